@@ -1,0 +1,51 @@
+"""The base errors. Each package derives its own from these.
+
+AgenArcError        could not run: exit code 2
+├── FileError       a file is missing or malformed
+├── MissingExtra    an optional requirement is not installed
+└── RunFailed       ran and failed: exit code 1
+"""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from os import PathLike
+
+EXIT_PASSED = 0
+EXIT_FAILED = 1
+EXIT_COULD_NOT_RUN = 2
+
+
+class AgenArcError(Exception):
+    """Anything that AgenArc reports. The message names the cause and what to do next."""
+
+    exit_code = EXIT_COULD_NOT_RUN
+
+
+class FileError(AgenArcError):
+    """A file cannot be used. `line` is the place of its first problem, where that is known."""
+
+    def __init__(self, path: str | PathLike[str], problem: str, line: int | None = None) -> None:
+        super().__init__(path, problem, line)
+        self.path = path
+        self.problem = problem
+        self.line = line
+
+    def __str__(self) -> str:
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        return f"{place}: {self.problem}"
+
+
+class MissingExtra(AgenArcError):
+    """A feature needs a package that only one of the distribution's extras installs."""
+
+
+class RunFailed(AgenArcError):
+    """The thing under test ran, and the result is wrong."""
+
+    exit_code = EXIT_FAILED
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing if no choice is near `word`."""
+    nearest = get_close_matches(word.lower(), by_lower := {c.lower(): c for c in choices}, n=1)
+    return f" Did you mean '{by_lower[nearest[0]]}'?" if nearest else ""
