@@ -1,0 +1,203 @@
+"""YAML as people type it.
+
+Values are built from libyaml's events. The ready-made loaders overflow the stack on deep nesting,
+expand aliases without limit, let a repeated key win in silence, or read `no` and `12:30` as a
+boolean and a number.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+from yaml.reader import ReaderError
+
+from agenarc.documents.files import read_text
+from agenarc.errors import FileError
+
+MAX_DEPTH = 128
+MAX_ALIAS_BYTES = 64 * 2**20
+_NODE_BYTES = 32  # what a value weighs besides its text
+
+WORDS: dict[str, bool | None] = {
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+    **dict.fromkeys(("null", "Null", "NULL", "~", "")),
+}
+# JSON's numbers, and `.5`. A postcode like 01234 or a phone number like +4930 stays text.
+NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,999}|(?=\.))(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+
+Place = tuple[str | int, ...]
+_NO_KEY: Any = object()
+
+
+@dataclass(frozen=True)
+class Source:
+    line: int
+    unquoted: str | None
+    """The text as typed, if the value is a scalar without quotes."""
+
+
+@dataclass(slots=True)
+class _Open:
+    """A list or mapping whose end has not been reached."""
+
+    value: Any
+    anchor: str | None
+    weight_before: int
+    key: Any = _NO_KEY
+    height: int = 1
+
+
+class _Reader:
+    def __init__(self, path: Path, sources: dict[Place, Source] | None = None) -> None:
+        self._path = path
+        self._sources = sources
+        self._open = [_Open([], None, 0)]
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._weight = 0
+        self._aliased = 0
+
+    def read(self, text: str) -> Any:
+        for event in self._events(text):
+            kind = type(event)
+            if kind is yaml.ScalarEvent:
+                self._scalar(event)
+            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+                self._start(event, {} if kind is yaml.MappingStartEvent else [])
+            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                self._end(event)
+            elif kind is yaml.AliasEvent:
+                self._alias(event)
+        documents = [document for document in self._open[0].value if document is not None]
+        if len(documents) > 1:
+            raise FileError(self._path, "holds several documents. Remove the `---` between them.")
+        return documents[0] if documents else None
+
+    def _events(self, text: str) -> Iterator[Any]:
+        try:
+            yield from iter(yaml.CBaseLoader(text).get_event, None)
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark
+            problem = f"is not valid YAML: {error.problem}. {_advice(str(error.problem))}"
+            raise FileError(self._path, problem, mark.line + 1 if mark else None) from None
+        except ReaderError as error:
+            line = text.encode().count(b"\n", 0, error.position) + 1
+            problem = "holds a control character. Remove it, and save the file as UTF-8."
+            raise FileError(self._path, problem, line) from None
+
+    def _scalar(self, event: Any) -> None:
+        value = text = event.value
+        top = self._open[-1]
+        if top.key is _NO_KEY and type(top.value) is dict:
+            if text in top.value:
+                self._refuse(event, f"the key '{text}' is given twice. Keep one.")
+            top.key = text
+            self._weight += len(text)
+            self._note(event, None)
+            return
+        if event.tag is not None:
+            self._check_tag(event)
+        elif not event.style:
+            self._note(event, text)
+            value = _resolve(text)
+        self._weight += len(text) + _NODE_BYTES
+        if event.anchor:
+            self._anchors[event.anchor] = (value, len(text) + _NODE_BYTES, 0)
+        self._note(event, None)
+        self._put(event, value, 0)
+
+    def _start(self, event: Any, value: Any) -> None:
+        self._check_depth(event, 1)
+        self._check_tag(event)
+        self._note(event, None)
+        self._open.append(_Open(value, event.anchor, self._weight))
+        self._weight += _NODE_BYTES
+
+    def _end(self, event: Any) -> None:
+        done = self._open.pop()
+        value = done.value
+        if type(value) is dict and isinstance(value.get("<<"), dict):
+            value = value.pop("<<") | value
+        if done.anchor:
+            self._anchors[done.anchor] = (value, self._weight - done.weight_before, done.height)
+        self._put(event, value, done.height)
+
+    def _alias(self, event: Any) -> None:
+        if event.anchor not in self._anchors:
+            self._refuse(
+                event, f"*{event.anchor} refers to nothing above. If it is text, quote it."
+            )
+        value, weight, height = self._anchors[event.anchor]
+        self._weight += weight
+        self._aliased += weight
+        if self._aliased > MAX_ALIAS_BYTES:
+            limit = MAX_ALIAS_BYTES // 2**20
+            self._refuse(event, f"aliases expand to over the limit of {limit} MiB. Use fewer.")
+        self._check_depth(event, height)
+        self._put(event, value, height)
+
+    def _put(self, event: Any, value: Any, height: int) -> None:
+        top = self._open[-1]
+        if height >= top.height:
+            top.height = height + 1
+        if type(top.value) is list:
+            top.value.append(value)
+        elif top.key is _NO_KEY:
+            self._refuse(event, "a key must be text. Put quotes around text that starts with '{'.")
+        else:
+            top.value[top.key] = value
+            top.key = _NO_KEY
+
+    def _note(self, event: Any, unquoted: str | None) -> None:
+        if self._sources is None:
+            return
+        place = tuple(len(o.value) if type(o.value) is list else o.key for o in self._open[1:])
+        known = self._sources.setdefault(place, Source(event.start_mark.line + 1, None))
+        if unquoted is not None:
+            self._sources[place] = Source(known.line, unquoted)
+
+    def _check_depth(self, event: Any, more: int) -> None:
+        if len(self._open) - 1 + more > MAX_DEPTH:
+            self._refuse(event, f"is nested deeper than the limit of {MAX_DEPTH}. Flatten it.")
+
+    def _check_tag(self, event: Any) -> None:
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            self._refuse(event, f"the tag {event.tag} is not supported. If it is text, quote it.")
+
+    def _refuse(self, event: Any, problem: str) -> NoReturn:
+        raise FileError(self._path, problem, event.start_mark.line + 1)
+
+
+def _resolve(text: str) -> Any:
+    if text in WORDS:
+        return WORDS[text]
+    if number := NUMBER.fullmatch(text):
+        return int(text) if number.lastindex is None else float(text)
+    return text
+
+
+def _advice(problem: str) -> str:
+    if "mapping values are not allowed" in problem:
+        return "Put quotes around text that holds ': ', and line up the keys of one item."
+    if "tab" in problem or "cannot start any token" in problem:
+        return "Indent with spaces, not tabs, and quote text that starts with a symbol."
+    return "Check the indentation, quotes and brackets here and just above."
+
+
+def parse_yaml(text: str, path: Path) -> Any:
+    """`path` names the text in errors."""
+    return _Reader(path).read(text)
+
+
+def read_yaml(path: Path) -> Any:
+    return parse_yaml(read_text(path), path)
+
+
+def locate(text: str, path: Path) -> dict[Place, Source]:
+    """Where each value stands. A second, slower reading, for when something is wrong."""
+    sources: dict[Place, Source] = {}
+    _Reader(path, sources).read(text)
+    return sources

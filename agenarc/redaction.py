@@ -1,0 +1,104 @@
+"""Keeping secrets out of tapes, logs, checkpoints and reports."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+REDACTED = "[REDACTED]"
+MIN_SECRET_LENGTH = 12
+"""Anything shorter is a dummy such as `test`, and removing it would damage ordinary text."""
+
+# Each shape needs a left boundary and a long tail: `task-list` and `hf_model` are not keys.
+_KEY_SHAPE = re.compile(
+    r"""
+    (?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[0-9A-F]{2}) )
+    (?: (?:sk|xai|pplx|glpat|xox[abprs])-(?=[\w-]*[0-9A-Z])[\w-]{20,}
+      | (?:hf|gsk|r8|gh[pousr]|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{20,}
+      | (?:github_pat|lsv2)_\w{20,}
+      | AIza[\w-]{35}
+      | (?:AKIA|ASIA)[0-9A-Z]{16}(?![A-Za-z0-9])
+      | ya29\.[\w-]{20,}
+      | eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{10,}
+    )
+    | -----BEGIN\ [A-Z ]{0,20}PRIVATE\ KEY-----[^-]+-----END\ [A-Z ]{0,20}PRIVATE\ KEY-----
+    """,
+    re.VERBOSE | re.ASCII,
+)
+_SECRET_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)$")
+_OPAQUE_KEYS = {"signature", "encrypted_content", "thought_signature", "thoughtSignature"}
+_BASE64 = re.compile(r"data:[\w/+.;=-]*;base64,[\w+/=\s-]*|[A-Za-z0-9+/=]{256,}", re.ASCII)
+
+Edit = tuple[int, int, str]
+"""The start and end of a span of text, and what takes its place."""
+
+
+def is_opaque(text: str, key: str | None = None) -> bool:
+    """Signatures, encrypted content and media: random characters that match shapes by chance."""
+    return key in _OPAQUE_KEYS or _BASE64.fullmatch(text) is not None
+
+
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    pieces, done = [], 0
+    for start, end, replacement in edits:
+        pieces += [text[done:start], replacement]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def map_text(data: Any, change: Callable[[str, str | None], str], key: str | None = None) -> Any:
+    """A copy of JSON data in which each string, keys too, went through `change(text, its key)`."""
+    if isinstance(data, str):
+        return change(data, key)
+    if isinstance(data, dict):
+        return {map_text(k, change): map_text(v, change, k) for k, v in data.items()}
+    if isinstance(data, list | tuple):
+        return [map_text(item, change, key) for item in data]
+    return data
+
+
+def environment_secrets() -> list[str]:
+    """The values of variables with names like OPENAI_API_KEY or GITHUB_TOKEN."""
+    return [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name.upper())]
+
+
+class Redactor:
+    """Removes the secrets it was told about, and any string shaped like a well-known key."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._secrets: frozenset[str] = frozenset()
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
+        for secret in secrets:
+            if len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:
+                escaped = json.dumps(secret)[1:-1]
+                in_urls = (quote(secret), quote(secret, safe=""), quote_plus(secret))
+                self._secrets |= {secret, escaped, escaped.replace("/", "\\/"), *in_urls}
+
+    def edits(self, text: str, key: str | None = None) -> list[Edit]:
+        """The spans to remove, in order, with overlapping ones joined."""
+        edits: list[Edit] = []
+        for start, end in sorted(self._spans(text, key)):
+            if edits and start < edits[-1][1]:
+                start, earlier_end, _ = edits.pop()
+                end = max(end, earlier_end)
+            edits.append((start, end, REDACTED))
+        return edits
+
+    def text(self, text: str, key: str | None = None) -> str:
+        return apply_edits(text, self.edits(text, key))
+
+    def data(self, data: Any) -> Any:
+        return map_text(data, self.text)
+
+    def _spans(self, text: str, key: str | None) -> Iterator[tuple[int, int]]:
+        if len(text) < MIN_SECRET_LENGTH:
+            return
+        for secret in self._secrets:
+            if secret in text:
+                yield from (found.span() for found in re.finditer(re.escape(secret), text))
+        if not is_opaque(text, key):
+            yield from (found.span() for found in _KEY_SHAPE.finditer(text))

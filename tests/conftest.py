@@ -1,0 +1,27 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+KEPT_VARIABLES = {"AGENARC_CASSETTES", "AGENARC_POSTGRES_URL", "AGENARC_REDIS_URL"}
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Each test has an empty home folder, and none of the developer's providers or keys."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("USERPROFILE", str(folder))
+    for name in set(os.environ) - KEPT_VARIABLES:
+        if name.startswith(("AGENARC_", "OPENAI_", "ANTHROPIC_")):
+            monkeypatch.delenv(name)
+    return folder
