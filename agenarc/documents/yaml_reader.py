@@ -28,6 +28,7 @@ WORDS: dict[str, bool | None] = {
 }
 # JSON's numbers, and `.5`. A postcode like 01234 or a phone number like +4930 stays text.
 NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,999}|(?=\.))(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_TIGHT_HASH = re.compile(r" #[^\s#]")  # as in `say: Order #7 has shipped`
 
 Place = tuple[str | int, ...]
 _NO_KEY: Any = object()
@@ -59,8 +60,11 @@ class _Reader:
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._weight = 0
         self._aliased = 0
+        self._lines: list[str] = []
 
     def read(self, text: str) -> Any:
+        if _TIGHT_HASH.search(text):
+            self._lines = text.split("\n")
         for event in self._events(text):
             kind = type(event)
             if kind is yaml.ScalarEvent:
@@ -103,6 +107,8 @@ class _Reader:
         elif not event.style:
             self._note(event, text)
             value = _resolve(text)
+            if self._lines and type(value) is str:
+                self._check_comment(event)
         self._weight += len(text) + _NODE_BYTES
         if event.anchor:
             self._anchors[event.anchor] = (value, len(text) + _NODE_BYTES, 0)
@@ -158,6 +164,15 @@ class _Reader:
         known = self._sources.setdefault(place, Source(event.start_mark.line + 1, None))
         if unquoted is not None:
             self._sources[place] = Source(known.line, unquoted)
+
+    def _check_comment(self, event: Any) -> None:
+        end = event.end_mark
+        if end.line < len(self._lines) and _TIGHT_HASH.match(self._lines[end.line], end.column):
+            self._refuse(
+                event,
+                "'#' starts a comment and would cut this text short. Put quotes around the text, "
+                "or a space after '#' if it is a comment.",
+            )
 
     def _check_depth(self, event: Any, more: int) -> None:
         if len(self._open) - 1 + more > MAX_DEPTH:

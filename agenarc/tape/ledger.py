@@ -1,0 +1,119 @@
+"""What happened during one playing of a tape."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from agenarc.errors import RunFailed
+from agenarc.tape.neutral import Message, Prompt, Reply
+from agenarc.tape.wire import Request, Response, decode_reply
+from agenarc.tape.wording import plural
+
+Outcome = Literal["played", "recorded", "drift", "miss", "refusal"]
+_MAX_LISTED = 10
+
+
+@dataclass
+class Call:
+    """One request as it was really sent, and what it got."""
+
+    request: Request
+    response: Response = field(repr=False)
+    outcome: Outcome
+    turn: int | None = None
+    """The turn that answered, or for a miss the nearest one. The first is 1."""
+    detail: str = ""
+    """What is wrong, without secrets."""
+
+    @property
+    def body(self) -> Any:
+        """The request's JSON."""
+        return self.request.json
+
+    @property
+    def prompt(self) -> Prompt | None:
+        """The request in neutral form, or None if it is not a model call."""
+        return self.request.prompt
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        return self.prompt.messages if self.prompt else ()
+
+    @cached_property
+    def reply(self) -> Reply | None:
+        """What the caller was told, or None for an error or a plain HTTP response."""
+        return decode_reply(self.response, self.request.dialect)
+
+
+@dataclass(frozen=True)
+class Ledger:
+    tape: str
+    calls: Sequence[Call]
+    unused: dict[int, str]
+    """A description of each turn that was not used, by number."""
+
+    def of(self, *outcomes: Outcome) -> list[Call]:
+        return [call for call in self.calls if call.outcome in outcomes]
+
+    @property
+    def misses(self) -> list[Call]:
+        return self.of("miss")
+
+    @property
+    def drifts(self) -> list[Call]:
+        return self.of("drift")
+
+    @property
+    def refusals(self) -> list[Call]:
+        return self.of("refusal")
+
+    @property
+    def faults(self) -> list[Call]:
+        return self.of("miss", "drift", "refusal")
+
+    @property
+    def clean(self) -> bool:
+        return not self.faults and not self.unused
+
+    @property
+    def summary(self) -> str:
+        problems = [
+            plural(number, noun, suffix)
+            for number, noun, suffix in (
+                (len(self.misses), "miss", "es"),
+                (len(self.drifts), "drift", "s"),
+                (len(self.refusals), "refusal", "s"),
+                (len(self.unused), "unused turn", "s"),
+            )
+            if number
+        ]
+        return ", ".join([plural(len(self.calls), "call"), *(problems or ["ledger clean"])])
+
+    def report(self) -> str:
+        faults = [
+            f"call {number}: {call.outcome}: {call.detail}"
+            for number, call in enumerate(self.calls, 1)
+            if call.detail
+        ]
+        unused = [f"turn {number} was not used: {text}" for number, text in self.unused.items()]
+        lines = [*_shortened(faults), *_shortened(unused)]
+        indented = ("  " + line.replace("\n", "\n    ") for line in lines)
+        return "\n".join([f"{self.tape}: {self.summary}", *indented])
+
+
+class LedgerError(RunFailed):
+    """The run left the tape: a miss, a drift, a refusal or an unused turn."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self.ledger = ledger
+
+    def __str__(self) -> str:
+        return self.ledger.report()
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    if len(lines) <= _MAX_LISTED:
+        return lines
+    return [*lines[:_MAX_LISTED], f"...and {len(lines) - _MAX_LISTED:,} more."]

@@ -1,0 +1,99 @@
+"""A model call in one form, whichever provider's protocol carried it."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Role = Literal["system", "user", "assistant", "tool"]
+Finish = Literal["stop", "tool_calls", "length", "content_filter"]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which need not be valid JSON."""
+
+    @property
+    def args(self) -> Any:
+        """The parsed arguments, or their text if they are not JSON."""
+        try:
+            return json.loads(self.arguments or "{}")
+        except (ValueError, RecursionError):
+            return self.arguments
+
+
+@dataclass(frozen=True)
+class Message:
+    """One entry of a history. Each tool result is a message of its own."""
+
+    role: Role
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str | None = None
+    """For a tool result, the call that it answers."""
+    is_error: bool = False
+    place: str = field(default="", compare=False)
+    """Where it stands in the request, such as `messages[2]`."""
+    raw: Any = field(default=None, compare=False, repr=False)
+    """The JSON that it was read from."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    model: str
+    messages: tuple[Message, ...]
+    tools: tuple[str, ...]
+    stream: bool
+    continues_remotely: bool
+    """The provider holds the earlier history: `previous_response_id` or `conversation` is set."""
+
+    @property
+    def system(self) -> str:
+        return "\n".join(m.text for m in self.messages if m.role == "system")
+
+    @property
+    def user(self) -> str:
+        """The latest run of user messages. Frameworks add their own after the person's."""
+        run: list[str] = []
+        for message in reversed(self.messages):
+            if message.role == "user":
+                run.append(message.text)
+            elif run and message.role != "system":
+                break
+        return "\n".join(reversed(run))
+
+    @property
+    def tool_results(self) -> tuple[Message, ...]:
+        """The results since the last assistant message."""
+        results: list[Message] = []
+        for message in reversed(self.messages):
+            if message.role == "assistant":
+                break
+            if message.role == "tool":
+                results.append(message)
+        return tuple(reversed(results))
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int = 0
+    output: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    chunks: tuple[str, ...] = ()
+    thinking: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    usage: Usage = field(default_factory=Usage)
+    finish: Finish | None = None
+    """None if the reply broke off."""
+    id: str = ""
+    signature: str = ""
+    """The provider's seal on the thinking, which a client has to send back."""
+
+    @property
+    def text(self) -> str:
+        return "".join(self.chunks)
