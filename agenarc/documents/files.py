@@ -33,14 +33,18 @@ def write_atomically(path: Path, data: str | bytes, mode: int | None = None) -> 
     """
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+    content = data.encode() if isinstance(data, str) else data
     try:
+        if path.exists() and not path.is_file():  # a pipe or a device is written to, not replaced
+            path.write_bytes(content)
+            return
         target.parent.mkdir(parents=True, exist_ok=True)
         if mode is None and target.exists():
             mode = stat.S_IMODE(target.stat().st_mode)
         permissions = 0o666 if mode is None else mode
         try:
             with open(draft, "xb", opener=lambda p, flags: os.open(p, flags, permissions)) as file:
-                file.write(data.encode() if isinstance(data, str) else data)
+                file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             if mode is not None:

@@ -1,0 +1,86 @@
+"""`agenarc lab`, which `python lab.py` also runs."""
+
+import gc
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agenarc.cli import new_app
+
+app = new_app(help="Run graded labs.", no_args_is_help=True)
+
+AppOption = Annotated[
+    str | None,
+    typer.Option(
+        "--app",
+        metavar="MODULE:FUNCTION",
+        help="Grade your own assembly: a function from a work folder to an app.",
+    ),
+]
+TapeOption = Annotated[
+    Path | None, typer.Option("--tape", metavar="FILE", help="Use this tape, not the lab's.")
+]
+DeadlineOption = Annotated[
+    float, typer.Option(metavar="SECONDS", min=0.1, help="The time allowed for a boot or a turn.")
+]
+TracebackOption = Annotated[
+    bool, typer.Option("--traceback", help="Show tracebacks and the framework's log.")
+]
+
+
+@app.command()
+def run(
+    targets: Annotated[list[str], typer.Argument(help="Lab ids, `all`, or lab folders.")],
+    assembly: AppOption = None,
+    tape: TapeOption = None,
+    json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JSON report.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    deadline: DeadlineOption = 20,
+    traceback: TracebackOption = False,
+) -> None:
+    """Grade labs. Exits 0 if they pass, 1 if a check fails, and 2 if they cannot run."""
+    from agenarc.documents import write_atomically
+    from agenarc.lab.catalog import select_labs
+
+    # A run that cannot finish must not leave an earlier run's green report for CI to read.
+    for path in filter(None, (json, junit)):
+        if path.is_file() and not path.is_symlink():
+            path.unlink()
+    labs = select_labs(targets)
+    _load_runner()
+    from agenarc.lab.reports.files import as_json, as_junit
+    from agenarc.lab.reports.terminal import Terminal
+    from agenarc.lab.results import RunResult
+    from agenarc.lab.runner import Options, run_lab
+
+    options, terminal = Options(assembly, tape, deadline, traceback), Terminal(traceback)
+    result = RunResult([run_lab(lab, options, terminal) for lab in labs])
+    if len(labs) > 1:
+        terminal.total(result)
+    for report, render in ((json, as_json), (junit, as_junit)):
+        if report:
+            write_atomically(report, render(result))
+    raise typer.Exit(result.exit_code)
+
+
+@app.command("list")
+def list_labs() -> None:
+    """List the labs."""
+    from tabulate import tabulate
+
+    from agenarc.lab.catalog import bundled_labs
+
+    labs = [lab.about for lab in bundled_labs()]
+    rows = [(lab.id, lab.title, lab.role, lab.xp, lab.minutes) for lab in labs]
+    print(tabulate(rows, headers=("Lab", "Title", "Role", "XP", "Minutes")))
+
+
+def _load_runner() -> None:
+    """AgentScope's import makes many objects and no garbage, so collecting only costs time."""
+    gc.disable()
+    try:
+        import agenarc.lab.runner  # noqa: F401
+    finally:
+        gc.freeze()
+        gc.enable()

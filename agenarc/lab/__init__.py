@@ -1,0 +1,1 @@
+"""Graded labs: finding them, running their checks on pytest, and reporting."""

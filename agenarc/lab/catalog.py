@@ -1,0 +1,79 @@
+"""The labs that can be run. A lab is a folder with `lab.yaml` and `checks.py`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import Field
+
+from agenarc.documents.models import StrictModel, read_model
+from agenarc.errors import AgenArcError, did_you_mean
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries labs/ and tapes/ inside the package; a checkout has them beside it.
+BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+
+
+class UnknownLab(AgenArcError):
+    """A target that is neither a lab's id nor a lab's folder."""
+
+
+class Mutant(StrictModel):
+    """A deliberate fault, which proves that some checks can fail."""
+
+    name: str
+    app: str | None = None
+    tape: str | None = None
+    fails: list[str] = Field(min_length=1)
+    """The checks that turn red."""
+
+
+class LabFile(StrictModel):
+    id: str = Field(pattern=r"^[a-z][a-z0-9-]*$")
+    title: str
+    role: str
+    xp: int = Field(ge=0)
+    minutes: int = Field(ge=1)
+    app: str
+    """The assembly that is graded without `--app`, as FILE.py:FUNCTION in the lab's folder."""
+    mutants: list[Mutant] = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Lab:
+    folder: Path
+    about: LabFile
+
+    @property
+    def id(self) -> str:
+        return self.about.id
+
+    @property
+    def checks_file(self) -> Path:
+        return self.folder / "checks.py"
+
+
+def load_lab(folder: Path) -> Lab:
+    return Lab(folder.resolve(), read_model(folder / "lab.yaml", LabFile))
+
+
+def bundled_labs() -> list[Lab]:
+    return [load_lab(path.parent) for path in sorted(BUNDLED.glob("labs/*/lab.yaml"))]
+
+
+def select_labs(targets: list[str]) -> list[Lab]:
+    """A target is a lab's id, `all`, or a lab's folder."""
+    bundled = {lab.id: lab for lab in bundled_labs()}
+    chosen: list[Lab] = []
+    for target in targets:
+        if target == "all":
+            chosen += bundled.values()
+        elif target.lower() in bundled:
+            chosen.append(bundled[target.lower()])
+        elif (Path(target) / "lab.yaml").is_file():
+            chosen.append(load_lab(Path(target)))
+        else:
+            raise UnknownLab(
+                f"There is no lab '{target}'.{did_you_mean(target, bundled)} Give one of "
+                f"{', '.join(bundled)}, all, or a folder that holds a lab.yaml."
+            )
+    return list({lab.folder: lab for lab in chosen}.values())

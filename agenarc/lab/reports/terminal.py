@@ -1,0 +1,70 @@
+"""One line a check, as it finishes, then a summary."""
+
+import textwrap
+from pathlib import Path
+
+import typer
+
+from agenarc.lab.results import CheckResult, Failure, LabResult, RunResult, overall, tally
+from agenarc.tape.wording import printable
+
+_LABELS = {
+    "passed": ("PASS", "green"),
+    "failed": ("FAIL", "red"),
+    "error": ("ERROR", "red"),
+    "skipped": ("SKIP", "yellow"),
+}
+_TITLE_WIDTH = 30
+_INDENT = " " * 11
+
+
+class Terminal:
+    def __init__(self, show_tracebacks: bool = False) -> None:
+        self._show_tracebacks = show_tracebacks
+        self._number = 0
+        self._explained: dict[Failure, int] = {}
+
+    def start(self, lab: LabResult, tape: Path, app: str | None) -> None:
+        self._number, self._explained = 0, {}
+        typer.secho(f"Lab {lab.id.upper()}: {lab.title}", bold=True)
+        shown = tape.resolve()
+        shown = shown.relative_to(Path.cwd()) if shown.is_relative_to(Path.cwd()) else shown
+        typer.echo(f"tape {shown}" + (f", app {app}" if app else "") + "\n")
+
+    def check(self, check: CheckResult) -> None:
+        self._number += 1
+        label, colour = _LABELS[check.verdict]
+        head = f"  {typer.style(f'{label:5}', fg=colour, bold=True)} {self._number:2} "
+        title = f"{printable(check.title):{_TITLE_WIDTH}}"
+        if check.failure is None:
+            typer.echo(f"{head}{title}  {printable(check.evidence)}")
+        elif first := self._explained.get(check.failure):
+            typer.echo(f"{head}{title}  for the same reason as check {first}")
+        else:
+            self._explained[check.failure] = self._number
+            typer.echo(head + title.rstrip())
+            self._explain(check.failure)
+
+    def finish(self, lab: LabResult) -> None:
+        colour = _LABELS[overall(lab.checks)][1]
+        typer.echo()
+        for note in lab.notes:
+            typer.secho(f"Note: {note}", fg="yellow")
+        typer.secho(f"{tally(lab.checks)}. XP: {lab.xp} of {lab.possible_xp}.", fg=colour)
+        if lab.pass_code:
+            typer.echo(f"Pass code: {typer.style(lab.pass_code, bold=True)}")
+        else:
+            typer.echo("No pass code: that takes every check passing.")
+
+    def total(self, run: RunResult) -> None:
+        earned, possible = sum(x.xp for x in run.labs), sum(x.possible_xp for x in run.labs)
+        typer.secho(f"\nAll labs: {tally(run.checks)}. XP: {earned} of {possible}.", bold=True)
+
+    def _explain(self, failure: Failure) -> None:
+        rows = {"expected": failure.expected, "actual": failure.actual, "cause": failure.cause}
+        for name, text in rows.items():
+            for number, line in enumerate(text.splitlines()):
+                typer.echo(f"{_INDENT}{'' if number else name + ':':10}{printable(line)}")
+        if self._show_tracebacks:
+            lines = "\n".join(map(printable, failure.traceback.splitlines()))
+            typer.echo(textwrap.indent(lines, _INDENT))

@@ -1,0 +1,188 @@
+"""Running a service in this process, on a thread of its own, with a deadline on everything."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import httpx2
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from agenarc.errors import RunFailed
+from agenarc.redaction import Redactor, environment_secrets
+
+Builder = Callable[[Path], Any]
+"""A function from a work folder to an app."""
+T = TypeVar("T")
+
+DEADLINE = 30.0
+_SHUTDOWN_DEADLINE = 10.0
+
+
+class ServiceError(RunFailed):
+    """The service did not boot, did not answer in time, or refused a request."""
+
+
+def describe_exception(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    text = Redactor(environment_secrets()).text(" ".join(str(error).split()))
+    return f"{type(error).__name__}: {text[:600]}"
+
+
+class _LoggedErrors(logging.Handler):
+    """AgentScope stores only a generic sentence for a failed turn; the exception is in its log."""
+
+    def __init__(self, thread: threading.Thread, errors: list[BaseException]) -> None:
+        super().__init__(logging.WARNING)
+        self._thread = thread
+        self._errors = errors
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread.ident and record.exc_info and record.exc_info[1]:
+            self._errors.append(record.exc_info[1])
+
+
+class Service:
+    """A booted app. Entering runs its lifespan, without which storage is never opened."""
+
+    def __init__(
+        self, build: Builder, work_folder: Path, *, user: str = "user", deadline: float = DEADLINE
+    ) -> None:
+        self.work_folder = work_folder
+        self.deadline = deadline
+        """Seconds allowed for a boot, a request or a turn."""
+        self.errors: list[BaseException] = []
+        """The exceptions that the app raised or logged."""
+        self._build = build
+        self._user = user
+        self._running = False
+
+    def __enter__(self) -> Self:
+        self._start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def restart(self) -> None:
+        """Shut the app down, then build and boot a new one on the same work folder."""
+        self._stop()
+        self._start()
+
+    def request(self, method: str, path: str, **options: Any) -> httpx2.Response:
+        """Takes httpx2's options, such as `json`, `params` and `headers`."""
+        if not self._running:
+            raise ServiceError("The service is not running. Use it inside `with Service(...)`.")
+        return self._wait(
+            self._client.request(method, path, **options),
+            f"{method} {path} got no answer within {self.deadline:g} s.",
+        )
+
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        """The JSON of a request that has to succeed."""
+        known_errors = len(self.errors)
+        response = self.request(method, path, **options)
+        if not response.is_success:
+            causes = map(describe_exception, self.errors[known_errors:])
+            cause = next(causes, None) or Redactor(environment_secrets()).text(response.text)[:600]
+            raise ServiceError(f"{method} {path} -> {response.status_code}: {cause}")
+        return response.json()
+
+    def _start(self) -> None:
+        self.work_folder.mkdir(parents=True, exist_ok=True)
+        self._loop = asyncio.new_event_loop()
+        # A daemon, so that an app which blocks its loop for good cannot keep the process alive.
+        self._thread = threading.Thread(target=self._run_loop, name="service", daemon=True)
+        self._log = _LoggedErrors(self._thread, self.errors)
+        logging.getLogger("as").addHandler(self._log)
+        self._thread.start()
+        try:
+            self._wait(
+                self._boot(),
+                f"The service did not boot within {self.deadline:g} s. AgentScope hangs like this "
+                "when message_bus is not a MessageBus; agenarc.service.assemble checks the slots.",
+            )
+        except BaseException:
+            self._end_loop()
+            raise
+        self._running = True
+
+    def _stop(self) -> None:
+        if self._running:
+            self._running = False
+            try:
+                with suppress(ServiceError):  # a stuck app is cancelled next
+                    self._wait(self._shut_down(), "", min(self.deadline, _SHUTDOWN_DEADLINE))
+            finally:
+                self._end_loop()
+
+    def _run_loop(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.get_loop().run_forever()
+
+    def _end_loop(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join(min(self.deadline, _SHUTDOWN_DEADLINE))
+        logging.getLogger("as").removeHandler(self._log)
+
+    def _wait(self, work: Coroutine[Any, Any, T], late: str, seconds: float | None = None) -> T:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result(seconds or self.deadline)
+        except TimeoutError:
+            if not future.cancel():
+                return future.result()
+            raise ServiceError(late) from None
+
+    async def _boot(self) -> None:
+        try:
+            app = self._build(self.work_folder)
+        except (Exception, SystemExit) as error:
+            raise ServiceError(f"Building the app raised {describe_exception(error)}") from error
+        if not callable(app):
+            raise ServiceError(f"The builder returned {type(app).__name__}, not an app.")
+        self._state: dict[str, Any] = {}
+        self._to_app: asyncio.Queue[Message] = asyncio.Queue()
+        self._to_app.put_nowait({"type": "lifespan.startup"})
+        booted: asyncio.Future[None] = self._loop.create_future()
+        self._lifespan = asyncio.create_task(self._live(app, booted))
+        await booted
+        self._client = httpx2.AsyncClient(
+            transport=httpx2.ASGITransport(self._watched(app), raise_app_exceptions=False),
+            base_url="http://testserver",
+            headers={"X-User-ID": self._user},
+        )
+
+    async def _live(self, app: ASGIApp, booted: asyncio.Future[None]) -> None:
+        async def send(message: Message) -> None:
+            if message["type"] == "lifespan.startup.complete":
+                booted.set_result(None)
+
+        scope = {"type": "lifespan", "asgi": {"version": "3.0"}, "state": self._state}
+        try:
+            await app(scope, self._to_app.get, send)
+        except Exception as error:
+            self.errors.append(error)
+            if not booted.done():
+                failure = ServiceError(f"Booting the app raised {describe_exception(error)}")
+                failure.__cause__ = error
+                booted.set_exception(failure)
+
+    def _watched(self, app: ASGIApp) -> Any:
+        async def watched(scope: Scope, receive: Receive, send: Send) -> None:
+            try:
+                await app({**scope, "state": dict(self._state)}, receive, send)
+            except Exception as error:
+                self.errors.append(error)
+                raise
+
+        return watched
+
+    async def _shut_down(self) -> None:
+        await self._client.aclose()
+        self._to_app.put_nowait({"type": "lifespan.shutdown"})
+        await self._lifespan

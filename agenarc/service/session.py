@@ -1,0 +1,234 @@
+"""Driving one chat session through the service's routes."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+from uuid import uuid4
+
+from agenarc.errors import RunFailed
+from agenarc.service.credential import registered
+from agenarc.service.host import Service, ServiceError, describe_exception
+from agenarc.tape import Player
+
+Json = dict[str, Any]
+_PAGE_SIZE = 200
+_LONGEST_POLL = 0.05
+
+
+def blocks_of(message: Json, kind: str) -> list[Json]:
+    return [block for block in message.get("content", []) if block["type"] == kind]
+
+
+def text_of(message: Json) -> str:
+    """A stored message's last text. A reply holds every step of its turn."""
+    texts = blocks_of(message, "text")
+    return str(texts[-1]["text"]) if texts else ""
+
+
+def model_config(credential_id: str, player: Player) -> Json:
+    """A session's `chat_model_config` for a tape credential."""
+    return {"type": "tape", "credential_id": credential_id, "model": "tape", "parameters": {}}
+
+
+@dataclass(frozen=True)
+class Turn:
+    """How a session stood once it had stopped running."""
+
+    status: str
+    reply: Json
+    """The stored assistant message, or nothing if there is none."""
+    problem: str | None
+    """Why the turn is no success. Waiting for a confirmation or a result is no problem."""
+
+    @property
+    def finished_reason(self) -> str | None:
+        return self.reply.get("finished_reason")
+
+    @property
+    def text(self) -> str:
+        return text_of(self.reply)
+
+
+class TurnFailed(RunFailed):
+    """A turn ended without a completed reply, or left the tape."""
+
+    def __init__(self, turn: Turn) -> None:
+        super().__init__(turn.problem)
+        self.turn = turn
+
+
+@dataclass(frozen=True)
+class _Mark:
+    """The session just before a request that makes it run."""
+
+    cursor: str | None
+    last_message: Json | None
+    errors: int
+    faults: int
+
+
+class Session:
+    """Each action waits until the session has settled, and raises TurnFailed if it went wrong.
+
+    With `check=False` it returns the failed Turn instead.
+    """
+
+    def __init__(self, service: Service, agent_id: str, session_id: str, player: Player) -> None:
+        self.service = service
+        self.agent_id = agent_id
+        self.id = session_id
+        self.player = player
+        self._pending: _Mark | None = None
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls, service: Service, player: Player, agent: Json | None = None, **settings: Any
+    ) -> Iterator[Self]:
+        """Creates a credential, an agent and a session. The options add to their request bodies."""
+        name = f"session-{uuid4().hex}"
+        with registered(name, player):
+            data = {"data": {"type": "tape", "tape": name}}
+            credential_id = service.call("POST", "/credential/", json=data)["credential_id"]
+            agent = {"name": "assistant", **(agent or {})}
+            agent_id = service.call("POST", "/agent/", json=agent)["agent_id"]
+            # A session without a name would spend a model call on making one up.
+            body = {
+                "agent_id": agent_id,
+                "name": "session",
+                "chat_model_config": model_config(credential_id, player),
+                **settings,
+            }
+            session_id = service.call("POST", "/sessions/", json=body)["session_id"]
+            yield cls(service, agent_id, session_id, player)
+
+    def chat(self, text: str, *, check: bool = True) -> Turn:
+        self.send(text)
+        return self.wait(check=check)
+
+    def send(self, text: str) -> None:
+        """Starts a turn and returns. Follow it with `wait` or `interrupt`."""
+        self._submit({"name": "user", "role": "user", "content": [{"type": "text", "text": text}]})
+
+    def confirm(self, allow: bool = True, *, check: bool = True) -> Turn:
+        """Allows or denies every tool call that is waiting for permission."""
+        reply = _last(self._page()) or {}
+        asking = [call for call in blocks_of(reply, "tool_call") if call["state"] == "asking"]
+        if not asking:
+            raise ServiceError(
+                f"No tool call is waiting for permission: status is {self.status()}."
+            )
+        results = [{"confirmed": allow, "tool_call": call} for call in asking]
+        self._submit(
+            {"type": "USER_CONFIRM_RESULT", "reply_id": reply["id"], "confirm_results": results}
+        )
+        return self.wait(check=check)
+
+    def interrupt(self, *, check: bool = True) -> Turn:
+        """Stops a running or waiting turn."""
+        if mark := self._pending:
+            # An interrupt that arrives before the run has begun would be lost.
+            self._poll(lambda page: page["is_running"] or _has_moved(page, mark), "begin")
+        if self.status() == "idle":
+            raise ServiceError("There is nothing to interrupt: the session is idle.")
+        self._pending = self._pending or self._mark()
+        self.service.call("POST", f"/sessions/{self.id}/interrupt", params=self._query())
+        return self._settle("interrupted", check)
+
+    def wait(self, *, check: bool = True) -> Turn:
+        return self._settle("completed", check)
+
+    def status(self) -> str:
+        path = f"/sessions/{self.id}/status"
+        return str(self.service.call("GET", path, params=self._query())["status"])
+
+    def messages(self) -> list[Json]:
+        """Every stored message, oldest first."""
+        pages = [self._page(limit=_PAGE_SIZE)]
+        while pages[-1]["has_more"]:
+            pages.append(self._page(limit=_PAGE_SIZE, before=pages[-1]["messages"][0]["id"]))
+        return [message for page in reversed(pages) for message in page["messages"]]
+
+    def restart(self) -> None:
+        """Replaces the app with a freshly built one. The tape keeps its position."""
+        self._pending = None
+        self.service.restart()
+
+    def _submit(self, message: Json) -> None:
+        if self._pending:
+            raise ServiceError("A turn is still under way. Call wait() or interrupt() first.")
+        mark = self._mark()
+        body = {"agent_id": self.agent_id, "session_id": self.id, "input": message}
+        # The last run frees the session a moment before it ends, and until then the answer is 409.
+        for _ in self._attempts("accept a new turn"):
+            response = self.service.request("POST", "/chat/", json=body)
+            if response.status_code != 409:
+                break
+        if not response.is_success:
+            raise ServiceError(f"POST /chat/ -> {response.status_code}: {response.text[:600]}")
+        self._pending = mark
+
+    def _mark(self) -> _Mark:
+        page = self._page()
+        errors, faults = len(self.service.errors), len(self.player.ledger.faults)
+        return _Mark(page["event_cursor"], _last(page), errors, faults)
+
+    def _settle(self, wanted_reason: str, check: bool) -> Turn:
+        if (mark := self._pending) is None:
+            raise ServiceError("No turn is under way. Call send() first.")
+        # The status lags the request, so `idle` may still be the old one.
+        self._poll(lambda page: _has_moved(page, mark) and not page["is_running"], "end its turn")
+        self._pending = None
+        # The route reads the messages before `is_running`, so that page may be from mid-turn.
+        last = _last(self._page())
+        reply = last if last and last["role"] == "assistant" and last != mark.last_message else {}
+        status = self.status()
+        turn = Turn(status, reply, self._problem(status, reply, wanted_reason, mark))
+        if check and turn.problem:
+            raise TurnFailed(turn)
+        return turn
+
+    def _problem(self, status: str, reply: Json, wanted_reason: str, mark: _Mark) -> str | None:
+        if faults := self.player.ledger.faults[mark.faults :]:
+            return f"The turn left the tape with a {faults[0].outcome}: {faults[0].detail}"
+        reason = reply.get("finished_reason")
+        waiting = reason is None and status.startswith("awaiting") and wanted_reason == "completed"
+        if reason == wanted_reason or (reply and waiting):
+            return None
+        outcome = f"the reply ended as '{reason}'" if reply else "no reply was stored"
+        logged = map(describe_exception, self.service.errors[mark.errors :])
+        cause = next(logged, None) or (reply.get("error") or {}).get("message", "")
+        return f"The session is {status}, but {outcome}, not '{wanted_reason}'. {cause}".strip()
+
+    def _poll(self, is_ready: Callable[[Json], bool], goal: str) -> None:
+        for _ in self._attempts(goal):
+            if is_ready(self._page()):
+                return
+
+    def _attempts(self, goal: str) -> Iterator[None]:
+        start = time.monotonic()
+        while (elapsed := time.monotonic() - start) < self.service.deadline:
+            yield
+            time.sleep(min(0.01 + elapsed / 10, _LONGEST_POLL))
+        raise ServiceError(f"The session did not {goal} within {self.service.deadline:g} s.")
+
+    def _page(self, limit: int = 1, **query: str) -> Json:
+        params = {**self._query(), "limit": limit, **query}
+        page: Json = self.service.call("GET", f"/sessions/{self.id}/messages", params=params)
+        return page
+
+    def _query(self) -> dict[str, str]:
+        return {"agent_id": self.agent_id}
+
+
+def _last(page: Json) -> Json | None:
+    return page["messages"][-1] if page["messages"] else None
+
+
+def _has_moved(page: Json, mark: _Mark) -> bool:
+    last = _last(page)
+    # A run that fails while it is being set up stores its reply without moving the cursor.
+    has_ended = last is not None and last != mark.last_message and bool(last.get("finished_reason"))
+    return has_ended or page["event_cursor"] != mark.cursor

@@ -1,0 +1,3 @@
+version: 1
+turns:
+  - {error: 503, times: any}

@@ -1,0 +1,4 @@
+version: 1
+turns:
+  - say: Hello.
+  - say: Nobody asks for this.
