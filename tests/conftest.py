@@ -25,3 +25,16 @@ def home(tmp_path_factory, monkeypatch):
         if name.startswith(("AGENARC_", "OPENAI_", "ANTHROPIC_")):
             monkeypatch.delenv(name)
     return folder
+
+
+@pytest.fixture
+def write_tape(tmp_path):
+    """Writes a tape with these turns, given as YAML lines."""
+
+    def write(*turns, name="test"):
+        path = tmp_path / f"{name}.tape.yaml"
+        listed = "".join(f"\n  - {turn}" for turn in turns) or " []"
+        path.write_text(f"version: 1\nturns:{listed}\n", encoding="utf-8")
+        return path
+
+    return write

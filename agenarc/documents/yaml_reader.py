@@ -195,6 +195,8 @@ def _resolve(text: str) -> Any:
 
 
 def _advice(problem: str) -> str:
+    if "nesting depth" in problem:
+        return f"It is nested deeper than the limit of {MAX_DEPTH}. Flatten it."
     if "mapping values are not allowed" in problem:
         return "Put quotes around text that holds ': ', and line up the keys of one item."
     if "tab" in problem or "cannot start any token" in problem:

@@ -66,7 +66,7 @@ class _Mark:
     cursor: str | None
     last_message: Json | None
     errors: int
-    faults: int
+    calls: int
 
 
 class Session:
@@ -129,8 +129,7 @@ class Session:
     def interrupt(self, *, check: bool = True) -> Turn:
         """Stops a running or waiting turn."""
         if mark := self._pending:
-            # An interrupt that arrives before the run has begun would be lost.
-            self._poll(lambda page: page["is_running"] or _has_moved(page, mark), "begin")
+            self._poll(lambda page: self._has_begun(page, mark), "begin its turn")
         if self.status() == "idle":
             raise ServiceError("There is nothing to interrupt: the session is idle.")
         self._pending = self._pending or self._mark()
@@ -172,8 +171,14 @@ class Session:
 
     def _mark(self) -> _Mark:
         page = self._page()
-        errors, faults = len(self.service.errors), len(self.player.ledger.faults)
-        return _Mark(page["event_cursor"], _last(page), errors, faults)
+        errors, calls = len(self.service.errors), len(self.player.calls)
+        return _Mark(page["event_cursor"], _last(page), errors, calls)
+
+    def _has_begun(self, page: Json, mark: _Mark) -> bool:
+        """An interrupt before the reply has begun is lost, or ends the run without a trace."""
+        resumes = mark.last_message is not None and not mark.last_message.get("finished_reason")
+        called_model = len(self.player.calls) > mark.calls
+        return called_model or _has_moved(page, mark) or (resumes and page["is_running"])
 
     def _settle(self, wanted_reason: str, check: bool) -> Turn:
         if (mark := self._pending) is None:
@@ -191,7 +196,7 @@ class Session:
         return turn
 
     def _problem(self, status: str, reply: Json, wanted_reason: str, mark: _Mark) -> str | None:
-        if faults := self.player.ledger.faults[mark.faults :]:
+        if faults := [call for call in self.player.calls[mark.calls :] if call.detail]:
             return f"The turn left the tape with a {faults[0].outcome}: {faults[0].detail}"
         reason = reply.get("finished_reason")
         waiting = reason is None and status.startswith("awaiting") and wanted_reason == "completed"

@@ -21,4 +21,8 @@ def play(tape: str | PathLike[str], *, intercept: bool = False) -> Iterator[Play
         if (ledger := player.ledger).faults:
             raise LedgerError(ledger) from error
         raise
+    except SystemExit as stop:
+        if not stop.code:
+            player.verify()
+        raise
     player.verify()

@@ -1,0 +1,64 @@
+import time
+
+import pytest
+from agentscope.app import create_app
+from starlette.testclient import TestClient
+
+from agenarc.service.session import text_of
+from tests.service.conftest import slots
+
+
+@pytest.fixture
+def client(tmp_path, monkeypatch):
+    """A plain create_app under Starlette's own client, with nothing of the driver."""
+    monkeypatch.setenv("AGENARC_TAPES", str(tmp_path))
+    with TestClient(create_app(**slots(tmp_path)), headers={"X-User-ID": "u"}) as client:
+        yield client
+
+
+def post_credential(client, name):
+    return client.post("/credential/", json={"data": {"type": "tape", "tape": name}})
+
+
+def first_reply(client, credential_id, model="any", question="Hi"):
+    agent = client.post("/agent/", json={"name": "assistant"}).json()["agent_id"]
+    config = {"type": "tape", "credential_id": credential_id, "model": model, "parameters": {}}
+    body = {"agent_id": agent, "name": "s", "chat_model_config": config}
+    session = client.post("/sessions/", json=body).json()["session_id"]
+    message = {"name": "user", "role": "user", "content": [{"type": "text", "text": question}]}
+    client.post("/chat/", json={"agent_id": agent, "session_id": session, "input": message})
+    for _ in range(1200):
+        page = client.get(f"/sessions/{session}/messages", params={"agent_id": agent}).json()
+        if page["messages"] and page["messages"][-1].get("finished_reason"):
+            return text_of(page["messages"][-1])
+        time.sleep(0.05)
+    pytest.fail("the turn did not end")
+
+
+def test_each_credential_plays_its_tape_once(client, write_tape):
+    write_tape("say: first", "say: second", name="two")
+    one, other = (post_credential(client, "two").json()["credential_id"] for _ in range(2))
+    assert [first_reply(client, c) for c in (one, other, one)] == ["first", "first", "second"]
+
+
+def test_a_name_cannot_leave_the_folder(client, tmp_path, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside") / "x.tape.yaml"
+    outside.write_text("turns: []")
+    (tmp_path / "link.tape.yaml").symlink_to(outside)
+    away = f"{outside.parent.name}/x"
+    for name in (f"../{away}", f"a/../../{away}", str(outside), "..\\x", "", "a\0", "link"):
+        response = post_credential(client, name)
+        assert response.status_code == 422
+        assert "cannot leave the tape folder" in response.text
+
+
+def test_a_missing_or_malformed_tape_is_refused_with_the_reason(client, write_tape):
+    write_tape("sya: x", name="bad")
+    assert "no such file" in post_credential(client, "absent").json()["detail"]
+    assert "unknown key 'sya'" in post_credential(client, "bad").json()["detail"]
+
+
+def test_no_request_can_start_a_recording(client, write_tape):
+    write_tape("say: a")
+    data = {"type": "tape", "tape": "test", "record": True}
+    assert client.post("/credential/", json={"data": data}).status_code == 422

@@ -1,0 +1,61 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx2
+import openai
+
+ROOT = Path(__file__).parents[1]
+# Only ever used with an injected or intercepting transport; the name cannot resolve.
+NOWHERE = "http://provider.invalid"
+
+
+def run_python(*args, cwd=ROOT, env=None, **options):
+    return subprocess.run(
+        [sys.executable, *map(str, args)],
+        cwd=cwd,
+        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        capture_output=True,
+        encoding="utf-8",
+        timeout=180,
+        **options,
+    )
+
+
+def agenarc(*args, **options):
+    return run_python("-m", "agenarc", *args, **options)
+
+
+def openai_client(player, base_url=f"{NOWHERE}/v1", api_key="unused", max_retries=0):
+    http = httpx2.Client(transport=player.transport())
+    return openai.OpenAI(
+        base_url=base_url, api_key=api_key, max_retries=max_retries, http_client=http
+    )
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def system(text):
+    return {"role": "system", "content": text}
+
+
+def calling(*call_ids, name="lookup", arguments="{}"):
+    function = {"name": name, "arguments": arguments}
+    calls = [{"id": id_, "type": "function", "function": function} for id_ in call_ids]
+    return {"role": "assistant", "content": None, "tool_calls": calls}
+
+
+def result(call_id, text):
+    return {"role": "tool", "tool_call_id": call_id, "content": text}
+
+
+def chat(client, *messages, model="m", **settings):
+    messages = [user(m) if isinstance(m, str) else m for m in messages]
+    return client.chat.completions.create(model=model, messages=messages, **settings)
+
+
+def ask(client, *messages, **settings):
+    return chat(client, *messages, **settings).choices[0].message.content
