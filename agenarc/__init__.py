@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from agenarc.tape import LedgerError as LedgerError
     from agenarc.tape import Player as Player
     from agenarc.tape import play as play
+    from agenarc.tape import record as record
+    from agenarc.tape import taped as taped
 
 __version__ = "1.0.0"
 
@@ -19,6 +21,8 @@ _HOMES = {
     "Player": "tape",
     "TapeCredential": "service",
     "play": "tape",
+    "record": "tape",
+    "taped": "tape",
 }
 
 

@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.upstream import Upstream
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -38,3 +40,14 @@ def write_tape(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def upstream():
+    with Upstream() as server:
+        yield server
+
+
+@pytest.fixture
+def tape_path(tmp_path):
+    return tmp_path / "recorded.tape.yaml"

@@ -59,3 +59,10 @@ def chat(client, *messages, model="m", **settings):
 
 def ask(client, *messages, **settings):
     return chat(client, *messages, **settings).choices[0].message.content
+
+
+def client_for(upstream, api_key="unused", max_retries=0, **options):
+    """An unmodified client, which reaches the upstream unless a tape intercepts it."""
+    return openai.OpenAI(
+        base_url=f"{upstream.url}/v1", api_key=api_key, max_retries=max_retries, **options
+    )

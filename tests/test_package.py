@@ -16,7 +16,15 @@ def test_importing_agenarc_loads_neither_agentscope_nor_an_sdk():
 
 
 def test_the_public_names():
-    for name in ("AgenArcError", "LedgerError", "Player", "TapeCredential", "play"):
+    for name in (
+        "AgenArcError",
+        "LedgerError",
+        "Player",
+        "TapeCredential",
+        "play",
+        "record",
+        "taped",
+    ):
         assert getattr(agenarc, name).__name__ == name
 
 

@@ -64,6 +64,35 @@ def run(
     raise typer.Exit(result.exit_code)
 
 
+@app.command()
+def record(
+    target: Annotated[str, typer.Argument(help="A lab's id or folder.")],
+    provider: Annotated[
+        str, typer.Option(metavar="NAME", help="A provider from ~/.agenarc/config.yaml.")
+    ],
+    missing: Annotated[
+        bool, typer.Option("--missing", help="Record only what the tape lacks.")
+    ] = False,
+    assembly: AppOption = None,
+    tape: TapeOption = None,
+    deadline: DeadlineOption = 600,
+    traceback: TracebackOption = False,
+) -> None:
+    """Run a lab against a real provider, and keep its answers as the lab's tape."""
+    from agenarc.config import get_config
+    from agenarc.lab.catalog import select_labs
+
+    labs, chosen = select_labs([target]), get_config().provider(provider)
+    _load_runner()
+    from agenarc.lab.reports.terminal import Terminal
+    from agenarc.lab.results import RunResult
+    from agenarc.lab.runner import Options, record_lab
+
+    options, terminal = Options(assembly, tape, deadline, traceback), Terminal(traceback)
+    results = [record_lab(lab, chosen, missing, options, terminal) for lab in labs]
+    raise typer.Exit(RunResult(results).exit_code)
+
+
 @app.command("list")
 def list_labs() -> None:
     """List the labs."""

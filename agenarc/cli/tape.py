@@ -7,11 +7,20 @@ from typing import Annotated
 import typer
 
 from agenarc.cli import new_app
-from agenarc.errors import EXIT_COULD_NOT_RUN, FileError
+from agenarc.errors import EXIT_COULD_NOT_RUN, EXIT_FAILED, AgenArcError, FileError
 
-app = new_app(help="Inspect tapes.", no_args_is_help=True)
+app = new_app(help="Inspect, serve, update and convert tapes.", no_args_is_help=True)
 
 TapeArgument = Annotated[Path, typer.Argument(metavar="TAPE", help="A .tape.yaml file.")]
+TapesArgument = Annotated[list[Path], typer.Argument(metavar="TAPE...", help="Tapes or folders.")]
+OutputOption = Annotated[Path, typer.Option("--output", "-o", metavar="FILE")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
+RecordOption = Annotated[bool, typer.Option("--record", help="Call the provider and record.")]
+MissingOption = Annotated[bool, typer.Option("--missing", help="Record only what the tape lacks.")]
+UpstreamOption = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="The provider's base URL. Default: the calling SDK's own."),
+]
 
 
 @app.command()
@@ -24,9 +33,7 @@ def show(tape: TapeArgument) -> None:
 
 
 @app.command()
-def check(
-    tapes: Annotated[list[Path], typer.Argument(metavar="TAPE...", help="Tapes or folders.")],
-) -> None:
+def check(tapes: TapesArgument) -> None:
     """Check tapes without playing them. Exits 2 if one is malformed."""
     from agenarc.tape.folder import tapes_in
     from agenarc.tape.listing import check_tape
@@ -43,6 +50,101 @@ def check(
 
 
 @app.command()
+def serve(
+    tape: TapeArgument,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    record: RecordOption = False,
+    missing: MissingOption = False,
+    upstream: UpstreamOption = None,
+) -> None:
+    """Serve a tape over HTTP until stopped, then exit by its ledger."""
+    from agenarc.cli._tape_server import open_playings, serve_until_stopped
+
+    raise typer.Exit(
+        serve_until_stopped(open_playings(tape, record, missing, upstream), host, port)
+    )
+
+
+@app.command()
+def run(
+    tape: TapeArgument,
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    record: RecordOption = False,
+    missing: MissingOption = False,
+    upstream: UpstreamOption = None,
+) -> None:
+    """Run a command whose model is the tape. Exits 1 if it fails or leaves the tape."""
+    from agenarc.cli._tape_server import open_playings, run_command
+
+    playings = open_playings(tape, record, missing, upstream)
+    raise typer.Exit(run_command(playings, command, record or missing))
+
+
+@app.command()
+def accept(
+    tapes: TapesArgument,
+    turn: Annotated[
+        int | None, typer.Option(metavar="N", help="Also give turn N the request that missed it.")
+    ] = None,
+) -> None:
+    """Keep the recorded replies for the prompts that the last run sent. Works offline."""
+    from agenarc.tape import accepting
+    from agenarc.tape.folder import tapes_in
+
+    paths = [path for target in tapes for path in tapes_in(target)]
+    if turn is not None and len(paths) > 1:
+        raise AgenArcError("--turn names a turn of one tape. Give only that tape.")
+    accepted = {path: taken for path in paths if (taken := accepting.accept(path, turn))}
+    if not accepted:
+        raise AgenArcError(
+            "There is no drift to accept. Run the tests on this machine first; for a miss, "
+            "name its nearest turn with --turn N."
+        )
+    print(accepting.describe_accepted(accepted))
+
+
+@app.command()
+def diff(old: Path, new: Path) -> None:
+    """Compare two tapes by conversation. Exits 1 if they differ."""
+    from agenarc.tape.comparing import diff_tapes
+    from agenarc.tape.format import read_tape
+
+    lines = diff_tapes(read_tape(old), read_tape(new))
+    print("\n".join(lines) or "The tapes hold the same conversations.")
+    raise typer.Exit(EXIT_FAILED if lines else 0)
+
+
+@app.command("import")
+def import_cassette(cassette: Path, output: OutputOption, force: ForceOption = False) -> None:
+    """Make a tape from a vcrpy cassette."""
+    from agenarc.tape.cassettes import read_cassette
+    from agenarc.tape.listing import check_tape
+    from agenarc.tape.recording.saving import save_tape
+
+    _protect(output, force)
+    save_tape(read_cassette(cassette), output)
+    print(check_tape(output))
+
+
+@app.command()
+def export(tape: TapeArgument, output: OutputOption, force: ForceOption = False) -> None:
+    """Make a vcrpy cassette from a tape's recorded turns."""
+    from agenarc.tape.cassettes import write_cassette
+    from agenarc.tape.format import read_tape
+
+    _protect(output, force)
+    left_out = write_cassette(read_tape(tape), output)
+    print(f"Wrote {output}.")
+    if left_out:
+        print(
+            f"Left out turns {', '.join(map(str, left_out))}: a cassette cannot hold scripted "
+            "turns, @taped calls or broken connections.",
+            file=sys.stderr,
+        )
+
+
+@app.command()
 def schema() -> None:
     """Print the JSON Schema of the tape format."""
     import json
@@ -51,3 +153,8 @@ def schema() -> None:
 
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     print(json.dumps(dialect | TapeFile.model_json_schema(), indent=2))
+
+
+def _protect(output: Path, force: bool) -> None:
+    if output.is_file() and output.stat().st_size and not force:
+        raise FileError(output, "already exists. Choose another name, or add --force.")

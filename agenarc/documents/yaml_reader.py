@@ -209,6 +209,21 @@ def parse_yaml(text: str, path: Path) -> Any:
     return _Reader(path).read(text)
 
 
+class _ForeignReader(_Reader):
+    """For YAML that another program wrote, with tags and comments of its own."""
+
+    def _check_tag(self, event: Any) -> None:
+        pass
+
+    def _check_comment(self, event: Any) -> None:
+        pass
+
+
+def check_limits(text: str, path: Path) -> None:
+    """Raises unless the text is safe to hand to a loader that has no limits."""
+    _ForeignReader(path).read(text)
+
+
 def read_yaml(path: Path) -> Any:
     return parse_yaml(read_text(path), path)
 

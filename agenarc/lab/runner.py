@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,17 +13,19 @@ from typing import Any
 
 import pytest
 
+from agenarc.config import Provider
 from agenarc.errors import FileError
 from agenarc.lab.catalog import BUNDLED, Lab
 from agenarc.lab.checks import LabRun
 from agenarc.lab.grading import Grader
 from agenarc.lab.importing import CannotImport, import_function
 from agenarc.lab.reports.terminal import Terminal
-from agenarc.lab.results import LabResult
+from agenarc.lab.results import LabResult, overall
 from agenarc.service import registered
-from agenarc.tape import Player
+from agenarc.tape import LedgerError, Player, Recorder
 from agenarc.tape.folder import tape_named
 from agenarc.tape.format import SUFFIX, read_tape
+from agenarc.tape.recording.upstream import Upstream
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,17 @@ def run_lab(lab: Lab, options: Options, terminal: Terminal) -> LabResult:
     return grade(lab, Player(read_tape(path), path), options, terminal)
 
 
+def record_lab(
+    lab: Lab, provider: Provider, missing: bool, options: Options, terminal: Terminal
+) -> LabResult:
+    """The tape goes where `run` looks first, and is written only if the lab passes."""
+    own = lab.folder / (lab.id + SUFFIX)
+    path = options.tape or (own if find_tape(lab) == own and own.exists() else tape_named(lab.id))
+    note = f"Lab {lab.id}, recorded against {provider.model} at the provider '{provider.name}'."
+    recorder = Recorder(path, missing=missing, upstream=Upstream.of(provider), note=note)
+    return grade(lab, recorder, options, terminal)
+
+
 def grade(lab: Lab, player: Player, options: Options, terminal: Terminal) -> LabResult:
     result = LabResult(lab.id, lab.about.title, lab.about.xp)
     with (
@@ -55,6 +68,7 @@ def grade(lab: Lab, player: Player, options: Options, terminal: Terminal) -> Lab
     ):
         build = _load_assembly(lab, options.app)
         run = LabRun(build, Path(scratch).resolve() / "work", lab.id, player, options.deadline)
+        player.made("folder", run.work_folder)
         terminal.start(result, player.path, options.app)
         grader = Grader(run, result, terminal.check)
         status = pytest.main(_pytest_arguments(lab, Path(scratch)), plugins=[grader])
@@ -64,6 +78,9 @@ def grade(lab: Lab, player: Player, options: Options, terminal: Terminal) -> Lab
         raise KeyboardInterrupt
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
         raise FileError(lab.checks_file, f"ran no checks ({status!r}). Name them test_...")
+    with suppress(LedgerError):  # the checks have said so
+        player.close(failed=overall(result.checks) != "passed")
+    result.notes.extend([player.outcome] if isinstance(player, Recorder) else player.ledger.notes)
     terminal.finish(result)
     return result
 

@@ -1,18 +1,19 @@
 """The credential whose model is a tape."""
 
 import builtins
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
-from agentscope.credential import CredentialBase, OpenAICredential
-from agentscope.model import ChatModelBase, OpenAIChatModel
+from agentscope.credential import CredentialBase
+from agentscope.model import ChatModelBase
 from fastapi import HTTPException
-from httpx2 import AsyncClient
-from pydantic import ConfigDict, Field, SecretStr, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from agenarc.errors import AgenArcError
+from agenarc.service.models import MODELS_BY_DIALECT
 from agenarc.tape import Player
 from agenarc.tape.folder import tape_named
 from agenarc.tape.format import read_tape
@@ -60,31 +61,27 @@ class TapeCredential(CredentialBase):
             raise CredentialRefused(error) from None
         return credential
 
-    @classmethod
-    def get_chat_model_class(cls) -> builtins.type[ChatModelBase]:
-        return TapeModel
+    def get_chat_model_class(self) -> builtins.type[ChatModelBase]:  # type: ignore[override]
+        """Not a class method, because a recorded tape speaks the dialect it was recorded in."""
+        player = self.player()
+        return MODELS_BY_DIALECT[player.model[0] if player and player.model else "openai-chat"]
 
-    def player(self) -> Player:
-        """The service rebuilds credentials for every turn, so the position is kept here, by id."""
+    @classmethod
+    def get_chat_model_classes(cls) -> list[builtins.type[ChatModelBase]]:
+        return list(MODELS_BY_DIALECT.values())
+
+    def player(self) -> Player | None:
+        """The service rebuilds credentials for every turn, so the position is kept here, by id.
+
+        None if the player is in another process, at AGENARC_TAPE_URL.
+        """
         with _lock:
             if self.tape in _registered:
                 return _registered[self.tape]
-            key = (self.id, self.tape)
+            key, path = (self.id, self.tape), tape_named(self.tape)
+            if os.environ.get("AGENARC_TAPE_URL"):
+                return None
             if key not in _by_credential:
-                path = tape_named(self.tape)
-                _by_credential[key] = Player(read_tape(path), path)
+                # Nobody will read this ledger, so a drift has to fail its turn.
+                _by_credential[key] = Player(read_tape(path), path, plays_drift=False)
             return _by_credential[key]
-
-
-class TapeModel(OpenAIChatModel):
-    """AgentScope's own OpenAI model, so that its real formatting and parsing run."""
-
-    def __init__(self, credential: TapeCredential, model: str, **options: Any) -> None:
-        client = AsyncClient(transport=credential.player().transport())
-        super().__init__(
-            OpenAICredential(api_key=SecretStr("tape"), base_url="http://tape.invalid/v1"),
-            model,
-            retry_delay=0,
-            client_kwargs={"http_client": client, "max_retries": 0},
-            **options,
-        )

@@ -29,7 +29,8 @@ def text_of(message: Json) -> str:
 
 def model_config(credential_id: str, player: Player) -> Json:
     """A session's `chat_model_config` for a tape credential."""
-    return {"type": "tape", "credential_id": credential_id, "model": "tape", "parameters": {}}
+    model = player.model[1] if player.model else "tape"
+    return {"type": "tape", "credential_id": credential_id, "model": model, "parameters": {}}
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,123 @@
-"""`play`: a tape for the length of a `with` block."""
+"""`play` and `record`: a tape for the length of a `with` block."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
-from agenarc.tape.format import read_tape
-from agenarc.tape.ledger import LedgerError
+from agenarc.errors import RunFailed
+from agenarc.tape.adapters.environment import no_proxies, placeholder_keys
+from agenarc.tape.adapters.hosts import EVERYWHERE, LOOPBACK, AllowList
+from agenarc.tape.adapters.interception import patches
+from agenarc.tape.adapters.scopes import Scope, opened
+from agenarc.tape.exchange import Sent
+from agenarc.tape.format import Tape, read_tape
 from agenarc.tape.player import Player
+from agenarc.tape.recording.recorder import Recorder
+from agenarc.tape.wire import Request, Response
+from agenarc.tape.wording import describe_sent
+
+P = TypeVar("P", bound=Player)
+
+used_paths: set[Path] = set()
+"""Every tape that this process has opened, so that a test run can list the others."""
 
 
 @contextmanager
-def play(tape: str | PathLike[str], *, intercept: bool = False) -> Iterator[Player]:
-    """Raises LedgerError on leaving, unless the ledger is clean."""
+def play(
+    tape: str | PathLike[str], *, intercept: bool = True, allow_hosts: Iterable[str] = LOOPBACK
+) -> Iterator[Player]:
+    """Answers model calls from the tape, and raises LedgerError on leaving unless all went to plan.
+
+    Traffic to `allow_hosts` that is not for a model stays real. With `intercept=False` nothing is
+    patched, and only clients that were given `player.transport()` reach the tape.
+    """
     player = Player(read_tape(Path(tape)), Path(tape))
-    try:
+    with using(player, intercept=intercept, allow_hosts=allow_hosts):
         yield player
-    except Exception as error:
-        # A miss is the root of whatever followed it; an unused turn is only a result.
-        if (ledger := player.ledger).faults:
-            raise LedgerError(ledger) from error
+
+
+@contextmanager
+def record(
+    tape: str | PathLike[str],
+    *,
+    missing: bool = False,
+    note: str | None = None,
+    intercept: bool = True,
+    allow_hosts: Iterable[str] = LOOPBACK,
+) -> Iterator[Recorder]:
+    """Calls the real provider, and writes the tape if the block ends without an exception.
+
+    With `missing=True`, what the tape already holds is played, and only the rest goes live.
+    """
+    recorder = Recorder(Path(tape), missing=missing, note=note)
+    with using(recorder, intercept=intercept, allow_hosts=allow_hosts):
+        yield recorder
+
+
+@contextmanager
+def attached(
+    player: Player, *, intercept: bool = True, allow_hosts: Iterable[str] = LOOPBACK
+) -> Iterator[None]:
+    """Sends the block's calls to a player that someone else will close."""
+    used_paths.add(player.path.resolve())
+    allowed = AllowList(allow_hosts) if intercept else None
+    with ExitStack() as stack:
+        stack.enter_context(opened(Scope(player, allowed)))
+        if allowed:
+            stack.enter_context(patches.held())
+        if allowed and not player.is_recording:
+            stack.enter_context(placeholder_keys.held())
+            if allowed.entries == LOOPBACK:
+                stack.enter_context(no_proxies.held())
+        yield
+
+
+@contextmanager
+def using(
+    player: P, *, intercept: bool = True, allow_hosts: Iterable[str] = LOOPBACK
+) -> Iterator[P]:
+    """`attached`, and closed on leaving."""
+    try:
+        with attached(player, intercept=intercept, allow_hosts=allow_hosts):
+            yield player
+    except BaseException as error:
+        if isinstance(error, SystemExit) and not error.code:
+            player.close()
+        else:
+            _close_after(error, player)
         raise
-    except SystemExit as stop:
-        if not stop.code:
-            player.verify()
-        raise
-    player.verify()
+    player.close()
+
+
+class _Backstop(Player):
+    def respond(self, request: Request) -> Response:
+        what = describe_sent(Sent.of(request))
+        advice = "Mark the test with @pytest.mark.tape, or use agenarc.play."
+        return self.refuse(request, f"A model was called outside any tape: {what}. {advice}")
+
+
+@contextmanager
+def backstop(supply_keys: bool) -> Iterator[Player]:
+    """Refuses the model calls that no tape is open for. The player lists them."""
+    player = _Backstop(Tape(), Path("(no tape)"))
+    with (
+        opened(Scope(player, AllowList(EVERYWHERE), is_backstop=True)),
+        patches.held(),
+        placeholder_keys.held() if supply_keys else nullcontext(),
+    ):
+        yield player
+
+
+def _close_after(error: BaseException, player: Player) -> None:
+    if isinstance(error, KeyboardInterrupt | GeneratorExit):
+        with suppress(RunFailed):
+            player.close(failed=True)
+    else:
+        try:
+            player.close(failed=True)
+        except RunFailed as ledger_error:  # a miss is the root of whatever followed it
+            raise ledger_error from error
+    if isinstance(player, Recorder):
+        error.add_note(player.outcome)

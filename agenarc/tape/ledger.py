@@ -52,6 +52,16 @@ class Ledger:
     calls: Sequence[Call]
     unused: dict[int, str]
     """A description of each turn that was not used, by number."""
+    stale: Sequence[int] = ()
+    """The turns that `tape accept` has marked."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know even of a clean run."""
+        if not self.stale:
+            return []
+        turns = f"{plural(len(self.stale), 'turn')} of {self.tape}"
+        return [f"{turns}: recorded for an older prompt. Record again to refresh."]
 
     def of(self, *outcomes: Outcome) -> list[Call]:
         return [call for call in self.calls if call.outcome in outcomes]
@@ -97,7 +107,9 @@ class Ledger:
             if call.detail
         ]
         unused = [f"turn {number} was not used: {text}" for number, text in self.unused.items()]
-        lines = [*_shortened(faults), *_shortened(unused)]
+        lines = [*_shortened(faults), *_shortened(unused), *self.notes]
+        if self.drifts:
+            lines.append(f"Record again, or keep the old replies: agenarc tape accept {self.tape}")
         indented = ("  " + line.replace("\n", "\n    ") for line in lines)
         return "\n".join([f"{self.tape}: {self.summary}", *indented])
 

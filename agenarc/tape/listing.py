@@ -3,15 +3,18 @@
 from pathlib import Path
 
 from agenarc.errors import FileError
-from agenarc.tape.format import TapeFile, read_tape
-from agenarc.tape.wording import describe_scripted, plural, printable
+from agenarc.tape.exchange import Exchange
+from agenarc.tape.format import Tape, read_tape
+from agenarc.tape.wording import describe_turn, plural, printable
 
 
-def list_turns(tape: TapeFile, path: Path) -> str:
+def list_turns(tape: Tape, path: Path) -> str:
     lines = [f"{path}: {plural(len(tape.turns), 'turn')}"]
     lines += map(printable, (tape.note or "").splitlines())
     for number, turn in enumerate(tape.turns, 1):
-        asked, answered = describe_scripted(turn)
+        asked, answered = describe_turn(turn)
+        if isinstance(turn, Exchange) and turn.stale:
+            asked += "  [recorded for an older prompt]"
         lines += [f"{number:4}  {asked}", f"      -> {answered}"]
     return "\n".join(lines)
 
@@ -20,6 +23,8 @@ def check_tape(path: Path) -> str:
     tape = read_tape(path)
     endless: dict[str, int] = {}
     for number, turn in enumerate(tape.turns, 1):
+        if isinstance(turn, Exchange):
+            continue
         condition = repr(turn.when)
         if condition in endless:
             raise FileError(
@@ -29,4 +34,6 @@ def check_tape(path: Path) -> str:
             )
         if turn.times == "any":
             endless[condition] = number
-    return f"{path}: ok, {plural(len(tape.turns), 'turn')}"
+    stale = sum(turn.stale for turn in tape.exchanges.values())
+    remark = f", {stale} recorded for an older prompt" if stale else ""
+    return f"{path}: ok, {plural(len(tape.turns), 'turn')}{remark}"

@@ -34,3 +34,7 @@ def with_payload(event: str, new_payload: Any) -> str:
     lines = list(_DATA_LINE.finditer(event))
     data = json.dumps(new_payload, separators=(",", ":"))
     return event[: lines[0].start(1)] + data + event[lines[-1].end() :]
+
+
+def is_whole(event: str) -> bool:
+    return _EVENT_END.search(event) is not None

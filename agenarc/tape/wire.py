@@ -18,7 +18,8 @@ JSON_TYPE = "application/json"
 VERDICT_HEADER = "x-agenarc-tape"
 """Marks a 400 as the tape's own, and says whether it is a miss or a refusal."""
 
-Break = Literal["timeout", "disconnect"]
+Break = Literal["timeout", "disconnect", "closed"]
+"""`closed` marks a partial recording: the caller stopped reading."""
 
 
 def parse_json(text: str | bytes) -> Any:
@@ -32,10 +33,12 @@ def parse_json(text: str | bytes) -> Any:
 @dataclass
 class Request:
     method: str
-    url: str
+    url: str = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     """With names in lower case."""
     content: bytes = field(default=b"", repr=False)
+    any_host: bool = False
+    """It was sent to a tape server, so its host says nothing."""
 
     @cached_property
     def path(self) -> str:
@@ -98,7 +101,7 @@ class Response:
 
     @property
     def is_success(self) -> bool:
-        return self.status is not None and self.status < 400 and not self.breaks
+        return self.status is not None and self.status < 400 and self.breaks in (None, "closed")
 
 
 def json_response(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Response:

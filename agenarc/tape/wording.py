@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from agenarc.redaction import Redactor, environment_secrets
 from agenarc.tape.dialects.base import arguments_text
+from agenarc.tape.exchange import TOOL_METHOD, Exchange, Sent, as_text
 from agenarc.tape.scripted import ScriptedTurn
-from agenarc.tape.wire import Request
+from agenarc.tape.wire import decode_reply
 
 
 def quote(text: str, limit: int = 80) -> str:
@@ -24,12 +25,33 @@ def plural(number: int, noun: str, suffix: str = "s") -> str:
     return f"{number:,} {noun}{'' if number == 1 else suffix}"
 
 
-def describe_request(request: Request) -> str:
-    if request.prompt is None:
-        return printable(f"{request.method} {request.url.partition('?')[0]}")
-    if results := request.prompt.tool_results:
+def describe_sent(sent: Sent) -> str:
+    if sent.method == TOOL_METHOD:
+        return "@taped " + describe_reply("", None, [(sent.url, arguments_text(sent.content))])[0]
+    if (prompt := sent.prompt) is None:
+        return f"{printable(sent.method)} {quote(sent.url, 120)[1:-1]}"
+    if results := prompt.tool_results:
         return "tool result " + ", ".join(quote(result.text, 40) for result in results)
-    return f"user {quote(request.prompt.user)}"
+    return f"user {quote(prompt.user)}"
+
+
+def describe_turn(turn: ScriptedTurn | Exchange) -> tuple[str, str]:
+    """What the turn waits for, and what it then does."""
+    if isinstance(turn, ScriptedTurn):
+        return _describe_scripted(turn)
+    response = turn.response
+    if reply := decode_reply(response, turn.sent.dialect):
+        calls = [(call.name, call.arguments) for call in reply.calls]
+        does = describe_reply(reply.thinking, reply.text or (None if calls else ""), calls)
+    elif response.status:
+        form, text = as_text(response.content)
+        shown = quote(text) if form == "text" else plural(len(response.content), "byte")
+        does = [shown if turn.sent.method == TOOL_METHOD else f"status {response.status} {shown}"]
+    else:
+        does = []
+    if response.breaks:
+        does.append("partial" if response.breaks == "closed" else response.breaks)
+    return describe_sent(turn.sent), ", ".join(does)
 
 
 def describe_reply(thinking: str, text: str | None, calls: Iterable[tuple[str, str]]) -> list[str]:
@@ -42,8 +64,7 @@ def describe_reply(thinking: str, text: str | None, calls: Iterable[tuple[str, s
     return parts
 
 
-def describe_scripted(turn: ScriptedTurn) -> tuple[str, str]:
-    """What the turn waits for, and what it then does."""
+def _describe_scripted(turn: ScriptedTurn) -> tuple[str, str]:
     conditions = turn.when.model_dump(exclude_none=True) if turn.when else {}
     waits = ", ".join(f"{key} has {quote(text)}" for key, text in conditions.items())
     text = None if turn.say is None else "".join(turn.say)

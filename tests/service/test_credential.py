@@ -4,8 +4,11 @@ import pytest
 from agentscope.app import create_app
 from starlette.testclient import TestClient
 
+from agenarc import play
 from agenarc.service.session import text_of
+from agenarc.tape.adapters.server import serving
 from tests.service.conftest import slots
+from tests.support import ROOT
 
 
 @pytest.fixture
@@ -62,3 +65,21 @@ def test_no_request_can_start_a_recording(client, write_tape):
     write_tape("say: a")
     data = {"type": "tape", "tape": "test", "record": True}
     assert client.post("/credential/", json={"data": data}).status_code == 422
+
+
+def test_a_recording_of_a_real_model_replays_on_an_unmodified_service(client, monkeypatch):
+    def reply(model):
+        credential = post_credential(client, "smollm2/c1").json()["credential_id"]
+        return first_reply(client, credential, model, "Hello! Are you there?")
+
+    monkeypatch.setenv("AGENARC_TAPES", str(ROOT / "tapes"))
+    assert reply("SmolLM2-135M-Instruct").startswith("<system-reminder>Treat")  # it parrots
+    assert reply("another model") == ""  # nobody reads this ledger, so a drift fails its turn
+
+
+def test_a_child_process_reaches_the_player_by_url(client, write_tape, monkeypatch):
+    tape = write_tape("say: from afar", name="elsewhere")
+    with play(tape, intercept=False) as player, serving(lambda name: player) as url:
+        monkeypatch.setenv("AGENARC_TAPE_URL", url)
+        credential = post_credential(client, "any").json()["credential_id"]
+        assert first_reply(client, credential) == "from afar"

@@ -1,0 +1,62 @@
+"""The variables that SDKs read."""
+
+import os
+from contextlib import ExitStack
+
+from agenarc.tape.adapters.interception import Shared
+
+PLACEHOLDER_KEY = "agenarc-placeholder-key"
+KEY_VARIABLES = tuple(
+    f"{provider}_API_KEY"
+    for provider in (
+        *("OPENAI", "ANTHROPIC", "AZURE_OPENAI", "DEEPSEEK", "OPENROUTER", "GEMINI"),
+        *("GROQ", "MISTRAL", "DASHSCOPE", "XAI", "TOGETHER"),
+    )
+)
+# A child's uploads cannot be intercepted, and would go to the framework's own host.
+_NO_TRACING = {
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "LANGSMITH_TRACING": "false",
+    "LANGCHAIN_TRACING_V2": "false",
+}
+
+
+def _set_for_now(undo: ExitStack, name: str, value: str) -> None:
+    if name in os.environ:
+        undo.callback(os.environ.__setitem__, name, os.environ[name])
+    else:
+        undo.callback(os.environ.pop, name, None)
+    os.environ[name] = value
+
+
+def _supply_keys(undo: ExitStack) -> None:
+    for name in KEY_VARIABLES:
+        if not os.environ.get(name):
+            _set_for_now(undo, name, PLACEHOLDER_KEY)
+
+
+def _bypass_proxies(undo: ExitStack) -> None:
+    """Through a proxy on loopback, the guard would not see where a connection really goes."""
+    for name in ("no_proxy", "NO_PROXY"):
+        _set_for_now(undo, name, "*")
+
+
+placeholder_keys = Shared(_supply_keys)
+no_proxies = Shared(_bypass_proxies)
+
+
+def child_environment(url: str, recording: bool) -> dict[str, str]:
+    """This process's environment, pointed at a tape server. Replay hands on no real key."""
+    variables = {
+        "AGENARC_TAPE_URL": url,
+        "OPENAI_BASE_URL": f"{url}/v1",
+        "OPENAI_API_BASE": f"{url}/v1",
+        "ANTHROPIC_BASE_URL": url,
+    }
+    for name in ("no_proxy", "NO_PROXY"):
+        if (bypassed := os.environ.get(name, "")) != "*":
+            variables[name] = ",".join(filter(None, [bypassed, "127.0.0.1"]))
+    if not recording:
+        variables |= dict.fromkeys(KEY_VARIABLES, PLACEHOLDER_KEY) | _NO_TRACING
+        variables["AZURE_OPENAI_ENDPOINT"] = url
+    return {**os.environ, **variables}

@@ -1,0 +1,114 @@
+"""A tape on a real socket, for clients in any language."""
+
+import asyncio
+import re
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import aclosing, contextmanager
+from typing import Any
+
+import httpx2
+import uvicorn
+from starlette.requests import ClientDisconnect
+from starlette.requests import Request as Incoming
+from starlette.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from agenarc.errors import AgenArcError
+from agenarc.tape.adapters.bridge import bridge_for
+from agenarc.tape.adapters.transport import TapeTransport
+from agenarc.tape.endpoints import is_trace_upload
+from agenarc.tape.player import Player
+from agenarc.tape.wire import MAX_BODY_BYTES, json_response, rejection
+
+_PREFIX = re.compile(r"/playing/([\w.-]{1,100})(?=/)")
+_OF_THIS_HOP = {"host", "connection", "keep-alive", "accept-encoding", "expect", "upgrade"}
+_UPSTREAM_TIMEOUT = httpx2.Timeout(600, connect=30)
+_SHUTDOWN_SECONDS = 2
+
+
+class _Protocol(H11Protocol):
+    """Gives the app its connection, because ASGI has no way to drop one."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.app_state = {"connection": transport}
+
+
+class _App:
+    def __init__(self, player_for: Callable[[str], Player]) -> None:
+        self._player_for = player_for
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        incoming = Incoming(scope, receive)
+        try:
+            async with aclosing(await self._answer(incoming)) as answer:
+                chunks = answer.aiter_raw()
+                response = StreamingResponse(chunks, answer.status_code)
+                own = (b"connection", b"date", b"server")
+                response.raw_headers = [h for h in answer.headers.raw if h[0].lower() not in own]
+                await response(scope, receive, send)
+        except (httpx2.RequestError, ClientDisconnect):
+            scope["state"]["connection"].close()
+            while (await receive())["type"] != "http.disconnect":
+                pass
+
+    async def _answer(self, incoming: Incoming) -> Any:
+        played = bridge_for(httpx2).played
+        target = incoming.scope["raw_path"].decode("latin-1")
+        prefix = _PREFIX.match(target)
+        url = f"http://tape.invalid{target[prefix.end() if prefix else 0 :]}"
+        url += f"?{query}" if (query := incoming.url.query) else ""
+        if is_trace_upload(incoming.method, url):
+            return played(json_response(200, {}))
+        try:
+            player = self._player_for(prefix[1] if prefix else "")
+        except AgenArcError as error:
+            return played(rejection("refusal", str(error)))
+        content = bytearray()
+        async for chunk in incoming.stream():
+            if len(content) <= MAX_BODY_BYTES:  # the player refuses it; more need not be held
+                content += chunk
+        headers = [pair for pair in incoming.headers.items() if pair[0] not in _OF_THIS_HOP]
+        request = httpx2.Request(incoming.method, url, headers=headers, content=bytes(content))
+        request.extensions["timeout"] = _UPSTREAM_TIMEOUT.as_dict()
+        return await TapeTransport(player, any_host=True).handle_async_request(request)
+
+
+@contextmanager
+def serving(
+    player_for: Callable[[str], Player], host: str = "127.0.0.1", port: int = 0
+) -> Iterator[str]:
+    """Serves from a thread, and gives the URL. `player_for` gets the name in `/playing/NAME`."""
+    is_ipv6 = ":" in host
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET
+        )
+    except OSError as error:
+        raise AgenArcError(
+            f"Cannot listen on {host}:{port}: {error}. Try another --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(
+        _App(player_for),
+        http=_Protocol,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="critical",
+        access_log=False,
+        timeout_keep_alive=3600,  # closing an idle connection can race with the client's next call
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), name="tape", daemon=True)
+    thread.start()
+    try:
+        yield f"http://{f'[{host}]' if is_ipv6 else host}:{listener.getsockname()[1]}"
+    finally:
+        server.should_exit = True
+        thread.join()
+        listener.close()

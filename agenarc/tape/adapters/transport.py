@@ -1,0 +1,74 @@
+"""The player as an httpx2 transport."""
+
+from collections.abc import AsyncIterator, Iterator
+from functools import cache
+
+import httpx2
+
+from agenarc.tape.adapters.bridge import bridge_for
+from agenarc.tape.adapters.scopes import OFF_TAPE, off_tape
+from agenarc.tape.player import Player
+
+_tls = cache(httpx2.create_ssl_context)
+
+
+class TapeTransport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
+    def __init__(self, player: Player, any_host: bool = False) -> None:
+        self._player = player
+        self._any_host = any_host
+        self._bridge = bridge_for(httpx2)
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        if OFF_TAPE.get():
+            return _forward(request)
+        response: httpx2.Response = self._bridge.send(self._player, request, _forward)
+        return response
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if OFF_TAPE.get():
+            return await _forward_async(request)
+        response: httpx2.Response = await self._bridge.send_async(
+            self._player, request, _forward_async, self._any_host
+        )
+        return response
+
+
+class _OwnsClient(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    """Each live call has a client of its own, because a transport may serve several event loops."""
+
+    def __init__(
+        self, response: httpx2.Response, client: httpx2.Client | httpx2.AsyncClient
+    ) -> None:
+        self._response = response
+        self._client = client
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._response.iter_raw()
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return self._response.aiter_raw()
+
+    def close(self) -> None:
+        assert isinstance(self._client, httpx2.Client)
+        self._client.close()
+
+    async def aclose(self) -> None:
+        assert isinstance(self._client, httpx2.AsyncClient)
+        await self._client.aclose()
+
+    def as_response(self) -> httpx2.Response:
+        return httpx2.Response(
+            self._response.status_code, headers=self._response.headers, stream=self
+        )
+
+
+def _forward(request: httpx2.Request) -> httpx2.Response:
+    client = httpx2.Client(verify=_tls())
+    with off_tape():
+        return _OwnsClient(client.send(request, stream=True), client).as_response()
+
+
+async def _forward_async(request: httpx2.Request) -> httpx2.Response:
+    client = httpx2.AsyncClient(verify=_tls())
+    with off_tape():
+        return _OwnsClient(await client.send(request, stream=True), client).as_response()

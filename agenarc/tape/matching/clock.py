@@ -1,0 +1,71 @@
+"""Dates and times in text, and whether they are the present."""
+
+import re
+import time
+from collections.abc import Iterable
+from datetime import UTC, date, datetime
+from email.utils import parsedate_to_datetime
+
+_LOADED = time.monotonic()
+_SLACK = 120
+_LONGEST_LOOK_BACK = 3600
+
+TIME = r"""
+    (?P<iso> \d{4}-\d\d-\d\d [T ] \d\d:\d\d (?::\d\d (?:[.,]\d+)? )? (?:Z|[+-]\d\d:?\d\d)? )
+  | (?P<date> \d{4}-\d\d-\d\d )
+  | (?P<epoch> [12]\d{9} (?:\d{9}|\d{6}|\d{3})? (?:\.\d+)? )
+  | (?P<rfc> (?:[MTWFS][a-z]{2},[ ])? \d\d?[ ][JFMASOND][a-z]{2}[ ]\d{4}[ ]\d\d:\d\d(?::\d\d)?
+             (?:[ ](?:GMT|UTC?|[+-]\d{4}))? )
+  | (?P<repr> datetime\.date(?:time)?\( \d{4} (?:,[ ]\d+){2,6} )
+"""
+TIME_KINDS = frozenset(re.compile(TIME, re.VERBOSE).groupindex)
+
+
+class Clock:
+    """Remembers what it has once called the present: a history repeats its times for ever."""
+
+    def __init__(self, present: Iterable[str] = (), at: float | None = None) -> None:
+        self.present = dict.fromkeys(present)
+        self._at = at
+
+    def is_present(self, kind: str, text: str) -> bool:
+        if text not in self.present:
+            try:
+                if not self._holds(_read(kind, text)):
+                    return False
+            except (ValueError, OverflowError, OSError):  # it only looked like a time
+                return False
+            self.present[text] = None
+        return True
+
+    def present_in(self, times: Iterable[tuple[str, str]]) -> list[str]:
+        """Of these kinds and texts, the texts that are the present."""
+        return [text for kind, text in times if self.is_present(kind, text)]
+
+    def _holds(self, value: date | datetime) -> bool:
+        now = time.time() if self._at is None else self._at
+        # A prompt may have been built when its module was imported.
+        age = min(max(time.monotonic() - _LOADED, 0), _LONGEST_LOOK_BACK)
+        first, last = now - _SLACK - (age if self._at is None else 0), now + _SLACK
+        # Without a zone, it may be UTC or local.
+        if not isinstance(value, datetime):
+            ends = [datetime.fromtimestamp(t, zone) for t in (first, last) for zone in (UTC, None)]
+            return value in {end.date() for end in ends}
+        readings = [value] if value.tzinfo else [value, value.replace(tzinfo=UTC)]
+        return any(first <= reading.timestamp() <= last for reading in readings)
+
+
+def _read(kind: str, text: str) -> date | datetime:
+    if kind == "date":
+        return date.fromisoformat(text)
+    if kind == "iso":
+        return datetime.fromisoformat(text)
+    if kind == "rfc":
+        return parsedate_to_datetime(text)
+    if kind == "epoch":
+        return datetime.fromtimestamp(int(text[:10]), UTC)
+    numbers = [int(number) for number in re.findall(r"\d+", text)]
+    year, month, day, hour, minute, second = [*numbers, 0, 0, 0][:6]
+    if len(numbers) == 3:
+        return date(year, month, day)
+    return datetime(year, month, day, hour, minute, second)

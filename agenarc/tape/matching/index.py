@@ -1,0 +1,134 @@
+"""The recorded turns of one playing, indexed by hash."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from agenarc.tape.exchange import Sent
+from agenarc.tape.format import Tape
+from agenarc.tape.matching.bindings import Bindings, Comparison
+from agenarc.tape.matching.clock import Clock
+from agenarc.tape.matching.literal import origin_of
+from agenarc.tape.matching.view import DRIFTABLE, View, Viewer
+from agenarc.tape.packing import Digests
+
+_MOST_DRIFT_CANDIDATES = 200
+
+
+@dataclass(frozen=True)
+class Match:
+    index: int
+    comparison: Comparison | None = None
+    """None for literal equality."""
+
+
+class _Buckets:
+    """Turn indexes by hash, in recorded order, from which used turns drop out."""
+
+    def __init__(self, keys: Iterable[tuple[int, object]], used: dict[int, None]) -> None:
+        self._all: dict[object, list[int]] = {}
+        self._skipped: dict[object, int] = {}
+        self._used = used
+        for index, key in keys:
+            self._all.setdefault(key, []).append(index)
+
+    def unused(self, key: object) -> Iterable[int]:
+        bucket, start = self._all.get(key, ()), self._skipped.get(key, 0)
+        while start < len(bucket) and bucket[start] in self._used:
+            start = self._skipped[key] = start + 1
+        return (bucket[at] for at in range(start, len(bucket)) if bucket[at] not in self._used)
+
+    def used(self, key: object) -> Iterable[int]:
+        return (index for index in reversed(self._all.get(key, ())) if index in self._used)
+
+
+class Index:
+    """Literal equality needs one hash. The costlier views are built when that first fails."""
+
+    def __init__(self, tape: Tape, clock: Clock) -> None:
+        self.exchanges = tape.exchanges
+        self.viewer = Viewer(tape.ignore, tape.volatile)
+        self.bindings = Bindings(self.viewer.scanner, tape.now, clock)
+        self.used: dict[int, None] = {}
+        key, digests = self.viewer.matchable.key, Digests()
+        keys = ((index, key(turn.sent, digests)) for index, turn in self.exchanges.items())
+        self._by_literal = _Buckets(keys, self.used)
+
+    @cached_property
+    def views(self) -> dict[int, View]:
+        views = {index: self.viewer.view(turn.sent) for index, turn in self.exchanges.items()}
+        for view in views.values():
+            self.bindings.note_origins(view)
+        return views
+
+    @cached_property
+    def _by_shape(self) -> _Buckets:
+        return _Buckets(((index, view.shape) for index, view in self.views.items()), self.used)
+
+    @cached_property
+    def _by_conversation(self) -> _Buckets:
+        return _Buckets(
+            ((index, view.conversation) for index, view in self.views.items()), self.used
+        )
+
+    def take(self, match: Match) -> None:
+        self.used[match.index] = None
+        if match.comparison:
+            self.bindings.adopt(match.comparison)
+
+    def literal(self, sent: Sent, any_host: bool) -> Match | None:
+        origin = None if any_host else origin_of(sent)
+        for index in self._by_literal.unused(self.viewer.matchable.key(sent, Digests())):
+            if origin is None or origin == origin_of(self.exchanges[index].sent):
+                return Match(index)
+        return None
+
+    def bound(self, live: View, any_host: bool) -> Match | None:
+        """Of equal turns, the one that fits the bindings so far best; then the first."""
+        best: tuple[int, Comparison] | None = None
+        for index in self._by_shape.unused(live.shape):
+            comparison = self.bindings.compare(self.views[index], live, any_host)
+            if not comparison.differing:
+                if best is None or comparison.new_bindings < best[1].new_bindings:
+                    best = index, comparison
+                if not comparison.new_bindings:
+                    break
+        return Match(*best) if best else None
+
+    def used_up(self, live: View, any_host: bool) -> Match | None:
+        """The last turn that equals the request but was already played."""
+        for index in self._by_shape.used(live.shape):
+            comparison = self.bindings.compare(self.views[index], live, any_host)
+            if not comparison.differing:
+                return Match(index, comparison)
+        return None
+
+    def drifted(self, live: View) -> Match | None:
+        unused = self._by_conversation.unused(live.conversation)
+        successful = (index for index in unused if self.exchanges[index].response.is_success)
+        drifts = []
+        for index in islice(successful, _MOST_DRIFT_CANDIDATES):
+            comparison = self.bindings.compare(self.views[index], live)
+            if all(comparison.zone_of(slot) in DRIFTABLE for slot in comparison.differing):
+                rank = len(comparison.differing), _distance(self.views[index], live)
+                drifts.append((rank, index, comparison))
+        return Match(*min(drifts, key=lambda drift: drift[:2])[1:]) if drifts else None
+
+    def nearest(self, live: View, any_host: bool) -> Match:
+        index = min(self.views, key=lambda i: (_distance(self.views[i], live), i in self.used))
+        return Match(index, self.bindings.compare(self.views[index], live, any_host))
+
+
+def _distance(recorded: View, live: View) -> float:
+    """The share of words that differ, summed over the pieces. The conversation weighs most."""
+    distance = 0.0
+    for slot, piece in (recorded.pieces | live.pieces).items():
+        old, new = recorded.pieces.get(slot), live.pieces.get(slot)
+        weight = 0.1 if piece.zone in DRIFTABLE else 1
+        if old is None or new is None:
+            distance += weight
+        elif old.content is not new.content:
+            a, b = old.content.words, new.content.words
+            distance += weight * (1 + len(a ^ b)) / (1 + len(a | b))
+    return distance

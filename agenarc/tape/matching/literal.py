@@ -1,0 +1,81 @@
+"""The parts of a request that are matched, and their hash."""
+
+import re
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Any
+from urllib.parse import parse_qsl, unquote
+
+from agenarc.tape.endpoints import provider_endpoint
+from agenarc.tape.exchange import HISTORY_KEYS, Sent
+from agenarc.tape.packing import Digests
+
+_UNMATCHED = {
+    "prompt_cache_key",
+    "user",
+    "safety_identifier",
+    "metadata",
+    "store",
+    "stream_options",
+}
+_AZURE_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
+_ENDPOINT = "(endpoint)"
+
+
+class Matchable:
+    """Reduces requests to what counts, given a tape's `ignore:` paths."""
+
+    def __init__(self, ignore: Sequence[str]) -> None:
+        self._ignored = [re.findall(r"[^.\[\]]+", path.removeprefix("$.")) for path in ignore]
+
+    def fields(self, sent: Sent) -> dict[str, Any]:
+        """The body's own fields and, under names in brackets, what the URL says."""
+        content = sent.content
+        for ignored in self._ignored if sent.form == "body" else ():
+            content = _without(content, ignored)
+        path = sent.address.path
+        if sent.dialect:
+            fields = {key: value for key, value in content.items() if key not in _UNMATCHED}
+            if deployment := _AZURE_DEPLOYMENT.search(path):  # Azure's way to name the model
+                fields["(deployment)"] = deployment[1]
+            return fields | {_ENDPOINT: sent.dialect.name}
+        fields = dict(content) if isinstance(content, dict) else {f"({sent.form})": content}
+        for name, value in parse_qsl(sent.address.query, keep_blank_values=True):
+            if [name] not in self._ignored:
+                fields.setdefault(f"(query {name})", []).append(value)
+        return fields | {_ENDPOINT: f"{sent.method} {unquote(provider_endpoint(path) or path)}"}
+
+    def key(self, sent: Sent, digests: Digests) -> bytes:
+        """Equal for literally equal requests, on whatever host."""
+        key, small = blake2b(digest_size=16), {}
+        for name, value in sorted(self.fields(sent).items()):
+            if name in HISTORY_KEYS and isinstance(value, list):
+                small[name] = [len(value)]
+                key.update(b"".join(map(digests.of, value)))
+            elif isinstance(value, list | dict):
+                small[name] = []
+                key.update(digests.of(value))
+            else:
+                small[name] = value
+        key.update(digests.of(small))
+        return key.digest()
+
+
+def origin_of(sent: Sent) -> str | None:
+    """The host, where it is matched: a provider may be reached at any address."""
+    if sent.dialect or provider_endpoint(sent.address.path):
+        return None
+    return f"{sent.address.scheme}://{sent.address.netloc.rpartition('@')[2]}".lower()
+
+
+def _without(value: Any, path: list[str]) -> Any:
+    if not path or not isinstance(value, dict | list):
+        return value
+    step, *rest = path
+    entries = value.items() if isinstance(value, dict) else enumerate(value)
+    kept = {
+        key: _without(item, rest) if step in ("*", str(key)) else item
+        for key, item in entries
+        if rest or step not in ("*", str(key))
+    }
+    return kept if isinstance(value, dict) else list(kept.values())

@@ -1,0 +1,58 @@
+"""The values in a text that may differ from run to run."""
+
+import re
+from bisect import bisect
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from agenarc.redaction import is_opaque
+from agenarc.tape.matching.clock import TIME
+from agenarc.tape.scrubbing import PLACEHOLDER
+
+UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+ANY = "any"
+"""The kind of a value that is neither compared nor bound."""
+
+_BUILT_IN = re.compile(
+    rf"(?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) ) (?: (?P<uuid>{UUID}) | {TIME} ) (?![0-9a-z])",
+    re.VERBOSE | re.ASCII,
+)
+_COULD_HOLD_BUILT_IN = re.compile(r"[0-9]{4}|-[0-9a-fA-F]{4}-")
+
+
+class Token(NamedTuple):
+    start: int
+    end: int
+    kind: str
+    text: str
+
+
+class Scanner:
+    def __init__(self, volatile: Sequence[str]) -> None:
+        self._volatile = [re.compile(pattern) for pattern in volatile]
+
+    def scan(self, text: str, key: str | None = None) -> list[Token]:
+        """In order. Of two that overlap, a placeholder wins, then the tape's own pattern."""
+        if is_opaque(text, key):
+            return []
+        found = [Token(*m.span(), f"made {m[1]}", m[0]) for m in PLACEHOLDER.finditer(text)]
+        for number, pattern in enumerate(self._volatile):
+            kind = ANY if ANY in pattern.groupindex else f"volatile {number}"
+            _add(found, [Token(*m.span(), kind, m[0]) for m in pattern.finditer(text) if m[0]])
+        if _COULD_HOLD_BUILT_IN.search(text):
+            _add(
+                found, [Token(*m.span(), m.lastgroup or "", m[0]) for m in _BUILT_IN.finditer(text)]
+            )
+        return found
+
+
+def _add(found: list[Token], more: list[Token]) -> None:
+    def is_free(token: Token) -> bool:
+        at = bisect(found, token)
+        before_ends, after_starts = found[at - 1 : at], found[at : at + 1]
+        return all(t.end <= token.start for t in before_ends) and all(
+            token.end <= t.start for t in after_starts
+        )
+
+    found += list(filter(is_free, more))
+    found.sort()

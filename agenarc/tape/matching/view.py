@@ -1,0 +1,199 @@
+"""A request cut into pieces, each in a form where harmless differences are gone."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+from itertools import groupby
+from typing import Any, Literal, NamedTuple
+
+from agenarc.redaction import apply_edits
+from agenarc.tape.dialects.base import mapping, tool_name
+from agenarc.tape.exchange import Sent
+from agenarc.tape.matching.clock import TIME_KINDS
+from agenarc.tape.matching.literal import Matchable, origin_of
+from agenarc.tape.matching.tokens import UUID, Scanner, Token
+from agenarc.tape.neutral import Message
+from agenarc.tape.wire import parse_json
+
+Zone = Literal["system", "user", "assistant", "tool", "setting", "fixed"]
+"""`fixed` is what names a conversation that the provider holds, and all of plain HTTP."""
+Slot = tuple[object, ...]
+"""Pieces of two requests that have the same slot are compared with each other."""
+
+DRIFTABLE: tuple[Zone, ...] = ("system", "tool", "setting")
+ORIGIN: Slot = ("(host)",)
+_CALL_ID_KEYS = {"id", "call_id", "tool_call_id", "tool_use_id"}
+_THREAD_KEYS = {"previous_response_id", "conversation", "(endpoint)"}
+
+
+class Leaf(NamedTuple):
+    text: str
+    is_string: bool
+    tokens: list[Token]
+
+
+@dataclass(frozen=True)
+class Content:
+    leaves: dict[str, Leaf]
+    """Each scalar, by its path."""
+    shape: bytes
+    """A hash of the leaves with their tokens masked."""
+
+    @cached_property
+    def tokens(self) -> list[Token]:
+        return [token for leaf in self.leaves.values() for token in leaf.tokens]
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(w for leaf in self.leaves.values() for w in re.findall(r"\w+", leaf.text))
+
+
+class Piece(NamedTuple):
+    zone: Zone
+    label: str
+    content: Content
+
+
+@dataclass(frozen=True)
+class View:
+    pieces: dict[Slot, Piece]
+
+    @cached_property
+    def shape(self) -> int:
+        """Equal for requests that differ at most in their tokens and their host."""
+        shapes = ((s, p.content.shape) for s, p in self.pieces.items() if s != ORIGIN)
+        return hash(frozenset(shapes))
+
+    @cached_property
+    def conversation(self) -> int:
+        """Equal for requests that differ at most by drift."""
+        return hash(
+            frozenset(
+                (slot, None if piece.zone == "tool" else piece.content.shape)
+                for slot, piece in self.pieces.items()
+                if piece.zone not in ("system", "setting") and slot != ORIGIN
+            )
+        )
+
+    def tokens(self) -> Iterator[tuple[Zone, Token]]:
+        return ((p.zone, token) for p in self.pieces.values() for token in p.content.tokens)
+
+    def times(self) -> Iterator[tuple[str, str]]:
+        return ((t.kind, t.text) for _, t in self.tokens() if t.kind in TIME_KINDS)
+
+
+class Viewer:
+    def __init__(self, ignore: Sequence[str], volatile: Sequence[str]) -> None:
+        self.matchable = Matchable(ignore)
+        self.scanner = Scanner(volatile)
+        self._contents: dict[tuple[Zone, str], Content] = {}
+
+    def view(self, sent: Sent) -> View:
+        fields, pieces = self.matchable.fields(sent), dict[Slot, Piece]()
+        if dialect := sent.dialect:
+            pieces |= self._messages(dialect.read_request(fields).messages)
+            fields.pop(dialect.history_key, None)
+            fields.pop(dialect.system_key or "", None)
+            if isinstance(fields.get("tools"), list):
+                pieces |= self._tools(fields["tools"])
+                fields["tools"] = " ".join(tool_name(mapping(tool)) for tool in fields["tools"])
+        for name, value in fields.items():
+            zone: Zone = "setting" if dialect and name not in _THREAD_KEYS else "fixed"
+            pieces[name,] = Piece(zone, name, self._content(value, zone))
+        if origin := origin_of(sent):
+            pieces[ORIGIN] = Piece("fixed", "(host)", self._content(origin, "fixed"))
+        return View(pieces)
+
+    def _tools(self, tools: list[Any]) -> Iterator[tuple[Slot, Piece]]:
+        seen = Counter[str]()
+        for tool in tools:
+            name = tool_name(mapping(tool))
+            seen[name] += 1
+            piece = Piece("setting", f"tools[{name}]", self._content(tool, "setting"))
+            yield ("tools", name, seen[name]), piece
+
+    def _messages(self, messages: Sequence[Message]) -> Iterator[tuple[Slot, Piece]]:
+        position, systems = 0, Counter[int]()
+        for message, answers in _in_call_order(messages):
+            if message.role == "system":
+                systems[position] += 1
+                slot: Slot = ("system", position, systems[position])
+            else:
+                position += 1
+                slot = (message.role, position, answers)
+            call_ids = {call.id for call in message.calls} | {message.call_id}
+            content = self._content(message.raw, message.role, call_ids)
+            role = "tool result" if message.role == "tool" else message.role
+            yield slot, Piece(message.role, f"{message.place} ({role})", content)
+
+    def _content(self, value: Any, zone: Zone, call_ids: Any = ()) -> Content:
+        """Remembered, because each request of a conversation repeats the ones before."""
+        known_as = (zone, json.dumps(value))
+        if (content := self._contents.get(known_as)) is None:
+            leaves, shape = {}, blake2b(digest_size=16)
+            for path, key, scalar in _scalars(value, "", None):
+                is_call_id = key in _CALL_ID_KEYS and isinstance(scalar, str) and scalar in call_ids
+                text = "(call id)" if is_call_id else _text_of(scalar, key, zone)
+                leaf = leaves[path] = Leaf(
+                    text, isinstance(scalar, str), self.scanner.scan(text, key)
+                )
+                masked = apply_edits(text, ((t.start, t.end, f"\0{t.kind}\0") for t in leaf.tokens))
+                shape.update(json.dumps([path, leaf.is_string, masked]).encode())
+            content = self._contents[known_as] = Content(leaves, shape.digest())
+        return content
+
+
+def _in_call_order(messages: Sequence[Message]) -> Iterator[tuple[Message, object]]:
+    """Each message, and for a result the number of the call that it answers.
+
+    That number stands in for the ids, which a client may rename. Parallel results are sorted by it.
+    """
+    waiting: dict[str, list[int]] = {}
+    calls = 0
+    for are_results, run in groupby(messages, lambda message: message.role == "tool"):
+        linked: list[tuple[Message, object]] = []
+        for message in run:
+            numbers = waiting.get(message.call_id or "") if are_results else None
+            linked.append((message, numbers.pop(0) if numbers else message.call_id))
+            for call in message.calls:
+                calls += 1
+                waiting.setdefault(call.id, []).append(calls)
+        yield from sorted(linked, key=lambda pair: str(pair[1])) if are_results else linked
+
+
+def _scalars(value: Any, path: str, key: str | None) -> Iterator[tuple[str, str | None, Any]]:
+    if isinstance(value, dict) and value:
+        for name in sorted(value):
+            step = f".{name}" if name.isidentifier() else f"[{json.dumps(name)}]"
+            yield from _scalars(value[name], path + step, name)
+    elif isinstance(value, list) and value:
+        for index, item in enumerate(value):
+            yield from _scalars(item, f"{path}[{index}]", key)
+    else:
+        yield path, key, value
+
+
+def _text_of(scalar: Any, key: str | None, zone: Zone) -> str:
+    if not isinstance(scalar, str):
+        return json.dumps(_canonical(scalar))
+    holds_json = (key == "arguments" or zone == "tool") and scalar.lstrip()[:1] in ("{", "[")
+    if holds_json and (parsed := parse_json(scalar)) is not None:
+        try:
+            return json.dumps(_canonical(parsed), ensure_ascii=False)
+        except RecursionError:
+            return scalar
+    return scalar
+
+
+def _canonical(value: Any) -> Any:
+    if isinstance(value, dict):
+        # Keys that are fresh UUIDs would sort differently on each run.
+        names = sorted(value, key=lambda name: re.sub(UUID, "", name))
+        return {name: _canonical(value[name]) for name in names}
+    if isinstance(value, list):
+        return [_canonical(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,1 @@
+"""Making tapes from live traffic."""

@@ -1,0 +1,56 @@
+"""Each call of a recording, written down as it ends, so that a crash loses none of them."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from agenarc.documents.models import validate_model
+from agenarc.errors import FileError
+from agenarc.tape.exchange import Exchange
+from agenarc.tape.format import Tape, TapeFile
+from agenarc.tape.recorded import RecordedTurn, ToolTurn, write_turn
+from agenarc.tape.wire import parse_json
+
+
+class Journal:
+    """JSON lines beside the tape. A blank line starts each attempt."""
+
+    def __init__(self, tape_path: Path) -> None:
+        self.path = tape_path.with_name(tape_path.name + ".journal")
+        self._gap = "\n\n"
+        self._times_written = 0
+
+    def check_writable(self) -> None:
+        """Before the first call is paid for."""
+        existed = self.path.exists()
+        self._write("")
+        if not existed:
+            self.discard()
+
+    def append(self, exchange: Exchange, present: Iterable[str]) -> None:
+        new_times = list(present)[self._times_written :]
+        self._times_written += len(new_times)
+        self._write(self._gap + json.dumps({"turn": write_turn(exchange), "now": new_times}) + "\n")
+        self._gap = ""
+
+    def read(self) -> Tape:
+        """The successful calls, the latest attempt's first. A line that a kill cut is skipped."""
+        attempts = self.path.read_bytes().split(b"\n\n") if self.path.exists() else []
+        lines = [line for attempt in reversed(attempts) for line in attempt.splitlines()]
+        entries: list[Any] = [e for e in map(parse_json, lines) if isinstance(e, dict)]
+        file = validate_model({"turns": [e["turn"] for e in entries]}, self.path, TapeFile)
+        exchanges = [t.exchange() for t in file.turns if isinstance(t, RecordedTurn | ToolTurn)]
+        successful = [e for e in exchanges if e.response.is_success and not e.response.breaks]
+        return Tape(list(successful), now=[time for entry in entries for time in entry["now"]])
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+    def _write(self, text: str) -> None:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("a", encoding="utf-8", newline="\n") as file:
+                file.write(text)
+        except OSError as error:
+            raise FileError(self.path, f"cannot be written: {error.strerror}.") from error

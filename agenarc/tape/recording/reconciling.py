@@ -1,0 +1,134 @@
+"""Merging a new recording into the old tape, so that only real changes show in a diff."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from agenarc.redaction import Edit
+from agenarc.tape.exchange import Exchange
+from agenarc.tape.format import Tape, Turn
+from agenarc.tape.matching.clock import Clock
+from agenarc.tape.matching.index import Index
+from agenarc.tape.rewriting import (
+    DELTA_KEYS,
+    Channel,
+    payloads,
+    rewrite_response,
+    rewrite_sent,
+    slots,
+)
+from agenarc.tape.wire import Response
+
+_ECHOED_KEYS = {
+    *("id", "call_id", "item_id", "tool_use_id", "responseId"),
+    *("signature", "encrypted_content", "thought_signature", "thoughtSignature"),
+}
+_NOISE_KEYS = {
+    *("created", "created_at", "completed_at", "createTime", "sequence_number", "obfuscation"),
+    *("usage", "usageMetadata", "timings", "x_groq", "system_fingerprint", "service_tier"),
+    *("previous_response_id", "prompt_cache_key", "instructions"),
+}
+
+
+@dataclass(frozen=True)
+class Happened:
+    """One call of the recording, cleaned."""
+
+    exchange: Exchange
+    was_live: bool
+    scripted_turn: int | None = None
+    """The index of the scripted turn that answered it, if one did."""
+
+
+class Reconciler:
+    def __init__(self, old: Tape, clock: Clock) -> None:
+        self._old = old
+        self._index = Index(old, clock)
+        self._old_ids: dict[str, str] = {}
+        self._placed: dict[tuple[int, int], Turn] = {}
+        self._changed: list[tuple[int, int]] = []
+        self._furthest = -1
+
+    def add(self, call: Happened) -> None:
+        """In the order that the calls began."""
+        if call.scripted_turn is not None:
+            self._furthest = max(self._furthest, call.scripted_turn)
+            return
+        sent = rewrite_sent(call.exchange.sent, self._as_old_ids)
+        new = replace(call.exchange, sent=sent)
+        match = self._index.literal(sent, False)
+        if self._index.exchanges and match is None:
+            match = self._index.bound(self._index.viewer.view(sent), False)
+        place = (self._furthest, len(self._placed) + 1)
+        if match:
+            self._index.take(match)
+            self._furthest = max(self._furthest, match.index)
+            place, old = (match.index, 0), self._index.exchanges[match.index]
+            if not call.was_live and old.stale:
+                self._placed[place] = old
+                return
+            if not old.stale and self._says_the_same(old, new):
+                self._placed[place] = old
+                return
+        self._placed[place] = new
+        self._changed.append(place)
+
+    def turns(self, keep_script: bool) -> list[Turn]:
+        """Old turns keep their order, and a new one follows the turns played before it."""
+        placed, to_tape = dict(self._placed), self._index.bindings.to_tape()
+        for place in self._changed if self._index.bindings else ():
+            new = placed[place]
+            assert isinstance(new, Exchange)
+            placed[place] = Exchange(
+                rewrite_sent(new.sent, to_tape), rewrite_response(new.response, to_tape)
+            )
+        if keep_script:
+            turns = enumerate(self._old.turns)
+            placed |= {(i, 0): turn for i, turn in turns if not isinstance(turn, Exchange)}
+        return [placed[place] for place in sorted(placed)]
+
+    def _says_the_same(self, old: Exchange, new: Exchange) -> bool:
+        to_live = self._index.bindings.to_live(b"", lambda placeholder, key: placeholder)
+        before, after = rewrite_response(old.response, to_live), new.response
+        if not new.sent.dialect and before.content == after.content:
+            return _outline(before) == _outline(after)
+        if not new.sent.dialect or _outline(before) != _outline(after):
+            return False
+        (old_gist, old_ids), (new_gist, new_ids) = _gist(before), _gist(after)
+        if old_gist != new_gist or len(old_ids) != len(new_ids):
+            return False
+        # On replay the client will echo the kept reply's ids, so later requests must hold those.
+        self._old_ids |= {n: o for n, o in zip(new_ids, old_ids, strict=True) if n != o}
+        return True
+
+    def _as_old_ids(self, text: str, key: str | None) -> list[Edit]:
+        start = text.rfind("/") + 1 if key is None else 0  # in a URL, the last segment
+        return [(start, len(text), old)] if (old := self._old_ids.get(text[start:])) else []
+
+
+def _outline(response: Response) -> object:
+    return response.status, response.breaks, response.headers.get("location")
+
+
+def _gist(response: Response) -> tuple[object, list[str]]:
+    """What a model's response says however it was chunked, and the ids that it made up."""
+    try:
+        events = [payload for payload in payloads(response) if payload is not None]
+    except UnicodeDecodeError:
+        events = []
+    said: dict[Channel, list[Any]] = {}
+    ids: dict[str, None] = {}
+    for channel, holder, key in (slot for event in events for slot in slots(event)):
+        value = holder[key]
+        if value in (None, "") or not _NOISE_KEYS.isdisjoint(channel[1:3]):
+            continue
+        if channel[-1] in _ECHOED_KEYS and "input" not in channel:
+            ids[str(value)] = None
+        else:
+            said.setdefault(channel, []).append(value)
+    gist = {
+        channel: "".join(map(str, values))
+        if channel[-1] in DELTA_KEYS
+        else [*dict.fromkeys(values)]
+        for channel, values in said.items()
+    }
+    return gist or response.content, list(ids)

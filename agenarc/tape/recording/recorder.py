@@ -1,0 +1,160 @@
+"""The recorder: a player that goes live for what its tape lacks."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from agenarc.errors import RunFailed
+from agenarc.tape.exchange import Exchange, Sent
+from agenarc.tape.format import Tape, read_tape
+from agenarc.tape.last_run import forget
+from agenarc.tape.ledger import Call, Ledger, LedgerError
+from agenarc.tape.player import Player
+from agenarc.tape.recording.journal import Journal
+from agenarc.tape.recording.reconciling import Happened, Reconciler
+from agenarc.tape.recording.saving import back_up, save_tape
+from agenarc.tape.recording.take import Take
+from agenarc.tape.recording.upstream import Upstream
+from agenarc.tape.rewriting import rewrite_response, rewrite_sent
+from agenarc.tape.wire import MAX_BODY_BYTES, Request, Response
+from agenarc.tape.wording import plural
+
+
+class RecordingFailed(RunFailed):
+    """The recording is of no use, so the tape was left as it was."""
+
+
+class Recorder(Player):
+    """With `missing`, it plays what the tape and any unfinished recording already hold."""
+
+    is_recording = True
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        missing: bool = False,
+        upstream: Upstream | None = None,
+        note: str | None = None,
+    ) -> None:
+        self.outcome = ""
+        """Once closed, a sentence on what became of the tape."""
+        self._old = read_tape(path) if path.exists() else Tape()
+        self._missing = missing
+        self._upstream = upstream
+        self._note = note
+        self._journal = Journal(path)
+        self._journal.check_writable()
+        self._takes: dict[Take, Call] = {}
+        self._is_closed = False
+        playable = replace(self._old, turns=[])
+        if missing:
+            rescued = self._journal.read()
+            turns, now = [*rescued.turns, *self._old.turns], [*rescued.now, *self._old.now]
+            # Rescued turns are newer, but ahead of a script they would hold it up.
+            turns = [*self._old.turns, *rescued.turns] if self._old.has_script else turns
+            playable = replace(self._old, turns=turns, now=now)
+        super().__init__(playable, path)
+        self._is_scripted = playable.has_script
+
+    def respond(self, request: Request) -> Response | Take:
+        if self._upstream:
+            request = self._upstream.redirect(request)
+        if self._is_closed:
+            return self.refuse(request, "the recording has ended, so nothing goes live any more.")
+        with self._lock:
+            if not request.over_limit():  # now, while its times are still the present
+                self._clock.present_in(self._view(request)[1].times())
+            if call := self._find(request):
+                self.calls.append(call)
+                return call.response
+            call = Call(request, Response(None), "recorded")
+            take = Take(request, self._keep)
+            self.calls.append(call)
+            self._takes[take] = call
+            return take
+
+    @property
+    def model(self) -> tuple[str, str] | None:
+        upstream = self._upstream
+        return (upstream.dialect, upstream.model) if upstream and upstream.model else super().model
+
+    @property
+    def ledger(self) -> Ledger:
+        with self._lock:
+            return Ledger(str(self.path), list(self.calls), {})
+
+    def close(self, failed: bool = False) -> None:
+        """Writes the tape, unless the run `failed`; its calls then stay in the journal."""
+        with self._lock:
+            self._is_closed = True
+            for take in list(self._takes):
+                take.end("closed")
+            paid = [call for call in self.ledger.of("recorded") if call.response.is_success]
+            self.outcome = f"{self.path} is unchanged." + bool(paid) * (
+                f" {plural(len(paid), 'answer')} stayed in {self._journal.path.name}: "
+                "record only the missing turns to use them."
+            )
+            if self.ledger.faults:
+                raise LedgerError(self.ledger)
+            if not failed:
+                self._check_worth_keeping()
+                self._save()
+                self._journal.discard()
+                forget(self.path)
+
+    def _keep(self, take: Take, response: Response) -> None:
+        with self._lock:
+            call = self._takes.pop(take)
+            call.response = response
+            self._scrubber.learn_response(response)
+            if take.is_over_limit:
+                call.outcome = "refusal"
+                call.detail = f"the response is over the limit of {MAX_BODY_BYTES // 2**20} MiB."
+            elif response.is_success:
+                live, to_tape = self._cleaned(call), self._index.bindings.to_tape()
+                kept = rewrite_sent(live.sent, to_tape), rewrite_response(live.response, to_tape)
+                self._journal.append(Exchange(*kept), self._clock.present)
+
+    def _cleaned(self, call: Call) -> Exchange:
+        response = self._scrubber.clean_response(call.response)
+        return Exchange(self._scrubber.clean(Sent.of(call.request)), response)
+
+    def _check_worth_keeping(self) -> None:
+        was_good = self._old.has_script or any(
+            turn.response.is_success for turn in self._old.exchanges.values()
+        )
+        if not self.calls and (self._old.turns or not self._old.digest):
+            raise RecordingFailed(
+                f"No call was made, so {self.outcome} Clients built on httpx or httpx2 are "
+                "recorded; for any other, use `agenarc tape run --record`."
+            )
+        live = self.ledger.of("recorded")
+        if was_good and live and not any(call.response.is_success for call in self.calls):
+            last = live[-1].response
+            raise RecordingFailed(
+                f"Every call failed (the last with {last.status or last.breaks}), so "
+                f"{self.outcome} Check the provider's address and key. To record only errors, "
+                "delete the tape first."
+            )
+
+    def _save(self) -> None:
+        reconciler = Reconciler(self._old, self._clock)
+        # Cleaned again: a later call may have shown that some text is a secret.
+        for call in self.calls:
+            is_scripted = call.turn and not isinstance(self.tape.turns[call.turn - 1], Exchange)
+            scripted_turn = call.turn - 1 if call.turn and is_scripted else None
+            reconciler.add(Happened(self._cleaned(call), call.outcome == "recorded", scripted_turn))
+        turns = reconciler.turns(keep_script=self._missing)
+        old_turns = set(map(id, self._old.turns))
+        kept = sum(id(turn) in old_turns for turn in turns)
+        self.outcome = (
+            f"{self.path}: {plural(len(turns), 'turn')} ({len(turns) - kept} new, {kept} kept, "
+            f"{len(old_turns) - kept} removed)."
+        )
+        if kept == len(turns) == len(old_turns):
+            return
+        if self._old.has_script:
+            self.outcome += f" The hand-written tape is kept as {back_up(self.path).name}."
+        now = [*self._old.now, *self._clock.present]
+        note = self._note or self._old.note
+        save_tape(replace(self._old, turns=turns, now=now, note=note), self.path)

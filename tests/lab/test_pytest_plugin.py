@@ -1,0 +1,104 @@
+import pytest
+
+from tests.support import run_python
+
+AGENT = """
+import httpx2, os
+
+KEY = os.environ["OPENAI_API_KEY"]  # as an SDK's client does when it is built on import
+
+def ask(text):
+    body = {"model": "m", "messages": [{"role": "user", "content": text}]}
+    answer = httpx2.post(os.environ["URL"] + "/v1/chat/completions", json=body).json()
+    return answer["choices"][0]["message"]["content"] if "choices" in answer else "Sorry."
+"""
+
+
+@pytest.fixture
+def run(tmp_path, upstream):
+    (tmp_path / "agent.py").write_text(AGENT)
+    (tmp_path / "conftest.py").write_text("import agent")
+    (tmp_path / "pytest.ini").write_text("[pytest]\ntape_offline = true\npythonpath = .\n")
+    (tmp_path / "tapes").mkdir()
+
+    def run_pytest(tests, *args, **variables):
+        (tmp_path / "test_it.py").write_text(f"import pytest\nfrom agent import ask\n{tests}")
+        command = "-m", "pytest", "-q", "--disable-plugin-autoload", "-pagenarc", *args
+        return run_python(*command, cwd=tmp_path, env={"URL": upstream.url, **variables}).stdout
+
+    return run_pytest
+
+
+@pytest.mark.parametrize("neighbour", ["recording", "cassetter"])
+def test_record_then_replay_without_a_key(run, upstream, write_tape, tmp_path, neighbour):
+    write_tape("say: by hand", name="tapes/scripted")
+    tests = """
+@pytest.mark.parametrize("text", ["a/b", "a b"])
+def test_fixture(tape, text):
+    assert ask(text) == f"Re: {text}"
+    assert tape.calls[0].prompt.user == text
+
+@pytest.mark.tape("scripted")
+def test_marker():
+    assert ask("Hi") == "by hand"
+"""
+    assert "run pytest --tape-record" in run(tests)
+    assert "3 passed" in run(tests, "--tape-record", OPENAI_API_KEY="k")
+    assert len(list(tmp_path.glob("tapes/test_it/*.tape.yaml"))) == 2
+    assert "3 passed" in run(tests, f"-p{neighbour}")
+    assert len(upstream.requests) == 2
+
+
+def test_a_test_that_leaves_its_tape_fails_even_if_it_notices_nothing(run, upstream, write_tape):
+    write_tape(name="tapes/empty")
+    write_tape("say: unused", name="tapes/one")
+    tests = """
+@pytest.mark.tape("empty")
+def test_miss(): ask("Hi")
+
+@pytest.mark.tape("tapes/one.tape.yaml")
+def test_unused(): pass
+
+def test_no_tape(): ask("Hi")
+
+@pytest.mark.parametrize("tape", [1])
+def test_a_parameter_of_that_name(tape): assert tape == 1
+"""
+    output = run(tests)
+    assert "3 failed, 1 passed in" in output
+    for cause in ("no turn answers", "turn 1 was not used", "outside any tape"):
+        assert cause in output
+    assert upstream.requests == []
+
+
+def test_a_failing_test_writes_no_tape(run, tmp_path):
+    output = run("def test_a(tape): assert ask('Hi') == ''", "--tape-record", OPENAI_API_KEY="k")
+    assert "1 answer stayed in" in output
+    assert not list(tmp_path.rglob("*.tape.yaml"))
+
+
+def test_r10_workers_each_start_at_turn_one_and_unused_tapes_are_listed(run, write_tape):
+    for name in ("two", "direct", "forgotten"):
+        write_tape("say: one", "say: two", name=f"tapes/{name}")
+    tests = """
+import agenarc
+
+@pytest.mark.tape("two")
+@pytest.mark.parametrize("copy", range(8))
+def test_copy(copy): assert [ask("Hi"), ask("Hi")] == ["one", "two"]
+
+def test_direct():
+    with agenarc.play("tapes/direct.tape.yaml"): ask("Hi"), ask("Hi")
+"""
+    output = run(tests, "-pxdist", "-n4")
+    assert "9 passed" in output
+    assert [line[-19:] for line in output.splitlines() if "no test used" in line] == [
+        "forgotten.tape.yaml"
+    ]
+    assert "no test used" not in run(tests, "-k", "direct")
+
+
+def test_the_plugin_loads_nothing_heavy():
+    script = "import sys, pytest; before = set(sys.modules); import agenarc.lab.pytest_plugin;"
+    loaded = run_python("-c", script + "print(*sorted(set(sys.modules) - before))").stdout
+    assert loaded.split() == ["agenarc", "agenarc.lab", "agenarc.lab.pytest_plugin"]

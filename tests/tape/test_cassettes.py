@@ -1,0 +1,145 @@
+import gzip
+import json
+import os
+from datetime import date
+from pathlib import Path
+
+import httpx2
+import openai
+import pytest
+import vcr
+import yaml
+from anthropic import APIError as AnthropicError
+from openai.lib.streaming.chat import ChatCompletionStreamState
+
+from agenarc import play, record
+from agenarc.cli import main
+from tests.support import agenarc, ask, chat, client_for, user
+from tests.tape.sdks import converse, read_completion, sdk_for
+
+FOLDER = os.environ.get("AGENARC_CASSETTES")
+PUBLIC = sorted(Path(FOLDER).rglob("*.yaml")) if FOLDER else []
+NO_CASSETTES = pytest.param(
+    None, marks=pytest.mark.skip("set AGENARC_CASSETTES to a folder of them")
+)
+
+
+def imported(cassette, tape):
+    with pytest.raises(SystemExit) as stop:
+        main(["tape", "import", str(cassette), "-o", str(tape)])
+    assert not stop.value.code
+    return tape
+
+
+def body_of(side):
+    if "parsed_body" in side:
+        return json.dumps(side["parsed_body"], separators=(",", ":")).encode()
+    body = side["body"]["string"] if isinstance(side["body"], dict) else side["body"] or b""
+    body = body.encode() if isinstance(body, str) else body
+    return gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body
+
+
+def sdk_reading(call):
+    """The text and tool calls that the official SDK finds in the response, or None if it raises."""
+    name, response = call.request.dialect.name, call.response
+    sdk = sdk_for(
+        name,
+        httpx2.MockTransport(
+            lambda _: httpx2.Response(200, headers=response.headers, content=response.content)
+        ),
+    )
+    try:
+        if name == "openai-chat" and response.is_stream:
+            state = ChatCompletionStreamState()
+            for chunk in chat(sdk, "Hi", stream=True):
+                if chunk.choices and chunk.choices[0].delta:
+                    chunk.object = "chat.completion.chunk"
+                    state.handle_chunk(chunk)
+            return read_completion(state.current_completion_snapshot)
+        return converse(name, sdk, response.is_stream)
+    except (openai.APIError, AnthropicError):
+        return None
+
+
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+@pytest.mark.parametrize("cassette", PUBLIC or [NO_CASSETTES], ids=lambda path: path and path.stem)
+def test_a_public_cassette_imports_replays_and_reads_as_the_sdk_reads_it(cassette, tape_path):
+    interactions = yaml.load(cassette.read_text("utf-8"), yaml.CSafeLoader)["interactions"]
+    with play(imported(cassette, tape_path), intercept=False) as player:
+        http = httpx2.Client(transport=player.transport())
+        for interaction in interactions:
+            sent, answered = interaction["request"], interaction["response"]
+            response = http.request(sent["method"], sent["uri"], content=body_of(sent))
+            assert response.status_code == answered["status"]["code"]
+            assert response.content == body_of(answered)
+    for call in player.calls:
+        if call.reply and (
+            call.response.is_stream
+            or b'"choices"' in call.response.content
+            or call.request.dialect.name != "openai-chat"
+        ):
+            ours = call.reply.text, [(c.name, c.args) for c in call.reply.calls]
+            theirs = sdk_reading(call)
+            assert ours == theirs or (theirs is None and b'"error"' in call.response.content)
+
+
+def test_stock_vcrpy_and_tapes_replay_each_others_recordings(upstream, tmp_path, tape_path):
+    def talk():
+        client = client_for(upstream, "a-key-that-vcrpy-would-keep")
+        chunks = chat(client, "é", stream=True)
+        return ask(client, "é"), "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
+
+    cassette, strictly = tmp_path / "cassette.yaml", {"match_on": ["method", "uri", "body"]}
+    with record(tape_path):
+        expected = talk()
+    agenarc("tape", "export", tape_path, "-o", cassette, check=True)
+    with vcr.use_cassette(str(cassette), record_mode="none", **strictly):
+        assert talk() == expected
+    assert len(upstream.requests) == 2
+
+    cassette.unlink()
+    with vcr.use_cassette(str(cassette)):
+        talk()
+    assert "already exists" in agenarc("tape", "import", cassette, "-o", tape_path).stderr
+    with play(imported(cassette, tmp_path / "imported.tape.yaml")) as player:
+        assert talk() == expected
+    assert "vcrpy-would-keep" in cassette.read_text()
+    assert "vcrpy-would-keep" not in player.path.read_text()
+
+
+def test_gzip_parsed_body_and_the_day_of_recording(upstream, tmp_path, tape_path):
+    answer = json.dumps({"choices": [{"message": {"content": "ok"}}]}).encode()
+    request = {"model": "m", "messages": [user("Today is 2024-05-06")]}
+    headers = {"Content-Encoding": ["gzip"], "Content-Type": ["application/json"]}
+    interaction = {
+        "request": {
+            "method": "POST",
+            "uri": f"{upstream.url}/v1/chat/completions",
+            "parsed_body": request,
+        },
+        "response": {
+            "status": {"code": 200},
+            "headers": headers | {"Date": ["Mon, 06 May 2024 12:00:00 GMT"]},
+            "body": {"string": gzip.compress(answer)},
+        },
+    }
+    (tmp_path / "c.yaml").write_text(yaml.dump({"interactions": [interaction]}))
+    with play(imported(tmp_path / "c.yaml", tape_path)):
+        assert ask(client_for(upstream), f"Today is {date.today()}") == "ok"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("version: 1", "lists no `interactions`"),
+        ("interactions: [{request: {}}]", "interactions[0] is missing"),
+        ("interactions: !!python/object/apply:os.getpid []", "cannot be read"),
+        ("- " * 100_000 + "x", "nested deeper"),
+    ],
+    ids=range(4),
+)
+def test_a_bad_cassette_exits_2_and_writes_nothing(tmp_path, tape_path, text, cause):
+    (tmp_path / "c.yaml").write_text(text)
+    done = agenarc("tape", "import", tmp_path / "c.yaml", "-o", tape_path)
+    assert (done.returncode, tape_path.exists()) == (2, False)
+    assert cause in done.stderr

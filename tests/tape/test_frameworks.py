@@ -1,0 +1,40 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from agenarc.tape.matching.tokens import UUID
+from tests.support import run_python
+from tests.upstream import calling_tools, echo, saying
+
+AGENT = Path(__file__).with_name("framework_agent.py")
+
+
+def shop_model(request):
+    if not request.prompt:
+        return echo(request)
+    results = " ".join(result.text for result in request.prompt.tool_results)
+    if not results:
+        return calling_tools(create_order={"item": "tea"}, check_stock={"item": "tea"})
+    if order := re.search(UUID, results):
+        return calling_tools(get_order={"order_id": order[0]})
+    return saying(f"Your order is {results}.")
+
+
+@pytest.mark.parametrize("framework", ["pydantic_ai", "langgraph", "openai_agents"])
+def test_an_unmodified_agent_replays_on_another_date_without_a_key(upstream, tape_path, framework):
+    def run(mode, days_ahead, checksum="9f86d081884c7d65", **variables):
+        arguments = framework, mode, tape_path, f"{upstream.url}/v1", days_ahead, checksum
+        return run_python(AGENT, *arguments, env=variables)
+
+    upstream.answer = shop_model
+    recorded = run("record", 0, OPENAI_API_KEY="a-key-for-the-provider")
+    assert recorded.stdout == "Your order is shipped.\n", recorded.stderr
+    upstream.requests.clear()
+
+    replayed = run("play", 40)
+    assert (replayed.returncode, replayed.stdout) == (0, recorded.stdout), replayed.stderr
+    changed = run("play", 40, checksum="60303ae22b998861")
+    assert changed.returncode == 1
+    assert "checksum [-9f86d081884c7d65-]{+60303ae22b998861+}" in changed.stderr
+    assert upstream.requests == []
