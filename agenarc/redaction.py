@@ -71,6 +71,11 @@ class Redactor:
         self._secrets: frozenset[str] = frozenset()
         self.add(secrets)
 
+    @property
+    def known(self) -> int:
+        """A number that grows whenever it learns a secret."""
+        return len(self._secrets)
+
     def add(self, secrets: Iterable[str]) -> None:
         for secret in secrets:
             if len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:

@@ -33,7 +33,7 @@ tools, history = [tool(n) for n in range(20)], [{"role": "system", "content": pr
 reply_bytes = sent_bytes = 0
 with tempfile.TemporaryDirectory() as folder:
     recorder = Recorder(Path(folder, "long.tape.yaml"))
-    for number in range(TURNS):
+    for _ in range(TURNS):
         history.append({"role": "user", "content": prose(60)})
         body = json.dumps({"model": "m", "tools": tools, "messages": history}).encode()
         take = recorder.respond(

@@ -106,10 +106,10 @@ def list_labs() -> None:
 
 
 def _load_runner() -> None:
-    """AgentScope's import makes many objects and no garbage, so collecting only costs time."""
-    gc.disable()
-    try:
+    """Most of a run is AgentScope's import. Frozen, its objects are not walked again at exit."""
+    from agenarc.documents.files import collection_paused
+
+    with collection_paused():
         import agenarc.lab.runner  # noqa: F401
-    finally:
+
         gc.freeze()
-        gc.enable()

@@ -1,7 +1,10 @@
 """Text in, whole files out."""
 
+import gc
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from agenarc.errors import FileError
@@ -54,3 +57,15 @@ def write_atomically(path: Path, data: str | bytes, mode: int | None = None) -> 
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise FileError(path, f"cannot be written: {error.strerror}.") from error
+
+
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """Loading makes many objects and no garbage, so the cycle collector would only cost time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -6,7 +6,8 @@ boolean and a number.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -28,6 +29,7 @@ WORDS: dict[str, bool | None] = {
 }
 # JSON's numbers, and `.5`. A postcode like 01234 or a phone number like +4930 stays text.
 NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,999}|(?=\.))(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_NOT_ALWAYS_TEXT = {word[:1] for word in WORDS} | set("-.0123456789")
 _TIGHT_HASH = re.compile(r" #[^\s#]")  # as in `say: Order #7 has shipped`
 
 Place = tuple[str | int, ...]
@@ -53,9 +55,8 @@ class _Open:
 
 
 class _Reader:
-    def __init__(self, path: Path, sources: dict[Place, Source] | None = None) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
-        self._sources = sources
         self._open = [_Open([], None, 0)]
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._weight = 0
@@ -63,26 +64,29 @@ class _Reader:
         self._lines: list[str] = []
 
     def read(self, text: str) -> Any:
-        if _TIGHT_HASH.search(text):
+        if " #" in text:
             self._lines = text.split("\n")
-        for event in self._events(text):
-            kind = type(event)
-            if kind is yaml.ScalarEvent:
-                self._scalar(event)
-            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-                self._start(event, {} if kind is yaml.MappingStartEvent else [])
-            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-                self._end(event)
-            elif kind is yaml.AliasEvent:
-                self._alias(event)
+        handlers: dict[type, Callable[[Any], None]] = {
+            yaml.ScalarEvent: self._scalar,
+            yaml.MappingStartEvent: self._start,
+            yaml.SequenceStartEvent: self._start,
+            yaml.MappingEndEvent: self._end,
+            yaml.SequenceEndEvent: self._end,
+            yaml.AliasEvent: self._alias,
+        }
+        with self._explaining_errors(text):
+            for event in iter(yaml.CBaseLoader(text).get_event, None):
+                if handle := handlers.get(type(event)):
+                    handle(event)
         documents = [document for document in self._open[0].value if document is not None]
         if len(documents) > 1:
             raise FileError(self._path, "holds several documents. Remove the `---` between them.")
         return documents[0] if documents else None
 
-    def _events(self, text: str) -> Iterator[Any]:
+    @contextmanager
+    def _explaining_errors(self, text: str) -> Iterator[None]:
         try:
-            yield from iter(yaml.CBaseLoader(text).get_event, None)
+            yield
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark
             problem = f"is not valid YAML: {error.problem}. {_advice(str(error.problem))}"
@@ -95,37 +99,38 @@ class _Reader:
     def _scalar(self, event: Any) -> None:
         value = text = event.value
         top = self._open[-1]
+        self._weight += len(text) + _NODE_BYTES
         if top.key is _NO_KEY and type(top.value) is dict:
             if text in top.value:
                 self._refuse(event, f"the key '{text}' is given twice. Keep one.")
             top.key = text
-            self._weight += len(text)
-            self._note(event, None)
             return
         if event.tag is not None:
             self._check_tag(event)
         elif not event.style:
-            self._note(event, text)
-            value = _resolve(text)
+            if text[:1] in _NOT_ALWAYS_TEXT:
+                value = _resolve(text)
             if self._lines and type(value) is str:
                 self._check_comment(event)
-        self._weight += len(text) + _NODE_BYTES
         if event.anchor:
             self._anchors[event.anchor] = (value, len(text) + _NODE_BYTES, 0)
-        self._note(event, None)
-        self._put(event, value, 0)
+        if top.key is _NO_KEY:
+            top.value.append(value)
+        else:
+            top.value[top.key], top.key = value, _NO_KEY
 
-    def _start(self, event: Any, value: Any) -> None:
-        self._check_depth(event, 1)
-        self._check_tag(event)
-        self._note(event, None)
+    def _start(self, event: Any) -> None:
+        value: Any = {} if type(event) is yaml.MappingStartEvent else []
+        if event.tag or len(self._open) > MAX_DEPTH:
+            self._check_depth(event, 1)
+            self._check_tag(event)
         self._open.append(_Open(value, event.anchor, self._weight))
         self._weight += _NODE_BYTES
 
     def _end(self, event: Any) -> None:
         done = self._open.pop()
         value = done.value
-        if type(value) is dict and isinstance(value.get("<<"), dict):
+        if type(value) is dict and "<<" in value and type(value["<<"]) is dict:
             value = value.pop("<<") | value
         if done.anchor:
             self._anchors[done.anchor] = (value, self._weight - done.weight_before, done.height)
@@ -156,14 +161,6 @@ class _Reader:
         else:
             top.value[top.key] = value
             top.key = _NO_KEY
-
-    def _note(self, event: Any, unquoted: str | None) -> None:
-        if self._sources is None:
-            return
-        place = tuple(len(o.value) if type(o.value) is list else o.key for o in self._open[1:])
-        known = self._sources.setdefault(place, Source(event.start_mark.line + 1, None))
-        if unquoted is not None:
-            self._sources[place] = Source(known.line, unquoted)
 
     def _check_comment(self, event: Any) -> None:
         end = event.end_mark
@@ -209,6 +206,30 @@ def parse_yaml(text: str, path: Path) -> Any:
     return _Reader(path).read(text)
 
 
+class _Locator(_Reader):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.sources: dict[Place, Source] = {}
+
+    def _scalar(self, event: Any) -> None:
+        is_key = self._open[-1].key is _NO_KEY and type(self._open[-1].value) is dict
+        if not is_key:
+            self._note(event, None if event.style or event.tag else event.value)
+        super()._scalar(event)
+        if is_key:
+            self._note(event, None)
+
+    def _start(self, event: Any) -> None:
+        self._note(event, None)
+        super()._start(event)
+
+    def _note(self, event: Any, unquoted: str | None) -> None:
+        """A value stands on the line of its key."""
+        place = tuple(len(o.value) if type(o.value) is list else o.key for o in self._open[1:])
+        line = self.sources[place].line if place in self.sources else event.start_mark.line + 1
+        self.sources[place] = Source(line, unquoted)
+
+
 class _ForeignReader(_Reader):
     """For YAML that another program wrote, with tags and comments of its own."""
 
@@ -230,6 +251,6 @@ def read_yaml(path: Path) -> Any:
 
 def locate(text: str, path: Path) -> dict[Place, Source]:
     """Where each value stands. A second, slower reading, for when something is wrong."""
-    sources: dict[Place, Source] = {}
-    _Reader(path, sources).read(text)
-    return sources
+    locator = _Locator(path)
+    locator.read(text)
+    return locator.sources

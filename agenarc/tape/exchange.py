@@ -3,7 +3,6 @@
 import base64
 from dataclasses import dataclass, replace
 from email import message_from_bytes, policy
-from functools import cached_property
 from typing import Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
@@ -44,11 +43,11 @@ class Sent:
             return cls(method, url, "body", body)
         return cls(method, url, "text", text)
 
-    @cached_property
+    @property
     def address(self) -> SplitResult:
         return urlsplit(self.url)
 
-    @cached_property
+    @property
     def dialect(self) -> Dialect | None:
         return recognise(self.method, self.address.path, self.content)
 

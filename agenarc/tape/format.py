@@ -1,8 +1,8 @@
 """The tape file, `NAME.tape.yaml`."""
 
-import hashlib
 import json
 import re
+import zlib
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
@@ -11,10 +11,11 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator
 
 from agenarc.documents import MAX_FILE_BYTES, read_text, write_atomically
+from agenarc.documents.files import collection_paused
 from agenarc.documents.models import StrictModel, parse_model
 from agenarc.documents.yaml_writer import fits_yaml, format_yaml
 from agenarc.errors import FileError
-from agenarc.tape.exchange import Exchange
+from agenarc.tape.exchange import Exchange, Sent
 from agenarc.tape.packing import Packer, Unpacker
 from agenarc.tape.recorded import RecordedTurn, ToolTurn, write_turn
 from agenarc.tape.scripted import ScriptedTurn
@@ -86,7 +87,7 @@ class Tape:
     comments: str = ""
     """The lines of comment at the top of the file."""
     digest: str = ""
-    """A hash of the file that it was read from."""
+    """A checksum of the file that it was read from."""
 
     @property
     def exchanges(self) -> dict[int, Exchange]:
@@ -102,20 +103,22 @@ def expand(file: TapeFile, path: Path, comments: str = "", digest: str = "") -> 
     for turn in file.turns:
         if isinstance(turn, RecordedTurn) and isinstance(body := turn.request.body, dict):
             try:
-                whole = turn.request.sent().with_content(unpacker.unpack(body, turn.id))
+                whole = unpacker.unpack(body, turn.id)
             except ValueError as error:
                 problem = f"turns[{len(turns)}]: {error}. Undo the edit, or record again."
                 raise FileError(path, problem) from None
-            turns.append(Exchange(whole, turn.response.response(), turn.stale))
+            sent = Sent(turn.request.method, turn.request.url, "body", whole)
+            turns.append(Exchange(sent, turn.response.response(), turn.stale))
         else:
             turns.append(turn if isinstance(turn, ScriptedTurn) else turn.exchange())
     return Tape(turns, file.note, file.ignore, file.volatile, file.now, comments, digest)
 
 
+@collection_paused()
 def read_tape(path: Path) -> Tape:
     text = read_text(path)
     top = takewhile(lambda line: line.startswith("#"), text[:65536].splitlines(keepends=True))
-    digest = hashlib.sha256(text.encode()).hexdigest()
+    digest = f"{len(text)}:{zlib.crc32(text.encode())}"
     return expand(parse_model(text, path, TapeFile), path, "".join(top), digest)
 
 

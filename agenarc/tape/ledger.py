@@ -1,14 +1,16 @@
 """What happened during one playing of a tape."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal
 
 from agenarc.errors import RunFailed
+from agenarc.tape.format import Turn
 from agenarc.tape.neutral import Message, Prompt, Reply
 from agenarc.tape.wire import Request, Response, decode_reply
-from agenarc.tape.wording import plural
+from agenarc.tape.wording import describe_turn, plural
 
 Outcome = Literal["played", "recorded", "drift", "miss", "refusal"]
 _MAX_LISTED = 10
@@ -50,8 +52,8 @@ class Call:
 class Ledger:
     tape: str
     calls: Sequence[Call]
-    unused: dict[int, str]
-    """A description of each turn that was not used, by number."""
+    unused: dict[int, Turn]
+    """The turns that were not used, by number."""
     stale: Sequence[int] = ()
     """The turns that `tape accept` has marked."""
 
@@ -106,8 +108,15 @@ class Ledger:
             for number, call in enumerate(self.calls, 1)
             if call.detail
         ]
-        unused = [f"turn {number} was not used: {text}" for number, text in self.unused.items()]
-        lines = [*_shortened(faults), *_shortened(unused), *self.notes]
+        unused = (
+            f"turn {number} was not used: {' -> '.join(describe_turn(turn))}"
+            for number, turn in self.unused.items()
+        )
+        lines = [
+            *_shortened(faults, len(faults)),
+            *_shortened(unused, len(self.unused)),
+            *self.notes,
+        ]
         if self.drifts:
             lines.append(f"Record again, or keep the old replies: agenarc tape accept {self.tape}")
         indented = ("  " + line.replace("\n", "\n    ") for line in lines)
@@ -125,7 +134,6 @@ class LedgerError(RunFailed):
         return self.ledger.report()
 
 
-def _shortened(lines: list[str]) -> list[str]:
-    if len(lines) <= _MAX_LISTED:
-        return lines
-    return [*lines[:_MAX_LISTED], f"...and {len(lines) - _MAX_LISTED:,} more."]
+def _shortened(lines: Iterable[str], total: int) -> list[str]:
+    more = [f"...and {total - _MAX_LISTED:,} more."] if total > _MAX_LISTED else []
+    return [*islice(lines, _MAX_LISTED), *more]

@@ -19,7 +19,7 @@ from agenarc.tape.rewriting import rewrite_response, rewrite_sent
 from agenarc.tape.script import Script
 from agenarc.tape.scrubbing import Scrubber
 from agenarc.tape.wire import Request, Response, decode_reply, encode_reply, rejection
-from agenarc.tape.wording import describe_sent, describe_turn
+from agenarc.tape.wording import describe_sent
 
 if TYPE_CHECKING:
     from agenarc.tape.adapters.transport import TapeTransport
@@ -91,7 +91,7 @@ class Player:
         with self._lock:
             used = self._index.used
             owed = {*self._script.owed(), *(i for i in self._index.exchanges if i not in used)}
-            unused = {i + 1: " -> ".join(describe_turn(self.tape.turns[i])) for i in sorted(owed)}
+            unused = {i + 1: self.tape.turns[i] for i in sorted(owed)}
             stale = [i + 1 for i, turn in self._index.exchanges.items() if turn.stale]
             return Ledger(str(self.path), list(self.calls), unused, stale)
 

@@ -11,7 +11,9 @@ from agenarc.documents.models import StrictModel
 from agenarc.documents.yaml_writer import fits_yaml
 from agenarc.tape import sse
 from agenarc.tape.exchange import TOOL_METHOD, Exchange, Sent, as_text
-from agenarc.tape.wire import Break, Response, json_response
+from agenarc.tape.wire import JSON_TYPE, Break, Response, json_response
+
+_USUAL_HEADERS = {"content-type": JSON_TYPE}
 
 
 class _Content(StrictModel):
@@ -53,7 +55,8 @@ class RecordedResponse(_Content):
     """What came back, decompressed."""
 
     status: int | None = Field(default=None, ge=100, le=599)
-    headers: dict[str, str] = Field(default_factory=dict)
+    headers: dict[str, str] | None = None
+    """If absent, the only header is `content-type: application/json`."""
     events: list[str] | None = None
     """A stream's events. `text` then holds an unfinished last one."""
     ends: Break | None = None
@@ -70,7 +73,8 @@ class RecordedResponse(_Content):
         chunks = [text.encode() for text in (*events, self.text) if text]
         if self.base64:
             chunks.append(base64.b64decode(self.base64))
-        return Response(self.status, self.headers, chunks, self.ends)
+        headers = _USUAL_HEADERS if self.headers is None else self.headers
+        return Response(self.status, headers, chunks, self.ends)
 
 
 class RecordedTurn(StrictModel):
@@ -129,14 +133,16 @@ def write_request(sent: Sent) -> dict[str, Any]:
 
 
 def _write_response(response: Response) -> dict[str, Any]:
-    written: dict[str, Any] = {"status": response.status, "headers": dict(response.headers)}
+    written: dict[str, Any] = {"status": response.status} if response.status else {}
+    if response.status and response.headers != _USUAL_HEADERS:
+        written["headers"] = dict(response.headers)
     form, content = as_text(response.content)
     if response.is_stream and form == "text":
         events = sse.split(content)
         content = events.pop() if events and not sse.is_whole(events[-1]) else ""
         written["events"] = [_without_blank_line(event) for event in events]
     written |= {form: content, "ends": response.breaks}
-    return {key: value for key, value in written.items() if value}
+    return {key: value for key, value in written.items() if value or key == "headers"}
 
 
 def _without_blank_line(event: str) -> str:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
@@ -42,6 +43,8 @@ class Scrubber:
         self.redactor = Redactor(environment_secrets())
         self._placeholders: dict[str, str] = {}
         self._values: dict[str, str] = {}
+        self._cleaned: dict[tuple[str | None, str], Any] = {}
+        self._cleaned_knowing = (0, 0)
 
     def made(self, kind: str, value: str) -> None:
         if value not in self._placeholders and len(value) >= _SHORTEST_MADE_VALUE:
@@ -81,7 +84,29 @@ class Scrubber:
                 self.redactor.add(_secrets_in(name, value))
 
     def clean(self, sent: Sent) -> Sent:
-        sent = rewrite_sent(self._without_credential_fields(sent), self.redactor.edits)
+        sent = self._without_credential_fields(sent)
+        if not isinstance(sent.content, dict):
+            return self._edited(sent)
+        if self._cleaned_knowing != (knowledge := (self.redactor.known, len(self._placeholders))):
+            self._cleaned, self._cleaned_knowing = {}, knowledge
+        content = {
+            self.redactor.text(key): [self._clean_part(None, item) for item in value]
+            if key in HISTORY_KEYS and isinstance(value, list)
+            else self._clean_part(key, value)
+            for key, value in sent.content.items()
+        }
+        return self._edited(sent.with_content({})).with_content(content)
+
+    def _clean_part(self, key: str | None, value: Any) -> Any:
+        """Remembered, because each request of a conversation repeats the ones before."""
+        known_as = (key, json.dumps(value))
+        if known_as not in self._cleaned:
+            part = self._edited(Sent("", "", "body", {key or "": value}))
+            (self._cleaned[known_as],) = part.content.values()
+        return self._cleaned[known_as]
+
+    def _edited(self, sent: Sent) -> Sent:
+        sent = rewrite_sent(sent, self.redactor.edits)
         return rewrite_sent(sent, self._made_edits) if self._placeholders else sent
 
     def clean_response(self, response: Response) -> Response:
@@ -139,8 +164,13 @@ class Scrubber:
         return [(*m.span(), self._placeholders[m[0]]) for m in re.finditer(longest_first, text)]
 
 
+@lru_cache(maxsize=4096)
+def _names_credential(name: str) -> bool:
+    return _CREDENTIAL_FIELD.fullmatch(name) is not None
+
+
 def _is_credential(name: str | None, value: Any) -> bool:
-    return bool(name and value and isinstance(value, str) and _CREDENTIAL_FIELD.fullmatch(name))
+    return bool(name and value and isinstance(value, str) and _names_credential(name))
 
 
 def _secrets_in(header: str, value: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
+from agenarc.documents.files import collection_paused
 from agenarc.tape.exchange import Sent
 from agenarc.tape.format import Tape
 from agenarc.tape.matching.bindings import Bindings, Comparison
@@ -46,6 +47,7 @@ class _Buckets:
 class Index:
     """Literal equality needs one hash. The costlier views are built when that first fails."""
 
+    @collection_paused()
     def __init__(self, tape: Tape, clock: Clock) -> None:
         self.exchanges = tape.exchanges
         self.viewer = Viewer(tape.ignore, tape.volatile)

@@ -6,6 +6,7 @@ from hashlib import blake2b
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
+from agenarc.tape.dialects import recognise
 from agenarc.tape.endpoints import provider_endpoint
 from agenarc.tape.exchange import HISTORY_KEYS, Sent
 from agenarc.tape.packing import Digests
@@ -34,11 +35,11 @@ class Matchable:
         for ignored in self._ignored if sent.form == "body" else ():
             content = _without(content, ignored)
         path = sent.address.path
-        if sent.dialect:
+        if dialect := recognise(sent.method, path, sent.content):
             fields = {key: value for key, value in content.items() if key not in _UNMATCHED}
             if deployment := _AZURE_DEPLOYMENT.search(path):  # Azure's way to name the model
                 fields["(deployment)"] = deployment[1]
-            return fields | {_ENDPOINT: sent.dialect.name}
+            return fields | {_ENDPOINT: dialect.name}
         fields = dict(content) if isinstance(content, dict) else {f"({sent.form})": content}
         for name, value in parse_qsl(sent.address.query, keep_blank_values=True):
             if [name] not in self._ignored:
@@ -57,7 +58,7 @@ class Matchable:
                 key.update(digests.of(value))
             else:
                 small[name] = value
-        key.update(digests.of(small))
+        key.update(repr(small).encode())
         return key.digest()
 
 
