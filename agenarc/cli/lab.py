@@ -1,14 +1,14 @@
 """`agenarc lab`, which `python lab.py` also runs."""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from agenarc.cli import new_app
+from agenarc.cli import _lab_course, new_app
 
 app = new_app(help="Run graded labs.", no_args_is_help=True)
+app.add_typer(_lab_course.app)
 
 AppOption = Annotated[
     str | None,
@@ -36,6 +36,9 @@ def run(
     tape: TapeOption = None,
     json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JSON report.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 2 if any check is skipped.")
+    ] = False,
     deadline: DeadlineOption = 20,
     traceback: TracebackOption = False,
 ) -> None:
@@ -48,14 +51,14 @@ def run(
         if path.is_file() and not path.is_symlink():
             path.unlink()
     labs = select_labs(targets)
-    _load_runner()
     from agenarc.lab.reports.files import as_json, as_junit
     from agenarc.lab.reports.terminal import Terminal
     from agenarc.lab.results import RunResult
     from agenarc.lab.runner import Options, run_lab
 
     options, terminal = Options(assembly, tape, deadline, traceback), Terminal(traceback)
-    result = RunResult([run_lab(lab, options, terminal) for lab in labs])
+    results = [run_lab(lab, options, terminal) for lab in labs]
+    result = RunResult(results, strict, excuses_unmet=targets == ["all"])
     if len(labs) > 1:
         terminal.total(result)
     for report, render in ((json, as_json), (junit, as_junit)):
@@ -83,7 +86,6 @@ def record(
     from agenarc.lab.catalog import select_labs
 
     labs, chosen = select_labs([target]), get_config().provider(provider)
-    _load_runner()
     from agenarc.lab.reports.terminal import Terminal
     from agenarc.lab.results import RunResult
     from agenarc.lab.runner import Options, record_lab
@@ -91,25 +93,3 @@ def record(
     options, terminal = Options(assembly, tape, deadline, traceback), Terminal(traceback)
     results = [record_lab(lab, chosen, missing, options, terminal) for lab in labs]
     raise typer.Exit(RunResult(results).exit_code)
-
-
-@app.command("list")
-def list_labs() -> None:
-    """List the labs."""
-    from tabulate import tabulate
-
-    from agenarc.lab.catalog import bundled_labs
-
-    labs = [lab.about for lab in bundled_labs()]
-    rows = [(lab.id, lab.title, lab.role, lab.xp, lab.minutes) for lab in labs]
-    print(tabulate(rows, headers=("Lab", "Title", "Role", "XP", "Minutes")))
-
-
-def _load_runner() -> None:
-    """Most of a run is AgentScope's import. Frozen, its objects are not walked again at exit."""
-    from agenarc.documents.files import collection_paused
-
-    with collection_paused():
-        import agenarc.lab.runner  # noqa: F401
-
-        gc.freeze()

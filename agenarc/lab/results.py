@@ -57,6 +57,8 @@ class LabResult:
     checks: list[CheckResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What a reader should know even of a passing run."""
+    unmet: list[str] = field(default_factory=list)
+    """The requirements, such as a database server, for want of which checks were skipped."""
 
     @property
     def complete(self) -> bool:
@@ -78,6 +80,10 @@ class LabResult:
 @dataclass(frozen=True)
 class RunResult:
     labs: list[LabResult]
+    strict: bool = False
+    """No check may be skipped."""
+    excuses_unmet: bool = False
+    """A lab whose requirement is missing does not stop the others from passing."""
 
     @property
     def checks(self) -> list[CheckResult]:
@@ -85,7 +91,10 @@ class RunResult:
 
     @property
     def verdict(self) -> Verdict:
-        return overall(self.checks)
+        skipped = self.strict and any(check.verdict == "skipped" for check in self.checks)
+        unmet = not self.excuses_unmet and any(lab.unmet for lab in self.labs)
+        verdict = overall(self.checks)
+        return "skipped" if verdict == "passed" and (skipped or unmet) else verdict
 
     @property
     def exit_code(self) -> int:

@@ -1,5 +1,6 @@
 """Running a lab's checks on pytest, sealed off from the user's own pytest settings."""
 
+import gc
 import inspect
 import logging
 import os
@@ -14,6 +15,7 @@ from typing import Any
 import pytest
 
 from agenarc.config import Provider
+from agenarc.documents.files import collection_paused
 from agenarc.errors import FileError
 from agenarc.lab.catalog import BUNDLED, Lab
 from agenarc.lab.checks import LabRun
@@ -21,7 +23,6 @@ from agenarc.lab.grading import Grader
 from agenarc.lab.importing import CannotImport, import_function
 from agenarc.lab.reports.terminal import Terminal
 from agenarc.lab.results import LabResult, overall
-from agenarc.service import registered
 from agenarc.tape import LedgerError, Player, Recorder
 from agenarc.tape.folder import tape_named
 from agenarc.tape.format import SUFFIX, read_tape
@@ -61,10 +62,11 @@ def record_lab(
 
 def grade(lab: Lab, player: Player, options: Options, terminal: Terminal) -> LabResult:
     result = LabResult(lab.id, lab.about.title, lab.about.xp)
+    service = _load_service()
     with (
         _sealed(show_logs=options.traceback),
         TemporaryDirectory(prefix="agenarc-", ignore_cleanup_errors=True) as scratch,
-        registered(lab.id, player),
+        service.registered(lab.id, player),
     ):
         build = _load_assembly(lab, options.app)
         run = LabRun(build, Path(scratch).resolve() / "work", lab.id, player, options.deadline)
@@ -83,6 +85,15 @@ def grade(lab: Lab, player: Player, options: Options, terminal: Terminal) -> Lab
     result.notes.extend([player.outcome] if isinstance(player, Recorder) else player.ledger.notes)
     terminal.finish(result)
     return result
+
+
+def _load_service() -> Any:
+    """Most of a run is AgentScope's import. Frozen, its objects are not walked again at exit."""
+    with collection_paused():
+        from agenarc import service
+
+        gc.freeze()
+    return service
 
 
 def _load_assembly(lab: Lab, app: str | None) -> Callable[..., Any]:

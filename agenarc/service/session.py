@@ -1,5 +1,6 @@
 """Driving one chat session through the service's routes."""
 
+import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -113,19 +114,38 @@ class Session:
         """Starts a turn and returns. Follow it with `wait` or `interrupt`."""
         self._submit({"name": "user", "role": "user", "content": [{"type": "text", "text": text}]})
 
-    def confirm(self, allow: bool = True, *, check: bool = True) -> Turn:
-        """Allows or denies every tool call that is waiting for permission."""
-        reply = _last(self._page()) or {}
-        asking = [call for call in blocks_of(reply, "tool_call") if call["state"] == "asking"]
-        if not asking:
-            raise ServiceError(
-                f"No tool call is waiting for permission: status is {self.status()}."
-            )
-        results = [{"confirmed": allow, "tool_call": call} for call in asking]
+    def confirm(self, allow: bool = True, *, args: Json | None = None, check: bool = True) -> Turn:
+        """Allows or denies every tool call that waits for permission, with `args` if given."""
+        reply, asking = self._waiting("asking", "permission")
+        edit = {} if args is None else {"input": json.dumps(args)}
+        results = [{"confirmed": allow, "tool_call": call | edit} for call in asking]
         self._submit(
             {"type": "USER_CONFIRM_RESULT", "reply_id": reply["id"], "confirm_results": results}
         )
         return self.wait(check=check)
+
+    def give_results(self, *outputs: str, check: bool = True) -> Turn:
+        """Answers the external tool calls that wait, in their order."""
+        reply, calls = self._waiting("submitted", "an external result")
+        if len(outputs) != len(calls):
+            raise ServiceError(f"{len(calls)} calls wait for a result, but got {len(outputs)}.")
+        results = [
+            {
+                "type": "tool_result",
+                "id": c["id"],
+                "name": c["name"],
+                "output": o,
+                "state": "success",
+            }
+            for c, o in zip(calls, outputs, strict=True)
+        ]
+        kind = "EXTERNAL_EXECUTION_RESULT"
+        self._submit({"type": kind, "reply_id": reply["id"], "execution_results": results})
+        return self.wait(check=check)
+
+    def configure(self, **settings: Any) -> None:
+        """Changes the session's settings, such as `permission_mode`."""
+        self.service.call("PATCH", f"/sessions/{self.id}", params=self._query(), json=settings)
 
     def interrupt(self, *, check: bool = True) -> Turn:
         """Stops a running or waiting turn."""
@@ -155,6 +175,12 @@ class Session:
         """Replaces the app with a freshly built one. The tape keeps its position."""
         self._pending = None
         self.service.restart()
+
+    def _waiting(self, state: str, awaited: str) -> tuple[Json, list[Json]]:
+        reply = _last(self._page()) or {}
+        if calls := [call for call in blocks_of(reply, "tool_call") if call["state"] == state]:
+            return reply, calls
+        raise ServiceError(f"No tool call is waiting for {awaited}: status is {self.status()}.")
 
     def _submit(self, message: Json) -> None:
         if self._pending:
