@@ -1,0 +1,129 @@
+"""The context: one flat dictionary that the nodes of a run share."""
+
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+from agenarc.engine.templates import descend
+
+_NODES = "nodes."
+_SAVED = "_saved."
+_IMMUTABLE = (str, int, float, bytes, type(None))
+
+
+class Changes(NamedTuple):
+    """What one execution of a node did to the context."""
+
+    written: dict[str, Any]
+    removed: list[str]
+
+
+class ExecutionContext:
+    """What scripts and plugins know as `context`. It may serve one run after another."""
+
+    def __init__(self, values: dict[str, Any] | None = None) -> None:
+        self.values: dict[str, Any] = values or {}
+        self.node_outputs: dict[str, dict[str, Any]] = {}
+        # Facts about the run and the running node. They are read like values, and never saved.
+        self.facts: dict[str, Any] = {}
+        self._touched: dict[str, None] = {}
+
+    @property
+    def execution_id(self) -> str:
+        return str(self.facts.get("execution_id", ""))
+
+    @property
+    def graph_id(self) -> str:
+        return str(self.facts.get("graph_id", ""))
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """The value itself, so changing it in place changes the context. Null gives `default`."""
+        if key not in self.values:
+            value = deepcopy(self.peek(key))
+        elif not isinstance(value := self.values[key], _IMMUTABLE):
+            self._touched[key] = None
+        return default if value is None else value
+
+    def peek(self, key: str) -> Any:
+        """Like `get`, for a caller that promises to leave the value as it is."""
+        if key in self.values:
+            return self.values[key]
+        if key in self.facts:
+            return self.facts[key]
+        if isinstance(key, str) and key.startswith(_NODES):
+            return self._node_value(key.split(".")[1:])
+        return None
+
+    def set(self, key: str, value: Any) -> None:
+        if not isinstance(key, str):
+            key = str(key)
+        self.values[key] = deepcopy(value)
+        self._touched[key] = None
+
+    def get_node_output(self, node_id: str, port: str) -> Any:
+        return deepcopy(self.node_outputs.get(node_id, {}).get(port))
+
+    def get_node_outputs(self, node_id: str) -> dict[str, Any]:
+        return deepcopy(self.node_outputs.get(node_id, {}))
+
+    def snapshot(self) -> dict[str, Any]:
+        return deepcopy({k: v for k, v in self.values.items() if not k.startswith(_SAVED)})
+
+    def restore_snapshot(self, snapshot: dict[str, Any]) -> None:
+        for key in [key for key in self.values if not key.startswith(_SAVED)]:
+            del self.values[key]
+            self._touched[key] = None
+        for key, value in snapshot.items():
+            self.set(key, value)
+
+    def checkpoint(self, label: str | None = None) -> str:
+        """Keeps a snapshot, and returns the id with which `restore` goes back to it."""
+        count = sum(key.startswith(_SAVED) for key in self.values)
+        checkpoint_id = f"{label or 'checkpoint'}-{count + 1}"
+        self.set(_SAVED + checkpoint_id, self.snapshot())
+        return checkpoint_id
+
+    def restore(self, checkpoint_id: str) -> bool:
+        snapshot = self.values.get(f"{_SAVED}{checkpoint_id}")
+        if snapshot is not None:
+            self.restore_snapshot(snapshot)
+        return snapshot is not None
+
+    def lookup(self, key: tuple[str, ...]) -> Any:
+        """The value of a template's dotted key."""
+        if key == ("context",):
+            return {k: v for k, v in self.values.items() if not k.startswith("_")}
+        value = descend(self.values, key)
+        if value is None:
+            value = descend(self.facts, key)
+        if value is None and key[0] == "nodes":
+            value = self._node_value(list(key[1:]))
+        if value is None and key[0] == "context":
+            value = self.lookup(key[1:])
+        return value
+
+    def _node_value(self, key: list[str]) -> Any:
+        for length in range(1, len(key) + 1):
+            outputs = self.node_outputs.get(".".join(key[:length]))
+            if outputs is None:
+                continue
+            port = key[length:]
+            if port[:1] == ["outputs"] and "outputs" not in outputs:
+                port = port[1:]
+            if (value := descend(outputs, port)) is not None:
+                return value
+        return None
+
+    def take_changes(self) -> Changes | None:
+        """What has changed since the last call, if anything."""
+        if not self._touched:
+            return None
+        touched, self._touched = self._touched, {}
+        return Changes(
+            {key: self.values[key] for key in touched if key in self.values},
+            [key for key in touched if key not in self.values],
+        )
+
+    def apply(self, changes: Changes) -> None:
+        for key in changes.removed:
+            self.values.pop(key, None)
+        self.values.update(deepcopy(changes.written))

@@ -1,0 +1,217 @@
+"""The template language of bundles: `{{key}}`, `{% if %}`, `{% for %}` and `{% raw %}`.
+
+A template is parsed once and rendered in one pass, so inserted text is never expanded.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from agenarc.errors import AgenArcError
+
+MAX_DEPTH = 32
+MAX_CHARACTERS = 10 * 2**20
+MAX_REPEATS = 1_000_000
+
+Key = tuple[str, ...]
+Lookup = Callable[[Key], Any]
+
+# Braces that no name follows, as in a JSON example, are ordinary text.
+_OPENING = re.compile(r"\{\{(?=\s*\w)|\{%(?=-?\s*[^\W\d])")
+_KEY = r"\w[\w/@$-]*(?:\.[\w/@$-]+)*"
+_PLACEHOLDER = re.compile(rf"\{{\{{\s*({_KEY})\s*\}}\}}")
+_TAG = re.compile(
+    rf"\{{%\s*(?:if\s+(?P<test>{_KEY})|for\s+(?P<name>\w+)\s+in\s+(?P<items>{_KEY})"
+    r"|(?P<word>else|endif|endfor|raw))\s*%\}"
+)
+_END_RAW = re.compile(r"\{%\s*endraw\s*%\}")
+
+
+class TemplateError(AgenArcError):
+    """A template is malformed, or its result is too large."""
+
+
+class _If(NamedTuple):
+    test: Key
+    then: list["_Part"]
+    otherwise: list["_Part"]
+
+
+class _For(NamedTuple):
+    name: str
+    items: Key
+    body: list["_Part"]
+
+
+class _Insert(NamedTuple):
+    key: Key
+
+
+_Part = str | _Insert | _If | _For
+
+
+class Template:
+    def __init__(self, source: str) -> None:
+        self._parts = _Parser(source).parse()
+
+    @property
+    def constant(self) -> str | None:
+        """The text, if it depends on nothing."""
+        texts = [part for part in self._parts if isinstance(part, str)]
+        return "".join(texts) if len(texts) == len(self._parts) else None
+
+    def keys(self) -> Iterator[Key]:
+        """Every key that rendering may look up, leaving out the names that `for` gives."""
+        return _keys(self._parts, frozenset())
+
+    def render(self, lookup: Lookup) -> str:
+        renderer = _Renderer(lookup)
+        renderer.add(self._parts, {})
+        return "".join(renderer.pieces)
+
+
+def _keys(parts: list[_Part], local: frozenset[str]) -> Iterator[Key]:
+    for part in parts:
+        if isinstance(part, str):
+            continue
+        key = part.items if isinstance(part, _For) else part[0]
+        if key[0] not in local:
+            yield key
+        if isinstance(part, _If):
+            yield from _keys(part.then + part.otherwise, local)
+        elif isinstance(part, _For):
+            yield from _keys(part.body, local | {part.name, "loop"})
+
+
+class _Parser:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._position = 0
+        self._tag_start = 0
+
+    def parse(self) -> list[_Part]:
+        parts, closer = self._block(0)
+        if closer:
+            raise self._error(f"{{% {closer} %}} has no opening tag", self._tag_start)
+        return parts
+
+    def _block(self, depth: int) -> tuple[list[_Part], str | None]:
+        """The parts up to the next `else`, `endif` or `endfor`, and that word."""
+        if depth > MAX_DEPTH:
+            raise self._error(f"blocks are nested more than {MAX_DEPTH} deep", self._tag_start)
+        parts: list[_Part] = []
+        while opening := _OPENING.search(self._source, self._position):
+            start = self._tag_start = opening.start()
+            parts.append(self._source[self._position : start])
+            if opening[0] == "{{":
+                parts.append(_Insert(_split(self._take(_PLACEHOLDER, start)[1])))
+                continue
+            tag = self._take(_TAG, start)
+            if tag["test"]:
+                parts.append(self._if(_split(tag["test"]), start, depth))
+            elif tag["name"]:
+                body = self._until("endfor", self._block(depth + 1), start)
+                parts.append(_For(tag["name"], _split(tag["items"]), body))
+            elif tag["word"] == "raw":
+                parts.append(self._raw(start))
+            else:
+                return parts, tag["word"]
+        parts.append(self._source[self._position :])
+        self._position = len(self._source)
+        return parts, None
+
+    def _if(self, test: Key, start: int, depth: int) -> _If:
+        block = self._block(depth + 1)
+        if block[1] == "else":
+            return _If(test, block[0], self._until("endif", self._block(depth + 1), start))
+        return _If(test, self._until("endif", block, start), [])
+
+    def _until(self, word: str, block: tuple[list[_Part], str | None], start: int) -> list[_Part]:
+        parts, closer = block
+        if closer != word:
+            found = f", not {{% {closer} %}}" if closer else ""
+            raise self._error(f"this block needs {{% {word} %}}{found}", start)
+        return parts
+
+    def _raw(self, start: int) -> str:
+        end = _END_RAW.search(self._source, self._position)
+        if end is None:
+            raise self._error("this block needs {% endraw %}", start)
+        text, self._position = self._source[self._position : end.start()], end.end()
+        return text
+
+    def _take(self, pattern: re.Pattern[str], start: int) -> re.Match[str]:
+        match = pattern.match(self._source, start)
+        if match is None:
+            raise self._error(
+                "expected {{key}}, {% if key %} or {% for x in key %}; there are no filters or "
+                "expressions. To keep the text as it is, put it in {% raw %}...{% endraw %}",
+                start,
+            )
+        self._position = match.end()
+        return match
+
+    def _error(self, problem: str, start: int) -> TemplateError:
+        line = self._source.count("\n", 0, start) + 1
+        excerpt = self._source[start : start + 30].splitlines()[0]
+        return TemplateError(f"bad template on line {line} at '{excerpt}': {problem}.")
+
+
+def _split(key: str) -> Key:
+    return tuple(key.split("."))
+
+
+class _Renderer:
+    def __init__(self, lookup: Lookup) -> None:
+        self.pieces: list[str] = []
+        self._lookup = lookup
+        self._characters = 0
+        self._repeats = 0
+
+    def add(self, parts: list[_Part], local: dict[str, Any]) -> None:
+        for part in parts:
+            if isinstance(part, str):
+                self._write(part)
+            elif isinstance(part, _Insert):
+                value = self._value(part.key, local)
+                self._write("" if value is None else str(value))
+            elif isinstance(part, _If):
+                self.add(part.then if self._value(part.test, local) else part.otherwise, local)
+            else:
+                self._repeat(part, local)
+
+    def _repeat(self, loop: _For, local: dict[str, Any]) -> None:
+        items = self._value(loop.items, local)
+        if not isinstance(items, list | tuple):
+            return
+        self._repeats += len(items)
+        if self._repeats > MAX_REPEATS:
+            raise TemplateError(f"the template's loops repeat more than {MAX_REPEATS:,} times.")
+        earlier: list[Any] = []
+        for item in items:
+            state = {"iteration": len(earlier) + 1, "current_item": item, "accumulator": earlier}
+            self.add(loop.body, {**local, "loop": state, loop.name: item})
+            earlier.append(item)
+
+    def _value(self, key: Key, local: dict[str, Any]) -> Any:
+        return descend(local, key) if key[0] in local else self._lookup(key)
+
+    def _write(self, text: str) -> None:
+        self._characters += len(text)
+        if self._characters > MAX_CHARACTERS:
+            raise TemplateError(f"the template gives more than {MAX_CHARACTERS:,} characters.")
+        self.pieces.append(text)
+
+
+def descend(value: Any, key: Sequence[str]) -> Any:
+    """Follows dictionary keys and public attributes. A dictionary's key may itself hold dots."""
+    if not key or value is None:
+        return value
+    if isinstance(value, dict):
+        for length in range(1, len(key) + 1):
+            name = ".".join(key[:length])
+            if name in value and (found := descend(value[name], key[length:])) is not None:
+                return found
+        return None
+    attribute = None if key[0].startswith("_") else getattr(value, key[0], None)
+    return None if callable(attribute) else descend(attribute, key[1:])

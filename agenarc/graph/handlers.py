@@ -1,0 +1,53 @@
+"""Decides which fallback nodes stand by, and makes each wait for the nodes that it guards."""
+
+from collections import defaultdict
+
+from agenarc.graph.structure import ERROR_PORTS, Graph
+
+
+def place_handlers(graph: Graph) -> None:
+    """A fallback runs only on a failure, unless the flow plainly gives it ordinary work too."""
+    if graph.error_node is not None:
+        graph.standby.add(graph.error_node)
+    guarded_by: dict[int, list[int]] = defaultdict(list)
+    for node, fallback in graph.fallback_of.items():
+        guarded_by[fallback].append(node)
+    if not guarded_by:
+        return
+    leading = _on_the_only_way_to_their_nodes(graph, set(guarded_by))
+    for fallback in guarded_by.keys() - leading:
+        if not _has_ordinary_work(graph, fallback, guarded_by[fallback]):
+            graph.standby.add(fallback)
+    for node, fallback in graph.fallback_of.items():
+        if fallback not in leading:
+            graph.link(node, fallback)
+
+
+def _on_the_only_way_to_their_nodes(graph: Graph, fallbacks: set[int]) -> set[int]:
+    """The fallbacks that come before all that they guard, so that nothing runs if they wait."""
+    pending = [
+        node
+        for node, links in enumerate(graph.incoming)
+        if node not in fallbacks and not any(link.source_port for link in links)
+        if not any(link.source in fallbacks for link in links)
+    ]
+    reached = set(pending)
+    while pending:
+        node = pending.pop()
+        following = {link.target for link in graph.outgoing[node]} - fallbacks
+        if node in graph.fallback_of:
+            following.add(graph.fallback_of[node])
+        pending.extend(following - reached)
+        reached |= following
+    return fallbacks - reached
+
+
+def _has_ordinary_work(graph: Graph, fallback: int, guarded: list[int]) -> bool:
+    """Whether it is a Router's branch of its own, or takes the results of what it guards."""
+    feeds = [link for link in graph.incoming[fallback] if link.source_port not in ("", *ERROR_PORTS)]
+    shared = {(link.source, link.source_port) for node in guarded for link in graph.incoming[node]}
+    feeds = [link for link in feeds if (link.source, link.source_port) not in shared]
+    if not feeds:
+        return False
+    after = graph.reachable(guarded)
+    return any(graph.is_choice(link) or link.source in after for link in feeds)

@@ -1,0 +1,146 @@
+"""A flow's nodes and edges as numbers, ready to be scheduled. A node's number is its file order."""
+
+from collections.abc import Collection, Iterable
+
+from agenarc.protocol.parsing import UNREADABLE
+from agenarc.protocol.problems import Report
+from agenarc.protocol.schema import Flow
+
+# The ports on which a node speaks of its own failure.
+ERROR_PORTS = ("error", "success", "_error")
+# The one port on which a Router sends something whatever it selects.
+SELECTED = "_selected"
+
+
+class Link:
+    """An edge between two known nodes. Both ports are empty on a control edge."""
+
+    __slots__ = ("back", "edge", "exits", "number", "source", "source_port", "target", "target_port")
+
+    def __init__(
+        self,
+        number: int,
+        source: int,
+        target: int,
+        source_port: str = "",
+        target_port: str = "",
+        edge: int | None = None,
+    ) -> None:
+        self.number = number
+        self.source = source
+        self.target = target
+        self.source_port = source_port
+        self.target_port = target_port
+        # Its position in the file. The link that makes a fallback wait for its node has none.
+        self.edge = edge
+        # Whether it returns to the head of a loop.
+        self.back = False
+        # The outermost loop that a Router ends by choosing this link.
+        self.exits: Loop | None = None
+
+
+class Loop:
+    """Nodes that lead to each other, entered at `head`. `members` includes inner loops' nodes."""
+
+    __slots__ = ("head", "members", "outer")
+
+    def __init__(self, head: int, members: frozenset[int], outer: "Loop | None") -> None:
+        self.head = head
+        self.members = members
+        self.outer = outer
+
+
+class Graph:
+    def __init__(self, flow: Flow, report: Report, routers: Collection[int]) -> None:
+        self.ids = [node.id for node in flow.nodes]
+        self.numbers = _number_nodes(self.ids, report)
+        self.routers = routers
+        self.links: list[Link] = []
+        self.incoming: list[list[Link]] = [[] for _ in self.ids]
+        self.outgoing: list[list[Link]] = [[] for _ in self.ids]
+        # The innermost loop of each node that is in one.
+        self.loop_of: dict[int, Loop] = {}
+        self.fallback_of: dict[int, int] = {}
+        # Nodes that run only when another fails.
+        self.standby: set[int] = set()
+        self._add_edges(flow, report)
+        self.error_node = self._find(flow.error_node, "errorNode", report)
+        for number, node in enumerate(flow.nodes):
+            if node.error_handling:
+                fallback = self._find(node.fallback_id, "fallbackNode", report, node=node.id)
+                if fallback == number:
+                    report.error("a node cannot be its own fallbackNode; use 'retry'.", node.id)
+                elif fallback is not None:
+                    self.fallback_of[number] = fallback
+
+    def _add_edges(self, flow: Flow, report: Report) -> None:
+        for position, edge in enumerate(flow.edges):
+            if edge.source == UNREADABLE:
+                continue
+            source = self._find(edge.source, "source", report, edge=position, required=True)
+            target = self._find(edge.target, "target", report, edge=position, required=True)
+            if source is None or target is None:
+                continue
+            if port := edge.source_port:
+                self.link(source, target, port, edge.target_port or port, position)
+                continue
+            if edge.target_port:
+                message = f"{edge} has no sourcePort, so it orders the nodes and carries nothing."
+                report.warn(message, edge=position)
+            # A control edge into a Trigger only means "wait for the next input".
+            if flow.nodes[target].type != "Trigger":
+                self.link(source, target, edge=position)
+
+    def _find(
+        self,
+        node_id: str | None,
+        role: str,
+        report: Report,
+        node: str | None = None,
+        edge: int | None = None,
+        required: bool = False,
+    ) -> int | None:
+        number = self.numbers.get(node_id or "")
+        if number is None and (node_id or required):
+            hint = report.suggest(node_id or "", self.numbers)
+            report.error(f"the {role} '{node_id}' is not a node.{hint}", node, edge)
+        return number
+
+    def link(
+        self,
+        source: int,
+        target: int,
+        source_port: str = "",
+        target_port: str = "",
+        edge: int | None = None,
+    ) -> None:
+        link = Link(len(self.links), source, target, source_port, target_port, edge)
+        self.links.append(link)
+        self.outgoing[source].append(link)
+        self.incoming[target].append(link)
+
+    def is_choice(self, link: Link) -> bool:
+        """Whether `link` is live only when a Router selects it."""
+        return link.source in self.routers and link.source_port not in ("", SELECTED)
+
+    def reachable(self, starts: Iterable[int]) -> set[int]:
+        """`starts`, and every node that links lead to from them without going round a loop."""
+        pending = list(starts)
+        found = set(pending)
+        while pending:
+            for link in self.outgoing[pending.pop()]:
+                if link.target not in found and not link.back:
+                    found.add(link.target)
+                    pending.append(link.target)
+        return found
+
+    def is_terminal(self, node: int) -> bool:
+        return all(link.edge is None for link in self.outgoing[node])
+
+
+def _number_nodes(ids: list[str], report: Report) -> dict[str, int]:
+    numbers: dict[str, int] = {}
+    for number, node_id in enumerate(ids):
+        if (first := numbers.setdefault(node_id, number)) != number:
+            report.error(f"duplicate id: nodes[{first}] and nodes[{number}] both have it.", node_id)
+    return numbers

@@ -1,0 +1,166 @@
+"""Turns the text of flow.json and manifest.json into models, reporting every problem at once.
+
+A part that breaks the schema is reported and left out, so that the rest can still be checked.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from agenarc.errors import FileError
+from agenarc.protocol.manifest import Manifest, Permissions
+from agenarc.protocol.problems import Report
+from agenarc.protocol.schema import PORT_TYPES, Document, Edge, Flow, Node
+
+MAX_NESTING = 100
+
+# The type of a node whose own description is malformed. Only its id can be relied on.
+UNREADABLE = "<unreadable>"
+
+D = TypeVar("D", bound=Document)
+
+
+def parse_json(text: str, file: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeated_keys)
+    except json.JSONDecodeError as error:
+        problem = f"not valid JSON: {error.msg} (column {error.colno})"
+        raise FileError(file, problem, error.lineno) from None
+    except RecursionError:
+        raise FileError(file, f"nested more than {MAX_NESTING} levels deep") from None
+    except ValueError as error:
+        raise FileError(file, str(error)) from None
+
+
+def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+        raise ValueError(f"the key '{key}' appears twice in one object; keep one")
+    return members
+
+
+def nested_too_deeply(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        level = [
+            item
+            for parent in level
+            if isinstance(parent, dict | list)
+            for item in (parent.values() if isinstance(parent, dict) else parent)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def describe(error: ValidationError) -> list[str]:
+    """One sentence for each place that is wrong."""
+    sentences: dict[str, str] = {}
+    for detail in error.errors(include_url=False):
+        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in detail["loc"])
+        place = "".join(steps).lstrip(".")
+        message = detail["msg"].removeprefix("Value error, ")
+        if detail["type"] == "missing":
+            sentence = f"'{place}' is missing."
+        elif detail["type"] == "model_type":
+            sentence = f"{place or 'this'} should be a JSON object."
+        elif detail["type"] == "value_error":
+            sentence = f"{place}: {message}" if place else message
+        else:
+            sentence = f"{place}: {message}, not {detail['input']!r:.60}."
+        sentences.setdefault(place, sentence)
+    return list(sentences.values())
+
+
+def read_flow(data: Any, report: Report) -> Flow:
+    if not isinstance(data, dict):
+        raise FileError(report.file, "should be a JSON object with 'version', 'nodes' and 'edges'")
+    if nested_too_deeply(data):
+        raise FileError(report.file, f"nested more than {MAX_NESTING} levels deep")
+    try:
+        flow = Flow.model_validate(data)
+    except ValidationError:
+        flow = _salvage(data, report)
+    _warn_of_unknown_keys(flow, report)
+    for node in flow.nodes:
+        _check_node(node, report)
+    for position, edge in enumerate(flow.edges):
+        _warn_of_unknown_keys(edge, report, edge=position)
+    return flow
+
+
+def _salvage(data: dict[str, Any], report: Report) -> Flow:
+    lists = {key: data[key] for key in ("nodes", "edges") if isinstance(data.get(key), list)}
+    outline = _validate(Flow, data | {key: [] for key in lists}, report)
+    flow = outline or Flow(version="1.0.0", nodes=[], edges=[])
+    for position, item in enumerate(lists.get("nodes", ())):
+        named = item.get("id") if isinstance(item, dict) else None
+        node_id = named if isinstance(named, str) and named else f"nodes[{position}]"
+        node = _validate(Node, item, report, node=node_id)
+        flow.nodes.append(node or Node(id=node_id, type=UNREADABLE, label=""))
+    for position, item in enumerate(lists.get("edges", ())):
+        edge = _validate(Edge, item, report, edge=position)
+        # The placeholder keeps later edges at their positions.
+        flow.edges.append(edge or Edge(source=UNREADABLE, target=UNREADABLE))
+    return flow
+
+
+def _validate(model: type[D], data: Any, report: Report, **place: Any) -> D | None:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        for sentence in describe(error):
+            report.error(sentence, **place)
+        if isinstance(data, dict):
+            warn_of_keys(data, keys_of(model), report, **place)
+        return None
+
+
+def _check_node(node: Node, report: Report) -> None:
+    _warn_of_unknown_keys(node, report, node=node.id)
+    if node.error_handling:
+        _warn_of_unknown_keys(node.error_handling, report, node=node.id)
+    for port in (*node.inputs, *node.outputs):
+        _warn_of_unknown_keys(port, report, node=node.id)
+        if port.type not in PORT_TYPES:
+            known = ", ".join(PORT_TYPES)
+            report.warn(f"port '{port.name}' has type '{port.type}', not one of {known}.", node.id)
+
+
+def read_manifest(data: Any, report: Report) -> Manifest:
+    manifest = _validate(Manifest, data, report)
+    if manifest is None:
+        return Manifest()
+    _warn_of_unknown_keys(manifest, report)
+    permissions = manifest.permissions
+    for key, value in (permissions.model_extra or {}).items():
+        if key in permissions.paths:
+            continue
+        hint = report.suggest(key, keys_of(Permissions))
+        if isinstance(value, str) and not hint and set(value.lower()) <= set("rwx-"):
+            report.error(f"permissions.{key}: write three letters, as in 'rw-', not '{value}'.")
+        else:
+            report.warn(f"the unknown key 'permissions.{key}' is ignored.{hint}")
+    for key in ("gas_budget", "allowed_modules"):
+        if key in permissions.model_fields_set:
+            report.warn(f"permissions.{key} has no effect: scripts have time and memory limits.")
+    return manifest
+
+
+def keys_of(model: type[Any]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def _warn_of_unknown_keys(part: Document, report: Report, **place: Any) -> None:
+    if extra := part.model_extra:
+        warn_of_keys(extra, keys_of(type(part)), report, **place)
+
+
+def warn_of_keys(keys: Iterable[str], known: list[str], report: Report, **place: Any) -> None:
+    for key in keys:
+        if key not in known:
+            report.warn(f"the unknown key '{key}' is ignored.{report.suggest(key, known)}", **place)

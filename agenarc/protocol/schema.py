@@ -1,0 +1,88 @@
+"""The models of flow.json."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+PORT_TYPES = ("any", "string", "number", "boolean", "object", "array")
+
+
+class Document(BaseModel):
+    """Part of a bundle file. Values are never coerced; unknown keys are kept, to be warned of."""
+
+    model_config = ConfigDict(strict=True, extra="allow", defer_build=True)
+
+
+class Port(Document):
+    """A named input or output of a node."""
+
+    name: str = Field(min_length=1)
+    type: str = Field(description="A hint for readers. Values are not checked against it.")
+    description: str | None = ""
+    default: Any = Field(None, description="The value of an input that no edge feeds.")
+
+    def __init__(self, *values: Any, **fields: Any) -> None:
+        # Plugins write Port("text", "string").
+        names = ("name", "type", "description", "default")[: len(values)]
+        super().__init__(**dict(zip(names, values, strict=True)), **fields)
+
+
+class ErrorHandling(Document):
+    """What happens when the node fails."""
+
+    strategy: Literal["abort", "skip", "retry", "fallback"] = "abort"
+    max_retries: int = Field(0, alias="maxRetries", ge=0, le=1000)
+    fallback_node: str | None = Field(None, alias="fallbackNode")
+    error_port: str | None = Field("error", alias="errorPort", description="Has no effect.")
+
+
+class Node(Document):
+    """One step of a flow."""
+
+    id: str = Field(min_length=1)
+    type: str
+    label: str
+    description: str | None = ""
+    config: dict[str, Any] = Field(default_factory=dict)
+    inputs: list[Port] = Field(default_factory=list)
+    outputs: list[Port] = Field(default_factory=list)
+    error_handling: ErrorHandling | None = Field(None, alias="errorHandling")
+    checkpoint: bool = Field(False, description="Save the run once this node has finished.")
+    idempotent: bool = Field(True, description="False if running the node twice does harm.")
+
+    @property
+    def fallback_id(self) -> str | None:
+        """The node that runs in this one's place, if its strategy can come to that."""
+        handling = self.error_handling
+        if handling and handling.strategy in ("retry", "fallback"):
+            return handling.fallback_node or None
+        return None
+
+
+class Edge(Document):
+    """Carries a value if it has a `sourcePort`; otherwise it only orders its two nodes."""
+
+    source: str
+    target: str
+    source_port: str | None = Field("", alias="sourcePort")
+    target_port: str | None = Field("", alias="targetPort")
+    label: str | None = ""
+    style: Literal["solid", "dashed"] = "solid"
+
+    def __str__(self) -> str:
+        ends = ((self.source, self.source_port), (self.target, self.target_port))
+        return " -> ".join(f"{node}.{port}" if port else node for node, port in ends)
+
+
+class Flow(Document):
+    """An agent, drawn as a graph."""
+
+    json_schema: str | None = Field(None, alias="$schema")
+    version: str = Field(pattern=r"^\d+\.\d+\.\d+$")
+    nodes: list[Node]
+    edges: list[Edge]
+    error_node: str | None = Field(
+        None, alias="errorNode", description="Runs when a failure is about to end the run."
+    )
+    entry_point: Any = Field(None, alias="entryPoint", description="Has no effect.")
+    metadata: Any = None

@@ -1,0 +1,1 @@
+"""The `agrc://` file system: a bundle's files, behind its manifest's permissions."""

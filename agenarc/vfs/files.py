@@ -1,0 +1,140 @@
+"""Reads and writes a bundle's files by their `agrc://` addresses."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from agenarc.documents import write_atomically
+from agenarc.errors import AgenArcError, FileError, did_you_mean
+from agenarc.protocol.bundle import FLOW_FILE, MANIFEST_FILE, Bundle, inside
+from agenarc.protocol.parsing import parse_json, read_flow, read_manifest
+from agenarc.protocol.problems import Problem, Report
+from agenarc.vfs.permissions import Rules
+
+SCHEME = "agrc://"
+MAX_FILE_BYTES = 10 * 2**20
+
+
+class AddressError(AgenArcError):
+    """An `agrc://` address cannot be read or written."""
+
+
+class NoSuchFile(AddressError):
+    """The address is allowed, and nothing is there."""
+
+
+class BundleFiles:
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle = bundle
+        self._rules = Rules(bundle.manifest)
+
+    def locate(self, address: str, right: str = "r") -> Path:
+        """The file at `address`, if the flow may read ("r") or write ("w") it. It may not exist."""
+        root = self._bundle.root
+        if not address.startswith(SCHEME):
+            raise AddressError(f"'{address}' is not an address such as {SCHEME}assets/notes.txt.")
+        if root is None:
+            raise AddressError(f"{address}: a bare flow has no files; name its folder instead.")
+        path = inside(root, address.removeprefix(SCHEME))
+        if path is None:
+            raise AddressError(f"{address}: this path or link leaves the bundle.")
+        if path == root:
+            raise AddressError(f"{address} names no file.")
+        # Judged by where the file really is, so that a link or `..` gains nothing.
+        refusal = self._rules.refusal(self._relative(path), right)
+        if not refusal and right == "w" and self._bundle.zipped:
+            refusal = "a zipped bundle is read-only; unzip it first"
+        if refusal:
+            raise AddressError(f"cannot {'write' if right == 'w' else 'read'} {address}: {refusal}.")
+        return path
+
+    def read(self, address: str, encoding: str = "utf-8") -> str:
+        path = self.locate(address)
+        with _explained("read", address):
+            if not path.is_file():
+                hint = did_you_mean(path.name, (p.name for p in path.parent.glob("*")))
+                raise NoSuchFile(f"{address}: no such file.{hint}")
+            _check_size(address, path.stat().st_size)
+            is_utf8 = encoding.lower().replace("_", "-") in ("utf-8", "utf8")
+            return path.read_bytes().decode("utf-8-sig" if is_utf8 else encoding)
+
+    def read_source(self, address: str) -> str:
+        """A prompt or script. Its line ends are the same whichever system saved it."""
+        return self.read(address).replace("\r\n", "\n")
+
+    def write(self, address: str, text: str, encoding: str = "utf-8") -> None:
+        path = self.locate(address, "w")
+        with _explained("write", address):
+            content = text.encode(encoding)
+            _check_size(address, len(content))
+            self._guard_bundle_files(address, path, content)
+            mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o644
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, content, mode=mode)
+
+    def delete(self, address: str) -> None:
+        path = self.locate(address, "w")
+        with _explained("delete", address):
+            self._guard_bundle_files(address, path, None)
+            if not path.exists():
+                raise NoSuchFile(f"{address}: no such file.")
+            path.unlink()
+
+    def _relative(self, path: Path) -> PurePosixPath:
+        assert self._bundle.root is not None
+        relative = PurePosixPath(path.relative_to(self._bundle.root).as_posix())
+        # The flow under another name, by a link or a file system that ignores case, is the flow.
+        for own in (self._rules.flow_file, PurePosixPath(MANIFEST_FILE)):
+            real = os.path.realpath(self._bundle.root / own)
+            if real.casefold() == str(path).casefold():
+                return own
+        return relative
+
+    def _guard_bundle_files(self, address: str, path: Path, content: bytes | None) -> None:
+        """Keeps a flow from breaking its own bundle or rewriting a child's."""
+        relative = self._relative(path)
+        if relative not in (self._rules.flow_file, PurePosixPath(MANIFEST_FILE)):
+            is_childs = path.parent != self._bundle.root and (path.parent / FLOW_FILE).exists()
+            if is_childs and path.name.casefold() in (FLOW_FILE, MANIFEST_FILE):
+                raise AddressError(f"cannot change {address}: it belongs to another bundle.")
+            return
+        if content is None:
+            raise AddressError(f"cannot delete {address}: the bundle needs it.")
+        problems: list[Problem] = []
+        report = Report(address, problems)
+        data = parse_json(content.decode("utf-8-sig"), address)
+        if relative == self._rules.flow_file:
+            self._check_immutable_nodes(read_flow(data, report).nodes, report)
+        else:
+            read_manifest(data, report)
+        if errors := [problem.text for problem in problems if problem.severity == "error"]:
+            raise AddressError(f"cannot write {' '.join(errors)}")
+
+    def _check_immutable_nodes(self, nodes: list[Any], report: Report) -> None:
+        for node_id in self._bundle.manifest.immutable_ids:
+            before, after = (
+                [node.model_dump() for node in group if node.id == node_id]
+                for group in (self._bundle.flow.nodes, nodes)
+            )
+            if before != after:
+                report.error("the manifest makes this node immutable.", node_id)
+
+
+def _check_size(address: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise AddressError(f"{address}: {size:,} bytes is over the limit of 10 MB for a file.")
+
+
+@contextmanager
+def _explained(verb: str, address: str) -> Iterator[None]:
+    try:
+        yield
+    except FileError as error:
+        raise AddressError(f"cannot {verb} {address}: {error.problem}.") from error
+    except OSError as error:
+        raise AddressError(f"cannot {verb} {address}: {error.strerror}.") from error
+    except (UnicodeError, LookupError) as error:
+        raise AddressError(f"cannot {verb} {address} as text: {error}.") from error
