@@ -1,17 +1,16 @@
 """Reads and writes a bundle's files by their `agrc://` addresses."""
 
 import os
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from agenarc.documents import write_atomically
 from agenarc.errors import AgenArcError, FileError, did_you_mean
 from agenarc.protocol.bundle import FLOW_FILE, MANIFEST_FILE, Bundle, inside
 from agenarc.protocol.parsing import parse_json, read_flow, read_manifest
 from agenarc.protocol.problems import Problem, Report
+from agenarc.protocol.schema import Node
 from agenarc.vfs.permissions import Rules
 
 SCHEME = "agrc://"
@@ -24,6 +23,10 @@ class AddressError(AgenArcError):
 
 class NoSuchFile(AddressError):
     """The address is allowed, and nothing is there."""
+
+    def __init__(self, address: str, hint: str = "") -> None:
+        super().__init__(f"{address}: no such file.{hint}")
+        self.address = address
 
 
 class BundleFiles:
@@ -51,12 +54,19 @@ class BundleFiles:
             raise AddressError(f"cannot {'write' if right == 'w' else 'read'} {address}: {refusal}.")
         return path
 
+    def is_writable(self, address: str) -> bool:
+        try:
+            self.locate(address, "w")
+        except AddressError:
+            return False
+        return True
+
     def read(self, address: str, encoding: str = "utf-8") -> str:
         path = self.locate(address)
         with _explained("read", address):
             if not path.is_file():
                 hint = did_you_mean(path.name, (p.name for p in path.parent.glob("*")))
-                raise NoSuchFile(f"{address}: no such file.{hint}")
+                raise NoSuchFile(address, hint)
             _check_size(address, path.stat().st_size)
             is_utf8 = encoding.lower().replace("_", "-") in ("utf-8", "utf8")
             return path.read_bytes().decode("utf-8-sig" if is_utf8 else encoding)
@@ -71,16 +81,14 @@ class BundleFiles:
             content = text.encode(encoding)
             _check_size(address, len(content))
             self._guard_bundle_files(address, path, content)
-            mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o644
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, content, mode=mode)
+            write_atomically(path, content)
 
     def delete(self, address: str) -> None:
         path = self.locate(address, "w")
         with _explained("delete", address):
             self._guard_bundle_files(address, path, None)
             if not path.exists():
-                raise NoSuchFile(f"{address}: no such file.")
+                raise NoSuchFile(address)
             path.unlink()
 
     def _relative(self, path: Path) -> PurePosixPath:
@@ -113,7 +121,7 @@ class BundleFiles:
         if errors := [problem.text for problem in problems if problem.severity == "error"]:
             raise AddressError(f"cannot write {' '.join(errors)}")
 
-    def _check_immutable_nodes(self, nodes: list[Any], report: Report) -> None:
+    def _check_immutable_nodes(self, nodes: list[Node], report: Report) -> None:
         for node_id in self._bundle.manifest.immutable_ids:
             before, after = (
                 [node.model_dump() for node in group if node.id == node_id]
@@ -133,7 +141,7 @@ def _explained(verb: str, address: str) -> Iterator[None]:
     try:
         yield
     except FileError as error:
-        raise AddressError(f"cannot {verb} {address}: {error.problem}.") from error
+        raise AddressError(f"cannot {verb} {address}: {error.problem}") from error
     except OSError as error:
         raise AddressError(f"cannot {verb} {address}: {error.strerror}.") from error
     except (UnicodeError, LookupError) as error:

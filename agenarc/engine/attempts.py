@@ -1,0 +1,124 @@
+"""One attempt at one node: its templates, its time limit, and its place in the journal."""
+
+import asyncio
+import os
+from collections.abc import Awaitable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from agenarc.engine.events import CheckpointSaved, NodeStarted
+from agenarc.engine.journal import Attempt, AttemptKey
+from agenarc.engine.operator import Call, Halt, NodeFailure, Outputs
+from agenarc.engine.templates import Key
+from agenarc.errors import AgenArcError
+from agenarc.protocol.parsing import describe
+
+if TYPE_CHECKING:
+    from agenarc.engine.scheduler import Run
+
+
+def fill_templates(call: Call) -> None:
+    """Gives the call its config and port defaults as the context now stands."""
+    step = call.step
+    facts = call.context.facts
+    facts["_node_id"], facts["_node_type"] = step.id, step.node.type
+    lookup = partial(_lookup, call.run)
+    unfed = {name: v.expand(lookup) for name, v in step.defaults.items() if name not in call.inputs}
+    call.inputs = call.inputs | unfed
+    if step.templated:
+        call.config = step.config | {key: v.expand(lookup) for key, v in step.templated.items()}
+        call.settings = step.operator.Settings.model_validate(call.config)
+    facts["_node_config"] = call.config
+
+
+def _lookup(run: "Run", key: Key) -> Any:
+    allowed = run.plan.bundle.manifest.permissions.allowed_env
+    if key[0] == "env" and len(key) == 2 and key[1] in allowed:
+        return os.environ.get(key[1])
+    return run.context.lookup(key)
+
+
+async def attempt(call: Call, filled: bool = False) -> Attempt:
+    """Runs the call, unless the journal has its result. `filled`: its templates are done."""
+    run, step = call.run, call.step
+    journal = run.shared.journal
+    call.number = run.attempts[step.number] = run.attempts[step.number] + 1
+    key = (run.path, step.id, call.number)
+    result = journal.recorded.get(key) if journal.recorded else None
+    call.replayed = result is not None
+    failure = None
+    if not filled and (step.templated or step.defaults or step.traits.uses_context):
+        try:
+            fill_templates(call)
+        except (AgenArcError, ValidationError) as error:
+            failure = as_failure(error)
+    if run.listener:
+        run.listener(NodeStarted(run.scope, step.id, call.inputs, call.replayed))
+    if result is not None:
+        if failure is None:
+            await step.operator.replay(call)
+        if result.changes:
+            run.context.apply(result.changes)
+        return result
+    if run.replay_only:
+        raise JournalEnded(f"The run's checkpoints end before node '{step.id}'.")
+    outputs = None
+    if failure is None:
+        if step.saves:
+            _begin(call, key)
+        try:
+            started = step.operator.run(call)
+            outputs = started if isinstance(started, dict) else await _in_time(call, started)
+        except Halt:
+            raise
+        except Exception as error:
+            failure = as_failure(error)
+    changes = None if step.traits.overlaps else run.context.take_changes()
+    result = Attempt(outputs, failure, changes, call.held, call.partial)
+    journal.unsaved.append((key, result))
+    if step.saves:
+        journal.save()
+        run.emit(CheckpointSaved(run.scope, step.id, "after"))
+    return result
+
+
+class JournalEnded(Halt):
+    """A run that may only be replayed has come to an attempt that was never finished."""
+
+
+def _begin(call: Call, key: AttemptKey) -> None:
+    step, shared = call.step, call.run.shared
+    if step.node.idempotent and not step.traits.effect:
+        return
+    call.interrupted = key in shared.journal.in_flight
+    if call.interrupted and not step.node.idempotent and not shared.rerun_in_flight:
+        raise Halt(
+            f"Node '{step.id}' was under way when the run stopped, and is marked "
+            "idempotent: false, so it may already have had its effect. Check, and to run it "
+            f"again: agenarc resume {shared.run_id} --rerun-in-flight"
+        )
+    shared.journal.save(begun=key)
+    call.run.emit(CheckpointSaved(*call.place, "before"))
+
+
+async def _in_time(call: Call, work: Awaitable[Outputs]) -> Outputs:
+    seconds = call.settings.timeout or call.step.traits.timeout
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            return await work
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        message = f"timed out after {seconds:g} s. To allow longer, set the node's config.timeout."
+        raise NodeFailure(message, "timeout") from None
+
+
+def as_failure(error: Exception) -> NodeFailure:
+    if isinstance(error, NodeFailure):
+        return error
+    kind = type(error).__name__
+    if isinstance(error, ValidationError):
+        return NodeFailure(" ".join(describe(error)), kind)
+    return NodeFailure(str(error) if isinstance(error, AgenArcError) else f"{kind}: {error}", kind)

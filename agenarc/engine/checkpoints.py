@@ -1,0 +1,146 @@
+"""The store of runs and their checkpoints. `journal` gives the checkpoints their meaning."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agenarc.engine.database import Database
+from agenarc.engine.operator import Halt
+from agenarc.errors import AgenArcError
+
+KEPT_FINISHED_RUNS = 100
+
+_MIGRATIONS = [
+    [
+        """CREATE TABLE runs (
+            id TEXT PRIMARY KEY, bundle TEXT NOT NULL, started REAL NOT NULL,
+            finished REAL, status TEXT, settings TEXT NOT NULL)""",
+        """CREATE TABLE checkpoints (
+            run TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL,
+            PRIMARY KEY (run, number))""",
+    ]
+]
+_RUNS = "SELECT id, bundle, started, status, settings FROM runs"
+
+
+class StoredRun(NamedTuple):
+    id: str
+    bundle: str
+    started: float
+    status: str
+    """`success`, `partial` or `failed` once it has finished; else `running` or `interrupted`."""
+    settings: dict[str, Any]
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in ("running", "interrupted")
+
+
+class CheckpointStore:
+    """Without a folder it lives in memory, where only its own process can resume a run."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._database = Database(folder / "runs.sqlite3" if folder else None, _MIGRATIONS)
+        self._claimed: set[str] = set()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def runs(self) -> list[StoredRun]:
+        """Newest first."""
+        return self._select("ORDER BY started DESC, rowid DESC")
+
+    def find(self, run_id: str) -> StoredRun:
+        """The run with this id, or the only one whose id starts so."""
+        runs = self._select("WHERE substr(id, 1, ?) = ?", len(run_id), run_id) if run_id else []
+        if len(runs) != 1:
+            found = f"{len(runs)} runs have" if runs else "No run has"
+            raise AgenArcError(f"{found} an id that starts '{run_id}'. `agenarc runs` lists them.")
+        return runs[0]
+
+    def _select(self, clause: str, *parameters: Any) -> list[StoredRun]:
+        if self._database.path and not self._database.path.exists():
+            return []
+        with self._database.transaction(writes=False) as database:
+            rows = database.execute(f"{_RUNS} {clause}", parameters).fetchall()
+        return [
+            StoredRun(id_, json.loads(bundle), started, status or self._state(id_), json.loads(text))
+            for id_, bundle, started, status, text in rows
+        ]
+
+    def create(self, run_id: str, bundle: str, settings: dict[str, Any], body: str) -> None:
+        # The path is stored as JSON, since a file's name need not be valid Unicode.
+        row = (run_id, json.dumps(bundle), time.time(), json.dumps(settings))
+        with self._database.transaction() as database:
+            database.execute("INSERT INTO runs VALUES (?, ?, ?, NULL, NULL, ?)", row)
+            database.execute("INSERT INTO checkpoints VALUES (?, 0, ?)", (run_id, body))
+
+    def append(self, run_id: str, number: int, body: str, status: str | None = None) -> None:
+        """Adds a checkpoint. With a `status` it is the run's last."""
+        with self._database.transaction() as database:
+            database.execute("INSERT INTO checkpoints VALUES (?, ?, ?)", (run_id, number, body))
+            if status:
+                finish = "UPDATE runs SET status = ?, finished = ? WHERE id = ?"
+                database.execute(finish, (status, time.time(), run_id))
+                _prune(database)
+
+    def bodies(self, run_id: str) -> list[str]:
+        with self._database.transaction(writes=False) as database:
+            query = "SELECT body FROM checkpoints WHERE run = ? ORDER BY number"
+            return [body for (body,) in database.execute(query, (run_id,))]
+
+    @contextmanager
+    def claim(self, run_id: str) -> Iterator[None]:
+        """Keeps anyone else from running `run_id`. The claim ends with the process."""
+        lock = None if run_id in self._claimed else self._lock(run_id, wait=0.5)
+        if lock is None:
+            raise Halt(f"Run {run_id} is still running. Wait for it, or stop it first.")
+        self._claimed.add(run_id)
+        try:
+            with closing(lock):
+                yield
+        finally:
+            self._claimed.remove(run_id)
+        # Only once the run is over: until then, every claimant must lock the same file.
+        if path := self._lock_path(run_id):
+            with suppress(OSError):
+                path.unlink()
+
+    def _lock_path(self, run_id: str) -> Path | None:
+        return self._folder / f"{run_id}.lock" if self._folder else None
+
+    def _lock(self, run_id: str, wait: float) -> sqlite3.Connection | None:
+        """SQLite's lock on an empty file is portable, and a killed process gives it up."""
+        path = self._lock_path(run_id)
+        try:
+            if path:
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = sqlite3.connect(path or ":memory:", wait, isolation_level=None)
+        except (OSError, sqlite3.Error) as error:
+            advice = "Set AGENARC_CHECKPOINT_DIR to a folder that can be written."
+            raise Halt(f"{self._folder}: cannot hold checkpoints: {error}. {advice}") from error
+        try:
+            lock.execute("PRAGMA journal_mode = OFF")
+            lock.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError:
+            lock.close()
+            return None
+        return lock
+
+    def _state(self, run_id: str) -> str:
+        if run_id in self._claimed or (lock := self._lock(run_id, wait=0)) is None:
+            return "running"
+        lock.close()
+        return "interrupted"
+
+
+def _prune(database: sqlite3.Connection) -> None:
+    query = "SELECT id FROM runs WHERE status IS NOT NULL ORDER BY finished DESC LIMIT -1 OFFSET ?"
+    old = database.execute(query, (KEPT_FINISHED_RUNS,)).fetchall()
+    database.executemany("DELETE FROM checkpoints WHERE run = ?", old)
+    database.executemany("DELETE FROM runs WHERE id = ?", old)

@@ -1,0 +1,171 @@
+"""What a run has done so far, from which it can be done again without doing anything.
+
+A checkpoint holds the result of each attempt since the one before, and never the scheduler's
+state. Resuming runs the flow from its start with those results in place of the work. So a run's
+checkpoints grow with its length, and outlive changes to the scheduler.
+
+A checkpoint is a JSON object, with values as `values.Codec` writes them:
+
+    texts     long strings, which are numbered across the run and stored once
+    context   first checkpoint only: the context's values and node outputs
+    begun     the keys of attempts that were about to act on the world
+    attempts  [key, outputs, extras]; extras may have failure, changes, held and partial
+
+A key is [path through SubGraphs, node id, which of the node's attempts].
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from agenarc.engine.checkpoints import CheckpointStore
+from agenarc.engine.operator import Halt, Held, NodeFailure, Outputs
+from agenarc.engine.state import Changes, ExecutionContext
+from agenarc.engine.values import Codec, Unstorable, tagged
+from agenarc.redaction import MIN_SECRET_LENGTH, Redactor
+
+AttemptKey = tuple[str, str, int]
+
+_LONG_TEXT = 100
+
+
+class Attempt(NamedTuple):
+    """How one attempt at a node ended."""
+
+    outputs: Outputs | None
+    failure: NodeFailure | None
+    changes: Changes | None
+    held: Held | None
+    partial: bool
+
+
+class _JournalCodec(Codec):
+    """Stores a known secret by its name, so that resuming can put it back, and others not at all."""
+
+    def __init__(self, secrets: Mapping[str, str]) -> None:
+        self._secrets = secrets
+        self._names = {v: name for name, v in secrets.items() if len(v) >= MIN_SECRET_LENGTH}
+        longest_first = sorted(self._names, key=len, reverse=True)
+        self._splitter = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+        self._redactor = Redactor(self._names)
+        self._encoded: dict[str, Any] = {}
+        self.texts: list[Any] = []
+
+    def encode_text(self, text: str) -> Any:
+        if len(text) < MIN_SECRET_LENGTH:
+            return text
+        if text not in self._encoded:
+            encoded = self._without_secrets(text)
+            if len(text) >= _LONG_TEXT:
+                self.texts.append(encoded)
+                encoded = tagged("text", len(self.texts) - 1)
+            self._encoded[text] = encoded
+        return self._encoded[text]
+
+    def _without_secrets(self, text: str) -> Any:
+        pieces = self._splitter.split(text)
+        if any(self._redactor.edits(piece) for piece in pieces[::2]):
+            return tagged("lost", "text that looks like a secret key")
+        if len(pieces) == 1:
+            return text
+        pieces[1::2] = [self._names[secret] for secret in pieces[1::2]]
+        return tagged("secrets", pieces)
+
+    def encode_unknown(self, value: Any) -> Any:
+        return tagged("lost", f"a value of type {type(value).__name__}")
+
+    def encode_whole(self, value: Any) -> Any:
+        try:
+            return self.encode(value)
+        except RecursionError:
+            return tagged("lost", "a value that contains itself or is nested very deeply")
+
+    def decode_tagged(self, kind: str, content: Any) -> Any:
+        if kind == "text":
+            return self.decode(self.texts[content])
+        if kind == "lost":
+            raise Unstorable(f"it handled {content}, which a checkpoint does not keep.")
+        if kind != "secrets":
+            return super().decode_tagged(kind, content)
+        for name in content[1::2]:
+            if name not in self._secrets:
+                raise Unstorable(f"it used the secret {name}, which is not set now. Set it.")
+        return "".join(self._secrets[p] if i % 2 else p for i, p in enumerate(content))
+
+
+class Journal:
+    """`secrets` maps names, which mean the same when the run is resumed, to their values."""
+
+    def __init__(self, store: CheckpointStore, run_id: str, secrets: Mapping[str, str]) -> None:
+        self._store = store
+        self._run_id = run_id
+        self._codec = _JournalCodec(secrets)
+        self._saved_texts = 0
+        self._saved_checkpoints = 0
+        # Held as they are until the next save. Nothing changes a node's outputs afterwards.
+        self.unsaved: list[tuple[AttemptKey, Attempt]] = []
+        # From before the run was resumed: finished attempts, and those that were under way.
+        self.recorded: dict[AttemptKey, Attempt] = {}
+        self.in_flight: dict[AttemptKey, None] = {}
+
+    def start(self, bundle: str, settings: dict[str, Any], context: ExecutionContext) -> None:
+        state = self._codec.encode_whole([context.values, context.node_outputs])
+        self._store.create(self._run_id, bundle, settings, self._body(context=state))
+        self._saved_checkpoints = 1
+
+    def save(self, begun: AttemptKey | None = None, status: str | None = None) -> None:
+        body = self._body(begun=[begun] if begun else [])
+        self._store.append(self._run_id, self._saved_checkpoints, body, status)
+        self._saved_checkpoints += 1
+
+    def _body(self, **members: Any) -> str:
+        encode = self._codec.encode_whole
+        attempts = [
+            (key, encode(attempt.outputs), encode(_extras(attempt))) for key, attempt in self.unsaved
+        ]
+        self.unsaved.clear()
+        texts = self._codec.texts[self._saved_texts :]
+        self._saved_texts += len(texts)
+        return json.dumps({"texts": texts, "attempts": attempts, **members}, separators=(",", ":"))
+
+    def load(self) -> ExecutionContext:
+        """Reads the run's checkpoints, and returns the context with which it started."""
+        bodies = [json.loads(body) for body in self._store.bodies(self._run_id)]
+        self._codec.texts = [text for body in bodies for text in body["texts"]]
+        self._saved_texts, self._saved_checkpoints = len(self._codec.texts), len(bodies)
+        context = ExecutionContext()
+        try:
+            context.values, context.node_outputs = self._codec.decode(bodies[0]["context"])
+            for body in bodies:
+                for key, *result in body["attempts"]:
+                    self.recorded[tuple(key)] = _attempt(*self._codec.decode(result))
+        except Unstorable as error:
+            raise Halt(f"Run {self._run_id} cannot be resumed: {error}") from error
+        begun = (tuple(key) for body in bodies for key in body.get("begun", ()))
+        self.in_flight = dict.fromkeys(key for key in begun if key not in self.recorded)
+        return context
+
+
+def _extras(attempt: Attempt) -> dict[str, Any] | None:
+    _, failure, changes, held, partial = attempt
+    if not (failure or changes or held or partial):
+        return None
+    return {
+        "failure": failure and [failure.message, failure.kind, failure.details],
+        "changes": changes and list(changes),
+        "held": held,
+        "partial": partial,
+    }
+
+
+def _attempt(outputs: Outputs | None, extras: dict[str, Any] | None) -> Attempt:
+    extras = extras or {}
+    failure, changes = extras.get("failure"), extras.get("changes")
+    return Attempt(
+        outputs,
+        NodeFailure(*failure) if failure else None,
+        Changes(*changes) if changes else None,
+        extras.get("held"),
+        bool(extras.get("partial")),
+    )

@@ -1,0 +1,92 @@
+"""A validated bundle, with everything worked out that does not depend on a run."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from hashlib import sha256
+from typing import Any
+
+from agenarc.engine.expansion import Expandable
+from agenarc.engine.operator import NodeSettings, Operator, Traits
+from agenarc.graph.structure import Graph, Loop
+from agenarc.protocol.bundle import Bundle
+from agenarc.protocol.problems import Problem
+from agenarc.protocol.schema import Node
+from agenarc.vfs.files import BundleFiles
+
+DEFAULT_MAX_ITERATIONS = 100
+
+
+class Step:
+    """A node, with its operator and its templates parsed."""
+
+    __slots__ = (
+        "config",
+        "defaults",
+        "failure_is_data",
+        "id",
+        "node",
+        "number",
+        "operator",
+        "saves",
+        "settings",
+        "stores",
+        "templated",
+        "traits",
+    )
+
+    def __init__(self, number: int, node: Node, operator: Operator, settings: NodeSettings) -> None:
+        self.number = number
+        self.id = node.id
+        self.node = node
+        self.operator = operator
+        self.traits: Traits = operator.traits
+        # The constant config keys, also as the operator's Settings; and the other keys.
+        self.config: dict[str, Any] = {}
+        self.settings = settings
+        self.templated: dict[str, Expandable] = {}
+        self.defaults: dict[str, Expandable] = {}
+        # The context keys that `output_to_context` fills, each with its port.
+        self.stores: dict[str, str] = {}
+        self.failure_is_data = False
+        self.saves = False
+
+    def expandables(self) -> list[Expandable]:
+        return [*self.templated.values(), *self.defaults.values()]
+
+
+class Plan:
+    """It holds no state of any run, so one plan may serve many at once."""
+
+    def __init__(self, bundle: Bundle, files: BundleFiles, graph: Graph, steps: list[Step]) -> None:
+        self.bundle = bundle
+        self.files = files
+        self.graph = graph
+        self.steps = steps
+        self.joins = {step.number for step in steps if step.traits.joins}
+        self.warnings: list[Problem] = []
+
+    def family(self) -> Iterator["Plan"]:
+        """This plan and those of its SubGraphs at any depth, each once."""
+        return iter(self._family)
+
+    @cached_property
+    def _family(self) -> dict["Plan", None]:
+        children = (step.traits.child for step in self.steps)
+        return {self: None} | {p: None for child in children if child for p in child.family()}
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes when this flow or a child's does."""
+        return sha256("".join(plan.bundle.digest for plan in self.family()).encode()).hexdigest()
+
+    @cached_property
+    def loop_limits(self) -> dict[Loop, int]:
+        """A loop whose nodes set no higher `max_iterations` may go round the default number."""
+        limits: dict[Loop, int] = {}
+        for number, innermost in self.graph.loop_of.items():
+            stated = self.steps[number].settings.max_iterations or 0
+            loop: Loop | None = innermost
+            while loop:
+                limits[loop] = max(limits.get(loop, DEFAULT_MAX_ITERATIONS), stated)
+                loop = loop.outer
+        return limits

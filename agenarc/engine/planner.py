@@ -1,0 +1,163 @@
+"""Makes a plan from a bundle, and reports everything that can be known to be wrong with it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from agenarc.engine.expansion import Expandable
+from agenarc.engine.operator import NodeSettings, Operator, Site, Traits
+from agenarc.engine.plan import Plan, Step
+from agenarc.engine.templates import Key, TemplateError
+from agenarc.engine.wiring import check_wiring
+from agenarc.graph.build import build_graph
+from agenarc.protocol.bundle import Bundle
+from agenarc.protocol.parsing import UNREADABLE, describe, keys_of, warn_of_keys
+from agenarc.protocol.problems import Report
+from agenarc.protocol.schema import Node
+from agenarc.vfs.files import AddressError, BundleFiles, NoSuchFile
+
+_OUTPUTS = "outputs."
+_FAILURE_PORTS = ("error", "success")
+# The scheduler needs these before any context exists.
+_NEVER_TEMPLATED = ("output_to_context", "max_iterations")
+
+
+class _Unknown(Operator):
+    """Stands for a type that was reported, so that its edges are not reported as well."""
+
+    traits = Traits(inputs=None, outputs=None)
+
+
+class Planner:
+    def __init__(
+        self,
+        bundle: Bundle,
+        operators: Mapping[str, Operator],
+        report: Report,
+        load_child: Callable[[str, str], Plan | None],
+    ) -> None:
+        self._bundle = bundle
+        self._operators = operators
+        self._report = report
+        self._load_child = load_child
+        self._files = BundleFiles(bundle)
+        self._ids = {node.id: None for node in bundle.flow.nodes}
+        self._wired = {e.source for e in bundle.flow.edges if e.source_port in _FAILURE_PORTS}
+        self._writes_files = any(
+            operators[name].writes_files
+            for name in {node.type for node in bundle.flow.nodes} & operators.keys()
+        )
+        self._default_settings: dict[type[NodeSettings], NodeSettings] = {}
+
+    def plan(self) -> Plan:
+        flow = self._bundle.flow
+        steps = [self._step(number, node) for number, node in enumerate(flow.nodes)]
+        graph = build_graph(flow, self._report, {s.number for s in steps if s.traits.routes})
+        check_wiring(graph, steps, flow, self._report)
+        for node_id in self._bundle.manifest.immutable_ids:
+            if node_id not in self._ids:
+                hint = self._report.suggest(node_id, self._ids)
+                self._report.warn(f"the manifest's immutable node '{node_id}' is not here.{hint}")
+        return Plan(self._bundle, self._files, graph, steps)
+
+    def _step(self, number: int, node: Node) -> Step:
+        operator = self._operators.get(node.type)
+        if operator is None and node.type != UNREADABLE:
+            hint = self._report.suggest(node.type, self._operators)
+            known = f" The types are: {', '.join(sorted(self._operators))}."
+            self._report.error(f"unknown type '{node.type}'.{hint or known}", node.id)
+        step = self._bare_step(number, node, operator or _Unknown())
+        if operator is None:
+            return step
+        for port in node.inputs:
+            if port.default is not None and (value := self._parse(step, port.name, port.default)):
+                step.defaults[port.name] = value
+        if node.config and not self._configure(step):
+            step.traits = operator.traits._replace(inputs=None, outputs=None)
+            return step
+        step.failure_is_data = node.id in self._wired or any(
+            port in _FAILURE_PORTS for port in step.stores.values()
+        )
+        site = Site(
+            node, step.settings, self._files, self._report, self._is_handled(step), self._load_child
+        )
+        step.traits = operator.inspect(site)
+        step.saves = step.traits.effect or node.checkpoint or not node.idempotent
+        return step
+
+    def _bare_step(self, number: int, node: Node, operator: Operator) -> Step:
+        settings = self._default_settings.get(operator.Settings)
+        if settings is None:
+            settings = operator.Settings.model_construct()
+            self._default_settings[operator.Settings] = settings
+        return Step(number, node, operator, settings)
+
+    def _is_handled(self, step: Step) -> bool:
+        handling = step.node.error_handling
+        if handling is None:
+            return step.failure_is_data or bool(self._bundle.flow.error_node)
+        if handling.strategy == "fallback" and not handling.fallback_node:
+            self._report.warn("'fallback' has no fallbackNode, so a failure ends the run.", step.id)
+        return step.failure_is_data or handling.strategy != "abort"
+
+    def _configure(self, step: Step) -> bool:
+        """Splits the config into constants and templates. False if the constants are invalid."""
+        model = step.operator.Settings
+        if model.model_config.get("extra") != "allow":
+            warn_of_keys(step.node.config, keys_of(model), self._report, node=step.id)
+        for key, raw in step.node.config.items():
+            if raw is None or (value := self._parse(step, key, raw)) is None:
+                continue
+            if value.is_constant:
+                step.config[key] = value.expand(_nothing)
+            else:
+                step.templated[key] = value
+        try:
+            step.settings = model.model_validate(step.config)
+        except ValidationError as error:
+            for sentence in describe(error):
+                self._report.error(sentence, step.id)
+            return False
+        for key, source in step.settings.output_to_context.items():
+            if (ref := source.get("ref", "")).startswith(_OUTPUTS):
+                step.stores[key] = ref.removeprefix(_OUTPUTS)
+            else:
+                example = '{"ref": "outputs.PORT"}'
+                self._report.error(f"output_to_context.{key} should be {example}.", step.id)
+        return True
+
+    def _parse(self, step: Step, name: str, raw: Any) -> Expandable | None:
+        operator = step.operator
+        if name in operator.verbatim or name in _NEVER_TEMPLATED:
+            return Expandable.constant(raw)
+        value = None
+        try:
+            value = Expandable(raw, None if name in operator.addresses else self._files)
+            for template in value.templates():
+                for key in dict.fromkeys(template.keys()):
+                    self._check_key(key, step.id)
+        except NoSuchFile as error:
+            # The flow may write the file before this node reads it.
+            may_appear = self._writes_files and self._files.is_writable(error.address)
+            say = self._report.warn if may_appear else self._report.error
+            say(f"{name}: {error}", step.id)
+        except (TemplateError, AddressError) as error:
+            self._report.error(f"{name}: {error}", step.id)
+        return value
+
+    def _check_key(self, key: Key, node_id: str) -> None:
+        if len(key) < 2:
+            return
+        placeholder = "{{" + ".".join(key) + "}}"
+        if key[0] == "env" and key[1] not in self._bundle.manifest.permissions.allowed_env:
+            advice = f"add '{key[1]}' to permissions.allowed_env in the manifest"
+            self._report.warn(f"{placeholder} is always empty: {advice}.", node_id)
+        names = (".".join(key[1:end]) for end in range(2, len(key) + 1))
+        if key[0] == "nodes" and not any(name in self._ids for name in names):
+            hint = self._report.suggest(key[1], self._ids)
+            self._report.warn(f"{placeholder} is always empty: no such node.{hint}", node_id)
+
+
+def _nothing(key: Key) -> None:
+    return None

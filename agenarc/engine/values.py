@@ -1,0 +1,91 @@
+"""Python values as JSON that gives them back with their types. Stored files rely on this form.
+
+What JSON lacks is written `{"$": KIND, "v": CONTENT}`. A kind may be added, but never changed.
+"""
+
+from base64 import b64decode, b64encode
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any
+from uuid import UUID
+
+from agenarc.errors import AgenArcError
+
+# Python refuses to write much longer integers in decimal.
+_HUGE = 10**1000
+_COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "int": (int, hex, lambda text: int(text, 16)),
+    "float": (float, float.hex, float.fromhex),
+    "bytes": (bytes, lambda data: b64encode(data).decode(), b64decode),
+    "datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
+    "date": (date, date.isoformat, date.fromisoformat),
+    "time": (time, time.isoformat, time.fromisoformat),
+    "timedelta": (timedelta, lambda t: [t.days, t.seconds, t.microseconds], lambda v: timedelta(*v)),
+    "decimal": (Decimal, str, Decimal),
+    "uuid": (UUID, str, UUID),
+    "path": (Path, str, Path),
+    "purepath": (PurePath, str, PurePosixPath),
+}
+
+
+class Unstorable(AgenArcError):
+    """A value has no stored form."""
+
+
+def tagged(kind: str, content: Any) -> dict[str, Any]:
+    return {"$": kind, "v": content}
+
+
+class Codec:
+    """Subclasses may store text, and values of unknown types, in ways of their own."""
+
+    def encode(self, value: Any) -> Any:
+        kind = type(value)
+        if value is None or kind is bool or kind is float or (kind is int and abs(value) < _HUGE):
+            return value
+        if isinstance(value, str):
+            return self.encode_text(value)
+        if isinstance(value, dict):
+            return self._encode_dict(value)
+        if isinstance(value, list):
+            return [self.encode(item) for item in value]
+        for name, collection in _COLLECTIONS.items():
+            if isinstance(value, collection):
+                return tagged(name, self.encode(list(value)))  # type: ignore[call-overload]
+        for name, (scalar, write, _) in _SCALARS.items():
+            if isinstance(value, scalar):
+                return tagged(name, write(value))
+        return self.encode_unknown(value)
+
+    def _encode_dict(self, value: dict[Any, Any]) -> Any:
+        for key in value:
+            if type(key) is not str or key == "$" or type(self.encode_text(key)) is not str:
+                return tagged("dict", [[self.encode(k), self.encode(v)] for k, v in value.items()])
+        return {key: self.encode(item) for key, item in value.items()}
+
+    def encode_text(self, text: str) -> Any:
+        return text
+
+    def encode_unknown(self, value: Any) -> Any:
+        raise Unstorable(f"a value of type {type(value).__name__} cannot be stored.")
+
+    def decode(self, data: Any) -> Any:
+        if isinstance(data, list):
+            return [self.decode(item) for item in data]
+        if not isinstance(data, dict):
+            return data
+        if "$" not in data:
+            return {key: self.decode(item) for key, item in data.items()}
+        return self.decode_tagged(data["$"], data["v"])
+
+    def decode_tagged(self, kind: str, content: Any) -> Any:
+        if kind == "dict":
+            return dict(self.decode(content))
+        if kind in _COLLECTIONS:
+            return _COLLECTIONS[kind](self.decode(content))
+        if kind in _SCALARS:
+            return _SCALARS[kind][2](content)
+        raise Unstorable(f"a value of kind '{kind}' was stored by a newer AgenArc. Upgrade.")

@@ -1,0 +1,49 @@
+"""Checks that edges and declarations name ports that exist."""
+
+from collections.abc import Collection
+
+from agenarc.engine.plan import Step
+from agenarc.graph.structure import Graph
+from agenarc.protocol.problems import Report
+from agenarc.protocol.schema import Edge, Flow
+
+_FAILURE_TEXT = "_error"
+
+
+def check_wiring(graph: Graph, steps: list[Step], flow: Flow, report: Report) -> None:
+    for link in graph.links:
+        if link.source_port and link.edge is not None:
+            edge = flow.edges[link.edge]
+            if problem := _missing_output(steps[link.source], link.source_port, report):
+                report.error(problem, edge.source, link.edge)
+            _check_target(steps[link.target], edge, link.target_port, link.edge, report)
+    for step in steps:
+        for key, port in step.stores.items():
+            if problem := _missing_output(step, port, report):
+                report.error(f"output_to_context.{key}: {problem}", step.id)
+        for name in step.defaults:
+            if step.traits.inputs is not None and name not in step.traits.inputs:
+                report.warn(_no_port(step, "input", name, step.traits.inputs, report), step.id)
+        for declared in step.node.outputs:
+            if (real := step.traits.outputs) is not None and declared.name not in real:
+                report.warn(_no_port(step, "output", declared.name, real, report), step.id)
+
+
+def _missing_output(step: Step, port: str, report: Report) -> str | None:
+    known = [declared.name for declared in step.node.outputs] or step.traits.outputs
+    if known is None or port in known or port == _FAILURE_TEXT:
+        return None
+    return _no_port(step, "output", port, known, report)
+
+
+def _check_target(step: Step, edge: Edge, port: str, position: int, report: Report) -> None:
+    declared = [declared.name for declared in step.node.inputs]
+    known = declared or step.traits.inputs
+    if known is not None and port not in known and not step.traits.joins:
+        say = report.error if declared and edge.target_port else report.warn
+        say(_no_port(step, "input", port, known, report), step.id, position)
+
+
+def _no_port(step: Step, kind: str, port: str, known: Collection[str], report: Report) -> str:
+    listing = f" It has: {', '.join(known)}." if known else ""
+    return f"'{step.id}' has no {kind} '{port}'.{report.suggest(port, known) or listing}"

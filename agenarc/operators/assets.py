@@ -1,0 +1,159 @@
+"""Asset_Reader, Asset_Writer and Runtime_Reload."""
+
+from contextlib import suppress
+from typing import Literal
+
+from pydantic import Field
+
+from agenarc.engine.operator import (
+    Call,
+    NodeFailure,
+    NodeSettings,
+    Operator,
+    Outputs,
+    Site,
+    Traits,
+)
+from agenarc.errors import did_you_mean
+from agenarc.operators.models.exchange import as_text
+from agenarc.vfs.files import SCHEME, AddressError, NoSuchFile
+
+_OPERATIONS = ("create", "update", "delete")
+_TARGETS = ("plugins", "scripts", "both")
+
+
+class _FileSettings(NodeSettings):
+    path: str | None = Field(None, description="An agrc:// address. The input of this name wins.")
+    encoding: str = "utf-8"
+
+
+def _address(call: Call) -> str:
+    address = call.input_or_setting("path")
+    if not isinstance(address, str):
+        raise NodeFailure(f"path should be an address such as {SCHEME}assets/notes.txt.")
+    return address
+
+
+def _check_access(site: Site, right: str, must_exist: bool) -> None:
+    if (address := site.settings.path) is None:
+        return
+    try:
+        path = site.files.locate(address, right)
+        if must_exist and not path.exists() and not site.files.is_writable(address):
+            site.files.read(address)
+    except AddressError as error:
+        site.will_fail(str(error))
+
+
+def _one_of(choices: tuple[str, ...], call: Call, name: str) -> str:
+    choice = str(call.input_or_setting(name))
+    if choice not in choices:
+        hint = did_you_mean(choice, choices)
+        raise NodeFailure(f"{name} is '{choice}', not one of {', '.join(choices)}.{hint}")
+    return choice
+
+
+class AssetReader(Operator):
+    """Reads one of the bundle's files."""
+
+    class Settings(_FileSettings):
+        required: bool = Field(True, description="False makes a missing file no failure.")
+
+    name = "Asset_Reader"
+    traits = Traits(inputs=("path", "encoding"), outputs=("content", "metadata", "success"))
+    addresses = ("path",)
+
+    def inspect(self, site: Site) -> Traits:
+        _check_access(site, "r", must_exist=site.settings.required)
+        return self.traits
+
+    def run(self, call: Call) -> Outputs:
+        address = _address(call)
+        try:
+            content = call.files.read(address, call.input_or_setting("encoding"))
+        except NoSuchFile as error:
+            if call.settings.required:
+                raise
+            return self.failure_outputs(call, NodeFailure(str(error)))
+        status = call.files.locate(address).stat()
+        metadata = {"size": status.st_size, "modified": status.st_mtime, "path": address}
+        return {"content": content, "metadata": metadata, "success": True}
+
+    def failure_outputs(self, call: Call, failure: NodeFailure) -> Outputs:
+        return {"content": None, "metadata": {"error": failure.message}, "success": False}
+
+
+class AssetWriter(Operator):
+    """Creates, replaces or deletes one of the bundle's files."""
+
+    class Settings(_FileSettings):
+        operation: Literal["create", "update", "delete"] = "create"
+        allow_create: bool = Field(True, description="False refuses to make a new file.")
+        atomic: bool = Field(True, description="Has no effect: every write is atomic.")
+
+    name = "Asset_Writer"
+    traits = Traits(
+        inputs=("path", "content", "encoding", "operation"),
+        outputs=("success", "path", "error"),
+        effect=True,
+    )
+    addresses = ("path",)
+    writes_files = True
+
+    def inspect(self, site: Site) -> Traits:
+        _check_access(site, "w", must_exist=False)
+        return self.traits
+
+    def run(self, call: Call) -> Outputs:
+        address = _address(call)
+        operation = _one_of(_OPERATIONS, call, "operation")
+        if operation != "delete":
+            self._write(call, address, operation)
+        elif call.interrupted:
+            with suppress(NoSuchFile):
+                call.files.delete(address)
+        else:
+            call.files.delete(address)
+        return {"success": True, "path": address, "error": None}
+
+    def _write(self, call: Call, address: str, operation: str) -> None:
+        content, encoding = call.inputs.get("content"), call.input_or_setting("encoding")
+        if content is None:
+            raise NodeFailure(f"no content came in, so {address} was left as it is.")
+        text = as_text(content)
+        path = call.files.locate(address, "w")
+        if not path.exists() and not call.settings.allow_create:
+            raise NodeFailure(f"{address} does not exist, and allow_create is false.")
+        if path.exists() and operation == "create":
+            # The file may be this very attempt's, made just before the run was killed.
+            if call.interrupted and path.read_bytes() == text.encode(encoding):
+                return
+            raise NodeFailure(f"{address} exists. To replace it, set operation to 'update'.")
+        call.files.write(address, text, encoding)
+
+    def failure_outputs(self, call: Call, failure: NodeFailure) -> Outputs:
+        return {"success": False, "path": call.input_or_setting("path"), "error": failure.message}
+
+
+class RuntimeReload(Operator):
+    """Checks that the bundle's scripts compile, and lists them. Their next use reads them anew."""
+
+    class Settings(NodeSettings):
+        target: Literal["plugins", "scripts", "both"] = "both"
+
+    name = "Runtime_Reload"
+    traits = Traits(inputs=("target",), outputs=("success", "error", "reloaded_scripts"))
+
+    def run(self, call: Call) -> Outputs:
+        target = _one_of(_TARGETS, call, "target")
+        root = call.run.plan.bundle.root
+        reloaded = [] if target == "scripts" else ["plugins"]
+        if target != "plugins" and root:
+            for path in sorted(root.glob("scripts/*.py")):
+                name = f"scripts/{path.name}"
+                compile(call.files.read_source(SCHEME + name), name, "exec")
+                reloaded.append(name)
+        return {"success": True, "error": None, "reloaded_scripts": reloaded}
+
+    def failure_outputs(self, call: Call, failure: NodeFailure) -> Outputs:
+        return {"success": False, "error": failure.message, "reloaded_scripts": []}

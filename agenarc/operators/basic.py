@@ -1,0 +1,82 @@
+"""Trigger, Log, Context_Set and Context_Get."""
+
+from copy import deepcopy
+from typing import Any
+
+from pydantic import Field
+
+from agenarc.engine.operator import Call, NodeSettings, Operator, Outputs, Traits
+
+_EVENT_FIELDS: dict[str, Any] = {
+    "source": "manual",
+    "user_id": None,
+    "group_id": 0,
+    "message": None,
+    "message_type": "private",
+    "raw": None,
+    "timestamp": 0,
+    "token": None,
+}
+TRIGGER_PORTS = ("payload", *_EVENT_FIELDS)
+
+
+class Trigger(Operator):
+    """Starts the flow with the run's input."""
+
+    name = "Trigger"
+    traits = Traits(outputs=TRIGGER_PORTS)
+
+    def run(self, call: Call) -> Outputs:
+        payload = call.context.peek("payload")
+        is_event = isinstance(payload, dict)
+        outputs = {"payload": {} if payload is None else payload}
+        for port, default in _EVENT_FIELDS.items():
+            value = (is_event and payload.get(port)) or call.context.peek(port)
+            outputs[port] = default if value is None else value
+        if is_event or payload is None:
+            outputs["raw"] = outputs["payload"].get("raw", outputs["payload"])
+        else:
+            outputs["message"] = payload
+        return deepcopy(outputs)
+
+
+class Log(Operator):
+    """Shows a message and data. The last Log to run gives the flow's answer."""
+
+    name = "Log"
+    traits = Traits(inputs=("message", "data"), outputs=("message", "data"))
+
+    def run(self, call: Call) -> Outputs:
+        return {"message": call.inputs.get("message", ""), "data": call.inputs.get("data")}
+
+
+class ContextSet(Operator):
+    """Stores a value in the context."""
+
+    class Settings(NodeSettings):
+        key: str | None = Field(None, alias="_context_key", description="Used if no key comes in.")
+
+    name = "Context_Set"
+    traits = Traits(inputs=("key", "value"), outputs=("success",), uses_context=True)
+
+    def run(self, call: Call) -> Outputs:
+        key = key_text(call.inputs.get("key")) or call.settings.key
+        if key:
+            call.context.set(key, call.inputs.get("value"))
+        return {"success": bool(key)}
+
+
+class ContextGet(Operator):
+    """Reads a value from the context."""
+
+    name = "Context_Get"
+    traits = Traits(inputs=("key", "default"), outputs=("value",))
+
+    def run(self, call: Call) -> Outputs:
+        value = deepcopy(call.context.peek(key_text(call.inputs.get("key"))))
+        return {"value": call.inputs.get("default") if value is None else value}
+
+
+def key_text(key: Any) -> str:
+    """A user id of 41 and a template that gives "41" name the same key."""
+    return "" if key is None else str(key)

@@ -1,0 +1,115 @@
+"""Memory_I/O, and the store behind it."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from agenarc.engine.database import Database
+from agenarc.engine.operator import (
+    Call,
+    Held,
+    NodeFailure,
+    NodeSettings,
+    Operator,
+    Outputs,
+    Site,
+    Traits,
+)
+from agenarc.engine.scheduler import Run
+from agenarc.engine.values import Codec
+from agenarc.operators.basic import key_text
+from agenarc.operators.services import services_of
+
+# All three columns hold JSON, which can carry any Python string. SQLite's text cannot.
+_MIGRATIONS = [
+    [
+        """CREATE TABLE memory (
+            bundle TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL,
+            PRIMARY KEY (bundle, key))"""
+    ]
+]
+_codec = Codec()
+
+
+class MemoryStore:
+    """One row for each key of each bundle. Without a folder it lives in memory."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._database = Database(folder / "memory.sqlite3" if folder else None, _MIGRATIONS)
+
+    def read(self, bundle: str, key: str) -> Any:
+        query = "SELECT value FROM memory WHERE bundle = ? AND key = ?"
+        with self._database.transaction(writes=False) as database:
+            row = database.execute(query, (json.dumps(bundle), json.dumps(key))).fetchone()
+        return _codec.decode(json.loads(row[0])) if row else None
+
+    def items(self, bundle: str) -> dict[str, Any]:
+        query = "SELECT key, value FROM memory WHERE bundle = ? ORDER BY key"
+        with self._database.transaction(writes=False) as database:
+            rows = database.execute(query, (json.dumps(bundle),)).fetchall()
+        return {json.loads(key): _codec.decode(json.loads(value)) for key, value in rows}
+
+    def commit(self, writes: Held) -> None:
+        """Makes all the writes or none."""
+        with self._database.transaction() as database:
+            for bundle, boxes in writes.items():
+                for key, box in boxes.items():
+                    place = (json.dumps(bundle), json.dumps(key))
+                    if box is None:
+                        database.execute("DELETE FROM memory WHERE bundle = ? AND key = ?", place)
+                    else:
+                        row = (*place, json.dumps(_codec.encode(box[0])))
+                        database.execute("INSERT OR REPLACE INTO memory VALUES (?, ?, ?)", row)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+class MemoryIO(Operator):
+    """Reads, writes or deletes a value that lasts from one run of the bundle to the next."""
+
+    class Settings(NodeSettings):
+        mode: Literal["read", "write", "delete"] | None = Field(
+            None, description="By default the context's _memory_mode, else read."
+        )
+        transactional: bool = Field(False, description="Keep the change only if the run succeeds.")
+
+    name = "Memory_I/O"
+    traits = Traits(inputs=("key", "value"), outputs=("value", "success"))
+
+    def inspect(self, site: Site) -> Traits:
+        return self.traits._replace(effect=site.settings.mode != "read")
+
+    def run(self, call: Call) -> Outputs:
+        mode = call.settings.mode or call.context.peek("_memory_mode") or "read"
+        if mode not in ("read", "write", "delete"):
+            raise NodeFailure(f"_memory_mode is {mode!r}; it should be read, write or delete.")
+        key = key_text(call.inputs.get("key"))
+        if not key and mode != "read" and not call.step.failure_is_data:
+            raise NodeFailure(f"there is no key to {mode}. Wire the 'key' port or give it a default.")
+        if not key:
+            return {"value": None, "success": False}
+        bundle = call.run.plan.bundle.location.identity
+        store = services_of(call).memory
+        held = _held(call.run, bundle, key)
+        if mode == "read":
+            value = store.read(bundle, key) if held is None else (held[key] or [None])[0]
+            return {"value": value, "success": value is not None}
+        value = call.inputs.get("value") if mode == "write" else None
+        _codec.encode(value)  # Fail this node now, and not the commit later.
+        writes: Held = {bundle: {key: [value] if mode == "write" else None}}
+        if not call.settings.transactional:
+            store.commit(writes)
+        # An earlier write that is still held must not undo this one when the run ends.
+        if call.settings.transactional or held is not None:
+            call.held = writes
+        return {"value": value, "success": True}
+
+
+def _held(run: Run | None, bundle: str, key: str) -> dict[str, list[Any] | None] | None:
+    """The held writes that have `key`, in this run or the nearest around it."""
+    while run and key not in run.held.get(bundle, ()):
+        run = run.parent
+    return run.held[bundle] if run else None

@@ -1,0 +1,1 @@
+"""LLM_Task, and the two protocols in which it calls models."""

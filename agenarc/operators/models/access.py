@@ -1,0 +1,113 @@
+"""Finds providers and calls them, over the network or over a transport that stands in for it."""
+
+import os
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from importlib import import_module
+from typing import Any
+
+from agenarc.config import Config, Provider
+from agenarc.engine.operator import NodeFailure
+from agenarc.operators.models.exchange import OnText, Reply, Request
+
+# Imported at first use: each SDK takes longer to load than most runs take.
+_PROTOCOLS = {
+    "openai": "agenarc.operators.models.openai_chat",
+    "anthropic": "agenarc.operators.models.anthropic_messages",
+}
+_USUAL_PROVIDERS = ("openai", "deepseek")
+_KINDS = {401: "auth_error", 403: "auth_error", 408: "timeout", 429: "rate_limit"}
+# The node's own time limit ends a call; this only has to be longer.
+_SDK_TIMEOUT_SECONDS = 24 * 3600
+_CONNECT_SECONDS = 10
+
+LEFT_THE_TAPE = "tape_miss"
+
+
+class Models:
+    """`stand_in` names the provider to use instead of a configured one, as a played tape does."""
+
+    def __init__(
+        self,
+        config: Config,
+        transport: Any = None,
+        stand_in: Callable[[str], Provider] | None = None,
+    ) -> None:
+        self._config = config
+        self._transport = transport
+        self.provider = stand_in or config.provider
+        self._is_replay = stand_in is not None
+        self._clients: dict[Provider, Any] = {}
+        self._connections = AsyncExitStack()
+
+    def default_providers(self) -> list[str]:
+        """For a node that names none: `default_provider`, the usual two, else the first set up."""
+        if self._is_replay:
+            return [_USUAL_PROVIDERS[0]]
+        configured = self._config.provider_names()
+        chosen = [self._config.get("default_provider"), *_USUAL_PROVIDERS]
+        return [name for name in dict.fromkeys(chosen) if name in configured] or configured[:1]
+
+    async def send(self, provider: Provider, request: Request, on_text: OnText) -> Reply:
+        import httpx2
+
+        protocol = import_module(_PROTOCOLS[provider.protocol])
+        sdk = protocol.sdk
+        try:
+            reply: Reply = await protocol.send(self._client(provider, protocol), request, on_text)
+        except sdk.APIStatusError as error:
+            kind = _KINDS.get(error.status_code, "api_error")
+            if error.response.headers.get("x-agenarc-tape") in ("miss", "refusal"):
+                kind = LEFT_THE_TAPE
+            raise NodeFailure(f"HTTP {error.status_code}: {_reason(error)}", kind) from error
+        except (sdk.APITimeoutError, httpx2.TimeoutException) as error:
+            raise NodeFailure(f"no answer in time from {provider.base_url}.", "timeout") from error
+        except (sdk.APIConnectionError, httpx2.TransportError) as error:
+            message = f"the connection to {provider.base_url} failed: {error.__cause__ or error}"
+            raise NodeFailure(message, "connection_error") from error
+        except (sdk.APIError, ValueError) as error:
+            raise NodeFailure(str(error), "api_error") from error
+        return reply
+
+    def _client(self, provider: Provider, protocol: Any) -> Any:
+        if provider not in self._clients:
+            import httpx2
+
+            if self._transport:
+                http = httpx2.AsyncClient(transport=self._transport, trust_env=False)
+            else:
+                http = protocol.sdk.DefaultAsyncHttpxClient()
+                self._connections.push_async_callback(http.aclose)
+            # An empty key would make the SDK look for another in the environment.
+            key = provider.api_key or "none"
+            self._clients[provider] = protocol.Client(
+                api_key=key,
+                base_url=provider.base_url,
+                http_client=http,
+                timeout=httpx2.Timeout(_SDK_TIMEOUT_SECONDS, connect=_CONNECT_SECONDS),
+                default_headers=_without_ambient_headers(provider, key, protocol.sdk.Omit()),
+            )
+        return self._clients[provider]
+
+    async def aclose(self) -> None:
+        await self._connections.aclose()
+        self._clients.clear()
+
+
+def _without_ambient_headers(provider: Provider, key: str, omit: Any) -> dict[str, Any]:
+    """The SDKs add headers from their maker's variables, which other providers must not see."""
+    if provider.name.lower() == provider.protocol:
+        return {}
+    lines = os.environ.get(f"{provider.protocol.upper()}_CUSTOM_HEADERS", "").splitlines()
+    names = [line.partition(":")[0].strip() for line in lines if ":" in line]
+    return {
+        name: f"Bearer {key}" if name.lower() == "authorization" else omit
+        for name in (*names, "OpenAI-Organization", "OpenAI-Project")
+    }
+
+
+def _reason(error: Any) -> str:
+    body = error.body
+    if isinstance(body, dict) and isinstance(body.get("error"), dict):
+        body = body["error"]
+    return str(body.get("message", body) if isinstance(body, dict) else body or error)[:2000]

@@ -1,0 +1,112 @@
+"""The Anthropic messages protocol."""
+
+import json
+from typing import Any
+
+import anthropic
+
+from agenarc.engine.operator import NodeFailure
+from agenarc.operators.models.exchange import (
+    Message,
+    OnText,
+    Reply,
+    Request,
+    ToolCall,
+    as_text,
+    cut_short,
+)
+
+sdk = anthropic
+Client = anthropic.AsyncAnthropic
+
+# The protocol has no default.
+_USUAL_MAX_TOKENS = 4096
+
+
+async def send(client: Client, request: Request, on_text: OnText) -> Reply:
+    answer = await client.messages.create(**_parameters(request))
+    if request.stream:
+        async with answer:
+            return await _read_stream(answer, on_text)
+    if getattr(answer, "content", None) is None:
+        raise NodeFailure(f"the reply is not a message: {answer!s:.200}", "api_error")
+    return Reply(
+        "".join(block.text for block in answer.content if block.type == "text"),
+        [ToolCall(b.id, b.name, json.dumps(b.input)) for b in answer.content if b.type == "tool_use"],
+        answer.usage and answer.usage.input_tokens,
+        answer.usage and answer.usage.output_tokens,
+    )
+
+
+def _parameters(request: Request) -> dict[str, Any]:
+    system = [as_text(m["content"]) for m in request.messages if m["role"] == "system"]
+    parameters: dict[str, Any] = {
+        "model": request.model,
+        "messages": _messages([m for m in request.messages if m["role"] != "system"]),
+        "max_tokens": request.max_tokens or _USUAL_MAX_TOKENS,
+    }
+    if system:
+        parameters["system"] = "\n\n".join(system)
+    if request.temperature is not None:
+        # The SDK has no such argument, and newer models refuse it: so only when asked for.
+        parameters["extra_body"] = {"temperature": request.temperature}
+    if request.stream:
+        parameters["stream"] = True
+    if request.tools:
+        parameters["tools"] = [
+            {"input_schema" if key == "parameters" else key: value for key, value in tool.items()}
+            for tool in request.tools
+        ]
+    if request.response_schema is not None:
+        form = {"type": "json_schema", "schema": request.response_schema}
+        parameters["output_config"] = {"format": form}
+    return parameters
+
+
+def _messages(messages: list[Message]) -> list[Message]:
+    converted: list[Message] = []
+    previous_role = None
+    for message in messages:
+        role, content = message["role"], message["content"]
+        if role == "tool":
+            if previous_role != "tool":
+                converted.append({"role": "user", "content": []})
+            result = {"type": "tool_result", "tool_use_id": message["tool_call_id"]}
+            converted[-1]["content"].append(result | {"content": content})
+        elif calls := message.get("tool_calls"):
+            text = [{"type": "text", "text": content}] if content else []
+            converted.append({"role": role, "content": text + [_tool_use(call) for call in calls]})
+        else:
+            converted.append({"role": role, "content": content})
+        previous_role = role
+    return converted
+
+
+def _tool_use(call: dict[str, Any]) -> dict[str, Any]:
+    function = call["function"]
+    arguments = json.loads(function["arguments"] or "{}")
+    return {"type": "tool_use", "id": call["id"], "name": function["name"], "input": arguments}
+
+
+async def _read_stream(events: Any, on_text: OnText) -> Reply:
+    texts: list[str] = []
+    calls: dict[int, ToolCall] = {}
+    prompt_tokens = completion_tokens = None
+    finished = False
+    async for event in events:
+        if event.type == "message_start":
+            prompt_tokens = event.message.usage.input_tokens
+        elif event.type == "content_block_start" and event.content_block.type == "tool_use":
+            calls[event.index] = ToolCall(event.content_block.id, event.content_block.name, "")
+        elif event.type == "content_block_delta" and event.delta.type == "text_delta":
+            texts.append(event.delta.text)
+            on_text(event.delta.text)
+        elif event.type == "content_block_delta" and event.index in calls:
+            call = calls[event.index]
+            calls[event.index] = call._replace(arguments=call.arguments + event.delta.partial_json)
+        elif event.type == "message_delta":
+            completion_tokens = event.usage.output_tokens
+            finished = finished or bool(event.delta.stop_reason)
+    if not finished:
+        raise cut_short()
+    return Reply("".join(texts), list(calls.values()), prompt_tokens, completion_tokens)

@@ -1,0 +1,77 @@
+"""The OpenAI chat completions protocol."""
+
+from typing import Any
+
+import openai
+
+from agenarc.engine.operator import NodeFailure
+from agenarc.operators.models.exchange import OnText, Reply, Request, ToolCall, cut_short
+
+sdk = openai
+Client = openai.AsyncOpenAI
+
+_USUAL_TEMPERATURE = 0.7
+
+
+async def send(client: Client, request: Request, on_text: OnText) -> Reply:
+    answer = await client.chat.completions.create(**_parameters(request))
+    if request.stream:
+        async with answer:
+            return await _read_stream(answer, on_text)
+    if not getattr(answer, "choices", None):
+        raise NodeFailure(f"the reply is not a chat completion: {answer!s:.200}", "api_error")
+    message = answer.choices[0].message
+    calls = [ToolCall(c.id, c.function.name, c.function.arguments) for c in message.tool_calls or ()]
+    return _reply(message.content or message.refusal or "", calls, answer.usage)
+
+
+def _parameters(request: Request) -> dict[str, Any]:
+    parameters: dict[str, Any] = {
+        "model": request.model,
+        "messages": request.messages,
+        "temperature": _USUAL_TEMPERATURE if request.temperature is None else request.temperature,
+    }
+    if request.max_tokens:
+        parameters["max_tokens"] = request.max_tokens
+    if request.stream:
+        parameters |= {"stream": True, "stream_options": {"include_usage": True}}
+    if request.tools:
+        parameters["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+    if request.response_schema is not None:
+        schema = {"name": "response", "schema": request.response_schema}
+        parameters["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return parameters
+
+
+async def _read_stream(chunks: Any, on_text: OnText) -> Reply:
+    texts: list[str] = []
+    calls: dict[Any, ToolCall] = {}
+    usage, finished = None, False
+    async for chunk in chunks:
+        usage = chunk.usage or usage
+        for choice in chunk.choices or ():
+            finished = finished or bool(choice.finish_reason)
+            if not choice.delta:
+                continue
+            if text := choice.delta.content or choice.delta.refusal:
+                texts.append(text)
+                on_text(text)
+            for part in choice.delta.tool_calls or ():
+                _add_to_call(calls, part)
+    if not finished:
+        raise cut_short()
+    return _reply("".join(texts), list(calls.values()), usage)
+
+
+def _add_to_call(calls: dict[Any, ToolCall], part: Any) -> None:
+    # Some servers send each call whole, with no index.
+    slot = part.id if part.index is None else part.index
+    call = calls.get(slot, ToolCall("", "", ""))
+    name, arguments = (part.function.name, part.function.arguments) if part.function else ("", "")
+    calls[slot] = ToolCall(call.id or part.id, call.name or name, call.arguments + (arguments or ""))
+
+
+def _reply(text: str, calls: list[ToolCall], usage: Any) -> Reply:
+    if usage is None:
+        return Reply(text, calls, None, None)
+    return Reply(text, calls, usage.prompt_tokens, usage.completion_tokens)

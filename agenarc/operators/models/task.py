@@ -1,0 +1,266 @@
+"""LLM_Task."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from agenarc.config import ConfigError, Provider
+from agenarc.engine.events import ModelCalled, TextStreamed
+from agenarc.engine.operator import (
+    Call,
+    Halt,
+    NodeFailure,
+    NodeSettings,
+    Operator,
+    Outputs,
+    Traits,
+)
+from agenarc.operators.models.access import LEFT_THE_TAPE
+from agenarc.operators.models.exchange import RETRYABLE, Message, Reply, Request, as_text
+from agenarc.operators.services import services_of
+
+_CODE_FENCE = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
+_HOW_TO_GET_A_MODEL = (
+    "To set up a provider, run `agenarc init`. To run without one, add `--tape NAME.tape.yaml`; "
+    "each example has its tape beside it."
+)
+
+
+class ProviderChoice(BaseModel):
+    """A provider, and the model to ask it for."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True, validate_by_name=True)
+
+    name: str = Field(alias="provider")
+    model: str | None = None
+
+
+class LLMTask(Operator):
+    """Calls a model, trying each provider in turn."""
+
+    class Settings(NodeSettings):
+        provider: str | None = None
+        providers: list[str | ProviderChoice] = Field(default_factory=list)
+        model: str | None = Field(None, description="By default, the provider's own.")
+        system_prompt: str = ""
+        temperature: float | None = Field(None, ge=0)
+        max_tokens: int | None = Field(None, ge=1)
+        stream: bool = False
+        tools: list[dict[str, Any]] = Field(
+            default_factory=list, description="Each has a name, a description and parameters."
+        )
+        response_schema: dict[str, Any] | None = Field(
+            None, description="A JSON Schema that the reply must meet."
+        )
+
+        @field_validator("tools", mode="before")
+        @classmethod
+        def _read_tools(cls, tools: Any) -> Any:
+            return _tools(_from_json(tools))
+
+        @field_validator("response_schema", mode="before")
+        @classmethod
+        def _read_schema(cls, schema: Any) -> Any:
+            return _checked_schema(_from_json(schema))
+
+    name = "LLM_Task"
+    traits = Traits(
+        inputs=("messages", "tools", "response_schema"),
+        outputs=("response", "usage", "tool_calls", "parsed", "success", "error"),
+        overlaps=True,
+        effect=True,
+    )
+
+    async def run(self, call: Call) -> Outputs:
+        request = _request(call)
+        failures: list[tuple[str, NodeFailure]] = []
+        for provider, model in _providers(call):
+            temperature = provider.temperature if request.temperature is None else request.temperature
+            try:
+                return await _ask(call, provider, request._replace(model=model, temperature=temperature))
+            except NodeFailure as failure:
+                failures.append((provider.name, failure))
+                if failure.kind == LEFT_THE_TAPE:
+                    break
+        message = "; ".join(f"provider '{name}': {failure.message}" for name, failure in failures)
+        raise NodeFailure(message, failures[-1][1].kind)
+
+    def failure_outputs(self, call: Call, failure: NodeFailure) -> Outputs:
+        kind = failure.kind if failure.kind.islower() else "unknown_error"
+        error = {"type": kind, "message": failure.message, "retryable": kind in RETRYABLE}
+        return _outputs("", None, [], None) | {"success": False, "error": error}
+
+    async def replay(self, call: Call) -> None:
+        if services_of(call).rewinds_tape:
+            with suppress(NodeFailure):
+                await self.run(call)
+
+
+def _from_json(value: Any) -> Any:
+    """A setting that came from an `agrc://` file is text."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON: {error}.") from None
+
+
+def _tools(tools: Any) -> list[dict[str, Any]]:
+    """Takes each tool in its plain form, or as either protocol writes it."""
+    if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
+        raise ValueError("should be a list of objects with a name, a description and parameters.")
+    plain = [dict(tool.get("function") or tool) for tool in tools]
+    for position, tool in enumerate(plain):
+        if not isinstance(tool.get("name"), str):
+            raise ValueError(f"tool {position + 1} has no name.")
+        tool.pop("type", None)
+        tool.setdefault("parameters", tool.pop("input_schema", {"type": "object", "properties": {}}))
+    return plain
+
+
+def _checked_schema(schema: Any) -> Any:
+    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema.validators import validator_for
+
+    if not isinstance(schema, dict):
+        raise ValueError("should be a JSON Schema object.")
+    try:
+        validator_for(schema, Draft202012Validator).check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"not a valid JSON Schema: {error.message}.") from None
+    return schema
+
+
+def _request(call: Call) -> Request:
+    settings = call.settings
+    tools, schema = call.inputs.get("tools"), call.inputs.get("response_schema")
+    try:
+        tools = settings.tools if tools is None else _tools(_from_json(tools))
+        schema = settings.response_schema if schema is None else _checked_schema(_from_json(schema))
+    except ValueError as error:
+        raise NodeFailure(f"tools or response_schema: {error}", "validation_error") from None
+    messages = _messages(call.inputs.get("messages"))
+    if settings.system_prompt:
+        messages.insert(0, {"role": "system", "content": settings.system_prompt})
+    return Request(
+        "", messages, settings.temperature, settings.max_tokens, settings.stream, tools, schema
+    )
+
+
+def _messages(given: Any) -> list[Message]:
+    if given is None or given in ("", [], {}):
+        raise NodeFailure("nothing came in on 'messages'. Is the payload empty?", "validation_error")
+    items = given if isinstance(given, list) else [given]
+    if not any(isinstance(item, dict) and "role" in item for item in items):
+        return [{"role": "user", "content": as_text(given)}]
+    if not all(isinstance(item, dict) and "role" in item for item in items):
+        raise NodeFailure("each of 'messages' needs a role and content.", "validation_error")
+    return [item | {"content": _content(item.get("content"))} for item in items]
+
+
+def _content(content: Any) -> Any:
+    """Providers take text or a list of typed parts. Other data goes as JSON text."""
+    is_parts = (
+        isinstance(content, list)
+        and bool(content)
+        and all(isinstance(part, dict) and "type" in part for part in content)
+    )
+    return content if is_parts or content is None else as_text(content)
+
+
+def _providers(call: Call) -> list[tuple[Provider, str]]:
+    """Those of the node's providers that are set up, each with its model."""
+    settings, models = call.settings, services_of(call).models
+    choices = settings.providers or ([settings.provider] if settings.provider else None)
+    usable, reasons = [], []
+    for choice in choices or models.default_providers():
+        name, model = (choice, None) if isinstance(choice, str) else (choice.name, choice.model)
+        try:
+            provider = models.provider(name)
+        except ConfigError as error:
+            reasons.append(str(error))
+            continue
+        if model := model or settings.model or provider.model:
+            usable.append((provider, model))
+        else:
+            reasons.append(f"Neither the node nor providers.{name}.default_model names a model.")
+    if not usable:
+        lines = [f"Node '{call.step.id}' has no model to call.", *reasons, _HOW_TO_GET_A_MODEL]
+        raise Halt("\n".join(lines))
+    return usable
+
+
+async def _ask(call: Call, provider: Provider, request: Request) -> Outputs:
+    def on_text(text: str) -> None:
+        call.run.emit(TextStreamed(*call.place, text))
+
+    called = ModelCalled(*call.place, provider.name, request.model, None, None, None)
+    try:
+        reply = await services_of(call).models.send(provider, request, on_text)
+        called = called._replace(
+            prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens
+        )
+        outputs = _read_reply(reply, request, provider.name)
+    except NodeFailure as failure:
+        call.run.emit(called._replace(error=failure.message))
+        raise
+    call.run.emit(called)
+    return outputs
+
+
+def _read_reply(reply: Reply, request: Request, provider: str) -> Outputs:
+    usage: dict[str, Any] = {"streaming": True}
+    if not request.stream:
+        sent, received = reply.prompt_tokens or 0, reply.completion_tokens or 0
+        usage = {"prompt_tokens": sent, "completion_tokens": received, "total_tokens": sent + received}
+    calls = [
+        {
+            "id": call.id or f"call_{len(request.messages)}_{position}",
+            "name": call.name,
+            "arguments": _arguments(call.name, call.arguments),
+        }
+        for position, call in enumerate(reply.tool_calls)
+    ]
+    schema = request.response_schema
+    parsed = _parsed(reply.text, schema) if schema is not None and not calls else None
+    return _outputs(reply.text, usage | {"provider": provider}, calls, parsed)
+
+
+def _outputs(response: str, usage: Any, tool_calls: list[Any], parsed: Any) -> Outputs:
+    return {
+        "response": response,
+        "usage": usage,
+        "tool_calls": tool_calls,
+        "parsed": parsed,
+        "success": True,
+        "error": None,
+    }
+
+
+def _arguments(tool: str, text: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(arguments := json.loads(text or "{}"), dict):
+            return arguments
+    message = f"the model called '{tool}' with arguments that are no JSON object: {text:.200}"
+    raise NodeFailure(message, "invalid_response")
+
+
+def _parsed(text: str, schema: dict[str, Any]) -> Any:
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import best_match
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+
+    fenced = _CODE_FENCE.fullmatch(text.strip())
+    try:
+        value = json.loads(fenced[1] if fenced else text)
+    except (ValueError, RecursionError):
+        raise NodeFailure(f"the reply is not JSON: {text:.200}", "invalid_response") from None
+    # An empty registry keeps a $ref from being fetched.
+    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    if error := best_match(validator.iter_errors(value)):
+        message = f"the reply breaks response_schema at {error.json_path}: {error.message:.300}"
+        raise NodeFailure(message, "invalid_response")
+    return value

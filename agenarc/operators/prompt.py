@@ -1,0 +1,80 @@
+"""Prompt_Builder."""
+
+import json
+from copy import deepcopy
+from typing import Any
+
+from pydantic import Field
+
+from agenarc.engine.operator import Call, NodeFailure, NodeSettings, Operator, Outputs, Traits
+from agenarc.operators.models.exchange import Message, as_text
+
+
+class PromptBuilder(Operator):
+    """Adds a turn to a conversation that is kept in the context."""
+
+    class Settings(NodeSettings):
+        history: str | None = Field(None, description="Its context key; by default the node's id.")
+        max_history: int = Field(100, ge=1, description="How many of the newest messages to keep.")
+
+    name = "Prompt_Builder"
+    traits = Traits(
+        inputs=("user", "assistant", "tool_calls", "tool_results"),
+        outputs=("messages", "error"),
+        uses_context=True,
+    )
+
+    def run(self, call: Call) -> Outputs:
+        key = call.settings.history or call.step.id
+        history = call.context.peek(key) or []
+        if not isinstance(history, list) or not all(isinstance(m, dict) for m in history):
+            raise NodeFailure(f"the context's '{key}' is not a conversation; pick another history.")
+        added = _new_messages(call.inputs)
+        role = added[0]["role"] if added else None
+        if role in ("user", "assistant") and history and history[-1].get("role") == role:
+            error = f"Two {role} messages in a row: the second was left out."
+            return {"messages": deepcopy(history), "error": error}
+        messages = _newest(history + added, call.settings.max_history)
+        call.context.set(key, messages)
+        return {"messages": messages}
+
+
+def _new_messages(inputs: dict[str, Any]) -> list[Message]:
+    if inputs.get("user") is not None:
+        return [{"role": "user", "content": inputs["user"]}]
+    if calls := inputs.get("tool_calls"):
+        requests = [
+            {
+                "id": call["id"],
+                "type": "function",
+                "function": {
+                    "name": call["name"],
+                    "arguments": json.dumps(call["arguments"], ensure_ascii=False),
+                },
+            }
+            for call in _records(calls, "tool_calls", ("id", "name", "arguments"))
+        ]
+        content = inputs.get("assistant") or None
+        return [{"role": "assistant", "content": content, "tool_calls": requests}]
+    if inputs.get("assistant") is not None:
+        return [{"role": "assistant", "content": inputs["assistant"]}]
+    return [
+        {"role": "tool", "tool_call_id": result["id"], "content": as_text(result["content"])}
+        for result in _records(inputs.get("tool_results") or [], "tool_results", ("id", "content"))
+    ]
+
+
+def _records(items: Any, port: str, keys: tuple[str, ...]) -> list[dict[str, Any]]:
+    if not isinstance(items, list) or not all(
+        isinstance(item, dict) and item.keys() >= set(keys) for item in items
+    ):
+        raise NodeFailure(f"{port} should be a list of objects with the keys {', '.join(keys)}.")
+    return items
+
+
+def _newest(messages: list[Message], limit: int) -> list[Message]:
+    """Keeps a few more than `limit` rather than part a tool's result from its call."""
+    start = max(len(messages) - limit, 0)
+    while start and messages[start].get("role") == "tool":
+        start -= 1
+    return messages[start:]

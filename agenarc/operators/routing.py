@@ -1,0 +1,186 @@
+"""Router and Join."""
+
+import operator
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from agenarc.engine.operator import (
+    Call,
+    NodeFailure,
+    NodeSettings,
+    Operator,
+    Outputs,
+    Site,
+    Traits,
+)
+from agenarc.graph.structure import SELECTED
+from agenarc.protocol.parsing import keys_of, warn_of_keys
+
+Test = Callable[[Any, Any], bool]
+
+
+def _contains(actual: Any, value: Any) -> bool:
+    if isinstance(actual, str):
+        return isinstance(value, str) and value in actual
+    if isinstance(actual, dict):
+        return value in actual.values()
+    return isinstance(actual, list | tuple) and value in actual
+
+
+def _is_in(actual: Any, value: Any) -> bool:
+    return bool(value) and actual in value
+
+
+def _matches(actual: Any, pattern: Any) -> bool:
+    try:
+        return isinstance(actual, str) and re.search(pattern, actual) is not None
+    except (re.error, TypeError):
+        return False
+
+
+def _of_text(test: Test) -> Test:
+    return lambda a, b: isinstance(a, str) and isinstance(b, str) and test(a, b)
+
+
+def _negated(test: Test) -> Test:
+    return lambda a, b: not test(a, b)
+
+
+TESTS: dict[str, Test] = {
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "gt": operator.gt,
+    "gte": operator.ge,
+    "lt": operator.lt,
+    "lte": operator.le,
+    "contains": _contains,
+    "notContains": _negated(_contains),
+    "in": _is_in,
+    "notIn": _negated(_is_in),
+    "startsWith": _of_text(str.startswith),
+    "endsWith": _of_text(str.endswith),
+    "exists": lambda actual, _: actual is not None,
+    "notExists": lambda actual, _: actual is None,
+    "matchRegex": _matches,
+    "notMatchRegex": _negated(_matches),
+}
+
+
+class Condition(BaseModel):
+    """A comparison, or a combination of other conditions."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True, coerce_numbers_to_str=True)
+
+    ref: str | None = Field("input", description="input, context.KEY or nodes.ID.outputs.PORT")
+    operator: str | None = Field("eq", json_schema_extra={"enum": [*TESTS, None]})
+    value: Any = None
+    all_of: "list[Condition] | None" = Field(None, alias="and")
+    any_of: "list[Condition] | None" = Field(None, alias="or")
+    negation: "Condition | None" = Field(None, alias="not")
+    output: str | None = Field(None, description="The port that gets the input if this holds.")
+
+    def holds(self, call: Call) -> bool:
+        if self.all_of is not None:
+            return all(part.holds(call) for part in self.all_of)
+        if self.any_of is not None:
+            return any(part.holds(call) for part in self.any_of)
+        if self.negation is not None:
+            return not self.negation.holds(call)
+        ref = self.ref or "input"
+        if ref == "input":
+            actual = call.inputs.get("input")
+        else:
+            actual = call.context.peek(ref.removeprefix("context."))
+        try:
+            return TESTS[self.operator or "eq"](actual, self.value)
+        except TypeError:
+            comparison = f"{actual!r:.60} {self.operator} {self.value!r:.60}"
+            raise NodeFailure(f"cannot test {ref}: {comparison}.", "TypeError") from None
+
+    def with_parts(self) -> "Iterator[Condition]":
+        yield self
+        for part in (*(self.all_of or ()), *(self.any_of or ()), self.negation):
+            if part:
+                yield from part.with_parts()
+
+
+class Router(Operator):
+    """Sends its input down every branch whose condition holds. The other branches do not run."""
+
+    class Settings(NodeSettings):
+        conditions: list[Condition] = Field(default_factory=list)
+        default: str | None = Field(None, description="The port to use if no condition holds.")
+
+    name = "Router"
+    traits = Traits(inputs=("input",), outputs=(SELECTED,), routes=True)
+    verbatim = ("conditions", "default")
+
+    def inspect(self, site: Site) -> Traits:
+        conditions: list[Condition] = site.settings.conditions
+        for position, condition in enumerate(conditions):
+            if not condition.output:
+                site.error(f"conditions[{position}] has no 'output' to name its port.")
+            for part in condition.with_parts():
+                _check(part, site)
+        labels = [*(condition.output for condition in conditions), site.settings.default, SELECTED]
+        return self.traits._replace(outputs=dict.fromkeys(filter(None, labels)))
+
+    def run(self, call: Call) -> Outputs:
+        selected = [c.output for c in call.settings.conditions if c.holds(call)]
+        if not selected and call.settings.default:
+            selected = [call.settings.default]
+        return dict.fromkeys(selected, call.inputs.get("input")) | {SELECTED: selected}
+
+
+def _check(condition: Condition, site: Site) -> None:
+    warn_of_keys(condition.model_extra or (), keys_of(Condition), site.report, node=site.node.id)
+    name = condition.operator or "eq"
+    if name not in TESTS:
+        hint = site.report.suggest(name, TESTS) or f" The operators are: {', '.join(TESTS)}."
+        site.error(f"unknown operator '{name}'.{hint}")
+    if name.endswith("Regex"):
+        try:
+            re.compile(condition.value)
+        except (re.error, TypeError) as error:
+            site.warn(f"the pattern {condition.value!r} never matches: {error}.")
+    if (condition.ref or "").startswith("input."):
+        site.warn(f"ref '{condition.ref}' is a context key; pick a field with a Script_Node.")
+
+
+_STRATEGIES = ("merge", "concat", "first", "last")
+
+
+class Join(Operator):
+    """Combines the values of the branches that ran, in the file order of their edges."""
+
+    class Settings(NodeSettings):
+        strategy: str = Field("merge", json_schema_extra={"enum": list(_STRATEGIES)})
+
+    name = "Join"
+    traits = Traits(inputs=None, outputs=("output",), joins=True)
+
+    def inspect(self, site: Site) -> Traits:
+        if (strategy := site.settings.strategy) not in _STRATEGIES:
+            hint = site.report.suggest(strategy, _STRATEGIES)
+            site.warn(f"the unknown strategy '{strategy}' acts as 'merge'.{hint}")
+        return self.traits
+
+    def run(self, call: Call) -> Outputs:
+        named = {
+            name: value
+            for name, value in call.inputs.items()
+            if value is not None and name not in call.step.defaults
+        }
+        values = list(named.values())
+        match call.settings.strategy:
+            case "concat":
+                lists = (value if isinstance(value, list) else [value] for value in values)
+                return {"output": [item for items in lists for item in items]}
+            case "first":
+                return {"output": values[0] if values else None}
+            case "last":
+                return {"output": values[-1] if values else None}
+        return {"output": named}

@@ -1,0 +1,1 @@
+"""Script_Node, and the two places where its code can run."""

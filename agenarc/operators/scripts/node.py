@@ -1,0 +1,120 @@
+"""Script_Node."""
+
+import ast
+import keyword
+import warnings
+from functools import lru_cache
+from textwrap import dedent
+from typing import Any, Literal
+
+from pydantic import Field
+
+from agenarc.engine.operator import (
+    Call,
+    NodeFailure,
+    NodeSettings,
+    Operator,
+    Outputs,
+    Site,
+    Traits,
+)
+from agenarc.operators.scripts.job import Host, Script
+from agenarc.operators.services import services_of
+from agenarc.vfs.files import SCHEME, AddressError, NoSuchFile
+
+_SECONDS = 30
+# Python's own libraries need far more room than the manifest's usual limit.
+_LEAST_DEVELOPER_MEMORY_MB = 2048
+
+
+class ScriptNode(Operator):
+    """Runs Python: one expression, or statements that set `result`."""
+
+    class Settings(NodeSettings):
+        script: str | None = Field(None, description="Source, or the agrc:// address of a file.")
+        script_trust_level: Literal["locked", "trusted", "developer"] = "trusted"
+
+    name = "Script_Node"
+    traits = Traits(
+        inputs=None, outputs=("result", "success", "error"), uses_context=True, timeout=_SECONDS
+    )
+    verbatim = ("script", "script_trust_level")
+
+    def inspect(self, site: Site) -> Traits:
+        level = site.settings.script_trust_level
+        if source := site.settings.script:
+            try:
+                is_file = source.startswith(SCHEME)
+                _parse(site.files.read_source(source) if is_file else source, level)
+            except NoSuchFile as error:
+                (site.warn if site.files.is_writable(source) else site.error)(f"script: {error}")
+            except AddressError as error:
+                site.error(f"script: {error}")
+            except NodeFailure as failure:
+                site.will_fail(f"script: {failure}")
+        if level == "developer":
+            return self.traits._replace(effect=True, unconfined=True)
+        return self.traits
+
+    async def run(self, call: Call) -> Outputs:
+        services, level = services_of(call), call.settings.script_trust_level
+        source, is_expression = _parse(_source(call), level)
+        megabytes = call.run.plan.bundle.manifest.permissions.max_memory_mb
+        if level == "developer":
+            megabytes = max(megabytes, _LEAST_DEVELOPER_MEMORY_MB)
+        script = Script(
+            source,
+            is_expression,
+            _variables(call.inputs, is_expression),
+            megabytes * 2**20,
+            call.settings.timeout or _SECONDS,
+            f"{call.run.path}{call.step.id}#{call.number}" if services.taped else None,
+            call.context.execution_id,
+            call.context.graph_id,
+        )
+        runner = services.scripts.unconfined if level == "developer" else services.scripts.confined
+        result = await runner.run(script, Host(call, script.memory_bytes))
+        return {"result": result, "success": True, "error": None}
+
+    def failure_outputs(self, call: Call, failure: NodeFailure) -> Outputs:
+        return {"result": None, "success": False, "error": failure.message}
+
+
+def _source(call: Call) -> str:
+    if source := call.settings.script:
+        return str(call.files.read_source(source) if source.startswith(SCHEME) else source)
+    source = call.inputs.get("script")
+    if not source or not isinstance(source, str):
+        raise NodeFailure("there is no script. Give one in config.script, or on the 'script' port.")
+    return source
+
+
+@lru_cache(maxsize=1024)
+def _parse(source: str, level: str) -> tuple[str, bool]:
+    """The source as it is to run, and whether it is one expression."""
+    if source[:1] in " \t":
+        source = dedent(source)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            body = ast.parse(source).body
+    except SyntaxError as error:
+        raise NodeFailure(f"SyntaxError: {error.msg} (line {error.lineno})", "SyntaxError") from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise NodeFailure(f"SyntaxError: {error}", "SyntaxError") from None
+    is_expression = (
+        len(body) == 1 and isinstance(body[0], ast.Expr) and not source.rstrip().endswith(";")
+    )
+    if level == "locked" and not is_expression:
+        raise NodeFailure("a locked script must be one expression.", "SyntaxError")
+    return source, is_expression
+
+
+def _variables(inputs: dict[str, Any], is_expression: bool) -> dict[str, Any]:
+    named = {
+        name: value
+        for name, value in inputs.items()
+        if name.isidentifier() and not keyword.iskeyword(name) and not name.startswith("_")
+        # In statements, `result` is what the script gives and not what it is given.
+        if is_expression or name != "result"
+    }
+    return {"input": None, **named, "inputs": inputs, "_inputs": inputs}

@@ -1,0 +1,25 @@
+"""What the built-in operators need from outside the engine, for one run."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from agenarc.engine.operator import Call
+
+if TYPE_CHECKING:
+    from agenarc.operators.memory import MemoryStore
+    from agenarc.operators.models.access import Models
+    from agenarc.operators.scripts.runners import ScriptRunners
+
+
+class Services(NamedTuple):
+    models: "Models"
+    scripts: "ScriptRunners"
+    memory: "MemoryStore"
+    taped: bool
+    """A tape is being played or recorded, so scripts get a fixed clock and seed."""
+    rewinds_tape: bool
+    """The run is resumed on the tape that it began on, whose used turns must be used again."""
+
+
+def services_of(call: Call) -> Services:
+    services: Services = call.run.shared.services
+    return services

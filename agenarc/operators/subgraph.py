@@ -1,0 +1,114 @@
+"""SubGraph."""
+
+from collections import Counter
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any
+
+from pydantic import Field
+
+from agenarc.engine.attempts import JournalEnded
+from agenarc.engine.operator import (
+    Call,
+    NodeFailure,
+    NodeSettings,
+    Operator,
+    Outputs,
+    Site,
+    Traits,
+)
+from agenarc.engine.plan import Plan, Step
+from agenarc.engine.scheduler import Run
+from agenarc.engine.state import ExecutionContext
+
+
+class SubGraph(Operator):
+    """Runs another bundle, in a context of its own that holds only this node's inputs."""
+
+    class Settings(NodeSettings):
+        bundle: str = Field("", description="A path, tried in this bundle and then in its sub/.")
+        inputs: dict[str, Any] = Field(default_factory=dict, description="Constant inputs.")
+
+    name = "SubGraph"
+    # Each of the child's nodes has its own time limit.
+    traits = Traits(inputs=None, outputs=None, timeout=None)
+    verbatim = ("bundle",)
+
+    def inspect(self, site: Site) -> Traits:
+        if not site.settings.bundle:
+            site.error("config.bundle is missing. Name the child, as in 'sub/child.agrc'.")
+            return self.traits
+        child = site.load_child(site.settings.bundle, site.node.id)
+        if child is None:
+            return self.traits
+        # Two children that write files or memory at once would race.
+        overlaps = not any(
+            step.traits.effect and not step.traits.overlaps
+            for plan in child.family()
+            for step in plan.steps
+        )
+        return self.traits._replace(outputs=_output_ports(child), overlaps=overlaps, child=child)
+
+    async def run(self, call: Call) -> Outputs:
+        child = await _run_child(call)
+        if child.status == "failed":
+            raise NodeFailure(f"in {call.settings.bundle}, {child.error}", "SubGraphError")
+        call.held, call.partial = child.held, child.status == "partial"
+        return _outputs(child)
+
+    async def replay(self, call: Call) -> None:
+        # A child that timed out has no end in the journal.
+        with suppress(JournalEnded):
+            await _run_child(call)
+
+
+async def _run_child(call: Call) -> Run:
+    plan = call.step.traits.child
+    assert plan is not None
+    context = ExecutionContext(deepcopy(call.settings.inputs | call.inputs))
+    child = Run(plan, context, call.run.shared, call)
+    await child.execute()
+    return child
+
+
+def _ends(plan: Plan) -> list[Step]:
+    graph = plan.graph
+    return [
+        step
+        for step in plan.steps
+        if step.number != graph.error_node
+        and not any(link.source_port for link in graph.outgoing[step.number])
+    ]
+
+
+def _sharing(plan: Plan) -> Counter[str]:
+    """How many of the child's last nodes have each port name."""
+    return Counter(port for step in _ends(plan) for port in step.traits.outputs or ())
+
+
+def _output_ports(plan: Plan) -> list[str] | None:
+    ends = _ends(plan)
+    if any(step.traits.outputs is None for step in ends):
+        return None
+    # Where branches are alternatives, a shared name means the one that ran.
+    has_alternatives = bool(plan.graph.routers or plan.graph.standby)
+    sharing = _sharing(plan)
+    plain = [port for port, count in sharing.items() if count == 1 or has_alternatives]
+    ports = ((step.id, port) for step in ends for port in step.traits.outputs or ())
+    return plain + [f"{node}.{port}" for node, port in ports if sharing[port] > 1]
+
+
+def _outputs(child: Run) -> Outputs:
+    given = [
+        (step.id, port, value)
+        for step in _ends(child.plan)
+        for port, value in child.outputs.get(step.id, {}).items()
+    ]
+    declared, present = _sharing(child.plan), Counter(port for _, port, _ in given)
+    outputs = {}
+    for node, port, value in given:
+        if present[port] == 1:
+            outputs[port] = value
+        if present[port] > 1 or declared[port] > 1:
+            outputs[f"{node}.{port}"] = value
+    return outputs
