@@ -57,11 +57,7 @@ async def attempt(call: Call, filled: bool = False) -> Attempt:
     if run.listener:
         run.listener(NodeStarted(run.scope, step.id, call.inputs, call.replayed))
     if result is not None:
-        if failure is None:
-            await step.operator.replay(call)
-        if result.changes:
-            run.context.apply(result.changes)
-        return result
+        return await _replay(call, result, can_run=failure is None)
     if run.replay_only:
         raise JournalEnded(f"The run's checkpoints end before node '{step.id}'.")
     outputs = None
@@ -81,6 +77,14 @@ async def attempt(call: Call, filled: bool = False) -> Attempt:
     if step.saves:
         journal.save()
         run.emit(CheckpointSaved(run.scope, step.id, "after"))
+    return result
+
+
+async def _replay(call: Call, result: Attempt, can_run: bool) -> Attempt:
+    if can_run:
+        await call.step.operator.replay(call)
+    if result.changes:
+        call.context.apply(result.changes)
     return result
 
 

@@ -69,7 +69,9 @@ class CheckpointStore:
         with self._database.transaction(writes=False) as database:
             rows = database.execute(f"{_RUNS} {clause}", parameters).fetchall()
         return [
-            StoredRun(id_, json.loads(bundle), started, status or self._state(id_), json.loads(text))
+            StoredRun(
+                id_, json.loads(bundle), started, status or self._state(id_), json.loads(text)
+            )
             for id_, bundle, started, status, text in rows
         ]
 

@@ -115,7 +115,11 @@ class Frontier:
         chooses = not failed and node in self._graph.routers
         for link in self._graph.outgoing[node]:
             number = link.number
-            if outputs is None or link.edge is None or (chooses and not self._carries(link, outputs)):
+            if (
+                outputs is None
+                or link.edge is None
+                or (chooses and not self._carries(link, outputs))
+            ):
                 if link.exits:
                     self._exits.setdefault(link.exits, {})[number] = link
                 elif not link.back:

@@ -10,6 +10,7 @@ A checkpoint is a JSON object, with values as `values.Codec` writes them:
     context   first checkpoint only: the context's values and node outputs
     begun     the keys of attempts that were about to act on the world
     attempts  [key, outputs, extras]; extras may have failure, changes, held and partial
+    error     last checkpoint only: why the run failed
 
 A key is [path through SubGraphs, node id, which of the node's attempts].
 """
@@ -41,7 +42,7 @@ class Attempt(NamedTuple):
 
 
 class _JournalCodec(Codec):
-    """Stores a known secret by its name, so that resuming can put it back, and others not at all."""
+    """Stores a known secret by name, so that resuming can put it back, and others not at all."""
 
     def __init__(self, secrets: Mapping[str, str]) -> None:
         self._secrets = secrets
@@ -107,22 +108,29 @@ class Journal:
         self.unsaved: list[tuple[AttemptKey, Attempt]] = []
         # From before the run was resumed: finished attempts, and those that were under way.
         self.recorded: dict[AttemptKey, Attempt] = {}
-        self.in_flight: dict[AttemptKey, None] = {}
+        self.in_flight: set[AttemptKey] = set()
+        self.error: str | None = None
 
     def start(self, bundle: str, settings: dict[str, Any], context: ExecutionContext) -> None:
         state = self._codec.encode_whole([context.values, context.node_outputs])
         self._store.create(self._run_id, bundle, settings, self._body(context=state))
         self._saved_checkpoints = 1
 
-    def save(self, begun: AttemptKey | None = None, status: str | None = None) -> None:
-        body = self._body(begun=[begun] if begun else [])
+    def save(self, begun: AttemptKey | None = None) -> None:
+        self._append(self._body(begun=[begun] if begun else []))
+
+    def finish(self, status: str, error: str | None) -> None:
+        self._append(self._body(error=error), status)
+
+    def _append(self, body: str, status: str | None = None) -> None:
         self._store.append(self._run_id, self._saved_checkpoints, body, status)
         self._saved_checkpoints += 1
 
     def _body(self, **members: Any) -> str:
         encode = self._codec.encode_whole
         attempts = [
-            (key, encode(attempt.outputs), encode(_extras(attempt))) for key, attempt in self.unsaved
+            (key, encode(attempt.outputs), encode(_extras(attempt)))
+            for key, attempt in self.unsaved
         ]
         self.unsaved.clear()
         texts = self._codec.texts[self._saved_texts :]
@@ -142,8 +150,9 @@ class Journal:
                     self.recorded[tuple(key)] = _attempt(*self._codec.decode(result))
         except Unstorable as error:
             raise Halt(f"Run {self._run_id} cannot be resumed: {error}") from error
-        begun = (tuple(key) for body in bodies for key in body.get("begun", ()))
-        self.in_flight = dict.fromkeys(key for key in begun if key not in self.recorded)
+        begun = {tuple(key) for body in bodies for key in body.get("begun", ())}
+        self.in_flight = begun - self.recorded.keys()
+        self.error = bodies[-1].get("error")
         return context
 
 

@@ -41,9 +41,11 @@ class NodeSettings(BaseModel):
 
     model_config = ConfigDict(defer_build=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
-    timeout: float | None = Field(None, gt=0, description="Seconds that one attempt may take.")
+    timeout: float | None = Field(
+        default=None, gt=0, description="Seconds that one attempt may take."
+    )
     max_iterations: int | None = Field(
-        None, ge=1, description="How often this node may send its loop round."
+        default=None, ge=1, description="How often this node may send its loop round."
     )
     output_to_context: dict[str, dict[str, str]] = Field(
         default_factory=dict, description='{"key": {"ref": "outputs.port"}} stores an output.'

@@ -189,7 +189,7 @@ class Run:
             call = Call(self, step, inputs)
             result = await attempt(call)
         if result.partial:
-            self.status = "partial"
+            self._mark_partial(f"SubGraph '{step.id}' skipped a node that failed.")
         for store, writes in result.held.items() if result.held else ():
             self.held.setdefault(store, {}).update(writes)
         return self._complete(step, result.outputs or {}, None)
@@ -208,7 +208,7 @@ class Run:
     ) -> _Result:
         handling = step.node.error_handling
         if handling and handling.strategy == "skip":
-            self.status = "partial"
+            self._mark_partial(f"node '{step.id}' was skipped: {failure.message}")
             self._finish(step, "skipped", {}, failure.message)
             return _Result({}, True)
         outputs = {"_error": failure.message}
@@ -230,7 +230,7 @@ class Run:
         failed_inputs: dict[str, Any],
         chain: tuple[int, ...],
     ) -> _Result:
-        """Runs a fallback or the error node. With no data edges, it gets the failed node's inputs."""
+        """Runs a fallback or the error node. With no data edges it gets `failed_inputs`."""
         self._set("_error_node_id", failed.id)
         self._set("_error_message", failure.message)
         self._set("_error_type", failure.kind)
@@ -243,6 +243,9 @@ class Run:
             if link.source == failed.number and link.source_port == "_error":
                 inputs[link.target_port] = failure.message
         return await self._visit(handler, inputs, {}, (*chain, failed.number))
+
+    def _mark_partial(self, reason: str) -> None:
+        self.status, self.error = "partial", self.error or reason
 
     def _finish(self, step: Step, state: Any, outputs: Outputs, error: str | None) -> None:
         self.outputs[step.id] = self.context.node_outputs[step.id] = outputs

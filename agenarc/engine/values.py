@@ -23,7 +23,11 @@ _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
     "date": (date, date.isoformat, date.fromisoformat),
     "time": (time, time.isoformat, time.fromisoformat),
-    "timedelta": (timedelta, lambda t: [t.days, t.seconds, t.microseconds], lambda v: timedelta(*v)),
+    "timedelta": (
+        timedelta,
+        lambda t: [t.days, t.seconds, t.microseconds],
+        lambda v: timedelta(*v),
+    ),
     "decimal": (Decimal, str, Decimal),
     "uuid": (UUID, str, UUID),
     "path": (Path, str, Path),

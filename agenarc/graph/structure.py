@@ -15,7 +15,16 @@ SELECTED = "_selected"
 class Link:
     """An edge between two known nodes. Both ports are empty on a control edge."""
 
-    __slots__ = ("back", "edge", "exits", "number", "source", "source_port", "target", "target_port")
+    __slots__ = (
+        "back",
+        "edge",
+        "exits",
+        "number",
+        "source",
+        "source_port",
+        "target",
+        "target_port",
+    )
 
     def __init__(
         self,

@@ -23,7 +23,9 @@ _TARGETS = ("plugins", "scripts", "both")
 
 
 class _FileSettings(NodeSettings):
-    path: str | None = Field(None, description="An agrc:// address. The input of this name wins.")
+    path: str | None = Field(
+        default=None, description="An agrc:// address. The input of this name wins."
+    )
     encoding: str = "utf-8"
 
 
@@ -57,7 +59,7 @@ class AssetReader(Operator):
     """Reads one of the bundle's files."""
 
     class Settings(_FileSettings):
-        required: bool = Field(True, description="False makes a missing file no failure.")
+        required: bool = Field(default=True, description="False makes a missing file no failure.")
 
     name = "Asset_Reader"
     traits = Traits(inputs=("path", "encoding"), outputs=("content", "metadata", "success"))
@@ -88,8 +90,8 @@ class AssetWriter(Operator):
 
     class Settings(_FileSettings):
         operation: Literal["create", "update", "delete"] = "create"
-        allow_create: bool = Field(True, description="False refuses to make a new file.")
-        atomic: bool = Field(True, description="Has no effect: every write is atomic.")
+        allow_create: bool = Field(default=True, description="False refuses to make a new file.")
+        atomic: bool = Field(default=True, description="Has no effect: every write is atomic.")
 
     name = "Asset_Writer"
     traits = Traits(

@@ -54,7 +54,9 @@ class ContextSet(Operator):
     """Stores a value in the context."""
 
     class Settings(NodeSettings):
-        key: str | None = Field(None, alias="_context_key", description="Used if no key comes in.")
+        key: str | None = Field(
+            default=None, alias="_context_key", description="Used if no key comes in."
+        )
 
     name = "Context_Set"
     traits = Traits(inputs=("key", "value"), outputs=("success",), uses_context=True)

@@ -72,9 +72,11 @@ class MemoryIO(Operator):
 
     class Settings(NodeSettings):
         mode: Literal["read", "write", "delete"] | None = Field(
-            None, description="By default the context's _memory_mode, else read."
+            default=None, description="By default the context's _memory_mode, else read."
         )
-        transactional: bool = Field(False, description="Keep the change only if the run succeeds.")
+        transactional: bool = Field(
+            default=False, description="Keep the change only if the run succeeds."
+        )
 
     name = "Memory_I/O"
     traits = Traits(inputs=("key", "value"), outputs=("value", "success"))
@@ -88,7 +90,9 @@ class MemoryIO(Operator):
             raise NodeFailure(f"_memory_mode is {mode!r}; it should be read, write or delete.")
         key = key_text(call.inputs.get("key"))
         if not key and mode != "read" and not call.step.failure_is_data:
-            raise NodeFailure(f"there is no key to {mode}. Wire the 'key' port or give it a default.")
+            raise NodeFailure(
+                f"there is no key to {mode}. Wire the 'key' port or give it a default."
+            )
         if not key:
             return {"value": None, "success": False}
         bundle = call.run.plan.bundle.location.identity

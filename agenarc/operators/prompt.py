@@ -14,8 +14,12 @@ class PromptBuilder(Operator):
     """Adds a turn to a conversation that is kept in the context."""
 
     class Settings(NodeSettings):
-        history: str | None = Field(None, description="Its context key; by default the node's id.")
-        max_history: int = Field(100, ge=1, description="How many of the newest messages to keep.")
+        history: str | None = Field(
+            default=None, description="Its context key; by default the node's id."
+        )
+        max_history: int = Field(
+            default=100, ge=1, description="How many of the newest messages to keep."
+        )
 
     name = "Prompt_Builder"
     traits = Traits(

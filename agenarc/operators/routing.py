@@ -74,13 +74,17 @@ class Condition(BaseModel):
 
     model_config = ConfigDict(extra="allow", defer_build=True, coerce_numbers_to_str=True)
 
-    ref: str | None = Field("input", description="input, context.KEY or nodes.ID.outputs.PORT")
-    operator: str | None = Field("eq", json_schema_extra={"enum": [*TESTS, None]})
+    ref: str | None = Field(
+        default="input", description="input, context.KEY or nodes.ID.outputs.PORT"
+    )
+    operator: str | None = Field(default="eq", json_schema_extra={"enum": [*TESTS, None]})
     value: Any = None
-    all_of: "list[Condition] | None" = Field(None, alias="and")
-    any_of: "list[Condition] | None" = Field(None, alias="or")
-    negation: "Condition | None" = Field(None, alias="not")
-    output: str | None = Field(None, description="The port that gets the input if this holds.")
+    all_of: "list[Condition] | None" = Field(default=None, alias="and")
+    any_of: "list[Condition] | None" = Field(default=None, alias="or")
+    negation: "Condition | None" = Field(default=None, alias="not")
+    output: str | None = Field(
+        default=None, description="The port that gets the input if this holds."
+    )
 
     def holds(self, call: Call) -> bool:
         if self.all_of is not None:
@@ -112,7 +116,9 @@ class Router(Operator):
 
     class Settings(NodeSettings):
         conditions: list[Condition] = Field(default_factory=list)
-        default: str | None = Field(None, description="The port to use if no condition holds.")
+        default: str | None = Field(
+            default=None, description="The port to use if no condition holds."
+        )
 
     name = "Router"
     traits = Traits(inputs=("input",), outputs=(SELECTED,), routes=True)
@@ -157,7 +163,7 @@ class Join(Operator):
     """Combines the values of the branches that ran, in the file order of their edges."""
 
     class Settings(NodeSettings):
-        strategy: str = Field("merge", json_schema_extra={"enum": list(_STRATEGIES)})
+        strategy: str = Field(default="merge", json_schema_extra={"enum": list(_STRATEGIES)})
 
     name = "Join"
     traits = Traits(inputs=None, outputs=("output",), joins=True)

@@ -26,7 +26,9 @@ class SubGraph(Operator):
     """Runs another bundle, in a context of its own that holds only this node's inputs."""
 
     class Settings(NodeSettings):
-        bundle: str = Field("", description="A path, tried in this bundle and then in its sub/.")
+        bundle: str = Field(
+            default="", description="A path, tried in this bundle and then in its sub/."
+        )
         inputs: dict[str, Any] = Field(default_factory=dict, description="Constant inputs.")
 
     name = "SubGraph"

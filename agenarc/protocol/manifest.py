@@ -19,7 +19,7 @@ class Permissions(Document):
         json_schema_extra={"additionalProperties": {"type": "string", "pattern": RIGHTS.pattern}}
     )
 
-    allow_arc_access: bool = Field(True, description="False closes every agrc:// address.")
+    allow_arc_access: bool = Field(default=True, description="False closes every agrc:// address.")
     allow_prompt_read: bool = True
     allow_prompt_write: bool = False
     allow_script_read: bool = True
@@ -30,9 +30,11 @@ class Permissions(Document):
         default_factory=list, description="The variables that {{env.NAME}} may read."
     )
     autonomy_level: AutonomyLevel | None = None
-    max_memory_mb: int = Field(128, ge=1, le=2**20, description="The memory limit of a script.")
+    max_memory_mb: int = Field(
+        default=128, ge=1, le=2**20, description="The memory limit of a script."
+    )
     allowed_modules: list[str] = Field(default_factory=list, description="Has no effect.")
-    gas_budget: int = Field(1000, description="Has no effect.")
+    gas_budget: int = Field(default=1000, description="Has no effect.")
 
     @property
     def paths(self) -> dict[str, str]:
@@ -53,12 +55,12 @@ class Anchor(Document):
 class Manifest(Document):
     """A bundle's description and permissions."""
 
-    json_schema: str | None = Field(None, alias="$schema")
+    json_schema: str | None = Field(default=None, alias="$schema")
     name: str | None = ""
     version: str | None = ""
     description: str | None = ""
     author: Any = ""
-    entry: str = Field("flow.json", description="The flow's file, relative to the bundle.")
+    entry: str = Field(default="flow.json", description="The flow's file, relative to the bundle.")
     hot_reload: bool = False
     immutable_nodes: list[str] = Field(default_factory=list)
     immutable_anchors: list[Anchor] = Field(default_factory=list)

@@ -19,7 +19,7 @@ class Port(Document):
     name: str = Field(min_length=1)
     type: str = Field(description="A hint for readers. Values are not checked against it.")
     description: str | None = ""
-    default: Any = Field(None, description="The value of an input that no edge feeds.")
+    default: Any = Field(default=None, description="The value of an input that no edge feeds.")
 
     def __init__(self, *values: Any, **fields: Any) -> None:
         # Plugins write Port("text", "string").
@@ -31,9 +31,9 @@ class ErrorHandling(Document):
     """What happens when the node fails."""
 
     strategy: Literal["abort", "skip", "retry", "fallback"] = "abort"
-    max_retries: int = Field(0, alias="maxRetries", ge=0, le=1000)
-    fallback_node: str | None = Field(None, alias="fallbackNode")
-    error_port: str | None = Field("error", alias="errorPort", description="Has no effect.")
+    max_retries: int = Field(default=0, alias="maxRetries", ge=0, le=1000)
+    fallback_node: str | None = Field(default=None, alias="fallbackNode")
+    error_port: str | None = Field(default="error", alias="errorPort", description="Has no effect.")
 
 
 class Node(Document):
@@ -46,9 +46,9 @@ class Node(Document):
     config: dict[str, Any] = Field(default_factory=dict)
     inputs: list[Port] = Field(default_factory=list)
     outputs: list[Port] = Field(default_factory=list)
-    error_handling: ErrorHandling | None = Field(None, alias="errorHandling")
-    checkpoint: bool = Field(False, description="Save the run once this node has finished.")
-    idempotent: bool = Field(True, description="False if running the node twice does harm.")
+    error_handling: ErrorHandling | None = Field(default=None, alias="errorHandling")
+    checkpoint: bool = Field(default=False, description="Save the run once this node has finished.")
+    idempotent: bool = Field(default=True, description="False if running the node twice does harm.")
 
     @property
     def fallback_id(self) -> str | None:
@@ -64,8 +64,8 @@ class Edge(Document):
 
     source: str
     target: str
-    source_port: str | None = Field("", alias="sourcePort")
-    target_port: str | None = Field("", alias="targetPort")
+    source_port: str | None = Field(default="", alias="sourcePort")
+    target_port: str | None = Field(default="", alias="targetPort")
     label: str | None = ""
     style: Literal["solid", "dashed"] = "solid"
 
@@ -77,12 +77,12 @@ class Edge(Document):
 class Flow(Document):
     """An agent, drawn as a graph."""
 
-    json_schema: str | None = Field(None, alias="$schema")
+    json_schema: str | None = Field(default=None, alias="$schema")
     version: str = Field(pattern=r"^\d+\.\d+\.\d+$")
     nodes: list[Node]
     edges: list[Edge]
     error_node: str | None = Field(
-        None, alias="errorNode", description="Runs when a failure is about to end the run."
+        default=None, alias="errorNode", description="Runs when a failure is about to end the run."
     )
-    entry_point: Any = Field(None, alias="entryPoint", description="Has no effect.")
+    entry_point: Any = Field(default=None, alias="entryPoint", description="Has no effect.")
     metadata: Any = None

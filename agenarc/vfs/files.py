@@ -51,7 +51,9 @@ class BundleFiles:
         if not refusal and right == "w" and self._bundle.zipped:
             refusal = "a zipped bundle is read-only; unzip it first"
         if refusal:
-            raise AddressError(f"cannot {'write' if right == 'w' else 'read'} {address}: {refusal}.")
+            raise AddressError(
+                f"cannot {'write' if right == 'w' else 'read'} {address}: {refusal}."
+            )
         return path
 
     def is_writable(self, address: str) -> bool:

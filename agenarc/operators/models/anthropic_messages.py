@@ -32,7 +32,11 @@ async def send(client: Client, request: Request, on_text: OnText) -> Reply:
         raise NodeFailure(f"the reply is not a message: {answer!s:.200}", "api_error")
     return Reply(
         "".join(block.text for block in answer.content if block.type == "text"),
-        [ToolCall(b.id, b.name, json.dumps(b.input)) for b in answer.content if b.type == "tool_use"],
+        [
+            ToolCall(b.id, b.name, json.dumps(b.input))
+            for b in answer.content
+            if b.type == "tool_use"
+        ],
         answer.usage and answer.usage.input_tokens,
         answer.usage and answer.usage.output_tokens,
     )

@@ -21,7 +21,9 @@ async def send(client: Client, request: Request, on_text: OnText) -> Reply:
     if not getattr(answer, "choices", None):
         raise NodeFailure(f"the reply is not a chat completion: {answer!s:.200}", "api_error")
     message = answer.choices[0].message
-    calls = [ToolCall(c.id, c.function.name, c.function.arguments) for c in message.tool_calls or ()]
+    calls = [
+        ToolCall(c.id, c.function.name, c.function.arguments) for c in message.tool_calls or ()
+    ]
     return _reply(message.content or message.refusal or "", calls, answer.usage)
 
 
@@ -68,7 +70,9 @@ def _add_to_call(calls: dict[Any, ToolCall], part: Any) -> None:
     slot = part.id if part.index is None else part.index
     call = calls.get(slot, ToolCall("", "", ""))
     name, arguments = (part.function.name, part.function.arguments) if part.function else ("", "")
-    calls[slot] = ToolCall(call.id or part.id, call.name or name, call.arguments + (arguments or ""))
+    calls[slot] = ToolCall(
+        call.id or part.id, call.name or name, call.arguments + (arguments or "")
+    )
 
 
 def _reply(text: str, calls: list[ToolCall], usage: Any) -> Reply:

@@ -44,16 +44,16 @@ class LLMTask(Operator):
     class Settings(NodeSettings):
         provider: str | None = None
         providers: list[str | ProviderChoice] = Field(default_factory=list)
-        model: str | None = Field(None, description="By default, the provider's own.")
+        model: str | None = Field(default=None, description="By default, the provider's own.")
         system_prompt: str = ""
-        temperature: float | None = Field(None, ge=0)
-        max_tokens: int | None = Field(None, ge=1)
+        temperature: float | None = Field(default=None, ge=0)
+        max_tokens: int | None = Field(default=None, ge=1)
         stream: bool = False
         tools: list[dict[str, Any]] = Field(
             default_factory=list, description="Each has a name, a description and parameters."
         )
         response_schema: dict[str, Any] | None = Field(
-            None, description="A JSON Schema that the reply must meet."
+            default=None, description="A JSON Schema that the reply must meet."
         )
 
         @field_validator("tools", mode="before")
@@ -78,9 +78,13 @@ class LLMTask(Operator):
         request = _request(call)
         failures: list[tuple[str, NodeFailure]] = []
         for provider, model in _providers(call):
-            temperature = provider.temperature if request.temperature is None else request.temperature
+            temperature = (
+                provider.temperature if request.temperature is None else request.temperature
+            )
             try:
-                return await _ask(call, provider, request._replace(model=model, temperature=temperature))
+                return await _ask(
+                    call, provider, request._replace(model=model, temperature=temperature)
+                )
             except NodeFailure as failure:
                 failures.append((provider.name, failure))
                 if failure.kind == LEFT_THE_TAPE:
@@ -116,7 +120,9 @@ def _tools(tools: Any) -> list[dict[str, Any]]:
         if not isinstance(tool.get("name"), str):
             raise ValueError(f"tool {position + 1} has no name.")
         tool.pop("type", None)
-        tool.setdefault("parameters", tool.pop("input_schema", {"type": "object", "properties": {}}))
+        tool.setdefault(
+            "parameters", tool.pop("input_schema", {"type": "object", "properties": {}})
+        )
     return plain
 
 
@@ -151,7 +157,9 @@ def _request(call: Call) -> Request:
 
 def _messages(given: Any) -> list[Message]:
     if given is None or given in ("", [], {}):
-        raise NodeFailure("nothing came in on 'messages'. Is the payload empty?", "validation_error")
+        raise NodeFailure(
+            "nothing came in on 'messages'. Is the payload empty?", "validation_error"
+        )
     items = given if isinstance(given, list) else [given]
     if not any(isinstance(item, dict) and "role" in item for item in items):
         return [{"role": "user", "content": as_text(given)}]
@@ -214,7 +222,11 @@ def _read_reply(reply: Reply, request: Request, provider: str) -> Outputs:
     usage: dict[str, Any] = {"streaming": True}
     if not request.stream:
         sent, received = reply.prompt_tokens or 0, reply.completion_tokens or 0
-        usage = {"prompt_tokens": sent, "completion_tokens": received, "total_tokens": sent + received}
+        usage = {
+            "prompt_tokens": sent,
+            "completion_tokens": received,
+            "total_tokens": sent + received,
+        }
     calls = [
         {
             "id": call.id or f"call_{len(request.messages)}_{position}",

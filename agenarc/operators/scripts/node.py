@@ -31,7 +31,9 @@ class ScriptNode(Operator):
     """Runs Python: one expression, or statements that set `result`."""
 
     class Settings(NodeSettings):
-        script: str | None = Field(None, description="Source, or the agrc:// address of a file.")
+        script: str | None = Field(
+            default=None, description="Source, or the agrc:// address of a file."
+        )
         script_trust_level: Literal["locked", "trusted", "developer"] = "trusted"
 
     name = "Script_Node"
@@ -98,7 +100,9 @@ def _parse(source: str, level: str) -> tuple[str, bool]:
         with warnings.catch_warnings(action="ignore"):
             body = ast.parse(source).body
     except SyntaxError as error:
-        raise NodeFailure(f"SyntaxError: {error.msg} (line {error.lineno})", "SyntaxError") from None
+        raise NodeFailure(
+            f"SyntaxError: {error.msg} (line {error.lineno})", "SyntaxError"
+        ) from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise NodeFailure(f"SyntaxError: {error}", "SyntaxError") from None
     is_expression = (

@@ -1,4 +1,4 @@
-"""The child process for `developer` scripts. It is run as a file, and speaks pickles on its pipes."""
+"""The child process for `developer` scripts. It runs as a file, and talks in pickles."""
 
 import io
 import os

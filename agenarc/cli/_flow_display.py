@@ -1,0 +1,185 @@
+"""Shows a run in a terminal: the answer on standard output, all else on standard error."""
+
+import json
+import math
+import sys
+from typing import Any
+
+from agenarc.engine import events
+from agenarc.engine.plan import Plan
+from agenarc.operators.basic import Log
+from agenarc.redaction import Redactor
+from agenarc.runtime import RunResult
+
+_MOST_WARNINGS = 5
+# No shape of key has a space in it, so a word is held back until it is whole.
+_LONGEST_WORD = 4096
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def show_warnings(plan: Plan) -> None:
+    for warning in plan.warnings[:_MOST_WARNINGS]:
+        note(str(warning))
+    if (more := len(plan.warnings) - _MOST_WARNINGS) > 0:
+        note(f"warning: {more} more; `agenarc validate` lists them all.")
+
+
+def as_json_data(value: Any) -> Any:
+    """Scripts can give sets, bytes, dates and NaN, none of which JSON has."""
+    if isinstance(value, dict):
+        return {k if isinstance(k, str) else str(k): as_json_data(v) for k, v in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(as_json_data, value), key=lambda item: (str(type(item)), repr(item)))
+    if isinstance(value, list | tuple):
+        return [as_json_data(item) for item in value]
+    if isinstance(value, int) and value.bit_length() > 14_000:  # Python will not print it.
+        return hex(value)
+    if value is None or isinstance(value, str | int):
+        return value
+    return value if isinstance(value, float) and math.isfinite(value) else str(value)
+
+
+class Display:
+    """A listener for one run."""
+
+    def __init__(
+        self, plan: Plan, redactor: Redactor, *, as_json: bool, verbose: bool, logs: bool = True
+    ) -> None:
+        self.run_id: str | None = None
+        self._plan = plan
+        self._redactor = redactor
+        self._as_json = as_json
+        self._verbose = verbose
+        self._logs = logs
+        self._answering = None if as_json else _answering_node(plan)
+        self._streamed = ""
+        self._unprinted = ""
+        self._last_log: str | None = None
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.TextStreamed):
+            if not event.scope and event.node == self._answering:
+                self._stream(event.text)
+        elif isinstance(event, events.NodeFinished):
+            self._log(event)
+        elif isinstance(event, events.ModelCalled):
+            if event.error and self._streamed and not event.scope and event.node == self._answering:
+                self._end_line()
+                note("(the reply above is incomplete)")
+        elif isinstance(event, events.Printed):
+            print(self._redactor.text(event.text), end="", file=sys.stderr, flush=True)
+        elif isinstance(event, events.RunStarted):
+            self.run_id = event.run_id
+        if self._verbose and (line := self._describe(event)):
+            note(self._redactor.text(line))
+
+    def finish(self, result: RunResult) -> None:
+        if self._as_json:
+            report = {"status": result.status, "run_id": result.run_id, "outputs": result.outputs}
+            print(json.dumps(self._redactor.data(as_json_data(report)), ensure_ascii=False))
+        elif result.status == "failed":
+            self._end_line()
+            self._show_last_log()
+        else:
+            answer = self._text(result.answer, indent=2)
+            if answer != self._streamed:
+                self._end_line()
+                self._unprinted = self._streamed = answer
+            self._end_line()
+        if result.error:
+            note(f"error: {result.error}")
+
+    def _stream(self, text: str) -> None:
+        self._streamed += text
+        self._unprinted += text
+        end = len(self._unprinted)
+        while end and self._unprinted[end - 1].isascii() and not self._unprinted[end - 1].isspace():
+            end -= 1
+        if len(self._unprinted) - end > _LONGEST_WORD:
+            end = len(self._unprinted)
+        print(self._redactor.text(self._unprinted[:end]), end="", flush=True)
+        self._unprinted = self._unprinted[end:]
+
+    def _end_line(self) -> None:
+        if self._streamed:
+            print(self._redactor.text(self._unprinted), flush=True)
+        self._streamed = self._unprinted = ""
+
+    def _log(self, event: events.NodeFinished) -> None:
+        """A Log at the flow's end is held back, since it is the answer unless another follows."""
+        plan = self._plan
+        for node in event.scope:
+            plan = plan.steps[plan.graph.numbers[node]].traits.child or plan
+        number = plan.graph.numbers[event.node]
+        if not isinstance(plan.steps[number].operator, Log) or self._verbose or not self._logs:
+            return
+        parts = (self._text(v) for v in event.outputs.values() if v is not None and v != "")
+        line = self._redactor.text(" ".join(["[AGENARC]", *parts]))
+        if not event.scope:
+            self._show_last_log()
+        if event.scope or not plan.graph.is_terminal(number):
+            note(line)
+        else:
+            self._last_log = line
+
+    def _show_last_log(self) -> None:
+        if self._last_log:
+            note(self._last_log)
+        self._last_log = None
+
+    def _text(self, value: Any, indent: int | None = None) -> str:
+        if value is None or isinstance(value, str):
+            return value or ""
+        data = self._redactor.data(as_json_data(value))
+        return json.dumps(data, ensure_ascii=False, indent=indent)
+
+    def _describe(self, event: events.Event) -> str | None:
+        match event:
+            case events.RunStarted(run_id, resumed):
+                return f"{'Resuming' if resumed else 'Run'} {run_id}"
+            case events.NodeFinished(scope, node, state, outputs, error):
+                head = f"  {_name(scope, node)}: {state.upper()}{f' ({error})' if error else ''}"
+                return f"{head}\n    Outputs: {self._text(outputs)}"
+            case events.NodeGated(scope, node):
+                return f"  {_name(scope, node)}: not run"
+            case events.AttemptFailed(scope, node, error):
+                return f"  {_name(scope, node)}: retrying ({error})"
+            case events.ModelCalled(scope, node, provider, model, sent, received, error):
+                outcome = error or f"{sent or '?'} tokens in, {received or '?'} out"
+                return f"  {_name(scope, node)}: {provider}/{model}: {outcome}"
+            case events.RunFinished(_, status, _):
+                return f"Status: {status}"
+        return None
+
+
+def _name(scope: events.Scope, node: str) -> str:
+    return "/".join((*scope, node))
+
+
+def _answering_node(plan: Plan) -> str | None:
+    """The node whose streamed text is sure to be the answer, if the flow shows one."""
+    graph = plan.graph
+    logs = [
+        s.number
+        for s in plan.steps
+        if isinstance(s.operator, Log) and s.number not in graph.standby
+    ]
+    last = next(reversed(logs), None)
+    if last is None:
+        return None
+    feeds = [link for link in graph.incoming[last] if link.target_port == "message"]
+    if len(feeds) != 1 or feeds[0].source_port != "response" or feeds[0].source in graph.loop_of:
+        return None
+    # Every other Log must come before this one, and no Router may keep this one from running.
+    before, pending = {last}, [last]
+    while pending:
+        sources = {link.source for link in graph.incoming[pending.pop()]} - before
+        before |= sources
+        pending += sources
+    after_model = graph.reachable([feeds[0].source])
+    if not before.issuperset(logs) or not (before & after_model).isdisjoint(graph.routers):
+        return None
+    return graph.ids[feeds[0].source]

@@ -1,0 +1,165 @@
+"""`agenarc init`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from agenarc.cli import new_app
+from agenarc.errors import AgenArcError, FileError, RunFailed, did_you_mean
+
+app = new_app()
+
+_EXAMPLE = "my_first_agent"
+_CHECK_SECONDS = 30
+
+
+@app.command()
+def init(
+    provider: Annotated[
+        str | None, typer.Option(help="Its name. Given this, init asks no questions.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="The model to use by default.")] = None,
+    api_key: Annotated[
+        str, typer.Option(help="Its key; - reads it from standard input.", show_default=False)
+    ] = "",
+    base_url: Annotated[str | None, typer.Option(help="Its address, if not a known one.")] = None,
+    protocol: Annotated[str | None, typer.Option(help="openai or anthropic.")] = None,
+    temperature: Annotated[float | None, typer.Option(min=0, help="Its default.")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Make one small call first.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace this provider's settings.")
+    ] = False,
+    example: Annotated[
+        Path | None, typer.Option(metavar="NAME.agrc", help="Copy a starter bundle here.")
+    ] = None,
+) -> None:
+    """Set up a model provider, and copy a starter bundle."""
+    given = {
+        "api_key": sys.stdin.readline().strip() if api_key == "-" else api_key.strip(),
+        "base_url": base_url,
+        "default_model": model,
+        "protocol": protocol,
+        "temperature": temperature,
+    }
+    if example and (example.exists() or _tape_of(example).exists()):
+        raise FileError(example, "or its tape exists already. Choose another name.")
+    if provider:
+        _set_up(provider, given, check=check, force=force)
+    elif example is None or any(given.values()):
+        example = _interview(given, force) or example
+    if example:
+        _copy_example(example)
+
+
+def _interview(given: dict[str, Any], force: bool) -> Path | None:
+    """Sets up a provider from answers, and returns where to copy the example, if anywhere."""
+    from agenarc.config import KNOWN_ADDRESSES
+
+    try:
+        print(f"Known providers: {', '.join(KNOWN_ADDRESSES)}. Any other name needs an address.")
+        name = typer.prompt("Provider", default="openai").strip()
+        if name.lower() not in KNOWN_ADDRESSES:
+            given["base_url"] = given["base_url"] or typer.prompt("Address (ends in /v1)")
+        given["api_key"] = (
+            given["api_key"]
+            or typer.prompt(
+                "API key (empty if none)", "", hide_input=sys.stdin.isatty(), show_default=False
+            ).strip()
+        )
+        given["default_model"] = given["default_model"] or typer.prompt("Model").strip()
+        if not force and name in (_existing().get("providers") or {}):
+            force = typer.confirm(f"Replace the settings of '{name}'?")
+        _set_up(name, given, check=typer.confirm("Test the connection?", True), force=force)
+        starter = Path("my_agent.agrc")
+        if starter.exists() or _tape_of(starter).exists():
+            return None
+        return starter if typer.confirm(f"Copy a starter bundle to {starter}?", True) else None
+    except typer.Abort:
+        raise AgenArcError(
+            "No answer was given. To be asked nothing: agenarc init --provider NAME --model MODEL"
+        ) from None
+
+
+def _existing() -> dict[str, Any]:
+    from agenarc.config import config_path, get_config
+    from agenarc.documents import read_yaml
+
+    get_config()  # Refuses a broken file, which must not be written over.
+    return (read_yaml(config_path()) or {}) if config_path().exists() else {}
+
+
+def _set_up(name: str, given: dict[str, Any], *, check: bool, force: bool) -> None:
+    from agenarc.config import KNOWN_ADDRESSES, Config, config_path
+    from agenarc.documents import read_text, write_atomically
+    from agenarc.documents.yaml_writer import format_yaml
+
+    if not given["base_url"] and name.lower() not in KNOWN_ADDRESSES:
+        hint = did_you_mean(name, KNOWN_ADDRESSES)
+        raise AgenArcError(f"'{name}' is not a known provider, so it needs --base-url.{hint}")
+    path, data = config_path(), _existing()
+    providers = data.get("providers") or {}
+    if name in providers and not force:
+        raise FileError(path, f"'{name}' is set up already. To replace it, add --force.")
+    section = {key: value for key, value in given.items() if value not in (None, "")}
+    data |= {"default_provider": name, "providers": providers | {name: section}}
+    provider = Config(data).provider(name)
+    if not provider.model:
+        raise AgenArcError("Name the model to use by default with --model.")
+    if check:
+        _check(Config(data), name)
+    if path.exists() and "#" in (before := read_text(path)):
+        write_atomically(backup := path.with_suffix(".yaml.bak"), before, mode=0o600)
+        print(f"Comments are not kept, so the file as it was is now {backup}")
+    write_atomically(path, format_yaml(data), mode=0o600)
+    print(f"Saved '{name}' as the default provider in {path}")
+
+
+def _check(config: Any, name: str) -> None:
+    import asyncio
+    from contextlib import aclosing
+
+    from agenarc.engine.operator import NodeFailure
+    from agenarc.operators.models.access import Models
+    from agenarc.operators.models.exchange import Request
+    from agenarc.redaction import Redactor
+
+    provider = config.provider(name)
+    messages = [{"role": "user", "content": "Say OK."}]
+    request = Request(provider.model, messages, provider.temperature, None, False, [], None)
+
+    async def call() -> None:
+        async with aclosing(Models(config)) as models, asyncio.timeout(_CHECK_SECONDS):
+            await models.send(provider, request, print)
+
+    try:
+        asyncio.run(call())
+    except (NodeFailure, TimeoutError) as error:
+        reason = Redactor(config.secrets()).text(str(error) or "no answer in time.")
+        raise RunFailed(f"The test call failed, so nothing was saved: {reason}") from None
+    print(f"{provider.model} answered.")
+
+
+def _tape_of(bundle: Path) -> Path:
+    return bundle.with_name(bundle.name.removesuffix(".agrc") + ".tape.yaml")
+
+
+def _copy_example(target: Path) -> None:
+    import shlex
+    import shutil
+
+    # A wheel has the examples inside the package, and a checkout has them beside it.
+    package = Path(__file__).parents[1]
+    folder = (
+        package / "examples" if (package / "examples").is_dir() else package.parent / "examples"
+    )
+    source = folder / f"{_EXAMPLE}.agrc"
+    try:
+        shutil.copytree(source, target)
+        shutil.copyfile(_tape_of(source), _tape_of(target))
+    except OSError as error:
+        raise FileError(error.filename or target, f"cannot be copied: {error.strerror}.") from error
+    command = ["agenarc", "run", str(target), "--input", '{"payload":"Hello!"}']
+    print(f"Copied a starter bundle. Try it:\n  {shlex.join(command)}")
+    print(f"To run it without a provider, add --tape {shlex.quote(str(_tape_of(target)))}")

@@ -1,0 +1,59 @@
+"""`agenarc pack`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agenarc.cli import new_app
+from agenarc.errors import FileError
+
+app = new_app()
+
+_SUFFIX = ".agrc"
+
+
+@app.command()
+def pack(
+    source: Annotated[Path, typer.Argument(help="A bundle's folder.")],
+    output: Annotated[
+        Path | None,
+        typer.Argument(help="By default NAME.agrc, or NAME.packed.agrc if that is the folder."),
+    ] = None,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List the files.")] = False,
+) -> None:
+    """Zip a bundle with its children. The same files always give the same bytes."""
+    from zipfile import is_zipfile
+
+    from agenarc.cli._flow_display import show_warnings
+    from agenarc.documents import write_atomically
+    from agenarc.protocol.archive import zip_files
+    from agenarc.runtime import open_flow
+    from agenarc.runtime.packing import collect
+
+    if source.is_file():
+        raise FileError(source, "is a file. Name the bundle's folder.")
+    with open_flow(source) as plan:
+        show_warnings(plan)
+        target = _target(source, output)
+        if target.exists() and not is_zipfile(target):
+            raise FileError(target, "exists and is not a packed bundle. Choose another name.")
+        try:
+            files = collect(plan, target)
+            write_atomically(target, zip_files(files))
+        except OSError as error:
+            raise FileError(error.filename, f"cannot be read: {error.strerror}.") from error
+    if verbose:
+        print("\n".join(f"  {name}" for name in sorted(files)))
+    print(f"Packed {len(files)} file{'s' if len(files) > 1 else ''} into {target}")
+
+
+def _target(source: Path, output: Path | None) -> Path:
+    if source.name in ("", ".."):
+        source = source.resolve()
+    if output is None:
+        name = source.name.removesuffix(_SUFFIX)
+        return source.with_name(name + (".packed" if name != source.name else "") + _SUFFIX)
+    if output.is_dir() and output.suffix != _SUFFIX and output.resolve() != source.resolve():
+        output /= source.name
+    return output if output.suffix == _SUFFIX else Path(f"{output}{_SUFFIX}")

@@ -1,0 +1,37 @@
+"""`agenarc shell`."""
+
+from typing import Annotated
+
+import typer
+
+from agenarc.cli import new_app
+from agenarc.cli._flow_options import (
+    BundleArgument,
+    Mode,
+    ModeOption,
+    RecordOption,
+    TapeOption,
+    VerboseOption,
+    check_tape_options,
+)
+
+app = new_app()
+
+
+@app.command()
+def shell(
+    bundle: BundleArgument,
+    tape: TapeOption = None,
+    record: RecordOption = None,
+    mode: ModeOption = Mode.ASYNC,
+    logs: Annotated[bool, typer.Option("--log", "-l", help="Show every Log node.")] = False,
+    verbose: VerboseOption = False,
+) -> None:
+    """Talk to a flow. Each line is a run, and the context carries over."""
+    from agenarc.cli._flow_shell import Shell
+    from agenarc.runtime.taping import open_tape
+
+    check_tape_options(tape, record)
+    with open_tape(tape, record) as link:
+        exit_code = Shell(link, mode, logs=logs, results=verbose).converse(bundle)
+    raise typer.Exit(exit_code)

@@ -1,0 +1,115 @@
+"""Opens a bundle and the bundles of its SubGraphs, and validates them all."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+from agenarc.engine.operator import Operator
+from agenarc.engine.plan import Plan
+from agenarc.engine.planner import Planner
+from agenarc.errors import FileError
+from agenarc.operators.builtin import BUILTIN_OPERATORS
+from agenarc.protocol.bundle import Bundle, Location, Opener, as_problem, inside
+from agenarc.protocol.problems import InvalidBundle, Problem, Report
+
+MAX_SUBGRAPH_DEPTH = 20
+
+OperatorsFor = Callable[[Bundle], Mapping[str, Operator]]
+"""Gives the node types that one bundle may use. It is asked again for each child."""
+
+
+def builtin_operators(bundle: Bundle) -> Mapping[str, Operator]:
+    return BUILTIN_OPERATORS
+
+
+@contextmanager
+def open_flow(
+    path: str | os.PathLike[str], operators: OperatorsFor = builtin_operators
+) -> Iterator[Plan]:
+    """The plan of a folder, zip or bare flow. Raises InvalidBundle with all that is wrong."""
+    with ExitStack() as cleanup:
+        loader = _Loader(cleanup, operators)
+        plan = loader.load(Location.of(path))
+        if plan is None or any(problem.severity == "error" for problem in loader.problems):
+            raise InvalidBundle(loader.problems)
+        plan.warnings = loader.problems
+        yield plan
+
+
+def check_flow(
+    path: str | os.PathLike[str], operators: OperatorsFor = builtin_operators
+) -> list[Problem]:
+    """Every error and warning. No code of the bundle's is run."""
+    try:
+        with open_flow(path, operators) as plan:
+            return plan.warnings
+    except InvalidBundle as invalid:
+        return invalid.problems
+
+
+class _Loader:
+    def __init__(self, cleanup: ExitStack, operators: OperatorsFor) -> None:
+        self.problems: list[Problem] = []
+        self._opener = Opener(cleanup, self.problems)
+        self._operators = operators
+        self._loaded: dict[str, Plan | None] = {}
+        self._ancestors: list[Location] = []
+
+    def load(self, location: Location) -> Plan | None:
+        if location.identity not in self._loaded:
+            self._ancestors.append(location)
+            self._loaded[location.identity] = self._plan(location)
+            self._ancestors.pop()
+        return self._loaded[location.identity]
+
+    def _plan(self, location: Location) -> Plan | None:
+        try:
+            bundle = self._opener.open(location)
+        except FileError as error:
+            self.problems.append(as_problem(error))
+            return None
+        report = Report(bundle.flow_file, self.problems)
+        load_child = partial(self._load_child, bundle, report)
+        return Planner(bundle, self._operators(bundle), report, load_child).plan()
+
+    def _load_child(self, parent: Bundle, report: Report, reference: str, node: str) -> Plan | None:
+        try:
+            location = _find_child(parent, reference, report)
+        except FileError as error:
+            report.error(str(error), node)
+            return None
+        if any(location.identity == ancestor.identity for ancestor in self._ancestors):
+            chain = " -> ".join(place.name for place in (*self._ancestors, location))
+            report.error(f"SubGraph cycle: {chain}. A bundle cannot contain itself.", node)
+        elif len(self._ancestors) > MAX_SUBGRAPH_DEPTH:
+            report.error(f"SubGraphs are nested more than {MAX_SUBGRAPH_DEPTH} deep.", node)
+        else:
+            return self.load(location)
+        return None
+
+
+def _find_child(parent: Bundle, reference: str, report: Report) -> Location:
+    """Looks in the parent, in its sub/, and then from the working directory."""
+    path = Path(reference.replace("\\", "/").removeprefix("agrc://"))
+    root = parent.root or parent.location.path.parent
+    candidates = [path, "sub" / path]
+    if parent.zipped:
+        candidates.append(Path("sub", path.name))  # Where packing has always put a child.
+    for candidate in candidates:
+        points_outside = candidate.is_absolute() or ".." in candidate.parts
+        if not os.path.lexists(root / candidate) or (points_outside and parent.zipped):
+            continue
+        if points_outside or parent.root is None:
+            return Location.of(os.path.relpath(root / candidate))
+        real = inside(root, str(candidate))
+        if real is None:
+            raise FileError(reference, "this link leaves the bundle; name the child's real path.")
+        relative = real.relative_to(root)
+        name, identity = Path(parent.location.name, relative), parent.location.identity / relative
+        return Location(real, str(name), str(identity), parent.zipped)
+    if os.path.lexists(path):
+        return Location.of(path)
+    children = [f"sub/{child.name}" for child in root.glob("sub/*")]
+    raise FileError(reference, f"no such bundle.{report.suggest(f'sub/{path.name}', children)}")

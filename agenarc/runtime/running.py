@@ -1,0 +1,190 @@
+"""Runs and resumes plans, and owns what runs share: stores, connections and script workers."""
+
+import os
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from copy import deepcopy
+from hashlib import sha256
+from typing import Any, Self
+from uuid import uuid4
+
+from agenarc.config import Config, get_config
+from agenarc.engine.checkpoints import CheckpointStore, StoredRun
+from agenarc.engine.events import Listener, RunFinished, RunStarted
+from agenarc.engine.journal import Journal
+from agenarc.engine.plan import Plan
+from agenarc.engine.scheduler import Run, Shared
+from agenarc.engine.state import ExecutionContext
+from agenarc.errors import AgenArcError, RunFailed
+from agenarc.operators.memory import MemoryStore
+from agenarc.operators.models.access import Models
+from agenarc.operators.scripts.runners import ScriptRunners
+from agenarc.operators.services import Services
+from agenarc.protocol.parsing import MAX_NESTING, nested_too_deeply
+from agenarc.redaction import Redactor, environment_secrets
+from agenarc.runtime.result import RunResult
+from agenarc.runtime.taping import TapeLink
+
+DEFAULT_CONCURRENCY = 32
+
+
+class Runtime:
+    """Serves any number of runs on one event loop. `in_memory` keeps both stores off the disk."""
+
+    def __init__(self, config: Config | None = None, *, in_memory: bool = False) -> None:
+        self._config = config = config or get_config()
+        self.checkpoints = CheckpointStore(None if in_memory else config.checkpoint_dir)
+        self.memory = MemoryStore(None if in_memory else config.storage_dir)
+        secret_values = set(environment_secrets())
+        self._secrets = {name: v for name, v in os.environ.items() if v in secret_values} | {
+            f"provider key {sha256(key.encode()).hexdigest()[:8]}": key for key in config.secrets()
+        }
+        self.redactor = Redactor(self._secrets.values())
+        self._live_models = Models(config)
+        self._cleanup = AsyncExitStack()
+        self._cleanup.callback(self.checkpoints.close)
+        self._cleanup.callback(self.memory.close)
+        self._cleanup.push_async_callback(self._live_models.aclose)
+        self._scripts = ScriptRunners(self._cleanup)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self._cleanup.aclose()
+
+    async def run(
+        self,
+        plan: Plan,
+        inputs: dict[str, Any] | None = None,
+        *,
+        context: ExecutionContext | None = None,
+        tape: TapeLink | None = None,
+        listener: Listener | None = None,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        verify: Callable[[], None] | None = None,
+    ) -> RunResult:
+        """Runs `plan` on a copy of `context`, which an earlier run's result may supply.
+
+        `verify` is called before anything is committed, and fails the run by raising RunFailed.
+        Cancellation, or a `Halt` from a node or the listener, leaves the run ready to resume.
+        """
+        if nested_too_deeply(inputs):
+            raise AgenArcError(f"The input is nested more than {MAX_NESTING} levels deep.")
+        start = ExecutionContext(
+            deepcopy({**(context.values if context else {}), **(inputs or {})})
+        )
+        start.node_outputs = dict(context.node_outputs) if context else {}
+        settings = {
+            "flow": plan.digest,
+            "concurrency": concurrency,
+            "taped": tape is not None,
+            "tape": tape and tape.identity(),
+        }
+        run_id = str(uuid4())
+        journal = self._journal(run_id, plan)
+        with self.checkpoints.claim(run_id):
+            journal.start(plan.bundle.location.identity, settings, start)
+            services = self._services(tape, tape is not None, rewinds_tape=False)
+            shared = Shared(run_id, journal, listener, _limit(concurrency, tape), False, services)
+            return await self._finish(Run(plan, start, shared), verify, resumed=False)
+
+    async def resume(
+        self,
+        plan: Plan,
+        run_id: str,
+        *,
+        tape: TapeLink | None = None,
+        listener: Listener | None = None,
+        rerun_in_flight: bool = False,
+        verify: Callable[[], None] | None = None,
+    ) -> RunResult:
+        """Goes on with a run. One that has finished is only replayed to the listener.
+
+        The tape that the run began on is played from its start again, with no effect until the
+        run has caught up. Any other tape answers only the calls that remain.
+        """
+        run_id = self.checkpoints.find(run_id).id
+        with self.checkpoints.claim(run_id):
+            stored = self.checkpoints.find(run_id)  # It may have finished in the meantime.
+            _check_resumable(stored, plan, tape)
+            settings = stored.settings
+            journal = self._journal(run_id, plan)
+            start = journal.load()
+            same_tape = bool(tape and _digest(tape.identity()) == _digest(settings["tape"]))
+            rewinds = same_tape and bool(settings["tape"]) and not stored.finished
+            services = self._services(tape, settings["taped"], rewinds)
+            concurrency = _limit(settings["concurrency"], tape)
+            shared = Shared(run_id, journal, listener, concurrency, rerun_in_flight, services)
+            run = Run(plan, start, shared)
+            if stored.finished:
+                return await self._replay(run, stored)
+            return await self._finish(run, verify, resumed=True)
+
+    def _journal(self, run_id: str, plan: Plan) -> Journal:
+        allowed = (n for p in plan.family() for n in p.bundle.manifest.permissions.allowed_env)
+        variables = {name: os.environ[name] for name in allowed if name in os.environ}
+        return Journal(self.checkpoints, run_id, self._secrets | variables)
+
+    def _services(self, tape: TapeLink | None, taped: bool, rewinds_tape: bool) -> Services:
+        models = self._live_models
+        if tape:
+            models = Models(self._config, tape.transport, tape.stand_in if tape.player else None)
+        return Services(models, self._scripts, self.memory, taped, rewinds_tape)
+
+    async def _finish(
+        self, run: Run, verify: Callable[[], None] | None, resumed: bool
+    ) -> RunResult:
+        run.emit(RunStarted(run.shared.run_id, resumed))
+        await run.execute()
+        try:
+            if verify:
+                verify()
+        except RunFailed as failure:
+            run.status, run.error = "failed", "\n".join(filter(None, (run.error, str(failure))))
+        if run.status != "failed" and run.held:
+            self.memory.commit(run.held)
+        run.error = run.error and self.redactor.text(run.error)
+        run.shared.journal.finish(run.status, run.error)
+        return _result(run)
+
+    async def _replay(self, run: Run, stored: StoredRun) -> RunResult:
+        run.replay_only = True
+        run.emit(RunStarted(stored.id, True))
+        await run.execute()
+        if stored.status == "failed":
+            run.status = "failed"
+        run.error = run.shared.journal.error
+        return _result(run)
+
+
+def _result(run: Run) -> RunResult:
+    run_id = run.shared.run_id
+    if run.status != "failed":
+        for key, box in run.held.get(run.plan.bundle.location.identity, {}).items():
+            if box is not None:
+                run.context.set(key, box[0])
+    run.emit(RunFinished(run_id, run.status, run.error))
+    return RunResult(run.plan, run_id, run.status, run.error, run.outputs, run.order, run.context)
+
+
+def _limit(concurrency: int, tape: TapeLink | None) -> int:
+    """A played tape answers at once, so nothing is lost by asking it in file order."""
+    return 1 if tape and tape.player else concurrency
+
+
+def _digest(identity: dict[str, str] | None) -> str | None:
+    return identity["digest"] if identity else None
+
+
+def _check_resumable(stored: StoredRun, plan: Plan, tape: TapeLink | None) -> None:
+    if stored.settings["flow"] != plan.digest:
+        raise AgenArcError(
+            f"The flow of {plan.bundle.location.name} has changed since run {stored.id} began. "
+            "Put it back as it was, or start a new run."
+        )
+    if stored.settings["tape"] and tape is None and not stored.finished:
+        raise AgenArcError(f"Run {stored.id} played a tape, so resuming it needs one.")

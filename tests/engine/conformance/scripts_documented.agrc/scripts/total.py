@@ -1,0 +1,2 @@
+values = _inputs["input"]
+_result = sum(values)
