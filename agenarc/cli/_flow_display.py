@@ -2,18 +2,22 @@
 
 import json
 import math
+import re
+import string
 import sys
 from typing import Any
 
 from agenarc.engine import events
 from agenarc.engine.plan import Plan
 from agenarc.operators.basic import Log
-from agenarc.redaction import Redactor
+from agenarc.redaction import Redactor, apply_edits
 from agenarc.runtime import RunResult
 
 _MOST_WARNINGS = 5
-# No shape of key has a space in it, so a word is held back until it is whole.
-_LONGEST_WORD = 4096
+# The last word of a stream may yet grow into a secret, so it waits unless it is short and plain.
+_WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
+_PLAIN_WORD = re.compile(r"[A-Za-z']{0,8}[.,!?:;]*")
+_LONGEST_SECRET = 4096
 
 
 def note(text: str) -> None:
@@ -42,6 +46,37 @@ def as_json_data(value: Any) -> Any:
     return value if isinstance(value, float) and math.isfinite(value) else str(value)
 
 
+class _AnswerLine:
+    """Prints text as it comes, and still catches a secret that is split between two pieces."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self.text = ""
+        self._redactor = redactor
+        self._printed = 0
+        self._word_start = 0
+
+    def add(self, piece: str) -> None:
+        self.text += piece
+        tail = self.text[self._word_start :]
+        length = len(tail) - len(tail.rstrip(_WORD_CHARACTERS))
+        start = len(self.text) - (length if length < _LONGEST_SECRET else 0)
+        self._print(len(self.text) if _PLAIN_WORD.fullmatch(self.text, start) else start)
+        self._word_start = start
+
+    def end(self) -> None:
+        if self.text:
+            self._print(len(self.text))
+            print(flush=True)
+        self.text, self._printed, self._word_start = "", 0, 0
+
+    def _print(self, end: int) -> None:
+        shown = self._printed - self._word_start
+        edits = self._redactor.edits(self.text[self._word_start : end])
+        unshown = [(max(a - shown, 0), b - shown, new) for a, b, new in edits if b > shown]
+        print(apply_edits(self.text[self._printed : end], unshown), end="", flush=True)
+        self._printed = max(self._printed, end)
+
+
 class Display:
     """A listener for one run."""
 
@@ -55,19 +90,23 @@ class Display:
         self._verbose = verbose
         self._logs = logs
         self._answering = None if as_json else _answering_node(plan)
-        self._streamed = ""
-        self._unprinted = ""
+        self._answer = _AnswerLine(redactor)
         self._last_log: str | None = None
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.TextStreamed):
             if not event.scope and event.node == self._answering:
-                self._stream(event.text)
+                self._answer.add(event.text)
         elif isinstance(event, events.NodeFinished):
             self._log(event)
         elif isinstance(event, events.ModelCalled):
-            if event.error and self._streamed and not event.scope and event.node == self._answering:
-                self._end_line()
+            if (
+                event.error
+                and self._answer.text
+                and not event.scope
+                and event.node == self._answering
+            ):
+                self._answer.end()
                 note("(the reply above is incomplete)")
         elif isinstance(event, events.Printed):
             print(self._redactor.text(event.text), end="", file=sys.stderr, flush=True)
@@ -81,32 +120,16 @@ class Display:
             report = {"status": result.status, "run_id": result.run_id, "outputs": result.outputs}
             print(json.dumps(self._redactor.data(as_json_data(report)), ensure_ascii=False))
         elif result.status == "failed":
-            self._end_line()
+            self._answer.end()
             self._show_last_log()
         else:
             answer = self._text(result.answer, indent=2)
-            if answer != self._streamed:
-                self._end_line()
-                self._unprinted = self._streamed = answer
-            self._end_line()
+            if answer != self._answer.text:
+                self._answer.end()
+                self._answer.text = answer
+            self._answer.end()
         if result.error:
             note(f"error: {result.error}")
-
-    def _stream(self, text: str) -> None:
-        self._streamed += text
-        self._unprinted += text
-        end = len(self._unprinted)
-        while end and self._unprinted[end - 1].isascii() and not self._unprinted[end - 1].isspace():
-            end -= 1
-        if len(self._unprinted) - end > _LONGEST_WORD:
-            end = len(self._unprinted)
-        print(self._redactor.text(self._unprinted[:end]), end="", flush=True)
-        self._unprinted = self._unprinted[end:]
-
-    def _end_line(self) -> None:
-        if self._streamed:
-            print(self._redactor.text(self._unprinted), flush=True)
-        self._streamed = self._unprinted = ""
 
     def _log(self, event: events.NodeFinished) -> None:
         """A Log at the flow's end is held back, since it is the answer unless another follows."""

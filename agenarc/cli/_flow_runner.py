@@ -1,6 +1,8 @@
 """Takes one run from a command line to an exit code."""
 
 import asyncio
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -36,6 +38,8 @@ def run_and_exit(
     verbose: bool,
 ) -> NoReturn:
     """`start` takes a Runtime, and the keywords that its `run` and `resume` share."""
+    # Python's last collection frees only what exit frees anyway, and takes longer than most runs.
+    atexit.register(gc.freeze)
     print_any_text()
     show_warnings(plan)
     runtime = Runtime()

@@ -151,10 +151,8 @@ def _copy_example(target: Path) -> None:
 
     # A wheel has the examples inside the package, and a checkout has them beside it.
     package = Path(__file__).parents[1]
-    folder = (
-        package / "examples" if (package / "examples").is_dir() else package.parent / "examples"
-    )
-    source = folder / f"{_EXAMPLE}.agrc"
+    top = package / "bundled" if (package / "bundled").is_dir() else package.parent
+    source = top / "examples" / f"{_EXAMPLE}.agrc"
     try:
         shutil.copytree(source, target)
         shutil.copyfile(_tape_of(source), _tape_of(target))

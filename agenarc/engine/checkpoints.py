@@ -19,6 +19,7 @@ _MIGRATIONS = [
         """CREATE TABLE runs (
             id TEXT PRIMARY KEY, bundle TEXT NOT NULL, started REAL NOT NULL,
             finished REAL, status TEXT, settings TEXT NOT NULL)""",
+        "CREATE INDEX runs_by_finish ON runs (finished)",
         """CREATE TABLE checkpoints (
             run TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL,
             PRIMARY KEY (run, number))""",
@@ -78,13 +79,14 @@ class CheckpointStore:
     def create(self, run_id: str, bundle: str, settings: dict[str, Any], body: str) -> None:
         # The path is stored as JSON, since a file's name need not be valid Unicode.
         row = (run_id, json.dumps(bundle), time.time(), json.dumps(settings))
-        with self._database.transaction() as database:
+        with self._database.transaction(durable=False) as database:
             database.execute("INSERT INTO runs VALUES (?, ?, ?, NULL, NULL, ?)", row)
             database.execute("INSERT INTO checkpoints VALUES (?, 0, ?)", (run_id, body))
 
     def append(self, run_id: str, number: int, body: str, status: str | None = None) -> None:
         """Adds a checkpoint. With a `status` it is the run's last."""
-        with self._database.transaction() as database:
+        # A run that ends with its first checkpoint did nothing that could be done twice.
+        with self._database.transaction(durable=not status or number > 1) as database:
             database.execute("INSERT INTO checkpoints VALUES (?, ?, ?)", (run_id, number, body))
             if status:
                 finish = "UPDATE runs SET status = ?, finished = ? WHERE id = ?"
@@ -142,7 +144,7 @@ class CheckpointStore:
 
 
 def _prune(database: sqlite3.Connection) -> None:
-    query = "SELECT id FROM runs WHERE status IS NOT NULL ORDER BY finished DESC LIMIT -1 OFFSET ?"
+    query = "SELECT id FROM runs WHERE finished NOT NULL ORDER BY finished DESC LIMIT -1 OFFSET ?"
     old = database.execute(query, (KEPT_FINISHED_RUNS,)).fetchall()
     database.executemany("DELETE FROM checkpoints WHERE run = ?", old)
     database.executemany("DELETE FROM runs WHERE id = ?", old)

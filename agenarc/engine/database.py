@@ -1,6 +1,7 @@
 """A SQLite file that only its owner can read, with a format version."""
 
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,9 +23,13 @@ class Database:
         self._connection: sqlite3.Connection | None = None
 
     @contextmanager
-    def transaction(self, writes: bool = True) -> Iterator[sqlite3.Connection]:
+    def transaction(
+        self, writes: bool = True, durable: bool = True
+    ) -> Iterator[sqlite3.Connection]:
+        """Any commit survives a kill. A `durable` one waits for the disk, against power cuts."""
         try:
             connection = self._connection = self._connection or self._open()
+            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             with connection:
                 # A writer locks at once: SQLite does not wait to upgrade a read lock.
                 connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
@@ -40,6 +45,7 @@ class Database:
         connection = sqlite3.connect(self.path or ":memory:", _BUSY_SECONDS, isolation_level=None)
         try:
             if self._version(connection) < len(self._migrations):
+                _use_write_ahead_log(connection)
                 self._migrate(connection)
         except BaseException:
             connection.close()
@@ -68,3 +74,16 @@ class Database:
         if self._connection:
             self._connection.close()
             self._connection = None
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """SQLite does not wait its turn for this one change, and two first runs may make it at once."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

@@ -129,7 +129,7 @@ class Journal:
     def _body(self, **members: Any) -> str:
         encode = self._codec.encode_whole
         attempts = [
-            (key, encode(attempt.outputs), encode(_extras(attempt)))
+            (key, encode(attempt.outputs), (extras := _extras(attempt)) and encode(extras))
             for key, attempt in self.unsaved
         ]
         self.unsaved.clear()

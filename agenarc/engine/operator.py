@@ -152,7 +152,6 @@ class Call:
 class Operator:
     """A node type. One instance serves every node of its type, in every run."""
 
-    name: ClassVar[str]
     Settings: ClassVar[type[NodeSettings]] = NodeSettings
     traits: ClassVar[Traits] = Traits()
     # Config keys and ports whose text is no template; those whose `agrc://` stays an address.

@@ -1,6 +1,7 @@
 """Makes a plan from a bundle, and reports everything that can be known to be wrong with it."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
@@ -115,6 +116,8 @@ class Planner:
                 step.templated[key] = value
         try:
             step.settings = model.model_validate(step.config)
+            if from_files := self._constant_files(step):
+                model.model_validate(step.config | from_files)
         except ValidationError as error:
             for sentence in describe(error):
                 self._report.error(sentence, step.id)
@@ -126,6 +129,15 @@ class Planner:
                 example = '{"ref": "outputs.PORT"}'
                 self._report.error(f"output_to_context.{key} should be {example}.", step.id)
         return True
+
+    def _constant_files(self, step: Step) -> dict[str, Any]:
+        """The config keys that come from files without placeholders, as those files are now."""
+        values = {}
+        for key, value in step.templated.items():
+            with suppress(TemplateError, AddressError):  # `_parse` has reported these.
+                if all(template.constant is not None for template in value.templates()):
+                    values[key] = value.expand(_nothing)
+        return values
 
     def _parse(self, step: Step, name: str, raw: Any) -> Expandable | None:
         operator = step.operator

@@ -28,18 +28,25 @@ def _on_the_only_way_to_their_nodes(graph: Graph, fallbacks: set[int]) -> set[in
     pending = [
         node
         for node, links in enumerate(graph.incoming)
-        if node not in fallbacks and not any(link.source_port for link in links)
-        if not any(link.source in fallbacks for link in links)
+        if node not in fallbacks
+        if not any(link.source_port or link.source in fallbacks for link in links)
     ]
     reached = set(pending)
-    while pending:
-        node = pending.pop()
-        following = {link.target for link in graph.outgoing[node]} - fallbacks
-        if node in graph.fallback_of:
-            following.add(graph.fallback_of[node])
-        pending.extend(following - reached)
-        reached |= following
-    return fallbacks - reached
+    leading: set[int] = set()
+    while True:
+        while pending:
+            node = pending.pop()
+            following = {link.target for link in graph.outgoing[node]} - fallbacks
+            if node in graph.fallback_of:
+                following.add(graph.fallback_of[node])
+            pending.extend(following - reached)
+            reached |= following
+        if not (unreached := sorted(fallbacks - reached)):
+            return leading
+        fed = (n for n in unreached if any(link.source in reached for link in graph.incoming[n]))
+        pending.append(first := next(fed, unreached[0]))
+        leading.add(first)
+        reached.add(first)
 
 
 def _has_ordinary_work(graph: Graph, fallback: int, guarded: list[int]) -> bool:

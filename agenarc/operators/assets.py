@@ -61,7 +61,6 @@ class AssetReader(Operator):
     class Settings(_FileSettings):
         required: bool = Field(default=True, description="False makes a missing file no failure.")
 
-    name = "Asset_Reader"
     traits = Traits(inputs=("path", "encoding"), outputs=("content", "metadata", "success"))
     addresses = ("path",)
 
@@ -93,7 +92,6 @@ class AssetWriter(Operator):
         allow_create: bool = Field(default=True, description="False refuses to make a new file.")
         atomic: bool = Field(default=True, description="Has no effect: every write is atomic.")
 
-    name = "Asset_Writer"
     traits = Traits(
         inputs=("path", "content", "encoding", "operation"),
         outputs=("success", "path", "error"),
@@ -143,7 +141,6 @@ class RuntimeReload(Operator):
     class Settings(NodeSettings):
         target: Literal["plugins", "scripts", "both"] = "both"
 
-    name = "Runtime_Reload"
     traits = Traits(inputs=("target",), outputs=("success", "error", "reloaded_scripts"))
 
     def run(self, call: Call) -> Outputs:

@@ -23,7 +23,6 @@ TRIGGER_PORTS = ("payload", *_EVENT_FIELDS)
 class Trigger(Operator):
     """Starts the flow with the run's input."""
 
-    name = "Trigger"
     traits = Traits(outputs=TRIGGER_PORTS)
 
     def run(self, call: Call) -> Outputs:
@@ -43,7 +42,6 @@ class Trigger(Operator):
 class Log(Operator):
     """Shows a message and data. The last Log to run gives the flow's answer."""
 
-    name = "Log"
     traits = Traits(inputs=("message", "data"), outputs=("message", "data"))
 
     def run(self, call: Call) -> Outputs:
@@ -58,7 +56,6 @@ class ContextSet(Operator):
             default=None, alias="_context_key", description="Used if no key comes in."
         )
 
-    name = "Context_Set"
     traits = Traits(inputs=("key", "value"), outputs=("success",), uses_context=True)
 
     def run(self, call: Call) -> Outputs:
@@ -71,7 +68,6 @@ class ContextSet(Operator):
 class ContextGet(Operator):
     """Reads a value from the context."""
 
-    name = "Context_Get"
     traits = Traits(inputs=("key", "default"), outputs=("value",))
 
     def run(self, call: Call) -> Outputs:

@@ -78,7 +78,6 @@ class MemoryIO(Operator):
             default=False, description="Keep the change only if the run succeeds."
         )
 
-    name = "Memory_I/O"
     traits = Traits(inputs=("key", "value"), outputs=("value", "success"))
 
     def inspect(self, site: Site) -> Traits:

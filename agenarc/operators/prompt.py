@@ -21,7 +21,6 @@ class PromptBuilder(Operator):
             default=100, ge=1, description="How many of the newest messages to keep."
         )
 
-    name = "Prompt_Builder"
     traits = Traits(
         inputs=("user", "assistant", "tool_calls", "tool_results"),
         outputs=("messages", "error"),

@@ -120,7 +120,6 @@ class Router(Operator):
             default=None, description="The port to use if no condition holds."
         )
 
-    name = "Router"
     traits = Traits(inputs=("input",), outputs=(SELECTED,), routes=True)
     verbatim = ("conditions", "default")
 
@@ -165,7 +164,6 @@ class Join(Operator):
     class Settings(NodeSettings):
         strategy: str = Field(default="merge", json_schema_extra={"enum": list(_STRATEGIES)})
 
-    name = "Join"
     traits = Traits(inputs=None, outputs=("output",), joins=True)
 
     def inspect(self, site: Site) -> Traits:

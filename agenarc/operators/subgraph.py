@@ -31,7 +31,6 @@ class SubGraph(Operator):
         )
         inputs: dict[str, Any] = Field(default_factory=dict, description="Constant inputs.")
 
-    name = "SubGraph"
     # Each of the child's nodes has its own time limit.
     traits = Traits(inputs=None, outputs=None, timeout=None)
     verbatim = ("bundle",)

@@ -49,6 +49,9 @@ def _path_of(entry: zipfile.ZipInfo, name: str) -> PurePosixPath:
         raise FileError(name, f"the entry '{entry.filename}' would land outside the bundle")
     if stat.S_ISLNK(entry.external_attr >> 16):
         raise FileError(name, f"the entry '{entry.filename}' is a symbolic link")
+    # zipfile expands the other methods in memory, without regard to the declared size.
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise FileError(name, "uses an unusual compression method; zip it again with Deflate")
     return path
 
 

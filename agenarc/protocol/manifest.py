@@ -57,7 +57,7 @@ class Manifest(Document):
 
     json_schema: str | None = Field(default=None, alias="$schema")
     name: str | None = ""
-    version: str | None = ""
+    version: str | float | None = ""
     description: str | None = ""
     author: Any = ""
     entry: str = Field(default="flow.json", description="The flow's file, relative to the bundle.")

@@ -132,6 +132,8 @@ def _check_node(node: Node, report: Report) -> None:
 
 
 def read_manifest(data: Any, report: Report) -> Manifest:
+    if isinstance(data, dict):
+        data = {key: value for key, value in data.items() if value is not None}
     manifest = _validate(Manifest, data, report)
     if manifest is None:
         return Manifest()

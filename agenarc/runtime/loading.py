@@ -1,5 +1,6 @@
 """Opens a bundle and the bundles of its SubGraphs, and validates them all."""
 
+import gc
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -31,7 +32,8 @@ def open_flow(
     """The plan of a folder, zip or bare flow. Raises InvalidBundle with all that is wrong."""
     with ExitStack() as cleanup:
         loader = _Loader(cleanup, operators)
-        plan = loader.load(Location.of(path))
+        with _without_collection():
+            plan = loader.load(Location.of(path))
         if plan is None or any(problem.severity == "error" for problem in loader.problems):
             raise InvalidBundle(loader.problems)
         plan.warnings = loader.problems
@@ -47,6 +49,18 @@ def check_flow(
             return plan.warnings
     except InvalidBundle as invalid:
         return invalid.problems
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A plan is many objects and no garbage: collecting meanwhile doubles a large flow's load."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _Loader:

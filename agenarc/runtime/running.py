@@ -10,8 +10,9 @@ from uuid import uuid4
 
 from agenarc.config import Config, get_config
 from agenarc.engine.checkpoints import CheckpointStore, StoredRun
-from agenarc.engine.events import Listener, RunFinished, RunStarted
+from agenarc.engine.events import Event, Listener, RunFinished, RunStarted
 from agenarc.engine.journal import Journal
+from agenarc.engine.operator import Halt
 from agenarc.engine.plan import Plan
 from agenarc.engine.scheduler import Run, Shared
 from agenarc.engine.state import ExecutionContext
@@ -89,7 +90,9 @@ class Runtime:
         with self.checkpoints.claim(run_id):
             journal.start(plan.bundle.location.identity, settings, start)
             services = self._services(tape, tape is not None, rewinds_tape=False)
-            shared = Shared(run_id, journal, listener, _limit(concurrency, tape), False, services)
+            shared = Shared(
+                run_id, journal, _guarded(listener), _limit(concurrency, tape), False, services
+            )
             return await self._finish(Run(plan, start, shared), verify, resumed=False)
 
     async def resume(
@@ -118,7 +121,9 @@ class Runtime:
             rewinds = same_tape and bool(settings["tape"]) and not stored.finished
             services = self._services(tape, settings["taped"], rewinds)
             concurrency = _limit(settings["concurrency"], tape)
-            shared = Shared(run_id, journal, listener, concurrency, rerun_in_flight, services)
+            shared = Shared(
+                run_id, journal, _guarded(listener), concurrency, rerun_in_flight, services
+            )
             run = Run(plan, start, shared)
             if stored.finished:
                 return await self._replay(run, stored)
@@ -169,6 +174,22 @@ def _result(run: Run) -> RunResult:
                 run.context.set(key, box[0])
     run.emit(RunFinished(run_id, run.status, run.error))
     return RunResult(run.plan, run_id, run.status, run.error, run.outputs, run.order, run.context)
+
+
+def _guarded(listener: Listener | None) -> Listener | None:
+    """A listener's own fault must not pass for the failure of the node that it was told about."""
+    if listener is None:
+        return None
+
+    def tell(event: Event) -> None:
+        try:
+            listener(event)
+        except Halt:
+            raise
+        except Exception as error:
+            raise Halt(f"The run was stopped, since it could not be shown: {error!r}") from error
+
+    return tell
 
 
 def _limit(concurrency: int, tape: TapeLink | None) -> int:

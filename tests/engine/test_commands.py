@@ -54,7 +54,13 @@ def test_the_answer_is_written_as_it_streams(cli, monkeypatch):
     finish = Display.finish
     monkeypatch.setattr(Display, "finish", lambda *a: (print("|", end=""), finish(*a)))
     done = cli("run", FIRST, "-i", HELLO, "--tape", EXAMPLES / "my_first_agent.tape.yaml")
-    assert done.out == "Hello! How can I |help?\n"
+    assert done.out == "Hello! How can I help?|\n"
+
+
+def test_a_key_that_is_split_across_a_stream_is_not_printed(cli, tape, provider):
+    pieces = ["It is ", provider.key[:4], provider.key[4:9], provider.key[9:], " indeed"]
+    done = cli("run", FIRST, "-i", HELLO, "--tape", tape({"say": pieces}))
+    assert done.out == "It is main[REDACTED] indeed\n"
 
 
 def test_only_the_answer_is_streamed(bundle, cli, tape):
@@ -146,7 +152,7 @@ def test_the_shell_edits_lines_and_remembers_them(bundle, home):
         command = [sys.executable, "-m", "agenarc", "shell", path]
         process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
         os.close(theirs)
-        with open(ours, "r+b", buffering=0) as terminal:
+        with os.fdopen(ours, "r+b", buffering=0) as terminal:
             for typed in (keys, b"\x04"):
                 seen = b""
                 while b"agenarc> " not in seen.rpartition(b"\n")[2] or b"\n" not in seen:
@@ -268,3 +274,11 @@ def test_the_manuals_transcripts_are_true(cli, tmp_path, monkeypatch, page):
     assert commands
     for command, shown in commands:
         assert cli(*shlex.split(command.replace("\\\n", ""))).out == shown
+
+
+def test_the_manuals_python_runs_and_keeps_off_the_disk(monkeypatch, home):
+    monkeypatch.chdir(ROOT)
+    text = (ROOT / "docs/running-flows.md").read_text()
+    (source,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    exec(source, {})
+    assert list(home.iterdir()) == []

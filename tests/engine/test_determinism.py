@@ -25,7 +25,6 @@ class Wait(Operator):
         text: str = ""
         fails: bool = False
 
-    name = "Wait"
     traits = Traits(inputs=None, outputs=("out",), overlaps=True, effect=True)
 
     def __init__(self, seed):
@@ -48,7 +47,6 @@ class Count(Operator):
         key: str = ""
         reset: bool = False
 
-    name = "Count"
     traits = Traits(inputs=None, outputs=("out",), uses_context=True)
 
     def run(self, call):
@@ -60,7 +58,7 @@ class Count(Operator):
 def observe(nodes, edges, concurrency, seed, crash_at=None):
     """All that a run shows of itself. With `crash_at` it stops at that checkpoint and resumes."""
     wait = Wait(seed)
-    operators = BUILTIN_OPERATORS | {"Wait": wait, "Count": Count()}
+    operators = {**BUILTIN_OPERATORS, "Wait": wait, "Count": Count()}
     events, saves = [], Counter()
 
     def crash(event):

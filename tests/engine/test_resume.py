@@ -160,7 +160,7 @@ def test_a_signal_stops_cleanly_and_a_live_run_cannot_be_resumed(bundle, provide
 
 
 def test_random_values_and_their_types_survive(bundle, cli):
-    draw = "import random\ncontext.set('n', {1: (random.random(), b'x')})\nresult = repr(context.get('n'))"
+    draw = "import random\nn = {1: (random.random(), b'x')}\ncontext.set('n', n)\nresult = repr(n)"
     nodes = [
         script("draw", draw, checkpoint=True),
         script("same", "input == repr(context.get('n'))"),
@@ -248,4 +248,4 @@ def test_stores_of_format_1_still_open(tmp_path, home, cli):
             database.executescript(sql)
     (listed,) = json.loads(cli("runs", "--json").out)
     done = cli("resume", listed["run_id"])
-    assert (done.code, done.out) == (0, "((1, b'x'), 'stored', 'from the tape', 120)\n")
+    assert (done.code, done.out) == (0, "((1, b'x'), 'stored', 'from the model', 120)\n")

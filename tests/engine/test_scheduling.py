@@ -7,7 +7,15 @@ import threading
 
 import pytest
 
-from agenarc.engine.events import NodeFinished, NodeGated, NodeStarted, RunFinished, RunStarted
+from agenarc.engine.events import (
+    ModelCalled,
+    NodeFinished,
+    NodeGated,
+    NodeStarted,
+    RunFinished,
+    RunStarted,
+)
+from agenarc.engine.operator import Halt
 from agenarc.runtime import Runtime, open_flow
 from tests.engine.drawing import START, count, llm, log, node, repeat, script
 
@@ -230,6 +238,20 @@ def test_the_event_stream(bundle, run):
     kinds = [RunStarted, NodeStarted, NodeFinished, NodeStarted, NodeFinished, RunFinished]
     assert [type(event) for event in run.events] == kinds
     assert run.events[3].inputs == {"message": "x"}
+
+
+def test_a_faulty_listener_stops_the_run_without_failing_a_node(bundle, provider):
+    def listener(event):
+        if isinstance(event, ModelCalled):
+            raise BrokenPipeError
+
+    async def go(plan):
+        async with Runtime(in_memory=True) as runtime:
+            await runtime.run(plan, listener=listener)
+
+    model = llm("m", defaults={"messages": "x"}, errorHandling={"strategy": "skip"})
+    with open_flow(bundle([model])) as plan, pytest.raises(Halt, match="BrokenPipeError"):
+        asyncio.run(go(plan))
 
 
 def test_cancelling_leaves_no_task_and_a_run_that_can_be_resumed(bundle, provider):

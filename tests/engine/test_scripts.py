@@ -27,6 +27,7 @@ def test_f22_scripts_are_plain_python(bundle, run, level):
         "# a note\n1 + 1  # and another\n": 2,
         "input.append(9)\nx = 1": None,
         "input": [0, 2, 3],
+        "import time\ntime.sleep(0.01)\nresult = 'woke'": "woke",
     }
     nodes = [script(f"s{i}", source, script_trust_level=level) for i, source in enumerate(cases)]
     edges = ",".join(f"start.payload > {each['id']}.input" for each in nodes)

@@ -37,7 +37,7 @@ def test_f24_every_problem_is_listed_at_once_with_the_nearest_name(bundle, cli):
 
     done = cli("validate", path)
 
-    assert (done.code, done.out) == (2, f"{path} cannot run: 14 errors, 1 warning.\n")
+    assert (done.code, done.out) == (2, f"{path} cannot run: 14 errors, 2 warnings.\n")
     for expected in [
         "node 'out': duplicate id",
         "unknown type 'LLM_Tsak'. Did you mean 'LLM_Task'?",
@@ -182,6 +182,7 @@ def temp(tmp_path, monkeypatch):
         (lambda: zipped({"readme.txt": ""}), "has no flow.json"),
         (lambda: zipped({"a/flow.json": HELLO, "b/flow.json": HELLO}), "several bundles"),
     ],
+    ids=["text", "cut", "dots", "backslashes", "link", "bomb", "many", "empty", "two"],
 )
 def test_f24_a_bad_zip_is_refused_and_leaves_nothing(tmp_path, temp, cli, make, cause):
     (path := tmp_path / "bad.agrc").write_bytes(make())

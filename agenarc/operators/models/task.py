@@ -66,7 +66,6 @@ class LLMTask(Operator):
         def _read_schema(cls, schema: Any) -> Any:
             return _checked_schema(_from_json(schema))
 
-    name = "LLM_Task"
     traits = Traits(
         inputs=("messages", "tools", "response_schema"),
         outputs=("response", "usage", "tool_calls", "parsed", "success", "error"),

@@ -1,15 +1,21 @@
 """Runs `trusted` and `locked` scripts in Monty: no files, no network, limited time and memory."""
 
-from contextlib import AsyncExitStack, suppress
+import asyncio
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from pydantic_monty import (
-    AsyncMonty,
-    AsyncMontySession,
+    NOT_HANDLED,
+    Monty,
     MontyError,
     MontyRuntimeError,
+    MontySession,
     OSPolicy,
     ResourceLimits,
 )
@@ -35,52 +41,96 @@ _SCRIPT_FILE = "<string>"
 
 
 class Confined:
+    """Drives Monty's blocking API from threads: its async one can abort Python at exit."""
+
     def __init__(self) -> None:
-        self._cleanup = AsyncExitStack()
-        self._pool: AsyncMonty | None = None
+        self._cleanup = ExitStack()
+        self._pool = self._cleanup.enter_context(Monty(min_processes=0, max_processes=_MAX_WORKERS))
+        self._threads = self._cleanup.enter_context(ThreadPoolExecutor(_MAX_WORKERS))
 
     async def run(self, script: Script, host: Host) -> Any:
-        if self._pool is None:
-            pool = AsyncMonty(min_processes=0, max_processes=_MAX_WORKERS)
-            self._pool = await self._cleanup.enter_async_context(pool)
+        execution = _Execution(script, host)
+        future = asyncio.get_running_loop().run_in_executor(
+            self._threads, execution.run, self._pool
+        )
+        try:
+            return await asyncio.shield(future)
+        except asyncio.CancelledError:
+            execution.stop()
+            # Until the thread is done, the script could still write to the context.
+            await asyncio.gather(future, return_exceptions=True)
+            raise
+
+    async def aclose(self) -> None:
+        self._cleanup.close()
+
+
+class _Execution:
+    """`run` is called on a thread of its own, and `stop` on the event loop."""
+
+    def __init__(self, script: Script, host: Host) -> None:
+        self._script = script
+        self._stopped = threading.Event()
+        self._lock = threading.Lock()
+        self._worker: int | None = None
+        loop = asyncio.get_running_loop()
+        self._links: dict[str, Any] = {
+            "external_lookup": {"_ask": host.ask},
+            "print_callback": lambda _stream, text: loop.call_soon_threadsafe(host.print, text),
+            "os": self._on_system_call,
+        }
+
+    def run(self, pool: Monty) -> Any:
+        script = self._script
         limits = ResourceLimits(
             # The engine's own time limit comes first. This one ends a worker that is orphaned.
             max_feed_duration_secs=script.seconds + 1,
             max_memory=script.memory_bytes,
             max_suspensions=2**31,
         )
-        policy = OSPolicy(sleep_system_max=float("inf"))
+        policy = OSPolicy(sleep="call_host")
         if script.seed is not None:
             policy |= OSPolicy(datetime=FIXED_TIME, random_start={"seed": script.seed})
         try:
-            async with self._pool.checkout(limits=limits, os_policy=policy) as session:
-                return await _feed(session, script, host)
+            with pool.checkout(limits=limits, os_policy=policy) as session:
+                self._worker = session.worker_pid
+                try:
+                    return None if self._stopped.is_set() else self._feed(session)
+                finally:
+                    with self._lock:
+                        self._worker = None
         except MontyError as error:
             raise _failure(error) from None
 
-    async def aclose(self) -> None:
-        await self._cleanup.aclose()
+    def stop(self) -> None:
+        self._stopped.set()
+        with self._lock, suppress(OSError):
+            if self._worker is not None:
+                os.kill(self._worker, getattr(signal, "SIGKILL", signal.SIGTERM))
 
+    def _on_system_call(self, *, name: str, args: tuple[Any, ...], **_: Any) -> Any:
+        """Only sleeping is allowed, and `stop` cuts it short."""
+        if not name.endswith("sleep"):
+            return NOT_HANDLED
+        self._stopped.wait(args[0])
+        return None
 
-async def _feed(session: AsyncMontySession, script: Script, host: Host) -> Any:
-    links: dict[str, Any] = {
-        "external_lookup": {"_ask": host.ask},
-        "print_callback": lambda _stream, text: host.print(text),
-    }
-    variables = script.variables | {
-        "_source": script.source,
-        "_execution_id": script.execution_id,
-        "_graph_id": script.graph_id,
-    }
-    ending = _RESULT_OF_EXPRESSION if script.is_expression else _RESULT_OF_STATEMENTS
-    try:
-        return await session.feed_run(f"{_PRELUDE}\n{ending}", inputs=variables, **links)
-    except MontyRuntimeError as error:
-        # A failed attempt keeps its writes. After a limit, though, the heap cannot be trusted.
-        if not isinstance(error.exception(), TimeoutError | MemoryError):
-            with suppress(MontyError):
-                await session.feed_run(_GIVE_BACK, **links)
-        raise
+    def _feed(self, session: MontySession) -> Any:
+        script = self._script
+        variables = script.variables | {
+            "_source": script.source,
+            "_execution_id": script.execution_id,
+            "_graph_id": script.graph_id,
+        }
+        ending = _RESULT_OF_EXPRESSION if script.is_expression else _RESULT_OF_STATEMENTS
+        try:
+            return session.feed_run(f"{_PRELUDE}\n{ending}", inputs=variables, **self._links)
+        except MontyRuntimeError as error:
+            # A failed attempt keeps its writes. After a limit, though, the heap cannot be trusted.
+            if not isinstance(error.exception(), TimeoutError | MemoryError):
+                with suppress(MontyError):
+                    session.feed_run(_GIVE_BACK, **self._links)
+            raise
 
 
 def _failure(error: MontyError) -> NodeFailure:

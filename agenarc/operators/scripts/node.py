@@ -36,7 +36,6 @@ class ScriptNode(Operator):
         )
         script_trust_level: Literal["locked", "trusted", "developer"] = "trusted"
 
-    name = "Script_Node"
     traits = Traits(
         inputs=None, outputs=("result", "success", "error"), uses_context=True, timeout=_SECONDS
     )

@@ -1,2 +1,2 @@
-values = _inputs["input"]
+values = _inputs["input"]  # noqa: F821
 _result = sum(values)
