@@ -23,9 +23,10 @@ EXIT_INTERRUPTED = 130
 
 
 def print_any_text() -> None:
-    """A model's answer may hold characters that the terminal's encoding lacks."""
+    """A pipe gets UTF-8 whatever the locale, and a terminal escapes what it cannot show."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def run_and_exit(
@@ -55,11 +56,13 @@ def run_and_exit(
 
     result = None
     try:
-        with open_tape(tape, record) as link:
-            verify = link.player.verify if link and link.player else None
+        with open_tape(tape, record, tell=note) as link:
+            verify = link.player.close if link and link.player else None
             result = asyncio.run(run(tape=link, verify=verify))
+            if result.status == "failed":
+                raise RunFailed(result.error)  # So that a recording does not replace a good tape.
     except RunFailed:
-        # A finished run has the ledger in its own error.
+        # A failed run's own error has the ledger in it already.
         if result is None or result.status != "failed":
             raise
     except (KeyboardInterrupt, asyncio.CancelledError):

@@ -28,10 +28,11 @@ def shell(
     verbose: VerboseOption = False,
 ) -> None:
     """Talk to a flow. Each line is a run, and the context carries over."""
+    from agenarc.cli._flow_display import note
     from agenarc.cli._flow_shell import Shell
     from agenarc.runtime.taping import open_tape
 
     check_tape_options(tape, record)
-    with open_tape(tape, record) as link:
+    with open_tape(tape, record, tell=note) as link:
         exit_code = Shell(link, mode, logs=logs, results=verbose).converse(bundle)
     raise typer.Exit(exit_code)

@@ -37,6 +37,7 @@ class ExecutionContext:
 
     def get(self, key: str, default: Any = None) -> Any:
         """The value itself, so changing it in place changes the context. Null gives `default`."""
+        key = str(key)
         if key not in self.values:
             value = deepcopy(self.peek(key))
         elif not isinstance(value := self.values[key], _IMMUTABLE):
@@ -49,13 +50,12 @@ class ExecutionContext:
             return self.values[key]
         if key in self.facts:
             return self.facts[key]
-        if isinstance(key, str) and key.startswith(_NODES):
+        if key.startswith(_NODES):
             return self._node_value(key.split(".")[1:])
         return None
 
     def set(self, key: str, value: Any) -> None:
-        if not isinstance(key, str):
-            key = str(key)
+        key = str(key)
         self.values[key] = deepcopy(value)
         self._touched[key] = None
 

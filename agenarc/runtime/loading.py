@@ -116,7 +116,7 @@ def _find_child(parent: Bundle, reference: str, report: Report) -> Location:
         if not os.path.lexists(root / candidate) or (points_outside and parent.zipped):
             continue
         if points_outside or parent.root is None:
-            return Location.of(os.path.relpath(root / candidate))
+            return Location.of(root / candidate)
         real = inside(root, str(candidate))
         if real is None:
             raise FileError(reference, "this link leaves the bundle; name the child's real path.")

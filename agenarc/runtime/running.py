@@ -28,6 +28,9 @@ from agenarc.runtime.taping import TapeLink
 
 DEFAULT_CONCURRENCY = 32
 
+Verify = Callable[[bool], None]
+"""Is told whether the run has failed already, and raises RunFailed to fail it: `Player.close`."""
+
 
 class Runtime:
     """Serves any number of runs on one event loop. `in_memory` keeps both stores off the disk."""
@@ -66,11 +69,11 @@ class Runtime:
         tape: TapeLink | None = None,
         listener: Listener | None = None,
         concurrency: int = DEFAULT_CONCURRENCY,
-        verify: Callable[[], None] | None = None,
+        verify: Verify | None = None,
     ) -> RunResult:
         """Runs `plan` on a copy of `context`, which an earlier run's result may supply.
 
-        `verify` is called before anything is committed, and fails the run by raising RunFailed.
+        `verify` is called before any transaction is committed.
         Cancellation, or a `Halt` from a node or the listener, leaves the run ready to resume.
         """
         if nested_too_deeply(inputs):
@@ -103,7 +106,7 @@ class Runtime:
         tape: TapeLink | None = None,
         listener: Listener | None = None,
         rerun_in_flight: bool = False,
-        verify: Callable[[], None] | None = None,
+        verify: Verify | None = None,
     ) -> RunResult:
         """Goes on with a run. One that has finished is only replayed to the listener.
 
@@ -137,17 +140,15 @@ class Runtime:
     def _services(self, tape: TapeLink | None, taped: bool, rewinds_tape: bool) -> Services:
         models = self._live_models
         if tape:
-            models = Models(self._config, tape.transport, tape.stand_in if tape.player else None)
+            models = Models(self._config, tape.transport, tape.providers)
         return Services(models, self._scripts, self.memory, taped, rewinds_tape)
 
-    async def _finish(
-        self, run: Run, verify: Callable[[], None] | None, resumed: bool
-    ) -> RunResult:
+    async def _finish(self, run: Run, verify: Verify | None, resumed: bool) -> RunResult:
         run.emit(RunStarted(run.shared.run_id, resumed))
         await run.execute()
         try:
             if verify:
-                verify()
+                verify(run.status == "failed")
         except RunFailed as failure:
             run.status, run.error = "failed", "\n".join(filter(None, (run.error, str(failure))))
         if run.status != "failed" and run.held:

@@ -1,47 +1,42 @@
 """Puts a tape between a run and its providers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agenarc.config import Provider
+from agenarc.operators.models.access import ProviderSource
 
 if TYPE_CHECKING:
     from agenarc.tape import Player
 
-# A reserved name that no resolver answers for. Requests to it never leave the process.
-_NOWHERE = "http://tape.invalid"
-
 
 class TapeLink(NamedTuple):
-    """An httpx2 transport for model calls. With a `player`, no provider need be set up."""
+    """An httpx2 transport for model calls. Alone, it carries calls to the configured providers."""
 
     transport: Any
     player: "Player | None" = None
+    providers: ProviderSource | None = None
 
     @classmethod
     def of(cls, player: "Player") -> "TapeLink":
-        return cls(player.transport(), player)
+        """Plays a tape, for which no provider need be set up."""
+        from agenarc.runtime.stand_ins import StandIns
 
-    def stand_in(self, name: str) -> Provider:
-        """The same on every machine, whatever its user has configured."""
-        if name.lower() == "anthropic":
-            return Provider(name, _NOWHERE, "", "tape", None, "anthropic")
-        return Provider(name, f"{_NOWHERE}/v1", "", "tape", None, "openai")
+        return cls(player.transport(), player, StandIns(player))
 
     def identity(self) -> dict[str, str] | None:
         """What a stored run keeps of the tape that it played."""
         if self.player is None:
             return None
-        digest = sha256(self.player.tape.model_dump_json().encode()).hexdigest()
-        return {"path": str(self.player.path.resolve()), "digest": digest}
+        return {"path": str(self.player.path.resolve()), "digest": self.player.tape.digest}
 
 
 @contextmanager
-def open_tape(tape: Path | None, record_to: Path | None = None) -> Iterator[TapeLink | None]:
-    """Plays `tape` or records to `record_to`. Leaving raises unless the ledger is clean."""
+def open_tape(
+    tape: Path | None, record_to: Path | None = None, tell: Callable[[str], None] = print
+) -> Iterator[TapeLink | None]:
+    """Plays `tape`, or records to `record_to` and then says what became of the recording."""
     if tape:
         from agenarc.tape import play
 
@@ -50,7 +45,12 @@ def open_tape(tape: Path | None, record_to: Path | None = None) -> Iterator[Tape
     elif record_to:
         from agenarc.tape import record
 
-        with record(record_to, intercept=False) as recorder:
-            yield TapeLink(recorder.transport())
+        recorder = None
+        try:
+            with record(record_to, intercept=False) as recorder:
+                yield TapeLink(recorder.transport())
+        finally:
+            if recorder and recorder.outcome:
+                tell(recorder.outcome)
     else:
         yield None

@@ -69,7 +69,7 @@ def cli(capsys):
 
 
 class Provider(ThreadingHTTPServer):
-    """An OpenAI-style provider on loopback. `answer` takes a request's JSON to text or a status."""
+    """A provider on loopback. `answer` takes a request's JSON to text or a status."""
 
     request_queue_size = 64
 
@@ -93,6 +93,9 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(answer, int):
             refusal = {"error": {"message": f"refused {self.headers['authorization']}"}}
             self._send(answer, "application/json", json.dumps(refusal))
+        elif self.path.endswith("/messages"):
+            message = {"content": [{"type": "text", "text": answer}], "stop_reason": "end_turn"}
+            self._send(200, "application/json", json.dumps(message))
         elif body.get("stream"):
             choice = {"index": 0, "delta": {"content": answer}, "finish_reason": "stop"}
             events = f"data: {json.dumps({'choices': [choice]})}\n\ndata: [DONE]\n\n"

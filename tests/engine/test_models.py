@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from agenarc.engine.events import ModelCalled, TextStreamed
-from tests.engine.drawing import EXAMPLES, START, llm, log, node
+from tests.engine.drawing import EXAMPLES, START, llm, log, node, script
 
 ASK = "start.payload > m.messages"
 HELLO = {"payload": "Hello!"}
@@ -170,3 +170,57 @@ def test_an_unused_turn_fails_the_run(bundle, cli, tape):
     done = cli("run", bundle([START]), "--tape", tape({"say": "x"}))
     assert (done.code, done.out) == (1, "")
     assert "1 unused turn" in done.err
+
+
+@pytest.mark.parametrize("name", ["my_first_agent", "translator"])
+def test_a_recording_replays_with_no_configuration(cli, start_provider, home, tmp_path, name):
+    server, path = start_provider(), tmp_path / "new.tape.yaml"
+    server.answer = lambda body: str(len(str(body["messages"])))
+    settings = "api_key: own-key-0123456789, default_model: filed, temperature: 0.1"
+    configure(home, f"providers:\n  local: {{base_url: {server.url}, {settings}}}\n")
+    command = ["run", EXAMPLES / f"{name}.agrc", "-i", json.dumps(HELLO)]
+    live = cli(*command, "--record", path)
+    (home / ".agenarc/config.yaml").unlink()
+    calls = len(server.requests)
+
+    replayed = cli(*command, "--tape", path)
+
+    assert (live.code, replayed.code, replayed.out) == (0, 0, live.out)
+    assert len(server.requests) == calls
+    assert "own-key" not in path.read_text()
+
+
+def test_a_recorded_fallback_replays_and_a_changed_model_is_drift(
+    bundle, cli, start_provider, tmp_path
+):
+    start_provider("first").answer = lambda body: 401
+    start_provider("second")
+
+    def run_with(model, *options):
+        providers = [{"name": "unset", "model": "x"}, "first", {"name": "second", "model": model}]
+        path = bundle([START, llm("m", providers=providers)], ASK)
+        return cli("run", path, "-i", json.dumps(HELLO), *options, tmp_path / "new.tape.yaml")
+
+    live, replayed = run_with("other", "--record"), run_with("other", "--tape")
+    assert (live.code, replayed.code, replayed.out) == (0, 0, live.out)
+    changed = run_with("newer", "--tape")
+    assert (changed.code, "1 drift" in changed.err) == (1, True)
+
+
+def test_a_recording_in_the_anthropic_protocol_replays_in_it(
+    bundle, cli, provider, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("AGENARC_MAIN_PROTOCOL", "anthropic")
+    command = ["run", bundle([START, llm("m")], ASK), "-i", json.dumps(HELLO)]
+    live = cli(*command, "--record", tmp_path / "new.tape.yaml")
+    assert "/v1/messages" in (tmp_path / "new.tape.yaml").read_text()
+    assert "re: Hello!" in live.out
+    assert cli(*command, "--tape", tmp_path / "new.tape.yaml").out == live.out
+
+
+def test_a_failed_run_leaves_the_old_tape(bundle, cli, provider, tape):
+    old = tape({"say": "good"})
+    before = old.read_text()
+    path = bundle([START, llm("m"), script("boom", "1 / 0")], f"{ASK}, m > boom")
+    done = cli("run", path, "-i", json.dumps(HELLO), "--record", old)
+    assert (done.code, old.read_text(), "is unchanged" in done.err) == (1, before, True)

@@ -27,6 +27,8 @@ def test_f22_scripts_are_plain_python(bundle, run, level):
         "# a note\n1 + 1  # and another\n": 2,
         "input.append(9)\nx = 1": None,
         "input": [0, 2, 3],
+        "type = list = tuple = 1\ncontext.set(7, [type])\nresult = (context.get(7),)": ([1],),
+        "n = 2\ndef f():\n    return n\nresult = [f() * n for _ in 'a']": [4],
         "import time\ntime.sleep(0.01)\nresult = 'woke'": "woke",
     }
     nodes = [script(f"s{i}", source, script_trust_level=level) for i, source in enumerate(cases)]

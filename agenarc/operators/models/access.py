@@ -1,14 +1,15 @@
 """Finds providers and calls them, over the network or over a transport that stands in for it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
-from agenarc.config import Config, Provider
+from agenarc.config import Config, ConfigError, Provider
 from agenarc.engine.operator import NodeFailure
-from agenarc.operators.models.exchange import OnText, Reply, Request
+from agenarc.operators.models.exchange import Message, OnText, Reply, Request
 
 # Imported at first use: each SDK takes longer to load than most runs take.
 _PROTOCOLS = {
@@ -24,26 +25,48 @@ _CONNECT_SECONDS = 10
 LEFT_THE_TAPE = "tape_miss"
 
 
+class Choice(NamedTuple):
+    """What a node says of a provider to try."""
+
+    name: str | None
+    model: str | None
+
+
+ProviderSource = Callable[[list[Choice], list[Message]], Iterable[Provider]]
+"""Gives the providers to try in turn for these messages, each with the model to ask it for."""
+
+
 class Models:
-    """`stand_in` names the provider to use instead of a configured one, as a played tape does."""
+    """`providers` takes the place of the configured ones, as a played tape does."""
 
     def __init__(
-        self,
-        config: Config,
-        transport: Any = None,
-        stand_in: Callable[[str], Provider] | None = None,
+        self, config: Config, transport: Any = None, providers: ProviderSource | None = None
     ) -> None:
         self._config = config
         self._transport = transport
-        self.provider = stand_in or config.provider
-        self._is_replay = stand_in is not None
+        self.providers: ProviderSource = providers or self._configured
         self._clients: dict[Provider, Any] = {}
         self._connections = AsyncExitStack()
 
-    def default_providers(self) -> list[str]:
-        """For a node that names none: `default_provider`, the usual two, else the first set up."""
-        if self._is_replay:
-            return [_USUAL_PROVIDERS[0]]
+    def _configured(self, choices: list[Choice], messages: list[Message]) -> list[Provider]:
+        """Passes over those that are not set up, and raises ConfigError if none is."""
+        usable, reasons = [], []
+        for choice in choices:
+            for name in [choice.name] if choice.name else self._default_names():
+                try:
+                    provider = self._config.provider(name)
+                except ConfigError as error:
+                    reasons.append(str(error))
+                    continue
+                if model := choice.model or provider.model:
+                    usable.append(replace(provider, model=model))
+                else:
+                    reasons.append(f"Set a model on the node, or providers.{name}.default_model.")
+        if not usable:
+            raise ConfigError(" ".join(reasons) or "No provider is set up.")
+        return usable
+
+    def _default_names(self) -> list[str]:
         configured = self._config.provider_names()
         chosen = [self._config.get("default_provider"), *_USUAL_PROVIDERS]
         return [name for name in dict.fromkeys(chosen) if name in configured] or configured[:1]
@@ -70,6 +93,7 @@ class Models:
         return reply
 
     def _client(self, provider: Provider, protocol: Any) -> Any:
+        provider = replace(provider, model=None, temperature=None)
         if provider not in self._clients:
             import httpx2
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +19,7 @@ from agenarc.engine.operator import (
     Outputs,
     Traits,
 )
-from agenarc.operators.models.access import LEFT_THE_TAPE
+from agenarc.operators.models.access import LEFT_THE_TAPE, Choice
 from agenarc.operators.models.exchange import RETRYABLE, Message, Reply, Request, as_text
 from agenarc.operators.services import services_of
 
@@ -76,14 +77,9 @@ class LLMTask(Operator):
     async def run(self, call: Call) -> Outputs:
         request = _request(call)
         failures: list[tuple[str, NodeFailure]] = []
-        for provider, model in _providers(call):
-            temperature = (
-                provider.temperature if request.temperature is None else request.temperature
-            )
+        for provider in _providers(call, request.messages):
             try:
-                return await _ask(
-                    call, provider, request._replace(model=model, temperature=temperature)
-                )
+                return await _ask(call, provider, request)
             except NodeFailure as failure:
                 failures.append((provider.name, failure))
                 if failure.kind == LEFT_THE_TAPE:
@@ -177,32 +173,27 @@ def _content(content: Any) -> Any:
     return content if is_parts or content is None else as_text(content)
 
 
-def _providers(call: Call) -> list[tuple[Provider, str]]:
-    """Those of the node's providers that are set up, each with its model."""
-    settings, models = call.settings, services_of(call).models
-    choices = settings.providers or ([settings.provider] if settings.provider else None)
-    usable, reasons = [], []
-    for choice in choices or models.default_providers():
-        name, model = (choice, None) if isinstance(choice, str) else (choice.name, choice.model)
-        try:
-            provider = models.provider(name)
-        except ConfigError as error:
-            reasons.append(str(error))
-            continue
-        if model := model or settings.model or provider.model:
-            usable.append((provider, model))
-        else:
-            reasons.append(f"Neither the node nor providers.{name}.default_model names a model.")
-    if not usable:
-        lines = [f"Node '{call.step.id}' has no model to call.", *reasons, _HOW_TO_GET_A_MODEL]
-        raise Halt("\n".join(lines))
-    return usable
+def _providers(call: Call, messages: list[Message]) -> Iterable[Provider]:
+    settings = call.settings
+    choices = [
+        Choice(given.name, given.model or settings.model)
+        if isinstance(given, ProviderChoice)
+        else Choice(given, settings.model)
+        for given in settings.providers or [settings.provider]
+    ]
+    try:
+        return services_of(call).models.providers(choices, messages)
+    except ConfigError as error:
+        message = f"Node '{call.step.id}' has no model to call. {error}\n{_HOW_TO_GET_A_MODEL}"
+        raise Halt(message) from None
 
 
 async def _ask(call: Call, provider: Provider, request: Request) -> Outputs:
     def on_text(text: str) -> None:
         call.run.emit(TextStreamed(*call.place, text))
 
+    temperature = provider.temperature if request.temperature is None else request.temperature
+    request = request._replace(model=provider.model or "", temperature=temperature)
     called = ModelCalled(*call.place, provider.name, request.model, None, None, None)
     try:
         reply = await services_of(call).models.send(provider, request, on_text)

@@ -26,17 +26,18 @@ from agenarc.operators.scripts.job import Host, Script
 FIXED_TIME = datetime(2025, 1, 1, 12, tzinfo=UTC)
 
 _MAX_WORKERS = 16
+# The script gets a namespace of its own, so that a variable named `type` or `list` breaks nothing.
 _PRELUDE = (
     Path(__file__).with_name("guest.py").read_text(encoding="utf-8")
-    + "\nimport json\ncontext = _ctx = _Context(_ask, _execution_id, _graph_id)"
+    + """
+import json
+_context = _Context(_ask, _execution_id, _graph_id)
+_names = {"json": json, **_variables, "context": _context, "_ctx": _context}
+"""
 )
-_GIVE_BACK = "_ctx._give_back()\n"
-_RESULT_OF_EXPRESSION = "_value = _plain(eval(_source))\n" + _GIVE_BACK + "_value"
-_RESULT_OF_STATEMENTS = (
-    "exec(_source)\n"
-    + _GIVE_BACK
-    + "_plain(locals()['_result'] if '_result' in locals() else locals().get('result'))"
-)
+_GIVE_BACK = "_context._give_back()"
+_EVALUATE = "_value = eval(_source, _names)"
+_EXECUTE = "exec(_source, _names)\n_value = _names.get('_result', _names.get('result'))"
 _SCRIPT_FILE = "<string>"
 
 
@@ -117,14 +118,16 @@ class _Execution:
 
     def _feed(self, session: MontySession) -> Any:
         script = self._script
-        variables = script.variables | {
+        inputs = {
             "_source": script.source,
+            "_variables": script.variables,
             "_execution_id": script.execution_id,
             "_graph_id": script.graph_id,
         }
-        ending = _RESULT_OF_EXPRESSION if script.is_expression else _RESULT_OF_STATEMENTS
+        work = _EVALUATE if script.is_expression else _EXECUTE
+        code = "\n".join((_PRELUDE, work, "_value = _plain(_value)", _GIVE_BACK, "_value"))
         try:
-            return session.feed_run(f"{_PRELUDE}\n{ending}", inputs=variables, **self._links)
+            return session.feed_run(code, inputs=inputs, **self._links)
         except MontyRuntimeError as error:
             # A failed attempt keeps its writes. After a limit, though, the heap cannot be trusted.
             if not isinstance(error.exception(), TimeoutError | MemoryError):

@@ -31,6 +31,7 @@ class _Context:
         self.graph_id = graph_id
 
     def get(self, key: str, default: Any = None) -> Any:
+        key = str(key)
         if key not in self._lent:
             self._lent[key] = self._ask("peek", key)
         value = self._lent[key]
@@ -38,7 +39,7 @@ class _Context:
 
     def set(self, key: str, value: Any) -> None:
         self._ask("set", key, _plain(value))
-        self._lent.pop(key, None)
+        self._lent.pop(str(key), None)
 
     def get_node_output(self, node_id: str, port: str) -> Any:
         return self._ask("get_node_output", node_id, port)
