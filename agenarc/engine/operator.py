@@ -84,6 +84,8 @@ class Site(NamedTuple):
     report: Report
     handles_failure: bool
     """Whether the flow has said what to do if the node fails."""
+    may_receive: Callable[[str], bool]
+    """Whether anything can come in on one of its ports."""
     load_child: Callable[[str, str], "Plan | None"]
     """Takes a reference to a bundle and this node's id. None means that a problem was reported."""
 

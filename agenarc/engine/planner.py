@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -80,8 +81,9 @@ class Planner:
         step.failure_is_data = node.id in self._wired or any(
             port in _FAILURE_PORTS for port in step.stores.values()
         )
+        handled, may_receive = self._is_handled(step), partial(self._may_receive, step)
         site = Site(
-            node, step.settings, self._files, self._report, self._is_handled(step), self._load_child
+            node, step.settings, self._files, self._report, handled, may_receive, self._load_child
         )
         step.traits = operator.inspect(site)
         step.saves = step.traits.effect or node.checkpoint or not node.idempotent
@@ -93,6 +95,16 @@ class Planner:
             settings = operator.Settings.model_construct()
             self._default_settings[operator.Settings] = settings
         return Step(number, node, operator, settings)
+
+    def _may_receive(self, step: Step, port: str) -> bool:
+        return port in step.defaults or not self._fed.isdisjoint([(step.id, port), (step.id, "*")])
+
+    @cached_property
+    def _fed(self) -> set[tuple[str | None, str | None]]:
+        """Each node and port that an edge feeds. A fallback may be handed any port."""
+        flow = self._bundle.flow
+        wired = {(e.target, e.target_port or e.source_port) for e in flow.edges if e.source_port}
+        return {*wired, *((node.fallback_id, "*") for node in flow.nodes)}
 
     def _is_handled(self, step: Step) -> bool:
         handling = step.node.error_handling

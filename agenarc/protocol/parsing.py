@@ -66,6 +66,8 @@ def describe(error: ValidationError) -> list[str]:
         message = detail["msg"].removeprefix("Value error, ")
         if detail["type"] == "missing":
             sentence = f"'{place}' is missing."
+        elif detail["type"] == "extra_forbidden":
+            sentence = f"'{place}' is an unknown key."
         elif detail["type"] == "model_type":
             sentence = f"{place or 'this'} should be a JSON object."
         elif detail["type"] == "value_error":

@@ -27,6 +27,14 @@ def test_f22_scripts_are_plain_python(bundle, run, level):
         "# a note\n1 + 1  # and another\n": 2,
         "input.append(9)\nx = 1": None,
         "input": [0, 2, 3],
+        "[callable(len), callable(int), callable(None), ascii('é')]": [
+            True,
+            True,
+            False,
+            "'\\xe9'",
+        ],
+        "import collections\nresult = collections.Counter('aa')": {"a": 2},
+        "context.set('root', context.get('_bundle_path'))": None,
         "type = list = tuple = 1\ncontext.set(7, [type])\nresult = (context.get(7),)": ([1],),
         "n = 2\ndef f():\n    return n\nresult = [f() * n for _ in 'a']": [4],
         "import time\ntime.sleep(0.01)\nresult = 'woke'": "woke",
@@ -87,6 +95,11 @@ def test_f22_a_runaway_script_fails_only_its_node(bundle, run, level, source, ti
         script("next", "input", script_trust_level=level),
     ]
     assert cause in run(bundle(nodes, "bad.error > next.input")).outputs["next"]["result"]
+
+
+@pytest.mark.parametrize("source", ["lambda: 1", "class A: pass\nresult = [A()]", "json"])
+def test_a_confined_script_can_give_only_data(bundle, run, source):
+    assert "only data" in run(bundle([script("s", source)])).error
 
 
 def test_what_a_script_stores_counts_against_its_memory(bundle, run):

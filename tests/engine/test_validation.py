@@ -79,6 +79,7 @@ def test_what_does_no_harm_only_warns(bundle, cli):
         ("l", "type 'integer'"),
         ("m", "Did you mean 'temperature'"),
         ("m", "allowed_env"),
+        ("m", "nothing is wired to 'messages'"),
         ("m", "Did you mean 'start'"),
         ("m", "Did you mean 'messages'"),
     ]:
@@ -92,6 +93,13 @@ def test_what_does_no_harm_only_warns(bundle, cli):
         ([log("a"), log("b")], "a.data > b, b.data > a", "no entry node"),
         ([START, log("a"), log("b")], "a.data > a, a > b", "never runs"),
         ([node("c", "SubGraph", bundle=".")], "", "SubGraph cycle"),
+        ([node("s", "Script_Node")], "", "there is no script"),
+        ([script("s", "return 1")], "", "'return' outside function"),
+        (
+            [llm("m", providers=[{"name": "a", "modle": "b"}])],
+            "",
+            "'providers[0].modle' is an unknown",
+        ),
         ([node("c", "SubGraph")], "", "config.bundle is missing"),
         ([log("a", checkpoint="yes")], "", "checkpoint: Input should be a valid boolean"),
         ([log("a", output_to_context={"k": {"ref": "outputs.dta"}})], "", "Did you mean 'data'"),

@@ -17,6 +17,7 @@ from agenarc.engine.operator import (
     NodeSettings,
     Operator,
     Outputs,
+    Site,
     Traits,
 )
 from agenarc.operators.models.access import LEFT_THE_TAPE, Choice
@@ -44,7 +45,7 @@ class LLMTask(Operator):
 
     class Settings(NodeSettings):
         provider: str | None = None
-        providers: list[str | ProviderChoice] = Field(default_factory=list)
+        providers: list[ProviderChoice] = Field(default_factory=list)
         model: str | None = Field(default=None, description="By default, the provider's own.")
         system_prompt: str = ""
         temperature: float | None = Field(default=None, ge=0)
@@ -56,6 +57,15 @@ class LLMTask(Operator):
         response_schema: dict[str, Any] | None = Field(
             default=None, description="A JSON Schema that the reply must meet."
         )
+
+        @field_validator(
+            "providers", mode="before", json_schema_input_type=list[str | ProviderChoice]
+        )
+        @classmethod
+        def _read_providers(cls, providers: Any) -> Any:
+            if not isinstance(providers, list):
+                return providers
+            return [{"provider": each} if isinstance(each, str) else each for each in providers]
 
         @field_validator("tools", mode="before")
         @classmethod
@@ -73,6 +83,11 @@ class LLMTask(Operator):
         overlaps=True,
         effect=True,
     )
+
+    def inspect(self, site: Site) -> Traits:
+        if not site.may_receive("messages"):
+            site.warn("nothing is wired to 'messages', so it will fail if it runs.")
+        return self.traits
 
     async def run(self, call: Call) -> Outputs:
         request = _request(call)
@@ -175,12 +190,8 @@ def _content(content: Any) -> Any:
 
 def _providers(call: Call, messages: list[Message]) -> Iterable[Provider]:
     settings = call.settings
-    choices = [
-        Choice(given.name, given.model or settings.model)
-        if isinstance(given, ProviderChoice)
-        else Choice(given, settings.model)
-        for given in settings.providers or [settings.provider]
-    ]
+    listed = [Choice(each.name, each.model or settings.model) for each in settings.providers]
+    choices = listed or [Choice(settings.provider, settings.model)]
     try:
         return services_of(call).models.providers(choices, messages)
     except ConfigError as error:

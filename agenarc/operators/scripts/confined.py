@@ -31,8 +31,16 @@ _PRELUDE = (
     Path(__file__).with_name("guest.py").read_text(encoding="utf-8")
     + """
 import json
+# Monty would hand any other value over as its repr.
+_ALLOWED = (
+    "NoneType bool int float complex str bytes set frozenset date time datetime timedelta PosixPath"
+).split()
+_missing_builtins = {
+    "ascii": lambda value: repr(value).encode("ascii", "backslashreplace").decode(),
+    "callable": lambda value: type(value).__name__.endswith(("function", "method", "type")),
+}
 _context = _Context(_ask, _execution_id, _graph_id)
-_names = {"json": json, **_variables, "context": _context, "_ctx": _context}
+_names = {"json": json, **_missing_builtins, **_variables, "context": _context, "_ctx": _context}
 """
 )
 _GIVE_BACK = "_context._give_back()"

@@ -4,7 +4,9 @@ from typing import Any
 
 _MAX_DEPTH = 100
 _LAZY = ("range", "map", "filter", "zip", "enumerate", "reversed", "generator", "list_iterator")
-_VIEWS = ("dict_keys", "dict_values", "dict_items")
+_VIEWS = ("dict_keys", "dict_values", "dict_items", "deque")
+# The only other types that may leave the script, or None for any.
+_ALLOWED: Any = None
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
@@ -12,12 +14,14 @@ def _plain(value: Any, depth: int = 0) -> Any:
     if depth > _MAX_DEPTH:
         raise ValueError("a value contains itself, or is nested more than 100 levels deep")
     kind = type(value).__name__
-    if kind == "dict":
+    if kind == "dict" or (_ALLOWED and isinstance(value, dict)):
         return {key: _plain(item, depth + 1) for key, item in value.items()}
-    if kind == "tuple":
+    if kind == "tuple" or (_ALLOWED and isinstance(value, tuple)):
         return tuple([_plain(item, depth + 1) for item in value])
     if kind == "list" or kind in _LAZY or kind in _VIEWS:
         return [_plain(item, depth + 1) for item in value]
+    if _ALLOWED and kind not in _ALLOWED:
+        raise TypeError(f"a script can give only data, not a value of type {kind}")
     return value
 
 

@@ -66,7 +66,8 @@ class Host:
     def print(self, text: str) -> None:
         room, self._printed = _MAX_PRINTED - self._printed, self._printed + len(text)
         if room > 0:
-            self._call.run.emit(Printed(*self._call.place, text[:room]))
+            ending = "\n(the rest of the script's output is not shown)\n" * (len(text) >= room)
+            self._call.run.emit(Printed(*self._call.place, text[:room] + ending))
 
 
 def _same(before: Any, after: Any) -> bool:

@@ -23,6 +23,7 @@ from agenarc.operators.services import services_of
 from agenarc.vfs.files import SCHEME, AddressError, NoSuchFile
 
 _SECONDS = 30
+_NO_SCRIPT = "there is no script. Give one in config.script, or on the 'script' port."
 # Python's own libraries need far more room than the manifest's usual limit.
 _LEAST_DEVELOPER_MEMORY_MB = 2048
 
@@ -53,6 +54,8 @@ class ScriptNode(Operator):
                 site.error(f"script: {error}")
             except NodeFailure as failure:
                 site.will_fail(f"script: {failure}")
+        elif not site.may_receive("script"):
+            site.will_fail(_NO_SCRIPT)
         if level == "developer":
             return self.traits._replace(effect=True, unconfined=True)
         return self.traits
@@ -86,7 +89,7 @@ def _source(call: Call) -> str:
         return str(call.files.read_source(source) if source.startswith(SCHEME) else source)
     source = call.inputs.get("script")
     if not source or not isinstance(source, str):
-        raise NodeFailure("there is no script. Give one in config.script, or on the 'script' port.")
+        raise NodeFailure(_NO_SCRIPT)
     return source
 
 
@@ -97,13 +100,15 @@ def _parse(source: str, level: str) -> tuple[str, bool]:
         source = dedent(source)
     try:
         with warnings.catch_warnings(action="ignore"):
-            body = ast.parse(source).body
+            tree = ast.parse(source)
+            compile(tree, "<script>", "exec")  # Finds a `return` outside any function.
     except SyntaxError as error:
         raise NodeFailure(
             f"SyntaxError: {error.msg} (line {error.lineno})", "SyntaxError"
         ) from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise NodeFailure(f"SyntaxError: {error}", "SyntaxError") from None
+    body = tree.body
     is_expression = (
         len(body) == 1 and isinstance(body[0], ast.Expr) and not source.rstrip().endswith(";")
     )
