@@ -16,7 +16,7 @@ from agenarc.engine.operator import (
 )
 from agenarc.errors import did_you_mean
 from agenarc.operators.models.exchange import as_text
-from agenarc.vfs.files import SCHEME, AddressError, NoSuchFile
+from agenarc.vfs.files import SCHEME, AddressError, LeavesBundle, NoSuchFile
 
 _OPERATIONS = ("create", "update", "delete")
 _TARGETS = ("plugins", "scripts", "both")
@@ -37,12 +37,16 @@ def _address(call: Call) -> str:
 
 
 def _check_access(site: Site, right: str, must_exist: bool) -> None:
-    if (address := site.settings.path) is None:
+    defaults = {port.name: port.default for port in site.node.inputs}
+    address = defaults.get("path") or site.settings.path
+    if not isinstance(address, str) or "{" in address:
         return
     try:
-        path = site.files.locate(address, right)
-        if must_exist and not path.exists() and not site.files.is_writable(address):
-            site.files.read(address)
+        site.files.locate(address, right)
+        if must_exist and not site.files.is_writable(address):
+            site.files.read(address, "latin-1")  # Any bytes will do: the encoding may be an input.
+    except LeavesBundle as error:
+        site.error(str(error))
     except AddressError as error:
         site.will_fail(str(error))
 

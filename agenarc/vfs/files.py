@@ -21,6 +21,10 @@ class AddressError(AgenArcError):
     """An `agrc://` address cannot be read or written."""
 
 
+class LeavesBundle(AddressError):
+    """No manifest can allow this address."""
+
+
 class NoSuchFile(AddressError):
     """The address is allowed, and nothing is there."""
 
@@ -43,7 +47,7 @@ class BundleFiles:
             raise AddressError(f"{address}: a bare flow has no files; name its folder instead.")
         path = inside(root, address.removeprefix(SCHEME))
         if path is None:
-            raise AddressError(f"{address}: this path or link leaves the bundle.")
+            raise LeavesBundle(f"{address}: this path or link leaves the bundle.")
         if path == root:
             raise AddressError(f"{address} names no file.")
         # Judged by where the file really is, so that a link or `..` gains nothing.

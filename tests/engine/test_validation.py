@@ -93,6 +93,7 @@ def test_what_does_no_harm_only_warns(bundle, cli):
         ([log("a"), log("b")], "a.data > b, b.data > a", "no entry node"),
         ([START, log("a"), log("b")], "a.data > a, a > b", "never runs"),
         ([node("c", "SubGraph", bundle=".")], "", "SubGraph cycle"),
+        ([node("w", "Asset_Writer", defaults={"path": "agrc://../x"})], "", "leaves the bundle"),
         ([node("s", "Script_Node")], "", "there is no script"),
         ([script("s", "return 1")], "", "'return' outside function"),
         (
