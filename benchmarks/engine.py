@@ -27,6 +27,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypedDict
 
+from timing import verdict
+
 import agenarc
 from agenarc.runtime import Runtime, open_flow
 
@@ -50,8 +52,8 @@ def race(contenders: dict[str, Contender], rounds: int) -> dict[str, float]:
 
 def report(label: str, ours: float, theirs: float, limit: float, unit: str) -> None:
     ratio = ours / theirs
-    verdict = "met" if ratio <= limit else "MISSED"
-    print(f"{label:52}{ours:8.1f} /{theirs:8.1f} {unit} = {ratio:6.3f}  (<= {limit}) {verdict}")
+    met = verdict(ratio <= limit)
+    print(f"{label:52}{ours:8.1f} /{theirs:8.1f} {unit} = {ratio:6.3f}  (<= {limit}) {met}")
 
 
 def write_flow(folder: Path, size: int, shape: str, kind: str = "Log", **config: Any) -> Path:

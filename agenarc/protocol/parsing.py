@@ -44,13 +44,14 @@ def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def nested_too_deeply(value: Any) -> bool:
-    level = [value]
+    containers = (dict, list)
+    level: list[Any] = [[value]]
     for _ in range(MAX_NESTING + 1):
         level = [
             item
             for parent in level
-            if isinstance(parent, dict | list)
             for item in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(item, containers)
         ]
         if not level:
             return False

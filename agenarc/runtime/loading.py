@@ -60,6 +60,8 @@ def _without_collection() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            # One pass takes the plan to the oldest generation, where Python would make two.
+            gc.collect(1)
             gc.enable()
 
 
