@@ -124,7 +124,7 @@ class CheckpointStore:
         try:
             if path:
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = sqlite3.connect(path or ":memory:", wait, isolation_level=None)
+            lock = sqlite3.connect(path or ":memory:", timeout=wait, isolation_level=None)
         except (OSError, sqlite3.Error) as error:
             advice = "Set AGENARC_CHECKPOINT_DIR to a folder that can be written."
             raise Halt(f"{self._folder}: cannot hold checkpoints: {error}. {advice}") from error

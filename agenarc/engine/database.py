@@ -42,7 +42,9 @@ class Database:
         if self.path and not self.path.exists():
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.touch(mode=0o600)
-        connection = sqlite3.connect(self.path or ":memory:", _BUSY_SECONDS, isolation_level=None)
+        connection = sqlite3.connect(
+            self.path or ":memory:", timeout=_BUSY_SECONDS, isolation_level=None
+        )
         try:
             if self._version(connection) < len(self._migrations):
                 _use_write_ahead_log(connection)
