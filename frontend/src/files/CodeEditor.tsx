@@ -1,0 +1,89 @@
+import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
+import { json } from "@codemirror/lang-json";
+import { python } from "@codemirror/lang-python";
+import { yaml } from "@codemirror/lang-yaml";
+import {
+  bracketMatching,
+  indentUnit,
+  StreamLanguage,
+  syntaxHighlighting,
+} from "@codemirror/language";
+import { Annotation, EditorState, type Extension } from "@codemirror/state";
+import { EditorView, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
+import { classHighlighter } from "@lezer/highlight";
+import { useEffect, useEffectEvent, useRef } from "react";
+
+export type Language = "python" | "json" | "yaml" | "template" | "text";
+
+const template = StreamLanguage.define({
+  token(stream) {
+    if (stream.match(/^\{\{\s*[^\s"{}]+\s*\}\}/)) return "typeName";
+    if (stream.match(/^\{%.*?%\}/)) return "keyword";
+    stream.next();
+    stream.eatWhile(/[^{]/);
+    return null;
+  },
+});
+
+const LANGUAGES: Record<Language, () => Extension> = {
+  python: () => [python(), indentUnit.of("    ")],
+  json,
+  yaml,
+  template: () => template,
+  text: () => [],
+};
+
+const fromOutside = Annotation.define<true>();
+
+interface Props {
+  label: string;
+  language: Language;
+  value: string;
+  onChange(text: string): void;
+  readOnly?: boolean;
+  /** A whole file has line numbers, and takes the Tab key. */
+  isFile?: boolean;
+}
+
+export function CodeEditor({ label, language, value, onChange, readOnly = false, isFile }: Props) {
+  const host = useRef<HTMLDivElement>(null);
+  const view = useRef<EditorView>(null);
+  const changed = useEffectEvent(onChange);
+  const current = useEffectEvent(() => value);
+
+  useEffect(() => {
+    const editor = new EditorView({
+      parent: host.current ?? undefined,
+      doc: current(),
+      extensions: [
+        LANGUAGES[language](),
+        syntaxHighlighting(classHighlighter),
+        highlightSpecialChars(),
+        bracketMatching(),
+        history(),
+        keymap.of([...defaultKeymap, ...historyKeymap]),
+        isFile ? [lineNumbers(), keymap.of([indentWithTab])] : [],
+        EditorView.lineWrapping,
+        EditorView.contentAttributes.of({ "aria-label": label }),
+        EditorState.readOnly.of(readOnly),
+        // Or a stray carriage return anywhere in the file would change with the first key.
+        current().includes("\r") ? EditorState.lineSeparator.of("\n") : [],
+        EditorView.updateListener.of(({ docChanged, transactions, state }) => {
+          const typed = !transactions.some((each) => each.annotation(fromOutside));
+          if (docChanged && typed) changed(state.doc.toString());
+        }),
+      ],
+    });
+    view.current = editor;
+    return () => editor.destroy();
+  }, [label, language, readOnly, isFile]);
+
+  useEffect(() => {
+    const doc = view.current?.state.doc;
+    if (!doc || doc.toString() === value) return;
+    const changes = { from: 0, to: doc.length, insert: value };
+    view.current?.dispatch({ changes, annotations: fromOutside.of(true) });
+  }, [value]);
+
+  return <div ref={host} className={isFile ? "code file" : "code field"} />;
+}

@@ -1,0 +1,131 @@
+import { FilePlus, FileText, Pencil, Trash2 } from "lucide-react";
+import { useState } from "react";
+import { LAYOUT_SUFFIX } from "../flow/model";
+import { createFile, isDirty, moveFile, useDocuments } from "../state/documents";
+import { showFile, useEditor, useProject } from "../state/editor";
+import { Dialog } from "../ui/Dialog";
+import { IconButton } from "../ui/IconButton";
+
+type Task = { verb: "Create" | "Rename" | "Delete"; path: string };
+
+const starterFor = (path: string) =>
+  path.endsWith(".tape.yaml") ? "version: 1\nturns:\n  - say: Hello!\n" : "";
+
+function TaskDialog({ task: { verb, path }, onClose }: { task: Task; onClose(): void }) {
+  const [typed, setTyped] = useState(path);
+  const run = async () => {
+    const wanted = typed.trim();
+    if (verb === "Create") await createFile(wanted, starterFor(wanted));
+    else await moveFile(path, verb === "Rename" ? wanted : undefined);
+    if (verb !== "Delete") await showFile(wanted);
+    else if (useEditor.getState().file === path) useEditor.setState({ file: null });
+    onClose();
+  };
+  return (
+    <Dialog
+      title={`${verb} a file`}
+      onClose={onClose}
+      action={{ label: verb, run, dangerous: verb === "Delete" }}
+    >
+      {verb === "Delete" ? (
+        <p>
+          <code>{path}</code> is deleted from the disk. This cannot be undone.
+        </p>
+      ) : (
+        <label className="field">
+          <span>Path in the bundle</span>
+          <input
+            required
+            pattern=".*\S.*"
+            value={typed}
+            onChange={(event) => setTyped(event.target.value)}
+          />
+        </label>
+      )}
+    </Dialog>
+  );
+}
+
+function FileRow({ path, name, start }: { path: string; name: string; start(task: Task): void }) {
+  const isShown = useEditor((state) => state.file === path);
+  const isFlow = useEditor((state) => state.trail.some((level) => level.file === path));
+  const dirty = useDocuments((state) => isDirty(state.open.get(path)));
+  const { takesFiles } = useProject();
+  return (
+    <div className="file-row" aria-current={isShown}>
+      <button type="button" className="item" title={path} onClick={() => showFile(path)}>
+        <FileText size={14} />
+        <span>{name}</span>
+        {dirty && <i className="dot" title="Not saved" />}
+      </button>
+      {takesFiles && !isFlow && (
+        <span className="actions">
+          <IconButton
+            label={`Rename ${name}`}
+            icon={Pencil}
+            onClick={() => start({ verb: "Rename", path })}
+          />
+          <IconButton
+            label={`Delete ${name}`}
+            icon={Trash2}
+            onClick={() => start({ verb: "Delete", path })}
+          />
+        </span>
+      )}
+    </div>
+  );
+}
+
+function Folder({
+  prefix,
+  paths,
+  start,
+}: {
+  prefix: string;
+  paths: string[];
+  start(task: Task): void;
+}) {
+  const byFolder = Map.groupBy(paths, (path) => path.slice(prefix.length).match(/^[^/]*\//)?.[0]);
+  return (
+    <>
+      {byFolder.get(undefined)?.map((path) => (
+        <FileRow key={path} path={path} name={path.slice(prefix.length)} start={start} />
+      ))}
+      {[...byFolder].map(
+        ([folder, inside]) =>
+          folder && (
+            <details key={folder} open>
+              <summary>{folder.slice(0, -1)}</summary>
+              <Folder prefix={prefix + folder} paths={inside} start={start} />
+            </details>
+          ),
+      )}
+    </>
+  );
+}
+
+export function FileTree() {
+  const files = useDocuments((state) => state.files);
+  const { takesFiles } = useProject();
+  const [task, setTask] = useState<Task | null>(null);
+  return (
+    <div className="file-tree scroll">
+      <Folder
+        prefix=""
+        paths={files.filter((path) => !path.endsWith(LAYOUT_SUFFIX))}
+        start={setTask}
+      />
+      {takesFiles && (
+        <button
+          type="button"
+          className="item quiet"
+          onClick={() => setTask({ verb: "Create", path: "prompts/" })}
+        >
+          <FilePlus size={14} />
+          <span>New file</span>
+        </button>
+      )}
+      {task && <TaskDialog task={task} onClose={() => setTask(null)} />}
+    </div>
+  );
+}

@@ -1,0 +1,21 @@
+import "@xyflow/react/base.css";
+import "./styles/base.css";
+import "./styles/shell.css";
+import "./styles/canvas.css";
+import "./styles/forms.css";
+import "./styles/run.css";
+import { createRoot } from "react-dom/client";
+import { App } from "./App";
+import { openProject } from "./state/editor";
+import { complain } from "./state/notices";
+import { listen } from "./state/runs";
+
+// Actions do not catch the server's refusals: each one ends up here, and is shown.
+addEventListener("unhandledrejection", (event) => {
+  event.preventDefault();
+  complain(event.reason);
+});
+
+createRoot(document.getElementById("root") as HTMLElement).render(<App />);
+listen();
+openProject();
