@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -59,9 +59,9 @@ def map_text(data: Any, change: Callable[[str, str | None], str], key: str | Non
     return data
 
 
-def environment_secrets() -> list[str]:
+def environment_secrets(variables: Mapping[str, str] = os.environ) -> list[str]:
     """The values of variables with names like OPENAI_API_KEY or GITHUB_TOKEN."""
-    return [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name.upper())]
+    return [value for name, value in variables.items() if _SECRET_VARIABLE.search(name.upper())]
 
 
 class Redactor:

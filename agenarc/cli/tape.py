@@ -147,12 +147,10 @@ def export(tape: TapeArgument, output: OutputOption, force: ForceOption = False)
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of the tape format."""
-    import json
-
+    from agenarc.documents.models import format_schema
     from agenarc.tape.format import TapeFile
 
-    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    print(json.dumps(dialect | TapeFile.model_json_schema(), indent=2))
+    print(format_schema(TapeFile))
 
 
 def _protect(output: Path, force: bool) -> None:

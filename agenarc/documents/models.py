@@ -1,5 +1,6 @@
 """Strict models of files, with errors that say the line, what was expected and what to do."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -63,6 +64,11 @@ def validate_model(
     if len(found) > _MAX_PROBLEMS:
         lines.append(f"...and {len(found) - _MAX_PROBLEMS} more.")
     raise FileError(path, "\n".join(lines), line)
+
+
+def format_schema(model: type[BaseModel]) -> str:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | model.model_json_schema(), indent=2)
 
 
 def place_of(problem: ErrorDetails, data: Any) -> Place:

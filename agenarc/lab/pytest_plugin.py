@@ -142,7 +142,7 @@ class _Summary:
     def pytest_runtest_logreport(self, report: Any) -> None:
         if hasattr(report, "tapes_used"):
             self._used.update(report.tapes_used)
-            self._folders.add(report.tape_folder)
+            self._folders.update(filter(None, [report.tape_folder]))
             self._notes += report.tape_notes
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
-from agentscope.credential import CredentialBase
+from agentscope.credential import CredentialBase, CredentialFactory
 from agentscope.model import ChatModelBase
 from fastapi import HTTPException
 from pydantic import ConfigDict, Field, model_validator
@@ -41,6 +41,21 @@ def registered(name: str, player: Player) -> Iterator[None]:
         yield
     finally:
         del _registered[name]
+
+
+@contextmanager
+def own_credential_types() -> Iterator[None]:
+    """Apps in the block accept tape credentials, and the types that they add end with it.
+
+    AgentScope keeps types for the whole process, and a module loaded anew would clash with itself.
+    """
+    CredentialFactory.register_credential(TapeCredential)
+    before = list(CredentialFactory._classes)
+    try:
+        yield
+    finally:
+        if CredentialFactory._classes != before:
+            CredentialFactory._classes, CredentialFactory._adapter = before, None
 
 
 class TapeCredential(CredentialBase):

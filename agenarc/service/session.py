@@ -97,14 +97,16 @@ class Session:
             agent = {"name": "assistant", **(agent or {})}
             agent_id = service.call("POST", "/agent/", json=agent)["agent_id"]
             # A session without a name would spend a model call on making one up.
-            body = {
-                "agent_id": agent_id,
-                "name": "session",
-                "chat_model_config": model_config(credential_id, player),
-                **settings,
-            }
+            body: Json = {"agent_id": agent_id, "name": "session", "chat_model_config": {}}
+            body |= settings
+            for key in body.keys() & {"chat_model_config", "fallback_chat_model_config"}:
+                body[key] = model_config(credential_id, player) | body[key]
+            mode = body.pop("permission_mode", None)  # only a PATCH takes it
             session_id = service.call("POST", "/sessions/", json=body)["session_id"]
-            yield cls(service, agent_id, session_id, player)
+            session = cls(service, agent_id, session_id, player)
+            if mode:
+                session.configure(permission_mode=mode)
+            yield session
 
     def chat(self, text: str, *, check: bool = True) -> Turn:
         self.send(text)

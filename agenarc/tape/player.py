@@ -14,6 +14,7 @@ from agenarc.tape.ledger import Call, Ledger, LedgerError, Outcome
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.diffs import diff_lines, volatile_hint
 from agenarc.tape.matching.index import Index, Match
+from agenarc.tape.matching.tokens import Token
 from agenarc.tape.matching.view import View
 from agenarc.tape.rewriting import rewrite_response, rewrite_sent
 from agenarc.tape.script import Script
@@ -73,6 +74,21 @@ class Player:
         with self._lock:
             self._scrubber.made(kind, fspath(value))
 
+    def view(self, request: Request) -> View:
+        """The request as it is matched: without secrets, and in pieces that can be compared."""
+        with self._lock:
+            return self._view(request)[1]
+
+    def is_present(self, token: Token) -> bool:
+        """Whether a date or time was the present during this playing."""
+        return self._clock.is_present(token.kind, token.text)
+
+    def without_secrets(self, text: str) -> str:
+        """Also without the credentials that were sent, and the names of what this run made."""
+        with self._lock:
+            self._learn_from_calls()
+            return self._scrubber.clean_text(text)
+
     def respond(self, request: Request) -> "Response | Take":
         """The seam. Only a recorder gives a Take, which asks the adapter to go live."""
         with self._lock:
@@ -121,7 +137,7 @@ class Player:
             if fault := history_fault(request.prompt, request.dialect.results_follow_calls):
                 return self._reject(request, "refusal", fault)
             if played := self._script.play(request):
-                return Call(request, played[1], "played", played[0] + 1)
+                return Call(request, self._with_made(played[1], request), "played", played[0] + 1)
         return None
 
     def _explain(self, request: Request) -> Call:
@@ -175,6 +191,14 @@ class Player:
             response = self._in_other_form(request, response, match.index)
         return Call(request, response, "played", match.index + 1)
 
+    def _with_made(self, scripted: Response, request: Request) -> Response:
+        """A script may name what the run made, such as `<<tape:workspace:1>>`."""
+        if not any(b"<<tape:" in chunk for chunk in scripted.chunks):
+            return scripted
+        self._scrubber.learn(request)
+        to_live = self._index.bindings.to_live(request.content, self._scrubber.value_of)
+        return rewrite_response(scripted, to_live)
+
     def _in_other_form(self, request: Request, response: Response, index: int) -> Response:
         """After `stream` has drifted. A provider that ignored `stream` is replayed as it was."""
         turn = self._index.exchanges[index]
@@ -184,12 +208,16 @@ class Player:
         return response
 
     def _view(self, request: Request) -> tuple[Sent, View]:
-        for earlier in self.calls[self._learned :]:
-            self._scrubber.learn(earlier.request)
-        self._learned = len(self.calls) + 1
+        self._learn_from_calls()
         self._scrubber.learn(request)
         sent = self._scrubber.clean(Sent.of(request))
         return sent, self._index.viewer.view(sent)
+
+    def _learn_from_calls(self) -> None:
+        """Put off until needed, because a literal match needs none of it."""
+        for earlier in self.calls[self._learned :]:
+            self._scrubber.learn(earlier.request)
+        self._learned = len(self.calls)
 
     def _reject(
         self, request: Request, outcome: Outcome, detail: str, turn: int | None = None

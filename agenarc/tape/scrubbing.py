@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from agenarc.redaction import REDACTED, Edit, Redactor, environment_secrets, map_text
+from agenarc.redaction import REDACTED, Edit, Redactor, apply_edits, environment_secrets, map_text
 from agenarc.tape.endpoints import provider_endpoint
 from agenarc.tape.exchange import HISTORY_KEYS, Sent
 from agenarc.tape.rewriting import JSON_TEXT_KEYS, OPAQUE, rewrite_response, rewrite_sent
@@ -96,6 +96,10 @@ class Scrubber:
             for key, value in sent.content.items()
         }
         return self._edited(sent.with_content({})).with_content(content)
+
+    def clean_text(self, text: str) -> str:
+        text = self.redactor.text(text)
+        return apply_edits(text, self._made_edits(text, None))
 
     def _clean_part(self, key: str | None, value: Any) -> Any:
         """Remembered, because each request of a conversation repeats the ones before."""

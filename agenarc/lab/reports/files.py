@@ -1,15 +1,17 @@
 """Reports for machines."""
 
 import json
+from dataclasses import asdict
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from agenarc.lab.results import CheckResult, RunResult
+from agenarc.lab.reports.layout import by_file, failure_lines
+from agenarc.lab.results import CheckResult, Failure, RunResult
 from agenarc.tape.wording import printable
 
 
 def as_json(run: RunResult) -> str:
-    report = {
+    report: dict[str, Any] = {
         "verdict": run.verdict,
         "checks": [_check_json(check) for check in run.checks],
         "labs": [
@@ -17,24 +19,45 @@ def as_json(run: RunResult) -> str:
             for lab in run.labs
         ],
     }
+    if run.cases:
+        report |= {"score": run.score, "notes": run.notes}
+    if run.comparison:
+        report["baseline"] = asdict(run.comparison)
     return json.dumps(report, indent=2) + "\n"
 
 
 def _check_json(check: CheckResult) -> dict[str, Any]:
     shown = {key: getattr(check, key) for key in ("id", "title", "verdict", "evidence")}
     if check.failure:
-        shown |= {key: getattr(check.failure, key) for key in ("expected", "actual", "cause")}
+        shown |= _failure_json(check.failure)
+    if case := check.case:
+        shown |= {
+            "calls": case.calls,
+            "tokens": case.tokens,
+            "model_graded": case.model_graded,
+            "failures": [_failure_json(failure) for failure in check.failures],
+            "transcript": [line._asdict() for line in case.transcript],
+            "sweep": [cell._asdict() for cell in case.cells],
+        }
     return shown
+
+
+def _failure_json(failure: Failure) -> dict[str, str]:
+    return {"expected": failure.expected, "actual": failure.actual, "cause": failure.cause}
 
 
 def as_junit(run: RunResult) -> str:
     root = Element("testsuites", _counts(run.checks))
-    for lab in run.labs:
-        suite = SubElement(root, "testsuite", _counts(lab.checks), name=lab.id)
-        for check in lab.checks:
-            _add_case(suite, lab.id, check)
-        if lab.notes:
-            SubElement(suite, "system-out").text = _xml_text("\n".join(lab.notes))
+    suites = [(lab.id, lab.checks, lab.notes) for lab in run.labs] + [
+        (file, cases, [note for case in cases for note in case.detail.notes])
+        for file, cases in by_file(run.cases).items()
+    ]
+    for name, checks, notes in suites:
+        suite = SubElement(root, "testsuite", _counts(checks), name=_xml_text(name))
+        for check in checks:
+            _add_case(suite, _xml_text(name), check)
+        if notes:
+            SubElement(suite, "system-out").text = _xml_text("\n".join(dict.fromkeys(notes)))
     indent(root)
     return tostring(root, encoding="unicode", xml_declaration=True) + "\n"
 
@@ -43,11 +66,10 @@ def _add_case(suite: Element, suite_name: str, check: CheckResult) -> None:
     name, seconds = _xml_text(check.title), f"{check.seconds:.3f}"
     case = SubElement(suite, "testcase", classname=suite_name, name=name, time=seconds)
     evidence = _xml_text(check.evidence)
-    if failure := check.failure:
+    if check.failure:
         problem = SubElement(case, "error" if check.verdict == "error" else "failure")
         problem.set("message", evidence)
-        text = f"expected: {failure.expected}\nactual: {failure.actual}\ncause: {failure.cause}"
-        problem.text = _xml_text(text)
+        problem.text = "\n".join(line for f in check.failures for line in failure_lines(f))
     elif check.verdict == "skipped":
         SubElement(case, "skipped", message=evidence)
     else:

@@ -1,14 +1,14 @@
 """One line a check, as it finishes, then a summary."""
 
-import textwrap
 from pathlib import Path
 
 import typer
 
+from agenarc.lab.reports.layout import failure_lines
 from agenarc.lab.results import CheckResult, Failure, LabResult, RunResult, overall, tally
 from agenarc.tape.wording import printable
 
-_LABELS = {
+LABELS = {
     "passed": ("PASS", "green"),
     "failed": ("FAIL", "red"),
     "error": ("ERROR", "red"),
@@ -33,7 +33,7 @@ class Terminal:
 
     def check(self, check: CheckResult) -> None:
         self._number += 1
-        label, colour = _LABELS[check.verdict]
+        label, colour = LABELS[check.verdict]
         head = f"  {typer.style(f'{label:5}', fg=colour, bold=True)} {self._number:2} "
         title = f"{printable(check.title):{_TITLE_WIDTH}}"
         if check.failure is None:
@@ -46,7 +46,7 @@ class Terminal:
             self._explain(check.failure)
 
     def finish(self, lab: LabResult) -> None:
-        colour = _LABELS[overall(lab.checks)][1]
+        colour = LABELS[overall(lab.checks)][1]
         typer.echo()
         for note in lab.notes:
             typer.secho(f"Note: {note}", fg="yellow")
@@ -61,10 +61,5 @@ class Terminal:
         typer.secho(f"\nAll labs: {tally(run.checks)}. XP: {earned} of {possible}.", bold=True)
 
     def _explain(self, failure: Failure) -> None:
-        rows = {"expected": failure.expected, "actual": failure.actual, "cause": failure.cause}
-        for name, text in rows.items():
-            for number, line in enumerate(text.splitlines()):
-                typer.echo(f"{_INDENT}{'' if number else name + ':':10}{printable(line)}")
-        if self._show_tracebacks:
-            lines = "\n".join(map(printable, failure.traceback.splitlines()))
-            typer.echo(textwrap.indent(lines, _INDENT))
+        for line in failure_lines(failure, self._show_tracebacks):
+            typer.echo(_INDENT + line)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from agenarc.config import KNOWN_ADDRESSES, Provider, config_path
 from agenarc.errors import AgenArcError
-from agenarc.tape.endpoints import provider_endpoint
+from agenarc.tape.endpoints import is_for_provider, provider_endpoint
 from agenarc.tape.wire import Request
 
 
@@ -35,6 +35,9 @@ class Upstream:
             raise AgenArcError("The upstream's address must start with https:// or http://.")
 
     def redirect(self, request: Request) -> Request:
+        is_for_tape = request.any_host or urlsplit(request.url).hostname == "tape.invalid"
+        if not (is_for_tape or request.dialect or is_for_provider(request.path, request.headers)):
+            return request  # a tool's own traffic must not go there, nor carry the provider's key
         sdk = "anthropic" if "anthropic-version" in request.headers else "openai"
         own_address = os.environ.get(f"{sdk.upper()}_BASE_URL") or KNOWN_ADDRESSES[sdk]
         base, asked = urlsplit((self.base_url or own_address).rstrip("/")), urlsplit(request.url)

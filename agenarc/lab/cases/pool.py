@@ -1,0 +1,175 @@
+"""Running jobs in child processes, under their deadlines."""
+
+import os
+import pickle
+import queue
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import agenarc
+from agenarc.lab.cases.jobs import Attempt, Job
+from agenarc.lab.cases.processes import (
+    MAX_OUTPUT_BYTES,
+    OWNER_VARIABLE,
+    kill_strays,
+    kill_tree,
+    messages_from,
+)
+from agenarc.lab.results import Failure
+from agenarc.redaction import Redactor, environment_secrets
+
+_IMPORT_SECONDS = 60
+_RECORDING_SECONDS = 600
+_MOST_WORKERS = 8
+_TAIL_BYTES = 6000
+_START = (
+    "import sys; sys.path.append(sys.argv.pop()); from agenarc.lab.cases.worker import main; main()"
+)
+_NOT_INHERITED = ("AGENARC_CHECKPOINT_DIR", "AGENARC_TAPE_URL", "PYTEST_CURRENT_TEST")
+
+
+class _Worker:
+    def __init__(self, hash_seed: int) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="agenarc-")).resolve()
+        self._log = (self.folder / "output").open("a+b", buffering=0)
+        variables = {
+            name: value for name, value in os.environ.items() if name not in _NOT_INHERITED
+        }
+        self._process = subprocess.Popen(
+            [sys.executable, "-PuB", "-c", _START, str(Path(agenarc.__file__).parents[1])],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=variables | {"PYTHONHASHSEED": str(hash_seed), OWNER_VARIABLE: str(self.folder)},
+            start_new_session=True,
+        )
+        self._messages: queue.SimpleQueue[str | Attempt | None] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def run(self, job: Job) -> Attempt:
+        assert self._process.stdin
+        self._log.truncate(0)
+        with suppress(OSError):  # if it has died, the listener says so
+            pickle.dump(job, self._process.stdin)
+            self._process.stdin.flush()
+        seconds = max(job.case.spec.deadline, _RECORDING_SECONDS if job.record else 0)
+        doing, limit = None, max(seconds, _IMPORT_SECONDS)
+        end = time.monotonic() + limit
+        while (left := end - time.monotonic()) > 0:
+            try:
+                message = self._messages.get(timeout=min(left, 0.2))
+            except queue.Empty:
+                if self._log.seek(0, os.SEEK_END) > MAX_OUTPUT_BYTES:
+                    return self._end(job, f"it printed over {MAX_OUTPUT_BYTES // 2**20} MiB", doing)
+                if self.is_alive:
+                    continue
+                message = None  # a descendant holds the pipe open
+            if isinstance(message, Attempt):
+                return message
+            if message is None:
+                return self._end(job, f"its process ended with status {self._status()}", doing)
+            if doing is None:
+                limit, end = seconds, time.monotonic() + seconds
+            doing = message
+        self._dump_stacks()
+        return replace(
+            self._end(job, f"it was stopped at its deadline of {limit:g} s", doing), hung=True
+        )
+
+    def stop(self) -> None:
+        kill_tree(self._process.pid)
+        self._process.wait()
+        kill_strays(str(self.folder))
+        with suppress(OSError):
+            assert self._process.stdin
+            self._process.stdin.close()
+
+    def close(self) -> None:
+        self.stop()
+        self._log.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as pipe:
+            for message in messages_from(pipe):
+                self._messages.put(message)
+        self._messages.put(None)
+
+    def _status(self) -> int | None:
+        with suppress(subprocess.TimeoutExpired):
+            return self._process.wait(5)
+        return None
+
+    def _dump_stacks(self) -> None:
+        if hasattr(signal, "SIGUSR1"):
+            self._process.send_signal(signal.SIGUSR1)
+            time.sleep(0.1)
+
+    def _end(self, job: Job, what: str, doing: str | None) -> Attempt:
+        self.stop()
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 20 * _TAIL_BYTES))
+        redactor = Redactor([*environment_secrets(), *environment_secrets(job.case.spec.env)])
+        output = redactor.text(self._log.read().decode(errors="replace"))
+        frames = re.findall(r'File "(.*?)", line (\d+) in (\S+)', output)
+        own = [
+            f
+            for f in frames
+            if Path(f[0]).is_relative_to(job.case.folder) and "-packages" not in f[0]
+        ]
+        cause = "It was in {2}, at {0}:{1}.".format(*own[0]) if own else ""
+        actual = f"{what}, while {'at ' * (doing or '').startswith('step')}{doing or 'importing'}"
+        failure = Failure("a case that runs to its end", actual, cause, output[-_TAIL_BYTES:])
+        return Attempt([failure], error=actual)
+
+
+class Pool:
+    """One worker for each hash seed, started when first needed and replaced when it dies."""
+
+    def __init__(self) -> None:
+        self._workers: dict[tuple[int, Path | None], _Worker] = {}
+        self._jobs = 0
+
+    def run(self, job: Job, hash_seed: int = 0) -> Attempt:
+        # Modules that are not reloaded must not meet another case file's of the same name.
+        key = hash_seed, None if job.case.spec.target.reload else job.case.path
+        worker = self._worker(key)
+        self._jobs += 1
+        job = replace(job, scratch=worker.folder / str(self._jobs))
+        job.work.mkdir(parents=True)
+        try:
+            return worker.run(job)
+        except KeyboardInterrupt:
+            worker.stop()
+            raise
+        finally:
+            if not worker.is_alive and job.case.spec.teardown:
+                with closing(_Worker(hash_seed)) as cleaner:
+                    cleaner.run(replace(job, only_teardown=True))
+            shutil.rmtree(job.scratch, ignore_errors=True)
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.popitem()[1].close()
+
+    def _worker(self, key: tuple[int, Path | None]) -> _Worker:
+        if key in self._workers and not self._workers[key].is_alive:
+            self._workers.pop(key).close()
+        if key not in self._workers:
+            if len(self._workers) >= _MOST_WORKERS:
+                self._workers.popitem()[1].close()
+            self._workers[key] = _Worker(key[0])
+        return self._workers[key]

@@ -1,0 +1,128 @@
+"""`agenarc lab run PATH`: cases on pytest, sealed off from the user's own pytest settings."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pytest
+
+from agenarc.errors import AgenArcError
+from agenarc.lab.cases.jobs import Mode
+from agenarc.lab.reports.suite_terminal import OnResult, progress
+from agenarc.lab.results import CheckResult, Failure, check_from_text
+from agenarc.lab.sealing import sealed_arguments, without_pytest_variables
+
+_MOST_ERRORS_SHOWN = 20
+
+
+class NothingToRun(AgenArcError):
+    """No case was found, or some could not be loaded."""
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How the cases are shared out."""
+
+    jobs: int = 1
+    shard: str | None = None
+    remote_workers: list[str] = field(default_factory=list)
+
+
+class _Collector:
+    def __init__(self, on_result: OnResult) -> None:
+        self.results: dict[tuple[str, int], CheckResult] = {}
+        self.errors: dict[str, None] = {}
+        self.total = 0
+        self._on_result = on_result
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.errors[report.longreprtext] = None
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.total = len(session.items)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self.total = len(ids)
+        if self.errors:
+            pytest.exit("Some cases cannot be loaded.")
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if hasattr(report, "case_result"):
+            place, result = tuple(report.case_order), check_from_text(report.case_result)
+        elif report.failed:  # the harness itself, or an xdist worker, has crashed
+            failure = Failure("a case that runs", report.longreprtext[-2000:])
+            place = (report.nodeid, 0)
+            result = CheckResult(report.nodeid, report.nodeid, "error", "a crash", failure=failure)
+        else:
+            return
+        self.results[place] = result
+        self._on_result(result, self.total)
+
+
+def run_cases(targets: list[str], mode: Mode, spread: Spread) -> list[CheckResult]:
+    """In the order of their paths and rows, however they were shared out."""
+    paths = [Path(target.partition("::")[0]).resolve() for target in targets]
+    inside = all(path.is_relative_to(Path.cwd()) for path in paths)
+    root = Path.cwd() if inside else Path(os.path.commonpath([path.parent for path in paths]))
+    with (
+        without_pytest_variables(),
+        TemporaryDirectory(prefix="agenarc-") as scratch,
+        progress(recording=bool(mode.record)) as on_result,
+    ):
+        collector = _Collector(on_result)
+        arguments = [
+            *(
+                f"{path}{''.join(t.partition('::')[1:])}"
+                for path, t in zip(paths, targets, strict=True)
+            ),
+            *sealed_arguments(Path(scratch), root),
+            *("--noconftest", "--capture=no", "--assert=plain", "-opython_files=", "-pno:doctest"),
+            *_options(mode, spread),
+        ]
+        status = pytest.main(arguments, plugins=[collector])
+    if collector.errors:
+        errors = list(collector.errors)
+        more = [f"...and {len(errors) - _MOST_ERRORS_SHOWN} more."] * (
+            len(errors) > _MOST_ERRORS_SHOWN
+        )
+        raise NothingToRun(
+            "\n".join(errors[:_MOST_ERRORS_SHOWN] + more).replace(f"{Path.cwd()}{os.sep}", "")
+        )
+    if status == pytest.ExitCode.INTERRUPTED:
+        raise KeyboardInterrupt
+    if not collector.results:
+        where = ", ".join(targets) + f" for shard {spread.shard}" * bool(spread.shard)
+        raise NothingToRun(f"There is no case in {where}. A case's file is named NAME.case.yaml.")
+    if len(collector.results) != collector.total:
+        raise NothingToRun(
+            f"Only {len(collector.results)} of {collector.total} cases ran ({status!r})."
+        )
+    return [collector.results[place] for place in sorted(collector.results)]
+
+
+def _options(mode: Mode, spread: Spread) -> list[str]:
+    options = ["-pagenarc.lab.cases.plugin", *["--case-sweep"] * mode.sweep]
+    given = {
+        "cell": mode.cell,
+        "repeat": mode.repeat,
+        "record": mode.record,
+        "provider": mode.provider,
+    }
+    options += [f"--case-{name}={value}" for name, value in given.items() if value]
+    if spread.shard:
+        found = re.fullmatch(r"(\d+)/(\d+)", spread.shard)
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
+            raise AgenArcError(
+                f"--shard is I/N with I from 1 to N, such as 2/4, not '{spread.shard}'."
+            )
+        options.append(f"--case-shard={spread.shard}")
+    if spread.remote_workers:
+        options += ["-pxdist.plugin", "--dist=load", *(f"--tx={w}" for w in spread.remote_workers)]
+    elif spread.jobs > 1:
+        options += ["-pxdist.plugin", f"--numprocesses={spread.jobs}"]
+    return options

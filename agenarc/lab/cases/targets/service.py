@@ -1,0 +1,115 @@
+"""An AgentScope service, through its routes."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx2
+
+from agenarc.lab.cases.jobs import Health
+from agenarc.lab.cases.placeholders import as_text, fill, names_in
+from agenarc.lab.cases.playing import FAULTY_CALL_ID
+from agenarc.lab.cases.schema import Step
+from agenarc.lab.cases.targets.base import Driver, Seen, own_function
+from agenarc.lab.cases.trajectory import State
+from agenarc.service import Service, ServiceError, Session, Turn
+from agenarc.service.credential import own_credential_types
+from agenarc.service.session import blocks_of, text_of
+from agenarc.tape.wire import parse_json
+
+_STATES: dict[str, State] = {
+    "asking": "waiting",
+    "submitted": "waiting",
+    "success": "done",
+    "denied": "denied",
+    "error": "failed",
+    "interrupted": "failed",
+}
+
+
+class ServiceDriver(Driver):
+    def load(self) -> None:
+        self._build = own_function(str(self.target.service), self.job.case.folder)
+        self._asked: list[str] = []
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        spec = self.job.case.spec
+        agent, settings = fill(spec.agent, self.values), fill(spec.session, self.values)
+        with (
+            own_credential_types(),
+            # The case's own deadline ends a hang, with the whole process.
+            Service(self._build, self.job.work, deadline=86400) as self._service,
+            Session.open(self._service, self.player, agent, **settings) as self._session,
+        ):
+            self._query = {"agent_id": self._session.agent_id, "session_id": self._session.id}
+            names = names_in(spec.model_dump(include={"steps", "expect"}, warnings=False))
+            if "workspace" in names or any(expect.files for expect in spec.expects):
+                status = self._service.call("GET", "/workspace/status", params=self._query)
+                self.workspace = Path(status["workdir"])
+            ids = {"session": self._session.id, "agent": self._session.agent_id}
+            self.values |= ids | {"workspace": str(self.workspace)}
+            yield
+
+    def perform(self, step: Step, given: Any) -> Seen:
+        try:
+            turn = self._turn(step, given)
+        except ServiceError as error:
+            return Seen(error=str(error))
+        if turn is None:
+            return Seen()
+        finish = turn.finished_reason
+        return Seen(turn.text, parse_json(turn.text), None, finish, turn.problem, "finish")
+
+    def _turn(self, step: Step, given: Any) -> Turn | None:
+        session = self._session
+        if step.chat is not None:
+            session.send(given)
+            self._asked.append(given)
+            return session.wait(check=False) if step.wait else None
+        if step.confirm is not None:
+            return session.confirm(step.confirm, args=fill(step.args, self.values), check=False)
+        if step.result is not None:
+            results = given if isinstance(step.result, list) else [given]
+            return session.give_results(*map(as_text, results), check=False)
+        if step.interrupt:
+            return session.interrupt(check=False)
+        session.restart()
+        return None
+
+    def send(self, method: str, url: str, options: dict[str, Any]) -> httpx2.Response:
+        if url.startswith(("http://", "https://")):
+            return super().send(method, url, options)
+        return self._service.request(method, url, **options)
+
+    def read(self, key: str) -> Any:
+        if key == "status":
+            return self._session.status()
+        if key == "messages":
+            return [message | {"text": text_of(message)} for message in self._session.messages()]
+        listed = self._service.call("GET", "/sessions/", params=self._query)["sessions"]
+        return next(s["session"]["state"] for s in listed if s["session"]["id"] == self._session.id)
+
+    def tool_states(self) -> Mapping[str, State]:
+        messages = self._session.messages()
+        blocks = [
+            b for kind in ("tool_call", "tool_result") for m in messages for b in blocks_of(m, kind)
+        ]
+        return {
+            block["id"]: _STATES[block["state"]] for block in blocks if block["state"] in _STATES
+        }
+
+    def health(self) -> Health:
+        messages, states = self._session.messages(), self.tool_states()
+        stored = Counter(text_of(message) for message in messages if message["role"] == "user")
+        effects = Counter(
+            f"{call['name']}({json.dumps(parse_json(call['input']), sort_keys=True)})"
+            for message in messages
+            for call in blocks_of(message, "tool_call")
+            if states.get(call["id"]) == "done" and call["id"] != FAULTY_CALL_ID
+        )
+        lost = (Counter(self._asked) - stored).total()
+        return Health(effects, lost, len(messages), self._session.status() == "running")

@@ -1,0 +1,13 @@
+"""File names made from the names of tests and rows."""
+
+import re
+
+
+def file_name(name: str) -> str:
+    """Safe on every system. Names that differ only in punctuation or case stay apart."""
+    safe = re.sub(r"^\.|[^\w.\[\]-]", "_", name)[:100]
+    if safe == name == name.lower():
+        return safe
+    from hashlib import sha256
+
+    return f"{safe}-{sha256(name.encode(errors='backslashreplace')).hexdigest()[:8]}"
