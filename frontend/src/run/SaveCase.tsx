@@ -7,7 +7,8 @@ import { StateIcon } from "./StateIcon";
 
 export interface SavedCase {
   case: string;
-  tape: string;
+  /** Null if no model was called. */
+  tape: string | null;
   command: string;
   /** The flow acts outside itself, so the case is not run unasked. */
   hasEffects: boolean;
@@ -44,7 +45,7 @@ export function SavedCaseDialog({ saved, onClose }: { saved: SavedCase; onClose(
     >
       <p>
         {link(saved.case)} holds your messages, and expects the same replies and path.{" "}
-        {link(saved.tape)} holds the model's side. Run it anywhere, with no key:
+        {saved.tape && <>{link(saved.tape)} holds the model's side. </>}Run it anywhere, with no key:
       </p>
       <pre className="command">{saved.command}</pre>
       {!verdict && (

@@ -1,0 +1,55 @@
+"""`agenarc visualize`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agenarc.cli import new_app
+from agenarc.cli._flow_options import TapeOption
+from agenarc.errors import MissingExtra, did_you_mean
+
+app = new_app()
+
+
+@app.command()
+def visualize(
+    bundle: Annotated[
+        Path, typer.Argument(help="A bundle, or an empty or new folder to start one in.")
+    ] = Path(),
+    tape: TapeOption = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
+) -> None:
+    """Draw a flow in the browser, run it, and turn a conversation into a test."""
+    import asyncio
+    import signal
+    import threading
+    import webbrowser
+
+    from agenarc.cli._flow_display import note
+    from agenarc.visualization.building import BuildFailed, find_page
+    from agenarc.visualization.server import serve_ide
+
+    try:
+        page = find_page(note)
+    except BuildFailed as error:
+        raise MissingExtra(str(error)) from error
+    if not bundle.exists():
+        hint = did_you_mean(bundle.name, (path.name for path in bundle.parent.glob("*")))
+        note(f"{bundle} is new, and is made when you first save.{hint}")
+
+    async def serve() -> None:
+        stopped = asyncio.Event()
+        with suppress(NotImplementedError):  # On Windows.
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
+        async with serve_ide(bundle, page, port=port, tape=tape) as url:
+            note("The IDE is at this address. Keep it to yourself. Ctrl-C stops it.")
+            print(url, flush=True)
+            if browser:  # Some browsers return only once they are closed.
+                threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+            await stopped.wait()
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serve())

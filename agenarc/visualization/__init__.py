@@ -1,0 +1,1 @@
+"""The web IDE's server. The page's source is in `frontend/`, and `building` makes the page."""

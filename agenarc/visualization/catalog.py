@@ -1,0 +1,84 @@
+"""The palette: every kind of node that a bundle can use, with the schema of its form."""
+
+from collections.abc import Iterator
+from functools import cache
+from inspect import getdoc
+from pathlib import Path
+from typing import Any
+
+from agenarc.engine.operator import Operator, Traits
+from agenarc.operators.builtin import BUILTIN_OPERATORS
+from agenarc.plugins.listing import list_operators
+from agenarc.plugins.node import PluginNode
+
+# Presentation only. A type that is not named here still gets a place and a form.
+_GROUPS = {
+    "Conversation": ("Trigger", "Prompt_Builder", "LLM_Task", "Log"),
+    "Logic": ("Router", "Join", "Script_Node", "SubGraph"),
+    "State": ("Context_Set", "Context_Get", "Memory_I/O"),
+    "Files": ("Asset_Reader", "Asset_Writer", "Runtime_Reload"),
+}
+_MEDIA_TYPES = {"script": "text/x-python", "system_prompt": "text/x-template"}
+_USUAL_INPUTS = {"Script_Node": ["input"], "SubGraph": ["payload"]}
+
+
+def ports_of(node_type: str, traits: Traits) -> dict[str, Any]:
+    return {
+        "inputs": list(traits.inputs or _USUAL_INPUTS.get(node_type, ())),
+        "outputs": list(traits.outputs or ()),
+        "anyInput": traits.inputs is None and traits.outputs != (),
+        "anyOutput": traits.outputs is None,
+        "joins": traits.joins,
+        "routes": traits.routes,
+    }
+
+
+def node_kinds(root: Path | None) -> list[dict[str, Any]]:
+    """It runs no plugin's code."""
+    return [*_builtin_kinds(), *_plugin_kinds(root)]
+
+
+@cache
+def _builtin_kinds() -> list[dict[str, Any]]:
+    groups = {name: group for group, names in _GROUPS.items() for name in names}
+    return [
+        _kind(name, BUILTIN_OPERATORS[name], groups.get(name, "Other"))
+        for name in dict.fromkeys([*groups, *BUILTIN_OPERATORS])
+    ]
+
+
+def _kind(name: str, operator: Operator | type[Operator], group: str) -> dict[str, Any]:
+    schema = operator.Settings.model_json_schema()
+    properties = schema["properties"]
+    for key in _MEDIA_TYPES.keys() & properties.keys():
+        # A node's prompt or script is what its form is mostly opened for.
+        properties = {key: {}} | properties
+        properties[key] = {"contentMediaType": _MEDIA_TYPES[key]} | schema["properties"][key]
+    return {
+        "name": name,
+        "type": name,
+        "group": group,
+        "description": (getdoc(operator) or "").replace("`", ""),
+        "config": {},
+        "schema": schema | {"properties": properties},
+        "ports": ports_of(name, operator.traits),
+    }
+
+
+def _plugin_kinds(root: Path | None) -> Iterator[dict[str, Any]]:
+    plain = _kind("Plugin", PluginNode, "Plugins")
+    yield plain
+    for offer in list_operators(root):
+        inputs, outputs = (
+            None if ports is None else [port.name for port in ports]
+            for ports in (offer.inputs, offer.outputs)
+        )
+        config = {"plugin": offer.plugin, "function": offer.function}
+        properties = offer.config_schema.get("properties", {}) | plain["schema"]["properties"]
+        yield plain | {
+            "name": ".".join(filter(None, config.values())),
+            "description": offer.description or ("" if offer.function else "A source of events."),
+            "config": {key: value for key, value in config.items() if value},
+            "schema": offer.config_schema | {"properties": properties},
+            "ports": ports_of("Plugin", Traits(inputs=inputs, outputs=outputs)),
+        }

@@ -1,0 +1,187 @@
+"""Folds one run's events into the steps that the page shows."""
+
+import json
+import string
+import time
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from agenarc.engine import events
+from agenarc.engine.plan import Plan
+from agenarc.engine.state import ExecutionContext
+from agenarc.engine.values import as_json_data
+from agenarc.redaction import Redactor
+from agenarc.runtime import RunResult
+from agenarc.tape import Call
+
+MOST_STEPS = 5000
+
+_LONGEST_TEXT = 20_000
+_MOST_ITEMS = 200
+_WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
+_PRIVATE_KEY = "-----BEGIN"
+
+Data = dict[str, Any]
+_Place = tuple[events.Scope, str]
+
+
+class Trace:
+    """A listener. `publish` gets each change, and `faults` gives the run's faults so far."""
+
+    def __init__(
+        self,
+        run_id: str,
+        plan: Plan,
+        payload: Any,
+        redactor: Redactor,
+        publish: Callable[[Data], None] | None = None,
+        faults: Callable[[], list[Call]] = list,
+    ) -> None:
+        self.id = run_id
+        self.payload = payload
+        self.status = "running"
+        self.context: ExecutionContext | None = None
+        self._plan = plan
+        self._redactor = redactor
+        self._publish = publish
+        self._faults = faults
+        self._faults_placed = 0
+        self._started, self._zero = time.time(), time.perf_counter()
+        self._steps: list[Data] = []
+        self._omitted = 0
+        self._under_way: dict[_Place, int] = {}
+        self._unsent: dict[int, str] = {}
+        self._ending: Data = {"answer": None, "error": None, "context": None}
+
+    def as_data(self) -> Data:
+        return {
+            "id": self.id,
+            "started": round(self._started * 1000),
+            "status": self.status,
+            "input": None if self.payload is None else shown_as_text(self.payload, self._redactor),
+            "timed": self._publish is not None,
+            "omittedSteps": self._omitted,
+            "steps": self._steps,
+            **self._ending,
+        }
+
+    def finish(self, result: RunResult) -> None:
+        self.context = result.context
+        answer = None if result.status == "failed" else shown_as_text(result.answer, self._redactor)
+        self._ending = {"answer": answer, "context": self._shown(result.context.values)}
+        self.end(result.status, result.error)
+
+    def end(self, status: str, error: str | None) -> None:
+        self.status, self._ending["error"] = status, error
+        for index in self._under_way.values():
+            self._steps[index] |= {"state": "stopped", "end": self._now()}
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.RunStarted | events.RunFinished):
+            return
+        place = (event.scope, event.node)
+        begins = isinstance(event, events.NodeStarted | events.NodeGated)
+        index = self._add_step(place) if begins else self._under_way.get(place)
+        if index is None:
+            return
+        if isinstance(event, events.TextStreamed):
+            self._stream(index, event.text)
+            return
+        self._update(index, event)
+        if self._steps[index]["state"] != "running":
+            del self._under_way[place]
+        self._send({"kind": "step", "index": index, "step": self._steps[index]})
+
+    def _add_step(self, place: _Place) -> int | None:
+        if len(self._steps) == MOST_STEPS:
+            self._omitted += 1
+            return None
+        scope, node = place
+        plan = self._plan
+        for name in (*scope, node):
+            step = plan.steps[plan.graph.numbers[name]]
+            plan = step.traits.child or plan
+        self._under_way[place] = len(self._steps)
+        self._steps.append(
+            {"scope": scope, "node": node, "label": step.node.label or node, "state": "running"}
+            | {"start": self._now(), "end": None, "inputs": {}, "outputs": {}, "error": None}
+            | {"printed": "", "streamed": "", "calls": [], "faults": []}
+        )
+        return self._under_way[place]
+
+    def _update(self, index: int, event: events.Event) -> None:
+        step = self._steps[index]
+        end = step["end"] or self._now()
+        match event:
+            case events.NodeStarted(inputs=inputs):
+                step["inputs"] = self._shown(inputs)
+            case events.NodeGated():
+                step |= {"state": "gated", "end": step["start"]}
+            case events.CheckpointSaved(when="after"):
+                # Nodes that overlap are reported as finished in file order, which may be later.
+                step["end"] = end
+            case events.AttemptFailed(error=error):
+                step |= {"state": "failed", "end": end, "error": error}
+            case events.NodeFinished(state=state, outputs=outputs, error=error):
+                step |= {"state": state, "end": end, "error": error}
+                step["outputs"] = self._shown(outputs)
+            case events.Printed(text=text):
+                step["printed"] = self._shown(step["printed"] + text)
+            case events.ModelCalled(_, _, provider, model, sent, received, error):
+                tokens = {"tokensIn": sent, "tokensOut": received}
+                step["calls"].append({"provider": provider, "model": model, **tokens})
+                rest = self._unsent.pop(index, "")
+                step["streamed"] = "" if error else step["streamed"] + self._redactor.text(rest)
+                # A played tape is asked by one node at a time, so new faults are this node's.
+                faults = self._faults()[self._faults_placed :]
+                self._faults_placed += len(faults)
+                step["faults"] += [{"outcome": c.outcome, "detail": c.detail} for c in faults]
+
+    def _stream(self, index: int, piece: str) -> None:
+        """The last word waits for the next piece, with which it could turn out to be a key."""
+        text = self._unsent.get(index, "") + piece
+        ready = "" if _PRIVATE_KEY in text else text.rstrip(_WORD_CHARACTERS)
+        self._unsent[index] = text[len(ready) :]
+        if ready := self._redactor.text(ready):
+            self._steps[index]["streamed"] += ready
+            self._send({"kind": "text", "index": index, "text": ready})
+
+    def _send(self, update: Data) -> None:
+        if self._publish:
+            self._publish(update | {"run": self.id})
+
+    def _now(self) -> float:
+        # The page keeps the spelling of a number such as 2.0, and could then not add it up.
+        milliseconds = round((time.perf_counter() - self._zero) * 1000, 2)
+        return int(milliseconds) if milliseconds.is_integer() else milliseconds
+
+    def _shown(self, value: Any) -> Any:
+        return _shown(value, self._redactor)
+
+
+def shown_as_text(value: Any, redactor: Redactor) -> str:
+    if value is None or isinstance(value, str):
+        return redactor.text(value or "")
+    return json.dumps(_shown(value, redactor), ensure_ascii=False, indent=2)
+
+
+def _shown(value: Any, redactor: Redactor) -> Any:
+    """Secrets go before anything is cut, since half a key would not be recognised."""
+    try:
+        return _shortened(redactor.data(as_json_data(value)))
+    except RecursionError:
+        return {"(not shown)": "It contains itself, or is nested very deeply."}
+
+
+def _shortened(value: Any) -> Any:
+    if isinstance(value, str):
+        more = len(value) - _LONGEST_TEXT
+        return f"{value[:_LONGEST_TEXT]}… ({more:,} more characters)" if more > 0 else value
+    if not isinstance(value, list | dict):
+        return value
+    rest = [f"{len(value) - _MOST_ITEMS:,} more"] * (len(value) > _MOST_ITEMS)
+    if isinstance(value, list):
+        return [*map(_shortened, value[:_MOST_ITEMS]), *(f"… {note}" for note in rest)]
+    kept = {key: _shortened(item) for key, item in islice(value.items(), _MOST_ITEMS)}
+    return kept | {"…": note for note in rest}

@@ -1,0 +1,198 @@
+"""The files of the bundle that is open. Every path from the page goes through `locate`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path, PurePath
+
+from agenarc.documents import read_text, write_atomically
+from agenarc.errors import AgenArcError, FileError
+from agenarc.protocol.bundle import FLOW_FILE, MANIFEST_FILE, Location, Opener, inside
+from agenarc.protocol.parsing import parse_json, read_manifest
+from agenarc.protocol.problems import Report
+from agenarc.vfs.files import MAX_FILE_BYTES
+
+LAYOUT_SUFFIX = ".layout.json"
+
+_MOST_LISTED = 5000
+_NOT_THE_BUNDLES = ("__pycache__", "node_modules")
+_BOM = "\ufeff"
+
+
+class ChangedOnDisk(FileError):
+    """Writing the file would lose what someone else wrote."""
+
+
+class Workspace:
+    """A folder, which may be empty or yet to be made; a zip; or a bare flow."""
+
+    def __init__(self, path: Path, cleanup: ExitStack) -> None:
+        self.location = location = Location.of(path)
+        self.is_bare = location.path.suffix.lower() == ".json" and not location.path.is_dir()
+        self.is_zipped = location.path.is_file() and not self.is_bare
+        self.root = location.path
+        if self.is_bare:
+            self.root = location.path.parent
+        elif self.is_zipped:
+            self.root = Opener(cleanup, []).open(location).root or self.root
+        elif not _may_be_a_bundle(self.root):
+            raise FileError(
+                location.name,
+                f"not a bundle: it has no {FLOW_FILE}. To start a new one, name an empty folder, "
+                "or one whose name ends in .agrc.",
+            )
+
+    @property
+    def takes_files(self) -> bool:
+        return not self.is_bare and not self.is_zipped
+
+    def reference(self, bundle: Path) -> dict[str, str] | None:
+        """What the page calls a bundle and its flow's file. None if it may not open them."""
+        if self.is_bare:
+            return {"bundle": "", "file": bundle.name} if bundle == self.location.path else None
+        is_flow = bundle != self.root and bundle.suffix.lower() == ".json"
+        if not bundle.is_relative_to(self.root) or (bundle.is_file() and not is_flow):
+            return None
+        flow = bundle if is_flow else Path(os.path.normpath(bundle / _entry_of(bundle)))
+        if not flow.is_relative_to(self.root):
+            return None
+        folder = "" if bundle == self.root else self.name_of(bundle)
+        return {"bundle": folder, "file": self.name_of(flow)}
+
+    def location_of(self, bundle: str) -> Location:
+        """The bundle that the page has named: a child, or with no name the one that is open."""
+        path = self.locate(bundle) if bundle else self.location.path if self.is_bare else self.root
+        return Location(path, str(Path(self.location.name, bundle)), str(path), self.is_zipped)
+
+    def name_of(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def locate(self, name: str) -> Path:
+        """Judged by where the file really is, so that a link or `..` gains nothing."""
+        path = None if PurePath(name).anchor else inside(self.root, name)
+        if path is None or path == self.root:
+            raise FileError(name, "this path or link leaves the bundle.")
+        if self.is_bare:
+            flow = self.location.path
+            if path not in (flow, flow.with_suffix(LAYOUT_SUFFIX)):
+                raise FileError(name, "a bare flow has no files; open its folder instead.")
+        elif any(map(_is_hidden, path.relative_to(self.root).parts)):
+            raise FileError(name, "the IDE leaves hidden files and caches alone.")
+        return path
+
+    def files(self) -> list[str]:
+        if self.is_bare:
+            return [self.location.path.name]
+        return list(islice(self._walk(), _MOST_LISTED))
+
+    def _walk(self) -> Iterator[str]:
+        for folder, children, names in os.walk(self.root):
+            children[:] = sorted(child for child in children if not _is_hidden(child))
+            yield from (self.name_of(Path(folder, n)) for n in sorted(names) if not _is_hidden(n))
+
+    def version(self, name: str) -> str | None:
+        """Changes when the file does. None if there is none."""
+        return _version_of(self._content(name))
+
+    def read(self, name: str) -> tuple[str, str | None]:
+        """The text and its version. `save` puts back the byte order mark and the line ends."""
+        content = self._content(name)
+        text = _decoded(name, content).removeprefix(_BOM)
+        return (text.replace("\r\n", "\n") if _is_crlf(text) else text), _version_of(content)
+
+    def save(self, name: str, text: str, version: str | None) -> str | None:
+        """`version` is that of the text that was edited, and None for a new file."""
+        path, old = self._writable(name), self._content(name)
+        if _version_of(old) != version:
+            problem = "has changed on disk since it was opened." if version else "exists already."
+            raise ChangedOnDisk(name, problem)
+        before = _decoded(name, old)
+        text = text.replace("\n", "\r\n") if _is_crlf(before) else text
+        with _explained(name):
+            content = (_BOM * before.startswith(_BOM) + text).encode()
+        _check_size(name, len(content))
+        write_atomically(path, content)
+        return _version_of(content)
+
+    def rename(self, name: str, to: str) -> None:
+        source, target = self._entry(name), self._writable(to)
+        if os.path.lexists(target):
+            raise FileError(to, "exists already.")
+        with _explained(name):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.rename(target)
+
+    def delete(self, name: str) -> None:
+        with _explained(name):
+            self._entry(name).unlink()
+
+    def _entry(self, name: str) -> Path:
+        """For a link this is the link itself, and not the file that it leads to."""
+        self._writable(name)
+        entry = Path(name)
+        folder = self.root if entry.parent == Path() else self.locate(str(entry.parent))
+        return folder / entry.name
+
+    def _writable(self, name: str) -> Path:
+        if self.is_zipped:
+            raise AgenArcError("A zipped bundle is read-only. Unzip it to edit it.")
+        if name.endswith("/"):
+            raise FileError(name, "this is a folder. Add the file's name.")
+        return self.locate(name)
+
+    def _content(self, name: str) -> bytes | None:
+        path = self.locate(name)
+        with _explained(name):
+            if not path.exists():
+                return None
+            if not path.is_file():
+                raise FileError(name, "is not a file.")
+            _check_size(name, path.stat().st_size)
+            return path.read_bytes()
+
+
+def _may_be_a_bundle(folder: Path) -> bool:
+    """So that a slip such as `visualize ~` does not put a whole home folder on the page."""
+    names = {path.name for path in folder.glob("*") if not _is_hidden(path.name)}
+    return not names or folder.suffix == ".agrc" or not names.isdisjoint((FLOW_FILE, MANIFEST_FILE))
+
+
+def _entry_of(folder: Path) -> str:
+    with suppress(FileError):  # Analysing the flow reports a broken manifest.
+        data = parse_json(read_text(folder / MANIFEST_FILE), MANIFEST_FILE)
+        return read_manifest(data, Report(MANIFEST_FILE, [])).entry
+    return FLOW_FILE
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in _NOT_THE_BUNDLES
+
+
+def _is_crlf(text: str) -> bool:
+    return 0 < text.count("\r\n") == text.count("\n")
+
+
+def _version_of(content: bytes | None) -> str | None:
+    return None if content is None else sha256(content).hexdigest()
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise FileError(name, f"{size:,} bytes is over the limit of 10 MB for a file.")
+
+
+def _decoded(name: str, content: bytes | None) -> str:
+    with _explained(name):
+        return (content or b"").decode()
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FileError(name, f"{error.strerror}.") from error
+    except UnicodeError as error:
+        raise FileError(name, "is not UTF-8 text, so it cannot be edited here.") from error
