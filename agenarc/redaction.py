@@ -59,9 +59,13 @@ def map_text(data: Any, change: Callable[[str, str | None], str], key: str | Non
     return data
 
 
+def is_secret_name(name: str) -> bool:
+    return _SECRET_VARIABLE.search(name.upper()) is not None
+
+
 def environment_secrets() -> list[str]:
     """The values of variables with names like OPENAI_API_KEY or GITHUB_TOKEN."""
-    return [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name.upper())]
+    return [value for name, value in os.environ.items() if is_secret_name(name)]
 
 
 class Redactor:

@@ -1,14 +1,14 @@
 """Shows a run in a terminal: the answer on standard output, all else on standard error."""
 
 import json
-import math
 import re
 import string
 import sys
-from typing import Any
+from typing import Any, TextIO
 
 from agenarc.engine import events
 from agenarc.engine.plan import Plan
+from agenarc.engine.values import as_json_data
 from agenarc.operators.basic import Log
 from agenarc.redaction import Redactor, apply_edits
 from agenarc.runtime import RunResult
@@ -31,26 +31,12 @@ def show_warnings(plan: Plan) -> None:
         note(f"warning: {more} more; `agenarc validate` lists them all.")
 
 
-def as_json_data(value: Any) -> Any:
-    """Scripts can give sets, bytes, dates and NaN, none of which JSON has."""
-    if isinstance(value, dict):
-        return {k if isinstance(k, str) else str(k): as_json_data(v) for k, v in value.items()}
-    if isinstance(value, set | frozenset):
-        return sorted(map(as_json_data, value), key=lambda item: (str(type(item)), repr(item)))
-    if isinstance(value, list | tuple):
-        return [as_json_data(item) for item in value]
-    if isinstance(value, int) and value.bit_length() > 14_000:  # Python will not print it.
-        return hex(value)
-    if value is None or isinstance(value, str | int):
-        return value
-    return value if isinstance(value, float) and math.isfinite(value) else str(value)
-
-
 class _AnswerLine:
     """Prints text as it comes, and still catches a secret that is split between two pieces."""
 
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self, redactor: Redactor, out: TextIO) -> None:
         self.text = ""
+        self._out = out
         self._redactor = redactor
         self._printed = 0
         self._word_start = 0
@@ -66,14 +52,15 @@ class _AnswerLine:
     def end(self) -> None:
         if self.text:
             self._print(len(self.text))
-            print(flush=True)
+            print(file=self._out, flush=True)
         self.text, self._printed, self._word_start = "", 0, 0
 
     def _print(self, end: int) -> None:
         shown = self._printed - self._word_start
         edits = self._redactor.edits(self.text[self._word_start : end])
         unshown = [(max(a - shown, 0), b - shown, new) for a, b, new in edits if b > shown]
-        print(apply_edits(self.text[self._printed : end], unshown), end="", flush=True)
+        piece = apply_edits(self.text[self._printed : end], unshown)
+        print(piece, end="", file=self._out, flush=True)
         self._printed = max(self._printed, end)
 
 
@@ -90,7 +77,8 @@ class Display:
         self._verbose = verbose
         self._logs = logs
         self._answering = None if as_json else _answering_node(plan)
-        self._answer = _AnswerLine(redactor)
+        # Taken now, since what plugins print during the run is sent to standard error.
+        self._answer = _AnswerLine(redactor, sys.stdout)
         self._last_log: str | None = None
 
     def __call__(self, event: events.Event) -> None:

@@ -33,8 +33,21 @@ def _heading(plan: Plan) -> Iterator[str]:
         if nodes := [step.id for step in member.steps if step.traits.unconfined]:
             place = "" if member is plan else f" in {member.bundle.location.name}"
             yield f"Runs unconfined (developer) Python with your rights{place}: {', '.join(nodes)}"
-        if member.bundle.root and any(member.bundle.root.glob("**/plugins/*/agenarc.json")):
-            yield f"Has plugins, which run with your rights: {member.bundle.location.name}"
+    yield from _plugins(plan)
+
+
+def _plugins(plan: Plan) -> Iterator[str]:
+    from agenarc.plugins.discovery import Catalog
+
+    used = [step.traits.plugin for member in plan.family() for step in member.steps]
+    embedded = [p for member in plan.family() for p in Catalog(member.bundle.root).embedded]
+    names = dict.fromkeys(
+        f"{plugin.name} ({plugin.manifest.kind}, {plugin.origin})"
+        for plugin in (*used, *embedded)
+        if plugin and plugin.origin != "built-in"
+    )
+    if names:
+        yield f"Has plugins, which run with your rights: {', '.join(names)}"
 
 
 def _structure(plan: Plan) -> Iterator[str]:
@@ -42,6 +55,9 @@ def _structure(plan: Plan) -> Iterator[str]:
     for step in plan.steps:
         node, child = step.node, step.traits.child
         yield f"  [{node.type}] {node.id}" + (f": {node.label}" if node.label else "")
+        if plugin := step.traits.plugin:
+            function = step.config.get("function") or "a source of events"
+            yield f"      plugin: {plugin.name}, {function}"
         if child:
             yield f"      bundle: {child.bundle.location.name}"
         outputs = [port.name for port in node.outputs] or (child and step.traits.outputs)

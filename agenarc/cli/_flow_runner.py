@@ -7,7 +7,7 @@ import io
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -56,7 +56,7 @@ def run_and_exit(
 
     result = None
     try:
-        with open_tape(tape, record, tell=note) as link:
+        with open_tape(tape, record, tell=note) as link, redirect_stdout(sys.stderr):
             verify = link.player.close if link and link.player else None
             result = asyncio.run(run(tape=link, verify=verify))
             if result.status == "failed":

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,12 @@ from agenarc.cli._flow_outline import outline
 from agenarc.cli._flow_runner import print_any_text
 from agenarc.config import home
 from agenarc.documents import read_text, write_atomically
-from agenarc.engine.plan import Plan
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError, did_you_mean
 from agenarc.protocol.parsing import parse_json
 from agenarc.redaction import Redactor
-from agenarc.runtime import Runtime, TapeLink, open_flow
+from agenarc.runtime import Runtime, TapeLink
+from agenarc.runtime.reloading import LiveFlow
 
 _QUIT = (":quit", ":exit", ":q", "quit", "exit", "q")
 _COMMANDS = {
@@ -35,7 +35,7 @@ _HISTORY_LINES = 1000
 
 
 class Shell:
-    _plan: Plan
+    _flow: LiveFlow
 
     def __init__(self, tape: TapeLink | None, mode: Mode, *, logs: bool, results: bool) -> None:
         self._tape = tape
@@ -54,12 +54,15 @@ class Shell:
         with self._bundles, asyncio.Runner() as loop, _line_editing(self._runtime.redactor):
             self._load(bundle)
             if self._interactive:
-                note(f"Talking to {self._plan.bundle.location.name}. :help lists the commands.")
+                note(
+                    f"Talking to {self._flow.plan.bundle.location.name}. :help lists the commands."
+                )
             try:
                 for line in self._lines():
                     exit_code = max(exit_code, self._handle(line, loop))
             finally:
-                loop.run(self._runtime.aclose())
+                with redirect_stdout(sys.stderr):
+                    loop.run(self._runtime.aclose())
         return EXIT_PASSED if self._interactive else exit_code
 
     def _lines(self) -> Iterator[str]:
@@ -95,21 +98,24 @@ class Shell:
             return EXIT_FAILED
 
     async def _turn(self, payload: Any) -> int:
+        with redirect_stdout(sys.stderr):  # What plugins print is no part of an answer.
+            await self._flow.refresh(self._runtime)
         display = Display(
-            self._plan,
+            self._flow.plan,
             self._runtime.redactor,
             as_json=False,
             verbose=self._results,
             logs=self._logs,
         )
-        result = await self._runtime.run(
-            self._plan,
-            {"payload": payload, "_session_first_run": self._context is None},
-            context=self._context,
-            tape=self._tape,
-            listener=display,
-            concurrency=self._mode.concurrency,
-        )
+        with redirect_stdout(sys.stderr):
+            result = await self._runtime.run(
+                self._flow.plan,
+                {"payload": payload, "_session_first_run": self._context is None},
+                context=self._context,
+                tape=self._tape,
+                listener=display,
+                concurrency=self._mode.concurrency,
+            )
         display.finish(result)
         # A failed turn is forgotten, or its unanswered question would spoil the history.
         if result.status != "failed":
@@ -122,7 +128,7 @@ class Shell:
             self._context = None
             note("The conversation is forgotten.")
         elif name == ":info":
-            print(outline(self._plan))
+            print(outline(self._flow.plan))
         elif name == ":logs":
             self._logs = not self._logs
             note(f"Logs are {'on' if self._logs else 'off'}.")
@@ -143,9 +149,9 @@ class Shell:
             raise AgenArcError(f"unknown command {name}.{did_you_mean(name, _COMMANDS)} Try :help.")
 
     def _load(self, bundle: Path) -> None:
-        self._plan = self._bundles.enter_context(open_flow(bundle))
+        self._flow = self._bundles.enter_context(LiveFlow(bundle, note, always_pinned=False))
         self._context = None
-        show_warnings(self._plan)
+        show_warnings(self._flow.plan)
 
 
 @contextmanager

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from agenarc.engine.events import CheckpointSaved, NodeStarted
 from agenarc.engine.journal import Attempt, AttemptKey
-from agenarc.engine.operator import Call, Halt, NodeFailure, Outputs
+from agenarc.engine.operator import Call, Halt, InFlight, NodeFailure, Outputs
+from agenarc.engine.plan import Plan
 from agenarc.engine.templates import Key
 from agenarc.errors import AgenArcError
 from agenarc.protocol.parsing import describe
@@ -33,11 +34,17 @@ def fill_templates(call: Call) -> None:
     facts["_node_config"] = call.config
 
 
+def environment_value(plan: Plan, key: Key) -> str | None:
+    """The value of `{{env.NAME}}`, if the manifest allows it. None for any other key."""
+    allowed = plan.bundle.manifest.permissions.allowed_env
+    return (
+        os.environ.get(key[1]) if key[0] == "env" and len(key) == 2 and key[1] in allowed else None
+    )
+
+
 def _lookup(run: "Run", key: Key) -> Any:
-    allowed = run.plan.bundle.manifest.permissions.allowed_env
-    if key[0] == "env" and len(key) == 2 and key[1] in allowed:
-        return os.environ.get(key[1])
-    return run.context.lookup(key)
+    value = environment_value(run.plan, key)
+    return run.context.lookup(key) if value is None else value
 
 
 async def attempt(call: Call, filled: bool = False) -> Attempt:
@@ -98,11 +105,7 @@ def _begin(call: Call, key: AttemptKey) -> None:
         return
     call.interrupted = key in shared.journal.in_flight
     if call.interrupted and not step.node.idempotent and not shared.rerun_in_flight:
-        raise Halt(
-            f"Node '{step.id}' was under way when the run stopped, and is marked "
-            "idempotent: false, so it may already have had its effect. Check, and to run it "
-            f"again: agenarc resume {shared.run_id} --rerun-in-flight"
-        )
+        raise InFlight(step.id, shared.run_id)
     shared.journal.save(begun=key)
     call.run.emit(CheckpointSaved(*call.place, "before"))
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agenarc.engine.database import Database
+from agenarc.engine.database import Database, StoreError
 from agenarc.engine.operator import Halt
 from agenarc.errors import AgenArcError
 
@@ -26,6 +26,10 @@ _MIGRATIONS = [
     ]
 ]
 _RUNS = "SELECT id, bundle, started, status, settings FROM runs"
+
+
+class Claimed(Halt):
+    """Someone else holds the claim."""
 
 
 class StoredRun(NamedTuple):
@@ -63,6 +67,15 @@ class CheckpointStore:
             found = f"{len(runs)} runs have" if runs else "No run has"
             raise AgenArcError(f"{found} an id that starts '{run_id}'. `agenarc runs` lists them.")
         return runs[0]
+
+    def get(self, run_id: str) -> StoredRun | None:
+        return next(iter(self._select("WHERE id = ?", run_id)), None)
+
+    def forget(self, run_id: str) -> None:
+        """Removes a run that nobody will resume."""
+        with self._database.transaction(durable=False) as database:
+            _delete(database, [(run_id,)])
+        self._remove_lock(run_id)
 
     def _select(self, clause: str, *parameters: Any) -> list[StoredRun]:
         if self._database.path and not self._database.path.exists():
@@ -103,7 +116,7 @@ class CheckpointStore:
         """Keeps anyone else from running `run_id`. The claim ends with the process."""
         lock = None if run_id in self._claimed else self._lock(run_id, wait=0.5)
         if lock is None:
-            raise Halt(f"Run {run_id} is still running. Wait for it, or stop it first.")
+            raise Claimed(f"Run {run_id} is still running. Wait for it, or stop it first.")
         self._claimed.add(run_id)
         try:
             with closing(lock):
@@ -111,6 +124,9 @@ class CheckpointStore:
         finally:
             self._claimed.remove(run_id)
         # Only once the run is over: until then, every claimant must lock the same file.
+        self._remove_lock(run_id)
+
+    def _remove_lock(self, run_id: str) -> None:
         if path := self._lock_path(run_id):
             with suppress(OSError):
                 path.unlink()
@@ -127,7 +143,9 @@ class CheckpointStore:
             lock = sqlite3.connect(path or ":memory:", timeout=wait, isolation_level=None)
         except (OSError, sqlite3.Error) as error:
             advice = "Set AGENARC_CHECKPOINT_DIR to a folder that can be written."
-            raise Halt(f"{self._folder}: cannot hold checkpoints: {error}. {advice}") from error
+            raise StoreError(
+                f"{self._folder}: cannot hold checkpoints: {error}. {advice}"
+            ) from error
         try:
             lock.execute("PRAGMA journal_mode = OFF")
             lock.execute("BEGIN EXCLUSIVE")
@@ -145,6 +163,9 @@ class CheckpointStore:
 
 def _prune(database: sqlite3.Connection) -> None:
     query = "SELECT id FROM runs WHERE finished NOT NULL ORDER BY finished DESC LIMIT -1 OFFSET ?"
-    old = database.execute(query, (KEPT_FINISHED_RUNS,)).fetchall()
-    database.executemany("DELETE FROM checkpoints WHERE run = ?", old)
-    database.executemany("DELETE FROM runs WHERE id = ?", old)
+    _delete(database, database.execute(query, (KEPT_FINISHED_RUNS,)).fetchall())
+
+
+def _delete(database: sqlite3.Connection, ids: list[tuple[str]]) -> None:
+    database.executemany("DELETE FROM checkpoints WHERE run = ?", ids)
+    database.executemany("DELETE FROM runs WHERE id = ?", ids)

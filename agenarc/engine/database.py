@@ -11,6 +11,10 @@ from agenarc.engine.operator import Halt
 _BUSY_SECONDS = 60
 
 
+class StoreError(Halt):
+    """A store cannot be used, whatever the run."""
+
+
 class Database:
     """Opened at first use; without a path it lives in memory.
 
@@ -36,7 +40,7 @@ class Database:
                 yield connection
         except (sqlite3.Error, OSError) as error:
             advice = "Check that it can be written; if it is damaged, move it away."
-            raise Halt(f"{self.path}: cannot be used: {error}. {advice}") from error
+            raise StoreError(f"{self.path}: cannot be used: {error}. {advice}") from error
 
     def _open(self) -> sqlite3.Connection:
         if self.path and not self.path.exists():
@@ -57,7 +61,7 @@ class Database:
     def _version(self, connection: sqlite3.Connection) -> int:
         version: int = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > len(self._migrations):
-            raise Halt(
+            raise StoreError(
                 f"{self.path}: has format {version}, and this AgenArc reads up to "
                 f"{len(self._migrations)}. Upgrade AgenArc."
             )

@@ -16,15 +16,15 @@ A key is [path through SubGraphs, node id, which of the node's attempts].
 """
 
 import json
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from agenarc.engine.checkpoints import CheckpointStore
-from agenarc.engine.operator import Halt, Held, NodeFailure, Outputs
+from agenarc.engine.operator import Held, NodeFailure, Outputs, Unresumable
+from agenarc.engine.secrets import SecretCodec
 from agenarc.engine.state import Changes, ExecutionContext
-from agenarc.engine.values import Codec, Unstorable, tagged
-from agenarc.redaction import MIN_SECRET_LENGTH, Redactor
+from agenarc.engine.values import Unstorable, tagged
+from agenarc.redaction import MIN_SECRET_LENGTH
 
 AttemptKey = tuple[str, str, int]
 
@@ -41,15 +41,11 @@ class Attempt(NamedTuple):
     partial: bool
 
 
-class _JournalCodec(Codec):
-    """Stores a known secret by name, so that resuming can put it back, and others not at all."""
+class _JournalCodec(SecretCodec):
+    """Stores each long text once, and text with a key that has no name not at all."""
 
     def __init__(self, secrets: Mapping[str, str]) -> None:
-        self._secrets = secrets
-        self._names = {v: name for name, v in secrets.items() if len(v) >= MIN_SECRET_LENGTH}
-        longest_first = sorted(self._names, key=len, reverse=True)
-        self._splitter = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
-        self._redactor = Redactor(self._names)
+        super().__init__(secrets)
         self._encoded: dict[str, Any] = {}
         self.texts: list[Any] = []
 
@@ -57,21 +53,23 @@ class _JournalCodec(Codec):
         if len(text) < MIN_SECRET_LENGTH:
             return text
         if text not in self._encoded:
-            encoded = self._without_secrets(text)
+            try:
+                encoded = super().encode_text(text)
+            except Unstorable:
+                encoded = tagged("lost", "text that looks like a secret key")
             if len(text) >= _LONG_TEXT:
                 self.texts.append(encoded)
                 encoded = tagged("text", len(self.texts) - 1)
             self._encoded[text] = encoded
         return self._encoded[text]
 
-    def _without_secrets(self, text: str) -> Any:
-        pieces = self._splitter.split(text)
-        if any(self._redactor.edits(piece) for piece in pieces[::2]):
-            return tagged("lost", "text that looks like a secret key")
-        if len(pieces) == 1:
-            return text
-        pieces[1::2] = [self._names[secret] for secret in pieces[1::2]]
-        return tagged("secrets", pieces)
+    def without_other_keys(self, text: str) -> str:
+        if self.redactor.edits(text):
+            raise Unstorable("a resumed run must not go on with altered text.")
+        return text
+
+    def missing_secret(self, name: str) -> str:
+        raise Unstorable(f"it used the secret {name}, which is not set now. Set it.")
 
     def encode_unknown(self, value: Any) -> Any:
         return tagged("lost", f"a value of type {type(value).__name__}")
@@ -87,12 +85,7 @@ class _JournalCodec(Codec):
             return self.decode(self.texts[content])
         if kind == "lost":
             raise Unstorable(f"it handled {content}, which a checkpoint does not keep.")
-        if kind != "secrets":
-            return super().decode_tagged(kind, content)
-        for name in content[1::2]:
-            if name not in self._secrets:
-                raise Unstorable(f"it used the secret {name}, which is not set now. Set it.")
-        return "".join(self._secrets[p] if i % 2 else p for i, p in enumerate(content))
+        return super().decode_tagged(kind, content)
 
 
 class Journal:
@@ -149,7 +142,7 @@ class Journal:
                 for key, *result in body["attempts"]:
                     self.recorded[tuple(key)] = _attempt(*self._codec.decode(result))
         except Unstorable as error:
-            raise Halt(f"Run {self._run_id} cannot be resumed: {error}") from error
+            raise Unresumable(f"Run {self._run_id} cannot be resumed: {error}") from error
         begun = {tuple(key) for body in bodies for key in body.get("begun", ())}
         self.in_flight = begun - self.recorded.keys()
         self.error = bodies[-1].get("error")

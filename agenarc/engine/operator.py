@@ -36,6 +36,22 @@ class Halt(AgenArcError):
     """Stops the run where it is. No error handling applies, and the run can be resumed."""
 
 
+class Unresumable(Halt):
+    """A stored run cannot go on as things stand. Nothing of it has been done again."""
+
+
+class InFlight(Halt):
+    """A resumed run has come to a node that may have had its effect, and must not have it twice."""
+
+    def __init__(self, node: str, run_id: str) -> None:
+        self.reason = (
+            f"Node '{node}' was under way when the run stopped, and is marked "
+            "idempotent: false, so it may already have had its effect."
+        )
+        advice = f"Check, and to run it again: agenarc resume {run_id} --rerun-in-flight"
+        super().__init__(f"{self.reason} {advice}")
+
+
 class NodeSettings(BaseModel):
     """A node's `config`. Values are coerced, because a template always gives text."""
 
@@ -72,6 +88,10 @@ class Traits(NamedTuple):
     """It runs the bundle's own code with the user's rights."""
     timeout: float | None = 300
     child: "Plan | None" = None
+    plugin: Any = None
+    """The plugin that it names. The engine does not look inside."""
+    ports_are_hints: bool = False
+    """It may have outputs that it does not list, so an edge from another only warns."""
 
 
 class Site(NamedTuple):

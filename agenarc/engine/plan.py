@@ -64,6 +64,8 @@ class Plan:
         self.steps = steps
         self.joins = {step.number for step in steps if step.traits.joins}
         self.warnings: list[Problem] = []
+        # A Runtime_Reload node has asked that the next run use the bundle as it is on disk.
+        self.is_outdated = False
 
     def family(self) -> Iterator["Plan"]:
         """This plan and those of its SubGraphs at any depth, each once."""
@@ -73,6 +75,10 @@ class Plan:
     def _family(self) -> dict["Plan", None]:
         children = (step.traits.child for step in self.steps)
         return {self: None} | {p: None for child in children if child for p in child.family()}
+
+    @cached_property
+    def has_plugins(self) -> bool:
+        return any(step.traits.plugin for plan in self.family() for step in plan.steps)
 
     @cached_property
     def digest(self) -> str:

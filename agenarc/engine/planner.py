@@ -18,6 +18,7 @@ from agenarc.protocol.parsing import UNREADABLE, describe, keys_of, warn_of_keys
 from agenarc.protocol.problems import Report
 from agenarc.protocol.schema import Node
 from agenarc.vfs.files import AddressError, BundleFiles, NoSuchFile
+from agenarc.vfs.pins import Pins
 
 _OUTPUTS = "outputs."
 _FAILURE_PORTS = ("error", "success")
@@ -38,12 +39,13 @@ class Planner:
         operators: Mapping[str, Operator],
         report: Report,
         load_child: Callable[[str, str], Plan | None],
+        pins: Pins | None = None,
     ) -> None:
         self._bundle = bundle
         self._operators = operators
         self._report = report
         self._load_child = load_child
-        self._files = BundleFiles(bundle)
+        self._files = BundleFiles(bundle, pins)
         self._ids = {node.id: None for node in bundle.flow.nodes}
         self._wired = {e.source for e in bundle.flow.edges if e.source_port in _FAILURE_PORTS}
         self._writes_files = any(

@@ -3,6 +3,7 @@
 What JSON lacks is written `{"$": KIND, "v": CONTENT}`. A kind may be added, but never changed.
 """
 
+import math
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
@@ -37,6 +38,21 @@ _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
 
 class Unstorable(AgenArcError):
     """A value has no stored form."""
+
+
+def as_json_data(value: Any) -> Any:
+    """Scripts can give sets, bytes, dates and NaN, none of which JSON has."""
+    if isinstance(value, dict):
+        return {k if isinstance(k, str) else str(k): as_json_data(v) for k, v in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(as_json_data, value), key=lambda item: (str(type(item)), repr(item)))
+    if isinstance(value, list | tuple):
+        return [as_json_data(item) for item in value]
+    if isinstance(value, int) and value.bit_length() > 14_000:  # Python will not print it.
+        return hex(value)
+    if value is None or isinstance(value, str | int):
+        return value
+    return value if isinstance(value, float) and math.isfinite(value) else str(value)
 
 
 def tagged(kind: str, content: Any) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Checks that edges and declarations name ports that exist."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from agenarc.engine.plan import Step
 from agenarc.graph.structure import Graph
@@ -15,18 +15,22 @@ def check_wiring(graph: Graph, steps: list[Step], flow: Flow, report: Report) ->
         if link.source_port and link.edge is not None:
             edge = flow.edges[link.edge]
             if problem := _missing_output(steps[link.source], link.source_port, report):
-                report.error(problem, edge.source, link.edge)
+                _about_outputs(steps[link.source], report)(problem, edge.source, link.edge)
             _check_target(steps[link.target], edge, link.target_port, link.edge, report)
     for step in steps:
         for key, port in step.stores.items():
             if problem := _missing_output(step, port, report):
-                report.error(f"output_to_context.{key}: {problem}", step.id)
+                _about_outputs(step, report)(f"output_to_context.{key}: {problem}", step.id)
         for name in step.defaults:
             if step.traits.inputs is not None and name not in step.traits.inputs:
                 report.warn(_no_port(step, "input", name, step.traits.inputs, report), step.id)
         for declared in step.node.outputs:
             if (real := step.traits.outputs) is not None and declared.name not in real:
                 report.warn(_no_port(step, "output", declared.name, real, report), step.id)
+
+
+def _about_outputs(step: Step, report: Report) -> Callable[..., None]:
+    return report.warn if step.traits.ports_are_hints and not step.node.outputs else report.error
 
 
 def _missing_output(step: Step, port: str, report: Report) -> str | None:

@@ -16,6 +16,7 @@ from agenarc.engine.operator import (
 )
 from agenarc.errors import did_you_mean
 from agenarc.operators.models.exchange import as_text
+from agenarc.operators.services import services_of
 from agenarc.vfs.files import SCHEME, AddressError, LeavesBundle, NoSuchFile
 
 _OPERATIONS = ("create", "update", "delete")
@@ -140,22 +141,25 @@ class AssetWriter(Operator):
 
 
 class RuntimeReload(Operator):
-    """Checks that the bundle's scripts compile, and lists them. Their next use reads them anew."""
+    """Takes up the bundle's edited scripts, prompts and plugins, unless any of them is broken."""
 
     class Settings(NodeSettings):
         target: Literal["plugins", "scripts", "both"] = "both"
 
-    traits = Traits(inputs=("target",), outputs=("success", "error", "reloaded_scripts"))
+    traits = Traits(
+        inputs=("target",), outputs=("success", "error", "reloaded_scripts"), effect=True
+    )
 
-    def run(self, call: Call) -> Outputs:
+    async def run(self, call: Call) -> Outputs:
         target = _one_of(_TARGETS, call, "target")
         root = call.run.plan.bundle.root
         reloaded = [] if target == "scripts" else ["plugins"]
         if target != "plugins" and root:
             for path in sorted(root.glob("scripts/*.py")):
                 name = f"scripts/{path.name}"
-                compile(call.files.read_source(SCHEME + name), name, "exec")
+                compile(call.files.read(SCHEME + name), name, "exec")
                 reloaded.append(name)
+        await services_of(call).reload(call, target)
         return {"success": True, "error": None, "reloaded_scripts": reloaded}
 
     def failure_outputs(self, call: Call, failure: NodeFailure) -> Outputs:

@@ -1,6 +1,7 @@
 """What the built-in operators need from outside the engine, for one run."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agenarc.engine.operator import Call
 
@@ -18,6 +19,10 @@ class Services(NamedTuple):
     """A tape is being played or recorded, so scripts get a fixed clock and seed."""
     rewinds_tape: bool
     """The run is resumed on the tape that it began on, whose used turns must be used again."""
+    plugins: Callable[[], Any]
+    """Gives the plugin host, which only the Plugin node looks into."""
+    reload: Callable[[Call, str], Awaitable[None]]
+    """Does the work of Runtime_Reload for a target."""
 
 
 def services_of(call: Call) -> Services:

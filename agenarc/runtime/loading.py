@@ -1,19 +1,22 @@
 """Opens a bundle and the bundles of its SubGraphs, and validates them all."""
 
-import gc
 import os
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
+from agenarc.documents.files import collection_paused
 from agenarc.engine.operator import Operator
 from agenarc.engine.plan import Plan
 from agenarc.engine.planner import Planner
 from agenarc.errors import FileError
 from agenarc.operators.builtin import BUILTIN_OPERATORS
+from agenarc.plugins.node import PluginNode
 from agenarc.protocol.bundle import Bundle, Location, Opener, as_problem, inside
 from agenarc.protocol.problems import InvalidBundle, Problem, Report
+from agenarc.vfs.pins import Pins
 
 MAX_SUBGRAPH_DEPTH = 20
 
@@ -22,17 +25,24 @@ OperatorsFor = Callable[[Bundle], Mapping[str, Operator]]
 
 
 def builtin_operators(bundle: Bundle) -> Mapping[str, Operator]:
-    return BUILTIN_OPERATORS
+    """The built-in node types, and a Plugin node that finds this bundle's plugins."""
+    return ChainMap({"Plugin": PluginNode(bundle)}, BUILTIN_OPERATORS)  # type: ignore[arg-type]
 
 
 @contextmanager
 def open_flow(
-    path: str | os.PathLike[str], operators: OperatorsFor = builtin_operators
+    path: str | os.PathLike[str],
+    operators: OperatorsFor = builtin_operators,
+    *,
+    pins: Pins | None = None,
 ) -> Iterator[Plan]:
-    """The plan of a folder, zip or bare flow. Raises InvalidBundle with all that is wrong."""
+    """The plan of a folder, zip or bare flow. Raises InvalidBundle with all that is wrong.
+
+    No code of the bundle's is run. Without `pins`, prompts and scripts are read at each use.
+    """
     with ExitStack() as cleanup:
-        loader = _Loader(cleanup, operators)
-        with _without_collection():
+        loader = _Loader(cleanup, operators, pins)
+        with collection_paused():
             plan = loader.load(Location.of(path))
         if plan is None or any(problem.severity == "error" for problem in loader.problems):
             raise InvalidBundle(loader.problems)
@@ -51,25 +61,12 @@ def check_flow(
         return invalid.problems
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """A plan is many objects and no garbage: collecting meanwhile doubles a large flow's load."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            # One pass takes the plan to the oldest generation, where Python would make two.
-            gc.collect(1)
-            gc.enable()
-
-
 class _Loader:
-    def __init__(self, cleanup: ExitStack, operators: OperatorsFor) -> None:
+    def __init__(self, cleanup: ExitStack, operators: OperatorsFor, pins: Pins | None) -> None:
         self.problems: list[Problem] = []
         self._opener = Opener(cleanup, self.problems)
         self._operators = operators
+        self._pins = pins
         self._loaded: dict[str, Plan | None] = {}
         self._ancestors: list[Location] = []
 
@@ -88,7 +85,7 @@ class _Loader:
             return None
         report = Report(bundle.flow_file, self.problems)
         load_child = partial(self._load_child, bundle, report)
-        return Planner(bundle, self._operators(bundle), report, load_child).plan()
+        return Planner(bundle, self._operators(bundle), report, load_child, self._pins).plan()
 
     def _load_child(self, parent: Bundle, report: Report, reference: str, node: str) -> Plan | None:
         try:

@@ -1,18 +1,21 @@
 """Runs and resumes plans, and owns what runs share: stores, connections and script workers."""
 
+import logging
 import os
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from copy import deepcopy
+from functools import cached_property
 from hashlib import sha256
-from typing import Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 from uuid import uuid4
 
 from agenarc.config import Config, get_config
 from agenarc.engine.checkpoints import CheckpointStore, StoredRun
 from agenarc.engine.events import Event, Listener, RunFinished, RunStarted
 from agenarc.engine.journal import Journal
-from agenarc.engine.operator import Halt
+from agenarc.engine.operator import Call, Halt, NodeFailure, Unresumable
 from agenarc.engine.plan import Plan
 from agenarc.engine.scheduler import Run, Shared
 from agenarc.engine.state import ExecutionContext
@@ -22,11 +25,17 @@ from agenarc.operators.models.access import Models
 from agenarc.operators.scripts.runners import ScriptRunners
 from agenarc.operators.services import Services
 from agenarc.protocol.parsing import MAX_NESTING, nested_too_deeply
-from agenarc.redaction import Redactor, environment_secrets
+from agenarc.redaction import Redactor, environment_secrets, is_secret_name
 from agenarc.runtime.result import RunResult
 from agenarc.runtime.taping import TapeLink
 
+if TYPE_CHECKING:
+    from agenarc.plugins.host import PluginHost
+    from agenarc.plugins.sources import EventSources, OnEvent
+
 DEFAULT_CONCURRENCY = 32
+
+_log = logging.getLogger(__name__)
 
 Verify = Callable[[bool], None]
 """Is told whether the run has failed already, and raises RunFailed to fail it: `Player.close`."""
@@ -35,14 +44,22 @@ Verify = Callable[[bool], None]
 class Runtime:
     """Serves any number of runs on one event loop. `in_memory` keeps both stores off the disk."""
 
-    def __init__(self, config: Config | None = None, *, in_memory: bool = False) -> None:
+    def __init__(
+        self,
+        config: Config | None = None,
+        *,
+        in_memory: bool = False,
+        checkpoint_dir: Path | None = None,
+    ) -> None:
         self._config = config = config or get_config()
-        self.checkpoints = CheckpointStore(None if in_memory else config.checkpoint_dir)
+        checkpoint_dir = checkpoint_dir or config.checkpoint_dir
+        self.checkpoints = CheckpointStore(None if in_memory else checkpoint_dir)
         self.memory = MemoryStore(None if in_memory else config.storage_dir)
         secret_values = set(environment_secrets())
         self._secrets = {name: v for name, v in os.environ.items() if v in secret_values} | {
             f"provider key {sha256(key.encode()).hexdigest()[:8]}": key for key in config.secrets()
         }
+        self._secrets |= _plugin_secrets(config.get("plugins"), "plugins")
         self.redactor = Redactor(self._secrets.values())
         self._live_models = Models(config)
         self._cleanup = AsyncExitStack()
@@ -50,6 +67,7 @@ class Runtime:
         self._cleanup.callback(self.memory.close)
         self._cleanup.push_async_callback(self._live_models.aclose)
         self._scripts = ScriptRunners(self._cleanup)
+        self._sources: set[EventSources] = set()
 
     async def __aenter__(self) -> Self:
         return self
@@ -58,7 +76,31 @@ class Runtime:
         await self.aclose()
 
     async def aclose(self) -> None:
-        await self._cleanup.aclose()
+        async with self._cleanup:
+            for sources in self._sources:
+                await sources.stop()
+
+    @cached_property
+    def plugins(self) -> "PluginHost":
+        """The loaded plugins. `aclose` cleans them up, and ends their processes."""
+        from agenarc.plugins.host import PluginHost
+
+        host = PluginHost(lambda text: _log.warning("warning: %s", self.redactor.text(text)))
+        self._cleanup.push_async_callback(host.aclose)
+        return host
+
+    def event_sources(self, on_event: "OnEvent") -> "EventSources":
+        """Sources that are yet to be started. They share their modules with the runs' operators."""
+        from agenarc.plugins.sources import EventSources
+
+        sources = EventSources(self.plugins, self._config, on_event)
+        self._sources.add(sources)
+        return sources
+
+    def secrets(self, plan: Plan) -> dict[str, str]:
+        """By name, the values that a run of `plan` may handle and that no store may hold."""
+        allowed = (n for p in plan.family() for n in p.bundle.manifest.permissions.allowed_env)
+        return self._secrets | {name: os.environ[name] for name in allowed if name in os.environ}
 
     async def run(
         self,
@@ -70,6 +112,7 @@ class Runtime:
         listener: Listener | None = None,
         concurrency: int = DEFAULT_CONCURRENCY,
         verify: Verify | None = None,
+        run_id: str | None = None,
     ) -> RunResult:
         """Runs `plan` on a copy of `context`, which an earlier run's result may supply.
 
@@ -88,8 +131,9 @@ class Runtime:
             "taped": tape is not None,
             "tape": tape and tape.identity(),
         }
-        run_id = str(uuid4())
-        journal = self._journal(run_id, plan)
+        await self._load_plugins(plan)
+        run_id = run_id or str(uuid4())
+        journal = Journal(self.checkpoints, run_id, self.secrets(plan))
         with self.checkpoints.claim(run_id):
             journal.start(plan.bundle.location.identity, settings, start)
             services = self._services(tape, tape is not None, rewinds_tape=False)
@@ -118,7 +162,7 @@ class Runtime:
             stored = self.checkpoints.find(run_id)  # It may have finished in the meantime.
             _check_resumable(stored, plan, tape)
             settings = stored.settings
-            journal = self._journal(run_id, plan)
+            journal = Journal(self.checkpoints, run_id, self.secrets(plan))
             start = journal.load()
             same_tape = bool(tape and _digest(tape.identity()) == _digest(settings["tape"]))
             rewinds = same_tape and bool(settings["tape"]) and not stored.finished
@@ -130,18 +174,34 @@ class Runtime:
             run = Run(plan, start, shared)
             if stored.finished:
                 return await self._replay(run, stored)
+            await self._load_plugins(plan)
             return await self._finish(run, verify, resumed=True)
 
-    def _journal(self, run_id: str, plan: Plan) -> Journal:
-        allowed = (n for p in plan.family() for n in p.bundle.manifest.permissions.allowed_env)
-        variables = {name: os.environ[name] for name in allowed if name in os.environ}
-        return Journal(self.checkpoints, run_id, self._secrets | variables)
+    async def _load_plugins(self, plan: Plan) -> None:
+        if plan.has_plugins:
+            try:
+                await self.plugins.load_once(plan)
+            except NodeFailure as failure:
+                raise AgenArcError(self.redactor.text(failure.message)) from failure
 
     def _services(self, tape: TapeLink | None, taped: bool, rewinds_tape: bool) -> Services:
         models = self._live_models
         if tape:
             models = Models(self._config, tape.transport, tape.providers)
-        return Services(models, self._scripts, self.memory, taped, rewinds_tape)
+        return Services(
+            models,
+            self._scripts,
+            self.memory,
+            taped,
+            rewinds_tape,
+            lambda: self.plugins,
+            self._reload,
+        )
+
+    async def _reload(self, call: Call, target: str) -> None:
+        from agenarc.runtime.reloading import reload_during_run
+
+        await reload_during_run(call, target, self.plugins)
 
     async def _finish(self, run: Run, verify: Verify | None, resumed: bool) -> RunResult:
         run.emit(RunStarted(run.shared.run_id, resumed))
@@ -165,6 +225,15 @@ class Runtime:
             run.status = "failed"
         run.error = run.shared.journal.error
         return _result(run)
+
+
+def _plugin_secrets(settings: Any, name: str) -> dict[str, str]:
+    """The user's plugin settings with names like `token`, by their dotted keys."""
+    if isinstance(settings, dict):
+        inner = (_plugin_secrets(value, f"{name}.{key}") for key, value in settings.items())
+        return {key: value for found in inner for key, value in found.items()}
+    is_secret = isinstance(settings, str) and is_secret_name(name.rpartition(".")[2])
+    return {name: settings} if is_secret else {}
 
 
 def _result(run: Run) -> RunResult:
@@ -204,9 +273,9 @@ def _digest(identity: dict[str, str] | None) -> str | None:
 
 def _check_resumable(stored: StoredRun, plan: Plan, tape: TapeLink | None) -> None:
     if stored.settings["flow"] != plan.digest:
-        raise AgenArcError(
+        raise Unresumable(
             f"The flow of {plan.bundle.location.name} has changed since run {stored.id} began. "
             "Put it back as it was, or start a new run."
         )
     if stored.settings["tape"] and tape is None and not stored.finished:
-        raise AgenArcError(f"Run {stored.id} played a tape, so resuming it needs one.")
+        raise Unresumable(f"Run {stored.id} played a tape, so resuming it needs one.")

@@ -12,6 +12,7 @@ from agenarc.protocol.parsing import parse_json, read_flow, read_manifest
 from agenarc.protocol.problems import Problem, Report
 from agenarc.protocol.schema import Node
 from agenarc.vfs.permissions import Rules
+from agenarc.vfs.pins import Pins
 
 SCHEME = "agrc://"
 MAX_FILE_BYTES = 10 * 2**20
@@ -34,7 +35,8 @@ class NoSuchFile(AddressError):
 
 
 class BundleFiles:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, pins: Pins | None = None) -> None:
+        self.pins = pins
         self._bundle = bundle
         self._rules = Rules(bundle.manifest)
 
@@ -79,7 +81,12 @@ class BundleFiles:
 
     def read_source(self, address: str) -> str:
         """A prompt or script. Its line ends are the same whichever system saved it."""
-        return self.read(address).replace("\r\n", "\n")
+        if self.pins is None:
+            return _as_source(self.read(address))
+        path = self.locate(address)
+        if path not in self.pins.texts:
+            self.pins.texts[path] = self.read(address)
+        return _as_source(self.pins.texts[path])
 
     def write(self, address: str, text: str, encoding: str = "utf-8") -> None:
         path = self.locate(address, "w")
@@ -88,6 +95,8 @@ class BundleFiles:
             _check_size(address, len(content))
             self._guard_bundle_files(address, path, content)
             write_atomically(path, content)
+        if self.pins:
+            self.pins.replace(path, text)
 
     def delete(self, address: str) -> None:
         path = self.locate(address, "w")
@@ -96,6 +105,8 @@ class BundleFiles:
             if not path.exists():
                 raise NoSuchFile(address)
             path.unlink()
+        if self.pins:
+            self.pins.replace(path, None)
 
     def _relative(self, path: Path) -> PurePosixPath:
         assert self._bundle.root is not None
@@ -135,6 +146,10 @@ class BundleFiles:
             )
             if before != after:
                 report.error("the manifest makes this node immutable.", node_id)
+
+
+def _as_source(text: str) -> str:
+    return text.replace("\r\n", "\n")
 
 
 def _check_size(address: str, size: int) -> None:

@@ -1,0 +1,84 @@
+"""`agenarc plugins`."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from agenarc.cli import new_app
+from agenarc.cli._flow_options import JsonOption
+
+if TYPE_CHECKING:
+    from agenarc.plugins.listing import OperatorInfo, PluginInfo
+
+app = new_app()
+
+
+@app.command()
+def plugins(
+    bundle: Annotated[Path | None, typer.Argument(help="List this bundle's own as well.")] = None,
+    as_json: JsonOption = False,
+    include_dir: Annotated[
+        bool, typer.Option("--include-dir", help="Print the folder of the C++ header.")
+    ] = False,
+) -> None:
+    """List the plugins that were found, and where. None of their code is run."""
+    from agenarc.cli._flow_runner import print_any_text
+    from agenarc.plugins import cpp
+    from agenarc.plugins.listing import list_plugins
+    from agenarc.protocol.bundle import Location, Opener
+
+    print_any_text()
+    if include_dir:
+        print(Path(cpp.__file__).parent)
+        return
+    with ExitStack() as cleanup:
+        # Only opened, and not validated: a flow that lacks a plugin is the reason to look.
+        root = bundle and Opener(cleanup, []).open(Location.of(bundle)).root
+        found = [
+            info._replace(folder=bundle / info.folder.relative_to(root))
+            if bundle and root and info.origin == "bundle"
+            else info
+            for info in list_plugins(root)
+        ]
+    if as_json:
+        print(json.dumps([_as_data(info) for info in found], default=_port_or_path))
+    else:
+        print("\n".join(map(_describe, found)))
+
+
+def _as_data(info: "PluginInfo") -> dict[str, Any]:
+    return info._asdict() | {"operators": [operator._asdict() for operator in info.operators]}
+
+
+def _port_or_path(value: Any) -> Any:
+    return str(value) if isinstance(value, Path) else value.model_dump()
+
+
+def _describe(info: "PluginInfo") -> str:
+    title = f"{info.name} {info.version}".strip()
+    place = (
+        "built-in" if info.origin == "built-in" else f"{info.kind}, {info.origin}: {info.folder}"
+    )
+    if info.hidden:
+        lines = ["hidden by the one of this name above"]
+    elif info.problem:
+        lines = [f"cannot be used: {info.problem}"]
+    else:
+        lines = [_signature(operator) for operator in info.operators]
+    return "\n  ".join([f"{title} ({place})", *lines])
+
+
+def _signature(operator: "OperatorInfo") -> str:
+    inputs, outputs = (
+        "?" if ports is None else ", ".join(port.name for port in ports)
+        for ports in (operator.inputs, operator.outputs)
+    )
+    name = (
+        f"{operator.function}({inputs}) -> {outputs or 'nothing'}"
+        if operator.function
+        else "events"
+    )
+    return f"{name}: {operator.description}" if operator.description else name

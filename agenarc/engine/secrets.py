@@ -1,0 +1,43 @@
+"""Stores the secrets that are known by their names, so that reading can put them back."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from agenarc.engine.values import Codec, tagged
+from agenarc.redaction import MIN_SECRET_LENGTH, Redactor
+
+
+class SecretCodec(Codec):
+    """`secrets` maps names, which mean the same in a later process, to their values."""
+
+    def __init__(self, secrets: Mapping[str, str]) -> None:
+        self._secrets = secrets
+        self._names = {v: name for name, v in secrets.items() if len(v) >= MIN_SECRET_LENGTH}
+        longest_first = sorted(self._names, key=len, reverse=True)
+        self._splitter = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+        self.redactor = Redactor(self._names)
+
+    def encode_text(self, text: str) -> Any:
+        if len(text) < MIN_SECRET_LENGTH:
+            return text
+        pieces = self._splitter.split(text)
+        pieces[::2] = map(self.without_other_keys, pieces[::2])
+        if len(pieces) == 1:
+            return pieces[0]
+        pieces[1::2] = [self._names[secret] for secret in pieces[1::2]]
+        return tagged("secrets", pieces)
+
+    def without_other_keys(self, text: str) -> str:
+        """What becomes of text in which something may merely look like a key."""
+        return self.redactor.text(text)
+
+    def missing_secret(self, name: str) -> str:
+        raise NotImplementedError
+
+    def decode_tagged(self, kind: str, content: Any) -> Any:
+        if kind != "secrets":
+            return super().decode_tagged(kind, content)
+        pieces = list(content)
+        pieces[1::2] = [self._secrets.get(n) or self.missing_secret(n) for n in content[1::2]]
+        return "".join(pieces)

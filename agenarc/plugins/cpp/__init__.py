@@ -1,0 +1,1 @@
+"""The header for C++ plugins, and the process that hosts their libraries."""

@@ -1,0 +1,137 @@
+"""Holds the plugins that one runtime has loaded, and swaps in new versions of them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakSet
+
+from agenarc.engine.operator import Call, Outputs
+from agenarc.engine.plan import Plan
+from agenarc.plugins.discovery import Plugin
+from agenarc.plugins.errors import PluginError
+from agenarc.plugins.in_process import PythonPlugin
+from agenarc.plugins.loaded import Loaded
+
+_Key = tuple[Path, str]
+
+
+class _Version(NamedTuple):
+    loaded: Loaded
+    fingerprint: dict[Path, bytes]
+
+
+class _Use(NamedTuple):
+    plugin: Plugin
+    functions: list[str]
+
+
+class PluginHost:
+    """`warn` is told of failures that have no node to fail, such as a `cleanup` that raises."""
+
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self.warn = warn
+        self._versions: dict[_Key, _Version] = {}
+        self._seen: WeakSet[Plan] = WeakSet()
+        self._loading = asyncio.Lock()
+
+    async def load_once(self, plan: Plan) -> None:
+        """Before a plan's first run. So a bundle that is opened anew gets its plugins anew."""
+        if plan not in self._seen:
+            await self.load(plan)
+
+    async def load(
+        self,
+        plan: Plan,
+        *,
+        sources: bool = False,
+        start: bool = False,
+        trial: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """Loads those of the plan's plugins that are new or have changed: all of them, or none.
+
+        With `sources`, those that it only takes events from too. With `start`, each must also
+        start. `trial` runs with the new versions in place, and by raising brings back the old.
+        """
+        async with self._loading:
+            await self._close([key for key in self._versions if not key[0].exists()])
+            before = dict(self._versions)
+            try:
+                await self._bring_in(_uses(plan, sources), before, start)
+                if trial:
+                    await trial()
+            except BaseException:
+                before, self._versions = self._versions, before
+                raise
+            finally:
+                for key, version in before.items():
+                    if self._versions.get(key) is not version:
+                        await version.loaded.close()
+            self._seen.add(plan)
+
+    async def _bring_in(self, uses: list[_Use], old: dict[_Key, _Version], start: bool) -> None:
+        for plugin, functions in uses:
+            fingerprint = plugin.fingerprint()
+            if plugin.key not in old or old[plugin.key].fingerprint != fingerprint:
+                self._versions[plugin.key] = _Version(self._build(plugin), fingerprint)
+            for function in functions:
+                self.loaded(plugin).check(function)
+        for plugin, functions in uses:
+            previous, new = old.get(plugin.key), self.loaded(plugin)
+            if previous and previous.loaded is new:
+                continue
+            if previous and new.is_exclusive:
+                await previous.loaded.stop()
+            if start:
+                await new.start(functions)
+
+    def _build(self, plugin: Plugin) -> Loaded:
+        if plugin.manifest.kind == "python":
+            return PythonPlugin(plugin, self.warn)
+        if plugin.manifest.kind == "http":
+            from agenarc.plugins.over_http import HttpPlugin
+
+            return HttpPlugin(plugin)
+        from agenarc.plugins.over_stdio import StdioPlugin
+
+        return StdioPlugin(plugin)
+
+    def loaded(self, plugin: Plugin) -> Loaded:
+        if plugin.key not in self._versions:
+            raise PluginError(plugin.name, f"its folder {plugin.folder} is gone.")
+        return self._versions[plugin.key].loaded
+
+    async def execute(self, call: Call) -> Outputs:
+        return await self.loaded(call.step.traits.plugin).execute(call.settings.function, call)
+
+    async def retire(self, old: Plan, new: Plan) -> None:
+        """Stops the plugins that only `old` uses."""
+        kept = {plugin.key for plugin in plugins_of(new)}
+        for key in {plugin.key for plugin in plugins_of(old)} - kept:
+            if key in self._versions:
+                await self._versions[key].loaded.stop()
+
+    async def aclose(self) -> None:
+        self._seen.clear()
+        await self._close(list(reversed(self._versions)))
+
+    async def _close(self, keys: list[_Key]) -> None:
+        for key in keys:
+            await self._versions.pop(key).loaded.close()
+
+
+def plugins_of(plan: Plan) -> Iterator[Plugin]:
+    return (use.plugin for use in _uses(plan, sources=True))
+
+
+def _uses(plan: Plan, sources: bool) -> list[_Use]:
+    uses: dict[_Key, _Use] = {}
+    for member in plan.family():
+        for step in member.steps:
+            if (plugin := step.traits.plugin) is None:
+                continue
+            function = step.config.get("function")
+            if function or (sources and member is plan):
+                functions = uses.setdefault(plugin.key, _Use(plugin, [])).functions
+                functions += [str(function)] if function and function not in functions else []
+    return list(uses.values())

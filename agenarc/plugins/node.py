@@ -1,0 +1,119 @@
+"""The Plugin node."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from agenarc.engine.operator import Call, NodeSettings, Operator, Outputs, Site, Traits
+from agenarc.errors import did_you_mean
+from agenarc.operators.services import services_of
+from agenarc.plugins.errors import PluginError
+from agenarc.protocol.bundle import Bundle
+from agenarc.protocol.parsing import describe
+from agenarc.protocol.schema import Port
+
+if TYPE_CHECKING:
+    from agenarc.plugins.discovery import Catalog, Plugin
+    from agenarc.plugins.outline import Outline
+
+
+class PluginNode(Operator):
+    """Runs a plugin's operator. Without a `function`, it marks a source of events."""
+
+    class Settings(NodeSettings):
+        model_config = ConfigDict(extra="allow")
+
+        plugin: str | None = Field(default=None, description="The plugin's name.")
+        function: str | None = Field(default=None, description="The operator's name.")
+
+    traits = Traits(inputs=None, outputs=None)
+    verbatim = ("plugin", "function")
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._root = bundle.root
+        self._catalog: Catalog | None = None
+        self._found: dict[str, tuple[Plugin, Outline]] = {}
+
+    def inspect(self, site: Site) -> Traits:
+        if not site.settings.plugin:
+            site.error("config.plugin is missing. `agenarc plugins BUNDLE` lists the choices.")
+            return self.traits
+        try:
+            plugin, outline = self._find(site.settings.plugin)
+            if site.settings.function:
+                return _operator_traits(plugin, outline, site.settings.function)
+            _check_source(plugin, outline, site)
+        except PluginError as error:
+            site.error(error.message)
+            return self.traits
+        return Traits(inputs=None, ports_are_hints=True, plugin=plugin)
+
+    def _find(self, name: str) -> "tuple[Plugin, Outline]":
+        # Imported late, so that a flow without plugins does not pay for them.
+        from agenarc.plugins.discovery import Catalog
+        from agenarc.plugins.outline import outline
+
+        if name not in self._found:
+            self._catalog = self._catalog or Catalog(self._root)
+            plugin = self._catalog.find(name)
+            self._found[name] = plugin, outline(plugin)
+        return self._found[name]
+
+    async def run(self, call: Call) -> Outputs:
+        if not call.settings.function:
+            return {}
+        outputs: Outputs = await services_of(call).plugins().execute(call)
+        return outputs
+
+
+def own_config(config: dict[str, Any]) -> dict[str, Any]:
+    """The keys of a node's config that are meant for its plugin."""
+    return {k: v for k, v in config.items() if k not in PluginNode.Settings.model_fields}
+
+
+def _operator_traits(plugin: "Plugin", outline: "Outline", function: str) -> Traits:
+    if outline.names is not None and function not in outline.names:
+        raise no_such_operator(plugin.name, function, outline.offers)
+    entry = plugin.manifest.listed.get(function)
+    in_process = plugin.manifest.kind == "python"
+    return Traits(
+        inputs=_names(entry.inputs if entry else None),
+        outputs=_names(entry.outputs if entry else None),
+        ports_are_hints=True,
+        effect=True,
+        uses_context=in_process,
+        overlaps=not in_process,
+        # Another process has the deadlines of its manifest.
+        timeout=Traits().timeout if in_process else None,
+        plugin=plugin,
+    )
+
+
+def no_such_operator(plugin: str, function: str, known: Collection[str]) -> PluginError:
+    advice = did_you_mean(function, known) or (f" It has: {', '.join(known)}." if known else "")
+    return PluginError(plugin, f"it has no operator '{function}'.{advice}")
+
+
+def _names(ports: list[Port] | None) -> list[str] | None:
+    return [port.name for port in ports] if ports else None
+
+
+def _check_source(plugin: "Plugin", outline: "Outline", site: Site) -> None:
+    roles = {offer.role for offer in outline.offers.values()}
+    if plugin.manifest.kind != "python" or (
+        roles == {"operator"} and plugin.manifest.type != "event"
+    ):
+        choices = f": {', '.join(outline.offers)}" if outline.offers else ""
+        problem = f"it is no source of events, so config.function must name an operator{choices}."
+        raise PluginError(plugin.name, problem)
+    config = own_config(site.node.config)
+    # Settings with placeholders are checked when the source starts.
+    is_constant = config.keys() <= site.settings.model_extra.keys()
+    if plugin.origin == "built-in" and is_constant:
+        from agenarc.plugins.triggers import TRIGGER_SETTINGS
+
+        try:
+            TRIGGER_SETTINGS[plugin.name].model_validate(config)
+        except ValidationError as error:
+            raise PluginError(plugin.name, " ".join(describe(error))) from None

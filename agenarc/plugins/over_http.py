@@ -1,0 +1,136 @@
+"""A plugin that is an HTTP server: one that is running already, or one that its command starts."""
+
+import asyncio
+import socket
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+import httpx2
+
+from agenarc.engine.operator import Call, Outputs
+from agenarc.plugins.child import Child
+from agenarc.plugins.discovery import Plugin
+from agenarc.plugins.external import (
+    MAX_MESSAGE_BYTES,
+    Broken,
+    External,
+    decode,
+    excerpt,
+    show_output,
+    too_large,
+    too_slow,
+)
+
+_FREE_PORT = "{port}"
+_POLL_SECONDS = 0.05
+
+
+class HttpPlugin(External):
+    def __init__(self, plugin: Plugin) -> None:
+        super().__init__(plugin)
+        self.is_exclusive = bool(self.config.command) and _FREE_PORT not in self.config.url
+        self._client: httpx2.AsyncClient | None = None
+        self._child: Child | None = None
+        self._url: str | None = None  # Set while the server is believed to be up.
+        self._starting = asyncio.Lock()
+
+    async def start(self, functions: Collection[str]) -> None:
+        async with self._starting:
+            self._check_open()
+            if self._url is None or (self._child and self._child.exited.done()):
+                await self._start()
+        self._check_offered(functions)
+
+    async def execute(self, function: str, call: Call) -> Outputs:
+        body = self._encode(self._request(function, call))
+        await self.start([function])
+        child, path = self._child, f"/operators/{quote(function, safe='')}/execute"
+        try:
+            async with asyncio.timeout(self.config.request_timeout):
+                status, content = await self._fetch(f"{self._url}{path}", body)
+            result = decode(content) if status == 200 else None
+        except TimeoutError:
+            broken = too_slow(f"POST {path}", self.config.request_timeout, "request_timeout")
+            raise await self._give_up(broken, child) from None
+        except Broken as broken:
+            raise await self._give_up(broken, child) from None
+        if status != 200:
+            said = child.last_words() if child else ""
+            raise self.error(f"{function} failed with HTTP {status}: {excerpt(content)}{said}")
+        show_output(child, call)
+        return self.outputs(function, result)
+
+    async def stop(self) -> None:
+        client, child = self._client, self._child
+        self._client = self._child = self._url = None
+        if client:
+            await client.aclose()
+        if child:
+            await child.stop(watches_stdin=False)
+
+    async def _start(self) -> None:
+        if self._child:
+            await self._child.kill()
+        self._child = self._url = None
+        port = _free_port() if _FREE_PORT in self.config.url else ""
+        url = self.config.url.replace(_FREE_PORT, port).rstrip("/")
+        if self.config.command:
+            child = Child(None)
+            command = [word.replace(_FREE_PORT, port) for word in self.config.command]
+            await child.spawn(self.plugin, command, PYTHONUNBUFFERED="1")
+            self._child = child
+        try:
+            async with asyncio.timeout(self.config.startup_timeout):
+                await self._await_health(url)
+                status, content = await self._fetch(f"{url}/operators")
+            self._learn_operators(decode(content) if status == 200 else None)
+        except TimeoutError:
+            broken = too_slow(f"GET {url}/health", self.config.startup_timeout, "startup_timeout")
+            raise await self._give_up(broken, self._child) from None
+        except Broken as broken:
+            raise await self._give_up(broken, self._child) from None
+        self._url = url
+
+    async def _await_health(self, url: str) -> None:
+        while not (self._child and self._child.exited.done()):
+            with suppress(Broken):
+                if (await self._fetch(f"{url}/health"))[0] == 200:
+                    return
+            await asyncio.sleep(_POLL_SECONDS)
+        raise Broken("it did not come up.", "Crash")
+
+    async def _give_up(self, broken: Broken, child: Child | None) -> Exception:
+        if child is self._child:  # A call that overlapped this one may have restarted it already.
+            self._child = self._url = None
+        if child and broken.kind == "Crash":
+            await child.settle()
+            if child.exited.done():
+                broken = Broken(f"its process {child.how_it_ended()}.", "Crash")
+        return await self._failure(broken, child)
+
+    async def _fetch(self, url: str, body: bytes | None = None) -> tuple[int, bytes]:
+        # A kept connection may be closed just as it is used, and a call is not safe to repeat.
+        self._client = self._client or httpx2.AsyncClient(
+            timeout=None, trust_env=False, limits=httpx2.Limits(max_keepalive_connections=0)
+        )
+        request: dict[str, Any] = {"method": "GET"}
+        if body is not None:
+            headers = {"content-type": "application/json"}
+            request = {"method": "POST", "content": body, "headers": headers}
+        content = bytearray()
+        try:
+            async with self._client.stream(url=url, **request) as response:
+                async for chunk in response.aiter_bytes():
+                    content += chunk
+                    if len(content) > MAX_MESSAGE_BYTES:
+                        raise too_large()
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise Broken(f"the request to {url} failed: {error!r}", "Crash") from None
+        return response.status_code, bytes(content)
+
+
+def _free_port() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return str(probe.getsockname()[1])

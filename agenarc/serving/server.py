@@ -1,0 +1,131 @@
+"""Puts a service together, and takes it apart in the right order."""
+
+import asyncio
+import re
+import socket
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+
+import uvicorn
+
+from agenarc.config import home
+from agenarc.engine.checkpoints import Claimed
+from agenarc.engine.plan import Plan
+from agenarc.errors import AgenArcError
+from agenarc.plugins.errors import PluginError
+from agenarc.redaction import Redactor
+from agenarc.runtime import Runtime, TapeLink
+from agenarc.runtime.reloading import LiveFlow
+from agenarc.serving.processing import Audience, Processor
+from agenarc.serving.routes import Routes, is_loopback
+from agenarc.serving.service import Service
+from agenarc.serving.store import EventStore
+
+_SHUTDOWN_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Options:
+    host: str
+    port: int
+    token: str | None = field(repr=False)
+    queue_size: int
+    max_body_bytes: int
+    state: Path | None
+    reset: bool
+    concurrency: int
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are the command's: the routes must outlast the current run."""
+        yield
+
+
+@asynccontextmanager
+async def open_service(
+    flow: LiveFlow,
+    options: Options,
+    tape: TapeLink | None,
+    audience: Callable[[Plan, Redactor], Audience],
+    tell: Callable[[str], None],
+) -> AsyncIterator[tuple[Service, str]]:
+    """Gives a service whose sources and routes are up, and its URL. Await its `work`."""
+    folder = options.state or _state_folder(flow.plan, is_replay=bool(tape and tape.player))
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(_listen(options))
+        # Its own checkpoints: other runs must not push out one that tells an event has finished.
+        runtime = await stack.enter_async_context(Runtime(checkpoint_dir=folder))
+        runtime.redactor.add([options.token or ""])
+        try:
+            stack.enter_context(runtime.checkpoints.claim("service"))
+        except Claimed:
+            advice = "Stop it, or give this one a --state folder of its own."
+            raise AgenArcError(f"Another service is using {folder}. {advice}") from None
+        store = stack.enter_context(closing(EventStore(folder, runtime.secrets(flow.plan))))
+        if options.reset:
+            store.forget_conversation()
+        processor = Processor(
+            runtime, store, tape, options.concurrency, lambda p: audience(p, runtime.redactor), tell
+        )
+        service = Service(flow, runtime, store, processor, options.queue_size)
+        await stack.enter_async_context(service.sources)
+        try:
+            await service.start()
+        except PluginError as error:
+            raise AgenArcError(runtime.redactor.text(error.message)) from error
+        routes = Routes(service, options.token, options.max_body_bytes)
+        await stack.enter_async_context(_answering(routes, listener))
+        host = f"[{options.host}]" if ":" in options.host else options.host
+        yield service, f"http://{host}:{listener.getsockname()[1]}"
+
+
+def _state_folder(plan: Plan, is_replay: bool) -> Path:
+    """A tape's answers must not enter the real conversation, nor use up its events."""
+    identity = plan.bundle.location.identity
+    name = re.sub(r"[^\w-]", "_", Path(identity).stem, flags=re.ASCII)[:40]
+    digest = sha256(identity.encode(errors="surrogateescape")).hexdigest()[:12]
+    return home() / "services" / f"{name}-{digest}{'-tape' if is_replay else ''}"
+
+
+def _listen(options: Options) -> socket.socket:
+    host, port = options.host, options.port
+    if not options.token and not is_loopback(host):
+        raise AgenArcError(
+            f"Others can reach '{host}', so it needs a token. Set AGENARC_SERVE_TOKEN to a long "
+            "random text, or leave --host out."
+        )
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise AgenArcError(
+            f"Cannot listen on {host}:{port}: {error}. Try another --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@asynccontextmanager
+async def _answering(routes: Routes, listener: socket.socket) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        routes,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    server = _Server(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await serving
