@@ -1,4 +1,4 @@
-"""Builds the page with Node. The build hook loads this file alone: it imports no more of AgenArc."""
+"""Builds the page with Node. The build hook loads this file alone, so it imports no other."""
 
 import json
 import shutil

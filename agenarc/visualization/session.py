@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -14,7 +15,7 @@ from agenarc.plugins.sources import EventSources
 from agenarc.plugins.triggers import Webhook
 from agenarc.redaction import Redactor
 from agenarc.runtime import RunResult, TapeLink, open_flow
-from agenarc.serving.processing import without_event
+from agenarc.runtime.events import event_inputs, without_event
 from agenarc.tape.format import SUFFIX
 from agenarc.visualization import history, tapes
 from agenarc.visualization.cases import why_unsavable
@@ -229,6 +230,9 @@ class Session:
     ) -> RunResult:
         conversation, runtime = self.conversation, self.conversation.runtime
         links: Data = {"tape": link, "listener": trace, "verify": conversation.verify}
+        if any(step.node.type == "LLM_Task" for each in plan.family() for step in each.steps):
+            # It takes a second, which would block the server and pass for the first call's time.
+            await asyncio.to_thread(import_module, "agenarc.operators.models.openai_chat")
         if self._sources:
             await self._sources.start(plan)  # An edited source is started anew.
         if resumes:
@@ -252,7 +256,9 @@ class Session:
         self._sources = sources
         self.announce()
         if any(isinstance(source, Webhook) for source in sources.running.values()):
-            advice = "A webhook listens only under `agenarc serve`. Here, send its JSON in the chat."
+            advice = (
+                "A webhook listens only under `agenarc serve`. Here, send its JSON in the chat."
+            )
             self._publish({"kind": "notice", "text": advice})
 
     async def stop_events(self) -> None:
@@ -272,6 +278,6 @@ class Session:
         while self._events and not self._running:
             event = self._events.popleft()
             try:
-                self.send(event.get("payload", event), event)
+                self.send(event_inputs(event)["payload"], event)
             except AgenArcError as error:
                 self._publish({"kind": "notice", "text": f"An event was dropped: {error}"})

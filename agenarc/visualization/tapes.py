@@ -57,9 +57,10 @@ def free_name(workspace: Workspace, stem: str) -> str:
 def expected_messages(player: Player) -> list[str]:
     """What the user could say next to stay on the tape."""
     messages = []
-    for turn in player.ledger.unused.values():
+    standing = (t for t in player.tape.turns if not isinstance(t, Exchange) and t.times == "any")
+    for turn in (*player.ledger.unused.values(), *standing):
         if not isinstance(turn, Exchange):
-            messages.append(turn.when and turn.when.user)
+            messages.append(turn.when.user if turn.when else None)
         elif (prompt := turn.sent.prompt) and not prompt.tool_results:
             return [prompt.user] if prompt.user else []  # Later ones need this one's history.
     return list(dict.fromkeys(filter(None, messages)))[:_MOST_EXPECTED]

@@ -78,6 +78,8 @@ class Trace:
             self._steps[index] |= {"state": "stopped", "end": self._now()}
 
     def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.RunStarted):
+            self._zero = time.perf_counter()
         if isinstance(event, events.RunStarted | events.RunFinished):
             return
         place = (event.scope, event.node)
@@ -180,8 +182,8 @@ def _shortened(value: Any) -> Any:
         return f"{value[:_LONGEST_TEXT]}… ({more:,} more characters)" if more > 0 else value
     if not isinstance(value, list | dict):
         return value
-    rest = [f"{len(value) - _MOST_ITEMS:,} more"] * (len(value) > _MOST_ITEMS)
+    more = len(value) - _MOST_ITEMS
     if isinstance(value, list):
-        return [*map(_shortened, value[:_MOST_ITEMS]), *(f"… {note}" for note in rest)]
+        return [*map(_shortened, value[:_MOST_ITEMS]), *[f"… {more:,} more"] * (more > 0)]
     kept = {key: _shortened(item) for key, item in islice(value.items(), _MOST_ITEMS)}
-    return kept | {"…": note for note in rest}
+    return kept | {"…": f"{more:,} more"} if more > 0 else kept

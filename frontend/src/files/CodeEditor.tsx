@@ -9,7 +9,13 @@ import {
   syntaxHighlighting,
 } from "@codemirror/language";
 import { Annotation, EditorState, type Extension } from "@codemirror/state";
-import { EditorView, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
+import {
+  EditorView,
+  highlightSpecialChars,
+  keymap,
+  lineNumbers,
+  placeholder,
+} from "@codemirror/view";
 import { classHighlighter } from "@lezer/highlight";
 import { useEffect, useEffectEvent, useRef } from "react";
 
@@ -41,11 +47,13 @@ interface Props {
   value: string;
   onChange(text: string): void;
   readOnly?: boolean;
+  placeholder?: string;
   /** A whole file has line numbers, and takes the Tab key. */
   isFile?: boolean;
 }
 
-export function CodeEditor({ label, language, value, onChange, readOnly = false, isFile }: Props) {
+export function CodeEditor(props: Props) {
+  const { label, language, value, onChange, readOnly = false, isFile, placeholder: hint } = props;
   const host = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(null);
   const changed = useEffectEvent(onChange);
@@ -61,6 +69,7 @@ export function CodeEditor({ label, language, value, onChange, readOnly = false,
         highlightSpecialChars(),
         bracketMatching(),
         history(),
+        hint ? placeholder(hint) : [],
         keymap.of([...defaultKeymap, ...historyKeymap]),
         isFile ? [lineNumbers(), keymap.of([indentWithTab])] : [],
         EditorView.lineWrapping,
@@ -76,7 +85,7 @@ export function CodeEditor({ label, language, value, onChange, readOnly = false,
     });
     view.current = editor;
     return () => editor.destroy();
-  }, [label, language, readOnly, isFile]);
+  }, [label, language, readOnly, isFile, hint]);
 
   useEffect(() => {
     const doc = view.current?.state.doc;

@@ -28,8 +28,8 @@ import { Wire, type WireEdge } from "./Wire";
 
 const NODE_TYPES = { card: NodeCard };
 const EDGE_TYPES = { wire: Wire };
-const ZOOM = { least: 0.05, legible: 0.4, first: 0.8, most: 2 };
-const FIT = { padding: 0.08, maxZoom: 1 };
+const ZOOM = { least: 0.05, legible: 0.33, detailed: 0.55, first: 0.8, most: 2 };
+const FIT = { padding: 44, maxZoom: 1 };
 const MANY_NODES = 30;
 const NO_DRAG: Positions = new Map();
 
@@ -130,12 +130,16 @@ export function Canvas() {
   const problems = useEditor((state) => state.analysis.problems);
   const { screenToFlowPosition } = useReactFlow();
   const isFar = useViewportStore((state) => state.transform[2] < ZOOM.legible);
+  const isSmall = useViewportStore((state) => state.transform[2] < ZOOM.detailed);
   const [dragged, setDragged] = useState(NO_DRAG);
   useCanvasShortcuts();
   useRevealing();
 
   const plainNodes = useMemo(() => nodesOf(drawing), [drawing]);
-  const plainEdges = useMemo(() => edgesOf(drawing, problems), [drawing, problems]);
+  const plainEdges = useMemo(
+    () => edgesOf(plainNodes, drawing.flow.edges, problems),
+    [plainNodes, drawing, problems],
+  );
   const [viewport] = useState(
     () => viewports.get(level.file) ?? firstViewport(plainNodes, stageBox()),
   );
@@ -195,7 +199,8 @@ export function Canvas() {
   }
   return (
     <ReactFlow
-      className={isFar ? "far" : undefined}
+      data-small={isSmall}
+      data-far={isFar}
       nodes={nodes}
       edges={edges}
       nodeTypes={NODE_TYPES}
@@ -205,7 +210,7 @@ export function Canvas() {
       onConnect={connect}
       onConnectEnd={onConnectEnd}
       isValidConnection={(link) => !!edgeFor(link)}
-      onNodeDoubleClick={(_, node) => drillInto(node.id, node.data.card.node.label)}
+      onNodeDoubleClick={(_, node) => drillInto(node.id)}
       onMoveEnd={(_, moved) => viewports.set(level.file, moved)}
       onDragOver={(event) => event.preventDefault()}
       onDrop={onDrop}

@@ -10,7 +10,7 @@ import { useLights } from "./lights";
 
 export type CardNode = Node<{ card: Card }, "card">;
 
-const HANDLE = 10;
+export const HANDLE = 10;
 const rowCentre = (at: number) => HEADER + ROW * at + ROW / 2;
 
 /** Where the card below puts its handles, for drawing edges to a node that is out of view. */
@@ -61,9 +61,12 @@ export const NodeCard = memo(function NodeCard({ id, data: { card } }: NodeProps
         <KindIcon kind={card.kind} />
         <div className="names">
           <strong title={node.label}>{node.label}</strong>
-          <small>{card.kind?.name ?? node.type}</small>
+          <small>
+            {card.kind?.name ?? node.type}
+            {visits > 1 && <b> ×{visits}</b>}
+          </small>
         </div>
-        {visits > 1 && <small className="visits">×{visits}</small>}
+
         {light && <StateIcon state={light.fault?.outcome ?? light.latest.state} />}
       </header>
       <div className="sides">
@@ -76,7 +79,7 @@ export const NodeCard = memo(function NodeCard({ id, data: { card } }: NodeProps
         </button>
       )}
       {card.hasChild && (
-        <button type="button" className="drill nodrag" onClick={() => drillInto(id, node.label)}>
+        <button type="button" className="drill nodrag" onClick={() => drillInto(id)}>
           Open
         </button>
       )}

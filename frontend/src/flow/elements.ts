@@ -4,11 +4,14 @@ import { asString } from "../json";
 import type { Problem } from "../types";
 import { handlesOf, WIDTH } from "./cards";
 import type { Drawing } from "./drawing";
+import type { Point } from "./layout";
 import type { FlowEdge } from "./model";
-import { type CardNode, handleBounds } from "./NodeCard";
+import { type CardNode, HANDLE, handleBounds } from "./NodeCard";
+import { laneBetween } from "./routes";
 import type { WireEdge } from "./Wire";
 
-const LANE_GAP = 22;
+// Each edge looks at every card, on every edit.
+const MOST_TO_AVOID = 200;
 
 export function nodesOf({ cards, positions }: Drawing): CardNode[] {
   return [...cards].map(([id, card]) => {
@@ -26,33 +29,23 @@ export function nodesOf({ cards, positions }: Drawing): CardNode[] {
   });
 }
 
-/** A control edge goes back over the nodes between its ends, and a data edge under them. */
-function laneOf(edge: FlowEdge, { cards, positions }: Drawing): number | undefined {
-  const [from, to] = [positions.get(edge.source), positions.get(edge.target)];
-  if (!from || !to || from.x + WIDTH <= to.x) return undefined;
-  const heightOf = (id: string) => cards.get(id)?.height ?? 0;
-  const [fromEnd, toEnd] = [from.y + heightOf(edge.source), to.y + heightOf(edge.target)];
-  let [top, bottom] = [Math.min(from.y, to.y), Math.max(fromEnd, toEnd)];
-  const isWrap = to.y > fromEnd + LANE_GAP;
-  if (isWrap) return (fromEnd + to.y) / 2;
-  const [bandTop, bandBottom] = [top - LANE_GAP * 2, bottom + LANE_GAP * 2];
-  for (const [id, { x, y }] of positions) {
-    const inTheWay = x + WIDTH >= to.x && x <= from.x + WIDTH && y < bandBottom;
-    if (!inTheWay || y + heightOf(id) < bandTop) continue;
-    [top, bottom] = [Math.min(top, y), Math.max(bottom, y + heightOf(id))];
-  }
-  const clearance = LANE_GAP + (edge.index % 3) * 6;
-  return edge.sourcePort ? bottom + clearance : top - clearance;
+function centreOf(node: CardNode, type: "source" | "target", id: string): Point {
+  const { x = 0, y = 0 } = node.handles?.find((each) => each.type === type && each.id === id) ?? {};
+  return { x: node.position.x + x + HANDLE / 2, y: node.position.y + y + HANDLE / 2 };
 }
 
-export function edgesOf(drawing: Drawing, problems: Problem[]): WireEdge[] {
+export function edgesOf(nodes: CardNode[], edges: FlowEdge[], problems: Problem[]): WireEdge[] {
   const own = problems.filter((problem) => problem.file === null);
   const byEdge = Map.groupBy(own, (problem) => problem.edge);
-  return drawing.flow.edges.flatMap((edge) => {
-    const [from, to] = [drawing.cards.get(edge.source), drawing.cards.get(edge.target)];
+  const byId = new Map(nodes.map((node) => [node.id, node]));
+  const boxes = nodes.map(({ position, data }) => ({ ...position, height: data.card.height }));
+  return edges.flatMap((edge) => {
+    const [from, to] = [byId.get(edge.source), byId.get(edge.target)];
     if (!from || !to) return [];
-    const [sourceHandle, targetHandle] = handlesOf(edge, to);
-    const problem = byEdge.get(edge.index)?.[0]?.severity;
+    const [sourceHandle, targetHandle] = handlesOf(edge, to.data.card);
+    const start = centreOf(from, "source", sourceHandle);
+    const end = centreOf(to, "target", targetHandle);
+    const isRouted = nodes.length <= MOST_TO_AVOID || end.x < start.x;
     return {
       id: String(edge.index),
       type: "wire",
@@ -61,7 +54,13 @@ export function edgesOf(drawing: Drawing, problems: Problem[]): WireEdge[] {
       sourceHandle,
       targetHandle,
       label: asString(edge.fields.label) || undefined,
-      data: { edge, routes: from.ports.routes, lane: laneOf(edge, drawing), problem },
+      data: {
+        edge,
+        routes: from.data.card.ports.routes,
+        onlyWaits: !edge.sourcePort && to.data.card.node.type === "Trigger",
+        lane: isRouted ? laneBetween(start, end, boxes, (edge.index % 3) * 5) : undefined,
+        problem: byEdge.get(edge.index)?.[0]?.severity,
+      },
     };
   });
 }

@@ -10,6 +10,25 @@ import { Choice, Field, LOOSE, NameInput, TextInput } from "./inputs";
 const FORMS = { compare: "If", and: "If all of", or: "If any of", not: "Unless" };
 type Form = keyof typeof FORMS;
 
+const WORDING = new Map<unknown, string>(
+  Object.entries({
+    eq: "is",
+    ne: "is not",
+    gt: "is more than",
+    gte: "is at least",
+    lt: "is less than",
+    lte: "is at most",
+    notContains: "lacks",
+    in: "is in",
+    notIn: "is not in",
+    startsWith: "starts with",
+    endsWith: "ends with",
+    notExists: "does not exist",
+    matchRegex: "matches pattern",
+    notMatchRegex: "does not match",
+  }),
+);
+
 const BLANK = { ref: "input", operator: "eq", value: "" };
 
 const formOf = (condition: Fields): Form =>
@@ -48,7 +67,8 @@ function Comparison({ path, condition, operators }: Props) {
       <TextInput label="What to test" placeholder="input" {...bind("ref")} />
       <Choice
         label="Operator"
-        placeholder="eq (default)"
+        placeholder="is (default)"
+        wording={WORDING}
         options={operators}
         {...bind("operator")}
       />

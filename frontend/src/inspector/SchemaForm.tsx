@@ -74,7 +74,8 @@ function Input({ schema, ...props }: InputProps & { schema: Schema }) {
   if (schema.enum) return <Choice options={schema.enum} {...props} />;
   if (language) return <SourceInput language={language} {...props} />;
   if (schema.type === "string") return <TextInput {...props} />;
-  if (schema.type === "array" || schema.type === "object") return <JsonInput {...props} />;
+  if (schema.type === "array") return <JsonInput {...props} placeholder="[ JSON ]" />;
+  if (schema.type === "object") return <JsonInput {...props} placeholder="{ JSON }" />;
   return <TextInput codec={LOOSE} {...props} />;
 }
 

@@ -76,6 +76,7 @@ export function JsonInput(props: InputProps) {
       <CodeEditor
         label={props.label}
         language="json"
+        placeholder={props.placeholder}
         value={text}
         onChange={type}
         readOnly={readOnly}
@@ -109,7 +110,12 @@ interface NameProps extends InputProps {
   onChange(name: string): void;
 }
 
-export function Choice({ options, ...props }: InputProps & { options: unknown[] }) {
+interface ChoiceProps extends InputProps {
+  options: unknown[];
+  wording?: ReadonlyMap<unknown, string>;
+}
+
+export function Choice({ options, wording, ...props }: ChoiceProps) {
   const all = [undefined, ...new Set([...options, props.value].filter((each) => each != null))];
   return (
     <select
@@ -119,7 +125,7 @@ export function Choice({ options, ...props }: InputProps & { options: unknown[] 
     >
       {all.map((option, at) => (
         <option key={at} value={at}>
-          {at ? asText(option) : props.placeholder || "not set"}
+          {at ? (wording?.get(option) ?? asText(option)) : props.placeholder || "not set"}
         </option>
       ))}
     </select>

@@ -45,7 +45,8 @@ export function SavedCaseDialog({ saved, onClose }: { saved: SavedCase; onClose(
     >
       <p>
         {link(saved.case)} holds your messages, and expects the same replies and path.{" "}
-        {saved.tape && <>{link(saved.tape)} holds the model's side. </>}Run it anywhere, with no key:
+        {saved.tape && <>{link(saved.tape)} holds the model's side. </>}Run it anywhere, with no
+        key:
       </p>
       <pre className="command">{saved.command}</pre>
       {!verdict && (

@@ -55,12 +55,15 @@ const Row = memo(function Row({ step, index, total, when }: RowProps) {
         {hasBar && (
           <i
             data-model={step.calls.length > 0}
-            style={{ left: percent(step.start), width: percent(length) }}
+            style={{ left: `min(${percent(step.start)}, 100% - 3px)`, width: percent(length) }}
           />
         )}
       </span>
       <small title={tokens(step.calls)}>{tokens(step.calls).replace(" tokens", "")}</small>
-      <small>{hasBar && step.end !== null && duration(length)}</small>
+      <small>
+        {hasBar && step.end !== null && duration(length)}
+        {step.state === "gated" && "not run"}
+      </small>
     </button>
   );
 });

@@ -3,7 +3,7 @@ import { reveal } from "../state/editor";
 import { saveAndCall, showRun, useRuns, useSession } from "../state/runs";
 import type { Run, Step } from "../types";
 import { STATE_WORDS, StateIcon } from "./StateIcon";
-import { plural, tokens } from "./wording";
+import { tokens } from "./wording";
 
 /** After a miss, the user can speak for the model, which writes the tape a turn at a time. */
 function WriteReply() {
@@ -58,7 +58,7 @@ export const Turn = memo(function Turn({ run, isLast }: { run: Run; isLast: bool
   const culprit = faulty ?? (run.error ? ran.findLast((step) => step.error) : undefined);
   const facts = [
     fault ? `${STATE_WORDS[fault.outcome]} at ${faulty.label}` : STATE_WORDS[run.status],
-    run.status === "success" && plural(ran.length + run.omittedSteps, "step"),
+
     run.status === "success" && tokens(ran.flatMap((step) => step.calls)),
   ];
   const show = async () => {

@@ -2,7 +2,8 @@
 
 import { create } from "zustand";
 import { call } from "../api";
-import { BLANK_FLOW, layoutFileOf } from "../flow/model";
+import { BLANK_FLOW, flowOf, layoutFileOf } from "../flow/model";
+import { asText } from "../json";
 import type { Analysis, FlowRef, NodeKind, Project } from "../types";
 import { hasUnsaved, load, refresh, textOf, useDocuments } from "./documents";
 import { complain } from "./notices";
@@ -71,7 +72,8 @@ async function enter(above: Level[], level: Omit<Level, "kinds">): Promise<void>
   setState({ trail, analysis, selection: NOTHING, file: null, revealed: null });
 }
 
-export async function drillInto(node: string, label: string): Promise<void> {
+export async function drillInto(node: string): Promise<void> {
+  const label = flowOf(textOf(currentLevel().file)).nodes.get(node)?.label ?? node;
   const child = getState().analysis.nodes.find((facts) => facts.id === node)?.child;
   if (typeof child === "string") complain(child);
   else if (child) await enter(getState().trail, { ...child, node, label });
@@ -92,7 +94,7 @@ export async function reveal(scope: string[], node: string, tab: Editor["inspect
   await climbTo(shared);
   for (const parent of scope.slice(shared)) {
     const depth = getState().trail.length;
-    await drillInto(parent, parent);
+    await drillInto(parent);
     if (getState().trail.length === depth) return;
   }
   select([node]);
@@ -115,9 +117,17 @@ function analyseOnChange(): void {
     clearTimeout(timer);
     timer = setTimeout(async () => {
       const analysis = await analyse(level);
-      if (request === latest && currentLevel() === level) setState({ analysis });
+      if (request === latest && currentLevel().file === level.file) setState({ analysis });
     }, ANALYSE_AFTER_MS);
   });
+}
+
+/** A plugin may have been added or changed. */
+async function refreshPalette(): Promise<void> {
+  const level = currentLevel();
+  const kinds = await call<NodeKind[]>("catalog", { bundle: level.bundle });
+  if (currentLevel() !== level || asText(kinds) === asText(level.kinds)) return;
+  setState({ trail: getState().trail.with(-1, { ...level, kinds }) });
 }
 
 export async function openProject(): Promise<void> {
@@ -126,6 +136,9 @@ export async function openProject(): Promise<void> {
   setState({ project });
   document.title = `${project.name} · AgenArc`;
   analyseOnChange();
+  useDocuments.subscribe(
+    (now, before) => now.diskChanges === before.diskChanges || refreshPalette(),
+  );
   // A stopped server has a banner of its own.
   setInterval(() => document.hidden || refresh().catch(() => {}), WATCH_MS);
   addEventListener("beforeunload", (event) => {

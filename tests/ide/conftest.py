@@ -1,0 +1,91 @@
+import shutil
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from agenarc.visualization.building import find_page
+from tests.ide.driving import Client, Ide, find_chromium, launch_chromium, serving
+from tests.support import ROOT
+
+PATIENCE_MS = 60_000
+
+
+@pytest.fixture(scope="session")
+def built_page():
+    if not shutil.which("npm"):
+        pytest.skip("needs Node.js 20: apt install nodejs npm")
+    return find_page(print)
+
+
+# Playwright keeps an event loop running in this thread, which other modules' tests must not meet.
+@pytest.fixture(scope="module")
+def browser():
+    if not find_chromium():
+        pytest.skip("needs Chromium: apt install chromium")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright, launch_chromium(playwright) as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def cleanup(home):
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def connect(cleanup, tmp_path_factory):
+    """Starts a server for a bundle, and gives a client of it. It needs no Node."""
+    page = tmp_path_factory.mktemp("page")
+    (page / "index.html").write_text("the page")
+
+    def start(bundle, **options):
+        client = Client(cleanup.enter_context(serving(bundle, page, **options)))
+        cleanup.callback(client.http.close)
+        return client
+
+    return start
+
+
+@pytest.fixture
+def open_ide(built_page, browser, cleanup):
+    """Opens a bundle in the browser. The page may neither throw nor ask any other address."""
+    context = browser.new_context(viewport={"width": 1500, "height": 900})
+    page, urls, requested, errors = context.new_page(), [], [], []
+    page.set_default_timeout(PATIENCE_MS)
+    page.on("request", lambda request: requested.append(request.url))
+    page.on("pageerror", errors.append)
+    page.on("console", lambda note: "Security Policy" in note.text and errors.append(note.text))
+
+    def start(bundle, **options):
+        urls.append(cleanup.enter_context(serving(bundle, built_page, **options)))
+        page.goto(urls[-1])
+        page.locator(".stage > *").first.wait_for()
+        return Ide(page)
+
+    yield start
+    context.close()
+    assert errors == []
+    assert [url for url in requested if not url.startswith((*urls, "blob:"))] == []
+
+
+@pytest.fixture
+def example(tmp_path):
+    """A copy of an example bundle, with its tape beside it."""
+
+    def copy(name="my_first_agent"):
+        shutil.copy(ROOT / "examples" / f"{name}.tape.yaml", tmp_path)
+        return shutil.copytree(ROOT / "examples" / f"{name}.agrc", tmp_path / f"{name}.agrc")
+
+    return copy
+
+
+@pytest.fixture
+def provider(upstream, monkeypatch):
+    """The loopback provider, set up as the user's only one."""
+    upstream.key = "a-key-of-no-known-shape"
+    monkeypatch.setenv("AGENARC_LOCAL_BASE_URL", f"{upstream.url}/v1")
+    monkeypatch.setenv("AGENARC_LOCAL_MODEL", "small")
+    monkeypatch.setenv("AGENARC_LOCAL_API_KEY", upstream.key)
+    return upstream
