@@ -20,12 +20,16 @@ def built_page():
 
 # Playwright keeps an event loop running in this thread, which other modules' tests must not meet.
 @pytest.fixture(scope="module")
-def browser():
+def window():
+    """Shared, since a new one costs more than most tests. Each server is another origin."""
     if not find_chromium():
         pytest.skip("needs Chromium: apt install chromium")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright, launch_chromium(playwright) as chromium:
-        yield chromium
+        page = chromium.new_page(viewport={"width": 1500, "height": 800})
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("dialog", lambda dialog: dialog.accept())
+        yield page
 
 
 @pytest.fixture
@@ -49,14 +53,17 @@ def connect(cleanup, tmp_path_factory):
 
 
 @pytest.fixture
-def open_ide(built_page, browser, cleanup):
+def open_ide(built_page, window, cleanup):
     """Opens a bundle in the browser. The page may neither throw nor ask any other address."""
-    context = browser.new_context(viewport={"width": 1500, "height": 900})
-    page, urls, requested, errors = context.new_page(), [], [], []
-    page.set_default_timeout(PATIENCE_MS)
-    page.on("request", lambda request: requested.append(request.url))
-    page.on("pageerror", errors.append)
-    page.on("console", lambda note: "Security Policy" in note.text and errors.append(note.text))
+    page, urls, requested, errors = window, [], [], []
+    watchers = {
+        "request": lambda request: requested.append(request.url),
+        "pageerror": lambda error: errors.append(error),
+        "console": lambda note: "Security Policy" in note.text and errors.append(note.text),
+    }
+    for event, watcher in watchers.items():
+        page.on(event, watcher)
+        cleanup.callback(page.remove_listener, event, watcher)
 
     def start(bundle, **options):
         urls.append(cleanup.enter_context(serving(bundle, built_page, **options)))
@@ -65,7 +72,7 @@ def open_ide(built_page, browser, cleanup):
         return Ide(page)
 
     yield start
-    context.close()
+    page.goto("about:blank")
     assert errors == []
     assert [url for url in requested if not url.startswith((*urls, "blob:"))] == []
 

@@ -136,8 +136,8 @@ class Ide:
         self.drag(self.handle("source", source), self.handle("target", target))
 
     def save(self):
-        self.button("Save").click()
-        self.button("Saved").wait_for()
+        self.page.locator(".save").click()
+        self.page.locator(".save:disabled").wait_for()
 
     def say(self, text):
         self.button("Send").wait_for()

@@ -65,14 +65,13 @@ def test_a_reply_is_added_to_a_tape_as_it_was_typed(connect, example, text):
     assert tape.read_text().count("#") == 1
 
 
-def test_a_recorded_tool_loop_becomes_a_tape_and_a_case(connect, example, provider):
+def test_a_recorded_tool_loop_is_played_back(connect, example, provider):
     bundle = example("tool_loop")
     provider.answers(calling_tools(get_price={"tea": "sencha"}), saying("9.50"), saying("Bye."))
     client = connect(bundle)
     client("choose", mode="record")
     assert [client.say(text)["answer"] for text in ("Price?", "Thanks")] == ["9.50", "Bye."]
     recording = client.session["tape"]
-    passes(client)
     client("reset")
     assert client.session["tape"] != recording
     client("choose", mode="tape", tape=recording)

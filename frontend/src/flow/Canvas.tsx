@@ -28,7 +28,7 @@ import { Wire, type WireEdge } from "./Wire";
 
 const NODE_TYPES = { card: NodeCard };
 const EDGE_TYPES = { wire: Wire };
-const ZOOM = { least: 0.05, legible: 0.33, detailed: 0.55, first: 0.8, most: 2 };
+const ZOOM = { least: 0.05, legible: 0.3, detailed: 0.55, first: 0.8, most: 2 };
 const FIT = { padding: 44, maxZoom: 1 };
 const MANY_NODES = 30;
 const NO_DRAG: Positions = new Map();
@@ -223,7 +223,7 @@ export function Canvas() {
       zoomOnDoubleClick={false}
       onlyRenderVisibleElements={nodes.length > MANY_NODES && !isFar}
     >
-      {!isFar && <Background gap={20} />}
+      {nodes.length <= MANY_NODES && !isSmall && <Background gap={20} size={1.5} />}
       <Tools />
       {nodes.length > MANY_NODES && <MiniMap pannable zoomable width={160} height={100} />}
       {!nodes.length && (
