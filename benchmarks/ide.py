@@ -55,7 +55,9 @@ def write_flow(folder: Path, size: int) -> Path:
             feeds["other"] = number - BRANCHES - 1
         for port, source in feeds.items():
             ends = {"source": f"n{source}", "target": f"n{number}"}
-            edges.append(ends | {"sourcePort": "result" if source else "payload", "targetPort": port})
+            edges.append(
+                ends | {"sourcePort": "result" if source else "payload", "targetPort": port}
+            )
     folder.mkdir()
     flow = {"version": "1.0.0", "nodes": nodes, "edges": edges}
     (folder / "flow.json").write_text(json.dumps(flow, indent=2))

@@ -13,6 +13,10 @@ from agenarc.errors import MissingExtra, did_you_mean
 app = new_app()
 
 
+def _note(text: str) -> None:
+    typer.echo(text, err=True)
+
+
 @app.command()
 def visualize(
     bundle: Annotated[
@@ -28,24 +32,24 @@ def visualize(
     import threading
     import webbrowser
 
-    from agenarc.cli._flow_display import note
     from agenarc.visualization.building import BuildFailed, find_page
-    from agenarc.visualization.server import serve_ide
 
     try:
-        page = find_page(note)
+        page = find_page(_note)
     except BuildFailed as error:
         raise MissingExtra(str(error)) from error
     if not bundle.exists():
         hint = did_you_mean(bundle.name, (path.name for path in bundle.parent.glob("*")))
-        note(f"{bundle} is new, and is made when you first save.{hint}")
+        _note(f"{bundle} is new, and is made when you first save.{hint}")
 
     async def serve() -> None:
+        from agenarc.visualization.server import serve_ide
+
         stopped = asyncio.Event()
         with suppress(NotImplementedError):  # On Windows.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
         async with serve_ide(bundle, page, port=port, tape=tape) as url:
-            note("The IDE is at this address. Keep it to yourself. Ctrl-C stops it.")
+            _note("The IDE is at this address. Keep it to yourself. Ctrl-C stops it.")
             print(url, flush=True)
             if browser:  # Some browsers return only once they are closed.
                 threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

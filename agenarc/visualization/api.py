@@ -130,7 +130,7 @@ class Api:
         old, version = workspace.read(name)
         workspace.save(name, tapes.with_reply(old, name, prompt, text, session.redactor), version)
         session.play(workspace.locate(name))
-        session.send(session.shown.pop().payload)
+        session.retry()
 
     def accept_drift(self) -> None:
         """`agenarc tape accept` for the last run, whose message is then sent again."""
@@ -139,16 +139,17 @@ class Api:
         assert session.conversation.tape
         session.conversation.note_drift()
         accept(session.conversation.tape)
-        session.send(session.shown.pop().payload)
+        session.retry()
 
     def _last_fault(self, outcome: str) -> Call:
         session = self._session
         session.require_idle()
         if not session.tape_is_writable:
             raise AgenArcError("The IDE changes only tapes that are inside the bundle's folder.")
-        for call in session.conversation.latest_faults if session.shown else ():
-            if call.outcome == outcome:
-                return call
+        with session.plan():  # The tape is left alone unless the flow can then be run on it.
+            for call in session.conversation.latest_faults:
+                if call.outcome == outcome:
+                    return call
         raise AgenArcError(f"The last run had no {outcome}.")
 
     def save_case(self) -> Data:

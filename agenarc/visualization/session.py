@@ -139,6 +139,13 @@ class Session:
     def send(self, payload: Any, event: Data | None = None) -> None:
         self._start(str(uuid4()), payload, event, resumes=False)
 
+    def retry(self) -> None:
+        """Sends the last message again. The new run takes the old one's place in the chat."""
+        last = self.shown[-1]
+        self.send(last.payload, last.event)
+        self.shown.remove(last)
+        self.announce()
+
     async def resume(self, run_id: str) -> None:
         """Finishes a stopped run, or goes on with the conversation that a finished one left."""
         self.require_idle()
@@ -151,7 +158,7 @@ class Session:
             self.conversation.context = trace.context
             self._show(trace)
         if trace.status == "interrupted":
-            self._start(trace.id, trace.payload, None, resumes=True)
+            self._start(trace.id, trace.payload, trace.event, resumes=True)
 
     async def stop(self) -> None:
         if running := self._running:
@@ -195,39 +202,32 @@ class Session:
                 self._publish,
                 lambda: conversation.latest_faults,
             )
-            work = self._run(plan, link, trace, event, resumes, opened.pop_all())
+            trace.event = event
+            work = self._run(plan, link, trace, resumes, opened.pop_all())
         self._running = asyncio.create_task(work)
         self._show(trace)
 
     async def _run(
-        self,
-        plan: Plan,
-        link: TapeLink,
-        trace: Trace,
-        event: Data | None,
-        resumes: bool,
-        opened: ExitStack,
+        self, plan: Plan, link: TapeLink, trace: Trace, resumes: bool, opened: ExitStack
     ) -> None:
         try:
             with opened:
-                result = await self._execute(plan, link, trace, event, resumes)
+                result = await self._execute(plan, link, trace, resumes)
             trace.finish(result)
             if result.status != "failed":
-                self._keep_turn(trace.payload, result, event)
-        except asyncio.CancelledError:
-            trace.end("interrupted", None)
-        except Exception as error:
-            began = self.conversation.runtime.checkpoints.get(trace.id)
+                self._keep_turn(trace, result)
+        except (Exception, asyncio.CancelledError) as error:
+            stored = self.conversation.runtime.checkpoints.get(trace.id)
             reason = str(error) if isinstance(error, AgenArcError) else repr(error)
-            trace.end(began.status if began else "failed", reason)
+            if isinstance(error, asyncio.CancelledError):
+                reason = "" if stored else "It was stopped before it began."
+            trace.end(stored.status if stored else "failed", reason or None)
         finally:
             self._running = None
             self._show(trace)
             self._take_event()
 
-    async def _execute(
-        self, plan: Plan, link: TapeLink, trace: Trace, event: Data | None, resumes: bool
-    ) -> RunResult:
+    async def _execute(self, plan: Plan, link: TapeLink, trace: Trace, resumes: bool) -> RunResult:
         conversation, runtime = self.conversation, self.conversation.runtime
         links: Data = {"tape": link, "listener": trace, "verify": conversation.verify}
         if any(step.node.type == "LLM_Task" for each in plan.family() for step in each.steps):
@@ -238,14 +238,15 @@ class Session:
         if resumes:
             return await runtime.resume(plan, trace.id, **links)
         context = conversation.context
-        inputs = {"payload": trace.payload, **(event or {}), "_session_first_run": context is None}
+        inputs = {"payload": trace.payload} if trace.event is None else event_inputs(trace.event)
+        inputs["_session_first_run"] = context is None
         return await runtime.run(plan, inputs, context=context, run_id=trace.id, **links)
 
-    def _keep_turn(self, payload: Any, result: RunResult, event: Data | None) -> None:
+    def _keep_turn(self, trace: Trace, result: RunResult) -> None:
         conversation = self.conversation
-        if event is not None:
-            without_event(result.context, event)
-        conversation.keep(payload, result)
+        if trace.event is not None:
+            without_event(result.context, trace.event)
+        conversation.keep(trace.payload, result)
         if conversation.mode == "record" and conversation.tape and conversation.calls:
             tapes.write_calls(conversation.calls, conversation.tape)
 

@@ -40,6 +40,8 @@ class Trace:
     ) -> None:
         self.id = run_id
         self.payload = payload
+        self.event: Data | None = None
+        """The plugin's event that started the run, if one did."""
         self.status = "running"
         self.context: ExecutionContext | None = None
         self._plan = plan

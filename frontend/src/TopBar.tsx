@@ -1,4 +1,4 @@
-import { ChevronRight, Lock, SunMoon } from "lucide-react";
+import { ChevronRight, Contrast, Lock } from "lucide-react";
 import { Fragment, useEffect } from "react";
 import { ModeSwitch } from "./run/ModeSwitch";
 import { hasUnsaved, saveAll, useDocuments } from "./state/documents";
@@ -68,7 +68,7 @@ export function TopBar() {
       <Breadcrumbs />
       <ModeSwitch />
       <div className="end">
-        <IconButton label="Switch between light and dark" icon={SunMoon} onClick={toggleTheme} />
+        <IconButton label="Switch between light and dark" icon={Contrast} onClick={toggleTheme} />
         {readOnly ? (
           <span className="row" title="A zipped bundle cannot be changed. Unzip it to edit it.">
             <Lock size={14} /> Read-only

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from agenarc.tape.wire import Response
 from tests.ide.driving import flow_in, scripted_bundle
-from tests.support import agenarc, run_python
+from tests.support import run_python
 from tests.upstream import SSE, chat_event, saying
 
 
@@ -89,10 +89,9 @@ def test_a_live_run_streams_stops_and_resumes(open_ide, example, provider, clean
     expect(ide.card("reply")).to_have_attribute("data-state", "completed")
 
 
-def test_a_run_from_the_command_line_is_stepped_through(open_ide, example):
+def test_an_earlier_run_is_stepped_through_from_its_checkpoints(open_ide, connect, example):
     bundle = example("translator")
-    tape = bundle.with_name("translator.tape.yaml")
-    agenarc("run", bundle, "--tape", tape, "--input", '{"payload": "Good morning"}', check=True)
+    connect(bundle).say("Good morning")
     ide = open_ide(bundle)
     ide.tab("Runs")
     ide.page.locator(".run-list").get_by_text("Good morning").click()

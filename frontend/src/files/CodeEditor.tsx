@@ -67,7 +67,7 @@ export function CodeEditor(props: Props) {
         LANGUAGES[language](),
         syntaxHighlighting(classHighlighter),
         highlightSpecialChars(),
-        bracketMatching(),
+        language === "template" ? [] : bracketMatching(),
         history(),
         hint ? placeholder(hint) : [],
         keymap.of([...defaultKeymap, ...historyKeymap]),

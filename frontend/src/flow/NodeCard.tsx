@@ -1,8 +1,11 @@
 import { Handle, type Node, type NodeProps, NodeToolbar, Position } from "@xyflow/react";
-import { memo } from "react";
+import { X } from "lucide-react";
+import { memo, useState } from "react";
 import { FaultView } from "../run/FaultView";
 import { StateIcon } from "../run/StateIcon";
 import { drillInto } from "../state/editor";
+import type { Fault } from "../types";
+import { IconButton } from "../ui/IconButton";
 import { ANY, type Card, CONTROL, HEADER, ROW, type Row, WIDTH } from "./cards";
 import { toggleSparePorts } from "./drawing";
 import { KindIcon } from "./KindIcon";
@@ -52,6 +55,7 @@ function Side({ type, rows }: { type: "source" | "target"; rows: Row[] }) {
 
 export const NodeCard = memo(function NodeCard({ id, data: { card } }: NodeProps<CardNode>) {
   const light = useLights((state) => state.lights.get(id));
+  const [dismissed, setDismissed] = useState<Fault>();
   const { node, problems } = card;
   const worst = problems.find((problem) => problem.severity === "error") ?? problems[0];
   const visits = light?.steps.filter((step) => step.state !== "gated").length ?? 0;
@@ -94,9 +98,10 @@ export const NodeCard = memo(function NodeCard({ id, data: { card } }: NodeProps
           </span>
         </p>
       )}
-      {light?.fault && (
+      {light?.fault && light.fault !== dismissed && (
         <NodeToolbar isVisible position={Position.Bottom} className="card-fault nowheel nopan">
           <FaultView fault={light.fault} />
+          <IconButton label="Hide" icon={X} onClick={() => setDismissed(light.fault)} />
         </NodeToolbar>
       )}
     </div>

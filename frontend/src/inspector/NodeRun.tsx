@@ -17,8 +17,8 @@ export function NodeRun({ id }: { id: string }) {
   return (
     <>
       <div className="row">
-        <StateIcon state={step.state} />
-        <strong>{STATE_WORDS[step.state]}</strong>
+        <StateIcon state={step.faults[0]?.outcome ?? step.state} />
+        <strong>{step.faults.length ? "Left the tape" : STATE_WORDS[step.state]}</strong>
         {timed && step.end !== null && step.state !== "gated" && (
           <small>{duration(step.end - step.start)}</small>
         )}

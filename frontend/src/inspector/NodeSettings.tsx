@@ -1,3 +1,4 @@
+import { useState } from "react";
 import { ANY, type Card } from "../flow/cards";
 import { useDrawing } from "../flow/drawing";
 import { renameNode, setValue } from "../flow/edits";
@@ -11,6 +12,7 @@ import { resolve, SchemaForm } from "./SchemaForm";
 /** Values for the inputs that no edge feeds. */
 function PortDefaults({ card: { node, ports, inputs } }: { card: Card }) {
   const declared = asList(node.fields.inputs).map(asFields);
+  const [startsOpen] = useState(declared.some((port) => port.default != null));
   const shown = inputs.filter((row) => row.handle !== ANY);
   const names = [...new Set([...ports.inputs, ...shown.map((row) => row.label)])];
   const unfed = names.filter((name) => !shown.some((row) => row.wired && row.label === name));
@@ -28,7 +30,7 @@ function PortDefaults({ card: { node, ports, inputs } }: { card: Card }) {
   };
   if (!unfed.length) return null;
   return (
-    <details open={declared.some((port) => port.default != null) || undefined}>
+    <details open={startsOpen}>
       <summary>Values for unwired inputs</summary>
       {unfed.map((name) => (
         <Field key={name} label={name}>

@@ -1,5 +1,6 @@
 import { CircleX, TriangleAlert } from "lucide-react";
 import { useState } from "react";
+import { useDrawing } from "../flow/drawing";
 import { reveal, scopeOf, select, useEditor } from "../state/editor";
 import { shownRun, useRuns } from "../state/runs";
 import type { Problem, Run } from "../types";
@@ -45,7 +46,10 @@ export function Details() {
   const run = useRuns(shownRun);
   const problems = useEditor((state) => state.analysis.problems);
   const worst = problems.some((problem) => problem.severity === "error") ? "error" : "warning";
-  const count = problems.length > 0 && <b className={`count ${worst}`}>{problems.length}</b>;
+  const isBlank = useDrawing(({ flow }) => flow.readable && !flow.nodes.size);
+  const count = problems.length > 0 && !isBlank && (
+    <b className={`count ${worst}`}>{problems.length}</b>
+  );
   return (
     <section className="details" aria-label="Details">
       <Tabs

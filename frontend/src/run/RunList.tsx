@@ -8,7 +8,7 @@ const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle
 
 /** This bundle's stored runs, wherever they were started. */
 export function RunList() {
-  const { busy } = useSession();
+  const { busy, runs: conversation } = useSession();
   const shown = useRuns((state) => state.shown);
   const [runs, setRuns] = useState<RunSummary[] | null>(null);
   useEffect(() => {
@@ -30,11 +30,14 @@ export function RunList() {
               <small>{TIME.format(started)}</small>
             </span>
           </button>
-          {id === shown && status !== "failed" && status !== "running" && (
-            <button type="button" disabled={busy} onClick={() => saveAndCall("resume", { id })}>
-              {status === "interrupted" ? "Resume" : "Continue from here"}
-            </button>
-          )}
+          {id === shown &&
+            id !== conversation.at(-1) &&
+            status !== "failed" &&
+            status !== "running" && (
+              <button type="button" disabled={busy} onClick={() => saveAndCall("resume", { id })}>
+                {status === "interrupted" ? "Resume" : "Continue from here"}
+              </button>
+            )}
         </div>
       ))}
     </div>

@@ -2,9 +2,11 @@ import { useState } from "react";
 import { asText, type Fields, isFields } from "../json";
 
 const GIST_LENGTH = 80;
+// What is this short as JSON starts unfolded.
+const SHORT = 600;
 
 function Entry({ name, value }: { name: string; value: unknown }) {
-  const [open, setOpen] = useState(false);
+  const [open, setOpen] = useState(() => asText(value).length < SHORT);
   const members = Array.isArray(value) || isFields(value) ? Object.keys(value).length : 0;
   if (!members) {
     const isText = typeof value === "string" && value !== "";
@@ -15,7 +17,7 @@ function Entry({ name, value }: { name: string; value: unknown }) {
     );
   }
   return (
-    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
         <b>{name}</b> {!open && <i>{asText(value).slice(0, GIST_LENGTH)}</i>}
       </summary>
