@@ -1,8 +1,10 @@
 """One run of a case, inside a worker."""
 
 import asyncio
+import gc
 import inspect
 import shutil
+import sys
 import traceback
 from collections import Counter
 from collections.abc import Callable
@@ -12,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from agenarc.config import get_config
+from agenarc.documents.files import collection_paused
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.lab.cases.expectations import Evidence, tokens_of
 from agenarc.lab.cases.jobs import Attempt, FaultSite, Job
@@ -59,8 +62,12 @@ class CaseRun:
                 stack.enter_context(placeholder_keys.held())
             stack.enter_context(attached(self._player, allow_hosts=hosts))
             setting = Setting(self._job, self._player, self._values)
-            self._driver = driver_class(self._spec.target.kind)(setting)
-            self._driver.load()
+            with collection_paused():
+                self._driver = driver_class(self._spec.target.kind)(setting)
+                modules = len(sys.modules)
+                self._driver.load()
+                if len(sys.modules) > modules + 100:
+                    gc.freeze()  # a framework has loaded, and no collection need walk it
             self._progress("setting up")
             stack.callback(self.tear_down)
             try:

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from agenarc.errors import AgenArcError, FileError
-from agenarc.lab.cases.evaluating import evaluate
+from agenarc.lab.cases.evaluating import evaluate, first_job
 from agenarc.lab.cases.jobs import Mode
 from agenarc.lab.cases.loading import Case, load_cases
 from agenarc.lab.cases.pool import Pool
@@ -31,7 +31,11 @@ class _Cases:
             provider=option("case_provider"),
         )
         self.recorded: set[Path | None] = {None}
+        self._following: pytest.Item | None = None
+        self._runs_ahead = option("case_ahead") and not self.mode.record
         config.add_cleanup(self.pool.close)
+        if self._runs_ahead:
+            self.pool.warm_up()
 
     @classmethod
     def of(cls, config: pytest.Config) -> "_Cases":
@@ -45,6 +49,14 @@ class _Cases:
             return replace(self.mode, record=None, provider=None)
         self.recorded.add(tape)
         return Mode(record=self.mode.record, provider=self.mode.provider)
+
+    def start_next(self) -> None:
+        """The worker need not stand idle while pytest reports one case and sets up the next."""
+        if self._runs_ahead and isinstance(self._following, CaseItem):
+            self.pool.start(first_job(self._following.case, self.mode))
+
+    def pytest_runtest_protocol(self, nextitem: pytest.Item | None) -> None:
+        self._following = nextitem
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
@@ -87,6 +99,7 @@ class CaseItem(pytest.Item):
         case_id = self.nodeid if self.case.row_id else self.nodeid.rpartition("::")[0]
         result = evaluate(self.case, case_id, cases.mode_for(self.case), cases.pool)
         self.result = replace(result, seconds=time.perf_counter() - start)
+        cases.start_next()
         if result.failure:
             pytest.fail(
                 "\n".join(line for f in result.failures for line in failure_lines(f, True)),

@@ -1,7 +1,9 @@
 """From a case to its result: one run, then any repeats and its sweep."""
 
+import os
 import shlex
 from dataclasses import replace
+from pathlib import Path
 
 from agenarc.lab.cases.jobs import Attempt, Job, Mode
 from agenarc.lab.cases.loading import Case
@@ -12,9 +14,13 @@ from agenarc.tape.matching.diffs import word_diff
 from agenarc.tape.wording import plural
 
 
-def evaluate(case: Case, case_id: str, mode: Mode, pool: Pool) -> CheckResult:
+def first_job(case: Case, mode: Mode) -> Job:
     sweeps = mode.sweep or mode.cell is not None
-    job = Job(case, mode.record, mode.provider, sweeps=sweeps, fingerprints=mode.repeat > 0)
+    return Job(case, mode.record, mode.provider, sweeps=sweeps, fingerprints=mode.repeat > 0)
+
+
+def evaluate(case: Case, case_id: str, mode: Mode, pool: Pool) -> CheckResult:
+    job = first_job(case, mode)
     base = pool.run(job)
     failures, cells, transcript = list(base.failures), list[Cell](), base.transcript
     cannot_run = base.cannot_run
@@ -22,7 +28,7 @@ def evaluate(case: Case, case_id: str, mode: Mode, pool: Pool) -> CheckResult:
         if failure := _first_difference(base, pool.run(job, seed), seed):
             failures.append(failure)
             break
-    for site, fault in planned_faults(base) if sweeps and not failures else ():
+    for site, fault in planned_faults(base) if job.sweeps and not failures else ():
         if mode.cell in (None, name := f"{site}:{fault.kind}"):
             faulty = pool.run(replace(job, fault=fault, fingerprints=False))
             outcome, reason = survival(base, faulty)
@@ -39,6 +45,7 @@ def evaluate(case: Case, case_id: str, mode: Mode, pool: Pool) -> CheckResult:
         for cell in cells
         if cell.outcome == "broken"
     ]
+    failures = [Failure(*map(_with_short_paths, vars(failure).values())) for failure in failures]
     verdict: Verdict = "failed" if failures else "passed"
     is_score = not (base.left_tape or base.error or base.unused_turns) and bool(base.failures)
     return CheckResult(
@@ -53,12 +60,18 @@ def evaluate(case: Case, case_id: str, mode: Mode, pool: Pool) -> CheckResult:
             transcript=transcript,
             more_failures=failures[1:],
             cells=cells,
-            notes=base.notes,
+            notes=list(map(_with_short_paths, base.notes)),
             model_graded=base.model_graded > 0,
             cannot_run=cannot_run,
             only_scored_low=is_score and not (cannot_run or base.crashed_check),
         ),
     )
+
+
+def _with_short_paths(text: str) -> str:
+    """A worker has whole paths, since it runs in the work folder."""
+    here = Path.cwd()
+    return text.replace(f"{here}{os.sep}", "") if here.name else text
 
 
 def _title(case: Case, case_id: str) -> str:

@@ -54,8 +54,11 @@ class Evidence:
                 yield from self._compare(key, matcher, self._value(key))
 
     def _compare(self, label: str, matcher: Any, actual: Any) -> Iterator[Failure]:
-        if found := mismatch(matcher, actual, self.values):
-            yield Failure(f"{label} {describe(matcher, self.values)}", found)
+        values = self.values
+        if isinstance(actual, str):  # a row's number stands for the text that spells it
+            values = {k: as_text(v) if isinstance(v, int | float) else v for k, v in values.items()}
+        if found := mismatch(matcher, actual, values):
+            yield Failure(f"{label} {describe(matcher, values)}", found)
 
     def _value(self, key: str) -> Any:
         calls = list(filter(is_agents_model_call, self.player.calls[self.first_call :]))

@@ -1,5 +1,6 @@
 """Lets pytest collect cases. Every pytest run loads this, so it imports the rest late."""
 
+import argparse
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--case-shard", metavar="I/N", help="run only part I of N of the tests")
     group.addoption("--case-record", choices=("all", "missing"), help="record the cases' tapes")
     group.addoption("--case-provider", metavar="NAME", help="the provider to record against")
+    # Only for `agenarc lab run`, where no plugin can skip a case and no option stops the run early.
+    group.addoption("--case-ahead", action="store_true", help=argparse.SUPPRESS)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

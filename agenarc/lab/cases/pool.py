@@ -14,6 +14,7 @@ import time
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import agenarc
 from agenarc.lab.cases.jobs import Attempt, Job
@@ -32,7 +33,8 @@ _RECORDING_SECONDS = 600
 _MOST_WORKERS = 8
 _TAIL_BYTES = 6000
 _START = (
-    "import sys; sys.path.append(sys.argv.pop()); from agenarc.lab.cases.worker import main; main()"
+    "import gc, sys; gc.disable(); sys.path.append(sys.argv.pop()); "
+    "from agenarc.lab.cases.worker import main; main()"
 )
 _NOT_INHERITED = ("AGENARC_CHECKPOINT_DIR", "AGENARC_TAPE_URL", "PYTEST_CURRENT_TEST")
 
@@ -45,7 +47,13 @@ class _Worker:
             name: value for name, value in os.environ.items() if name not in _NOT_INHERITED
         }
         self._process = subprocess.Popen(
-            [sys.executable, "-PuB", "-c", _START, str(Path(agenarc.__file__).parents[1])],
+            [
+                sys.executable,
+                "-Pu" + "B" * sys.dont_write_bytecode,
+                "-c",
+                _START,
+                str(Path(agenarc.__file__).parents[1]),
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -59,12 +67,14 @@ class _Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, job: Job) -> Attempt:
+    def send(self, job: Job) -> None:
         assert self._process.stdin
         self._log.truncate(0)
         with suppress(OSError):  # if it has died, the listener says so
             pickle.dump(job, self._process.stdin)
             self._process.stdin.flush()
+
+    def outcome(self, job: Job) -> Attempt:
         seconds = max(job.case.spec.deadline, _RECORDING_SECONDS if job.record else 0)
         doing, limit = None, max(seconds, _IMPORT_SECONDS)
         end = time.monotonic() + limit
@@ -136,34 +146,60 @@ class _Worker:
         return Attempt([failure], error=actual)
 
 
+class _UnderWay(NamedTuple):
+    worker: _Worker
+    job: Job
+
+
 class Pool:
     """One worker for each hash seed, started when first needed and replaced when it dies."""
 
     def __init__(self) -> None:
         self._workers: dict[tuple[int, Path | None], _Worker] = {}
         self._jobs = 0
+        self._under_way: _UnderWay | None = None
+        self._spent: Path | None = None
 
-    def run(self, job: Job, hash_seed: int = 0) -> Attempt:
+    def warm_up(self) -> None:
+        self._worker((0, None))
+
+    def start(self, job: Job, hash_seed: int = 0) -> _UnderWay:
+        """Lets a job begin early. The next `run` must be for that same job."""
         # Modules that are not reloaded must not meet another case file's of the same name.
-        key = hash_seed, None if job.case.spec.target.reload else job.case.path
-        worker = self._worker(key)
+        worker = self._worker((hash_seed, None if job.case.spec.target.reload else job.case.path))
         self._jobs += 1
         job = replace(job, scratch=worker.folder / str(self._jobs))
         job.work.mkdir(parents=True)
-        try:
-            return worker.run(job)
-        except KeyboardInterrupt:
-            worker.stop()
-            raise
-        finally:
-            if not worker.is_alive and job.case.spec.teardown:
-                with closing(_Worker(hash_seed)) as cleaner:
-                    cleaner.run(replace(job, only_teardown=True))
-            shutil.rmtree(job.scratch, ignore_errors=True)
+        self._under_way = _UnderWay(worker, job)
+        worker.send(job)
+        if self._spent:  # only now, so that the worker need not wait for it
+            shutil.rmtree(self._spent, ignore_errors=True)
+        return self._under_way
+
+    def run(self, job: Job, hash_seed: int = 0) -> Attempt:
+        worker, sent = self._under_way or self.start(job, hash_seed)
+        assert sent.case is job.case
+        attempt = worker.outcome(sent)
+        self._clear_up()
+        return attempt
 
     def close(self) -> None:
-        while self._workers:
-            self._workers.popitem()[1].close()
+        try:
+            if self._under_way:
+                self._under_way.worker.stop()
+                self._clear_up()
+        finally:
+            while self._workers:
+                self._workers.popitem()[1].close()
+
+    def _clear_up(self) -> None:
+        assert self._under_way
+        (worker, job), self._under_way = self._under_way, None
+        if not worker.is_alive and job.case.spec.teardown:
+            with closing(_Worker(0)) as cleaner:
+                cleaner.send(replace(job, only_teardown=True))
+                cleaner.outcome(job)
+        self._spent = job.scratch
 
     def _worker(self, key: tuple[int, Path | None]) -> _Worker:
         if key in self._workers and not self._workers[key].is_alive:

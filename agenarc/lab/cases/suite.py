@@ -16,6 +16,16 @@ from agenarc.lab.results import CheckResult, Failure, check_from_text
 from agenarc.lab.sealing import sealed_arguments, without_pytest_variables
 
 _MOST_ERRORS_SHOWN = 20
+# Each would add to the cost of every case.
+_UNUSED_PLUGINS = (
+    "doctest",
+    "unittest",
+    "unraisableexception",
+    "threadexception",
+    "skipping",
+    "subtests",
+    "warnings",
+)
 
 
 class NothingToRun(AgenArcError):
@@ -81,7 +91,8 @@ def run_cases(targets: list[str], mode: Mode, spread: Spread) -> list[CheckResul
                 for path, t in zip(paths, targets, strict=True)
             ),
             *sealed_arguments(Path(scratch), root),
-            *("--noconftest", "--capture=no", "--assert=plain", "-opython_files=", "-pno:doctest"),
+            *("--noconftest", "--capture=no", "--assert=plain", "-opython_files="),
+            *(f"-pno:{plugin}" for plugin in _UNUSED_PLUGINS),
             *_options(mode, spread),
         ]
         status = pytest.main(arguments, plugins=[collector])
@@ -106,7 +117,7 @@ def run_cases(targets: list[str], mode: Mode, spread: Spread) -> list[CheckResul
 
 
 def _options(mode: Mode, spread: Spread) -> list[str]:
-    options = ["-pagenarc.lab.cases.plugin", *["--case-sweep"] * mode.sweep]
+    options = ["-pagenarc.lab.cases.plugin", "--case-ahead", *["--case-sweep"] * mode.sweep]
     given = {
         "cell": mode.cell,
         "repeat": mode.repeat,

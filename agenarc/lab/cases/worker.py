@@ -54,11 +54,10 @@ def main() -> None:
         outgoing.flush()
 
     with patches.held():
+        gc.freeze()
+        gc.enable()  # it was off for the imports
         while True:
-            modules = len(sys.modules)
             send(_run(jobs.get(), send))
-            if len(sys.modules) > modules + 100:
-                gc.freeze()  # a framework has loaded, and need not be walked by every collection
 
 
 def _listen(incoming: IO[bytes], jobs: "queue.SimpleQueue[Job]") -> None:

@@ -1,6 +1,7 @@
 """The addresses that stay real while a tape is open."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
@@ -39,6 +40,7 @@ class AllowList:
         self._rules += [(address, port) for port in ports if (address, port) not in self._rules]
 
 
+@lru_cache(maxsize=1024)
 def _rule(entry: str) -> tuple[str, int | None]:
     try:
         if as_ip(entry.partition("/")[0]):

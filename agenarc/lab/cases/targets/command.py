@@ -60,8 +60,7 @@ class CommandDriver(Driver):
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
-                env=child_environment(self._url, self.player.is_recording)
-                | {"PYTHONUTF8": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+                env=child_environment(self._url, self.player.is_recording) | {"PYTHONUTF8": "1"},
                 start_new_session=True,
             )
             try:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -33,12 +34,21 @@ class _Crash(Halt):
 
 @cache
 def _shared_plan(path: Path) -> Plan:
-    return _for_good.enter_context(open_flow(path))
+    plan = _for_good.enter_context(open_flow(path))
+    if any(step.node.type == "LLM_Task" for member in plan.family() for step in member.steps):
+        import_module("openai.resources.chat")  # here, it is not under the case's deadline
+    return plan
 
 
 @cache
 def _runner() -> asyncio.Runner:
     return _for_good.enter_context(asyncio.Runner())
+
+
+@cache
+def _shared_runtime() -> Runtime:
+    """For flows that keep nothing in it. Its script interpreter stays warm."""
+    return Runtime(Config({}), in_memory=True)
 
 
 class FlowDriver(Driver):
@@ -49,19 +59,24 @@ class FlowDriver(Driver):
         self._context: Any = None
         self._effects = Counter[str]()
         self._calls_saved = 0
+        self._on_disk = self.job.sweeps or any(step.restart for step in self.job.case.spec.steps)
 
     @contextmanager
     def running(self) -> Iterator[None]:
         with ExitStack() as stack:
-            steps = (step for plan in self._plan.family() for step in plan.steps)
+            steps = [step for plan in self._plan.family() for step in plan.steps]
             may_write = any(s.traits.effect and s.node.type not in _CHANGE_NO_FILES for s in steps)
             if self._path.is_dir():
                 self.workspace = self._path
                 if may_write:
                     self.workspace = self._copy_bundle()
                     self._plan = stack.enter_context(open_flow(self.workspace))
-            self._start()
-            stack.callback(self._stop)
+            keeps_state = may_write or any(step.node.type == "Memory_I/O" for step in steps)
+            if keeps_state or self._on_disk or self.job.record or self.job.case.spec.env:
+                self._start()
+                stack.callback(self._stop)
+            else:
+                self._runtime = _shared_runtime()
             yield
 
     def perform(self, step: Step, given: Any) -> Seen:
@@ -116,7 +131,6 @@ class FlowDriver(Driver):
         return self.job.work / self._path.relative_to(base)
 
     def _start(self) -> None:
-        on_disk = self.job.sweeps or any(step.restart for step in self.job.case.spec.steps)
         folders = {
             "checkpoint_dir": self.job.scratch / "runs",
             "storage_dir": self.job.scratch / "memory",
@@ -124,7 +138,9 @@ class FlowDriver(Driver):
         providers = (
             {"providers": get_config().get("providers", {})} if self.player.is_recording else {}
         )
-        self._runtime = Runtime(Config({"agent": folders, **providers}), in_memory=not on_disk)
+        self._runtime = Runtime(
+            Config({"agent": folders, **providers}), in_memory=not self._on_disk
+        )
         if self.job.sweeps:
             self._watch_checkpoints()
 

@@ -1,0 +1,161 @@
+"""Targets for the tests' cases. They use plain httpx2, which loads much faster than an SDK."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+
+CART = {"count": 0}
+
+
+def model(*messages, attempts=1, **settings):
+    url = os.environ.get("OPENAI_BASE_URL", "http://provider.invalid/v1") + "/chat/completions"
+    headers = {"authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
+    body = {"model": "m", "messages": messages, **settings}
+    for left in reversed(range(attempts)):
+        try:
+            response = httpx2.post(url, json=body, headers=headers, verify=False)
+            return response.raise_for_status().json()["choices"][0]["message"]
+        except httpx2.HTTPError:
+            if not left:
+                raise
+    return None
+
+
+def lookup(item):
+    return {"price": {"tea": 4, "cake": 6}[item]}
+
+
+def shop(question, attempts=1):
+    prompt = os.environ.get("PROMPT", "You sell tea.")
+    messages = [{"role": "system", "content": prompt}, {"role": "user", "content": question}]
+    while (message := model(*messages, attempts=attempts, temperature=0)).get("tool_calls"):
+        messages.append(message)
+        for call in message["tool_calls"]:
+            try:
+                result = json.dumps(lookup(**json.loads(call["function"]["arguments"])))
+            except (KeyError, ValueError) as error:
+                result = f"{type(error).__name__}: {error}"
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+    return message["content"]
+
+
+def retrying(question):
+    return shop(question, attempts=2)
+
+
+def swallowing(question):
+    try:
+        return shop(question)
+    except httpx2.HTTPError:
+        return "Sorry."
+
+
+def silent(question):
+    return swallowing(question).replace("Sorry.", "")
+
+
+def hanging_on_errors(question):
+    try:
+        return shop(question)
+    except httpx2.ReadTimeout:
+        return hang(question)
+
+
+def ignoring_tools(question):
+    return model({"role": "user", "content": question})["content"]
+
+
+def unordered(question):
+    return shop(" ".join({"sencha", "oolong", "assam", "matcha", "puer", "rooibos"}))
+
+
+def volatile(question):
+    return shop(f"{uuid.uuid4()} at {time.time()} in {Path.cwd()}")
+
+
+def echo(given):
+    return given
+
+
+async def streamed(given):
+    for word in given.split():
+        yield word
+
+
+@dataclass
+class Answer:
+    text: str
+    extra: object
+
+
+class Graph:
+    async def invoke(self, given):
+        return Answer(given["question"].upper(), object())
+
+
+graph = Graph()
+
+
+def save(item):
+    CART["count"] += item != "nothing"
+    return "saved"
+
+
+def state():
+    return {"cart": CART}
+
+
+def write(text):
+    with Path("out.txt").open("a") as file:
+        file.write(text)
+    return os.environ.get("FLAVOUR")
+
+
+def leak(given):
+    raise RuntimeError(f"refused {os.environ['SHOP_API_KEY']}")
+
+
+def connect(given):
+    import socket
+
+    socket.create_connection(("db.invalid", 5432))
+
+
+def leave_a_child(marker):
+    child = subprocess.Popen(
+        [sys.executable, "-c", "import time; time.sleep(600)"], start_new_session=True
+    )
+    with Path(marker).open("a") as file:
+        print(child.pid, os.getpid(), file=file)
+
+
+def hang(given):
+    if given.endswith(".pids"):
+        leave_a_child(given)
+    time.sleep(600)
+
+
+def crash(marker):
+    leave_a_child(marker)
+    os._exit(3)
+
+
+def set_up(work):
+    note("up")
+    return {"ticket": 42}
+
+
+def tear_down():
+    note("down")
+
+
+def note(word):
+    with Path(os.environ["HOOK_LOG"]).open("a") as file:
+        print(word, file=file)

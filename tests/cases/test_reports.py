@@ -1,0 +1,99 @@
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.cases.conftest import chat, say
+from tests.upstream import saying
+
+NASTY = '</dd><img src=x onerror="document.title=1">]]> ```\n# [a](b) \\| @all \x1b[31m {{7*7}}'
+KEY = "a-secret-of-the-shop"
+
+
+def quiz(suite, **answers):
+    rows = [{"id": name, "said": said} for name, said in answers.items()]
+    suite.add("quiz", "shop", chat(reply={"contains": "right"}), turns=[say("{{said}}")], rows=rows)
+
+
+def test_the_score_and_the_baseline(suite):
+    quiz(suite, a="right", b="right", c="wrong", d="right")
+    first = suite.run()
+    assert (first.report["score"], first.returncode) == (0.75, 1)
+    assert [suite.run("--min-score", rate).returncode for rate in ("0.76", "0.75")] == [1, 0]
+    quiz(suite, a="right, and at length", b="wrong", c="right", e="right")
+    done = suite.run("--baseline", "report.json")
+    change = done.report["baseline"]
+    found = [change[key] for key in ("broke", "fixed", "new", "gone")]
+    assert found == [[f"quiz.case.yaml::{row}"] for row in "bced"]
+    assert "1 broke, 1 fixed, 1 new, 1 not run" in done.stdout
+    assert "quiz.case.yaml::a: 6 -> 10" in done.stdout
+    suite.add("off-tape", "swallowing", chat(reply="Sorry."))
+    assert suite.run("--min-score", "0.1").returncode == 1
+
+
+@pytest.fixture
+def reported(suite, upstream):
+    """A run with hostile text, a secret, a drift, a sweep and a baseline."""
+    suite.add("drifts", "shop", chat(reply="Hi"))
+    upstream.answers(saying("Hi"))
+    assert (
+        suite.lab("record", ".", OPENAI_BASE_URL=upstream.url, OPENAI_API_KEY="a").returncode == 0
+    )
+    suite.run()
+    rows = [{"id": NASTY, "text": NASTY}]
+    suite.add("nasty", "shop", chat("{{text}}", reply="no"), turns=[say("{{text}}")], rows=rows)
+    suite.add("leaks", "leak", chat(reply="no"), env={"SHOP_API_KEY": KEY})
+    suite.add("passes", "retrying", chat(reply="Hi"), turns=[say("Hi")])
+    files = ("--html", "r.html", "--markdown", "r.md", "--junit", "r.xml")
+    return suite.run(
+        "--sweep", "--baseline", "report.json", "-v", "--traceback", *files, PROMPT="You sell cake."
+    )
+
+
+def test_text_stays_text_and_secrets_stay_out(suite, reported):
+    texts = [
+        (suite.folder / name).read_text() for name in ("r.html", "r.md", "r.xml", "report.json")
+    ]
+    for text in (reported.output, *texts):
+        assert "refused [REDACTED]" in text
+        assert KEY not in text
+    assert "\x1b" not in reported.output
+    assert {"role": "model", "text": NASTY} in reported.checks[f"nasty::{NASTY}"]["transcript"]
+    junit = ElementTree.parse(suite.folder / "r.xml").getroot()
+    assert (junit.get("tests"), junit.get("failures")) == ("4", "3")
+    rendered = MarkdownIt("commonmark").enable("table").render(texts[1])
+    assert not any(tag in rendered for tag in ("<img", "<a ", "<h1"))
+    assert "<td>recovered</td>" in rendered
+    assert "<strong>broke</strong>" in rendered
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs: apt-get install chromium")
+def test_the_page_in_a_browser(suite, reported):
+    from playwright.sync_api import expect, sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(address := (suite.folder / "r.html").as_uri())
+        shown = page.locator(".check:visible")
+        expect(shown).to_have_count(4)
+        assert (page.title(), page.locator("img").count(), requests) == (
+            "AgenArc: failed",
+            0,
+            [address],
+        )
+        assert NASTY in page.locator("dd.model").all_text_contents()
+        expect(page.locator("#baseline")).to_contain_text("1 broke")
+        page.get_by_label("broke").check()
+        expect(shown).to_have_count(1)
+        expect(shown.locator(".failure del")).to_have_text("tea")
+        expect(shown.locator(".failure ins")).to_have_text("cake")
+        page.get_by_label("passed").check()
+        shown.locator("summary").click()
+        expect(shown.locator(".sweep td.recovered:visible")).to_have_count(4)
+        page.get_by_label("Search").fill("onerror")
+        expect(page.get_by_text("Nothing matches")).to_be_visible()
+        page.get_by_label("all").check()
+        expect(shown).to_have_count(1)

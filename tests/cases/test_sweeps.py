@@ -1,0 +1,82 @@
+import json
+import shlex
+import shutil
+
+from tests.cases.conftest import calls, chat, outcomes, say
+from tests.support import ROOT
+
+FAULTS = ("429", "500", "timeout", "cut")
+
+
+def test_each_outcome_of_a_sweep(suite):
+    for agent in ("retrying", "shop", "swallowing", "silent"):
+        suite.add(
+            agent, agent, chat(reply="4 euros", calls=2), turns=[calls("tea"), say("4 euros")]
+        )
+    suite.add("hangs", "hanging_on_errors", chat(reply="Hi"), turns=[say("Hi")], deadline=2)
+    suite.add("red", "shop", chat(reply="Ho"), turns=[say("Hi")])
+    failing = {"silent": "empty reply", "hangs": "It hung", "red": "Hi"}
+    done = suite.assert_verdicts(failing, "--sweep")
+    found = {name: outcomes(check) for name, check in done.checks.items()}
+    cells = [f"call-{number}:{fault}" for number in (1, 2) for fault in FAULTS]
+    for agent, outcome in {
+        "retrying": "recovered",
+        "shop": "failed cleanly",
+        "swallowing": "left the tape",
+        "silent": "broken",
+    }.items():
+        assert found[agent].pop("call-1:bad-args") == "recovered"
+        assert found[agent] == dict.fromkeys(cells, outcome)
+    assert (found["hangs"]["call-1:timeout"], found["red"]) == ("broken", {})
+
+
+def test_hooks_run_for_every_cell(suite):
+    hooks = {"setup": "agents:set_up", "teardown": "agents:tear_down"}
+    suite.add("a", "shop", chat(reply="Hi"), turns=[say("Hi")], **hooks)
+    suite.assert_verdicts({}, "--sweep", HOOK_LOG=suite.folder / "hooks.log")
+    assert (suite.folder / "hooks.log").read_text().split() == ["up", "down"] * (1 + len(FAULTS))
+
+
+def test_the_sweep_finds_the_fragile_agents_faults_and_each_cell_reproduces(suite):
+    shutil.copytree(ROOT / "examples/suites/fragile", suite.folder / "my cases")
+    done = suite.run("--sweep")
+    broken = {
+        f"{cell['site']}:{cell['fault']}": cell
+        for check in done.checks.values()
+        for cell in check["sweep"]
+        if cell["outcome"] == "broken"
+    }
+    assert set(broken) == {"call-1:429", "call-1:500", "call-1:cut", "checkpoint-2:crash-before"}
+    assert "truncated" in broken["call-1:cut"]["reason"]
+    twice = broken["checkpoint-2:crash-before"]
+    assert twice["command"] in done.stdout
+    again = suite.lab(*shlex.split(twice["command"])[2:])
+    assert (again.returncode, "An effect happened 2 times" in again.stdout) == (1, True)
+    assert "Sweep: 1 broken." in again.stdout
+
+    flow_file = suite.folder / "my cases/checkout.agrc/flow.json"
+    flow = json.loads(flow_file.read_text())
+    flow["nodes"][1]["idempotent"] = False
+    flow_file.write_text(json.dumps(flow))
+    mended = suite.run("--sweep", target="my cases/checkout.case.yaml")
+    assert mended.returncode == 0
+    assert (
+        outcomes(mended.checks["my cases/checkout"])["checkpoint-2:crash-before"]
+        == "failed cleanly"
+    )
+
+
+def test_a_flow_recovers_from_a_crash_at_every_checkpoint(suite):
+    done = suite.run("--sweep", target=ROOT / "examples/suites/flow/prices.case.yaml")
+    crashes = [
+        outcome for cell, outcome in outcomes(done.checks["prices"]).items() if "crash" in cell
+    ]
+    assert crashes == ["recovered"] * 10
+
+
+def test_repeats_name_the_first_difference_and_pass_over_what_may_vary(suite):
+    for agent in ("unordered", "volatile"):
+        suite.add(agent, agent, chat(reply="Hi"), turns=[say("Hi")])
+    failing = {"unordered": "first differs at call 1, messages[1] (user).content"}
+    done = suite.assert_verdicts(failing, "--repeat", "2")
+    assert "the same in 2 repeats" in done.checks["volatile"]["evidence"]
