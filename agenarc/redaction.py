@@ -15,7 +15,8 @@ MIN_SECRET_LENGTH = 12
 _KEY_SHAPE = re.compile(
     r"""
     (?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[0-9A-F]{2}) )
-    (?: (?:sk|xai|pplx|glpat|xox[abprs])-(?=[\w-]*[0-9A-Z])[\w-]{20,}
+    (?: (?:glpat|xox[abprs])-(?=[\w-]*[0-9A-Z])[\w-]{20,}
+      | (?:sk|xai|pplx)-(?=[\w-]{0,200}?(?:[^\W_]{20}|\d[^\W_]{11}|[^\W_]{11}\d))[\w-]{20,}
       | (?:hf|gsk|r8|gh[pousr]|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{20,}
       | (?:github_pat|lsv2)_\w{20,}
       | AIza[\w-]{35}
@@ -27,6 +28,16 @@ _KEY_SHAPE = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
+# HTTP libraries put the whole URL into their exceptions.
+_IN_URL = re.compile(
+    r"""
+      [?&] (?: [\w-]{0,30}(?:api[_-]?key|access[_-]?token|secret|password) | key|token|appid|sig ) =
+      ( (?=[\w%.~+/=-]{0,200}\d) [\w%.~+/=-]{11,} [\w=] )
+    | :// [\w%.~+-]{0,100} : ( [^\s/@"'<>{}\[\]]{1,200} ) @
+    """,
+    re.VERBOSE | re.ASCII | re.IGNORECASE,
+)
+_SHORTEST_PASSWORD = 6
 _SECRET_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)$")
 _OPAQUE_KEYS = {"signature", "encrypted_content", "thought_signature", "thoughtSignature"}
 _BASE64 = re.compile(r"data:[\w/+.;=-]*;base64,[\w+/=\s-]*|[A-Za-z0-9+/=]{256,}", re.ASCII)
@@ -69,12 +80,13 @@ class Redactor:
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets: frozenset[str] = frozenset()
+        self._short: frozenset[str] = frozenset()
         self.add(secrets)
 
     @property
     def known(self) -> int:
         """A number that grows whenever it learns a secret."""
-        return len(self._secrets)
+        return len(self._secrets) + len(self._short)
 
     def add(self, secrets: Iterable[str]) -> None:
         for secret in secrets:
@@ -82,6 +94,13 @@ class Redactor:
                 escaped = json.dumps(secret)[1:-1]
                 in_urls = (quote(secret), quote(secret, safe=""), quote_plus(secret))
                 self._secrets |= {secret, escaped, escaped.replace("/", "\\/"), *in_urls}
+
+    def add_certain(self, secret: str) -> None:
+        """One that is no dummy: a short one goes too, where it stands as a word of its own."""
+        self.add([secret])
+        is_plain_word = secret.isalpha() and secret[1:].islower()
+        if _SHORTEST_PASSWORD <= len(secret) < MIN_SECRET_LENGTH and not is_plain_word:
+            self._short |= {secret, json.dumps(secret)[1:-1]}
 
     def edits(self, text: str, key: str | None = None) -> list[Edit]:
         """The spans to remove, in order, with overlapping ones joined."""
@@ -100,6 +119,10 @@ class Redactor:
         return map_text(data, self.text)
 
     def _spans(self, text: str, key: str | None) -> Iterator[tuple[int, int]]:
+        for secret in self._short:
+            if secret in text and not is_opaque(text, key):
+                word = rf"(?:(?<![^\W_])|(?<=\\[nrt])){re.escape(secret)}(?![^\W_])"
+                yield from (found.span() for found in re.finditer(word, text))
         if len(text) < MIN_SECRET_LENGTH:
             return
         for secret in self._secrets:
@@ -107,3 +130,5 @@ class Redactor:
                 yield from (found.span() for found in re.finditer(re.escape(secret), text))
         if not is_opaque(text, key):
             yield from (found.span() for found in _KEY_SHAPE.finditer(text))
+            if "=" in text or "@" in text:
+                yield from (found.span(found.lastindex or 0) for found in _IN_URL.finditer(text))

@@ -46,7 +46,10 @@ def run_command(playings: Playings, command: list[str], recording: bool) -> int:
         raise AgenArcError(f"Cannot run '{command[0]}': there is no such program on the PATH.")
     stops: list[int] = []
     with serving(playings.player) as url:
-        child = subprocess.Popen([program, *command[1:]], env=child_environment(url, recording))
+        try:
+            child = subprocess.Popen([program, *command[1:]], env=child_environment(url, recording))
+        except OSError as error:
+            raise AgenArcError(f"Cannot run '{command[0]}': {error.strerror}.") from None
 
         def pass_on(number: int, frame: object) -> None:
             stops.append(number)

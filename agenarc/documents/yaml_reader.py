@@ -89,7 +89,10 @@ class _Reader:
             yield
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark
-            problem = f"is not valid YAML: {error.problem}. {_advice(str(error.problem))}"
+            advice = _advice(str(error.problem))
+            if re.search(r"^[ -]*\xa0|:\xa0", text, re.MULTILINE):
+                advice = "It has non-breaking spaces, as text copied from a page may. Retype them."
+            problem = f"is not valid YAML: {error.problem}. {advice}"
             raise FileError(self._path, problem, mark.line + 1 if mark else None) from None
         except ReaderError as error:
             line = text.encode().count(b"\n", 0, error.position) + 1
@@ -194,6 +197,8 @@ def _resolve(text: str) -> Any:
 def _advice(problem: str) -> str:
     if "nesting depth" in problem:
         return f"It is nested deeper than the limit of {MAX_DEPTH}. Flatten it."
+    if "invalid Unicode character escape" in problem:
+        return r"Write the character itself, or one escape such as \U0001F600 for a pair."
     if "mapping values are not allowed" in problem:
         return "Put quotes around text that holds ': ', and line up the keys of one item."
     if "tab" in problem or "cannot start any token" in problem:

@@ -3,10 +3,13 @@
 import re
 
 
-def file_name(name: str) -> str:
-    """Safe on every system. Names that differ only in punctuation or case stay apart."""
+def file_name(name: str, trusted: int = 0) -> str:
+    """Safe on every system. Names that differ only in punctuation or case stay apart.
+
+    The first `trusted` characters are an identifier, whose capitals need no mark.
+    """
     safe = re.sub(r"^\.|[^\w.\[\]-]", "_", name)[:100]
-    if safe == name == name.lower():
+    if safe == name and name[trusted:] == name[trusted:].lower():
         return safe
     from hashlib import sha256
 

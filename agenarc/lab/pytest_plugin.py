@@ -1,6 +1,5 @@
 """Tapes for pytest. Every pytest run loads this, so it imports the rest only when needed."""
 
-import re
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
@@ -14,10 +13,13 @@ if TYPE_CHECKING:
 
 _PLAYER = pytest.StashKey["Player"]()
 _FAILED = pytest.StashKey[bool]()
+_RETURNED = pytest.StashKey[bool]()
+_RECORDED = pytest.StashKey[set[Path]]()
 _REPORTED = pytest.StashKey[bool]()
 _NOTES = pytest.StashKey[list[str]]()
 _BACKSTOP = pytest.StashKey["Player"]()
 _SUFFIX = ".tape.yaml"
+_MARKER_KEYS = {"name", "allow_hosts", "intercept"}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -75,14 +77,18 @@ def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
     if (path := _tape_of(item)) is None:
         yield
         return
-    from agenarc.errors import AgenArcError
+    from agenarc.errors import AgenArcError, did_you_mean
     from agenarc.tape.api import attached
 
     marker = item.get_closest_marker("tape")
     with ExitStack() as stack:
         try:
-            player = item.stash[_PLAYER] = _open(path, item.config.getoption("tape_record"))
             options = marker.kwargs if marker else {}
+            for key in options.keys() - _MARKER_KEYS:
+                raise AgenArcError(
+                    f"The tape marker has no '{key}'.{did_you_mean(key, _MARKER_KEYS)}"
+                )
+            player = item.stash[_PLAYER] = _open(path, _recording_of(path, item.config))
             stack.enter_context(
                 attached(player, **{k: options[k] for k in options.keys() - {"name"}})
             )
@@ -90,12 +96,29 @@ def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         yield
     try:
-        player.close(failed=item.stash.get(_FAILED, False))
+        # Failed until it has passed, so that Ctrl-C in mid-test writes no half recording.
+        player.close(failed=item.stash.get(_FAILED, False) or _RETURNED not in item.stash)
     except AgenArcError as error:
         if not item.stash.get(_REPORTED, False):
             raise pytest.fail.Exception(str(error), pytrace=False) from None
     finally:
         item.stash[_NOTES] = [*player.ledger.notes, getattr(player, "outcome", "")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    """Fixtures of a wider scope are set up before the test's tape opens, and must not go live."""
+    marker, stash = item.get_closest_marker("tape"), item.config.stash
+    intercepts = marker.kwargs.get("intercept", True) if marker else _wants_our_fixture(item)
+    if _BACKSTOP in stash or not intercepts:
+        return (yield)
+    from agenarc.tape.api import backstop
+
+    with backstop(supply_keys=not item.config.getoption("tape_record")) as stash[_BACKSTOP]:
+        try:
+            return (yield)
+        finally:
+            del stash[_BACKSTOP]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -107,6 +130,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
         _fail_if_off_tape(item, error)
         raise
     _fail_if_off_tape(item, None)
+    item.stash[_RETURNED] = True
     return result
 
 
@@ -120,8 +144,9 @@ def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, object, object
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
     report = yield
-    # Failed until it has passed, so that Ctrl-C in mid-test writes no half recording.
-    item.stash[_FAILED] = not (report.when == "call" and report.passed)
+    # A subtest's failure stands, although the test then passes. A rerun starts afresh.
+    had_failed = report.when != "setup" and item.stash.get(_FAILED, False)
+    item.stash[_FAILED] = had_failed or not report.passed
     if report.when == "teardown":
         api = sys.modules.get("agenarc.tape.api")
         opened = [api.used_paths.pop() for _ in range(len(api.used_paths))] if api else []
@@ -184,13 +209,18 @@ def _wants_our_fixture(item: pytest.Item) -> bool:
 
 
 def _file_name(item: pytest.Item) -> str:
-    from hashlib import sha256
+    from agenarc.lab.naming import file_name
 
     name = item.nodeid.partition("::")[2].replace("::", ".")
-    safe = re.sub(r"[^\w.\[\]-]", "_", name)[:100]
-    # Parameters that differ only in punctuation, or in case, must not share a file.
-    is_distinct = safe == name and (parameters := name.partition("[")[2]) == parameters.lower()
-    return safe if is_distinct else f"{safe}-{sha256(name.encode()).hexdigest()[:8]}"
+    return file_name(name, trusted=len(name.partition("[")[0]))
+
+
+def _recording_of(path: Path, config: pytest.Config) -> str | None:
+    """Of the tests that share a tape, the first records it and the others play it."""
+    recorded = config.stash.setdefault(_RECORDED, set())
+    is_first = path.resolve() not in recorded
+    recorded.add(path.resolve())
+    return config.getoption("tape_record") if is_first else None
 
 
 def _open(path: Path, record: str | None) -> "Player":

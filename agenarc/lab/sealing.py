@@ -7,11 +7,10 @@ from pathlib import Path
 
 
 def sealed_arguments(scratch: Path, root: Path) -> list[str]:
-    settings = scratch / "pytest.ini"
-    settings.write_text("[pytest]\nfilterwarnings = ignore\n")
     unwanted = ("terminal", "cacheprovider", "faulthandler", "logging")
     return [
-        f"--config-file={settings}",
+        f"--config-file={os.devnull}",
+        "-Wignore",
         f"--rootdir={root}",
         f"--confcutdir={root}",
         f"--basetemp={scratch / 'tmp'}",

@@ -11,7 +11,6 @@ from agenarc.tape.adapters.environment import no_proxies, placeholder_keys
 from agenarc.tape.adapters.hosts import EVERYWHERE, LOOPBACK, AllowList
 from agenarc.tape.adapters.interception import patches
 from agenarc.tape.adapters.scopes import Scope, opened
-from agenarc.tape.exchange import Sent
 from agenarc.tape.format import Tape, read_tape
 from agenarc.tape.player import Player
 from agenarc.tape.recording.recorder import Recorder
@@ -93,8 +92,11 @@ def using(
 
 class _Backstop(Player):
     def respond(self, request: Request) -> Response:
-        what = describe_sent(Sent.of(request))
-        advice = "Mark the test with @pytest.mark.tape, or use agenarc.play."
+        what = describe_sent(self._view(request)[0])
+        advice = (
+            "Mark the test with @pytest.mark.tape. In a fixture of wider scope than a function, "
+            "use agenarc.play."
+        )
         return self.refuse(request, f"A model was called outside any tape: {what}. {advice}")
 
 

@@ -42,7 +42,7 @@ def read_cassette(path: Path) -> Tape:
     scrubber, viewer = Scrubber(), Viewer([], [])
     for request, response in calls:
         scrubber.learn(request)
-        scrubber.learn_response(response)
+        scrubber.learn_response(response, is_from_model=bool(request.dialect))
     turns, now = list[Turn](), list[str]()
     for request, response in calls:
         sent = scrubber.clean(Sent.of(request))
@@ -121,7 +121,9 @@ def write_cassette(tape: Tape, path: Path) -> list[int]:
     exportable = {
         index: turn
         for index, turn in tape.exchanges.items()
-        if turn.sent.method != TOOL_METHOD and turn.response.breaks in (None, "closed")
+        if turn.sent.method != TOOL_METHOD
+        and turn.response.status
+        and turn.response.breaks in (None, "closed")
     }
     if not exportable:
         raise FileError(path, "was not written: the tape has no recorded HTTP response to export.")

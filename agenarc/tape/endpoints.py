@@ -33,10 +33,18 @@ def provider_endpoint(path: str) -> str | None:
     return found[0] if found else None
 
 
+def is_model_endpoint(path: str) -> bool:
+    return _MODEL_ENDPOINT.search(path) is not None
+
+
+def is_from_sdk(path: str, headers: Mapping[str, str]) -> bool:
+    """Any API may have a /v1/files. Only who asks shows that it is a provider's."""
+    return _ACCOUNT_ENDPOINT.search(path) is not None and "x-stainless-lang" in headers
+
+
 def is_for_provider(path: str, headers: Mapping[str, str]) -> bool:
-    from_sdk = "x-stainless-lang" in headers and _ACCOUNT_ENDPOINT.search(path)
     from_ollama = headers.get("user-agent", "").startswith("ollama-")
-    return bool(_MODEL_ENDPOINT.search(path) or from_sdk or from_ollama)
+    return is_model_endpoint(path) or is_from_sdk(path, headers) or from_ollama
 
 
 def is_trace_host(host: str) -> bool:

@@ -72,6 +72,8 @@ class TapeFile(StrictModel):
     def _is_known_version(cls, version: Any) -> Any:
         if isinstance(version, int) and version > VERSION:
             raise ValueError(f"this release reads version {VERSION}. Upgrade AgenArc")
+        if version == str(VERSION):
+            raise ValueError("expected a number. Remove the quotes")
         return version
 
 

@@ -74,6 +74,11 @@ class Player:
         with self._lock:
             self._scrubber.made(kind, fspath(value))
 
+    def overhear(self, request: Request) -> None:
+        """Takes note of the credentials of a request that goes past the tape."""
+        with self._lock:
+            self._scrubber.learn(request)
+
     def view(self, request: Request) -> View:
         """The request as it is matched: without secrets, and in pieces that can be compared."""
         with self._lock:

@@ -4,6 +4,7 @@ import base64
 import binascii
 import json
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
@@ -40,6 +41,15 @@ class RecordedRequest(_Content):
     """JSON. `$shared` and `$turn` stand for values that the tape holds elsewhere."""
     parts: list[dict[str, str]] | None = None
     """A multipart form."""
+
+    @field_validator("url")
+    @classmethod
+    def _is_address(cls, url: str) -> str:
+        try:
+            urlsplit(url)
+        except ValueError:
+            raise ValueError("expected a URL") from None
+        return url
 
     def sent(self) -> Sent:
         if self.body is not None:

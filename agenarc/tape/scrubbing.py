@@ -10,7 +10,15 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from agenarc.redaction import REDACTED, Edit, Redactor, apply_edits, environment_secrets, map_text
+from agenarc.redaction import (
+    MIN_SECRET_LENGTH,
+    REDACTED,
+    Edit,
+    Redactor,
+    apply_edits,
+    environment_secrets,
+    map_text,
+)
 from agenarc.tape.endpoints import provider_endpoint
 from agenarc.tape.exchange import HISTORY_KEYS, Sent
 from agenarc.tape.rewriting import JSON_TEXT_KEYS, OPAQUE, rewrite_response, rewrite_sent
@@ -26,11 +34,12 @@ _KEPT_HEADER = re.compile(
 )
 _CREDENTIAL_HEADER = re.compile(r"auth|cookie|token|secret|password|signature|(?<!idempotency-)key")
 _CREDENTIAL_FIELD = re.compile(
-    r"(?:.*[_-])?(?:api[_-]?key|(?:access|refresh|id|auth|authorization|security)[_-]?token"
-    r"|(?:client)?[_-]?secret|(?:secret|access|subscription)[_-]?key|password|authorization)"
-    r"|x-(?:amz|goog)-(?:signature|credential)",
+    r"(?:.*[_-])?(?:api[_-]?key|(?:access|refresh|id|api|auth|authorization|security|bearer|bot)"
+    r"[_-]?token|(?:client)?[_-]?secret|(?:secret|access|subscription|private)[_-]?key"
+    r"|pass(?:word|wd|phrase)|authorization)|x-(?:amz|goog)-(?:signature|credential)",
     re.IGNORECASE,
 )
+_MAYBE_CREDENTIAL_FIELD = re.compile(r"(?:session[_-]?)?token", re.IGNORECASE)
 _MAYBE_CREDENTIAL_PARAMETERS = {"key", "token", "auth", "appid", "sig", "signature"}
 _FORM = re.compile(r"[\w.%+\[\]-]+=[^&\s]*(?:&[^&\s]*)*")
 _SHORTEST_MADE_VALUE = 4
@@ -63,7 +72,7 @@ class Scrubber:
         """Takes note of the request's own credentials, wherever else they may turn up."""
         self.learn_headers(request.headers)
         address = urlsplit(request.url)
-        self.redactor.add(unquote(part or "") for part in (address.username, address.password))
+        self.redactor.add([unquote(address.password or address.username or "")])
         names = _MAYBE_CREDENTIAL_PARAMETERS
         self.redactor.add(v for name, v in parse_qsl(address.query) if name.lower() in names)
         self._without_credential_fields(Sent.of(request))
@@ -72,11 +81,17 @@ class Scrubber:
             with suppress(ValueError):
                 self.made(kind, str(value))
 
-    def learn_response(self, response: Response) -> None:
-        """Cookies, and the tokens that an OAuth server hands out."""
+    def learn_response(self, response: Response, is_from_model: bool) -> None:
+        """Cookies, and the credentials that a server or a tool hands out."""
         self.learn_headers({"set-cookie": response.headers.get("set-cookie", "")})
-        if isinstance(body := parse_json(response.content), dict):
-            self.redactor.add(value for key, value in body.items() if _is_credential(key, value))
+        if is_from_model:  # what it calls a password is part of the conversation
+            return
+        body = parse_json(response.content)
+        if "x-www-form-urlencoded" in response.headers.get("content-type", ""):
+            body = dict(parse_qsl(response.content.decode("latin-1")))
+        with suppress(RecursionError):
+            for secret in _credentials_in(body):
+                self.redactor.add_certain(secret)
 
     def learn_headers(self, headers: Mapping[str, str]) -> None:
         for name, value in headers.items():
@@ -156,6 +171,7 @@ class Scrubber:
 
     def _field(self, value: str, name: str | None) -> str:
         if not _is_credential(name, value):
+            self.redactor.add([value] * _is_likely_token(name, value))
             return value
         self.redactor.add([value, value.removeprefix("Bearer ")])
         return REDACTED
@@ -170,11 +186,30 @@ class Scrubber:
 
 @lru_cache(maxsize=4096)
 def _names_credential(name: str) -> bool:
-    return _CREDENTIAL_FIELD.fullmatch(name) is not None
+    return _CREDENTIAL_FIELD.fullmatch(re.sub("(?<=[a-z])(?=[A-Z])", "_", name)) is not None
 
 
 def _is_credential(name: str | None, value: Any) -> bool:
     return bool(name and value and isinstance(value, str) and _names_credential(name))
+
+
+def _is_likely_token(name: str | None, value: str) -> bool:
+    """A field called `token` may just as well hold a word."""
+    is_named_so = _MAYBE_CREDENTIAL_FIELD.fullmatch(name or "")
+    return bool(
+        is_named_so and len(value) >= MIN_SECRET_LENGTH and re.fullmatch(r"\S*\d\S*", value)
+    )
+
+
+def _credentials_in(data: Any, name: str | None = None) -> Iterator[str]:
+    if isinstance(data, str) and (_is_credential(name, data) or _is_likely_token(name, data)):
+        yield data
+    elif isinstance(data, list):
+        for item in data:
+            yield from _credentials_in(item, name)
+    elif isinstance(data, dict):
+        for key, item in data.items():
+            yield from _credentials_in(item, name if key == "value" else key)
 
 
 def _secrets_in(header: str, value: str) -> Iterator[str]:
@@ -188,4 +223,5 @@ def _secrets_in(header: str, value: str) -> Iterator[str]:
     yield credentials or value
     if scheme.lower() == "basic":
         with suppress(ValueError):
-            yield from base64.b64decode(credentials).decode().split(":", 1)
+            user, _, password = base64.b64decode(credentials).decode().partition(":")
+            yield password or user  # a key may be sent as the name, with no password

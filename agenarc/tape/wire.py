@@ -1,6 +1,7 @@
 """The two values that cross the seam: a request goes in, and a response comes back."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +18,10 @@ MAX_BODY_DEPTH = 100
 JSON_TYPE = "application/json"
 VERDICT_HEADER = "x-agenarc-tape"
 """Marks a 400 as the tape's own, and says whether it is a miss or a refusal."""
+
+_ERROR_UNDER_200 = re.compile(
+    rb"""(?:\A|\n)(?:event: ?(?:error|response\.failed)\b|(?:data: ?)?\{\s*"error"\s*:\s*\{)"""
+)
 
 Break = Literal["timeout", "disconnect", "closed"]
 """`closed` marks a partial recording: the caller stopped reading."""
@@ -38,7 +43,7 @@ class Request:
     """With names in lower case."""
     content: bytes = field(default=b"", repr=False)
     any_host: bool = False
-    """It was sent to a tape server, so its host says nothing."""
+    """Its host says nothing: it was sent to a tape server, or by an SDK to its provider."""
 
     @cached_property
     def path(self) -> str:
@@ -101,7 +106,13 @@ class Response:
 
     @property
     def is_success(self) -> bool:
-        return self.status is not None and self.status < 400 and self.breaks in (None, "closed")
+        is_whole = self.status is not None and self.status < 400 and self.breaks in (None, "closed")
+        return is_whole and not _ERROR_UNDER_200.search(b"".join(self.chunks[-3:]))
+
+    @property
+    def was_abandoned(self) -> bool:
+        """The caller gave up before any answer came."""
+        return self.status is None and self.breaks == "closed"
 
 
 def json_response(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Response:

@@ -844,6 +844,5 @@ turns:
     - 'data: {"choices":[{"finish_reason":"length","index":0,"delta":{}}],"created":1798726047,"id":"chatcmpl-3vuOAEbkLjdvlYDC5MrbkkvDc9cLvuQb","model":"SmolLM2-135M-Instruct","system_fingerprint":"b1-3c585b3","object":"chat.completion.chunk"}'
     - 'data: {"choices":[],"created":1798726047,"id":"chatcmpl-3vuOAEbkLjdvlYDC5MrbkkvDc9cLvuQb","model":"SmolLM2-135M-Instruct","system_fingerprint":"b1-3c585b3","object":"chat.completion.chunk","usage":{"completion_tokens":40,"prompt_tokens":901,"total_tokens":941,"prompt_tokens_details":{"cached_tokens":0}},"timings":{"cache_n":0,"prompt_n":901,"prompt_ms":4312.263,"prompt_per_token_ms":4.786085460599334,"prompt_per_second":208.93901879361255,"predicted_n":40,"predicted_ms":6104.379,"predicted_per_token_ms":152.609475,"predicted_per_second":6.552673089269195}}'
     - 'data: [DONE]'
-    ends: disconnect
 now:
 - '2026-12-31T14:07:16'

@@ -108,7 +108,7 @@ def test_bad_rows_name_the_cause(tmp_path, name, content, message):
 
 
 def test_what_cannot_run_exits_2_and_leaves_no_old_report(suite):
-    assert "There is no case in ." in suite.run().stderr
+    assert "There is no case in '.'" in suite.run().stderr
     suite.add("good", "echo", chat(reply="hi"))
     assert suite.run().returncode == 0
     for options, target, message in [

@@ -65,16 +65,14 @@ def test_flow_targets(suite):
     edges = "start > before, before > store, start.payload > store.value, before.value > out.data"
     bundle = write_bundle(suite.folder / "keep.agrc", nodes, edges + ", store > out")
     keep = {"flow": "keep.agrc"}
-    first = chat(
-        "a", reply={"equals": None}, status="success", path=["start", "before", "store", "out"]
-    )
+    first = chat("a", reply="", status="success", path=["start", "before", "store", "out"])
     for name in ("own-memory", "own-memory-again"):
         suite.add(name, keep, first, expect={"memory": {"last": "a"}})
     second = chat("b", reply="a", outputs={"before.value": "a"})
     suite.add("restart", keep, first, {"restart": True}, second)
     suite.add("wrong", keep, chat("a", memory={"last": "b"}))
     write = node("w", "Asset_Writer", defaults={"path": "agrc://assets/note.txt", "content": ""})
-    manifest = {"name": "w", "permissions": {"autonomy_level": "level_2", "allow_arc_access": True}}
+    manifest = {"name": "w", "permissions": {"assets": "rw-"}}
     written = write_bundle(
         suite.folder / "w.agrc",
         [START, write],

@@ -102,3 +102,41 @@ def test_the_plugin_loads_nothing_heavy():
     script = "import sys, pytest; before = set(sys.modules); import agenarc.lab.pytest_plugin;"
     loaded = run_python("-c", script + "print(*sorted(set(sys.modules) - before))").stdout
     assert loaded.split() == ["agenarc", "agenarc.lab", "agenarc.lab.pytest_plugin"]
+
+
+def test_a_wider_fixture_cannot_go_live_without_the_ini_option(run, upstream, write_tape, tmp_path):
+    (tmp_path / "pytest.ini").write_text("[pytest]\npythonpath = .\n")
+    write_tape(name="tapes/empty")
+    tests = """
+@pytest.fixture(scope="module")
+def greeting(): return ask("Hi")
+
+@pytest.mark.tape("empty")
+def test_wide(greeting): pass
+
+@pytest.mark.tape("empty", alow_hosts=[])
+def test_misspelt(): pass
+"""
+    output = run(tests, OPENAI_API_KEY="k")
+    assert "1 failed, 1 error" in output
+    assert "outside any tape" in output
+    assert "Did you mean 'allow_hosts'?" in output
+    assert upstream.requests == []
+
+
+def test_recording_keeps_no_failed_subtest_and_overwrites_no_other_test(run, upstream, tmp_path):
+    tests = """
+@pytest.mark.tape("sub")
+def test_sub(subtests):
+    with subtests.test():
+        assert ask("Hi") == "no"
+
+@pytest.mark.tape("shared")
+@pytest.mark.parametrize("text", ["first", "second"])
+def test_shared(text): ask(text)
+"""
+    assert "FAILED test_it.py::test_shared[second]" in run(
+        tests, "--tape-record", OPENAI_API_KEY="k"
+    )
+    assert not (tmp_path / "tapes/sub.tape.yaml").exists()
+    assert "Re: first" in (tmp_path / "tapes/shared.tape.yaml").read_text()

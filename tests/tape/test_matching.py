@@ -1,5 +1,6 @@
 import json
 import re
+import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
@@ -363,3 +364,16 @@ def test_diff_compares_by_conversation(deck, tmp_path):
         '- turn 2: user "two"',
     ):
         assert line in done.stdout
+
+
+def test_an_old_process_does_not_widen_the_present(upstream, tape_path, monkeypatch):
+    def talk(player, minutes_ago):
+        then = datetime.now(UTC) - timedelta(minutes=minutes_ago)
+        ask(openai_client(player, upstream.url), f"Since {then.isoformat()}")
+
+    with record(tape_path, intercept=False) as recorder:
+        talk(recorder, 0)
+    real = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: real() + 3600)
+    with pytest.raises(LedgerError, match="1 miss"), play(tape_path, intercept=False) as player:
+        talk(player, 10)

@@ -165,7 +165,18 @@ def test_misuse_exits_2(upstream, write_tape):
     for args, cause in [
         (["run", tape, "--", "no-such-program"], "no such program"),
         (["serve", tape, "--upstream", upstream.url], "Add --record"),
+        (["serve", tape, "--record", "--upstream", "http://[a"], "must be a URL"),
         (["serve", tape, "--port", upstream.server_port], "Try another --port"),
     ]:
         done = agenarc("tape", *args)
         assert (done.returncode, cause in done.stderr) == (2, True)
+
+
+def test_a_clean_playing_does_not_wipe_out_anothers_drift(upstream, tape_path):
+    with record(tape_path):
+        ask(client_for(upstream), "Hi", temperature=0)
+    with served(tape_path) as server:
+        for name, temperature in (("a", 1), ("b", 0)):
+            client = openai.OpenAI(base_url=f"{server.url}/playing/{name}/v1", api_key="unused")
+            ask(client, "Hi", temperature=temperature)
+    assert "Accepted 1 turn" in agenarc("tape", "accept", tape_path).stdout

@@ -108,3 +108,20 @@ def test_a_tape_cannot_make_a_tool_build_any_class(write_tape):
     tape = write_tape("{tool: t, returns: {$type: 'subprocess:Popen', value: [x]}}")
     with play(tape), pytest.raises(AgenArcError, match="subprocess:Popen"):
         taped(lambda: None, name="t")()
+
+
+def test_methods_of_different_classes_are_different_tools(tape_path):
+    class Users:
+        @taped
+        def get(self, number):
+            return "a user"
+
+    class Orders:
+        @taped
+        def get(self, number):
+            return "an order"
+
+    with record(tape_path):
+        Users().get(1), Orders().get(1)
+    with play(tape_path):
+        assert (Orders().get(1), Users().get(1)) == ("an order", "a user")

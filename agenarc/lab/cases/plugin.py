@@ -18,6 +18,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--case-provider", metavar="NAME", help="the provider to record against")
     # Only for `agenarc lab run`, where no plugin can skip a case and no option stops the run early.
     group.addoption("--case-ahead", action="store_true", help=argparse.SUPPRESS)
+    # xdist refuses to hand a path argument to a remote worker unless it has copied it there.
+    group.addoption("--case-target", action="append", help=argparse.SUPPRESS)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.args = config.getoption("case_target") or config.args
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

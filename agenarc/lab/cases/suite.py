@@ -52,6 +52,10 @@ class _Collector:
         if report.failed:
             self.errors[report.longreprtext] = None
 
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
+        self.errors[f"The cases or their workers could not be started: {excinfo.exconly()}"] = None
+        return True
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.total = len(session.items)
 
@@ -87,8 +91,8 @@ def run_cases(targets: list[str], mode: Mode, spread: Spread) -> list[CheckResul
         collector = _Collector(on_result)
         arguments = [
             *(
-                f"{path}{''.join(t.partition('::')[1:])}"
-                for path, t in zip(paths, targets, strict=True)
+                f"--case-target={os.path.relpath(path)}{''.join(target.partition('::')[1:])}"
+                for path, target in zip(paths, targets, strict=True)
             ),
             *sealed_arguments(Path(scratch), root),
             *("--noconftest", "--capture=no", "--assert=plain", "-opython_files="),
@@ -96,23 +100,17 @@ def run_cases(targets: list[str], mode: Mode, spread: Spread) -> list[CheckResul
             *_options(mode, spread),
         ]
         status = pytest.main(arguments, plugins=[collector])
-    if collector.errors:
-        errors = list(collector.errors)
-        more = [f"...and {len(errors) - _MOST_ERRORS_SHOWN} more."] * (
-            len(errors) > _MOST_ERRORS_SHOWN
-        )
-        raise NothingToRun(
-            "\n".join(errors[:_MOST_ERRORS_SHOWN] + more).replace(f"{Path.cwd()}{os.sep}", "")
-        )
+    if errors := list(collector.errors):
+        shown, hidden = errors[:_MOST_ERRORS_SHOWN], len(errors) - _MOST_ERRORS_SHOWN
+        shown += [f"...and {hidden} more."] * (hidden > 0)
+        raise NothingToRun("\n".join(shown).replace(f"{Path.cwd()}{os.sep}", ""))
     if status == pytest.ExitCode.INTERRUPTED:
         raise KeyboardInterrupt
     if not collector.results:
-        where = ", ".join(targets) + f" for shard {spread.shard}" * bool(spread.shard)
+        where = ", ".join(map(repr, targets)) + f" for shard {spread.shard}" * bool(spread.shard)
         raise NothingToRun(f"There is no case in {where}. A case's file is named NAME.case.yaml.")
-    if len(collector.results) != collector.total:
-        raise NothingToRun(
-            f"Only {len(collector.results)} of {collector.total} cases ran ({status!r})."
-        )
+    if (done := len(collector.results)) != collector.total:
+        raise NothingToRun(f"Only {done} of {collector.total} cases ran ({status!r}).")
     return [collector.results[place] for place in sorted(collector.results)]
 
 

@@ -3,17 +3,20 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
+from agenarc.tape.endpoints import is_from_sdk
 from agenarc.tape.player import Player
 from agenarc.tape.recording.take import Take
 from agenarc.tape.wire import Request, Response
 
-_OF_THE_WIRE = {"content-encoding", "content-length", "transfer-encoding"}
+_OF_THE_WIRE = {b"content-encoding", b"content-length", b"transfer-encoding"}
+_LONGEST_WAIT = 600
 
 
 def read_request(request: Any, any_host: bool = False) -> Request:
     """Its body must have been read."""
+    any_host = any_host or is_from_sdk(request.url.path, request.headers)
     return Request(request.method, str(request.url), request.headers, request.content, any_host)
 
 
@@ -33,21 +36,33 @@ class _Played:
 
 
 class _Live:
-    """Hands each chunk to the caller as it arrives, and a copy to the take."""
+    """Hands each chunk to the caller as it arrives, and a copy to the take.
+
+    An SDK may iterate it a second time to drain it, and must then go on where it stopped.
+    """
 
     def __init__(self, upstream: Any, take: Take, watched: Callable[[Take], Any]) -> None:
         self._upstream = upstream
         self._take = take
         self._watched = watched
+        self._chunks: Any = None
 
     def __iter__(self) -> Iterator[bytes]:
+        self._chunks = self._chunks or self._relay()
+        return cast(Iterator[bytes], self._chunks)
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        self._chunks = self._chunks or self._relay_async()
+        return cast(AsyncIterator[bytes], self._chunks)
+
+    def _relay(self) -> Iterator[bytes]:
         with self._watched(self._take):
             for chunk in self._upstream.iter_bytes():
                 self._take.feed(chunk)
                 yield chunk
         self._take.end()
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
+    async def _relay_async(self) -> AsyncIterator[bytes]:
         with self._watched(self._take):
             async for chunk in self._upstream.aiter_bytes():
                 self._take.feed(chunk)
@@ -90,25 +105,32 @@ class Bridge:
         await request.aread()
         answer = player.respond(read_request(request, any_host))
         if isinstance(answer, Response):
+            if answer.was_abandoned:  # an error here would be retried, which a cancellation is not
+                import anyio
+
+                await anyio.sleep(
+                    request.extensions.get("timeout", {}).get("read") or _LONGEST_WAIT
+                )
             return self.played(answer)
         with self._watched(answer):
             return self._relayed(await forward(self._outgoing(answer, request)), answer)
 
     def played(self, response: Response) -> Any:
         error = None
-        if response.breaks == "timeout":
+        if response.breaks == "timeout" or response.was_abandoned:
             error = self._library.ReadTimeout("The tape has a timeout here.")
         elif response.breaks:
             error = self._library.RemoteProtocolError("The tape's connection breaks here.")
         if error and response.status is None:
             raise error
         stream = self._played(response, error)
-        return self._library.Response(response.status, headers=response.headers, stream=stream)
+        headers = [(name, value.encode()) for name, value in response.headers.items()]
+        return self._library.Response(response.status, headers=headers, stream=stream)
 
     def _outgoing(self, take: Take, original: Any) -> Any:
         request = take.outgoing
         headers = {
-            name: value
+            name: value.encode(original.headers.encoding)
             for name, value in request.headers.items()
             if name != "transfer-encoding" and not name.startswith("x-agenarc-")
         }
@@ -122,7 +144,7 @@ class Bridge:
 
     def _relayed(self, upstream: Any, take: Take) -> Any:
         take.begin(upstream.status_code, dict(upstream.headers))
-        headers = [pair for pair in upstream.headers.multi_items() if pair[0] not in _OF_THE_WIRE]
+        headers = [pair for pair in upstream.headers.raw if pair[0].lower() not in _OF_THE_WIRE]
         stream = self._live(upstream, take, self._watched)
         return self._library.Response(upstream.status_code, headers=headers, stream=stream)
 

@@ -6,6 +6,7 @@ proxy, certificates and timeouts.
 
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
@@ -14,11 +15,18 @@ from typing import Any
 
 from agenarc.tape.adapters import guard
 from agenarc.tape.adapters.bridge import Bridge, bridge_for, read_request
-from agenarc.tape.adapters.scopes import Scope, candidates, refuse_ambiguous
+from agenarc.tape.adapters.scopes import (
+    OFF_TAPE,
+    Scope,
+    candidates,
+    off_tape,
+    recorders,
+    refuse_ambiguous,
+)
 from agenarc.tape.dialects import DIALECTS
 from agenarc.tape.endpoints import is_for_provider, is_trace_upload
 from agenarc.tape.player import Player
-from agenarc.tape.wire import Response, json_response
+from agenarc.tape.wire import Request, Response, json_response
 
 _MODEL_PATHS = tuple(dialect.path_end for dialect in DIALECTS)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -50,6 +58,9 @@ class Shared:
 
 def _patch(undo: ExitStack) -> None:
     replacements = guard.replacements()
+    replacements.append(
+        (ThreadPoolExecutor, "submit", _staying_off_tape(ThreadPoolExecutor.submit))
+    )
     for name in filter(find_spec, ("httpx2", "httpx")):
         library = import_module(name)
         sync, not_sync, bridge = (
@@ -83,6 +94,7 @@ def _intercept(original: Any, bridge: Bridge) -> Any:
                 return bridge.send(route, request, partial(original, transport))
             if route:
                 return bridge.played(route)
+        _let_recorders_overhear(request)
         return original(transport, request)
 
     return handle_request
@@ -98,9 +110,25 @@ def _intercept_async(original: Any, bridge: Bridge) -> Any:
                 return await bridge.send_async(route, request, partial(original, transport))
             if route:
                 return bridge.played(route)
+        _let_recorders_overhear(request)
         return await original(transport, request)
 
     return handle_async_request
+
+
+def _let_recorders_overhear(request: Any) -> None:
+    """Its credentials may come back in a tool's result."""
+    for recorder in recorders():
+        recorder.overhear(Request(request.method, str(request.url), request.headers))
+
+
+def _staying_off_tape(submit: Any) -> Any:
+    """A pool's threads do not inherit the context of the `@taped` tool that gives them work."""
+
+    def submit_in_kind(pool: Any, function: Any, /, *args: Any, **options: Any) -> Any:
+        return submit(pool, off_tape()(function) if OFF_TAPE.get() else function, *args, **options)
+
+    return submit_in_kind
 
 
 def _needs_body(scopes: list[Scope], request: Any) -> bool:

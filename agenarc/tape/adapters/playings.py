@@ -31,7 +31,10 @@ class Playings:
     def close(self, failed: bool = False) -> tuple[bool, str]:
         """Whether every playing is clean, and their ledgers. A tape that nobody played is not."""
         clean, reports = True, []
-        for name, player in sorted((self._players or {"": self.player("")}).items()):
+        players = self._players or {"": self.player("")}
+        # Clean ones first: closing one forgets the drift that is kept for `tape accept`.
+        for name in sorted(players, key=lambda name: (bool(players[name].ledger.drifts), name)):
+            player = players[name]
             try:
                 player.close(failed)
                 report = player.ledger.report()

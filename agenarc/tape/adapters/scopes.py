@@ -70,6 +70,10 @@ def candidates(intercepting: bool = True) -> list[Scope]:
     )
 
 
+def recorders() -> list[Player]:
+    return [scope.player for scope in list(_open) if scope.player.is_recording]
+
+
 def refuse_ambiguous(scopes: list[Scope], request: Request) -> Response:
     reason = (
         f"{len(scopes)} tapes are open, and the calling thread belongs to none. Start it with "

@@ -71,7 +71,7 @@ class _App:
         async for chunk in incoming.stream():
             if len(content) <= MAX_BODY_BYTES:  # the player refuses it; more need not be held
                 content += chunk
-        headers = [pair for pair in incoming.headers.items() if pair[0] not in _OF_THIS_HOP]
+        headers = [pair for pair in incoming.headers.raw if pair[0].decode() not in _OF_THIS_HOP]
         request = httpx2.Request(incoming.method, url, headers=headers, content=bytes(content))
         request.extensions["timeout"] = _UPSTREAM_TIMEOUT.as_dict()
         return await TapeTransport(player, any_host=True).handle_async_request(request)

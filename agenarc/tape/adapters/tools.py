@@ -51,7 +51,7 @@ class _Tool:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise AgenArcError(f"@taped cannot store the generator {function.__name__}.")
         self._function = function
-        self._name = name or function.__name__
+        self._name = name or function.__qualname__.rpartition("<locals>.")[2]
         self._ignored = {"self", "cls", *([ignore] if isinstance(ignore, str) else ignore)}
         self._codec = Codec(function)
 

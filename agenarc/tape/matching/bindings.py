@@ -1,17 +1,19 @@
 """Which recorded value stands for which live one."""
 
+import re
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
-from agenarc.redaction import Edit
+from agenarc.redaction import REDACTED, Edit, apply_edits
 from agenarc.tape.matching.clock import TIME_KINDS, Clock
 from agenarc.tape.matching.tokens import ANY, Scanner, Token
-from agenarc.tape.matching.view import ORIGIN, Content, Slot, View, Zone
+from agenarc.tape.matching.view import ORIGIN, Content, Leaf, Slot, View, Zone
 from agenarc.tape.rewriting import Editor
 
 _BINDS_UUIDS: tuple[Zone, ...] = ("system", "tool")
+_WORD = re.compile(r'[^\s"&]+')
 
 
 @dataclass
@@ -34,6 +36,38 @@ class Comparison:
 
     def as_live(self, token: Token) -> str:
         return self.times.get(token.text) or self.forward.get(token.text, token.text)
+
+    def live_text(self, recorded: Leaf) -> str:
+        return apply_edits(
+            recorded.text, ((t.start, t.end, self.as_live(t)) for t in recorded.tokens)
+        )
+
+    def differs_only_in_secrets(self, slot: Slot) -> bool:
+        old, new = self.recorded.pieces.get(slot), self.live.pieces.get(slot)
+        if not (old and new and old.content.leaves.keys() == new.content.leaves.keys()):
+            return False
+        pairs = zip(old.content.leaves.values(), new.content.leaves.values(), strict=True)
+        return all(
+            a.is_string == b.is_string and _fits(self.live_text(a), b.text) for a, b in pairs
+        )
+
+
+def _fits(recorded: str, live: str) -> bool:
+    """Whether one word in the place of each secret makes them equal."""
+    first, *rest = recorded.split(REDACTED)
+    if not live.startswith(first):
+        return False
+    done = len(first)
+    for number, text in enumerate(rest, 1):
+        start = len(live) - len(text) if number == len(rest) else live.find(text, done + 1)
+        if (
+            start <= done
+            or not live.startswith(text, start)
+            or not _WORD.fullmatch(live, done, start)
+        ):
+            return False
+        done = start + len(text)
+    return done == len(live)
 
 
 class Bindings:

@@ -8,7 +8,6 @@ from email.utils import parsedate_to_datetime
 
 _LOADED = time.monotonic()
 _SLACK = 120
-_LONGEST_LOOK_BACK = 3600
 
 TIME = r"""
     (?P<iso> \d{4}-\d\d-\d\d [T ] \d\d:\d\d (?::\d\d (?:[.,]\d+)? )? (?:Z|[+-]\d\d:?\d\d)? )
@@ -27,6 +26,7 @@ class Clock:
     def __init__(self, present: Iterable[str] = (), at: float | None = None) -> None:
         self.present = dict.fromkeys(present)
         self._at = at
+        self._opened = time.monotonic()
 
     def is_present(self, kind: str, text: str) -> bool:
         if text not in self.present:
@@ -44,15 +44,17 @@ class Clock:
 
     def _holds(self, value: date | datetime) -> bool:
         now = time.time() if self._at is None else self._at
-        # A prompt may have been built when its module was imported.
-        age = min(max(time.monotonic() - _LOADED, 0), _LONGEST_LOOK_BACK)
-        first, last = now - _SLACK - (age if self._at is None else 0), now + _SLACK
+        spans = [(now, now)]
+        if self._at is None:
+            # A prompt may also have been built when its module was imported.
+            loaded, opened = (now - max(time.monotonic() - t, 0) for t in (_LOADED, self._opened))
+            spans = [(loaded, loaded), (opened, now)]
         # Without a zone, it may be UTC or local.
         if not isinstance(value, datetime):
-            ends = [datetime.fromtimestamp(t, zone) for t in (first, last) for zone in (UTC, None)]
-            return value in {end.date() for end in ends}
+            ends = [end for first, last in spans for end in (first - _SLACK, last + _SLACK)]
+            return value in {datetime.fromtimestamp(t, z).date() for t in ends for z in (UTC, None)}
         readings = [value] if value.tzinfo else [value, value.replace(tzinfo=UTC)]
-        return any(first <= reading.timestamp() <= last for reading in readings)
+        return any(a - _SLACK <= r.timestamp() <= b + _SLACK for r in readings for a, b in spans)
 
 
 def _read(kind: str, text: str) -> date | datetime:

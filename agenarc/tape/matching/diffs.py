@@ -90,18 +90,12 @@ def _leaf_differences(
 ) -> Iterator[tuple[str, str, str]]:
     for path in new.content.leaves | old.leaves:
         a, b = old.leaves.get(path), new.content.leaves.get(path)
-        before, after = _as_live(a, comparison), b.text if b else ""
+        before, after = comparison.live_text(a) if a else "", b.text if b else ""
         place = new.label + ("" if path in (".content", ".output") else path)
         if before != after:
             yield place, before, after
         elif not (a and b and a.is_string == b.is_string):
             yield place, _as_json(a), _as_json(b)
-
-
-def _as_live(leaf: Leaf | None, comparison: Comparison) -> str:
-    if leaf is None:
-        return ""
-    return apply_edits(leaf.text, ((t.start, t.end, comparison.as_live(t)) for t in leaf.tokens))
 
 
 def _as_json(leaf: Leaf | None) -> str:
@@ -136,6 +130,8 @@ def _show(change: Change) -> str:
 
 
 def _pattern(change: Change) -> str | None:
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", change.old):  # today's date is bound, so it is another
+        return None
     old, new = (re.split(r"([-_.:])", word) for word in (change.old, change.new))
     runs = old[::2] + new[::2]
     looks_generated = re.search(r"\d", change.old + change.new) or len(change.old) >= 8

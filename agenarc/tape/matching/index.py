@@ -1,7 +1,7 @@
 """The recorded turns of one playing, indexed by hash."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -96,7 +96,20 @@ class Index:
                     best = index, comparison
                 if not comparison.new_bindings:
                     break
-        return Match(*best) if best else None
+        return Match(*best) if best else self._despite_secrets(live, any_host)
+
+    @cached_property
+    def _with_secrets(self) -> _Buckets:
+        views = self.views.items()
+        return _Buckets(((i, len(view.pieces)) for i, view in views if view.has_secrets), self.used)
+
+    def _despite_secrets(self, live: View, any_host: bool) -> Match | None:
+        """The recording may have known a text for a secret, which this run has no way to tell."""
+        for index in islice(self._with_secrets.unused(len(live.pieces)), _MOST_DRIFT_CANDIDATES):
+            comparison = self.bindings.compare(self.views[index], live, any_host)
+            if all(map(comparison.differs_only_in_secrets, comparison.differing)):
+                return Match(index, replace(comparison, differing=[]))
+        return None
 
     def used_up(self, live: View, any_host: bool) -> Match | None:
         """The last turn that equals the request but was already played."""

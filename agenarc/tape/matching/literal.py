@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from agenarc.tape.dialects import recognise
-from agenarc.tape.endpoints import provider_endpoint
+from agenarc.tape.endpoints import is_model_endpoint, provider_endpoint
 from agenarc.tape.exchange import HISTORY_KEYS, Sent
 from agenarc.tape.packing import Digests
 
@@ -21,6 +21,7 @@ _UNMATCHED = {
 }
 _AZURE_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
 _ENDPOINT = "(endpoint)"
+_KEY_PARAMETERS = {"key", "api_key", "api-key"}
 
 
 class Matchable:
@@ -34,17 +35,22 @@ class Matchable:
         content = sent.content
         for ignored in self._ignored if sent.form == "body" else ():
             content = _without(content, ignored)
-        path = sent.address.path
-        if dialect := recognise(sent.method, path, sent.content):
+        address = sent.address
+        if dialect := recognise(sent.method, address.path, sent.content):
             fields = {key: value for key, value in content.items() if key not in _UNMATCHED}
-            if deployment := _AZURE_DEPLOYMENT.search(path):  # Azure's way to name the model
+            if deployment := _AZURE_DEPLOYMENT.search(address.path):  # Azure names the model so
                 fields["(deployment)"] = deployment[1]
-            return fields | {_ENDPOINT: dialect.name}
-        fields = dict(content) if isinstance(content, dict) else {f"({sent.form})": content}
-        for name, value in parse_qsl(sent.address.query, keep_blank_values=True):
-            if [name] not in self._ignored:
+            fields[_ENDPOINT] = dialect.name
+        else:
+            fields = dict(content) if isinstance(content, dict) else {f"({sent.form})": content}
+            endpoint = provider_endpoint(address.path) or address.path
+            fields[_ENDPOINT] = f"{sent.method} {unquote(endpoint)}"
+        for name, value in (
+            parse_qsl(address.query, keep_blank_values=True) if address.query else ()
+        ):
+            if [name] not in self._ignored and not (dialect and name in _KEY_PARAMETERS):
                 fields.setdefault(f"(query {name})", []).append(value)
-        return fields | {_ENDPOINT: f"{sent.method} {unquote(provider_endpoint(path) or path)}"}
+        return fields
 
     def key(self, sent: Sent, digests: Digests) -> bytes:
         """Equal for literally equal requests, on whatever host."""
@@ -64,9 +70,11 @@ class Matchable:
 
 def origin_of(sent: Sent) -> str | None:
     """The host, where it is matched: a provider may be reached at any address."""
-    if sent.dialect or provider_endpoint(sent.address.path):
+    address = sent.address
+    if sent.dialect or is_model_endpoint(address.path):
         return None
-    return f"{sent.address.scheme}://{sent.address.netloc.rpartition('@')[2]}".lower()
+    prefix = address.path.removesuffix(provider_endpoint(address.path) or address.path)
+    return f"{address.scheme}://{address.netloc.rpartition('@')[2]}".lower() + prefix
 
 
 def _without(value: Any, path: list[str]) -> Any:

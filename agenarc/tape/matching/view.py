@@ -10,7 +10,7 @@ from hashlib import blake2b
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from agenarc.redaction import apply_edits
+from agenarc.redaction import REDACTED, apply_edits
 from agenarc.tape.dialects.base import mapping, tool_name
 from agenarc.tape.exchange import Sent
 from agenarc.tape.matching.clock import TIME_KINDS
@@ -79,6 +79,11 @@ class View:
             )
         )
 
+    @property
+    def has_secrets(self) -> bool:
+        leaves = (leaf for piece in self.pieces.values() for leaf in piece.content.leaves.values())
+        return any(REDACTED in leaf.text for leaf in leaves)
+
     def tokens(self) -> Iterator[tuple[Zone, Token]]:
         return ((p.zone, token) for p in self.pieces.values() for token in p.content.tokens)
 
@@ -117,7 +122,7 @@ class Viewer:
             yield ("tools", name, seen[name]), piece
 
     def _messages(self, messages: Sequence[Message]) -> Iterator[tuple[Slot, Piece]]:
-        position, systems = 0, Counter[int]()
+        position, systems, marks = 0, Counter[int](), 0
         for message, answers in _in_call_order(messages):
             if message.role == "system":
                 systems[position] += 1
@@ -126,7 +131,13 @@ class Viewer:
                 position += 1
                 slot = (message.role, position, answers)
             call_ids = {call.id for call in message.calls} | {message.call_id}
-            content = self._content(message.raw, message.role, call_ids)
+            raw = message.raw
+            if message.role == "tool" and "cache_control" in mapping(raw):
+                # It goes on whichever parallel result came last, so it is compared apart from it.
+                raw, marks = dict(raw), marks + 1
+                mark = self._content(raw.pop("cache_control"), "setting")
+                yield ("cache_control", marks), Piece("setting", "cache_control", mark)
+            content = self._content(raw, message.role, call_ids)
             role = "tool result" if message.role == "tool" else message.role
             yield slot, Piece(message.role, f"{message.place} ({role})", content)
 

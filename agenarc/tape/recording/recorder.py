@@ -106,7 +106,7 @@ class Recorder(Player):
         with self._lock:
             call = self._takes.pop(take)
             call.response = response
-            self._scrubber.learn_response(response)
+            self._scrubber.learn_response(response, is_from_model=bool(call.request.dialect))
             if take.is_over_limit:
                 call.outcome = "refusal"
                 call.detail = f"the response is over the limit of {MAX_BODY_BYTES // 2**20} MiB."

@@ -33,9 +33,7 @@ class Take:
             return
         content = bytes(self._content)
         response = Response(self._status, self._headers, [content])
-        if breaks == "closed" and self._status is None:
-            breaks = "timeout"  # the caller gave up waiting
-        elif breaks == "closed" and self._is_complete(response):
+        if breaks == "closed" and self._is_complete(response):
             breaks = None
         if breaks:
             with suppress(UnicodeDecodeError):  # drops a character that the break split

@@ -1,6 +1,7 @@
 """Where a recording sends requests that were addressed to the tape itself."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
 from urllib.parse import urlsplit
@@ -31,8 +32,13 @@ class Upstream:
         return cls(provider.base_url, provider.api_key, provider.model, dialect)
 
     def __post_init__(self) -> None:
-        if self.base_url and urlsplit(self.base_url).scheme not in ("http", "https"):
-            raise AgenArcError("The upstream's address must start with https:// or http://.")
+        with suppress(ValueError):
+            address = urlsplit(self.base_url or KNOWN_ADDRESSES["openai"])
+            if address.scheme in ("http", "https") and address.hostname and address.port != 0:
+                return
+        raise AgenArcError(
+            "The upstream's address must be a URL that starts with https:// or http://."
+        )
 
     def redirect(self, request: Request) -> Request:
         is_for_tape = request.any_host or urlsplit(request.url).hostname == "tape.invalid"
