@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from agenarc.lab.reports import layout
 from agenarc.lab.results import RunResult
+from agenarc.tape.wording import plural
 
 _CHANGE = re.compile(r"\[-(?P<del>.*?)-\]|\{\+(?P<ins>.*?)\+\}")
 
@@ -29,6 +30,7 @@ def as_html(run: RunResult) -> bytes:
         counts=Counter(check.verdict for check in run.checks),
         changes=changes,
         layout=layout,
+        plural=plural,
         diff_pieces=_diff_pieces,
     )
     return page.encode(errors="backslashreplace")
