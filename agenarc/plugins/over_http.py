@@ -56,6 +56,11 @@ class HttpPlugin(External):
             raise await self._give_up(broken, child) from None
         except Broken as broken:
             raise await self._give_up(broken, child) from None
+        except asyncio.CancelledError:
+            await self._give_up(
+                Broken("cancelled"), child
+            )  # It may hang, and nobody will find out.
+            raise
         if status != 200:
             said = child.last_words() if child else ""
             raise self.error(f"{function} failed with HTTP {status}: {excerpt(content)}{said}")

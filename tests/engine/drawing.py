@@ -1,6 +1,8 @@
 """Short ways to write flows in tests."""
 
 import json
+import re
+import shlex
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -70,3 +72,11 @@ def write_bundle(folder, nodes, edges="", manifest=None, files=None, **more):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
     return folder
+
+
+def check_transcripts(cli, page):
+    """Runs each `$ agenarc` command of a manual's page, and returns how many there were."""
+    commands = re.findall(r"^\$ agenarc ((?:.*\\\n)*.*)\n((?:[^$`].*\n)*)", page, re.MULTILINE)
+    for command, shown in commands:
+        assert cli(*shlex.split(command.replace("\\\n", ""))).out == shown
+    return len(commands)

@@ -2,7 +2,6 @@ import io
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -12,7 +11,17 @@ import pytest
 
 from agenarc.config import config_path, get_config
 from agenarc.runtime import check_flow
-from tests.engine.drawing import EXAMPLES, ROOT, START, count, llm, log, node, script
+from tests.engine.drawing import (
+    EXAMPLES,
+    ROOT,
+    START,
+    check_transcripts,
+    count,
+    llm,
+    log,
+    node,
+    script,
+)
 
 FIRST = EXAMPLES / "my_first_agent.agrc"
 HELLO = '{"payload":"Hello!"}'
@@ -270,10 +279,7 @@ def test_the_manuals_transcripts_are_true(cli, tmp_path, monkeypatch, page):
     for name, content in re.findall(r"`([\w./]+\.json)`:\n\n```json\n(.*?)```", text, re.DOTALL):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(content)
-    commands = re.findall(r"^\$ agenarc ((?:.*\\\n)*.*)\n((?:[^$`].*\n)*)", text, re.MULTILINE)
-    assert commands
-    for command, shown in commands:
-        assert cli(*shlex.split(command.replace("\\\n", ""))).out == shown
+    assert check_transcripts(cli, text)
 
 
 def test_the_manuals_python_runs_and_keeps_off_the_disk(monkeypatch, home):

@@ -10,7 +10,7 @@ BUNDLES = sorted((Path(__file__).parent / "conformance").glob("*.agrc"))
 
 
 def test_the_bundles_are_there():
-    assert len(BUNDLES) >= 14
+    assert len(BUNDLES) >= 15
 
 
 @pytest.mark.parametrize("mode", ["sync", "async", "parallel"])

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agenarc.operators.builtin import BUILTIN_OPERATORS
+from agenarc.plugins.node import PluginNode
 from agenarc.protocol.manifest import Manifest
 from agenarc.protocol.schema import Flow, Port
 from agenarc.runtime import check_flow
@@ -263,7 +264,7 @@ def test_the_published_schemas_are_current_and_accept_the_samples(name, model):
 
 def test_every_node_type_describes_itself_and_is_in_the_manual():
     manual = (ROOT / "docs/nodes.md").read_text()
-    for name, operator in BUILTIN_OPERATORS.items():
+    for name, operator in {**BUILTIN_OPERATORS, "Plugin": PluginNode}.items():
         assert operator.__doc__
         section = manual.partition(f"\n## {name}\n")[2].partition("\n## ")[0]
         settings = operator.Settings.model_json_schema()["properties"].keys()
