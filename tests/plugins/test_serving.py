@@ -219,17 +219,15 @@ def test_f19_sigterm_finishes_the_run_stops_the_sources_and_exits_0(bundle, serv
     assert serve(path, "--reset").answer(TURNS) == 1
 
 
-def test_a_signal_to_the_whole_group_lets_the_run_finish(bundle, serve):
+def test_a_signal_to_the_whole_group_lets_a_script_finish(bundle, serve):
     """A terminal sends Ctrl-C so, and the script's process is in that group."""
-    edges = "before > op, op > after"
-    path = worker(bundle, count("before"), count("after"), edges=edges)
-    served = serve(path)
-    hold(served, path)
+    source = "import time\nprint('begun')\ntime.sleep(1)\nresult = 'ended'"
+    served = serve(bundle([script("slow", source), log("out")], "slow.result > out.message"))
+    served.post(1)
+    until(lambda: "begun" in served.output)
     os.killpg(served.process.pid, signal.SIGINT)
-    until(lambda: served.health()["status"] == "stopping")
-    (path / "open").touch()
     assert served.process.wait(60) == 0
-    assert "error" not in served.output
+    assert "\nended\n" in served.output
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,8 @@ class Confined:
     def __init__(self) -> None:
         self._cleanup = ExitStack()
         self._pool = self._cleanup.enter_context(Monty(min_processes=0, max_processes=_MAX_WORKERS))
-        self._threads = self._cleanup.enter_context(ThreadPoolExecutor(_MAX_WORKERS))
+        threads = ThreadPoolExecutor(_MAX_WORKERS, initializer=_block_stop_signals)
+        self._threads = self._cleanup.enter_context(threads)
 
     async def run(self, script: Script, host: Host) -> Any:
         execution = _Execution(script, host)
@@ -72,6 +73,12 @@ class Confined:
 
     async def aclose(self) -> None:
         self._cleanup.close()
+
+
+def _block_stop_signals() -> None:
+    """Workers inherit this. Ctrl-C reaches them too, and a service means to finish its run."""
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
 
 
 class _Execution:
