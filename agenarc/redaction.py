@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -63,9 +63,9 @@ def is_secret_name(name: str) -> bool:
     return _SECRET_VARIABLE.search(name.upper()) is not None
 
 
-def environment_secrets() -> list[str]:
+def environment_secrets(variables: Mapping[str, str] = os.environ) -> list[str]:
     """The values of variables with names like OPENAI_API_KEY or GITHUB_TOKEN."""
-    return [value for name, value in os.environ.items() if is_secret_name(name)]
+    return [value for name, value in variables.items() if is_secret_name(name)]
 
 
 class Redactor:
