@@ -56,18 +56,25 @@ def inside(root: Path, relative: str) -> Path | None:
 
 
 class Opener:
-    """Opens a bundle and its children. `cleanup` owns the folders that zips are unpacked into."""
+    """Opens a bundle and its children. `cleanup` owns the folders that zips are unpacked into.
 
-    def __init__(self, cleanup: ExitStack, problems: list[Problem]) -> None:
+    `drafts` has an editor's text for flow files, which need not exist yet.
+    """
+
+    def __init__(
+        self, cleanup: ExitStack, problems: list[Problem], drafts: dict[Path, str] | None = None
+    ) -> None:
+        self._drafts = drafts or {}
         self._cleanup = cleanup
         self._problems = problems
         self._unpacked_bytes = 0
 
     def open(self, location: Location) -> Bundle:
         path = location.path
-        if os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises on an overlong name)
+        is_new = path / FLOW_FILE in self._drafts
+        if is_new or os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises on an overlong name)
             return self._read(location, path, location.zipped)
-        if not os.path.isfile(path):  # noqa: PTH113
+        if path not in self._drafts and not os.path.isfile(path):  # noqa: PTH113
             siblings = (p.name for p in path.parent.glob("*"))
             raise FileError(location.name, f"no such bundle.{did_you_mean(path.name, siblings)}")
         if path.suffix.lower() == ".json":
@@ -101,7 +108,7 @@ class Opener:
                 self._problems.append(as_problem(error))
         name = f"{location.name}/{manifest.entry}"
         path = _member(root, manifest.entry, name)
-        if not path.is_file():
+        if path not in self._drafts and not path.is_file():
             hint = did_you_mean(manifest.entry, (p.name for p in root.glob("*.json")))
             raise FileError(location.name, f"not a bundle: it has no {manifest.entry}.{hint}")
         return self._with_flow(location, root, zipped, manifest, path, name)
@@ -115,7 +122,7 @@ class Opener:
         path: Path,
         name: str,
     ) -> Bundle:
-        text = _text(path, name)
+        text = self._drafts[path] if path in self._drafts else _text(path, name)
         flow = read_flow(parse_json(text, name), Report(name, self._problems))
         digest = sha256(text.encode()).hexdigest()
         return Bundle(location, root, zipped, manifest, flow, name, digest)

@@ -61,10 +61,26 @@ def check_flow(
         return invalid.problems
 
 
+@contextmanager
+def open_draft(
+    location: Location, flow_file: Path, text: str
+) -> Iterator[tuple[Plan | None, list[Problem]]]:
+    """For an editor: as much of a plan as there is with `text` as the flow. It is not to be run."""
+    with ExitStack() as cleanup:
+        loader = _Loader(cleanup, builtin_operators, None, {flow_file: text})
+        yield loader.load(location), loader.problems
+
+
 class _Loader:
-    def __init__(self, cleanup: ExitStack, operators: OperatorsFor, pins: Pins | None) -> None:
+    def __init__(
+        self,
+        cleanup: ExitStack,
+        operators: OperatorsFor,
+        pins: Pins | None,
+        drafts: dict[Path, str] | None = None,
+    ) -> None:
         self.problems: list[Problem] = []
-        self._opener = Opener(cleanup, self.problems)
+        self._opener = Opener(cleanup, self.problems, drafts)
         self._operators = operators
         self._pins = pins
         self._loaded: dict[str, Plan | None] = {}

@@ -56,11 +56,11 @@ class Runtime:
         self.checkpoints = CheckpointStore(None if in_memory else checkpoint_dir)
         self.memory = MemoryStore(None if in_memory else config.storage_dir)
         secret_values = set(environment_secrets())
-        self._secrets = {name: v for name, v in os.environ.items() if v in secret_values} | {
+        self.own_secrets = {name: v for name, v in os.environ.items() if v in secret_values} | {
             f"provider key {sha256(key.encode()).hexdigest()[:8]}": key for key in config.secrets()
         }
-        self._secrets |= _plugin_secrets(config.get("plugins"), "plugins")
-        self.redactor = Redactor(self._secrets.values())
+        self.own_secrets |= _plugin_secrets(config.get("plugins"), "plugins")
+        self.redactor = Redactor(self.own_secrets.values())
         self._live_models = Models(config)
         self._cleanup = AsyncExitStack()
         self._cleanup.callback(self.checkpoints.close)
@@ -100,7 +100,7 @@ class Runtime:
     def secrets(self, plan: Plan) -> dict[str, str]:
         """By name, the values that a run of `plan` may handle and that no store may hold."""
         allowed = (n for p in plan.family() for n in p.bundle.manifest.permissions.allowed_env)
-        return self._secrets | {name: os.environ[name] for name in allowed if name in os.environ}
+        return self.own_secrets | {name: os.environ[name] for name in allowed if name in os.environ}
 
     async def run(
         self,
@@ -125,10 +125,11 @@ class Runtime:
             deepcopy({**(context.values if context else {}), **(inputs or {})})
         )
         start.node_outputs = dict(context.node_outputs) if context else {}
+        taped = tape is not None and tape.fixes_clock
         settings = {
             "flow": plan.digest,
             "concurrency": concurrency,
-            "taped": tape is not None,
+            "taped": taped,
             "tape": tape and tape.identity(),
         }
         await self._load_plugins(plan)
@@ -136,7 +137,7 @@ class Runtime:
         journal = Journal(self.checkpoints, run_id, self.secrets(plan))
         with self.checkpoints.claim(run_id):
             journal.start(plan.bundle.location.identity, settings, start)
-            services = self._services(tape, tape is not None, rewinds_tape=False)
+            services = self._services(tape, taped, rewinds_tape=False)
             shared = Shared(
                 run_id, journal, _guarded(listener), _limit(concurrency, tape), False, services
             )

@@ -17,6 +17,8 @@ class TapeLink(NamedTuple):
     transport: Any
     player: "Player | None" = None
     providers: ProviderSource | None = None
+    fixes_clock: bool = True
+    """False for a transport that only watches live calls: scripts keep the real time and chance."""
 
     @classmethod
     def of(cls, player: "Player") -> "TapeLink":
