@@ -26,7 +26,9 @@ KNOWN_ADDRESSES = {
 }
 _PROVIDER_VARIABLE = re.compile(r"AGENARC_(\w+?)_(?:API_KEY|BASE_URL|MODEL)")
 _PROVIDER_KEYS = {"api_key", "base_url", "default_model", "models"}
-_SETTINGS = [*sorted(_PROVIDER_KEYS), "temperature", "default_temperature", "protocol"]
+_TEMPERATURES = ("temperature", "default_temperature")
+_SETTINGS = [*sorted(_PROVIDER_KEYS), *_TEMPERATURES, "protocol"]
+_ADDRESS_SYNONYMS = ("api_base", "api_url", "url", "endpoint", "host")
 
 
 class ConfigError(AgenArcError):
@@ -93,9 +95,9 @@ class Config:
         return Provider(
             name=name,
             base_url=self._base_url(name),
-            api_key=_setting(name, "API_KEY", section.get("api_key")),
+            api_key=self._api_key(name),
             model=_setting(name, "MODEL", section.get("default_model") or models[0]) or None,
-            temperature=section.get("temperature", self.get("openai.default_temperature")),
+            temperature=self._temperature(name),
             protocol=self._protocol(name),
         )
 
@@ -117,22 +119,42 @@ class Config:
     def _section(self, name: str) -> dict[str, Any]:
         same_name = (s for known, s in self._sections().items() if known.lower() == name.lower())
         section = next(same_name, {})
+        unset = [key for key in _SETTINGS if key not in section]
         for key, value in section.items():
             # A misspelt base_url must not send the key to the default address.
-            if key not in _SETTINGS and (advice := did_you_mean(key, _SETTINGS)):
+            meant = "base_url" if key in _ADDRESS_SYNONYMS else key
+            if key not in _SETTINGS and (advice := did_you_mean(meant, unset)):
                 raise FileError(config_path(), f"providers.{name}: unknown key '{key}'.{advice}")
             if key == "models" and not isinstance(value, list | None):
                 raise FileError(config_path(), f"providers.{name}.models: expected a list.")
-            if key == "temperature" and not isinstance(value, int | float | None):
-                raise FileError(config_path(), f"providers.{name}.temperature: expected a number.")
         return section
+
+    def _temperature(self, name: str) -> float | None:
+        section = self._section(name)
+        places = {f"providers.{name}.{key}": section.get(key) for key in _TEMPERATURES}
+        places["openai.default_temperature"] = self.get("openai.default_temperature")
+        for place, value in places.items():
+            if isinstance(value, int | float):
+                return value
+            if value is not None:
+                raise FileError(config_path(), f"{place}: expected a number.")
+        return None
+
+    def _api_key(self, name: str) -> str:
+        key = _setting(name, "API_KEY", self._section(name).get("api_key"))
+        if not (key.isascii() and key.isprintable()):
+            raise ConfigError(
+                f"The key of provider '{name}' has a character that no key has, such as a curly "
+                f"quote. Mend it in {config_path()}, or in {_variable(name, 'API_KEY')}."
+            )
+        return key
 
     def _base_url(self, name: str) -> str:
         in_file = self._section(name).get("base_url")
         url = _setting(name, "BASE_URL", in_file or KNOWN_ADDRESSES.get(name.lower()))
-        if urlsplit(url).scheme not in ("http", "https"):
+        if not _is_address(url):
             raise ConfigError(
-                f"The provider '{name}' needs an address that starts with https:// or http://. Set "
+                f"The provider '{name}' needs an address like https://HOST or http://HOST:80. Set "
                 f"providers.{name}.base_url in {config_path()}, or {_variable(name, 'BASE_URL')}."
             )
         return url.rstrip("/")
@@ -145,6 +167,14 @@ class Config:
                 f"The protocol of provider '{name}' is '{protocol}'. Use openai or anthropic."
             )
         return "anthropic" if protocol == "anthropic" else "openai"
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def _variable(provider: str, setting: str) -> str:

@@ -28,6 +28,10 @@ _KEY_SHAPE = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _SECRET_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)$")
+_MAYBE_SECRET_VARIABLE = re.compile(
+    r"(?:^|_)(?:KEY|PASS|PASSWD|AUTH|CREDENTIALS?|DSN|TOKEN)(?:_|$)"
+)
+_WORD = re.compile(r"[A-Za-z][a-z]{3,15}")
 _OPAQUE_KEYS = {"signature", "encrypted_content", "thought_signature", "thoughtSignature"}
 _BASE64 = re.compile(r"data:[\w/+.;=-]*;base64,[\w+/=\s-]*|[A-Za-z0-9+/=]{256,}", re.ASCII)
 
@@ -61,6 +65,18 @@ def map_text(data: Any, change: Callable[[str, str | None], str], key: str | Non
 
 def is_secret_name(name: str) -> bool:
     return _SECRET_VARIABLE.search(name.upper()) is not None
+
+
+def may_name_a_secret(name: str) -> bool:
+    """A wider net, for the few variables that a bundle says it reads."""
+    return is_secret_name(name) or _MAYBE_SECRET_VARIABLE.search(name.upper()) is not None
+
+
+def _is_phrase(text: str) -> bool:
+    """`sk-learn-compatible-estimators-v2` has a key's shape, and is made of words."""
+    parts = re.split("[-_]", text)[1:]
+    words = [part for part in parts if _WORD.fullmatch(part)]
+    return len(words) >= 2 and all(len(part) <= 4 for part in parts if part not in words)
 
 
 def environment_secrets(variables: Mapping[str, str] = os.environ) -> list[str]:
@@ -110,4 +126,4 @@ class Redactor:
             if secret in text:
                 yield from (found.span() for found in re.finditer(re.escape(secret), text))
         if not is_opaque(text, key):
-            yield from (found.span() for found in _KEY_SHAPE.finditer(text))
+            yield from (m.span() for m in _KEY_SHAPE.finditer(text) if not _is_phrase(m[0]))

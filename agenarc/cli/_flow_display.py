@@ -127,7 +127,9 @@ class Display:
         number = plan.graph.numbers[event.node]
         if not isinstance(plan.steps[number].operator, Log) or self._verbose or not self._logs:
             return
-        parts = (self._text(v) for v in event.outputs.values() if v is not None and v != "")
+        parts = [self._text(v) for v in event.outputs.values() if v is not None and v != ""]
+        if not parts:
+            return
         line = self._redactor.text(" ".join(["[AGENARC]", *parts]))
         if not event.scope:
             self._show_last_log()

@@ -22,11 +22,7 @@ def _heading(plan: Plan) -> Iterator[str]:
         "Paths": ", ".join(
             f"{path} {rights}" for path, rights in manifest.permissions.paths.items()
         ),
-        "Environment": ", ".join(
-            dict.fromkeys(
-                n for p in plan.family() for n in p.bundle.manifest.permissions.allowed_env
-            )
-        ),
+        "Environment": ", ".join(plan.allowed_env),
     }
     yield from (f"{name}: {value}" for name, value in fields.items() if value)
     for member in plan.family():

@@ -31,7 +31,7 @@ def resume(
     from agenarc.cli._flow_runner import run_and_exit
     from agenarc.config import get_config
     from agenarc.engine.checkpoints import CheckpointStore
-    from agenarc.runtime import open_flow
+    from agenarc.runtime.loading import open_flow_of
 
     with closing(CheckpointStore(get_config().checkpoint_dir)) as store:
         stored = store.find(run_id)
@@ -40,7 +40,7 @@ def resume(
         tape = None
     elif tape is None and stored.settings["tape"]:
         tape = Path(stored.settings["tape"]["path"])
-    with open_flow(stored.bundle) as plan:
+    with open_flow_of(stored) as plan:
         run_and_exit(
             plan,
             lambda runtime, **links: runtime.resume(

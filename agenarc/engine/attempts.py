@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -34,16 +34,17 @@ def fill_templates(call: Call) -> None:
     facts["_node_config"] = call.config
 
 
-def environment_value(plan: Plan, key: Key) -> str | None:
+def environment_value(
+    plan: Plan, key: Key, variables: Mapping[str, str] = os.environ
+) -> str | None:
     """The value of `{{env.NAME}}`, if the manifest allows it. None for any other key."""
     allowed = plan.bundle.manifest.permissions.allowed_env
-    return (
-        os.environ.get(key[1]) if key[0] == "env" and len(key) == 2 and key[1] in allowed else None
-    )
+    is_allowed = key[0] == "env" and len(key) == 2 and key[1] in allowed
+    return variables.get(key[1]) if is_allowed else None
 
 
 def _lookup(run: "Run", key: Key) -> Any:
-    value = environment_value(run.plan, key)
+    value = environment_value(run.plan, key, run.shared.environment)
     return run.context.lookup(key) if value is None else value
 
 

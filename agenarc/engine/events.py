@@ -70,7 +70,7 @@ class ModelCalled(NamedTuple):
 
 
 class Printed(NamedTuple):
-    """A script wrote to its standard output."""
+    """A script or a plugin's process wrote this, or a node has a warning."""
 
     scope: Scope
     node: str

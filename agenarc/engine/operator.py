@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from agenarc.engine.events import Scope
+from agenarc.engine.events import Printed, Scope
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import AgenArcError
 from agenarc.protocol.problems import Report
@@ -108,6 +108,8 @@ class Site(NamedTuple):
     """Whether anything can come in on one of its ports."""
     load_child: Callable[[str, str], "Plan | None"]
     """Takes a reference to a bundle and this node's id. None means that a problem was reported."""
+    check_key: Callable[[tuple[str, ...], str, str], None]
+    """Takes a dotted key, how it was written and this node's id, and warns if it is never set."""
 
     def error(self, message: str) -> None:
         self.report.error(message, self.node.id)
@@ -165,6 +167,9 @@ class Call:
     def place(self) -> tuple[Scope, str]:
         """The first two fields of this node's events."""
         return self.run.scope, self.step.id
+
+    def warn(self, message: str) -> None:
+        self.run.emit(Printed(*self.place, f"warning: node '{self.step.id}': {message}\n"))
 
     def input_or_setting(self, name: str) -> Any:
         value = self.inputs.get(name)

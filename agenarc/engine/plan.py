@@ -81,6 +81,12 @@ class Plan:
         return any(step.traits.plugin for plan in self.family() for step in plan.steps)
 
     @cached_property
+    def allowed_env(self) -> list[str]:
+        """The variables that this flow or a child's may read."""
+        manifests = (plan.bundle.manifest for plan in self.family())
+        return list(dict.fromkeys(n for m in manifests for n in m.permissions.allowed_env))
+
+    @cached_property
     def digest(self) -> str:
         """Changes when this flow or a child's does."""
         return sha256("".join(plan.bundle.digest for plan in self.family()).encode()).hexdigest()

@@ -53,12 +53,15 @@ class Planner:
             for name in {node.type for node in bundle.flow.nodes} & operators.keys()
         )
         self._default_settings: dict[type[NodeSettings], NodeSettings] = {}
+        # Each node and port that a key names, how it was written, and by which node.
+        self._ports_read: list[tuple[str, Key, str, str]] = []
 
     def plan(self) -> Plan:
         flow = self._bundle.flow
         steps = [self._step(number, node) for number, node in enumerate(flow.nodes)]
         graph = build_graph(flow, self._report, {s.number for s in steps if s.traits.routes})
         check_wiring(graph, steps, flow, self._report)
+        self._check_ports_read(steps, graph.numbers)
         for node_id in self._bundle.manifest.immutable_ids:
             if node_id not in self._ids:
                 hint = self._report.suggest(node_id, self._ids)
@@ -85,7 +88,14 @@ class Planner:
         )
         handled, may_receive = self._is_handled(step), partial(self._may_receive, step)
         site = Site(
-            node, step.settings, self._files, self._report, handled, may_receive, self._load_child
+            node,
+            step.settings,
+            self._files,
+            self._report,
+            handled,
+            may_receive,
+            self._load_child,
+            self._check_key,
         )
         step.traits = operator.inspect(site)
         step.saves = step.traits.effect or node.checkpoint or not node.idempotent
@@ -155,6 +165,10 @@ class Planner:
 
     def _parse(self, step: Step, name: str, raw: Any) -> Expandable | None:
         operator = step.operator
+        if isinstance(raw, str) and raw.startswith("arc://"):
+            self._report.warn(
+                f"{name}: {raw} stays as text. An address starts with agrc://.", step.id
+            )
         if name in operator.verbatim or name in _NEVER_TEMPLATED:
             return Expandable.constant(raw)
         value = None
@@ -162,7 +176,7 @@ class Planner:
             value = Expandable(raw, None if name in operator.addresses else self._files)
             for template in value.templates():
                 for key in dict.fromkeys(template.keys()):
-                    self._check_key(key, step.id)
+                    self._check_key(key, "{{" + ".".join(key) + "}}", step.id)
         except NoSuchFile as error:
             # The flow may write the file before this node reads it.
             may_appear = self._writes_files and self._files.is_writable(error.address)
@@ -172,17 +186,31 @@ class Planner:
             self._report.error(f"{name}: {error}", step.id)
         return value
 
-    def _check_key(self, key: Key, node_id: str) -> None:
+    def _check_key(self, key: Key, written: str, node_id: str) -> None:
         if len(key) < 2:
             return
-        placeholder = "{{" + ".".join(key) + "}}"
         if key[0] == "env" and key[1] not in self._bundle.manifest.permissions.allowed_env:
             advice = f"add '{key[1]}' to permissions.allowed_env in the manifest"
-            self._report.warn(f"{placeholder} is always empty: {advice}.", node_id)
-        names = (".".join(key[1:end]) for end in range(2, len(key) + 1))
-        if key[0] == "nodes" and not any(name in self._ids for name in names):
+            self._report.warn(f"{written} is always empty: {advice}.", node_id)
+        if key[0] != "nodes":
+            return
+        end = next((n for n in range(2, len(key) + 1) if ".".join(key[1:n]) in self._ids), None)
+        if end is None:
             hint = self._report.suggest(key[1], self._ids)
-            self._report.warn(f"{placeholder} is always empty: no such node.{hint}", node_id)
+            self._report.warn(f"{written} is always empty: no such node.{hint}", node_id)
+        elif port := key[end + (key[end : end + 1] == ("outputs",)) :]:
+            self._ports_read.append((".".join(key[1:end]), port, written, node_id))
+
+    def _check_ports_read(self, steps: list[Step], numbers: dict[str, int]) -> None:
+        for source, port, written, node_id in self._ports_read:
+            traits = steps[numbers[source]].traits
+            if traits.outputs is None or traits.ports_are_hints:
+                continue
+            names = {".".join(port[:end]) for end in range(1, len(port) + 1)}
+            if names.isdisjoint([*traits.outputs, "_error"]):
+                hint = self._report.suggest(port[0], traits.outputs)
+                problem = f"'{source}' has no output '{port[0]}'.{hint}"
+                self._report.warn(f"{written} is always empty: {problem}", node_id)
 
 
 def _nothing(key: Key) -> None:

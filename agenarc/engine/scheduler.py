@@ -1,6 +1,7 @@
 """Runs a plan: round after round, each in file order, with the flow's error handling."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -39,6 +40,7 @@ class Shared:
     rerun_in_flight: bool
     services: Any
     """For the operators. The engine does not look inside."""
+    environment: Mapping[str, str]
 
 
 class _Started(NamedTuple):
@@ -178,10 +180,10 @@ class Run:
             result = await attempt(call)
         retries = 0
         while failure := result.failure:
-            if step.failure_is_data and (outputs := step.operator.failure_outputs(call, failure)):
-                return self._complete(step, outputs, failure.message)
             handling = step.node.error_handling
             if not handling or handling.strategy != "retry" or retries == handling.max_retries:
+                if step.failure_is_data and (data := step.operator.failure_outputs(call, failure)):
+                    return self._complete(step, data, failure.message)
                 return await self._fail(step, failure, call.inputs, chain)
             retries += 1
             self.emit(AttemptFailed(self.scope, step.id, failure.message))

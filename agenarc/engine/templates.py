@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from agenarc.engine.ordering import with_ordered_sets
 from agenarc.errors import AgenArcError
 
 MAX_DEPTH = 32
@@ -174,7 +175,7 @@ class _Renderer:
                 self._write(part)
             elif isinstance(part, _Insert):
                 value = self._value(part.key, local)
-                self._write("" if value is None else str(value))
+                self._write("" if value is None else str(with_ordered_sets(value)))
             elif isinstance(part, _If):
                 self.add(part.then if self._value(part.test, local) else part.otherwise, local)
             else:

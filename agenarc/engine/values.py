@@ -12,6 +12,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 from uuid import UUID
 
+from agenarc.engine.ordering import in_order
 from agenarc.errors import AgenArcError
 
 # Python refuses to write much longer integers in decimal.
@@ -45,7 +46,7 @@ def as_json_data(value: Any) -> Any:
     if isinstance(value, dict):
         return {k if isinstance(k, str) else str(k): as_json_data(v) for k, v in value.items()}
     if isinstance(value, set | frozenset):
-        return sorted(map(as_json_data, value), key=lambda item: (str(type(item)), repr(item)))
+        return [as_json_data(item) for item in in_order(value)]
     if isinstance(value, list | tuple):
         return [as_json_data(item) for item in value]
     if isinstance(value, int) and value.bit_length() > 14_000:  # Python will not print it.

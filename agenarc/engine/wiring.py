@@ -16,7 +16,11 @@ def check_wiring(graph: Graph, steps: list[Step], flow: Flow, report: Report) ->
             edge = flow.edges[link.edge]
             if problem := _missing_output(steps[link.source], link.source_port, report):
                 _about_outputs(steps[link.source], report)(problem, edge.source, link.edge)
-            _check_target(steps[link.target], edge, link.target_port, link.edge, report)
+            target = steps[link.target]
+            # A Router's edge with no targetPort only lets a node run that has inputs of its own.
+            is_fed = target.defaults or len(graph.incoming[link.target]) > 1
+            if edge.target_port or not (is_fed and graph.is_choice(link)):
+                _check_target(target, edge, link.target_port, link.edge, report)
     for step in steps:
         for key, port in step.stores.items():
             if problem := _missing_output(step, port, report):

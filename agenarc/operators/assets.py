@@ -134,7 +134,7 @@ class AssetWriter(Operator):
             if call.interrupted and path.read_bytes() == text.encode(encoding):
                 return
             raise NodeFailure(f"{address} exists. To replace it, set operation to 'update'.")
-        call.files.write(address, text, encoding)
+        call.files.write(address, text, encoding, services_of(call).check_draft)
 
     def failure_outputs(self, call: Call, failure: NodeFailure) -> Outputs:
         return {"success": False, "path": call.input_or_setting("path"), "error": failure.message}
@@ -155,10 +155,7 @@ class RuntimeReload(Operator):
         root = call.run.plan.bundle.root
         reloaded = [] if target == "scripts" else ["plugins"]
         if target != "plugins" and root:
-            for path in sorted(root.glob("scripts/*.py")):
-                name = f"scripts/{path.name}"
-                compile(call.files.read(SCHEME + name), name, "exec")
-                reloaded.append(name)
+            reloaded += [f"scripts/{path.name}" for path in sorted(root.glob("scripts/*.py"))]
         await services_of(call).reload(call, target)
         return {"success": True, "error": None, "reloaded_scripts": reloaded}
 

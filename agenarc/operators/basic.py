@@ -40,12 +40,17 @@ class Trigger(Operator):
 
 
 class Log(Operator):
-    """Shows a message and data. The last Log to run gives the flow's answer."""
+    """Shows a message and data. The last Log that has either gives the flow's answer."""
 
     traits = Traits(inputs=("message", "data"), outputs=("message", "data"))
 
     def run(self, call: Call) -> Outputs:
         return {"message": call.inputs.get("message", ""), "data": call.inputs.get("data")}
+
+    @staticmethod
+    def said(outputs: Outputs) -> Any:
+        message, data = outputs.get("message"), outputs.get("data")
+        return data if message is None or (message == "" and data is not None) else message
 
 
 class ContextSet(Operator):

@@ -28,7 +28,10 @@ class PromptBuilder(Operator):
     )
 
     def run(self, call: Call) -> Outputs:
-        key = call.settings.history or call.step.id
+        # Nodes whose templates are equal and give nothing, as for an unknown user, still share.
+        key = call.settings.history or call.step.node.config.get("history") or call.step.id
+        if call.inputs.get("user") == {}:
+            raise NodeFailure("nothing came in on 'user'. Is the payload empty?")
         history = call.context.peek(key) or []
         if not isinstance(history, list) or not all(isinstance(m, dict) for m in history):
             raise NodeFailure(f"the context's '{key}' is not a conversation; pick another history.")
@@ -36,6 +39,8 @@ class PromptBuilder(Operator):
         role = added[0]["role"] if added else None
         if role in ("user", "assistant") and history and history[-1].get("role") == role:
             error = f"Two {role} messages in a row: the second was left out."
+            if not call.step.failure_is_data:
+                call.warn(error)
             return {"messages": deepcopy(history), "error": error}
         messages = _newest(history + added, call.settings.max_history)
         call.context.set(key, messages)

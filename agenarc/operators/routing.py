@@ -1,7 +1,6 @@
 """Router and Join."""
 
 import operator
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -19,7 +18,10 @@ from agenarc.engine.operator import (
 from agenarc.graph.structure import SELECTED
 from agenarc.protocol.parsing import keys_of, warn_of_keys
 
-Test = Callable[[Any, Any], bool]
+Test = Callable[..., bool]
+
+# Nothing else runs meanwhile, so this is far shorter than other nodes' limits.
+_PATTERN_SECONDS = 1
 
 
 def _contains(actual: Any, value: Any) -> bool:
@@ -34,11 +36,18 @@ def _is_in(actual: Any, value: Any) -> bool:
     return bool(value) and actual in value
 
 
-def _matches(actual: Any, pattern: Any) -> bool:
+def _matches(actual: Any, pattern: Any, seconds: float = _PATTERN_SECONDS) -> bool:
+    import regex  # Unlike `re`, it can be stopped when a pattern backtracks without end.
+
     try:
-        return isinstance(actual, str) and re.search(pattern, actual) is not None
-    except (re.error, TypeError):
+        return isinstance(actual, str) and bool(regex.search(pattern, actual, timeout=seconds))
+    except (regex.error, TypeError):
         return False
+    except TimeoutError:
+        advice = "Simplify any repeat inside a repeat, or raise config.timeout."
+        raise NodeFailure(
+            f"the pattern {pattern!r} took over {seconds:g} s. {advice}", "timeout"
+        ) from None
 
 
 def _of_text(test: Test) -> Test:
@@ -46,7 +55,7 @@ def _of_text(test: Test) -> Test:
 
 
 def _negated(test: Test) -> Test:
-    return lambda a, b: not test(a, b)
+    return lambda *arguments: not test(*arguments)
 
 
 TESTS: dict[str, Test] = {
@@ -67,6 +76,8 @@ TESTS: dict[str, Test] = {
     "matchRegex": _matches,
     "notMatchRegex": _negated(_matches),
 }
+_NEED_NO_VALUE = {"eq", "ne", "exists", "notExists"}
+_ORDERINGS = ("gt", "gte", "lt", "lte")
 
 
 class Condition(BaseModel):
@@ -98,8 +109,10 @@ class Condition(BaseModel):
             actual = call.inputs.get("input")
         else:
             actual = call.context.peek(ref.removeprefix("context."))
+        name = self.operator or "eq"
+        limit = [call.settings.timeout or _PATTERN_SECONDS] if name.endswith("Regex") else []
         try:
-            return TESTS[self.operator or "eq"](actual, self.value)
+            return TESTS[name](actual, self.value, *limit)
         except TypeError:
             comparison = f"{actual!r:.60} {self.operator} {self.value!r:.60}"
             raise NodeFailure(f"cannot test {ref}: {comparison}.", "TypeError") from None
@@ -147,10 +160,18 @@ def _check(condition: Condition, site: Site) -> None:
         hint = site.report.suggest(name, TESTS) or f" The operators are: {', '.join(TESTS)}."
         site.error(f"unknown operator '{name}'.{hint}")
     if name.endswith("Regex"):
+        import regex
+
         try:
-            re.compile(condition.value)
-        except (re.error, TypeError) as error:
+            regex.compile(condition.value)
+        except (regex.error, TypeError) as error:
             site.warn(f"the pattern {condition.value!r} never matches: {error}.")
+    elif condition.value is None and name in TESTS.keys() - _NEED_NO_VALUE:
+        (site.will_fail if name in _ORDERINGS else site.warn)(
+            f"'{name}' has no 'value' to test for."
+        )
+    if (ref := condition.ref or "").startswith("nodes."):
+        site.check_key(tuple(ref.split(".")), f"ref '{ref}'", site.node.id)
     if (condition.ref or "").startswith("input."):
         site.warn(f"ref '{condition.ref}' is a context key; pick a field with a Script_Node.")
 

@@ -1,9 +1,11 @@
 """What the built-in operators need from outside the engine, for one run."""
 
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agenarc.engine.operator import Call
+from agenarc.protocol.bundle import Bundle
 
 if TYPE_CHECKING:
     from agenarc.operators.memory import MemoryStore
@@ -23,6 +25,8 @@ class Services(NamedTuple):
     """Gives the plugin host, which only the Plugin node looks into."""
     reload: Callable[[Call, str], Awaitable[None]]
     """Does the work of Runtime_Reload for a target."""
+    check_draft: Callable[[Bundle, Path, str], list[str]]
+    """Gives the errors that a bundle would have with this text in its flow's or manifest's file."""
 
 
 def services_of(call: Call) -> Services:

@@ -45,6 +45,7 @@ class Bundle(NamedTuple):
     """The flow's file, for messages."""
     digest: str
     """Changes when the flow does."""
+    flow_text: str
 
 
 def inside(root: Path, relative: str) -> Path | None:
@@ -99,10 +100,12 @@ class Opener:
 
     def _read(self, location: Location, root: Path, zipped: bool) -> Bundle:
         manifest = Manifest()
-        if os.path.lexists(root / MANIFEST_FILE):
+        if (draft := self._drafts.get(root / MANIFEST_FILE)) or os.path.lexists(
+            root / MANIFEST_FILE
+        ):
             name = f"{location.name}/{MANIFEST_FILE}"
             try:
-                data = parse_json(_text(_member(root, MANIFEST_FILE, name), name), name)
+                data = parse_json(draft or _text(_member(root, MANIFEST_FILE, name), name), name)
                 manifest = read_manifest(data, Report(name, self._problems))
             except FileError as error:
                 self._problems.append(as_problem(error))
@@ -125,7 +128,7 @@ class Opener:
         text = self._drafts[path] if path in self._drafts else _text(path, name)
         flow = read_flow(parse_json(text, name), Report(name, self._problems))
         digest = sha256(text.encode()).hexdigest()
-        return Bundle(location, root, zipped, manifest, flow, name, digest)
+        return Bundle(location, root, zipped, manifest, flow, name, digest, text)
 
 
 def as_problem(error: FileError) -> Problem:

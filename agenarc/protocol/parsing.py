@@ -27,12 +27,23 @@ def parse_json(text: str, file: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_without_repeated_keys)
     except json.JSONDecodeError as error:
-        problem = f"not valid JSON: {error.msg} (column {error.colno})"
+        problem = f"not valid JSON: {_explain(error)} (column {error.colno})"
         raise FileError(file, problem, error.lineno) from None
     except RecursionError:
         raise FileError(file, f"nested more than {MAX_NESTING} levels deep") from None
     except ValueError as error:
         raise FileError(file, str(error)) from None
+
+
+def _explain(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 2]
+    if rest.startswith(("//", "/*", "#")):
+        return "it cannot have comments"
+    if before.endswith(",") and rest.startswith(("}", "]")):
+        return f"remove the comma before '{rest[0]}'"
+    if rest.startswith(("'", "“", "”")):
+        return "text needs straight double quotes"
+    return error.msg
 
 
 def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -136,7 +147,7 @@ def _check_node(node: Node, report: Report) -> None:
 
 def read_manifest(data: Any, report: Report) -> Manifest:
     if isinstance(data, dict):
-        data = {key: value for key, value in data.items() if value is not None}
+        data = _tidied(data, report)
     manifest = _validate(Manifest, data, report)
     if manifest is None:
         return Manifest()
@@ -150,10 +161,24 @@ def read_manifest(data: Any, report: Report) -> Manifest:
             report.error(f"permissions.{key}: write three letters, as in 'rw-', not '{value}'.")
         else:
             report.warn(f"the unknown key 'permissions.{key}' is ignored.{hint}")
-    for key in ("gas_budget", "allowed_modules"):
-        if key in permissions.model_fields_set:
-            report.warn(f"permissions.{key} has no effect: scripts have time and memory limits.")
     return manifest
+
+
+def _tidied(manifest: dict[str, Any], report: Report) -> dict[str, Any]:
+    """Working bundles have careless manifests. What cannot be misunderstood is let pass."""
+    data = {key: value for key, value in manifest.items() if value not in (None, "", [])}
+    if (hot_reload := str(data.get("hot_reload")).lower()) in ("true", "false"):
+        data["hot_reload"] = hot_reload == "true"
+    if isinstance(permissions := data.get("permissions"), dict):
+        data["permissions"] = permissions = {k: v for k, v in permissions.items() if v is not None}
+        for key, kind in (("gas_budget", int), ("allowed_modules", list)):
+            if key in permissions:
+                report.warn(
+                    f"permissions.{key} has no effect: scripts have time and memory limits."
+                )
+            if type(permissions.get(key)) is not kind:
+                permissions.pop(key, None)
+    return data
 
 
 def keys_of(model: type[Any]) -> list[str]:
@@ -168,4 +193,5 @@ def _warn_of_unknown_keys(part: Document, report: Report, **place: Any) -> None:
 def warn_of_keys(keys: Iterable[str], known: list[str], report: Report, **place: Any) -> None:
     for key in keys:
         if key not in known:
-            report.warn(f"the unknown key '{key}' is ignored.{report.suggest(key, known)}", **place)
+            alike = [k for k in known if abs(len(k) - len(key)) <= 2 or key in k or k in key]
+            report.warn(f"the unknown key '{key}' is ignored.{report.suggest(key, alike)}", **place)

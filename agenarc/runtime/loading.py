@@ -3,11 +3,12 @@
 import os
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
 from agenarc.documents.files import collection_paused
+from agenarc.engine.checkpoints import StoredRun
 from agenarc.engine.operator import Operator
 from agenarc.engine.plan import Plan
 from agenarc.engine.planner import Planner
@@ -35,19 +36,32 @@ def open_flow(
     operators: OperatorsFor = builtin_operators,
     *,
     pins: Pins | None = None,
+    drafts: dict[Path, str] | None = None,
 ) -> Iterator[Plan]:
     """The plan of a folder, zip or bare flow. Raises InvalidBundle with all that is wrong.
 
     No code of the bundle's is run. Without `pins`, prompts and scripts are read at each use.
     """
     with ExitStack() as cleanup:
-        loader = _Loader(cleanup, operators, pins)
+        loader = _Loader(cleanup, operators, pins, drafts)
         with collection_paused():
             plan = loader.load(Location.of(path))
         if plan is None or any(problem.severity == "error" for problem in loader.problems):
             raise InvalidBundle(loader.problems)
         plan.warnings = loader.problems
         yield plan
+
+
+def open_flow_of(stored: StoredRun) -> AbstractContextManager[Plan]:
+    """The bundle that a run began with, even if it has rewritten its own flow since."""
+    files = stored.settings.get("flow_files", {})
+    return open_flow(stored.bundle, drafts={Path(name): text for name, text in files.items()})
+
+
+def refusals_of_draft(bundle: Bundle, file: Path, text: str) -> list[str]:
+    """Why the bundle could not run with `text` as its flow or its manifest."""
+    with open_draft(bundle.location, file, text) as (_, problems):
+        return [problem.text for problem in problems if problem.severity == "error"]
 
 
 def check_flow(

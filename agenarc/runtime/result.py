@@ -24,12 +24,14 @@ class RunResult(NamedTuple):
 
     @property
     def answer(self) -> Any:
-        """The last Log's message, else its data. With no Log, the outputs of the last nodes."""
-        graph = self.plan.graph
-        for node in reversed(self.order):
-            if isinstance(self.plan.steps[graph.numbers[node]].operator, Log):
-                message, data = (self.outputs[node].get(port) for port in ("message", "data"))
-                return data if message is None or (message == "" and data is not None) else message
+        """The message, else the data, of the last Log that had either.
+
+        With no Log, it is the outputs of the last nodes.
+        """
+        graph, steps = self.plan.graph, self.plan.steps
+        logs = [n for n in self.order if isinstance(steps[graph.numbers[n]].operator, Log)]
+        if said := [Log.said(self.outputs[node]) for node in reversed(logs)]:
+            return next((value for value in said if value is not None and value != ""), said[0])
         return {
             n: ports for n, ports in self.outputs.items() if graph.is_terminal(graph.numbers[n])
         }

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from copy import deepcopy
 from functools import cached_property
@@ -25,9 +25,11 @@ from agenarc.operators.models.access import Models
 from agenarc.operators.scripts.runners import ScriptRunners
 from agenarc.operators.services import Services
 from agenarc.protocol.parsing import MAX_NESTING, nested_too_deeply
-from agenarc.redaction import Redactor, environment_secrets, is_secret_name
+from agenarc.redaction import Redactor, environment_secrets, is_secret_name, may_name_a_secret
+from agenarc.runtime.loading import refusals_of_draft
 from agenarc.runtime.result import RunResult
 from agenarc.runtime.taping import TapeLink
+from agenarc.vfs.files import SCHEME
 
 if TYPE_CHECKING:
     from agenarc.plugins.host import PluginHost
@@ -99,8 +101,7 @@ class Runtime:
 
     def secrets(self, plan: Plan) -> dict[str, str]:
         """By name, the values that a run of `plan` may handle and that no store may hold."""
-        allowed = (n for p in plan.family() for n in p.bundle.manifest.permissions.allowed_env)
-        return self.own_secrets | {name: os.environ[name] for name in allowed if name in os.environ}
+        return self.own_secrets | {n: os.environ[n] for n in plan.allowed_env if n in os.environ}
 
     async def run(
         self,
@@ -132,14 +133,21 @@ class Runtime:
             "taped": taped,
             "tape": tape and tape.identity(),
         }
+        settings |= self._rewritable_files(plan)
         await self._load_plugins(plan)
         run_id = run_id or str(uuid4())
         journal = Journal(self.checkpoints, run_id, self.secrets(plan))
         with self.checkpoints.claim(run_id):
             journal.start(plan.bundle.location.identity, settings, start)
-            services = self._services(tape, taped, rewinds_tape=False)
+            services = self._services(plan, tape, taped, rewinds_tape=False)
             shared = Shared(
-                run_id, journal, _guarded(listener), _limit(concurrency, tape), False, services
+                run_id,
+                journal,
+                _guarded(listener),
+                _limit(concurrency, tape),
+                False,
+                services,
+                _environment(plan, tape),
             )
             return await self._finish(Run(plan, start, shared), verify, resumed=False)
 
@@ -167,16 +175,32 @@ class Runtime:
             start = journal.load()
             same_tape = bool(tape and _digest(tape.identity()) == _digest(settings["tape"]))
             rewinds = same_tape and bool(settings["tape"]) and not stored.finished
-            services = self._services(tape, settings["taped"], rewinds)
+            services = self._services(plan, tape, settings["taped"], rewinds)
             concurrency = _limit(settings["concurrency"], tape)
             shared = Shared(
-                run_id, journal, _guarded(listener), concurrency, rerun_in_flight, services
+                run_id,
+                journal,
+                _guarded(listener),
+                concurrency,
+                rerun_in_flight,
+                services,
+                _environment(plan, tape),
             )
             run = Run(plan, start, shared)
             if stored.finished:
                 return await self._replay(run, stored)
             await self._load_plugins(plan)
             return await self._finish(run, verify, resumed=True)
+
+    def _rewritable_files(self, plan: Plan) -> dict[str, Any]:
+        """A run that rewrites its own flow must be resumed with the one that it began with."""
+        texts = {
+            str(member.files.locate(address, "w")): member.bundle.flow_text
+            for member in plan.family()
+            if member.files.is_writable(address := SCHEME + member.bundle.manifest.entry)
+            and not self.redactor.edits(member.bundle.flow_text)
+        }
+        return {"flow_files": texts} if texts else {}
 
     async def _load_plugins(self, plan: Plan) -> None:
         if plan.has_plugins:
@@ -185,10 +209,16 @@ class Runtime:
             except NodeFailure as failure:
                 raise AgenArcError(self.redactor.text(failure.message)) from failure
 
-    def _services(self, tape: TapeLink | None, taped: bool, rewinds_tape: bool) -> Services:
+    def _services(
+        self, plan: Plan, tape: TapeLink | None, taped: bool, rewinds_tape: bool
+    ) -> Services:
+        self.redactor.add(os.environ.get(n, "") for n in plan.allowed_env if may_name_a_secret(n))
         models = self._live_models
         if tape:
-            models = Models(self._config, tape.transport, tape.providers)
+            from agenarc.runtime.variables import NamingTransport
+
+            transport = NamingTransport(tape.transport, plan.allowed_env)
+            models = Models(self._config, transport, tape.providers)
         return Services(
             models,
             self._scripts,
@@ -197,6 +227,7 @@ class Runtime:
             rewinds_tape,
             lambda: self.plugins,
             self._reload,
+            refusals_of_draft,
         )
 
     async def _reload(self, call: Call, target: str) -> None:
@@ -226,6 +257,16 @@ class Runtime:
             run.status = "failed"
         run.error = run.shared.journal.error
         return _result(run)
+
+
+def _environment(plan: Plan, tape: TapeLink | None) -> Mapping[str, str]:
+    """A replay needs none of the variables that the recording was made with."""
+    if tape and plan.allowed_env:
+        from agenarc.runtime.stand_ins import StandIns
+
+        if isinstance(tape.providers, StandIns):
+            return os.environ | tape.providers.variables(plan.allowed_env)
+    return os.environ
 
 
 def _plugin_secrets(settings: Any, name: str) -> dict[str, str]:

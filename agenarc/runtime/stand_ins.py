@@ -1,19 +1,19 @@
 """The providers of a played tape, which are the same whatever the user has configured."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from agenarc.config import KNOWN_ADDRESSES, Protocol, Provider
-from agenarc.operators.models.access import Choice
+from agenarc.config import Protocol, Provider
+from agenarc.operators.models.access import Choice, name_on_tape
 from agenarc.operators.models.exchange import Message
+from agenarc.runtime.variables import stand_in_values
 from agenarc.tape import Player
 from agenarc.tape.exchange import Sent
 
 # A reserved name that no resolver answers for. Requests to it never leave the process.
 _NOWHERE = "http://tape.invalid"
 _ENDPOINTS: dict[Protocol, str] = {"openai": "/chat/completions", "anthropic": "/v1/messages"}
-_KNOWN_NAMES = {address: name for name, address in KNOWN_ADDRESSES.items()}
 
 
 class _Recorded(NamedTuple):
@@ -36,6 +36,10 @@ class StandIns:
             if (provider := _provider_of(turn.sent))
         ]
         self._unplayed = {recorded.turn: recorded for recorded in self._recorded}
+
+    def variables(self, names: Collection[str]) -> dict[str, str]:
+        """What stands for those of the flow's environment variables that are not set."""
+        return stand_in_values(self._player.tape, names)
 
     def __call__(self, choices: list[Choice], messages: list[Message]) -> Iterator[Provider]:
         if not self._recorded:
@@ -86,6 +90,6 @@ def _provider_of(sent: Sent) -> Provider | None:
     for protocol, endpoint in _ENDPOINTS.items():
         if sent.url.endswith(endpoint):
             address, body = sent.url.removesuffix(endpoint), sent.content
-            name = _KNOWN_NAMES.get(address, protocol)
+            name = name_on_tape(address, protocol)
             return Provider(name, address, "", body.get("model"), body.get("temperature"), protocol)
     return None

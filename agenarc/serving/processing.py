@@ -52,12 +52,15 @@ class Processor:
             outcome = Outcome(result.status, None, result.error)
             # A failed run is forgotten, or its unanswered question would spoil the history.
             if result.status != "failed":
-                context = without_event(result.context, waiting.event)
                 outcome = outcome._replace(answer=redactor.data(as_json_data(result.answer)))
+                context = without_event(result.context, waiting.event)
         except StoreError:
             raise
         except Exception as error:
             result, outcome = None, self._abandon(waiting, error)
+            if not isinstance(error, AgenArcError):
+                # A plugin may have left something in the context that would fail every run.
+                self._context = self._store.conversation()
         self._store.finish(waiting.id, outcome, context)
         self._context = context or self._context
         if result:

@@ -1,7 +1,7 @@
 """Reads and writes a bundle's files by their `agrc://` addresses."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
@@ -16,6 +16,9 @@ from agenarc.vfs.pins import Pins
 
 SCHEME = "agrc://"
 MAX_FILE_BYTES = 10 * 2**20
+
+
+DraftCheck = Callable[[Bundle, Path, str], list[str]]
 
 
 class AddressError(AgenArcError):
@@ -88,12 +91,17 @@ class BundleFiles:
             self.pins.texts[path] = self.read(address)
         return _as_source(self.pins.texts[path])
 
-    def write(self, address: str, text: str, encoding: str = "utf-8") -> None:
+    def write(
+        self, address: str, text: str, encoding: str = "utf-8", check: DraftCheck | None = None
+    ) -> None:
+        """`check` gives the errors that the bundle would have with a new flow or manifest."""
         path = self.locate(address, "w")
         with _explained("write", address):
             content = text.encode(encoding)
             _check_size(address, len(content))
             self._guard_bundle_files(address, path, content)
+            if check and self._is_description(path):
+                _refuse(check(self._bundle, path, content.decode("utf-8-sig")))
             write_atomically(path, content)
         if self.pins:
             self.pins.replace(path, text)
@@ -118,10 +126,13 @@ class BundleFiles:
                 return own
         return relative
 
+    def _is_description(self, path: Path) -> bool:
+        return self._relative(path) in (self._rules.flow_file, PurePosixPath(MANIFEST_FILE))
+
     def _guard_bundle_files(self, address: str, path: Path, content: bytes | None) -> None:
         """Keeps a flow from breaking its own bundle or rewriting a child's."""
         relative = self._relative(path)
-        if relative not in (self._rules.flow_file, PurePosixPath(MANIFEST_FILE)):
+        if not self._is_description(path):
             is_childs = path.parent != self._bundle.root and (path.parent / FLOW_FILE).exists()
             if is_childs and path.name.casefold() in (FLOW_FILE, MANIFEST_FILE):
                 raise AddressError(f"cannot change {address}: it belongs to another bundle.")
@@ -135,8 +146,7 @@ class BundleFiles:
             self._check_immutable_nodes(read_flow(data, report).nodes, report)
         else:
             read_manifest(data, report)
-        if errors := [problem.text for problem in problems if problem.severity == "error"]:
-            raise AddressError(f"cannot write {' '.join(errors)}")
+        _refuse([problem.text for problem in problems if problem.severity == "error"])
 
     def _check_immutable_nodes(self, nodes: list[Node], report: Report) -> None:
         for node_id in self._bundle.manifest.immutable_ids:
@@ -146,6 +156,11 @@ class BundleFiles:
             )
             if before != after:
                 report.error("the manifest makes this node immutable.", node_id)
+
+
+def _refuse(errors: list[str]) -> None:
+    if errors:
+        raise AddressError(f"cannot write {' '.join(errors)}")
 
 
 def _as_source(text: str) -> str:

@@ -69,7 +69,7 @@ def cli(capsys):
 
 
 class Provider(ThreadingHTTPServer):
-    """A provider on loopback. `answer` takes a request's JSON to text or a status."""
+    """A provider on loopback. `answer` takes a request's JSON to text, JSON or a status."""
 
     request_queue_size = 64
 
@@ -78,6 +78,7 @@ class Provider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests = []
         self.headers = []
+        self.paths = []
         self.answer = lambda body: f"re: {body['messages'][-1]['content']}"
 
     def handle_error(self, request, client_address):
@@ -89,10 +90,13 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.requests.append(body)
         self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
+        self.server.paths.append(self.path)
         answer = self.server.answer(body)
         if isinstance(answer, int):
             refusal = {"error": {"message": f"refused {self.headers['authorization']}"}}
             self._send(answer, "application/json", json.dumps(refusal))
+        elif isinstance(answer, dict):
+            self._send(200, "application/json", json.dumps(answer))
         elif self.path.endswith("/messages"):
             message = {"content": [{"type": "text", "text": answer}], "stop_reason": "end_turn"}
             self._send(200, "application/json", json.dumps(message))

@@ -288,3 +288,8 @@ def test_the_manuals_python_runs_and_keeps_off_the_disk(monkeypatch, home):
     (source,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     exec(source, {})
     assert list(home.iterdir()) == []
+
+
+def test_the_cli_package_runs_as_a_module():
+    output = subprocess.check_output([sys.executable, "-m", "agenarc.cli", "--version"], text=True)
+    assert output.startswith("agenarc ")

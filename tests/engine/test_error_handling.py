@@ -111,3 +111,24 @@ def test_a_failing_error_node_is_reported_with_the_first_cause(bundle, run):
     result = run(bundle([script("boom", "1 / 0"), script("h", "[][0]")], errorNode="h"))
     assert "ZeroDivisionError" in result.error
     assert "IndexError" in result.error
+
+
+@pytest.mark.parametrize(("retries", "succeeds"), [(2, True), (1, False)])
+def test_a_failure_becomes_data_only_after_its_retries(bundle, run, retries, succeeds):
+    nodes = [script("flaky", FLAKY, **handling("retry", maxRetries=retries)), log("end")]
+    result = run(bundle(nodes, "flaky.success > end.data"))
+    assert (result.status, result.answer, result.context.get("n")) == (
+        "success",
+        succeeds,
+        retries + 1,
+    )
+
+
+def test_a_log_with_nothing_to_say_is_not_the_answer(bundle, cli):
+    nodes = [script("work", "'answer'"), log("ok"), log("trouble")]
+    wired = bundle(nodes, "work.result > ok.message, work.error > trouble.message")
+    done = cli("run", wired)
+    assert (done.out, done.err) == ("answer\n", "")
+    failing = script("work", "1 / 0", **handling("fallback", fallbackNode="sorry"))
+    nodes = [failing, log("sorry", defaults={"message": "Sorry"}), log("after")]
+    assert cli("run", bundle(nodes, "work.result > after.message")).out == "Sorry\n"

@@ -129,3 +129,30 @@ def test_children_reach_a_scripted_tape_in_file_order(bundle, run, tape):
     children = [subgraph(name, defaults={"payload": name}) for name in ("one", "two")]
     result = run(bundle(children, name="p"), tape=tape(*({"say": text} for text in "abcd")))
     assert [result.outputs[name]["response"] for name in ("one", "two")] == ["b", "d"]
+
+
+def test_equal_history_templates_share_a_list_even_when_they_give_nothing(bundle, run):
+    ask, keep = (
+        node(name, "Prompt_Builder", history="{{nodes.start.user_id}}", defaults={role: name})
+        for name, role in (("ask", "user"), ("keep", "assistant"))
+    )
+    result = run(bundle([START, ask, keep], "start > ask, ask > keep"))
+    assert [message["content"] for message in result.outputs["keep"]["messages"]] == ["ask", "keep"]
+
+
+def test_a_message_that_is_left_out_is_reported(bundle, cli):
+    nodes = [node(name, "Prompt_Builder", history="h", defaults={"user": name}) for name in "ab"]
+    assert "warning: node 'b': Two user messages in a row" in cli("run", bundle(nodes)).err
+
+
+def test_a_missing_payload_is_not_sent_as_a_message(bundle, run):
+    path = bundle([START, node("ask", "Prompt_Builder")], "start.payload > ask.user")
+    assert "Is the payload empty?" in run(path, {"message": "hi"}).error
+
+
+@pytest.mark.parametrize("operator", ["matchRegex", "notMatchRegex"])
+def test_a_pattern_that_backtracks_without_end_fails_its_node(bundle, run, operator):
+    condition = {"operator": operator, "value": r"^(\w|\w\w|\s)+$", "output": "yes"}
+    router = node("r", "Router", conditions=[condition], timeout=0.05)
+    result = run(bundle([START, router], "start.payload > r.input"), {"payload": "a" * 200 + "?"})
+    assert "took over 0.05 s" in result.error

@@ -17,7 +17,7 @@ from agenarc.engine.operator import Halt
 from agenarc.operators.memory import MemoryStore
 from agenarc.runtime import Runtime, open_flow
 from agenarc.runtime.taping import open_tape
-from tests.engine.drawing import START, count, llm, log, node, repeat, script, write_bundle
+from tests.engine.drawing import START, count, flow, llm, log, node, repeat, script, write_bundle
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 HERE = Path(__file__).parent
@@ -249,3 +249,18 @@ def test_stores_of_format_1_still_open(tmp_path, home, cli):
     (listed,) = json.loads(cli("runs", "--json").out)
     done = cli("resume", listed["run_id"])
     assert (done.code, done.out) == (0, "((1, b'x'), 'stored', 'from the model', 120)\n")
+
+
+def test_a_run_that_rewrote_its_own_flow_resumes_with_the_old_one(bundle, cli):
+    new = {"content": json.dumps(flow([log("new")]))}
+    write = node("write", "Asset_Writer", path="agrc://flow.json", operation="update", defaults=new)
+    nodes, manifest = [write, log("end", defaults={"message": "old"})], {"autonomy_level": 2}
+    path = bundle(nodes, "write > end", manifest=manifest)
+    assert cli("resume", stop_after(path, "write")).out == "old\n"
+    assert (path / "flow.json").read_text() == new["content"]
+
+
+def test_words_with_a_keys_prefix_are_neither_hidden_nor_lost(bundle, cli):
+    text = "try pplx-7b-online-model-comparison or sk-learn-compatible-estimators-v2"
+    path = bundle([START | {"checkpoint": True}, log("end")], "start.payload > end.message")
+    assert cli("resume", stop_after(path, "start", {"payload": text})).out == text + "\n"

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -8,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from agenarc.engine.events import Printed
-from tests.engine.drawing import START, count, log, repeat, script
+from agenarc.runtime import check_flow
+from tests.engine.drawing import START, count, llm, log, node, repeat, script
 
 both_levels = pytest.mark.parametrize("level", ["trusted", "developer"])
 
@@ -157,3 +159,98 @@ def test_a_developer_script_does_not_outlive_a_killed_run(bundle):
     if is_running():
         os.kill(worker, signal.SIGKILL)
         pytest.fail("the worker was left running")
+
+
+IDIOMS = [
+    "input.get('a') if hasattr(input, 'get') else 'no dictionary'",
+    "[hasattr(input, 'append'), hasattr([], '__len__'), getattr(input, 'nope', 3)]",
+    "getattr('a-b', 'split')('-')",
+    "any(input[k] > 0 for k in ['a', 'missing'])",
+    "[all(input[k] > 1 for k in ['a', 'missing']), any(x for x in []), all(x for x in [])]",
+    "max(input, key=input.get)",
+    "[sorted('bA', key=str.lower), list(map(str.upper, input))]",
+    "[next((k for k, v in input.items() if v > 1), None), next((k for k in ''), 0)]",
+    "next((a, b) for a in range(1, 9) if a > 1 for b in range(a) if 6 / (3 - a) and b)",
+    "[any(n == m for m in input.values()) for n in (2, 3)]",
+    "f'{next(reversed([1, 2]))} {max(input, key=input.get)}'",
+    "seen = []\nany(seen.append(n) or n for n in [1, 2, 3])\nresult = seen",
+    "result = [any((last := n) > 1 for n in [1, 2]), last]",
+    "numbers = (n for n in [1, 2])\nresult = [next(numbers), next(numbers), list(numbers)]",
+    "items = list('abcde')\ndel input['a'], items[0], items[1::2]\nresult = [input, items]",
+    "def any(x): return list(x)\nresult = any(n for n in [0, 1, 2])",
+    "class A:\n  items = [1]\nA.items += [2]\nresult = A.items",
+]
+
+
+def test_common_idioms_give_what_python_gives(bundle, run):
+    def results(level):
+        nodes = [script(f"s{i}", code, script_trust_level=level) for i, code in enumerate(IDIOMS)]
+        edges = ",".join(f"start.payload > {each['id']}.input" for each in nodes)
+        result = run(bundle([START, *nodes], edges), {"payload": {"a": 1, "b": 2}})
+        assert result.error is None
+        return [result.outputs[each["id"]]["result"] for each in nodes]
+
+    assert results("trusted") == results("developer")
+
+
+def test_a_rewritten_script_fails_at_the_line_that_was_written(bundle, run):
+    source = "# A note.\n\nscores = {\n  'a': 1,\n}\nresult = max('ab', key=scores.pop)"
+    assert run(bundle([script("s", source)])).error.endswith("(line 6)")
+
+
+@pytest.mark.parametrize("source", ["def f():\n  yield 1", "x = 1\ndel x"])
+def test_syntax_that_cannot_be_confined_is_found_before_the_run(bundle, source):
+    (problem,) = check_flow(bundle([script("s", source)]))
+    assert (problem.severity, "(line 2)" in problem.message) == ("error", True)
+    assert check_flow(bundle([script("s", source, script_trust_level="developer")])) == []
+
+
+@pytest.mark.parametrize("source", ["vars()", "str.maketrans('a', 'b')", "(1).to_bytes()"])
+def test_what_only_full_python_has_says_so(bundle, run, source):
+    assert "'developer'" in run(bundle([script("s", source)])).error
+
+
+@both_levels
+def test_an_input_named_result_can_be_read_and_is_not_the_result(bundle, run, level):
+    sources = {
+        "adds": "y = result + 1\n_result = y",
+        "updates": "result += 2",
+        "reads": "y = result",
+    }
+    nodes = [script(name, code, script_trust_level=level) for name, code in sources.items()]
+    edges = ",".join(f"five.result > {name}" for name in sources)
+    outputs = run(bundle([script("five", "5"), *nodes], edges)).outputs
+    assert [outputs[name]["result"] for name in sources] == [6, 7, None]
+
+
+def test_an_address_loads_a_script_from_a_default_and_not_from_an_edge(bundle, run):
+    address = "agrc://scripts/s.py"
+    nodes = [
+        START,
+        node("a", "Script_Node", defaults={"script": address}),
+        node("b", "Script_Node"),
+    ]
+    path = bundle(nodes, "start.payload > b.script", files={"scripts/s.py": "7"})
+    result = run(path, {"payload": address})
+    assert (result.outputs["a"]["result"], "SyntaxError" in result.error) == (7, True)
+
+
+@both_levels
+def test_a_change_in_place_is_kept_though_it_compares_equal(bundle, run, level):
+    source = "context.get('a')['x'] = True\nb = context.get('b')\nb['x'] = b.pop('x')"
+    inputs = {"a": {"x": 1}, "b": {"x": 1, "y": 2}}
+    context = run(bundle([script("s", source, script_trust_level=level)]), inputs).context
+    assert str([context.get("a"), context.get("b")]) == "[{'x': True}, {'y': 2, 'x': 1}]"
+
+
+def test_a_set_has_one_order_wherever_it_goes(bundle, run, tape):
+    letters = list("abcdefghijkl")
+    nodes = [
+        script("set", f"set({letters[::-1]})", output_to_context={"s": {"ref": "outputs.result"}}),
+        script("lists", "[list(input), list(context.get('s'))]"),
+        llm("m", system_prompt="{{nodes.set.result}}"),
+    ]
+    path = bundle(nodes, "set.result > lists.input, set.result > m.messages")
+    assert run(path, tape=tape({"say": "ok"})).outputs["lists"]["result"] == [letters, letters]
+    sent = [message["content"] for message in run.sent[0]["messages"]]
+    assert sent == [f"{{{str(letters)[1:-1]}}}", json.dumps(letters)]

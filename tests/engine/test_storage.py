@@ -253,3 +253,26 @@ def test_a_zipped_bundle_refuses_writes_that_would_be_lost(bundle, tmp_path):
     archive = shutil.make_archive(tmp_path / "packed", "zip", bundle([write], **WRITABLE))
     (problem,) = check_flow(archive)
     assert "read-only" in problem.message
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("flow.json", flow([START], "start > nowhere"), "'nowhere' is not a node"),
+        ("flow.json", flow([node("a", "Trigegr")]), "unknown type"),
+        ("manifest.json", {"entry": "missing.json"}, "no missing.json"),
+    ],
+)
+def test_a_flow_cannot_rewrite_its_bundle_into_one_that_cannot_run(
+    bundle, run, name, content, cause
+):
+    manifest = {"permissions": {"autonomy_level": "level_3"}}
+    path = bundle([START, writer()], "start.payload > file.content", manifest=manifest)
+    assert cause in run(path, {"name": name, "payload": content}).error
+    assert check_flow(path) == []
+
+
+def test_runtime_reload_minds_only_the_scripts_that_the_flow_uses(bundle, run):
+    files, manifest = {"scripts/unused.py": "("}, {"permissions": {"assets": "rw-"}}
+    path = bundle([node("r", "Runtime_Reload")], files=files, manifest=manifest)
+    assert run(path).outputs["r"]["reloaded_scripts"] == ["plugins", "scripts/unused.py"]

@@ -275,3 +275,57 @@ def test_every_node_type_describes_itself_and_is_in_the_manual():
 
 def test_a_port_takes_its_fields_by_position():
     assert Port("a", "string", default=1) == Port(name="a", type="string", default=1)
+
+
+def routing(**condition):
+    return node("r", "Router", conditions=[{"operator": "exists", "output": "yes", **condition}])
+
+
+@pytest.mark.parametrize(
+    ("step", "severity", "cause"),
+    [
+        (routing(ref="nodes.strat.outputs.payload"), "warning", "Did you mean 'start'?"),
+        (routing(ref="nodes.start.outputs.paylod"), "warning", "Did you mean 'payload'?"),
+        (routing(operator="gt"), "error", "'gt' has no 'value'"),
+        (log("l", defaults={"data": "{{nodes.start.paylod}}"}), "warning", "mean 'payload'?"),
+        (log("l", defaults={"data": "arc://prompts/p.pt"}), "warning", "starts with agrc://"),
+        (script("s", "'Hello {{name}}'"), "warning", "{{name}} stays as it is"),
+        (script("s", "str(input)"), "warning", "`input` is None"),
+    ],
+)
+def test_what_would_silently_give_a_wrong_value_is_reported(bundle, step, severity, cause):
+    (problem,) = check_flow(bundle([START, step]))
+    assert (problem.severity, cause in problem.message) == (severity, True)
+
+
+def test_sound_forms_are_not_warned_of(bundle):
+    text = "{{nodes.start.payload.a}} {{nodes.start.outputs}} {{nodes.start.outputs.raw}}"
+    nodes = [START, routing(), log("l", defaults={"message": text}), script("s", "f'{{n}}'")]
+    assert check_flow(bundle(nodes, "start.payload > r.input, r.yes > l")) == []
+
+
+def test_an_unknown_key_gets_no_far_fetched_suggestion(bundle):
+    (problem,) = check_flow(bundle([START | {"position": [0, 0]}]))
+    assert problem.message == "the unknown key 'position' is ignored."
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        {"hot_reload": "true", "entry": "", "permissions": []},
+        {"permissions": {"gas_budget": 10000.0, "allowed_modules": None}},
+        {"permissions": {"gas_budget": None, "allowed_modules": "json"}},
+    ],
+)
+def test_a_careless_manifest_runs(bundle, run, manifest):
+    result = run(bundle([START], manifest=manifest))
+    assert result.status == "success"
+    assert result.plan.bundle.manifest.hot_reload == ("hot_reload" in manifest)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("// mine\n{}", "comments"), ('{"a": [1, ]}', "comma"), ("{'a': 1}", "double quotes")],
+)
+def test_json_as_people_type_it_is_explained(bundle, text, cause):
+    assert cause in check_flow(bundle([], files={"flow.json": text}))[0].message

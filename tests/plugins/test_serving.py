@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.drawing import START, count, llm, log, script, write_bundle
+from tests.engine.drawing import START, llm, log, script, write_bundle
 from tests.plugins.killing import kill_midway
 from tests.plugins.services import Served, until
 from tests.plugins.writing import python_plugin, source, use, write_files
@@ -187,6 +187,8 @@ def test_a_failing_event_stops_nothing_and_a_sender_cannot_set_the_context(bundl
     assert served.answer({"message": TURNS, "turns": 50}) == 2
     assert served.health()["finished"] == {"success": 2, "partial": 0, "failed": 3}
     assert "error: event 2: node 'op' failed" in served.output
+    served.ask("context.values.update(uncopyable=threading.Lock())")
+    assert [served.ask(TURNS)["answer"] for _ in range(2)] == [None, 4]
 
 
 def test_ticks_do_not_fill_the_queue(bundle, serve):

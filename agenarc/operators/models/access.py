@@ -7,9 +7,11 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from agenarc.config import Config, ConfigError, Provider
+from agenarc.config import KNOWN_ADDRESSES, Config, ConfigError, Provider
 from agenarc.engine.operator import NodeFailure
+from agenarc.errors import did_you_mean
 from agenarc.operators.models.exchange import Message, OnText, Reply, Request
+from agenarc.redaction import REDACTED
 
 # Imported at first use: each SDK takes longer to load than most runs take.
 _PROTOCOLS = {
@@ -21,6 +23,7 @@ _KINDS = {401: "auth_error", 403: "auth_error", 408: "timeout", 429: "rate_limit
 # The node's own time limit ends a call; this only has to be longer.
 _SDK_TIMEOUT_SECONDS = 24 * 3600
 _CONNECT_SECONDS = 10
+_SHORTEST_REAL_KEY = 7
 
 LEFT_THE_TAPE = "tape_miss"
 
@@ -44,34 +47,67 @@ class Models:
     ) -> None:
         self._config = config
         self._transport = transport
-        self.providers: ProviderSource = providers or self._configured
+        self._stand_ins = providers
         self._clients: dict[Provider, Any] = {}
         self._connections = AsyncExitStack()
+        self._warned: set[str] = set()
 
-    def _configured(self, choices: list[Choice], messages: list[Message]) -> list[Provider]:
+    def providers(
+        self, choices: list[Choice], messages: list[Message], warn: Callable[[str], None]
+    ) -> Iterable[Provider]:
         """Passes over those that are not set up, and raises ConfigError if none is."""
+        if self._stand_ins:
+            return self._stand_ins(choices, messages)
         usable, reasons = [], []
         for choice in choices:
             for name in [choice.name] if choice.name else self._default_names():
                 try:
-                    provider = self._config.provider(name)
+                    usable.append(self._configured(name, choice.model))
                 except ConfigError as error:
+                    if self._is_misspelt(name, choices):
+                        raise
                     reasons.append(str(error))
-                    continue
-                if model := choice.model or provider.model:
-                    usable.append(replace(provider, model=model))
-                else:
-                    reasons.append(f"Set a model on the node, or providers.{name}.default_model.")
         if not usable:
             raise ConfigError(" ".join(reasons) or "No provider is set up.")
+        for reason in (reason for reason in reasons if reason not in self._warned):
+            self._warned.add(reason)
+            warn(f"a provider is passed over. {reason}")
         return usable
+
+    def _configured(self, name: str, model: str | None) -> Provider:
+        provider = self._config.provider(name)
+        if not (model := model or provider.model):
+            raise ConfigError(f"Set a model on the node, or providers.{name}.default_model.")
+        return replace(provider, model=model)
+
+    def _is_misspelt(self, name: str, choices: list[Choice]) -> bool:
+        """Someone who meant their local model must not have the prompt sent to the next one."""
+        known = [known.lower() for known in self._config.provider_names()]
+        unlisted = set(known) - {(choice.name or "").lower() for choice in choices}
+        is_real = name.lower() in (*known, *KNOWN_ADDRESSES)
+        return not is_real and bool(did_you_mean(name, unlisted))
 
     def _default_names(self) -> list[str]:
         configured = self._config.provider_names()
-        chosen = [self._config.get("default_provider"), *_USUAL_PROVIDERS]
-        return [name for name in dict.fromkeys(chosen) if name in configured] or configured[:1]
+        names = [name for name in _USUAL_PROVIDERS if name in configured]
+        if chosen := self._config.get("default_provider"):
+            try:
+                self._config.provider(str(chosen))
+            except ConfigError as error:
+                raise ConfigError(f"default_provider cannot be used. {error}") from None
+            names.insert(0, str(chosen))
+        return list(dict.fromkeys(names)) or configured[:1]
 
     async def send(self, provider: Provider, request: Request, on_text: OnText) -> Reply:
+        try:
+            return await self._send(provider, request, on_text)
+        except NodeFailure as failure:
+            # Providers echo a key that they refuse, and a short one is no secret to a Redactor.
+            if len(key := provider.api_key) < _SHORTEST_REAL_KEY or key not in failure.message:
+                raise
+            raise NodeFailure(failure.message.replace(key, REDACTED), failure.kind) from None
+
+    async def _send(self, provider: Provider, request: Request, on_text: OnText) -> Reply:
         import httpx2
 
         protocol = import_module(_PROTOCOLS[provider.protocol])
@@ -88,8 +124,11 @@ class Models:
         except (sdk.APIConnectionError, httpx2.TransportError) as error:
             message = f"the connection to {provider.base_url} failed: {error.__cause__ or error}"
             raise NodeFailure(message, "connection_error") from error
-        except (sdk.APIError, ValueError) as error:
+        except (sdk.APIError, ValueError, httpx2.InvalidURL) as error:
             raise NodeFailure(str(error), "api_error") from error
+        except (AttributeError, LookupError, TypeError) as error:
+            # The SDKs do not check an answer's shape, so a wrong one shows as it is read.
+            raise NodeFailure(f"the answer is malformed: {error!r}", "invalid_response") from error
         return reply
 
     def _client(self, provider: Provider, protocol: Any) -> Any:
@@ -106,7 +145,7 @@ class Models:
             key = provider.api_key or "none"
             self._clients[provider] = protocol.Client(
                 api_key=key,
-                base_url=provider.base_url,
+                base_url=_sdk_address(provider),
                 http_client=http,
                 timeout=httpx2.Timeout(_SDK_TIMEOUT_SECONDS, connect=_CONNECT_SECONDS),
                 default_headers=_without_ambient_headers(provider, key, protocol.sdk.Omit()),
@@ -116,6 +155,16 @@ class Models:
     async def aclose(self) -> None:
         await self._connections.aclose()
         self._clients.clear()
+
+
+def _sdk_address(provider: Provider) -> str:
+    """Anthropic's SDK adds the version itself, and people write it as for other providers."""
+    return provider.base_url.removesuffix("/v1" if provider.protocol == "anthropic" else "")
+
+
+def name_on_tape(base_url: str, protocol: str) -> str:
+    """A tape keeps a provider's address and not its name."""
+    return next((name for name, known in KNOWN_ADDRESSES.items() if known == base_url), protocol)
 
 
 def _without_ambient_headers(provider: Provider, key: str, omit: Any) -> dict[str, Any]:

@@ -5,7 +5,6 @@ from typing import Any
 
 import anthropic
 
-from agenarc.engine.operator import NodeFailure
 from agenarc.operators.models.exchange import (
     Message,
     OnText,
@@ -14,6 +13,7 @@ from agenarc.operators.models.exchange import (
     ToolCall,
     as_text,
     cut_short,
+    not_a_reply,
 )
 
 sdk = anthropic
@@ -29,7 +29,7 @@ async def send(client: Client, request: Request, on_text: OnText) -> Reply:
         async with answer:
             return await _read_stream(answer, on_text)
     if getattr(answer, "content", None) is None:
-        raise NodeFailure(f"the reply is not a message: {answer!s:.200}", "api_error")
+        raise not_a_reply(answer)
     return Reply(
         "".join(block.text for block in answer.content if block.type == "text"),
         [
@@ -39,6 +39,7 @@ async def send(client: Client, request: Request, on_text: OnText) -> Reply:
         ],
         answer.usage and answer.usage.input_tokens,
         answer.usage and answer.usage.output_tokens,
+        answer.stop_reason,
     )
 
 
@@ -95,8 +96,7 @@ def _tool_use(call: dict[str, Any]) -> dict[str, Any]:
 async def _read_stream(events: Any, on_text: OnText) -> Reply:
     texts: list[str] = []
     calls: dict[int, ToolCall] = {}
-    prompt_tokens = completion_tokens = None
-    finished = False
+    prompt_tokens = completion_tokens = stop_reason = None
     async for event in events:
         if event.type == "message_start":
             prompt_tokens = event.message.usage.input_tokens
@@ -110,7 +110,9 @@ async def _read_stream(events: Any, on_text: OnText) -> Reply:
             calls[event.index] = call._replace(arguments=call.arguments + event.delta.partial_json)
         elif event.type == "message_delta":
             completion_tokens = event.usage.output_tokens
-            finished = finished or bool(event.delta.stop_reason)
-    if not finished:
+            stop_reason = event.delta.stop_reason or stop_reason
+    if not stop_reason:
         raise cut_short()
-    return Reply("".join(texts), list(calls.values()), prompt_tokens, completion_tokens)
+    return Reply(
+        "".join(texts), list(calls.values()), prompt_tokens, completion_tokens, stop_reason
+    )

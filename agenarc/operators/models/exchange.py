@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from agenarc.engine.operator import NodeFailure
+from agenarc.engine.values import as_json_data
 
 Message = dict[str, Any]
 OnText = Callable[[str], None]
@@ -35,11 +36,26 @@ class Reply(NamedTuple):
     tool_calls: list[ToolCall]
     prompt_tokens: int | None
     completion_tokens: int | None
+    stop_reason: str | None
+    """In the protocol's own words."""
 
 
 def cut_short() -> NodeFailure:
     return NodeFailure("the stream ended before the reply did.", "connection_error")
 
 
+def not_a_reply(answer: Any) -> NodeFailure:
+    """Some gateways send their error with status 200."""
+    error = getattr(answer, "error", None)
+    said = error.get("message", error) if isinstance(error, dict) else error
+    if said is None and not isinstance(answer, str):
+        return NodeFailure("the answer has no message in it.", "api_error")
+    return NodeFailure(f"the answer is no model's reply: {said or answer!s:.200}", "api_error")
+
+
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return (
+        value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False, default=as_json_data)
+    )

@@ -4,8 +4,14 @@ from typing import Any
 
 import openai
 
-from agenarc.engine.operator import NodeFailure
-from agenarc.operators.models.exchange import OnText, Reply, Request, ToolCall, cut_short
+from agenarc.operators.models.exchange import (
+    OnText,
+    Reply,
+    Request,
+    ToolCall,
+    cut_short,
+    not_a_reply,
+)
 
 sdk = openai
 Client = openai.AsyncOpenAI
@@ -18,13 +24,13 @@ async def send(client: Client, request: Request, on_text: OnText) -> Reply:
     if request.stream:
         async with answer:
             return await _read_stream(answer, on_text)
-    if not getattr(answer, "choices", None):
-        raise NodeFailure(f"the reply is not a chat completion: {answer!s:.200}", "api_error")
-    message = answer.choices[0].message
+    if not getattr(answer, "choices", None) or answer.choices[0].message is None:
+        raise not_a_reply(answer)
+    message, stop_reason = answer.choices[0].message, answer.choices[0].finish_reason
     calls = [
         ToolCall(c.id, c.function.name, c.function.arguments) for c in message.tool_calls or ()
     ]
-    return _reply(message.content or message.refusal or "", calls, answer.usage)
+    return _reply(message.content or message.refusal or "", calls, answer.usage, stop_reason)
 
 
 def _parameters(request: Request) -> dict[str, Any]:
@@ -48,11 +54,11 @@ def _parameters(request: Request) -> dict[str, Any]:
 async def _read_stream(chunks: Any, on_text: OnText) -> Reply:
     texts: list[str] = []
     calls: dict[Any, ToolCall] = {}
-    usage, finished = None, False
+    usage = stop_reason = None
     async for chunk in chunks:
         usage = chunk.usage or usage
         for choice in chunk.choices or ():
-            finished = finished or bool(choice.finish_reason)
+            stop_reason = choice.finish_reason or stop_reason
             if not choice.delta:
                 continue
             if text := choice.delta.content or choice.delta.refusal:
@@ -60,9 +66,9 @@ async def _read_stream(chunks: Any, on_text: OnText) -> Reply:
                 on_text(text)
             for part in choice.delta.tool_calls or ():
                 _add_to_call(calls, part)
-    if not finished:
+    if not stop_reason:
         raise cut_short()
-    return _reply("".join(texts), list(calls.values()), usage)
+    return _reply("".join(texts), list(calls.values()), usage, stop_reason)
 
 
 def _add_to_call(calls: dict[Any, ToolCall], part: Any) -> None:
@@ -75,7 +81,7 @@ def _add_to_call(calls: dict[Any, ToolCall], part: Any) -> None:
     )
 
 
-def _reply(text: str, calls: list[ToolCall], usage: Any) -> Reply:
+def _reply(text: str, calls: list[ToolCall], usage: Any, stop_reason: str | None) -> Reply:
     if usage is None:
-        return Reply(text, calls, None, None)
-    return Reply(text, calls, usage.prompt_tokens, usage.completion_tokens)
+        return Reply(text, calls, None, None, stop_reason)
+    return Reply(text, calls, usage.prompt_tokens, usage.completion_tokens, stop_reason)

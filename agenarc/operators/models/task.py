@@ -20,11 +20,19 @@ from agenarc.engine.operator import (
     Site,
     Traits,
 )
-from agenarc.operators.models.access import LEFT_THE_TAPE, Choice
+from agenarc.errors import FileError
+from agenarc.operators.models.access import LEFT_THE_TAPE, Choice, name_on_tape
 from agenarc.operators.models.exchange import RETRYABLE, Message, Reply, Request, as_text
 from agenarc.operators.services import services_of
 
 _CODE_FENCE = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
+_FILTERED, _OUT_OF_TOKENS = "the provider's filter stopped it.", "it ran out of max_tokens first."
+_WHY_EMPTY = {
+    "content_filter": _FILTERED,
+    "refusal": _FILTERED,
+    "length": _OUT_OF_TOKENS,
+    "max_tokens": _OUT_OF_TOKENS,
+}
 _HOW_TO_GET_A_MODEL = (
     "To set up a provider, run `agenarc init`. To run without one, add `--tape NAME.tape.yaml`; "
     "each example has its tape beside it."
@@ -193,8 +201,8 @@ def _providers(call: Call, messages: list[Message]) -> Iterable[Provider]:
     listed = [Choice(each.name, each.model or settings.model) for each in settings.providers]
     choices = listed or [Choice(settings.provider, settings.model)]
     try:
-        return services_of(call).models.providers(choices, messages)
-    except ConfigError as error:
+        return services_of(call).models.providers(choices, messages, call.warn)
+    except (ConfigError, FileError) as error:
         message = f"Node '{call.step.id}' has no model to call. {error}\n{_HOW_TO_GET_A_MODEL}"
         raise Halt(message) from None
 
@@ -211,7 +219,7 @@ async def _ask(call: Call, provider: Provider, request: Request) -> Outputs:
         called = called._replace(
             prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens
         )
-        outputs = _read_reply(reply, request, provider.name)
+        outputs = _read_reply(reply, request, _reported_name(call, provider))
     except NodeFailure as failure:
         call.run.emit(called._replace(error=failure.message))
         raise
@@ -219,7 +227,18 @@ async def _ask(call: Call, provider: Provider, request: Request) -> Outputs:
     return outputs
 
 
+def _reported_name(call: Call, provider: Provider) -> str:
+    """While recording, the one that a replay will give, since later prompts may hold it."""
+    if services_of(call).taped and not (call.settings.provider or call.settings.providers):
+        return name_on_tape(provider.base_url, provider.protocol)
+    return provider.name
+
+
 def _read_reply(reply: Reply, request: Request, provider: str) -> Outputs:
+    if not reply.text and not reply.tool_calls and reply.stop_reason in _WHY_EMPTY:
+        raise NodeFailure(
+            f"the reply is empty: {_WHY_EMPTY[reply.stop_reason]}", "invalid_response"
+        )
     usage: dict[str, Any] = {"streaming": True}
     if not request.stream:
         sent, received = reply.prompt_tokens or 0, reply.completion_tokens or 0

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ from pydantic_monty import (
 )
 
 from agenarc.engine.operator import NodeFailure
+from agenarc.operators.scripts import dialect
 from agenarc.operators.scripts.job import Host, Script
 
 FIXED_TIME = datetime(2025, 1, 1, 12, tzinfo=UTC)
@@ -42,6 +44,10 @@ _missing_builtins = {
 _context = _Context(_ask, _execution_id, _graph_id)
 _names = {"json": json, **_missing_builtins, **_variables, "context": _context, "_ctx": _context}
 """
+)
+_HELPERS = (
+    Path(__file__).with_name("guest_helpers.py").read_text(encoding="utf-8")
+    + "_METHODS = _methods\n_names = {**_helpers, **_names}"
 )
 _GIVE_BACK = "_context._give_back()"
 _EVALUATE = "_value = eval(_source, _names)"
@@ -86,6 +92,7 @@ class _Execution:
 
     def __init__(self, script: Script, host: Host) -> None:
         self._script = script
+        self._translation = dialect.translate(script.source)
         self._stopped = threading.Event()
         self._lock = threading.Lock()
         self._worker: int | None = None
@@ -116,7 +123,7 @@ class _Execution:
                     with self._lock:
                         self._worker = None
         except MontyError as error:
-            raise _failure(error) from None
+            raise _failure(error, self._translation.lines) from None
 
     def stop(self) -> None:
         self._stopped.set()
@@ -133,13 +140,15 @@ class _Execution:
 
     def _feed(self, session: MontySession) -> Any:
         script = self._script
-        inputs = {
-            "_source": script.source,
+        inputs: dict[str, Any] = {
+            "_source": self._translation.source,
             "_variables": script.variables,
             "_execution_id": script.execution_id,
             "_graph_id": script.graph_id,
         }
         work = _EVALUATE if script.is_expression else _EXECUTE
+        if self._translation.needs_helpers:
+            inputs["_methods"], work = dialect.methods(), f"{_HELPERS}\n{work}"
         code = "\n".join((_PRELUDE, work, "_value = _plain(_value)", _GIVE_BACK, "_value"))
         try:
             return session.feed_run(code, inputs=inputs, **self._links)
@@ -151,14 +160,24 @@ class _Execution:
             raise
 
 
-def _failure(error: MontyError) -> NodeFailure:
+def _failure(error: MontyError, own_lines: dict[int, int]) -> NodeFailure:
     cause = error.exception()
     kind = type(cause).__name__
     frames = error.traceback() if isinstance(error, MontyRuntimeError) else []
     lines = [frame.line for frame in frames if frame.filename == _SCRIPT_FILE]
+    if own_lines:
+        lines = [own_lines[line] for line in lines if line in own_lines]
     message = f"{kind}: {cause}" + (f" (line {lines[-1]})" if lines else "")
-    if isinstance(cause, ImportError | PermissionError):
-        message += ". For all of Python, set script_trust_level to 'developer'."
+    if isinstance(cause, ImportError | PermissionError | NotImplementedError) or _is_gap(cause):
+        message += f". {dialect.ADVICE}"
     if isinstance(cause, MemoryError):
         message += ". To allow more, set permissions.max_memory_mb in the manifest."
     return NodeFailure(message, kind)
+
+
+def _is_gap(cause: BaseException) -> bool:
+    """Whether a name that Monty lacks is one that Python has."""
+    if isinstance(cause, NameError):
+        return any(map(dialect.is_builtin, re.findall(r"'(\w+)'", str(cause))))
+    found = re.search(r"'(?:\w+\.)?(\w+)'.* has no attribute '(\w+)'", str(cause))
+    return found is not None and found[2] in dialect.methods().get(found[1], ())

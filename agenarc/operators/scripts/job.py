@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from agenarc.engine.events import Printed
 from agenarc.engine.operator import Call
+from agenarc.engine.ordering import with_ordered_sets
 
 _CONTEXT_METHODS = (
     "peek",
@@ -54,7 +55,7 @@ class Host:
             self._charge(*arguments)
         elif method == "checkpoint":
             self._charge(object(), context.snapshot())
-        return getattr(context, method)(*arguments)
+        return with_ordered_sets(getattr(context, method)(*arguments))
 
     def _charge(self, key: Any, value: Any) -> None:
         size = _size(key) + _size(value)
@@ -71,6 +72,13 @@ class Host:
 
 
 def _same(before: Any, after: Any) -> bool:
+    """Stricter than `==`, to which True is 1 and the order of keys is nothing."""
+    if type(before) is not type(after):
+        return False
+    if isinstance(before, dict):
+        return _same(list(before.items()), list(after.items()))
+    if isinstance(before, list | tuple):
+        return len(before) == len(after) and all(map(_same, before, after))
     try:
         return bool(before == after)
     except ValueError:  # Arrays compare item by item.

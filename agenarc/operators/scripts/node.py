@@ -2,10 +2,11 @@
 
 import ast
 import keyword
+import re
 import warnings
 from functools import lru_cache
 from textwrap import dedent
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -18,11 +19,14 @@ from agenarc.engine.operator import (
     Site,
     Traits,
 )
+from agenarc.engine.ordering import with_ordered_sets
+from agenarc.operators.scripts import dialect
 from agenarc.operators.scripts.job import Host, Script
 from agenarc.operators.services import services_of
 from agenarc.vfs.files import SCHEME, AddressError, NoSuchFile
 
 _SECONDS = 30
+_PLACEHOLDER = re.compile(r"\{\{\s*\w[\w.-]*\s*\}\}")
 _NO_SCRIPT = "there is no script. Give one in config.script, or on the 'script' port."
 # Python's own libraries need far more room than the manifest's usual limit.
 _LEAST_DEVELOPER_MEMORY_MB = 2048
@@ -47,7 +51,8 @@ class ScriptNode(Operator):
         if source := site.settings.script:
             try:
                 is_file = source.startswith(SCHEME)
-                _parse(site.files.read_source(source) if is_file else source, level)
+                text = site.files.read_source(source) if is_file else source
+                _warn_of_slips(_parse(text, level), site)
             except NoSuchFile as error:
                 (site.warn if site.files.is_writable(source) else site.error)(f"script: {error}")
             except AddressError as error:
@@ -62,14 +67,14 @@ class ScriptNode(Operator):
 
     async def run(self, call: Call) -> Outputs:
         services, level = services_of(call), call.settings.script_trust_level
-        source, is_expression = _parse(_source(call), level)
+        parsed = _parse(_source(call), level)
         megabytes = call.run.plan.bundle.manifest.permissions.max_memory_mb
         if level == "developer":
             megabytes = max(megabytes, _LEAST_DEVELOPER_MEMORY_MB)
         script = Script(
-            source,
-            is_expression,
-            _variables(call.inputs, is_expression),
+            parsed.source,
+            parsed.is_expression,
+            _variables(with_ordered_sets(call.inputs), parsed),
             megabytes * 2**20,
             call.settings.timeout or _SECONDS,
             f"{call.run.path}{call.step.id}#{call.number}" if services.taped else None,
@@ -90,12 +95,33 @@ def _source(call: Call) -> str:
     source = call.inputs.get("script")
     if not source or not isinstance(source, str):
         raise NodeFailure(_NO_SCRIPT)
-    return source
+    # An address that comes along an edge is just text.
+    is_default = any(
+        port.name == "script" and port.default == source for port in call.step.node.inputs
+    )
+    return call.files.read_source(source) if is_default and source.startswith(SCHEME) else source
+
+
+class _Parsed(NamedTuple):
+    source: str
+    """As it is to run."""
+    is_expression: bool
+    reads: set[str]
+    binds: set[str]
+    placeholder: str | None
+    """The first text in it that looks like a template."""
+
+
+def _warn_of_slips(parsed: _Parsed, site: Site) -> None:
+    if parsed.placeholder:
+        advice = "A script is no template: use context.get, or an input."
+        site.warn(f"script: {parsed.placeholder} stays as it is. {advice}")
+    if "input" in parsed.reads - parsed.binds and not site.may_receive("input"):
+        site.warn("script: `input` is None, since no edge has it as its targetPort.")
 
 
 @lru_cache(maxsize=1024)
-def _parse(source: str, level: str) -> tuple[str, bool]:
-    """The source as it is to run, and whether it is one expression."""
+def _parse(source: str, level: str) -> _Parsed:
     if source[:1] in " \t":
         source = dedent(source)
     try:
@@ -114,15 +140,29 @@ def _parse(source: str, level: str) -> tuple[str, bool]:
     )
     if level == "locked" and not is_expression:
         raise NodeFailure("a locked script must be one expression.", "SyntaxError")
-    return source, is_expression
+    if level != "developer" and (problem := dialect.unsupported(tree)):
+        raise NodeFailure(problem, "SyntaxError")
+    reads, binds = _names_read(tree), dialect.bound_names(tree)
+    if not is_expression and "result" in reads - binds:
+        source += "\nresult = None"  # It was an input, and not what the script gives.
+    texts = (n.value for n in ast.walk(tree) if isinstance(n, ast.Constant))
+    found = (_PLACEHOLDER.search(text) for text in texts if isinstance(text, str))
+    return _Parsed(source, is_expression, reads, binds, next((m[0] for m in found if m), None))
 
 
-def _variables(inputs: dict[str, Any], is_expression: bool) -> dict[str, Any]:
+def _names_read(tree: ast.AST) -> set[str]:
+    nodes = list(ast.walk(tree))
+    updated = {node.target for node in nodes if isinstance(node, ast.AugAssign)}
+    names = (node for node in nodes if isinstance(node, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Load) or name in updated}
+
+
+def _variables(inputs: dict[str, Any], parsed: _Parsed) -> dict[str, Any]:
     named = {
         name: value
         for name, value in inputs.items()
         if name.isidentifier() and not keyword.iskeyword(name) and not name.startswith("_")
-        # In statements, `result` is what the script gives and not what it is given.
-        if is_expression or name != "result"
+        # Unless the script reads it, `result` is only what the script gives.
+        if name != "result" or name in parsed.reads
     }
     return {"input": None, **named, "inputs": inputs, "_inputs": inputs}

@@ -1,0 +1,3 @@
+from agenarc.cli import main
+
+main()
