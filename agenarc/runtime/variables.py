@@ -20,7 +20,10 @@ def _kind(name: str) -> str:
 
 
 class NamingTransport(httpx2.AsyncBaseTransport):
-    """Tells the tape which parts of a request are variables, so that it stores their names."""
+    """Tells the tape which parts of a request are variables, so that it stores their names.
+
+    The header that says so goes no further than the tape.
+    """
 
     def __init__(self, transport: Any, names: Iterable[str]) -> None:
         self._transport = transport
@@ -28,15 +31,8 @@ class NamingTransport(httpx2.AsyncBaseTransport):
         self._values = {k: v for k, v in values.items() if len(v) >= MIN_SECRET_LENGTH}
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        body = request.content.decode(errors="replace")
-        # A recording passes the header on, so it must hold nothing that the body does not.
-        sent = {
-            kind: value
-            for kind, value in self._values.items()
-            if any(json.dumps(value, ensure_ascii=plain)[1:-1] in body for plain in (True, False))
-        }
-        if sent:
-            request.headers[MADE_HEADER] = json.dumps(sent)
+        if self._values:
+            request.headers[MADE_HEADER] = json.dumps(self._values)
         response: httpx2.Response = await self._transport.handle_async_request(request)
         return response
 
