@@ -39,6 +39,9 @@ _IN_URL = re.compile(
 )
 _SHORTEST_PASSWORD = 6
 _SECRET_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)$")
+_MAYBE_SECRET_VARIABLE = re.compile(
+    r"(?:^|_)(?:KEY|PASS|PASSWD|AUTH|CREDENTIALS?|DSN|TOKEN)(?:_|$)"
+)
 _OPAQUE_KEYS = {"signature", "encrypted_content", "thought_signature", "thoughtSignature"}
 _BASE64 = re.compile(r"data:[\w/+.;=-]*;base64,[\w+/=\s-]*|[A-Za-z0-9+/=]{256,}", re.ASCII)
 
@@ -72,6 +75,11 @@ def map_text(data: Any, change: Callable[[str, str | None], str], key: str | Non
 
 def is_secret_name(name: str) -> bool:
     return _SECRET_VARIABLE.search(name.upper()) is not None
+
+
+def may_name_a_secret(name: str) -> bool:
+    """A wider net, for the few variables that a bundle says it reads."""
+    return is_secret_name(name) or _MAYBE_SECRET_VARIABLE.search(name.upper()) is not None
 
 
 def environment_secrets(variables: Mapping[str, str] = os.environ) -> list[str]:
