@@ -10,6 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from agenarc.config import home
 from agenarc.engine.checkpoints import Claimed
@@ -79,7 +80,7 @@ async def open_service(
         except PluginError as error:
             raise AgenArcError(runtime.redactor.text(error.message)) from error
         routes = Routes(service, options.token, options.max_body_bytes)
-        await stack.enter_async_context(_answering(routes, listener))
+        await stack.enter_async_context(answering(routes, listener))
         host = f"[{options.host}]" if ":" in options.host else options.host
         yield service, f"http://{host}:{listener.getsockname()[1]}"
 
@@ -111,7 +112,8 @@ def _listen(options: Options) -> socket.socket:
 
 
 @asynccontextmanager
-async def _answering(routes: Routes, listener: socket.socket) -> AsyncIterator[None]:
+async def answering(routes: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    """Serves on this event loop for the length of the block."""
     config = uvicorn.Config(
         routes,
         ws="none",
