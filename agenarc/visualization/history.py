@@ -22,11 +22,9 @@ def stored_runs(runtime: Runtime, bundle: str) -> list[StoredRun]:
     return [run for run in runtime.checkpoints.runs() if run.bundle == bundle]
 
 
-def find_run(runtime: Runtime, plan: Plan, run_id: str) -> StoredRun:
-    stored = runtime.checkpoints.find(run_id)
-    if stored.bundle != plan.bundle.location.identity:
+def require_own(runtime: Runtime, bundle: str, run_id: str) -> None:
+    if runtime.checkpoints.find(run_id).bundle != bundle:
         raise AgenArcError(f"Run {run_id} belongs to another bundle.")
-    return stored
 
 
 def payload_of(runtime: Runtime, run_id: str) -> Any:
@@ -36,7 +34,7 @@ def payload_of(runtime: Runtime, run_id: str) -> Any:
 
 
 async def read_back(runtime: Runtime, plan: Plan, run_id: str, redactor: Redactor) -> Trace:
-    stored = find_run(runtime, plan, run_id)
+    stored = runtime.checkpoints.find(run_id)
     trace = Trace(stored.id, plan, payload_of(runtime, stored.id), redactor)
 
     def listener(event: events.Event) -> None:

@@ -1,26 +1,15 @@
 """Serves the IDE on loopback."""
 
-import asyncio
 import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, aclosing, asynccontextmanager
 from pathlib import Path
 
-import uvicorn
-
 from agenarc.errors import AgenArcError
+from agenarc.serving.server import answering
 from agenarc.tape.format import read_tape
 from agenarc.visualization.routes import Routes
 from agenarc.visualization.workspace import Workspace
-
-_SHUTDOWN_SECONDS = 2
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals are the command's: a run and the update streams must be ended first."""
-        yield
 
 
 @asynccontextmanager
@@ -34,25 +23,11 @@ async def serve_ide(
         workspace = Workspace(bundle, cleanup)
         listener = cleanup.enter_context(_listen(port))
         routes = Routes(workspace, page, tape and tape.resolve(), listener.getsockname()[1])
-        config = uvicorn.Config(
-            routes,
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            log_level="error",
-            access_log=False,
-            proxy_headers=False,
-            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-        )
-        server = _Server(config)
-        serving = asyncio.create_task(server.serve([listener]))
-        try:
-            yield routes.url
-        finally:
-            routes.end_updates()
-            server.should_exit = True
-            await serving
-            await routes.session.aclose()
+        async with aclosing(routes.session), answering(routes, listener):
+            try:
+                yield routes.url
+            finally:
+                routes.end_updates()
 
 
 def _listen(port: int) -> socket.socket:

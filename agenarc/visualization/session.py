@@ -1,6 +1,7 @@
 """The conversation that every open page shares, and its runs, one at a time."""
 
 import asyncio
+import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,9 +14,10 @@ from agenarc.engine.plan import Plan
 from agenarc.errors import AgenArcError, FileError
 from agenarc.plugins.sources import EventSources
 from agenarc.plugins.triggers import Webhook
-from agenarc.redaction import Redactor
+from agenarc.redaction import Redactor, may_name_a_secret
 from agenarc.runtime import RunResult, TapeLink, open_flow
 from agenarc.runtime.events import event_inputs, without_event
+from agenarc.runtime.loading import open_flow_of
 from agenarc.tape.format import SUFFIX
 from agenarc.visualization import history, tapes
 from agenarc.visualization.cases import why_unsavable
@@ -92,12 +94,15 @@ class Session:
         self._publish({"kind": "session", "session": self.as_data()})
 
     @contextmanager
-    def plan(self) -> Iterator[Plan]:
-        """A zip is unpacked once, since running plugins need their files to stay."""
+    def plan(self, run_id: str | None = None) -> Iterator[Plan]:
+        """For a new run or a stored one. A zip is unpacked once: its plugins' files must stay."""
         path = self.workspace.location.name
         if self.workspace.is_zipped:
             self._zipped_plan = self._zipped_plan or self._unzipped.enter_context(open_flow(path))
             yield self._zipped_plan
+        elif run_id:
+            with open_flow_of(self.conversation.runtime.checkpoints.find(run_id)) as plan:
+                yield plan
         elif not self.workspace.files():
             raise AgenArcError("There is no flow to run yet. Add some nodes first.")
         else:
@@ -168,8 +173,9 @@ class Session:
 
     async def trace(self, run_id: str) -> Trace:
         if run_id not in self.traces:
-            with self.plan() as plan:
-                runtime = self.conversation.runtime
+            runtime = self.conversation.runtime
+            history.require_own(runtime, self.workspace.location.identity, run_id)
+            with self.plan(run_id) as plan:
                 self._keep(await history.read_back(runtime, plan, run_id, self.redactor))
         return self.traces[run_id]
 
@@ -191,9 +197,9 @@ class Session:
         self.require_idle()
         conversation = self.conversation
         with ExitStack() as opened:
-            plan = opened.enter_context(self.plan())
+            plan = opened.enter_context(self.plan(run_id if resumes else None))
             link = conversation.begin_run(resumes)
-            self.redactor.add(conversation.runtime.secrets(plan).values())
+            self.redactor.add(os.getenv(n, "") for n in plan.allowed_env if may_name_a_secret(n))
             trace = Trace(
                 run_id,
                 plan,
