@@ -99,7 +99,12 @@ export const NodeCard = memo(function NodeCard({ id, data: { card } }: NodeProps
         </p>
       )}
       {light?.fault && light.fault !== dismissed && (
-        <NodeToolbar isVisible position={Position.Bottom} className="card-fault nowheel nopan">
+        <NodeToolbar
+          isVisible
+          position={Position.Bottom}
+          align="end"
+          className="card-fault nowheel nopan"
+        >
           <FaultView fault={light.fault} />
           <IconButton label="Hide" icon={X} onClick={() => setDismissed(light.fault)} />
         </NodeToolbar>

@@ -67,7 +67,8 @@ export function arrange(cards: Card[], edges: FlowEdge[]): Positions {
   return new Map(
     cards.map(({ node, height }, at) => {
       const { x, y } = graph.node(`n${at}`);
-      return [node.id, { x: x - WIDTH / 2, y: y - height / 2 }];
+      // dagre puts later siblings higher, so its result is turned over.
+      return [node.id, { x: x - WIDTH / 2, y: (graph.graph().height ?? 0) - y - height / 2 }];
     }),
   );
 }

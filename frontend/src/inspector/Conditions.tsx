@@ -29,7 +29,7 @@ const WORDING = new Map<unknown, string>(
   }),
 );
 
-const BLANK = { ref: "input", operator: "eq", value: "" };
+const BLANK = { ref: "input", operator: "eq" };
 
 const formOf = (condition: Fields): Form =>
   (["and", "or", "not"] as const).find((key) => condition[key] != null) ?? "compare";
@@ -73,7 +73,12 @@ function Comparison({ path, condition, operators }: Props) {
         {...bind("operator")}
       />
       {!/exists$/i.test(asString(condition.operator)) && (
-        <TextInput label="Value" placeholder="null" codec={LOOSE} {...bind("value")} />
+        <TextInput
+          label="Value"
+          placeholder="text, a number or JSON"
+          codec={LOOSE}
+          {...bind("value")}
+        />
       )}
     </div>
   );

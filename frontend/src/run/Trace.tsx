@@ -1,5 +1,5 @@
 import { ChevronLeft, ChevronRight, ChevronsRight, Download } from "lucide-react";
-import { memo } from "react";
+import { type CSSProperties, memo } from "react";
 import { asText } from "../json";
 import { reveal } from "../state/editor";
 import { useRuns } from "../state/runs";
@@ -29,15 +29,15 @@ const scrollTo = (row: HTMLElement | null) => {
 interface RowProps {
   step: Step;
   index: number;
-  /** The length of the run, or null if it has no times. */
-  total: number | null;
+  timed: boolean;
   when: "past" | "now" | "future";
 }
 
-const Row = memo(function Row({ step, index, total, when }: RowProps) {
-  const length = (step.end ?? total ?? 0) - step.start;
-  const percent = (time: number) => `${(100 * time) / (total || 1)}%`;
-  const hasBar = total !== null && step.state !== "gated";
+const Row = memo(function Row({ step, index, timed, when }: RowProps) {
+  // The scale is a CSS variable, so that a run that grows does not render its rows again.
+  const percent = (time: number) => `calc(100% * ${time} / var(--run-length))`;
+  const length = (step.end ?? step.start) - step.start;
+  const hasBar = timed && step.state !== "gated";
   return (
     <button
       type="button"
@@ -104,13 +104,13 @@ export function Trace({ run }: { run: Run }) {
         <small>{facts.filter(Boolean).join(" · ")}</small>
         <IconButton label="Export the trace" icon={Download} onClick={() => download(run)} />
       </div>
-      <div className="scroll steps">
+      <div className="scroll steps" style={{ "--run-length": total || 1 } as CSSProperties}>
         {steps.map((step, index) => (
           <Row
             key={index}
             step={step}
             index={index}
-            total={total}
+            timed={run.timed}
             when={index === cursor ? "now" : index > (cursor ?? Infinity) ? "future" : "past"}
           />
         ))}

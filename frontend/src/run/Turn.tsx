@@ -39,7 +39,9 @@ function Remedy({ run, faulty }: { run: Run; faulty: Step | undefined }) {
       </button>
     );
   }
-  if (!tapeIsWritable) return null;
+  if (outcome && !tapeIsWritable) {
+    return <small>Only a tape inside the bundle's folder can be changed from here.</small>;
+  }
   if (outcome === "miss") return <WriteReply />;
   if (outcome !== "drift") return null;
   return (
