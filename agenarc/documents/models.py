@@ -112,7 +112,8 @@ def _problems(
             text = f"the key '{problem['loc'][-1]}' is missing. Add it."
         else:
             message = _EXPECTED.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-            text = message.replace("Input should be", "expected").rstrip(".") + "."
+            text = message.replace("Input should be", "expected")
+            text += "" if text.endswith((".", "?")) else "."
         yield source.line if source else None, f"{format_place(place)}: {text}" if place else text
 
 

@@ -11,6 +11,7 @@ from uuid import uuid4
 from agenarc.errors import RunFailed
 from agenarc.service.credential import registered
 from agenarc.service.host import Service, ServiceError, describe_exception
+from agenarc.service.settings import check_settings
 from agenarc.tape import Player
 
 Json = dict[str, Any]
@@ -90,6 +91,7 @@ class Session:
         cls, service: Service, player: Player, agent: Json | None = None, **settings: Any
     ) -> Iterator[Self]:
         """Creates a credential, an agent and a session. The options add to their request bodies."""
+        check_settings(agent or {}, settings)
         name = f"session-{uuid4().hex}"
         with registered(name, player):
             data = {"data": {"type": "tape", "tape": name}}

@@ -79,6 +79,11 @@ class Player:
         with self._lock:
             self._scrubber.learn(request)
 
+    def note_secrets(self, data: object) -> None:
+        """The values of its fields with names like `api_key`."""
+        with self._lock:
+            self._scrubber.learn_fields(data)
+
     def view(self, request: Request) -> View:
         """The request as it is matched: without secrets, and in pieces that can be compared."""
         with self._lock:

@@ -89,9 +89,12 @@ class Scrubber:
         body = parse_json(response.content)
         if "x-www-form-urlencoded" in response.headers.get("content-type", ""):
             body = dict(parse_qsl(response.content.decode("latin-1")))
+        self.learn_fields(body)
+
+    def learn_fields(self, data: Any) -> None:
         with suppress(RecursionError):
-            for secret in _credentials_in(body):
-                self.redactor.add_certain(secret)
+            for secret in _credentials_in(data):
+                self.redactor.add_certain(secret.removeprefix("Bearer "))
 
     def learn_headers(self, headers: Mapping[str, str]) -> None:
         for name, value in headers.items():

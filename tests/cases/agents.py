@@ -1,15 +1,18 @@
 """Targets for the tests' cases. They use plain httpx2, which loads much faster than an SDK."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx2
+import psutil
 
 CART = {"count": 0}
 
@@ -59,6 +62,15 @@ def swallowing(question):
 
 def silent(question):
     return swallowing(question).replace("Sorry.", "")
+
+
+def wrapping(question):
+    return {"answer": f"Bot: {silent(question)}", "status": "ok"}
+
+
+def reporting(question):
+    answer = silent(question)
+    return {"answer": answer, "status": "ok" if answer else "error"}
 
 
 def hanging_on_errors(question):
@@ -134,6 +146,25 @@ def leave_a_child(marker):
     )
     with Path(marker).open("a") as file:
         print(child.pid, os.getpid(), file=file)
+
+
+def count_children(marker):
+    leave_a_child(marker)
+    return len(psutil.Process().children())
+
+
+def leave_a_thread(given):
+    threading.Thread(target=hang, args=[given], name="stray", daemon=True).start()
+    return sum(thread.name == "stray" for thread in threading.enumerate())
+
+
+def log_to_a_file(text):
+    logging.basicConfig(filename="agent.log", format="%(message)s")
+    logging.warning(text)
+
+
+def read_mark(given):
+    return getattr(json, "mark", "none")
 
 
 def hang(given):

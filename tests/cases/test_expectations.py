@@ -12,6 +12,8 @@ HOLD = [
     {"length(items)": {"not": 0}},
     {"schema": {"type": "object", "required": ["total"]}},
     {"equals": ORDER},
+    {"not": {"contains": "pie"}},
+    {"items[*].name": {"not": {"contains": {"equals": "te"}}}},
 ]
 FAIL = [
     {"total": 12},
@@ -25,6 +27,13 @@ FAIL = [
     {"total": {"not": {"contains": "x"}}},
     {"schema": {"required": ["id"]}},
     {"equals": {"total": 12.5}},
+    {"not": {"contains": "cak"}},
+    {"not": {"matches": "^cake$"}},
+    {"items": {"not": {"contains": {"nmae": "tea"}}}},
+    {"items[0].name": {"not": ["tea", "pie"]}},
+    {"items[0].name": {"not": {"contains": ["te", "pie"]}}},
+    {"items[0].name": {"schema": {"required": ["id"]}}},
+    {"items[0].name": {"schema": {"format": "email"}}},
 ]
 
 
@@ -55,10 +64,22 @@ def test_tool_trajectories(suite):
     for name, rule in rules.items():
         turns = [calls("tea", "pie"), calls("cake"), say("10")]
         suite.add(name, "shop", chat(tools=rule), turns=turns)
+    for name, rule in {"unanswered-extra": [], "never-typo": {"never": ["lokup"]}}.items():
+        suite.add(name, "ignoring_tools", chat(tools=rule), turns=[calls("7")])
+    for name, args in {
+        "coerced": {"item": 7},
+        "inside": {"contains": "7"},
+        "arg": {"itme": 1},
+    }.items():
+        rule = {"never": [{"name": "lookup", "args": args}]}
+        suite.add(f"never-{name}", "ignoring_tools", chat(tools=rule), turns=[calls("7")])
     suite.add("never-run", "ignoring_tools", chat(tools=[tea]), turns=[calls("tea")])
     red = ("exact-short", "in-order-swapped", "any-order-thrice", "result-wrong", "never-failed")
+    red += ("unanswered-extra", "never-coerced", "never-inside")
     suite.assert_verdicts(
-        dict.fromkeys(red, "step 1: tools") | {"failed": "[failed]", "never-run": "[unanswered]"}
+        dict.fromkeys(red, "step 1: tools")
+        | {"failed": "[failed]", "never-run": "[unanswered]"}
+        | {"never-typo": "Did you mean 'lookup'?", "never-arg": "cannot be checked: no itme"}
     )
 
 
@@ -78,6 +99,10 @@ def test_checks_read_what_was_sent_and_stored(suite):
     suite.add("R3", "swallowing", chat(reply="Sorry."), turns=[{"when": {"user": "x"}, "say": ""}])
     suite.add("unused", "shop", chat(reply="Hello"), turns=hello * 2)
     suite.add("no-tape", "shop", chat(reply="Hello"))
+    leak = {"sent": {"not": {"contains": "TEA50"}}}
+    suite.add("earlier-call", "shop", chat("TEA50"), chat(), expect=leak, turns=hello * 2)
+    for name, text in (("schema", '{"total": 1}'), ("schema-unmet", '{"a": 1}')):
+        suite.add(name, "echo", chat(text, reply={"schema": {"required": ["total"]}}))
     cart = {"python": "agents:save", "state": "agents:state"}
     for name, item in (("saved", "tea"), ("saved-again", "tea"), ("R17", "nothing")):
         suite.add(name, cart, chat(item, reply="saved", state={"cart.count": 1}))
@@ -90,19 +115,31 @@ def test_checks_read_what_was_sent_and_stored(suite):
             "R3": "1 miss",
             "unused": "turn 2 was not used",
             "no-tape": "agenarc lab record",
+            "earlier-call": "at the end: sent",
+            "schema-unmet": "$ fails required",
             "R17": "cart.count is 0",
         }
     )
 
 
 def test_a_rubrics_verdict_comes_from_the_tape_and_is_marked(suite):
-    verdicts = {"pass": "PASS: polite", "fail": "**FAIL** rude", "vague": "Perhaps."}
+    verdicts = {
+        "pass": "PASS: polite",
+        "fail": "**FAIL** rude",
+        "vague": "Pass? No.",
+        "both": "PASS or FAIL",
+    }
     for name, verdict in verdicts.items():
         turns = [say("Hello"), {"when": {"user": "It is polite."}, "say": verdict}]
         suite.add(name, "shop", chat(rubric="It is polite.", calls=1), turns=turns)
     suite.add("no-verdict", "shop", chat(rubric="It is polite."), turns=[say("Hello")])
     done = suite.assert_verdicts(
-        {"fail": "The judge said: rude", "vague": "PASS or FAIL", "no-verdict": "1 miss"}
+        {
+            "fail": "The judge said: rude",
+            "vague": "one verdict",
+            "both": "one verdict",
+            "no-verdict": "1 miss",
+        }
     )
     assert done.checks["pass"]["model_graded"]
     assert "2 cases model-graded" in done.stdout

@@ -33,6 +33,7 @@ def load(tmp_path, text):
         (step("{reply: {contains: ''}}"), "could never fail"),
         (step("{reply: {matches: '('}}"), "not a regular expression"),
         (step("{json: {schema: {type: 3}}}"), "not a JSON Schema"),
+        (step("{json: {schema: {items: {requird: [a]}}}}"), "Did you mean 'required'?"),
         (step("{json: {'a[': 1}}"), "not a JMESPath expression"),
         (step("{status: idle}"), "4: steps[0].expect.status: this is for a service or flow"),
         (step("{path: [a]}"), "this is for a flow target"),

@@ -15,18 +15,32 @@ KEY = "the-providers-own-key"
 
 def test_rows_record_their_own_tapes_and_missing_pays_only_for_new_ones(suite, upstream):
     step, live = chat("{{word}}", reply="Re: {{word}}"), {"OPENAI_BASE_URL": upstream.url}
-    rows = [{"id": "../a", "word": "tea"}, {"id": "b", "word": "cake"}]
+    rows = [{"id": "../a", "word": "tea"}, {"word": "cake"}]
     suite.add("words", "retrying", step, rows=rows)
     done = suite.lab("record", ".", OPENAI_API_KEY=KEY, **live)
     assert done.returncode == 0, done.stdout
-    assert "[2/2] words.case.yaml::b: 0 failed, 2 calls" in done.stderr
-    suite.add("words", "retrying", step, rows=[*rows, {"id": "c", "word": "pie"}])
+    assert "[2/2] words.case.yaml::2: 0 failed, 2 calls" in done.stderr
+    suite.add("words", "retrying", step, rows=[{"id": "c", "word": "pie"}, *rows])
     assert "1 call," in suite.lab("record", ".", "--missing", OPENAI_API_KEY=KEY, **live).stdout
     tapes = list((suite.folder / "words.rows").iterdir())
     assert (len(tapes), any(KEY in tape.read_text() for tape in tapes)) == (3, False)
     swept = suite.assert_verdicts({}, "--sweep", **live)
     assert set(outcomes(swept.checks["words::c"]).values()) == {"recovered"}
     assert len(upstream.requests) == 3
+
+
+def test_a_command_records_every_step_although_an_expectation_fails(suite, upstream):
+    suite.write("main.py", "import agents\nprint(agents.shop(input()))")
+    command = {"command": ["python", "main.py"]}
+    suite.add("two", command, chat("a", reply="misspelt"), chat("b", reply="Re: b"))
+    assert (
+        suite.lab("record", ".", OPENAI_BASE_URL=upstream.url, OPENAI_API_KEY=KEY).returncode == 1
+    )
+    suite.add("two", command, chat("a", reply="Re: a"), chat("b", reply="Re: b"))
+    suite.assert_verdicts({})
+    assert [request.headers["authorization"] for request in upstream.requests] == [
+        f"Bearer {KEY}"
+    ] * 2
 
 
 def test_every_target_and_a_rubric_record_against_a_named_provider(suite, upstream):

@@ -97,3 +97,17 @@ def test_the_page_in_a_browser(suite, reported):
         expect(page.get_by_text("Nothing matches")).to_be_visible()
         page.get_by_label("all").check()
         expect(shown).to_have_count(1)
+
+
+def test_secrets_from_an_import_a_field_or_a_long_text_stay_out(suite):
+    suite.write("bad.py", "import os\nraise ValueError(os.environ['SHOP_API_KEY'])")
+    suite.add("import", {"python": "bad:run"}, chat(reply="a"))
+    suite.add("long", "echo", chat("word " * 77 + KEY, reply="a"))
+    suite.add(
+        "field", "echo", {"input": {"access_token": "tok-1234567890"}, "expect": {"reply": "a"}}
+    )
+    done = suite.run("-v", SHOP_API_KEY=KEY)
+    assert [check["verdict"] for check in done.report["checks"]] == ["failed", "error", "failed"]
+    for text in (done.output, str(done.report)):
+        assert KEY[:8] not in text
+        assert "tok-1234567890" not in text

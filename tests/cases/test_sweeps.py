@@ -15,7 +15,10 @@ def test_each_outcome_of_a_sweep(suite):
         )
     suite.add("hangs", "hanging_on_errors", chat(reply="Hi"), turns=[say("Hi")], deadline=2)
     suite.add("red", "shop", chat(reply="Ho"), turns=[say("Hi")])
-    failing = {"silent": "empty reply", "hangs": "It hung", "red": "Hi"}
+    for agent in ("wrapping", "reporting"):
+        suite.add(agent, agent, chat(json={"answer": {"contains": "Hi"}}), turns=[say("Hi")])
+    suite.add("any", "swallowing", chat(reply="Hi"), turns=[say("Hi") | {"times": "any"}])
+    failing = {"silent": "empty reply", "wrapping": "empty reply", "hangs": "It hung", "red": "Hi"}
     done = suite.assert_verdicts(failing, "--sweep")
     found = {name: outcomes(check) for name, check in done.checks.items()}
     cells = [f"call-{number}:{fault}" for number in (1, 2) for fault in FAULTS]
@@ -27,6 +30,12 @@ def test_each_outcome_of_a_sweep(suite):
     }.items():
         assert found[agent].pop("call-1:bad-args") == "recovered"
         assert found[agent] == dict.fromkeys(cells, outcome)
+    for name, outcome in (
+        ("wrapping", "broken"),
+        ("reporting", "failed cleanly"),
+        ("any", "left the tape"),
+    ):
+        assert set(found[name].values()) == {outcome}
     assert (found["hangs"]["call-1:timeout"], found["red"]) == ("broken", {})
 
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.cases.conftest import calls, chat, outcomes, say
-from tests.engine.drawing import START, log, node, write_bundle
+from tests.engine.drawing import START, log, node, script, write_bundle
 from tests.support import ROOT
 
 
@@ -48,7 +48,7 @@ def test_python_targets(suite, upstream):
 
 def test_command_targets(suite):
     suite.write("main.py", "import agents, sys\nprint(agents.shop(sys.stdin.read().strip()))")
-    command = {"command": ["python", "main.py"]}
+    command = {"command": ["python", "-m", "main"]}
     turns = [calls("tea") | {"when": {"user": "$(价格)"}}, say("4 €")]
     suite.add("good", command, chat("$(价格)", reply="4 €", tools=["lookup"]), turns=turns)
     suite.add("fails", command, chat(reply="a"), turns=[{"error": 401}])
@@ -81,7 +81,11 @@ def test_flow_targets(suite):
         {"assets/a": ""},
     )
     suite.add("writes", {"flow": "w.agrc"}, chat("a", files={"assets/note.txt": "a"}))
-    suite.assert_verdicts({"wrong": 'last is "a"'})
+    suite.add("no-such-node", keep, chat(path={"not": {"contains": "stor"}}))
+    write_bundle(suite.folder / "zero.agrc", [START, script("z", "1 / 0")], "start > z")
+    suite.add("not-excused", {"flow": "zero.agrc"}, chat(status={"not": "partial"}))
+    failing = {"wrong": 'last is "a"', "no-such-node": "Did you mean 'store'?"}
+    suite.assert_verdicts(failing | {"not-excused": "ZeroDivisionError"})
     assert not (written / "assets/note.txt").exists()
     assert [path.name for path in bundle.iterdir()] == ["flow.json"]
 
@@ -122,7 +126,10 @@ def test_service_targets(suite):
     edited = {
         "confirm": True,
         "args": {"order": 8},
-        "expect": {"files": {"{{work}}/refunds.log": "8\n"}},
+        "expect": {
+            "files": {"refunds.log": "8\n"},
+            "tools": [{"name": "refund", "args": {"order": 8}}],
+        },
     }
     suite.add("edited", shop, chat(), edited, turns=[refund, say("Done")])
     denied = {"confirm": False, "expect": {"tools": ["refund"]}}
@@ -217,4 +224,23 @@ def test_stopping_the_run_leaves_no_process(suite, stop):
             time.sleep(0.05)
         run.send_signal(stop)
     assert run.returncode != 0
+    assert survivors(marker) == []
+
+
+def test_what_one_case_leaves_behind_does_not_reach_the_next(suite):
+    rows, marker = [{"id": "a"}, {"id": "b"}], suite.folder / "all.pids"
+    suite.add("a-logs", "log_to_a_file", chat(files={"agent.log": "hi\n"}), rows=rows)
+    suite.add("b-thread", "leave_a_thread", chat(reply="1"), rows=rows)
+    suite.add("c-child", "count_children", chat(str(marker), reply="1"), rows=rows)
+    suite.write(
+        "patcher.py", "import json\ndef patch(text):\n    json.mark = text\n    return text"
+    )
+    suite.add("d-patches", {"python": "patcher:patch"}, chat(reply="hi"))
+    suite.add("e-unpatched", "read_mark", chat(reply="none"))
+    suite.write("maker.py", "def make(work):\n    (work / 'prompt.txt').write_text('made')")
+    suite.write(
+        "reader.py", "PROMPT = open('prompt.txt').read()\ndef run(text):\n    return PROMPT"
+    )
+    suite.add("f-setup-first", {"python": "reader:run"}, chat(reply="made"), setup="maker:make")
+    suite.assert_verdicts({})
     assert survivors(marker) == []

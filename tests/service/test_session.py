@@ -6,8 +6,8 @@ from agentscope.app import create_app
 from agentscope.message import TextBlock
 from agentscope.tool import FunctionTool, ToolChunk
 
-from agenarc import LedgerError
-from agenarc.service import Service, ServiceError, SlotError, TurnFailed, assemble
+from agenarc import AgenArcError, LedgerError
+from agenarc.service import Service, ServiceError, Session, SlotError, TurnFailed, assemble
 from agenarc.service.session import text_of
 from tests.service.conftest import slots
 
@@ -148,3 +148,11 @@ def test_a_boot_that_hangs_meets_its_deadline_and_leaves_no_thread(tmp_path):
 def test_a_boot_that_raises_says_why(tmp_path):
     with pytest.raises(ServiceError, match="Booting the app raised TypeError"):
         Service(lambda work: create_app(**slots(work) | {"storage": None}), tmp_path).__enter__()
+
+
+def test_a_misspelt_setting_is_refused_before_any_request():
+    with pytest.raises(AgenArcError) as caught:
+        settings = {"permision_mode": "bypass", "chat_model_config": {"modle": "m"}}
+        Session.open(None, None, {"system_promt": "a"}, **settings).__enter__()
+    for nearest in ("system_prompt", "permission_mode", "model"):
+        assert f"Did you mean '{nearest}'?" in str(caught.value)

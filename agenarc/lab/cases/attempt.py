@@ -7,8 +7,8 @@ import shutil
 import sys
 import traceback
 from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,14 +17,14 @@ from agenarc.config import get_config
 from agenarc.documents.files import collection_paused
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.lab.cases.expectations import Evidence, tokens_of
-from agenarc.lab.cases.jobs import Attempt, FaultSite, Job
+from agenarc.lab.cases.jobs import IMPORTING, Attempt, FaultSite, Job
 from agenarc.lab.cases.judge import NoVerdict
 from agenarc.lab.cases.matchers import search, show
 from agenarc.lab.cases.placeholders import as_text, fill, fill_text
 from agenarc.lab.cases.playing import FaultyPlayer, is_agents_model_call
 from agenarc.lab.cases.schema import Expect, Step
 from agenarc.lab.cases.targets import driver_class
-from agenarc.lab.cases.targets.base import Seen, Setting, describe_error, own_function
+from agenarc.lab.cases.targets.base import Driver, Seen, Setting, describe_error, own_function
 from agenarc.lab.cases.transcript import Narrator, fingerprint
 from agenarc.lab.results import Failure, Line
 from agenarc.redaction import map_text
@@ -50,6 +50,7 @@ class CaseRun:
         self._asked: list[str] = []
         self._narrator = Narrator()
         self._told = 0
+        self._handled: list[Any] = []
 
     def run(self) -> Attempt:
         """Raises AgenArcError if the case cannot run at all."""
@@ -61,17 +62,10 @@ class CaseRun:
             if self._job.provider:  # the recorder puts the real key in
                 stack.enter_context(placeholder_keys.held())
             stack.enter_context(attached(self._player, allow_hosts=hosts))
-            setting = Setting(self._job, self._player, self._values)
-            with collection_paused():
-                self._driver = driver_class(self._spec.target.kind)(setting)
-                modules = len(sys.modules)
-                self._driver.load()
-                if len(sys.modules) > modules + 100:
-                    gc.freeze()  # a framework has loaded, and no collection need walk it
-            self._progress("setting up")
+            self._driver = self._new_driver()
             stack.callback(self.tear_down)
             try:
-                self._values |= self._call_hook(self._spec.setup)
+                self._set_up()
                 with self._driver.running():
                     self._run_steps()
                     if self._job.sweeps:
@@ -81,6 +75,23 @@ class CaseRun:
                 self._attempt.failures.append(Failure("a target that starts", str(error)))
         self._close_tape()
         return self._summed_up()
+
+    def _new_driver(self) -> Driver:
+        with _importing():
+            kind = driver_class(self._spec.target.kind)
+        return kind(Setting(self._job, self._player, self._values))
+
+    def _set_up(self) -> None:
+        """The hook comes first, since a module may read what it makes as it is imported."""
+        if self._spec.setup:
+            with _importing():
+                own_function(self._spec.setup, self._job.case.folder)
+            self._progress("setting up")
+            self._values |= self._call_hook(self._spec.setup)
+            self._progress(IMPORTING)
+        with _importing():
+            self._driver.load()
+        self._progress("starting")
 
     def tear_down(self) -> None:
         self._progress("tearing down")
@@ -93,7 +104,10 @@ class CaseRun:
     def _open_tape(self) -> Player:
         job, path = self._job, self._job.case.tape_path(bool(self._job.record))
         if path and job.record:
-            upstream = Upstream.of(get_config().provider(job.provider)) if job.provider else None
+            upstream = Upstream() if self._spec.target.command else None
+            upstream = (
+                Upstream.of(get_config().provider(job.provider)) if job.provider else upstream
+            )
             return Recorder(path, missing=job.record == "missing", upstream=upstream)
         if path is None:
             assert isinstance(self._spec.tape, TapeFile)
@@ -141,7 +155,8 @@ class CaseRun:
                 self._attempt.error = seen.error
                 self._fail(f"step {number}", Failure("success", seen.error, traceback=seen.trace))
                 return
-            if not self._check(step.expect, seen, first_call, f"step {number}"):
+            held = self._check(step.expect, seen, first_call, f"step {number}")
+            if not held and not self._player.is_recording:  # a recording needs every step's turns
                 return
             for name, place in step.capture.items():
                 if (value := search(place, seen.json)) is None:
@@ -164,6 +179,7 @@ class CaseRun:
         )
         seen = self._driver.act(step, filled)
         self._narrate()
+        self._handled += [filled, seen.json]
         self._attempt.replies.append("" if seen.reply is None else as_text(seen.reply))
         if seen.http:
             self._say("response", f"{seen.http} {show(seen.json)}")
@@ -216,7 +232,7 @@ class CaseRun:
         if isinstance(player, Recorder) and not player.calls and not player.path.exists():
             return
         try:
-            player.close(failed=bool(attempt.error) if player.is_recording else cut_short)
+            player.close(failed=cut_short)
         except RunFailed as error:
             # First, because whatever else failed is likely its result. Unused turns are not.
             is_root = bool(player.ledger.faults)
@@ -247,15 +263,28 @@ class CaseRun:
                         FaultSite((call.turn, plays[call.turn]), bool(call.reply.calls))
                     )
             attempt.sites.sort()
+            attempt.said = [
+                call.reply.text for call in own if call.reply and call.reply.text.strip()
+            ]
             attempt.checkpoints = self._driver.checkpoints
         if isinstance(player, FaultyPlayer):
-            attempt.fault_fired, attempt.cut_text = player.fired, player.cut_text
+            attempt.fault_fired = player.fired
         if self._job.fingerprints:
             attempt.fingerprint = fingerprint(player, attempt.replies)
+        player.note_secrets(self._handled)
         return _fit_for_reports(attempt, player.without_secrets)
 
 
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    modules = len(sys.modules)
+    with collection_paused():
+        yield
+        if len(sys.modules) > modules + 100:
+            gc.freeze()  # a framework has loaded, and no collection need walk it
 
 
 @lru_cache(maxsize=16)
@@ -267,7 +296,9 @@ def _expects_failure(expect: Expect | None, seen: Seen) -> bool:
     """The case says how this step should end, so the ending is for that expectation to judge."""
     if expect is None:
         return False
-    return expect.error is not None or getattr(expect, seen.outcome_key or "error") is not None
+    ending = getattr(expect, seen.outcome_key or "error")
+    only_rules_one_out = isinstance(ending, dict) and ending.keys() == {"not"}
+    return expect.error is not None or (ending is not None and not only_rules_one_out)
 
 
 def _fit_for_reports(attempt: Attempt, clean: Callable[[str], str]) -> Attempt:
@@ -283,4 +314,5 @@ def _fit_for_reports(attempt: Attempt, clean: Callable[[str], str]) -> Attempt:
     attempt.failures = [Failure(*map(clean, vars(f).values())) for f in attempt.failures]
     attempt.error = attempt.error and clean(attempt.error)
     attempt.replies = list(map(clean, attempt.replies))
+    attempt.said = list(map(clean, attempt.said))
     return attempt

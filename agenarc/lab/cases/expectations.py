@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from agenarc.errors import RunFailed
+from agenarc.errors import RunFailed, did_you_mean
 from agenarc.lab.cases.judge import judge
-from agenarc.lab.cases.matchers import describe, mismatch, show
-from agenarc.lab.cases.placeholders import Values, as_text, fill_text
+from agenarc.lab.cases.matchers import describe, literals_in, mismatch, show
+from agenarc.lab.cases.placeholders import Values, as_text, fill, fill_text
 from agenarc.lab.cases.playing import is_agents_model_call
 from agenarc.lab.cases.schema import Expect
 from agenarc.lab.cases.targets.base import Driver, Seen
-from agenarc.lab.cases.trajectory import read_trajectory, trajectory_failures
+from agenarc.lab.cases.tool_rules import trajectory_failures
+from agenarc.lab.cases.trajectory import read_trajectory
 from agenarc.lab.results import Failure
 from agenarc.tape import Call, Player
 
+# A malformed call and its answer rightly stay in the history, which the case cannot foresee.
+_OF_THE_WHOLE_HISTORY = ("sent", "tokens", "path", "messages")
 _NO_USAGE = (
     "A reply reports no token usage, so the budget cannot be checked. An OpenAI stream reports it "
     "with stream_options={'include_usage': True}."
@@ -39,9 +42,12 @@ class Evidence:
     """What the judge said."""
 
     def failures(self, expect: Expect) -> Iterator[Failure]:
+        fault = self.driver.job.fault
         for key, matcher in expect.given().items():
+            if fault and fault.kind == "bad-args" and key in _OF_THE_WHOLE_HISTORY:
+                continue
             if key == "tools":
-                uses = read_trajectory(self.player.calls, self.driver.tool_states())
+                uses = read_trajectory(self.player.calls, self.driver.tool_reports())
                 own = [u for u in uses if max(u.asked_in, u.answered_in or 0) >= self.first_call]
                 yield from trajectory_failures(matcher, own, self.values)
             elif key == "files":
@@ -51,7 +57,16 @@ class Evidence:
             elif key == "rubric":
                 yield from self._judge(fill_text(matcher, self.values))
             else:
+                self._check_names(key, matcher)
                 yield from self._compare(key, matcher, self._value(key))
+
+    def _check_names(self, key: str, matcher: Any) -> None:
+        """Under `not`, a status or node that does not exist would always pass."""
+        possible = self.driver.possible_values(key)
+        for name in literals_in(fill(matcher, self.values)) if possible else ():
+            if isinstance(name, str) and name not in possible:
+                advice = did_you_mean(name, possible) or f" It can have: {', '.join(possible)}."
+                raise RunFailed(f"{key} can never have '{name}'.{advice}")
 
     def _compare(self, label: str, matcher: Any, actual: Any) -> Iterator[Failure]:
         values = self.values
@@ -69,14 +84,17 @@ class Evidence:
                 raise RunFailed(_NO_USAGE)
             return tokens_of(calls)
         if key == "sent":
-            return _as_sent(calls[-1]) if calls else None
+            every = [_as_sent(call) for call in calls]
+            return every[-1] | {"all": every} if calls else None
         if key in ("reply", "json", "http", "finish", "error"):
             return getattr(self.seen, key)
         return self.driver.read(key)
 
     def _file(self, name: str) -> str | None:
-        path = self.driver.workspace / name
-        return path.read_text("utf-8-sig", errors="replace") if path.is_file() else None
+        for folder in (self.driver.workspace, self.driver.job.work):
+            if (path := folder / name).is_file():
+                return path.read_text("utf-8-sig", errors="replace")
+        return None
 
     def _judge(self, rubric: str) -> Iterator[Failure]:
         meets, reason = judge(self.player, rubric, self.asked, as_text(self.seen.reply))

@@ -8,6 +8,9 @@ from typing import Literal, NamedTuple
 from agenarc.lab.cases.loading import Case
 from agenarc.lab.results import Failure, Line
 
+IMPORTING = "importing"
+"""Tells the pool that the case's deadline does not run for now."""
+
 
 @dataclass(frozen=True)
 class Mode:
@@ -84,5 +87,8 @@ class Attempt:
     sites: list[FaultSite] = field(default_factory=list)
     checkpoints: int = 0
     fault_fired: bool = False
-    cut_text: str = ""
+    said: list[str] = field(default_factory=list)
+    """The model's texts."""
+    spoils_worker: bool = False
+    """It has left something behind that the next case could notice."""
     fingerprint: dict[str, str] = field(default_factory=dict)

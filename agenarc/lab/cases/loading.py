@@ -1,9 +1,12 @@
 """From a case file to its cases, refusing whatever could not run or could not fail."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from agenarc.documents import read_text
 from agenarc.documents.models import format_place, parse_model
@@ -52,8 +55,18 @@ class Case:
         if self.row_id is None or any(names_in(named)):
             return path
         own = path.with_name(f"{path.name.removesuffix(TAPE_SUFFIX)}.rows")
-        own /= file_name(self.row_id) + TAPE_SUFFIX
+        own /= self._recording_name() + TAPE_SUFFIX
         return own if recording or own.exists() else path
+
+    def _recording_name(self) -> str:
+        """Without an id, a row is known by what it gives the agent, so that it may move."""
+        if given_id := as_text(self.row.get("id", "")):
+            return file_name(given_id)
+        unsent: Any = {"title": True, "expect": True, "steps": {"__all__": {"expect"}}}
+        sent = [self.spec.model_dump(exclude=unsent, exclude_unset=True, warnings=False)]
+        used = set(names_in([*sent, *(expect.rubric for expect in self.spec.expects)]))
+        inputs = [(name, as_text(self.row[name])) for name in sorted(used & self.row.keys())]
+        return f"row-{sha256(json.dumps(inputs).encode()).hexdigest()[:12]}"
 
 
 def load_cases(path: Path) -> list[Case]:

@@ -25,13 +25,16 @@ def is_agents_model_call(call: Call) -> bool:
     )
 
 
+def first_half(text: str) -> str:
+    return text[: len(text) // 2]
+
+
 class FaultyPlayer(Player):
     """A fault fires once, in place of a turn, and leaves that turn unused."""
 
     def __init__(self, tape: Tape, path: Path, fault: Fault) -> None:
         super().__init__(replace(tape, digest=""), path)  # what a fault causes is not for `accept`
         self.fired = False
-        self.cut_text = ""
         self._fault = fault
         self._made: list[tuple[str, str | PathLike[str]]] = []
         # Hears each request first, to tell which turn it would get without using that turn up.
@@ -78,7 +81,6 @@ class FaultyPlayer(Player):
         if kind == "bad-args":
             calls = tuple(replace(call, id=FAULTY_CALL_ID, arguments='{"') for call in first)
             return encode_reply(replace(reply, calls=calls), request)
-        self.cut_text = reply.text[: len(reply.text) // 2]
-        halved = (replace(c, arguments=c.arguments[: len(c.arguments) // 2]) for c in first)
-        cut = replace(reply, chunks=(self.cut_text,), calls=tuple(halved), finish=None)
+        halved = (replace(c, arguments=first_half(c.arguments)) for c in first)
+        cut = replace(reply, chunks=(first_half(reply.text),), calls=tuple(halved), finish=None)
         return encode_reply(cut, request)

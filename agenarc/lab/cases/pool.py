@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import agenarc
-from agenarc.lab.cases.jobs import Attempt, Job
+from agenarc.lab.cases.jobs import IMPORTING, Attempt, Job
+from agenarc.lab.cases.loading import Case
 from agenarc.lab.cases.processes import (
     MAX_OUTPUT_BYTES,
     OWNER_VARIABLE,
@@ -28,6 +29,8 @@ from agenarc.lab.cases.processes import (
 from agenarc.lab.results import Failure
 from agenarc.redaction import Redactor, environment_secrets
 
+_Key = tuple[int, str | None]
+_SPARE: _Key = (0, None)
 _IMPORT_SECONDS = 60
 _RECORDING_SECONDS = 600
 _MOST_WORKERS = 8
@@ -76,7 +79,7 @@ class _Worker:
 
     def outcome(self, job: Job) -> Attempt:
         seconds = max(job.case.spec.deadline, _RECORDING_SECONDS if job.record else 0)
-        doing, limit = None, max(seconds, _IMPORT_SECONDS)
+        doing, limit = IMPORTING, max(seconds, _IMPORT_SECONDS)
         end = time.monotonic() + limit
         while (left := end - time.monotonic()) > 0:
             try:
@@ -91,8 +94,9 @@ class _Worker:
                 return message
             if message is None:
                 return self._end(job, f"its process ended with status {self._status()}", doing)
-            if doing is None:
-                limit, end = seconds, time.monotonic() + seconds
+            if IMPORTING in (doing, message):
+                limit = max(seconds, _IMPORT_SECONDS) if message == IMPORTING else seconds
+                end = time.monotonic() + limit
             doing = message
         self._dump_stacks()
         return replace(
@@ -129,7 +133,7 @@ class _Worker:
             self._process.send_signal(signal.SIGUSR1)
             time.sleep(0.1)
 
-    def _end(self, job: Job, what: str, doing: str | None) -> Attempt:
+    def _end(self, job: Job, what: str, doing: str) -> Attempt:
         self.stop()
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 20 * _TAIL_BYTES))
         redactor = Redactor([*environment_secrets(), *environment_secrets(job.case.spec.env)])
@@ -141,9 +145,17 @@ class _Worker:
             if Path(f[0]).is_relative_to(job.case.folder) and "-packages" not in f[0]
         ]
         cause = "It was in {2}, at {0}:{1}.".format(*own[0]) if own else ""
-        actual = f"{what}, while {'at ' * (doing or '').startswith('step')}{doing or 'importing'}"
+        actual = f"{what}, while {'at ' * doing.startswith('step')}{doing}"
         failure = Failure("a case that runs to its end", actual, cause, output[-_TAIL_BYTES:])
         return Attempt([failure], error=actual)
+
+
+def _family(case: Case) -> str:
+    """Different agents never share a process, since one may change a library's global settings."""
+    target = case.spec.target
+    if not target.reload:  # its modules must not meet another file's of the same name
+        return str(case.path)
+    return (target.python or target.service or "").rpartition(":")[0]
 
 
 class _UnderWay(NamedTuple):
@@ -152,21 +164,20 @@ class _UnderWay(NamedTuple):
 
 
 class Pool:
-    """One worker for each hash seed, started when first needed and replaced when it dies."""
+    """A worker for each hash seed and family of cases. One that has died is replaced."""
 
     def __init__(self) -> None:
-        self._workers: dict[tuple[int, Path | None], _Worker] = {}
+        self._workers: dict[_Key, _Worker] = {}
         self._jobs = 0
         self._under_way: _UnderWay | None = None
         self._spent: Path | None = None
 
     def warm_up(self) -> None:
-        self._worker((0, None))
+        self._worker(_SPARE)
 
     def start(self, job: Job, hash_seed: int = 0) -> _UnderWay:
         """Lets a job begin early. The next `run` must be for that same job."""
-        # Modules that are not reloaded must not meet another case file's of the same name.
-        worker = self._worker((hash_seed, None if job.case.spec.target.reload else job.case.path))
+        worker = self._worker((hash_seed, _family(job.case)))
         self._jobs += 1
         job = replace(job, scratch=worker.folder / str(self._jobs))
         job.work.mkdir(parents=True)
@@ -181,6 +192,8 @@ class Pool:
         assert sent.case is job.case
         attempt = worker.outcome(sent)
         self._clear_up()
+        if attempt.spoils_worker:
+            worker.stop()
         return attempt
 
     def close(self) -> None:
@@ -201,11 +214,14 @@ class Pool:
                 cleaner.outcome(job)
         self._spent = job.scratch
 
-    def _worker(self, key: tuple[int, Path | None]) -> _Worker:
-        if key in self._workers and not self._workers[key].is_alive:
-            self._workers.pop(key).close()
-        if key not in self._workers:
-            if len(self._workers) >= _MOST_WORKERS:
-                self._workers.popitem()[1].close()
-            self._workers[key] = _Worker(key[0])
+    def _worker(self, key: _Key) -> _Worker:
+        worker = self._workers.pop(key, None) or (
+            None if key[0] else self._workers.pop(_SPARE, None)
+        )
+        if worker and not worker.is_alive:
+            worker.close()
+            worker = None
+        if len(self._workers) >= _MOST_WORKERS:
+            self._workers.pop(next(iter(self._workers))).close()  # the longest unused
+        self._workers[key] = worker or _Worker(key[0])
         return self._workers[key]

@@ -29,6 +29,8 @@ def _json_lines(path: Path) -> list[Row]:
     rows = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():
+            if line.strip() == "[":
+                raise FileError(path, "is a JSON list. Write one object on each line.", number)
             try:
                 row = json.loads(line)
             except (ValueError, RecursionError) as error:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from agenarc.documents.models import StrictModel
-from agenarc.lab.cases.matchers import checked, place_mistake
+from agenarc.lab.cases.matcher_mistakes import checked, place_mistake
 from agenarc.tape.format import TapeFile
 
 SUFFIX = ".case.yaml"

@@ -7,35 +7,19 @@ import pickle
 import queue
 import shutil
 import signal
-import site
-import sys
-import sysconfig
 import threading
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-import agenarc
 from agenarc.errors import AgenArcError
-from agenarc.lab.cases.attempt import CaseRun
+from agenarc.lab.cases.attempt import CaseRun, Progress
+from agenarc.lab.cases.isolation import has_leftovers, isolated
 from agenarc.lab.cases.jobs import Attempt, Job
-from agenarc.lab.cases.placeholders import fill_text
 from agenarc.lab.cases.processes import OWNER_VARIABLE, kill_strays, kill_tree, messages_from
 from agenarc.lab.cases.targets.base import describe_error
 from agenarc.lab.results import Failure
+from agenarc.redaction import Redactor, environment_secrets
 from agenarc.tape.adapters.interception import patches
-
-_INSTALLED = tuple(
-    f"{folder}{os.sep}"
-    for folder in (
-        *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        Path(agenarc.__file__).parent,
-    )
-)
 
 
 def main() -> None:
@@ -70,58 +54,27 @@ def _listen(incoming: IO[bytes], jobs: "queue.SimpleQueue[Job]") -> None:
     kill_tree(os.getpid())
 
 
-def _run(job: Job, progress: Any) -> Attempt:
+def _run(job: Job, progress: Progress) -> Attempt:
+    with isolated(job):
+        attempt = _attempt(job, progress)
+    if job.case.spec.target.kind in ("python", "service") and job.case.spec.target.reload:
+        # A library may keep a live connection that belongs to the case's event loop.
+        has_gone_live = job.record is not None and attempt.calls > 0
+        attempt.spoils_worker = has_gone_live or has_leftovers()
+    return attempt
+
+
+def _attempt(job: Job, progress: Progress) -> Attempt:
     try:
-        with _isolated(job):
-            run = CaseRun(job, progress)
-            if job.only_teardown:
-                run.tear_down()
-                return Attempt()
-            return run.run()
+        run = CaseRun(job, progress)
+        if job.only_teardown:
+            run.tear_down()
+            return Attempt()
+        return run.run()
     except AgenArcError as error:
-        return Attempt([Failure("a case that can run", str(error))], cannot_run=True)
+        failure = Failure("a case that can run", Redactor(environment_secrets()).text(str(error)))
+        return Attempt([failure], cannot_run=True)
     except Exception as error:
-        failure = Failure("a check that runs", describe_error(error), "", traceback.format_exc())
-        return Attempt([failure], crashed_check=True)
-
-
-@contextmanager
-def _isolated(job: Job) -> Iterator[None]:
-    """What a case changes in the process is undone: variables, folder and the user's modules."""
-    variables, search_path, modules = _variables(), list(sys.path), set(sys.modules)
-    values = {**job.case.row, "work": str(job.work)}
-    os.environ.update({name: fill_text(text, values) for name, text in job.case.spec.env.items()})
-    os.chdir(job.work)
-    try:
-        yield
-    finally:
-        os.chdir(job.scratch.parent)
-        sys.path[:] = search_path
-        if _variables() != variables:
-            os.environ.clear()
-            os.environ.update({os.fsdecode(k): os.fsdecode(v) for k, v in variables.items()})
-        if len(sys.modules) != len(modules) and job.case.spec.target.reload:
-            _forget_own_modules(sys.modules.keys() - modules)
-
-
-def _variables() -> dict[Any, Any]:
-    return dict(os.environ._data)  # type: ignore[attr-defined]  # undecoded: 50 times as quick
-
-
-def _forget_own_modules(loaded: set[str]) -> None:
-    """Installed libraries stay warm. So does a package with compiled parts: it loads once."""
-    places = {name: _place_of(sys.modules[name]) for name in loaded}
-    own = {
-        name: place for name, place in places.items() if place and not place.startswith(_INSTALLED)
-    }
-    compiled = {
-        name.partition(".")[0] for name, place in own.items() if place.endswith((".so", ".pyd"))
-    }
-    for name in own:
-        if name.partition(".")[0] not in compiled:
-            del sys.modules[name]
-
-
-def _place_of(module: Any) -> str:
-    found = getattr(module, "__dict__", {})
-    return str(found.get("__file__") or next(iter(found.get("__path__", ())), ""))
+        clean = Redactor(environment_secrets()).text
+        what, trace = clean(describe_error(error)), clean(traceback.format_exc())
+        return Attempt([Failure("a check that runs", what, "", trace)], crashed_check=True)

@@ -2,9 +2,10 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -16,7 +17,7 @@ from agenarc.lab.cases.jobs import Health, Job
 from agenarc.lab.cases.matchers import search, show
 from agenarc.lab.cases.placeholders import as_text, fill
 from agenarc.lab.cases.schema import Step
-from agenarc.lab.cases.trajectory import State
+from agenarc.lab.cases.trajectory import Reported
 from agenarc.lab.importing import import_function
 from agenarc.tape import Player
 from agenarc.tape.wire import parse_json
@@ -98,7 +99,11 @@ class Driver(ABC):
         """What the target holds now, for an expectation such as `state`."""
         raise NotImplementedError(key)  # the loader lets through only what a driver can read
 
-    def tool_states(self) -> Mapping[str, State]:
+    def possible_values(self, key: str) -> Collection[str]:
+        """Of an expectation that has only a few."""
+        return ()
+
+    def tool_reports(self) -> Mapping[str, Reported]:
         return {}
 
     def health(self) -> Health:
@@ -131,6 +136,9 @@ def as_data(value: Any, depth: int = 0) -> Any:
         names = [field.name for field in fields] or list(getattr(type(value), "model_fields", ()))
         public = (name for name in names if not name.startswith("_"))
         return {name: as_data(getattr(value, name, None), depth + 1) for name in public}
+    is_own_object = depth == 0 and not isinstance(value, Enum | str) and hasattr(value, "__dict__")
+    if is_own_object and (public_values := {k: v for k, v in vars(value).items() if k[0] != "_"}):
+        return as_data(public_values, depth + 1)
     return to_jsonable_python(
         value, bytes_mode="base64", fallback=lambda v: f"<{type(v).__name__}>"
     )

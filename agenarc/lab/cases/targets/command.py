@@ -1,5 +1,6 @@
 """Any program: the message goes to its standard input, and its standard output is the reply."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -60,7 +61,7 @@ class CommandDriver(Driver):
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
-                env=child_environment(self._url, self.player.is_recording) | {"PYTHONUTF8": "1"},
+                env=self._environment(),
                 start_new_session=True,
             )
             try:
@@ -78,6 +79,11 @@ class CommandDriver(Driver):
                 _read(answer), error=f"exit status {process.returncode}: {last}", trace=said[-6000:]
             )
         return self.answered(_read(answer))
+
+    def _environment(self) -> dict[str, str]:
+        search_path = filter(None, [os.environ.get("PYTHONPATH"), str(self.job.case.folder)])
+        for_python = {"PYTHONUTF8": "1", "PYTHONPATH": os.pathsep.join(search_path)}
+        return child_environment(self._url, self.player.is_recording) | for_python
 
     def _argument(self, written: str) -> str:
         """The program runs in the work folder, so a file beside the case needs its whole path."""

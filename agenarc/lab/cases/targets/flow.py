@@ -3,16 +3,16 @@
 import asyncio
 import shutil
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from agenarc.config import Config, get_config
-from agenarc.engine.events import CheckpointSaved, Event
+from agenarc.engine.events import CheckpointSaved, Event, Status
 from agenarc.engine.operator import Halt
 from agenarc.engine.plan import Plan
 from agenarc.lab.cases.jobs import Health
@@ -101,11 +101,23 @@ class FlowDriver(Driver):
 
     def read(self, key: str) -> Any:
         if key == "memory":
-            return as_data(self._runtime.memory.items(self._plan.bundle.location.identity))
+            return as_data(dict(self._memory_of(self._plan)))
         if key == "state":
             return as_data(self._context.values if self._context else {})
         attribute = {"status": "status", "outputs": "outputs", "path": "order"}[key]
         return as_data(getattr(self._result, attribute, None))
+
+    def possible_values(self, key: str) -> Collection[str]:
+        if key == "path":
+            return [step.id for step in self._plan.steps]
+        return get_args(Status) if key == "status" else ()
+
+    def _memory_of(self, plan: Plan, prefix: str = "") -> Iterator[tuple[str, Any]]:
+        for key, value in self._runtime.memory.items(plan.bundle.location.identity).items():
+            yield prefix + key, value
+        for step in plan.steps:
+            if step.traits.child:
+                yield from self._memory_of(step.traits.child, f"{prefix}{step.id}/")
 
     def health(self) -> Health:
         lists = [value for value in self.read("state").values() if isinstance(value, list)]

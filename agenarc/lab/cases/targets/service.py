@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from agenarc.lab.cases.placeholders import as_text, fill, names_in
 from agenarc.lab.cases.playing import FAULTY_CALL_ID
 from agenarc.lab.cases.schema import Step
 from agenarc.lab.cases.targets.base import Driver, Seen, own_function
-from agenarc.lab.cases.trajectory import State
+from agenarc.lab.cases.trajectory import Reported, State
 from agenarc.service import Service, ServiceError, Session, Turn
 from agenarc.service.credential import own_credential_types
 from agenarc.service.session import blocks_of, text_of
@@ -29,11 +29,17 @@ _STATES: dict[str, State] = {
     "interrupted": "failed",
 }
 
+_POSSIBLE_VALUES = {
+    "status": ("idle", "running", "awaiting_permission", "awaiting_external_result"),
+    "finish": ("completed", "error", "interrupted", "exceed_max_iters"),
+}
+
 
 class ServiceDriver(Driver):
     def load(self) -> None:
         self._build = own_function(str(self.target.service), self.job.case.folder)
         self._asked: list[str] = []
+        self._edited_args: dict[str, Any] = {}
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -71,7 +77,10 @@ class ServiceDriver(Driver):
             self._asked.append(given)
             return session.wait(check=False) if step.wait else None
         if step.confirm is not None:
-            return session.confirm(step.confirm, args=fill(step.args, self.values), check=False)
+            args = fill(step.args, self.values)
+            reports = self.tool_reports().items() if args is not None else ()
+            self._edited_args |= {id_: args for id_, said in reports if said.state == "waiting"}
+            return session.confirm(step.confirm, args=args, check=False)
         if step.result is not None:
             results = given if isinstance(step.result, list) else [given]
             return session.give_results(*map(as_text, results), check=False)
@@ -93,23 +102,28 @@ class ServiceDriver(Driver):
         listed = self._service.call("GET", "/sessions/", params=self._query)["sessions"]
         return next(s["session"]["state"] for s in listed if s["session"]["id"] == self._session.id)
 
-    def tool_states(self) -> Mapping[str, State]:
-        messages = self._session.messages()
-        blocks = [
-            b for kind in ("tool_call", "tool_result") for m in messages for b in blocks_of(m, kind)
-        ]
+    def possible_values(self, key: str) -> Collection[str]:
+        return _POSSIBLE_VALUES.get(key, ())
+
+    def tool_reports(self) -> Mapping[str, Reported]:
+        messages, kinds = self._session.messages(), ("tool_call", "tool_result")
         return {
-            block["id"]: _STATES[block["state"]] for block in blocks if block["state"] in _STATES
+            block["id"]: Reported(_STATES[block["state"]], self._edited_args.get(block["id"]))
+            for kind in kinds
+            for message in messages
+            for block in blocks_of(message, kind)
+            if block["state"] in _STATES
         }
 
     def health(self) -> Health:
-        messages, states = self._session.messages(), self.tool_states()
+        messages, reports = self._session.messages(), self.tool_reports()
         stored = Counter(text_of(message) for message in messages if message["role"] == "user")
         effects = Counter(
             f"{call['name']}({json.dumps(parse_json(call['input']), sort_keys=True)})"
             for message in messages
             for call in blocks_of(message, "tool_call")
-            if states.get(call["id"]) == "done" and call["id"] != FAULTY_CALL_ID
+            if call["id"] in reports.keys() - {FAULTY_CALL_ID}
+            and reports[call["id"]].state == "done"
         )
         lost = (Counter(self._asked) - stored).total()
         return Health(effects, lost, len(messages), self._session.status() == "running")
