@@ -1,5 +1,6 @@
 """Opens a bundle and the bundles of its SubGraphs, and validates them all."""
 
+import gc
 import os
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
@@ -46,6 +47,8 @@ def open_flow(
         loader = _Loader(cleanup, operators, pins, drafts)
         with collection_paused():
             plan = loader.load(Location.of(path))
+            # One pass takes the plan to the oldest generation, where Python would make two.
+            gc.collect(1)
         if plan is None or any(problem.severity == "error" for problem in loader.problems):
             raise InvalidBundle(loader.problems)
         plan.warnings = loader.problems

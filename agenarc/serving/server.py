@@ -11,10 +11,11 @@ from pathlib import Path
 
 import uvicorn
 
-from agenarc.config import home
+from agenarc.config import get_config, home
 from agenarc.engine.checkpoints import Claimed
 from agenarc.engine.plan import Plan
 from agenarc.errors import AgenArcError
+from agenarc.operators.models.task import HOW_TO_GET_A_MODEL
 from agenarc.plugins.errors import PluginError
 from agenarc.redaction import Redactor
 from agenarc.runtime import Runtime, TapeLink
@@ -56,6 +57,8 @@ async def open_service(
 ) -> AsyncIterator[tuple[Service, str]]:
     """Gives a service whose sources and routes are up, and its URL. Await its `work`."""
     folder = options.state or _state_folder(flow.plan, is_replay=bool(tape and tape.player))
+    if not (tape and tape.player):
+        _check_for_a_provider(flow.plan)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(options))
         # Its own checkpoints: other runs must not push out one that tells an event has finished.
@@ -82,6 +85,15 @@ async def open_service(
         await stack.enter_async_context(_answering(routes, listener))
         host = f"[{options.host}]" if ":" in options.host else options.host
         yield service, f"http://{host}:{listener.getsockname()[1]}"
+
+
+def _check_for_a_provider(plan: Plan) -> None:
+    """Or the service would accept events, only to fail each of them."""
+    types = {step.node.type for member in plan.family() for step in member.steps}
+    if "LLM_Task" in types and not get_config().provider_names():
+        raise AgenArcError(
+            f"The flow calls a model, and no provider is set up. {HOW_TO_GET_A_MODEL}"
+        )
 
 
 def _state_folder(plan: Plan, is_replay: bool) -> Path:

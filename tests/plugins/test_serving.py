@@ -143,6 +143,11 @@ def test_another_address_needs_a_token(bundle, cli):
     assert (done.code, "needs a token" in done.err) == (2, True)
 
 
+def test_a_service_with_no_model_to_call_does_not_start(bundle, cli):
+    done = cli("serve", bundle([llm("model", defaults={"messages": "hi"})]), "--port", 0)
+    assert (done.code, "agenarc init" in done.err) == (2, True)
+
+
 def test_a_token_guards_events_but_not_health(bundle, serve, monkeypatch):
     monkeypatch.setenv("AGENARC_SERVE_TOKEN", "open-sesame")
     served = serve(bundle([START]))

@@ -33,7 +33,7 @@ _WHY_EMPTY = {
     "length": _OUT_OF_TOKENS,
     "max_tokens": _OUT_OF_TOKENS,
 }
-_HOW_TO_GET_A_MODEL = (
+HOW_TO_GET_A_MODEL = (
     "To set up a provider, run `agenarc init`. To run without one, add `--tape NAME.tape.yaml`; "
     "each example has its tape beside it."
 )
@@ -203,7 +203,7 @@ def _providers(call: Call, messages: list[Message]) -> Iterable[Provider]:
     try:
         return services_of(call).models.providers(choices, messages, call.warn)
     except (ConfigError, FileError) as error:
-        message = f"Node '{call.step.id}' has no model to call. {error}\n{_HOW_TO_GET_A_MODEL}"
+        message = f"Node '{call.step.id}' has no model to call. {error}\n{HOW_TO_GET_A_MODEL}"
         raise Halt(message) from None
 
 
