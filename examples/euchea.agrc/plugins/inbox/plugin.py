@@ -42,10 +42,11 @@ class Inbox(EventPlugin):
                         print(f"error: {error}", file=sys.stderr)
 
     async def send(self, path, callback):
-        saved_at = path.stat().st_mtime_ns
-        if self.sent.get(path.name) == saved_at:
+        status = path.stat()
+        version = [status.st_mtime_ns, status.st_size]
+        if self.sent.get(path.name) == version:
             return
-        self.sent[path.name] = saved_at
+        self.sent[path.name] = version
         if problem := read_text(path).strip():
             # Once this returns, the event is stored and survives a crash.
             await callback({"source": "inbox", "message": problem, "problem_name": path.stem})
