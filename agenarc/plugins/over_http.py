@@ -81,6 +81,8 @@ class HttpPlugin(External):
         self._child = self._url = None
         port = _free_port() if _FREE_PORT in self.config.url else ""
         url = self.config.url.replace(_FREE_PORT, port).rstrip("/")
+        if self.is_exclusive:
+            await self._refuse_a_stranger(url)
         if self.config.command:
             child = Child(None)
             command = [word.replace(_FREE_PORT, port) for word in self.config.command]
@@ -98,11 +100,26 @@ class HttpPlugin(External):
             raise await self._give_up(broken, self._child) from None
         self._url = url
 
+    async def _refuse_a_stranger(self, url: str) -> None:
+        """Or its answers would pass for those of the child, which cannot have the port."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self.config.startup_timeout):
+                if await self._is_healthy(url):
+                    raise self.error(
+                        f"another server already answers at {url}. Stop it, or write {_FREE_PORT} "
+                        "in config.url and config.command. To use that server, remove the command."
+                    )
+
+    async def _is_healthy(self, url: str) -> bool:
+        try:
+            return (await self._fetch(f"{url}/health"))[0] == 200
+        except Broken:
+            return False
+
     async def _await_health(self, url: str) -> None:
         while not (self._child and self._child.exited.done()):
-            with suppress(Broken):
-                if (await self._fetch(f"{url}/health"))[0] == 200:
-                    return
+            if await self._is_healthy(url):
+                return
             await asyncio.sleep(_POLL_SECONDS)
         raise Broken("it did not come up.", "Crash")
 

@@ -151,6 +151,18 @@ def test_a_server_that_is_not_there_fails_at_its_deadline(bundle, run):
         assert f"no answer to GET {url}/health" in run(bundle([use("op")], files=files)).error
 
 
+def test_another_server_on_a_fixed_port_is_not_taken_for_the_child(bundle, run, provider):
+    class Stranger(provider.RequestHandlerClass):
+        def do_GET(self):
+            self._send(200, "application/json", "{}")
+
+        do_POST = do_GET
+
+    provider.RequestHandlerClass, port = Stranger, provider.server_port
+    files = external_plugin(HTTP, str(port), protocol="http", url=f"http://127.0.0.1:{port}")
+    assert "another server already answers" in run(bundle([use("op")], files=files)).error
+
+
 def test_inputs_that_are_not_json_fail_and_notifications_pass(bundle, run):
     chatter = "print(); print(json.dumps({'method': 'log'})); print('hm', file=sys.stderr)"
     nodes = [doing("ok", chatter), use("more"), script("bytes", "b'x'"), use("bad")]
