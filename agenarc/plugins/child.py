@@ -16,7 +16,13 @@ from agenarc.plugins.errors import PluginError
 _KEPT_OUTPUT_BYTES = 4000
 _GRACE_SECONDS = 2
 # The guard leads the child's process group, and reads a pipe that only the engine holds open.
-_GUARD = ["/bin/sh", "-c", "trap '' TERM HUP; read line; kill -s KILL 0"]
+# Its last line is the child's pid, in case the child makes a group of its own, as `timeout` does.
+_GUARD = """
+trap '' TERM HUP
+while read line; do child=$line; done
+[ "$child" ] && kill -s KILL -- "-$child"
+kill -s KILL 0
+"""
 
 
 class Child(asyncio.SubprocessProtocol):
@@ -27,6 +33,7 @@ class Child(asyncio.SubprocessProtocol):
     def __init__(self, on_stdout: Callable[[bytes], None] | None) -> None:
         self._on_stdout = on_stdout
         self._guard: subprocess.Popen[bytes] | None = None
+        self._pid: int | None = None  # Only while it lives: afterwards it may be another's.
         self._output = b""
         loop = asyncio.get_running_loop()
         self.exited: asyncio.Future[None] = loop.create_future()
@@ -50,6 +57,16 @@ class Child(asyncio.SubprocessProtocol):
                 raise PluginError(plugin.name, f"cannot run {command[0]}: {error}") from error
             raise
 
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        self._note_pid(transport.get_pid())
+
+    def _note_pid(self, pid: int | None) -> None:
+        self._pid = pid
+        if self._guard and self._guard.stdin:
+            with suppress(BrokenPipeError):
+                os.write(self._guard.stdin.fileno(), f"{pid or ''}\n".encode())
+
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 1 and self._on_stdout:
             self._on_stdout(data)
@@ -60,6 +77,9 @@ class Child(asyncio.SubprocessProtocol):
             self._output = b"..." + b"".join(self._output[-_KEPT_OUTPUT_BYTES:].split(None, 1)[1:])
 
     def process_exited(self) -> None:
+        if self._guard:
+            _signal_group(self._pid, signal.SIGKILL)
+        self._note_pid(None)
         self.exited.set_result(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -119,8 +139,8 @@ class Child(asyncio.SubprocessProtocol):
 
     def _signal(self, number: int) -> None:
         if self._guard:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._guard.pid, number)
+            _signal_group(self._pid, number)
+            _signal_group(self._guard.pid, number)
 
     def _end_group(self) -> None:
         if self._guard:
@@ -129,10 +149,20 @@ class Child(asyncio.SubprocessProtocol):
             self._guard = None
 
 
+def _signal_group(leader: int | None, number: int) -> None:
+    if leader:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, number)
+
+
 def _start_guard() -> "subprocess.Popen[bytes]":
     quiet = subprocess.DEVNULL
     return subprocess.Popen(
-        _GUARD, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0
+        ["/bin/sh", "-c", _GUARD],
+        stdin=subprocess.PIPE,
+        stdout=quiet,
+        stderr=quiet,
+        process_group=0,
     )
 
 

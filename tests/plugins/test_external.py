@@ -190,8 +190,9 @@ def test_different_children_overlap(bundle, run, tmp_path):
     assert run(bundle([meeting("a", "b"), meeting("b", "a")], files=files)).status == "success"
 
 
-def stuck_with_a_grandchild(bundle, kind, record):
+def stuck_with_a_grandchild(bundle, kind, record, first="pass"):
     code = (
+        f"{first}\n"
         "helper = subprocess.Popen(['sleep', '600'])\n"
         f"open({str(record)!r}, 'w').write(f'{{os.getpid()}} {{helper.pid}}')\ntime.sleep(600)"
     )
@@ -199,9 +200,11 @@ def stuck_with_a_grandchild(bundle, kind, record):
     return bundle([doing("op", code)], files=plugin(kind))
 
 
-@pytest.mark.parametrize("kind", ["stdio", "http"])
-def test_children_do_not_outlive_a_killed_engine(bundle, tmp_path, kind):
-    path = stuck_with_a_grandchild(bundle, kind, record := tmp_path / "pids")
+@pytest.mark.parametrize(
+    ("kind", "first"), [("stdio", "pass"), ("http", "pass"), ("http", "os.setsid()")]
+)
+def test_children_do_not_outlive_a_killed_engine(bundle, tmp_path, kind, first):
+    path = stuck_with_a_grandchild(bundle, kind, record := tmp_path / "pids", first)
     with subprocess.Popen([sys.executable, "-m", "agenarc", "run", path]) as engine:
         try:
             pids = until(record.read_text).split()
@@ -209,6 +212,13 @@ def test_children_do_not_outlive_a_killed_engine(bundle, tmp_path, kind):
             engine.kill()
     assert len(pids) == 2
     until(lambda: all(is_gone(int(pid)) for pid in pids))
+
+
+@pytest.mark.parametrize("kind", ["stdio", "http"])
+def test_a_child_with_a_group_of_its_own_leaves_nothing_behind(bundle, run, kind):
+    code = "os.setpgid(0, 0); answer['result']['helper'] = subprocess.Popen(['sleep', '90']).pid"
+    helper = run(bundle([doing("op", code)], files=plugin(kind))).outputs["op"]["helper"]
+    until(lambda: is_gone(helper))
 
 
 def test_children_do_not_outlive_a_cancelled_run(bundle, tmp_path):
