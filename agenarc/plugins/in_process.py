@@ -60,6 +60,12 @@ class PythonPlugin(Loaded):
         name = next(iter(names), None) or next(own, None)
         return getattr(self._module, name) if name else None
 
+    def only_a_source(self, name: str) -> type | None:
+        """The class of this name, if it can be started and is no operator."""
+        found = getattr(self._module, name, None)
+        is_source = _is_class_with(found, "start") and not _is_class_with(found, "execute")
+        return found if is_source else None
+
     def _is_own(self, found: type) -> bool:
         return found.__module__.partition(".")[0] == self._module.__name__.partition(".")[0]
 

@@ -78,26 +78,35 @@ class EventSources:
 
     def _wanted(self, plan: Plan) -> Iterator[tuple[str, _Wanted]]:
         found: list[_Wanted] = []
-        steps = [step for step in plan.steps if step.traits.plugin]
-        marked = {step.traits.plugin.key for step in steps if not step.config.get("function")}
-        for step in steps:
-            plugin, owner = step.traits.plugin, self._host.loaded(step.traits.plugin)
-            if not isinstance(owner, PythonPlugin):
-                continue
-            made_from = owner.source_class()
-            if step.config.get("function"):
-                # Published flows also name an event plugin in a node that nothing feeds.
-                is_fed = any(link.source_port for link in plan.graph.incoming[step.number])
-                is_source = plugin.manifest.type == "event" and plugin.key not in marked
-                if is_fed or not is_source or made_from is None:
-                    continue
-                marked.add(plugin.key)
-            if made_from is None:
-                raise owner.error("it has no class with a start method, so it gives no events.")
+        for step, owner, made_from in self._source_nodes(plan):
             wanted = _Wanted(owner, made_from, self._settings(plan, step))
             if wanted not in found:
                 found.append(wanted)
                 yield step.id, wanted
+
+    def _source_nodes(self, plan: Plan) -> list[tuple[Step, PythonPlugin, type]]:
+        sources: list[tuple[Step, PythonPlugin, type]] = []
+        unfed: list[tuple[Step, PythonPlugin]] = []
+        for step in plan.steps:
+            owner = step.traits.plugin and self._host.loaded(step.traits.plugin)
+            if not isinstance(owner, PythonPlugin):
+                continue
+            if not step.config.get("function"):
+                if (made_from := owner.source_class()) is None:
+                    raise owner.error("it has no class with a start method, so it gives no events.")
+                sources.append((step, owner, made_from))
+            elif not any(link.source_port for link in plan.graph.incoming[step.number]):
+                unfed.append((step, owner))
+        # Published flows also name an event plugin in a node that nothing feeds.
+        marked = {made_from for _, _, made_from in sources}
+        for step, owner in unfed:
+            if (named := owner.only_a_source(step.config["function"])) and named not in marked:
+                sources.append((step, owner, named))
+        for step, owner in unfed:
+            is_idle = owner.plugin.manifest.type == "event" and all(s[1] != owner for s in sources)
+            if is_idle and (made_from := owner.source_class()):
+                sources.append((step, owner, made_from))
+        return sources
 
     def _settings(self, plan: Plan, step: Step) -> dict[str, Any]:
         lookup = partial(environment_value, plan)

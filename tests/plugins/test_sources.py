@@ -91,6 +91,20 @@ def test_a_node_may_name_the_sources_class(bundle, run):
     assert run(path).outputs["feed"] == {}
 
 
+@pytest.mark.parametrize("manifest", [{}, {"type": "event"}])
+def test_each_named_class_is_started_whatever_the_plugins_type(bundle, manifest):
+    files = python_plugin(ECHO + "\n    class Other(Feed): pass\n", **manifest)
+    path = bundle([use("a", function="Other"), use("b", function="Feed")], files=files)
+    started = {node: type(made).__name__ for node, made in gather(path, 0)[1].items()}
+    assert started == {"a": "Other", "b": "Feed"}
+
+
+def test_an_event_plugins_unfed_operator_starts_its_source_once(bundle):
+    files = python_plugin(ECHO + "\n    class Op:\n        def execute(*_): pass\n", type="event")
+    assert list(gather(bundle([use("a", n=1), use("b", n=2)], files=files), 0)[1]) == ["a"]
+    assert list(gather(bundle([use("a", n=1), source("b")], files=files), 0)[1]) == ["b"]
+
+
 def test_a_start_that_never_returns_is_left_to_run(bundle, monkeypatch):
     monkeypatch.setattr("agenarc.plugins.sources._START_SECONDS", 0.05)
     code = ECHO + "            import asyncio; await asyncio.Event().wait()\n"
