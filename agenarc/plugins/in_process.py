@@ -125,6 +125,19 @@ class PythonPlugin(Loaded):
         except PluginError as error:
             self._warn(error.message)
 
+    def watch_tasks(self, instance: Any) -> None:
+        """asyncio says nothing of a failed task for as long as the instance holds on to it."""
+
+        def report(task: "asyncio.Task[Any]") -> None:
+            if not task.cancelled() and (error := task.exception()):
+                problem = f"a task of {type(instance).__name__} has ended: {self._explain(error)}"
+                self._warn(self.error(problem).message)
+
+        for held in list(getattr(instance, "__dict__", {}).values()):
+            for task in list(held) if isinstance(held, list | tuple | set) else [held]:
+                if isinstance(task, asyncio.Task):
+                    task.add_done_callback(report)
+
     async def stop(self) -> None:
         while self._prepared:
             await self.wind_up(self._instances[self._prepared.pop()], "cleanup")

@@ -137,6 +137,7 @@ class EventSources:
         elif error := starting.exception():
             del self._running[node]
             raise error
+        owner.watch_tasks(instance)
 
     def _report(self, starting: "asyncio.Task[None]") -> None:
         if not starting.cancelled() and (error := starting.exception()):

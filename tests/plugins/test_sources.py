@@ -111,6 +111,25 @@ def test_a_start_that_never_returns_is_left_to_run(bundle, monkeypatch):
     assert list(gather(bundle([source("feed")], files=python_plugin(code)), 1)[1]) == ["feed"]
 
 
+def test_a_sources_task_that_dies_is_reported(bundle, caplog):
+    code = """
+        import asyncio
+
+        class Feed:
+            async def start(self, callback):
+                self.task = asyncio.create_task(self.poll(callback))
+
+            async def poll(self, callback):
+                await callback({})
+                raise ConnectionError("no line")
+
+            async def stop(self):
+                await asyncio.sleep(0)
+    """
+    gather(bundle([source("feed")], files=python_plugin(code)), 1)
+    assert "a task of Feed has ended: ConnectionError: no line (plugin.py, line 10)" in caplog.text
+
+
 def test_if_one_source_cannot_start_the_others_are_stopped(bundle, tmp_path):
     code = ECHO + (
         "            assert self.config['works'], 'no line'\n"
