@@ -27,10 +27,16 @@ class _Use(NamedTuple):
 
 
 class PluginHost:
-    """`warn` is told of failures that have no node to fail, such as a `cleanup` that raises."""
+    """`warn` is told of failures that have no node to fail, such as a `cleanup` that raises.
 
-    def __init__(self, warn: Callable[[str], None]) -> None:
+    `hide` is told of the secrets in a plugin's manifest, before the plugin can print them.
+    """
+
+    def __init__(
+        self, warn: Callable[[str], None], hide: Callable[[list[str]], None] = lambda secrets: None
+    ) -> None:
         self.warn = warn
+        self._hide = hide
         self._versions: dict[_Key, _Version] = {}
         self._seen: WeakSet[Plan] = WeakSet()
         self._loading = asyncio.Lock()
@@ -86,6 +92,7 @@ class PluginHost:
                 await new.start(functions)
 
     def _build(self, plugin: Plugin) -> Loaded:
+        self._hide(plugin.manifest.config.secrets)
         if plugin.manifest.kind == "python":
             return PythonPlugin(plugin, self.warn)
         if plugin.manifest.kind == "http":

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from agenarc.protocol.schema import Document, Port
+from agenarc.redaction import environment_secrets
 
 PLUGIN_FILE = "agenarc.json"
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
@@ -46,6 +47,10 @@ class ProcessConfig(Document):
     url: str = ""
     startup_timeout: float = Field(default=10, gt=0, allow_inf_nan=False)
     request_timeout: float = Field(default=30, gt=0, allow_inf_nan=False)
+
+    @property
+    def secrets(self) -> list[str]:
+        return environment_secrets({name: str(value) for name, value in self.env.items()})
 
 
 class PluginManifest(Document):

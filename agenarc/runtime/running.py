@@ -87,7 +87,9 @@ class Runtime:
         """The loaded plugins. `aclose` cleans them up, and ends their processes."""
         from agenarc.plugins.host import PluginHost
 
-        host = PluginHost(lambda text: _log.warning("warning: %s", self.redactor.text(text)))
+        host = PluginHost(
+            lambda text: _log.warning("warning: %s", self.redactor.text(text)), self.redactor.add
+        )
         self._cleanup.push_async_callback(host.aclose)
         return host
 
@@ -101,7 +103,8 @@ class Runtime:
 
     def secrets(self, plan: Plan) -> dict[str, str]:
         """By name, the values that a run of `plan` may handle and that no store may hold."""
-        return self.own_secrets | {n: os.environ[n] for n in plan.allowed_env if n in os.environ}
+        allowed = {name: os.environ[name] for name in plan.allowed_env if name in os.environ}
+        return self.own_secrets | allowed | _child_secrets(plan)
 
     async def run(
         self,
@@ -276,6 +279,16 @@ def _plugin_secrets(settings: Any, name: str) -> dict[str, str]:
         return {key: value for found in inner for key, value in found.items()}
     is_secret = isinstance(settings, str) and is_secret_name(name.rpartition(".")[2])
     return {name: settings} if is_secret else {}
+
+
+def _child_secrets(plan: Plan) -> dict[str, str]:
+    """Those that the plugins' manifests give to their processes."""
+    if not plan.has_plugins:
+        return {}
+    from agenarc.plugins.host import plugins_of
+
+    keys = (key for plugin in plugins_of(plan) for key in plugin.manifest.config.secrets)
+    return {f"plugin key {sha256(ascii(key).encode()).hexdigest()[:8]}": key for key in keys}
 
 
 def _result(run: Run) -> RunResult:

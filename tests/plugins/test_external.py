@@ -180,6 +180,14 @@ def test_a_childs_stderr_loses_its_secrets(bundle, run, monkeypatch):
     assert "ter2" not in error
 
 
+def test_a_secret_in_the_manifest_is_neither_shown_nor_stored(bundle, cli, home):
+    files = plugin("stdio", env={"SHOP_API_KEY": "hunter2-hunter2-hunter2"})
+    path = bundle([doing("op", "sys.exit('refused ' + os.environ['SHOP_API_KEY'])")], files=files)
+    assert "refused [REDACTED]" in cli("run", path).err
+    stored = b"".join(file.read_bytes() for file in home.glob(".agenarc/checkpoints/*.sqlite3*"))
+    assert (b"refused" in stored, b"hunter2" in stored) == (True, False)
+
+
 def test_different_children_overlap(bundle, run, tmp_path):
     def meeting(own, other):
         mine, theirs = (repr(str(tmp_path / name)) for name in (own, other))
