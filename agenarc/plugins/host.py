@@ -108,6 +108,13 @@ class PluginHost:
             raise PluginError(plugin.name, f"its folder {plugin.folder} is gone.")
         return self._versions[plugin.key].loaded
 
+    async def start_children(self, plan: Plan) -> None:
+        """Now, rather than at their first calls, by when their files may have been edited."""
+        await self.load(plan, sources=True)
+        for plugin, functions in _uses(plan, sources=False):
+            if plugin.manifest.kind == "cpp" or plugin.manifest.config.command:
+                await self.loaded(plugin).start(functions)
+
     async def execute(self, call: Call) -> Outputs:
         return await self.loaded(call.step.traits.plugin).execute(call.settings.function, call)
 

@@ -45,6 +45,8 @@ class Service:
         self.webhook_paths: list[str] = []
 
     async def start(self) -> None:
+        # A child that cannot start would fail every event in the queue.
+        await self._runtime.plugins.start_children(self.flow.plan)
         await self.sources.start(self.flow.plan)
         self._note_webhooks()
 

@@ -27,13 +27,22 @@ def is_gone(pid):
         return True
 
 
+def refusal(bundle, *options):
+    """For a service that should not start. In the test's own process, one that did would hang."""
+    command = _command(bundle, *options)
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+
+
+def _command(bundle, *options):
+    return [sys.executable, "-m", "agenarc", "serve", *map(str, (bundle, "--port", 0, *options))]
+
+
 class Served:
     def __init__(self, bundle, log, *options):
         self._log = log
-        command = [sys.executable, "-m", "agenarc", "serve", bundle, "--port", 0, *options]
         with log.open("wb") as file:
             self.process = subprocess.Popen(
-                list(map(str, command)), stdout=file, stderr=file, start_new_session=True
+                _command(bundle, *options), stdout=file, stderr=file, start_new_session=True
             )
 
     @property

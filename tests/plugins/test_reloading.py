@@ -8,7 +8,7 @@ import pytest
 from agenarc.runtime import Runtime
 from agenarc.runtime.reloading import LiveFlow
 from tests.engine.drawing import START, flow, log, node, script
-from tests.plugins.services import is_gone, until
+from tests.plugins.services import is_gone, refusal, until
 from tests.plugins.writing import (
     external_plugin,
     python_plugin,
@@ -185,6 +185,15 @@ def test_f19_a_service_reloads_an_edited_plugin_and_its_source(bundle, serve):
     assert served.stop() == 0
     said = [line for line in served.output.splitlines() if line.startswith(("start", "stop"))]
     assert said == [f"{verb} {version}" for version in (1, 2, 2, 4) for verb in ("start", "stop")]
+
+
+def test_a_child_is_up_before_the_first_event_or_the_service_does_not_start(bundle, serve):
+    path = bundle([use("op"), log("out")], "op.value > out.message", files=stdio(1), manifest=HOT)
+    served = serve(path)
+    write_files(path, stdio("("))
+    assert (served.answer(), served.stop()) == (1, 0)
+    done = refusal(path)
+    assert (done.returncode, "SyntaxError" in done.stderr) == (2, True)
 
 
 def test_a_service_notices_the_file_that_a_broken_edit_lacked(bundle, serve):
