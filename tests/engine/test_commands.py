@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from contextlib import ExitStack
+from select import select
 
 import pytest
 
@@ -161,10 +163,12 @@ def test_the_shell_edits_lines_and_remembers_them(bundle, home):
         command = [sys.executable, "-m", "agenarc", "shell", path]
         process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
         os.close(theirs)
-        with os.fdopen(ours, "r+b", buffering=0) as terminal:
+        with os.fdopen(ours, "r+b", buffering=0) as terminal, ExitStack() as on_leaving:
+            on_leaving.callback(process.kill)
             for typed in (keys, b"\x04"):
                 seen = b""
                 while b"agenarc> " not in seen.rpartition(b"\n")[2] or b"\n" not in seen:
+                    assert select([terminal], [], [], 60)[0], seen
                     seen += terminal.read(1000)
                 terminal.write(typed)
             assert process.wait(20) == 0

@@ -71,7 +71,8 @@ def test_r18_a_kill_on_either_side_of_each_save_then_resume_equals_an_unbroken_r
     moments = [(save, saved) for save in SAVES for saved in (False, True)]
     for number in range(len(moments)):
         write_shop(tmp_path / str(number) / "flow.agrc")
-    subprocess.run([sys.executable, HERE / "killer.py", tmp_path, str(len(moments))], check=True)
+    command = [sys.executable, HERE / "killer.py", tmp_path, str(len(moments))]
+    subprocess.run(command, check=True, timeout=240)
 
     for number, (save, saved) in enumerate(moments):
         home = tmp_path / str(number)
@@ -138,22 +139,24 @@ def test_a_signal_stops_cleanly_and_a_live_run_cannot_be_resumed(bundle, provide
     def answer(body):
         if body["messages"][0]["content"] == "first":
             asked.set()
-            release.wait(20)
+            release.wait(120)
             return "second"
         return "first"
 
     provider.answer = answer
     command = [sys.executable, "-m", "agenarc", "run", bundle(*TWO_CALLS), "-i", '{"payload": "x"}']
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        assert asked.wait(20)
-        (listed,) = json.loads(cli("runs", "--json").out)
-        assert listed["status"] == "running"
-        assert "still running" in cli("resume", listed["run_id"]).err
-        process.send_signal(stop)
-        assert (
-            process.stderr.read().strip() == f"Stopped. To go on: agenarc resume {listed['run_id']}"
-        )
-    release.set()
+        try:
+            assert asked.wait(60)
+            (listed,) = json.loads(cli("runs", "--json").out)
+            assert listed["status"] == "running"
+            assert "still running" in cli("resume", listed["run_id"]).err
+            process.send_signal(stop)
+            said = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+            release.set()
+    assert said.strip() == f"Stopped. To go on: agenarc resume {listed['run_id']}"
     assert process.returncode == 130
     assert cli("resume", listed["run_id"]).out == "second\n"
     assert len(provider.requests) == 3

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from select import select
 
 import pytest
 
@@ -144,8 +145,11 @@ def test_a_developer_script_does_not_outlive_a_killed_run(bundle):
     path = bundle([script("s", source, script_trust_level="developer")])
     command = [sys.executable, "-m", "agenarc", "run", path]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as engine:
-        worker = int(engine.stderr.readline())
-        engine.kill()
+        try:
+            assert select([engine.stderr], [], [], 60)[0]
+            worker = int(engine.stderr.readline())
+        finally:
+            engine.kill()
 
     def is_running():
         try:

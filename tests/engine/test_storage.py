@@ -72,7 +72,7 @@ def test_runs_at_once_keep_each_others_keys(bundle, home):
     path = bundle(nodes, "start > route, route.again > lap.input, lap > save, save > route")
     command = [sys.executable, "-m", "agenarc", "run", path, "--input"]
     runs = [subprocess.Popen([*command, json.dumps({"payload": name})]) for name in "abc"]
-    assert [process.wait() for process in runs] == [0, 0, 0]
+    assert [process.wait(120) for process in runs] == [0, 0, 0]
     assert stored(home, path).keys() == {f"{n}-{lap}" for n in "abc" for lap in range(1, 26)}
 
 

@@ -4,8 +4,9 @@ import sqlite3
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from http.client import HTTPException
+from threading import Event
 from types import SimpleNamespace
 
 import psutil
@@ -31,12 +32,14 @@ def kill_midway(folder, events, clients, queue_size=1000):
     bundle = write_bundle(folder / "tally.agrc", nodes, edges, files=python_plugin(_TALLY))
     options = ("--state", folder / "state", "--queue-size", queue_size)
     lives = [Served(bundle, folder / "first.log", *options)]
-    answers = []
+    answers, is_up, is_over = [], Event(), Event()
+    is_up.set()
 
     def post(number):
         """Tries until it is accepted, as a webhook's sender does."""
         deadline = time.monotonic() + 120
-        while time.monotonic() < deadline:
+        # While the service is down, its port may be given to another test's server.
+        while time.monotonic() < deadline and is_up.wait(120) and not is_over.is_set():
             try:
                 reply = lives[-1].post(number, headers={"idempotency-key": str(number)})
                 answers.append(reply.code)
@@ -56,7 +59,7 @@ def kill_midway(folder, events, clients, queue_size=1000):
             samples[health["finished"]["success"]] = process.memory_info().rss / 2**20
             return is_done(health)
 
-        until(sample, 600)
+        until(sample, 120 + events / 20)
         return samples
 
     def ran():
@@ -65,14 +68,19 @@ def kill_midway(folder, events, clients, queue_size=1000):
     try:
         lives[0].wait_until_up()
         began = time.perf_counter()
-        with ThreadPoolExecutor(clients) as pool:
+        with ThreadPoolExecutor(clients) as pool, ExitStack() as on_leaving:
+            # Or after a failure, the pool would wait for each post to run out of time.
+            on_leaving.callback(is_up.set)
+            on_leaving.callback(is_over.set)
             posts = [pool.submit(post, number) for number in range(events)]
             first = memory_until(lives[0], lambda h: h["finished"]["success"] >= events // 2)
+            is_up.clear()
             lives[0].kill()
             ran_before, finished_before, queued = ran(), *_stored(folder / "state")
             restarted = Served(bundle, folder / "second.log", *options)
             lives.insert(0, restarted)  # So that it is killed even if it never comes up.
             lives.append(restarted.wait_until_up())
+            is_up.set()
             second = memory_until(
                 restarted,
                 lambda _: all(p.done() for p in posts) and not restarted.health()["queued"],

@@ -237,7 +237,8 @@ def test_children_do_not_outlive_a_cancelled_run(bundle, tmp_path):
             running = asyncio.create_task(runtime.run(plan))
             pids = (await asyncio.to_thread(until, record.read_text)).split()
             running.cancel()
-            await asyncio.wait([running])
+            await asyncio.wait([running], timeout=60)
+            assert running.cancelled()
             until(lambda: all(is_gone(int(pid)) for pid in pids))
 
     with open_flow(path) as plan:

@@ -9,7 +9,7 @@ import pytest
 
 from tests.engine.drawing import START, llm, log, script, write_bundle
 from tests.plugins.killing import kill_midway
-from tests.plugins.services import Served, until
+from tests.plugins.services import Served, refusal, until
 from tests.plugins.writing import python_plugin, source, use, write_files
 
 # The payload is Python to run. `gate()` waits until the test makes the file `open`.
@@ -126,7 +126,7 @@ def test_bad_requests_are_refused_and_store_nothing(echo):
     ]:
         reply = echo.request(method, path, body, headers)
         assert (reply.code, bool(reply.json["error"])) == (code, True), (path, headers)
-    with socket.create_connection(("127.0.0.1", echo.port)) as client:
+    with socket.create_connection(("127.0.0.1", echo.port), timeout=60) as client:
         head = b"POST /webhook HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n"
         client.sendall(head + b"3e9\r\n" + b"x" * 1001 + b"\r\n")
         assert client.recv(100).startswith(b"HTTP/1.1 413")
@@ -158,10 +158,10 @@ def test_a_token_guards_events_but_not_health(bundle, serve, monkeypatch):
     assert served.health()["status"] == "ok"
 
 
-def test_one_service_at_a_time_has_a_port_or_a_store(bundle, serve, cli):
+def test_one_service_at_a_time_has_a_port_or_a_store(bundle, serve):
     served = serve(path := bundle([START]))
-    assert "Another service is using" in cli("serve", path, "--port", 0).err
-    assert "Cannot listen" in cli("serve", path, "--port", served.port).err
+    assert "Another service is using" in refusal(path).stderr
+    assert "Cannot listen" in refusal(path, "--port", served.port).stderr
 
 
 def test_a_full_queue_answers_429_until_there_is_room(bundle, serve):
@@ -275,13 +275,13 @@ def test_a_kill_between_a_runs_end_and_its_record_repeats_nothing(bundle, serve,
     assert (served.answer(TURNS), notes(path)) == (2, ["waiting", "through"])
 
 
-def test_an_event_that_kills_the_service_is_given_up(bundle, serve, tmp_path):
+def test_an_event_that_kills_the_service_is_given_up(bundle, serve):
     served = serve(path := worker(bundle))
     hold(served, path)
     poison, innocent = (served.post(code).json["id"] for code in ("os._exit(9)", "'fine'"))
     (path / "open").touch()
     assert served.process.wait(60) == 9
-    assert [Served(path, tmp_path / "log").process.wait(60) for _ in range(2)] == [9, 9]
+    assert [refusal(path).returncode for _ in range(2)] == [9, 9]
     served = serve(path)
     assert "died 3 times" in served.outcome(poison)["error"]
     assert served.outcome(innocent)["answer"] == "fine"
