@@ -60,6 +60,12 @@ class PythonPlugin(Loaded):
         name = next(iter(names), None) or next(own, None)
         return getattr(self._module, name) if name else None
 
+    def only_a_source(self, name: str) -> type | None:
+        """The class of this name, if it can be started and is no operator."""
+        found = getattr(self._module, name, None)
+        is_source = _is_class_with(found, "start") and not _is_class_with(found, "execute")
+        return found if is_source else None
+
     def _is_own(self, found: type) -> bool:
         return found.__module__.partition(".")[0] == self._module.__name__.partition(".")[0]
 
@@ -118,6 +124,19 @@ class PythonPlugin(Loaded):
             await self.call(instance, method, seconds=HOOK_SECONDS)
         except PluginError as error:
             self._warn(error.message)
+
+    def watch_tasks(self, instance: Any) -> None:
+        """asyncio says nothing of a failed task for as long as the instance holds on to it."""
+
+        def report(task: "asyncio.Task[Any]") -> None:
+            if not task.cancelled() and (error := task.exception()):
+                problem = f"a task of {type(instance).__name__} has ended: {self._explain(error)}"
+                self._warn(self.error(problem).message)
+
+        for held in list(getattr(instance, "__dict__", {}).values()):
+            for task in list(held) if isinstance(held, list | tuple | set) else [held]:
+                if isinstance(task, asyncio.Task):
+                    task.add_done_callback(report)
 
     async def stop(self) -> None:
         while self._prepared:
