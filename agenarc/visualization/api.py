@@ -14,7 +14,7 @@ from agenarc.tape.format import SUFFIX
 from agenarc.visualization import analysis, cases, history, tapes
 from agenarc.visualization.catalog import node_kinds
 from agenarc.visualization.conversation import Mode
-from agenarc.visualization.masking import Masks
+from agenarc.visualization.masking import Masks, declared_secrets
 from agenarc.visualization.session import Session
 from agenarc.visualization.trace import Data, shown_as_text
 
@@ -66,6 +66,7 @@ class Api:
 
     def read(self, path: str) -> Data:
         text, version = self._workspace.read(path)
+        self._session.redactor.add(declared_secrets(self._workspace))
         return {"text": self._masks.hide(text), "version": version}
 
     def versions(self, paths: list[str]) -> list[str | None]:
@@ -75,7 +76,11 @@ class Api:
         return self._workspace.save(path, self._masks.restore(text), version)
 
     def rename(self, path: str, to: str) -> None:
-        self._workspace.rename(path, to)
+        session, workspace = self._session, self._workspace
+        was = workspace.locate(path)
+        workspace.rename(path, to)
+        if session.conversation.tape == was and not was.exists():
+            session.play(workspace.locate(to))
 
     def delete(self, path: str) -> None:
         self._workspace.delete(path)
@@ -126,8 +131,11 @@ class Api:
         prompt = self._last_fault("miss").prompt
         assert prompt
         tape = session.conversation.tape
-        name = workspace.name_of(tape) if tape else tapes.free_name(workspace, "replies") + SUFFIX
-        old, version = workspace.read(name)
+        name = workspace.name_of(tape) if tape else ""
+        old, version = workspace.read(name) if tape else ("", None)
+        # A case fails if its tape has a turn that it does not use, so the turn goes into a copy.
+        if not tape or tapes.belongs_to_a_case(tape):
+            name, version = tapes.free_name(workspace, "replies") + SUFFIX, None
         workspace.save(name, tapes.with_reply(old, name, prompt, text, session.redactor), version)
         session.play(workspace.locate(name))
         session.retry()

@@ -40,6 +40,8 @@ class Conversation:
         self.turns: list[Turn] = []
         self.is_whole = True
         """False if it goes on from a run whose model calls are not known."""
+        self.recorded: bytes | None = None
+        """What it last wrote to its tape."""
         self._cleanup = AsyncExitStack()
         self._player: Player | None = None
         self._kept_before = 0

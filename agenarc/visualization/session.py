@@ -68,10 +68,11 @@ class Session:
     def as_data(self) -> Data:
         conversation, known = self.conversation, self.tapes
         name = next((name for name, path in known.items() if path == conversation.tape), None)
+        if conversation.tape and not name:  # It is yet to be recorded, or has been deleted.
+            name = Path(os.path.relpath(conversation.tape, self.workspace.root)).as_posix()
+            known[name] = conversation.tape
         expected, problem = [], None
-        if conversation.mode == "record" and conversation.tape:
-            name = self.workspace.name_of(conversation.tape)
-        elif conversation.mode == "tape" and not self._running:
+        if conversation.mode == "tape" and not self._running:
             try:
                 expected = tapes.expected_messages(conversation.player_for_next_turn())
             except FileError as error:
@@ -132,10 +133,13 @@ class Session:
     def _new_conversation(self, mode: Mode) -> Conversation:
         tape = self._played if mode == "tape" else None
         if mode == "record":
-            tape = self.workspace.locate(tapes.free_name(self.workspace, "recording") + SUFFIX)
+            tape = self._new_recording()
         conversation = Conversation(mode, tape)
         self.redactor.add(conversation.runtime.own_secrets.values())
         return conversation
+
+    def _new_recording(self) -> Path:
+        return self.workspace.locate(tapes.free_name(self.workspace, "recording") + SUFFIX)
 
     def require_idle(self) -> None:
         if self._running:
@@ -176,8 +180,15 @@ class Session:
             runtime = self.conversation.runtime
             history.require_own(runtime, self.workspace.location.identity, run_id)
             with self.plan(run_id) as plan:
+                self._learn_secrets(plan)
                 self._keep(await history.read_back(runtime, plan, run_id, self.redactor))
         return self.traces[run_id]
+
+    def _learn_secrets(self, plan: Plan) -> None:
+        """A child or a plugin may lie outside the bundle, so its files do not tell them all."""
+        secrets = self.conversation.runtime.secrets(plan)
+        plain = {name for name in plan.allowed_env if not may_name_a_secret(name)}
+        self.redactor.add(value for name, value in secrets.items() if name not in plain)
 
     def _keep(self, trace: Trace) -> None:
         self.traces[trace.id] = trace
@@ -199,7 +210,7 @@ class Session:
         with ExitStack() as opened:
             plan = opened.enter_context(self.plan(run_id if resumes else None))
             link = conversation.begin_run(resumes)
-            self.redactor.add(os.getenv(n, "") for n in plan.allowed_env if may_name_a_secret(n))
+            self._learn_secrets(plan)
             trace = Trace(
                 run_id,
                 plan,
@@ -253,8 +264,16 @@ class Session:
         if trace.event is not None:
             without_event(result.context, trace.event)
         conversation.keep(trace.payload, result)
-        if conversation.mode == "record" and conversation.tape and conversation.calls:
-            tapes.write_calls(conversation.calls, conversation.tape)
+        if conversation.mode == "record" and conversation.calls:
+            self._record(conversation)
+
+    def _record(self, conversation: Conversation) -> None:
+        """Writes the whole conversation: to a new tape if anything else has written to its own."""
+        tape = conversation.tape
+        if not tape or (tape.exists() and tape.read_bytes() != conversation.recorded):
+            tape = conversation.tape = self._new_recording()
+        tapes.write_calls(conversation.calls, tape)
+        conversation.recorded = tape.read_bytes()
 
     async def start_events(self) -> None:
         sources = self._sources or self.conversation.runtime.event_sources(self._on_event)

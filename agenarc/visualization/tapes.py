@@ -54,6 +54,10 @@ def free_name(workspace: Workspace, stem: str) -> str:
     )
 
 
+def belongs_to_a_case(tape: Path) -> bool:
+    return tape.with_name(tape.name.removesuffix(SUFFIX) + CASE_SUFFIX).exists()
+
+
 def expected_messages(player: Player) -> list[str]:
     """What the user could say next to stay on the tape."""
     messages = []

@@ -140,7 +140,11 @@ class Workspace:
             raise AgenArcError("A zipped bundle is read-only. Unzip it to edit it.")
         if name.endswith("/"):
             raise FileError(name, "this is a folder. Add the file's name.")
-        return self.locate(name)
+        path = self.locate(name)
+        with _explained(name):
+            if file := next(filter(Path.is_file, path.parents), None):
+                raise FileError(name, f"{file.name} is a file, not a folder.")
+        return path
 
     def _content(self, name: str) -> bytes | None:
         path = self.locate(name)

@@ -1,6 +1,7 @@
 """Tapes, live calls, recordings, earlier runs and cases, through the server's calls."""
 
 import json
+import re
 import threading
 
 import pytest
@@ -8,11 +9,6 @@ import pytest
 from agenarc.tape.format import read_tape
 from tests.ide.driving import Refused, flow_in, scripted_bundle, snapshot
 from tests.upstream import calling_tools, saying
-
-
-def passes(client):
-    verdict = client("run_case", path=client("save_case")["case"])
-    assert verdict["passed"], verdict["output"]
 
 
 def test_it_starts_on_tape_even_with_a_provider_and_no_tape(connect, example, provider):
@@ -80,6 +76,48 @@ def test_a_recorded_tool_loop_is_played_back(connect, example, provider):
     assert len(provider.requests) == 3
 
 
+def test_a_recording_that_changed_on_disk_is_not_written_over(connect, example, provider):
+    bundle = example()
+    client, other = connect(bundle), connect(bundle)
+    for each in (client, other):
+        each("choose", mode="record")
+    client.say("One")
+    client.say("Two")
+    first = bundle / client.session["tape"]
+    first.write_text(edited := first.read_text() + "# checked\n")
+    other.say("Other")
+    client.say("Three")
+    assert first.read_text() == edited
+    lengths = [len(read_tape(bundle / each.session["tape"]).turns) for each in (client, other)]
+    assert lengths == [3, 1]
+    assert len(list(bundle.glob("tests/*"))) == 3
+
+
+def test_a_new_reply_leaves_the_tape_of_a_case_alone(connect, example):
+    bundle = example()
+    client = connect(bundle)
+    client.say("Hello!")
+    saved = client("save_case")
+    before = snapshot(bundle)
+    client("choose", mode="tape", tape=saved["tape"])
+    client.say("Hello!")
+    client.say("More")
+    assert client.run_by("add_reply", text="Yes.")["answer"] == "Yes."
+    assert before.items() < snapshot(bundle).items()
+
+
+def test_the_switch_names_a_tape_that_was_renamed_or_deleted(connect, example):
+    bundle = example()
+    tape = bundle.with_name("my_first_agent.tape.yaml").rename(bundle / "a.tape.yaml")
+    client = connect(bundle)
+    client("rename", path=tape.name, to="b.tape.yaml")
+    assert client.say("Hello!")["status"] == "success"
+    client("delete", path="b.tape.yaml")
+    session = client.session
+    assert [session["tape"]] == session["tapes"] == ["b.tape.yaml"]
+    assert "no such file" in session["tapeProblem"]
+
+
 def test_a_stopped_run_is_shown_and_resumed_without_repeating_a_call(connect, example, provider):
     asked, released = threading.Event(), threading.Event()
 
@@ -110,7 +148,8 @@ def test_a_stopped_run_is_shown_and_resumed_without_repeating_a_call(connect, ex
 
     assert client.run_by("resume", id=listed["id"])["answer"] == "9.50"
     assert len(provider.requests) == 3
-    passes(client)
+    verdict = client("run_case", path=client("save_case")["case"])
+    assert verdict["passed"], verdict["output"]
 
 
 def test_an_earlier_conversation_goes_on_but_is_no_case(connect, example, provider):
@@ -126,22 +165,22 @@ def test_an_earlier_conversation_goes_on_but_is_no_case(connect, example, provid
         client("save_case")
 
 
-def test_only_live_scripts_see_the_real_clock(connect, tmp_path):
-    script = "import datetime\nresult = datetime.date.today().isoformat()"
+def test_data_makes_a_case_with_no_tape_but_a_live_clock_makes_one_that_fails(connect, tmp_path):
+    script = "import datetime\nresult = {'not': input} if input else str(datetime.date.today())"
     client = connect(scripted_bundle(tmp_path, script))
-    assert client.say("")["answer"] == "2025-01-01"
-    client("choose", mode="live")
-    assert client.say("")["answer"] != "2025-01-01"
-    # Such a conversation cannot be replayed, and the user is told so.
-    assert not client("run_case", path=client("save_case")["case"])["passed"]
-
-
-def test_data_in_and_out_makes_a_case_with_no_tape_and_replaces_no_other(connect, tmp_path):
-    client = connect(scripted_bundle(tmp_path, "{'not': input}"))
     client.say('{"{{a}}": [1, null]}')
     client.say("no")
+    assert client.say("")["answer"] == "2025-01-01"
     assert client("save_case")["tape"] is None
     first = snapshot(tmp_path)
-    passes(client)
-    assert len(first) + 1 == len(snapshot(tmp_path) | first)
+
+    client("choose", mode="live")
+    assert client.say("")["answer"] != "2025-01-01"
+    assert client("save_case")["case"] == "tests/case-2.case.yaml"
+    assert len(first) + 1 == len(snapshot(tmp_path))
     assert first.items() <= snapshot(tmp_path).items()
+
+    verdict = client("run_case", path="tests")  # Both at once, since starting is most of the cost.
+    assert not verdict["passed"]
+    assert re.findall(r"^FAIL .*/(.*)", verdict["output"], re.MULTILINE) == ["case-2.case.yaml"]
+    assert "1 passed" in verdict["output"]

@@ -77,6 +77,7 @@ def test_files_are_made_renamed_and_deleted_without_losing_any(connect, example)
         ("exists already", "save", {"path": "scripts/a.py", "text": "3", "version": None}),
         ("exists already", "rename", {"path": "flow.json", "to": "scripts/a.py"}),
         ("is a folder", "save", {"path": "assets/", "text": "", "version": None}),
+        ("flow.json is a file", "rename", {"path": "scripts/a.py", "to": "flow.json/b/a.py"}),
         ("not UTF-8", "read", {"path": "picture.png"}),
         ("too long", "read", {"path": "x" * 300}),
         ("text", "save", {"path": "b.txt"}),
@@ -146,6 +147,24 @@ def test_keys_never_reach_the_page_and_stay_in_their_files(connect, example, pro
     for text in client.received + written:
         assert provider.key[:9] not in text
         assert "sk-A1" not in text
+
+
+def test_secrets_that_manifests_declare_are_hidden_from_the_start(connect, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "plain-shop-secret")
+    plugin = {"loader": "external", "config": {"env": {"SHOP_API_KEY": "plain-plugin-secret"}}}
+    files = {
+        "notes.txt": "plain-shop-secret",
+        "manifest.json": json.dumps({"permissions": {"allowed_env": ["SHOP_KEY"]}}),
+        "plugins/unfinished/agenarc.json": json.dumps(plugin),
+        "plugins/broken/agenarc.json": "{",
+    }
+    client = connect(scripted_bundle(tmp_path, "input"))
+    for name, text in files.items():
+        client("save", path=name, text=text, version=None)
+    for name, text in files.items():
+        client("save", path=name, **client("read", path=name))
+        assert (tmp_path / name).read_text() == text
+    assert "-secret" not in "".join(client.received)
 
 
 def test_values_that_json_lacks_or_that_are_huge_are_still_shown(connect, tmp_path):
