@@ -7,7 +7,7 @@ import "./styles/run.css";
 import { createRoot } from "react-dom/client";
 import { App } from "./App";
 import { openProject } from "./state/editor";
-import { complain } from "./state/notices";
+import { complain, useNotice } from "./state/notices";
 import { listen } from "./state/runs";
 
 // Actions do not catch the server's refusals: each one ends up here, and is shown.
@@ -18,4 +18,7 @@ addEventListener("unhandledrejection", (event) => {
 
 createRoot(document.getElementById("root") as HTMLElement).render(<App />);
 listen();
-openProject();
+// This notice stays, since there is nothing else on the page.
+openProject().catch((reason: Error) =>
+  useNotice.setState({ text: `${reason.message} Mend that, and reload this page.` }),
+);

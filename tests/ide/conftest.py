@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -55,7 +56,7 @@ def connect(cleanup, tmp_path_factory):
 @pytest.fixture
 def open_ide(built_page, window, cleanup):
     """Opens a bundle in the browser. The page may neither throw nor ask any other address."""
-    page, urls, requested, errors = window, [], [], []
+    page, servers, urls, requested, errors = window, [], [], [], []
     watchers = {
         "request": lambda request: requested.append(request.url),
         "pageerror": lambda error: errors.append(error),
@@ -66,13 +67,16 @@ def open_ide(built_page, window, cleanup):
         cleanup.callback(page.remove_listener, event, watcher)
 
     def start(bundle, **options):
-        urls.append(cleanup.enter_context(serving(bundle, built_page, **options)))
+        servers.append(cleanup.enter_context(ExitStack()))
+        urls.append(servers[-1].enter_context(serving(bundle, built_page, **options)))
         page.goto(urls[-1])
         page.locator(".stage > *").first.wait_for()
         return Ide(page)
 
     yield start
     page.goto("about:blank")
+    with ThreadPoolExecutor(20) as pool:  # A server takes a moment to notice that it should stop.
+        list(pool.map(ExitStack.close, servers))
     assert errors == []
     assert [url for url in requested if not url.startswith((*urls, "blob:"))] == []
 

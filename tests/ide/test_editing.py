@@ -173,12 +173,36 @@ def test_changes_on_disk_are_followed_and_never_written_over(open_ide, example):
     ide.button("Load the disk's version").click()
     expect(ide.node("reply")).to_contain_text("Newer")
 
+    def expect_on_return(text):
+        ide.page.evaluate("dispatchEvent(new Event('focus'))")
+        expect(ide.page.locator(".stage")).to_contain_text(text)
+
+    flow.unlink()
+    expect_on_return("no longer on the disk")
+    flow.write_text(newer.replace('"Newer"', '"Newer", "x": NaN'))
+    expect_on_return("has no NaN")
     flow.write_text(newer.replace('"nodes"', "nodes"))
-    expect(ide.page.locator(".stage")).to_contain_text("not valid JSON")
+    expect_on_return("not valid JSON")
     ide.button("Edit it as text").click()
-    ide.page.locator(".code.file .cm-content").fill(newer)
+    editor = ide.page.locator(".code.file .cm-content")
+    editor.click()
+    flow.write_text("Theirs again")
+    expect_on_return("Theirs again")
+    editor.press("Control+z")
+    expect(editor).to_have_text("Theirs again")
+    editor.fill(newer)
     ide.button("Back to the flow").click()
     expect(ide.nodes).to_have_count(5)
+
+    ide.tab("Files")
+    ide.button("New file").click()
+    ide.page.get_by_label("Path in the bundle").fill("./notes//a.txt")
+    ide.button("Create").click()
+    expect(ide.page.locator('.file-row[aria-current="true"]')).to_have_text("a.txt")
+
+    flow.write_text(newer, "utf-16")
+    ide.page.reload()
+    expect(ide.page.get_by_role("alert")).to_contain_text(re.compile("not UTF-8.*reload this page"))
 
 
 def test_a_zip_opens_read_only_and_runs(open_ide, example, tmp_path):

@@ -8,7 +8,7 @@ import {
   StreamLanguage,
   syntaxHighlighting,
 } from "@codemirror/language";
-import { Annotation, EditorState, type Extension } from "@codemirror/state";
+import { Annotation, Compartment, EditorState, type Extension } from "@codemirror/state";
 import {
   EditorView,
   highlightSpecialChars,
@@ -40,6 +40,7 @@ const LANGUAGES: Record<Language, () => Extension> = {
 };
 
 const fromOutside = Annotation.define<true>();
+const undoable = new Compartment();
 
 interface Props {
   label: string;
@@ -68,7 +69,7 @@ export function CodeEditor(props: Props) {
         syntaxHighlighting(classHighlighter),
         highlightSpecialChars(),
         language === "template" ? [] : bracketMatching(),
-        history(),
+        undoable.of(history()),
         hint ? placeholder(hint) : [],
         keymap.of([...defaultKeymap, ...historyKeymap]),
         isFile ? [lineNumbers(), keymap.of([indentWithTab])] : [],
@@ -91,7 +92,10 @@ export function CodeEditor(props: Props) {
     const doc = view.current?.state.doc;
     if (!doc || doc.toString() === value) return;
     const changes = { from: 0, to: doc.length, insert: value };
-    view.current?.dispatch({ changes, annotations: fromOutside.of(true) });
+    // Undoing from here would quietly put back the text from before another program's change.
+    const forget = undoable.reconfigure([]);
+    view.current?.dispatch({ changes, effects: forget, annotations: fromOutside.of(true) });
+    view.current?.dispatch({ effects: undoable.reconfigure(history()) });
   }, [value]);
 
   return <div ref={host} className={isFile ? "code file" : "code field"} />;

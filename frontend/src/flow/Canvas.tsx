@@ -15,6 +15,7 @@ import { Maximize, Minus, Network, Plus, Redo2, Undo2 } from "lucide-react";
 import { type DragEvent, useEffect, useMemo, useState } from "react";
 import { useDocuments } from "../state/documents";
 import { drillInto, select, showFile, useEditor, useLevel, useProject } from "../state/editor";
+import type { Problem } from "../types";
 import { IconButton } from "../ui/IconButton";
 import { CONTROL, HEADER, WIDTH } from "./cards";
 import { useDrawing } from "./drawing";
@@ -122,6 +123,15 @@ function useRevealing(): void {
   }, [revealed, flowToScreenPosition, setCenter, getZoom]);
 }
 
+function whyUnreadable(file: string, problems: Problem[]): string {
+  const stored = useDocuments.getState().open.get(file);
+  if (!stored?.version && !stored?.text) return "It is no longer on the disk.";
+  const error = problems.find((problem) => problem.severity === "error");
+  // The engine reads these two, and so finds no fault.
+  const isLoose = /NaN|Infinity/.test(stored.text);
+  return error?.message ?? (isLoose ? "JSON has no NaN or Infinity." : "");
+}
+
 export function Canvas() {
   const level = useLevel();
   const { readOnly } = useProject();
@@ -190,7 +200,7 @@ export function Canvas() {
     return (
       <div className="empty">
         <h2>{level.file} cannot be drawn</h2>
-        <p>{problems.find((problem) => problem.severity === "error")?.message}</p>
+        <p>{whyUnreadable(level.file, problems)}</p>
         <button type="button" className="primary" onClick={() => showFile(level.file)}>
           Edit it as text
         </button>

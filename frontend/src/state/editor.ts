@@ -140,7 +140,9 @@ export async function openProject(): Promise<void> {
     (now, before) => now.diskChanges === before.diskChanges || refreshPalette(),
   );
   // A stopped server has a banner of its own.
-  setInterval(() => document.hidden || refresh().catch(() => {}), WATCH_MS);
+  const watch = () => document.hidden || refresh().catch(() => {});
+  setInterval(watch, WATCH_MS);
+  addEventListener("focus", watch);
   addEventListener("beforeunload", (event) => {
     if (hasUnsaved(useDocuments.getState())) event.preventDefault();
   });
