@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from agenarc.documents import read_text
 from agenarc.engine.operator import NodeSettings
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import AgenArcError, FileError
@@ -131,11 +132,13 @@ class Api:
         prompt = self._last_fault("miss").prompt
         assert prompt
         tape = session.conversation.tape
-        name = workspace.name_of(tape) if tape else ""
-        old, version = workspace.read(name) if tape else ("", None)
-        # A case fails if its tape has a turn that it does not use, so the turn goes into a copy.
-        if not tape or tapes.belongs_to_a_case(tape):
-            name, version = tapes.free_name(workspace, "replies") + SUFFIX, None
+        # A case fails if its tape has a turn that it does not use, so that tape is copied too.
+        if tape and session.tape_is_writable and not tapes.belongs_to_a_case(tape):
+            name = workspace.name_of(tape)
+            old, version = workspace.read(name)
+        else:
+            name = tapes.free_name(workspace, "replies") + SUFFIX
+            old, version = read_text(tape) if tape else "", None
         workspace.save(name, tapes.with_reply(old, name, prompt, text, session.redactor), version)
         session.play(workspace.locate(name))
         session.retry()
@@ -152,7 +155,7 @@ class Api:
     def _last_fault(self, outcome: str) -> Call:
         session = self._session
         session.require_idle()
-        if not session.tape_is_writable:
+        if not (self._workspace.takes_files if outcome == "miss" else session.tape_is_writable):
             raise AgenArcError("The IDE changes only tapes that are inside the bundle's folder.")
         with session.plan():  # The tape is left alone unless the flow can then be run on it.
             for call in session.conversation.latest_faults:

@@ -29,7 +29,7 @@ def test_a_miss_that_the_flow_swallows_still_fails(connect, example):
     with pytest.raises(Refused, match="succeeds first"):
         client("save_case")
     with pytest.raises(Refused, match="inside the bundle"):
-        client("add_reply", text="The tape lies beside the bundle.")
+        client("accept_drift")
 
 
 def test_a_failed_turn_uses_up_none_of_the_tape(connect, example):
@@ -93,17 +93,18 @@ def test_a_recording_that_changed_on_disk_is_not_written_over(connect, example, 
     assert len(list(bundle.glob("tests/*"))) == 3
 
 
-def test_a_new_reply_leaves_the_tape_of_a_case_alone(connect, example):
-    bundle = example()
-    client = connect(bundle)
+def test_a_new_reply_leaves_a_tape_outside_or_of_a_case_alone(connect, example, tmp_path):
+    client = connect(example())
     client.say("Hello!")
-    saved = client("save_case")
-    before = snapshot(bundle)
-    client("choose", mode="tape", tape=saved["tape"])
-    client.say("Hello!")
-    client.say("More")
-    assert client.run_by("add_reply", text="Yes.")["answer"] == "Yes."
-    assert before.items() < snapshot(bundle).items()
+    for tape in (client.session["tape"], client("save_case")["tape"]):
+        before = snapshot(tmp_path)
+        client("choose", mode="tape", tape=tape)
+        client.say("Hello!")
+        client.say("More")
+        assert client.run_by("add_reply", text="Yes.")["answer"] == "Yes."
+        assert before.items() < snapshot(tmp_path).items()
+        client("reset")
+        assert client.say("Hello!")["answer"] == "Hello! How can I help?"
 
 
 def test_the_switch_names_a_tape_that_was_renamed_or_deleted(connect, example):

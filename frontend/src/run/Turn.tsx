@@ -1,5 +1,5 @@
 import { memo, useState } from "react";
-import { reveal } from "../state/editor";
+import { reveal, useProject } from "../state/editor";
 import { saveAndCall, showRun, useRuns, useSession } from "../state/runs";
 import type { Run, Step } from "../types";
 import { STATE_WORDS, StateIcon } from "./StateIcon";
@@ -30,6 +30,7 @@ function WriteReply() {
 
 function Remedy({ run, faulty }: { run: Run; faulty: Step | undefined }) {
   const { tapeIsWritable, busy } = useSession();
+  const { takesFiles } = useProject();
   const outcome = faulty?.faults[0]?.outcome;
   if (busy) return null;
   if (run.status === "interrupted") {
@@ -39,10 +40,10 @@ function Remedy({ run, faulty }: { run: Run; faulty: Step | undefined }) {
       </button>
     );
   }
+  if (outcome === "miss" && takesFiles) return <WriteReply />;
   if (outcome && !tapeIsWritable) {
     return <small>Only a tape inside the bundle's folder can be changed from here.</small>;
   }
-  if (outcome === "miss") return <WriteReply />;
   if (outcome !== "drift") return null;
   return (
     <button type="button" onClick={() => saveAndCall("accept_drift")}>
