@@ -59,6 +59,7 @@ def test_a_file_as_people_write_it_keeps_its_spelling_through_edits(open_ide, tm
 def test_the_keyboard_copies_deletes_and_undoes_and_positions_are_remembered(open_ide, example):
     bundle = example()
     original = (bundle / "flow.json").read_text()
+    (layout := bundle / "flow.layout.json").write_text('{"x-note": 1.50}')
     ide = open_ide(bundle)
     press = ide.page.keyboard.press
     ide.select("model")
@@ -86,7 +87,8 @@ def test_the_keyboard_copies_deletes_and_undoes_and_positions_are_remembered(ope
     ide.drag(ide.node("ask").locator(".names"), ide.page.locator(".tools"))
     press("Control+s")
     expect(ide.button("Saved")).to_be_visible()
-    x, y = json.loads((bundle / "flow.layout.json").read_text())["positions"]["ask"]
+    x, y = json.loads(layout.read_text())["positions"]["ask"]
+    assert '"version": 1,\n  "x-note": 1.50,' in layout.read_text()
     assert f"translate({x}px, {y}px)" not in placed
     ide.page.reload()
     expect(ide.node("ask")).to_have_css("transform", f"matrix(1, 0, 0, 1, {x}, {y})")

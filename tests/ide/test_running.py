@@ -43,6 +43,8 @@ def test_from_an_empty_folder_to_a_case_that_passes(open_ide, tmp_path):
     ide.tab("Context")
     expect(ide.page.get_by_role("region", name="Context")).to_contain_text("Name a tea")
 
+    assert "trigger" in json.loads((tmp_path / "flow.layout.json").read_text())["positions"]
+
     ide.button("Save as test").click()
     dialog = ide.page.get_by_role("dialog")
     expect(dialog).to_contain_text("The case passes.")

@@ -22,7 +22,8 @@ function change(rewrite: (text: string) => string, moved?: Positions, gesture?: 
   if (moved) {
     const { nodes } = flowOf(text);
     const all = [...drawing().positions, ...moved].filter(([id]) => nodes.has(id));
-    texts[layoutFileOf(file)] = writePositions(new Map(all));
+    const layout = layoutFileOf(file);
+    texts[layout] = writePositions(textOf(layout), new Map(all));
   }
   edit(file, texts, gesture);
 }

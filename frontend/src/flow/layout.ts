@@ -1,7 +1,7 @@
 /** Where nodes are: as the layout file remembers them, or else as dagre places them. */
 
 import { Graph, layout } from "@dagrejs/dagre";
-import { asFields, asList } from "../json";
+import { asFields, asList, tryParse } from "../json";
 import { type Card, WIDTH } from "./cards";
 import type { FlowEdge } from "./model";
 
@@ -30,12 +30,15 @@ export function readPositions(text: string): Positions {
   return positions;
 }
 
-/** One node to a line, so that moving one makes a one-line diff. */
-export function writePositions(positions: Positions): string {
+/** One node to a line, so that moving one makes a one-line diff. `old`'s other keys stay. */
+export function writePositions(old: string, positions: Positions): string {
+  const others = Object.entries({ version: VERSION, ...asFields(tryParse(old)) })
+    .filter(([key]) => key !== "positions")
+    .map(([key, value]) => `  ${JSON.stringify(key)}: ${JSON.stringify(value)},\n`);
   const lines = [...positions].map(
     ([id, { x, y }]) => `    ${JSON.stringify(id)}: [${Math.round(x)}, ${Math.round(y)}]`,
   );
-  return `{\n  "version": ${VERSION},\n  "positions": {\n${lines.join(",\n")}\n  }\n}\n`;
+  return `{\n${others.join("")}  "positions": {\n${lines.join(",\n")}\n  }\n}\n`;
 }
 
 function inGrid(cards: Card[]): Positions {
