@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
@@ -17,12 +18,22 @@ class UnknownLab(AgenArcError):
     """A target that is neither a lab's id nor a lab's folder."""
 
 
+class Edit(StrictModel):
+    """Replaces text in a copy of one file."""
+
+    file: str
+    """`tape`, the assembly's file, or a file of the flow's bundle."""
+    old: str = Field(min_length=1)
+    new: str
+
+
 class Mutant(StrictModel):
     """A deliberate fault, which proves that some checks can fail."""
 
     name: str
     app: str | None = None
     tape: str | None = None
+    edits: list[Edit] = Field(default_factory=list)
     fails: list[str] = Field(min_length=1)
     """The checks that turn red."""
 
@@ -34,7 +45,16 @@ class LabFile(StrictModel):
     xp: int = Field(ge=0)
     minutes: int = Field(ge=1)
     app: str
-    """The assembly that is graded without `--app`, as FILE.py:FUNCTION in the lab's folder."""
+    """What is graded without `--app`, in the lab's folder: FILE.py:FUNCTION, or a flow's bundle."""
+    needs: list[Literal["postgresql", "redis", "bubblewrap"]] = Field(default_factory=list)
+    processes: bool = False
+    """The checks run the service in processes of its own."""
+    scripted: bool = False
+    """The checks rely on the tape's very words or faults, so a recording cannot replace it."""
+    open_nodes: dict[str, str] = Field(default_factory=dict)
+    """The nodes whose config `start` leaves out, each with what the learner is to do."""
+    pass_hash: str | None = None
+    """The SHA-256 of the pass code, for the lesson page."""
     mutants: list[Mutant] = Field(default_factory=list)
 
 
@@ -50,6 +70,28 @@ class Lab:
     @property
     def checks_file(self) -> Path:
         return self.folder / "checks.py"
+
+    @property
+    def grades_flow(self) -> bool:
+        return names_flow(self.about.app)
+
+    @property
+    def solution(self) -> Path:
+        """The lab's own assembly file or bundle."""
+        return self.folder / self.about.app.partition(":")[0]
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.folder.parent == (BUNDLED / "labs").resolve()
+
+    def app_at(self, path: Path) -> str:
+        """The `--app` that grades a copy of the solution."""
+        return str(path) if self.grades_flow else f"{path}:{self.about.app.partition(':')[2]}"
+
+
+def names_flow(app: str) -> bool:
+    path = Path(app)
+    return path.suffix in (".agrc", ".json") or (path / "flow.json").is_file()
 
 
 def load_lab(folder: Path) -> Lab:

@@ -1,15 +1,27 @@
 """What a lab's checks are written with. They get the pytest fixtures `lab` and `evidence`."""
 
 import inspect
+import json
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pytest
 
-from agenarc.errors import RunFailed
-from agenarc.tape import Player
+from agenarc.errors import AgenArcError, RunFailed
+from agenarc.lab.importing import import_function
+from agenarc.lab.interrupts import interrupts_deferred
+from agenarc.lab.results import LabResult
+from agenarc.tape import Call, Player
+
+T = TypeVar("T")
+_LONGEST_SHOWN = 600
+
+
+class Unmet(AgenArcError):
+    """A component that is not installed or cannot be used. The message says how to get it."""
 
 
 class CheckFailed(RunFailed):
@@ -35,17 +47,66 @@ class Evidence:
         self.shown.append(f"{stable}, {varying}" if varying else stable)
 
 
+def expect(what: str, actual: object, expected: object, cause: str = "") -> None:
+    """Fails the check unless the two are equal. `cause` says what usually lies behind that."""
+    if actual != expected:
+        raise CheckFailed(f"{what}: {_shown(expected)}", _shown(actual), cause)
+
+
+def _shown(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
+
+
+@dataclass(frozen=True)
+class Named:
+    """A function that is imported when it is called, so that another process can be handed it."""
+
+    name: str
+    folder: Path
+
+    def load(self) -> Callable[..., Any]:
+        return import_function(self.name, self.folder)
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        return self.load()(*args, **options)
+
+
 @dataclass(frozen=True)
 class LabRun:
     """What is being graded."""
 
-    build: Callable[..., Any]
-    """The assembly: a function from a work folder to an app."""
+    subject: Named | Path
+    """The assembly, or the flow's bundle."""
+    folder: Path
+    """The lab's own folder."""
     work_folder: Path
     tape: str
     """The name under which a tape credential finds `player`."""
     player: Player
     deadline: float
+    result: LabResult
+    cleanup: ExitStack
+    """Closed when the lab ends, however it ends, and safe from a second Ctrl-C."""
+
+    @property
+    def assembly(self) -> Named:
+        assert isinstance(self.subject, Named), "this lab grades a flow"
+        return self.subject
+
+    @property
+    def build(self) -> Callable[..., Any]:
+        """The assembly: a function from a work folder to an app."""
+        return self.assembly.load()
+
+    @property
+    def flow(self) -> Path:
+        assert isinstance(self.subject, Path), "this lab grades an assembly"
+        return self.subject
+
+    def calls_about(self, text: str) -> list[Call]:
+        """The model calls so far whose latest user messages hold this text."""
+        return [call for call in self.player.calls if call.prompt and text in call.prompt.user]
 
     def require_slot(self, slot: str) -> None:
         """Skips the check unless the assembly lets it choose what goes into this slot."""
@@ -53,3 +114,13 @@ class LabRun:
             inspect.signature(self.build).bind(self.work_folder, **{slot: None})
         except TypeError:
             pytest.skip(f"the assembly takes no `{slot}` keyword, so that slot cannot be varied")
+
+    def require(self, component: AbstractContextManager[T]) -> T:
+        """Enters a component until the lab ends. If it is missing, the check is skipped."""
+        try:
+            with interrupts_deferred():
+                return self.cleanup.enter_context(component)
+        except Unmet as missing:
+            if str(missing) not in self.result.unmet:
+                self.result.unmet.append(str(missing))
+            pytest.skip(str(missing))

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from agenarc.errors import RunFailed
+from agenarc.errors import AgenArcError, RunFailed
 from agenarc.lab.checks import CheckFailed, Evidence, LabRun
+from agenarc.lab.components import passwords
 from agenarc.lab.results import CheckResult, Failure, LabResult, Verdict
 from agenarc.redaction import Redactor, environment_secrets
 
@@ -23,17 +24,29 @@ class _Attempt:
 
 class Grader:
     def __init__(
-        self, run: LabRun, result: LabResult, on_check: Callable[[CheckResult], None]
+        self,
+        run: LabRun,
+        on_check: Callable[[CheckResult], None],
+        stage: object = None,
+        skip_all: str | None = None,
     ) -> None:
         self.collection_errors: list[str] = []
         self._run = run
-        self._result = result
+        self._result = run.result
+        self._stage = stage
+        self._skip_all = skip_all
         self._on_check = on_check
         self._attempt = _Attempt()
 
     @pytest.fixture(scope="session")
     def lab(self) -> LabRun:
         return self._run
+
+    @pytest.fixture(scope="session")
+    def stage(self) -> object:
+        if self._stage is None:
+            raise AgenArcError("The `stage` fixture needs `processes: true` in lab.yaml.")
+        return self._stage
 
     @pytest.fixture
     def evidence(self) -> Evidence:
@@ -42,6 +55,11 @@ class Grader:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self.collection_errors.append(report.longreprtext.splitlines()[-1].lstrip("E "))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        if self._skip_all:
+            pytest.skip(self._skip_all)
 
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
         self._attempt.seconds += call.duration
@@ -64,15 +82,21 @@ class Grader:
     def _audit_ledger(self) -> None:
         """A lab that left its tape fails, even if none of its checks looked."""
         ledger = self._run.player.ledger
-        all_is_well = not any(check.failure for check in self._result.checks)
-        skipped = isinstance(self._attempt.error, pytest.skip.Exception)
-        if all_is_well and not ledger.clean and (self._attempt.error is None or skipped):
+        verdicts = {check.verdict for check in self._result.checks}
+        if isinstance(self._attempt.error, pytest.skip.Exception):
+            verdicts.add("skipped")
+        elif self._attempt.error is not None:
+            verdicts.add("failed")
+        # A skipped check leaves its turns unused, and has already cost the pass code.
+        has_left = ledger.faults if "skipped" in verdicts else not ledger.clean
+        if has_left and not verdicts & {"failed", "error"}:
             self._attempt.error = CheckFailed("a clean ledger", ledger.report())
 
     def _grade(self, item: pytest.Function) -> CheckResult:
-        attempt, redactor = self._attempt, Redactor(environment_secrets())
+        attempt, redactor = self._attempt, Redactor([*environment_secrets(), *passwords()])
         name = item.name.removeprefix("test_")
         title = (item.function.__doc__ or name.replace("_", " ")).strip().splitlines()[0]
+        variant = f" ({item.callspec.id})" if hasattr(item, "callspec") else ""
         evidence = "; ".join(attempt.evidence.shown)
         verdict: Verdict = "passed"
         failure = None
@@ -86,7 +110,7 @@ class Grader:
             failure = Failure("evidence", "none", "The check never called its `evidence` fixture.")
         return CheckResult(
             id=f"{self._result.id}/{name}",
-            title=title.rstrip("."),
+            title=title.rstrip(".") + variant,
             verdict=verdict,
             evidence=redactor.text(evidence),
             stable_evidence="; ".join(attempt.evidence.stable),

@@ -1,13 +1,15 @@
 """Running a lab's checks on pytest, sealed off from the user's own pytest settings."""
 
 import gc
+import hashlib
 import inspect
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,11 +18,13 @@ import pytest
 
 from agenarc.config import Provider
 from agenarc.documents.files import collection_paused
-from agenarc.errors import FileError
-from agenarc.lab.catalog import BUNDLED, Lab
-from agenarc.lab.checks import LabRun
+from agenarc.errors import AgenArcError, FileError
+from agenarc.lab.catalog import BUNDLED, Lab, names_flow
+from agenarc.lab.checks import LabRun, Named
+from agenarc.lab.course.progress import save_progress
 from agenarc.lab.grading import Grader
-from agenarc.lab.importing import CannotImport, import_function
+from agenarc.lab.importing import CannotImport
+from agenarc.lab.interrupts import closed_whatever_happens, interrupts_deferred
 from agenarc.lab.reports.terminal import Terminal
 from agenarc.lab.results import LabResult, overall
 from agenarc.tape import LedgerError, Player, Recorder
@@ -46,13 +50,21 @@ def find_tape(lab: Lab) -> Path:
 
 def run_lab(lab: Lab, options: Options, terminal: Terminal) -> LabResult:
     path = options.tape or find_tape(lab)
-    return grade(lab, Player(read_tape(path), path), options, terminal)
+    result = grade(lab, Player(read_tape(path), path), options, terminal)
+    save_progress(lab, result)
+    return result
 
 
 def record_lab(
     lab: Lab, provider: Provider, missing: bool, options: Options, terminal: Terminal
 ) -> LabResult:
     """The tape goes where `run` looks first, and is written only if the lab passes."""
+    if lab.about.scripted:
+        raise AgenArcError(
+            f"Lab {lab.id} cannot be recorded: its checks rely on replies and faults that no "
+            f"provider gives on demand. To change them, edit a copy of {find_tape(lab)} and pass "
+            "it with --tape."
+        )
     own = lab.folder / (lab.id + SUFFIX)
     path = options.tape or (own if find_tape(lab) == own and own.exists() else tape_named(lab.id))
     note = f"Lab {lab.id}, recorded against {provider.model} at the provider '{provider.name}'."
@@ -62,18 +74,21 @@ def record_lab(
 
 def grade(lab: Lab, player: Player, options: Options, terminal: Terminal) -> LabResult:
     result = LabResult(lab.id, lab.about.title, lab.about.xp)
-    service = _load_service()
-    with (
-        _sealed(show_logs=options.traceback),
-        TemporaryDirectory(prefix="agenarc-", ignore_cleanup_errors=True) as scratch,
-        service.registered(lab.id, player),
-    ):
-        build = _load_assembly(lab, options.app)
-        run = LabRun(build, Path(scratch).resolve() / "work", lab.id, player, options.deadline)
-        player.made("folder", run.work_folder)
+    load_framework(lab)
+    with closed_whatever_happens() as cleanup:
+        cleanup.enter_context(_sealed(show_logs=options.traceback))
+        cleanup.enter_context(_own_modules(lab))
+        with interrupts_deferred():
+            folder = TemporaryDirectory(prefix="agenarc-", ignore_cleanup_errors=True)
+            scratch = Path(cleanup.enter_context(folder)).resolve()
+        mismatch = _mismatch(lab, options.app)
+        subject = _subject(lab, None if mismatch else options.app)
+        work = scratch / "work"
+        run = LabRun(subject, lab.folder, work, lab.id, player, options.deadline, result, cleanup)
+        grader = Grader(run, terminal.check, _set_up(lab, run, options), mismatch)
+        player.made("folder", work)
         terminal.start(result, player.path, options.app)
-        grader = Grader(run, result, terminal.check)
-        status = pytest.main(_pytest_arguments(lab, Path(scratch)), plugins=[grader])
+        status = pytest.main(_pytest_arguments(lab, scratch), plugins=[grader])
     if grader.collection_errors:
         raise FileError(lab.checks_file, f"cannot be loaded: {grader.collection_errors[0]}")
     if status == pytest.ExitCode.INTERRUPTED:
@@ -83,29 +98,77 @@ def grade(lab: Lab, player: Player, options: Options, terminal: Terminal) -> Lab
     with suppress(LedgerError):  # the checks have said so
         player.close(failed=overall(result.checks) != "passed")
     result.notes.extend([player.outcome] if isinstance(player, Recorder) else player.ledger.notes)
+    result.notes.extend(_stale_hash(lab, result, options))
     terminal.finish(result)
     return result
+
+
+def load_framework(lab: Lab) -> None:
+    """Imports what the lab runs on. A flow's lab does without AgentScope."""
+    if lab.grades_flow:
+        import_module("agenarc.lab.flows")
+    else:
+        _load_service()
+    if lab.about.processes and not lab.grades_flow:
+        import_module("agenarc.lab.stage").warm_up()
+
+
+def _mismatch(lab: Lab, app: str | None) -> str | None:
+    """`run all --app` reaches the labs of the other kind too."""
+    if app is None or names_flow(app) == lab.grades_flow:
+        return None
+    wanted = "a flow's bundle" if lab.grades_flow else "an assembly, MODULE:FUNCTION"
+    return f"--app must be {wanted}, for this lab"
+
+
+def _subject(lab: Lab, app: str | None) -> Named | Path:
+    name, folder = (app, Path.cwd()) if app else (lab.about.app, lab.folder)
+    if not lab.grades_flow:
+        return Named(name, folder)
+    if not (folder / name).exists():
+        raise FileError(name, f"does not exist. For a flow to begin with: lab start {lab.id} DIR")
+    return folder / name
+
+
+def _set_up(lab: Lab, run: LabRun, options: Options) -> object:
+    """Gives the `stage` fixture, for a lab that has one."""
+    if lab.grades_flow:
+        return None
+    stage = None
+    if lab.about.processes:
+        from agenarc.lab.stage import Stage
+
+        # First, so that each of its processes imports the assembly afresh.
+        stage = Stage(run, show_output=options.traceback)
+    try:
+        inspect.signature(run.build).bind(Path())
+    except TypeError as error:
+        raise CannotImport(
+            f"'{run.assembly.name}' must be a function that takes a work folder and returns "
+            f"an app, but calling it so fails: {error}."
+        ) from None
+    run.cleanup.enter_context(_load_service().registered(lab.id, run.player))
+    return stage
+
+
+def _stale_hash(lab: Lab, result: LabResult, options: Options) -> list[str]:
+    """Tells a lab's author that its page would refuse its code."""
+    if result.pass_code is None or options.app or not (lab.folder / "lesson.yaml").exists():
+        return []
+    digest = hashlib.sha256(result.pass_code.encode()).hexdigest()
+    advice = f"The lesson page will refuse this code. In lab.yaml, set pass_hash: {digest}"
+    return [] if digest == lab.about.pass_hash else [advice]
 
 
 def _load_service() -> Any:
     """Most of a run is AgentScope's import. Frozen, its objects are not walked again at exit."""
     with collection_paused():
+        is_first = "agenarc.service" not in sys.modules
         from agenarc import service
 
-        gc.freeze()
+        if is_first:
+            gc.freeze()
     return service
-
-
-def _load_assembly(lab: Lab, app: str | None) -> Callable[..., Any]:
-    build = import_function(app, Path()) if app else import_function(lab.about.app, lab.folder)
-    try:
-        inspect.signature(build).bind(Path())
-    except TypeError as error:
-        raise CannotImport(
-            f"'{app or lab.about.app}' must be a function that takes a work folder and returns "
-            f"an app, but calling it so fails: {error}."
-        ) from None
-    return build
 
 
 def _pytest_arguments(lab: Lab, scratch: Path) -> list[str]:
@@ -138,3 +201,17 @@ def _sealed(show_logs: bool) -> Iterator[None]:
     finally:
         sys.dont_write_bytecode, log.handlers = before
         os.environ.update(variables)
+
+
+@contextmanager
+def _own_modules(lab: Lab) -> Iterator[None]:
+    """Every lab has a checks.py, and the next one must not be given this one's."""
+    search_path = list(sys.path)
+    try:
+        yield
+    finally:
+        sys.path[:] = search_path
+        for name in ("conftest", *(path.stem for path in lab.folder.glob("*.py"))):
+            file = getattr(sys.modules.get(name), "__file__", None)
+            if file and Path(file).is_relative_to(lab.folder):
+                del sys.modules[name]

@@ -19,7 +19,11 @@ Builder = Callable[[Path], Any]
 T = TypeVar("T")
 
 DEADLINE = 30.0
-_SHUTDOWN_DEADLINE = 10.0
+SHUTDOWN_DEADLINE = 10.0
+BOOT_IS_LATE = (
+    "The service did not boot within {:g} s. AgentScope hangs like this when message_bus is not a "
+    "MessageBus; agenarc.service.assemble checks the slots."
+)
 
 
 class ServiceError(RunFailed):
@@ -33,17 +37,27 @@ def describe_exception(error: BaseException) -> str:
     return f"{type(error).__name__}: {text[:600]}"
 
 
-class _LoggedErrors(logging.Handler):
+def build_app(build: Builder, work_folder: Path) -> ASGIApp:
+    try:
+        app: ASGIApp = build(work_folder)
+    except (Exception, SystemExit) as error:
+        raise ServiceError(f"Building the app raised {describe_exception(error)}") from error
+    if not callable(app):
+        raise ServiceError(f"The builder returned {type(app).__name__}, not an app.")
+    return app
+
+
+class LoggedErrors(logging.Handler):
     """AgentScope stores only a generic sentence for a failed turn; the exception is in its log."""
 
-    def __init__(self, thread: threading.Thread, errors: list[BaseException]) -> None:
+    def __init__(self, thread: threading.Thread, keep: Callable[[BaseException], None]) -> None:
         super().__init__(logging.WARNING)
         self._thread = thread
-        self._errors = errors
+        self._keep = keep
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.thread == self._thread.ident and record.exc_info and record.exc_info[1]:
-            self._errors.append(record.exc_info[1])
+            self._keep(record.exc_info[1])
 
 
 class Service:
@@ -97,15 +111,11 @@ class Service:
         self._loop = asyncio.new_event_loop()
         # A daemon, so that an app which blocks its loop for good cannot keep the process alive.
         self._thread = threading.Thread(target=self._run_loop, name="service", daemon=True)
-        self._log = _LoggedErrors(self._thread, self.errors)
+        self._log = LoggedErrors(self._thread, self.errors.append)
         logging.getLogger("as").addHandler(self._log)
         self._thread.start()
         try:
-            self._wait(
-                self._boot(),
-                f"The service did not boot within {self.deadline:g} s. AgentScope hangs like this "
-                "when message_bus is not a MessageBus; agenarc.service.assemble checks the slots.",
-            )
+            self._wait(self._boot(), BOOT_IS_LATE.format(self.deadline))
         except BaseException:
             self._end_loop()
             raise
@@ -116,7 +126,7 @@ class Service:
             self._running = False
             try:
                 with suppress(ServiceError):  # a stuck app is cancelled next
-                    self._wait(self._shut_down(), "", min(self.deadline, _SHUTDOWN_DEADLINE))
+                    self._wait(self._shut_down(), "", min(self.deadline, SHUTDOWN_DEADLINE))
             finally:
                 self._end_loop()
 
@@ -126,7 +136,7 @@ class Service:
 
     def _end_loop(self) -> None:
         self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join(min(self.deadline, _SHUTDOWN_DEADLINE))
+        self._thread.join(min(self.deadline, SHUTDOWN_DEADLINE))
         logging.getLogger("as").removeHandler(self._log)
 
     def _wait(self, work: Coroutine[Any, Any, T], late: str, seconds: float | None = None) -> T:
@@ -139,12 +149,7 @@ class Service:
             raise ServiceError(late) from None
 
     async def _boot(self) -> None:
-        try:
-            app = self._build(self.work_folder)
-        except (Exception, SystemExit) as error:
-            raise ServiceError(f"Building the app raised {describe_exception(error)}") from error
-        if not callable(app):
-            raise ServiceError(f"The builder returned {type(app).__name__}, not an app.")
+        app = build_app(self._build, self.work_folder)
         self._state: dict[str, Any] = {}
         self._to_app: asyncio.Queue[Message] = asyncio.Queue()
         self._to_app.put_nowait({"type": "lifespan.startup"})

@@ -1,0 +1,19 @@
+"""The real servers and programs that labs need. Each is a context manager for `lab.require`."""
+
+import os
+from contextlib import suppress
+from urllib.parse import parse_qs, unquote, urlsplit
+
+POSTGRES_VARIABLE = "AGENARC_POSTGRES_URL"
+REDIS_VARIABLE = "AGENARC_REDIS_URL"
+
+
+def passwords() -> list[str]:
+    """Those in the servers' URLs, as written and decoded."""
+    found: list[str] = []
+    for url in filter(None, map(os.environ.get, (POSTGRES_VARIABLE, REDIS_VARIABLE))):
+        # Not urlsplit's reading, which stops at a `/` or `#` that nobody escaped.
+        found.append(url.partition("://")[2].rpartition("@")[0].partition(":")[2])
+        with suppress(ValueError):
+            found += parse_qs(urlsplit(url).query).get("password", [])
+    return [form for password in found if password for form in (password, unquote(password))]

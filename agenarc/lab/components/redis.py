@@ -1,0 +1,66 @@
+"""A Redis key space of a lab's own."""
+
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from agenarc.lab.components import REDIS_VARIABLE, servers
+
+
+@dataclass(frozen=True)
+class KeySpace:
+    url: str = field(repr=False)
+    prefix: str
+
+    def keys(self) -> list[bytes]:
+        with self._client() as client:
+            return list(client.scan_iter(f"{self.prefix}*", count=1000))
+
+    def clear(self) -> None:
+        if keys := self.keys():
+            with self._client() as client:
+                client.delete(*keys)
+
+    def _client(self) -> Any:
+        import redis
+
+        return redis.Redis.from_url(self.url, socket_timeout=20, socket_connect_timeout=20)
+
+
+@contextmanager
+def redis_key_space() -> Iterator[KeySpace]:
+    """A new prefix, whose keys are deleted afterwards. Nothing else on the server is touched."""
+    with redis_server() as url:
+        space = KeySpace(url, f"agenarc-{secrets.token_hex(8)}:")
+        try:
+            space.keys()
+        except Exception as error:
+            raise servers.unusable(REDIS_VARIABLE, error) from None
+        try:
+            yield space
+        finally:
+            space.clear()
+
+
+@contextmanager
+def redis_server() -> Iterator[str]:
+    """The URL of the configured server, or else of a throwaway one."""
+    servers.require_driver("redis")
+    if url := servers.configured_url(REDIS_VARIABLE, ("redis", "rediss", "unix")):
+        yield url
+        return
+    if not (program := shutil.which("redis-server")):
+        raise servers.missing("Redis", "redis-server", REDIS_VARIABLE)
+    password = secrets.token_hex(16)
+    with TemporaryDirectory(prefix="agenarc-redis-") as name:
+        settings = Path(name) / "redis.conf"
+        settings.write_text(f'bind 127.0.0.1\nsave ""\nrequirepass {password}\n')
+        with servers.listening(
+            "Redis", lambda port: [program, str(settings), "--port", str(port)], Path(name)
+        ) as port:
+            yield f"redis://:{password}@127.0.0.1:{port}/0"

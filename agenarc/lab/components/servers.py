@@ -1,0 +1,120 @@
+"""What throwaway servers have in common."""
+
+import ctypes
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from agenarc.lab.checks import Unmet
+from agenarc.lab.components import passwords
+from agenarc.redaction import REDACTED
+
+START_SECONDS = 60
+_PORTS_TRIED = 3
+_PR_SET_PDEATHSIG = 1
+
+
+def missing(name: str, package: str, variable: str | None = None) -> Unmet:
+    otherwise = f", or set {variable}" if variable else ""
+    return Unmet(f"{name} is not installed. Run `sudo apt-get install {package}`{otherwise}")
+
+
+def require_driver(module: str) -> None:
+    if find_spec(module) is None:
+        raise Unmet(f"The Python package {module} is not installed. Run `pip install {module}`")
+
+
+def configured_url(variable: str, schemes: tuple[str, ...]) -> str | None:
+    """Checked here, because a driver's complaint about a URL quotes pieces of it."""
+    if not (url := os.environ.get(variable)):
+        return None
+    try:
+        parts = urlsplit(url)
+        _ = parts.port
+        is_valid = parts.scheme in schemes and "@" not in parts.path + parts.fragment
+    except ValueError:
+        is_valid = False
+    if not is_valid or parts.netloc.count("@") > 1:
+        raise Unmet(
+            f"{variable} is not a URL like {schemes[0]}://USER:PASSWORD@HOST:PORT. "
+            "Percent-encode any of @ / # ? in the password"
+        )
+    return url
+
+
+def unusable(variable: str, error: Exception) -> Unmet:
+    reason = " ".join(str(error).split()).rstrip(".")
+    for password in passwords():
+        reason = reason.replace(password, REDACTED)
+    return Unmet(
+        f"The server at {variable} cannot be used ({type(error).__name__}: {reason}). "
+        "Mend the URL, or unset it to get a throwaway server"
+    )
+
+
+def dying_with_us(stop_signal: int) -> Callable[[], object] | None:
+    """A `preexec_fn` for the one end that we cannot clean up after: being killed."""
+    if sys.platform != "linux":
+        return None
+    prctl = ctypes.CDLL(None).prctl
+    return lambda: prctl(_PR_SET_PDEATHSIG, int(stop_signal))
+
+
+@contextmanager
+def listening(
+    name: str, command_for: Callable[[int], list[str]], folder: Path, **options: Any
+) -> Iterator[int]:
+    """Runs a server on a free port. Its log says when it is up, so no stranger is ever probed."""
+    log = folder / "server.log"
+    for _ in range(_PORTS_TRIED):  # another program may take the port first
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        with log.open("wb") as output:
+            server = subprocess.Popen(
+                command_for(port),
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+                preexec_fn=dying_with_us(signal.SIGINT),
+                **options,
+            )
+        try:
+            if _becomes_ready(server, log):
+                yield port
+                return
+        finally:
+            _stop(server)
+    raise Unmet(f"{name} did not start: {last_line(log.read_text(errors='replace'))}")
+
+
+def last_line(output: str) -> str:
+    return output.strip().rpartition("\n")[2] or "it gave no reason"
+
+
+def _becomes_ready(server: subprocess.Popen[bytes], log: Path) -> bool:
+    start = time.monotonic()
+    while server.poll() is None and time.monotonic() - start < START_SECONDS:
+        if b"ready to accept connections" in log.read_bytes().lower():
+            return True
+        time.sleep(0.01)
+    return False
+
+
+def _stop(server: subprocess.Popen[bytes]) -> None:
+    server.send_signal(signal.SIGINT)
+    try:
+        server.wait(START_SECONDS)
+    except subprocess.TimeoutExpired:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()

@@ -1,0 +1,1 @@
+"""What a learner sees around the labs: lessons, starters and progress."""

@@ -1,0 +1,99 @@
+"""The `stage` fixture: the graded assembly in real processes, with the lab's tape as its model."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from agenarc.lab.checks import CheckFailed, LabRun, Named
+from agenarc.lab.gate import Gate, gated
+from agenarc.lab.interrupts import interrupts_deferred
+from agenarc.service import Service, ServiceError, Session, TurnFailed
+from agenarc.service.forks import fork_server
+from agenarc.service.process import ServiceProcess, warm_up
+from agenarc.service.session import Json
+from agenarc.tape import Player
+
+__all__ = ["Stage", "warm_up"]
+
+
+class Stage:
+    """Whatever it starts is stopped when the lab ends."""
+
+    def __init__(self, lab: LabRun, show_output: bool) -> None:
+        self._lab = lab
+        self._show_output = show_output
+        with interrupts_deferred():
+            self._spawn = lab.cleanup.enter_context(fork_server())
+
+    @cached_property
+    def gate(self) -> Gate:
+        return self._lab.cleanup.enter_context(gated(self._lab.player, self._lab.deadline))
+
+    def service(
+        self,
+        folder: str = "service",
+        *,
+        tape_url: str | None = None,
+        adapt: Named | None = None,
+        **slots: Callable[[], Any],
+    ) -> ServiceProcess:
+        """Boots the assembly. Services with one `folder` share their work folder.
+
+        A slot is given as a function that makes its content. It runs in the new process, so it must
+        pickle. So does `adapt`, which gets the built app and its work folder.
+        """
+        for slot in slots:
+            self._lab.require_slot(slot)
+        service = ServiceProcess(
+            partial(_build, self._lab.assembly, slots, adapt),
+            self._lab.work_folder / folder,
+            spawn=self._spawn,
+            tape_url=tape_url or self.gate.url,
+            show_output=self._show_output,
+            deadline=self._lab.deadline,
+        )
+        try:
+            return self._lab.cleanup.enter_context(service)
+        except ServiceError as error:
+            raise CheckFailed("a service that boots", "no service", str(error)) from error
+
+    def session(
+        self,
+        service: Service,
+        agent: Json | None = None,
+        player: Player | None = None,
+        **settings: Any,
+    ) -> Session:
+        """A new credential, agent and session. `player` is the one behind the service's URL."""
+        opened = Session.open(service, player or self._lab.player, agent, **settings)
+        return self._lab.cleanup.enter_context(opened)
+
+    @contextmanager
+    def mid_turn(self, session: Session, question: str, first_words: str) -> Iterator[None]:
+        """Inside the block, the model has said its first words and no more."""
+
+        def has_ended() -> bool:
+            stored = session.messages()
+            return len(stored) > before and bool(stored[-1].get("finished_reason"))
+
+        before = len(session.messages())
+        with self.gate.holding(first_words) as hold:
+            session.send(question)
+            try:
+                hold.wait(has_ended)
+            except CheckFailed as error:
+                if has_ended() and (turn := session.wait(check=False)).problem:
+                    raise TurnFailed(turn) from error
+                raise
+            yield
+
+
+def _build(
+    assembly: Named, slots: dict[str, Callable[[], Any]], adapt: Named | None, work: Path
+) -> Any:
+    app = assembly(work, **{slot: make() for slot, make in slots.items()})
+    if adapt:
+        adapt(app, work)
+    return app
