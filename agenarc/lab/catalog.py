@@ -34,8 +34,12 @@ class Mutant(StrictModel):
     app: str | None = None
     tape: str | None = None
     edits: list[Edit] = Field(default_factory=list)
+    patch: str | None = None
+    """FILE.py:FUNCTION of a context manager, inside which the lab is graded."""
     fails: list[str] = Field(min_length=1)
-    """The checks that turn red."""
+    """The checks that turn red. All others must pass."""
+    saying: str | None = None
+    """If given, only those checks run, and each must fail with this text."""
 
 
 class LabFile(StrictModel):

@@ -15,6 +15,7 @@ from agenarc.lab.importing import import_function
 from agenarc.lab.interrupts import interrupts_deferred
 from agenarc.lab.results import LabResult
 from agenarc.tape import Call, Player
+from agenarc.tape.scripted import ScriptedTurn
 
 T = TypeVar("T")
 _LONGEST_SHOWN = 600
@@ -107,6 +108,17 @@ class LabRun:
     def calls_about(self, text: str) -> list[Call]:
         """The model calls so far whose latest user messages hold this text."""
         return [call for call in self.player.calls if call.prompt and text in call.prompt.user]
+
+    def fill_in(self, placeholder: str, value: object) -> None:
+        """Completes the tape's tool calls with what only a run knows, such as a path."""
+        turns = (turn for turn in self.player.tape.turns if isinstance(turn, ScriptedTurn))
+        for call in (call for turn in turns for call in turn.call or []):
+            if isinstance(call.args, dict):
+                call.args |= {
+                    name: text.replace(placeholder, str(value))
+                    for name, text in call.args.items()
+                    if isinstance(text, str)
+                }
 
     def require_slot(self, slot: str) -> None:
         """Skips the check unless the assembly lets it choose what goes into this slot."""

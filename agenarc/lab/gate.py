@@ -22,6 +22,9 @@ class Hold:
     reached: threading.Event = field(default_factory=threading.Event)
     released: threading.Event = field(default_factory=threading.Event)
 
+    def release(self) -> None:
+        self.released.set()
+
     def wait(self, give_up: Callable[[], object] = bool) -> None:
         """Returns once the text is out. `give_up` may say that it never will be."""
         for _ in range(max(1, int(self.deadline * 10))):
@@ -47,7 +50,7 @@ class Gate:
             yield hold
         finally:
             self._hold = None
-            hold.released.set()
+            hold.release()
 
     def pass_on(self, data: bytes, client: socket.socket) -> None:
         hold = self._hold

@@ -2,14 +2,18 @@
 
 import multiprocessing
 import os
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from functools import wraps
+from contextlib import ExitStack, nullcontext, suppress
+from dataclasses import dataclass, field
+from functools import partial, wraps
 from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest import mock
+
+import pytest
 
 from agenarc.errors import AgenArcError, FileError
 from agenarc.lab.catalog import Lab, Mutant
@@ -31,17 +35,17 @@ _SERVERS = {
 }
 
 
-def spoiling(assembly: Path) -> Callable[[Callable[[Any], Any]], Callable[..., Any]]:
-    """Makes a mutant of a function that damages the app of `build` in this file, or wraps it."""
+def instead_of(owner: object, name: str) -> Callable[[Callable[..., Any]], Callable[[], Any]]:
+    """Makes a mutant's `patch` of a function, which is given the original and its arguments."""
 
-    def decorate(spoil: Callable[[Any], Any]) -> Callable[..., Any]:
-        @wraps(spoil, assigned=("__name__", "__doc__"))
-        def build(work: Path, **slots: Any) -> Any:
-            app = Named(f"{assembly.name}:build", assembly.parent)(work, **slots)
-            return spoil(app) or app
+    def decorate(broken: Callable[..., Any]) -> Callable[[], Any]:
+        original = getattr(owner, name)
 
-        del build.__wrapped__  # labs read the signature to see which slots they may vary
-        return build
+        @wraps(original)
+        def replacement(*args: Any, **options: Any) -> Any:
+            return broken(original, *args, **options)
+
+        return partial(mock.patch.object, owner, name, replacement)
 
     return decorate
 
@@ -53,26 +57,44 @@ class Finding:
     detail: str
 
 
+@dataclass(eq=False)
+class _Trial:
+    """One grading. As a pytest plugin, it leaves out the checks that cannot add to the proof."""
+
+    options: Options
+    patch: Named | None = None
+    only: list[str] | None = None
+    stops_at_failure: bool = False
+    collected: list[str] = field(default_factory=list)
+
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        by_name = {item.name.removeprefix("test_"): item for item in items}
+        self.collected = list(by_name)
+        config.option.maxfail = int(self.stops_at_failure)
+        if self.only and set(self.only) <= set(by_name):
+            items[:] = [item for name, item in by_name.items() if name in self.only]
+
+
 def try_mutants(lab: Lab, deadline: float) -> Iterator[Finding]:
-    """Each mutant must fail exactly its checks, each check needs one, and the starter must fail."""
+    """Each mutant must fail its checks, each check needs one, and the starter must fail."""
     if not lab.about.mutants:
         raise FileError(lab.folder / "lab.yaml", "lists no mutants.")
     load_framework(lab)
-    checks: dict[str, None] = {}
     with closed_whatever_happens() as cleanup:
         scratch = Path(cleanup.enter_context(TemporaryDirectory(prefix="agenarc-")))
         _share_servers(lab, cleanup)
         for number, mutant in enumerate(lab.about.mutants):
             app, tape = _prepare(lab, mutant, scratch / str(number))
-            result = _graded_apart(lab, Options(app, tape, deadline, False))
-            checks |= dict.fromkeys(check.id.partition("/")[2] for check in result.checks)
+            patch = Named(mutant.patch, lab.folder) if mutant.patch else None
+            only = mutant.fails if mutant.saying else None
+            result, checks = _apart(lab, _Trial(Options(app, tape, deadline, False), patch, only))
             yield _judge(mutant, result)
         if starter := starter_files(lab):
             write_files(starter, scratch)
             app = lab.app_at(scratch / lab.solution.relative_to(lab.folder))
-            result = _graded_apart(lab, Options(app, None, deadline, False))
-            failed = sum(check.verdict == "failed" for check in result.checks)
-            yield Finding("the starter", failed > 0, f"fails {failed} of {len(checks)} checks")
+            options = Options(app, None, deadline, False)
+            last = _apart(lab, _Trial(options, stops_at_failure=True))[0].checks[-1]
+            yield Finding("the starter", last.verdict == "failed", f"{last.id} {last.verdict}")
     covered = {name for mutant in lab.about.mutants for name in mutant.fails}
     bare = ", ".join(name for name in checks if name not in covered)
     yield Finding("every check has a mutant", not bare, bare and f"none for {bare}")
@@ -82,9 +104,12 @@ def _judge(mutant: Mutant, result: LabResult) -> Finding:
     surprises = []
     checks = {check.id.partition("/")[2]: check for check in result.checks}
     for name, check in checks.items():
-        if check.verdict != ("failed" if name in mutant.fails else "passed"):
-            surprises.append(f"{name}: {check.verdict} ({check.evidence})")
-    surprises += [f"{name}: no such check" for name in mutant.fails if name not in checks]
+        failure = check.failure
+        said = f"{failure.expected}; {failure.actual}; {failure.cause}" if failure else ""
+        wanted = "failed" if name in mutant.fails else "passed"
+        if check.verdict != wanted or (mutant.saying or "") not in said:
+            surprises.append(f"{name}: {check.verdict} ({said or check.evidence})")
+    surprises = [f"{name}: no such check" for name in mutant.fails if name not in checks] + surprises
     return Finding(mutant.name, not surprises, "; ".join(surprises) or ", ".join(mutant.fails))
 
 
@@ -113,14 +138,14 @@ def _prepare(lab: Lab, mutant: Mutant, folder: Path) -> tuple[str | None, Path]:
     return app or copy, folder / (lab.id + SUFFIX)
 
 
-def _graded_apart(lab: Lab, options: Options) -> LabResult:
-    """In a fork, because a mutant may patch the framework, and a new process takes seconds."""
+def _apart(lab: Lab, trial: _Trial) -> tuple[LabResult, list[str]]:
+    """In a fork, because a mutant may leave its mark, and a new process takes seconds."""
     receiver, sender = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(target=_grade, args=(lab, options, sender))
+    child = multiprocessing.get_context("fork").Process(target=_grade, args=(lab, trial, sender))
     child.start()
     sender.close()
     try:
-        outcome: LabResult | str = receiver.recv()
+        outcome: tuple[LabResult, list[str]] | str = receiver.recv()
     except EOFError:
         outcome = f"Grading a mutant of lab {lab.id} crashed."
     except KeyboardInterrupt:
@@ -130,16 +155,19 @@ def _graded_apart(lab: Lab, options: Options) -> LabResult:
         child.join()
     if isinstance(outcome, str):
         raise AgenArcError(outcome)
-    if outcome.unmet:
-        raise Unmet(outcome.unmet[0])
+    if outcome[0].unmet:
+        raise Unmet(outcome[0].unmet[0])
     return outcome
 
 
-def _grade(lab: Lab, options: Options, sender: Connection) -> None:
+def _grade(lab: Lab, trial: _Trial, sender: Connection) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    tape = options.tape or find_tape(lab)
+    sys.dont_write_bytecode = True
+    tape = trial.options.tape or find_tape(lab)
     with suppress(KeyboardInterrupt):
         try:
-            sender.send(grade(lab, Player(read_tape(tape), tape), options, Terminal()))
+            with trial.patch() if trial.patch else nullcontext():
+                result = grade(lab, Player(read_tape(tape), tape), trial.options, Terminal(), trial)
+            sender.send((result, trial.collected))
         except AgenArcError as error:
             sender.send(str(error))

@@ -72,7 +72,9 @@ def record_lab(
     return grade(lab, recorder, options, terminal)
 
 
-def grade(lab: Lab, player: Player, options: Options, terminal: Terminal) -> LabResult:
+def grade(
+    lab: Lab, player: Player, options: Options, terminal: Terminal, *plugins: object
+) -> LabResult:
     result = LabResult(lab.id, lab.about.title, lab.about.xp)
     load_framework(lab)
     with closed_whatever_happens() as cleanup:
@@ -85,10 +87,14 @@ def grade(lab: Lab, player: Player, options: Options, terminal: Terminal) -> Lab
         subject = _subject(lab, None if mismatch else options.app)
         work = scratch / "work"
         run = LabRun(subject, lab.folder, work, lab.id, player, options.deadline, result, cleanup)
-        grader = Grader(run, terminal.check, _set_up(lab, run, options), mismatch)
+        if lab.about.processes and not hasattr(os, "fork"):
+            result.unmet.append("this lab forks processes, so on Windows run it in WSL")
+        obstacle = mismatch or next(iter(result.unmet), None)
+        stage = None if obstacle else _set_up(lab, run, options)
+        grader = Grader(run, terminal.check, stage, obstacle)
         player.made("folder", work)
         terminal.start(result, player.path, options.app)
-        status = pytest.main(_pytest_arguments(lab, scratch), plugins=[grader])
+        status = pytest.main(_pytest_arguments(lab, scratch), plugins=[grader, *plugins])
     if grader.collection_errors:
         raise FileError(lab.checks_file, f"cannot be loaded: {grader.collection_errors[0]}")
     if status == pytest.ExitCode.INTERRUPTED:
@@ -133,7 +139,9 @@ def _subject(lab: Lab, app: str | None) -> Named | Path:
 def _set_up(lab: Lab, run: LabRun, options: Options) -> object:
     """Gives the `stage` fixture, for a lab that has one."""
     if lab.grades_flow:
-        return None
+        from agenarc.lab.flows import FlowStage
+
+        return FlowStage(run, lab.about.processes)
     stage = None
     if lab.about.processes:
         from agenarc.lab.stage import Stage

@@ -1,5 +1,6 @@
 """The `stage` fixture: the graded assembly in real processes, with the lab's tape as its model."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from agenarc.lab.checks import CheckFailed, LabRun, Named
-from agenarc.lab.gate import Gate, gated
+from agenarc.lab.gate import Gate, Hold, gated
 from agenarc.lab.interrupts import interrupts_deferred
 from agenarc.service import Service, ServiceError, Session, TurnFailed
 from agenarc.service.forks import fork_server
@@ -15,7 +16,7 @@ from agenarc.service.process import ServiceProcess, warm_up
 from agenarc.service.session import Json
 from agenarc.tape import Player
 
-__all__ = ["Stage", "warm_up"]
+__all__ = ["Stage", "state_of", "warm_up"]
 
 
 class Stage:
@@ -70,8 +71,16 @@ class Stage:
         opened = Session.open(service, player or self._lab.player, agent, **settings)
         return self._lab.cleanup.enter_context(opened)
 
+    def until(self, has_happened: Callable[[], object], what: str) -> None:
+        """Waits for something that no request of the check's has started."""
+        patience = time.monotonic() + self._lab.deadline
+        while not has_happened():
+            if time.monotonic() > patience:
+                raise CheckFailed(what, f"nothing within {self._lab.deadline:g} s")
+            time.sleep(0.02)
+
     @contextmanager
-    def mid_turn(self, session: Session, question: str, first_words: str) -> Iterator[None]:
+    def mid_turn(self, session: Session, question: str, first_words: str) -> Iterator[Hold]:
         """Inside the block, the model has said its first words and no more."""
 
         def has_ended() -> bool:
@@ -87,7 +96,14 @@ class Stage:
                 if has_ended() and (turn := session.wait(check=False)).problem:
                     raise TurnFailed(turn) from error
                 raise
-            yield
+            yield hold
+
+
+def state_of(app: Any) -> Any:
+    """FastAPI's `state`, where AgentScope keeps its parts, under any ASGI middleware around it."""
+    while not hasattr(app, "state") and hasattr(app, "app"):
+        app = app.app
+    return getattr(app, "state", None)
 
 
 def _build(

@@ -16,9 +16,12 @@ def build(
     message_bus: MessageBus | None = None,
     workspace_manager: WorkspaceManagerBase | None = None,
 ) -> FastAPI:
+    # exercise: return assemble(...) with its three slots filled, and TapeCredential among the
+    #   extra_credentials. Use a slot that is given. Keep whatever you store under `work`.
     return assemble(
         storage=storage or AsyncSQLAlchemyStorage(f"sqlite+aiosqlite:///{work / 'service.db'}"),
         message_bus=message_bus or InMemoryMessageBus(),
         workspace_manager=workspace_manager or LocalWorkspaceManager(str(work / "workspaces")),
         extra_credentials=[TapeCredential],
     )
+    # end of exercise

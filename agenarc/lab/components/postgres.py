@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import pwd
 import re
 import secrets
 import shutil
@@ -101,6 +100,8 @@ def _account() -> dict[str, Any]:
     """PostgreSQL refuses to run as root."""
     if os.geteuid() != 0:
         return {}
+    import pwd  # not on Windows, where a lab must still load in order to be skipped
+
     nobody = pwd.getpwnam("nobody")
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 

@@ -42,7 +42,7 @@ def save_progress(lab: Lab, result: "LabResult") -> None:
     if lab.is_bundled and set(verdicts) != {"skipped"} and not progress_of(lab).complete:
         with suppress(OSError, RuntimeError, AgenArcError):
             progress = Progress(verdicts.count("passed"), len(verdicts))
-            write_atomically(_file(lab), json.dumps(progress._asdict()) + "\n")
+            write_atomically(_file(lab), json.dumps({"version": 1, **progress._asdict()}) + "\n")
 
 
 def _file(lab: Lab) -> Path:

@@ -1,0 +1,20 @@
+"""Lets the lab grade an assembly that was not written for it."""
+
+from pathlib import Path
+
+from agenarc.lab.checks import Named
+from agenarc.lab.stage import state_of
+
+
+def lend_tools(app, work):
+    """Adds the lab's tools to the assembly's own, unless it has them already."""
+    state = state_of(app)
+    own_factory = state.extra_agent_tools
+    lab_tools = Named("assembly.py:parcel_tools", Path(__file__).parent)
+
+    async def tools_for(*ids):
+        own = await own_factory(*ids) if own_factory else []
+        names = {tool.name for tool in own}
+        return [*own, *(tool for tool in lab_tools(work) if tool.name not in names)]
+
+    state.extra_agent_tools = tools_for

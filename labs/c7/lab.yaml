@@ -1,0 +1,26 @@
+id: c7
+title: Sandbox
+role: warden
+xp: 180
+minutes: 35
+app: assembly.py:build
+needs: [bubblewrap]
+processes: true
+scripted: true
+mutants:
+  - name: the given manager is ignored
+    edits: [{file: assembly.py, old: "workspace_manager or ", new: ""}]
+    fails: [local]
+    saying: the lab's control
+  - name: a shell that cannot start
+    edits: [{file: assembly.py, old: cwd=self.workdir, new: cwd="/nowhere"}]
+    fails: [inside]
+    saying: the tool's own file
+  - name: file tools that were left on the host
+    edits: [{file: assembly.py, old: tool(backend=backend), new: tool()}]
+    fails: [marker]
+    saying: reads of the marker
+  - name: a sandbox that shares the network
+    edits: [{file: assembly.py, old: share_net=False, new: share_net=True}]
+    fails: [network]
+    saying: a connection to the lab's socket
