@@ -85,9 +85,7 @@ def start(
 @app.command()
 def mutants(
     targets: Annotated[list[str], typer.Argument(help="Lab ids, `all`, or lab folders.")],
-    deadline: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.1, help="As for `run`.")
-    ] = 20,
+    deadline: Annotated[float, typer.Option(metavar="SECONDS", min=0.1, help="As for `run`.")] = 20,
 ) -> None:
     """For a lab's author: prove that each of its checks can fail."""
     from agenarc.lab.catalog import select_labs

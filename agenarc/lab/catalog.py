@@ -56,7 +56,7 @@ class LabFile(StrictModel):
     scripted: bool = False
     """The checks rely on the tape's very words or faults, so a recording cannot replace it."""
     open_nodes: dict[str, str] = Field(default_factory=dict)
-    """The nodes whose config `start` leaves out, each with what the learner is to do."""
+    """The nodes whose settings `start` leaves out, each with what the learner is to do."""
     pass_hash: str | None = None
     """The SHA-256 of the pass code, for the lesson page."""
     mutants: list[Mutant] = Field(default_factory=list)

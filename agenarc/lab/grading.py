@@ -9,7 +9,7 @@ import pytest
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.lab.checks import CheckFailed, Evidence, LabRun
 from agenarc.lab.components import passwords
-from agenarc.lab.results import CheckResult, Failure, LabResult, Verdict
+from agenarc.lab.results import CheckResult, Failure, Verdict
 from agenarc.redaction import Redactor, environment_secrets
 
 
@@ -45,7 +45,9 @@ class Grader:
     @pytest.fixture(scope="session")
     def stage(self) -> object:
         if self._stage is None:
-            raise AgenArcError("The `stage` fixture needs `processes: true` in lab.yaml.")
+            raise AgenArcError(
+                "For an assembly, the `stage` fixture needs `processes: true` in lab.yaml."
+            )
         return self._stage
 
     @pytest.fixture

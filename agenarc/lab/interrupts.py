@@ -1,14 +1,25 @@
 """Ctrl-C, `kill` and a closed terminal, at moments when they would leave something behind."""
 
+import ctypes
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+_PR_SET_PDEATHSIG = 1
 _SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
+
+
+def dying_with_us(stop_signal: int) -> Callable[[], object]:
+    """For a child to call, against the one end that we cannot clean up after: being killed."""
+    if sys.platform != "linux":
+        return lambda: None
+    prctl = ctypes.CDLL(None).prctl
+    return lambda: prctl(_PR_SET_PDEATHSIG, int(stop_signal))
 
 
 @contextmanager

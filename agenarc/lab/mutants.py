@@ -1,13 +1,11 @@
 """Proving that a lab's checks can fail, by grading its mutants."""
 
-import multiprocessing
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from functools import partial, wraps
-from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,13 +13,14 @@ from unittest import mock
 
 import pytest
 
-from agenarc.errors import AgenArcError, FileError
+from agenarc.errors import FileError
 from agenarc.lab.catalog import Lab, Mutant
 from agenarc.lab.checks import Named, Unmet
 from agenarc.lab.components import POSTGRES_VARIABLE, REDIS_VARIABLE
 from agenarc.lab.components.postgres import postgres_server
 from agenarc.lab.components.redis import redis_server
 from agenarc.lab.course.starter import solution_files, starter_files, write_files
+from agenarc.lab.forks import apart
 from agenarc.lab.interrupts import closed_whatever_happens, interrupts_deferred
 from agenarc.lab.reports.terminal import Terminal
 from agenarc.lab.results import LabResult
@@ -67,7 +66,9 @@ class _Trial:
     stops_at_failure: bool = False
     collected: list[str] = field(default_factory=list)
 
-    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
         by_name = {item.name.removeprefix("test_"): item for item in items}
         self.collected = list(by_name)
         config.option.maxfail = int(self.stops_at_failure)
@@ -87,13 +88,13 @@ def try_mutants(lab: Lab, deadline: float) -> Iterator[Finding]:
             app, tape = _prepare(lab, mutant, scratch / str(number))
             patch = Named(mutant.patch, lab.folder) if mutant.patch else None
             only = mutant.fails if mutant.saying else None
-            result, checks = _apart(lab, _Trial(Options(app, tape, deadline, False), patch, only))
+            result, checks = _try(lab, _Trial(Options(app, tape, deadline, False), patch, only))
             yield _judge(mutant, result)
         if starter := starter_files(lab):
             write_files(starter, scratch)
             app = lab.app_at(scratch / lab.solution.relative_to(lab.folder))
             options = Options(app, None, deadline, False)
-            last = _apart(lab, _Trial(options, stops_at_failure=True))[0].checks[-1]
+            last = _try(lab, _Trial(options, stops_at_failure=True))[0].checks[-1]
             yield Finding("the starter", last.verdict == "failed", f"{last.id} {last.verdict}")
     covered = {name for mutant in lab.about.mutants for name in mutant.fails}
     bare = ", ".join(name for name in checks if name not in covered)
@@ -109,7 +110,9 @@ def _judge(mutant: Mutant, result: LabResult) -> Finding:
         wanted = "failed" if name in mutant.fails else "passed"
         if check.verdict != wanted or (mutant.saying or "") not in said:
             surprises.append(f"{name}: {check.verdict} ({said or check.evidence})")
-    surprises = [f"{name}: no such check" for name in mutant.fails if name not in checks] + surprises
+    surprises = [
+        f"{name}: no such check" for name in mutant.fails if name not in checks
+    ] + surprises
     return Finding(mutant.name, not surprises, "; ".join(surprises) or ", ".join(mutant.fails))
 
 
@@ -138,36 +141,17 @@ def _prepare(lab: Lab, mutant: Mutant, folder: Path) -> tuple[str | None, Path]:
     return app or copy, folder / (lab.id + SUFFIX)
 
 
-def _apart(lab: Lab, trial: _Trial) -> tuple[LabResult, list[str]]:
-    """In a fork, because a mutant may leave its mark, and a new process takes seconds."""
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(target=_grade, args=(lab, trial, sender))
-    child.start()
-    sender.close()
-    try:
-        outcome: tuple[LabResult, list[str]] | str = receiver.recv()
-    except EOFError:
-        outcome = f"Grading a mutant of lab {lab.id} crashed."
-    except KeyboardInterrupt:
-        child.terminate()
-        raise
-    finally:
-        child.join()
-    if isinstance(outcome, str):
-        raise AgenArcError(outcome)
-    if outcome[0].unmet:
-        raise Unmet(outcome[0].unmet[0])
-    return outcome
+def _try(lab: Lab, trial: _Trial) -> tuple[LabResult, list[str]]:
+    """Also gives the names of all the lab's checks."""
 
+    def quietly() -> tuple[LabResult, list[str]]:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        sys.dont_write_bytecode = True
+        tape = trial.options.tape or find_tape(lab)
+        with trial.patch() if trial.patch else nullcontext():
+            result = grade(lab, Player(read_tape(tape), tape), trial.options, Terminal(), trial)
+        if result.unmet:
+            raise Unmet(result.unmet[0])
+        return result, trial.collected
 
-def _grade(lab: Lab, trial: _Trial, sender: Connection) -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    sys.dont_write_bytecode = True
-    tape = trial.options.tape or find_tape(lab)
-    with suppress(KeyboardInterrupt):
-        try:
-            with trial.patch() if trial.patch else nullcontext():
-                result = grade(lab, Player(read_tape(tape), tape), trial.options, Terminal(), trial)
-            sender.send((result, trial.collected))
-        except AgenArcError as error:
-            sender.send(str(error))
+    return apart(quietly)

@@ -22,11 +22,13 @@ from agenarc.errors import AgenArcError, FileError
 from agenarc.lab.catalog import BUNDLED, Lab, names_flow
 from agenarc.lab.checks import LabRun, Named
 from agenarc.lab.course.progress import save_progress
+from agenarc.lab.forks import apart
 from agenarc.lab.grading import Grader
 from agenarc.lab.importing import CannotImport
 from agenarc.lab.interrupts import closed_whatever_happens, interrupts_deferred
 from agenarc.lab.reports.terminal import Terminal
 from agenarc.lab.results import LabResult, overall
+from agenarc.lab.sealing import sealed_arguments, without_pytest_variables
 from agenarc.tape import LedgerError, Player, Recorder
 from agenarc.tape.folder import tape_named
 from agenarc.tape.format import SUFFIX, read_tape
@@ -50,7 +52,9 @@ def find_tape(lab: Lab) -> Path:
 
 def run_lab(lab: Lab, options: Options, terminal: Terminal) -> LabResult:
     path = options.tape or find_tape(lab)
-    result = grade(lab, Player(read_tape(path), path), options, terminal)
+    player = Player(read_tape(path), path)
+    load_framework(lab)
+    result = apart(lambda: grade(lab, player, options, terminal))
     save_progress(lab, result)
     return result
 
@@ -78,7 +82,8 @@ def grade(
     result = LabResult(lab.id, lab.about.title, lab.about.xp)
     load_framework(lab)
     with closed_whatever_happens() as cleanup:
-        cleanup.enter_context(_sealed(show_logs=options.traceback))
+        cleanup.enter_context(without_pytest_variables())
+        cleanup.enter_context(_quiet(show_logs=options.traceback))
         cleanup.enter_context(_own_modules(lab))
         with interrupts_deferred():
             folder = TemporaryDirectory(prefix="agenarc-", ignore_cleanup_errors=True)
@@ -94,7 +99,8 @@ def grade(
         grader = Grader(run, terminal.check, stage, obstacle)
         player.made("folder", work)
         terminal.start(result, player.path, options.app)
-        status = pytest.main(_pytest_arguments(lab, scratch), plugins=[grader, *plugins])
+        arguments = [str(lab.checks_file), *sealed_arguments(scratch, lab.folder)]
+        status = pytest.main(arguments, plugins=[grader, *plugins])
     if grader.collection_errors:
         raise FileError(lab.checks_file, f"cannot be loaded: {grader.collection_errors[0]}")
     if status == pytest.ExitCode.INTERRUPTED:
@@ -112,10 +118,11 @@ def grade(
 def load_framework(lab: Lab) -> None:
     """Imports what the lab runs on. A flow's lab does without AgentScope."""
     if lab.grades_flow:
-        import_module("agenarc.lab.flows")
-    else:
-        _load_service()
-    if lab.about.processes and not lab.grades_flow:
+        for module in ("agenarc.lab.flows", "openai.resources.chat"):
+            import_module(module)
+        return
+    _load_service()
+    if lab.about.processes:
         import_module("agenarc.lab.stage").warm_up()
 
 
@@ -179,36 +186,20 @@ def _load_service() -> Any:
     return service
 
 
-def _pytest_arguments(lab: Lab, scratch: Path) -> list[str]:
-    settings = scratch / "pytest.ini"
-    settings.write_text("[pytest]\nfilterwarnings = ignore\n")
-    unwanted = ("terminal", "cacheprovider", "faulthandler", "logging")
-    return [
-        str(lab.checks_file),
-        f"--config-file={settings}",
-        f"--rootdir={lab.folder}",
-        f"--confcutdir={lab.folder}",
-        f"--basetemp={scratch / 'tmp'}",
-        "--import-mode=importlib",
-        "--disable-plugin-autoload",
-        *(f"-pno:{plugin}" for plugin in unwanted),
-    ]
-
-
 @contextmanager
-def _sealed(show_logs: bool) -> Iterator[None]:
-    """No pytest variables come in, and no bytecode or framework log goes out."""
-    variables = {name: os.environ.pop(name) for name in list(os.environ) if name[:7] == "PYTEST_"}
-    log = logging.getLogger("as")
-    before = sys.dont_write_bytecode, log.handlers
+def _quiet(show_logs: bool) -> Iterator[None]:
+    """No bytecode is written beside the user's files, and no framework log is shown."""
+    logs = [logging.getLogger("as"), logging.getLogger()]
+    writes_none, handlers = sys.dont_write_bytecode, [log.handlers for log in logs]
     sys.dont_write_bytecode = True
-    if not show_logs:
+    for log in [] if show_logs else logs:
         log.handlers = [logging.NullHandler()]
     try:
         yield
     finally:
-        sys.dont_write_bytecode, log.handlers = before
-        os.environ.update(variables)
+        sys.dont_write_bytecode = writes_none
+        for log, before in zip(logs, handlers, strict=True):
+            log.handlers = before
 
 
 @contextmanager

@@ -1,17 +1,15 @@
 """The `stage` fixture: the graded assembly in real processes, with the lab's tape as its model."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from agenarc.lab.checks import CheckFailed, LabRun, Named
-from agenarc.lab.gate import Gate, Hold, gated
-from agenarc.lab.interrupts import interrupts_deferred
+from agenarc.lab.gate import Hold
+from agenarc.lab.processes import Processes
 from agenarc.service import Service, ServiceError, Session, TurnFailed
-from agenarc.service.forks import fork_server
 from agenarc.service.process import ServiceProcess, warm_up
 from agenarc.service.session import Json
 from agenarc.tape import Player
@@ -19,18 +17,10 @@ from agenarc.tape import Player
 __all__ = ["Stage", "state_of", "warm_up"]
 
 
-class Stage:
-    """Whatever it starts is stopped when the lab ends."""
-
+class Stage(Processes):
     def __init__(self, lab: LabRun, show_output: bool) -> None:
-        self._lab = lab
+        super().__init__(lab)
         self._show_output = show_output
-        with interrupts_deferred():
-            self._spawn = lab.cleanup.enter_context(fork_server())
-
-    @cached_property
-    def gate(self) -> Gate:
-        return self._lab.cleanup.enter_context(gated(self._lab.player, self._lab.deadline))
 
     def service(
         self,
@@ -70,14 +60,6 @@ class Stage:
         """A new credential, agent and session. `player` is the one behind the service's URL."""
         opened = Session.open(service, player or self._lab.player, agent, **settings)
         return self._lab.cleanup.enter_context(opened)
-
-    def until(self, has_happened: Callable[[], object], what: str) -> None:
-        """Waits for something that no request of the check's has started."""
-        patience = time.monotonic() + self._lab.deadline
-        while not has_happened():
-            if time.monotonic() > patience:
-                raise CheckFailed(what, f"nothing within {self._lab.deadline:g} s")
-            time.sleep(0.02)
 
     @contextmanager
     def mid_turn(self, session: Session, question: str, first_words: str) -> Iterator[Hold]:

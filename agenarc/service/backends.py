@@ -11,7 +11,7 @@ from agentscope.app.storage import AsyncSQLAlchemyStorage
 
 def postgres_storage(url: str, database: str) -> AsyncSQLAlchemyStorage:
     """asyncpg reads the URL itself: it knows libpq's options, such as sslmode."""
-    import asyncpg
+    import asyncpg  # type: ignore[import-untyped]
 
     connect = partial(asyncpg.connect, url, database=database)
     return AsyncSQLAlchemyStorage("postgresql+asyncpg://", engine_kwargs={"async_creator": connect})

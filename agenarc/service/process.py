@@ -7,19 +7,18 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 from uuid import uuid4
 
 import httpx2
 import uvicorn
 from starlette.types import Receive, Scope, Send
 
-from agenarc.service.forks import Spawn
 from agenarc.service.host import (
     BOOT_IS_LATE,
     DEADLINE,
@@ -40,6 +39,19 @@ _IMPORTED_ON_FIRST_USE = (
     "sqlalchemy.ext.asyncio",
     "uvicorn.protocols.http.h11_impl",
 )
+
+
+class Child(Protocol):
+    pid: int
+
+    @property
+    def is_running(self) -> bool: ...
+
+    def stop(self, grace: float) -> None: ...
+
+
+Spawn = Callable[[Callable[[], object]], Child]
+"""Runs a function in a new process."""
 
 
 def warm_up() -> None:
@@ -126,10 +138,8 @@ class ServiceProcess(Service):
             is_running, news = self._child.is_running, self._read_journal()
             if "url" in news:
                 return news["url"]
-            if not is_running:
+            if "failure" in news or not is_running:
                 raise ServiceError(news.get("failure", "The service's process ended as it booted."))
-            if "failure" in news:
-                raise ServiceError(news["failure"])
             time.sleep(0.01)
         raise ServiceError(BOOT_IS_LATE.format(self.deadline))
 
@@ -194,7 +204,9 @@ async def _live(build: Builder, work: Path, journal: _Journal) -> None:
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
             await super().startup(sockets)
             if self.started:
-                journal.add("url", f"http://127.0.0.1:{self.servers[0].sockets[0].getsockname()[1]}")
+                journal.add(
+                    "url", f"http://127.0.0.1:{self.servers[0].sockets[0].getsockname()[1]}"
+                )
 
     config = uvicorn.Config(
         watched,

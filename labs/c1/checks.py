@@ -89,27 +89,43 @@ def turn(lab, session):
 
 
 def test_credential(credential_id, evidence):
-    """Create a tape credential."""
+    """Create a tape credential.
+
+    `POST /credential/` with the type `tape` answers 201.
+    """
     evidence("POST /credential/ -> 201", f"id {credential_id[:8]}")
 
 
 def test_agent(agent_id, evidence):
-    """Create an agent."""
+    """Create an agent.
+
+    `POST /agent/` answers 201.
+    """
     evidence("POST /agent/ -> 201", f"id {agent_id[:8]}")
 
 
 def test_session(session, evidence):
-    """Create a session."""
+    """Create a session.
+
+    `POST /sessions/` with that agent and credential answers 201.
+    """
     evidence("POST /sessions/ -> 201", f"id {session.id[:8]}")
 
 
 def test_turn(lab, turn, evidence):
-    """Idle after one chat turn."""
+    """Idle after one chat turn.
+
+    The question reaches the model, the reply completes, the session is `idle` and the ledger is
+    clean.
+    """
     evidence(f"status {turn.status}, reply {turn.finished_reason}", lab.player.ledger.summary)
 
 
 def test_persistence(lab, session, turn, evidence):
-    """The reply outlives the app."""
+    """The reply outlives the app.
+
+    A second, freshly built app reads the question and the reply from the same storage.
+    """
     said = [QUESTION, lab.player.calls[-1].reply.text]
     expected = f"a second app to read {json.dumps(said, ensure_ascii=False)}"
     cause = (
@@ -129,7 +145,10 @@ def test_persistence(lab, session, turn, evidence):
 
 
 def test_required_slots(tmp_path, evidence):
-    """Three slots are required."""
+    """Three slots are required.
+
+    AgentScope's `create_app` raises `TypeError` without each of them.
+    """
     names = list(laptop_slots(tmp_path))
     for missing in names:
         slots = {name: part for name, part in laptop_slots(tmp_path).items() if name != missing}
@@ -149,7 +168,10 @@ def test_required_slots(tmp_path, evidence):
 
 
 def test_wrong_slot(lab, tmp_path, evidence):
-    """A bus as storage is refused."""
+    """A bus as storage is refused.
+
+    `create_app` accepts it, so the assembly has to refuse it. `assemble` does.
+    """
     lab.require_slot("storage")
     slots = laptop_slots(tmp_path)
     try:

@@ -89,7 +89,7 @@ def test_edit(session, evidence):
 def test_modes(lab, session, evidence):
     """Five permission modes.
 
-    In each mode, a `Write` in the workspace and a custom tool ask, run or are denied as they should.
+    In each mode, a `Write` in the workspace and a custom tool each ask, run or are denied.
     """
     query = {"agent_id": session.agent_id, "session_id": session.id}
     workspace = session.service.call("GET", "/workspace/status", params=query)["workdir"]

@@ -22,7 +22,9 @@ def service(stage):
 @pytest.fixture
 def with_spare(lab, stage, service):
     """A session with a second model, on a credential of its own."""
-    created = service.call("POST", "/credential/", json={"data": {"type": "tape", "tape": lab.tape}})
+    created = service.call(
+        "POST", "/credential/", json={"data": {"type": "tape", "tape": lab.tape}}
+    )
     spare = model_config(created["credential_id"], lab.player) | {"model": "spare"}
     return stage.session(service, fallback_chat_model_config=spare)
 

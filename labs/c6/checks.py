@@ -24,7 +24,7 @@ def hints(session):
 
 @pytest.fixture(scope="module")
 def team(lab, stage):
-    """The worker is held back until the leader is idle, so that its report has to wake the leader."""
+    """The worker is held back until the leader is idle, so that its report has to wake it."""
     service = stage.service("team")
     leader = stage.session(service)
     with stage.gate.holding("TeamSay") as hold:
@@ -60,7 +60,7 @@ def test_task(lab, team, evidence):
 def test_report(lab, team, evidence):
     """A report wakes the leader.
 
-    The worker's `TeamSay` reaches the idle leader's inbox, and starts a turn that no user asked for.
+    The worker's `TeamSay` reaches the idle leader's inbox, and starts a turn with no user in it.
     """
     leader, _ = team
     expect("the report in the leader's history", REPORT in hints(leader), True)
@@ -108,7 +108,9 @@ def test_status(stage, replicas, views, evidence):
     with stage.mid_turn(here, "Read the list.", "Tea"):
         seen = there.status()
     here.wait()
-    expect("the other replica's status", seen, "running" if replicas.are_linked else "idle", SHARING)
+    expect(
+        "the other replica's status", seen, "running" if replicas.are_linked else "idle", SHARING
+    )
     evidence(f"in mid-turn the other replica said {seen}")
 
 
@@ -124,7 +126,12 @@ def test_events(replicas, views, evidence):
         start = len(stream.until("REPLY_END"))
         remote, local = here.chat("Read the list."), there.chat("Ping.")
         heard = streamed_text(stream.until("REPLY_END")[start:])
-    expect("the next reply heard", heard, (remote if replicas.are_linked else local).text, SHARING)
+    expect(
+        "the next reply on the other replica",
+        heard,
+        (remote if replicas.are_linked else local).text,
+        SHARING,
+    )
     evidence(f"the other replica streamed {'all' if replicas.are_linked else 'none'} of the reply")
 
 

@@ -23,4 +23,4 @@ mutants:
   - name: Redis, whatever is given
     patch: mutants.py:always_redis
     fails: ["status[memory]", "events[memory]", "interrupt[memory]"]
-    saying: eplica
+    saying: the other replica

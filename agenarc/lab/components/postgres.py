@@ -34,7 +34,7 @@ class Database:
 
     def value(self, query: str, *arguments: object) -> Any:
         """Runs one statement, and gives its first value."""
-        import asyncpg
+        import asyncpg  # type: ignore[import-untyped]
 
         async def fetch() -> Any:
             connection = await asyncpg.connect(self.url, database=self.name, timeout=20)

@@ -1,11 +1,9 @@
 """What throwaway servers have in common."""
 
-import ctypes
 import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,11 +14,11 @@ from urllib.parse import urlsplit
 
 from agenarc.lab.checks import Unmet
 from agenarc.lab.components import passwords
+from agenarc.lab.interrupts import dying_with_us
 from agenarc.redaction import REDACTED
 
 START_SECONDS = 60
 _PORTS_TRIED = 3
-_PR_SET_PDEATHSIG = 1
 
 
 def missing(name: str, package: str, variable: str | None = None) -> Unmet:
@@ -59,14 +57,6 @@ def unusable(variable: str, error: Exception) -> Unmet:
         f"The server at {variable} cannot be used ({type(error).__name__}: {reason}). "
         "Mend the URL, or unset it to get a throwaway server"
     )
-
-
-def dying_with_us(stop_signal: int) -> Callable[[], object] | None:
-    """A `preexec_fn` for the one end that we cannot clean up after: being killed."""
-    if sys.platform != "linux":
-        return None
-    prctl = ctypes.CDLL(None).prctl
-    return lambda: prctl(_PR_SET_PDEATHSIG, int(stop_signal))
 
 
 @contextmanager

@@ -73,5 +73,7 @@ def _with_open_nodes(lab: Lab, text: str) -> str:
     for node_id, task in lab.about.open_nodes.items():
         if node_id not in nodes:
             raise FileError(lab.folder / "lab.yaml", f"open_nodes: the flow has no '{node_id}'.")
+        for key in ("errorHandling", "idempotent", "checkpoint"):
+            nodes[node_id].pop(key, None)
         nodes[node_id] |= {"label": f"TODO: {task}", "config": {}}
     return json.dumps(flow, indent=2, ensure_ascii=False) + "\n"

@@ -1,0 +1,25 @@
+id: c8
+title: Capstone
+role: release engineer
+xp: 240
+minutes: 45
+app: assembly.py:build
+processes: true
+scripted: true
+mutants:
+  - name: a recorder that notes the key
+    patch: mutants.py:notes_the_key
+    fails: [record]
+    saying: the key on the tape
+  - name: a prompt that differs in each process
+    edits: [{file: assembly.py, old: "*sorted(RULES)", new: "f'Worker {__import__(\"os\").getpid()}'"}]
+    fails: [replay]
+    saying: 2 drifts
+  - name: rules that replace the agent's prompt
+    edits: [{file: assembly.py, old: "[current_prompt, ", new: "["}]
+    fails: [drift]
+    saying: ledger clean
+  - name: a middleware that hides a cut stream
+    app: mutants.py:hides_cuts
+    fails: [sweep]
+    saying: "call-2 cut:"
