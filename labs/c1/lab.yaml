@@ -4,6 +4,7 @@ role: assembler
 xp: 120
 minutes: 25
 app: assembly.py:build
+pass_hash: d0041414427a27f1764428400349480c51c2eba870c5222e2e09f6e6d4863d1e
 mutants:
   - name: no tape credential
     app: mutants/apps.py:without_tape_credential

@@ -7,6 +7,7 @@ app: assembly.py:build
 needs: [postgresql]
 processes: true
 scripted: true
+pass_hash: 899262fa421740cf811670fd50515bd49900112c01b2a73907246a2cb666c69b
 mutants:
   - name: an agent that starts each turn afresh
     patch: mutants.py:amnesia

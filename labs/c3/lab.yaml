@@ -6,6 +6,7 @@ minutes: 25
 app: assembly.py:build
 processes: true
 scripted: true
+pass_hash: 79f7a0c3a12df482538502d21abdb322ece3e2d5472461e3856221477e36cb86
 mutants:
   - name: a middleware that loses an event
     edits:

@@ -6,6 +6,7 @@ minutes: 35
 app: assembly.py:build
 processes: true
 scripted: true
+pass_hash: 639b6504713ec33358b89756b958e6c0688e6f3487a4c40cc73430a02dce6022
 mutants:
   - name: a tool that never asks
     edits: [{file: assembly.py, old: FunctionTool(lab_ship), new: "FunctionTool(lab_ship, permission=ALLOW)"}]

@@ -6,6 +6,7 @@ minutes: 30
 app: assembly.py:build
 processes: true
 scripted: true
+pass_hash: 8adf985ae40a1161fa99da06e40033e5f1fd4679b9acaccde6e24fc2c3835338
 mutants:
   - name: a model that never retries
     patch: mutants.py:never_retries

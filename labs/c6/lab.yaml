@@ -7,6 +7,7 @@ app: assembly.py:build
 needs: [redis]
 processes: true
 scripted: true
+pass_hash: a141b099c71bf763586ca0622da171c0833b69f3767332272bc68d07d00b8054
 mutants:
   - name: storage that loses what the inbox brought
     patch: mutants.py:loses_inbox_messages

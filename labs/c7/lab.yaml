@@ -7,6 +7,7 @@ app: assembly.py:build
 needs: [bubblewrap]
 processes: true
 scripted: true
+pass_hash: 90902a1e866b79385c309dfbf50a2452b7f89a2c5744dbacb74591621b68b40f
 mutants:
   - name: the given manager is ignored
     edits: [{file: assembly.py, old: "workspace_manager or ", new: ""}]

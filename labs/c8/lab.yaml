@@ -6,6 +6,7 @@ minutes: 45
 app: assembly.py:build
 processes: true
 scripted: true
+pass_hash: 440aa0a530119a5735ef870ef999bca099b2e4999627fa645d653e92ea964ac3
 mutants:
   - name: a recorder that notes the key
     patch: mutants.py:notes_the_key

@@ -8,6 +8,7 @@ scripted: true
 open_nodes:
   model: send prompts/system.pt as the system_prompt, and list two providers
   remember: add the answer to the same history as the question
+pass_hash: d84d2848e5fadfdf1ee2ceaf8f6b38cf2bbcaf81854ee1e64fe22812286712bc
 mutants:
   - name: the question is given as the answer
     edits:

@@ -9,6 +9,7 @@ open_nodes:
   route: send "refund" to the port billing, "parcel" to shipping, and all else to front
   gather: make a list of every desk's reply
   fits: send a text of over 60 characters to the port long, and others to done, for at most 3 laps
+pass_hash: c32aeadf787c1e811542879a126baac608d6fef6d05433487121e5f8d46675b6
 mutants:
   - name: a condition that always holds
     edits: [{file: desks.agrc/flow.json, old: '"value": "parcel"', new: '"value": ""'}]

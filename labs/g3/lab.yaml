@@ -9,6 +9,7 @@ scripted: true
 open_nodes:
   save: write the number, so that it is kept only if the whole run succeeds
   send: 'use the system_prompt "Send this letter.", and say that this node is not safe to run twice'
+pass_hash: b77d3dd5c4c7f8982c196409e9abe74ed5cc781ed99e8260a43d92f3a289be07
 mutants:
   - name: a number that is never written
     edits: [{file: tickets.agrc/flow.json, old: '"mode": "write"', new: '"mode": "read"'}]
