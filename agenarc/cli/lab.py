@@ -98,7 +98,8 @@ def run(
         from agenarc.lab.baseline import read_baseline
 
         earlier = read_baseline(baseline)
-    result = RunResult([], strict, excuses_unmet="all" in targets, min_score=min_score)
+    names_no_lab = set(targets) - set(paths) == {"all"}
+    result = RunResult([], strict, excuses_unmet=names_no_lab, min_score=min_score)
     if labs:
         from agenarc.lab.reports.terminal import Terminal
         from agenarc.lab.runner import Options, run_lab
