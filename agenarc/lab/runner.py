@@ -118,7 +118,7 @@ def grade(
 def load_framework(lab: Lab) -> None:
     """Imports what the lab runs on. A flow's lab does without AgentScope."""
     if lab.grades_flow:
-        for module in ("agenarc.lab.flows", "openai.resources.chat"):
+        for module in ("agenarc.lab.flows", "httpcore2", "openai.resources.chat.completions"):
             import_module(module)
         return
     _load_service()

@@ -33,7 +33,13 @@ from agenarc.service.host import (
 
 _IMPORTED_ON_FIRST_USE = (
     "agentscope.app.storage._sql",
-    "openai.resources.chat",
+    "anyio._backends._asyncio",
+    "apscheduler.executors.asyncio",
+    "apscheduler.schedulers.asyncio",
+    "httpcore2",
+    "openai.resources.chat.completions.completions",
+    "opentelemetry.sdk.trace",
+    "redis.asyncio",
     "sqlalchemy.dialects.postgresql",
     "sqlalchemy.dialects.sqlite",
     "sqlalchemy.ext.asyncio",

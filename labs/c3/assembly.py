@@ -22,14 +22,12 @@ class NoSniffing:
         async def send_with_header(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], (b"x-content-type-options", b"nosniff")]
-            if message["type"].startswith("lifespan"):
-                return await send(message)
             # exercise: pass the message on. An event stream's body never ends, so a middleware
             #   that collects a body before sending it sends nothing at all.
-            return await send(message)
+            await send(message)
             # end of exercise
 
-        await self.app(scope, receive, send_with_header)
+        await self.app(scope, receive, send_with_header if scope["type"] == "http" else send)
 
 
 def build(

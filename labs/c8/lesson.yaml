@@ -6,7 +6,7 @@ zh:
     record: "**录制，但不留密钥**：提供方收到两次带密钥的调用。磁带里有这两次调用，却没有密钥。"
     replay: "**回放，不要提供方**：提供方停掉之后，另一个目录里的新服务发出同样的请求，存下同样的回复。"
     drift: "**提示词一改就被发现**：智能体提示词改动一个词，回复不变，但账本里记下漂移，并列出改动前后的词。"
-    sweep: "**没有故障能弄坏它**：录音变成一个用例，`run --sweep` 在每次调用处注入每种故障。429、500 和超时都能恢复，没有一格是损坏的。"
+    sweep: "**没有故障能弄坏它**：录下的磁带变成一个用例，`run --sweep` 在每次调用处注入每种故障。429、500 和超时都能恢复，没有一格是损坏的。"
 problem:
   en: >-
     So far someone wrote the model's lines. For your own agent, you record them once from a real provider and replay

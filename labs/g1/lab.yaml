@@ -20,6 +20,7 @@ mutants:
   - name: a prompt without the customer
     edits: [{file: greeter.agrc/prompts/system.pt, old: "{{customer}}", new: unknown}]
     fails: [prompt]
+    saying: to name Ada
   - name: two histories
     edits: [{file: greeter.agrc/flow.json, old: 'answer", "config": {"history": "chat"', new: 'answer", "config": {"history": "log"'}]
     fails: [history]
@@ -27,9 +28,12 @@ mutants:
   - name: an SDK that gives up on a 429
     patch: mutants.py:gives_up_on_429
     fails: [retry]
+    saying: the providers asked
   - name: one provider
     edits: [{file: greeter.agrc/flow.json, old: ', "anthropic"', new: ""}]
     fails: [fallback]
+    saying: two different providers
   - name: a failure that is skipped
     edits: [{file: greeter.agrc/flow.json, old: '"label": "Answer",', new: '"label": "Answer", "errorHandling": {"strategy": "skip"},'}]
     fails: [outage]
+    saying: partial

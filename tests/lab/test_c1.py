@@ -5,11 +5,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from agenarc.lab.catalog import bundled_labs
 from tests.support import ROOT, agenarc, run_python
 
 PASS_CODE = "C1-474A-W5YX"
-MUTANTS = [(lab, mutant) for lab in bundled_labs() for mutant in lab.about.mutants]
 
 
 def graded(folder, *args, **options):
@@ -52,25 +50,12 @@ def test_c1_passes_with_its_code_whatever_the_users_pytest_settings(tmp_path):
     assert files_in(project) | files_in(ROOT / "labs") | files_in(scratch) == before
 
 
-@pytest.mark.parametrize(("lab", "mutant"), MUTANTS, ids=[f"{x.id}: {m.name}" for x, m in MUTANTS])
-def test_a_mutant_turns_its_checks_red_in_a_fresh_process(tmp_path, lab, mutant):
-    option = (
-        ("--app", lab.folder / mutant.app) if mutant.app else ("--tape", lab.folder / mutant.tape)
-    )
-    done, report = graded(tmp_path, lab.id, *option)
-    red = {
-        check["id"]: check["verdict"] for check in report["checks"] if check["verdict"] != "passed"
-    }
-    assert red == {f"{lab.id}/{name}": "failed" for name in mutant.fails}
-    assert done.returncode == 1
+def test_a_failed_check_is_explained_without_a_traceback(tmp_path):
+    app = ROOT / "labs/c1/mutants/apps.py:without_tape_credential"
+    done, report = graded(tmp_path, "c1", "--app", app)
+    assert (done.returncode, report["checks"][0]["verdict"]) == (1, "failed")
     assert all(word in done.stdout for word in ("expected:", "actual:", "cause:", "No pass code"))
     assert "Traceback" not in done.stdout + done.stderr
-
-
-@pytest.mark.parametrize("lab", bundled_labs(), ids=lambda lab: lab.id)
-def test_every_check_has_a_mutant(lab):
-    checks = set(re.findall(r"^def test_(\w+)", lab.checks_file.read_text(), re.MULTILINE))
-    assert checks == {name for mutant in lab.about.mutants for name in mutant.fails}
 
 
 def test_an_assembly_without_the_storage_keyword_skips_a_check_and_earns_no_code(tmp_path):

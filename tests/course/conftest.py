@@ -1,0 +1,96 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from agenarc.lab.checks import Unmet
+from agenarc.lab.components.bubblewrap import bubblewrap
+from tests.support import ROOT
+
+PATIENCE = 600
+
+
+def wait_for(condition):
+    end = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < end, "the condition never held"
+        time.sleep(0.02)
+
+
+def require(*needs):
+    programs = {"postgresql": "psql", "redis": "redis-server", "bubblewrap": "bwrap"}
+    for need in needs:
+        if not shutil.which(programs[need]):
+            pytest.skip(f"Run `sudo apt-get install {need.replace('redis', 'redis-server')}`")
+    if "bubblewrap" in needs:
+        try:
+            with bubblewrap():
+                pass
+        except Unmet as reason:
+            pytest.skip(str(reason))
+
+
+class Learner:
+    """Runs `lab.py` in a folder, with a temporary folder that nothing else uses."""
+
+    def __init__(self, folder, temporary):
+        self.folder, self.temporary = folder, temporary
+
+    def start(self, *args, **variables):
+        return subprocess.Popen(
+            [sys.executable, ROOT / "lab.py", *map(str, args)],
+            cwd=self.folder,
+            env=os.environ | {"TMPDIR": str(self.temporary)} | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            start_new_session=True,
+        )
+
+    def __call__(self, *args, **variables):
+        """The exit code and the output."""
+        with self.start(*args, **variables) as process:
+            try:
+                output = process.communicate(timeout=PATIENCE)[0]
+            finally:
+                process.kill()
+        return process.returncode, output
+
+    def verdicts(self, *args, **variables):
+        code, output = self("run", *args, "--json", "report.json", **variables)
+        checks = json.loads((self.folder / "report.json").read_text())["checks"]
+        return code, output, {check["id"]: check["verdict"] for check in checks}
+
+    def pass_code(self, *args):
+        code, output = self("run", *args)
+        assert code == 0, output
+        return re.search(r"Pass code: (\S+)", output)[1]
+
+    def processes(self):
+        """Those that know of the temporary folder, even if they have lost their parent."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                known = [*process.cmdline(), process.cwd(), *process.environ().values()]
+                if str(self.temporary) in " ".join(known):
+                    found.append(process.name())
+        return found
+
+    def leftovers(self):
+        return self.processes() + [path.name for path in self.temporary.iterdir()]
+
+
+@pytest.fixture
+def learner(tmp_path):
+    with tempfile.TemporaryDirectory(prefix="learner-") as name:
+        Path(name).chmod(0o755)  # under root, PostgreSQL runs as another account
+        yield Learner(tmp_path, Path(name))
