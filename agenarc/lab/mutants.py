@@ -13,6 +13,7 @@ from unittest import mock
 
 import pytest
 
+from agenarc.documents import read_text
 from agenarc.errors import FileError
 from agenarc.lab.catalog import Lab, Mutant
 from agenarc.lab.checks import Named, Unmet
@@ -23,7 +24,7 @@ from agenarc.lab.course.starter import solution_files, starter_files, write_file
 from agenarc.lab.forks import apart
 from agenarc.lab.interrupts import closed_whatever_happens, interrupts_deferred
 from agenarc.lab.reports.terminal import Terminal
-from agenarc.lab.results import LabResult
+from agenarc.lab.results import CheckResult, LabResult
 from agenarc.lab.runner import Options, find_tape, grade, load_framework
 from agenarc.tape import Player
 from agenarc.tape.format import SUFFIX, read_tape
@@ -95,21 +96,27 @@ def try_mutants(lab: Lab, deadline: float) -> Iterator[Finding]:
             app = lab.app_at(scratch / lab.solution.relative_to(lab.folder))
             options = Options(app, None, deadline, False)
             last = _try(lab, _Trial(options, stops_at_failure=True))[0].checks[-1]
-            yield Finding("the starter", last.verdict == "failed", f"{last.id} {last.verdict}")
+            detail = f"{last.id} {last.verdict} ({_said(last)[-100:]})"
+            yield Finding("the starter", last.verdict == "failed", detail)
     covered = {name for mutant in lab.about.mutants for name in mutant.fails}
     bare = ", ".join(name for name in checks if name not in covered)
     yield Finding("every check has a mutant", not bare, bare and f"none for {bare}")
+
+
+def _said(check: CheckResult) -> str:
+    if (failure := check.failure) is None:
+        return check.evidence
+    return "; ".join(filter(None, [failure.expected, failure.actual, failure.cause]))
 
 
 def _judge(mutant: Mutant, result: LabResult) -> Finding:
     surprises = []
     checks = {check.id.partition("/")[2]: check for check in result.checks}
     for name, check in checks.items():
-        failure = check.failure
-        said = f"{failure.expected}; {failure.actual}; {failure.cause}" if failure else ""
+        said = _said(check)
         wanted = "failed" if name in mutant.fails else "passed"
         if check.verdict != wanted or (mutant.saying or "") not in said:
-            surprises.append(f"{name}: {check.verdict} ({said or check.evidence})")
+            surprises.append(f"{name}: {check.verdict} ({said})")
     surprises = [
         f"{name}: no such check" for name in mutant.fails if name not in checks
     ] + surprises
@@ -129,7 +136,7 @@ def _prepare(lab: Lab, mutant: Mutant, folder: Path) -> tuple[str | None, Path]:
     tape = lab.folder / mutant.tape if mutant.tape else find_tape(lab)
     if not mutant.edits:
         return app, tape
-    files = solution_files(lab) | {"tape": tape.read_text("utf-8")}
+    files = solution_files(lab) | {"tape": read_text(tape)}
     for edit in mutant.edits:
         if edit.old not in files.get(edit.file, ""):
             problem = f"the mutant '{mutant.name}' finds no {edit.old!r} in {edit.file}."

@@ -13,6 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+from agenarc.errors import AgenArcError
 from agenarc.lab.checks import CheckFailed, LabRun
 from agenarc.lab.forks import Child, fork_server
 from agenarc.lab.gate import Gate, gated
@@ -72,7 +73,7 @@ class Processes:
     def start(self, *arguments: object, home: Path, **variables: str) -> Command:
         """Starts `agenarc ARGUMENTS` with this home folder, and none of the user's providers."""
         if not hasattr(self, "_spawn"):
-            raise CheckFailed("`processes: true` in lab.yaml", "none", "Commands need it.")
+            raise AgenArcError("Commands need `processes: true` in lab.yaml.")
         home.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(dir=home))
         for name in Outcome._fields:

@@ -17,7 +17,7 @@ from uuid import uuid4
 
 import httpx2
 import uvicorn
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from agenarc.service.host import (
     BOOT_IS_LATE,
@@ -198,13 +198,25 @@ async def _live(build: Builder, work: Path, journal: _Journal) -> None:
     app = build_app(build, work)
 
     async def watched(scope: Scope, receive: Receive, send: Send) -> None:
+        held: list[Message] = []
+
+        async def send_unless_500(message: Message) -> None:
+            """A 500 waits for its exception, so that its reader finds that in the journal."""
+            if held or message.get("status") == 500:
+                held.append(message)
+            else:
+                await send(message)
+
         try:
-            await app(scope, receive, send)
+            await app(scope, receive, send_unless_500)
         except Exception as error:
             journal.add_error(error)
             if scope["type"] == "lifespan":
                 journal.add("failure", f"Booting the app raised {describe_exception(error)}")
             raise
+        finally:
+            for message in held:
+                await send(message)
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:

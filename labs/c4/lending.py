@@ -1,5 +1,6 @@
 """Lets the lab grade an assembly that was not written for it."""
 
+import logging
 from pathlib import Path
 
 from agenarc.lab.checks import Named
@@ -13,7 +14,12 @@ def lend_tools(app, work):
     lab_tools = Named("assembly.py:parcel_tools", Path(__file__).parent)
 
     async def tools_for(*ids):
-        own = await own_factory(*ids) if own_factory else []
+        try:
+            own = await own_factory(*ids) if own_factory else []
+        except Exception:
+            # AgentScope would neither store nor log it, and the lab reads this log.
+            logging.getLogger("as").exception("extra_agent_tools failed")
+            raise
         names = {tool.name for tool in own}
         return [*own, *(tool for tool in lab_tools(work) if tool.name not in names)]
 

@@ -41,11 +41,13 @@ def reach_of(lab, stage):
     def reach_of(service):
         dropped.unlink(missing_ok=True)
         session = stage.session(service)
+        query = {"agent_id": session.agent_id, "session_id": session.id}
+        # Unlike a turn, this route lets the reason show if the workspace cannot be made.
+        service.call("GET", "/workspace/status", params=query)
         session.configure(permission_mode="bypass")  # so that only the workspace can say no
         session.chat("Look around.")
         results = [result.text for result in lab.player.calls[-1].prompt.tool_results]
         expect("results for the model", len(results), 5)
-        query = {"agent_id": session.agent_id, "session_id": session.id}
         own, foreign = (
             service.request("GET", "/workspace/files", params=query | {"path": path}).text
             for path in ("own.txt", str(marker))

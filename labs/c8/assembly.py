@@ -11,7 +11,16 @@ from fastapi import FastAPI
 
 from agenarc.service import TapeCredential, assemble
 
-RULES = {"Never promise a delivery date.", "Give weights in grams.", "Sign as the depot."}
+RULES = {
+    "Never promise a delivery date.",
+    "Give weights in grams.",
+    "Sign as the depot.",
+    "Give prices in euros.",
+    "Never guess an address.",
+    "Quote the parcel's number.",
+    "Answer in the customer's language.",
+    "Apologise once at most.",
+}
 
 
 class HouseRules(MiddlewareBase):

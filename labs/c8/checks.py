@@ -14,6 +14,7 @@ import pytest
 
 from agenarc.lab.checks import expect
 from agenarc.tape import Player, Recorder
+from agenarc.tape.adapters.environment import no_proxies
 from agenarc.tape.adapters.server import serving
 from agenarc.tape.format import read_tape
 from agenarc.tape.recording.upstream import Upstream
@@ -50,7 +51,7 @@ def recording(lab, stage):
     """The provider runs only inside this fixture."""
     path, key = lab.work_folder / "suite" / "depot.tape.yaml", secrets.token_hex(16)
     path.parent.mkdir(parents=True)
-    with serving(lambda _: lab.player) as provider:
+    with serving(lambda _: lab.player) as provider, no_proxies.held():
         recorder = Recorder(path, upstream=Upstream(f"{provider}/v1", key, "depot-1"))
         turn = converse(stage, "recorded", recorder)
         expect("the recorded turn's problem", turn.problem, None)
@@ -125,7 +126,9 @@ def test_sweep(lab, stage, recording, evidence):
     expect("a report", report.exists(), True, done.stderr)
     (result,) = json.loads(report.read_text("utf-8"))["checks"]
     cells = result["sweep"]
-    expect("cells in the sweep", len(cells), 9, result["evidence"])
+    cause = f"A new interpreter has another hash seed, so sets change order.\n{result['evidence']}"
+    expect("the case to pass before any fault", bool(cells), True, cause)
+    expect("cells in the sweep", len(cells), 9)
     broken = [cell for cell in cells if cell["outcome"] not in SURVIVALS]
     expect("broken cells", [f"{c['site']} {c['fault']}: {c['reason']}" for c in broken], [])
     passing = {cell["outcome"] for cell in cells if cell["fault"] in ("429", "500", "timeout")}

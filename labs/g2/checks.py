@@ -57,7 +57,7 @@ def test_subgraph(stage, evidence):
     The desk's model call is made inside a child flow, which is told its `desk` and sees nothing
     else of the parent's context.
     """
-    run = stage.run({"payload": "Where is my parcel?", "desk": "private"})
+    run = stage.run({"payload": "Where is my parcel?", "note": "private"})
     depths = [len(event.scope) for event in run.events if isinstance(event, ModelCalled)]
     expect("the SubGraphs around each call", depths, [1])
     cause = "A child's context holds only the node's inputs, and the constants in its `inputs`."

@@ -25,7 +25,7 @@ mutants:
       - {file: desks.agrc/flow.json, old: "' '.join(input)", new: input}
     fails: [join]
   - name: a child that is given the parent's value
-    edits: [{file: desks.agrc/flow.json, old: '"desk": "shipping"', new: '"desk": "shipping {{desk}}"'}]
+    edits: [{file: desks.agrc/flow.json, old: '"desk": "shipping"', new: '"desk": "shipping", "note": "{{note}}"'}]
     fails: [subgraph]
   - name: a loop that ends too soon
     edits: [{file: desks.agrc/flow.json, old: "{61}", new: "{81}"}]

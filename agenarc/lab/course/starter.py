@@ -5,6 +5,7 @@ import re
 import textwrap
 from pathlib import Path
 
+from agenarc.documents import read_text
 from agenarc.errors import FileError
 from agenarc.lab.catalog import Lab
 
@@ -17,11 +18,14 @@ _EXERCISE = re.compile(
 
 def solution_files(lab: Lab) -> dict[str, str]:
     """The text of the assembly, or of each file of the flow, by its path in the lab's folder."""
+    if ".." in lab.solution.parts or not lab.solution.is_relative_to(lab.folder):
+        raise FileError(lab.folder / "lab.yaml", "app: to be shown or copied, it must be in here.")
     paths = sorted(lab.solution.rglob("*")) if lab.solution.is_dir() else [lab.solution]
+    names = (path.relative_to(lab.folder) for path in paths if not path.is_dir())
     return {
-        path.relative_to(lab.folder).as_posix(): path.read_text("utf-8")
-        for path in paths
-        if not path.is_dir() and "__pycache__" not in path.parts
+        name.as_posix(): read_text(lab.folder / name)
+        for name in names
+        if not any(part.startswith((".", "__pycache__")) for part in name.parts)
     }
 
 
