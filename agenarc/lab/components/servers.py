@@ -53,8 +53,11 @@ def unusable(variable: str, error: Exception) -> Unmet:
     reason = " ".join(str(error).split()).rstrip(".")
     for password in passwords():
         reason = reason.replace(password, REDACTED)
+    reason = f"{type(error).__name__}: {reason}"
+    if not os.environ.get(variable):
+        return Unmet(f"The throwaway server cannot be used ({reason}). Set {variable} to another")
     return Unmet(
-        f"The server at {variable} cannot be used ({type(error).__name__}: {reason}). "
+        f"The server at {variable} cannot be used ({reason}). "
         "Mend the URL, or unset it to get a throwaway server"
     )
 
