@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from agenarc.engine.events import Scope
+from agenarc.engine.events import Printed, Scope
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import AgenArcError
 from agenarc.protocol.problems import Report
@@ -34,6 +34,22 @@ class NodeFailure(AgenArcError):
 
 class Halt(AgenArcError):
     """Stops the run where it is. No error handling applies, and the run can be resumed."""
+
+
+class Unresumable(Halt):
+    """A stored run cannot go on as things stand. Nothing of it has been done again."""
+
+
+class InFlight(Halt):
+    """A resumed run has come to a node that may have had its effect, and must not have it twice."""
+
+    def __init__(self, node: str, run_id: str) -> None:
+        self.reason = (
+            f"Node '{node}' was under way when the run stopped, and is marked "
+            "idempotent: false, so it may already have had its effect."
+        )
+        advice = f"Check, and to run it again: agenarc resume {run_id} --rerun-in-flight"
+        super().__init__(f"{self.reason} {advice}")
 
 
 class NodeSettings(BaseModel):
@@ -72,6 +88,10 @@ class Traits(NamedTuple):
     """It runs the bundle's own code with the user's rights."""
     timeout: float | None = 300
     child: "Plan | None" = None
+    plugin: Any = None
+    """The plugin that it names. The engine does not look inside."""
+    ports_are_hints: bool = False
+    """It may have outputs that it does not list, so an edge from another only warns."""
 
 
 class Site(NamedTuple):
@@ -88,6 +108,8 @@ class Site(NamedTuple):
     """Whether anything can come in on one of its ports."""
     load_child: Callable[[str, str], "Plan | None"]
     """Takes a reference to a bundle and this node's id. None means that a problem was reported."""
+    check_key: Callable[[tuple[str, ...], str, str], None]
+    """Takes a dotted key, how it was written and this node's id, and warns if it is never set."""
 
     def error(self, message: str) -> None:
         self.report.error(message, self.node.id)
@@ -145,6 +167,9 @@ class Call:
     def place(self) -> tuple[Scope, str]:
         """The first two fields of this node's events."""
         return self.run.scope, self.step.id
+
+    def warn(self, message: str) -> None:
+        self.run.emit(Printed(*self.place, f"warning: node '{self.step.id}': {message}\n"))
 
     def input_or_setting(self, name: str) -> Any:
         value = self.inputs.get(name)

@@ -2,18 +2,23 @@
 
 import gc
 import os
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
+from agenarc.documents.files import collection_paused
+from agenarc.engine.checkpoints import StoredRun
 from agenarc.engine.operator import Operator
 from agenarc.engine.plan import Plan
 from agenarc.engine.planner import Planner
 from agenarc.errors import FileError
 from agenarc.operators.builtin import BUILTIN_OPERATORS
+from agenarc.plugins.node import PluginNode
 from agenarc.protocol.bundle import Bundle, Location, Opener, as_problem, inside
 from agenarc.protocol.problems import InvalidBundle, Problem, Report
+from agenarc.vfs.pins import Pins
 
 MAX_SUBGRAPH_DEPTH = 20
 
@@ -22,22 +27,44 @@ OperatorsFor = Callable[[Bundle], Mapping[str, Operator]]
 
 
 def builtin_operators(bundle: Bundle) -> Mapping[str, Operator]:
-    return BUILTIN_OPERATORS
+    """The built-in node types, and a Plugin node that finds this bundle's plugins."""
+    return ChainMap({"Plugin": PluginNode(bundle)}, BUILTIN_OPERATORS)  # type: ignore[arg-type]
 
 
 @contextmanager
 def open_flow(
-    path: str | os.PathLike[str], operators: OperatorsFor = builtin_operators
+    path: str | os.PathLike[str],
+    operators: OperatorsFor = builtin_operators,
+    *,
+    pins: Pins | None = None,
+    drafts: dict[Path, str] | None = None,
 ) -> Iterator[Plan]:
-    """The plan of a folder, zip or bare flow. Raises InvalidBundle with all that is wrong."""
+    """The plan of a folder, zip or bare flow. Raises InvalidBundle with all that is wrong.
+
+    No code of the bundle's is run. Without `pins`, prompts and scripts are read at each use.
+    """
     with ExitStack() as cleanup:
-        loader = _Loader(cleanup, operators)
-        with _without_collection():
+        loader = _Loader(cleanup, operators, pins, drafts)
+        with collection_paused():
             plan = loader.load(Location.of(path))
+            # One pass takes the plan to the oldest generation, where Python would make two.
+            gc.collect(1)
         if plan is None or any(problem.severity == "error" for problem in loader.problems):
             raise InvalidBundle(loader.problems)
         plan.warnings = loader.problems
         yield plan
+
+
+def open_flow_of(stored: StoredRun) -> AbstractContextManager[Plan]:
+    """The bundle that a run began with, even if it has rewritten its own flow since."""
+    files = stored.settings.get("flow_files", {})
+    return open_flow(stored.bundle, drafts={Path(name): text for name, text in files.items()})
+
+
+def refusals_of_draft(bundle: Bundle, file: Path, text: str) -> list[str]:
+    """Why the bundle could not run with `text` as its flow or its manifest."""
+    with open_draft(bundle.location, file, text) as (_, problems):
+        return [problem.text for problem in problems if problem.severity == "error"]
 
 
 def check_flow(
@@ -52,24 +79,27 @@ def check_flow(
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
-    """A plan is many objects and no garbage: collecting meanwhile doubles a large flow's load."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            # One pass takes the plan to the oldest generation, where Python would make two.
-            gc.collect(1)
-            gc.enable()
+def open_draft(
+    location: Location, flow_file: Path, text: str
+) -> Iterator[tuple[Plan | None, list[Problem]]]:
+    """For an editor: as much of a plan as there is with `text` as the flow. It is not to be run."""
+    with ExitStack() as cleanup:
+        loader = _Loader(cleanup, builtin_operators, None, {flow_file: text})
+        yield loader.load(location), loader.problems
 
 
 class _Loader:
-    def __init__(self, cleanup: ExitStack, operators: OperatorsFor) -> None:
+    def __init__(
+        self,
+        cleanup: ExitStack,
+        operators: OperatorsFor,
+        pins: Pins | None,
+        drafts: dict[Path, str] | None = None,
+    ) -> None:
         self.problems: list[Problem] = []
-        self._opener = Opener(cleanup, self.problems)
+        self._opener = Opener(cleanup, self.problems, drafts)
         self._operators = operators
+        self._pins = pins
         self._loaded: dict[str, Plan | None] = {}
         self._ancestors: list[Location] = []
 
@@ -88,7 +118,7 @@ class _Loader:
             return None
         report = Report(bundle.flow_file, self.problems)
         load_child = partial(self._load_child, bundle, report)
-        return Planner(bundle, self._operators(bundle), report, load_child).plan()
+        return Planner(bundle, self._operators(bundle), report, load_child, self._pins).plan()
 
     def _load_child(self, parent: Bundle, report: Report, reference: str, node: str) -> Plan | None:
         try:

@@ -1,18 +1,21 @@
 """Runs and resumes plans, and owns what runs share: stores, connections and script workers."""
 
+import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from copy import deepcopy
+from functools import cached_property
 from hashlib import sha256
-from typing import Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 from uuid import uuid4
 
 from agenarc.config import Config, get_config
 from agenarc.engine.checkpoints import CheckpointStore, StoredRun
 from agenarc.engine.events import Event, Listener, RunFinished, RunStarted
 from agenarc.engine.journal import Journal
-from agenarc.engine.operator import Halt
+from agenarc.engine.operator import Call, Halt, NodeFailure, Unresumable
 from agenarc.engine.plan import Plan
 from agenarc.engine.scheduler import Run, Shared
 from agenarc.engine.state import ExecutionContext
@@ -22,11 +25,19 @@ from agenarc.operators.models.access import Models
 from agenarc.operators.scripts.runners import ScriptRunners
 from agenarc.operators.services import Services
 from agenarc.protocol.parsing import MAX_NESTING, nested_too_deeply
-from agenarc.redaction import Redactor, environment_secrets
+from agenarc.redaction import Redactor, environment_secrets, is_secret_name, may_name_a_secret
+from agenarc.runtime.loading import refusals_of_draft
 from agenarc.runtime.result import RunResult
 from agenarc.runtime.taping import TapeLink
+from agenarc.vfs.files import SCHEME
+
+if TYPE_CHECKING:
+    from agenarc.plugins.host import PluginHost
+    from agenarc.plugins.sources import EventSources, OnEvent
 
 DEFAULT_CONCURRENCY = 32
+
+_log = logging.getLogger(__name__)
 
 Verify = Callable[[bool], None]
 """Is told whether the run has failed already, and raises RunFailed to fail it: `Player.close`."""
@@ -35,21 +46,30 @@ Verify = Callable[[bool], None]
 class Runtime:
     """Serves any number of runs on one event loop. `in_memory` keeps both stores off the disk."""
 
-    def __init__(self, config: Config | None = None, *, in_memory: bool = False) -> None:
+    def __init__(
+        self,
+        config: Config | None = None,
+        *,
+        in_memory: bool = False,
+        checkpoint_dir: Path | None = None,
+    ) -> None:
         self._config = config = config or get_config()
-        self.checkpoints = CheckpointStore(None if in_memory else config.checkpoint_dir)
+        checkpoint_dir = checkpoint_dir or config.checkpoint_dir
+        self.checkpoints = CheckpointStore(None if in_memory else checkpoint_dir)
         self.memory = MemoryStore(None if in_memory else config.storage_dir)
         secret_values = set(environment_secrets())
-        self._secrets = {name: v for name, v in os.environ.items() if v in secret_values} | {
+        self.own_secrets = {name: v for name, v in os.environ.items() if v in secret_values} | {
             f"provider key {sha256(key.encode()).hexdigest()[:8]}": key for key in config.secrets()
         }
-        self.redactor = Redactor(self._secrets.values())
+        self.own_secrets |= _plugin_secrets(config.get("plugins"), "plugins")
+        self.redactor = Redactor(self.own_secrets.values())
         self._live_models = Models(config)
         self._cleanup = AsyncExitStack()
         self._cleanup.callback(self.checkpoints.close)
         self._cleanup.callback(self.memory.close)
         self._cleanup.push_async_callback(self._live_models.aclose)
         self._scripts = ScriptRunners(self._cleanup)
+        self._sources: set[EventSources] = set()
 
     async def __aenter__(self) -> Self:
         return self
@@ -58,7 +78,30 @@ class Runtime:
         await self.aclose()
 
     async def aclose(self) -> None:
-        await self._cleanup.aclose()
+        async with self._cleanup:
+            for sources in self._sources:
+                await sources.stop()
+
+    @cached_property
+    def plugins(self) -> "PluginHost":
+        """The loaded plugins. `aclose` cleans them up, and ends their processes."""
+        from agenarc.plugins.host import PluginHost
+
+        host = PluginHost(lambda text: _log.warning("warning: %s", self.redactor.text(text)))
+        self._cleanup.push_async_callback(host.aclose)
+        return host
+
+    def event_sources(self, on_event: "OnEvent") -> "EventSources":
+        """Sources that are yet to be started. They share their modules with the runs' operators."""
+        from agenarc.plugins.sources import EventSources
+
+        sources = EventSources(self.plugins, self._config, on_event)
+        self._sources.add(sources)
+        return sources
+
+    def secrets(self, plan: Plan) -> dict[str, str]:
+        """By name, the values that a run of `plan` may handle and that no store may hold."""
+        return self.own_secrets | {n: os.environ[n] for n in plan.allowed_env if n in os.environ}
 
     async def run(
         self,
@@ -70,6 +113,7 @@ class Runtime:
         listener: Listener | None = None,
         concurrency: int = DEFAULT_CONCURRENCY,
         verify: Verify | None = None,
+        run_id: str | None = None,
     ) -> RunResult:
         """Runs `plan` on a copy of `context`, which an earlier run's result may supply.
 
@@ -82,19 +126,28 @@ class Runtime:
             deepcopy({**(context.values if context else {}), **(inputs or {})})
         )
         start.node_outputs = dict(context.node_outputs) if context else {}
+        taped = tape is not None and tape.fixes_clock
         settings = {
             "flow": plan.digest,
             "concurrency": concurrency,
-            "taped": tape is not None,
+            "taped": taped,
             "tape": tape and tape.identity(),
         }
-        run_id = str(uuid4())
-        journal = self._journal(run_id, plan)
+        settings |= self._rewritable_files(plan)
+        await self._load_plugins(plan)
+        run_id = run_id or str(uuid4())
+        journal = Journal(self.checkpoints, run_id, self.secrets(plan))
         with self.checkpoints.claim(run_id):
             journal.start(plan.bundle.location.identity, settings, start)
-            services = self._services(tape, tape is not None, rewinds_tape=False)
+            services = self._services(plan, tape, taped, rewinds_tape=False)
             shared = Shared(
-                run_id, journal, _guarded(listener), _limit(concurrency, tape), False, services
+                run_id,
+                journal,
+                _guarded(listener),
+                _limit(concurrency, tape),
+                False,
+                services,
+                _environment(plan, tape),
             )
             return await self._finish(Run(plan, start, shared), verify, resumed=False)
 
@@ -118,30 +171,69 @@ class Runtime:
             stored = self.checkpoints.find(run_id)  # It may have finished in the meantime.
             _check_resumable(stored, plan, tape)
             settings = stored.settings
-            journal = self._journal(run_id, plan)
+            journal = Journal(self.checkpoints, run_id, self.secrets(plan))
             start = journal.load()
             same_tape = bool(tape and _digest(tape.identity()) == _digest(settings["tape"]))
             rewinds = same_tape and bool(settings["tape"]) and not stored.finished
-            services = self._services(tape, settings["taped"], rewinds)
+            services = self._services(plan, tape, settings["taped"], rewinds)
             concurrency = _limit(settings["concurrency"], tape)
             shared = Shared(
-                run_id, journal, _guarded(listener), concurrency, rerun_in_flight, services
+                run_id,
+                journal,
+                _guarded(listener),
+                concurrency,
+                rerun_in_flight,
+                services,
+                _environment(plan, tape),
             )
             run = Run(plan, start, shared)
             if stored.finished:
                 return await self._replay(run, stored)
+            await self._load_plugins(plan)
             return await self._finish(run, verify, resumed=True)
 
-    def _journal(self, run_id: str, plan: Plan) -> Journal:
-        allowed = (n for p in plan.family() for n in p.bundle.manifest.permissions.allowed_env)
-        variables = {name: os.environ[name] for name in allowed if name in os.environ}
-        return Journal(self.checkpoints, run_id, self._secrets | variables)
+    def _rewritable_files(self, plan: Plan) -> dict[str, Any]:
+        """A run that rewrites its own flow must be resumed with the one that it began with."""
+        texts = {
+            str(member.files.locate(address, "w")): member.bundle.flow_text
+            for member in plan.family()
+            if member.files.is_writable(address := SCHEME + member.bundle.manifest.entry)
+            and not self.redactor.edits(member.bundle.flow_text)
+        }
+        return {"flow_files": texts} if texts else {}
 
-    def _services(self, tape: TapeLink | None, taped: bool, rewinds_tape: bool) -> Services:
+    async def _load_plugins(self, plan: Plan) -> None:
+        if plan.has_plugins:
+            try:
+                await self.plugins.load_once(plan)
+            except NodeFailure as failure:
+                raise AgenArcError(self.redactor.text(failure.message)) from failure
+
+    def _services(
+        self, plan: Plan, tape: TapeLink | None, taped: bool, rewinds_tape: bool
+    ) -> Services:
+        self.redactor.add(os.environ.get(n, "") for n in plan.allowed_env if may_name_a_secret(n))
         models = self._live_models
         if tape:
-            models = Models(self._config, tape.transport, tape.providers)
-        return Services(models, self._scripts, self.memory, taped, rewinds_tape)
+            from agenarc.runtime.variables import NamingTransport
+
+            transport = NamingTransport(tape.transport, plan.allowed_env)
+            models = Models(self._config, transport, tape.providers)
+        return Services(
+            models,
+            self._scripts,
+            self.memory,
+            taped,
+            rewinds_tape,
+            lambda: self.plugins,
+            self._reload,
+            refusals_of_draft,
+        )
+
+    async def _reload(self, call: Call, target: str) -> None:
+        from agenarc.runtime.reloading import reload_during_run
+
+        await reload_during_run(call, target, self.plugins)
 
     async def _finish(self, run: Run, verify: Verify | None, resumed: bool) -> RunResult:
         run.emit(RunStarted(run.shared.run_id, resumed))
@@ -165,6 +257,25 @@ class Runtime:
             run.status = "failed"
         run.error = run.shared.journal.error
         return _result(run)
+
+
+def _environment(plan: Plan, tape: TapeLink | None) -> Mapping[str, str]:
+    """A replay needs none of the variables that the recording was made with."""
+    if tape and plan.allowed_env:
+        from agenarc.runtime.stand_ins import StandIns
+
+        if isinstance(tape.providers, StandIns):
+            return os.environ | tape.providers.variables(plan.allowed_env)
+    return os.environ
+
+
+def _plugin_secrets(settings: Any, name: str) -> dict[str, str]:
+    """The user's plugin settings with names like `token`, by their dotted keys."""
+    if isinstance(settings, dict):
+        inner = (_plugin_secrets(value, f"{name}.{key}") for key, value in settings.items())
+        return {key: value for found in inner for key, value in found.items()}
+    is_secret = isinstance(settings, str) and is_secret_name(name.rpartition(".")[2])
+    return {name: settings} if is_secret else {}
 
 
 def _result(run: Run) -> RunResult:
@@ -204,9 +315,9 @@ def _digest(identity: dict[str, str] | None) -> str | None:
 
 def _check_resumable(stored: StoredRun, plan: Plan, tape: TapeLink | None) -> None:
     if stored.settings["flow"] != plan.digest:
-        raise AgenArcError(
+        raise Unresumable(
             f"The flow of {plan.bundle.location.name} has changed since run {stored.id} began. "
             "Put it back as it was, or start a new run."
         )
     if stored.settings["tape"] and tape is None and not stored.finished:
-        raise AgenArcError(f"Run {stored.id} played a tape, so resuming it needs one.")
+        raise Unresumable(f"Run {stored.id} played a tape, so resuming it needs one.")
