@@ -27,10 +27,16 @@ class _Use(NamedTuple):
 
 
 class PluginHost:
-    """`warn` is told of failures that have no node to fail, such as a `cleanup` that raises."""
+    """`warn` is told of failures that have no node to fail, such as a `cleanup` that raises.
 
-    def __init__(self, warn: Callable[[str], None]) -> None:
+    `hide` is told of the secrets in a plugin's manifest, before the plugin can print them.
+    """
+
+    def __init__(
+        self, warn: Callable[[str], None], hide: Callable[[list[str]], None] = lambda secrets: None
+    ) -> None:
         self.warn = warn
+        self._hide = hide
         self._versions: dict[_Key, _Version] = {}
         self._seen: WeakSet[Plan] = WeakSet()
         self._loading = asyncio.Lock()
@@ -86,6 +92,7 @@ class PluginHost:
                 await new.start(functions)
 
     def _build(self, plugin: Plugin) -> Loaded:
+        self._hide(plugin.manifest.config.secrets)
         if plugin.manifest.kind == "python":
             return PythonPlugin(plugin, self.warn)
         if plugin.manifest.kind == "http":
@@ -100,6 +107,13 @@ class PluginHost:
         if plugin.key not in self._versions:
             raise PluginError(plugin.name, f"its folder {plugin.folder} is gone.")
         return self._versions[plugin.key].loaded
+
+    async def start_children(self, plan: Plan) -> None:
+        """Now, rather than at their first calls, by when their files may have been edited."""
+        await self.load(plan, sources=True)
+        for plugin, functions in _uses(plan, sources=False):
+            if plugin.manifest.kind == "cpp" or plugin.manifest.config.command:
+                await self.loaded(plugin).start(functions)
 
     async def execute(self, call: Call) -> Outputs:
         return await self.loaded(call.step.traits.plugin).execute(call.settings.function, call)

@@ -151,6 +151,18 @@ def test_a_server_that_is_not_there_fails_at_its_deadline(bundle, run):
         assert f"no answer to GET {url}/health" in run(bundle([use("op")], files=files)).error
 
 
+def test_another_server_on_a_fixed_port_is_not_taken_for_the_child(bundle, run, provider):
+    class Stranger(provider.RequestHandlerClass):
+        def do_GET(self):
+            self._send(200, "application/json", "{}")
+
+        do_POST = do_GET
+
+    provider.RequestHandlerClass, port = Stranger, provider.server_port
+    files = external_plugin(HTTP, str(port), protocol="http", url=f"http://127.0.0.1:{port}")
+    assert "another server already answers" in run(bundle([use("op")], files=files)).error
+
+
 def test_inputs_that_are_not_json_fail_and_notifications_pass(bundle, run):
     chatter = "print(); print(json.dumps({'method': 'log'})); print('hm', file=sys.stderr)"
     nodes = [doing("ok", chatter), use("more"), script("bytes", "b'x'"), use("bad")]
@@ -168,6 +180,14 @@ def test_a_childs_stderr_loses_its_secrets(bundle, run, monkeypatch):
     assert "ter2" not in error
 
 
+def test_a_secret_in_the_manifest_is_neither_shown_nor_stored(bundle, cli, home):
+    files = plugin("stdio", env={"SHOP_API_KEY": "hunter2-hunter2-hunter2"})
+    path = bundle([doing("op", "sys.exit('refused ' + os.environ['SHOP_API_KEY'])")], files=files)
+    assert "refused [REDACTED]" in cli("run", path).err
+    stored = b"".join(file.read_bytes() for file in home.glob(".agenarc/checkpoints/*.sqlite3*"))
+    assert (b"refused" in stored, b"hunter2" in stored) == (True, False)
+
+
 def test_different_children_overlap(bundle, run, tmp_path):
     def meeting(own, other):
         mine, theirs = (repr(str(tmp_path / name)) for name in (own, other))
@@ -178,8 +198,9 @@ def test_different_children_overlap(bundle, run, tmp_path):
     assert run(bundle([meeting("a", "b"), meeting("b", "a")], files=files)).status == "success"
 
 
-def stuck_with_a_grandchild(bundle, kind, record):
+def stuck_with_a_grandchild(bundle, kind, record, first="pass"):
     code = (
+        f"{first}\n"
         "helper = subprocess.Popen(['sleep', '600'])\n"
         f"open({str(record)!r}, 'w').write(f'{{os.getpid()}} {{helper.pid}}')\ntime.sleep(600)"
     )
@@ -187,9 +208,11 @@ def stuck_with_a_grandchild(bundle, kind, record):
     return bundle([doing("op", code)], files=plugin(kind))
 
 
-@pytest.mark.parametrize("kind", ["stdio", "http"])
-def test_children_do_not_outlive_a_killed_engine(bundle, tmp_path, kind):
-    path = stuck_with_a_grandchild(bundle, kind, record := tmp_path / "pids")
+@pytest.mark.parametrize(
+    ("kind", "first"), [("stdio", "pass"), ("http", "pass"), ("http", "os.setsid()")]
+)
+def test_children_do_not_outlive_a_killed_engine(bundle, tmp_path, kind, first):
+    path = stuck_with_a_grandchild(bundle, kind, record := tmp_path / "pids", first)
     with subprocess.Popen([sys.executable, "-m", "agenarc", "run", path]) as engine:
         try:
             pids = until(record.read_text).split()
@@ -197,6 +220,13 @@ def test_children_do_not_outlive_a_killed_engine(bundle, tmp_path, kind):
             engine.kill()
     assert len(pids) == 2
     until(lambda: all(is_gone(int(pid)) for pid in pids))
+
+
+@pytest.mark.parametrize("kind", ["stdio", "http"])
+def test_a_child_with_a_group_of_its_own_leaves_nothing_behind(bundle, run, kind):
+    code = "os.setpgid(0, 0); answer['result']['helper'] = subprocess.Popen(['sleep', '90']).pid"
+    helper = run(bundle([doing("op", code)], files=plugin(kind))).outputs["op"]["helper"]
+    until(lambda: is_gone(helper))
 
 
 def test_children_do_not_outlive_a_cancelled_run(bundle, tmp_path):
@@ -207,7 +237,8 @@ def test_children_do_not_outlive_a_cancelled_run(bundle, tmp_path):
             running = asyncio.create_task(runtime.run(plan))
             pids = (await asyncio.to_thread(until, record.read_text)).split()
             running.cancel()
-            await asyncio.wait([running])
+            await asyncio.wait([running], timeout=60)
+            assert running.cancelled()
             until(lambda: all(is_gone(int(pid)) for pid in pids))
 
     with open_flow(path) as plan:
