@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from agenarc.lab.cases.loading import load_cases
 from agenarc.tape.format import read_tape
 from tests.support import ROOT, run_python
 from tests.upstream import saying
@@ -30,6 +31,12 @@ def test_python_examples_run(code):
 def test_tape_examples_load(tmp_path, text):
     (tmp_path / "example.tape.yaml").write_text(text, "utf-8")
     assert read_tape(tmp_path / "example.tape.yaml").digest
+
+
+@pytest.mark.parametrize("text", examples("yaml", "^target:"))
+def test_case_examples_load(tmp_path, text):
+    (tmp_path / "example.case.yaml").write_text(text, "utf-8")
+    assert load_cases(tmp_path / "example.case.yaml")
 
 
 def test_the_readmes_test_records_and_replays(tmp_path, upstream):
