@@ -21,6 +21,21 @@ from timing import median_seconds, verdict
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 FURTHER_SERVICE_CASES = 20
+ONE_CALL = {
+    "version": "1.0.0",
+    "nodes": [
+        {"id": kind, "type": kind, "label": kind}
+        for kind in ("Trigger", "Prompt_Builder", "LLM_Task", "Log")
+    ],
+    "edges": [
+        dict(zip(("source", "sourcePort", "target", "targetPort"), edge.split(), strict=True))
+        for edge in (
+            "Trigger payload Prompt_Builder user",
+            "Prompt_Builder messages LLM_Task messages",
+            "LLM_Task response Log message",
+        )
+    ],
+}
 INSPECT = """
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
@@ -67,7 +82,8 @@ def peak_megabytes(command: list[str]) -> float:
 
 
 def main(peer_python: Path) -> None:
-    flow, service = {"flow": str(EXAMPLES / "my_first_agent.agrc")}, {"service": "../shop.py:build"}
+    flow, service = {"flow": "../flow.json"}, {"service": "../shop.py:build"}
+    Path("flow.json").write_text(json.dumps(ONE_CALL))
     shutil.copy(EXAMPLES / "suites/service/shop.py", ".")
     commands = {
         "inspect": [str(peer_python), "-c", INSPECT],
