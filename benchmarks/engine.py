@@ -10,7 +10,6 @@ Every run's result is checked. Model calls go to a loopback server that this scr
 
 import argparse
 import asyncio
-import compileall
 import gc
 import json
 import os
@@ -27,9 +26,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypedDict
 
-from timing import verdict
+from timing import compile_package, verdict
 
-import agenarc
 from agenarc.runtime import Runtime, open_flow
 
 VALUE = "hello"
@@ -209,7 +207,7 @@ def start_up(published: str, folder: Path) -> None:
         return contender
 
     # An installer does this, but an editable install may not have.
-    compileall.compile_dir(Path(agenarc.__file__).parent, quiet=1)
+    compile_package()
     ours = command(str(Path(sys.executable).with_name("agenarc")), VALUE)
     times = race({"ours": ours, "published": command(published, "SUCCESS")}, 21)
     label = "two-node `run`, whole process / agenarc 0.7.1"

@@ -1,12 +1,20 @@
 """Timing whole commands side by side."""
 
+import compileall
 import statistics
 import subprocess
 import time
+from pathlib import Path
+
+
+def compile_package() -> None:
+    """As an install would. A checkout has no bytecode where PYTHONDONTWRITEBYTECODE is set."""
+    compileall.compile_dir(Path(__file__).parents[1] / "agenarc", quiet=1)
 
 
 def median_seconds(commands: dict[str, list[str]], rounds: int) -> dict[str, float]:
     """Rounds take the commands in turn, so a busy moment slows them all. Round one warms up."""
+    compile_package()
     seconds: dict[str, list[float]] = {name: [] for name in commands}
     for _ in range(rounds + 1):
         for name, command in commands.items():

@@ -68,6 +68,8 @@ def _step(turn: Turn) -> dict[str, Any]:
     expect = {"reply": answer if isinstance(answer, str) else {"equals": answer}, "path": turn.path}
     if turn.status != "success":
         expect["status"] = turn.status
+    if turn.event is not None:
+        return {"event": as_data(turn.event), "expect": expect}
     key = "chat" if isinstance(turn.payload, str) else "input"
     return {key: as_data(turn.payload), "expect": expect}
 

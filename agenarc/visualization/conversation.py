@@ -19,6 +19,7 @@ Mode = Literal["tape", "live", "record"]
 
 class Turn(NamedTuple):
     payload: Any
+    event: dict[str, Any] | None
     status: Status
     answer: Any
     path: list[str]
@@ -98,9 +99,9 @@ class Conversation:
         if (faults := self.latest_faults) and not failed:
             raise RunFailed("\n".join(f"{call.outcome}: {call.detail}" for call in faults))
 
-    def keep(self, payload: Any, result: RunResult) -> None:
+    def keep(self, payload: Any, event: dict[str, Any] | None, result: RunResult) -> None:
         calls = self._carried + self.latest_calls
-        self.turns.append(Turn(payload, result.status, result.answer, result.order, calls))
+        self.turns.append(Turn(payload, event, result.status, result.answer, result.order, calls))
         self.context = result.context
 
     def note_drift(self) -> None:

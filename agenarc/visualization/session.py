@@ -263,7 +263,7 @@ class Session:
         conversation = self.conversation
         if trace.event is not None:
             without_event(result.context, trace.event)
-        conversation.keep(trace.payload, result)
+        conversation.keep(trace.payload, trace.event, result)
         if conversation.mode == "record" and conversation.calls:
             self._record(conversation)
 

@@ -81,6 +81,16 @@ def test_flow_targets(suite):
         {"assets/a": ""},
     )
     suite.add("writes", {"flow": "w.agrc"}, chat("a", files={"assets/note.txt": "a"}))
+    write_bundle(
+        suite.folder / "room.agrc",
+        [START, script("r", "context.get('room')"), log("out")],
+        "start > r, r.result > out.data",
+    )
+    events = [
+        {"event": {"room": "tea"}, "expect": {"reply": "tea"}},
+        {"event": {"a": 1}, "expect": {"outputs": {"r": {"result": {"equals": None}}}}},
+    ]
+    suite.add("events", {"flow": "room.agrc"}, *events)
     suite.add("no-such-node", keep, chat(path={"not": {"contains": "stor"}}))
     write_bundle(suite.folder / "zero.agrc", [START, script("z", "1 / 0")], "start > z")
     suite.add("not-excused", {"flow": "zero.agrc"}, chat(status={"not": "partial"}))

@@ -172,7 +172,7 @@ class CaseRun:
         filled = (
             fill_text(given, self._values) if step.action == "chat" else fill(given, self._values)
         )
-        if step.action in ("chat", "input"):
+        if step.action in ("chat", "input", "event"):
             self._asked.append(as_text(filled))
         self._say(
             "step", f"{number}. {step.action}" + f": {as_text(filled)}" * (filled is not True)

@@ -25,7 +25,7 @@ _APPLIES_TO: dict[str, tuple[Kind, ...]] = {
     **dict.fromkeys(("confirm", "result", "interrupt", "wait", "agent", "session"), _SERVICE),
     **dict.fromkeys(("finish", "messages"), _SERVICE),
     **dict.fromkeys(("restart", "status"), ("service", "flow")),
-    **dict.fromkeys(("outputs", "path", "memory"), ("flow",)),
+    **dict.fromkeys(("event", "outputs", "path", "memory"), ("flow",)),
     **dict.fromkeys(("input", "output"), ("flow", "python", "command")),
     **dict.fromkeys(("state", "allow_hosts"), ("service", "flow", "python")),
 }

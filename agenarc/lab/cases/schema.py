@@ -12,7 +12,7 @@ from agenarc.tape.format import TapeFile
 SUFFIX = ".case.yaml"
 Kind = Literal["service", "flow", "python", "command"]
 KINDS: tuple[Kind, ...] = ("service", "flow", "python", "command")
-ACTIONS = ("chat", "input", "confirm", "result", "interrupt", "restart", "request")
+ACTIONS = ("chat", "input", "event", "confirm", "result", "interrupt", "restart", "request")
 
 
 def _is_place(place: str) -> str:
@@ -164,6 +164,8 @@ class Step(StrictModel):
     chat: str | None = None
     input: Any = None
     """Any JSON, in place of a chat's text."""
+    event: dict[str, Any] | None = None
+    """For a flow: an event, as `agenarc serve` would give it one."""
     confirm: bool | None = None
     """Allows, or with false denies, the tool calls that wait."""
     args: dict[str, Any] | None = None

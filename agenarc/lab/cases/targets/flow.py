@@ -20,6 +20,7 @@ from agenarc.lab.cases.playing import FaultyPlayer
 from agenarc.lab.cases.schema import Step
 from agenarc.lab.cases.targets.base import Driver, Seen, as_data
 from agenarc.runtime import RunResult, Runtime, TapeLink, open_flow
+from agenarc.runtime.events import event_inputs, without_event
 from agenarc.runtime.stand_ins import StandIns
 
 # The engine makes these safe to run again: the same write, or a model call that costs only money.
@@ -85,13 +86,16 @@ class FlowDriver(Driver):
             self._start()
             self._context = None
             return Seen()
-        inputs = {"payload": given, "_session_first_run": self._context is None}
+        inputs = {"payload": given} if step.event is None else event_inputs(given)
+        inputs["_session_first_run"] = self._context is None
         try:
             result = self._result = self._run(inputs)
         except Halt as halt:
             return Seen(error=str(halt))
         if result.status != "failed":
             self._context = result.context
+            if step.event is not None:
+                without_event(self._context, given)
         seen = self.answered(result.answer)
         if result.status == "success":
             return seen
