@@ -1,6 +1,8 @@
 import json
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -95,3 +97,11 @@ def test_open_replaces_only_its_own_pages(learner):
     (learner.folder / "index.html").write_text("mine")
     assert learner("open", "--out", ".", "--no-browser")[0] == 2
     assert (learner.folder / "index.html").read_text() == "mine"
+
+
+def test_a_reader_that_leaves_does_not_change_the_verdict(tmp_path):
+    command = [sys.executable, "-m", "agenarc", "lab", "run", "g1"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        run.stdout.close()
+    assert run.returncode == 0

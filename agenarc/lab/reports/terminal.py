@@ -1,5 +1,9 @@
 """One line a check, as it finishes, then a summary."""
 
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import typer
@@ -18,12 +22,22 @@ _TITLE_WIDTH = 30
 _INDENT = " " * 11
 
 
+@contextmanager
+def _reader_may_leave() -> Iterator[None]:
+    """Under `| head`, grading goes on to its verdict."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 class Terminal:
     def __init__(self, show_tracebacks: bool = False) -> None:
         self._show_tracebacks = show_tracebacks
         self._number = 0
         self._explained: dict[Failure, int] = {}
 
+    @_reader_may_leave()
     def start(self, lab: LabResult, tape: Path, app: str | None) -> None:
         self._number, self._explained = 0, {}
         typer.secho(f"Lab {lab.id.upper()}: {lab.title}", bold=True)
@@ -31,6 +45,7 @@ class Terminal:
         shown = shown.relative_to(Path.cwd()) if shown.is_relative_to(Path.cwd()) else shown
         typer.echo(f"tape {shown}" + (f", app {app}" if app else "") + "\n")
 
+    @_reader_may_leave()
     def check(self, check: CheckResult) -> None:
         self._number += 1
         label, colour = LABELS[check.verdict]
@@ -45,6 +60,7 @@ class Terminal:
             typer.echo(head + title.rstrip())
             self._explain(check.failure)
 
+    @_reader_may_leave()
     def finish(self, lab: LabResult) -> None:
         colour = LABELS[overall(lab.checks)][1]
         typer.echo()
@@ -56,6 +72,7 @@ class Terminal:
         else:
             typer.echo("No pass code: that takes every check passing.")
 
+    @_reader_may_leave()
     def total(self, run: RunResult) -> None:
         earned, possible = sum(x.xp for x in run.labs), sum(x.possible_xp for x in run.labs)
         typer.secho(f"\nAll labs: {tally(run.checks)}. XP: {earned} of {possible}.", bold=True)
