@@ -45,6 +45,13 @@ class RunFailed(AgenArcError):
     exit_code = EXIT_FAILED
 
 
+def first_in_group(error: BaseException) -> BaseException:
+    """A task group's own message says only that something in it failed."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing if no choice is near `word`."""
     nearest = get_close_matches(word.lower(), by_lower := {c.lower(): c for c in choices}, n=1)

@@ -102,8 +102,13 @@ def load_lab(folder: Path) -> Lab:
     return Lab(folder.resolve(), read_model(folder / "lab.yaml", LabFile))
 
 
+def bundled_folders() -> list[Path]:
+    """Each is named by its lab's id."""
+    return [path.parent for path in sorted(BUNDLED.glob("labs/*/lab.yaml"))]
+
+
 def bundled_labs() -> list[Lab]:
-    return [load_lab(path.parent) for path in sorted(BUNDLED.glob("labs/*/lab.yaml"))]
+    return list(map(load_lab, bundled_folders()))
 
 
 def select_labs(targets: list[str]) -> list[Lab]:

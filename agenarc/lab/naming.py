@@ -1,6 +1,8 @@
-"""File names made from the names of tests and rows."""
+"""File names for tests and rows, and paths as reports show them."""
 
+import os
 import re
+from pathlib import Path
 
 
 def file_name(name: str, trusted: int = 0) -> str:
@@ -14,3 +16,9 @@ def file_name(name: str, trusted: int = 0) -> str:
     from hashlib import sha256
 
     return f"{safe}-{sha256(name.encode(errors='backslashreplace')).hexdigest()[:8]}"
+
+
+def with_short_paths(text: str) -> str:
+    """With the paths in it made relative to the current folder."""
+    here = Path.cwd()
+    return text.replace(f"{here}{os.sep}", "") if here.name else text

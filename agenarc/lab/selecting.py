@@ -3,14 +3,15 @@
 from pathlib import Path
 
 from agenarc.errors import AgenArcError, FileError, did_you_mean
-from agenarc.lab.catalog import Lab, bundled_labs, select_labs
+from agenarc.lab.catalog import Lab, bundled_folders, select_labs
 
 
 def split_targets(targets: list[str]) -> tuple[list[Lab], list[str]]:
     """The labs, and the paths of cases. A path may end in `::ROW`."""
-    ids = {"all", *(lab.id for lab in bundled_labs())}
+    ids = {"all", *(folder.name for folder in bundled_folders())}
     paths = [target for target in targets if target.lower() not in ids and _names_cases(target)]
-    return select_labs([target for target in targets if target not in paths]), paths
+    named = [target for target in targets if target not in paths]
+    return select_labs(named) if named else [], paths
 
 
 def _names_cases(target: str) -> bool:

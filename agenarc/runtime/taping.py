@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from agenarc.errors import RunFailed
 from agenarc.operators.models.access import ProviderSource
 
 if TYPE_CHECKING:
-    from agenarc.tape import Player
+    from agenarc.tape import Call, Player
 
 
 class TapeLink(NamedTuple):
@@ -32,6 +33,12 @@ class TapeLink(NamedTuple):
         if self.player is None:
             return None
         return {"path": str(self.player.path.resolve()), "digest": self.player.tape.digest}
+
+
+def fail_if_off_tape(faults: "list[Call]", has_failed: bool) -> None:
+    """A run that left the tape fails, even if its flow swallowed the error."""
+    if faults and not has_failed:
+        raise RunFailed("\n".join(f"{call.outcome}: {call.detail}" for call in faults))
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import httpx2
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from agenarc.errors import RunFailed
+from agenarc.errors import RunFailed, first_in_group
 from agenarc.redaction import Redactor, environment_secrets
 
 Builder = Callable[[Path], Any]
@@ -31,8 +31,7 @@ class ServiceError(RunFailed):
 
 
 def describe_exception(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_in_group(error)
     text = Redactor(environment_secrets()).text(" ".join(str(error).split()))
     return f"{type(error).__name__}: {text[:600]}"
 

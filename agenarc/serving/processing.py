@@ -8,10 +8,11 @@ from agenarc.engine.events import Event
 from agenarc.engine.operator import InFlight, Unresumable
 from agenarc.engine.plan import Plan
 from agenarc.engine.values import as_json_data
-from agenarc.errors import AgenArcError, RunFailed
+from agenarc.errors import AgenArcError
 from agenarc.runtime import RunResult, Runtime, TapeLink
 from agenarc.runtime.events import event_inputs, without_event
 from agenarc.runtime.running import Verify
+from agenarc.runtime.taping import fail_if_off_tape
 from agenarc.serving.store import EventStore, Outcome, Waiting
 
 MOST_STARTS = 3
@@ -99,15 +100,13 @@ class Processor:
         return await self._runtime.run(plan, inputs, run_id=waiting.run_id, **links)
 
     def _verify(self) -> Verify | None:
-        """A run that left the tape fails, even if its flow swallowed the error."""
         if not self._tape or not (player := self._tape.player):
             return None
         earlier = len(player.calls)
 
         def verify(failed: bool) -> None:
             faults = [call for call in player.calls[earlier:] if call.outcome != "played"]
-            if faults and not failed:
-                raise RunFailed("\n".join(f"{call.outcome}: {call.detail}" for call in faults))
+            fail_if_off_tape(faults, failed)
 
         return verify
 

@@ -16,6 +16,7 @@ from agenarc.config import get_config, home
 from agenarc.engine.checkpoints import Claimed
 from agenarc.engine.plan import Plan
 from agenarc.errors import AgenArcError
+from agenarc.listening import listen, url_of
 from agenarc.operators.models.task import HOW_TO_GET_A_MODEL
 from agenarc.plugins.errors import PluginError
 from agenarc.redaction import Redactor
@@ -84,8 +85,7 @@ async def open_service(
             raise AgenArcError(runtime.redactor.text(error.message)) from error
         routes = Routes(service, options.token, options.max_body_bytes)
         await stack.enter_async_context(answering(routes, listener))
-        host = f"[{options.host}]" if ":" in options.host else options.host
-        yield service, f"http://{host}:{listener.getsockname()[1]}"
+        yield service, url_of(options.host, listener)
 
 
 def _check_for_a_provider(plan: Plan) -> None:
@@ -112,15 +112,7 @@ def _listen(options: Options) -> socket.socket:
             f"Others can reach '{host}', so it needs a token. Set AGENARC_SERVE_TOKEN to a long "
             "random text, or leave --host out."
         )
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise AgenArcError(
-            f"Cannot listen on {host}:{port}: {error}. Try another --port."
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+    return listen(host, port)
 
 
 @asynccontextmanager

@@ -11,6 +11,7 @@ from agenarc.engine.state import ExecutionContext
 from agenarc.errors import RunFailed
 from agenarc.operators.memory import MemoryStore
 from agenarc.runtime import RunResult, Runtime, TapeLink
+from agenarc.runtime.taping import fail_if_off_tape
 from agenarc.tape import Call, Player, Recorder
 from agenarc.tape.format import Tape, read_tape
 
@@ -95,9 +96,7 @@ class Conversation:
         return link
 
     def verify(self, failed: bool) -> None:
-        """A run that left the tape fails, even if its flow swallowed the error."""
-        if (faults := self.latest_faults) and not failed:
-            raise RunFailed("\n".join(f"{call.outcome}: {call.detail}" for call in faults))
+        fail_if_off_tape(self.latest_faults, failed)
 
     def keep(self, payload: Any, event: dict[str, Any] | None, result: RunResult) -> None:
         calls = self._carried + self.latest_calls

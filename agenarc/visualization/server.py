@@ -1,11 +1,10 @@
 """Serves the IDE on loopback."""
 
-import socket
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, aclosing, asynccontextmanager
 from pathlib import Path
 
-from agenarc.errors import AgenArcError
+from agenarc.listening import listen
 from agenarc.serving.server import answering
 from agenarc.tape.format import read_tape
 from agenarc.visualization.routes import Routes
@@ -21,19 +20,10 @@ async def serve_ide(
         read_tape(tape)
     with ExitStack() as cleanup:
         workspace = Workspace(bundle, cleanup)
-        listener = cleanup.enter_context(_listen(port))
+        listener = cleanup.enter_context(listen("127.0.0.1", port))
         routes = Routes(workspace, page, tape and tape.resolve(), listener.getsockname()[1])
         async with aclosing(routes.session), answering(routes, listener):
             try:
                 yield routes.url
             finally:
                 routes.end_updates()
-
-
-def _listen(port: int) -> socket.socket:
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise AgenArcError(f"Cannot listen on port {port}: {error}. Try another --port.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

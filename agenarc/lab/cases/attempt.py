@@ -9,6 +9,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from agenarc.lab.cases.placeholders import as_text, fill, fill_text
 from agenarc.lab.cases.playing import FaultyPlayer, is_agents_model_call
 from agenarc.lab.cases.schema import Expect, Step
 from agenarc.lab.cases.targets import driver_class
-from agenarc.lab.cases.targets.base import Driver, Seen, Setting, describe_error, own_function
+from agenarc.lab.cases.targets.base import Driver, Seen, describe_error, own_function
 from agenarc.lab.cases.transcript import Narrator, fingerprint
 from agenarc.lab.results import Failure, Line
 from agenarc.redaction import map_text
@@ -38,7 +39,7 @@ from agenarc.tape.recording.upstream import Upstream
 _LONGEST_LINE = 4000
 
 Progress = Callable[[str], None]
-"""Is told what the case is about to do. Its deadline runs from the first time."""
+"""Is told what the case is about to do. Its deadline runs except while it is importing."""
 
 
 class CaseRun:
@@ -79,7 +80,7 @@ class CaseRun:
     def _new_driver(self) -> Driver:
         with _importing():
             kind = driver_class(self._spec.target.kind)
-        return kind(Setting(self._job, self._player, self._values))
+        return kind(self._job, self._player, self._values)
 
     def _set_up(self) -> None:
         """The hook comes first, since a module may read what it makes as it is imported."""
@@ -112,7 +113,7 @@ class CaseRun:
         if path is None:
             assert isinstance(self._spec.tape, TapeFile)
             written = self._spec.tape.model_dump(exclude_unset=True, warnings=False)
-            filled = map_text(written, lambda text, key: self._in_tape(text, key))
+            filled = map_text(written, self._in_tape)
             path = job.case.path
             tape = expand(self._spec.tape if filled == written else TapeFile(**filled), path)
         elif self._spec.tape is None and not path.exists():
@@ -212,10 +213,7 @@ class CaseRun:
         return not failures
 
     def _fail(self, where: str, failure: Failure) -> None:
-        expected = f"{where}: {failure.expected}"
-        self._attempt.failures.append(
-            Failure(expected, failure.actual, failure.cause, failure.traceback)
-        )
+        self._attempt.failures.append(replace(failure, expected=f"{where}: {failure.expected}"))
 
     def _say(self, role: str, text: str) -> None:
         self._attempt.transcript.append(Line(role, text))

@@ -1,6 +1,5 @@
 """From a case to its result: one run, then any repeats and its sweep."""
 
-import os
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from agenarc.lab.cases.jobs import Attempt, Job, Mode
 from agenarc.lab.cases.loading import Case
 from agenarc.lab.cases.pool import Pool
 from agenarc.lab.cases.sweeping import planned_faults, survival
+from agenarc.lab.naming import with_short_paths
 from agenarc.lab.results import CaseDetail, Cell, CheckResult, Failure, Verdict
 from agenarc.tape.matching.diffs import word_diff
 from agenarc.tape.wording import plural
@@ -32,9 +32,7 @@ def evaluate(case: Case, case_id: str, mode: Mode, pool: Pool) -> CheckResult:
         if mode.cell in (None, name := f"{site}:{fault.kind}"):
             faulty = pool.run(replace(job, fault=fault, fingerprints=False))
             outcome, reason = survival(base, faulty)
-            command = shlex.join(
-                ["agenarc", "lab", "run", _as_target(case, case_id), "--cell", name]
-            )
+            command = shlex.join(["agenarc", "lab", "run", _as_target(case), "--cell", name])
             cells.append(Cell(site, fault.kind, outcome, reason, command))
             transcript = faulty.transcript if mode.cell else transcript
     if mode.cell and not cells and not failures:
@@ -45,7 +43,7 @@ def evaluate(case: Case, case_id: str, mode: Mode, pool: Pool) -> CheckResult:
         for cell in cells
         if cell.outcome == "broken"
     ]
-    failures = [Failure(*map(_with_short_paths, vars(failure).values())) for failure in failures]
+    failures = [Failure(*map(with_short_paths, vars(failure).values())) for failure in failures]
     verdict: Verdict = "failed" if failures else "passed"
     is_score = not (base.left_tape or base.error or base.unused_turns) and bool(base.failures)
     return CheckResult(
@@ -60,18 +58,12 @@ def evaluate(case: Case, case_id: str, mode: Mode, pool: Pool) -> CheckResult:
             transcript=transcript,
             more_failures=failures[1:],
             cells=cells,
-            notes=list(map(_with_short_paths, base.notes)),
+            notes=list(map(with_short_paths, base.notes)),
             model_graded=base.model_graded > 0,
             cannot_run=cannot_run,
             only_scored_low=is_score and not (cannot_run or base.crashed_check),
         ),
     )
-
-
-def _with_short_paths(text: str) -> str:
-    """A worker has whole paths, since it runs in the work folder."""
-    here = Path.cwd()
-    return text.replace(f"{here}{os.sep}", "") if here.name else text
 
 
 def _title(case: Case, case_id: str) -> str:
@@ -80,8 +72,8 @@ def _title(case: Case, case_id: str) -> str:
     return case.spec.title + (f" [{case.row_id}]" if case.row_id else "")
 
 
-def _as_target(case: Case, case_id: str) -> str:
-    is_near = case.path.is_relative_to(here := case.path.cwd())
+def _as_target(case: Case) -> str:
+    is_near = case.path.is_relative_to(here := Path.cwd())
     path = case.path.relative_to(here) if is_near else case.path
     return path.as_posix() + (f"::{case.row_id}" if case.row_id else "")
 

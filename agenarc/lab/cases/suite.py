@@ -11,6 +11,7 @@ import pytest
 
 from agenarc.errors import AgenArcError
 from agenarc.lab.cases.jobs import Mode
+from agenarc.lab.naming import with_short_paths
 from agenarc.lab.reports.suite_terminal import OnResult, progress
 from agenarc.lab.results import CheckResult, Failure, check_from_text
 from agenarc.lab.sealing import sealed_arguments, without_pytest_variables
@@ -103,7 +104,7 @@ def run_cases(targets: list[str], mode: Mode, spread: Spread) -> list[CheckResul
     if errors := list(collector.errors):
         shown, hidden = errors[:_MOST_ERRORS_SHOWN], len(errors) - _MOST_ERRORS_SHOWN
         shown += [f"...and {hidden} more."] * (hidden > 0)
-        raise NothingToRun("\n".join(shown).replace(f"{Path.cwd()}{os.sep}", ""))
+        raise NothingToRun(with_short_paths("\n".join(shown)))
     if status == pytest.ExitCode.INTERRUPTED:
         raise KeyboardInterrupt
     if not collector.results:

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
@@ -17,6 +16,7 @@ from starlette.types import Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from agenarc.errors import AgenArcError
+from agenarc.listening import listen, url_of
 from agenarc.tape.adapters.bridge import bridge_for
 from agenarc.tape.adapters.transport import TapeTransport
 from agenarc.tape.endpoints import is_trace_upload
@@ -82,16 +82,7 @@ def serving(
     player_for: Callable[[str], Player], host: str = "127.0.0.1", port: int = 0
 ) -> Iterator[str]:
     """Serves from a thread, and gives the URL. `player_for` gets the name in `/playing/NAME`."""
-    is_ipv6 = ":" in host
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET
-        )
-    except OSError as error:
-        raise AgenArcError(
-            f"Cannot listen on {host}:{port}: {error}. Try another --port."
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener = listen(host, port)
     config = uvicorn.Config(
         _App(player_for),
         http=_Protocol,
@@ -107,7 +98,7 @@ def serving(
     thread = threading.Thread(target=server.run, args=([listener],), name="tape", daemon=True)
     thread.start()
     try:
-        yield f"http://{f'[{host}]' if is_ipv6 else host}:{listener.getsockname()[1]}"
+        yield url_of(host, listener)
     finally:
         server.should_exit = True
         thread.join()

@@ -13,6 +13,7 @@ from urllib.parse import quote
 import httpx2
 from pydantic_core import to_jsonable_python
 
+from agenarc.errors import first_in_group
 from agenarc.lab.cases.jobs import Health, Job
 from agenarc.lab.cases.matchers import search, show
 from agenarc.lab.cases.placeholders import as_text, fill
@@ -21,14 +22,6 @@ from agenarc.lab.cases.trajectory import Reported
 from agenarc.lab.importing import import_function
 from agenarc.tape import Player
 from agenarc.tape.wire import parse_json
-
-
-@dataclass(frozen=True)
-class Setting:
-    job: Job
-    player: Player
-    values: dict[str, Any]
-    """The placeholders' values. A driver adds its own."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +43,12 @@ class Driver(ABC):
     checkpoints = 0
     """How many a flow has saved."""
 
-    def __init__(self, setting: Setting) -> None:
-        self.job, self.player, self.values = setting.job, setting.player, setting.values
-        self.target = setting.job.case.spec.target
-        self.workspace = setting.job.work
+    def __init__(self, job: Job, player: Player, values: dict[str, Any]) -> None:
+        self.job, self.player = job, player
+        self.values = values
+        """The placeholders' values. A driver adds its own."""
+        self.target = job.case.spec.target
+        self.workspace = job.work
 
     @abstractmethod
     def load(self) -> None:
@@ -145,8 +140,7 @@ def as_data(value: Any, depth: int = 0) -> Any:
 
 
 def describe_error(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_in_group(error)
     return f"{type(error).__name__}: {error}"
 
 

@@ -118,12 +118,12 @@ class ServiceDriver(Driver):
     def health(self) -> Health:
         messages, reports = self._session.messages(), self.tool_reports()
         stored = Counter(text_of(message) for message in messages if message["role"] == "user")
+        done = {call_id for call_id, report in reports.items() if report.state == "done"}
         effects = Counter(
             f"{call['name']}({json.dumps(parse_json(call['input']), sort_keys=True)})"
             for message in messages
             for call in blocks_of(message, "tool_call")
-            if call["id"] in reports.keys() - {FAULTY_CALL_ID}
-            and reports[call["id"]].state == "done"
+            if call["id"] in done and call["id"] != FAULTY_CALL_ID
         )
         lost = (Counter(self._asked) - stored).total()
         return Health(effects, lost, len(messages), self._session.status() == "running")
