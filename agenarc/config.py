@@ -102,7 +102,7 @@ class Config:
         )
 
     def secrets(self) -> list[str]:
-        """Every provider's key, overridden ones too, for a Redactor."""
+        """Every provider's key, overridden ones too, for `Secrets`."""
         in_file = [str(section.get("api_key") or "") for section in self._sections().values()]
         in_environment = [_setting(name, "API_KEY", None) for name in self.provider_names()]
         return [key for key in (*in_file, *in_environment) if key]
@@ -190,7 +190,7 @@ def get_config() -> Config:
     path = config_path()
     if not path.exists():
         return Config({})
-    from agenarc.documents import read_yaml
+    from agenarc._base.documents import read_yaml
 
     data = read_yaml(path) or {}
     providers = data.get("providers") or {} if isinstance(data, dict) else None

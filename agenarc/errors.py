@@ -2,6 +2,7 @@
 
 AgenArcError        could not run: exit code 2
 ├── FileError       a file is missing or malformed
+├── Halt            a flow's run was stopped, and can be resumed
 ├── MissingExtra    an optional requirement is not installed
 └── RunFailed       ran and failed: exit code 1
 """
@@ -45,6 +46,10 @@ class RunFailed(AgenArcError):
     exit_code = EXIT_FAILED
 
 
+class Halt(AgenArcError):
+    """Stops a flow's run where it is. No error handling applies, and the run can be resumed."""
+
+
 def first_in_group(error: BaseException) -> BaseException:
     """A task group's own message says only that something in it failed."""
     while isinstance(error, BaseExceptionGroup):
@@ -56,3 +61,8 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing if no choice is near `word`."""
     nearest = get_close_matches(word.lower(), by_lower := {c.lower(): c for c in choices}, n=1)
     return f" Did you mean '{by_lower[nearest[0]]}'?" if nearest else ""
+
+
+def describe_error(error: BaseException) -> str:
+    error = first_in_group(error)
+    return f"{type(error).__name__}: {error}"

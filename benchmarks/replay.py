@@ -26,7 +26,7 @@ from tabulate import tabulate
 from timing import verdict
 
 import agenarc
-from agenarc.tape.cassettes import read_cassette
+from agenarc.tape.commands.cassettes import read_cassette
 from agenarc.tape.recording.saving import save_tape
 
 BASE_URL = "http://provider.invalid/v1"

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from agenarc.lab.cases.loading import load_cases
-from agenarc.tape.format import read_tape
+from agenarc.cases.file.loader import load_cases
+from agenarc.tape.file.format import read_tape
 from tests.support import ROOT, run_python
 from tests.upstream import saying
 

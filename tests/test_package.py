@@ -3,9 +3,9 @@ import re
 import pytest
 
 import agenarc
+from agenarc._base.secrets import Secrets
 from agenarc.config import ConfigError, config_path, get_config
 from agenarc.errors import FileError
-from agenarc.redaction import Redactor
 from tests.support import ROOT, run_python
 
 
@@ -56,7 +56,7 @@ def test_a_key_never_falls_back_to_another_providers_address(monkeypatch):
 
 
 def test_redaction_takes_keys_and_leaves_ordinary_text():
-    redactor = Redactor(["test", "my own secret/1"])
+    redactor = Secrets(["test", "my own secret/1"])
     ordinary = (
         "a test of task-list-management-for-teams, sk-learn-is-a-library-for-you and hf_model"
     )

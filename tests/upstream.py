@@ -7,7 +7,7 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
-from agenarc.tape.neutral import Reply, ToolCall
+from agenarc.tape.dialects.neutral import Reply, ToolCall
 from agenarc.tape.wire import Request, Response, encode_reply
 
 SSE = {"content-type": "text/event-stream"}

@@ -12,7 +12,7 @@ from agenarc.cli import new_app
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError
 
 if TYPE_CHECKING:
-    from agenarc.lab.catalog import Lab
+    from agenarc.lab import Lab
 
 app = new_app()
 
@@ -22,8 +22,7 @@ def list_labs() -> None:
     """List the labs, and how far you have come."""
     from tabulate import tabulate
 
-    from agenarc.lab.catalog import bundled_labs
-    from agenarc.lab.course.progress import progress_of
+    from agenarc.lab import bundled_labs, progress_of
 
     labs = [(lab.about, progress_of(lab)) for lab in bundled_labs()]
     rows = [
@@ -51,8 +50,7 @@ def open_lesson(
 ) -> None:
     """Build the lesson pages, which work offline, and open one."""
     from agenarc.config import home
-    from agenarc.lab.catalog import bundled_labs
-    from agenarc.lab.course.pages import build_pages
+    from agenarc.lab import build_pages, bundled_labs
 
     chosen = _one_lab(target) if target and target != "all" else None
     labs = {lab.id: lab for lab in [*bundled_labs(), *filter(None, [chosen])]}
@@ -74,7 +72,7 @@ def start(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write your copy.")],
 ) -> None:
     """Write an assembly or flow with the lesson's part left open."""
-    from agenarc.lab.course.starter import write_starter
+    from agenarc.lab import write_starter
 
     lab = _one_lab(target)
     path = write_starter(lab, folder)
@@ -88,9 +86,9 @@ def mutants(
     deadline: Annotated[float, typer.Option(metavar="SECONDS", min=0.1, help="As for `run`.")] = 20,
 ) -> None:
     """For a lab's author: prove that each of its checks can fail."""
-    from agenarc.lab.catalog import select_labs
+    from agenarc._base.text import escape_controls
+    from agenarc.lab import select_labs
     from agenarc.lab.mutants import try_mutants
-    from agenarc.tape.wording import printable
 
     all_hold = True
     for lab in select_labs(targets):
@@ -99,12 +97,12 @@ def mutants(
             all_hold &= finding.holds
             label = typer.style("ok   ", "green") if finding.holds else typer.style("WRONG", "red")
             line = ": ".join(filter(None, [finding.subject, finding.detail]))
-            typer.echo(f"  {label} {printable(line)}")
+            typer.echo(f"  {label} {escape_controls(line)}")
     raise typer.Exit(EXIT_PASSED if all_hold else EXIT_FAILED)
 
 
 def _one_lab(target: str) -> "Lab":
-    from agenarc.lab.catalog import select_labs
+    from agenarc.lab import select_labs
 
     labs = select_labs([target])
     if len(labs) != 1:
@@ -114,7 +112,7 @@ def _one_lab(target: str) -> "Lab":
 
 def _command() -> str:
     """How to call us again from this folder."""
-    from agenarc.lab.catalog import BUNDLED
+    from agenarc._base.paths import BUNDLED
 
     launcher = BUNDLED / "lab.py"
     if not launcher.is_file():

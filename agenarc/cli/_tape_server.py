@@ -8,11 +8,7 @@ import time
 from pathlib import Path
 
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError
-from agenarc.tape.adapters.environment import child_environment
-from agenarc.tape.adapters.playings import Playings
-from agenarc.tape.adapters.server import serving
-from agenarc.tape.recording.recorder import Recorder
-from agenarc.tape.recording.upstream import Upstream
+from agenarc.tape import Playings, Recorder, Upstream, child_environment, serving
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

@@ -1,7 +1,7 @@
 """`agenarc info`."""
 
 from agenarc.cli import new_app
-from agenarc.cli._flow_options import BundleArgument
+from agenarc.cli._flow.options import BundleArgument
 
 app = new_app()
 
@@ -9,9 +9,9 @@ app = new_app()
 @app.command()
 def info(bundle: BundleArgument) -> None:
     """Describe a bundle: its nodes, its edges, and what it may do."""
-    from agenarc.cli._flow_display import show_warnings
-    from agenarc.cli._flow_outline import outline
-    from agenarc.cli._flow_runner import print_any_text
+    from agenarc.cli._flow.display import show_warnings
+    from agenarc.cli._flow.outline import outline
+    from agenarc.cli._flow.runner import print_any_text
     from agenarc.runtime import open_flow
 
     print_any_text()

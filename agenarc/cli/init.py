@@ -83,17 +83,17 @@ def _interview(given: dict[str, Any], force: bool) -> Path | None:
 
 
 def _existing() -> dict[str, Any]:
+    from agenarc._base.documents import read_yaml
     from agenarc.config import config_path, get_config
-    from agenarc.documents import read_yaml
 
     get_config()  # Refuses a broken file, which must not be written over.
     return (read_yaml(config_path()) or {}) if config_path().exists() else {}
 
 
 def _set_up(name: str, given: dict[str, Any], *, check: bool, force: bool) -> None:
+    from agenarc._base.documents import read_text, write_atomically
+    from agenarc._base.documents.yaml_writer import format_yaml
     from agenarc.config import KNOWN_ADDRESSES, Config, config_path
-    from agenarc.documents import read_text, write_atomically
-    from agenarc.documents.yaml_writer import format_yaml
 
     if not given["base_url"] and name.lower() not in KNOWN_ADDRESSES:
         hint = did_you_mean(name, KNOWN_ADDRESSES)
@@ -120,14 +120,13 @@ def _check(config: Any, name: str) -> None:
     import asyncio
     from contextlib import aclosing
 
-    from agenarc.engine.operator import NodeFailure
-    from agenarc.operators.models.access import Models
-    from agenarc.operators.models.exchange import Request
-    from agenarc.redaction import Redactor
+    from agenarc._base.secrets import Secrets
+    from agenarc.engine import NodeFailure
+    from agenarc.operators import ModelRequest, Models
 
     provider = config.provider(name)
     messages = [{"role": "user", "content": "Say OK."}]
-    request = Request(provider.model, messages, provider.temperature, None, False, [], None)
+    request = ModelRequest(provider.model, messages, provider.temperature, None, False, [], None)
 
     async def call() -> None:
         async with aclosing(Models(config)) as models, asyncio.timeout(_CHECK_SECONDS):
@@ -136,7 +135,7 @@ def _check(config: Any, name: str) -> None:
     try:
         asyncio.run(call())
     except (NodeFailure, TimeoutError) as error:
-        reason = Redactor(config.secrets()).text(str(error) or "no answer in time.")
+        reason = Secrets(config.secrets()).text(str(error) or "no answer in time.")
         raise RunFailed(f"The test call failed, so nothing was saved: {reason}") from None
     print(f"{provider.model} answered.")
 

@@ -82,9 +82,8 @@ def run(
     """Run labs or cases. Exits 0 if they pass, 1 if one fails, and 2 if they cannot run."""
     from dataclasses import replace
 
-    from agenarc.lab.reports.writing import ReportFiles
-    from agenarc.lab.results import RunResult
-    from agenarc.lab.selecting import refuse_unused, split_targets
+    from agenarc.cli._lab_targets import refuse_unused, split_targets
+    from agenarc.reports import ReportFiles, SuiteResult
 
     reports = ReportFiles(json, junit, markdown, html)
     reports.clear(keep=baseline)
@@ -95,29 +94,32 @@ def run(
         for_cases = {"--sweep": sweep, "--cell": cell, "--repeat": repeat, "--shard": shard}
         refuse_unused("cases", for_cases | {"--tx": tx, "--min-score": min_score})
     if baseline:
-        from agenarc.lab.baseline import read_baseline
+        from agenarc.reports import read_baseline
 
         earlier = read_baseline(baseline)
     names_no_lab = set(targets) - set(paths) == {"all"}
-    result = RunResult([], strict, excuses_unmet=names_no_lab, min_score=min_score)
+    result = SuiteResult([], strict, excuses_unmet=names_no_lab, min_score=min_score)
     if labs:
-        from agenarc.lab.reports.terminal import Terminal
-        from agenarc.lab.runner import Options, run_lab
+        from agenarc.lab import LabOptions, run_lab
+        from agenarc.reports import Terminal
 
-        options, terminal = Options(assembly, tape, deadline or 20, traceback), Terminal(traceback)
+        options, terminal = (
+            LabOptions(assembly, tape, deadline or 20, traceback),
+            Terminal(traceback),
+        )
         result = replace(result, labs=[run_lab(lab, options, terminal) for lab in labs])
         if len(labs) > 1:
             terminal.total(result)
     if paths:
-        from agenarc.lab.cases.jobs import Mode
-        from agenarc.lab.cases.suite import Spread, run_cases
-        from agenarc.lab.reports.suite_terminal import show_suite
+        from agenarc.cases import CaseMode
+        from agenarc.pytest_plugin import Spread, run_cases
+        from agenarc.reports import show_suite
 
-        cases = run_cases(paths, Mode(sweep, cell, repeat), Spread(jobs, shard, tx or []))
+        cases = run_cases(paths, CaseMode(sweep, cell, repeat), Spread(jobs, shard, tx or []))
         result = replace(result, cases=cases)
         show_suite(result, traceback, show_transcripts=verbose or cell is not None)
     if baseline:
-        from agenarc.lab.reports.suite_terminal import show_comparison
+        from agenarc.reports import show_comparison
 
         comparison = earlier.compared_with(result.checks)
         result = replace(result, comparison=comparison)
@@ -145,30 +147,33 @@ def record(
     traceback: TracebackOption = False,
 ) -> None:
     """Run labs or cases against a real provider, and keep its answers as their tapes."""
+    from agenarc.cli._lab_targets import refuse_unused, split_targets
     from agenarc.config import get_config
     from agenarc.errors import AgenArcError
-    from agenarc.lab.results import RunResult
-    from agenarc.lab.selecting import refuse_unused, split_targets
+    from agenarc.reports import SuiteResult
 
     labs, paths = split_targets(targets)
     chosen = get_config().provider(provider) if provider else None
-    result = RunResult([])
+    result = SuiteResult([])
     if not labs:
         refuse_unused("labs", {"--app": assembly, "--tape": tape, "--deadline": deadline})
     elif chosen is None:
         raise AgenArcError("Recording a lab needs --provider NAME.")
     else:
-        from agenarc.lab.reports.terminal import Terminal
-        from agenarc.lab.runner import Options, record_lab
+        from agenarc.lab import LabOptions, record_lab
+        from agenarc.reports import Terminal
 
-        options, terminal = Options(assembly, tape, deadline or 600, traceback), Terminal(traceback)
+        options, terminal = (
+            LabOptions(assembly, tape, deadline or 600, traceback),
+            Terminal(traceback),
+        )
         result.labs.extend(record_lab(lab, chosen, missing, options, terminal) for lab in labs)
     if paths:
-        from agenarc.lab.cases.jobs import Mode
-        from agenarc.lab.cases.suite import Spread, run_cases
-        from agenarc.lab.reports.suite_terminal import show_suite
+        from agenarc.cases import CaseMode
+        from agenarc.pytest_plugin import Spread, run_cases
+        from agenarc.reports import show_suite
 
-        mode = Mode(record="missing" if missing else "all", provider=provider)
+        mode = CaseMode(record="missing" if missing else "all", provider=provider)
         result.cases.extend(run_cases(paths, mode, Spread()))
         show_suite(result, traceback, show_transcripts=False)
     raise typer.Exit(result.exit_code)
@@ -179,9 +184,9 @@ def init(
     repository: Annotated[Path, typer.Argument(help="The root of your repository.")] = Path(),
 ) -> None:
     """Write a working starter suite, and a GitHub Actions workflow that runs it."""
-    from agenarc.lab.cases.starter import SUITE, write_starter
+    from agenarc.cases import SUITE, write_starter_suite
 
-    for path in write_starter(repository):
+    for path in write_starter_suite(repository):
         print(f"Wrote {path}")
     print(f"\nRun it: agenarc lab run {shlex.quote(str(repository / SUITE))}")
 
@@ -189,7 +194,7 @@ def init(
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of the case format."""
-    from agenarc.documents.models import format_schema
-    from agenarc.lab.cases.schema import CaseFile
+    from agenarc._base.documents.models import format_schema
+    from agenarc.cases import CaseFile
 
     print(format_schema(CaseFile))

@@ -25,11 +25,10 @@ def pack(
     """Zip a bundle with its children. The same files always give the same bytes."""
     from zipfile import is_zipfile
 
-    from agenarc.cli._flow_display import show_warnings
-    from agenarc.documents import write_atomically
-    from agenarc.protocol.archive import zip_files
-    from agenarc.runtime import open_flow
-    from agenarc.runtime.packing import collect
+    from agenarc._base.documents import write_atomically
+    from agenarc.cli._flow.display import show_warnings
+    from agenarc.protocol import zip_files
+    from agenarc.runtime import files_to_pack, open_flow
 
     if source.is_file():
         raise FileError(source, "is a file. Name the bundle's folder.")
@@ -39,7 +38,7 @@ def pack(
         if target.exists() and not is_zipfile(target):
             raise FileError(target, "exists and is not a packed bundle. Choose another name.")
         try:
-            files = collect(plan, target)
+            files = files_to_pack(plan, target)
             write_atomically(target, zip_files(files))
         except OSError as error:
             raise FileError(error.filename, f"cannot be read: {error.strerror}.") from error

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from agenarc.cli import new_app
-from agenarc.cli._flow_options import JsonOption
+from agenarc.cli._flow.options import JsonOption
 
 if TYPE_CHECKING:
     from agenarc.plugins.listing import OperatorInfo, PluginInfo
@@ -25,10 +25,10 @@ def plugins(
     ] = False,
 ) -> None:
     """List the plugins that were found, and where. None of their code is run."""
-    from agenarc.cli._flow_runner import print_any_text
+    from agenarc.cli._flow.runner import print_any_text
     from agenarc.plugins import cpp
     from agenarc.plugins.listing import list_plugins
-    from agenarc.protocol.bundle import Location, Opener
+    from agenarc.protocol import Location, Opener
 
     print_any_text()
     if include_dir:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from agenarc.cli import new_app
-from agenarc.cli._flow_options import JsonOption, TapeOption, VerboseOption
+from agenarc.cli._flow.options import JsonOption, TapeOption, VerboseOption
 
 app = new_app()
 
@@ -27,11 +27,11 @@ def resume(
     verbose: VerboseOption = False,
 ) -> None:
     """Go on with a run that was stopped, repeating nothing that it finished."""
-    from agenarc.cli._flow_display import note
-    from agenarc.cli._flow_runner import run_and_exit
+    from agenarc.cli._flow.display import note
+    from agenarc.cli._flow.runner import run_and_exit
     from agenarc.config import get_config
-    from agenarc.engine.checkpoints import CheckpointStore
-    from agenarc.runtime.loading import open_flow_of
+    from agenarc.engine import CheckpointStore
+    from agenarc.runtime import open_flow_of
 
     with closing(CheckpointStore(get_config().checkpoint_dir)) as store:
         stored = store.find(run_id)

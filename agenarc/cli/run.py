@@ -5,12 +5,12 @@ from typing import Annotated, Any
 import typer
 
 from agenarc.cli import new_app
-from agenarc.cli._flow_options import (
+from agenarc.cli._flow.options import (
     BundleArgument,
     JsonOption,
-    Mode,
     ModeOption,
     RecordOption,
+    RunMode,
     TapeOption,
     VerboseOption,
     check_tape_options,
@@ -30,12 +30,12 @@ def run(
     ] = "{}",
     tape: TapeOption = None,
     record: RecordOption = None,
-    mode: ModeOption = Mode.ASYNC,
+    mode: ModeOption = RunMode.ASYNC,
     as_json: JsonOption = False,
     verbose: VerboseOption = False,
 ) -> None:
     """Run a flow once, and print its answer."""
-    from agenarc.cli._flow_runner import run_and_exit
+    from agenarc.cli._flow.runner import run_and_exit
     from agenarc.runtime import open_flow
 
     check_tape_options(tape, record)
@@ -54,7 +54,7 @@ def run(
 
 
 def _read_input(text: str) -> dict[str, Any]:
-    from agenarc.protocol.parsing import parse_json
+    from agenarc.protocol import parse_json
 
     try:
         inputs = parse_json(text, "--input")

@@ -5,7 +5,7 @@ from contextlib import closing
 from datetime import datetime
 
 from agenarc.cli import new_app
-from agenarc.cli._flow_options import JsonOption
+from agenarc.cli._flow.options import JsonOption
 
 app = new_app()
 
@@ -16,7 +16,7 @@ def runs(as_json: JsonOption = False) -> None:
     from tabulate import tabulate
 
     from agenarc.config import get_config
-    from agenarc.engine.checkpoints import CheckpointStore
+    from agenarc.engine import CheckpointStore
 
     with closing(CheckpointStore(get_config().checkpoint_dir)) as store:
         stored = store.runs()

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from agenarc.cli import new_app
-from agenarc.cli._flow_options import (
+from agenarc.cli._flow.options import (
     BundleArgument,
-    Mode,
     ModeOption,
     RecordOption,
+    RunMode,
     TapeOption,
     VerboseOption,
     check_tape_options,
@@ -39,15 +39,15 @@ def serve(
     reset: Annotated[bool, typer.Option("--reset", help="Forget the conversation.")] = False,
     tape: TapeOption = None,
     record: RecordOption = None,
-    mode: ModeOption = Mode.ASYNC,
+    mode: ModeOption = RunMode.ASYNC,
     verbose: VerboseOption = False,
 ) -> None:
     """Run a flow for each event from its plugins, webhooks and schedules, until stopped."""
-    from agenarc.cli._flow_service import serve_until_stopped
-    from agenarc.serving.server import Options
+    from agenarc.cli._flow.serve import serve_until_stopped
+    from agenarc.runtime import ServeOptions
 
     check_tape_options(tape, record)
     token = (token or "").strip() or None
     folder = state and state.absolute()
-    options = Options(host, port, token, queue_size, max_body, folder, reset, mode.concurrency)
+    options = ServeOptions(host, port, token, queue_size, max_body, folder, reset, mode.concurrency)
     serve_until_stopped(bundle, options, tape, record, verbose)

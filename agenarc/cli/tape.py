@@ -26,8 +26,7 @@ UpstreamOption = Annotated[
 @app.command()
 def show(tape: TapeArgument) -> None:
     """Print a tape, turn by turn."""
-    from agenarc.tape.format import read_tape
-    from agenarc.tape.listing import list_turns
+    from agenarc.tape import list_turns, read_tape
 
     print(list_turns(read_tape(tape), tape))
 
@@ -35,8 +34,7 @@ def show(tape: TapeArgument) -> None:
 @app.command()
 def check(tapes: TapesArgument) -> None:
     """Check tapes without playing them. Exits 2 if one is malformed."""
-    from agenarc.tape.folder import tapes_in
-    from agenarc.tape.listing import check_tape
+    from agenarc.tape import check_tape, tapes_in
 
     malformed = False
     for path in [path for target in tapes for path in tapes_in(target)]:
@@ -89,26 +87,24 @@ def accept(
     ] = None,
 ) -> None:
     """Keep the recorded replies for the prompts that the last run sent. Works offline."""
-    from agenarc.tape import accepting
-    from agenarc.tape.folder import tapes_in
+    from agenarc.tape import accept_drift, describe_accepted, tapes_in
 
     paths = [path for target in tapes for path in tapes_in(target)]
     if turn is not None and len(paths) > 1:
         raise AgenArcError("--turn names a turn of one tape. Give only that tape.")
-    accepted = {path: taken for path in paths if (taken := accepting.accept(path, turn))}
+    accepted = {path: taken for path in paths if (taken := accept_drift(path, turn))}
     if not accepted:
         raise AgenArcError(
             "There is no drift to accept. Run the tests on this machine first; for a miss, "
             "name its nearest turn with --turn N."
         )
-    print(accepting.describe_accepted(accepted))
+    print(describe_accepted(accepted))
 
 
 @app.command()
 def diff(old: Path, new: Path) -> None:
     """Compare two tapes by conversation. Exits 1 if they differ."""
-    from agenarc.tape.comparing import diff_tapes
-    from agenarc.tape.format import read_tape
+    from agenarc.tape import diff_tapes, read_tape
 
     lines = diff_tapes(read_tape(old), read_tape(new))
     print("\n".join(lines) or "The tapes hold the same conversations.")
@@ -118,9 +114,7 @@ def diff(old: Path, new: Path) -> None:
 @app.command("import")
 def import_cassette(cassette: Path, output: OutputOption, force: ForceOption = False) -> None:
     """Make a tape from a vcrpy cassette."""
-    from agenarc.tape.cassettes import read_cassette
-    from agenarc.tape.listing import check_tape
-    from agenarc.tape.recording.saving import save_tape
+    from agenarc.tape import check_tape, read_cassette, save_tape
 
     _protect(output, force)
     save_tape(read_cassette(cassette), output)
@@ -130,8 +124,7 @@ def import_cassette(cassette: Path, output: OutputOption, force: ForceOption = F
 @app.command()
 def export(tape: TapeArgument, output: OutputOption, force: ForceOption = False) -> None:
     """Make a vcrpy cassette from a tape's recorded turns."""
-    from agenarc.tape.cassettes import write_cassette
-    from agenarc.tape.format import read_tape
+    from agenarc.tape import read_tape, write_cassette
 
     _protect(output, force)
     left_out = write_cassette(read_tape(tape), output)
@@ -147,8 +140,8 @@ def export(tape: TapeArgument, output: OutputOption, force: ForceOption = False)
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of the tape format."""
-    from agenarc.documents.models import format_schema
-    from agenarc.tape.format import TapeFile
+    from agenarc._base.documents.models import format_schema
+    from agenarc.tape import TapeFile
 
     print(format_schema(TapeFile))
 

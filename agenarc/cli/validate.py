@@ -5,7 +5,7 @@ import json
 import typer
 
 from agenarc.cli import new_app
-from agenarc.cli._flow_options import BundleArgument, JsonOption
+from agenarc.cli._flow.options import BundleArgument, JsonOption
 from agenarc.errors import EXIT_COULD_NOT_RUN
 
 app = new_app()
@@ -14,7 +14,7 @@ app = new_app()
 @app.command()
 def validate(bundle: BundleArgument, as_json: JsonOption = False) -> None:
     """List everything that is wrong with a bundle, without running it."""
-    from agenarc.cli._flow_display import note
+    from agenarc.cli._flow.display import note
     from agenarc.runtime import check_flow
 
     problems = sorted(check_flow(bundle), key=lambda problem: problem.severity)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from agenarc.cli import new_app
-from agenarc.cli._flow_options import TapeOption
+from agenarc.cli._flow.options import TapeOption
 from agenarc.errors import MissingExtra, did_you_mean
 
 app = new_app()
@@ -32,7 +32,7 @@ def visualize(
     import threading
     import webbrowser
 
-    from agenarc.visualization.building import BuildFailed, find_page
+    from agenarc.visualization import BuildFailed, find_page
 
     try:
         page = find_page(_note)
@@ -43,7 +43,7 @@ def visualize(
         _note(f"{bundle} is new, and is made when you first save.{hint}")
 
     async def serve() -> None:
-        from agenarc.visualization.server import serve_ide
+        from agenarc.visualization import serve_ide
 
         stopped = asyncio.Event()
         with suppress(NotImplementedError):  # On Windows.

@@ -1,1 +1,58 @@
 """The scheduler, its state and its checkpoints. It is handed its operators and knows none."""
+
+from typing import TYPE_CHECKING
+
+from agenarc._base.exports import load_on_first_use
+
+if TYPE_CHECKING:
+    from agenarc.engine.attempts import JournalEnded, environment_value
+    from agenarc.engine.checkpoints import CheckpointStore, Claimed, StoredRun
+    from agenarc.engine.contract import (
+        Held,
+        InFlight,
+        NodeCall,
+        NodeFailure,
+        NodeSettings,
+        Operator,
+        Outputs,
+        Site,
+        Traits,
+        Unresumable,
+    )
+    from agenarc.engine.journal import RunJournal
+    from agenarc.engine.plan import Plan, Step
+    from agenarc.engine.planner import Planner
+    from agenarc.engine.scheduler import Run, RunResources
+    from agenarc.engine.secrets import SecretCodec
+    from agenarc.engine.templates import Key, Template, TemplateError, descend
+else:
+    __getattr__ = load_on_first_use(__name__)
+
+__all__ = [
+    "CheckpointStore",
+    "Claimed",
+    "Held",
+    "InFlight",
+    "JournalEnded",
+    "Key",
+    "NodeCall",
+    "NodeFailure",
+    "NodeSettings",
+    "Operator",
+    "Outputs",
+    "Plan",
+    "Planner",
+    "Run",
+    "RunJournal",
+    "RunResources",
+    "SecretCodec",
+    "Site",
+    "Step",
+    "StoredRun",
+    "Template",
+    "TemplateError",
+    "Traits",
+    "Unresumable",
+    "descend",
+    "environment_value",
+]

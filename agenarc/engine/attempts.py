@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
+from agenarc.engine.contract import InFlight, NodeCall, NodeFailure, Outputs
 from agenarc.engine.events import CheckpointSaved, NodeStarted
 from agenarc.engine.journal import Attempt, AttemptKey
-from agenarc.engine.operator import Call, Halt, InFlight, NodeFailure, Outputs
 from agenarc.engine.plan import Plan
 from agenarc.engine.templates import Key
-from agenarc.errors import AgenArcError
-from agenarc.protocol.parsing import describe
+from agenarc.errors import AgenArcError, Halt
+from agenarc.protocol import describe
 
 if TYPE_CHECKING:
     from agenarc.engine.scheduler import Run
 
 
-def fill_templates(call: Call) -> None:
+def fill_templates(call: NodeCall) -> None:
     """Gives the call its config and port defaults as the context now stands."""
     step = call.step
     facts = call.context.facts
@@ -48,7 +48,7 @@ def _lookup(run: "Run", key: Key) -> Any:
     return run.context.lookup(key) if value is None else value
 
 
-async def attempt(call: Call, filled: bool = False) -> Attempt:
+async def attempt(call: NodeCall, filled: bool = False) -> Attempt:
     """Runs the call, unless the journal has its result. `filled`: its templates are done."""
     run, step = call.run, call.step
     journal = run.shared.journal
@@ -88,7 +88,7 @@ async def attempt(call: Call, filled: bool = False) -> Attempt:
     return result
 
 
-async def _replay(call: Call, result: Attempt, can_run: bool) -> Attempt:
+async def _replay(call: NodeCall, result: Attempt, can_run: bool) -> Attempt:
     if can_run:
         await call.step.operator.replay(call)
     if result.changes:
@@ -100,7 +100,7 @@ class JournalEnded(Halt):
     """A run that may only be replayed has come to an attempt that was never finished."""
 
 
-def _begin(call: Call, key: AttemptKey) -> None:
+def _begin(call: NodeCall, key: AttemptKey) -> None:
     step, shared = call.step, call.run.shared
     if step.node.idempotent and not step.traits.effect:
         return
@@ -111,7 +111,7 @@ def _begin(call: Call, key: AttemptKey) -> None:
     call.run.emit(CheckpointSaved(*call.place, "before"))
 
 
-async def _in_time(call: Call, work: Awaitable[Outputs]) -> Outputs:
+async def _in_time(call: NodeCall, work: Awaitable[Outputs]) -> Outputs:
     seconds = call.settings.timeout or call.step.traits.timeout
     try:
         async with asyncio.timeout(seconds) as limit:

@@ -8,9 +8,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agenarc.engine.database import Database, StoreError
-from agenarc.engine.operator import Halt
-from agenarc.errors import AgenArcError
+from agenarc._base.sqlite import Database, StoreError
+from agenarc.errors import AgenArcError, Halt
 
 KEPT_FINISHED_RUNS = 100
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from agenarc.engine.templates import Lookup, Template, TemplateError
-from agenarc.vfs.files import SCHEME, BundleFiles
+from agenarc.vfs import SCHEME, BundleFiles
 
 _parse = lru_cache(maxsize=256)(Template)
 

@@ -9,7 +9,7 @@ undecided, and so whatever follows the loop waits for it.
 from collections.abc import Collection
 from typing import Any
 
-from agenarc.graph.structure import Graph, Link, Loop
+from agenarc.graph import Graph, Link, Loop
 
 _NEVER = -1
 

@@ -19,12 +19,12 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from agenarc._base.secrets import MIN_SECRET_LENGTH
+from agenarc._base.values import Unstorable, tagged
 from agenarc.engine.checkpoints import CheckpointStore
-from agenarc.engine.operator import Held, NodeFailure, Outputs, Unresumable
+from agenarc.engine.contract import Held, NodeFailure, Outputs, Unresumable
 from agenarc.engine.secrets import SecretCodec
 from agenarc.engine.state import Changes, ExecutionContext
-from agenarc.engine.values import Unstorable, tagged
-from agenarc.redaction import MIN_SECRET_LENGTH
 
 AttemptKey = tuple[str, str, int]
 
@@ -88,7 +88,7 @@ class _JournalCodec(SecretCodec):
         return super().decode_tagged(kind, content)
 
 
-class Journal:
+class RunJournal:
     """`secrets` maps names, which mean the same when the run is resumed, to their values."""
 
     def __init__(self, store: CheckpointStore, run_id: str, secrets: Mapping[str, str]) -> None:

@@ -5,13 +5,12 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
+from agenarc.engine.contract import NodeSettings, Operator, Traits
 from agenarc.engine.expansion import Expandable
-from agenarc.engine.operator import NodeSettings, Operator, Traits
-from agenarc.graph.structure import Graph, Loop
-from agenarc.protocol.bundle import Bundle
-from agenarc.protocol.problems import Problem
+from agenarc.graph import Graph, Loop
+from agenarc.protocol import Bundle, Problem
 from agenarc.protocol.schema import Node
-from agenarc.vfs.files import BundleFiles
+from agenarc.vfs import BundleFiles
 
 DEFAULT_MAX_ITERATIONS = 100
 

@@ -7,18 +7,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from agenarc.engine.contract import NodeSettings, Operator, Site, Traits
 from agenarc.engine.expansion import Expandable
-from agenarc.engine.operator import NodeSettings, Operator, Site, Traits
 from agenarc.engine.plan import Plan, Step
 from agenarc.engine.templates import Key, TemplateError
 from agenarc.engine.wiring import check_wiring
-from agenarc.graph.build import build_graph
-from agenarc.protocol.bundle import Bundle
-from agenarc.protocol.parsing import UNREADABLE, describe, keys_of, warn_of_keys
-from agenarc.protocol.problems import Report
+from agenarc.graph import build_graph
+from agenarc.protocol import UNREADABLE, Bundle, Report, describe, keys_of, warn_of_keys
 from agenarc.protocol.schema import Node
-from agenarc.vfs.files import AddressError, BundleFiles, NoSuchFile
-from agenarc.vfs.pins import Pins
+from agenarc.vfs import AddressError, BundleFiles, NoSuchFile, Pins
 
 _OUTPUTS = "outputs."
 _FAILURE_PORTS = ("error", "success")

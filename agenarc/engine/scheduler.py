@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from agenarc.engine.attempts import attempt, fill_templates
+from agenarc.engine.contract import Held, NodeCall, NodeFailure, Outputs
 from agenarc.engine.events import (
     AttemptFailed,
     Event,
@@ -18,8 +19,7 @@ from agenarc.engine.events import (
     Status,
 )
 from agenarc.engine.frontier import Frontier
-from agenarc.engine.journal import Attempt, Journal
-from agenarc.engine.operator import Call, Held, NodeFailure, Outputs
+from agenarc.engine.journal import Attempt, RunJournal
 from agenarc.engine.overlap import PendingWrites
 from agenarc.engine.plan import Plan, Step
 from agenarc.engine.state import ExecutionContext
@@ -30,11 +30,11 @@ _NODES_BETWEEN_PAUSES = 500
 
 
 @dataclass
-class Shared:
+class RunResources:
     """What a run has in common with the runs of its SubGraphs."""
 
     run_id: str
-    journal: Journal
+    journal: RunJournal
     listener: Listener | None
     concurrency: int
     rerun_in_flight: bool
@@ -44,7 +44,7 @@ class Shared:
 
 
 class _Started(NamedTuple):
-    call: Call
+    call: NodeCall
     task: "asyncio.Task[Attempt]"
 
 
@@ -66,7 +66,11 @@ class Run:
     """One run of one flow. `caller` is the SubGraph node that it runs for, if any."""
 
     def __init__(
-        self, plan: Plan, context: ExecutionContext, shared: Shared, caller: Call | None = None
+        self,
+        plan: Plan,
+        context: ExecutionContext,
+        shared: RunResources,
+        caller: NodeCall | None = None,
     ) -> None:
         self.plan = plan
         self.context = context
@@ -154,7 +158,7 @@ class Run:
             if self._frontier.is_gated(number):
                 continue
             if step.traits.overlaps:
-                call = Call(self, step, self._frontier.inputs(number))
+                call = NodeCall(self, step, self._frontier.inputs(number))
                 try:
                     if pending.may_affect(step) or self._too_many_laps(step):
                         return
@@ -164,7 +168,7 @@ class Run:
                 early[number] = _Started(call, asyncio.create_task(self._in_a_slot(call)))
             pending.add(step)
 
-    async def _in_a_slot(self, call: Call) -> Attempt:
+    async def _in_a_slot(self, call: NodeCall) -> Attempt:
         async with self._slots:
             return await attempt(call, filled=True)
 
@@ -176,7 +180,7 @@ class Run:
             call, task = early.pop(step.number)
             result = await task
         else:
-            call = Call(self, step, inputs)
+            call = NodeCall(self, step, inputs)
             result = await attempt(call)
         retries = 0
         while failure := result.failure:
@@ -188,7 +192,7 @@ class Run:
             retries += 1
             self.emit(AttemptFailed(self.scope, step.id, failure.message))
             self._set(f"retry_{step.id}", retries)
-            call = Call(self, step, inputs)
+            call = NodeCall(self, step, inputs)
             result = await attempt(call)
         if result.partial:
             self._mark_partial(f"SubGraph '{step.id}' skipped a node that failed.")

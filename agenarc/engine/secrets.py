@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from agenarc.engine.values import Codec, tagged
-from agenarc.redaction import MIN_SECRET_LENGTH, Redactor
+from agenarc._base.secrets import MIN_SECRET_LENGTH, Secrets
+from agenarc._base.values import Codec, tagged
 
 
 class SecretCodec(Codec):
@@ -16,7 +16,7 @@ class SecretCodec(Codec):
         self._names = {v: name for name, v in secrets.items() if len(v) >= MIN_SECRET_LENGTH}
         longest_first = sorted(self._names, key=len, reverse=True)
         self._splitter = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
-        self.redactor = Redactor(self._names)
+        self.redactor = Secrets(self._names)
 
     def encode_text(self, text: str) -> Any:
         if len(text) < MIN_SECRET_LENGTH:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from agenarc.engine.ordering import with_ordered_sets
+from agenarc._base.ordering import with_ordered_sets
 from agenarc.errors import AgenArcError
 
 MAX_DEPTH = 32

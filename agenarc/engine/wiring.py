@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection
 
 from agenarc.engine.plan import Step
-from agenarc.graph.structure import Graph
-from agenarc.protocol.problems import Report
+from agenarc.graph import Graph
+from agenarc.protocol import Report
 from agenarc.protocol.schema import Edge, Flow
 
 _FAILURE_TEXT = "_error"

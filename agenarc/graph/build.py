@@ -5,7 +5,7 @@ from collections.abc import Collection
 from agenarc.graph.handlers import place_handlers
 from agenarc.graph.loops import find_loops
 from agenarc.graph.structure import Graph
-from agenarc.protocol.problems import Report
+from agenarc.protocol import Report
 from agenarc.protocol.schema import Flow
 
 

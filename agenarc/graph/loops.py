@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from agenarc.graph.structure import Graph, Link, Loop
-from agenarc.protocol.problems import Report
+from agenarc.protocol import Report
 
 MAX_LOOP_NESTING = 50
 

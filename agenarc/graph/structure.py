@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from agenarc.protocol.parsing import UNREADABLE
-from agenarc.protocol.problems import Report
+from agenarc.protocol import UNREADABLE, Report
 from agenarc.protocol.schema import Flow
 
 # The ports on which a node speaks of its own failure.

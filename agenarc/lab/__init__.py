@@ -1,1 +1,29 @@
 """Graded labs: finding them, running their checks on pytest, and reporting."""
+
+from typing import TYPE_CHECKING
+
+from agenarc._base.exports import load_on_first_use
+
+if TYPE_CHECKING:
+    from agenarc.lab.catalog import Lab, bundled_folders, bundled_labs, select_labs
+    from agenarc.lab.course.pages import build_pages
+    from agenarc.lab.course.progress import progress_of
+    from agenarc.lab.course.starter import write_starter
+    from agenarc.lab.runner import LabOptions, record_lab, run_lab
+    from agenarc.lab.stage.service import state_of
+else:
+    __getattr__ = load_on_first_use(__name__)
+
+__all__ = [
+    "Lab",
+    "LabOptions",
+    "build_pages",
+    "bundled_folders",
+    "bundled_labs",
+    "progress_of",
+    "record_lab",
+    "run_lab",
+    "select_labs",
+    "state_of",
+    "write_starter",
+]

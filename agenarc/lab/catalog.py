@@ -6,12 +6,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from agenarc.documents.models import StrictModel, read_model
+from agenarc._base.documents.models import StrictModel, read_model
+from agenarc._base.paths import BUNDLED
 from agenarc.errors import AgenArcError, did_you_mean
-
-_PACKAGE = Path(__file__).parents[1]
-# A wheel carries labs/ and tapes/ inside the package; a checkout has them beside it.
-BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
 
 
 class UnknownLab(AgenArcError):

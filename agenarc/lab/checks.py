@@ -10,12 +10,11 @@ from typing import Any, TypeVar
 
 import pytest
 
+from agenarc._base.process.interrupts import interrupts_deferred
+from agenarc._base.user_modules import import_function
 from agenarc.errors import AgenArcError, RunFailed
-from agenarc.lab.importing import import_function
-from agenarc.lab.interrupts import interrupts_deferred
-from agenarc.lab.results import LabResult
-from agenarc.tape import Call, Player
-from agenarc.tape.scripted import ScriptedTurn
+from agenarc.reports import LabResult
+from agenarc.tape import Call, Player, ScriptedTurn
 
 T = TypeVar("T")
 _LONGEST_SHOWN = 600
@@ -60,7 +59,7 @@ def _shown(value: object) -> str:
 
 
 @dataclass(frozen=True)
-class Named:
+class FunctionReference:
     """A function that is imported when it is called, so that another process can be handed it."""
 
     name: str
@@ -77,7 +76,7 @@ class Named:
 class LabRun:
     """What is being graded."""
 
-    subject: Named | Path
+    subject: FunctionReference | Path
     """The assembly, or the flow's bundle."""
     folder: Path
     """The lab's own folder."""
@@ -91,8 +90,8 @@ class LabRun:
     """Closed when the lab ends, however it ends, and safe from a second Ctrl-C."""
 
     @property
-    def assembly(self) -> Named:
-        assert isinstance(self.subject, Named), "this lab grades a flow"
+    def assembly(self) -> FunctionReference:
+        assert isinstance(self.subject, FunctionReference), "this lab grades a flow"
         return self.subject
 
     @property

@@ -13,21 +13,20 @@ from unittest import mock
 
 import pytest
 
-from agenarc.documents import read_text
+from agenarc._base.documents import read_text
+from agenarc._base.paths import TAPE_SUFFIX
+from agenarc._base.process.forks import call_in_fork
+from agenarc._base.process.interrupts import closed_whatever_happens, interrupts_deferred
 from agenarc.errors import FileError
 from agenarc.lab.catalog import Lab, Mutant
-from agenarc.lab.checks import Named, Unmet
+from agenarc.lab.checks import FunctionReference, Unmet
 from agenarc.lab.components import POSTGRES_VARIABLE, REDIS_VARIABLE
 from agenarc.lab.components.postgres import postgres_server
 from agenarc.lab.components.redis import redis_server
 from agenarc.lab.course.starter import solution_files, starter_files, write_files
-from agenarc.lab.forks import apart
-from agenarc.lab.interrupts import closed_whatever_happens, interrupts_deferred
-from agenarc.lab.reports.terminal import Terminal
-from agenarc.lab.results import CheckResult, LabResult
-from agenarc.lab.runner import Options, find_tape, grade, load_framework
-from agenarc.tape import Player
-from agenarc.tape.format import SUFFIX, read_tape
+from agenarc.lab.runner import LabOptions, find_tape, grade, load_framework
+from agenarc.reports import CheckResult, LabResult, Terminal
+from agenarc.tape import Player, read_tape
 
 _SERVERS = {
     "postgresql": (POSTGRES_VARIABLE, postgres_server),
@@ -61,8 +60,8 @@ class Finding:
 class _Trial:
     """One grading. As a pytest plugin, it leaves out the checks that cannot add to the proof."""
 
-    options: Options
-    patch: Named | None = None
+    options: LabOptions
+    patch: FunctionReference | None = None
     only: list[str] | None = None
     stops_at_failure: bool = False
     collected: list[str] = field(default_factory=list)
@@ -87,14 +86,14 @@ def try_mutants(lab: Lab, deadline: float) -> Iterator[Finding]:
         _share_servers(lab, cleanup)
         for number, mutant in enumerate(lab.about.mutants):
             app, tape = _prepare(lab, mutant, scratch / str(number))
-            patch = Named(mutant.patch, lab.folder) if mutant.patch else None
+            patch = FunctionReference(mutant.patch, lab.folder) if mutant.patch else None
             only = mutant.fails if mutant.saying else None
-            result, checks = _try(lab, _Trial(Options(app, tape, deadline, False), patch, only))
+            result, checks = _try(lab, _Trial(LabOptions(app, tape, deadline, False), patch, only))
             yield _judge(mutant, result)
         if starter := starter_files(lab):
             write_files(starter, scratch)
             app = lab.app_at(scratch / lab.solution.relative_to(lab.folder))
-            options = Options(app, None, deadline, False)
+            options = LabOptions(app, None, deadline, False)
             last = _try(lab, _Trial(options, stops_at_failure=True))[0].checks[-1]
             detail = f"{last.id} {last.verdict} ({_said(last)[-100:]})"
             yield Finding("the starter", last.verdict == "failed", detail)
@@ -142,10 +141,10 @@ def _prepare(lab: Lab, mutant: Mutant, folder: Path) -> tuple[str | None, Path]:
             problem = f"the mutant '{mutant.name}' finds no {edit.old!r} in {edit.file}."
             raise FileError(lab.folder / "lab.yaml", problem)
         files[edit.file] = files[edit.file].replace(edit.old, edit.new)
-    files[lab.id + SUFFIX] = files.pop("tape")
+    files[lab.id + TAPE_SUFFIX] = files.pop("tape")
     write_files(files, folder)
     copy = lab.app_at(folder / lab.solution.relative_to(lab.folder))
-    return app or copy, folder / (lab.id + SUFFIX)
+    return app or copy, folder / (lab.id + TAPE_SUFFIX)
 
 
 def _try(lab: Lab, trial: _Trial) -> tuple[LabResult, list[str]]:
@@ -161,4 +160,4 @@ def _try(lab: Lab, trial: _Trial) -> tuple[LabResult, list[str]]:
             raise Unmet(result.unmet[0])
         return result, trial.collected
 
-    return apart(quietly)
+    return call_in_fork(quietly)

@@ -16,27 +16,24 @@ from typing import Any
 
 import pytest
 
+from agenarc._base.documents.files import collection_paused
+from agenarc._base.paths import BUNDLED, TAPE_SUFFIX
+from agenarc._base.process.forks import call_in_fork
+from agenarc._base.process.interrupts import closed_whatever_happens, interrupts_deferred
+from agenarc._base.sealed_pytest import sealed_arguments, without_pytest_variables
+from agenarc._base.user_modules import CannotImport
 from agenarc.config import Provider
-from agenarc.documents.files import collection_paused
 from agenarc.errors import AgenArcError, FileError
-from agenarc.lab.catalog import BUNDLED, Lab, names_flow
-from agenarc.lab.checks import LabRun, Named
+from agenarc.lab.catalog import Lab, names_flow
+from agenarc.lab.checks import FunctionReference, LabRun
 from agenarc.lab.course.progress import save_progress
-from agenarc.lab.forks import apart
-from agenarc.lab.grading import Grader
-from agenarc.lab.importing import CannotImport
-from agenarc.lab.interrupts import closed_whatever_happens, interrupts_deferred
-from agenarc.lab.reports.terminal import Terminal
-from agenarc.lab.results import LabResult, overall
-from agenarc.lab.sealing import sealed_arguments, without_pytest_variables
-from agenarc.tape import LedgerError, Player, Recorder
-from agenarc.tape.folder import tape_named
-from agenarc.tape.format import SUFFIX, read_tape
-from agenarc.tape.recording.upstream import Upstream
+from agenarc.lab.grader import Grader
+from agenarc.reports import LabResult, Terminal, overall
+from agenarc.tape import LedgerError, Player, Recorder, Upstream, read_tape, tape_named
 
 
 @dataclass(frozen=True)
-class Options:
+class LabOptions:
     app: str | None
     tape: Path | None
     deadline: float
@@ -45,22 +42,22 @@ class Options:
 
 def find_tape(lab: Lab) -> Path:
     """The tape folder's tape of the lab's name, else the lab's own."""
-    name = lab.id + SUFFIX
+    name = lab.id + TAPE_SUFFIX
     places = (tape_named(lab.id), lab.folder / name, BUNDLED / "tapes" / name)
     return next((path for path in places if path.exists()), places[1])
 
 
-def run_lab(lab: Lab, options: Options, terminal: Terminal) -> LabResult:
+def run_lab(lab: Lab, options: LabOptions, terminal: Terminal) -> LabResult:
     path = options.tape or find_tape(lab)
     player = Player(read_tape(path), path)
     load_framework(lab)
-    result = apart(lambda: grade(lab, player, options, terminal))
+    result = call_in_fork(lambda: grade(lab, player, options, terminal))
     save_progress(lab, result)
     return result
 
 
 def record_lab(
-    lab: Lab, provider: Provider, missing: bool, options: Options, terminal: Terminal
+    lab: Lab, provider: Provider, missing: bool, options: LabOptions, terminal: Terminal
 ) -> LabResult:
     """The tape goes where `run` looks first, and is written only if the lab passes."""
     if lab.about.scripted:
@@ -69,7 +66,7 @@ def record_lab(
             f"provider gives on demand. To change them, edit a copy of {find_tape(lab)} and pass "
             "it with --tape."
         )
-    own = lab.folder / (lab.id + SUFFIX)
+    own = lab.folder / (lab.id + TAPE_SUFFIX)
     path = options.tape or (own if find_tape(lab) == own and own.exists() else tape_named(lab.id))
     note = f"Lab {lab.id}, recorded against {provider.model} at the provider '{provider.name}'."
     recorder = Recorder(path, missing=missing, upstream=Upstream.of(provider), note=note)
@@ -77,7 +74,7 @@ def record_lab(
 
 
 def grade(
-    lab: Lab, player: Player, options: Options, terminal: Terminal, *plugins: object
+    lab: Lab, player: Player, options: LabOptions, terminal: Terminal, *plugins: object
 ) -> LabResult:
     result = LabResult(lab.id, lab.about.title, lab.about.xp)
     load_framework(lab)
@@ -118,12 +115,12 @@ def grade(
 def load_framework(lab: Lab) -> None:
     """Imports what the lab runs on. A flow's lab does without AgentScope."""
     if lab.grades_flow:
-        for module in ("agenarc.lab.flows", "httpcore2", "openai.resources.chat.completions"):
+        for module in ("agenarc.lab.stage.flow", "httpcore2", "openai.resources.chat.completions"):
             import_module(module)
         return
     _load_service()
     if lab.about.processes:
-        import_module("agenarc.lab.stage").warm_up()
+        import_module("agenarc.lab.stage.service").warm_up()
 
 
 def _mismatch(lab: Lab, app: str | None) -> str | None:
@@ -134,24 +131,24 @@ def _mismatch(lab: Lab, app: str | None) -> str | None:
     return f"--app must be {wanted}, for this lab"
 
 
-def _subject(lab: Lab, app: str | None) -> Named | Path:
+def _subject(lab: Lab, app: str | None) -> FunctionReference | Path:
     name, folder = (app, Path.cwd()) if app else (lab.about.app, lab.folder)
     if not lab.grades_flow:
-        return Named(name, folder)
+        return FunctionReference(name, folder)
     if not (folder / name).exists():
         raise FileError(name, f"does not exist. For a flow to begin with: lab start {lab.id} DIR")
     return folder / name
 
 
-def _set_up(lab: Lab, run: LabRun, options: Options) -> object:
+def _set_up(lab: Lab, run: LabRun, options: LabOptions) -> object:
     """Gives the `stage` fixture, for a lab that has one."""
     if lab.grades_flow:
-        from agenarc.lab.flows import FlowStage
+        from agenarc.lab.stage.flow import FlowStage
 
         return FlowStage(run, lab.about.processes)
     stage = None
     if lab.about.processes:
-        from agenarc.lab.stage import Stage
+        from agenarc.lab.stage.service import Stage
 
         # First, so that each of its processes imports the assembly afresh.
         stage = Stage(run, show_output=options.traceback)
@@ -166,7 +163,7 @@ def _set_up(lab: Lab, run: LabRun, options: Options) -> object:
     return stage
 
 
-def _stale_hash(lab: Lab, result: LabResult, options: Options) -> list[str]:
+def _stale_hash(lab: Lab, result: LabResult, options: LabOptions) -> list[str]:
     """Tells a lab's author that its page would refuse its code."""
     if result.pass_code is None or options.app or not (lab.folder / "lesson.yaml").exists():
         return []

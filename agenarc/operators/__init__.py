@@ -1,1 +1,33 @@
 """The built-in node types, one module a family."""
+
+from typing import TYPE_CHECKING
+
+from agenarc._base.exports import load_on_first_use
+
+if TYPE_CHECKING:
+    from agenarc.operators.basic import TRIGGER_PORTS, Log
+    from agenarc.operators.memory import MemoryStore
+    from agenarc.operators.models.access import Choice, Models, ProviderSource, name_on_tape
+    from agenarc.operators.models.exchange import ChatMessage, ModelRequest, as_text
+    from agenarc.operators.models.task import HOW_TO_GET_A_MODEL
+    from agenarc.operators.scripts.runners import ScriptRunners
+    from agenarc.operators.services import Services, services_of
+else:
+    __getattr__ = load_on_first_use(__name__)
+
+__all__ = [
+    "HOW_TO_GET_A_MODEL",
+    "TRIGGER_PORTS",
+    "ChatMessage",
+    "Choice",
+    "Log",
+    "MemoryStore",
+    "ModelRequest",
+    "Models",
+    "ProviderSource",
+    "ScriptRunners",
+    "Services",
+    "as_text",
+    "name_on_tape",
+    "services_of",
+]

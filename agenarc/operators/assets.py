@@ -5,19 +5,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from agenarc.engine.operator import (
-    Call,
-    NodeFailure,
-    NodeSettings,
-    Operator,
-    Outputs,
-    Site,
-    Traits,
-)
+from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.errors import did_you_mean
 from agenarc.operators.models.exchange import as_text
 from agenarc.operators.services import services_of
-from agenarc.vfs.files import SCHEME, AddressError, LeavesBundle, NoSuchFile
+from agenarc.vfs import SCHEME, AddressError, LeavesBundle, NoSuchFile
 
 _OPERATIONS = ("create", "update", "delete")
 _TARGETS = ("plugins", "scripts", "both")
@@ -30,7 +22,7 @@ class _FileSettings(NodeSettings):
     encoding: str = "utf-8"
 
 
-def _address(call: Call) -> str:
+def _address(call: NodeCall) -> str:
     address = call.input_or_setting("path")
     if not isinstance(address, str):
         raise NodeFailure(f"path should be an address such as {SCHEME}assets/notes.txt.")
@@ -52,7 +44,7 @@ def _check_access(site: Site, right: str, must_exist: bool) -> None:
         site.will_fail(str(error))
 
 
-def _one_of(choices: tuple[str, ...], call: Call, name: str) -> str:
+def _one_of(choices: tuple[str, ...], call: NodeCall, name: str) -> str:
     choice = str(call.input_or_setting(name))
     if choice not in choices:
         hint = did_you_mean(choice, choices)
@@ -73,7 +65,7 @@ class AssetReader(Operator):
         _check_access(site, "r", must_exist=site.settings.required)
         return self.traits
 
-    def run(self, call: Call) -> Outputs:
+    def run(self, call: NodeCall) -> Outputs:
         address = _address(call)
         try:
             content = call.files.read(address, call.input_or_setting("encoding"))
@@ -85,7 +77,7 @@ class AssetReader(Operator):
         metadata = {"size": status.st_size, "modified": status.st_mtime, "path": address}
         return {"content": content, "metadata": metadata, "success": True}
 
-    def failure_outputs(self, call: Call, failure: NodeFailure) -> Outputs:
+    def failure_outputs(self, call: NodeCall, failure: NodeFailure) -> Outputs:
         return {"content": None, "metadata": {"error": failure.message}, "success": False}
 
 
@@ -109,7 +101,7 @@ class AssetWriter(Operator):
         _check_access(site, "w", must_exist=False)
         return self.traits
 
-    def run(self, call: Call) -> Outputs:
+    def run(self, call: NodeCall) -> Outputs:
         address = _address(call)
         operation = _one_of(_OPERATIONS, call, "operation")
         if operation != "delete":
@@ -121,7 +113,7 @@ class AssetWriter(Operator):
             call.files.delete(address)
         return {"success": True, "path": address, "error": None}
 
-    def _write(self, call: Call, address: str, operation: str) -> None:
+    def _write(self, call: NodeCall, address: str, operation: str) -> None:
         content, encoding = call.inputs.get("content"), call.input_or_setting("encoding")
         if content is None:
             raise NodeFailure(f"no content came in, so {address} was left as it is.")
@@ -136,7 +128,7 @@ class AssetWriter(Operator):
             raise NodeFailure(f"{address} exists. To replace it, set operation to 'update'.")
         call.files.write(address, text, encoding, services_of(call).check_draft)
 
-    def failure_outputs(self, call: Call, failure: NodeFailure) -> Outputs:
+    def failure_outputs(self, call: NodeCall, failure: NodeFailure) -> Outputs:
         return {"success": False, "path": call.input_or_setting("path"), "error": failure.message}
 
 
@@ -150,7 +142,7 @@ class RuntimeReload(Operator):
         inputs=("target",), outputs=("success", "error", "reloaded_scripts"), effect=True
     )
 
-    async def run(self, call: Call) -> Outputs:
+    async def run(self, call: NodeCall) -> Outputs:
         target = _one_of(_TARGETS, call, "target")
         root = call.run.plan.bundle.root
         reloaded = [] if target == "scripts" else ["plugins"]
@@ -159,5 +151,5 @@ class RuntimeReload(Operator):
         await services_of(call).reload(call, target)
         return {"success": True, "error": None, "reloaded_scripts": reloaded}
 
-    def failure_outputs(self, call: Call, failure: NodeFailure) -> Outputs:
+    def failure_outputs(self, call: NodeCall, failure: NodeFailure) -> Outputs:
         return {"success": False, "error": failure.message, "reloaded_scripts": []}

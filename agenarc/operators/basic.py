@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from agenarc.engine.operator import Call, NodeSettings, Operator, Outputs, Traits
+from agenarc.engine import NodeCall, NodeSettings, Operator, Outputs, Traits
 
 _EVENT_FIELDS: dict[str, Any] = {
     "source": "manual",
@@ -25,7 +25,7 @@ class Trigger(Operator):
 
     traits = Traits(outputs=TRIGGER_PORTS)
 
-    def run(self, call: Call) -> Outputs:
+    def run(self, call: NodeCall) -> Outputs:
         payload = call.context.peek("payload")
         is_event = isinstance(payload, dict)
         outputs = {"payload": {} if payload is None else payload}
@@ -44,7 +44,7 @@ class Log(Operator):
 
     traits = Traits(inputs=("message", "data"), outputs=("message", "data"))
 
-    def run(self, call: Call) -> Outputs:
+    def run(self, call: NodeCall) -> Outputs:
         return {"message": call.inputs.get("message", ""), "data": call.inputs.get("data")}
 
     @staticmethod
@@ -63,7 +63,7 @@ class ContextSet(Operator):
 
     traits = Traits(inputs=("key", "value"), outputs=("success",), uses_context=True)
 
-    def run(self, call: Call) -> Outputs:
+    def run(self, call: NodeCall) -> Outputs:
         key = key_text(call.inputs.get("key")) or call.settings.key
         if key:
             call.context.set(key, call.inputs.get("value"))
@@ -75,7 +75,7 @@ class ContextGet(Operator):
 
     traits = Traits(inputs=("key", "default"), outputs=("value",))
 
-    def run(self, call: Call) -> Outputs:
+    def run(self, call: NodeCall) -> Outputs:
         value = deepcopy(call.context.peek(key_text(call.inputs.get("key"))))
         return {"value": call.inputs.get("default") if value is None else value}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 
-from agenarc.engine.operator import Operator
+from agenarc.engine import Operator
 
 _HOMES = {
     "Trigger": "basic:Trigger",

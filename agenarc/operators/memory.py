@@ -6,19 +6,19 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from agenarc.engine.database import Database
-from agenarc.engine.operator import (
-    Call,
+from agenarc._base.sqlite import Database
+from agenarc._base.values import Codec
+from agenarc.engine import (
     Held,
+    NodeCall,
     NodeFailure,
     NodeSettings,
     Operator,
     Outputs,
+    Run,
     Site,
     Traits,
 )
-from agenarc.engine.scheduler import Run
-from agenarc.engine.values import Codec
 from agenarc.operators.basic import key_text
 from agenarc.operators.services import services_of
 
@@ -83,7 +83,7 @@ class MemoryIO(Operator):
     def inspect(self, site: Site) -> Traits:
         return self.traits._replace(effect=site.settings.mode != "read")
 
-    def run(self, call: Call) -> Outputs:
+    def run(self, call: NodeCall) -> Outputs:
         mode = call.settings.mode or call.context.peek("_memory_mode") or "read"
         if mode not in ("read", "write", "delete"):
             raise NodeFailure(f"_memory_mode is {mode!r}; it should be read, write or delete.")

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import Field
 
-from agenarc.engine.operator import Call, NodeFailure, NodeSettings, Operator, Outputs, Traits
-from agenarc.operators.models.exchange import Message, as_text
+from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Traits
+from agenarc.operators.models.exchange import ChatMessage, as_text
 
 
 class PromptBuilder(Operator):
@@ -27,7 +27,7 @@ class PromptBuilder(Operator):
         uses_context=True,
     )
 
-    def run(self, call: Call) -> Outputs:
+    def run(self, call: NodeCall) -> Outputs:
         # Nodes whose templates are equal and give nothing, as for an unknown user, still share.
         key = call.settings.history or call.step.node.config.get("history") or call.step.id
         if call.inputs.get("user") == {}:
@@ -47,7 +47,7 @@ class PromptBuilder(Operator):
         return {"messages": messages}
 
 
-def _new_messages(inputs: dict[str, Any]) -> list[Message]:
+def _new_messages(inputs: dict[str, Any]) -> list[ChatMessage]:
     if inputs.get("user") is not None:
         return [{"role": "user", "content": inputs["user"]}]
     if calls := inputs.get("tool_calls"):
@@ -80,7 +80,7 @@ def _records(items: Any, port: str, keys: tuple[str, ...]) -> list[dict[str, Any
     return items
 
 
-def _newest(messages: list[Message], limit: int) -> list[Message]:
+def _newest(messages: list[ChatMessage], limit: int) -> list[ChatMessage]:
     """Keeps a few more than `limit` rather than part a tool's result from its call."""
     start = max(len(messages) - limit, 0)
     while start and messages[start].get("role") == "tool":

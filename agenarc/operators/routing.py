@@ -6,17 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from agenarc.engine.operator import (
-    Call,
-    NodeFailure,
-    NodeSettings,
-    Operator,
-    Outputs,
-    Site,
-    Traits,
-)
-from agenarc.graph.structure import SELECTED
-from agenarc.protocol.parsing import keys_of, warn_of_keys
+from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
+from agenarc.graph import SELECTED
+from agenarc.protocol import keys_of, warn_of_keys
 
 Test = Callable[..., bool]
 
@@ -97,7 +89,7 @@ class Condition(BaseModel):
         default=None, description="The port that gets the input if this holds."
     )
 
-    def holds(self, call: Call) -> bool:
+    def holds(self, call: NodeCall) -> bool:
         if self.all_of is not None:
             return all(part.holds(call) for part in self.all_of)
         if self.any_of is not None:
@@ -146,7 +138,7 @@ class Router(Operator):
         labels = [*(condition.output for condition in conditions), site.settings.default, SELECTED]
         return self.traits._replace(outputs=dict.fromkeys(filter(None, labels)))
 
-    def run(self, call: Call) -> Outputs:
+    def run(self, call: NodeCall) -> Outputs:
         selected = [c.output for c in call.settings.conditions if c.holds(call)]
         if not selected and call.settings.default:
             selected = [call.settings.default]
@@ -193,7 +185,7 @@ class Join(Operator):
             site.warn(f"the unknown strategy '{strategy}' acts as 'merge'.{hint}")
         return self.traits
 
-    def run(self, call: Call) -> Outputs:
+    def run(self, call: NodeCall) -> Outputs:
         named = {
             name: value
             for name, value in call.inputs.items()

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agenarc.engine.operator import Call
-from agenarc.protocol.bundle import Bundle
+from agenarc.engine import NodeCall
+from agenarc.protocol import Bundle
 
 if TYPE_CHECKING:
     from agenarc.operators.memory import MemoryStore
@@ -23,12 +23,12 @@ class Services(NamedTuple):
     """The run is resumed on the tape that it began on, whose used turns must be used again."""
     plugins: Callable[[], Any]
     """Gives the plugin host, which only the Plugin node looks into."""
-    reload: Callable[[Call, str], Awaitable[None]]
+    reload: Callable[[NodeCall, str], Awaitable[None]]
     """Does the work of Runtime_Reload for a target."""
     check_draft: Callable[[Bundle, Path, str], list[str]]
     """Gives the errors that a bundle would have with this text in its flow's or manifest's file."""
 
 
-def services_of(call: Call) -> Services:
+def services_of(call: NodeCall) -> Services:
     services: Services = call.run.shared.services
     return services

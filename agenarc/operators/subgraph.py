@@ -7,18 +7,19 @@ from typing import Any
 
 from pydantic import Field
 
-from agenarc.engine.attempts import JournalEnded
-from agenarc.engine.operator import (
-    Call,
+from agenarc.engine import (
+    JournalEnded,
+    NodeCall,
     NodeFailure,
     NodeSettings,
     Operator,
     Outputs,
+    Plan,
+    Run,
     Site,
+    Step,
     Traits,
 )
-from agenarc.engine.plan import Plan, Step
-from agenarc.engine.scheduler import Run
 from agenarc.engine.state import ExecutionContext
 
 
@@ -50,20 +51,20 @@ class SubGraph(Operator):
         )
         return self.traits._replace(outputs=_output_ports(child), overlaps=overlaps, child=child)
 
-    async def run(self, call: Call) -> Outputs:
+    async def run(self, call: NodeCall) -> Outputs:
         child = await _run_child(call)
         if child.status == "failed":
             raise NodeFailure(f"in {call.settings.bundle}, {child.error}", "SubGraphError")
         call.held, call.partial = child.held, child.status == "partial"
         return _outputs(child)
 
-    async def replay(self, call: Call) -> None:
+    async def replay(self, call: NodeCall) -> None:
         # A child that timed out has no end in the journal.
         with suppress(JournalEnded):
             await _run_child(call)
 
 
-async def _run_child(call: Call) -> Run:
+async def _run_child(call: NodeCall) -> Run:
     plan = call.step.traits.child
     assert plan is not None
     context = ExecutionContext(deepcopy(call.settings.inputs | call.inputs))

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pydantic import ValidationError
 
+from agenarc._base.documents import read_text
 from agenarc.config import home
-from agenarc.documents import read_text
 from agenarc.errors import FileError, did_you_mean
 from agenarc.plugins.errors import PluginError
 from agenarc.plugins.manifest import LIBRARY_SUFFIXES, PLUGIN_FILE, PluginManifest
-from agenarc.protocol.parsing import describe, parse_json
+from agenarc.protocol import describe, parse_json
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

@@ -1,6 +1,6 @@
 """What goes wrong with plugins."""
 
-from agenarc.engine.operator import NodeFailure
+from agenarc.engine import NodeFailure
 
 
 class PluginError(NodeFailure):

@@ -4,14 +4,14 @@ import json
 from collections.abc import Collection
 from typing import Any
 
+from agenarc.engine import NodeCall
 from agenarc.engine.events import Printed
-from agenarc.engine.operator import Call
 from agenarc.plugins.child import Child
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.errors import PluginError
 from agenarc.plugins.loaded import Loaded
 from agenarc.plugins.node import no_such_operator, own_config
-from agenarc.protocol.parsing import MAX_NESTING, nested_too_deeply
+from agenarc.protocol import MAX_NESTING, nested_too_deeply
 
 MAX_MESSAGE_BYTES = 32 * 2**20
 
@@ -52,7 +52,7 @@ class External(Loaded):
             if self._operators is not None and function not in self._operators:
                 raise no_such_operator(self.plugin.name, function, self._operators)
 
-    def _request(self, function: str, call: Call) -> dict[str, Any]:
+    def _request(self, function: str, call: NodeCall) -> dict[str, Any]:
         context = {"_node_config": call.config} if own_config(call.config) else {}
         return {"inputs": self.inputs(function, call), "context": context}
 
@@ -94,6 +94,6 @@ def excerpt(data: bytes) -> str:
     return repr(" ".join(shown + ["..."] * (shown != words)))
 
 
-def show_output(child: Child | None, call: Call) -> None:
+def show_output(child: Child | None, call: NodeCall) -> None:
     if child and (text := child.take_output()):
         call.run.emit(Printed(*call.place, text))

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakSet
 
-from agenarc.engine.operator import Call, Outputs
-from agenarc.engine.plan import Plan
+from agenarc.engine import NodeCall, Outputs, Plan
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.errors import PluginError
 from agenarc.plugins.in_process import PythonPlugin
@@ -115,7 +114,7 @@ class PluginHost:
             if plugin.manifest.kind == "cpp" or plugin.manifest.config.command:
                 await self.loaded(plugin).start(functions)
 
-    async def execute(self, call: Call) -> Outputs:
+    async def execute(self, call: NodeCall) -> Outputs:
         return await self.loaded(call.step.traits.plugin).execute(call.settings.function, call)
 
     async def retire(self, old: Plan, new: Plan) -> None:

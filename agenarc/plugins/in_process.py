@@ -11,13 +11,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from agenarc.engine.operator import Call, Outputs
+from agenarc.engine import NodeCall, Outputs
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.errors import PluginError
 from agenarc.plugins.importing import PrivatePackage
 from agenarc.plugins.loaded import Loaded
 from agenarc.plugins.node import no_such_operator
-from agenarc.protocol.parsing import describe
+from agenarc.protocol import describe
 from agenarc.protocol.schema import Port
 
 HOOK_SECONDS = 30
@@ -91,7 +91,7 @@ class PythonPlugin(Loaded):
                 self._prepared.append(function)
         return self._instances[function]
 
-    async def execute(self, function: str, call: Call) -> Outputs:
+    async def execute(self, function: str, call: NodeCall) -> Outputs:
         self.check(function)
         if not hasattr(getattr(self._module, function), "execute"):
             return {}  # The node names a source of events by its class.

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection
 from typing import Any
 
-from agenarc.engine.operator import Call, Outputs
+from agenarc.engine import NodeCall, Outputs
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.errors import PluginError
 from agenarc.protocol.schema import Port
@@ -27,7 +27,7 @@ class Loaded(ABC):
         """Gets these operators ready, or raises PluginError."""
 
     @abstractmethod
-    async def execute(self, function: str, call: Call) -> Outputs: ...
+    async def execute(self, function: str, call: NodeCall) -> Outputs: ...
 
     @abstractmethod
     async def stop(self) -> None: ...
@@ -39,7 +39,7 @@ class Loaded(ABC):
     def error(self, problem: str, kind: str = "PluginError") -> PluginError:
         return PluginError(self.plugin.name, problem, kind)
 
-    def inputs(self, function: str, call: Call, ports: Collection[Port] = ()) -> dict[str, Any]:
+    def inputs(self, function: str, call: NodeCall, ports: Collection[Port] = ()) -> dict[str, Any]:
         """The call's inputs, with the operator's own defaults on ports that nothing feeds."""
         entry = self.plugin.manifest.listed.get(function)
         declared = (*ports, *((entry and entry.inputs) or ()))

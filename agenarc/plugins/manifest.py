@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
+from agenarc._base.secrets import environment_secrets
 from agenarc.protocol.schema import Document, Port
-from agenarc.redaction import environment_secrets
 
 PLUGIN_FILE = "agenarc.json"
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")

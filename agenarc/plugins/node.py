@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from agenarc.engine.operator import Call, NodeSettings, Operator, Outputs, Site, Traits
+from agenarc.engine import NodeCall, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.errors import did_you_mean
-from agenarc.operators.services import services_of
+from agenarc.operators import services_of
 from agenarc.plugins.errors import PluginError
-from agenarc.protocol.bundle import Bundle
-from agenarc.protocol.parsing import describe
+from agenarc.protocol import Bundle, describe
 from agenarc.protocol.schema import Port
 
 if TYPE_CHECKING:
@@ -60,7 +59,7 @@ class PluginNode(Operator):
             self._found[name] = plugin, outline(plugin)
         return self._found[name]
 
-    async def run(self, call: Call) -> Outputs:
+    async def run(self, call: NodeCall) -> Outputs:
         if not call.settings.function:
             return {}
         outputs: Outputs = await services_of(call).plugins().execute(call)

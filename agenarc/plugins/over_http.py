@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import httpx2
 
-from agenarc.engine.operator import Call, Outputs
+from agenarc.engine import NodeCall, Outputs
 from agenarc.plugins.child import Child
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.external import (
@@ -43,7 +43,7 @@ class HttpPlugin(External):
                 await self._start()
         self._check_offered(functions)
 
-    async def execute(self, function: str, call: Call) -> Outputs:
+    async def execute(self, function: str, call: NodeCall) -> Outputs:
         body = self._encode(self._request(function, call))
         await self.start([function])
         child, path = self._child, f"/operators/{quote(function, safe='')}/execute"

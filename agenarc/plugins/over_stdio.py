@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from agenarc.engine.operator import Call, Outputs
+from agenarc.engine import NodeCall, Outputs
 from agenarc.plugins.child import Child
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.external import (
@@ -99,7 +99,7 @@ class StdioPlugin(External):
         async with self._turn:
             await self._running(functions)
 
-    async def execute(self, function: str, call: Call) -> Outputs:
+    async def execute(self, function: str, call: NodeCall) -> Outputs:
         async with self._turn:
             session = await self._running([function])
             request = self._request(function, call)

@@ -7,8 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 from agenarc.config import Config
-from agenarc.engine.attempts import environment_value
-from agenarc.engine.plan import Plan, Step
+from agenarc.engine import Plan, Step, environment_value
 from agenarc.plugins.errors import PluginError
 from agenarc.plugins.event_plugin import EventCallback
 from agenarc.plugins.host import PluginHost

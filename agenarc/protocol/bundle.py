@@ -6,7 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from agenarc.documents import read_text
+from agenarc._base.documents import read_text
 from agenarc.errors import FileError, did_you_mean
 from agenarc.protocol.manifest import Manifest
 from agenarc.protocol.parsing import parse_json, read_flow, read_manifest

@@ -5,9 +5,39 @@ with open_flow("agent.agrc") as plan:
         result = await runtime.run(plan, {"payload": "Hello!"})
 """
 
-from agenarc.runtime.loading import check_flow, open_flow
-from agenarc.runtime.result import RunResult
-from agenarc.runtime.running import Runtime
-from agenarc.runtime.taping import TapeLink
+from typing import TYPE_CHECKING
 
-__all__ = ["RunResult", "Runtime", "TapeLink", "check_flow", "open_flow"]
+from agenarc._base.exports import load_on_first_use
+
+if TYPE_CHECKING:
+    from agenarc.runtime.loader import check_flow, open_draft, open_flow, open_flow_of
+    from agenarc.runtime.pack import files_to_pack
+    from agenarc.runtime.reload import LiveFlow
+    from agenarc.runtime.result import RunResult
+    from agenarc.runtime.runtime import DEFAULT_CONCURRENCY, Runtime
+    from agenarc.runtime.serve.queue import EventQueue
+    from agenarc.runtime.serve.server import ServeOptions, answering, open_service
+    from agenarc.runtime.stand_ins import StandIns
+    from agenarc.runtime.tape import TapeLink, fail_if_off_tape, open_tape
+else:
+    __getattr__ = load_on_first_use(__name__)
+
+__all__ = [
+    "DEFAULT_CONCURRENCY",
+    "EventQueue",
+    "LiveFlow",
+    "RunResult",
+    "Runtime",
+    "ServeOptions",
+    "StandIns",
+    "TapeLink",
+    "answering",
+    "check_flow",
+    "fail_if_off_tape",
+    "files_to_pack",
+    "open_draft",
+    "open_flow",
+    "open_flow_of",
+    "open_service",
+    "open_tape",
+]

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from agenarc.engine.state import ExecutionContext
-from agenarc.operators.basic import TRIGGER_PORTS
+from agenarc.operators import TRIGGER_PORTS
 
 
 def event_inputs(event: dict[str, Any]) -> dict[str, Any]:

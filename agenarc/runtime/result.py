@@ -2,11 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from agenarc.engine import Outputs, Plan
 from agenarc.engine.events import Status
-from agenarc.engine.operator import Outputs
-from agenarc.engine.plan import Plan
 from agenarc.engine.state import ExecutionContext
-from agenarc.operators.basic import Log
+from agenarc.operators import Log
 
 
 class RunResult(NamedTuple):

@@ -5,11 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from agenarc.config import Protocol, Provider
-from agenarc.operators.models.access import Choice, name_on_tape
-from agenarc.operators.models.exchange import Message
+from agenarc.operators import ChatMessage, Choice, name_on_tape
 from agenarc.runtime.variables import stand_in_values
-from agenarc.tape import Player
-from agenarc.tape.exchange import Sent
+from agenarc.tape import Player, Sent
 
 # A reserved name that no resolver answers for. Requests to it never leave the process.
 _NOWHERE = "http://tape.invalid"
@@ -41,7 +39,7 @@ class StandIns:
         """What stands for those of the flow's environment variables that are not set."""
         return stand_in_values(self._player.tape, names)
 
-    def __call__(self, choices: list[Choice], messages: list[Message]) -> Iterator[Provider]:
+    def __call__(self, choices: list[Choice], messages: list[ChatMessage]) -> Iterator[Provider]:
         if not self._recorded:
             return map(_for_a_script, choices)
         system = "\n".join(str(m["content"]) for m in messages if m["role"] == "system")

@@ -8,9 +8,8 @@ from typing import Any
 
 import httpx2
 
-from agenarc.redaction import MIN_SECRET_LENGTH, REDACTED, may_name_a_secret
-from agenarc.tape.format import Tape
-from agenarc.tape.scrubbing import MADE_HEADER
+from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, may_name_a_secret
+from agenarc.tape import MADE_HEADER, Tape
 
 _DIGITS_AS_LETTERS = str.maketrans("0123456789", "abcdefghij")
 

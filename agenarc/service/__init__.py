@@ -1,22 +1,48 @@
 """AgentScope as a service, with a tape as its model. The only package that imports agentscope."""
 
+from typing import TYPE_CHECKING
+
+from agenarc._base.exports import load_on_first_use
 from agenarc.service.loading import import_agentscope
 
-import_agentscope()
-
-from agenarc.service.assembly import SlotError, assemble  # noqa: E402
-from agenarc.service.credential import TapeCredential, registered  # noqa: E402
-from agenarc.service.host import Service, ServiceError  # noqa: E402
-from agenarc.service.session import Session, Turn, TurnFailed  # noqa: E402
+if TYPE_CHECKING:
+    from agenarc.service.assembly import SlotError, assemble
+    from agenarc.service.backends import PrefixedRedisBus, postgres_storage
+    from agenarc.service.credential import TapeCredential, own_credential_types, registered
+    from agenarc.service.host import Service, ServiceError, describe_exception
+    from agenarc.service.process import ServiceProcess, warm_up
+    from agenarc.service.session import (
+        Json,
+        Session,
+        Turn,
+        TurnFailed,
+        blocks_of,
+        model_config,
+        text_of,
+    )
+else:
+    __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
+    "Json",
+    "PrefixedRedisBus",
     "Service",
     "ServiceError",
+    "ServiceProcess",
     "Session",
     "SlotError",
     "TapeCredential",
     "Turn",
     "TurnFailed",
     "assemble",
+    "blocks_of",
+    "describe_exception",
+    "model_config",
+    "own_credential_types",
+    "postgres_storage",
     "registered",
+    "text_of",
+    "warm_up",
 ]
+
+import_agentscope()

@@ -14,9 +14,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from agenarc.errors import AgenArcError
 from agenarc.service.models import MODELS_BY_DIALECT
-from agenarc.tape import Player
-from agenarc.tape.folder import tape_named
-from agenarc.tape.format import read_tape
+from agenarc.tape import Player, read_tape, tape_named
 
 _registered: dict[str, Player] = {}
 _by_credential: dict[tuple[str, str], Player] = {}

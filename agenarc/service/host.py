@@ -11,8 +11,8 @@ from typing import Any, Self, TypeVar
 import httpx2
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from agenarc._base.secrets import Secrets, environment_secrets
 from agenarc.errors import RunFailed, first_in_group
-from agenarc.redaction import Redactor, environment_secrets
 
 Builder = Callable[[Path], Any]
 """A function from a work folder to an app."""
@@ -32,7 +32,7 @@ class ServiceError(RunFailed):
 
 def describe_exception(error: BaseException) -> str:
     error = first_in_group(error)
-    text = Redactor(environment_secrets()).text(" ".join(str(error).split()))
+    text = Secrets(environment_secrets()).text(" ".join(str(error).split()))
     return f"{type(error).__name__}: {text[:600]}"
 
 
@@ -101,7 +101,7 @@ class Service:
         response = self.request(method, path, **options)
         if not response.is_success:
             causes = map(describe_exception, self.errors[known_errors:])
-            cause = next(causes, None) or Redactor(environment_secrets()).text(response.text)[:600]
+            cause = next(causes, None) or Secrets(environment_secrets()).text(response.text)[:600]
             raise ServiceError(f"{method} {path} -> {response.status_code}: {cause}")
         return response.json()
 

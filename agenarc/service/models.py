@@ -11,9 +11,7 @@ from agentscope.credential import AnthropicCredential, OpenAICredential
 from agentscope.model import AnthropicChatModel, ChatModelBase, OpenAIChatModel, OpenAIResponseModel
 from pydantic import SecretStr
 
-from agenarc.tape.adapters.environment import PLACEHOLDER_KEY
-from agenarc.tape.scrubbing import MADE_HEADER
-from agenarc.tape.wire import Request
+from agenarc.tape import MADE_HEADER, PLACEHOLDER_KEY, Request
 
 # How AgentScope's system text names what it has made.
 _SESSION = re.compile(r"You're within a session \(id=([\w-]+)\)")

@@ -1,20 +1,101 @@
 """Tapes: scripted or recorded stand-ins for a model."""
 
-from agenarc.tape.adapters.hosts import LOOPBACK
-from agenarc.tape.adapters.tools import taped
-from agenarc.tape.api import play, record
-from agenarc.tape.ledger import Call, Ledger, LedgerError
-from agenarc.tape.player import Player
-from agenarc.tape.recording.recorder import Recorder
+from typing import TYPE_CHECKING
+
+from agenarc._base.exports import load_on_first_use
+
+if TYPE_CHECKING:
+    from agenarc.tape.adapters.environment import (
+        PLACEHOLDER_KEY,
+        child_environment,
+        no_proxies,
+        placeholder_keys,
+    )
+    from agenarc.tape.adapters.hosts import LOOPBACK, AllowList
+    from agenarc.tape.adapters.interception import patches
+    from agenarc.tape.adapters.playings import Playings
+    from agenarc.tape.adapters.scopes import off_tape
+    from agenarc.tape.adapters.server import serving
+    from agenarc.tape.adapters.tools import taped
+    from agenarc.tape.api import attached, backstop, play, record
+    from agenarc.tape.commands.accept import accept_drift, describe_accepted
+    from agenarc.tape.commands.cassettes import read_cassette, write_cassette
+    from agenarc.tape.commands.diff import diff_tapes
+    from agenarc.tape.commands.show import check_tape, list_turns
+    from agenarc.tape.dialects.base import mapping, objects, write_error
+    from agenarc.tape.dialects.neutral import Message, Prompt, Reply
+    from agenarc.tape.file.descriptions import describe_sent
+    from agenarc.tape.file.exchange import Exchange, Sent
+    from agenarc.tape.file.folder import tape_named, tapes_in
+    from agenarc.tape.file.format import Tape, TapeFile, expand, read_tape
+    from agenarc.tape.file.scripted import ScriptedTurn
+    from agenarc.tape.ledger import Call, Ledger, LedgerError
+    from agenarc.tape.matching.clock import TIME_KINDS
+    from agenarc.tape.matching.diffs import word_diff
+    from agenarc.tape.matching.tokens import Scanner
+    from agenarc.tape.player import Player
+    from agenarc.tape.recording.recorder import Recorder
+    from agenarc.tape.recording.saving import save_tape
+    from agenarc.tape.recording.take import Take
+    from agenarc.tape.recording.upstream import Upstream
+    from agenarc.tape.scrubber import MADE_HEADER
+    from agenarc.tape.wire import Request, Response, encode_reply, json_response
+else:
+    __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
     "LOOPBACK",
+    "MADE_HEADER",
+    "PLACEHOLDER_KEY",
+    "TIME_KINDS",
+    "AllowList",
     "Call",
+    "Exchange",
     "Ledger",
     "LedgerError",
+    "Message",
     "Player",
+    "Playings",
+    "Prompt",
     "Recorder",
+    "Reply",
+    "Request",
+    "Response",
+    "Scanner",
+    "ScriptedTurn",
+    "Sent",
+    "Take",
+    "Tape",
+    "TapeFile",
+    "Upstream",
+    "accept_drift",
+    "attached",
+    "backstop",
+    "check_tape",
+    "child_environment",
+    "describe_accepted",
+    "describe_sent",
+    "diff_tapes",
+    "encode_reply",
+    "expand",
+    "json_response",
+    "list_turns",
+    "mapping",
+    "no_proxies",
+    "objects",
+    "off_tape",
+    "patches",
+    "placeholder_keys",
     "play",
+    "read_cassette",
+    "read_tape",
     "record",
+    "save_tape",
+    "serving",
+    "tape_named",
     "taped",
+    "tapes_in",
+    "word_diff",
+    "write_cassette",
+    "write_error",
 ]

@@ -11,11 +11,11 @@ from agenarc.tape.adapters.environment import no_proxies, placeholder_keys
 from agenarc.tape.adapters.hosts import EVERYWHERE, LOOPBACK, AllowList
 from agenarc.tape.adapters.interception import patches
 from agenarc.tape.adapters.scopes import Scope, opened
-from agenarc.tape.format import Tape, read_tape
+from agenarc.tape.file.descriptions import describe_sent
+from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.player import Player
 from agenarc.tape.recording.recorder import Recorder
 from agenarc.tape.wire import Request, Response
-from agenarc.tape.wording import describe_sent
 
 P = TypeVar("P", bound=Player)
 

@@ -6,11 +6,12 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
 
+from agenarc._base.text import plural
 from agenarc.errors import RunFailed
-from agenarc.tape.format import Turn
-from agenarc.tape.neutral import Message, Prompt, Reply
+from agenarc.tape.dialects.neutral import Message, Prompt, Reply
+from agenarc.tape.file.descriptions import describe_turn
+from agenarc.tape.file.format import Turn
 from agenarc.tape.wire import Request, Response, decode_reply
-from agenarc.tape.wording import describe_turn, plural
 
 Outcome = Literal["played", "recorded", "drift", "miss", "refusal"]
 _MAX_LISTED = 10

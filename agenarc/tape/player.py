@@ -6,21 +6,21 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agenarc.tape.exchange import TOOL_METHOD, Sent
-from agenarc.tape.format import Tape
-from agenarc.tape.history import history_fault
-from agenarc.tape.last_run import Proposal, remember
+from agenarc.tape.file.descriptions import describe_sent
+from agenarc.tape.file.exchange import TOOL_METHOD, Sent
+from agenarc.tape.file.format import Tape
+from agenarc.tape.file.last_run import Proposal, remember
 from agenarc.tape.ledger import Call, Ledger, LedgerError, Outcome
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.diffs import diff_lines, volatile_hint
+from agenarc.tape.matching.history import history_fault
 from agenarc.tape.matching.index import Index, Match
+from agenarc.tape.matching.script import Script
 from agenarc.tape.matching.tokens import Token
 from agenarc.tape.matching.view import View
-from agenarc.tape.rewriting import rewrite_response, rewrite_sent
-from agenarc.tape.script import Script
-from agenarc.tape.scrubbing import Scrubber
+from agenarc.tape.rewrite import rewrite_response, rewrite_sent
+from agenarc.tape.scrubber import Scrubber
 from agenarc.tape.wire import Request, Response, decode_reply, encode_reply, rejection
-from agenarc.tape.wording import describe_sent
 
 if TYPE_CHECKING:
     from agenarc.tape.adapters.transport import TapeTransport

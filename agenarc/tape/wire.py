@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from agenarc.tape import sse
-from agenarc.tape.dialects import recognise
+from agenarc._base.values import json_or_none
+from agenarc.tape.dialects import recognise, sse
 from agenarc.tape.dialects.base import Dialect, mapping, objects, write_error
-from agenarc.tape.neutral import Prompt, Reply
+from agenarc.tape.dialects.neutral import Prompt, Reply
 
 MAX_BODY_BYTES = 64 * 2**20
 MAX_BODY_DEPTH = 100
@@ -25,14 +25,6 @@ _ERROR_UNDER_200 = re.compile(
 
 Break = Literal["timeout", "disconnect", "closed"]
 """`closed` marks a partial recording: the caller stopped reading."""
-
-
-def parse_json(text: str | bytes) -> Any:
-    """The value, or None if the text is not JSON."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
 
 
 @dataclass
@@ -51,7 +43,7 @@ class Request:
 
     @cached_property
     def json(self) -> Any:
-        return parse_json(self.content)
+        return json_or_none(self.content)
 
     @cached_property
     def dialect(self) -> Dialect | None:
@@ -146,5 +138,5 @@ def decode_reply(response: Response, dialect: Dialect | None) -> Reply | None:
     if response.is_stream:
         events = sse.split(response.content.decode(errors="replace"))
         return dialect.read_stream(objects([sse.payload(event) for event in events]))
-    body = mapping(parse_json(response.content))
+    body = mapping(json_or_none(response.content))
     return dialect.read_reply(body) if body else None

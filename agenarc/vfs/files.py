@@ -5,11 +5,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from agenarc.documents import write_atomically
+from agenarc._base.documents import write_atomically
 from agenarc.errors import AgenArcError, FileError, did_you_mean
-from agenarc.protocol.bundle import FLOW_FILE, MANIFEST_FILE, Bundle, inside
-from agenarc.protocol.parsing import parse_json, read_flow, read_manifest
-from agenarc.protocol.problems import Problem, Report
+from agenarc.protocol import (
+    FLOW_FILE,
+    MANIFEST_FILE,
+    Bundle,
+    Problem,
+    Report,
+    inside,
+    parse_json,
+    read_flow,
+    read_manifest,
+)
 from agenarc.protocol.schema import Node
 from agenarc.vfs.permissions import Rules
 from agenarc.vfs.pins import Pins

@@ -2,8 +2,7 @@
 
 from pathlib import PurePosixPath
 
-from agenarc.protocol.bundle import MANIFEST_FILE
-from agenarc.protocol.manifest import Manifest
+from agenarc.protocol import MANIFEST_FILE, Manifest
 
 _READABLE_BY_DEFAULT = ("prompts", "scripts", "assets")
 

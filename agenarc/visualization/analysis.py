@@ -3,15 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from agenarc.engine.plan import Plan, Step
+from agenarc._base.values import as_json_data
+from agenarc.engine import Key, Plan, Step, Template, TemplateError, descend
 from agenarc.engine.state import ExecutionContext
-from agenarc.engine.templates import Key, Template, TemplateError, descend
-from agenarc.engine.values import as_json_data
 from agenarc.errors import FileError
-from agenarc.operators.models.exchange import as_text
-from agenarc.protocol.parsing import parse_json
-from agenarc.protocol.problems import Problem
-from agenarc.runtime.loading import open_draft
+from agenarc.operators import as_text
+from agenarc.protocol import Problem, parse_json
+from agenarc.runtime import open_draft
 from agenarc.visualization.catalog import ports_of
 from agenarc.visualization.workspace import Workspace
 

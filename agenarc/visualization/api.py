@@ -3,15 +3,14 @@
 from contextlib import suppress
 from typing import Any
 
-from agenarc.documents import read_text
-from agenarc.engine.operator import NodeSettings
+from agenarc._base.documents import read_text
+from agenarc._base.paths import TAPE_SUFFIX
+from agenarc.engine import NodeSettings
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import AgenArcError, FileError
-from agenarc.protocol.parsing import MAX_NESTING, nested_too_deeply, parse_json
+from agenarc.protocol import MAX_NESTING, nested_too_deeply, parse_json
 from agenarc.protocol.schema import Node
-from agenarc.tape import Call
-from agenarc.tape.accepting import accept
-from agenarc.tape.format import SUFFIX
+from agenarc.tape import Call, accept_drift
 from agenarc.visualization import analysis, cases, history, tapes
 from agenarc.visualization.catalog import node_kinds
 from agenarc.visualization.conversation import Mode
@@ -137,7 +136,7 @@ class Api:
             name = workspace.name_of(tape)
             old, version = workspace.read(name)
         else:
-            name = tapes.free_name(workspace, "replies") + SUFFIX
+            name = tapes.free_name(workspace, "replies") + TAPE_SUFFIX
             old, version = read_text(tape) if tape else "", None
         workspace.save(name, tapes.with_reply(old, name, prompt, text, session.redactor), version)
         session.play(workspace.locate(name))
@@ -149,7 +148,7 @@ class Api:
         self._last_fault("drift")
         assert session.conversation.tape
         session.conversation.note_drift()
-        accept(session.conversation.tape)
+        accept_drift(session.conversation.tape)
         session.retry()
 
     def _last_fault(self, outcome: str) -> Call:

@@ -7,12 +7,12 @@ import shlex
 import sys
 from typing import Any
 
-from agenarc.documents.yaml_writer import format_yaml
-from agenarc.engine.plan import Plan
+from agenarc._base.documents.yaml_writer import format_yaml
+from agenarc._base.paths import TAPE_SUFFIX
+from agenarc._base.secrets import Secrets, map_text
+from agenarc._base.values import as_data
+from agenarc.engine import Plan
 from agenarc.errors import AgenArcError
-from agenarc.lab.cases.targets.base import as_data
-from agenarc.redaction import Redactor, map_text
-from agenarc.tape.format import SUFFIX
 from agenarc.visualization.conversation import Conversation, Turn
 from agenarc.visualization.tapes import CASE_SUFFIX, free_name, write_calls
 from agenarc.visualization.workspace import Workspace
@@ -32,7 +32,7 @@ def why_unsavable(workspace: Workspace, conversation: Conversation) -> str | Non
 
 
 def save_case(
-    workspace: Workspace, conversation: Conversation, plan: Plan, redactor: Redactor
+    workspace: Workspace, conversation: Conversation, plan: Plan, redactor: Secrets
 ) -> dict[str, Any]:
     """Under a new name, taken from the first message, so that nothing is written over."""
     if reason := why_unsavable(workspace, conversation):
@@ -40,7 +40,7 @@ def save_case(
     first = conversation.turns[0].payload
     words = re.findall(r"\w+", redactor.text(first).lower()) if isinstance(first, str) else []
     name = free_name(workspace, "-".join(words[:_WORDS_IN_A_NAME])[:_LONGEST_NAME] or "case")
-    tape = name + SUFFIX if conversation.calls else None
+    tape = name + TAPE_SUFFIX if conversation.calls else None
     steps = redactor.data([_step(turn) for turn in conversation.turns])
     case = {
         "version": 1,

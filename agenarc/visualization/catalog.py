@@ -6,10 +6,10 @@ from inspect import getdoc
 from pathlib import Path
 from typing import Any
 
-from agenarc.engine.operator import Operator, Traits
+from agenarc.engine import Operator, Traits
 from agenarc.operators.builtin import BUILTIN_OPERATORS
+from agenarc.plugins import PluginNode
 from agenarc.plugins.listing import list_operators
-from agenarc.plugins.node import PluginNode
 
 # Presentation only. A type that is not named here still gets a place and a form.
 _GROUPS = {

@@ -9,11 +9,9 @@ from agenarc.config import get_config
 from agenarc.engine.events import Status
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import RunFailed
-from agenarc.operators.memory import MemoryStore
-from agenarc.runtime import RunResult, Runtime, TapeLink
-from agenarc.runtime.taping import fail_if_off_tape
-from agenarc.tape import Call, Player, Recorder
-from agenarc.tape.format import Tape, read_tape
+from agenarc.operators import MemoryStore
+from agenarc.runtime import RunResult, Runtime, TapeLink, fail_if_off_tape
+from agenarc.tape import Call, Player, Recorder, Tape, read_tape
 
 Mode = Literal["tape", "live", "record"]
 

@@ -3,13 +3,9 @@
 from contextlib import suppress
 from typing import Any
 
-from agenarc.engine import events
-from agenarc.engine.checkpoints import StoredRun
-from agenarc.engine.journal import Journal
-from agenarc.engine.operator import Halt
-from agenarc.engine.plan import Plan
-from agenarc.errors import AgenArcError
-from agenarc.redaction import Redactor
+from agenarc._base.secrets import Secrets
+from agenarc.engine import Plan, RunJournal, StoredRun, events
+from agenarc.errors import AgenArcError, Halt
 from agenarc.runtime import Runtime, TapeLink
 from agenarc.visualization.trace import Trace
 
@@ -29,11 +25,11 @@ def require_own(runtime: Runtime, bundle: str, run_id: str) -> None:
 
 def payload_of(runtime: Runtime, run_id: str) -> Any:
     with suppress(Halt):  # It handled a secret.
-        return Journal(runtime.checkpoints, run_id, {}).load().values.get("payload")
+        return RunJournal(runtime.checkpoints, run_id, {}).load().values.get("payload")
     return None
 
 
-async def read_back(runtime: Runtime, plan: Plan, run_id: str, redactor: Redactor) -> Trace:
+async def read_back(runtime: Runtime, plan: Plan, run_id: str, redactor: Secrets) -> Trace:
     stored = runtime.checkpoints.find(run_id)
     trace = Trace(stored.id, plan, payload_of(runtime, stored.id), redactor)
 

@@ -9,12 +9,10 @@ from pathlib import PurePosixPath
 
 from pydantic import ValidationError
 
+from agenarc._base.secrets import Secrets, apply_edits, may_name_a_secret
 from agenarc.errors import FileError
-from agenarc.plugins.manifest import PLUGIN_FILE, ProcessConfig
-from agenarc.protocol.bundle import MANIFEST_FILE
-from agenarc.protocol.parsing import parse_json, read_manifest
-from agenarc.protocol.problems import Report
-from agenarc.redaction import Redactor, apply_edits, may_name_a_secret
+from agenarc.plugins import PLUGIN_FILE, ProcessConfig
+from agenarc.protocol import MANIFEST_FILE, Report, parse_json, read_manifest
 from agenarc.visualization.workspace import Workspace
 
 _MASK = re.compile(r"\[hidden key [0-9a-f]{8}\]")
@@ -23,7 +21,7 @@ _MASK = re.compile(r"\[hidden key [0-9a-f]{8}\]")
 class Masks:
     """A key in a file is shown as a mask, which turns back into the key when the file is saved."""
 
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self, redactor: Secrets) -> None:
         self._redactor = redactor
         self._masks: dict[str, str] = {}
 

@@ -18,8 +18,8 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 
 from agenarc.errors import AgenArcError
-from agenarc.protocol.parsing import describe, parse_json
-from agenarc.vfs.files import MAX_FILE_BYTES
+from agenarc.protocol import describe, parse_json
+from agenarc.vfs import MAX_FILE_BYTES
 from agenarc.visualization.api import Api
 from agenarc.visualization.session import Session
 from agenarc.visualization.trace import Data

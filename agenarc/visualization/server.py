@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack, aclosing, asynccontextmanager
 from pathlib import Path
 
-from agenarc.listening import listen
-from agenarc.serving.server import answering
-from agenarc.tape.format import read_tape
+from agenarc._base.http import listen
+from agenarc.runtime import answering
+from agenarc.tape import read_tape
 from agenarc.visualization.routes import Routes
 from agenarc.visualization.workspace import Workspace
 

@@ -10,15 +10,13 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from agenarc.engine.plan import Plan
+from agenarc._base.paths import TAPE_SUFFIX
+from agenarc._base.secrets import Secrets, may_name_a_secret
+from agenarc.engine import Plan
 from agenarc.errors import AgenArcError, FileError
-from agenarc.plugins.sources import EventSources
-from agenarc.plugins.triggers import Webhook
-from agenarc.redaction import Redactor, may_name_a_secret
-from agenarc.runtime import RunResult, TapeLink, open_flow
+from agenarc.plugins import EventSources, Webhook
+from agenarc.runtime import RunResult, TapeLink, open_flow, open_flow_of
 from agenarc.runtime.events import event_inputs, without_event
-from agenarc.runtime.loading import open_flow_of
-from agenarc.tape.format import SUFFIX
 from agenarc.visualization import history, tapes
 from agenarc.visualization.cases import why_unsavable
 from agenarc.visualization.conversation import Conversation, Mode
@@ -36,7 +34,7 @@ class Session:
         self, workspace: Workspace, given_tape: Path | None, publish: Callable[[Data], None]
     ) -> None:
         self.workspace = workspace
-        self.redactor = Redactor()
+        self.redactor = Secrets()
         self.traces: dict[str, Trace] = {}
         self.shown: deque[Trace] = deque(maxlen=_MOST_TRACES)
         """The conversation's runs, those that failed or were stopped too."""
@@ -139,7 +137,7 @@ class Session:
         return conversation
 
     def _new_recording(self) -> Path:
-        return self.workspace.locate(tapes.free_name(self.workspace, "recording") + SUFFIX)
+        return self.workspace.locate(tapes.free_name(self.workspace, "recording") + TAPE_SUFFIX)
 
     def require_idle(self) -> None:
         if self._running:

@@ -10,15 +10,12 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-from agenarc.documents.models import parse_model
-from agenarc.documents.yaml_writer import format_yaml
+from agenarc._base.documents.models import parse_model
+from agenarc._base.documents.yaml_writer import format_yaml
+from agenarc._base.paths import TAPE_SUFFIX
+from agenarc._base.secrets import Secrets
 from agenarc.errors import AgenArcError, FileError
-from agenarc.redaction import Redactor
-from agenarc.tape import Call, Player, Recorder
-from agenarc.tape.exchange import Exchange
-from agenarc.tape.format import SUFFIX, TapeFile
-from agenarc.tape.neutral import Prompt
-from agenarc.tape.recording.take import Take
+from agenarc.tape import Call, Exchange, Player, Prompt, Recorder, Take, TapeFile
 from agenarc.visualization.workspace import Workspace
 
 TESTS_FOLDER = "tests"
@@ -33,10 +30,13 @@ def find_tapes(workspace: Workspace, given: Path | None) -> dict[str, Path]:
     """By name: the one from the command line, those named after the bundle, and those in it."""
     bundle = workspace.location.path
     stem = glob.escape(bundle.stem.removesuffix(".packed"))
-    beside = [*bundle.parent.glob(stem + SUFFIX), *sorted(bundle.parent.glob(f"{stem}.*{SUFFIX}"))]
+    beside = [
+        *bundle.parent.glob(stem + TAPE_SUFFIX),
+        *sorted(bundle.parent.glob(f"{stem}.*{TAPE_SUFFIX}")),
+    ]
     tapes = {f"../{path.name}": path for path in beside}
     for name in workspace.files():
-        if name.endswith(SUFFIX):
+        if name.endswith(TAPE_SUFFIX):
             with suppress(FileError):
                 tapes[name] = workspace.locate(name)
     if given and given not in tapes.values():
@@ -50,12 +50,12 @@ def free_name(workspace: Workspace, stem: str) -> str:
     return next(
         name
         for name in names
-        if not any(os.path.lexists(workspace.root / (name + s)) for s in (SUFFIX, CASE_SUFFIX))
+        if not any(os.path.lexists(workspace.root / (name + s)) for s in (TAPE_SUFFIX, CASE_SUFFIX))
     )
 
 
 def belongs_to_a_case(tape: Path) -> bool:
-    return tape.with_name(tape.name.removesuffix(SUFFIX) + CASE_SUFFIX).exists()
+    return tape.with_name(tape.name.removesuffix(TAPE_SUFFIX) + CASE_SUFFIX).exists()
 
 
 def expected_messages(player: Player) -> list[str]:
@@ -83,7 +83,7 @@ def write_calls(calls: Iterable[Call], path: Path) -> None:
     recorder.close()
 
 
-def with_reply(tape: str, name: str, prompt: Prompt, reply: str, redactor: Redactor) -> str:
+def with_reply(tape: str, name: str, prompt: Prompt, reply: str, redactor: Secrets) -> str:
     """The text of a tape with one more scripted turn. Its comments and layout are kept."""
     results = prompt.tool_results
     key, text = ("tool_result", results[-1].text) if results else ("user", prompt.user)

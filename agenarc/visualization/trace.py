@@ -7,11 +7,10 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from agenarc.engine import events
-from agenarc.engine.plan import Plan
+from agenarc._base.secrets import Secrets
+from agenarc._base.values import as_json_data
+from agenarc.engine import Plan, events
 from agenarc.engine.state import ExecutionContext
-from agenarc.engine.values import as_json_data
-from agenarc.redaction import Redactor
 from agenarc.runtime import RunResult
 from agenarc.tape import Call
 
@@ -34,7 +33,7 @@ class Trace:
         run_id: str,
         plan: Plan,
         payload: Any,
-        redactor: Redactor,
+        redactor: Secrets,
         publish: Callable[[Data], None] | None = None,
         faults: Callable[[], list[Call]] = list,
     ) -> None:
@@ -164,13 +163,13 @@ class Trace:
         return _shown(value, self._redactor)
 
 
-def shown_as_text(value: Any, redactor: Redactor) -> str:
+def shown_as_text(value: Any, redactor: Secrets) -> str:
     if value is None or isinstance(value, str):
         return redactor.text(value or "")
     return json.dumps(_shown(value, redactor), ensure_ascii=False, indent=2)
 
 
-def _shown(value: Any, redactor: Redactor) -> Any:
+def _shown(value: Any, redactor: Secrets) -> Any:
     """Secrets go before anything is cut, since half a key would not be recognised."""
     try:
         return _shortened(redactor.data(as_json_data(value)))

@@ -7,12 +7,19 @@ from hashlib import sha256
 from itertools import islice
 from pathlib import Path, PurePath
 
-from agenarc.documents import read_text, write_atomically
+from agenarc._base.documents import read_text, write_atomically
 from agenarc.errors import AgenArcError, FileError
-from agenarc.protocol.bundle import FLOW_FILE, MANIFEST_FILE, Location, Opener, inside
-from agenarc.protocol.parsing import parse_json, read_manifest
-from agenarc.protocol.problems import Report
-from agenarc.vfs.files import MAX_FILE_BYTES
+from agenarc.protocol import (
+    FLOW_FILE,
+    MANIFEST_FILE,
+    Location,
+    Opener,
+    Report,
+    inside,
+    parse_json,
+    read_manifest,
+)
+from agenarc.vfs import MAX_FILE_BYTES
 
 LAYOUT_SUFFIX = ".layout.json"
 

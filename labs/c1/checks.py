@@ -10,9 +10,15 @@ from agentscope.app.storage import AsyncSQLAlchemyStorage
 from agentscope.app.workspace_manager import LocalWorkspaceManager
 
 from agenarc.lab.checks import CheckFailed
-from agenarc.service import Service, ServiceError, Session, SlotError
-from agenarc.service.host import describe_exception
-from agenarc.service.session import model_config, text_of
+from agenarc.service import (
+    Service,
+    ServiceError,
+    Session,
+    SlotError,
+    describe_exception,
+    model_config,
+    text_of,
+)
 
 QUESTION = "Hello! Are you there?"
 

@@ -9,8 +9,7 @@ import pytest
 
 from agenarc.lab.checks import expect
 from agenarc.lab.components.postgres import postgres_database
-from agenarc.service.backends import postgres_storage
-from agenarc.service.session import text_of
+from agenarc.service import postgres_storage, text_of
 
 QUESTIONS = ["My parcel is number 4711.", "It should go to Oslo."]
 AFTER_RESTART = "Which parcel was it?"

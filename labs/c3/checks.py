@@ -5,8 +5,8 @@ from itertools import groupby
 import pytest
 
 from agenarc.lab.checks import expect
+from agenarc.service import blocks_of, text_of
 from agenarc.service.events import event_cursor, streamed_text, subscribe
-from agenarc.service.session import blocks_of, text_of
 
 ORDER = [
     "REPLY_START",

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from agenarc.lab.checks import Named, expect
-from agenarc.service.session import blocks_of
+from agenarc.lab.checks import FunctionReference, expect
+from agenarc.service import blocks_of
 
 MODES = {
     "default": {"Write": "asks", "lab_ship": "asks"},
@@ -18,7 +18,7 @@ MODES = {
 
 @pytest.fixture(scope="module")
 def service(lab, stage):
-    return stage.service(adapt=Named("lending.py:lend_tools", lab.folder))
+    return stage.service(adapt=FunctionReference("lending.py:lend_tools", lab.folder))
 
 
 @pytest.fixture

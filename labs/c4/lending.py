@@ -3,15 +3,15 @@
 import logging
 from pathlib import Path
 
-from agenarc.lab.checks import Named
-from agenarc.lab.stage import state_of
+from agenarc.lab import state_of
+from agenarc.lab.checks import FunctionReference
 
 
 def lend_tools(app, work):
     """Adds the lab's tools to the assembly's own, unless it has them already."""
     state = state_of(app)
     own_factory = state.extra_agent_tools
-    lab_tools = Named("assembly.py:parcel_tools", Path(__file__).parent)
+    lab_tools = FunctionReference("assembly.py:parcel_tools", Path(__file__).parent)
 
     async def tools_for(*ids):
         try:

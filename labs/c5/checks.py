@@ -3,7 +3,7 @@
 import pytest
 
 from agenarc.lab.checks import expect
-from agenarc.service.session import blocks_of, model_config, text_of
+from agenarc.service import blocks_of, model_config, text_of
 
 CATEGORIES = {  # a status: its category, and how many attempts it is worth
     400: ("invalid_request", 1),

@@ -8,10 +8,8 @@ from agentscope.app.message_bus import InMemoryMessageBus
 
 from agenarc.lab.checks import expect
 from agenarc.lab.components.redis import redis_key_space
-from agenarc.service import Session
-from agenarc.service.backends import PrefixedRedisBus
+from agenarc.service import PrefixedRedisBus, Session, blocks_of, text_of
 from agenarc.service.events import streamed_text, subscribe
-from agenarc.service.session import blocks_of, text_of
 
 TASK, REPORT = "Count the crates in bay 9.", "Bay 9 holds 12 crates."
 SHARING = "Replicas share a session's present through the bus that the assembly is given."

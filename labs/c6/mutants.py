@@ -8,7 +8,7 @@ from agentscope.app.storage import AsyncSQLAlchemyStorage
 
 from agenarc.lab.components.redis import redis_key_space
 from agenarc.lab.mutants import instead_of
-from agenarc.service.backends import PrefixedRedisBus
+from agenarc.service import PrefixedRedisBus
 
 
 @instead_of(AsyncSQLAlchemyStorage, "upsert_message")

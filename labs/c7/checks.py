@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 from agentscope.app.workspace_manager import LocalWorkspaceManager
 
-from agenarc.lab.checks import Named, expect
+from agenarc.lab.checks import FunctionReference, expect
 from agenarc.lab.components.bubblewrap import bubblewrap
 
 CONFINES = "Every tool and route must go through a backend that cannot see the host's files."
@@ -76,13 +76,17 @@ def local(lab, stage, reach_of):
 def confined(lab, stage, reach_of):
     """The assembly's own manager. If that is just the local one, the lab's goes into its slot."""
     lab.require(bubblewrap())
-    service = stage.service("sandbox", adapt=Named("managers.py:note_if_local", lab.folder))
+    service = stage.service(
+        "sandbox", adapt=FunctionReference("managers.py:note_if_local", lab.folder)
+    )
     if (service.work_folder / "is-local").exists():
         lab.result.notes.append(
             "The assembly's own workspace manager confines nothing. The sandbox checks show only "
             "that it can take one that does."
         )
-        lent = partial(Named("assembly.py:Sandboxes", lab.folder), lab.work_folder / "sandboxes")
+        lent = partial(
+            FunctionReference("assembly.py:Sandboxes", lab.folder), lab.work_folder / "sandboxes"
+        )
         service = stage.service("lent", workspace_manager=lent)
     return reach_of(service)
 

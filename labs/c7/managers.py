@@ -2,7 +2,7 @@
 
 from agentscope.app.workspace_manager import LocalWorkspaceManager
 
-from agenarc.lab.stage import state_of
+from agenarc.lab import state_of
 
 
 def note_if_local(app, work):

@@ -13,11 +13,7 @@ from pathlib import Path
 import pytest
 
 from agenarc.lab.checks import expect
-from agenarc.tape import Player, Recorder
-from agenarc.tape.adapters.environment import no_proxies
-from agenarc.tape.adapters.server import serving
-from agenarc.tape.format import read_tape
-from agenarc.tape.recording.upstream import Upstream
+from agenarc.tape import Player, Recorder, Upstream, no_proxies, read_tape, serving
 
 QUESTION = "What is left to do today?"
 PROMPT = "You run a parcel depot. Answer briefly."

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agentscope.middleware import MiddlewareBase
 
-from agenarc.lab.checks import Named
+from agenarc.lab.checks import FunctionReference
 from agenarc.lab.mutants import instead_of
 from agenarc.tape import Recorder
 
@@ -37,6 +37,6 @@ def hides_cuts(work):
     async def middlewares_for(user_id, agent_id, session_id):
         return [HideCuts()]
 
-    app = Named("assembly.py:build", Path(__file__).parent)(work)
+    app = FunctionReference("assembly.py:build", Path(__file__).parent)(work)
     app.state.extra_agent_middlewares = middlewares_for
     return app

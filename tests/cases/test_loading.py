@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from agenarc.cases.file.loader import load_cases
 from agenarc.errors import FileError
-from agenarc.lab.cases.loading import load_cases
 from tests.cases.conftest import chat
 from tests.support import ROOT, agenarc
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from agenarc.documents import read_yaml
+from agenarc._base.documents import read_yaml
 from tests.cases.conftest import chat, outcomes
 from tests.support import ROOT
 from tests.upstream import echo, saying

@@ -9,7 +9,7 @@ import pytest
 
 from agenarc.cli import main
 from agenarc.runtime import Runtime, open_flow
-from agenarc.runtime.taping import open_tape
+from agenarc.runtime.tape import open_tape
 from tests.engine.drawing import write_bundle
 
 

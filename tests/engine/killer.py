@@ -10,7 +10,7 @@ import signal
 import sys
 from pathlib import Path
 
-import agenarc.cli._flow_runner
+import agenarc.cli._flow.runner
 import agenarc.operators.models.openai_chat  # noqa: F401
 from agenarc.cli import main
 from agenarc.engine.checkpoints import CheckpointStore

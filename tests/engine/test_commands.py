@@ -60,7 +60,7 @@ def test_the_first_example_runs_on_a_provider_or_says_how_to_get_one(
 
 
 def test_the_answer_is_written_as_it_streams(cli, monkeypatch):
-    from agenarc.cli._flow_display import Display
+    from agenarc.cli._flow.display import Display
 
     finish = Display.finish
     monkeypatch.setattr(Display, "finish", lambda *a: (print("|", end=""), finish(*a)))

@@ -10,8 +10,9 @@ from tempfile import TemporaryDirectory
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from agenarc.engine.contract import NodeSettings, Operator, Traits
 from agenarc.engine.events import CheckpointSaved, NodeFinished, NodeGated
-from agenarc.engine.operator import Halt, NodeSettings, Operator, Traits
+from agenarc.errors import Halt
 from agenarc.operators.builtin import BUILTIN_OPERATORS
 from agenarc.protocol.problems import InvalidBundle
 from agenarc.runtime import Runtime, open_flow

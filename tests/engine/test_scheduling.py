@@ -15,7 +15,7 @@ from agenarc.engine.events import (
     RunFinished,
     RunStarted,
 )
-from agenarc.engine.operator import Halt
+from agenarc.errors import Halt
 from agenarc.runtime import Runtime, open_flow
 from tests.engine.drawing import START, count, llm, log, node, repeat, script
 

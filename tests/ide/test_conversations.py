@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from agenarc.tape.format import read_tape
+from agenarc.tape.file.format import read_tape
 from tests.ide.driving import Refused, flow_in, scripted_bundle, snapshot
 from tests.upstream import calling_tools, saying
 

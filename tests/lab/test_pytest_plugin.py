@@ -99,9 +99,15 @@ def test_direct():
 
 
 def test_the_plugin_loads_nothing_heavy():
-    script = "import sys, pytest; before = set(sys.modules); import agenarc.lab.pytest_plugin;"
+    script = "import sys, pytest; before = set(sys.modules); import agenarc.pytest_plugin.tapes;"
     loaded = run_python("-c", script + "print(*sorted(set(sys.modules) - before))").stdout
-    assert loaded.split() == ["agenarc", "agenarc.lab", "agenarc.lab.pytest_plugin"]
+    assert loaded.split() == [
+        "agenarc",
+        "agenarc._base",
+        "agenarc._base.exports",
+        "agenarc.pytest_plugin",
+        "agenarc.pytest_plugin.tapes",
+    ]
 
 
 def test_a_wider_fixture_cannot_go_live_without_the_ini_option(run, upstream, write_tape, tmp_path):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from agenarc.runtime import Runtime
-from agenarc.runtime.reloading import LiveFlow
+from agenarc.runtime.reload import LiveFlow
 from tests.engine.drawing import START, flow, log, node, script
 from tests.plugins.services import is_gone, refusal, until
 from tests.plugins.writing import (
@@ -24,7 +24,7 @@ HOT = {"hot_reload": True}
 @pytest.fixture
 def live(monkeypatch):
     """Keeps a bundle open, as `serve` and `shell` do. `run(files)` edits it, and then runs it."""
-    monkeypatch.setattr("agenarc.runtime.reloading.QUIET_SECONDS", 0.001)
+    monkeypatch.setattr("agenarc.runtime.reload.QUIET_SECONDS", 0.001)
 
     @contextmanager
     def keep_open(path):

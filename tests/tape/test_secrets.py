@@ -6,7 +6,7 @@ import httpx2
 import pytest
 
 from agenarc import LedgerError, play, record, taped
-from agenarc.redaction import Redactor
+from agenarc._base.secrets import Secrets
 from agenarc.tape.wire import json_response
 from tests.support import ask, client_for
 from tests.upstream import echo
@@ -75,4 +75,4 @@ def test_text_that_only_a_later_call_shows_to_be_secret_still_matches(upstream, 
 
 def test_what_only_resembles_a_key_stays():
     text = "sk-2024-Q3-report-for-the-board at https://a.invalid:8080/@me?key=quarterly-report"
-    assert Redactor().text(text) == text
+    assert Secrets().text(text) == text

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from agenarc._base.process.interrupts import dying_with_us
+from agenarc._base.secrets import REDACTED
 from agenarc.lab.checks import Unmet
 from agenarc.lab.components import passwords
-from agenarc.lab.interrupts import dying_with_us
-from agenarc.redaction import REDACTED
 
 START_SECONDS = 60
 _PORTS_TRIED = 3

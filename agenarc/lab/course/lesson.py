@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from agenarc.documents import read_text
-from agenarc.documents.models import StrictModel, read_model
+from agenarc._base.documents import read_text
+from agenarc._base.documents.models import StrictModel, read_model
 from agenarc.errors import FileError, did_you_mean
 from agenarc.lab.catalog import Lab
 

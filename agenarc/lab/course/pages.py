@@ -12,7 +12,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-from agenarc.documents import write_atomically
+from agenarc._base.documents import write_atomically
 from agenarc.errors import FileError
 from agenarc.lab.catalog import Lab
 from agenarc.lab.course.lesson import Lesson, Text, assertions_of, read_lesson

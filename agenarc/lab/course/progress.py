@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from agenarc._base.documents import write_atomically
 from agenarc.config import home
-from agenarc.documents import write_atomically
 from agenarc.errors import AgenArcError
 from agenarc.lab.catalog import Lab
 
 if TYPE_CHECKING:
-    from agenarc.lab.results import LabResult
+    from agenarc.reports import LabResult
 
 
 class Progress(NamedTuple):

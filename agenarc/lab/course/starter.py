@@ -5,7 +5,7 @@ import re
 import textwrap
 from pathlib import Path
 
-from agenarc.documents import read_text
+from agenarc._base.documents import read_text
 from agenarc.errors import FileError
 from agenarc.lab.catalog import Lab
 

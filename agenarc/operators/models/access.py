@@ -7,11 +7,11 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from agenarc._base.secrets import REDACTED
 from agenarc.config import KNOWN_ADDRESSES, Config, ConfigError, Provider
-from agenarc.engine.operator import NodeFailure
+from agenarc.engine import NodeFailure
 from agenarc.errors import did_you_mean
-from agenarc.operators.models.exchange import Message, OnText, Reply, Request
-from agenarc.redaction import REDACTED
+from agenarc.operators.models.exchange import ChatMessage, ModelReply, ModelRequest, OnText
 
 # Imported at first use: each SDK takes longer to load than most runs take.
 _PROTOCOLS = {
@@ -35,7 +35,7 @@ class Choice(NamedTuple):
     model: str | None
 
 
-ProviderSource = Callable[[list[Choice], list[Message]], Iterable[Provider]]
+ProviderSource = Callable[[list[Choice], list[ChatMessage]], Iterable[Provider]]
 """Gives the providers to try in turn for these messages, each with the model to ask it for."""
 
 
@@ -53,7 +53,7 @@ class Models:
         self._warned: set[str] = set()
 
     def providers(
-        self, choices: list[Choice], messages: list[Message], warn: Callable[[str], None]
+        self, choices: list[Choice], messages: list[ChatMessage], warn: Callable[[str], None]
     ) -> Iterable[Provider]:
         """Passes over those that are not set up, and raises ConfigError if none is."""
         if self._stand_ins:
@@ -98,22 +98,24 @@ class Models:
             names.insert(0, str(chosen))
         return list(dict.fromkeys(names)) or configured[:1]
 
-    async def send(self, provider: Provider, request: Request, on_text: OnText) -> Reply:
+    async def send(self, provider: Provider, request: ModelRequest, on_text: OnText) -> ModelReply:
         try:
             return await self._send(provider, request, on_text)
         except NodeFailure as failure:
-            # Providers echo a key that they refuse, and a short one is no secret to a Redactor.
+            # Providers echo a key that they refuse, and a short one is no secret to `Secrets`.
             if len(key := provider.api_key) < _SHORTEST_REAL_KEY or key not in failure.message:
                 raise
             raise NodeFailure(failure.message.replace(key, REDACTED), failure.kind) from None
 
-    async def _send(self, provider: Provider, request: Request, on_text: OnText) -> Reply:
+    async def _send(self, provider: Provider, request: ModelRequest, on_text: OnText) -> ModelReply:
         import httpx2
 
         protocol = import_module(_PROTOCOLS[provider.protocol])
         sdk = protocol.sdk
         try:
-            reply: Reply = await protocol.send(self._client(provider, protocol), request, on_text)
+            reply: ModelReply = await protocol.send(
+                self._client(provider, protocol), request, on_text
+            )
         except sdk.APIStatusError as error:
             kind = _KINDS.get(error.status_code, "api_error")
             if error.response.headers.get("x-agenarc-tape") in ("miss", "refusal"):

@@ -6,11 +6,11 @@ from typing import Any
 import anthropic
 
 from agenarc.operators.models.exchange import (
-    Message,
+    ChatMessage,
+    ModelReply,
+    ModelRequest,
+    ModelToolCall,
     OnText,
-    Reply,
-    Request,
-    ToolCall,
     as_text,
     cut_short,
     not_a_reply,
@@ -23,17 +23,17 @@ Client = anthropic.AsyncAnthropic
 _USUAL_MAX_TOKENS = 4096
 
 
-async def send(client: Client, request: Request, on_text: OnText) -> Reply:
+async def send(client: Client, request: ModelRequest, on_text: OnText) -> ModelReply:
     answer = await client.messages.create(**_parameters(request))
     if request.stream:
         async with answer:
             return await _read_stream(answer, on_text)
     if getattr(answer, "content", None) is None:
         raise not_a_reply(answer)
-    return Reply(
+    return ModelReply(
         "".join(block.text for block in answer.content if block.type == "text"),
         [
-            ToolCall(b.id, b.name, json.dumps(b.input))
+            ModelToolCall(b.id, b.name, json.dumps(b.input))
             for b in answer.content
             if b.type == "tool_use"
         ],
@@ -43,7 +43,7 @@ async def send(client: Client, request: Request, on_text: OnText) -> Reply:
     )
 
 
-def _parameters(request: Request) -> dict[str, Any]:
+def _parameters(request: ModelRequest) -> dict[str, Any]:
     system = [as_text(m["content"]) for m in request.messages if m["role"] == "system"]
     parameters: dict[str, Any] = {
         "model": request.model,
@@ -68,8 +68,8 @@ def _parameters(request: Request) -> dict[str, Any]:
     return parameters
 
 
-def _messages(messages: list[Message]) -> list[Message]:
-    converted: list[Message] = []
+def _messages(messages: list[ChatMessage]) -> list[ChatMessage]:
+    converted: list[ChatMessage] = []
     previous_role = None
     for message in messages:
         role, content = message["role"], message["content"]
@@ -93,15 +93,15 @@ def _tool_use(call: dict[str, Any]) -> dict[str, Any]:
     return {"type": "tool_use", "id": call["id"], "name": function["name"], "input": arguments}
 
 
-async def _read_stream(events: Any, on_text: OnText) -> Reply:
+async def _read_stream(events: Any, on_text: OnText) -> ModelReply:
     texts: list[str] = []
-    calls: dict[int, ToolCall] = {}
+    calls: dict[int, ModelToolCall] = {}
     prompt_tokens = completion_tokens = stop_reason = None
     async for event in events:
         if event.type == "message_start":
             prompt_tokens = event.message.usage.input_tokens
         elif event.type == "content_block_start" and event.content_block.type == "tool_use":
-            calls[event.index] = ToolCall(event.content_block.id, event.content_block.name, "")
+            calls[event.index] = ModelToolCall(event.content_block.id, event.content_block.name, "")
         elif event.type == "content_block_delta" and event.delta.type == "text_delta":
             texts.append(event.delta.text)
             on_text(event.delta.text)
@@ -113,6 +113,6 @@ async def _read_stream(events: Any, on_text: OnText) -> Reply:
             stop_reason = event.delta.stop_reason or stop_reason
     if not stop_reason:
         raise cut_short()
-    return Reply(
+    return ModelReply(
         "".join(texts), list(calls.values()), prompt_tokens, completion_tokens, stop_reason
     )

@@ -4,18 +4,18 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from agenarc.engine.operator import NodeFailure
-from agenarc.engine.values import as_json_data
+from agenarc._base.values import as_json_data
+from agenarc.engine import NodeFailure
 
-Message = dict[str, Any]
+ChatMessage = dict[str, Any]
 OnText = Callable[[str], None]
 
 RETRYABLE = ("rate_limit", "timeout", "connection_error", "api_error", "invalid_response")
 
 
-class Request(NamedTuple):
+class ModelRequest(NamedTuple):
     model: str
-    messages: list[Message]
+    messages: list[ChatMessage]
     temperature: float | None
     max_tokens: int | None
     stream: bool
@@ -24,16 +24,16 @@ class Request(NamedTuple):
     response_schema: dict[str, Any] | None
 
 
-class ToolCall(NamedTuple):
+class ModelToolCall(NamedTuple):
     id: str
     name: str
     arguments: str
     """JSON, unless the model got it wrong."""
 
 
-class Reply(NamedTuple):
+class ModelReply(NamedTuple):
     text: str
-    tool_calls: list[ToolCall]
+    tool_calls: list[ModelToolCall]
     prompt_tokens: int | None
     completion_tokens: int | None
     stop_reason: str | None

@@ -5,10 +5,10 @@ from typing import Any
 import openai
 
 from agenarc.operators.models.exchange import (
+    ModelReply,
+    ModelRequest,
+    ModelToolCall,
     OnText,
-    Reply,
-    Request,
-    ToolCall,
     cut_short,
     not_a_reply,
 )
@@ -19,7 +19,7 @@ Client = openai.AsyncOpenAI
 _USUAL_TEMPERATURE = 0.7
 
 
-async def send(client: Client, request: Request, on_text: OnText) -> Reply:
+async def send(client: Client, request: ModelRequest, on_text: OnText) -> ModelReply:
     answer = await client.chat.completions.create(**_parameters(request))
     if request.stream:
         async with answer:
@@ -28,12 +28,12 @@ async def send(client: Client, request: Request, on_text: OnText) -> Reply:
         raise not_a_reply(answer)
     message, stop_reason = answer.choices[0].message, answer.choices[0].finish_reason
     calls = [
-        ToolCall(c.id, c.function.name, c.function.arguments) for c in message.tool_calls or ()
+        ModelToolCall(c.id, c.function.name, c.function.arguments) for c in message.tool_calls or ()
     ]
     return _reply(message.content or message.refusal or "", calls, answer.usage, stop_reason)
 
 
-def _parameters(request: Request) -> dict[str, Any]:
+def _parameters(request: ModelRequest) -> dict[str, Any]:
     parameters: dict[str, Any] = {
         "model": request.model,
         "messages": request.messages,
@@ -51,9 +51,9 @@ def _parameters(request: Request) -> dict[str, Any]:
     return parameters
 
 
-async def _read_stream(chunks: Any, on_text: OnText) -> Reply:
+async def _read_stream(chunks: Any, on_text: OnText) -> ModelReply:
     texts: list[str] = []
-    calls: dict[Any, ToolCall] = {}
+    calls: dict[Any, ModelToolCall] = {}
     usage = stop_reason = None
     async for chunk in chunks:
         usage = chunk.usage or usage
@@ -71,17 +71,19 @@ async def _read_stream(chunks: Any, on_text: OnText) -> Reply:
     return _reply("".join(texts), list(calls.values()), usage, stop_reason)
 
 
-def _add_to_call(calls: dict[Any, ToolCall], part: Any) -> None:
+def _add_to_call(calls: dict[Any, ModelToolCall], part: Any) -> None:
     # Some servers send each call whole, with no index.
     slot = part.id if part.index is None else part.index
-    call = calls.get(slot, ToolCall("", "", ""))
+    call = calls.get(slot, ModelToolCall("", "", ""))
     name, arguments = (part.function.name, part.function.arguments) if part.function else ("", "")
-    calls[slot] = ToolCall(
+    calls[slot] = ModelToolCall(
         call.id or part.id, call.name or name, call.arguments + (arguments or "")
     )
 
 
-def _reply(text: str, calls: list[ToolCall], usage: Any, stop_reason: str | None) -> Reply:
+def _reply(
+    text: str, calls: list[ModelToolCall], usage: Any, stop_reason: str | None
+) -> ModelReply:
     if usage is None:
-        return Reply(text, calls, None, None, stop_reason)
-    return Reply(text, calls, usage.prompt_tokens, usage.completion_tokens, stop_reason)
+        return ModelReply(text, calls, None, None, stop_reason)
+    return ModelReply(text, calls, usage.prompt_tokens, usage.completion_tokens, stop_reason)

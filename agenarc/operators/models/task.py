@@ -9,20 +9,17 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from agenarc.config import ConfigError, Provider
+from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.engine.events import ModelCalled, TextStreamed
-from agenarc.engine.operator import (
-    Call,
-    Halt,
-    NodeFailure,
-    NodeSettings,
-    Operator,
-    Outputs,
-    Site,
-    Traits,
-)
-from agenarc.errors import FileError
+from agenarc.errors import FileError, Halt
 from agenarc.operators.models.access import LEFT_THE_TAPE, Choice, name_on_tape
-from agenarc.operators.models.exchange import RETRYABLE, Message, Reply, Request, as_text
+from agenarc.operators.models.exchange import (
+    RETRYABLE,
+    ChatMessage,
+    ModelReply,
+    ModelRequest,
+    as_text,
+)
 from agenarc.operators.services import services_of
 
 _CODE_FENCE = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
@@ -97,7 +94,7 @@ class LLMTask(Operator):
             site.warn("nothing is wired to 'messages', so it will fail if it runs.")
         return self.traits
 
-    async def run(self, call: Call) -> Outputs:
+    async def run(self, call: NodeCall) -> Outputs:
         request = _request(call)
         failures: list[tuple[str, NodeFailure]] = []
         for provider in _providers(call, request.messages):
@@ -110,12 +107,12 @@ class LLMTask(Operator):
         message = "; ".join(f"provider '{name}': {failure.message}" for name, failure in failures)
         raise NodeFailure(message, failures[-1][1].kind)
 
-    def failure_outputs(self, call: Call, failure: NodeFailure) -> Outputs:
+    def failure_outputs(self, call: NodeCall, failure: NodeFailure) -> Outputs:
         kind = failure.kind if failure.kind.islower() else "unknown_error"
         error = {"type": kind, "message": failure.message, "retryable": kind in RETRYABLE}
         return _outputs("", None, [], None) | {"success": False, "error": error}
 
-    async def replay(self, call: Call) -> None:
+    async def replay(self, call: NodeCall) -> None:
         if services_of(call).rewinds_tape:
             with suppress(NodeFailure):
                 await self.run(call)
@@ -157,7 +154,7 @@ def _checked_schema(schema: Any) -> Any:
     return schema
 
 
-def _request(call: Call) -> Request:
+def _request(call: NodeCall) -> ModelRequest:
     settings = call.settings
     tools, schema = call.inputs.get("tools"), call.inputs.get("response_schema")
     try:
@@ -168,12 +165,12 @@ def _request(call: Call) -> Request:
     messages = _messages(call.inputs.get("messages"))
     if settings.system_prompt:
         messages.insert(0, {"role": "system", "content": settings.system_prompt})
-    return Request(
+    return ModelRequest(
         "", messages, settings.temperature, settings.max_tokens, settings.stream, tools, schema
     )
 
 
-def _messages(given: Any) -> list[Message]:
+def _messages(given: Any) -> list[ChatMessage]:
     if given is None or given in ("", [], {}):
         raise NodeFailure(
             "nothing came in on 'messages'. Is the payload empty?", "validation_error"
@@ -196,7 +193,7 @@ def _content(content: Any) -> Any:
     return content if is_parts or content is None else as_text(content)
 
 
-def _providers(call: Call, messages: list[Message]) -> Iterable[Provider]:
+def _providers(call: NodeCall, messages: list[ChatMessage]) -> Iterable[Provider]:
     settings = call.settings
     listed = [Choice(each.name, each.model or settings.model) for each in settings.providers]
     choices = listed or [Choice(settings.provider, settings.model)]
@@ -207,7 +204,7 @@ def _providers(call: Call, messages: list[Message]) -> Iterable[Provider]:
         raise Halt(message) from None
 
 
-async def _ask(call: Call, provider: Provider, request: Request) -> Outputs:
+async def _ask(call: NodeCall, provider: Provider, request: ModelRequest) -> Outputs:
     def on_text(text: str) -> None:
         call.run.emit(TextStreamed(*call.place, text))
 
@@ -227,14 +224,14 @@ async def _ask(call: Call, provider: Provider, request: Request) -> Outputs:
     return outputs
 
 
-def _reported_name(call: Call, provider: Provider) -> str:
+def _reported_name(call: NodeCall, provider: Provider) -> str:
     """While recording, the one that a replay will give, since later prompts may hold it."""
     if services_of(call).taped and not (call.settings.provider or call.settings.providers):
         return name_on_tape(provider.base_url, provider.protocol)
     return provider.name
 
 
-def _read_reply(reply: Reply, request: Request, provider: str) -> Outputs:
+def _read_reply(reply: ModelReply, request: ModelRequest, provider: str) -> Outputs:
     if not reply.text and not reply.tool_calls and reply.stop_reason in _WHY_EMPTY:
         raise NodeFailure(
             f"the reply is empty: {_WHY_EMPTY[reply.stop_reason]}", "invalid_response"

@@ -21,7 +21,7 @@ from pydantic_monty import (
     ResourceLimits,
 )
 
-from agenarc.engine.operator import NodeFailure
+from agenarc.engine import NodeFailure
 from agenarc.operators.scripts import dialect
 from agenarc.operators.scripts.job import Host, Script
 

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
+from agenarc._base.ordering import with_ordered_sets
+from agenarc.engine import NodeCall
 from agenarc.engine.events import Printed
-from agenarc.engine.operator import Call
-from agenarc.engine.ordering import with_ordered_sets
 
 _CONTEXT_METHODS = (
     "peek",
@@ -34,7 +34,7 @@ class Script(NamedTuple):
 class Host:
     """Answers what a running script asks of the engine."""
 
-    def __init__(self, call: Call, memory_bytes: int) -> None:
+    def __init__(self, call: NodeCall, memory_bytes: int) -> None:
         self._call = call
         self._printed = 0
         self._memory_bytes = memory_bytes

@@ -10,20 +10,12 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from agenarc.engine.operator import (
-    Call,
-    NodeFailure,
-    NodeSettings,
-    Operator,
-    Outputs,
-    Site,
-    Traits,
-)
-from agenarc.engine.ordering import with_ordered_sets
+from agenarc._base.ordering import with_ordered_sets
+from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.operators.scripts import dialect
 from agenarc.operators.scripts.job import Host, Script
 from agenarc.operators.services import services_of
-from agenarc.vfs.files import SCHEME, AddressError, NoSuchFile
+from agenarc.vfs import SCHEME, AddressError, NoSuchFile
 
 _SECONDS = 30
 _PLACEHOLDER = re.compile(r"\{\{\s*\w[\w.-]*\s*\}\}")
@@ -65,7 +57,7 @@ class ScriptNode(Operator):
             return self.traits._replace(effect=True, unconfined=True)
         return self.traits
 
-    async def run(self, call: Call) -> Outputs:
+    async def run(self, call: NodeCall) -> Outputs:
         services, level = services_of(call), call.settings.script_trust_level
         parsed = _parse(_source(call), level)
         megabytes = call.run.plan.bundle.manifest.permissions.max_memory_mb
@@ -85,11 +77,11 @@ class ScriptNode(Operator):
         result = await runner.run(script, Host(call, script.memory_bytes))
         return {"result": result, "success": True, "error": None}
 
-    def failure_outputs(self, call: Call, failure: NodeFailure) -> Outputs:
+    def failure_outputs(self, call: NodeCall, failure: NodeFailure) -> Outputs:
         return {"result": None, "success": False, "error": failure.message}
 
 
-def _source(call: Call) -> str:
+def _source(call: NodeCall) -> str:
     if source := call.settings.script:
         return str(call.files.read_source(source) if source.startswith(SCHEME) else source)
     source = call.inputs.get("script")

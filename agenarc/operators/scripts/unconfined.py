@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agenarc.engine.operator import NodeFailure
+from agenarc.engine import NodeFailure
 from agenarc.operators.scripts.job import Host, Script
 from agenarc.operators.scripts.worker import HEADER, frame
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, cast
 
-from agenarc.tape.endpoints import is_from_sdk
+from agenarc.tape.dialects.endpoints import is_from_sdk
 from agenarc.tape.player import Player
 from agenarc.tape.recording.take import Take
 from agenarc.tape.wire import Request, Response

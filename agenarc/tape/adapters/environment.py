@@ -3,7 +3,7 @@
 import os
 from contextlib import ExitStack
 
-from agenarc.tape.adapters.interception import Shared
+from agenarc.tape.adapters.interception import ProcessPatch
 
 PLACEHOLDER_KEY = "agenarc-placeholder-key"
 KEY_VARIABLES = tuple(
@@ -41,8 +41,8 @@ def _bypass_proxies(undo: ExitStack) -> None:
         _set_for_now(undo, name, "*")
 
 
-placeholder_keys = Shared(_supply_keys)
-no_proxies = Shared(_bypass_proxies)
+placeholder_keys = ProcessPatch(_supply_keys)
+no_proxies = ProcessPatch(_bypass_proxies)
 
 
 def child_environment(url: str, recording: bool) -> dict[str, str]:

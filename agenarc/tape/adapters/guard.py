@@ -6,7 +6,7 @@ from typing import Any
 
 from agenarc.tape.adapters.hosts import as_ip
 from agenarc.tape.adapters.scopes import candidates
-from agenarc.tape.endpoints import is_trace_host
+from agenarc.tape.dialects.endpoints import is_trace_host
 from agenarc.tape.wire import Request
 
 _INTERNET = (socket.AF_INET, socket.AF_INET6)

@@ -24,7 +24,7 @@ from agenarc.tape.adapters.scopes import (
     refuse_ambiguous,
 )
 from agenarc.tape.dialects import DIALECTS
-from agenarc.tape.endpoints import is_for_provider, is_trace_upload
+from agenarc.tape.dialects.endpoints import is_for_provider, is_trace_upload
 from agenarc.tape.player import Player
 from agenarc.tape.wire import Request, Response, json_response
 
@@ -32,7 +32,7 @@ _MODEL_PATHS = tuple(dialect.path_end for dialect in DIALECTS)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
-class Shared:
+class ProcessPatch:
     """A change to the whole process, which lasts from the first user to the last."""
 
     def __init__(self, apply: Callable[[ExitStack], None]) -> None:
@@ -81,7 +81,7 @@ def _patch(undo: ExitStack) -> None:
         setattr(owner, attribute, replacement)
 
 
-patches = Shared(_patch)
+patches = ProcessPatch(_patch)
 
 
 def _intercept(original: Any, bridge: Bridge) -> Any:

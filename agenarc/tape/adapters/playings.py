@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from agenarc.errors import AgenArcError, RunFailed
-from agenarc.tape.format import read_tape
+from agenarc.tape.file.format import read_tape
 from agenarc.tape.player import Player
 from agenarc.tape.recording.recorder import Recorder
 

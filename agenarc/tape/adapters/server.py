@@ -15,11 +15,11 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from agenarc._base.http import listen, url_of
 from agenarc.errors import AgenArcError
-from agenarc.listening import listen, url_of
 from agenarc.tape.adapters.bridge import bridge_for
 from agenarc.tape.adapters.transport import TapeTransport
-from agenarc.tape.endpoints import is_trace_upload
+from agenarc.tape.dialects.endpoints import is_trace_upload
 from agenarc.tape.player import Player
 from agenarc.tape.wire import MAX_BODY_BYTES, json_response, rejection
 

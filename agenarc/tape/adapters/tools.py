@@ -11,7 +11,7 @@ from typing import Any, TypeVar, overload
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.tape.adapters.scopes import Scope, candidates, off_tape, refuse_ambiguous
 from agenarc.tape.adapters.values import Codec, UnstorableValue
-from agenarc.tape.exchange import TOOL_METHOD
+from agenarc.tape.file.exchange import TOOL_METHOD
 from agenarc.tape.wire import JSON_TYPE, Request, Response
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from agenarc.tape import sse
+from agenarc.tape.dialects import sse
 from agenarc.tape.dialects.base import (
     Dialect,
     Json,
@@ -16,7 +16,7 @@ from agenarc.tape.dialects.base import (
     string,
     text_of,
 )
-from agenarc.tape.neutral import Finish, Message, Reply, ToolCall, Usage
+from agenarc.tape.dialects.neutral import Finish, Message, Reply, ToolCall, Usage
 
 _STOP_REASONS: dict[Finish | None, str] = {
     "stop": "end_turn",

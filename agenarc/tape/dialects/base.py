@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from agenarc.tape.neutral import Message, Prompt, Reply, Role
+from agenarc.tape.dialects.neutral import Message, Prompt, Reply, Role
 
 Json = dict[str, Any]
 

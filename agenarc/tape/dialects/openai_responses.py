@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from agenarc.tape import sse
+from agenarc.tape.dialects import sse
 from agenarc.tape.dialects.base import (
     CREATED,
     Dialect,
@@ -17,7 +17,7 @@ from agenarc.tape.dialects.base import (
     string,
     text_of,
 )
-from agenarc.tape.neutral import Finish, Message, Reply, ToolCall, Usage
+from agenarc.tape.dialects.neutral import Finish, Message, Reply, ToolCall, Usage
 
 _CLIENT_CALLS = ("function_call", "custom_tool_call")
 _CLIENT_RESULTS = ("function_call_output", "custom_tool_call_output")

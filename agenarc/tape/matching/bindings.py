@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
-from agenarc.redaction import REDACTED, Edit, apply_edits
+from agenarc._base.secrets import REDACTED, Edit, apply_edits
 from agenarc.tape.matching.clock import TIME_KINDS, Clock
 from agenarc.tape.matching.tokens import ANY, Scanner, Token
 from agenarc.tape.matching.view import ORIGIN, Content, Leaf, Slot, View, Zone
-from agenarc.tape.rewriting import Editor
+from agenarc.tape.rewrite import Editor
 
 _BINDS_UUIDS: tuple[Zone, ...] = ("system", "tool")
 _WORD = re.compile(r'[^\s"&]+')

@@ -6,11 +6,11 @@ from difflib import SequenceMatcher
 from itertools import islice
 from typing import NamedTuple
 
-from agenarc.redaction import apply_edits
+from agenarc._base.secrets import apply_edits
+from agenarc._base.text import escape_controls
 from agenarc.tape.matching.bindings import Comparison
 from agenarc.tape.matching.tokens import Scanner
 from agenarc.tape.matching.view import Content, Leaf, Piece
-from agenarc.tape.wording import printable
 
 _WORD = re.compile(r"[A-Za-z0-9_]+(?:[-.:][A-Za-z0-9_]+)*|[^\W\u2e80-\uffff]+|\s+|.", re.DOTALL)
 _CONTEXT = 24
@@ -56,13 +56,13 @@ def word_diff(old: str, new: str) -> str:
     found = changes(old, new)
     shown = [_show(change) for change in found[:_MOST_CHANGES]]
     more = [f"and {len(found) - _MOST_CHANGES} more"] if len(found) > _MOST_CHANGES else []
-    return printable(" | ".join(shown + more))
+    return escape_controls(" | ".join(shown + more))
 
 
 def diff_lines(comparison: Comparison) -> list[str]:
     """`[-recorded-]{+sent+}`, one line for each place that differs."""
     differences = islice(_differences(comparison), _MOST_LINES + 1)
-    lines = [f"{printable(place)}: {word_diff(old, new)}" for place, old, new in differences]
+    lines = [f"{escape_controls(place)}: {word_diff(old, new)}" for place, old, new in differences]
     return lines if len(lines) <= _MOST_LINES else [*lines[:_MOST_LINES], "...and more."]
 
 

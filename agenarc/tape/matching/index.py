@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from agenarc.documents.files import collection_paused
-from agenarc.tape.exchange import Sent
-from agenarc.tape.format import Tape
+from agenarc._base.documents.files import collection_paused
+from agenarc.tape.file.exchange import Sent
+from agenarc.tape.file.format import Tape
+from agenarc.tape.file.shared import Digests
 from agenarc.tape.matching.bindings import Bindings, Comparison
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.literal import origin_of
 from agenarc.tape.matching.view import DRIFTABLE, View, Viewer
-from agenarc.tape.packing import Digests
 
 _MOST_DRIFT_CANDIDATES = 200
 

@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from agenarc.tape.dialects import recognise
-from agenarc.tape.endpoints import is_model_endpoint, provider_endpoint
-from agenarc.tape.exchange import HISTORY_KEYS, Sent
-from agenarc.tape.packing import Digests
+from agenarc.tape.dialects.endpoints import is_model_endpoint, provider_endpoint
+from agenarc.tape.file.exchange import HISTORY_KEYS, Sent
+from agenarc.tape.file.shared import Digests
 
 _UNMATCHED = {
     "prompt_cache_key",

@@ -5,9 +5,9 @@ from bisect import bisect
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from agenarc.redaction import is_opaque
+from agenarc._base.secrets import is_opaque
 from agenarc.tape.matching.clock import TIME
-from agenarc.tape.scrubbing import PLACEHOLDER
+from agenarc.tape.scrubber import PLACEHOLDER
 
 UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 ANY = "any"

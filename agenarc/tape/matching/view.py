@@ -10,14 +10,14 @@ from hashlib import blake2b
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from agenarc.redaction import REDACTED, apply_edits
+from agenarc._base.secrets import REDACTED, apply_edits
+from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import mapping, tool_name
-from agenarc.tape.exchange import Sent
+from agenarc.tape.dialects.neutral import Message
+from agenarc.tape.file.exchange import Sent
 from agenarc.tape.matching.clock import TIME_KINDS
 from agenarc.tape.matching.literal import Matchable, origin_of
 from agenarc.tape.matching.tokens import UUID, Scanner, Token
-from agenarc.tape.neutral import Message
-from agenarc.tape.wire import parse_json
 
 Zone = Literal["system", "user", "assistant", "tool", "setting", "fixed"]
 """`fixed` is what names a conversation that the provider holds, and all of plain HTTP."""
@@ -192,7 +192,7 @@ def _text_of(scalar: Any, key: str | None, zone: Zone) -> str:
     if not isinstance(scalar, str):
         return json.dumps(_canonical(scalar))
     holds_json = (key == "arguments" or zone == "tool") and scalar.lstrip()[:1] in ("{", "[")
-    if holds_json and (parsed := parse_json(scalar)) is not None:
+    if holds_json and (parsed := json_or_none(scalar)) is not None:
         try:
             return json.dumps(_canonical(parsed), ensure_ascii=False)
         except RecursionError:

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from agenarc.documents.models import validate_model
+from agenarc._base.documents.models import validate_model
+from agenarc._base.values import json_or_none
 from agenarc.errors import FileError
-from agenarc.tape.exchange import Exchange
-from agenarc.tape.format import Tape, TapeFile
-from agenarc.tape.recorded import RecordedTurn, ToolTurn, write_turn
-from agenarc.tape.wire import parse_json
+from agenarc.tape.file.exchange import Exchange
+from agenarc.tape.file.format import Tape, TapeFile
+from agenarc.tape.file.recorded import RecordedTurn, ToolTurn, write_turn
 
 
-class Journal:
+class RecordingJournal:
     """JSON lines beside the tape. A blank line starts each attempt."""
 
     def __init__(self, tape_path: Path) -> None:
@@ -38,7 +38,7 @@ class Journal:
         """The successful calls, the latest attempt's first. A line that a kill cut is skipped."""
         attempts = self.path.read_bytes().split(b"\n\n") if self.path.exists() else []
         lines = [line for attempt in reversed(attempts) for line in attempt.splitlines()]
-        entries: list[Any] = [e for e in map(parse_json, lines) if isinstance(e, dict)]
+        entries: list[Any] = [e for e in map(json_or_none, lines) if isinstance(e, dict)]
         file = validate_model({"turns": [e["turn"] for e in entries]}, self.path, TapeFile)
         exchanges = [t.exchange() for t in file.turns if isinstance(t, RecordedTurn | ToolTurn)]
         successful = [e for e in exchanges if e.response.is_success and not e.response.breaks]

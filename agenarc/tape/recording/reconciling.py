@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agenarc.redaction import Edit
-from agenarc.tape.exchange import Exchange
-from agenarc.tape.format import Tape, Turn
+from agenarc._base.secrets import Edit
+from agenarc.tape.file.exchange import Exchange
+from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.index import Index
-from agenarc.tape.rewriting import (
+from agenarc.tape.rewrite import (
     DELTA_KEYS,
     Channel,
     payloads,

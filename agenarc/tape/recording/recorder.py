@@ -3,20 +3,20 @@
 from dataclasses import replace
 from pathlib import Path
 
+from agenarc._base.text import plural
 from agenarc.errors import RunFailed
-from agenarc.tape.exchange import Exchange, Sent
-from agenarc.tape.format import Tape, read_tape
-from agenarc.tape.last_run import forget
+from agenarc.tape.file.exchange import Exchange, Sent
+from agenarc.tape.file.format import Tape, read_tape
+from agenarc.tape.file.last_run import forget
 from agenarc.tape.ledger import Call, Ledger, LedgerError
 from agenarc.tape.player import Player
-from agenarc.tape.recording.journal import Journal
+from agenarc.tape.recording.journal import RecordingJournal
 from agenarc.tape.recording.reconciling import Happened, Reconciler
 from agenarc.tape.recording.saving import back_up, save_tape
 from agenarc.tape.recording.take import Take
 from agenarc.tape.recording.upstream import Upstream
-from agenarc.tape.rewriting import rewrite_response, rewrite_sent
+from agenarc.tape.rewrite import rewrite_response, rewrite_sent
 from agenarc.tape.wire import MAX_BODY_BYTES, Request, Response
-from agenarc.tape.wording import plural
 
 
 class RecordingFailed(RunFailed):
@@ -42,7 +42,7 @@ class Recorder(Player):
         self._missing = missing
         self._upstream = upstream
         self._note = note
-        self._journal = Journal(path)
+        self._journal = RecordingJournal(path)
         self._journal.check_writable()
         self._takes: dict[Take, Call] = {}
         self._is_closed = False

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from agenarc.documents import read_text, write_atomically
-from agenarc.tape.format import Tape, write_tape
+from agenarc._base.documents import read_text, write_atomically
+from agenarc.tape.file.format import Tape, write_tape
 from agenarc.tape.matching.view import Viewer
 
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from agenarc.config import KNOWN_ADDRESSES, Provider, config_path
 from agenarc.errors import AgenArcError
-from agenarc.tape.endpoints import is_for_provider, provider_endpoint
+from agenarc.tape.dialects.endpoints import is_for_provider, provider_endpoint
 from agenarc.tape.wire import Request
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from watchfiles import awatch
 
-from agenarc.documents import read_text, write_atomically
+from agenarc._base.documents import read_text, write_atomically
 from agenarc.errors import AgenArcError
 from agenarc.plugins.event_plugin import EventPlugin
 

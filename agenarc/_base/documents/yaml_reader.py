@@ -1,0 +1,261 @@
+"""YAML as people type it.
+
+Values are built from libyaml's events. The ready-made loaders overflow the stack on deep nesting,
+expand aliases without limit, let a repeated key win in silence, or read `no` and `12:30` as a
+boolean and a number.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+from yaml.reader import ReaderError
+
+from agenarc._base.documents.files import read_text
+from agenarc.errors import FileError
+
+MAX_DEPTH = 128
+MAX_ALIAS_BYTES = 64 * 2**20
+_NODE_BYTES = 32  # what a value weighs besides its text
+
+WORDS: dict[str, bool | None] = {
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+    **dict.fromkeys(("null", "Null", "NULL", "~", "")),
+}
+# JSON's numbers, and `.5`. A postcode like 01234 or a phone number like +4930 stays text.
+NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,999}|(?=\.))(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_NOT_ALWAYS_TEXT = {word[:1] for word in WORDS} | set("-.0123456789")
+_TIGHT_HASH = re.compile(r" #[^\s#]")  # as in `say: Order #7 has shipped`
+
+Place = tuple[str | int, ...]
+_NO_KEY: Any = object()
+
+
+@dataclass(frozen=True)
+class Source:
+    line: int
+    unquoted: str | None
+    """The text as typed, if the value is a scalar without quotes."""
+
+
+@dataclass(slots=True)
+class _Open:
+    """A list or mapping whose end has not been reached."""
+
+    value: Any
+    anchor: str | None
+    weight_before: int
+    key: Any = _NO_KEY
+    height: int = 1
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._open = [_Open([], None, 0)]
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._weight = 0
+        self._aliased = 0
+        self._lines: list[str] = []
+
+    def read(self, text: str) -> Any:
+        if " #" in text:
+            self._lines = text.split("\n")
+        handlers: dict[type, Callable[[Any], None]] = {
+            yaml.ScalarEvent: self._scalar,
+            yaml.MappingStartEvent: self._start,
+            yaml.SequenceStartEvent: self._start,
+            yaml.MappingEndEvent: self._end,
+            yaml.SequenceEndEvent: self._end,
+            yaml.AliasEvent: self._alias,
+        }
+        with self._explaining_errors(text):
+            for event in iter(yaml.CBaseLoader(text).get_event, None):
+                if handle := handlers.get(type(event)):
+                    handle(event)
+        documents = [document for document in self._open[0].value if document is not None]
+        if len(documents) > 1:
+            raise FileError(self._path, "holds several documents. Remove the `---` between them.")
+        return documents[0] if documents else None
+
+    @contextmanager
+    def _explaining_errors(self, text: str) -> Iterator[None]:
+        try:
+            yield
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark
+            advice = _advice(str(error.problem))
+            if re.search(r"^[ -]*\xa0|:\xa0", text, re.MULTILINE):
+                advice = "It has non-breaking spaces, as text copied from a page may. Retype them."
+            problem = f"is not valid YAML: {error.problem}. {advice}"
+            raise FileError(self._path, problem, mark.line + 1 if mark else None) from None
+        except ReaderError as error:
+            line = text.encode().count(b"\n", 0, error.position) + 1
+            problem = "holds a control character. Remove it, and save the file as UTF-8."
+            raise FileError(self._path, problem, line) from None
+
+    def _scalar(self, event: Any) -> None:
+        value = text = event.value
+        top = self._open[-1]
+        self._weight += len(text) + _NODE_BYTES
+        if top.key is _NO_KEY and type(top.value) is dict:
+            if text in top.value:
+                self._refuse(event, f"the key '{text}' is given twice. Keep one.")
+            top.key = text
+            return
+        if event.tag is not None:
+            self._check_tag(event)
+        elif not event.style:
+            if text[:1] in _NOT_ALWAYS_TEXT:
+                value = _resolve(text)
+            if self._lines and type(value) is str:
+                self._check_comment(event)
+        if event.anchor:
+            self._anchors[event.anchor] = (value, len(text) + _NODE_BYTES, 0)
+        if top.key is _NO_KEY:
+            top.value.append(value)
+        else:
+            top.value[top.key], top.key = value, _NO_KEY
+
+    def _start(self, event: Any) -> None:
+        value: Any = {} if type(event) is yaml.MappingStartEvent else []
+        if event.tag or len(self._open) > MAX_DEPTH:
+            self._check_depth(event, 1)
+            self._check_tag(event)
+        self._open.append(_Open(value, event.anchor, self._weight))
+        self._weight += _NODE_BYTES
+
+    def _end(self, event: Any) -> None:
+        done = self._open.pop()
+        value = done.value
+        if type(value) is dict and "<<" in value and type(value["<<"]) is dict:
+            value = value.pop("<<") | value
+        if done.anchor:
+            self._anchors[done.anchor] = (value, self._weight - done.weight_before, done.height)
+        self._put(event, value, done.height)
+
+    def _alias(self, event: Any) -> None:
+        if event.anchor not in self._anchors:
+            self._refuse(
+                event, f"*{event.anchor} refers to nothing above. If it is text, quote it."
+            )
+        value, weight, height = self._anchors[event.anchor]
+        self._weight += weight
+        self._aliased += weight
+        if self._aliased > MAX_ALIAS_BYTES:
+            limit = MAX_ALIAS_BYTES // 2**20
+            self._refuse(event, f"aliases expand to over the limit of {limit} MiB. Use fewer.")
+        self._check_depth(event, height)
+        self._put(event, value, height)
+
+    def _put(self, event: Any, value: Any, height: int) -> None:
+        top = self._open[-1]
+        if height >= top.height:
+            top.height = height + 1
+        if type(top.value) is list:
+            top.value.append(value)
+        elif top.key is _NO_KEY:
+            self._refuse(event, "a key must be text. Put quotes around text that starts with '{'.")
+        else:
+            top.value[top.key] = value
+            top.key = _NO_KEY
+
+    def _check_comment(self, event: Any) -> None:
+        end = event.end_mark
+        if end.line < len(self._lines) and _TIGHT_HASH.match(self._lines[end.line], end.column):
+            self._refuse(
+                event,
+                "'#' starts a comment and would cut this text short. Put quotes around the text, "
+                "or a space after '#' if it is a comment.",
+            )
+
+    def _check_depth(self, event: Any, more: int) -> None:
+        if len(self._open) - 1 + more > MAX_DEPTH:
+            self._refuse(event, f"is nested deeper than the limit of {MAX_DEPTH}. Flatten it.")
+
+    def _check_tag(self, event: Any) -> None:
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            self._refuse(event, f"the tag {event.tag} is not supported. If it is text, quote it.")
+
+    def _refuse(self, event: Any, problem: str) -> NoReturn:
+        raise FileError(self._path, problem, event.start_mark.line + 1)
+
+
+def _resolve(text: str) -> Any:
+    if text in WORDS:
+        return WORDS[text]
+    if number := NUMBER.fullmatch(text):
+        return int(text) if number.lastindex is None else float(text)
+    return text
+
+
+def _advice(problem: str) -> str:
+    if "nesting depth" in problem:
+        return f"It is nested deeper than the limit of {MAX_DEPTH}. Flatten it."
+    if "invalid Unicode character escape" in problem:
+        return r"Write the character itself, or one escape such as \U0001F600 for a pair."
+    if "mapping values are not allowed" in problem:
+        return "Put quotes around text that holds ': ', and line up the keys of one item."
+    if "tab" in problem or "cannot start any token" in problem:
+        return "Indent with spaces, not tabs, and quote text that starts with a symbol."
+    return "Check the indentation, quotes and brackets here and just above."
+
+
+def parse_yaml(text: str, path: Path) -> Any:
+    """`path` names the text in errors."""
+    return _Reader(path).read(text)
+
+
+class _Locator(_Reader):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.sources: dict[Place, Source] = {}
+
+    def _scalar(self, event: Any) -> None:
+        is_key = self._open[-1].key is _NO_KEY and type(self._open[-1].value) is dict
+        if not is_key:
+            self._note(event, None if event.style or event.tag else event.value)
+        super()._scalar(event)
+        if is_key:
+            self._note(event, None)
+
+    def _start(self, event: Any) -> None:
+        self._note(event, None)
+        super()._start(event)
+
+    def _note(self, event: Any, unquoted: str | None) -> None:
+        """A value stands on the line of its key."""
+        place = tuple(len(o.value) if type(o.value) is list else o.key for o in self._open[1:])
+        line = self.sources[place].line if place in self.sources else event.start_mark.line + 1
+        self.sources[place] = Source(line, unquoted)
+
+
+class _ForeignReader(_Reader):
+    """For YAML that another program wrote, with tags and comments of its own."""
+
+    def _check_tag(self, event: Any) -> None:
+        pass
+
+    def _check_comment(self, event: Any) -> None:
+        pass
+
+
+def check_limits(text: str, path: Path) -> None:
+    """Raises unless the text is safe to hand to a loader that has no limits."""
+    _ForeignReader(path).read(text)
+
+
+def read_yaml(path: Path) -> Any:
+    return parse_yaml(read_text(path), path)
+
+
+def locate(text: str, path: Path) -> dict[Place, Source]:
+    """Where each value stands. A second, slower reading, for when something is wrong."""
+    locator = _Locator(path)
+    locator.read(text)
+    return locator.sources

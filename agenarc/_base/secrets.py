@@ -1,0 +1,156 @@
+"""Keeping secrets out of tapes, logs, checkpoints and reports."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from agenarc._base.text import shorten
+
+REDACTED = "[REDACTED]"
+MIN_SECRET_LENGTH = 12
+"""Anything shorter is a dummy such as `test`, and removing it would damage ordinary text."""
+
+# Each shape needs a left boundary and a long tail: `task-list` and `hf_model` are not keys.
+_KEY_SHAPE = re.compile(
+    r"""
+    (?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[0-9A-F]{2}) )
+    (?: (?:glpat|xox[abprs])-(?=[\w-]*[0-9A-Z])[\w-]{20,}
+      | (?:sk|xai|pplx)-(?=[\w-]{0,200}?(?:[^\W_]{20}|\d[^\W_]{11}|[^\W_]{11}\d))[\w-]{20,}
+      | (?:hf|gsk|r8|gh[pousr]|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{20,}
+      | (?:github_pat|lsv2)_\w{20,}
+      | AIza[\w-]{35}
+      | (?:AKIA|ASIA)[0-9A-Z]{16}(?![A-Za-z0-9])
+      | ya29\.[\w-]{20,}
+      | eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{10,}
+    )
+    | -----BEGIN\ [A-Z ]{0,20}PRIVATE\ KEY-----[^-]+-----END\ [A-Z ]{0,20}PRIVATE\ KEY-----
+    """,
+    re.VERBOSE | re.ASCII,
+)
+# HTTP libraries put the whole URL into their exceptions.
+_IN_URL = re.compile(
+    r"""
+      [?&] (?: [\w-]{0,30}(?:api[_-]?key|access[_-]?token|secret|password) | key|token|appid|sig ) =
+      ( (?=[\w%.~+/=-]{0,200}\d) [\w%.~+/=-]{11,} [\w=] )
+    | :// [\w%.~+-]{0,100} : ( [^\s/@"'<>{}\[\]]{1,200} ) @
+    """,
+    re.VERBOSE | re.ASCII | re.IGNORECASE,
+)
+_SHORTEST_PASSWORD = 6
+_SECRET_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)$")
+_MAYBE_SECRET_VARIABLE = re.compile(
+    r"(?:^|_)(?:KEY|PASS|PASSWD|AUTH|CREDENTIALS?|DSN|TOKEN)(?:_|$)"
+)
+_OPAQUE_KEYS = {"signature", "encrypted_content", "thought_signature", "thoughtSignature"}
+_BASE64 = re.compile(r"data:[\w/+.;=-]*;base64,[\w+/=\s-]*|[A-Za-z0-9+/=]{256,}", re.ASCII)
+
+Edit = tuple[int, int, str]
+"""The start and end of a span of text, and what takes its place."""
+
+
+def is_opaque(text: str, key: str | None = None) -> bool:
+    """Signatures, encrypted content and media: random characters that match shapes by chance."""
+    return key in _OPAQUE_KEYS or _BASE64.fullmatch(text) is not None
+
+
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    pieces, done = [], 0
+    for start, end, replacement in edits:
+        pieces += [text[done:start], replacement]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def map_text(data: Any, change: Callable[[str, str | None], str], key: str | None = None) -> Any:
+    """A copy of JSON data in which each string, keys too, went through `change(text, its key)`."""
+    if isinstance(data, str):
+        return change(data, key)
+    if isinstance(data, dict):
+        return {map_text(k, change): map_text(v, change, k) for k, v in data.items()}
+    if isinstance(data, list | tuple):
+        return [map_text(item, change, key) for item in data]
+    return data
+
+
+def is_secret_name(name: str) -> bool:
+    return _SECRET_VARIABLE.search(name.upper()) is not None
+
+
+def may_name_a_secret(name: str) -> bool:
+    """A wider net, for the few variables that a bundle says it reads."""
+    return is_secret_name(name) or _MAYBE_SECRET_VARIABLE.search(name.upper()) is not None
+
+
+def environment_secrets(variables: Mapping[str, str] = os.environ) -> list[str]:
+    """The values of variables with names like OPENAI_API_KEY or GITHUB_TOKEN."""
+    return [value for name, value in variables.items() if is_secret_name(name)]
+
+
+class Secrets:
+    """The secrets of one run. The player, the runtime and the reports all add to the same one.
+
+    It hides the values that it was given, those of the environment's variables with secret names,
+    and any string shaped like a well-known key.
+    """
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._secrets: frozenset[str] = frozenset()
+        self._short: frozenset[str] = frozenset()
+        self.add([*secrets, *environment_secrets()])
+
+    @property
+    def known(self) -> int:
+        """A number that grows whenever it learns a secret."""
+        return len(self._secrets) + len(self._short)
+
+    def add(self, secrets: Iterable[str]) -> None:
+        for secret in secrets:
+            if len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:
+                escaped = json.dumps(secret)[1:-1]
+                in_urls = (quote(secret), quote(secret, safe=""), quote_plus(secret))
+                self._secrets |= {secret, escaped, escaped.replace("/", "\\/"), *in_urls}
+
+    def add_certain(self, secret: str) -> None:
+        """One that is no dummy: a short one goes too, where it stands as a word of its own."""
+        self.add([secret])
+        is_plain_word = secret.isalpha() and secret[1:].islower()
+        if _SHORTEST_PASSWORD <= len(secret) < MIN_SECRET_LENGTH and not is_plain_word:
+            self._short |= {secret, json.dumps(secret)[1:-1]}
+
+    def edits(self, text: str, key: str | None = None) -> list[Edit]:
+        """The spans to remove, in order, with overlapping ones joined."""
+        edits: list[Edit] = []
+        for start, end in sorted(self._spans(text, key)):
+            if edits and start < edits[-1][1]:
+                start, earlier_end, _ = edits.pop()
+                end = max(end, earlier_end)
+            edits.append((start, end, REDACTED))
+        return edits
+
+    def text(self, text: str, key: str | None = None) -> str:
+        return apply_edits(text, self.edits(text, key))
+
+    def data(self, data: Any) -> Any:
+        return map_text(data, self.text)
+
+    def shorten(self, text: str, limit: int) -> str:
+        """Hides the secrets in the text, and then cuts it to about `limit` characters."""
+        return shorten(self.text(text), limit)
+
+    def _spans(self, text: str, key: str | None) -> Iterator[tuple[int, int]]:
+        for secret in self._short:
+            if secret in text and not is_opaque(text, key):
+                word = rf"(?:(?<![^\W_])|(?<=\\[nrt])){re.escape(secret)}(?![^\W_])"
+                yield from (found.span() for found in re.finditer(word, text))
+        if len(text) < MIN_SECRET_LENGTH:
+            return
+        for secret in self._secrets:
+            if secret in text:
+                yield from (found.span() for found in re.finditer(re.escape(secret), text))
+        if not is_opaque(text, key):
+            yield from (found.span() for found in _KEY_SHAPE.finditer(text))
+            if "=" in text or "@" in text:
+                yield from (found.span(found.lastindex or 0) for found in _IN_URL.finditer(text))

@@ -1,0 +1,37 @@
+"""Shapes text for people to read, and for use as a file's name."""
+
+import os
+import re
+from pathlib import Path
+
+
+def file_name(name: str, trusted: int = 0) -> str:
+    """Safe on every system. Names that differ only in punctuation or case stay apart.
+
+    The first `trusted` characters are an identifier, whose capitals need no mark.
+    """
+    safe = re.sub(r"^\.|[^\w.\[\]-]", "_", name)[:100]
+    if safe == name and name[trusted:] == name[trusted:].lower():
+        return safe
+    from hashlib import sha256
+
+    return f"{safe}-{sha256(name.encode(errors='backslashreplace')).hexdigest()[:8]}"
+
+
+def with_short_paths(text: str) -> str:
+    """With the paths in it made relative to the current folder."""
+    here = Path.cwd()
+    return text.replace(f"{here}{os.sep}", "") if here.name else text
+
+
+def escape_controls(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def plural(number: int, noun: str, suffix: str = "s") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else suffix}"
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cuts long text between words, because half a secret would not be recognised as one."""
+    return text if len(text) <= limit else re.sub(r"[!#-~]+$", "", text[:limit]) + "..."

@@ -1,0 +1,91 @@
+"""What can be known to be wrong with a matcher before anything runs."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from pydantic import ValidationError
+
+from agenarc.cases.checks.matchers import OPERATORS, as_jmespath, as_number
+from agenarc.cases.file.placeholders import names_in
+from agenarc.errors import did_you_mean
+
+Place = tuple[str | int, ...]
+
+
+def checked(matcher: Any, *, is_text: bool = False, has_places: bool = True) -> Any:
+    """For pydantic: the matcher, or an error for each of its mistakes."""
+    errors: list[Any] = [
+        {"type": "value_error", "loc": place, "input": None, "ctx": {"error": ValueError(problem)}}
+        if problem
+        else {"type": "string_type", "loc": place, "input": None}  # the loader takes it as typed
+        for place, problem in _mistakes(matcher, (), is_text, has_places)
+    ]
+    if errors:
+        raise ValidationError.from_exception_data("matcher", errors)
+    return matcher
+
+
+def _mistakes(matcher: Any, at: Place, is_text: bool, places: bool) -> Iterator[tuple[Place, str]]:
+    if is_text and isinstance(matcher, int | float):
+        yield at, ""
+    elif matcher == {}:
+        yield at, "this expects nothing. For an empty mapping, write {equals: {}}"
+    elif isinstance(matcher, list):
+        for index, item in enumerate(matcher):
+            yield from _mistakes(item, (*at, index), is_text, True)
+    for key, operand in matcher.items() if isinstance(matcher, dict) else ():
+        if key in OPERATORS:
+            yield from _operand_mistakes(key, operand, (*at, key), is_text, places)
+        elif not places or get_close_matches(key, ("equals", "contains", "matches"), cutoff=0.85):
+            advice = did_you_mean(key, OPERATORS) or f" The keys here are: {', '.join(OPERATORS)}."
+            yield (*at, key), f"unknown key '{key}'.{advice}"
+        else:
+            if problem := place_mistake(key):
+                yield (*at, key), problem
+            yield from _mistakes(operand, (*at, key), False, True)
+
+
+def _operand_mistakes(
+    operator: str, operand: Any, at: Place, is_text: bool, places: bool
+) -> Iterator[tuple[Place, str]]:
+    if operator == "not":
+        yield from _mistakes(operand, at, is_text, places)
+    elif operator in ("contains", "matches") and operand in ("", [], None):
+        yield at, "this is empty, so it could never fail"
+    elif operator == "contains":
+        yield from _mistakes(operand, at, True, True)
+    elif operator == "equals":
+        yield from [(at, "")] * (is_text and isinstance(operand, int | float))
+    elif operator == "matches" and not isinstance(operand, str):
+        yield at, ""
+    elif not any(names_in(operand)) and (problem := _unusable(operator, operand)):
+        yield at, problem
+
+
+def _unusable(operator: str, operand: Any) -> str | None:
+    try:
+        if operator == "matches":
+            re.compile(operand)
+        elif operator == "schema":
+            from agenarc.cases.checks.json_schemas import check_schema
+
+            check_schema(operand)
+        else:
+            as_number(operand)
+    except Exception as error:
+        kind = {"matches": "a regular expression", "schema": "a JSON Schema"}.get(operator)
+        return f"this is not {kind}: {str(error).splitlines()[0]}" if kind else "expected a number"
+    return None
+
+
+def place_mistake(place: str) -> str | None:
+    try:
+        if not any(names_in(place)):
+            jmespath.compile(as_jmespath(place))
+    except JMESPathError:
+        return f"'{place}' is not a JMESPath expression, such as items[0].name"
+    return None

@@ -1,0 +1,1 @@
+"""The case file: its model, its rows and its placeholders."""

@@ -1,0 +1,90 @@
+"""Data sets: the rows that fill a case."""
+
+import csv
+import io
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from agenarc._base.documents import read_text
+from agenarc.errors import FileError
+
+MAX_ROWS = 1_000_000
+_DELIMITERS = ",;\t"
+
+Row = dict[str, Any]
+
+
+def read_rows(path: Path, needed: set[str]) -> list[Row]:
+    """`needed` are the columns that the case uses. They show where a table's header is."""
+    if path.suffix.lower() in (".jsonl", ".ndjson"):
+        return _json_lines(path)
+    if path.suffix.lower() in (".csv", ".tsv"):
+        return _table(path, needed)
+    raise FileError(path, "rows must be a .csv, .tsv or .jsonl file. Save it as CSV in UTF-8.")
+
+
+def _json_lines(path: Path) -> list[Row]:
+    rows = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip():
+            if line.strip() == "[":
+                raise FileError(path, "is a JSON list. Write one object on each line.", number)
+            try:
+                row = json.loads(line)
+            except (ValueError, RecursionError) as error:
+                raise FileError(path, f"is not one JSON object: {error}.", number) from None
+            if not isinstance(row, dict):
+                raise FileError(path, "each line must be a JSON object.", number)
+            rows.append(row)
+            _check_count(rows, path)
+    return rows
+
+
+def _table(path: Path, needed: set[str]) -> list[Row]:
+    text = read_text(path)
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    delimiter, skipped, header = _find_header(text, needed, path)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows: list[Row] = []
+    try:
+        for cells in reader:
+            if reader.line_num <= skipped or not "".join(cells).strip():
+                continue
+            if "".join(cells[len(header) :]).strip() or any(header[len(cells) :]):
+                problem = f"has {len(cells)} cells, but the header has {len(header)}."
+                raise FileError(
+                    path, f"{problem} Quote text that holds '{delimiter}'.", reader.line_num
+                )
+            rows.append(
+                {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name}
+            )
+            _check_count(rows, path)
+    except csv.Error as error:
+        raise FileError(path, f"{error}. Check the quotes.", reader.line_num) from None
+    return rows
+
+
+def _find_header(text: str, needed: set[str], path: Path) -> tuple[str, int, list[str]]:
+    """The first line, and the delimiter, that name the most needed columns."""
+    spelling = {name.casefold(): name for name in (*needed, "id")}
+    best: tuple[tuple[int, int, int], str, list[str]] | None = None
+    for number, line in enumerate(text.split("\n", 20)[:20], 1):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            names = [spelling.get(cell.strip().casefold(), cell.strip()) for cell in cells]
+            rank = len(needed.intersection(names)), -number, len(names)
+            if any(names) and (best is None or rank > best[0]):
+                best = rank, delimiter, names
+    if best is None:
+        raise FileError(path, "is empty. Its first line should name the columns.")
+    (_, line_before, _), delimiter, header = best
+    if repeated := [name for name, uses in Counter(header).items() if name and uses > 1]:
+        raise FileError(path, f"the column '{repeated[0]}' is given twice.", -line_before)
+    return delimiter, -line_before, header
+
+
+def _check_count(rows: list[Row], path: Path) -> None:
+    if len(rows) > MAX_ROWS:
+        raise FileError(path, f"has over the limit of {MAX_ROWS:,} rows. Split it up.")

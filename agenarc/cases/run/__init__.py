@@ -1,0 +1,1 @@
+"""Running a case in a worker process."""

@@ -1,0 +1,227 @@
+"""Running jobs in child processes, under their deadlines."""
+
+import os
+import pickle
+import queue
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import agenarc
+from agenarc._base.process.trees import (
+    MAX_OUTPUT_BYTES,
+    OWNER_VARIABLE,
+    kill_strays,
+    kill_tree,
+    messages_from,
+)
+from agenarc._base.secrets import Secrets, environment_secrets
+from agenarc.cases.file.loader import Case
+from agenarc.cases.run.jobs import IMPORTING, Attempt, Job
+from agenarc.reports import Failure
+
+_Key = tuple[int, str | None]
+_SPARE: _Key = (0, None)
+_IMPORT_SECONDS = 60
+_RECORDING_SECONDS = 600
+_MOST_WORKERS = 8
+_TAIL_BYTES = 6000
+_START = (
+    "import gc, sys; gc.disable(); sys.path.append(sys.argv.pop()); "
+    "from agenarc.cases.run.worker import main; main()"
+)
+_NOT_INHERITED = ("AGENARC_CHECKPOINT_DIR", "AGENARC_TAPE_URL", "PYTEST_CURRENT_TEST")
+
+
+class _Worker:
+    def __init__(self, hash_seed: int) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="agenarc-")).resolve()
+        self._log = (self.folder / "output").open("a+b", buffering=0)
+        variables = {
+            name: value for name, value in os.environ.items() if name not in _NOT_INHERITED
+        }
+        self._process = subprocess.Popen(
+            [
+                sys.executable,
+                "-Pu" + "B" * sys.dont_write_bytecode,
+                "-c",
+                _START,
+                str(Path(agenarc.__file__).parents[1]),
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=variables | {"PYTHONHASHSEED": str(hash_seed), OWNER_VARIABLE: str(self.folder)},
+            start_new_session=True,
+        )
+        self._messages: queue.SimpleQueue[str | Attempt | None] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, job: Job) -> None:
+        assert self._process.stdin
+        self._log.truncate(0)
+        with suppress(OSError):  # if it has died, the listener says so
+            pickle.dump(job, self._process.stdin)
+            self._process.stdin.flush()
+
+    def outcome(self, job: Job) -> Attempt:
+        seconds = max(job.case.spec.deadline, _RECORDING_SECONDS if job.record else 0)
+        doing, limit = IMPORTING, max(seconds, _IMPORT_SECONDS)
+        end = time.monotonic() + limit
+        while (left := end - time.monotonic()) > 0:
+            try:
+                message = self._messages.get(timeout=min(left, 0.2))
+            except queue.Empty:
+                if self._log.seek(0, os.SEEK_END) > MAX_OUTPUT_BYTES:
+                    return self._end(job, f"it printed over {MAX_OUTPUT_BYTES // 2**20} MiB", doing)
+                if self.is_alive:
+                    continue
+                message = None  # a descendant holds the pipe open
+            if isinstance(message, Attempt):
+                return message
+            if message is None:
+                return self._end(job, f"its process ended with status {self._status()}", doing)
+            if IMPORTING in (doing, message):
+                limit = max(seconds, _IMPORT_SECONDS) if message == IMPORTING else seconds
+                end = time.monotonic() + limit
+            doing = message
+        self._dump_stacks()
+        return replace(
+            self._end(job, f"it was stopped at its deadline of {limit:g} s", doing), hung=True
+        )
+
+    def stop(self) -> None:
+        kill_tree(self._process.pid)
+        self._process.wait()
+        kill_strays(str(self.folder))
+        with suppress(OSError):
+            assert self._process.stdin
+            self._process.stdin.close()
+
+    def close(self) -> None:
+        self.stop()
+        self._log.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as pipe:
+            for message in messages_from(pipe):
+                self._messages.put(message)
+        self._messages.put(None)
+
+    def _status(self) -> int | None:
+        with suppress(subprocess.TimeoutExpired):
+            return self._process.wait(5)
+        return None
+
+    def _dump_stacks(self) -> None:
+        if hasattr(signal, "SIGUSR1"):
+            self._process.send_signal(signal.SIGUSR1)
+            time.sleep(0.1)
+
+    def _end(self, job: Job, what: str, doing: str) -> Attempt:
+        self.stop()
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 20 * _TAIL_BYTES))
+        redactor = Secrets([*environment_secrets(), *environment_secrets(job.case.spec.env)])
+        output = redactor.text(self._log.read().decode(errors="replace"))
+        frames = re.findall(r'File "(.*?)", line (\d+) in (\S+)', output)
+        own = [
+            f
+            for f in frames
+            if Path(f[0]).is_relative_to(job.case.folder) and "-packages" not in f[0]
+        ]
+        cause = "It was in {2}, at {0}:{1}.".format(*own[0]) if own else ""
+        actual = f"{what}, while {'at ' * doing.startswith('step')}{doing}"
+        failure = Failure("a case that runs to its end", actual, cause, output[-_TAIL_BYTES:])
+        return Attempt([failure], error=actual)
+
+
+def _family(case: Case) -> str:
+    """Different agents never share a process, since one may change a library's global settings."""
+    target = case.spec.target
+    if not target.reload:  # its modules must not meet another file's of the same name
+        return str(case.path)
+    return (target.python or target.service or "").rpartition(":")[0]
+
+
+class _UnderWay(NamedTuple):
+    worker: _Worker
+    job: Job
+
+
+class Pool:
+    """A worker for each hash seed and family of cases. One that has died is replaced."""
+
+    def __init__(self) -> None:
+        self._workers: dict[_Key, _Worker] = {}
+        self._jobs = 0
+        self._under_way: _UnderWay | None = None
+        self._spent: Path | None = None
+
+    def warm_up(self) -> None:
+        self._worker(_SPARE)
+
+    def start(self, job: Job, hash_seed: int = 0) -> _UnderWay:
+        """Lets a job begin early. The next `run` must be for that same job."""
+        worker = self._worker((hash_seed, _family(job.case)))
+        self._jobs += 1
+        job = replace(job, scratch=worker.folder / str(self._jobs))
+        job.work.mkdir(parents=True)
+        self._under_way = _UnderWay(worker, job)
+        worker.send(job)
+        if self._spent:  # only now, so that the worker need not wait for it
+            shutil.rmtree(self._spent, ignore_errors=True)
+        return self._under_way
+
+    def run(self, job: Job, hash_seed: int = 0) -> Attempt:
+        worker, sent = self._under_way or self.start(job, hash_seed)
+        assert sent.case is job.case
+        attempt = worker.outcome(sent)
+        self._clear_up()
+        if attempt.spoils_worker:
+            worker.stop()
+        return attempt
+
+    def close(self) -> None:
+        try:
+            if self._under_way:
+                self._under_way.worker.stop()
+                self._clear_up()
+        finally:
+            while self._workers:
+                self._workers.popitem()[1].close()
+
+    def _clear_up(self) -> None:
+        assert self._under_way
+        (worker, job), self._under_way = self._under_way, None
+        if not worker.is_alive and job.case.spec.teardown:
+            with closing(_Worker(0)) as cleaner:
+                cleaner.send(replace(job, only_teardown=True))
+                cleaner.outcome(job)
+        self._spent = job.scratch
+
+    def _worker(self, key: _Key) -> _Worker:
+        worker = self._workers.pop(key, None) or (
+            None if key[0] else self._workers.pop(_SPARE, None)
+        )
+        if worker and not worker.is_alive:
+            worker.close()
+            worker = None
+        if len(self._workers) >= _MOST_WORKERS:
+            self._workers.pop(next(iter(self._workers))).close()  # the longest unused
+        self._workers[key] = worker or _Worker(key[0])
+        return self._workers[key]

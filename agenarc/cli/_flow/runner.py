@@ -1,0 +1,71 @@
+"""Takes one run from a command line to an exit code."""
+
+import asyncio
+import atexit
+import gc
+import io
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+import typer
+
+from agenarc.cli._flow.display import Display, note, show_warnings
+from agenarc.engine import Plan
+from agenarc.errors import EXIT_FAILED, EXIT_PASSED, RunFailed
+from agenarc.runtime import RunResult, Runtime, open_tape
+
+EXIT_INTERRUPTED = 130
+
+
+def print_any_text() -> None:
+    """A pipe gets UTF-8 whatever the locale, and a terminal escapes what it cannot show."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
+def run_and_exit(
+    plan: Plan,
+    start: Callable[..., Awaitable[RunResult]],
+    *,
+    tape: Path | None,
+    record: Path | None = None,
+    as_json: bool,
+    verbose: bool,
+) -> NoReturn:
+    """`start` takes a Runtime, and the keywords that its `run` and `resume` share."""
+    # Python's last collection frees only what exit frees anyway, and takes longer than most runs.
+    atexit.register(gc.freeze)
+    print_any_text()
+    show_warnings(plan)
+    runtime = Runtime()
+    display = Display(plan, runtime.redactor, as_json=as_json, verbose=verbose)
+
+    async def run(**links: Any) -> RunResult:
+        task = asyncio.current_task()
+        assert task
+        with suppress(NotImplementedError, RuntimeError):  # On Windows, or off the main thread.
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        async with runtime:
+            return await start(runtime, listener=display, **links)
+
+    result = None
+    try:
+        with open_tape(tape, record, tell=note) as link, redirect_stdout(sys.stderr):
+            verify = link.player.close if link and link.player else None
+            result = asyncio.run(run(tape=link, verify=verify))
+            if result.status == "failed":
+                raise RunFailed(result.error)  # So that a recording does not replace a good tape.
+    except RunFailed:
+        # A failed run's own error has the ledger in it already.
+        if result is None or result.status != "failed":
+            raise
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        note(f"\nStopped. To go on: agenarc resume {display.run_id}" if display.run_id else "")
+        raise typer.Exit(EXIT_INTERRUPTED) from None
+    display.finish(result)
+    raise typer.Exit(EXIT_PASSED if result.status == "success" else EXIT_FAILED)

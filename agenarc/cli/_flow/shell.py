@@ -1,0 +1,174 @@
+"""The loop behind `agenarc shell`."""
+
+import asyncio
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
+
+from agenarc._base.documents import read_text, write_atomically
+from agenarc._base.secrets import Secrets
+from agenarc.cli._flow.display import Display, note, show_warnings
+from agenarc.cli._flow.options import RunMode
+from agenarc.cli._flow.outline import outline
+from agenarc.cli._flow.runner import print_any_text
+from agenarc.config import home
+from agenarc.engine.state import ExecutionContext
+from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError, did_you_mean
+from agenarc.protocol import parse_json
+from agenarc.runtime import LiveFlow, Runtime, TapeLink
+
+_QUIT = (":quit", ":exit", ":q", "quit", "exit", "q")
+_COMMANDS = {
+    ":reset": "forget the conversation",
+    ":info": "describe the bundle",
+    ":logs": "show or hide Log nodes",
+    ":results": "show or hide each node's outputs",
+    ":load": "PATH: talk to another bundle",
+    ":mode": "sync|async: run one node at a time, or overlap them",
+    ":help": "show this list",
+    ":quit": "leave (also Ctrl-D)",
+}
+_HISTORY_LINES = 1000
+
+
+class Shell:
+    _flow: LiveFlow
+
+    def __init__(self, tape: TapeLink | None, mode: RunMode, *, logs: bool, results: bool) -> None:
+        self._tape = tape
+        self._mode = mode
+        self._logs = logs
+        self._results = results
+        self._runtime = Runtime()
+        self._bundles = ExitStack()
+        self._context: ExecutionContext | None = None
+        self._interactive = sys.stdin.isatty()
+
+    def converse(self, bundle: Path) -> int:
+        """Reads lines until the end. If they were piped in, a failed turn fails the command."""
+        print_any_text()
+        exit_code = EXIT_PASSED
+        with self._bundles, asyncio.Runner() as loop, _line_editing(self._runtime.redactor):
+            self._load(bundle)
+            if self._interactive:
+                note(
+                    f"Talking to {self._flow.plan.bundle.location.name}. :help lists the commands."
+                )
+            try:
+                for line in self._lines():
+                    exit_code = max(exit_code, self._handle(line, loop))
+            finally:
+                with redirect_stdout(sys.stderr):
+                    loop.run(self._runtime.aclose())
+        return EXIT_PASSED if self._interactive else exit_code
+
+    def _lines(self) -> Iterator[str]:
+        while True:
+            try:
+                line = input("agenarc> " if self._interactive else "")
+            except EOFError:
+                return
+            except KeyboardInterrupt:
+                if not self._interactive:
+                    raise
+                print()
+                continue
+            line = line.removeprefix("\ufeff").strip()
+            if line in _QUIT:
+                return
+            if line:
+                yield line
+
+    def _handle(self, line: str, loop: asyncio.Runner) -> int:
+        try:
+            if line[0] == ":" and line[1:2].isalpha():
+                self._command(*line.partition(" ")[::2])
+                return EXIT_PASSED
+            return loop.run(self._turn(parse_json(line, "this line") if line[0] == "{" else line))
+        except AgenArcError as error:
+            note(f"error: {error}")
+            return error.exit_code
+        except KeyboardInterrupt:
+            if not self._interactive:
+                raise
+            note("\nStopped.")
+            return EXIT_FAILED
+
+    async def _turn(self, payload: Any) -> int:
+        with redirect_stdout(sys.stderr):  # What plugins print is no part of an answer.
+            await self._flow.refresh(self._runtime)
+        display = Display(
+            self._flow.plan,
+            self._runtime.redactor,
+            as_json=False,
+            verbose=self._results,
+            logs=self._logs,
+        )
+        with redirect_stdout(sys.stderr):
+            result = await self._runtime.run(
+                self._flow.plan,
+                {"payload": payload, "_session_first_run": self._context is None},
+                context=self._context,
+                tape=self._tape,
+                listener=display,
+                concurrency=self._mode.concurrency,
+            )
+        display.finish(result)
+        # A failed turn is forgotten, or its unanswered question would spoil the history.
+        if result.status != "failed":
+            self._context = result.context
+        return EXIT_PASSED if result.status == "success" else EXIT_FAILED
+
+    def _command(self, name: str, argument: str) -> None:
+        argument = argument.strip()
+        if name == ":reset":
+            self._context = None
+            note("The conversation is forgotten.")
+        elif name == ":info":
+            print(outline(self._flow.plan))
+        elif name == ":logs":
+            self._logs = not self._logs
+            note(f"Logs are {'on' if self._logs else 'off'}.")
+        elif name == ":results":
+            self._results = not self._results
+            note(f"Results are {'on' if self._results else 'off'}.")
+        elif name == ":load" and argument:
+            self._load(Path(argument).expanduser())
+            note(f"Talking to {argument}.")
+        elif name == ":mode" and argument in list(RunMode):
+            self._mode = RunMode(argument)
+            note(f"The mode is {argument}.")
+        elif name == ":help":
+            print("\n".join(f"{command:9}{meaning}" for command, meaning in _COMMANDS.items()))
+        elif name in _COMMANDS:
+            raise AgenArcError(f"usage: {name} {_COMMANDS[name]}")
+        else:
+            raise AgenArcError(f"unknown command {name}.{did_you_mean(name, _COMMANDS)} Try :help.")
+
+    def _load(self, bundle: Path) -> None:
+        self._flow = self._bundles.enter_context(LiveFlow(bundle, note, always_pinned=False))
+        self._context = None
+        show_warnings(self._flow.plan)
+
+
+@contextmanager
+def _line_editing(redactor: Secrets) -> Iterator[None]:
+    """Arrow keys, and a history that lasts. The Windows console has editing of its own."""
+    if not sys.stdin.isatty() or sys.platform == "win32":
+        yield
+        return
+    import readline
+
+    path = home() / "history"
+    with suppress(AgenArcError):
+        for line in read_text(path).splitlines():
+            readline.add_history(line)
+    try:
+        yield
+    finally:
+        numbers = range(1, readline.get_current_history_length() + 1)[-_HISTORY_LINES:]
+        text = "".join(f"{readline.get_history_item(number)}\n" for number in numbers)
+        with suppress(AgenArcError):
+            write_atomically(path, redactor.text(text).encode(errors="replace"), mode=0o600)

@@ -1,0 +1,1 @@
+"""The `stage` fixture, which runs a lab's subject in real processes."""

@@ -1,0 +1,118 @@
+"""What every `stage` can do: serve the lab's tape on a socket, and run `agenarc` for real."""
+
+import os
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from agenarc._base.process.forks import Child, fork_server
+from agenarc._base.process.interrupts import interrupts_deferred
+from agenarc.errors import AgenArcError
+from agenarc.lab.checks import CheckFailed, LabRun
+from agenarc.lab.stage.gate import Gate, gated
+
+_SECONDS_TO_CLEAN_UP = 10
+
+
+class Outcome(NamedTuple):
+    code: int | None
+    """None if the process was killed."""
+    stdout: str
+    stderr: str
+
+
+@dataclass(frozen=True)
+class Command:
+    child: Child
+    folder: Path
+
+    @property
+    def has_ended(self) -> bool:
+        return not self.child.is_running
+
+    def kill(self) -> None:
+        """SIGKILL, so that nothing is saved on the way out."""
+        self.child.stop(grace=0)
+
+    @property
+    def outcome(self) -> Outcome:
+        code, stdout, stderr = ((self.folder / n).read_text("utf-8") for n in Outcome._fields)
+        return Outcome(int(code) if code else None, stdout, stderr)
+
+
+class Processes:
+    """Whatever it starts is stopped when the lab ends."""
+
+    def __init__(self, lab: LabRun, forks: bool = True) -> None:
+        self._lab = lab
+        if forks:
+            with interrupts_deferred():
+                self._spawn = lab.cleanup.enter_context(fork_server())
+
+    @cached_property
+    def gate(self) -> Gate:
+        return self._lab.cleanup.enter_context(gated(self._lab.player, self._lab.deadline))
+
+    def until(self, has_happened: Callable[[], object], what: str, deadlines: int = 1) -> None:
+        """Waits for something that the check cannot hurry."""
+        seconds = self._lab.deadline * deadlines
+        patience = time.monotonic() + seconds
+        while not has_happened():
+            if time.monotonic() > patience:
+                raise CheckFailed(what, f"nothing within {seconds:g} s")
+            time.sleep(0.02)
+
+    def start(self, *arguments: object, home: Path, **variables: str) -> Command:
+        """Starts `agenarc ARGUMENTS` with this home folder, and none of the user's providers."""
+        if not hasattr(self, "_spawn"):
+            raise AgenArcError("Commands need `processes: true` in lab.yaml.")
+        home.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(dir=home))
+        for name in Outcome._fields:
+            (folder / name).touch()
+        variables |= {"HOME": str(home), "TMPDIR": str(folder), "NO_COLOR": "1"}
+        with interrupts_deferred():
+            child = self._spawn(partial(_run, list(map(str, arguments)), variables, folder))
+            self._lab.cleanup.callback(child.stop, _SECONDS_TO_CLEAN_UP, signal.SIGINT)
+        return Command(child, folder)
+
+    def command(
+        self, *arguments: object, home: Path, deadlines: int = 1, **variables: str
+    ) -> Outcome:
+        """Like `start`, and waits for the end."""
+        started = self.start(*arguments, home=home, **variables)
+        self.until(lambda: started.has_ended, f"`agenarc {arguments[0]}` to end", deadlines)
+        return started.outcome
+
+
+def _run(arguments: list[str], variables: dict[str, str], folder: Path) -> None:
+    for name in list(os.environ):
+        if name.startswith(("AGENARC_", "OPENAI_", "ANTHROPIC_")) or name[-6:].lower() == "_proxy":
+            del os.environ[name]
+    os.environ.update(variables)
+    tempfile.tempdir = None
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    with (
+        (folder / "stdout").open("w", encoding="utf-8") as sys.stdout,
+        (folder / "stderr").open("w", encoding="utf-8") as sys.stderr,
+    ):
+        os.dup2(sys.stdout.fileno(), 1)
+        os.dup2(sys.stderr.fileno(), 2)
+        code: object = 0
+        try:
+            import_module("agenarc.cli").main(arguments)  # by name, as the command's script does
+        except SystemExit as end:
+            code = end.code or 0
+        except Exception:
+            traceback.print_exc()
+            code = 1
+    (folder / "code").write_text(str(code))

@@ -1,0 +1,61 @@
+"""The `stage` fixture of a lab that grades a flow."""
+
+import asyncio
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from agenarc.config import Config
+from agenarc.engine import Plan
+from agenarc.engine.events import Event
+from agenarc.engine.state import ExecutionContext
+from agenarc.lab.checks import CheckFailed
+from agenarc.lab.stage.base import Processes
+from agenarc.protocol import InvalidBundle
+from agenarc.runtime import RunResult, Runtime, TapeLink, open_flow
+from agenarc.tape import Call
+
+
+@dataclass(frozen=True)
+class FlowRun:
+    result: RunResult
+    calls: list[Call]
+    events: list[Event]
+
+    def require_success(self) -> None:
+        if self.result.status != "success":
+            raise CheckFailed("a run that succeeds", self.result.status, self.result.error or "")
+
+    @property
+    def answer(self) -> Any:
+        self.require_success()
+        return self.result.answer
+
+
+class FlowStage(Processes):
+    def require_valid(self) -> None:
+        _ = self._plan
+
+    @cached_property
+    def _plan(self) -> Plan:
+        try:
+            return self._lab.cleanup.enter_context(open_flow(self._lab.flow))
+        except InvalidBundle as error:
+            raise CheckFailed("a valid flow", "errors in it", str(error)) from error
+
+    def run(self, inputs: dict[str, Any], context: ExecutionContext | None = None) -> FlowRun:
+        """Runs the flow in this process, on the lab's tape, with stores that start empty."""
+        plan, player, deadline = self._plan, self._lab.player, self._lab.deadline
+        calls_before, events = len(player.calls), list[Event]()
+
+        async def run() -> RunResult:
+            async with Runtime(Config({}), in_memory=True) as runtime, asyncio.timeout(deadline):
+                tape = TapeLink.of(player)
+                return await runtime.run(
+                    plan, inputs, context=context, tape=tape, listener=events.append
+                )
+
+        try:
+            return FlowRun(asyncio.run(run()), player.calls[calls_before:], events)
+        except TimeoutError:
+            raise CheckFailed("a run that ends", f"none within {deadline:g} s") from None

@@ -1,0 +1,256 @@
+"""Tapes for pytest. Every pytest run loads this, so it imports the rest only when needed."""
+
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from agenarc.tape import Player
+
+_PLAYER = pytest.StashKey["Player"]()
+_FAILED = pytest.StashKey[bool]()
+_RETURNED = pytest.StashKey[bool]()
+_RECORDED = pytest.StashKey[set[Path]]()
+_REPORTED = pytest.StashKey[bool]()
+_NOTES = pytest.StashKey[list[str]]()
+_BACKSTOP = pytest.StashKey["Player"]()
+_SUFFIX = ".tape.yaml"
+_MARKER_KEYS = {"name", "allow_hosts", "intercept"}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("agenarc", "AgenArc tapes")
+    group.addoption(
+        "--tape-record",
+        action="store_const",
+        const="all",
+        help="call the real provider, and record the tapes of the selected tests",
+    )
+    group.addoption(
+        "--tape-record-missing",
+        action="store_const",
+        const="missing",
+        dest="tape_record",
+        help="record only the turns that the tapes lack",
+    )
+    parser.addini(
+        "tape_offline",
+        "set placeholder keys before collection, and refuse model calls outside any tape",
+        type="bool",
+        default=False,
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """The earliest hook: a conftest.py may already import a module that builds a client."""
+    if early_config.getini("tape_offline"):
+        from agenarc.tape import backstop
+
+        stack = ExitStack()
+        recording = getattr(early_config.known_args_namespace, "tape_record", None)
+        early_config.stash[_BACKSTOP] = stack.enter_context(backstop(supply_keys=not recording))
+        early_config.add_cleanup(stack.close)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "tape(name=None, allow_hosts=...): play a tape from the folder tapes/ beside the test",
+    )
+    config.pluginmanager.register(_Summary(), "agenarc-summary")
+
+
+@pytest.fixture
+def tape(request: pytest.FixtureRequest) -> "Player":
+    """The test's player: `tape.calls` is what was really sent."""
+    return request.node.stash[_PLAYER]  # type: ignore[no-any-return]
+
+
+@pytest.fixture(autouse=True)
+def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
+    item = request.node
+    if (path := _tape_of(item)) is None:
+        yield
+        return
+    from agenarc.errors import AgenArcError, did_you_mean
+    from agenarc.tape import attached
+
+    marker = item.get_closest_marker("tape")
+    with ExitStack() as stack:
+        try:
+            options = marker.kwargs if marker else {}
+            for key in options.keys() - _MARKER_KEYS:
+                raise AgenArcError(
+                    f"The tape marker has no '{key}'.{did_you_mean(key, _MARKER_KEYS)}"
+                )
+            player = item.stash[_PLAYER] = _open(path, _recording_of(path, item.config))
+            stack.enter_context(
+                attached(player, **{k: options[k] for k in options.keys() - {"name"}})
+            )
+        except AgenArcError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        yield
+    try:
+        # Failed until it has passed, so that Ctrl-C in mid-test writes no half recording.
+        player.close(failed=item.stash.get(_FAILED, False) or _RETURNED not in item.stash)
+    except AgenArcError as error:
+        if not item.stash.get(_REPORTED, False):
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+    finally:
+        item.stash[_NOTES] = [*player.ledger.notes, getattr(player, "outcome", "")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    """Fixtures of a wider scope are set up before the test's tape opens, and must not go live."""
+    marker, stash = item.get_closest_marker("tape"), item.config.stash
+    intercepts = marker.kwargs.get("intercept", True) if marker else _wants_our_fixture(item)
+    if _BACKSTOP in stash or not intercepts:
+        return (yield)
+    from agenarc.tape import backstop
+
+    with backstop(supply_keys=not item.config.getoption("tape_record")) as stash[_BACKSTOP]:
+        try:
+            return (yield)
+        finally:
+            del stash[_BACKSTOP]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
+    """The ledger is read here too, so that a test which left its tape shows as failed."""
+    try:
+        result = yield
+    except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
+        _fail_if_off_tape(item, error)
+        raise
+    _fail_if_off_tape(item, None)
+    item.stash[_RETURNED] = True
+    return result
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, object, object]:
+    result = yield
+    _fail_on_stray_calls(item.config, None)
+    return result
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
+    report = yield
+    # A subtest's failure stands, although the test then passes. A rerun starts afresh.
+    had_failed = report.when != "setup" and item.stash.get(_FAILED, False)
+    item.stash[_FAILED] = had_failed or not report.passed
+    if report.when == "teardown":
+        api = sys.modules.get("agenarc.tape.api")
+        opened = [api.used_paths.pop() for _ in range(len(api.used_paths))] if api else []
+        own = _tape_of(item)
+        if own or opened:  # attributes of a report reach xdist's controller
+            report.tapes_used = [str(path.resolve()) for path in filter(None, [own, *opened])]
+            report.tape_folder = str(item.path.parent / "tapes")
+            report.tape_notes = list(filter(None, item.stash.get(_NOTES, [])))
+    return report
+
+
+class _Summary:
+    def __init__(self) -> None:
+        self._used: set[str] = set()
+        self._folders: set[str] = set()
+        self._notes: list[str] = []
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if hasattr(report, "tapes_used"):
+            self._used.update(report.tapes_used)
+            self._folders.update(filter(None, [report.tape_folder]))
+            self._notes += report.tape_notes
+
+    def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
+        lines = sorted(set(self._notes))
+        if _ran_everything(config) and terminalreporter._session.testsfailed == 0:
+            found = {p for f in self._folders for p in Path(f).resolve().rglob(f"*{_SUFFIX}")}
+            lines += [
+                f"no test used {p}" for p in sorted(found) if str(p.resolve()) not in self._used
+            ]
+        if lines:
+            terminalreporter.section("tapes")
+            terminalreporter.line("\n".join(lines))
+
+
+def _ran_everything(config: pytest.Config) -> bool:
+    narrowing = ("keyword", "markexpr", "deselect", "lf", "ignore", "ignore_glob")
+    whole_folders = all(Path(argument).is_dir() for argument in config.args)
+    return whole_folders and not any(config.getoption(name, None) for name in narrowing)
+
+
+def _tape_of(item: pytest.Item) -> Path | None:
+    marker = item.get_closest_marker("tape")
+    if not marker and not _wants_our_fixture(item):
+        return None
+    name = (marker.args[0] if marker.args else marker.kwargs.get("name")) if marker else None
+    if name is None:
+        return item.path.parent / "tapes" / item.path.stem / (_file_name(item) + _SUFFIX)
+    if str(name).endswith((".yaml", ".yml")):
+        return Path(item.path.parent, name)
+    return item.path.parent / "tapes" / f"{name}{_SUFFIX}"
+
+
+def _wants_our_fixture(item: pytest.Item) -> bool:
+    """A project may have a fixture or a parameter of its own called `tape`."""
+    if not isinstance(item, pytest.Function) or "tape" not in item.fixturenames:
+        return False
+    definitions = item._fixtureinfo.name2fixturedefs.get("tape")
+    return bool(definitions and definitions[-1].func.__module__ == __name__)
+
+
+def _file_name(item: pytest.Item) -> str:
+    from agenarc._base.text import file_name
+
+    name = item.nodeid.partition("::")[2].replace("::", ".")
+    return file_name(name, trusted=len(name.partition("[")[0]))
+
+
+def _recording_of(path: Path, config: pytest.Config) -> str | None:
+    """Of the tests that share a tape, the first records it and the others play it."""
+    recorded = config.stash.setdefault(_RECORDED, set())
+    is_first = path.resolve() not in recorded
+    recorded.add(path.resolve())
+    return config.getoption("tape_record") if is_first else None
+
+
+def _open(path: Path, record: str | None) -> "Player":
+    from agenarc.errors import FileError
+    from agenarc.tape import Player, Recorder, read_tape
+
+    if not path.exists() and not record:
+        raise FileError(path, "there is no such tape. Write it, or run pytest --tape-record.")
+    old = read_tape(path) if path.exists() else None
+    # Recording a whole suite must not replace the faults and replies that someone wrote by hand.
+    if old and not (record and old.exchanges):
+        return Player(old, path)
+    return Recorder(path, missing=record == "missing")
+
+
+def _fail_if_off_tape(item: pytest.Item, error: BaseException | None) -> None:
+    _fail_on_stray_calls(item.config, error)
+    if (player := item.stash.get(_PLAYER, None)) is None:
+        return
+    ledger, recorded = player.ledger, player.tape.exchanges
+    # A fixture's tear-down may yet use a plain HTTP turn, such as deleting an upload.
+    owed = [n for n in ledger.unused if n - 1 not in recorded or recorded[n - 1].sent.dialect]
+    if ledger.faults or (owed and error is None):
+        item.stash[_REPORTED] = True
+        raise pytest.fail.Exception(ledger.report(), pytrace=False) from None
+
+
+def _fail_on_stray_calls(config: pytest.Config, error: BaseException | None) -> None:
+    backstop = config.stash.get(_BACKSTOP, None)
+    if backstop and backstop.calls:
+        details = dict.fromkeys(call.detail for call in backstop.calls)
+        backstop.calls.clear()
+        raise pytest.fail.Exception("\n".join(details), pytrace=False) from None

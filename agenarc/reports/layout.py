@@ -1,0 +1,76 @@
+"""The groupings and tables that several reports share."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple, get_args
+
+from agenarc._base.text import escape_controls, plural
+from agenarc.reports.results import (
+    Cell,
+    CheckResult,
+    Failure,
+    SuiteResult,
+    Survival,
+    pass_rate,
+    tally,
+)
+
+SUMMARY_HEADERS = ("Case", "Passed", "Score", "Calls", "Tokens")
+
+
+class Matrix(NamedTuple):
+    """One case's sweep at its model calls, or at its checkpoints."""
+
+    faults: list[str]
+    rows: dict[str, list[Cell | None]]
+
+
+def by_file(cases: list[CheckResult]) -> dict[str, list[CheckResult]]:
+    files: dict[str, list[CheckResult]] = {}
+    for case in cases:
+        files.setdefault(case.id.partition("::")[0], []).append(case)
+    return files
+
+
+def summary_rows(cases: list[CheckResult]) -> Iterator[tuple[str, ...]]:
+    for file, rows in by_file(cases).items():
+        passed = sum(row.verdict == "passed" for row in rows)
+        calls, tokens = sum(r.detail.calls for r in rows), sum(r.detail.tokens for r in rows)
+        counts = f"{passed:,}/{len(rows):,}", percent(pass_rate(rows)), f"{calls:,}", f"{tokens:,}"
+        yield file, *counts
+
+
+def percent(rate: float) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{int(rate * 1000 + 1e-9) / 10:g}%"
+
+
+def headline(run: SuiteResult) -> str:
+    parts = [f"{tally(run.checks)}."]
+    if run.score is not None:
+        needed = "" if run.min_score is None else f" ({percent(run.min_score)} needed)"
+        calls, tokens = (sum(getattr(c.detail, k) for c in run.cases) for k in ("calls", "tokens"))
+        parts.append(f"Score {percent(run.score)}{needed}.")
+        parts.append(f"{plural(calls, 'call')}, {plural(tokens, 'token')}.")
+    if graded := sum(case.detail.model_graded for case in run.cases):
+        parts.append(f"{plural(graded, 'case')} model-graded.")
+    if outcomes := Counter(cell.outcome for case in run.cases for cell in case.detail.cells):
+        counts = (f"{outcomes[name]} {name}" for name in get_args(Survival) if outcomes[name])
+        parts.append(f"Sweep: {', '.join(counts)}.")
+    return " ".join(parts)
+
+
+def matrices(cells: list[Cell]) -> Iterator[Matrix]:
+    for kind in dict.fromkeys(cell.site.partition("-")[0] for cell in cells):
+        own = {(cell.site, cell.fault): cell for cell in cells if cell.site.startswith(kind)}
+        faults = list(dict.fromkeys(fault for _, fault in own))
+        yield Matrix(faults, {site: [own.get((site, f)) for f in faults] for site, _ in own})
+
+
+def failure_lines(failure: Failure, with_traceback: bool = False) -> Iterator[str]:
+    rows = {"expected": failure.expected, "actual": failure.actual, "cause": failure.cause}
+    for name, text in rows.items():
+        for number, line in enumerate(text.splitlines()):
+            yield f"{'' if number else name + ':':10}{escape_controls(line)}"
+    if with_traceback:
+        yield from map(escape_controls, failure.traceback.splitlines())

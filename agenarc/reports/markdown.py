@@ -1,0 +1,84 @@
+"""A report for a pull request. What a user or model wrote only ever stands in code."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from agenarc._base.text import escape_controls
+from agenarc.reports.layout import SUMMARY_HEADERS, failure_lines, headline, matrices, summary_rows
+from agenarc.reports.results import BaselineComparison, CheckResult, SuiteResult, tally
+
+MAX_CHARACTERS = 60_000  # GitHub refuses a comment of over 65,536
+_MOST_LISTED = 30
+_LONGEST_FAILURE = 3000
+
+
+def as_markdown(run: SuiteResult) -> str:
+    text = ""
+    for block in _blocks(run):
+        if len(text) + len(block) > MAX_CHARACTERS:
+            return text + "The rest is left out for length. The HTML report has it all.\n"
+        text += block + "\n\n"
+    return text.rstrip("\n") + "\n"
+
+
+def _blocks(run: SuiteResult) -> Iterator[str]:
+    yield f"## AgenArc: {run.verdict}\n\n{headline(run)}"
+    if run.comparison:
+        yield from _comparison(run.comparison)
+    if run.labs:
+        yield _table(("Lab", "Checks"), [(_cell(lab.id), tally(lab.checks)) for lab in run.labs])
+    if run.cases:
+        rows = sorted(summary_rows(run.cases), key=lambda row: row[2] == "100%")
+        yield _table(SUMMARY_HEADERS, [(_cell(file), *counts) for file, *counts in rows])
+    yield from (f"Note: {_code(note)}" for note in run.notes[:_MOST_LISTED])
+    yield from (_failure(check) for check in run.checks if check.failure)
+    for case in run.cases:
+        for matrix in matrices(case.detail.cells):
+            outcomes = [
+                [site, *(_emphasised(cell.outcome) if cell else "-" for cell in cells)]
+                for site, cells in matrix.rows.items()
+            ]
+            yield f"### Sweep of {_code(case.id)}\n\n{_table(['', *matrix.faults], outcomes)}"
+
+
+def _comparison(comparison: BaselineComparison) -> Iterator[str]:
+    yield f"Against the baseline: {comparison.summary}"
+    rows = [
+        *((_cell(name), "**broke**") for name in comparison.broke),
+        *((_cell(name), "fixed") for name in comparison.fixed),
+        *((_cell(name), f"{a:,} → {b:,} tokens") for name, a, b in comparison.token_changes),
+    ]
+    if rows:
+        yield _table(("Case", "Change"), rows)
+
+
+def _failure(check: CheckResult) -> str:
+    text = "\n".join(line for failure in check.failures for line in failure_lines(failure))
+    text = text if len(text) <= _LONGEST_FAILURE else text[:_LONGEST_FAILURE] + "..."
+    fence = "``" + _ticks(text)
+    return f"### {check.verdict.title()}: {_code(check.id)}\n\n{fence}text\n{text}\n{fence}"
+
+
+def _emphasised(outcome: str) -> str:
+    return f"**{outcome}**" if outcome == "broken" else outcome
+
+
+def _table(headers: Iterable[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [list(headers), ["---"] * len(rows[0]), *rows[:_MOST_LISTED]]
+    more = f"\n\n...and {len(rows) - _MOST_LISTED:,} more." * (len(rows) > _MOST_LISTED)
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) + more
+
+
+def _cell(text: str) -> str:
+    # Backslashes are doubled first: before a pipe, one of the text's own would undo its escape.
+    return re.sub(r"(\\*)\|", r"\1\1\\|", _code(text))
+
+
+def _code(text: str) -> str:
+    text = escape_controls(text)
+    return f"{_ticks(text)} {text} {_ticks(text)}" if "`" in text else f"`{text}`"
+
+
+def _ticks(text: str) -> str:
+    """More backticks than the text holds in a row."""
+    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))

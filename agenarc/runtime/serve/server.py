@@ -1,0 +1,136 @@
+"""Puts a service together, and takes it apart in the right order."""
+
+import asyncio
+import re
+import socket
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from agenarc._base.http import listen, url_of
+from agenarc._base.secrets import Secrets
+from agenarc.config import get_config, home
+from agenarc.engine import Claimed, Plan
+from agenarc.errors import AgenArcError
+from agenarc.operators import HOW_TO_GET_A_MODEL
+from agenarc.plugins import PluginError
+from agenarc.runtime import Runtime, TapeLink
+from agenarc.runtime.reload import LiveFlow
+from agenarc.runtime.serve.processor import Audience, Processor
+from agenarc.runtime.serve.queue import EventQueue
+from agenarc.runtime.serve.routes import Routes, is_loopback
+from agenarc.runtime.serve.store import EventStore
+
+_SHUTDOWN_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class ServeOptions:
+    host: str
+    port: int
+    token: str | None = field(repr=False)
+    queue_size: int
+    max_body_bytes: int
+    state: Path | None
+    reset: bool
+    concurrency: int
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are the command's: the routes must outlast the current run."""
+        yield
+
+
+@asynccontextmanager
+async def open_service(
+    flow: LiveFlow,
+    options: ServeOptions,
+    tape: TapeLink | None,
+    audience: Callable[[Plan, Secrets], Audience],
+    tell: Callable[[str], None],
+) -> AsyncIterator[tuple[EventQueue, str]]:
+    """Gives a service whose sources and routes are up, and its URL. Await its `work`."""
+    folder = options.state or _state_folder(flow.plan, is_replay=bool(tape and tape.player))
+    if not (tape and tape.player):
+        _check_for_a_provider(flow.plan)
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(_listen(options))
+        # Its own checkpoints: other runs must not push out one that tells an event has finished.
+        runtime = await stack.enter_async_context(Runtime(checkpoint_dir=folder))
+        runtime.redactor.add([options.token or ""])
+        try:
+            stack.enter_context(runtime.checkpoints.claim("service"))
+        except Claimed:
+            advice = "Stop it, or give this one a --state folder of its own."
+            raise AgenArcError(f"Another service is using {folder}. {advice}") from None
+        store = stack.enter_context(closing(EventStore(folder, runtime.secrets(flow.plan))))
+        if options.reset:
+            store.forget_conversation()
+        processor = Processor(
+            runtime, store, tape, options.concurrency, lambda p: audience(p, runtime.redactor), tell
+        )
+        service = EventQueue(flow, runtime, store, processor, options.queue_size)
+        await stack.enter_async_context(service.sources)
+        try:
+            await service.start()
+        except PluginError as error:
+            raise AgenArcError(runtime.redactor.text(error.message)) from error
+        routes = Routes(service, options.token, options.max_body_bytes)
+        await stack.enter_async_context(answering(routes, listener))
+        yield service, url_of(options.host, listener)
+
+
+def _check_for_a_provider(plan: Plan) -> None:
+    """Or the service would accept events, only to fail each of them."""
+    types = {step.node.type for member in plan.family() for step in member.steps}
+    if "LLM_Task" in types and not get_config().provider_names():
+        raise AgenArcError(
+            f"The flow calls a model, and no provider is set up. {HOW_TO_GET_A_MODEL}"
+        )
+
+
+def _state_folder(plan: Plan, is_replay: bool) -> Path:
+    """A tape's answers must not enter the real conversation, nor use up its events."""
+    identity = plan.bundle.location.identity
+    name = re.sub(r"[^\w-]", "_", Path(identity).stem, flags=re.ASCII)[:40]
+    digest = sha256(identity.encode(errors="surrogateescape")).hexdigest()[:12]
+    return home() / "services" / f"{name}-{digest}{'-tape' if is_replay else ''}"
+
+
+def _listen(options: ServeOptions) -> socket.socket:
+    host, port = options.host, options.port
+    if not options.token and not is_loopback(host):
+        raise AgenArcError(
+            f"Others can reach '{host}', so it needs a token. Set AGENARC_SERVE_TOKEN to a long "
+            "random text, or leave --host out."
+        )
+    return listen(host, port)
+
+
+@asynccontextmanager
+async def answering(routes: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    """Serves on this event loop for the length of the block."""
+    config = uvicorn.Config(
+        routes,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    server = _Server(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await serving

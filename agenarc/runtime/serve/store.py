@@ -1,0 +1,160 @@
+"""A service's events and its conversation, which change together or not at all."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from agenarc._base.secrets import REDACTED
+from agenarc._base.sqlite import Database
+from agenarc._base.values import Codec
+from agenarc.engine import SecretCodec
+from agenarc.engine.state import ExecutionContext
+
+KEPT_FINISHED_EVENTS = 10_000
+
+# Text that comes from outside is stored as JSON, which can carry any Python string.
+_MIGRATIONS = [
+    [
+        """CREATE TABLE events (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, source TEXT NOT NULL, key TEXT UNIQUE,
+            body TEXT, run TEXT NOT NULL, starts INTEGER NOT NULL DEFAULT 0,
+            status TEXT, outcome TEXT)""",
+        "CREATE INDEX waiting_events ON events (id) WHERE status IS NULL",
+        "CREATE TABLE conversation (id INTEGER PRIMARY KEY CHECK (id = 1), body TEXT NOT NULL)",
+    ]
+]
+_WAITING = "FROM events INDEXED BY waiting_events WHERE status IS NULL"
+
+
+class Waiting(NamedTuple):
+    id: int
+    event: dict[str, Any]
+    run_id: str
+    starts: int
+    """How often it was begun before, by a process that did not live to finish it."""
+
+
+class Outcome(NamedTuple):
+    status: str
+    """`queued`, `running`, or how its run ended."""
+    answer: Any = None
+    error: str | None = None
+
+
+class _StateCodec(SecretCodec):
+    """A conversation is worth keeping even where a part of it cannot be."""
+
+    def missing_secret(self, name: str) -> str:
+        return REDACTED
+
+    def encode_unknown(self, value: Any) -> Any:
+        return None
+
+    def encode_each(self, values: dict[str, Any]) -> Any:
+        try:
+            return self.encode(values)
+        except RecursionError:
+            return self.encode({k: v for k, v in values.items() if self._can_encode(v)})
+
+    def _can_encode(self, value: Any) -> bool:
+        try:
+            self.encode([[value]])
+        except RecursionError:
+            return False
+        return True
+
+
+class _EventCodec(_StateCodec):
+    """An event must reach its run as it came. It is erased once that has ended."""
+
+    def without_other_keys(self, text: str) -> str:
+        return text
+
+    def encode_unknown(self, value: Any) -> Any:
+        return Codec.encode_unknown(self, value)
+
+
+class EventStore:
+    def __init__(self, folder: Path, secrets: Mapping[str, str]) -> None:
+        self._database = Database(folder / "service.sqlite3", _MIGRATIONS)
+        self._events = _EventCodec(secrets)
+        self._state = _StateCodec(secrets)
+        with self._database.transaction(writes=False) as database:
+            database.execute("PRAGMA secure_delete = ON")
+            self.waiting: int = database.execute(f"SELECT count(*) {_WAITING}").fetchone()[0]
+
+    def close(self) -> None:
+        self._database.close()
+
+    def add(self, source: str, event: dict[str, Any], key: str | None = None) -> int:
+        """Returns the event's id, once the event is on the disk."""
+        body = json.dumps(self._events.encode(event))
+        row = (json.dumps(source), key and json.dumps(key), body, str(uuid4()))
+        with self._database.transaction() as database:
+            query = "INSERT INTO events (source, key, body, run) VALUES (?, ?, ?, ?)"
+            event_id = database.execute(query, row).lastrowid
+        self.waiting += 1
+        assert event_id
+        return event_id
+
+    def find(self, key: str) -> int | None:
+        row = self._one("SELECT id FROM events WHERE key = ?", json.dumps(key))
+        return row[0] if row else None
+
+    def has_unstarted(self, source: str) -> bool:
+        return bool(
+            self._one(f"SELECT 1 {_WAITING} AND source = ? AND starts = 0", json.dumps(source))
+        )
+
+    def outcome(self, event_id: int) -> Outcome | None:
+        row = self._one("SELECT status, starts, outcome FROM events WHERE id = ?", event_id)
+        if row is None:
+            return None
+        status, starts, outcome = row
+        return (
+            Outcome(status, *json.loads(outcome))
+            if status
+            else Outcome("running" if starts else "queued")
+        )
+
+    def begin_next(self) -> Waiting | None:
+        with self._database.transaction(durable=False) as database:
+            row = database.execute(
+                f"SELECT id, body, run, starts {_WAITING} ORDER BY id"
+            ).fetchone()
+            if row is None:
+                return None
+            event_id, body, run_id, starts = row
+            database.execute("UPDATE events SET starts = starts + 1 WHERE id = ?", (event_id,))
+        return Waiting(event_id, self._events.decode(json.loads(body)), run_id, starts)
+
+    def finish(self, event_id: int, outcome: Outcome, context: ExecutionContext | None) -> None:
+        """With a `context`, that becomes the conversation."""
+        row = (outcome.status, json.dumps([outcome.answer, outcome.error]), event_id)
+        # Not durable: after a power cut, the run's own checkpoints say that it had finished.
+        with self._database.transaction(durable=False) as database:
+            database.execute(
+                "UPDATE events SET status = ?, outcome = ?, body = NULL WHERE id = ?", row
+            )
+            database.execute("DELETE FROM events WHERE id <= ?", (event_id - KEPT_FINISHED_EVENTS,))
+            if context:
+                parts = [self._state.encode_each(p) for p in (context.values, context.node_outputs)]
+                database.execute("REPLACE INTO conversation VALUES (1, ?)", (json.dumps(parts),))
+        self.waiting -= 1
+
+    def conversation(self) -> ExecutionContext | None:
+        if (row := self._one("SELECT body FROM conversation")) is None:
+            return None
+        context = ExecutionContext()
+        context.values, context.node_outputs = self._state.decode(json.loads(row[0]))
+        return context
+
+    def forget_conversation(self) -> None:
+        with self._database.transaction() as database:
+            database.execute("DELETE FROM conversation")
+
+    def _one(self, query: str, *parameters: Any) -> Any:
+        with self._database.transaction(writes=False) as database:
+            return database.execute(f"{query} LIMIT 1", parameters).fetchone()

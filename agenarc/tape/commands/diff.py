@@ -1,0 +1,91 @@
+"""`tape diff`: two tapes, conversation by conversation."""
+
+from collections.abc import Iterator
+from difflib import unified_diff
+
+from agenarc._base.text import escape_controls
+from agenarc.tape.file.descriptions import describe_turn
+from agenarc.tape.file.exchange import Exchange
+from agenarc.tape.file.format import Tape
+from agenarc.tape.matching.bindings import Bindings
+from agenarc.tape.matching.clock import Clock
+from agenarc.tape.matching.diffs import diff_lines, word_diff
+from agenarc.tape.matching.view import View, Viewer
+from agenarc.tape.rewrite import rewrite_response
+from agenarc.tape.wire import Response, decode_reply
+
+
+def diff_tapes(old: Tape, new: Tape) -> list[str]:
+    """Empty if they differ only in order, ids, times and chunking."""
+    return [*_settings(old, new), *_scripts(old, new), *_recordings(old, new)]
+
+
+def _settings(old: Tape, new: Tape) -> Iterator[str]:
+    for key in ("ignore", "volatile"):
+        if (before := getattr(old, key)) != (after := getattr(new, key)):
+            yield f"{key}: {word_diff(' '.join(before), ' '.join(after))}"
+
+
+def _scripts(old: Tape, new: Tape) -> Iterator[str]:
+    before, after = (
+        [
+            t.model_dump_json(exclude_defaults=True)
+            for t in tape.turns
+            if not isinstance(t, Exchange)
+        ]
+        for tape in (old, new)
+    )
+    for line in list(unified_diff(before, after, n=0))[2:]:
+        if not line.startswith("@"):
+            yield f"{line[0]} scripted turn {escape_controls(line[1:])}"
+
+
+def _recordings(old: Tape, new: Tape) -> Iterator[str]:
+    viewer = Viewer(old.ignore + new.ignore, old.volatile + new.volatile)
+    bindings = Bindings(viewer.scanner, old.now, Clock(new.now, at=0))
+    waiting: dict[object, dict[int, View]] = {}
+    olds, shown = old.exchanges, set[str]()
+    for index, turn in olds.items():
+        view = viewer.view(turn.sent)
+        waiting.setdefault(_place(view), {})[index] = view
+    for index, turn in new.exchanges.items():
+        view = viewer.view(turn.sent)
+        if not (partners := waiting.get(_place(view))):
+            yield f"+ turn {index + 1}: {' -> '.join(describe_turn(turn))}"
+            continue
+        partner = next((i for i, v in partners.items() if v.shape == view.shape), min(partners))
+        comparison = bindings.compare(partners.pop(partner), view)
+        bindings.adopt(comparison)
+        # What one turn's diff has shown comes back in the history of all that follow.
+        lines = [line for line in diff_lines(comparison) if line not in shown]
+        shown.update(lines)
+        to_live = bindings.to_live(b"", lambda placeholder, key: placeholder)
+        before = _said(olds[partner], rewrite_response(olds[partner].response, to_live))
+        if before != (after := _said(turn, turn.response)):
+            lines.append(f"reply: {word_diff(before, after)}")
+        if lines:
+            yield f"~ turn {partner + 1} -> {index + 1}: {describe_turn(turn)[0]}"
+            yield from (f"    {line}" for line in lines)
+    for index in sorted(index for partners in waiting.values() for index in partners):
+        yield f"- turn {index + 1}: {' -> '.join(describe_turn(olds[index]))}"
+
+
+def _place(view: View) -> object:
+    """A point in a conversation: what the user has said, and how many results have come since."""
+    pieces = view.pieces.values()
+    asked = tuple(piece.content.shape for piece in pieces if piece.zone == "user")
+    return view.pieces["(endpoint)",].content.shape, asked, sum(p.zone == "tool" for p in pieces)
+
+
+def _said(turn: Exchange, response: Response) -> str:
+    if reply := decode_reply(response, turn.sent.dialect):
+        calls = [f"{call.name}({call.args})" for call in reply.calls]
+        parts = [
+            reply.thinking,
+            reply.text,
+            *calls,
+            "" if reply.finish == "stop" else f"({reply.finish})",
+        ]
+    else:
+        parts = [str(response.status or ""), response.content.decode(errors="backslashreplace")]
+    return " ".join(filter(None, [*parts, response.breaks]))

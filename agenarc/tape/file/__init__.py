@@ -1,0 +1,1 @@
+"""A tape on disk, and in memory once it is read."""

@@ -1,0 +1,90 @@
+"""A recorded turn in memory."""
+
+import base64
+from dataclasses import dataclass, replace
+from email import message_from_bytes, policy
+from typing import Any, Literal, Self
+from urllib.parse import SplitResult, urlsplit
+
+from agenarc._base.values import json_or_none
+from agenarc.tape.dialects import recognise
+from agenarc.tape.dialects.base import Dialect
+from agenarc.tape.dialects.neutral import Prompt
+from agenarc.tape.wire import Request, Response
+
+TOOL_METHOD = "TOOL"
+"""A `@taped` call travels as a request with this method, and the tool's name as its URL."""
+HISTORY_KEYS = ("messages", "input", "contents")
+
+Form = Literal["body", "text", "base64", "parts"]
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A request as a tape keeps it: without headers, and with its content as data."""
+
+    method: str
+    url: str
+    form: Form = "text"
+    """`body` is JSON, and `parts` is multipart."""
+    content: Any = ""
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        if isinstance(request.json, dict | list):
+            return cls(request.method, request.url, "body", request.json)
+        content_type = request.headers.get("content-type", "")
+        if content_type.startswith("multipart/") and (parts := _parts(content_type, request)):
+            return cls(request.method, request.url, "parts", parts)
+        return cls(request.method, request.url, *as_text(request.content))
+
+    @classmethod
+    def of_text(cls, method: str, url: str, text: str) -> Self:
+        if isinstance(body := json_or_none(text), dict | list):
+            return cls(method, url, "body", body)
+        return cls(method, url, "text", text)
+
+    @property
+    def address(self) -> SplitResult:
+        return urlsplit(self.url)
+
+    @property
+    def dialect(self) -> Dialect | None:
+        return recognise(self.method, self.address.path, self.content)
+
+    @property
+    def prompt(self) -> Prompt | None:
+        return self.dialect.read_request(self.content) if self.dialect else None
+
+    def with_content(self, content: Any) -> Self:
+        return replace(self, content=content)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    sent: Sent
+    response: Response
+    stale: bool = False
+    """The response was recorded for an older prompt."""
+
+
+def as_text(content: bytes) -> tuple[Literal["text", "base64"], str]:
+    try:
+        return "text", content.decode()
+    except UnicodeDecodeError:
+        return "base64", base64.b64encode(content).decode()
+
+
+def _parts(content_type: str, request: Request) -> list[dict[str, Any]]:
+    head = f"content-type: {content_type}\r\n\r\n".encode()
+    parts = []
+    for part in message_from_bytes(head + request.content, policy=policy.HTTP).iter_parts():
+        payload = part.get_payload(decode=True)
+        form, content = as_text(payload if isinstance(payload, bytes) else part.as_bytes())
+        about = {
+            "name": part.get_param("name", header="content-disposition"),
+            "filename": part.get_filename(),
+            "type": part.get("content-type"),
+        }
+        parts.append({key: str(value) for key, value in about.items() if value} | {form: content})
+    return parts

@@ -1,0 +1,39 @@
+"""Finding a tape by name."""
+
+import os
+import re
+from pathlib import Path
+
+from agenarc._base.paths import TAPE_SUFFIX
+from agenarc.errors import AgenArcError, FileError
+
+_NAME = re.compile(r"\w[\w .-]{0,200}(?:/\w[\w .-]{0,200}){0,10}")
+
+
+class TapeNameError(AgenArcError):
+    """A name that is not that of a tape in the tape folder."""
+
+
+def tape_folder() -> Path:
+    return Path(os.environ.get("AGENARC_TAPES") or "tapes")
+
+
+def tape_named(name: str) -> Path:
+    """The file for a name that a client gave. It may not exist, but it is inside the folder."""
+    folder = tape_folder()
+    path = folder / (name.removesuffix(TAPE_SUFFIX) + TAPE_SUFFIX)
+    if not _NAME.fullmatch(name) or not path.resolve().is_relative_to(folder.resolve()):
+        raise TapeNameError(
+            f"{name!r} is not a tape name: a name cannot leave the tape folder. "
+            f"Use 'c1' for c1{TAPE_SUFFIX}, and set AGENARC_TAPES to choose the folder."
+        )
+    return path
+
+
+def tapes_in(target: Path) -> list[Path]:
+    """A tape itself, or every tape under a folder."""
+    if not target.is_dir():
+        return [target]
+    if found := sorted(target.rglob(f"*{TAPE_SUFFIX}")):
+        return found
+    raise FileError(target, f"holds no tapes. Their names end in {TAPE_SUFFIX}.")

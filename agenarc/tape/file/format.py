@@ -1,0 +1,161 @@
+"""The tape file, `NAME.tape.yaml`."""
+
+import json
+import re
+import zlib
+from dataclasses import dataclass, field
+from itertools import takewhile
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator
+
+from agenarc._base.documents import MAX_FILE_BYTES, read_text, write_atomically
+from agenarc._base.documents.files import collection_paused
+from agenarc._base.documents.models import StrictModel, parse_model
+from agenarc._base.documents.yaml_writer import fits_yaml, format_yaml
+from agenarc.errors import FileError
+from agenarc.tape.file.exchange import Exchange, Sent
+from agenarc.tape.file.recorded import RecordedTurn, ToolTurn, write_turn
+from agenarc.tape.file.scripted import ScriptedTurn
+from agenarc.tape.file.shared import Packer, Unpacker
+
+VERSION = 1
+
+Turn = ScriptedTurn | Exchange
+
+
+def _kind_of_turn(turn: Any) -> str:
+    keys = turn if isinstance(turn, dict) else ()
+    if "request" in keys or "response" in keys:
+        return "(recorded)"
+    return "(tool)" if "tool" in keys else "(scripted)"
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        matches_nothing = re.fullmatch(pattern, "")
+    except re.error as error:
+        raise ValueError(f"this is not a regular expression: {error}") from None
+    if matches_nothing:
+        raise ValueError("this pattern matches empty text. Use + in place of *")
+    return pattern
+
+
+class TapeFile(StrictModel):
+    """A stand-in for a model: what it answers, turn by turn."""
+
+    version: Literal[1] = 1
+    """The version of the format."""
+    note: str | None = None
+    """Free text, such as what made the tape."""
+    ignore: list[str] = Field(default_factory=list)
+    """Paths in a request that are not matched, such as `seed` or `messages[*].name`."""
+    volatile: list[Annotated[str, AfterValidator(_compiles)]] = Field(default_factory=list)
+    """Regular expressions for values that differ on every run."""
+    turns: list[
+        Annotated[
+            Annotated[ScriptedTurn, Tag("(scripted)")]
+            | Annotated[RecordedTurn, Tag("(recorded)")]
+            | Annotated[ToolTurn, Tag("(tool)")],
+            Discriminator(_kind_of_turn),
+        ]
+    ]
+    now: list[str] = Field(default_factory=list)
+    """The dates and times in the requests that were the present when recorded."""
+    shared: dict[str, Any] = Field(default_factory=dict)
+    """The values that several recorded requests hold."""
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _is_known_version(cls, version: Any) -> Any:
+        if isinstance(version, int) and version > VERSION:
+            raise ValueError(f"this release reads version {VERSION}. Upgrade AgenArc")
+        if version == str(VERSION):
+            raise ValueError("expected a number. Remove the quotes")
+        return version
+
+
+@dataclass(frozen=True)
+class Tape:
+    """A tape in memory, with every reference expanded. Playing does not change it."""
+
+    turns: list[Turn] = field(default_factory=list)
+    note: str | None = None
+    ignore: list[str] = field(default_factory=list)
+    volatile: list[str] = field(default_factory=list)
+    now: list[str] = field(default_factory=list)
+    comments: str = ""
+    """The lines of comment at the top of the file."""
+    digest: str = ""
+    """A checksum of the file that it was read from."""
+
+    @property
+    def exchanges(self) -> dict[int, Exchange]:
+        return {index: turn for index, turn in enumerate(self.turns) if isinstance(turn, Exchange)}
+
+    @property
+    def has_script(self) -> bool:
+        return any(isinstance(turn, ScriptedTurn) for turn in self.turns)
+
+
+def expand(file: TapeFile, path: Path, comments: str = "", digest: str = "") -> Tape:
+    unpacker, turns = Unpacker(file.shared), list[Turn]()
+    for turn in file.turns:
+        if isinstance(turn, RecordedTurn) and isinstance(body := turn.request.body, dict):
+            try:
+                whole = unpacker.unpack(body, turn.id)
+            except ValueError as error:
+                problem = f"turns[{len(turns)}]: {error}. Undo the edit, or record again."
+                raise FileError(path, problem) from None
+            sent = Sent(turn.request.method, turn.request.url, "body", whole)
+            turns.append(Exchange(sent, turn.response.response(), turn.stale))
+        else:
+            turns.append(turn if isinstance(turn, ScriptedTurn) else turn.exchange())
+    return Tape(turns, file.note, file.ignore, file.volatile, file.now, comments, digest)
+
+
+@collection_paused()
+def read_tape(path: Path) -> Tape:
+    text = read_text(path)
+    top = takewhile(lambda line: line.startswith("#"), text[:65536].splitlines(keepends=True))
+    digest = f"{len(text)}:{zlib.crc32(text.encode())}"
+    return expand(parse_model(text, path, TapeFile), path, "".join(top), digest)
+
+
+def write_tape(tape: Tape, path: Path) -> None:
+    turns = [
+        write_turn(turn) if isinstance(turn, Exchange) else turn.model_dump(exclude_defaults=True)
+        for turn in tape.turns
+    ]
+    shared = _pack([turn for turn in turns if "request" in turn])
+    settings = {"note": tape.note, "ignore": tape.ignore, "volatile": tape.volatile}
+    data = {"version": VERSION, **_given(settings), "turns": turns}
+    content = (
+        tape.comments + format_yaml(data | _given({"now": tape.now, "shared": shared}))
+    ).encode()
+    if len(content) > MAX_FILE_BYTES:
+        raise FileError(
+            path, f"would be over the limit of {MAX_FILE_BYTES:,} bytes. Split the run."
+        )
+    write_atomically(path, content)
+
+
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value}
+
+
+def _pack(turns: list[dict[str, Any]]) -> dict[str, Any]:
+    """Packs the requests in place, and returns what they share."""
+    for request in (turn["request"] for turn in turns):
+        if not fits_yaml(request.get("body")):
+            request["text"] = json.dumps(request.pop("body"))
+    packable = [turn for turn in turns if isinstance(turn["request"].get("body"), dict)]
+    packer = Packer([turn["request"]["body"] for turn in packable])
+    for turn in packable:
+        turn["request"]["body"] = packer.pack(turn["request"]["body"])
+    for position, turn_id in packer.ids.items():
+        turn, rest = packable[position], dict(packable[position])
+        turn.clear()
+        turn |= {"id": turn_id, **rest}
+    return packer.shared

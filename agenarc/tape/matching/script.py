@@ -1,0 +1,108 @@
+"""Playing scripted turns: which one a request gets, and the response that it makes."""
+
+from collections import Counter
+from collections.abc import Container
+
+from agenarc._base.text import plural
+from agenarc.tape.dialects.base import arguments_text, write_error
+from agenarc.tape.dialects.neutral import Prompt, Reply, ToolCall, Usage
+from agenarc.tape.file.descriptions import quote
+from agenarc.tape.file.format import Tape
+from agenarc.tape.file.scripted import ScriptedTurn, When
+from agenarc.tape.wire import Request, Response, encode_reply, json_response
+
+
+class Script:
+    """The scripted turns of one playing."""
+
+    def __init__(self, tape: Tape, used_recorded: Container[int]) -> None:
+        self._turns = tape.turns
+        self._used_recorded = used_recorded
+        self._open = {
+            i: turn for i, turn in enumerate(tape.turns) if isinstance(turn, ScriptedTurn)
+        }
+        self._plays = Counter[int]()
+        self._first_owed = 0
+
+    def owed(self) -> dict[int, ScriptedTurn]:
+        return {index: turn for index, turn in self._open.items() if turn.times != "any"}
+
+    def play(self, request: Request) -> tuple[int, Response] | None:
+        """The first turn that is due and whose conditions hold."""
+        assert request.prompt
+        while self._first_owed < len(self._turns) and not self._is_owed(self._first_owed):
+            self._first_owed += 1
+        for index, turn in self._open.items():
+            is_due = turn.when or index <= self._first_owed
+            if is_due and not unmet_conditions(turn.when, request.prompt):
+                self._plays[index] += 1
+                if self._plays[index] == turn.times:
+                    del self._open[index]
+                return index, perform(turn, f"{index + 1}_{self._plays[index]}", request)
+        return None
+
+    def explain_miss(self, prompt: Prompt) -> str:
+        waiting = self.owed() or self._open
+        if not waiting:
+            return f"The tape has {plural(len(self._turns), 'turn')}, and none is left. Add one."
+        index, turn = next(iter(waiting.items()))
+        unmet = [
+            f"wants {key} to contain {quote(wanted)}, but "
+            + (f"it is {quote(sent)}" if sent else "the request has none")
+            for key, wanted, sent in unmet_conditions(turn.when, prompt)
+        ]
+        return f"Turn {index + 1} {'; '.join(unmet) or f'waits for turn {self._first_owed + 1}'}."
+
+    def _is_owed(self, index: int) -> bool:
+        if isinstance(self._turns[index], ScriptedTurn):
+            return index in self._open and self._open[index].times != "any"
+        return index not in self._used_recorded
+
+
+def unmet_conditions(when: When | None, prompt: Prompt) -> list[tuple[str, str, str]]:
+    """Each condition that does not hold: its key, the text it wants and the text that was sent."""
+    if when is None:
+        return []
+    unmet = []
+    for key in ("user", "system", "tool_result", "model"):
+        if (wanted := getattr(when, key)) is not None:
+            if key == "tool_result":
+                sent = [result.text for result in prompt.tool_results]
+            else:
+                sent = [getattr(prompt, key)]
+            if not any(wanted in text for text in sent):
+                unmet.append((key, wanted, "\n".join(sent)))
+    return unmet
+
+
+def perform(turn: ScriptedTurn, serial: str, request: Request) -> Response:
+    """`serial` tells this playing of this turn from all others, and goes into the ids."""
+    if isinstance(turn.error, int):
+        body = write_error(turn.error, turn.message or f"Scripted error {turn.error}.")
+        return json_response(turn.error, body, {"retry-after-ms": "1"})
+    if turn.error:
+        return Response(None, breaks=turn.error)
+    assert request.prompt
+    chunks = [turn.say] if isinstance(turn.say, str) else turn.say or []
+    calls = tuple(
+        ToolCall(call.id or f"call_{serial}_{number}", call.name, arguments_text(call.args))
+        for number, call in enumerate(turn.call or [], 1)
+    )
+    written = [*chunks, turn.think or "", *(call.arguments for call in calls)]
+    usage = turn.usage or Usage(
+        _tokens([message.text for message in request.prompt.messages]), _tokens(written)
+    )
+    reply = Reply(
+        chunks=tuple(chunks),
+        thinking=turn.think or "",
+        calls=calls,
+        usage=Usage(usage.input, usage.output),
+        finish=None if turn.cut else turn.finish or ("tool_calls" if calls else "stop"),
+        id=f"tape_{serial}",
+    )
+    return encode_reply(reply, request)
+
+
+def _tokens(texts: list[str]) -> int:
+    """Counts words, not bytes, so that a folder's name or an id in a prompt changes nothing."""
+    return max(1, sum(len(text.split()) for text in texts) * 4 // 3)

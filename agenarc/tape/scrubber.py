@@ -1,0 +1,231 @@
+"""Taking credentials, and the names of this run's folders and sessions, out of what is stored."""
+
+import base64
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+from agenarc._base.secrets import (
+    MIN_SECRET_LENGTH,
+    REDACTED,
+    Edit,
+    Secrets,
+    apply_edits,
+    environment_secrets,
+    map_text,
+)
+from agenarc._base.values import json_or_none
+from agenarc.tape.dialects.endpoints import provider_endpoint
+from agenarc.tape.file.exchange import HISTORY_KEYS, Sent
+from agenarc.tape.rewrite import JSON_TEXT_KEYS, OPAQUE, rewrite_response, rewrite_sent
+from agenarc.tape.wire import Request, Response
+
+MADE_HEADER = "x-agenarc-made"
+"""JSON from a kind to a value: how an adapter, maybe in another process, says what it made."""
+PLACEHOLDER = re.compile(r"<<tape:([a-z]+):(\d+)>>")
+
+_KEPT_HEADER = re.compile(
+    r"content-(?:type|disposition|range)|(?:operation-)?location|link"
+    r"|retry-after(?:-ms)?|x-should-retry|x-goog-upload-.*"
+)
+_CREDENTIAL_HEADER = re.compile(r"auth|cookie|token|secret|password|signature|(?<!idempotency-)key")
+_CREDENTIAL_FIELD = re.compile(
+    r"(?:.*[_-])?(?:api[_-]?key|(?:access|refresh|id|api|auth|authorization|security|bearer|bot)"
+    r"[_-]?token|(?:client)?[_-]?secret|(?:secret|access|subscription|private)[_-]?key"
+    r"|pass(?:word|wd|phrase)|authorization)|x-(?:amz|goog)-(?:signature|credential)",
+    re.IGNORECASE,
+)
+_MAYBE_CREDENTIAL_FIELD = re.compile(r"(?:session[_-]?)?token", re.IGNORECASE)
+_MAYBE_CREDENTIAL_PARAMETERS = {"key", "token", "auth", "appid", "sig", "signature"}
+_FORM = re.compile(r"[\w.%+\[\]-]+=[^&\s]*(?:&[^&\s]*)*")
+_SHORTEST_MADE_VALUE = 4
+
+
+class Scrubber:
+    """Recording and replay clean requests alike, so a scrubbed tape still matches."""
+
+    def __init__(self) -> None:
+        self.redactor = Secrets(environment_secrets())
+        self._placeholders: dict[str, str] = {}
+        self._values: dict[str, str] = {}
+        self._cleaned: dict[tuple[str | None, str], Any] = {}
+        self._cleaned_knowing = (0, 0)
+
+    def made(self, kind: str, value: str) -> None:
+        if value not in self._placeholders and len(value) >= _SHORTEST_MADE_VALUE:
+            number = 1 + sum(known.startswith(f"<<tape:{kind}:") for known in self._values)
+            placeholder = f"<<tape:{kind}:{number}>>"
+            if not PLACEHOLDER.fullmatch(placeholder):
+                raise ValueError(f"The kind of a made value is a lower-case word, not {kind!r}.")
+            self._values[placeholder] = value
+            self._placeholders |= dict.fromkeys((value, json.dumps(value)[1:-1]), placeholder)
+
+    def value_of(self, placeholder: str, key: str | None) -> str:
+        value = self._values.get(placeholder, placeholder)
+        return json.dumps(value)[1:-1] if key in JSON_TEXT_KEYS else value
+
+    def learn(self, request: Request) -> None:
+        """Takes note of the request's own credentials, wherever else they may turn up."""
+        self.learn_headers(request.headers)
+        address = urlsplit(request.url)
+        self.redactor.add([unquote(address.password or address.username or "")])
+        names = _MAYBE_CREDENTIAL_PARAMETERS
+        self.redactor.add(v for name, v in parse_qsl(address.query) if name.lower() in names)
+        self._without_credential_fields(Sent.of(request))
+        made = json_or_none(request.headers.get(MADE_HEADER, "null"))
+        for kind, value in made.items() if isinstance(made, dict) else ():
+            with suppress(ValueError):
+                self.made(kind, str(value))
+
+    def learn_response(self, response: Response, is_from_model: bool) -> None:
+        """Cookies, and the credentials that a server or a tool hands out."""
+        self.learn_headers({"set-cookie": response.headers.get("set-cookie", "")})
+        if is_from_model:  # what it calls a password is part of the conversation
+            return
+        body = json_or_none(response.content)
+        if "x-www-form-urlencoded" in response.headers.get("content-type", ""):
+            body = dict(parse_qsl(response.content.decode("latin-1")))
+        self.learn_fields(body)
+
+    def learn_fields(self, data: Any) -> None:
+        with suppress(RecursionError):
+            for secret in _credentials_in(data):
+                self.redactor.add_certain(secret.removeprefix("Bearer "))
+
+    def learn_headers(self, headers: Mapping[str, str]) -> None:
+        for name, value in headers.items():
+            if _CREDENTIAL_HEADER.search(name):
+                self.redactor.add(_secrets_in(name, value))
+
+    def clean(self, sent: Sent) -> Sent:
+        sent = self._without_credential_fields(sent)
+        if not isinstance(sent.content, dict):
+            return self._edited(sent)
+        if self._cleaned_knowing != (knowledge := (self.redactor.known, len(self._placeholders))):
+            self._cleaned, self._cleaned_knowing = {}, knowledge
+        content = {
+            self.redactor.text(key): [self._clean_part(None, item) for item in value]
+            if key in HISTORY_KEYS and isinstance(value, list)
+            else self._clean_part(key, value)
+            for key, value in sent.content.items()
+        }
+        return self._edited(sent.with_content({})).with_content(content)
+
+    def clean_text(self, text: str) -> str:
+        text = self.redactor.text(text)
+        return apply_edits(text, self._made_edits(text, None))
+
+    def _clean_part(self, key: str | None, value: Any) -> Any:
+        """Remembered, because each request of a conversation repeats the ones before."""
+        known_as = (key, json.dumps(value))
+        if known_as not in self._cleaned:
+            part = self._edited(Sent("", "", "body", {key or "": value}))
+            (self._cleaned[known_as],) = part.content.values()
+        return self._cleaned[known_as]
+
+    def _edited(self, sent: Sent) -> Sent:
+        sent = rewrite_sent(sent, self.redactor.edits)
+        return rewrite_sent(sent, self._made_edits) if self._placeholders else sent
+
+    def clean_response(self, response: Response) -> Response:
+        headers = {
+            name: self._clean_query(value, False) if "location" in name else value
+            for name, value in response.headers.items()
+            if _KEPT_HEADER.fullmatch(name)
+        }
+        response = rewrite_response(replace(response, headers=headers), self.redactor.edits)
+        return rewrite_response(response, self._made_edits) if self._placeholders else response
+
+    def _without_credential_fields(self, sent: Sent) -> Sent:
+        """By name and whatever their length, so that replay may send a dummy in their place."""
+        address = sent.address._replace(netloc=sent.address.netloc.rpartition("@")[2], fragment="")
+        for_provider = bool(sent.dialect or provider_endpoint(address.path))
+        url = self._clean_query(address.geturl(), for_provider)
+        content = sent.content
+        if isinstance(content, dict):
+            # A history is the conversation: a field called password there is no credential.
+            content = {
+                key: value if key in HISTORY_KEYS else map_text(value, self._field, key)
+                for key, value in content.items()
+            }
+        elif sent.form == "parts":
+            content = [
+                part | {"text": self._field(part["text"], part.get("name"))}
+                if "text" in part
+                else part
+                for part in content
+            ]
+        elif sent.form == "text" and _FORM.fullmatch(content):
+            content = self._clean_query(f"?{content}", False)[1:]
+        return Sent(sent.method, url, sent.form, content)
+
+    def _clean_query(self, url: str, for_provider: bool) -> str:
+        base, _, query = url.partition("?")
+        pairs = parse_qsl(query, keep_blank_values=True)
+        cleaned = [
+            (name, self._field(value, "api_key" if for_provider and name == "key" else name))
+            for name, value in pairs
+        ]
+        return url if cleaned == pairs else f"{base}?{urlencode(cleaned)}"
+
+    def _field(self, value: str, name: str | None) -> str:
+        if not _is_credential(name, value):
+            self.redactor.add([value] * _is_likely_token(name, value))
+            return value
+        self.redactor.add([value, value.removeprefix("Bearer ")])
+        return REDACTED
+
+    def _made_edits(self, text: str, key: str | None) -> list[Edit]:
+        present = [] if key == OPAQUE else [v for v in self._placeholders if v in text]
+        if not present:
+            return []
+        longest_first = "|".join(map(re.escape, sorted(present, key=len, reverse=True)))
+        return [(*m.span(), self._placeholders[m[0]]) for m in re.finditer(longest_first, text)]
+
+
+@lru_cache(maxsize=4096)
+def _names_credential(name: str) -> bool:
+    return _CREDENTIAL_FIELD.fullmatch(re.sub("(?<=[a-z])(?=[A-Z])", "_", name)) is not None
+
+
+def _is_credential(name: str | None, value: Any) -> bool:
+    return bool(name and value and isinstance(value, str) and _names_credential(name))
+
+
+def _is_likely_token(name: str | None, value: str) -> bool:
+    """A field called `token` may just as well hold a word."""
+    is_named_so = _MAYBE_CREDENTIAL_FIELD.fullmatch(name or "")
+    return bool(
+        is_named_so and len(value) >= MIN_SECRET_LENGTH and re.fullmatch(r"\S*\d\S*", value)
+    )
+
+
+def _credentials_in(data: Any, name: str | None = None) -> Iterator[str]:
+    if isinstance(data, str) and (_is_credential(name, data) or _is_likely_token(name, data)):
+        yield data
+    elif isinstance(data, list):
+        for item in data:
+            yield from _credentials_in(item, name)
+    elif isinstance(data, dict):
+        for key, item in data.items():
+            yield from _credentials_in(item, name if key == "value" else key)
+
+
+def _secrets_in(header: str, value: str) -> Iterator[str]:
+    if "cookie" in header:
+        # Several Set-Cookie lines arrive joined by commas, each with its attributes.
+        for name, content in re.findall(r'([^=;,\s]+)="?([^;,"]*)', value):
+            if name.lower() not in ("domain", "path", "expires", "samesite"):
+                yield content
+        return
+    scheme, _, credentials = value.partition(" ")
+    yield credentials or value
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            user, _, password = base64.b64decode(credentials).decode().partition(":")
+            yield password or user  # a key may be sent as the name, with no password
