@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from agenarc.engine.events import Printed, Scope
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import AgenArcError, Halt
-from agenarc.protocol import Report
+from agenarc.protocol import ProblemLog
 from agenarc.protocol.schema import Node
 from agenarc.vfs import BundleFiles
 
@@ -97,7 +97,7 @@ class Site(NamedTuple):
     settings: Any
     """The operator's `Settings`, from those config keys that hold no placeholder."""
     files: BundleFiles
-    report: Report
+    report: ProblemLog
     handles_failure: bool
     """Whether the flow has said what to do if the node fails."""
     may_receive: Callable[[str], bool]

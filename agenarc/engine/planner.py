@@ -13,7 +13,7 @@ from agenarc.engine.plan import Plan, Step
 from agenarc.engine.templates import Key, TemplateError
 from agenarc.engine.wiring import check_wiring
 from agenarc.graph import build_graph
-from agenarc.protocol import UNREADABLE, Bundle, Report, describe, keys_of, warn_of_keys
+from agenarc.protocol import UNREADABLE, Bundle, ProblemLog, describe, keys_of, warn_of_keys
 from agenarc.protocol.schema import Node
 from agenarc.vfs import AddressError, BundleFiles, NoSuchFile, Pins
 
@@ -34,7 +34,7 @@ class Planner:
         self,
         bundle: Bundle,
         operators: Mapping[str, Operator],
-        report: Report,
+        report: ProblemLog,
         load_child: Callable[[str, str], Plan | None],
         pins: Pins | None = None,
     ) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Callable, Collection
 
 from agenarc.engine.plan import Step
 from agenarc.graph import Graph
-from agenarc.protocol import Report
+from agenarc.protocol import ProblemLog
 from agenarc.protocol.schema import Edge, Flow
 
 _FAILURE_TEXT = "_error"
 
 
-def check_wiring(graph: Graph, steps: list[Step], flow: Flow, report: Report) -> None:
+def check_wiring(graph: Graph, steps: list[Step], flow: Flow, report: ProblemLog) -> None:
     for link in graph.links:
         if link.source_port and link.edge is not None:
             edge = flow.edges[link.edge]
@@ -33,18 +33,18 @@ def check_wiring(graph: Graph, steps: list[Step], flow: Flow, report: Report) ->
                 report.warn(_no_port(step, "output", declared.name, real, report), step.id)
 
 
-def _about_outputs(step: Step, report: Report) -> Callable[..., None]:
+def _about_outputs(step: Step, report: ProblemLog) -> Callable[..., None]:
     return report.warn if step.traits.ports_are_hints and not step.node.outputs else report.error
 
 
-def _missing_output(step: Step, port: str, report: Report) -> str | None:
+def _missing_output(step: Step, port: str, report: ProblemLog) -> str | None:
     known = [declared.name for declared in step.node.outputs] or step.traits.outputs
     if known is None or port in known or port == _FAILURE_TEXT:
         return None
     return _no_port(step, "output", port, known, report)
 
 
-def _check_target(step: Step, edge: Edge, port: str, position: int, report: Report) -> None:
+def _check_target(step: Step, edge: Edge, port: str, position: int, report: ProblemLog) -> None:
     declared = [declared.name for declared in step.node.inputs]
     known = declared or step.traits.inputs
     if known is not None and port not in known and not step.traits.joins:
@@ -52,6 +52,6 @@ def _check_target(step: Step, edge: Edge, port: str, position: int, report: Repo
         say(_no_port(step, "input", port, known, report), step.id, position)
 
 
-def _no_port(step: Step, kind: str, port: str, known: Collection[str], report: Report) -> str:
+def _no_port(step: Step, kind: str, port: str, known: Collection[str], report: ProblemLog) -> str:
     listing = f" It has: {', '.join(known)}." if known else ""
     return f"'{step.id}' has no {kind} '{port}'.{report.suggest(port, known) or listing}"

@@ -5,11 +5,11 @@ from collections.abc import Collection
 from agenarc.graph.handlers import place_handlers
 from agenarc.graph.loops import find_loops
 from agenarc.graph.structure import Graph
-from agenarc.protocol import Report
+from agenarc.protocol import ProblemLog
 from agenarc.protocol.schema import Flow
 
 
-def build_graph(flow: Flow, report: Report, routers: Collection[int]) -> Graph:
+def build_graph(flow: Flow, report: ProblemLog, routers: Collection[int]) -> Graph:
     graph = Graph(flow, report, routers)
     place_handlers(graph)
     find_loops(graph, report)
@@ -17,7 +17,7 @@ def build_graph(flow: Flow, report: Report, routers: Collection[int]) -> Graph:
     return graph
 
 
-def _check_entries(graph: Graph, report: Report) -> None:
+def _check_entries(graph: Graph, report: ProblemLog) -> None:
     entries = [
         node
         for node, links in enumerate(graph.incoming)

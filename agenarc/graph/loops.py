@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterator
 
 from agenarc.graph.structure import Graph, Link, Loop
-from agenarc.protocol import Report
+from agenarc.protocol import ProblemLog
 
 MAX_LOOP_NESTING = 50
 
 
-def find_loops(graph: Graph, report: Report) -> None:
+def find_loops(graph: Graph, report: ProblemLog) -> None:
     """Marks back links, so that all the other links form a graph without cycles."""
     everything = range(len(graph.ids))
     pending: list[tuple[Collection[int], Loop | None, int]] = [(everything, None, 0)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from agenarc.protocol import UNREADABLE, Report
+from agenarc.protocol import UNREADABLE, ProblemLog
 from agenarc.protocol.schema import Flow
 
 # The ports on which a node speaks of its own failure.
@@ -59,7 +59,7 @@ class Loop:
 
 
 class Graph:
-    def __init__(self, flow: Flow, report: Report, routers: Collection[int]) -> None:
+    def __init__(self, flow: Flow, report: ProblemLog, routers: Collection[int]) -> None:
         self.ids = [node.id for node in flow.nodes]
         self.numbers = _number_nodes(self.ids, report)
         self.routers = routers
@@ -81,7 +81,7 @@ class Graph:
                 elif fallback is not None:
                     self.fallback_of[number] = fallback
 
-    def _add_edges(self, flow: Flow, report: Report) -> None:
+    def _add_edges(self, flow: Flow, report: ProblemLog) -> None:
         for position, edge in enumerate(flow.edges):
             if edge.source == UNREADABLE:
                 continue
@@ -103,7 +103,7 @@ class Graph:
         self,
         node_id: str | None,
         role: str,
-        report: Report,
+        report: ProblemLog,
         node: str | None = None,
         edge: int | None = None,
         required: bool = False,
@@ -146,7 +146,7 @@ class Graph:
         return all(link.edge is None for link in self.outgoing[node])
 
 
-def _number_nodes(ids: list[str], report: Report) -> dict[str, int]:
+def _number_nodes(ids: list[str], report: ProblemLog) -> dict[str, int]:
     numbers: dict[str, int] = {}
     for number, node_id in enumerate(ids):
         if (first := numbers.setdefault(node_id, number)) != number:

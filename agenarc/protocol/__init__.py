@@ -27,7 +27,7 @@ if TYPE_CHECKING:
         read_manifest,
         warn_of_keys,
     )
-    from agenarc.protocol.problems import InvalidBundle, Problem, Report
+    from agenarc.protocol.problems import InvalidBundle, Problem, ProblemLog
 else:
     __getattr__ = load_on_first_use(__name__)
 
@@ -42,7 +42,7 @@ __all__ = [
     "Manifest",
     "Opener",
     "Problem",
-    "Report",
+    "ProblemLog",
     "as_problem",
     "check_size",
     "describe",

@@ -10,7 +10,7 @@ from agenarc._base.documents import read_text
 from agenarc.errors import FileError, did_you_mean
 from agenarc.protocol.manifest import Manifest
 from agenarc.protocol.parsing import parse_json, read_flow, read_manifest
-from agenarc.protocol.problems import Problem, Report
+from agenarc.protocol.problems import Problem, ProblemLog
 from agenarc.protocol.schema import Flow
 
 FLOW_FILE = "flow.json"
@@ -106,7 +106,7 @@ class Opener:
             name = f"{location.name}/{MANIFEST_FILE}"
             try:
                 data = parse_json(draft or _text(_member(root, MANIFEST_FILE, name), name), name)
-                manifest = read_manifest(data, Report(name, self._problems))
+                manifest = read_manifest(data, ProblemLog(name, self._problems))
             except FileError as error:
                 self._problems.append(as_problem(error))
         name = f"{location.name}/{manifest.entry}"
@@ -126,7 +126,7 @@ class Opener:
         name: str,
     ) -> Bundle:
         text = self._drafts[path] if path in self._drafts else _text(path, name)
-        flow = read_flow(parse_json(text, name), Report(name, self._problems))
+        flow = read_flow(parse_json(text, name), ProblemLog(name, self._problems))
         digest = sha256(text.encode()).hexdigest()
         return Bundle(location, root, zipped, manifest, flow, name, digest, text)
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from agenarc.errors import FileError
 from agenarc.protocol.manifest import Manifest, Permissions
-from agenarc.protocol.problems import Report
+from agenarc.protocol.problems import ProblemLog
 from agenarc.protocol.schema import PORT_TYPES, Document, Edge, Flow, Node
 
 MAX_NESTING = 100
@@ -90,7 +90,7 @@ def describe(error: ValidationError) -> list[str]:
     return list(sentences.values())
 
 
-def read_flow(data: Any, report: Report) -> Flow:
+def read_flow(data: Any, report: ProblemLog) -> Flow:
     if not isinstance(data, dict):
         raise FileError(report.file, "should be a JSON object with 'version', 'nodes' and 'edges'")
     if nested_too_deeply(data):
@@ -107,7 +107,7 @@ def read_flow(data: Any, report: Report) -> Flow:
     return flow
 
 
-def _salvage(data: dict[str, Any], report: Report) -> Flow:
+def _salvage(data: dict[str, Any], report: ProblemLog) -> Flow:
     lists = {key: data[key] for key in ("nodes", "edges") if isinstance(data.get(key), list)}
     outline = _validate(Flow, data | {key: [] for key in lists}, report)
     flow = outline or Flow(version="1.0.0", nodes=[], edges=[])
@@ -123,7 +123,7 @@ def _salvage(data: dict[str, Any], report: Report) -> Flow:
     return flow
 
 
-def _validate(model: type[D], data: Any, report: Report, **place: Any) -> D | None:
+def _validate(model: type[D], data: Any, report: ProblemLog, **place: Any) -> D | None:
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -134,7 +134,7 @@ def _validate(model: type[D], data: Any, report: Report, **place: Any) -> D | No
         return None
 
 
-def _check_node(node: Node, report: Report) -> None:
+def _check_node(node: Node, report: ProblemLog) -> None:
     _warn_of_unknown_keys(node, report, node=node.id)
     if node.error_handling:
         _warn_of_unknown_keys(node.error_handling, report, node=node.id)
@@ -145,7 +145,7 @@ def _check_node(node: Node, report: Report) -> None:
             report.warn(f"port '{port.name}' has type '{port.type}', not one of {known}.", node.id)
 
 
-def read_manifest(data: Any, report: Report) -> Manifest:
+def read_manifest(data: Any, report: ProblemLog) -> Manifest:
     if isinstance(data, dict):
         data = _tidied(data, report)
     manifest = _validate(Manifest, data, report)
@@ -164,7 +164,7 @@ def read_manifest(data: Any, report: Report) -> Manifest:
     return manifest
 
 
-def _tidied(manifest: dict[str, Any], report: Report) -> dict[str, Any]:
+def _tidied(manifest: dict[str, Any], report: ProblemLog) -> dict[str, Any]:
     """Working bundles have careless manifests. What cannot be misunderstood is let pass."""
     data = {key: value for key, value in manifest.items() if value not in (None, "", [])}
     if (hot_reload := str(data.get("hot_reload")).lower()) in ("true", "false"):
@@ -185,12 +185,12 @@ def keys_of(model: type[Any]) -> list[str]:
     return [field.alias or name for name, field in model.model_fields.items()]
 
 
-def _warn_of_unknown_keys(part: Document, report: Report, **place: Any) -> None:
+def _warn_of_unknown_keys(part: Document, report: ProblemLog, **place: Any) -> None:
     if extra := part.model_extra:
         warn_of_keys(extra, keys_of(type(part)), report, **place)
 
 
-def warn_of_keys(keys: Iterable[str], known: list[str], report: Report, **place: Any) -> None:
+def warn_of_keys(keys: Iterable[str], known: list[str], report: ProblemLog, **place: Any) -> None:
     for key in keys:
         if key not in known:
             alike = [k for k in known if abs(len(k) - len(key)) <= 2 or key in k or k in key]

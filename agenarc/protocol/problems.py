@@ -28,7 +28,7 @@ class Problem(NamedTuple):
         return f"{self.severity}: {self.text}"
 
 
-class Report:
+class ProblemLog:
     """Adds the problems of one file to a list that a whole bundle shares."""
 
     def __init__(self, file: str, problems: list[Problem]) -> None:

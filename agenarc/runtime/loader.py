@@ -19,7 +19,7 @@ from agenarc.protocol import (
     Location,
     Opener,
     Problem,
-    Report,
+    ProblemLog,
     as_problem,
     inside,
 )
@@ -121,11 +121,13 @@ class _Loader:
         except FileError as error:
             self.problems.append(as_problem(error))
             return None
-        report = Report(bundle.flow_file, self.problems)
+        report = ProblemLog(bundle.flow_file, self.problems)
         load_child = partial(self._load_child, bundle, report)
         return Planner(bundle, self._operators(bundle), report, load_child, self._pins).plan()
 
-    def _load_child(self, parent: Bundle, report: Report, reference: str, node: str) -> Plan | None:
+    def _load_child(
+        self, parent: Bundle, report: ProblemLog, reference: str, node: str
+    ) -> Plan | None:
         try:
             location = _find_child(parent, reference, report)
         except FileError as error:
@@ -141,7 +143,7 @@ class _Loader:
         return None
 
 
-def _find_child(parent: Bundle, reference: str, report: Report) -> Location:
+def _find_child(parent: Bundle, reference: str, report: ProblemLog) -> Location:
     """Looks in the parent, in its sub/, and then from the working directory."""
     path = Path(reference.replace("\\", "/").removeprefix("agrc://"))
     root = parent.root or parent.location.path.parent

@@ -12,7 +12,7 @@ from agenarc.protocol import (
     MANIFEST_FILE,
     Bundle,
     Problem,
-    Report,
+    ProblemLog,
     inside,
     parse_json,
     read_flow,
@@ -148,7 +148,7 @@ class BundleFiles:
         if content is None:
             raise AddressError(f"cannot delete {address}: the bundle needs it.")
         problems: list[Problem] = []
-        report = Report(address, problems)
+        report = ProblemLog(address, problems)
         data = parse_json(content.decode("utf-8-sig"), address)
         if relative == self._rules.flow_file:
             self._check_immutable_nodes(read_flow(data, report).nodes, report)
@@ -156,7 +156,7 @@ class BundleFiles:
             read_manifest(data, report)
         _refuse([problem.text for problem in problems if problem.severity == "error"])
 
-    def _check_immutable_nodes(self, nodes: list[Node], report: Report) -> None:
+    def _check_immutable_nodes(self, nodes: list[Node], report: ProblemLog) -> None:
         for node_id in self._bundle.manifest.immutable_ids:
             before, after = (
                 [node.model_dump() for node in group if node.id == node_id]

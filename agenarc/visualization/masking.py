@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from agenarc._base.secrets import Secrets, apply_edits, may_name_a_secret
 from agenarc.errors import FileError
 from agenarc.plugins import PLUGIN_FILE, ProcessConfig
-from agenarc.protocol import MANIFEST_FILE, Report, parse_json, read_manifest
+from agenarc.protocol import MANIFEST_FILE, ProblemLog, parse_json, read_manifest
 from agenarc.visualization.workspace import Workspace
 
 _MASK = re.compile(r"\[hidden key [0-9a-f]{8}\]")
@@ -46,7 +46,7 @@ def declared_secrets(workspace: Workspace) -> Iterator[str]:
         with suppress(FileError, ValidationError):  # Analysing the flow reports a broken one.
             data = parse_json(workspace.read(name)[0], name)
             if kind == MANIFEST_FILE:
-                allowed = read_manifest(data, Report(name, [])).permissions.allowed_env
+                allowed = read_manifest(data, ProblemLog(name, [])).permissions.allowed_env
                 yield from (os.getenv(each, "") for each in allowed if may_name_a_secret(each))
             elif isinstance(data, dict):
                 yield from ProcessConfig.model_validate(data.get("config")).secrets

@@ -14,7 +14,7 @@ from agenarc.protocol import (
     MANIFEST_FILE,
     Location,
     Opener,
-    Report,
+    ProblemLog,
     inside,
     parse_json,
     read_manifest,
@@ -173,7 +173,7 @@ def _may_be_a_bundle(folder: Path) -> bool:
 def _entry_of(folder: Path) -> str:
     with suppress(FileError):  # Analysing the flow reports a broken manifest.
         data = parse_json(read_text(folder / MANIFEST_FILE), MANIFEST_FILE)
-        return read_manifest(data, Report(MANIFEST_FILE, [])).entry
+        return read_manifest(data, ProblemLog(MANIFEST_FILE, [])).entry
     return FLOW_FILE
 
 
