@@ -7,7 +7,7 @@ from agenarc.tape.file.format import read_tape
 from tests.support import ROOT, run_python
 from tests.upstream import saying
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def examples(language, containing):
