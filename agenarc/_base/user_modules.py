@@ -1,12 +1,16 @@
-"""Loading the function that a user names as MODULE:FUNCTION or FILE.py:FUNCTION."""
+"""Imports the code that a user names as MODULE:FUNCTION or FILE.py:FUNCTION, and forgets it."""
 
+import os
+import site
 import sys
+import sysconfig
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 from agenarc.errors import AgenArcError, MissingExtra, did_you_mean
 
@@ -15,29 +19,90 @@ class CannotImport(AgenArcError):
     """The named module or function cannot be loaded."""
 
 
-def import_function(name: str, folder: Path) -> Callable[..., Any]:
-    """Files and modules are looked for in `folder` first. The function may be dotted."""
-    module_name, _, attributes = name.rpartition(":")
-    if not module_name or not attributes:
-        raise CannotImport(f"'{name}' is not MODULE:FUNCTION. For example: shop.app:build")
-    try:
-        found: Any = _import(module_name, folder)
-    except MissingExtra:
-        raise
-    except (Exception, SystemExit) as error:
-        raise CannotImport(
-            f"Cannot import '{module_name}': {type(error).__name__}: {error}. It is looked for in "
-            f"{folder.resolve()} and among the packages of {sys.executable}."
-        ) from error
-    for attribute in attributes.split("."):
-        if not hasattr(found, attribute):
-            advice = did_you_mean(attribute, dir(found)) or " Check the name."
-            raise CannotImport(f"'{module_name}' has no '{attributes}'.{advice}")
-        found = getattr(found, attribute)
-    if not callable(found):
-        raise CannotImport(f"'{name}' is a {type(found).__name__}. Name a function.")
-    function: Callable[..., Any] = found
-    return function
+class UserModules:
+    """The user's own code, as seen from one folder.
+
+    As a context manager it restores the search path, and unless `forgets` is false it forgets the
+    user's modules that were imported in the block. Installed libraries stay loaded.
+    """
+
+    def __init__(self, folder: Path, forgets: bool = True) -> None:
+        self._folder, self._forgets = folder, forgets
+
+    def __enter__(self) -> Self:
+        self._search_path, self._before = list(sys.path), set(sys.modules)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        sys.path[:] = self._search_path
+        if not self._forgets or len(sys.modules) == len(self._before):
+            return
+        places = {name: _place_of(sys.modules[name]) for name in sys.modules.keys() - self._before}
+        own = {name: place for name, place in places.items() if place and self._is_own(place)}
+        # A package with compiled parts can be loaded only once.
+        compiled = {name.partition(".")[0] for name in own if own[name].endswith((".so", ".pyd"))}
+        for name in own:
+            if name.partition(".")[0] not in compiled:
+                del sys.modules[name]
+
+    def function(self, name: str) -> Callable[..., Any]:
+        """Imports a function, whose name may be dotted."""
+        module_name, _, attributes = name.rpartition(":")
+        if not module_name or not attributes:
+            raise CannotImport(f"'{name}' is not MODULE:FUNCTION. For example: shop.app:build")
+        root = self._root_of(module_name)
+        try:
+            found: Any = _import(module_name, root)
+        except MissingExtra:
+            raise
+        except (Exception, SystemExit) as error:
+            raise CannotImport(
+                f"Cannot import '{module_name}': {type(error).__name__}: {error}. It is looked for "
+                f"in {root.resolve()} and among the packages of {sys.executable}."
+            ) from error
+        for attribute in attributes.split("."):
+            if not hasattr(found, attribute):
+                advice = did_you_mean(attribute, dir(found)) or " Check the name."
+                raise CannotImport(f"'{module_name}' has no '{attributes}'.{advice}")
+            found = getattr(found, attribute)
+        if not callable(found):
+            raise CannotImport(f"'{name}' is a {type(found).__name__}. Name a function.")
+        function: Callable[..., Any] = found
+        return function
+
+    def _root_of(self, module: str) -> Path:
+        """Looks in the folder, then in each above it within the repository, and in their src/."""
+        top = module.partition(".")[0]
+        for folder in () if module.endswith(".py") else (self._folder, *self._folder.parents):
+            for root in (folder, folder / "src"):
+                is_package = (root / top / "__init__.py").exists() or (
+                    (root / top).is_dir() and "." in module
+                )
+                if is_package or (root / f"{top}.py").exists():
+                    return root
+            if (folder / ".git").exists():
+                break
+        return self._folder
+
+    def _is_own(self, place: str) -> bool:
+        """The folder itself may be an installed one, as a bundled lab's is."""
+        return not place.startswith(installed_folders()) or (
+            place.rpartition(os.sep)[0] == str(self._folder)
+        )
+
+
+@cache
+def installed_folders() -> tuple[str, ...]:
+    """Gives the prefixes of the paths of Python's own files, its libraries' and AgenArc's."""
+    standard = map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib"))
+    ours = Path(__file__).parents[1]
+    folders = (*standard, *site.getsitepackages(), site.getusersitepackages(), ours)
+    return tuple(f"{folder}{os.sep}" for folder in folders)
+
+
+def _place_of(module: object) -> str:
+    found = getattr(module, "__dict__", {})
+    return str(found.get("__file__") or next(iter(found.get("__path__", ())), ""))
 
 
 def _import(module_name: str, folder: Path) -> ModuleType:
@@ -66,16 +131,4 @@ def _search_first(folder: Path) -> None:
 
 
 def own_function(name: str, case_folder: Path) -> Callable[..., Any]:
-    """The module is looked for beside the case, then in each folder above it and their src/."""
-    module = name.rpartition(":")[0]
-    top = module.partition(".")[0]
-    for folder in () if module.endswith(".py") else (case_folder, *case_folder.parents):
-        for root in (folder, folder / "src"):
-            is_package = (root / top / "__init__.py").exists() or (
-                (root / top).is_dir() and "." in module
-            )
-            if is_package or (root / f"{top}.py").exists():
-                return import_function(name, root)
-        if (folder / ".git").exists():
-            break
-    return import_function(name, case_folder)
+    return UserModules(case_folder).function(name)

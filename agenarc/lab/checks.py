@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import pytest
 
 from agenarc._base.process.interrupts import interrupts_deferred
-from agenarc._base.user_modules import import_function
+from agenarc._base.user_modules import UserModules
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.reports import LabResult
 from agenarc.tape import Call, Player, ScriptedTurn
@@ -66,7 +66,7 @@ class FunctionReference:
     folder: Path
 
     def load(self) -> Callable[..., Any]:
-        return import_function(self.name, self.folder)
+        return UserModules(self.folder).function(self.name)
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         return self.load()(*args, **options)

@@ -4,21 +4,23 @@ import asyncio
 import json
 import logging
 import os
+import signal
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 from uuid import uuid4
 
 import httpx2
 import uvicorn
 from starlette.types import Message, Receive, Scope, Send
 
+from agenarc._base.process.forks import Spawn
 from agenarc.service.host import (
     BOOT_IS_LATE,
     DEADLINE,
@@ -45,19 +47,6 @@ _IMPORTED_ON_FIRST_USE = (
     "sqlalchemy.ext.asyncio",
     "uvicorn.protocols.http.h11_impl",
 )
-
-
-class Child(Protocol):
-    pid: int
-
-    @property
-    def is_running(self) -> bool: ...
-
-    def stop(self, grace: float) -> None: ...
-
-
-Spawn = Callable[[Callable[[], object]], Child]
-"""Runs a function in a new process."""
 
 
 def warm_up() -> None:
@@ -114,7 +103,7 @@ class ServiceProcess(Service):
     def _start(self) -> None:
         self.work_folder.mkdir(parents=True, exist_ok=True)
         self._journal = _Journal(self.work_folder.with_name(f"{uuid4().hex}.journal"))
-        self._child = self._spawn(partial(self._serve, self._journal))
+        self._child = self._spawn(partial(self._serve, self._journal), signal.SIGTERM)
         try:
             url = self._await_boot()
         except BaseException:

@@ -75,7 +75,7 @@ def test_a_flow_that_is_missing_or_malformed_is_named(learner):
 
 
 def test_the_guides_lab_passes_is_proved_and_gets_a_page(learner):
-    guide = (ROOT / "docs/writing-labs.md").read_text()
+    guide = (ROOT / "docs/guides/writing-labs.md").read_text()
     for name, text in re.findall(r"^`(echo/\S+)`:\n\n```\w*\n(.*?)```", guide, re.M | re.S):
         (learner.folder / name).parent.mkdir(exist_ok=True)
         (learner.folder / name).write_text(text)

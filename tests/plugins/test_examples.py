@@ -10,7 +10,7 @@ import pytest
 from tests.engine.drawing import EXAMPLES, ROOT, check_transcripts
 from tests.plugins.services import until
 
-MANUAL = (ROOT / "docs/plugins.md").read_text("utf-8")
+MANUAL = (ROOT / "docs/guides/plugins.md").read_text("utf-8")
 
 
 def test_the_manuals_examples_build_and_run(cli, tmp_path, monkeypatch):

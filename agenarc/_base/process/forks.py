@@ -1,20 +1,23 @@
-"""New processes that need not import their libraries again, which takes seconds."""
+"""Starts processes that need not import their libraries again, which takes seconds."""
 
 import multiprocessing
 import os
 import signal
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection, Pipe
+from contextlib import closing, contextmanager, suppress
 from typing import NoReturn, TypeVar
 
-from agenarc._base.process.interrupts import closed_whatever_happens, dying_with_us
+from agenarc._base.process.channel import Channel
+from agenarc._base.process.group import ProcessGroup
+from agenarc._base.process.interrupts import closed_whatever_happens
 from agenarc.errors import AgenArcError
 
 T = TypeVar("T")
-_POLL_SECONDS = 0.01
+Spawn = Callable[[Callable[[], object], int], ProcessGroup]
+"""Runs a function, which must pickle, in a new process that the given signal asks to leave."""
+
+_SECONDS_TO_CLEAN_UP = 180
 
 
 def call_in_fork(function: Callable[[], T]) -> T:
@@ -24,14 +27,18 @@ def call_in_fork(function: Callable[[], T]) -> T:
     """
     if not hasattr(os, "fork"):
         return function()
-    receiver, sender = Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(target=_answer, args=(function, sender))
-    with closed_whatever_happens() as cleanup, receiver:
+    ours, theirs = _channel_pair()
+    child = multiprocessing.get_context("fork").Process(target=_answer, args=(function, theirs))
+    group = ProcessGroup(signal.SIGTERM, _SECONDS_TO_CLEAN_UP)
+    with closed_whatever_happens() as cleanup, closing(ours):
         try:
-            with sender:
+            with closing(theirs):
                 child.start()
-                cleanup.callback(child.join)
-            outcome: T | AgenArcError | KeyboardInterrupt = receiver.recv()
+            for last_step in (group.kill, group.note_end, child.join):
+                cleanup.callback(last_step)
+            group.start_guard()  # only now, or the fork would hold the guard's pipe open
+            group.adopt(child.pid or 0)
+            outcome: T | AgenArcError | KeyboardInterrupt = ours.receive()
         except EOFError:
             child.join()
             outcome = AgenArcError(f"The lab's process ended early, with status {child.exitcode}.")
@@ -44,9 +51,8 @@ def call_in_fork(function: Callable[[], T]) -> T:
     return outcome
 
 
-def _answer(function: Callable[[], object], sender: Connection) -> None:
+def _answer(function: Callable[[], object], parent: Channel) -> None:
     with suppress(KeyboardInterrupt, BrokenPipeError):
-        dying_with_us(signal.SIGTERM)()
         try:
             outcome = function()
         except AgenArcError as error:
@@ -55,54 +61,28 @@ def _answer(function: Callable[[], object], sender: Connection) -> None:
         except KeyboardInterrupt:
             outcome = KeyboardInterrupt()
         sys.stdout.flush()
-        sender.send(outcome)
+        parent.send(outcome)
     os._exit(0)  # without waiting for threads that the graded code has left running
 
 
-class Child:
-    def __init__(self, pid: int) -> None:
-        self.pid = pid
-        self._has_ended = False
-
-    @property
-    def is_running(self) -> bool:
-        self._send(0)
-        return not self._has_ended
-
-    def stop(self, grace: float, request: int = signal.SIGTERM) -> None:
-        """Asks it to end, and kills it after `grace` seconds."""
-        self._send(request if grace else signal.SIGKILL)
-        patience = time.monotonic() + grace
-        while self.is_running and time.monotonic() < patience + 10:
-            if time.monotonic() > patience:
-                self._send(signal.SIGKILL)
-            time.sleep(_POLL_SECONDS)
-
-    def _send(self, number: int) -> None:
-        if not self._has_ended:  # the id may be another process's by now
-            try:
-                os.kill(self.pid, number)
-            except ProcessLookupError:
-                self._has_ended = True
-
-
 @contextmanager
-def fork_server() -> Iterator[Callable[[Callable[[], object]], Child]]:
-    """Gives a way to run a function, which must pickle, in a new process.
+def fork_server() -> Iterator[Spawn]:
+    """Gives a way to run a function in a new process. Enter it before any thread starts.
 
-    Enter it before any thread starts. Children see only what was in memory at that moment.
-    Unlike multiprocessing's, it starts with no import of its own, and whatever it has started dies
-    when the block ends, or this process does.
+    Children see only what was in memory at that moment. Unlike multiprocessing's server, it starts
+    with no import of its own, and whatever it has started dies when the block ends, or we do.
     """
-    ours, theirs = Pipe()
+    ours, theirs = _channel_pair()
     if (pid := os.fork()) == 0:
         ours.close()
         _serve(theirs)
     theirs.close()
 
-    def spawn(function: Callable[[], object]) -> Child:
+    def spawn(function: Callable[[], object], request: int) -> ProcessGroup:
         ours.send(function)
-        return Child(ours.recv())
+        child = ProcessGroup(request)
+        child.adopt(ours.receive())
+        return child
 
     try:
         yield spawn
@@ -111,19 +91,23 @@ def fork_server() -> Iterator[Callable[[Callable[[], object]], Child]]:
         os.waitpid(pid, 0)
 
 
-def _serve(requests: Connection) -> NoReturn:
+def _channel_pair() -> tuple[Channel, Channel]:
+    (a_in, b_out), (b_in, a_out) = os.pipe(), os.pipe()
+    first = Channel(os.fdopen(a_in, "rb"), os.fdopen(a_out, "wb"))
+    return first, Channel(os.fdopen(b_in, "rb"), os.fdopen(b_out, "wb"))
+
+
+def _serve(requests: Channel) -> NoReturn:
     try:
         os.setsid()  # a group of its own: Ctrl-C is for the parent, which then stops us in order
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps
-        with suppress(EOFError, OSError):
-            while True:
-                function = requests.recv()
-                if (pid := os.fork()) == 0:
-                    requests.close()
-                    _run(function)
-                requests.send(pid)
+        for function in requests:
+            if (pid := os.fork()) == 0:
+                requests.close()
+                _run(function)
+            requests.send(pid)
     finally:
         if os.getpgrp() == os.getpid():
             os.killpg(os.getpid(), signal.SIGKILL)

@@ -1,25 +1,14 @@
-"""Ctrl-C, `kill` and a closed terminal, at moments when they would leave something behind."""
+"""Holds back Ctrl-C, `kill` and a closed terminal while they would leave something behind."""
 
-import ctypes
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-_PR_SET_PDEATHSIG = 1
 _SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
-
-
-def dying_with_us(stop_signal: int) -> Callable[[], object]:
-    """For a child to call, against the one end that we cannot clean up after: being killed."""
-    if sys.platform != "linux":
-        return lambda: None
-    prctl = ctypes.CDLL(None).prctl
-    return lambda: prctl(_PR_SET_PDEATHSIG, int(stop_signal))
 
 
 @contextmanager
@@ -34,7 +23,7 @@ def _handled_by(handler: Callable[[int, Any], None]) -> Iterator[None]:
 
 @contextmanager
 def interrupts_deferred() -> Iterator[None]:
-    """An interrupt takes effect once the block is over."""
+    """Lets an interrupt take effect only once the block is over."""
     received: list[int] = []
     try:
         with _handled_by(lambda number, _: received.append(number)):
@@ -46,7 +35,7 @@ def interrupts_deferred() -> Iterator[None]:
 
 @contextmanager
 def closed_whatever_happens() -> Iterator[ExitStack]:
-    """The first interrupt raises KeyboardInterrupt. None can cut the stack's closing short."""
+    """Gives a stack whose closing no interrupt cuts short. The first raises KeyboardInterrupt."""
     received: list[int] = []
     is_closing = False
 

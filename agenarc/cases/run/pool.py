@@ -1,7 +1,6 @@
 """Running jobs in child processes, under their deadlines."""
 
 import os
-import pickle
 import queue
 import re
 import shutil
@@ -17,12 +16,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import agenarc
-from agenarc._base.process.trees import (
+from agenarc._base.process.group import (
     MAX_OUTPUT_BYTES,
     OWNER_VARIABLE,
+    ChildProcess,
+    is_too_long,
     kill_strays,
-    kill_tree,
-    messages_from,
 )
 from agenarc._base.secrets import Secrets, environment_secrets
 from agenarc.cases.file.loader import Case
@@ -49,33 +48,28 @@ class _Worker:
         variables = {
             name: value for name, value in os.environ.items() if name not in _NOT_INHERITED
         }
-        self._process = subprocess.Popen(
-            [
-                sys.executable,
-                "-Pu" + "B" * sys.dont_write_bytecode,
-                "-c",
-                _START,
-                str(Path(agenarc.__file__).parents[1]),
-            ],
+        flags = "-Pu" + "B" * sys.dont_write_bytecode
+        self._child = ChildProcess(
+            [sys.executable, flags, "-c", _START, str(Path(agenarc.__file__).parents[1])],
+            self._log,
+            request=0,  # if we die, the end of its input tells it to clean up
+            grace=5,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=self._log,
             env=variables | {"PYTHONHASHSEED": str(hash_seed), OWNER_VARIABLE: str(self.folder)},
-            start_new_session=True,
         )
+        self._channel = self._child.channel()
         self._messages: queue.SimpleQueue[str | Attempt | None] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
     @property
     def is_alive(self) -> bool:
-        return self._process.poll() is None
+        return self._child.is_running
 
     def send(self, job: Job) -> None:
-        assert self._process.stdin
         self._log.truncate(0)
-        with suppress(OSError):  # if it has died, the listener says so
-            pickle.dump(job, self._process.stdin)
-            self._process.stdin.flush()
+        with suppress(OSError, ValueError):  # if it has died, the listener says so
+            self._channel.send(job)
 
     def outcome(self, job: Job) -> Attempt:
         seconds = max(job.case.spec.deadline, _RECORDING_SECONDS if job.record else 0)
@@ -85,7 +79,7 @@ class _Worker:
             try:
                 message = self._messages.get(timeout=min(left, 0.2))
             except queue.Empty:
-                if self._log.seek(0, os.SEEK_END) > MAX_OUTPUT_BYTES:
+                if is_too_long(self._log):
                     return self._end(job, f"it printed over {MAX_OUTPUT_BYTES // 2**20} MiB", doing)
                 if self.is_alive:
                     continue
@@ -93,7 +87,9 @@ class _Worker:
             if isinstance(message, Attempt):
                 return message
             if message is None:
-                return self._end(job, f"its process ended with status {self._status()}", doing)
+                self._child.wait(5)
+                status = self._child.process.returncode
+                return self._end(job, f"its process ended with status {status}", doing)
             if IMPORTING in (doing, message):
                 limit = max(seconds, _IMPORT_SECONDS) if message == IMPORTING else seconds
                 end = time.monotonic() + limit
@@ -104,12 +100,8 @@ class _Worker:
         )
 
     def stop(self) -> None:
-        kill_tree(self._process.pid)
-        self._process.wait()
+        self._child.stop(grace=0)
         kill_strays(str(self.folder))
-        with suppress(OSError):
-            assert self._process.stdin
-            self._process.stdin.close()
 
     def close(self) -> None:
         self.stop()
@@ -117,27 +109,20 @@ class _Worker:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _listen(self) -> None:
-        assert self._process.stdout
-        with self._process.stdout as pipe:
-            for message in messages_from(pipe):
+        with closing(self._channel):
+            for message in self._channel:
                 self._messages.put(message)
         self._messages.put(None)
 
-    def _status(self) -> int | None:
-        with suppress(subprocess.TimeoutExpired):
-            return self._process.wait(5)
-        return None
-
     def _dump_stacks(self) -> None:
         if hasattr(signal, "SIGUSR1"):
-            self._process.send_signal(signal.SIGUSR1)
+            self._child.send_signal(signal.SIGUSR1)
             time.sleep(0.1)
 
     def _end(self, job: Job, what: str, doing: str) -> Attempt:
         self.stop()
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 20 * _TAIL_BYTES))
         redactor = Secrets([*environment_secrets(), *environment_secrets(job.case.spec.env)])
-        output = redactor.text(self._log.read().decode(errors="replace"))
+        output = redactor.text(self._child.output())
         frames = re.findall(r'File "(.*?)", line (\d+) in (\S+)', output)
         own = [
             f

@@ -3,15 +3,14 @@
 import faulthandler
 import gc
 import os
-import pickle
 import queue
 import shutil
 import signal
 import threading
 import traceback
-from typing import IO
 
-from agenarc._base.process.trees import OWNER_VARIABLE, kill_strays, kill_tree, messages_from
+from agenarc._base.process.channel import Channel
+from agenarc._base.process.group import OWNER_VARIABLE, kill_strays, kill_tree
 from agenarc._base.secrets import Secrets, environment_secrets
 from agenarc.cases.run.attempt import CaseRun, Progress
 from agenarc.cases.run.isolation import has_leftovers, isolated
@@ -22,35 +21,28 @@ from agenarc.tape import patches
 
 
 def main() -> None:
-    # The pipes move aside, so that a target may print and read as it likes.
-    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    parent = Channel.to_parent()
     faulthandler.enable()
     if hasattr(signal, "SIGUSR1"):
         faulthandler.register(signal.SIGUSR1)
     jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(incoming, jobs), daemon=True).start()
-
-    def send(message: str | Attempt) -> None:
-        pickle.dump(message, outgoing)
-        outgoing.flush()
-
+    threading.Thread(target=_listen, args=(parent, jobs), daemon=True).start()
     with patches.held():
         gc.freeze()
         gc.enable()  # it was off for the imports
         while True:
-            send(_run(jobs.get(), send))
+            parent.send(_run(jobs.get(), parent.send))
 
 
-def _listen(incoming: IO[bytes], jobs: "queue.SimpleQueue[Job]") -> None:
+def _listen(parent: Channel, jobs: "queue.SimpleQueue[Job]") -> None:
     folder = os.environ[OWNER_VARIABLE]
-    for job in messages_from(incoming):
+    for job in parent:
         jobs.put(job)
     # The parent is gone, maybe in the middle of a case.
     kill_strays(folder)
     shutil.rmtree(folder, ignore_errors=True)
     kill_tree(os.getpid())
+    os._exit(1)  # where there are no process groups
 
 
 def _run(job: Job, progress: Progress) -> Attempt:

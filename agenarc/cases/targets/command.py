@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from agenarc._base.process.trees import MAX_OUTPUT_BYTES, kill_tree
+from agenarc._base.process.group import MAX_OUTPUT_BYTES, ChildProcess, is_too_long
 from agenarc._base.values import as_text
 from agenarc.cases.file.placeholders import fill_text, names_in
 from agenarc.cases.file.schema import CaseStep
@@ -54,29 +53,28 @@ class CommandDriver(Driver):
         # Files, not pipes: a child that it leaves behind would hold a pipe open.
         question, answer, log = (self.job.scratch / name for name in ("stdin", "stdout", "stderr"))
         question.write_text(as_text(given) + "\n", "utf-8")
-        with question.open("rb") as stdin, answer.open("wb") as stdout, log.open("wb") as stderr:
-            process = subprocess.Popen(
+        log.write_bytes(b"")
+        with question.open("rb") as stdin, answer.open("wb") as stdout, log.open("a+b") as stderr:
+            child = ChildProcess(
                 [self._program, *map(self._argument, (self.target.command or [])[1:])],
+                stderr,
+                is_guarded=False,  # it ends with the worker, whose mark it bears
                 stdin=stdin,
                 stdout=stdout,
-                stderr=stderr,
                 env=self._environment(),
-                start_new_session=True,
             )
             try:
-                while process.poll() is None and not _too_big(answer, log):
-                    with suppress(subprocess.TimeoutExpired):
-                        process.wait(0.1)
+                while not child.wait(0.1) and not is_too_long(stdout, stderr):
+                    pass
             finally:
-                kill_tree(process.pid)
-        if process.wait() and _too_big(answer, log):
-            return Seen(error=f"It printed over {MAX_OUTPUT_BYTES // 2**20} MiB.")
-        if process.returncode:
-            said = self.player.without_secrets(_read(log))
-            last = "\n".join(said.splitlines()[-3:])[-1000:]
-            return Seen(
-                _read(answer), error=f"exit status {process.returncode}: {last}", trace=said[-6000:]
-            )
+                child.stop()
+            if (status := child.process.returncode) and is_too_long(stdout, stderr):
+                return Seen(error=f"It printed over {MAX_OUTPUT_BYTES // 2**20} MiB.")
+            if status:
+                said = self.player.without_secrets(child.output().rstrip("\n"))
+                last = "\n".join(said.splitlines()[-3:])[-1000:]
+                error = f"exit status {status}: {last}"
+                return Seen(_read(answer), error=error, trace=said[-6000:])
         return self.answered(_read(answer))
 
     def _environment(self) -> dict[str, str]:
@@ -97,10 +95,6 @@ class CommandDriver(Driver):
             ):
                 return str(beside)
         return fill_text(written, self.values)
-
-
-def _too_big(*files: Path) -> bool:
-    return any(file.stat().st_size > MAX_OUTPUT_BYTES for file in files)
 
 
 def _read(file: Path) -> str:

@@ -3,16 +3,16 @@
 import os
 import signal
 import socket
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 from urllib.parse import urlsplit
 
-from agenarc._base.process.interrupts import dying_with_us
+from agenarc._base.process.group import ChildProcess
 from agenarc._base.secrets import REDACTED
 from agenarc.lab.checks import Unmet
 from agenarc.lab.components import passwords
@@ -67,47 +67,29 @@ def listening(
     name: str, command_for: Callable[[int], list[str]], folder: Path, **options: Any
 ) -> Iterator[int]:
     """Runs a server on a free port. Its log says when it is up, so no stranger is ever probed."""
-    log = folder / "server.log"
     for _ in range(_PORTS_TRIED):  # another program may take the port first
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
-        with log.open("wb") as output:
-            server = subprocess.Popen(
-                command_for(port),
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-                preexec_fn=dying_with_us(signal.SIGINT),
-                **options,
-            )
-        try:
-            if _becomes_ready(server, log):
-                yield port
-                return
-        finally:
-            _stop(server)
-    raise Unmet(f"{name} did not start: {last_line(log.read_text(errors='replace'))}")
+        with TemporaryFile("a+b") as log:
+            options |= {"cwd": folder, "request": signal.SIGINT, "grace": START_SECONDS}
+            server = ChildProcess(command_for(port), log, **options)
+            try:
+                if _becomes_ready(server):
+                    yield port
+                    return
+            finally:
+                server.stop()
+            said = server.output()
+    raise Unmet(f"{name} did not start: {last_line(said)}")
 
 
 def last_line(output: str) -> str:
     return output.strip().rpartition("\n")[2] or "it gave no reason"
 
 
-def _becomes_ready(server: subprocess.Popen[bytes], log: Path) -> bool:
+def _becomes_ready(server: ChildProcess) -> bool:
     start = time.monotonic()
-    while server.poll() is None and time.monotonic() - start < START_SECONDS:
-        if b"ready to accept connections" in log.read_bytes().lower():
+    while not server.wait(0.01) and time.monotonic() - start < START_SECONDS:
+        if "ready to accept connections" in server.output().lower():
             return True
-        time.sleep(0.01)
     return False
-
-
-def _stop(server: subprocess.Popen[bytes]) -> None:
-    server.send_signal(signal.SIGINT)
-    try:
-        server.wait(START_SECONDS)
-    except subprocess.TimeoutExpired:
-        os.killpg(server.pid, signal.SIGKILL)
-        server.wait()

@@ -13,7 +13,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from agenarc._base.process.forks import Child, fork_server
+from agenarc._base.process.forks import fork_server
+from agenarc._base.process.group import ProcessGroup
 from agenarc._base.process.interrupts import interrupts_deferred
 from agenarc.errors import AgenArcError
 from agenarc.lab.checks import CheckFailed, LabRun
@@ -31,7 +32,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Command:
-    child: Child
+    child: ProcessGroup
     folder: Path
 
     @property
@@ -80,8 +81,9 @@ class Processes:
             (folder / name).touch()
         variables |= {"HOME": str(home), "TMPDIR": str(folder), "NO_COLOR": "1"}
         with interrupts_deferred():
-            child = self._spawn(partial(_run, list(map(str, arguments)), variables, folder))
-            self._lab.cleanup.callback(child.stop, _SECONDS_TO_CLEAN_UP, signal.SIGINT)
+            run = partial(_run, list(map(str, arguments)), variables, folder)
+            child = self._spawn(run, signal.SIGINT)
+            self._lab.cleanup.callback(child.stop, _SECONDS_TO_CLEAN_UP)
         return Command(child, folder)
 
     def command(

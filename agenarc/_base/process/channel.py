@@ -1,0 +1,59 @@
+"""Sends pickled messages between a parent and its child.
+
+A script's worker runs this as a file, so it imports nothing of AgenArc.
+"""
+
+import os
+import pickle
+import struct
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from typing import IO, Any, Self
+
+_HEADER = struct.Struct("!Q")
+
+
+def frame(message: object) -> bytes:
+    data = pickle.dumps(message)
+    return _HEADER.pack(len(data)) + data
+
+
+async def read_frame(read_exactly: Callable[[int], Awaitable[bytes]]) -> Any:
+    return pickle.loads(await read_exactly(*_HEADER.unpack(await read_exactly(_HEADER.size))))
+
+
+class Channel:
+    """One end of a conversation. Iterating gives the messages until the other end has gone."""
+
+    def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+        self._incoming, self._outgoing = incoming, outgoing
+
+    @classmethod
+    def to_parent(cls) -> Self:
+        """Takes over the standard streams, so that other code may print and read as it likes."""
+        channel = cls(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        return channel
+
+    def send(self, message: object) -> None:
+        self._outgoing.write(frame(message))
+        self._outgoing.flush()
+
+    def receive(self) -> Any:
+        """Waits for the next message. Raises EOFError if the other end has gone."""
+        try:
+            (size,) = _HEADER.unpack(self._incoming.read(_HEADER.size))
+            return pickle.loads(self._incoming.read(size))
+        # Stray output in place of a header reads as a size that no memory holds.
+        except (OSError, ValueError, struct.error, pickle.UnpicklingError, MemoryError) as error:
+            raise EOFError from error
+
+    def __iter__(self) -> Iterator[Any]:
+        with suppress(EOFError):
+            while True:
+                yield self.receive()
+
+    def close(self) -> None:
+        with suppress(OSError), self._incoming:
+            self._outgoing.close()
