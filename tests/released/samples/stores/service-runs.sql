@@ -1,0 +1,28 @@
+PRAGMA user_version = 1;
+BEGIN TRANSACTION;
+CREATE TABLE checkpoints (
+            run TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL,
+            PRIMARY KEY (run, number));
+INSERT INTO "checkpoints" VALUES('20d87498-42c7-4990-8611-0bba5ef7a529',0,'{"texts":[],"attempts":[],"context":[{"payload":"one","message":"one","source":"webhook","webhook_path":"/webhook","timestamp":1798774321,"_session_first_run":true},{}]}');
+INSERT INTO "checkpoints" VALUES('20d87498-42c7-4990-8611-0bba5ef7a529',1,'{"texts":[],"attempts":[[["","start",1],{"payload":"one","source":"webhook","user_id":null,"group_id":0,"message":"one","message_type":"private","raw":null,"timestamp":1798774321,"token":null},null]],"begun":[["","first",1]]}');
+INSERT INTO "checkpoints" VALUES('20d87498-42c7-4990-8611-0bba5ef7a529',2,'{"texts":[],"attempts":[[["","first",1],{"response":"Re: one","usage":{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0,"provider":"local"},"tool_calls":[],"parsed":null,"success":true,"error":null},null]],"begun":[]}');
+INSERT INTO "checkpoints" VALUES('20d87498-42c7-4990-8611-0bba5ef7a529',3,'{"texts":[],"attempts":[],"begun":[["","note",1]]}');
+INSERT INTO "checkpoints" VALUES('20d87498-42c7-4990-8611-0bba5ef7a529',4,'{"texts":[],"attempts":[[["","note",1],{"noted":{"$":"tuple","v":[{"$":"tuple","v":["Re: one"]},{"$":"secrets","v":["","SHOP_KEY"," ","SHOP_API_KEY",""]}]}},{"failure":null,"changes":[{"heard":{"$":"tuple","v":["Re: one"]}},[]],"held":null,"partial":false}]],"begun":[]}');
+INSERT INTO "checkpoints" VALUES('20d87498-42c7-4990-8611-0bba5ef7a529',5,'{"texts":[],"attempts":[],"begun":[["","pause",1]]}');
+INSERT INTO "checkpoints" VALUES('20d87498-42c7-4990-8611-0bba5ef7a529',6,'{"texts":[],"attempts":[[["","pause",1],{"text":"(''Re: one'',), variables restored: True"},null]],"begun":[]}');
+INSERT INTO "checkpoints" VALUES('20d87498-42c7-4990-8611-0bba5ef7a529',7,'{"texts":[],"attempts":[],"begun":[["","second",1]]}');
+INSERT INTO "checkpoints" VALUES('20d87498-42c7-4990-8611-0bba5ef7a529',8,'{"texts":[],"attempts":[[["","second",1],{"response":"Re: (''Re: one'',), variables restored: True","usage":{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0,"provider":"local"},"tool_calls":[],"parsed":null,"success":true,"error":null},null]],"begun":[]}');
+INSERT INTO "checkpoints" VALUES('20d87498-42c7-4990-8611-0bba5ef7a529',9,'{"texts":[],"attempts":[[["","out",1],{"message":"Re: (''Re: one'',), variables restored: True","data":null},null]],"error":null}');
+INSERT INTO "checkpoints" VALUES('13d745ef-3b01-4f34-b564-144157b106b6',0,'{"texts":[],"attempts":[],"context":[{"_session_first_run":false,"heard":{"$":"tuple","v":["Re: one"]},"payload":"two","message":"two","source":"webhook","webhook_path":"/webhook","timestamp":1798774323},{"start":{"payload":"one","source":"webhook","user_id":null,"group_id":0,"message":"one","message_type":"private","raw":null,"timestamp":1798774321,"token":null},"first":{"response":"Re: one","usage":{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0,"provider":"local"},"tool_calls":[],"parsed":null,"success":true,"error":null},"note":{"noted":{"$":"tuple","v":[{"$":"tuple","v":["Re: one"]},{"$":"secrets","v":["","SHOP_KEY"," ","SHOP_API_KEY",""]}]}},"pause":{"text":"(''Re: one'',), variables restored: True"},"second":{"response":"Re: (''Re: one'',), variables restored: True","usage":{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0,"provider":"local"},"tool_calls":[],"parsed":null,"success":true,"error":null},"out":{"message":"Re: (''Re: one'',), variables restored: True","data":null}}]}');
+INSERT INTO "checkpoints" VALUES('13d745ef-3b01-4f34-b564-144157b106b6',1,'{"texts":[],"attempts":[[["","start",1],{"payload":"two","source":"webhook","user_id":null,"group_id":0,"message":"two","message_type":"private","raw":null,"timestamp":1798774323,"token":null},null]],"begun":[["","first",1]]}');
+INSERT INTO "checkpoints" VALUES('13d745ef-3b01-4f34-b564-144157b106b6',2,'{"texts":[],"attempts":[[["","first",1],{"response":"Re: two","usage":{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0,"provider":"local"},"tool_calls":[],"parsed":null,"success":true,"error":null},null]],"begun":[]}');
+INSERT INTO "checkpoints" VALUES('13d745ef-3b01-4f34-b564-144157b106b6',3,'{"texts":[],"attempts":[],"begun":[["","note",1]]}');
+INSERT INTO "checkpoints" VALUES('13d745ef-3b01-4f34-b564-144157b106b6',4,'{"texts":[],"attempts":[[["","note",1],{"noted":{"$":"tuple","v":[{"$":"tuple","v":["Re: one","Re: two"]},{"$":"secrets","v":["","SHOP_KEY"," ","SHOP_API_KEY",""]}]}},{"failure":null,"changes":[{"heard":{"$":"tuple","v":["Re: one","Re: two"]}},[]],"held":null,"partial":false}]],"begun":[]}');
+INSERT INTO "checkpoints" VALUES('13d745ef-3b01-4f34-b564-144157b106b6',5,'{"texts":[],"attempts":[],"begun":[["","pause",1]]}');
+CREATE TABLE runs (
+            id TEXT PRIMARY KEY, bundle TEXT NOT NULL, started REAL NOT NULL,
+            finished REAL, status TEXT, settings TEXT NOT NULL);
+INSERT INTO "runs" VALUES('20d87498-42c7-4990-8611-0bba5ef7a529','"SAMPLES/counter.agrc"',1.79877432129030752176e+09,1.79877432335127449038e+09,'success','{"flow": "0ccd62c3eab5de6db3d2b2d8f2b95f8c1e83c24a78cc05bf75fa66576667d7cf", "concurrency": 32, "taped": false, "tape": null}');
+INSERT INTO "runs" VALUES('13d745ef-3b01-4f34-b564-144157b106b6','"SAMPLES/counter.agrc"',1.79877432349750804906e+09,NULL,NULL,'{"flow": "0ccd62c3eab5de6db3d2b2d8f2b95f8c1e83c24a78cc05bf75fa66576667d7cf", "concurrency": 32, "taped": false, "tape": null}');
+CREATE INDEX runs_by_finish ON runs (finished);
+COMMIT;
