@@ -17,6 +17,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 
+from agenarc._base.http import Guard, RequestRefused, read_body
 from agenarc.errors import AgenArcError
 from agenarc.protocol import describe, parse_json
 from agenarc.vfs import MAX_FILE_BYTES
@@ -46,7 +47,7 @@ class Routes:
     def __init__(self, workspace: Workspace, page: Path, tape: Path | None, port: int) -> None:
         self._token = secrets.token_urlsafe(24)
         self.url = f"http://{_LOOPBACK_NAMES[0]}:{port}/{self._token}/"
-        self._hosts = {f"{name}:{port}" for name in _LOOPBACK_NAMES}
+        self._guard = Guard(self._token, [f"{name}:{port}" for name in _LOOPBACK_NAMES])
         self._pages: set[asyncio.Queue[str | None]] = set()
         self.session = Session(workspace, tape, self._publish)
         self._methods = {
@@ -67,22 +68,18 @@ class Routes:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        refusal = self._refusal(scope)
-        app = PlainTextResponse(refusal, 403) if refusal else self._app
-        await app(scope, receive, send_with_headers)
+        try:
+            self._admit(scope)
+        except RequestRefused as error:
+            await PlainTextResponse(str(error), error.status)(scope, receive, send_with_headers)
+        else:
+            await self._app(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> str | None:
-        headers = Headers(scope=scope)
-        host = headers.get("host")
-        # Another site can point a name of its own at 127.0.0.1, but its name then shows here.
-        if host not in self._hosts:
-            return f"The IDE answers only at {' and '.join(sorted(self._hosts))}."
-        if headers.get("origin", f"http://{host}") != f"http://{host}":
-            return "The IDE answers only its own page."
-        token = scope["raw_path"].partition(b"/")[2].partition(b"/")[0]
-        if not secrets.compare_digest(token, self._token.encode()):
-            return "Open the whole address that `agenarc visualize` printed. It is new each time."
-        return None
+    def _admit(self, scope: Scope) -> None:
+        self._guard.check_site(Headers(scope=scope))
+        if not self._guard.accepts_token(scope["raw_path"].partition(b"/")[2].partition(b"/")[0]):
+            advice = "Open the whole address that `agenarc visualize` printed. It is new each time."
+            raise RequestRefused(403, advice)
 
     async def _call(self, request: Request) -> Response:
         method = self._methods.get(request.path_params["name"])
@@ -137,11 +134,7 @@ class Routes:
 
 
 async def _parameters(request: Request) -> Data:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _MAX_BODY_BYTES:
-            raise AgenArcError(f"The request is over the limit of {_MAX_BODY_BYTES:,} bytes.")
+    body = await read_body(request, _MAX_BODY_BYTES)
     parameters = parse_json(body.decode(errors="replace"), "The request")
     if not isinstance(parameters, dict):
         raise AgenArcError("The request should be a JSON object.")

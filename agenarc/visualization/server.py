@@ -4,8 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack, aclosing, asynccontextmanager
 from pathlib import Path
 
-from agenarc._base.http import listen
-from agenarc.runtime import answering
+from agenarc._base.http import listen, serve_in_loop
 from agenarc.tape import read_tape
 from agenarc.visualization.routes import Routes
 from agenarc.visualization.workspace import Workspace
@@ -22,7 +21,7 @@ async def serve_ide(
         workspace = Workspace(bundle, cleanup)
         listener = cleanup.enter_context(listen("127.0.0.1", port))
         routes = Routes(workspace, page, tape and tape.resolve(), listener.getsockname()[1])
-        async with aclosing(routes.session), answering(routes, listener):
+        async with aclosing(routes.session), serve_in_loop(routes, listener):
             try:
                 yield routes.url
             finally:

@@ -123,6 +123,9 @@ def test_bad_requests_are_refused_and_store_nothing(echo):
         (405, "GET", "/webhook", None, {}),
         (404, "POST", "/other", "x", {}),
         (404, "GET", "/events/99999", None, {}),
+        (404, "GET", "/events/" + "9" * 30, None, {}),
+        (405, "POST", "/events/1", "x", {}),
+        (405, "POST", "/health", "x", {}),
     ]:
         reply = echo.request(method, path, body, headers)
         assert (reply.code, bool(reply.json["error"])) == (code, True), (path, headers)

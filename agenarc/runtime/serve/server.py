@@ -1,18 +1,14 @@
 """Puts a service together, and takes it apart in the right order."""
 
-import asyncio
 import re
 import socket
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
-import uvicorn
-from starlette.types import ASGIApp
-
-from agenarc._base.http import listen, url_of
+from agenarc._base.http import is_loopback, listen, serve_in_loop, url_of
 from agenarc._base.secrets import Secrets
 from agenarc.config import get_config, home
 from agenarc.engine import Claimed, Plan
@@ -23,10 +19,10 @@ from agenarc.runtime import Runtime, TapeLink
 from agenarc.runtime.reload import LiveFlow
 from agenarc.runtime.serve.processor import Audience, Processor
 from agenarc.runtime.serve.queue import EventQueue
-from agenarc.runtime.serve.routes import Routes, is_loopback
+from agenarc.runtime.serve.routes import EventRoutes
 from agenarc.runtime.serve.store import EventStore
 
-_SHUTDOWN_SECONDS = 2
+answering = serve_in_loop
 
 
 @dataclass(frozen=True)
@@ -39,13 +35,6 @@ class ServeOptions:
     state: Path | None
     reset: bool
     concurrency: int
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals are the command's: the routes must outlast the current run."""
-        yield
 
 
 @asynccontextmanager
@@ -82,13 +71,13 @@ async def open_service(
             await service.start()
         except PluginError as error:
             raise AgenArcError(runtime.redactor.text(error.message)) from error
-        routes = Routes(service, options.token, options.max_body_bytes)
-        await stack.enter_async_context(answering(routes, listener))
+        routes = EventRoutes(service, options.token, options.max_body_bytes)
+        await stack.enter_async_context(serve_in_loop(routes, listener))
         yield service, url_of(options.host, listener)
 
 
 def _check_for_a_provider(plan: Plan) -> None:
-    """Or the service would accept events, only to fail each of them."""
+    """Refuses a flow that needs a provider and has none, since each event would fail."""
     types = {step.node.type for member in plan.family() for step in member.steps}
     if "LLM_Task" in types and not get_config().provider_names():
         raise AgenArcError(
@@ -97,7 +86,7 @@ def _check_for_a_provider(plan: Plan) -> None:
 
 
 def _state_folder(plan: Plan, is_replay: bool) -> Path:
-    """A tape's answers must not enter the real conversation, nor use up its events."""
+    """Names a bundle's default folder. A replay has its own, so that it touches no real event."""
     identity = plan.bundle.location.identity
     name = re.sub(r"[^\w-]", "_", Path(identity).stem, flags=re.ASCII)[:40]
     digest = sha256(identity.encode(errors="surrogateescape")).hexdigest()[:12]
@@ -112,25 +101,3 @@ def _listen(options: ServeOptions) -> socket.socket:
             "random text, or leave --host out."
         )
     return listen(host, port)
-
-
-@asynccontextmanager
-async def answering(routes: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
-    """Serves on this event loop for the length of the block."""
-    config = uvicorn.Config(
-        routes,
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        log_level="error",
-        access_log=False,
-        proxy_headers=False,
-        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-    )
-    server = _Server(config)
-    serving = asyncio.create_task(server.serve([listener]))
-    try:
-        yield
-    finally:
-        server.should_exit = True
-        await serving

@@ -2,20 +2,18 @@
 
 import asyncio
 import re
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, contextmanager
 from typing import Any
 
 import httpx2
-import uvicorn
 from starlette.requests import ClientDisconnect
 from starlette.requests import Request as Incoming
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from agenarc._base.http import listen, url_of
+from agenarc._base.http import listen, read_body, serve_on_thread, url_of
 from agenarc.errors import AgenArcError
 from agenarc.tape.adapters.bridge import bridge_for
 from agenarc.tape.adapters.transport import TapeTransport
@@ -26,7 +24,12 @@ from agenarc.tape.wire import MAX_BODY_BYTES, json_response, rejection
 _PREFIX = re.compile(r"/playing/([\w.-]{1,100})(?=/)")
 _OF_THIS_HOP = {"host", "connection", "keep-alive", "accept-encoding", "expect", "upgrade"}
 _UPSTREAM_TIMEOUT = httpx2.Timeout(600, connect=30)
-_SHUTDOWN_SECONDS = 2
+_UVICORN_SETTINGS = {
+    "log_level": "critical",
+    "timeout_keep_alive": 3600,  # closing an idle connection can race with the client's next call
+}
+
+Relay = Callable[[AsyncIterator[bytes]], AsyncIterator[bytes]]
 
 
 class _Protocol(H11Protocol):
@@ -38,15 +41,15 @@ class _Protocol(H11Protocol):
 
 
 class _App:
-    def __init__(self, player_for: Callable[[str], Player]) -> None:
+    def __init__(self, player_for: Callable[[str], Player], relay: Relay) -> None:
         self._player_for = player_for
+        self._relay = relay
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         incoming = Incoming(scope, receive)
         try:
             async with aclosing(await self._answer(incoming)) as answer:
-                chunks = answer.aiter_raw()
-                response = StreamingResponse(chunks, answer.status_code)
+                response = StreamingResponse(self._relay(answer.aiter_raw()), answer.status_code)
                 own = (b"connection", b"date", b"server")
                 response.raw_headers = [h for h in answer.headers.raw if h[0].lower() not in own]
                 await response(scope, receive, send)
@@ -67,39 +70,27 @@ class _App:
             player = self._player_for(prefix[1] if prefix else "")
         except AgenArcError as error:
             return played(rejection("refusal", str(error)))
-        content = bytearray()
-        async for chunk in incoming.stream():
-            if len(content) <= MAX_BODY_BYTES:  # the player refuses it; more need not be held
-                content += chunk
+        content = await read_body(incoming, MAX_BODY_BYTES, refuse=False)  # the player refuses
         headers = [pair for pair in incoming.headers.raw if pair[0].decode() not in _OF_THIS_HOP]
-        request = httpx2.Request(incoming.method, url, headers=headers, content=bytes(content))
+        request = httpx2.Request(incoming.method, url, headers=headers, content=content)
         request.extensions["timeout"] = _UPSTREAM_TIMEOUT.as_dict()
         return await TapeTransport(player, any_host=True).handle_async_request(request)
 
 
 @contextmanager
 def serving(
-    player_for: Callable[[str], Player], host: str = "127.0.0.1", port: int = 0
+    player_for: Callable[[str], Player],
+    host: str = "127.0.0.1",
+    port: int = 0,
+    relay: Relay = aiter,
 ) -> Iterator[str]:
-    """Serves from a thread, and gives the URL. `player_for` gets the name in `/playing/NAME`."""
-    listener = listen(host, port)
-    config = uvicorn.Config(
-        _App(player_for),
-        http=_Protocol,
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        log_level="critical",
-        access_log=False,
-        timeout_keep_alive=3600,  # closing an idle connection can race with the client's next call
-        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-    )
-    server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=([listener],), name="tape", daemon=True)
-    thread.start()
-    try:
+    """Serves tapes from a thread until the block ends, and gives the URL.
+
+    `player_for` gets the name in `/playing/NAME`. Each reply's chunks pass through `relay`.
+    """
+    app = _App(player_for, relay)
+    with (
+        listen(host, port) as listener,
+        serve_on_thread(app, listener, http=_Protocol, **_UVICORN_SETTINGS),
+    ):
         yield url_of(host, listener)
-    finally:
-        server.should_exit = True
-        thread.join()
-        listener.close()
