@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import string
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -26,7 +27,8 @@ _KEY_SHAPE = re.compile(
       | ya29\.[\w-]{20,}
       | eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{10,}
     )
-    | -----BEGIN\ [A-Z ]{0,20}PRIVATE\ KEY-----[^-]+-----END\ [A-Z ]{0,20}PRIVATE\ KEY-----
+    | -----BEGIN\ [A-Z ]{0,20}PRIVATE\ KEY-----
+      (?: [^-]+-----END\ [A-Z ]{0,20}PRIVATE\ KEY----- | [\w+/=\s]{64,}+\.\.\. )
     """,
     re.VERBOSE | re.ASCII,
 )
@@ -40,6 +42,16 @@ _IN_URL = re.compile(
     re.VERBOSE | re.ASCII | re.IGNORECASE,
 )
 _SHORTEST_PASSWORD = 6
+# Where `shorten` may cut: after a space, a quote or a character that is not ASCII.
+_WORD_BREAK = re.compile(r"[^!#-~]")
+_LONGEST_HARMLESS_START = len("Bearer ")
+# The last word of a stream may yet grow into a secret, so it waits unless it is short and plain.
+_WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
+_PLAIN_WORD = re.compile(r"(?:[A-Z]?[a-z']{0,8})[.,!?:;]*")
+_LONGEST_WORD_HELD = 4096
+_UNFINISHED_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z ]{0,40}(?:-{0,5}|PRIVATE KEY-----[^-]*+-{0,5}[A-Z ]{0,40}-{0,4})\Z"
+)
 _SECRET_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)$")
 _MAYBE_SECRET_VARIABLE = re.compile(
     r"(?:^|_)(?:KEY|PASS|PASSWD|AUTH|CREDENTIALS?|DSN|TOKEN)(?:_|$)"
@@ -112,6 +124,7 @@ class Secrets:
                 escaped = json.dumps(secret)[1:-1]
                 in_urls = (quote(secret), quote(secret, safe=""), quote_plus(secret))
                 self._secrets |= {secret, escaped, escaped.replace("/", "\\/"), *in_urls}
+                self._secrets |= {*_cut_short(secret), *_cut_short(escaped)}
 
     def add_certain(self, secret: str) -> None:
         """One that is no dummy: a short one goes too, where it stands as a word of its own."""
@@ -140,6 +153,26 @@ class Secrets:
         """Hides the secrets in the text, and then cuts it to about `limit` characters."""
         return shorten(self.text(text), limit)
 
+    def stream(self) -> "SecretStream":
+        """Makes a filter for text that arrives in pieces, between which a secret may be split."""
+        return SecretStream(self)
+
+    def unfinished_from(self, text: str) -> int:
+        """Where a known secret or a private key begins that the text breaks off, else its end."""
+        key = _UNFINISHED_PRIVATE_KEY.search(text)
+        earliest = key.start() if key else len(text)
+        for secret in self._secrets | self._short:
+            start = text.find(secret[0], max(len(text) - len(secret) + 1, 0), earliest)
+            while start >= 0 and not secret.startswith(text[start:]):
+                start = text.find(secret[0], start + 1, earliest)
+            earliest = earliest if start < 0 else start
+        return earliest
+
+    def __call__(self, plan: Any) -> dict[str, str]:
+        return self.by_name(plan)
+
+    by_name: Callable[[Any], dict[str, str]]
+
     def _spans(self, text: str, key: str | None) -> Iterator[tuple[int, int]]:
         for secret in self._short:
             if secret in text and not is_opaque(text, key):
@@ -154,3 +187,47 @@ class Secrets:
             yield from (found.span() for found in _KEY_SHAPE.finditer(text))
             if "=" in text or "@" in text:
                 yield from (found.span(found.lastindex or 0) for found in _IN_URL.finditer(text))
+
+
+def _cut_short(secret: str) -> Iterator[str]:
+    """What `shorten` may leave of a secret of several words, if it comes to the text first."""
+    breaks = _WORD_BREAK.finditer(secret, _LONGEST_HARMLESS_START)
+    return (f"{secret[: found.end()]}..." for found in breaks)
+
+
+class SecretStream:
+    """Hides the secrets in streamed text, by holding back whatever may yet grow into one."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+        # The text that later pieces may still bear on, and how much of it has been given out.
+        self._text = ""
+        self._given = 0
+
+    def add(self, piece: str) -> str:
+        """Takes the next piece, and returns the text that can be shown now."""
+        text = self._text = self._text + piece
+        last_word = len(text.rstrip(_WORD_CHARACTERS))
+        if len(text) - last_word > _LONGEST_WORD_HELD:
+            last_word = len(text)
+        end = len(text) if _PLAIN_WORD.fullmatch(text, last_word) else last_word
+        ready = self._give(min(end, self._secrets.unfinished_from(text)))
+        done = min(last_word, self._given)
+        self._text, self._given = text[done:], self._given - done
+        return ready
+
+    def flush(self) -> str:
+        """Ends the text, and returns what was held back. The next `add` begins another."""
+        rest = self._give(len(self._text))
+        self._text, self._given = "", 0
+        return rest
+
+    def _give(self, end: int) -> str:
+        given = self._given
+        if end <= given:
+            return ""
+        edits = self._secrets.edits(self._text)
+        # A secret that reaches into what is held back waits with it.
+        end = self._given = max(given, next((a for a, b, _ in edits if a < end < b), end))
+        due = [(max(a - given, 0), b - given, new) for a, b, new in edits if given < b <= end]
+        return apply_edits(self._text[given:end], due)

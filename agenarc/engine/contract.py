@@ -78,6 +78,11 @@ class Traits(NamedTuple):
     """It only waits, and never touches the context, so it may run beside other nodes."""
     effect: bool = False
     """It acts on the world, so the run is saved before and after it."""
+    safe_to_repeat: bool = False
+    """Its effect stays within the bundle, its memory and its provider, and may happen twice."""
+    calls_model: bool = False
+    uses_memory: bool = False
+    """It reads or writes what the bundle remembers between runs."""
     uses_context: bool = False
     """It may change any key of the context, or ask which node is running."""
     unconfined: bool = False

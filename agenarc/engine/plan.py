@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Any
 
 from agenarc.engine.contract import NodeSettings, Operator, Traits
+from agenarc.engine.events import Scope
 from agenarc.engine.expansion import Expandable
 from agenarc.graph import Graph, Loop
 from agenarc.protocol import Bundle, Problem
@@ -52,6 +53,11 @@ class Step:
     def expandables(self) -> list[Expandable]:
         return [*self.templated.values(), *self.defaults.values()]
 
+    @property
+    def may_change_files(self) -> bool:
+        """Whether it has an effect that is neither a model call nor a write to memory."""
+        return self.traits.effect and not (self.traits.calls_model or self.traits.uses_memory)
+
 
 class Plan:
     """It holds no state of any run, so one plan may serve many at once."""
@@ -75,9 +81,29 @@ class Plan:
         children = (step.traits.child for step in self.steps)
         return {self: None} | {p: None for child in children if child for p in child.family()}
 
+    def all_steps(self) -> Iterator[Step]:
+        """The steps of this plan and of its SubGraphs at any depth."""
+        return (step for plan in self.family() for step in plan.steps)
+
+    def plan_at(self, scope: Scope) -> "Plan":
+        """The plan that an event's `scope` leads to."""
+        plan = self
+        for node in scope:
+            plan = plan.step_at((), node).traits.child or plan
+        return plan
+
+    def step_at(self, scope: Scope, node: str) -> Step:
+        """The step that an event's `scope` and `node` name."""
+        plan = self.plan_at(scope)
+        return plan.steps[plan.graph.numbers[node]]
+
     @cached_property
     def has_plugins(self) -> bool:
-        return any(step.traits.plugin for plan in self.family() for step in plan.steps)
+        return any(step.traits.plugin for step in self.all_steps())
+
+    @cached_property
+    def calls_model(self) -> bool:
+        return any(step.traits.calls_model for step in self.all_steps())
 
     @cached_property
     def allowed_env(self) -> list[str]:

@@ -37,10 +37,10 @@ class RunResources:
     journal: RunJournal
     listener: Listener | None
     concurrency: int
-    rerun_in_flight: bool
     services: Any
     """For the operators. The engine does not look inside."""
     environment: Mapping[str, str]
+    rerun_in_flight: bool = False
 
 
 class _Started(NamedTuple):

@@ -7,7 +7,13 @@ from agenarc._base.exports import load_on_first_use
 if TYPE_CHECKING:
     from agenarc.operators.basic import TRIGGER_PORTS, Log
     from agenarc.operators.memory import MemoryStore
-    from agenarc.operators.models.access import Choice, Models, ProviderSource, name_on_tape
+    from agenarc.operators.models.access import (
+        Choice,
+        Models,
+        ProviderSource,
+        load_model_sdk,
+        name_on_tape,
+    )
     from agenarc.operators.models.exchange import ChatMessage, ModelRequest, as_text
     from agenarc.operators.models.task import HOW_TO_GET_A_MODEL
     from agenarc.operators.scripts.runners import ScriptRunners
@@ -28,6 +34,7 @@ __all__ = [
     "ScriptRunners",
     "Services",
     "as_text",
+    "load_model_sdk",
     "name_on_tape",
     "services_of",
 ]

@@ -93,6 +93,7 @@ class AssetWriter(Operator):
         inputs=("path", "content", "encoding", "operation"),
         outputs=("success", "path", "error"),
         effect=True,
+        safe_to_repeat=True,
     )
     addresses = ("path",)
     writes_files = True
@@ -139,7 +140,10 @@ class RuntimeReload(Operator):
         target: Literal["plugins", "scripts", "both"] = "both"
 
     traits = Traits(
-        inputs=("target",), outputs=("success", "error", "reloaded_scripts"), effect=True
+        inputs=("target",),
+        outputs=("success", "error", "reloaded_scripts"),
+        effect=True,
+        safe_to_repeat=True,
     )
 
     async def run(self, call: NodeCall) -> Outputs:

@@ -78,7 +78,9 @@ class MemoryIO(Operator):
             default=False, description="Keep the change only if the run succeeds."
         )
 
-    traits = Traits(inputs=("key", "value"), outputs=("value", "success"))
+    traits = Traits(
+        inputs=("key", "value"), outputs=("value", "success"), safe_to_repeat=True, uses_memory=True
+    )
 
     def inspect(self, site: Site) -> Traits:
         return self.traits._replace(effect=site.settings.mode != "read")

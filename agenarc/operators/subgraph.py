@@ -33,7 +33,7 @@ class SubGraph(Operator):
         inputs: dict[str, Any] = Field(default_factory=dict, description="Constant inputs.")
 
     # Each of the child's nodes has its own time limit.
-    traits = Traits(inputs=None, outputs=None, timeout=None)
+    traits = Traits(inputs=None, outputs=None, timeout=None, safe_to_repeat=True)
     verbatim = ("bundle",)
 
     def inspect(self, site: Site) -> Traits:
@@ -44,11 +44,7 @@ class SubGraph(Operator):
         if child is None:
             return self.traits
         # Two children that write files or memory at once would race.
-        overlaps = not any(
-            step.traits.effect and not step.traits.overlaps
-            for plan in child.family()
-            for step in plan.steps
-        )
+        overlaps = not any(s.traits.effect and not s.traits.overlaps for s in child.all_steps())
         return self.traits._replace(outputs=_output_ports(child), overlaps=overlaps, child=child)
 
     async def run(self, call: NodeCall) -> Outputs:

@@ -10,20 +10,21 @@ from typing import TYPE_CHECKING
 from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
+    from agenarc.runtime.conversation import Conversation
     from agenarc.runtime.loader import check_flow, open_draft, open_flow, open_flow_of
     from agenarc.runtime.pack import files_to_pack
     from agenarc.runtime.reload import LiveFlow
-    from agenarc.runtime.result import RunResult
-    from agenarc.runtime.runtime import DEFAULT_CONCURRENCY, Runtime
+    from agenarc.runtime.runtime import DEFAULT_CONCURRENCY, RunResult, Runtime
+    from agenarc.runtime.secrets import learn_secrets
     from agenarc.runtime.serve.queue import EventQueue
     from agenarc.runtime.serve.server import ServeOptions, answering, open_service
-    from agenarc.runtime.stand_ins import StandIns
-    from agenarc.runtime.tape import TapeLink, fail_if_off_tape, open_tape
+    from agenarc.runtime.tape import StandIns, TapeLink, fail_if_off_tape, open_tape
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
     "DEFAULT_CONCURRENCY",
+    "Conversation",
     "EventQueue",
     "LiveFlow",
     "RunResult",
@@ -35,6 +36,7 @@ __all__ = [
     "check_flow",
     "fail_if_off_tape",
     "files_to_pack",
+    "learn_secrets",
     "open_draft",
     "open_flow",
     "open_flow_of",

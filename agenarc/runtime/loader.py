@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agenarc._base.documents.files import collection_paused
-from agenarc.engine import Operator, Plan, Planner, StoredRun
+from agenarc.engine import NodeCall, Operator, Plan, Planner, StoredRun
 from agenarc.errors import FileError
 from agenarc.operators.builtin import BUILTIN_OPERATORS
 from agenarc.plugins import PluginNode
@@ -24,6 +25,9 @@ from agenarc.protocol import (
     inside,
 )
 from agenarc.vfs import Pins
+
+if TYPE_CHECKING:
+    from agenarc.plugins import PluginHost
 
 MAX_SUBGRAPH_DEPTH = 20
 
@@ -91,6 +95,23 @@ def open_draft(
     with ExitStack() as cleanup:
         loader = _Loader(cleanup, builtin_operators, None, {flow_file: text})
         yield loader.load(location), loader.problems
+
+
+async def reload_during_run(call: NodeCall, target: str, host: "PluginHost") -> None:
+    """Does the work of Runtime_Reload: this run gets the new files, and the next the new flow."""
+    run = call.run
+    while run.parent:
+        run = run.parent
+    plan = run.plan
+    if plan.bundle.zipped:
+        return  # The flow cannot have changed it.
+    pins = Pins()
+    with open_flow(plan.bundle.location.path, pins=pins) as fresh:
+        if target != "scripts":
+            await host.load(fresh, start=True)
+    if target != "plugins" and plan.files.pins:
+        plan.files.pins.texts |= pins.texts
+    plan.is_outdated = True
 
 
 class _Loader:

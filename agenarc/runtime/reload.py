@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from agenarc.engine import NodeCall, Plan
+from agenarc.engine import Plan
 from agenarc.errors import AgenArcError
-from agenarc.plugins import CODE_SUFFIXES, PLUGIN_FILE, PluginHost, plugins_of
+from agenarc.plugins import CODE_SUFFIXES, PLUGIN_FILE, plugins_of
 from agenarc.protocol import FLOW_FILE, MANIFEST_FILE
 from agenarc.runtime.loader import open_flow
 from agenarc.runtime.runtime import Runtime
@@ -102,7 +102,7 @@ class LiveFlow:
         try:
             await self._reload(runtime, trial)
         except AgenArcError as error:
-            problem = runtime.redactor.text(str(error))
+            problem = runtime.secrets.text(str(error))
             if problem != self.problem:
                 self._tell(f"error: not reloaded, so the last good version goes on: {problem}")
             self.problem = problem
@@ -159,20 +159,3 @@ class LiveFlow:
         places |= {member.bundle.location.path for member in self.plan.family()}
         places |= {plugin.folder for plugin in plugins_of(self.plan) if not plugin.module}
         return {place if place.is_dir() else place.parent for place in places if place.exists()}
-
-
-async def reload_during_run(call: NodeCall, target: str, host: PluginHost) -> None:
-    """Runtime_Reload. The rest of this run gets the new files, and the next run the new flow."""
-    run = call.run
-    while run.parent:
-        run = run.parent
-    plan = run.plan
-    if plan.bundle.zipped:
-        return  # The flow cannot have changed it.
-    pins = Pins()
-    with open_flow(plan.bundle.location.path, pins=pins) as fresh:
-        if target != "scripts":
-            await host.load(fresh, start=True)
-    if target != "plugins" and plan.files.pins:
-        plan.files.pins.texts |= pins.texts
-    plan.is_outdated = True

@@ -1,22 +1,20 @@
 """Runs and resumes plans, and owns what runs share: stores, connections and script workers."""
 
 import logging
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from copy import deepcopy
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from uuid import uuid4
 
-from agenarc._base.secrets import Secrets, environment_secrets, is_secret_name, may_name_a_secret
+from agenarc._base.secrets import Secrets
 from agenarc.config import Config, get_config
 from agenarc.engine import (
     CheckpointStore,
-    NodeCall,
     NodeFailure,
+    Outputs,
     Plan,
     Run,
     RunJournal,
@@ -24,14 +22,14 @@ from agenarc.engine import (
     StoredRun,
     Unresumable,
 )
-from agenarc.engine.events import Event, Listener, RunFinished, RunStarted
+from agenarc.engine.events import Event, Listener, RunFinished, RunStarted, Status
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import AgenArcError, Halt, RunFailed
-from agenarc.operators import MemoryStore, Models, ScriptRunners, Services
+from agenarc.operators import Log, MemoryStore, Models, ScriptRunners, Services
 from agenarc.protocol import MAX_NESTING, nested_too_deeply
-from agenarc.runtime.loader import refusals_of_draft
-from agenarc.runtime.result import RunResult
-from agenarc.runtime.tape import TapeLink
+from agenarc.runtime.loader import refusals_of_draft, reload_during_run
+from agenarc.runtime.secrets import config_secrets, learn_secrets, named_secrets
+from agenarc.runtime.tape import NamingTransport, TapeLink, environment_for
 from agenarc.vfs import SCHEME
 
 if TYPE_CHECKING:
@@ -45,26 +43,61 @@ Verify = Callable[[bool], None]
 """Is told whether the run has failed already, and raises RunFailed to fail it: `Player.close`."""
 
 
+class RunResult(NamedTuple):
+    """What a run gives back."""
+
+    plan: Plan
+    run_id: str
+    status: Status
+    error: str | None
+    """Why it failed or was partial, without secrets."""
+    outputs: dict[str, Outputs]
+    """The latest outputs of every node that ran."""
+    order: list[str]
+    """The nodes as they finished. One that a loop ran three times is here three times."""
+    context: ExecutionContext
+    """Give it to the next run to go on with the conversation."""
+
+    @property
+    def answer(self) -> Any:
+        """The flow's answer: the message, else the data, of the last Log that had either.
+
+        With no Log, it is the outputs of the last nodes.
+        """
+        graph, steps = self.plan.graph, self.plan.steps
+        logs = [n for n in self.order if isinstance(steps[graph.numbers[n]].operator, Log)]
+        if said := [Log.said(self.outputs[node]) for node in reversed(logs)]:
+            return next((value for value in said if value is not None and value != ""), said[0])
+        return {
+            n: ports for n, ports in self.outputs.items() if graph.is_terminal(graph.numbers[n])
+        }
+
+
 class Runtime:
-    """Serves any number of runs on one event loop. `in_memory` keeps both stores off the disk."""
+    """Runs and resumes any number of flows on one event loop.
+
+    A store that is not given lies where the config says, or with `in_memory` off the disk. Closing
+    the runtime closes both. It adds to `secrets` all that its config and its flows make secret.
+    """
 
     def __init__(
         self,
         config: Config | None = None,
         *,
         in_memory: bool = False,
+        checkpoints: CheckpointStore | None = None,
+        memory: MemoryStore | None = None,
+        secrets: Secrets | None = None,
         checkpoint_dir: Path | None = None,
     ) -> None:
         self._config = config = config or get_config()
         checkpoint_dir = checkpoint_dir or config.checkpoint_dir
-        self.checkpoints = CheckpointStore(None if in_memory else checkpoint_dir)
-        self.memory = MemoryStore(None if in_memory else config.storage_dir)
-        secret_values = set(environment_secrets())
-        self.own_secrets = {name: v for name, v in os.environ.items() if v in secret_values} | {
-            f"provider key {sha256(key.encode()).hexdigest()[:8]}": key for key in config.secrets()
-        }
-        self.own_secrets |= _plugin_secrets(config.get("plugins"), "plugins")
-        self.redactor = Secrets(self.own_secrets.values())
+        self.checkpoints = checkpoints or CheckpointStore(None if in_memory else checkpoint_dir)
+        self.memory = memory or MemoryStore(None if in_memory else config.storage_dir)
+        self.secrets = secrets or Secrets()
+        learn_secrets(self.secrets, config=config)
+        self.redactor, self.own_secrets = self.secrets, config_secrets(config)
+        self.secrets.by_name = self.named_secrets
         self._live_models = Models(config)
         self._cleanup = AsyncExitStack()
         self._cleanup.callback(self.checkpoints.close)
@@ -90,7 +123,7 @@ class Runtime:
         from agenarc.plugins import PluginHost
 
         host = PluginHost(
-            lambda text: _log.warning("warning: %s", self.redactor.text(text)), self.redactor.add
+            lambda text: _log.warning("warning: %s", self.secrets.text(text)), self.secrets.add
         )
         self._cleanup.push_async_callback(host.aclose)
         return host
@@ -103,10 +136,9 @@ class Runtime:
         self._sources.add(sources)
         return sources
 
-    def secrets(self, plan: Plan) -> dict[str, str]:
-        """By name, the values that a run of `plan` may handle and that no store may hold."""
-        allowed = {name: os.environ[name] for name in plan.allowed_env if name in os.environ}
-        return self.own_secrets | allowed | _child_secrets(plan)
+    def named_secrets(self, plan: Plan) -> dict[str, str]:
+        """The values that a run of `plan` may handle and that a store may keep by name only."""
+        return named_secrets(plan, self._config)
 
     async def run(
         self,
@@ -131,29 +163,17 @@ class Runtime:
             deepcopy({**(context.values if context else {}), **(inputs or {})})
         )
         start.node_outputs = dict(context.node_outputs) if context else {}
-        taped = tape is not None and tape.fixes_clock
         settings = {
             "flow": plan.digest,
             "concurrency": concurrency,
-            "taped": taped,
+            "taped": tape is not None and tape.fixes_clock,
             "tape": tape and tape.identity(),
         }
+        shared = self._resources(plan, run_id or str(uuid4()), settings, tape, listener)
         settings |= self._rewritable_files(plan)
         await self._load_plugins(plan)
-        run_id = run_id or str(uuid4())
-        journal = RunJournal(self.checkpoints, run_id, self.secrets(plan))
-        with self.checkpoints.claim(run_id):
-            journal.start(plan.bundle.location.identity, settings, start)
-            services = self._services(plan, tape, taped, rewinds_tape=False)
-            shared = RunResources(
-                run_id,
-                journal,
-                _guarded(listener),
-                _limit(concurrency, tape),
-                False,
-                services,
-                _environment(plan, tape),
-            )
+        with self.checkpoints.claim(shared.run_id):
+            shared.journal.start(plan.bundle.location.identity, settings, start)
             return await self._finish(Run(plan, start, shared), verify, resumed=False)
 
     async def resume(
@@ -175,23 +195,12 @@ class Runtime:
         with self.checkpoints.claim(run_id):
             stored = self.checkpoints.find(run_id)  # It may have finished in the meantime.
             _check_resumable(stored, plan, tape)
-            settings = stored.settings
-            journal = RunJournal(self.checkpoints, run_id, self.secrets(plan))
-            start = journal.load()
-            same_tape = bool(tape and _digest(tape.identity()) == _digest(settings["tape"]))
-            rewinds = same_tape and bool(settings["tape"]) and not stored.finished
-            services = self._services(plan, tape, settings["taped"], rewinds)
-            concurrency = _limit(settings["concurrency"], tape)
-            shared = RunResources(
-                run_id,
-                journal,
-                _guarded(listener),
-                concurrency,
-                rerun_in_flight,
-                services,
-                _environment(plan, tape),
-            )
-            run = Run(plan, start, shared)
+            began_on, given = stored.settings["tape"], tape and tape.identity()
+            is_same_tape = bool(began_on and given and began_on["digest"] == given["digest"])
+            rewinds = is_same_tape and not stored.finished
+            shared = self._resources(plan, run_id, stored.settings, tape, listener, rewinds)
+            shared.rerun_in_flight = rerun_in_flight
+            run = Run(plan, shared.journal.load(), shared)
             if stored.finished:
                 return await self._replay(run, stored)
             await self._load_plugins(plan)
@@ -203,7 +212,7 @@ class Runtime:
             str(member.files.locate(address, "w")): member.bundle.flow_text
             for member in plan.family()
             if member.files.is_writable(address := SCHEME + member.bundle.manifest.entry)
-            and not self.redactor.edits(member.bundle.flow_text)
+            and not self.secrets.edits(member.bundle.flow_text)
         }
         return {"flow_files": texts} if texts else {}
 
@@ -212,33 +221,37 @@ class Runtime:
             try:
                 await self.plugins.load_once(plan)
             except NodeFailure as failure:
-                raise AgenArcError(self.redactor.text(failure.message)) from failure
+                raise AgenArcError(self.secrets.text(failure.message)) from failure
 
-    def _services(
-        self, plan: Plan, tape: TapeLink | None, taped: bool, rewinds_tape: bool
-    ) -> Services:
-        self.redactor.add(os.environ.get(n, "") for n in plan.allowed_env if may_name_a_secret(n))
+    def _resources(
+        self,
+        plan: Plan,
+        run_id: str,
+        settings: dict[str, Any],
+        tape: TapeLink | None,
+        listener: Listener | None,
+        rewinds_tape: bool = False,
+    ) -> RunResources:
+        learn_secrets(self.secrets, plan, config=self._config)
         models = self._live_models
         if tape:
-            from agenarc.runtime.variables import NamingTransport
-
             transport = NamingTransport(tape.transport, plan.allowed_env)
             models = Models(self._config, transport, tape.providers)
-        return Services(
+        services = Services(
             models,
             self._scripts,
             self.memory,
-            taped,
+            settings["taped"],
             rewinds_tape,
             lambda: self.plugins,
-            self._reload,
+            lambda call, target: reload_during_run(call, target, self.plugins),
             refusals_of_draft,
         )
-
-    async def _reload(self, call: NodeCall, target: str) -> None:
-        from agenarc.runtime.reload import reload_during_run
-
-        await reload_during_run(call, target, self.plugins)
+        # A played tape answers at once, so nothing is lost by asking it in file order.
+        concurrency = 1 if tape and tape.is_replay else settings["concurrency"]
+        journal = RunJournal(self.checkpoints, run_id, self.named_secrets(plan))
+        environment = environment_for(tape, plan.allowed_env)
+        return RunResources(run_id, journal, _guarded(listener), concurrency, services, environment)
 
     async def _finish(self, run: Run, verify: Verify | None, resumed: bool) -> RunResult:
         run.emit(RunStarted(run.shared.run_id, resumed))
@@ -250,7 +263,7 @@ class Runtime:
             run.status, run.error = "failed", "\n".join(filter(None, (run.error, str(failure))))
         if run.status != "failed" and run.held:
             self.memory.commit(run.held)
-        run.error = run.error and self.redactor.text(run.error)
+        run.error = run.error and self.secrets.text(run.error)
         run.shared.journal.finish(run.status, run.error)
         return _result(run)
 
@@ -262,35 +275,6 @@ class Runtime:
             run.status = "failed"
         run.error = run.shared.journal.error
         return _result(run)
-
-
-def _environment(plan: Plan, tape: TapeLink | None) -> Mapping[str, str]:
-    """A replay needs none of the variables that the recording was made with."""
-    if tape and plan.allowed_env:
-        from agenarc.runtime.stand_ins import StandIns
-
-        if isinstance(tape.providers, StandIns):
-            return os.environ | tape.providers.variables(plan.allowed_env)
-    return os.environ
-
-
-def _plugin_secrets(settings: Any, name: str) -> dict[str, str]:
-    """The user's plugin settings with names like `token`, by their dotted keys."""
-    if isinstance(settings, dict):
-        inner = (_plugin_secrets(value, f"{name}.{key}") for key, value in settings.items())
-        return {key: value for found in inner for key, value in found.items()}
-    is_secret = isinstance(settings, str) and is_secret_name(name.rpartition(".")[2])
-    return {name: settings} if is_secret else {}
-
-
-def _child_secrets(plan: Plan) -> dict[str, str]:
-    """Those that the plugins' manifests give to their processes."""
-    if not plan.has_plugins:
-        return {}
-    from agenarc.plugins import plugins_of
-
-    keys = (key for plugin in plugins_of(plan) for key in plugin.manifest.config.secrets)
-    return {f"plugin key {sha256(ascii(key).encode()).hexdigest()[:8]}": key for key in keys}
 
 
 def _result(run: Run) -> RunResult:
@@ -317,15 +301,6 @@ def _guarded(listener: Listener | None) -> Listener | None:
             raise Halt(f"The run was stopped, since it could not be shown: {error!r}") from error
 
     return tell
-
-
-def _limit(concurrency: int, tape: TapeLink | None) -> int:
-    """A played tape answers at once, so nothing is lost by asking it in file order."""
-    return 1 if tape and tape.player else concurrency
-
-
-def _digest(identity: dict[str, str] | None) -> str | None:
-    return identity["digest"] if identity else None
 
 
 def _check_resumable(stored: StoredRun, plan: Plan, tape: TapeLink | None) -> None:

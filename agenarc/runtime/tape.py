@@ -1,36 +1,71 @@
-"""Puts a tape between a run and its providers."""
+"""Puts a tape between a run and its providers.
 
-from collections.abc import Callable, Iterator
+Every run loads this module, so the tape package is imported only where a tape is in use.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, may_name_a_secret
+from agenarc.config import Protocol, Provider
 from agenarc.errors import RunFailed
-from agenarc.operators import ProviderSource
+from agenarc.operators import ChatMessage, Choice, ProviderSource, name_on_tape
 
 if TYPE_CHECKING:
-    from agenarc.tape import Call, Player
+    from agenarc.tape import Call, Player, Sent
+
+# A reserved name that no resolver answers for. Requests to it never leave the process.
+_NOWHERE = "http://tape.invalid"
+_ENDPOINTS: dict[Protocol, str] = {"openai": "/chat/completions", "anthropic": "/v1/messages"}
+_DIGITS_AS_LETTERS = str.maketrans("0123456789", "abcdefghij")
 
 
 class TapeLink(NamedTuple):
-    """An httpx2 transport for model calls. Alone, it carries calls to the configured providers."""
+    """Carries a run's model calls over an httpx2 transport. `TapeLink.of` makes one for a tape."""
 
     transport: Any
     player: "Player | None" = None
     providers: ProviderSource | None = None
+    """Takes the place of the configured providers."""
     fixes_clock: bool = True
     """False for a transport that only watches live calls: scripts keep the real time and chance."""
+    rewinds: bool = True
+    """A resumed run gets its tape from the start. False if the player goes on from where it is."""
 
     @classmethod
-    def of(cls, player: "Player") -> "TapeLink":
-        """Plays a tape, for which no provider need be set up."""
-        from agenarc.runtime.stand_ins import StandIns
+    def of(
+        cls,
+        player: "Player",
+        *,
+        provider: Provider | None = None,
+        fixes_clock: bool = True,
+        rewinds: bool = True,
+    ) -> "TapeLink":
+        """Links a player, for which no provider need be set up, or a recorder.
 
-        return cls(player.transport(), player, StandIns(player))
+        A recorder calls the providers that the nodes name, or else only `provider`.
+        """
+        providers: ProviderSource | None = None
+        if not player.is_recording:
+            providers = StandIns(player)
+        elif provider:
+            providers = lambda choices, messages: [provider]  # noqa: E731
+        return cls(player.transport(), player, providers, fixes_clock, rewinds)
+
+    @property
+    def is_replay(self) -> bool:
+        """Whether the tape answers, so that no provider is called."""
+        return self.player is not None and not self.player.is_recording
 
     def identity(self) -> dict[str, str] | None:
-        """What a stored run keeps of the tape that it played."""
-        if self.player is None:
+        """What a stored run keeps of the tape that it played, to play it again on resuming."""
+        if not (self.player and self.is_replay and self.rewinds):
             return None
         return {"path": str(self.player.path.resolve()), "digest": self.player.tape.digest}
 
@@ -63,3 +98,124 @@ def open_tape(
                 tell(recorder.outcome)
     else:
         yield None
+
+
+def environment_for(tape: TapeLink | None, allowed: Collection[str]) -> Mapping[str, str]:
+    """The variables that a run reads. A replay needs none that its recording was made with."""
+    if tape and allowed and isinstance(tape.providers, StandIns):
+        return os.environ | tape.providers.variables(allowed)
+    return os.environ
+
+
+class NamingTransport:
+    """Tells the tape which parts of a request came from `{{env.NAME}}`, so that it stores names.
+
+    The header that says so goes no further than the tape.
+    """
+
+    def __init__(self, transport: Any, names: Collection[str]) -> None:
+        self._transport = transport
+        values = {_placeholder_kind(name): os.environ.get(name, "") for name in names}
+        self._values = {k: v for k, v in values.items() if len(v) >= MIN_SECRET_LENGTH}
+
+    async def handle_async_request(self, request: Any) -> Any:
+        if self._values:
+            from agenarc.tape import MADE_HEADER
+
+            request.headers[MADE_HEADER] = json.dumps(self._values)
+        return await self._transport.handle_async_request(request)
+
+
+def _placeholder_kind(variable: str) -> str:
+    return "env" + re.sub("[^a-z]", "", variable.lower().translate(_DIGITS_AS_LETTERS))
+
+
+class _Recorded(NamedTuple):
+    turn: int
+    system: str
+    last_text: str
+    provider: Provider
+
+
+class StandIns:
+    """The providers of a played tape, which are the same whatever the user has configured.
+
+    What a node leaves to its provider, such as the model, comes from the recording.
+    """
+
+    def __init__(self, player: "Player") -> None:
+        self._player = player
+        self._calls_seen = 0
+        self._recorded = [
+            _Recorded(index + 1, prompt.system, prompt.messages[-1].text, provider)
+            for index, turn in player.tape.exchanges.items()
+            if (prompt := turn.sent.prompt) and prompt.messages
+            if (provider := _provider_of(turn.sent))
+        ]
+        self._unplayed = {recorded.turn: recorded for recorded in self._recorded}
+
+    def variables(self, names: Collection[str]) -> dict[str, str]:
+        """For each of these environment variables that is not set, what the tape has instead."""
+        unset = [name for name in names if not os.environ.get(name)]
+        turns = self._player.tape.exchanges.values() if unset else ()
+        recorded = json.dumps([turn.sent.content for turn in turns])
+        values = {}
+        for name in unset:
+            if (placeholder := f"<<tape:{_placeholder_kind(name)}:1>>") in recorded:
+                values[name] = placeholder
+            elif may_name_a_secret(name) and REDACTED in recorded:
+                values[name] = REDACTED
+        return values
+
+    def __call__(self, choices: list[Choice], messages: list[ChatMessage]) -> Iterator[Provider]:
+        if not self._recorded:
+            return map(_for_a_script, choices)
+        system = "\n".join(str(m["content"]) for m in messages if m["role"] == "system")
+        return self._as_recorded(choices, system, messages[-1]["content"])
+
+    def _as_recorded(self, choices: list[Choice], system: str, text: str) -> Iterator[Provider]:
+        """Follows the providers that the recording tried, and so passes over those it did not."""
+
+        def unlikeness(recorded: _Recorded) -> tuple[bool, ...]:
+            other_model = all(c.model not in (None, recorded.provider.model) for c in choices)
+            return recorded.system != system, recorded.last_text != text, other_model
+
+        tried: list[Provider] = []
+        while choices:
+            untried = [r for r in self._still_unplayed() if r.provider not in tried]
+            likeliest = min(untried or self._recorded, key=unlikeness)
+            if tried and (not untried or any(unlikeness(likeliest)[:2])):
+                return
+            tried.append(provider := likeliest.provider)
+            choice = min(
+                choices,
+                key=lambda c: (c.model not in (None, provider.model), c.name != provider.name),
+            )
+            # A node that names no provider may have tried several.
+            choices = choices[choices.index(choice) + bool(choice.name) :]
+            name, model = choice.name or provider.name, choice.model or provider.model
+            yield replace(provider, name=name, model=model)
+
+    def _still_unplayed(self) -> list[_Recorded]:
+        for call in self._player.calls[self._calls_seen :]:
+            if call.turn and call.outcome != "miss":
+                self._unplayed.pop(call.turn, None)
+        self._calls_seen = len(self._player.calls)
+        return list(self._unplayed.values())
+
+
+def _for_a_script(choice: Choice) -> Provider:
+    name, model = choice.name or "openai", choice.model or "tape"
+    if name.lower() == "anthropic":
+        return Provider(name, _NOWHERE, "", model, None, "anthropic")
+    return Provider(name, f"{_NOWHERE}/v1", "", model, None, "openai")
+
+
+def _provider_of(sent: "Sent") -> Provider | None:
+    """The provider that a recorded request went to. Only the tape ever sees its address."""
+    for protocol, endpoint in _ENDPOINTS.items():
+        if sent.url.endswith(endpoint):
+            address, body = sent.url.removesuffix(endpoint), sent.content
+            name = name_on_tape(address, protocol)
+            return Provider(name, address, "", body.get("model"), body.get("temperature"), protocol)
+    return None

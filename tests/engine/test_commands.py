@@ -275,7 +275,7 @@ def test_init_asks_its_questions(cli, start_provider, type_in, tmp_path, monkeyp
     assert "--provider" in cli("init").err
 
 
-@pytest.mark.parametrize("page", ["flows.md", "running-flows.md"])
+@pytest.mark.parametrize("page", ["reference/flows.md", "guides/running-flows.md"])
 def test_the_manuals_transcripts_are_true(cli, tmp_path, monkeypatch, page):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
@@ -288,7 +288,7 @@ def test_the_manuals_transcripts_are_true(cli, tmp_path, monkeypatch, page):
 
 def test_the_manuals_python_runs_and_keeps_off_the_disk(monkeypatch, home):
     monkeypatch.chdir(ROOT)
-    text = (ROOT / "docs/running-flows.md").read_text()
+    text = (ROOT / "docs/guides/running-flows.md").read_text()
     (source,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     exec(source, {})
     assert list(home.iterdir()) == []

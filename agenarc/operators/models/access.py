@@ -159,6 +159,12 @@ class Models:
         self._clients.clear()
 
 
+def load_model_sdk() -> None:
+    """Imports the usual SDK now. That takes a second, which would count as the first call's."""
+    import_module(_PROTOCOLS["openai"])
+    import_module("openai.resources.chat")
+
+
 def _sdk_address(provider: Provider) -> str:
     """Anthropic's SDK adds the version itself, and people write it as for other providers."""
     return provider.base_url.removesuffix("/v1" if provider.protocol == "anthropic" else "")

@@ -87,6 +87,8 @@ class LLMTask(Operator):
         outputs=("response", "usage", "tool_calls", "parsed", "success", "error"),
         overlaps=True,
         effect=True,
+        safe_to_repeat=True,
+        calls_model=True,
     )
 
     def inspect(self, site: Site) -> Traits:

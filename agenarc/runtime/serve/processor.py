@@ -8,11 +8,10 @@ from agenarc._base.values import as_json_data
 from agenarc.engine import InFlight, Plan, Unresumable
 from agenarc.engine.events import Event
 from agenarc.errors import AgenArcError
-from agenarc.runtime import RunResult, Runtime, TapeLink
 from agenarc.runtime.events import event_inputs, without_event
-from agenarc.runtime.runtime import Verify
+from agenarc.runtime.runtime import RunResult, Runtime, Verify
 from agenarc.runtime.serve.store import EventStore, Outcome, Waiting
-from agenarc.runtime.tape import fail_if_off_tape
+from agenarc.runtime.tape import TapeLink, fail_if_off_tape
 
 MOST_STARTS = 3
 
