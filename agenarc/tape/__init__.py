@@ -17,16 +17,16 @@ if TYPE_CHECKING:
     from agenarc.tape.adapters.scopes import off_tape
     from agenarc.tape.adapters.server import serving
     from agenarc.tape.adapters.tools import taped
-    from agenarc.tape.api import attached, backstop, play, record
+    from agenarc.tape.api import attached, backstop, open_player, play, record
     from agenarc.tape.commands.accept import accept_drift, describe_accepted
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
     from agenarc.tape.commands.diff import diff_tapes
     from agenarc.tape.commands.show import check_tape, list_turns
     from agenarc.tape.dialects.base import mapping, objects, write_error
     from agenarc.tape.dialects.neutral import Message, Prompt, Reply
-    from agenarc.tape.file.descriptions import describe_sent
+    from agenarc.tape.file.descriptions import describe_request, describe_sent
     from agenarc.tape.file.exchange import Exchange, Sent
-    from agenarc.tape.file.folder import tape_named, tapes_in
+    from agenarc.tape.file.folder import tape_named, tapes_in, used_paths
     from agenarc.tape.file.format import Tape, TapeFile, expand, read_tape
     from agenarc.tape.file.scripted import ScriptedTurn
     from agenarc.tape.ledger import Call, Ledger, LedgerError
@@ -74,6 +74,7 @@ __all__ = [
     "check_tape",
     "child_environment",
     "describe_accepted",
+    "describe_request",
     "describe_sent",
     "diff_tapes",
     "encode_reply",
@@ -84,6 +85,7 @@ __all__ = [
     "no_proxies",
     "objects",
     "off_tape",
+    "open_player",
     "patches",
     "placeholder_keys",
     "play",
@@ -95,6 +97,7 @@ __all__ = [
     "tape_named",
     "taped",
     "tapes_in",
+    "used_paths",
     "word_diff",
     "write_cassette",
     "write_error",

@@ -6,33 +6,52 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
+from agenarc._base.secrets import Secrets
 from agenarc.errors import RunFailed
 from agenarc.tape.adapters.environment import no_proxies, placeholder_keys
 from agenarc.tape.adapters.hosts import EVERYWHERE, LOOPBACK, AllowList
 from agenarc.tape.adapters.interception import patches
 from agenarc.tape.adapters.scopes import Scope, opened
 from agenarc.tape.file.descriptions import describe_sent
+from agenarc.tape.file.folder import used_paths
 from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.player import Player
 from agenarc.tape.recording.recorder import Recorder
+from agenarc.tape.recording.upstream import Upstream
 from agenarc.tape.wire import Request, Response
 
 P = TypeVar("P", bound=Player)
 
-used_paths: set[Path] = set()
-"""Every tape that this process has opened, so that a test run can list the others."""
+
+def open_player(
+    path: Path,
+    record: str | None = None,
+    *,
+    upstream: Upstream | None = None,
+    note: str | None = None,
+    secrets: Secrets | None = None,
+) -> Player:
+    """Opens a tape to play or, if `record` is "all" or "missing", to record. The caller closes."""
+    if not record:
+        return Player(read_tape(path), path, secrets=secrets)
+    missing = record == "missing"
+    return Recorder(path, missing=missing, upstream=upstream, note=note, secrets=secrets)
 
 
 @contextmanager
 def play(
-    tape: str | PathLike[str], *, intercept: bool = True, allow_hosts: Iterable[str] = LOOPBACK
+    tape: str | PathLike[str],
+    *,
+    intercept: bool = True,
+    allow_hosts: Iterable[str] = LOOPBACK,
+    secrets: Secrets | None = None,
 ) -> Iterator[Player]:
     """Answers model calls from the tape, and raises LedgerError on leaving unless all went to plan.
 
     Traffic to `allow_hosts` that is not for a model stays real. With `intercept=False` nothing is
     patched, and only clients that were given `player.transport()` reach the tape.
     """
-    player = Player(read_tape(Path(tape)), Path(tape))
+    player = Player(read_tape(Path(tape)), Path(tape), secrets=secrets)
     with using(player, intercept=intercept, allow_hosts=allow_hosts):
         yield player
 
@@ -45,12 +64,13 @@ def record(
     note: str | None = None,
     intercept: bool = True,
     allow_hosts: Iterable[str] = LOOPBACK,
+    secrets: Secrets | None = None,
 ) -> Iterator[Recorder]:
     """Calls the real provider, and writes the tape if the block ends without an exception.
 
     With `missing=True`, what the tape already holds is played, and only the rest goes live.
     """
-    recorder = Recorder(Path(tape), missing=missing, note=note)
+    recorder = Recorder(Path(tape), missing=missing, note=note, secrets=secrets)
     with using(recorder, intercept=intercept, allow_hosts=allow_hosts):
         yield recorder
 
@@ -92,7 +112,7 @@ def using(
 
 class _Backstop(Player):
     def respond(self, request: Request) -> Response:
-        what = describe_sent(self._view(request)[0])
+        what = describe_sent(self._cursor.view(request)[0], self.secrets)
         advice = (
             "Mark the test with @pytest.mark.tape. In a fixture of wider scope than a function, "
             "use agenarc.play."

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
 
+from agenarc._base.secrets import Secrets
 from agenarc._base.text import plural
 from agenarc.errors import RunFailed
 from agenarc.tape.dialects.neutral import Message, Prompt, Reply
@@ -55,6 +56,7 @@ class Ledger:
     calls: Sequence[Call]
     unused: dict[int, Turn]
     """The turns that were not used, by number."""
+    secrets: Secrets = field(repr=False, compare=False)
     stale: Sequence[int] = ()
     """The turns that `tape accept` has marked."""
 
@@ -110,7 +112,7 @@ class Ledger:
             if call.detail
         ]
         unused = (
-            f"turn {number} was not used: {' -> '.join(describe_turn(turn))}"
+            f"turn {number} was not used: {' -> '.join(describe_turn(turn, self.secrets))}"
             for number, turn in self.unused.items()
         )
         lines = [

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
@@ -16,12 +16,12 @@ from agenarc._base.secrets import (
     Edit,
     Secrets,
     apply_edits,
-    environment_secrets,
     map_text,
 )
 from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.endpoints import provider_endpoint
 from agenarc.tape.file.exchange import HISTORY_KEYS, Sent
+from agenarc.tape.file.format import Tape
 from agenarc.tape.rewrite import JSON_TEXT_KEYS, OPAQUE, rewrite_response, rewrite_sent
 from agenarc.tape.wire import Request, Response
 
@@ -47,35 +47,60 @@ _SHORTEST_MADE_VALUE = 4
 
 
 class Scrubber:
-    """Recording and replay clean requests alike, so a scrubbed tape still matches."""
+    """Learns credentials from HTTP, and takes them and the run's made values out of what is stored.
 
-    def __init__(self) -> None:
-        self.redactor = Secrets(environment_secrets())
+    Recording and replay clean requests alike, so a scrubbed tape still matches.
+    """
+
+    def __init__(self, secrets: Secrets, tape: Tape) -> None:
+        self.secrets = secrets
+        self._tape = tape
+        self._unread: dict[int, Request] = {}
         self._placeholders: dict[str, str] = {}
         self._values: dict[str, str] = {}
         self._cleaned: dict[tuple[str | None, str], Any] = {}
         self._cleaned_knowing = (0, 0)
 
     def made(self, kind: str, value: str) -> None:
-        if value not in self._placeholders and len(value) >= _SHORTEST_MADE_VALUE:
-            number = 1 + sum(known.startswith(f"<<tape:{kind}:") for known in self._values)
-            placeholder = f"<<tape:{kind}:{number}>>"
-            if not PLACEHOLDER.fullmatch(placeholder):
-                raise ValueError(f"The kind of a made value is a lower-case word, not {kind!r}.")
-            self._values[placeholder] = value
-            self._placeholders |= dict.fromkeys((value, json.dumps(value)[1:-1]), placeholder)
+        """Gives the value a placeholder, which stands for it even if it is a secret."""
+        if value in self._placeholders or len(value) < _SHORTEST_MADE_VALUE:
+            return
+        number = 1 + sum(known.startswith(f"<<tape:{kind}:") for known in self._values)
+        placeholder = f"<<tape:{kind}:{number}>>"
+        if not PLACEHOLDER.fullmatch(placeholder):
+            raise ValueError(f"The kind of a made value is a lower-case word, not {kind!r}.")
+        self._values[placeholder] = value
+        # Tapes of earlier releases have no placeholder for what looks secret by name or shape.
+        hidden = Secrets().text(value)
+        if hidden != value and hidden in self._recorded and placeholder not in self._recorded:
+            placeholder = hidden
+        self._placeholders |= dict.fromkeys((value, json.dumps(value)[1:-1]), placeholder)
+
+    @cached_property
+    def _recorded(self) -> str:
+        requests = [turn.sent.content for turn in self._tape.exchanges.values()]
+        return json.dumps(requests, ensure_ascii=False)
 
     def value_of(self, placeholder: str, key: str | None) -> str:
         value = self._values.get(placeholder, placeholder)
         return json.dumps(value)[1:-1] if key in JSON_TEXT_KEYS else value
 
+    def learn_later(self, request: Request) -> None:
+        """Puts off `learn` until `catch_up`, because a literal match needs none of it."""
+        self._unread[id(request)] = request
+
+    def catch_up(self) -> None:
+        unread, self._unread = self._unread, {}
+        for request in unread.values():
+            self.learn(request)
+
     def learn(self, request: Request) -> None:
         """Takes note of the request's own credentials, wherever else they may turn up."""
         self.learn_headers(request.headers)
         address = urlsplit(request.url)
-        self.redactor.add([unquote(address.password or address.username or "")])
+        self.secrets.add([unquote(address.password or address.username or "")])
         names = _MAYBE_CREDENTIAL_PARAMETERS
-        self.redactor.add(v for name, v in parse_qsl(address.query) if name.lower() in names)
+        self.secrets.add(v for name, v in parse_qsl(address.query) if name.lower() in names)
         self._without_credential_fields(Sent.of(request))
         made = json_or_none(request.headers.get(MADE_HEADER, "null"))
         for kind, value in made.items() if isinstance(made, dict) else ():
@@ -95,21 +120,21 @@ class Scrubber:
     def learn_fields(self, data: Any) -> None:
         with suppress(RecursionError):
             for secret in _credentials_in(data):
-                self.redactor.add_certain(secret.removeprefix("Bearer "))
+                self.secrets.add_certain(secret.removeprefix("Bearer "))
 
     def learn_headers(self, headers: Mapping[str, str]) -> None:
         for name, value in headers.items():
             if _CREDENTIAL_HEADER.search(name):
-                self.redactor.add(_secrets_in(name, value))
+                self.secrets.add(_secrets_in(name, value))
 
     def clean(self, sent: Sent) -> Sent:
         sent = self._without_credential_fields(sent)
         if not isinstance(sent.content, dict):
             return self._edited(sent)
-        if self._cleaned_knowing != (knowledge := (self.redactor.known, len(self._placeholders))):
+        if self._cleaned_knowing != (knowledge := (self.secrets.known, len(self._placeholders))):
             self._cleaned, self._cleaned_knowing = {}, knowledge
         content = {
-            self.redactor.text(key): [self._clean_part(None, item) for item in value]
+            self.secrets.text(key): [self._clean_part(None, item) for item in value]
             if key in HISTORY_KEYS and isinstance(value, list)
             else self._clean_part(key, value)
             for key, value in sent.content.items()
@@ -117,7 +142,7 @@ class Scrubber:
         return self._edited(sent.with_content({})).with_content(content)
 
     def clean_text(self, text: str) -> str:
-        text = self.redactor.text(text)
+        text = self.secrets.text(text)
         return apply_edits(text, self._made_edits(text, None))
 
     def _clean_part(self, key: str | None, value: Any) -> Any:
@@ -129,8 +154,19 @@ class Scrubber:
         return self._cleaned[known_as]
 
     def _edited(self, sent: Sent) -> Sent:
-        sent = rewrite_sent(sent, self.redactor.edits)
-        return rewrite_sent(sent, self._made_edits) if self._placeholders else sent
+        return rewrite_sent(sent, self._edits)
+
+    def _edits(self, text: str, key: str | None) -> list[Edit]:
+        """Hides each secret that is not within a made value, and names the other made values."""
+        hidden = self.secrets.edits(text, key)
+        made = self._made_edits(text, key) if self._placeholders else []
+        if not hidden:
+            return made
+        named = [edit[:2] for edit in made] + [found.span() for found in PLACEHOLDER.finditer(text)]
+        hidden = [h for h in hidden if not any(a <= h[0] and h[1] <= b for a, b in named)]
+        return sorted(
+            hidden + [m for m in made if all(b <= m[0] or m[1] <= a for a, b, _ in hidden)]
+        )
 
     def clean_response(self, response: Response) -> Response:
         headers = {
@@ -138,8 +174,7 @@ class Scrubber:
             for name, value in response.headers.items()
             if _KEPT_HEADER.fullmatch(name)
         }
-        response = rewrite_response(replace(response, headers=headers), self.redactor.edits)
-        return rewrite_response(response, self._made_edits) if self._placeholders else response
+        return rewrite_response(replace(response, headers=headers), self._edits)
 
     def _without_credential_fields(self, sent: Sent) -> Sent:
         """By name and whatever their length, so that replay may send a dummy in their place."""
@@ -175,9 +210,9 @@ class Scrubber:
 
     def _field(self, value: str, name: str | None) -> str:
         if not _is_credential(name, value):
-            self.redactor.add([value] * _is_likely_token(name, value))
+            self.secrets.add([value] * _is_likely_token(name, value))
             return value
-        self.redactor.add([value, value.removeprefix("Bearer ")])
+        self.secrets.add([value, value.removeprefix("Bearer ")])
         return REDACTED
 
     def _made_edits(self, text: str, key: str | None) -> list[Edit]:

@@ -119,7 +119,7 @@ def _intercept_async(original: Any, bridge: Bridge) -> Any:
 def _let_recorders_overhear(request: Any) -> None:
     """Its credentials may come back in a tool's result."""
     for recorder in recorders():
-        recorder.overhear(Request(request.method, str(request.url), request.headers))
+        recorder.note_credentials(Request(request.method, str(request.url), request.headers))
 
 
 def _staying_off_tape(submit: Any) -> Any:

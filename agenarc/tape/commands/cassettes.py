@@ -13,6 +13,7 @@ import yaml
 
 from agenarc._base.documents import read_text, write_atomically
 from agenarc._base.documents.yaml_reader import check_limits
+from agenarc._base.secrets import Secrets
 from agenarc.errors import FileError
 from agenarc.tape.dialects.endpoints import is_trace_upload
 from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_text
@@ -39,7 +40,7 @@ def read_cassette(path: Path) -> Tape:
             raise FileError(path, f"interactions[{number}]: {reason}.")
         if not is_trace_upload(request.method, request.url):
             calls.append((request, response))
-    scrubber, viewer = Scrubber(), Viewer([], [])
+    scrubber, viewer = Scrubber(Secrets(), Tape()), Viewer([], [])
     for request, response in calls:
         scrubber.learn(request)
         scrubber.learn_response(response, is_from_model=bool(request.dialect))

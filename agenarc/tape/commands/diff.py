@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from difflib import unified_diff
 
+from agenarc._base.secrets import Secrets
 from agenarc._base.text import escape_controls
 from agenarc.tape.file.descriptions import describe_turn
 from agenarc.tape.file.exchange import Exchange
@@ -44,14 +45,14 @@ def _recordings(old: Tape, new: Tape) -> Iterator[str]:
     viewer = Viewer(old.ignore + new.ignore, old.volatile + new.volatile)
     bindings = Bindings(viewer.scanner, old.now, Clock(new.now, at=0))
     waiting: dict[object, dict[int, View]] = {}
-    olds, shown = old.exchanges, set[str]()
+    olds, shown, secrets = old.exchanges, set[str](), Secrets()
     for index, turn in olds.items():
         view = viewer.view(turn.sent)
         waiting.setdefault(_place(view), {})[index] = view
     for index, turn in new.exchanges.items():
         view = viewer.view(turn.sent)
         if not (partners := waiting.get(_place(view))):
-            yield f"+ turn {index + 1}: {' -> '.join(describe_turn(turn))}"
+            yield f"+ turn {index + 1}: {' -> '.join(describe_turn(turn, secrets))}"
             continue
         partner = next((i for i, v in partners.items() if v.shape == view.shape), min(partners))
         comparison = bindings.compare(partners.pop(partner), view)
@@ -59,15 +60,15 @@ def _recordings(old: Tape, new: Tape) -> Iterator[str]:
         # What one turn's diff has shown comes back in the history of all that follow.
         lines = [line for line in diff_lines(comparison) if line not in shown]
         shown.update(lines)
-        to_live = bindings.to_live(b"", lambda placeholder, key: placeholder)
+        to_live = bindings.to_live()
         before = _said(olds[partner], rewrite_response(olds[partner].response, to_live))
         if before != (after := _said(turn, turn.response)):
             lines.append(f"reply: {word_diff(before, after)}")
         if lines:
-            yield f"~ turn {partner + 1} -> {index + 1}: {describe_turn(turn)[0]}"
+            yield f"~ turn {partner + 1} -> {index + 1}: {describe_turn(turn, secrets)[0]}"
             yield from (f"    {line}" for line in lines)
     for index in sorted(index for partners in waiting.values() for index in partners):
-        yield f"- turn {index + 1}: {' -> '.join(describe_turn(olds[index]))}"
+        yield f"- turn {index + 1}: {' -> '.join(describe_turn(olds[index], secrets))}"
 
 
 def _place(view: View) -> object:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from agenarc._base.secrets import Secrets
 from agenarc._base.text import escape_controls, plural
 from agenarc.errors import FileError
 from agenarc.tape.file.descriptions import describe_turn
@@ -10,10 +11,10 @@ from agenarc.tape.file.format import Tape, read_tape
 
 
 def list_turns(tape: Tape, path: Path) -> str:
-    lines = [f"{path}: {plural(len(tape.turns), 'turn')}"]
+    lines, secrets = [f"{path}: {plural(len(tape.turns), 'turn')}"], Secrets()
     lines += map(escape_controls, (tape.note or "").splitlines())
     for number, turn in enumerate(tape.turns, 1):
-        asked, answered = describe_turn(turn)
+        asked, answered = describe_turn(turn, secrets)
         if isinstance(turn, Exchange) and turn.stale:
             asked += "  [recorded for an older prompt]"
         lines += [f"{number:4}  {asked}", f"      -> {answered}"]

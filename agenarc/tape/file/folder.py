@@ -9,6 +9,9 @@ from agenarc.errors import AgenArcError, FileError
 
 _NAME = re.compile(r"\w[\w .-]{0,200}(?:/\w[\w .-]{0,200}){0,10}")
 
+used_paths: set[Path] = set()
+"""The tapes that this process has attached. A test run empties it, and lists the other tapes."""
+
 
 class TapeNameError(AgenArcError):
     """A name that is not that of a tape in the tape folder."""

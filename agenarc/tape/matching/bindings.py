@@ -31,6 +31,10 @@ class Comparison:
     def new_bindings(self) -> int:
         return len(self.forward.maps[0])
 
+    @property
+    def binds(self) -> bool:
+        return bool(self.forward or self.times)
+
     def zone_of(self, slot: Slot) -> Zone:
         return (self.live.pieces.get(slot) or self.recorded.pieces[slot]).zone
 
@@ -120,11 +124,18 @@ class Bindings:
         self._backward |= comparison.backward.maps[0]
         self._times |= comparison.times
 
-    def to_live(self, request: bytes, value_of: Callable[[str, str | None], str]) -> Editor:
+    def to_live(
+        self,
+        request: bytes = b"",
+        value_of: Callable[[str, str | None], str] = lambda placeholder, key: placeholder,
+        pending: Comparison | None = None,
+    ) -> Editor:
         """Edits a recorded reply. A value that the request holds as it is stays as it is."""
+        forward = pending.forward if pending else self._forward
+        times = ChainMap(pending.times if pending else {}, self._times)
 
         def replacement(token: Token, key: str | None) -> str:
-            live = self._times.get(token.text) or self._forward.get(token.text, token.text)
+            live = times.get(token.text) or forward.get(token.text, token.text)
             if token.kind.startswith("made"):
                 return value_of(live, key)
             return token.text if live != token.text and token.text.encode() in request else live

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container
 
+from agenarc._base.secrets import Secrets
 from agenarc._base.text import plural
 from agenarc.tape.dialects.base import arguments_text, write_error
 from agenarc.tape.dialects.neutral import Prompt, Reply, ToolCall, Usage
@@ -27,28 +28,30 @@ class Script:
     def owed(self) -> dict[int, ScriptedTurn]:
         return {index: turn for index, turn in self._open.items() if turn.times != "any"}
 
-    def play(self, request: Request) -> tuple[int, Response] | None:
-        """The first turn that is due and whose conditions hold."""
+    def due(self, request: Request) -> tuple[int, Response] | None:
+        """Finds the first turn that is due and whose conditions hold, and makes its response."""
         assert request.prompt
         while self._first_owed < len(self._turns) and not self._is_owed(self._first_owed):
             self._first_owed += 1
         for index, turn in self._open.items():
             is_due = turn.when or index <= self._first_owed
             if is_due and not unmet_conditions(turn.when, request.prompt):
-                self._plays[index] += 1
-                if self._plays[index] == turn.times:
-                    del self._open[index]
-                return index, perform(turn, f"{index + 1}_{self._plays[index]}", request)
+                return index, perform(turn, f"{index + 1}_{self._plays[index] + 1}", request)
         return None
 
-    def explain_miss(self, prompt: Prompt) -> str:
+    def take(self, index: int) -> None:
+        self._plays[index] += 1
+        if self._plays[index] == self._open[index].times:
+            del self._open[index]
+
+    def explain_miss(self, prompt: Prompt, secrets: Secrets) -> str:
         waiting = self.owed() or self._open
         if not waiting:
             return f"The tape has {plural(len(self._turns), 'turn')}, and none is left. Add one."
         index, turn = next(iter(waiting.items()))
         unmet = [
-            f"wants {key} to contain {quote(wanted)}, but "
-            + (f"it is {quote(sent)}" if sent else "the request has none")
+            f"wants {key} to contain {quote(wanted, secrets)}, but "
+            + (f"it is {quote(sent, secrets)}" if sent else "the request has none")
             for key, wanted, sent in unmet_conditions(turn.when, prompt)
         ]
         return f"Turn {index + 1} {'; '.join(unmet) or f'waits for turn {self._first_owed + 1}'}."

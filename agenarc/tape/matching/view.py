@@ -3,21 +3,21 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from agenarc._base.secrets import REDACTED, apply_edits
+from agenarc._base.secrets import REDACTED, Edit, apply_edits
 from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import mapping, tool_name
 from agenarc.tape.dialects.neutral import Message
 from agenarc.tape.file.exchange import Sent
-from agenarc.tape.matching.clock import TIME_KINDS
+from agenarc.tape.matching.clock import TIME_KINDS, Clock
 from agenarc.tape.matching.literal import Matchable, origin_of
-from agenarc.tape.matching.tokens import UUID, Scanner, Token
+from agenarc.tape.matching.tokens import ANY, UUID, Scanner, Token
 
 Zone = Literal["system", "user", "assistant", "tool", "setting", "fixed"]
 """`fixed` is what names a conversation that the provider holds, and all of plain HTTP."""
@@ -156,6 +156,28 @@ class Viewer:
                 shape.update(json.dumps([path, leaf.is_string, masked]).encode())
             content = self._contents[known_as] = Content(leaves, shape.digest())
         return content
+
+
+def fingerprint(
+    views: Sequence[View], texts: Mapping[str, str], volatile: Sequence[str], clock: Clock
+) -> dict[str, str]:
+    """Gives the text of each place, without what is meant to differ between runs."""
+    scanner, numbers = Scanner(volatile), dict[str, int]()
+
+    def masks(text: str) -> Iterator[Edit]:
+        for start, end, kind, value in scanner.scan(text):
+            if kind != ANY and kind not in TIME_KINDS:
+                yield start, end, f"<{kind} {numbers.setdefault(value, len(numbers) + 1)}>"
+            elif kind == ANY or clock.is_present(kind, value):
+                yield start, end, "<now>"
+
+    places = {}
+    for number, view in enumerate(views, 1):
+        for slot, piece in view.pieces.items():
+            label = re.sub(r"\[\d+\] \(tool result\)", f" (result {slot[-1]})", piece.label)
+            for path, leaf in piece.content.leaves.items():
+                places[f"call {number}, {label}{path}"] = leaf.text
+    return {place: apply_edits(text, masks(text)) for place, text in {**places, **texts}.items()}
 
 
 def _in_call_order(messages: Sequence[Message]) -> Iterator[tuple[Message, object]]:

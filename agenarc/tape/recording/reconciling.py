@@ -87,7 +87,7 @@ class Reconciler:
         return [placed[place] for place in sorted(placed)]
 
     def _says_the_same(self, old: Exchange, new: Exchange) -> bool:
-        to_live = self._index.bindings.to_live(b"", lambda placeholder, key: placeholder)
+        to_live = self._index.bindings.to_live()
         before, after = rewrite_response(old.response, to_live), new.response
         if not new.sent.dialect and before.content == after.content:
             return _outline(before) == _outline(after)

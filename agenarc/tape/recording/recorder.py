@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from agenarc._base.secrets import Secrets
 from agenarc._base.text import plural
 from agenarc.errors import RunFailed
 from agenarc.tape.file.exchange import Exchange, Sent
@@ -35,9 +36,8 @@ class Recorder(Player):
         missing: bool = False,
         upstream: Upstream | None = None,
         note: str | None = None,
+        secrets: Secrets | None = None,
     ) -> None:
-        self.outcome = ""
-        """Once closed, a sentence on what became of the tape."""
         self._old = read_tape(path) if path.exists() else Tape()
         self._missing = missing
         self._upstream = upstream
@@ -53,8 +53,7 @@ class Recorder(Player):
             # Rescued turns are newer, but ahead of a script they would hold it up.
             turns = [*self._old.turns, *rescued.turns] if self._old.has_script else turns
             playable = replace(self._old, turns=turns, now=now)
-        super().__init__(playable, path)
-        self._is_scripted = playable.has_script
+        super().__init__(playable, path, secrets=secrets)
 
     def respond(self, request: Request) -> Response | Take:
         if self._upstream:
@@ -63,9 +62,9 @@ class Recorder(Player):
             return self.refuse(request, "the recording has ended, so nothing goes live any more.")
         with self._lock:
             if not request.over_limit():  # now, while its times are still the present
-                self._clock.present_in(self._view(request)[1].times())
-            if call := self._find(request):
-                self.calls.append(call)
+                self._cursor.clock.present_in(self._cursor.view(request)[1].times())
+            if offer := self._cursor.find(request):
+                self.calls.append(call := self._cursor.advance(offer))
                 return call.response
             call = Call(request, Response(None), "recorded")
             take = Take(request, self._keep)
@@ -81,12 +80,18 @@ class Recorder(Player):
     @property
     def ledger(self) -> Ledger:
         with self._lock:
-            return Ledger(str(self.path), list(self.calls), {})
+            return Ledger(str(self.path), list(self.calls), {}, self._scrubber.secrets)
+
+    def rewind(self, kept: int) -> None:
+        raise RecordingFailed(
+            f"{self.path} is being recorded, and live calls cannot be taken back."
+        )
 
     def close(self, failed: bool = False) -> None:
         """Writes the tape, unless the run `failed`; its calls then stay in the journal."""
         with self._lock:
             self._is_closed = True
+            self._scrubber.catch_up()
             for take in list(self._takes):
                 take.end("closed")
             paid = [call for call in self.ledger.of("recorded") if call.response.is_success]
@@ -111,9 +116,9 @@ class Recorder(Player):
                 call.outcome = "refusal"
                 call.detail = f"the response is over the limit of {MAX_BODY_BYTES // 2**20} MiB."
             elif response.is_success:
-                live, to_tape = self._cleaned(call), self._index.bindings.to_tape()
+                live, to_tape = self._cleaned(call), self._cursor.index.bindings.to_tape()
                 kept = rewrite_sent(live.sent, to_tape), rewrite_response(live.response, to_tape)
-                self._journal.append(Exchange(*kept), self._clock.present)
+                self._journal.append(Exchange(*kept), self._cursor.clock.present)
 
     def _cleaned(self, call: Call) -> Exchange:
         response = self._scrubber.clean_response(call.response)
@@ -138,7 +143,7 @@ class Recorder(Player):
             )
 
     def _save(self) -> None:
-        reconciler = Reconciler(self._old, self._clock)
+        reconciler = Reconciler(self._old, self._cursor.clock)
         # Cleaned again: a later call may have shown that some text is a secret.
         for call in self.calls:
             is_scripted = call.turn and not isinstance(self.tape.turns[call.turn - 1], Exchange)
@@ -155,6 +160,6 @@ class Recorder(Player):
             return
         if self._old.has_script:
             self.outcome += f" The hand-written tape is kept as {back_up(self.path).name}."
-        now = [*self._old.now, *self._clock.present]
+        now = [*self._old.now, *self._cursor.clock.present]
         note = self._note or self._old.note
         save_tape(replace(self._old, turns=turns, now=now, note=note), self.path)
