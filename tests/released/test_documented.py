@@ -27,7 +27,6 @@ NAMES = {
     "agenarc.lab.components.redis": "redis_key_space",
     "agenarc.lab.mutants": "instead_of",
     "agenarc.operators.operator": "IOperator",
-    "agenarc.plugins": "PluginError",
     "agenarc.plugins.event_plugin": "EventPlugin",
     "agenarc.plugins.listing": "list_operators list_plugins",
     "agenarc.protocol.schema": "Port",
