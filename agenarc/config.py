@@ -2,14 +2,32 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
+
+from agenarc._base import documents
+from agenarc._base.documents import (
+    Mistake,
+    Place,
+    file_error,
+    mistakes_in,
+    read_text,
+    validate_model,
+)
+from agenarc._base.secrets import Secrets, is_secret_name
 from agenarc.errors import AgenArcError, FileError, did_you_mean
 
+__all__ = ["Config", "ConfigError", "Provider", "config_path", "get_config", "home", "user_secrets"]
+
 Protocol = Literal["openai", "anthropic"]
+_Text = Annotated[str, BeforeValidator(lambda value: str(value or "").strip())]
 
 KNOWN_ADDRESSES = {
     "anthropic": "https://api.anthropic.com",
@@ -27,7 +45,6 @@ KNOWN_ADDRESSES = {
 _PROVIDER_VARIABLE = re.compile(r"AGENARC_(\w+?)_(?:API_KEY|BASE_URL|MODEL)")
 _PROVIDER_KEYS = {"api_key", "base_url", "default_model", "models"}
 _TEMPERATURES = ("temperature", "default_temperature")
-_SETTINGS = [*sorted(_PROVIDER_KEYS), *_TEMPERATURES, "protocol"]
 _ADDRESS_SYNONYMS = ("api_base", "api_url", "url", "endpoint", "host")
 
 
@@ -37,6 +54,8 @@ class ConfigError(AgenArcError):
 
 @dataclass(frozen=True)
 class Provider:
+    """Where model calls go, with which key, and the model and temperature to use by default."""
+
     name: str
     base_url: str
     api_key: str = field(repr=False)
@@ -46,43 +65,69 @@ class Provider:
     protocol: Protocol
 
 
+class _Outline(BaseModel, defer_build=True):
+    """The shape of the whole file. Plugins and other tools may add sections of their own."""
+
+    providers: dict[str, dict[str, Any] | None] | None = None
+
+
+class _Section(BaseModel, defer_build=True):
+    """One provider's part of the file, which is checked only when that provider is used."""
+
+    api_key: _Text = ""
+    base_url: _Text = ""
+    default_model: _Text = ""
+    protocol: _Text = ""
+    models: list[_Text] = []
+    temperature: float | None = Field(default=None, validation_alias=AliasChoices(*_TEMPERATURES))
+
+
 def home() -> Path:
+    """The folder that holds the user's config, runs and plugins."""
     return Path.home() / ".agenarc"
 
 
 def config_path() -> Path:
+    """Where the config file is, or would be."""
     return home() / "config.yaml"
 
 
 class Config:
-    def __init__(self, data: dict[str, Any]) -> None:
-        self._data = data
+    """Settings in the form of the config file. `text` is their YAML, for errors to name lines."""
+
+    def __init__(self, data: dict[str, Any], text: str = "") -> None:
+        self.data = data
+        self.text = text
 
     def get(self, dotted_key: str, default: Any = None) -> Any:
-        value: Any = self._data
+        """Gives the value at a key such as `plugins.qq.token`, or `default` if it has none."""
+        value: Any = self.data
         for key in dotted_key.split("."):
             value = value.get(key) if isinstance(value, dict) else None
         return default if value is None else value
 
     @property
     def checkpoint_dir(self) -> Path:
+        """The folder of the stored runs."""
         chosen = os.environ.get("AGENARC_CHECKPOINT_DIR") or self.get("agent.checkpoint_dir")
         return home() / Path(str(chosen or "checkpoints")).expanduser()
 
     @property
     def storage_dir(self) -> Path:
+        """The folder of the flows' memory."""
         return home() / Path(str(self.get("agent.storage_dir", "storage"))).expanduser()
 
     def provider_names(self) -> list[str]:
-        """The providers that the file or the environment sets up, the file's first."""
-        names = {_variable(name, ""): name for name in self._sections()}
-        for variable, value in sorted(os.environ.items()):
-            if value and (found := _PROVIDER_VARIABLE.fullmatch(variable)):
-                names.setdefault(_variable(found[1], ""), found[1].lower())
+        """Lists the providers that the file or the environment sets up, the file's first."""
+        names: dict[str, str] = {}
+        in_file = [str(place[-1]) for place, _ in self._sections()]
+        variables = (_PROVIDER_VARIABLE.fullmatch(n) for n, v in sorted(os.environ.items()) if v)
+        for name in (*in_file, *(found[1].lower() for found in variables if found)):
+            names.setdefault(_variable(name, ""), name)
         return list(names.values())
 
     def provider(self, name: str) -> Provider:
-        """A provider has its own address or none: its key never falls back to another's."""
+        """Gives a provider's settings. Its key never falls back to another provider's address."""
         names = self.provider_names()
         if _variable(name, "") not in {_variable(known, "") for known in names}:
             raise ConfigError(
@@ -90,83 +135,139 @@ class Config:
                 f"providers.{name} to {config_path()}, or set {_variable(name, 'API_KEY')}, "
                 f"{_variable(name, 'BASE_URL')} and {_variable(name, 'MODEL')}."
             )
-        section = self._section(name)
-        models = section.get("models") or [None]
+        same_name = (s for s in self._sections() if str(s[0][-1]).lower() == name.lower())
+        place, given = next(same_name, (("providers", name), {}))
+        section = self._checked(place, given)
+        temperature = section.temperature
+        if temperature is None:
+            shared = {"default_temperature": self.get("openai.default_temperature")}
+            temperature = self._checked(("openai",), shared).temperature
         return Provider(
             name=name,
-            base_url=self._base_url(name),
-            api_key=self._api_key(name),
-            model=_setting(name, "MODEL", section.get("default_model") or models[0]) or None,
-            temperature=self._temperature(name),
-            protocol=self._protocol(name),
+            base_url=self._base_url(name, place, section),
+            api_key=self._api_key(name, place, section),
+            model=_setting(name, "MODEL", section.default_model, *section.models[:1]) or None,
+            temperature=temperature,
+            protocol=self._protocol(name, place, section),
         )
 
-    def secrets(self) -> list[str]:
-        """Every provider's key, overridden ones too, for `Secrets`."""
-        in_file = [str(section.get("api_key") or "") for section in self._sections().values()]
-        in_environment = [_setting(name, "API_KEY", None) for name in self.provider_names()]
-        return [key for key in (*in_file, *in_environment) if key]
+    def named_secrets(self) -> dict[str, str]:
+        """Gives every provider's key, overridden ones too, and plugin settings named like `token`.
 
-    def _sections(self) -> dict[str, dict[str, Any]]:
-        top_level = {
-            name: section
-            for name, section in self._data.items()
-            if name != "providers" and isinstance(section, dict) and _PROVIDER_KEYS & section.keys()
+        Checkpoints hold these names in place of the values, so a name must never change.
+        """
+        in_file = [str(section.get("api_key") or "") for _, section in self._sections()]
+        in_environment = [_setting(name, "API_KEY") for name in self.provider_names()]
+        keys = filter(None, [*in_file, *map(str.strip, in_file), *in_environment])
+        named = {
+            f"provider key {sha256(key.encode(errors='replace')).hexdigest()[:8]}": key
+            for key in keys
         }
-        listed = {name: section or {} for name, section in self.get("providers", {}).items()}
-        return listed | {name: old for name, old in top_level.items() if name not in listed}
+        return named | dict(_secret_settings("plugins", self.get("plugins")))
 
-    def _section(self, name: str) -> dict[str, Any]:
-        same_name = (s for known, s in self._sections().items() if known.lower() == name.lower())
-        section = next(same_name, {})
-        unset = [key for key in _SETTINGS if key not in section]
-        for key, value in section.items():
-            # A misspelt base_url must not send the key to the default address.
-            meant = "base_url" if key in _ADDRESS_SYNONYMS else key
-            if key not in _SETTINGS and (advice := did_you_mean(meant, unset)):
-                raise FileError(config_path(), f"providers.{name}: unknown key '{key}'.{advice}")
-            if key == "models" and not isinstance(value, list | None):
-                raise FileError(config_path(), f"providers.{name}.models: expected a list.")
+    def secrets(self) -> list[str]:
+        return [key for name, key in self.named_secrets().items() if name.startswith("provider")]
+
+    def _sections(self) -> Iterator[tuple[Place, dict[str, Any]]]:
+        """Finds the sections under `providers`, and then those at the top, as older files have."""
+        listed = self.get("providers")
+        for name, section in listed.items() if isinstance(listed, dict) else ():
+            yield ("providers", name), section if isinstance(section, dict) else {}
+        for name, section in self.data.items():
+            if name != "providers" and isinstance(section, dict) and _PROVIDER_KEYS & set(section):
+                yield (name,), section
+
+    def _checked(self, place: Place, given: dict[str, Any]) -> _Section:
+        # Other tools' keys pass, but a misspelt base_url must not send the key to the usual one.
+        known = [*_Section.model_fields, *_TEMPERATURES]
+        unset = [key for key in known if key not in given]
+        mistakes: list[Mistake] = [
+            ((key,), f"unknown key '{key}'.{advice}")
+            for key in given
+            if key not in known
+            and (advice := did_you_mean("base_url" if key in _ADDRESS_SYNONYMS else key, unset))
+        ]
+        given = {key: value for key, value in given.items() if value is not None}
+        try:
+            section = _Section.model_validate(given) if given else _Section.model_construct()
+        except ValidationError as error:
+            mistakes += mistakes_in(error, given)
+        if mistakes:
+            placed = [((*place, *inner), problem) for inner, problem in mistakes]
+            raise file_error(config_path(), placed, self.text)
         return section
 
-    def _temperature(self, name: str) -> float | None:
-        section = self._section(name)
-        places = {f"providers.{name}.{key}": section.get(key) for key in _TEMPERATURES}
-        places["openai.default_temperature"] = self.get("openai.default_temperature")
-        for place, value in places.items():
-            if isinstance(value, int | float):
-                return value
-            if value is not None:
-                raise FileError(config_path(), f"{place}: expected a number.")
-        return None
-
-    def _api_key(self, name: str) -> str:
-        key = _setting(name, "API_KEY", self._section(name).get("api_key"))
+    def _api_key(self, name: str, place: Place, section: _Section) -> str:
+        key = _setting(name, "API_KEY", section.api_key)
         if not (key.isascii() and key.isprintable()):
             raise ConfigError(
                 f"The key of provider '{name}' has a character that no key has, such as a curly "
-                f"quote. Mend it in {config_path()}, or in {_variable(name, 'API_KEY')}."
+                f"quote. {self._where_to_set(place, 'api_key')}"
             )
         return key
 
-    def _base_url(self, name: str) -> str:
-        in_file = self._section(name).get("base_url")
-        url = _setting(name, "BASE_URL", in_file or KNOWN_ADDRESSES.get(name.lower()))
+    def _base_url(self, name: str, place: Place, section: _Section) -> str:
+        url = _setting(name, "BASE_URL", section.base_url, KNOWN_ADDRESSES.get(name.lower(), ""))
         if not _is_address(url):
             raise ConfigError(
-                f"The provider '{name}' needs an address like https://HOST or http://HOST:80. Set "
-                f"providers.{name}.base_url in {config_path()}, or {_variable(name, 'BASE_URL')}."
+                f"The provider '{name}' needs an address like https://HOST or http://HOST:80. "
+                f"{self._where_to_set(place, 'base_url')}"
             )
         return url.rstrip("/")
 
-    def _protocol(self, name: str) -> Protocol:
+    def _protocol(self, name: str, place: Place, section: _Section) -> Protocol:
         usual = "anthropic" if name.lower() == "anthropic" else "openai"
-        protocol = _setting(name, "PROTOCOL", self._section(name).get("protocol") or usual)
+        protocol = _setting(name, "PROTOCOL", section.protocol, usual)
         if protocol not in ("openai", "anthropic"):
             raise ConfigError(
-                f"The protocol of provider '{name}' is '{protocol}'. Use openai or anthropic."
+                f"The protocol of provider '{name}' is '{protocol}', and not openai or anthropic. "
+                f"{self._where_to_set(place, 'protocol')}"
             )
         return "anthropic" if protocol == "anthropic" else "openai"
+
+    def _where_to_set(self, section: Place, key: str) -> str:
+        place = (*section, key)
+        where = file_error(config_path(), [(place, "")], self.text).where
+        variable = _variable(str(section[-1]), key.upper())
+        return f"Set {'.'.join(map(str, place))} in {where}, or {variable}."
+
+
+def get_config() -> Config:
+    """Reads the settings as they are now. Having no file is fine; a broken one is an error."""
+    config = _read_config()
+    if config.data:
+        validate_model(config.data, config_path(), _Outline, config.text)
+    return config
+
+
+def user_secrets() -> Secrets:
+    """Makes a `Secrets` that knows those of the config and the environment.
+
+    It never fails, since a replay needs no config: what cannot be read adds nothing.
+    """
+    config = Config({})
+    with suppress(AgenArcError, OSError, RuntimeError):  # the last, for a user without a home
+        config = _read_config()
+    return Secrets(config.named_secrets().values())
+
+
+def _read_config() -> Config:
+    path = config_path()
+    if not path.exists():
+        return Config({})
+    text = read_text(path)
+    data = documents.parse_yaml(text, path) or {}
+    if not isinstance(data, dict):
+        raise FileError(path, "expected `providers:`, then each provider's name with its settings.")
+    return Config(data, text)
+
+
+def _secret_settings(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _secret_settings(f"{name}.{key}", inner)
+    elif isinstance(value, str) and is_secret_name(name.rpartition(".")[2]):
+        yield name, value
 
 
 def _is_address(url: str) -> bool:
@@ -181,21 +282,7 @@ def _variable(provider: str, setting: str) -> str:
     return f"AGENARC_{re.sub(r'[^A-Za-z0-9]', '_', provider).upper()}_{setting}"
 
 
-def _setting(provider: str, setting: str, fallback: object) -> str:
-    return (os.environ.get(_variable(provider, setting)) or str(fallback or "")).strip()
-
-
-def get_config() -> Config:
-    """The settings as they are now. Having no file is fine; a broken one is an error."""
-    path = config_path()
-    if not path.exists():
-        return Config({})
-    from agenarc._base.documents import read_yaml
-
-    data = read_yaml(path) or {}
-    providers = data.get("providers") or {} if isinstance(data, dict) else None
-    if not isinstance(providers, dict) or not all(
-        isinstance(section, dict | None) for section in providers.values()
-    ):
-        raise FileError(path, "expected `providers:`, then each provider's name with its settings.")
-    return Config(data)
+def _setting(provider: str, setting: str, *fallbacks: str) -> str:
+    """Gives the environment's value, or else the first of the fallbacks that is not empty."""
+    values = (os.environ.get(_variable(provider, setting)), *fallbacks)
+    return next(filter(None, values), "").strip()

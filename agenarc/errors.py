@@ -11,6 +11,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from os import PathLike
 
+__all__ = ["AgenArcError", "FileError", "Halt", "MissingExtra", "RunFailed"]
+
 EXIT_PASSED = 0
 EXIT_FAILED = 1
 EXIT_COULD_NOT_RUN = 2
@@ -31,9 +33,13 @@ class FileError(AgenArcError):
         self.problem = problem
         self.line = line
 
+    @property
+    def where(self) -> str:
+        """The file and the line, as in `flow.json:3`."""
+        return f"{self.path}:{self.line}" if self.line else str(self.path)
+
     def __str__(self) -> str:
-        place = f"{self.path}:{self.line}" if self.line else self.path
-        return f"{place}: {self.problem}"
+        return f"{self.where}: {self.problem}"
 
 
 class MissingExtra(AgenArcError):
@@ -51,14 +57,14 @@ class Halt(AgenArcError):
 
 
 def first_in_group(error: BaseException) -> BaseException:
-    """A task group's own message says only that something in it failed."""
+    """Unwraps a task group's error, whose own message says only that something in it failed."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message, or nothing if no choice is near `word`."""
+    """Gives a sentence to append to a message, or nothing if no choice is near `word`."""
     nearest = get_close_matches(word.lower(), by_lower := {c.lower(): c for c in choices}, n=1)
     return f" Did you mean '{by_lower[nearest[0]]}'?" if nearest else ""
 

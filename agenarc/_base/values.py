@@ -1,13 +1,11 @@
-"""Python values as JSON that gives them back with their types. Stored files rely on this form.
-
-What JSON lacks is written `{"$": KIND, "v": CONTENT}`. A kind may be added, but never changed.
-"""
+"""Turns Python values into JSON and back: to be parsed, shown, compared or stored."""
 
 import dataclasses
 import json
 import math
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -15,10 +13,9 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 from uuid import UUID
 
-from pydantic_core import to_jsonable_python
+from agenarc.errors import AgenArcError, FileError
 
-from agenarc._base.ordering import in_order
-from agenarc.errors import AgenArcError
+MAX_NESTING = 100
 
 # Python refuses to write much longer integers in decimal.
 _HUGE = 10**1000
@@ -42,16 +39,75 @@ _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
 }
 
 
-class Unstorable(AgenArcError):
-    """A value has no stored form."""
+def parse_json(text: str, name: str) -> Any:
+    """Parses JSON that a person wrote, or raises a FileError that calls the text `name`."""
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeated_keys)
+    except json.JSONDecodeError as error:
+        problem = f"not valid JSON: {_syntax_advice(error)} (column {error.colno})"
+        raise FileError(name, problem, error.lineno) from None
+    except RecursionError:
+        raise FileError(name, f"nested more than {MAX_NESTING} levels deep") from None
+    except ValueError as error:
+        raise FileError(name, str(error)) from None
+
+
+def _syntax_advice(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 2]
+    if rest.startswith(("//", "/*", "#")):
+        return "it cannot have comments"
+    if before.endswith(",") and rest.startswith(("}", "]")):
+        return f"remove the comma before '{rest[0]}'"
+    if rest.startswith(("'", "“", "”")):
+        return "text needs straight double quotes"
+    return error.msg
+
+
+def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+        raise ValueError(f"the key '{key}' appears twice in one object; keep one")
+    return members
+
+
+def json_or_none(text: str | bytes) -> Any:
+    """Parses text that may be JSON, and gives None if it is not."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def nested_too_deeply(value: Any, limit: int = MAX_NESTING) -> bool:
+    """Says whether JSON data has more than `limit` lists and objects inside one another."""
+    containers = (dict, list)
+    level: list[Any] = [[value]]
+    for _ in range(limit + 1):
+        level = [
+            item
+            for parent in level
+            for item in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(item, containers)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def as_text(value: Any) -> str:
+    """Gives text as it is, and any other value as JSON."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=as_json_data)
 
 
 def as_json_data(value: Any) -> Any:
-    """Scripts can give sets, bytes, dates and NaN, none of which JSON has."""
+    """Makes a value fit to print as JSON: a set becomes a list; bytes, dates and NaN, text."""
     if isinstance(value, dict):
         return {k if isinstance(k, str) else str(k): as_json_data(v) for k, v in value.items()}
     if isinstance(value, set | frozenset):
-        return [as_json_data(item) for item in in_order(value)]
+        return [as_json_data(item) for item in _in_order(value)]
     if isinstance(value, list | tuple):
         return [as_json_data(item) for item in value]
     if isinstance(value, int) and value.bit_length() > 14_000:  # Python will not print it.
@@ -61,12 +117,89 @@ def as_json_data(value: Any) -> Any:
     return value if isinstance(value, float) and math.isfinite(value) else str(value)
 
 
+def as_data(value: Any, depth: int = 0) -> Any:
+    """Gives the public fields of models, dataclasses and plain objects, for a case to check."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if depth > 12:
+        return f"<{type(value).__name__}>"
+    if isinstance(value, Mapping):
+        return {str(key): as_data(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_data(item, depth + 1) for item in value]
+    if dataclasses.is_dataclass(value) or hasattr(type(value), "model_fields"):
+        fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+        names = [field.name for field in fields] or list(getattr(type(value), "model_fields", ()))
+        public = (name for name in names if not name.startswith("_"))
+        return {name: as_data(getattr(value, name, None), depth + 1) for name in public}
+    is_own_object = depth == 0 and not isinstance(value, Enum | str) and hasattr(value, "__dict__")
+    if is_own_object and (public_values := {k: v for k, v in vars(value).items() if k[0] != "_"}):
+        return as_data(public_values, depth + 1)
+    from pydantic_core import to_jsonable_python
+
+    return to_jsonable_python(
+        value, bytes_mode="base64", fallback=lambda v: f"<{type(v).__name__}>"
+    )
+
+
+def _in_order(items: Iterable[Any]) -> list[Any]:
+    """Sorts a set's items of any types, into an order that does not depend on the hash seed."""
+
+    def key(item: Any) -> tuple[str, Any]:
+        is_number = isinstance(item, int | float)
+        return ("", item) if is_number else (type(item).__name__, repr(with_ordered_sets(item)))
+
+    return sorted(items, key=key)
+
+
+class _Set(set[Any]):
+    def __iter__(self) -> Iterator[Any]:
+        return iter(_in_order(super().__iter__()))
+
+    def __repr__(self) -> str:
+        return f"{{{', '.join(map(repr, self))}}}" if self else "set()"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return set, (list(self),)
+
+
+class _FrozenSet(frozenset[Any]):
+    def __iter__(self) -> Iterator[Any]:
+        return iter(_in_order(super().__iter__()))
+
+    def __repr__(self) -> str:
+        return f"frozenset({_Set(self)!r})" if self else "frozenset()"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return frozenset, (list(self),)
+
+
+def with_ordered_sets(value: Any) -> Any:
+    """Copies a value so that its sets print and iterate in the same order on every run."""
+    kind = type(value)
+    if kind is dict:
+        return {key: with_ordered_sets(item) for key, item in value.items()}
+    if kind is list or kind is tuple:
+        return kind(map(with_ordered_sets, value))
+    if kind is set or kind is frozenset:
+        return (_Set if kind is set else _FrozenSet)(map(with_ordered_sets, value))
+    return value
+
+
+class Unstorable(AgenArcError):
+    """A value has no stored form."""
+
+
 def tagged(kind: str, content: Any) -> dict[str, Any]:
     return {"$": kind, "v": content}
 
 
 class Codec:
-    """Subclasses may store text, and values of unknown types, in ways of their own."""
+    """Stores Python values as JSON that gives them back with their types.
+
+    What JSON lacks is written `{"$": KIND, "v": CONTENT}`. Stored files rely on this form, so a
+    kind may be added, but never changed. Subclasses may store text and unknown types their own way.
+    """
 
     def encode(self, value: Any) -> Any:
         kind = type(value)
@@ -115,38 +248,3 @@ class Codec:
         if kind in _SCALARS:
             return _SCALARS[kind][2](content)
         raise Unstorable(f"a value of kind '{kind}' was stored by a newer AgenArc. Upgrade.")
-
-
-def json_or_none(text: str | bytes) -> Any:
-    """The value, or None if the text is not JSON."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-
-
-def as_data(value: Any, depth: int = 0) -> Any:
-    """JSON from dicts, models, dataclasses and plain objects, whatever else they hold."""
-    if value is None or type(value) in (str, int, float, bool):
-        return value
-    if depth > 12:
-        return f"<{type(value).__name__}>"
-    if isinstance(value, Mapping):
-        return {str(key): as_data(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_data(item, depth + 1) for item in value]
-    if dataclasses.is_dataclass(value) or hasattr(type(value), "model_fields"):
-        fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
-        names = [field.name for field in fields] or list(getattr(type(value), "model_fields", ()))
-        public = (name for name in names if not name.startswith("_"))
-        return {name: as_data(getattr(value, name, None), depth + 1) for name in public}
-    is_own_object = depth == 0 and not isinstance(value, Enum | str) and hasattr(value, "__dict__")
-    if is_own_object and (public_values := {k: v for k, v in vars(value).items() if k[0] != "_"}):
-        return as_data(public_values, depth + 1)
-    return to_jsonable_python(
-        value, bytes_mode="base64", fallback=lambda v: f"<{type(v).__name__}>"
-    )

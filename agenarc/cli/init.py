@@ -1,4 +1,4 @@
-"""`agenarc init`."""
+"""The command `agenarc init`, which sets up a provider and copies a starter bundle."""
 
 import sys
 from pathlib import Path
@@ -6,12 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
+from agenarc._base import documents
+from agenarc._base.paths import BUNDLE_SUFFIX, BUNDLED, TAPE_SUFFIX
 from agenarc.cli import new_app
 from agenarc.errors import AgenArcError, FileError, RunFailed, did_you_mean
 
 app = new_app()
 
-_EXAMPLE = "my_first_agent"
+_EXAMPLE = BUNDLED / "examples" / f"my_first_agent{BUNDLE_SUFFIX}"
 _CHECK_SECONDS = 30
 
 
@@ -55,7 +57,7 @@ def init(
 
 def _interview(given: dict[str, Any], force: bool) -> Path | None:
     """Sets up a provider from answers, and returns where to copy the example, if anywhere."""
-    from agenarc.config import KNOWN_ADDRESSES
+    from agenarc.config import KNOWN_ADDRESSES, get_config
 
     try:
         print(f"Known providers: {', '.join(KNOWN_ADDRESSES)}. Any other name needs an address.")
@@ -69,7 +71,7 @@ def _interview(given: dict[str, Any], force: bool) -> Path | None:
             ).strip()
         )
         given["default_model"] = given["default_model"] or typer.prompt("Model").strip()
-        if not force and name in (_existing().get("providers") or {}):
+        if not force and _same_name(get_config().get("providers", {}), name):
             force = typer.confirm(f"Replace the settings of '{name}'?")
         _set_up(name, given, check=typer.confirm("Test the connection?", True), force=force)
         starter = Path("my_agent.agrc")
@@ -82,37 +84,32 @@ def _interview(given: dict[str, Any], force: bool) -> Path | None:
         ) from None
 
 
-def _existing() -> dict[str, Any]:
-    from agenarc._base.documents import read_yaml
-    from agenarc.config import config_path, get_config
-
-    get_config()  # Refuses a broken file, which must not be written over.
-    return (read_yaml(config_path()) or {}) if config_path().exists() else {}
+def _same_name(providers: dict[str, Any], name: str) -> str | None:
+    """Finds a provider as `Config.provider` does, whatever its capitals."""
+    return next((known for known in providers if known.lower() == name.lower()), None)
 
 
 def _set_up(name: str, given: dict[str, Any], *, check: bool, force: bool) -> None:
-    from agenarc._base.documents import read_text, write_atomically
-    from agenarc._base.documents.yaml_writer import format_yaml
-    from agenarc.config import KNOWN_ADDRESSES, Config, config_path
+    from agenarc.config import KNOWN_ADDRESSES, Config, config_path, get_config
 
     if not given["base_url"] and name.lower() not in KNOWN_ADDRESSES:
         hint = did_you_mean(name, KNOWN_ADDRESSES)
         raise AgenArcError(f"'{name}' is not a known provider, so it needs --base-url.{hint}")
-    path, data = config_path(), _existing()
-    providers = data.get("providers") or {}
-    if name in providers and not force:
-        raise FileError(path, f"'{name}' is set up already. To replace it, add --force.")
+    path, before = config_path(), get_config()
+    providers = before.get("providers", {})
+    if (existing := _same_name(providers, name)) and not force:
+        raise FileError(path, f"'{existing}' is set up already. To replace it, add --force.")
     section = {key: value for key, value in given.items() if value not in (None, "")}
-    data |= {"default_provider": name, "providers": providers | {name: section}}
-    provider = Config(data).provider(name)
-    if not provider.model:
+    providers = providers | {existing or name: section}
+    config = Config(before.data | {"default_provider": existing or name, "providers": providers})
+    if not config.provider(name).model:
         raise AgenArcError("Name the model to use by default with --model.")
     if check:
-        _check(Config(data), name)
-    if path.exists() and "#" in (before := read_text(path)):
-        write_atomically(backup := path.with_suffix(".yaml.bak"), before, mode=0o600)
+        _check(config, name)
+    if "#" in before.text:
+        documents.write_atomically(backup := path.with_suffix(".yaml.bak"), before.text, mode=0o600)
         print(f"Comments are not kept, so the file as it was is now {backup}")
-    write_atomically(path, format_yaml(data), mode=0o600)
+    documents.write_atomically(path, documents.format_yaml(config.data), mode=0o600)
     print(f"Saved '{name}' as the default provider in {path}")
 
 
@@ -135,26 +132,22 @@ def _check(config: Any, name: str) -> None:
     try:
         asyncio.run(call())
     except (NodeFailure, TimeoutError) as error:
-        reason = Secrets(config.secrets()).text(str(error) or "no answer in time.")
+        reason = Secrets(config.named_secrets().values()).text(str(error) or "no answer in time.")
         raise RunFailed(f"The test call failed, so nothing was saved: {reason}") from None
     print(f"{provider.model} answered.")
 
 
 def _tape_of(bundle: Path) -> Path:
-    return bundle.with_name(bundle.name.removesuffix(".agrc") + ".tape.yaml")
+    return bundle.with_name(bundle.name.removesuffix(BUNDLE_SUFFIX) + TAPE_SUFFIX)
 
 
 def _copy_example(target: Path) -> None:
     import shlex
     import shutil
 
-    # A wheel has the examples inside the package, and a checkout has them beside it.
-    package = Path(__file__).parents[1]
-    top = package / "bundled" if (package / "bundled").is_dir() else package.parent
-    source = top / "examples" / f"{_EXAMPLE}.agrc"
     try:
-        shutil.copytree(source, target)
-        shutil.copyfile(_tape_of(source), _tape_of(target))
+        shutil.copytree(_EXAMPLE, target)
+        shutil.copyfile(_tape_of(_EXAMPLE), _tape_of(target))
     except OSError as error:
         raise FileError(error.filename or target, f"cannot be copied: {error.strerror}.") from error
     command = ["agenarc", "run", str(target), "--input", '{"payload":"Hello!"}']

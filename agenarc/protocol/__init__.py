@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
+    from agenarc._base.values import MAX_NESTING, nested_too_deeply, parse_json
     from agenarc.protocol.archive import check_size, zip_files
     from agenarc.protocol.bundle import (
         FLOW_FILE,
@@ -15,19 +16,15 @@ if TYPE_CHECKING:
         as_problem,
         inside,
     )
-    from agenarc.protocol.manifest import Manifest
     from agenarc.protocol.parsing import (
-        MAX_NESTING,
         UNREADABLE,
         describe,
-        keys_of,
-        nested_too_deeply,
-        parse_json,
         read_flow,
         read_manifest,
         warn_of_keys,
     )
-    from agenarc.protocol.problems import InvalidBundle, Problem, ProblemLog
+    from agenarc.protocol.problems import InvalidBundle, Problem, ProblemLog, keys_of
+    from agenarc.protocol.schema import Manifest
 else:
     __getattr__ = load_on_first_use(__name__)
 

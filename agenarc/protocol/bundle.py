@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agenarc._base.documents import read_text
+from agenarc._base.values import parse_json
 from agenarc.errors import FileError, did_you_mean
-from agenarc.protocol.manifest import Manifest
-from agenarc.protocol.parsing import parse_json, read_flow, read_manifest
+from agenarc.protocol.parsing import read_flow, read_manifest
 from agenarc.protocol.problems import Problem, ProblemLog
-from agenarc.protocol.schema import Flow
+from agenarc.protocol.schema import Flow, Manifest
 
 FLOW_FILE = "flow.json"
 MANIFEST_FILE = "manifest.json"
@@ -108,7 +108,7 @@ class Opener:
                 data = parse_json(draft or _text(_member(root, MANIFEST_FILE, name), name), name)
                 manifest = read_manifest(data, ProblemLog(name, self._problems))
             except FileError as error:
-                self._problems.append(as_problem(error))
+                self._problems.append(Problem.of(error))
         name = f"{location.name}/{manifest.entry}"
         path = _member(root, manifest.entry, name)
         if path not in self._drafts and not path.is_file():
@@ -131,9 +131,7 @@ class Opener:
         return Bundle(location, root, zipped, manifest, flow, name, digest, text)
 
 
-def as_problem(error: FileError) -> Problem:
-    place = f"{error.path}:{error.line}" if error.line else str(error.path)
-    return Problem("error", place, error.problem)
+as_problem = Problem.of
 
 
 def _holds_a_bundle(folder: Path) -> bool:

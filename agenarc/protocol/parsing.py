@@ -1,21 +1,17 @@
-"""Turns the text of flow.json and manifest.json into models, reporting every problem at once.
+"""Turns the data of flow.json and manifest.json into models, reporting every problem at once.
 
 A part that breaks the schema is reported and left out, so that the rest can still be checked.
 """
 
-import json
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from agenarc._base.values import MAX_NESTING, nested_too_deeply
 from agenarc.errors import FileError
-from agenarc.protocol.manifest import Manifest, Permissions
-from agenarc.protocol.problems import ProblemLog
-from agenarc.protocol.schema import PORT_TYPES, Document, Edge, Flow, Node
-
-MAX_NESTING = 100
+from agenarc.protocol.problems import ProblemLog, keys_of
+from agenarc.protocol.schema import PORT_TYPES, Document, Edge, Flow, Manifest, Node, Permissions
 
 # The type of a node whose own description is malformed. Only its id can be relied on.
 UNREADABLE = "<unreadable>"
@@ -23,74 +19,8 @@ UNREADABLE = "<unreadable>"
 D = TypeVar("D", bound=Document)
 
 
-def parse_json(text: str, file: str) -> Any:
-    try:
-        return json.loads(text, object_pairs_hook=_without_repeated_keys)
-    except json.JSONDecodeError as error:
-        problem = f"not valid JSON: {_explain(error)} (column {error.colno})"
-        raise FileError(file, problem, error.lineno) from None
-    except RecursionError:
-        raise FileError(file, f"nested more than {MAX_NESTING} levels deep") from None
-    except ValueError as error:
-        raise FileError(file, str(error)) from None
-
-
-def _explain(error: json.JSONDecodeError) -> str:
-    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 2]
-    if rest.startswith(("//", "/*", "#")):
-        return "it cannot have comments"
-    if before.endswith(",") and rest.startswith(("}", "]")):
-        return f"remove the comma before '{rest[0]}'"
-    if rest.startswith(("'", "“", "”")):
-        return "text needs straight double quotes"
-    return error.msg
-
-
-def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
-        raise ValueError(f"the key '{key}' appears twice in one object; keep one")
-    return members
-
-
-def nested_too_deeply(value: Any) -> bool:
-    containers = (dict, list)
-    level: list[Any] = [[value]]
-    for _ in range(MAX_NESTING + 1):
-        level = [
-            item
-            for parent in level
-            for item in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(item, containers)
-        ]
-        if not level:
-            return False
-    return True
-
-
-def describe(error: ValidationError) -> list[str]:
-    """One sentence for each place that is wrong."""
-    sentences: dict[str, str] = {}
-    for detail in error.errors(include_url=False):
-        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in detail["loc"])
-        place = "".join(steps).lstrip(".")
-        message = detail["msg"].removeprefix("Value error, ")
-        if detail["type"] == "missing":
-            sentence = f"'{place}' is missing."
-        elif detail["type"] == "extra_forbidden":
-            sentence = f"'{place}' is an unknown key."
-        elif detail["type"] == "model_type":
-            sentence = f"{place or 'this'} should be a JSON object."
-        elif detail["type"] == "value_error":
-            sentence = f"{place}: {message}" if place else message
-        else:
-            sentence = f"{place}: {message}, not {detail['input']!r:.60}."
-        sentences.setdefault(place, sentence)
-    return list(sentences.values())
-
-
 def read_flow(data: Any, report: ProblemLog) -> Flow:
+    """Makes a flow from a file's data. A malformed node or edge becomes an `UNREADABLE` one."""
     if not isinstance(data, dict):
         raise FileError(report.file, "should be a JSON object with 'version', 'nodes' and 'edges'")
     if nested_too_deeply(data):
@@ -127,10 +57,9 @@ def _validate(model: type[D], data: Any, report: ProblemLog, **place: Any) -> D 
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        for sentence in describe(error):
-            report.error(sentence, **place)
+        report.add_invalid(error, data, model, **place)
         if isinstance(data, dict):
-            warn_of_keys(data, keys_of(model), report, **place)
+            report.warn_of_keys(data, model, **place)
         return None
 
 
@@ -146,6 +75,7 @@ def _check_node(node: Node, report: ProblemLog) -> None:
 
 
 def read_manifest(data: Any, report: ProblemLog) -> Manifest:
+    """Makes a manifest from a file's data. A malformed one gives the default manifest."""
     if isinstance(data, dict):
         data = _tidied(data, report)
     manifest = _validate(Manifest, data, report)
@@ -165,7 +95,7 @@ def read_manifest(data: Any, report: ProblemLog) -> Manifest:
 
 
 def _tidied(manifest: dict[str, Any], report: ProblemLog) -> dict[str, Any]:
-    """Working bundles have careless manifests. What cannot be misunderstood is let pass."""
+    """Mends the slips that cannot be misunderstood, since bundles that work have them."""
     data = {key: value for key, value in manifest.items() if value not in (None, "", [])}
     if (hot_reload := str(data.get("hot_reload")).lower()) in ("true", "false"):
         data["hot_reload"] = hot_reload == "true"
@@ -181,13 +111,9 @@ def _tidied(manifest: dict[str, Any], report: ProblemLog) -> dict[str, Any]:
     return data
 
 
-def keys_of(model: type[Any]) -> list[str]:
-    return [field.alias or name for name, field in model.model_fields.items()]
-
-
 def _warn_of_unknown_keys(part: Document, report: ProblemLog, **place: Any) -> None:
     if extra := part.model_extra:
-        warn_of_keys(extra, keys_of(type(part)), report, **place)
+        report.warn_of_keys(extra, type(part), **place)
 
 
 def warn_of_keys(keys: Iterable[str], known: list[str], report: ProblemLog, **place: Any) -> None:
@@ -195,3 +121,9 @@ def warn_of_keys(keys: Iterable[str], known: list[str], report: ProblemLog, **pl
         if key not in known:
             alike = [k for k in known if abs(len(k) - len(key)) <= 2 or key in k or k in key]
             report.warn(f"the unknown key '{key}' is ignored.{report.suggest(key, alike)}", **place)
+
+
+def describe(error: ValidationError) -> list[str]:
+    from agenarc._base.documents import format_mistake, mistakes_in
+
+    return [format_mistake(mistake) for mistake in mistakes_in(error)]

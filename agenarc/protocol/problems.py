@@ -1,22 +1,29 @@
-"""What validation finds."""
+"""The errors and warnings that checking a bundle finds."""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from agenarc.errors import AgenArcError, did_you_mean
+from pydantic import BaseModel, ValidationError
+
+from agenarc._base.documents import format_mistake, mistakes_in
+from agenarc.errors import AgenArcError, FileError, did_you_mean
 
 # Looking for a near name reads every name, so doing it for each of many problems is quadratic.
 _MOST_SUGGESTIONS = 50
 
 
 class Problem(NamedTuple):
-    """An error stops a run and a warning does not. `edge` is a position in the file's list."""
+    """An error, which stops a run, or a warning. `edge` is a position in the file's list."""
 
     severity: Literal["error", "warning"]
     file: str
     message: str
     node: str | None = None
     edge: int | None = None
+
+    @classmethod
+    def of(cls, error: FileError) -> "Problem":
+        return cls("error", error.where, error.problem)
 
     @property
     def text(self) -> str:
@@ -41,8 +48,27 @@ class ProblemLog:
     def warn(self, message: str, node: str | None = None, edge: int | None = None) -> None:
         self.problems.append(Problem("warning", self.file, message, node, edge))
 
+    def add_invalid(
+        self, error: ValidationError, data: Any, model: type[BaseModel], **place: Any
+    ) -> None:
+        """Adds an error for each way in which `data` does not fit `model`."""
+        for mistake in mistakes_in(error, data, model):
+            self.error(format_mistake(mistake), **place)
+
+    def warn_of_keys(self, keys: Iterable[str], model: type[BaseModel], **place: Any) -> None:
+        """Warns of each key that `model` does not have."""
+        known = keys_of(model)
+        for key in keys:
+            if key not in known:
+                alike = [k for k in known if abs(len(k) - len(key)) <= 2 or key in k or k in key]
+                self.warn(f"the unknown key '{key}' is ignored.{self.suggest(key, alike)}", **place)
+
     def suggest(self, word: str, choices: Iterable[str]) -> str:
         return did_you_mean(word, choices) if len(self.problems) < _MOST_SUGGESTIONS else ""
+
+
+def keys_of(model: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items()]
 
 
 class InvalidBundle(AgenArcError):

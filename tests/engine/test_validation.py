@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from agenarc.operators.builtin import BUILTIN_OPERATORS
 from agenarc.plugins.node import PluginNode
-from agenarc.protocol.manifest import Manifest
-from agenarc.protocol.schema import Flow, Port
+from agenarc.protocol.schema import Flow, Manifest, Port
 from agenarc.runtime import check_flow
 from tests.engine.drawing import EXAMPLES, ROOT, START, flow, llm, log, node, script
 
@@ -42,7 +41,7 @@ def test_f24_every_problem_is_listed_at_once_with_the_nearest_name(bundle, cli):
     for expected in [
         "node 'out': duplicate id",
         "unknown type 'LLM_Tsak'. Did you mean 'LLM_Task'?",
-        "node 'bare': 'label' is missing",
+        "node 'bare': the key 'label' is missing",
         "'lable' is ignored. Did you mean 'label'?",
         "no such file. Did you mean 'system.pt'?",
         "node 'chat': temperature:",
@@ -100,10 +99,10 @@ def test_what_does_no_harm_only_warns(bundle, cli):
         (
             [llm("m", providers=[{"name": "a", "modle": "b"}])],
             "",
-            "'providers[0].modle' is an unknown",
+            "providers[0]: unknown key 'modle'",
         ),
         ([node("c", "SubGraph")], "", "config.bundle is missing"),
-        ([log("a", checkpoint="yes")], "", "checkpoint: Input should be a valid boolean"),
+        ([log("a", checkpoint="yes")], "", "checkpoint: expected true or false, not 'yes'"),
         ([log("a", output_to_context={"k": {"ref": "outputs.dta"}})], "", "Did you mean 'data'"),
         ([llm("m", response_schema={"type": "thing"})], "", "not a valid JSON Schema"),
         ([llm("m", tools=[{"description": "x"}])], "", "tool 1 has no name"),
@@ -263,7 +262,7 @@ def test_the_published_schemas_are_current_and_accept_the_samples(name, model):
 
 
 def test_every_node_type_describes_itself_and_is_in_the_manual():
-    manual = (ROOT / "docs/nodes.md").read_text()
+    manual = (ROOT / "docs/reference/nodes.md").read_text()
     for name, operator in {**BUILTIN_OPERATORS, "Plugin": PluginNode}.items():
         assert operator.__doc__
         section = manual.partition(f"\n## {name}\n")[2].partition("\n## ")[0]

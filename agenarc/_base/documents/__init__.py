@@ -1,19 +1,55 @@
-"""Reading and writing the files that people keep: text, YAML, and models made from them."""
+"""Reads and writes the files that people keep, and explains what is wrong with a bad one."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from agenarc._base.documents.files import MAX_FILE_BYTES, read_text, write_atomically
+from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
-    from agenarc._base.documents.yaml_reader import read_yaml
+    from agenarc._base.documents.files import (
+        MAX_FILE_BYTES,
+        Mistake,
+        Place,
+        collection_paused,
+        read_text,
+        write_atomically,
+    )
+    from agenarc._base.documents.models import (
+        StrictModel,
+        explain,
+        file_error,
+        format_mistake,
+        format_schema,
+        mistakes_in,
+        parse_model,
+        read_model,
+        unknown_key,
+        validate_model,
+    )
+    from agenarc._base.documents.yaml_reader import check_limits, parse_yaml, read_yaml
+    from agenarc._base.documents.yaml_writer import fits_yaml, format_yaml
+else:
+    __getattr__ = load_on_first_use(__name__)
 
-__all__ = ["MAX_FILE_BYTES", "read_text", "read_yaml", "write_atomically"]
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded late: a command that reads only JSON should not pay for the YAML parser.
-    if name == "read_yaml":
-        from agenarc._base.documents.yaml_reader import read_yaml
-
-        return read_yaml
-    raise AttributeError(name)
+__all__ = [
+    "MAX_FILE_BYTES",
+    "Mistake",
+    "Place",
+    "StrictModel",
+    "check_limits",
+    "collection_paused",
+    "explain",
+    "file_error",
+    "fits_yaml",
+    "format_mistake",
+    "format_schema",
+    "format_yaml",
+    "mistakes_in",
+    "parse_model",
+    "parse_yaml",
+    "read_model",
+    "read_text",
+    "read_yaml",
+    "unknown_key",
+    "validate_model",
+    "write_atomically",
+]

@@ -1,4 +1,4 @@
-"""Text in, whole files out."""
+"""Reads a file as text, and writes one whole or not at all."""
 
 import gc
 import os
@@ -11,9 +11,14 @@ from agenarc.errors import FileError
 
 MAX_FILE_BYTES = 256 * 2**20
 
+Place = tuple[str | int, ...]
+"""The keys and list positions that lead from the top of a file to a value."""
+Mistake = tuple[Place, str]
+"""A place, and a sentence that says what is wrong there."""
+
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
-    """The file as UTF-8, without its byte order mark and with plain line ends."""
+    """Reads the file as UTF-8, without its byte order mark and with plain line ends."""
     try:
         if (size := path.stat().st_size) > max_bytes:
             raise FileError(
@@ -30,7 +35,7 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
 
 
 def write_atomically(path: Path, data: str | bytes, mode: int | None = None) -> None:
-    """Replace the file in one step, so that a reader or a crash never sees half of it.
+    """Replaces the file in one step, so that a reader or a crash never sees half of it.
 
     An existing file keeps its permissions unless `mode` is given.
     """
@@ -61,7 +66,7 @@ def write_atomically(path: Path, data: str | bytes, mode: int | None = None) -> 
 
 @contextmanager
 def collection_paused() -> Iterator[None]:
-    """Loading makes many objects and no garbage, so the cycle collector would only cost time."""
+    """Turns the cycle collector off: loading a file makes many objects and no garbage."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -1,26 +1,36 @@
-"""Strict models of files, with errors that say the line, what was expected and what to do."""
+"""Makes pydantic models from files, and says where a file is wrong and what was expected there.
+
+The YAML parser is imported late: a command that reads only JSON should not pay for it.
+"""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
-from agenarc._base.documents.files import read_text
-from agenarc._base.documents.yaml_reader import WORDS, Place, Source, locate, parse_yaml
+from agenarc._base.documents.files import Mistake, Place, read_text
 from agenarc.errors import FileError, did_you_mean
 
-_MAX_PROBLEMS = 10
+_MAX_MISTAKES = 10
 _EXPECTED = {
-    "model_type": "expected keys and values",
-    "dict_type": "expected keys and values",
-    "list_type": "expected a list, each item starting with '- '",
-    "string_type": "expected text",
-    "int_type": "expected a whole number",
-    "bool_type": "expected true or false",
+    "model_type": "keys and values",
+    "dict_type": "keys and values",
+    "list_type": "a list",
+    "string_type": "text",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "float_parsing": "a number",
+    "bool_type": "true or false",
 }
+# A value is repeated in a message only if it is too short, or too plain a word, to be a key.
+_HARMLESS = re.compile(r".{0,5}|[A-Za-z][a-z]{0,10}")
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class StrictModel(BaseModel):
@@ -31,39 +41,29 @@ class StrictModel(BaseModel):
     )
 
 
-Model = TypeVar("Model", bound=BaseModel)
-
-
 def read_model(path: Path, model: type[Model]) -> Model:
     return parse_model(read_text(path), path, model)
 
 
 def parse_model(text: str, path: Path, model: type[Model]) -> Model:
-    """Where the model wants text, a scalar that looks like a number is taken as it was typed."""
+    """Makes the model from YAML. Where it wants text, a number is taken as it was typed."""
+    from agenarc._base.documents.yaml_reader import parse_yaml, restore_text
+
     data = parse_yaml(text, path)
     try:
         return model.model_validate({} if data is None else data)
     except ValidationError as error:
-        sources = locate(text, path)
-        for problem in error.errors():
-            if problem["type"] == "string_type":
-                _restore_text(data, place_of(problem, data), sources)
-    return validate_model(data, path, model, sources)
+        not_text = (detail for detail in error.errors() if detail["type"] == "string_type")
+        restore_text(data, [_place_of(detail, data) for detail in not_text], text, path)
+    return validate_model(data, path, model, text)
 
 
-def validate_model(
-    data: Any, path: Path, model: type[Model], sources: dict[Place, Source] | None = None
-) -> Model:
-    """Raises a FileError that lists the problems. It repeats no value, since one may be a key."""
+def validate_model(data: Any, path: Path, model: type[Model], yaml_text: str = "") -> Model:
+    """Makes the model from a file's data, or raises a FileError that lists the mistakes."""
     try:
         return model.model_validate({} if data is None else data)
     except ValidationError as error:
-        found = list(dict.fromkeys(_problems(error, data, model, sources or {})))
-    (line, first), *others = sorted(found, key=lambda problem: problem[0] or 0)
-    lines = [first, *(str(FileError(path, text, at)) for at, text in others[: _MAX_PROBLEMS - 1])]
-    if len(found) > _MAX_PROBLEMS:
-        lines.append(f"...and {len(found) - _MAX_PROBLEMS} more.")
-    raise FileError(path, "\n".join(lines), line)
+        raise file_error(path, mistakes_in(error, data, model), yaml_text) from None
 
 
 def format_schema(model: type[BaseModel]) -> str:
@@ -71,10 +71,82 @@ def format_schema(model: type[BaseModel]) -> str:
     return json.dumps(dialect | model.model_json_schema(), indent=2)
 
 
-def place_of(problem: ErrorDetails, data: Any) -> Place:
-    """The problem's path in the data, without the names that pydantic gives a union's members."""
+def mistakes_in(
+    error: ValidationError, data: Any = None, model: type[BaseModel] | None = None
+) -> list[Mistake]:
+    """Puts each of pydantic's errors into words, which never repeat a value that may be a key.
+
+    The `data` that was validated makes the places exact. The `model` gives the keys that an unknown
+    one may stand for, unless the validator that refused it gave them as the context `known`.
+    """
+    schema = cache(lambda: model.model_json_schema() if model else {})
+    mistakes: list[Mistake] = []
+    wanted: dict[tuple[Place, str], list[str]] = {}  # each member of a union wants something else
+    for detail in error.errors():
+        place, kind = _place_of(detail, data), detail["type"]
+        message = detail["msg"].removeprefix("Value error, ")
+        if kind == "extra_forbidden":
+            known = detail.get("ctx", {}).get("known") or _keys_at(schema(), place[:-1])
+            mistakes.append((place, unknown_key(detail["loc"][-1], known)))
+        elif kind == "missing":
+            mistakes.append((place, f"the key '{detail['loc'][-1]}' is missing. Add it."))
+        elif kind in _EXPECTED or message.startswith("Input should be "):
+            expected = _EXPECTED.get(kind, message.removeprefix("Input should be "))
+            wanted.setdefault((place, _given(detail)), []).append(expected)
+        else:
+            message += _given(detail) if kind == "string_pattern_mismatch" else ""
+            mistakes.append((place, message if message.endswith((".", "?")) else f"{message}."))
+    for (place, given), options in wanted.items():
+        mistakes.append((place, f"expected {' or '.join(dict.fromkeys(options))}{given}."))
+    return list(dict.fromkeys(mistakes))
+
+
+def explain(error: ValidationError, data: Any = None, model: type[BaseModel] | None = None) -> str:
+    """Gives all that `mistakes_in` finds as one text, for data that has no lines to point to."""
+    return " ".join(map(format_mistake, mistakes_in(error, data, model)))
+
+
+def unknown_key(key: str | int, known: Collection[str]) -> str:
+    """Words the mistake for a key that is not among `known`. Its place ends with that key."""
+    listed = f" The keys here are: {', '.join(known)}." if known else ""
+    return f"unknown key '{key}'.{did_you_mean(str(key), known) or listed}"
+
+
+def format_mistake(mistake: Mistake) -> str:
+    place, problem = mistake
+    if place and problem.startswith(f"unknown key '{place[-1]}'"):
+        place = place[:-1]
+    return f"{format_place(place)}: {problem}" if place else problem
+
+
+def format_place(place: Place) -> str:
+    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in place).removeprefix(".")
+
+
+def file_error(path: Path, mistakes: Iterable[Mistake], yaml_text: str = "") -> FileError:
+    """Makes one error of a file's mistakes. Given the file's text, each has its line."""
+    from agenarc._base.documents.yaml_reader import locate
+
+    sources = locate(yaml_text, path)
+    errors = []
+    for place, problem in mistakes:
+        if yaml_text and problem.startswith("expected a list, "):
+            problem += " Start each item with '- '."
+        line = sources[place].line if place in sources else None
+        errors.append(FileError(path, format_mistake((place, problem)), line))
+    first, *others = sorted(errors, key=lambda error: error.line or 0)
+    lines = [first.problem, *map(str, others[: _MAX_MISTAKES - 1])]
+    if len(errors) > _MAX_MISTAKES:
+        lines.append(f"...and {len(errors) - _MAX_MISTAKES} more.")
+    return FileError(path, "\n".join(lines), first.line)
+
+
+def _place_of(detail: ErrorDetails, data: Any) -> Place:
+    """Finds the error's place in the data, leaving out pydantic's names for a union's members."""
+    if data is None:
+        return detail["loc"][:-1] if detail["type"] == "missing" else detail["loc"]
     place: list[str | int] = []
-    for step in problem["loc"]:
+    for step in detail["loc"]:
         steps = range(len(data)) if isinstance(data, list) else data
         if isinstance(steps, range | dict) and step in steps:
             data = data[step]
@@ -82,42 +154,19 @@ def place_of(problem: ErrorDetails, data: Any) -> Place:
     return tuple(place)
 
 
-def format_place(place: Place) -> str:
-    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in place).removeprefix(".")
-
-
-def _restore_text(data: Any, place: Place, sources: dict[Place, Source]) -> None:
-    typed = sources[place].unquoted if place in sources else None
-    if not place or typed is None or WORDS.get(typed, True) is None:
-        return
-    for step in place[:-1]:
-        data = data[step]
-    data[place[-1]] = typed
-
-
-def _problems(
-    error: ValidationError, data: Any, model: type[BaseModel], sources: dict[Place, Source]
-) -> Iterator[tuple[int | None, str]]:
-    schema = model.model_json_schema()
-    for problem in error.errors():
-        place = place_of(problem, data)
-        source = sources.get(place)
-        if problem["type"] == "extra_forbidden":
-            *parent, key = place
-            place = tuple(parent)
-            known = _keys_at(schema, place)
-            advice = did_you_mean(str(key), known) or f" The keys here are: {', '.join(known)}."
-            text = f"unknown key '{key}'.{advice}"
-        elif problem["type"] == "missing":
-            text = f"the key '{problem['loc'][-1]}' is missing. Add it."
-        else:
-            message = _EXPECTED.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-            text = message.replace("Input should be", "expected")
-            text += "" if text.endswith((".", "?")) else "."
-        yield source.line if source else None, f"{format_place(place)}: {text}" if place else text
+def _given(detail: ErrorDetails) -> str:
+    """Says what stood where something else was expected, as in ", not 'warm'"."""
+    value = detail["input"]
+    if isinstance(value, str | int | float | None) and _HARMLESS.fullmatch(str(value)):
+        return f", not {value!r}" if isinstance(value, str) else f", not {json.dumps(value)}"
+    kinds: dict[type, str] = {str: "text", list: "a list", dict: "keys and values"}
+    is_wrong_kind = detail["type"].endswith("_type") and type(value) in kinds
+    return f", not {kinds[type(value)]}" if is_wrong_kind else ""
 
 
 def _keys_at(schema: dict[str, Any], place: Place) -> list[str]:
+    """Lists the keys that a JSON Schema allows at a place."""
+
     def members(node: Any) -> list[dict[str, Any]]:
         if not isinstance(node, dict):
             return []

@@ -9,12 +9,15 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
 from yaml.reader import ReaderError
 
+from agenarc._base.documents.files import Place as Place
 from agenarc._base.documents.files import read_text
 from agenarc.errors import FileError
 
@@ -32,7 +35,6 @@ NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,999}|(?=\.))(\.[0-9]+)?([eE][-+]?[0-9]
 _NOT_ALWAYS_TEXT = {word[:1] for word in WORDS} | set("-.0123456789")
 _TIGHT_HASH = re.compile(r" #[^\s#]")  # as in `say: Order #7 has shipped`
 
-Place = tuple[str | int, ...]
 _NO_KEY: Any = object()
 
 
@@ -259,3 +261,12 @@ def locate(text: str, path: Path) -> dict[Place, Source]:
     locator = _Locator(path)
     locator.read(text)
     return locator.sources
+
+
+def restore_text(data: Any, places: list[Place], text: str, path: Path) -> None:
+    """Turns the numbers and booleans at these places back into the text that was typed."""
+    sources = locate(text, path) if places else {}
+    for place in places:
+        typed = sources[place].unquoted if place in sources else None
+        if place and typed is not None and WORDS.get(typed, True) is not None:
+            reduce(getitem, place[:-1], data)[place[-1]] = typed

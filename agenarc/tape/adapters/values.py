@@ -1,4 +1,4 @@
-"""A tool's results and exceptions as JSON, and back.
+"""Turns a tool's results and exceptions into JSON, and back.
 
 A tape is data: restoring looks only among classes that are already loaded, and only at kinds that
 hold values.
@@ -21,14 +21,10 @@ from uuid import UUID
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from agenarc.errors import AgenArcError
+from agenarc._base.values import Unstorable
 
 _VALUE_CLASSES = (BaseModel, Enum, date, time, timedelta, UUID, Decimal, PurePath)
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset, "dict": dict}
-
-
-class UnstorableValue(AgenArcError):
-    """A value that would not be the same after a replay."""
 
 
 def _name_of(cls: type) -> str:
@@ -39,7 +35,12 @@ def _in_fixed_order(value: Any) -> Any:
     return sorted(value, key=repr) if isinstance(value, set | frozenset) else value
 
 
-class Codec:
+class ToolCodec:
+    """Stores what one `@taped` function takes, returns and raises. Tapes rely on this form.
+
+    Unlike `_base.values.Codec` it keeps each value's class, as `{"$type": CLASS, "value": DATA}`.
+    """
+
     def __init__(self, function: Any) -> None:
         self._function = function
 
@@ -47,17 +48,17 @@ class Codec:
         try:
             return to_jsonable_python(_in_fixed_order(value), bytes_mode="base64")
         except ValueError:
-            raise UnstorableValue(
+            raise Unstorable(
                 f"the argument '{name}' is a {type(value).__name__}, which is not data. "
                 f'Leave it out with @taped(ignore=["{name}"]).'
             ) from None
 
     def store_exactly(self, value: Any) -> Any:
-        with suppress(ValueError, TypeError, RecursionError, UnstorableValue):
+        with suppress(ValueError, TypeError, RecursionError, Unstorable):
             stored = json.loads(json.dumps(self._store(value)))
             if (restored := self.restore(stored)) == value or repr(restored) == repr(value):
                 return stored
-        raise UnstorableValue(
+        raise Unstorable(
             f"its result, a {type(value).__name__}, would not be the same on replay. "
             "Return JSON data, a dataclass or a pydantic model."
         )
@@ -76,12 +77,12 @@ class Codec:
             return _COLLECTIONS[kind](self.restore(value))
         cls = self._class_named(kind)
         if cls is None or not (issubclass(cls, _VALUE_CLASSES) or dataclasses.is_dataclass(cls)):
-            raise UnstorableValue(f"The tape holds a {kind}, which is not loaded. Record again.")
+            raise Unstorable(f"The tape holds a {kind}, which is not loaded. Record again.")
         return TypeAdapter(cls).validate_json(json.dumps(value))
 
     def store_exception(self, error: Exception) -> dict[str, Any]:
         raised: dict[str, Any] = {"type": _name_of(type(error)), "message": str(error)}
-        with suppress(UnstorableValue):
+        with suppress(Unstorable):
             raised["args"] = self.store_exactly(list(error.args))
         return {"raises": raised}
 
@@ -125,3 +126,7 @@ class Codec:
         # A class made inside a function is known only to the tool that uses it.
         enclosed = inspect.getclosurevars(inspect.unwrap(self._function)).nonlocals.values()
         return next((c for c in enclosed if isinstance(c, type) and _name_of(c) == name), None)
+
+
+Codec = ToolCodec
+UnstorableValue = Unstorable
