@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from agenarc._base.values import as_json_data
+from agenarc._base.values import as_json_data, as_text, parse_json
 from agenarc.engine import Key, Plan, Step, Template, TemplateError, descend
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import FileError
-from agenarc.operators import as_text
-from agenarc.protocol import Problem, parse_json
+from agenarc.protocol import Problem
 from agenarc.runtime import open_draft
 from agenarc.visualization.catalog import ports_of
 from agenarc.visualization.workspace import Workspace
@@ -17,7 +16,7 @@ _MOST_PROBLEMS = 500
 
 
 def analyse(workspace: Workspace, bundle: str, text: str) -> dict[str, Any]:
-    """The same problems as `agenarc validate` would find, and each node's ports."""
+    """Finds the problems that `agenarc validate` would in a flow's text, and each node's ports."""
     location = workspace.location_of(bundle)
     reference = workspace.reference(location.path)
     if reference is None:

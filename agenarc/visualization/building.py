@@ -22,7 +22,7 @@ class BuildFailed(Exception):
 
 
 def find_page(tell: Callable[[str], None]) -> Path:
-    """A wheel carries the page. A checkout builds it when its source has changed."""
+    """Gives the page's folder. A wheel carries it, and a checkout builds it after each change."""
     if PACKAGED_PAGE.is_dir():
         return PACKAGED_PAGE
     if not (SOURCE / "build.mjs").is_file():
@@ -75,7 +75,7 @@ def _find_node() -> tuple[str, str]:
 
 
 def _install_packages(source: Path, npm: str) -> None:
-    """Only if it must, since this install would remove a developer's type checker and linter."""
+    """Installs the page's packages only if it must, since that removes a developer's linters."""
     modules = source / "node_modules"
     wanted = json.loads((source / "package.json").read_bytes())["dependencies"]
 
@@ -94,7 +94,7 @@ def _install_packages(source: Path, npm: str) -> None:
 
 @contextmanager
 def _alone(lock: Path) -> Iterator[None]:
-    """SQLite's lock on a file is portable, and a killed process gives it up."""
+    """Keeps other builds out. SQLite's lock is portable, and a killed process gives it up."""
     lock.parent.mkdir(exist_ok=True)
     with closing(sqlite3.connect(lock, timeout=2 * _LONGEST_BUILD_SECONDS)) as database:
         database.execute("BEGIN EXCLUSIVE")

@@ -1,4 +1,4 @@
-"""Turns a conversation into a tape and a case."""
+"""Turns a chat into a tape and a case, and runs the case."""
 
 import asyncio
 import os
@@ -7,41 +7,37 @@ import shlex
 import sys
 from typing import Any
 
-from agenarc._base.documents.yaml_writer import format_yaml
-from agenarc._base.paths import TAPE_SUFFIX
-from agenarc._base.secrets import Secrets, map_text
+from agenarc._base.documents import format_yaml
+from agenarc._base.paths import CASE_SUFFIX, TAPE_SUFFIX
+from agenarc._base.secrets import map_text
 from agenarc._base.values import as_data
 from agenarc.engine import Plan
 from agenarc.errors import AgenArcError
-from agenarc.visualization.conversation import Conversation, Turn
-from agenarc.visualization.tapes import CASE_SUFFIX, free_name, write_calls
+from agenarc.visualization.chat import Chat, KeptTurn
+from agenarc.visualization.tapes import free_name, write_calls
 from agenarc.visualization.workspace import Workspace
 
-# A case gives these a tape, a memory and a copy of the bundle of its own.
-_CONTAINED = {"LLM_Task", "Memory_I/O", "Asset_Writer", "Runtime_Reload", "SubGraph"}
 _WORDS_IN_A_NAME = 5
 _LONGEST_NAME = 40
 
 
-def why_unsavable(workspace: Workspace, conversation: Conversation) -> str | None:
+def why_unsavable(workspace: Workspace, chat: Chat) -> str | None:
     if not workspace.takes_files:
         return "A zip or a bare flow has no folder to keep a test in."
-    if not conversation.is_whole:
+    if not chat.is_whole:
         return "This conversation goes on from an earlier run. Start a new one to save it."
-    return None if conversation.turns else "Send a message that succeeds first."
+    return None if chat.turns else "Send a message that succeeds first."
 
 
-def save_case(
-    workspace: Workspace, conversation: Conversation, plan: Plan, redactor: Secrets
-) -> dict[str, Any]:
-    """Under a new name, taken from the first message, so that nothing is written over."""
-    if reason := why_unsavable(workspace, conversation):
+def save_case(workspace: Workspace, chat: Chat, plan: Plan) -> dict[str, Any]:
+    """Writes a case and its tape under a new name, which is taken from the first message."""
+    if reason := why_unsavable(workspace, chat):
         raise AgenArcError(reason)
-    first = conversation.turns[0].payload
-    words = re.findall(r"\w+", redactor.text(first).lower()) if isinstance(first, str) else []
+    first, secrets = chat.turns[0].payload, chat.runtime.secrets
+    words = re.findall(r"\w+", secrets.text(first).lower()) if isinstance(first, str) else []
     name = free_name(workspace, "-".join(words[:_WORDS_IN_A_NAME])[:_LONGEST_NAME] or "case")
-    tape = name + TAPE_SUFFIX if conversation.calls else None
-    steps = redactor.data([_step(turn) for turn in conversation.turns])
+    tape = name + TAPE_SUFFIX if chat.calls else None
+    steps = secrets.data([_step(turn) for turn in chat.turns])
     case = {
         "version": 1,
         "target": {"flow": ".."},
@@ -51,19 +47,19 @@ def save_case(
     }
     text = format_yaml(case)
     if tape:
-        write_calls(conversation.calls, workspace.locate(tape))
+        write_calls(chat.calls, workspace.locate(tape), secrets)
     workspace.save(name + CASE_SUFFIX, text, None)
-    nodes = (step for member in plan.family() for step in member.steps)
+    traits = (step.traits for step in plan.all_steps())
     path = os.path.join(workspace.location.name, name + CASE_SUFFIX)  # noqa: PTH118
     return {
         "case": name + CASE_SUFFIX,
         "tape": tape,
         "command": shlex.join(["agenarc", "lab", "run", os.path.normpath(path)]),
-        "hasEffects": any(s.traits.effect and s.node.type not in _CONTAINED for s in nodes),
+        "hasEffects": any(each.effect and not each.safe_to_repeat for each in traits),
     }
 
 
-def _step(turn: Turn) -> dict[str, Any]:
+def _step(turn: KeptTurn) -> dict[str, Any]:
     answer = as_data(turn.answer)
     expect = {"reply": answer if isinstance(answer, str) else {"equals": answer}, "path": turn.path}
     if turn.status != "success":
@@ -75,7 +71,7 @@ def _step(turn: Turn) -> dict[str, Any]:
 
 
 async def run_case(workspace: Workspace, name: str) -> dict[str, Any]:
-    """With the very command that the user is given."""
+    """Runs a case with the very command that the user is given."""
     command = [sys.executable, "-m", "agenarc", "lab", "run", str(workspace.locate(name))]
     process = await asyncio.create_subprocess_exec(
         *command,

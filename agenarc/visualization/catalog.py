@@ -34,7 +34,7 @@ def ports_of(node_type: str, traits: Traits) -> dict[str, Any]:
 
 
 def node_kinds(root: Path | None) -> list[dict[str, Any]]:
-    """It runs no plugin's code."""
+    """Lists the built-in node types and the plugins' operators, without running their code."""
     return [*_builtin_kinds(), *_plugin_kinds(root)]
 
 

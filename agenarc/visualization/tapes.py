@@ -1,4 +1,4 @@
-"""The tapes that belong to a bundle, and the two ways in which the IDE writes one."""
+"""The tapes that belong to a bundle, and how the IDE records one or adds a reply to it."""
 
 import glob
 import os
@@ -10,43 +10,114 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-from agenarc._base.documents.models import parse_model
-from agenarc._base.documents.yaml_writer import format_yaml
-from agenarc._base.paths import TAPE_SUFFIX
+from agenarc._base.documents import format_yaml, parse_model, read_text
+from agenarc._base.paths import CASE_SUFFIX, TAPE_SUFFIX
 from agenarc._base.secrets import Secrets
 from agenarc.errors import AgenArcError, FileError
 from agenarc.tape import Call, Exchange, Player, Prompt, Recorder, Take, TapeFile
 from agenarc.visualization.workspace import Workspace
 
-TESTS_FOLDER = "tests"
-CASE_SUFFIX = ".case.yaml"
-
+_TESTS_FOLDER = "tests"
 _MOST_EXPECTED = 3
 _LONGEST_CONDITION = 200
 _TURNS = re.compile(r"^turns: *(\[\])?(.*\n(?:[-#\s].*\n|\n)*)", re.MULTILINE)
 
 
-def find_tapes(workspace: Workspace, given: Path | None) -> dict[str, Path]:
-    """By name: the one from the command line, those named after the bundle, and those in it."""
-    bundle = workspace.location.path
-    stem = glob.escape(bundle.stem.removesuffix(".packed"))
-    beside = [
-        *bundle.parent.glob(stem + TAPE_SUFFIX),
-        *sorted(bundle.parent.glob(f"{stem}.*{TAPE_SUFFIX}")),
-    ]
-    tapes = {f"../{path.name}": path for path in beside}
-    for name in workspace.files():
-        if name.endswith(TAPE_SUFFIX):
-            with suppress(FileError):
-                tapes[name] = workspace.locate(name)
-    if given and given not in tapes.values():
-        return {Path(os.path.relpath(given, bundle)).as_posix(): given} | tapes
-    return tapes
+class TapeShelf:
+    """Knows a bundle's tapes, which of them is `played`, and which is the `recording`."""
+
+    def __init__(self, workspace: Workspace, given: Path | None, secrets: Secrets) -> None:
+        self._workspace = workspace
+        self._given = given
+        self._secrets = secrets
+        self._last_recorded: bytes | None = None
+        self._stamps: dict[str, int] | None = None
+        self.played = given or next(iter(self._by_name().values()), None)
+        self.recording: Path | None = None
+
+    def find(self, name: str) -> Path | None:
+        """Gives the tape that the page has named, or None for "", which is the blank one."""
+        tape = self._by_name().get(name)
+        if name and not tape:
+            raise FileError(name, "is not one of this bundle's tapes.")
+        return tape
+
+    def play(self, tape: Path | None) -> None:
+        self.played = tape
+
+    def describe(self, current: Path | None) -> dict[str, Any]:
+        """Lists the tapes for the page's switch, which stands on `current`."""
+        tapes = self._by_name()
+        name = next((name for name, path in tapes.items() if path == current), None)
+        if current and not name:  # It is yet to be recorded, or has been deleted.
+            name = Path(os.path.relpath(current, self._workspace.root)).as_posix()
+            tapes[name] = current
+        return {"tape": name, "tapes": list(tapes), "tapeIsWritable": self.is_writable(current)}
+
+    def is_writable(self, tape: Path | None) -> bool:
+        workspace = self._workspace
+        return workspace.takes_files and (not tape or tape.is_relative_to(workspace.root))
+
+    def have_changed(self) -> bool:
+        """Says whether a tape has come, gone or been written since this was last asked."""
+        before = self._stamps
+        with suppress(OSError):
+            self._stamps = {name: path.stat().st_mtime_ns for name, path in self._by_name().items()}
+        return self._stamps != before
+
+    def follow_rename(self, was: Path, now: Path) -> None:
+        if not was.exists():  # Or else only a link to it was renamed.
+            self.played = now if self.played == was else self.played
+            self.recording = now if self.recording == was else self.recording
+
+    def begin_recording(self) -> Path:
+        workspace = self._workspace
+        self.recording = workspace.locate(free_name(workspace, "recording") + TAPE_SUFFIX)
+        self._last_recorded = None
+        return self.recording
+
+    def record(self, calls: Iterable[Call]) -> None:
+        """Writes the whole recording again: under a new name if anything else has written to it."""
+        tape = self.recording
+        if not tape or (tape.exists() and tape.read_bytes() != self._last_recorded):
+            tape = self.begin_recording()
+        write_calls(calls, tape, self._secrets)
+        self._last_recorded = tape.read_bytes()
+
+    def add_reply(self, prompt: Prompt, reply: str) -> None:
+        """Adds a scripted turn to the played tape, or to a copy that is played from then on."""
+        tape, workspace = self.played, self._workspace
+        # A case fails if its tape has a turn that it does not use, so that tape is copied too.
+        if tape and self.is_writable(tape) and not _belongs_to_a_case(tape):
+            name = workspace.name_of(tape)
+            old, version = workspace.read(name)
+        else:
+            name = free_name(workspace, "replies") + TAPE_SUFFIX
+            old, version = read_text(tape) if tape else "", None
+        workspace.save(name, _with_reply(old, name, prompt, reply, self._secrets), version)
+        self.played = workspace.locate(name)
+
+    def _by_name(self) -> dict[str, Path]:
+        """Finds the tape of the command line, those named after the bundle, and those in it."""
+        workspace, bundle = self._workspace, self._workspace.location.path
+        stem = glob.escape(bundle.stem.removesuffix(".packed"))
+        beside = [
+            *bundle.parent.glob(stem + TAPE_SUFFIX),
+            *sorted(bundle.parent.glob(f"{stem}.*{TAPE_SUFFIX}")),
+        ]
+        tapes = {f"../{path.name}": path for path in beside}
+        for name in workspace.files():
+            if name.endswith(TAPE_SUFFIX):
+                with suppress(FileError):
+                    tapes[name] = workspace.locate(name)
+        if self._given and self._given not in tapes.values():
+            return {Path(os.path.relpath(self._given, bundle)).as_posix(): self._given} | tapes
+        return tapes
 
 
 def free_name(workspace: Workspace, stem: str) -> str:
-    """A name in the tests folder that no tape or case has yet, without its suffix."""
-    names = (f"{TESTS_FOLDER}/{stem}{f'-{n}' if n > 1 else ''}" for n in count(1))
+    """Finds a name in the tests folder that no tape or case has yet, without its suffix."""
+    names = (f"{_TESTS_FOLDER}/{stem}{f'-{n}' if n > 1 else ''}" for n in count(1))
     return next(
         name
         for name in names
@@ -54,12 +125,12 @@ def free_name(workspace: Workspace, stem: str) -> str:
     )
 
 
-def belongs_to_a_case(tape: Path) -> bool:
+def _belongs_to_a_case(tape: Path) -> bool:
     return tape.with_name(tape.name.removesuffix(TAPE_SUFFIX) + CASE_SUFFIX).exists()
 
 
 def expected_messages(player: Player) -> list[str]:
-    """What the user could say next to stay on the tape."""
+    """Lists what the user could say next to stay on the tape."""
     messages = []
     standing = (t for t in player.tape.turns if not isinstance(t, Exchange) and t.times == "any")
     for turn in (*player.ledger.unused.values(), *standing):
@@ -70,9 +141,9 @@ def expected_messages(player: Player) -> list[str]:
     return list(dict.fromkeys(filter(None, messages)))[:_MOST_EXPECTED]
 
 
-def write_calls(calls: Iterable[Call], path: Path) -> None:
+def write_calls(calls: Iterable[Call], path: Path, secrets: Secrets) -> None:
     """Records calls that have been made already, so they are scrubbed as any recording is."""
-    recorder = Recorder(path)
+    recorder = Recorder(path, secrets=secrets)
     for call in calls:
         take, response = recorder.respond(call.request), call.response
         assert isinstance(take, Take)
@@ -83,12 +154,12 @@ def write_calls(calls: Iterable[Call], path: Path) -> None:
     recorder.close()
 
 
-def with_reply(tape: str, name: str, prompt: Prompt, reply: str, redactor: Secrets) -> str:
-    """The text of a tape with one more scripted turn. Its comments and layout are kept."""
+def _with_reply(tape: str, name: str, prompt: Prompt, reply: str, secrets: Secrets) -> str:
+    """Gives the text of a tape with one more scripted turn. Its comments and layout are kept."""
     results = prompt.tool_results
     key, text = ("tool_result", results[-1].text) if results else ("user", prompt.user)
-    turn: dict[str, Any] = {"say": redactor.text(reply)}
-    if text and not redactor.edits(text):
+    turn: dict[str, Any] = {"say": secrets.text(reply)}
+    if text and not secrets.edits(text):
         turn = {"when": {key: text[:_LONGEST_CONDITION]}} | turn
     tape = (tape or "version: 1\nturns: []").removesuffix("\n") + "\n"
     before = parse_model(tape, Path(name), TapeFile).turns

@@ -1,58 +1,59 @@
 """Folds one run's events into the steps that the page shows."""
 
 import json
-import string
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from agenarc._base.secrets import Secrets
+from agenarc._base.secrets import Secrets, SecretStream
 from agenarc._base.values import as_json_data
 from agenarc.engine import Plan, events
 from agenarc.engine.state import ExecutionContext
-from agenarc.runtime import RunResult
-from agenarc.tape import Call
+from agenarc.runtime import Conversation, RunResult
 
-MOST_STEPS = 5000
+MOST_TRACES = 100
 
+_MOST_STEPS = 5000
 _LONGEST_TEXT = 20_000
 _MOST_ITEMS = 200
-_WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
-_PRIVATE_KEY = "-----BEGIN"
 
 Data = dict[str, Any]
 _Place = tuple[events.Scope, str]
 
 
 class Trace:
-    """A listener. `publish` gets each change, and `faults` gives the run's faults so far."""
+    """Listens to one run, which an `event` started if no message did.
+
+    A run that is under way has its `conversation`, and `publish` gets each change.
+    """
 
     def __init__(
         self,
         run_id: str,
         plan: Plan,
         payload: Any,
-        redactor: Secrets,
+        secrets: Secrets,
+        event: Data | None = None,
+        conversation: Conversation | None = None,
         publish: Callable[[Data], None] | None = None,
-        faults: Callable[[], list[Call]] = list,
     ) -> None:
         self.id = run_id
         self.payload = payload
-        self.event: Data | None = None
-        """The plugin's event that started the run, if one did."""
+        self.event = event
         self.status = "running"
         self.context: ExecutionContext | None = None
         self._plan = plan
-        self._redactor = redactor
+        self._secrets = secrets
         self._publish = publish
-        self._faults = faults
+        self._conversation = conversation
         self._faults_placed = 0
         self._started, self._zero = time.time(), time.perf_counter()
         self._steps: list[Data] = []
         self._omitted = 0
         self._under_way: dict[_Place, int] = {}
-        self._unsent: dict[int, str] = {}
+        self._streams: dict[int, SecretStream] = defaultdict(secrets.stream)
         self._ending: Data = {"answer": None, "error": None, "context": None}
 
     def as_data(self) -> Data:
@@ -60,16 +61,19 @@ class Trace:
             "id": self.id,
             "started": round(self._started * 1000),
             "status": self.status,
-            "input": None if self.payload is None else shown_as_text(self.payload, self._redactor),
+            "input": None if self.payload is None else shown_as_text(self.payload, self._secrets),
             "timed": self._publish is not None,
             "omittedSteps": self._omitted,
             "steps": self._steps,
             **self._ending,
         }
 
+    def as_update(self) -> Data:
+        return {"kind": "run", "run": self.as_data()}
+
     def finish(self, result: RunResult) -> None:
         self.context = result.context
-        answer = None if result.status == "failed" else shown_as_text(result.answer, self._redactor)
+        answer = None if result.status == "failed" else shown_as_text(result.answer, self._secrets)
         self._ending = {"answer": answer, "context": self._shown(result.context.values)}
         self.end(result.status, result.error)
 
@@ -97,17 +101,14 @@ class Trace:
         self._send({"kind": "step", "index": index, "step": self._steps[index]})
 
     def _add_step(self, place: _Place) -> int | None:
-        if len(self._steps) == MOST_STEPS:
+        if len(self._steps) == _MOST_STEPS:
             self._omitted += 1
             return None
         scope, node = place
-        plan = self._plan
-        for name in (*scope, node):
-            step = plan.steps[plan.graph.numbers[name]]
-            plan = step.traits.child or plan
+        label = self._plan.step_at(scope, node).node.label or node
         self._under_way[place] = len(self._steps)
         self._steps.append(
-            {"scope": scope, "node": node, "label": step.node.label or node, "state": "running"}
+            {"scope": scope, "node": node, "label": label, "state": "running"}
             | {"start": self._now(), "end": None, "inputs": {}, "outputs": {}, "error": None}
             | {"printed": "", "streamed": "", "calls": [], "faults": []}
         )
@@ -134,19 +135,16 @@ class Trace:
             case events.ModelCalled(_, _, provider, model, sent, received, error):
                 tokens = {"tokensIn": sent, "tokensOut": received}
                 step["calls"].append({"provider": provider, "model": model, **tokens})
-                rest = self._unsent.pop(index, "")
-                step["streamed"] = "" if error else step["streamed"] + self._redactor.text(rest)
+                rest = self._streams.pop(index).flush() if index in self._streams else ""
+                step["streamed"] = "" if error else step["streamed"] + rest
                 # A played tape is asked by one node at a time, so new faults are this node's.
-                faults = self._faults()[self._faults_placed :]
+                faults = self._conversation.latest_faults if self._conversation else []
+                faults = faults[self._faults_placed :]
                 self._faults_placed += len(faults)
                 step["faults"] += [{"outcome": c.outcome, "detail": c.detail} for c in faults]
 
     def _stream(self, index: int, piece: str) -> None:
-        """The last word waits for the next piece, with which it could turn out to be a key."""
-        text = self._unsent.get(index, "") + piece
-        ready = "" if _PRIVATE_KEY in text else text.rstrip(_WORD_CHARACTERS)
-        self._unsent[index] = text[len(ready) :]
-        if ready := self._redactor.text(ready):
+        if ready := self._streams[index].add(piece):
             self._steps[index]["streamed"] += ready
             self._send({"kind": "text", "index": index, "text": ready})
 
@@ -160,19 +158,19 @@ class Trace:
         return int(milliseconds) if milliseconds.is_integer() else milliseconds
 
     def _shown(self, value: Any) -> Any:
-        return _shown(value, self._redactor)
+        return _shown(value, self._secrets)
 
 
-def shown_as_text(value: Any, redactor: Secrets) -> str:
+def shown_as_text(value: Any, secrets: Secrets) -> str:
     if value is None or isinstance(value, str):
-        return redactor.text(value or "")
-    return json.dumps(_shown(value, redactor), ensure_ascii=False, indent=2)
+        return secrets.text(value or "")
+    return json.dumps(_shown(value, secrets), ensure_ascii=False, indent=2)
 
 
-def _shown(value: Any, redactor: Secrets) -> Any:
-    """Secrets go before anything is cut, since half a key would not be recognised."""
+def _shown(value: Any, secrets: Secrets) -> Any:
+    """Hides a value's secrets and then shortens it, since half a key would not be recognised."""
     try:
-        return _shortened(redactor.data(as_json_data(value)))
+        return _shortened(secrets.data(as_json_data(value)))
     except RecursionError:
         return {"(not shown)": "It contains itself, or is nested very deeply."}
 

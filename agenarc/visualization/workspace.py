@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path, PurePath
 
 from agenarc._base.documents import read_text, write_atomically
+from agenarc._base.paths import BUNDLE_SUFFIX
+from agenarc._base.values import parse_json
+from agenarc.engine import Plan, StoredRun
 from agenarc.errors import AgenArcError, FileError
 from agenarc.protocol import (
     FLOW_FILE,
@@ -16,13 +19,12 @@ from agenarc.protocol import (
     Opener,
     ProblemLog,
     inside,
-    parse_json,
     read_manifest,
 )
+from agenarc.runtime import open_flow, open_flow_of
 from agenarc.vfs import MAX_FILE_BYTES
 
-LAYOUT_SUFFIX = ".layout.json"
-
+_LAYOUT_SUFFIX = ".layout.json"
 _MOST_LISTED = 5000
 _NOT_THE_BUNDLES = ("__pycache__", "node_modules")
 _BOM = "\ufeff"
@@ -33,13 +35,15 @@ class ChangedOnDisk(FileError):
 
 
 class Workspace:
-    """A folder, which may be empty or yet to be made; a zip; or a bare flow."""
+    """The open bundle: a folder, which may be empty or yet to be made, a zip, or a bare flow."""
 
     def __init__(self, path: Path, cleanup: ExitStack) -> None:
         self.location = location = Location.of(path)
         self.is_bare = location.path.suffix.lower() == ".json" and not location.path.is_dir()
         self.is_zipped = location.path.is_file() and not self.is_bare
         self.root = location.path
+        self._cleanup = cleanup
+        self._zipped_plan: Plan | None = None
         if self.is_bare:
             self.root = location.path.parent
         elif self.is_zipped:
@@ -55,8 +59,18 @@ class Workspace:
     def takes_files(self) -> bool:
         return not self.is_bare and not self.is_zipped
 
+    def open_plan(self, run: StoredRun | None = None) -> AbstractContextManager[Plan]:
+        """Plans the flow as it is on disk, or as a stored `run` began with it."""
+        path = self.location.name
+        if self.is_zipped:  # It is unpacked once, since its plugins' files must stay.
+            self._zipped_plan = self._zipped_plan or self._cleanup.enter_context(open_flow(path))
+            return nullcontext(self._zipped_plan)
+        if not run and not self.files():
+            raise AgenArcError("There is no flow to run yet. Add some nodes first.")
+        return open_flow_of(run) if run else open_flow(path)
+
     def reference(self, bundle: Path) -> dict[str, str] | None:
-        """What the page calls a bundle and its flow's file. None if it may not open them."""
+        """Names a bundle and its flow's file for the page. None means it may not open them."""
         if self.is_bare:
             return {"bundle": "", "file": bundle.name} if bundle == self.location.path else None
         is_flow = bundle != self.root and bundle.suffix.lower() == ".json"
@@ -69,7 +83,7 @@ class Workspace:
         return {"bundle": folder, "file": self.name_of(flow)}
 
     def location_of(self, bundle: str) -> Location:
-        """The bundle that the page has named: a child, or with no name the one that is open."""
+        """Finds the bundle that the page has named: a child, or for "" the one that is open."""
         path = self.locate(bundle) if bundle else self.location.path if self.is_bare else self.root
         return Location(path, str(Path(self.location.name, bundle)), str(path), self.is_zipped)
 
@@ -77,13 +91,13 @@ class Workspace:
         return path.relative_to(self.root).as_posix()
 
     def locate(self, name: str) -> Path:
-        """Judged by where the file really is, so that a link or `..` gains nothing."""
+        """Gives the real path of a file that the page may use. A link or `..` gains nothing."""
         path = None if PurePath(name).anchor else inside(self.root, name)
         if path is None or path == self.root:
             raise FileError(name, "this path or link leaves the bundle.")
         if self.is_bare:
             flow = self.location.path
-            if path not in (flow, flow.with_suffix(LAYOUT_SUFFIX)):
+            if path not in (flow, flow.with_suffix(_LAYOUT_SUFFIX)):
                 raise FileError(name, "a bare flow has no files; open its folder instead.")
         elif any(map(_is_hidden, path.relative_to(self.root).parts)):
             raise FileError(name, "the IDE leaves hidden files and caches alone.")
@@ -100,17 +114,17 @@ class Workspace:
             yield from (self.name_of(Path(folder, n)) for n in sorted(names) if not _is_hidden(n))
 
     def version(self, name: str) -> str | None:
-        """Changes when the file does. None if there is none."""
+        """Gives a digest that changes when the file does, or None if there is no such file."""
         return _version_of(self._content(name))
 
     def read(self, name: str) -> tuple[str, str | None]:
-        """The text and its version. `save` puts back the byte order mark and the line ends."""
+        """Gives the text and its version. `save` puts back the byte order mark and line ends."""
         content = self._content(name)
         text = _decoded(name, content).removeprefix(_BOM)
         return (text.replace("\r\n", "\n") if _is_crlf(text) else text), _version_of(content)
 
     def save(self, name: str, text: str, version: str | None) -> str | None:
-        """`version` is that of the text that was edited, and None for a new file."""
+        """Writes a file if it is still at `version` (None for a new one), and gives its next."""
         path, old = self._writable(name), self._content(name)
         if _version_of(old) != version:
             problem = "has changed on disk since it was opened." if version else "exists already."
@@ -136,7 +150,7 @@ class Workspace:
             self._entry(name).unlink()
 
     def _entry(self, name: str) -> Path:
-        """For a link this is the link itself, and not the file that it leads to."""
+        """Gives the path to rename or delete: for a link, the link itself and not its file."""
         self._writable(name)
         entry = Path(name)
         folder = self.root if entry.parent == Path() else self.locate(str(entry.parent))
@@ -165,9 +179,13 @@ class Workspace:
 
 
 def _may_be_a_bundle(folder: Path) -> bool:
-    """So that a slip such as `visualize ~` does not put a whole home folder on the page."""
+    """Tells a bundle from other folders, so that `visualize ~` does not show a whole home."""
     names = {path.name for path in folder.glob("*") if not _is_hidden(path.name)}
-    return not names or folder.suffix == ".agrc" or not names.isdisjoint((FLOW_FILE, MANIFEST_FILE))
+    return (
+        not names
+        or folder.suffix == BUNDLE_SUFFIX
+        or not names.isdisjoint((FLOW_FILE, MANIFEST_FILE))
+    )
 
 
 def _entry_of(folder: Path) -> str:

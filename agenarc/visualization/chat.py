@@ -1,0 +1,142 @@
+"""The chat with a flow: who answers its model calls, and what has been said so far."""
+
+from collections import deque
+from collections.abc import Awaitable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, NamedTuple
+
+from agenarc._base.secrets import Secrets
+from agenarc.config import get_config
+from agenarc.engine import Plan
+from agenarc.errors import FileError, RunFailed
+from agenarc.operators import MemoryStore
+from agenarc.runtime import Conversation, RunResult, Runtime, TapeLink
+from agenarc.tape import Call, Player, Recorder, Tape, read_tape
+from agenarc.visualization.tapes import TapeShelf, expected_messages
+from agenarc.visualization.trace import MOST_TRACES, Data, Trace
+
+Mode = Literal["tape", "live", "record"]
+
+
+class KeptTurn(NamedTuple):
+    """A turn that did not fail, with all that a case needs of it."""
+
+    payload: Any
+    event: Data | None
+    status: str
+    answer: Any
+    path: list[str]
+    calls: list[Call]
+
+
+class Chat:
+    """One conversation in one mode. It may go on from the context that an `earlier` run left.
+
+    Live calls go through a recorder too, so that any chat can become a case afterwards.
+    """
+
+    def __init__(
+        self, mode: Mode, tapes: TapeShelf, secrets: Secrets, earlier: Trace | None = None
+    ) -> None:
+        self.mode = mode
+        self.config = get_config()
+        # As in a case: a replay neither reads nor spoils what live runs have remembered.
+        memory = MemoryStore(None) if mode == "tape" else None
+        self.runtime = Runtime(self.config, memory=memory, secrets=secrets)
+        self.conversation = Conversation(self.runtime, context=earlier.context if earlier else None)
+        self.turns: list[KeptTurn] = []
+        self.shown: deque[Trace] = deque(maxlen=MOST_TRACES)
+        """Its runs, those that failed or were stopped too."""
+        self.is_whole = earlier is None
+        """False if it goes on from a run whose model calls are not known."""
+        self._tapes = tapes
+        self._cleanup = ExitStack()
+        self._player: Player | None = None
+        self._calls_before_stop: list[Call] = []
+        if mode == "record":
+            tapes.begin_recording()
+
+    async def aclose(self) -> None:
+        with self._cleanup:
+            await self.runtime.aclose()
+
+    @property
+    def tape(self) -> Path | None:
+        """The tape that it plays or records. In tape mode, None is the blank tape."""
+        return {"tape": self._tapes.played, "record": self._tapes.recording}.get(self.mode)
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for turn in self.turns for call in turn.calls]
+
+    def forecast(self) -> Data:
+        """Tells the page what could be said next to stay on the tape, or why it cannot play."""
+        try:
+            return {"expected": expected_messages(self._player_for_next_turn())}
+        except FileError as error:
+            return {"tapeProblem": str(error)}
+
+    def show(self, trace: Trace, instead_of: Trace | None = None) -> None:
+        """Adds a run to the chat. A resumed one takes the place of its earlier trace."""
+        if self.shown and (self.shown[-1].id == trace.id or self.shown[-1] is instead_of):
+            self.shown.pop()
+        self.shown.append(trace)
+
+    def prepare_turn(self, resumes: bool) -> None:
+        """Links the next turn to its tape or recorder, and raises if the tape cannot be read."""
+        stopped = self.conversation.latest_calls if resumes else []
+        if self.mode == "tape":
+            player = self._player_for_next_turn()
+            # The engine plays a stopped run's calls again only on the very same tape.
+            if stopped and self._player:
+                self.is_whole &= self._player.tape.digest == player.tape.digest
+        else:
+            stopped = self._calls_before_stop + stopped if resumes else []
+            self._calls_before_stop = [call for call in stopped if _has_ended(call)]
+            player = self._player or self._new_recorder()
+        self._player, link = player, TapeLink.of(player, fixes_clock=self.mode != "live")
+        self.conversation = Conversation(self.runtime, link, context=self.conversation.context)
+
+    async def run_turn(self, plan: Plan, trace: Trace, resumes: bool) -> None:
+        """Runs the turn that was prepared. Unless it fails, it is kept and perhaps recorded."""
+        result = await self._run(plan, trace, resumes)
+        trace.finish(result)
+        if result.status != "failed":
+            calls = self._calls_before_stop + self.conversation.latest_calls
+            outcome = result.status, result.answer, result.order
+            self.turns.append(KeptTurn(trace.payload, trace.event, *outcome, calls))
+            if self.mode == "record" and self.calls:
+                self._tapes.record(self.calls)
+
+    def note_drift(self) -> None:
+        """Leaves the last run's requests where `tape accept` looks for them."""
+        if self._player:
+            with suppress(RunFailed):
+                self._player.close(failed=True)
+
+    def _run(self, plan: Plan, trace: Trace, resumes: bool) -> Awaitable[RunResult]:
+        if resumes:
+            return self.conversation.resume(plan, trace.id, event=trace.event, listener=trace)
+        if trace.event is not None:
+            return self.conversation.send_event(plan, trace.event, listener=trace, run_id=trace.id)
+        return self.conversation.send(plan, trace.payload, listener=trace, run_id=trace.id)
+
+    def _player_for_next_turn(self) -> Player:
+        """Gives a player of the tape as it is on disk now, with the chat's turns used up."""
+        tape = read_tape(self.tape) if self.tape else Tape()
+        player, calls = self._player, self.calls
+        if player is None or player.tape.digest != tape.digest or len(player.calls) != len(calls):
+            player = Player(tape, self.tape or Path("(blank tape)"), secrets=self.runtime.secrets)
+            for call in calls:
+                player.respond(call.request)
+        return player
+
+    def _new_recorder(self) -> Recorder:
+        folder = self._cleanup.enter_context(TemporaryDirectory(prefix="agenarc-"))
+        return Recorder(Path(folder, "live.tape.yaml"), secrets=self.runtime.secrets)
+
+
+def _has_ended(call: Call) -> bool:
+    return bool(call.response.status) and call.response.breaks != "closed"
