@@ -87,8 +87,7 @@ def mutants(
 ) -> None:
     """For a lab's author: prove that each of its checks can fail."""
     from agenarc._base.text import escape_controls
-    from agenarc.lab import select_labs
-    from agenarc.lab.mutants import try_mutants
+    from agenarc.lab import select_labs, try_mutants
 
     all_hold = True
     for lab in select_labs(targets):
@@ -111,7 +110,7 @@ def _one_lab(target: str) -> "Lab":
 
 
 def _command() -> str:
-    """How to call us again from this folder."""
+    """Gives what the user types in place of `agenarc lab`, from this folder."""
     from agenarc._base.paths import BUNDLED
 
     launcher = BUNDLED / "lab.py"

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
-    from agenarc.lab.catalog import Lab, bundled_folders, bundled_labs, select_labs
+    from agenarc.lab.catalog import Lab, bundled_folders, bundled_labs, progress_of, select_labs
     from agenarc.lab.course.pages import build_pages
-    from agenarc.lab.course.progress import progress_of
     from agenarc.lab.course.starter import write_starter
+    from agenarc.lab.mutants import try_mutants
     from agenarc.lab.runner import LabOptions, record_lab, run_lab
     from agenarc.lab.stage.service import state_of
 else:
@@ -25,5 +25,6 @@ __all__ = [
     "run_lab",
     "select_labs",
     "state_of",
+    "try_mutants",
     "write_starter",
 ]

@@ -1,14 +1,24 @@
-"""The labs that can be run. A lab is a folder with `lab.yaml` and `checks.py`."""
+"""The labs that can be run, and how far the learner has come with each.
 
+A lab is a folder with `lab.yaml` and `checks.py`.
+"""
+
+import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pydantic import Field
 
+from agenarc._base.documents import write_atomically
 from agenarc._base.documents.models import StrictModel, read_model
 from agenarc._base.paths import BUNDLED
+from agenarc.config import home
 from agenarc.errors import AgenArcError, did_you_mean
+
+if TYPE_CHECKING:
+    from agenarc.reports import LabResult
 
 
 class UnknownLab(AgenArcError):
@@ -61,6 +71,8 @@ class LabFile(StrictModel):
 
 @dataclass(frozen=True)
 class Lab:
+    """A lab's folder, and what its `lab.yaml` says."""
+
     folder: Path
     about: LabFile
 
@@ -86,7 +98,7 @@ class Lab:
         return self.folder.parent == (BUNDLED / "labs").resolve()
 
     def app_at(self, path: Path) -> str:
-        """The `--app` that grades a copy of the solution."""
+        """Gives the `--app` that grades a copy of the solution."""
         return str(path) if self.grades_flow else f"{path}:{self.about.app.partition(':')[2]}"
 
 
@@ -100,16 +112,17 @@ def load_lab(folder: Path) -> Lab:
 
 
 def bundled_folders() -> list[Path]:
-    """Each is named by its lab's id."""
+    """Lists the bundled labs' folders, which are named by their ids, without reading them."""
     return [path.parent for path in sorted(BUNDLED.glob("labs/*/lab.yaml"))]
 
 
 def bundled_labs() -> list[Lab]:
+    """Reads the labs that come with AgenArc."""
     return list(map(load_lab, bundled_folders()))
 
 
 def select_labs(targets: list[str]) -> list[Lab]:
-    """A target is a lab's id, `all`, or a lab's folder."""
+    """Finds the labs that the targets name. A target is a lab's id, `all`, or a lab's folder."""
     bundled = {lab.id: lab for lab in bundled_labs()}
     chosen: list[Lab] = []
     for target in targets:
@@ -125,3 +138,41 @@ def select_labs(targets: list[str]) -> list[Lab]:
                 f"{', '.join(bundled)}, all, or a folder that holds a lab.yaml."
             )
     return list({lab.folder: lab for lab in chosen}.values())
+
+
+class Progress(NamedTuple):
+    passed: int = 0
+    checks: int = 0
+
+    @property
+    def complete(self) -> bool:
+        return 0 < self.passed == self.checks
+
+    def __str__(self) -> str:
+        if self.complete:
+            return "passed"
+        return f"{self.passed} of {self.checks} checks" if self.checks else "-"
+
+
+def progress_of(lab: Lab) -> Progress:
+    """Reads how many of the lab's checks the learner has passed on this machine."""
+    try:
+        stored = json.loads(_progress_file(lab).read_bytes())
+        return Progress(int(stored["passed"]), int(stored["checks"]))
+    except (OSError, RuntimeError, ValueError, KeyError, TypeError):
+        return Progress()
+
+
+def save_progress(lab: Lab, result: "LabResult") -> None:
+    """Stores the result, if the home folder can be written. A lab that was passed stays passed."""
+    verdicts = [check.verdict for check in result.checks]
+    if lab.is_bundled and set(verdicts) != {"skipped"} and not progress_of(lab).complete:
+        with suppress(OSError, RuntimeError, AgenArcError):
+            progress = Progress(verdicts.count("passed"), len(verdicts))
+            write_atomically(
+                _progress_file(lab), json.dumps({"version": 1, **progress._asdict()}) + "\n"
+            )
+
+
+def _progress_file(lab: Lab) -> Path:
+    return home() / "progress" / f"{lab.id}.json"  # one for each lab, so that runs cannot race

@@ -11,10 +11,14 @@ from typing import Any, TypeVar
 import pytest
 
 from agenarc._base.process.interrupts import interrupts_deferred
+from agenarc._base.secrets import Secrets
+from agenarc._base.text import shorten
 from agenarc._base.user_modules import UserModules
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.reports import LabResult
 from agenarc.tape import Call, Player, ScriptedTurn
+
+__all__ = ["CheckFailed", "Evidence", "FunctionReference", "LabRun", "Unmet", "expect"]
 
 T = TypeVar("T")
 _LONGEST_SHOWN = 600
@@ -42,7 +46,7 @@ class Evidence:
     stable: list[str] = field(default_factory=list)
 
     def __call__(self, stable: str, varying: str = "") -> None:
-        """`stable` goes into the pass code. `varying`, such as an id, is only shown."""
+        """Notes what was seen. `stable` goes into the pass code, and `varying` is only shown."""
         self.stable.append(stable)
         self.shown.append(f"{stable}, {varying}" if varying else stable)
 
@@ -54,8 +58,7 @@ def expect(what: str, actual: object, expected: object, cause: str = "") -> None
 
 
 def _shown(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False, default=str)
-    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
+    return shorten(json.dumps(value, ensure_ascii=False, default=str), _LONGEST_SHOWN)
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class FunctionReference:
     folder: Path
 
     def load(self) -> Callable[..., Any]:
+        """Imports the function."""
         return UserModules(self.folder).function(self.name)
 
     def __call__(self, *args: Any, **options: Any) -> Any:
@@ -74,7 +78,7 @@ class FunctionReference:
 
 @dataclass(frozen=True)
 class LabRun:
-    """What is being graded."""
+    """One grading of a lab, which its checks get as the fixture `lab`."""
 
     subject: FunctionReference | Path
     """The assembly, or the flow's bundle."""
@@ -88,9 +92,12 @@ class LabRun:
     result: LabResult
     cleanup: ExitStack
     """Closed when the lab ends, however it ends, and safe from a second Ctrl-C."""
+    secrets: Secrets = field(default_factory=Secrets)
+    """What no report of this grading may show, the servers' passwords included."""
 
     @property
     def assembly(self) -> FunctionReference:
+        """The assembly, in a form that can be handed to another process."""
         assert isinstance(self.subject, FunctionReference), "this lab grades a flow"
         return self.subject
 
@@ -101,11 +108,12 @@ class LabRun:
 
     @property
     def flow(self) -> Path:
+        """The bundle that is being graded."""
         assert isinstance(self.subject, Path), "this lab grades an assembly"
         return self.subject
 
     def calls_about(self, text: str) -> list[Call]:
-        """The model calls so far whose latest user messages hold this text."""
+        """Lists the model calls so far whose latest user messages hold this text."""
         return [call for call in self.player.calls if call.prompt and text in call.prompt.user]
 
     def fill_in(self, placeholder: str, value: object) -> None:

@@ -1,4 +1,4 @@
-"""Proving that a lab's checks can fail, by grading its mutants."""
+"""Proves that a lab's checks can fail, by grading its mutants."""
 
 import os
 import sys
@@ -27,6 +27,8 @@ from agenarc.lab.course.starter import solution_files, starter_files, write_file
 from agenarc.lab.runner import LabOptions, find_tape, grade, load_framework
 from agenarc.reports import CheckResult, LabResult, Terminal
 from agenarc.tape import Player, read_tape
+
+__all__ = ["instead_of"]
 
 _SERVERS = {
     "postgresql": (POSTGRES_VARIABLE, postgres_server),
@@ -77,7 +79,7 @@ class _Trial:
 
 
 def try_mutants(lab: Lab, deadline: float) -> Iterator[Finding]:
-    """Each mutant must fail its checks, each check needs one, and the starter must fail."""
+    """Finds out whether each mutant fails its checks, each check has one, and the starter fails."""
     if not lab.about.mutants:
         raise FileError(lab.folder / "lab.yaml", "lists no mutants.")
     load_framework(lab)
@@ -148,7 +150,7 @@ def _prepare(lab: Lab, mutant: Mutant, folder: Path) -> tuple[str | None, Path]:
 
 
 def _try(lab: Lab, trial: _Trial) -> tuple[LabResult, list[str]]:
-    """Also gives the names of all the lab's checks."""
+    """Grades the lab in a fork. Gives the result, and the names of all the lab's checks."""
 
     def quietly() -> tuple[LabResult, list[str]]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -24,9 +24,8 @@ from agenarc._base.sealed_pytest import sealed_arguments, without_pytest_variabl
 from agenarc._base.user_modules import CannotImport
 from agenarc.config import Provider
 from agenarc.errors import AgenArcError, FileError
-from agenarc.lab.catalog import Lab, names_flow
+from agenarc.lab.catalog import Lab, names_flow, save_progress
 from agenarc.lab.checks import FunctionReference, LabRun
-from agenarc.lab.course.progress import save_progress
 from agenarc.lab.grader import Grader
 from agenarc.reports import LabResult, Terminal, overall
 from agenarc.tape import LedgerError, Player, Recorder, Upstream, read_tape, tape_named

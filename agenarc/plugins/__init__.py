@@ -1,6 +1,6 @@
 """Plugins: operators in Python, C++ or any other language, and sources of events.
 
-`discovery`, `outline` and `listing` only read files. Plugin code runs through a `host.PluginHost`.
+`discovery` and `listing` only read files. Plugin code runs through a `host.PluginHost`.
 """
 
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
-    from agenarc.plugins.discovery import CODE_SUFFIXES, Catalog
+    from agenarc.plugins.discovery import CODE_SUFFIXES, CPP_FOLDER, Catalog
     from agenarc.plugins.errors import PluginError
     from agenarc.plugins.host import PluginHost, plugins_of
     from agenarc.plugins.manifest import PLUGIN_FILE, ProcessConfig
@@ -20,6 +20,7 @@ else:
 
 __all__ = [
     "CODE_SUFFIXES",
+    "CPP_FOLDER",
     "DEFAULT_WEBHOOK_PATH",
     "PLUGIN_FILE",
     "Catalog",

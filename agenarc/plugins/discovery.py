@@ -1,12 +1,14 @@
-"""Finds the plugins that a bundle can use. It runs none of their code."""
+"""Finds the plugins that a bundle can use, and what they offer. It runs none of their code."""
 
+import ast
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from hashlib import file_digest
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import ValidationError
 
@@ -14,24 +16,31 @@ from agenarc._base.documents import read_text
 from agenarc.config import home
 from agenarc.errors import FileError, did_you_mean
 from agenarc.plugins.errors import PluginError
-from agenarc.plugins.manifest import LIBRARY_SUFFIXES, PLUGIN_FILE, PluginManifest
+from agenarc.plugins.manifest import LIBRARY_SUFFIXES, PLUGIN_FILE, OperatorEntry, PluginManifest
 from agenarc.protocol import describe, parse_json
+from agenarc.protocol.schema import Port
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 ENTRY_POINT_GROUP = "agenarc.plugins"
+CPP_FOLDER = Path(__file__).with_name("cpp")
+"""Holds the header for C++ plugins, and the program that hosts their libraries."""
 
 Origin = Literal["bundle", "home", "installed", "built-in"]
+Role = Literal["operator", "event"]
 
 _BUNDLE_FOLDERS = ("plugins", "assets/plugins")
 _BUILT_IN = {"webhook": "Webhook", "schedule": "Schedule"}
 # Other files may be the plugin's own logs and data, which must not make it reload.
 CODE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh", ".jar", *LIBRARY_SUFFIXES)
 _NOT_ITS_OWN = ("__pycache__", "node_modules", "venv", "site-packages")
+_PORT_FIELDS = ("name", "type", "description", "default")
 
 
 class Plugin(NamedTuple):
+    """A plugin as it was found, which may be broken."""
+
     name: str
     origin: Origin
     folder: Path
@@ -55,7 +64,7 @@ class Plugin(NamedTuple):
         return self.folder / (self.manifest.library or f"lib{self.folder.name}{suffix}")
 
     def code_files(self) -> list[Path]:
-        """The files whose change calls for a reload. Installed code is never reloaded."""
+        """Lists the files whose change calls for a reload. Installed code is never reloaded."""
         if self.module:
             return []
         named = [self.folder / word for word in (PLUGIN_FILE, *self.manifest.config.command)]
@@ -86,7 +95,7 @@ class Catalog:
         self._root = root
 
     def __iter__(self) -> Iterator[Plugin]:
-        """Nearest first, with those that are hidden or broken. Farther places are read late."""
+        """Gives them nearest first, hidden and broken ones too. Farther places are read late."""
         yield from self.embedded
         yield from self._at_home
         yield from self._installed
@@ -154,7 +163,7 @@ def _read(folder: Path, origin: Origin) -> Plugin:
 
 
 def _from_entry_point(point: "EntryPoint") -> Plugin:
-    """It names a package that holds a manifest, or else a module, or a class in one."""
+    """Reads an entry point, which names a package with a manifest, a module, or a class in one."""
     path = _locate(point.module)
     if path is None:
         problem = f"its entry point names the module '{point.module}', which is not installed."
@@ -175,7 +184,7 @@ def _from_entry_point(point: "EntryPoint") -> Plugin:
 
 
 def _locate(module: str) -> Path | None:
-    """A package's folder or a module's file. Asking for a dotted name would import its parents."""
+    """Finds a package's folder or a module's file, without importing the packages above it."""
     from importlib.util import find_spec
 
     top, *inner = module.split(".")
@@ -193,3 +202,115 @@ def _built_in() -> Iterator[Plugin]:
         fields = {"type": "event", "entry": "triggers.py", "operators": [class_name]}
         manifest = PluginManifest.model_validate(fields)
         yield Plugin(name, "built-in", Path(__file__).parent, manifest, f"{__package__}.triggers")
+
+
+class Offer(NamedTuple):
+    entry: OperatorEntry
+    role: Role | None
+    """None if only running the code would tell."""
+
+
+class Outline(NamedTuple):
+    """What a plugin offers, as far as its manifest and its source text tell."""
+
+    offers: dict[str, Offer]
+    names: set[str] | None
+    """Every name that could turn out to be an operator's. None if any could."""
+
+
+def outline(plugin: Plugin) -> Outline:
+    """Reads what a plugin offers. Raises PluginError if its code is missing or does not compile."""
+    listed = plugin.manifest.listed
+    if plugin.manifest.kind == "cpp" and not plugin.library.is_file():
+        raise PluginError(plugin.name, f"its library {plugin.library} is missing. Compile it.")
+    if plugin.manifest.kind != "python":
+        return Outline({n: Offer(e, "operator") for n, e in listed.items()}, set(listed) or None)
+    tree = _parse(plugin)
+    classes = {node.name: node for node in tree.body if isinstance(node, ast.ClassDef)}
+    offers = {name: _offer(entry, classes) for name, entry in listed.items()}
+    if plugin.origin != "built-in":
+        for name in classes:
+            is_plugin_class = _base_names(name, classes) & {"IOperator", "EventPlugin"}
+            if is_plugin_class and name not in offers and not name.startswith("_"):
+                offers[name] = _offer(OperatorEntry(name=name), classes)
+    names = set(_bound_names(tree))
+    return Outline(offers, None if "*" in names else names)
+
+
+def _parse(plugin: Plugin) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(plugin.entry.read_bytes())
+    except OSError as error:
+        problem = f"its entry {plugin.entry} cannot be read: {error.strerror}."
+    except SyntaxError as error:
+        problem = f"{plugin.entry}:{error.lineno}: SyntaxError: {error.msg}"
+    except (ValueError, RecursionError, MemoryError) as error:
+        problem = f"{plugin.manifest.entry!r} is not Python source: {error}"
+    raise PluginError(plugin.name, problem)
+
+
+def _bound_names(tree: ast.Module) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ClassDef):
+            yield node.name
+        elif isinstance(node, ast.alias):
+            yield node.asname or node.name
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+
+
+def _lineage(name: str, classes: dict[str, ast.ClassDef]) -> list[ast.ClassDef]:
+    """Lists the class and those of its bases that are in the same file, nearest first."""
+    found = [classes[name]] if name in classes else []
+    for member in found:
+        bases = (classes.get(_last_name(base)) for base in member.bases)
+        found += [base for base in bases if base and base not in found]
+    return found
+
+
+def _base_names(name: str, classes: dict[str, ast.ClassDef]) -> set[str]:
+    return {_last_name(base) for member in _lineage(name, classes) for base in member.bases}
+
+
+def _last_name(node: ast.expr) -> str:
+    return ast.unparse(node).rpartition(".")[2]
+
+
+def _offer(entry: OperatorEntry, classes: dict[str, ast.ClassDef]) -> Offer:
+    lineage = _lineage(entry.name, classes)
+    methods = {
+        node.name: node
+        for member in reversed(lineage)
+        for node in member.body
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    }
+    role: Role | None = None
+    if ("execute" in methods) != ("start" in methods):
+        role = "operator" if "execute" in methods else "event"
+    docstring = lineage and ast.get_docstring(lineage[0])
+    from_source = {
+        "description": entry.description or (docstring or "").partition("\n")[0],
+        "inputs": entry.inputs or _ports(methods.get("get_input_ports")),
+        "outputs": entry.outputs or _ports(methods.get("get_output_ports")),
+    }
+    return Offer(entry.model_copy(update=from_source), role)
+
+
+def _ports(method: ast.FunctionDef | ast.AsyncFunctionDef | None) -> list[Port] | None:
+    """Reads the ports of `return [Port("text", "string")]`. Gives None for any other code."""
+    match method and method.body[-1]:
+        case ast.Return(value=ast.List(elts=items)):
+            try:
+                return [Port(**_port_fields(item)) for item in items]
+            except (ValueError, TypeError):
+                return None
+    return None
+
+
+def _port_fields(call: ast.expr) -> dict[str, Any]:
+    if not isinstance(call, ast.Call):
+        raise ValueError("not a Port")
+    given = dict(zip(_PORT_FIELDS, call.args, strict=False))
+    given |= {str(keyword.arg): keyword.value for keyword in call.keywords}
+    return {field: ast.literal_eval(value) for field, value in given.items()}

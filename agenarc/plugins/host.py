@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakSet
 
+from agenarc._base.secrets import Secrets
 from agenarc.engine import NodeCall, Outputs, Plan
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.errors import PluginError
@@ -26,22 +27,20 @@ class _Use(NamedTuple):
 
 
 class PluginHost:
-    """`warn` is told of failures that have no node to fail, such as a `cleanup` that raises.
+    """The loaded plugins of one runtime. It adds the secrets in their manifests to `secrets`.
 
-    `hide` is told of the secrets in a plugin's manifest, before the plugin can print them.
+    `warn` is told of failures that have no node to fail, such as a `cleanup` that raises.
     """
 
-    def __init__(
-        self, warn: Callable[[str], None], hide: Callable[[list[str]], None] = lambda secrets: None
-    ) -> None:
+    def __init__(self, warn: Callable[[str], None], secrets: Secrets) -> None:
         self.warn = warn
-        self._hide = hide
+        self._secrets = secrets
         self._versions: dict[_Key, _Version] = {}
         self._seen: WeakSet[Plan] = WeakSet()
         self._loading = asyncio.Lock()
 
     async def load_once(self, plan: Plan) -> None:
-        """Before a plan's first run. So a bundle that is opened anew gets its plugins anew."""
+        """Loads a plan's plugins before its first run, so a reopened bundle gets them anew."""
         if plan not in self._seen:
             await self.load(plan)
 
@@ -91,16 +90,16 @@ class PluginHost:
                 await new.start(functions)
 
     def _build(self, plugin: Plugin) -> Loaded:
-        self._hide(plugin.manifest.config.secrets)
+        self._secrets.add(plugin.manifest.config.secrets)
         if plugin.manifest.kind == "python":
             return PythonPlugin(plugin, self.warn)
         if plugin.manifest.kind == "http":
             from agenarc.plugins.over_http import HttpPlugin
 
-            return HttpPlugin(plugin)
+            return HttpPlugin(plugin, self._secrets)
         from agenarc.plugins.over_stdio import StdioPlugin
 
-        return StdioPlugin(plugin)
+        return StdioPlugin(plugin, self._secrets)
 
     def loaded(self, plugin: Plugin) -> Loaded:
         if plugin.key not in self._versions:
@@ -108,7 +107,7 @@ class PluginHost:
         return self._versions[plugin.key].loaded
 
     async def start_children(self, plan: Plan) -> None:
-        """Now, rather than at their first calls, by when their files may have been edited."""
+        """Starts the plugins' processes now, since their files may be edited before a first call."""
         await self.load(plan, sources=True)
         for plugin, functions in _uses(plan, sources=False):
             if plugin.manifest.kind == "cpp" or plugin.manifest.config.command:
@@ -134,6 +133,7 @@ class PluginHost:
 
 
 def plugins_of(plan: Plan) -> Iterator[Plugin]:
+    """Gives each plugin that the plan or its subgraphs use."""
     return (use.plugin for use in _uses(plan, sources=True))
 
 

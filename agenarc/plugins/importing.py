@@ -15,7 +15,7 @@ _numbers = count(1)
 
 
 class PrivatePackage:
-    """In its modules, both `from . import helper` and `import helper` find a neighbouring file."""
+    """A package in which both `from . import helper` and `import helper` find a neighbour."""
 
     def __init__(self, entry: Path) -> None:
         self._entry = entry

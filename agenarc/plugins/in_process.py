@@ -13,10 +13,9 @@ from pydantic import ValidationError
 
 from agenarc.engine import NodeCall, Outputs
 from agenarc.plugins.discovery import Plugin
-from agenarc.plugins.errors import PluginError
+from agenarc.plugins.errors import PluginError, no_such_operator
 from agenarc.plugins.importing import PrivatePackage
 from agenarc.plugins.loaded import Loaded
-from agenarc.plugins.node import no_such_operator
 from agenarc.protocol import describe
 from agenarc.protocol.schema import Port
 
@@ -24,7 +23,7 @@ HOOK_SECONDS = 30
 
 
 class PythonPlugin(Loaded):
-    """Imports the plugin. `warn` is told of failures that have no node to fail."""
+    """A plugin that is imported as this is made. `warn` hears of failures outside any node."""
 
     is_exclusive = True
 
@@ -53,7 +52,7 @@ class PythonPlugin(Loaded):
             raise self.error(f"{function} has yet to define {missing}.")
 
     def source_class(self) -> type | None:
-        """The first listed class that can be started, or else the first in the module."""
+        """Finds the first listed class that can be started, or else the first in the module."""
         listed = self.plugin.manifest.listed
         names = [n for n in listed if _is_class_with(getattr(self._module, n, None), "start")]
         own = (n for n in self._classes_with("start") if self._is_own(getattr(self._module, n)))
@@ -61,7 +60,7 @@ class PythonPlugin(Loaded):
         return getattr(self._module, name) if name else None
 
     def only_a_source(self, name: str) -> type | None:
-        """The class of this name, if it can be started and is no operator."""
+        """Finds the class of this name, if it can be started and is no operator."""
         found = getattr(self._module, name, None)
         is_source = _is_class_with(found, "start") and not _is_class_with(found, "execute")
         return found if is_source else None
@@ -126,7 +125,7 @@ class PythonPlugin(Loaded):
             self._warn(error.message)
 
     def watch_tasks(self, instance: Any) -> None:
-        """asyncio says nothing of a failed task for as long as the instance holds on to it."""
+        """Warns when a task that the instance holds fails, of which asyncio would say nothing."""
 
         def report(task: "asyncio.Task[Any]") -> None:
             if not task.cancelled() and (error := task.exception()):
@@ -148,7 +147,7 @@ class PythonPlugin(Loaded):
 
     @contextmanager
     def _blamed(self, doing: str) -> Iterator[None]:
-        """Whatever the plugin raises is its own failure, `sys.exit()` too."""
+        """Turns whatever the plugin raises, `sys.exit()` too, into a PluginError."""
         try:
             yield
         except (Exception, SystemExit, asyncio.CancelledError) as error:

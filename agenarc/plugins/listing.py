@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agenarc.plugins.discovery import Catalog, Origin, Plugin
+from agenarc.plugins.discovery import Catalog, Offer, Origin, Plugin, outline
 from agenarc.plugins.errors import PluginError
-from agenarc.plugins.outline import Offer, outline
 from agenarc.plugins.triggers import TRIGGER_SETTINGS
 from agenarc.protocol.schema import Port
+
+__all__ = ["OperatorInfo", "PluginInfo", "list_operators", "list_plugins"]
 
 
 class OperatorInfo(NamedTuple):
@@ -25,6 +26,8 @@ class OperatorInfo(NamedTuple):
 
 
 class PluginInfo(NamedTuple):
+    """A plugin that was found, with its operators or the problem that makes it unusable."""
+
     name: str
     version: str
     description: str
@@ -39,7 +42,7 @@ class PluginInfo(NamedTuple):
 
 
 def list_plugins(root: Path | None) -> list[PluginInfo]:
-    """Every plugin within reach of the bundle folder `root`, nearest first."""
+    """Lists every plugin within reach of the bundle folder `root`, nearest first."""
     infos: list[PluginInfo] = []
     for plugin in Catalog(root):
         operators, problem = [], plugin.problem
@@ -54,7 +57,7 @@ def list_plugins(root: Path | None) -> list[PluginInfo]:
 
 
 def list_operators(root: Path | None) -> list[OperatorInfo]:
-    """The operators and event sources that the bundle in `root` can use."""
+    """Lists the operators and event sources that the bundle in `root` can use."""
     return [
         operator for info in list_plugins(root) if not info.hidden for operator in info.operators
     ]

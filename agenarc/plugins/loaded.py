@@ -40,7 +40,7 @@ class Loaded(ABC):
         return PluginError(self.plugin.name, problem, kind)
 
     def inputs(self, function: str, call: NodeCall, ports: Collection[Port] = ()) -> dict[str, Any]:
-        """The call's inputs, with the operator's own defaults on ports that nothing feeds."""
+        """Gives the call's inputs, with the operator's own defaults on ports that nothing feeds."""
         entry = self.plugin.manifest.listed.get(function)
         declared = (*ports, *((entry and entry.inputs) or ()))
         defaults = {port.name: port.default for port in declared if port.default is not None}

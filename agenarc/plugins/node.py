@@ -1,20 +1,17 @@
 """The Plugin node."""
 
-from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, Field, ValidationError
 
 from agenarc.engine import NodeCall, NodeSettings, Operator, Outputs, Site, Traits
-from agenarc.errors import did_you_mean
 from agenarc.operators import services_of
-from agenarc.plugins.errors import PluginError
+from agenarc.plugins.errors import PluginError, no_such_operator
 from agenarc.protocol import Bundle, describe
 from agenarc.protocol.schema import Port
 
 if TYPE_CHECKING:
-    from agenarc.plugins.discovery import Catalog, Plugin
-    from agenarc.plugins.outline import Outline
+    from agenarc.plugins.discovery import Catalog, Outline, Plugin
 
 
 class PluginNode(Operator):
@@ -50,8 +47,7 @@ class PluginNode(Operator):
 
     def _find(self, name: str) -> "tuple[Plugin, Outline]":
         # Imported late, so that a flow without plugins does not pay for them.
-        from agenarc.plugins.discovery import Catalog
-        from agenarc.plugins.outline import outline
+        from agenarc.plugins.discovery import Catalog, outline
 
         if name not in self._found:
             self._catalog = self._catalog or Catalog(self._root)
@@ -67,7 +63,7 @@ class PluginNode(Operator):
 
 
 def own_config(config: dict[str, Any]) -> dict[str, Any]:
-    """The keys of a node's config that are meant for its plugin."""
+    """Picks the keys of a node's config that are meant for its plugin."""
     return {k: v for k, v in config.items() if k not in PluginNode.Settings.model_fields}
 
 
@@ -87,11 +83,6 @@ def _operator_traits(plugin: "Plugin", outline: "Outline", function: str) -> Tra
         timeout=Traits().timeout if in_process else None,
         plugin=plugin,
     )
-
-
-def no_such_operator(plugin: str, function: str, known: Collection[str]) -> PluginError:
-    advice = did_you_mean(function, known) or (f" It has: {', '.join(known)}." if known else "")
-    return PluginError(plugin, f"it has no operator '{function}'.{advice}")
 
 
 def _names(ports: list[Port] | None) -> list[str] | None:

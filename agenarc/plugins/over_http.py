@@ -1,7 +1,6 @@
 """A plugin that is an HTTP server: one that is running already, or one that its command starts."""
 
 import asyncio
-import socket
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
@@ -9,16 +8,18 @@ from urllib.parse import quote
 
 import httpx2
 
+from agenarc._base.http import free_port
+from agenarc._base.process.async_child import AsyncChild
+from agenarc._base.secrets import Secrets
 from agenarc.engine import NodeCall, Outputs
-from agenarc.plugins.child import Child
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.external import (
     MAX_MESSAGE_BYTES,
     Broken,
     External,
+    crashed,
     decode,
     excerpt,
-    show_output,
     too_large,
     too_slow,
 )
@@ -28,11 +29,11 @@ _POLL_SECONDS = 0.05
 
 
 class HttpPlugin(External):
-    def __init__(self, plugin: Plugin) -> None:
-        super().__init__(plugin)
+    def __init__(self, plugin: Plugin, secrets: Secrets) -> None:
+        super().__init__(plugin, secrets)
         self.is_exclusive = bool(self.config.command) and _FREE_PORT not in self.config.url
         self._client: httpx2.AsyncClient | None = None
-        self._child: Child | None = None
+        self._child: AsyncChild | None = None
         self._url: str | None = None  # Set while the server is believed to be up.
         self._starting = asyncio.Lock()
 
@@ -50,21 +51,20 @@ class HttpPlugin(External):
         try:
             async with asyncio.timeout(self.config.request_timeout):
                 status, content = await self._fetch(f"{self._url}{path}", body)
-            result = decode(content) if status == 200 else None
+            result = decode(content, self._secrets) if status == 200 else None
         except TimeoutError:
             broken = too_slow(f"POST {path}", self.config.request_timeout, "request_timeout")
             raise await self._give_up(broken, child) from None
         except Broken as broken:
             raise await self._give_up(broken, child) from None
         except asyncio.CancelledError:
-            await self._give_up(
-                Broken("cancelled"), child
-            )  # It may hang, and nobody will find out.
+            # It may hang, and nobody would find out.
+            await self._give_up(Broken("cancelled"), child)
             raise
         if status != 200:
-            said = child.last_words() if child else ""
-            raise self.error(f"{function} failed with HTTP {status}: {excerpt(content)}{said}")
-        show_output(child, call)
+            said = excerpt(content, self._secrets) + self._last_words(child)
+            raise self.error(f"{function} failed with HTTP {status}: {said}")
+        self._show_output(child, call)
         return self.outputs(function, result)
 
     async def stop(self) -> None:
@@ -79,20 +79,20 @@ class HttpPlugin(External):
         if self._child:
             await self._child.kill()
         self._child = self._url = None
-        port = _free_port() if _FREE_PORT in self.config.url else ""
+        port = str(free_port()) if _FREE_PORT in self.config.url else ""
         url = self.config.url.replace(_FREE_PORT, port).rstrip("/")
         if self.is_exclusive:
             await self._refuse_a_stranger(url)
         if self.config.command:
-            child = Child(None)
+            child = AsyncChild()
             command = [word.replace(_FREE_PORT, port) for word in self.config.command]
-            await child.spawn(self.plugin, command, PYTHONUNBUFFERED="1")
+            await self._launch(child, command)
             self._child = child
         try:
             async with asyncio.timeout(self.config.startup_timeout):
                 await self._await_health(url)
                 status, content = await self._fetch(f"{url}/operators")
-            self._learn_operators(decode(content) if status == 200 else None)
+            self._learn_operators(decode(content, self._secrets) if status == 200 else None)
         except TimeoutError:
             broken = too_slow(f"GET {url}/health", self.config.startup_timeout, "startup_timeout")
             raise await self._give_up(broken, self._child) from None
@@ -101,7 +101,7 @@ class HttpPlugin(External):
         self._url = url
 
     async def _refuse_a_stranger(self, url: str) -> None:
-        """Or its answers would pass for those of the child, which cannot have the port."""
+        """Fails if another server has the port, since its answers would pass for the child's."""
         with suppress(TimeoutError):
             async with asyncio.timeout(self.config.startup_timeout):
                 if await self._is_healthy(url):
@@ -123,13 +123,13 @@ class HttpPlugin(External):
             await asyncio.sleep(_POLL_SECONDS)
         raise Broken("it did not come up.", "Crash")
 
-    async def _give_up(self, broken: Broken, child: Child | None) -> Exception:
+    async def _give_up(self, broken: Broken, child: AsyncChild | None) -> Exception:
         if child is self._child:  # A call that overlapped this one may have restarted it already.
             self._child = self._url = None
         if child and broken.kind == "Crash":
             await child.settle()
             if child.exited.done():
-                broken = Broken(f"its process {child.how_it_ended()}.", "Crash")
+                broken = crashed(child)
         return await self._failure(broken, child)
 
     async def _fetch(self, url: str, body: bytes | None = None) -> tuple[int, bytes]:
@@ -151,8 +151,3 @@ class HttpPlugin(External):
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise Broken(f"the request to {url} failed: {error!r}", "Crash") from None
         return response.status_code, bytes(content)
-
-
-def _free_port() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return str(probe.getsockname()[1])

@@ -4,31 +4,30 @@ import asyncio
 import sys
 from collections.abc import Collection
 from itertools import count
-from pathlib import Path
 from typing import Any
 
+from agenarc._base.process.async_child import AsyncChild
+from agenarc._base.secrets import Secrets
 from agenarc.engine import NodeCall, Outputs
-from agenarc.plugins.child import Child
-from agenarc.plugins.discovery import Plugin
+from agenarc.plugins.discovery import CPP_FOLDER, Plugin
 from agenarc.plugins.external import (
     MAX_MESSAGE_BYTES,
     Broken,
     External,
+    crashed,
     decode,
     excerpt,
-    show_output,
     too_large,
     too_slow,
 )
 
-CPP_FOLDER = Path(__file__).with_name("cpp")
 
+class _Connection:
+    """The requests to one process and its answers, from its start to its end."""
 
-class _Session:
-    """One process, from its start to its end."""
-
-    def __init__(self) -> None:
-        self.child = Child(self._receive)
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+        self.child = AsyncChild(self._receive)
         self.ids = count(1)
         self.broken: Broken | None = None
         self._line = bytearray()
@@ -47,7 +46,7 @@ class _Session:
                 await self.child.settle()
         if answer.done() and (response := answer.result()):
             return response
-        raise self.broken or Broken(f"its process {self.child.how_it_ended()}.", "Crash")
+        raise self.broken or crashed(self.child)
 
     def _receive(self, data: bytes) -> None:
         if self.broken:
@@ -67,7 +66,7 @@ class _Session:
                 self._answer.set_result(None)
 
     def _take(self, line: bytes) -> None:
-        message = decode(line)
+        message = decode(line, self._secrets)
         if isinstance(message, dict) and "method" in message and "id" not in message:
             return  # A notification.
         # A request that could not be read is refused with a null id.
@@ -79,16 +78,16 @@ class _Session:
             or not self._answer
             or self._answer.done()
         ):
-            raise Broken(f"it sent JSON that answers no request: {excerpt(line)}")
+            raise Broken(f"it sent JSON that answers no request: {excerpt(line, self._secrets)}")
         self._answer.set_result(message)
 
 
 class StdioPlugin(External):
-    """Calls take turns, so that a crash costs only the node that caused it."""
+    """A stdio or C++ plugin. Calls take turns, so that a crash costs only the node behind it."""
 
-    def __init__(self, plugin: Plugin) -> None:
-        super().__init__(plugin)
-        self._session: _Session | None = None
+    def __init__(self, plugin: Plugin, secrets: Secrets) -> None:
+        super().__init__(plugin, secrets)
+        self._connection: _Connection | None = None
         self._turn = asyncio.Lock()
         self._command = self.config.command
         if plugin.manifest.kind == "cpp":
@@ -101,28 +100,27 @@ class StdioPlugin(External):
 
     async def execute(self, function: str, call: NodeCall) -> Outputs:
         async with self._turn:
-            session = await self._running([function])
+            connection = await self._running([function])
             request = self._request(function, call)
-            result = await self._ask(session, f"{function}.execute", request, "request_timeout")
-            show_output(session.child, call)
+            result = await self._ask(connection, f"{function}.execute", request, "request_timeout")
+            self._show_output(connection.child, call)
             return self.outputs(function, result)
 
     async def stop(self) -> None:
         async with self._turn:
-            session, self._session = self._session, None
-            if session:
-                await session.child.stop(watches_stdin=True)
+            connection, self._connection = self._connection, None
+            if connection:
+                await connection.child.stop(watches_stdin=True)
 
-    async def _running(self, functions: Collection[str]) -> _Session:
+    async def _running(self, functions: Collection[str]) -> _Connection:
         self._check_open()
-        if self._session and self._session.child.exited.done():
+        if self._connection and self._connection.child.exited.done():
             await self._drop()
-        session = self._session
-        if session is None:
-            session = _Session()
-            # A Python child that forgets to flush would otherwise seem to hang.
-            await session.child.spawn(self.plugin, self._command, PYTHONUNBUFFERED="1")
-            self._session = session
+        connection = self._connection
+        if connection is None:
+            connection = _Connection(self._secrets)
+            await self._launch(connection.child, self._command)
+            self._connection = connection
             hello = {
                 "name": self.plugin.name,
                 "version": "1.0.0",
@@ -130,36 +128,36 @@ class StdioPlugin(External):
             }
             try:
                 self._learn_operators(
-                    await self._ask(session, "initialize", hello, "startup_timeout")
+                    await self._ask(connection, "initialize", hello, "startup_timeout")
                 )
             except BaseException:
                 await self._drop()
                 raise
         self._check_offered(functions)
-        return session
+        return connection
 
     async def _drop(self) -> None:
-        session, self._session = self._session, None
-        if session:
-            await session.child.kill()
+        connection, self._connection = self._connection, None
+        if connection:
+            await connection.child.kill()
 
-    async def _ask(self, session: _Session, method: str, params: Any, deadline: str) -> Any:
-        request_id, seconds = next(session.ids), getattr(self.config, deadline)
+    async def _ask(self, connection: _Connection, method: str, params: Any, deadline: str) -> Any:
+        request_id, seconds = next(connection.ids), getattr(self.config, deadline)
         request = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
         message = self._encode(request)
         try:
             async with asyncio.timeout(seconds):
-                response = await session.exchange(request_id, message)
+                response = await connection.exchange(request_id, message)
         except (Broken, TimeoutError) as error:
-            self._session = None
+            self._connection = None
             broken = error if isinstance(error, Broken) else too_slow(method, seconds, deadline)
-            raise await self._failure(broken, session.child) from None
+            raise await self._failure(broken, connection.child) from None
         except asyncio.CancelledError:
             await self._drop()  # It is still at work on a call that nobody waits for.
             raise
         if (refusal := response.get("error")) is not None:
             reason = refusal.get("message", refusal) if isinstance(refusal, dict) else refusal
-            said = session.child.last_words()
-            session.child.take_output()
+            said = self._last_words(connection.child)
+            connection.child.take_lines()
             raise self.error(f"{method} failed: {reason}{said}")
         return response.get("result")

@@ -22,7 +22,7 @@ _START_SECONDS = 2
 
 
 class _Wanted(NamedTuple):
-    """A running source is left alone for as long as all of this stays the same."""
+    """What a source is made from. It is left running for as long as all of this stays the same."""
 
     owner: PythonPlugin
     made_from: type
@@ -36,7 +36,7 @@ class _Running(NamedTuple):
 
 
 class EventSources:
-    """Made by `Runtime.event_sources`. Leaving its `async with` block stops them all."""
+    """The running sources of a flow's events. Leaving its `async with` block stops them all."""
 
     def __init__(self, host: PluginHost, config: Config, on_event: OnEvent) -> None:
         self._host = host
@@ -63,7 +63,7 @@ class EventSources:
         await self._become({})
 
     async def follow(self, plan: Plan) -> None:
-        """The part of `start` that comes once the host has the plan's plugins."""
+        """Does the work of `start`, for a plan whose plugins the host has loaded already."""
         wanted = dict(self._wanted(plan))
         before = {node: source.wanted for node, source in self._running.items()}
         try:

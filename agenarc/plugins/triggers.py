@@ -18,11 +18,11 @@ DEFAULT_WEBHOOK_PATH = "/webhook"
 _LONGEST_SLEEP = 30
 
 
-class _Settings(BaseModel):
+class _TriggerSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True, allow_inf_nan=False)
 
 
-class WebhookSettings(_Settings):
+class WebhookSettings(_TriggerSettings):
     path: str = Field(default=DEFAULT_WEBHOOK_PATH, description="Where events are posted.")
 
     @field_validator("path")
@@ -34,7 +34,7 @@ class WebhookSettings(_Settings):
         return path
 
 
-class ScheduleSettings(_Settings):
+class ScheduleSettings(_TriggerSettings):
     every: float | None = Field(default=None, ge=0.01, description="Seconds between events.")
     cron: str | None = Field(default=None, description="A cron expression, such as 0 9 * * 1-5.")
     timezone: str = Field(default="UTC", description="For cron, such as Asia/Shanghai.")
@@ -79,7 +79,7 @@ class Webhook(EventPlugin):
         self.path = WebhookSettings.model_validate(config).path
 
     async def start(self, callback: EventCallback) -> None:
-        """The service has the socket, and asks each running Webhook for its path."""
+        """Does nothing: the service has the socket, and asks each running Webhook for its path."""
 
 
 class Schedule(EventPlugin):

@@ -123,7 +123,7 @@ class Runtime:
         from agenarc.plugins import PluginHost
 
         host = PluginHost(
-            lambda text: _log.warning("warning: %s", self.secrets.text(text)), self.secrets.add
+            lambda text: _log.warning("warning: %s", self.secrets.text(text)), self.secrets
         )
         self._cleanup.push_async_callback(host.aclose)
         return host

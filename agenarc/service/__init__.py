@@ -1,13 +1,13 @@
 """AgentScope as a service, with a tape as its model. The only package that imports agentscope."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from agenarc._base.exports import load_on_first_use
-from agenarc.service.loading import import_agentscope
+from agenarc.errors import MissingExtra
 
 if TYPE_CHECKING:
-    from agenarc.service.assembly import SlotError, assemble
-    from agenarc.service.backends import PrefixedRedisBus, postgres_storage
+    from agenarc.service.assembly import PrefixedRedisBus, SlotError, assemble, postgres_storage
     from agenarc.service.credential import TapeCredential, own_credential_types, registered
     from agenarc.service.host import Service, ServiceError, describe_exception
     from agenarc.service.process import ServiceProcess, warm_up
@@ -45,4 +45,11 @@ __all__ = [
     "warm_up",
 ]
 
-import_agentscope()
+try:
+    for _module in ("agentscope.app", "aiosqlite", "sqlalchemy"):
+        import_module(_module)
+except ImportError as error:
+    raise MissingExtra(
+        f"This needs the agentscope extra ({error}). In a clone of AgenArc, run: "
+        'pip install ".[agentscope]"'
+    ) from error

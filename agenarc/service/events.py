@@ -8,6 +8,8 @@ from agenarc.service.host import ServiceError
 from agenarc.service.process import ServiceProcess
 from agenarc.service.session import Json, Session
 
+__all__ = ["Events", "event_cursor", "streamed_text", "subscribe"]
+
 
 class Events:
     """An open stream. It never ends by itself, so read it up to an event that you expect."""
@@ -29,11 +31,12 @@ class Events:
 
 
 def streamed_text(events: Iterable[Json]) -> str:
+    """Joins the pieces of text in these events."""
     return "".join(event["delta"] for event in events if event["type"] == "TEXT_BLOCK_DELTA")
 
 
 def event_cursor(session: Session) -> str | None:
-    """Where the stored messages end and the stream takes over."""
+    """Asks where the stored messages end and the stream takes over."""
     path, query = f"/sessions/{session.id}/messages", {"agent_id": session.agent_id}
     cursor: str | None = session.service.call("GET", path, params=query)["event_cursor"]
     return cursor
@@ -41,6 +44,7 @@ def event_cursor(session: Session) -> str | None:
 
 @contextmanager
 def subscribe(session: Session, after: str | None = None) -> Iterator[Events]:
+    """Opens the session's stream, from the cursor `after` if given. It needs a ServiceProcess."""
     if not isinstance(session.service, ServiceProcess):
         raise ServiceError("An event stream needs a socket. Run the app as a ServiceProcess.")
     path = f"/sessions/{session.id}/stream"

@@ -1,4 +1,4 @@
-"""Running a service in this process, on a thread of its own, with a deadline on everything."""
+"""Runs a service in this process, on a thread of its own, with a deadline on everything."""
 
 import asyncio
 import logging
@@ -11,8 +11,8 @@ from typing import Any, Self, TypeVar
 import httpx2
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from agenarc._base.secrets import Secrets, environment_secrets
-from agenarc.errors import RunFailed, first_in_group
+from agenarc._base.secrets import Secrets
+from agenarc.errors import RunFailed, describe_error
 
 Builder = Callable[[Path], Any]
 """A function from a work folder to an app."""
@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 DEADLINE = 30.0
 SHUTDOWN_DEADLINE = 10.0
+LONGEST_QUOTE = 600
 BOOT_IS_LATE = (
     "The service did not boot within {:g} s. AgentScope hangs like this when message_bus is not a "
     "MessageBus; agenarc.service.assemble checks the slots."
@@ -30,24 +31,24 @@ class ServiceError(RunFailed):
     """The service did not boot, did not answer in time, or refused a request."""
 
 
-def describe_exception(error: BaseException) -> str:
-    error = first_in_group(error)
-    text = Secrets(environment_secrets()).text(" ".join(str(error).split()))
-    return f"{type(error).__name__}: {text[:600]}"
+def describe_exception(error: BaseException, secrets: Secrets | None = None) -> str:
+    """Gives an exception's type and message on one short line, without the secrets in it."""
+    return " ".join((secrets or Secrets()).shorten(describe_error(error), LONGEST_QUOTE).split())
 
 
-def build_app(build: Builder, work_folder: Path) -> ASGIApp:
+def build_app(build: Builder, work_folder: Path, secrets: Secrets) -> ASGIApp:
     try:
         app: ASGIApp = build(work_folder)
     except (Exception, SystemExit) as error:
-        raise ServiceError(f"Building the app raised {describe_exception(error)}") from error
+        cause = describe_exception(error, secrets)
+        raise ServiceError(f"Building the app raised {cause}") from error
     if not callable(app):
         raise ServiceError(f"The builder returned {type(app).__name__}, not an app.")
     return app
 
 
 class LoggedErrors(logging.Handler):
-    """AgentScope stores only a generic sentence for a failed turn; the exception is in its log."""
+    """Keeps the exceptions that AgentScope logs. For a failed turn it stores only a set phrase."""
 
     def __init__(self, thread: threading.Thread, keep: Callable[[BaseException], None]) -> None:
         super().__init__(logging.WARNING)
@@ -60,11 +61,22 @@ class LoggedErrors(logging.Handler):
 
 
 class Service:
-    """A booted app. Entering runs its lifespan, without which storage is never opened."""
+    """An app that runs on a thread of this process. Entering boots it, and leaving shuts it down.
+
+    `build` makes the app from the work folder. Error messages leave out `secrets`, which by default
+    are those of the environment.
+    """
 
     def __init__(
-        self, build: Builder, work_folder: Path, *, user: str = "user", deadline: float = DEADLINE
+        self,
+        build: Builder,
+        work_folder: Path,
+        *,
+        user: str = "user",
+        deadline: float = DEADLINE,
+        secrets: Secrets | None = None,
     ) -> None:
+        self.secrets = secrets or Secrets()
         self.work_folder = work_folder
         self.deadline = deadline
         """Seconds allowed for a boot, a request or a turn."""
@@ -82,12 +94,12 @@ class Service:
         self._stop()
 
     def restart(self) -> None:
-        """Shut the app down, then build and boot a new one on the same work folder."""
+        """Shuts the app down, then builds and boots a new one on the same work folder."""
         self._stop()
         self._start()
 
     def request(self, method: str, path: str, **options: Any) -> httpx2.Response:
-        """Takes httpx2's options, such as `json`, `params` and `headers`."""
+        """Sends a request, with httpx2's options such as `json`, `params` and `headers`."""
         if not self._running:
             raise ServiceError("The service is not running. Use it inside `with Service(...)`.")
         return self._wait(
@@ -96,14 +108,19 @@ class Service:
         )
 
     def call(self, method: str, path: str, **options: Any) -> Any:
-        """The JSON of a request that has to succeed."""
+        """Sends a request that has to succeed, and gives the JSON of its answer."""
         known_errors = len(self.errors)
         response = self.request(method, path, **options)
         if not response.is_success:
-            causes = map(describe_exception, self.errors[known_errors:])
-            cause = next(causes, None) or Secrets(environment_secrets()).text(response.text)[:600]
+            cause = self.error_after(known_errors) or self.secrets.shorten(
+                response.text, LONGEST_QUOTE
+            )
             raise ServiceError(f"{method} {path} -> {response.status_code}: {cause}")
         return response.json()
+
+    def error_after(self, known: int) -> str | None:
+        """Describes the app's first exception after the `known` earliest ones, if there is one."""
+        return next((describe_exception(e, self.secrets) for e in self.errors[known:]), None)
 
     def _start(self) -> None:
         self.work_folder.mkdir(parents=True, exist_ok=True)
@@ -148,7 +165,7 @@ class Service:
             raise ServiceError(late) from None
 
     async def _boot(self) -> None:
-        app = build_app(self._build, self.work_folder)
+        app = build_app(self._build, self.work_folder, self.secrets)
         self._state: dict[str, Any] = {}
         self._to_app: asyncio.Queue[Message] = asyncio.Queue()
         self._to_app.put_nowait({"type": "lifespan.startup"})
@@ -172,7 +189,8 @@ class Service:
         except Exception as error:
             self.errors.append(error)
             if not booted.done():
-                failure = ServiceError(f"Booting the app raised {describe_exception(error)}")
+                cause = describe_exception(error, self.secrets)
+                failure = ServiceError(f"Booting the app raised {cause}")
                 failure.__cause__ = error
                 booted.set_exception(failure)
 

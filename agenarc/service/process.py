@@ -1,11 +1,10 @@
-"""Running a service as in production: in a process of its own, under uvicorn, on a socket."""
+"""Runs a service as in production: in a process of its own, under uvicorn, on a socket."""
 
 import asyncio
 import json
 import logging
 import os
 import signal
-import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -17,10 +16,11 @@ from typing import Any
 from uuid import uuid4
 
 import httpx2
-import uvicorn
 from starlette.types import Message, Receive, Scope, Send
 
+from agenarc._base.http import listen, url_of, uvicorn_server
 from agenarc._base.process.forks import Spawn
+from agenarc._base.secrets import Secrets
 from agenarc.service.host import (
     BOOT_IS_LATE,
     DEADLINE,
@@ -57,7 +57,10 @@ def warm_up() -> None:
 
 
 class ServiceProcess(Service):
-    """`build` must pickle. The app's tape credentials play the server at `tape_url`."""
+    """A service in a process of its own, whose tape credentials play the server at `tape_url`.
+
+    A lab's `stage.service()` makes one. `build` must pickle.
+    """
 
     def __init__(
         self,
@@ -68,8 +71,9 @@ class ServiceProcess(Service):
         tape_url: str,
         show_output: bool = False,
         deadline: float = DEADLINE,
+        secrets: Secrets | None = None,
     ) -> None:
-        super().__init__(build, work_folder, deadline=deadline)
+        super().__init__(build, work_folder, deadline=deadline, secrets=secrets)
         self._spawn = spawn
         self._serve = partial(_serve, build, work_folder, tape_url, show_output)
 
@@ -78,18 +82,18 @@ class ServiceProcess(Service):
         return self._child.pid
 
     def kill(self) -> None:
-        """SIGKILL, so that nothing is saved on the way out. `restart` starts it again."""
+        """Ends it with SIGKILL, so that nothing is saved on the way out. `restart` revives it."""
         self._stop(grace=0)
 
     def request(self, method: str, path: str, **options: Any) -> httpx2.Response:
         with self.stream(method, path, **options) as response:
             response.read()
-        self._read_journal()
+        self._read_news()
         return response
 
     @contextmanager
     def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx2.Response]:
-        """Like `request`, with a body that is read as it comes."""
+        """Sends a request, and gives an answer whose body is read as it comes."""
         if not self._running:
             raise ServiceError("The service is not running. Use it inside a `with` block.")
         try:
@@ -98,17 +102,18 @@ class ServiceProcess(Service):
         except httpx2.TimeoutException:
             raise ServiceError(f"{method} {path} was silent for {self.deadline:g} s.") from None
         except httpx2.TransportError as error:
-            raise ServiceError(f"{method} {path} broke: {describe_exception(error)}") from error
+            cause = describe_exception(error, self.secrets)
+            raise ServiceError(f"{method} {path} broke: {cause}") from error
 
     def _start(self) -> None:
         self.work_folder.mkdir(parents=True, exist_ok=True)
-        self._journal = _Journal(self.work_folder.with_name(f"{uuid4().hex}.journal"))
-        self._child = self._spawn(partial(self._serve, self._journal), signal.SIGTERM)
+        self._news = _NewsFile(self.work_folder.with_name(f"{uuid4().hex}.news"), self.secrets)
+        self._child = self._spawn(partial(self._serve, self._news), signal.SIGTERM)
         try:
             url = self._await_boot()
         except BaseException:
             self._child.stop(grace=0)
-            self._journal.remove()
+            self._news.remove()
             raise
         self._http = httpx2.Client(
             base_url=url,
@@ -125,21 +130,21 @@ class ServiceProcess(Service):
             self._running = False
             self._http.close()
             self._child.stop(grace)
-            self._journal.remove()
+            self._news.remove()
 
     def _await_boot(self) -> str:
         start = time.monotonic()
         while time.monotonic() - start < self.deadline:
-            is_running, news = self._child.is_running, self._read_journal()
-            if "url" in news:
-                return news["url"]
-            if "failure" in news or not is_running:
-                raise ServiceError(news.get("failure", "The service's process ended as it booted."))
+            is_running, told = self._child.is_running, self._read_news()
+            if "url" in told:
+                return told["url"]
+            if "failure" in told or not is_running:
+                raise ServiceError(told.get("failure", "The service's process ended as it booted."))
             time.sleep(0.01)
         raise ServiceError(BOOT_IS_LATE.format(self.deadline))
 
-    def _read_journal(self) -> dict[str, str]:
-        entries = self._journal.take()
+    def _read_news(self) -> dict[str, str]:
+        entries = self._news.take()
         for kind, text in entries:
             if kind == "error":
                 name, _, message = text.partition(": ")
@@ -147,11 +152,12 @@ class ServiceProcess(Service):
         return dict(entries)
 
 
-class _Journal:
+class _NewsFile:
     """What the child tells its parent. A file, so that the child never waits for a reader."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, secrets: Secrets) -> None:
         path.touch()
+        self.secrets = secrets
         self._path = path
         self._taken = 0
 
@@ -160,7 +166,7 @@ class _Journal:
             file.write(json.dumps([kind, text]) + "\n")
 
     def add_error(self, error: BaseException) -> None:
-        self.add("error", describe_exception(error))
+        self.add("error", describe_exception(error, self.secrets))
 
     def take(self) -> list[tuple[str, str]]:
         lines = self._path.read_text().split("\n")[self._taken : -1]
@@ -171,26 +177,28 @@ class _Journal:
         self._path.unlink(missing_ok=True)
 
 
-def _serve(build: Builder, work: Path, tape_url: str, show_output: bool, journal: _Journal) -> None:
+def _serve(build: Builder, work: Path, tape_url: str, show_output: bool, news: _NewsFile) -> None:
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0,) if show_output else (0, 1, 2):
         os.dup2(nowhere, descriptor)
     os.environ["AGENARC_TAPE_URL"] = tape_url
-    logging.getLogger("as").addHandler(LoggedErrors(threading.current_thread(), journal.add_error))
+    logging.getLogger("as").addHandler(LoggedErrors(threading.current_thread(), news.add_error))
     try:
-        asyncio.run(_live(build, work, journal))
+        asyncio.run(_live(build, work, news))
     except ServiceError as error:
-        journal.add("failure", str(error))
+        news.add("failure", str(error))
 
 
-async def _live(build: Builder, work: Path, journal: _Journal) -> None:
-    app = build_app(build, work)
+async def _live(build: Builder, work: Path, news: _NewsFile) -> None:
+    app, listener = build_app(build, work, news.secrets), listen()
 
     async def watched(scope: Scope, receive: Receive, send: Send) -> None:
         held: list[Message] = []
 
         async def send_unless_500(message: Message) -> None:
-            """A 500 waits for its exception, so that its reader finds that in the journal."""
+            """Holds a 500 back until its exception is in the news, where its reader will look."""
+            if message["type"] == "lifespan.startup.complete":
+                news.add("url", url_of("127.0.0.1", listener))
             if held or message.get("status") == 500:
                 held.append(message)
             else:
@@ -199,30 +207,20 @@ async def _live(build: Builder, work: Path, journal: _Journal) -> None:
         try:
             await app(scope, receive, send_unless_500)
         except Exception as error:
-            journal.add_error(error)
+            news.add_error(error)
             if scope["type"] == "lifespan":
-                journal.add("failure", f"Booting the app raised {describe_exception(error)}")
+                cause = describe_exception(error, news.secrets)
+                news.add("failure", f"Booting the app raised {cause}")
             raise
         finally:
             for message in held:
                 await send(message)
 
-    class Server(uvicorn.Server):
-        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-            await super().startup(sockets)
-            if self.started:
-                journal.add(
-                    "url", f"http://127.0.0.1:{self.servers[0].sockets[0].getsockname()[1]}"
-                )
-
-    config = uvicorn.Config(
+    await uvicorn_server(
         watched,
-        host="127.0.0.1",
-        port=0,
         http="h11",
-        ws="none",
         lifespan="on",
-        log_config=None,
+        log_level=None,
+        proxy_headers=True,  # the app gets what uvicorn would give it in production
         timeout_graceful_shutdown=1,  # an event stream never ends by itself
-    )
-    await Server(config).serve()
+    ).serve([listener])

@@ -1,4 +1,4 @@
-"""Driving one chat session through the service's routes."""
+"""Drives one chat session through the service's routes."""
 
 import json
 import time
@@ -10,27 +10,29 @@ from uuid import uuid4
 
 from agenarc.errors import RunFailed
 from agenarc.service.credential import registered
-from agenarc.service.host import Service, ServiceError, describe_exception
+from agenarc.service.host import LONGEST_QUOTE, Service, ServiceError
 from agenarc.service.settings import check_settings
 from agenarc.tape import Player
 
 Json = dict[str, Any]
+"""A JSON object, as the service's routes take and give it."""
 _PAGE_SIZE = 200
 _LONGEST_POLL = 0.05
 
 
 def blocks_of(message: Json, kind: str) -> list[Json]:
+    """Picks a stored message's blocks of one type, such as `text` or `tool_call`."""
     return [block for block in message.get("content", []) if block["type"] == kind]
 
 
 def text_of(message: Json) -> str:
-    """A stored message's last text. A reply holds every step of its turn."""
+    """Gives a stored message's last text, since a reply holds every step of its turn."""
     texts = blocks_of(message, "text")
     return str(texts[-1]["text"]) if texts else ""
 
 
 def model_config(credential_id: str, player: Player) -> Json:
-    """A session's `chat_model_config` for a tape credential."""
+    """Makes a session's `chat_model_config` for a tape credential."""
     model = player.model[1] if player.model else "tape"
     return {"type": "tape", "credential_id": credential_id, "model": model, "parameters": {}}
 
@@ -47,10 +49,12 @@ class Turn:
 
     @property
     def finished_reason(self) -> str | None:
+        """Why the reply ended, such as `completed`. None while it waits."""
         return self.reply.get("finished_reason")
 
     @property
     def text(self) -> str:
+        """The reply's last text."""
         return text_of(self.reply)
 
 
@@ -73,9 +77,10 @@ class _Mark:
 
 
 class Session:
-    """Each action waits until the session has settled, and raises TurnFailed if it went wrong.
+    """One chat with an agent of a service, on a tape.
 
-    With `check=False` it returns the failed Turn instead.
+    Each action waits until the session has settled, and raises TurnFailed if it went wrong. With
+    `check=False` it returns the failed Turn instead.
     """
 
     def __init__(self, service: Service, agent_id: str, session_id: str, player: Player) -> None:
@@ -111,6 +116,7 @@ class Session:
             yield session
 
     def chat(self, text: str, *, check: bool = True) -> Turn:
+        """Sends a message, and waits until the turn ends or asks for something."""
         self.send(text)
         return self.wait(check=check)
 
@@ -133,15 +139,10 @@ class Session:
         reply, calls = self._waiting("submitted", "an external result")
         if len(outputs) != len(calls):
             raise ServiceError(f"{len(calls)} calls wait for a result, but got {len(outputs)}.")
+        done = {"type": "tool_result", "state": "success"}
         results = [
-            {
-                "type": "tool_result",
-                "id": c["id"],
-                "name": c["name"],
-                "output": o,
-                "state": "success",
-            }
-            for c, o in zip(calls, outputs, strict=True)
+            done | {"id": call["id"], "name": call["name"], "output": output}
+            for call, output in zip(calls, outputs, strict=True)
         ]
         kind = "EXTERNAL_EXECUTION_RESULT"
         self._submit({"type": kind, "reply_id": reply["id"], "execution_results": results})
@@ -162,14 +163,16 @@ class Session:
         return self._settle("interrupted", check)
 
     def wait(self, *, check: bool = True) -> Turn:
+        """Waits until the turn that `send` began ends or asks for something."""
         return self._settle("completed", check)
 
     def status(self) -> str:
+        """Asks for the session's status, such as `idle` or `awaiting_permission`."""
         path = f"/sessions/{self.id}/status"
         return str(self.service.call("GET", path, params=self._query())["status"])
 
     def messages(self) -> list[Json]:
-        """Every stored message, oldest first."""
+        """Reads every stored message, oldest first."""
         pages = [self._page(limit=_PAGE_SIZE)]
         while pages[-1]["has_more"]:
             pages.append(self._page(limit=_PAGE_SIZE, before=pages[-1]["messages"][0]["id"]))
@@ -197,7 +200,8 @@ class Session:
             if response.status_code != 409:
                 break
         if not response.is_success:
-            raise ServiceError(f"POST /chat/ -> {response.status_code}: {response.text[:600]}")
+            said = self.service.secrets.shorten(response.text, LONGEST_QUOTE)
+            raise ServiceError(f"POST /chat/ -> {response.status_code}: {said}")
         self._pending = mark
 
     def _mark(self) -> _Mark:
@@ -206,7 +210,7 @@ class Session:
         return _Mark(page["event_cursor"], _last(page), errors, calls)
 
     def _has_begun(self, page: Json, mark: _Mark) -> bool:
-        """An interrupt before the reply has begun is lost, or ends the run without a trace."""
+        """Says whether the reply has begun. An earlier interrupt is lost, or leaves no trace."""
         resumes = mark.last_message is not None and not mark.last_message.get("finished_reason")
         called_model = len(self.player.calls) > mark.calls
         return called_model or _has_moved(page, mark) or (resumes and page["is_running"])
@@ -234,8 +238,8 @@ class Session:
         if reason == wanted_reason or (reply and waiting):
             return None
         outcome = f"the reply ended as '{reason}'" if reply else "no reply was stored"
-        logged = map(describe_exception, self.service.errors[mark.errors :])
-        cause = next(logged, None) or (reply.get("error") or {}).get("message", "")
+        stored = (reply.get("error") or {}).get("message", "")
+        cause = self.service.error_after(mark.errors) or self.service.secrets.text(stored)
         return f"The session is {status}, but {outcome}, not '{wanted_reason}'. {cause}".strip()
 
     def _poll(self, is_ready: Callable[[Json], bool], goal: str) -> None:

@@ -9,13 +9,13 @@ from agentscope.app.message_bus import InMemoryMessageBus
 from agentscope.app.storage import AsyncSQLAlchemyStorage
 from agentscope.app.workspace_manager import LocalWorkspaceManager
 
+from agenarc.errors import describe_error
 from agenarc.lab.checks import CheckFailed
 from agenarc.service import (
     Service,
     ServiceError,
     Session,
     SlotError,
-    describe_exception,
     model_config,
     text_of,
 )
@@ -44,7 +44,8 @@ def create(service, route, body, id_key):
     elif isinstance(error, AttributeError) and "Bus" in str(error):
         cause = f"A message bus is in the storage slot ({error})."
     else:
-        cause = describe_exception(error) if error else f"The service said: {response.text[:300]}"
+        said = service.secrets.shorten(response.text, 300)
+        cause = service.error_after(known_errors) or f"The service said: {said}"
     actual = f"POST {route} -> {response.status_code}"
     raise CheckFailed(f"POST {route} -> 201", actual, cause) from error
 
@@ -53,7 +54,8 @@ def create(service, route, body, id_key):
 def service(lab):
     with ExitStack() as stack:
         try:
-            yield stack.enter_context(Service(lab.build, lab.work_folder, deadline=lab.deadline))
+            app = Service(lab.build, lab.work_folder, deadline=lab.deadline, secrets=lab.secrets)
+            yield stack.enter_context(app)
         except ServiceError as error:
             raise CheckFailed("a service that boots", "no service", str(error)) from error
 
@@ -164,7 +166,7 @@ def test_required_slots(tmp_path, evidence):
         except TypeError as error:
             if missing in str(error):
                 continue
-            actual = describe_exception(error)
+            actual = describe_error(error)
         raise CheckFailed(
             f"create_app without {missing} -> TypeError naming it",
             actual,
@@ -184,7 +186,7 @@ def test_wrong_slot(lab, tmp_path, evidence):
         lab.build(tmp_path, storage=slots["storage"])
     except Exception as error:
         cause = "An assembly that refuses everything shows nothing about the bus."
-        raise CheckFailed("an app for real storage", describe_exception(error), cause) from error
+        raise CheckFailed("an app for real storage", describe_error(error), cause) from error
     try:
         lab.build(tmp_path, storage=InMemoryMessageBus())
     except Exception as error:

@@ -7,7 +7,7 @@ import redis
 
 from agenarc.lab.checks import Unmet
 from agenarc.lab.components import POSTGRES_VARIABLE, REDIS_VARIABLE
-from agenarc.lab.components.postgres import Database, postgres_database, postgres_server
+from agenarc.lab.components.postgres import PostgresDatabase, postgres_database, postgres_server
 from agenarc.lab.components.redis import redis_key_space, redis_server
 from tests.course.conftest import require, wait_for
 from tests.support import ROOT, run_python
@@ -66,7 +66,7 @@ def test_all_judges_the_rest_unless_strict_or_asked_for_by_name(learner, argumen
 def test_on_given_servers_the_labs_remove_only_what_they_made(learner):
     require("postgresql", "redis")
     with postgres_server() as postgres_url, redis_server() as redis_url:
-        server, client = Database(postgres_url), redis.Redis.from_url(redis_url)
+        server, client = PostgresDatabase(postgres_url), redis.Redis.from_url(redis_url)
         server.value("CREATE TABLE messages AS SELECT 'theirs' AS text")
         client.set("agentscope:theirs", "kept")
         names = "SELECT array_agg(datname ORDER BY datname) FROM pg_database"

@@ -6,8 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from agenarc.errors import FileError
 from agenarc.lab.catalog import bundled_labs, load_lab
-from agenarc.lab.course.lesson import assertions_of, read_lesson
-from agenarc.lab.course.pages import build_pages
+from agenarc.lab.course.pages import assertions_of, build_pages, read_lesson
 from tests.support import ROOT
 
 CHINESE = re.compile("[\u4e00-\u9fff]")

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from agenarc.engine.events import Printed
-from agenarc.plugins.over_stdio import CPP_FOLDER
+from agenarc.plugins import CPP_FOLDER
 from agenarc.runtime import Runtime, open_flow
 from tests.engine.drawing import script
 from tests.plugins.services import is_gone, until

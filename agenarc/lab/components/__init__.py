@@ -9,7 +9,7 @@ REDIS_VARIABLE = "AGENARC_REDIS_URL"
 
 
 def passwords() -> list[str]:
-    """Those in the servers' URLs, as written and decoded."""
+    """Lists the passwords in the configured servers' URLs, as written and decoded."""
     found: list[str] = []
     for url in filter(None, map(os.environ.get, (POSTGRES_VARIABLE, REDIS_VARIABLE))):
         # Not urlsplit's reading, which stops at a `/` or `#` that nobody escaped.

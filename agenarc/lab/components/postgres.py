@@ -5,7 +5,6 @@ import os
 import re
 import secrets
 import shutil
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +14,8 @@ from typing import Any
 
 from agenarc.lab.checks import Unmet
 from agenarc.lab.components import POSTGRES_VARIABLE, servers
+
+__all__ = ["PostgresDatabase", "postgres_database", "postgres_server"]
 
 _SCHEMES = ("postgresql", "postgres", "postgresql+asyncpg")
 _SETTINGS = (
@@ -27,10 +28,12 @@ _SETTINGS = (
 
 
 @dataclass(frozen=True)
-class Database:
+class PostgresDatabase:
+    """A database on the server at `url`."""
+
     url: str = field(repr=False)
     name: str | None = None
-    """None for the one in the URL."""
+    """Its name, or None for the database that the URL names."""
 
     def value(self, query: str, *arguments: object) -> Any:
         """Runs one statement, and gives its first value."""
@@ -47,23 +50,23 @@ class Database:
 
 
 @contextmanager
-def postgres_database() -> Iterator[Database]:
-    """A new database, which is dropped afterwards. Nothing else on the server is touched."""
+def postgres_database() -> Iterator[PostgresDatabase]:
+    """Creates a database, and drops it afterwards. Nothing else on the server is touched."""
     with postgres_server() as url:
-        server, name = Database(url), f"agenarc_{secrets.token_hex(8)}"
+        server, name = PostgresDatabase(url), f"agenarc_{secrets.token_hex(8)}"
         try:
             server.value(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'")
         except Exception as error:
             raise servers.unusable(POSTGRES_VARIABLE, error) from None
         try:
-            yield Database(url, name)
+            yield PostgresDatabase(url, name)
         finally:
             server.value(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @contextmanager
 def postgres_server() -> Iterator[str]:
-    """The URL of the configured server, or else of a throwaway one."""
+    """Gives the URL in AGENARC_POSTGRES_URL, or else that of a throwaway server."""
     servers.require_driver("asyncpg")
     if url := servers.configured_url(POSTGRES_VARIABLE, _SCHEMES):
         yield url.replace("postgresql+asyncpg:", "postgresql:", 1)
@@ -77,7 +80,7 @@ def postgres_server() -> Iterator[str]:
                 os.chown(path, account["user"], account["group"])
         # The user's PGPORT and the like are meant for another server.
         options = {"env": {"PATH": os.defpath, "LC_ALL": "C"}, **account}
-        _initialise(programs, folder, options)
+        _initialise(programs, cwd=folder, **options)
         command = [str(programs / "postgres"), "-D", "data", *(f"--{s}" for s in _SETTINGS)]
         with servers.listening(
             "PostgreSQL", lambda port: [*command, f"--port={port}"], folder, **options
@@ -86,7 +89,7 @@ def postgres_server() -> Iterator[str]:
 
 
 def _programs() -> Path:
-    """Debian keeps the server off PATH, in a folder for each version."""
+    """Finds the server's programs. Debian keeps them off PATH, in a folder for each version."""
     if on_path := shutil.which("initdb"):
         return Path(on_path).resolve().parent
     installed = Path("/usr/lib/postgresql").glob("*/bin/initdb") if shutil.which("psql") else []
@@ -97,7 +100,7 @@ def _programs() -> Path:
 
 
 def _account() -> dict[str, Any]:
-    """PostgreSQL refuses to run as root."""
+    """Gives the options that run a program as `nobody` if we are root, whom PostgreSQL refuses."""
     if os.geteuid() != 0:
         return {}
     import pwd  # not on Windows, where a lab must still load in order to be skipped
@@ -107,24 +110,17 @@ def _account() -> dict[str, Any]:
 
 
 def _parent_folder(account: dict[str, Any]) -> str:
-    """Root's temporary folder may be closed to the other account."""
+    """Picks a temporary folder that the account can enter, which root's own may not be."""
     usual = Path(gettempdir()).resolve()
     is_open = all(folder.stat().st_mode & 0o001 for folder in (usual, *usual.parents))
     return str(usual) if is_open or not account else "/tmp"
 
 
-def _initialise(programs: Path, folder: Path, options: dict[str, Any]) -> None:
+def _initialise(programs: Path, **options: Any) -> None:
     arguments = "-D data -U agenarc -A password --pwfile password -E UTF8 --no-locale --no-sync"
     try:
-        done = subprocess.run(
-            [programs / "initdb", *arguments.split()],
-            cwd=folder,
-            capture_output=True,
-            text=True,
-            start_new_session=True,
-            **options,
-        )
+        said = servers.failure_of([str(programs / "initdb"), *arguments.split()], **options)
     except OSError as error:
         raise Unmet(f"PostgreSQL's initdb cannot be run: {error}") from None
-    if done.returncode:
-        raise Unmet(f"PostgreSQL's initdb failed: {' '.join(done.stderr.split())}")
+    if said is not None:
+        raise Unmet(f"PostgreSQL's initdb failed: {' '.join(said.split())}")

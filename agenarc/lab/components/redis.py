@@ -11,17 +11,23 @@ from typing import Any
 
 from agenarc.lab.components import REDIS_VARIABLE, servers
 
+__all__ = ["KeySpace", "redis_key_space", "redis_server"]
+
 
 @dataclass(frozen=True)
 class KeySpace:
+    """The keys that begin with `prefix`, on the server at `url`."""
+
     url: str = field(repr=False)
     prefix: str
 
     def keys(self) -> list[bytes]:
+        """Lists the keys that it holds now."""
         with self._client() as client:
             return list(client.scan_iter(f"{self.prefix}*", count=1000))
 
     def clear(self) -> None:
+        """Deletes its keys, and no others."""
         if keys := self.keys():
             with self._client() as client:
                 client.delete(*keys)
@@ -34,7 +40,7 @@ class KeySpace:
 
 @contextmanager
 def redis_key_space() -> Iterator[KeySpace]:
-    """A new prefix, whose keys are deleted afterwards. Nothing else on the server is touched."""
+    """Picks a prefix, and deletes its keys afterwards. Nothing else on the server is touched."""
     with redis_server() as url:
         space = KeySpace(url, f"agenarc-{secrets.token_hex(8)}:")
         try:
@@ -49,7 +55,7 @@ def redis_key_space() -> Iterator[KeySpace]:
 
 @contextmanager
 def redis_server() -> Iterator[str]:
-    """The URL of the configured server, or else of a throwaway one."""
+    """Gives the URL in AGENARC_REDIS_URL, or else that of a throwaway server."""
     servers.require_driver("redis")
     if url := servers.configured_url(REDIS_VARIABLE, ("redis", "rediss", "unix")):
         yield url

@@ -2,16 +2,17 @@
 
 import os
 import signal
-import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from subprocess import DEVNULL
 from tempfile import TemporaryFile
 from typing import Any
 from urllib.parse import urlsplit
 
+from agenarc._base.http import free_port
 from agenarc._base.process.group import ChildProcess
 from agenarc._base.secrets import REDACTED
 from agenarc.lab.checks import Unmet
@@ -32,7 +33,7 @@ def require_driver(module: str) -> None:
 
 
 def configured_url(variable: str, schemes: tuple[str, ...]) -> str | None:
-    """Checked here, because a driver's complaint about a URL quotes pieces of it."""
+    """Reads a server's URL and checks it, since a driver's complaint would quote pieces of it."""
     if not (url := os.environ.get(variable)):
         return None
     try:
@@ -51,7 +52,7 @@ def configured_url(variable: str, schemes: tuple[str, ...]) -> str | None:
 
 def unusable(variable: str, error: Exception) -> Unmet:
     reason = " ".join(str(error).split()).rstrip(".")
-    for password in passwords():
+    for password in passwords():  # even one so short or plain that `Secrets` would let it be
         reason = reason.replace(password, REDACTED)
     reason = f"{type(error).__name__}: {reason}"
     if not os.environ.get(variable):
@@ -67,11 +68,10 @@ def listening(
     name: str, command_for: Callable[[int], list[str]], folder: Path, **options: Any
 ) -> Iterator[int]:
     """Runs a server on a free port. Its log says when it is up, so no stranger is ever probed."""
+    options |= {"cwd": folder, "request": signal.SIGINT, "grace": START_SECONDS}
     for _ in range(_PORTS_TRIED):  # another program may take the port first
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = free_port()
         with TemporaryFile("a+b") as log:
-            options |= {"cwd": folder, "request": signal.SIGINT, "grace": START_SECONDS}
             server = ChildProcess(command_for(port), log, **options)
             try:
                 if _becomes_ready(server):
@@ -81,6 +81,16 @@ def listening(
                 server.stop()
             said = server.output()
     raise Unmet(f"{name} did not start: {last_line(said)}")
+
+
+def failure_of(command: list[str], **options: Any) -> str | None:
+    """Runs a program to its end. If it fails, gives its standard error."""
+    with TemporaryFile("a+b") as log:
+        child = ChildProcess(command, log, stdout=DEVNULL, **options)
+        try:
+            return child.output() if child.process.wait() else None
+        finally:
+            child.stop()
 
 
 def last_line(output: str) -> str:

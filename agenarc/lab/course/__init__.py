@@ -1,1 +1,1 @@
-"""What a learner sees around the labs: lessons, starters and progress."""
+"""What a learner sees around the labs: lesson pages and starters."""

@@ -17,7 +17,7 @@ _EXERCISE = re.compile(
 
 
 def solution_files(lab: Lab) -> dict[str, str]:
-    """The text of the assembly, or of each file of the flow, by its path in the lab's folder."""
+    """Reads the assembly, or each file of the flow, by its path in the lab's folder."""
     if ".." in lab.solution.parts or not lab.solution.is_relative_to(lab.folder):
         raise FileError(lab.folder / "lab.yaml", "app: to be shown or copied, it must be in here.")
     paths = sorted(lab.solution.rglob("*")) if lab.solution.is_dir() else [lab.solution]
@@ -41,7 +41,7 @@ def write_files(files: dict[str, str], folder: Path) -> None:
 
 
 def starter_files(lab: Lab) -> dict[str, str]:
-    """Empty if the lab leaves nothing open."""
+    """Gives the solution's files with the exercises left open, or nothing if there are none."""
     solution = solution_files(lab)
     files = {name: _EXERCISE.sub(_left_open, text) for name, text in solution.items()}
     if lab.about.open_nodes:
@@ -51,7 +51,7 @@ def starter_files(lab: Lab) -> dict[str, str]:
 
 
 def write_starter(lab: Lab, folder: Path) -> Path:
-    """Gives the path of the assembly or bundle. It never replaces anything."""
+    """Writes the starter, and gives the path of its assembly or bundle. It replaces nothing."""
     if not (files := starter_files(lab)):
         raise FileError(lab.folder, "has no exercise: mark one in the assembly, or set open_nodes.")
     target = folder / lab.solution.relative_to(lab.folder)

@@ -18,12 +18,12 @@ from agenarc._base.process.group import ProcessGroup
 from agenarc._base.process.interrupts import interrupts_deferred
 from agenarc.errors import AgenArcError
 from agenarc.lab.checks import CheckFailed, LabRun
-from agenarc.lab.stage.gate import Gate, gated
+from agenarc.lab.stage.gate import Gate
 
 _SECONDS_TO_CLEAN_UP = 10
 
 
-class Outcome(NamedTuple):
+class CommandOutcome(NamedTuple):
     code: int | None
     """None if the process was killed."""
     stdout: str
@@ -40,17 +40,19 @@ class Command:
         return not self.child.is_running
 
     def kill(self) -> None:
-        """SIGKILL, so that nothing is saved on the way out."""
+        """Ends it with SIGKILL, so that nothing is saved on the way out."""
         self.child.stop(grace=0)
 
     @property
-    def outcome(self) -> Outcome:
-        code, stdout, stderr = ((self.folder / n).read_text("utf-8") for n in Outcome._fields)
-        return Outcome(int(code) if code else None, stdout, stderr)
+    def outcome(self) -> CommandOutcome:
+        code, stdout, stderr = (
+            (self.folder / n).read_text("utf-8") for n in CommandOutcome._fields
+        )
+        return CommandOutcome(int(code) if code else None, stdout, stderr)
 
 
 class Processes:
-    """Whatever it starts is stopped when the lab ends."""
+    """The part that all stages share. Whatever it starts is stopped when the lab ends."""
 
     def __init__(self, lab: LabRun, forks: bool = True) -> None:
         self._lab = lab
@@ -60,7 +62,7 @@ class Processes:
 
     @cached_property
     def gate(self) -> Gate:
-        return self._lab.cleanup.enter_context(gated(self._lab.player, self._lab.deadline))
+        return Gate(self._lab.player, self._lab.deadline, self._lab.cleanup)
 
     def until(self, has_happened: Callable[[], object], what: str, deadlines: int = 1) -> None:
         """Waits for something that the check cannot hurry."""
@@ -77,7 +79,7 @@ class Processes:
             raise AgenArcError("Commands need `processes: true` in lab.yaml.")
         home.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(dir=home))
-        for name in Outcome._fields:
+        for name in CommandOutcome._fields:
             (folder / name).touch()
         variables |= {"HOME": str(home), "TMPDIR": str(folder), "NO_COLOR": "1"}
         with interrupts_deferred():
@@ -88,8 +90,8 @@ class Processes:
 
     def command(
         self, *arguments: object, home: Path, deadlines: int = 1, **variables: str
-    ) -> Outcome:
-        """Like `start`, and waits for the end."""
+    ) -> CommandOutcome:
+        """Runs `agenarc ARGUMENTS` as `start` does, and waits for its end."""
         started = self.start(*arguments, home=home, **variables)
         self.until(lambda: started.has_ended, f"`agenarc {arguments[0]}` to end", deadlines)
         return started.outcome

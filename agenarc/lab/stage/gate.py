@@ -65,9 +65,3 @@ class Gate:
                 while not hold.released.is_set():
                     await asyncio.sleep(0.01)
             yield chunk[end:]
-
-
-@contextmanager
-def gated(player: Player, deadline: float) -> Iterator[Gate]:
-    with ExitStack() as cleanup:
-        yield Gate(player, deadline, cleanup)

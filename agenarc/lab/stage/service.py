@@ -50,6 +50,7 @@ class Stage(Processes):
             tape_url=tape_url or self.gate.url,
             show_output=self._show_output,
             deadline=self._lab.deadline,
+            secrets=self._lab.secrets,
         )
         try:
             return self._lab.cleanup.enter_context(service)
@@ -63,13 +64,13 @@ class Stage(Processes):
         player: Player | None = None,
         **settings: Any,
     ) -> Session:
-        """A new credential, agent and session. `player` is the one behind the service's URL."""
+        """Creates a credential, an agent and a session. `player` is the one at the tape's URL."""
         opened = Session.open(service, player or self._lab.player, agent, **settings)
         return self._lab.cleanup.enter_context(opened)
 
     @contextmanager
     def mid_turn(self, session: Session, question: str, first_words: str) -> Iterator[Hold]:
-        """Inside the block, the model has said its first words and no more."""
+        """Asks the question. Inside the block, the model has said its first words and no more."""
 
         def has_ended() -> bool:
             stored = session.messages()
@@ -88,7 +89,7 @@ class Stage(Processes):
 
 
 def state_of(app: Any) -> Any:
-    """FastAPI's `state`, where AgentScope keeps its parts, under any ASGI middleware around it."""
+    """Finds FastAPI's `state`, where AgentScope keeps its parts, under any ASGI middleware."""
     while not hasattr(app, "state") and hasattr(app, "app"):
         app = app.app
     return getattr(app, "state", None)

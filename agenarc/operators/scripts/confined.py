@@ -23,7 +23,7 @@ from pydantic_monty import (
 
 from agenarc.engine import NodeFailure
 from agenarc.operators.scripts import dialect
-from agenarc.operators.scripts.job import Host, Script
+from agenarc.operators.scripts.job import ScriptHost, ScriptJob
 
 FIXED_TIME = datetime(2025, 1, 1, 12, tzinfo=UTC)
 
@@ -64,7 +64,7 @@ class Confined:
         threads = ThreadPoolExecutor(_MAX_WORKERS, initializer=_block_stop_signals)
         self._threads = self._cleanup.enter_context(threads)
 
-    async def run(self, script: Script, host: Host) -> Any:
+    async def run(self, script: ScriptJob, host: ScriptHost) -> Any:
         execution = _Execution(script, host)
         future = asyncio.get_running_loop().run_in_executor(
             self._threads, execution.run, self._pool
@@ -82,15 +82,15 @@ class Confined:
 
 
 def _block_stop_signals() -> None:
-    """Workers inherit this. Ctrl-C reaches them too, and a service means to finish its run."""
+    """Shields the workers that this thread starts from Ctrl-C, so a service can finish its run."""
     if hasattr(signal, "pthread_sigmask"):
         signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
 
 
 class _Execution:
-    """`run` is called on a thread of its own, and `stop` on the event loop."""
+    """One script in Monty. `run` is called on a thread of its own, and `stop` on the event loop."""
 
-    def __init__(self, script: Script, host: Host) -> None:
+    def __init__(self, script: ScriptJob, host: ScriptHost) -> None:
         self._script = script
         self._translation = dialect.translate(script.source)
         self._stopped = threading.Event()
@@ -132,7 +132,7 @@ class _Execution:
                 os.kill(self._worker, getattr(signal, "SIGKILL", signal.SIGTERM))
 
     def _on_system_call(self, *, name: str, args: tuple[Any, ...], **_: Any) -> Any:
-        """Only sleeping is allowed, and `stop` cuts it short."""
+        """Allows only sleeping, which `stop` cuts short."""
         if not name.endswith("sleep"):
             return NOT_HANDLED
         self._stopped.wait(args[0])
@@ -176,7 +176,7 @@ def _failure(error: MontyError, own_lines: dict[int, int]) -> NodeFailure:
 
 
 def _is_gap(cause: BaseException) -> bool:
-    """Whether a name that Monty lacks is one that Python has."""
+    """Says whether a name that Monty lacks is one that Python has."""
     if isinstance(cause, NameError):
         return any(map(dialect.is_builtin, re.findall(r"'(\w+)'", str(cause))))
     found = re.search(r"'(?:\w+\.)?(\w+)'.* has no attribute '(\w+)'", str(cause))

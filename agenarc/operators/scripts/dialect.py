@@ -30,7 +30,7 @@ class Translation(NamedTuple):
 
 @cache
 def methods() -> dict[str, list[str]]:
-    """By type. Monty can call these, and does not know that they are attributes."""
+    """Lists the built-in methods by type. Monty can call them, but lacks them as attributes."""
     return {t.__name__: [n for n in dir(t) if callable(getattr(t, n))] for t in _TYPES}
 
 
@@ -77,7 +77,7 @@ def _statements(tree: ast.AST) -> list[ast.stmt]:
 
 
 def bound_names(tree: ast.AST) -> set[str]:
-    """The names that a script gives a value of its own, in any scope."""
+    """Finds the names that a script gives a value of its own, in any scope."""
     names = set()
     for node in ast.walk(tree):
         match node:
@@ -100,7 +100,7 @@ class _Rewriter(ast.NodeTransformer):
         self._called: set[ast.expr] = set()
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
-        """`key=scores.get`"""
+        """Lets a built-in method be handed over, as in `key=scores.get`."""
         self.generic_visit(node)
         is_reference = isinstance(node.ctx, ast.Load) and node not in self._called
         if is_reference and node.attr in _method_names() and not node.attr.startswith("_"):
@@ -120,14 +120,14 @@ class _Rewriter(ast.NodeTransformer):
         return ast.copy_location(ast.Expr(ast.Tuple(calls, ast.Load())), node)
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
-        """A generator that is kept must be one that `next` can take from."""
+        """Makes a generator that is kept in a variable one that `next` can take from."""
         self.generic_visit(node)
         if isinstance(node.value, ast.GeneratorExp):
             node.value = _call("_iter", node.value)
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        """Monty runs a generator to its end first, where `any`, `all` and `next` stop early."""
+        """Lets `any`, `all` and `next` stop early, where Monty would run a generator to its end."""
         self._called.add(node.func)
         self.generic_visit(node)
         name = node.func.id if isinstance(node.func, ast.Name) else None
@@ -149,12 +149,12 @@ class _Rewriter(ast.NodeTransformer):
 
 
 def _assigns(node: ast.expr) -> bool:
-    """An assignment inside a lambda would not reach the script's own variable."""
+    """Says whether it holds `:=`, which inside a lambda would miss the script's own variable."""
     return any(isinstance(part, ast.NamedExpr) for part in ast.walk(node))
 
 
 def _first(item: ast.expr, loops: list[ast.comprehension]) -> ast.expr:
-    """A list of the generator's first item, or an empty one, worked out one lap at a time."""
+    """Builds code for a list of the generator's first item, if any, found one lap at a time."""
     loop, *inner = loops
     one_lap = [ast.comprehension(loop.target, ast.Name("_lap", ast.Load()), loop.ifs, 0)]
     if inner:

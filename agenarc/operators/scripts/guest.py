@@ -10,7 +10,7 @@ _ALLOWED: Any = None
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
-    """`value` with its iterators and views as lists, since only data can leave the script."""
+    """Turns a value's iterators and views into lists, since only data can leave the script."""
     if depth > _MAX_DEPTH:
         raise ValueError("a value contains itself, or is nested more than 100 levels deep")
     kind = type(value).__name__

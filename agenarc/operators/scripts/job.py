@@ -19,7 +19,7 @@ _CONTEXT_METHODS = (
 _MAX_PRINTED = 2**20
 
 
-class Script(NamedTuple):
+class ScriptJob(NamedTuple):
     source: str
     is_expression: bool
     variables: dict[str, Any]
@@ -31,7 +31,7 @@ class Script(NamedTuple):
     graph_id: str
 
 
-class Host:
+class ScriptHost:
     """Answers what a running script asks of the engine."""
 
     def __init__(self, call: NodeCall, memory_bytes: int) -> None:
@@ -72,7 +72,7 @@ class Host:
 
 
 def _same(before: Any, after: Any) -> bool:
-    """Stricter than `==`, to which True is 1 and the order of keys is nothing."""
+    """Compares more strictly than `==`, to which True is 1 and the order of keys is nothing."""
     if type(before) is not type(after):
         return False
     if isinstance(before, dict):
@@ -86,7 +86,7 @@ def _same(before: Any, after: Any) -> bool:
 
 
 def _size(value: Any) -> int:
-    """A rough count of bytes."""
+    """Estimates the bytes that a value takes."""
     if isinstance(value, dict):
         return 64 + sum(_size(key) + _size(item) for key, item in value.items())
     if isinstance(value, list | tuple | set):

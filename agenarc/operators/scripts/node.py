@@ -1,4 +1,4 @@
-"""Script_Node."""
+"""Script_Node, which runs a flow's own Python."""
 
 import ast
 import keyword
@@ -13,7 +13,7 @@ from pydantic import Field
 from agenarc._base.ordering import with_ordered_sets
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.operators.scripts import dialect
-from agenarc.operators.scripts.job import Host, Script
+from agenarc.operators.scripts.job import ScriptHost, ScriptJob
 from agenarc.operators.services import services_of
 from agenarc.vfs import SCHEME, AddressError, NoSuchFile
 
@@ -63,7 +63,7 @@ class ScriptNode(Operator):
         megabytes = call.run.plan.bundle.manifest.permissions.max_memory_mb
         if level == "developer":
             megabytes = max(megabytes, _LEAST_DEVELOPER_MEMORY_MB)
-        script = Script(
+        script = ScriptJob(
             parsed.source,
             parsed.is_expression,
             _variables(with_ordered_sets(call.inputs), parsed),
@@ -73,8 +73,9 @@ class ScriptNode(Operator):
             call.context.execution_id,
             call.context.graph_id,
         )
-        runner = services.scripts.unconfined if level == "developer" else services.scripts.confined
-        result = await runner.run(script, Host(call, script.memory_bytes))
+        runners = services.scripts
+        run = runners.run_unconfined if level == "developer" else runners.run_confined
+        result = await run(script, ScriptHost(call, script.memory_bytes))
         return {"result": result, "success": True, "error": None}
 
     def failure_outputs(self, call: NodeCall, failure: NodeFailure) -> Outputs:
@@ -96,7 +97,7 @@ def _source(call: NodeCall) -> str:
 
 class _Parsed(NamedTuple):
     source: str
-    """As it is to run."""
+    """The source as it is to run."""
     is_expression: bool
     reads: set[str]
     binds: set[str]

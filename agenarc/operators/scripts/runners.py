@@ -1,30 +1,81 @@
-"""The processes that run scripts, each kind started when it is first needed."""
+"""The processes that run scripts, each started when it is first needed."""
 
+import asyncio
+import os
+import sys
 from contextlib import AsyncExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agenarc.engine import NodeFailure
+from agenarc.operators.scripts.job import ScriptHost, ScriptJob
 
 if TYPE_CHECKING:
+    from agenarc._base.process.async_child import AsyncWorker
     from agenarc.operators.scripts.confined import Confined
-    from agenarc.operators.scripts.unconfined import Unconfined
 
 
 class ScriptRunners:
+    """Runs the scripts of one runtime. Its processes end when `cleanup` closes."""
+
     def __init__(self, cleanup: AsyncExitStack) -> None:
         self._cleanup = cleanup
+        self._idle: list[AsyncWorker] = []  # kept, so that heavy imports are paid for once
+        cleanup.push_async_callback(self._dismiss_workers)
+
+    async def run_confined(self, script: ScriptJob, host: ScriptHost) -> Any:
+        return await self._confined.run(script, host)
+
+    async def run_unconfined(self, script: ScriptJob, host: ScriptHost) -> Any:
+        """Runs a `developer` script in a child Python, which can be stopped whatever it does."""
+        worker = self._idle.pop() if self._idle else await _start_worker()
+        try:
+            outcome, *details = await _converse(worker, script, host)
+        except BaseException as error:
+            await worker.kill()
+            if isinstance(error, asyncio.IncompleteReadError):
+                problem = f"the script's process ended with code {worker.exit_code}."
+                raise NodeFailure(problem, "Crash") from None
+            raise
+        if outcome == "raised" and details[1] == "MemoryError":
+            await worker.kill()
+        else:
+            self._idle.append(worker)
+        if outcome == "raised":
+            raise NodeFailure(*details)
+        return details[0]
 
     @cached_property
-    def confined(self) -> "Confined":
+    def _confined(self) -> "Confined":
         from agenarc.operators.scripts.confined import Confined
 
         runner = Confined()
         self._cleanup.push_async_callback(runner.aclose)
         return runner
 
-    @cached_property
-    def unconfined(self) -> "Unconfined":
-        from agenarc.operators.scripts.unconfined import Unconfined
+    async def _dismiss_workers(self) -> None:
+        """Lets each leave by itself, so that it flushes the files that a script left open."""
+        while self._idle:
+            await self._idle.pop().stop(watches_stdin=True, spares_others=True)
 
-        runner = Unconfined()
-        self._cleanup.push_async_callback(runner.aclose)
-        return runner
+
+async def _start_worker() -> "AsyncWorker":
+    from agenarc._base.process.async_child import AsyncWorker
+
+    command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))]
+    env = os.environ | {"PYTHONHASHSEED": "0"}  # the order of a set must be the same on every run
+    await (worker := AsyncWorker()).start(command, joins_guard=False, env=env, stderr=None)
+    return worker
+
+
+async def _converse(worker: "AsyncWorker", script: ScriptJob, host: ScriptHost) -> tuple[Any, ...]:
+    worker.send(script._asdict())
+    while True:
+        message: tuple[Any, ...] = await worker.receive()
+        if message[0] == "print":
+            host.print(message[1])
+        elif message[0] == "ask":
+            worker.send(host.ask(*message[1:]))
+        else:
+            return message

@@ -1,57 +1,34 @@
-"""The child process for `developer` scripts. It runs as a file, and talks in pickles."""
+"""The child process for `developer` scripts. It runs as a file, to start without AgenArc."""
 
 import io
-import os
-import pickle
 import runpy
-import signal
-import struct
 import sys
 import threading
-import time
 import traceback
 from contextlib import redirect_stdout, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-HEADER = struct.Struct("!Q")
-
 _READY_MODULES = ("asyncio", "os", "struct", "socket", "base64", "json", "urllib", "websockets")
 _SCRIPT_FILE = "<script>"
-
-
-def frame(message: Any) -> bytes:
-    data = pickle.dumps(message)
-    return HEADER.pack(len(data)) + data
 
 
 class _Engine(io.TextIOBase):
     """The way to the engine, which is also the script's standard output."""
 
-    def __init__(self) -> None:
-        self._incoming = os.fdopen(os.dup(0), "rb")
-        self._outgoing = os.fdopen(os.dup(1), "wb")
+    def __init__(self, channel: Any) -> None:
+        self._channel = channel
         self._lock = threading.RLock()
-        # The pipes are ours now: what the script's own children read or write goes elsewhere.
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
 
     def send(self, *message: Any) -> None:
         with self._lock:
-            self._outgoing.write(frame(message))
-            self._outgoing.flush()
-
-    def receive(self) -> Any:
-        header = self._incoming.read(HEADER.size)
-        if not header:
-            sys.exit()
-        return pickle.loads(self._incoming.read(*HEADER.unpack(header)))
+            self._channel.send(message)
 
     def ask(self, *question: Any) -> Any:
         with self._lock:
             self.send("ask", *question)
-            return self.receive()
+            return self._channel.receive()
 
     def write(self, text: str) -> int:
         self.send("print", text)
@@ -78,7 +55,7 @@ def _execute(script: dict[str, Any], guest: dict[str, Any], engine: _Engine) -> 
 
 
 def _ready_modules(source: str) -> dict[str, Any]:
-    """Those that the script names, or all if it runs other code; null if not installed."""
+    """Imports the modules that the script names, or all if it runs other code. Others are None."""
     modules = dict.fromkeys(_READY_MODULES)
     for name in _READY_MODULES:
         if name in source or "exec" in source or "eval" in source:
@@ -106,19 +83,12 @@ def _describe(error: BaseException) -> tuple[str, str]:
     return message + (f" (line {lines[-1]})" if lines else ""), kind
 
 
-def _die_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.05)
-    os.killpg(0, signal.SIGKILL)
-
-
 def _serve() -> None:
-    engine = _Engine()
-    if sys.platform != "win32":
-        threading.Thread(target=_die_with, args=[os.getppid()], daemon=True).start()
-    guest = runpy.run_path(str(Path(__file__).with_name("guest.py")))
-    while True:
-        script = engine.receive()
+    folder = Path(__file__).parent
+    guest = runpy.run_path(str(folder / "guest.py"))
+    channels = runpy.run_path(str(folder.parents[1] / "_base/process/channel.py"))
+    engine = _Engine(channel := channels["Channel"].to_parent())
+    for script in channel:
         _limit_memory(script["memory_bytes"])
         try:
             engine.send("returned", _execute(script, guest, engine))
