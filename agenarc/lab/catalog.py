@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pydantic import Field
 
-from agenarc._base.documents import write_atomically
-from agenarc._base.documents.models import StrictModel, read_model
+from agenarc._base.documents import StrictModel, read_model, write_atomically
 from agenarc._base.paths import BUNDLED
 from agenarc.config import home
 from agenarc.errors import AgenArcError, did_you_mean
@@ -169,9 +168,8 @@ def save_progress(lab: Lab, result: "LabResult") -> None:
     if lab.is_bundled and set(verdicts) != {"skipped"} and not progress_of(lab).complete:
         with suppress(OSError, RuntimeError, AgenArcError):
             progress = Progress(verdicts.count("passed"), len(verdicts))
-            write_atomically(
-                _progress_file(lab), json.dumps({"version": 1, **progress._asdict()}) + "\n"
-            )
+            stored = json.dumps({"version": 1, **progress._asdict()})
+            write_atomically(_progress_file(lab), stored + "\n")
 
 
 def _progress_file(lab: Lab) -> Path:

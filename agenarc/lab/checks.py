@@ -92,8 +92,11 @@ class LabRun:
     result: LabResult
     cleanup: ExitStack
     """Closed when the lab ends, however it ends, and safe from a second Ctrl-C."""
-    secrets: Secrets = field(default_factory=Secrets)
-    """What no report of this grading may show, the servers' passwords included."""
+
+    @property
+    def secrets(self) -> Secrets:
+        """What no report of this grading may show, the servers' passwords included."""
+        return self.player.secrets
 
     @property
     def assembly(self) -> FunctionReference:

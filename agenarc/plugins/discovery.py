@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import ValidationError
 
-from agenarc._base.documents import read_text
+from agenarc._base.documents import explain, read_text
+from agenarc._base.values import parse_json
 from agenarc.config import home
 from agenarc.errors import FileError, did_you_mean
 from agenarc.plugins.errors import PluginError
 from agenarc.plugins.manifest import LIBRARY_SUFFIXES, PLUGIN_FILE, OperatorEntry, PluginManifest
-from agenarc.protocol import describe, parse_json
 from agenarc.protocol.schema import Port
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ def _read(folder: Path, origin: Origin) -> Plugin:
     except FileError as error:
         problem = str(error)
     except ValidationError as error:
-        problem = f"{path}: {' '.join(describe(error))}"
+        problem = f"{path}: {explain(error, data, PluginManifest)}"
     return Plugin(name, origin, folder, PluginManifest(), problem=problem)
 
 

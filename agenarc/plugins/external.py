@@ -11,13 +11,13 @@ from typing import Any
 from agenarc._base.process.async_child import AsyncChild
 from agenarc._base.process.group import tail
 from agenarc._base.secrets import Secrets
+from agenarc._base.values import MAX_NESTING, nested_too_deeply
 from agenarc.engine import NodeCall
 from agenarc.engine.events import Printed
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.errors import PluginError, no_such_operator
 from agenarc.plugins.loaded import Loaded
 from agenarc.plugins.node import own_config
-from agenarc.protocol import MAX_NESTING, nested_too_deeply
 
 MAX_MESSAGE_BYTES = 32 * 2**20
 

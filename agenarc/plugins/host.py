@@ -107,7 +107,7 @@ class PluginHost:
         return self._versions[plugin.key].loaded
 
     async def start_children(self, plan: Plan) -> None:
-        """Starts the plugins' processes now, since their files may be edited before a first call."""
+        """Starts the plugins' processes now, since their files may change before a first call."""
         await self.load(plan, sources=True)
         for plugin, functions in _uses(plan, sources=False):
             if plugin.manifest.kind == "cpp" or plugin.manifest.config.command:

@@ -11,12 +11,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from agenarc._base.documents import explain
 from agenarc.engine import NodeCall, Outputs
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.errors import PluginError, no_such_operator
 from agenarc.plugins.importing import PrivatePackage
 from agenarc.plugins.loaded import Loaded
-from agenarc.protocol import describe
 from agenarc.protocol.schema import Port
 
 HOOK_SECONDS = 30
@@ -159,7 +159,7 @@ class PythonPlugin(Loaded):
             ) from error
 
     def _explain(self, error: BaseException) -> str:
-        text = " ".join(describe(error)) if isinstance(error, ValidationError) else str(error)
+        text = explain(error) if isinstance(error, ValidationError) else str(error)
         places = [
             f" ({Path(frame.filename).relative_to(self.plugin.folder)}, line {frame.lineno})"
             for frame in traceback.extract_tb(error.__traceback__)

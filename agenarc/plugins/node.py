@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, Field, ValidationError
 
+from agenarc._base.documents import explain
 from agenarc.engine import NodeCall, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.operators import services_of
 from agenarc.plugins.errors import PluginError, no_such_operator
-from agenarc.protocol import Bundle, describe
+from agenarc.protocol import Bundle
 from agenarc.protocol.schema import Port
 
 if TYPE_CHECKING:
@@ -103,7 +104,8 @@ def _check_source(plugin: "Plugin", outline: "Outline", site: Site) -> None:
     if plugin.origin == "built-in" and is_constant:
         from agenarc.plugins.triggers import TRIGGER_SETTINGS
 
+        model = TRIGGER_SETTINGS[plugin.name]
         try:
-            TRIGGER_SETTINGS[plugin.name].model_validate(config)
+            model.model_validate(config)
         except ValidationError as error:
-            raise PluginError(plugin.name, " ".join(describe(error))) from None
+            raise PluginError(plugin.name, explain(error, config, model)) from None

@@ -112,9 +112,8 @@ class Service:
         known_errors = len(self.errors)
         response = self.request(method, path, **options)
         if not response.is_success:
-            cause = self.error_after(known_errors) or self.secrets.shorten(
-                response.text, LONGEST_QUOTE
-            )
+            cause = self.error_after(known_errors)
+            cause = cause or self.secrets.shorten(response.text, LONGEST_QUOTE)
             raise ServiceError(f"{method} {path} -> {response.status_code}: {cause}")
         return response.json()
 

@@ -109,7 +109,7 @@ def manifest(**fields):
         (use("op"), python_plugin("class Op(:"), "plugin.py:1: SyntaxError"),
         (use("op"), manifest(), "plugin.py cannot be read"),
         (use("op"), {"plugins/kit/agenarc.json": "{,}"}, "agenarc.json:1: not valid JSON"),
-        (use("op"), {"plugins/kit/agenarc.json": "[]"}, "should be a JSON object"),
+        (use("op"), {"plugins/kit/agenarc.json": "[]"}, "expected keys and values"),
         (use("op"), manifest(name="other"), "names it 'other'"),
         (use("op"), manifest() | {"plugins/b/agenarc.json": '{"name": "kit"}'}, "both"),
         (use("op"), manifest(loader="external"), "config.command is missing"),
@@ -122,7 +122,7 @@ def manifest(**fields):
         (source("op", "schedule", cron="61 * * * *"), {}, "Bad minute"),
         (source("op", "schedule", cron="* * * * *", timezone="Mars"), {}, "'Mars'"),
         (source("op", "webhook", path="/health"), {}, "outside /health"),
-        (source("op", "webhook", pth="/x"), {}, "'pth' is an unknown key"),
+        (source("op", "webhook", pth="/x"), {}, "unknown key 'pth'"),
     ],
 )
 def test_validation_names_the_cause(bundle, step, files, cause):

@@ -18,8 +18,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-from agenarc._base.documents import read_text, write_atomically
-from agenarc._base.documents.models import StrictModel, read_model
+from agenarc._base.documents import StrictModel, read_model, read_text, write_atomically
 from agenarc._base.templates import page_templates
 from agenarc.errors import FileError, did_you_mean
 from agenarc.lab.catalog import Lab

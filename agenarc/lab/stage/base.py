@@ -45,9 +45,8 @@ class Command:
 
     @property
     def outcome(self) -> CommandOutcome:
-        code, stdout, stderr = (
-            (self.folder / n).read_text("utf-8") for n in CommandOutcome._fields
-        )
+        files = (self.folder / name for name in CommandOutcome._fields)
+        code, stdout, stderr = (file.read_text("utf-8") for file in files)
         return CommandOutcome(int(code) if code else None, stdout, stderr)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from agenarc._base.ordering import with_ordered_sets
+from agenarc._base.values import with_ordered_sets
 from agenarc.engine import NodeCall
 from agenarc.engine.events import Printed
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from agenarc._base.ordering import with_ordered_sets
+from agenarc._base.values import with_ordered_sets
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.operators.scripts import dialect
 from agenarc.operators.scripts.job import ScriptHost, ScriptJob
