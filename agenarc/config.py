@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, FiniteFloat, ValidationError
 
 from agenarc._base import documents
 from agenarc._base.documents import (
     Mistake,
-    Place,
     file_error,
     mistakes_in,
     read_text,
@@ -27,6 +26,7 @@ from agenarc.errors import AgenArcError, FileError, did_you_mean
 __all__ = ["Config", "ConfigError", "Provider", "config_path", "get_config", "home", "user_secrets"]
 
 Protocol = Literal["openai", "anthropic"]
+_Keys = tuple[str, ...]
 _Text = Annotated[str, BeforeValidator(lambda value: str(value or "").strip())]
 
 KNOWN_ADDRESSES = {
@@ -79,7 +79,7 @@ class _Section(BaseModel, defer_build=True):
     default_model: _Text = ""
     protocol: _Text = ""
     models: list[_Text] = []
-    temperature: float | None = Field(default=None, validation_alias=AliasChoices(*_TEMPERATURES))
+    temperature: FiniteFloat | None = Field(None, validation_alias=AliasChoices(*_TEMPERATURES))
 
 
 def home() -> Path:
@@ -119,11 +119,10 @@ class Config:
 
     def provider_names(self) -> list[str]:
         """Lists the providers that the file or the environment sets up, the file's first."""
-        names: dict[str, str] = {}
-        in_file = [str(place[-1]) for place, _ in self._sections()]
-        variables = (_PROVIDER_VARIABLE.fullmatch(n) for n, v in sorted(os.environ.items()) if v)
-        for name in (*in_file, *(found[1].lower() for found in variables if found)):
-            names.setdefault(_variable(name, ""), name)
+        names = {_variable(place[-1], ""): place[-1] for place, _ in self._sections()}
+        for variable, value in sorted(os.environ.items()):
+            if value and (found := _PROVIDER_VARIABLE.fullmatch(variable)):
+                names.setdefault(_variable(found[1], ""), found[1].lower())
         return list(names.values())
 
     def provider(self, name: str) -> Provider:
@@ -135,7 +134,7 @@ class Config:
                 f"providers.{name} to {config_path()}, or set {_variable(name, 'API_KEY')}, "
                 f"{_variable(name, 'BASE_URL')} and {_variable(name, 'MODEL')}."
             )
-        same_name = (s for s in self._sections() if str(s[0][-1]).lower() == name.lower())
+        same_name = (s for s in self._sections() if s[0][-1].lower() == name.lower())
         place, given = next(same_name, (("providers", name), {}))
         section = self._checked(place, given)
         temperature = section.temperature
@@ -168,7 +167,7 @@ class Config:
     def secrets(self) -> list[str]:
         return [key for name, key in self.named_secrets().items() if name.startswith("provider")]
 
-    def _sections(self) -> Iterator[tuple[Place, dict[str, Any]]]:
+    def _sections(self) -> Iterator[tuple[_Keys, dict[str, Any]]]:
         """Finds the sections under `providers`, and then those at the top, as older files have."""
         listed = self.get("providers")
         for name, section in listed.items() if isinstance(listed, dict) else ():
@@ -177,16 +176,8 @@ class Config:
             if name != "providers" and isinstance(section, dict) and _PROVIDER_KEYS & set(section):
                 yield (name,), section
 
-    def _checked(self, place: Place, given: dict[str, Any]) -> _Section:
-        # Other tools' keys pass, but a misspelt base_url must not send the key to the usual one.
-        known = [*_Section.model_fields, *_TEMPERATURES]
-        unset = [key for key in known if key not in given]
-        mistakes: list[Mistake] = [
-            ((key,), f"unknown key '{key}'.{advice}")
-            for key in given
-            if key not in known
-            and (advice := did_you_mean("base_url" if key in _ADDRESS_SYNONYMS else key, unset))
-        ]
+    def _checked(self, place: _Keys, given: dict[str, Any]) -> _Section:
+        mistakes = list(_misspelt_keys(given))
         given = {key: value for key, value in given.items() if value is not None}
         try:
             section = _Section.model_validate(given) if given else _Section.model_construct()
@@ -197,7 +188,7 @@ class Config:
             raise file_error(config_path(), placed, self.text)
         return section
 
-    def _api_key(self, name: str, place: Place, section: _Section) -> str:
+    def _api_key(self, name: str, place: _Keys, section: _Section) -> str:
         key = _setting(name, "API_KEY", section.api_key)
         if not (key.isascii() and key.isprintable()):
             raise ConfigError(
@@ -206,7 +197,7 @@ class Config:
             )
         return key
 
-    def _base_url(self, name: str, place: Place, section: _Section) -> str:
+    def _base_url(self, name: str, place: _Keys, section: _Section) -> str:
         url = _setting(name, "BASE_URL", section.base_url, KNOWN_ADDRESSES.get(name.lower(), ""))
         if not _is_address(url):
             raise ConfigError(
@@ -215,7 +206,7 @@ class Config:
             )
         return url.rstrip("/")
 
-    def _protocol(self, name: str, place: Place, section: _Section) -> Protocol:
+    def _protocol(self, name: str, place: _Keys, section: _Section) -> Protocol:
         usual = "anthropic" if name.lower() == "anthropic" else "openai"
         protocol = _setting(name, "PROTOCOL", section.protocol, usual)
         if protocol not in ("openai", "anthropic"):
@@ -225,11 +216,11 @@ class Config:
             )
         return "anthropic" if protocol == "anthropic" else "openai"
 
-    def _where_to_set(self, section: Place, key: str) -> str:
+    def _where_to_set(self, section: _Keys, key: str) -> str:
         place = (*section, key)
         where = file_error(config_path(), [(place, "")], self.text).where
-        variable = _variable(str(section[-1]), key.upper())
-        return f"Set {'.'.join(map(str, place))} in {where}, or {variable}."
+        variable = _variable(section[-1], key.upper())
+        return f"Set {'.'.join(place)} in {where}, or {variable}."
 
 
 def get_config() -> Config:
@@ -260,6 +251,20 @@ def _read_config() -> Config:
     if not isinstance(data, dict):
         raise FileError(path, "expected `providers:`, then each provider's name with its settings.")
     return Config(data, text)
+
+
+def _misspelt_keys(section: dict[str, Any]) -> Iterator[Mistake]:
+    """Lets other tools' keys pass, but no slip in ours: it could send a key to the wrong place."""
+    known = [*_Section.model_fields, *_TEMPERATURES]
+    unset = [key for key in known if key not in section]
+    for key in section:
+        word, colon, _ = key.partition(":")  # YAML reads `{api_key:VALUE}` as one key
+        meant = "base_url" if word in _ADDRESS_SYNONYMS else word
+        if key not in known and (advice := did_you_mean(meant, unset)):
+            if colon:
+                yield (), f"put a space after '{word}:'."
+            else:
+                yield (key,), f"unknown key '{key}'.{advice}"
 
 
 def _secret_settings(name: str, value: Any) -> Iterator[tuple[str, str]]:

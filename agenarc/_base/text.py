@@ -6,9 +6,10 @@ from pathlib import Path
 
 
 def file_name(name: str, trusted: int = 0) -> str:
-    """Safe on every system. Names that differ only in punctuation or case stay apart.
+    """Makes a file name that is safe on every system.
 
-    The first `trusted` characters are an identifier, whose capitals need no mark.
+    Names that differ only in punctuation or case stay apart, by a hash at the end. The first
+    `trusted` characters are an identifier, whose capitals need no hash.
     """
     safe = re.sub(r"^\.|[^\w.\[\]-]", "_", name)[:100]
     if safe == name and name[trusted:] == name[trusted:].lower():
@@ -19,7 +20,7 @@ def file_name(name: str, trusted: int = 0) -> str:
 
 
 def with_short_paths(text: str) -> str:
-    """With the paths in it made relative to the current folder."""
+    """Makes the paths in the text relative to the current folder."""
     here = Path.cwd()
     return text.replace(f"{here}{os.sep}", "") if here.name else text
 

@@ -1,4 +1,4 @@
-"""Zipped bundles."""
+"""Zips a bundle, and unpacks one within limits."""
 
 import io
 import stat
@@ -18,6 +18,7 @@ _UNIX = 3
 
 
 def check_size(name: str, entries: int, unpacked_bytes: int) -> None:
+    """Refuses a bundle that has too many files, or too many bytes, to be a zip."""
     if entries > MAX_ENTRIES:
         raise FileError(name, f"has {entries:,} files; a zipped bundle may have {MAX_ENTRIES:,}")
     if unpacked_bytes > MAX_UNPACKED_BYTES:
@@ -64,7 +65,7 @@ def _extract(zipped: zipfile.ZipFile, entry: zipfile.ZipInfo, target: Path) -> N
 
 
 def zip_files(files: Mapping[str, Path | bytes]) -> bytes:
-    """A zip whose bytes depend on nothing but the names, contents and executable bits."""
+    """Makes a zip whose bytes depend only on the names, contents and executable bits."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as zipped:
         for name, source in sorted(files.items()):

@@ -23,7 +23,7 @@ class Location(NamedTuple):
     path: Path
     """What to open. For a bundle inside a zip, this is in a temporary folder."""
     name: str
-    """As the user would write it."""
+    """Its path as the user would write it."""
     identity: str
     """The same for every way of naming this bundle, and on every run."""
     zipped: bool = False
@@ -35,6 +35,8 @@ class Location(NamedTuple):
 
 
 class Bundle(NamedTuple):
+    """An opened bundle, with its manifest and its flow."""
+
     location: Location
     root: Path | None
     """The folder that holds its files. A bare flow has none."""
@@ -44,12 +46,12 @@ class Bundle(NamedTuple):
     flow_file: str
     """The flow's file, for messages."""
     digest: str
-    """Changes when the flow does."""
+    """A hash of the flow's text."""
     flow_text: str
 
 
 def inside(root: Path, relative: str) -> Path | None:
-    """The real path of `relative`, or None if it or a link on the way leaves `root`."""
+    """Gives the real path of `relative`, or None if it or a link on the way leaves `root`."""
     if "\0" in relative:
         return None
     path = Path(os.path.realpath(root / relative))

@@ -120,6 +120,7 @@ class Permissions(Document):
 
     @property
     def paths(self) -> dict[str, str]:
+        """The rights of each path that the manifest names."""
         return {
             path: rights
             for path, rights in (self.model_extra or {}).items()
@@ -151,10 +152,11 @@ class Manifest(Document):
 
     @property
     def autonomy(self) -> int:
-        """From 0 to 3, wherever and however the manifest spells it."""
+        """The autonomy level from 0 to 3, wherever and however the manifest spells it."""
         levels = (self.permissions.autonomy_level, self.autonomy_level, 1)
         return int(str(next(level for level in levels if level is not None))[-1])
 
     @property
     def immutable_ids(self) -> list[str]:
+        """The ids of all nodes that the flow may not rewrite."""
         return [*self.immutable_nodes, *(anchor.node_id for anchor in self.immutable_anchors)]

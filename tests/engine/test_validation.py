@@ -236,20 +236,22 @@ def places(value, path=()):
             yield from places(child, (*path, key))
 
 
+@pytest.fixture(scope="module")
+def copies(tmp_path_factory):
+    return {s: shutil.copytree(s, tmp_path_factory.mktemp("sample") / "x.agrc") for s in SAMPLES}
+
+
 @settings(max_examples=300)
 @given(st.sampled_from(sorted(SAMPLES)), st.data())
-def test_no_wrong_value_makes_validation_crash(sample, data):
+def test_no_wrong_value_makes_validation_crash(copies, sample, data):
     document = parent = json.loads((sample / "flow.json").read_text())
     *path, last = data.draw(st.sampled_from(list(places(document))))
     for key in path:
         parent = parent[key]
     wrong = [None, "", "\0", "x" * 5000, "agrc://", "{{x}}", -1, 1.5, True, [], [1], {}, {"a": 1}]
     parent[last] = data.draw(st.sampled_from(wrong))
-    with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copytree(sample, f"{folder}/x.agrc")
-        with open(f"{copy}/flow.json", "w") as file:  # noqa: PTH123
-            json.dump(document, file)
-        assert all(problem.message for problem in check_flow(copy))
+    (copies[sample] / "flow.json").write_text(json.dumps(document))
+    assert all(problem.message for problem in check_flow(copies[sample]))
 
 
 @pytest.mark.parametrize(("name", "model"), [("flow", Flow), ("manifest", Manifest)])
@@ -257,8 +259,10 @@ def test_the_published_schemas_are_current_and_accept_the_samples(name, model):
     """To renew one, write `model.model_json_schema()` to its file."""
     schema = json.loads((ROOT / f"schemas/{name}.schema.json").read_text())
     assert schema == model.model_json_schema()
+    validator = jsonschema.Draft202012Validator(schema)
+    validator.check_schema(schema)
     for sample in SAMPLES:
-        jsonschema.validate(json.loads((sample / f"{name}.json").read_text()), schema)
+        validator.validate(json.loads((sample / f"{name}.json").read_text()))
 
 
 def test_every_node_type_describes_itself_and_is_in_the_manual():

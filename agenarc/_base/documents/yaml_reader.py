@@ -1,4 +1,4 @@
-"""YAML as people type it.
+"""Reads YAML as people type it, and writes YAML that reads back as the same data.
 
 Values are built from libyaml's events. The ready-made loaders overflow the stack on deep nesting,
 expand aliases without limit, let a repeated key win in silence, or read `no` and `12:30` as a
@@ -40,6 +40,8 @@ _NO_KEY: Any = object()
 
 @dataclass(frozen=True)
 class Source:
+    """How a value was written in its file."""
+
     line: int
     unquoted: str | None
     """The text as typed, if the value is a scalar without quotes."""
@@ -57,6 +59,8 @@ class _Open:
 
 
 class _Reader:
+    """Builds the values of one text, within the limits of depth and size."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._open = [_Open([], None, 0)]
@@ -209,7 +213,7 @@ def _advice(problem: str) -> str:
 
 
 def parse_yaml(text: str, path: Path) -> Any:
-    """`path` names the text in errors."""
+    """Parses YAML, or raises a FileError that calls the text `path`."""
     return _Reader(path).read(text)
 
 
@@ -231,14 +235,14 @@ class _Locator(_Reader):
         super()._start(event)
 
     def _note(self, event: Any, unquoted: str | None) -> None:
-        """A value stands on the line of its key."""
+        """Keeps the line of the value that starts here, which is its key's if it has one."""
         place = tuple(len(o.value) if type(o.value) is list else o.key for o in self._open[1:])
         line = self.sources[place].line if place in self.sources else event.start_mark.line + 1
         self.sources[place] = Source(line, unquoted)
 
 
 class _ForeignReader(_Reader):
-    """For YAML that another program wrote, with tags and comments of its own."""
+    """Reads YAML that another program wrote, with tags and comments of its own."""
 
     def _check_tag(self, event: Any) -> None:
         pass
@@ -257,7 +261,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def locate(text: str, path: Path) -> dict[Place, Source]:
-    """Where each value stands. A second, slower reading, for when something is wrong."""
+    """Finds where each value stands, by a second and slower reading."""
     locator = _Locator(path)
     locator.read(text)
     return locator.sources

@@ -29,12 +29,12 @@ _Dumper.add_representer(str, _represent_text)
 
 
 def format_yaml(data: Any) -> str:
-    """Keys keep their order and lines are never folded, so that diffs stay small."""
+    """Writes YAML with its keys in order and no line folded, so that diffs stay small."""
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=-1)
 
 
 def fits_yaml(data: Any) -> bool:
-    """Whether JSON data survives writing. What does not has to be stored as JSON text."""
+    """Says whether JSON data survives writing. What does not has to be stored as JSON text."""
     if isinstance(data, dict):
         return all(key != "<<" and fits_yaml(key) and fits_yaml(v) for key, v in data.items())
     if isinstance(data, list):
