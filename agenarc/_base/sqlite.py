@@ -1,4 +1,4 @@
-"""A SQLite file that only its owner can read, with a format version."""
+"""SQLite as a store that only its owner can read, and as a lock between processes."""
 
 import sqlite3
 import time
@@ -16,7 +16,7 @@ class StoreError(Halt):
 
 
 class Database:
-    """Opened at first use; without a path it lives in memory.
+    """A SQLite file with a format version, opened at first use. Without a path it is in memory.
 
     Each of `migrations` takes the format one version up. Append to them, and never edit one.
     """
@@ -30,7 +30,7 @@ class Database:
     def transaction(
         self, writes: bool = True, durable: bool = True
     ) -> Iterator[sqlite3.Connection]:
-        """Any commit survives a kill. A `durable` one waits for the disk, against power cuts."""
+        """Opens a transaction. Any commit survives a kill, and a `durable` one a power cut too."""
         try:
             connection = self._connection = self._connection or self._open()
             connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
@@ -83,7 +83,7 @@ class Database:
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """SQLite does not wait its turn for this one change, and two first runs may make it at once."""
+    """Switches to WAL, with retries: SQLite does not wait its turn for this one change."""
     deadline = time.monotonic() + _BUSY_SECONDS
     while True:
         try:
@@ -93,3 +93,23 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+def try_lock(path: Path | None, wait: float) -> sqlite3.Connection | None:
+    """Locks an empty file until the result is closed. None if another holds it for `wait` s.
+
+    SQLite's lock is portable, and a killed process gives it up. Without a path nobody shares it.
+    """
+    try:
+        if path:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = sqlite3.connect(path or ":memory:", timeout=wait, isolation_level=None)
+    except (OSError, sqlite3.Error) as error:
+        raise StoreError(f"{path}: cannot be made: {error}.") from error
+    try:
+        lock.execute("PRAGMA journal_mode = OFF")
+        lock.execute("BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError:
+        lock.close()
+        return None
+    return lock

@@ -5,16 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from agenarc.cli import new_app
-from agenarc.cli._flow.options import (
-    BundleArgument,
-    JsonOption,
-    ModeOption,
-    RecordOption,
-    RunMode,
-    TapeOption,
-    VerboseOption,
-    check_tape_options,
-)
+from agenarc.cli._flow import options
 from agenarc.errors import FileError
 
 app = new_app()
@@ -24,21 +15,21 @@ _EXAMPLE = """--input '{"payload": "Hello!"}'"""
 
 @app.command()
 def run(
-    bundle: BundleArgument,
+    bundle: options.BundleArgument,
     input_json: Annotated[
         str, typer.Option("--input", "-i", metavar="JSON", help=f"An object, as in {_EXAMPLE}.")
     ] = "{}",
-    tape: TapeOption = None,
-    record: RecordOption = None,
-    mode: ModeOption = RunMode.ASYNC,
-    as_json: JsonOption = False,
-    verbose: VerboseOption = False,
+    tape: options.TapeOption = None,
+    record: options.RecordOption = None,
+    mode: options.ModeOption = options.RunMode.ASYNC,
+    as_json: options.JsonOption = False,
+    verbose: options.VerboseOption = False,
 ) -> None:
     """Run a flow once, and print its answer."""
     from agenarc.cli._flow.runner import run_and_exit
     from agenarc.runtime import open_flow
 
-    check_tape_options(tape, record)
+    options.check_tape_options(tape, record)
     inputs = _read_input(input_json)
     with open_flow(bundle) as plan:
         run_and_exit(

@@ -6,22 +6,14 @@ from typing import Annotated
 import typer
 
 from agenarc.cli import new_app
-from agenarc.cli._flow.options import (
-    BundleArgument,
-    ModeOption,
-    RecordOption,
-    RunMode,
-    TapeOption,
-    VerboseOption,
-    check_tape_options,
-)
+from agenarc.cli._flow import options
 
 app = new_app()
 
 
 @app.command()
 def serve(
-    bundle: BundleArgument,
+    bundle: options.BundleArgument,
     host: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = "127.0.0.1",
     port: Annotated[
         int, typer.Option("--port", "-p", min=0, max=65535, help="0 takes a free one.")
@@ -37,17 +29,17 @@ def serve(
         typer.Option(metavar="FOLDER", help="Where the queue and the conversation are kept."),
     ] = None,
     reset: Annotated[bool, typer.Option("--reset", help="Forget the conversation.")] = False,
-    tape: TapeOption = None,
-    record: RecordOption = None,
-    mode: ModeOption = RunMode.ASYNC,
-    verbose: VerboseOption = False,
+    tape: options.TapeOption = None,
+    record: options.RecordOption = None,
+    mode: options.ModeOption = options.RunMode.ASYNC,
+    verbose: options.VerboseOption = False,
 ) -> None:
     """Run a flow for each event from its plugins, webhooks and schedules, until stopped."""
     from agenarc.cli._flow.serve import serve_until_stopped
     from agenarc.runtime import ServeOptions
 
-    check_tape_options(tape, record)
+    options.check_tape_options(tape, record)
     token = (token or "").strip() or None
-    folder = state and state.absolute()
-    options = ServeOptions(host, port, token, queue_size, max_body, folder, reset, mode.concurrency)
-    serve_until_stopped(bundle, options, tape, record, verbose)
+    state = state and state.absolute()
+    settings = ServeOptions(host, port, token, queue_size, max_body, state, reset, mode.concurrency)
+    serve_until_stopped(bundle, settings, tape, record, verbose)

@@ -5,25 +5,16 @@ from typing import TYPE_CHECKING
 from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
-    from agenarc.engine.attempts import JournalEnded, environment_value
+    from agenarc.engine.attempts import environment_value
     from agenarc.engine.checkpoints import CheckpointStore, Claimed, StoredRun
-    from agenarc.engine.contract import (
-        Held,
-        InFlight,
-        NodeCall,
-        NodeFailure,
-        NodeSettings,
-        Operator,
-        Outputs,
-        Site,
-        Traits,
-        Unresumable,
-    )
+    from agenarc.engine.contract import NodeCall, Operator, Run, RunResources, Site
+    from agenarc.engine.errors import InFlight, JournalEnded, NodeFailure, Unresumable
     from agenarc.engine.journal import RunJournal
-    from agenarc.engine.plan import Plan, Step
+    from agenarc.engine.plan import NodeSettings, Plan, Step, Traits
     from agenarc.engine.planner import Planner
-    from agenarc.engine.scheduler import Run, RunResources
+    from agenarc.engine.scheduler import execute
     from agenarc.engine.secrets import SecretCodec
+    from agenarc.engine.state import Held, Outputs
     from agenarc.engine.templates import Key, Template, TemplateError, descend
 else:
     __getattr__ = load_on_first_use(__name__)
@@ -55,4 +46,5 @@ __all__ = [
     "Unresumable",
     "descend",
     "environment_value",
+    "execute",
 ]

@@ -4,20 +4,19 @@ import asyncio
 import os
 from collections.abc import Awaitable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import ValidationError
 
-from agenarc.engine.contract import InFlight, NodeCall, NodeFailure, Outputs
+from agenarc.engine.contract import NodeCall, Run
+from agenarc.engine.errors import InFlight, JournalEnded, NodeFailure
 from agenarc.engine.events import CheckpointSaved, NodeStarted
-from agenarc.engine.journal import Attempt, AttemptKey
+from agenarc.engine.journal import AttemptKey, AttemptResult
 from agenarc.engine.plan import Plan
+from agenarc.engine.state import Outputs
 from agenarc.engine.templates import Key
 from agenarc.errors import AgenArcError, Halt
 from agenarc.protocol import describe
-
-if TYPE_CHECKING:
-    from agenarc.engine.scheduler import Run
 
 
 def fill_templates(call: NodeCall) -> None:
@@ -30,7 +29,7 @@ def fill_templates(call: NodeCall) -> None:
     call.inputs = call.inputs | unfed
     if step.templated:
         call.config = step.config | {key: v.expand(lookup) for key, v in step.templated.items()}
-        call.settings = step.operator.Settings.model_validate(call.config)
+        call.settings = call.operator.Settings.model_validate(call.config)
     facts["_node_config"] = call.config
 
 
@@ -43,13 +42,13 @@ def environment_value(
     return variables.get(key[1]) if is_allowed else None
 
 
-def _lookup(run: "Run", key: Key) -> Any:
+def _lookup(run: Run, key: Key) -> Any:
     value = environment_value(run.plan, key, run.shared.environment)
     return run.context.lookup(key) if value is None else value
 
 
-async def attempt(call: NodeCall, filled: bool = False) -> Attempt:
-    """Runs the call, unless the journal has its result. `filled`: its templates are done."""
+async def attempt(call: NodeCall, filled: bool = False) -> AttemptResult:
+    """Runs the call, unless the journal has its result. It fills templates unless `filled`."""
     run, step = call.run, call.step
     journal = run.shared.journal
     call.number = run.attempts[step.number] = run.attempts[step.number] + 1
@@ -61,7 +60,7 @@ async def attempt(call: NodeCall, filled: bool = False) -> Attempt:
         try:
             fill_templates(call)
         except (AgenArcError, ValidationError) as error:
-            failure = as_failure(error)
+            failure = _as_failure(error)
     if run.listener:
         run.listener(NodeStarted(run.scope, step.id, call.inputs, call.replayed))
     if result is not None:
@@ -73,14 +72,14 @@ async def attempt(call: NodeCall, filled: bool = False) -> Attempt:
         if step.saves:
             _begin(call, key)
         try:
-            started = step.operator.run(call)
+            started = call.operator.run(call)
             outputs = started if isinstance(started, dict) else await _in_time(call, started)
         except Halt:
             raise
         except Exception as error:
-            failure = as_failure(error)
+            failure = _as_failure(error)
     changes = None if step.traits.overlaps else run.context.take_changes()
-    result = Attempt(outputs, failure, changes, call.held, call.partial)
+    result = AttemptResult(outputs, failure, changes, call.held, call.partial)
     journal.unsaved.append((key, result))
     if step.saves:
         journal.save()
@@ -88,16 +87,12 @@ async def attempt(call: NodeCall, filled: bool = False) -> Attempt:
     return result
 
 
-async def _replay(call: NodeCall, result: Attempt, can_run: bool) -> Attempt:
+async def _replay(call: NodeCall, result: AttemptResult, can_run: bool) -> AttemptResult:
     if can_run:
-        await call.step.operator.replay(call)
+        await call.operator.replay(call)
     if result.changes:
         call.context.apply(result.changes)
     return result
-
-
-class JournalEnded(Halt):
-    """A run that may only be replayed has come to an attempt that was never finished."""
 
 
 def _begin(call: NodeCall, key: AttemptKey) -> None:
@@ -123,7 +118,7 @@ async def _in_time(call: NodeCall, work: Awaitable[Outputs]) -> Outputs:
         raise NodeFailure(message, "timeout") from None
 
 
-def as_failure(error: Exception) -> NodeFailure:
+def _as_failure(error: Exception) -> NodeFailure:
     if isinstance(error, NodeFailure):
         return error
     kind = type(error).__name__

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agenarc._base.sqlite import Database, StoreError
+from agenarc._base.sqlite import Database, StoreError, try_lock
 from agenarc.errors import AgenArcError, Halt
 
 KEPT_FINISHED_RUNS = 100
@@ -28,10 +28,12 @@ _RUNS = "SELECT id, bundle, started, status, settings FROM runs"
 
 
 class Claimed(Halt):
-    """Someone else holds the claim."""
+    """Another process, or another task of this one, is running the run."""
 
 
 class StoredRun(NamedTuple):
+    """One run, as `agenarc runs` lists it."""
+
     id: str
     bundle: str
     started: float
@@ -45,7 +47,7 @@ class StoredRun(NamedTuple):
 
 
 class CheckpointStore:
-    """Without a folder it lives in memory, where only its own process can resume a run."""
+    """Keeps runs and their checkpoints in a folder, or with None in this process's memory."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -56,7 +58,7 @@ class CheckpointStore:
         self._database.close()
 
     def runs(self) -> list[StoredRun]:
-        """Newest first."""
+        """Every stored run, newest first."""
         return self._select("ORDER BY started DESC, rowid DESC")
 
     def find(self, run_id: str) -> StoredRun:
@@ -134,24 +136,12 @@ class CheckpointStore:
         return self._folder / f"{run_id}.lock" if self._folder else None
 
     def _lock(self, run_id: str, wait: float) -> sqlite3.Connection | None:
-        """SQLite's lock on an empty file is portable, and a killed process gives it up."""
-        path = self._lock_path(run_id)
         try:
-            if path:
-                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = sqlite3.connect(path or ":memory:", timeout=wait, isolation_level=None)
-        except (OSError, sqlite3.Error) as error:
+            return try_lock(self._lock_path(run_id), wait)
+        except StoreError as error:
             advice = "Set AGENARC_CHECKPOINT_DIR to a folder that can be written."
-            raise StoreError(
-                f"{self._folder}: cannot hold checkpoints: {error}. {advice}"
-            ) from error
-        try:
-            lock.execute("PRAGMA journal_mode = OFF")
-            lock.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError:
-            lock.close()
-            return None
-        return lock
+            reason = f"cannot hold checkpoints: {error.__cause__}"
+            raise StoreError(f"{self._folder}: {reason}. {advice}") from error
 
     def _state(self, run_id: str) -> str:
         if run_id in self._claimed or (lock := self._lock(run_id, wait=0)) is None:

@@ -1,98 +1,16 @@
-"""The contract between the engine and a node type."""
+"""The contract between the engine and a node type: what an operator does, and what it sees."""
 
-from collections.abc import Awaitable, Callable, Collection
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from typing import Any, ClassVar, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
-
-from agenarc.engine.events import Printed, Scope
-from agenarc.engine.state import ExecutionContext
-from agenarc.errors import AgenArcError, Halt
+from agenarc.engine.errors import NodeFailure
+from agenarc.engine.events import Event, Listener, Printed, Scope, Status
+from agenarc.engine.journal import RunJournal
+from agenarc.engine.plan import NodeSettings, Plan, Step, Traits
+from agenarc.engine.state import ExecutionContext, Held, Outputs
 from agenarc.protocol import ProblemLog
 from agenarc.protocol.schema import Node
 from agenarc.vfs import BundleFiles
-
-if TYPE_CHECKING:
-    from agenarc.engine.plan import Plan, Step
-    from agenarc.engine.scheduler import Run
-
-Outputs = dict[str, Any]
-
-# Writes that wait for the run to succeed, by store and key. None deletes; a value is in a list.
-Held = dict[str, dict[str, list[Any] | None]]
-
-
-class NodeFailure(AgenArcError):
-    """One attempt at a node failed. `details` is JSON data for `Operator.failure_outputs`."""
-
-    def __init__(self, message: str, kind: str = "NodeFailure", details: Any = None) -> None:
-        super().__init__(message)
-        self.message = message
-        self.kind = kind
-        self.details = details
-
-
-class Unresumable(Halt):
-    """A stored run cannot go on as things stand. Nothing of it has been done again."""
-
-
-class InFlight(Halt):
-    """A resumed run has come to a node that may have had its effect, and must not have it twice."""
-
-    def __init__(self, node: str, run_id: str) -> None:
-        self.reason = (
-            f"Node '{node}' was under way when the run stopped, and is marked "
-            "idempotent: false, so it may already have had its effect."
-        )
-        advice = f"Check, and to run it again: agenarc resume {run_id} --rerun-in-flight"
-        super().__init__(f"{self.reason} {advice}")
-
-
-class NodeSettings(BaseModel):
-    """A node's `config`. Values are coerced, because a template always gives text."""
-
-    model_config = ConfigDict(defer_build=True, coerce_numbers_to_str=True, allow_inf_nan=False)
-
-    timeout: float | None = Field(
-        default=None, gt=0, description="Seconds that one attempt may take."
-    )
-    max_iterations: int | None = Field(
-        default=None, ge=1, description="How often this node may send its loop round."
-    )
-    output_to_context: dict[str, dict[str, str]] = Field(
-        default_factory=dict, description='{"key": {"ref": "outputs.port"}} stores an output.'
-    )
-
-
-class Traits(NamedTuple):
-    """What the engine needs to know of a node before running it."""
-
-    inputs: Collection[str] | None = ()
-    """Its ports. None accepts any name."""
-    outputs: Collection[str] | None = ()
-    routes: bool = False
-    """An edge from a port that is missing from its outputs is dead."""
-    joins: bool = False
-    """Its inputs are its live edges in file order, named `source.port`."""
-    overlaps: bool = False
-    """It only waits, and never touches the context, so it may run beside other nodes."""
-    effect: bool = False
-    """It acts on the world, so the run is saved before and after it."""
-    safe_to_repeat: bool = False
-    """Its effect stays within the bundle, its memory and its provider, and may happen twice."""
-    calls_model: bool = False
-    uses_memory: bool = False
-    """It reads or writes what the bundle remembers between runs."""
-    uses_context: bool = False
-    """It may change any key of the context, or ask which node is running."""
-    unconfined: bool = False
-    """It runs the bundle's own code with the user's rights."""
-    timeout: float | None = 300
-    child: "Plan | None" = None
-    plugin: Any = None
-    """The plugin that it names. The engine does not look inside."""
-    ports_are_hints: bool = False
-    """It may have outputs that it does not list, so an edge from another only warns."""
 
 
 class Site(NamedTuple):
@@ -107,7 +25,7 @@ class Site(NamedTuple):
     """Whether the flow has said what to do if the node fails."""
     may_receive: Callable[[str], bool]
     """Whether anything can come in on one of its ports."""
-    load_child: Callable[[str, str], "Plan | None"]
+    load_child: Callable[[str, str], Plan | None]
     """Takes a reference to a bundle and this node's id. None means that a problem was reported."""
     check_key: Callable[[tuple[str, ...], str, str], None]
     """Takes a dotted key, how it was written and this node's id, and warns if it is never set."""
@@ -119,29 +37,62 @@ class Site(NamedTuple):
         self.report.warn(message, self.node.id)
 
     def will_fail(self, message: str) -> None:
-        """The node cannot succeed, which is an error unless the flow expects it."""
+        """Reports that the node cannot succeed, which is an error unless the flow expects it."""
         (self.warn if self.handles_failure else self.error)(message)
+
+
+class RunResources(NamedTuple):
+    """What a run has in common with the runs of its SubGraphs."""
+
+    run_id: str
+    journal: RunJournal
+    listener: Listener | None
+    concurrency: int
+    services: Any
+    """What the operators need from outside. The engine does not look inside."""
+    environment: Mapping[str, str]
+    rerun_in_flight: bool = False
+
+
+class Run:
+    """The state of one run of one flow. `caller` is the SubGraph node that it runs for, if any."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        context: ExecutionContext,
+        shared: RunResources,
+        caller: "NodeCall | None" = None,
+    ) -> None:
+        self.plan = plan
+        self.context = context
+        self.shared = shared
+        self.listener = shared.listener
+        self.parent = caller.run if caller else None
+        self.scope: Scope = (*caller.run.scope, caller.step.id) if caller else ()
+        self.path: str = f"{caller.run.path}{caller.step.number}#{caller.number}/" if caller else ""
+        self.replay_only = bool(caller and caller.replayed)
+        self.attempts = [0] * len(plan.steps)
+        self.status: Status = "success"
+        self.error: str | None = None
+        # The latest outputs of each node that ran, and the nodes in the order that they finished.
+        self.outputs: dict[str, Outputs] = {}
+        self.order: list[str] = []
+        self.held: Held = {}
+        context.facts = _facts(plan, shared.run_id)
+
+    def emit(self, event: Event) -> None:
+        if self.listener:
+            self.listener(event)
 
 
 class NodeCall:
     """One attempt at a node."""
 
-    __slots__ = (
-        "config",
-        "held",
-        "inputs",
-        "interrupted",
-        "number",
-        "partial",
-        "replayed",
-        "run",
-        "settings",
-        "step",
-    )
-
-    def __init__(self, run: "Run", step: "Step", inputs: dict[str, Any]) -> None:
+    def __init__(self, run: Run, step: Step, inputs: dict[str, Any]) -> None:
         self.run = run
         self.step = step
+        self.operator: Operator = step.operator
         # These may be shared with other nodes: copy a value before changing it.
         self.inputs = inputs
         # The config with its templates filled, as a dictionary and as the operator's Settings.
@@ -159,6 +110,11 @@ class NodeCall:
     @property
     def context(self) -> ExecutionContext:
         return self.run.context
+
+    @property
+    def services(self) -> Any:
+        """What the runtime offers to operators, as `agenarc.operators.Services` describes it."""
+        return self.run.shared.services
 
     @property
     def files(self) -> BundleFiles:
@@ -200,4 +156,22 @@ class Operator:
         return None
 
     async def replay(self, call: NodeCall) -> None:
-        """Called instead of `run` when a checkpoint already holds the attempt's result."""
+        """Takes the place of `run` when a checkpoint already holds the attempt's result."""
+
+
+def _facts(plan: Plan, run_id: str) -> dict[str, Any]:
+    graph, manifest = plan.graph, plan.bundle.manifest
+    first = next(
+        number
+        for number, links in enumerate(graph.incoming)
+        if number not in graph.standby and not any(link.source_port for link in links)
+    )
+    return {
+        "execution_id": run_id,
+        "graph_id": graph.ids[first],
+        "_bundle_path": plan.bundle.root,
+        "_gas_budget": manifest.permissions.gas_budget,
+        "_max_memory_mb": manifest.permissions.max_memory_mb,
+        "_manifest_autonomy_level": manifest.autonomy,
+        "_vfs_permissions": manifest.permissions.paths,
+    }

@@ -1,4 +1,4 @@
-"""What a run has done so far, from which it can be done again without doing anything.
+"""Records what a run has done so far, so that it can be resumed without repeating any work.
 
 A checkpoint holds the result of each attempt since the one before, and never the scheduler's
 state. Resuming runs the flow from its start with those results in place of the work. So a run's
@@ -22,16 +22,16 @@ from typing import Any, NamedTuple
 from agenarc._base.secrets import MIN_SECRET_LENGTH
 from agenarc._base.values import Unstorable, tagged
 from agenarc.engine.checkpoints import CheckpointStore
-from agenarc.engine.contract import Held, NodeFailure, Outputs, Unresumable
+from agenarc.engine.errors import NodeFailure, Unresumable
 from agenarc.engine.secrets import SecretCodec
-from agenarc.engine.state import Changes, ExecutionContext
+from agenarc.engine.state import Changes, ExecutionContext, Held, Outputs
 
 AttemptKey = tuple[str, str, int]
 
 _LONG_TEXT = 100
 
 
-class Attempt(NamedTuple):
+class AttemptResult(NamedTuple):
     """How one attempt at a node ended."""
 
     outputs: Outputs | None
@@ -42,10 +42,10 @@ class Attempt(NamedTuple):
 
 
 class _JournalCodec(SecretCodec):
-    """Stores each long text once, and text with a key that has no name not at all."""
+    """Stores each long text once, and leaves out text that holds a key whose name is unknown."""
 
-    def __init__(self, secrets: Mapping[str, str]) -> None:
-        super().__init__(secrets)
+    def __init__(self, named_secrets: Mapping[str, str]) -> None:
+        super().__init__(named_secrets)
         self._encoded: dict[str, Any] = {}
         self.texts: list[Any] = []
 
@@ -64,7 +64,7 @@ class _JournalCodec(SecretCodec):
         return self._encoded[text]
 
     def without_other_keys(self, text: str) -> str:
-        if self.redactor.edits(text):
+        if self.secrets.edits(text):
             raise Unstorable("a resumed run must not go on with altered text.")
         return text
 
@@ -89,18 +89,20 @@ class _JournalCodec(SecretCodec):
 
 
 class RunJournal:
-    """`secrets` maps names, which mean the same when the run is resumed, to their values."""
+    """Writes and reads one run's checkpoints. It stores each of `named_secrets` by its name."""
 
-    def __init__(self, store: CheckpointStore, run_id: str, secrets: Mapping[str, str]) -> None:
+    def __init__(
+        self, store: CheckpointStore, run_id: str, named_secrets: Mapping[str, str]
+    ) -> None:
         self._store = store
         self._run_id = run_id
-        self._codec = _JournalCodec(secrets)
+        self._codec = _JournalCodec(named_secrets)
         self._saved_texts = 0
         self._saved_checkpoints = 0
         # Held as they are until the next save. Nothing changes a node's outputs afterwards.
-        self.unsaved: list[tuple[AttemptKey, Attempt]] = []
+        self.unsaved: list[tuple[AttemptKey, AttemptResult]] = []
         # From before the run was resumed: finished attempts, and those that were under way.
-        self.recorded: dict[AttemptKey, Attempt] = {}
+        self.recorded: dict[AttemptKey, AttemptResult] = {}
         self.in_flight: set[AttemptKey] = set()
         self.error: str | None = None
 
@@ -149,7 +151,7 @@ class RunJournal:
         return context
 
 
-def _extras(attempt: Attempt) -> dict[str, Any] | None:
+def _extras(attempt: AttemptResult) -> dict[str, Any] | None:
     _, failure, changes, held, partial = attempt
     if not (failure or changes or held or partial):
         return None
@@ -161,10 +163,10 @@ def _extras(attempt: Attempt) -> dict[str, Any] | None:
     }
 
 
-def _attempt(outputs: Outputs | None, extras: dict[str, Any] | None) -> Attempt:
+def _attempt(outputs: Outputs | None, extras: dict[str, Any] | None) -> AttemptResult:
     extras = extras or {}
     failure, changes = extras.get("failure"), extras.get("changes")
-    return Attempt(
+    return AttemptResult(
         outputs,
         NodeFailure(*failure) if failure else None,
         Changes(*changes) if changes else None,

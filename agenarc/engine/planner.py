@@ -7,10 +7,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from agenarc.engine.contract import NodeSettings, Operator, Site, Traits
-from agenarc.engine.expansion import Expandable
-from agenarc.engine.plan import Plan, Step
-from agenarc.engine.templates import Key, TemplateError
+from agenarc.engine.contract import Operator, Site
+from agenarc.engine.plan import NodeSettings, Plan, Step, Traits
+from agenarc.engine.templates import Expandable, Key, TemplateError
 from agenarc.engine.wiring import check_wiring
 from agenarc.graph import build_graph
 from agenarc.protocol import UNREADABLE, Bundle, ProblemLog, describe, keys_of, warn_of_keys
@@ -30,6 +29,8 @@ class _Unknown(Operator):
 
 
 class Planner:
+    """Plans one bundle. `load_child` takes a SubGraph's reference and id, and plans its bundle."""
+
     def __init__(
         self,
         bundle: Bundle,

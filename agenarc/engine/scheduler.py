@@ -1,51 +1,29 @@
 """Runs a plan: round after round, each in file order, with the flow's error handling."""
 
 import asyncio
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from agenarc.engine.attempts import attempt, fill_templates
-from agenarc.engine.contract import Held, NodeCall, NodeFailure, Outputs
-from agenarc.engine.events import (
-    AttemptFailed,
-    Event,
-    Listener,
-    NodeFinished,
-    NodeGated,
-    Scope,
-    Status,
-)
+from agenarc.engine.contract import NodeCall, Run
+from agenarc.engine.errors import NodeFailure
+from agenarc.engine.events import AttemptFailed, NodeFinished, NodeGated
 from agenarc.engine.frontier import Frontier
-from agenarc.engine.journal import Attempt, RunJournal
-from agenarc.engine.overlap import PendingWrites
+from agenarc.engine.journal import AttemptResult
 from agenarc.engine.plan import Plan, Step
-from agenarc.engine.state import ExecutionContext
+from agenarc.engine.state import Outputs
+from agenarc.engine.templates import Key
 from agenarc.errors import AgenArcError
 
+_ERROR_KEYS = ("_error_node_id", "_error_message", "_error_type")
 # A long stretch of nodes that never wait must still let other tasks, and cancellation, in.
 _NODES_BETWEEN_PAUSES = 500
 
 
-@dataclass
-class RunResources:
-    """What a run has in common with the runs of its SubGraphs."""
-
-    run_id: str
-    journal: RunJournal
-    listener: Listener | None
-    concurrency: int
-    services: Any
-    """For the operators. The engine does not look inside."""
-    environment: Mapping[str, str]
-    rerun_in_flight: bool = False
-
-
 class _Started(NamedTuple):
     call: NodeCall
-    task: "asyncio.Task[Attempt]"
+    task: "asyncio.Task[AttemptResult]"
 
 
 class _Result(NamedTuple):
@@ -62,53 +40,30 @@ class _Fatal(Exception):
         self.aborts = aborts
 
 
-class Run:
-    """One run of one flow. `caller` is the SubGraph node that it runs for, if any."""
+async def execute(run: Run) -> None:
+    """Runs the flow to its end, and leaves the result in `run`."""
+    await _Scheduler(run).execute()
 
-    def __init__(
-        self,
-        plan: Plan,
-        context: ExecutionContext,
-        shared: RunResources,
-        caller: NodeCall | None = None,
-    ) -> None:
-        self.plan = plan
-        self.context = context
-        self.shared = shared
-        self.listener = shared.listener
-        self.parent = caller.run if caller else None
-        self.scope: Scope = (*caller.run.scope, caller.step.id) if caller else ()
-        self.path: str = f"{caller.run.path}{caller.step.number}#{caller.number}/" if caller else ""
-        self.replay_only = bool(caller and caller.replayed)
-        self.attempts = [0] * len(plan.steps)
 
-        self.status: Status = "success"
-        self.error: str | None = None
-        # The latest outputs of each node that ran, and the nodes in the order that they finished.
-        self.outputs: dict[str, Outputs] = {}
-        self.order: list[str] = []
-        self.held: Held = {}
-
-        self._frontier = Frontier(plan.graph, plan.joins)
-        self._slots = asyncio.Semaphore(shared.concurrency)
+class _Scheduler:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._plan = run.plan
+        self._frontier = Frontier(run.plan.graph, run.plan.joins)
+        self._slots = asyncio.Semaphore(run.shared.concurrency)
         # Fallbacks that have run, and wait for their turn to send their outputs on.
         self._rescues: dict[int, _Result] = {}
         self._until_pause = _NODES_BETWEEN_PAUSES
-        context.facts = _facts(plan, shared.run_id)
-
-    def emit(self, event: Event) -> None:
-        if self.listener:
-            self.listener(event)
 
     async def execute(self) -> None:
         try:
             await self._rounds()
         except _Fatal as fatal:
-            self.error = f"node '{fatal.step.id}' failed: {fatal.failure.message}"
-            handler = self.plan.graph.error_node
+            self._run.error = f"node '{fatal.step.id}' failed: {fatal.failure.message}"
+            handler = self._plan.graph.error_node
             if handler is not None and handler != fatal.step.number and not fatal.aborts:
-                await self._run_error_node(self.plan.steps[handler], fatal)
-            self.status = "failed"
+                await self._run_error_node(self._plan.steps[handler], fatal)
+            self._run.status = "failed"
 
     async def _run_error_node(self, handler: Step, cause: _Fatal) -> None:
         self._rescues.clear()
@@ -118,10 +73,11 @@ class Run:
             self._frontier.settle(handler.number, *result)
             await self._rounds()
         except _Fatal as fatal:
-            self.error = f"{self.error} Then '{fatal.step.id}' failed too: {fatal.failure.message}"
+            also = f"Then '{fatal.step.id}' failed too: {fatal.failure.message}"
+            self._run.error = f"{self._run.error} {also}"
 
     async def _rounds(self) -> None:
-        frontier, steps, standby = self._frontier, self.plan.steps, self.plan.graph.standby
+        frontier, steps, standby = self._frontier, self._plan.steps, self._plan.graph.standby
         early: dict[int, _Started] = {}
         try:
             while numbers := frontier.next_round():
@@ -131,7 +87,7 @@ class Run:
                         frontier.settle(number, *self._rescues.pop(number))
                     elif number in standby or frontier.is_gated(number):
                         frontier.settle(number, None)
-                        self.emit(NodeGated(self.scope, step.id))
+                        self._run.emit(NodeGated(self._run.scope, step.id))
                     else:
                         self._check_laps(step)
                         if step.traits.overlaps and number not in early:
@@ -147,18 +103,18 @@ class Run:
 
     def _start_early(self, numbers: list[int], first: int, early: dict[int, _Started]) -> None:
         """Starts the round's waiting nodes from `first` on, as far as that changes nothing."""
-        if self.shared.concurrency == 1:
+        if self._run.shared.concurrency == 1:
             return
-        pending = PendingWrites(self.plan)
+        pending = _PendingWrites(self._plan)
         for position in range(first, len(numbers)):
             number = numbers[position]
-            step = self.plan.steps[number]
-            if number in self._rescues or number in self.plan.graph.standby:
+            step = self._plan.steps[number]
+            if number in self._rescues or number in self._plan.graph.standby:
                 continue
             if self._frontier.is_gated(number):
                 continue
             if step.traits.overlaps:
-                call = NodeCall(self, step, self._frontier.inputs(number))
+                call = NodeCall(self._run, step, self._frontier.inputs(number))
                 try:
                     if pending.may_affect(step) or self._too_many_laps(step):
                         return
@@ -168,7 +124,7 @@ class Run:
                 early[number] = _Started(call, asyncio.create_task(self._in_a_slot(call)))
             pending.add(step)
 
-    async def _in_a_slot(self, call: NodeCall) -> Attempt:
+    async def _in_a_slot(self, call: NodeCall) -> AttemptResult:
         async with self._slots:
             return await attempt(call, filled=True)
 
@@ -180,28 +136,28 @@ class Run:
             call, task = early.pop(step.number)
             result = await task
         else:
-            call = NodeCall(self, step, inputs)
+            call = NodeCall(self._run, step, inputs)
             result = await attempt(call)
         retries = 0
         while failure := result.failure:
             handling = step.node.error_handling
             if not handling or handling.strategy != "retry" or retries == handling.max_retries:
-                if step.failure_is_data and (data := step.operator.failure_outputs(call, failure)):
+                if step.failure_is_data and (data := call.operator.failure_outputs(call, failure)):
                     return self._complete(step, data, failure.message)
                 return await self._fail(step, failure, call.inputs, chain)
             retries += 1
-            self.emit(AttemptFailed(self.scope, step.id, failure.message))
+            self._run.emit(AttemptFailed(self._run.scope, step.id, failure.message))
             self._set(f"retry_{step.id}", retries)
-            call = NodeCall(self, step, inputs)
+            call = NodeCall(self._run, step, inputs)
             result = await attempt(call)
         if result.partial:
             self._mark_partial(f"SubGraph '{step.id}' skipped a node that failed.")
         for store, writes in result.held.items() if result.held else ():
-            self.held.setdefault(store, {}).update(writes)
+            self._run.held.setdefault(store, {}).update(writes)
         return self._complete(step, result.outputs or {}, None)
 
     def _complete(self, step: Step, outputs: Outputs, error: str | None) -> _Result:
-        if step.number in self.plan.graph.loop_of:
+        if step.number in self._plan.graph.loop_of:
             self._check_iterations(step, outputs)
         for key, port in step.stores.items():
             if port in outputs or not step.traits.routes:
@@ -219,11 +175,11 @@ class Run:
             return _Result({}, True)
         outputs = {"_error": failure.message}
         self._finish(step, "failed", outputs, failure.message)
-        graph = self.plan.graph
+        graph = self._plan.graph
         fallback = graph.fallback_of.get(step.number)
         if fallback is None or fallback in chain:
             raise _Fatal(step, failure, aborts=bool(handling and handling.strategy == "abort"))
-        result = await self._stand_in(self.plan.steps[fallback], step, failure, inputs, chain)
+        result = await self._stand_in(self._plan.steps[fallback], step, failure, inputs, chain)
         if any(link.edge is None and not link.back for link in graph.outgoing[step.number]):
             self._rescues[fallback] = result
         return _Result(outputs, True)
@@ -240,7 +196,7 @@ class Run:
         self._set("_error_node_id", failed.id)
         self._set("_error_message", failure.message)
         self._set("_error_type", failure.kind)
-        feeds = [link for link in self.plan.graph.incoming[handler.number] if link.source_port]
+        feeds = [link for link in self._plan.graph.incoming[handler.number] if link.source_port]
         inputs = self._frontier.inputs(handler.number)
         if not feeds:
             unshared = (*handler.defaults, *handler.node.config)
@@ -251,36 +207,37 @@ class Run:
         return await self._visit(handler, inputs, {}, (*chain, failed.number))
 
     def _mark_partial(self, reason: str) -> None:
-        self.status, self.error = "partial", self.error or reason
+        self._run.status, self._run.error = "partial", self._run.error or reason
 
     def _finish(self, step: Step, state: Any, outputs: Outputs, error: str | None) -> None:
-        self.outputs[step.id] = self.context.node_outputs[step.id] = outputs
-        self.order.append(step.id)
-        if self.listener:
-            self.listener(NodeFinished(self.scope, step.id, state, outputs, error))
+        run = self._run
+        run.outputs[step.id] = run.context.node_outputs[step.id] = outputs
+        run.order.append(step.id)
+        if run.listener:
+            run.listener(NodeFinished(run.scope, step.id, state, outputs, error))
 
     def _set(self, key: str, value: Any) -> None:
-        """A write that replaying the run makes again, and that so stays out of the journal."""
-        self.context.set(key, value)
-        self.context.take_changes()
+        """Sets a context key without entering it in the journal, since a replay sets it again."""
+        self._run.context.set(key, value)
+        self._run.context.take_changes()
 
     def _too_many_laps(self, step: Step) -> bool:
-        loop = self.plan.graph.loop_of.get(step.number)
-        return loop is not None and self._frontier.laps.get(loop, 0) > self.plan.loop_limits[loop]
+        loop = self._plan.graph.loop_of.get(step.number)
+        return loop is not None and self._frontier.laps.get(loop, 0) > self._plan.loop_limits[loop]
 
     def _check_laps(self, step: Step) -> None:
         if self._frontier.laps and self._too_many_laps(step):
-            self._stop_loop(step, self.plan.loop_limits[self.plan.graph.loop_of[step.number]])
+            self._stop_loop(step, self._plan.loop_limits[self._plan.graph.loop_of[step.number]])
 
     def _check_iterations(self, step: Step, outputs: Outputs) -> None:
         stated = step.settings.max_iterations
         if stated or step.traits.routes:
-            limit = stated or self.plan.loop_limits[self.plan.graph.loop_of[step.number]]
+            limit = stated or self._plan.loop_limits[self._plan.graph.loop_of[step.number]]
             if self._frontier.stays_in_loop(step.number, outputs) > limit:
                 self._stop_loop(step, limit)
 
     def _stop_loop(self, step: Step, limit: int) -> None:
-        """Never handled on the node: skipping it would send the loop round again."""
+        """Fails the run, whatever the node's handling: skipping it would send the loop round."""
         message = (
             f"its loop has gone round {limit} times without ending. If that is meant, raise "
             "config.max_iterations on the loop's Router."
@@ -289,26 +246,56 @@ class Run:
         raise _Fatal(step, NodeFailure(message, "max_iterations"))
 
 
-async def _cancel(tasks: "list[asyncio.Task[Attempt]]") -> None:
+async def _cancel(tasks: "list[asyncio.Task[AttemptResult]]") -> None:
     for task in tasks:
         task.cancel()
     if tasks:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _facts(plan: Plan, run_id: str) -> dict[str, Any]:
-    graph, manifest = plan.graph, plan.bundle.manifest
-    first = next(
-        number
-        for number, links in enumerate(graph.incoming)
-        if number not in graph.standby and not any(link.source_port for link in links)
-    )
-    return {
-        "execution_id": run_id,
-        "graph_id": graph.ids[first],
-        "_bundle_path": plan.bundle.root,
-        "_gas_budget": manifest.permissions.gas_budget,
-        "_max_memory_mb": manifest.permissions.max_memory_mb,
-        "_manifest_autonomy_level": manifest.autonomy,
-        "_vfs_permissions": manifest.permissions.paths,
-    }
+class _PendingWrites:
+    """What the nodes of a round that have not had their turn yet may still change.
+
+    A node that only waits may start early if those before it cannot change what its templates give.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._added: set[int] = set()
+        self._anything = False
+        self._keys: set[str] = set()
+        self._nodes: set[str] = set()
+
+    def add(self, step: Step) -> None:
+        """Takes `step` into account, and the fallbacks that may run in its place."""
+        while step.number not in self._added:
+            self._added.add(step.number)
+            traits = step.traits
+            self._anything |= traits.uses_context or (traits.effect and not traits.overlaps)
+            self._nodes.add(_root(step.id))
+            self._keys.update(map(_root, step.stores))
+            if step.node.error_handling:
+                self._keys.update((_root(f"retry_{step.id}"), *_ERROR_KEYS))
+            step = self._plan.steps[self._plan.graph.fallback_of.get(step.number, step.number)]
+
+    def may_affect(self, step: Step) -> bool:
+        varying = [value for value in step.expandables() if not value.is_constant]
+        if not varying:
+            return False
+        return self._anything or any(
+            self._may_change(key)
+            for value in varying
+            for template in value.templates()
+            for key in template.keys()  # noqa: SIM118  (not a dictionary)
+        )
+
+    def _may_change(self, key: Key) -> bool:
+        if key[0] in self._keys:
+            return True
+        if key[0] == "context":
+            return self._may_change(key[1:]) if key[1:] else bool(self._keys)
+        return key[0] == "nodes" and bool(self._nodes if len(key) == 1 else key[1] in self._nodes)
+
+
+def _root(name: str) -> str:
+    return name.partition(".")[0]

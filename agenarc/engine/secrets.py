@@ -4,19 +4,19 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from agenarc._base.secrets import MIN_SECRET_LENGTH, Secrets
+from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, Secrets
 from agenarc._base.values import Codec, tagged
 
 
 class SecretCodec(Codec):
-    """`secrets` maps names, which mean the same in a later process, to their values."""
+    """Stores each of `named_secrets` as its name, which must mean the same in a later process."""
 
-    def __init__(self, secrets: Mapping[str, str]) -> None:
-        self._secrets = secrets
-        self._names = {v: name for name, v in secrets.items() if len(v) >= MIN_SECRET_LENGTH}
+    def __init__(self, named_secrets: Mapping[str, str]) -> None:
+        self._values = named_secrets
+        self._names = {v: name for name, v in self._values.items() if len(v) >= MIN_SECRET_LENGTH}
         longest_first = sorted(self._names, key=len, reverse=True)
         self._splitter = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
-        self.redactor = Secrets(self._names)
+        self.secrets = Secrets(self._names)
 
     def encode_text(self, text: str) -> Any:
         if len(text) < MIN_SECRET_LENGTH:
@@ -29,15 +29,16 @@ class SecretCodec(Codec):
         return tagged("secrets", pieces)
 
     def without_other_keys(self, text: str) -> str:
-        """What becomes of text in which something may merely look like a key."""
-        return self.redactor.text(text)
+        """Gives the stored form of text that may hold something shaped like a key, with no name."""
+        return self.secrets.text(text)
 
     def missing_secret(self, name: str) -> str:
-        raise NotImplementedError
+        """Gives what stands for a stored secret that is no longer set."""
+        return REDACTED
 
     def decode_tagged(self, kind: str, content: Any) -> Any:
         if kind != "secrets":
             return super().decode_tagged(kind, content)
         pieces = list(content)
-        pieces[1::2] = [self._secrets.get(n) or self.missing_secret(n) for n in content[1::2]]
+        pieces[1::2] = [self._values.get(n) or self.missing_secret(n) for n in content[1::2]]
         return "".join(pieces)

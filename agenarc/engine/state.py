@@ -5,6 +5,11 @@ from typing import Any, NamedTuple
 
 from agenarc.engine.templates import descend
 
+Outputs = dict[str, Any]
+
+# Writes that wait for the run to succeed, by store and key. None deletes; a value is in a list.
+Held = dict[str, dict[str, list[Any] | None]]
+
 _NODES = "nodes."
 _SAVED = "_saved."
 _IMMUTABLE = (str, int, float, bytes, type(None))

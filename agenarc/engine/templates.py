@@ -5,10 +5,12 @@ A template is parsed once and rendered in one pass, so inserted text is never ex
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from agenarc._base.ordering import with_ordered_sets
 from agenarc.errors import AgenArcError
+from agenarc.vfs import SCHEME, BundleFiles
 
 MAX_DEPTH = 32
 MAX_CHARACTERS = 10 * 2**20
@@ -52,6 +54,8 @@ _Part = str | _Insert | _If | _For
 
 
 class Template:
+    """A parsed template. Raises TemplateError if `source` is malformed."""
+
     def __init__(self, source: str) -> None:
         self._parts = _Parser(source).parse()
 
@@ -216,3 +220,68 @@ def descend(value: Any, key: Sequence[str]) -> Any:
         return None
     attribute = None if key[0].startswith("_") else getattr(value, key[0], None)
     return None if callable(attribute) else descend(attribute, key[1:])
+
+
+_parse = lru_cache(maxsize=256)(Template)
+
+
+class _PromptFile:
+    """A template in a file. It is read at each use, since a flow may rewrite its own prompts."""
+
+    def __init__(self, address: str, files: BundleFiles) -> None:
+        self.address = address
+        self._files = files
+
+    def template(self) -> Template:
+        try:
+            return _parse(self._files.read_source(self.address))
+        except TemplateError as error:
+            raise TemplateError(f"{self.address}: {error}") from None
+
+
+class Expandable:
+    """A JSON value whose strings are templates. With `files`, an address stands for its text."""
+
+    def __init__(self, value: Any, files: BundleFiles | None) -> None:
+        self._slots: list[Template | _PromptFile] = []
+        self._value = self._compile(value, files)
+
+    @classmethod
+    def constant(cls, value: Any) -> "Expandable":
+        """A value that is used exactly as it is written."""
+        expandable = cls(None, None)
+        expandable._value = value
+        return expandable
+
+    def _compile(self, value: Any, files: BundleFiles | None) -> Any:
+        if isinstance(value, dict):
+            return {key: self._compile(item, files) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._compile(item, files) for item in value]
+        if not isinstance(value, str):
+            return value
+        slot = _PromptFile(value, files) if files and value.startswith(SCHEME) else _parse(value)
+        if isinstance(slot, Template) and (text := slot.constant) is not None:
+            return text
+        self._slots.append(slot)
+        return slot
+
+    @property
+    def is_constant(self) -> bool:
+        return not self._slots
+
+    def templates(self) -> Iterator[Template]:
+        return (slot if isinstance(slot, Template) else slot.template() for slot in self._slots)
+
+    def expand(self, lookup: Lookup) -> Any:
+        return _expand(self._value, lookup) if self._slots else self._value
+
+
+def _expand(value: Any, lookup: Lookup) -> Any:
+    if isinstance(value, dict):
+        return {key: _expand(item, lookup) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item, lookup) for item in value]
+    if isinstance(value, _PromptFile):
+        value = value.template()
+    return value.render(lookup) if isinstance(value, Template) else value

@@ -6,6 +6,7 @@ from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
     from agenarc.operators.basic import TRIGGER_PORTS, Log
+    from agenarc.operators.builtin import BUILTIN_OPERATORS, Services
     from agenarc.operators.memory import MemoryStore
     from agenarc.operators.models.access import (
         Choice,
@@ -17,11 +18,12 @@ if TYPE_CHECKING:
     from agenarc.operators.models.exchange import ChatMessage, ModelRequest, as_text
     from agenarc.operators.models.task import HOW_TO_GET_A_MODEL
     from agenarc.operators.scripts.runners import ScriptRunners
-    from agenarc.operators.services import Services, services_of
+    from agenarc.operators.services import services_of
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
+    "BUILTIN_OPERATORS",
     "HOW_TO_GET_A_MODEL",
     "TRIGGER_PORTS",
     "ChatMessage",

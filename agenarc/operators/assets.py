@@ -8,7 +8,6 @@ from pydantic import Field
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.errors import did_you_mean
 from agenarc.operators.models.exchange import as_text
-from agenarc.operators.services import services_of
 from agenarc.vfs import SCHEME, AddressError, LeavesBundle, NoSuchFile
 
 _OPERATIONS = ("create", "update", "delete")
@@ -52,12 +51,14 @@ def _one_of(choices: tuple[str, ...], call: NodeCall, name: str) -> str:
     return choice
 
 
+class AssetReaderSettings(_FileSettings):
+    required: bool = Field(default=True, description="False makes a missing file no failure.")
+
+
 class AssetReader(Operator):
     """Reads one of the bundle's files."""
 
-    class Settings(_FileSettings):
-        required: bool = Field(default=True, description="False makes a missing file no failure.")
-
+    Settings = AssetReaderSettings
     traits = Traits(inputs=("path", "encoding"), outputs=("content", "metadata", "success"))
     addresses = ("path",)
 
@@ -81,14 +82,16 @@ class AssetReader(Operator):
         return {"content": None, "metadata": {"error": failure.message}, "success": False}
 
 
+class AssetWriterSettings(_FileSettings):
+    operation: Literal["create", "update", "delete"] = "create"
+    allow_create: bool = Field(default=True, description="False refuses to make a new file.")
+    atomic: bool = Field(default=True, description="Has no effect: every write is atomic.")
+
+
 class AssetWriter(Operator):
     """Creates, replaces or deletes one of the bundle's files."""
 
-    class Settings(_FileSettings):
-        operation: Literal["create", "update", "delete"] = "create"
-        allow_create: bool = Field(default=True, description="False refuses to make a new file.")
-        atomic: bool = Field(default=True, description="Has no effect: every write is atomic.")
-
+    Settings = AssetWriterSettings
     traits = Traits(
         inputs=("path", "content", "encoding", "operation"),
         outputs=("success", "path", "error"),
@@ -127,18 +130,20 @@ class AssetWriter(Operator):
             if call.interrupted and path.read_bytes() == text.encode(encoding):
                 return
             raise NodeFailure(f"{address} exists. To replace it, set operation to 'update'.")
-        call.files.write(address, text, encoding, services_of(call).check_draft)
+        call.files.write(address, text, encoding, call.services.check_draft)
 
     def failure_outputs(self, call: NodeCall, failure: NodeFailure) -> Outputs:
         return {"success": False, "path": call.input_or_setting("path"), "error": failure.message}
 
 
+class RuntimeReloadSettings(NodeSettings):
+    target: Literal["plugins", "scripts", "both"] = "both"
+
+
 class RuntimeReload(Operator):
     """Takes up the bundle's edited scripts, prompts and plugins, unless any of them is broken."""
 
-    class Settings(NodeSettings):
-        target: Literal["plugins", "scripts", "both"] = "both"
-
+    Settings = RuntimeReloadSettings
     traits = Traits(
         inputs=("target",),
         outputs=("success", "error", "reloaded_scripts"),
@@ -152,7 +157,7 @@ class RuntimeReload(Operator):
         reloaded = [] if target == "scripts" else ["plugins"]
         if target != "plugins" and root:
             reloaded += [f"scripts/{path.name}" for path in sorted(root.glob("scripts/*.py"))]
-        await services_of(call).reload(call, target)
+        await call.services.reload(call, target)
         return {"success": True, "error": None, "reloaded_scripts": reloaded}
 
     def failure_outputs(self, call: NodeCall, failure: NodeFailure) -> Outputs:

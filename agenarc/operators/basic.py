@@ -53,14 +53,16 @@ class Log(Operator):
         return data if message is None or (message == "" and data is not None) else message
 
 
+class ContextSetSettings(NodeSettings):
+    key: str | None = Field(
+        default=None, alias="_context_key", description="Used if no key comes in."
+    )
+
+
 class ContextSet(Operator):
     """Stores a value in the context."""
 
-    class Settings(NodeSettings):
-        key: str | None = Field(
-            default=None, alias="_context_key", description="Used if no key comes in."
-        )
-
+    Settings = ContextSetSettings
     traits = Traits(inputs=("key", "value"), outputs=("success",), uses_context=True)
 
     def run(self, call: NodeCall) -> Outputs:

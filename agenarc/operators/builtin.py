@@ -1,9 +1,15 @@
-"""The table of built-in node types."""
+"""The table of built-in node types, and the services that they need."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from agenarc.engine import Operator
+from agenarc.engine import NodeCall, Operator
+from agenarc.operators.memory import MemoryStore
+from agenarc.operators.models.access import Models
+from agenarc.operators.scripts.runners import ScriptRunners
+from agenarc.protocol import Bundle
 
 _HOMES = {
     "Trigger": "basic:Trigger",
@@ -21,6 +27,24 @@ _HOMES = {
     "Asset_Writer": "assets:AssetWriter",
     "Runtime_Reload": "assets:RuntimeReload",
 }
+
+
+class Services(NamedTuple):
+    """What the built-in operators need from outside the engine. It is a call's `services`."""
+
+    models: Models
+    scripts: ScriptRunners
+    memory: MemoryStore
+    taped: bool
+    """A tape is being played or recorded, so scripts get a fixed clock and seed."""
+    rewinds_tape: bool
+    """The run is resumed on the tape that it began on, whose used turns must be used again."""
+    plugins: Callable[[], Any]
+    """Gives the plugin host, which only the Plugin node looks into."""
+    reload: Callable[[NodeCall, str], Awaitable[None]]
+    """Does the work of Runtime_Reload for a target."""
+    check_draft: Callable[[Bundle, Path, str], list[str]]
+    """Gives the errors that a bundle would have with this text in its flow's or manifest's file."""
 
 
 class _Builtins(Mapping[str, Operator]):

@@ -20,7 +20,6 @@ from agenarc.engine import (
     Traits,
 )
 from agenarc.operators.basic import key_text
-from agenarc.operators.services import services_of
 
 # All three columns hold JSON, which can carry any Python string. SQLite's text cannot.
 _MIGRATIONS = [
@@ -67,17 +66,19 @@ class MemoryStore:
         self._database.close()
 
 
+class MemoryIOSettings(NodeSettings):
+    mode: Literal["read", "write", "delete"] | None = Field(
+        default=None, description="By default the context's _memory_mode, else read."
+    )
+    transactional: bool = Field(
+        default=False, description="Keep the change only if the run succeeds."
+    )
+
+
 class MemoryIO(Operator):
     """Reads, writes or deletes a value that lasts from one run of the bundle to the next."""
 
-    class Settings(NodeSettings):
-        mode: Literal["read", "write", "delete"] | None = Field(
-            default=None, description="By default the context's _memory_mode, else read."
-        )
-        transactional: bool = Field(
-            default=False, description="Keep the change only if the run succeeds."
-        )
-
+    Settings = MemoryIOSettings
     traits = Traits(
         inputs=("key", "value"), outputs=("value", "success"), safe_to_repeat=True, uses_memory=True
     )
@@ -97,7 +98,7 @@ class MemoryIO(Operator):
         if not key:
             return {"value": None, "success": False}
         bundle = call.run.plan.bundle.location.identity
-        store = services_of(call).memory
+        store: MemoryStore = call.services.memory
         held = _held(call.run, bundle, key)
         if mode == "read":
             value = store.read(bundle, key) if held is None else (held[key] or [None])[0]

@@ -10,17 +10,19 @@ from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Output
 from agenarc.operators.models.exchange import ChatMessage, as_text
 
 
+class PromptBuilderSettings(NodeSettings):
+    history: str | None = Field(
+        default=None, description="Its context key; by default the node's id."
+    )
+    max_history: int = Field(
+        default=100, ge=1, description="How many of the newest messages to keep."
+    )
+
+
 class PromptBuilder(Operator):
     """Adds a turn to a conversation that is kept in the context."""
 
-    class Settings(NodeSettings):
-        history: str | None = Field(
-            default=None, description="Its context key; by default the node's id."
-        )
-        max_history: int = Field(
-            default=100, ge=1, description="How many of the newest messages to keep."
-        )
-
+    Settings = PromptBuilderSettings
     traits = Traits(
         inputs=("user", "assistant", "tool_calls", "tool_results"),
         outputs=("messages", "error"),

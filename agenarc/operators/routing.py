@@ -116,15 +116,15 @@ class Condition(BaseModel):
                 yield from part.with_parts()
 
 
+class RouterSettings(NodeSettings):
+    conditions: list[Condition] = Field(default_factory=list)
+    default: str | None = Field(default=None, description="The port to use if no condition holds.")
+
+
 class Router(Operator):
     """Sends its input down every branch whose condition holds. The other branches do not run."""
 
-    class Settings(NodeSettings):
-        conditions: list[Condition] = Field(default_factory=list)
-        default: str | None = Field(
-            default=None, description="The port to use if no condition holds."
-        )
-
+    Settings = RouterSettings
     traits = Traits(inputs=("input",), outputs=(SELECTED,), routes=True)
     verbatim = ("conditions", "default")
 
@@ -171,12 +171,14 @@ def _check(condition: Condition, site: Site) -> None:
 _STRATEGIES = ("merge", "concat", "first", "last")
 
 
+class JoinSettings(NodeSettings):
+    strategy: str = Field(default="merge", json_schema_extra={"enum": list(_STRATEGIES)})
+
+
 class Join(Operator):
     """Combines the values of the branches that ran, in the file order of their edges."""
 
-    class Settings(NodeSettings):
-        strategy: str = Field(default="merge", json_schema_extra={"enum": list(_STRATEGIES)})
-
+    Settings = JoinSettings
     traits = Traits(inputs=None, outputs=("output",), joins=True)
 
     def inspect(self, site: Site) -> Traits:

@@ -19,19 +19,22 @@ from agenarc.engine import (
     Site,
     Step,
     Traits,
+    execute,
 )
 from agenarc.engine.state import ExecutionContext
+
+
+class SubGraphSettings(NodeSettings):
+    bundle: str = Field(
+        default="", description="A path, tried in this bundle and then in its sub/."
+    )
+    inputs: dict[str, Any] = Field(default_factory=dict, description="Constant inputs.")
 
 
 class SubGraph(Operator):
     """Runs another bundle, in a context of its own that holds only this node's inputs."""
 
-    class Settings(NodeSettings):
-        bundle: str = Field(
-            default="", description="A path, tried in this bundle and then in its sub/."
-        )
-        inputs: dict[str, Any] = Field(default_factory=dict, description="Constant inputs.")
-
+    Settings = SubGraphSettings
     # Each of the child's nodes has its own time limit.
     traits = Traits(inputs=None, outputs=None, timeout=None, safe_to_repeat=True)
     verbatim = ("bundle",)
@@ -65,7 +68,7 @@ async def _run_child(call: NodeCall) -> Run:
     assert plan is not None
     context = ExecutionContext(deepcopy(call.settings.inputs | call.inputs))
     child = Run(plan, context, call.run.shared, call)
-    await child.execute()
+    await execute(child)
     return child
 
 

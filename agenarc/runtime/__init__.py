@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from agenarc.runtime.runtime import DEFAULT_CONCURRENCY, RunResult, Runtime
     from agenarc.runtime.secrets import learn_secrets
     from agenarc.runtime.serve.queue import EventQueue
-    from agenarc.runtime.serve.server import ServeOptions, answering, open_service
+    from agenarc.runtime.serve.server import ServeOptions, open_service
     from agenarc.runtime.tape import StandIns, TapeLink, fail_if_off_tape, open_tape
 else:
     __getattr__ = load_on_first_use(__name__)
@@ -32,7 +32,6 @@ __all__ = [
     "ServeOptions",
     "StandIns",
     "TapeLink",
-    "answering",
     "check_flow",
     "fail_if_off_tape",
     "files_to_pack",

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from agenarc._base.documents.files import collection_paused
 from agenarc.engine import NodeCall, Operator, Plan, Planner, StoredRun
 from agenarc.errors import FileError
-from agenarc.operators.builtin import BUILTIN_OPERATORS
+from agenarc.operators import BUILTIN_OPERATORS
 from agenarc.plugins import PluginNode
 from agenarc.protocol import (
     Bundle,

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from copy import deepcopy
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from uuid import uuid4
 
@@ -21,6 +20,7 @@ from agenarc.engine import (
     RunResources,
     StoredRun,
     Unresumable,
+    execute,
 )
 from agenarc.engine.events import Event, Listener, RunFinished, RunStarted, Status
 from agenarc.engine.state import ExecutionContext
@@ -88,12 +88,11 @@ class Runtime:
         checkpoints: CheckpointStore | None = None,
         memory: MemoryStore | None = None,
         secrets: Secrets | None = None,
-        checkpoint_dir: Path | None = None,
     ) -> None:
         self._config = config = config or get_config()
-        checkpoint_dir = checkpoint_dir or config.checkpoint_dir
-        self.checkpoints = checkpoints or CheckpointStore(None if in_memory else checkpoint_dir)
-        self.memory = memory or MemoryStore(None if in_memory else config.storage_dir)
+        folders = (None, None) if in_memory else (config.checkpoint_dir, config.storage_dir)
+        self.checkpoints = checkpoints or CheckpointStore(folders[0])
+        self.memory = memory or MemoryStore(folders[1])
         self.secrets = secrets or Secrets()
         learn_secrets(self.secrets, config=config)
         self.redactor, self.own_secrets = self.secrets, config_secrets(config)
@@ -199,7 +198,7 @@ class Runtime:
             is_same_tape = bool(began_on and given and began_on["digest"] == given["digest"])
             rewinds = is_same_tape and not stored.finished
             shared = self._resources(plan, run_id, stored.settings, tape, listener, rewinds)
-            shared.rerun_in_flight = rerun_in_flight
+            shared = shared._replace(rerun_in_flight=rerun_in_flight)
             run = Run(plan, shared.journal.load(), shared)
             if stored.finished:
                 return await self._replay(run, stored)
@@ -255,7 +254,7 @@ class Runtime:
 
     async def _finish(self, run: Run, verify: Verify | None, resumed: bool) -> RunResult:
         run.emit(RunStarted(run.shared.run_id, resumed))
-        await run.execute()
+        await execute(run)
         try:
             if verify:
                 verify(run.status == "failed")
@@ -270,7 +269,7 @@ class Runtime:
     async def _replay(self, run: Run, stored: StoredRun) -> RunResult:
         run.replay_only = True
         run.emit(RunStarted(stored.id, True))
-        await run.execute()
+        await execute(run)
         if stored.status == "failed":
             run.status = "failed"
         run.error = run.shared.journal.error

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, may_name_a_secret
+from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, Secrets, may_name_a_secret
 from agenarc.config import Protocol, Provider
 from agenarc.errors import RunFailed
 from agenarc.operators import ChatMessage, Choice, ProviderSource, name_on_tape
@@ -78,21 +78,24 @@ def fail_if_off_tape(faults: "list[Call]", has_failed: bool) -> None:
 
 @contextmanager
 def open_tape(
-    tape: Path | None, record_to: Path | None = None, tell: Callable[[str], None] = print
+    tape: Path | None,
+    record_to: Path | None = None,
+    tell: Callable[[str], None] = print,
+    secrets: Secrets | None = None,
 ) -> Iterator[TapeLink | None]:
     """Plays `tape`, or records to `record_to` and then says what became of the recording."""
     if tape:
         from agenarc.tape import play
 
-        with play(tape, intercept=False) as player:
+        with play(tape, intercept=False, secrets=secrets) as player:
             yield TapeLink.of(player)
     elif record_to:
         from agenarc.tape import record
 
         recorder = None
         try:
-            with record(record_to, intercept=False) as recorder:
-                yield TapeLink(recorder.transport())
+            with record(record_to, intercept=False, secrets=secrets) as recorder:
+                yield TapeLink.of(recorder)
         finally:
             if recorder and recorder.outcome:
                 tell(recorder.outcome)

@@ -71,7 +71,7 @@ def test_the_answer_is_written_as_it_streams(cli, monkeypatch):
 def test_a_key_that_is_split_across_a_stream_is_not_printed(cli, tape, provider):
     pieces = ["It is ", provider.key[:4], provider.key[4:9], provider.key[9:], " indeed"]
     done = cli("run", FIRST, "-i", HELLO, "--tape", tape({"say": pieces}))
-    assert done.out == "It is main[REDACTED] indeed\n"
+    assert done.out == "It is [REDACTED] indeed\n"
 
 
 def test_only_the_answer_is_streamed(bundle, cli, tape):

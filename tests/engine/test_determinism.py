@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from agenarc.engine.contract import NodeSettings, Operator, Traits
+from agenarc.engine import NodeSettings, Operator, Traits
 from agenarc.engine.events import CheckpointSaved, NodeFinished, NodeGated
 from agenarc.errors import Halt
 from agenarc.operators.builtin import BUILTIN_OPERATORS

@@ -1,22 +1,16 @@
 """Shows a run in a terminal: the answer on standard output, all else on standard error."""
 
 import json
-import re
-import string
 import sys
-from typing import Any, TextIO
+from typing import Any
 
-from agenarc._base.secrets import Secrets, apply_edits
+from agenarc._base.secrets import Secrets
 from agenarc._base.values import as_json_data
 from agenarc.engine import Plan, events
 from agenarc.operators import Log
 from agenarc.runtime import RunResult
 
 _MOST_WARNINGS = 5
-# The last word of a stream may yet grow into a secret, so it waits unless it is short and plain.
-_WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
-_PLAIN_WORD = re.compile(r"[A-Za-z']{0,8}[.,!?:;]*")
-_LONGEST_SECRET = 4096
 
 
 def note(text: str) -> None:
@@ -30,109 +24,78 @@ def show_warnings(plan: Plan) -> None:
         note(f"warning: {more} more; `agenarc validate` lists them all.")
 
 
-class _AnswerLine:
-    """Prints text as it comes, and still catches a secret that is split between two pieces."""
-
-    def __init__(self, redactor: Secrets, out: TextIO) -> None:
-        self.text = ""
-        self._out = out
-        self._redactor = redactor
-        self._printed = 0
-        self._word_start = 0
-
-    def add(self, piece: str) -> None:
-        self.text += piece
-        tail = self.text[self._word_start :]
-        length = len(tail) - len(tail.rstrip(_WORD_CHARACTERS))
-        start = len(self.text) - (length if length < _LONGEST_SECRET else 0)
-        self._print(len(self.text) if _PLAIN_WORD.fullmatch(self.text, start) else start)
-        self._word_start = start
-
-    def end(self) -> None:
-        if self.text:
-            self._print(len(self.text))
-            print(file=self._out, flush=True)
-        self.text, self._printed, self._word_start = "", 0, 0
-
-    def _print(self, end: int) -> None:
-        shown = self._printed - self._word_start
-        edits = self._redactor.edits(self.text[self._word_start : end])
-        unshown = [(max(a - shown, 0), b - shown, new) for a, b, new in edits if b > shown]
-        piece = apply_edits(self.text[self._printed : end], unshown)
-        print(piece, end="", file=self._out, flush=True)
-        self._printed = max(self._printed, end)
-
-
 class Display:
-    """A listener for one run."""
+    """The listener that shows one run."""
 
     def __init__(
-        self, plan: Plan, redactor: Secrets, *, as_json: bool, verbose: bool, logs: bool = True
+        self, plan: Plan, secrets: Secrets, verbose: bool, as_json: bool = False, logs: bool = True
     ) -> None:
         self.run_id: str | None = None
         self._plan = plan
-        self._redactor = redactor
+        self._secrets = secrets
         self._as_json = as_json
         self._verbose = verbose
         self._logs = logs
         self._answering = None if as_json else _answering_node(plan)
         # Taken now, since what plugins print during the run is sent to standard error.
-        self._answer = _AnswerLine(redactor, sys.stdout)
+        self._out = sys.stdout
+        self._stream = secrets.stream()
+        self._written = ""
         self._last_log: str | None = None
 
     def __call__(self, event: events.Event) -> None:
-        if isinstance(event, events.TextStreamed):
-            if not event.scope and event.node == self._answering:
-                self._answer.add(event.text)
-        elif isinstance(event, events.NodeFinished):
-            self._log(event)
-        elif isinstance(event, events.ModelCalled):
-            if (
-                event.error
-                and self._answer.text
-                and not event.scope
-                and event.node == self._answering
-            ):
-                self._answer.end()
+        match event:
+            case events.TextStreamed((), self._answering, text):
+                self._write_answer(text)
+            case events.ModelCalled((), self._answering) if event.error and self._written:
+                self._end_answer()
                 note("(the reply above is incomplete)")
-        elif isinstance(event, events.Printed):
-            print(self._redactor.text(event.text), end="", file=sys.stderr, flush=True)
-        elif isinstance(event, events.RunStarted):
-            self.run_id = event.run_id
+            case events.NodeFinished():
+                self._log(event)
+            case events.Printed():
+                print(self._secrets.text(event.text), end="", file=sys.stderr, flush=True)
+            case events.RunStarted():
+                self.run_id = event.run_id
         if self._verbose and (line := self._describe(event)):
-            note(self._redactor.text(line))
+            note(self._secrets.text(line))
 
     def finish(self, result: RunResult) -> None:
+        """Shows the result. What has been streamed of the answer is not shown again."""
         if self._as_json:
             report = {"status": result.status, "run_id": result.run_id, "outputs": result.outputs}
-            print(json.dumps(self._redactor.data(as_json_data(report)), ensure_ascii=False))
+            print(self._text(report))
         elif result.status == "failed":
-            self._answer.end()
+            self._end_answer()
             self._show_last_log()
         else:
-            answer = self._text(result.answer, indent=2)
-            if answer != self._answer.text:
-                self._answer.end()
-                self._answer.text = answer
-            self._answer.end()
+            if (answer := self._text(result.answer, indent=2)) != self._written:
+                self._end_answer()
+                self._write_answer(answer)
+            self._end_answer()
         if result.error:
             note(f"error: {result.error}")
 
+    def _write_answer(self, piece: str) -> None:
+        self._written += piece
+        print(self._stream.add(piece), end="", file=self._out, flush=True)
+
+    def _end_answer(self) -> None:
+        if self._written:
+            print(self._stream.flush(), file=self._out, flush=True)
+        self._written = ""
+
     def _log(self, event: events.NodeFinished) -> None:
-        """A Log at the flow's end is held back, since it is the answer unless another follows."""
-        plan = self._plan
-        for node in event.scope:
-            plan = plan.steps[plan.graph.numbers[node]].traits.child or plan
-        number = plan.graph.numbers[event.node]
-        if not isinstance(plan.steps[number].operator, Log) or self._verbose or not self._logs:
+        """Shows a Log. A final one waits, since it is the answer unless another follows."""
+        step = self._plan.step_at(event.scope, event.node)
+        if not isinstance(step.operator, Log) or self._verbose or not self._logs:
             return
         parts = [self._text(v) for v in event.outputs.values() if v is not None and v != ""]
         if not parts:
             return
-        line = self._redactor.text(" ".join(["[AGENARC]", *parts]))
+        line = self._secrets.text(" ".join(["[AGENARC]", *parts]))
         if not event.scope:
             self._show_last_log()
-        if event.scope or not plan.graph.is_terminal(number):
+        if event.scope or not self._plan.graph.is_terminal(step.number):
             note(line)
         else:
             self._last_log = line
@@ -145,7 +108,7 @@ class Display:
     def _text(self, value: Any, indent: int | None = None) -> str:
         if value is None or isinstance(value, str):
             return value or ""
-        data = self._redactor.data(as_json_data(value))
+        data = self._secrets.data(as_json_data(value))
         return json.dumps(data, ensure_ascii=False, indent=indent)
 
     def _describe(self, event: events.Event) -> str | None:

@@ -1,4 +1,4 @@
-"""A bundle described in text."""
+"""Describes a bundle in text, for `agenarc info` and the shell's `:info`."""
 
 from collections.abc import Iterator
 
@@ -35,7 +35,7 @@ def _heading(plan: Plan) -> Iterator[str]:
 def _plugins(plan: Plan) -> Iterator[str]:
     from agenarc.plugins import Catalog
 
-    used = [step.traits.plugin for member in plan.family() for step in member.steps]
+    used = [step.traits.plugin for step in plan.all_steps()]
     embedded = [p for member in plan.family() for p in Catalog(member.bundle.root).embedded]
     names = dict.fromkeys(
         f"{plugin.name} ({plugin.manifest.kind}, {plugin.origin})"

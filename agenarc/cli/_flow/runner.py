@@ -22,7 +22,7 @@ EXIT_INTERRUPTED = 130
 
 
 def print_any_text() -> None:
-    """A pipe gets UTF-8 whatever the locale, and a terminal escapes what it cannot show."""
+    """Makes any text printable: a pipe gets UTF-8, and a terminal escapes what it cannot show."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
@@ -37,13 +37,13 @@ def run_and_exit(
     as_json: bool,
     verbose: bool,
 ) -> NoReturn:
-    """`start` takes a Runtime, and the keywords that its `run` and `resume` share."""
+    """Shows a run, and exits. `start` takes a Runtime and the keywords of its `run` or `resume`."""
     # Python's last collection frees only what exit frees anyway, and takes longer than most runs.
     atexit.register(gc.freeze)
     print_any_text()
     show_warnings(plan)
     runtime = Runtime()
-    display = Display(plan, runtime.redactor, as_json=as_json, verbose=verbose)
+    display = Display(plan, runtime.secrets, verbose, as_json)
 
     async def run(**links: Any) -> RunResult:
         task = asyncio.current_task()
@@ -55,8 +55,8 @@ def run_and_exit(
 
     result = None
     try:
-        with open_tape(tape, record, tell=note) as link, redirect_stdout(sys.stderr):
-            verify = link.player.close if link and link.player else None
+        with open_tape(tape, record, note, runtime.secrets) as link, redirect_stdout(sys.stderr):
+            verify = link.player.close if link and link.player and link.is_replay else None
             result = asyncio.run(run(tape=link, verify=verify))
             if result.status == "failed":
                 raise RunFailed(result.error)  # So that a recording does not replace a good tape.

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import typer
 
+from agenarc._base.secrets import Secrets
 from agenarc.cli._flow.display import Display, note, show_warnings
 from agenarc.cli._flow.runner import EXIT_INTERRUPTED, print_any_text
 from agenarc.engine.events import Event
@@ -30,8 +31,8 @@ _THREAD_SECONDS = 2
 _ECHO_SECONDS = 0.2
 
 
-class _Display(Display):
-    """Events must not fail because nobody reads the service's output any more."""
+class _ServiceDisplay(Display):
+    """A display that ignores a closed output, so that events do not fail for want of a reader."""
 
     def __call__(self, event: Event) -> None:
         with suppress(OSError):
@@ -51,11 +52,11 @@ def serve_until_stopped(
     bundle: Path, options: ServeOptions, tape: Path | None, record: Path | None, verbose: bool
 ) -> None:
     print_any_text()
-    exit_code, threads = EXIT_PASSED, set(threading.enumerate())
+    exit_code, threads, secrets = EXIT_PASSED, set(threading.enumerate()), Secrets()
     try:
-        with LiveFlow(bundle, _tell) as flow, open_tape(tape, record, tell=_tell) as link:
+        with LiveFlow(bundle, _tell) as flow, open_tape(tape, record, _tell, secrets) as link:
             show_warnings(flow.plan)
-            asyncio.run(_serve(flow, options, link, verbose))
+            asyncio.run(_serve(flow, options, link, secrets, verbose))
     except (KeyboardInterrupt, asyncio.CancelledError):
         _tell("Stopped at once. The next start goes on with the unfinished run.")
         exit_code = EXIT_INTERRUPTED
@@ -67,7 +68,7 @@ def serve_until_stopped(
 
 
 async def _serve(
-    flow: LiveFlow, options: ServeOptions, tape: TapeLink | None, verbose: bool
+    flow: LiveFlow, options: ServeOptions, tape: TapeLink | None, secrets: Secrets, verbose: bool
 ) -> None:
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     service: EventQueue | None = None
@@ -90,8 +91,8 @@ async def _serve(
         with suppress(NotImplementedError):
             loop.add_signal_handler(number, lambda: None)
         signal.signal(number, on_signal)
-    display = partial(_Display, as_json=False, verbose=verbose)
-    async with open_service(flow, options, tape, display, _tell) as (opened, url):
+    display = partial(_ServiceDisplay, secrets=secrets, verbose=verbose)
+    async with open_service(flow, options, tape, secrets, display, _tell) as (opened, url):
         service = opened
         print(f"Listening on {url}")
         for path in service.webhook_paths:
@@ -106,7 +107,7 @@ async def _serve(
 
 
 def _leave_threads_behind(threads: set[threading.Thread], exit_code: int) -> None:
-    """Python would wait for ever for a thread that a plugin's `stop` did not end."""
+    """Exits at once if a plugin has left a thread running, for which Python would wait forever."""
     for thread in threads:
         if not thread.daemon:
             thread.join(_THREAD_SECONDS)

@@ -14,10 +14,9 @@ from agenarc.cli._flow.options import RunMode
 from agenarc.cli._flow.outline import outline
 from agenarc.cli._flow.runner import print_any_text
 from agenarc.config import home
-from agenarc.engine.state import ExecutionContext
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError, did_you_mean
 from agenarc.protocol import parse_json
-from agenarc.runtime import LiveFlow, Runtime, TapeLink
+from agenarc.runtime import Conversation, LiveFlow
 
 _QUIT = (":quit", ":exit", ":q", "quit", "exit", "q")
 _COMMANDS = {
@@ -34,28 +33,26 @@ _HISTORY_LINES = 1000
 
 
 class Shell:
+    """Sends each line to the flow, unless it is one of the shell's own commands."""
+
     _flow: LiveFlow
 
-    def __init__(self, tape: TapeLink | None, mode: RunMode, *, logs: bool, results: bool) -> None:
-        self._tape = tape
-        self._mode = mode
+    def __init__(self, conversation: Conversation, *, logs: bool, results: bool) -> None:
+        self._conversation = conversation
+        self._runtime = conversation.runtime
         self._logs = logs
         self._results = results
-        self._runtime = Runtime()
         self._bundles = ExitStack()
-        self._context: ExecutionContext | None = None
         self._interactive = sys.stdin.isatty()
 
     def converse(self, bundle: Path) -> int:
         """Reads lines until the end. If they were piped in, a failed turn fails the command."""
         print_any_text()
         exit_code = EXIT_PASSED
-        with self._bundles, asyncio.Runner() as loop, _line_editing(self._runtime.redactor):
+        with self._bundles, asyncio.Runner() as loop, _line_editing(self._runtime.secrets):
             self._load(bundle)
             if self._interactive:
-                note(
-                    f"Talking to {self._flow.plan.bundle.location.name}. :help lists the commands."
-                )
+                note(f"Talking to {bundle}. :help lists the commands.")
             try:
                 for line in self._lines():
                     exit_code = max(exit_code, self._handle(line, loop))
@@ -99,32 +96,16 @@ class Shell:
     async def _turn(self, payload: Any) -> int:
         with redirect_stdout(sys.stderr):  # What plugins print is no part of an answer.
             await self._flow.refresh(self._runtime)
-        display = Display(
-            self._flow.plan,
-            self._runtime.redactor,
-            as_json=False,
-            verbose=self._results,
-            logs=self._logs,
-        )
+        display = Display(self._flow.plan, self._runtime.secrets, self._results, logs=self._logs)
         with redirect_stdout(sys.stderr):
-            result = await self._runtime.run(
-                self._flow.plan,
-                {"payload": payload, "_session_first_run": self._context is None},
-                context=self._context,
-                tape=self._tape,
-                listener=display,
-                concurrency=self._mode.concurrency,
-            )
+            result = await self._conversation.send(self._flow.plan, payload, listener=display)
         display.finish(result)
-        # A failed turn is forgotten, or its unanswered question would spoil the history.
-        if result.status != "failed":
-            self._context = result.context
         return EXIT_PASSED if result.status == "success" else EXIT_FAILED
 
     def _command(self, name: str, argument: str) -> None:
         argument = argument.strip()
         if name == ":reset":
-            self._context = None
+            self._conversation.reset()
             note("The conversation is forgotten.")
         elif name == ":info":
             print(outline(self._flow.plan))
@@ -138,7 +119,7 @@ class Shell:
             self._load(Path(argument).expanduser())
             note(f"Talking to {argument}.")
         elif name == ":mode" and argument in list(RunMode):
-            self._mode = RunMode(argument)
+            self._conversation.concurrency = RunMode(argument).concurrency
             note(f"The mode is {argument}.")
         elif name == ":help":
             print("\n".join(f"{command:9}{meaning}" for command, meaning in _COMMANDS.items()))
@@ -149,13 +130,13 @@ class Shell:
 
     def _load(self, bundle: Path) -> None:
         self._flow = self._bundles.enter_context(LiveFlow(bundle, note, always_pinned=False))
-        self._context = None
+        self._conversation.reset()
         show_warnings(self._flow.plan)
 
 
 @contextmanager
-def _line_editing(redactor: Secrets) -> Iterator[None]:
-    """Arrow keys, and a history that lasts. The Windows console has editing of its own."""
+def _line_editing(secrets: Secrets) -> Iterator[None]:
+    """Turns on arrow keys and a lasting history. The Windows console has editing of its own."""
     if not sys.stdin.isatty() or sys.platform == "win32":
         yield
         return
@@ -171,4 +152,4 @@ def _line_editing(redactor: Secrets) -> Iterator[None]:
         numbers = range(1, readline.get_current_history_length() + 1)[-_HISTORY_LINES:]
         text = "".join(f"{readline.get_history_item(number)}\n" for number in numbers)
         with suppress(AgenArcError):
-            write_atomically(path, redactor.text(text).encode(errors="replace"), mode=0o600)
+            write_atomically(path, secrets.text(text).encode(errors="replace"), mode=0o600)

@@ -12,7 +12,7 @@ from agenarc.config import ConfigError, Provider
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.engine.events import ModelCalled, TextStreamed
 from agenarc.errors import FileError, Halt
-from agenarc.operators.models.access import LEFT_THE_TAPE, Choice, name_on_tape
+from agenarc.operators.models.access import LEFT_THE_TAPE, Choice, Models, name_on_tape
 from agenarc.operators.models.exchange import (
     RETRYABLE,
     ChatMessage,
@@ -20,7 +20,6 @@ from agenarc.operators.models.exchange import (
     ModelRequest,
     as_text,
 )
-from agenarc.operators.services import services_of
 
 _CODE_FENCE = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
 _FILTERED, _OUT_OF_TOKENS = "the provider's filter stopped it.", "it ran out of max_tokens first."
@@ -45,43 +44,43 @@ class ProviderChoice(BaseModel):
     model: str | None = None
 
 
+class LLMTaskSettings(NodeSettings):
+    provider: str | None = None
+    providers: list[ProviderChoice] = Field(default_factory=list)
+    model: str | None = Field(default=None, description="By default, the provider's own.")
+    system_prompt: str = ""
+    temperature: float | None = Field(default=None, ge=0)
+    max_tokens: int | None = Field(default=None, ge=1)
+    stream: bool = False
+    tools: list[dict[str, Any]] = Field(
+        default_factory=list, description="Each has a name, a description and parameters."
+    )
+    response_schema: dict[str, Any] | None = Field(
+        default=None, description="A JSON Schema that the reply must meet."
+    )
+
+    @field_validator("providers", mode="before", json_schema_input_type=list[str | ProviderChoice])
+    @classmethod
+    def _read_providers(cls, providers: Any) -> Any:
+        if not isinstance(providers, list):
+            return providers
+        return [{"provider": each} if isinstance(each, str) else each for each in providers]
+
+    @field_validator("tools", mode="before")
+    @classmethod
+    def _read_tools(cls, tools: Any) -> Any:
+        return _tools(_from_json(tools))
+
+    @field_validator("response_schema", mode="before")
+    @classmethod
+    def _read_schema(cls, schema: Any) -> Any:
+        return _checked_schema(_from_json(schema))
+
+
 class LLMTask(Operator):
     """Calls a model, trying each provider in turn."""
 
-    class Settings(NodeSettings):
-        provider: str | None = None
-        providers: list[ProviderChoice] = Field(default_factory=list)
-        model: str | None = Field(default=None, description="By default, the provider's own.")
-        system_prompt: str = ""
-        temperature: float | None = Field(default=None, ge=0)
-        max_tokens: int | None = Field(default=None, ge=1)
-        stream: bool = False
-        tools: list[dict[str, Any]] = Field(
-            default_factory=list, description="Each has a name, a description and parameters."
-        )
-        response_schema: dict[str, Any] | None = Field(
-            default=None, description="A JSON Schema that the reply must meet."
-        )
-
-        @field_validator(
-            "providers", mode="before", json_schema_input_type=list[str | ProviderChoice]
-        )
-        @classmethod
-        def _read_providers(cls, providers: Any) -> Any:
-            if not isinstance(providers, list):
-                return providers
-            return [{"provider": each} if isinstance(each, str) else each for each in providers]
-
-        @field_validator("tools", mode="before")
-        @classmethod
-        def _read_tools(cls, tools: Any) -> Any:
-            return _tools(_from_json(tools))
-
-        @field_validator("response_schema", mode="before")
-        @classmethod
-        def _read_schema(cls, schema: Any) -> Any:
-            return _checked_schema(_from_json(schema))
-
+    Settings = LLMTaskSettings
     traits = Traits(
         inputs=("messages", "tools", "response_schema"),
         outputs=("response", "usage", "tool_calls", "parsed", "success", "error"),
@@ -115,7 +114,7 @@ class LLMTask(Operator):
         return _outputs("", None, [], None) | {"success": False, "error": error}
 
     async def replay(self, call: NodeCall) -> None:
-        if services_of(call).rewinds_tape:
+        if call.services.rewinds_tape:
             with suppress(NodeFailure):
                 await self.run(call)
 
@@ -199,8 +198,9 @@ def _providers(call: NodeCall, messages: list[ChatMessage]) -> Iterable[Provider
     settings = call.settings
     listed = [Choice(each.name, each.model or settings.model) for each in settings.providers]
     choices = listed or [Choice(settings.provider, settings.model)]
+    models: Models = call.services.models
     try:
-        return services_of(call).models.providers(choices, messages, call.warn)
+        return models.providers(choices, messages, call.warn)
     except (ConfigError, FileError) as error:
         message = f"Node '{call.step.id}' has no model to call. {error}\n{HOW_TO_GET_A_MODEL}"
         raise Halt(message) from None
@@ -214,7 +214,7 @@ async def _ask(call: NodeCall, provider: Provider, request: ModelRequest) -> Out
     request = request._replace(model=provider.model or "", temperature=temperature)
     called = ModelCalled(*call.place, provider.name, request.model, None, None, None)
     try:
-        reply = await services_of(call).models.send(provider, request, on_text)
+        reply = await call.services.models.send(provider, request, on_text)
         called = called._replace(
             prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens
         )
@@ -228,7 +228,7 @@ async def _ask(call: NodeCall, provider: Provider, request: ModelRequest) -> Out
 
 def _reported_name(call: NodeCall, provider: Provider) -> str:
     """While recording, the one that a replay will give, since later prompts may hold it."""
-    if services_of(call).taped and not (call.settings.provider or call.settings.providers):
+    if call.services.taped and not (call.settings.provider or call.settings.providers):
         return name_on_tape(provider.base_url, provider.protocol)
     return provider.name
 

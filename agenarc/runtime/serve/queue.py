@@ -2,41 +2,119 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
-from agenarc.engine import Plan
+from agenarc._base.sqlite import StoreError
+from agenarc._base.values import as_json_data
+from agenarc.engine import InFlight, Plan, Unresumable
+from agenarc.engine.events import Event
 from agenarc.errors import AgenArcError
 from agenarc.plugins import DEFAULT_WEBHOOK_PATH, Schedule, Webhook
 from agenarc.protocol import MAX_NESTING, nested_too_deeply
-from agenarc.runtime import Runtime
+from agenarc.runtime.conversation import Conversation
 from agenarc.runtime.reload import LiveFlow
-from agenarc.runtime.serve.processor import Processor
-from agenarc.runtime.serve.store import EventStore, Outcome
+from agenarc.runtime.runtime import RunResult
+from agenarc.runtime.serve.store import EventOutcome, EventStore, WaitingEvent
+
+_MOST_STARTS = 3
 
 
 class QueueFull(AgenArcError):
-    """The event was not stored."""
+    """The queue has no room, so the event was not stored."""
 
 
 class BadEvent(AgenArcError):
     """The event could never be run."""
 
 
-class EventQueue:
-    """Runs are serial, in the order in which their events were stored."""
+class RunWatcher(Protocol):
+    """Shows one run: it is the run's listener, and is then given the result."""
+
+    def __call__(self, event: Event) -> None: ...
+
+    def finish(self, result: RunResult) -> None: ...
+
+
+class EventRunner:
+    """Turns one stored event into one run, however often the service is killed on the way."""
 
     def __init__(
-        self, flow: LiveFlow, runtime: Runtime, store: EventStore, processor: Processor, limit: int
+        self,
+        conversation: Conversation,
+        store: EventStore,
+        watch: Callable[[Plan], RunWatcher],
+        tell: Callable[[str], None],
     ) -> None:
-        self.flow = flow
+        self.runtime = conversation.runtime
         self.store = store
-        self.sources = runtime.event_sources(self._from_plugin)
+        self._conversation = conversation
+        self._watch = watch
+        self._tell = tell
+
+    async def process(self, waiting: WaitingEvent, plan: Plan) -> EventOutcome:
+        """Runs the event and stores its outcome. If a store fails, the event stays in the queue."""
+        watcher, conversation = self._watch(plan), self._conversation
+        before, context = conversation.context, None
+        try:
+            result = await self._run(waiting, plan, watcher)
+            outcome = EventOutcome(result.status, None, result.error)
+            if result.status != "failed":
+                answer = self.runtime.secrets.data(as_json_data(result.answer))
+                outcome, context = outcome._replace(answer=answer), conversation.context
+        except StoreError:
+            raise
+        except Exception as error:
+            result, outcome = None, self._abandon(waiting, error)
+            # A plugin may have left something in the context that would fail every run.
+            is_ours = isinstance(error, AgenArcError)
+            conversation.context = before if is_ours else self.store.conversation()
+        self.store.finish(waiting.id, outcome, context)
+        if result:
+            watcher.finish(result._replace(error=None))
+        else:
+            self.runtime.checkpoints.forget(waiting.run_id)
+        if outcome.error:
+            self._tell(f"error: event {waiting.id}: {outcome.error}")
+        return outcome
+
+    def _abandon(self, waiting: WaitingEvent, error: Exception) -> EventOutcome:
+        reason = str(error) if isinstance(error, AgenArcError) else repr(error)
+        reason = error.reason if isinstance(error, InFlight) else reason
+        stored = self.runtime.checkpoints.get(waiting.run_id)
+        status = stored.status if stored and stored.finished and waiting.starts else "failed"
+        return EventOutcome(status, None, self.runtime.secrets.text(reason))
+
+    async def _run(self, waiting: WaitingEvent, plan: Plan, watcher: RunWatcher) -> RunResult:
+        conversation, event, run_id = self._conversation, waiting.event, waiting.run_id
+        stored = self.runtime.checkpoints.get(run_id) if waiting.starts else None
+        if waiting.starts >= _MOST_STARTS and not (stored and stored.finished):
+            raise AgenArcError(
+                f"the service died {waiting.starts} times during it, so it is given up."
+            )
+        if stored:
+            try:
+                return await conversation.resume(plan, run_id, event=event, listener=watcher)
+            except Unresumable as error:
+                if stored.finished or not all(step.node.idempotent for step in plan.all_steps()):
+                    raise
+                self._tell(f"warning: event {waiting.id} starts over. {error}")
+                self.runtime.checkpoints.forget(run_id)
+        return await conversation.send_event(plan, event, listener=watcher, run_id=run_id)
+
+
+class EventQueue:
+    """Takes a flow's events, and runs them one at a time in the order in which they were stored."""
+
+    def __init__(self, flow: LiveFlow, runner: EventRunner, limit: int) -> None:
+        self.flow = flow
+        self.store = runner.store
+        self.sources = runner.runtime.event_sources(self._from_plugin)
         self.limit = limit
         self.finished: Counter[str] = Counter()
         self.is_stopping = False
-        self._runtime = runtime
-        self._processor = processor
+        self._runner = runner
         self._wake = asyncio.Event()
         self._progress = asyncio.Event()
         self._is_working = False
@@ -46,7 +124,7 @@ class EventQueue:
 
     async def start(self) -> None:
         # A child that cannot start would fail every event in the queue.
-        await self._runtime.plugins.start_children(self.flow.plan)
+        await self._runner.runtime.plugins.start_children(self.flow.plan)
         await self.sources.start(self.flow.plan)
         self._note_webhooks()
 
@@ -65,7 +143,7 @@ class EventQueue:
         return self._add("webhook", event, key)
 
     async def _from_plugin(self, node: str, event: dict[str, Any]) -> None:
-        """A plugin cannot be told to try again, so a full queue makes it wait."""
+        """Stores a plugin's event. A plugin cannot be told to try again, so it waits for room."""
         if isinstance(self.sources.running.get(node), Schedule) and self.store.has_unstarted(node):
             return
         if self._held_back >= self.limit:
@@ -86,7 +164,7 @@ class EventQueue:
         self._wake.set()
         return event_id
 
-    async def outcome(self, event_id: int, wait: float = 0) -> Outcome | None:
+    async def outcome(self, event_id: int, wait: float = 0) -> EventOutcome | None:
         """Waits up to `wait` seconds for the event's run to end."""
         with suppress(TimeoutError):
             async with asyncio.timeout(wait):
@@ -103,11 +181,12 @@ class EventQueue:
         return outcome is not None and outcome.status in ("queued", "running")
 
     def stop(self) -> None:
-        """`work` returns once the current run has ended. Queued events wait for the next start."""
+        """Makes `work` return after the current run. Queued events wait for the next start."""
         self.is_stopping = True
         self._wake.set()
 
     async def work(self) -> None:
+        """Runs events as they come, and takes up edits between them, until `stop` is called."""
         watcher = None
         try:
             while not self.is_stopping:
@@ -135,11 +214,11 @@ class EventQueue:
             await self.sources.follow(plan)
             self._note_webhooks()
 
-        await self.flow.refresh(self._runtime, follow)
+        await self.flow.refresh(self._runner.runtime, follow)
 
     async def _process_next(self) -> None:
         if waiting := self.store.begin_next():
-            outcome = await self._processor.process(waiting, self.flow.plan)
+            outcome = await self._runner.process(waiting, self.flow.plan)
             self.finished[outcome.status] += 1
         self._announce()
         await asyncio.sleep(0)  # A run that never waits must not starve the sources.

@@ -11,22 +11,23 @@ from pathlib import Path
 from agenarc._base.http import is_loopback, listen, serve_in_loop, url_of
 from agenarc._base.secrets import Secrets
 from agenarc.config import get_config, home
-from agenarc.engine import Claimed, Plan
+from agenarc.engine import CheckpointStore, Claimed, Plan
 from agenarc.errors import AgenArcError
 from agenarc.operators import HOW_TO_GET_A_MODEL
 from agenarc.plugins import PluginError
-from agenarc.runtime import Runtime, TapeLink
+from agenarc.runtime.conversation import Conversation
 from agenarc.runtime.reload import LiveFlow
-from agenarc.runtime.serve.processor import Audience, Processor
-from agenarc.runtime.serve.queue import EventQueue
+from agenarc.runtime.runtime import Runtime
+from agenarc.runtime.serve.queue import EventQueue, EventRunner, RunWatcher
 from agenarc.runtime.serve.routes import EventRoutes
 from agenarc.runtime.serve.store import EventStore
-
-answering = serve_in_loop
+from agenarc.runtime.tape import TapeLink
 
 
 @dataclass(frozen=True)
 class ServeOptions:
+    """The options of `agenarc serve`."""
+
     host: str
     port: int
     token: str | None = field(repr=False)
@@ -42,47 +43,44 @@ async def open_service(
     flow: LiveFlow,
     options: ServeOptions,
     tape: TapeLink | None,
-    audience: Callable[[Plan, Secrets], Audience],
+    secrets: Secrets,
+    watch: Callable[[Plan], RunWatcher],
     tell: Callable[[str], None],
 ) -> AsyncIterator[tuple[EventQueue, str]]:
     """Gives a service whose sources and routes are up, and its URL. Await its `work`."""
-    folder = options.state or _state_folder(flow.plan, is_replay=bool(tape and tape.player))
-    if not (tape and tape.player):
-        _check_for_a_provider(flow.plan)
+    is_replay = bool(tape and tape.is_replay)
+    folder = options.state or _state_folder(flow.plan, is_replay)
+    if flow.plan.calls_model and not is_replay and not get_config().provider_names():
+        raise AgenArcError(
+            f"The flow calls a model, and no provider is set up. {HOW_TO_GET_A_MODEL}"
+        )
+    secrets.add([options.token or ""])
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(options))
         # Its own checkpoints: other runs must not push out one that tells an event has finished.
-        runtime = await stack.enter_async_context(Runtime(checkpoint_dir=folder))
-        runtime.redactor.add([options.token or ""])
+        runtime = Runtime(checkpoints=CheckpointStore(folder), secrets=secrets)
+        await stack.enter_async_context(runtime)
         try:
             stack.enter_context(runtime.checkpoints.claim("service"))
         except Claimed:
             advice = "Stop it, or give this one a --state folder of its own."
             raise AgenArcError(f"Another service is using {folder}. {advice}") from None
-        store = stack.enter_context(closing(EventStore(folder, runtime.secrets(flow.plan))))
+        store = stack.enter_context(closing(EventStore(folder, runtime.named_secrets(flow.plan))))
         if options.reset:
             store.forget_conversation()
-        processor = Processor(
-            runtime, store, tape, options.concurrency, lambda p: audience(p, runtime.redactor), tell
+        conversation = Conversation(
+            runtime, tape, context=store.conversation(), concurrency=options.concurrency
         )
-        service = EventQueue(flow, runtime, store, processor, options.queue_size)
+        runner = EventRunner(conversation, store, watch, tell)
+        service = EventQueue(flow, runner, options.queue_size)
         await stack.enter_async_context(service.sources)
         try:
             await service.start()
         except PluginError as error:
-            raise AgenArcError(runtime.redactor.text(error.message)) from error
+            raise AgenArcError(secrets.text(error.message)) from error
         routes = EventRoutes(service, options.token, options.max_body_bytes)
         await stack.enter_async_context(serve_in_loop(routes, listener))
         yield service, url_of(options.host, listener)
-
-
-def _check_for_a_provider(plan: Plan) -> None:
-    """Refuses a flow that needs a provider and has none, since each event would fail."""
-    types = {step.node.type for member in plan.family() for step in member.steps}
-    if "LLM_Task" in types and not get_config().provider_names():
-        raise AgenArcError(
-            f"The flow calls a model, and no provider is set up. {HOW_TO_GET_A_MODEL}"
-        )
 
 
 def _state_folder(plan: Plan, is_replay: bool) -> Path:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from agenarc._base.secrets import REDACTED
 from agenarc._base.sqlite import Database
 from agenarc._base.values import Codec
 from agenarc.engine import SecretCodec
@@ -28,7 +27,9 @@ _MIGRATIONS = [
 _WAITING = "FROM events INDEXED BY waiting_events WHERE status IS NULL"
 
 
-class Waiting(NamedTuple):
+class WaitingEvent(NamedTuple):
+    """An event whose run has not ended."""
+
     id: int
     event: dict[str, Any]
     run_id: str
@@ -36,7 +37,7 @@ class Waiting(NamedTuple):
     """How often it was begun before, by a process that did not live to finish it."""
 
 
-class Outcome(NamedTuple):
+class EventOutcome(NamedTuple):
     status: str
     """`queued`, `running`, or how its run ended."""
     answer: Any = None
@@ -44,10 +45,7 @@ class Outcome(NamedTuple):
 
 
 class _StateCodec(SecretCodec):
-    """A conversation is worth keeping even where a part of it cannot be."""
-
-    def missing_secret(self, name: str) -> str:
-        return REDACTED
+    """Stores a conversation, and leaves out any part of it that has no stored form."""
 
     def encode_unknown(self, value: Any) -> Any:
         return None
@@ -67,7 +65,7 @@ class _StateCodec(SecretCodec):
 
 
 class _EventCodec(_StateCodec):
-    """An event must reach its run as it came. It is erased once that has ended."""
+    """Stores an event unaltered, for its run. It is erased once that run has ended."""
 
     def without_other_keys(self, text: str) -> str:
         return text
@@ -77,10 +75,12 @@ class _EventCodec(_StateCodec):
 
 
 class EventStore:
-    def __init__(self, folder: Path, secrets: Mapping[str, str]) -> None:
+    """Keeps the queue, the outcomes of the latest events, and the conversation."""
+
+    def __init__(self, folder: Path, named_secrets: Mapping[str, str]) -> None:
         self._database = Database(folder / "service.sqlite3", _MIGRATIONS)
-        self._events = _EventCodec(secrets)
-        self._state = _StateCodec(secrets)
+        self._events = _EventCodec(named_secrets)
+        self._state = _StateCodec(named_secrets)
         with self._database.transaction(writes=False) as database:
             database.execute("PRAGMA secure_delete = ON")
             self.waiting: int = database.execute(f"SELECT count(*) {_WAITING}").fetchone()[0]
@@ -89,7 +89,7 @@ class EventStore:
         self._database.close()
 
     def add(self, source: str, event: dict[str, Any], key: str | None = None) -> int:
-        """Returns the event's id, once the event is on the disk."""
+        """Queues an event, and returns its id once it is on the disk."""
         body = json.dumps(self._events.encode(event))
         row = (json.dumps(source), key and json.dumps(key), body, str(uuid4()))
         with self._database.transaction() as database:
@@ -108,18 +108,18 @@ class EventStore:
             self._one(f"SELECT 1 {_WAITING} AND source = ? AND starts = 0", json.dumps(source))
         )
 
-    def outcome(self, event_id: int) -> Outcome | None:
+    def outcome(self, event_id: int) -> EventOutcome | None:
         row = self._one("SELECT status, starts, outcome FROM events WHERE id = ?", event_id)
         if row is None:
             return None
         status, starts, outcome = row
         return (
-            Outcome(status, *json.loads(outcome))
+            EventOutcome(status, *json.loads(outcome))
             if status
-            else Outcome("running" if starts else "queued")
+            else EventOutcome("running" if starts else "queued")
         )
 
-    def begin_next(self) -> Waiting | None:
+    def begin_next(self) -> WaitingEvent | None:
         with self._database.transaction(durable=False) as database:
             row = database.execute(
                 f"SELECT id, body, run, starts {_WAITING} ORDER BY id"
@@ -128,10 +128,12 @@ class EventStore:
                 return None
             event_id, body, run_id, starts = row
             database.execute("UPDATE events SET starts = starts + 1 WHERE id = ?", (event_id,))
-        return Waiting(event_id, self._events.decode(json.loads(body)), run_id, starts)
+        return WaitingEvent(event_id, self._events.decode(json.loads(body)), run_id, starts)
 
-    def finish(self, event_id: int, outcome: Outcome, context: ExecutionContext | None) -> None:
-        """With a `context`, that becomes the conversation."""
+    def finish(
+        self, event_id: int, outcome: EventOutcome, context: ExecutionContext | None
+    ) -> None:
+        """Stores an event's outcome, and in the same commit any `context` as the conversation."""
         row = (outcome.status, json.dumps([outcome.answer, outcome.error]), event_id)
         # Not durable: after a power cut, the run's own checkpoints say that it had finished.
         with self._database.transaction(durable=False) as database:
