@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 
@@ -6,6 +7,7 @@ from agenarc.cases.file.loader import load_cases
 from agenarc.tape.file.format import read_tape
 from tests.support import ROOT, run_python
 from tests.upstream import saying
+from tools import references
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
@@ -22,9 +24,12 @@ def examples(language, containing):
 
 
 @pytest.mark.parametrize("code", examples("python", r"^from agenarc(?s:.*)^ *assert "))
-def test_python_examples_run(code):
-    done = run_python("-c", code)
-    assert done.returncode == 0, done.stderr
+def test_python_examples_run(code, monkeypatch, upstream):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{upstream.url}/v1")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", upstream.url)
+    exec(code, {"__name__": "__main__"})
+    assert upstream.requests == []
 
 
 @pytest.mark.parametrize("text", examples("yaml", "^turns:"))
@@ -52,7 +57,64 @@ def test_the_readmes_test_records_and_replays(tmp_path, upstream):
         )
 
 
+def prose_of(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+
+
+def links_of(page):
+    """The file and the anchor that each link within the project leads to."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page))
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = links_of(page)
+    assert [file for file, _ in links if not file.exists()] == []
+    assert [(f.name, anchor) for f, anchor in links if anchor and anchor not in anchors_of(f)] == []
+
+
+def test_the_readme_links_to_every_page():
+    assert set(PAGES[1:]) <= {file for file, _ in links_of(PAGES[0])}
+
+
+def test_the_references_are_up_to_date(capsys):
+    assert references.main(["--check"]) == 0, capsys.readouterr().err
+
+
+def test_a_stale_reference_fails_the_check_until_it_is_written(tmp_path, capsys):
+    shutil.copy(references.PAGES / "environment.md", tmp_path)
+    assert references.main([], tmp_path) == 0
+    for name, word in (("commands.md", "--min-score"), ("api.md", "allow_hosts")):
+        (tmp_path / name).write_text((tmp_path / name).read_text("utf-8").replace(word, "gone"))
+    assert references.main(["--check"], tmp_path) == 1
+    assert re.findall(r"(\S+) is out of date", capsys.readouterr().err) == ["commands.md", "api.md"]
+    assert "gone" in (tmp_path / "api.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("code", "name"),
+    [
+        ('FOLDER = "AGENARC_NEW"', "AGENARC_NEW"),
+        ('os.environ.get("EDITOR")', "EDITOR"),
+        ('os.environ["http_proxy"]', "http_proxy"),
+        ('"CI" in os.environ', "CI"),
+        ('NAME = "PAGER"; os.getenv(NAME)', "PAGER"),
+        ('any(map(os.environ.get, ("TERM",)))', "TERM"),
+        ('typer.Option(envvar="PORT")', "PORT"),
+        ('spawn(PYTHONSAFEPATH="1")', "PYTHONSAFEPATH"),
+        ('[f"{sdk}_ORG_ID" for sdk in ["OPENAI"]]', "OPENAI_ORG_ID"),
+    ],
+)
+def test_a_variable_must_be_both_in_the_source_and_on_the_page(code, name):
+    sources, row = {"new.py": references.Source(code)}, f"| `{name}` | What it means |"
+    assert references.variable_problems(row, sources) == []
+    (lacking,) = references.variable_problems(f"| Other | `{name}` |", sources)
+    assert lacking.startswith("new.py names ")
+    (unknown,) = references.variable_problems(row, {"new.py": references.Source("")})
+    assert unknown == f"environment.md lists {name}, which the source does not name."
