@@ -10,8 +10,7 @@ from pathlib import Path
 
 from timing import verdict
 
-from agenarc.tape import Recorder
-from agenarc.tape.recording.take import Take
+from agenarc.tape import Recorder, Take
 from agenarc.tape.wire import Request
 
 TURNS = 200

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
         placeholder_keys,
     )
     from agenarc.tape.adapters.hosts import LOOPBACK, AllowList
-    from agenarc.tape.adapters.interception import patches
+    from agenarc.tape.adapters.interception import Interceptor, patches
     from agenarc.tape.adapters.playings import Playings
     from agenarc.tape.adapters.scopes import off_tape
     from agenarc.tape.adapters.server import serving
@@ -22,8 +22,10 @@ if TYPE_CHECKING:
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
     from agenarc.tape.commands.diff import diff_tapes
     from agenarc.tape.commands.show import check_tape, list_turns
-    from agenarc.tape.dialects.base import mapping, objects, write_error
-    from agenarc.tape.dialects.neutral import Message, Prompt, Reply
+    from agenarc.tape.dialects.base import Dialect, mapping, objects
+    from agenarc.tape.dialects.framing import Framing, JsonLines, ServerSentEvents
+    from agenarc.tape.dialects.neutral import Message, ModelRequest, Prompt, Reply, ToolCall, Usage
+    from agenarc.tape.dialects.registry import dialect_named
     from agenarc.tape.file.descriptions import describe_request, describe_sent
     from agenarc.tape.file.exchange import Exchange, Sent
     from agenarc.tape.file.folder import tape_named, tapes_in, used_paths
@@ -36,10 +38,17 @@ if TYPE_CHECKING:
     from agenarc.tape.player import Player
     from agenarc.tape.recording.recorder import Recorder
     from agenarc.tape.recording.saving import save_tape
-    from agenarc.tape.recording.take import Take
     from agenarc.tape.recording.upstream import Upstream
     from agenarc.tape.scrubber import MADE_HEADER
-    from agenarc.tape.wire import Request, Response, encode_reply, json_response
+    from agenarc.tape.wire import (
+        Request,
+        Response,
+        Take,
+        encode_error,
+        encode_reply,
+        json_response,
+        write_error,
+    )
 else:
     __getattr__ = load_on_first_use(__name__)
 
@@ -50,10 +59,15 @@ __all__ = [
     "TIME_KINDS",
     "AllowList",
     "Call",
+    "Dialect",
     "Exchange",
+    "Framing",
+    "Interceptor",
+    "JsonLines",
     "Ledger",
     "LedgerError",
     "Message",
+    "ModelRequest",
     "Player",
     "Playings",
     "Prompt",
@@ -64,10 +78,13 @@ __all__ = [
     "Scanner",
     "ScriptedTurn",
     "Sent",
+    "ServerSentEvents",
     "Take",
     "Tape",
     "TapeFile",
+    "ToolCall",
     "Upstream",
+    "Usage",
     "accept_drift",
     "attached",
     "backstop",
@@ -76,7 +93,9 @@ __all__ = [
     "describe_accepted",
     "describe_request",
     "describe_sent",
+    "dialect_named",
     "diff_tapes",
+    "encode_error",
     "encode_reply",
     "expand",
     "json_response",

@@ -44,6 +44,12 @@ class Call:
     def messages(self) -> tuple[Message, ...]:
         return self.prompt.messages if self.prompt else ()
 
+    @property
+    def offered_tools(self) -> dict[str, frozenset[str]]:
+        """The tools that the model was offered, each with the names of its parameters."""
+        dialect = self.request.dialect
+        return dict(dialect.tools_of(self.request.for_dialect)) if dialect else {}
+
     @cached_property
     def reply(self) -> Reply | None:
         """What the caller was told, or None for an error or a plain HTTP response."""

@@ -15,11 +15,10 @@ from agenarc.tape.matching.explainer import Explainer
 from agenarc.tape.matching.tokens import Token
 from agenarc.tape.matching.view import View, fingerprint
 from agenarc.tape.scrubber import Scrubber
-from agenarc.tape.wire import Request, Response
+from agenarc.tape.wire import Request, Response, Take
 
 if TYPE_CHECKING:
     from agenarc.tape.adapters.transport import TapeTransport
-    from agenarc.tape.recording.take import Take
 
 
 class Player:
@@ -131,7 +130,7 @@ class Player:
             cleaned = {name: self.without_secrets(text) for name, text in texts.items()}
             return fingerprint(views, cleaned, self.tape.volatile, self._cursor.clock)
 
-    def respond(self, request: Request) -> "Response | Take":
+    def respond(self, request: Request) -> Response | Take:
         """Answers a request. Only a recorder gives a Take, which asks the caller to go live."""
         with self._lock:
             offer = self._offer(request)

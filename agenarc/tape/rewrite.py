@@ -1,7 +1,6 @@
 """Changing the text in a request or response, also where a stream has split it across events."""
 
 import base64
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,8 +8,9 @@ from urllib.parse import parse_qsl, urlencode
 
 from agenarc._base.secrets import Edit, apply_edits, map_text
 from agenarc._base.values import json_or_none
-from agenarc.tape.dialects import sse
-from agenarc.tape.file.exchange import Sent
+from agenarc.tape.dialects.base import Dialect
+from agenarc.tape.dialects.framing import Framing, JsonLines, WholeBody
+from agenarc.tape.file.exchange import Exchange, Sent
 from agenarc.tape.wire import Response
 
 Editor = Callable[[str, str | None], list[Edit]]
@@ -19,11 +19,8 @@ Channel = tuple[Any, ...]
 
 OPAQUE = "signature"
 """A key under which editors touch only what they know literally, and nothing by its shape."""
-JSON_TEXT_KEYS = {"arguments", "partial_json"}
-DELTA_KEYS = JSON_TEXT_KEYS | {
-    *("content", "text", "delta", "response", "refusal", "transcript", "input"),
-    *("thinking", "reasoning", "reasoning_content", "summary"),
-}
+JSON_TEXT = "arguments"
+"""The key that an editor is given for any text that is itself JSON."""
 _CHANNEL_KEYS = ("type", "index", "output_index", "content_index", "summary_index")
 _SMALLEST_VARYING_NUMBER = 10**9
 
@@ -47,52 +44,57 @@ def rewrite_sent(sent: Sent, editor: Editor) -> Sent:
     def change(text: str, key: str | None) -> str:
         if key != "base64" or sent.form == "body":
             return edit(text, editor, key)
-        return base64.b64encode(_rewrite_binary(base64.b64decode(text), editor)).decode()
+        return base64.b64encode(_rewrite_bytes(base64.b64decode(text), editor)).decode()
 
     content = map_text(sent.content, change, sent.form)
     return Sent(sent.method, rewrite_url(sent.url, editor), sent.form, content)
 
 
-def rewrite_response(response: Response, editor: Editor) -> Response:
-    """What needs no change keeps its bytes."""
+def rewrite_response(response: Response, editor: Editor, dialect: Dialect | None) -> Response:
+    """Edits the headers and the body. What needs no change keeps its bytes."""
     headers = {name: rewrite_url(value, editor) for name, value in response.headers.items()}
-    try:
-        frames = _frames(response)
-    except UnicodeDecodeError:
-        return replace(
-            response, headers=headers, chunks=[_rewrite_binary(response.content, editor)]
-        )
-    originals = payloads(response)
-    in_pieces = len(frames) > 1
+    framing, keys = _framing_of(response, dialect), dialect or Dialect
+    frames, originals = framing.split(response.content), payloads(response, dialect)
+    in_pieces = keys.delta_keys if len(frames) > 1 else ()
 
     def whole(text: str, key: str | None) -> str:
-        return text if in_pieces and key in DELTA_KEYS else edit(text, editor, key)
+        if key in in_pieces:
+            return text
+        return edit(text, editor, JSON_TEXT if key in keys.json_text_keys else key)
 
     edited = [map_text(payload, whole) for payload in originals]
     channels: dict[Channel, list[tuple[Any, Any]]] = {}
     for channel, holder, key in (slot for payload in edited for slot in slots(payload)):
         if isinstance(holder[key], str):
-            if in_pieces and channel[-1] in DELTA_KEYS:
+            if channel[-1] in in_pieces:
                 channels.setdefault(channel, []).append((holder, key))
         elif isinstance(holder[key], int | float) and holder[key] >= _SMALLEST_VARYING_NUMBER:
             holder[key] = json_or_none(edit(str(holder[key]), editor)) or holder[key]
     for channel, pieces in channels.items():
-        _edit_pieces(pieces, editor, "arguments" if "arguments" in str(channel[0]) else channel[-1])
+        is_json = channel[-1] in keys.json_text_keys or JSON_TEXT in str(channel[0])
+        _edit_pieces(pieces, editor, JSON_TEXT if is_json else channel[-1])
     chunks = [
-        _reframe(frame, old, new, editor, response.is_stream).encode()
+        # Once its event is edited, only a frame's other lines are left.
+        _rewrite_bytes(frame if new == old else framing.reframe(frame, new), editor, old is None)
         for frame, old, new in zip(frames, originals, edited, strict=True)
     ]
     return replace(response, headers=headers, chunks=chunks)
 
 
-def payloads(response: Response) -> list[Any]:
-    """The JSON of each event, line or whole body, and None for one that is not JSON."""
-    read = sse.payload if response.is_stream else json_or_none
-    return [value if isinstance(value := read(f), dict | list) else None for f in _frames(response)]
+def rewrite_exchange(exchange: Exchange, editor: Editor) -> Exchange:
+    sent = rewrite_sent(exchange.sent, editor)
+    return Exchange(sent, rewrite_response(exchange.response, editor, sent.dialect))
+
+
+def payloads(response: Response, dialect: Dialect | None) -> list[Any]:
+    """Reads the JSON of each event, line or whole body, and None for one that is not JSON."""
+    framing = _framing_of(response, dialect)
+    events = map(framing.unframe, framing.split(response.content))
+    return [event if isinstance(event, dict | list) else None for event in events]
 
 
 def slots(payload: Any, channel: Channel = ()) -> Iterator[tuple[Channel, Any, Any]]:
-    """Each scalar's channel, container and key. One channel's texts continue each other."""
+    """Gives each scalar's channel, container and key. One channel's texts continue each other."""
     if isinstance(payload, dict):
         channel = channel or (tuple(str(payload.get(key)) for key in _CHANNEL_KEYS),)
         steps = [(key, (*channel, key)) for key in payload]
@@ -115,17 +117,13 @@ def slots(payload: Any, channel: Channel = ()) -> Iterator[tuple[Channel, Any, A
             yield inner or ("",), payload, key
 
 
-def _frames(response: Response) -> list[str]:
-    text = response.content.decode()
-    if response.is_stream:
-        return sse.split(text)
-    if "ndjson" in response.headers.get("content-type", ""):
-        return [line.decode() for line in response.content.splitlines(keepends=True)]
-    return [text] if text else []
+def _framing_of(response: Response, dialect: Dialect | None) -> Framing:
+    is_in_lines = "ndjson" in response.headers.get("content-type", "")
+    return response.framing(dialect) or (JsonLines() if is_in_lines else WholeBody())
 
 
 def _edit_pieces(pieces: list[tuple[Any, Any]], editor: Editor, key: str) -> None:
-    """A replacement goes whole into the piece where the old text began."""
+    """Edits pieces as one text. A replacement goes whole into the piece where its span began."""
     joined = "".join(holder[at] for holder, at in pieces)
     edits = editor(joined, key)[::-1]
     done = end = 0
@@ -140,15 +138,8 @@ def _edit_pieces(pieces: list[tuple[Any, Any]], editor: Editor, key: str) -> Non
         done = max(done, end)
 
 
-def _reframe(frame: str, old: Any, new: Any, editor: Editor, is_event: bool) -> str:
-    if old is None:
-        return edit(frame, editor)
-    if new != old and is_event:
-        frame = sse.with_payload(frame, new)
-    elif new != old:
-        frame = json.dumps(new, separators=(",", ":")) + frame[len(frame.rstrip()) :]
-    return edit(frame, editor, OPAQUE)  # an event's other lines
-
-
-def _rewrite_binary(content: bytes, editor: Editor) -> bytes:
-    return edit(content.decode("latin-1"), editor, OPAQUE).encode("latin-1")
+def _rewrite_bytes(content: bytes, editor: Editor, may_be_text: bool = False) -> bytes:
+    try:
+        return edit(content.decode(), editor, None if may_be_text else OPAQUE).encode()
+    except UnicodeDecodeError:
+        return edit(content.decode("latin-1"), editor, OPAQUE).encode("latin-1")

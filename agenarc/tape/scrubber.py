@@ -19,10 +19,11 @@ from agenarc._base.secrets import (
     map_text,
 )
 from agenarc._base.values import json_or_none
-from agenarc.tape.dialects.endpoints import provider_endpoint
+from agenarc.tape.dialects.base import Dialect
+from agenarc.tape.dialects.registry import provider_endpoint
 from agenarc.tape.file.exchange import HISTORY_KEYS, Sent
 from agenarc.tape.file.format import Tape
-from agenarc.tape.rewrite import JSON_TEXT_KEYS, OPAQUE, rewrite_response, rewrite_sent
+from agenarc.tape.rewrite import JSON_TEXT, OPAQUE, rewrite_response, rewrite_sent
 from agenarc.tape.wire import Request, Response
 
 MADE_HEADER = "x-agenarc-made"
@@ -83,7 +84,7 @@ class Scrubber:
 
     def value_of(self, placeholder: str, key: str | None) -> str:
         value = self._values.get(placeholder, placeholder)
-        return json.dumps(value)[1:-1] if key in JSON_TEXT_KEYS else value
+        return json.dumps(value)[1:-1] if key == JSON_TEXT else value
 
     def learn_later(self, request: Request) -> None:
         """Puts off `learn` until `catch_up`, because a literal match needs none of it."""
@@ -168,24 +169,26 @@ class Scrubber:
             hidden + [m for m in made if all(b <= m[0] or m[1] <= a for a, b, _ in hidden)]
         )
 
-    def clean_response(self, response: Response) -> Response:
+    def clean_response(self, response: Response, dialect: Dialect | None) -> Response:
         headers = {
             name: self._clean_query(value, False) if "location" in name else value
             for name, value in response.headers.items()
             if _KEPT_HEADER.fullmatch(name)
         }
-        return rewrite_response(replace(response, headers=headers), self._edits)
+        return rewrite_response(replace(response, headers=headers), self._edits, dialect)
 
     def _without_credential_fields(self, sent: Sent) -> Sent:
         """By name and whatever their length, so that replay may send a dummy in their place."""
         address = sent.address._replace(netloc=sent.address.netloc.rpartition("@")[2], fragment="")
-        for_provider = bool(sent.dialect or provider_endpoint(address.path))
+        dialect = sent.dialect
+        for_provider = bool(dialect or provider_endpoint(address.path))
         url = self._clean_query(address.geturl(), for_provider)
         content = sent.content
         if isinstance(content, dict):
             # A history is the conversation: a field called password there is no credential.
+            histories = (*HISTORY_KEYS, dialect and dialect.history_key)
             content = {
-                key: value if key in HISTORY_KEYS else map_text(value, self._field, key)
+                key: value if key in histories else map_text(value, self._field, key)
                 for key, value in content.items()
             }
         elif sent.form == "parts":

@@ -1,17 +1,28 @@
-"""The two values that cross the seam: a request goes in, and a response comes back."""
+"""What passes between an adapter and a player: a request, and a response or a live take."""
 
+import codecs
 import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 from urllib.parse import urlsplit
 
-from agenarc._base.values import json_or_none
-from agenarc.tape.dialects import recognise, sse
-from agenarc.tape.dialects.base import Dialect, mapping, objects, write_error
-from agenarc.tape.dialects.neutral import Prompt, Reply
+from agenarc._base.values import json_or_none, nested_too_deeply
+from agenarc.tape.dialects.base import Dialect, mapping, objects, usual_error
+from agenarc.tape.dialects.framing import SSE, Framing, compact_json
+from agenarc.tape.dialects.neutral import ModelRequest, Prompt, Reply
+from agenarc.tape.dialects.registry import is_from_sdk, recognise
 
 MAX_BODY_BYTES = 64 * 2**20
 MAX_BODY_DEPTH = 100
@@ -29,6 +40,8 @@ Break = Literal["timeout", "disconnect", "closed"]
 
 @dataclass
 class Request:
+    """An HTTP request, in a form that belongs to no library."""
+
     method: str
     url: str = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -36,6 +49,9 @@ class Request:
     content: bytes = field(default=b"", repr=False)
     any_host: bool = False
     """Its host says nothing: it was sent to a tape server, or by an SDK to its provider."""
+
+    def __post_init__(self) -> None:
+        self.any_host = self.any_host or is_from_sdk(self.path, self.headers)
 
     @cached_property
     def path(self) -> str:
@@ -49,26 +65,25 @@ class Request:
     def dialect(self) -> Dialect | None:
         return recognise(self.method, self.path, self.json)
 
+    @property
+    def for_dialect(self) -> ModelRequest:
+        return ModelRequest(self.url, self.json, self.headers)
+
     @cached_property
     def prompt(self) -> Prompt | None:
-        return self.dialect.read_request(self.json) if self.dialect else None
+        return self.dialect.read_request(self.for_dialect) if self.dialect else None
 
     def over_limit(self) -> str | None:
-        """Why the request is too big to handle, if it is."""
+        """Says why the request is too big to handle, if it is."""
         if len(self.content) > MAX_BODY_BYTES:
             return f"the body is over the limit of {MAX_BODY_BYTES // 2**20} MiB"
-        too_deep = f"the body is nested deeper than the limit of {MAX_BODY_DEPTH}"
-        if self.content.count(b"{") + self.content.count(b"[") <= MAX_BODY_DEPTH:
-            return None
-        if self.json is None:
-            return too_deep if _overflows_parser(self.content) else None
-        level = [self.json]
-        for _ in range(MAX_BODY_DEPTH + 1):
-            containers = [value for value in level if isinstance(value, dict | list)]
-            if not containers:
-                return None
-            level = [v for c in containers for v in (c.values() if isinstance(c, dict) else c)]
-        return too_deep
+        if self.content.count(b"{") + self.content.count(b"[") > MAX_BODY_DEPTH and (
+            _overflows_parser(self.content)
+            if self.json is None
+            else nested_too_deeply(self.json, MAX_BODY_DEPTH)
+        ):
+            return f"the body is nested deeper than the limit of {MAX_BODY_DEPTH}"
+        return None
 
 
 def _overflows_parser(content: bytes) -> bool:
@@ -81,6 +96,8 @@ def _overflows_parser(content: bytes) -> bool:
 
 @dataclass(frozen=True)
 class Response:
+    """An HTTP response, or as much of one as came before the connection broke."""
+
     status: int | None
     """None if the connection broke before any answer."""
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -94,7 +111,15 @@ class Response:
 
     @property
     def is_stream(self) -> bool:
-        return self.headers.get("content-type", "").startswith(sse.CONTENT_TYPE)
+        """Whether it is a stream of server-sent events."""
+        return self.framing(None) is not None
+
+    def framing(self, dialect: Dialect | None) -> Framing | None:
+        """Gives the framing of the dialect's stream or of server-sent events, if it is either."""
+        content_type = self.headers.get("content-type", "")
+        if dialect and content_type.startswith(dialect.framing.content_type):
+            return dialect.framing
+        return SSE if content_type.startswith(SSE.content_type) else None
 
     @property
     def is_success(self) -> bool:
@@ -103,40 +128,140 @@ class Response:
 
     @property
     def was_abandoned(self) -> bool:
-        """The caller gave up before any answer came."""
+        """Whether the caller gave up before any answer came."""
         return self.status is None and self.breaks == "closed"
 
 
+class Take:
+    """One live call of a recording. An adapter sends `outgoing`, and reports what comes back."""
+
+    def __init__(self, request: Request, on_end: Callable[["Take", Response], None]) -> None:
+        headers = {
+            name: value
+            for name, value in request.headers.items()
+            if name != "transfer-encoding" and not name.startswith("x-agenarc-")
+        }
+        self.outgoing = replace(request, headers=headers)
+        self.is_over_limit = False
+        self._on_end: Callable[[Take, Response], None] | None = on_end
+        self._status: int | None = None
+        self._headers: Mapping[str, str] = {}
+        self._content = bytearray()
+
+    def begin(self, status: int, headers: Mapping[str, str]) -> None:
+        """Takes the response's status, and its headers with names in lower case."""
+        self._status, self._headers = status, headers
+
+    def feed(self, chunk: bytes) -> None:
+        """Takes the next part of the body, decompressed."""
+        self.is_over_limit |= len(self._content) + len(chunk) > MAX_BODY_BYTES
+        if not self.is_over_limit:
+            self._content += chunk
+
+    def end(self, breaks: Break | None = None) -> None:
+        """Ends the call, and says how it broke off if it did. Only the first end counts."""
+        on_end, self._on_end = self._on_end, None
+        if on_end is None:
+            return
+        content = bytes(self._content)
+        if breaks == "closed" and self._is_complete(content):
+            breaks = None
+        if breaks:
+            with suppress(UnicodeDecodeError):  # drops a character that the break split
+                content = codecs.getincrementaldecoder("utf-8")().decode(content).encode()
+        on_end(self, Response(self._status, self._headers, [content] if content else [], breaks))
+
+    @contextmanager
+    def watching(self, timeout: type[Exception]) -> Iterator[None]:
+        """Ends the call as broken if the block raises. `timeout` is the library's class for one."""
+        try:
+            yield
+        except Exception as error:
+            self.end("timeout" if isinstance(error, timeout) else "disconnect")
+            raise
+        except BaseException:  # cancelled, or the caller stopped reading
+            self.end("closed")
+            raise
+
+    def relay(self, chunks: Iterable[bytes], timeout: type[Exception]) -> Iterator[bytes]:
+        """Hands on each chunk as it arrives, keeps a copy, and ends the call after the last."""
+        with self.watching(timeout):
+            for chunk in chunks:
+                self.feed(chunk)
+                yield chunk
+        self.end()
+
+    async def relay_async(
+        self, chunks: AsyncIterable[bytes], timeout: type[Exception]
+    ) -> AsyncIterator[bytes]:
+        """Does what `relay` does, for an async stream."""
+        with self.watching(timeout):
+            async for chunk in chunks:
+                self.feed(chunk)
+                yield chunk
+        self.end()
+
+    def _is_complete(self, content: bytes) -> bool:
+        """Whether the last event came. SDKs close a stream there, without reading to its end."""
+        reply = decode_reply(
+            Response(self._status, self._headers, [content]), self.outgoing.dialect
+        )
+        return bool(reply and reply.finish) or content.rstrip().endswith(b"[DONE]")
+
+
+class Responder(Protocol):
+    """What an adapter needs of a player."""
+
+    is_recording: bool
+
+    def respond(self, request: Request) -> Response | Take: ...
+
+    def refuse(self, request: Request, reason: str) -> Response: ...
+
+    def note_credentials(self, request: Request) -> None: ...
+
+
 def json_response(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Response:
-    content = json.dumps(body, separators=(",", ":")).encode()
-    return Response(status, {"content-type": JSON_TYPE, **(headers or {})}, [content])
+    """Makes a response whose body is JSON."""
+    return Response(status, {"content-type": JSON_TYPE, **(headers or {})}, [compact_json(body)])
 
 
-def rejection(verdict: str, message: str) -> Response:
-    """A 400, because SDKs show its message and do not retry it."""
+def rejection(verdict: str, message: str, dialect: Dialect | None = None) -> Response:
+    """Makes the tape's own error. It is a 400, because SDKs show its message and do not retry."""
+    write = dialect.write_error if dialect else usual_error
     headers = {VERDICT_HEADER: verdict, "x-should-retry": "false"}
-    return json_response(400, write_error(400, f"AgenArc tape {verdict}: {message}"), headers)
+    return json_response(400, write(400, f"AgenArc tape {verdict}: {message}"), headers)
+
+
+def encode_error(status: int, message: str, request: Request) -> Response:
+    """Makes a provider's error in the request's dialect, which an SDK may retry at once."""
+    write = request.dialect.write_error if request.dialect else usual_error
+    return json_response(status, write(status, message), {"retry-after-ms": "1"})
 
 
 def encode_reply(reply: Reply, request: Request) -> Response:
-    """The reply in the request's dialect, streamed if it asks for that."""
-    assert request.dialect
+    """Makes a response in the request's dialect, streamed if it asks for that."""
+    dialect, asked = request.dialect, request.for_dialect
+    assert dialect
     breaks: Break | None = None if reply.finish else "disconnect"
-    if request.json.get("stream"):
-        events = [event.encode() for event in request.dialect.write_stream(reply, request.json)]
-        return Response(200, {"content-type": sse.CONTENT_TYPE}, events, breaks)
-    whole = json_response(200, request.dialect.write_reply(reply, request.json))
+    if dialect.wants_stream(asked):
+        frames = [dialect.framing.frame(event) for event in dialect.write_stream(reply, asked)]
+        return Response(200, {"content-type": dialect.framing.content_type}, frames, breaks)
+    whole = json_response(200, dialect.write_reply(reply, asked))
     if breaks:
         return Response(200, whole.headers, [whole.content[: len(whole.content) // 2]], breaks)
     return whole
 
 
 def decode_reply(response: Response, dialect: Dialect | None) -> Reply | None:
-    """What the model said, or None for an error or a plain HTTP response."""
+    """Reads what the model said, or gives None for an error or a plain HTTP response."""
     if dialect is None or response.status != 200:
         return None
-    if response.is_stream:
-        events = sse.split(response.content.decode(errors="replace"))
-        return dialect.read_stream(objects([sse.payload(event) for event in events]))
+    if framing := response.framing(dialect):
+        events = [framing.unframe(frame) for frame in framing.split(response.content)]
+        return dialect.read_stream(objects(events))
     body = mapping(json_or_none(response.content))
     return dialect.read_reply(body) if body else None
+
+
+write_error = usual_error

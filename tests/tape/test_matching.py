@@ -19,7 +19,9 @@ from tests.support import agenarc, ask, calling, chat, openai_client, result, sy
 from tests.upstream import calling_tools, echo, saying
 
 RECORDED_AT = datetime(2026, 3, 1, 12, tzinfo=UTC)
-A, B, C, D = (str(uuid4()) for _ in range(4))
+# The second groups of A and B hold only digits, and C's does not.
+A, B = "0cbd810c-4466-43c9-a735-cce4b6e48b71", "08d4f6c6-4024-412f-9a69-8d20d21d27a4"
+C, D = "9b9cb590-959e-4854-b6eb-ef1b1d840037", "5f1e7a52-c3d0-4b7e-8e14-2a9d6b0c7f38"
 
 
 class Deck:

@@ -4,21 +4,19 @@ import os
 from contextlib import ExitStack
 
 from agenarc.tape.adapters.interception import ProcessPatch
+from agenarc.tape.dialects.registry import all_dialects
 
 PLACEHOLDER_KEY = "agenarc-placeholder-key"
-KEY_VARIABLES = tuple(
-    f"{provider}_API_KEY"
-    for provider in (
-        *("OPENAI", "ANTHROPIC", "AZURE_OPENAI", "DEEPSEEK", "OPENROUTER", "GEMINI"),
-        *("GROQ", "MISTRAL", "DASHSCOPE", "XAI", "TOGETHER"),
-    )
-)
 # A child's uploads cannot be intercepted, and would go to the framework's own host.
 _NO_TRACING = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "LANGSMITH_TRACING": "false",
     "LANGCHAIN_TRACING_V2": "false",
 }
+
+
+def _key_variables() -> set[str]:
+    return {name for dialect in all_dialects() for name in dialect.key_variables}
 
 
 def _set_for_now(undo: ExitStack, name: str, value: str) -> None:
@@ -30,7 +28,7 @@ def _set_for_now(undo: ExitStack, name: str, value: str) -> None:
 
 
 def _supply_keys(undo: ExitStack) -> None:
-    for name in KEY_VARIABLES:
+    for name in _key_variables():
         if not os.environ.get(name):
             _set_for_now(undo, name, PLACEHOLDER_KEY)
 
@@ -47,16 +45,12 @@ no_proxies = ProcessPatch(_bypass_proxies)
 
 def child_environment(url: str, recording: bool) -> dict[str, str]:
     """This process's environment, pointed at a tape server. Replay hands on no real key."""
-    variables = {
-        "AGENARC_TAPE_URL": url,
-        "OPENAI_BASE_URL": f"{url}/v1",
-        "OPENAI_API_BASE": f"{url}/v1",
-        "ANTHROPIC_BASE_URL": url,
-    }
+    variables = {"AGENARC_TAPE_URL": url}
+    for dialect in all_dialects():
+        variables |= dialect.environment(url, recording)
     for name in ("no_proxy", "NO_PROXY"):
         if (bypassed := os.environ.get(name, "")) != "*":
             variables[name] = ",".join(filter(None, [bypassed, "127.0.0.1"]))
     if not recording:
-        variables |= dict.fromkeys(KEY_VARIABLES, PLACEHOLDER_KEY) | _NO_TRACING
-        variables["AZURE_OPENAI_ENDPOINT"] = url
+        variables |= dict.fromkeys(sorted(_key_variables()), PLACEHOLDER_KEY) | _NO_TRACING
     return {**os.environ, **variables}

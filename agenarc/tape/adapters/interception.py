@@ -1,20 +1,20 @@
-"""Routing unmodified httpx and httpx2 clients to the open tape.
-
-The patch sits on the libraries' own transports, so that a recording goes out through the caller's
-proxy, certificates and timeouts.
-"""
+"""Sends the requests of unmodified clients to the open tape, whichever library they use."""
 
 import threading
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
+from agenarc._base.seams import Seam
 from agenarc.tape.adapters import guard
-from agenarc.tape.adapters.bridge import Bridge, bridge_for, read_request
 from agenarc.tape.adapters.scopes import (
     OFF_TAPE,
     Scope,
@@ -23,13 +23,66 @@ from agenarc.tape.adapters.scopes import (
     recorders,
     refuse_ambiguous,
 )
-from agenarc.tape.dialects import DIALECTS
-from agenarc.tape.dialects.endpoints import is_for_provider, is_trace_upload
-from agenarc.tape.player import Player
-from agenarc.tape.wire import Request, Response, json_response
+from agenarc.tape.dialects.registry import all_dialects, is_for_provider, is_trace_upload
+from agenarc.tape.wire import Request, Response, Take, json_response
 
-_MODEL_PATHS = tuple(dialect.path_end for dialect in DIALECTS)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+class Interceptor(ABC):
+    """Carries one HTTP library's requests to the open tape, and the answers back.
+
+    Its entry point in `agenarc.interceptors` has the library's import name, and is loaded only if
+    that is installed. A subclass converts requests and responses; `answer` does the routing.
+    """
+
+    def __init__(self, library: ModuleType) -> None:
+        self.library = library
+
+    @abstractmethod
+    def replacements(self) -> Iterable[tuple[Any, str, Any]]:
+        """Gives each object, attribute name and value to set for as long as a tape is open."""
+
+    def wants(self, head: Request) -> bool:
+        """Says, before the body is read, whether to ask `answer`, so that uploads still stream."""
+        path, scopes = head.path.rstrip("/"), candidates()
+        may_be_model_call = scopes and any(path.endswith(d.path_end) for d in all_dialects())
+        return bool(may_be_model_call) or not _lets_through(scopes, head)
+
+    def answer(self, request: Request) -> Response | Take | None:
+        """Gives a response to play, a take to send live, or None to let the request through."""
+        scopes = candidates()
+        if not (scopes and request.dialect):
+            if _lets_through(scopes, request):
+                return None
+            if is_trace_upload(request.method, request.url) and not _is_for_provider(request):
+                return json_response(200, {})
+        if len(scopes) > 1:
+            return refuse_ambiguous(scopes, request)
+        return scopes[0].player.respond(request)
+
+
+INTERCEPTORS = Seam("agenarc.interceptors", Interceptor)  # type: ignore[type-abstract]
+
+
+def _is_for_provider(request: Request) -> bool:
+    return is_for_provider(unquote(request.path), request.headers)
+
+
+def _lets_through(scopes: list[Scope], request: Request) -> bool:
+    """Whether a request stays real. Recorders then learn its credentials, which a tool may echo."""
+    if scopes:
+        url = urlsplit(request.url)
+        host, port = url.hostname or "", url.port or _DEFAULT_PORTS.get(url.scheme)
+        is_allowed = all(scope.allowed and scope.allowed.allows(host, port) for scope in scopes)
+        is_live_trace = scopes[0].player.is_recording and is_trace_upload(
+            request.method, request.url
+        )
+        if _is_for_provider(request) or not (is_allowed or is_live_trace):
+            return False
+    for recorder in recorders():
+        recorder.note_credentials(replace(request, content=b""))
+    return True
 
 
 class ProcessPatch:
@@ -45,7 +98,9 @@ class ProcessPatch:
     def held(self) -> Iterator[None]:
         with self._lock:
             if not self._users:
-                self._apply(self._undo)
+                with ExitStack() as undo:  # a change that fails halfway is taken back
+                    self._apply(undo)
+                    self._undo = undo.pop_all()
             self._users += 1
         try:
             yield
@@ -56,26 +111,23 @@ class ProcessPatch:
                     self._undo.close()
 
 
+def _is_installed(library: str) -> bool:
+    package = library.rpartition(".")[0]
+    return (not package or _is_installed(package)) and find_spec(library) is not None
+
+
+@cache
+def _interceptor_of(library: str) -> Interceptor:
+    return INTERCEPTORS[library](import_module(library))
+
+
 def _patch(undo: ExitStack) -> None:
-    replacements = guard.replacements()
+    replacements = guard.replacements(INTERCEPTORS)
     replacements.append(
         (ThreadPoolExecutor, "submit", _staying_off_tape(ThreadPoolExecutor.submit))
     )
-    for name in filter(find_spec, ("httpx2", "httpx")):
-        library = import_module(name)
-        sync, not_sync, bridge = (
-            library.HTTPTransport,
-            library.AsyncHTTPTransport,
-            bridge_for(library),
-        )
-        replacements += [
-            (sync, "handle_request", _intercept(sync.handle_request, bridge)),
-            (
-                not_sync,
-                "handle_async_request",
-                _intercept_async(not_sync.handle_async_request, bridge),
-            ),
-        ]
+    for library in filter(_is_installed, INTERCEPTORS):
+        replacements += _interceptor_of(library).replacements()
     for owner, attribute, replacement in replacements:
         undo.callback(setattr, owner, attribute, getattr(owner, attribute))
         setattr(owner, attribute, replacement)
@@ -84,66 +136,10 @@ def _patch(undo: ExitStack) -> None:
 patches = ProcessPatch(_patch)
 
 
-def _intercept(original: Any, bridge: Bridge) -> Any:
-    def handle_request(transport: Any, request: Any) -> Any:
-        if scopes := candidates():
-            if _needs_body(scopes, request):
-                request.read()
-            route = _route(scopes, request)
-            if isinstance(route, Player):
-                return bridge.send(route, request, partial(original, transport))
-            if route:
-                return bridge.played(route)
-        _let_recorders_overhear(request)
-        return original(transport, request)
-
-    return handle_request
-
-
-def _intercept_async(original: Any, bridge: Bridge) -> Any:
-    async def handle_async_request(transport: Any, request: Any) -> Any:
-        if scopes := candidates():
-            if _needs_body(scopes, request):
-                await request.aread()
-            route = _route(scopes, request)
-            if isinstance(route, Player):
-                return await bridge.send_async(route, request, partial(original, transport))
-            if route:
-                return bridge.played(route)
-        _let_recorders_overhear(request)
-        return await original(transport, request)
-
-    return handle_async_request
-
-
-def _let_recorders_overhear(request: Any) -> None:
-    """Its credentials may come back in a tool's result."""
-    for recorder in recorders():
-        recorder.note_credentials(Request(request.method, str(request.url), request.headers))
-
-
 def _staying_off_tape(submit: Any) -> Any:
-    """A pool's threads do not inherit the context of the `@taped` tool that gives them work."""
+    """Keeps a `@taped` tool's work in a pool off the tape: threads do not inherit its context."""
 
     def submit_in_kind(pool: Any, function: Any, /, *args: Any, **options: Any) -> Any:
         return submit(pool, off_tape()(function) if OFF_TAPE.get() else function, *args, **options)
 
     return submit_in_kind
-
-
-def _needs_body(scopes: list[Scope], request: Any) -> bool:
-    """An upload that passes through is left unread, so that it still streams."""
-    return len(scopes) > 1 or request.url.path.rstrip("/").endswith(_MODEL_PATHS)
-
-
-def _route(scopes: list[Scope], request: Any) -> Player | Response | None:
-    """A player, a ready answer, or None to let the request through."""
-    url = request.url
-    is_model_call = _needs_body(scopes, request) and read_request(request).dialect
-    if not is_model_call and not is_for_provider(url.path, request.headers):
-        port = url.port or _DEFAULT_PORTS.get(url.scheme)
-        if all(scope.allowed and scope.allowed.allows(url.host, port) for scope in scopes):
-            return None
-        if is_trace_upload(request.method, str(url)):
-            return None if scopes[0].player.is_recording else json_response(200, {})
-    return scopes[0].player if len(scopes) == 1 else refuse_ambiguous(scopes, read_request(request))

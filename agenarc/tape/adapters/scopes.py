@@ -6,8 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from agenarc.tape.adapters.hosts import AllowList
-from agenarc.tape.player import Player
-from agenarc.tape.wire import Request, Response
+from agenarc.tape.wire import Request, Responder, Response
 
 OFF_TAPE = ContextVar("agenarc_off_tape", default=False)
 """True while a recorder forwards a request, or runs a `@taped` tool."""
@@ -15,7 +14,7 @@ OFF_TAPE = ContextVar("agenarc_off_tape", default=False)
 
 @dataclass(eq=False)
 class Scope:
-    player: Player
+    player: Responder
     allowed: AllowList | None
     """None if it intercepts nothing."""
     is_backstop: bool = False
@@ -70,7 +69,7 @@ def candidates(intercepting: bool = True) -> list[Scope]:
     )
 
 
-def recorders() -> list[Player]:
+def recorders() -> list[Responder]:
     return [scope.player for scope in list(_open) if scope.player.is_recording]
 
 

@@ -15,11 +15,9 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from agenarc._base.http import listen, read_body, serve_on_thread, url_of
 from agenarc.errors import AgenArcError
-from agenarc.tape.adapters.bridge import bridge_for
-from agenarc.tape.adapters.transport import TapeTransport
-from agenarc.tape.dialects.endpoints import is_trace_upload
-from agenarc.tape.player import Player
-from agenarc.tape.wire import MAX_BODY_BYTES, json_response, rejection
+from agenarc.tape.adapters.transport import HTTPX2, TapeTransport
+from agenarc.tape.dialects.registry import is_trace_upload
+from agenarc.tape.wire import MAX_BODY_BYTES, Responder, json_response, rejection
 
 _PREFIX = re.compile(r"/playing/([\w.-]{1,100})(?=/)")
 _OF_THIS_HOP = {"host", "connection", "keep-alive", "accept-encoding", "expect", "upgrade"}
@@ -41,7 +39,7 @@ class _Protocol(H11Protocol):
 
 
 class _App:
-    def __init__(self, player_for: Callable[[str], Player], relay: Relay) -> None:
+    def __init__(self, player_for: Callable[[str], Responder], relay: Relay) -> None:
         self._player_for = player_for
         self._relay = relay
 
@@ -59,7 +57,7 @@ class _App:
                 pass
 
     async def _answer(self, incoming: Incoming) -> Any:
-        played = bridge_for(httpx2).played
+        played = HTTPX2.played
         target = incoming.scope["raw_path"].decode("latin-1")
         prefix = _PREFIX.match(target)
         url = f"http://tape.invalid{target[prefix.end() if prefix else 0 :]}"
@@ -79,7 +77,7 @@ class _App:
 
 @contextmanager
 def serving(
-    player_for: Callable[[str], Player],
+    player_for: Callable[[str], Responder],
     host: str = "127.0.0.1",
     port: int = 0,
     relay: Relay = aiter,

@@ -1,40 +1,42 @@
-"""The player as an httpx2 transport."""
+"""A player as an httpx2 transport."""
 
 from collections.abc import AsyncIterator, Iterator
 from functools import cache
 
 import httpx2
 
-from agenarc.tape.adapters.bridge import bridge_for
+from agenarc.tape.adapters.httpx import HttpxInterceptor, read_request
 from agenarc.tape.adapters.scopes import OFF_TAPE, off_tape
-from agenarc.tape.player import Player
+from agenarc.tape.wire import Responder
 
+HTTPX2 = HttpxInterceptor(httpx2)
 _tls = cache(httpx2.create_ssl_context)
 
 
 class TapeTransport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
-    def __init__(self, player: Player, any_host: bool = False) -> None:
+    """Sends a client's requests to one player, with no patch on the process."""
+
+    def __init__(self, player: Responder, any_host: bool = False) -> None:
         self._player = player
         self._any_host = any_host
-        self._bridge = bridge_for(httpx2)
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         if OFF_TAPE.get():
             return _forward(request)
-        response: httpx2.Response = self._bridge.send(self._player, request, _forward)
+        answer = self._player.respond(read_request(request, request.read(), self._any_host))
+        response: httpx2.Response = HTTPX2.deliver(answer, request, _forward)
         return response
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if OFF_TAPE.get():
             return await _forward_async(request)
-        response: httpx2.Response = await self._bridge.send_async(
-            self._player, request, _forward_async, self._any_host
-        )
+        answer = self._player.respond(read_request(request, await request.aread(), self._any_host))
+        response: httpx2.Response = await HTTPX2.deliver_async(answer, request, _forward_async)
         return response
 
 
 class _OwnsClient(httpx2.SyncByteStream, httpx2.AsyncByteStream):
-    """Each live call has a client of its own, because a transport may serve several event loops."""
+    """A live body that closes its own client, since a transport may serve several event loops."""
 
     def __init__(
         self, response: httpx2.Response, client: httpx2.Client | httpx2.AsyncClient

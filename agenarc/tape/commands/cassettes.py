@@ -15,7 +15,7 @@ from agenarc._base.documents import read_text, write_atomically
 from agenarc._base.documents.yaml_reader import check_limits
 from agenarc._base.secrets import Secrets
 from agenarc.errors import FileError
-from agenarc.tape.dialects.endpoints import is_trace_upload
+from agenarc.tape.dialects.registry import is_trace_upload
 from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_text
 from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.matching.clock import Clock
@@ -47,7 +47,7 @@ def read_cassette(path: Path) -> Tape:
     turns, now = list[Turn](), list[str]()
     for request, response in calls:
         sent = scrubber.clean(Sent.of(request))
-        turns.append(Exchange(sent, scrubber.clean_response(response)))
+        turns.append(Exchange(sent, scrubber.clean_response(response, request.dialect)))
         with suppress(KeyError, ValueError):  # the response's date tells what was the present
             clock = Clock(at=parsedate_to_datetime(response.headers["date"]).timestamp())
             now += clock.present_in(viewer.view(sent).times())

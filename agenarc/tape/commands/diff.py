@@ -11,6 +11,7 @@ from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.bindings import Bindings
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.diffs import diff_lines, word_diff
+from agenarc.tape.matching.literal import ENDPOINT
 from agenarc.tape.matching.view import View, Viewer
 from agenarc.tape.rewrite import rewrite_response
 from agenarc.tape.wire import Response, decode_reply
@@ -60,8 +61,8 @@ def _recordings(old: Tape, new: Tape) -> Iterator[str]:
         # What one turn's diff has shown comes back in the history of all that follow.
         lines = [line for line in diff_lines(comparison) if line not in shown]
         shown.update(lines)
-        to_live = bindings.to_live()
-        before = _said(olds[partner], rewrite_response(olds[partner].response, to_live))
+        was = olds[partner]
+        before = _said(was, rewrite_response(was.response, bindings.to_live(), was.sent.dialect))
         if before != (after := _said(turn, turn.response)):
             lines.append(f"reply: {word_diff(before, after)}")
         if lines:
@@ -75,7 +76,7 @@ def _place(view: View) -> object:
     """A point in a conversation: what the user has said, and how many results have come since."""
     pieces = view.pieces.values()
     asked = tuple(piece.content.shape for piece in pieces if piece.zone == "user")
-    return view.pieces["(endpoint)",].content.shape, asked, sum(p.zone == "tool" for p in pieces)
+    return view.pieces[ENDPOINT,].content.shape, asked, sum(p.zone == "tool" for p in pieces)
 
 
 def _said(turn: Exchange, response: Response) -> str:

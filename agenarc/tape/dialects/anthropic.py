@@ -1,10 +1,11 @@
-"""Anthropic messages."""
+"""The dialect of Anthropic's Messages API."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from agenarc.tape.dialects import sse
+from agenarc.config import KNOWN_ADDRESSES
 from agenarc.tape.dialects.base import (
+    BOOKKEEPING_KEYS,
     Dialect,
     Json,
     arguments_text,
@@ -16,7 +17,16 @@ from agenarc.tape.dialects.base import (
     string,
     text_of,
 )
-from agenarc.tape.dialects.neutral import Finish, Message, Reply, ToolCall, Usage
+from agenarc.tape.dialects.framing import ServerSentEvents
+from agenarc.tape.dialects.neutral import (
+    Finish,
+    Message,
+    ModelRequest,
+    Prompt,
+    Reply,
+    ToolCall,
+    Usage,
+)
 
 _STOP_REASONS: dict[Finish | None, str] = {
     "stop": "end_turn",
@@ -28,14 +38,38 @@ _FINISHES = {reason: finish for finish, reason in _STOP_REASONS.items()}
 
 
 class AnthropicMessages(Dialect):
-    name = "anthropic"
     path_end = "/messages"
     history_key = "messages"
     system_key = "system"
+    unmatched_keys = BOOKKEEPING_KEYS
+    framing = ServerSentEvents(name_key="type")
+    model_endpoints = r"/messages/count_tokens$"
+    account_endpoints = r"(?<=/v1)/(?:models|files|messages)\b.*"
+    sdk_header = "x-stainless-lang"
+    address, address_variable = KNOWN_ADDRESSES["anthropic"], "ANTHROPIC_BASE_URL"
+    key_variables = ("ANTHROPIC_API_KEY",)
 
-    def recognises(self, path: str, body: Json) -> bool:
-        # Chat, mail and SMS services have a /messages route too.
-        return super().recognises(path, body) and "messages" in body and "model" in body
+    def recognises(self, body: Json) -> bool:
+        return "messages" in body and "model" in body  # mail and chat services have /messages too
+
+    def is_own_request(self, path: str, headers: Mapping[str, str]) -> bool:
+        return "anthropic-version" in headers
+
+    def authorise(self, headers: dict[str, str], key: str) -> None:
+        super().authorise(headers, key)
+        headers.pop("x-api-key", None)
+        if key:
+            headers["x-api-key"] = key
+
+    def write_request(self, prompt: Prompt) -> ModelRequest:
+        said = [{"role": m.role, "content": m.text} for m in prompt.messages if m.role != "system"]
+        body = {
+            "system": prompt.system,
+            "messages": said,
+            "max_tokens": 1024,
+            "model": prompt.model,
+        }
+        return ModelRequest("/v1/messages", body, {"anthropic-version": "2023-06-01"})
 
     def read_item(self, item: Json, place: str) -> list[Message]:
         content = item.get("content")
@@ -92,21 +126,21 @@ class AnthropicMessages(Dialect):
         reply = self.read_reply(message | {"content": content, "usage": usage})
         return reply if message.get("stop_reason") else replace(reply, finish=None)
 
-    def write_reply(self, reply: Reply, request: Json) -> Json:
+    def write_reply(self, reply: Reply, request: ModelRequest) -> Json:
         return {
             "id": reply.id,
             "type": "message",
             "role": "assistant",
-            "model": request.get("model", ""),
+            "model": request.body.get("model", ""),
             "content": [_join_block(block, deltas, True) for block, deltas in _write_blocks(reply)],
             "stop_reason": _STOP_REASONS.get(reply.finish),
             "stop_sequence": None,
             "usage": {"input_tokens": reply.usage.input, "output_tokens": reply.usage.output},
         }
 
-    def write_stream(self, reply: Reply, request: Json) -> Iterator[str]:
-        def event(kind: str, **fields: object) -> str:
-            return sse.encode({"type": kind, **fields}, kind)
+    def write_stream(self, reply: Reply, request: ModelRequest) -> Iterator[Json]:
+        def event(kind: str, **fields: object) -> Json:
+            return {"type": kind, **fields}
 
         begun = self.write_reply(Reply(id=reply.id, usage=Usage(reply.usage.input)), request)
         yield event("message_start", message=begun)
@@ -142,7 +176,7 @@ def _join_block(block: Json, deltas: list[Json], parse_input: bool = False) -> J
 
 
 def _write_blocks(reply: Reply) -> Iterator[tuple[Json, list[Json]]]:
-    """Each block as a stream opens it, with the deltas that fill it."""
+    """Gives each block as a stream opens it, with the deltas that fill it."""
     if reply.thinking:
         deltas = [
             {"type": "thinking_delta", "thinking": reply.thinking},

@@ -1,74 +1,229 @@
 """What a dialect does, and the helpers for reading JSON that may have any shape."""
 
 import json
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
-from agenarc.tape.dialects.neutral import Message, Prompt, Reply, Role
+from agenarc.errors import AgenArcError
+from agenarc.tape.dialects.framing import SSE, Framing
+from agenarc.tape.dialects.neutral import Message, ModelRequest, Prompt, Reply, Role, ToolCall
 
 Json = dict[str, Any]
 
 CREATED = 1_700_000_000
 """The time on every made-up reply."""
+BOOKKEEPING_KEYS = frozenset(
+    {"prompt_cache_key", "user", "safety_identifier", "metadata", "store", "stream_options"}
+)
+
+_DEPLOYMENT = re.compile(r"^[^?]*?/deployments/([^/?]+)/")
 
 
 class Dialect(ABC):
-    """One protocol: reads requests and replies into the neutral form, and writes replies."""
+    """All that is particular to one model protocol.
 
-    name: ClassVar[str]
-    path_end: ClassVar[str]
-    history_key: ClassVar[str]
-    system_key: ClassVar[str | None] = None
-    results_follow_calls: ClassVar[bool] = True
+    A subclass gives `path_end`, `history_key`, `read_item`, `read_reply` and `write_reply`, and
+    overrides whatever else differs. Its entry point in `agenarc.dialects` gives it its `name`.
+    """
+
+    path_end: str | tuple[str, ...]
+    """How the path of a model call ends."""
+    history_key: str
+    """The key of the history in a request's body."""
+    system_key: str | None = None
+    """The key of the system prompt, if that is not in the history."""
+    thread_keys: frozenset[str] = frozenset()
+    """The keys that name a conversation which the provider holds."""
+    unmatched_keys: frozenset[str] = frozenset()
+    """The keys of a request that do not bear on the reply, and are not matched."""
+    results_follow_calls = True
     """Whether a call's result must come before any other message."""
+    framing: Framing = SSE
 
-    def recognises(self, path: str, body: Json) -> bool:
-        return path.endswith(self.path_end)
+    call_id_keys = frozenset({"id", "call_id", "tool_call_id", "tool_use_id"})
+    """The keys, at any depth, of a tool call's id."""
+    json_text_keys = frozenset({"arguments", "partial_json"})
+    """The keys of text that is itself JSON."""
+    delta_keys = json_text_keys | {
+        *("content", "text", "delta", "response", "refusal", "transcript", "input"),
+        *("thinking", "reasoning", "reasoning_content", "summary"),
+    }
+    """The keys of text that a stream sends in pieces."""
+    echoed_keys = frozenset({"id", "call_id", "item_id", "tool_use_id", "responseId"}) | {
+        *("signature", "encrypted_content", "thought_signature", "thoughtSignature"),
+    }
+    """The keys of what a reply makes up and the client sends back."""
+    noise_keys = frozenset({"created", "created_at", "completed_at", "createTime", "usage"}) | {
+        *("usageMetadata", "timings", "x_groq", "system_fingerprint", "service_tier"),
+        *("sequence_number", "obfuscation", "previous_response_id", "prompt_cache_key"),
+        "instructions",
+    }
+    """The keys in which two replies may differ and still say the same."""
 
-    def read_request(self, body: Json) -> Prompt:
+    model_endpoints: str | None = None
+    """A regular expression for the other paths that only a provider has, such as embeddings."""
+    account_endpoints: str | None = None
+    """A regular expression for the paths that are a provider's if `sdk_header` is sent."""
+    sdk_header: str | None = None
+    address: str | None = None
+    """The base URL that the provider's SDK uses unless `address_variable` gives another."""
+    address_variable: str | None = None
+    key_variables: tuple[str, ...] = ()
+    """The variables that hold a key. On replay they get a placeholder."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def recognises(self, body: Json) -> bool:
+        """Whether a request to `path_end` is a model call. Other services may share the path."""
+        return True
+
+    def model_of(self, request: ModelRequest) -> str:
+        return string(request.body.get("model"))
+
+    def wants_stream(self, request: ModelRequest) -> bool:
+        return bool(request.body.get("stream"))
+
+    def tools_of(self, request: ModelRequest) -> list[tuple[str, frozenset[str]]]:
+        """Lists the name of each tool on offer, with the names of its parameters."""
+        tools = objects(request.body.get("tools")) + objects(request.body.get("functions"))
+        return [(tool_name(tool), _parameters_of(tool)) for tool in tools]
+
+    def messages_of(self, body: Json) -> list[Message]:
+        """Reads the system prompt and the history."""
         messages: list[Message] = []
         if self.system_key and (system := body.get(self.system_key)) is not None:
-            messages.append(Message("system", text_of(system), place=self.system_key, raw=system))
+            messages.append(
+                Message("system", self.read_system(system), place=self.system_key, raw=system)
+            )
         history = body.get(self.history_key)
         if isinstance(history, list):
             for index, item in enumerate(history):
                 place = f"{self.history_key}[{index}]"
-                if isinstance(item, dict):
-                    messages += self.read_item(item, place)
-                else:
-                    messages.append(Message("user", text_of(item), place=place, raw=item))
+                read = self.read_item(item, place) if isinstance(item, dict) else None
+                for message in read or [Message("user", text_of(item))]:
+                    is_placed = message.place and message.raw is not None
+                    messages.append(
+                        message if is_placed else replace(message, place=place, raw=item)
+                    )
         elif history is not None:
             messages.append(Message("user", text_of(history), place=self.history_key, raw=history))
-        tools = objects(body.get("tools")) + objects(body.get("functions"))
-        return Prompt(
-            model=string(body.get("model")),
-            messages=tuple(messages),
-            tools=tuple(map(tool_name, tools)),
-            stream=bool(body.get("stream")),
-            continues_remotely=bool(body.get("previous_response_id") or body.get("conversation")),
-        )
+        return messages
+
+    def read_system(self, system: Any) -> str:
+        """Reads the text of the value under `system_key`."""
+        return text_of(system)
 
     @abstractmethod
     def read_item(self, item: Json, place: str) -> list[Message]:
-        """One entry of the history. The messages' `raw` values cover all of it between them."""
+        """Reads one entry of the history.
+
+        A message is matched by its `raw`, which is the whole entry unless it and `place` are given.
+        """
+
+    def read_request(self, request: ModelRequest) -> Prompt:
+        return Prompt(
+            model=self.model_of(request),
+            messages=tuple(self.messages_of(request.body)),
+            tools=tuple(name for name, _ in self.tools_of(request)),
+            stream=self.wants_stream(request),
+            continues_remotely=any(map(request.body.get, self.thread_keys)),
+        )
+
+    def matched_fields(self, request: ModelRequest) -> Json:
+        """Gives the body's fields that are matched, and what the URL says in place of them."""
+        body = request.body
+        fields = {key: value for key, value in body.items() if key not in self.unmatched_keys}
+        if (model := self.model_of(request)) != string(body.get("model")):
+            fields["model"] = model
+        if (stream := self.wants_stream(request)) != bool(body.get("stream")):
+            fields["stream"] = stream
+        if "/deployments/" in request.url and (found := _DEPLOYMENT.search(request.url)):
+            fields["(deployment)"] = found[1]  # Azure names the model so
+        return fields
+
+    def history_fault(self, prompt: Prompt) -> str | None:
+        """Says why the provider would refuse the history, so that a script does not hide that."""
+        waiting: list[tuple[ToolCall, Message]] = []
+        for message in prompt.messages:
+            if message.role == "tool":
+                if answered := next((w for w in waiting if w[0].id == message.call_id), None):
+                    waiting.remove(answered)
+                elif message.call_id is not None and not prompt.continues_remotely:
+                    return (
+                        f"{message.place} is a result for the tool call '{message.call_id}', but "
+                        "no call with that id is waiting for one. Providers reject this history: "
+                        "send the assistant message that made the call first."
+                    )
+            elif waiting and self.results_follow_calls:
+                break
+            waiting += ((call, message) for call in message.calls)
+        if not waiting:
+            return None
+        call, message = waiting[0]
+        return (
+            f"{message.place} calls the tool '{call.name}' (id '{call.id}'), but its result does "
+            "not follow. Providers reject this history: answer every call before the next message."
+        )
 
     @abstractmethod
-    def read_reply(self, body: Json) -> Reply: ...
+    def read_reply(self, body: Json) -> Reply:
+        """Reads a reply that was not streamed."""
+
+    def read_stream(self, events: list[Json]) -> Reply:
+        """Reads a stream. Here each event is a small reply, and the last gives the finish."""
+        pieces = [self.read_reply(event) for event in events] or [Reply()]
+        return replace(
+            pieces[-1],
+            chunks=tuple(piece.text for piece in pieces if piece.text),
+            thinking="".join(piece.thinking for piece in pieces),
+            calls=tuple(call for piece in pieces for call in piece.calls),
+        )
 
     @abstractmethod
-    def read_stream(self, events: list[Json]) -> Reply: ...
+    def write_reply(self, reply: Reply, request: ModelRequest) -> Json:
+        """Writes a reply that is not streamed."""
 
-    @abstractmethod
-    def write_reply(self, reply: Reply, request: Json) -> Json: ...
+    def write_stream(self, reply: Reply, request: ModelRequest) -> Iterator[Any]:
+        """Writes a stream's events. A reply without `finish` stops before the closing ones."""
+        if reply.thinking:
+            yield self.write_reply(Reply(thinking=reply.thinking, id=reply.id), request)
+        yield from (self.write_reply(Reply((text,), id=reply.id), request) for text in reply.chunks)
+        if reply.finish or reply.calls:
+            yield self.write_reply(replace(reply, chunks=(), thinking=""), request)
 
-    @abstractmethod
-    def write_stream(self, reply: Reply, request: Json) -> Iterator[str]:
-        """The events. A reply without `finish` stops before the closing ones."""
+    def write_error(self, status: int, message: str) -> Json:
+        """Writes the body of an error."""
+        return usual_error(status, message)
+
+    def write_request(self, prompt: Prompt) -> ModelRequest:
+        """Writes a question of plain text, as a judge asks it. The URL is a path from `address`."""
+        raise AgenArcError(f"The dialect '{self.name}' cannot ask a model. Give it write_request.")
+
+    def environment(self, url: str, recording: bool) -> dict[str, str]:
+        """Gives the variables that point a child process's SDK at the tape server at `url`."""
+        return {self.address_variable: url} if self.address_variable else {}
+
+    def is_own_request(self, path: str, headers: Mapping[str, str]) -> bool:
+        """Whether a request that is not a model call is for this provider, to be sent there."""
+        return bool(self.model_endpoints and re.search(self.model_endpoints, path))
+
+    def path_under(self, base: str, path: str) -> str:
+        """Gives the path at the provider, whose base URL has the path `base`."""
+        return base + (path.removeprefix("/v1") if base.endswith("/v1") else path)
+
+    def authorise(self, headers: dict[str, str], key: str) -> None:
+        """Puts `key` in place of the request's own. It is empty for a server that wants none."""
+        headers.pop("authorization", None)
+        if key:
+            headers["authorization"] = f"Bearer {key}"
 
 
-def write_error(status: int, message: str) -> Json:
-    """An error body that the OpenAI and Anthropic SDKs both read."""
+def usual_error(status: int, message: str) -> Json:
+    """Writes an error body that the OpenAI and Anthropic SDKs both read."""
     kinds = {
         401: "authentication_error",
         403: "permission_error",
@@ -100,7 +255,7 @@ def count(value: Any) -> int:
 
 
 def text_of(content: Any, separator: str = "\n") -> str:
-    """The text of a string or of a list of blocks, without any media."""
+    """Gives the text of a string or of a list of blocks, without any media."""
     if isinstance(content, str):
         return content
     return separator.join(text for block in objects(content) if (text := string(block.get("text"))))
@@ -124,7 +279,13 @@ def tool_name(tool: Json) -> str:
     return string(inner.get("name") or tool.get("name") or tool.get("type"))
 
 
+def _parameters_of(tool: Json) -> frozenset[str]:
+    about = mapping(tool.get("function")) or tool
+    schema = mapping(about.get("parameters") or about.get("input_schema"))
+    return frozenset(mapping(schema.get("properties")))
+
+
 def halves(text: str) -> list[str]:
-    """Providers stream arguments in pieces, so a client that reads only one must fail here."""
+    """Cuts arguments in two, as providers do, so that a client that reads one piece fails."""
     middle = len(text) // 2
     return [half for half in (text[:middle], text[middle:]) if half]

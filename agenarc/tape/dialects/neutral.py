@@ -1,15 +1,27 @@
 """A model call in one form, whichever provider's protocol carried it."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Role = Literal["system", "user", "assistant", "tool"]
 Finish = Literal["stop", "tool_calls", "length", "content_filter"]
 
 
+class ModelRequest(NamedTuple):
+    """A model call in its provider's own form, as a dialect reads or writes it."""
+
+    url: str
+    body: dict[str, Any]
+    headers: Mapping[str, str]
+    """With names in lower case. A tape keeps none."""
+
+
 @dataclass(frozen=True)
 class ToolCall:
+    """A tool that the model calls."""
+
     id: str
     name: str
     arguments: str
@@ -42,15 +54,18 @@ class Message:
 
 @dataclass(frozen=True)
 class Prompt:
+    """What a model is asked."""
+
     model: str
     messages: tuple[Message, ...]
-    tools: tuple[str, ...]
-    stream: bool
-    continues_remotely: bool
-    """The provider holds the earlier history: `previous_response_id` or `conversation` is set."""
+    tools: tuple[str, ...] = ()
+    stream: bool = False
+    continues_remotely: bool = False
+    """The provider holds the earlier history, as with `previous_response_id`."""
 
     @property
     def system(self) -> str:
+        """The text of all system messages."""
         return "\n".join(m.text for m in self.messages if m.role == "system")
 
     @property
@@ -78,12 +93,16 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Usage:
+    """The tokens that a call read and wrote."""
+
     input: int = 0
     output: int = 0
 
 
 @dataclass(frozen=True)
 class Reply:
+    """What a model answers. Its text is in `chunks`, as it was or will be streamed."""
+
     chunks: tuple[str, ...] = ()
     thinking: str = ""
     calls: tuple[ToolCall, ...] = ()

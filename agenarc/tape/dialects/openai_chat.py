@@ -1,10 +1,11 @@
-"""OpenAI chat completions, and the many providers that copy it."""
+"""The dialect of OpenAI's chat completions, which many providers copy."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from agenarc.tape.dialects import sse
+from agenarc.config import KNOWN_ADDRESSES
 from agenarc.tape.dialects.base import (
+    BOOKKEEPING_KEYS,
     CREATED,
     Dialect,
     Json,
@@ -17,7 +18,15 @@ from agenarc.tape.dialects.base import (
     string,
     text_of,
 )
-from agenarc.tape.dialects.neutral import Finish, Message, Reply, ToolCall, Usage
+from agenarc.tape.dialects.neutral import (
+    Finish,
+    Message,
+    ModelRequest,
+    Prompt,
+    Reply,
+    ToolCall,
+    Usage,
+)
 
 _FINISHES: dict[str, Finish] = {
     "tool_calls": "tool_calls",
@@ -27,8 +36,42 @@ _FINISHES: dict[str, Finish] = {
 }
 
 
-class OpenAIChat(Dialect):
-    name = "openai-chat"
+class OpenAIDialect(Dialect):
+    """What OpenAI's two protocols share: the addresses, the keys and the other endpoints."""
+
+    thread_keys = frozenset({"previous_response_id", "conversation"})
+    unmatched_keys = BOOKKEEPING_KEYS
+    model_endpoints = (
+        r"/(?:(?:deployments/[^/]+/)?embeddings|(?<=/v1/)completions|moderations"
+        r"|audio/(?:speech|transcriptions|translations)|images/(?:generations|edits))$"
+    )
+    account_endpoints = (
+        r"(?<=/v1)/(?:responses|conversations|models|files|batches|uploads|vector_stores)\b.*"
+    )
+    sdk_header = "x-stainless-lang"
+    address, address_variable = KNOWN_ADDRESSES["openai"], "OPENAI_BASE_URL"
+    key_variables = tuple(
+        f"{provider}_API_KEY"
+        for provider in (
+            *("OPENAI", "AZURE_OPENAI", "DEEPSEEK", "OPENROUTER", "GEMINI"),
+            *("GROQ", "MISTRAL", "DASHSCOPE", "XAI", "TOGETHER"),
+        )
+    )
+
+    def environment(self, url: str, recording: bool) -> dict[str, str]:
+        azure = {} if recording else {"AZURE_OPENAI_ENDPOINT": url}
+        return {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_BASE": f"{url}/v1", **azure}
+
+    def path_under(self, base: str, path: str) -> str:
+        return base + path.removeprefix("/v1")  # a base URL holds the version, whichever it is
+
+    def write_request(self, prompt: Prompt) -> ModelRequest:
+        """Asks for a chat completion, which the providers of both protocols answer."""
+        messages = [{"role": m.role, "content": m.text} for m in prompt.messages]
+        return ModelRequest("/chat/completions", {"messages": messages, "model": prompt.model}, {})
+
+
+class OpenAIChat(OpenAIDialect):
     path_end = "/chat/completions"
     history_key = "messages"
 
@@ -75,7 +118,7 @@ class OpenAIChat(Dialect):
             id=string(_last(event.get("id") for event in events)),
         )
 
-    def write_reply(self, reply: Reply, request: Json) -> Json:
+    def write_reply(self, reply: Reply, request: ModelRequest) -> Json:
         message: Json = {"role": "assistant", "content": reply.text}
         if reply.thinking:
             message["reasoning_content"] = reply.thinking
@@ -86,12 +129,12 @@ class OpenAIChat(Dialect):
         envelope = _envelope("chat.completion", reply, request)
         return envelope | {"choices": [choice], "usage": _write_usage(reply.usage)}
 
-    def write_stream(self, reply: Reply, request: Json) -> Iterator[str]:
+    def write_stream(self, reply: Reply, request: ModelRequest) -> Iterator[Json | str]:
         envelope = _envelope("chat.completion.chunk", reply, request)
 
-        def event(delta: Json, finish: Finish | None = None) -> str:
+        def event(delta: Json, finish: Finish | None = None) -> Json:
             choice = {"index": 0, "delta": delta, "finish_reason": finish}
-            return sse.encode(envelope | {"choices": [choice]})
+            return envelope | {"choices": [choice]}
 
         yield event({"role": "assistant", "content": None if reply.calls else ""})
         if reply.thinking:
@@ -103,9 +146,9 @@ class OpenAIChat(Dialect):
                 yield event({"tool_calls": [{"index": index, "function": {"arguments": half}}]})
         if reply.finish:
             yield event({}, reply.finish)
-            if mapping(request.get("stream_options")).get("include_usage"):
-                yield sse.encode(envelope | {"choices": [], "usage": _write_usage(reply.usage)})
-            yield "data: [DONE]\n\n"
+            if mapping(request.body.get("stream_options")).get("include_usage"):
+                yield envelope | {"choices": [], "usage": _write_usage(reply.usage)}
+            yield "[DONE]"
 
 
 def _last(values: Iterator[Any]) -> Any:
@@ -150,5 +193,10 @@ def _write_usage(usage: Usage) -> Json:
     }
 
 
-def _envelope(kind: str, reply: Reply, request: Json) -> Json:
-    return {"id": reply.id, "object": kind, "created": CREATED, "model": request.get("model", "")}
+def _envelope(kind: str, reply: Reply, request: ModelRequest) -> Json:
+    return {
+        "id": reply.id,
+        "object": kind,
+        "created": CREATED,
+        "model": request.body.get("model", ""),
+    }

@@ -1,12 +1,10 @@
-"""The OpenAI Responses API."""
+"""The dialect of OpenAI's Responses API."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from agenarc.tape.dialects import sse
 from agenarc.tape.dialects.base import (
     CREATED,
-    Dialect,
     Json,
     arguments_text,
     count,
@@ -17,7 +15,16 @@ from agenarc.tape.dialects.base import (
     string,
     text_of,
 )
-from agenarc.tape.dialects.neutral import Finish, Message, Reply, ToolCall, Usage
+from agenarc.tape.dialects.framing import ServerSentEvents
+from agenarc.tape.dialects.neutral import (
+    Finish,
+    Message,
+    ModelRequest,
+    Reply,
+    ToolCall,
+    Usage,
+)
+from agenarc.tape.dialects.openai_chat import OpenAIDialect
 
 _CLIENT_CALLS = ("function_call", "custom_tool_call")
 _CLIENT_RESULTS = ("function_call_output", "custom_tool_call_output")
@@ -28,16 +35,16 @@ _INCOMPLETE: dict[Finish | None, str] = {
 _THINKING_DELTAS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 
 
-class OpenAIResponses(Dialect):
-    name = "openai-responses"
+class OpenAIResponses(OpenAIDialect):
     path_end = "/responses"
     history_key = "input"
     system_key = "instructions"
     results_follow_calls = False
+    framing = ServerSentEvents(name_key="type")
 
-    def recognises(self, path: str, body: Json) -> bool:
+    def recognises(self, body: Json) -> bool:
         # Other services have a /responses route too.
-        return super().recognises(path, body) and (
+        return (
             "model" in body or "previous_response_id" in body or "id" in mapping(body.get("prompt"))
         )
 
@@ -85,19 +92,19 @@ class OpenAIResponses(Dialect):
             calls=tuple(_read_call(item) for item in items if item.get("type") in _CLIENT_CALLS),
         )
 
-    def write_reply(self, reply: Reply, request: Json) -> Json:
+    def write_reply(self, reply: Reply, request: ModelRequest) -> Json:
         reason = _INCOMPLETE.get(reply.finish)
         return {
             "id": reply.id,
             "object": "response",
             "created_at": CREATED,
-            "model": request.get("model", ""),
+            "model": request.body.get("model", ""),
             "status": "incomplete" if reason else "completed",
             "error": None,
             "incomplete_details": {"reason": reason} if reason else None,
             "output": list(_write_items(reply)),
             "parallel_tool_calls": True,
-            "tool_choice": request.get("tool_choice") or "auto",
+            "tool_choice": request.body.get("tool_choice") or "auto",
             "tools": [],
             "usage": {
                 "input_tokens": reply.usage.input,
@@ -108,7 +115,7 @@ class OpenAIResponses(Dialect):
             },
         }
 
-    def write_stream(self, reply: Reply, request: Json) -> Iterator[str]:
+    def write_stream(self, reply: Reply, request: ModelRequest) -> Iterator[Json]:
         response = self.write_reply(reply, request)
         begun: Json = response | {"status": "in_progress", "output": [], "usage": None}
         events: list[tuple[str, Json]] = [
@@ -122,8 +129,7 @@ class OpenAIResponses(Dialect):
         while not reply.finish and events[-1][0].endswith(".done"):
             events.pop()
         for number, (kind, fields) in enumerate(events):
-            name = f"response.{kind}"
-            yield sse.encode({"type": name, "sequence_number": number} | fields, name)
+            yield {"type": f"response.{kind}", "sequence_number": number} | fields
 
 
 def _read_call(item: Json) -> ToolCall:

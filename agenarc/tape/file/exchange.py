@@ -7,14 +7,15 @@ from typing import Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
 from agenarc._base.values import json_or_none
-from agenarc.tape.dialects import recognise
 from agenarc.tape.dialects.base import Dialect
-from agenarc.tape.dialects.neutral import Prompt
+from agenarc.tape.dialects.neutral import ModelRequest, Prompt
+from agenarc.tape.dialects.registry import recognise
 from agenarc.tape.wire import Request, Response
 
 TOOL_METHOD = "TOOL"
 """A `@taped` call travels as a request with this method, and the tool's name as its URL."""
 HISTORY_KEYS = ("messages", "input", "contents")
+"""The lists that the file format packs as histories, whichever dialects are installed."""
 
 Form = Literal["body", "text", "base64", "parts"]
 
@@ -53,8 +54,12 @@ class Sent:
         return recognise(self.method, self.address.path, self.content)
 
     @property
+    def for_dialect(self) -> ModelRequest:
+        return ModelRequest(self.url, self.content, {})
+
+    @property
     def prompt(self) -> Prompt | None:
-        return self.dialect.read_request(self.content) if self.dialect else None
+        return dialect.read_request(self.for_dialect) if (dialect := self.dialect) else None
 
     def with_content(self, content: Any) -> Self:
         return replace(self, content=content)

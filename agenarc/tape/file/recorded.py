@@ -10,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from agenarc._base.documents.models import StrictModel
 from agenarc._base.documents.yaml_writer import fits_yaml
-from agenarc.tape.dialects import sse
+from agenarc.tape.dialects.framing import SSE
 from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_text
 from agenarc.tape.wire import JSON_TYPE, Break, Response, json_response
 
@@ -148,9 +148,9 @@ def _write_response(response: Response) -> dict[str, Any]:
         written["headers"] = dict(response.headers)
     form, content = as_text(response.content)
     if response.is_stream and form == "text":
-        events = sse.split(content)
-        content = events.pop() if events and not sse.is_whole(events[-1]) else ""
-        written["events"] = [_without_blank_line(event) for event in events]
+        events = SSE.split(response.content)
+        content = events.pop().decode() if events and not SSE.is_whole(events[-1]) else ""
+        written["events"] = [_without_blank_line(event.decode()) for event in events]
     written |= {form: content, "ends": response.breaks}
     return {key: value for key, value in written.items() if value or key == "headers"}
 

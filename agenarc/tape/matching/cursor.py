@@ -7,7 +7,6 @@ from agenarc.tape.file.exchange import Sent
 from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.ledger import Call, Outcome
 from agenarc.tape.matching.clock import Clock
-from agenarc.tape.matching.history import history_fault
 from agenarc.tape.matching.index import Index, Match
 from agenarc.tape.matching.script import Script
 from agenarc.tape.matching.view import View
@@ -49,7 +48,7 @@ class Cursor:
             if match := match or self.index.bound(self.view(request)[1], request.any_host):
                 return self.offer(request, match)
         if self._is_scripted and request.dialect and request.prompt:
-            if fault := history_fault(request.prompt, request.dialect.results_follow_calls):
+            if fault := request.dialect.history_fault(request.prompt):
                 return Offer(self.reject(request, "refusal", fault))
             if due := self.script.due(request):
                 index, response = due
@@ -62,15 +61,16 @@ class Cursor:
     def offer(self, request: Request, match: Match) -> Offer:
         """Offers a recorded turn, with this run's ids and times in its response."""
         turn, pending = self.index.exchanges[match.index], match.comparison
-        response = turn.response
+        response, dialect = turn.response, request.dialect
+        is_stream = response.framing(dialect) is not None
         if self.index.bindings or (pending and pending.binds) or _names_made_value(response):
             response = self._made_live(response, request, match)
         if (response.status or 0) >= 400:
             response = replace(response, headers={**response.headers, "retry-after-ms": "1"})
-        elif request.dialect and bool(request.json.get("stream")) != response.is_stream:
+        elif dialect and dialect.wants_stream(request.for_dialect) != is_stream:
             # Streaming has drifted, unless the provider ignored it: that is replayed as it was.
-            was_obeyed = turn.stale or bool(turn.sent.content.get("stream")) == response.is_stream
-            if was_obeyed and (reply := decode_reply(response, request.dialect)):
+            was_obeyed = turn.stale or dialect.wants_stream(turn.sent.for_dialect) == is_stream
+            if was_obeyed and (reply := decode_reply(response, dialect)):
                 response = encode_reply(reply, request)
         return Offer(Call(request, response, "played", match.index + 1), match)
 
@@ -87,7 +87,7 @@ class Cursor:
     ) -> Call:
         self.scrubber.learn_headers(request.headers)
         detail = self.scrubber.secrets.text(detail)
-        return Call(request, rejection(outcome, detail), outcome, turn, detail)
+        return Call(request, rejection(outcome, detail, request.dialect), outcome, turn, detail)
 
     def view(self, request: Request) -> tuple[Sent, View]:
         """Gives the request as a tape would store it, and cut into the pieces that are compared."""
@@ -106,7 +106,7 @@ class Cursor:
     ) -> Response:
         pending = match.comparison if match else None
         to_live = self.index.bindings.to_live(request.content, self.scrubber.value_of, pending)
-        return rewrite_response(response, to_live)
+        return rewrite_response(response, to_live, request.dialect)
 
 
 def _names_made_value(response: Response) -> bool:

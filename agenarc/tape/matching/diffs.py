@@ -139,8 +139,10 @@ def _pattern(change: Change) -> str | None:
         return None
     if not looks_generated or all(re.fullmatch("[A-Z]?[g-z]?[a-z]*[g-z][a-z]*", r) for r in runs):
         return None
+    # In an id with letters, such as a UUID, a group may hold only digits by chance.
+    has_letters = any(a != b and not (a + b).isdigit() for a, b in zip(old, new, strict=True))
     parts = [
-        re.escape(a) if a == b and not re.search(r"\d", a) else _run_pattern(a, b)
+        re.escape(a) if a == b and not re.search(r"\d", a) else _run_pattern(a, b, has_letters)
         for a, b in zip(old, new, strict=True)
     ]
     is_distinct = len(change.old) >= 8 or any(part.isalpha() for part in parts)
@@ -149,8 +151,8 @@ def _pattern(change: Change) -> str | None:
     return start + "".join(parts) + r"\b"
 
 
-def _run_pattern(a: str, b: str) -> str:
+def _run_pattern(a: str, b: str, has_letters: bool) -> str:
     if (a + b).isdigit() and len(a) < 6:
-        return r"\d+"
+        return "[0-9a-f]+" if has_letters else r"\d+"
     letters = "0-9a-f" if re.fullmatch("[0-9a-f]+", a + b) else "0-9A-Za-z"
     return f"[{letters}]" + (f"{{{len(a)}}}" if len(a) == len(b) else "+")

@@ -6,21 +6,11 @@ from hashlib import blake2b
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from agenarc.tape.dialects import recognise
-from agenarc.tape.dialects.endpoints import is_model_endpoint, provider_endpoint
+from agenarc.tape.dialects.registry import is_model_endpoint, provider_endpoint, recognise
 from agenarc.tape.file.exchange import HISTORY_KEYS, Sent
 from agenarc.tape.file.shared import Digests
 
-_UNMATCHED = {
-    "prompt_cache_key",
-    "user",
-    "safety_identifier",
-    "metadata",
-    "store",
-    "stream_options",
-}
-_AZURE_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
-_ENDPOINT = "(endpoint)"
+ENDPOINT = "(endpoint)"
 _KEY_PARAMETERS = {"key", "api_key", "api-key"}
 
 
@@ -32,19 +22,17 @@ class Matchable:
 
     def fields(self, sent: Sent) -> dict[str, Any]:
         """The body's own fields and, under names in brackets, what the URL says."""
-        content = sent.content
+        address = sent.address
+        dialect = recognise(sent.method, address.path, sent.content)
+        content = dialect.matched_fields(sent.for_dialect) if dialect else sent.content
         for ignored in self._ignored if sent.form == "body" else ():
             content = _without(content, ignored)
-        address = sent.address
-        if dialect := recognise(sent.method, address.path, sent.content):
-            fields = {key: value for key, value in content.items() if key not in _UNMATCHED}
-            if deployment := _AZURE_DEPLOYMENT.search(address.path):  # Azure names the model so
-                fields["(deployment)"] = deployment[1]
-            fields[_ENDPOINT] = dialect.name
+        fields = dict(content) if isinstance(content, dict) else {f"({sent.form})": content}
+        if dialect:
+            fields[ENDPOINT] = dialect.name
         else:
-            fields = dict(content) if isinstance(content, dict) else {f"({sent.form})": content}
             endpoint = provider_endpoint(address.path) or address.path
-            fields[_ENDPOINT] = f"{sent.method} {unquote(endpoint)}"
+            fields[ENDPOINT] = f"{sent.method} {unquote(endpoint)}"
         for name, value in (
             parse_qsl(address.query, keep_blank_values=True) if address.query else ()
         ):

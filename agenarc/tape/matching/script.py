@@ -5,12 +5,12 @@ from collections.abc import Container
 
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import plural
-from agenarc.tape.dialects.base import arguments_text, write_error
+from agenarc.tape.dialects.base import arguments_text
 from agenarc.tape.dialects.neutral import Prompt, Reply, ToolCall, Usage
 from agenarc.tape.file.descriptions import quote
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.scripted import ScriptedTurn, When
-from agenarc.tape.wire import Request, Response, encode_reply, json_response
+from agenarc.tape.wire import Request, Response, encode_error, encode_reply
 
 
 class Script:
@@ -81,8 +81,7 @@ def unmet_conditions(when: When | None, prompt: Prompt) -> list[tuple[str, str, 
 def perform(turn: ScriptedTurn, serial: str, request: Request) -> Response:
     """`serial` tells this playing of this turn from all others, and goes into the ids."""
     if isinstance(turn.error, int):
-        body = write_error(turn.error, turn.message or f"Scripted error {turn.error}.")
-        return json_response(turn.error, body, {"retry-after-ms": "1"})
+        return encode_error(turn.error, turn.message or f"Scripted error {turn.error}.", request)
     if turn.error:
         return Response(None, breaks=turn.error)
     assert request.prompt

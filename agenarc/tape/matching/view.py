@@ -12,11 +12,11 @@ from typing import Any, Literal, NamedTuple
 
 from agenarc._base.secrets import REDACTED, Edit, apply_edits
 from agenarc._base.values import json_or_none
-from agenarc.tape.dialects.base import mapping, tool_name
+from agenarc.tape.dialects.base import Dialect, mapping, tool_name
 from agenarc.tape.dialects.neutral import Message
 from agenarc.tape.file.exchange import Sent
 from agenarc.tape.matching.clock import TIME_KINDS, Clock
-from agenarc.tape.matching.literal import Matchable, origin_of
+from agenarc.tape.matching.literal import ENDPOINT, Matchable, origin_of
 from agenarc.tape.matching.tokens import ANY, UUID, Scanner, Token
 
 Zone = Literal["system", "user", "assistant", "tool", "setting", "fixed"]
@@ -26,8 +26,6 @@ Slot = tuple[object, ...]
 
 DRIFTABLE: tuple[Zone, ...] = ("system", "tool", "setting")
 ORIGIN: Slot = ("(host)",)
-_CALL_ID_KEYS = {"id", "call_id", "tool_call_id", "tool_use_id"}
-_THREAD_KEYS = {"previous_response_id", "conversation", "(endpoint)"}
 
 
 class Leaf(NamedTuple):
@@ -100,14 +98,15 @@ class Viewer:
     def view(self, sent: Sent) -> View:
         fields, pieces = self.matchable.fields(sent), dict[Slot, Piece]()
         if dialect := sent.dialect:
-            pieces |= self._messages(dialect.read_request(fields).messages)
+            pieces |= self._messages(dialect.messages_of(fields), dialect)
             fields.pop(dialect.history_key, None)
             fields.pop(dialect.system_key or "", None)
             if isinstance(fields.get("tools"), list):
                 pieces |= self._tools(fields["tools"])
                 fields["tools"] = " ".join(tool_name(mapping(tool)) for tool in fields["tools"])
         for name, value in fields.items():
-            zone: Zone = "setting" if dialect and name not in _THREAD_KEYS else "fixed"
+            is_setting = dialect and name != ENDPOINT and name not in dialect.thread_keys
+            zone: Zone = "setting" if is_setting else "fixed"
             pieces[name,] = Piece(zone, name, self._content(value, zone))
         if origin := origin_of(sent):
             pieces[ORIGIN] = Piece("fixed", "(host)", self._content(origin, "fixed"))
@@ -121,7 +120,9 @@ class Viewer:
             piece = Piece("setting", f"tools[{name}]", self._content(tool, "setting"))
             yield ("tools", name, seen[name]), piece
 
-    def _messages(self, messages: Sequence[Message]) -> Iterator[tuple[Slot, Piece]]:
+    def _messages(
+        self, messages: Sequence[Message], dialect: Dialect
+    ) -> Iterator[tuple[Slot, Piece]]:
         position, systems, marks = 0, Counter[int](), 0
         for message, answers in _in_call_order(messages):
             if message.role == "system":
@@ -137,17 +138,17 @@ class Viewer:
                 raw, marks = dict(raw), marks + 1
                 mark = self._content(raw.pop("cache_control"), "setting")
                 yield ("cache_control", marks), Piece("setting", "cache_control", mark)
-            content = self._content(raw, message.role, call_ids)
+            content = self._content(raw, message.role, call_ids, dialect.call_id_keys)
             role = "tool result" if message.role == "tool" else message.role
             yield slot, Piece(message.role, f"{message.place} ({role})", content)
 
-    def _content(self, value: Any, zone: Zone, call_ids: Any = ()) -> Content:
+    def _content(self, value: Any, zone: Zone, call_ids: Any = (), id_keys: Any = ()) -> Content:
         """Remembered, because each request of a conversation repeats the ones before."""
         known_as = (zone, json.dumps(value))
         if (content := self._contents.get(known_as)) is None:
             leaves, shape = {}, blake2b(digest_size=16)
             for path, key, scalar in _scalars(value, "", None):
-                is_call_id = key in _CALL_ID_KEYS and isinstance(scalar, str) and scalar in call_ids
+                is_call_id = key in id_keys and isinstance(scalar, str) and scalar in call_ids
                 text = "(call id)" if is_call_id else _text_of(scalar, key, zone)
                 leaf = leaves[path] = Leaf(
                     text, isinstance(scalar, str), self.scanner.scan(text, key)

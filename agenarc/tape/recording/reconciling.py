@@ -4,29 +4,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agenarc._base.secrets import Edit
+from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.index import Index
 from agenarc.tape.rewrite import (
-    DELTA_KEYS,
     Channel,
     payloads,
+    rewrite_exchange,
     rewrite_response,
     rewrite_sent,
     slots,
 )
 from agenarc.tape.wire import Response
-
-_ECHOED_KEYS = {
-    *("id", "call_id", "item_id", "tool_use_id", "responseId"),
-    *("signature", "encrypted_content", "thought_signature", "thoughtSignature"),
-}
-_NOISE_KEYS = {
-    *("created", "created_at", "completed_at", "createTime", "sequence_number", "obfuscation"),
-    *("usage", "usageMetadata", "timings", "x_groq", "system_fingerprint", "service_tier"),
-    *("previous_response_id", "prompt_cache_key", "instructions"),
-}
 
 
 @dataclass(frozen=True)
@@ -78,22 +69,20 @@ class Reconciler:
         for place in self._changed if self._index.bindings else ():
             new = placed[place]
             assert isinstance(new, Exchange)
-            placed[place] = Exchange(
-                rewrite_sent(new.sent, to_tape), rewrite_response(new.response, to_tape)
-            )
+            placed[place] = rewrite_exchange(new, to_tape)
         if keep_script:
             turns = enumerate(self._old.turns)
             placed |= {(i, 0): turn for i, turn in turns if not isinstance(turn, Exchange)}
         return [placed[place] for place in sorted(placed)]
 
     def _says_the_same(self, old: Exchange, new: Exchange) -> bool:
-        to_live = self._index.bindings.to_live()
-        before, after = rewrite_response(old.response, to_live), new.response
-        if not new.sent.dialect and before.content == after.content:
-            return _outline(before) == _outline(after)
-        if not new.sent.dialect or _outline(before) != _outline(after):
+        dialect, after = new.sent.dialect, new.response
+        before = rewrite_response(old.response, self._index.bindings.to_live(), dialect)
+        if _outline(before) != _outline(after):
             return False
-        (old_gist, old_ids), (new_gist, new_ids) = _gist(before), _gist(after)
+        if not dialect:
+            return before.content == after.content
+        (old_gist, old_ids), (new_gist, new_ids) = _gist(before, dialect), _gist(after, dialect)
         if old_gist != new_gist or len(old_ids) != len(new_ids):
             return False
         # On replay the client will echo the kept reply's ids, so later requests must hold those.
@@ -109,25 +98,23 @@ def _outline(response: Response) -> object:
     return response.status, response.breaks, response.headers.get("location")
 
 
-def _gist(response: Response) -> tuple[object, list[str]]:
+def _gist(response: Response, dialect: Dialect) -> tuple[object, list[str]]:
     """What a model's response says however it was chunked, and the ids that it made up."""
-    try:
-        events = [payload for payload in payloads(response) if payload is not None]
-    except UnicodeDecodeError:
-        events = []
     said: dict[Channel, list[Any]] = {}
     ids: dict[str, None] = {}
-    for channel, holder, key in (slot for event in events for slot in slots(event)):
+    for channel, holder, key in (
+        slot for event in payloads(response, dialect) for slot in slots(event)
+    ):
         value = holder[key]
-        if value in (None, "") or not _NOISE_KEYS.isdisjoint(channel[1:3]):
+        if value in (None, "") or not dialect.noise_keys.isdisjoint(channel[1:3]):
             continue
-        if channel[-1] in _ECHOED_KEYS and "input" not in channel:
+        if channel[-1] in dialect.echoed_keys and "input" not in channel:
             ids[str(value)] = None
         else:
             said.setdefault(channel, []).append(value)
     gist = {
         channel: "".join(map(str, values))
-        if channel[-1] in DELTA_KEYS
+        if channel[-1] in dialect.delta_keys
         else [*dict.fromkeys(values)]
         for channel, values in said.items()
     }

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import plural
-from agenarc.errors import RunFailed
+from agenarc.errors import AgenArcError, RunFailed
+from agenarc.tape.adapters.interception import INTERCEPTORS
 from agenarc.tape.file.exchange import Exchange, Sent
 from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.file.last_run import forget
@@ -14,10 +15,9 @@ from agenarc.tape.player import Player
 from agenarc.tape.recording.journal import RecordingJournal
 from agenarc.tape.recording.reconciling import Happened, Reconciler
 from agenarc.tape.recording.saving import back_up, save_tape
-from agenarc.tape.recording.take import Take
 from agenarc.tape.recording.upstream import Upstream
-from agenarc.tape.rewrite import rewrite_response, rewrite_sent
-from agenarc.tape.wire import MAX_BODY_BYTES, Request, Response
+from agenarc.tape.rewrite import rewrite_exchange
+from agenarc.tape.wire import MAX_BODY_BYTES, Request, Response, Take
 
 
 class RecordingFailed(RunFailed):
@@ -57,7 +57,10 @@ class Recorder(Player):
 
     def respond(self, request: Request) -> Response | Take:
         if self._upstream:
-            request = self._upstream.redirect(request)
+            try:
+                request = self._upstream.redirect(request)
+            except AgenArcError as error:
+                return self.refuse(request, str(error))
         if self._is_closed:
             return self.refuse(request, "the recording has ended, so nothing goes live any more.")
         with self._lock:
@@ -116,12 +119,11 @@ class Recorder(Player):
                 call.outcome = "refusal"
                 call.detail = f"the response is over the limit of {MAX_BODY_BYTES // 2**20} MiB."
             elif response.is_success:
-                live, to_tape = self._cleaned(call), self._cursor.index.bindings.to_tape()
-                kept = rewrite_sent(live.sent, to_tape), rewrite_response(live.response, to_tape)
-                self._journal.append(Exchange(*kept), self._cursor.clock.present)
+                kept = rewrite_exchange(self._cleaned(call), self._cursor.index.bindings.to_tape())
+                self._journal.append(kept, self._cursor.clock.present)
 
     def _cleaned(self, call: Call) -> Exchange:
-        response = self._scrubber.clean_response(call.response)
+        response = self._scrubber.clean_response(call.response, call.request.dialect)
         return Exchange(self._scrubber.clean(Sent.of(call.request)), response)
 
     def _check_worth_keeping(self) -> None:
@@ -130,8 +132,8 @@ class Recorder(Player):
         )
         if not self.calls and (self._old.turns or not self._old.digest):
             raise RecordingFailed(
-                f"No call was made, so {self.outcome} Clients built on httpx or httpx2 are "
-                "recorded; for any other, use `agenarc tape run --record`."
+                f"No call was made, so {self.outcome} Clients built on {' or '.join(INTERCEPTORS)} "
+                "are recorded; for any other, use `agenarc tape run --record`."
             )
         live = self.ledger.of("recorded")
         if was_good and live and not any(call.response.is_success for call in self.calls):

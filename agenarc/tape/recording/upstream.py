@@ -6,14 +6,21 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 from urllib.parse import urlsplit
 
-from agenarc.config import KNOWN_ADDRESSES, Provider, config_path
+from agenarc.config import Provider, config_path
 from agenarc.errors import AgenArcError
-from agenarc.tape.dialects.endpoints import is_for_provider, provider_endpoint
+from agenarc.tape.dialects.registry import (
+    all_dialects,
+    dialect_named,
+    is_for_provider,
+    provider_endpoint,
+)
 from agenarc.tape.wire import Request
 
 
 @dataclass(frozen=True)
 class Upstream:
+    """The provider that a recording calls, in place of the address that a request names."""
+
     base_url: str | None = None
     """As an SDK would be given it. Without one: the address that the calling SDK would use."""
     api_key: str | None = field(default=None, repr=False)
@@ -23,6 +30,7 @@ class Upstream:
 
     @classmethod
     def of(cls, provider: Provider) -> Self:
+        """Makes one from a provider of the config."""
         if not provider.model:
             raise AgenArcError(
                 f"The provider '{provider.name}' names no model. Set its default_model in "
@@ -33,7 +41,7 @@ class Upstream:
 
     def __post_init__(self) -> None:
         with suppress(ValueError):
-            address = urlsplit(self.base_url or KNOWN_ADDRESSES["openai"])
+            address = urlsplit(self.base_url or "https://any")
             if address.scheme in ("http", "https") and address.hostname and address.port != 0:
                 return
         raise AgenArcError(
@@ -41,23 +49,25 @@ class Upstream:
         )
 
     def redirect(self, request: Request) -> Request:
+        """Gives the request as it goes to the provider: to its address, and with its key."""
         is_for_tape = request.any_host or urlsplit(request.url).hostname == "tape.invalid"
         if not (is_for_tape or request.dialect or is_for_provider(request.path, request.headers)):
             return request  # a tool's own traffic must not go there, nor carry the provider's key
-        sdk = "anthropic" if "anthropic-version" in request.headers else "openai"
-        own_address = os.environ.get(f"{sdk.upper()}_BASE_URL") or KNOWN_ADDRESSES[sdk]
-        base, asked = urlsplit((self.base_url or own_address).rstrip("/")), urlsplit(request.url)
-        path = asked.path
+        path, asked = request.path, urlsplit(request.url)
+        owners = (
+            d
+            for d in all_dialects()
+            if d is request.dialect or d.is_own_request(path, request.headers)
+        )
+        dialect = next(owners, dialect_named("openai-chat"))
+        address = self.base_url or os.environ.get(dialect.address_variable or "") or dialect.address
+        if not address:
+            raise AgenArcError(f"the dialect '{dialect.name}' has no address. Name the upstream.")
+        base = urlsplit(address.rstrip("/"))
         if (request.dialect or provider_endpoint(path)) and not path.startswith(base.path + "/"):
-            # OpenAI's base URLs hold the version; Anthropic's SDK adds it itself.
-            has_version = sdk == "openai" or base.path.endswith("/v1")
-            path = base.path + (path.removeprefix("/v1") if has_version else path)
+            path = dialect.path_under(base.path, path)
         headers = {name: value for name, value in request.headers.items() if name != "host"}
         if self.api_key is not None:
-            names = ("authorization", "x-api-key") if sdk == "anthropic" else ("authorization",)
-            for name in names:
-                headers.pop(name, None)
-                if self.api_key:
-                    headers[name] = ("Bearer " if name == "authorization" else "") + self.api_key
+            dialect.authorise(headers, self.api_key)
         url = base._replace(path=path, query=asked.query).geturl()
         return replace(request, url=url, headers=headers)

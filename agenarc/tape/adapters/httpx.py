@@ -1,0 +1,143 @@
+"""Intercepts httpx and httpx2, which have the same interface but their own classes.
+
+The patch sits on the libraries' own transports, so that a recording goes out through the caller's
+proxy, certificates and timeouts.
+"""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from functools import partial
+from types import ModuleType
+from typing import Any, cast
+
+from agenarc.tape.adapters.interception import Interceptor
+from agenarc.tape.wire import Request, Response, Take
+
+_OF_THE_WIRE = {b"content-encoding", b"content-length", b"transfer-encoding"}
+_LONGEST_WAIT = 600
+
+
+def read_request(request: Any, content: bytes = b"", any_host: bool = False) -> Request:
+    return Request(request.method, str(request.url), request.headers, content, any_host)
+
+
+class _Played:
+    def __init__(self, response: Response, error: Exception | None) -> None:
+        self._response = response
+        self._error = error
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield from self._response.chunks
+        if self._error:
+            raise self._error
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for chunk in self:
+            yield chunk
+
+
+class _Live:
+    """Hands each chunk to the caller as it arrives, and a copy to the take.
+
+    An SDK may iterate it a second time to drain it, and must then go on where it stopped.
+    """
+
+    def __init__(self, upstream: Any, take: Take, timeout: type[Exception]) -> None:
+        self._upstream = upstream
+        self._take = take
+        self._timeout = timeout
+        self._chunks: Any = None
+
+    def __iter__(self) -> Iterator[bytes]:
+        self._chunks = self._chunks or self._take.relay(self._upstream.iter_bytes(), self._timeout)
+        return cast(Iterator[bytes], self._chunks)
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        if not self._chunks:
+            self._chunks = self._take.relay_async(self._upstream.aiter_bytes(), self._timeout)
+        return cast(AsyncIterator[bytes], self._chunks)
+
+    def close(self) -> None:
+        self._take.end("closed")
+        self._upstream.close()
+
+    async def aclose(self) -> None:
+        self._take.end("closed")
+        await self._upstream.aclose()
+
+
+class HttpxInterceptor(Interceptor):
+    """Carries the requests of httpx or httpx2 to a player, and its answers back."""
+
+    def __init__(self, library: ModuleType) -> None:
+        super().__init__(library)
+        streams = (library.SyncByteStream, library.AsyncByteStream)
+        self._played = type("Played", (_Played, *streams), {})
+        self._live = type("Live", (_Live, *streams), {})
+
+    def replacements(self) -> Iterator[tuple[Any, str, Any]]:
+        sync, not_sync = self.library.HTTPTransport, self.library.AsyncHTTPTransport
+        send, send_async = sync.handle_request, not_sync.handle_async_request
+
+        def handle_request(transport: Any, request: Any) -> Any:
+            if self.wants(read_request(request)) and (
+                answer := self.answer(read_request(request, request.read()))
+            ):
+                return self.deliver(answer, request, partial(send, transport))
+            return send(transport, request)
+
+        async def handle_async_request(transport: Any, request: Any) -> Any:
+            if self.wants(read_request(request)) and (
+                answer := self.answer(read_request(request, await request.aread()))
+            ):
+                return await self.deliver_async(answer, request, partial(send_async, transport))
+            return await send_async(transport, request)
+
+        yield sync, "handle_request", handle_request
+        yield not_sync, "handle_async_request", handle_async_request
+
+    def deliver(self, answer: Response | Take, request: Any, send: Callable[[Any], Any]) -> Any:
+        """Makes the library's response from an answer. `send` is called only to go live."""
+        if isinstance(answer, Response):
+            return self.played(answer)
+        with answer.watching(self.library.TimeoutException):
+            return self._relayed(send(self._outgoing(answer, request)), answer)
+
+    async def deliver_async(
+        self, answer: Response | Take, request: Any, send: Callable[[Any], Awaitable[Any]]
+    ) -> Any:
+        if isinstance(answer, Take):
+            with answer.watching(self.library.TimeoutException):
+                return self._relayed(await send(self._outgoing(answer, request)), answer)
+        if answer.was_abandoned:  # an error here would be retried, which a cancellation is not
+            import anyio
+
+            await anyio.sleep(request.extensions.get("timeout", {}).get("read") or _LONGEST_WAIT)
+        return self.played(answer)
+
+    def played(self, response: Response) -> Any:
+        error = None
+        if response.breaks == "timeout" or response.was_abandoned:
+            error = self.library.ReadTimeout("The tape has a timeout here.")
+        elif response.breaks:
+            error = self.library.RemoteProtocolError("The tape's connection breaks here.")
+        if error and response.status is None:
+            raise error
+        stream = self._played(response, error)
+        headers = [(name, value.encode()) for name, value in response.headers.items()]
+        return self.library.Response(response.status, headers=headers, stream=stream)
+
+    def _outgoing(self, take: Take, original: Any) -> Any:
+        request, encoding = take.outgoing, original.headers.encoding
+        return self.library.Request(
+            request.method,
+            request.url,
+            headers={name: value.encode(encoding) for name, value in request.headers.items()},
+            content=request.content,
+            extensions=original.extensions,
+        )
+
+    def _relayed(self, upstream: Any, take: Take) -> Any:
+        take.begin(upstream.status_code, dict(upstream.headers))
+        headers = [pair for pair in upstream.headers.raw if pair[0].lower() not in _OF_THE_WIRE]
+        stream = self._live(upstream, take, self.library.TimeoutException)
+        return self.library.Response(upstream.status_code, headers=headers, stream=stream)

@@ -1,0 +1,94 @@
+"""Finds the installed dialects, and tells which of them a request is for."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+from agenarc._base.seams import ExtensionError, Seam
+from agenarc.tape.dialects.base import Dialect
+
+_SEAM = Seam("agenarc.dialects", Dialect)  # type: ignore[type-abstract]
+
+# Gemini has no dialect, and neither has Ollama, but their calls must not go past a tape.
+_GEMINI = (
+    r"/models/[^/]+:(?:(?:streamG|g)enerateContent|countTokens|embedContent|batchEmbedContents)$"
+)
+_TRACE_PATH = re.compile(
+    r"/(?:v1/traces(?:/ingest)?|runs/(?:batch|multipart)|api/public/(?:ingestion|otel/.*))$"
+)
+_TRACE_HOST = re.compile(
+    r"(?:^|\.)(?:smith\.langchain\.com|langfuse\.com|posthog\.com|sentry\.io)$"
+    r"|^logfire[\w-]*\.pydantic\.dev$"
+)
+
+
+@cache
+def dialect_named(name: str) -> Dialect:
+    """Gives the installed dialect of that name, such as `openai-chat`."""
+    kind = _SEAM[name]
+    lacking = [key for key in ("path_end", "history_key") if not hasattr(kind, key)]
+    if lacking or inspect.isabstract(kind):
+        names = ", ".join([*lacking, *sorted(kind.__abstractmethods__)])
+        raise ExtensionError(f"The dialect '{name}' in {kind.__module__} must define {names}.")
+    return kind(name)
+
+
+@cache
+def all_dialects() -> list[Dialect]:
+    """Lists other packages' dialects first, so that one may take over a built-in one's path."""
+    return sorted(map(dialect_named, _SEAM), key=lambda d: d.__module__.startswith("agenarc."))
+
+
+def recognise(method: str, path: str, body: Any) -> Dialect | None:
+    """Finds a request's dialect by its path on any host, so that gateways and imitators count."""
+    if method == "POST" and isinstance(body, dict):
+        path = path.rstrip("/")
+        for dialect in all_dialects():
+            if path.endswith(dialect.path_end) and dialect.recognises(body):
+                return dialect
+    return None
+
+
+@cache
+def _endpoints() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Joins the dialects' `model_endpoints`, and their `account_endpoints`."""
+    models = dict.fromkeys(filter(None, [_GEMINI, *(d.model_endpoints for d in all_dialects())]))
+    accounts = dict.fromkeys(filter(None, (d.account_endpoints for d in all_dialects())))
+    return re.compile("|".join(models)), re.compile("|".join(accounts))
+
+
+def provider_endpoint(path: str) -> str | None:
+    """Gives the end of the path that is the same at every provider, if it is one of theirs."""
+    models, accounts = _endpoints()
+    found = models.search(path) or accounts.search(path)
+    return found[0] if found else None
+
+
+def is_model_endpoint(path: str) -> bool:
+    return _endpoints()[0].search(path) is not None
+
+
+def is_from_sdk(path: str, headers: Mapping[str, str]) -> bool:
+    """Whether a provider's SDK asks for an account endpoint. Any API may have a /v1/files."""
+    is_sdk = (d.sdk_header and d.sdk_header in headers for d in all_dialects())
+    return _endpoints()[1].search(path) is not None and any(is_sdk)
+
+
+def is_for_provider(path: str, headers: Mapping[str, str]) -> bool:
+    from_ollama = headers.get("user-agent", "").startswith("ollama-")
+    return is_model_endpoint(path) or is_from_sdk(path, headers) or from_ollama
+
+
+def is_trace_host(host: str) -> bool:
+    return _TRACE_HOST.search(host) is not None
+
+
+def is_trace_upload(method: str, url: str) -> bool:
+    """Whether a framework reports on itself. It does so on a timer, so a tape cannot rely on it."""
+    parts = urlsplit(url)
+    return is_trace_host(parts.hostname or "") or bool(
+        method == "POST" and _TRACE_PATH.search(parts.path)
+    )
