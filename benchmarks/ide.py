@@ -11,7 +11,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from agenarc.visualization.building import find_page
+from agenarc.visualization import find_page
 from tests.ide.driving import Ide, launch_chromium, serving
 
 ROUNDS = 5

@@ -36,9 +36,13 @@ class RunHistory:
             run.id: self._payloads.get(run.id) or _payload_of(runtime, run) for run in runs
         }
         return [
-            {"id": run.id, "status": run.status, "started": round(run.started * 1000)}
-            | {"input": shown_as_text(self._payloads[run.id], secrets)[:_LONGEST_SUMMARY]}
-            for run in runs
+            {
+                "id": run.id,
+                "status": run.status,
+                "started": round(run.started * 1000),
+                "input": secrets.shorten(shown_as_text(payload, secrets), _LONGEST_SUMMARY),
+            }
+            for run, payload in zip(runs, self._payloads.values(), strict=True)
         ]
 
     async def trace(self, runtime: Runtime, run_id: str) -> Trace:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from agenarc.visualization.building import find_page
+from agenarc.visualization import find_page
 from tests.ide.driving import Client, Ide, find_chromium, launch_chromium, serving
 from tests.support import ROOT
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import httpx2
 
-from agenarc.visualization.server import serve_ide
+from agenarc.visualization import serve_ide
 
 
 def launch_chromium(playwright):
@@ -52,7 +52,8 @@ class Client:
 
     def __init__(self, url):
         self.url = url
-        self.http = httpx2.Client(base_url=url, trust_env=False, timeout=60)
+        # Plain HTTP on loopback, and loading certificates is slow.
+        self.http = httpx2.Client(base_url=url, trust_env=False, timeout=60, verify=False)
         self.received = []
 
     def __call__(self, method, **parameters):

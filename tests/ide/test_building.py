@@ -33,6 +33,7 @@ def wheel_of(checkout, kind="wheel", **env):
     return zipfile.ZipFile(checkout / "out" / done.stdout.split()[-1])
 
 
+@pytest.mark.wheel
 def test_two_first_uses_build_once_and_the_wheel_serves_the_page(checkout, built_page):
     source, told = checkout / "frontend", []
     (source / "node_modules").symlink_to(SOURCE / "node_modules")
@@ -54,6 +55,7 @@ def test_two_first_uses_build_once_and_the_wheel_serves_the_page(checkout, built
     assert server.returncode == 0
 
 
+@pytest.mark.wheel
 def test_without_node_a_wheel_builds_and_visualize_says_what_it_needs(checkout):
     wheel_of(checkout, PATH="").extractall(checkout / "installed")
     for folder in (checkout, checkout / "installed"):
@@ -62,6 +64,7 @@ def test_without_node_a_wheel_builds_and_visualize_says_what_it_needs(checkout):
         assert "Node.js 20 or newer" in done.stderr
 
 
+@pytest.mark.wheel
 def test_an_editable_install_does_not_start_node(checkout):
     for name in ("node", "npm"):
         (checkout / name).write_text(f"#!/bin/sh\n: > {checkout}/started\n")

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from agenarc.tape.file.format import read_tape
+from agenarc.tape import read_tape
 from tests.ide.driving import Refused, flow_in, scripted_bundle, snapshot
 from tests.upstream import calling_tools, saying
 
@@ -149,7 +149,9 @@ def test_a_stopped_run_is_shown_and_resumed_without_repeating_a_call(connect, ex
 
     assert client.run_by("resume", id=listed["id"])["answer"] == "9.50"
     assert len(provider.requests) == 3
-    verdict = client("run_case", path=client("save_case")["case"])
+    saved = client("save_case")
+    assert not saved["hasEffects"]
+    verdict = client("run_case", path=saved["case"])
     assert verdict["passed"], verdict["output"]
 
 

@@ -4,12 +4,15 @@ import json
 import re
 import shutil
 
+import pytest
 from playwright.sync_api import expect
 
 from agenarc.protocol.archive import zip_files
 from agenarc.runtime import check_flow
 from tests.ide.driving import flow_in, scripted_bundle, snapshot
 from tests.support import ROOT
+
+pytestmark = pytest.mark.browser
 
 BUNDLES = sorted([*ROOT.glob("examples/**/*.agrc"), *ROOT.glob("tests/engine/conformance/*.agrc")])
 

@@ -4,12 +4,15 @@ import json
 import shlex
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from agenarc.tape.wire import Response
 from tests.ide.driving import flow_in, scripted_bundle
 from tests.support import run_python
 from tests.upstream import SSE, chat_event, saying
+
+pytestmark = pytest.mark.browser
 
 
 def test_from_an_empty_folder_to_a_case_that_passes(open_ide, tmp_path):

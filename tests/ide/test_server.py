@@ -9,6 +9,7 @@ from agenarc.errors import FileError
 from agenarc.protocol.archive import zip_files
 from agenarc.runtime import check_flow
 from tests.ide.driving import Refused, flow_in, scripted_bundle, snapshot
+from tests.plugins.services import PLANTED, plant_secrets, ways_that_leaked
 from tests.upstream import saying
 
 SHAPED_KEY = "sk-" + "A1" * 12
@@ -28,6 +29,7 @@ def test_only_its_own_page_with_the_token_is_answered(connect, example):
         ("", {"origin": "http://site.invalid"}),
         ("", {"origin": "null"}),
         ("", {"origin": "http://127.0.0.1"}),
+        ("", {"origin": f"https://{address.netloc}"}),
     ]:
         assert client.http.post(f"{prefix}api/save", json=body, headers=headers).status_code == 403
         for route in ("index.html", "updates"):
@@ -35,6 +37,7 @@ def test_only_its_own_page_with_the_token_is_answered(connect, example):
     assert snapshot(bundle) == before
     page = client.http.get("", headers={"origin": f"http://{address.netloc}"})
     assert page.text == "the page"
+    assert client.http.get("", headers={"sec-fetch-site": "cross-site"}).text == "the page"
     assert "default-src 'self'" in page.headers["content-security-policy"]
 
 
@@ -147,6 +150,29 @@ def test_keys_never_reach_the_page_and_stay_in_their_files(connect, example, pro
     for text in client.received + written:
         assert provider.key[:9] not in text
         assert "sk-A1" not in text
+
+
+def test_a_secret_reaches_no_output_whichever_way_it_came(
+    connect, tmp_path, home, monkeypatch, upstream
+):
+    bundle = plant_secrets(tmp_path, home, monkeypatch, upstream.url)
+    message = " ".join(PLANTED.values())
+    client = connect(bundle)
+    client("choose", mode="record")
+    run = client.say(message)
+    assert run["answer"] == run["steps"][2]["streamed"] == "Re:" + " [REDACTED]" * 4
+    assert upstream.requests[0].prompt.user == message
+    client("preview", template="{{payload}}", samples={}, run=run["id"])
+    assert client("save_case")["hasEffects"]
+    client("choose", mode="tape", tape=client.session["tape"])
+    assert client.say(message)["answer"] == run["answer"]
+
+    (bundle / "notes.txt").write_text(message)
+    (bundle / "flow.json").write_text("{")
+    later = connect(bundle)
+    assert len(later("runs")) == 2
+    assert later("read", path="notes.txt")["text"].count("[hidden key") == 4
+    assert ways_that_leaked(client.received + later.received, home, bundle / "tests") == []
 
 
 def test_secrets_that_manifests_declare_are_hidden_from_the_start(connect, tmp_path, monkeypatch):

@@ -11,6 +11,54 @@ from types import SimpleNamespace
 
 import psutil
 
+from tests.engine.drawing import START, log, node, write_bundle
+from tests.plugins.writing import external_plugin, use, write_files
+
+PLANTED = {
+    "allowed_env": "walnut-from-a-variable",
+    "config key": "hazelnut-from-a-provider",
+    "plugin setting": "chestnut-from-a-setting",
+    "plugin manifest": "pistachio-from-a-manifest",
+}
+_PASSING_ON = """
+    import json, sys
+    for request in map(json.loads, sys.stdin):
+        result = {"operators": ["Op"], "value": request["params"].get("inputs", {}).get("text")}
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
+
+
+def plant_secrets(folder, home, monkeypatch, provider_url):
+    """Writes a flow that sends its message to a model and logs the reply.
+
+    Each value of `PLANTED` is made secret in one way only, and none looks like a key.
+    """
+    monkeypatch.setenv("SHOP_KEY", PLANTED["allowed_env"])
+    provider = {
+        "base_url": f"{provider_url}/v1",
+        "default_model": "tiny",
+        "api_key": PLANTED["config key"],
+    }
+    settings = {"kit": {"token": PLANTED["plugin setting"]}}
+    config = json.dumps({"providers": {"main": provider}, "plugins": settings})
+    write_files(home, {".agenarc/config.yaml": config})
+    variables = {"KIT_TOKEN": PLANTED["plugin manifest"]}
+    return write_bundle(
+        folder / "planted.agrc",
+        [START, use("op"), node("model", "LLM_Task", stream=True), log("out")],
+        "start.payload > op.text, op.value > model.messages, model.response > out.message",
+        manifest={"permissions": {"allowed_env": ["SHOP_KEY"]}},
+        files=external_plugin(_PASSING_ON, env=variables),
+    )
+
+
+def ways_that_leaked(texts, *folders):
+    files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
+    written = [path.read_bytes() for path in files if path.name != "config.yaml"]
+    assert written
+    everything = b"".join([*written, *map(str.encode, texts)])
+    return [way for way, secret in PLANTED.items() if secret.encode() in everything]
+
 
 def until(condition, seconds=60):
     deadline = time.monotonic() + seconds

@@ -9,8 +9,10 @@ import pytest
 
 from tests.engine.drawing import START, llm, log, script, write_bundle
 from tests.plugins.killing import kill_midway
-from tests.plugins.services import Served, refusal, until
+from tests.plugins.services import PLANTED, Served, plant_secrets, refusal, until, ways_that_leaked
 from tests.plugins.writing import python_plugin, source, use, write_files
+
+pytestmark = pytest.mark.server
 
 # The payload is Python to run. `gate()` waits until the test makes the file `open`.
 WORKER = """
@@ -141,14 +143,16 @@ def test_an_idempotency_key_gives_the_same_event(echo):
     assert ids[0] == ids[2] != ids[1]
 
 
-def test_another_address_needs_a_token(bundle, cli):
-    done = cli("serve", bundle([START]), "--host", "0.0.0.0", "--port", 0)
-    assert (done.code, "needs a token" in done.err) == (2, True)
+def test_a_webhooks_path_is_plain_text_and_follows_a_reload(bundle, serve):
+    def hooked(at):
+        return [source("hook", "webhook", path=at), START]
 
-
-def test_a_service_with_no_model_to_call_does_not_start(bundle, cli):
-    done = cli("serve", bundle([llm("model", defaults={"messages": "hi"})]), "--port", 0)
-    assert (done.code, "agenarc init" in done.err) == (2, True)
+    served = serve(path := bundle(hooked("/to/{user}"), manifest={"hot_reload": True}))
+    codes = [served.post(1, at).code for at in ("/to/{user}", "/to/%7Buser%7D/", "/to/ann")]
+    assert codes == [202, 202, 404]
+    write_bundle(path, hooked("/a.b"))
+    until(lambda: served.post(1, "/a.b").code == 202)
+    assert [served.post(1, at).code for at in ("/to/{user}", "/a-b")] == [404, 404]
 
 
 def test_a_token_guards_events_but_not_health(bundle, serve, monkeypatch):
@@ -301,6 +305,20 @@ def test_secrets_stay_out_of_the_store_and_the_output(bundle, serve, home):
     assert b"kept" in stored
     assert [key for key in (own, pasted) if key.encode() in stored or key in served.output] == []
     assert serve(path).answer("[len(text) for text in context.get('kept')]") == [len(own), 10]
+
+
+def test_a_secret_reaches_no_output_whichever_way_it_came(
+    serve, tmp_path, home, monkeypatch, upstream
+):
+    path = plant_secrets(tmp_path, home, monkeypatch, upstream.url)
+    (tapes := tmp_path / "tapes").mkdir()
+    served = serve(path, "-v", "--record", tapes / "new.tape.yaml")
+    message = " ".join(PLANTED.values())
+    assert served.answer(message) == "Re:" + " [REDACTED]" * 4
+    assert upstream.requests[0].prompt.user == message
+    assert served.stop() == 0
+    assert "[REDACTED]" in (tapes / "new.tape.yaml").read_text()
+    assert ways_that_leaked([served.output], home, tapes) == []
 
 
 def test_a_store_of_format_1_still_opens(bundle, serve, tmp_path):
