@@ -7,19 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NoReturn, cast, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, FiniteFloat, ValidationError
 
 from agenarc._base import documents
-from agenarc._base.documents import (
-    Mistake,
-    file_error,
-    mistakes_in,
-    read_text,
-    validate_model,
-)
+from agenarc._base.documents import Mistake, file_error, mistakes_in, read_text, validate_model
 from agenarc._base.secrets import Secrets, is_secret_name
 from agenarc.errors import AgenArcError, FileError, did_you_mean
 
@@ -141,14 +135,18 @@ class Config:
         if temperature is None:
             shared = {"default_temperature": self.get("openai.default_temperature")}
             temperature = self._checked(("openai",), shared).temperature
-        return Provider(
-            name=name,
-            base_url=self._base_url(name, place, section),
-            api_key=self._api_key(name, place, section),
-            model=_setting(name, "MODEL", section.default_model, *section.models[:1]) or None,
-            temperature=temperature,
-            protocol=self._protocol(name, place, section),
-        )
+        url = _setting(name, "BASE_URL", section.base_url, KNOWN_ADDRESSES.get(name.lower(), ""))
+        key = _setting(name, "API_KEY", section.api_key)
+        model = _setting(name, "MODEL", section.default_model, *section.models[:1]) or None
+        usual = "anthropic" if name.lower() == "anthropic" else "openai"
+        protocol = _setting(name, "PROTOCOL", section.protocol, usual)
+        if not _is_address(url):
+            self._refuse(place, "base_url", "needs an address like https://HOST or http://HOST:80")
+        if not (key.isascii() and key.isprintable()):
+            self._refuse(place, "api_key", "has an odd character in its key, such as a curly quote")
+        if protocol not in get_args(Protocol):
+            self._refuse(place, "protocol", f"speaks '{protocol}', and not openai or anthropic")
+        return Provider(name, url.rstrip("/"), key, model, temperature, cast(Protocol, protocol))
 
     def named_secrets(self) -> dict[str, str]:
         """Gives every provider's key, overridden ones too, and plugin settings named like `token`.
@@ -158,10 +156,8 @@ class Config:
         in_file = [str(section.get("api_key") or "") for _, section in self._sections()]
         in_environment = [_setting(name, "API_KEY") for name in self.provider_names()]
         keys = filter(None, [*in_file, *map(str.strip, in_file), *in_environment])
-        named = {
-            f"provider key {sha256(key.encode(errors='replace')).hexdigest()[:8]}": key
-            for key in keys
-        }
+        hashes = {key: sha256(key.encode(errors="replace")).hexdigest() for key in keys}
+        named = {f"provider key {digest[:8]}": key for key, digest in hashes.items()}
         return named | dict(_secret_settings("plugins", self.get("plugins")))
 
     def secrets(self) -> list[str]:
@@ -188,39 +184,14 @@ class Config:
             raise file_error(config_path(), placed, self.text)
         return section
 
-    def _api_key(self, name: str, place: _Keys, section: _Section) -> str:
-        key = _setting(name, "API_KEY", section.api_key)
-        if not (key.isascii() and key.isprintable()):
-            raise ConfigError(
-                f"The key of provider '{name}' has a character that no key has, such as a curly "
-                f"quote. {self._where_to_set(place, 'api_key')}"
-            )
-        return key
-
-    def _base_url(self, name: str, place: _Keys, section: _Section) -> str:
-        url = _setting(name, "BASE_URL", section.base_url, KNOWN_ADDRESSES.get(name.lower(), ""))
-        if not _is_address(url):
-            raise ConfigError(
-                f"The provider '{name}' needs an address like https://HOST or http://HOST:80. "
-                f"{self._where_to_set(place, 'base_url')}"
-            )
-        return url.rstrip("/")
-
-    def _protocol(self, name: str, place: _Keys, section: _Section) -> Protocol:
-        usual = "anthropic" if name.lower() == "anthropic" else "openai"
-        protocol = _setting(name, "PROTOCOL", section.protocol, usual)
-        if protocol not in ("openai", "anthropic"):
-            raise ConfigError(
-                f"The protocol of provider '{name}' is '{protocol}', and not openai or anthropic. "
-                f"{self._where_to_set(place, 'protocol')}"
-            )
-        return "anthropic" if protocol == "anthropic" else "openai"
-
-    def _where_to_set(self, section: _Keys, key: str) -> str:
-        place = (*section, key)
-        where = file_error(config_path(), [(place, "")], self.text).where
-        variable = _variable(section[-1], key.upper())
-        return f"Set {'.'.join(place)} in {where}, or {variable}."
+    def _refuse(self, section: _Keys, key: str, problem: str) -> NoReturn:
+        """Raises the kind of error after which a node may go on to its next provider."""
+        name, place = section[-1], (*section, key)
+        where = file_error(config_path(), [(place, problem)], self.text).where
+        raise ConfigError(
+            f"The provider '{name}' {problem}. "
+            f"Set {'.'.join(place)} in {where}, or {_variable(name, key.upper())}."
+        )
 
 
 def get_config() -> Config:

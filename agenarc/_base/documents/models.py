@@ -36,9 +36,11 @@ Model = TypeVar("Model", bound=BaseModel)
 class StrictModel(BaseModel):
     """Unknown keys are errors, and no value is converted to another type."""
 
-    model_config = ConfigDict(
-        extra="forbid", strict=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+
+
+# For subclasses only: pydantic's first search for a class's source adds 20 ms to start-up.
+StrictModel.model_config["use_attribute_docstrings"] = True
 
 
 def read_model(path: Path, model: type[Model]) -> Model:
