@@ -59,7 +59,7 @@ class Provider:
     protocol: Protocol
 
 
-class _Outline(BaseModel, defer_build=True):
+class _ConfigFile(BaseModel, defer_build=True):
     """The shape of the whole file. Plugins and other tools may add sections of their own."""
 
     providers: dict[str, dict[str, Any] | None] | None = None
@@ -198,7 +198,7 @@ def get_config() -> Config:
     """Reads the settings as they are now. Having no file is fine; a broken one is an error."""
     config = _read_config()
     if config.data:
-        validate_model(config.data, config_path(), _Outline, config.text)
+        validate_model(config.data, config_path(), _ConfigFile, config.text)
     return config
 
 
