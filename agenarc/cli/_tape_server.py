@@ -1,4 +1,4 @@
-"""The processes and signals of `tape serve` and `tape run`."""
+"""The playings, processes and signals of `tape serve` and `tape run`."""
 
 import shutil
 import signal
@@ -7,25 +7,59 @@ import sys
 import time
 from pathlib import Path
 
-from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError
-from agenarc.tape import Playings, Recorder, Upstream, child_environment, serving
+from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError, RunFailed
+from agenarc.tape import Player, Upstream, child_environment, open_player, serving
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+MAX_PLAYINGS = 10_000
 
 
-def open_playings(tape: Path, record: bool, missing: bool, upstream: str | None) -> Playings:
-    if record or missing:
-        return Playings(tape, Recorder(tape, missing=missing, upstream=Upstream(upstream)))
-    if upstream:
-        raise AgenArcError("--upstream is for recording, and replay never calls it. Add --record.")
-    return Playings(tape)
+class Playings:
+    """The playings of one served tape, each made when its name is first used."""
+
+    def __init__(self, tape: Path, record: bool, missing: bool, upstream: str | None) -> None:
+        self.is_recording = record or missing
+        if upstream and not self.is_recording:
+            raise AgenArcError(
+                "--upstream is for recording, and replay never calls it. Add --record."
+            )
+        mode = "missing" if missing else "all" if record else None
+        self._first = open_player(tape, mode, upstream=Upstream(upstream))
+        self._players: dict[str, Player] = {}
+
+    def player(self, name: str) -> Player:
+        if name not in self._players:
+            if self.is_recording and self._players:
+                raise AgenArcError("a recording is one playing. Give all clients the same prefix.")
+            if len(self._players) >= MAX_PLAYINGS:
+                raise AgenArcError(f"a server holds at most {MAX_PLAYINGS:,} playings.")
+            first = self._first
+            self._players[name] = Player(first.tape, first.path) if self._players else first
+        return self._players[name]
+
+    def close(self, failed: bool = False) -> tuple[bool, str]:
+        """Says whether every playing is clean, with their ledgers. An unplayed tape is not."""
+        clean, reports = True, []
+        players = self._players or {"": self.player("")}
+        # Clean ones first: closing one forgets the drift that is kept for `tape accept`.
+        for name in sorted(players, key=lambda name: (bool(players[name].ledger.drifts), name)):
+            player = players[name]
+            try:
+                player.close(failed)
+                report = player.ledger.report()
+            except RunFailed as error:
+                clean, report = False, str(error)
+            reports.append(f"playing {name}: {report}" if name else report)
+        if self._first.outcome not in reports[-1]:
+            reports.append(self._first.outcome)
+        return clean, "\n".join(reports)
 
 
 def serve_until_stopped(playings: Playings, host: str, port: int) -> int:
     stops: list[int] = []
-    for stop in _STOP_SIGNALS:
-        signal.signal(stop, lambda number, _: stops.append(number))
     with serving(playings.player, host, port) as url:
+        for stop in _STOP_SIGNALS:
+            signal.signal(stop, lambda number, _: stops.append(number))
         print(url, flush=True)
         print(f"Set OPENAI_BASE_URL={url}/v1 or ANTHROPIC_BASE_URL={url}", file=sys.stderr)
         while not stops:
@@ -35,15 +69,17 @@ def serve_until_stopped(playings: Playings, host: str, port: int) -> int:
     return EXIT_PASSED if clean else EXIT_FAILED
 
 
-def run_command(playings: Playings, command: list[str], recording: bool) -> int:
-    """Standard output is the command's alone."""
+def run_command(playings: Playings, command: list[str]) -> int:
+    """Runs a command against the served tape. Standard output is the command's alone."""
     program = shutil.which(command[0])
     if program is None:
         raise AgenArcError(f"Cannot run '{command[0]}': there is no such program on the PATH.")
     stops: list[int] = []
     with serving(playings.player) as url:
         try:
-            child = subprocess.Popen([program, *command[1:]], env=child_environment(url, recording))
+            child = subprocess.Popen(
+                [program, *command[1:]], env=child_environment(url, playings.is_recording)
+            )
         except OSError as error:
             raise AgenArcError(f"Cannot run '{command[0]}': {error.strerror}.") from None
 

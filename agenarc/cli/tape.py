@@ -13,7 +13,9 @@ app = new_app(help="Inspect, serve, update and convert tapes.", no_args_is_help=
 
 TapeArgument = Annotated[Path, typer.Argument(metavar="TAPE", help="A .tape.yaml file.")]
 TapesArgument = Annotated[list[Path], typer.Argument(metavar="TAPE...", help="Tapes or folders.")]
-OutputOption = Annotated[Path, typer.Option("--output", "-o", metavar="FILE")]
+OutputOption = Annotated[
+    Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
+]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
 RecordOption = Annotated[bool, typer.Option("--record", help="Call the provider and record.")]
 MissingOption = Annotated[bool, typer.Option("--missing", help="Record only what the tape lacks.")]
@@ -56,27 +58,27 @@ def serve(
     missing: MissingOption = False,
     upstream: UpstreamOption = None,
 ) -> None:
-    """Serve a tape over HTTP until stopped, then exit by its ledger."""
-    from agenarc.cli._tape_server import open_playings, serve_until_stopped
+    """Serve a tape over HTTP until stopped. Exits 1 if a call left it or a turn is unused."""
+    from agenarc.cli._tape_server import Playings, serve_until_stopped
 
-    raise typer.Exit(
-        serve_until_stopped(open_playings(tape, record, missing, upstream), host, port)
-    )
+    raise typer.Exit(serve_until_stopped(Playings(tape, record, missing, upstream), host, port))
 
 
 @app.command()
 def run(
     tape: TapeArgument,
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="The program and its arguments.")
+    ],
     record: RecordOption = False,
     missing: MissingOption = False,
     upstream: UpstreamOption = None,
 ) -> None:
     """Run a command whose model is the tape. Exits 1 if it fails or leaves the tape."""
-    from agenarc.cli._tape_server import open_playings, run_command
+    from agenarc.cli._tape_server import Playings, run_command
 
-    playings = open_playings(tape, record, missing, upstream)
-    raise typer.Exit(run_command(playings, command, record or missing))
+    playings = Playings(tape, record, missing, upstream)
+    raise typer.Exit(run_command(playings, command))
 
 
 @app.command()
@@ -102,7 +104,10 @@ def accept(
 
 
 @app.command()
-def diff(old: Path, new: Path) -> None:
+def diff(
+    old: Annotated[Path, typer.Argument(help="The earlier tape.")],
+    new: Annotated[Path, typer.Argument(help="The later tape.")],
+) -> None:
     """Compare two tapes by conversation. Exits 1 if they differ."""
     from agenarc.tape import diff_tapes, read_tape
 
@@ -112,7 +117,11 @@ def diff(old: Path, new: Path) -> None:
 
 
 @app.command("import")
-def import_cassette(cassette: Path, output: OutputOption, force: ForceOption = False) -> None:
+def import_cassette(
+    cassette: Annotated[Path, typer.Argument(help="A cassette in YAML or JSON.")],
+    output: OutputOption,
+    force: ForceOption = False,
+) -> None:
     """Make a tape from a vcrpy cassette."""
     from agenarc.tape import check_tape, read_cassette, save_tape
 
@@ -140,7 +149,7 @@ def export(tape: TapeArgument, output: OutputOption, force: ForceOption = False)
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of the tape format."""
-    from agenarc._base.documents.models import format_schema
+    from agenarc._base.documents import format_schema
     from agenarc.tape import TapeFile
 
     print(format_schema(TapeFile))

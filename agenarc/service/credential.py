@@ -22,7 +22,7 @@ _lock = threading.Lock()
 
 
 class CredentialRefused(AgenArcError, HTTPException):
-    """An HTTPException, so that the route answers 422 with the reason and not a bare 500."""
+    """A tape credential is not valid. As an HTTPException, it gives a 422 with the reason."""
 
     def __init__(self, reason: Exception) -> None:
         HTTPException.__init__(self, 422, str(reason))
@@ -30,7 +30,7 @@ class CredentialRefused(AgenArcError, HTTPException):
 
 @contextmanager
 def registered(name: str, player: Player) -> Iterator[None]:
-    """Inside the block, every credential that names this tape gets this player."""
+    """Gives this player to every credential that names this tape, inside the block."""
     with _lock:
         if name in _registered:
             raise AgenArcError(f"A player is already registered as '{name}'. Use another name.")
@@ -43,7 +43,7 @@ def registered(name: str, player: Player) -> Iterator[None]:
 
 @contextmanager
 def own_credential_types() -> Iterator[None]:
-    """Apps in the block accept tape credentials, and the types that they add end with it.
+    """Lets apps in the block accept tape credentials, and ends with it the types that they add.
 
     AgentScope keeps types for the whole process, and a module loaded anew would clash with itself.
     """
@@ -75,18 +75,24 @@ class TapeCredential(CredentialBase):
         return credential
 
     def get_chat_model_class(self) -> builtins.type[ChatModelBase]:  # type: ignore[override]
-        """Not a class method, because a recorded tape speaks the dialect it was recorded in."""
+        """Gives the model class for the dialect that this tape was recorded in."""
         player = self.player()
-        return MODELS_BY_DIALECT[player.model[0] if player and player.model else "openai-chat"]
+        dialect = player.model[0] if player and player.model else "openai-chat"
+        if dialect not in MODELS_BY_DIALECT:
+            raise AgenArcError(
+                f"The tape '{self.tape}' speaks {dialect}, and a service's model speaks only "
+                f"{', '.join(MODELS_BY_DIALECT)}. Record it again in one of those."
+            )
+        return MODELS_BY_DIALECT[dialect]
 
     @classmethod
     def get_chat_model_classes(cls) -> list[builtins.type[ChatModelBase]]:
         return list(MODELS_BY_DIALECT.values())
 
     def player(self) -> Player | None:
-        """The service rebuilds credentials for every turn, so the position is kept here, by id.
+        """Gives this credential's player, or None if it is in another process at AGENARC_TAPE_URL.
 
-        None if the player is in another process, at AGENARC_TAPE_URL.
+        The service rebuilds credentials for every turn, so players are kept here, by id.
         """
         with _lock:
             if self.tape in _registered:

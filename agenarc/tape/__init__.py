@@ -11,26 +11,35 @@ if TYPE_CHECKING:
         no_proxies,
         placeholder_keys,
     )
-    from agenarc.tape.adapters.hosts import LOOPBACK, AllowList
     from agenarc.tape.adapters.interception import Interceptor, patches
-    from agenarc.tape.adapters.playings import Playings
-    from agenarc.tape.adapters.scopes import off_tape
+    from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, off_tape
     from agenarc.tape.adapters.server import serving
     from agenarc.tape.adapters.tools import taped
     from agenarc.tape.api import attached, backstop, open_player, play, record
     from agenarc.tape.commands.accept import accept_drift, describe_accepted
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
     from agenarc.tape.commands.diff import diff_tapes
-    from agenarc.tape.commands.show import check_tape, list_turns
     from agenarc.tape.dialects.base import Dialect, mapping, objects
     from agenarc.tape.dialects.framing import Framing, JsonLines, ServerSentEvents
-    from agenarc.tape.dialects.neutral import Message, ModelRequest, Prompt, Reply, ToolCall, Usage
+    from agenarc.tape.dialects.neutral import (
+        Message,
+        Prompt,
+        ProviderRequest,
+        Reply,
+        ToolCall,
+        Usage,
+    )
     from agenarc.tape.dialects.registry import dialect_named
-    from agenarc.tape.file.descriptions import describe_request, describe_sent
+    from agenarc.tape.file.descriptions import (
+        check_tape,
+        describe_request,
+        describe_sent,
+        list_turns,
+    )
     from agenarc.tape.file.exchange import Exchange, Sent
     from agenarc.tape.file.folder import tape_named, tapes_in, used_paths
     from agenarc.tape.file.format import Tape, TapeFile, expand, read_tape
-    from agenarc.tape.file.scripted import ScriptedTurn
+    from agenarc.tape.file.turns import ScriptedTurn
     from agenarc.tape.ledger import Call, Ledger, LedgerError
     from agenarc.tape.matching.clock import TIME_KINDS
     from agenarc.tape.matching.diffs import word_diff
@@ -67,10 +76,9 @@ __all__ = [
     "Ledger",
     "LedgerError",
     "Message",
-    "ModelRequest",
     "Player",
-    "Playings",
     "Prompt",
+    "ProviderRequest",
     "Recorder",
     "Reply",
     "Request",

@@ -1,4 +1,4 @@
-"""`play` and `record`: a tape for the length of a `with` block."""
+"""Opens a tape to play or to record, most often for the length of a `with` block."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
@@ -9,9 +9,8 @@ from typing import TypeVar
 from agenarc._base.secrets import Secrets
 from agenarc.errors import RunFailed
 from agenarc.tape.adapters.environment import no_proxies, placeholder_keys
-from agenarc.tape.adapters.hosts import EVERYWHERE, LOOPBACK, AllowList
 from agenarc.tape.adapters.interception import patches
-from agenarc.tape.adapters.scopes import Scope, opened
+from agenarc.tape.adapters.scopes import EVERYWHERE, LOOPBACK, AllowList, Scope, opened
 from agenarc.tape.file.descriptions import describe_sent
 from agenarc.tape.file.folder import used_paths
 from agenarc.tape.file.format import Tape, read_tape
@@ -52,7 +51,7 @@ def play(
     patched, and only clients that were given `player.transport()` reach the tape.
     """
     player = Player(read_tape(Path(tape)), Path(tape), secrets=secrets)
-    with using(player, intercept=intercept, allow_hosts=allow_hosts):
+    with _closing(player, intercept, allow_hosts):
         yield player
 
 
@@ -71,7 +70,7 @@ def record(
     With `missing=True`, what the tape already holds is played, and only the rest goes live.
     """
     recorder = Recorder(Path(tape), missing=missing, note=note, secrets=secrets)
-    with using(recorder, intercept=intercept, allow_hosts=allow_hosts):
+    with _closing(recorder, intercept, allow_hosts):
         yield recorder
 
 
@@ -94,10 +93,8 @@ def attached(
 
 
 @contextmanager
-def using(
-    player: P, *, intercept: bool = True, allow_hosts: Iterable[str] = LOOPBACK
-) -> Iterator[P]:
-    """`attached`, and closed on leaving."""
+def _closing(player: P, intercept: bool, allow_hosts: Iterable[str]) -> Iterator[P]:
+    """Attaches the player for the block, and closes it on leaving."""
     try:
         with attached(player, intercept=intercept, allow_hosts=allow_hosts):
             yield player
@@ -141,5 +138,5 @@ def _close_after(error: BaseException, player: Player) -> None:
             player.close(failed=True)
         except RunFailed as ledger_error:  # a miss is the root of whatever followed it
             raise ledger_error from error
-    if isinstance(player, Recorder):
+    if player.is_recording:
         error.add_note(player.outcome)

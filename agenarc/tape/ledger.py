@@ -42,6 +42,7 @@ class Call:
 
     @property
     def messages(self) -> tuple[Message, ...]:
+        """The history that was sent, with the system prompt."""
         return self.prompt.messages if self.prompt else ()
 
     @property
@@ -58,6 +59,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Ledger:
+    """The calls of one playing, and the turns that it left unused."""
+
     tape: str
     calls: Sequence[Call]
     unused: dict[int, Turn]
@@ -75,30 +78,37 @@ class Ledger:
         return [f"{turns}: recorded for an older prompt. Record again to refresh."]
 
     def of(self, *outcomes: Outcome) -> list[Call]:
+        """Lists the calls that had one of these outcomes."""
         return [call for call in self.calls if call.outcome in outcomes]
 
     @property
     def misses(self) -> list[Call]:
+        """The calls that no turn answered."""
         return self.of("miss")
 
     @property
     def drifts(self) -> list[Call]:
+        """The calls whose system prompt, tool results or settings differ from their turn's."""
         return self.of("drift")
 
     @property
     def refusals(self) -> list[Call]:
+        """The calls that were not let happen, such as a history that providers reject."""
         return self.of("refusal")
 
     @property
     def faults(self) -> list[Call]:
+        """The misses, drifts and refusals, in order."""
         return self.of("miss", "drift", "refusal")
 
     @property
     def clean(self) -> bool:
+        """Whether there was no fault, and every turn was used."""
         return not self.faults and not self.unused
 
     @property
     def summary(self) -> str:
+        """The counts in one line, such as `3 calls, 1 miss`."""
         problems = [
             plural(number, noun, suffix)
             for number, noun, suffix in (
@@ -112,6 +122,7 @@ class Ledger:
         return ", ".join([plural(len(self.calls), "call"), *(problems or ["ledger clean"])])
 
     def report(self) -> str:
+        """Gives the summary, then each fault and unused turn."""
         faults = [
             f"call {number}: {call.outcome}: {call.detail}"
             for number, call in enumerate(self.calls, 1)

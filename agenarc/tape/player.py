@@ -10,7 +10,7 @@ from agenarc._base.secrets import Secrets
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.last_run import remember
 from agenarc.tape.ledger import Call, Ledger, LedgerError
-from agenarc.tape.matching.cursor import Cursor, Offer
+from agenarc.tape.matching.cursor import Cursor, TurnOffer
 from agenarc.tape.matching.explainer import Explainer
 from agenarc.tape.matching.tokens import Token
 from agenarc.tape.matching.view import View, fingerprint
@@ -135,7 +135,7 @@ class Player:
         with self._lock:
             offer = self._offer(request)
             if self._intervene and (response := self._intervene(offer.call)):
-                offer = Offer(Call(request, response, "played"))
+                offer = TurnOffer(Call(request, response, "played"))
             self.calls.append(call := self._cursor.advance(offer))
             if call.outcome == "drift" and not offer.match:  # nobody will close this playing
                 self._keep_proposals()
@@ -171,7 +171,7 @@ class Player:
         if ledger.faults or (ledger.unused and not failed):
             raise LedgerError(ledger)
 
-    def _offer(self, request: Request) -> Offer:
+    def _offer(self, request: Request) -> TurnOffer:
         return self._cursor.find(request) or self._explainer.explain(request)
 
     def _keep_proposals(self) -> None:

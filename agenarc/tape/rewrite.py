@@ -1,4 +1,4 @@
-"""Changing the text in a request or response, also where a stream has split it across events."""
+"""Changes the text in a request or response, also where a stream has split it across events."""
 
 import base64
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ from agenarc.tape.file.exchange import Exchange, Sent
 from agenarc.tape.wire import Response
 
 Editor = Callable[[str, str | None], list[Edit]]
-"""The edits for a text, given the JSON key that holds it."""
+"""A function that gives the edits for a text, given the JSON key that holds it."""
 Channel = tuple[Any, ...]
 
 OPAQUE = "signature"

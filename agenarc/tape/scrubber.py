@@ -1,4 +1,4 @@
-"""Taking credentials, and the names of this run's folders and sessions, out of what is stored."""
+"""Takes credentials, and the names of this run's folders and sessions, out of what is stored."""
 
 import base64
 import json
@@ -27,7 +27,7 @@ from agenarc.tape.rewrite import JSON_TEXT, OPAQUE, rewrite_response, rewrite_se
 from agenarc.tape.wire import Request, Response
 
 MADE_HEADER = "x-agenarc-made"
-"""JSON from a kind to a value: how an adapter, maybe in another process, says what it made."""
+"""The header in which a client names what its run made, as JSON from each kind to its value."""
 PLACEHOLDER = re.compile(r"<<tape:([a-z]+):(\d+)>>")
 
 _KEPT_HEADER = re.compile(
@@ -109,7 +109,7 @@ class Scrubber:
                 self.made(kind, str(value))
 
     def learn_response(self, response: Response, is_from_model: bool) -> None:
-        """Cookies, and the credentials that a server or a tool hands out."""
+        """Takes note of cookies, and of the credentials that a server or a tool hands out."""
         self.learn_headers({"set-cookie": response.headers.get("set-cookie", "")})
         if is_from_model:  # what it calls a password is part of the conversation
             return
@@ -147,7 +147,7 @@ class Scrubber:
         return apply_edits(text, self._made_edits(text, None))
 
     def _clean_part(self, key: str | None, value: Any) -> Any:
-        """Remembered, because each request of a conversation repeats the ones before."""
+        """Cleans a value only once, since each request repeats the ones before."""
         known_as = (key, json.dumps(value))
         if known_as not in self._cleaned:
             part = self._edited(Sent("", "", "body", {key or "": value}))
@@ -178,7 +178,7 @@ class Scrubber:
         return rewrite_response(replace(response, headers=headers), self._edits, dialect)
 
     def _without_credential_fields(self, sent: Sent) -> Sent:
-        """By name and whatever their length, so that replay may send a dummy in their place."""
+        """Hides credential fields by name, however short, so that replay may send a dummy."""
         address = sent.address._replace(netloc=sent.address.netloc.rpartition("@")[2], fragment="")
         dialect = sent.dialect
         for_provider = bool(dialect or provider_endpoint(address.path))
@@ -236,7 +236,7 @@ def _is_credential(name: str | None, value: Any) -> bool:
 
 
 def _is_likely_token(name: str | None, value: str) -> bool:
-    """A field called `token` may just as well hold a word."""
+    """Whether a field called `token` holds a credential. It may just as well hold a word."""
     is_named_so = _MAYBE_CREDENTIAL_FIELD.fullmatch(name or "")
     return bool(
         is_named_so and len(value) >= MIN_SECRET_LENGTH and re.fullmatch(r"\S*\d\S*", value)

@@ -21,7 +21,7 @@ from urllib.parse import urlsplit
 from agenarc._base.values import json_or_none, nested_too_deeply
 from agenarc.tape.dialects.base import Dialect, mapping, objects, usual_error
 from agenarc.tape.dialects.framing import SSE, Framing, compact_json
-from agenarc.tape.dialects.neutral import ModelRequest, Prompt, Reply
+from agenarc.tape.dialects.neutral import Prompt, ProviderRequest, Reply
 from agenarc.tape.dialects.registry import is_from_sdk, recognise
 
 MAX_BODY_BYTES = 64 * 2**20
@@ -66,8 +66,8 @@ class Request:
         return recognise(self.method, self.path, self.json)
 
     @property
-    def for_dialect(self) -> ModelRequest:
-        return ModelRequest(self.url, self.json, self.headers)
+    def for_dialect(self) -> ProviderRequest:
+        return ProviderRequest(self.url, self.json, self.headers)
 
     @cached_property
     def prompt(self) -> Prompt | None:

@@ -14,7 +14,8 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 
 from agenarc import play, record
 from agenarc.cli import main
-from tests.support import agenarc, ask, chat, client_for, user
+from tests.support import ask, chat, client_for, user
+from tests.tape.commands import agenarc
 from tests.tape.sdks import converse, read_completion, sdk_for
 
 FOLDER = os.environ.get("AGENARC_CASSETTES")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from agenarc import LedgerError, Player, play
 from agenarc.tape.file.format import Tape
-from agenarc.tape.file.scripted import ScriptedTurn
+from agenarc.tape.file.turns import ScriptedTurn
 from agenarc.tape.wire import Response, decode_reply
 from tests.support import NOWHERE, ROOT, openai_client, user
 from tests.tape.sdks import DIALECTS, converse, sdk_for

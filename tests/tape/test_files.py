@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenarc import AgenArcError, play
-from agenarc._base.documents import MAX_FILE_BYTES, read_yaml
-from agenarc._base.documents.yaml_reader import parse_yaml
-from agenarc._base.documents.yaml_writer import fits_yaml, format_yaml
-from tests.support import ROOT, agenarc, ask, chat, openai_client
+from agenarc._base.documents import MAX_FILE_BYTES, fits_yaml, format_yaml, parse_yaml, read_yaml
+from tests.support import ROOT, ask, chat, openai_client
+from tests.tape.commands import agenarc
 
 AS_TYPED = ["no", "12:30", "你好，世界", "1.10", "007", "True", "1e3", "2026-01-01", "0x1F", "42"]
 

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 from agenarc import LedgerError, play, record
 from agenarc.tape.wire import json_response
-from tests.support import agenarc, ask, calling, chat, openai_client, result, system, user
+from tests.support import ask, calling, chat, openai_client, result, system, user
+from tests.tape.commands import agenarc
 from tests.upstream import calling_tools, echo, saying
 
 RECORDED_AT = datetime(2026, 3, 1, 12, tzinfo=UTC)

@@ -20,7 +20,6 @@ from hypothesis import strategies as st
 from agenarc import AgenArcError, LedgerError, play, record
 from agenarc.tape.wire import Response, json_response
 from tests.support import (
-    agenarc,
     ask,
     chat,
     client_for,
@@ -30,6 +29,7 @@ from tests.support import (
     system,
     user,
 )
+from tests.tape.commands import agenarc
 from tests.tape.sdks import DIALECTS, converse, sdk_for
 from tests.upstream import SSE, calling_tools, chat_event, echo, saying
 
@@ -132,6 +132,7 @@ def test_r13_compressed_bodies_are_stored_as_text(upstream, tape_path):
 import sys; sys.modules["brotli"] = None
 from agenarc import play
 from tests.support import ask, openai_client
+from tests.tape.commands import agenarc
 with play({str(tape_path)!r}) as player:
     print([ask(openai_client(player), "a") for _ in range(2)])
 """

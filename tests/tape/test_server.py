@@ -15,6 +15,7 @@ import pytest
 from agenarc import play, record
 from agenarc.tape.wire import Response
 from tests.support import agenarc, ask, chat, client_for
+from tests.tape import commands
 from tests.tape.sdks import converse, sdk_for
 from tests.upstream import SSE, chat_event
 
@@ -41,6 +42,7 @@ def served(*args, stop=signal.SIGTERM):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.server
 def test_serve_exits_by_its_ledger(write_tape, stop):
     tape = write_tape("say: ok")
     with served(tape, stop=stop) as server:
@@ -53,6 +55,7 @@ def test_serve_exits_by_its_ledger(write_tape, stop):
     assert "turn 1 was not used" in server.ledger
 
 
+@pytest.mark.server
 def test_faults_break_the_real_connection(write_tape):
     tape = write_tape("error: disconnect", "error: timeout", "{say: It, cut: true}", "say: ok")
     seen = []
@@ -68,6 +71,7 @@ def test_faults_break_the_real_connection(write_tape):
     assert len(server.log.splitlines()) == 1
 
 
+@pytest.mark.server
 def test_r10_each_prefix_has_a_playing_of_its_own(write_tape):
     def talk(number):
         client = openai.OpenAI(base_url=f"{server.url}/playing/c{number}/v1", api_key="unused")
@@ -78,6 +82,7 @@ def test_r10_each_prefix_has_a_playing_of_its_own(write_tape):
     assert (server.returncode, server.ledger.count("ledger clean")) == (0, 8)
 
 
+@pytest.mark.server
 def test_a_served_recording_is_live_and_replays_by_interception(upstream, tape_path):
     got_first = threading.Event()
 
@@ -111,6 +116,7 @@ def test_a_served_recording_is_live_and_replays_by_interception(upstream, tape_p
     assert len(upstream.requests) == 3
 
 
+@pytest.mark.server
 def test_plain_http_recorded_by_interception_replays_from_the_server(upstream, tape_path):
     with record(tape_path, allow_hosts=[]):
         httpx2.get(f"{upstream.url}/weather/a%20b?city=Paris")
@@ -120,6 +126,7 @@ def test_plain_http_recorded_by_interception_replays_from_the_server(upstream, t
 
 
 @needs_node
+@pytest.mark.server
 def test_the_node_client_and_python_share_their_tapes(upstream, tape_path):
     def node(question, *options, **variables):
         return agenarc(
@@ -152,6 +159,7 @@ def test_the_node_client_and_python_share_their_tapes(upstream, tape_path):
         (["say: unused"], "pass", 1),
     ],
 )
+@pytest.mark.server
 def test_run_passes_only_if_the_command_and_the_ledger_do(write_tape, turns, script, status):
     command = sys.executable, "-c", script
     done = agenarc(
@@ -168,10 +176,11 @@ def test_misuse_exits_2(upstream, write_tape):
         (["serve", tape, "--record", "--upstream", "http://[a"], "must be a URL"),
         (["serve", tape, "--port", upstream.server_port], "Try another --port"),
     ]:
-        done = agenarc("tape", *args)
+        done = commands.agenarc("tape", *args)
         assert (done.returncode, cause in done.stderr) == (2, True)
 
 
+@pytest.mark.server
 def test_a_clean_playing_does_not_wipe_out_anothers_drift(upstream, tape_path):
     with record(tape_path):
         ask(client_for(upstream), "Hi", temperature=0)
@@ -179,4 +188,4 @@ def test_a_clean_playing_does_not_wipe_out_anothers_drift(upstream, tape_path):
         for name, temperature in (("a", 1), ("b", 0)):
             client = openai.OpenAI(base_url=f"{server.url}/playing/{name}/v1", api_key="unused")
             ask(client, "Hi", temperature=temperature)
-    assert "Accepted 1 turn" in agenarc("tape", "accept", tape_path).stdout
+    assert "Accepted 1 turn" in commands.agenarc("tape", "accept", tape_path).stdout

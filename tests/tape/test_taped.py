@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel
 
 from agenarc import AgenArcError, LedgerError, play, record, taped
-from tests.support import agenarc
+from tests.tape.commands import agenarc
 
 
 @dataclass

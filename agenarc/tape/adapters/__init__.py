@@ -1,1 +1,1 @@
-"""The ways in: each turns some client's traffic into requests for a player."""
+"""Turns the traffic of HTTP clients, tools and other processes into requests for a player."""

@@ -1,4 +1,4 @@
-"""The variables that SDKs read."""
+"""Sets the environment variables that SDKs read, here and for child processes."""
 
 import os
 from contextlib import ExitStack
@@ -7,6 +7,7 @@ from agenarc.tape.adapters.interception import ProcessPatch
 from agenarc.tape.dialects.registry import all_dialects
 
 PLACEHOLDER_KEY = "agenarc-placeholder-key"
+"""What an SDK gets for a key on replay, so that it starts without a real one."""
 # A child's uploads cannot be intercepted, and would go to the framework's own host.
 _NO_TRACING = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
@@ -34,17 +35,19 @@ def _supply_keys(undo: ExitStack) -> None:
 
 
 def _bypass_proxies(undo: ExitStack) -> None:
-    """Through a proxy on loopback, the guard would not see where a connection really goes."""
+    """Turns proxies off: through one on loopback, the guard would not see where a call goes."""
     for name in ("no_proxy", "NO_PROXY"):
         _set_for_now(undo, name, "*")
 
 
 placeholder_keys = ProcessPatch(_supply_keys)
+"""While `.held()`, each provider's key variable that is not set holds a placeholder."""
 no_proxies = ProcessPatch(_bypass_proxies)
+"""While `.held()`, clients that read the environment use no proxy."""
 
 
 def child_environment(url: str, recording: bool) -> dict[str, str]:
-    """This process's environment, pointed at a tape server. Replay hands on no real key."""
+    """Copies the environment and points it at a tape server. Replay hands on no real key."""
     variables = {"AGENARC_TAPE_URL": url}
     for dialect in all_dialects():
         variables |= dialect.environment(url, recording)

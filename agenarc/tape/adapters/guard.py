@@ -1,12 +1,11 @@
-"""During replay, stopping the connections of libraries that a tape cannot answer."""
+"""Stops, during replay, the connections of libraries that a tape cannot answer."""
 
 import errno
 import socket
 from collections.abc import Iterable
 from typing import Any
 
-from agenarc.tape.adapters.hosts import as_ip
-from agenarc.tape.adapters.scopes import candidates
+from agenarc.tape.adapters.scopes import as_ip, candidates
 from agenarc.tape.dialects.registry import is_trace_host
 from agenarc.tape.wire import Request
 

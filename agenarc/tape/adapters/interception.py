@@ -134,6 +134,7 @@ def _patch(undo: ExitStack) -> None:
 
 
 patches = ProcessPatch(_patch)
+"""While `.held()`, the installed HTTP libraries and the socket module are patched."""
 
 
 def _staying_off_tape(submit: Any) -> Any:

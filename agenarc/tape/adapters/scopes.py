@@ -1,19 +1,82 @@
-"""Which of the open tapes a call belongs to."""
+"""Which of the open tapes a call belongs to, and which addresses stay real under each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from urllib.parse import urlsplit
 
-from agenarc.tape.adapters.hosts import AllowList
+from agenarc.errors import AgenArcError
 from agenarc.tape.wire import Request, Responder, Response
 
 OFF_TAPE = ContextVar("agenarc_off_tape", default=False)
 """True while a recorder forwards a request, or runs a `@taped` tool."""
+LOOPBACK = ("localhost", "*.localhost", "127.0.0.0/8", "::1")
+"""The default of `allow_hosts`: this machine's own addresses."""
+EVERYWHERE = ("*",)
+
+
+def as_ip(host: str) -> IPv4Address | IPv6Address | None:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+class AllowList:
+    """The addresses that stay real while a tape is open.
+
+    An entry is a name, `*.name` or an IP address, each with an optional port, or a network.
+    """
+
+    def __init__(self, entries: Iterable[str]) -> None:
+        self.entries = (entries,) if isinstance(entries, str) else tuple(entries)
+        self._rules = [_rule(entry) for entry in self.entries]
+
+    def allows(self, host: str, port: int | None) -> bool:
+        host, address = host.lower().rstrip("."), as_ip(host)
+        return any(
+            _covers(rule, host, address) and (rule_port is None or port in (None, rule_port))
+            for rule, rule_port in self._rules
+        )
+
+    def add_resolved(self, host: str, address: str) -> None:
+        """Allows an allowed name's address on the same ports, so that it can be reached."""
+        name = host.lower().rstrip(".")
+        ports = {port for rule, port in self._rules if _covers(rule, name, None)}
+        self._rules += [(address, port) for port in ports if (address, port) not in self._rules]
+
+
+@lru_cache(maxsize=1024)
+def _rule(entry: str) -> tuple[str, int | None]:
+    try:
+        if as_ip(entry.partition("/")[0]):
+            return str(ip_network(entry, strict=False)), None
+        parts = urlsplit(f"//{entry}")
+        if parts.hostname and not parts.path:
+            return parts.hostname, parts.port
+    except ValueError:
+        pass
+    raise AgenArcError(
+        f"{entry!r} is not a host. Write it like db.internal, 127.0.0.1:5432 or 10.0.0.0/8."
+    )
+
+
+def _covers(rule: str, host: str, address: IPv4Address | IPv6Address | None) -> bool:
+    if rule.startswith("*"):
+        return host.endswith(rule[1:])
+    if address and as_ip(rule.partition("/")[0]):
+        return address in ip_network(rule)
+    return rule == host
 
 
 @dataclass(eq=False)
 class Scope:
+    """One open tape, and the traffic that it lets through."""
+
     player: Responder
     allowed: AllowList | None
     """None if it intercepts nothing."""
@@ -48,6 +111,7 @@ def opened(scope: Scope) -> Iterator[None]:
 
 @contextmanager
 def off_tape() -> Iterator[None]:
+    """Lets the block's calls go past every open tape, to the real network."""
     token = OFF_TAPE.set(True)
     try:
         yield
@@ -56,7 +120,7 @@ def off_tape() -> Iterator[None]:
 
 
 def candidates(intercepting: bool = True) -> list[Scope]:
-    """The caller's own tape. A thread that has none gets each innermost open one."""
+    """Finds the caller's own tape or, for a thread that has none, each innermost open one."""
     if OFF_TAPE.get():
         return []
     eligible = [scope for scope in list(_open) if scope.allowed or not intercepting]

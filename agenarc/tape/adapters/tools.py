@@ -1,4 +1,4 @@
-"""`@taped`: a tool's result on the tape, so that replay does not run it."""
+"""Keeps a `@taped` tool's result on the tape, so that replay does not run the tool."""
 
 import inspect
 import json
@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, TypeVar, overload
 
+from agenarc._base.values import Unstorable
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.tape.adapters.scopes import Scope, candidates, off_tape, refuse_ambiguous
-from agenarc.tape.adapters.values import Codec, UnstorableValue
+from agenarc.tape.adapters.values import ToolCodec
 from agenarc.tape.file.exchange import TOOL_METHOD
 from agenarc.tape.wire import JSON_TYPE, Request, Response
 
@@ -53,7 +54,7 @@ class _Tool:
         self._function = function
         self._name = name or function.__qualname__.rpartition("<locals>.")[2]
         self._ignored = {"self", "cls", *([ignore] if isinstance(ignore, str) else ignore)}
-        self._codec = Codec(function)
+        self._codec = ToolCodec(function)
 
     def wrapper(self) -> Any:
         @wraps(self._function)
@@ -108,10 +109,10 @@ class _Tool:
         """Enters the failure in the ledger, because frameworks swallow a tool's exceptions."""
         try:
             yield
-        except UnstorableValue as error:
+        except Unstorable as error:
             reason = f"@taped {self._name}: {error}"
             scope.player.refuse(Request(TOOL_METHOD, self._name), reason)
-            raise UnstorableValue(reason) from None
+            raise Unstorable(reason) from None
 
     def _arguments(self, args: Any, options: Any) -> dict[str, Any]:
         bound = inspect.signature(self._function).bind(*args, **options)

@@ -126,7 +126,3 @@ class ToolCodec:
         # A class made inside a function is known only to the tool that uses it.
         enclosed = inspect.getclosurevars(inspect.unwrap(self._function)).nonlocals.values()
         return next((c for c in enclosed if isinstance(c, type) and _name_of(c) == name), None)
-
-
-Codec = ToolCodec
-UnstorableValue = Unstorable

@@ -1,4 +1,4 @@
-"""`tape accept`: keeping recorded replies for the requests that the last run sent."""
+"""Does `tape accept`, which keeps recorded replies for the requests that the last run sent."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from agenarc.tape.rewrite import rewrite_response
 
 
 def accept_drift(path: Path, turn: int | None = None) -> list[Proposal]:
-    """Takes the last run's drift and, if given, the miss nearest to `turn`."""
+    """Writes into the tape the last run's drifted requests, and the miss nearest to `turn`."""
     tape = read_tape(path)
     run = recall(path, tape) or LastRun([], [])
     accepted = {p.index: p for p in run.proposals if p.outcome == "drift"}
@@ -40,7 +40,7 @@ def accept_drift(path: Path, turn: int | None = None) -> list[Proposal]:
 
 
 def describe_accepted(accepted: dict[Path, list[Proposal]]) -> str:
-    """One entry for each distinct change, with the turns that it touches."""
+    """Lists each distinct change, with the turns that it touches."""
     places: dict[str, dict[Path, list[int]]] = {}
     for path, proposals in accepted.items():
         for proposal in proposals:
@@ -90,7 +90,7 @@ def _with_request(old: Exchange, proposal: Proposal, tape: Tape) -> Exchange:
 
 
 def _continued(later: Sent, old: Exchange, proposal: Proposal) -> Sent | None:
-    """A later request of the same conversation, with the accepted messages in its history."""
+    """Puts the accepted messages into a later request, if it is of the same conversation."""
     if not old.sent.dialect or later.dialect is not old.sent.dialect:
         return None
     key = old.sent.dialect.history_key

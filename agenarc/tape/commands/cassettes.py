@@ -1,4 +1,4 @@
-"""vcrpy cassettes in and out."""
+"""Converts between tapes and vcrpy's cassettes."""
 
 import base64
 import json
@@ -11,12 +11,11 @@ from typing import Any
 import httpx2
 import yaml
 
-from agenarc._base.documents import read_text, write_atomically
-from agenarc._base.documents.yaml_reader import check_limits
+from agenarc._base.documents import check_limits, read_text, write_atomically
 from agenarc._base.secrets import Secrets
 from agenarc.errors import FileError
 from agenarc.tape.dialects.registry import is_trace_upload
-from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_text
+from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_storable
 from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.view import Viewer
@@ -28,7 +27,7 @@ _GZIP = b"\x1f\x8b"
 
 
 def read_cassette(path: Path) -> Tape:
-    """Cassettes often hold keys, so the tape is scrubbed like any recording."""
+    """Makes a tape from a cassette. Those often hold keys, so it is scrubbed like a recording."""
     calls = []
     for number, interaction in enumerate(_interactions(path)):
         try:
@@ -104,7 +103,7 @@ def _response(side: dict[str, Any]) -> Response:
     content = body.encode() if isinstance(body, str) else body
     encoding = "gzip" if content.startswith(_GZIP) else headers.get("content-encoding")
     # The header often stays on a body that the recorder had already decompressed.
-    if "content-encoding" in headers and as_text(content)[0] == "base64":
+    if "content-encoding" in headers and as_storable(content)[0] == "base64":
         with suppress(httpx2.DecodingError):
             packed = httpx2.Response(
                 200, headers={"content-encoding": encoding or ""}, content=content
@@ -118,7 +117,7 @@ def _response(side: dict[str, Any]) -> Response:
 
 
 def write_cassette(tape: Tape, path: Path) -> list[int]:
-    """Returns the numbers of the turns that a cassette cannot hold."""
+    """Writes a tape as a cassette, and returns the numbers of the turns that one cannot hold."""
     exportable = {
         index: turn
         for index, turn in tape.exchanges.items()
@@ -153,7 +152,7 @@ def _interaction(turn: Exchange) -> dict[str, Any]:
 
 
 def _readable(content: bytes) -> str | bytes:
-    form, text = as_text(content)
+    form, text = as_storable(content)
     return text if form == "text" else content
 
 

@@ -1,4 +1,4 @@
-"""`tape diff`: two tapes, conversation by conversation."""
+"""Does `tape diff`, which compares two tapes conversation by conversation."""
 
 from collections.abc import Iterator
 from difflib import unified_diff
@@ -18,7 +18,7 @@ from agenarc.tape.wire import Response, decode_reply
 
 
 def diff_tapes(old: Tape, new: Tape) -> list[str]:
-    """Empty if they differ only in order, ids, times and chunking."""
+    """Lists how two tapes differ, other than in order, ids, times and chunking."""
     return [*_settings(old, new), *_scripts(old, new), *_recordings(old, new)]
 
 
@@ -73,7 +73,7 @@ def _recordings(old: Tape, new: Tape) -> Iterator[str]:
 
 
 def _place(view: View) -> object:
-    """A point in a conversation: what the user has said, and how many results have come since."""
+    """Names a point in a conversation by what the user has said and how many results have come."""
     pieces = view.pieces.values()
     asked = tuple(piece.content.shape for piece in pieces if piece.zone == "user")
     return view.pieces[ENDPOINT,].content.shape, asked, sum(p.zone == "tool" for p in pieces)

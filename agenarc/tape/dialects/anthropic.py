@@ -21,8 +21,8 @@ from agenarc.tape.dialects.framing import ServerSentEvents
 from agenarc.tape.dialects.neutral import (
     Finish,
     Message,
-    ModelRequest,
     Prompt,
+    ProviderRequest,
     Reply,
     ToolCall,
     Usage,
@@ -61,7 +61,7 @@ class AnthropicMessages(Dialect):
         if key:
             headers["x-api-key"] = key
 
-    def write_request(self, prompt: Prompt) -> ModelRequest:
+    def write_request(self, prompt: Prompt) -> ProviderRequest:
         said = [{"role": m.role, "content": m.text} for m in prompt.messages if m.role != "system"]
         body = {
             "system": prompt.system,
@@ -69,7 +69,7 @@ class AnthropicMessages(Dialect):
             "max_tokens": 1024,
             "model": prompt.model,
         }
-        return ModelRequest("/v1/messages", body, {"anthropic-version": "2023-06-01"})
+        return ProviderRequest("/v1/messages", body, {"anthropic-version": "2023-06-01"})
 
     def read_item(self, item: Json, place: str) -> list[Message]:
         content = item.get("content")
@@ -126,7 +126,7 @@ class AnthropicMessages(Dialect):
         reply = self.read_reply(message | {"content": content, "usage": usage})
         return reply if message.get("stop_reason") else replace(reply, finish=None)
 
-    def write_reply(self, reply: Reply, request: ModelRequest) -> Json:
+    def write_reply(self, reply: Reply, request: ProviderRequest) -> Json:
         return {
             "id": reply.id,
             "type": "message",
@@ -138,7 +138,7 @@ class AnthropicMessages(Dialect):
             "usage": {"input_tokens": reply.usage.input, "output_tokens": reply.usage.output},
         }
 
-    def write_stream(self, reply: Reply, request: ModelRequest) -> Iterator[Json]:
+    def write_stream(self, reply: Reply, request: ProviderRequest) -> Iterator[Json]:
         def event(kind: str, **fields: object) -> Json:
             return {"type": kind, **fields}
 

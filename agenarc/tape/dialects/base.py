@@ -9,7 +9,7 @@ from typing import Any
 
 from agenarc.errors import AgenArcError
 from agenarc.tape.dialects.framing import SSE, Framing
-from agenarc.tape.dialects.neutral import Message, ModelRequest, Prompt, Reply, Role, ToolCall
+from agenarc.tape.dialects.neutral import Message, Prompt, ProviderRequest, Reply, Role, ToolCall
 
 Json = dict[str, Any]
 
@@ -81,13 +81,13 @@ class Dialect(ABC):
         """Whether a request to `path_end` is a model call. Other services may share the path."""
         return True
 
-    def model_of(self, request: ModelRequest) -> str:
+    def model_of(self, request: ProviderRequest) -> str:
         return string(request.body.get("model"))
 
-    def wants_stream(self, request: ModelRequest) -> bool:
+    def wants_stream(self, request: ProviderRequest) -> bool:
         return bool(request.body.get("stream"))
 
-    def tools_of(self, request: ModelRequest) -> list[tuple[str, frozenset[str]]]:
+    def tools_of(self, request: ProviderRequest) -> list[tuple[str, frozenset[str]]]:
         """Lists the name of each tool on offer, with the names of its parameters."""
         tools = objects(request.body.get("tools")) + objects(request.body.get("functions"))
         return [(tool_name(tool), _parameters_of(tool)) for tool in tools]
@@ -124,7 +124,7 @@ class Dialect(ABC):
         A message is matched by its `raw`, which is the whole entry unless it and `place` are given.
         """
 
-    def read_request(self, request: ModelRequest) -> Prompt:
+    def read_request(self, request: ProviderRequest) -> Prompt:
         return Prompt(
             model=self.model_of(request),
             messages=tuple(self.messages_of(request.body)),
@@ -133,7 +133,7 @@ class Dialect(ABC):
             continues_remotely=any(map(request.body.get, self.thread_keys)),
         )
 
-    def matched_fields(self, request: ModelRequest) -> Json:
+    def matched_fields(self, request: ProviderRequest) -> Json:
         """Gives the body's fields that are matched, and what the URL says in place of them."""
         body = request.body
         fields = {key: value for key, value in body.items() if key not in self.unmatched_keys}
@@ -184,10 +184,10 @@ class Dialect(ABC):
         )
 
     @abstractmethod
-    def write_reply(self, reply: Reply, request: ModelRequest) -> Json:
+    def write_reply(self, reply: Reply, request: ProviderRequest) -> Json:
         """Writes a reply that is not streamed."""
 
-    def write_stream(self, reply: Reply, request: ModelRequest) -> Iterator[Any]:
+    def write_stream(self, reply: Reply, request: ProviderRequest) -> Iterator[Any]:
         """Writes a stream's events. A reply without `finish` stops before the closing ones."""
         if reply.thinking:
             yield self.write_reply(Reply(thinking=reply.thinking, id=reply.id), request)
@@ -199,7 +199,7 @@ class Dialect(ABC):
         """Writes the body of an error."""
         return usual_error(status, message)
 
-    def write_request(self, prompt: Prompt) -> ModelRequest:
+    def write_request(self, prompt: Prompt) -> ProviderRequest:
         """Writes a question of plain text, as a judge asks it. The URL is a path from `address`."""
         raise AgenArcError(f"The dialect '{self.name}' cannot ask a model. Give it write_request.")
 

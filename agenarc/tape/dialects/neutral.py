@@ -9,7 +9,7 @@ Role = Literal["system", "user", "assistant", "tool"]
 Finish = Literal["stop", "tool_calls", "length", "content_filter"]
 
 
-class ModelRequest(NamedTuple):
+class ProviderRequest(NamedTuple):
     """A model call in its provider's own form, as a dialect reads or writes it."""
 
     url: str

@@ -21,8 +21,8 @@ from agenarc.tape.dialects.base import (
 from agenarc.tape.dialects.neutral import (
     Finish,
     Message,
-    ModelRequest,
     Prompt,
+    ProviderRequest,
     Reply,
     ToolCall,
     Usage,
@@ -65,10 +65,12 @@ class OpenAIDialect(Dialect):
     def path_under(self, base: str, path: str) -> str:
         return base + path.removeprefix("/v1")  # a base URL holds the version, whichever it is
 
-    def write_request(self, prompt: Prompt) -> ModelRequest:
+    def write_request(self, prompt: Prompt) -> ProviderRequest:
         """Asks for a chat completion, which the providers of both protocols answer."""
         messages = [{"role": m.role, "content": m.text} for m in prompt.messages]
-        return ModelRequest("/chat/completions", {"messages": messages, "model": prompt.model}, {})
+        return ProviderRequest(
+            "/chat/completions", {"messages": messages, "model": prompt.model}, {}
+        )
 
 
 class OpenAIChat(OpenAIDialect):
@@ -118,7 +120,7 @@ class OpenAIChat(OpenAIDialect):
             id=string(_last(event.get("id") for event in events)),
         )
 
-    def write_reply(self, reply: Reply, request: ModelRequest) -> Json:
+    def write_reply(self, reply: Reply, request: ProviderRequest) -> Json:
         message: Json = {"role": "assistant", "content": reply.text}
         if reply.thinking:
             message["reasoning_content"] = reply.thinking
@@ -129,7 +131,7 @@ class OpenAIChat(OpenAIDialect):
         envelope = _envelope("chat.completion", reply, request)
         return envelope | {"choices": [choice], "usage": _write_usage(reply.usage)}
 
-    def write_stream(self, reply: Reply, request: ModelRequest) -> Iterator[Json | str]:
+    def write_stream(self, reply: Reply, request: ProviderRequest) -> Iterator[Json | str]:
         envelope = _envelope("chat.completion.chunk", reply, request)
 
         def event(delta: Json, finish: Finish | None = None) -> Json:
@@ -193,7 +195,7 @@ def _write_usage(usage: Usage) -> Json:
     }
 
 
-def _envelope(kind: str, reply: Reply, request: ModelRequest) -> Json:
+def _envelope(kind: str, reply: Reply, request: ProviderRequest) -> Json:
     return {
         "id": reply.id,
         "object": kind,

@@ -19,7 +19,7 @@ from agenarc.tape.dialects.framing import ServerSentEvents
 from agenarc.tape.dialects.neutral import (
     Finish,
     Message,
-    ModelRequest,
+    ProviderRequest,
     Reply,
     ToolCall,
     Usage,
@@ -92,7 +92,7 @@ class OpenAIResponses(OpenAIDialect):
             calls=tuple(_read_call(item) for item in items if item.get("type") in _CLIENT_CALLS),
         )
 
-    def write_reply(self, reply: Reply, request: ModelRequest) -> Json:
+    def write_reply(self, reply: Reply, request: ProviderRequest) -> Json:
         reason = _INCOMPLETE.get(reply.finish)
         return {
             "id": reply.id,
@@ -115,7 +115,7 @@ class OpenAIResponses(OpenAIDialect):
             },
         }
 
-    def write_stream(self, reply: Reply, request: ModelRequest) -> Iterator[Json]:
+    def write_stream(self, reply: Reply, request: ProviderRequest) -> Iterator[Json]:
         response = self.write_reply(reply, request)
         begun: Json = response | {"status": "in_progress", "output": [], "usage": None}
         events: list[tuple[str, Json]] = [

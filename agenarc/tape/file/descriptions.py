@@ -1,13 +1,16 @@
-"""Short descriptions of turns and requests, for ledgers and `tape show`."""
+"""Says in words what tapes, turns and requests hold, for ledgers, `tape show` and `tape check`."""
 
 import json
 from collections.abc import Iterable
+from pathlib import Path
 
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import escape_controls, plural
+from agenarc.errors import FileError
 from agenarc.tape.dialects.base import arguments_text
-from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_text
-from agenarc.tape.file.scripted import ScriptedTurn
+from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_storable
+from agenarc.tape.file.format import Tape, read_tape
+from agenarc.tape.file.turns import ScriptedTurn
 from agenarc.tape.wire import Request, decode_reply
 
 
@@ -45,7 +48,7 @@ def describe_turn(turn: ScriptedTurn | Exchange, secrets: Secrets) -> tuple[str,
             reply.thinking, reply.text or (None if calls else ""), calls, secrets
         )
     elif response.status:
-        form, text = as_text(response.content)
+        form, text = as_storable(response.content)
         shown = quote(text, secrets) if form == "text" else plural(len(response.content), "byte")
         does = [shown if turn.sent.method == TOOL_METHOD else f"status {response.status} {shown}"]
     else:
@@ -82,3 +85,36 @@ def _describe_scripted(turn: ScriptedTurn, secrets: Secrets) -> tuple[str, str]:
     if turn.times != 1:
         does.append(f"times {turn.times}")
     return waits or "in order", ", ".join(does)
+
+
+def list_turns(tape: Tape, path: Path) -> str:
+    """Describes each turn of a tape in two lines: what it waits for, and what it does."""
+    lines, secrets = [f"{path}: {plural(len(tape.turns), 'turn')}"], Secrets()
+    lines += map(escape_controls, (tape.note or "").splitlines())
+    for number, turn in enumerate(tape.turns, 1):
+        asked, answered = describe_turn(turn, secrets)
+        if isinstance(turn, Exchange) and turn.stale:
+            asked += "  [recorded for an older prompt]"
+        lines += [f"{number:4}  {asked}", f"      -> {answered}"]
+    return "\n".join(lines)
+
+
+def check_tape(path: Path) -> str:
+    """Sums up a tape in a line, or raises FileError if it is malformed or a turn cannot play."""
+    tape = read_tape(path)
+    endless: dict[str, int] = {}
+    for number, turn in enumerate(tape.turns, 1):
+        if isinstance(turn, Exchange):
+            continue
+        condition = repr(turn.when)
+        if condition in endless:
+            raise FileError(
+                path,
+                f"turn {number} can never play: turn {endless[condition]} has the same `when` and "
+                "`times: any`. Move it ahead of that turn.",
+            )
+        if turn.times == "any":
+            endless[condition] = number
+    stale = sum(turn.stale for turn in tape.exchanges.values())
+    remark = f", {stale} recorded for an older prompt" if stale else ""
+    return f"{path}: ok, {plural(len(tape.turns), 'turn')}{remark}"

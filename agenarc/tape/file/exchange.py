@@ -8,7 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import Dialect
-from agenarc.tape.dialects.neutral import ModelRequest, Prompt
+from agenarc.tape.dialects.neutral import Prompt, ProviderRequest
 from agenarc.tape.dialects.registry import recognise
 from agenarc.tape.wire import Request, Response
 
@@ -37,7 +37,7 @@ class Sent:
         content_type = request.headers.get("content-type", "")
         if content_type.startswith("multipart/") and (parts := _parts(content_type, request)):
             return cls(request.method, request.url, "parts", parts)
-        return cls(request.method, request.url, *as_text(request.content))
+        return cls(request.method, request.url, *as_storable(request.content))
 
     @classmethod
     def of_text(cls, method: str, url: str, text: str) -> Self:
@@ -54,8 +54,8 @@ class Sent:
         return recognise(self.method, self.address.path, self.content)
 
     @property
-    def for_dialect(self) -> ModelRequest:
-        return ModelRequest(self.url, self.content, {})
+    def for_dialect(self) -> ProviderRequest:
+        return ProviderRequest(self.url, self.content, {})
 
     @property
     def prompt(self) -> Prompt | None:
@@ -67,13 +67,16 @@ class Sent:
 
 @dataclass(frozen=True)
 class Exchange:
+    """A recorded turn: a request and its response."""
+
     sent: Sent
     response: Response
     stale: bool = False
     """The response was recorded for an older prompt."""
 
 
-def as_text(content: bytes) -> tuple[Literal["text", "base64"], str]:
+def as_storable(content: bytes) -> tuple[Literal["text", "base64"], str]:
+    """Gives bytes as text, or as base64 if they are not UTF-8, with the name of that form."""
     try:
         return "text", content.decode()
     except UnicodeDecodeError:
@@ -85,7 +88,7 @@ def _parts(content_type: str, request: Request) -> list[dict[str, Any]]:
     parts = []
     for part in message_from_bytes(head + request.content, policy=policy.HTTP).iter_parts():
         payload = part.get_payload(decode=True)
-        form, content = as_text(payload if isinstance(payload, bytes) else part.as_bytes())
+        form, content = as_storable(payload if isinstance(payload, bytes) else part.as_bytes())
         about = {
             "name": part.get_param("name", header="content-disposition"),
             "filename": part.get_filename(),

@@ -1,4 +1,4 @@
-"""Finding a tape by name."""
+"""Finds tapes by name and by folder, and knows which were used."""
 
 import os
 import re
@@ -22,7 +22,7 @@ def tape_folder() -> Path:
 
 
 def tape_named(name: str) -> Path:
-    """The file for a name that a client gave. It may not exist, but it is inside the folder."""
+    """Gives the file for a name from a client. It may not exist, but it is in the tape folder."""
     folder = tape_folder()
     path = folder / (name.removesuffix(TAPE_SUFFIX) + TAPE_SUFFIX)
     if not _NAME.fullmatch(name) or not path.resolve().is_relative_to(folder.resolve()):
@@ -34,7 +34,7 @@ def tape_named(name: str) -> Path:
 
 
 def tapes_in(target: Path) -> list[Path]:
-    """A tape itself, or every tape under a folder."""
+    """Lists every tape under a folder, or only the target if it is a file."""
     if not target.is_dir():
         return [target]
     if found := sorted(target.rglob(f"*{TAPE_SUFFIX}")):

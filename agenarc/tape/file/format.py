@@ -1,4 +1,4 @@
-"""The tape file, `NAME.tape.yaml`."""
+"""Reads and writes the tape file, `NAME.tape.yaml`."""
 
 import json
 import re
@@ -10,15 +10,20 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator
 
-from agenarc._base.documents import MAX_FILE_BYTES, read_text, write_atomically
-from agenarc._base.documents.files import collection_paused
-from agenarc._base.documents.models import StrictModel, parse_model
-from agenarc._base.documents.yaml_writer import fits_yaml, format_yaml
+from agenarc._base.documents import (
+    MAX_FILE_BYTES,
+    StrictModel,
+    collection_paused,
+    fits_yaml,
+    format_yaml,
+    parse_model,
+    read_text,
+    write_atomically,
+)
 from agenarc.errors import FileError
 from agenarc.tape.file.exchange import Exchange, Sent
-from agenarc.tape.file.recorded import RecordedTurn, ToolTurn, write_turn
-from agenarc.tape.file.scripted import ScriptedTurn
 from agenarc.tape.file.shared import Packer, Unpacker
+from agenarc.tape.file.turns import RecordedTurn, ScriptedTurn, ToolTurn, write_turn
 
 VERSION = 1
 
@@ -100,6 +105,7 @@ class Tape:
 
 
 def expand(file: TapeFile, path: Path, comments: str = "", digest: str = "") -> Tape:
+    """Makes a tape from a checked file, by resolving its references. Errors name `path`."""
     unpacker, turns = Unpacker(file.shared), list[Turn]()
     for turn in file.turns:
         if isinstance(turn, RecordedTurn) and isinstance(body := turn.request.body, dict):
@@ -117,6 +123,7 @@ def expand(file: TapeFile, path: Path, comments: str = "", digest: str = "") -> 
 
 @collection_paused()
 def read_tape(path: Path) -> Tape:
+    """Reads and checks a tape file, or raises FileError."""
     text = read_text(path)
     top = takewhile(lambda line: line.startswith("#"), text[:65536].splitlines(keepends=True))
     digest = f"{len(text)}:{zlib.crc32(text.encode())}"

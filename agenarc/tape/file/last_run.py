@@ -34,7 +34,7 @@ class LastRun:
 
 
 def _file_for(tape_path: Path) -> Path:
-    """In the home folder, so that a run leaves the checkout clean."""
+    """Gives a path in the home folder, so that a run leaves the checkout clean."""
     return home() / "last-runs" / f"{hashlib.sha256(bytes(tape_path.resolve())).hexdigest()}.json"
 
 
@@ -53,7 +53,7 @@ def forget(path: Path) -> None:
 
 
 def recall(path: Path, tape: Tape) -> LastRun | None:
-    """None if the last run was clean, or the tape has changed since."""
+    """Reads the last run, or gives None if it was clean or the tape has changed since."""
     if not (file := _file_for(path)).exists():
         return None
     run = json.loads(read_text(file, max_bytes=2**32))

@@ -1,4 +1,4 @@
-"""Storing what repeats only once, so that a tape grows linearly with its conversation.
+"""Stores what repeats only once, so that a tape grows linearly with its conversation.
 
 In a request's body, a top-level value or an entry of the history may be a reference:
 
@@ -32,7 +32,7 @@ class Digests:
         return self.measure(value)[0]
 
     def measure(self, value: Any) -> tuple[bytes, int, Any]:
-        """The hash, the size, and the value itself, which keeps its id from being reused."""
+        """Gives the hash, the size, and the value itself, which keeps its id from being reused."""
         if (known := self._known.get(id(value))) is None:
             text = _encode(value).encode()
             digest = hashlib.blake2b(text, digest_size=16).digest()
@@ -136,7 +136,7 @@ class Packer:
         return best
 
     def _id_of(self, turn: int) -> str:
-        """Made from the content, so that adding or removing another turn changes no id."""
+        """Makes an id from the content, so that adding or removing another turn changes none."""
         if turn not in self.ids:
             content = b"".join(d for digests in self._histories[turn].values() for d in digests)
             stem = "t" + hashlib.sha256(content).hexdigest()[:8]

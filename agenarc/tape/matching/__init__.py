@@ -1,1 +1,1 @@
-"""Finding the recorded turn for a request, and saying how the two differ."""
+"""Finds the turn for a request, and says how the two differ."""

@@ -75,9 +75,9 @@ def _fits(recorded: str, live: str) -> bool:
 
 
 class Bindings:
-    """Ids are bound one to one, for the whole playing.
+    """Pairs recorded ids with live ones, one to one, for the whole playing.
 
-    Times are not: two that differed when recorded may fall in the same second on a faster replay.
+    Times need not pair so: two that differed may fall in the same second on a faster replay.
     """
 
     def __init__(self, scanner: Scanner, recorded_now: Collection[str], clock: Clock) -> None:

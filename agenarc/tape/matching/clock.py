@@ -21,7 +21,7 @@ TIME_KINDS = frozenset(re.compile(TIME, re.VERBOSE).groupindex)
 
 
 class Clock:
-    """Remembers what it has once called the present: a history repeats its times for ever."""
+    """Says whether a time is the present. One that was stays so, since a history repeats it."""
 
     def __init__(self, present: Iterable[str] = (), at: float | None = None) -> None:
         self.present = dict.fromkeys(present)
@@ -39,7 +39,7 @@ class Clock:
         return True
 
     def present_in(self, times: Iterable[tuple[str, str]]) -> list[str]:
-        """Of these kinds and texts, the texts that are the present."""
+        """Picks from pairs of kind and text the texts that are the present."""
         return [text for kind, text in times if self.is_present(kind, text)]
 
     def _holds(self, value: date | datetime) -> bool:

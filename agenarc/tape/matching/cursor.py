@@ -15,7 +15,7 @@ from agenarc.tape.scrubber import Scrubber
 from agenarc.tape.wire import Request, Response, decode_reply, encode_reply, rejection
 
 
-class Offer(NamedTuple):
+class TurnOffer(NamedTuple):
     """What the tape would answer. Nothing is used up or bound until `Cursor.advance` gets it."""
 
     call: Call
@@ -38,10 +38,10 @@ class Cursor:
         self.index = Index(self._tape, self.clock)
         self.script = Script(self._tape, self.index.used)
 
-    def find(self, request: Request) -> Offer | None:
+    def find(self, request: Request) -> TurnOffer | None:
         """Offers the turn that equals the request or is due in the script, or a refusal."""
         if reason := request.over_limit():
-            return Offer(self.reject(request, "refusal", f"{reason}."))
+            return TurnOffer(self.reject(request, "refusal", f"{reason}."))
         self.scrubber.learn_later(request)
         if self.index.exchanges:
             match = self.index.literal(Sent.of(request), request.any_host)
@@ -49,16 +49,16 @@ class Cursor:
                 return self.offer(request, match)
         if self._is_scripted and request.dialect and request.prompt:
             if fault := request.dialect.history_fault(request.prompt):
-                return Offer(self.reject(request, "refusal", fault))
+                return TurnOffer(self.reject(request, "refusal", fault))
             if due := self.script.due(request):
                 index, response = due
                 if _names_made_value(response):
                     self.scrubber.learn(request)
                     response = self._made_live(response, request)
-                return Offer(Call(request, response, "played", index + 1))
+                return TurnOffer(Call(request, response, "played", index + 1))
         return None
 
-    def offer(self, request: Request, match: Match) -> Offer:
+    def offer(self, request: Request, match: Match) -> TurnOffer:
         """Offers a recorded turn, with this run's ids and times in its response."""
         turn, pending = self.index.exchanges[match.index], match.comparison
         response, dialect = turn.response, request.dialect
@@ -72,9 +72,9 @@ class Cursor:
             was_obeyed = turn.stale or dialect.wants_stream(turn.sent.for_dialect) == is_stream
             if was_obeyed and (reply := decode_reply(response, dialect)):
                 response = encode_reply(reply, request)
-        return Offer(Call(request, response, "played", match.index + 1), match)
+        return TurnOffer(Call(request, response, "played", match.index + 1), match)
 
-    def advance(self, offer: Offer) -> Call:
+    def advance(self, offer: TurnOffer) -> Call:
         """Uses up the offered turn."""
         if offer.match:
             self.index.take(offer.match)
@@ -97,7 +97,7 @@ class Cursor:
         return sent, self.index.viewer.view(sent)
 
     def unused(self) -> dict[int, Turn]:
-        """The turns that still have to play, by number."""
+        """Gives the turns that still have to play, by number."""
         recorded = (index for index in self.index.exchanges if index not in self.index.used)
         return {i + 1: self._tape.turns[i] for i in sorted({*self.script.owed(), *recorded})}
 

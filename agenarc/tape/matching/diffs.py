@@ -53,6 +53,7 @@ def _common_length(a: list[str], b: list[str]) -> int:
 
 
 def word_diff(old: str, new: str) -> str:
+    """Shows the first few changes between two texts on one line, as `[-old-]{+new+}`."""
     found = changes(old, new)
     shown = [_show(change) for change in found[:_MOST_CHANGES]]
     more = [f"and {len(found) - _MOST_CHANGES} more"] if len(found) > _MOST_CHANGES else []
@@ -60,14 +61,14 @@ def word_diff(old: str, new: str) -> str:
 
 
 def diff_lines(comparison: Comparison) -> list[str]:
-    """`[-recorded-]{+sent+}`, one line for each place that differs."""
+    """Gives a line for each place that differs, marked as `[-recorded-]{+sent+}`."""
     differences = islice(_differences(comparison), _MOST_LINES + 1)
     lines = [f"{escape_controls(place)}: {word_diff(old, new)}" for place, old, new in differences]
     return lines if len(lines) <= _MOST_LINES else [*lines[:_MOST_LINES], "...and more."]
 
 
 def volatile_hint(comparison: Comparison) -> str | None:
-    """Offered only if every difference looks like a generated value."""
+    """Suggests a `volatile:` entry, if every difference looks like a generated value."""
     differences = islice(_differences(comparison), _MOST_LINES)
     patterns = [_pattern(change) for _, old, new in differences for change in changes(old, new)]
     if not patterns or None in patterns:

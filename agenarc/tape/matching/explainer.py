@@ -6,7 +6,7 @@ from agenarc.tape.file.descriptions import describe_sent
 from agenarc.tape.file.exchange import TOOL_METHOD, Sent
 from agenarc.tape.file.last_run import Proposal
 from agenarc.tape.ledger import Outcome
-from agenarc.tape.matching.cursor import Cursor, Offer
+from agenarc.tape.matching.cursor import Cursor, TurnOffer
 from agenarc.tape.matching.diffs import diff_lines, volatile_hint
 from agenarc.tape.matching.index import Match
 from agenarc.tape.rewrite import rewrite_sent
@@ -24,34 +24,34 @@ class Explainer:
         self._plays_drift = plays_drift
         self._misses = 0
 
-    def explain(self, request: Request) -> Offer:
+    def explain(self, request: Request) -> TurnOffer:
         """Tells a repeated GET, which plays again, from a drift and from a miss."""
         cursor, index, secrets = self._cursor, self._cursor.index, self._cursor.scrubber.secrets
         sent, live = cursor.view(request)
         missed = f"no turn answers {describe_sent(sent, secrets)}."
         if not index.exchanges:
-            return Offer(cursor.reject(request, "miss", f"{missed} {self._advice(request)}"))
+            return TurnOffer(cursor.reject(request, "miss", f"{missed} {self._advice(request)}"))
         if match := index.used_up(live, request.any_host):
             if request.method == "GET":
                 return cursor.offer(request, match)
             detail = f"{missed} It equals turn {match.index + 1}, which is used up."
-            return Offer(cursor.reject(request, "miss", detail, match.index + 1))
+            return TurnOffer(cursor.reject(request, "miss", detail, match.index + 1))
         if request.dialect and (match := index.drifted(live)):
             detail = f"turn {match.index + 1} differs:\n{self._propose('drift', sent, match)}"
             if not self._plays_drift:
-                return Offer(cursor.reject(request, "drift", detail, match.index + 1))
+                return TurnOffer(cursor.reject(request, "drift", detail, match.index + 1))
             played = cursor.offer(request, match).call
-            return Offer(replace(played, outcome="drift", detail=secrets.text(detail)), match)
+            return TurnOffer(replace(played, outcome="drift", detail=secrets.text(detail)), match)
         if request.prompt and cursor.script.owed():
             missed += f" {self._advice(request)}"
         self._misses += 1
         if self._misses > _MOST_MISSES_EXPLAINED:
-            return Offer(cursor.reject(request, "miss", missed))
+            return TurnOffer(cursor.reject(request, "miss", missed))
         match = index.nearest(live, request.any_host)
         detail = (
             f"{missed} Nearest is turn {match.index + 1}:\n{self._propose('miss', sent, match)}"
         )
-        return Offer(cursor.reject(request, "miss", detail.removesuffix("\n"), match.index + 1))
+        return TurnOffer(cursor.reject(request, "miss", detail.removesuffix("\n"), match.index + 1))
 
     def _advice(self, request: Request) -> str:
         if request.prompt:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from agenarc._base.documents.files import collection_paused
+from agenarc._base.documents import collection_paused
 from agenarc.tape.file.exchange import Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.shared import Digests
@@ -45,7 +45,7 @@ class _Buckets:
 
 
 class Index:
-    """Literal equality needs one hash. The costlier views are built when that first fails."""
+    """Looks up recorded turns: by one hash if it can, and else by views that it then builds."""
 
     @collection_paused()
     def __init__(self, tape: Tape, clock: Clock) -> None:
@@ -87,7 +87,7 @@ class Index:
         return None
 
     def bound(self, live: View, any_host: bool) -> Match | None:
-        """Of equal turns, the one that fits the bindings so far best; then the first."""
+        """Finds the first turn that equals the request with the fewest new bindings."""
         best: tuple[int, Comparison] | None = None
         for index in self._by_shape.unused(live.shape):
             comparison = self.bindings.compare(self.views[index], live, any_host)
@@ -104,7 +104,7 @@ class Index:
         return _Buckets(((i, len(view.pieces)) for i, view in views if view.has_secrets), self.used)
 
     def _despite_secrets(self, live: View, any_host: bool) -> Match | None:
-        """The recording may have known a text for a secret, which this run has no way to tell."""
+        """Finds a turn that differs only where it hides a secret, which this run may not know."""
         for index in islice(self._with_secrets.unused(len(live.pieces)), _MOST_DRIFT_CANDIDATES):
             comparison = self.bindings.compare(self.views[index], live, any_host)
             if all(map(comparison.differs_only_in_secrets, comparison.differing)):
@@ -112,7 +112,7 @@ class Index:
         return None
 
     def used_up(self, live: View, any_host: bool) -> Match | None:
-        """The last turn that equals the request but was already played."""
+        """Finds the last turn that equals the request but was already played."""
         for index in self._by_shape.used(live.shape):
             comparison = self.bindings.compare(self.views[index], live, any_host)
             if not comparison.differing:
@@ -136,7 +136,7 @@ class Index:
 
 
 def _distance(recorded: View, live: View) -> float:
-    """The share of words that differ, summed over the pieces. The conversation weighs most."""
+    """Sums over the pieces the share of words that differ. The conversation weighs most."""
     distance = 0.0
     for slot, piece in (recorded.pieces | live.pieces).items():
         old, new = recorded.pieces.get(slot), live.pieces.get(slot)

@@ -21,7 +21,7 @@ class Matchable:
         self._ignored = [re.findall(r"[^.\[\]]+", path.removeprefix("$.")) for path in ignore]
 
     def fields(self, sent: Sent) -> dict[str, Any]:
-        """The body's own fields and, under names in brackets, what the URL says."""
+        """Gives the body's own fields and, under names in brackets, what the URL says."""
         address = sent.address
         dialect = recognise(sent.method, address.path, sent.content)
         content = dialect.matched_fields(sent.for_dialect) if dialect else sent.content
@@ -41,7 +41,7 @@ class Matchable:
         return fields
 
     def key(self, sent: Sent, digests: Digests) -> bytes:
-        """Equal for literally equal requests, on whatever host."""
+        """Makes a hash that literally equal requests share, on whatever host."""
         key, small = blake2b(digest_size=16), {}
         for name, value in sorted(self.fields(sent).items()):
             if name in HISTORY_KEYS and isinstance(value, list):
@@ -57,7 +57,7 @@ class Matchable:
 
 
 def origin_of(sent: Sent) -> str | None:
-    """The host, where it is matched: a provider may be reached at any address."""
+    """Gives the host to match, or None for a provider, which may be reached at any address."""
     address = sent.address
     if sent.dialect or is_model_endpoint(address.path):
         return None

@@ -1,4 +1,4 @@
-"""Playing scripted turns: which one a request gets, and the response that it makes."""
+"""Finds the scripted turn that a request gets, and makes its response."""
 
 from collections import Counter
 from collections.abc import Container
@@ -9,7 +9,7 @@ from agenarc.tape.dialects.base import arguments_text
 from agenarc.tape.dialects.neutral import Prompt, Reply, ToolCall, Usage
 from agenarc.tape.file.descriptions import quote
 from agenarc.tape.file.format import Tape
-from agenarc.tape.file.scripted import ScriptedTurn, When
+from agenarc.tape.file.turns import ScriptedTurn, When
 from agenarc.tape.wire import Request, Response, encode_error, encode_reply
 
 
@@ -63,7 +63,7 @@ class Script:
 
 
 def unmet_conditions(when: When | None, prompt: Prompt) -> list[tuple[str, str, str]]:
-    """Each condition that does not hold: its key, the text it wants and the text that was sent."""
+    """Lists each condition that fails: its key, the text it wants and the text that was sent."""
     if when is None:
         return []
     unmet = []
@@ -79,7 +79,7 @@ def unmet_conditions(when: When | None, prompt: Prompt) -> list[tuple[str, str, 
 
 
 def perform(turn: ScriptedTurn, serial: str, request: Request) -> Response:
-    """`serial` tells this playing of this turn from all others, and goes into the ids."""
+    """Makes a turn's response. `serial` is unique to this play of it, and goes into the ids."""
     if isinstance(turn.error, int):
         return encode_error(turn.error, turn.message or f"Scripted error {turn.error}.", request)
     if turn.error:

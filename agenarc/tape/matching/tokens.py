@@ -32,7 +32,7 @@ class Scanner:
         self._volatile = [re.compile(pattern) for pattern in volatile]
 
     def scan(self, text: str, key: str | None = None) -> list[Token]:
-        """In order. Of two that overlap, a placeholder wins, then the tape's own pattern."""
+        """Finds the tokens in order. In an overlap a placeholder wins, then the tape's pattern."""
         if is_opaque(text, key):
             return []
         found = [Token(*m.span(), f"made {m[1]}", m[0]) for m in PLACEHOLDER.finditer(text)]

@@ -62,13 +62,13 @@ class View:
 
     @cached_property
     def shape(self) -> int:
-        """Equal for requests that differ at most in their tokens and their host."""
+        """A hash that requests share if they differ at most in their tokens and their host."""
         shapes = ((s, p.content.shape) for s, p in self.pieces.items() if s != ORIGIN)
         return hash(frozenset(shapes))
 
     @cached_property
     def conversation(self) -> int:
-        """Equal for requests that differ at most by drift."""
+        """A hash that requests share if they differ at most by drift."""
         return hash(
             frozenset(
                 (slot, None if piece.zone == "tool" else piece.content.shape)
@@ -143,7 +143,7 @@ class Viewer:
             yield slot, Piece(message.role, f"{message.place} ({role})", content)
 
     def _content(self, value: Any, zone: Zone, call_ids: Any = (), id_keys: Any = ()) -> Content:
-        """Remembered, because each request of a conversation repeats the ones before."""
+        """Cuts a value into leaves only once, since each request repeats the ones before."""
         known_as = (zone, json.dumps(value))
         if (content := self._contents.get(known_as)) is None:
             leaves, shape = {}, blake2b(digest_size=16)
@@ -182,7 +182,7 @@ def fingerprint(
 
 
 def _in_call_order(messages: Sequence[Message]) -> Iterator[tuple[Message, object]]:
-    """Each message, and for a result the number of the call that it answers.
+    """Gives each message, and for a result the number of the call that it answers.
 
     That number stands in for the ids, which a client may rename. Parallel results are sorted by it.
     """

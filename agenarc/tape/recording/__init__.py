@@ -1,1 +1,1 @@
-"""Making tapes from live traffic."""
+"""Makes tapes from live traffic."""

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from agenarc._base.documents.models import validate_model
+from agenarc._base.documents import validate_model
 from agenarc._base.values import json_or_none
 from agenarc.errors import FileError
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape, TapeFile
-from agenarc.tape.file.recorded import RecordedTurn, ToolTurn, write_turn
+from agenarc.tape.file.turns import RecordedTurn, ToolTurn, write_turn
 
 
 class RecordingJournal:
-    """JSON lines beside the tape. A blank line starts each attempt."""
+    """A file of JSON lines beside the tape. A blank line starts each attempt."""
 
     def __init__(self, tape_path: Path) -> None:
         self.path = tape_path.with_name(tape_path.name + ".journal")
@@ -22,7 +22,7 @@ class RecordingJournal:
         self._times_written = 0
 
     def check_writable(self) -> None:
-        """Before the first call is paid for."""
+        """Raises FileError if the journal cannot be written, before any call is paid for."""
         existed = self.path.exists()
         self._write("")
         if not existed:
@@ -35,7 +35,7 @@ class RecordingJournal:
         self._gap = ""
 
     def read(self) -> Tape:
-        """The successful calls, the latest attempt's first. A line that a kill cut is skipped."""
+        """Reads the successful calls, the latest attempt's first, and skips a line cut short."""
         attempts = self.path.read_bytes().split(b"\n\n") if self.path.exists() else []
         lines = [line for attempt in reversed(attempts) for line in attempt.splitlines()]
         entries: list[Any] = [e for e in map(json_or_none, lines) if isinstance(e, dict)]

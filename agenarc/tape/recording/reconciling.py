@@ -1,4 +1,4 @@
-"""Merging a new recording into the old tape, so that only real changes show in a diff."""
+"""Merges a new recording into the old tape, so that only real changes show in a diff."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,7 +21,7 @@ from agenarc.tape.wire import Response
 
 
 @dataclass(frozen=True)
-class Happened:
+class CleanCall:
     """One call of the recording, cleaned."""
 
     exchange: Exchange
@@ -39,8 +39,8 @@ class Reconciler:
         self._changed: list[tuple[int, int]] = []
         self._furthest = -1
 
-    def add(self, call: Happened) -> None:
-        """In the order that the calls began."""
+    def add(self, call: CleanCall) -> None:
+        """Takes the recording's next call, in the order that they began."""
         if call.scripted_turn is not None:
             self._furthest = max(self._furthest, call.scripted_turn)
             return
@@ -64,7 +64,7 @@ class Reconciler:
         self._changed.append(place)
 
     def turns(self, keep_script: bool) -> list[Turn]:
-        """Old turns keep their order, and a new one follows the turns played before it."""
+        """Lists the turns: old ones in their order, and a new one after those played before it."""
         placed, to_tape = dict(self._placed), self._index.bindings.to_tape()
         for place in self._changed if self._index.bindings else ():
             new = placed[place]
@@ -99,7 +99,7 @@ def _outline(response: Response) -> object:
 
 
 def _gist(response: Response, dialect: Dialect) -> tuple[object, list[str]]:
-    """What a model's response says however it was chunked, and the ids that it made up."""
+    """Gives what a response says however it was chunked, and the ids that it made up."""
     said: dict[Channel, list[Any]] = {}
     ids: dict[str, None] = {}
     for channel, holder, key in (

@@ -13,7 +13,7 @@ from agenarc.tape.file.last_run import forget
 from agenarc.tape.ledger import Call, Ledger, LedgerError
 from agenarc.tape.player import Player
 from agenarc.tape.recording.journal import RecordingJournal
-from agenarc.tape.recording.reconciling import Happened, Reconciler
+from agenarc.tape.recording.reconciling import CleanCall, Reconciler
 from agenarc.tape.recording.saving import back_up, save_tape
 from agenarc.tape.recording.upstream import Upstream
 from agenarc.tape.rewrite import rewrite_exchange
@@ -25,7 +25,10 @@ class RecordingFailed(RunFailed):
 
 
 class Recorder(Player):
-    """With `missing`, it plays what the tape and any unfinished recording already hold."""
+    """A player that sends calls live, and writes the tape when it is closed.
+
+    With `missing`, it plays what the tape and any unfinished recording already hold.
+    """
 
     is_recording = True
 
@@ -150,7 +153,9 @@ class Recorder(Player):
         for call in self.calls:
             is_scripted = call.turn and not isinstance(self.tape.turns[call.turn - 1], Exchange)
             scripted_turn = call.turn - 1 if call.turn and is_scripted else None
-            reconciler.add(Happened(self._cleaned(call), call.outcome == "recorded", scripted_turn))
+            reconciler.add(
+                CleanCall(self._cleaned(call), call.outcome == "recorded", scripted_turn)
+            )
         turns = reconciler.turns(keep_script=self._missing)
         old_turns = set(map(id, self._old.turns))
         kept = sum(id(turn) in old_turns for turn in turns)

@@ -1,4 +1,4 @@
-"""Replacing a tape."""
+"""Replaces a tape on disk."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from agenarc.tape.matching.view import Viewer
 
 
 def save_tape(tape: Tape, path: Path) -> None:
-    """Writes it with only the `now` entries that its requests still hold."""
+    """Writes a tape, with only the `now` entries that its requests still hold."""
     if present := set(tape.now):
         viewer = Viewer(tape.ignore, [])
         views = (viewer.view(exchange.sent) for exchange in tape.exchanges.values())
@@ -19,7 +19,7 @@ def save_tape(tape: Tape, path: Path) -> None:
 
 
 def back_up(path: Path) -> Path:
-    """A copy beside the file that replaces no earlier, different one."""
+    """Copies the file to a name beside it, and replaces no earlier copy that differs."""
     text, copy = read_text(path), path.with_name(path.name + ".bak")
     while copy.exists() and read_text(copy) != text:
         copy = copy.with_name(copy.name + ".bak")

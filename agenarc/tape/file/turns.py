@@ -1,0 +1,276 @@
+"""The turns of a tape file: those that people write by hand, and recorded ones."""
+
+import base64
+import binascii
+import json
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from agenarc._base.documents import StrictModel, fits_yaml
+from agenarc.tape.dialects.framing import SSE
+from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_storable
+from agenarc.tape.wire import JSON_TYPE, Break, Response, json_response
+
+_USUAL_HEADERS = {"content-type": JSON_TYPE}
+
+
+def _expecting(what: str) -> WrapValidator:
+    """Gives one plain message for a union, in place of one for each of its members."""
+
+    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise PydanticCustomError("choice", f"expected {what}") from None
+
+    return WrapValidator(validate)
+
+
+def _text_or_chunks(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return handler(value)
+    except ValidationError as error:
+        if isinstance(value, dict):
+            raise ValueError("expected text. Put quotes around text that starts with '{'") from None
+        # Keep the complaints of the member that was meant, so that numbers can be taken as typed.
+        meant = [e for e in error.errors() if (e["loc"][0] == "str") != isinstance(value, list)]
+        details: list[Any] = [{**e, "loc": e["loc"][1:]} for e in meant]
+        raise ValidationError.from_exception_data("say", details) from None
+
+
+class When(StrictModel):
+    """Every given text must occur in the request."""
+
+    user: str | None = None
+    """In the latest run of user messages."""
+    system: str | None = None
+    """In the system prompt."""
+    tool_result: str | None = None
+    """In a tool result since the last assistant message."""
+    model: str | None = None
+    """In the model's name."""
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        given = self.model_fields_set
+        if not given or any(getattr(self, key) is None for key in given):
+            raise ValueError("a condition has no text. Give it some, or remove it")
+        return self
+
+
+class ScriptedCall(StrictModel):
+    """A tool call."""
+
+    name: str
+    args: Annotated[dict[str, Any] | str, _expecting("keys and values, or raw text")] = Field(
+        default_factory=dict
+    )
+    """The arguments. Text is sent as it is, which allows malformed JSON."""
+    id: str | None = None
+    """Made from the turn's position if absent."""
+
+
+class ScriptedUsage(StrictModel):
+    """Token counts."""
+
+    input: int = Field(ge=0)
+    output: int = Field(ge=0)
+
+
+class ScriptedTurn(StrictModel):
+    """One reply of the model, or one fault."""
+
+    when: When | None = None
+    """Without it, the turn is due once every earlier turn is used."""
+    think: str | None = None
+    """The model's reasoning."""
+    say: Annotated[str | list[str], WrapValidator(_text_or_chunks)] | None = None
+    """The reply's text. A list gives the stream's chunks."""
+    call: list[ScriptedCall] | None = Field(default=None, min_length=1)
+    """Tool calls. Several are made in parallel."""
+    finish: Literal["length", "content_filter"] | None = None
+    """Why the model stopped early."""
+    usage: ScriptedUsage | None = None
+    """Estimated from the text if absent."""
+    cut: bool = False
+    """The connection breaks before the reply ends."""
+    error: Annotated[
+        Annotated[int, Field(ge=400, le=599)] | Literal["timeout", "disconnect"] | None,
+        _expecting("a status from 400 to 599, timeout or disconnect"),
+    ] = None
+    """A fault in place of a reply."""
+    message: str | None = None
+    """The text of a status error."""
+    times: Annotated[
+        Annotated[int, Field(ge=1)] | Literal["any"], _expecting("a number from 1 up, or any")
+    ] = 1
+    """How often the turn plays. With `any` it need not play at all."""
+
+    @model_validator(mode="after")
+    def _is_reply_or_fault(self) -> Self:
+        replies = any(part is not None for part in (self.say, self.think, self.call))
+        if self.error is None and not replies:
+            raise ValueError(
+                "a turn needs say, think, call or error. Put quotes around text that starts "
+                "with '#' or is the word null"
+            )
+        if self.error is not None and (replies or self.cut or self.finish or self.usage):
+            raise ValueError("a turn is a reply or an error, not both. Split it in two")
+        if self.message is not None and not isinstance(self.error, int):
+            raise ValueError("message is the text of a status error. For a reply, use say")
+        if self.cut and self.finish:
+            raise ValueError("a reply that is cut has no finish. Remove one of them")
+        return self
+
+
+class _Payload(StrictModel):
+    text: str | None = None
+    base64: str | None = None
+    """Content that is not text."""
+
+    @field_validator("base64")
+    @classmethod
+    def _decodes(cls, encoded: str | None) -> str | None:
+        try:
+            base64.b64decode(encoded or "", validate=True)
+        except binascii.Error:
+            raise ValueError("expected base64") from None
+        return encoded
+
+
+class RecordedRequest(_Payload):
+    """What was sent, without its headers."""
+
+    method: str = "POST"
+    url: str
+    body: dict[str, Any] | list[Any] | None = None
+    """JSON. `$shared` and `$turn` stand for values that the tape holds elsewhere."""
+    parts: list[dict[str, str]] | None = None
+    """A multipart form."""
+
+    @field_validator("url")
+    @classmethod
+    def _is_address(cls, url: str) -> str:
+        try:
+            urlsplit(url)
+        except ValueError:
+            raise ValueError("expected a URL") from None
+        return url
+
+    def sent(self) -> Sent:
+        if self.body is not None:
+            return Sent(self.method, self.url, "body", self.body)
+        if self.parts is not None:
+            return Sent(self.method, self.url, "parts", self.parts)
+        if self.base64 is not None:
+            return Sent(self.method, self.url, "base64", self.base64)
+        return Sent.of_text(self.method, self.url, self.text or "")
+
+
+class RecordedResponse(_Payload):
+    """What came back, decompressed."""
+
+    status: int | None = Field(default=None, ge=100, le=599)
+    headers: dict[str, str] | None = None
+    """If absent, the only header is `content-type: application/json`."""
+    events: list[str] | None = None
+    """A stream's events. `text` then holds an unfinished last one."""
+    ends: Break | None = None
+    """How it broke off. `closed` means that the caller stopped reading."""
+
+    @model_validator(mode="after")
+    def _answers_or_breaks(self) -> Self:
+        if self.status is None and self.ends is None:
+            raise ValueError("a response needs a status, or `ends` if there was none")
+        return self
+
+    def response(self) -> Response:
+        events = [e if e.endswith(("\n", "\r")) else e + "\n\n" for e in self.events or ()]
+        chunks = [text.encode() for text in (*events, self.text) if text]
+        if self.base64:
+            chunks.append(base64.b64decode(self.base64))
+        headers = _USUAL_HEADERS if self.headers is None else self.headers
+        return Response(self.status, headers, chunks, self.ends)
+
+
+class RecordedTurn(StrictModel):
+    """One HTTP exchange."""
+
+    id: str | None = None
+    """Present if a later turn takes part of its history from this one."""
+    stale: bool = False
+    """Set by `tape accept`: the response was recorded for an older prompt."""
+    request: RecordedRequest
+    response: RecordedResponse
+
+    def exchange(self) -> Exchange:
+        """Gives the turn with its references not yet expanded."""
+        return Exchange(self.request.sent(), self.response.response(), self.stale)
+
+
+class Raised(StrictModel):
+    """An exception."""
+
+    type: str
+    """Its class, as MODULE:NAME."""
+    message: str = ""
+    args: list[Any] | None = None
+
+
+class ToolTurn(StrictModel):
+    """One call of a `@taped` function."""
+
+    stale: bool = False
+    tool: str
+    args: dict[str, Any] = Field(default_factory=dict)
+    returns: Any = None
+    raises: Raised | None = None
+
+    def exchange(self) -> Exchange:
+        outcome = {"raises": self.raises.model_dump()} if self.raises else {"returns": self.returns}
+        sent = Sent(TOOL_METHOD, self.tool, "body", self.args)
+        return Exchange(sent, json_response(200, outcome), self.stale)
+
+
+def write_turn(exchange: Exchange) -> dict[str, Any]:
+    """Writes an exchange as the data of a RecordedTurn or a ToolTurn."""
+    sent, marks = exchange.sent, {"stale": True} if exchange.stale else {}
+    if sent.method == TOOL_METHOD:
+        call = {"tool": sent.url, "args": sent.content, **json.loads(exchange.response.content)}
+        if fits_yaml(call):
+            return marks | call
+    return marks | {"request": _write_request(sent), "response": _write_response(exchange.response)}
+
+
+def _write_request(sent: Sent) -> dict[str, Any]:
+    request: dict[str, Any] = {} if sent.method == "POST" else {"method": sent.method}
+    request["url"] = sent.url
+    return request | ({sent.form: sent.content} if sent.content != "" else {})
+
+
+def _write_response(response: Response) -> dict[str, Any]:
+    written: dict[str, Any] = {"status": response.status} if response.status else {}
+    if response.status and response.headers != _USUAL_HEADERS:
+        written["headers"] = dict(response.headers)
+    form, content = as_storable(response.content)
+    if response.is_stream and form == "text":
+        events = SSE.split(response.content)
+        content = events.pop().decode() if events and not SSE.is_whole(events[-1]) else ""
+        written["events"] = [_without_blank_line(event.decode()) for event in events]
+    written |= {form: content, "ends": response.breaks}
+    return {key: value for key, value in written.items() if value or key == "headers"}
+
+
+def _without_blank_line(event: str) -> str:
+    short = event.removesuffix("\n\n")
+    return event if short.endswith(("\n", "\r")) else short
