@@ -28,7 +28,9 @@ _KEY_SHAPE = re.compile(
       | eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{10,}
     )
     | -----BEGIN\ [A-Z ]{0,20}PRIVATE\ KEY-----
-      (?: [^-]+-----END\ [A-Z ]{0,20}PRIVATE\ KEY----- | [\w+/=\s]{64,}+\.\.\. )
+      (?: [^-]+-----END\ [A-Z ]{0,20}PRIVATE\ KEY-----
+        | [\w+/=\s]{64,}+ (?:-----END\ [A-Z ]{0,30})? \.\.\.  # as `shorten` leaves one
+      )
     """,
     re.VERBOSE | re.ASCII,
 )
@@ -64,7 +66,7 @@ Edit = tuple[int, int, str]
 
 
 def is_opaque(text: str, key: str | None = None) -> bool:
-    """Signatures, encrypted content and media: random characters that match shapes by chance."""
+    """Whether text is a signature, encrypted or media, and so may match a key's shape by chance."""
     return key in _OPAQUE_KEYS or _BASE64.fullmatch(text) is not None
 
 
@@ -92,7 +94,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def may_name_a_secret(name: str) -> bool:
-    """A wider net, for the few variables that a bundle says it reads."""
+    """Tests a name more widely than `is_secret_name`, for the variables that a bundle reads."""
     return is_secret_name(name) or _MAYBE_SECRET_VARIABLE.search(name.upper()) is not None
 
 
@@ -119,6 +121,7 @@ class Secrets:
         return len(self._secrets) + len(self._short)
 
     def add(self, secrets: Iterable[str]) -> None:
+        """Adds values, also as JSON and URLs spell them. Short ones are taken for dummies."""
         for secret in secrets:
             if len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:
                 escaped = json.dumps(secret)[1:-1]
@@ -127,7 +130,7 @@ class Secrets:
                 self._secrets |= {*_cut_short(secret), *_cut_short(escaped)}
 
     def add_certain(self, secret: str) -> None:
-        """One that is no dummy: a short one goes too, where it stands as a word of its own."""
+        """Adds a value known to be real. A short one is hidden too, where it is a whole word."""
         self.add([secret])
         is_plain_word = secret.isalpha() and secret[1:].islower()
         if _SHORTEST_PASSWORD <= len(secret) < MIN_SECRET_LENGTH and not is_plain_word:
@@ -144,9 +147,11 @@ class Secrets:
         return edits
 
     def text(self, text: str, key: str | None = None) -> str:
+        """Gives the text with each secret replaced. `key` is its name in JSON data, if any."""
         return apply_edits(text, self.edits(text, key))
 
     def data(self, data: Any) -> Any:
+        """Gives a copy of JSON data with the secrets in its strings and keys replaced."""
         return map_text(data, self.text)
 
     def shorten(self, text: str, limit: int) -> str:
@@ -167,11 +172,6 @@ class Secrets:
                 start = text.find(secret[0], start + 1, earliest)
             earliest = earliest if start < 0 else start
         return earliest
-
-    def __call__(self, plan: Any) -> dict[str, str]:
-        return self.by_name(plan)
-
-    by_name: Callable[[Any], dict[str, str]]
 
     def _spans(self, text: str, key: str | None) -> Iterator[tuple[int, int]]:
         for secret in self._short:

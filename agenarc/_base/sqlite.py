@@ -105,7 +105,7 @@ def try_lock(path: Path | None, wait: float) -> sqlite3.Connection | None:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = sqlite3.connect(path or ":memory:", timeout=wait, isolation_level=None)
     except (OSError, sqlite3.Error) as error:
-        raise StoreError(f"{path}: cannot be made: {error}.") from error
+        raise StoreError(f"{path}: cannot be made: {error}. Check its folder.") from error
     try:
         lock.execute("PRAGMA journal_mode = OFF")
         lock.execute("BEGIN EXCLUSIVE")

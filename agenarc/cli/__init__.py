@@ -5,6 +5,7 @@ its command is wanted, and imports the rest of the product inside its functions,
 stays quick.
 """
 
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -57,6 +58,10 @@ def _agenarc(
 
 
 def main(args: list[str] | None = None) -> None:
+    # Any text must be printable: a pipe gets UTF-8, and a terminal escapes what it cannot show.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         _root(args, prog_name="agenarc")
     except AgenArcError as error:

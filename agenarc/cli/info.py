@@ -11,10 +11,8 @@ def info(bundle: BundleArgument) -> None:
     """Describe a bundle: its nodes, its edges, and what it may do."""
     from agenarc.cli._flow.display import show_warnings
     from agenarc.cli._flow.outline import outline
-    from agenarc.cli._flow.runner import print_any_text
     from agenarc.runtime import open_flow
 
-    print_any_text()
     with open_flow(bundle) as plan:
         show_warnings(plan)
         print(outline(plan))

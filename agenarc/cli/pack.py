@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
+from agenarc._base.paths import BUNDLE_SUFFIX
+from agenarc._base.text import plural
 from agenarc.cli import new_app
 from agenarc.errors import FileError
 
 app = new_app()
-
-_SUFFIX = ".agrc"
 
 
 @app.command()
@@ -18,7 +18,9 @@ def pack(
     source: Annotated[Path, typer.Argument(help="A bundle's folder.")],
     output: Annotated[
         Path | None,
-        typer.Argument(help="By default NAME.agrc, or NAME.packed.agrc if that is the folder."),
+        typer.Argument(
+            help="The zip. By default NAME.agrc, or NAME.packed.agrc if that is SOURCE."
+        ),
     ] = None,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List the files.")] = False,
 ) -> None:
@@ -44,15 +46,15 @@ def pack(
             raise FileError(error.filename, f"cannot be read: {error.strerror}.") from error
     if verbose:
         print("\n".join(f"  {name}" for name in sorted(files)))
-    print(f"Packed {len(files)} file{'s' if len(files) > 1 else ''} into {target}")
+    print(f"Packed {plural(len(files), 'file')} into {target}")
 
 
 def _target(source: Path, output: Path | None) -> Path:
     if source.name in ("", ".."):
         source = source.resolve()
     if output is None:
-        name = source.name.removesuffix(_SUFFIX)
-        return source.with_name(name + (".packed" if name != source.name else "") + _SUFFIX)
-    if output.is_dir() and output.suffix != _SUFFIX and output.resolve() != source.resolve():
+        name = source.name.removesuffix(BUNDLE_SUFFIX)
+        return source.with_name(name + (".packed" if name != source.name else "") + BUNDLE_SUFFIX)
+    if output.is_dir() and output.suffix != BUNDLE_SUFFIX and output.resolve() != source.resolve():
         output /= source.name
-    return output if output.suffix == _SUFFIX else Path(f"{output}{_SUFFIX}")
+    return output if output.suffix == BUNDLE_SUFFIX else Path(f"{output}{BUNDLE_SUFFIX}")

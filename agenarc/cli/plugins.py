@@ -25,14 +25,12 @@ def plugins(
     ] = False,
 ) -> None:
     """List the plugins that were found, and where. None of their code is run."""
-    from agenarc.cli._flow.runner import print_any_text
-    from agenarc.plugins import cpp
+    from agenarc.plugins import CPP_FOLDER
     from agenarc.plugins.listing import list_plugins
     from agenarc.protocol import Location, Opener
 
-    print_any_text()
     if include_dir:
-        print(Path(cpp.__file__).parent)
+        print(CPP_FOLDER)
         return
     with ExitStack() as cleanup:
         # Only opened, and not validated: a flow that lacks a plugin is the reason to look.

@@ -14,7 +14,7 @@ app = new_app()
 
 @app.command()
 def resume(
-    run_id: Annotated[str, typer.Argument(help="From `agenarc runs`. Its start is enough.")],
+    run_id: Annotated[str, typer.Argument(help="An id from `agenarc runs`, or its start.")],
     rerun_in_flight: Annotated[
         bool,
         typer.Option(

@@ -45,7 +45,7 @@ def run(
 
 
 def _read_input(text: str) -> dict[str, Any]:
-    from agenarc.protocol import parse_json
+    from agenarc._base.values import parse_json
 
     try:
         inputs = parse_json(text, "--input")

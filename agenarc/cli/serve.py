@@ -14,9 +14,11 @@ app = new_app()
 @app.command()
 def serve(
     bundle: options.BundleArgument,
-    host: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="Where to listen. Any but loopback needs a token.")
+    ] = "127.0.0.1",
     port: Annotated[
-        int, typer.Option("--port", "-p", min=0, max=65535, help="0 takes a free one.")
+        int, typer.Option("--port", "-p", min=0, max=65535, help="The port. 0 takes a free one.")
     ] = 8766,
     token: Annotated[
         str | None,

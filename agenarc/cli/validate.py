@@ -4,6 +4,7 @@ import json
 
 import typer
 
+from agenarc._base.text import plural
 from agenarc.cli import new_app
 from agenarc.cli._flow.options import BundleArgument, JsonOption
 from agenarc.errors import EXIT_COULD_NOT_RUN
@@ -25,7 +26,7 @@ def validate(bundle: BundleArgument, as_json: JsonOption = False) -> None:
         for problem in problems:
             note(str(problem))
         counts = ((errors, "error"), (len(problems) - errors, "warning"))
-        found = [f"{n} {noun}{'s' if n > 1 else ''}" for n, noun in counts if n]
+        found = [plural(n, noun) for n, noun in counts if n]
         verdict = f"{bundle} {'cannot run' if errors else 'is valid'}"
         print(f"{verdict}: {', '.join(found)}." if found else f"{verdict}.")
     if errors:

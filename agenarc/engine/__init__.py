@@ -6,7 +6,7 @@ from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
     from agenarc.engine.attempts import environment_value
-    from agenarc.engine.checkpoints import CheckpointStore, Claimed, StoredRun
+    from agenarc.engine.checkpoints import CheckpointStore, StoredRun
     from agenarc.engine.contract import NodeCall, Operator, Run, RunResources, Site
     from agenarc.engine.errors import InFlight, JournalEnded, NodeFailure, Unresumable
     from agenarc.engine.journal import RunJournal
@@ -21,7 +21,6 @@ else:
 
 __all__ = [
     "CheckpointStore",
-    "Claimed",
     "Held",
     "InFlight",
     "JournalEnded",

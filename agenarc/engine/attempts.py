@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from agenarc._base.documents import explain
 from agenarc.engine.contract import NodeCall, Run
 from agenarc.engine.errors import InFlight, JournalEnded, NodeFailure
 from agenarc.engine.events import CheckpointSaved, NodeStarted
@@ -16,7 +17,6 @@ from agenarc.engine.plan import Plan
 from agenarc.engine.state import Outputs
 from agenarc.engine.templates import Key
 from agenarc.errors import AgenArcError, Halt
-from agenarc.protocol import describe
 
 
 def fill_templates(call: NodeCall) -> None:
@@ -123,5 +123,5 @@ def _as_failure(error: Exception) -> NodeFailure:
         return error
     kind = type(error).__name__
     if isinstance(error, ValidationError):
-        return NodeFailure(" ".join(describe(error)), kind)
+        return NodeFailure(explain(error), kind)
     return NodeFailure(str(error) if isinstance(error, AgenArcError) else f"{kind}: {error}", kind)

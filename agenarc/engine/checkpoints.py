@@ -27,10 +27,6 @@ _MIGRATIONS = [
 _RUNS = "SELECT id, bundle, started, status, settings FROM runs"
 
 
-class Claimed(Halt):
-    """Another process, or another task of this one, is running the run."""
-
-
 class StoredRun(NamedTuple):
     """One run, as `agenarc runs` lists it."""
 
@@ -117,7 +113,7 @@ class CheckpointStore:
         """Keeps anyone else from running `run_id`. The claim ends with the process."""
         lock = None if run_id in self._claimed else self._lock(run_id, wait=0.5)
         if lock is None:
-            raise Claimed(f"Run {run_id} is still running. Wait for it, or stop it first.")
+            raise Halt(f"Run {run_id} is still running. Wait for it, or stop it first.")
         self._claimed.add(run_id)
         try:
             with closing(lock):

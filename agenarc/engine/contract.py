@@ -142,6 +142,9 @@ class Operator:
     verbatim: ClassVar[Collection[str]] = ()
     addresses: ClassVar[Collection[str]] = ()
     writes_files: ClassVar[bool] = False
+    # For an editor: the heading that lists it, and the ports to draw if it accepts any.
+    group: ClassVar[str] = "Other"
+    usual_inputs: ClassVar[tuple[str, ...]] = ()
 
     def inspect(self, site: Site) -> Traits:
         """Reports what is wrong with one node, and gives its traits."""

@@ -8,11 +8,30 @@ overlap arrive as they happen. Values are shared with the run: read them and lea
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
+__all__ = [
+    "AttemptFailed",
+    "CheckpointSaved",
+    "Event",
+    "Listener",
+    "ModelCalled",
+    "NodeFinished",
+    "NodeGated",
+    "NodeStarted",
+    "Printed",
+    "RunFinished",
+    "RunStarted",
+    "Scope",
+    "Status",
+    "TextStreamed",
+]
+
 Scope = tuple[str, ...]
 Status = Literal["success", "partial", "failed"]
 
 
 class RunStarted(NamedTuple):
+    """A run begins, or is resumed."""
+
     run_id: str
     resumed: bool
 
@@ -27,7 +46,7 @@ class NodeStarted(NamedTuple):
 
 
 class AttemptFailed(NamedTuple):
-    """The node will be tried again."""
+    """An attempt has failed, and the node will be tried again."""
 
     scope: Scope
     node: str
@@ -35,7 +54,7 @@ class AttemptFailed(NamedTuple):
 
 
 class NodeFinished(NamedTuple):
-    """A `completed` node has an `error` if the flow takes its failure as data."""
+    """A node has ended. A `completed` one has an `error` if the flow takes failure as data."""
 
     scope: Scope
     node: str
@@ -52,6 +71,8 @@ class NodeGated(NamedTuple):
 
 
 class TextStreamed(NamedTuple):
+    """A piece of a model's streamed reply has arrived."""
+
     scope: Scope
     node: str
     text: str
@@ -86,6 +107,8 @@ class CheckpointSaved(NamedTuple):
 
 
 class RunFinished(NamedTuple):
+    """The run has ended. This is its last event."""
+
     run_id: str
     status: Status
     error: str | None

@@ -15,6 +15,8 @@ _NEVER = -1
 
 
 class Frontier:
+    """Tracks, for one run, which links carry values and which nodes are ready."""
+
     def __init__(self, graph: Graph, joins: Collection[int]) -> None:
         self._graph = graph
         self._joins = joins
@@ -79,7 +81,7 @@ class Frontier:
         return self._joined(node) if node in self._joins else inputs
 
     def _precedence(self, link: Link) -> tuple[int, bool, int]:
-        """On one port the newest value wins, then a real one, then the later in the file."""
+        """Ranks the links into one port: the newest wins, then a real value, then the later one."""
         return self._sent[link.number], link.number not in self._stand_ins, link.number
 
     def _joined(self, node: int) -> dict[str, Any]:

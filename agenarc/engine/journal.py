@@ -19,7 +19,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from agenarc._base.secrets import MIN_SECRET_LENGTH
+from agenarc._base.secrets import MIN_SECRET_LENGTH, Secrets
 from agenarc._base.values import Unstorable, tagged
 from agenarc.engine.checkpoints import CheckpointStore
 from agenarc.engine.errors import NodeFailure, Unresumable
@@ -44,8 +44,8 @@ class AttemptResult(NamedTuple):
 class _JournalCodec(SecretCodec):
     """Stores each long text once, and leaves out text that holds a key whose name is unknown."""
 
-    def __init__(self, named_secrets: Mapping[str, str]) -> None:
-        super().__init__(named_secrets)
+    def __init__(self, named_secrets: Mapping[str, str], secrets: Secrets | None) -> None:
+        super().__init__(named_secrets, secrets)
         self._encoded: dict[str, Any] = {}
         self.texts: list[Any] = []
 
@@ -89,14 +89,18 @@ class _JournalCodec(SecretCodec):
 
 
 class RunJournal:
-    """Writes and reads one run's checkpoints. It stores each of `named_secrets` by its name."""
+    """Writes and reads a run's checkpoints, with `named_secrets` by name and no other `secrets`."""
 
     def __init__(
-        self, store: CheckpointStore, run_id: str, named_secrets: Mapping[str, str]
+        self,
+        store: CheckpointStore,
+        run_id: str,
+        named_secrets: Mapping[str, str],
+        secrets: Secrets | None = None,
     ) -> None:
         self._store = store
         self._run_id = run_id
-        self._codec = _JournalCodec(named_secrets)
+        self._codec = _JournalCodec(named_secrets, secrets)
         self._saved_texts = 0
         self._saved_checkpoints = 0
         # Held as they are until the next save. Nothing changes a node's outputs afterwards.

@@ -12,7 +12,7 @@ from agenarc.engine.plan import NodeSettings, Plan, Step, Traits
 from agenarc.engine.templates import Expandable, Key, TemplateError
 from agenarc.engine.wiring import check_wiring
 from agenarc.graph import build_graph
-from agenarc.protocol import UNREADABLE, Bundle, ProblemLog, describe, keys_of, warn_of_keys
+from agenarc.protocol import UNREADABLE, Bundle, ProblemLog
 from agenarc.protocol.schema import Node
 from agenarc.vfs import AddressError, BundleFiles, NoSuchFile, Pins
 
@@ -128,7 +128,7 @@ class Planner:
         """Splits the config into constants and templates. False if the constants are invalid."""
         model = step.operator.Settings
         if model.model_config.get("extra") != "allow":
-            warn_of_keys(step.node.config, keys_of(model), self._report, node=step.id)
+            self._report.warn_of_keys(step.node.config, model, node=step.id)
         for key, raw in step.node.config.items():
             if raw is None or (value := self._parse(step, key, raw)) is None:
                 continue
@@ -141,8 +141,7 @@ class Planner:
             if from_files := self._constant_files(step):
                 model.model_validate(step.config | from_files)
         except ValidationError as error:
-            for sentence in describe(error):
-                self._report.error(sentence, step.id)
+            self._report.add_invalid(error, step.config, model, node=step.id)
             return False
         for key, source in step.settings.output_to_context.items():
             if (ref := source.get("ref", "")).startswith(_OUTPUTS):

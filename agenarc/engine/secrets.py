@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, Secrets
@@ -11,12 +12,14 @@ from agenarc._base.values import Codec, tagged
 class SecretCodec(Codec):
     """Stores each of `named_secrets` as its name, which must mean the same in a later process."""
 
-    def __init__(self, named_secrets: Mapping[str, str]) -> None:
+    def __init__(self, named_secrets: Mapping[str, str], secrets: Secrets | None = None) -> None:
         self._values = named_secrets
         self._names = {v: name for name, v in self._values.items() if len(v) >= MIN_SECRET_LENGTH}
         longest_first = sorted(self._names, key=len, reverse=True)
         self._splitter = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
-        self.secrets = Secrets(self._names)
+        # A copy, since a variable that is stored by name need not be hidden from the user.
+        self.secrets = copy(secrets) if secrets else Secrets()
+        self.secrets.add(self._names)
 
     def encode_text(self, text: str) -> Any:
         if len(text) < MIN_SECRET_LENGTH:

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from agenarc.engine.templates import descend
 
+__all__ = ["ExecutionContext"]
+
 Outputs = dict[str, Any]
 
 # Writes that wait for the run to succeed, by store and key. None deletes; a value is in a list.
@@ -23,7 +25,7 @@ class Changes(NamedTuple):
 
 
 class ExecutionContext:
-    """What scripts and plugins know as `context`. It may serve one run after another."""
+    """The values that a run's nodes share, which scripts and plugins know as `context`."""
 
     def __init__(self, values: dict[str, Any] | None = None) -> None:
         self.values: dict[str, Any] = values or {}
@@ -41,7 +43,7 @@ class ExecutionContext:
         return str(self.facts.get("graph_id", ""))
 
     def get(self, key: str, default: Any = None) -> Any:
-        """The value itself, so changing it in place changes the context. Null gives `default`."""
+        """Gives a key's value, or `default` for null. Changing it in place changes the context."""
         key = str(key)
         if key not in self.values:
             value = deepcopy(self.peek(key))
@@ -50,7 +52,7 @@ class ExecutionContext:
         return default if value is None else value
 
     def peek(self, key: str) -> Any:
-        """Like `get`, for a caller that promises to leave the value as it is."""
+        """Gives a key's value to a caller that promises to leave it as it is."""
         if key in self.values:
             return self.values[key]
         if key in self.facts:
@@ -60,17 +62,20 @@ class ExecutionContext:
         return None
 
     def set(self, key: str, value: Any) -> None:
+        """Stores a copy of the value."""
         key = str(key)
         self.values[key] = deepcopy(value)
         self._touched[key] = None
 
     def get_node_output(self, node_id: str, port: str) -> Any:
+        """Gives a copy of what a node last sent on a port, or None."""
         return deepcopy(self.node_outputs.get(node_id, {}).get(port))
 
     def get_node_outputs(self, node_id: str) -> dict[str, Any]:
         return deepcopy(self.node_outputs.get(node_id, {}))
 
     def snapshot(self) -> dict[str, Any]:
+        """Gives a copy of the values, for `restore_snapshot`."""
         return deepcopy({k: v for k, v in self.values.items() if not k.startswith(_SAVED)})
 
     def restore_snapshot(self, snapshot: dict[str, Any]) -> None:
@@ -88,6 +93,7 @@ class ExecutionContext:
         return checkpoint_id
 
     def restore(self, checkpoint_id: str) -> bool:
+        """Goes back to a `checkpoint`. False if there is none with this id."""
         snapshot = self.values.get(f"{_SAVED}{checkpoint_id}")
         if snapshot is not None:
             self.restore_snapshot(snapshot)
@@ -119,7 +125,7 @@ class ExecutionContext:
         return None
 
     def take_changes(self) -> Changes | None:
-        """What has changed since the last call, if anything."""
+        """Gives what has changed since the last call, if anything, and starts afresh."""
         if not self._touched:
             return None
         touched, self._touched = self._touched, {}

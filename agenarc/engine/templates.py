@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from agenarc._base.ordering import with_ordered_sets
+from agenarc._base.values import with_ordered_sets
 from agenarc.errors import AgenArcError
 from agenarc.vfs import SCHEME, BundleFiles
 

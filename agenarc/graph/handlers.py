@@ -6,7 +6,7 @@ from agenarc.graph.structure import ERROR_PORTS, Graph
 
 
 def place_handlers(graph: Graph) -> None:
-    """A fallback runs only on a failure, unless the flow plainly gives it ordinary work too."""
+    """Puts each fallback on standby, unless the flow plainly gives it ordinary work too."""
     if graph.error_node is not None:
         graph.standby.add(graph.error_node)
     guarded_by: dict[int, list[int]] = defaultdict(list)

@@ -59,6 +59,8 @@ class Loop:
 
 
 class Graph:
+    """The links of a flow, by node. `build_graph` adds its loops and its standby nodes."""
+
     def __init__(self, flow: Flow, report: ProblemLog, routers: Collection[int]) -> None:
         self.ids = [node.id for node in flow.nodes]
         self.numbers = _number_nodes(self.ids, report)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
         load_model_sdk,
         name_on_tape,
     )
-    from agenarc.operators.models.exchange import ChatMessage, ModelRequest, as_text
+    from agenarc.operators.models.exchange import ChatMessage, ModelRequest
     from agenarc.operators.models.task import HOW_TO_GET_A_MODEL
     from agenarc.operators.scripts.runners import ScriptRunners
     from agenarc.operators.services import services_of
@@ -35,7 +35,6 @@ __all__ = [
     "ProviderSource",
     "ScriptRunners",
     "Services",
-    "as_text",
     "load_model_sdk",
     "name_on_tape",
     "services_of",

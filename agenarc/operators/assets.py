@@ -1,13 +1,13 @@
-"""Asset_Reader, Asset_Writer and Runtime_Reload."""
+"""The Asset_Reader, Asset_Writer and Runtime_Reload nodes, which work on the bundle's files."""
 
 from contextlib import suppress
 from typing import Literal
 
 from pydantic import Field
 
+from agenarc._base.values import as_text
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.errors import did_you_mean
-from agenarc.operators.models.exchange import as_text
 from agenarc.vfs import SCHEME, AddressError, LeavesBundle, NoSuchFile
 
 _OPERATIONS = ("create", "update", "delete")
@@ -58,6 +58,7 @@ class AssetReaderSettings(_FileSettings):
 class AssetReader(Operator):
     """Reads one of the bundle's files."""
 
+    group = "Files"
     Settings = AssetReaderSettings
     traits = Traits(inputs=("path", "encoding"), outputs=("content", "metadata", "success"))
     addresses = ("path",)
@@ -91,6 +92,7 @@ class AssetWriterSettings(_FileSettings):
 class AssetWriter(Operator):
     """Creates, replaces or deletes one of the bundle's files."""
 
+    group = "Files"
     Settings = AssetWriterSettings
     traits = Traits(
         inputs=("path", "content", "encoding", "operation"),
@@ -143,6 +145,7 @@ class RuntimeReloadSettings(NodeSettings):
 class RuntimeReload(Operator):
     """Takes up the bundle's edited scripts, prompts and plugins, unless any of them is broken."""
 
+    group = "Files"
     Settings = RuntimeReloadSettings
     traits = Traits(
         inputs=("target",),

@@ -1,4 +1,4 @@
-"""Trigger, Log, Context_Set and Context_Get."""
+"""The Trigger, Log, Context_Set and Context_Get nodes."""
 
 from copy import deepcopy
 from typing import Any
@@ -23,6 +23,7 @@ TRIGGER_PORTS = ("payload", *_EVENT_FIELDS)
 class Trigger(Operator):
     """Starts the flow with the run's input."""
 
+    group = "Conversation"
     traits = Traits(outputs=TRIGGER_PORTS)
 
     def run(self, call: NodeCall) -> Outputs:
@@ -42,6 +43,7 @@ class Trigger(Operator):
 class Log(Operator):
     """Shows a message and data. The last Log that has either gives the flow's answer."""
 
+    group = "Conversation"
     traits = Traits(inputs=("message", "data"), outputs=("message", "data"))
 
     def run(self, call: NodeCall) -> Outputs:
@@ -62,6 +64,7 @@ class ContextSetSettings(NodeSettings):
 class ContextSet(Operator):
     """Stores a value in the context."""
 
+    group = "State"
     Settings = ContextSetSettings
     traits = Traits(inputs=("key", "value"), outputs=("success",), uses_context=True)
 
@@ -75,6 +78,7 @@ class ContextSet(Operator):
 class ContextGet(Operator):
     """Reads a value from the context."""
 
+    group = "State"
     traits = Traits(inputs=("key", "default"), outputs=("value",))
 
     def run(self, call: NodeCall) -> Outputs:
@@ -83,5 +87,5 @@ class ContextGet(Operator):
 
 
 def key_text(key: Any) -> str:
-    """A user id of 41 and a template that gives "41" name the same key."""
+    """Gives a key as text, so that the user id 41 and a template's "41" name the same one."""
     return "" if key is None else str(key)

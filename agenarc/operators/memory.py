@@ -33,7 +33,7 @@ _codec = Codec()
 
 
 class MemoryStore:
-    """One row for each key of each bundle. Without a folder it lives in memory."""
+    """Keeps what each bundle remembers, by key, in a folder or with None off the disk."""
 
     def __init__(self, folder: Path | None) -> None:
         self._database = Database(folder / "memory.sqlite3" if folder else None, _MIGRATIONS)
@@ -78,6 +78,7 @@ class MemoryIOSettings(NodeSettings):
 class MemoryIO(Operator):
     """Reads, writes or deletes a value that lasts from one run of the bundle to the next."""
 
+    group = "State"
     Settings = MemoryIOSettings
     traits = Traits(
         inputs=("key", "value"), outputs=("value", "success"), safe_to_repeat=True, uses_memory=True

@@ -6,9 +6,11 @@ from typing import Any
 from agenarc.engine.state import ExecutionContext
 from agenarc.protocol.schema import Port
 
+__all__ = ["IOperator"]
+
 
 class IOperator(ABC):
-    """Built once, without arguments. A flow's nodes name it by its class name."""
+    """An operator of a Python plugin. It is built once, and nodes name it by its class name."""
 
     @property
     @abstractmethod
@@ -35,11 +37,11 @@ class IOperator(ABC):
         """Gives the outputs by port. The node's config is `context.get("_node_config")`."""
 
     async def prepare(self) -> None:  # noqa: B027  (optional)
-        """Called before the first `execute`. If it raises, it is called again before the next."""
+        """Sets up before the first `execute`. If it raises, it is called again before the next."""
 
     async def validate(self, inputs: dict[str, Any]) -> bool:
-        """Called before each `execute`. False fails the node."""
+        """Checks the inputs before each `execute`. False fails the node."""
         return True
 
     async def cleanup(self) -> None:  # noqa: B027  (optional)
-        """Called after a `prepare` that worked, when the engine closes or the plugin reloads."""
+        """Undoes a `prepare` that worked, when the engine closes or the plugin reloads."""

@@ -1,4 +1,4 @@
-"""Prompt_Builder."""
+"""The Prompt_Builder node, which keeps a conversation's history."""
 
 import json
 from copy import deepcopy
@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import Field
 
+from agenarc._base.values import as_text
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Traits
-from agenarc.operators.models.exchange import ChatMessage, as_text
+from agenarc.operators.models.exchange import ChatMessage
 
 
 class PromptBuilderSettings(NodeSettings):
@@ -22,6 +23,7 @@ class PromptBuilderSettings(NodeSettings):
 class PromptBuilder(Operator):
     """Adds a turn to a conversation that is kept in the context."""
 
+    group = "Conversation"
     Settings = PromptBuilderSettings
     traits = Traits(
         inputs=("user", "assistant", "tool_calls", "tool_results"),
@@ -83,7 +85,7 @@ def _records(items: Any, port: str, keys: tuple[str, ...]) -> list[dict[str, Any
 
 
 def _newest(messages: list[ChatMessage], limit: int) -> list[ChatMessage]:
-    """Keeps a few more than `limit` rather than part a tool's result from its call."""
+    """Gives the last `limit` messages, or more if a tool's result would lose its call."""
     start = max(len(messages) - limit, 0)
     while start and messages[start].get("role") == "tool":
         start -= 1

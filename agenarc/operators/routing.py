@@ -1,4 +1,4 @@
-"""Router and Join."""
+"""The Router and Join nodes, which split a flow into branches and merge them."""
 
 import operator
 from collections.abc import Callable, Iterator
@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.graph import SELECTED
-from agenarc.protocol import keys_of, warn_of_keys
 
 Test = Callable[..., bool]
 
@@ -124,6 +123,7 @@ class RouterSettings(NodeSettings):
 class Router(Operator):
     """Sends its input down every branch whose condition holds. The other branches do not run."""
 
+    group = "Logic"
     Settings = RouterSettings
     traits = Traits(inputs=("input",), outputs=(SELECTED,), routes=True)
     verbatim = ("conditions", "default")
@@ -146,7 +146,7 @@ class Router(Operator):
 
 
 def _check(condition: Condition, site: Site) -> None:
-    warn_of_keys(condition.model_extra or (), keys_of(Condition), site.report, node=site.node.id)
+    site.report.warn_of_keys(condition.model_extra or (), Condition, node=site.node.id)
     name = condition.operator or "eq"
     if name not in TESTS:
         hint = site.report.suggest(name, TESTS) or f" The operators are: {', '.join(TESTS)}."
@@ -178,6 +178,7 @@ class JoinSettings(NodeSettings):
 class Join(Operator):
     """Combines the values of the branches that ran, in the file order of their edges."""
 
+    group = "Logic"
     Settings = JoinSettings
     traits = Traits(inputs=None, outputs=("output",), joins=True)
 

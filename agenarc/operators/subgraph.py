@@ -1,4 +1,4 @@
-"""SubGraph."""
+"""The SubGraph node, which runs one bundle inside another."""
 
 from collections import Counter
 from contextlib import suppress
@@ -34,10 +34,12 @@ class SubGraphSettings(NodeSettings):
 class SubGraph(Operator):
     """Runs another bundle, in a context of its own that holds only this node's inputs."""
 
+    group = "Logic"
     Settings = SubGraphSettings
     # Each of the child's nodes has its own time limit.
     traits = Traits(inputs=None, outputs=None, timeout=None, safe_to_repeat=True)
     verbatim = ("bundle",)
+    usual_inputs = ("payload",)
 
     def inspect(self, site: Site) -> Traits:
         if not site.settings.bundle:

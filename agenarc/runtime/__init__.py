@@ -16,16 +16,14 @@ if TYPE_CHECKING:
     from agenarc.runtime.reload import LiveFlow
     from agenarc.runtime.runtime import DEFAULT_CONCURRENCY, RunResult, Runtime
     from agenarc.runtime.secrets import learn_secrets
-    from agenarc.runtime.serve.queue import EventQueue
     from agenarc.runtime.serve.server import ServeOptions, open_service
-    from agenarc.runtime.tape import StandIns, TapeLink, fail_if_off_tape, open_tape
+    from agenarc.runtime.tape import StandIns, TapeLink, open_tape
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
     "DEFAULT_CONCURRENCY",
     "Conversation",
-    "EventQueue",
     "LiveFlow",
     "RunResult",
     "Runtime",
@@ -33,7 +31,6 @@ __all__ = [
     "StandIns",
     "TapeLink",
     "check_flow",
-    "fail_if_off_tape",
     "files_to_pack",
     "learn_secrets",
     "open_draft",

@@ -6,14 +6,19 @@ from typing import Any
 from agenarc.engine.state import ExecutionContext
 from agenarc.operators import TRIGGER_PORTS
 
+__all__ = ["event_inputs", "without_event"]
+
 
 def event_inputs(event: dict[str, Any]) -> dict[str, Any]:
-    """Its keys start the context. Unless it has a payload, it is the payload too."""
+    """Makes a run's inputs from an event's keys. Without a `payload`, the event is that too."""
     return {"payload": event, **event}
 
 
 def without_event(context: ExecutionContext, event: dict[str, Any]) -> ExecutionContext:
-    """Or the next event, lacking a `group_id`, would be answered in this one's group."""
+    """Removes an event's keys from a context, and returns the context.
+
+    Otherwise a later event with no `group_id` would be answered in this one's group.
+    """
     for key, value in event_inputs(event).items():
         with suppress(ValueError):  # Arrays compare item by item.
             if key in TRIGGER_PORTS or context.values.get(key) == value:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agenarc._base.documents.files import collection_paused
+from agenarc._base.documents import collection_paused
 from agenarc.engine import NodeCall, Operator, Plan, Planner, StoredRun
 from agenarc.errors import FileError
 from agenarc.operators import BUILTIN_OPERATORS
@@ -21,7 +21,6 @@ from agenarc.protocol import (
     Opener,
     Problem,
     ProblemLog,
-    as_problem,
     inside,
 )
 from agenarc.vfs import Pins
@@ -48,7 +47,7 @@ def open_flow(
     pins: Pins | None = None,
     drafts: dict[Path, str] | None = None,
 ) -> Iterator[Plan]:
-    """The plan of a folder, zip or bare flow. Raises InvalidBundle with all that is wrong.
+    """Opens a folder, zip or bare flow as a plan. Raises InvalidBundle with all that is wrong.
 
     No code of the bundle's is run. Without `pins`, prompts and scripts are read at each use.
     """
@@ -65,13 +64,13 @@ def open_flow(
 
 
 def open_flow_of(stored: StoredRun) -> AbstractContextManager[Plan]:
-    """The bundle that a run began with, even if it has rewritten its own flow since."""
+    """Opens the bundle as a stored run began with it, even if that has rewritten its flow."""
     files = stored.settings.get("flow_files", {})
     return open_flow(stored.bundle, drafts={Path(name): text for name, text in files.items()})
 
 
 def refusals_of_draft(bundle: Bundle, file: Path, text: str) -> list[str]:
-    """Why the bundle could not run with `text` as its flow or its manifest."""
+    """Lists the errors that the bundle would have with `text` as its flow or its manifest."""
     with open_draft(bundle.location, file, text) as (_, problems):
         return [problem.text for problem in problems if problem.severity == "error"]
 
@@ -79,7 +78,7 @@ def refusals_of_draft(bundle: Bundle, file: Path, text: str) -> list[str]:
 def check_flow(
     path: str | os.PathLike[str], operators: OperatorsFor = builtin_operators
 ) -> list[Problem]:
-    """Every error and warning. No code of the bundle's is run."""
+    """Lists a bundle's errors and warnings, without running any of its code."""
     try:
         with open_flow(path, operators) as plan:
             return plan.warnings
@@ -91,7 +90,7 @@ def check_flow(
 def open_draft(
     location: Location, flow_file: Path, text: str
 ) -> Iterator[tuple[Plan | None, list[Problem]]]:
-    """For an editor: as much of a plan as there is with `text` as the flow. It is not to be run."""
+    """Plans as much as it can with `text` as the flow. The plan is for an editor, not to be run."""
     with ExitStack() as cleanup:
         loader = _Loader(cleanup, builtin_operators, None, {flow_file: text})
         yield loader.load(location), loader.problems
@@ -140,7 +139,7 @@ class _Loader:
         try:
             bundle = self._opener.open(location)
         except FileError as error:
-            self.problems.append(as_problem(error))
+            self.problems.append(Problem.of(error))
             return None
         report = ProblemLog(bundle.flow_file, self.problems)
         load_child = partial(self._load_child, bundle, report)
@@ -165,7 +164,7 @@ class _Loader:
 
 
 def _find_child(parent: Bundle, reference: str, report: ProblemLog) -> Location:
-    """Looks in the parent, in its sub/, and then from the working directory."""
+    """Finds a SubGraph's bundle: in the parent, in its sub/, or from the working directory."""
     path = Path(reference.replace("\\", "/").removeprefix("agrc://"))
     root = parent.root or parent.location.path.parent
     candidates = [path, "sub" / path]

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 
 from agenarc._base.documents import read_text
+from agenarc._base.paths import BUNDLE_SUFFIX
 from agenarc.engine import Plan
 from agenarc.errors import FileError
 from agenarc.protocol import FLOW_FILE, check_size, inside
@@ -59,7 +60,7 @@ def _embed(child: Plan, root: Path | None, files: Files, output: Path) -> str:
             return place
     else:
         taken = {name.split("/")[1] for name in files if name.startswith("sub/")}
-        names = (f"{path.stem}{f'-{n}' if n > 1 else ''}.agrc" for n in count(1))
+        names = (f"{path.stem}{f'-{n}' if n > 1 else ''}{BUNDLE_SUFFIX}" for n in count(1))
         place = f"sub/{next(name for name in names if name not in taken)}"
     files.update({f"{place}/{name}": file for name, file in _collect(child, output).items()})
     return place

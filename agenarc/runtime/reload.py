@@ -83,14 +83,14 @@ class LiveFlow:
                 return
 
     def _may_mend(self, path: Path) -> bool:
-        """A broken version may have files that the good one knows nothing of."""
+        """Whether a change to this file may mend a broken edit, though the plan never read it."""
         is_source = path.suffix in (".pt", *CODE_SUFFIXES) or path.name in _DESCRIPTIONS
         return self.problem is not None and (is_source or path.name in self.problem)
 
     async def refresh(
         self, runtime: Runtime, trial: Callable[[Plan], Awaitable[None]] | None = None
     ) -> None:
-        """Call it between runs. `trial` must accept the new plan, with its event plugins loaded."""
+        """Takes up any edit. Call it between runs. `trial` may refuse the new plan by raising."""
         may_be_mended = self.problem and (self._stirred or not self._is_watched)
         was_asked, self.plan.is_outdated = self.plan.is_outdated, False
         if self.is_hot and (may_be_mended or self._is_edited()):
@@ -142,7 +142,7 @@ class LiveFlow:
                 return
 
     def _stamp_files(self) -> dict[Path, Stamp]:
-        """Only what the version in use was made from, and so none of the flow's own output."""
+        """Stamps the files that the plan was made from, and so none of the flow's own output."""
         pins = self.plan.files.pins
         files = [*(pins.texts if pins else ())]
         for member in self.plan.family():

@@ -1,6 +1,7 @@
 """Runs and resumes plans, and owns what runs share: stores, connections and script workers."""
 
 import logging
+import os
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from copy import deepcopy
@@ -8,7 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from uuid import uuid4
 
-from agenarc._base.secrets import Secrets
+from agenarc._base.secrets import Secrets, environment_secrets
+from agenarc._base.values import MAX_NESTING, nested_too_deeply
 from agenarc.config import Config, get_config
 from agenarc.engine import (
     CheckpointStore,
@@ -26,9 +28,8 @@ from agenarc.engine.events import Event, Listener, RunFinished, RunStarted, Stat
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import AgenArcError, Halt, RunFailed
 from agenarc.operators import Log, MemoryStore, Models, ScriptRunners, Services
-from agenarc.protocol import MAX_NESTING, nested_too_deeply
 from agenarc.runtime.loader import refusals_of_draft, reload_during_run
-from agenarc.runtime.secrets import config_secrets, learn_secrets, named_secrets
+from agenarc.runtime.secrets import named_secrets_of, secrets_of
 from agenarc.runtime.tape import NamingTransport, TapeLink, environment_for
 from agenarc.vfs import SCHEME
 
@@ -40,7 +41,7 @@ DEFAULT_CONCURRENCY = 32
 _log = logging.getLogger(__name__)
 
 Verify = Callable[[bool], None]
-"""Is told whether the run has failed already, and raises RunFailed to fail it: `Player.close`."""
+"""Is told whether a run has failed already, and may raise RunFailed, as `Player.close` does."""
 
 
 class RunResult(NamedTuple):
@@ -90,13 +91,15 @@ class Runtime:
         secrets: Secrets | None = None,
     ) -> None:
         self._config = config = config or get_config()
-        folders = (None, None) if in_memory else (config.checkpoint_dir, config.storage_dir)
-        self.checkpoints = checkpoints or CheckpointStore(folders[0])
-        self.memory = memory or MemoryStore(folders[1])
+        self.checkpoints = checkpoints or CheckpointStore(
+            None if in_memory else config.checkpoint_dir
+        )
+        self.memory = memory or MemoryStore(None if in_memory else config.storage_dir)
+        in_environment = set(environment_secrets())
+        self._users_secrets = {n: v for n, v in os.environ.items() if v in in_environment}
+        self._users_secrets |= config.named_secrets()
         self.secrets = secrets or Secrets()
-        learn_secrets(self.secrets, config=config)
-        self.redactor, self.own_secrets = self.secrets, config_secrets(config)
-        self.secrets.by_name = self.named_secrets
+        self.secrets.add(self._users_secrets.values())
         self._live_models = Models(config)
         self._cleanup = AsyncExitStack()
         self._cleanup.callback(self.checkpoints.close)
@@ -112,6 +115,7 @@ class Runtime:
         await self.aclose()
 
     async def aclose(self) -> None:
+        """Stops its event sources, plugins and script workers, and closes its stores."""
         async with self._cleanup:
             for sources in self._sources:
                 await sources.stop()
@@ -128,7 +132,7 @@ class Runtime:
         return host
 
     def event_sources(self, on_event: "OnEvent") -> "EventSources":
-        """Sources that are yet to be started. They share their modules with the runs' operators."""
+        """Makes event sources, yet to be started, that share their plugins with the runs."""
         from agenarc.plugins import EventSources
 
         sources = EventSources(self.plugins, self._config, on_event)
@@ -137,7 +141,7 @@ class Runtime:
 
     def named_secrets(self, plan: Plan) -> dict[str, str]:
         """The values that a run of `plan` may handle and that a store may keep by name only."""
-        return named_secrets(plan, self._config)
+        return self._users_secrets | named_secrets_of(plan)
 
     async def run(
         self,
@@ -158,10 +162,9 @@ class Runtime:
         """
         if nested_too_deeply(inputs):
             raise AgenArcError(f"The input is nested more than {MAX_NESTING} levels deep.")
-        start = ExecutionContext(
-            deepcopy({**(context.values if context else {}), **(inputs or {})})
-        )
-        start.node_outputs = dict(context.node_outputs) if context else {}
+        context = context or ExecutionContext()
+        start = ExecutionContext(deepcopy({**context.values, **(inputs or {})}))
+        start.node_outputs = dict(context.node_outputs)
         settings = {
             "flow": plan.digest,
             "concurrency": concurrency,
@@ -206,7 +209,7 @@ class Runtime:
             return await self._finish(run, verify, resumed=True)
 
     def _rewritable_files(self, plan: Plan) -> dict[str, Any]:
-        """A run that rewrites its own flow must be resumed with the one that it began with."""
+        """Keeps each flow that the run may rewrite, since it must resume with the first text."""
         texts = {
             str(member.files.locate(address, "w")): member.bundle.flow_text
             for member in plan.family()
@@ -231,7 +234,7 @@ class Runtime:
         listener: Listener | None,
         rewinds_tape: bool = False,
     ) -> RunResources:
-        learn_secrets(self.secrets, plan, config=self._config)
+        self.secrets.add(secrets_of(plan))
         models = self._live_models
         if tape:
             transport = NamingTransport(tape.transport, plan.allowed_env)
@@ -248,7 +251,7 @@ class Runtime:
         )
         # A played tape answers at once, so nothing is lost by asking it in file order.
         concurrency = 1 if tape and tape.is_replay else settings["concurrency"]
-        journal = RunJournal(self.checkpoints, run_id, self.named_secrets(plan))
+        journal = RunJournal(self.checkpoints, run_id, self.named_secrets(plan), self.secrets)
         environment = environment_for(tape, plan.allowed_env)
         return RunResources(run_id, journal, _guarded(listener), concurrency, services, environment)
 
@@ -287,7 +290,7 @@ def _result(run: Run) -> RunResult:
 
 
 def _guarded(listener: Listener | None) -> Listener | None:
-    """A listener's own fault must not pass for the failure of the node that it was told about."""
+    """Makes a listener's own error stop the run, and not pass for the failure of a node."""
     if listener is None:
         return None
 

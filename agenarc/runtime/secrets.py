@@ -1,20 +1,20 @@
 """Works out which values a bundle, its plugins and the user's config make secret."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
 from agenarc._base.documents import read_text
-from agenarc._base.secrets import Secrets, environment_secrets, is_secret_name, may_name_a_secret
+from agenarc._base.secrets import Secrets, may_name_a_secret
+from agenarc._base.values import parse_json
 from agenarc.config import Config, get_config
 from agenarc.engine import Plan
 from agenarc.errors import FileError
-from agenarc.protocol import MANIFEST_FILE, ProblemLog, parse_json, read_manifest
+from agenarc.protocol import MANIFEST_FILE, ProblemLog, read_manifest
 
 
 def learn_secrets(
@@ -29,41 +29,23 @@ def learn_secrets(
     That is provider keys, plugin settings and `allowed_env` variables with secret-like names, and
     the keys in plugins' manifests. For a bundle that has no `plan` as it stands, give its `files`.
     """
-    secrets.add(config_secrets(config or get_config()).values())
-    if plan:
-        secrets.add([*_secret_variables(plan.allowed_env), *_plugin_keys(plan)])
+    secrets.add((config or get_config()).named_secrets().values())
+    secrets.add(secrets_of(plan) if plan else ())
     for file in files:
         with suppress(FileError, ValidationError):  # Validating the bundle reports a broken one.
             secrets.add(_declared_in(file))
 
 
-def named_secrets(plan: Plan, config: Config) -> dict[str, str]:
-    """The values that a store keeps by name only. A later process gives them the same names."""
-    secret_values = set(environment_secrets())
-    return (
-        {name: value for name, value in os.environ.items() if value in secret_values}
-        | config_secrets(config)
-        | {name: os.environ[name] for name in plan.allowed_env if name in os.environ}
-        | {f"plugin key {_fingerprint(ascii(key))}": key for key in _plugin_keys(plan)}
-    )
+def secrets_of(plan: Plan) -> list[str]:
+    return [*_secret_variables(plan.allowed_env), *_plugin_keys(plan)]
 
 
-def config_secrets(config: Config) -> dict[str, str]:
-    keys = {f"provider key {_fingerprint(key)}": key for key in config.secrets()}
-    return keys | dict(_secret_settings(config.get("plugins"), "plugins"))
-
-
-def _fingerprint(key: str) -> str:
-    return sha256(key.encode()).hexdigest()[:8]
-
-
-def _secret_settings(settings: Any, name: str) -> Iterator[tuple[str, str]]:
-    """The settings with names like `token`, each with its dotted key."""
-    if isinstance(settings, dict):
-        for key, value in settings.items():
-            yield from _secret_settings(value, f"{name}.{key}")
-    elif isinstance(settings, str) and is_secret_name(name.rpartition(".")[2]):
-        yield name, settings
+def named_secrets_of(plan: Plan) -> dict[str, str]:
+    """The bundle's values that a store keeps by name, under names that must never change."""
+    named = {name: os.environ[name] for name in plan.allowed_env if name in os.environ}
+    for key in _plugin_keys(plan):
+        named[f"plugin key {sha256(ascii(key).encode()).hexdigest()[:8]}"] = key
+    return named
 
 
 def _secret_variables(names: Iterable[str]) -> list[str]:

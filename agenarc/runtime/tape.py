@@ -14,11 +14,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, Secrets, may_name_a_secret
 from agenarc.config import Protocol, Provider
-from agenarc.errors import RunFailed
 from agenarc.operators import ChatMessage, Choice, ProviderSource, name_on_tape
 
 if TYPE_CHECKING:
-    from agenarc.tape import Call, Player, Sent
+    from agenarc.tape import Player, Sent
 
 # A reserved name that no resolver answers for. Requests to it never leave the process.
 _NOWHERE = "http://tape.invalid"
@@ -68,12 +67,6 @@ class TapeLink(NamedTuple):
         if not (self.player and self.is_replay and self.rewinds):
             return None
         return {"path": str(self.player.path.resolve()), "digest": self.player.tape.digest}
-
-
-def fail_if_off_tape(faults: "list[Call]", has_failed: bool) -> None:
-    """A run that left the tape fails, even if its flow swallowed the error."""
-    if faults and not has_failed:
-        raise RunFailed("\n".join(f"{call.outcome}: {call.detail}" for call in faults))
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from agenarc._base.documents import write_atomically
+from agenarc._base.values import parse_json
 from agenarc.errors import AgenArcError, FileError, did_you_mean
 from agenarc.protocol import (
     FLOW_FILE,
@@ -14,7 +15,6 @@ from agenarc.protocol import (
     Problem,
     ProblemLog,
     inside,
-    parse_json,
     read_flow,
     read_manifest,
 )
@@ -34,7 +34,7 @@ class AddressError(AgenArcError):
 
 
 class LeavesBundle(AddressError):
-    """No manifest can allow this address."""
+    """The address leads out of the bundle, which no manifest can allow."""
 
 
 class NoSuchFile(AddressError):
@@ -46,6 +46,8 @@ class NoSuchFile(AddressError):
 
 
 class BundleFiles:
+    """One bundle's files, as far as its manifest lets the flow read and write them."""
+
     def __init__(self, bundle: Bundle, pins: Pins | None = None) -> None:
         self.pins = pins
         self._bundle = bundle
@@ -91,7 +93,7 @@ class BundleFiles:
             return path.read_bytes().decode("utf-8-sig" if is_utf8 else encoding)
 
     def read_source(self, address: str) -> str:
-        """A prompt or script. Its line ends are the same whichever system saved it."""
+        """Reads a prompt or script, with the same line ends whichever system saved it."""
         if self.pins is None:
             return _as_source(self.read(address))
         path = self.locate(address)
@@ -102,7 +104,7 @@ class BundleFiles:
     def write(
         self, address: str, text: str, encoding: str = "utf-8", check: DraftCheck | None = None
     ) -> None:
-        """`check` gives the errors that the bundle would have with a new flow or manifest."""
+        """Writes a file. A new flow or manifest is refused if `check` gives errors for it."""
         path = self.locate(address, "w")
         with _explained("write", address):
             content = text.encode(encoding)

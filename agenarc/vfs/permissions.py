@@ -8,7 +8,7 @@ _READABLE_BY_DEFAULT = ("prompts", "scripts", "assets")
 
 
 class Rules:
-    """Both manifest styles, as one table of paths. The nearest listed ancestor decides."""
+    """A manifest's flags and paths as one table, in which the nearest listed ancestor decides."""
 
     def __init__(self, manifest: Manifest) -> None:
         self._permissions = permissions = manifest.permissions

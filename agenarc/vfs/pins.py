@@ -7,7 +7,7 @@ Stamp = tuple[int, int, int] | None
 
 
 def stamp(path: Path) -> Stamp:
-    """Changes when the file does. None if it is missing."""
+    """Gives a value that changes when the file does, or None if the file is missing."""
     try:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
@@ -16,7 +16,7 @@ def stamp(path: Path) -> Stamp:
 
 
 class Pins:
-    """Shared by a bundle and its children. An edit on disk counts only once it is reloaded."""
+    """The texts that a bundle and its children have read. An edit counts only after a reload."""
 
     def __init__(self) -> None:
         self.texts: dict[Path, str] = {}
@@ -24,7 +24,7 @@ class Pins:
         self.rewritten: dict[Path, Stamp] = {}
 
     def replace(self, path: Path, text: str | None) -> None:
-        """The flow has written or deleted a file."""
+        """Takes note that the flow has written a file, or with None deleted it."""
         if self.texts.pop(path, None) is not None:
             self.rewritten[path] = stamp(path)
             if text is not None:

@@ -69,6 +69,7 @@ def test_r18_a_kill_on_either_side_of_each_save_then_resume_equals_an_unbroken_r
     unbroken = run(write_shop(tmp_path / "whole.agrc"), {"payload": "run N"})
     assert [(e.node, e.when) for e in run.events if isinstance(e, CheckpointSaved)] == SAVES[:-1]
     moments = [(save, saved) for save in SAVES for saved in (False, True)]
+    write_bundle(tmp_path / "warm/flow.agrc", *TWO_CALLS)
     for number in range(len(moments)):
         write_shop(tmp_path / str(number) / "flow.agrc")
     command = [sys.executable, HERE / "killer.py", tmp_path, str(len(moments))]

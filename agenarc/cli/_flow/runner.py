@@ -3,7 +3,6 @@
 import asyncio
 import atexit
 import gc
-import io
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -21,13 +20,6 @@ from agenarc.runtime import RunResult, Runtime, open_tape
 EXIT_INTERRUPTED = 130
 
 
-def print_any_text() -> None:
-    """Makes any text printable: a pipe gets UTF-8, and a terminal escapes what it cannot show."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        encoding = None if sys.stdout.isatty() else "utf-8"
-        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-
-
 def run_and_exit(
     plan: Plan,
     start: Callable[..., Awaitable[RunResult]],
@@ -40,7 +32,6 @@ def run_and_exit(
     """Shows a run, and exits. `start` takes a Runtime and the keywords of its `run` or `resume`."""
     # Python's last collection frees only what exit frees anyway, and takes longer than most runs.
     atexit.register(gc.freeze)
-    print_any_text()
     show_warnings(plan)
     runtime = Runtime()
     display = Display(plan, runtime.secrets, verbose, as_json)

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,18 +15,10 @@ import typer
 
 from agenarc._base.secrets import Secrets
 from agenarc.cli._flow.display import Display, note, show_warnings
-from agenarc.cli._flow.runner import EXIT_INTERRUPTED, print_any_text
+from agenarc.cli._flow.runner import EXIT_INTERRUPTED
 from agenarc.engine.events import Event
 from agenarc.errors import EXIT_PASSED, AgenArcError
-from agenarc.runtime import (
-    EventQueue,
-    LiveFlow,
-    RunResult,
-    ServeOptions,
-    TapeLink,
-    open_service,
-    open_tape,
-)
+from agenarc.runtime import LiveFlow, RunResult, ServeOptions, TapeLink, open_service, open_tape
 
 _THREAD_SECONDS = 2
 _ECHO_SECONDS = 0.2
@@ -51,7 +44,6 @@ def _tell(text: str) -> None:
 def serve_until_stopped(
     bundle: Path, options: ServeOptions, tape: Path | None, record: Path | None, verbose: bool
 ) -> None:
-    print_any_text()
     exit_code, threads, secrets = EXIT_PASSED, set(threading.enumerate()), Secrets()
     try:
         with LiveFlow(bundle, _tell) as flow, open_tape(tape, record, _tell, secrets) as link:
@@ -71,7 +63,7 @@ async def _serve(
     flow: LiveFlow, options: ServeOptions, tape: TapeLink | None, secrets: Secrets, verbose: bool
 ) -> None:
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
-    service: EventQueue | None = None
+    stop: Callable[[], None] | None = None
     signals: list[float] = []
 
     def on_signal(number: int, frame: object) -> None:
@@ -83,8 +75,8 @@ async def _serve(
             os._exit(EXIT_INTERRUPTED)
         if len(signals) == 2 and task:
             loop.call_soon_threadsafe(task.cancel)
-        elif service:
-            loop.call_soon_threadsafe(service.stop)
+        elif stop:
+            loop.call_soon_threadsafe(stop)
 
     for number in (signal.SIGINT, signal.SIGTERM):
         # A signal may land on any thread, and must still wake the loop.
@@ -92,8 +84,8 @@ async def _serve(
             loop.add_signal_handler(number, lambda: None)
         signal.signal(number, on_signal)
     display = partial(_ServiceDisplay, secrets=secrets, verbose=verbose)
-    async with open_service(flow, options, tape, secrets, display, _tell) as (opened, url):
-        service = opened
+    async with open_service(flow, options, tape, secrets, display, _tell) as (service, url):
+        stop = service.stop
         print(f"Listening on {url}")
         for path in service.webhook_paths:
             print(f"Webhook: POST {url}{path}")
@@ -101,9 +93,8 @@ async def _serve(
         if signals:
             service.stop()
         await service.work()
-    _tell(
-        f"Stopped, with {left} left in the queue." if (left := opened.store.waiting) else "Stopped."
-    )
+    left = service.store.waiting
+    _tell(f"Stopped, with {left} left in the queue." if left else "Stopped.")
 
 
 def _leave_threads_behind(threads: set[threading.Thread], exit_code: int) -> None:

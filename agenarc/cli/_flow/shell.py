@@ -9,13 +9,12 @@ from typing import Any
 
 from agenarc._base.documents import read_text, write_atomically
 from agenarc._base.secrets import Secrets
+from agenarc._base.values import parse_json
 from agenarc.cli._flow.display import Display, note, show_warnings
 from agenarc.cli._flow.options import RunMode
 from agenarc.cli._flow.outline import outline
-from agenarc.cli._flow.runner import print_any_text
 from agenarc.config import home
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError, did_you_mean
-from agenarc.protocol import parse_json
 from agenarc.runtime import Conversation, LiveFlow
 
 _QUIT = (":quit", ":exit", ":q", "quit", "exit", "q")
@@ -47,7 +46,6 @@ class Shell:
 
     def converse(self, bundle: Path) -> int:
         """Reads lines until the end. If they were piped in, a failed turn fails the command."""
-        print_any_text()
         exit_code = EXIT_PASSED
         with self._bundles, asyncio.Runner() as loop, _line_editing(self._runtime.secrets):
             self._load(bundle)

@@ -40,7 +40,7 @@ ProviderSource = Callable[[list[Choice], list[ChatMessage]], Iterable[Provider]]
 
 
 class Models:
-    """`providers` takes the place of the configured ones, as a played tape does."""
+    """Calls providers, with one client for each. `providers` replaces the configured ones."""
 
     def __init__(
         self, config: Config, transport: Any = None, providers: ProviderSource | None = None
@@ -55,7 +55,7 @@ class Models:
     def providers(
         self, choices: list[Choice], messages: list[ChatMessage], warn: Callable[[str], None]
     ) -> Iterable[Provider]:
-        """Passes over those that are not set up, and raises ConfigError if none is."""
+        """Gives the chosen providers that are set up, and raises ConfigError if none is."""
         if self._stand_ins:
             return self._stand_ins(choices, messages)
         usable, reasons = [], []
@@ -81,7 +81,7 @@ class Models:
         return replace(provider, model=model)
 
     def _is_misspelt(self, name: str, choices: list[Choice]) -> bool:
-        """Someone who meant their local model must not have the prompt sent to the next one."""
+        """Whether a name is a slip for a configured one, whose prompt must not go to another."""
         known = [known.lower() for known in self._config.provider_names()]
         unlisted = set(known) - {(choice.name or "").lower() for choice in choices}
         is_real = name.lower() in (*known, *KNOWN_ADDRESSES)
@@ -166,17 +166,17 @@ def load_model_sdk() -> None:
 
 
 def _sdk_address(provider: Provider) -> str:
-    """Anthropic's SDK adds the version itself, and people write it as for other providers."""
+    """Gives the base URL without the `/v1` that Anthropic's SDK adds itself."""
     return provider.base_url.removesuffix("/v1" if provider.protocol == "anthropic" else "")
 
 
 def name_on_tape(base_url: str, protocol: str) -> str:
-    """A tape keeps a provider's address and not its name."""
+    """Names a provider by its address, which is all that a tape keeps of it."""
     return next((name for name, known in KNOWN_ADDRESSES.items() if known == base_url), protocol)
 
 
 def _without_ambient_headers(provider: Provider, key: str, omit: Any) -> dict[str, Any]:
-    """The SDKs add headers from their maker's variables, which other providers must not see."""
+    """Cancels the headers that an SDK takes from its maker's variables, for any other provider."""
     if provider.name.lower() == provider.protocol:
         return {}
     lines = os.environ.get(f"{provider.protocol.upper()}_CUSTOM_HEADERS", "").splitlines()

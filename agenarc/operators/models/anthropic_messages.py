@@ -5,13 +5,13 @@ from typing import Any
 
 import anthropic
 
+from agenarc._base.values import as_text
 from agenarc.operators.models.exchange import (
     ChatMessage,
     ModelReply,
     ModelRequest,
     ModelToolCall,
     OnText,
-    as_text,
     cut_short,
     not_a_reply,
 )

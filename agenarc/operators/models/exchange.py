@@ -1,10 +1,8 @@
 """A model call in the form that both protocols share. Messages are in OpenAI's chat form."""
 
-import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from agenarc._base.values import as_json_data
 from agenarc.engine import NodeFailure
 
 ChatMessage = dict[str, Any]
@@ -45,17 +43,9 @@ def cut_short() -> NodeFailure:
 
 
 def not_a_reply(answer: Any) -> NodeFailure:
-    """Some gateways send their error with status 200."""
+    """Explains an answer that holds no reply. Some gateways send their error with status 200."""
     error = getattr(answer, "error", None)
     said = error.get("message", error) if isinstance(error, dict) else error
     if said is None and not isinstance(answer, str):
         return NodeFailure("the answer has no message in it.", "api_error")
     return NodeFailure(f"the answer is no model's reply: {said or answer!s:.200}", "api_error")
-
-
-def as_text(value: Any) -> str:
-    return (
-        value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False, default=as_json_data)
-    )

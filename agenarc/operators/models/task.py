@@ -1,4 +1,4 @@
-"""LLM_Task."""
+"""The LLM_Task node, which calls a model."""
 
 import json
 import re
@@ -8,18 +8,13 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from agenarc._base.values import as_text
 from agenarc.config import ConfigError, Provider
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.engine.events import ModelCalled, TextStreamed
 from agenarc.errors import FileError, Halt
 from agenarc.operators.models.access import LEFT_THE_TAPE, Choice, Models, name_on_tape
-from agenarc.operators.models.exchange import (
-    RETRYABLE,
-    ChatMessage,
-    ModelReply,
-    ModelRequest,
-    as_text,
-)
+from agenarc.operators.models.exchange import RETRYABLE, ChatMessage, ModelReply, ModelRequest
 
 _CODE_FENCE = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
 _FILTERED, _OUT_OF_TOKENS = "the provider's filter stopped it.", "it ran out of max_tokens first."
@@ -80,6 +75,7 @@ class LLMTaskSettings(NodeSettings):
 class LLMTask(Operator):
     """Calls a model, trying each provider in turn."""
 
+    group = "Conversation"
     Settings = LLMTaskSettings
     traits = Traits(
         inputs=("messages", "tools", "response_schema"),
@@ -120,7 +116,7 @@ class LLMTask(Operator):
 
 
 def _from_json(value: Any) -> Any:
-    """A setting that came from an `agrc://` file is text."""
+    """Parses a setting that is text, as one from an `agrc://` file is."""
     try:
         return json.loads(value) if isinstance(value, str) else value
     except json.JSONDecodeError as error:
@@ -185,7 +181,7 @@ def _messages(given: Any) -> list[ChatMessage]:
 
 
 def _content(content: Any) -> Any:
-    """Providers take text or a list of typed parts. Other data goes as JSON text."""
+    """Gives content that providers take: text or typed parts. Other data becomes JSON text."""
     is_parts = (
         isinstance(content, list)
         and bool(content)
@@ -227,7 +223,7 @@ async def _ask(call: NodeCall, provider: Provider, request: ModelRequest) -> Out
 
 
 def _reported_name(call: NodeCall, provider: Provider) -> str:
-    """While recording, the one that a replay will give, since later prompts may hold it."""
+    """Names the provider as a replay will, if there is a tape: later prompts may hold the name."""
     if call.services.taped and not (call.settings.provider or call.settings.providers):
         return name_on_tape(provider.base_url, provider.protocol)
     return provider.name

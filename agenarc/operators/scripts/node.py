@@ -36,6 +36,8 @@ class ScriptNode(Operator):
     traits = Traits(
         inputs=None, outputs=("result", "success", "error"), uses_context=True, timeout=_SECONDS
     )
+    group = "Logic"
+    usual_inputs = ("input",)
     verbatim = ("script", "script_trust_level")
 
     def inspect(self, site: Site) -> Traits:

@@ -7,12 +7,11 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from agenarc._base.sqlite import StoreError
-from agenarc._base.values import as_json_data
+from agenarc._base.values import MAX_NESTING, as_json_data, nested_too_deeply
 from agenarc.engine import InFlight, Plan, Unresumable
 from agenarc.engine.events import Event
 from agenarc.errors import AgenArcError
 from agenarc.plugins import DEFAULT_WEBHOOK_PATH, Schedule, Webhook
-from agenarc.protocol import MAX_NESTING, nested_too_deeply
 from agenarc.runtime.conversation import Conversation
 from agenarc.runtime.reload import LiveFlow
 from agenarc.runtime.runtime import RunResult

@@ -15,8 +15,8 @@ from starlette.types import Receive, Scope, Send
 
 from agenarc._base.http import Guard, RequestRefused, read_body
 from agenarc._base.sqlite import StoreError
+from agenarc._base.values import parse_json
 from agenarc.errors import FileError
-from agenarc.protocol import parse_json
 from agenarc.runtime.serve.queue import BadEvent, EventQueue, QueueFull
 
 _MAX_WAIT_SECONDS = 600

@@ -3,15 +3,16 @@
 import re
 import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
 from agenarc._base.http import is_loopback, listen, serve_in_loop, url_of
 from agenarc._base.secrets import Secrets
+from agenarc._base.sqlite import try_lock
 from agenarc.config import get_config, home
-from agenarc.engine import CheckpointStore, Claimed, Plan
+from agenarc.engine import CheckpointStore, Plan
 from agenarc.errors import AgenArcError
 from agenarc.operators import HOW_TO_GET_A_MODEL
 from agenarc.plugins import PluginError
@@ -57,15 +58,15 @@ async def open_service(
     secrets.add([options.token or ""])
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(options))
+        if (lock := try_lock(folder / "service.lock", wait=0.5)) is None:
+            advice = "Stop it, or give this one a --state folder of its own."
+            raise AgenArcError(f"Another service is using {folder}. {advice}")
+        stack.callback(lock.close)
         # Its own checkpoints: other runs must not push out one that tells an event has finished.
         runtime = Runtime(checkpoints=CheckpointStore(folder), secrets=secrets)
         await stack.enter_async_context(runtime)
-        try:
-            stack.enter_context(runtime.checkpoints.claim("service"))
-        except Claimed:
-            advice = "Stop it, or give this one a --state folder of its own."
-            raise AgenArcError(f"Another service is using {folder}. {advice}") from None
-        store = stack.enter_context(closing(EventStore(folder, runtime.named_secrets(flow.plan))))
+        store = EventStore(folder, runtime.named_secrets(flow.plan), secrets)
+        stack.callback(store.close)
         if options.reset:
             store.forget_conversation()
         conversation = Conversation(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import uuid4
 
+from agenarc._base.secrets import Secrets
 from agenarc._base.sqlite import Database
 from agenarc._base.values import Codec
 from agenarc.engine import SecretCodec
@@ -77,10 +78,10 @@ class _EventCodec(_StateCodec):
 class EventStore:
     """Keeps the queue, the outcomes of the latest events, and the conversation."""
 
-    def __init__(self, folder: Path, named_secrets: Mapping[str, str]) -> None:
+    def __init__(self, folder: Path, named_secrets: Mapping[str, str], secrets: Secrets) -> None:
         self._database = Database(folder / "service.sqlite3", _MIGRATIONS)
-        self._events = _EventCodec(named_secrets)
-        self._state = _StateCodec(named_secrets)
+        self._events = _EventCodec(named_secrets, secrets)
+        self._state = _StateCodec(named_secrets, secrets)
         with self._database.transaction(writes=False) as database:
             database.execute("PRAGMA secure_delete = ON")
             self.waiting: int = database.execute(f"SELECT count(*) {_WAITING}").fetchone()[0]

@@ -1,1 +1,0 @@
-"""The header for C++ plugins, and the process that hosts their libraries."""

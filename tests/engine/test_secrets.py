@@ -1,0 +1,96 @@
+import asyncio
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agenarc._base.secrets import Secrets
+from agenarc._base.text import shorten
+from agenarc.config import Config
+from agenarc.runtime import Runtime, learn_secrets, open_flow
+from tests.engine.drawing import START, log
+
+PHRASE = "correct horse battery staple"
+KNOWN = [PHRASE, "plainlettersonly", "密码是芝麻开门请不要告诉别人", "tok-9f8e7d6c5b4a"]
+PRIVATE_KEY = "-----BEGIN RSA PRIVATE KEY-----\n" + "MIIEow+/Ab" * 7 + "\n" + "Zq9/" * 16
+PRIVATE_KEY += "\n-----END RSA PRIVATE KEY-----"
+SHAPED = [PRIVATE_KEY, "AKIA" + "B2" * 8, "postgres://me:hunter2@db"]
+ORDINARY = [
+    "Hello,",
+    "correct",
+    "horse",
+    "你好",
+    "-----BEGIN CERTIFICATE-----\nabc\n",
+    "plain",
+    "\n",
+]
+
+
+@given(st.lists(st.sampled_from([*KNOWN, *SHAPED, *ORDINARY])), st.data())
+def test_a_stream_hides_what_the_whole_text_would_wherever_it_is_split(words, data):
+    secrets, text = Secrets(KNOWN), " ".join(words)
+    size = data.draw(st.integers(1, 40))
+    stream = secrets.stream()
+    shown = "".join(stream.add(text[at : at + size]) for at in range(0, len(text), size))
+    # One plain letter of a key that is known only by its shape may go ahead of it.
+    whole = (shown + stream.flush()).replace("A[REDACTED]", "[REDACTED]")
+    assert whole == secrets.text(text)
+
+
+def test_a_stream_holds_back_only_what_may_become_a_secret():
+    stream = Secrets([PHRASE]).stream()
+    pieces = ["Hello", " 你好", " correct ho", "use", " sk-12", " x"]
+    assert [stream.add(piece) for piece in pieces] == [
+        *["Hello", " 你好", " ", "correct house", " ", "sk-12 x"]
+    ]
+    assert (stream.add(" a1"), stream.flush(), stream.flush()) == (" ", "a1", "")
+
+
+@pytest.mark.parametrize(
+    ("secret", "part"), [(PHRASE, "correct"), (KNOWN[2], "密码是芝麻开门请"), (PRIVATE_KEY, "MIIE")]
+)
+def test_a_secret_of_several_words_is_hidden_though_it_was_cut_first(secret, part):
+    secrets, text = Secrets(KNOWN), f"The word is {secret} and no other."
+    for limit in range(text.index(part) + len(part) + 1, len(text)):
+        assert part not in secrets.text(shorten(text, limit))
+    assert Secrets(["Bearer abcdef0123456789"]).text("Send Bearer ...") == "Send Bearer ..."
+
+
+def test_all_that_a_bundle_and_the_config_make_secret_is_learned(bundle, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "from-the-environment")
+    monkeypatch.setenv("SHOP_CITY", "Llanfairpwllgwyngyll")
+    path = bundle([START], manifest={"permissions": {"allowed_env": ["SHOP_KEY", "SHOP_CITY"]}})
+    config = Config(
+        {
+            "providers": {"a": {"api_key": "from-a-provider"}},
+            "plugins": {"b": {"token": "from-a-setting"}},
+        }
+    )
+    text = "from-the-environment from-a-provider from-a-setting Llanfairpwllgwyngyll"
+    by_plan, by_files, by_running = Secrets(), Secrets(), Secrets()
+
+    async def run(plan):
+        async with Runtime(config, in_memory=True, secrets=by_running) as runtime:
+            await runtime.run(plan)
+
+    with open_flow(path) as plan:
+        learn_secrets(by_plan, plan, config=config)
+        asyncio.run(run(plan))
+    (path / "agenarc.json").write_text(json.dumps({"config": {"env": {"TOKEN": "from-a-plugin"}}}))
+    (path / "flow.json").write_text("broken")
+    learn_secrets(by_files, config=config, files=path.iterdir())
+    for secrets in (by_plan, by_files, by_running):
+        assert secrets.text(text) == "[REDACTED] " * 3 + "Llanfairpwllgwyngyll"
+    assert by_files.text("from-a-plugin") == "[REDACTED]"
+
+
+def test_a_secret_that_the_runtime_was_given_reaches_no_checkpoint(bundle, home):
+    async def run(plan):
+        async with Runtime(secrets=Secrets([PHRASE])) as runtime:
+            await runtime.run(plan, {"payload": PHRASE, "other": "an ordinary text"})
+
+    with open_flow(bundle([START, log("end")])) as plan:
+        asyncio.run(run(plan))
+    stored = (home / ".agenarc/checkpoints/runs.sqlite3").read_bytes()
+    assert (b"battery" in stored, b"an ordinary text" in stored) == (False, True)
