@@ -1,22 +1,85 @@
-"""Telling the labs from the cases among what a user asks to run."""
+"""Runs what `agenarc lab run` or `lab record` names: labs, cases or both."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
+from agenarc._base.paths import CASE_SUFFIXES
+from agenarc.config import get_config
 from agenarc.errors import AgenArcError, FileError, did_you_mean
 from agenarc.lab import Lab, bundled_folders, select_labs
+from agenarc.reports import CaseResult, LabResult, SuiteResult, Terminal
+
+_FOR_LABS = ("app", "tape", "deadline")
+_FOR_CASES = ("sweep", "cell", "repeat", "shard", "tx", "min_score")
 
 
-def split_targets(targets: list[str]) -> tuple[list[Lab], list[str]]:
-    """The labs, and the paths of cases. A path may end in `::ROW`."""
+@dataclass(frozen=True)
+class RunOptions:
+    """The options of the two commands, each under the name that it has there."""
+
+    app: str | None
+    tape: Path | None
+    deadline: float | None
+    traceback: bool
+    strict: bool = False
+    sweep: bool = False
+    cell: str | None = None
+    repeat: int = 0
+    jobs: int = 1
+    shard: str | None = None
+    tx: list[str] = field(default_factory=list)
+    min_score: float | None = None
+    record: Literal["all", "missing"] | None = None
+    provider: str | None = None
+
+
+def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> SuiteResult:
     ids = {"all", *(folder.name for folder in bundled_folders())}
     paths = [target for target in targets if target.lower() not in ids and _names_cases(target)]
     named = [target for target in targets if target not in paths]
-    return select_labs(named) if named else [], paths
+    labs = select_labs(named) if named else []
+    _refuse_unused(options, () if labs else _FOR_LABS, "labs")
+    _refuse_unused(options, () if paths else _FOR_CASES, "cases")
+    if options.provider:
+        get_config().provider(options.provider)  # a misspelt one stops the run before it starts
+    result = SuiteResult(
+        strict=options.strict, excuses_unmet=set(named) == {"all"}, min_score=options.min_score
+    )
+    result.labs += (_run_lab(lab, options, terminal) for lab in labs)
+    if len(labs) > 1:
+        terminal.sum_up_labs(result)
+    if paths:
+        result.cases += _run_cases(paths, options, terminal)
+        terminal.show_cases(result)
+    return result
+
+
+def _run_lab(lab: Lab, options: RunOptions, terminal: Terminal) -> LabResult:
+    from agenarc.lab import LabOptions, record_lab, run_lab
+
+    deadline = options.deadline or (600 if options.record else 20)
+    for_lab = LabOptions(options.app, options.tape, deadline, options.traceback)
+    if not options.record:
+        return run_lab(lab, for_lab, terminal)
+    if options.provider is None:
+        raise AgenArcError("Recording a lab needs --provider NAME.")
+    provider = get_config().provider(options.provider)
+    return record_lab(lab, provider, options.record == "missing", for_lab, terminal)
+
+
+def _run_cases(paths: list[str], options: RunOptions, terminal: Terminal) -> list[CaseResult]:
+    from agenarc.cases import CaseMode
+    from agenarc.pytest_plugin import Spread, run_suite
+
+    mode = CaseMode(options.sweep, options.cell, options.repeat, options.record, options.provider)
+    with terminal.showing_progress(recording=bool(options.record)) as on_result:
+        return run_suite(paths, mode, Spread(options.jobs, options.shard, options.tx), on_result)
 
 
 def _names_cases(target: str) -> bool:
     path = Path(target.partition("::")[0])
-    if path.is_file() and not path.name.endswith((".case.yaml", ".case.yml")):
+    if path.is_file() and not path.name.endswith(CASE_SUFFIXES):
         raise FileError(path, "is not a case. A case's file is named NAME.case.yaml.")
     if not path.exists() and (path.suffix or len(path.parts) > 1):
         beside = (entry.name for entry in path.parent.glob("*"))
@@ -24,7 +87,8 @@ def _names_cases(target: str) -> bool:
     return path.exists() and not (path / "lab.yaml").is_file()
 
 
-def refuse_unused(kind: str, options: dict[str, object]) -> None:
-    """An option that silently did nothing would promise a check that never ran."""
-    if given := [name for name, value in options.items() if value]:
-        raise AgenArcError(f"{given[0]} applies to {kind}, and none was named.")
+def _refuse_unused(options: RunOptions, unused: tuple[str, ...], kind: str) -> None:
+    """Refuses an option that would do nothing, since it would promise a check that never ran."""
+    for name in unused:
+        if getattr(options, name):
+            raise AgenArcError(f"--{name.replace('_', '-')} applies to {kind}, and none was named.")

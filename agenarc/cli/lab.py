@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from agenarc.cli import _lab_course, new_app
+from agenarc.errors import AgenArcError
 
 app = new_app(help="Run graded labs, and cases of your own agents.", no_args_is_help=True)
 app.add_typer(_lab_course.app)
@@ -74,58 +75,39 @@ def run(
     junit: Annotated[Path | None, _file("Write JUnit XML.")] = None,
     markdown: Annotated[Path | None, _file("Write Markdown for a pull request.")] = None,
     html: Annotated[Path | None, _file("Write one self-contained page.")] = None,
+    report: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=FILE", help="Write any installed report. May be repeated."),
+    ] = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Show each case's transcript.")
     ] = False,
     traceback: TracebackOption = False,
 ) -> None:
     """Run labs or cases. Exits 0 if they pass, 1 if one fails, and 2 if they cannot run."""
-    from dataclasses import replace
+    from agenarc.cli._lab_targets import RunOptions, run_targets
+    from agenarc.reports import BaselineComparison, ReportFiles, Terminal, read_baseline
 
-    from agenarc.cli._lab_targets import refuse_unused, split_targets
-    from agenarc.reports import ReportFiles, SuiteResult
-
-    reports = ReportFiles(json, junit, markdown, html)
-    reports.clear(keep=baseline)
-    labs, paths = split_targets(targets)
-    if not labs:
-        refuse_unused("labs", {"--app": assembly, "--tape": tape, "--deadline": deadline})
-    if not paths:
-        for_cases = {"--sweep": sweep, "--cell": cell, "--repeat": repeat, "--shard": shard}
-        refuse_unused("cases", for_cases | {"--tx": tx, "--min-score": min_score})
-    if baseline:
-        from agenarc.reports import read_baseline
-
-        earlier = read_baseline(baseline)
-    names_no_lab = set(targets) - set(paths) == {"all"}
-    result = SuiteResult([], strict, excuses_unmet=names_no_lab, min_score=min_score)
-    if labs:
-        from agenarc.lab import LabOptions, run_lab
-        from agenarc.reports import Terminal
-
-        options, terminal = (
-            LabOptions(assembly, tape, deadline or 20, traceback),
-            Terminal(traceback),
-        )
-        result = replace(result, labs=[run_lab(lab, options, terminal) for lab in labs])
-        if len(labs) > 1:
-            terminal.total(result)
-    if paths:
-        from agenarc.cases import CaseMode
-        from agenarc.pytest_plugin import Spread, run_cases
-        from agenarc.reports import show_suite
-
-        cases = run_cases(paths, CaseMode(sweep, cell, repeat), Spread(jobs, shard, tx or []))
-        result = replace(result, cases=cases)
-        show_suite(result, traceback, show_transcripts=verbose or cell is not None)
-    if baseline:
-        from agenarc.reports import show_comparison
-
-        comparison = earlier.compared_with(result.checks)
-        result = replace(result, comparison=comparison)
-        show_comparison(comparison)
+    shortcuts = {"json": json, "junit": junit, "markdown": markdown, "html": html}
+    wanted = [(name, path) for name, path in shortcuts.items() if path]
+    reports = ReportFiles([*wanted, *map(_name_and_file, report or ())], keep=baseline)
+    earlier = read_baseline(baseline) if baseline else None
+    for_cases = sweep, cell, repeat, jobs, shard, tx or [], min_score
+    options = RunOptions(assembly, tape, deadline, traceback, strict, *for_cases)
+    terminal = Terminal(traceback, show_transcripts=verbose or cell is not None)
+    result = run_targets(targets, options, terminal)
+    if earlier is not None:
+        result.baseline = BaselineComparison.of(earlier, result.checks)
+        terminal.show_baseline(result.baseline)
     reports.write(result)
     raise typer.Exit(result.exit_code)
+
+
+def _name_and_file(option: str) -> tuple[str, Path]:
+    name, _, file = option.partition("=")
+    if not (name and file):
+        raise AgenArcError(f"--report is NAME=FILE, such as junit=report.xml, not '{option}'.")
+    return name, Path(file)
 
 
 @app.command()
@@ -148,35 +130,18 @@ def record(
 ) -> None:
     """Run labs or cases against a real provider, and keep its answers as their tapes."""
     from agenarc.cli._lab_targets import refuse_unused, split_targets
-    from agenarc.config import get_config
-    from agenarc.errors import AgenArcError
-    from agenarc.reports import SuiteResult
+    from agenarc.cli._lab_targets import RunOptions, run_targets
+    from agenarc.reports import Terminal
 
-    labs, paths = split_targets(targets)
-    chosen = get_config().provider(provider) if provider else None
-    result = SuiteResult([])
-    if not labs:
-        refuse_unused("labs", {"--app": assembly, "--tape": tape, "--deadline": deadline})
-    elif chosen is None:
-        raise AgenArcError("Recording a lab needs --provider NAME.")
-    else:
-        from agenarc.lab import LabOptions, record_lab
-        from agenarc.reports import Terminal
-
-        options, terminal = (
-            LabOptions(assembly, tape, deadline or 600, traceback),
-            Terminal(traceback),
-        )
-        result.labs.extend(record_lab(lab, chosen, missing, options, terminal) for lab in labs)
-    if paths:
-        from agenarc.cases import CaseMode
-        from agenarc.pytest_plugin import Spread, run_cases
-        from agenarc.reports import show_suite
-
-        mode = CaseMode(record="missing" if missing else "all", provider=provider)
-        result.cases.extend(run_cases(paths, mode, Spread()))
-        show_suite(result, traceback, show_transcripts=False)
-    raise typer.Exit(result.exit_code)
+    options = RunOptions(
+        assembly,
+        tape,
+        deadline,
+        traceback,
+        record="missing" if missing else "all",
+        provider=provider,
+    )
+    raise typer.Exit(run_targets(targets, options, Terminal(traceback)).exit_code)
 
 
 @app.command()
@@ -192,9 +157,14 @@ def init(
 
 
 @app.command()
-def schema() -> None:
-    """Print the JSON Schema of the case format."""
-    from agenarc._base.documents.models import format_schema
+def schema(
+    report: Annotated[
+        bool, typer.Option("--report", help="Print that of the JSON report instead.")
+    ] = False,
+) -> None:
+    """Print the JSON Schema of the case format, with the installed targets and checks."""
+    from agenarc._base.documents import format_schema
     from agenarc.cases import CaseFile
+    from agenarc.reports import SuiteResult
 
-    print(format_schema(CaseFile))
+    print(format_schema(SuiteResult, "serialization") if report else format_schema(CaseFile))

@@ -14,8 +14,8 @@ from agenarc.reports import CheckResult, Failure, Verdict
 
 
 @dataclass
-class _Attempt:
-    """One check, through pytest's set-up, call and tear-down."""
+class _CheckUnderWay:
+    """What is known of a check as it goes through pytest's set-up, call and tear-down."""
 
     evidence: Evidence = field(default_factory=Evidence)
     error: BaseException | None = None
@@ -30,13 +30,12 @@ class Grader:
         stage: object = None,
         skip_all: str | None = None,
     ) -> None:
-        self.collection_errors: list[str] = []
         self._run = run
         self._result = run.result
         self._stage = stage
         self._skip_all = skip_all
         self._on_check = on_check
-        self._attempt = _Attempt()
+        self._current = _CheckUnderWay()
 
     @pytest.fixture(scope="session")
     def lab(self) -> LabRun:
@@ -52,11 +51,7 @@ class Grader:
 
     @pytest.fixture
     def evidence(self) -> Evidence:
-        return self._attempt.evidence
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
-            self.collection_errors.append(report.longreprtext.splitlines()[-1].lstrip("E "))
+        return self._current.evidence
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
@@ -64,15 +59,15 @@ class Grader:
             pytest.skip(self._skip_all)
 
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
-        self._attempt.seconds += call.duration
-        if call.excinfo and self._attempt.error is None:
-            self._attempt.error = call.excinfo.value
+        self._current.seconds += call.duration
+        if call.excinfo and self._current.error is None:
+            self._current.error = call.excinfo.value
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(
         self, item: pytest.Function, nextitem: pytest.Item | None
     ) -> Generator[None, object, object]:
-        self._attempt = _Attempt()
+        self._current = _CheckUnderWay()
         outcome = yield
         if nextitem is None:
             self._audit_ledger()
@@ -82,30 +77,30 @@ class Grader:
         return outcome
 
     def _audit_ledger(self) -> None:
-        """A lab that left its tape fails, even if none of its checks looked."""
+        """Fails a lab that left its tape, even if none of its checks looked."""
         ledger = self._run.player.ledger
         verdicts = {check.verdict for check in self._result.checks}
-        if isinstance(self._attempt.error, pytest.skip.Exception):
+        if isinstance(self._current.error, pytest.skip.Exception):
             verdicts.add("skipped")
-        elif self._attempt.error is not None:
+        elif self._current.error is not None:
             verdicts.add("failed")
         # A skipped check leaves its turns unused, and has already cost the pass code.
         has_left = ledger.faults if "skipped" in verdicts else not ledger.clean
         if has_left and not verdicts & {"failed", "error"}:
-            self._attempt.error = CheckFailed("a clean ledger", ledger.report())
+            self._current.error = CheckFailed("a clean ledger", ledger.report())
 
     def _grade(self, item: pytest.Function) -> CheckResult:
-        attempt, redactor = self._attempt, Secrets([*environment_secrets(), *passwords()])
+        current, redactor = self._current, Secrets([*environment_secrets(), *passwords()])
         name = item.name.removeprefix("test_")
         title = (item.function.__doc__ or name.replace("_", " ")).strip().splitlines()[0]
         variant = f" ({item.callspec.id})" if hasattr(item, "callspec") else ""
-        evidence = "; ".join(attempt.evidence.shown)
+        evidence = "; ".join(current.evidence.shown)
         verdict: Verdict = "passed"
         failure = None
-        if isinstance(attempt.error, pytest.skip.Exception):
-            verdict, evidence = "skipped", str(attempt.error)
-        elif attempt.error is not None:
-            verdict, failure = _explain(attempt.error, redactor)
+        if isinstance(current.error, pytest.skip.Exception):
+            verdict, evidence = "skipped", str(current.error)
+        elif current.error is not None:
+            verdict, failure = _explain(current.error, redactor)
             evidence = failure.actual
         elif not evidence:
             verdict = "error"
@@ -115,9 +110,9 @@ class Grader:
             title=title.rstrip(".") + variant,
             verdict=verdict,
             evidence=redactor.text(evidence),
-            stable_evidence="; ".join(attempt.evidence.stable),
-            failure=failure,
-            seconds=attempt.seconds,
+            stable_evidence="; ".join(current.evidence.stable),
+            failures=[failure] if failure else [],
+            seconds=current.seconds,
         )
 
 

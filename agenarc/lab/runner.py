@@ -20,7 +20,7 @@ from agenarc._base.documents.files import collection_paused
 from agenarc._base.paths import BUNDLED, TAPE_SUFFIX
 from agenarc._base.process.forks import call_in_fork
 from agenarc._base.process.interrupts import closed_whatever_happens, interrupts_deferred
-from agenarc._base.sealed_pytest import sealed_arguments, without_pytest_variables
+from agenarc._base.sealed_pytest import CannotCollect, run_sealed
 from agenarc._base.user_modules import CannotImport
 from agenarc.config import Provider
 from agenarc.errors import AgenArcError, FileError
@@ -75,10 +75,9 @@ def record_lab(
 def grade(
     lab: Lab, player: Player, options: LabOptions, terminal: Terminal, *plugins: object
 ) -> LabResult:
-    result = LabResult(lab.id, lab.about.title, lab.about.xp)
+    result = LabResult(id=lab.id, title=lab.about.title, possible_xp=lab.about.xp)
     load_framework(lab)
     with closed_whatever_happens() as cleanup:
-        cleanup.enter_context(without_pytest_variables())
         cleanup.enter_context(_quiet(show_logs=options.traceback))
         cleanup.enter_context(_own_modules(lab))
         with interrupts_deferred():
@@ -92,22 +91,21 @@ def grade(
             result.unmet.append("this lab forks processes, so on Windows run it in WSL")
         obstacle = mismatch or next(iter(result.unmet), None)
         stage = None if obstacle else _set_up(lab, run, options)
-        grader = Grader(run, terminal.check, stage, obstacle)
+        grader = Grader(run, terminal.show_check, stage, obstacle)
         player.made("folder", work)
-        terminal.start(result, player.path, options.app)
-        arguments = [str(lab.checks_file), *sealed_arguments(scratch, lab.folder)]
-        status = pytest.main(arguments, plugins=[grader, *plugins])
-    if grader.collection_errors:
-        raise FileError(lab.checks_file, f"cannot be loaded: {grader.collection_errors[0]}")
-    if status == pytest.ExitCode.INTERRUPTED:
-        raise KeyboardInterrupt
-    if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-        raise FileError(lab.checks_file, f"ran no checks ({status!r}). Name them test_...")
+        terminal.start_lab(result, player.path, options.app)
+        try:
+            has_run = run_sealed([str(lab.checks_file)], lab.folder, [grader, *plugins])
+        except CannotCollect as error:
+            reason = str(error).splitlines()[-1].lstrip("E ")
+            raise FileError(lab.checks_file, f"cannot be loaded: {reason}") from None
+    if not has_run:
+        raise FileError(lab.checks_file, "ran no checks. Name them test_...")
     with suppress(LedgerError):  # the checks have said so
         player.close(failed=overall(result.checks) != "passed")
     result.notes.extend([player.outcome] if isinstance(player, Recorder) else player.ledger.notes)
     result.notes.extend(_stale_hash(lab, result, options))
-    terminal.finish(result)
+    terminal.finish_lab(result)
     return result
 
 

@@ -1,12 +1,77 @@
-"""Tapes and cases for pytest."""
+"""AgenArc's pytest plugin: tapes under tests, and cases as tests.
 
+Every pytest run loads this, so it imports the rest of AgenArc only when a test needs it.
+"""
+
+import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pytest
+
 from agenarc._base.exports import load_on_first_use
+from agenarc._base.paths import CASE_SUFFIXES
 
 if TYPE_CHECKING:
-    from agenarc.pytest_plugin.suite import Spread, run_cases
+    from agenarc.pytest_plugin.suite import Spread, run_suite
 else:
     __getattr__ = load_on_first_use(__name__)
 
-__all__ = ["Spread", "run_cases"]
+__all__ = ["Spread", "run_suite"]
+
+pytest_plugins = ["agenarc.pytest_plugin.tapes"]
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("agenarc", "AgenArc tapes and cases")
+    group.addoption(
+        "--tape-record",
+        action="store_const",
+        const="all",
+        help="call the real provider, and record the tapes of the selected tests",
+    )
+    group.addoption(
+        "--tape-record-missing",
+        action="store_const",
+        const="missing",
+        dest="tape_record",
+        help="record only the turns that the tapes lack",
+    )
+    group.addoption("--case-sweep", action="store_true", help="replay each case under every fault")
+    group.addoption("--case-cell", metavar="SITE:FAULT", help="replay each case under one fault")
+    group.addoption(
+        "--case-repeat", type=int, default=0, metavar="N", help="rerun under N other hash seeds"
+    )
+    group.addoption("--case-shard", metavar="I/N", help="run only part I of N of the tests")
+    group.addoption("--case-record", choices=("all", "missing"), help="record the cases' tapes")
+    group.addoption("--case-provider", metavar="NAME", help="the provider to record against")
+    # `agenarc lab run` gives its CaseMode as JSON, in place of the options above.
+    group.addoption("--case-mode", help=argparse.SUPPRESS)
+    # xdist refuses to hand a path argument to a remote worker unless it has copied it there.
+    group.addoption("--case-target", action="append", help=argparse.SUPPRESS)
+    parser.addini(
+        "tape_offline",
+        "set placeholder keys before collection, and refuse model calls outside any tape",
+        type="bool",
+        default=False,
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.args = config.getoption("case_target") or config.args
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if not file_path.name.endswith(CASE_SUFFIXES):
+        return None
+    from agenarc.pytest_plugin.cases import CaseCollector
+
+    return CaseCollector.from_parent(parent, path=file_path)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if shard := config.getoption("case_shard"):
+        number, count = map(int, shard.split("/"))
+        own = {item.nodeid for item in sorted(items, key=lambda i: i.nodeid)[number - 1 :: count]}
+        config.hook.pytest_deselected(items=[item for item in items if item.nodeid not in own])
+        items[:] = [item for item in items if item.nodeid in own]

@@ -1,60 +1,60 @@
-"""`agenarc lab run PATH`: cases on pytest, sealed off from the user's own pytest settings."""
+"""Runs the cases of `agenarc lab run` on a sealed pytest, which finds and shares them out."""
 
+import json
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pytest
 
-from agenarc._base.sealed_pytest import sealed_arguments, without_pytest_variables
-from agenarc._base.text import with_short_paths
+from agenarc._base.sealed_pytest import run_sealed
 from agenarc.cases import CaseMode
+from agenarc.config import user_secrets
 from agenarc.errors import AgenArcError
-from agenarc.reports import CheckResult, Failure, OnResult, check_from_text, progress
+from agenarc.reports import CaseResult, Ending, Failure, OnResult
 
-_MOST_ERRORS_SHOWN = 20
 # Each would add to the cost of every case.
 _UNUSED_PLUGINS = (
-    "doctest",
-    "unittest",
-    "unraisableexception",
-    "threadexception",
-    "skipping",
-    "subtests",
-    "warnings",
+    *("doctest", "unittest", "unraisableexception", "threadexception", "skipping", "subtests"),
+    *("warnings", "agenarc.pytest_plugin.tapes"),
 )
 
 
 class NothingToRun(AgenArcError):
-    """No case was found, or some could not be loaded."""
+    """No case was found, or some did not run."""
 
 
 @dataclass(frozen=True)
 class Spread:
-    """How the cases are shared out."""
+    """How the cases are shared out among processes and machines."""
 
     jobs: int = 1
     shard: str | None = None
     remote_workers: list[str] = field(default_factory=list)
 
+    def as_arguments(self) -> list[str]:
+        arguments = [f"--tx={worker}" for worker in self.remote_workers]
+        if self.remote_workers:
+            arguments += ["-pxdist.plugin", "--dist=load"]
+        elif self.jobs > 1:
+            arguments += ["-pxdist.plugin", f"--numprocesses={self.jobs}"]
+        if self.shard:
+            found = re.fullmatch(r"(\d+)/(\d+)", self.shard)
+            if not found or not 1 <= int(found[1]) <= int(found[2]):
+                raise AgenArcError(
+                    f"--shard is I/N with I from 1 to N, such as 2/4, not '{self.shard}'."
+                )
+            arguments.append(f"--case-shard={self.shard}")
+        return arguments
 
-class _Collector:
+
+class _Results:
     def __init__(self, on_result: OnResult) -> None:
-        self.results: dict[tuple[str, int], CheckResult] = {}
-        self.errors: dict[str, None] = {}
+        self.by_place: dict[tuple[str, int], CaseResult] = {}
         self.total = 0
         self._on_result = on_result
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
-            self.errors[report.longreprtext] = None
-
-    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
-        self.errors[f"The cases or their workers could not be started: {excinfo.exconly()}"] = None
-        return True
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.total = len(session.items)
@@ -62,80 +62,48 @@ class _Collector:
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
         self.total = len(ids)
-        if self.errors:
-            pytest.exit("Some cases cannot be loaded.")
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if hasattr(report, "case_result"):
-            place, result = tuple(report.case_order), check_from_text(report.case_result)
+            place, result = tuple(report.case_order), CaseResult.from_message(report.case_result)
         elif report.failed:  # the harness itself, or an xdist worker, has crashed
-            failure = Failure("a case that runs", report.longreprtext[-2000:])
-            place = (report.nodeid, 0)
-            result = CheckResult(report.nodeid, report.nodeid, "error", "a crash", failure=failure)
+            place, said = (report.nodeid, 0), user_secrets().text(report.longreprtext)
+            result = CaseResult(
+                id=report.nodeid,
+                title=report.nodeid,
+                verdict="error",
+                evidence="a crash",
+                failures=[Failure("a case that runs", said[-2000:])],
+                ending=Ending.CHECK_CRASHED,
+            )
         else:
             return
-        self.results[place] = result
+        self.by_place[place] = result
         self._on_result(result, self.total)
 
 
-def run_cases(targets: list[str], mode: CaseMode, spread: Spread) -> list[CheckResult]:
-    """In the order of their paths and rows, however they were shared out."""
+def run_suite(
+    targets: list[str], mode: CaseMode, spread: Spread, on_result: OnResult
+) -> list[CaseResult]:
+    """Runs files, folders and `FILE::ROW`s. The results are in the order of paths and rows."""
     paths = [Path(target.partition("::")[0]).resolve() for target in targets]
     inside = all(path.is_relative_to(Path.cwd()) for path in paths)
     root = Path.cwd() if inside else Path(os.path.commonpath([path.parent for path in paths]))
-    with (
-        without_pytest_variables(),
-        TemporaryDirectory(prefix="agenarc-") as scratch,
-        progress(recording=bool(mode.record)) as on_result,
-    ):
-        collector = _Collector(on_result)
-        arguments = [
-            *(
-                f"--case-target={os.path.relpath(path)}{''.join(target.partition('::')[1:])}"
-                for path, target in zip(paths, targets, strict=True)
-            ),
-            *sealed_arguments(Path(scratch), root),
-            *("--noconftest", "--capture=no", "--assert=plain", "-opython_files="),
-            *(f"-pno:{plugin}" for plugin in _UNUSED_PLUGINS),
-            *_options(mode, spread),
-        ]
-        status = pytest.main(arguments, plugins=[collector])
-    if errors := list(collector.errors):
-        shown, hidden = errors[:_MOST_ERRORS_SHOWN], len(errors) - _MOST_ERRORS_SHOWN
-        shown += [f"...and {hidden} more."] * (hidden > 0)
-        raise NothingToRun(with_short_paths("\n".join(shown)))
-    if status == pytest.ExitCode.INTERRUPTED:
-        raise KeyboardInterrupt
-    if not collector.results:
+    arguments = [
+        *(
+            f"--case-target={os.path.relpath(path)}{''.join(target.partition('::')[1:])}"
+            for path, target in zip(paths, targets, strict=True)
+        ),
+        *("--noconftest", "--capture=no", "--assert=plain", "-opython_files="),
+        *(f"-pno:{plugin}" for plugin in _UNUSED_PLUGINS),
+        *("-pagenarc.pytest_plugin", f"--case-mode={json.dumps(asdict(mode))}"),
+        *spread.as_arguments(),
+    ]
+    results = _Results(on_result)
+    run_sealed(arguments, root, [results])
+    if not results.by_place:
         where = ", ".join(map(repr, targets)) + f" for shard {spread.shard}" * bool(spread.shard)
         raise NothingToRun(f"There is no case in {where}. A case's file is named NAME.case.yaml.")
-    if (done := len(collector.results)) != collector.total:
-        raise NothingToRun(f"Only {done} of {collector.total} cases ran ({status!r}).")
-    return [collector.results[place] for place in sorted(collector.results)]
-
-
-def _options(mode: CaseMode, spread: Spread) -> list[str]:
-    options = [
-        "-pagenarc.pytest_plugin.case_options",
-        "--case-ahead",
-        *["--case-sweep"] * mode.sweep,
-    ]
-    given = {
-        "cell": mode.cell,
-        "repeat": mode.repeat,
-        "record": mode.record,
-        "provider": mode.provider,
-    }
-    options += [f"--case-{name}={value}" for name, value in given.items() if value]
-    if spread.shard:
-        found = re.fullmatch(r"(\d+)/(\d+)", spread.shard)
-        if not found or not 1 <= int(found[1]) <= int(found[2]):
-            raise AgenArcError(
-                f"--shard is I/N with I from 1 to N, such as 2/4, not '{spread.shard}'."
-            )
-        options.append(f"--case-shard={spread.shard}")
-    if spread.remote_workers:
-        options += ["-pxdist.plugin", "--dist=load", *(f"--tx={w}" for w in spread.remote_workers)]
-    elif spread.jobs > 1:
-        options += ["-pxdist.plugin", f"--numprocesses={spread.jobs}"]
-    return options
+    if (done := len(results.by_place)) != results.total:
+        raise NothingToRun(f"Only {done} of {results.total} cases ran.")
+    return [results.by_place[place] for place in sorted(results.by_place)]

@@ -1,4 +1,4 @@
-"""Tapes for pytest. Every pytest run loads this, so it imports the rest only when needed."""
+"""A tape under each test that asks for one. Like the package, it imports the rest late."""
 
 import sys
 from collections.abc import Generator, Iterator
@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
+
+from agenarc._base.paths import TAPE_SUFFIX
 
 if TYPE_CHECKING:
     from agenarc.tape import Player
@@ -18,36 +20,12 @@ _RECORDED = pytest.StashKey[set[Path]]()
 _REPORTED = pytest.StashKey[bool]()
 _NOTES = pytest.StashKey[list[str]]()
 _BACKSTOP = pytest.StashKey["Player"]()
-_SUFFIX = ".tape.yaml"
 _MARKER_KEYS = {"name", "allow_hosts", "intercept"}
-
-
-def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("agenarc", "AgenArc tapes")
-    group.addoption(
-        "--tape-record",
-        action="store_const",
-        const="all",
-        help="call the real provider, and record the tapes of the selected tests",
-    )
-    group.addoption(
-        "--tape-record-missing",
-        action="store_const",
-        const="missing",
-        dest="tape_record",
-        help="record only the turns that the tapes lack",
-    )
-    parser.addini(
-        "tape_offline",
-        "set placeholder keys before collection, and refuse model calls outside any tape",
-        type="bool",
-        default=False,
-    )
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """The earliest hook: a conftest.py may already import a module that builds a client."""
+    """Goes offline in the earliest hook, since a conftest.py may already build a client."""
     if early_config.getini("tape_offline"):
         from agenarc.tape import backstop
 
@@ -67,7 +45,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture
 def tape(request: pytest.FixtureRequest) -> "Player":
-    """The test's player: `tape.calls` is what was really sent."""
+    """Gives the test's player, whose `calls` are what was really sent."""
     return request.node.stash[_PLAYER]  # type: ignore[no-any-return]
 
 
@@ -88,7 +66,9 @@ def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
                 raise AgenArcError(
                     f"The tape marker has no '{key}'.{did_you_mean(key, _MARKER_KEYS)}"
                 )
-            player = item.stash[_PLAYER] = _open(path, _recording_of(path, item.config))
+            is_first = is_first_to_use(path, item.config)
+            record = item.config.getoption("tape_record") if is_first else None
+            player = item.stash[_PLAYER] = _open(path, record)
             stack.enter_context(
                 attached(player, **{k: options[k] for k in options.keys() - {"name"}})
             )
@@ -107,7 +87,7 @@ def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
-    """Fixtures of a wider scope are set up before the test's tape opens, and must not go live."""
+    """Keeps wider fixtures from going live, since they are set up before the test's tape opens."""
     marker, stash = item.get_closest_marker("tape"), item.config.stash
     intercepts = marker.kwargs.get("intercept", True) if marker else _wants_our_fixture(item)
     if _BACKSTOP in stash or not intercepts:
@@ -123,7 +103,7 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
-    """The ledger is read here too, so that a test which left its tape shows as failed."""
+    """Reads the ledger early, so that a test which left its tape is failed and not an error."""
     try:
         result = yield
     except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
@@ -173,7 +153,7 @@ class _Summary:
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
         lines = sorted(set(self._notes))
         if _ran_everything(config) and terminalreporter._session.testsfailed == 0:
-            found = {p for f in self._folders for p in Path(f).resolve().rglob(f"*{_SUFFIX}")}
+            found = {p for f in self._folders for p in Path(f).resolve().rglob(f"*{TAPE_SUFFIX}")}
             lines += [
                 f"no test used {p}" for p in sorted(found) if str(p.resolve()) not in self._used
             ]
@@ -194,14 +174,14 @@ def _tape_of(item: pytest.Item) -> Path | None:
         return None
     name = (marker.args[0] if marker.args else marker.kwargs.get("name")) if marker else None
     if name is None:
-        return item.path.parent / "tapes" / item.path.stem / (_file_name(item) + _SUFFIX)
+        return item.path.parent / "tapes" / item.path.stem / (_file_name(item) + TAPE_SUFFIX)
     if str(name).endswith((".yaml", ".yml")):
         return Path(item.path.parent, name)
-    return item.path.parent / "tapes" / f"{name}{_SUFFIX}"
+    return item.path.parent / "tapes" / f"{name}{TAPE_SUFFIX}"
 
 
 def _wants_our_fixture(item: pytest.Item) -> bool:
-    """A project may have a fixture or a parameter of its own called `tape`."""
+    """Tells our `tape` fixture from a project's own fixture or parameter of that name."""
     if not isinstance(item, pytest.Function) or "tape" not in item.fixturenames:
         return False
     definitions = item._fixtureinfo.name2fixturedefs.get("tape")
@@ -215,12 +195,12 @@ def _file_name(item: pytest.Item) -> str:
     return file_name(name, trusted=len(name.partition("[")[0]))
 
 
-def _recording_of(path: Path, config: pytest.Config) -> str | None:
-    """Of the tests that share a tape, the first records it and the others play it."""
-    recorded = config.stash.setdefault(_RECORDED, set())
-    is_first = path.resolve() not in recorded
-    recorded.add(path.resolve())
-    return config.getoption("tape_record") if is_first else None
+def is_first_to_use(tape: Path, config: pytest.Config) -> bool:
+    """Decides who records a shared tape: the first test or case does, and the others play it."""
+    used = config.stash.setdefault(_RECORDED, set())
+    is_first = tape.resolve() not in used
+    used.add(tape.resolve())
+    return is_first
 
 
 def _open(path: Path, record: str | None) -> "Player":

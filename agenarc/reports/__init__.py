@@ -1,51 +1,48 @@
-"""Renderings of a run's result."""
+"""The result of running labs and cases, and the reports that render it."""
 
 from typing import TYPE_CHECKING
 
 from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
-    from agenarc.reports.baseline import read_baseline
-    from agenarc.reports.formats import ReportFiles
+    from agenarc.reports.formats import Report, ReportFiles
+    from agenarc.reports.json import read_baseline
     from agenarc.reports.layout import failure_lines
     from agenarc.reports.results import (
-        CaseDetail,
+        BaselineComparison,
+        CaseResult,
         Cell,
         CheckResult,
+        Ending,
         Failure,
         LabResult,
         Line,
         SuiteResult,
         Survival,
         Verdict,
-        check_from_text,
-        check_to_text,
         overall,
     )
-    from agenarc.reports.suite_terminal import OnResult, progress, show_comparison, show_suite
-    from agenarc.reports.terminal import Terminal
+    from agenarc.reports.terminal import OnResult, Terminal
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "CaseDetail",
+    "BaselineComparison",
+    "CaseResult",
     "Cell",
     "CheckResult",
+    "Ending",
     "Failure",
     "LabResult",
     "Line",
     "OnResult",
+    "Report",
     "ReportFiles",
     "SuiteResult",
     "Survival",
     "Terminal",
     "Verdict",
-    "check_from_text",
-    "check_to_text",
     "failure_lines",
     "overall",
-    "progress",
     "read_baseline",
-    "show_comparison",
-    "show_suite",
 ]

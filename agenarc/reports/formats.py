@@ -1,38 +1,40 @@
-"""The report files of a run."""
+"""The Report seam, and the report files of a run."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 
 from agenarc._base.documents import write_atomically
-from agenarc.reports.json import as_json, as_junit
-from agenarc.reports.markdown import as_markdown
+from agenarc._base.seams import Seam
 from agenarc.reports.results import SuiteResult
 
 
-def _as_html(run: SuiteResult) -> bytes:
-    from agenarc.reports.html import as_html
+class Report(ABC):
+    """One rendering of a result. Its name in the group `agenarc.reports` is `--report`'s NAME."""
 
-    return as_html(run)
+    @abstractmethod
+    def render(self, result: SuiteResult) -> str | bytes:
+        """Gives the content of the file. The result holds no secrets."""
 
 
-@dataclass(frozen=True)
+REPORTS = Seam("agenarc.reports", Report)  # type: ignore[type-abstract]
+
+
 class ReportFiles:
-    json: Path | None
-    junit: Path | None
-    markdown: Path | None
-    html: Path | None
+    """The files that a run is to write, each with the name of its report."""
 
-    def clear(self, keep: Path | None) -> None:
-        """A run that cannot finish must not leave an earlier run's green report for CI to read."""
-        for path in filter(None, vars(self).values()):
+    def __init__(self, wanted: Sequence[tuple[str, Path]], keep: Path | None = None) -> None:
+        """Removes the old files but `keep`: a run that cannot finish must leave no green report."""
+        for _, path in wanted:
             is_kept = keep is not None and keep.resolve() == path.resolve()
             if path.is_file() and not path.is_symlink() and not is_kept:
                 path.unlink()
+        self._reports = [(REPORTS[name](), path) for name, path in wanted]
 
-    def write(self, run: SuiteResult) -> None:
-        renderers: list[Callable[[SuiteResult], str | bytes]]
-        renderers = [as_json, as_junit, as_markdown, _as_html]
-        for path, render in zip(vars(self).values(), renderers, strict=True):
-            if path:
-                write_atomically(path, render(run))
+    def write(self, result: SuiteResult) -> None:
+        """Renders the result into each file."""
+        for report, path in self._reports:
+            content = report.render(result)
+            if isinstance(content, str):
+                content = content.encode(errors="backslashreplace")
+            write_atomically(path, content)

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from agenarc._base.text import escape_controls, plural
 from agenarc.reports.results import (
     Cell,
-    CheckResult,
+    CaseResult,
     Failure,
     SuiteResult,
     Survival,
@@ -24,24 +24,28 @@ class Matrix(NamedTuple):
     faults: list[str]
     rows: dict[str, list[Cell | None]]
 
+    @property
+    def outcomes(self) -> list[tuple[str, list[str]]]:
+        return [(site, [c.outcome if c else "-" for c in row]) for site, row in self.rows.items()]
 
-def by_file(cases: list[CheckResult]) -> dict[str, list[CheckResult]]:
-    files: dict[str, list[CheckResult]] = {}
+
+def by_file(cases: list[CaseResult]) -> dict[str, list[CaseResult]]:
+    files: dict[str, list[CaseResult]] = {}
     for case in cases:
         files.setdefault(case.id.partition("::")[0], []).append(case)
     return files
 
 
-def summary_rows(cases: list[CheckResult]) -> Iterator[tuple[str, ...]]:
+def summary_rows(cases: list[CaseResult]) -> Iterator[tuple[str, ...]]:
     for file, rows in by_file(cases).items():
         passed = sum(row.verdict == "passed" for row in rows)
-        calls, tokens = sum(r.detail.calls for r in rows), sum(r.detail.tokens for r in rows)
+        calls, tokens = sum(r.calls for r in rows), sum(r.tokens for r in rows)
         counts = f"{passed:,}/{len(rows):,}", percent(pass_rate(rows)), f"{calls:,}", f"{tokens:,}"
         yield file, *counts
 
 
 def percent(rate: float) -> str:
-    """Rounded down, so that 100% means all."""
+    """Formats a rate rounded down, so that 100% means all."""
     return f"{int(rate * 1000 + 1e-9) / 10:g}%"
 
 
@@ -49,12 +53,12 @@ def headline(run: SuiteResult) -> str:
     parts = [f"{tally(run.checks)}."]
     if run.score is not None:
         needed = "" if run.min_score is None else f" ({percent(run.min_score)} needed)"
-        calls, tokens = (sum(getattr(c.detail, k) for c in run.cases) for k in ("calls", "tokens"))
+        calls, tokens = (sum(getattr(c, k) for c in run.cases) for k in ("calls", "tokens"))
         parts.append(f"Score {percent(run.score)}{needed}.")
         parts.append(f"{plural(calls, 'call')}, {plural(tokens, 'token')}.")
-    if graded := sum(case.detail.model_graded for case in run.cases):
+    if graded := sum(case.model_graded for case in run.cases):
         parts.append(f"{plural(graded, 'case')} model-graded.")
-    if outcomes := Counter(cell.outcome for case in run.cases for cell in case.detail.cells):
+    if outcomes := Counter(cell.outcome for case in run.cases for cell in case.sweep):
         counts = (f"{outcomes[name]} {name}" for name in get_args(Survival) if outcomes[name])
         parts.append(f"Sweep: {', '.join(counts)}.")
     return " ".join(parts)

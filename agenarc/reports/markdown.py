@@ -1,5 +1,7 @@
 """A report for a pull request. What a user or model wrote only ever stands in code."""
 
+from agenarc.reports.formats import Report
+from agenarc._base.text import shorten
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -12,19 +14,20 @@ _MOST_LISTED = 30
 _LONGEST_FAILURE = 3000
 
 
-def as_markdown(run: SuiteResult) -> str:
-    text = ""
-    for block in _blocks(run):
-        if len(text) + len(block) > MAX_CHARACTERS:
-            return text + "The rest is left out for length. The HTML report has it all.\n"
-        text += block + "\n\n"
-    return text.rstrip("\n") + "\n"
+class MarkdownReport(Report):
+    def render(self, result: SuiteResult) -> str:
+        text = ""
+        for block in _blocks(result):
+            if len(text) + len(block) > MAX_CHARACTERS:
+                return text + "The rest is left out for length. The HTML report has it all.\n"
+            text += block + "\n\n"
+        return text.rstrip("\n") + "\n"
 
 
 def _blocks(run: SuiteResult) -> Iterator[str]:
     yield f"## AgenArc: {run.verdict}\n\n{headline(run)}"
-    if run.comparison:
-        yield from _comparison(run.comparison)
+    if run.baseline:
+        yield from _comparison(run.baseline)
     if run.labs:
         yield _table(("Lab", "Checks"), [(_cell(lab.id), tally(lab.checks)) for lab in run.labs])
     if run.cases:
@@ -33,11 +36,8 @@ def _blocks(run: SuiteResult) -> Iterator[str]:
     yield from (f"Note: {_code(note)}" for note in run.notes[:_MOST_LISTED])
     yield from (_failure(check) for check in run.checks if check.failure)
     for case in run.cases:
-        for matrix in matrices(case.detail.cells):
-            outcomes = [
-                [site, *(_emphasised(cell.outcome) if cell else "-" for cell in cells)]
-                for site, cells in matrix.rows.items()
-            ]
+        for matrix in matrices(case.sweep):
+            outcomes = [[site, *map(_emphasised, row)] for site, row in matrix.outcomes]
             yield f"### Sweep of {_code(case.id)}\n\n{_table(['', *matrix.faults], outcomes)}"
 
 
@@ -54,7 +54,7 @@ def _comparison(comparison: BaselineComparison) -> Iterator[str]:
 
 def _failure(check: CheckResult) -> str:
     text = "\n".join(line for failure in check.failures for line in failure_lines(failure))
-    text = text if len(text) <= _LONGEST_FAILURE else text[:_LONGEST_FAILURE] + "..."
+    text = shorten(text, _LONGEST_FAILURE)
     fence = "``" + _ticks(text)
     return f"### {check.verdict.title()}: {_code(check.id)}\n\n{fence}text\n{text}\n{fence}"
 
@@ -80,5 +80,5 @@ def _code(text: str) -> str:
 
 
 def _ticks(text: str) -> str:
-    """More backticks than the text holds in a row."""
+    """Gives more backticks than the text holds in a row."""
     return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))

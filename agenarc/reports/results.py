@@ -1,35 +1,46 @@
-"""The one result object that every report renders."""
+"""The result of a run. It gives the JSON report and its schema, and every report renders it."""
 
 import base64
 import hashlib
 import json
 from collections import Counter
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from agenarc.errors import EXIT_COULD_NOT_RUN, EXIT_FAILED, EXIT_PASSED
 
 Verdict = Literal["passed", "failed", "error", "skipped"]
 Survival = Literal["recovered", "failed cleanly", "left the tape", "broken"]
 
+# Kept out of the JSON report: it differs from run to run, or only serves to work out the rest.
+_UNPUBLISHED = Field(exclude=True)
+
 
 @dataclass(frozen=True)
 class Failure:
+    """What was expected, what was found instead, and what usually lies behind that."""
+
     expected: str
     actual: str
     cause: str = ""
-    traceback: str = field(default="", compare=False)
+    traceback: Annotated[str, _UNPUBLISHED] = field(default="", compare=False)
 
 
-class Line(NamedTuple):
+@dataclass(frozen=True)
+class Line:
     """One entry of a transcript."""
 
     role: str
     text: str
 
 
-class Cell(NamedTuple):
-    """How a case took one fault of a sweep."""
+@dataclass(frozen=True)
+class Cell:
+    """How a case took one fault of a sweep, and the command that replays it."""
 
     site: str
     fault: str
@@ -38,97 +49,129 @@ class Cell(NamedTuple):
     command: str
 
 
-@dataclass(frozen=True)
-class CaseDetail:
-    """What a case shows beyond a lab's check."""
+class Ending(StrEnum):
+    """How a case's run ended, whatever its expectations say. The gravest comes first."""
 
-    calls: int = 0
-    tokens: int = 0
-    transcript: list[Line] = field(default_factory=list)
-    more_failures: list[Failure] = field(default_factory=list)
-    cells: list[Cell] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    model_graded: bool = False
-    cannot_run: bool = False
-    only_scored_low: bool = False
-    """It ran to its end on its tape, and just missed an expectation."""
+    CANNOT_RUN = "cannot run"
+    HUNG = "hung"
+    CHECK_CRASHED = "check crashed"
+    LEFT_TAPE = "left the tape"
+    TARGET_FAILED = "target failed"
+    UNUSED_TURNS = "unused turns"
+    FINISHED = "finished"
 
 
-@dataclass(frozen=True)
-class CheckResult:
+def _optional_if_nullable(schema: dict[str, Any]) -> None:
+    """Tells the schema that the JSON report may leave out what has no value."""
+    fields = schema["properties"].items()
+    schema["required"] = [k for k, v in fields if {"type": "null"} not in v.get("anyOf", ())]
+
+
+class _Result(BaseModel):
+    model_config = ConfigDict(defer_build=True, json_schema_extra=_optional_if_nullable)
+
+
+class _Judged(_Result):
+    def __bool__(self) -> bool:
+        """Whether it passed. An object is otherwise true, so `assert result` could never fail."""
+        return bool(getattr(self, "verdict") == "passed")  # noqa: B009
+
+
+class CheckResult(_Judged):
+    """The verdict on one check of a lab. `evidence` is what it saw, or why it was skipped."""
+
     id: str
     title: str
     verdict: Verdict
     evidence: str
-    """What was seen; for a skipped check, why it did not run."""
-    stable_evidence: str = ""
-    """The part of the evidence that is the same on every run."""
-    failure: Failure | None = None
-    seconds: float = 0
-    case: CaseDetail | None = None
+    failures: Annotated[list[Failure], _UNPUBLISHED] = []
+    stable_evidence: Annotated[str, _UNPUBLISHED] = ""
+    seconds: Annotated[float, _UNPUBLISHED] = 0
 
     @property
-    def detail(self) -> CaseDetail:
-        return self.case or CaseDetail()
+    def failure(self) -> Failure | None:
+        """The first failure, from which the others usually follow."""
+        return self.failures[0] if self.failures else None
 
+    @computed_field
     @property
-    def failures(self) -> list[Failure]:
-        return [self.failure, *self.detail.more_failures] if self.failure else []
+    def expected(self) -> str | None:
+        return self.failure and self.failure.expected
+
+    @computed_field
+    @property
+    def actual(self) -> str | None:
+        return self.failure and self.failure.actual
+
+    @computed_field
+    @property
+    def cause(self) -> str | None:
+        return self.failure and self.failure.cause
 
 
-def check_to_text(check: CheckResult) -> str:
-    """For the way from an xdist worker to its controller."""
-    return json.dumps(check, default=vars)
+class CaseResult(CheckResult):
+    """The verdict on one case, or on one row of it."""
+
+    failures: list[Failure] = []
+    ending: Ending = Ending.FINISHED
+    calls: int = 0
+    tokens: int = 0
+    model_graded: bool = False
+    transcript: list[Line] = []
+    sweep: list[Cell] = []
+    notes: Annotated[list[str], _UNPUBLISHED] = []
+    only_scored_low: Annotated[bool, _UNPUBLISHED] = False
+    """It ran to its end on its tape, and just missed an expectation."""
+
+    def to_message(self) -> str:
+        """Writes all of it, unpublished fields too, for the way from one process to another."""
+        return json.dumps(vars(self), default=vars)
+
+    @classmethod
+    def from_message(cls, message: str) -> Self:
+        """Reads what `to_message` wrote."""
+        return cls.model_validate(json.loads(message))
 
 
-def check_from_text(text: str) -> CheckResult:
-    data: dict[str, Any] = json.loads(text)
-    case = CaseDetail(**data["case"])
-    case = replace(
-        case,
-        transcript=[Line(*line) for line in case.transcript],
-        cells=[Cell(*cell) for cell in case.cells],
-        more_failures=[Failure(**failure) for failure in data["case"]["more_failures"]],
-    )
-    data |= {"case": case, "failure": data["failure"] and Failure(**data["failure"])}
-    return CheckResult(**data)
-
-
-def overall(checks: list[CheckResult]) -> Verdict:
-    """Passed needs a check that ran, and none that went wrong."""
+def overall(checks: Sequence[CheckResult]) -> Verdict:
+    """Gives the verdict on several checks. Passing takes one that ran, and none that went wrong."""
     verdicts = {check.verdict for check in checks}
     worst_first: tuple[Verdict, ...] = ("failed", "error", "passed")
     return next((verdict for verdict in worst_first if verdict in verdicts), "skipped")
 
 
-def tally(checks: list[CheckResult]) -> str:
+def tally(checks: Sequence[CheckResult]) -> str:
     counts = Counter(check.verdict for check in checks)
-    return ", ".join(
-        f"{counts[verdict]} {verdict}"
-        for verdict in ("passed", "failed", "error", "skipped")
-        if counts[verdict]
-    )
+    in_order: tuple[Verdict, ...] = ("passed", "failed", "error", "skipped")
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in in_order if counts[verdict])
 
 
-@dataclass(frozen=True)
-class LabResult:
+def pass_rate(checks: Sequence[CheckResult]) -> float:
+    return sum(check.verdict == "passed" for check in checks) / len(checks)
+
+
+class LabResult(_Result):
+    """A graded lab. `notes` are what a reader should know even of a passing run."""
+
     id: str
-    title: str
-    possible_xp: int
-    checks: list[CheckResult] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    """What a reader should know even of a passing run."""
-    unmet: list[str] = field(default_factory=list)
+    notes: list[str] = []
+    title: Annotated[str, _UNPUBLISHED]
+    possible_xp: Annotated[int, _UNPUBLISHED]
+    checks: Annotated[list[CheckResult], _UNPUBLISHED] = []
+    unmet: Annotated[list[str], _UNPUBLISHED] = []
     """The requirements, such as a database server, for want of which checks were skipped."""
 
     @property
     def complete(self) -> bool:
+        """Whether every check passed."""
         return {check.verdict for check in self.checks} == {"passed"}
 
+    @computed_field
     @property
     def xp(self) -> int:
         return self.possible_xp if self.complete else 0
 
+    @computed_field
     @property
     def pass_code(self) -> str | None:
         if not self.complete:
@@ -138,25 +181,45 @@ class LabResult:
         return f"{self.id.upper()}-{code[:4]}-{code[4:8]}"
 
 
-@dataclass(frozen=True)
-class BaselineComparison:
-    """A run against an earlier report. Its lists hold the ids of checks."""
+class BaselineComparison(_Result):
+    """What has changed since an earlier run, by the ids of checks.
+
+    `tokens` holds the count before and after, for each case that both runs have.
+    """
 
     broke: list[str]
     fixed: list[str]
     new: list[str]
     gone: list[str]
     tokens: dict[str, tuple[int, int]]
-    """Before and after, for each case that both have."""
+
+    @classmethod
+    def of(cls, earlier: Sequence[CheckResult], now: Sequence[CheckResult]) -> Self:
+        """Pairs the checks of two runs by their ids."""
+        before, after = ({check.id: check for check in checks} for checks in (earlier, now))
+        both = [(before[check.id], check) for check in now if check.id in before]
+        red = ("failed", "error")
+        return cls(
+            broke=[new.id for old, new in both if old.verdict == "passed" and new.verdict in red],
+            fixed=[new.id for old, new in both if old.verdict in red and new.verdict == "passed"],
+            new=[name for name in after if name not in before],
+            gone=[name for name in before if name not in after],
+            tokens={
+                new.id: (old.tokens, new.tokens)
+                for old, new in both
+                if isinstance(old, CaseResult) and isinstance(new, CaseResult)
+            },
+        )
 
     @property
     def token_changes(self) -> list[tuple[str, int, int]]:
-        """The largest first."""
+        """Each case whose tokens changed, with the count before and after. The largest is first."""
         changed = [(name, old, new) for name, (old, new) in self.tokens.items() if old != new]
         return sorted(changed, key=lambda change: -abs(change[2] - change[1]))
 
     @property
     def summary(self) -> str:
+        """The counts, in a sentence."""
         before, after = (sum(pair[side] for pair in self.tokens.values()) for side in (0, 1))
         percent = f" ({(after - before) / before:+.1%})" if before and before != after else ""
         return (
@@ -166,44 +229,50 @@ class BaselineComparison:
         )
 
 
-@dataclass(frozen=True)
-class SuiteResult:
-    labs: list[LabResult]
-    strict: bool = False
+class SuiteResult(_Judged):
+    """Everything that one command ran: labs, cases or both."""
+
+    labs: list[LabResult] = []
+    baseline: BaselineComparison | None = None
+    cases: Annotated[list[CaseResult], _UNPUBLISHED] = []
+    strict: Annotated[bool, _UNPUBLISHED] = False
     """No check may be skipped."""
-    excuses_unmet: bool = False
+    excuses_unmet: Annotated[bool, _UNPUBLISHED] = False
     """A lab whose requirement is missing does not stop the others from passing."""
-    cases: list[CheckResult] = field(default_factory=list)
-    min_score: float | None = None
+    min_score: Annotated[float | None, _UNPUBLISHED] = None
     """From this score up, cases that only missed an expectation do not fail the run."""
-    comparison: BaselineComparison | None = None
 
-    @property
-    def checks(self) -> list[CheckResult]:
-        return [check for lab in self.labs for check in lab.checks] + self.cases
-
-    @property
-    def score(self) -> float | None:
-        return pass_rate(self.cases) if self.cases else None
-
-    @property
-    def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for case in self.cases for note in case.detail.notes))
-
+    @computed_field
     @property
     def verdict(self) -> Verdict:
         skipped = self.strict and any(check.verdict == "skipped" for check in self.checks)
         unmet = not self.excuses_unmet and any(lab.unmet for lab in self.labs)
         is_enough = self.min_score is not None and (self.score or 0) >= self.min_score
-        verdict = overall([c for c in self.checks if not (is_enough and c.detail.only_scored_low)])
+        excused = {case.id for case in self.cases if is_enough and case.only_scored_low}
+        verdict = overall([check for check in self.checks if check.id not in excused])
         return "skipped" if verdict == "passed" and (skipped or unmet) else verdict
+
+    @computed_field
+    @property
+    def score(self) -> float | None:
+        """The share of the cases that passed."""
+        return pass_rate(self.cases) if self.cases else None
+
+    @computed_field
+    @property
+    def checks(self) -> list[CaseResult | CheckResult]:
+        """The labs' checks, then the cases."""
+        return [*(check for lab in self.labs for check in lab.checks), *self.cases]
+
+    @computed_field
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know of the cases, even if they passed."""
+        return list(dict.fromkeys(note for case in self.cases for note in case.notes))
 
     @property
     def exit_code(self) -> int:
-        if any(case.detail.cannot_run for case in self.cases):
+        """0 if it passed, 1 if it ran and did not pass, and 2 if something could not run."""
+        if any(case.ending is Ending.CANNOT_RUN for case in self.cases):
             return EXIT_COULD_NOT_RUN
         return {"passed": EXIT_PASSED, "skipped": EXIT_COULD_NOT_RUN}.get(self.verdict, EXIT_FAILED)
-
-
-def pass_rate(checks: list[CheckResult]) -> float:
-    return sum(check.verdict == "passed" for check in checks) / len(checks)

@@ -1,82 +1,177 @@
-"""One line a check, as it finishes, then a summary."""
+"""A run in the terminal: a line for each check of a lab, and a progress bar for cases."""
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import typer
 
-from agenarc._base.text import escape_controls
-from agenarc.reports.layout import failure_lines
-from agenarc.reports.results import CheckResult, Failure, LabResult, SuiteResult, overall, tally
+from agenarc._base.text import escape_controls, plural, with_short_paths
+from agenarc.reports import layout
+from agenarc.reports.results import (
+    BaselineComparison,
+    CaseResult,
+    CheckResult,
+    Failure,
+    LabResult,
+    SuiteResult,
+    overall,
+    tally,
+)
 
-LABELS = {
-    "passed": ("PASS", "green"),
-    "failed": ("FAIL", "red"),
-    "error": ("ERROR", "red"),
-    "skipped": ("SKIP", "yellow"),
+_LABELS = {"passed": "PASS", "failed": "FAIL", "error": "ERROR", "skipped": "SKIP"}
+_COLOURS = {
+    **dict.fromkeys(("passed", "recovered"), "green"),
+    **dict.fromkeys(("skipped", "left the tape"), "yellow"),
+    **dict.fromkeys(("failed", "error", "broken"), "red"),
 }
 _TITLE_WIDTH = 30
-_INDENT = " " * 11
+_MOST_SHOWN = 20
+
+OnResult = Callable[[CaseResult, int], None]
+"""A function that is given each result as it arrives, and the number of cases in all."""
 
 
-@contextmanager
-def _reader_may_leave() -> Iterator[None]:
-    """Under `| head`, grading goes on to its verdict."""
+def _say(text: str = "", colour: str | None = None, bold: bool | None = None) -> None:
     try:
-        yield
-    except BrokenPipeError:
+        typer.secho(text, fg=colour, bold=bold)
+    except BrokenPipeError:  # under `| head`, the run goes on to its verdict
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def _label(check: CheckResult, width: int = 0) -> str:
+    return typer.style(_LABELS[check.verdict].ljust(width), _COLOURS[check.verdict], bold=True)
+
+
+def _show_table(rows: list[list[str]], headers: list[str], **options: Any) -> None:
+    from tabulate import tabulate  # a lab's run needs none
+
+    _say(tabulate(rows, headers, disable_numparse=True, **options) + "\n")
+
+
 class Terminal:
-    def __init__(self, show_tracebacks: bool = False) -> None:
+    """Prints results for a person to read."""
+
+    def __init__(self, show_tracebacks: bool = False, show_transcripts: bool = False) -> None:
         self._show_tracebacks = show_tracebacks
+        self._show_transcripts = show_transcripts
         self._number = 0
         self._explained: dict[Failure, int] = {}
 
-    @_reader_may_leave()
-    def start(self, lab: LabResult, tape: Path, app: str | None) -> None:
+    def start_lab(self, lab: LabResult, tape: Path, app: str | None) -> None:
         self._number, self._explained = 0, {}
-        typer.secho(f"Lab {lab.id.upper()}: {lab.title}", bold=True)
-        shown = tape.resolve()
-        shown = shown.relative_to(Path.cwd()) if shown.is_relative_to(Path.cwd()) else shown
-        typer.echo(f"tape {shown}" + (f", app {app}" if app else "") + "\n")
+        _say(f"Lab {lab.id.upper()}: {lab.title}", bold=True)
+        _say(f"tape {with_short_paths(str(tape.resolve()))}" + f", app {app}" * bool(app) + "\n")
 
-    @_reader_may_leave()
-    def check(self, check: CheckResult) -> None:
+    def show_check(self, check: CheckResult) -> None:
         self._number += 1
-        label, colour = LABELS[check.verdict]
-        head = f"  {typer.style(f'{label:5}', fg=colour, bold=True)} {self._number:2} "
-        title = f"{escape_controls(check.title):{_TITLE_WIDTH}}"
+        title = escape_controls(check.title).ljust(_TITLE_WIDTH)
+        line = f"  {_label(check, 5)} {self._number:2} {title}"
         if check.failure is None:
-            typer.echo(f"{head}{title}  {escape_controls(check.evidence)}")
+            _say(f"{line}  {escape_controls(check.evidence)}")
         elif first := self._explained.get(check.failure):
-            typer.echo(f"{head}{title}  for the same reason as check {first}")
+            _say(f"{line}  for the same reason as check {first}")
         else:
             self._explained[check.failure] = self._number
-            typer.echo(head + title.rstrip())
-            self._explain(check.failure)
+            _say(line.rstrip())
+            self._explain(check.failure, indent=11)
 
-    @_reader_may_leave()
-    def finish(self, lab: LabResult) -> None:
-        colour = LABELS[overall(lab.checks)][1]
-        typer.echo()
-        for note in lab.notes:
-            typer.secho(f"Note: {note}", fg="yellow")
-        typer.secho(f"{tally(lab.checks)}. XP: {lab.xp} of {lab.possible_xp}.", fg=colour)
+    def finish_lab(self, lab: LabResult) -> None:
+        _say()
+        self._show_notes(lab.notes)
+        summary = f"{tally(lab.checks)}. XP: {lab.xp} of {lab.possible_xp}."
+        _say(summary, _COLOURS[overall(lab.checks)])
         if lab.pass_code:
-            typer.echo(f"Pass code: {typer.style(lab.pass_code, bold=True)}")
+            _say(f"Pass code: {typer.style(lab.pass_code, bold=True)}")
         else:
-            typer.echo("No pass code: that takes every check passing.")
+            _say("No pass code: that takes every check passing.")
 
-    @_reader_may_leave()
-    def total(self, run: SuiteResult) -> None:
+    def sum_up_labs(self, run: SuiteResult) -> None:
         earned, possible = sum(x.xp for x in run.labs), sum(x.possible_xp for x in run.labs)
-        typer.secho(f"\nAll labs: {tally(run.checks)}. XP: {earned} of {possible}.", bold=True)
+        _say(f"\nAll labs: {tally(run.checks)}. XP: {earned} of {possible}.", bold=True)
 
-    def _explain(self, failure: Failure) -> None:
-        for line in failure_lines(failure, self._show_tracebacks):
-            typer.echo(_INDENT + line)
+    @contextmanager
+    def showing_progress(self, recording: bool) -> Iterator[OnResult]:
+        """Shows a bar on a terminal. In a log, only a recording is slow enough to need lines."""
+        done = failed = calls = tokens = 0
+
+        def advance(result: CaseResult, total: int) -> None:
+            nonlocal done, failed, calls, tokens
+            done, failed = done + 1, failed + (result.verdict != "passed")
+            calls, tokens = calls + result.calls, tokens + result.tokens
+            so_far = f"{failed} failed, {plural(calls, 'call')}, {plural(tokens, 'token')}"
+            if bar:
+                bar.update(task, total=total, completed=done, description=so_far)
+            elif recording:
+                typer.echo(f"[{done}/{total}] {escape_controls(result.id)}: {so_far}", err=True)
+
+        with ExitStack() as stack:
+            bar = None
+            if sys.stderr.isatty():
+                from rich import console, progress
+
+                counts = progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
+                columns = (progress.BarColumn(), *counts, "{task.description}")
+                # A stream of its own, because pytest swaps the standard ones while it runs.
+                screen = console.Console(file=sys.stderr)
+                bar = progress.Progress(*columns, console=screen, transient=True)
+                task = stack.enter_context(bar).add_task("", total=None)
+            yield advance
+
+    def show_cases(self, run: SuiteResult) -> None:
+        for case in run.cases if self._show_transcripts else ():
+            self._show_transcript(case)
+        failed = [case for case in run.cases if case.failures]
+        for case in failed[:_MOST_SHOWN]:
+            title = "" if case.title == case.id else f"  {case.title}"
+            _say(f"{_label(case)} {escape_controls(case.id + title)}")
+            for failure in case.failures:
+                self._explain(failure, indent=2)
+                _say()
+        if len(failed) > _MOST_SHOWN:
+            _say(f"...and {len(failed) - _MOST_SHOWN:,} more. --html FILE shows them all.\n")
+        swept = [case for case in run.cases if case.sweep]
+        for case in sorted(swept, key=lambda case: case.verdict == "passed")[:_MOST_SHOWN]:
+            self._show_sweep(case)
+        rows = [[escape_controls(file), *rest] for file, *rest in layout.summary_rows(run.cases)]
+        headers = list(layout.SUMMARY_HEADERS)
+        _show_table(rows, headers, colalign=("left", *["right"] * (len(headers) - 1)))
+        self._show_notes(run.notes[:_MOST_SHOWN])
+        _say(layout.headline(run), _COLOURS[run.verdict], bold=True)
+
+    def show_baseline(self, comparison: BaselineComparison) -> None:
+        _say(f"\nAgainst the baseline: {comparison.summary}")
+        lists = {"broke": comparison.broke, "fixed": comparison.fixed}
+        lists["tokens"] = [f"{name}: {a:,} -> {b:,}" for name, a, b in comparison.token_changes]
+        for label, entries in lists.items():
+            for entry in entries[:_MOST_SHOWN]:
+                _say(f"  {label:7}{escape_controls(entry)}")
+            if len(entries) > _MOST_SHOWN:
+                _say(f"  {label:7}...and {len(entries) - _MOST_SHOWN:,} more")
+
+    def _explain(self, failure: Failure, indent: int) -> None:
+        for line in layout.failure_lines(failure, self._show_tracebacks):
+            _say(" " * indent + line)
+
+    def _show_notes(self, notes: list[str]) -> None:
+        for note in notes:
+            _say(f"Note: {escape_controls(note)}", "yellow")
+
+    def _show_transcript(self, case: CaseResult) -> None:
+        _say(escape_controls(case.id), bold=True)
+        for entry in case.transcript:
+            for number, line in enumerate(entry.text.splitlines() or [""]):
+                _say(f"  {'' if number else entry.role:12} {escape_controls(line)}")
+        _say()
+
+    def _show_sweep(self, case: CaseResult) -> None:
+        _say(f"Sweep of {escape_controls(case.id)}", bold=True)
+        for matrix in layout.matrices(case.sweep):
+            rows = [
+                [site, *(typer.style(outcome, _COLOURS.get(outcome)) for outcome in outcomes)]
+                for site, outcomes in matrix.outcomes
+            ]
+            _show_table(rows, ["", *matrix.faults])
