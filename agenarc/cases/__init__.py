@@ -1,7 +1,7 @@
-"""Cases: checks without Python, in `NAME.case.yaml`.
+"""Cases: checks of an agent that are written in `NAME.case.yaml`, and their rules for Python.
 
-pytest collects them (`plugin`). Each attempt at one runs in a child process (`pool`, `worker`,
-`attempt`), so that a target which hangs or crashes costs only its own case.
+Each attempt at a case runs in a child process, so a target that hangs or crashes costs only its
+own case.
 """
 
 from typing import TYPE_CHECKING
@@ -9,23 +9,14 @@ from typing import TYPE_CHECKING
 from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
+    from agenarc.cases.checks import Check, Context, ExpectationFailed, MatcherCheck, assert_calls, assert_matches
+    from agenarc.cases.checks.tools import Tools
     from agenarc.cases.file.loader import Case, load_cases
     from agenarc.cases.file.schema import CaseFile
-    from agenarc.cases.run.case import evaluate, first_job
-    from agenarc.cases.run.jobs import CaseMode
-    from agenarc.cases.run.pool import Pool
-    from agenarc.cases.starter import SUITE, write_starter_suite
+    from agenarc.cases.run.runner import CaseMode, CaseRunner, run_case
+    from agenarc.cases.starter import write_starter_suite
+    from agenarc.cases.targets import Action, Scene, StepResult, Target
 else:
     __getattr__ = load_on_first_use(__name__)
 
-__all__ = [
-    "SUITE",
-    "Case",
-    "CaseFile",
-    "CaseMode",
-    "Pool",
-    "evaluate",
-    "first_job",
-    "load_cases",
-    "write_starter_suite",
-]
+__all__ = ["Action", "Case", "CaseFile", "CaseMode", "CaseRunner", "Check", "Context", "ExpectationFailed", "MatcherCheck", "Scene", "StepResult", "Target", "Tools", "assert_calls", "assert_matches", "load_cases", "run_case", "write_starter_suite"]

@@ -9,18 +9,17 @@ from agenarc import __version__
 from agenarc._base.documents import write_atomically
 from agenarc.errors import FileError
 
-SUITE = "evals"
 _DISTRIBUTION = "agenarc-lab"
 _PLACES = {
-    "starter_agent.py": f"{SUITE}/starter_agent.py",
-    "weather.yaml": f"{SUITE}/weather.case.yaml",
-    "weather.tape.yaml": f"{SUITE}/weather.tape.yaml",
+    "starter_agent.py": "evals/starter_agent.py",
+    "weather.yaml": "evals/weather.case.yaml",
+    "weather.tape.yaml": "evals/weather.tape.yaml",
     "workflow.yml": ".github/workflows/agenarc.yml",
 }
 
 
 def write_starter_suite(repository: Path) -> list[Path]:
-    """Writes nothing if any of its files is there already."""
+    """Writes a starter suite and a workflow, or nothing if any of their files is there already."""
     paths = {name: repository / place for name, place in _PLACES.items()}
     for path in paths.values():
         if path.exists() or path.is_symlink():
@@ -32,7 +31,7 @@ def write_starter_suite(repository: Path) -> list[Path]:
 
 
 def _requirement() -> str:
-    """What installs this same release, from the repository if that is where it came from."""
+    """Names this same release for pip, in the repository if that is where it came from."""
     installed = next(iter(metadata.distributions(name=_DISTRIBUTION)), None)
     origin = json.loads((installed and installed.read_text("direct_url.json")) or "{}")
     if source := origin.get("vcs_info"):

@@ -149,11 +149,11 @@ def init(
     repository: Annotated[Path, typer.Argument(help="The root of your repository.")] = Path(),
 ) -> None:
     """Write a working starter suite, and a GitHub Actions workflow that runs it."""
-    from agenarc.cases import SUITE, write_starter_suite
+    from agenarc.cases import write_starter_suite
 
-    for path in write_starter_suite(repository):
+    for path in (written := write_starter_suite(repository)):
         print(f"Wrote {path}")
-    print(f"\nRun it: agenarc lab run {shlex.quote(str(repository / SUITE))}")
+    print(f"\nRun it: agenarc lab run {shlex.quote(str(written[0].parent))}")
 
 
 @app.command()

@@ -1,1 +1,181 @@
-"""The keys of `expect`."""
+"""The Check seam: one key of `expect`, and the evidence that it is given."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, ConfigDict, PlainValidator, RootModel, SerializeAsAny, TypeAdapter, ValidationError, BeforeValidator
+
+from agenarc._base.documents import StrictModel, explain
+from agenarc._base.seams import Seam
+from agenarc._base.values import as_data, as_text
+from agenarc.cases.matcher_mistakes import Matcher, unknown_key_error, validate_matcher
+from agenarc.cases.matchers import describe, mismatch
+from agenarc.cases.placeholders import Values, fill
+from agenarc.cases.targets import StepResult, Target
+from agenarc.cases.trajectory import ToolUse, is_agents_model_call, read_trajectory
+from agenarc.errors import AgenArcError, RunFailed
+from agenarc.reports import Failure, failure_lines
+from agenarc.tape import Call, Player
+
+
+class ExpectationFailed(RunFailed, AssertionError):
+    """An expectation that was checked from Python does not hold. `failures` says how."""
+
+    def __init__(self, failures: list[Failure]) -> None:
+        super().__init__(failures)
+        self.failures = failures
+
+    def __str__(self) -> str:
+        return "\n".join(line for failure in self.failures for line in failure_lines(failure))
+
+
+@dataclass
+class Context:
+    """The evidence of one step, or of the whole case.
+
+    Asking for evidence that is not there raises `RunFailed`, so no check passes on a blank.
+    """
+
+    player: Player
+    target: Target | None = None
+    action: str | None = None
+    """The step's action, or None at the end of the case."""
+    result: StepResult = field(default_factory=StepResult)
+    first_call: int = 0
+    values: Values = field(default_factory=dict)
+    asked: list[str] = field(default_factory=list)
+    """Everything that the agent has been sent so far."""
+    fails_when: Any = None
+    judge_said: list[str] = field(default_factory=list)
+
+    @property
+    def reply(self) -> Any:
+        """The agent's reply."""
+        return self.read("reply")
+
+    @property
+    def calls(self) -> list[Call]:
+        """The agent's own model calls, as they were really sent."""
+        self._require("calls")
+        return list(filter(is_agents_model_call, self.player.calls[self.first_call :]))
+
+    @property
+    def tools(self) -> list[ToolUse]:
+        """The tool calls that were asked for or answered, with `name`, `args` and `result`."""
+        self._require("calls")
+        reports = self.target.tool_reports() if self.target else {}
+        uses = read_trajectory(self.player.calls, reports, self.fill(self.fails_when))
+        return [use for use in uses if max(use.asked_in, use.answered_in or 0) >= self.first_call]
+
+    @property
+    def folders(self) -> list[Path]:
+        """Where the agent's files are: its workspace, then the work folder."""
+        self._require("files")
+        assert self.target
+        return [self.target.workspace, self.target.scene.work]
+
+    def read(self, evidence: str) -> Any:
+        """Gives evidence by the name that the target offers it under, such as `state`."""
+        self._require(evidence)
+        if evidence in ("reply", "json", "http", "finish", "error"):
+            return getattr(self.result, evidence)
+        assert self.target
+        return self.target.read(evidence)
+
+    def fill(self, data: Any) -> Any:
+        """Fills the placeholders in one of the check's own fields."""
+        return fill(data, self.values)
+
+    def compare(self, label: str, matcher: Any, actual: Any) -> Iterator[Failure]:
+        """Yields a failure unless `actual` fits the matcher. `label` names the value in it."""
+        values = self.values
+        if isinstance(actual, str):  # a row's number stands for the text that spells it
+            values = {k: as_text(v) if isinstance(v, int | float) else v for k, v in values.items()}
+        if found := mismatch(matcher, actual, values):
+            yield Failure(f"{label} {describe(matcher, values)}", found)
+
+    def _require(self, evidence: str) -> None:
+        if self.target is None and evidence != "calls":
+            raise RunFailed(f"cannot check {evidence}: a player shows only the model calls.")
+        if self.target and (reason := self.target.why_not(evidence, self.action)):
+            raise RunFailed(f"cannot check {evidence}: {reason}")
+
+
+class Check(StrictModel):
+    """One key of `expect`, which is its name in `agenarc.checks`. Its fields are its YAML."""
+
+    needs: ClassVar[frozenset[str]] = frozenset()
+    """The evidence that the target must offer. A case that lacks it is refused as it loads."""
+    reads_whole_history: ClassVar[bool] = False
+    """It is not checked under the sweep's `bad-args`, which rightly adds to the history."""
+    asks_model: ClassVar[bool] = False
+    """It makes a model call of its own, so recording takes `--provider`."""
+
+    @abstractmethod
+    def failures(self, context: Context) -> Iterable[Failure]:
+        """Gives each way in which it does not hold. Raise `RunFailed` if that cannot be told."""
+
+    def verify(self, player: Player) -> None:
+        """Raises `ExpectationFailed` unless this holds of the calls that the player has seen."""
+        __tracebackhide__ = True
+        if failures := list(self.failures(Context(player))):
+            raise ExpectationFailed(failures)
+
+
+class MatcherCheck(Check, RootModel[Any]):
+    """A check whose YAML is one matcher, `root`, for the value that `actual` gives."""
+
+    model_config = ConfigDict(extra=None)
+    label: ClassVar[str]
+    """What a failure calls the value."""
+
+    root: Matcher
+
+    def actual(self, context: Context) -> Any:
+        """Gives the value to match. By default it is the evidence that `label` names."""
+        return context.read(self.label)
+
+    def failures(self, context: Context) -> Iterable[Failure]:
+        return context.compare(self.label, self.root, self.actual(context))
+
+
+CHECKS = Seam("agenarc.checks", Check)  # type: ignore[type-abstract]
+
+
+def read_check(key: str, written: Any) -> Check:
+    """Validates one entry of `expect`, and imports only the check that it names."""
+    if key not in CHECKS:
+        raise unknown_key_error(CHECKS)
+    if written is None:
+        raise ValueError(f"{key} has no value. To expect null, write {{equals: null}}")
+    return CHECKS[key].model_validate(written)
+
+
+def assert_calls(player: Player, **expectations: Any) -> None:
+    """Checks a player's calls with a case's keys, such as `sent`, `tools`, `calls` and `tokens`."""
+    __tracebackhide__ = True
+    if not expectations:
+        raise AgenArcError("assert_calls expects nothing, so it could not fail. Give it a key.")
+    failures: list[Failure] = []
+    for key, written in expectations.items():
+        try:
+            check = CHECKS[key].model_validate(written)
+        except ValidationError as error:
+            raise AgenArcError(f"{key}: {explain(error, written, CHECKS[key])}") from None
+        failures += check.failures(Context(player))
+    if failures:
+        raise ExpectationFailed(failures)
+
+
+def assert_matches(value: Any, matcher: Any) -> None:
+    """Checks any value, such as an agent's reply, with a case's matcher."""
+    __tracebackhide__ = True
+    try:
+        validate_matcher(matcher)
+    except ValidationError as error:
+        raise AgenArcError(f"matcher: {explain(error, matcher)}") from None
+    if found := mismatch(matcher, as_data(value), {}):
+        raise ExpectationFailed([Failure(describe(matcher, {}), found)])

@@ -5,7 +5,7 @@ import re
 
 import httpx2
 
-from agenarc.cases.checks.matchers import show
+from agenarc.cases.matchers import show
 from agenarc.cases.sweep.faults import JUDGE_HEADER
 from agenarc.errors import AgenArcError
 from agenarc.tape import Player

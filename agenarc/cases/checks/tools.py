@@ -1,14 +1,18 @@
-"""Whether a trajectory meets a case's `tools`."""
+"""The check `tools`: rules for which tools the agent called."""
 
 from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
 
 from agenarc._base.values import json_or_none
-from agenarc.cases.checks.matchers import Inapplicable, describe, is_forbidden, mismatch, show
-from agenarc.cases.checks.trajectory import ToolUse
-from agenarc.cases.file.placeholders import Values, fill, fill_text
-from agenarc.cases.file.schema import ExpectedTool, Trajectory
+from agenarc.cases.matchers import Inapplicable, describe, is_forbidden, mismatch, show
+from agenarc.cases.trajectory import ToolUse
+from agenarc.cases.placeholders import Values, fill, fill_text
+from agenarc._base.documents import StrictModel
+from agenarc.cases.checks import Check, Context
+from agenarc.cases.matcher_mistakes import Matcher
+from typing import Annotated, Any, Self
+from pydantic import BeforeValidator, Field, model_validator
 from agenarc.errors import RunFailed
 from agenarc.reports import Failure
 
@@ -20,24 +24,75 @@ _DISCOUNTED = (
 )
 
 
-def trajectory_failures(
-    rules: Trajectory | list[ExpectedTool], uses: list[ToolUse], values: Values
-) -> Iterator[Failure]:
-    rules = Trajectory.model_construct(exact=rules) if isinstance(rules, list) else rules
-    for rule, expected in vars(rules).items():
-        if expected is None:
-            continue
-        if rule == "never":
-            holds = not any(_is_forbidden(tool, use, values) for tool in expected for use in uses)
-        else:
-            holds = _holds(rule, expected, uses, values)
-        if not holds:
-            listed = ", ".join(_describe(tool, values) for tool in expected)
-            discounted = rule != "never" and any(u.state not in ("done", "waiting") for u in uses)
-            made = f"[{', '.join(map(str, uses))}]"
-            yield Failure(
-                f"tools, {rule.replace('_', ' ')}: [{listed}]", made, _DISCOUNTED * discounted
-            )
+
+
+class ExpectedTool(StrictModel):
+    """A tool call."""
+
+    name: str
+    args: Matcher = None
+    result: Matcher = None
+    failed: bool = False
+    """Expect a call that the target reported as failed or denied."""
+    answered: bool = True
+    """With false, expect a call whose result never went to the model."""
+
+
+def _name_means_tool(tool: Any) -> Any:
+    return tool if isinstance(tool, dict) else {"name": tool}
+
+
+ToolList = list[Annotated[ExpectedTool, BeforeValidator(_name_means_tool, str | ExpectedTool)]]
+
+
+class Tools(Check):
+    """Which tools were called. Each entry is a name, or a mapping with `name`, `args` and `result`.
+
+    `Tools(never=["refund"]).verify(player)` checks a player's calls in a test of your own.
+    """
+
+    needs = frozenset({"calls"})
+
+    exact: ToolList | None = None
+    in_order: ToolList | None = Field(default=None, min_length=1)
+    any_order: ToolList | None = Field(default=None, min_length=1)
+    never: ToolList | None = Field(default=None, min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _list_means_exact(cls, written: Any) -> Any:
+        return {"exact": written} if isinstance(written, list) else written
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> Any:
+        rules = handler.resolve_ref_schema(handler(schema))
+        return {"anyOf": [rules["properties"]["exact"]["anyOf"][0], dict(rules)]}
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if all(value is None for value in vars(self).values()):
+            raise ValueError("this expects nothing. For no tool calls, write tools: []")
+        return self
+
+    def failures(self, context: Context) -> Iterator[Failure]:
+        uses, values = context.tools, context.values
+        if context.target is None and not context.calls:
+            raise RunFailed("cannot check tools: the player saw no model call. For that, use calls=0.")
+        for rule, expected in vars(self).items():
+            if expected is None:
+                continue
+            if rule == "never":
+                holds = not any(_is_forbidden(t, use, values) for t in expected for use in uses)
+            else:
+                holds = _holds(rule, expected, uses, values)
+            if not holds:
+                listed = ", ".join(_describe(tool, values) for tool in expected)
+                discounted = any(use.state not in ("done", "waiting") for use in uses)
+                yield Failure(
+                    f"tools, {rule.replace('_', ' ')}: [{listed}]",
+                    f"[{', '.join(map(str, uses))}]",
+                    _DISCOUNTED if discounted and rule != "never" else "",
+                )
 
 
 def _holds(rule: str, expected: list[ExpectedTool], uses: list[ToolUse], values: Values) -> bool:
@@ -65,7 +120,7 @@ def _holds(rule: str, expected: list[ExpectedTool], uses: list[ToolUse], values:
 
 
 def _is_forbidden(tool: ExpectedTool, use: ToolUse, values: Values) -> bool:
-    """Raises RunFailed for a rule that, as it is written, could not catch this call."""
+    """Whether the call is the forbidden one. A rule that could never catch it is refused."""
     name = _name_of(tool, values)
     if name not in use.offered and _is_typo(name, use.name):
         raise RunFailed(f"never names '{name}', which is no tool here. Did you mean '{use.name}'?")
@@ -83,7 +138,7 @@ def _is_forbidden(tool: ExpectedTool, use: ToolUse, values: Values) -> bool:
 
 
 def _is_typo(written: str, name: str) -> bool:
-    """Letters swapped, or one too many or too few. `get_x` and `set_x` are different tools."""
+    """Whether letters are swapped, or there is one too many or too few. `get_x` is no `set_x`."""
     ours, theirs = Counter(written.lower()), Counter(name.lower())
     is_near = get_close_matches(written.lower(), [name.lower()], cutoff=0.8)
     return written != name and bool(is_near) and ((ours - theirs) + (theirs - ours)).total() <= 1
@@ -96,7 +151,7 @@ def _name_of(tool: ExpectedTool, values: Values) -> str:
 
 
 def _compared(tool: ExpectedTool, use: ToolUse) -> Iterator[tuple[object, object]]:
-    """Each matcher of the expectation, with the value that it is for."""
+    """Pairs each matcher of the expectation with the value that it is for."""
     if tool.args is not None:
         yield tool.args, use.args
     if (wanted := tool.result) is not None:
@@ -109,7 +164,7 @@ def _compared(tool: ExpectedTool, use: ToolUse) -> Iterator[tuple[object, object
 
 
 def _each_has_its_own(options: list[list[int]]) -> bool:
-    """Bipartite matching: a loose expectation must not take a strict one's only call."""
+    """Gives each expectation a call of its own. A loose one must not take a strict one's only call."""
     taken_by: dict[int, int] = {}
 
     def place(wanter: int, tried: set[int]) -> bool:

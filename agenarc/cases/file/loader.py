@@ -8,48 +8,49 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from agenarc._base.documents import read_text
-from agenarc._base.documents.models import format_place, parse_model
-from agenarc._base.documents.yaml_reader import Place, locate
 from agenarc._base.paths import CASE_SUFFIX
 from agenarc._base.paths import TAPE_SUFFIX as TAPE_SUFFIX
 from agenarc._base.text import file_name
 from agenarc._base.values import as_text
-from agenarc.cases.file.placeholders import UnknownPlaceholder, fill_text, names_in
+from agenarc.cases.placeholders import UnknownPlaceholder, fill_text, names_in
 from agenarc.cases.file.rows import Row, read_rows
-from agenarc.cases.file.schema import KINDS, CaseFile, CaseStep, Expect, Kind
+from agenarc.cases.file.schema import ACTIONS, CaseFile, Expect
+from agenarc.cases.targets import Target
+from agenarc._base.documents import Mistake, Place, file_error, parse_model, read_text
+from os import PathLike
+from pydantic import BaseModel
 from agenarc.errors import AgenArcError, FileError
 from agenarc.tape import AllowList
 
-_SERVICE: tuple[Kind, ...] = ("service",)
-# What is not listed applies to every target.
-_APPLIES_TO: dict[str, tuple[Kind, ...]] = {
-    **dict.fromkeys(("confirm", "result", "interrupt", "wait", "agent", "session"), _SERVICE),
-    **dict.fromkeys(("finish", "messages"), _SERVICE),
-    **dict.fromkeys(("restart", "status"), ("service", "flow")),
-    **dict.fromkeys(("event", "outputs", "path", "memory"), ("flow",)),
-    **dict.fromkeys(("input", "output"), ("flow", "python", "command")),
-    **dict.fromkeys(("state", "allow_hosts"), ("service", "flow", "python")),
-}
-_OF_A_TURN = {"reply", "finish", "rubric", "sent", "tools", "calls", "tokens", "outputs", "path"}
-_PROVIDED = {"service": ("work", "session", "agent", "workspace")}
-
-Problem = tuple[Place, str]
+# The keys of a case and its steps that not every target takes.
+_FOR_SOME_TARGETS = {*ACTIONS, "wait", "agent", "session", "allow_hosts"}
 
 
 @dataclass(frozen=True)
 class Case:
+    """One case, ready to run: its file, and the row that fills it if the file has `rows`."""
+
     path: Path
     spec: CaseFile
     row: Row
     row_id: str | None
+    uses: frozenset[str]
+    """The keys, actions, evidence and placeholders that its file names."""
 
     @property
     def folder(self) -> Path:
+        """The folder that its paths are relative to."""
         return self.path.parent
 
+    @property
+    def address(self) -> str:
+        """What names it to `agenarc lab run`, from the current folder."""
+        is_near = self.path.is_relative_to(here := Path.cwd())
+        path = self.path.relative_to(here) if is_near else self.path
+        return path.as_posix() + (f"::{self.row_id}" if self.row_id else "")
+
     def tape_path(self, recording: bool = False) -> Path | None:
-        """None for an inline tape. A row has its own recording, and else plays the case's tape."""
+        """Finds the row's own recording, else the case's tape. An inline tape gives None."""
         named = self.spec.tape or self.path.name.removesuffix(CASE_SUFFIX) + TAPE_SUFFIX
         if not isinstance(named, str):
             return None
@@ -61,121 +62,113 @@ class Case:
         return own if recording or own.exists() else path
 
     def _recording_name(self) -> str:
-        """Without an id, a row is known by what it gives the agent, so that it may move."""
+        """Names a row by its id, else by what it gives the agent, so that it may move."""
         if given_id := as_text(self.row.get("id", "")):
             return file_name(given_id)
-        unsent: Any = {"title": True, "expect": True, "steps": {"__all__": {"expect"}}}
+        unsent: Any = {"steps": {"__all__": {"expect"}}}
+        unsent |= dict.fromkeys(("title", "expect", "fails_when"), True)
         sent = [self.spec.model_dump(exclude=unsent, exclude_unset=True, warnings=False)]
-        used = set(names_in([*sent, *(expect.rubric for expect in self.spec.expects)]))
+        sent += [c.model_dump(warnings=False) for c in self.spec.checks if c.asks_model]
+        used = set(names_in(sent))
         inputs = [(name, as_text(self.row[name])) for name in sorted(used & self.row.keys())]
         return f"row-{sha256(json.dumps(inputs).encode()).hexdigest()[:12]}"
 
 
-def load_cases(path: Path) -> list[Case]:
+
+
+def load_cases(path: str | PathLike[str]) -> list[Case]:
+    """Reads a case file, and gives a case for each of its rows, or just one if it has none."""
+    path = Path(path).absolute()
     text = read_text(path)
     spec = parse_model(text, path, CaseFile)
-    needed = dict(_needed_names(spec))
-    rows = (
-        read_rows(path.parent / spec.rows, set(needed)) if isinstance(spec.rows, str) else spec.rows
+    data = spec.model_dump(exclude_unset=True, exclude={"rows", "title"}, warnings=False)
+    needed = dict(_needed_names(data, spec.target))
+    rows = spec.rows
+    rows = read_rows(path.parent / rows, set(needed)) if isinstance(rows, str) else rows
+    if mistakes := [*_misfits(spec, path.parent), *_unfilled(spec, needed, rows)]:
+        raise file_error(path, mistakes, text)
+    uses = frozenset(
+        {*data, *(step.action for step in spec.steps)}
+        | {evidence for check in spec.checks for evidence in check.needs}
+        | {f"{{{{{name}}}}}" for name in names_in(data)}
     )
-    problems = [*_misfits(spec), *_missing_files(spec, path.parent), *_unfilled(spec, needed, rows)]
-    if problems:
-        line_of = {place: source.line for place, source in locate(text, path).items()}
-        errors = [
-            FileError(path, f"{format_place(place)}: {problem}", line_of.get(place))
-            for place, problem in problems[:10]
-        ]
-        lines = [errors[0].problem, *map(str, errors[1:])]
-        raise FileError(path, "\n".join(lines), errors[0].line)
     if rows is None:
-        return [Case(path, spec, {}, None)]
+        return [Case(path, spec, {}, None, uses)]
     spec = spec.model_copy(update={"rows": None})  # a case is sent to its worker without them
-    return [Case(path, spec, row, row_id) for row, row_id in zip(rows, _ids(rows), strict=True)]
+    return [Case(path, spec, *row, uses) for row in zip(rows, _ids(rows), strict=True)]
 
 
 def _ids(rows: list[Row]) -> list[str]:
     return [as_text(row.get("id", "")) or str(number) for number, row in enumerate(rows, 1)]
 
 
-def _misfits(spec: CaseFile) -> Iterator[Problem]:
-    kind = spec.target.kind
-    if not spec.expects:
+
+
+
+
+
+
+
+
+
+
+def _misfits(spec: CaseFile, folder: Path) -> Iterator[Mistake]:
+    target = spec.target
+    if not spec.checks:
         yield ("steps",), "the case expects nothing, so it could not fail. Add an `expect`."
-    yield from _not_for(kind, (), spec.model_fields_set)
-    yield from _not_for(kind, ("target",), spec.target.model_fields_set - {"state"})
-    if spec.target.state and kind != "python":
-        yield ("target", "state"), "only a python target needs this."
+    yield from _not_offered(target, (), spec, spec.expect, None)
+    yield from _not_offered(target, ("target",), target, None, None)
+    yield from ((("target", key), problem) for key, problem in target.mistakes(folder))
+    for number, name in enumerate(spec.copy_):
+        if not (folder / name).exists():
+            yield ("copy", number), f"there is no {name} beside the case."
     try:
         AllowList(spec.allow_hosts)
     except AgenArcError as error:
         yield ("allow_hosts",), str(error)
     for number, step in enumerate(spec.steps):
         at = ("steps", number)
-        yield from _not_for(kind, at, step.model_fields_set)
-        if step.request and kind != "service" and not step.request.path.startswith(("http", "{{")):
-            yield (*at, "request", "path"), f"a {kind} target has no routes. Give a whole URL."
-        following = [later.action for later in spec.steps[number + 1 :] if not later.request]
-        if not step.wait and following[:1] not in (["interrupt"], ["restart"]):
+        yield from _not_offered(target, at, step, step.expect, step.action)
+        is_route = step.request and not step.request.path.startswith(("http", "{{"))
+        if is_route and "routes" not in target.offers:
+            yield (*at, "request", "path"), "this target has no routes. Give a whole URL."
+        following = (later.action for later in spec.steps[number + 1 :] if not later.request)
+        if not step.wait and next(following, None) not in ("interrupt", "restart"):
             yield (*at, "wait"), "a chat that is not waited for needs an interrupt or restart next."
-        if step.expect:
-            yield from _misplaced(spec, step.expect, step, (*at, "expect"))
-    if spec.expect:
-        yield from _misplaced(spec, spec.expect, None, ("expect",))
 
 
-def _not_for(kind: Kind, at: Place, keys: set[str]) -> Iterator[Problem]:
-    for key in sorted(keys):
-        if kind not in (kinds := _APPLIES_TO.get(key, KINDS)):
-            yield (*at, key), f"this is for a {' or '.join(kinds)} target, and not a {kind} one."
+def _not_offered(
+    target: Target, at: Place, part: BaseModel, expect: Expect | None, action: str | None
+) -> Iterator[Mistake]:
+    """Finds the keys of one part of the file, and of its `expect`, that the target cannot serve."""
+    keys = {"output"} if part is target else _FOR_SOME_TARGETS
+    wanted = [((*at, key), key) for key in sorted(part.model_fields_set & keys)]
+    for key, check in (expect or {}).items():
+        wanted += [((*at, "expect", key), evidence) for evidence in sorted(check.needs)]
+    for place, name in wanted:
+        if reason := target.why_not(name, action):
+            yield place, reason
 
 
-def _misplaced(
-    spec: CaseFile, expect: Expect, step: CaseStep | None, at: Place
-) -> Iterator[Problem]:
-    keys, target = set(expect.given()), spec.target
-    yield from _not_for(target.kind, at, keys)
-    if "state" in keys and target.python and not target.state:
-        yield (*at, "state"), "name the function that gives it, as the target's `state`."
-    if "http" in keys and not (step and step.request):
-        yield (*at, "http"), "only a request step has a status code."
-    if step is None and "error" in keys:
-        yield (*at, "error"), "this belongs to the step that fails."
-    if step and step.action in ("restart", "request"):
-        lacking = _OF_A_TURN | ({"json"} if step.restart else set())
-        for key in sorted(keys & (lacking | ({"status"} if target.flow else set()))):
-            yield (*at, key), f"a {step.action} step has none. Move it to a chat, or to the end."
-
-
-def _missing_files(spec: CaseFile, folder: Path) -> Iterator[Problem]:
-    named: dict[Place, str] = {("copy", n): name for n, name in enumerate(spec.copy_)}
-    if spec.target.flow:
-        named["target", "flow"] = spec.target.flow
-    for place, name in named.items():
-        if not (folder / name).exists():
-            yield place, f"there is no {name} beside the case."
-
-
-def _needed_names(spec: CaseFile) -> Iterator[tuple[str, Place]]:
-    """The placeholders that only a row, or the set-up function, can fill."""
-    data = spec.model_dump(exclude_unset=True, exclude={"rows", "title"}, warnings=False)
-    known = set(_PROVIDED.get(spec.target.kind, ("work",)))
-    steps, final = data.pop("steps"), data.pop("expect", None)
-    for key, value in data.items():
-        yield from ((name, (key,)) for name in names_in(value) if name != "work")
-    for number, step in enumerate(steps):
+def _needed_names(data: dict[str, Any], target: Target) -> Iterator[tuple[str, Place]]:
+    """Finds the placeholders that only a row, or the set-up function, can fill."""
+    known = {"work", *target.placeholders}
+    for key in [key for key in data if key not in ("steps", "expect")]:
+        yield from ((name, (key,)) for name in names_in(data[key]) if name != "work")
+    for number, step in enumerate(data["steps"]):
         yield from ((name, ("steps", number)) for name in names_in(step) if name not in known)
         known.update(step.get("capture", ()))
-    yield from ((name, ("expect",)) for name in names_in(final) if name not in known)
+    yield from ((name, ("expect",)) for name in names_in(data.get("expect")) if name not in known)
 
 
 def _unfilled(
     spec: CaseFile, needed: dict[str, Place], rows: list[Row] | None
-) -> Iterator[Problem]:
+) -> Iterator[Mistake]:
     if rows == []:
         yield ("rows",), "there are none, so nothing would run."
     if repeated := [row_id for row_id, uses in Counter(_ids(rows or [])).items() if uses > 1]:
         yield ("rows",), f"the id '{repeated[0]}' is given twice."
-    provided = dict.fromkeys(_PROVIDED.get(spec.target.kind, ("work",)))
+    provided = dict.fromkeys(("work", *spec.target.placeholders))
     for name, place in needed.items():
         if spec.setup and place[0] not in ("env", "tape"):
             continue

@@ -17,7 +17,7 @@ Row = dict[str, Any]
 
 
 def read_rows(path: Path, needed: set[str]) -> list[Row]:
-    """`needed` are the columns that the case uses. They show where a table's header is."""
+    """Reads a data set. The columns that the case has `needed` show where a table's header is."""
     if path.suffix.lower() in (".jsonl", ".ndjson"):
         return _json_lines(path)
     if path.suffix.lower() in (".csv", ".tsv"):
@@ -67,7 +67,7 @@ def _table(path: Path, needed: set[str]) -> list[Row]:
 
 
 def _find_header(text: str, needed: set[str], path: Path) -> tuple[str, int, list[str]]:
-    """The first line, and the delimiter, that name the most needed columns."""
+    """Finds the first line, and the delimiter, that name the most needed columns."""
     spelling = {name.casefold(): name for name in (*needed, "id")}
     best: tuple[tuple[int, int, int], str, list[str]] | None = None
     for number, line in enumerate(text.split("\n", 20)[:20], 1):

@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 
 from agenarc._base.user_modules import UserModules, installed_folders
-from agenarc.cases.file.placeholders import fill_text
+from agenarc.cases.placeholders import fill_text
 from agenarc.cases.run.jobs import Job
 
 

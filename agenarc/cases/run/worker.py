@@ -12,7 +12,7 @@ import traceback
 from agenarc._base.process.channel import Channel
 from agenarc._base.process.group import OWNER_VARIABLE, kill_strays, kill_tree
 from agenarc._base.secrets import Secrets, environment_secrets
-from agenarc.cases.run.attempt import CaseRun, Progress
+from agenarc.cases.run.playthrough import CaseRun, Progress
 from agenarc.cases.run.isolation import has_leftovers, isolated
 from agenarc.cases.run.jobs import Attempt, Job
 from agenarc.errors import AgenArcError, describe_error

@@ -23,12 +23,6 @@ MODEL_FAULTS = ("429", "500", "timeout", "cut", "bad-args")
 FAULTY_CALL_ID = "call_malformed"
 
 
-def is_agents_model_call(call: Call) -> bool:
-    """Not the judge's, and not one that a sweep made fail."""
-    is_injected = call.outcome == "played" and call.turn is None
-    return (
-        bool(call.request.dialect) and JUDGE_HEADER not in call.request.headers and not is_injected
-    )
 
 
 def first_half(text: str) -> str:

@@ -1,12 +1,16 @@
-"""Replaying a passing case once for each fault, and saying how it took each."""
+"""Which faults a passing case is replayed under, and how it took each."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from agenarc._base.values import json_or_none
-from agenarc.cases.checks.matchers import show
-from agenarc.cases.run.jobs import Attempt, Fault
+from agenarc.cases.matchers import show
+from agenarc.cases.attempt import Attempt
+from agenarc.cases.trajectory import sign_of_failure
+from agenarc.cases.sweep.faults import Fault
+from agenarc.reports import Ending
+from agenarc._base.values import as_text
 from agenarc.cases.sweep.faults import MODEL_FAULTS, first_half
 from agenarc.reports import Survival
 
@@ -16,32 +20,32 @@ _MARK_THE_NODE = ' Set its "idempotent" to false, or to true if that does no har
 
 
 def planned_faults(base: Attempt) -> Iterator[tuple[str, Fault]]:
-    """Each with its site, such as `call-2` or `checkpoint-1`."""
+    """Lists the faults, each with its site, such as `call-2` or `checkpoint-1`."""
     for number, site in enumerate(base.sites, 1):
         for kind in MODEL_FAULTS:
             if kind != "bad-args" or site.calls_tools:
                 yield f"call-{number}", Fault(kind, site.at)
-    for number in range(1, base.checkpoints + 1):
+    for number in range(1, base.health.checkpoints + 1):
         yield from ((f"checkpoint-{number}", Fault(kind, (number, 1))) for kind in CRASHES)
 
 
 def survival(base: Attempt, faulty: Attempt) -> tuple[Survival, str]:
-    """The verdict and its reason."""
+    """Says how the case took the fault, and why."""
     first = faulty.failures[0] if faulty.failures else None
     reason = first.actual if first else ""
-    if faulty.hung:
+    if faulty.ending is Ending.HUNG:
         return "broken", f"It hung: {reason}"
     if damage := _damage(base, faulty):
         return "broken", damage
-    if faulty.left_tape:
+    if faulty.ending is Ending.LEFT_TAPE:
         return "left the tape", reason
-    if faulty.error and not (faulty.cannot_run or faulty.crashed_check):
-        return "failed cleanly", faulty.error
+    if faulty.ending is Ending.TARGET_FAILED:
+        return "failed cleanly", str(faulty.error)
     if not faulty.fault_fired:
         return "broken", f"The fault never fired, so this run differs from the first. {reason}"
-    if faulty.failures and (signal := _error_signal(base, faulty)):
+    if faulty.failures and (signal := _reported_failure(base, faulty)):
         return "failed cleanly", signal
-    if faulty.unused_turns or (first and len(faulty.sites) < len(base.sites)):
+    if faulty.ending is Ending.UNUSED_TURNS or (first and len(faulty.sites) < len(base.sites)):
         answer = show(faulty.replies[-1])
         return "left the tape", f"It answered {answer} without its remaining turns."
     if first:
@@ -63,17 +67,14 @@ def _damage(base: Attempt, faulty: Attempt) -> str | None:
             return f"An effect happened {times} times: {effect}." + _MARK_THE_NODE * is_node
     succeeded = faulty.replies[:-1] if faulty.error else faulty.replies
     for number, (whole, reply) in enumerate(zip(base.replies, succeeded, strict=False), 1):
-        if reply != whole and (flaw := _flaw(whole, reply, base.said)):
-            return (
-                None
-                if _error_signal(base, faulty)
-                else f"Step {number} reported success with {flaw}."
-            )
+        if reply != whole and (flaw := _flaw(whole, reply, base.model_texts)):
+            is_told = _reported_failure(base, faulty)
+            return None if is_told else f"Step {number} reported success with {flaw}."
     return None
 
 
-def _flaw(whole: str, reply: str, said: list[str]) -> str | None:
-    """Also where the model's text is wrapped in other text, or is one field of the reply."""
+def _flaw(whole: str, reply: str, model_texts: list[str]) -> str | None:
+    """Finds an empty or truncated text, also where the reply wraps it or holds it in a field."""
     empty, truncated = "an empty reply", f"the truncated reply {show(reply)}"
     if whole.strip() and reply.strip() in ("", "null", "{}", "[]"):
         return empty
@@ -81,7 +82,7 @@ def _flaw(whole: str, reply: str, said: list[str]) -> str | None:
         return truncated
     before, after = _leaves(whole), _leaves(reply)
     texts = [value for value in after.values() if isinstance(value, str)]
-    for text in said:
+    for text in model_texts:
         places = [
             p for p, value in before.items() if isinstance(value, str) and text.strip() in value
         ]
@@ -99,20 +100,20 @@ def _flaw(whole: str, reply: str, said: list[str]) -> str | None:
     return None
 
 
-def _error_signal(base: Attempt, faulty: Attempt) -> str | None:
-    """A field by which a reply that is data says that it is no success."""
+
+
+def _reported_failure(base: Attempt, faulty: Attempt) -> str | None:
+    """Finds a sign of failure in a reply, or in one of its parts, that the first run lacked."""
+
+    def signs(reply: str) -> list[str]:
+        data = json_or_none(reply)
+        parts = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+        texts = [reply, *(as_text(part) for part in parts if isinstance(part, dict))]
+        return list(filter(None, (sign_of_failure(text, faulty.fails_when) for text in texts)))
+
     for whole, reply in zip(base.replies, faulty.replies, strict=False):
-        before = _leaves(whole)
-        for place, value in _leaves(reply).items():
-            if len(place) not in (1, 2) or value == before.get(place):
-                continue
-            key = str(place[0] if place[0] == "error" else place[-1]).lower()
-            if (
-                (key in ("error", "errors", "exception") and value)
-                or (key in ("ok", "success") and value is False)
-                or (key == "status" and re.search("error|fail|^[45]\\d\\d$", str(value).lower()))
-            ):
-                return f"Its reply has {key}: {show(value)}."
+        if new := [sign for sign in signs(reply) if sign not in signs(whole)]:
+            return f"Its reply has {new[0]}."
     return None
 
 

@@ -1,11 +1,208 @@
-"""One driver for each kind of target."""
+"""The Target seam: how to drive an agent, and which evidence it offers.
 
-from importlib import import_module
+A case is validated without importing what it runs on, so a target imports that in `load`.
+"""
 
-from agenarc.cases.targets.base import Driver
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from agenarc._base.documents import StrictModel
+from agenarc._base.seams import Seam
+from agenarc._base.user_modules import UserModules
+from agenarc._base.values import as_data, as_text, json_or_none
+from agenarc.cases.attempt import Health
+from agenarc.cases.matcher_mistakes import JmesPath
+from agenarc.cases.matchers import search, show
+from agenarc.cases.trajectory import Reported
+from agenarc.errors import RunFailed, describe_error
+from agenarc.tape import Player
 
 
-def driver_class(kind: str) -> type[Driver]:
-    """Loaded late: each brings its own heavy imports."""
-    driver: type[Driver] = getattr(import_module(f"{__name__}.{kind}"), f"{kind.title()}Driver")
-    return driver
+@dataclass(frozen=True)
+class Action:
+    """A step of a case, with its placeholders filled. `name` is its key, such as `chat`."""
+
+    name: str
+    value: Any
+    args: dict[str, Any] | None = None
+    wait: bool = True
+
+
+@dataclass(frozen=True)
+class StepResult:
+    """What a step gave. `error` is the failure that the target reported, if any."""
+
+    reply: Any = None
+    json: Any = None
+    http: int | None = None
+    finish: str | None = None
+    error: str | None = None
+    outcome_key: str | None = None
+    """The expectation, besides `error`, with which a case may expect that failure."""
+    trace: str = ""
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What a target is given for one attempt at a case.
+
+    `folder` is the case's own, `work` is the attempt's current folder, and `scratch` is for files
+    that the agent should not see. `values` fill the placeholders, and a target may add to them.
+    """
+
+    folder: Path
+    scratch: Path
+    work: Path
+    player: Player
+    values: dict[str, Any]
+    settings: Mapping[str, Any]
+    """The case's `agent` and `session`."""
+    uses: Collection[str]
+    """The case's keys and actions, and its placeholders as `{{name}}`."""
+    provider: str | None
+    """The configured provider that a recording goes to."""
+    is_swept: bool
+    crashes_at: Callable[[str, int], bool]
+    """Whether a sweep wants this kind of crash at the checkpoint with this number."""
+
+    def function(self, name: str) -> Callable[..., Any]:
+        """Imports a user's MODULE:FUNCTION, looking beside the case first."""
+        return UserModules(self.folder).function(name)
+
+
+class Target(StrictModel):
+    """A kind of agent. Its fields are its YAML, and one bears its name in `agenarc.targets`.
+
+    Each attempt has a copy of its own, which may keep state in attributes named `_like_this`.
+    """
+
+    offers: ClassVar[frozenset[str]] = frozenset(
+        {"chat", "input", "request", "output", "allow_hosts"}
+        | {"reply", "json", "http", "error", "calls", "files"}
+    )
+    """The steps, keys and evidence that a case may use. `read` gives any further evidence."""
+    of_a_turn: ClassVar[frozenset[str]] = frozenset({"reply", "finish", "calls"})
+    """The evidence that a `request` or `restart` step does not have."""
+    placeholders: ClassVar[tuple[str, ...]] = ()
+    """The names that it adds to the scene's values."""
+    needs_provider: ClassVar[bool] = False
+    """It has no provider of its own, so recording takes `--provider`."""
+    calls_tape_server: ClassVar[bool] = False
+    """Its model calls go to a tape server, which must send them on when recording."""
+
+    output: JmesPath | None = None
+    """Picks the reply from what the agent gives."""
+    reload: bool = True
+    """Import your own modules afresh for each case, so that no state carries over."""
+
+    @property
+    def scene(self) -> Scene:
+        """The attempt that this copy belongs to."""
+        return self._scene
+
+    @property
+    def workspace(self) -> Path:
+        """The folder in which the agent keeps its files."""
+        return self.scene.work
+
+    @property
+    def module(self) -> str:
+        """The user's module that runs in this process. Different ones never share a process."""
+        return ""
+
+    def in_scene(self, scene: Scene) -> Self:
+        """Makes the copy for one attempt."""
+        copy = self.model_copy()
+        copy._scene = scene
+        return copy
+
+    def mistakes(self, folder: Path) -> Iterable[tuple[str, str]]:
+        """Names each of its fields that is wrong for a case in this folder, and says why."""
+        return ()
+
+    def load(self) -> None:
+        """Imports and reads what it needs. This is not under the case's deadline."""
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Keeps the agent up for the case's steps."""
+        yield
+
+    @abstractmethod
+    def perform(self, action: Action) -> StepResult:
+        """Carries out any step but a `request`."""
+
+    def read(self, evidence: str) -> Any:
+        """Gives, as JSON data, what the agent holds now under a name that it `offers`."""
+        raise RunFailed(f"cannot check: {type(self).__name__} has no way to read {evidence}.")
+
+    def answer(self, given: Any) -> StepResult:
+        """Makes a step's result from what the agent gave, in which `output` picks the reply."""
+        data = as_data(given)
+        parsed = json_or_none(data) if isinstance(data, str) else None
+        whole = data if parsed is None else parsed
+        if self.output is None:
+            return StepResult(data, whole)
+        if (reply := search(self.output, whole)) is None:
+            return StepResult(json=whole, error=f"There is no {self.output} in {show(whole)}.")
+        return StepResult(reply, whole)
+
+    def request(self, path: str, method: str = "GET", **options: Any) -> StepResult:
+        """Carries out a `request` step."""
+        import httpx2
+
+        options["headers"] = {k: as_text(v) for k, v in options.get("headers", {}).items()}
+        is_url = path.startswith(("http://", "https://")) or "routes" not in self.offers
+        try:
+            if is_url:
+                response = httpx2.request(method.upper(), path, timeout=None, **options)
+            else:
+                response = self.call_route(method.upper(), path, **options)
+        except (httpx2.RequestError, httpx2.InvalidURL) as error:
+            return StepResult(error=f"{method} {path} raised {describe_error(error)}")
+        data = json_or_none(response.content)
+        body = response.text if data is None else data
+        refusal = f"{method} {path} -> {response.status_code} {show(body)}"
+        problem = refusal if response.is_error else None
+        return StepResult(json=body, http=response.status_code, error=problem, outcome_key="http")
+
+    def call_route(self, method: str, path: str, **options: Any) -> Any:
+        """Gives the httpx2 response of one of its own routes, if it offers `routes`."""
+        raise NotImplementedError
+
+    def possible_values(self, evidence: str) -> Collection[str]:
+        """Lists all that this evidence can be, if that is a few names. It catches misspellings."""
+        return ()
+
+    def tool_reports(self) -> Mapping[str, Reported]:
+        """Gives what the agent itself says of its tool calls, by their ids."""
+        return {}
+
+    def health(self) -> Health:
+        """Measures what a fault of the sweep must not damage."""
+        return Health()
+
+    def why_not(self, name: str, action: str | None) -> str | None:
+        """Says why a step with this action, or the case's end, cannot use this key or evidence."""
+        if name not in self.offers:
+            kinds = [kind for kind in TARGETS if name in TARGETS[kind].offers]
+            if not kinds:
+                return f"this needs '{name}', which no installed target offers."
+            own = next(kind for kind in TARGETS if kind in self.model_fields_set)
+            return f"this is for a {' or '.join(kinds)} target, and not a {own} one."
+        if name == "http" and action != "request":
+            return "only a request step has a status code."
+        if name == "error" and action is None:
+            return "this belongs to the step that fails."
+        if (action in ("request", "restart") and name in self.of_a_turn) or (
+            (action, name) == ("restart", "json")
+        ):
+            return f"a {action} step has none. Move it to a chat, or to the end."
+        return None
+
+
+TARGETS = Seam("agenarc.targets", Target)  # type: ignore[type-abstract]

@@ -1,4 +1,4 @@
-"""Any program: the message goes to its standard input, and its standard output is the reply."""
+"""Any program as a target: the message goes to its standard input, and it prints the reply."""
 
 import os
 import shutil
@@ -10,14 +10,15 @@ from typing import Any
 
 from agenarc._base.process.group import MAX_OUTPUT_BYTES, ChildProcess, is_too_long
 from agenarc._base.values import as_text
-from agenarc.cases.file.placeholders import fill_text, names_in
-from agenarc.cases.file.schema import CaseStep
-from agenarc.cases.targets.base import Driver, Seen
+from agenarc.cases.placeholders import fill_text, names_in
+from pydantic import Field
+from agenarc.cases.targets import Action, StepResult, Target
 from agenarc.errors import AgenArcError
-from agenarc.tape import Player, child_environment, serving
+from agenarc import tape
+from agenarc.tape import Player, child_environment
 
 _current: dict[str, Player] = {}
-_for_good = ExitStack()
+_until_worker_ends = ExitStack()
 
 
 def _player_for(name: str) -> Player:
@@ -28,14 +29,22 @@ def _player_for(name: str) -> Player:
 
 @cache
 def _server_url() -> str:
-    """One server for all the cases of this worker. Each has a prefix of its own."""
-    return _for_good.enter_context(serving(_player_for))
+    """Starts one server for all the cases of this worker. Each has a prefix of its own."""
+    return _until_worker_ends.enter_context(tape.serving(_player_for))
 
 
-class CommandDriver(Driver):
+class CommandTarget(Target):
+    """A program, which each step starts anew."""
+
+    offers = Target.offers - {"allow_hosts"}
+    calls_tape_server = True
+
+    command: list[str] = Field(min_length=1)
+    """The program and its arguments."""
+
     def load(self) -> None:
-        program = (self.target.command or [])[0]
-        beside = self.job.case.folder / program
+        program = self.command[0]
+        beside = self.scene.folder / program
         # The interpreter that runs the cases has the project's packages, active or not.
         found = (
             sys.executable
@@ -46,17 +55,17 @@ class CommandDriver(Driver):
             raise AgenArcError(f"There is no program '{program}' beside the case or on the PATH.")
         self._program = str(found)
         _current.clear()
-        _current[self.job.scratch.name] = self.player
-        self._url = f"{_server_url()}/playing/{self.job.scratch.name}"
+        _current[self.scene.scratch.name] = self.scene.player
+        self._url = f"{_server_url()}/playing/{self.scene.scratch.name}"
 
-    def perform(self, step: CaseStep, given: Any) -> Seen:
+    def perform(self, action: Action) -> StepResult:
         # Files, not pipes: a child that it leaves behind would hold a pipe open.
-        question, answer, log = (self.job.scratch / name for name in ("stdin", "stdout", "stderr"))
-        question.write_text(as_text(given) + "\n", "utf-8")
+        question, answer, log = (self.scene.scratch / name for name in ("stdin", "stdout", "stderr"))
+        question.write_text(as_text(action.value) + "\n", "utf-8")
         log.write_bytes(b"")
         with question.open("rb") as stdin, answer.open("wb") as stdout, log.open("a+b") as stderr:
             child = ChildProcess(
-                [self._program, *map(self._argument, (self.target.command or [])[1:])],
+                [self._program, *map(self._argument, self.command[1:])],
                 stderr,
                 is_guarded=False,  # it ends with the worker, whose mark it bears
                 stdin=stdin,
@@ -69,32 +78,29 @@ class CommandDriver(Driver):
             finally:
                 child.stop()
             if (status := child.process.returncode) and is_too_long(stdout, stderr):
-                return Seen(error=f"It printed over {MAX_OUTPUT_BYTES // 2**20} MiB.")
+                return StepResult(error=f"It printed over {MAX_OUTPUT_BYTES // 2**20} MiB.")
             if status:
-                said = self.player.without_secrets(child.output().rstrip("\n"))
+                said = self.scene.player.without_secrets(child.output().rstrip("\n"))
                 last = "\n".join(said.splitlines()[-3:])[-1000:]
                 error = f"exit status {status}: {last}"
-                return Seen(_read(answer), error=error, trace=said[-6000:])
-        return self.answered(_read(answer))
+                return StepResult(_read(answer), error=error, trace=said[-6000:])
+        return self.answer(_read(answer))
 
     def _environment(self) -> dict[str, str]:
-        search_path = filter(None, [os.environ.get("PYTHONPATH"), str(self.job.case.folder)])
+        search_path = filter(None, [os.environ.get("PYTHONPATH"), str(self.scene.folder)])
         for_python = {"PYTHONUTF8": "1", "PYTHONPATH": os.pathsep.join(search_path)}
-        return child_environment(self._url, self.player.is_recording) | for_python
+        return child_environment(self._url, self.scene.player.is_recording) | for_python
 
     def _argument(self, written: str) -> str:
-        """The program runs in the work folder, so a file beside the case needs its whole path."""
+        """Gives a file beside the case its whole path, since the program runs elsewhere."""
         if any(names_in(written)):
-            return fill_text(written, self.values)
-        beside = self.job.case.folder / written
+            return fill_text(written, self.scene.values)
+        beside = self.scene.folder / written
         with suppress(OSError):
-            if (
-                written not in ("", ".")
-                and beside.exists()
-                and not (self.workspace / written).exists()
-            ):
+            is_beside = written not in ("", ".") and beside.exists()
+            if is_beside and not (self.workspace / written).exists():
                 return str(beside)
-        return fill_text(written, self.values)
+        return fill_text(written, self.scene.values)
 
 
 def _read(file: Path) -> str:

@@ -1,4 +1,4 @@
-"""A bundle, on the graph engine."""
+"""A bundle as a target, run on the graph engine."""
 
 import asyncio
 import shutil
@@ -7,26 +7,17 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any, get_args
 
+from agenarc import engine, operators, runtime
 from agenarc._base.values import as_data
-from agenarc.cases.file.schema import CaseStep
-from agenarc.cases.run.jobs import Health
-from agenarc.cases.sweep.faults import FaultyPlayer
-from agenarc.cases.targets.base import Driver, Seen
+from agenarc.cases.attempt import Health
+from agenarc.cases.targets import Action, StepResult, Target
 from agenarc.config import Config, get_config
-from agenarc.engine import Plan
-from agenarc.engine.events import CheckpointSaved, Event, Status
 from agenarc.errors import Halt
-from agenarc.runtime import RunResult, Runtime, StandIns, TapeLink, open_flow
-from agenarc.runtime.events import event_inputs, without_event
 
-# The engine makes these safe to run again: the same write, or a model call that costs only money.
-_SAFE_TO_REPEAT = {"LLM_Task", "Memory_I/O", "Asset_Writer", "Runtime_Reload", "SubGraph"}
-_CHANGE_NO_FILES = {"LLM_Task", "Memory_I/O", "SubGraph"}
-_for_good = ExitStack()
+_until_worker_ends = ExitStack()
 
 
 class _Crash(Halt):
@@ -34,197 +25,176 @@ class _Crash(Halt):
 
 
 @cache
-def _shared_plan(path: Path) -> Plan:
-    plan = _for_good.enter_context(open_flow(path))
-    if any(step.node.type == "LLM_Task" for member in plan.family() for step in member.steps):
-        import_module("openai.resources.chat")  # here, it is not under the case's deadline
+def _shared_plan(path: Path) -> "engine.Plan":
+    plan = _until_worker_ends.enter_context(runtime.open_flow(path))
+    if plan.calls_model:
+        operators.load_model_sdk()  # here, it is not under the case's deadline
     return plan
 
 
 @cache
-def _runner() -> asyncio.Runner:
-    return _for_good.enter_context(asyncio.Runner())
+def _loop() -> asyncio.Runner:
+    return _until_worker_ends.enter_context(asyncio.Runner())
 
 
 @cache
-def _shared_runtime() -> Runtime:
-    """For flows that keep nothing in it. Its script interpreter stays warm."""
-    return Runtime(Config({}), in_memory=True)
+def _shared_runtime() -> "runtime.Runtime":
+    """Serves the flows that keep nothing in it, so that its script interpreter stays warm."""
+    return runtime.Runtime(Config({}), in_memory=True)
 
 
-class FlowDriver(Driver):
+class FlowTarget(Target):
+    """A flow, whose context carries over from step to step."""
+
+    offers = Target.offers | {"event", "restart", "status", "state", "outputs", "path", "memory"}
+    of_a_turn = Target.of_a_turn | {"status", "outputs", "path"}
+
+    flow: str
+    """A bundle."""
+
+    def mistakes(self, folder: Path) -> Iterator[tuple[str, str]]:
+        if not (folder / self.flow).exists():
+            yield "flow", f"there is no {self.flow} beside the case."
+
+    @property
+    def workspace(self) -> Path:
+        return self._workspace
+
     def load(self) -> None:
-        self._path = (self.job.case.folder / str(self.target.flow)).resolve()
+        self._path = (self.scene.folder / self.flow).resolve()
         self._plan = _shared_plan(self._path)
-        self._result: RunResult | None = None
-        self._context: Any = None
+        runtime.learn_secrets(self.scene.player.secrets, self._plan, config=Config({}))
+        self._workspace = self._path if self._path.is_dir() else self.scene.work
+        self._result: runtime.RunResult | None = None
         self._effects = Counter[str]()
-        self._calls_saved = 0
-        self._on_disk = self.job.sweeps or any(step.restart for step in self.job.case.spec.steps)
+        self._checkpoints = self._calls_saved = 0
+        self._is_on_disk = self.scene.is_swept or "restart" in self.scene.uses
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        player, name = self.scene.player, self.scene.provider
+        steps = list(self._plan.all_steps())
+        may_write = any(step.may_change_files for step in steps)
+        keeps_state = may_write or any(step.traits.uses_memory for step in steps)
+        is_own = keeps_state or self._is_on_disk or player.is_recording or "env" in self.scene.uses
         with ExitStack() as stack:
-            steps = [step for plan in self._plan.family() for step in plan.steps]
-            may_write = any(s.traits.effect and s.node.type not in _CHANGE_NO_FILES for s in steps)
-            if self._path.is_dir():
-                self.workspace = self._path
-                if may_write:
-                    self.workspace = self._copy_bundle()
-                    self._plan = stack.enter_context(open_flow(self.workspace))
-            keeps_state = may_write or any(step.node.type == "Memory_I/O" for step in steps)
-            if keeps_state or self._on_disk or self.job.record or self.job.case.spec.env:
-                self._start()
-                stack.callback(self._stop)
-            else:
-                self._runtime = _shared_runtime()
+            if may_write and self._path.is_dir():
+                self._workspace = self._copy_bundle()
+                self._plan = stack.enter_context(runtime.open_flow(self._workspace))
+            provider = get_config().provider(name) if name else None
+            self._conversation = runtime.Conversation(
+                self._new_runtime() if is_own else _shared_runtime(),
+                # After a crash the tape goes back to the last checkpoint, and not to its start.
+                runtime.TapeLink.of(player, provider=provider, rewinds=False),
+                concurrency=1,
+                tolerates_drift=True,
+            )
+            if is_own:
+                stack.callback(lambda: _loop().run(self._conversation.runtime.aclose()))
             yield
 
-    def perform(self, step: CaseStep, given: Any) -> Seen:
-        if step.restart:
-            self._stop()
-            self._start()
-            self._context = None
-            return Seen()
-        inputs = {"payload": given} if step.event is None else event_inputs(given)
-        inputs["_session_first_run"] = self._context is None
+    def perform(self, action: Action) -> StepResult:
+        if action.name == "restart":
+            self._restart()
+            self._conversation.reset()
+            return StepResult()
         try:
-            result = self._result = self._run(inputs)
+            run = self._result = self._send(action)
         except Halt as halt:
-            return Seen(error=str(halt))
-        if result.status != "failed":
-            self._context = result.context
-            if step.event is not None:
-                without_event(self._context, given)
-        seen = self.answered(result.answer)
-        if result.status == "success":
-            return seen
-        return replace(
-            seen, error=f"The run was {result.status}: {result.error}", outcome_key="status"
+            return StepResult(error=str(halt))
+        if run.status == "success":
+            return self.answer(run.answer)
+        error = f"The run was {run.status}: {run.error}"
+        return replace(self.answer(run.answer), error=error, outcome_key="status")
+
+    def read(self, evidence: str) -> Any:
+        if evidence == "memory":
+            return as_data(dict(self._memory_of(self._plan)))
+        if evidence == "state":
+            context = self._conversation.context
+            return as_data(context.values if context else {})
+        return as_data(getattr(self._result, "order" if evidence == "path" else evidence, None))
+
+    def possible_values(self, evidence: str) -> Collection[str]:
+        from agenarc.engine.events import Status
+
+        if evidence == "path":
+            return [step.id for step in self._plan.steps]
+        return get_args(Status) if evidence == "status" else ()
+
+    def health(self) -> Health:
+        lists = [value for value in self.read("state").values() if isinstance(value, list)]
+        messages = sum(isinstance(item, dict) and "role" in item for each in lists for item in each)
+        return Health(self._effects, messages=messages, checkpoints=self._checkpoints)
+
+    def _send(self, action: Action) -> "runtime.RunResult":
+        conversation, plan, player = self._conversation, self._plan, self.scene.player
+        event = action.value if action.name == "event" else None
+        send = conversation.send if event is None else conversation.send_event
+        listener = self._count_effects if self.scene.is_swept else None
+        self._calls_saved = len(player.calls)
+        try:
+            return _loop().run(send(plan, action.value, listener=listener))
+        except _Crash:
+            player.rewind(self._calls_saved)
+            self._restart()
+            run_id = conversation.runtime.checkpoints.runs()[0].id
+            return _loop().run(conversation.resume(plan, run_id, event=event, listener=listener))
+
+    def _restart(self) -> None:
+        _loop().run(self._conversation.runtime.aclose())
+        self._conversation.runtime = self._new_runtime()
+
+    def _new_runtime(self) -> "runtime.Runtime":
+        scene, target = self.scene, self
+
+        class WatchedStore(engine.CheckpointStore):
+            def append(self, *arguments: Any, **options: Any) -> None:
+                target._checkpoints += 1
+                target._crash_if_due("crash-before")
+                super().append(*arguments, **options)
+                target._calls_saved = len(scene.player.calls)
+                target._crash_if_due("crash-after")
+
+        providers = get_config().get("providers", {}) if scene.player.is_recording else {}
+        return runtime.Runtime(
+            Config({"providers": providers} if providers else {}),
+            checkpoints=WatchedStore(scene.scratch / "runs" if self._is_on_disk else None),
+            memory=operators.MemoryStore(scene.scratch / "memory" if self._is_on_disk else None),
+            secrets=scene.player.secrets,
         )
 
-    def read(self, key: str) -> Any:
-        if key == "memory":
-            return as_data(dict(self._memory_of(self._plan)))
-        if key == "state":
-            return as_data(self._context.values if self._context else {})
-        attribute = {"status": "status", "outputs": "outputs", "path": "order"}[key]
-        return as_data(getattr(self._result, attribute, None))
+    def _crash_if_due(self, kind: str) -> None:
+        if self.scene.crashes_at(kind, self._checkpoints):
+            raise _Crash("The sweep crashed the run.")
 
-    def possible_values(self, key: str) -> Collection[str]:
-        if key == "path":
-            return [step.id for step in self._plan.steps]
-        return get_args(Status) if key == "status" else ()
+    def _count_effects(self, event: object) -> None:
+        from agenarc.engine.events import CheckpointSaved
 
-    def _memory_of(self, plan: Plan, prefix: str = "") -> Iterator[tuple[str, Any]]:
-        for key, value in self._runtime.memory.items(plan.bundle.location.identity).items():
-            yield prefix + key, value
+        # This event comes just before the node's work, and only if no crash came first.
+        if isinstance(event, CheckpointSaved) and event.when == "before":
+            step = self._plan.step_at(event.scope, event.node)
+            is_vouched_for = "idempotent" in step.node.model_fields_set and step.node.idempotent
+            if not (step.traits.safe_to_repeat or is_vouched_for):
+                self._effects[f"node {'/'.join((*event.scope, event.node))}"] += 1
+
+    def _memory_of(self, plan: "engine.Plan", prefix: str = "") -> Iterator[tuple[str, Any]]:
+        stored = self._conversation.runtime.memory.items(plan.bundle.location.identity)
+        yield from ((prefix + key, value) for key, value in stored.items())
         for step in plan.steps:
             if step.traits.child:
                 yield from self._memory_of(step.traits.child, f"{prefix}{step.id}/")
 
-    def health(self) -> Health:
-        lists = [value for value in self.read("state").values() if isinstance(value, list)]
-        messages = sum(
-            isinstance(item, dict) and "role" in item for items in lists for item in items
-        )
-        return Health(self._effects, messages=messages)
-
     def _copy_bundle(self) -> Path:
-        """With any children that lie beside it, at the same relative places."""
+        """Copies the bundle, and the children that lie beside it, into the work folder."""
         roots = {plan.bundle.root or plan.bundle.location.path for plan in self._plan.family()}
         outside = [root for root in roots if not root.is_relative_to(self._path)]
-        base = next(
-            p for p in self._path.parents if all(root.is_relative_to(p) for root in outside)
-        )
+        base = next(p for p in self._path.parents if all(o.is_relative_to(p) for o in outside))
         for source in sorted([self._path, *outside]):
-            copy = self.job.work / source.relative_to(base)
+            copy = self.scene.work / source.relative_to(base)
             if source.is_dir():
                 shutil.copytree(source, copy, symlinks=True, dirs_exist_ok=True)
             else:
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(source, copy)
-        return self.job.work / self._path.relative_to(base)
-
-    def _start(self) -> None:
-        folders = {
-            "checkpoint_dir": self.job.scratch / "runs",
-            "storage_dir": self.job.scratch / "memory",
-        }
-        providers = (
-            {"providers": get_config().get("providers", {})} if self.player.is_recording else {}
-        )
-        self._runtime = Runtime(
-            Config({"agent": folders, **providers}), in_memory=not self._on_disk
-        )
-        if self.job.sweeps:
-            self._watch_checkpoints()
-
-    def _stop(self) -> None:
-        _runner().run(self._runtime.aclose())
-
-    def _run(self, inputs: dict[str, Any]) -> RunResult:
-        listener = self._count_effects if self.job.sweeps else None
-        self._calls_saved = len(self.player.calls)
-        try:
-            return _runner().run(
-                self._runtime.run(
-                    self._plan,
-                    inputs,
-                    context=self._context,
-                    tape=self._link(),
-                    listener=listener,
-                    concurrency=1,
-                )
-            )
-        except _Crash:
-            assert isinstance(self.player, FaultyPlayer)
-            self.player.rewind(self._calls_saved)
-            self._stop()
-            self._start()
-            run_id = self._runtime.checkpoints.runs()[0].id
-            return _runner().run(
-                self._runtime.resume(self._plan, run_id, tape=self._link(), listener=listener)
-            )
-
-    def _link(self) -> TapeLink:
-        """Without the player itself, which the engine would take back to the start on resuming."""
-        transport = self.player.transport()
-        if not self.player.is_recording:
-            return TapeLink(transport, providers=StandIns(self.player))
-        if self.job.provider is None:
-            return TapeLink(transport)
-        provider = get_config().provider(self.job.provider)
-        return TapeLink(transport, providers=lambda choices, messages: [provider])
-
-    def _watch_checkpoints(self) -> None:
-        store, append = self._runtime.checkpoints, self._runtime.checkpoints.append
-
-        def append_or_crash(*arguments: Any) -> None:
-            self.checkpoints += 1
-            self._crash_if("crash-before")
-            append(*arguments)
-            self._calls_saved = len(self.player.calls)
-            self._crash_if("crash-after")
-
-        store.append = append_or_crash  # type: ignore[method-assign, assignment]
-
-    def _crash_if(self, kind: str) -> None:
-        if isinstance(self.player, FaultyPlayer) and self.job.fault == (
-            kind,
-            (self.checkpoints, 1),
-        ):
-            self.player.fired = True
-            raise _Crash("The sweep crashed the run.")
-
-    def _count_effects(self, event: Event) -> None:
-        # This event comes just before the node's work, and only if no crash came first.
-        if not isinstance(event, CheckpointSaved) or event.when != "before":
-            return
-        plan = self._plan
-        for name in (*event.scope, event.node):
-            step = plan.steps[plan.graph.numbers[name]]
-            plan = step.traits.child or plan
-        is_vouched_for = "idempotent" in step.node.model_fields_set and step.node.idempotent
-        if step.node.type not in _SAFE_TO_REPEAT and not is_vouched_for:
-            self._effects[f"node {'/'.join((*event.scope, event.node))}"] += 1
+        return self.scene.work / self._path.relative_to(base)

@@ -1,4 +1,4 @@
-"""A Python function."""
+"""A Python function as a target."""
 
 import asyncio
 import inspect
@@ -7,16 +7,32 @@ from collections.abc import AsyncIterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from agenarc._base.user_modules import CannotImport, own_function
 from agenarc._base.values import as_data
-from agenarc.cases.file.schema import CaseStep
-from agenarc.cases.targets.base import Driver, Seen
+from agenarc.cases.targets import Action, StepResult, Target
 from agenarc.errors import RunFailed, describe_error
 
 
-class PythonDriver(Driver):
+class PythonTarget(Target):
+    """A Python function."""
+
+    offers = Target.offers | {"state"}
+
+    python: str
+    """MODULE:FUNCTION, sync or async. The function may be dotted."""
+    state: str | None = None
+    """MODULE:FUNCTION that gives the agent's state."""
+
+    @property
+    def module(self) -> str:
+        return self.python.rpartition(":")[0]
+
+    def why_not(self, name: str, action: str | None) -> str | None:
+        if name == "state" and not self.state:
+            return "name the function that gives it, as the target's `state`."
+        return super().why_not(name, action)
+
     def load(self) -> None:
-        self._function = own_function(str(self.target.python), self.job.case.folder)
+        self._function = self.scene.function(self.python)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -24,24 +40,21 @@ class PythonDriver(Driver):
         with asyncio.Runner() as self._runner:
             yield
 
-    def perform(self, step: CaseStep, given: Any) -> Seen:
+    def perform(self, action: Action) -> StepResult:
         try:
-            return self.answered(self._settled(self._function(given)))
+            return self.answer(self._settled(self._function(action.value)))
         except (Exception, SystemExit, asyncio.CancelledError) as error:
-            return Seen(error=describe_error(error), trace=traceback.format_exc())
+            return StepResult(error=describe_error(error), trace=traceback.format_exc())
 
-    def read(self, key: str) -> Any:
+    def read(self, evidence: str) -> Any:
+        function = self.scene.function(str(self.state))
         try:
-            return as_data(
-                self._settled(own_function(str(self.target.state), self.job.case.folder)())
-            )
-        except CannotImport:
-            raise
+            return as_data(self._settled(function()))
         except Exception as error:
-            raise RunFailed(f"{self.target.state} raised {describe_error(error)}") from error
+            raise RunFailed(f"{self.state} raised {describe_error(error)}") from error
 
     def _settled(self, result: Any) -> Any:
-        """Awaits it, and joins the pieces of a stream."""
+        """Awaits the result, and joins the pieces of a stream."""
         if inspect.isawaitable(result):
             result = self._runner.run(_awaited(result))
         if inspect.isasyncgen(result):

@@ -27,14 +27,14 @@ def names_in(data: Any) -> Iterator[str]:
 
 
 def fill_text(text: str, values: Values, escape: Callable[[str], str] = str) -> str:
-    """In one pass, so that braces in a value stay as they are."""
+    """Fills a text in one pass, so that braces in a value stay as they are."""
     return _PLACEHOLDER.sub(
         lambda found: escape(as_text(_value(found[1], values))) if found[1] else "{{", text
     )
 
 
 def fill(data: Any, values: Values, escape: Callable[[str], str] = str) -> Any:
-    """A text that is just one placeholder becomes the value itself, of whatever type."""
+    """Fills JSON data. A text that is just one placeholder becomes the value, of any type."""
     if isinstance(data, dict):
         return {fill_text(key, values): fill(item, values) for key, item in data.items()}
     if isinstance(data, list):

@@ -19,15 +19,15 @@ from agenarc._base.secrets import map_text
 from agenarc._base.user_modules import own_function
 from agenarc._base.values import as_text
 from agenarc.cases.checks.expectations import Evidence, tokens_of
-from agenarc.cases.checks.matchers import search, show
+from agenarc.cases.matchers import search, show
 from agenarc.cases.checks.rubric import NoVerdict
-from agenarc.cases.file.placeholders import fill, fill_text
+from agenarc.cases.placeholders import fill, fill_text
 from agenarc.cases.file.schema import CaseStep, Expect
 from agenarc.cases.run.jobs import IMPORTING, Attempt, FaultSite, Job
 from agenarc.cases.run.transcript import Narrator, fingerprint
 from agenarc.cases.sweep.faults import FaultyPlayer, is_agents_model_call
 from agenarc.cases.targets import driver_class
-from agenarc.cases.targets.base import Driver, Seen
+from agenarc.cases.targets import Driver, Seen
 from agenarc.config import get_config
 from agenarc.errors import AgenArcError, RunFailed, describe_error
 from agenarc.reports import Failure, Line

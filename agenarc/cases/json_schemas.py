@@ -23,7 +23,7 @@ def _validator_class(schema: Any) -> Any:
 
 
 def check_schema(schema: Any) -> None:
-    """Raises an exception if it is invalid, or has a misspelt keyword, which would be ignored."""
+    """Refuses a schema that is invalid, or has a misspelt keyword, which would be ignored."""
     validator = _validator_class(schema)
     validator.check_schema(schema)
     known, parts = {*validator.VALIDATORS, *_NOT_CHECKS}, [schema]

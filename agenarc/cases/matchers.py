@@ -4,6 +4,7 @@ A scalar must be equal. A list must match item by item. In a mapping every entry
 is an operator, or else a JMESPath place whose value has a matcher of its own.
 """
 
+from agenarc._base.text import shorten
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 
 from agenarc._base.values import as_text, json_or_none
-from agenarc.cases.file.placeholders import Values, fill, fill_text
+from agenarc.cases.placeholders import Values, fill, fill_text
 
 OPERATORS = ("equals", "contains", "matches", "not", "min", "max", "schema")
 _LONGEST_SHOWN = 400
@@ -24,11 +25,7 @@ class Inapplicable(Exception):
 
 
 def show(value: Any) -> str:
-    text = as_text([value])[1:-1]
-    if len(text) <= _LONGEST_SHOWN:
-        return text
-    # Between words, because half a secret would not be recognised as one.
-    return re.sub(r"[!#-~]+$", "", text[:_LONGEST_SHOWN]) + "..."
+    return shorten(as_text([value])[1:-1], _LONGEST_SHOWN)
 
 
 def describe(matcher: Any, values: Values) -> str:
@@ -36,17 +33,17 @@ def describe(matcher: Any, values: Values) -> str:
 
 
 def mismatch(matcher: Any, actual: Any, values: Values) -> str | None:
-    """What was found instead, or None if it matches."""
+    """Says what was found instead, or gives None if the value matches."""
     return _Matching(values, forbids=False).lenient(matcher, actual)
 
 
 def is_forbidden(matcher: Any, actual: Any, values: Values) -> bool:
-    """Raises Inapplicable if that cannot be told."""
+    """Whether the value matches what is forbidden. Raises Inapplicable if that cannot be told."""
     return _Matching(values, forbids=True).mismatch(matcher, actual) is None
 
 
 def search(place: str, data: Any) -> Any:
-    """A key such as `llm-1` or `cart.count` that is there as it stands needs no quotes."""
+    """Finds the value at a JMESPath place. A key such as `llm-1` needs no quotes."""
     if isinstance(data, dict) and place in data:
         return data[place]
     return jmespath.search(as_jmespath(place), data)
@@ -58,7 +55,7 @@ def as_jmespath(place: str) -> str:
 
 
 def literals_in(matcher: Any) -> Iterator[Any]:
-    """The values that it compares a whole value, or a list's items, with."""
+    """Lists the plain values that a matcher compares a whole value, or its items, with."""
     if isinstance(matcher, dict):
         matcher = [matcher[key] for key in ("equals", "contains", "not") if key in matcher]
     if isinstance(matcher, list):
@@ -98,7 +95,7 @@ class _Matching:
                 if found := self._mismatch_at(fill_text(key, self.values), operand, actual):
                     return found
             elif key == "schema" and actual is not None:
-                from agenarc.cases.checks.json_schemas import schema_problem
+                from agenarc.cases.json_schemas import schema_problem
 
                 if problem := schema_problem(fill(operand, self.values), actual):
                     return f"{show(actual)}, where {problem}"
@@ -165,7 +162,7 @@ class _Matching:
         return False
 
     def _equal(self, expected: Any, actual: Any) -> bool:
-        """Expected text also equals the number or boolean that it spells: a CSV has only text."""
+        """Compares two values. Text equals the number that it spells, as a CSV has only text."""
         if isinstance(expected, str) and isinstance(actual, int | float):
             expected = json_or_none(expected.lower())
         if self.forbids and isinstance(actual, str) and isinstance(expected, int | float):

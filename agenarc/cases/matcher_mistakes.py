@@ -1,5 +1,11 @@
 """What can be known to be wrong with a matcher before anything runs."""
 
+from agenarc._base.documents import Place, unknown_key
+from pydantic_core import PydanticCustomError
+from pydantic import AfterValidator
+from typing import Annotated
+from functools import partial
+from collections.abc import Iterable
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -9,15 +15,14 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from pydantic import ValidationError
 
-from agenarc.cases.checks.matchers import OPERATORS, as_jmespath, as_number
-from agenarc.cases.file.placeholders import names_in
+from agenarc.cases.matchers import OPERATORS, as_jmespath, as_number
+from agenarc.cases.placeholders import names_in
 from agenarc.errors import did_you_mean
 
-Place = tuple[str | int, ...]
 
 
-def checked(matcher: Any, *, is_text: bool = False, has_places: bool = True) -> Any:
-    """For pydantic: the matcher, or an error for each of its mistakes."""
+def validate_matcher(matcher: Any, *, is_text: bool = False, has_places: bool = True) -> Any:
+    """Gives the matcher back, or raises a ValidationError that has each of its mistakes."""
     errors: list[Any] = [
         {"type": "value_error", "loc": place, "input": None, "ctx": {"error": ValueError(problem)}}
         if problem
@@ -41,10 +46,9 @@ def _mistakes(matcher: Any, at: Place, is_text: bool, places: bool) -> Iterator[
         if key in OPERATORS:
             yield from _operand_mistakes(key, operand, (*at, key), is_text, places)
         elif not places or get_close_matches(key, ("equals", "contains", "matches"), cutoff=0.85):
-            advice = did_you_mean(key, OPERATORS) or f" The keys here are: {', '.join(OPERATORS)}."
-            yield (*at, key), f"unknown key '{key}'.{advice}"
+            yield (*at, key), unknown_key(key, OPERATORS)
         else:
-            if problem := place_mistake(key):
+            if problem := _place_mistake(key):
                 yield (*at, key), problem
             yield from _mistakes(operand, (*at, key), False, True)
 
@@ -71,7 +75,7 @@ def _unusable(operator: str, operand: Any) -> str | None:
         if operator == "matches":
             re.compile(operand)
         elif operator == "schema":
-            from agenarc.cases.checks.json_schemas import check_schema
+            from agenarc.cases.json_schemas import check_schema
 
             check_schema(operand)
         else:
@@ -82,10 +86,28 @@ def _unusable(operator: str, operand: Any) -> str | None:
     return None
 
 
-def place_mistake(place: str) -> str | None:
+def _place_mistake(place: str) -> str | None:
     try:
         if not any(names_in(place)):
             jmespath.compile(as_jmespath(place))
     except JMESPathError:
         return f"'{place}' is not a JMESPath expression, such as items[0].name"
     return None
+
+
+def _validate_place(place: str) -> str:
+    if problem := _place_mistake(place):
+        raise ValueError(problem)
+    return place
+
+
+def unknown_key_error(known: Iterable[str], *place: str) -> ValidationError:
+    """Makes pydantic's own error for an unknown key, where the keys are not a model's fields."""
+    kind = PydanticCustomError("extra_forbidden", "unknown key", {"known": list(known)})
+    return ValidationError.from_exception_data("key", [{"type": kind, "loc": place, "input": None}])
+
+
+Matcher = Annotated[Any, AfterValidator(validate_matcher)]
+TextMatcher = Annotated[Any, AfterValidator(partial(validate_matcher, is_text=True, has_places=False))]
+NumberMatcher = Annotated[Any, AfterValidator(partial(validate_matcher, has_places=False))]
+JmesPath = Annotated[str, AfterValidator(_validate_place)]

@@ -1,0 +1,68 @@
+"""How one run of a case went."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from agenarc._base.text import shorten
+from agenarc.reports import Ending, Failure, Line
+
+_LONGEST_LINE = 4000
+
+
+class FaultSite(NamedTuple):
+    """A model call that was answered, and so can be made to fail."""
+
+    at: tuple[int, int]
+    calls_tools: bool
+
+
+@dataclass
+class Health:
+    """What a fault must not damage, in a service or flow."""
+
+    effects: Counter[str] = field(default_factory=Counter)
+    lost_messages: int = 0
+    messages: int = 0
+    is_running: bool = False
+    checkpoints: int = 0
+
+
+@dataclass
+class Attempt:
+    failures: list[Failure] = field(default_factory=list)
+    ending: Ending = Ending.FINISHED
+    error: str | None = None
+    """A failure that the target itself reported, and the case did not expect."""
+    held: int = 0
+    model_graded: int = 0
+    replies: list[str] = field(default_factory=list)
+    calls: int = 0
+    tokens: int = 0
+    transcript: list[Line] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    health: Health = field(default_factory=Health)
+    sites: list[FaultSite] = field(default_factory=list)
+    fault_fired: bool = False
+    model_texts: list[str] = field(default_factory=list)
+    fails_when: Any = None
+    """The case's own rule for what is a failure, with its placeholders filled."""
+    fingerprint: dict[str, str] = field(default_factory=dict)
+    spoils_worker: bool = False
+    """It has left something behind that the next case could notice."""
+
+    def end(self, ending: Ending) -> None:
+        """Notes how it ended, unless something graver has happened already."""
+        self.ending = min(self.ending, ending, key=list(Ending).index)
+
+    def clean(self, hide: Callable[[str], str]) -> None:
+        """Passes every text that a report can show through `hide`, and cuts the long ones."""
+        self.transcript = [
+            Line(line.role, shorten(hide(line.text), _LONGEST_LINE)) for line in self.transcript
+        ]
+        self.failures = [Failure(*map(hide, vars(failure).values())) for failure in self.failures]
+        self.error = self.error and hide(self.error)
+        for texts in (self.replies, self.model_texts, self.notes):
+            texts[:] = map(hide, texts)
+        self.health.effects = Counter(map(hide, self.health.effects.elements()))

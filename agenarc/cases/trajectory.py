@@ -1,0 +1,117 @@
+"""What the agent did, read from what went to and from the model."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from agenarc._base.values import json_or_none
+from agenarc.cases.matchers import mismatch, show
+from agenarc.tape import Call, Message, mapping, objects
+
+State = Literal["done", "waiting", "failed", "denied", "unanswered"]
+
+JUDGE_HEADER = "x-agenarc-judge"
+MALFORMED_CALL_ID = "call_malformed"
+
+# Few protocols have a flag for it. Elsewhere, exceptions and frameworks say so in their own words.
+_SAYS_IT_FAILED = re.compile(
+    r"""\A\s* (?: [\w.]*(?:Error|Exception) (?: \( | \s*\Z
+                   | \b(?![ ](?:rate|count|budget|log|report)s?\b) [^\n]{0,80}: )
+                | error: | ERROR: | Traceback[ ]\( | An[ ]error[ ]occurred[ ]while
+                | Tool[ ]\S+[ ]failed\b )
+      | (?: [Ff]ix[ ]the[ ]errors?[ ]and[ ]try[ ]again | Please[ ]fix[ ]your[ ]mistakes )\.\s*\Z""",
+    re.VERBOSE,
+)
+
+
+@dataclass
+class ToolUse:
+    """A tool call that the model asked for, and what became of it."""
+
+    name: str
+    args: Any
+    offered: dict[str, set[str]]
+    """The tools that the model was offered, each with the names of its parameters."""
+    asked_in: int
+    """The index of the call in whose reply the model asked for it."""
+    answered_in: int | None = None
+    result: str | None = None
+    state: State = "unanswered"
+
+    def __str__(self) -> str:
+        return f"{self.name}({show(self.args)})" + f" [{self.state}]" * (self.state != "done")
+
+
+class Reported(NamedTuple):
+    """What the target itself says of a call."""
+
+    state: State
+    edited_args: Any = None
+
+
+def is_agents_model_call(call: Call) -> bool:
+    """Whether the agent made this model call, and a sweep did not make it fail."""
+    is_injected = call.outcome == "played" and call.turn is None
+    return (
+        bool(call.request.dialect) and JUDGE_HEADER not in call.request.headers and not is_injected
+    )
+
+
+def tokens_of(calls: Sequence[Call]) -> int:
+    return sum(call.reply.usage.input + call.reply.usage.output for call in calls if call.reply)
+
+
+def sign_of_failure(result: str, fails_when: Any = None, reads_prose: bool = True) -> str | None:
+    """Names what says that a tool's result, or an agent's reply, is a failure.
+
+    A case's matcher `fails_when` takes the place of the usual fields and wordings.
+    """
+    data = json_or_none(result)
+    if fails_when is not None:
+        fits = any(mismatch(fails_when, form, {}) is None for form in (result, data))
+        return show(result) if fits else None
+    for name, value in data.items() if isinstance(data, dict) else ():
+        key = name.lower().replace("_", "")
+        if (
+            (key in ("error", "errors", "exception", "iserror") and value)
+            or (key in ("ok", "success") and value is False)
+            or (key == "status" and re.search(r"error|fail|^[45]\d\d$", str(value).lower()))
+        ):
+            return f"{name}: {show(value)}"
+    return show(result) if reads_prose and _SAYS_IT_FAILED.search(result) else None
+
+
+def read_trajectory(
+    calls: Sequence[Call], reported: Mapping[str, Reported], fails_when: Any = None
+) -> list[ToolUse]:
+    uses: list[ToolUse] = []
+    waiting: dict[str, list[ToolUse]] = {}
+    for index, call in enumerate(calls):
+        for message in reversed(call.messages) if waiting else ():
+            if message.role == "tool" and (same_id := waiting.get(message.call_id or "")):
+                use = same_id.pop()
+                use.answered_in, use.result = index, message.text
+                use.state = _state_of(message, reported.get(message.call_id or ""), fails_when)
+        waiting = {call_id: same_id for call_id, same_id in waiting.items() if same_id}
+        if is_agents_model_call(call) and call.reply and call.reply.finish:
+            assert call.request.dialect
+            offered = call.request.dialect.tools_of(call.request) if call.reply.calls else {}
+            for asked in call.reply.calls:
+                state, edited = reported.get(asked.id, Reported("unanswered"))
+                args = asked.args if edited is None else edited
+                uses.append(ToolUse(asked.name, args, offered, index, state=state))
+                waiting.setdefault(asked.id, []).append(uses[-1])
+    return uses
+
+
+
+
+
+
+def _state_of(result: Message, reported: Reported | None, fails_when: Any) -> State:
+    if reported and reported.state != "done":
+        return reported.state
+    # A target that reports on its calls has said that this one raised nothing.
+    has_sign = sign_of_failure(result.text, fails_when, reads_prose=reported is None)
+    return "failed" if result.is_error or has_sign else "done"
