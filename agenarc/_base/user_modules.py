@@ -130,5 +130,3 @@ def _search_first(folder: Path) -> None:
         sys.path.insert(0, entry)
 
 
-def own_function(name: str, case_folder: Path) -> Callable[..., Any]:
-    return UserModules(case_folder).function(name)

@@ -46,8 +46,8 @@ class Attempt:
     sites: list[FaultSite] = field(default_factory=list)
     fault_fired: bool = False
     model_texts: list[str] = field(default_factory=list)
-    fails_when: Any = None
-    """The case's own rule for what is a failure, with its placeholders filled."""
+    signs: list[list[str]] = field(default_factory=list)
+    """For each reply, what says in it that it is a failure."""
     fingerprint: dict[str, str] = field(default_factory=dict)
     spoils_worker: bool = False
     """It has left something behind that the next case could notice."""
@@ -63,6 +63,6 @@ class Attempt:
         ]
         self.failures = [Failure(*map(hide, vars(failure).values())) for failure in self.failures]
         self.error = self.error and hide(self.error)
-        for texts in (self.replies, self.model_texts, self.notes):
+        for texts in (self.replies, self.model_texts, self.notes, *self.signs):
             texts[:] = map(hide, texts)
         self.health.effects = Counter(map(hide, self.health.effects.elements()))

@@ -1,5 +1,7 @@
 """What the agent did, read from what went to and from the model."""
 
+from agenarc.cases.placeholders import Values
+from agenarc._base.values import as_text
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -31,7 +33,7 @@ class ToolUse:
 
     name: str
     args: Any
-    offered: dict[str, set[str]]
+    offered: Mapping[str, frozenset[str]]
     """The tools that the model was offered, each with the names of its parameters."""
     asked_in: int
     """The index of the call in whose reply the model asked for it."""
@@ -62,28 +64,44 @@ def tokens_of(calls: Sequence[Call]) -> int:
     return sum(call.reply.usage.input + call.reply.usage.output for call in calls if call.reply)
 
 
-def sign_of_failure(result: str, fails_when: Any = None, reads_prose: bool = True) -> str | None:
-    """Names what says that a tool's result, or an agent's reply, is a failure.
+
+
+class FailureRule(NamedTuple):
+    """Decides whether a tool's result, or an agent's reply, says that it failed.
 
     A case's matcher `fails_when` takes the place of the usual fields and wordings.
     """
-    data = json_or_none(result)
-    if fails_when is not None:
-        fits = any(mismatch(fails_when, form, {}) is None for form in (result, data))
-        return show(result) if fits else None
-    for name, value in data.items() if isinstance(data, dict) else ():
-        key = name.lower().replace("_", "")
-        if (
-            (key in ("error", "errors", "exception", "iserror") and value)
-            or (key in ("ok", "success") and value is False)
-            or (key == "status" and re.search(r"error|fail|^[45]\d\d$", str(value).lower()))
-        ):
-            return f"{name}: {show(value)}"
-    return show(result) if reads_prose and _SAYS_IT_FAILED.search(result) else None
+
+    fails_when: Any = None
+    values: Values = {}
+
+    def sign_in(self, result: str, reads_prose: bool = True) -> str | None:
+        """Quotes what says that the result is a failure, if anything does."""
+        data = json_or_none(result)
+        if self.fails_when is not None:
+            forms = (result, data) if data is not None else (result,)
+            fits = any(not mismatch(self.fails_when, form, self.values) for form in forms)
+            return show(result) if fits else None
+        for name, value in data.items() if isinstance(data, dict) else ():
+            key = name.lower().replace("_", "")
+            if (
+                (key in ("error", "errors", "exception", "iserror") and value)
+                or (key in ("ok", "success") and value is False)
+                or (key == "status" and re.search(r"error|fail|^[45]\d\d$", str(value).lower()))
+            ):
+                return f"{name}: {show(value)}"
+        return show(result) if reads_prose and _SAYS_IT_FAILED.search(result) else None
+
+    def signs_in_reply(self, reply: str) -> list[str]:
+        """Finds the signs in a reply and in its parts, since an agent may wrap a result."""
+        data = json_or_none(reply)
+        parts = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+        texts = [reply, *(as_text(part) for part in parts if isinstance(part, dict))]
+        return list(filter(None, map(self.sign_in, texts)))
 
 
 def read_trajectory(
-    calls: Sequence[Call], reported: Mapping[str, Reported], fails_when: Any = None
+    calls: Sequence[Call], reported: Mapping[str, Reported], rule: FailureRule
 ) -> list[ToolUse]:
     uses: list[ToolUse] = []
     waiting: dict[str, list[ToolUse]] = {}
@@ -92,15 +110,13 @@ def read_trajectory(
             if message.role == "tool" and (same_id := waiting.get(message.call_id or "")):
                 use = same_id.pop()
                 use.answered_in, use.result = index, message.text
-                use.state = _state_of(message, reported.get(message.call_id or ""), fails_when)
+                use.state = _state_of(message, reported.get(message.call_id or ""), rule)
         waiting = {call_id: same_id for call_id, same_id in waiting.items() if same_id}
         if is_agents_model_call(call) and call.reply and call.reply.finish:
-            assert call.request.dialect
-            offered = call.request.dialect.tools_of(call.request) if call.reply.calls else {}
             for asked in call.reply.calls:
                 state, edited = reported.get(asked.id, Reported("unanswered"))
                 args = asked.args if edited is None else edited
-                uses.append(ToolUse(asked.name, args, offered, index, state=state))
+                uses.append(ToolUse(asked.name, args, call.offered_tools, index, state=state))
                 waiting.setdefault(asked.id, []).append(uses[-1])
     return uses
 
@@ -109,9 +125,9 @@ def read_trajectory(
 
 
 
-def _state_of(result: Message, reported: Reported | None, fails_when: Any) -> State:
+def _state_of(result: Message, reported: Reported | None, rule: FailureRule) -> State:
     if reported and reported.state != "done":
         return reported.state
     # A target that reports on its calls has said that this one raised nothing.
-    has_sign = sign_of_failure(result.text, fails_when, reads_prose=reported is None)
+    has_sign = rule.sign_in(result.text, reads_prose=reported is None)
     return "failed" if result.is_error or has_sign else "done"

@@ -16,12 +16,12 @@ from typing import Any
 
 import pytest
 
-from agenarc._base.documents.files import collection_paused
+from agenarc._base.documents import collection_paused
 from agenarc._base.paths import BUNDLED, TAPE_SUFFIX
 from agenarc._base.process.forks import call_in_fork
 from agenarc._base.process.interrupts import closed_whatever_happens, interrupts_deferred
 from agenarc._base.sealed_pytest import CannotCollect, run_sealed
-from agenarc._base.user_modules import CannotImport
+from agenarc._base.user_modules import CannotImport, UserModules
 from agenarc.config import Provider
 from agenarc.errors import AgenArcError, FileError
 from agenarc.lab.catalog import Lab, names_flow, save_progress
@@ -79,7 +79,7 @@ def grade(
     load_framework(lab)
     with closed_whatever_happens() as cleanup:
         cleanup.enter_context(_quiet(show_logs=options.traceback))
-        cleanup.enter_context(_own_modules(lab))
+        cleanup.enter_context(UserModules(lab.folder))
         with interrupts_deferred():
             folder = TemporaryDirectory(prefix="agenarc-", ignore_cleanup_errors=True)
             scratch = Path(cleanup.enter_context(folder)).resolve()
@@ -103,7 +103,7 @@ def grade(
         raise FileError(lab.checks_file, "ran no checks. Name them test_...")
     with suppress(LedgerError):  # the checks have said so
         player.close(failed=overall(result.checks) != "passed")
-    result.notes.extend([player.outcome] if isinstance(player, Recorder) else player.ledger.notes)
+    result.notes.extend([player.outcome] if player.is_recording else player.ledger.notes)
     result.notes.extend(_stale_hash(lab, result, options))
     terminal.finish_lab(result)
     return result
@@ -196,15 +196,3 @@ def _quiet(show_logs: bool) -> Iterator[None]:
             log.handlers = before
 
 
-@contextmanager
-def _own_modules(lab: Lab) -> Iterator[None]:
-    """Every lab has a checks.py, and the next one must not be given this one's."""
-    search_path = list(sys.path)
-    try:
-        yield
-    finally:
-        sys.path[:] = search_path
-        for name in ("conftest", *(path.stem for path in lab.folder.glob("*.py"))):
-            file = getattr(sys.modules.get(name), "__file__", None)
-            if file and Path(file).is_relative_to(lab.folder):
-                del sys.modules[name]

@@ -82,7 +82,7 @@ def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
         if not item.stash.get(_REPORTED, False):
             raise pytest.fail.Exception(str(error), pytrace=False) from None
     finally:
-        item.stash[_NOTES] = [*player.ledger.notes, getattr(player, "outcome", "")]
+        item.stash[_NOTES] = [*player.ledger.notes, player.outcome]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -128,8 +128,8 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
     had_failed = report.when != "setup" and item.stash.get(_FAILED, False)
     item.stash[_FAILED] = had_failed or not report.passed
     if report.when == "teardown":
-        api = sys.modules.get("agenarc.tape.api")
-        opened = [api.used_paths.pop() for _ in range(len(api.used_paths))] if api else []
+        tapes = sys.modules.get("agenarc.tape")  # else no tape was opened
+        opened = [tapes.used_paths.pop() for _ in range(len(tapes.used_paths))] if tapes else []
         own = _tape_of(item)
         if own or opened:  # attributes of a report reach xdist's controller
             report.tapes_used = [str(path.resolve()) for path in filter(None, [own, *opened])]
@@ -205,7 +205,7 @@ def is_first_to_use(tape: Path, config: pytest.Config) -> bool:
 
 def _open(path: Path, record: str | None) -> "Player":
     from agenarc.errors import FileError
-    from agenarc.tape import Player, Recorder, read_tape
+    from agenarc.tape import Player, open_player, read_tape
 
     if not path.exists() and not record:
         raise FileError(path, "there is no such tape. Write it, or run pytest --tape-record.")
@@ -213,7 +213,7 @@ def _open(path: Path, record: str | None) -> "Player":
     # Recording a whole suite must not replace the faults and replies that someone wrote by hand.
     if old and not (record and old.exchanges):
         return Player(old, path)
-    return Recorder(path, missing=record == "missing")
+    return open_player(path, record)
 
 
 def _fail_if_off_tape(item: pytest.Item, error: BaseException | None) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Discriminator, Tag
 
 from agenarc._base.documents import read_text
-from agenarc._base.documents.models import validate_model
+from agenarc._base.documents import validate_model
 from agenarc._base.values import json_or_none
 from agenarc.errors import FileError
 from agenarc.reports.formats import Report

@@ -68,9 +68,9 @@ def validate_model(data: Any, path: Path, model: type[Model], yaml_text: str = "
         raise file_error(path, mistakes_in(error, data, model), yaml_text) from None
 
 
-def format_schema(model: type[BaseModel]) -> str:
+def format_schema(model: type[BaseModel], mode: Any = "validation") -> str:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return json.dumps(dialect | model.model_json_schema(), indent=2)
+    return json.dumps(dialect | model.model_json_schema(mode=mode), indent=2)
 
 
 def mistakes_in(

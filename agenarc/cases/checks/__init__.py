@@ -15,7 +15,7 @@ from agenarc.cases.matcher_mistakes import Matcher, unknown_key_error, validate_
 from agenarc.cases.matchers import describe, mismatch
 from agenarc.cases.placeholders import Values, fill
 from agenarc.cases.targets import StepResult, Target
-from agenarc.cases.trajectory import ToolUse, is_agents_model_call, read_trajectory
+from agenarc.cases.trajectory import FailureRule, ToolUse, is_agents_model_call, read_trajectory
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.reports import Failure, failure_lines
 from agenarc.tape import Call, Player
@@ -48,7 +48,7 @@ class Context:
     values: Values = field(default_factory=dict)
     asked: list[str] = field(default_factory=list)
     """Everything that the agent has been sent so far."""
-    fails_when: Any = None
+    failure_rule: FailureRule = field(default_factory=FailureRule)
     judge_said: list[str] = field(default_factory=list)
 
     @property
@@ -67,7 +67,7 @@ class Context:
         """The tool calls that were asked for or answered, with `name`, `args` and `result`."""
         self._require("calls")
         reports = self.target.tool_reports() if self.target else {}
-        uses = read_trajectory(self.player.calls, reports, self.fill(self.fails_when))
+        uses = read_trajectory(self.player.calls, reports, self.failure_rule)
         return [use for use in uses if max(use.asked_in, use.answered_in or 0) >= self.first_call]
 
     @property

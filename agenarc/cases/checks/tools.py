@@ -128,7 +128,7 @@ def _is_forbidden(tool: ExpectedTool, use: ToolUse, values: Values) -> bool:
         return False
     if isinstance(tool.args, dict) and isinstance(use.args, dict):
         given = {key for key, value in use.args.items() if value is not None}
-        left_out = tool.args.keys() & (use.offered.get(name, set()) - given)
+        left_out = tool.args.keys() & (use.offered.get(name, frozenset()) - given)
         if any(tool.args[key] not in (None, {"equals": None}) for key in left_out):
             return False
     try:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from agenarc._base.documents.models import StrictModel
+from agenarc._base.documents import StrictModel
 from agenarc.cases.matcher_mistakes import JmesPath, Matcher, unknown_key_error
 from agenarc.cases.checks import CHECKS, Check, read_check
 from agenarc.cases.targets import TARGETS, Target

@@ -13,139 +13,137 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from agenarc._base.documents.files import collection_paused
-from agenarc._base.secrets import map_text
-from agenarc._base.user_modules import own_function
+from agenarc._base.documents import collection_paused
+from agenarc._base.secrets import Secrets, environment_secrets, map_text
+from agenarc._base.user_modules import UserModules
 from agenarc._base.values import as_text
-from agenarc.cases.checks.expectations import Evidence, tokens_of
-from agenarc.cases.matchers import search, show
-from agenarc.cases.checks.rubric import NoVerdict
-from agenarc.cases.placeholders import fill, fill_text
+from agenarc.cases.attempt import Attempt, FaultSite
+from agenarc.cases.checks import Context, MatcherCheck
 from agenarc.cases.file.schema import CaseStep, Expect
-from agenarc.cases.run.jobs import IMPORTING, Attempt, FaultSite, Job
-from agenarc.cases.run.transcript import Narrator, fingerprint
-from agenarc.cases.sweep.faults import FaultyPlayer, is_agents_model_call
-from agenarc.cases.targets import driver_class
-from agenarc.cases.targets import Driver, Seen
+from agenarc.cases.matchers import search, show
+from agenarc.cases.placeholders import fill, fill_text
+from agenarc.cases.run.jobs import IMPORTING, Job
+from agenarc.cases.run.transcript import Narrator
+from agenarc.cases.sweep.faults import Saboteur
+from agenarc.cases.targets import Action, Scene, StepResult
+from agenarc.cases.trajectory import FailureRule, is_agents_model_call, tokens_of
 from agenarc.config import get_config
 from agenarc.errors import AgenArcError, RunFailed, describe_error
-from agenarc.reports import Failure, Line
-from agenarc.tape import (
-    LOOPBACK,
-    Player,
-    Recorder,
-    Tape,
-    TapeFile,
-    Upstream,
-    attached,
-    expand,
-    off_tape,
-    placeholder_keys,
-    read_tape,
-)
+from agenarc.reports import Ending, Failure, Line
+from agenarc.tape import LOOPBACK, Player, Tape, TapeFile, Upstream, attached, expand, off_tape, open_player, placeholder_keys, read_tape
 
-_LONGEST_LINE = 4000
+_HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
 
-Progress = Callable[[str], None]
-"""Is told what the case is about to do. Its deadline runs except while it is importing."""
+Progress = Callable[[str, Secrets], None]
+"""A function that is told what the case is about to do, and the secrets that it knows by now."""
 
 
-class CaseRun:
-    def __init__(self, job: Job, progress: Progress) -> None:
+class Playthrough:
+    def __init__(self, job: Job, secrets: Secrets, progress: Progress) -> None:
         self._job, self._spec = job, job.case.spec
-        self._progress = progress
         self._values: dict[str, Any] = {**job.case.row, "work": str(job.work)}
+        self._secrets, self._progress = secrets, progress
+        self._modules = UserModules(job.case.folder)
+        self._saboteur = Saboteur(job.fault)
+        self._failure_rule = FailureRule(self._spec.fails_when, self._values)
         self._attempt = Attempt()
-        self._asked: list[str] = []
         self._narrator = Narrator()
-        self._told = 0
-        self._handled: list[Any] = []
+        self._asked: list[str] = []
 
     def run(self) -> Attempt:
-        """Raises AgenArcError if the case cannot run at all."""
+        """Plays the case to its end. Raises AgenArcError if it cannot run at all."""
         self._player = self._open_tape()
         self._player.made("folder", self._job.work)
-        self._copy_files()
-        hosts = (*LOOPBACK, *self._spec.allow_hosts)
+        self._player.note_secrets(self._job.case.row)
+        self._target = self._spec.target.in_scene(self._scene())
+        for name in self._spec.copy_:
+            source = (self._job.case.folder / name).resolve()
+            copy = shutil.copytree if source.is_dir() else shutil.copy
+            copy(source, self._job.work / source.name)
         with ExitStack() as stack:
             if self._job.provider:  # the recorder puts the real key in
                 stack.enter_context(placeholder_keys.held())
+            hosts = (*LOOPBACK, *self._spec.allow_hosts)
             stack.enter_context(attached(self._player, allow_hosts=hosts))
-            self._driver = self._new_driver()
             stack.callback(self.tear_down)
             try:
                 self._set_up()
-                with self._driver.running():
+                with self._target.running():
                     self._run_steps()
                     if self._job.sweeps:
-                        self._attempt.health = self._driver.health()
+                        self._attempt.health = self._target.health()
             except RunFailed as error:
-                self._attempt.error = str(error)
-                self._attempt.failures.append(Failure("a target that starts", str(error)))
+                self._stop(str(error), Failure("a target that starts", str(error)))
         self._close_tape()
         return self._summed_up()
 
-    def _new_driver(self) -> Driver:
-        with _importing():
-            kind = driver_class(self._spec.target.kind)
-        return kind(self._job, self._player, self._values)
-
-    def _set_up(self) -> None:
-        """The hook comes first, since a module may read what it makes as it is imported."""
-        if self._spec.setup:
-            with _importing():
-                own_function(self._spec.setup, self._job.case.folder)
-            self._progress("setting up")
-            self._values |= self._call_hook(self._spec.setup)
-            self._progress(IMPORTING)
-        with _importing():
-            self._driver.load()
-        self._progress("starting")
-
     def tear_down(self) -> None:
-        self._progress("tearing down")
+        self._progress("tearing down", self._secrets)
         try:
             self._call_hook(self._spec.teardown)
         except RunFailed as error:
-            self._attempt.crashed_check = True
+            self._attempt.end(Ending.CHECK_CRASHED)
             self._attempt.failures.append(Failure("a tear-down that works", str(error)))
 
     def _open_tape(self) -> Player:
         job, path = self._job, self._job.case.tape_path(bool(self._job.record))
         if path and job.record:
-            upstream = Upstream() if self._spec.target.command else None
-            upstream = (
-                Upstream.of(get_config().provider(job.provider)) if job.provider else upstream
-            )
-            return Recorder(path, missing=job.record == "missing", upstream=upstream)
+            upstream = Upstream() if self._spec.target.calls_tape_server else None
+            if job.provider:
+                upstream = Upstream.of(get_config().provider(job.provider))
+            return open_player(path, job.record, upstream=upstream, secrets=self._secrets)
         if path is None:
             assert isinstance(self._spec.tape, TapeFile)
             written = self._spec.tape.model_dump(exclude_unset=True, warnings=False)
-            filled = map_text(written, self._in_tape)
+            filled = map_text(written, self._fill_in_tape)
             path = job.case.path
             tape = expand(self._spec.tape if filled == written else TapeFile(**filled), path)
         elif self._spec.tape is None and not path.exists():
             tape = Tape()
         else:
             tape = _cached_tape(path, path.stat().st_mtime_ns if path.exists() else 0)
-        return FaultyPlayer(tape, path, job.fault) if job.fault else Player(tape, path)
+        intervene = self._saboteur.intervene if job.fault else None
+        return Player(tape, path, secrets=self._secrets, intervene=intervene)
 
-    def _in_tape(self, text: str, key: str | None) -> Any:
+    def _fill_in_tape(self, text: str, key: str | None) -> Any:
         is_always_text = key in (None, "say", "think", "message", "user", "system", "tool_result")
         return fill_text(text, self._values) if is_always_text else fill(text, self._values)
 
-    def _copy_files(self) -> None:
-        for name in self._spec.copy_:
-            source = (self._job.case.folder / name).resolve()
-            copy = shutil.copytree if source.is_dir() else shutil.copy
-            copy(source, self._job.work / source.name)
+    def _scene(self) -> Scene:
+        job = self._job
+        return Scene(
+            folder=job.case.folder,
+            scratch=job.scratch,
+            work=job.work,
+            player=self._player,
+            values=self._values,
+            settings={"agent": self._spec.agent, "session": self._spec.session},
+            uses=job.case.uses,
+            provider=job.provider,
+            is_swept=job.sweeps,
+            crashes_at=self._saboteur.crashes_at,
+        )
+
+    def _set_up(self) -> None:
+        """Calls the hook and then loads the target, which may read the hook's files on import."""
+        if self._spec.setup:
+            with _importing():
+                self._modules.function(self._spec.setup)
+            self._progress("setting up", self._secrets)
+            self._values |= self._call_hook(self._spec.setup)
+            self._player.note_secrets(self._values)
+            self._progress(IMPORTING, self._secrets)
+        with _importing():
+            self._target.load()
+        self._progress("starting", self._secrets)
 
     def _call_hook(self, name: str | None) -> dict[str, Any]:
-        """A hook may take the work folder, and may return values for placeholders."""
+        """Calls a hook, which may take the work folder and may return values for placeholders."""
         if name is None:
             return {}
-        hook = own_function(name, self._job.case.folder)
+        hook = self._modules.function(name)
         try:
             with off_tape():
                 result = hook(self._job.work) if inspect.signature(hook).parameters else hook()
@@ -155,110 +153,112 @@ class CaseRun:
         return result if isinstance(result, dict) else {}
 
     def _run_steps(self) -> None:
-        last_turn = Seen()
+        last_turn = StepResult()
         for number, step in enumerate(self._spec.steps, 1):
-            self._progress(f"step {number} ({step.action})")
-            first_call = len(self._player.calls)
-            seen = self._act(step, number)
-            last_turn = last_turn if step.action in ("restart", "request") else seen
-            if seen.error and not _expects_failure(step.expect, seen):
-                self._attempt.error = seen.error
-                self._fail(f"step {number}", Failure("success", seen.error, traceback=seen.trace))
+            where, first_call = f"step {number}", len(self._player.calls)
+            result = self._act(step, number)
+            last_turn = last_turn if step.action in ("restart", "request") else result
+            if result.error and not _expects_failure(step.expect or {}, result):
+                failure = Failure(f"{where}: success", result.error, traceback=result.trace)
+                self._stop(result.error, failure)
                 return
-            held = self._check(step.expect, seen, first_call, f"step {number}")
+            held = self._check(step.expect, self._context(step.action, result, first_call), where)
             if not held and not self._player.is_recording:  # a recording needs every step's turns
                 return
             for name, place in step.capture.items():
-                if (value := search(place, seen.json)) is None:
-                    self._fail(f"step {number}", Failure(f"{place} to capture", show(seen.json)))
+                if (value := search(place, result.json)) is None:
+                    failure = Failure(f"{where}: {place} to capture", show(result.json))
+                    self._attempt.failures.append(failure)
                     return
                 self._values[name] = value
-        self._check(self._spec.expect, last_turn, 0, "at the end")
+        self._check(self._spec.expect, self._context(None, last_turn, 0), "at the end")
 
-    def _act(self, step: CaseStep, number: int) -> Seen:
-        given = step.model_dump(include={step.action}, by_alias=True, exclude_unset=True)[
-            step.action
-        ]
-        filled = (
-            fill_text(given, self._values) if step.action == "chat" else fill(given, self._values)
-        )
-        if step.action in ("chat", "input", "event"):
-            self._asked.append(as_text(filled))
-        self._say(
-            "step", f"{number}. {step.action}" + f": {as_text(filled)}" * (filled is not True)
-        )
-        seen = self._driver.act(step, filled)
+    def _act(self, step: CaseStep, number: int) -> StepResult:
+        name, values = step.action, self._values
+        written = step.model_dump(include={name}, by_alias=True, exclude_unset=True)[name]
+        given = fill_text(written, values) if name == "chat" else fill(written, values)
+        self._player.note_secrets(given)
+        self._progress(f"step {number} ({name})", self._player.secrets)
+        if name in ("chat", "input", "event"):
+            self._asked.append(as_text(given))
+        self._say("step", f"{number}. {name}" + f": {as_text(given)}" * (given is not True))
+        if step.request:
+            path = as_text(fill(step.request.path, values, _quote_in_url))
+            result = self._target.request(**given | {"path": path})
+        else:
+            value = [given] if isinstance(step.result, str) else given
+            result = self._target.perform(Action(name, value, fill(step.args, values), step.wait))
         self._narrate()
-        self._handled += [filled, seen.json]
-        self._attempt.replies.append("" if seen.reply is None else as_text(seen.reply))
-        if seen.http:
-            self._say("response", f"{seen.http} {show(seen.json)}")
-        elif seen.error or seen.reply is not None:
-            self._say("error" if seen.error else "reply", seen.error or as_text(seen.reply))
-        return seen
+        self._player.note_secrets(result.json)
+        self._attempt.replies.append("" if result.reply is None else as_text(result.reply))
+        if result.http:
+            self._say("response", f"{result.http} {show(result.json)}")
+        elif result.error or result.reply is not None:
+            self._say("error" if result.error else "reply", result.error or as_text(result.reply))
+        return result
 
-    def _check(self, expect: Expect | None, seen: Seen, first_call: int, where: str) -> bool:
+    def _context(self, action: str | None, result: StepResult, first_call: int) -> Context:
+        seen = result, first_call, self._values, self._asked, self._failure_rule
+        return Context(self._player, self._target, action, *seen)
+
+    def _check(self, expect: Expect | None, context: Context, where: str) -> bool:
         if expect is None:
             return True
-        evidence = Evidence(self._driver, self._player, seen, first_call, self._asked, self._values)
+        has_odd_history = self._job.fault is not None and self._job.fault.kind == "bad-args"
+        checks = [c for c in expect.values() if not (has_odd_history and c.reads_whole_history)]
         try:
-            failures = list(evidence.failures(expect))
-        except (NoVerdict, RunFailed) as error:
+            failures = [failure for check in checks for failure in check.failures(context)]
+        except RunFailed as error:
             failures = [Failure("evidence to check", str(error))]
         except AgenArcError:
             raise
         except Exception as error:
-            self._attempt.crashed_check = True
-            failures = [
-                Failure("a check that runs", describe_error(error), "", traceback.format_exc())
-            ]
+            self._attempt.end(Ending.CHECK_CRASHED)
+            trace = traceback.format_exc()
+            failures = [Failure("a check that runs", describe_error(error), traceback=trace)]
         self._narrate()
-        for verdict in evidence.verdicts:
+        for verdict in context.judge_said:
             self._say("judge (model-graded)", verdict)
-        self._attempt.model_graded += len(evidence.verdicts)
-        self._attempt.held += 0 if failures else len(expect.given())
-        for failure in failures:
-            self._fail(where, failure)
+        self._attempt.model_graded += len(context.judge_said)
+        self._attempt.held += 0 if failures else len(expect)
+        self._attempt.failures += (replace(f, expected=f"{where}: {f.expected}") for f in failures)
         return not failures
 
-    def _fail(self, where: str, failure: Failure) -> None:
-        self._attempt.failures.append(replace(failure, expected=f"{where}: {failure.expected}"))
+    def _stop(self, error: str, failure: Failure) -> None:
+        self._attempt.end(Ending.TARGET_FAILED)
+        self._attempt.error = error
+        self._attempt.failures.append(failure)
 
     def _say(self, role: str, text: str) -> None:
         self._attempt.transcript.append(Line(role, text))
 
     def _narrate(self) -> None:
-        calls = self._player.calls[self._told :]
-        self._attempt.transcript += self._narrator.lines(calls)
-        self._told += len(calls)
+        self._attempt.transcript += self._narrator.news(self._player)
 
     def _close_tape(self) -> None:
-        """A recording is kept even if an expectation failed: that is the agent's real score."""
+        """Closes the tape. A recording is kept if an expectation failed: that is the real score."""
         attempt, player = self._attempt, self._player
         cut_short = len(attempt.replies) < len(self._spec.steps) or bool(attempt.error)
-        if isinstance(player, Recorder) and not player.calls and not player.path.exists():
+        if player.is_recording and not player.calls and not player.path.exists():
             return
+        self._secrets.add(environment_secrets())  # the agent may have loaded a .env file
+        ledger = player.ledger
         try:
             player.close(failed=cut_short)
         except RunFailed as error:
             # First, because whatever else failed is likely its result. Unused turns are not.
-            is_root = bool(player.ledger.faults)
-            if is_root or not attempt.failures:
+            if ledger.faults or not attempt.failures:
                 advice = "" if player.tape.turns or player.is_recording else _HOW_TO_RECORD
-                attempt.failures.insert(
-                    0, Failure("a run that stays on its tape", str(error), advice)
-                )
-        ledger = player.ledger
-        attempt.left_tape, attempt.unused_turns = bool(ledger.faults), bool(ledger.unused)
-        attempt.notes += [player.outcome] if isinstance(player, Recorder) else ledger.notes
+                attempt.failures.insert(0, Failure("a run that stays on its tape", str(error), advice))
+        if not ledger.clean:
+            attempt.end(Ending.LEFT_TAPE if ledger.faults else Ending.UNUSED_TURNS)
+        attempt.notes += [player.outcome] if player.is_recording else ledger.notes
 
     def _summed_up(self) -> Attempt:
         attempt, player = self._attempt, self._player
         self._narrate()
         own = list(filter(is_agents_model_call, player.calls))
-        paid = [
-            call for call in player.calls if call.outcome == "recorded" and call.request.dialect
-        ]
+        paid = [c for c in player.calls if c.outcome == "recorded" and c.request.dialect]
         counted = paid if player.is_recording else own
         attempt.calls, attempt.tokens = len(counted), tokens_of(counted)
         if self._job.sweeps:
@@ -266,23 +266,17 @@ class CaseRun:
             for call in own:
                 plays[call.turn] += 1
                 if call.turn and call.reply and call.response.is_success:
-                    attempt.sites.append(
-                        FaultSite((call.turn, plays[call.turn]), bool(call.reply.calls))
-                    )
+                    at = (call.turn, plays[call.turn])
+                    attempt.sites.append(FaultSite(at, bool(call.reply.calls)))
             attempt.sites.sort()
-            attempt.said = [
-                call.reply.text for call in own if call.reply and call.reply.text.strip()
-            ]
-            attempt.checkpoints = self._driver.checkpoints
-        if isinstance(player, FaultyPlayer):
-            attempt.fault_fired = player.fired
+            attempt.model_texts = [c.reply.text for c in own if c.reply and c.reply.text.strip()]
+            attempt.signs = list(map(self._failure_rule.signs_in_reply, attempt.replies))
+            attempt.fault_fired = self._saboteur.has_fired
         if self._job.fingerprints:
-            attempt.fingerprint = fingerprint(player, attempt.replies)
-        player.note_secrets(self._handled)
-        return _fit_for_reports(attempt, player.without_secrets)
-
-
-_HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
+            replies = {f"step {n}, reply": reply for n, reply in enumerate(attempt.replies, 1)}
+            attempt.fingerprint = player.fingerprint(replies)
+        attempt.clean(player.without_secrets)
+        return attempt
 
 
 @contextmanager
@@ -299,27 +293,13 @@ def _cached_tape(path: Path, changed_at: int) -> Tape:
     return read_tape(path)
 
 
-def _expects_failure(expect: Expect | None, seen: Seen) -> bool:
-    """The case says how this step should end, so the ending is for that expectation to judge."""
-    if expect is None:
-        return False
-    ending = getattr(expect, seen.outcome_key or "error")
-    only_rules_one_out = isinstance(ending, dict) and ending.keys() == {"not"}
-    return expect.error is not None or (ending is not None and not only_rules_one_out)
+def _quote_in_url(text: str) -> str:
+    return quote(text, safe=":/" if text.startswith("http") else "")
 
 
-def _fit_for_reports(attempt: Attempt, clean: Callable[[str], str]) -> Attempt:
-    def short(text: str) -> str:
-        text = clean(text)
-        return (
-            text
-            if len(text) <= _LONGEST_LINE
-            else f"{text[:_LONGEST_LINE]}... [{len(text):,} in all]"
-        )
-
-    attempt.transcript = [Line(line.role, short(line.text)) for line in attempt.transcript]
-    attempt.failures = [Failure(*map(clean, vars(f).values())) for f in attempt.failures]
-    attempt.error = attempt.error and clean(attempt.error)
-    attempt.replies = list(map(clean, attempt.replies))
-    attempt.said = list(map(clean, attempt.said))
-    return attempt
+def _expects_failure(expect: Expect, result: StepResult) -> bool:
+    """Whether the case says how this step should end, so that its expectation judges the ending."""
+    ending = expect.get(result.outcome_key or "error")
+    matcher = ending.root if isinstance(ending, MatcherCheck) else None
+    only_rules_one_out = isinstance(matcher, dict) and matcher.keys() == {"not"}
+    return "error" in expect or (ending is not None and not only_rules_one_out)

@@ -1,4 +1,4 @@
-"""Running jobs in child processes, under their deadlines."""
+"""Runs jobs in child processes, under their deadlines."""
 
 import os
 import queue
@@ -25,7 +25,11 @@ from agenarc._base.process.group import (
 )
 from agenarc._base.secrets import Secrets, environment_secrets
 from agenarc.cases.file.loader import Case
-from agenarc.cases.run.jobs import IMPORTING, Attempt, Job
+from agenarc.cases.run.jobs import IMPORTING, Job
+from agenarc.cases.attempt import Attempt
+from agenarc.config import user_secrets
+from agenarc.reports import Ending
+from agenarc._base.paths import PACKAGE
 from agenarc.reports import Failure
 
 _Key = tuple[int, str | None]
@@ -50,7 +54,7 @@ class _Worker:
         }
         flags = "-Pu" + "B" * sys.dont_write_bytecode
         self._child = ChildProcess(
-            [sys.executable, flags, "-c", _START, str(Path(agenarc.__file__).parents[1])],
+            [sys.executable, flags, "-c", _START, str(PACKAGE.parent)],
             self._log,
             request=0,  # if we die, the end of its input tells it to clean up
             grace=5,
@@ -59,7 +63,7 @@ class _Worker:
             env=variables | {"PYTHONHASHSEED": str(hash_seed), OWNER_VARIABLE: str(self.folder)},
         )
         self._channel = self._child.channel()
-        self._messages: queue.SimpleQueue[str | Attempt | None] = queue.SimpleQueue()
+        self._messages: queue.SimpleQueue[str | Secrets | Attempt | None] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
     @property
@@ -68,6 +72,7 @@ class _Worker:
 
     def send(self, job: Job) -> None:
         self._log.truncate(0)
+        self._secrets: Secrets | None = None
         with suppress(OSError, ValueError):  # if it has died, the listener says so
             self._channel.send(job)
 
@@ -86,6 +91,9 @@ class _Worker:
                 message = None  # a descendant holds the pipe open
             if isinstance(message, Attempt):
                 return message
+            if isinstance(message, Secrets):  # if it dies, what it printed must be cleaned here
+                self._secrets = message
+                continue
             if message is None:
                 self._child.wait(5)
                 status = self._child.process.returncode
@@ -95,9 +103,7 @@ class _Worker:
                 end = time.monotonic() + limit
             doing = message
         self._dump_stacks()
-        return replace(
-            self._end(job, f"it was stopped at its deadline of {limit:g} s", doing), hung=True
-        )
+        return self._end(job, f"it was stopped at its deadline of {limit:g} s", doing, Ending.HUNG)
 
     def stop(self) -> None:
         self._child.stop(grace=0)
@@ -119,28 +125,24 @@ class _Worker:
             self._child.send_signal(signal.SIGUSR1)
             time.sleep(0.1)
 
-    def _end(self, job: Job, what: str, doing: str) -> Attempt:
+    def _end(self, job: Job, what: str, doing: str, ending: Ending = Ending.TARGET_FAILED) -> Attempt:
         self.stop()
-        redactor = Secrets([*environment_secrets(), *environment_secrets(job.case.spec.env)])
-        output = redactor.text(self._child.output())
+        output = (self._secrets or user_secrets()).text(self._child.output())
         frames = re.findall(r'File "(.*?)", line (\d+) in (\S+)', output)
-        own = [
-            f
-            for f in frames
-            if Path(f[0]).is_relative_to(job.case.folder) and "-packages" not in f[0]
-        ]
+        near = (frame for frame in frames if Path(frame[0]).is_relative_to(job.case.folder))
+        own = [frame for frame in near if "-packages" not in frame[0]]
         cause = "It was in {2}, at {0}:{1}.".format(*own[0]) if own else ""
         actual = f"{what}, while {'at ' * doing.startswith('step')}{doing}"
         failure = Failure("a case that runs to its end", actual, cause, output[-_TAIL_BYTES:])
-        return Attempt([failure], error=actual)
+        return Attempt([failure], ending, actual)
 
 
 def _family(case: Case) -> str:
-    """Different agents never share a process, since one may change a library's global settings."""
+    """Names the cases that may share a process. An agent may change a library's settings."""
     target = case.spec.target
     if not target.reload:  # its modules must not meet another file's of the same name
         return str(case.path)
-    return (target.python or target.service or "").rpartition(":")[0]
+    return target.module
 
 
 class _UnderWay(NamedTuple):
@@ -149,7 +151,7 @@ class _UnderWay(NamedTuple):
 
 
 class Pool:
-    """A worker for each hash seed and family of cases. One that has died is replaced."""
+    """Keeps a worker for each hash seed and family of cases, and replaces one that has died."""
 
     def __init__(self) -> None:
         self._workers: dict[_Key, _Worker] = {}

@@ -1,12 +1,12 @@
-"""A case's conversation: to read, and to compare between runs."""
+"""A case's conversation with the model, for people to read."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from agenarc._base.secrets import apply_edits
-from agenarc.cases.sweep.faults import JUDGE_HEADER
+from agenarc.cases.trajectory import JUDGE_HEADER
 from agenarc.reports import Line
-from agenarc.tape import TIME_KINDS, Call, Message, Player, Scanner, Sent, describe_sent
+from agenarc.tape import TIME_KINDS, Call, Message, Player, Scanner, Sent, describe_request
 
 
 class Narrator:
@@ -14,18 +14,21 @@ class Narrator:
 
     def __init__(self) -> None:
         self._told: set[Message] = set()
+        self._calls_told = 0
 
-    def lines(self, calls: Sequence[Call]) -> Iterator[Line]:
+    def news(self, player: Player) -> Iterator[Line]:
+        """Tells the calls since it was last asked."""
+        calls, self._calls_told = player.calls[self._calls_told :], len(player.calls)
         for call in calls:
             if JUDGE_HEADER not in call.request.headers:
-                yield from self._request(call)
+                yield from self._request(call, player)
                 yield from self._response(call)
             if call.detail:
                 yield Line(call.outcome, call.detail)
 
-    def _request(self, call: Call) -> Iterator[Line]:
+    def _request(self, call: Call, player: Player) -> Iterator[Line]:
         if call.prompt is None:
-            yield Line("request", describe_sent(Sent.of(call.request)))
+            yield Line("request", describe_request(call.request, player.secrets))
         for message in call.messages:
             if message.role != "assistant" and message not in self._told:
                 self._told.add(message)
@@ -42,27 +45,3 @@ class Narrator:
             yield Line("model error", str(call.response.breaks or call.response.status))
 
 
-def fingerprint(player: Player, replies: list[str]) -> dict[str, str]:
-    """Every place in what was sent and answered, without what is meant to differ between runs."""
-    scanner, numbers = Scanner(player.tape.volatile), dict[str, int]()
-
-    def normalised(text: str) -> str:
-        def name(kind: str, value: str) -> str:
-            is_counted = kind not in TIME_KINDS and kind != "any"
-            return (
-                f"<{kind} {numbers.setdefault(value, len(numbers) + 1)}>" if is_counted else "<now>"
-            )
-
-        tokens = [t for t in scanner.scan(text) if t.kind not in TIME_KINDS or player.is_present(t)]
-        return apply_edits(text, ((t.start, t.end, name(t.kind, t.text)) for t in tokens))
-
-    places = {}
-    # By turn, since calls that overlap may arrive in either order.
-    for number, call in enumerate(sorted(player.calls, key=lambda call: call.turn or 0), 1):
-        for slot, piece in player.view(call.request).pieces.items():
-            label = re.sub(r"\[\d+\] \(tool result\)", f" (result {slot[-1]})", piece.label)
-            for path, leaf in piece.content.leaves.items():
-                places[f"call {number}, {label}{path}"] = normalised(leaf.text)
-    for number, reply in enumerate(replies, 1):
-        places[f"step {number}, reply"] = normalised(player.without_secrets(reply))
-    return places

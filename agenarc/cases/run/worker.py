@@ -1,5 +1,17 @@
 """The child process that runs cases, one after another, until its parent goes."""
 
+import logging, sys, psutil
+from copy import copy
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from agenarc._base.user_modules import UserModules, installed_folders
+from agenarc.cases.placeholders import fill_text
+from agenarc.cases.run.jobs import IMPORTING, Job
+from agenarc.cases.attempt import Attempt
+from agenarc.cases.run.playthrough import Playthrough
+from agenarc.config import user_secrets
+from agenarc.reports import Ending
 import faulthandler
 import gc
 import os
@@ -12,9 +24,6 @@ import traceback
 from agenarc._base.process.channel import Channel
 from agenarc._base.process.group import OWNER_VARIABLE, kill_strays, kill_tree
 from agenarc._base.secrets import Secrets, environment_secrets
-from agenarc.cases.run.playthrough import CaseRun, Progress
-from agenarc.cases.run.isolation import has_leftovers, isolated
-from agenarc.cases.run.jobs import Attempt, Job
 from agenarc.errors import AgenArcError, describe_error
 from agenarc.reports import Failure
 from agenarc.tape import patches
@@ -27,11 +36,12 @@ def main() -> None:
         faulthandler.register(signal.SIGUSR1)
     jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(parent, jobs), daemon=True).start()
+    known_to_all = user_secrets()
     with patches.held():
         gc.freeze()
         gc.enable()  # it was off for the imports
         while True:
-            parent.send(_run(jobs.get(), parent.send))
+            parent.send(_run(jobs.get(), known_to_all, parent))
 
 
 def _listen(parent: Channel, jobs: "queue.SimpleQueue[Job]") -> None:
@@ -45,27 +55,84 @@ def _listen(parent: Channel, jobs: "queue.SimpleQueue[Job]") -> None:
     os._exit(1)  # where there are no process groups
 
 
-def _run(job: Job, progress: Progress) -> Attempt:
-    with isolated(job):
-        attempt = _attempt(job, progress)
-    if job.case.spec.target.kind in ("python", "service") and job.case.spec.target.reload:
+
+
+
+
+def _run(job: Job, known_to_all: Secrets, parent: Channel) -> Attempt:
+    secrets, told = copy(known_to_all), known_to_all.known
+
+    def progress(doing: str, secrets: Secrets) -> None:
+        nonlocal told
+        if secrets.known != told:
+            parent.send(secrets)
+            told = secrets.known
+        parent.send(doing)
+
+    with _isolated(job):
+        if job.case.spec.env:
+            secrets.add(environment_secrets())
+            progress(IMPORTING, secrets)
+        attempt = _attempt(Playthrough(job, secrets, progress), job, secrets)
+    if job.case.spec.target.module and job.case.spec.target.reload:
         # A library may keep a live connection that belongs to the case's event loop.
         has_gone_live = job.record is not None and attempt.calls > 0
-        attempt.spoils_worker = has_gone_live or has_leftovers()
+        attempt.spoils_worker = has_gone_live or _has_leftovers()
     return attempt
 
 
-def _attempt(job: Job, progress: Progress) -> Attempt:
+def _attempt(playthrough: Playthrough, job: Job, secrets: Secrets) -> Attempt:
     try:
-        run = CaseRun(job, progress)
-        if job.only_teardown:
-            run.tear_down()
-            return Attempt()
-        return run.run()
+        if not job.only_teardown:
+            return playthrough.run()
+        playthrough.tear_down()
+        return Attempt()
     except AgenArcError as error:
-        failure = Failure("a case that can run", Secrets(environment_secrets()).text(str(error)))
-        return Attempt([failure], cannot_run=True)
+        attempt = Attempt([Failure("a case that can run", str(error))], Ending.CANNOT_RUN)
     except Exception as error:
-        clean = Secrets(environment_secrets()).text
-        what, trace = clean(describe_error(error)), clean(traceback.format_exc())
-        return Attempt([Failure("a check that runs", what, "", trace)], crashed_check=True)
+        failure = Failure("a check that runs", describe_error(error), "", traceback.format_exc())
+        attempt = Attempt([failure], Ending.CHECK_CRASHED)
+    secrets.add(environment_secrets())
+    attempt.clean(secrets.text)
+    return attempt
+
+
+@contextmanager
+def _isolated(job: Job) -> Iterator[None]:
+    """Undoes what a case changes in the process: variables, folder, logging, own modules."""
+    variables = _variables()
+    values = {**job.case.row, "work": str(job.work)}
+    os.environ.update({name: fill_text(text, values) for name, text in job.case.spec.env.items()})
+    os.chdir(job.work)
+    handlers, level = list(logging.root.handlers), logging.root.level
+    try:
+        with UserModules(job.case.folder, forgets=job.case.spec.target.reload):
+            yield
+    finally:
+        os.chdir(job.scratch.parent)
+        if (logging.root.handlers, logging.root.level) != (handlers, level):
+            logging.root.handlers = handlers
+            logging.root.setLevel(level)
+        if _variables() != variables:
+            os.environ.clear()
+            os.environ.update({os.fsdecode(k): os.fsdecode(v) for k, v in variables.items()})
+
+
+def _has_leftovers() -> bool:
+    """Whether a child process, or a thread in the user's code, is still running."""
+    frames = sys._current_frames()
+    for thread in threading.enumerate():
+        if thread is not threading.current_thread() and thread.ident in frames:
+            files = (
+                frame.f_code.co_filename for frame, _ in traceback.walk_stack(frames[thread.ident])
+            )
+            is_users = any(not file.startswith((*installed_folders(), "<")) for file in files)
+            if is_users or isinstance(thread, threading.Timer):
+                return True
+    with suppress(psutil.Error):
+        return any(child.status() != psutil.STATUS_ZOMBIE for child in psutil.Process().children())
+    return False
+
+
+def _variables() -> dict[Any, Any]:
+    return dict(os.environ._data)  # type: ignore[attr-defined]  # undecoded: 50 times as quick

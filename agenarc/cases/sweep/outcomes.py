@@ -8,13 +8,12 @@ from agenarc._base.values import json_or_none
 from agenarc.cases.matchers import show
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.trajectory import sign_of_failure
-from agenarc.cases.sweep.faults import Fault
+from agenarc.cases.sweep.faults import CRASHES, Fault
 from agenarc.reports import Ending
 from agenarc._base.values import as_text
 from agenarc.cases.sweep.faults import MODEL_FAULTS, first_half
 from agenarc.reports import Survival
 
-CRASHES = ("crash-before", "crash-after")
 _SHORTEST_TELLING_HALF = 12
 _MARK_THE_NODE = ' Set its "idempotent" to false, or to true if that does no harm.'
 
@@ -102,19 +101,13 @@ def _flaw(whole: str, reply: str, model_texts: list[str]) -> str | None:
 
 
 
+
+
 def _reported_failure(base: Attempt, faulty: Attempt) -> str | None:
-    """Finds a sign of failure in a reply, or in one of its parts, that the first run lacked."""
-
-    def signs(reply: str) -> list[str]:
-        data = json_or_none(reply)
-        parts = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
-        texts = [reply, *(as_text(part) for part in parts if isinstance(part, dict))]
-        return list(filter(None, (sign_of_failure(text, faulty.fails_when) for text in texts)))
-
-    for whole, reply in zip(base.replies, faulty.replies, strict=False):
-        if new := [sign for sign in signs(reply) if sign not in signs(whole)]:
-            return f"Its reply has {new[0]}."
-    return None
+    """Finds a sign of failure in a reply, which the first run's reply did not have."""
+    pairs = zip(base.signs, faulty.signs, strict=False)
+    new = (sign for before, after in pairs for sign in after if sign not in before)
+    return next((f"Its reply has {sign}." for sign in new), None)
 
 
 def _leaves(reply: str) -> dict[tuple[Any, ...], Any]:
