@@ -44,8 +44,17 @@ def has_requirements(extras):
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     optional = [need for extra in extras for need in project["optional-dependencies"][extra]]
-    itself = [project["name"]] if "test" in extras else []  # its entry points are under test
-    return all(map(is_installed, optional + project["dependencies"] + itself))
+    return all(map(is_installed, optional + project["dependencies"])) and is_registered(project)
+
+
+def is_registered(project):
+    """Whether this checkout's entry points are installed, since it finds its own parts by them."""
+    from importlib import metadata
+
+    found = metadata.distributions(name=project["name"])
+    installed = {(e.group, e.name, e.value) for package in found for e in package.entry_points}
+    groups = project.get("entry-points", {}).items()
+    return {(group, *entry) for group, entries in groups for entry in entries.items()} <= installed
 
 
 def prepare_venv(extras):

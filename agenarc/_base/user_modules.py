@@ -128,5 +128,3 @@ def _import(module_name: str, folder: Path) -> ModuleType:
 def _search_first(folder: Path) -> None:
     if (entry := str(folder.resolve())) not in sys.path:
         sys.path.insert(0, entry)
-
-

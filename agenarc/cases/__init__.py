@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING
 from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
-    from agenarc.cases.checks import Check, Context, ExpectationFailed, MatcherCheck, assert_calls, assert_matches
+    from agenarc.cases.checks import (
+        Check,
+        Context,
+        ExpectationFailed,
+        MatcherCheck,
+        assert_calls,
+        assert_matches,
+    )
     from agenarc.cases.checks.tools import Tools
     from agenarc.cases.file.loader import Case, load_cases
     from agenarc.cases.file.schema import CaseFile
@@ -19,4 +26,23 @@ if TYPE_CHECKING:
 else:
     __getattr__ = load_on_first_use(__name__)
 
-__all__ = ["Action", "Case", "CaseFile", "CaseMode", "CaseRunner", "Check", "Context", "ExpectationFailed", "MatcherCheck", "Scene", "StepResult", "Target", "Tools", "assert_calls", "assert_matches", "load_cases", "run_case", "write_starter_suite"]
+__all__ = [
+    "Action",
+    "Case",
+    "CaseFile",
+    "CaseMode",
+    "CaseRunner",
+    "Check",
+    "Context",
+    "ExpectationFailed",
+    "MatcherCheck",
+    "Scene",
+    "StepResult",
+    "Target",
+    "Tools",
+    "assert_calls",
+    "assert_matches",
+    "load_cases",
+    "run_case",
+    "write_starter_suite",
+]

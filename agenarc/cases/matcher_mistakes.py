@@ -1,24 +1,19 @@
 """What can be known to be wrong with a matcher before anything runs."""
 
-from agenarc._base.documents import Place, unknown_key
-from pydantic_core import PydanticCustomError
-from pydantic import AfterValidator
-from typing import Annotated
-from functools import partial
-from collections.abc import Iterable
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError
-from pydantic import ValidationError
+from pydantic import AfterValidator, ValidationError
+from pydantic_core import PydanticCustomError
 
+from agenarc._base.documents import Place, unknown_key
 from agenarc.cases.matchers import OPERATORS, as_jmespath, as_number
 from agenarc.cases.placeholders import names_in
-from agenarc.errors import did_you_mean
-
 
 
 def validate_matcher(matcher: Any, *, is_text: bool = False, has_places: bool = True) -> Any:
@@ -108,6 +103,8 @@ def unknown_key_error(known: Iterable[str], *place: str) -> ValidationError:
 
 
 Matcher = Annotated[Any, AfterValidator(validate_matcher)]
-TextMatcher = Annotated[Any, AfterValidator(partial(validate_matcher, is_text=True, has_places=False))]
+TextMatcher = Annotated[
+    Any, AfterValidator(partial(validate_matcher, is_text=True, has_places=False))
+]
 NumberMatcher = Annotated[Any, AfterValidator(partial(validate_matcher, has_places=False))]
 JmesPath = Annotated[str, AfterValidator(_validate_place)]

@@ -4,7 +4,6 @@ A scalar must be equal. A list must match item by item. In a mapping every entry
 is an operator, or else a JMESPath place whose value has a matcher of its own.
 """
 
-from agenarc._base.text import shorten
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import Any
 import jmespath
 from jmespath.exceptions import JMESPathError
 
+from agenarc._base.text import shorten
 from agenarc._base.values import as_text, json_or_none
 from agenarc.cases.placeholders import Values, fill, fill_text
 

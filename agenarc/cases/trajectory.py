@@ -1,15 +1,14 @@
 """What the agent did, read from what went to and from the model."""
 
-from agenarc.cases.placeholders import Values
-from agenarc._base.values import as_text
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from agenarc._base.values import json_or_none
+from agenarc._base.values import as_text, json_or_none
 from agenarc.cases.matchers import mismatch, show
-from agenarc.tape import Call, Message, mapping, objects
+from agenarc.cases.placeholders import Values
+from agenarc.tape import Call, Message
 
 State = Literal["done", "waiting", "failed", "denied", "unanswered"]
 
@@ -64,16 +63,15 @@ def tokens_of(calls: Sequence[Call]) -> int:
     return sum(call.reply.usage.input + call.reply.usage.output for call in calls if call.reply)
 
 
-
-
-class FailureRule(NamedTuple):
+@dataclass(frozen=True)
+class FailureRule:
     """Decides whether a tool's result, or an agent's reply, says that it failed.
 
     A case's matcher `fails_when` takes the place of the usual fields and wordings.
     """
 
     fails_when: Any = None
-    values: Values = {}
+    values: Values = field(default_factory=dict)
 
     def sign_in(self, result: str, reads_prose: bool = True) -> str | None:
         """Quotes what says that the result is a failure, if anything does."""
@@ -119,10 +117,6 @@ def read_trajectory(
                 uses.append(ToolUse(asked.name, args, call.offered_tools, index, state=state))
                 waiting.setdefault(asked.id, []).append(uses[-1])
     return uses
-
-
-
-
 
 
 def _state_of(result: Message, reported: Reported | None, rule: FailureRule) -> State:

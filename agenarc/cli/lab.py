@@ -129,7 +129,6 @@ def record(
     traceback: TracebackOption = False,
 ) -> None:
     """Run labs or cases against a real provider, and keep its answers as their tapes."""
-    from agenarc.cli._lab_targets import refuse_unused, split_targets
     from agenarc.cli._lab_targets import RunOptions, run_targets
     from agenarc.reports import Terminal
 

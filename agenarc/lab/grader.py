@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from agenarc._base.secrets import Secrets, environment_secrets
+from agenarc._base.secrets import Secrets
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.lab.checks import CheckFailed, Evidence, LabRun
-from agenarc.lab.components import passwords
 from agenarc.reports import CheckResult, Failure, Verdict
 
 
@@ -90,7 +89,7 @@ class Grader:
             self._current.error = CheckFailed("a clean ledger", ledger.report())
 
     def _grade(self, item: pytest.Function) -> CheckResult:
-        current, redactor = self._current, Secrets([*environment_secrets(), *passwords()])
+        current, secrets = self._current, self._run.secrets
         name = item.name.removeprefix("test_")
         title = (item.function.__doc__ or name.replace("_", " ")).strip().splitlines()[0]
         variant = f" ({item.callspec.id})" if hasattr(item, "callspec") else ""
@@ -100,7 +99,7 @@ class Grader:
         if isinstance(current.error, pytest.skip.Exception):
             verdict, evidence = "skipped", str(current.error)
         elif current.error is not None:
-            verdict, failure = _explain(current.error, redactor)
+            verdict, failure = _explain(current.error, secrets)
             evidence = failure.actual
         elif not evidence:
             verdict = "error"
@@ -109,14 +108,14 @@ class Grader:
             id=f"{self._result.id}/{name}",
             title=title.rstrip(".") + variant,
             verdict=verdict,
-            evidence=redactor.text(evidence),
+            evidence=secrets.text(evidence),
             stable_evidence="; ".join(current.evidence.stable),
             failures=[failure] if failure else [],
             seconds=current.seconds,
         )
 
 
-def _explain(error: BaseException, redactor: Secrets) -> tuple[Verdict, Failure]:
+def _explain(error: BaseException, secrets: Secrets) -> tuple[Verdict, Failure]:
     verdict: Verdict = "failed"
     if isinstance(error, CheckFailed):
         parts = [error.expected, error.actual, error.cause]
@@ -130,4 +129,4 @@ def _explain(error: BaseException, redactor: Secrets) -> tuple[Verdict, Failure]
             "The check itself crashed. Add --traceback to see where.",
         ]
     trace = "".join(traceback.format_exception(error))
-    return verdict, Failure(*map(redactor.text, [*parts, trace]))
+    return verdict, Failure(*map(secrets.text, [*parts, trace]))

@@ -1,4 +1,4 @@
-"""Running a lab's checks on pytest, sealed off from the user's own pytest settings."""
+"""Runs a lab's checks on pytest, sealed off from the user's own pytest settings."""
 
 import gc
 import hashlib
@@ -14,25 +14,26 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import pytest
-
 from agenarc._base.documents import collection_paused
 from agenarc._base.paths import BUNDLED, TAPE_SUFFIX
 from agenarc._base.process.forks import call_in_fork
 from agenarc._base.process.interrupts import closed_whatever_happens, interrupts_deferred
 from agenarc._base.sealed_pytest import CannotCollect, run_sealed
 from agenarc._base.user_modules import CannotImport, UserModules
-from agenarc.config import Provider
+from agenarc.config import Provider, user_secrets
 from agenarc.errors import AgenArcError, FileError
 from agenarc.lab.catalog import Lab, names_flow, save_progress
 from agenarc.lab.checks import FunctionReference, LabRun
+from agenarc.lab.components import passwords
 from agenarc.lab.grader import Grader
 from agenarc.reports import LabResult, Terminal, overall
-from agenarc.tape import LedgerError, Player, Recorder, Upstream, read_tape, tape_named
+from agenarc.tape import LedgerError, Player, Upstream, open_player, tape_named
 
 
 @dataclass(frozen=True)
 class LabOptions:
+    """The options of `agenarc lab run` that apply to labs."""
+
     app: str | None
     tape: Path | None
     deadline: float
@@ -40,15 +41,16 @@ class LabOptions:
 
 
 def find_tape(lab: Lab) -> Path:
-    """The tape folder's tape of the lab's name, else the lab's own."""
+    """Finds the tape of the lab's name in the tape folder, else the lab's own."""
     name = lab.id + TAPE_SUFFIX
     places = (tape_named(lab.id), lab.folder / name, BUNDLED / "tapes" / name)
     return next((path for path in places if path.exists()), places[1])
 
 
 def run_lab(lab: Lab, options: LabOptions, terminal: Terminal) -> LabResult:
+    """Grades a lab in a fork of this process, and saves the learner's progress."""
     path = options.tape or find_tape(lab)
-    player = Player(read_tape(path), path)
+    player = open_player(path, secrets=user_secrets())
     load_framework(lab)
     result = call_in_fork(lambda: grade(lab, player, options, terminal))
     save_progress(lab, result)
@@ -58,7 +60,7 @@ def run_lab(lab: Lab, options: LabOptions, terminal: Terminal) -> LabResult:
 def record_lab(
     lab: Lab, provider: Provider, missing: bool, options: LabOptions, terminal: Terminal
 ) -> LabResult:
-    """The tape goes where `run` looks first, and is written only if the lab passes."""
+    """Records a lab where `run` looks first. The tape is written only if the lab passes."""
     if lab.about.scripted:
         raise AgenArcError(
             f"Lab {lab.id} cannot be recorded: its checks rely on replies and faults that no "
@@ -68,13 +70,15 @@ def record_lab(
     own = lab.folder / (lab.id + TAPE_SUFFIX)
     path = options.tape or (own if find_tape(lab) == own and own.exists() else tape_named(lab.id))
     note = f"Lab {lab.id}, recorded against {provider.model} at the provider '{provider.name}'."
-    recorder = Recorder(path, missing=missing, upstream=Upstream.of(provider), note=note)
+    record, upstream = "missing" if missing else "all", Upstream.of(provider)
+    recorder = open_player(path, record, upstream=upstream, note=note, secrets=user_secrets())
     return grade(lab, recorder, options, terminal)
 
 
 def grade(
     lab: Lab, player: Player, options: LabOptions, terminal: Terminal, *plugins: object
 ) -> LabResult:
+    player.secrets.add(passwords())
     result = LabResult(id=lab.id, title=lab.about.title, possible_xp=lab.about.xp)
     load_framework(lab)
     with closed_whatever_happens() as cleanup:
@@ -121,7 +125,7 @@ def load_framework(lab: Lab) -> None:
 
 
 def _mismatch(lab: Lab, app: str | None) -> str | None:
-    """`run all --app` reaches the labs of the other kind too."""
+    """Says why `--app` does not fit this lab, as under `run all` it may not."""
     if app is None or names_flow(app) == lab.grades_flow:
         return None
     wanted = "a flow's bundle" if lab.grades_flow else "an assembly, MODULE:FUNCTION"
@@ -170,7 +174,7 @@ def _stale_hash(lab: Lab, result: LabResult, options: LabOptions) -> list[str]:
 
 
 def _load_service() -> Any:
-    """Most of a run is AgentScope's import. Frozen, its objects are not walked again at exit."""
+    """Imports AgentScope, and freezes its objects so that they are not walked again at exit."""
     with collection_paused():
         is_first = "agenarc.service" not in sys.modules
         from agenarc import service
@@ -182,7 +186,7 @@ def _load_service() -> Any:
 
 @contextmanager
 def _quiet(show_logs: bool) -> Iterator[None]:
-    """No bytecode is written beside the user's files, and no framework log is shown."""
+    """Keeps bytecode from being written beside the user's files, and hides frameworks' logs."""
     logs = [logging.getLogger("as"), logging.getLogger()]
     writes_none, handlers = sys.dont_write_bytecode, [log.handlers for log in logs]
     sys.dont_write_bytecode = True
@@ -194,5 +198,3 @@ def _quiet(show_logs: bool) -> Iterator[None]:
         sys.dont_write_bytecode = writes_none
         for log, before in zip(logs, handlers, strict=True):
             log.handlers = before
-
-

@@ -1,15 +1,13 @@
 """The HTML report: one file that needs no network."""
 
-from agenarc.reports.formats import Report
-from agenarc._base.templates import page_templates
 import re
 from collections import Counter
 from collections.abc import Iterator
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from agenarc._base.templates import page_templates
 from agenarc._base.text import plural
 from agenarc.reports import layout
+from agenarc.reports.formats import Report
 from agenarc.reports.results import SuiteResult
 
 _CHANGE = re.compile(r"\[-(?P<del>.*?)-\]|\{\+(?P<ins>.*?)\+\}")

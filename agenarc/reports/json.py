@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Discriminator, Tag
 
-from agenarc._base.documents import read_text
-from agenarc._base.documents import validate_model
+from agenarc._base.documents import read_text, validate_model
 from agenarc._base.values import json_or_none
 from agenarc.errors import FileError
 from agenarc.reports.formats import Report
@@ -19,7 +18,7 @@ class JsonReport(Report):
         def given(fields: dict[str, Any]) -> dict[str, Any]:
             return {key: value for key, value in fields.items() if value is not None}
 
-        report = {"verdict": result.verdict} | given(result.model_dump())
+        report = given({"verdict": result.verdict, **result.model_dump()})
         report["checks"] = list(map(given, report["checks"]))
         return json.dumps(report, indent=2) + "\n"
 

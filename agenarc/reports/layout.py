@@ -6,8 +6,8 @@ from typing import NamedTuple, get_args
 
 from agenarc._base.text import escape_controls, plural
 from agenarc.reports.results import (
-    Cell,
     CaseResult,
+    Cell,
     Failure,
     SuiteResult,
     Survival,

@@ -1,11 +1,10 @@
 """A report for a pull request. What a user or model wrote only ever stands in code."""
 
-from agenarc.reports.formats import Report
-from agenarc._base.text import shorten
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from agenarc._base.text import escape_controls
+from agenarc._base.text import escape_controls, shorten
+from agenarc.reports.formats import Report
 from agenarc.reports.layout import SUMMARY_HEADERS, failure_lines, headline, matrices, summary_rows
 from agenarc.reports.results import BaselineComparison, CheckResult, SuiteResult, tally
 

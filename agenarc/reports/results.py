@@ -1,5 +1,7 @@
 """The result of a run. It gives the JSON report and its schema, and every report renders it."""
 
+# mypy: disable-error-code="prop-decorator"
+
 import base64
 import hashlib
 import json
@@ -96,17 +98,17 @@ class CheckResult(_Judged):
     @computed_field
     @property
     def expected(self) -> str | None:
-        return self.failure and self.failure.expected
+        return self.failures[0].expected if self.failures else None
 
     @computed_field
     @property
     def actual(self) -> str | None:
-        return self.failure and self.failure.actual
+        return self.failures[0].actual if self.failures else None
 
     @computed_field
     @property
     def cause(self) -> str | None:
-        return self.failure and self.failure.cause
+        return self.failures[0].cause if self.failures else None
 
 
 class CaseResult(CheckResult):

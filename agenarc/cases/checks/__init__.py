@@ -1,12 +1,12 @@
 """The Check seam: one key of `expect`, and the evidence that it is given."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
-from pydantic import AfterValidator, ConfigDict, PlainValidator, RootModel, SerializeAsAny, TypeAdapter, ValidationError, BeforeValidator
+from pydantic import ConfigDict, RootModel, ValidationError
 
 from agenarc._base.documents import StrictModel, explain
 from agenarc._base.seams import Seam

@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
+from typing import Annotated, Any, Self
 
-from agenarc._base.values import json_or_none
-from agenarc.cases.matchers import Inapplicable, describe, is_forbidden, mismatch, show
-from agenarc.cases.trajectory import ToolUse
-from agenarc.cases.placeholders import Values, fill, fill_text
+from pydantic import BeforeValidator, Field, model_validator
+
 from agenarc._base.documents import StrictModel
+from agenarc._base.values import json_or_none
 from agenarc.cases.checks import Check, Context
 from agenarc.cases.matcher_mistakes import Matcher
-from typing import Annotated, Any, Self
-from pydantic import BeforeValidator, Field, model_validator
+from agenarc.cases.matchers import Inapplicable, describe, is_forbidden, mismatch, show
+from agenarc.cases.placeholders import Values, fill, fill_text
+from agenarc.cases.trajectory import ToolUse
 from agenarc.errors import RunFailed
 from agenarc.reports import Failure
 
@@ -22,8 +23,6 @@ _DISCOUNTED = (
     "A call that failed, was denied or was never answered meets an expectation only with "
     "failed: true or answered: false."
 )
-
-
 
 
 class ExpectedTool(StrictModel):
@@ -77,7 +76,9 @@ class Tools(Check):
     def failures(self, context: Context) -> Iterator[Failure]:
         uses, values = context.tools, context.values
         if context.target is None and not context.calls:
-            raise RunFailed("cannot check tools: the player saw no model call. For that, use calls=0.")
+            raise RunFailed(
+                "cannot check tools: the player saw no model call. For that, use calls=0."
+            )
         for rule, expected in vars(self).items():
             if expected is None:
                 continue
@@ -164,7 +165,7 @@ def _compared(tool: ExpectedTool, use: ToolUse) -> Iterator[tuple[object, object
 
 
 def _each_has_its_own(options: list[list[int]]) -> bool:
-    """Gives each expectation a call of its own. A loose one must not take a strict one's only call."""
+    """Pairs expectations with calls, so that a loose one takes no strict one's only call."""
     taken_by: dict[int, int] = {}
 
     def place(wanter: int, tried: set[int]) -> bool:

@@ -1,6 +1,6 @@
 """The checks that compare one value with a matcher."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -14,7 +14,9 @@ from agenarc.errors import RunFailed, did_you_mean
 from agenarc.reports import Failure
 from agenarc.tape import Call
 
-Budget = Annotated[NumberMatcher, BeforeValidator(lambda b: b if isinstance(b, dict) else {"max": b})]
+Budget = Annotated[
+    NumberMatcher, BeforeValidator(lambda b: b if isinstance(b, dict) else {"max": b})
+]
 
 
 class _EvidenceCheck(MatcherCheck):
@@ -131,7 +133,9 @@ class TokensCheck(MatcherCheck):
     root: Budget
 
     def actual(self, context: Context) -> int:
-        if any(call.reply and call.reply.finish and not tokens_of([call]) for call in context.calls):
+        if any(
+            call.reply and call.reply.finish and not tokens_of([call]) for call in context.calls
+        ):
             raise RunFailed(
                 "A reply reports no token usage, so the budget cannot be checked. An OpenAI stream "
                 "reports it with stream_options={'include_usage': True}."

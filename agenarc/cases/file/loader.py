@@ -5,21 +5,22 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha256
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
+from agenarc._base.documents import Mistake, Place, file_error, parse_model, read_text
 from agenarc._base.paths import CASE_SUFFIX
 from agenarc._base.paths import TAPE_SUFFIX as TAPE_SUFFIX
 from agenarc._base.text import file_name
 from agenarc._base.values import as_text
-from agenarc.cases.placeholders import UnknownPlaceholder, fill_text, names_in
 from agenarc.cases.file.rows import Row, read_rows
 from agenarc.cases.file.schema import ACTIONS, CaseFile, Expect
+from agenarc.cases.placeholders import UnknownPlaceholder, fill_text, names_in
 from agenarc.cases.targets import Target
-from agenarc._base.documents import Mistake, Place, file_error, parse_model, read_text
-from os import PathLike
-from pydantic import BaseModel
-from agenarc.errors import AgenArcError, FileError
+from agenarc.errors import AgenArcError
 from agenarc.tape import AllowList
 
 # The keys of a case and its steps that not every target takes.
@@ -74,8 +75,6 @@ class Case:
         return f"row-{sha256(json.dumps(inputs).encode()).hexdigest()[:12]}"
 
 
-
-
 def load_cases(path: str | PathLike[str]) -> list[Case]:
     """Reads a case file, and gives a case for each of its rows, or just one if it has none."""
     path = Path(path).absolute()
@@ -100,16 +99,6 @@ def load_cases(path: str | PathLike[str]) -> list[Case]:
 
 def _ids(rows: list[Row]) -> list[str]:
     return [as_text(row.get("id", "")) or str(number) for number, row in enumerate(rows, 1)]
-
-
-
-
-
-
-
-
-
-
 
 
 def _misfits(spec: CaseFile, folder: Path) -> Iterator[Mistake]:

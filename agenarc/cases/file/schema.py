@@ -1,25 +1,25 @@
 """The case file, `NAME.case.yaml`."""
 
-from agenarc.errors import did_you_mean
-from functools import partial
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    PlainValidator,
+    SerializeAsAny,
+    Tag,
+    model_validator,
+)
 
 from agenarc._base.documents import StrictModel
-from agenarc.cases.matcher_mistakes import JmesPath, Matcher, unknown_key_error
 from agenarc.cases.checks import CHECKS, Check, read_check
+from agenarc.cases.matcher_mistakes import JmesPath, Matcher, unknown_key_error
 from agenarc.cases.targets import TARGETS, Target
-from agenarc.cases.placeholders import names_in
-from functools import cached_property
-from pydantic import PlainValidator, SerializeAsAny
+from agenarc.errors import did_you_mean
 from agenarc.tape import TapeFile
 
 ACTIONS = ("chat", "input", "event", "confirm", "result", "interrupt", "restart", "request")
-
-
-
-
 
 
 def _text_or(other: str) -> Discriminator:
@@ -27,20 +27,6 @@ def _text_or(other: str) -> Discriminator:
 
 
 Text = Annotated[str, Tag("(text)")]
-
-
-
-
-
-
-
-
-
-
-
-
-
-
 
 
 def _read_target(written: Any) -> Target:

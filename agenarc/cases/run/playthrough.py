@@ -32,7 +32,19 @@ from agenarc.cases.trajectory import FailureRule, is_agents_model_call, tokens_o
 from agenarc.config import get_config
 from agenarc.errors import AgenArcError, RunFailed, describe_error
 from agenarc.reports import Ending, Failure, Line
-from agenarc.tape import LOOPBACK, Player, Tape, TapeFile, Upstream, attached, expand, off_tape, open_player, placeholder_keys, read_tape
+from agenarc.tape import (
+    LOOPBACK,
+    Player,
+    Tape,
+    TapeFile,
+    Upstream,
+    attached,
+    expand,
+    off_tape,
+    open_player,
+    placeholder_keys,
+    read_tape,
+)
 
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
 
@@ -176,7 +188,7 @@ class Playthrough:
     def _act(self, step: CaseStep, number: int) -> StepResult:
         name, values = step.action, self._values
         written = step.model_dump(include={name}, by_alias=True, exclude_unset=True)[name]
-        given = fill_text(written, values) if name == "chat" else fill(written, values)
+        given: Any = fill_text(written, values) if name == "chat" else fill(written, values)
         self._player.note_secrets(given)
         self._progress(f"step {number} ({name})", self._player.secrets)
         if name in ("chat", "input", "event"):
@@ -249,7 +261,9 @@ class Playthrough:
             # First, because whatever else failed is likely its result. Unused turns are not.
             if ledger.faults or not attempt.failures:
                 advice = "" if player.tape.turns or player.is_recording else _HOW_TO_RECORD
-                attempt.failures.insert(0, Failure("a run that stays on its tape", str(error), advice))
+                attempt.failures.insert(
+                    0, Failure("a run that stays on its tape", str(error), advice)
+                )
         if not ledger.clean:
             attempt.end(Ending.LEFT_TAPE if ledger.faults else Ending.UNUSED_TURNS)
         attempt.notes += [player.outcome] if player.is_recording else ledger.notes

@@ -15,7 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import agenarc
+from agenarc._base.paths import PACKAGE
 from agenarc._base.process.group import (
     MAX_OUTPUT_BYTES,
     OWNER_VARIABLE,
@@ -23,14 +23,12 @@ from agenarc._base.process.group import (
     is_too_long,
     kill_strays,
 )
-from agenarc._base.secrets import Secrets, environment_secrets
+from agenarc._base.secrets import Secrets
+from agenarc.cases.attempt import Attempt
 from agenarc.cases.file.loader import Case
 from agenarc.cases.run.jobs import IMPORTING, Job
-from agenarc.cases.attempt import Attempt
 from agenarc.config import user_secrets
-from agenarc.reports import Ending
-from agenarc._base.paths import PACKAGE
-from agenarc.reports import Failure
+from agenarc.reports import Ending, Failure
 
 _Key = tuple[int, str | None]
 _SPARE: _Key = (0, None)
@@ -125,7 +123,9 @@ class _Worker:
             self._child.send_signal(signal.SIGUSR1)
             time.sleep(0.1)
 
-    def _end(self, job: Job, what: str, doing: str, ending: Ending = Ending.TARGET_FAILED) -> Attempt:
+    def _end(
+        self, job: Job, what: str, doing: str, ending: Ending = Ending.TARGET_FAILED
+    ) -> Attempt:
         self.stop()
         output = (self._secrets or user_secrets()).text(self._child.output())
         frames = re.findall(r'File "(.*?)", line (\d+) in (\S+)', output)

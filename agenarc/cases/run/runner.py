@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
-from pathlib import Path
 from typing import Literal
 
 from agenarc._base.text import plural, with_short_paths
@@ -70,7 +69,9 @@ class CaseRunner:
             base.end(Ending.CANNOT_RUN)
             failures.append(Failure(f"a cell {mode.cell}", "none", "Run --sweep to see the cells."))
         failures += [
-            Failure(f"to survive {cell.site}:{cell.fault}", cell.reason, f"Reproduce: {cell.command}")
+            Failure(
+                f"to survive {cell.site}:{cell.fault}", cell.reason, f"Reproduce: {cell.command}"
+            )
             for cell in cells
             if cell.outcome == "broken"
         ]
@@ -113,7 +114,9 @@ class CaseRunner:
                 yield Cell(site, fault.kind, outcome, reason, command), faulty
 
 
-def run_case(case: Case | str | PathLike[str], *, sweep: bool = False, repeat: int = 0) -> CaseResult:
+def run_case(
+    case: Case | str | PathLike[str], *, sweep: bool = False, repeat: int = 0
+) -> CaseResult:
     """Replays one case: a file, a row as `FILE::ID`, or one that `load_cases` gave.
 
     A case that fails gives a result that is false, and raises nothing. For many cases, a

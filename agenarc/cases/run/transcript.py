@@ -1,12 +1,10 @@
 """A case's conversation with the model, for people to read."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from agenarc._base.secrets import apply_edits
 from agenarc.cases.trajectory import JUDGE_HEADER
 from agenarc.reports import Line
-from agenarc.tape import TIME_KINDS, Call, Message, Player, Scanner, Sent, describe_request
+from agenarc.tape import Call, Message, Player, describe_request
 
 
 class Narrator:
@@ -43,5 +41,3 @@ class Narrator:
             yield from (Line("tool call", f"{c.name}({c.arguments})") for c in reply.calls)
         if call.request.dialect and not call.response.is_success and not call.detail:
             yield Line("model error", str(call.response.breaks or call.response.status))
-
-

@@ -1,31 +1,33 @@
 """The child process that runs cases, one after another, until its parent goes."""
 
-import logging, sys, psutil
-from copy import copy
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
-from agenarc._base.user_modules import UserModules, installed_folders
-from agenarc.cases.placeholders import fill_text
-from agenarc.cases.run.jobs import IMPORTING, Job
-from agenarc.cases.attempt import Attempt
-from agenarc.cases.run.playthrough import Playthrough
-from agenarc.config import user_secrets
-from agenarc.reports import Ending
 import faulthandler
 import gc
+import logging
 import os
 import queue
 import shutil
 import signal
+import sys
 import threading
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
+from typing import Any
+
+import psutil
 
 from agenarc._base.process.channel import Channel
 from agenarc._base.process.group import OWNER_VARIABLE, kill_strays, kill_tree
 from agenarc._base.secrets import Secrets, environment_secrets
+from agenarc._base.user_modules import UserModules, installed_folders
+from agenarc.cases.attempt import Attempt
+from agenarc.cases.placeholders import fill_text
+from agenarc.cases.run.jobs import IMPORTING, Job
+from agenarc.cases.run.playthrough import Playthrough
+from agenarc.config import user_secrets
 from agenarc.errors import AgenArcError, describe_error
-from agenarc.reports import Failure
+from agenarc.reports import Ending, Failure
 from agenarc.tape import patches
 
 
@@ -53,10 +55,6 @@ def _listen(parent: Channel, jobs: "queue.SimpleQueue[Job]") -> None:
     shutil.rmtree(folder, ignore_errors=True)
     kill_tree(os.getpid())
     os._exit(1)  # where there are no process groups
-
-
-
-
 
 
 def _run(job: Job, known_to_all: Secrets, parent: Channel) -> Attempt:

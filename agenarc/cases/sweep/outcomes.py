@@ -1,18 +1,13 @@
 """Which faults a passing case is replayed under, and how it took each."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from agenarc._base.values import json_or_none
-from agenarc.cases.matchers import show
 from agenarc.cases.attempt import Attempt
-from agenarc.cases.trajectory import sign_of_failure
-from agenarc.cases.sweep.faults import CRASHES, Fault
-from agenarc.reports import Ending
-from agenarc._base.values import as_text
-from agenarc.cases.sweep.faults import MODEL_FAULTS, first_half
-from agenarc.reports import Survival
+from agenarc.cases.matchers import show
+from agenarc.cases.sweep.faults import CRASHES, MODEL_FAULTS, Fault, first_half
+from agenarc.reports import Ending, Survival
 
 _SHORTEST_TELLING_HALF = 12
 _MARK_THE_NODE = ' Set its "idempotent" to false, or to true if that does no harm.'
@@ -97,10 +92,6 @@ def _flaw(whole: str, reply: str, model_texts: list[str]) -> str | None:
         if len(half) >= _SHORTEST_TELLING_HALF and any(half in value for value in texts):
             return truncated
     return None
-
-
-
-
 
 
 def _reported_failure(base: Attempt, faulty: Attempt) -> str | None:

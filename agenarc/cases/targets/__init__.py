@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from agenarc._base.documents import StrictModel
 from agenarc._base.seams import Seam
@@ -98,6 +98,9 @@ class Target(StrictModel):
     """Picks the reply from what the agent gives."""
     reload: bool = True
     """Import your own modules afresh for each case, so that no state carries over."""
+
+    if TYPE_CHECKING:  # to pydantic it would be a private attribute, which is slow to read
+        _scene: Scene
 
     @property
     def scene(self) -> Scene:

@@ -6,15 +6,15 @@ import sys
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
+from pydantic import Field
+
+from agenarc import tape
 from agenarc._base.process.group import MAX_OUTPUT_BYTES, ChildProcess, is_too_long
 from agenarc._base.values import as_text
 from agenarc.cases.placeholders import fill_text, names_in
-from pydantic import Field
 from agenarc.cases.targets import Action, StepResult, Target
 from agenarc.errors import AgenArcError
-from agenarc import tape
 from agenarc.tape import Player, child_environment
 
 _current: dict[str, Player] = {}
@@ -60,7 +60,9 @@ class CommandTarget(Target):
 
     def perform(self, action: Action) -> StepResult:
         # Files, not pipes: a child that it leaves behind would hold a pipe open.
-        question, answer, log = (self.scene.scratch / name for name in ("stdin", "stdout", "stderr"))
+        question, answer, log = (
+            self.scene.scratch / name for name in ("stdin", "stdout", "stderr")
+        )
         question.write_text(as_text(action.value) + "\n", "utf-8")
         log.write_bytes(b"")
         with question.open("rb") as stdin, answer.open("wb") as stdout, log.open("a+b") as stderr:

@@ -66,7 +66,9 @@ class ServiceTarget(Target):
         scene = self.scene
         agent, settings = (fill(scene.settings[key], scene.values) for key in ("agent", "session"))
         # The case's own deadline ends a hang, with the whole process.
-        self._service = Service(self._build, scene.work, deadline=86400, secrets=scene.player.secrets)
+        self._service = Service(
+            self._build, scene.work, deadline=86400, secrets=scene.player.secrets
+        )
         with (
             own_credential_types(),
             self._service,
