@@ -1,10 +1,15 @@
+import io
 import os
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import httpx2
 import openai
+
+from agenarc.cli import main
 
 ROOT = Path(__file__).parents[1]
 # Only ever used with an injected or intercepting transport; the name cannot resolve.
@@ -25,6 +30,23 @@ def run_python(*args, cwd=ROOT, env=None, **options):
 
 def agenarc(*args, **options):
     return run_python("-m", "agenarc", *args, **options)
+
+
+def agenarc_in_process(*args, cwd=ROOT, env=None):
+    """Like `agenarc`, without the second that a new interpreter takes."""
+    out, err, code = io.StringIO(), io.StringIO(), 0
+    variables = {name: str(value) for name, value in (env or {}).items()}
+    with (
+        chdir(cwd),
+        mock.patch.dict(os.environ, variables),
+        redirect_stdout(out),
+        redirect_stderr(err),
+    ):
+        try:
+            main(list(map(str, args)))
+        except SystemExit as end:
+            code = end.code or 0
+    return subprocess.CompletedProcess(args, code, out.getvalue(), err.getvalue())
 
 
 def openai_client(player, base_url=f"{NOWHERE}/v1", api_key="unused", max_retries=0):

@@ -68,7 +68,9 @@ def run(
     ] = None,
     min_score: Annotated[
         float | None,
-        typer.Option(metavar="RATE", min=0, max=1, help="Pass from this share of passing cases."),
+        typer.Option(
+            metavar="RATE", min=0, max=1, help="Pass if at least this share of the cases do."
+        ),
     ] = None,
     baseline: Annotated[Path | None, _file("Compare with an earlier JSON report.")] = None,
     json: Annotated[Path | None, _file("Write a JSON report.")] = None,

@@ -84,6 +84,13 @@ def ignoring_tools(question):
     return model({"role": "user", "content": question})["content"]
 
 
+def answering_with(result):
+    question = {"role": "user", "content": "hi"}
+    asked = model(question)
+    answer = {"role": "tool", "tool_call_id": asked["tool_calls"][0]["id"], "content": result}
+    return model(question, asked, answer)["content"]
+
+
 def unordered(question):
     return shop(" ".join({"sencha", "oolong", "assam", "matcha", "puer", "rooibos"}))
 

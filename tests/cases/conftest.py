@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import agenarc
+from tests.support import agenarc, agenarc_in_process
 
 
 class Suite:
@@ -12,6 +12,7 @@ class Suite:
 
     def __init__(self, folder):
         self.folder = folder
+        self.uses_real_command = False
         shutil.copy(Path(__file__).with_name("agents.py"), folder)
 
     def add(self, name, target, *steps, turns=None, **keys):
@@ -25,7 +26,8 @@ class Suite:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
 
     def lab(self, *arguments, **env):
-        return agenarc("lab", *arguments, cwd=self.folder, env=env)
+        run = agenarc if self.uses_real_command else agenarc_in_process
+        return run("lab", *arguments, cwd=self.folder, env=env)
 
     def run(self, *options, target=".", **env):
         done = self.lab("run", target, "--json", "report.json", *options, **env)

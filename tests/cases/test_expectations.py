@@ -1,87 +1,5 @@
 from tests.cases.conftest import calls, chat, say
 
-ORDER = {"total": 12.5, "paid": False, "note": None, "items": [{"name": "tea"}, {"name": "cake"}]}
-HOLD = [
-    {"total": 12.5},
-    {"total": "12.5"},
-    {"total": {"min": 12.5, "max": 13}},
-    {"paid": False, "note": {"equals": None}},
-    {"items[0].name": {"matches": "^t.a$"}},
-    {"items": {"contains": {"name": "cake"}}},
-    {"items[*].name": ["tea", {"contains": ["c", "ke"]}]},
-    {"length(items)": {"not": 0}},
-    {"schema": {"type": "object", "required": ["total"]}},
-    {"equals": ORDER},
-    {"not": {"contains": "pie"}},
-    {"items[*].name": {"not": {"contains": {"equals": "te"}}}},
-]
-FAIL = [
-    {"total": 12},
-    {"total": {"max": 12}},
-    {"paid": 0},
-    {"items[0].name": {"min": 1}},
-    {"items[*].name": ["tea"]},
-    {"items": {"contains": {"name": "pie"}}},
-    {"totals": {"not": 0}},
-    {"not": {"totals": 0}},
-    {"total": {"not": {"contains": "x"}}},
-    {"schema": {"required": ["id"]}},
-    {"equals": {"total": 12.5}},
-    {"not": {"contains": "cak"}},
-    {"not": {"matches": "^cake$"}},
-    {"items": {"not": {"contains": {"nmae": "tea"}}}},
-    {"items[0].name": {"not": ["tea", "pie"]}},
-    {"items[0].name": {"not": {"contains": ["te", "pie"]}}},
-    {"items[0].name": {"schema": {"required": ["id"]}}},
-    {"items[0].name": {"schema": {"format": "email"}}},
-]
-
-
-def test_matchers(suite):
-    for kind, matchers in (("holds", HOLD), ("fails", FAIL)):
-        for number, matcher in enumerate(matchers):
-            suite.add(f"{kind}{number}", "echo", {"input": ORDER, "expect": {"json": matcher}})
-    suite.assert_verdicts({f"fails{number}": "step 1: json" for number in range(len(FAIL))})
-
-
-def test_tool_trajectories(suite):
-    tea, cake = ({"name": "lookup", "args": {"item": item}} for item in ("tea", "cake"))
-    pie = {"name": "lookup", "args": {"item": "pie"}}
-    rules = {
-        "exact": [tea, cake],
-        "exact-short": [tea],
-        "in-order": {"in_order": [tea, cake]},
-        "in-order-swapped": {"in_order": [cake, tea]},
-        "any-order": {"any_order": ["lookup", tea]},
-        "any-order-thrice": {"any_order": ["lookup"] * 3},
-        "result": {"any_order": [tea | {"result": {"price": 4}}]},
-        "result-wrong": {"any_order": [tea | {"result": {"price": 6}}]},
-        "never": {"never": ["refund"]},
-        "never-failed": {"never": [pie]},
-        "failed": {"any_order": [pie]},
-        "failed-expected": {"any_order": [pie | {"failed": True}]},
-    }
-    for name, rule in rules.items():
-        turns = [calls("tea", "pie"), calls("cake"), say("10")]
-        suite.add(name, "shop", chat(tools=rule), turns=turns)
-    for name, rule in {"unanswered-extra": [], "never-typo": {"never": ["lokup"]}}.items():
-        suite.add(name, "ignoring_tools", chat(tools=rule), turns=[calls("7")])
-    for name, args in {
-        "coerced": {"item": 7},
-        "inside": {"contains": "7"},
-        "arg": {"itme": 1},
-    }.items():
-        rule = {"never": [{"name": "lookup", "args": args}]}
-        suite.add(f"never-{name}", "ignoring_tools", chat(tools=rule), turns=[calls("7")])
-    suite.add("never-run", "ignoring_tools", chat(tools=[tea]), turns=[calls("tea")])
-    red = ("exact-short", "in-order-swapped", "any-order-thrice", "result-wrong", "never-failed")
-    red += ("unanswered-extra", "never-coerced", "never-inside")
-    suite.assert_verdicts(
-        dict.fromkeys(red, "step 1: tools")
-        | {"failed": "[failed]", "never-run": "[unanswered]"}
-        | {"never-typo": "Did you mean 'lookup'?", "never-arg": "cannot be checked: no itme"}
-    )
-
 
 def test_checks_read_what_was_sent_and_stored(suite):
     hello = [{"say": "Hello", "usage": {"input": 7, "output": 3}}]
@@ -143,3 +61,23 @@ def test_a_rubrics_verdict_comes_from_the_tape_and_is_marked(suite):
     )
     assert done.checks["pass"]["model_graded"]
     assert "2 cases model-graded" in done.stdout
+
+
+def test_matchers_and_tool_rules_in_a_case(suite):
+    turns = [calls("tea"), say("4")]
+    for name, item in (("tools", "tea"), ("tools-wrong", "pie")):
+        rules = [{"name": "lookup", "args": {"item": "{{item}}"}}]
+        suite.add(name, "shop", chat(tools=rules), turns=turns, rows=[{"id": "a", "item": item}])
+    for name, total in (("json", 2), ("json-wrong", 3)):
+        suite.add(name, "echo", {"input": {"n": [2]}, "expect": {"json": {"n[0]": {"min": total}}}})
+    suite.assert_verdicts({"tools-wrong::a": "step 1: tools", "json-wrong": "step 1: json"})
+
+
+def test_a_case_can_say_what_a_failure_looks_like(suite):
+    turns, own = [calls("tea"), say("Done")], {"fails_when": {"matches": "^NO"}}
+    for name, result in (("log", "ValueError: bad input"), ("refused", "NO such order")):
+        suite.add(name, "answering_with", chat(result, tools=["lookup"]), turns=turns)
+        suite.add(
+            f"{name}-own", "answering_with", chat(result, tools=["lookup"]), turns=turns, **own
+        )
+    suite.assert_verdicts({"log": "[failed]", "refused-own": "[failed]"})

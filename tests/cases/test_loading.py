@@ -1,11 +1,13 @@
 import json
 
 import pytest
+from jsonschema import Draft202012Validator
 
-from agenarc.cases.file.loader import load_cases
+from agenarc._base.documents import read_yaml
+from agenarc.cases import load_cases
 from agenarc.errors import FileError
 from tests.cases.conftest import chat
-from tests.support import ROOT, agenarc
+from tests.support import ROOT
 
 PYTHON = "target: {python: 'agents:echo'}\n"
 
@@ -35,7 +37,7 @@ def load(tmp_path, text):
         (step("{json: {schema: {type: 3}}}"), "not a JSON Schema"),
         (step("{json: {schema: {items: {requird: [a]}}}}"), "Did you mean 'required'?"),
         (step("{json: {'a[': 1}}"), "not a JMESPath expression"),
-        (step("{status: idle}"), "4: steps[0].expect.status: this is for a service or flow"),
+        (step("{status: idle}"), "4: steps[0].expect.status: this is for a flow or service"),
         (step("{path: [a]}"), "this is for a flow target"),
         (step("{http: 200}"), "only a request step"),
         (step("{state: {a: 1}}"), "the target's `state`"),
@@ -46,6 +48,19 @@ def load(tmp_path, text):
         (step("{reply: a}") + "rows: [{id: a}, {id: a}]", "given twice"),
         (step("{reply: a}") + "version: 2", "version"),
         (step("{reply: a}") + "tape: {turns: [{sey: a}]}", "Did you mean 'say'?"),
+        (
+            step("{reply: a}").replace("python", "pyhton"),
+            "1: target: unknown key 'pyhton'. Did you",
+        ),
+        (step("{reply: a}").replace("}", ", flow: a}", 1), "needs exactly one of"),
+        (step("{reply: a}").replace("}", ", stat: a}", 1), "Did you mean 'state'?"),
+        (step("{reply: a}").replace("python", "flow"), "target.flow: there is no agents:echo"),
+        (
+            step("{reply: a}").replace("{python", "{output: a, service"),
+            "target.output: this is for",
+        ),
+        (step("{tools: [a]}").replace("chat: hi", "request: {path: 'http://a'}"), "step has none"),
+        (step("{reply: a}") + "expect: {error: a}", "belongs to the step that fails"),
         (step("{reply: a}") + "copy: [absent]", "there is no absent"),
     ],
 )
@@ -57,7 +72,7 @@ def test_a_bad_case_names_its_place_and_cause(tmp_path, text, message):
 
 def test_text_that_looks_like_a_number_stays_as_typed(tmp_path):
     (case,) = load(tmp_path, step("{reply: {contains: 1.50}}") + "env: {PORT: 080}")
-    assert (case.spec.steps[0].expect.reply, case.spec.env) == (
+    assert (case.spec.steps[0].expect["reply"].root, case.spec.env) == (
         {"contains": "1.50"},
         {"PORT": "080"},
     )
@@ -119,6 +134,7 @@ def test_what_cannot_run_exits_2_and_leaves_no_old_report(suite):
         (("--shard", "3/2"), ".", "--shard is I/N"),
         (("--app", "a:b"), ".", "--app applies to labs"),
         (("--sweep",), "c1", "--sweep applies to cases"),
+        (("--report", "jnit=a"), ".", "Did you mean 'junit'?"),
         (("--baseline", "agents.py"), ".", "is not a JSON report"),
     ]:
         done = suite.run(*options, target=target)
@@ -134,6 +150,16 @@ def test_what_cannot_run_exits_2_and_leaves_no_old_report(suite):
         assert (done.returncode, "broken.case.yaml:4" in done.stderr) == (2, True), done.output
 
 
-def test_the_published_schema_is_current():
+def test_the_published_schema_is_current_and_tells_good_cases_from_bad(suite):
     published = json.loads((ROOT / "schemas/case.schema.json").read_text())
-    assert json.loads(agenarc("lab", "schema").stdout) == published
+    assert json.loads(suite.lab("schema").stdout) == published
+    fits = Draft202012Validator(published).is_valid
+    examples = list(map(read_yaml, ROOT.glob("examples/suites/*/*.case.yaml")))
+    assert examples
+    assert all(map(fits, examples))
+    for expect, is_good in (
+        ({"tools": ["a"]}, True),
+        ({"tols": ["a"]}, False),
+        ({"tools": 1}, False),
+    ):
+        assert fits(examples[0] | {"expect": expect}) == is_good

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from agenarc._base.documents import read_yaml
 from tests.cases.conftest import chat, outcomes
 from tests.support import ROOT
@@ -43,6 +45,7 @@ def test_a_command_records_every_step_although_an_expectation_fails(suite, upstr
     ] * 2
 
 
+@pytest.mark.server
 def test_every_target_and_a_rubric_record_against_a_named_provider(suite, upstream):
     shutil.copy(ROOT / "examples/suites/service/shop.py", suite.folder)
     suite.write("main.py", "import agents\nprint(agents.shop(input()))")
@@ -82,7 +85,7 @@ def test_the_guides_commands(tmp_path, upstream):
     upstream.answers(saying("From Japan."))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     files, output = {"python": "support.py", "yaml": "evals/sencha.case.yaml"}, ""
-    guide = (ROOT / "docs/guide.md").read_text("utf-8")
+    guide = (ROOT / "docs/tutorial.md").read_text("utf-8")
     for language, block in re.findall(r"```(\w+)\n(.*?)```", guide, re.S):
         if language in files:
             (tmp_path / files[language]).write_text(block)

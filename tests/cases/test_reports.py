@@ -1,10 +1,13 @@
+import json
 import shutil
 from xml.etree import ElementTree
 
 import pytest
+from jsonschema import Draft202012Validator
 from markdown_it import MarkdownIt
 
 from tests.cases.conftest import chat, say
+from tests.support import ROOT
 from tests.upstream import saying
 
 NASTY = '</dd><img src=x onerror="document.title=1">]]> ```\n# [a](b) \\| @all \x1b[31m {{7*7}}'
@@ -68,6 +71,24 @@ def test_text_stays_text_and_secrets_stay_out(suite, reported):
     assert "<strong>broke</strong>" in rendered
 
 
+def test_the_json_report_fits_its_published_schema(suite, reported):
+    published = json.loads((ROOT / "schemas/report.schema.json").read_text())
+    assert json.loads(suite.lab("schema", "--report").stdout) == published
+    fits = Draft202012Validator(published).is_valid
+    assert fits(reported.report)
+    assert not fits(reported.report | {"checks": [{"id": "a"}]})
+
+
+def test_text_that_is_not_unicode_reaches_every_report(suite):
+    suite.write("odd.py", "def run(text): return 'half \\ud83d of a pair'")
+    suite.add("odd", {"python": "odd:run"}, chat(reply="no"))
+    done = suite.run("--html", "r.html", "--markdown", "r.md", "--junit", "r.xml")
+    assert done.checks["odd"]["actual"] == '"half \ud83d of a pair"'
+    for name in ("r.html", "r.md", "r.xml"):
+        assert "half \\ud83d of" in (suite.folder / name).read_text()
+
+
+@pytest.mark.browser
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs: apt-get install chromium")
 def test_the_page_in_a_browser(suite, reported):
     from playwright.sync_api import expect, sync_playwright

@@ -19,7 +19,9 @@ def rows(suite):
     return suite
 
 
+@pytest.mark.server
 def test_workers_shards_and_a_remote_worker_give_the_serial_result(rows):
+    rows.uses_real_command = True
     serial = rows.run()
     assert serial.report["score"] == 10 / 13
     assert rows.run("-j", "2").report == serial.report
@@ -40,7 +42,7 @@ def test_workers_shards_and_a_remote_worker_give_the_serial_result(rows):
 
 def test_plain_pytest_collects_cases(rows):
     (rows.folder / "test_own.py").write_text("def test_own(): pass")
-    plugins = ("-pagenarc", "-pagenarc_cases")
+    plugins = ("-pagenarc",)
     done = run_python(
         "-m", "pytest", *plugins, cwd=rows.folder, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
     )

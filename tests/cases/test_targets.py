@@ -125,6 +125,7 @@ def external(work):
 """
 
 
+@pytest.mark.server
 def test_service_targets(suite):
     shutil.copy(ROOT / "examples/suites/service/shop.py", suite.folder)
     suite.write("apps.py", SERVICE)
@@ -172,6 +173,7 @@ def test_service_targets(suite):
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+@pytest.mark.server
 def test_the_example_suites_pass(suite):
     done = suite.run(target=ROOT / "examples/suites")
     assert done.returncode == 0, done.output
@@ -184,6 +186,7 @@ def test_the_example_suites_pass(suite):
     }
 
 
+@pytest.mark.server
 def test_a_services_sweep(suite):
     done = suite.run("--sweep", target=ROOT / "examples/suites/service/refund.case.yaml")
     cells = outcomes(done.checks["refund"])

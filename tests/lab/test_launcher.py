@@ -45,6 +45,7 @@ def project(tmp_path):
     return tmp_path
 
 
+@pytest.mark.wheel
 def test_it_installs_once_and_again_when_outdated_or_interrupted(project):
     def launch():
         return run_python("lab.py", "list", cwd=project, env={"PIP_NO_INDEX": 1})

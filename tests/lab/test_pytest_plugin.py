@@ -105,6 +105,7 @@ def test_the_plugin_loads_nothing_heavy():
         "agenarc",
         "agenarc._base",
         "agenarc._base.exports",
+        "agenarc._base.paths",
         "agenarc.pytest_plugin",
         "agenarc.pytest_plugin.tapes",
     ]

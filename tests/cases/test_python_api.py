@@ -1,0 +1,22 @@
+import pytest
+
+from agenarc.cases import load_cases, run_case
+from agenarc.errors import FileError
+from agenarc.reports import Ending
+from tests.cases.conftest import chat, say
+
+
+def test_a_case_runs_from_python_and_a_failed_one_is_false(suite, monkeypatch):
+    monkeypatch.chdir(suite.folder)
+    rows = [{"id": "right", "said": "Hi"}, {"id": "wrong", "said": "Ho"}]
+    suite.add("a", "retrying", chat(reply="Hi"), turns=[say("{{said}}")], rows=rows)
+    right = run_case("a.case.yaml::right", sweep=True)
+    assert right
+    assert (right.id, right.calls) == ("a.case.yaml::right", 1)
+    assert {cell.outcome for cell in right.sweep} == {"recovered"}
+    wrong = run_case(load_cases("a.case.yaml")[1])
+    assert not wrong
+    assert (wrong.verdict, wrong.ending, wrong.actual) == ("failed", Ending.FINISHED, '"Ho"')
+    for address, message in (("a.case.yaml", "has 2 rows"), ("a.case.yaml::x", "has no row 'x'")):
+        with pytest.raises(FileError, match=message):
+            run_case(address)
