@@ -44,7 +44,7 @@ class Seam(Mapping[str, type[T]], Generic[T]):
         entries: dict[str, list[metadata.EntryPoint]] = {}
         for entry in sorted(_installed().select(group=self._group), key=lambda e: e.name):
             entries.setdefault(entry.name, []).append(entry)
-        if not any(e.module.startswith("agenarc.") for named in entries.values() for e in named):
+        if not any(_is_built_in(e) for named in entries.values() for e in named):
             raise ExtensionError(
                 f"AgenArc's own entries in {self._group} are not installed. "
                 "In its clone, run: pip install -e ."
@@ -55,7 +55,8 @@ class Seam(Mapping[str, type[T]], Generic[T]):
         if name not in self:
             advice = did_you_mean(name, self) or f" It has: {', '.join(self)}."
             raise ExtensionError(f"There is no '{name}' in {self._group}.{advice}")
-        entry, *rivals = self._entries[name]
+        # Of rivals, the blame goes to one that is not our own.
+        entry, *rivals = sorted(self._entries[name], key=_is_built_in)
         try:
             if rivals:
                 raise ValueError(f"{rivals[0].value} has the same name")
@@ -70,3 +71,7 @@ class Seam(Mapping[str, type[T]], Generic[T]):
                 f"{describe_error(error)}. Mend or uninstall the package {package}."
             ) from error
         return found
+
+
+def _is_built_in(entry: metadata.EntryPoint) -> bool:
+    return entry.module.startswith("agenarc.")
