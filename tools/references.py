@@ -28,7 +28,8 @@ from agenarc.cli import _root
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = ROOT / "docs/reference"
-NOTICE = "<!-- Written by tools/references.py. Change the source, and run it again. -->"
+NOTICE = """<!-- Written by tools/references.py. Change the source, and run it again. -->
+<!-- fmt:off -->"""
 
 PUBLIC_MODULES = """
     agenarc agenarc.tape agenarc.cases agenarc.reports
