@@ -154,11 +154,12 @@ class Session:
 
     def interrupt(self, *, check: bool = True) -> Turn:
         """Stops a running or waiting turn."""
-        if mark := self._pending:
-            self._poll(lambda page: self._has_begun(page, mark), "begin its turn")
-        if self.status() == "idle":
+        mark = self._pending
+        page = mark and self._poll(lambda page: self._has_begun(page, mark), "begin its turn")
+        # On a tape a turn takes many steps during one request, so a running one is asked no more.
+        if not (page and page["is_running"]) and self.status() == "idle":
             raise ServiceError("There is nothing to interrupt: the session is idle.")
-        self._pending = self._pending or self._mark()
+        self._pending = mark or self._mark()
         self.service.call("POST", f"/sessions/{self.id}/interrupt", params=self._query())
         return self._settle("interrupted", check)
 
@@ -242,10 +243,8 @@ class Session:
         cause = self.service.error_after(mark.errors) or self.service.secrets.text(stored)
         return f"The session is {status}, but {outcome}, not '{wanted_reason}'. {cause}".strip()
 
-    def _poll(self, is_ready: Callable[[Json], bool], goal: str) -> None:
-        for _ in self._attempts(goal):
-            if is_ready(self._page()):
-                return
+    def _poll(self, is_ready: Callable[[Json], bool], goal: str) -> Json:
+        return next(page for _ in self._attempts(goal) if is_ready(page := self._page()))
 
     def _attempts(self, goal: str) -> Iterator[None]:
         start = time.monotonic()

@@ -21,7 +21,7 @@ def slots(work):
 @pytest.fixture
 def open_session(tmp_path, write_tape):
     @contextmanager
-    def open_(*turns, tools=(), deadline=60):
+    def open_(*turns, tools=(), deadline=60, agent=None):
         async def extra_tools(user_id, agent_id, session_id):
             return list(tools)
 
@@ -31,7 +31,7 @@ def open_session(tmp_path, write_tape):
         with (
             play(write_tape(*turns), intercept=False) as player,
             Service(build, tmp_path / "work", deadline=deadline) as service,
-            Session.open(service, player) as session,
+            Session.open(service, player, agent) as session,
         ):
             yield session
 

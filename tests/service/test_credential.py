@@ -5,7 +5,7 @@ from agentscope.app import create_app
 from starlette.testclient import TestClient
 
 from agenarc import play
-from agenarc.service.session import text_of
+from agenarc.service import text_of
 from agenarc.tape.adapters.server import serving
 from tests.service.conftest import slots
 from tests.support import ROOT

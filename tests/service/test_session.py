@@ -7,8 +7,7 @@ from agentscope.message import TextBlock
 from agentscope.tool import FunctionTool, ToolChunk
 
 from agenarc import AgenArcError, LedgerError
-from agenarc.service import Service, ServiceError, Session, SlotError, TurnFailed, assemble
-from agenarc.service.session import text_of
+from agenarc.service import Service, ServiceError, Session, SlotError, TurnFailed, assemble, text_of
 from tests.service.conftest import slots
 
 REFUND = "call: [{name: refund, args: {order: 7}}]"
@@ -98,7 +97,9 @@ def test_a_turn_has_a_deadline_and_can_then_be_interrupted(open_session):
 
 def test_an_interrupt_straight_after_sending_is_not_lost(open_session):
     endless = "{call: [{name: TaskList}], times: any}"
-    with open_session(endless) as session:
+    # By default an agent gives up after 50 steps, which a busy machine lets it reach first.
+    tireless = {"react_config": {"max_iters": 10**6}}
+    with open_session(endless, agent=tireless) as session:
         for _ in range(3):
             session.send("Go")
             assert session.interrupt().finished_reason == "interrupted"
