@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
 
+from agenarc._base.paths import PACKAGE
 from agenarc.errors import AgenArcError, MissingExtra, did_you_mean
 
 
@@ -95,8 +96,7 @@ class UserModules:
 def installed_folders() -> tuple[str, ...]:
     """Gives the prefixes of the paths of Python's own files, its libraries' and AgenArc's."""
     standard = map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib"))
-    ours = Path(__file__).parents[1]
-    folders = (*standard, *site.getsitepackages(), site.getusersitepackages(), ours)
+    folders = (*standard, *site.getsitepackages(), site.getusersitepackages(), PACKAGE)
     return tuple(f"{folder}{os.sep}" for folder in folders)
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from pydantic import Field
 
 from agenarc._base.documents import StrictModel, read_model, write_atomically
-from agenarc._base.paths import BUNDLED
+from agenarc._base.paths import BUNDLE_SUFFIX, BUNDLED
 from agenarc.config import home
 from agenarc.errors import AgenArcError, did_you_mean
 
@@ -103,7 +103,7 @@ class Lab:
 
 def names_flow(app: str) -> bool:
     path = Path(app)
-    return path.suffix in (".agrc", ".json") or (path / "flow.json").is_file()
+    return path.suffix in (BUNDLE_SUFFIX, ".json") or (path / "flow.json").is_file()
 
 
 def load_lab(folder: Path) -> Lab:

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from agenarc.operators.models.exchange import ChatMessage, ModelRequest
     from agenarc.operators.models.task import HOW_TO_GET_A_MODEL
     from agenarc.operators.scripts.runners import ScriptRunners
-    from agenarc.operators.services import services_of
 else:
     __getattr__ = load_on_first_use(__name__)
 
@@ -37,5 +36,4 @@ __all__ = [
     "Services",
     "load_model_sdk",
     "name_on_tape",
-    "services_of",
 ]

@@ -6,7 +6,6 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from agenarc._base.documents import explain
 from agenarc.engine import NodeCall, NodeSettings, Operator, Outputs, Site, Traits
-from agenarc.operators import services_of
 from agenarc.plugins.errors import PluginError, no_such_operator
 from agenarc.protocol import Bundle
 from agenarc.protocol.schema import Port
@@ -15,15 +14,17 @@ if TYPE_CHECKING:
     from agenarc.plugins.discovery import Catalog, Outline, Plugin
 
 
+class PluginSettings(NodeSettings):
+    model_config = ConfigDict(extra="allow")
+
+    plugin: str | None = Field(default=None, description="The plugin's name.")
+    function: str | None = Field(default=None, description="The operator's name.")
+
+
 class PluginNode(Operator):
     """Runs a plugin's operator. Without a `function`, it marks a source of events."""
 
-    class Settings(NodeSettings):
-        model_config = ConfigDict(extra="allow")
-
-        plugin: str | None = Field(default=None, description="The plugin's name.")
-        function: str | None = Field(default=None, description="The operator's name.")
-
+    Settings = PluginSettings
     traits = Traits(inputs=None, outputs=None)
     verbatim = ("plugin", "function")
 
@@ -59,13 +60,13 @@ class PluginNode(Operator):
     async def run(self, call: NodeCall) -> Outputs:
         if not call.settings.function:
             return {}
-        outputs: Outputs = await services_of(call).plugins().execute(call)
+        outputs: Outputs = await call.services.plugins().execute(call)
         return outputs
 
 
 def own_config(config: dict[str, Any]) -> dict[str, Any]:
     """Picks the keys of a node's config that are meant for its plugin."""
-    return {k: v for k, v in config.items() if k not in PluginNode.Settings.model_fields}
+    return {k: v for k, v in config.items() if k not in PluginSettings.model_fields}
 
 
 def _operator_traits(plugin: "Plugin", outline: "Outline", function: str) -> Traits:

@@ -17,6 +17,8 @@ from agenarc.tape import MADE_HEADER, PLACEHOLDER_KEY, Request
 _SESSION = re.compile(r"You're within a session \(id=([\w-]+)\)")
 _WORKSPACE = re.compile(r"workspace at (.+?) with the following structure")
 _GENERATED_ID = re.compile(r"[0-9a-f]{32}")
+# AgentScope never closes a model, so a connection that was kept would stay open.
+_UNPOOLED = httpx2.Limits(max_keepalive_connections=0)
 
 
 async def _announce_made(request: httpx2.Request) -> None:
@@ -35,7 +37,7 @@ def _on_tape(model_class: Any, credential_class: Any) -> type[ChatModelBase]:
     def initialise(self: Any, credential: Any, model: str, **options: Any) -> None:
         player = credential.player()
         client = httpx2.AsyncClient(
-            transport=player.transport() if player else httpx2.AsyncHTTPTransport(),
+            transport=player.transport() if player else httpx2.AsyncHTTPTransport(limits=_UNPOOLED),
             event_hooks={"request": [_announce_made]},
         )
         url = "http://tape.invalid" if player else os.environ["AGENARC_TAPE_URL"]

@@ -49,6 +49,7 @@ def test_a_starter_is_well_formed_and_says_what_to_do(lab):
             compile(text, name, "exec")
 
 
+@pytest.mark.server
 def test_an_assembly_that_was_not_written_for_the_labs_can_be_graded(learner):
     require("bubblewrap")
     shutil.copy(ROOT / "labs/c1/assembly.py", learner.folder / "plain.py")
@@ -60,6 +61,7 @@ def test_an_assembly_that_was_not_written_for_the_labs_can_be_graded(learner):
     assert learner.leftovers() == []
 
 
+@pytest.mark.server
 def test_a_flow_that_ran_scripts_does_not_hang_a_later_labs_processes(learner):
     code, output = learner("run", "g2", "g3")
     assert code == 0, output

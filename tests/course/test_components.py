@@ -63,6 +63,7 @@ def test_all_judges_the_rest_unless_strict_or_asked_for_by_name(learner, argumen
     assert (done.returncode, "1 passed, 3 skipped" in done.stdout) == (exit_code, True)
 
 
+@pytest.mark.server
 def test_on_given_servers_the_labs_remove_only_what_they_made(learner):
     require("postgresql", "redis")
     with postgres_server() as postgres_url, redis_server() as redis_url:
@@ -88,6 +89,7 @@ def test_on_given_servers_the_labs_remove_only_what_they_made(learner):
         ("redis", REDIS_VARIABLE, redis_server, redis_key_space),
     ],
 )
+@pytest.mark.server
 def test_a_bad_url_is_named_without_its_password(monkeypatch, need, variable, server, component):
     require(need)
     with server() as url:
@@ -100,6 +102,7 @@ def test_a_bad_url_is_named_without_its_password(monkeypatch, need, variable, se
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.server
 def test_servers_stop_when_the_command_is_ended(learner, ending):
     require("postgresql", "redis", "bubblewrap")
     waits = "def test_waits(): Path('waiting').touch(); time.sleep(600)"
@@ -112,6 +115,7 @@ def test_servers_stop_when_the_command_is_ended(learner, ending):
     wait_for(lambda: not learner.leftovers())
 
 
+@pytest.mark.server
 def test_ctrl_c_twice_with_replicas_running_leaves_nothing(learner):
     require("redis")
     with learner.start("run", "c6", "g1") as run:

@@ -12,6 +12,7 @@ GROUPS = [*(SERVICES[n::3] for n in range(3)), [x for x in bundled_labs() if x.g
 
 
 @pytest.mark.parametrize("labs", GROUPS, ids=lambda labs: "-".join(lab.id for lab in labs))
+@pytest.mark.server
 def test_every_check_turns_red_for_a_mutant_and_every_starter_fails(learner, labs):
     require(*(need for lab in labs for need in lab.about.needs))
     code, output = learner("mutants", *(lab.id for lab in labs))

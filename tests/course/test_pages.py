@@ -38,6 +38,7 @@ def verdict(page, slot):
     return page.locator(f"[data-slot={slot}] p:visible").inner_text()
 
 
+@pytest.mark.browser
 def test_the_bench_explains_a_wrong_block_by_mouse_and_keyboard(page, pages):
     page.goto((pages / "c1.html").as_uri())
     assert "Empty. The call raises TypeError" in verdict(page, "storage")
@@ -62,6 +63,7 @@ def test_the_bench_explains_a_wrong_block_by_mouse_and_keyboard(page, pages):
     expect(page.locator("#wired")).to_be_hidden()
 
 
+@pytest.mark.browser
 def test_only_the_code_of_a_real_run_unlocks_its_page_and_progress_is_kept(page, pages, learner):
     code = learner.pass_code("g2")
     assert not any(code[3:] in path.read_text() for path in pages.iterdir())
@@ -91,6 +93,7 @@ def test_only_the_code_of_a_real_run_unlocks_its_page_and_progress_is_kept(page,
     expect(page.locator("#xp")).to_have_text("160")
 
 
+@pytest.mark.browser
 def test_every_page_fits_a_phone_in_both_languages(page, pages):
     page.set_viewport_size({"width": 340, "height": 700})
     for is_chinese in (False, True):
@@ -102,6 +105,7 @@ def test_every_page_fits_a_phone_in_both_languages(page, pages):
         page.click("#language")
 
 
+@pytest.mark.browser
 def test_a_page_follows_its_lab_and_text_stays_text(page, tmp_path):
     folder = shutil.copytree(ROOT / "labs/c3", tmp_path / "lab")
     markup = "</script><img src=x onerror=fail()> {{ 1 + 1 }}"

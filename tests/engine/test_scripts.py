@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 from select import select
 
 import pytest
@@ -12,6 +11,7 @@ import pytest
 from agenarc.engine.events import Printed
 from agenarc.runtime import check_flow
 from tests.engine.drawing import START, count, llm, log, node, repeat, script
+from tests.plugins.services import is_gone, until
 
 both_levels = pytest.mark.parametrize("level", ["trusted", "developer"])
 
@@ -139,7 +139,6 @@ def test_under_a_tape_the_clock_and_seed_are_fixed(bundle, run, tape):
     assert first[0] != first[1]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_developer_script_does_not_outlive_a_killed_run(bundle):
     source = "print(os.getpid())\nwhile True: pass"
     path = bundle([script("s", source, script_trust_level="developer")])
@@ -151,18 +150,23 @@ def test_a_developer_script_does_not_outlive_a_killed_run(bundle):
         finally:
             engine.kill()
 
-    def is_running():
-        try:
-            return Path(f"/proc/{worker}/stat").read_text().split()[2] != "Z"
-        except (FileNotFoundError, ProcessLookupError):
-            return False
-
-    deadline = time.monotonic() + 10
-    while is_running() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    if is_running():
+    try:
+        until(lambda: is_gone(worker), 10)
+    except AssertionError:
         os.kill(worker, signal.SIGKILL)
-        pytest.fail("the worker was left running")
+        raise
+
+
+@pytest.mark.parametrize(("ending", "survives"), [("", True), ("os._exit(1)", False)])
+def test_a_program_that_a_script_started_outlives_only_a_clean_end(bundle, run, ending, survives):
+    starts = "import subprocess\ncontext.set('pid', subprocess.Popen(['sleep', '60']).pid)\n"
+    source = starts + ending
+    pid = run(bundle([script("s", source, script_trust_level="developer")])).context.get("pid")
+    if survives:
+        time.sleep(0.1)
+        assert not is_gone(pid)
+        os.kill(pid, signal.SIGKILL)
+    until(lambda: is_gone(pid))
 
 
 IDIOMS = [

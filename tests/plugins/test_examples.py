@@ -24,6 +24,7 @@ def test_the_manuals_examples_build_and_run(cli, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("model", ["tape", "provider"])
+@pytest.mark.server
 def test_euchea_answers_a_saved_problem_once(serve, tmp_path, start_provider, monkeypatch, model):
     left_out = shutil.ignore_patterns("problems", "solutions")
     path = shutil.copytree(EXAMPLES / "euchea.agrc", tmp_path / "euchea.agrc", ignore=left_out)

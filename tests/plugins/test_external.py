@@ -5,6 +5,7 @@ import json
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -16,6 +17,8 @@ from tests.plugins.services import is_gone, until
 from tests.plugins.writing import external_plugin, use
 
 SKIP = {"strategy": "skip"}
+over_http = partial(pytest.param, "http", marks=pytest.mark.server)
+both_kinds = pytest.mark.parametrize("kind", ["stdio", over_http()])
 
 # The input `do` is Python to run before answering.
 STDIO = """
@@ -79,6 +82,7 @@ def test_stdio_requests_are_as_published(bundle, run):
     assert is_gone(outputs["a"]["pid"])
 
 
+@pytest.mark.server
 def test_http_requests_are_as_published(bundle, run):
     outputs = run(bundle([use("a", defaults={"n": 1})], files=plugin("http"))).outputs["a"]
     assert outputs["path"] == "/operators/Op/execute"
@@ -96,9 +100,9 @@ def test_http_requests_are_as_published(bundle, run):
         ("stdio", "request['id'] = 99", "answers no request", True),
         ("stdio", "while True: sys.stdout.write('x' * 2**20)", "over 32 MB", True),
         ("stdio", "answer = {'error': {'message': 'no such city'}}", "no such city", False),
-        ("http", "os._exit(3)", "exited with code 3", True),
-        ("http", "body = '<html>'", "not JSON: '<html>'", True),
-        ("http", "status, body = 500, 'no such city'", "HTTP 500: 'no such city'", False),
+        over_http("os._exit(3)", "exited with code 3", True),
+        over_http("body = '<html>'", "not JSON: '<html>'", True),
+        over_http("status, body = 500, 'no such city'", "HTTP 500: 'no such city'", False),
     ],
 )
 def test_a_misbehaving_child_costs_one_node(bundle, run, kind, code, cause, restarts):
@@ -110,7 +114,7 @@ def test_a_misbehaving_child_costs_one_node(bundle, run, kind, code, cause, rest
     assert (result.outputs["before"]["pid"] != result.outputs["after"]["pid"]) == restarts
 
 
-@pytest.mark.parametrize("kind", ["stdio", "http"])
+@both_kinds
 @pytest.mark.parametrize("limit", ["request_timeout", "timeout"])
 def test_a_child_that_hangs_is_replaced(bundle, run, kind, limit):
     code = "print('stuck', file=sys.stderr); time.sleep(600)"
@@ -122,7 +126,7 @@ def test_a_child_that_hangs_is_replaced(bundle, run, kind, limit):
     assert result.outputs["before"]["pid"] != result.outputs["after"]["pid"]
 
 
-@pytest.mark.parametrize("kind", ["stdio", "http"])
+@both_kinds
 @pytest.mark.parametrize(
     ("config", "cause"),
     [
@@ -138,7 +142,7 @@ def test_a_child_that_does_not_start_says_why(bundle, run, kind, config, cause):
     assert cause in run(bundle([use("op")], files=plugin(kind, **config))).error
 
 
-@pytest.mark.parametrize("kind", ["stdio", "http"])
+@both_kinds
 def test_an_operator_that_the_child_lacks_is_named(bundle, run, kind):
     assert "mean 'Op'" in run(bundle([use("op", function="Opp")], files=plugin(kind))).error
 
@@ -180,6 +184,16 @@ def test_a_childs_stderr_loses_its_secrets(bundle, run, monkeypatch):
     assert "ter2" not in error
 
 
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_a_secret_of_several_words_is_not_halved_where_output_is_cut(bundle, run, stream):
+    phrase = "correct horse battery staple"
+    code = f"print((os.environ['SHOP_PASSWORD'] + ' ') * 500, file=sys.{stream}); sys.exit()"
+    files = plugin("stdio", env={"SHOP_PASSWORD": phrase})
+    error = run(bundle([doing("op", code)], files=files)).error
+    assert "[REDACTED]" in error
+    assert [word for word in phrase.split() if word in error] == []
+
+
 def test_a_secret_in_the_manifest_is_neither_shown_nor_stored(bundle, cli, home):
     files = plugin("stdio", env={"SHOP_API_KEY": "hunter2-hunter2-hunter2"})
     path = bundle([doing("op", "sys.exit('refused ' + os.environ['SHOP_API_KEY'])")], files=files)
@@ -209,7 +223,7 @@ def stuck_with_a_grandchild(bundle, kind, record, first="pass"):
 
 
 @pytest.mark.parametrize(
-    ("kind", "first"), [("stdio", "pass"), ("http", "pass"), ("http", "os.setsid()")]
+    ("kind", "first"), [("stdio", "pass"), over_http("pass"), over_http("os.setsid()")]
 )
 def test_children_do_not_outlive_a_killed_engine(bundle, tmp_path, kind, first):
     path = stuck_with_a_grandchild(bundle, kind, record := tmp_path / "pids", first)
@@ -222,7 +236,7 @@ def test_children_do_not_outlive_a_killed_engine(bundle, tmp_path, kind, first):
     until(lambda: all(is_gone(int(pid)) for pid in pids))
 
 
-@pytest.mark.parametrize("kind", ["stdio", "http"])
+@both_kinds
 def test_a_child_with_a_group_of_its_own_leaves_nothing_behind(bundle, run, kind):
     code = "os.setpgid(0, 0); answer['result']['helper'] = subprocess.Popen(['sleep', '90']).pid"
     helper = run(bundle([doing("op", code)], files=plugin(kind))).outputs["op"]["helper"]

@@ -164,6 +164,7 @@ def talking(version, start="pass"):
     )
 
 
+@pytest.mark.server
 def test_f19_a_service_reloads_an_edited_plugin_and_its_source(bundle, serve):
     nodes = [source("feed"), source("hook", "webhook"), use("op"), log("out")]
     path = bundle(nodes, "op.value > out.message", files=talking(1), manifest=HOT)
@@ -187,6 +188,7 @@ def test_f19_a_service_reloads_an_edited_plugin_and_its_source(bundle, serve):
     assert said == [f"{verb} {version}" for version in (1, 2, 2, 4) for verb in ("start", "stop")]
 
 
+@pytest.mark.server
 def test_a_child_is_up_before_the_first_event_or_the_service_does_not_start(bundle, serve):
     path = bundle([use("op"), log("out")], "op.value > out.message", files=stdio(1), manifest=HOT)
     served = serve(path)
@@ -196,6 +198,7 @@ def test_a_child_is_up_before_the_first_event_or_the_service_does_not_start(bund
     assert (done.returncode, "SyntaxError" in done.stderr) == (2, True)
 
 
+@pytest.mark.server
 def test_a_service_notices_the_file_that_a_broken_edit_lacked(bundle, serve):
     served = serve(path := bundle([START], manifest=HOT))
     write_files(path, {"flow.json": logging("agrc://assets/late.txt")})

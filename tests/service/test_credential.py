@@ -6,7 +6,7 @@ from starlette.testclient import TestClient
 
 from agenarc import play
 from agenarc.service import text_of
-from agenarc.tape.adapters.server import serving
+from agenarc.tape import serving
 from tests.service.conftest import slots
 from tests.support import ROOT
 

@@ -7,6 +7,7 @@ from agentscope.message import TextBlock
 from agentscope.tool import FunctionTool, ToolChunk
 
 from agenarc import AgenArcError, LedgerError
+from agenarc._base.secrets import Secrets
 from agenarc.service import Service, ServiceError, Session, SlotError, TurnFailed, assemble, text_of
 from tests.service.conftest import slots
 
@@ -149,6 +150,15 @@ def test_a_boot_that_hangs_meets_its_deadline_and_leaves_no_thread(tmp_path):
 def test_a_boot_that_raises_says_why(tmp_path):
     with pytest.raises(ServiceError, match="Booting the app raised TypeError"):
         Service(lambda work: create_app(**slots(work) | {"storage": None}), tmp_path).__enter__()
+
+
+def test_errors_leave_out_the_secrets_that_it_was_given(tmp_path):
+    def build(work):
+        raise RuntimeError("refused hunter2-hunter2-hunter2")
+
+    service = Service(build, tmp_path, secrets=Secrets(["hunter2-hunter2-hunter2"]))
+    with pytest.raises(ServiceError, match=r"RuntimeError: refused \[REDACTED\]$"):
+        service.__enter__()
 
 
 def test_a_misspelt_setting_is_refused_before_any_request():

@@ -18,6 +18,8 @@ from agenarc.tape import Call
 
 @dataclass(frozen=True)
 class FlowRun:
+    """One run of the graded flow, with the model calls that it made and its events."""
+
     result: RunResult
     calls: list[Call]
     events: list[Event]
@@ -49,7 +51,8 @@ class FlowStage(Processes):
         calls_before, events = len(player.calls), list[Event]()
 
         async def run() -> RunResult:
-            async with Runtime(Config({}), in_memory=True) as runtime, asyncio.timeout(deadline):
+            runtime = Runtime(Config({}), in_memory=True, secrets=self._lab.secrets)
+            async with runtime, asyncio.timeout(deadline):
                 tape = TapeLink.of(player)
                 return await runtime.run(
                     plan, inputs, context=context, tape=tape, listener=events.append

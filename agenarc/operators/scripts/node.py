@@ -14,7 +14,6 @@ from agenarc._base.values import with_ordered_sets
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.operators.scripts import dialect
 from agenarc.operators.scripts.job import ScriptHost, ScriptJob
-from agenarc.operators.services import services_of
 from agenarc.vfs import SCHEME, AddressError, NoSuchFile
 
 _SECONDS = 30
@@ -24,15 +23,15 @@ _NO_SCRIPT = "there is no script. Give one in config.script, or on the 'script' 
 _LEAST_DEVELOPER_MEMORY_MB = 2048
 
 
+class ScriptSettings(NodeSettings):
+    script: str | None = Field(default=None, description="Source, or a file's agrc:// address.")
+    script_trust_level: Literal["locked", "trusted", "developer"] = "trusted"
+
+
 class ScriptNode(Operator):
     """Runs Python: one expression, or statements that set `result`."""
 
-    class Settings(NodeSettings):
-        script: str | None = Field(
-            default=None, description="Source, or the agrc:// address of a file."
-        )
-        script_trust_level: Literal["locked", "trusted", "developer"] = "trusted"
-
+    Settings = ScriptSettings
     traits = Traits(
         inputs=None, outputs=("result", "success", "error"), uses_context=True, timeout=_SECONDS
     )
@@ -60,7 +59,7 @@ class ScriptNode(Operator):
         return self.traits
 
     async def run(self, call: NodeCall) -> Outputs:
-        services, level = services_of(call), call.settings.script_trust_level
+        services, level = call.services, call.settings.script_trust_level
         parsed = _parse(_source(call), level)
         megabytes = call.run.plan.bundle.manifest.permissions.max_memory_mb
         if level == "developer":
