@@ -1,15 +1,20 @@
 import re
 import shutil
+import sys
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
-from agenarc.cases.file.loader import load_cases
-from agenarc.tape.file.format import read_tape
-from tests.support import ROOT, run_python
+from agenarc import play
+from agenarc.cases import ExpectationFailed, load_cases
+from agenarc.tape import read_tape
+from tests.support import ROOT, ask, chat, openai_client, result, run_python
 from tests.upstream import saying
 from tools import references
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+DOCS = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS]
 
 
 def examples(language, containing):
@@ -23,7 +28,9 @@ def examples(language, containing):
     ]
 
 
-@pytest.mark.parametrize("code", examples("python", r"^from agenarc(?s:.*)^ *assert "))
+@pytest.mark.parametrize(
+    "code", examples("python", r"\A(?!import pytest)(?s:.*)^from agenarc(?s:.*)^ *assert ")
+)
 def test_python_examples_run(code, monkeypatch, upstream):
     monkeypatch.chdir(ROOT)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{upstream.url}/v1")
@@ -57,6 +64,35 @@ def test_the_readmes_test_records_and_replays(tmp_path, upstream):
         )
 
 
+def test_the_guides_rules_pass_a_good_agent_and_fail_a_bad_one(tmp_path, monkeypatch):
+    (tape,) = examples("yaml", "find_order")
+    (example,) = examples("python", "def test_a_late_order")
+
+    def answer(question):
+        tools = [{"type": "function", "function": {"name": n}} for n in ("find_order", "refund")]
+        with openai_client(player) as client:
+            asked = chat(client, question, tools=tools).choices[0].message
+            return ask(client, question, asked, result(asked.tool_calls[0].id, "sent"), tools=tools)
+
+    monkeypatch.setitem(sys.modules, "shop", SimpleNamespace(answer=answer))
+    exec(example.values[0].replace('@pytest.mark.tape("lost")', ""), defined := {})
+    for tool, outcome in (
+        ("find_order", nullcontext()),
+        ("refund", pytest.raises(ExpectationFailed, match="refund")),
+    ):
+        (tmp_path / "lost.tape.yaml").write_text(tape.values[0].replace("find_order", tool))
+        with play(tmp_path / "lost.tape.yaml", intercept=False) as player, outcome:
+            defined["test_a_late_order_is_not_refunded"](player)
+
+
+def test_the_extensions_are_shown_as_they_are():
+    """tests/test_extension.py and tests/tape run these files."""
+    guide = (ROOT / "docs/guides/extending.md").read_text("utf-8")
+    shown = dict(re.findall(r"\[`(\S+)`\]\S+:\n\n```\w+\n(.*?)```", guide, re.S))
+    assert len(shown) == 6
+    assert shown == {name: (ROOT / name).read_text("utf-8") for name in shown}
+
+
 def prose_of(page):
     return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
 
@@ -80,7 +116,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_links_to_every_page():
-    assert set(PAGES[1:]) <= {file for file, _ in links_of(PAGES[0])}
+    assert set(DOCS) <= {file for file, _ in links_of(ROOT / "README.md")}
 
 
 def test_the_references_are_up_to_date(capsys):
