@@ -8,8 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from agenarc.cli import main
-from agenarc.runtime import Runtime, open_flow
-from agenarc.runtime.tape import open_tape
+from agenarc.runtime import Runtime, open_flow, open_tape
 from tests.engine.drawing import write_bundle
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from agenarc.engine import NodeSettings, Operator, Traits
 from agenarc.engine.events import CheckpointSaved, NodeFinished, NodeGated
 from agenarc.errors import Halt
-from agenarc.operators.builtin import BUILTIN_OPERATORS
+from agenarc.operators import BUILTIN_OPERATORS
 from agenarc.protocol.problems import InvalidBundle
 from agenarc.runtime import Runtime, open_flow
 from tests.engine.drawing import START, node, repeat, write_bundle
@@ -28,7 +28,7 @@ class Wait(Operator):
 
     traits = Traits(inputs=None, outputs=("out",), overlaps=True, effect=True)
 
-    def __init__(self, seed):
+    def begin(self, seed):
         self._random = random.Random(seed)
         self.finished = Counter()
 
@@ -56,10 +56,21 @@ class Count(Operator):
         return {"out": call.context.get(key)}
 
 
-def observe(nodes, edges, concurrency, seed, crash_at=None):
+WAIT = Wait()
+OPERATORS = {**BUILTIN_OPERATORS, "Wait": WAIT, "Count": Count()}
+
+
+@contextmanager
+def planned(nodes, edges):
+    with TemporaryDirectory() as folder:
+        write_bundle(Path(folder), nodes, ",".join(edges))
+        with open_flow(folder, lambda bundle: OPERATORS) as plan:
+            yield plan
+
+
+def observe(plan, concurrency, seed, crash_at=None):
     """All that a run shows of itself. With `crash_at` it stops at that checkpoint and resumes."""
-    wait = Wait(seed)
-    operators = {**BUILTIN_OPERATORS, "Wait": wait, "Count": Count()}
+    WAIT.begin(seed)
     events, saves = [], Counter()
 
     def crash(event):
@@ -67,7 +78,7 @@ def observe(nodes, edges, concurrency, seed, crash_at=None):
         if isinstance(event, CheckpointSaved) and saves[CheckpointSaved] == crash_at:
             raise Halt("crash")
 
-    async def go(plan):
+    async def go():
         async with Runtime(in_memory=True) as runtime:
             if crash_at is None:
                 return await runtime.run(plan, concurrency=concurrency, listener=events.append)
@@ -77,11 +88,8 @@ def observe(nodes, edges, concurrency, seed, crash_at=None):
                 plan, runtime.checkpoints.runs()[0].id, listener=events.append
             )
 
-    with TemporaryDirectory() as folder:
-        write_bundle(Path(folder), nodes, ",".join(edges))
-        with open_flow(folder, lambda bundle: operators) as plan:
-            result = asyncio.run(go(plan))
-    assert set(wait.finished.values()) <= {1}
+    result = asyncio.run(go())
+    assert set(WAIT.finished.values()) <= {1}
     settled = [event for event in events if isinstance(event, NodeFinished | NodeGated)]
     context = list(result.context.values.items())
     return result.status, result.error, result.order, result.outputs, context, settled
@@ -129,11 +137,12 @@ def tangles(draw):
 @given(tangles(), st.integers(), st.sampled_from([2, 32]), st.integers(1, 12))
 def test_delays_and_crashes_change_nothing(tangle, seed, concurrency, crash_at):
     try:
-        alone = observe(*tangle, concurrency=1, seed=0)
+        with planned(*tangle) as plan:
+            alone = observe(plan, concurrency=1, seed=0)
+            assert observe(plan, concurrency, seed) == alone
+            assert observe(plan, concurrency, seed, crash_at) == alone
     except InvalidBundle:
         assume(False)
-    assert observe(*tangle, concurrency, seed) == alone
-    assert observe(*tangle, concurrency, seed, crash_at) == alone
 
 
 programs = st.recursive(
@@ -209,8 +218,8 @@ def test_each_node_of_a_nested_program_runs_as_often_as_its_nesting_says(program
     shuffler.shuffle(drawing.nodes)
     shuffler.shuffle(drawing.edges)
 
-    overlapped = observe(drawing.nodes, drawing.edges, concurrency=32, seed=1)
-
-    assert overlapped == observe(drawing.nodes, drawing.edges, concurrency=1, seed=2)
+    with planned(drawing.nodes, drawing.edges) as plan:
+        overlapped = observe(plan, concurrency=32, seed=1)
+        assert overlapped == observe(plan, concurrency=1, seed=2)
     status, _, order, *_ = overlapped
     assert (status, Counter(order)) == ("success", +drawing.expected)

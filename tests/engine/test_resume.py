@@ -14,9 +14,8 @@ import pytest
 from agenarc.engine.checkpoints import KEPT_FINISHED_RUNS, CheckpointStore
 from agenarc.engine.events import CheckpointSaved
 from agenarc.errors import Halt
-from agenarc.operators.memory import MemoryStore
-from agenarc.runtime import Runtime, open_flow
-from agenarc.runtime.tape import open_tape
+from agenarc.operators import MemoryStore
+from agenarc.runtime import Runtime, open_flow, open_tape
 from tests.engine.drawing import START, count, flow, llm, log, node, repeat, script, write_bundle
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenarc._base.values import Codec
-from agenarc.operators.memory import MemoryStore
+from agenarc.operators import MemoryStore
 from agenarc.runtime import check_flow
 from tests.engine.drawing import START, count, flow, log, node, repeat, script
 
