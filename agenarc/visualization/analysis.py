@@ -39,7 +39,7 @@ def _node(workspace: Workspace, step: Step) -> dict[str, Any]:
     return {
         "id": step.id,
         "type": step.node.type,
-        "ports": ports_of(step.node.type, step.traits),
+        "ports": ports_of(step.operator, step.traits),
         "child": step.traits.child and _child(workspace, step.traits.child),
     }
 

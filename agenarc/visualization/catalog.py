@@ -7,24 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from agenarc.engine import Operator, Traits
-from agenarc.operators.builtin import BUILTIN_OPERATORS
+from agenarc.operators import BUILTIN_OPERATORS
 from agenarc.plugins import PluginNode
 from agenarc.plugins.listing import list_operators
 
-# Presentation only. A type that is not named here still gets a place and a form.
-_GROUPS = {
-    "Conversation": ("Trigger", "Prompt_Builder", "LLM_Task", "Log"),
-    "Logic": ("Router", "Join", "Script_Node", "SubGraph"),
-    "State": ("Context_Set", "Context_Get", "Memory_I/O"),
-    "Files": ("Asset_Reader", "Asset_Writer", "Runtime_Reload"),
-}
 _MEDIA_TYPES = {"script": "text/x-python", "system_prompt": "text/x-template"}
-_USUAL_INPUTS = {"Script_Node": ["input"], "SubGraph": ["payload"]}
 
 
-def ports_of(node_type: str, traits: Traits) -> dict[str, Any]:
+def ports_of(operator: Operator | type[Operator], traits: Traits) -> dict[str, Any]:
     return {
-        "inputs": list(traits.inputs or _USUAL_INPUTS.get(node_type, ())),
+        "inputs": list(traits.inputs or operator.usual_inputs),
         "outputs": list(traits.outputs or ()),
         "anyInput": traits.inputs is None and traits.outputs != (),
         "anyOutput": traits.outputs is None,
@@ -40,11 +32,7 @@ def node_kinds(root: Path | None) -> list[dict[str, Any]]:
 
 @cache
 def _builtin_kinds() -> list[dict[str, Any]]:
-    groups = {name: group for group, names in _GROUPS.items() for name in names}
-    return [
-        _kind(name, BUILTIN_OPERATORS[name], groups.get(name, "Other"))
-        for name in dict.fromkeys([*groups, *BUILTIN_OPERATORS])
-    ]
+    return [_kind(name, operator, operator.group) for name, operator in BUILTIN_OPERATORS.items()]
 
 
 def _kind(name: str, operator: Operator | type[Operator], group: str) -> dict[str, Any]:
@@ -61,7 +49,7 @@ def _kind(name: str, operator: Operator | type[Operator], group: str) -> dict[st
         "description": (getdoc(operator) or "").replace("`", ""),
         "config": {},
         "schema": schema | {"properties": properties},
-        "ports": ports_of(name, operator.traits),
+        "ports": ports_of(operator, operator.traits),
     }
 
 
@@ -80,5 +68,5 @@ def _plugin_kinds(root: Path | None) -> Iterator[dict[str, Any]]:
             "description": offer.description or ("" if offer.function else "A source of events."),
             "config": {key: value for key, value in config.items() if value},
             "schema": offer.config_schema | {"properties": properties},
-            "ports": ports_of("Plugin", Traits(inputs=inputs, outputs=outputs)),
+            "ports": ports_of(PluginNode, Traits(inputs=inputs, outputs=outputs)),
         }
