@@ -11,7 +11,7 @@ export class Refusal extends Error {
 
 export const UNREACHABLE = "The server has stopped. Run `agenarc visualize` again.";
 
-/** Calls a method of the server's `Api`. The token is in the page's path, so this is relative. */
+/** Calls a method of the server's `PageCalls`, at a relative address, which holds the token. */
 export async function call<T = void>(method: string, parameters: object = {}): Promise<T> {
   const response = await fetch(`api/${method}`, {
     method: "POST",

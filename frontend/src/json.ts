@@ -5,7 +5,7 @@ import { applyEdits, findNodeAtLocation, type JSONPath, type Node, parseTree } f
 export type Path = JSONPath;
 export type Fields = Record<string, unknown>;
 
-/** `1.0` and a 19-digit id are written back as they were read. */
+/** Parses JSON so that `1.0` and a 19-digit id are written back as they were read. */
 export function parse(text: string): unknown {
   return JSON.parse(text, (_key, value, context?: { source?: string }) => {
     const source = typeof value === "number" && context?.source;
@@ -13,7 +13,7 @@ export function parse(text: string): unknown {
   });
 }
 
-/** Undefined if the text is not JSON. */
+/** Parses the text, or gives undefined if it is not JSON. */
 export function tryParse(text: string): unknown {
   try {
     return parse(text);
@@ -56,7 +56,7 @@ function oneLine(value: unknown): string {
   return JSON.stringify(value, null, 1).replace(/(,?)\n */g, (_, comma) => (comma ? ", " : ""));
 }
 
-/** `margin` is that of the line that the value starts on. Null keeps the value on that line. */
+/** Writes a value under the `margin` of the line that it starts on, or for null on that line. */
 function written(text: string, value: unknown, margin: string | null): string {
   if (margin === null) return oneLine(value);
   return JSON.stringify(value, null, indentOf(text)).replaceAll("\n", `\n${margin}`);
@@ -121,7 +121,7 @@ export function set(text: string, path: Path, value: unknown): string {
   return extend(text, parent, [[`${JSON.stringify(key)}: `, value]], false);
 }
 
-/** Many replacements for the price of one parse. */
+/** Replaces the strings at these paths, and parses the text only once. */
 export function replaceStrings(text: string, changes: [Path, string][]): string {
   const root = parseTree(text);
   const edits = changes.flatMap(([path, value]) => {

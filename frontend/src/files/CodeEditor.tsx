@@ -76,7 +76,7 @@ export function CodeEditor(props: Props) {
         EditorView.lineWrapping,
         EditorView.contentAttributes.of({ "aria-label": label }),
         EditorState.readOnly.of(readOnly),
-        // Or a stray carriage return anywhere in the file would change with the first key.
+        // Only \n ends a line, or the first key would change any stray carriage return.
         current().includes("\r") ? EditorState.lineSeparator.of("\n") : [],
         EditorView.updateListener.of(({ docChanged, transactions, state }) => {
           const typed = !transactions.some((each) => each.annotation(fromOutside));

@@ -14,7 +14,7 @@ const starterFor = (path: string) =>
 function TaskDialog({ task: { verb, path }, onClose }: { task: Task; onClose(): void }) {
   const [typed, setTyped] = useState(path);
   const run = async () => {
-    // As the tree will list it, or one file could be open under two names.
+    // The path is spelt as the tree will list it, or a file could be open under two names.
     const wanted = typed.trim().replace(/(?<=^|\/)\.\/+|(?<=\/)\/+/g, "");
     if (verb === "Create") await createFile(wanted, starterFor(wanted));
     else await moveFile(path, verb === "Rename" ? wanted : undefined);

@@ -127,7 +127,7 @@ function whyUnreadable(file: string, problems: Problem[]): string {
   const stored = useDocuments.getState().open.get(file);
   if (!stored?.version && !stored?.text) return "It is no longer on the disk.";
   const error = problems.find((problem) => problem.severity === "error");
-  // The engine reads these two, and so finds no fault.
+  // The engine accepts NaN and Infinity, so it reports no problem for them.
   const isLoose = /NaN|Infinity/.test(stored.text);
   return error?.message ?? (isLoose ? "JSON has no NaN or Infinity." : "");
 }

@@ -58,7 +58,7 @@ function read(text: string): Flow {
 
 let latest = { text: "", flow: read("") };
 
-/** The same text gives the same object, so that it can be a dependency of a hook. */
+/** Reads a flow. The same text gives the same object, so that a hook can depend on it. */
 export function flowOf(text: string): Flow {
   if (text !== latest.text) latest = { text, flow: read(text) };
   return latest.flow;

@@ -26,7 +26,7 @@ function freeHeight(boxes: Box[], from: Point, to: Point, margin: number): numbe
   return [from.y, to.y, ...sides].sort((a, b) => cost(a) - cost(b)).find(isFree) ?? from.y;
 }
 
-/** Undefined if a plain curve will do. `shift` keeps neighbouring edges apart. */
+/** Finds an edge's lane, or undefined if a curve will do. `shift` keeps neighbours apart. */
 export function laneBetween(from: Point, to: Point, all: Box[], shift: number): Lane | undefined {
   const margin = CLEARANCE + shift;
   if (to.x < from.x) {

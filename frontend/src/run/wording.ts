@@ -9,7 +9,7 @@ export function duration(milliseconds: number): string {
   return `${(milliseconds / 1000).toFixed(1)} s`;
 }
 
-/** Empty if no provider gave a count. */
+/** Words the tokens of these calls, or gives "" if no provider counted them. */
 export function tokens(calls: ModelCall[]): string {
   const counted = calls.filter((call) => call.tokensIn !== null || call.tokensOut !== null);
   const sum = (key: "tokensIn" | "tokensOut") =>

@@ -55,7 +55,7 @@ function update(path: string, change: Partial<Document>): void {
 
 const noteDiskChange = () => setState({ diskChanges: getState().diskChanges + 1 });
 
-/** `blank` is the text of a file that does not exist yet. */
+/** Opens a file. `blank` is the text of one that does not exist yet. */
 export async function load(path: string, blank = ""): Promise<void> {
   if (getState().open.has(path)) return;
   const stored = await call<Stored>("read", { path });
@@ -108,7 +108,7 @@ function inTurn<T>(task: () => Promise<T>): Promise<T> {
   return result;
 }
 
-/** False if a file has changed on disk, in which case the user is asked what to do. */
+/** Saves every edit. False if a file has changed on disk, and then the user is asked. */
 export function saveAll(): Promise<boolean> {
   return inTurn(async () => {
     for (const [path, document] of getState().open) {

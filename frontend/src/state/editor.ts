@@ -122,7 +122,7 @@ function analyseOnChange(): void {
   });
 }
 
-/** A plugin may have been added or changed. */
+/** Fetches the palette again, since a plugin may have been added or changed. */
 async function refreshPalette(): Promise<void> {
   const level = currentLevel();
   const kinds = await call<NodeKind[]>("catalog", { bundle: level.bundle });

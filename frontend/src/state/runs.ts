@@ -75,7 +75,7 @@ export async function showRun(id: string): Promise<void> {
   setState({ runs: new Map(getState().runs).set(id, run), shown: id, cursor: null });
 }
 
-/** What runs is what is on disk, so whatever starts a run saves first. False if it could not. */
+/** Saves, and then makes a call that starts a run from disk. False if it could not save. */
 export async function saveAndCall(method: string, parameters?: object): Promise<boolean> {
   if (!(await saveAll())) return false;
   await call(method, parameters);
