@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from agenarc.tape.commands.accept import accept_drift, describe_accepted
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
     from agenarc.tape.commands.diff import diff_tapes
-    from agenarc.tape.dialects.base import Dialect, mapping, objects
+    from agenarc.tape.dialects.base import Dialect
     from agenarc.tape.dialects.framing import Framing, JsonLines, ServerSentEvents
     from agenarc.tape.dialects.neutral import (
         Message,
@@ -30,20 +30,13 @@ if TYPE_CHECKING:
         Usage,
     )
     from agenarc.tape.dialects.registry import dialect_named
-    from agenarc.tape.file.descriptions import (
-        check_tape,
-        describe_request,
-        describe_sent,
-        list_turns,
-    )
+    from agenarc.tape.file.descriptions import check_tape, describe_request, list_turns
     from agenarc.tape.file.exchange import Exchange, Sent
     from agenarc.tape.file.folder import tape_named, tapes_in, used_paths
     from agenarc.tape.file.format import Tape, TapeFile, expand, read_tape
     from agenarc.tape.file.turns import ScriptedTurn
     from agenarc.tape.ledger import Call, Ledger, LedgerError
-    from agenarc.tape.matching.clock import TIME_KINDS
     from agenarc.tape.matching.diffs import word_diff
-    from agenarc.tape.matching.tokens import Scanner
     from agenarc.tape.player import Player
     from agenarc.tape.recording.recorder import Recorder
     from agenarc.tape.recording.saving import save_tape
@@ -56,7 +49,6 @@ if TYPE_CHECKING:
         encode_error,
         encode_reply,
         json_response,
-        write_error,
     )
 else:
     __getattr__ = load_on_first_use(__name__)
@@ -65,7 +57,6 @@ __all__ = [
     "LOOPBACK",
     "MADE_HEADER",
     "PLACEHOLDER_KEY",
-    "TIME_KINDS",
     "AllowList",
     "Call",
     "Dialect",
@@ -83,7 +74,6 @@ __all__ = [
     "Reply",
     "Request",
     "Response",
-    "Scanner",
     "ScriptedTurn",
     "Sent",
     "ServerSentEvents",
@@ -100,7 +90,6 @@ __all__ = [
     "child_environment",
     "describe_accepted",
     "describe_request",
-    "describe_sent",
     "dialect_named",
     "diff_tapes",
     "encode_error",
@@ -108,9 +97,7 @@ __all__ = [
     "expand",
     "json_response",
     "list_turns",
-    "mapping",
     "no_proxies",
-    "objects",
     "off_tape",
     "open_player",
     "patches",
@@ -127,5 +114,4 @@ __all__ = [
     "used_paths",
     "word_diff",
     "write_cassette",
-    "write_error",
 ]

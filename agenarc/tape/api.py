@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
 
 from agenarc._base.secrets import Secrets
 from agenarc.errors import RunFailed
@@ -18,8 +17,6 @@ from agenarc.tape.player import Player
 from agenarc.tape.recording.recorder import Recorder
 from agenarc.tape.recording.upstream import Upstream
 from agenarc.tape.wire import Request, Response
-
-P = TypeVar("P", bound=Player)
 
 
 def open_player(
@@ -93,11 +90,11 @@ def attached(
 
 
 @contextmanager
-def _closing(player: P, intercept: bool, allow_hosts: Iterable[str]) -> Iterator[P]:
+def _closing(player: Player, intercept: bool, allow_hosts: Iterable[str]) -> Iterator[None]:
     """Attaches the player for the block, and closes it on leaving."""
     try:
         with attached(player, intercept=intercept, allow_hosts=allow_hosts):
-            yield player
+            yield
     except BaseException as error:
         if isinstance(error, SystemExit) and not error.code:
             player.close()

@@ -12,8 +12,7 @@ from agenarc.tape.file.last_run import remember
 from agenarc.tape.ledger import Call, Ledger, LedgerError
 from agenarc.tape.matching.cursor import Cursor, TurnOffer
 from agenarc.tape.matching.explainer import Explainer
-from agenarc.tape.matching.tokens import Token
-from agenarc.tape.matching.view import View, fingerprint
+from agenarc.tape.matching.view import fingerprint
 from agenarc.tape.scrubber import Scrubber
 from agenarc.tape.wire import Request, Response, Take
 
@@ -110,13 +109,6 @@ class Player:
         with self._lock:
             self._scrubber.catch_up()
             return self._scrubber.clean_text(text)
-
-    def view(self, request: Request) -> View:
-        with self._lock:
-            return self._cursor.view(request)[1]
-
-    def is_present(self, token: Token) -> bool:
-        return self._cursor.clock.is_present(token.kind, token.text)
 
     def fingerprint(self, texts: Mapping[str, str]) -> dict[str, str]:
         """Gives each place in the requests, and each of `texts`, in a form to compare between runs.

@@ -131,7 +131,7 @@ class Scrubber:
     def clean(self, sent: Sent) -> Sent:
         sent = self._without_credential_fields(sent)
         if not isinstance(sent.content, dict):
-            return self._edited(sent)
+            return rewrite_sent(sent, self._edits)
         if self._cleaned_knowing != (knowledge := (self.secrets.known, len(self._placeholders))):
             self._cleaned, self._cleaned_knowing = {}, knowledge
         content = {
@@ -140,7 +140,11 @@ class Scrubber:
             else self._clean_part(key, value)
             for key, value in sent.content.items()
         }
-        return self._edited(sent.with_content({})).with_content(content)
+        return rewrite_sent(sent.with_content({}), self._edits).with_content(content)
+
+    def with_placeholders(self, sent: Sent) -> Sent:
+        """Names the made values and leaves the secrets in, so the result is only to compare."""
+        return rewrite_sent(sent, self._made_edits)
 
     def clean_text(self, text: str) -> str:
         text = self.secrets.text(text)
@@ -150,17 +154,14 @@ class Scrubber:
         """Cleans a value only once, since each request repeats the ones before."""
         known_as = (key, json.dumps(value))
         if known_as not in self._cleaned:
-            part = self._edited(Sent("", "", "body", {key or "": value}))
+            part = rewrite_sent(Sent("", "", "body", {key or "": value}), self._edits)
             (self._cleaned[known_as],) = part.content.values()
         return self._cleaned[known_as]
-
-    def _edited(self, sent: Sent) -> Sent:
-        return rewrite_sent(sent, self._edits)
 
     def _edits(self, text: str, key: str | None) -> list[Edit]:
         """Hides each secret that is not within a made value, and names the other made values."""
         hidden = self.secrets.edits(text, key)
-        made = self._made_edits(text, key) if self._placeholders else []
+        made = self._made_edits(text, key)
         if not hidden:
             return made
         named = [edit[:2] for edit in made] + [found.span() for found in PLACEHOLDER.finditer(text)]

@@ -49,13 +49,11 @@ class Request:
     content: bytes = field(default=b"", repr=False)
     any_host: bool = False
     """Its host says nothing: it was sent to a tape server, or by an SDK to its provider."""
+    path: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        self.path = urlsplit(self.url).path
         self.any_host = self.any_host or is_from_sdk(self.path, self.headers)
-
-    @cached_property
-    def path(self) -> str:
-        return urlsplit(self.url).path
 
     @cached_property
     def json(self) -> Any:
@@ -108,11 +106,6 @@ class Response:
     @property
     def content(self) -> bytes:
         return b"".join(self.chunks)
-
-    @property
-    def is_stream(self) -> bool:
-        """Whether it is a stream of server-sent events."""
-        return self.framing(None) is not None
 
     def framing(self, dialect: Dialect | None) -> Framing | None:
         """Gives the framing of the dialect's stream or of server-sent events, if it is either."""
@@ -262,6 +255,3 @@ def decode_reply(response: Response, dialect: Dialect | None) -> Reply | None:
         return dialect.read_stream(objects(events))
     body = mapping(json_or_none(response.content))
     return dialect.read_reply(body) if body else None
-
-
-write_error = usual_error

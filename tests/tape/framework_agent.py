@@ -1,6 +1,8 @@
 """An ordinary agent in one of three frameworks, run under a tape.
 
-framework_agent.py FRAMEWORK record|play TAPE BASE_URL DAYS_AHEAD CHECKSUM
+framework_agent.py FRAMEWORK record|play TAPE BASE_URL DAYS_AHEAD CHECKSUM...
+
+It runs once for each checksum.
 """
 
 import asyncio
@@ -13,7 +15,7 @@ import time_machine
 
 import agenarc
 
-framework, mode, tape, base_url, days_ahead, checksum = sys.argv[1:]
+framework, mode, tape, base_url, days_ahead, *checksums = sys.argv[1:]
 orders = []
 
 
@@ -27,7 +29,7 @@ def create_order(item: str) -> dict:
 def check_stock(item: str) -> str:
     """Check the stock."""
     time.sleep(0 if mode == "record" else 0.05)
-    return f"in stock, checksum {checksum}"
+    return f"in stock, checksum {checksums[0]}"
 
 
 def get_order(order_id: str) -> str:
@@ -69,8 +71,11 @@ def with_openai_agents(rules, question):
     return answer
 
 
-with (
-    time_machine.travel(datetime.now(UTC) + timedelta(int(days_ahead))),
-    getattr(agenarc, mode)(tape, allow_hosts=[]),
-):
-    print(globals()[f"with_{framework}"](f"Today is {datetime.now(UTC).date()}.", "Buy tea."))
+while checksums:
+    with (
+        time_machine.travel(datetime.now(UTC) + timedelta(int(days_ahead))),
+        getattr(agenarc, mode)(tape, allow_hosts=[]),
+    ):
+        answer = globals()[f"with_{framework}"](f"Today is {datetime.now(UTC).date()}.", "Buy tea.")
+    print(answer)
+    del checksums[0]

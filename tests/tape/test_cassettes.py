@@ -14,8 +14,7 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 
 from agenarc import play, record
 from agenarc.cli import main
-from tests.support import ask, chat, client_for, user
-from tests.tape.commands import agenarc
+from tests.support import agenarc_in_process, ask, chat, client_for, user
 from tests.tape.sdks import converse, read_completion, sdk_for
 
 FOLDER = os.environ.get("AGENARC_CASSETTES")
@@ -50,14 +49,14 @@ def sdk_reading(call):
         ),
     )
     try:
-        if name == "openai-chat" and response.is_stream:
+        if name == "openai-chat" and response.framing(None):
             state = ChatCompletionStreamState()
             for chunk in chat(sdk, "Hi", stream=True):
                 if chunk.choices and chunk.choices[0].delta:
                     chunk.object = "chat.completion.chunk"
                     state.handle_chunk(chunk)
             return read_completion(state.current_completion_snapshot)
-        return converse(name, sdk, response.is_stream)
+        return converse(name, sdk, bool(response.framing(None)))
     except (openai.APIError, AnthropicError):
         return None
 
@@ -75,7 +74,7 @@ def test_a_public_cassette_imports_replays_and_reads_as_the_sdk_reads_it(cassett
             assert response.content == body_of(answered)
     for call in player.calls:
         if call.reply and (
-            call.response.is_stream
+            call.response.framing(None)
             or b'"choices"' in call.response.content
             or call.request.dialect.name != "openai-chat"
         ):
@@ -93,7 +92,7 @@ def test_stock_vcrpy_and_tapes_replay_each_others_recordings(upstream, tmp_path,
     cassette, strictly = tmp_path / "cassette.yaml", {"match_on": ["method", "uri", "body"]}
     with record(tape_path):
         expected = talk()
-    agenarc("tape", "export", tape_path, "-o", cassette, check=True)
+    agenarc_in_process("tape", "export", tape_path, "-o", cassette).check_returncode()
     with vcr.use_cassette(str(cassette), record_mode="none", **strictly):
         assert talk() == expected
     assert len(upstream.requests) == 2
@@ -101,7 +100,9 @@ def test_stock_vcrpy_and_tapes_replay_each_others_recordings(upstream, tmp_path,
     cassette.unlink()
     with vcr.use_cassette(str(cassette)):
         talk()
-    assert "already exists" in agenarc("tape", "import", cassette, "-o", tape_path).stderr
+    assert (
+        "already exists" in agenarc_in_process("tape", "import", cassette, "-o", tape_path).stderr
+    )
     with play(imported(cassette, tmp_path / "imported.tape.yaml")) as player:
         assert talk() == expected
     assert "vcrpy-would-keep" in cassette.read_text()
@@ -141,6 +142,6 @@ def test_gzip_parsed_body_and_the_day_of_recording(upstream, tmp_path, tape_path
 )
 def test_a_bad_cassette_exits_2_and_writes_nothing(tmp_path, tape_path, text, cause):
     (tmp_path / "c.yaml").write_text(text)
-    done = agenarc("tape", "import", tmp_path / "c.yaml", "-o", tape_path)
+    done = agenarc_in_process("tape", "import", tmp_path / "c.yaml", "-o", tape_path)
     assert (done.returncode, tape_path.exists()) == (2, False)
     assert cause in done.stderr

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from agenarc import AgenArcError, play
 from agenarc._base.documents import MAX_FILE_BYTES, fits_yaml, format_yaml, parse_yaml, read_yaml
-from tests.support import ROOT, ask, chat, openai_client
-from tests.tape.commands import agenarc
+from tests.support import ROOT, agenarc_in_process, ask, chat, openai_client
 
 AS_TYPED = ["no", "12:30", "你好，世界", "1.10", "007", "True", "1e3", "2026-01-01", "0x1F", "42"]
 
@@ -84,7 +83,7 @@ def test_check_reports_every_bad_tape_of_a_folder(tmp_path, write_tape):
     (tmp_path / "utf16.tape.yaml").write_text("turns: []", "utf-16")
     with (tmp_path / "huge.tape.yaml").open("w") as huge:
         huge.truncate(MAX_FILE_BYTES + 1)
-    done = agenarc("tape", "check", tmp_path, tmp_path / "absent.tape.yaml")
+    done = agenarc_in_process("tape", "check", tmp_path, tmp_path / "absent.tape.yaml")
     assert done.returncode == 2
     assert "good.tape.yaml: ok, 1 turn" in done.stdout
     for cause in ("turn 2 can never play", "Save it as UTF-8", "over the limit", "no such file"):
@@ -93,12 +92,12 @@ def test_check_reports_every_bad_tape_of_a_folder(tmp_path, write_tape):
 
 
 def test_check_does_not_pass_a_folder_without_tapes(tmp_path):
-    assert agenarc("tape", "check", tmp_path).returncode == 2
+    assert agenarc_in_process("tape", "check", tmp_path).returncode == 2
 
 
 def test_show_lists_turns_and_keeps_text_as_text(write_tape):
     tape = write_tape("{when: {user: a}, call: [{name: f, args: {x: 1}}]}", 'say: "\\e[2J[b]"')
-    assert agenarc("tape", "show", tape).stdout.splitlines()[1:] == [
+    assert agenarc_in_process("tape", "show", tape).stdout.splitlines()[1:] == [
         '   1  user has "a"',
         '      -> call f({"x": 1})',
         "   2  in order",
@@ -108,7 +107,7 @@ def test_show_lists_turns_and_keeps_text_as_text(write_tape):
 
 def test_the_published_schema_is_current_and_fits_the_tapes():
     published = json.loads((ROOT / "schemas/tape.schema.json").read_text())
-    assert published == json.loads(agenarc("tape", "schema").stdout)
+    assert published == json.loads(agenarc_in_process("tape", "schema").stdout)
     validator = jsonschema.Draft202012Validator(published)
     for tape in (ROOT / "tapes").rglob("*.tape.yaml"):
         validator.validate(read_yaml(tape))

@@ -23,18 +23,17 @@ def shop_model(request):
 
 @pytest.mark.parametrize("framework", ["pydantic_ai", "langgraph", "openai_agents"])
 def test_an_unmodified_agent_replays_on_another_date_without_a_key(upstream, tape_path, framework):
-    def run(mode, days_ahead, checksum="9f86d081884c7d65", **variables):
-        arguments = framework, mode, tape_path, f"{upstream.url}/v1", days_ahead, checksum
-        return run_python(AGENT, *arguments, env=variables)
+    def run(mode, days_ahead, *later_checksums, **variables):
+        arguments = framework, mode, tape_path, f"{upstream.url}/v1", days_ahead, "9f86d081884c7d65"
+        return run_python(AGENT, *arguments, *later_checksums, env=variables)
 
     upstream.answer = shop_model
     recorded = run("record", 0, OPENAI_API_KEY="a-key-for-the-provider")
     assert recorded.stdout == "Your order is shipped.\n", recorded.stderr
     upstream.requests.clear()
 
-    replayed = run("play", 40)
-    assert (replayed.returncode, replayed.stdout) == (0, recorded.stdout), replayed.stderr
-    changed = run("play", 40, checksum="60303ae22b998861")
-    assert changed.returncode == 1
-    assert "checksum [-9f86d081884c7d65-]{+60303ae22b998861+}" in changed.stderr
+    # A run prints only once its ledger is clean, so this is the first run's output alone.
+    replayed = run("play", 40, "60303ae22b998861")
+    assert (replayed.returncode, replayed.stdout) == (1, recorded.stdout), replayed.stderr
+    assert "checksum [-9f86d081884c7d65-]{+60303ae22b998861+}" in replayed.stderr
     assert upstream.requests == []

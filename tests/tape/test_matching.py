@@ -15,8 +15,16 @@ from hypothesis import strategies as st
 
 from agenarc import LedgerError, play, record
 from agenarc.tape.wire import json_response
-from tests.support import ask, calling, chat, openai_client, result, system, user
-from tests.tape.commands import agenarc
+from tests.support import (
+    agenarc_in_process,
+    ask,
+    calling,
+    chat,
+    openai_client,
+    result,
+    system,
+    user,
+)
 from tests.upstream import calling_tools, echo, saying
 
 RECORDED_AT = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -282,7 +290,7 @@ def test_a_changed_stream_setting_is_drift_and_is_re_encoded(deck):
     for recorded, replayed in ((asking("Hi"), streamed), (streamed, asking("Hi"))):
         deck.record(recorded)
         assert (deck.replay(replayed), deck.said) == (["drift"], "Re: Hi")
-        agenarc("tape", "accept", deck.path, check=True)
+        agenarc_in_process("tape", "accept", deck.path).check_returncode()
         assert (deck.replay(replayed), deck.said) == (["played"], "Re: Hi")
 
 
@@ -324,27 +332,30 @@ def test_r3_drift_plays_on_fails_and_can_be_accepted_offline(deck, tmp_path):
     assert "Be kind.{+\\nBe brief.+} Run" in deck.ledger.report()
     assert f"agenarc tape accept {deck.path}" in deck.ledger.report()
 
-    accepted = agenarc("tape", "accept", tmp_path, check=True).stdout
+    (done := agenarc_in_process("tape", "accept", tmp_path)).check_returncode()
+    accepted = done.stdout
     assert accepted.count("Be brief") == 1
     assert "Accepted 4 turns in 2 tapes" in accepted
     assert deck.replay(changed, days=9) == ["played"] * 3
     assert "2026-03-10" in deck.said
     assert deck.ledger.clean
     assert "older prompt" in deck.ledger.report()
-    assert "older prompt" in agenarc("tape", "show", deck.path).stdout
-    assert agenarc("tape", "accept", deck.path).returncode == 2
+    assert "older prompt" in agenarc_in_process("tape", "show", deck.path).stdout
+    assert agenarc_in_process("tape", "accept", deck.path).returncode == 2
 
     deck.record(changed)
-    assert "older prompt" not in agenarc("tape", "show", deck.path).stdout
+    assert "older prompt" not in agenarc_in_process("tape", "show", deck.path).stdout
 
 
 def test_a_miss_is_accepted_only_by_naming_its_turn(deck):
     deck.record(conversation("Be kind."))
     reworded = conversation("Be kind.", first="Hello")
     assert deck.replay(reworded) == ["miss"]
-    assert "--turn N" in agenarc("tape", "accept", deck.path).stderr
-    assert "not a recorded turn" in agenarc("tape", "accept", deck.path, "--turn", 9).stderr
-    agenarc("tape", "accept", deck.path, "--turn", 1, check=True)
+    assert "--turn N" in agenarc_in_process("tape", "accept", deck.path).stderr
+    assert (
+        "not a recorded turn" in agenarc_in_process("tape", "accept", deck.path, "--turn", 9).stderr
+    )
+    agenarc_in_process("tape", "accept", deck.path, "--turn", 1).check_returncode()
     assert deck.replay(reworded) == ["played", "played"]
 
 
@@ -357,8 +368,8 @@ def test_diff_compares_by_conversation(deck, tmp_path):
     same.record(talk("Be kind.", "two", "one"))
     deck.upstream.answer = lambda r: saying("Re: uno") if r.prompt.user == "one" else echo(r)
     changed.record(talk("Be brief.", "three", "one"))
-    assert agenarc("tape", "diff", deck.path, same.path).returncode == 0
-    done = agenarc("tape", "diff", deck.path, changed.path)
+    assert agenarc_in_process("tape", "diff", deck.path, same.path).returncode == 0
+    done = agenarc_in_process("tape", "diff", deck.path, changed.path)
     assert done.returncode == 1
     for line in (
         '+ turn 1: user "three"',

@@ -91,6 +91,14 @@ def test_a_secret_that_is_a_made_value_matches_however_the_tape_holds_it(
         assert player.calls[0].outcome == outcome
 
 
+def test_a_tape_that_holds_what_is_now_a_secret_still_binds(tape_path):
+    record_replies(tape_path, (asking(system(f"Job {A}"), user(f"Use {SECRET}")), f"Did {A}"))
+    player = open_player(tape_path, secrets=Secrets([SECRET, SECRET.upper()]))
+    assert said(player, asking(system(f"Job {B}"), user(f"Use {SECRET.upper()}"))) is None
+    assert SECRET not in player.ledger.report()
+    assert said(player, asking(system(f"Job {B}"), user(f"Use {SECRET}"))) == f"Did {B}"
+
+
 def test_a_made_value_gives_away_no_secret_that_holds_it(tape_path):
     made = {MADE_HEADER: json.dumps({"env": "https://hooks.invalid"})}
     request = asking(user(f"https://hooks.invalid/{SECRET} at https://hooks.invalid"), **made)

@@ -20,6 +20,7 @@ from hypothesis import strategies as st
 from agenarc import AgenArcError, LedgerError, play, record
 from agenarc.tape.wire import Response, json_response
 from tests.support import (
+    agenarc_in_process,
     ask,
     chat,
     client_for,
@@ -29,7 +30,6 @@ from tests.support import (
     system,
     user,
 )
-from tests.tape.commands import agenarc
 from tests.tape.sdks import DIALECTS, converse, sdk_for
 from tests.upstream import SSE, calling_tools, chat_event, echo, saying
 
@@ -77,7 +77,7 @@ def test_r14_a_stream_is_live_and_an_abandoned_one_is_marked_partial(upstream, t
             assert next(stream).choices[0].delta.content == "café"
     release.set()
     assert "ends: closed" in tape_path.read_text()
-    assert "partial" in agenarc("tape", "show", tape_path).stdout
+    assert "partial" in agenarc_in_process("tape", "show", tape_path).stdout
 
 
 def test_errors_cuts_drops_and_timeouts_replay_as_such(upstream, tape_path, monkeypatch):
@@ -132,7 +132,7 @@ def test_r13_compressed_bodies_are_stored_as_text(upstream, tape_path):
 import sys; sys.modules["brotli"] = None
 from agenarc import play
 from tests.support import ask, openai_client
-from tests.tape.commands import agenarc
+from tests.support import agenarc_in_process
 with play({str(tape_path)!r}) as player:
     print([ask(openai_client(player), "a") for _ in range(2)])
 """
@@ -383,4 +383,4 @@ def test_a_tape_grows_linearly_with_its_conversations(upstream, tape_path, syste
     assert tape_path.read_text().count("word " * 599) == 1
 
     tape_path.write_text(tape_path.read_text().replace("- id: t", "- id: x", 1))
-    assert "gone or changed" in agenarc("tape", "check", tape_path).stderr
+    assert "gone or changed" in agenarc_in_process("tape", "check", tape_path).stderr

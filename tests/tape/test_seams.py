@@ -47,10 +47,12 @@ target: {{python: "shop:agent"}}
 tape: {{turns: [{{call: [{{name: refund, args: {{order: 7}}}}]}}, {{say: Refunded}}]}}
 steps: [{{chat: Refund order 7, expect: {{tools: {tools}}}}}]
 """)
-    agenarc("lab", "run", ".", "--sweep", "--json", "out.json", cwd=tmp_path, env=env)
+    done = agenarc("lab", "run", ".", "--sweep", "--json", "out.json", cwd=tmp_path, env=env)
+    assert done.returncode == 1, done.stderr
     bad, good = json.loads((tmp_path / "out.json").read_text())["checks"]
     assert (bad["verdict"], bad["actual"]) == ("failed", '[refund({"order": 7})]')
     assert (good["verdict"], len(good["sweep"])) == ("passed", 9)
+    assert good["sweep"][0]["reason"].startswith("AstroError: (429, ")
 
 
 def test_a_dialect_that_says_too_little_is_named(tmp_path, write_tape):

@@ -14,8 +14,7 @@ import pytest
 
 from agenarc import play, record
 from agenarc.tape.wire import Response
-from tests.support import agenarc, ask, chat, client_for
-from tests.tape import commands
+from tests.support import agenarc, agenarc_in_process, ask, chat, client_for
 from tests.tape.sdks import converse, sdk_for
 from tests.upstream import SSE, chat_event
 
@@ -176,7 +175,7 @@ def test_misuse_exits_2(upstream, write_tape):
         (["serve", tape, "--record", "--upstream", "http://[a"], "must be a URL"),
         (["serve", tape, "--port", upstream.server_port], "Try another --port"),
     ]:
-        done = commands.agenarc("tape", *args)
+        done = agenarc_in_process("tape", *args)
         assert (done.returncode, cause in done.stderr) == (2, True)
 
 
@@ -188,4 +187,4 @@ def test_a_clean_playing_does_not_wipe_out_anothers_drift(upstream, tape_path):
         for name, temperature in (("a", 1), ("b", 0)):
             client = openai.OpenAI(base_url=f"{server.url}/playing/{name}/v1", api_key="unused")
             ask(client, "Hi", temperature=temperature)
-    assert "Accepted 1 turn" in commands.agenarc("tape", "accept", tape_path).stdout
+    assert "Accepted 1 turn" in agenarc_in_process("tape", "accept", tape_path).stdout

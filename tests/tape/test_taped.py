@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel
 
 from agenarc import AgenArcError, LedgerError, play, record, taped
-from tests.tape.commands import agenarc
+from tests.support import agenarc_in_process
 
 
 @dataclass
@@ -73,7 +73,7 @@ def test_other_arguments_are_a_miss_even_if_swallowed(write_tape):
         pytest.fail("the tool ran")
 
     tape = write_tape("{tool: charge, args: {order: 7}, returns: paid}")
-    assert '@taped call charge({"order": 7})' in agenarc("tape", "show", tape).stdout
+    assert '@taped call charge({"order": 7})' in agenarc_in_process("tape", "show", tape).stdout
     with pytest.raises(LedgerError, match=r"order: \[-7-\]\{\+8\+\}"), play(tape):
         with suppress(AgenArcError):
             charge(object(), 8)

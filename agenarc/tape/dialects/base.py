@@ -134,7 +134,7 @@ class Dialect(ABC):
         )
 
     def matched_fields(self, request: ProviderRequest) -> Json:
-        """Gives the body's fields that are matched, and what the URL says in place of them."""
+        """Copies the body's fields that are matched, and adds what the URL says in their place."""
         body = request.body
         fields = {key: value for key, value in body.items() if key not in self.unmatched_keys}
         if (model := self.model_of(request)) != string(body.get("model")):

@@ -73,8 +73,9 @@ def is_model_endpoint(path: str) -> bool:
 
 def is_from_sdk(path: str, headers: Mapping[str, str]) -> bool:
     """Whether a provider's SDK asks for an account endpoint. Any API may have a /v1/files."""
-    is_sdk = (d.sdk_header and d.sdk_header in headers for d in all_dialects())
-    return _endpoints()[1].search(path) is not None and any(is_sdk)
+    if _endpoints()[1].search(path) is None:
+        return False
+    return any(d.sdk_header and d.sdk_header in headers for d in all_dialects())
 
 
 def is_for_provider(path: str, headers: Mapping[str, str]) -> bool:

@@ -26,8 +26,7 @@ def describe_request(request: Request, secrets: Secrets) -> str:
     return describe_sent(Sent.of(request), secrets)
 
 
-def describe_sent(sent: Sent, secrets: Secrets | None = None) -> str:
-    secrets = secrets or Secrets()
+def describe_sent(sent: Sent, secrets: Secrets) -> str:
     if sent.method == TOOL_METHOD:
         return "@taped " + _describe_call(sent.url, arguments_text(sent.content), secrets)
     if (prompt := sent.prompt) is None:

@@ -2,7 +2,6 @@
 
 import base64
 from dataclasses import dataclass, replace
-from email import message_from_bytes, policy
 from typing import Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
@@ -84,6 +83,8 @@ def as_storable(content: bytes) -> tuple[Literal["text", "base64"], str]:
 
 
 def _parts(content_type: str, request: Request) -> list[dict[str, Any]]:
+    from email import message_from_bytes, policy  # slow to import, and few requests need it
+
     head = f"content-type: {content_type}\r\n\r\n".encode()
     parts = []
     for part in message_from_bytes(head + request.content, policy=policy.HTTP).iter_parts():

@@ -263,7 +263,7 @@ def _write_response(response: Response) -> dict[str, Any]:
     if response.status and response.headers != _USUAL_HEADERS:
         written["headers"] = dict(response.headers)
     form, content = as_storable(response.content)
-    if response.is_stream and form == "text":
+    if response.framing(None) and form == "text":
         events = SSE.split(response.content)
         content = events.pop().decode() if events and not SSE.is_whole(events[-1]) else ""
         written["events"] = [_without_blank_line(event.decode()) for event in events]

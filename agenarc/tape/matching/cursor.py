@@ -43,10 +43,8 @@ class Cursor:
         if reason := request.over_limit():
             return TurnOffer(self.reject(request, "refusal", f"{reason}."))
         self.scrubber.learn_later(request)
-        if self.index.exchanges:
-            match = self.index.literal(Sent.of(request), request.any_host)
-            if match := match or self.index.bound(self.view(request)[1], request.any_host):
-                return self.offer(request, match)
+        if self.index.exchanges and (match := self._recorded_turn(request)):
+            return self.offer(request, match)
         if self._is_scripted and request.dialect and request.prompt:
             if fault := request.dialect.history_fault(request.prompt):
                 return TurnOffer(self.reject(request, "refusal", fault))
@@ -100,6 +98,17 @@ class Cursor:
         """Gives the turns that still have to play, by number."""
         recorded = (index for index in self.index.exchanges if index not in self.index.used)
         return {i + 1: self._tape.turns[i] for i in sorted({*self.script.owed(), *recorded})}
+
+    def _recorded_turn(self, request: Request) -> Match | None:
+        sent, any_host = Sent.of(request), request.any_host or request.dialect is not None
+        if match := self.index.literal(sent, any_host):
+            return match
+        live = self.view(request)[1]
+        if (match := self.index.bound(live, any_host)) or not live.has_secrets:
+            return match
+        # The tape may hold as it is a text that its recording did not know for a secret.
+        as_sent = self.index.viewer.view(self.scrubber.with_placeholders(sent))
+        return self.index.bound(as_sent, any_host)
 
     def _made_live(
         self, response: Response, request: Request, match: Match | None = None

@@ -27,10 +27,11 @@ class Matchable:
         content = dialect.matched_fields(sent.for_dialect) if dialect else sent.content
         for ignored in self._ignored if sent.form == "body" else ():
             content = _without(content, ignored)
-        fields = dict(content) if isinstance(content, dict) else {f"({sent.form})": content}
         if dialect:
+            fields = content
             fields[ENDPOINT] = dialect.name
         else:
+            fields = dict(content) if isinstance(content, dict) else {f"({sent.form})": content}
             endpoint = provider_endpoint(address.path) or address.path
             fields[ENDPOINT] = f"{sent.method} {unquote(endpoint)}"
         for name, value in (

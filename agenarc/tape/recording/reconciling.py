@@ -1,6 +1,6 @@
 """Merges a new recording into the old tape, so that only real changes show in a diff."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from agenarc._base.secrets import Edit
@@ -20,17 +20,9 @@ from agenarc.tape.rewrite import (
 from agenarc.tape.wire import Response
 
 
-@dataclass(frozen=True)
-class CleanCall:
-    """One call of the recording, cleaned."""
-
-    exchange: Exchange
-    was_live: bool
-    scripted_turn: int | None = None
-    """The index of the scripted turn that answered it, if one did."""
-
-
 class Reconciler:
+    """Takes a recording's calls in the order that they began, and gives the new tape's turns."""
+
     def __init__(self, old: Tape, clock: Clock) -> None:
         self._old = old
         self._index = Index(old, clock)
@@ -39,13 +31,12 @@ class Reconciler:
         self._changed: list[tuple[int, int]] = []
         self._furthest = -1
 
-    def add(self, call: CleanCall) -> None:
-        """Takes the recording's next call, in the order that they began."""
-        if call.scripted_turn is not None:
-            self._furthest = max(self._furthest, call.scripted_turn)
-            return
-        sent = rewrite_sent(call.exchange.sent, self._as_old_ids)
-        new = replace(call.exchange, sent=sent)
+    def pass_scripted(self, index: int) -> None:
+        self._furthest = max(self._furthest, index)
+
+    def add(self, call: Exchange, was_live: bool) -> None:
+        sent = rewrite_sent(call.sent, self._as_old_ids)
+        new = replace(call, sent=sent)
         match = self._index.literal(sent, False)
         if self._index.exchanges and match is None:
             match = self._index.bound(self._index.viewer.view(sent), False)
@@ -54,10 +45,8 @@ class Reconciler:
             self._index.take(match)
             self._furthest = max(self._furthest, match.index)
             place, old = (match.index, 0), self._index.exchanges[match.index]
-            if not call.was_live and old.stale:
-                self._placed[place] = old
-                return
-            if not old.stale and self._says_the_same(old, new):
+            is_kept = (not was_live) if old.stale else self._says_the_same(old, new)
+            if is_kept:
                 self._placed[place] = old
                 return
         self._placed[place] = new

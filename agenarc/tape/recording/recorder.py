@@ -13,7 +13,7 @@ from agenarc.tape.file.last_run import forget
 from agenarc.tape.ledger import Call, Ledger, LedgerError
 from agenarc.tape.player import Player
 from agenarc.tape.recording.journal import RecordingJournal
-from agenarc.tape.recording.reconciling import CleanCall, Reconciler
+from agenarc.tape.recording.reconciling import Reconciler
 from agenarc.tape.recording.saving import back_up, save_tape
 from agenarc.tape.recording.upstream import Upstream
 from agenarc.tape.rewrite import rewrite_exchange
@@ -151,11 +151,10 @@ class Recorder(Player):
         reconciler = Reconciler(self._old, self._cursor.clock)
         # Cleaned again: a later call may have shown that some text is a secret.
         for call in self.calls:
-            is_scripted = call.turn and not isinstance(self.tape.turns[call.turn - 1], Exchange)
-            scripted_turn = call.turn - 1 if call.turn and is_scripted else None
-            reconciler.add(
-                CleanCall(self._cleaned(call), call.outcome == "recorded", scripted_turn)
-            )
+            if call.turn and not isinstance(self.tape.turns[call.turn - 1], Exchange):
+                reconciler.pass_scripted(call.turn - 1)
+            else:
+                reconciler.add(self._cleaned(call), was_live=call.outcome == "recorded")
         turns = reconciler.turns(keep_script=self._missing)
         old_turns = set(map(id, self._old.turns))
         kept = sum(id(turn) in old_turns for turn in turns)

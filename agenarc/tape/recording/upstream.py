@@ -40,8 +40,10 @@ class Upstream:
         return cls(provider.base_url, provider.api_key, provider.model, dialect)
 
     def __post_init__(self) -> None:
+        if not self.base_url:
+            return
         with suppress(ValueError):
-            address = urlsplit(self.base_url or "https://any")
+            address = urlsplit(self.base_url)
             if address.scheme in ("http", "https") and address.hostname and address.port != 0:
                 return
         raise AgenArcError(
