@@ -17,6 +17,8 @@ from typer.core import TyperGroup
 from agenarc import __version__
 from agenarc.errors import AgenArcError
 
+__all__ = ["main"]
+
 
 class _LazyCommands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
@@ -58,6 +60,7 @@ def _agenarc(
 
 
 def main(args: list[str] | None = None) -> None:
+    """Runs the `agenarc` command with these arguments, or those of the process, and exits."""
     # Any text must be printable: a pipe gets UTF-8, and a terminal escapes what it cannot show.
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = None if sys.stdout.isatty() else "utf-8"

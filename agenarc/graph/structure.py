@@ -1,6 +1,7 @@
 """A flow's nodes and edges as numbers, ready to be scheduled. A node's number is its file order."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
 from agenarc.protocol import UNREADABLE, ProblemLog
 from agenarc.protocol.schema import Flow
@@ -11,51 +12,30 @@ ERROR_PORTS = ("error", "success", "_error")
 SELECTED = "_selected"
 
 
+@dataclass(slots=True, eq=False)
 class Link:
     """An edge between two known nodes. Both ports are empty on a control edge."""
 
-    __slots__ = (
-        "back",
-        "edge",
-        "exits",
-        "number",
-        "source",
-        "source_port",
-        "target",
-        "target_port",
-    )
-
-    def __init__(
-        self,
-        number: int,
-        source: int,
-        target: int,
-        source_port: str = "",
-        target_port: str = "",
-        edge: int | None = None,
-    ) -> None:
-        self.number = number
-        self.source = source
-        self.target = target
-        self.source_port = source_port
-        self.target_port = target_port
-        # Its position in the file. The link that makes a fallback wait for its node has none.
-        self.edge = edge
-        # Whether it returns to the head of a loop.
-        self.back = False
-        # The outermost loop that a Router ends by choosing this link.
-        self.exits: Loop | None = None
+    number: int
+    source: int
+    target: int
+    source_port: str
+    target_port: str
+    edge: int | None
+    """Its position in the file. The link that makes a fallback wait for its node has none."""
+    back: bool = False
+    """Whether it returns to the head of a loop."""
+    exits: "Loop | None" = None
+    """The outermost loop that a Router ends by choosing this link."""
 
 
+@dataclass(slots=True, eq=False)
 class Loop:
     """Nodes that lead to each other, entered at `head`. `members` includes inner loops' nodes."""
 
-    __slots__ = ("head", "members", "outer")
-
-    def __init__(self, head: int, members: frozenset[int], outer: "Loop | None") -> None:
-        self.head = head
-        self.members = members
-        self.outer = outer
+    head: int
+    members: frozenset[int]
+    outer: "Loop | None"
 
 
 class Graph:

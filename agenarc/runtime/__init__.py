@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from agenarc.runtime.runtime import DEFAULT_CONCURRENCY, RunResult, Runtime
     from agenarc.runtime.secrets import learn_secrets
     from agenarc.runtime.serve.server import ServeOptions, open_service
-    from agenarc.runtime.tape import StandIns, TapeLink, open_tape
+    from agenarc.runtime.tape import TapeLink, open_tape
 else:
     __getattr__ = load_on_first_use(__name__)
 
@@ -28,7 +28,6 @@ __all__ = [
     "RunResult",
     "Runtime",
     "ServeOptions",
-    "StandIns",
     "TapeLink",
     "check_flow",
     "files_to_pack",

@@ -52,7 +52,7 @@ class TapeLink(NamedTuple):
         """
         providers: ProviderSource | None = None
         if not player.is_recording:
-            providers = StandIns(player)
+            providers = _StandIns(player)
         elif provider:
             providers = lambda choices, messages: [provider]  # noqa: E731
         return cls(player.transport(), player, providers, fixes_clock, rewinds)
@@ -98,7 +98,7 @@ def open_tape(
 
 def environment_for(tape: TapeLink | None, allowed: Collection[str]) -> Mapping[str, str]:
     """The variables that a run reads. A replay needs none that its recording was made with."""
-    if tape and allowed and isinstance(tape.providers, StandIns):
+    if tape and allowed and isinstance(tape.providers, _StandIns):
         return os.environ | tape.providers.variables(allowed)
     return os.environ
 
@@ -133,7 +133,7 @@ class _Recorded(NamedTuple):
     provider: Provider
 
 
-class StandIns:
+class _StandIns:
     """The providers of a played tape, which are the same whatever the user has configured.
 
     What a node leaves to its provider, such as the model, comes from the recording.
