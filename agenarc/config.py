@@ -160,9 +160,6 @@ class Config:
         named = {f"provider key {digest[:8]}": key for key, digest in hashes.items()}
         return named | dict(_secret_settings("plugins", self.get("plugins")))
 
-    def secrets(self) -> list[str]:
-        return [key for name, key in self.named_secrets().items() if name.startswith("provider")]
-
     def _sections(self) -> Iterator[tuple[_Keys, dict[str, Any]]]:
         """Finds the sections under `providers`, and then those at the top, as older files have."""
         listed = self.get("providers")

@@ -133,9 +133,6 @@ class Opener:
         return Bundle(location, root, zipped, manifest, flow, name, digest, text)
 
 
-as_problem = Problem.of
-
-
 def _holds_a_bundle(folder: Path) -> bool:
     return (folder / FLOW_FILE).is_file() or (folder / MANIFEST_FILE).is_file()
 

@@ -3,7 +3,6 @@
 A part that breaks the schema is reported and left out, so that the rest can still be checked.
 """
 
-from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -114,16 +113,3 @@ def _tidied(manifest: dict[str, Any], report: ProblemLog) -> dict[str, Any]:
 def _warn_of_unknown_keys(part: Document, report: ProblemLog, **place: Any) -> None:
     if extra := part.model_extra:
         report.warn_of_keys(extra, type(part), **place)
-
-
-def warn_of_keys(keys: Iterable[str], known: list[str], report: ProblemLog, **place: Any) -> None:
-    for key in keys:
-        if key not in known:
-            alike = [k for k in known if abs(len(k) - len(key)) <= 2 or key in k or k in key]
-            report.warn(f"the unknown key '{key}' is ignored.{report.suggest(key, alike)}", **place)
-
-
-def describe(error: ValidationError) -> list[str]:
-    from agenarc._base.documents import format_mistake, mistakes_in
-
-    return [format_mistake(mistake) for mistake in mistakes_in(error)]

@@ -25,8 +25,13 @@ if TYPE_CHECKING:
         unknown_key,
         validate_model,
     )
-    from agenarc._base.documents.yaml_reader import check_limits, parse_yaml, read_yaml
-    from agenarc._base.documents.yaml_writer import fits_yaml, format_yaml
+    from agenarc._base.documents.yaml_format import (
+        check_limits,
+        fits_yaml,
+        format_yaml,
+        parse_yaml,
+        read_yaml,
+    )
 else:
     __getattr__ = load_on_first_use(__name__)
 

@@ -49,7 +49,7 @@ def read_model(path: Path, model: type[Model]) -> Model:
 
 def parse_model(text: str, path: Path, model: type[Model]) -> Model:
     """Makes the model from YAML. Where it wants text, a number is taken as it was typed."""
-    from agenarc._base.documents.yaml_reader import parse_yaml, restore_text
+    from agenarc._base.documents.yaml_format import parse_yaml, restore_text
 
     data = parse_yaml(text, path)
     try:
@@ -115,19 +115,17 @@ def unknown_key(key: str | int, known: Collection[str]) -> str:
 
 
 def format_mistake(mistake: Mistake) -> str:
+    """Puts the place before the sentence, as in `steps[0].chat: expected text.`"""
     place, problem = mistake
     if place and problem.startswith(f"unknown key '{place[-1]}'"):
         place = place[:-1]
-    return f"{format_place(place)}: {problem}" if place else problem
-
-
-def format_place(place: Place) -> str:
-    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in place).removeprefix(".")
+    steps = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
+    return f"{steps.removeprefix('.')}: {problem}" if place else problem
 
 
 def file_error(path: Path, mistakes: Iterable[Mistake], yaml_text: str = "") -> FileError:
     """Makes one error of a file's mistakes. Given the file's text, each has its line."""
-    from agenarc._base.documents.yaml_reader import locate
+    from agenarc._base.documents.yaml_format import locate
 
     sources = locate(yaml_text, path)
     errors = []

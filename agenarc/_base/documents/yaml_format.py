@@ -5,6 +5,8 @@ expand aliases without limit, let a repeated key win in silence, or read `no` an
 boolean and a number.
 """
 
+import json
+import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,22 +19,21 @@ from typing import Any, NoReturn
 import yaml
 from yaml.reader import ReaderError
 
-from agenarc._base.documents.files import Place as Place
-from agenarc._base.documents.files import read_text
+from agenarc._base.documents.files import Place, read_text
 from agenarc.errors import FileError
 
 MAX_DEPTH = 128
 MAX_ALIAS_BYTES = 64 * 2**20
 _NODE_BYTES = 32  # what a value weighs besides its text
 
-WORDS: dict[str, bool | None] = {
+_WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
     **dict.fromkeys(("null", "Null", "NULL", "~", "")),
 }
 # JSON's numbers, and `.5`. A postcode like 01234 or a phone number like +4930 stays text.
-NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,999}|(?=\.))(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
-_NOT_ALWAYS_TEXT = {word[:1] for word in WORDS} | set("-.0123456789")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,999}|(?=\.))(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_NOT_ALWAYS_TEXT = {word[:1] for word in _WORDS} | set("-.0123456789")
 _TIGHT_HASH = re.compile(r" #[^\s#]")  # as in `say: Order #7 has shipped`
 
 _NO_KEY: Any = object()
@@ -193,9 +194,9 @@ class _Reader:
 
 
 def _resolve(text: str) -> Any:
-    if text in WORDS:
-        return WORDS[text]
-    if number := NUMBER.fullmatch(text):
+    if text in _WORDS:
+        return _WORDS[text]
+    if number := _NUMBER.fullmatch(text):
         return int(text) if number.lastindex is None else float(text)
     return text
 
@@ -272,5 +273,41 @@ def restore_text(data: Any, places: list[Place], text: str, path: Path) -> None:
     sources = locate(text, path) if places else {}
     for place in places:
         typed = sources[place].unquoted if place in sources else None
-        if place and typed is not None and WORDS.get(typed, True) is not None:
+        if place and typed is not None and _WORDS.get(typed, True) is not None:
             reduce(getitem, place[:-1], data)[place[-1]] = typed
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    if re.search("[\x85\u2028\u2029]", text):  # line breaks to libyaml, unless escaped
+        style = '"'
+    elif "\n" in text:
+        style = "|"
+    else:
+        style = "'" if _NUMBER.fullmatch(text) else ""
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _represent_text)
+
+
+def format_yaml(data: Any) -> str:
+    """Writes YAML with its keys in order and no line folded, so that diffs stay small."""
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=-1)
+
+
+def fits_yaml(data: Any) -> bool:
+    """Says whether JSON data survives writing. What does not has to be stored as JSON text."""
+    if isinstance(data, dict):
+        return all(key != "<<" and fits_yaml(key) and fits_yaml(v) for key, v in data.items())
+    if isinstance(data, list):
+        return all(map(fits_yaml, data))
+    if isinstance(data, str):
+        return not re.search("[\ud800-\udfff]", data)
+    if isinstance(data, float) and not math.isfinite(data):
+        return False
+    return data is None or isinstance(data, bool) or bool(_NUMBER.fullmatch(json.dumps(data)))

@@ -1,3 +1,0 @@
-from agenarc._base.values import with_ordered_sets
-
-__all__ = ["with_ordered_sets"]
