@@ -143,10 +143,11 @@ def file_error(path: Path, mistakes: Iterable[Mistake], yaml_text: str = "") -> 
 
 def _place_of(detail: ErrorDetails, data: Any) -> Place:
     """Finds the error's place in the data, leaving out pydantic's names for a union's members."""
-    if data is None:
-        return detail["loc"][:-1] if detail["type"] == "missing" else detail["loc"]
+    loc = detail["loc"][:-1] if detail["type"] == "missing" else detail["loc"]
+    if data is None or (loc and isinstance(data, dict) and loc[0] not in data):
+        return loc  # The value came from elsewhere, such as a file that the data names.
     place: list[str | int] = []
-    for step in detail["loc"]:
+    for step in loc:
         steps = range(len(data)) if isinstance(data, list) else data
         if isinstance(steps, range | dict) and step in steps:
             data = data[step]
