@@ -18,7 +18,7 @@ import pytest
 
 from agenarc import LedgerError, play, record
 from agenarc.config import get_config
-from tests.support import NOWHERE, agenarc
+from tests.support import NOWHERE, agenarc_in_process
 
 SHOP = {"SHOP_KEY": "shop-number-4711-north", "SHOP_API_KEY": "made-up-payment-value-1"}
 OTHER_SHOP = {"SHOP_KEY": "shop-number-0815-south", "SHOP_API_KEY": "made-up-payment-value-2"}
@@ -108,7 +108,7 @@ def test_rows_and_rubrics_replay_and_a_report_serves_as_the_baseline(samples):
     case = samples / "evals/origins.case.yaml"
     case.write_text(case.read_text().replace("India", "China"))
     options = ["--baseline", "stores/report.json", "--json", "new.json"]
-    done = agenarc("lab", "run", "evals", *options, cwd=samples)
+    done = agenarc_in_process("lab", "run", "evals", *options, cwd=samples)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"(?i)fixed.*\s+.*origins.case.yaml::assam", done.stdout)
 
