@@ -135,12 +135,13 @@ class Planner:
                 step.config[key] = value.expand(_nothing)
             else:
                 step.templated[key] = value
+        from_files = self._constant_files(step)
         try:
             step.settings = model.model_validate(step.config)
-            if from_files := self._constant_files(step):
+            if from_files:
                 model.model_validate(step.config | from_files)
         except ValidationError as error:
-            self._report.add_invalid(error, step.config, model, node=step.id)
+            self._report.add_invalid(error, step.config | from_files, model, node=step.id)
             return False
         for key, source in step.settings.output_to_context.items():
             if (ref := source.get("ref", "")).startswith(_OUTPUTS):
