@@ -242,7 +242,8 @@ def members_of(source: Source, cls: ast.ClassDef) -> Iterator[str]:
         indent = " " * (8 if hasattr(statement, "body") else 4)
         if not (docstring := docstring_of(statement, siblings)):
             return text + " ..." * hasattr(statement, "body")
-        lines = f'"""{docstring}{chr(10) * (chr(10) in docstring)}"""'.splitlines()
+        closing = '\n"""' if "\n" in docstring else '"""'
+        lines = f'"""{docstring}{closing}'.splitlines()
         return "\n".join([text, *((indent + line).rstrip() for line in lines)])
 
     for statement in cls.body:
