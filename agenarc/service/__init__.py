@@ -9,7 +9,7 @@ from agenarc.errors import MissingExtra
 if TYPE_CHECKING:
     from agenarc.service.assembly import PrefixedRedisBus, SlotError, assemble, postgres_storage
     from agenarc.service.credential import TapeCredential, own_credential_types, registered
-    from agenarc.service.host import Service, ServiceError, describe_exception
+    from agenarc.service.host import Service, ServiceError
     from agenarc.service.process import ServiceProcess, warm_up
     from agenarc.service.session import (
         Json,
@@ -36,7 +36,6 @@ __all__ = [
     "TurnFailed",
     "assemble",
     "blocks_of",
-    "describe_exception",
     "model_config",
     "own_credential_types",
     "postgres_storage",

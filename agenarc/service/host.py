@@ -31,9 +31,9 @@ class ServiceError(RunFailed):
     """The service did not boot, did not answer in time, or refused a request."""
 
 
-def describe_exception(error: BaseException, secrets: Secrets | None = None) -> str:
+def describe_exception(error: BaseException, secrets: Secrets) -> str:
     """Gives an exception's type and message on one short line, without the secrets in it."""
-    return " ".join((secrets or Secrets()).shorten(describe_error(error), LONGEST_QUOTE).split())
+    return " ".join(secrets.shorten(describe_error(error), LONGEST_QUOTE).split())
 
 
 def build_app(build: Builder, work_folder: Path, secrets: Secrets) -> ASGIApp:

@@ -14,7 +14,7 @@ import pytest
 
 from agenarc.lab.checks import Unmet
 from agenarc.lab.components.bubblewrap import bubblewrap
-from tests.support import ROOT
+from tests.support import ROOT, agenarc_in_process
 
 PATIENCE = 600
 
@@ -57,7 +57,10 @@ class Learner:
         )
 
     def __call__(self, *args, **variables):
-        """The exit code and the output."""
+        """The exit code and the output. What grades nothing needs no process of its own."""
+        if args[0] in ("list", "start", "open"):
+            done = agenarc_in_process("lab", *args, cwd=self.folder, env=variables)
+            return done.returncode, done.stdout + done.stderr
         with self.start(*args, **variables) as process:
             try:
                 output = process.communicate(timeout=PATIENCE)[0]

@@ -3,10 +3,11 @@ import re
 import shutil
 import subprocess
 import sys
+from hashlib import sha256
 
 import pytest
 
-from agenarc.lab.catalog import bundled_labs
+from agenarc.lab import bundled_labs, select_labs
 from agenarc.lab.course.starter import starter_files
 from tests.course.conftest import require
 from tests.support import ROOT
@@ -31,7 +32,8 @@ def test_a_started_flow_fails_until_it_is_completed_and_list_follows(learner):
     short = {"operator": "matchRegex", "value": "^.{0,60}$", "output": "done"}
     todo["fits"] |= {"conditions": [short], "default": "long", "max_iterations": 3}
     path.write_text(json.dumps(flow))
-    assert learner.pass_code(*graded) == learner.pass_code("g2")
+    digest = sha256(learner.pass_code(*graded).encode()).hexdigest()
+    assert digest == select_labs(["g2"])[0].about.pass_hash
     assert "1 of 11 labs passed. XP: 160 of" in learner("list")[1]
 
     code, output = learner("start", "g2", "my work")

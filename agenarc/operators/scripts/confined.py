@@ -41,7 +41,7 @@ _missing_builtins = {
     "ascii": lambda value: repr(value).encode("ascii", "backslashreplace").decode(),
     "callable": lambda value: type(value).__name__.endswith(("function", "method", "type")),
 }
-_context = _Context(_ask, _execution_id, _graph_id)
+_context = _ScriptContext(_ask, _execution_id, _graph_id)
 _names = {"json": json, **_missing_builtins, **_variables, "context": _context, "_ctx": _context}
 """
 )

@@ -25,7 +25,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
     return value
 
 
-class _Context:
+class _ScriptContext:
     """Passes calls to the engine. What `get` lent is sent back, with any changes made in place."""
 
     def __init__(self, ask: Any, execution_id: str, graph_id: str) -> None:

@@ -36,7 +36,7 @@ class _Engine(io.TextIOBase):
 
 
 def _execute(script: dict[str, Any], guest: dict[str, Any], engine: _Engine) -> Any:
-    context = guest["_Context"](engine.ask, script["execution_id"], script["graph_id"])
+    context = guest["_ScriptContext"](engine.ask, script["execution_id"], script["graph_id"])
     source = script["source"]
     names = {"__name__": "__script__", **_ready_modules(source), **script["variables"]}
     names |= {"context": context, "_ctx": context}
