@@ -9,21 +9,10 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 __all__ = [
-    "AttemptFailed",
-    "CheckpointSaved",
-    "Event",
-    "Listener",
-    "ModelCalled",
-    "NodeFinished",
-    "NodeGated",
-    "NodeStarted",
-    "Printed",
-    "RunFinished",
-    "RunStarted",
-    "Scope",
-    "Status",
+    "AttemptFailed", "CheckpointSaved", "Event", "Listener", "ModelCalled", "NodeFinished",
+    "NodeGated", "NodeStarted", "Printed", "RunFinished", "RunStarted", "Scope", "Status",
     "TextStreamed",
-]
+]  # fmt: skip
 
 Scope = tuple[str, ...]
 Status = Literal["success", "partial", "failed"]

@@ -15,16 +15,6 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "Lab",
-    "LabOptions",
-    "build_pages",
-    "bundled_folders",
-    "bundled_labs",
-    "progress_of",
-    "record_lab",
-    "run_lab",
-    "select_labs",
-    "state_of",
-    "try_mutants",
-    "write_starter",
-]
+    "Lab", "LabOptions", "build_pages", "bundled_folders", "bundled_labs", "progress_of",
+    "record_lab", "run_lab", "select_labs", "state_of", "try_mutants", "write_starter",
+]  # fmt: skip

@@ -22,18 +22,7 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "BUILTIN_OPERATORS",
-    "HOW_TO_GET_A_MODEL",
-    "TRIGGER_PORTS",
-    "ChatMessage",
-    "Choice",
-    "Log",
-    "MemoryStore",
-    "ModelRequest",
-    "Models",
-    "ProviderSource",
-    "ScriptRunners",
-    "Services",
-    "load_model_sdk",
-    "name_on_tape",
-]
+    "BUILTIN_OPERATORS", "HOW_TO_GET_A_MODEL", "TRIGGER_PORTS", "ChatMessage", "Choice", "Log",
+    "MemoryStore", "ModelRequest", "Models", "ProviderSource", "ScriptRunners", "Services",
+    "load_model_sdk", "name_on_tape",
+]  # fmt: skip

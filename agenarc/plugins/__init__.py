@@ -19,18 +19,7 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "CODE_SUFFIXES",
-    "CPP_FOLDER",
-    "DEFAULT_WEBHOOK_PATH",
-    "PLUGIN_FILE",
-    "Catalog",
-    "EventSources",
-    "OnEvent",
-    "PluginError",
-    "PluginHost",
-    "PluginNode",
-    "ProcessConfig",
-    "Schedule",
-    "Webhook",
+    "CODE_SUFFIXES", "CPP_FOLDER", "DEFAULT_WEBHOOK_PATH", "PLUGIN_FILE", "Catalog", "EventSources",
+    "OnEvent", "PluginError", "PluginHost", "PluginNode", "ProcessConfig", "Schedule", "Webhook",
     "plugins_of",
-]
+]  # fmt: skip

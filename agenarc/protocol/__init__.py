@@ -14,19 +14,7 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "FLOW_FILE",
-    "MANIFEST_FILE",
-    "UNREADABLE",
-    "Bundle",
-    "InvalidBundle",
-    "Location",
-    "Manifest",
-    "Opener",
-    "Problem",
-    "ProblemLog",
-    "check_size",
-    "inside",
-    "read_flow",
-    "read_manifest",
+    "FLOW_FILE", "MANIFEST_FILE", "UNREADABLE", "Bundle", "InvalidBundle", "Location", "Manifest",
+    "Opener", "Problem", "ProblemLog", "check_size", "inside", "read_flow", "read_manifest",
     "zip_files",
-]
+]  # fmt: skip

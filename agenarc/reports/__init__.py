@@ -27,22 +27,7 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "BaselineComparison",
-    "CaseResult",
-    "Cell",
-    "CheckResult",
-    "Ending",
-    "Failure",
-    "LabResult",
-    "Line",
-    "OnResult",
-    "Report",
-    "ReportFiles",
-    "SuiteResult",
-    "Survival",
-    "Terminal",
-    "Verdict",
-    "failure_lines",
-    "overall",
-    "read_baseline",
-]
+    "BaselineComparison", "CaseResult", "Cell", "CheckResult", "Ending", "Failure", "LabResult",
+    "Line", "OnResult", "Report", "ReportFiles", "SuiteResult", "Survival", "Terminal", "Verdict",
+    "failure_lines", "overall", "read_baseline",
+]  # fmt: skip

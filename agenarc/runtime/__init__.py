@@ -22,19 +22,7 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "DEFAULT_CONCURRENCY",
-    "Conversation",
-    "LiveFlow",
-    "RunResult",
-    "Runtime",
-    "ServeOptions",
-    "TapeLink",
-    "check_flow",
-    "files_to_pack",
-    "learn_secrets",
-    "open_draft",
-    "open_flow",
-    "open_flow_of",
-    "open_service",
-    "open_tape",
-]
+    "DEFAULT_CONCURRENCY", "Conversation", "LiveFlow", "RunResult", "Runtime", "ServeOptions",
+    "TapeLink", "check_flow", "files_to_pack", "learn_secrets", "open_draft", "open_flow",
+    "open_flow_of", "open_service", "open_tape",
+]  # fmt: skip

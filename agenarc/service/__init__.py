@@ -24,25 +24,10 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "Json",
-    "PrefixedRedisBus",
-    "Service",
-    "ServiceError",
-    "ServiceProcess",
-    "Session",
-    "SlotError",
-    "TapeCredential",
-    "Turn",
-    "TurnFailed",
-    "assemble",
-    "blocks_of",
-    "model_config",
-    "own_credential_types",
-    "postgres_storage",
-    "registered",
-    "text_of",
-    "warm_up",
-]
+    "Json", "PrefixedRedisBus", "Service", "ServiceError", "ServiceProcess", "Session", "SlotError",
+    "TapeCredential", "Turn", "TurnFailed", "assemble", "blocks_of", "model_config",
+    "own_credential_types", "postgres_storage", "registered", "text_of", "warm_up",
+]  # fmt: skip
 
 try:
     for _module in ("agentscope.app", "aiosqlite", "sqlalchemy"):

@@ -18,13 +18,6 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "MAX_FILE_BYTES",
-    "SCHEME",
-    "AddressError",
-    "BundleFiles",
-    "LeavesBundle",
-    "NoSuchFile",
-    "Pins",
-    "Stamp",
-    "stamp",
-]
+    "MAX_FILE_BYTES", "SCHEME", "AddressError", "BundleFiles", "LeavesBundle", "NoSuchFile", "Pins",
+    "Stamp", "stamp",
+]  # fmt: skip

@@ -36,25 +36,8 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "MAX_FILE_BYTES",
-    "Mistake",
-    "Place",
-    "StrictModel",
-    "check_limits",
-    "collection_paused",
-    "explain",
-    "file_error",
-    "fits_yaml",
-    "format_mistake",
-    "format_schema",
-    "format_yaml",
-    "mistakes_in",
-    "parse_model",
-    "parse_yaml",
-    "read_model",
-    "read_text",
-    "read_yaml",
-    "unknown_key",
-    "validate_model",
-    "write_atomically",
-]
+    "MAX_FILE_BYTES", "Mistake", "Place", "StrictModel", "check_limits", "collection_paused",
+    "explain", "file_error", "fits_yaml", "format_mistake", "format_schema", "format_yaml",
+    "mistakes_in", "parse_model", "parse_yaml", "read_model", "read_text", "read_yaml",
+    "unknown_key", "validate_model", "write_atomically",
+]  # fmt: skip
