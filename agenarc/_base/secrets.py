@@ -125,16 +125,18 @@ class Secrets:
         for secret in secrets:
             if len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:
                 escaped = json.dumps(secret)[1:-1]
-                in_urls = (quote(secret), quote(secret, safe=""), quote_plus(secret))
-                self._secrets |= {secret, escaped, escaped.replace("/", "\\/"), *in_urls}
-                self._secrets |= {*_cut_short(secret), *_cut_short(escaped)}
+                raw = secret.encode(errors="replace")
+                forms = {secret, escaped, escaped.replace("/", "\\/"), *_cut_short(secret)}
+                forms |= {quote(raw), quote(raw, safe=""), quote_plus(raw), *_cut_short(escaped)}
+                self._secrets |= forms  # With no call in this line, no other thread can cut in.
 
     def add_certain(self, secret: str) -> None:
         """Adds a value known to be real. A short one is hidden too, where it is a whole word."""
         self.add([secret])
         is_plain_word = secret.isalpha() and secret[1:].islower()
         if _SHORTEST_PASSWORD <= len(secret) < MIN_SECRET_LENGTH and not is_plain_word:
-            self._short |= {secret, json.dumps(secret)[1:-1]}
+            forms = {secret, json.dumps(secret)[1:-1]}
+            self._short |= forms
 
     def edits(self, text: str, key: str | None = None) -> list[Edit]:
         """The spans to remove, in order, with overlapping ones joined."""
