@@ -9,11 +9,16 @@ from unittest import mock
 import httpx2
 import openai
 
+from agenarc._base.documents import parse_yaml, read_text
 from agenarc.cli import main
 
 ROOT = Path(__file__).parents[1]
 # Only ever used with an injected or intercepting transport; the name cannot resolve.
 NOWHERE = "http://provider.invalid"
+
+
+def read_yaml(path):
+    return parse_yaml(read_text(path), path)
 
 
 def run_python(*args, cwd=ROOT, env=None, **options):

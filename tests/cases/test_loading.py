@@ -3,11 +3,10 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from agenarc._base.documents import read_yaml
 from agenarc.cases import load_cases
 from agenarc.errors import FileError
 from tests.cases.conftest import chat
-from tests.support import ROOT
+from tests.support import ROOT, read_yaml
 
 PYTHON = "target: {python: 'agents:echo'}\n"
 

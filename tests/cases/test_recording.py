@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from agenarc._base.documents import read_yaml
 from tests.cases.conftest import chat, outcomes
-from tests.support import ROOT
+from tests.support import ROOT, read_yaml
 from tests.upstream import echo, saying
 
 KEY = "the-providers-own-key"

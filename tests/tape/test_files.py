@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenarc import AgenArcError, play
-from agenarc._base.documents import MAX_FILE_BYTES, fits_yaml, format_yaml, parse_yaml, read_yaml
-from tests.support import ROOT, agenarc_in_process, ask, chat, openai_client
+from agenarc._base.documents import MAX_FILE_BYTES, fits_yaml, format_yaml, parse_yaml
+from tests.support import ROOT, agenarc_in_process, ask, chat, openai_client, read_yaml
 
 AS_TYPED = ["no", "12:30", "你好，世界", "1.10", "007", "True", "1e3", "2026-01-01", "0x1F", "42"]
 

@@ -7,13 +7,13 @@ from agenarc._base.exports import load_on_first_use
 if TYPE_CHECKING:
     from agenarc._base.documents.files import (
         MAX_FILE_BYTES,
-        Mistake,
         Place,
         collection_paused,
         read_text,
         write_atomically,
     )
     from agenarc._base.documents.models import (
+        Mistake,
         StrictModel,
         explain,
         file_error,
@@ -25,19 +25,13 @@ if TYPE_CHECKING:
         unknown_key,
         validate_model,
     )
-    from agenarc._base.documents.yaml_format import (
-        check_limits,
-        fits_yaml,
-        format_yaml,
-        parse_yaml,
-        read_yaml,
-    )
+    from agenarc._base.documents.yaml_format import check_limits, fits_yaml, format_yaml, parse_yaml
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
     "MAX_FILE_BYTES", "Mistake", "Place", "StrictModel", "check_limits", "collection_paused",
     "explain", "file_error", "fits_yaml", "format_mistake", "format_schema", "format_yaml",
-    "mistakes_in", "parse_model", "parse_yaml", "read_model", "read_text", "read_yaml",
-    "unknown_key", "validate_model", "write_atomically",
+    "mistakes_in", "parse_model", "parse_yaml", "read_model", "read_text", "unknown_key",
+    "validate_model", "write_atomically",
 ]  # fmt: skip

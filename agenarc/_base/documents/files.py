@@ -13,17 +13,14 @@ MAX_FILE_BYTES = 256 * 2**20
 
 Place = tuple[str | int, ...]
 """The keys and list positions that lead from the top of a file to a value."""
-Mistake = tuple[Place, str]
-"""A place, and a sentence that says what is wrong there."""
 
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
     """Reads the file as UTF-8, without its byte order mark and with plain line ends."""
     try:
         if (size := path.stat().st_size) > max_bytes:
-            raise FileError(
-                path, f"is {size:,} bytes, over the limit of {max_bytes:,}. Split it up."
-            )
+            problem = f"is {size:,} bytes, over the limit of {max_bytes:,}. Split it up."
+            raise FileError(path, problem)
         return path.read_text(encoding="utf-8-sig")
     except FileNotFoundError:
         raise FileError(path, "there is no such file. Check the path.") from None

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
-from agenarc._base.documents.files import Mistake, Place, read_text
+from agenarc._base.documents.files import Place, read_text
 from agenarc.errors import FileError, did_you_mean
 
 _MAX_MISTAKES = 10
@@ -30,6 +30,8 @@ _EXPECTED = {
 # A value is repeated in a message only if it is too short, or too plain a word, to be a key.
 _HARMLESS = re.compile(r".{0,5}|[A-Za-z][a-z]{0,10}")
 
+Mistake = tuple[Place, str]
+"""A place, and a sentence that says what is wrong there."""
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -127,13 +129,12 @@ def file_error(path: Path, mistakes: Iterable[Mistake], yaml_text: str = "") -> 
     """Makes one error of a file's mistakes. Given the file's text, each has its line."""
     from agenarc._base.documents.yaml_format import locate
 
-    sources = locate(yaml_text, path)
+    line_at = locate(yaml_text, path).line_at
     errors = []
     for place, problem in mistakes:
         if yaml_text and problem.startswith("expected a list, "):
             problem += " Start each item with '- '."
-        line = sources[place].line if place in sources else None
-        errors.append(FileError(path, format_mistake((place, problem)), line))
+        errors.append(FileError(path, format_mistake((place, problem)), line_at.get(place)))
     first, *others = sorted(errors, key=lambda error: error.line or 0)
     lines = [first.problem, *map(str, others[: _MAX_MISTAKES - 1])]
     if len(errors) > _MAX_MISTAKES:

@@ -8,8 +8,7 @@ boolean and a number.
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
@@ -19,7 +18,7 @@ from typing import Any, NoReturn
 import yaml
 from yaml.reader import ReaderError
 
-from agenarc._base.documents.files import Place, read_text
+from agenarc._base.documents.files import Place
 from agenarc.errors import FileError
 
 MAX_DEPTH = 128
@@ -39,15 +38,6 @@ _TIGHT_HASH = re.compile(r" #[^\s#]")  # as in `say: Order #7 has shipped`
 _NO_KEY: Any = object()
 
 
-@dataclass(frozen=True)
-class Source:
-    """How a value was written in its file."""
-
-    line: int
-    unquoted: str | None
-    """The text as typed, if the value is a scalar without quotes."""
-
-
 @dataclass(slots=True)
 class _Open:
     """A list or mapping whose end has not been reached."""
@@ -60,10 +50,14 @@ class _Open:
 
 
 class _Reader:
-    """Builds the values of one text, within the limits of depth and size."""
+    """Builds the values of one text, within the limits of depth and size.
 
-    def __init__(self, path: Path) -> None:
+    A `foreign` text was written by another program, and may have any tags and comments.
+    """
+
+    def __init__(self, path: Path, *, foreign: bool = False) -> None:
         self._path = path
+        self._foreign = foreign
         self._open = [_Open([], None, 0)]
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._weight = 0
@@ -71,7 +65,7 @@ class _Reader:
         self._lines: list[str] = []
 
     def read(self, text: str) -> Any:
-        if " #" in text:
+        if " #" in text and not self._foreign:
             self._lines = text.split("\n")
         handlers: dict[type, Callable[[Any], None]] = {
             yaml.ScalarEvent: self._scalar,
@@ -81,30 +75,22 @@ class _Reader:
             yaml.SequenceEndEvent: self._end,
             yaml.AliasEvent: self._alias,
         }
-        with self._explaining_errors(text):
+        try:
             for event in iter(yaml.CBaseLoader(text).get_event, None):
                 if handle := handlers.get(type(event)):
                     handle(event)
-        documents = [document for document in self._open[0].value if document is not None]
-        if len(documents) > 1:
-            raise FileError(self._path, "holds several documents. Remove the `---` between them.")
-        return documents[0] if documents else None
-
-    @contextmanager
-    def _explaining_errors(self, text: str) -> Iterator[None]:
-        try:
-            yield
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark
-            advice = _advice(str(error.problem))
-            if re.search(r"^[ -]*\xa0|:\xa0", text, re.MULTILINE):
-                advice = "It has non-breaking spaces, as text copied from a page may. Retype them."
-            problem = f"is not valid YAML: {error.problem}. {advice}"
+            problem = f"is not valid YAML: {error.problem}. {_advice(str(error.problem), text)}"
             raise FileError(self._path, problem, mark.line + 1 if mark else None) from None
         except ReaderError as error:
             line = text.encode().count(b"\n", 0, error.position) + 1
             problem = "holds a control character. Remove it, and save the file as UTF-8."
             raise FileError(self._path, problem, line) from None
+        documents = [document for document in self._open[0].value if document is not None]
+        if len(documents) > 1:
+            raise FileError(self._path, "holds several documents. Remove the `---` between them.")
+        return documents[0] if documents else None
 
     def _scalar(self, event: Any) -> None:
         value = text = event.value
@@ -148,9 +134,8 @@ class _Reader:
 
     def _alias(self, event: Any) -> None:
         if event.anchor not in self._anchors:
-            self._refuse(
-                event, f"*{event.anchor} refers to nothing above. If it is text, quote it."
-            )
+            problem = f"*{event.anchor} refers to nothing above. If it is text, quote it."
+            self._refuse(event, problem)
         value, weight, height = self._anchors[event.anchor]
         self._weight += weight
         self._aliased += weight
@@ -169,24 +154,20 @@ class _Reader:
         elif top.key is _NO_KEY:
             self._refuse(event, "a key must be text. Put quotes around text that starts with '{'.")
         else:
-            top.value[top.key] = value
-            top.key = _NO_KEY
+            top.value[top.key], top.key = value, _NO_KEY
 
     def _check_comment(self, event: Any) -> None:
         end = event.end_mark
         if end.line < len(self._lines) and _TIGHT_HASH.match(self._lines[end.line], end.column):
-            self._refuse(
-                event,
-                "'#' starts a comment and would cut this text short. Put quotes around the text, "
-                "or a space after '#' if it is a comment.",
-            )
+            advice = "Put quotes around the text, or a space after '#' if it is a comment."
+            self._refuse(event, f"'#' starts a comment and would cut this text short. {advice}")
 
     def _check_depth(self, event: Any, more: int) -> None:
         if len(self._open) - 1 + more > MAX_DEPTH:
             self._refuse(event, f"is nested deeper than the limit of {MAX_DEPTH}. Flatten it.")
 
     def _check_tag(self, event: Any) -> None:
-        if event.tag not in (None, "tag:yaml.org,2002:str"):
+        if event.tag not in (None, "tag:yaml.org,2002:str") and not self._foreign:
             self._refuse(event, f"the tag {event.tag} is not supported. If it is text, quote it.")
 
     def _refuse(self, event: Any, problem: str) -> NoReturn:
@@ -201,7 +182,9 @@ def _resolve(text: str) -> Any:
     return text
 
 
-def _advice(problem: str) -> str:
+def _advice(problem: str, text: str) -> str:
+    if re.search(r"^[ -]*\xa0|:\xa0", text, re.MULTILINE):
+        return "It has non-breaking spaces, as text copied from a page may. Retype them."
     if "nesting depth" in problem:
         return f"It is nested deeper than the limit of {MAX_DEPTH}. Flatten it."
     if "invalid Unicode character escape" in problem:
@@ -219,9 +202,12 @@ def parse_yaml(text: str, path: Path) -> Any:
 
 
 class _Locator(_Reader):
+    """Notes each value's line, and what was typed for each scalar without quotes."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.sources: dict[Place, Source] = {}
+        self.line_at: dict[Place, int] = {}
+        self.typed_at: dict[Place, str | None] = {}
 
     def _scalar(self, event: Any) -> None:
         is_key = self._open[-1].key is _NO_KEY and type(self._open[-1].value) is dict
@@ -238,41 +224,27 @@ class _Locator(_Reader):
     def _note(self, event: Any, unquoted: str | None) -> None:
         """Keeps the line of the value that starts here, which is its key's if it has one."""
         place = tuple(len(o.value) if type(o.value) is list else o.key for o in self._open[1:])
-        line = self.sources[place].line if place in self.sources else event.start_mark.line + 1
-        self.sources[place] = Source(line, unquoted)
-
-
-class _ForeignReader(_Reader):
-    """Reads YAML that another program wrote, with tags and comments of its own."""
-
-    def _check_tag(self, event: Any) -> None:
-        pass
-
-    def _check_comment(self, event: Any) -> None:
-        pass
+        self.line_at.setdefault(place, event.start_mark.line + 1)
+        self.typed_at[place] = unquoted
 
 
 def check_limits(text: str, path: Path) -> None:
     """Raises unless the text is safe to hand to a loader that has no limits."""
-    _ForeignReader(path).read(text)
+    _Reader(path, foreign=True).read(text)
 
 
-def read_yaml(path: Path) -> Any:
-    return parse_yaml(read_text(path), path)
-
-
-def locate(text: str, path: Path) -> dict[Place, Source]:
+def locate(text: str, path: Path) -> _Locator:
     """Finds where each value stands, by a second and slower reading."""
     locator = _Locator(path)
     locator.read(text)
-    return locator.sources
+    return locator
 
 
 def restore_text(data: Any, places: list[Place], text: str, path: Path) -> None:
     """Turns the numbers and booleans at these places back into the text that was typed."""
-    sources = locate(text, path) if places else {}
+    typed_at = locate(text, path).typed_at if places else {}
     for place in places:
-        typed = sources[place].unquoted if place in sources else None
+        typed = typed_at.get(place)
         if place and typed is not None and _WORDS.get(typed, True) is not None:
             reduce(getitem, place[:-1], data)[place[-1]] = typed
 
