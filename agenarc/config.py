@@ -185,10 +185,8 @@ class Config:
         """Raises the kind of error after which a node may go on to its next provider."""
         name, place = section[-1], (*section, key)
         where = file_error(config_path(), [(place, problem)], self.text).where
-        raise ConfigError(
-            f"The provider '{name}' {problem}. "
-            f"Set {'.'.join(place)} in {where}, or {_variable(name, key.upper())}."
-        )
+        advice = f"Set {'.'.join(place)} in {where}, or {_variable(name, key.upper())}."
+        raise ConfigError(f"The provider '{name}' {problem}. {advice}")
 
 
 def get_config() -> Config:
@@ -204,10 +202,9 @@ def user_secrets() -> Secrets:
 
     It never fails, since a replay needs no config: what cannot be read adds nothing.
     """
-    config = Config({})
     with suppress(AgenArcError, OSError, RuntimeError):  # the last, for a user without a home
-        config = _read_config()
-    return Secrets(config.named_secrets().values())
+        return Secrets(_read_config().named_secrets().values())
+    return Secrets(Config({}).named_secrets().values())
 
 
 def _read_config() -> Config:

@@ -56,13 +56,6 @@ class Halt(AgenArcError):
     """Stops a flow's run where it is. No error handling applies, and the run can be resumed."""
 
 
-def first_in_group(error: BaseException) -> BaseException:
-    """Unwraps a task group's error, whose own message says only that something in it failed."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return error
-
-
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Gives a sentence to append to a message, or nothing if no choice is near `word`."""
     nearest = get_close_matches(word.lower(), by_lower := {c.lower(): c for c in choices}, n=1)
@@ -70,5 +63,6 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def describe_error(error: BaseException) -> str:
-    error = first_in_group(error)
+    while isinstance(error, BaseExceptionGroup):  # Its own message says only that a task failed.
+        error = error.exceptions[0]
     return f"{type(error).__name__}: {error}"

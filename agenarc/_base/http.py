@@ -45,9 +45,8 @@ def listen(host: str = "127.0.0.1", port: int = 0) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        raise AgenArcError(
-            f"Cannot listen on {host}:{port}: {error}. Try another --port."
-        ) from None
+        problem = f"Cannot listen on {host}:{port}: {error}. Try another --port."
+        raise AgenArcError(problem) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
@@ -145,9 +144,8 @@ async def read_body(request: "Request", limit: int, *, refuse: bool = True) -> b
 
     Without `refuse`, such a body is read to its end, and just over `limit` bytes of it are given.
     """
-    too_large = RequestRefused(
-        413, f"The body is over the limit of {limit:,} bytes.", {"connection": "close"}
-    )
+    problem = f"The body is over the limit of {limit:,} bytes."
+    too_large = RequestRefused(413, problem, {"connection": "close"})
     if refuse and int(request.headers.get("content-length", "0")) > limit:
         raise too_large
     body = bytearray()

@@ -46,9 +46,8 @@ class Database:
         if self.path and not self.path.exists():
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.touch(mode=0o600)
-        connection = sqlite3.connect(
-            self.path or ":memory:", timeout=_BUSY_SECONDS, isolation_level=None
-        )
+        file = self.path or ":memory:"
+        connection = sqlite3.connect(file, timeout=_BUSY_SECONDS, isolation_level=None)
         try:
             if self._version(connection) < len(self._migrations):
                 _use_write_ahead_log(connection)
@@ -60,11 +59,9 @@ class Database:
 
     def _version(self, connection: sqlite3.Connection) -> int:
         version: int = connection.execute("PRAGMA user_version").fetchone()[0]
-        if version > len(self._migrations):
-            raise StoreError(
-                f"{self.path}: has format {version}, and this AgenArc reads up to "
-                f"{len(self._migrations)}. Upgrade AgenArc."
-            )
+        if version > (newest := len(self._migrations)):
+            problem = f"has format {version}, and this AgenArc reads up to {newest}"
+            raise StoreError(f"{self.path}: {problem}. Upgrade AgenArc.")
         return version
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
