@@ -1,13 +1,12 @@
 """What the engine makes of a flow or a prompt that is being edited and has not been saved."""
 
-from pathlib import Path
 from typing import Any
 
 from agenarc._base.values import as_json_data, as_text, parse_json
-from agenarc.engine import Key, Plan, Step, Template, TemplateError, descend
+from agenarc.engine import Key, Step, Template, TemplateError, descend
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import FileError
-from agenarc.protocol import Problem
+from agenarc.protocol import Location, Problem
 from agenarc.runtime import open_draft
 from agenarc.visualization.catalog import ports_of
 from agenarc.visualization.workspace import Workspace
@@ -36,17 +35,13 @@ def _problem(problem: Problem, own_file: str | None) -> dict[str, Any]:
 
 
 def _node(workspace: Workspace, step: Step) -> dict[str, Any]:
-    return {
-        "id": step.id,
-        "type": step.node.type,
-        "ports": ports_of(step.operator, step.traits),
-        "child": step.traits.child and _child(workspace, step.traits.child),
-    }
+    ports = ports_of(step.operator, step.traits)
+    child = step.traits.child and _child(workspace, step.traits.child.bundle.location)
+    return {"id": step.id, "type": step.node.type, "ports": ports, "child": child}
 
 
-def _child(workspace: Workspace, child: Plan) -> dict[str, str] | str:
-    location = child.bundle.location
-    return workspace.reference(Path(location.path)) or (
+def _child(workspace: Workspace, location: Location) -> dict[str, str] | str:
+    return workspace.reference(location.path) or (
         f"This child is zipped, or outside the bundle. To see it: agenarc visualize {location.name}"
     )
 

@@ -1,7 +1,10 @@
 """Everything that the page can ask for. Each public method is `POST api/NAME`."""
 
+import re
 from pathlib import Path
+from secrets import token_hex
 
+from agenarc._base.secrets import apply_edits
 from agenarc._base.values import MAX_NESTING, nested_too_deeply, parse_json
 from agenarc.engine import NodeSettings
 from agenarc.engine.state import ExecutionContext
@@ -13,9 +16,10 @@ from agenarc.visualization.analysis import analyse, preview
 from agenarc.visualization.cases import run_case, save_case
 from agenarc.visualization.catalog import node_kinds
 from agenarc.visualization.chat import Mode
-from agenarc.visualization.masking import Masks
 from agenarc.visualization.trace import Data
 from agenarc.visualization.workbench import Workbench
+
+_MASK = re.compile(r"\[hidden key [0-9a-f]{8}\]")
 
 
 class PageCalls:
@@ -24,7 +28,11 @@ class PageCalls:
     def __init__(self, bench: Workbench) -> None:
         self._bench = bench
         self._workspace = bench.workspace
-        self._masks = Masks(bench.secrets)
+        self._masks: dict[str, str] = {}
+        # These methods of others need no translation, so the page calls them as they are.
+        self.delete = bench.workspace.delete
+        self.stop, self.resume = bench.stop, bench.resume
+        self.start_events, self.stop_events = bench.start_events, bench.stop_events
 
     def project(self) -> Data:
         workspace = self._workspace
@@ -42,7 +50,7 @@ class PageCalls:
 
     def catalog(self, bundle: str) -> list[Data]:
         folder = self._workspace.location_of(bundle).path
-        return node_kinds(folder if folder.is_dir() else None)
+        return list(node_kinds(folder if folder.is_dir() else None))
 
     def analyse(self, bundle: str, text: str) -> Data:
         return analyse(self._workspace, bundle, text)
@@ -59,25 +67,29 @@ class PageCalls:
         return self._workspace.files()
 
     def read(self, path: str) -> Data:
+        """Gives a file with a mask in place of each key. `save` turns the masks back into keys."""
         text, version = self._workspace.read(path)
         # The flow may not load, so its secrets are taken from the manifests as they stand.
         files = filter(Path.is_file, map(self._workspace.root.joinpath, self._workspace.files()))
         learn_secrets(self._bench.secrets, config=self._bench.chat.config, files=files)
-        return {"text": self._masks.hide(text), "version": version}
+        masks = [
+            (start, end, self._masks.setdefault(text[start:end], f"[hidden key {token_hex(4)}]"))
+            for start, end, _ in self._bench.secrets.edits(text)
+        ]
+        return {"text": apply_edits(text, masks), "version": version}
 
     def versions(self, paths: list[str]) -> list[str | None]:
         return [self._workspace.version(path) for path in paths]
 
     def save(self, path: str, text: str, version: str | None) -> str | None:
-        return self._workspace.save(path, self._masks.restore(text), version)
+        keys = {mask: key for key, mask in self._masks.items()}
+        text = _MASK.sub(lambda found: keys.get(found[0], found[0]), text)
+        return self._workspace.save(path, text, version)
 
     def rename(self, path: str, to: str) -> None:
         was = self._workspace.locate(path)
         self._workspace.rename(path, to)
         self._bench.tapes.follow_rename(was, self._workspace.locate(to))
-
-    def delete(self, path: str) -> None:
-        self._workspace.delete(path)
 
     async def choose(self, mode: Mode, tape: str | None = None) -> None:
         await self._bench.new_chat(mode, tape)
@@ -91,13 +103,7 @@ class PageCalls:
         payload = parse_json(text, "The message") if text.startswith("{") else text
         if nested_too_deeply(payload):
             raise AgenArcError(f"The message is nested more than {MAX_NESTING} levels deep.")
-        self._bench.send(payload)
-
-    async def stop(self) -> None:
-        await self._bench.stop()
-
-    async def resume(self, id: str) -> None:
-        await self._bench.resume(id)
+        self._bench.send(payload, None)
 
     def runs(self) -> list[Data]:
         return self._bench.history.summaries(self._bench.chat.runtime)
@@ -138,9 +144,3 @@ class PageCalls:
 
     async def run_case(self, path: str) -> Data:
         return await run_case(self._workspace, path)
-
-    async def start_events(self) -> None:
-        await self._bench.start_events()
-
-    async def stop_events(self) -> None:
-        await self._bench.stop_events()

@@ -3,11 +3,11 @@
 import json
 import shutil
 import sqlite3
-import subprocess
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
+from subprocess import DEVNULL, TimeoutExpired, run
 
 PACKAGED_PAGE = Path(__file__).parent / "page"
 SOURCE = Path(__file__).parents[2] / "frontend"
@@ -43,14 +43,18 @@ def build_page(source: Path, tell: Callable[[str], None]) -> Path:
         return page
     node, npm = _find_node()
     try:
-        with _alone(source / "dist" / "lock"):
+        page.parent.mkdir(exist_ok=True)
+        # This keeps other builds out. SQLite's lock is portable, and a killed process gives it up.
+        lock = sqlite3.connect(page.with_name("lock"), timeout=2 * _LONGEST_BUILD_SECONDS)
+        with closing(lock):
+            lock.execute("BEGIN EXCLUSIVE")
             if not is_current():
                 tell("Building the IDE's page. This happens once.")
                 stamp.unlink(missing_ok=True)
                 _install_packages(source, npm)
                 _run([node, "build.mjs", str(page)], source)
                 stamp.write_text(digest)
-    except (OSError, sqlite3.Error, subprocess.TimeoutExpired) as error:
+    except (OSError, sqlite3.Error, TimeoutExpired) as error:
         raise BuildFailed(f"The IDE's page cannot be built in {source}: {error}") from error
     return page
 
@@ -92,26 +96,12 @@ def _install_packages(source: Path, npm: str) -> None:
         unfinished.unlink()
 
 
-@contextmanager
-def _alone(lock: Path) -> Iterator[None]:
-    """Keeps other builds out. SQLite's lock is portable, and a killed process gives it up."""
-    lock.parent.mkdir(exist_ok=True)
-    with closing(sqlite3.connect(lock, timeout=2 * _LONGEST_BUILD_SECONDS)) as database:
-        database.execute("BEGIN EXCLUSIVE")
-        yield
-
-
 def _run(command: list[str], folder: Path | None) -> str:
-    done = subprocess.run(
-        command,
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        timeout=_LONGEST_BUILD_SECONDS,
+    done = run(
+        command, cwd=folder, stdin=DEVNULL, capture_output=True, timeout=_LONGEST_BUILD_SECONDS
     )
     if done.returncode:
         name = " ".join([Path(command[0]).stem, *command[1:2]])
-        raise BuildFailed(f"The IDE's page cannot be built: `{name}` failed.\n{done.stderr}")
-    return done.stdout
+        printed = done.stderr.decode(errors="replace")
+        raise BuildFailed(f"The IDE's page cannot be built: `{name}` failed.\n{printed}")
+    return done.stdout.decode(errors="replace")

@@ -1,10 +1,10 @@
 """Turns a chat into a tape and a case, and runs the case."""
 
-import asyncio
 import os
 import re
 import shlex
 import sys
+from asyncio.subprocess import DEVNULL, PIPE, STDOUT, create_subprocess_exec
 from typing import Any
 
 from agenarc._base.documents import format_yaml
@@ -73,11 +73,6 @@ def _step(turn: KeptTurn) -> dict[str, Any]:
 async def run_case(workspace: Workspace, name: str) -> dict[str, Any]:
     """Runs a case with the very command that the user is given."""
     command = [sys.executable, "-m", "agenarc", "lab", "run", str(workspace.locate(name))]
-    process = await asyncio.create_subprocess_exec(
-        *command,
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.STDOUT,
-    )
+    process = await create_subprocess_exec(*command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT)
     output, _ = await process.communicate()
     return {"passed": process.returncode == 0, "output": output.decode(errors="replace")}

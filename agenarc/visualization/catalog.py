@@ -25,11 +25,6 @@ def ports_of(operator: Operator | type[Operator], traits: Traits) -> dict[str, A
     }
 
 
-def node_kinds(root: Path | None) -> list[dict[str, Any]]:
-    """Lists the built-in node types and the plugins' operators, without running their code."""
-    return [*_builtin_kinds(), *_plugin_kinds(root)]
-
-
 @cache
 def _builtin_kinds() -> list[dict[str, Any]]:
     return [_kind(name, operator, operator.group) for name, operator in BUILTIN_OPERATORS.items()]
@@ -53,9 +48,10 @@ def _kind(name: str, operator: Operator | type[Operator], group: str) -> dict[st
     }
 
 
-def _plugin_kinds(root: Path | None) -> Iterator[dict[str, Any]]:
-    plain = _kind("Plugin", PluginNode, "Plugins")
-    yield plain
+def node_kinds(root: Path | None) -> Iterator[dict[str, Any]]:
+    """Lists the built-in node types and the plugins' operators, without running their code."""
+    yield from _builtin_kinds()
+    yield (plain := _kind("Plugin", PluginNode, "Plugins"))
     for offer in list_operators(root):
         inputs, outputs = (
             None if ports is None else [port.name for port in ports]

@@ -1,7 +1,6 @@
 """The chat with a flow: who answers its model calls, and what has been said so far."""
 
 from collections import deque
-from collections.abc import Awaitable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +11,7 @@ from agenarc.config import get_config
 from agenarc.engine import Plan
 from agenarc.errors import FileError, RunFailed
 from agenarc.operators import MemoryStore
-from agenarc.runtime import Conversation, RunResult, Runtime, TapeLink
+from agenarc.runtime import Conversation, Runtime, TapeLink
 from agenarc.tape import Call, Player, Recorder, Tape, read_tape
 from agenarc.visualization.tapes import TapeShelf, expected_messages
 from agenarc.visualization.trace import MOST_TRACES, Data, Trace
@@ -94,19 +93,26 @@ class Chat:
                 self.is_whole &= self._player.tape.digest == player.tape.digest
         else:
             stopped = self._calls_before_stop + stopped if resumes else []
-            self._calls_before_stop = [call for call in stopped if _has_ended(call)]
+            answered = (call for call in stopped if call.response.status)
+            self._calls_before_stop = [c for c in answered if c.response.breaks != "closed"]
             player = self._player or self._new_recorder()
         self._player, link = player, TapeLink.of(player, fixes_clock=self.mode != "live")
         self.conversation = Conversation(self.runtime, link, context=self.conversation.context)
 
     async def run_turn(self, plan: Plan, trace: Trace, resumes: bool) -> None:
         """Runs the turn that was prepared. Unless it fails, it is kept and perhaps recorded."""
-        result = await self._run(plan, trace, resumes)
+        conversation, event = self.conversation, trace.event
+        if resumes:
+            result = await conversation.resume(plan, trace.id, event=event, listener=trace)
+        elif event is not None:
+            result = await conversation.send_event(plan, event, listener=trace, run_id=trace.id)
+        else:
+            result = await conversation.send(plan, trace.payload, listener=trace, run_id=trace.id)
         trace.finish(result)
         if result.status != "failed":
-            calls = self._calls_before_stop + self.conversation.latest_calls
+            calls = self._calls_before_stop + conversation.latest_calls
             outcome = result.status, result.answer, result.order
-            self.turns.append(KeptTurn(trace.payload, trace.event, *outcome, calls))
+            self.turns.append(KeptTurn(trace.payload, event, *outcome, calls))
             if self.mode == "record" and self.calls:
                 self._tapes.record(self.calls)
 
@@ -115,13 +121,6 @@ class Chat:
         if self._player:
             with suppress(RunFailed):
                 self._player.close(failed=True)
-
-    def _run(self, plan: Plan, trace: Trace, resumes: bool) -> Awaitable[RunResult]:
-        if resumes:
-            return self.conversation.resume(plan, trace.id, event=trace.event, listener=trace)
-        if trace.event is not None:
-            return self.conversation.send_event(plan, trace.event, listener=trace, run_id=trace.id)
-        return self.conversation.send(plan, trace.payload, listener=trace, run_id=trace.id)
 
     def _player_for_next_turn(self) -> Player:
         """Gives a player of the tape as it is on disk now, with the chat's turns used up."""
@@ -136,7 +135,3 @@ class Chat:
     def _new_recorder(self) -> Recorder:
         folder = self._cleanup.enter_context(TemporaryDirectory(prefix="agenarc-"))
         return Recorder(Path(folder, "live.tape.yaml"), secrets=self.runtime.secrets)
-
-
-def _has_ended(call: Call) -> bool:
-    return bool(call.response.status) and call.response.breaks != "closed"

@@ -109,11 +109,8 @@ class _PageRoutes:
         self._bench = bench
         self._pages = pages
         self._guard = Guard(token, hosts)
-        self._methods = {
-            name: validate_call(method)
-            for name, method in getmembers(PageCalls(bench), ismethod)
-            if not name.startswith("_")
-        }
+        methods = getmembers(PageCalls(bench), ismethod)
+        self._methods = {name: validate_call(each) for name, each in methods if name[0] != "_"}
         routes = [
             Route("/api/{name}", self._call, methods=["POST"]),
             Route("/updates", self._updates),
@@ -145,25 +142,17 @@ class _PageRoutes:
         if method is None:
             return PlainTextResponse("There is no such call.", 404)
         try:
-            result = method(**await _parameters(request))
+            body = await read_body(request, _MAX_BODY_BYTES)
+            parameters = parse_json(body.decode(errors="replace"), "The request")
+            if not isinstance(parameters, dict):
+                raise AgenArcError("The request should be a JSON object.")
+            result = method(**parameters)
             result = await result if isawaitable(result) else result
-        except ValidationError as error:
-            return self._failure(explain(error), 400)
-        except AgenArcError as error:
-            return self._failure(str(error), 409 if isinstance(error, ChangedOnDisk) else 400)
+        except (ValidationError, AgenArcError) as error:
+            message = explain(error) if isinstance(error, ValidationError) else str(error)
+            text = self._bench.secrets.text(message).encode(errors="replace")
+            return PlainTextResponse(text, 409 if isinstance(error, ChangedOnDisk) else 400)
         return Response(self._pages.encode(result), media_type="application/json")
-
-    def _failure(self, message: str, status: int) -> Response:
-        text = self._bench.secrets.text(message)
-        return PlainTextResponse(text.encode(errors="replace"), status)
 
     async def _updates(self, request: Request) -> Response:
         return StreamingResponse(self._pages.stream(self._bench), media_type="text/event-stream")
-
-
-async def _parameters(request: Request) -> Data:
-    body = await read_body(request, _MAX_BODY_BYTES)
-    parameters = parse_json(body.decode(errors="replace"), "The request")
-    if not isinstance(parameters, dict):
-        raise AgenArcError("The request should be a JSON object.")
-    return parameters

@@ -42,9 +42,6 @@ class TapeShelf:
             raise FileError(name, "is not one of this bundle's tapes.")
         return tape
 
-    def play(self, tape: Path | None) -> None:
-        self.played = tape
-
     def describe(self, current: Path | None) -> dict[str, Any]:
         """Lists the tapes for the page's switch, which stands on `current`."""
         tapes = self._by_name()
@@ -88,7 +85,8 @@ class TapeShelf:
         """Adds a scripted turn to the played tape, or to a copy that is played from then on."""
         tape, workspace = self.played, self._workspace
         # A case fails if its tape has a turn that it does not use, so that tape is copied too.
-        if tape and self.is_writable(tape) and not _belongs_to_a_case(tape):
+        has_case = tape and Path(str(tape).removesuffix(TAPE_SUFFIX) + CASE_SUFFIX).exists()
+        if tape and self.is_writable(tape) and not has_case:
             name = workspace.name_of(tape)
             old, version = workspace.read(name)
         else:
@@ -101,10 +99,8 @@ class TapeShelf:
         """Finds the tape of the command line, those named after the bundle, and those in it."""
         workspace, bundle = self._workspace, self._workspace.location.path
         stem = glob.escape(bundle.stem.removesuffix(".packed"))
-        beside = [
-            *bundle.parent.glob(stem + TAPE_SUFFIX),
-            *sorted(bundle.parent.glob(f"{stem}.*{TAPE_SUFFIX}")),
-        ]
+        variants = sorted(bundle.parent.glob(f"{stem}.*{TAPE_SUFFIX}"))
+        beside = [*bundle.parent.glob(stem + TAPE_SUFFIX), *variants]
         tapes = {f"../{path.name}": path for path in beside}
         for name in workspace.files():
             if name.endswith(TAPE_SUFFIX):
@@ -117,16 +113,10 @@ class TapeShelf:
 
 def free_name(workspace: Workspace, stem: str) -> str:
     """Finds a name in the tests folder that no tape or case has yet, without its suffix."""
-    names = (f"{_TESTS_FOLDER}/{stem}{f'-{n}' if n > 1 else ''}" for n in count(1))
-    return next(
-        name
-        for name in names
-        if not any(os.path.lexists(workspace.root / (name + s)) for s in (TAPE_SUFFIX, CASE_SUFFIX))
-    )
-
-
-def _belongs_to_a_case(tape: Path) -> bool:
-    return tape.with_name(tape.name.removesuffix(TAPE_SUFFIX) + CASE_SUFFIX).exists()
+    name, numbers = f"{_TESTS_FOLDER}/{stem}", count(2)
+    while any(os.path.lexists(workspace.root / (name + s)) for s in (TAPE_SUFFIX, CASE_SUFFIX)):
+        name = f"{_TESTS_FOLDER}/{stem}-{next(numbers)}"
+    return name
 
 
 def expected_messages(player: Player) -> list[str]:

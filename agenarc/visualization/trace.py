@@ -4,6 +4,7 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -20,40 +21,34 @@ _LONGEST_TEXT = 20_000
 _MOST_ITEMS = 200
 
 Data = dict[str, Any]
+Publish = Callable[[Data], None]
 _Place = tuple[events.Scope, str]
 
 
+@dataclass(eq=False, repr=False)
 class Trace:
     """Listens to one run, which an `event` started if no message did.
 
     A run that is under way has its `conversation`, and `publish` gets each change.
     """
 
-    def __init__(
-        self,
-        run_id: str,
-        plan: Plan,
-        payload: Any,
-        secrets: Secrets,
-        event: Data | None = None,
-        conversation: Conversation | None = None,
-        publish: Callable[[Data], None] | None = None,
-    ) -> None:
-        self.id = run_id
-        self.payload = payload
-        self.event = event
+    id: str
+    plan: Plan
+    payload: Any
+    secrets: Secrets
+    event: Data | None = None
+    conversation: Conversation | None = None
+    publish: Publish | None = None
+
+    def __post_init__(self) -> None:
         self.status = "running"
         self.context: ExecutionContext | None = None
-        self._plan = plan
-        self._secrets = secrets
-        self._publish = publish
-        self._conversation = conversation
         self._faults_placed = 0
         self._started, self._zero = time.time(), time.perf_counter()
         self._steps: list[Data] = []
         self._omitted = 0
         self._under_way: dict[_Place, int] = {}
-        self._streams: dict[int, SecretStream] = defaultdict(secrets.stream)
+        self._streams: dict[int, SecretStream] = defaultdict(self.secrets.stream)
         self._ending: Data = {"answer": None, "error": None, "context": None}
 
     def as_data(self) -> Data:
@@ -61,8 +56,8 @@ class Trace:
             "id": self.id,
             "started": round(self._started * 1000),
             "status": self.status,
-            "input": None if self.payload is None else shown_as_text(self.payload, self._secrets),
-            "timed": self._publish is not None,
+            "input": None if self.payload is None else shown_as_text(self.payload, self.secrets),
+            "timed": self.publish is not None,
             "omittedSteps": self._omitted,
             "steps": self._steps,
             **self._ending,
@@ -73,8 +68,8 @@ class Trace:
 
     def finish(self, result: RunResult) -> None:
         self.context = result.context
-        answer = None if result.status == "failed" else shown_as_text(result.answer, self._secrets)
-        self._ending = {"answer": answer, "context": self._shown(result.context.values)}
+        answer = None if result.status == "failed" else shown_as_text(result.answer, self.secrets)
+        self._ending = {"answer": answer, "context": _shown(result.context.values, self.secrets)}
         self.end(result.status, result.error)
 
     def end(self, status: str, error: str | None) -> None:
@@ -93,7 +88,9 @@ class Trace:
         if index is None:
             return
         if isinstance(event, events.TextStreamed):
-            self._stream(index, event.text)
+            if ready := self._streams[index].add(event.text):
+                self._steps[index]["streamed"] += ready
+                self._send({"kind": "text", "index": index, "text": ready})
             return
         self._update(index, event)
         if self._steps[index]["state"] != "running":
@@ -105,7 +102,7 @@ class Trace:
             self._omitted += 1
             return None
         scope, node = place
-        label = self._plan.step_at(scope, node).node.label or node
+        label = self.plan.step_at(scope, node).node.label or node
         self._under_way[place] = len(self._steps)
         self._steps.append(
             {"scope": scope, "node": node, "label": label, "state": "running"}
@@ -119,7 +116,7 @@ class Trace:
         end = step["end"] or self._now()
         match event:
             case events.NodeStarted(inputs=inputs):
-                step["inputs"] = self._shown(inputs)
+                step["inputs"] = _shown(inputs, self.secrets)
             case events.NodeGated():
                 step |= {"state": "gated", "end": step["start"]}
             case events.CheckpointSaved(when="after"):
@@ -129,36 +126,28 @@ class Trace:
                 step |= {"state": "failed", "end": end, "error": error}
             case events.NodeFinished(state=state, outputs=outputs, error=error):
                 step |= {"state": state, "end": end, "error": error}
-                step["outputs"] = self._shown(outputs)
+                step["outputs"] = _shown(outputs, self.secrets)
             case events.Printed(text=text):
-                step["printed"] = self._shown(step["printed"] + text)
+                step["printed"] = _shown(step["printed"] + text, self.secrets)
             case events.ModelCalled(_, _, provider, model, sent, received, error):
                 tokens = {"tokensIn": sent, "tokensOut": received}
                 step["calls"].append({"provider": provider, "model": model, **tokens})
                 rest = self._streams.pop(index).flush() if index in self._streams else ""
                 step["streamed"] = "" if error else step["streamed"] + rest
                 # A played tape is asked by one node at a time, so new faults are this node's.
-                faults = self._conversation.latest_faults if self._conversation else []
+                faults = self.conversation.latest_faults if self.conversation else []
                 faults = faults[self._faults_placed :]
                 self._faults_placed += len(faults)
                 step["faults"] += [{"outcome": c.outcome, "detail": c.detail} for c in faults]
 
-    def _stream(self, index: int, piece: str) -> None:
-        if ready := self._streams[index].add(piece):
-            self._steps[index]["streamed"] += ready
-            self._send({"kind": "text", "index": index, "text": ready})
-
     def _send(self, update: Data) -> None:
-        if self._publish:
-            self._publish(update | {"run": self.id})
+        if self.publish:
+            self.publish(update | {"run": self.id})
 
     def _now(self) -> float:
         # The page keeps the spelling of a number such as 2.0, and could then not add it up.
         milliseconds = round((time.perf_counter() - self._zero) * 1000, 2)
         return int(milliseconds) if milliseconds.is_integer() else milliseconds
-
-    def _shown(self, value: Any) -> Any:
-        return _shown(value, self._secrets)
 
 
 def shown_as_text(value: Any, secrets: Secrets) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -13,45 +12,17 @@ from agenarc.engine import Plan
 from agenarc.errors import AgenArcError
 from agenarc.operators import load_model_sdk
 from agenarc.plugins import EventSources, Webhook
-from agenarc.runtime import Runtime, learn_secrets
+from agenarc.runtime import learn_secrets
 from agenarc.runtime.events import event_inputs
 from agenarc.visualization.cases import why_unsavable
 from agenarc.visualization.chat import Chat, Mode
 from agenarc.visualization.history import RunHistory
 from agenarc.visualization.tapes import TapeShelf
-from agenarc.visualization.trace import Data, Trace
+from agenarc.visualization.trace import Data, Publish, Trace
 from agenarc.visualization.workspace import Workspace
 
 _MOST_WAITING_EVENTS = 100
 _WEBHOOK_ADVICE = "A webhook listens only under `agenarc serve`. Here, send its JSON in the chat."
-
-
-class EventFeed:
-    """Runs a flow's event sources, and keeps their events until each can become a turn."""
-
-    def __init__(self, on_arrival: Callable[[], None]) -> None:
-        self.sources: EventSources | None = None
-        self.waiting: deque[Data] = deque()
-        self._on_arrival = on_arrival
-
-    async def start(self, runtime: Runtime, plan: Plan) -> EventSources:
-        """Starts the sources, or if they are running, those that have been edited."""
-        sources = self.sources or runtime.event_sources(self._add)
-        await sources.start(plan)
-        self.sources = sources
-        return sources
-
-    async def stop(self) -> None:
-        sources, self.sources = self.sources, None
-        if sources:
-            await sources.stop()
-        self.waiting.clear()
-
-    async def _add(self, node: str, event: Data) -> None:
-        if len(self.waiting) == _MOST_WAITING_EVENTS:
-            raise AgenArcError(f"{_MOST_WAITING_EVENTS} events are waiting already.")
-        self.waiting.append(event)
-        self._on_arrival()
 
 
 class Workbench:
@@ -61,23 +32,20 @@ class Workbench:
     """
 
     def __init__(
-        self,
-        workspace: Workspace,
-        given_tape: Path | None,
-        secrets: Secrets,
-        publish: Callable[[Data], None],
+        self, workspace: Workspace, given_tape: Path | None, secrets: Secrets, publish: Publish
     ) -> None:
         self.workspace = workspace
         self.secrets = secrets
         self.tapes = TapeShelf(workspace, given_tape, secrets)
         self.chat = Chat("tape", self.tapes, secrets)
         self.history = RunHistory(workspace)
-        self._events = EventFeed(self._take_event)
+        self._sources: EventSources | None = None
+        self._waiting: deque[Data] = deque()
         self._publish = publish
         self._running: asyncio.Task[None] | None = None
 
     async def aclose(self) -> None:
-        await self._events.stop()
+        await self._stop_sources()
         await self.stop()
         await self.chat.aclose()
 
@@ -92,7 +60,7 @@ class Workbench:
             "runs": [trace.id for trace in chat.shown],
             "busy": self._running is not None,
             "unsavable": why_unsavable(self.workspace, chat),
-            "listening": self._events.sources is not None,
+            "listening": self._sources is not None,
         }
         if chat.mode == "tape" and not self._running:
             state |= chat.forecast()
@@ -115,30 +83,27 @@ class Workbench:
             raise AgenArcError("A zip or a bare flow has no folder to keep a recording in.")
         await self.stop_events()
         self.require_idle()
-        self.tapes.play(played)
+        self.tapes.played = played
         old, self.chat = self.chat, Chat(mode, self.tapes, self.secrets, earlier)
         self.announce()
         await old.aclose()
 
-    def send(self, payload: Any) -> None:
-        self._start(payload, None)
-
     def retry(self) -> None:
         """Sends the last message again. The new run takes the old one's place in the chat."""
         last = self.chat.shown[-1]
-        self._start(last.payload, last.event, instead_of=last)
+        self.send(last.payload, last.event, instead_of=last)
 
-    async def resume(self, run_id: str) -> None:
+    async def resume(self, id: str) -> None:
         """Finishes a stopped run, or goes on with the conversation that a finished one left."""
         self.require_idle()
-        trace = await self.history.trace(self.chat.runtime, run_id)
+        trace = await self.history.trace(self.chat.runtime, id)
         if trace.status == "failed":
             raise AgenArcError("A failed run cannot be resumed. Send its message again.")
         if not self.chat.shown or self.chat.shown[-1] is not trace:
             await self.new_chat(self.chat.mode, earlier=trace)
             self._show(trace)
         if trace.status == "interrupted":
-            self._start(trace.payload, trace.event, stopped_id=trace.id)
+            self.send(trace.payload, trace.event, stopped_id=trace.id)
 
     async def stop(self) -> None:
         if running := self._running:
@@ -148,33 +113,47 @@ class Workbench:
 
     async def start_events(self) -> None:
         with self.workspace.open_plan() as plan:
-            sources = await self._events.start(self.chat.runtime, plan)
+            sources = self._sources or self.chat.runtime.event_sources(self._add_event)
+            await sources.start(plan)
+            self._sources = sources
         self.announce()
         if any(isinstance(source, Webhook) for source in sources.running.values()):
             self._publish({"kind": "notice", "text": _WEBHOOK_ADVICE})
 
     async def stop_events(self) -> None:
-        await self._events.stop()
+        await self._stop_sources()
         self.announce()
 
+    async def _stop_sources(self) -> None:
+        sources, self._sources = self._sources, None
+        if sources:
+            await sources.stop()
+        self._waiting.clear()
+
+    async def _add_event(self, node: str, event: Data) -> None:
+        if len(self._waiting) == _MOST_WAITING_EVENTS:
+            raise AgenArcError(f"{_MOST_WAITING_EVENTS} events are waiting already.")
+        self._waiting.append(event)
+        self._take_event()
+
     def _take_event(self) -> None:
-        while self._events.waiting and not self._running:
-            event = self._events.waiting.popleft()
+        while self._waiting and not self._running:
+            event = self._waiting.popleft()
             try:
-                self._start(event_inputs(event)["payload"], event)
+                self.send(event_inputs(event)["payload"], event)
             except AgenArcError as error:
                 self._publish({"kind": "notice", "text": f"An event was dropped: {error}"})
 
-    def _start(
+    def send(
         self,
         payload: Any,
         event: Data | None,
-        stopped_id: str | None = None,
         instead_of: Trace | None = None,
+        stopped_id: str = "",
     ) -> None:
         """Starts a turn, or raises if the flow or its tape cannot be used."""
         self.require_idle()
-        chat, resumes = self.chat, stopped_id is not None
+        chat, resumes = self.chat, bool(stopped_id)
         stored = chat.runtime.checkpoints.find(stopped_id) if stopped_id else None
         with ExitStack() as opened:
             plan = opened.enter_context(self.workspace.open_plan(stored))
@@ -193,8 +172,8 @@ class Workbench:
                 if plan.calls_model:
                     # It takes a second, which would block the server and pass for a call's time.
                     await asyncio.to_thread(load_model_sdk)
-                if sources := self._events.sources:
-                    await sources.start(plan)  # An edited source is started anew.
+                if self._sources:
+                    await self._sources.start(plan)  # An edited source is started anew.
                 await self.chat.run_turn(plan, trace, resumes)
         except (Exception, asyncio.CancelledError) as error:
             stored = self.chat.runtime.checkpoints.get(trace.id)

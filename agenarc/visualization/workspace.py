@@ -7,20 +7,13 @@ from hashlib import sha256
 from itertools import islice
 from pathlib import Path, PurePath
 
+from agenarc import protocol
 from agenarc._base.documents import read_text, write_atomically
 from agenarc._base.paths import BUNDLE_SUFFIX
 from agenarc._base.values import parse_json
 from agenarc.engine import Plan, StoredRun
 from agenarc.errors import AgenArcError, FileError
-from agenarc.protocol import (
-    FLOW_FILE,
-    MANIFEST_FILE,
-    Location,
-    Opener,
-    ProblemLog,
-    inside,
-    read_manifest,
-)
+from agenarc.protocol import FLOW_FILE, MANIFEST_FILE, Location
 from agenarc.runtime import open_flow, open_flow_of
 from agenarc.vfs import MAX_FILE_BYTES
 
@@ -41,23 +34,15 @@ class Workspace:
         self.location = location = Location.of(path)
         self.is_bare = location.path.suffix.lower() == ".json" and not location.path.is_dir()
         self.is_zipped = location.path.is_file() and not self.is_bare
-        self.root = location.path
+        self.takes_files = not self.is_bare and not self.is_zipped
+        self.root = location.path.parent if self.is_bare else location.path
         self._cleanup = cleanup
         self._zipped_plan: Plan | None = None
-        if self.is_bare:
-            self.root = location.path.parent
-        elif self.is_zipped:
-            self.root = Opener(cleanup, []).open(location).root or self.root
-        elif not _may_be_a_bundle(self.root):
-            raise FileError(
-                location.name,
-                f"not a bundle: it has no {FLOW_FILE}. To start a new one, name an empty folder, "
-                "or one whose name ends in .agrc.",
-            )
-
-    @property
-    def takes_files(self) -> bool:
-        return not self.is_bare and not self.is_zipped
+        if self.is_zipped:
+            self.root = protocol.Opener(cleanup, []).open(location).root or self.root
+        elif self.takes_files and not _may_be_a_bundle(self.root):
+            advice = "To start a new one, name an empty folder, or one whose name ends in .agrc."
+            raise FileError(location.name, f"not a bundle: it has no {FLOW_FILE}. {advice}")
 
     def open_plan(self, run: StoredRun | None = None) -> AbstractContextManager[Plan]:
         """Plans the flow as it is on disk, or as a stored `run` began with it."""
@@ -92,7 +77,7 @@ class Workspace:
 
     def locate(self, name: str) -> Path:
         """Gives the real path of a file that the page may use. A link or `..` gains nothing."""
-        path = None if PurePath(name).anchor else inside(self.root, name)
+        path = None if PurePath(name).anchor else protocol.inside(self.root, name)
         if path is None or path == self.root:
             raise FileError(name, "this path or link leaves the bundle.")
         if self.is_bare:
@@ -120,7 +105,8 @@ class Workspace:
     def read(self, name: str) -> tuple[str, str | None]:
         """Gives the text and its version. `save` puts back the byte order mark and line ends."""
         content = self._content(name)
-        text = _decoded(name, content).removeprefix(_BOM)
+        with _explained(name):
+            text = (content or b"").decode("utf-8-sig")
         return (text.replace("\r\n", "\n") if _is_crlf(text) else text), _version_of(content)
 
     def save(self, name: str, text: str, version: str | None) -> str | None:
@@ -129,9 +115,9 @@ class Workspace:
         if _version_of(old) != version:
             problem = "has changed on disk since it was opened." if version else "exists already."
             raise ChangedOnDisk(name, problem)
-        before = _decoded(name, old)
-        text = text.replace("\n", "\r\n") if _is_crlf(before) else text
         with _explained(name):
+            before = (old or b"").decode()
+            text = text.replace("\n", "\r\n") if _is_crlf(before) else text
             content = (_BOM * before.startswith(_BOM) + text).encode()
         _check_size(name, len(content))
         write_atomically(path, content)
@@ -145,9 +131,9 @@ class Workspace:
             target.parent.mkdir(parents=True, exist_ok=True)
             source.rename(target)
 
-    def delete(self, name: str) -> None:
-        with _explained(name):
-            self._entry(name).unlink()
+    def delete(self, path: str) -> None:
+        with _explained(path):
+            self._entry(path).unlink()
 
     def _entry(self, name: str) -> Path:
         """Gives the path to rename or delete: for a link, the link itself and not its file."""
@@ -181,17 +167,14 @@ class Workspace:
 def _may_be_a_bundle(folder: Path) -> bool:
     """Tells a bundle from other folders, so that `visualize ~` does not show a whole home."""
     names = {path.name for path in folder.glob("*") if not _is_hidden(path.name)}
-    return (
-        not names
-        or folder.suffix == BUNDLE_SUFFIX
-        or not names.isdisjoint((FLOW_FILE, MANIFEST_FILE))
-    )
+    has_a_flow = FLOW_FILE in names or MANIFEST_FILE in names
+    return has_a_flow or not names or folder.suffix == BUNDLE_SUFFIX
 
 
 def _entry_of(folder: Path) -> str:
     with suppress(FileError):  # Analysing the flow reports a broken manifest.
         data = parse_json(read_text(folder / MANIFEST_FILE), MANIFEST_FILE)
-        return read_manifest(data, ProblemLog(MANIFEST_FILE, [])).entry
+        return protocol.read_manifest(data, protocol.ProblemLog(MANIFEST_FILE, [])).entry
     return FLOW_FILE
 
 
@@ -210,11 +193,6 @@ def _version_of(content: bytes | None) -> str | None:
 def _check_size(name: str, size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise FileError(name, f"{size:,} bytes is over the limit of 10 MB for a file.")
-
-
-def _decoded(name: str, content: bytes | None) -> str:
-    with _explained(name):
-        return (content or b"").decode()
 
 
 @contextmanager
