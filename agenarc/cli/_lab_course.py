@@ -1,5 +1,6 @@
 """The commands of `agenarc lab` that are about the course."""
 
+import gc
 import os
 import shlex
 import sys
@@ -20,11 +21,15 @@ app = new_app()
 @app.command("list")
 def list_labs() -> None:
     """List the labs, and how far you have come."""
-    from tabulate import tabulate
+    from agenarc._base.documents import collection_paused
 
-    from agenarc.lab import bundled_labs, progress_of
+    with collection_paused():  # most of the work is importing, which makes no garbage
+        from tabulate import tabulate
 
-    labs = [(lab.about, progress_of(lab)) for lab in bundled_labs()]
+        from agenarc.lab import bundled_labs, progress_of
+
+        labs = [(lab.about, progress_of(lab)) for lab in bundled_labs()]
+        gc.freeze()  # or all of it would be walked at exit
     rows = [
         (lab.id, lab.title, lab.role, lab.xp, lab.minutes, ", ".join(lab.needs), str(progress))
         for lab, progress in labs
