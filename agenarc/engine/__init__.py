@@ -7,10 +7,20 @@ from agenarc._base.exports import load_on_first_use
 if TYPE_CHECKING:
     from agenarc.engine.attempts import environment_value
     from agenarc.engine.checkpoints import CheckpointStore, StoredRun
-    from agenarc.engine.contract import NodeCall, Operator, Run, RunResources, Site
+    from agenarc.engine.contract import (
+        NodeCall,
+        NodeSettings,
+        Operator,
+        Plan,
+        Run,
+        RunResources,
+        Services,
+        Site,
+        Step,
+        Traits,
+    )
     from agenarc.engine.errors import InFlight, JournalEnded, NodeFailure, Unresumable
     from agenarc.engine.journal import RunJournal
-    from agenarc.engine.plan import NodeSettings, Plan, Step, Traits
     from agenarc.engine.planner import Planner
     from agenarc.engine.scheduler import execute
     from agenarc.engine.secrets import SecretCodec
@@ -22,6 +32,6 @@ else:
 __all__ = [
     "CheckpointStore", "Held", "InFlight", "JournalEnded", "Key", "NodeCall", "NodeFailure",
     "NodeSettings", "Operator", "Outputs", "Plan", "Planner", "Run", "RunJournal", "RunResources",
-    "SecretCodec", "Site", "Step", "StoredRun", "Template", "TemplateError", "Traits",
+    "SecretCodec", "Services", "Site", "Step", "StoredRun", "Template", "TemplateError", "Traits",
     "Unresumable", "descend", "environment_value", "execute",
 ]  # fmt: skip

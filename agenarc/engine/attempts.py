@@ -9,11 +9,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from agenarc._base.documents import explain
-from agenarc.engine.contract import NodeCall, Run
+from agenarc.engine.contract import NodeCall, Plan, Run
 from agenarc.engine.errors import InFlight, JournalEnded, NodeFailure
 from agenarc.engine.events import CheckpointSaved, NodeStarted
 from agenarc.engine.journal import AttemptKey, AttemptResult
-from agenarc.engine.plan import Plan
 from agenarc.engine.state import Outputs
 from agenarc.engine.templates import Key
 from agenarc.errors import AgenArcError, Halt
@@ -29,7 +28,7 @@ def fill_templates(call: NodeCall) -> None:
     call.inputs = call.inputs | unfed
     if step.templated:
         call.config = step.config | {key: v.expand(lookup) for key, v in step.templated.items()}
-        call.settings = call.operator.Settings.model_validate(call.config)
+        call.settings = step.operator.Settings.model_validate(call.config)
     facts["_node_config"] = call.config
 
 
@@ -72,7 +71,7 @@ async def attempt(call: NodeCall, filled: bool = False) -> AttemptResult:
         if step.saves:
             _begin(call, key)
         try:
-            started = call.operator.run(call)
+            started = step.operator.run(call)
             outputs = started if isinstance(started, dict) else await _in_time(call, started)
         except Halt:
             raise
@@ -83,13 +82,13 @@ async def attempt(call: NodeCall, filled: bool = False) -> AttemptResult:
     journal.unsaved.append((key, result))
     if step.saves:
         journal.save()
-        run.emit(CheckpointSaved(run.scope, step.id, "after"))
+        run.emit(CheckpointSaved(*call.place, "after"))
     return result
 
 
 async def _replay(call: NodeCall, result: AttemptResult, can_run: bool) -> AttemptResult:
     if can_run:
-        await call.operator.replay(call)
+        await call.step.operator.replay(call)
     if result.changes:
         call.context.apply(result.changes)
     return result

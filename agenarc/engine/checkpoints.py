@@ -24,7 +24,6 @@ _MIGRATIONS = [
             PRIMARY KEY (run, number))""",
     ]
 ]
-_RUNS = "SELECT id, bundle, started, status, settings FROM runs"
 
 
 class StoredRun(NamedTuple):
@@ -77,13 +76,12 @@ class CheckpointStore:
     def _select(self, clause: str, *parameters: Any) -> list[StoredRun]:
         if self._database.path and not self._database.path.exists():
             return []
+        query = f"SELECT id, bundle, started, status, settings FROM runs {clause}"
         with self._database.transaction(writes=False) as database:
-            rows = database.execute(f"{_RUNS} {clause}", parameters).fetchall()
+            rows = database.execute(query, parameters).fetchall()
         return [
-            StoredRun(
-                id_, json.loads(bundle), started, status or self._state(id_), json.loads(text)
-            )
-            for id_, bundle, started, status, text in rows
+            StoredRun(id_, json.loads(path), started, status or self._state(id_), json.loads(text))
+            for id_, path, started, status, text in rows
         ]
 
     def create(self, run_id: str, bundle: str, settings: dict[str, Any], body: str) -> None:

@@ -1,34 +1,186 @@
-"""The contract between the engine and a node type: what an operator does, and what it sees."""
+"""The contract between the engine and a node type: plans, runs, and what an operator does.
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
+These classes share a module because each is defined in terms of the others.
+"""
+
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from functools import cache, cached_property
+from hashlib import sha256
 from typing import Any, ClassVar, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
 
 from agenarc.engine.errors import NodeFailure
 from agenarc.engine.events import Event, Listener, Printed, Scope, Status
 from agenarc.engine.journal import RunJournal
-from agenarc.engine.plan import NodeSettings, Plan, Step, Traits
-from agenarc.engine.state import ExecutionContext, Held, Outputs
-from agenarc.protocol import ProblemLog
+from agenarc.engine.state import ExecutionContext, Held, Inputs, Outputs
+from agenarc.engine.templates import Expandable, Key
+from agenarc.graph import Graph, Loop
+from agenarc.protocol import Problem, ProblemLog
 from agenarc.protocol.schema import Node
-from agenarc.vfs import BundleFiles
+from agenarc.vfs import BundleFiles, DraftCheck
+
+DEFAULT_MAX_ITERATIONS = 100
+
+
+class NodeSettings(BaseModel):
+    """A node's `config`. Values are coerced, because a template always gives text."""
+
+    model_config = ConfigDict(defer_build=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    timeout: float | None = Field(None, gt=0, description="Seconds that one attempt may take.")
+    max_iterations: int | None = Field(
+        None, ge=1, description="How often this node may send its loop round."
+    )
+    output_to_context: dict[str, dict[str, str]] = Field(
+        default_factory=dict, description='{"key": {"ref": "outputs.port"}} stores an output.'
+    )
+
+
+@cache
+def _default_settings(model: type[NodeSettings]) -> NodeSettings:
+    return model.model_construct()
+
+
+class Traits(NamedTuple):
+    """What the engine needs to know of a node before running it."""
+
+    inputs: Collection[str] | None = ()
+    """The names of its ports. None accepts any name, here and in `outputs`."""
+    outputs: Collection[str] | None = ()
+    routes: bool = False
+    """It chooses branches: an edge from a port that its outputs lack is dead."""
+    joins: bool = False
+    """Its inputs are its live edges in file order, named `source.port`."""
+    overlaps: bool = False
+    """It only waits, and never touches the context, so it may run beside other nodes."""
+    effect: bool = False
+    """It acts on the world, so the run is saved before and after it."""
+    safe_to_repeat: bool = False
+    """Its effect stays within the bundle, its memory and its provider, and may happen twice."""
+    calls_model: bool = False
+    uses_memory: bool = False
+    """It reads or writes what the bundle remembers between runs."""
+    uses_context: bool = False
+    """It may change any key of the context, or ask which node is running."""
+    unconfined: bool = False
+    """It runs the bundle's own code with the user's rights."""
+    timeout: float | None = 300
+    child: "Plan | None" = None
+    plugin: Any = None
+    """The plugin that it names. The engine does not look inside."""
+    ports_are_hints: bool = False
+    """It may have outputs that it does not list, so an edge from another only warns."""
+
+
+class Step:
+    """A node, with its operator and its templates parsed."""
+
+    def __init__(self, number: int, node: Node, operator: "Operator") -> None:
+        self.number = number
+        self.id = node.id
+        self.node = node
+        self.operator = operator
+        self.traits = operator.traits
+        # The constant config keys, also as the operator's Settings; and the other keys.
+        self.config: dict[str, Any] = {}
+        self.settings = _default_settings(operator.Settings)
+        self.templated: dict[str, Expandable] = {}
+        self.defaults: dict[str, Expandable] = {}
+        # The context keys that `output_to_context` fills, each with its port.
+        self.stores: dict[str, str] = {}
+        self.failure_is_data = False
+        self.saves = False
+
+    @property
+    def may_change_files(self) -> bool:
+        """Whether it has an effect that is neither a model call nor a write to memory."""
+        return self.traits.effect and not (self.traits.calls_model or self.traits.uses_memory)
+
+
+class Plan:
+    """A validated bundle, ready to run. It holds no run's state, so it may serve many at once."""
+
+    def __init__(self, files: BundleFiles, graph: Graph, steps: list[Step]) -> None:
+        self.bundle = files.bundle
+        self.files = files
+        self.graph = graph
+        self.steps = steps
+        self.joins = {step.number for step in steps if step.traits.joins}
+        self.warnings: list[Problem] = []
+        # A Runtime_Reload node has asked that the next run use the bundle as it is on disk.
+        self.is_outdated = False
+        children = (step.traits.child for step in steps)
+        self._descendants = dict.fromkeys(p for child in children if child for p in child.family())
+
+    def family(self) -> tuple["Plan", ...]:
+        """This plan and those of its SubGraphs at any depth, each once."""
+        return self, *self._descendants
+
+    def all_steps(self) -> Iterator[Step]:
+        """The steps of this plan and of its SubGraphs at any depth."""
+        return (step for plan in self.family() for step in plan.steps)
+
+    def step_at(self, scope: Scope, node: str) -> Step:
+        """The step that an event's `scope` and `node` name."""
+        plan = self
+        for name in (*scope, node):
+            step = plan.steps[plan.graph.numbers[name]]
+            plan = step.traits.child or plan
+        return step
+
+    @cached_property
+    def has_plugins(self) -> bool:
+        return any(step.traits.plugin for step in self.all_steps())
+
+    @cached_property
+    def calls_model(self) -> bool:
+        return any(step.traits.calls_model for step in self.all_steps())
+
+    @cached_property
+    def allowed_env(self) -> list[str]:
+        """The variables that this flow or a child's may read."""
+        manifests = (plan.bundle.manifest for plan in self.family())
+        return list(dict.fromkeys(n for m in manifests for n in m.permissions.allowed_env))
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash that changes when this flow or a child's does."""
+        parts = (sha256(plan.bundle.flow_text.encode()).hexdigest() for plan in self.family())
+        return sha256("".join(parts).encode()).hexdigest()
+
+    @cached_property
+    def loop_limits(self) -> dict[Loop, int]:
+        """How often each loop may go round: its nodes' highest `max_iterations`, or the default."""
+        limits: dict[Loop, int] = {}
+        for number, innermost in self.graph.loop_of.items():
+            stated = self.steps[number].settings.max_iterations or 0
+            loop: Loop | None = innermost
+            while loop:
+                limits[loop] = max(limits.get(loop, DEFAULT_MAX_ITERATIONS), stated)
+                loop = loop.outer
+        return limits
+
+
+LoadChild = Callable[[str, str], Plan | None]
+"""Takes a reference to a bundle and a node's id. None means that a problem was reported."""
 
 
 class Site(NamedTuple):
     """A node in its bundle, as an operator sees it during validation."""
 
+    files: BundleFiles
+    report: ProblemLog
+    load_child: LoadChild
+    check_key: Callable[[Key, str, str], None]
+    """Takes a dotted key, how it was written and this node's id, and warns if it is never set."""
     node: Node
     settings: Any
     """The operator's `Settings`, from those config keys that hold no placeholder."""
-    files: BundleFiles
-    report: ProblemLog
     handles_failure: bool
     """Whether the flow has said what to do if the node fails."""
     may_receive: Callable[[str], bool]
     """Whether anything can come in on one of its ports."""
-    load_child: Callable[[str, str], Plan | None]
-    """Takes a reference to a bundle and this node's id. None means that a problem was reported."""
-    check_key: Callable[[tuple[str, ...], str, str], None]
-    """Takes a dotted key, how it was written and this node's id, and warns if it is never set."""
 
     def error(self, message: str) -> None:
         self.report.error(message, self.node.id)
@@ -41,6 +193,22 @@ class Site(NamedTuple):
         (self.warn if self.handles_failure else self.error)(message)
 
 
+class Services(NamedTuple):
+    """What operators need from outside. The engine looks into none of it."""
+
+    models: Any
+    scripts: Any
+    memory: Any
+    plugins: Callable[[], Any]
+    reload: Callable[["NodeCall", str], Awaitable[None]]
+    """Does the work of Runtime_Reload for a target."""
+    check_draft: DraftCheck
+    taped: bool = False
+    """A tape is being played or recorded, so scripts get a fixed clock and seed."""
+    rewinds_tape: bool = False
+    """The run is resumed on the tape that it began on, whose used turns must be used again."""
+
+
 class RunResources(NamedTuple):
     """What a run has in common with the runs of its SubGraphs."""
 
@@ -48,8 +216,7 @@ class RunResources(NamedTuple):
     journal: RunJournal
     listener: Listener | None
     concurrency: int
-    services: Any
-    """What the operators need from outside. The engine does not look inside."""
+    services: Services
     environment: Mapping[str, str]
     rerun_in_flight: bool = False
 
@@ -89,10 +256,9 @@ class Run:
 class NodeCall:
     """One attempt at a node."""
 
-    def __init__(self, run: Run, step: Step, inputs: dict[str, Any]) -> None:
+    def __init__(self, run: Run, step: Step, inputs: Inputs) -> None:
         self.run = run
         self.step = step
-        self.operator: Operator = step.operator
         # These may be shared with other nodes: copy a value before changing it.
         self.inputs = inputs
         # The config with its templates filled, as a dictionary and as the operator's Settings.
@@ -112,8 +278,7 @@ class NodeCall:
         return self.run.context
 
     @property
-    def services(self) -> Any:
-        """What the runtime offers to operators, as `agenarc.operators.Services` describes it."""
+    def services(self) -> Services:
         return self.run.shared.services
 
     @property

@@ -6,6 +6,7 @@ through the nodes after it, or ends. Until it ends, the exits that its Routers d
 undecided, and so whatever follows the loop waits for it.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import Any
 
@@ -34,19 +35,18 @@ class Frontier:
         for link in graph.links:
             self._waiting[link.target] -= link.back
         self._ready = [node for node, count in enumerate(self._waiting) if not count]
-        self._exits: dict[Loop, dict[int, Link]] = {}
-        self._jumps: dict[Loop, dict[int, Link]] = {}
+        self._exits: dict[Loop, dict[int, Link]] = defaultdict(dict)
+        self._jumps: dict[Loop, set[int]] = defaultdict(set)
         # How often each loop under way has jumped, and each of its nodes has kept it going.
         self.laps: dict[Loop, int] = {}
-        self._stays: dict[Loop, dict[int, int]] = {}
+        self._stays: dict[Loop, Counter[int]] = defaultdict(Counter)
 
     def next_round(self) -> list[int]:
         """The nodes to settle now, in file order. An empty round ends the run."""
         while not self._ready and (self._jumps or self._exits or self.laps):
             if not self._turn_loops():
                 break
-        ready, self._ready = self._ready, []
-        ready.sort()
+        ready, self._ready = sorted(self._ready), []
         return ready
 
     def is_gated(self, node: int) -> bool:
@@ -68,17 +68,16 @@ class Frontier:
         return any(link.target_port not in live_ports for link in forward)
 
     def inputs(self, node: int) -> dict[str, Any]:
+        if node in self._joins:
+            return self._joined(node)
         links = self._graph.incoming[node]
-        if len(links) > 1:
-            if node in self._joins:
-                return self._joined(node)
-            if len({link.target_port for link in links}) < len(links):
-                links = sorted(links, key=self._precedence)
+        if len(links) > 1 and len({link.target_port for link in links}) < len(links):
+            links = sorted(links, key=self._precedence)
         inputs = {}
         for link in links:
             if link.source_port and self._sent[link.number] != _NEVER:
                 inputs[link.target_port] = self._values[link.number]
-        return self._joined(node) if node in self._joins else inputs
+        return inputs
 
     def _precedence(self, link: Link) -> tuple[int, bool, int]:
         """Ranks the links into one port: the newest wins, then a real value, then the later one."""
@@ -94,21 +93,17 @@ class Frontier:
 
     def stays_in_loop(self, node: int, outputs: dict[str, Any]) -> int:
         """Counts the times that `node` has kept its loop going; 0 if `outputs` leave the loop."""
-        graph, loop = self._graph, self._graph.loop_of[node]
-        if not any(
-            link.target in loop.members and self._carries(link, outputs)
-            for link in graph.outgoing[node]
-        ):
+        loop = self._graph.loop_of[node]
+        staying = (link for link in self._graph.outgoing[node] if link.target in loop.members)
+        if not any(self._carries(link, outputs) for link in staying):
             return 0
         self.laps.setdefault(loop, 0)
-        stays = self._stays.setdefault(loop, {})
-        stays[node] = stays.get(node, 0) + 1
-        return stays[node]
+        self._stays[loop][node] += 1
+        return self._stays[loop][node]
 
     def _carries(self, link: Link, outputs: dict[str, Any]) -> bool:
-        return link.edge is not None and (
-            link.source_port in outputs or not self._graph.is_choice(link)
-        )
+        is_chosen = link.source_port in outputs or not self._graph.is_choice(link)
+        return is_chosen and link.edge is not None
 
     def settle(self, node: int, outputs: dict[str, Any] | None, failed: bool = False) -> None:
         """Sends a node's outputs on. None gates it; a `failed` node sends on all its links."""
@@ -117,13 +112,10 @@ class Frontier:
         chooses = not failed and node in self._graph.routers
         for link in self._graph.outgoing[node]:
             number = link.number
-            if (
-                outputs is None
-                or link.edge is None
-                or (chooses and not self._carries(link, outputs))
-            ):
+            is_dead = not self._carries(link, outputs or {}) if chooses else link.edge is None
+            if outputs is None or is_dead:
                 if link.exits:
-                    self._exits.setdefault(link.exits, {})[number] = link
+                    self._exits[link.exits][number] = link
                 elif not link.back:
                     self._decide(link)
                 continue
@@ -133,7 +125,7 @@ class Frontier:
             elif self._stand_ins:
                 self._stand_ins.discard(number)
             if link.back:
-                self._jumps.setdefault(self._graph.loop_of[link.target], {})[number] = link
+                self._jumps[self._graph.loop_of[link.target]].add(number)
                 continue
             self._sent[number] = self._wave
             if link.exits in self._exits:

@@ -35,10 +35,10 @@ class AttemptResult(NamedTuple):
     """How one attempt at a node ended."""
 
     outputs: Outputs | None
-    failure: NodeFailure | None
-    changes: Changes | None
-    held: Held | None
-    partial: bool
+    failure: NodeFailure | None = None
+    changes: Changes | None = None
+    held: Held | None = None
+    partial: bool = False
 
 
 class _JournalCodec(SecretCodec):
@@ -168,12 +168,8 @@ def _extras(attempt: AttemptResult) -> dict[str, Any] | None:
 
 
 def _attempt(outputs: Outputs | None, extras: dict[str, Any] | None) -> AttemptResult:
-    extras = extras or {}
-    failure, changes = extras.get("failure"), extras.get("changes")
-    return AttemptResult(
-        outputs,
-        NodeFailure(*failure) if failure else None,
-        Changes(*changes) if changes else None,
-        extras.get("held"),
-        bool(extras.get("partial")),
-    )
+    if not extras:
+        return AttemptResult(outputs)
+    failure = extras["failure"] and NodeFailure(*extras["failure"])
+    changes = extras["changes"] and Changes(*extras["changes"])
+    return AttemptResult(outputs, failure, changes, extras["held"], extras["partial"])

@@ -1,21 +1,21 @@
 """Makes a plan from a bundle, and reports everything that can be known to be wrong with it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
 from pydantic import ValidationError
 
-from agenarc.engine.contract import Operator, Site
-from agenarc.engine.plan import NodeSettings, Plan, Step, Traits
+from agenarc.engine.contract import LoadChild, Operator, Plan, Site, Step, Traits
 from agenarc.engine.templates import Expandable, Key, TemplateError
 from agenarc.graph import Graph, build_graph
-from agenarc.protocol import UNREADABLE, Bundle, ProblemLog
+from agenarc.protocol import UNREADABLE, ProblemLog
 from agenarc.protocol.schema import Edge, Flow, Node
-from agenarc.vfs import AddressError, BundleFiles, NoSuchFile, Pins
+from agenarc.vfs import AddressError, BundleFiles, NoSuchFile
 
-_OUTPUTS = "outputs."
+Operators = Mapping[str, Operator]
+
 _FAILURE_PORTS = ("error", "success")
 # The scheduler needs these before any context exists.
 _NEVER_TEMPLATED = ("output_to_context", "max_iterations")
@@ -28,28 +28,20 @@ class _Unknown(Operator):
 
 
 class Planner:
-    """Plans one bundle. `load_child` takes a SubGraph's reference and id, and plans its bundle."""
+    """Plans the bundle that `files` belong to."""
 
     def __init__(
-        self,
-        bundle: Bundle,
-        operators: Mapping[str, Operator],
-        report: ProblemLog,
-        load_child: Callable[[str, str], Plan | None],
-        pins: Pins | None = None,
+        self, files: BundleFiles, operators: Operators, report: ProblemLog, load_child: LoadChild
     ) -> None:
-        self._bundle = bundle
+        self._files = files
+        self._bundle = bundle = files.bundle
         self._operators = operators
         self._report = report
-        self._load_child = load_child
-        self._files = BundleFiles(bundle, pins)
+        self._make_site = partial(Site, files, report, load_child, self._check_key)
         self._ids = {node.id: None for node in bundle.flow.nodes}
         self._wired = {e.source for e in bundle.flow.edges if e.source_port in _FAILURE_PORTS}
-        self._writes_files = any(
-            operators[name].writes_files
-            for name in {node.type for node in bundle.flow.nodes} & operators.keys()
-        )
-        self._default_settings: dict[type[NodeSettings], NodeSettings] = {}
+        types = {node.type for node in bundle.flow.nodes} & operators.keys()
+        self._writes_files = any(operators[name].writes_files for name in types)
         # Each node and port that a key names, how it was written, and by which node.
         self._ports_read: list[tuple[str, Key, str, str]] = []
 
@@ -63,7 +55,7 @@ class Planner:
             if node_id not in self._ids:
                 hint = self._report.suggest(node_id, self._ids)
                 self._report.warn(f"the manifest's immutable node '{node_id}' is not here.{hint}")
-        return Plan(self._bundle, self._files, graph, steps)
+        return Plan(self._files, graph, steps)
 
     def _step(self, number: int, node: Node) -> Step:
         operator = self._operators.get(node.type)
@@ -71,7 +63,7 @@ class Planner:
             hint = self._report.suggest(node.type, self._operators)
             known = f" The types are: {', '.join(sorted(self._operators))}."
             self._report.error(f"unknown type '{node.type}'.{hint or known}", node.id)
-        step = self._bare_step(number, node, operator or _Unknown())
+        step = Step(number, node, operator or _Unknown())
         if operator is None:
             return step
         for port in node.inputs:
@@ -80,30 +72,12 @@ class Planner:
         if node.config and not self._configure(step):
             step.traits = operator.traits._replace(inputs=None, outputs=None)
             return step
-        step.failure_is_data = node.id in self._wired or any(
-            port in _FAILURE_PORTS for port in step.stores.values()
-        )
+        stores_failure = any(port in _FAILURE_PORTS for port in step.stores.values())
+        step.failure_is_data = node.id in self._wired or stores_failure
         handled, may_receive = self._is_handled(step), partial(self._may_receive, step)
-        site = Site(
-            node,
-            step.settings,
-            self._files,
-            self._report,
-            handled,
-            may_receive,
-            self._load_child,
-            self._check_key,
-        )
-        step.traits = operator.inspect(site)
+        step.traits = operator.inspect(self._make_site(node, step.settings, handled, may_receive))
         step.saves = step.traits.effect or node.checkpoint or not node.idempotent
         return step
-
-    def _bare_step(self, number: int, node: Node, operator: Operator) -> Step:
-        settings = self._default_settings.get(operator.Settings)
-        if settings is None:
-            settings = operator.Settings.model_construct()
-            self._default_settings[operator.Settings] = settings
-        return Step(number, node, operator, settings)
 
     def _may_receive(self, step: Step, port: str) -> bool:
         return port in step.defaults or not self._fed.isdisjoint([(step.id, port), (step.id, "*")])
@@ -132,7 +106,7 @@ class Planner:
             if raw is None or (value := self._parse(step, key, raw)) is None:
                 continue
             if value.is_constant:
-                step.config[key] = value.expand(_nothing)
+                step.config[key] = value.expand()
             else:
                 step.templated[key] = value
         from_files = self._constant_files(step)
@@ -144,8 +118,8 @@ class Planner:
             self._report.add_invalid(error, step.config | from_files, model, node=step.id)
             return False
         for key, source in step.settings.output_to_context.items():
-            if (ref := source.get("ref", "")).startswith(_OUTPUTS):
-                step.stores[key] = ref.removeprefix(_OUTPUTS)
+            if (ref := source.get("ref", "")).startswith("outputs."):
+                step.stores[key] = ref.removeprefix("outputs.")
             else:
                 example = '{"ref": "outputs.PORT"}'
                 self._report.error(f"output_to_context.{key} should be {example}.", step.id)
@@ -157,17 +131,16 @@ class Planner:
         for key, value in step.templated.items():
             with suppress(TemplateError, AddressError):  # `_parse` has reported these.
                 if all(template.constant is not None for template in value.templates()):
-                    values[key] = value.expand(_nothing)
+                    values[key] = value.expand()
         return values
 
     def _parse(self, step: Step, name: str, raw: Any) -> Expandable | None:
         operator = step.operator
         if isinstance(raw, str) and raw.startswith("arc://"):
-            self._report.warn(
-                f"{name}: {raw} stays as text. An address starts with agrc://.", step.id
-            )
+            advice = "An address starts with agrc://."
+            self._report.warn(f"{name}: {raw} stays as text. {advice}", step.id)
         if name in operator.verbatim or name in _NEVER_TEMPLATED:
-            return Expandable.constant(raw)
+            return Expandable(raw, None, verbatim=True)
         value = None
         try:
             value = Expandable(raw, None if name in operator.addresses else self._files)
@@ -210,17 +183,12 @@ class Planner:
                 self._report.warn(f"{written} is always empty: {problem}", node_id)
 
 
-def _nothing(key: Key) -> None:
-    return None
-
-
 def _check_wiring(graph: Graph, steps: list[Step], flow: Flow, report: ProblemLog) -> None:
     """Checks that edges and declarations name ports that exist."""
     for link in graph.links:
         if link.source_port and link.edge is not None:
             edge = flow.edges[link.edge]
-            if problem := _missing_output(steps[link.source], link.source_port, report):
-                _about_outputs(steps[link.source], report)(problem, edge.source, link.edge)
+            _check_source(steps[link.source], link.source_port, report, edge=link.edge)
             target = steps[link.target]
             # A Router's edge with no targetPort only lets a node run that has inputs of its own.
             is_fed = target.defaults or len(graph.incoming[link.target]) > 1
@@ -228,8 +196,7 @@ def _check_wiring(graph: Graph, steps: list[Step], flow: Flow, report: ProblemLo
                 _check_target(target, edge, link.target_port, link.edge, report)
     for step in steps:
         for key, port in step.stores.items():
-            if problem := _missing_output(step, port, report):
-                _about_outputs(step, report)(f"output_to_context.{key}: {problem}", step.id)
+            _check_source(step, port, report, prefix=f"output_to_context.{key}: ")
         for name in step.defaults:
             if step.traits.inputs is not None and name not in step.traits.inputs:
                 report.warn(_no_port(step, "input", name, step.traits.inputs, report), step.id)
@@ -238,15 +205,13 @@ def _check_wiring(graph: Graph, steps: list[Step], flow: Flow, report: ProblemLo
                 report.warn(_no_port(step, "output", declared.name, real, report), step.id)
 
 
-def _about_outputs(step: Step, report: ProblemLog) -> Callable[..., None]:
-    return report.warn if step.traits.ports_are_hints and not step.node.outputs else report.error
-
-
-def _missing_output(step: Step, port: str, report: ProblemLog) -> str | None:
+def _check_source(
+    step: Step, port: str, report: ProblemLog, prefix: str = "", edge: int | None = None
+) -> None:
     known = [declared.name for declared in step.node.outputs] or step.traits.outputs
-    if known is None or port in known or port == "_error":
-        return None
-    return _no_port(step, "output", port, known, report)
+    if known is not None and port not in known and port != "_error":
+        say = report.warn if step.traits.ports_are_hints and not step.node.outputs else report.error
+        say(prefix + _no_port(step, "output", port, known, report), step.id, edge)
 
 
 def _check_target(step: Step, edge: Edge, port: str, position: int, report: ProblemLog) -> None:

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from agenarc.engine.attempts import attempt, fill_templates
-from agenarc.engine.contract import NodeCall, Run
+from agenarc.engine.contract import NodeCall, Plan, Run, Step
 from agenarc.engine.errors import NodeFailure
 from agenarc.engine.events import AttemptFailed, NodeFinished, NodeGated
 from agenarc.engine.frontier import Frontier
 from agenarc.engine.journal import AttemptResult
-from agenarc.engine.plan import Plan, Step
-from agenarc.engine.state import Outputs
+from agenarc.engine.state import Inputs, Outputs
 from agenarc.engine.templates import Key
 from agenarc.errors import AgenArcError
 
@@ -20,13 +19,15 @@ _ERROR_KEYS = ("_error_node_id", "_error_message", "_error_type")
 # A long stretch of nodes that never wait must still let other tasks, and cancellation, in.
 _NODES_BETWEEN_PAUSES = 500
 
+# The calls that were started ahead of their turn, by node.
+_Early = dict[int, tuple[NodeCall, asyncio.Task[AttemptResult]]]
+# The failed nodes in whose place a node runs.
+_Chain = tuple[int, ...]
 
-class _Started(NamedTuple):
-    call: NodeCall
-    task: "asyncio.Task[AttemptResult]"
 
+class _Settlement(NamedTuple):
+    """What a node that has run sends on."""
 
-class _Result(NamedTuple):
     outputs: Outputs
     failed: bool
 
@@ -52,7 +53,7 @@ class _Scheduler:
         self._frontier = Frontier(run.plan.graph, run.plan.joins)
         self._slots = asyncio.Semaphore(run.shared.concurrency)
         # Fallbacks that have run, and wait for their turn to send their outputs on.
-        self._rescues: dict[int, _Result] = {}
+        self._rescues: dict[int, _Settlement] = {}
         self._until_pause = _NODES_BETWEEN_PAUSES
 
     async def execute(self) -> None:
@@ -78,7 +79,7 @@ class _Scheduler:
 
     async def _rounds(self) -> None:
         frontier, steps, standby = self._frontier, self._plan.steps, self._plan.graph.standby
-        early: dict[int, _Started] = {}
+        early: _Early = {}
         try:
             while numbers := frontier.next_round():
                 for position, number in enumerate(numbers):
@@ -89,7 +90,8 @@ class _Scheduler:
                         frontier.settle(number, None)
                         self._run.emit(NodeGated(self._run.scope, step.id))
                     else:
-                        self._check_laps(step)
+                        if frontier.laps and self._too_many_laps(step):
+                            self._stop_loop(step, self._loop_limit(step))
                         if step.traits.overlaps and number not in early:
                             self._start_early(numbers, position, early)
                         inputs = frontier.inputs(number)
@@ -99,19 +101,17 @@ class _Scheduler:
                         self._until_pause = _NODES_BETWEEN_PAUSES
                         await asyncio.sleep(0)
         finally:
-            await _cancel([started.task for started in early.values()])
+            await _cancel([task for _, task in early.values()])
 
-    def _start_early(self, numbers: list[int], first: int, early: dict[int, _Started]) -> None:
+    def _start_early(self, numbers: list[int], first: int, early: _Early) -> None:
         """Starts the round's waiting nodes from `first` on, as far as that changes nothing."""
         if self._run.shared.concurrency == 1:
             return
-        pending = _PendingWrites(self._plan)
+        pending, standby = _PendingWrites(self._plan), self._plan.graph.standby
         for position in range(first, len(numbers)):
             number = numbers[position]
             step = self._plan.steps[number]
-            if number in self._rescues or number in self._plan.graph.standby:
-                continue
-            if self._frontier.is_gated(number):
+            if number in self._rescues or number in standby or self._frontier.is_gated(number):
                 continue
             if step.traits.overlaps:
                 call = NodeCall(self._run, step, self._frontier.inputs(number))
@@ -121,17 +121,15 @@ class _Scheduler:
                     fill_templates(call)
                 except (AgenArcError, ValidationError):
                     return  # It fails in its turn.
-                early[number] = _Started(call, asyncio.create_task(self._in_a_slot(call)))
+                early[number] = call, asyncio.create_task(self._in_a_slot(call))
             pending.add(step)
 
     async def _in_a_slot(self, call: NodeCall) -> AttemptResult:
         async with self._slots:
             return await attempt(call, filled=True)
 
-    async def _visit(
-        self, step: Step, inputs: dict[str, Any], early: dict[int, _Started], chain: tuple[int, ...]
-    ) -> _Result:
-        """Runs a node to its end. `chain` is the failed nodes in whose place it runs."""
+    async def _visit(self, step: Step, inputs: Inputs, early: _Early, chain: _Chain) -> _Settlement:
+        """Runs a node to its end, through any retries and fallbacks."""
         if early and step.number in early:
             call, task = early.pop(step.number)
             result = await task
@@ -142,7 +140,7 @@ class _Scheduler:
         while failure := result.failure:
             handling = step.node.error_handling
             if not handling or handling.strategy != "retry" or retries == handling.max_retries:
-                if step.failure_is_data and (data := call.operator.failure_outputs(call, failure)):
+                if step.failure_is_data and (data := step.operator.failure_outputs(call, failure)):
                     return self._complete(step, data, failure.message)
                 return await self._fail(step, failure, call.inputs, chain)
             retries += 1
@@ -156,23 +154,23 @@ class _Scheduler:
             self._run.held.setdefault(store, {}).update(writes)
         return self._complete(step, result.outputs or {}, None)
 
-    def _complete(self, step: Step, outputs: Outputs, error: str | None) -> _Result:
+    def _complete(self, step: Step, outputs: Outputs, error: str | None) -> _Settlement:
         if step.number in self._plan.graph.loop_of:
             self._check_iterations(step, outputs)
         for key, port in step.stores.items():
             if port in outputs or not step.traits.routes:
                 self._set(key, outputs.get(port))
         self._finish(step, "completed", outputs, error)
-        return _Result(outputs, False)
+        return _Settlement(outputs, False)
 
     async def _fail(
-        self, step: Step, failure: NodeFailure, inputs: dict[str, Any], chain: tuple[int, ...]
-    ) -> _Result:
+        self, step: Step, failure: NodeFailure, inputs: Inputs, chain: _Chain
+    ) -> _Settlement:
         handling = step.node.error_handling
         if handling and handling.strategy == "skip":
             self._mark_partial(f"node '{step.id}' was skipped: {failure.message}")
             self._finish(step, "skipped", {}, failure.message)
-            return _Result({}, True)
+            return _Settlement({}, True)
         outputs = {"_error": failure.message}
         self._finish(step, "failed", outputs, failure.message)
         graph = self._plan.graph
@@ -182,17 +180,12 @@ class _Scheduler:
         result = await self._stand_in(self._plan.steps[fallback], step, failure, inputs, chain)
         if any(link.edge is None and not link.back for link in graph.outgoing[step.number]):
             self._rescues[fallback] = result
-        return _Result(outputs, True)
+        return _Settlement(outputs, True)
 
     async def _stand_in(
-        self,
-        handler: Step,
-        failed: Step,
-        failure: NodeFailure,
-        failed_inputs: dict[str, Any],
-        chain: tuple[int, ...],
-    ) -> _Result:
-        """Runs a fallback or the error node. With no data edges it gets `failed_inputs`."""
+        self, handler: Step, failed: Step, failure: NodeFailure, its_inputs: Inputs, chain: _Chain
+    ) -> _Settlement:
+        """Runs a fallback or the error node. With no data edges it gets `failed`'s inputs."""
         self._set("_error_node_id", failed.id)
         self._set("_error_message", failure.message)
         self._set("_error_type", failure.kind)
@@ -200,7 +193,7 @@ class _Scheduler:
         inputs = self._frontier.inputs(handler.number)
         if not feeds:
             unshared = (*handler.defaults, *handler.node.config)
-            inputs = {name: v for name, v in failed_inputs.items() if name not in unshared}
+            inputs = {name: v for name, v in its_inputs.items() if name not in unshared}
         for link in feeds:
             if link.source == failed.number and link.source_port == "_error":
                 inputs[link.target_port] = failure.message
@@ -225,14 +218,13 @@ class _Scheduler:
         loop = self._plan.graph.loop_of.get(step.number)
         return loop is not None and self._frontier.laps.get(loop, 0) > self._plan.loop_limits[loop]
 
-    def _check_laps(self, step: Step) -> None:
-        if self._frontier.laps and self._too_many_laps(step):
-            self._stop_loop(step, self._plan.loop_limits[self._plan.graph.loop_of[step.number]])
+    def _loop_limit(self, step: Step) -> int:
+        return self._plan.loop_limits[self._plan.graph.loop_of[step.number]]
 
     def _check_iterations(self, step: Step, outputs: Outputs) -> None:
         stated = step.settings.max_iterations
         if stated or step.traits.routes:
-            limit = stated or self._plan.loop_limits[self._plan.graph.loop_of[step.number]]
+            limit = stated or self._loop_limit(step)
             if self._frontier.stays_in_loop(step.number, outputs) > limit:
                 self._stop_loop(step, limit)
 
@@ -246,7 +238,7 @@ class _Scheduler:
         raise _Fatal(step, NodeFailure(message, "max_iterations"))
 
 
-async def _cancel(tasks: "list[asyncio.Task[AttemptResult]]") -> None:
+async def _cancel(tasks: list[asyncio.Task[AttemptResult]]) -> None:
     for task in tasks:
         task.cancel()
     if tasks:
@@ -279,12 +271,12 @@ class _PendingWrites:
             step = self._plan.steps[self._plan.graph.fallback_of.get(step.number, step.number)]
 
     def may_affect(self, step: Step) -> bool:
-        varying = [value for value in step.expandables() if not value.is_constant]
-        if not varying:
+        values = (*step.templated.values(), *step.defaults.values())
+        if all(value.is_constant for value in values):
             return False
         return self._anything or any(
             self._may_change(key)
-            for value in varying
+            for value in values
             for template in value.templates()
             for key in template.keys()  # noqa: SIM118  (not a dictionary)
         )

@@ -7,12 +7,12 @@ from agenarc.engine.templates import descend
 
 __all__ = ["ExecutionContext"]
 
+Inputs = dict[str, Any]
 Outputs = dict[str, Any]
 
 # Writes that wait for the run to succeed, by store and key. None deletes; a value is in a list.
 Held = dict[str, dict[str, list[Any] | None]]
 
-_NODES = "nodes."
 _SAVED = "_saved."
 _IMMUTABLE = (str, int, float, bytes, type(None))
 
@@ -29,7 +29,7 @@ class ExecutionContext:
 
     def __init__(self, values: dict[str, Any] | None = None) -> None:
         self.values: dict[str, Any] = values or {}
-        self.node_outputs: dict[str, dict[str, Any]] = {}
+        self.node_outputs: dict[str, Outputs] = {}
         # Facts about the run and the running node. They are read like values, and never saved.
         self.facts: dict[str, Any] = {}
         self._touched: dict[str, None] = {}
@@ -57,7 +57,7 @@ class ExecutionContext:
             return self.values[key]
         if key in self.facts:
             return self.facts[key]
-        if key.startswith(_NODES):
+        if key.startswith("nodes."):
             return self._node_value(key.split(".")[1:])
         return None
 

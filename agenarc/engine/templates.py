@@ -35,14 +35,14 @@ class TemplateError(AgenArcError):
 
 
 class _If(NamedTuple):
-    test: Key
+    key: Key
     then: list["_Part"]
     otherwise: list["_Part"]
 
 
 class _For(NamedTuple):
+    key: Key
     name: str
-    items: Key
     body: list["_Part"]
 
 
@@ -79,9 +79,8 @@ def _keys(parts: list[_Part], local: frozenset[str]) -> Iterator[Key]:
     for part in parts:
         if isinstance(part, str):
             continue
-        key = part.items if isinstance(part, _For) else part[0]
-        if key[0] not in local:
-            yield key
+        if part.key[0] not in local:
+            yield part.key
         if isinstance(part, _If):
             yield from _keys(part.then + part.otherwise, local)
         elif isinstance(part, _For):
@@ -116,7 +115,7 @@ class _Parser:
                 parts.append(self._if(_split(tag["test"]), start, depth))
             elif tag["name"]:
                 body = self._until("endfor", self._block(depth + 1), start)
-                parts.append(_For(tag["name"], _split(tag["items"]), body))
+                parts.append(_For(_split(tag["items"]), tag["name"], body))
             elif tag["word"] == "raw":
                 parts.append(self._raw(start))
             else:
@@ -181,12 +180,12 @@ class _Renderer:
                 value = self._value(part.key, local)
                 self._write("" if value is None else str(with_ordered_sets(value)))
             elif isinstance(part, _If):
-                self.add(part.then if self._value(part.test, local) else part.otherwise, local)
+                self.add(part.then if self._value(part.key, local) else part.otherwise, local)
             else:
                 self._repeat(part, local)
 
     def _repeat(self, loop: _For, local: dict[str, Any]) -> None:
-        items = self._value(loop.items, local)
+        items = self._value(loop.key, local)
         if not isinstance(items, list | tuple):
             return
         self._repeats += len(items)
@@ -225,16 +224,15 @@ def descend(value: Any, key: Sequence[str]) -> Any:
 _parse = lru_cache(maxsize=256)(Template)
 
 
-class _PromptFile:
+class _PromptFile(NamedTuple):
     """A template in a file. It is read at each use, since a flow may rewrite its own prompts."""
 
-    def __init__(self, address: str, files: BundleFiles) -> None:
-        self.address = address
-        self._files = files
+    address: str
+    files: BundleFiles
 
     def template(self) -> Template:
         try:
-            return _parse(self._files.read_source(self.address))
+            return _parse(self.files.read_source(self.address))
         except TemplateError as error:
             raise TemplateError(f"{self.address}: {error}") from None
 
@@ -242,16 +240,9 @@ class _PromptFile:
 class Expandable:
     """A JSON value whose strings are templates. With `files`, an address stands for its text."""
 
-    def __init__(self, value: Any, files: BundleFiles | None) -> None:
+    def __init__(self, value: Any, files: BundleFiles | None, verbatim: bool = False) -> None:
         self._slots: list[Template | _PromptFile] = []
-        self._value = self._compile(value, files)
-
-    @classmethod
-    def constant(cls, value: Any) -> "Expandable":
-        """A value that is used exactly as it is written."""
-        expandable = cls(None, None)
-        expandable._value = value
-        return expandable
+        self._value = value if verbatim else self._compile(value, files)
 
     def _compile(self, value: Any, files: BundleFiles | None) -> Any:
         if isinstance(value, dict):
@@ -273,7 +264,7 @@ class Expandable:
     def templates(self) -> Iterator[Template]:
         return (slot if isinstance(slot, Template) else slot.template() for slot in self._slots)
 
-    def expand(self, lookup: Lookup) -> Any:
+    def expand(self, lookup: Lookup = lambda key: None) -> Any:
         return _expand(self._value, lookup) if self._slots else self._value
 
 

@@ -81,11 +81,10 @@ def _on_the_only_way_to_their_nodes(graph: Graph, fallbacks: set[int]) -> set[in
 
 def _has_ordinary_work(graph: Graph, fallback: int, guarded: list[int]) -> bool:
     """Whether it is a Router's branch of its own, or takes the results of what it guards."""
-    feeds = [
-        link for link in graph.incoming[fallback] if link.source_port not in ("", *ERROR_PORTS)
-    ]
     shared = {(link.source, link.source_port) for node in guarded for link in graph.incoming[node]}
-    feeds = [link for link in feeds if (link.source, link.source_port) not in shared]
+    links = graph.incoming[fallback]
+    own = (link for link in links if (link.source, link.source_port) not in shared)
+    feeds = [link for link in own if link.source_port not in ("", *ERROR_PORTS)]
     if not feeds:
         return False
     after = graph.reachable(guarded)

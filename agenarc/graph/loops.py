@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from agenarc.graph.structure import Graph, Link, Loop
+from agenarc.graph.structure import Graph, Loop
 from agenarc.protocol import ProblemLog
 
 MAX_LOOP_NESTING = 50
@@ -93,11 +93,8 @@ def _mark_exits(graph: Graph, loop: Loop) -> None:
     for node in loop.members:
         if node not in graph.routers:
             continue
-        staying: list[Link] = [
-            link
-            for link in graph.outgoing[node]
-            if link.target in loop.members and link.edge is not None
-        ]
+        edges = (link for link in graph.outgoing[node] if link.edge is not None)
+        staying = [link for link in edges if link.target in loop.members]
         if not all(map(graph.is_choice, staying)):
             continue  # The loop goes on whatever this Router selects.
         ports = {link.source_port for link in staying}

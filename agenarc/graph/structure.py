@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from agenarc.protocol import UNREADABLE, ProblemLog
 from agenarc.protocol.schema import Flow
@@ -43,7 +44,11 @@ class Graph:
 
     def __init__(self, flow: Flow, report: ProblemLog, routers: Collection[int]) -> None:
         self.ids = [node.id for node in flow.nodes]
-        self.numbers = _number_nodes(self.ids, report)
+        self.numbers: dict[str, int] = {}
+        for number, node_id in enumerate(self.ids):
+            if (first := self.numbers.setdefault(node_id, number)) != number:
+                problem = f"duplicate id: nodes[{first}] and nodes[{number}] both have it."
+                report.error(problem, node_id)
         self.routers = routers
         self.links: list[Link] = []
         self.incoming: list[list[Link]] = [[] for _ in self.ids]
@@ -54,9 +59,10 @@ class Graph:
         # Nodes that run only when another fails.
         self.standby: set[int] = set()
         self._add_edges(flow, report)
-        self.error_node = self._find(flow.error_node, "errorNode", report)
+        handler = flow.error_node
+        self.error_node = self._find(handler, "errorNode", report) if handler else None
         for number, node in enumerate(flow.nodes):
-            if node.error_handling:
+            if node.error_handling and node.fallback_id:
                 fallback = self._find(node.fallback_id, "fallbackNode", report, node=node.id)
                 if fallback == number:
                     report.error("a node cannot be its own fallbackNode; use 'retry'.", node.id)
@@ -67,12 +73,12 @@ class Graph:
         for position, edge in enumerate(flow.edges):
             if edge.source == UNREADABLE:
                 continue
-            source = self._find(edge.source, "source", report, edge=position, required=True)
-            target = self._find(edge.target, "target", report, edge=position, required=True)
+            source = self._find(edge.source, "source", report, edge=position)
+            target = self._find(edge.target, "target", report, edge=position)
             if source is None or target is None:
                 continue
             if port := edge.source_port:
-                self.link(source, target, port, edge.target_port or port, position)
+                self.link(source, target, position, (port, edge.target_port or port))
                 continue
             if edge.target_port:
                 message = f"{edge} has no sourcePort, so it orders the nodes and carries nothing."
@@ -81,30 +87,16 @@ class Graph:
             if flow.nodes[target].type != "Trigger":
                 self.link(source, target, edge=position)
 
-    def _find(
-        self,
-        node_id: str | None,
-        role: str,
-        report: ProblemLog,
-        node: str | None = None,
-        edge: int | None = None,
-        required: bool = False,
-    ) -> int | None:
-        number = self.numbers.get(node_id or "")
-        if number is None and (node_id or required):
-            hint = report.suggest(node_id or "", self.numbers)
-            report.error(f"the {role} '{node_id}' is not a node.{hint}", node, edge)
-        return number
+    def _find(self, node_id: str, role: str, report: ProblemLog, **place: Any) -> int | None:
+        if node_id not in self.numbers:
+            hint = report.suggest(node_id, self.numbers)
+            report.error(f"the {role} '{node_id}' is not a node.{hint}", **place)
+        return self.numbers.get(node_id)
 
     def link(
-        self,
-        source: int,
-        target: int,
-        source_port: str = "",
-        target_port: str = "",
-        edge: int | None = None,
+        self, source: int, target: int, edge: int | None = None, ports: tuple[str, str] = ("", "")
     ) -> None:
-        link = Link(len(self.links), source, target, source_port, target_port, edge)
+        link = Link(len(self.links), source, target, *ports, edge)
         self.links.append(link)
         self.outgoing[source].append(link)
         self.incoming[target].append(link)
@@ -126,11 +118,3 @@ class Graph:
 
     def is_terminal(self, node: int) -> bool:
         return all(link.edge is None for link in self.outgoing[node])
-
-
-def _number_nodes(ids: list[str], report: ProblemLog) -> dict[str, int]:
-    numbers: dict[str, int] = {}
-    for number, node_id in enumerate(ids):
-        if (first := numbers.setdefault(node_id, number)) != number:
-            report.error(f"duplicate id: nodes[{first}] and nodes[{number}] both have it.", node_id)
-    return numbers

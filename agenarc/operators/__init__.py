@@ -6,16 +6,10 @@ from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
     from agenarc.operators.basic import TRIGGER_PORTS, Log
-    from agenarc.operators.builtin import BUILTIN_OPERATORS, Services
+    from agenarc.operators.builtin import BUILTIN_OPERATORS
     from agenarc.operators.memory import MemoryStore
-    from agenarc.operators.models.access import (
-        Choice,
-        Models,
-        ProviderSource,
-        load_model_sdk,
-        name_on_tape,
-    )
-    from agenarc.operators.models.exchange import ChatMessage, ModelRequest
+    from agenarc.operators.models.access import Models, ProviderSource, load_model_sdk, name_on_tape
+    from agenarc.operators.models.exchange import ChatMessage, Choice, ModelRequest
     from agenarc.operators.models.task import HOW_TO_GET_A_MODEL
     from agenarc.operators.scripts.runners import ScriptRunners
 else:
@@ -23,6 +17,6 @@ else:
 
 __all__ = [
     "BUILTIN_OPERATORS", "HOW_TO_GET_A_MODEL", "TRIGGER_PORTS", "ChatMessage", "Choice", "Log",
-    "MemoryStore", "ModelRequest", "Models", "ProviderSource", "ScriptRunners", "Services",
-    "load_model_sdk", "name_on_tape",
+    "MemoryStore", "ModelRequest", "Models", "ProviderSource", "ScriptRunners", "load_model_sdk",
+    "name_on_tape",
 ]  # fmt: skip

@@ -15,9 +15,7 @@ _TARGETS = ("plugins", "scripts", "both")
 
 
 class _FileSettings(NodeSettings):
-    path: str | None = Field(
-        default=None, description="An agrc:// address. The input of this name wins."
-    )
+    path: str | None = Field(None, description="An agrc:// address. The input of this name wins.")
     encoding: str = "utf-8"
 
 
@@ -52,7 +50,7 @@ def _one_of(choices: tuple[str, ...], call: NodeCall, name: str) -> str:
 
 
 class AssetReaderSettings(_FileSettings):
-    required: bool = Field(default=True, description="False makes a missing file no failure.")
+    required: bool = Field(True, description="False makes a missing file no failure.")
 
 
 class AssetReader(Operator):
@@ -85,8 +83,8 @@ class AssetReader(Operator):
 
 class AssetWriterSettings(_FileSettings):
     operation: Literal["create", "update", "delete"] = "create"
-    allow_create: bool = Field(default=True, description="False refuses to make a new file.")
-    atomic: bool = Field(default=True, description="Has no effect: every write is atomic.")
+    allow_create: bool = Field(True, description="False refuses to make a new file.")
+    atomic: bool = Field(True, description="Has no effect: every write is atomic.")
 
 
 class AssetWriter(Operator):

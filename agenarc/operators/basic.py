@@ -56,9 +56,7 @@ class Log(Operator):
 
 
 class ContextSetSettings(NodeSettings):
-    key: str | None = Field(
-        default=None, alias="_context_key", description="Used if no key comes in."
-    )
+    key: str | None = Field(None, alias="_context_key", description="Used if no key comes in.")
 
 
 class ContextSet(Operator):

@@ -1,15 +1,10 @@
-"""The table of built-in node types, and the services that they need."""
+"""The table of built-in node types."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from functools import cache
 from importlib import import_module
-from pathlib import Path
-from typing import Any, NamedTuple
 
-from agenarc.engine import NodeCall, Operator
-from agenarc.operators.memory import MemoryStore
-from agenarc.operators.models.access import Models
-from agenarc.operators.scripts.runners import ScriptRunners
-from agenarc.protocol import Bundle
+from agenarc.engine import Operator
 
 _HOMES = {
     "Trigger": "basic:Trigger",
@@ -29,35 +24,18 @@ _HOMES = {
 }
 
 
-class Services(NamedTuple):
-    """What the built-in operators need from outside the engine. It is a call's `services`."""
-
-    models: Models
-    scripts: ScriptRunners
-    memory: MemoryStore
-    taped: bool
-    """A tape is being played or recorded, so scripts get a fixed clock and seed."""
-    rewinds_tape: bool
-    """The run is resumed on the tape that it began on, whose used turns must be used again."""
-    plugins: Callable[[], Any]
-    """Gives the plugin host, which only the Plugin node looks into."""
-    reload: Callable[[NodeCall, str], Awaitable[None]]
-    """Does the work of Runtime_Reload for a target."""
-    check_draft: Callable[[Bundle, Path, str], list[str]]
-    """Gives the errors that a bundle would have with this text in its flow's or manifest's file."""
+@cache
+def _load(home: str) -> Operator:
+    module, _, name = home.partition(":")
+    operator: Operator = getattr(import_module(f"{__package__}.{module}"), name)()
+    return operator
 
 
 class _Builtins(Mapping[str, Operator]):
     """Imports a node type when a flow first uses it, so that `run` starts quickly."""
 
-    def __init__(self) -> None:
-        self._loaded: dict[str, Operator] = {}
-
     def __getitem__(self, name: str) -> Operator:
-        if name not in self._loaded:
-            module, _, class_name = _HOMES[name].partition(":")
-            self._loaded[name] = getattr(import_module(f"{__package__}.{module}"), class_name)()
-        return self._loaded[name]
+        return _load(_HOMES[name])
 
     def __iter__(self) -> Iterator[str]:
         return iter(_HOMES)

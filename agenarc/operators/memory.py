@@ -6,19 +6,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from agenarc import engine
 from agenarc._base.sqlite import Database
 from agenarc._base.values import Codec
-from agenarc.engine import (
-    Held,
-    NodeCall,
-    NodeFailure,
-    NodeSettings,
-    Operator,
-    Outputs,
-    Run,
-    Site,
-    Traits,
-)
+from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.operators.basic import key_text
 
 # All three columns hold JSON, which can carry any Python string. SQLite's text cannot.
@@ -50,7 +41,7 @@ class MemoryStore:
             rows = database.execute(query, (json.dumps(bundle),)).fetchall()
         return {json.loads(key): _codec.decode(json.loads(value)) for key, value in rows}
 
-    def commit(self, writes: Held) -> None:
+    def commit(self, writes: engine.Held) -> None:
         """Makes all the writes or none."""
         with self._database.transaction() as database:
             for bundle, boxes in writes.items():
@@ -68,11 +59,9 @@ class MemoryStore:
 
 class MemoryIOSettings(NodeSettings):
     mode: Literal["read", "write", "delete"] | None = Field(
-        default=None, description="By default the context's _memory_mode, else read."
+        None, description="By default the context's _memory_mode, else read."
     )
-    transactional: bool = Field(
-        default=False, description="Keep the change only if the run succeeds."
-    )
+    transactional: bool = Field(False, description="Keep the change only if the run succeeds.")
 
 
 class MemoryIO(Operator):
@@ -93,9 +82,8 @@ class MemoryIO(Operator):
             raise NodeFailure(f"_memory_mode is {mode!r}; it should be read, write or delete.")
         key = key_text(call.inputs.get("key"))
         if not key and mode != "read" and not call.step.failure_is_data:
-            raise NodeFailure(
-                f"there is no key to {mode}. Wire the 'key' port or give it a default."
-            )
+            advice = "Wire the 'key' port or give it a default."
+            raise NodeFailure(f"there is no key to {mode}. {advice}")
         if not key:
             return {"value": None, "success": False}
         bundle = call.run.plan.bundle.location.identity
@@ -106,7 +94,7 @@ class MemoryIO(Operator):
             return {"value": value, "success": value is not None}
         value = call.inputs.get("value") if mode == "write" else None
         _codec.encode(value)  # Fail this node now, and not the commit later.
-        writes: Held = {bundle: {key: [value] if mode == "write" else None}}
+        writes: engine.Held = {bundle: {key: [value] if mode == "write" else None}}
         if not call.settings.transactional:
             store.commit(writes)
         # An earlier write that is still held must not undo this one when the run ends.
@@ -115,7 +103,7 @@ class MemoryIO(Operator):
         return {"value": value, "success": True}
 
 
-def _held(run: Run | None, bundle: str, key: str) -> dict[str, list[Any] | None] | None:
+def _held(run: engine.Run | None, bundle: str, key: str) -> dict[str, list[Any] | None] | None:
     """The held writes that have `key`, in this run or the nearest around it."""
     while run and key not in run.held.get(bundle, ()):
         run = run.parent

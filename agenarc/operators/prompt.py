@@ -12,12 +12,8 @@ from agenarc.operators.models.exchange import ChatMessage
 
 
 class PromptBuilderSettings(NodeSettings):
-    history: str | None = Field(
-        default=None, description="Its context key; by default the node's id."
-    )
-    max_history: int = Field(
-        default=100, ge=1, description="How many of the newest messages to keep."
-    )
+    history: str | None = Field(None, description="Its context key; by default the node's id.")
+    max_history: int = Field(100, ge=1, description="How many of the newest messages to keep.")
 
 
 class PromptBuilder(Operator):

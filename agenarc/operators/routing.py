@@ -27,7 +27,7 @@ def _is_in(actual: Any, value: Any) -> bool:
     return bool(value) and actual in value
 
 
-def _matches(actual: Any, pattern: Any, seconds: float = _PATTERN_SECONDS) -> bool:
+def _matches(actual: Any, pattern: Any, seconds: float) -> bool:
     import regex  # Unlike `re`, it can be stopped when a pattern backtracks without end.
 
     try:
@@ -36,9 +36,8 @@ def _matches(actual: Any, pattern: Any, seconds: float = _PATTERN_SECONDS) -> bo
         return False
     except TimeoutError:
         advice = "Simplify any repeat inside a repeat, or raise config.timeout."
-        raise NodeFailure(
-            f"the pattern {pattern!r} took over {seconds:g} s. {advice}", "timeout"
-        ) from None
+        message = f"the pattern {pattern!r} took over {seconds:g} s. {advice}"
+        raise NodeFailure(message, "timeout") from None
 
 
 def _of_text(test: Test) -> Test:
@@ -68,7 +67,6 @@ TESTS: dict[str, Test] = {
     "notMatchRegex": _negated(_matches),
 }
 _NEED_NO_VALUE = {"eq", "ne", "exists", "notExists"}
-_ORDERINGS = ("gt", "gte", "lt", "lte")
 
 
 class Condition(BaseModel):
@@ -76,17 +74,13 @@ class Condition(BaseModel):
 
     model_config = ConfigDict(extra="allow", defer_build=True, coerce_numbers_to_str=True)
 
-    ref: str | None = Field(
-        default="input", description="input, context.KEY or nodes.ID.outputs.PORT"
-    )
-    operator: str | None = Field(default="eq", json_schema_extra={"enum": [*TESTS, None]})
+    ref: str | None = Field("input", description="input, context.KEY or nodes.ID.outputs.PORT")
+    operator: str | None = Field("eq", json_schema_extra={"enum": [*TESTS, None]})
     value: Any = None
-    all_of: "list[Condition] | None" = Field(default=None, alias="and")
-    any_of: "list[Condition] | None" = Field(default=None, alias="or")
-    negation: "Condition | None" = Field(default=None, alias="not")
-    output: str | None = Field(
-        default=None, description="The port that gets the input if this holds."
-    )
+    all_of: "list[Condition] | None" = Field(None, alias="and")
+    any_of: "list[Condition] | None" = Field(None, alias="or")
+    negation: "Condition | None" = Field(None, alias="not")
+    output: str | None = Field(None, description="The port that gets the input if this holds.")
 
     def holds(self, call: NodeCall) -> bool:
         if self.all_of is not None:
@@ -117,7 +111,7 @@ class Condition(BaseModel):
 
 class RouterSettings(NodeSettings):
     conditions: list[Condition] = Field(default_factory=list)
-    default: str | None = Field(default=None, description="The port to use if no condition holds.")
+    default: str | None = Field(None, description="The port to use if no condition holds.")
 
 
 class Router(Operator):
@@ -159,20 +153,19 @@ def _check(condition: Condition, site: Site) -> None:
         except (regex.error, TypeError) as error:
             site.warn(f"the pattern {condition.value!r} never matches: {error}.")
     elif condition.value is None and name in TESTS.keys() - _NEED_NO_VALUE:
-        (site.will_fail if name in _ORDERINGS else site.warn)(
-            f"'{name}' has no 'value' to test for."
-        )
+        say = site.will_fail if name in ("gt", "gte", "lt", "lte") else site.warn
+        say(f"'{name}' has no 'value' to test for.")
     if (ref := condition.ref or "").startswith("nodes."):
         site.check_key(tuple(ref.split(".")), f"ref '{ref}'", site.node.id)
-    if (condition.ref or "").startswith("input."):
-        site.warn(f"ref '{condition.ref}' is a context key; pick a field with a Script_Node.")
+    if ref.startswith("input."):
+        site.warn(f"ref '{ref}' is a context key; pick a field with a Script_Node.")
 
 
 _STRATEGIES = ("merge", "concat", "first", "last")
 
 
 class JoinSettings(NodeSettings):
-    strategy: str = Field(default="merge", json_schema_extra={"enum": list(_STRATEGIES)})
+    strategy: str = Field("merge", json_schema_extra={"enum": list(_STRATEGIES)})
 
 
 class Join(Operator):
@@ -189,11 +182,8 @@ class Join(Operator):
         return self.traits
 
     def run(self, call: NodeCall) -> Outputs:
-        named = {
-            name: value
-            for name, value in call.inputs.items()
-            if value is not None and name not in call.step.defaults
-        }
+        inputs, defaults = call.inputs, call.step.defaults
+        named = {name: v for name, v in inputs.items() if v is not None and name not in defaults}
         values = list(named.values())
         match call.settings.strategy:
             case "concat":

@@ -7,27 +7,13 @@ from typing import Any
 
 from pydantic import Field
 
-from agenarc.engine import (
-    JournalEnded,
-    NodeCall,
-    NodeFailure,
-    NodeSettings,
-    Operator,
-    Outputs,
-    Plan,
-    Run,
-    Site,
-    Step,
-    Traits,
-    execute,
-)
+from agenarc import engine
+from agenarc.engine import NodeCall, NodeSettings, Operator, Outputs, Plan, Run, Site, Step, Traits
 from agenarc.engine.state import ExecutionContext
 
 
 class SubGraphSettings(NodeSettings):
-    bundle: str = Field(
-        default="", description="A path, tried in this bundle and then in its sub/."
-    )
+    bundle: str = Field("", description="A path, tried in this bundle and then in its sub/.")
     inputs: dict[str, Any] = Field(default_factory=dict, description="Constant inputs.")
 
 
@@ -55,13 +41,13 @@ class SubGraph(Operator):
     async def run(self, call: NodeCall) -> Outputs:
         child = await _run_child(call)
         if child.status == "failed":
-            raise NodeFailure(f"in {call.settings.bundle}, {child.error}", "SubGraphError")
+            raise engine.NodeFailure(f"in {call.settings.bundle}, {child.error}", "SubGraphError")
         call.held, call.partial = child.held, child.status == "partial"
         return _outputs(child)
 
     async def replay(self, call: NodeCall) -> None:
         # A child that timed out has no end in the journal.
-        with suppress(JournalEnded):
+        with suppress(engine.JournalEnded):
             await _run_child(call)
 
 
@@ -70,7 +56,7 @@ async def _run_child(call: NodeCall) -> Run:
     assert plan is not None
     context = ExecutionContext(deepcopy(call.settings.inputs | call.inputs))
     child = Run(plan, context, call.run.shared, call)
-    await execute(child)
+    await engine.execute(child)
     return child
 
 

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import ExitStack
-from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,12 +41,10 @@ class Bundle(NamedTuple):
     """The folder that holds its files. A bare flow has none."""
     zipped: bool
     manifest: Manifest
-    flow: Flow
     flow_file: str
     """The flow's file, for messages."""
-    digest: str
-    """A hash of the flow's text."""
     flow_text: str
+    flow: Flow
 
 
 def inside(root: Path, relative: str) -> Path | None:
@@ -69,7 +66,7 @@ class Opener:
     ) -> None:
         self._drafts = drafts or {}
         self._cleanup = cleanup
-        self._problems = problems
+        self.problems = problems
         self._unpacked_bytes = 0
 
     def open(self, location: Location) -> Bundle:
@@ -81,7 +78,7 @@ class Opener:
             siblings = (p.name for p in path.parent.glob("*"))
             raise FileError(location.name, f"no such bundle.{did_you_mean(path.name, siblings)}")
         if path.suffix.lower() == ".json":
-            return self._with_flow(location, None, False, Manifest(), path, location.name)
+            return Bundle(location, None, False, Manifest(), *self._flow(path, location.name))
         return self._read(location, self._unpack(location), True)
 
     def _unpack(self, location: Location) -> Path:
@@ -101,36 +98,24 @@ class Opener:
         return roots[0] if roots else folder
 
     def _read(self, location: Location, root: Path, zipped: bool) -> Bundle:
-        manifest = Manifest()
-        if (draft := self._drafts.get(root / MANIFEST_FILE)) or os.path.lexists(
-            root / MANIFEST_FILE
-        ):
+        manifest, draft = Manifest(), self._drafts.get(root / MANIFEST_FILE)
+        if draft or os.path.lexists(root / MANIFEST_FILE):
             name = f"{location.name}/{MANIFEST_FILE}"
             try:
                 data = parse_json(draft or _text(_member(root, MANIFEST_FILE, name), name), name)
-                manifest = read_manifest(data, ProblemLog(name, self._problems))
+                manifest = read_manifest(data, ProblemLog(name, self.problems))
             except FileError as error:
-                self._problems.append(Problem.of(error))
+                self.problems.append(Problem.of(error))
         name = f"{location.name}/{manifest.entry}"
         path = _member(root, manifest.entry, name)
         if path not in self._drafts and not path.is_file():
             hint = did_you_mean(manifest.entry, (p.name for p in root.glob("*.json")))
             raise FileError(location.name, f"not a bundle: it has no {manifest.entry}.{hint}")
-        return self._with_flow(location, root, zipped, manifest, path, name)
+        return Bundle(location, root, zipped, manifest, *self._flow(path, name))
 
-    def _with_flow(
-        self,
-        location: Location,
-        root: Path | None,
-        zipped: bool,
-        manifest: Manifest,
-        path: Path,
-        name: str,
-    ) -> Bundle:
+    def _flow(self, path: Path, name: str) -> tuple[str, str, Flow]:
         text = self._drafts[path] if path in self._drafts else _text(path, name)
-        flow = read_flow(parse_json(text, name), ProblemLog(name, self._problems))
-        digest = sha256(text.encode()).hexdigest()
-        return Bundle(location, root, zipped, manifest, flow, name, digest, text)
+        return name, text, read_flow(parse_json(text, name), ProblemLog(name, self.problems))
 
 
 def _holds_a_bundle(folder: Path) -> bool:

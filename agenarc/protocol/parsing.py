@@ -102,9 +102,8 @@ def _tidied(manifest: dict[str, Any], report: ProblemLog) -> dict[str, Any]:
         data["permissions"] = permissions = {k: v for k, v in permissions.items() if v is not None}
         for key, kind in (("gas_budget", int), ("allowed_modules", list)):
             if key in permissions:
-                report.warn(
-                    f"permissions.{key} has no effect: scripts have time and memory limits."
-                )
+                reason = "scripts have time and memory limits"
+                report.warn(f"permissions.{key} has no effect: {reason}.")
             if type(permissions.get(key)) is not kind:
                 permissions.pop(key, None)
     return data

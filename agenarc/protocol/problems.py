@@ -35,12 +35,15 @@ class Problem(NamedTuple):
         return f"{self.severity}: {self.text}"
 
 
-class ProblemLog:
+def errors_in(problems: list[Problem]) -> list[str]:
+    return [problem.text for problem in problems if problem.severity == "error"]
+
+
+class ProblemLog(NamedTuple):
     """Adds the problems of one file to a list that a whole bundle shares."""
 
-    def __init__(self, file: str, problems: list[Problem]) -> None:
-        self.file = file
-        self.problems = problems
+    file: str
+    problems: list[Problem]
 
     def error(self, message: str, node: str | None = None, edge: int | None = None) -> None:
         self.problems.append(Problem("error", self.file, message, node, edge))
@@ -79,7 +82,7 @@ class InvalidBundle(AgenArcError):
         self.problems = problems
 
     def __str__(self) -> str:
-        errors = [problem.text for problem in self.problems if problem.severity == "error"]
+        errors = errors_in(self.problems)
         if len(errors) == 1:
             return errors[0]
         return "\n  ".join([f"the bundle has {len(errors)} errors:", *errors])

@@ -7,26 +7,15 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from agenarc import protocol
 from agenarc._base.documents import collection_paused
-from agenarc.engine import NodeCall, Operator, Plan, Planner, StoredRun
+from agenarc.engine import Operator, Plan, Planner, StoredRun
 from agenarc.errors import FileError
 from agenarc.operators import BUILTIN_OPERATORS
 from agenarc.plugins import PluginNode
-from agenarc.protocol import (
-    Bundle,
-    InvalidBundle,
-    Location,
-    Opener,
-    Problem,
-    ProblemLog,
-    inside,
-)
-from agenarc.vfs import Pins
-
-if TYPE_CHECKING:
-    from agenarc.plugins import PluginHost
+from agenarc.protocol import Bundle, InvalidBundle, Location, Opener, Problem, ProblemLog
+from agenarc.vfs import BundleFiles, Pins
 
 MAX_SUBGRAPH_DEPTH = 20
 
@@ -52,12 +41,12 @@ def open_flow(
     No code of the bundle's is run. Without `pins`, prompts and scripts are read at each use.
     """
     with ExitStack() as cleanup:
-        loader = _Loader(cleanup, operators, pins, drafts)
+        loader = _Loader(Opener(cleanup, [], drafts), operators, pins)
         with collection_paused():
             plan = loader.load(Location.of(path))
             # One pass takes the plan to the oldest generation, where Python would make two.
             gc.collect(1)
-        if plan is None or any(problem.severity == "error" for problem in loader.problems):
+        if plan is None or protocol.errors_in(loader.problems):
             raise InvalidBundle(loader.problems)
         plan.warnings = loader.problems
         yield plan
@@ -72,7 +61,7 @@ def open_flow_of(stored: StoredRun) -> AbstractContextManager[Plan]:
 def refusals_of_draft(bundle: Bundle, file: Path, text: str) -> list[str]:
     """Lists the errors that the bundle would have with `text` as its flow or its manifest."""
     with open_draft(bundle.location, file, text) as (_, problems):
-        return [problem.text for problem in problems if problem.severity == "error"]
+        return protocol.errors_in(problems)
 
 
 def check_flow(
@@ -92,37 +81,14 @@ def open_draft(
 ) -> Iterator[tuple[Plan | None, list[Problem]]]:
     """Plans as much as it can with `text` as the flow. The plan is for an editor, not to be run."""
     with ExitStack() as cleanup:
-        loader = _Loader(cleanup, builtin_operators, None, {flow_file: text})
+        loader = _Loader(Opener(cleanup, [], {flow_file: text}), builtin_operators, None)
         yield loader.load(location), loader.problems
 
 
-async def reload_during_run(call: NodeCall, target: str, host: "PluginHost") -> None:
-    """Does the work of Runtime_Reload: this run gets the new files, and the next the new flow."""
-    run = call.run
-    while run.parent:
-        run = run.parent
-    plan = run.plan
-    if plan.bundle.zipped:
-        return  # The flow cannot have changed it.
-    pins = Pins()
-    with open_flow(plan.bundle.location.path, pins=pins) as fresh:
-        if target != "scripts":
-            await host.load(fresh, start=True)
-    if target != "plugins" and plan.files.pins:
-        plan.files.pins.texts |= pins.texts
-    plan.is_outdated = True
-
-
 class _Loader:
-    def __init__(
-        self,
-        cleanup: ExitStack,
-        operators: OperatorsFor,
-        pins: Pins | None,
-        drafts: dict[Path, str] | None = None,
-    ) -> None:
-        self.problems: list[Problem] = []
-        self._opener = Opener(cleanup, self.problems, drafts)
+    def __init__(self, opener: Opener, operators: OperatorsFor, pins: Pins | None) -> None:
+        self.problems = opener.problems
+        self._opener = opener
         self._operators = operators
         self._pins = pins
         self._loaded: dict[str, Plan | None] = {}
@@ -141,9 +107,9 @@ class _Loader:
         except FileError as error:
             self.problems.append(Problem.of(error))
             return None
-        report = ProblemLog(bundle.flow_file, self.problems)
+        files, report = BundleFiles(bundle, self._pins), ProblemLog(bundle.flow_file, self.problems)
         load_child = partial(self._load_child, bundle, report)
-        return Planner(bundle, self._operators(bundle), report, load_child, self._pins).plan()
+        return Planner(files, self._operators(bundle), report, load_child).plan()
 
     def _load_child(
         self, parent: Bundle, report: ProblemLog, reference: str, node: str
@@ -176,7 +142,7 @@ def _find_child(parent: Bundle, reference: str, report: ProblemLog) -> Location:
             continue
         if points_outside or parent.root is None:
             return Location.of(root / candidate)
-        real = inside(root, str(candidate))
+        real = protocol.inside(root, str(candidate))
         if real is None:
             raise FileError(reference, "this link leaves the bundle; name the child's real path.")
         relative = real.relative_to(root)

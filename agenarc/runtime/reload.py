@@ -17,6 +17,8 @@ from agenarc.vfs import Pins, Stamp, stamp
 
 QUIET_SECONDS = 0.5
 
+Trial = Callable[[Plan], Awaitable[None]]
+
 # Files that never stop changing must not keep every run waiting.
 _MOST_QUIET_PERIODS = 6
 _WATCH_TIMEOUT_MS = 500
@@ -87,9 +89,7 @@ class LiveFlow:
         is_source = path.suffix in (".pt", *CODE_SUFFIXES) or path.name in _DESCRIPTIONS
         return self.problem is not None and (is_source or path.name in self.problem)
 
-    async def refresh(
-        self, runtime: Runtime, trial: Callable[[Plan], Awaitable[None]] | None = None
-    ) -> None:
+    async def refresh(self, runtime: Runtime, trial: Trial | None = None) -> None:
         """Takes up any edit. Call it between runs. `trial` may refuse the new plan by raising."""
         may_be_mended = self.problem and (self._stirred or not self._is_watched)
         was_asked, self.plan.is_outdated = self.plan.is_outdated, False
@@ -110,13 +110,10 @@ class LiveFlow:
             self.problem = None
             self._tell(f"Reloaded {self._path.name}.")
             # A file that changed while it was being read must still count as edited.
-            self._stamps = {
-                path: before.get(path, now) for path, now in self._stamp_files().items()
-            }
+            after = self._stamp_files()
+            self._stamps = {path: before.get(path, now) for path, now in after.items()}
 
-    async def _reload(
-        self, runtime: Runtime, trial: Callable[[Plan], Awaitable[None]] | None
-    ) -> None:
+    async def _reload(self, runtime: Runtime, trial: Trial | None) -> None:
         with ExitStack() as opened:
             pins = self.plan.files.pins and Pins()
             plan = opened.enter_context(open_flow(self._path, pins=pins))

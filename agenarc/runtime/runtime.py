@@ -9,29 +9,19 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from uuid import uuid4
 
+from agenarc import engine
 from agenarc._base.secrets import Secrets, environment_secrets
 from agenarc._base.values import MAX_NESTING, nested_too_deeply
 from agenarc.config import Config, get_config
-from agenarc.engine import (
-    CheckpointStore,
-    NodeFailure,
-    Outputs,
-    Plan,
-    Run,
-    RunJournal,
-    RunResources,
-    StoredRun,
-    Unresumable,
-    execute,
-)
+from agenarc.engine import CheckpointStore, Outputs, Plan, Run, RunJournal, RunResources, StoredRun
 from agenarc.engine.events import Event, Listener, RunFinished, RunStarted, Status
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import AgenArcError, Halt, RunFailed
-from agenarc.operators import Log, MemoryStore, Models, ScriptRunners, Services
-from agenarc.runtime.loader import refusals_of_draft, reload_during_run
+from agenarc.operators import Log, MemoryStore, Models, ScriptRunners
+from agenarc.runtime.loader import open_flow, refusals_of_draft
 from agenarc.runtime.secrets import named_secrets_of, secrets_of
 from agenarc.runtime.tape import NamingTransport, TapeLink, environment_for
-from agenarc.vfs import SCHEME
+from agenarc.vfs import SCHEME, Pins
 
 if TYPE_CHECKING:
     from agenarc.plugins import EventSources, OnEvent, PluginHost
@@ -69,9 +59,8 @@ class RunResult(NamedTuple):
         logs = [n for n in self.order if isinstance(steps[graph.numbers[n]].operator, Log)]
         if said := [Log.said(self.outputs[node]) for node in reversed(logs)]:
             return next((value for value in said if value is not None and value != ""), said[0])
-        return {
-            n: ports for n, ports in self.outputs.items() if graph.is_terminal(graph.numbers[n])
-        }
+        last = (node for node in self.outputs if graph.is_terminal(graph.numbers[node]))
+        return {node: self.outputs[node] for node in last}
 
 
 class Runtime:
@@ -91,21 +80,22 @@ class Runtime:
         secrets: Secrets | None = None,
     ) -> None:
         self._config = config = config or get_config()
-        self.checkpoints = checkpoints or CheckpointStore(
-            None if in_memory else config.checkpoint_dir
-        )
+        folder = None if in_memory else config.checkpoint_dir
+        self.checkpoints = checkpoints or CheckpointStore(folder)
         self.memory = memory or MemoryStore(None if in_memory else config.storage_dir)
         in_environment = set(environment_secrets())
         self._users_secrets = {n: v for n, v in os.environ.items() if v in in_environment}
         self._users_secrets |= config.named_secrets()
         self.secrets = secrets or Secrets()
         self.secrets.add(self._users_secrets.values())
-        self._live_models = Models(config)
         self._cleanup = AsyncExitStack()
         self._cleanup.callback(self.checkpoints.close)
         self._cleanup.callback(self.memory.close)
-        self._cleanup.push_async_callback(self._live_models.aclose)
-        self._scripts = ScriptRunners(self._cleanup)
+        models, scripts = Models(config), ScriptRunners(self._cleanup)
+        self._cleanup.push_async_callback(models.aclose)
+        self._services = engine.Services(
+            models, scripts, self.memory, lambda: self.plugins, self._reload, refusals_of_draft
+        )
         self._sources: set[EventSources] = set()
 
     async def __aenter__(self) -> Self:
@@ -125,9 +115,8 @@ class Runtime:
         """The loaded plugins. `aclose` cleans them up, and ends their processes."""
         from agenarc.plugins import PluginHost
 
-        host = PluginHost(
-            lambda text: _log.warning("warning: %s", self.secrets.text(text)), self.secrets
-        )
+        hide = self.secrets.text
+        host = PluginHost(lambda text: _log.warning("warning: %s", hide(text)), self.secrets)
         self._cleanup.push_async_callback(host.aclose)
         return host
 
@@ -165,14 +154,15 @@ class Runtime:
         context = context or ExecutionContext()
         start = ExecutionContext(deepcopy({**context.values, **(inputs or {})}))
         start.node_outputs = dict(context.node_outputs)
-        settings = {
+        settings: dict[str, Any] = {
             "flow": plan.digest,
             "concurrency": concurrency,
             "taped": tape is not None and tape.fixes_clock,
             "tape": tape and tape.identity(),
         }
         shared = self._resources(plan, run_id or str(uuid4()), settings, tape, listener)
-        settings |= self._rewritable_files(plan)
+        if texts := self._rewritable_files(plan):
+            settings["flow_files"] = texts
         await self._load_plugins(plan)
         with self.checkpoints.claim(shared.run_id):
             shared.journal.start(plan.bundle.location.identity, settings, start)
@@ -208,22 +198,37 @@ class Runtime:
             await self._load_plugins(plan)
             return await self._finish(run, verify, resumed=True)
 
-    def _rewritable_files(self, plan: Plan) -> dict[str, Any]:
-        """Keeps each flow that the run may rewrite, since it must resume with the first text."""
-        texts = {
+    def _rewritable_files(self, plan: Plan) -> dict[str, str]:
+        """Gives each flow that the run may rewrite, since it must resume with the first text."""
+        return {
             str(member.files.locate(address, "w")): member.bundle.flow_text
             for member in plan.family()
             if member.files.is_writable(address := SCHEME + member.bundle.manifest.entry)
             and not self.secrets.edits(member.bundle.flow_text)
         }
-        return {"flow_files": texts} if texts else {}
 
     async def _load_plugins(self, plan: Plan) -> None:
         if plan.has_plugins:
             try:
                 await self.plugins.load_once(plan)
-            except NodeFailure as failure:
+            except engine.NodeFailure as failure:
                 raise AgenArcError(self.secrets.text(failure.message)) from failure
+
+    async def _reload(self, call: engine.NodeCall, target: str) -> None:
+        """Gives this run the bundle's new files, and the next run its new flow."""
+        run = call.run
+        while run.parent:
+            run = run.parent
+        plan = run.plan
+        if plan.bundle.zipped:
+            return  # The flow cannot have changed it.
+        pins = Pins()
+        with open_flow(plan.bundle.location.path, pins=pins) as fresh:
+            if target != "scripts":
+                await self.plugins.load(fresh, start=True)
+        if target != "plugins" and plan.files.pins:
+            plan.files.pins.texts |= pins.texts
+        plan.is_outdated = True
 
     def _resources(
         self,
@@ -235,20 +240,10 @@ class Runtime:
         rewinds_tape: bool = False,
     ) -> RunResources:
         self.secrets.add(secrets_of(plan))
-        models = self._live_models
+        services = self._services._replace(taped=settings["taped"], rewinds_tape=rewinds_tape)
         if tape:
             transport = NamingTransport(tape.transport, plan.allowed_env)
-            models = Models(self._config, transport, tape.providers)
-        services = Services(
-            models,
-            self._scripts,
-            self.memory,
-            settings["taped"],
-            rewinds_tape,
-            lambda: self.plugins,
-            lambda call, target: reload_during_run(call, target, self.plugins),
-            refusals_of_draft,
-        )
+            services = services._replace(models=Models(self._config, transport, tape.providers))
         # A played tape answers at once, so nothing is lost by asking it in file order.
         concurrency = 1 if tape and tape.is_replay else settings["concurrency"]
         journal = RunJournal(self.checkpoints, run_id, self.named_secrets(plan), self.secrets)
@@ -257,7 +252,7 @@ class Runtime:
 
     async def _finish(self, run: Run, verify: Verify | None, resumed: bool) -> RunResult:
         run.emit(RunStarted(run.shared.run_id, resumed))
-        await execute(run)
+        await engine.execute(run)
         try:
             if verify:
                 verify(run.status == "failed")
@@ -272,7 +267,7 @@ class Runtime:
     async def _replay(self, run: Run, stored: StoredRun) -> RunResult:
         run.replay_only = True
         run.emit(RunStarted(stored.id, True))
-        await execute(run)
+        await engine.execute(run)
         if stored.status == "failed":
             run.status = "failed"
         run.error = run.shared.journal.error
@@ -307,9 +302,9 @@ def _guarded(listener: Listener | None) -> Listener | None:
 
 def _check_resumable(stored: StoredRun, plan: Plan, tape: TapeLink | None) -> None:
     if stored.settings["flow"] != plan.digest:
-        raise Unresumable(
+        raise engine.Unresumable(
             f"The flow of {plan.bundle.location.name} has changed since run {stored.id} began. "
             "Put it back as it was, or start a new run."
         )
     if stored.settings["tape"] and tape is None and not stored.finished:
-        raise Unresumable(f"Run {stored.id} played a tape, so resuming it needs one.")
+        raise engine.Unresumable(f"Run {stored.id} played a tape, so resuming it needs one.")

@@ -183,10 +183,8 @@ class _StandIns:
             if tried and (not untried or any(unlikeness(likeliest)[:2])):
                 return
             tried.append(provider := likeliest.provider)
-            choice = min(
-                choices,
-                key=lambda c: (c.model not in (None, provider.model), c.name != provider.name),
-            )
+            fitting = [c for c in choices if c.model in (None, provider.model)] or choices
+            choice = next((c for c in fitting if c.name == provider.name), fitting[0])
             # A node that names no provider may have tried several.
             choices = choices[choices.index(choice) + bool(choice.name) :]
             name, model = choice.name or provider.name, choice.model or provider.model

@@ -5,28 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
+from agenarc import protocol
 from agenarc._base.documents import write_atomically
 from agenarc._base.values import parse_json
 from agenarc.errors import AgenArcError, FileError, did_you_mean
-from agenarc.protocol import (
-    FLOW_FILE,
-    MANIFEST_FILE,
-    Bundle,
-    Problem,
-    ProblemLog,
-    inside,
-    read_flow,
-    read_manifest,
-)
+from agenarc.protocol import FLOW_FILE, MANIFEST_FILE, Bundle, ProblemLog
 from agenarc.protocol.schema import Node
-from agenarc.vfs.permissions import Rules
+from agenarc.vfs.permissions import MAX_FILE_BYTES, SCHEME, Rules
 from agenarc.vfs.pins import Pins
 
-SCHEME = "agrc://"
-MAX_FILE_BYTES = 10 * 2**20
-
-
 DraftCheck = Callable[[Bundle, Path, str], list[str]]
+"""Gives the errors that a bundle would have with this text in its flow's or manifest's file."""
 
 
 class AddressError(AgenArcError):
@@ -50,29 +39,28 @@ class BundleFiles:
 
     def __init__(self, bundle: Bundle, pins: Pins | None = None) -> None:
         self.pins = pins
-        self._bundle = bundle
+        self.bundle = bundle
         self._rules = Rules(bundle.manifest)
 
     def locate(self, address: str, right: str = "r") -> Path:
         """The file at `address`, if the flow may read ("r") or write ("w") it. It may not exist."""
-        root = self._bundle.root
+        root = self.bundle.root
         if not address.startswith(SCHEME):
             raise AddressError(f"'{address}' is not an address such as {SCHEME}assets/notes.txt.")
         if root is None:
             raise AddressError(f"{address}: a bare flow has no files; name its folder instead.")
-        path = inside(root, address.removeprefix(SCHEME))
+        path = protocol.inside(root, address.removeprefix(SCHEME))
         if path is None:
             raise LeavesBundle(f"{address}: this path or link leaves the bundle.")
         if path == root:
             raise AddressError(f"{address} names no file.")
         # Judged by where the file really is, so that a link or `..` gains nothing.
         refusal = self._rules.refusal(self._relative(path), right)
-        if not refusal and right == "w" and self._bundle.zipped:
+        if not refusal and right == "w" and self.bundle.zipped:
             refusal = "a zipped bundle is read-only; unzip it first"
         if refusal:
-            raise AddressError(
-                f"cannot {'write' if right == 'w' else 'read'} {address}: {refusal}."
-            )
+            verb = "write" if right == "w" else "read"
+            raise AddressError(f"cannot {verb} {address}: {refusal}.")
         return path
 
     def is_writable(self, address: str) -> bool:
@@ -95,11 +83,12 @@ class BundleFiles:
     def read_source(self, address: str) -> str:
         """Reads a prompt or script, with the same line ends whichever system saved it."""
         if self.pins is None:
-            return _as_source(self.read(address))
-        path = self.locate(address)
-        if path not in self.pins.texts:
-            self.pins.texts[path] = self.read(address)
-        return _as_source(self.pins.texts[path])
+            text = self.read(address)
+        elif (path := self.locate(address)) in self.pins.texts:
+            text = self.pins.texts[path]
+        else:
+            text = self.pins.texts[path] = self.read(address)
+        return text.replace("\r\n", "\n")
 
     def write(
         self, address: str, text: str, encoding: str = "utf-8", check: DraftCheck | None = None
@@ -111,7 +100,7 @@ class BundleFiles:
             _check_size(address, len(content))
             self._guard_bundle_files(address, path, content)
             if check and self._is_description(path):
-                _refuse(check(self._bundle, path, content.decode("utf-8-sig")))
+                _refuse(check(self.bundle, path, content.decode("utf-8-sig")))
             write_atomically(path, content)
         if self.pins:
             self.pins.replace(path, text)
@@ -127,11 +116,11 @@ class BundleFiles:
             self.pins.replace(path, None)
 
     def _relative(self, path: Path) -> PurePosixPath:
-        assert self._bundle.root is not None
-        relative = PurePosixPath(path.relative_to(self._bundle.root).as_posix())
+        assert self.bundle.root is not None
+        relative = PurePosixPath(path.relative_to(self.bundle.root).as_posix())
         # The flow under another name, by a link or a file system that ignores case, is the flow.
         for own in (self._rules.flow_file, PurePosixPath(MANIFEST_FILE)):
-            real = os.path.realpath(self._bundle.root / own)
+            real = os.path.realpath(self.bundle.root / own)
             if real.casefold() == str(path).casefold():
                 return own
         return relative
@@ -141,40 +130,31 @@ class BundleFiles:
 
     def _guard_bundle_files(self, address: str, path: Path, content: bytes | None) -> None:
         """Keeps a flow from breaking its own bundle or rewriting a child's."""
-        relative = self._relative(path)
         if not self._is_description(path):
-            is_childs = path.parent != self._bundle.root and (path.parent / FLOW_FILE).exists()
+            is_childs = path.parent != self.bundle.root and (path.parent / FLOW_FILE).exists()
             if is_childs and path.name.casefold() in (FLOW_FILE, MANIFEST_FILE):
                 raise AddressError(f"cannot change {address}: it belongs to another bundle.")
             return
         if content is None:
             raise AddressError(f"cannot delete {address}: the bundle needs it.")
-        problems: list[Problem] = []
-        report = ProblemLog(address, problems)
+        report = ProblemLog(address, [])
         data = parse_json(content.decode("utf-8-sig"), address)
-        if relative == self._rules.flow_file:
-            self._check_immutable_nodes(read_flow(data, report).nodes, report)
+        if self._relative(path) == self._rules.flow_file:
+            self._check_immutable_nodes(protocol.read_flow(data, report).nodes, report)
         else:
-            read_manifest(data, report)
-        _refuse([problem.text for problem in problems if problem.severity == "error"])
+            protocol.read_manifest(data, report)
+        _refuse(protocol.errors_in(report.problems))
 
     def _check_immutable_nodes(self, nodes: list[Node], report: ProblemLog) -> None:
-        for node_id in self._bundle.manifest.immutable_ids:
-            before, after = (
-                [node.model_dump() for node in group if node.id == node_id]
-                for group in (self._bundle.flow.nodes, nodes)
-            )
-            if before != after:
+        for node_id in self.bundle.manifest.immutable_ids:
+            before = [node.model_dump() for node in self.bundle.flow.nodes if node.id == node_id]
+            if before != [node.model_dump() for node in nodes if node.id == node_id]:
                 report.error("the manifest makes this node immutable.", node_id)
 
 
 def _refuse(errors: list[str]) -> None:
     if errors:
         raise AddressError(f"cannot write {' '.join(errors)}")
-
-
-def _as_source(text: str) -> str:
-    return text.replace("\r\n", "\n")
 
 
 def _check_size(address: str, size: int) -> None:

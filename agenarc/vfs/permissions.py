@@ -1,8 +1,11 @@
-"""What a manifest lets a flow read and write."""
+"""What a flow may read and write."""
 
 from pathlib import PurePosixPath
 
 from agenarc.protocol import MANIFEST_FILE, Manifest
+
+SCHEME = "agrc://"
+MAX_FILE_BYTES = 10 * 2**20
 
 _READABLE_BY_DEFAULT = ("prompts", "scripts", "assets")
 
@@ -24,7 +27,7 @@ class Rules:
             (PurePosixPath(MANIFEST_FILE), "w"): "allow_manifest_modification",
         }
         self._rights = {
-            PurePosixPath(path.removeprefix("agrc://").strip("/")): rights
+            PurePosixPath(path.removeprefix(SCHEME).strip("/")): rights
             for path, rights in permissions.paths.items()
         } or {
             **{PurePosixPath(folder): "r--" for folder in _READABLE_BY_DEFAULT},

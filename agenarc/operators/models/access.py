@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 from agenarc._base.secrets import REDACTED
 from agenarc.config import KNOWN_ADDRESSES, Config, ConfigError, Provider
 from agenarc.engine import NodeFailure
 from agenarc.errors import did_you_mean
-from agenarc.operators.models.exchange import ChatMessage, ModelReply, ModelRequest, OnText
+from agenarc.operators.models.exchange import ChatMessage, Choice, ModelReply, ModelRequest, OnText
 
 # Imported at first use: each SDK takes longer to load than most runs take.
 _PROTOCOLS = {
@@ -26,14 +26,6 @@ _CONNECT_SECONDS = 10
 _SHORTEST_REAL_KEY = 7
 
 LEFT_THE_TAPE = "tape_miss"
-
-
-class Choice(NamedTuple):
-    """What a node says of a provider to try."""
-
-    name: str | None
-    model: str | None
-
 
 ProviderSource = Callable[[list[Choice], list[ChatMessage]], Iterable[Provider]]
 """Gives the providers to try in turn for these messages, each with the model to ask it for."""
@@ -113,9 +105,8 @@ class Models:
         protocol = import_module(_PROTOCOLS[provider.protocol])
         sdk = protocol.sdk
         try:
-            reply: ModelReply = await protocol.send(
-                self._client(provider, protocol), request, on_text
-            )
+            client = self._client(provider, protocol)
+            reply: ModelReply = await protocol.send(client, request, on_text)
         except sdk.APIStatusError as error:
             kind = _KINDS.get(error.status_code, "api_error")
             if error.response.headers.get("x-agenarc-tape") in ("miss", "refusal"):
@@ -145,9 +136,11 @@ class Models:
                 self._connections.push_async_callback(http.aclose)
             # An empty key would make the SDK look for another in the environment.
             key = provider.api_key or "none"
+            # Anthropic's SDK adds the /v1 itself.
+            suffix = "/v1" if provider.protocol == "anthropic" else ""
             self._clients[provider] = protocol.Client(
                 api_key=key,
-                base_url=_sdk_address(provider),
+                base_url=provider.base_url.removesuffix(suffix),
                 http_client=http,
                 timeout=httpx2.Timeout(_SDK_TIMEOUT_SECONDS, connect=_CONNECT_SECONDS),
                 default_headers=_without_ambient_headers(provider, key, protocol.sdk.Omit()),
@@ -163,11 +156,6 @@ def load_model_sdk() -> None:
     """Imports the usual SDK now. That takes a second, which would count as the first call's."""
     import_module(_PROTOCOLS["openai"])
     import_module("openai.resources.chat")
-
-
-def _sdk_address(provider: Provider) -> str:
-    """Gives the base URL without the `/v1` that Anthropic's SDK adds itself."""
-    return provider.base_url.removesuffix("/v1" if provider.protocol == "anthropic" else "")
 
 
 def name_on_tape(base_url: str, protocol: str) -> str:

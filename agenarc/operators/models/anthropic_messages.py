@@ -3,21 +3,13 @@
 import json
 from typing import Any
 
-import anthropic
+import anthropic as sdk
 
 from agenarc._base.values import as_text
-from agenarc.operators.models.exchange import (
-    ChatMessage,
-    ModelReply,
-    ModelRequest,
-    ModelToolCall,
-    OnText,
-    cut_short,
-    not_a_reply,
-)
+from agenarc.operators.models import exchange
+from agenarc.operators.models.exchange import ModelReply, ModelRequest, ModelToolCall, OnText
 
-sdk = anthropic
-Client = anthropic.AsyncAnthropic
+Client = sdk.AsyncAnthropic
 
 # The protocol has no default.
 _USUAL_MAX_TOKENS = 4096
@@ -29,18 +21,13 @@ async def send(client: Client, request: ModelRequest, on_text: OnText) -> ModelR
         async with answer:
             return await _read_stream(answer, on_text)
     if getattr(answer, "content", None) is None:
-        raise not_a_reply(answer)
-    return ModelReply(
-        "".join(block.text for block in answer.content if block.type == "text"),
-        [
-            ModelToolCall(b.id, b.name, json.dumps(b.input))
-            for b in answer.content
-            if b.type == "tool_use"
-        ],
-        answer.usage and answer.usage.input_tokens,
-        answer.usage and answer.usage.output_tokens,
-        answer.stop_reason,
-    )
+        raise exchange.not_a_reply(answer)
+    text = "".join(block.text for block in answer.content if block.type == "text")
+    uses = (block for block in answer.content if block.type == "tool_use")
+    calls = [ModelToolCall(use.id, use.name, json.dumps(use.input)) for use in uses]
+    usage = answer.usage
+    sent, received = (usage.input_tokens, usage.output_tokens) if usage else (None, None)
+    return ModelReply(text, calls, sent, received, answer.stop_reason)
 
 
 def _parameters(request: ModelRequest) -> dict[str, Any]:
@@ -68,8 +55,8 @@ def _parameters(request: ModelRequest) -> dict[str, Any]:
     return parameters
 
 
-def _messages(messages: list[ChatMessage]) -> list[ChatMessage]:
-    converted: list[ChatMessage] = []
+def _messages(messages: list[exchange.ChatMessage]) -> list[exchange.ChatMessage]:
+    converted: list[exchange.ChatMessage] = []
     previous_role = None
     for message in messages:
         role, content = message["role"], message["content"]
@@ -96,10 +83,10 @@ def _tool_use(call: dict[str, Any]) -> dict[str, Any]:
 async def _read_stream(events: Any, on_text: OnText) -> ModelReply:
     texts: list[str] = []
     calls: dict[int, ModelToolCall] = {}
-    prompt_tokens = completion_tokens = stop_reason = None
+    sent = received = stop_reason = None
     async for event in events:
         if event.type == "message_start":
-            prompt_tokens = event.message.usage.input_tokens
+            sent = event.message.usage.input_tokens
         elif event.type == "content_block_start" and event.content_block.type == "tool_use":
             calls[event.index] = ModelToolCall(event.content_block.id, event.content_block.name, "")
         elif event.type == "content_block_delta" and event.delta.type == "text_delta":
@@ -109,10 +96,8 @@ async def _read_stream(events: Any, on_text: OnText) -> ModelReply:
             call = calls[event.index]
             calls[event.index] = call._replace(arguments=call.arguments + event.delta.partial_json)
         elif event.type == "message_delta":
-            completion_tokens = event.usage.output_tokens
+            received = event.usage.output_tokens
             stop_reason = event.delta.stop_reason or stop_reason
     if not stop_reason:
-        raise cut_short()
-    return ModelReply(
-        "".join(texts), list(calls.values()), prompt_tokens, completion_tokens, stop_reason
-    )
+        raise exchange.cut_short()
+    return ModelReply("".join(texts), list(calls.values()), sent, received, stop_reason)

@@ -8,7 +8,12 @@ from agenarc.engine import NodeFailure
 ChatMessage = dict[str, Any]
 OnText = Callable[[str], None]
 
-RETRYABLE = ("rate_limit", "timeout", "connection_error", "api_error", "invalid_response")
+
+class Choice(NamedTuple):
+    """What a node says of a provider to try."""
+
+    name: str | None
+    model: str | None
 
 
 class ModelRequest(NamedTuple):

@@ -2,19 +2,12 @@
 
 from typing import Any
 
-import openai
+import openai as sdk
 
-from agenarc.operators.models.exchange import (
-    ModelReply,
-    ModelRequest,
-    ModelToolCall,
-    OnText,
-    cut_short,
-    not_a_reply,
-)
+from agenarc.operators.models import exchange
+from agenarc.operators.models.exchange import ModelReply, ModelRequest, ModelToolCall, OnText
 
-sdk = openai
-Client = openai.AsyncOpenAI
+Client = sdk.AsyncOpenAI
 
 _USUAL_TEMPERATURE = 0.7
 
@@ -25,12 +18,12 @@ async def send(client: Client, request: ModelRequest, on_text: OnText) -> ModelR
         async with answer:
             return await _read_stream(answer, on_text)
     if not getattr(answer, "choices", None) or answer.choices[0].message is None:
-        raise not_a_reply(answer)
+        raise exchange.not_a_reply(answer)
     message, stop_reason = answer.choices[0].message, answer.choices[0].finish_reason
-    calls = [
-        ModelToolCall(c.id, c.function.name, c.function.arguments) for c in message.tool_calls or ()
-    ]
-    return _reply(message.content or message.refusal or "", calls, answer.usage, stop_reason)
+    asked = message.tool_calls or ()
+    calls = [ModelToolCall(c.id, c.function.name, c.function.arguments) for c in asked]
+    text = message.content or message.refusal or ""
+    return ModelReply(text, calls, *_tokens(answer.usage), stop_reason)
 
 
 def _parameters(request: ModelRequest) -> dict[str, Any]:
@@ -67,8 +60,8 @@ async def _read_stream(chunks: Any, on_text: OnText) -> ModelReply:
             for part in choice.delta.tool_calls or ():
                 _add_to_call(calls, part)
     if not stop_reason:
-        raise cut_short()
-    return _reply("".join(texts), list(calls.values()), usage, stop_reason)
+        raise exchange.cut_short()
+    return ModelReply("".join(texts), list(calls.values()), *_tokens(usage), stop_reason)
 
 
 def _add_to_call(calls: dict[Any, ModelToolCall], part: Any) -> None:
@@ -76,14 +69,9 @@ def _add_to_call(calls: dict[Any, ModelToolCall], part: Any) -> None:
     slot = part.id if part.index is None else part.index
     call = calls.get(slot, ModelToolCall("", "", ""))
     name, arguments = (part.function.name, part.function.arguments) if part.function else ("", "")
-    calls[slot] = ModelToolCall(
-        call.id or part.id, call.name or name, call.arguments + (arguments or "")
-    )
+    so_far = call.arguments + (arguments or "")
+    calls[slot] = ModelToolCall(call.id or part.id, call.name or name, so_far)
 
 
-def _reply(
-    text: str, calls: list[ModelToolCall], usage: Any, stop_reason: str | None
-) -> ModelReply:
-    if usage is None:
-        return ModelReply(text, calls, None, None, stop_reason)
-    return ModelReply(text, calls, usage.prompt_tokens, usage.completion_tokens, stop_reason)
+def _tokens(usage: Any) -> tuple[int | None, int | None]:
+    return (None, None) if usage is None else (usage.prompt_tokens, usage.completion_tokens)

@@ -4,30 +4,64 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from agenarc._base.values import as_text
 from agenarc.config import ConfigError, Provider
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.engine.events import ModelCalled, TextStreamed
 from agenarc.errors import FileError, Halt
-from agenarc.operators.models.access import LEFT_THE_TAPE, Choice, Models, name_on_tape
-from agenarc.operators.models.exchange import RETRYABLE, ChatMessage, ModelReply, ModelRequest
+from agenarc.operators.models.access import LEFT_THE_TAPE, Models, name_on_tape
+from agenarc.operators.models.exchange import ChatMessage, Choice, ModelReply, ModelRequest
 
+_RETRYABLE = ("rate_limit", "timeout", "connection_error", "api_error", "invalid_response")
 _CODE_FENCE = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
-_FILTERED, _OUT_OF_TOKENS = "the provider's filter stopped it.", "it ran out of max_tokens first."
 _WHY_EMPTY = {
-    "content_filter": _FILTERED,
-    "refusal": _FILTERED,
-    "length": _OUT_OF_TOKENS,
-    "max_tokens": _OUT_OF_TOKENS,
+    **dict.fromkeys(("content_filter", "refusal"), "the provider's filter stopped it."),
+    **dict.fromkeys(("length", "max_tokens"), "it ran out of max_tokens first."),
 }
 HOW_TO_GET_A_MODEL = (
     "To set up a provider, run `agenarc init`. To run without one, add `--tape NAME.tape.yaml`; "
     "each example has its tape beside it."
 )
+
+
+def _from_json(value: Any) -> Any:
+    """Parses a setting that is text, as one from an `agrc://` file is."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON: {error}.") from None
+
+
+def _tools(tools: Any) -> list[dict[str, Any]]:
+    """Takes each tool in its plain form, or as either protocol writes it."""
+    tools = _from_json(tools)
+    if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
+        raise ValueError("should be a list of objects with a name, a description and parameters.")
+    plain = [dict(tool.get("function") or tool) for tool in tools]
+    for position, tool in enumerate(plain):
+        if not isinstance(tool.get("name"), str):
+            raise ValueError(f"tool {position + 1} has no name.")
+        tool.pop("type", None)
+        schema = tool.pop("input_schema", {"type": "object", "properties": {}})
+        tool.setdefault("parameters", schema)
+    return plain
+
+
+def _checked_schema(schema: Any) -> Any:
+    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema.validators import validator_for
+
+    if not isinstance(schema := _from_json(schema), dict):
+        raise ValueError("should be a JSON Schema object.")
+    try:
+        validator_for(schema, Draft202012Validator).check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"not a valid JSON Schema: {error.message}.") from None
+    return schema
 
 
 class ProviderChoice(BaseModel):
@@ -42,16 +76,16 @@ class ProviderChoice(BaseModel):
 class LLMTaskSettings(NodeSettings):
     provider: str | None = None
     providers: list[ProviderChoice] = Field(default_factory=list)
-    model: str | None = Field(default=None, description="By default, the provider's own.")
+    model: str | None = Field(None, description="By default, the provider's own.")
     system_prompt: str = ""
-    temperature: float | None = Field(default=None, ge=0)
-    max_tokens: int | None = Field(default=None, ge=1)
+    temperature: float | None = Field(None, ge=0)
+    max_tokens: int | None = Field(None, ge=1)
     stream: bool = False
-    tools: list[dict[str, Any]] = Field(
+    tools: Annotated[list[dict[str, Any]], BeforeValidator(_tools)] = Field(
         default_factory=list, description="Each has a name, a description and parameters."
     )
-    response_schema: dict[str, Any] | None = Field(
-        default=None, description="A JSON Schema that the reply must meet."
+    response_schema: Annotated[dict[str, Any] | None, BeforeValidator(_checked_schema)] = Field(
+        None, description="A JSON Schema that the reply must meet."
     )
 
     @field_validator("providers", mode="before", json_schema_input_type=list[str | ProviderChoice])
@@ -60,16 +94,6 @@ class LLMTaskSettings(NodeSettings):
         if not isinstance(providers, list):
             return providers
         return [{"provider": each} if isinstance(each, str) else each for each in providers]
-
-    @field_validator("tools", mode="before")
-    @classmethod
-    def _read_tools(cls, tools: Any) -> Any:
-        return _tools(_from_json(tools))
-
-    @field_validator("response_schema", mode="before")
-    @classmethod
-    def _read_schema(cls, schema: Any) -> Any:
-        return _checked_schema(_from_json(schema))
 
 
 class LLMTask(Operator):
@@ -106,8 +130,9 @@ class LLMTask(Operator):
 
     def failure_outputs(self, call: NodeCall, failure: NodeFailure) -> Outputs:
         kind = failure.kind if failure.kind.islower() else "unknown_error"
-        error = {"type": kind, "message": failure.message, "retryable": kind in RETRYABLE}
-        return _outputs("", None, [], None) | {"success": False, "error": error}
+        error = {"type": kind, "message": failure.message, "retryable": kind in _RETRYABLE}
+        nothing: Outputs = {"response": "", "usage": None, "tool_calls": [], "parsed": None}
+        return nothing | {"success": False, "error": error}
 
     async def replay(self, call: NodeCall) -> None:
         if call.services.rewinds_tape:
@@ -115,48 +140,12 @@ class LLMTask(Operator):
                 await self.run(call)
 
 
-def _from_json(value: Any) -> Any:
-    """Parses a setting that is text, as one from an `agrc://` file is."""
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except json.JSONDecodeError as error:
-        raise ValueError(f"not valid JSON: {error}.") from None
-
-
-def _tools(tools: Any) -> list[dict[str, Any]]:
-    """Takes each tool in its plain form, or as either protocol writes it."""
-    if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
-        raise ValueError("should be a list of objects with a name, a description and parameters.")
-    plain = [dict(tool.get("function") or tool) for tool in tools]
-    for position, tool in enumerate(plain):
-        if not isinstance(tool.get("name"), str):
-            raise ValueError(f"tool {position + 1} has no name.")
-        tool.pop("type", None)
-        tool.setdefault(
-            "parameters", tool.pop("input_schema", {"type": "object", "properties": {}})
-        )
-    return plain
-
-
-def _checked_schema(schema: Any) -> Any:
-    from jsonschema import Draft202012Validator, SchemaError
-    from jsonschema.validators import validator_for
-
-    if not isinstance(schema, dict):
-        raise ValueError("should be a JSON Schema object.")
-    try:
-        validator_for(schema, Draft202012Validator).check_schema(schema)
-    except SchemaError as error:
-        raise ValueError(f"not a valid JSON Schema: {error.message}.") from None
-    return schema
-
-
 def _request(call: NodeCall) -> ModelRequest:
     settings = call.settings
     tools, schema = call.inputs.get("tools"), call.inputs.get("response_schema")
     try:
-        tools = settings.tools if tools is None else _tools(_from_json(tools))
-        schema = settings.response_schema if schema is None else _checked_schema(_from_json(schema))
+        tools = settings.tools if tools is None else _tools(tools)
+        schema = settings.response_schema if schema is None else _checked_schema(schema)
     except ValueError as error:
         raise NodeFailure(f"tools or response_schema: {error}", "validation_error") from None
     messages = _messages(call.inputs.get("messages"))
@@ -169,9 +158,8 @@ def _request(call: NodeCall) -> ModelRequest:
 
 def _messages(given: Any) -> list[ChatMessage]:
     if given is None or given in ("", [], {}):
-        raise NodeFailure(
-            "nothing came in on 'messages'. Is the payload empty?", "validation_error"
-        )
+        problem = "nothing came in on 'messages'. Is the payload empty?"
+        raise NodeFailure(problem, "validation_error")
     items = given if isinstance(given, list) else [given]
     if not any(isinstance(item, dict) and "role" in item for item in items):
         return [{"role": "user", "content": as_text(given)}]
@@ -182,12 +170,9 @@ def _messages(given: Any) -> list[ChatMessage]:
 
 def _content(content: Any) -> Any:
     """Gives content that providers take: text or typed parts. Other data becomes JSON text."""
-    is_parts = (
-        isinstance(content, list)
-        and bool(content)
-        and all(isinstance(part, dict) and "type" in part for part in content)
-    )
-    return content if is_parts or content is None else as_text(content)
+    parts = content if isinstance(content, list) else []
+    are_typed = parts and all(isinstance(part, dict) and "type" in part for part in parts)
+    return content if are_typed or content is None else as_text(content)
 
 
 def _providers(call: NodeCall, messages: list[ChatMessage]) -> Iterable[Provider]:
@@ -209,8 +194,9 @@ async def _ask(call: NodeCall, provider: Provider, request: ModelRequest) -> Out
     temperature = provider.temperature if request.temperature is None else request.temperature
     request = request._replace(model=provider.model or "", temperature=temperature)
     called = ModelCalled(*call.place, provider.name, request.model, None, None, None)
+    models: Models = call.services.models
     try:
-        reply = await call.services.models.send(provider, request, on_text)
+        reply = await models.send(provider, request, on_text)
         called = called._replace(
             prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens
         )
@@ -230,18 +216,13 @@ def _reported_name(call: NodeCall, provider: Provider) -> str:
 
 
 def _read_reply(reply: ModelReply, request: ModelRequest, provider: str) -> Outputs:
-    if not reply.text and not reply.tool_calls and reply.stop_reason in _WHY_EMPTY:
-        raise NodeFailure(
-            f"the reply is empty: {_WHY_EMPTY[reply.stop_reason]}", "invalid_response"
-        )
+    if not reply.text and not reply.tool_calls and (why := _WHY_EMPTY.get(reply.stop_reason or "")):
+        raise NodeFailure(f"the reply is empty: {why}", "invalid_response")
     usage: dict[str, Any] = {"streaming": True}
     if not request.stream:
         sent, received = reply.prompt_tokens or 0, reply.completion_tokens or 0
-        usage = {
-            "prompt_tokens": sent,
-            "completion_tokens": received,
-            "total_tokens": sent + received,
-        }
+        usage = {"prompt_tokens": sent, "completion_tokens": received}
+        usage["total_tokens"] = sent + received
     calls = [
         {
             "id": call.id or f"call_{len(request.messages)}_{position}",
@@ -252,18 +233,9 @@ def _read_reply(reply: ModelReply, request: ModelRequest, provider: str) -> Outp
     ]
     schema = request.response_schema
     parsed = _parsed(reply.text, schema) if schema is not None and not calls else None
-    return _outputs(reply.text, usage | {"provider": provider}, calls, parsed)
-
-
-def _outputs(response: str, usage: Any, tool_calls: list[Any], parsed: Any) -> Outputs:
-    return {
-        "response": response,
-        "usage": usage,
-        "tool_calls": tool_calls,
-        "parsed": parsed,
-        "success": True,
-        "error": None,
-    }
+    usage["provider"] = provider
+    outputs = {"response": reply.text, "usage": usage, "tool_calls": calls, "parsed": parsed}
+    return outputs | {"success": True, "error": None}
 
 
 def _arguments(tool: str, text: str) -> dict[str, Any]:

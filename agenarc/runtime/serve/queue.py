@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from agenarc._base.sqlite import StoreError
@@ -14,7 +15,7 @@ from agenarc.errors import AgenArcError
 from agenarc.plugins import DEFAULT_WEBHOOK_PATH, Schedule, Webhook
 from agenarc.runtime.conversation import Conversation
 from agenarc.runtime.reload import LiveFlow
-from agenarc.runtime.runtime import RunResult
+from agenarc.runtime.runtime import RunResult, Runtime
 from agenarc.runtime.serve.store import EventOutcome, EventStore, WaitingEvent
 
 _MOST_STARTS = 3
@@ -36,25 +37,19 @@ class RunWatcher(Protocol):
     def finish(self, result: RunResult) -> None: ...
 
 
+@dataclass
 class EventRunner:
     """Turns one stored event into one run, however often the service is killed on the way."""
 
-    def __init__(
-        self,
-        conversation: Conversation,
-        store: EventStore,
-        watch: Callable[[Plan], RunWatcher],
-        tell: Callable[[str], None],
-    ) -> None:
-        self.runtime = conversation.runtime
-        self.store = store
-        self._conversation = conversation
-        self._watch = watch
-        self._tell = tell
+    runtime: Runtime
+    conversation: Conversation
+    store: EventStore
+    watch: Callable[[Plan], RunWatcher]
+    tell: Callable[[str], None]
 
     async def process(self, waiting: WaitingEvent, plan: Plan) -> EventOutcome:
         """Runs the event and stores its outcome. If a store fails, the event stays in the queue."""
-        watcher, conversation = self._watch(plan), self._conversation
+        watcher, conversation = self.watch(plan), self.conversation
         before, context = conversation.context, None
         try:
             result = await self._run(waiting, plan, watcher)
@@ -75,7 +70,7 @@ class EventRunner:
         else:
             self.runtime.checkpoints.forget(waiting.run_id)
         if outcome.error:
-            self._tell(f"error: event {waiting.id}: {outcome.error}")
+            self.tell(f"error: event {waiting.id}: {outcome.error}")
         return outcome
 
     def _abandon(self, waiting: WaitingEvent, error: Exception) -> EventOutcome:
@@ -86,19 +81,18 @@ class EventRunner:
         return EventOutcome(status, None, self.runtime.secrets.text(reason))
 
     async def _run(self, waiting: WaitingEvent, plan: Plan, watcher: RunWatcher) -> RunResult:
-        conversation, event, run_id = self._conversation, waiting.event, waiting.run_id
+        conversation, event, run_id = self.conversation, waiting.event, waiting.run_id
         stored = self.runtime.checkpoints.get(run_id) if waiting.starts else None
         if waiting.starts >= _MOST_STARTS and not (stored and stored.finished):
-            raise AgenArcError(
-                f"the service died {waiting.starts} times during it, so it is given up."
-            )
+            reason = f"the service died {waiting.starts} times during it, so it is given up."
+            raise AgenArcError(reason)
         if stored:
             try:
                 return await conversation.resume(plan, run_id, event=event, listener=watcher)
             except Unresumable as error:
                 if stored.finished or not all(step.node.idempotent for step in plan.all_steps()):
                     raise
-                self._tell(f"warning: event {waiting.id} starts over. {error}")
+                self.tell(f"warning: event {waiting.id} starts over. {error}")
                 self.runtime.checkpoints.forget(run_id)
         return await conversation.send_event(plan, event, listener=watcher, run_id=run_id)
 
@@ -167,17 +161,11 @@ class EventQueue:
         """Waits up to `wait` seconds for the event's run to end."""
         with suppress(TimeoutError):
             async with asyncio.timeout(wait):
-                while wait and self._is_unfinished(event_id) and not self._has_stopped:
+                while wait and (outcome := self.store.outcome(event_id)) and outcome.is_pending:
+                    if self.is_stopping and not self._is_working:
+                        break
                     await self._progress.wait()
         return self.store.outcome(event_id)
-
-    @property
-    def _has_stopped(self) -> bool:
-        return self.is_stopping and not self._is_working
-
-    def _is_unfinished(self, event_id: int) -> bool:
-        outcome = self.store.outcome(event_id)
-        return outcome is not None and outcome.status in ("queued", "running")
 
     def stop(self) -> None:
         """Makes `work` return after the current run. Queued events wait for the next start."""
@@ -192,7 +180,7 @@ class EventQueue:
                 self._wake.clear()
                 if self.flow.is_hot and watcher is None:
                     watcher = asyncio.create_task(self.flow.watch(self._wake.set))
-                await self._refresh()
+                await self.flow.refresh(self._runner.runtime, self._follow)
                 self._is_working = True
                 if self.store.waiting and not self.is_stopping:
                     await self._process_next()
@@ -206,14 +194,12 @@ class EventQueue:
                 await asyncio.wait([watcher])
             await asyncio.sleep(0)  # The events that were held back are stored now.
 
-    async def _refresh(self) -> None:
-        async def follow(plan: Plan) -> None:
-            self._is_working = False
-            self._announce()
-            await self.sources.follow(plan)
-            self._note_webhooks()
-
-        await self.flow.refresh(self._runner.runtime, follow)
+    async def _follow(self, plan: Plan) -> None:
+        """Moves the sources over to a reloaded plan."""
+        self._is_working = False
+        self._announce()
+        await self.sources.follow(plan)
+        self._note_webhooks()
 
     async def _process_next(self) -> None:
         if waiting := self.store.begin_next():

@@ -110,7 +110,7 @@ class EventRoutes:
         outcome = await self._queue.outcome(event_id, wait)
         if outcome is None:
             raise RequestRefused(404, f"There is no event {event_id}, or it is no longer kept.")
-        if outcome.status in ("queued", "running"):
+        if outcome.is_pending:
             return _json(unfinished, {"id": event_id, "status": outcome.status})
         return _json(200, {"id": event_id, **outcome._asdict()})
 

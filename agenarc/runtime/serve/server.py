@@ -1,7 +1,6 @@
 """Puts a service together, and takes it apart in the right order."""
 
 import re
-import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -52,12 +51,16 @@ async def open_service(
     is_replay = bool(tape and tape.is_replay)
     folder = options.state or _state_folder(flow.plan, is_replay)
     if flow.plan.calls_model and not is_replay and not get_config().provider_names():
+        problem = "The flow calls a model, and no provider is set up."
+        raise AgenArcError(f"{problem} {HOW_TO_GET_A_MODEL}")
+    if not options.token and not is_loopback(options.host):
         raise AgenArcError(
-            f"The flow calls a model, and no provider is set up. {HOW_TO_GET_A_MODEL}"
+            f"Others can reach '{options.host}', so it needs a token. Set AGENARC_SERVE_TOKEN to a "
+            "long random text, or leave --host out."
         )
     secrets.add([options.token or ""])
     async with AsyncExitStack() as stack:
-        listener = stack.enter_context(_listen(options))
+        listener = stack.enter_context(listen(options.host, options.port))
         if (lock := try_lock(folder / "service.lock", wait=0.5)) is None:
             advice = "Stop it, or give this one a --state folder of its own."
             raise AgenArcError(f"Another service is using {folder}. {advice}")
@@ -69,10 +72,9 @@ async def open_service(
         stack.callback(store.close)
         if options.reset:
             store.forget_conversation()
-        conversation = Conversation(
-            runtime, tape, context=store.conversation(), concurrency=options.concurrency
-        )
-        runner = EventRunner(conversation, store, watch, tell)
+        context = store.conversation()
+        conversation = Conversation(runtime, tape, context=context, concurrency=options.concurrency)
+        runner = EventRunner(runtime, conversation, store, watch, tell)
         service = EventQueue(flow, runner, options.queue_size)
         await stack.enter_async_context(service.sources)
         try:
@@ -90,13 +92,3 @@ def _state_folder(plan: Plan, is_replay: bool) -> Path:
     name = re.sub(r"[^\w-]", "_", Path(identity).stem, flags=re.ASCII)[:40]
     digest = sha256(identity.encode(errors="surrogateescape")).hexdigest()[:12]
     return home() / "services" / f"{name}-{digest}{'-tape' if is_replay else ''}"
-
-
-def _listen(options: ServeOptions) -> socket.socket:
-    host, port = options.host, options.port
-    if not options.token and not is_loopback(host):
-        raise AgenArcError(
-            f"Others can reach '{host}', so it needs a token. Set AGENARC_SERVE_TOKEN to a long "
-            "random text, or leave --host out."
-        )
-    return listen(host, port)

@@ -8,7 +8,6 @@ from uuid import uuid4
 
 from agenarc._base.secrets import Secrets
 from agenarc._base.sqlite import Database
-from agenarc._base.values import Codec
 from agenarc.engine import SecretCodec
 from agenarc.engine.state import ExecutionContext
 
@@ -44,6 +43,10 @@ class EventOutcome(NamedTuple):
     answer: Any = None
     error: str | None = None
 
+    @property
+    def is_pending(self) -> bool:
+        return self.status in ("queued", "running")
+
 
 class _StateCodec(SecretCodec):
     """Stores a conversation, and leaves out any part of it that has no stored form."""
@@ -65,14 +68,11 @@ class _StateCodec(SecretCodec):
         return True
 
 
-class _EventCodec(_StateCodec):
+class _EventCodec(SecretCodec):
     """Stores an event unaltered, for its run. It is erased once that run has ended."""
 
     def without_other_keys(self, text: str) -> str:
         return text
-
-    def encode_unknown(self, value: Any) -> Any:
-        return Codec.encode_unknown(self, value)
 
 
 class EventStore:
@@ -105,27 +105,22 @@ class EventStore:
         return row[0] if row else None
 
     def has_unstarted(self, source: str) -> bool:
-        return bool(
-            self._one(f"SELECT 1 {_WAITING} AND source = ? AND starts = 0", json.dumps(source))
-        )
+        query = f"SELECT 1 {_WAITING} AND source = ? AND starts = 0"
+        return bool(self._one(query, json.dumps(source)))
 
     def outcome(self, event_id: int) -> EventOutcome | None:
         row = self._one("SELECT status, starts, outcome FROM events WHERE id = ?", event_id)
         if row is None:
             return None
         status, starts, outcome = row
-        return (
-            EventOutcome(status, *json.loads(outcome))
-            if status
-            else EventOutcome("running" if starts else "queued")
-        )
+        if not status:
+            return EventOutcome("running" if starts else "queued")
+        return EventOutcome(status, *json.loads(outcome))
 
     def begin_next(self) -> WaitingEvent | None:
         with self._database.transaction(durable=False) as database:
-            row = database.execute(
-                f"SELECT id, body, run, starts {_WAITING} ORDER BY id"
-            ).fetchone()
-            if row is None:
+            query = f"SELECT id, body, run, starts {_WAITING} ORDER BY id"
+            if (row := database.execute(query).fetchone()) is None:
                 return None
             event_id, body, run_id, starts = row
             database.execute("UPDATE events SET starts = starts + 1 WHERE id = ?", (event_id,))
@@ -138,9 +133,8 @@ class EventStore:
         row = (outcome.status, json.dumps([outcome.answer, outcome.error]), event_id)
         # Not durable: after a power cut, the run's own checkpoints say that it had finished.
         with self._database.transaction(durable=False) as database:
-            database.execute(
-                "UPDATE events SET status = ?, outcome = ?, body = NULL WHERE id = ?", row
-            )
+            query = "UPDATE events SET status = ?, outcome = ?, body = NULL WHERE id = ?"
+            database.execute(query, row)
             database.execute("DELETE FROM events WHERE id <= ?", (event_id - KEPT_FINISHED_EVENTS,))
             if context:
                 parts = [self._state.encode_each(p) for p in (context.values, context.node_outputs)]
