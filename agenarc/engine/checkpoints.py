@@ -24,6 +24,7 @@ _MIGRATIONS = [
             PRIMARY KEY (run, number))""",
     ]
 ]
+_OUTDATED = "SELECT id FROM runs WHERE finished NOT NULL ORDER BY finished DESC LIMIT -1 OFFSET ?"
 
 
 class StoredRun(NamedTuple):
@@ -41,16 +42,13 @@ class StoredRun(NamedTuple):
         return self.status not in ("running", "interrupted")
 
 
-class CheckpointStore:
+class CheckpointStore(Database):
     """Keeps runs and their checkpoints in a folder, or with None in this process's memory."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._database = Database(folder / "runs.sqlite3" if folder else None, _MIGRATIONS)
+        super().__init__(folder / "runs.sqlite3" if folder else None, _MIGRATIONS)
         self._claimed: set[str] = set()
-
-    def close(self) -> None:
-        self._database.close()
 
     def runs(self) -> list[StoredRun]:
         """Every stored run, newest first."""
@@ -69,15 +67,15 @@ class CheckpointStore:
 
     def forget(self, run_id: str) -> None:
         """Removes a run that nobody will resume."""
-        with self._database.transaction(durable=False) as database:
+        with self.transaction(durable=False) as database:
             _delete(database, [(run_id,)])
         self._remove_lock(run_id)
 
     def _select(self, clause: str, *parameters: Any) -> list[StoredRun]:
-        if self._database.path and not self._database.path.exists():
+        if self.path and not self.path.exists():
             return []
         query = f"SELECT id, bundle, started, status, settings FROM runs {clause}"
-        with self._database.transaction(writes=False) as database:
+        with self.transaction(writes=False) as database:
             rows = database.execute(query, parameters).fetchall()
         return [
             StoredRun(id_, json.loads(path), started, status or self._state(id_), json.loads(text))
@@ -87,22 +85,22 @@ class CheckpointStore:
     def create(self, run_id: str, bundle: str, settings: dict[str, Any], body: str) -> None:
         # The path is stored as JSON, since a file's name need not be valid Unicode.
         row = (run_id, json.dumps(bundle), time.time(), json.dumps(settings))
-        with self._database.transaction(durable=False) as database:
+        with self.transaction(durable=False) as database:
             database.execute("INSERT INTO runs VALUES (?, ?, ?, NULL, NULL, ?)", row)
             database.execute("INSERT INTO checkpoints VALUES (?, 0, ?)", (run_id, body))
 
     def append(self, run_id: str, number: int, body: str, status: str | None = None) -> None:
         """Adds a checkpoint. With a `status` it is the run's last."""
         # A run that ends with its first checkpoint did nothing that could be done twice.
-        with self._database.transaction(durable=not status or number > 1) as database:
+        with self.transaction(durable=not status or number > 1) as database:
             database.execute("INSERT INTO checkpoints VALUES (?, ?, ?)", (run_id, number, body))
             if status:
                 finish = "UPDATE runs SET status = ?, finished = ? WHERE id = ?"
                 database.execute(finish, (status, time.time(), run_id))
-                _prune(database)
+                _delete(database, database.execute(_OUTDATED, (KEPT_FINISHED_RUNS,)).fetchall())
 
     def bodies(self, run_id: str) -> list[str]:
-        with self._database.transaction(writes=False) as database:
+        with self.transaction(writes=False) as database:
             query = "SELECT body FROM checkpoints WHERE run = ? ORDER BY number"
             return [body for (body,) in database.execute(query, (run_id,))]
 
@@ -142,11 +140,6 @@ class CheckpointStore:
             return "running"
         lock.close()
         return "interrupted"
-
-
-def _prune(database: sqlite3.Connection) -> None:
-    query = "SELECT id FROM runs WHERE finished NOT NULL ORDER BY finished DESC LIMIT -1 OFFSET ?"
-    _delete(database, database.execute(query, (KEPT_FINISHED_RUNS,)).fetchall())
 
 
 def _delete(database: sqlite3.Connection, ids: list[tuple[str]]) -> None:

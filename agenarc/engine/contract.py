@@ -225,11 +225,7 @@ class Run:
     """The state of one run of one flow. `caller` is the SubGraph node that it runs for, if any."""
 
     def __init__(
-        self,
-        plan: Plan,
-        context: ExecutionContext,
-        shared: RunResources,
-        caller: "NodeCall | None" = None,
+        self, plan: Plan, context: ExecutionContext, shared: RunResources, caller: "NodeCall | None"
     ) -> None:
         self.plan = plan
         self.context = context
@@ -259,6 +255,9 @@ class NodeCall:
     def __init__(self, run: Run, step: Step, inputs: Inputs) -> None:
         self.run = run
         self.step = step
+        self.context = run.context
+        self.services = run.shared.services
+        self.files = run.plan.files
         # These may be shared with other nodes: copy a value before changing it.
         self.inputs = inputs
         # The config with its templates filled, as a dictionary and as the operator's Settings.
@@ -272,18 +271,6 @@ class NodeCall:
         # Set by the operator: writes to hold back, and whether part of its work was skipped.
         self.held: Held | None = None
         self.partial = False
-
-    @property
-    def context(self) -> ExecutionContext:
-        return self.run.context
-
-    @property
-    def services(self) -> Services:
-        return self.run.shared.services
-
-    @property
-    def files(self) -> BundleFiles:
-        return self.run.plan.files
 
     @property
     def place(self) -> tuple[Scope, str]:

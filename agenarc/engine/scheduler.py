@@ -274,12 +274,9 @@ class _PendingWrites:
         values = (*step.templated.values(), *step.defaults.values())
         if all(value.is_constant for value in values):
             return False
-        return self._anything or any(
-            self._may_change(key)
-            for value in values
-            for template in value.templates()
-            for key in template.keys()  # noqa: SIM118  (not a dictionary)
-        )
+        templates = (template for value in values for template in value.templates())
+        keys = (key for template in templates for key in template.keys())  # noqa: SIM118
+        return self._anything or any(map(self._may_change, keys))
 
     def _may_change(self, key: Key) -> bool:
         if key[0] in self._keys:

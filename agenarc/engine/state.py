@@ -129,10 +129,8 @@ class ExecutionContext:
         if not self._touched:
             return None
         touched, self._touched = self._touched, {}
-        return Changes(
-            {key: self.values[key] for key in touched if key in self.values},
-            [key for key in touched if key not in self.values],
-        )
+        written = {key: self.values[key] for key in touched if key in self.values}
+        return Changes(written, [key for key in touched if key not in written])
 
     def apply(self, changes: Changes) -> None:
         for key in changes.removed:

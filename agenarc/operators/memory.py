@@ -23,27 +23,27 @@ _MIGRATIONS = [
 _codec = Codec()
 
 
-class MemoryStore:
+class MemoryStore(Database):
     """Keeps what each bundle remembers, by key, in a folder or with None off the disk."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._database = Database(folder / "memory.sqlite3" if folder else None, _MIGRATIONS)
+        super().__init__(folder / "memory.sqlite3" if folder else None, _MIGRATIONS)
 
     def read(self, bundle: str, key: str) -> Any:
         query = "SELECT value FROM memory WHERE bundle = ? AND key = ?"
-        with self._database.transaction(writes=False) as database:
+        with self.transaction(writes=False) as database:
             row = database.execute(query, (json.dumps(bundle), json.dumps(key))).fetchone()
         return _codec.decode(json.loads(row[0])) if row else None
 
     def items(self, bundle: str) -> dict[str, Any]:
         query = "SELECT key, value FROM memory WHERE bundle = ? ORDER BY key"
-        with self._database.transaction(writes=False) as database:
+        with self.transaction(writes=False) as database:
             rows = database.execute(query, (json.dumps(bundle),)).fetchall()
         return {json.loads(key): _codec.decode(json.loads(value)) for key, value in rows}
 
     def commit(self, writes: engine.Held) -> None:
         """Makes all the writes or none."""
-        with self._database.transaction() as database:
+        with self.transaction() as database:
             for bundle, boxes in writes.items():
                 for key, box in boxes.items():
                     place = (json.dumps(bundle), json.dumps(key))
@@ -52,9 +52,6 @@ class MemoryStore:
                     else:
                         row = (*place, json.dumps(_codec.encode(box[0])))
                         database.execute("INSERT OR REPLACE INTO memory VALUES (?, ?, ?)", row)
-
-    def close(self) -> None:
-        self._database.close()
 
 
 class MemoryIOSettings(NodeSettings):

@@ -51,17 +51,11 @@ def _new_messages(inputs: dict[str, Any]) -> list[ChatMessage]:
     if inputs.get("user") is not None:
         return [{"role": "user", "content": inputs["user"]}]
     if calls := inputs.get("tool_calls"):
-        requests = [
-            {
-                "id": call["id"],
-                "type": "function",
-                "function": {
-                    "name": call["name"],
-                    "arguments": json.dumps(call["arguments"], ensure_ascii=False),
-                },
-            }
-            for call in _records(calls, "tool_calls", ("id", "name", "arguments"))
-        ]
+        requests = []
+        for call in _records(calls, "tool_calls", ("id", "name", "arguments")):
+            arguments = json.dumps(call["arguments"], ensure_ascii=False)
+            function = {"name": call["name"], "arguments": arguments}
+            requests.append({"id": call["id"], "type": "function", "function": function})
         content = inputs.get("assistant") or None
         return [{"role": "assistant", "content": content, "tool_calls": requests}]
     if inputs.get("assistant") is not None:

@@ -61,13 +61,8 @@ async def _run_child(call: NodeCall) -> Run:
 
 
 def _ends(plan: Plan) -> list[Step]:
-    graph = plan.graph
-    return [
-        step
-        for step in plan.steps
-        if step.number != graph.error_node
-        and not any(link.source_port for link in graph.outgoing[step.number])
-    ]
+    feeding = {link.source for link in plan.graph.links if link.source_port}
+    return [s for s in plan.steps if s.number not in feeding and s.number != plan.graph.error_node]
 
 
 def _sharing(plan: Plan) -> Counter[str]:

@@ -6,7 +6,6 @@ from fnmatch import fnmatch
 from itertools import count
 from pathlib import Path, PurePosixPath
 
-from agenarc._base.documents import read_text
 from agenarc._base.paths import BUNDLE_SUFFIX
 from agenarc.engine import Plan
 from agenarc.errors import FileError
@@ -46,8 +45,11 @@ def _collect(plan: Plan, output: Path) -> Files:
         if places[child] != step.config["bundle"]:
             moved[step.number] = places[child]
     if moved:
+        flow = json.loads(bundle.flow_text)
+        for number, place in moved.items():
+            flow["nodes"][number]["config"]["bundle"] = place
         entry = PurePosixPath(bundle.manifest.entry).as_posix()
-        files[entry] = _with_new_references(files[entry], moved)
+        files[entry] = json.dumps(flow, indent=2).encode() + b"\n"
     return files
 
 
@@ -88,10 +90,3 @@ def _walk(
             yield from _walk(root, path, output, (*above, real), bundle)
         elif real.is_file():
             yield name, real
-
-
-def _with_new_references(flow_file: Path | bytes, moved: dict[int, str]) -> bytes:
-    flow = json.loads(read_text(flow_file) if isinstance(flow_file, Path) else flow_file)
-    for number, place in moved.items():
-        flow["nodes"][number]["config"]["bundle"] = place
-    return json.dumps(flow, indent=2).encode() + b"\n"

@@ -166,7 +166,7 @@ class Runtime:
         await self._load_plugins(plan)
         with self.checkpoints.claim(shared.run_id):
             shared.journal.start(plan.bundle.location.identity, settings, start)
-            return await self._finish(Run(plan, start, shared), verify, resumed=False)
+            return await self._finish(Run(plan, start, shared, None), verify, resumed=False)
 
     async def resume(
         self,
@@ -192,9 +192,9 @@ class Runtime:
             rewinds = is_same_tape and not stored.finished
             shared = self._resources(plan, run_id, stored.settings, tape, listener, rewinds)
             shared = shared._replace(rerun_in_flight=rerun_in_flight)
-            run = Run(plan, shared.journal.load(), shared)
+            run = Run(plan, shared.journal.load(), shared, None)
             if stored.finished:
-                return await self._replay(run, stored)
+                return await _replay(run, stored)
             await self._load_plugins(plan)
             return await self._finish(run, verify, resumed=True)
 
@@ -248,7 +248,8 @@ class Runtime:
         concurrency = 1 if tape and tape.is_replay else settings["concurrency"]
         journal = RunJournal(self.checkpoints, run_id, self.named_secrets(plan), self.secrets)
         environment = environment_for(tape, plan.allowed_env)
-        return RunResources(run_id, journal, _guarded(listener), concurrency, services, environment)
+        guarded = None if listener is None else _guarded(listener)
+        return RunResources(run_id, journal, guarded, concurrency, services, environment)
 
     async def _finish(self, run: Run, verify: Verify | None, resumed: bool) -> RunResult:
         run.emit(RunStarted(run.shared.run_id, resumed))
@@ -264,14 +265,15 @@ class Runtime:
         run.shared.journal.finish(run.status, run.error)
         return _result(run)
 
-    async def _replay(self, run: Run, stored: StoredRun) -> RunResult:
-        run.replay_only = True
-        run.emit(RunStarted(stored.id, True))
-        await engine.execute(run)
-        if stored.status == "failed":
-            run.status = "failed"
-        run.error = run.shared.journal.error
-        return _result(run)
+
+async def _replay(run: Run, stored: StoredRun) -> RunResult:
+    run.replay_only = True
+    run.emit(RunStarted(stored.id, True))
+    await engine.execute(run)
+    if stored.status == "failed":
+        run.status = "failed"
+    run.error = run.shared.journal.error
+    return _result(run)
 
 
 def _result(run: Run) -> RunResult:
@@ -284,10 +286,8 @@ def _result(run: Run) -> RunResult:
     return RunResult(run.plan, run_id, run.status, run.error, run.outputs, run.order, run.context)
 
 
-def _guarded(listener: Listener | None) -> Listener | None:
+def _guarded(listener: Listener) -> Listener:
     """Makes a listener's own error stop the run, and not pass for the failure of a node."""
-    if listener is None:
-        return None
 
     def tell(event: Event) -> None:
         try:

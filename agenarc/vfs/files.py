@@ -90,17 +90,14 @@ class BundleFiles:
             text = self.pins.texts[path] = self.read(address)
         return text.replace("\r\n", "\n")
 
-    def write(
-        self, address: str, text: str, encoding: str = "utf-8", check: DraftCheck | None = None
-    ) -> None:
+    def write(self, address: str, text: str, encoding: str, check: DraftCheck) -> None:
         """Writes a file. A new flow or manifest is refused if `check` gives errors for it."""
         path = self.locate(address, "w")
         with _explained("write", address):
             content = text.encode(encoding)
             _check_size(address, len(content))
-            self._guard_bundle_files(address, path, content)
-            if check and self._is_description(path):
-                _refuse(check(self.bundle, path, content.decode("utf-8-sig")))
+            if self._is_description(address, path):
+                self._check_description(address, path, content.decode("utf-8-sig"), check)
             write_atomically(path, content)
         if self.pins:
             self.pins.replace(path, text)
@@ -108,7 +105,8 @@ class BundleFiles:
     def delete(self, address: str) -> None:
         path = self.locate(address, "w")
         with _explained("delete", address):
-            self._guard_bundle_files(address, path, None)
+            if self._is_description(address, path):
+                raise AddressError(f"cannot delete {address}: the bundle needs it.")
             if not path.exists():
                 raise NoSuchFile(address)
             path.unlink()
@@ -125,36 +123,30 @@ class BundleFiles:
                 return own
         return relative
 
-    def _is_description(self, path: Path) -> bool:
-        return self._relative(path) in (self._rules.flow_file, PurePosixPath(MANIFEST_FILE))
+    def _is_description(self, address: str, path: Path) -> bool:
+        """Whether a file to be changed is the flow or the manifest. Raises if it is a child's."""
+        if self._relative(path) in (self._rules.flow_file, PurePosixPath(MANIFEST_FILE)):
+            return True
+        is_childs = path.parent != self.bundle.root and (path.parent / FLOW_FILE).exists()
+        if is_childs and path.name.casefold() in (FLOW_FILE, MANIFEST_FILE):
+            raise AddressError(f"cannot change {address}: it belongs to another bundle.")
+        return False
 
-    def _guard_bundle_files(self, address: str, path: Path, content: bytes | None) -> None:
-        """Keeps a flow from breaking its own bundle or rewriting a child's."""
-        if not self._is_description(path):
-            is_childs = path.parent != self.bundle.root and (path.parent / FLOW_FILE).exists()
-            if is_childs and path.name.casefold() in (FLOW_FILE, MANIFEST_FILE):
-                raise AddressError(f"cannot change {address}: it belongs to another bundle.")
-            return
-        if content is None:
-            raise AddressError(f"cannot delete {address}: the bundle needs it.")
-        report = ProblemLog(address, [])
-        data = parse_json(content.decode("utf-8-sig"), address)
+    def _check_description(self, address: str, path: Path, text: str, check: DraftCheck) -> None:
+        """Keeps a flow from breaking its own bundle."""
+        data, report = parse_json(text, address), ProblemLog(address, [])
         if self._relative(path) == self._rules.flow_file:
             self._check_immutable_nodes(protocol.read_flow(data, report).nodes, report)
         else:
             protocol.read_manifest(data, report)
-        _refuse(protocol.errors_in(report.problems))
+        if errors := protocol.errors_in(report.problems) or check(self.bundle, path, text):
+            raise AddressError(f"cannot write {' '.join(errors)}")
 
     def _check_immutable_nodes(self, nodes: list[Node], report: ProblemLog) -> None:
         for node_id in self.bundle.manifest.immutable_ids:
             before = [node.model_dump() for node in self.bundle.flow.nodes if node.id == node_id]
             if before != [node.model_dump() for node in nodes if node.id == node_id]:
                 report.error("the manifest makes this node immutable.", node_id)
-
-
-def _refuse(errors: list[str]) -> None:
-    if errors:
-        raise AddressError(f"cannot write {' '.join(errors)}")
 
 
 def _check_size(address: str, size: int) -> None:

@@ -14,10 +14,7 @@ from agenarc.errors import did_you_mean
 from agenarc.operators.models.exchange import ChatMessage, Choice, ModelReply, ModelRequest, OnText
 
 # Imported at first use: each SDK takes longer to load than most runs take.
-_PROTOCOLS = {
-    "openai": "agenarc.operators.models.openai_chat",
-    "anthropic": "agenarc.operators.models.anthropic_messages",
-}
+_PROTOCOLS = {"openai": ".openai_chat", "anthropic": ".anthropic_messages"}
 _USUAL_PROVIDERS = ("openai", "deepseek")
 _KINDS = {401: "auth_error", 403: "auth_error", 408: "timeout", 429: "rate_limit"}
 # The node's own time limit ends a call; this only has to be longer.
@@ -102,7 +99,7 @@ class Models:
     async def _send(self, provider: Provider, request: ModelRequest, on_text: OnText) -> ModelReply:
         import httpx2
 
-        protocol = import_module(_PROTOCOLS[provider.protocol])
+        protocol = import_module(_PROTOCOLS[provider.protocol], __package__)
         sdk = protocol.sdk
         try:
             client = self._client(provider, protocol)
@@ -154,7 +151,7 @@ class Models:
 
 def load_model_sdk() -> None:
     """Imports the usual SDK now. That takes a second, which would count as the first call's."""
-    import_module(_PROTOCOLS["openai"])
+    import_module(_PROTOCOLS["openai"], __package__)
     import_module("openai.resources.chat")
 
 

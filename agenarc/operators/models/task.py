@@ -188,23 +188,20 @@ def _providers(call: NodeCall, messages: list[ChatMessage]) -> Iterable[Provider
 
 
 async def _ask(call: NodeCall, provider: Provider, request: ModelRequest) -> Outputs:
-    def on_text(text: str) -> None:
-        call.run.emit(TextStreamed(*call.place, text))
-
+    emit, place = call.run.emit, call.place
     temperature = provider.temperature if request.temperature is None else request.temperature
     request = request._replace(model=provider.model or "", temperature=temperature)
-    called = ModelCalled(*call.place, provider.name, request.model, None, None, None)
+    called = ModelCalled(*place, provider.name, request.model, None, None, None)
     models: Models = call.services.models
     try:
-        reply = await models.send(provider, request, on_text)
-        called = called._replace(
-            prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens
-        )
+        reply = await models.send(provider, request, lambda text: emit(TextStreamed(*place, text)))
+        sent, received = reply.prompt_tokens, reply.completion_tokens
+        called = called._replace(prompt_tokens=sent, completion_tokens=received)
         outputs = _read_reply(reply, request, _reported_name(call, provider))
     except NodeFailure as failure:
-        call.run.emit(called._replace(error=failure.message))
+        emit(called._replace(error=failure.message))
         raise
-    call.run.emit(called)
+    emit(called)
     return outputs
 
 
@@ -223,14 +220,10 @@ def _read_reply(reply: ModelReply, request: ModelRequest, provider: str) -> Outp
         sent, received = reply.prompt_tokens or 0, reply.completion_tokens or 0
         usage = {"prompt_tokens": sent, "completion_tokens": received}
         usage["total_tokens"] = sent + received
-    calls = [
-        {
-            "id": call.id or f"call_{len(request.messages)}_{position}",
-            "name": call.name,
-            "arguments": _arguments(call.name, call.arguments),
-        }
-        for position, call in enumerate(reply.tool_calls)
-    ]
+    calls = []
+    for position, (given_id, name, arguments) in enumerate(reply.tool_calls):
+        call_id = given_id or f"call_{len(request.messages)}_{position}"
+        calls.append({"id": call_id, "name": name, "arguments": _arguments(name, arguments)})
     schema = request.response_schema
     parsed = _parsed(reply.text, schema) if schema is not None and not calls else None
     usage["provider"] = provider

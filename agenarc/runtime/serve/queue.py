@@ -25,10 +25,6 @@ class QueueFull(AgenArcError):
     """The queue has no room, so the event was not stored."""
 
 
-class BadEvent(AgenArcError):
-    """The event could never be run."""
-
-
 class RunWatcher(Protocol):
     """Shows one run: it is the run's listener, and is then given the result."""
 
@@ -152,7 +148,7 @@ class EventQueue:
 
     def _add(self, source: str, event: dict[str, Any], key: str | None) -> int:
         if nested_too_deeply({"payload": event}):
-            raise BadEvent(f"The event is nested more than {MAX_NESTING - 2} levels deep.")
+            raise AgenArcError(f"The event is nested more than {MAX_NESTING - 2} levels deep.")
         event_id = self.store.add(source, event, key)
         self._wake.set()
         return event_id

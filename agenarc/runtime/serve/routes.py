@@ -16,8 +16,8 @@ from starlette.types import Receive, Scope, Send
 from agenarc._base.http import Guard, RequestRefused, read_body
 from agenarc._base.sqlite import StoreError
 from agenarc._base.values import parse_json
-from agenarc.errors import FileError
-from agenarc.runtime.serve.queue import BadEvent, EventQueue, QueueFull
+from agenarc.errors import AgenArcError, FileError
+from agenarc.runtime.serve.queue import EventQueue, QueueFull
 
 _MAX_WAIT_SECONDS = 600
 _BODY_SECONDS = 30
@@ -52,10 +52,10 @@ class EventRoutes:
             response = _json(408, {"error": "The body came too slowly."}, {"connection": "close"})
         except QueueFull as error:
             response = _json(429, {"error": str(error)}, {"retry-after": "1"})
-        except BadEvent as error:
-            response = _json(400, {"error": str(error)})
         except StoreError:
             response = _json(503, {"error": "The service cannot use its store."})
+        except AgenArcError as error:  # The event could never be run.
+            response = _json(400, {"error": str(error)})
         except ClientDisconnect:
             return
         await response(scope, receive, send)

@@ -75,25 +75,22 @@ class _EventCodec(SecretCodec):
         return text
 
 
-class EventStore:
+class EventStore(Database):
     """Keeps the queue, the outcomes of the latest events, and the conversation."""
 
     def __init__(self, folder: Path, named_secrets: Mapping[str, str], secrets: Secrets) -> None:
-        self._database = Database(folder / "service.sqlite3", _MIGRATIONS)
+        super().__init__(folder / "service.sqlite3", _MIGRATIONS)
         self._events = _EventCodec(named_secrets, secrets)
         self._state = _StateCodec(named_secrets, secrets)
-        with self._database.transaction(writes=False) as database:
+        with self.transaction(writes=False) as database:
             database.execute("PRAGMA secure_delete = ON")
             self.waiting: int = database.execute(f"SELECT count(*) {_WAITING}").fetchone()[0]
-
-    def close(self) -> None:
-        self._database.close()
 
     def add(self, source: str, event: dict[str, Any], key: str | None = None) -> int:
         """Queues an event, and returns its id once it is on the disk."""
         body = json.dumps(self._events.encode(event))
         row = (json.dumps(source), key and json.dumps(key), body, str(uuid4()))
-        with self._database.transaction() as database:
+        with self.transaction() as database:
             query = "INSERT INTO events (source, key, body, run) VALUES (?, ?, ?, ?)"
             event_id = database.execute(query, row).lastrowid
         self.waiting += 1
@@ -118,7 +115,7 @@ class EventStore:
         return EventOutcome(status, *json.loads(outcome))
 
     def begin_next(self) -> WaitingEvent | None:
-        with self._database.transaction(durable=False) as database:
+        with self.transaction(durable=False) as database:
             query = f"SELECT id, body, run, starts {_WAITING} ORDER BY id"
             if (row := database.execute(query).fetchone()) is None:
                 return None
@@ -132,7 +129,7 @@ class EventStore:
         """Stores an event's outcome, and in the same commit any `context` as the conversation."""
         row = (outcome.status, json.dumps([outcome.answer, outcome.error]), event_id)
         # Not durable: after a power cut, the run's own checkpoints say that it had finished.
-        with self._database.transaction(durable=False) as database:
+        with self.transaction(durable=False) as database:
             query = "UPDATE events SET status = ?, outcome = ?, body = NULL WHERE id = ?"
             database.execute(query, row)
             database.execute("DELETE FROM events WHERE id <= ?", (event_id - KEPT_FINISHED_EVENTS,))
@@ -149,9 +146,9 @@ class EventStore:
         return context
 
     def forget_conversation(self) -> None:
-        with self._database.transaction() as database:
+        with self.transaction() as database:
             database.execute("DELETE FROM conversation")
 
     def _one(self, query: str, *parameters: Any) -> Any:
-        with self._database.transaction(writes=False) as database:
+        with self.transaction(writes=False) as database:
             return database.execute(f"{query} LIMIT 1", parameters).fetchone()
