@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import socket
@@ -319,6 +320,17 @@ def test_a_secret_reaches_no_output_whichever_way_it_came(
     assert served.stop() == 0
     assert "[REDACTED]" in (tapes / "new.tape.yaml").read_text()
     assert ways_that_leaked([served.output], home, tapes) == []
+
+
+def test_a_secret_that_a_reload_brings_is_stored_by_name(bundle, serve, home, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", secret := PLANTED["allowed_env"])
+    served = serve(path := bundle([START], manifest={"hot_reload": True}))
+    manifest = {"hot_reload": True, "permissions": {"allowed_env": ["SHOP_KEY"]}}
+    write_files(path, {"manifest.json": json.dumps(manifest)})
+    until(lambda: "Reloaded" in served.output)
+    assert served.ask(secret)["status"] == "success"
+    assert served.stop() == 0
+    assert ways_that_leaked([served.output], home) == []
 
 
 def test_a_store_of_format_1_still_opens(bundle, serve, tmp_path):

@@ -170,13 +170,16 @@ class EventQueue:
 
     async def work(self) -> None:
         """Runs events as they come, and takes up edits between them, until `stop` is called."""
-        watcher = None
+        watcher, runtime = None, self._runner.runtime
         try:
             while not self.is_stopping:
                 self._wake.clear()
                 if self.flow.is_hot and watcher is None:
                     watcher = asyncio.create_task(self.flow.watch(self._wake.set))
-                await self.flow.refresh(self._runner.runtime, self._follow)
+                plan = self.flow.plan
+                await self.flow.refresh(runtime, self._follow)
+                if self.flow.plan is not plan:
+                    self.store.learn(runtime.named_secrets(self.flow.plan), runtime.secrets)
                 self._is_working = True
                 if self.store.waiting and not self.is_stopping:
                     await self._process_next()

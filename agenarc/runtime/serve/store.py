@@ -80,11 +80,17 @@ class EventStore(Database):
 
     def __init__(self, folder: Path, named_secrets: Mapping[str, str], secrets: Secrets) -> None:
         super().__init__(folder / "service.sqlite3", _MIGRATIONS)
-        self._events = _EventCodec(named_secrets, secrets)
-        self._state = _StateCodec(named_secrets, secrets)
+        self._named_secrets: dict[str, str] = {}
+        self.learn(named_secrets, secrets)
         with self.transaction(writes=False) as database:
             database.execute("PRAGMA secure_delete = ON")
             self.waiting: int = database.execute(f"SELECT count(*) {_WAITING}").fetchone()[0]
+
+    def learn(self, named_secrets: Mapping[str, str], secrets: Secrets) -> None:
+        """Adds to the secrets that it stores by name. What is already stored may need the old."""
+        self._named_secrets |= named_secrets
+        self._events = _EventCodec(self._named_secrets, secrets)
+        self._state = _StateCodec(self._named_secrets, secrets)
 
     def add(self, source: str, event: dict[str, Any], key: str | None = None) -> int:
         """Queues an event, and returns its id once it is on the disk."""
