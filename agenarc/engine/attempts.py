@@ -3,13 +3,12 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Mapping
-from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
 
 from agenarc._base.documents import explain
-from agenarc.engine.contract import NodeCall, Plan, Run
+from agenarc.engine.contract import NodeCall, Plan
 from agenarc.engine.errors import InFlight, JournalEnded, NodeFailure
 from agenarc.engine.events import CheckpointSaved, NodeStarted
 from agenarc.engine.journal import AttemptKey, AttemptResult
@@ -23,7 +22,11 @@ def fill_templates(call: NodeCall) -> None:
     step = call.step
     facts = call.context.facts
     facts["_node_id"], facts["_node_type"] = step.id, step.node.type
-    lookup = partial(_lookup, call.run)
+
+    def lookup(key: Key) -> Any:
+        value = environment_value(call.run.plan, key, call.run.shared.environment)
+        return call.context.lookup(key) if value is None else value
+
     unfed = {name: v.expand(lookup) for name, v in step.defaults.items() if name not in call.inputs}
     call.inputs = call.inputs | unfed
     if step.templated:
@@ -39,11 +42,6 @@ def environment_value(
     allowed = plan.bundle.manifest.permissions.allowed_env
     is_allowed = key[0] == "env" and len(key) == 2 and key[1] in allowed
     return variables.get(key[1]) if is_allowed else None
-
-
-def _lookup(run: Run, key: Key) -> Any:
-    value = environment_value(run.plan, key, run.shared.environment)
-    return run.context.lookup(key) if value is None else value
 
 
 async def attempt(call: NodeCall, filled: bool = False) -> AttemptResult:

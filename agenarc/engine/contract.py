@@ -196,6 +196,7 @@ class Site(NamedTuple):
 class Services(NamedTuple):
     """What operators need from outside. The engine looks into none of it."""
 
+    # A Models, a ScriptRunners and a MemoryStore, which `agenarc.operators` defines.
     models: Any
     scripts: Any
     memory: Any

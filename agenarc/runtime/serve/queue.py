@@ -119,9 +119,8 @@ class EventQueue:
 
     def _note_webhooks(self) -> None:
         sources = self.sources.running.values()
-        self.webhook_paths = [source.path for source in sources if isinstance(source, Webhook)]
-        if not sources:
-            self.webhook_paths = [DEFAULT_WEBHOOK_PATH]
+        paths = [source.path for source in sources if isinstance(source, Webhook)]
+        self.webhook_paths = paths if sources else [DEFAULT_WEBHOOK_PATH]
 
     def accept(self, event: dict[str, Any], key: str | None = None) -> int:
         """Stores a webhook's event, unless one with its `key` is known, and returns its id."""
