@@ -88,10 +88,10 @@ class Graph:
                 self.link(source, target, edge=position)
 
     def _find(self, node_id: str, role: str, report: ProblemLog, **place: Any) -> int | None:
-        if node_id not in self.numbers:
+        if (number := self.numbers.get(node_id)) is None:
             hint = report.suggest(node_id, self.numbers)
             report.error(f"the {role} '{node_id}' is not a node.{hint}", **place)
-        return self.numbers.get(node_id)
+        return number
 
     def link(
         self, source: int, target: int, edge: int | None = None, ports: tuple[str, str] = ("", "")

@@ -1,7 +1,6 @@
 """A conversation with a flow: one run after another on one context."""
 
 from collections.abc import Awaitable
-from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any
 
 from agenarc.engine import Plan
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from agenarc.tape import Call
 
 
-@dataclass(eq=False)
 class Conversation:
     """Runs a flow once for each message or event, and carries the context from turn to turn.
 
@@ -27,14 +25,20 @@ class Conversation:
     Await one turn at a time. Any of the arguments may be replaced, as an attribute, between turns.
     """
 
-    runtime: Runtime
-    tape: TapeLink | None = None
-    _: KW_ONLY
-    context: ExecutionContext | None = None
-    concurrency: int = DEFAULT_CONCURRENCY
-    tolerates_drift: bool = False
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        tape: TapeLink | None = None,
+        *,
+        context: ExecutionContext | None = None,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        tolerates_drift: bool = False,
+    ) -> None:
+        self.runtime = runtime
+        self.tape = tape
+        self.context = context
+        self.concurrency = concurrency
+        self.tolerates_drift = tolerates_drift
         self._calls: list[Call] = []
         self._first_call = 0
 
