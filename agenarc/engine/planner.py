@@ -16,7 +16,7 @@ from agenarc.vfs import AddressError, BundleFiles, NoSuchFile
 
 Operators = Mapping[str, Operator]
 
-_FAILURE_PORTS = ("error", "success")
+_FAILURE_PORTS = {"error", "success"}
 # The scheduler needs these before any context exists.
 _NEVER_TEMPLATED = ("output_to_context", "max_iterations")
 
@@ -72,7 +72,7 @@ class Planner:
         if node.config and not self._configure(step):
             step.traits = operator.traits._replace(inputs=None, outputs=None)
             return step
-        stores_failure = any(port in _FAILURE_PORTS for port in step.stores.values())
+        stores_failure = not _FAILURE_PORTS.isdisjoint(step.stores.values())
         step.failure_is_data = node.id in self._wired or stores_failure
         handled, may_receive = self._is_handled(step), partial(self._may_receive, step)
         step.traits = operator.inspect(self._make_site(node, step.settings, handled, may_receive))

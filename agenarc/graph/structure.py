@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from agenarc.protocol import UNREADABLE, ProblemLog
 from agenarc.protocol.schema import Flow
@@ -60,10 +59,10 @@ class Graph:
         self.standby: set[int] = set()
         self._add_edges(flow, report)
         handler = flow.error_node
-        self.error_node = self._find(handler, "errorNode", report) if handler else None
+        self.error_node = self._find(handler, "errorNode", report, None, None) if handler else None
         for number, node in enumerate(flow.nodes):
             if node.error_handling and node.fallback_id:
-                fallback = self._find(node.fallback_id, "fallbackNode", report, node=node.id)
+                fallback = self._find(node.fallback_id, "fallbackNode", report, node.id, None)
                 if fallback == number:
                     report.error("a node cannot be its own fallbackNode; use 'retry'.", node.id)
                 elif fallback is not None:
@@ -73,8 +72,8 @@ class Graph:
         for position, edge in enumerate(flow.edges):
             if edge.source == UNREADABLE:
                 continue
-            source = self._find(edge.source, "source", report, edge=position)
-            target = self._find(edge.target, "target", report, edge=position)
+            source = self._find(edge.source, "source", report, None, position)
+            target = self._find(edge.target, "target", report, None, position)
             if source is None or target is None:
                 continue
             if port := edge.source_port:
@@ -87,16 +86,18 @@ class Graph:
             if flow.nodes[target].type != "Trigger":
                 self.link(source, target, edge=position)
 
-    def _find(self, node_id: str, role: str, report: ProblemLog, **place: Any) -> int | None:
-        if (number := self.numbers.get(node_id)) is None:
-            hint = report.suggest(node_id, self.numbers)
-            report.error(f"the {role} '{node_id}' is not a node.{hint}", **place)
+    def _find(
+        self, name: str, role: str, report: ProblemLog, node: str | None, edge: int | None
+    ) -> int | None:
+        if (number := self.numbers.get(name)) is None:
+            hint = report.suggest(name, self.numbers)
+            report.error(f"the {role} '{name}' is not a node.{hint}", node, edge)
         return number
 
     def link(
         self, source: int, target: int, edge: int | None = None, ports: tuple[str, str] = ("", "")
     ) -> None:
-        link = Link(len(self.links), source, target, *ports, edge)
+        link = Link(len(self.links), source, target, ports[0], ports[1], edge)
         self.links.append(link)
         self.outgoing[source].append(link)
         self.incoming[target].append(link)
