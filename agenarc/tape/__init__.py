@@ -19,16 +19,9 @@ if TYPE_CHECKING:
     from agenarc.tape.commands.accept import accept_drift, describe_accepted
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
     from agenarc.tape.commands.diff import diff_tapes
-    from agenarc.tape.dialects.base import Dialect
+    from agenarc.tape.dialects.base import Dialect, ProviderRequest
     from agenarc.tape.dialects.framing import Framing, JsonLines, ServerSentEvents
-    from agenarc.tape.dialects.neutral import (
-        Message,
-        Prompt,
-        ProviderRequest,
-        Reply,
-        ToolCall,
-        Usage,
-    )
+    from agenarc.tape.dialects.neutral import Message, Prompt, Reply, ToolCall, Usage
     from agenarc.tape.dialects.registry import dialect_named
     from agenarc.tape.file.descriptions import check_tape, describe_request, list_turns
     from agenarc.tape.file.exchange import Exchange, Sent
@@ -42,14 +35,7 @@ if TYPE_CHECKING:
     from agenarc.tape.recording.saving import save_tape
     from agenarc.tape.recording.upstream import Upstream
     from agenarc.tape.scrubber import MADE_HEADER
-    from agenarc.tape.wire import (
-        Request,
-        Response,
-        Take,
-        encode_error,
-        encode_reply,
-        json_response,
-    )
+    from agenarc.tape.wire import Request, Response, Take, encode_error, encode_reply, json_response
 else:
     __getattr__ = load_on_first_use(__name__)
 

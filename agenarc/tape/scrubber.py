@@ -10,14 +10,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from agenarc._base.secrets import (
-    MIN_SECRET_LENGTH,
-    REDACTED,
-    Edit,
-    Secrets,
-    apply_edits,
-    map_text,
-)
+from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, Edit, Secrets, apply_edits, map_text
 from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.registry import provider_endpoint

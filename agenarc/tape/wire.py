@@ -19,9 +19,10 @@ from typing import Any, Literal, Protocol
 from urllib.parse import urlsplit
 
 from agenarc._base.values import json_or_none, nested_too_deeply
-from agenarc.tape.dialects.base import Dialect, mapping, objects, usual_error
+from agenarc.tape.dialects.base import Dialect, ProviderRequest, usual_error
 from agenarc.tape.dialects.framing import SSE, Framing, compact_json
-from agenarc.tape.dialects.neutral import Prompt, ProviderRequest, Reply
+from agenarc.tape.dialects.lenient import mapping, objects
+from agenarc.tape.dialects.neutral import Prompt, Reply
 from agenarc.tape.dialects.registry import is_from_sdk, recognise
 
 MAX_BODY_BYTES = 64 * 2**20

@@ -4,29 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from agenarc.config import KNOWN_ADDRESSES
-from agenarc.tape.dialects.base import (
-    BOOKKEEPING_KEYS,
-    Dialect,
-    Json,
-    arguments_text,
-    count,
-    halves,
-    mapping,
-    objects,
-    role_of,
-    string,
-    text_of,
-)
+from agenarc.tape.dialects.base import BOOKKEEPING_KEYS, Dialect, Json, ProviderRequest, halves
 from agenarc.tape.dialects.framing import ServerSentEvents
-from agenarc.tape.dialects.neutral import (
-    Finish,
-    Message,
-    Prompt,
-    ProviderRequest,
-    Reply,
-    ToolCall,
-    Usage,
-)
+from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
+from agenarc.tape.dialects.neutral import Finish, Message, Prompt, Reply, ToolCall, Usage, role_of
 
 _STOP_REASONS: dict[Finish | None, str] = {
     "stop": "end_turn",
@@ -63,13 +44,9 @@ class AnthropicMessages(Dialect):
 
     def write_request(self, prompt: Prompt) -> ProviderRequest:
         said = [{"role": m.role, "content": m.text} for m in prompt.messages if m.role != "system"]
-        body = {
-            "system": prompt.system,
-            "messages": said,
-            "max_tokens": 1024,
-            "model": prompt.model,
-        }
-        return ProviderRequest("/v1/messages", body, {"anthropic-version": "2023-06-01"})
+        body = {"system": prompt.system, "messages": said, "max_tokens": 1024}
+        headers = {"anthropic-version": "2023-06-01"}
+        return ProviderRequest("/v1/messages", body | {"model": prompt.model}, headers)
 
     def read_item(self, item: Json, place: str) -> list[Message]:
         content = item.get("content")
@@ -77,17 +54,11 @@ class AnthropicMessages(Dialect):
         results = _blocks(content, "tool_result")
         if not results or not isinstance(content, list):
             return [Message(role_of(item), text_of(content), calls, place=place, raw=item)]
-        messages = [
-            Message(
-                "tool",
-                text_of(block.get("content")),
-                call_id=string(block.get("tool_use_id")),
-                is_error=bool(block.get("is_error")),
-                place=place,
-                raw=block,
-            )
-            for block in results
-        ]
+        messages = []
+        for block in results:
+            text, call_id = text_of(block.get("content")), string(block.get("tool_use_id"))
+            failed = bool(block.get("is_error"))
+            messages.append(Message("tool", text, (), call_id, failed, place=place, raw=block))
         rest = item | {"content": [b for b in content if mapping(b).get("type") != "tool_result"]}
         if rest == {"role": "user", "content": []}:
             return messages
@@ -139,21 +110,19 @@ class AnthropicMessages(Dialect):
         }
 
     def write_stream(self, reply: Reply, request: ProviderRequest) -> Iterator[Json]:
-        def event(kind: str, **fields: object) -> Json:
-            return {"type": kind, **fields}
-
         begun = self.write_reply(Reply(id=reply.id, usage=Usage(reply.usage.input)), request)
-        yield event("message_start", message=begun)
+        yield {"type": "message_start", "message": begun}
         blocks = list(_write_blocks(reply))
         for index, (block, deltas) in enumerate(blocks):
-            yield event("content_block_start", index=index, content_block=block)
-            yield from (event("content_block_delta", index=index, delta=d) for d in deltas)
+            yield {"type": "content_block_start", "index": index, "content_block": block}
+            yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
             if reply.finish or index < len(blocks) - 1:
-                yield event("content_block_stop", index=index)
+                yield {"type": "content_block_stop", "index": index}
         if reply.finish:
             delta = {"stop_reason": _STOP_REASONS[reply.finish], "stop_sequence": None}
-            yield event("message_delta", delta=delta, usage={"output_tokens": reply.usage.output})
-            yield event("message_stop")
+            usage = {"output_tokens": reply.usage.output}
+            yield {"type": "message_delta", "delta": delta, "usage": usage}
+            yield {"type": "message_stop"}
 
 
 def _blocks(content: object, kind: str) -> list[Json]:

@@ -1,25 +1,32 @@
-"""What a dialect does, and the helpers for reading JSON that may have any shape."""
+"""What a dialect does."""
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from agenarc.errors import AgenArcError
 from agenarc.tape.dialects.framing import SSE, Framing
-from agenarc.tape.dialects.neutral import Message, Prompt, ProviderRequest, Reply, Role, ToolCall
+from agenarc.tape.dialects.lenient import mapping, objects, string, text_of
+from agenarc.tape.dialects.neutral import Message, Prompt, Reply, ToolCall
 
 Json = dict[str, Any]
 
-CREATED = 1_700_000_000
-"""The time on every made-up reply."""
 BOOKKEEPING_KEYS = frozenset(
     {"prompt_cache_key", "user", "safety_identifier", "metadata", "store", "stream_options"}
 )
 
 _DEPLOYMENT = re.compile(r"^[^?]*?/deployments/([^/?]+)/")
+
+
+class ProviderRequest(NamedTuple):
+    """A model call in its provider's own form, as a dialect reads or writes it."""
+
+    url: str
+    body: dict[str, Any]
+    headers: Mapping[str, str]
+    """With names in lower case. A tape keeps none."""
 
 
 class Dialect(ABC):
@@ -96,19 +103,17 @@ class Dialect(ABC):
         """Reads the system prompt and the history."""
         messages: list[Message] = []
         if self.system_key and (system := body.get(self.system_key)) is not None:
-            messages.append(
-                Message("system", self.read_system(system), place=self.system_key, raw=system)
-            )
+            text = self.read_system(system)
+            messages.append(Message("system", text, place=self.system_key, raw=system))
         history = body.get(self.history_key)
         if isinstance(history, list):
             for index, item in enumerate(history):
                 place = f"{self.history_key}[{index}]"
                 read = self.read_item(item, place) if isinstance(item, dict) else None
                 for message in read or [Message("user", text_of(item))]:
-                    is_placed = message.place and message.raw is not None
-                    messages.append(
-                        message if is_placed else replace(message, place=place, raw=item)
-                    )
+                    if not message.place or message.raw is None:
+                        message = replace(message, place=place, raw=item)
+                    messages.append(message)
         elif history is not None:
             messages.append(Message("user", text_of(history), place=self.history_key, raw=history))
         return messages
@@ -232,46 +237,8 @@ def usual_error(status: int, message: str) -> Json:
         529: "overloaded_error",
     }
     kind = kinds.get(status, "invalid_request_error" if status < 500 else "api_error")
-    return {
-        "type": "error",
-        "error": {"type": kind, "message": message, "param": None, "code": None},
-    }
-
-
-def mapping(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def objects(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def string(value: Any) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def count(value: Any) -> int:
-    return value if isinstance(value, int) else 0
-
-
-def text_of(content: Any, separator: str = "\n") -> str:
-    """Gives the text of a string or of a list of blocks, without any media."""
-    if isinstance(content, str):
-        return content
-    return separator.join(text for block in objects(content) if (text := string(block.get("text"))))
-
-
-def arguments_text(arguments: Any) -> str:
-    if arguments is None or isinstance(arguments, str):
-        return string(arguments)
-    return json.dumps(arguments, ensure_ascii=False)
-
-
-def role_of(item: Json) -> Role:
-    role = item.get("role")
-    if role in ("system", "developer"):
-        return "system"
-    return "assistant" if role == "assistant" else "user"
+    error = {"type": kind, "message": message, "param": None, "code": None}
+    return {"type": "error", "error": error}
 
 
 def tool_name(tool: Json) -> str:

@@ -1,21 +1,12 @@
 """A model call in one form, whichever provider's protocol carried it."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from itertools import takewhile
+from typing import Any, Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
 Finish = Literal["stop", "tool_calls", "length", "content_filter"]
-
-
-class ProviderRequest(NamedTuple):
-    """A model call in its provider's own form, as a dialect reads or writes it."""
-
-    url: str
-    body: dict[str, Any]
-    headers: Mapping[str, str]
-    """With names in lower case. A tape keeps none."""
 
 
 @dataclass(frozen=True)
@@ -82,13 +73,8 @@ class Prompt:
     @property
     def tool_results(self) -> tuple[Message, ...]:
         """The results since the last assistant message."""
-        results: list[Message] = []
-        for message in reversed(self.messages):
-            if message.role == "assistant":
-                break
-            if message.role == "tool":
-                results.append(message)
-        return tuple(reversed(results))
+        latest = takewhile(lambda message: message.role != "assistant", reversed(self.messages))
+        return tuple(message for message in latest if message.role == "tool")[::-1]
 
 
 @dataclass(frozen=True)
@@ -116,3 +102,10 @@ class Reply:
     @property
     def text(self) -> str:
         return "".join(self.chunks)
+
+
+def role_of(item: dict[str, Any]) -> Role:
+    role = item.get("role")
+    if role in ("system", "developer"):
+        return "system"
+    return "assistant" if role == "assistant" else "user"

@@ -4,30 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from agenarc.config import KNOWN_ADDRESSES
-from agenarc.tape.dialects.base import (
-    BOOKKEEPING_KEYS,
-    CREATED,
-    Dialect,
-    Json,
-    arguments_text,
-    count,
-    halves,
-    mapping,
-    objects,
-    role_of,
-    string,
-    text_of,
-)
-from agenarc.tape.dialects.neutral import (
-    Finish,
-    Message,
-    Prompt,
-    ProviderRequest,
-    Reply,
-    ToolCall,
-    Usage,
-)
+from agenarc.tape.dialects.base import BOOKKEEPING_KEYS, Dialect, Json, ProviderRequest, halves
+from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
+from agenarc.tape.dialects.neutral import Finish, Message, Prompt, Reply, ToolCall, Usage, role_of
 
+CREATED = 1_700_000_000
+"""The time on every made-up reply."""
+_PROVIDERS = "OPENAI AZURE_OPENAI DEEPSEEK OPENROUTER GEMINI GROQ MISTRAL DASHSCOPE XAI TOGETHER"
 _FINISHES: dict[str, Finish] = {
     "tool_calls": "tool_calls",
     "function_call": "tool_calls",
@@ -50,13 +33,7 @@ class OpenAIDialect(Dialect):
     )
     sdk_header = "x-stainless-lang"
     address, address_variable = KNOWN_ADDRESSES["openai"], "OPENAI_BASE_URL"
-    key_variables = tuple(
-        f"{provider}_API_KEY"
-        for provider in (
-            *("OPENAI", "AZURE_OPENAI", "DEEPSEEK", "OPENROUTER", "GEMINI"),
-            *("GROQ", "MISTRAL", "DASHSCOPE", "XAI", "TOGETHER"),
-        )
-    )
+    key_variables = tuple(f"{provider}_API_KEY" for provider in _PROVIDERS.split())
 
     def environment(self, url: str, recording: bool) -> dict[str, str]:
         azure = {} if recording else {"AZURE_OPENAI_ENDPOINT": url}
@@ -68,9 +45,8 @@ class OpenAIDialect(Dialect):
     def write_request(self, prompt: Prompt) -> ProviderRequest:
         """Asks for a chat completion, which the providers of both protocols answer."""
         messages = [{"role": m.role, "content": m.text} for m in prompt.messages]
-        return ProviderRequest(
-            "/chat/completions", {"messages": messages, "model": prompt.model}, {}
-        )
+        body = {"messages": messages, "model": prompt.model}
+        return ProviderRequest("/chat/completions", body, {})
 
 
 class OpenAIChat(OpenAIDialect):
@@ -107,14 +83,7 @@ class OpenAIChat(OpenAIDialect):
         return Reply(
             chunks=tuple(text for delta in deltas if (text := text_of(delta.get("content"), ""))),
             thinking="".join(map(_thinking, deltas)),
-            calls=tuple(
-                ToolCall(
-                    _last(piece.id for piece in call) or "",
-                    _last(piece.name for piece in call) or "",
-                    "".join(piece.arguments for piece in call),
-                )
-                for call in pieces.values()
-            ),
+            calls=tuple(map(_joined, pieces.values())),
             usage=_read_usage(_last(event.get("usage") for event in events)),
             finish=_FINISHES.get(reason, "stop") if reason else None,
             id=string(_last(event.get("id") for event in events)),
@@ -157,6 +126,11 @@ def _last(values: Iterator[Any]) -> Any:
     return next(filter(None, reversed(list(values))), None)
 
 
+def _joined(pieces: list[ToolCall]) -> ToolCall:
+    call_id, name = _last(piece.id for piece in pieces), _last(piece.name for piece in pieces)
+    return ToolCall(call_id or "", name or "", "".join(piece.arguments for piece in pieces))
+
+
 def _first_choice(body: Json) -> Json:
     return next((c for c in objects(body.get("choices")) if not c.get("index")), {})
 
@@ -188,17 +162,10 @@ def _read_usage(value: Any) -> Usage:
 
 
 def _write_usage(usage: Usage) -> Json:
-    return {
-        "prompt_tokens": usage.input,
-        "completion_tokens": usage.output,
-        "total_tokens": usage.input + usage.output,
-    }
+    total = usage.input + usage.output
+    return {"prompt_tokens": usage.input, "completion_tokens": usage.output, "total_tokens": total}
 
 
 def _envelope(kind: str, reply: Reply, request: ProviderRequest) -> Json:
-    return {
-        "id": reply.id,
-        "object": kind,
-        "created": CREATED,
-        "model": request.body.get("model", ""),
-    }
+    model = request.body.get("model", "")
+    return {"id": reply.id, "object": kind, "created": CREATED, "model": model}

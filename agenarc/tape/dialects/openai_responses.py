@@ -1,30 +1,12 @@
 """The dialect of OpenAI's Responses API."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from agenarc.tape.dialects.base import (
-    CREATED,
-    Json,
-    arguments_text,
-    count,
-    halves,
-    mapping,
-    objects,
-    role_of,
-    string,
-    text_of,
-)
+from agenarc.tape.dialects.base import Json, ProviderRequest, halves
 from agenarc.tape.dialects.framing import ServerSentEvents
-from agenarc.tape.dialects.neutral import (
-    Finish,
-    Message,
-    ProviderRequest,
-    Reply,
-    ToolCall,
-    Usage,
-)
-from agenarc.tape.dialects.openai_chat import OpenAIDialect
+from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
+from agenarc.tape.dialects.neutral import Finish, Message, Reply, ToolCall, Usage, role_of
+from agenarc.tape.dialects.openai_chat import CREATED, OpenAIDialect
 
 _CLIENT_CALLS = ("function_call", "custom_tool_call")
 _CLIENT_RESULTS = ("function_call_output", "custom_tool_call_output")
@@ -43,10 +25,8 @@ class OpenAIResponses(OpenAIDialect):
     framing = ServerSentEvents(name_key="type")
 
     def recognises(self, body: Json) -> bool:
-        # Other services have a /responses route too.
-        return (
-            "model" in body or "previous_response_id" in body or "id" in mapping(body.get("prompt"))
-        )
+        names_model = "model" in body or "previous_response_id" in body
+        return names_model or "id" in mapping(body.get("prompt"))  # others have /responses too
 
     def read_item(self, item: Json, place: str) -> list[Message]:
         kind = string(item.get("type"))
@@ -118,10 +98,7 @@ class OpenAIResponses(OpenAIDialect):
     def write_stream(self, reply: Reply, request: ProviderRequest) -> Iterator[Json]:
         response = self.write_reply(reply, request)
         begun: Json = response | {"status": "in_progress", "output": [], "usage": None}
-        events: list[tuple[str, Json]] = [
-            ("created", {"response": begun}),
-            ("in_progress", {"response": begun}),
-        ]
+        events = [("created", {"response": begun}), ("in_progress", {"response": begun})]
         for index, item in enumerate(response["output"]):
             events += ((kind, {"output_index": index} | f) for kind, f in _stream_item(item, reply))
         if reply.finish:
@@ -165,7 +142,7 @@ def _write_items(reply: Reply) -> Iterator[Json]:
 
 
 def _stream_item(item: Json, reply: Reply) -> Iterator[tuple[str, Json]]:
-    at: dict[str, Any] = {"item_id": item["id"]}
+    at: Json = {"item_id": item["id"]}
     if item["type"] == "function_call":
         yield "output_item.added", {"item": item | {"status": "in_progress", "arguments": ""}}
         for half in halves(item["arguments"]):

@@ -90,6 +90,5 @@ def is_trace_host(host: str) -> bool:
 def is_trace_upload(method: str, url: str) -> bool:
     """Whether a framework reports on itself. It does so on a timer, so a tape cannot rely on it."""
     parts = urlsplit(url)
-    return is_trace_host(parts.hostname or "") or bool(
-        method == "POST" and _TRACE_PATH.search(parts.path)
-    )
+    is_trace_path = method == "POST" and _TRACE_PATH.search(parts.path) is not None
+    return is_trace_path or is_trace_host(parts.hostname or "")

@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
 from agenarc._base.values import json_or_none
-from agenarc.tape.dialects.base import Dialect
-from agenarc.tape.dialects.neutral import Prompt, ProviderRequest
+from agenarc.tape.dialects.base import Dialect, ProviderRequest
+from agenarc.tape.dialects.neutral import Prompt
 from agenarc.tape.dialects.registry import recognise
 from agenarc.tape.wire import Request, Response
 

@@ -5,7 +5,7 @@ from collections.abc import Container
 
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import plural
-from agenarc.tape.dialects.base import arguments_text
+from agenarc.tape.dialects.lenient import arguments_text
 from agenarc.tape.dialects.neutral import Prompt, Reply, ToolCall, Usage
 from agenarc.tape.file.descriptions import quote
 from agenarc.tape.file.format import Tape

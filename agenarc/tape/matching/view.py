@@ -12,7 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 from agenarc._base.secrets import REDACTED, Edit, apply_edits
 from agenarc._base.values import json_or_none
-from agenarc.tape.dialects.base import Dialect, mapping, tool_name
+from agenarc.tape.dialects.base import Dialect, tool_name
+from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.dialects.neutral import Message
 from agenarc.tape.file.exchange import Sent
 from agenarc.tape.matching.clock import TIME_KINDS, Clock
