@@ -1,7 +1,7 @@
 """Opens a tape to play or to record, most often for the length of a `with` block."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from agenarc._base.secrets import Secrets
 from agenarc.errors import RunFailed
 from agenarc.tape.adapters.environment import no_proxies, placeholder_keys
 from agenarc.tape.adapters.interception import patches
-from agenarc.tape.adapters.scopes import EVERYWHERE, LOOPBACK, AllowList, Scope, opened
+from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, Scope, opened
 from agenarc.tape.file.descriptions import describe_sent
 from agenarc.tape.file.folder import used_paths
 from agenarc.tape.file.format import Tape, read_tape
@@ -48,7 +48,7 @@ def play(
     patched, and only clients that were given `player.transport()` reach the tape.
     """
     player = Player(read_tape(Path(tape)), Path(tape), secrets=secrets)
-    with _closing(player, intercept, allow_hosts):
+    with _closing(player), attached(player, intercept=intercept, allow_hosts=allow_hosts):
         yield player
 
 
@@ -67,7 +67,7 @@ def record(
     With `missing=True`, what the tape already holds is played, and only the rest goes live.
     """
     recorder = Recorder(Path(tape), missing=missing, note=note, secrets=secrets)
-    with _closing(recorder, intercept, allow_hosts):
+    with _closing(recorder), attached(recorder, intercept=intercept, allow_hosts=allow_hosts):
         yield recorder
 
 
@@ -90,16 +90,20 @@ def attached(
 
 
 @contextmanager
-def _closing(player: Player, intercept: bool, allow_hosts: Iterable[str]) -> Iterator[None]:
-    """Attaches the player for the block, and closes it on leaving."""
+def _closing(player: Player) -> Iterator[None]:
     try:
-        with attached(player, intercept=intercept, allow_hosts=allow_hosts):
-            yield
+        yield
     except BaseException as error:
         if isinstance(error, SystemExit) and not error.code:
             player.close()
-        else:
-            _close_after(error, player)
+            raise
+        try:
+            player.close(failed=True)
+        except RunFailed as ledger_error:  # a miss is the root of whatever followed it
+            if not isinstance(error, KeyboardInterrupt | GeneratorExit):
+                raise ledger_error from error
+        if player.is_recording:
+            error.add_note(player.outcome)
         raise
     player.close()
 
@@ -119,21 +123,8 @@ def backstop(supply_keys: bool) -> Iterator[Player]:
     """Refuses the model calls that no tape is open for. The player lists them."""
     player = _Backstop(Tape(), Path("(no tape)"))
     with (
-        opened(Scope(player, AllowList(EVERYWHERE), is_backstop=True)),
+        opened(Scope(player, AllowList("*"), is_backstop=True)),
         patches.held(),
         placeholder_keys.held() if supply_keys else nullcontext(),
     ):
         yield player
-
-
-def _close_after(error: BaseException, player: Player) -> None:
-    if isinstance(error, KeyboardInterrupt | GeneratorExit):
-        with suppress(RunFailed):
-            player.close(failed=True)
-    else:
-        try:
-            player.close(failed=True)
-        except RunFailed as ledger_error:  # a miss is the root of whatever followed it
-            raise ledger_error from error
-    if player.is_recording:
-        error.add_note(player.outcome)

@@ -109,16 +109,9 @@ class Ledger:
     @property
     def summary(self) -> str:
         """The counts in one line, such as `3 calls, 1 miss`."""
-        problems = [
-            plural(number, noun, suffix)
-            for number, noun, suffix in (
-                (len(self.misses), "miss", "es"),
-                (len(self.drifts), "drift", "s"),
-                (len(self.refusals), "refusal", "s"),
-                (len(self.unused), "unused turn", "s"),
-            )
-            if number
-        ]
+        problems = [plural(len(self.misses), "miss", "es")] if self.misses else []
+        others = {"drift": self.drifts, "refusal": self.refusals, "unused turn": self.unused}
+        problems += [plural(len(found), noun) for noun, found in others.items() if found]
         return ", ".join([plural(len(self.calls), "call"), *(problems or ["ledger clean"])])
 
     def report(self) -> str:
@@ -132,11 +125,7 @@ class Ledger:
             f"turn {number} was not used: {' -> '.join(describe_turn(turn, self.secrets))}"
             for number, turn in self.unused.items()
         )
-        lines = [
-            *_shortened(faults, len(faults)),
-            *_shortened(unused, len(self.unused)),
-            *self.notes,
-        ]
+        lines = _shortened(faults, len(faults)) + _shortened(unused, len(self.unused)) + self.notes
         if self.drifts:
             lines.append(f"Record again, or keep the old replies: agenarc tape accept {self.tape}")
         indented = ("  " + line.replace("\n", "\n    ") for line in lines)

@@ -11,7 +11,6 @@ from agenarc.tape.file.format import Tape
 from agenarc.tape.file.last_run import remember
 from agenarc.tape.ledger import Call, Ledger, LedgerError
 from agenarc.tape.matching.cursor import Cursor, TurnOffer
-from agenarc.tape.matching.explainer import Explainer
 from agenarc.tape.matching.view import fingerprint
 from agenarc.tape.scrubber import Scrubber
 from agenarc.tape.wire import Request, Response, Take
@@ -52,8 +51,7 @@ class Player:
         self._intervene = intervene
         self._scrubber = Scrubber(secrets or Secrets(), tape)
         is_scripted = tape.has_script or not (tape.turns or self.is_recording)
-        self._cursor = Cursor(tape, self._scrubber, is_scripted)
-        self._explainer = Explainer(self._cursor, plays_drift)
+        self._cursor = Cursor(tape, self._scrubber, is_scripted, plays_drift)
         self._lock = threading.RLock()
 
     def transport(self) -> "TapeTransport":
@@ -137,14 +135,13 @@ class Player:
         """Enters in the ledger something that an adapter would not let happen."""
         with self._lock:
             self._scrubber.learn_later(request)
-            self.calls.append(call := self._cursor.reject(request, "refusal", reason))
+            self.calls.append(call := self._cursor.reject(request, "refusal", reason).call)
         return call.response
 
     def rewind(self, kept: int) -> None:
         """Takes back all but the first `kept` calls, so that their turns can play again."""
         with self._lock:
             self._cursor.restart()
-            self._explainer.proposals.clear()
             self.calls = self.calls[:kept]
             for call in self.calls:
                 if call.turn:
@@ -164,9 +161,9 @@ class Player:
             raise LedgerError(ledger)
 
     def _offer(self, request: Request) -> TurnOffer:
-        return self._cursor.find(request) or self._explainer.explain(request)
+        return self._cursor.find(request) or self._cursor.explain(request)
 
     def _keep_proposals(self) -> None:
         index = self._cursor.index
         if index.exchanges and self.tape.digest and not self._intervene:
-            remember(self.path, self.tape, self._explainer.proposals, list(index.used))
+            remember(self.path, self.tape, self._cursor.proposals, list(index.used))

@@ -33,11 +33,8 @@ def rewrite_url(url: str, editor: Editor) -> str:
     base, _, query = url.partition("?")
     pairs = parse_qsl(query, keep_blank_values=True)
     edited = [(edit(name, editor), edit(value, editor)) for name, value in pairs]
-    return (
-        edit(base, editor)
-        + ("?" if query else "")
-        + (query if edited == pairs else urlencode(edited))
-    )
+    mark = "?" if query else ""
+    return edit(base, editor) + mark + (query if edited == pairs else urlencode(edited))
 
 
 def rewrite_sent(sent: Sent, editor: Editor) -> Sent:
@@ -64,7 +61,7 @@ def rewrite_response(response: Response, editor: Editor, dialect: Dialect | None
 
     edited = [map_text(payload, whole) for payload in originals]
     channels: dict[Channel, list[tuple[Any, Any]]] = {}
-    for channel, holder, key in (slot for payload in edited for slot in slots(payload)):
+    for channel, holder, key in slots(edited):
         if isinstance(holder[key], str):
             if channel[-1] in in_pieces:
                 channels.setdefault(channel, []).append((holder, key))
@@ -93,28 +90,18 @@ def payloads(response: Response, dialect: Dialect | None) -> list[Any]:
     return [event if isinstance(event, dict | list) else None for event in events]
 
 
-def slots(payload: Any, channel: Channel = ()) -> Iterator[tuple[Channel, Any, Any]]:
+def slots(holder: Any, channel: Channel = ()) -> Iterator[tuple[Channel, Any, Any]]:
     """Gives each scalar's channel, container and key. One channel's texts continue each other."""
-    if isinstance(payload, dict):
-        channel = channel or (tuple(str(payload.get(key)) for key in _CHANNEL_KEYS),)
-        steps = [(key, (*channel, key)) for key in payload]
-    elif isinstance(payload, list):
-        steps = [
-            (
-                i,
-                (*channel, str(item.get("index", i)))
-                if channel and isinstance(item, dict)
-                else channel,
-            )
-            for i, item in enumerate(payload)
-        ]
-    else:
-        return
-    for key, inner in steps:
-        if isinstance(payload[key], dict | list):
-            yield from slots(payload[key], inner)
+    if is_object := isinstance(holder, dict):
+        channel = channel or (tuple(str(holder.get(key)) for key in _CHANNEL_KEYS),)
+    for key, value in holder.items() if is_object else enumerate(holder):
+        inner = (*channel, key) if is_object else channel
+        if not is_object and channel and isinstance(value, dict):
+            inner = (*channel, str(value.get("index", key)))
+        if isinstance(value, dict | list):
+            yield from slots(value, inner)
         else:
-            yield inner or ("",), payload, key
+            yield inner or ("",), holder, key
 
 
 def _framing_of(response: Response, dialect: Dialect | None) -> Framing:

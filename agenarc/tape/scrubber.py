@@ -159,9 +159,8 @@ class Scrubber:
             return made
         named = [edit[:2] for edit in made] + [found.span() for found in PLACEHOLDER.finditer(text)]
         hidden = [h for h in hidden if not any(a <= h[0] and h[1] <= b for a, b in named)]
-        return sorted(
-            hidden + [m for m in made if all(b <= m[0] or m[1] <= a for a, b, _ in hidden)]
-        )
+        apart = [m for m in made if all(b <= m[0] or m[1] <= a for a, b, _ in hidden)]
+        return sorted(hidden + apart)
 
     def clean_response(self, response: Response, dialect: Dialect | None) -> Response:
         headers = {
@@ -232,9 +231,8 @@ def _is_credential(name: str | None, value: Any) -> bool:
 def _is_likely_token(name: str | None, value: str) -> bool:
     """Whether a field called `token` holds a credential. It may just as well hold a word."""
     is_named_so = _MAYBE_CREDENTIAL_FIELD.fullmatch(name or "")
-    return bool(
-        is_named_so and len(value) >= MIN_SECRET_LENGTH and re.fullmatch(r"\S*\d\S*", value)
-    )
+    is_long = len(value) >= MIN_SECRET_LENGTH
+    return bool(is_named_so and is_long and re.fullmatch(r"\S*\d\S*", value))
 
 
 def _credentials_in(data: Any, name: str | None = None) -> Iterator[str]:

@@ -3,27 +3,19 @@
 import codecs
 import json
 import re
-from collections.abc import (
-    AsyncIterable,
-    AsyncIterator,
-    Callable,
-    Iterable,
-    Iterator,
-    Mapping,
-    Sequence,
-)
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from agenarc._base.values import json_or_none, nested_too_deeply
 from agenarc.tape.dialects.base import Dialect, ProviderRequest, usual_error
 from agenarc.tape.dialects.framing import SSE, Framing, compact_json
 from agenarc.tape.dialects.lenient import mapping, objects
 from agenarc.tape.dialects.neutral import Prompt, Reply
-from agenarc.tape.dialects.registry import is_from_sdk, recognise
+from agenarc.tape.dialects.registry import is_from_sdk, is_model_endpoint, recognise
 
 MAX_BODY_BYTES = 64 * 2**20
 MAX_BODY_DEPTH = 100
@@ -71,6 +63,13 @@ class Request:
     @cached_property
     def prompt(self) -> Prompt | None:
         return self.dialect.read_request(self.for_dialect) if self.dialect else None
+
+    @property
+    def is_for_provider(self) -> bool:
+        """Whether its path or its headers show that it is meant for a model's provider."""
+        path = unquote(self.path)
+        from_ollama = self.headers.get("user-agent", "").startswith("ollama-")
+        return is_model_endpoint(path) or is_from_sdk(path, self.headers) or from_ollama
 
     def over_limit(self) -> str | None:
         """Says why the request is too big to handle, if it is."""
@@ -186,7 +185,7 @@ class Take:
         self.end()
 
     async def relay_async(
-        self, chunks: AsyncIterable[bytes], timeout: type[Exception]
+        self, chunks: AsyncIterator[bytes], timeout: type[Exception]
     ) -> AsyncIterator[bytes]:
         """Does what `relay` does, for an async stream."""
         with self.watching(timeout):

@@ -4,7 +4,8 @@ The patch sits on the libraries' own transports, so that a recording goes out th
 proxy, certificates and timeouts.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from types import ModuleType
 from typing import Any, cast
@@ -20,49 +21,49 @@ def read_request(request: Any, content: bytes = b"", any_host: bool = False) -> 
     return Request(request.method, str(request.url), request.headers, content, any_host)
 
 
+@dataclass(eq=False)
 class _Played:
-    def __init__(self, response: Response, error: Exception | None) -> None:
-        self._response = response
-        self._error = error
+    chunks: Sequence[bytes]
+    error: Exception | None
 
     def __iter__(self) -> Iterator[bytes]:
-        yield from self._response.chunks
-        if self._error:
-            raise self._error
+        yield from self.chunks
+        if self.error:
+            raise self.error
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         for chunk in self:
             yield chunk
 
 
+@dataclass(eq=False)
 class _Live:
     """Hands each chunk to the caller as it arrives, and a copy to the take.
 
     An SDK may iterate it a second time to drain it, and must then go on where it stopped.
     """
 
-    def __init__(self, upstream: Any, take: Take, timeout: type[Exception]) -> None:
-        self._upstream = upstream
-        self._take = take
-        self._timeout = timeout
-        self._chunks: Any = None
+    upstream: Any
+    take: Take
+    timeout: type[Exception]
+    chunks: Any = None
 
     def __iter__(self) -> Iterator[bytes]:
-        self._chunks = self._chunks or self._take.relay(self._upstream.iter_bytes(), self._timeout)
-        return cast(Iterator[bytes], self._chunks)
+        self.chunks = self.chunks or self.take.relay(self.upstream.iter_bytes(), self.timeout)
+        return cast(Iterator[bytes], self.chunks)
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        if not self._chunks:
-            self._chunks = self._take.relay_async(self._upstream.aiter_bytes(), self._timeout)
-        return cast(AsyncIterator[bytes], self._chunks)
+        if not self.chunks:
+            self.chunks = self.take.relay_async(self.upstream.aiter_bytes(), self.timeout)
+        return cast(AsyncIterator[bytes], self.chunks)
 
     def close(self) -> None:
-        self._take.end("closed")
-        self._upstream.close()
+        self.take.end("closed")
+        self.upstream.close()
 
     async def aclose(self) -> None:
-        self._take.end("closed")
-        await self._upstream.aclose()
+        self.take.end("closed")
+        await self.upstream.aclose()
 
 
 class HttpxInterceptor(Interceptor):
@@ -122,7 +123,7 @@ class HttpxInterceptor(Interceptor):
             error = self.library.RemoteProtocolError("The tape's connection breaks here.")
         if error and response.status is None:
             raise error
-        stream = self._played(response, error)
+        stream = self._played(response.chunks, error)
         headers = [(name, value.encode()) for name, value in response.headers.items()]
         return self.library.Response(response.status, headers=headers, stream=stream)
 

@@ -1,32 +1,25 @@
-"""Sends the requests of unmodified clients to the open tape, whichever library they use."""
+"""Sends the requests of unmodified clients to the open tape, whichever library they use.
 
+During replay it also stops the connections of libraries that a tape cannot answer.
+"""
+
+import errno
+import socket
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from agenarc._base.seams import Seam
-from agenarc.tape.adapters import guard
-from agenarc.tape.adapters.scopes import (
-    OFF_TAPE,
-    Scope,
-    candidates,
-    off_tape,
-    recorders,
-    refuse_ambiguous,
-)
-from agenarc.tape.dialects.registry import all_dialects, is_for_provider, is_trace_upload
+from agenarc.tape.adapters.scopes import OFF_TAPE, as_ip, candidates, lets_through, off_tape, route
+from agenarc.tape.dialects.registry import all_dialects, is_trace_host, is_trace_upload
 from agenarc.tape.wire import Request, Response, Take, json_response
-
-_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 class Interceptor(ABC):
@@ -47,42 +40,20 @@ class Interceptor(ABC):
         """Says, before the body is read, whether to ask `answer`, so that uploads still stream."""
         path, scopes = head.path.rstrip("/"), candidates()
         may_be_model_call = scopes and any(path.endswith(d.path_end) for d in all_dialects())
-        return bool(may_be_model_call) or not _lets_through(scopes, head)
+        return bool(may_be_model_call) or not lets_through(scopes, head)
 
     def answer(self, request: Request) -> Response | Take | None:
         """Gives a response to play, a take to send live, or None to let the request through."""
         scopes = candidates()
         if not (scopes and request.dialect):
-            if _lets_through(scopes, request):
+            if lets_through(scopes, request):
                 return None
-            if is_trace_upload(request.method, request.url) and not _is_for_provider(request):
+            if is_trace_upload(request.method, request.url) and not request.is_for_provider:
                 return json_response(200, {})
-        if len(scopes) > 1:
-            return refuse_ambiguous(scopes, request)
-        return scopes[0].player.respond(request)
+        return route(scopes, request)
 
 
 INTERCEPTORS = Seam("agenarc.interceptors", Interceptor)  # type: ignore[type-abstract]
-
-
-def _is_for_provider(request: Request) -> bool:
-    return is_for_provider(unquote(request.path), request.headers)
-
-
-def _lets_through(scopes: list[Scope], request: Request) -> bool:
-    """Whether a request stays real. Recorders then learn its credentials, which a tool may echo."""
-    if scopes:
-        url = urlsplit(request.url)
-        host, port = url.hostname or "", url.port or _DEFAULT_PORTS.get(url.scheme)
-        is_allowed = all(scope.allowed and scope.allowed.allows(host, port) for scope in scopes)
-        is_live_trace = scopes[0].player.is_recording and is_trace_upload(
-            request.method, request.url
-        )
-        if _is_for_provider(request) or not (is_allowed or is_live_trace):
-            return False
-    for recorder in recorders():
-        recorder.note_credentials(replace(request, content=b""))
-    return True
 
 
 class ProcessPatch:
@@ -122,10 +93,12 @@ def _interceptor_of(library: str) -> Interceptor:
 
 
 def _patch(undo: ExitStack) -> None:
-    replacements = guard.replacements(INTERCEPTORS)
-    replacements.append(
-        (ThreadPoolExecutor, "submit", _staying_off_tape(ThreadPoolExecutor.submit))
-    )
+    replacements = [
+        (socket, "getaddrinfo", _guarded_lookup(socket.getaddrinfo)),
+        (socket.socket, "connect", _guarded_connect(socket.socket.connect)),
+        (socket.socket, "connect_ex", _guarded_connect(socket.socket.connect_ex)),
+        (ThreadPoolExecutor, "submit", _staying_off_tape(ThreadPoolExecutor.submit)),
+    ]
     for library in filter(_is_installed, INTERCEPTORS):
         replacements += _interceptor_of(library).replacements()
     for owner, attribute, replacement in replacements:
@@ -144,3 +117,46 @@ def _staying_off_tape(submit: Any) -> Any:
         return submit(pool, off_tape()(function) if OFF_TAPE.get() else function, *args, **options)
 
     return submit_in_kind
+
+
+def _guarded_lookup(real: Any) -> Any:
+    def getaddrinfo(host: Any, port: Any, *args: Any, **options: Any) -> Any:
+        # Checked here as well: offline, the lookup fails before anything would connect.
+        name = host.decode() if isinstance(host, bytes) else host
+        if not name or as_ip(name) or name == socket.gethostname():
+            return real(host, port, *args, **options)
+        _guard(name, port if isinstance(port, int) and port else None)
+        found = real(host, port, *args, **options)
+        for allowed in filter(None, (scope.allowed for scope in candidates())):
+            for *_, address in found:
+                allowed.add_resolved(name, str(address[0]))
+        return found
+
+    return getaddrinfo
+
+
+def _guarded_connect(real: Any) -> Any:
+    def connect(sock: socket.socket, address: Any) -> Any:
+        if sock.family in (socket.AF_INET, socket.AF_INET6) and sock.type == socket.SOCK_STREAM:
+            _guard(str(address[0]), address[1])
+        return real(sock, address)
+
+    return connect
+
+
+def _guard(host: str, port: int | None) -> None:
+    refusing = [
+        scope.player
+        for scope in candidates()
+        if scope.allowed and not scope.player.is_recording and not scope.allowed.allows(host, port)
+    ]
+    if not refusing:
+        return
+    place = f"{host}:{port}" if port else host
+    reason = (
+        f"a connection to {place} was stopped, because only {' and '.join(INTERCEPTORS)} clients "
+        "are replayed. Mark the tool @taped, or add the address to allow_hosts."
+    )
+    for player in refusing if not is_trace_host(host) else ():
+        player.refuse(Request("CONNECT", f"//{place}"), reason)
+    raise ConnectionRefusedError(errno.ECONNREFUSED, f"AgenArc tape refusal: {reason}")

@@ -3,19 +3,20 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
 from agenarc.errors import AgenArcError
-from agenarc.tape.wire import Request, Responder, Response
+from agenarc.tape.dialects.registry import is_trace_upload
+from agenarc.tape.wire import Request, Responder, Response, Take
 
 OFF_TAPE = ContextVar("agenarc_off_tape", default=False)
 """True while a recorder forwards a request, or runs a `@taped` tool."""
 LOOPBACK = ("localhost", "*.localhost", "127.0.0.0/8", "::1")
 """The default of `allow_hosts`: this machine's own addresses."""
-EVERYWHERE = ("*",)
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def as_ip(host: str) -> IPv4Address | IPv6Address | None:
@@ -82,31 +83,25 @@ class Scope:
     """None if it intercepts nothing."""
     is_backstop: bool = False
     """It catches only the calls that no other tape is open for."""
-    parent: "Scope | None" = None
-
-    def lineage(self) -> Iterator["Scope"]:
-        scope: Scope | None = self
-        while scope:
-            yield scope
-            scope = scope.parent
+    outer: tuple["Scope", ...] = ()
+    """The scopes that it was opened in, innermost first."""
 
 
-_current: ContextVar[Scope | None] = ContextVar("agenarc_scope", default=None)
+_entered: ContextVar[tuple[Scope, ...]] = ContextVar("agenarc_scopes", default=())
 _open: list[Scope] = []
 
 
 @contextmanager
 def opened(scope: Scope) -> Iterator[None]:
     # No reset by token: a fixture may close its tape in another context than it opened it in.
-    scope.parent = next((s for s in _lineage() if s in _open), None)
-    _current.set(scope)
+    scope.outer = tuple(entered for entered in _entered.get() if entered in _open)
+    _entered.set((scope, *scope.outer))
     _open.append(scope)
     try:
         yield
     finally:
         _open.remove(scope)
-        if _current.get() is scope:
-            _current.set(scope.parent)
+        _entered.set(tuple(entered for entered in _entered.get() if entered is not scope))
 
 
 @contextmanager
@@ -125,26 +120,34 @@ def candidates(intercepting: bool = True) -> list[Scope]:
         return []
     eligible = [scope for scope in list(_open) if scope.allowed or not intercepting]
     tapes = [scope for scope in eligible if not scope.is_backstop]
-    if own := next((scope for scope in _lineage() if scope in tapes), None):
+    if own := next((scope for scope in _entered.get() if scope in tapes), None):
         return [own]
-    outer = {ancestor for scope in tapes for ancestor in scope.lineage() if ancestor is not scope}
-    return [scope for scope in tapes if scope not in outer] or (
-        eligible[-1:] if intercepting else []
-    )
+    outer = {ancestor for scope in tapes for ancestor in scope.outer}
+    backstop = eligible[-1:] if intercepting else []
+    return [scope for scope in tapes if scope not in outer] or backstop
 
 
-def recorders() -> list[Responder]:
-    return [scope.player for scope in list(_open) if scope.player.is_recording]
+def lets_through(scopes: list[Scope], request: Request) -> bool:
+    """Whether a request stays real. Recorders then learn its credentials, which a tool may echo."""
+    if scopes:
+        url = urlsplit(request.url)
+        host, port = url.hostname or "", url.port or _DEFAULT_PORTS.get(url.scheme)
+        is_allowed = all(scope.allowed and scope.allowed.allows(host, port) for scope in scopes)
+        is_live = scopes[0].player.is_recording and is_trace_upload(request.method, request.url)
+        if request.is_for_provider or not (is_allowed or is_live):
+            return False
+    for scope in list(_open):
+        if scope.player.is_recording:
+            scope.player.note_credentials(replace(request, content=b""))
+    return True
 
 
-def refuse_ambiguous(scopes: list[Scope], request: Request) -> Response:
+def route(scopes: list[Scope], request: Request) -> Response | Take:
+    """Asks the one candidate's player. If there are several, each of them refuses."""
+    if len(scopes) == 1:
+        return scopes[0].player.respond(request)
     reason = (
         f"{len(scopes)} tapes are open, and the calling thread belongs to none. Start it with "
         "contextvars.copy_context().run, or inject player.transport()."
     )
     return [scope.player.refuse(request, reason) for scope in scopes][0]  # noqa: RUF015
-
-
-def _lineage() -> Iterator[Scope]:
-    current = _current.get()
-    return current.lineage() if current else iter(())

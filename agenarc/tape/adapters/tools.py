@@ -10,7 +10,7 @@ from typing import Any, TypeVar, overload
 
 from agenarc._base.values import Unstorable
 from agenarc.errors import AgenArcError, RunFailed
-from agenarc.tape.adapters.scopes import Scope, candidates, off_tape, refuse_ambiguous
+from agenarc.tape.adapters.scopes import Scope, candidates, off_tape, route
 from agenarc.tape.adapters.values import ToolCodec
 from agenarc.tape.file.exchange import TOOL_METHOD
 from agenarc.tape.wire import JSON_TYPE, Request, Response
@@ -81,22 +81,18 @@ class _Tool:
             return
         with self._storing(scopes[0]):
             content = json.dumps(self._arguments(args, options)).encode()
-        request = Request(TOOL_METHOD, self._name, {}, content)
-        is_clear = len(scopes) == 1
-        answer = (
-            scopes[0].player.respond(request) if is_clear else refuse_ambiguous(scopes, request)
-        )
+        answer = route(scopes, Request(TOOL_METHOD, self._name, {}, content))
         if isinstance(answer, Response):
             yield _Outcome(True, self._replay(answer))
             return
         outcome, stored = _Outcome(), self._codec.store_exception(TimeoutError("cancelled"))
         try:
-            try:
-                with off_tape():  # its own traffic would be missing on replay
-                    yield outcome
-            except Exception as error:
-                stored = self._codec.store_exception(error)
-                raise
+            with off_tape():  # its own traffic would be missing on replay
+                yield outcome
+        except Exception as error:
+            stored = self._codec.store_exception(error)
+            raise
+        else:
             with self._storing(scopes[0]):
                 stored = {"returns": self._codec.store_exactly(outcome.value)}
         finally:

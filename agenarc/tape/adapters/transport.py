@@ -1,7 +1,9 @@
 """A player as an httpx2 transport."""
 
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import httpx2
 
@@ -35,33 +37,27 @@ class TapeTransport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         return response
 
 
+@dataclass(eq=False)
 class _OwnsClient(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     """A live body that closes its own client, since a transport may serve several event loops."""
 
-    def __init__(
-        self, response: httpx2.Response, client: httpx2.Client | httpx2.AsyncClient
-    ) -> None:
-        self._response = response
-        self._client = client
+    live: httpx2.Response
+    client: Any
 
     def __iter__(self) -> Iterator[bytes]:
-        return self._response.iter_raw()
+        return self.live.iter_raw()
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        return self._response.aiter_raw()
+        return self.live.aiter_raw()
 
     def close(self) -> None:
-        assert isinstance(self._client, httpx2.Client)
-        self._client.close()
+        self.client.close()
 
     async def aclose(self) -> None:
-        assert isinstance(self._client, httpx2.AsyncClient)
-        await self._client.aclose()
+        await self.client.aclose()
 
     def as_response(self) -> httpx2.Response:
-        return httpx2.Response(
-            self._response.status_code, headers=self._response.headers, stream=self
-        )
+        return httpx2.Response(self.live.status_code, headers=self.live.headers, stream=self)
 
 
 def _forward(request: httpx2.Request) -> httpx2.Response:

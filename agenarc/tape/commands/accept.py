@@ -53,13 +53,8 @@ def describe_accepted(accepted: dict[Path, list[Proposal]]) -> str:
             listed = ", ".join(map(str, sorted(numbers)))
             lines.append(f"    {path}: {'turn' if len(numbers) == 1 else 'turns'} {listed}")
     total = plural(sum(map(len, accepted.values())), "turn")
-    return "\n".join(
-        [
-            *lines,
-            f"Accepted {total} in {plural(len(accepted), 'tape')}. They stay marked as recorded "
-            "for an older prompt until you record them again.",
-        ]
-    )
+    remark = "They stay marked as recorded for an older prompt until you record them again."
+    return "\n".join([*lines, f"Accepted {total} in {plural(len(accepted), 'tape')}. {remark}"])
 
 
 def _miss_for(turn: int, run: LastRun, tape: Tape, path: Path) -> Proposal:

@@ -22,7 +22,7 @@ from agenarc.tape.matching.view import Viewer
 from agenarc.tape.scrubber import Scrubber
 from agenarc.tape.wire import JSON_TYPE, Request, Response
 
-_BOUNDARY = "agenarc-boundary"
+_MULTIPART = "multipart/form-data; boundary=agenarc-boundary"
 _GZIP = b"\x1f\x8b"
 
 
@@ -79,41 +79,37 @@ def _headers(side: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _body(side: dict[str, Any]) -> str | bytes:
+def _body(side: dict[str, Any]) -> bytes:
     if "parsed_body" in side:
-        return json.dumps(side["parsed_body"], separators=(",", ":"), default=str)
+        return json.dumps(side["parsed_body"], separators=(",", ":"), default=str).encode()
     body = side.get("body", side.get("content"))
     if isinstance(body, dict) and body.get("type") in ("json", "text", "none"):  # cassetter's form
         content = body.get("content")
-        return json.dumps(content) if body["type"] == "json" else content or ""
+        body = json.dumps(content) if body["type"] == "json" else content or ""
     body = body["string"] if isinstance(body, dict) else body
     if not isinstance(body, str | bytes | None):
         raise TypeError(f"its body is a {type(body).__name__}")
-    return body or ""
+    return body.encode() if isinstance(body, str) else body or b""
 
 
 def _request(side: dict[str, Any]) -> Request:
-    body = _body(side)
-    content = body.encode() if isinstance(body, str) else body
-    return Request(side["method"].upper(), str(httpx2.URL(side["uri"])), _headers(side), content)
+    url = str(httpx2.URL(side["uri"]))
+    return Request(side["method"].upper(), url, _headers(side), _body(side))
 
 
 def _response(side: dict[str, Any]) -> Response:
     status, headers, body = side.get("status_code") or side["status"], _headers(side), _body(side)
-    content = body.encode() if isinstance(body, str) else body
-    encoding = "gzip" if content.startswith(_GZIP) else headers.get("content-encoding")
     # The header often stays on a body that the recorder had already decompressed.
-    if "content-encoding" in headers and as_storable(content)[0] == "base64":
+    if "content-encoding" in headers and as_storable(body)[0] == "base64":
+        coding = "gzip" if body.startswith(_GZIP) else headers["content-encoding"]
         with suppress(httpx2.DecodingError):
-            packed = httpx2.Response(
-                200, headers={"content-encoding": encoding or ""}, content=content
-            )
-            if packed.content == content and encoding != "identity":
+            plain = httpx2.Response(200, headers={"content-encoding": coding}, content=body).content
+            if plain == body and coding != "identity":
                 raise ValueError(
-                    f"its body is in '{encoding}'. Install that decoder, as brotli for br"
+                    f"its body is in '{coding}'. Install that decoder, as brotli for br"
                 )
-            content = packed.content
-    return Response(int(status["code"] if isinstance(status, dict) else status), headers, [content])
+            body = plain
+    return Response(int(status["code"] if isinstance(status, dict) else status), headers, [body])
 
 
 def write_cassette(tape: Tape, path: Path) -> list[int]:
@@ -170,8 +166,5 @@ def _wire_body(sent: Sent) -> tuple[str | None, bytes]:
         for form in ("text", "base64")
         if form in part
     ]
-    content_type = f"multipart/form-data; boundary={_BOUNDARY}"
-    form_data = httpx2.Request(
-        "POST", sent.url, files=files, headers={"content-type": content_type}
-    )
-    return content_type, form_data.read()
+    form_data = httpx2.Request("POST", sent.url, files=files, headers={"content-type": _MULTIPART})
+    return _MULTIPART, form_data.read()

@@ -11,35 +11,26 @@ from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.bindings import Bindings
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.diffs import diff_lines, word_diff
-from agenarc.tape.matching.literal import ENDPOINT
-from agenarc.tape.matching.view import View, Viewer
+from agenarc.tape.matching.view import ENDPOINT, View, Viewer
 from agenarc.tape.rewrite import rewrite_response
 from agenarc.tape.wire import Response, decode_reply
 
 
 def diff_tapes(old: Tape, new: Tape) -> list[str]:
     """Lists how two tapes differ, other than in order, ids, times and chunking."""
-    return [*_settings(old, new), *_scripts(old, new), *_recordings(old, new)]
-
-
-def _settings(old: Tape, new: Tape) -> Iterator[str]:
+    lines = []
     for key in ("ignore", "volatile"):
         if (before := getattr(old, key)) != (after := getattr(new, key)):
-            yield f"{key}: {word_diff(' '.join(before), ' '.join(after))}"
-
-
-def _scripts(old: Tape, new: Tape) -> Iterator[str]:
-    before, after = (
-        [
-            t.model_dump_json(exclude_defaults=True)
-            for t in tape.turns
-            if not isinstance(t, Exchange)
-        ]
-        for tape in (old, new)
-    )
-    for line in list(unified_diff(before, after, n=0))[2:]:
+            lines.append(f"{key}: {word_diff(' '.join(before), ' '.join(after))}")
+    for line in list(unified_diff(_script(old), _script(new), n=0))[2:]:
         if not line.startswith("@"):
-            yield f"{line[0]} scripted turn {escape_controls(line[1:])}"
+            lines.append(f"{line[0]} scripted turn {escape_controls(line[1:])}")
+    return [*lines, *_recordings(old, new)]
+
+
+def _script(tape: Tape) -> list[str]:
+    scripted = (turn for turn in tape.turns if not isinstance(turn, Exchange))
+    return [turn.model_dump_json(exclude_defaults=True) for turn in scripted]
 
 
 def _recordings(old: Tape, new: Tape) -> Iterator[str]:
@@ -82,12 +73,8 @@ def _place(view: View) -> object:
 def _said(turn: Exchange, response: Response) -> str:
     if reply := decode_reply(response, turn.sent.dialect):
         calls = [f"{call.name}({call.args})" for call in reply.calls]
-        parts = [
-            reply.thinking,
-            reply.text,
-            *calls,
-            "" if reply.finish == "stop" else f"({reply.finish})",
-        ]
+        finish = "" if reply.finish == "stop" else f"({reply.finish})"
+        parts = [reply.thinking, reply.text, *calls, finish]
     else:
         parts = [str(response.status or ""), response.content.decode(errors="backslashreplace")]
     return " ".join(filter(None, [*parts, response.breaks]))

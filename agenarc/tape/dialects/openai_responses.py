@@ -97,8 +97,10 @@ class OpenAIResponses(OpenAIDialect):
 
     def write_stream(self, reply: Reply, request: ProviderRequest) -> Iterator[Json]:
         response = self.write_reply(reply, request)
-        begun: Json = response | {"status": "in_progress", "output": [], "usage": None}
-        events = [("created", {"response": begun}), ("in_progress", {"response": begun})]
+        begun: Json = {
+            "response": response | {"status": "in_progress", "output": [], "usage": None}
+        }
+        events = [("created", begun), ("in_progress", begun)]
         for index, item in enumerate(response["output"]):
             events += ((kind, {"output_index": index} | f) for kind, f in _stream_item(item, reply))
         if reply.finish:

@@ -78,11 +78,6 @@ def is_from_sdk(path: str, headers: Mapping[str, str]) -> bool:
     return any(d.sdk_header and d.sdk_header in headers for d in all_dialects())
 
 
-def is_for_provider(path: str, headers: Mapping[str, str]) -> bool:
-    from_ollama = headers.get("user-agent", "").startswith("ollama-")
-    return is_model_endpoint(path) or is_from_sdk(path, headers) or from_ollama
-
-
 def is_trace_host(host: str) -> bool:
     return _TRACE_HOST.search(host) is not None
 

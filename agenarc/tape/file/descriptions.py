@@ -43,9 +43,8 @@ def describe_turn(turn: ScriptedTurn | Exchange, secrets: Secrets) -> tuple[str,
     response = turn.response
     if reply := decode_reply(response, turn.sent.dialect):
         calls = [(call.name, call.arguments) for call in reply.calls]
-        does = _describe_reply(
-            reply.thinking, reply.text or (None if calls else ""), calls, secrets
-        )
+        said = reply.text or (None if calls else "")
+        does = _describe_reply(reply.thinking, said, calls, secrets)
     elif response.status:
         form, text = as_storable(response.content)
         shown = quote(text, secrets) if form == "text" else plural(len(response.content), "byte")
@@ -107,11 +106,9 @@ def check_tape(path: Path) -> str:
             continue
         condition = repr(turn.when)
         if condition in endless:
-            raise FileError(
-                path,
-                f"turn {number} can never play: turn {endless[condition]} has the same `when` and "
-                "`times: any`. Move it ahead of that turn.",
-            )
+            why = f"turn {endless[condition]} has the same `when` and `times: any`"
+            advice = "Move it ahead of that turn."
+            raise FileError(path, f"turn {number} can never play: {why}. {advice}")
         if turn.times == "any":
             endless[condition] = number
     stale = sum(turn.stale for turn in tape.exchanges.values())

@@ -13,20 +13,12 @@ used_paths: set[Path] = set()
 """The tapes that this process has attached. A test run empties it, and lists the other tapes."""
 
 
-class TapeNameError(AgenArcError):
-    """A name that is not that of a tape in the tape folder."""
-
-
-def tape_folder() -> Path:
-    return Path(os.environ.get("AGENARC_TAPES") or "tapes")
-
-
 def tape_named(name: str) -> Path:
     """Gives the file for a name from a client. It may not exist, but it is in the tape folder."""
-    folder = tape_folder()
+    folder = Path(os.environ.get("AGENARC_TAPES") or "tapes")
     path = folder / (name.removesuffix(TAPE_SUFFIX) + TAPE_SUFFIX)
     if not _NAME.fullmatch(name) or not path.resolve().is_relative_to(folder.resolve()):
-        raise TapeNameError(
+        raise AgenArcError(
             f"{name!r} is not a tape name: a name cannot leave the tape folder. "
             f"Use 'c1' for c1{TAPE_SUFFIX}, and set AGENARC_TAPES to choose the folder."
         )

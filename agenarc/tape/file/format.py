@@ -10,16 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator
 
-from agenarc._base.documents import (
-    MAX_FILE_BYTES,
-    StrictModel,
-    collection_paused,
-    fits_yaml,
-    format_yaml,
-    parse_model,
-    read_text,
-    write_atomically,
-)
+from agenarc._base import documents
 from agenarc.errors import FileError
 from agenarc.tape.file.exchange import Exchange, Sent
 from agenarc.tape.file.shared import Packer, Unpacker
@@ -47,7 +38,7 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
-class TapeFile(StrictModel):
+class TapeFile(documents.StrictModel):
     """A stand-in for a model: what it answers, turn by turn."""
 
     version: Literal[1] = 1
@@ -121,13 +112,13 @@ def expand(file: TapeFile, path: Path, comments: str = "", digest: str = "") -> 
     return Tape(turns, file.note, file.ignore, file.volatile, file.now, comments, digest)
 
 
-@collection_paused()
+@documents.collection_paused()
 def read_tape(path: Path) -> Tape:
     """Reads and checks a tape file, or raises FileError."""
-    text = read_text(path)
+    text = documents.read_text(path)
     top = takewhile(lambda line: line.startswith("#"), text[:65536].splitlines(keepends=True))
     digest = f"{len(text)}:{zlib.crc32(text.encode())}"
-    return expand(parse_model(text, path, TapeFile), path, "".join(top), digest)
+    return expand(documents.parse_model(text, path, TapeFile), path, "".join(top), digest)
 
 
 def write_tape(tape: Tape, path: Path) -> None:
@@ -138,14 +129,11 @@ def write_tape(tape: Tape, path: Path) -> None:
     shared = _pack([turn for turn in turns if "request" in turn])
     settings = {"note": tape.note, "ignore": tape.ignore, "volatile": tape.volatile}
     data = {"version": VERSION, **_given(settings), "turns": turns}
-    content = (
-        tape.comments + format_yaml(data | _given({"now": tape.now, "shared": shared}))
-    ).encode()
-    if len(content) > MAX_FILE_BYTES:
-        raise FileError(
-            path, f"would be over the limit of {MAX_FILE_BYTES:,} bytes. Split the run."
-        )
-    write_atomically(path, content)
+    data |= _given({"now": tape.now, "shared": shared})
+    content = (tape.comments + documents.format_yaml(data)).encode()
+    if len(content) > (limit := documents.MAX_FILE_BYTES):
+        raise FileError(path, f"would be over the limit of {limit:,} bytes. Split the run.")
+    documents.write_atomically(path, content)
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:
@@ -155,7 +143,7 @@ def _given(values: dict[str, Any]) -> dict[str, Any]:
 def _pack(turns: list[dict[str, Any]]) -> dict[str, Any]:
     """Packs the requests in place, and returns what they share."""
     for request in (turn["request"] for turn in turns):
-        if not fits_yaml(request.get("body")):
+        if not documents.fits_yaml(request.get("body")):
             request["text"] = json.dumps(request.pop("body"))
     packable = [turn for turn in turns if isinstance(turn["request"].get("body"), dict)]
     packer = Packer([turn["request"]["body"] for turn in packable])

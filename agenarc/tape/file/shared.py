@@ -9,6 +9,7 @@ In a request's body, a top-level value or an entry of the history may be a refer
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
@@ -52,6 +53,11 @@ def _is_system(item: Any) -> bool:
     return isinstance(item, dict) and item.get("role") in ("system", "developer")
 
 
+def _shareable(body: Json) -> Iterator[Any]:
+    for key, value in body.items():
+        yield from filter(_is_system, value) if _is_history(key, value) else [value]
+
+
 class Packer:
     """Packs the bodies of one tape, in order."""
 
@@ -60,7 +66,7 @@ class Packer:
         self.ids: dict[int, str] = {}
         """The id of each body that a later one refers to, by its position."""
         self._digests = Digests()
-        self._uses = Counter(self._digests.of(v) for body in bodies for v in self._shareable(body))
+        self._uses = Counter(self._digests.of(v) for body in bodies for v in _shareable(body))
         self._histories: list[dict[str, list[bytes]]] = []
         self._last_seen: dict[tuple[str, bytes], list[tuple[int, int]]] = {}
         self._taken_ids: set[str] = set()
@@ -85,13 +91,6 @@ class Packer:
                 places[:] = [(len(self._histories), index), *others]
         self._histories.append(histories)
         return packed
-
-    def _shareable(self, body: Json) -> list[Any]:
-        return [
-            shareable
-            for key, value in body.items()
-            for shareable in (filter(_is_system, value) if _is_history(key, value) else [value])
-        ]
 
     def _share(self, label: str, value: Any) -> Any:
         digest, size, _ = self._digests.measure(value)

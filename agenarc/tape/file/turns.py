@@ -1,19 +1,12 @@
 """The turns of a tape file: those that people write by hand, and recorded ones."""
 
 import base64
-import binascii
 import json
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import (
-    Field,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, ValidationError, WrapValidator, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
 from agenarc._base.documents import StrictModel, fits_yaml
@@ -27,7 +20,7 @@ _USUAL_HEADERS = {"content-type": JSON_TYPE}
 def _expecting(what: str) -> WrapValidator:
     """Gives one plain message for a union, in place of one for each of its members."""
 
-    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    def validate(value: Any, handler: Callable[[Any], Any]) -> Any:
         try:
             return handler(value)
         except ValidationError:
@@ -36,7 +29,7 @@ def _expecting(what: str) -> WrapValidator:
     return WrapValidator(validate)
 
 
-def _text_or_chunks(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+def _text_or_chunks(value: Any, handler: Callable[[Any], Any]) -> Any:
     try:
         return handler(value)
     except ValidationError as error:
@@ -143,7 +136,7 @@ class _Payload(StrictModel):
     def _decodes(cls, encoded: str | None) -> str | None:
         try:
             base64.b64decode(encoded or "", validate=True)
-        except binascii.Error:
+        except ValueError:
             raise ValueError("expected base64") from None
         return encoded
 
@@ -249,13 +242,9 @@ def write_turn(exchange: Exchange) -> dict[str, Any]:
         call = {"tool": sent.url, "args": sent.content, **json.loads(exchange.response.content)}
         if fits_yaml(call):
             return marks | call
-    return marks | {"request": _write_request(sent), "response": _write_response(exchange.response)}
-
-
-def _write_request(sent: Sent) -> dict[str, Any]:
     request: dict[str, Any] = {} if sent.method == "POST" else {"method": sent.method}
-    request["url"] = sent.url
-    return request | ({sent.form: sent.content} if sent.content != "" else {})
+    request |= {"url": sent.url} | ({sent.form: sent.content} if sent.content != "" else {})
+    return marks | {"request": request, "response": _write_response(exchange.response)}
 
 
 def _write_response(response: Response) -> dict[str, Any]:

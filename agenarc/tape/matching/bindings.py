@@ -27,24 +27,13 @@ class Comparison:
     times: dict[str, str] = field(default_factory=dict)
     differing: list[Slot] = field(default_factory=list)
 
-    @property
-    def new_bindings(self) -> int:
-        return len(self.forward.maps[0])
-
-    @property
-    def binds(self) -> bool:
-        return bool(self.forward or self.times)
-
     def zone_of(self, slot: Slot) -> Zone:
         return (self.live.pieces.get(slot) or self.recorded.pieces[slot]).zone
 
-    def as_live(self, token: Token) -> str:
-        return self.times.get(token.text) or self.forward.get(token.text, token.text)
-
     def live_text(self, recorded: Leaf) -> str:
-        return apply_edits(
-            recorded.text, ((t.start, t.end, self.as_live(t)) for t in recorded.tokens)
-        )
+        live = ChainMap(self.times, self.forward)
+        edits = ((t.start, t.end, live.get(t.text, t.text)) for t in recorded.tokens)
+        return apply_edits(recorded.text, edits)
 
     def differs_only_in_secrets(self, slot: Slot) -> bool:
         old, new = self.recorded.pieces.get(slot), self.live.pieces.get(slot)
@@ -64,11 +53,8 @@ def _fits(recorded: str, live: str) -> bool:
     done = len(first)
     for number, text in enumerate(rest, 1):
         start = len(live) - len(text) if number == len(rest) else live.find(text, done + 1)
-        if (
-            start <= done
-            or not live.startswith(text, start)
-            or not _WORD.fullmatch(live, done, start)
-        ):
+        is_word = start > done and _WORD.fullmatch(live, done, start)
+        if not (is_word and live.startswith(text, start)):
             return False
         done = start + len(text)
     return done == len(live)
@@ -103,20 +89,18 @@ class Bindings:
                     self.typed.add(token.text)
 
     def compare(self, recorded: View, live: View, any_host: bool = False) -> Comparison:
-        result = Comparison(
-            recorded, live, ChainMap({}, self._forward), ChainMap({}, self._backward)
-        )
+        forward, backward = ChainMap({}, self._forward), ChainMap({}, self._backward)
+        result = Comparison(recorded, live, forward, backward)
         for slot in live.pieces | recorded.pieces:
             old, new = recorded.pieces.get(slot), live.pieces.get(slot)
             if slot == ORIGIN and any_host:
                 continue
-            if old is None or new is None:
-                result.differing.append(slot)
-                continue
-            pairs = _pairs(old.content, new.content)
-            fitting = [self._bind(a, b, new.zone, result) for a, b in pairs]
-            if old.content.shape != new.content.shape or not all(fitting):
-                result.differing.append(slot)
+            if old and new:
+                pairs = _pairs(old.content, new.content)
+                fitting = [self._bind(a, b, new.zone, result) for a, b in pairs]
+                if old.content.shape == new.content.shape and all(fitting):
+                    continue
+            result.differing.append(slot)
         return result
 
     def adopt(self, comparison: Comparison) -> None:

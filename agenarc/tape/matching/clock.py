@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
 
@@ -30,13 +31,10 @@ class Clock:
 
     def is_present(self, kind: str, text: str) -> bool:
         if text not in self.present:
-            try:
-                if not self._holds(_read(kind, text)):
-                    return False
-            except (ValueError, OverflowError, OSError):  # it only looked like a time
-                return False
-            self.present[text] = None
-        return True
+            with suppress(ValueError, OverflowError, OSError):  # it only looked like a time
+                if self._holds(_read(kind, text)):
+                    self.present[text] = None
+        return text in self.present
 
     def present_in(self, times: Iterable[tuple[str, str]]) -> list[str]:
         """Picks from pairs of kind and text the texts that are the present."""

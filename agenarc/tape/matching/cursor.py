@@ -3,16 +3,22 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from agenarc.tape.file.exchange import Sent
+from agenarc.tape.file.descriptions import describe_sent
+from agenarc.tape.file.exchange import TOOL_METHOD, Sent
 from agenarc.tape.file.format import Tape, Turn
+from agenarc.tape.file.last_run import Proposal
 from agenarc.tape.ledger import Call, Outcome
+from agenarc.tape.matching.bindings import Comparison
 from agenarc.tape.matching.clock import Clock
+from agenarc.tape.matching.diffs import diff_lines, volatile_hint
 from agenarc.tape.matching.index import Index, Match
 from agenarc.tape.matching.script import Script
 from agenarc.tape.matching.view import View
-from agenarc.tape.rewrite import rewrite_response
+from agenarc.tape.rewrite import rewrite_response, rewrite_sent
 from agenarc.tape.scrubber import Scrubber
 from agenarc.tape.wire import Request, Response, decode_reply, encode_reply, rejection
+
+_MOST_MISSES_EXPLAINED = 20  # finding the nearest turn reads the whole tape
 
 
 class TurnOffer(NamedTuple):
@@ -26,78 +32,95 @@ class TurnOffer(NamedTuple):
 class Cursor:
     """Finds and plays the turns of one playing. The caller holds the lock."""
 
-    def __init__(self, tape: Tape, scrubber: Scrubber, is_scripted: bool) -> None:
-        self.scrubber = scrubber
+    def __init__(
+        self, tape: Tape, scrubber: Scrubber, is_scripted: bool, plays_drift: bool
+    ) -> None:
         self.clock = Clock()
         self._tape = tape
+        self._scrubber = scrubber
         self._is_scripted = is_scripted
+        self._plays_drift = plays_drift
+        self._misses = 0
         self.restart()
 
     def restart(self) -> None:
         """Makes every turn unused again, and forgets what was bound."""
         self.index = Index(self._tape, self.clock)
-        self.script = Script(self._tape, self.index.used)
+        self.proposals: list[Proposal] = []
+        self._script = Script(self._tape, self.index.used)
 
     def find(self, request: Request) -> TurnOffer | None:
         """Offers the turn that equals the request or is due in the script, or a refusal."""
         if reason := request.over_limit():
-            return TurnOffer(self.reject(request, "refusal", f"{reason}."))
-        self.scrubber.learn_later(request)
+            return self.reject(request, "refusal", f"{reason}.")
+        self._scrubber.learn_later(request)
         if self.index.exchanges and (match := self._recorded_turn(request)):
-            return self.offer(request, match)
+            return self._offer(request, match)
         if self._is_scripted and request.dialect and request.prompt:
             if fault := request.dialect.history_fault(request.prompt):
-                return TurnOffer(self.reject(request, "refusal", fault))
-            if due := self.script.due(request):
+                return self.reject(request, "refusal", fault)
+            if due := self._script.due(request):
                 index, response = due
                 if _names_made_value(response):
-                    self.scrubber.learn(request)
-                    response = self._made_live(response, request)
+                    self._scrubber.learn(request)
+                    response = self._made_live(response, request, None)
                 return TurnOffer(Call(request, response, "played", index + 1))
         return None
 
-    def offer(self, request: Request, match: Match) -> TurnOffer:
-        """Offers a recorded turn, with this run's ids and times in its response."""
-        turn, pending = self.index.exchanges[match.index], match.comparison
-        response, dialect = turn.response, request.dialect
-        is_stream = response.framing(dialect) is not None
-        if self.index.bindings or (pending and pending.binds) or _names_made_value(response):
-            response = self._made_live(response, request, match)
-        if (response.status or 0) >= 400:
-            response = replace(response, headers={**response.headers, "retry-after-ms": "1"})
-        elif dialect and dialect.wants_stream(request.for_dialect) != is_stream:
-            # Streaming has drifted, unless the provider ignored it: that is replayed as it was.
-            was_obeyed = turn.stale or dialect.wants_stream(turn.sent.for_dialect) == is_stream
-            if was_obeyed and (reply := decode_reply(response, dialect)):
-                response = encode_reply(reply, request)
-        return TurnOffer(Call(request, response, "played", match.index + 1), match)
+    def explain(self, request: Request) -> TurnOffer:
+        """Deals with what `find` did not: a repeated GET, which plays again, a drift or a miss."""
+        index, secrets = self.index, self._scrubber.secrets
+        sent, live = self.view(request)
+        missed = f"no turn answers {describe_sent(sent, secrets)}."
+        if not index.exchanges:
+            return self.reject(request, "miss", f"{missed} {self._advice(request)}")
+        if match := index.used_up(live, request.any_host):
+            if request.method == "GET":
+                return self._offer(request, match)
+            detail = f"{missed} It equals turn {match.index + 1}, which is used up."
+            return self.reject(request, "miss", detail, match.index + 1)
+        if request.dialect and (match := index.drifted(live)):
+            detail = f"turn {match.index + 1} differs:\n{self._propose('drift', sent, match)}"
+            if not self._plays_drift:
+                return self.reject(request, "drift", detail, match.index + 1)
+            played = self._offer(request, match).call
+            return TurnOffer(replace(played, outcome="drift", detail=secrets.text(detail)), match)
+        if request.prompt and self._script.owed():
+            missed += f" {self._advice(request)}"
+        self._misses += 1
+        if self._misses > _MOST_MISSES_EXPLAINED:
+            return self.reject(request, "miss", missed)
+        match = index.nearest(live, request.any_host)
+        missed += f" Nearest is turn {match.index + 1}:\n{self._propose('miss', sent, match)}"
+        return self.reject(request, "miss", missed.removesuffix("\n"), match.index + 1)
 
     def advance(self, offer: TurnOffer) -> Call:
         """Uses up the offered turn."""
         if offer.match:
             self.index.take(offer.match)
         elif offer.call.outcome == "played" and offer.call.turn:
-            self.script.take(offer.call.turn - 1)
+            self._script.take(offer.call.turn - 1)
         return offer.call
 
     def reject(
         self, request: Request, outcome: Outcome, detail: str, turn: int | None = None
-    ) -> Call:
-        self.scrubber.learn_headers(request.headers)
-        detail = self.scrubber.secrets.text(detail)
-        return Call(request, rejection(outcome, detail, request.dialect), outcome, turn, detail)
+    ) -> TurnOffer:
+        self._scrubber.learn_headers(request.headers)
+        detail = self._scrubber.secrets.text(detail)
+        response = rejection(outcome, detail, request.dialect)
+        return TurnOffer(Call(request, response, outcome, turn, detail))
 
     def view(self, request: Request) -> tuple[Sent, View]:
         """Gives the request as a tape would store it, and cut into the pieces that are compared."""
-        self.scrubber.learn_later(request)
-        self.scrubber.catch_up()
-        sent = self.scrubber.clean(Sent.of(request))
+        self._scrubber.learn_later(request)
+        self._scrubber.catch_up()
+        sent = self._scrubber.clean(Sent.of(request))
         return sent, self.index.viewer.view(sent)
 
     def unused(self) -> dict[int, Turn]:
         """Gives the turns that still have to play, by number."""
         recorded = (index for index in self.index.exchanges if index not in self.index.used)
-        return {i + 1: self._tape.turns[i] for i in sorted({*self.script.owed(), *recorded})}
+        return {i + 1: self._tape.turns[i] for i in sorted({*self._script.owed(), *recorded})}
 
     def _recorded_turn(self, request: Request) -> Match | None:
         sent, any_host = Sent.of(request), request.any_host or request.dialect is not None
@@ -107,15 +130,46 @@ class Cursor:
         if (match := self.index.bound(live, any_host)) or not live.has_secrets:
             return match
         # The tape may hold as it is a text that its recording did not know for a secret.
-        as_sent = self.index.viewer.view(self.scrubber.with_placeholders(sent))
+        as_sent = self.index.viewer.view(self._scrubber.with_placeholders(sent))
         return self.index.bound(as_sent, any_host)
 
-    def _made_live(
-        self, response: Response, request: Request, match: Match | None = None
-    ) -> Response:
-        pending = match.comparison if match else None
-        to_live = self.index.bindings.to_live(request.content, self.scrubber.value_of, pending)
-        return rewrite_response(response, to_live, request.dialect)
+    def _offer(self, request: Request, match: Match) -> TurnOffer:
+        """Offers a recorded turn, with this run's ids and times in its response."""
+        turn, pending = self.index.exchanges[match.index], match.comparison
+        response, dialect = turn.response, request.dialect
+        is_stream = response.framing(dialect) is not None
+        binds = self.index.bindings or (pending and (pending.forward or pending.times))
+        if binds or _names_made_value(response):
+            response = self._made_live(response, request, pending)
+        if (response.status or 0) >= 400:
+            response = replace(response, headers={**response.headers, "retry-after-ms": "1"})
+        elif dialect and dialect.wants_stream(request.for_dialect) != is_stream:
+            # Streaming has drifted, unless the provider ignored it: that is replayed as it was.
+            was_obeyed = turn.stale or dialect.wants_stream(turn.sent.for_dialect) == is_stream
+            if was_obeyed and (reply := decode_reply(response, dialect)):
+                response = encode_reply(reply, request)
+        return TurnOffer(Call(request, response, "played", match.index + 1), match)
+
+    def _made_live(self, reply: Response, request: Request, pending: Comparison | None) -> Response:
+        to_live = self.index.bindings.to_live(request.content, self._scrubber.value_of, pending)
+        return rewrite_response(reply, to_live, request.dialect)
+
+    def _advice(self, request: Request) -> str:
+        if request.prompt:
+            return self._script.explain_miss(request.prompt, self._scrubber.secrets)
+        if request.method == TOOL_METHOD:
+            return "Record it, or add a turn with `tool`, `args` and `returns`."
+        return "It is not a model call. Record it, or let it through with allow_hosts."
+
+    def _propose(self, outcome: Outcome, sent: Sent, match: Match) -> str:
+        """Keeps the request for `tape accept`, and returns how it differs from the turn's."""
+        comparison = match.comparison
+        assert comparison
+        diff, hint = diff_lines(comparison), volatile_hint(comparison)
+        for_tape = rewrite_sent(sent, self.index.bindings.to_tape(comparison))
+        now = self.clock.present_in(comparison.live.times())
+        self.proposals.append(Proposal(outcome, match.index, for_tape, diff, comparison.times, now))
+        return "\n".join([*diff, hint] if hint else diff)
 
 
 def _names_made_value(response: Response) -> bool:

@@ -120,14 +120,9 @@ def _show(change: Change) -> str:
         for text in (change.before, change.after)
     )
     before, after = left[-_CONTEXT:], right[:_CONTEXT]
-    return "".join(
-        [
-            "..." * (before != left) + before,
-            f"[-{short(change.old)}-]" if change.old else "",
-            f"{{+{short(change.new)}+}}" if change.new else "",
-            after + "..." * (after != right),
-        ]
-    )
+    removed = f"[-{short(change.old)}-]" if change.old else ""
+    added = f"{{+{short(change.new)}+}}" if change.new else ""
+    return "..." * (before != left) + before + removed + added + after + "..." * (after != right)
 
 
 def _pattern(change: Change) -> str | None:

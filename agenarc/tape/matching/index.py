@@ -11,8 +11,7 @@ from agenarc.tape.file.format import Tape
 from agenarc.tape.file.shared import Digests
 from agenarc.tape.matching.bindings import Bindings, Comparison
 from agenarc.tape.matching.clock import Clock
-from agenarc.tape.matching.literal import origin_of
-from agenarc.tape.matching.view import DRIFTABLE, View, Viewer
+from agenarc.tape.matching.view import DRIFTABLE, View, Viewer, origin_of
 
 _MOST_DRIFT_CANDIDATES = 200
 
@@ -53,7 +52,7 @@ class Index:
         self.viewer = Viewer(tape.ignore, tape.volatile)
         self.bindings = Bindings(self.viewer.scanner, tape.now, clock)
         self.used: dict[int, None] = {}
-        key, digests = self.viewer.matchable.key, Digests()
+        key, digests = self.viewer.literal_key, Digests()
         keys = ((index, key(turn.sent, digests)) for index, turn in self.exchanges.items())
         self._by_literal = _Buckets(keys, self.used)
 
@@ -70,9 +69,7 @@ class Index:
 
     @cached_property
     def _by_conversation(self) -> _Buckets:
-        return _Buckets(
-            ((index, view.conversation) for index, view in self.views.items()), self.used
-        )
+        return _Buckets(((i, view.conversation) for i, view in self.views.items()), self.used)
 
     def take(self, match: Match) -> None:
         self.used[match.index] = None
@@ -81,22 +78,21 @@ class Index:
 
     def literal(self, sent: Sent, any_host: bool) -> Match | None:
         origin = None if any_host else origin_of(sent)
-        for index in self._by_literal.unused(self.viewer.matchable.key(sent, Digests())):
+        for index in self._by_literal.unused(self.viewer.literal_key(sent, Digests())):
             if origin is None or origin == origin_of(self.exchanges[index].sent):
                 return Match(index)
         return None
 
     def bound(self, live: View, any_host: bool) -> Match | None:
         """Finds the first turn that equals the request with the fewest new bindings."""
-        best: tuple[int, Comparison] | None = None
+        equal: dict[int, Match] = {}  # the first, by its number of new bindings
         for index in self._by_shape.unused(live.shape):
             comparison = self.bindings.compare(self.views[index], live, any_host)
             if not comparison.differing:
-                if best is None or comparison.new_bindings < best[1].new_bindings:
-                    best = index, comparison
-                if not comparison.new_bindings:
+                equal.setdefault(len(comparison.forward.maps[0]), Match(index, comparison))
+                if 0 in equal:
                     break
-        return Match(*best) if best else self._despite_secrets(live, any_host)
+        return equal[min(equal)] if equal else self._despite_secrets(live, any_host)
 
     @cached_property
     def _with_secrets(self) -> _Buckets:

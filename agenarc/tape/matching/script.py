@@ -19,9 +19,7 @@ class Script:
     def __init__(self, tape: Tape, used_recorded: Container[int]) -> None:
         self._turns = tape.turns
         self._used_recorded = used_recorded
-        self._open = {
-            i: turn for i, turn in enumerate(tape.turns) if isinstance(turn, ScriptedTurn)
-        }
+        self._open = {i: t for i, t in enumerate(tape.turns) if isinstance(t, ScriptedTurn)}
         self._plays = Counter[int]()
         self._first_owed = 0
 
@@ -64,15 +62,11 @@ class Script:
 
 def unmet_conditions(when: When | None, prompt: Prompt) -> list[tuple[str, str, str]]:
     """Lists each condition that fails: its key, the text it wants and the text that was sent."""
-    if when is None:
-        return []
     unmet = []
-    for key in ("user", "system", "tool_result", "model"):
-        if (wanted := getattr(when, key)) is not None:
-            if key == "tool_result":
-                sent = [result.text for result in prompt.tool_results]
-            else:
-                sent = [getattr(prompt, key)]
+    for key, wanted in vars(when).items() if when else ():
+        if wanted is not None:
+            is_result = key == "tool_result"
+            sent = [m.text for m in prompt.tool_results] if is_result else [getattr(prompt, key)]
             if not any(wanted in text for text in sent):
                 unmet.append((key, wanted, "\n".join(sent)))
     return unmet
@@ -91,9 +85,8 @@ def perform(turn: ScriptedTurn, serial: str, request: Request) -> Response:
         for number, call in enumerate(turn.call or [], 1)
     )
     written = [*chunks, turn.think or "", *(call.arguments for call in calls)]
-    usage = turn.usage or Usage(
-        _tokens([message.text for message in request.prompt.messages]), _tokens(written)
-    )
+    asked = [message.text for message in request.prompt.messages]
+    usage = turn.usage or Usage(_tokens(asked), _tokens(written))
     reply = Reply(
         chunks=tuple(chunks),
         thinking=turn.think or "",

@@ -40,19 +40,16 @@ class Scanner:
             kind = ANY if ANY in pattern.groupindex else f"volatile {number}"
             _add(found, [Token(*m.span(), kind, m[0]) for m in pattern.finditer(text) if m[0]])
         if _COULD_HOLD_BUILT_IN.search(text):
-            _add(
-                found, [Token(*m.span(), m.lastgroup or "", m[0]) for m in _BUILT_IN.finditer(text)]
-            )
+            matches = _BUILT_IN.finditer(text)
+            _add(found, [Token(*m.span(), m.lastgroup or "", m[0]) for m in matches])
         return found
 
 
 def _add(found: list[Token], more: list[Token]) -> None:
     def is_free(token: Token) -> bool:
         at = bisect(found, token)
-        before_ends, after_starts = found[at - 1 : at], found[at : at + 1]
-        return all(t.end <= token.start for t in before_ends) and all(
-            token.end <= t.start for t in after_starts
-        )
+        is_clear_before = at == 0 or found[at - 1].end <= token.start
+        return is_clear_before and (at == len(found) or token.end <= found[at].start)
 
     found += list(filter(is_free, more))
     found.sort()

@@ -4,20 +4,23 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
+from urllib.parse import parse_qsl, unquote
 
 from agenarc._base.secrets import REDACTED, Edit, apply_edits
 from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import Dialect, tool_name
 from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.dialects.neutral import Message
-from agenarc.tape.file.exchange import Sent
+from agenarc.tape.dialects.registry import is_model_endpoint, provider_endpoint, recognise
+from agenarc.tape.file.exchange import HISTORY_KEYS, Sent
+from agenarc.tape.file.shared import Digests
 from agenarc.tape.matching.clock import TIME_KINDS, Clock
-from agenarc.tape.matching.literal import ENDPOINT, Matchable, origin_of
 from agenarc.tape.matching.tokens import ANY, UUID, Scanner, Token
 
 Zone = Literal["system", "user", "assistant", "tool", "setting", "fixed"]
@@ -27,6 +30,8 @@ Slot = tuple[object, ...]
 
 DRIFTABLE: tuple[Zone, ...] = ("system", "tool", "setting")
 ORIGIN: Slot = ("(host)",)
+ENDPOINT = "(endpoint)"
+_KEY_PARAMETERS = {"key", "api_key", "api-key"}
 
 
 class Leaf(NamedTuple):
@@ -70,13 +75,12 @@ class View:
     @cached_property
     def conversation(self) -> int:
         """A hash that requests share if they differ at most by drift."""
-        return hash(
-            frozenset(
-                (slot, None if piece.zone == "tool" else piece.content.shape)
-                for slot, piece in self.pieces.items()
-                if piece.zone not in ("system", "setting") and slot != ORIGIN
-            )
+        shapes = (
+            (slot, None if piece.zone == "tool" else piece.content.shape)
+            for slot, piece in self.pieces.items()
+            if piece.zone not in ("system", "setting") and slot != ORIGIN
         )
+        return hash(frozenset(shapes))
 
     @property
     def has_secrets(self) -> bool:
@@ -91,15 +95,17 @@ class View:
 
 
 class Viewer:
+    """Reduces requests to what is matched, given a tape's `ignore:` and `volatile:`."""
+
     def __init__(self, ignore: Sequence[str], volatile: Sequence[str]) -> None:
-        self.matchable = Matchable(ignore)
         self.scanner = Scanner(volatile)
+        self._ignored = [re.findall(r"[^.\[\]]+", path.removeprefix("$.")) for path in ignore]
         self._contents: dict[tuple[Zone, str], Content] = {}
 
     def view(self, sent: Sent) -> View:
-        fields, pieces = self.matchable.fields(sent), dict[Slot, Piece]()
+        fields, pieces = self._fields(sent), dict[Slot, Piece]()
         if dialect := sent.dialect:
-            pieces |= self._messages(dialect.messages_of(fields), dialect)
+            pieces |= self._messages(fields, dialect)
             fields.pop(dialect.history_key, None)
             fields.pop(dialect.system_key or "", None)
             if isinstance(fields.get("tools"), list):
@@ -113,6 +119,41 @@ class Viewer:
             pieces[ORIGIN] = Piece("fixed", "(host)", self._content(origin, "fixed"))
         return View(pieces)
 
+    def literal_key(self, sent: Sent, digests: Digests) -> bytes:
+        """Makes a hash that literally equal requests share, on whatever host."""
+        key, small = blake2b(digest_size=16), {}
+        for name, value in sorted(self._fields(sent).items()):
+            if name in HISTORY_KEYS and isinstance(value, list):
+                small[name] = [len(value)]
+                key.update(b"".join(map(digests.of, value)))
+            elif isinstance(value, list | dict):
+                small[name] = []
+                key.update(digests.of(value))
+            else:
+                small[name] = value
+        key.update(repr(small).encode())
+        return key.digest()
+
+    def _fields(self, sent: Sent) -> dict[str, Any]:
+        """Gives the body's own fields and, under names in brackets, what the URL says."""
+        address = sent.address
+        dialect = recognise(sent.method, address.path, sent.content)
+        content = dialect.matched_fields(sent.for_dialect) if dialect else sent.content
+        for ignored in self._ignored if sent.form == "body" else ():
+            content = _without(content, ignored)
+        if dialect:
+            fields = content
+            fields[ENDPOINT] = dialect.name
+        else:
+            fields = dict(content) if isinstance(content, dict) else {f"({sent.form})": content}
+            endpoint = provider_endpoint(address.path) or address.path
+            fields[ENDPOINT] = f"{sent.method} {unquote(endpoint)}"
+        query = parse_qsl(address.query, keep_blank_values=True) if address.query else ()
+        for name, value in query:
+            if [name] not in self._ignored and not (dialect and name in _KEY_PARAMETERS):
+                fields.setdefault(f"(query {name})", []).append(value)
+        return fields
+
     def _tools(self, tools: list[Any]) -> Iterator[tuple[Slot, Piece]]:
         seen = Counter[str]()
         for tool in tools:
@@ -121,11 +162,9 @@ class Viewer:
             piece = Piece("setting", f"tools[{name}]", self._content(tool, "setting"))
             yield ("tools", name, seen[name]), piece
 
-    def _messages(
-        self, messages: Sequence[Message], dialect: Dialect
-    ) -> Iterator[tuple[Slot, Piece]]:
+    def _messages(self, fields: dict[str, Any], dialect: Dialect) -> Iterator[tuple[Slot, Piece]]:
         position, systems, marks = 0, Counter[int](), 0
-        for message, answers in _in_call_order(messages):
+        for message, answers in _in_call_order(dialect.messages_of(fields)):
             if message.role == "system":
                 systems[position] += 1
                 slot: Slot = ("system", position, systems[position])
@@ -151,10 +190,9 @@ class Viewer:
             for path, key, scalar in _scalars(value, "", None):
                 is_call_id = key in id_keys and isinstance(scalar, str) and scalar in call_ids
                 text = "(call id)" if is_call_id else _text_of(scalar, key, zone)
-                leaf = leaves[path] = Leaf(
-                    text, isinstance(scalar, str), self.scanner.scan(text, key)
-                )
-                masked = apply_edits(text, ((t.start, t.end, f"\0{t.kind}\0") for t in leaf.tokens))
+                tokens = self.scanner.scan(text, key)
+                leaf = leaves[path] = Leaf(text, isinstance(scalar, str), tokens)
+                masked = apply_edits(text, ((t.start, t.end, f"\0{t.kind}\0") for t in tokens))
                 shape.update(json.dumps([path, leaf.is_string, masked]).encode())
             content = self._contents[known_as] = Content(leaves, shape.digest())
         return content
@@ -180,6 +218,28 @@ def fingerprint(
             for path, leaf in piece.content.leaves.items():
                 places[f"call {number}, {label}{path}"] = leaf.text
     return {place: apply_edits(text, masks(text)) for place, text in {**places, **texts}.items()}
+
+
+def origin_of(sent: Sent) -> str | None:
+    """Gives the host to match, or None for a provider, which may be reached at any address."""
+    address = sent.address
+    if sent.dialect or is_model_endpoint(address.path):
+        return None
+    prefix = address.path.removesuffix(provider_endpoint(address.path) or address.path)
+    return f"{address.scheme}://{address.netloc.rpartition('@')[2]}".lower() + prefix
+
+
+def _without(value: Any, path: list[str]) -> Any:
+    if not path or not isinstance(value, dict | list):
+        return value
+    step, *rest = path
+    entries = value.items() if isinstance(value, dict) else enumerate(value)
+    kept = {
+        key: _without(item, rest) if step in ("*", str(key)) else item
+        for key, item in entries
+        if rest or step not in ("*", str(key))
+    }
+    return kept if isinstance(value, dict) else list(kept.values())
 
 
 def _in_call_order(messages: Sequence[Message]) -> Iterator[tuple[Message, object]]:
@@ -217,10 +277,8 @@ def _text_of(scalar: Any, key: str | None, zone: Zone) -> str:
         return json.dumps(_canonical(scalar))
     holds_json = (key == "arguments" or zone == "tool") and scalar.lstrip()[:1] in ("{", "[")
     if holds_json and (parsed := json_or_none(scalar)) is not None:
-        try:
+        with suppress(RecursionError):
             return json.dumps(_canonical(parsed), ensure_ascii=False)
-        except RecursionError:
-            return scalar
     return scalar
 
 

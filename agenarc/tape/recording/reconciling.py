@@ -9,14 +9,7 @@ from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.index import Index
-from agenarc.tape.rewrite import (
-    Channel,
-    payloads,
-    rewrite_exchange,
-    rewrite_response,
-    rewrite_sent,
-    slots,
-)
+from agenarc.tape.rewrite import payloads, rewrite_exchange, rewrite_response, rewrite_sent, slots
 from agenarc.tape.wire import Response
 
 
@@ -27,8 +20,8 @@ class Reconciler:
         self._old = old
         self._index = Index(old, clock)
         self._old_ids: dict[str, str] = {}
-        self._placed: dict[tuple[int, int], Turn] = {}
-        self._changed: list[tuple[int, int]] = []
+        self._kept: dict[tuple[int, int], Turn] = {}
+        self._new: dict[tuple[int, int], Exchange] = {}
         self._furthest = -1
 
     def pass_scripted(self, index: int) -> None:
@@ -40,25 +33,22 @@ class Reconciler:
         match = self._index.literal(sent, False)
         if self._index.exchanges and match is None:
             match = self._index.bound(self._index.viewer.view(sent), False)
-        place = (self._furthest, len(self._placed) + 1)
+        place = (self._furthest, len(self._new) + 1)
         if match:
             self._index.take(match)
             self._furthest = max(self._furthest, match.index)
             place, old = (match.index, 0), self._index.exchanges[match.index]
             is_kept = (not was_live) if old.stale else self._says_the_same(old, new)
             if is_kept:
-                self._placed[place] = old
+                self._kept[place] = old
                 return
-        self._placed[place] = new
-        self._changed.append(place)
+        self._new[place] = new
 
     def turns(self, keep_script: bool) -> list[Turn]:
         """Lists the turns: old ones in their order, and a new one after those played before it."""
-        placed, to_tape = dict(self._placed), self._index.bindings.to_tape()
-        for place in self._changed if self._index.bindings else ():
-            new = placed[place]
-            assert isinstance(new, Exchange)
-            placed[place] = rewrite_exchange(new, to_tape)
+        placed, bindings = dict(self._kept), self._index.bindings
+        for place, new in self._new.items():
+            placed[place] = rewrite_exchange(new, bindings.to_tape()) if bindings else new
         if keep_script:
             turns = enumerate(self._old.turns)
             placed |= {(i, 0): turn for i, turn in turns if not isinstance(turn, Exchange)}
@@ -89,11 +79,9 @@ def _outline(response: Response) -> object:
 
 def _gist(response: Response, dialect: Dialect) -> tuple[object, list[str]]:
     """Gives what a response says however it was chunked, and the ids that it made up."""
-    said: dict[Channel, list[Any]] = {}
+    said: dict[tuple[Any, ...], list[Any]] = {}
     ids: dict[str, None] = {}
-    for channel, holder, key in (
-        slot for event in payloads(response, dialect) for slot in slots(event)
-    ):
+    for channel, holder, key in slots(payloads(response, dialect)):
         value = holder[key]
         if value in (None, "") or not dialect.noise_keys.isdisjoint(channel[1:3]):
             continue
@@ -101,10 +89,8 @@ def _gist(response: Response, dialect: Dialect) -> tuple[object, list[str]]:
             ids[str(value)] = None
         else:
             said.setdefault(channel, []).append(value)
-    gist = {
-        channel: "".join(map(str, values))
-        if channel[-1] in dialect.delta_keys
-        else [*dict.fromkeys(values)]
-        for channel, values in said.items()
-    }
+    gist: dict[object, object] = {}
+    for channel, values in said.items():
+        is_text = channel[-1] in dialect.delta_keys
+        gist[channel] = "".join(map(str, values)) if is_text else [*dict.fromkeys(values)]
     return gist or response.content, list(ids)

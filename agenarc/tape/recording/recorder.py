@@ -130,9 +130,8 @@ class Recorder(Player):
         return Exchange(self._scrubber.clean(Sent.of(call.request)), response)
 
     def _check_worth_keeping(self) -> None:
-        was_good = self._old.has_script or any(
-            turn.response.is_success for turn in self._old.exchanges.values()
-        )
+        had_success = any(turn.response.is_success for turn in self._old.exchanges.values())
+        was_good = had_success or self._old.has_script
         if not self.calls and (self._old.turns or not self._old.digest):
             raise RecordingFailed(
                 f"No call was made, so {self.outcome} Clients built on {' or '.join(INTERCEPTORS)} "

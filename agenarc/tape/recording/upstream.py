@@ -8,12 +8,7 @@ from urllib.parse import urlsplit
 
 from agenarc.config import Provider, config_path
 from agenarc.errors import AgenArcError
-from agenarc.tape.dialects.registry import (
-    all_dialects,
-    dialect_named,
-    is_for_provider,
-    provider_endpoint,
-)
+from agenarc.tape.dialects.registry import all_dialects, dialect_named, provider_endpoint
 from agenarc.tape.wire import Request
 
 
@@ -53,14 +48,10 @@ class Upstream:
     def redirect(self, request: Request) -> Request:
         """Gives the request as it goes to the provider: to its address, and with its key."""
         is_for_tape = request.any_host or urlsplit(request.url).hostname == "tape.invalid"
-        if not (is_for_tape or request.dialect or is_for_provider(request.path, request.headers)):
+        if not (is_for_tape or request.dialect or request.is_for_provider):
             return request  # a tool's own traffic must not go there, nor carry the provider's key
-        path, asked = request.path, urlsplit(request.url)
-        owners = (
-            d
-            for d in all_dialects()
-            if d is request.dialect or d.is_own_request(path, request.headers)
-        )
+        path, asked, sent = request.path, urlsplit(request.url), request.headers
+        owners = (d for d in all_dialects() if d is request.dialect or d.is_own_request(path, sent))
         dialect = next(owners, dialect_named("openai-chat"))
         address = self.base_url or os.environ.get(dialect.address_variable or "") or dialect.address
         if not address:
