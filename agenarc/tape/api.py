@@ -109,7 +109,7 @@ def _closing(player: Player) -> Iterator[None]:
 
 
 class _Backstop(Player):
-    def respond(self, request: Request) -> Response:
+    def _answer(self, request: Request) -> Response:
         what = describe_sent(self._cursor.view(request)[0], self.secrets)
         advice = (
             "Mark the test with @pytest.mark.tape. In a fixture of wider scope than a function, "

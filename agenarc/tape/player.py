@@ -1,12 +1,15 @@
 """The player: answers each request from the tape, and keeps the ledger."""
 
 import threading
+import traceback
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agenarc._base.secrets import Secrets
+from agenarc.errors import describe_error
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.last_run import remember
 from agenarc.tape.ledger import Call, Ledger, LedgerError
@@ -123,19 +126,19 @@ class Player:
     def respond(self, request: Request) -> Response | Take:
         """Answers a request. Only a recorder gives a Take, which asks the caller to go live."""
         with self._lock:
-            offer = self._offer(request)
-            if self._intervene and (response := self._intervene(offer.call)):
-                offer = TurnOffer(Call(request, response, "played"))
-            self.calls.append(call := self._cursor.advance(offer))
-            if call.outcome == "drift" and not offer.match:  # nobody will close this playing
-                self._keep_proposals()
-        return call.response
+            try:
+                return self._answer(request)
+            except Exception as error:
+                return self._refuse_after(error, request)
 
     def refuse(self, request: Request, reason: str) -> Response:
         """Enters in the ledger something that an adapter would not let happen."""
         with self._lock:
+            try:
+                self.calls.append(call := self._cursor.reject(request, "refusal", reason).call)
+            except Exception as error:
+                return self._refuse_after(error, request)
             self._scrubber.learn_later(request)
-            self.calls.append(call := self._cursor.reject(request, "refusal", reason).call)
         return call.response
 
     def rewind(self, kept: int) -> None:
@@ -159,6 +162,23 @@ class Player:
             self._keep_proposals()
         if ledger.faults or (ledger.unused and not failed):
             raise LedgerError(ledger)
+
+    def _answer(self, request: Request) -> Response | Take:
+        offer = self._offer(request)
+        if self._intervene and (response := self._intervene(offer.call)):
+            offer = TurnOffer(Call(request, response, "played"))
+        self.calls.append(call := self._cursor.advance(offer))
+        if call.outcome == "drift" and not offer.match:  # nobody will close this playing
+            self._keep_proposals()
+        return call.response
+
+    def _refuse_after(self, error: Exception, request: Request) -> Response:
+        """Enters a failure, such as a dialect's, that the agent could swallow if it were raised."""
+        bare = replace(request, content=b"")  # so that no dialect reads it again
+        self._scrubber.learn(bare)
+        self._scrubber.learn_fields(request.json)
+        file, line, *_ = traceback.extract_tb(error.__traceback__)[-1]
+        return self.refuse(bare, f"handling it failed at {file}:{line}: {describe_error(error)}")
 
     def _offer(self, request: Request) -> TurnOffer:
         return self._cursor.find(request) or self._cursor.explain(request)

@@ -1,10 +1,9 @@
 """What passes between an adapter and a player: a request, and a response or a live take."""
 
-import codecs
 import json
 import re
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol
@@ -154,15 +153,9 @@ class Take:
     def end(self, breaks: Break | None = None) -> None:
         """Ends the call, and says how it broke off if it did. Only the first end counts."""
         on_end, self._on_end = self._on_end, None
-        if on_end is None:
-            return
-        content = bytes(self._content)
-        if breaks == "closed" and self._is_complete(content):
-            breaks = None
-        if breaks:
-            with suppress(UnicodeDecodeError):  # drops a character that the break split
-                content = codecs.getincrementaldecoder("utf-8")().decode(content).encode()
-        on_end(self, Response(self._status, self._headers, [content] if content else [], breaks))
+        if on_end:
+            chunks = [bytes(self._content)] if self._content else []
+            on_end(self, Response(self._status, self._headers, chunks, breaks))
 
     @contextmanager
     def watching(self, timeout: type[Exception]) -> Iterator[None]:
@@ -193,13 +186,6 @@ class Take:
                 self.feed(chunk)
                 yield chunk
         self.end()
-
-    def _is_complete(self, content: bytes) -> bool:
-        """Whether the last event came. SDKs close a stream there, without reading to its end."""
-        reply = decode_reply(
-            Response(self._status, self._headers, [content]), self.outgoing.dialect
-        )
-        return bool(reply and reply.finish) or content.rstrip().endswith(b"[DONE]")
 
 
 class Responder(Protocol):

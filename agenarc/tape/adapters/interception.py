@@ -45,7 +45,11 @@ class Interceptor(ABC):
     def answer(self, request: Request) -> Response | Take | None:
         """Gives a response to play, a take to send live, or None to let the request through."""
         scopes = candidates()
-        if not (scopes and request.dialect):
+        try:
+            is_model_call = bool(scopes and request.dialect)
+        except Exception:  # the player meets the same failure, and enters it in the ledger
+            is_model_call = True
+        if not is_model_call:
             if lets_through(scopes, request):
                 return None
             if is_trace_upload(request.method, request.url) and not request.is_for_provider:

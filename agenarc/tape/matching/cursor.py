@@ -53,11 +53,12 @@ class Cursor:
         """Offers the turn that equals the request or is due in the script, or a refusal."""
         if reason := request.over_limit():
             return self.reject(request, "refusal", f"{reason}.")
+        dialect = request.dialect  # first: if this raises, the scrubber could not read it either
         self._scrubber.learn_later(request)
         if self.index.exchanges and (match := self._recorded_turn(request)):
             return self._offer(request, match)
-        if self._is_scripted and request.dialect and request.prompt:
-            if fault := request.dialect.history_fault(request.prompt):
+        if self._is_scripted and dialect and request.prompt:
+            if fault := dialect.history_fault(request.prompt):
                 return self.reject(request, "refusal", fault)
             if due := self._script.due(request):
                 index, response = due

@@ -1,5 +1,7 @@
 """The recorder: a player that goes live for what its tape lacks."""
 
+import codecs
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from agenarc.tape.recording.reconciling import Reconciler
 from agenarc.tape.recording.saving import back_up, save_tape
 from agenarc.tape.recording.upstream import Upstream
 from agenarc.tape.rewrite import rewrite_exchange
-from agenarc.tape.wire import MAX_BODY_BYTES, Request, Response, Take
+from agenarc.tape.wire import MAX_BODY_BYTES, Request, Response, Take, decode_reply
 
 
 class RecordingFailed(RunFailed):
@@ -58,26 +60,6 @@ class Recorder(Player):
             playable = replace(self._old, turns=turns, now=now)
         super().__init__(playable, path, secrets=secrets)
 
-    def respond(self, request: Request) -> Response | Take:
-        if self._upstream:
-            try:
-                request = self._upstream.redirect(request)
-            except AgenArcError as error:
-                return self.refuse(request, str(error))
-        if self._is_closed:
-            return self.refuse(request, "the recording has ended, so nothing goes live any more.")
-        with self._lock:
-            if not request.over_limit():  # now, while its times are still the present
-                self._cursor.clock.present_in(self._cursor.view(request)[1].times())
-            if offer := self._cursor.find(request):
-                self.calls.append(call := self._cursor.advance(offer))
-                return call.response
-            call = Call(request, Response(None), "recorded")
-            take = Take(request, self._keep)
-            self.calls.append(call)
-            self._takes[take] = call
-            return take
-
     @property
     def model(self) -> tuple[str, str] | None:
         upstream = self._upstream
@@ -113,16 +95,41 @@ class Recorder(Player):
                 self._journal.discard()
                 forget(self.path)
 
+    def _answer(self, request: Request) -> Response | Take:
+        if self._upstream:
+            try:
+                request = self._upstream.redirect(request)
+            except AgenArcError as error:
+                return self.refuse(request, str(error))
+        if self._is_closed:
+            return self.refuse(request, "the recording has ended, so nothing goes live any more.")
+        if not request.over_limit():  # now, while its times are still the present
+            self._cursor.clock.present_in(self._cursor.view(request)[1].times())
+        if offer := self._cursor.find(request):
+            self.calls.append(call := self._cursor.advance(offer))
+            return call.response
+        call = Call(request, Response(None), "recorded")
+        take = Take(request, self._keep)
+        self.calls.append(call)
+        self._takes[take] = call
+        return take
+
     def _keep(self, take: Take, response: Response) -> None:
         with self._lock:
             call = self._takes.pop(take)
-            call.response = response
-            self._scrubber.learn_response(response, is_from_model=bool(call.request.dialect))
+            try:
+                call.response = response = _as_ended(response, call.request)
+                self._scrubber.learn_response(response, is_from_model=bool(call.request.dialect))
+                is_whole = response.is_success and not take.is_over_limit
+                cleaned = self._cleaned(call) if is_whole else None
+            except Exception as error:
+                self._refuse_after(error, call.request)
+                return
             if take.is_over_limit:
                 call.outcome = "refusal"
                 call.detail = f"the response is over the limit of {MAX_BODY_BYTES // 2**20} MiB."
-            elif response.is_success:
-                kept = rewrite_exchange(self._cleaned(call), self._cursor.index.bindings.to_tape())
+            elif cleaned:
+                kept = rewrite_exchange(cleaned, self._cursor.index.bindings.to_tape())
                 self._journal.append(kept, self._cursor.clock.present)
 
     def _cleaned(self, call: Call) -> Exchange:
@@ -168,3 +175,16 @@ class Recorder(Player):
         now = [*self._old.now, *self._cursor.clock.present]
         note = self._note or self._old.note
         save_tape(replace(self._old, turns=turns, now=now, note=note), self.path)
+
+
+def _as_ended(response: Response, request: Request) -> Response:
+    """Drops a break after the last event, where SDKs close a stream, or a character it split."""
+    if response.breaks == "closed":
+        reply = decode_reply(response, request.dialect)
+        if (reply and reply.finish) or response.content.rstrip().endswith(b"[DONE]"):
+            return replace(response, breaks=None)
+    if response.breaks:
+        with suppress(UnicodeDecodeError):
+            text = codecs.getincrementaldecoder("utf-8")().decode(response.content)
+            return replace(response, chunks=[text.encode()] if text else [])
+    return response

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from uuid import UUID
 
 import pytest
@@ -12,6 +13,7 @@ from agenarc import LedgerError, play, record
 from agenarc.tape import (
     Message,
     Prompt,
+    Request,
     Upstream,
     accept_drift,
     attached,
@@ -117,3 +119,38 @@ def test_the_library_is_routed_like_any_other(upstream, write_tape):
         assert toyhttp.post(f"{NOWHERE}/v1/traces", b"", {})[0] == 200
         assert toyhttp.post(f"{NOWHERE}/orders", b"", {})[0] == 400
     assert toyhttp.post is real
+
+
+def break_dialect(monkeypatch, method):
+    def fail(*args):
+        raise KeyError("words")
+
+    monkeypatch.setattr(dialect_named("astro"), method, fail)
+
+
+@pytest.mark.parametrize("method", ["recognises", "read_item", "write_reply", "write_error"])
+def test_an_agent_cannot_swallow_a_dialects_exception(write_tape, monkeypatch, method):
+    break_dialect(monkeypatch, method)
+    tape = write_tape("{error: 429, times: any}" if "error" in method else "{say: Hi, times: any}")
+    reason = r"refusal: handling it failed at .*checks.py:\d+: KeyError: 'words'"
+    with pytest.raises(LedgerError, match=reason), play(tape) as player, suppress(Exception):
+        ask(NOWHERE, "Hi")
+    assert [call.messages for call in player.calls] == [()]
+
+
+def test_a_refusal_is_entered_though_the_dialect_cannot_write_it(write_tape, monkeypatch):
+    break_dialect(monkeypatch, "write_error")
+    with pytest.raises(LedgerError, match="1 refusal"), play(write_tape()) as player:
+        player.refuse(Request("POST", f"{NOWHERE}/v7/models/star-1:ask", {}, b"{}"), "no.")
+
+
+def test_a_dialects_exception_fails_a_recording(upstream, tape_path, monkeypatch):
+    break_dialect(monkeypatch, "read_reply")
+    request = Request("POST", f"{upstream.url}/v7/models/star-1:ask", {}, b'{"dialogue": []}')
+    with pytest.raises(LedgerError, match="KeyError: 'words'"), record(tape_path) as recorder:
+        take = recorder.respond(request)
+        take.begin(200, {})
+        take.feed(b'{"words": "Hi"}')
+        with suppress(Exception):
+            take.end("closed")
+    assert not tape_path.exists()
