@@ -205,8 +205,8 @@ class Scrubber:
         return url if cleaned == pairs else f"{base}?{urlencode(cleaned)}"
 
     def _field(self, value: str, name: str | None) -> str:
-        if not _is_credential(name, value):
-            self.secrets.add([value] * _is_likely_token(name, value))
+        if not (value and _names_credential(name)):
+            self.secrets.add([value] if _is_likely_token(name, value) else [])
             return value
         self.secrets.add([value, value.removeprefix("Bearer ")])
         return REDACTED
@@ -220,12 +220,8 @@ class Scrubber:
 
 
 @lru_cache(maxsize=4096)
-def _names_credential(name: str) -> bool:
-    return _CREDENTIAL_FIELD.fullmatch(re.sub("(?<=[a-z])(?=[A-Z])", "_", name)) is not None
-
-
-def _is_credential(name: str | None, value: Any) -> bool:
-    return bool(name and value and isinstance(value, str) and _names_credential(name))
+def _names_credential(name: str | None) -> bool:
+    return _CREDENTIAL_FIELD.fullmatch(re.sub("(?<=[a-z])(?=[A-Z])", "_", name or "")) is not None
 
 
 def _is_likely_token(name: str | None, value: str) -> bool:
@@ -236,7 +232,7 @@ def _is_likely_token(name: str | None, value: str) -> bool:
 
 
 def _credentials_in(data: Any, name: str | None = None) -> Iterator[str]:
-    if isinstance(data, str) and (_is_credential(name, data) or _is_likely_token(name, data)):
+    if isinstance(data, str) and data and (_names_credential(name) or _is_likely_token(name, data)):
         yield data
     elif isinstance(data, list):
         for item in data:

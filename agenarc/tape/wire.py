@@ -74,21 +74,14 @@ class Request:
         """Says why the request is too big to handle, if it is."""
         if len(self.content) > MAX_BODY_BYTES:
             return f"the body is over the limit of {MAX_BODY_BYTES // 2**20} MiB"
-        if self.content.count(b"{") + self.content.count(b"[") > MAX_BODY_DEPTH and (
-            _overflows_parser(self.content)
-            if self.json is None
-            else nested_too_deeply(self.json, MAX_BODY_DEPTH)
-        ):
-            return f"the body is nested deeper than the limit of {MAX_BODY_DEPTH}"
-        return None
-
-
-def _overflows_parser(content: bytes) -> bool:
-    try:
-        json.loads(content)
-    except (ValueError, RecursionError) as error:
-        return isinstance(error, RecursionError)
-    return False
+        if self.content.count(b"{") + self.content.count(b"[") <= MAX_BODY_DEPTH:
+            return None
+        try:
+            is_too_deep = nested_too_deeply(self.json or json.loads(self.content), MAX_BODY_DEPTH)
+        except (ValueError, RecursionError) as error:  # parsed again, to learn why it did not parse
+            is_too_deep = isinstance(error, RecursionError)
+        too_deep = f"the body is nested deeper than the limit of {MAX_BODY_DEPTH}"
+        return too_deep if is_too_deep else None
 
 
 @dataclass(frozen=True)

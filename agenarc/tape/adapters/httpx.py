@@ -80,16 +80,14 @@ class HttpxInterceptor(Interceptor):
         send, send_async = sync.handle_request, not_sync.handle_async_request
 
         def handle_request(transport: Any, request: Any) -> Any:
-            if self.wants(read_request(request)) and (
-                answer := self.answer(read_request(request, request.read()))
-            ):
+            is_wanted = self.wants(read_request(request))
+            if is_wanted and (answer := self.answer(read_request(request, request.read()))):
                 return self.deliver(answer, request, partial(send, transport))
             return send(transport, request)
 
         async def handle_async_request(transport: Any, request: Any) -> Any:
-            if self.wants(read_request(request)) and (
-                answer := self.answer(read_request(request, await request.aread()))
-            ):
+            is_wanted = self.wants(read_request(request))
+            if is_wanted and (answer := self.answer(read_request(request, await request.aread()))):
                 return await self.deliver_async(answer, request, partial(send_async, transport))
             return await send_async(transport, request)
 
@@ -129,13 +127,9 @@ class HttpxInterceptor(Interceptor):
 
     def _outgoing(self, take: Take, original: Any) -> Any:
         request, encoding = take.outgoing, original.headers.encoding
-        return self.library.Request(
-            request.method,
-            request.url,
-            headers={name: value.encode(encoding) for name, value in request.headers.items()},
-            content=request.content,
-            extensions=original.extensions,
-        )
+        headers = {name: value.encode(encoding) for name, value in request.headers.items()}
+        parts = {"headers": headers, "content": request.content, "extensions": original.extensions}
+        return self.library.Request(request.method, request.url, **parts)
 
     def _relayed(self, upstream: Any, take: Take) -> Any:
         take.begin(upstream.status_code, dict(upstream.headers))

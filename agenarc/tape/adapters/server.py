@@ -22,10 +22,7 @@ from agenarc.tape.wire import MAX_BODY_BYTES, Responder, json_response, rejectio
 _PREFIX = re.compile(r"/playing/([\w.-]{1,100})(?=/)")
 _OF_THIS_HOP = {"host", "connection", "keep-alive", "accept-encoding", "expect", "upgrade"}
 _UPSTREAM_TIMEOUT = httpx2.Timeout(600, connect=30)
-_UVICORN_SETTINGS = {
-    "log_level": "critical",
-    "timeout_keep_alive": 3600,  # closing an idle connection can race with the client's next call
-}
+_IDLE_SECONDS = 3600  # closing an idle connection can race with the client's next call
 
 Relay = Callable[[AsyncIterator[bytes]], AsyncIterator[bytes]]
 
@@ -87,8 +84,6 @@ def serving(
     `player_for` gets the name in `/playing/NAME`. Each reply's chunks pass through `relay`.
     """
     app = _App(player_for, relay)
-    with (
-        listen(host, port) as listener,
-        serve_on_thread(app, listener, http=_Protocol, **_UVICORN_SETTINGS),
-    ):
+    settings = {"http": _Protocol, "log_level": "critical", "timeout_keep_alive": _IDLE_SECONDS}
+    with listen(host, port) as listener, serve_on_thread(app, listener, **settings):
         yield url_of(host, listener)

@@ -4,7 +4,7 @@ import base64
 import json
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from http import HTTPStatus
+from http.client import responses as phrases
 from pathlib import Path
 from typing import Any
 
@@ -131,7 +131,6 @@ def write_cassette(tape: Tape, path: Path) -> list[int]:
 def _interaction(turn: Exchange) -> dict[str, Any]:
     sent, response = turn.sent, turn.response
     content_type, body = _wire_body(sent)
-    phrases = {status.value: status.phrase for status in HTTPStatus}
     return {
         "request": {
             "method": sent.method,

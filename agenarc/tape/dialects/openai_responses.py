@@ -97,10 +97,9 @@ class OpenAIResponses(OpenAIDialect):
 
     def write_stream(self, reply: Reply, request: ProviderRequest) -> Iterator[Json]:
         response = self.write_reply(reply, request)
-        begun: Json = {
-            "response": response | {"status": "in_progress", "output": [], "usage": None}
-        }
-        events = [("created", begun), ("in_progress", begun)]
+        begun: Json = response | {"status": "in_progress", "output": [], "usage": None}
+        opening: Json = {"response": begun}
+        events = [("created", opening), ("in_progress", opening)]
         for index, item in enumerate(response["output"]):
             events += ((kind, {"output_index": index} | f) for kind, f in _stream_item(item, reply))
         if reply.finish:

@@ -128,16 +128,12 @@ def write_tape(tape: Tape, path: Path) -> None:
     ]
     shared = _pack([turn for turn in turns if "request" in turn])
     settings = {"note": tape.note, "ignore": tape.ignore, "volatile": tape.volatile}
-    data = {"version": VERSION, **_given(settings), "turns": turns}
-    data |= _given({"now": tape.now, "shared": shared})
+    data = {"version": VERSION, **settings, "turns": turns, "now": tape.now, "shared": shared}
+    data = {key: value for key, value in data.items() if value or key == "turns"}
     content = (tape.comments + documents.format_yaml(data)).encode()
     if len(content) > (limit := documents.MAX_FILE_BYTES):
         raise FileError(path, f"would be over the limit of {limit:,} bytes. Split the run.")
     documents.write_atomically(path, content)
-
-
-def _given(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value}
 
 
 def _pack(turns: list[dict[str, Any]]) -> dict[str, Any]:

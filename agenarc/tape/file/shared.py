@@ -72,17 +72,13 @@ class Packer:
         self._taken_ids: set[str] = set()
 
     def pack(self, body: Json) -> Json:
-        histories = {
-            key: [self._digests.of(item) for item in value]
-            for key, value in body.items()
-            if _is_history(key, value)
-        }
-        packed = {
-            key: self._pack_history(key, value, histories[key])
-            if key in histories
-            else self._share(key, value)
-            for key, value in body.items()
-        }
+        histories, packed = dict[str, list[bytes]](), Json()
+        for key, value in body.items():
+            if _is_history(key, value):
+                histories[key] = [self._digests.of(item) for item in value]
+                packed[key] = self._pack_history(key, value, histories[key])
+            else:
+                packed[key] = self._share(key, value)
         for key, digests in histories.items():
             # Only the first place in each history: a run is likeliest to be long from there.
             for index, digest in reversed(list(enumerate(digests))):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 _LOADED = time.monotonic()
 _SLACK = 120
@@ -64,8 +65,5 @@ def _read(kind: str, text: str) -> date | datetime:
         return parsedate_to_datetime(text)
     if kind == "epoch":
         return datetime.fromtimestamp(int(text[:10]), UTC)
-    numbers = [int(number) for number in re.findall(r"\d+", text)]
-    year, month, day, hour, minute, second = [*numbers, 0, 0, 0][:6]
-    if len(numbers) == 3:
-        return date(year, month, day)
-    return datetime(year, month, day, hour, minute, second)
+    numbers: list[Any] = [int(number) for number in re.findall(r"\d+", text)]
+    return date(*numbers) if len(numbers) == 3 else datetime(*numbers[:6])

@@ -57,7 +57,8 @@ class Reconciler:
     def _says_the_same(self, old: Exchange, new: Exchange) -> bool:
         dialect, after = new.sent.dialect, new.response
         before = rewrite_response(old.response, self._index.bindings.to_live(), dialect)
-        if _outline(before) != _outline(after):
+        outlines = {(r.status, r.breaks, r.headers.get("location")) for r in (before, after)}
+        if len(outlines) > 1:
             return False
         if not dialect:
             return before.content == after.content
@@ -71,10 +72,6 @@ class Reconciler:
     def _as_old_ids(self, text: str, key: str | None) -> list[Edit]:
         start = text.rfind("/") + 1 if key is None else 0  # in a URL, the last segment
         return [(start, len(text), old)] if (old := self._old_ids.get(text[start:])) else []
-
-
-def _outline(response: Response) -> object:
-    return response.status, response.breaks, response.headers.get("location")
 
 
 def _gist(response: Response, dialect: Dialect) -> tuple[object, list[str]]:

@@ -14,9 +14,8 @@ from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.file.last_run import forget
 from agenarc.tape.ledger import Call, Ledger, LedgerError
 from agenarc.tape.player import Player
-from agenarc.tape.recording.journal import RecordingJournal
 from agenarc.tape.recording.reconciling import Reconciler
-from agenarc.tape.recording.saving import back_up, save_tape
+from agenarc.tape.recording.saving import RecordingJournal, back_up, save_tape
 from agenarc.tape.recording.upstream import Upstream
 from agenarc.tape.rewrite import rewrite_exchange
 from agenarc.tape.wire import MAX_BODY_BYTES, Request, Response, Take, decode_reply
