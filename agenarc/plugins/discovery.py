@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from hashlib import file_digest
 from pathlib import Path
@@ -23,15 +24,14 @@ from agenarc.protocol.schema import Port
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-ENTRY_POINT_GROUP = "agenarc.plugins"
-CPP_FOLDER = Path(__file__).with_name("cpp")
+_HERE = Path(__file__).parent
+CPP_FOLDER = _HERE / "cpp"
 """Holds the header for C++ plugins, and the program that hosts their libraries."""
 
 Origin = Literal["bundle", "home", "installed", "built-in"]
 Role = Literal["operator", "event"]
 
 _BUNDLE_FOLDERS = ("plugins", "assets/plugins")
-_BUILT_IN = {"webhook": "Webhook", "schedule": "Schedule"}
 # Other files may be the plugin's own logs and data, which must not make it reload.
 CODE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh", ".jar", *LIBRARY_SUFFIXES)
 _NOT_ITS_OWN = ("__pycache__", "node_modules", "venv", "site-packages")
@@ -71,20 +71,17 @@ class Plugin(NamedTuple):
         files = {path for path in (*named, self.library) if os.path.isfile(path)}  # noqa: PTH113
         for folder, children, names in os.walk(self.folder):
             children[:] = [c for c in children if c not in _NOT_ITS_OWN and c[0] != "."]
-            files.update(
-                Path(folder, n) for n in names if n.endswith(CODE_SUFFIXES) and n[0] != "."
-            )
+            visible = (name for name in names if not name.startswith("."))
+            files.update(Path(folder, name) for name in visible if name.endswith(CODE_SUFFIXES))
         # A command's interpreter may be given by its full path, and is not the plugin's code.
         return sorted(f for f in files if f.is_relative_to(self.folder) or f == self.library)
 
     def fingerprint(self) -> dict[Path, bytes]:
         digests = {}
         for path in self.code_files():
-            try:
-                with path.open("rb") as file:
-                    digests[path] = file_digest(file, "sha256").digest()
-            except OSError:
-                continue  # Loading says so, if the file matters.
+            # If a file that cannot be read matters, loading says so.
+            with suppress(OSError), path.open("rb") as file:
+                digests[path] = file_digest(file, "sha256").digest()
         return digests
 
 
@@ -99,7 +96,10 @@ class Catalog:
         yield from self.embedded
         yield from self._at_home
         yield from self._installed
-        yield from _built_in()
+        for name, class_name in (("webhook", "Webhook"), ("schedule", "Schedule")):
+            listed = [OperatorEntry(name=class_name)]
+            manifest = PluginManifest(type="event", entry="triggers.py", operators=listed)
+            yield Plugin(name, "built-in", _HERE, manifest, f"{__package__}.triggers")
 
     @cached_property
     def embedded(self) -> list[Plugin]:
@@ -114,7 +114,7 @@ class Catalog:
     def _installed(self) -> list[Plugin]:
         from importlib.metadata import entry_points
 
-        points = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda p: (p.name, p.value))
+        points = sorted(entry_points(group="agenarc.plugins"), key=lambda p: (p.name, p.value))
         return [_from_entry_point(point) for point in points]
 
     def find(self, name: str) -> Plugin:
@@ -124,11 +124,8 @@ class Catalog:
         if plugin.problem:
             raise PluginError(name, plugin.problem)
         for other in self._at_home if plugin.origin == "home" else self.embedded:
-            if (
-                other.name == name
-                and other.folder.parent == plugin.folder.parent
-                and other != plugin
-            ):
+            is_beside = other != plugin and other.folder.parent == plugin.folder.parent
+            if is_beside and other.name == name:
                 raise PluginError(name, f"both {plugin.folder} and {other.folder} have this name.")
         return plugin
 
@@ -167,9 +164,8 @@ def _from_entry_point(point: "EntryPoint") -> Plugin:
     path = _locate(point.module)
     if path is None:
         problem = f"its entry point names the module '{point.module}', which is not installed."
-        return Plugin(
-            point.name, "installed", Path(point.module), PluginManifest(), problem=problem
-        )
+        folder = Path(point.module)
+        return Plugin(point.name, "installed", folder, PluginManifest(), problem=problem)
     if (path / PLUGIN_FILE).is_file():
         plugin = _read(path, "installed")._replace(name=point.name)
         if plugin.manifest.kind != "python":
@@ -195,13 +191,6 @@ def _locate(module: str) -> Path | None:
     if spec.origin and not inner:
         places.append(Path(spec.origin))
     return next((place for place in places if place.exists()), None)
-
-
-def _built_in() -> Iterator[Plugin]:
-    for name, class_name in _BUILT_IN.items():
-        fields = {"type": "event", "entry": "triggers.py", "operators": [class_name]}
-        manifest = PluginManifest.model_validate(fields)
-        yield Plugin(name, "built-in", Path(__file__).parent, manifest, f"{__package__}.triggers")
 
 
 class Offer(NamedTuple):
@@ -230,7 +219,8 @@ def outline(plugin: Plugin) -> Outline:
     offers = {name: _offer(entry, classes) for name, entry in listed.items()}
     if plugin.origin != "built-in":
         for name in classes:
-            is_plugin_class = _base_names(name, classes) & {"IOperator", "EventPlugin"}
+            bases = {_last_name(base) for kin in _lineage(name, classes) for base in kin.bases}
+            is_plugin_class = bases & {"IOperator", "EventPlugin"}
             if is_plugin_class and name not in offers and not name.startswith("_"):
                 offers[name] = _offer(OperatorEntry(name=name), classes)
     names = set(_bound_names(tree))
@@ -269,10 +259,6 @@ def _lineage(name: str, classes: dict[str, ast.ClassDef]) -> list[ast.ClassDef]:
     return found
 
 
-def _base_names(name: str, classes: dict[str, ast.ClassDef]) -> set[str]:
-    return {_last_name(base) for member in _lineage(name, classes) for base in member.bases}
-
-
 def _last_name(node: ast.expr) -> str:
     return ast.unparse(node).rpartition(".")[2]
 
@@ -301,10 +287,8 @@ def _ports(method: ast.FunctionDef | ast.AsyncFunctionDef | None) -> list[Port] 
     """Reads the ports of `return [Port("text", "string")]`. Gives None for any other code."""
     match method and method.body[-1]:
         case ast.Return(value=ast.List(elts=items)):
-            try:
+            with suppress(ValueError, TypeError):
                 return [Port(**_port_fields(item)) for item in items]
-            except (ValueError, TypeError):
-                return None
     return None
 
 

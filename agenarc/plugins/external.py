@@ -1,11 +1,14 @@
 """What plugins in another process have in common, whichever way they are reached."""
 
+import asyncio
 import json
 import os
 import shutil
 import signal
 import sys
-from collections.abc import Collection, Sequence
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 
 from agenarc._base.process.async_child import AsyncChild
@@ -15,12 +18,11 @@ from agenarc._base.values import MAX_NESTING, nested_too_deeply
 from agenarc.engine import NodeCall
 from agenarc.engine.events import Printed
 from agenarc.plugins.discovery import Plugin
-from agenarc.plugins.errors import PluginError, no_such_operator
+from agenarc.plugins.errors import no_such_operator
 from agenarc.plugins.loaded import Loaded
 from agenarc.plugins.node import own_config
 
-MAX_MESSAGE_BYTES = 32 * 2**20
-
+_MAX_MESSAGE_MB = 32
 _EXCERPT_CHARACTERS = 200
 _SHOWN_OUTPUT_BYTES = 4000
 
@@ -81,10 +83,32 @@ class External(Loaded):
         except (OSError, ValueError) as error:
             raise self.error(f"cannot run {command[0]}: {error}") from error
 
-    async def _failure(self, broken: Broken, child: AsyncChild | None) -> PluginError:
-        if child:
-            await child.kill()
-        return self.error(broken.problem + self._last_words(child), broken.kind)
+    @abstractmethod
+    async def _drop(self, child: AsyncChild | None) -> None:
+        """Kills the child, so that the next call starts afresh."""
+
+    @asynccontextmanager
+    async def _limit(self, child: AsyncChild | None, what: str, key: str) -> AsyncIterator[None]:
+        """Allows the block `config.KEY` seconds, and drops a child that is late or broken."""
+        seconds = getattr(self.config, key)
+        try:
+            async with asyncio.timeout(seconds):
+                yield
+            return
+        except TimeoutError:
+            advice = f"To allow longer, raise config.{key} in its agenarc.json."
+            problem, kind = f"no answer to {what} in {seconds:g} s. {advice}", "timeout"
+        except Broken as broken:
+            problem, kind = broken.problem, broken.kind
+        except asyncio.CancelledError:
+            await self._drop(child)  # It is still at work on a call that nobody waits for.
+            raise
+        if child and kind == "Crash" and not child.exited.done():
+            await child.settle()
+        if child and kind == "Crash" and child.exited.done():
+            problem = _how_it_ended(child.exit_code)
+        await self._drop(child)
+        raise self.error(problem + self._last_words(child), kind) from None
 
     def _last_words(self, child: AsyncChild | None) -> str:
         text = self._shown(child.output).strip() if child else ""
@@ -108,20 +132,16 @@ def _resolve(command: Sequence[str], plugin: Plugin) -> list[str]:
     return words
 
 
-def crashed(child: AsyncChild) -> Broken:
-    if (code := child.exit_code) >= 0:
-        return Broken(f"its process exited with code {code}.", "Crash")
+def _how_it_ended(code: int) -> str:
+    if code >= 0:
+        return f"its process exited with code {code}."
     names = {known.value: known.name for known in signal.Signals}
-    return Broken(f"its process was killed by {names.get(-code, f'signal {-code}')}.", "Crash")
+    return f"its process was killed by {names.get(-code, f'signal {-code}')}."
 
 
-def too_slow(what: str, seconds: float, setting: str) -> Broken:
-    advice = f"To allow longer, raise config.{setting} in its agenarc.json."
-    return Broken(f"no answer to {what} in {seconds:g} s. {advice}", "timeout")
-
-
-def too_large() -> Broken:
-    return Broken(f"it sent a message of over {MAX_MESSAGE_BYTES // 2**20} MB.")
+def check_size(message: bytearray) -> None:
+    if len(message) > _MAX_MESSAGE_MB * 2**20:
+        raise Broken(f"it sent a message of over {_MAX_MESSAGE_MB} MB.")
 
 
 def decode(data: bytes, secrets: Secrets) -> Any:

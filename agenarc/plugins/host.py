@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 from weakref import WeakSet
 
 from agenarc._base.secrets import Secrets
@@ -14,16 +13,8 @@ from agenarc.plugins.in_process import PythonPlugin
 from agenarc.plugins.loaded import Loaded
 
 _Key = tuple[Path, str]
-
-
-class _Version(NamedTuple):
-    loaded: Loaded
-    fingerprint: dict[Path, bytes]
-
-
-class _Use(NamedTuple):
-    plugin: Plugin
-    functions: list[str]
+_Use = tuple[Plugin, list[str]]
+"""A plugin, and those of its operators that a plan calls."""
 
 
 class PluginHost:
@@ -35,7 +26,7 @@ class PluginHost:
     def __init__(self, warn: Callable[[str], None], secrets: Secrets) -> None:
         self.warn = warn
         self._secrets = secrets
-        self._versions: dict[_Key, _Version] = {}
+        self._versions: dict[_Key, Loaded] = {}
         self._seen: WeakSet[Plan] = WeakSet()
         self._loading = asyncio.Lock()
 
@@ -58,7 +49,8 @@ class PluginHost:
         start. `trial` runs with the new versions in place, and by raising brings back the old.
         """
         async with self._loading:
-            await self._close([key for key in self._versions if not key[0].exists()])
+            for key in [key for key in self._versions if not key[0].exists()]:
+                await self._versions.pop(key).close()
             before = dict(self._versions)
             try:
                 await self._bring_in(_uses(plan, sources), before, start)
@@ -70,22 +62,21 @@ class PluginHost:
             finally:
                 for key, version in before.items():
                     if self._versions.get(key) is not version:
-                        await version.loaded.close()
+                        await version.close()
             self._seen.add(plan)
 
-    async def _bring_in(self, uses: list[_Use], old: dict[_Key, _Version], start: bool) -> None:
+    async def _bring_in(self, uses: list[_Use], old: dict[_Key, Loaded], start: bool) -> None:
         for plugin, functions in uses:
-            fingerprint = plugin.fingerprint()
-            if plugin.key not in old or old[plugin.key].fingerprint != fingerprint:
-                self._versions[plugin.key] = _Version(self._build(plugin), fingerprint)
+            if plugin.key not in old or old[plugin.key].fingerprint != plugin.fingerprint():
+                self._versions[plugin.key] = self._build(plugin)
             for function in functions:
                 self.loaded(plugin).check(function)
         for plugin, functions in uses:
             previous, new = old.get(plugin.key), self.loaded(plugin)
-            if previous and previous.loaded is new:
+            if previous is new:
                 continue
             if previous and new.is_exclusive:
-                await previous.loaded.stop()
+                await previous.stop()
             if start:
                 await new.start(functions)
 
@@ -104,7 +95,7 @@ class PluginHost:
     def loaded(self, plugin: Plugin) -> Loaded:
         if plugin.key not in self._versions:
             raise PluginError(plugin.name, f"its folder {plugin.folder} is gone.")
-        return self._versions[plugin.key].loaded
+        return self._versions[plugin.key]
 
     async def start_children(self, plan: Plan) -> None:
         """Starts the plugins' processes now, since their files may change before a first call."""
@@ -121,20 +112,17 @@ class PluginHost:
         kept = {plugin.key for plugin in plugins_of(new)}
         for key in {plugin.key for plugin in plugins_of(old)} - kept:
             if key in self._versions:
-                await self._versions[key].loaded.stop()
+                await self._versions[key].stop()
 
     async def aclose(self) -> None:
         self._seen.clear()
-        await self._close(list(reversed(self._versions)))
-
-    async def _close(self, keys: list[_Key]) -> None:
-        for key in keys:
-            await self._versions.pop(key).loaded.close()
+        while self._versions:
+            await self._versions.popitem()[1].close()
 
 
 def plugins_of(plan: Plan) -> Iterator[Plugin]:
     """Gives each plugin that the plan or its subgraphs use."""
-    return (use.plugin for use in _uses(plan, sources=True))
+    return (plugin for plugin, _ in _uses(plan, sources=True))
 
 
 def _uses(plan: Plan, sources: bool) -> list[_Use]:
@@ -145,6 +133,6 @@ def _uses(plan: Plan, sources: bool) -> list[_Use]:
                 continue
             function = step.config.get("function")
             if function or (sources and member is plan):
-                functions = uses.setdefault(plugin.key, _Use(plugin, [])).functions
+                _, functions = uses.setdefault(plugin.key, (plugin, []))
                 functions += [str(function)] if function and function not in functions else []
     return list(uses.values())

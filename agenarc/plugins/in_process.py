@@ -36,9 +36,8 @@ class PythonPlugin(Loaded):
         self._preparing = asyncio.Lock()
         try:
             with self._blamed(f"importing {plugin.manifest.entry}"):
-                self._module = (
-                    import_module(plugin.module) if plugin.module else self._package.load()
-                )
+                installed = plugin.module
+                self._module = import_module(installed) if installed else self._package.load()
         except BaseException:
             self._package.unload()
             raise
@@ -53,20 +52,17 @@ class PythonPlugin(Loaded):
 
     def source_class(self) -> type | None:
         """Finds the first listed class that can be started, or else the first in the module."""
-        listed = self.plugin.manifest.listed
-        names = [n for n in listed if _is_class_with(getattr(self._module, n, None), "start")]
-        own = (n for n in self._classes_with("start") if self._is_own(getattr(self._module, n)))
-        name = next(iter(names), None) or next(own, None)
-        return getattr(self._module, name) if name else None
+        package = self._module.__name__.partition(".")[0]
+        listed = [getattr(self._module, name, None) for name in self.plugin.manifest.listed]
+        startable = (getattr(self._module, name) for name in self._classes_with("start"))
+        own = [found for found in startable if found.__module__.partition(".")[0] == package]
+        return next((found for found in listed + own if _is_class_with(found, "start")), None)
 
     def only_a_source(self, name: str) -> type | None:
         """Finds the class of this name, if it can be started and is no operator."""
         found = getattr(self._module, name, None)
         is_source = _is_class_with(found, "start") and not _is_class_with(found, "execute")
         return found if is_source else None
-
-    def _is_own(self, found: type) -> bool:
-        return found.__module__.partition(".")[0] == self._module.__name__.partition(".")[0]
 
     def _classes_with(self, method: str) -> list[str]:
         members = vars(self._module).items()
@@ -154,9 +150,8 @@ class PythonPlugin(Loaded):
             task = asyncio.current_task()
             if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
                 raise
-            raise self.error(
-                f"{doing} raised {self._explain(error)}", type(error).__name__
-            ) from error
+            problem = f"{doing} raised {self._explain(error)}"
+            raise self.error(problem, type(error).__name__) from error
 
     def _explain(self, error: BaseException) -> str:
         text = explain(error) if isinstance(error, ValidationError) else str(error)

@@ -58,9 +58,8 @@ def list_plugins(root: Path | None) -> list[PluginInfo]:
 
 def list_operators(root: Path | None) -> list[OperatorInfo]:
     """Lists the operators and event sources that the bundle in `root` can use."""
-    return [
-        operator for info in list_plugins(root) if not info.hidden for operator in info.operators
-    ]
+    usable = (info for info in list_plugins(root) if not info.hidden)
+    return [operator for info in usable for operator in info.operators]
 
 
 def _operators(plugin: Plugin) -> list[OperatorInfo]:

@@ -18,6 +18,7 @@ class Loaded(ABC):
 
     def __init__(self, plugin: Plugin) -> None:
         self.plugin = plugin
+        self.fingerprint = plugin.fingerprint()
 
     def check(self, function: str) -> None:  # noqa: B027  (optional)
         """Raises PluginError if the operator is missing, and that shows without starting."""
@@ -50,8 +51,6 @@ class Loaded(ABC):
         if result is None:
             return {}
         if not isinstance(result, dict) or not all(isinstance(port, str) for port in result):
-            given = type(result).__name__
-            raise self.error(
-                f"{function} should give its outputs by port name, and gave a {given}."
-            )
+            problem = f"should give its outputs by port name, and gave a {type(result).__name__}."
+            raise self.error(f"{function} {problem}")
         return result

@@ -8,7 +8,6 @@ from agenarc._base.documents import explain
 from agenarc.engine import NodeCall, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.plugins.errors import PluginError, no_such_operator
 from agenarc.protocol import Bundle
-from agenarc.protocol.schema import Port
 
 if TYPE_CHECKING:
     from agenarc.plugins.discovery import Catalog, Outline, Plugin
@@ -75,8 +74,8 @@ def _operator_traits(plugin: "Plugin", outline: "Outline", function: str) -> Tra
     entry = plugin.manifest.listed.get(function)
     in_process = plugin.manifest.kind == "python"
     return Traits(
-        inputs=_names(entry.inputs if entry else None),
-        outputs=_names(entry.outputs if entry else None),
+        inputs=[port.name for port in entry.inputs] if entry and entry.inputs else None,
+        outputs=[port.name for port in entry.outputs] if entry and entry.outputs else None,
         ports_are_hints=True,
         effect=True,
         uses_context=in_process,
@@ -87,15 +86,10 @@ def _operator_traits(plugin: "Plugin", outline: "Outline", function: str) -> Tra
     )
 
 
-def _names(ports: list[Port] | None) -> list[str] | None:
-    return [port.name for port in ports] if ports else None
-
-
 def _check_source(plugin: "Plugin", outline: "Outline", site: Site) -> None:
     roles = {offer.role for offer in outline.offers.values()}
-    if plugin.manifest.kind != "python" or (
-        roles == {"operator"} and plugin.manifest.type != "event"
-    ):
+    has_only_operators = roles == {"operator"} and plugin.manifest.type != "event"
+    if plugin.manifest.kind != "python" or has_only_operators:
         choices = f": {', '.join(outline.offers)}" if outline.offers else ""
         problem = f"it is no source of events, so config.function must name an operator{choices}."
         raise PluginError(plugin.name, problem)

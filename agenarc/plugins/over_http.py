@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Any
 from urllib.parse import quote
 
 import httpx2
@@ -13,16 +12,7 @@ from agenarc._base.process.async_child import AsyncChild
 from agenarc._base.secrets import Secrets
 from agenarc.engine import NodeCall, Outputs
 from agenarc.plugins.discovery import Plugin
-from agenarc.plugins.external import (
-    MAX_MESSAGE_BYTES,
-    Broken,
-    External,
-    crashed,
-    decode,
-    excerpt,
-    too_large,
-    too_slow,
-)
+from agenarc.plugins.external import Broken, External, check_size, decode, excerpt
 
 _FREE_PORT = "{port}"
 _POLL_SECONDS = 0.05
@@ -48,19 +38,9 @@ class HttpPlugin(External):
         body = self._encode(self._request(function, call))
         await self.start([function])
         child, path = self._child, f"/operators/{quote(function, safe='')}/execute"
-        try:
-            async with asyncio.timeout(self.config.request_timeout):
-                status, content = await self._fetch(f"{self._url}{path}", body)
+        async with self._limit(child, f"POST {path}", "request_timeout"):
+            status, content = await self._fetch(f"{self._url}{path}", body)
             result = decode(content, self._secrets) if status == 200 else None
-        except TimeoutError:
-            broken = too_slow(f"POST {path}", self.config.request_timeout, "request_timeout")
-            raise await self._give_up(broken, child) from None
-        except Broken as broken:
-            raise await self._give_up(broken, child) from None
-        except asyncio.CancelledError:
-            # It may hang, and nobody would find out.
-            await self._give_up(Broken("cancelled"), child)
-            raise
         if status != 200:
             said = excerpt(content, self._secrets) + self._last_words(child)
             raise self.error(f"{function} failed with HTTP {status}: {said}")
@@ -76,9 +56,7 @@ class HttpPlugin(External):
             await child.stop(watches_stdin=False)
 
     async def _start(self) -> None:
-        if self._child:
-            await self._child.kill()
-        self._child = self._url = None
+        await self._drop(self._child)
         port = str(free_port()) if _FREE_PORT in self.config.url else ""
         url = self.config.url.replace(_FREE_PORT, port).rstrip("/")
         if self.is_exclusive:
@@ -88,16 +66,10 @@ class HttpPlugin(External):
             command = [word.replace(_FREE_PORT, port) for word in self.config.command]
             await self._launch(child, command)
             self._child = child
-        try:
-            async with asyncio.timeout(self.config.startup_timeout):
-                await self._await_health(url)
-                status, content = await self._fetch(f"{url}/operators")
+        async with self._limit(self._child, f"GET {url}/health", "startup_timeout"):
+            await self._await_health(url)
+            status, content = await self._fetch(f"{url}/operators")
             self._learn_operators(decode(content, self._secrets) if status == 200 else None)
-        except TimeoutError:
-            broken = too_slow(f"GET {url}/health", self.config.startup_timeout, "startup_timeout")
-            raise await self._give_up(broken, self._child) from None
-        except Broken as broken:
-            raise await self._give_up(broken, self._child) from None
         self._url = url
 
     async def _refuse_a_stranger(self, url: str) -> None:
@@ -123,31 +95,25 @@ class HttpPlugin(External):
             await asyncio.sleep(_POLL_SECONDS)
         raise Broken("it did not come up.", "Crash")
 
-    async def _give_up(self, broken: Broken, child: AsyncChild | None) -> Exception:
+    async def _drop(self, child: AsyncChild | None) -> None:
         if child is self._child:  # A call that overlapped this one may have restarted it already.
             self._child = self._url = None
-        if child and broken.kind == "Crash":
-            await child.settle()
-            if child.exited.done():
-                broken = crashed(child)
-        return await self._failure(broken, child)
+        if child:
+            await child.kill()
 
     async def _fetch(self, url: str, body: bytes | None = None) -> tuple[int, bytes]:
         # A kept connection may be closed just as it is used, and a call is not safe to repeat.
         self._client = self._client or httpx2.AsyncClient(
             timeout=None, trust_env=False, limits=httpx2.Limits(max_keepalive_connections=0)
         )
-        request: dict[str, Any] = {"method": "GET"}
-        if body is not None:
-            headers = {"content-type": "application/json"}
-            request = {"method": "POST", "content": body, "headers": headers}
+        method = "GET" if body is None else "POST"
+        headers = None if body is None else {"content-type": "application/json"}
         content = bytearray()
         try:
-            async with self._client.stream(url=url, **request) as response:
+            async with self._client.stream(method, url, content=body, headers=headers) as response:
                 async for chunk in response.aiter_bytes():
                     content += chunk
-                    if len(content) > MAX_MESSAGE_BYTES:
-                        raise too_large()
+                    check_size(content)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise Broken(f"the request to {url} failed: {error!r}", "Crash") from None
         return response.status_code, bytes(content)

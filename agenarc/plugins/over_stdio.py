@@ -10,46 +10,37 @@ from agenarc._base.process.async_child import AsyncChild
 from agenarc._base.secrets import Secrets
 from agenarc.engine import NodeCall, Outputs
 from agenarc.plugins.discovery import CPP_FOLDER, Plugin
-from agenarc.plugins.external import (
-    MAX_MESSAGE_BYTES,
-    Broken,
-    External,
-    crashed,
-    decode,
-    excerpt,
-    too_large,
-    too_slow,
-)
+from agenarc.plugins.external import Broken, External, check_size, decode, excerpt
 
 
-class _Connection:
-    """The requests to one process and its answers, from its start to its end."""
+class _Connection(AsyncChild):
+    """A plugin's process, with the requests to it and its answers."""
 
     def __init__(self, secrets: Secrets) -> None:
+        super().__init__(self._receive)
         self._secrets = secrets
-        self.child = AsyncChild(self._receive)
         self.ids = count(1)
-        self.broken: Broken | None = None
+        self._broken: Broken | None = None
         self._line = bytearray()
         self._awaited_id = 0
-        self._answer: asyncio.Future[dict[str, Any] | None] | None = None
+        self._answer: asyncio.Future[dict[str, Any] | None] = asyncio.Future()
+        self._answer.set_result(None)  # Nothing has been asked yet.
 
     async def exchange(self, request_id: int, message: bytes) -> dict[str, Any]:
         self._awaited_id = request_id
-        answer: asyncio.Future[dict[str, Any] | None] = asyncio.Future()
-        self._answer = answer
-        if not self.broken:
-            self.child.write(message + b"\n")
-            either: list[asyncio.Future[Any]] = [answer, self.child.exited]
+        answer = self._answer = asyncio.Future()
+        if not self._broken:
+            self.write(message + b"\n")
+            either: list[asyncio.Future[Any]] = [answer, self.exited]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not answer.done():
-                await self.child.settle()
+                await self.settle()
         if answer.done() and (response := answer.result()):
             return response
-        raise self.broken or crashed(self.child)
+        raise self._broken or Broken("its process ended.", "Crash")
 
     def _receive(self, data: bytes) -> None:
-        if self.broken:
+        if self._broken:
             return
         try:
             *ends, rest = data.split(b"\n")
@@ -58,11 +49,10 @@ class _Connection:
                 if line.strip():
                     self._take(line)
             self._line += rest
-            if len(self._line) > MAX_MESSAGE_BYTES:
-                raise too_large()
+            check_size(self._line)
         except Broken as broken:
-            self.broken = Broken(f"{broken.problem} Standard output is only for answers.")
-            if self._answer and not self._answer.done():
+            self._broken = Broken(f"{broken.problem} Standard output is only for answers.")
+            if not self._answer.done():
                 self._answer.set_result(None)
 
     def _take(self, line: bytes) -> None:
@@ -72,12 +62,7 @@ class _Connection:
         # A request that could not be read is refused with a null id.
         ids = (self._awaited_id, None) if b'"error"' in line else (self._awaited_id,)
         is_answer = isinstance(message, dict) and message.keys() & {"result", "error"}
-        if (
-            not is_answer
-            or message.get("id", 0) not in ids
-            or not self._answer
-            or self._answer.done()
-        ):
+        if not is_answer or message.get("id", 0) not in ids or self._answer.done():
             raise Broken(f"it sent JSON that answers no request: {excerpt(line, self._secrets)}")
         self._answer.set_result(message)
 
@@ -103,61 +88,51 @@ class StdioPlugin(External):
             connection = await self._running([function])
             request = self._request(function, call)
             result = await self._ask(connection, f"{function}.execute", request, "request_timeout")
-            self._show_output(connection.child, call)
+            self._show_output(connection, call)
             return self.outputs(function, result)
 
     async def stop(self) -> None:
         async with self._turn:
             connection, self._connection = self._connection, None
             if connection:
-                await connection.child.stop(watches_stdin=True)
+                await connection.stop(watches_stdin=True)
 
     async def _running(self, functions: Collection[str]) -> _Connection:
         self._check_open()
-        if self._connection and self._connection.child.exited.done():
-            await self._drop()
-        connection = self._connection
-        if connection is None:
-            connection = _Connection(self._secrets)
-            await self._launch(connection.child, self._command)
-            self._connection = connection
-            hello = {
-                "name": self.plugin.name,
-                "version": "1.0.0",
-                "capabilities": ["operators", "health"],
-            }
-            try:
-                self._learn_operators(
-                    await self._ask(connection, "initialize", hello, "startup_timeout")
-                )
-            except BaseException:
-                await self._drop()
-                raise
+        if self._connection and self._connection.exited.done():
+            await self._drop(self._connection)
+        connection = self._connection or await self._connect()
         self._check_offered(functions)
         return connection
 
-    async def _drop(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            await connection.child.kill()
+    async def _connect(self) -> _Connection:
+        connection = _Connection(self._secrets)
+        await self._launch(connection, self._command)
+        capabilities = ["operators", "health"]
+        hello = {"name": self.plugin.name, "version": "1.0.0", "capabilities": capabilities}
+        try:
+            answer = await self._ask(connection, "initialize", hello, "startup_timeout")
+        except BaseException:
+            await self._drop(connection)
+            raise
+        self._learn_operators(answer)
+        self._connection = connection
+        return connection
+
+    async def _drop(self, child: AsyncChild | None) -> None:
+        self._connection = None
+        if child:
+            await child.kill()
 
     async def _ask(self, connection: _Connection, method: str, params: Any, deadline: str) -> Any:
-        request_id, seconds = next(connection.ids), getattr(self.config, deadline)
+        request_id = next(connection.ids)
         request = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
         message = self._encode(request)
-        try:
-            async with asyncio.timeout(seconds):
-                response = await connection.exchange(request_id, message)
-        except (Broken, TimeoutError) as error:
-            self._connection = None
-            broken = error if isinstance(error, Broken) else too_slow(method, seconds, deadline)
-            raise await self._failure(broken, connection.child) from None
-        except asyncio.CancelledError:
-            await self._drop()  # It is still at work on a call that nobody waits for.
-            raise
+        async with self._limit(connection, method, deadline):
+            response = await connection.exchange(request_id, message)
         if (refusal := response.get("error")) is not None:
             reason = refusal.get("message", refusal) if isinstance(refusal, dict) else refusal
-            said = self._last_words(connection.child)
-            connection.child.take_lines()
+            said = self._last_words(connection)
+            connection.take_lines()
             raise self.error(f"{method} failed: {reason}{said}")
         return response.get("result")

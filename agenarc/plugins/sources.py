@@ -1,7 +1,7 @@
 """Starts and stops the event plugins that a flow names."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -64,7 +64,7 @@ class EventSources:
 
     async def follow(self, plan: Plan) -> None:
         """Does the work of `start`, for a plan whose plugins the host has loaded already."""
-        wanted = dict(self._wanted(plan))
+        wanted = self._wanted(plan)
         before = {node: source.wanted for node, source in self._running.items()}
         try:
             await self._become(wanted)
@@ -75,13 +75,13 @@ class EventSources:
                 self._host.warn(error.message)
             raise
 
-    def _wanted(self, plan: Plan) -> Iterator[tuple[str, _Wanted]]:
-        found: list[_Wanted] = []
+    def _wanted(self, plan: Plan) -> dict[str, _Wanted]:
+        found: dict[str, _Wanted] = {}
         for step, owner, made_from in self._source_nodes(plan):
             wanted = _Wanted(owner, made_from, self._settings(plan, step))
-            if wanted not in found:
-                found.append(wanted)
-                yield step.id, wanted
+            if wanted not in found.values():
+                found[step.id] = wanted
+        return found
 
     def _source_nodes(self, plan: Plan) -> list[tuple[Step, PythonPlugin, type]]:
         sources: list[tuple[Step, PythonPlugin, type]] = []
@@ -119,7 +119,10 @@ class EventSources:
     async def _become(self, wanted: dict[str, _Wanted]) -> None:
         for node in reversed(list(self._running)):
             if self._running[node].wanted != wanted.get(node):
-                await self._stop(self._running.pop(node))
+                old = self._running.pop(node)
+                await old.wanted.owner.wind_up(old.instance, "stop")
+                old.starting.cancel()
+                await asyncio.wait([old.starting], timeout=_START_SECONDS)
         for node, source in wanted.items():
             if node not in self._running:
                 await self._start(node, source)
@@ -141,11 +144,6 @@ class EventSources:
     def _report(self, starting: "asyncio.Task[None]") -> None:
         if not starting.cancelled() and (error := starting.exception()):
             self._host.warn(str(error))
-
-    async def _stop(self, source: _Running) -> None:
-        await source.wanted.owner.wind_up(source.instance, "stop")
-        source.starting.cancel()
-        await asyncio.wait([source.starting], timeout=_START_SECONDS)
 
     def _callback(self, node: str) -> EventCallback:
         loop = asyncio.get_running_loop()

@@ -56,9 +56,8 @@ class ScheduleSettings(_TriggerSettings):
         try:
             zone = UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):
-            raise ValueError(
-                f"timezone: '{self.timezone}' is not a name like Europe/Rome."
-            ) from None
+            problem = f"timezone: '{self.timezone}' is not a name like Europe/Rome."
+            raise ValueError(problem) from None
         try:
             moments = CronSim(self.cron or "", datetime.fromtimestamp(after, zone))
         except CronSimError as error:
