@@ -9,17 +9,9 @@ from agenarc.errors import MissingExtra
 if TYPE_CHECKING:
     from agenarc.service.assembly import PrefixedRedisBus, SlotError, assemble, postgres_storage
     from agenarc.service.credential import TapeCredential, own_credential_types, registered
-    from agenarc.service.host import Service, ServiceError
+    from agenarc.service.host import Json, Service, ServiceError
     from agenarc.service.process import ServiceProcess, warm_up
-    from agenarc.service.session import (
-        Json,
-        Session,
-        Turn,
-        TurnFailed,
-        blocks_of,
-        model_config,
-        text_of,
-    )
+    from agenarc.service.session import Session, Turn, TurnFailed, blocks_of, model_config, text_of
 else:
     __getattr__ = load_on_first_use(__name__)
 

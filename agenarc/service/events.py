@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from agenarc.service.host import ServiceError
+from agenarc.service.host import Json, ServiceError
 from agenarc.service.process import ServiceProcess
-from agenarc.service.session import Json, Session
+from agenarc.service.session import Session
 
 __all__ = ["Events", "event_cursor", "streamed_text", "subscribe"]
 

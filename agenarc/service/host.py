@@ -16,6 +16,8 @@ from agenarc.errors import RunFailed, describe_error
 
 Builder = Callable[[Path], Any]
 """A function from a work folder to an app."""
+Json = dict[str, Any]
+"""A JSON object, as the service's routes take and give it."""
 T = TypeVar("T")
 
 DEADLINE = 30.0
@@ -102,10 +104,8 @@ class Service:
         """Sends a request, with httpx2's options such as `json`, `params` and `headers`."""
         if not self._running:
             raise ServiceError("The service is not running. Use it inside `with Service(...)`.")
-        return self._wait(
-            self._client.request(method, path, **options),
-            f"{method} {path} got no answer within {self.deadline:g} s.",
-        )
+        late = f"{method} {path} got no answer within {self.deadline:g} s."
+        return self._wait(self._client.request(method, path, **options), late)
 
     def call(self, method: str, path: str, **options: Any) -> Any:
         """Sends a request that has to succeed, and gives the JSON of its answer."""
@@ -171,8 +171,16 @@ class Service:
         booted: asyncio.Future[None] = self._loop.create_future()
         self._lifespan = asyncio.create_task(self._live(app, booted))
         await booted
+
+        async def watched(scope: Scope, receive: Receive, send: Send) -> None:
+            try:
+                await app({**scope, "state": dict(self._state)}, receive, send)
+            except Exception as error:
+                self.errors.append(error)
+                raise
+
         self._client = httpx2.AsyncClient(
-            transport=httpx2.ASGITransport(self._watched(app), raise_app_exceptions=False),
+            transport=httpx2.ASGITransport(watched, raise_app_exceptions=False),
             base_url="http://testserver",
             headers={"X-User-ID": self._user},
         )
@@ -192,16 +200,6 @@ class Service:
                 failure = ServiceError(f"Booting the app raised {cause}")
                 failure.__cause__ = error
                 booted.set_exception(failure)
-
-    def _watched(self, app: ASGIApp) -> Any:
-        async def watched(scope: Scope, receive: Receive, send: Send) -> None:
-            try:
-                await app({**scope, "state": dict(self._state)}, receive, send)
-            except Exception as error:
-                self.errors.append(error)
-                raise
-
-        return watched
 
     async def _shut_down(self) -> None:
         await self._client.aclose()

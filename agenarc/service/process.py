@@ -21,17 +21,8 @@ from starlette.types import Message, Receive, Scope, Send
 from agenarc._base.http import listen, url_of, uvicorn_server
 from agenarc._base.process.forks import Spawn
 from agenarc._base.secrets import Secrets
-from agenarc.service.host import (
-    BOOT_IS_LATE,
-    DEADLINE,
-    SHUTDOWN_DEADLINE,
-    Builder,
-    LoggedErrors,
-    Service,
-    ServiceError,
-    build_app,
-    describe_exception,
-)
+from agenarc.service import host
+from agenarc.service.host import Builder, Service, ServiceError, describe_exception
 
 _IMPORTED_ON_FIRST_USE = (
     "agentscope.app.storage._sql",
@@ -70,7 +61,7 @@ class ServiceProcess(Service):
         spawn: Spawn,
         tape_url: str,
         show_output: bool = False,
-        deadline: float = DEADLINE,
+        deadline: float = host.DEADLINE,
         secrets: Secrets | None = None,
     ) -> None:
         super().__init__(build, work_folder, deadline=deadline, secrets=secrets)
@@ -113,7 +104,7 @@ class ServiceProcess(Service):
             url = self._await_boot()
         except BaseException:
             self._child.stop(grace=0)
-            self._news.remove()
+            self._news.path.unlink(missing_ok=True)
             raise
         self._http = httpx2.Client(
             base_url=url,
@@ -125,12 +116,12 @@ class ServiceProcess(Service):
         )
         self._running = True
 
-    def _stop(self, grace: float = SHUTDOWN_DEADLINE) -> None:
+    def _stop(self, grace: float = host.SHUTDOWN_DEADLINE) -> None:
         if self._running:
             self._running = False
             self._http.close()
             self._child.stop(grace)
-            self._news.remove()
+            self._news.path.unlink(missing_ok=True)
 
     def _await_boot(self) -> str:
         start = time.monotonic()
@@ -141,7 +132,7 @@ class ServiceProcess(Service):
             if "failure" in told or not is_running:
                 raise ServiceError(told.get("failure", "The service's process ended as it booted."))
             time.sleep(0.01)
-        raise ServiceError(BOOT_IS_LATE.format(self.deadline))
+        raise ServiceError(host.BOOT_IS_LATE.format(self.deadline))
 
     def _read_news(self) -> dict[str, str]:
         entries = self._news.take()
@@ -158,23 +149,20 @@ class _NewsFile:
     def __init__(self, path: Path, secrets: Secrets) -> None:
         path.touch()
         self.secrets = secrets
-        self._path = path
+        self.path = path
         self._taken = 0
 
     def add(self, kind: str, text: str) -> None:
-        with self._path.open("a") as file:
+        with self.path.open("a") as file:
             file.write(json.dumps([kind, text]) + "\n")
 
     def add_error(self, error: BaseException) -> None:
         self.add("error", describe_exception(error, self.secrets))
 
     def take(self) -> list[tuple[str, str]]:
-        lines = self._path.read_text().split("\n")[self._taken : -1]
+        lines = self.path.read_text().split("\n")[self._taken : -1]
         self._taken += len(lines)
         return [(kind, text) for kind, text in map(json.loads, lines)]
-
-    def remove(self) -> None:
-        self._path.unlink(missing_ok=True)
 
 
 def _serve(build: Builder, work: Path, tape_url: str, show_output: bool, news: _NewsFile) -> None:
@@ -182,7 +170,8 @@ def _serve(build: Builder, work: Path, tape_url: str, show_output: bool, news: _
     for descriptor in (0,) if show_output else (0, 1, 2):
         os.dup2(nowhere, descriptor)
     os.environ["AGENARC_TAPE_URL"] = tape_url
-    logging.getLogger("as").addHandler(LoggedErrors(threading.current_thread(), news.add_error))
+    log = host.LoggedErrors(threading.current_thread(), news.add_error)
+    logging.getLogger("as").addHandler(log)
     try:
         asyncio.run(_live(build, work, news))
     except ServiceError as error:
@@ -190,7 +179,7 @@ def _serve(build: Builder, work: Path, tape_url: str, show_output: bool, news: _
 
 
 async def _live(build: Builder, work: Path, news: _NewsFile) -> None:
-    app, listener = build_app(build, work, news.secrets), listen()
+    app, listener = host.build_app(build, work, news.secrets), listen()
 
     async def watched(scope: Scope, receive: Receive, send: Send) -> None:
         held: list[Message] = []

@@ -5,19 +5,22 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from uuid import uuid4
 
-from agenarc.errors import RunFailed
+from agentscope.app._router._schema import CreateAgentRequest, CreateSessionRequest
+from pydantic import ValidationError, create_model
+
+from agenarc._base.documents import format_mistake, mistakes_in
+from agenarc.errors import AgenArcError, RunFailed
 from agenarc.service.credential import registered
-from agenarc.service.host import LONGEST_QUOTE, Service, ServiceError
-from agenarc.service.settings import check_settings
+from agenarc.service.host import LONGEST_QUOTE, Json, Service, ServiceError
 from agenarc.tape import Player
 
-Json = dict[str, Any]
-"""A JSON object, as the service's routes take and give it."""
 _PAGE_SIZE = 200
 _LONGEST_POLL = 0.05
+_Session = create_model("SessionBody", __base__=CreateSessionRequest, permission_mode=(Any, None))
+_Bodies = create_model("Bodies", agent=CreateAgentRequest, session=_Session)
 
 
 def blocks_of(message: Json, kind: str) -> list[Json]:
@@ -66,8 +69,7 @@ class TurnFailed(RunFailed):
         self.turn = turn
 
 
-@dataclass(frozen=True)
-class _Mark:
+class _Mark(NamedTuple):
     """The session just before a request that makes it run."""
 
     cursor: str | None
@@ -96,7 +98,7 @@ class Session:
         cls, service: Service, player: Player, agent: Json | None = None, **settings: Any
     ) -> Iterator[Self]:
         """Creates a credential, an agent and a session. The options add to their request bodies."""
-        check_settings(agent or {}, settings)
+        _check_keys({"agent": agent or {}, "session": settings})
         name = f"session-{uuid4().hex}"
         with registered(name, player):
             data = {"data": {"type": "tape", "tape": name}}
@@ -129,9 +131,8 @@ class Session:
         reply, asking = self._waiting("asking", "permission")
         edit = {} if args is None else {"input": json.dumps(args)}
         results = [{"confirmed": allow, "tool_call": call | edit} for call in asking]
-        self._submit(
-            {"type": "USER_CONFIRM_RESULT", "reply_id": reply["id"], "confirm_results": results}
-        )
+        kind = "USER_CONFIRM_RESULT"
+        self._submit({"type": kind, "reply_id": reply["id"], "confirm_results": results})
         return self.wait(check=check)
 
     def give_results(self, *outputs: str, check: bool = True) -> Turn:
@@ -150,7 +151,7 @@ class Session:
 
     def configure(self, **settings: Any) -> None:
         """Changes the session's settings, such as `permission_mode`."""
-        self.service.call("PATCH", f"/sessions/{self.id}", params=self._query(), json=settings)
+        self._call("PATCH", "", settings)
 
     def interrupt(self, *, check: bool = True) -> Turn:
         """Stops a running or waiting turn."""
@@ -160,7 +161,7 @@ class Session:
         if not (page and page["is_running"]) and self.status() == "idle":
             raise ServiceError("There is nothing to interrupt: the session is idle.")
         self._pending = mark or self._mark()
-        self.service.call("POST", f"/sessions/{self.id}/interrupt", params=self._query())
+        self._call("POST", "/interrupt")
         return self._settle("interrupted", check)
 
     def wait(self, *, check: bool = True) -> Turn:
@@ -169,8 +170,7 @@ class Session:
 
     def status(self) -> str:
         """Asks for the session's status, such as `idle` or `awaiting_permission`."""
-        path = f"/sessions/{self.id}/status"
-        return str(self.service.call("GET", path, params=self._query())["status"])
+        return str(self._call("GET", "/status")["status"])
 
     def messages(self) -> list[Json]:
         """Reads every stored message, oldest first."""
@@ -254,12 +254,22 @@ class Session:
         raise ServiceError(f"The session did not {goal} within {self.service.deadline:g} s.")
 
     def _page(self, limit: int = 1, **query: str) -> Json:
-        params = {**self._query(), "limit": limit, **query}
-        page: Json = self.service.call("GET", f"/sessions/{self.id}/messages", params=params)
+        page: Json = self._call("GET", "/messages", limit=limit, **query)
         return page
 
-    def _query(self) -> dict[str, str]:
-        return {"agent_id": self.agent_id}
+    def _call(self, method: str, route: str, body: Json | None = None, /, **query: object) -> Any:
+        params = {"agent_id": self.agent_id, **query}
+        return self.service.call(method, f"/sessions/{self.id}{route}", params=params, json=body)
+
+
+def _check_keys(settings: Json) -> None:
+    """Refuses a misspelt key, which AgentScope would drop silently. The service checks values."""
+    try:
+        _Bodies.model_validate(settings, extra="forbid")
+    except ValidationError as error:
+        mistakes = mistakes_in(error, settings, _Bodies)
+        if unknown := [mistake for mistake in mistakes if mistake[1].startswith("unknown key")]:
+            raise AgenArcError(" ".join(map(format_mistake, unknown))) from None
 
 
 def _last(page: Json) -> Json | None:
