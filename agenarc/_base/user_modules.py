@@ -76,20 +76,18 @@ class UserModules:
         top = module.partition(".")[0]
         for folder in () if module.endswith(".py") else (self._folder, *self._folder.parents):
             for root in (folder, folder / "src"):
-                is_package = (root / top / "__init__.py").exists() or (
-                    (root / top).is_dir() and "." in module
-                )
-                if is_package or (root / f"{top}.py").exists():
+                may_be_namespace = "." in module and (root / top).is_dir()
+                files = (root / top / "__init__.py", root / f"{top}.py")
+                if may_be_namespace or any(file.exists() for file in files):
                     return root
             if (folder / ".git").exists():
                 break
         return self._folder
 
     def _is_own(self, place: str) -> bool:
-        """The folder itself may be an installed one, as a bundled lab's is."""
-        return not place.startswith(installed_folders()) or (
-            place.rpartition(os.sep)[0] == str(self._folder)
-        )
+        # The folder itself may be an installed one, as a bundled lab's is.
+        is_in_folder = place.rpartition(os.sep)[0] == str(self._folder)
+        return is_in_folder or not place.startswith(installed_folders())
 
 
 @cache

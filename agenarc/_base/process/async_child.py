@@ -1,10 +1,11 @@
 """A child process for code that runs on an event loop."""
 
 import asyncio
+import pickle
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from agenarc._base.process.channel import frame, read_frame
+from agenarc._base.process.channel import HEADER, frame
 from agenarc._base.process.group import ProcessGroup, tail
 
 _KEPT_OUTPUT_BYTES = 32_000
@@ -116,4 +117,5 @@ class AsyncWorker(AsyncChild):
 
     async def receive(self) -> Any:
         """Waits for the next message. Raises IncompleteReadError if the child has gone."""
-        return await read_frame(self._incoming.readexactly)
+        (size,) = HEADER.unpack(await self._incoming.readexactly(HEADER.size))
+        return pickle.loads(await self._incoming.readexactly(size))

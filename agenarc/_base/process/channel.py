@@ -6,20 +6,16 @@ A script's worker runs this as a file, so it imports nothing of AgenArc.
 import os
 import pickle
 import struct
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, Any, Self
 
-_HEADER = struct.Struct("!Q")
+HEADER = struct.Struct("!Q")
 
 
 def frame(message: object) -> bytes:
     data = pickle.dumps(message)
-    return _HEADER.pack(len(data)) + data
-
-
-async def read_frame(read_exactly: Callable[[int], Awaitable[bytes]]) -> Any:
-    return pickle.loads(await read_exactly(*_HEADER.unpack(await read_exactly(_HEADER.size))))
+    return HEADER.pack(len(data)) + data
 
 
 class Channel:
@@ -43,7 +39,7 @@ class Channel:
     def receive(self) -> Any:
         """Waits for the next message. Raises EOFError if the other end has gone."""
         try:
-            (size,) = _HEADER.unpack(self._incoming.read(_HEADER.size))
+            (size,) = HEADER.unpack(self._incoming.read(HEADER.size))
             return pickle.loads(self._incoming.read(size))
         # Stray output in place of a header reads as a size that no memory holds.
         except (OSError, ValueError, struct.error, pickle.UnpicklingError, MemoryError) as error:

@@ -106,17 +106,13 @@ def _serve(requests: Channel) -> NoReturn:
         for function in requests:
             if (pid := os.fork()) == 0:
                 requests.close()
-                _run(function)
+                try:
+                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                    function()
+                finally:
+                    os._exit(0)
             requests.send(pid)
     finally:
         if os.getpgrp() == os.getpid():
             os.killpg(os.getpid(), signal.SIGKILL)
         os._exit(1)
-
-
-def _run(function: Callable[[], object]) -> NoReturn:
-    try:
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        function()
-    finally:
-        os._exit(0)

@@ -1,25 +1,18 @@
 """Runs `trusted` and `locked` scripts in Monty: no files, no network, limited time and memory."""
 
 import asyncio
+import builtins
 import os
 import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic_monty import (
-    NOT_HANDLED,
-    Monty,
-    MontyError,
-    MontyRuntimeError,
-    MontySession,
-    OSPolicy,
-    ResourceLimits,
-)
+import pydantic_monty as monty
 
 from agenarc.engine import NodeFailure
 from agenarc.operators.scripts import dialect
@@ -52,23 +45,19 @@ _HELPERS = (
 _GIVE_BACK = "_context._give_back()"
 _EVALUATE = "_value = eval(_source, _names)"
 _EXECUTE = "exec(_source, _names)\n_value = _names.get('_result', _names.get('result'))"
-_SCRIPT_FILE = "<string>"
 
 
 class Confined:
     """Drives Monty's blocking API from threads: its async one can abort Python at exit."""
 
-    def __init__(self) -> None:
-        self._cleanup = ExitStack()
-        self._pool = self._cleanup.enter_context(Monty(min_processes=0, max_processes=_MAX_WORKERS))
+    def __init__(self, cleanup: AsyncExitStack) -> None:
+        self._pool = cleanup.enter_context(monty.Monty(min_processes=0, max_processes=_MAX_WORKERS))
         threads = ThreadPoolExecutor(_MAX_WORKERS, initializer=_block_stop_signals)
-        self._threads = self._cleanup.enter_context(threads)
+        self._threads = cleanup.enter_context(threads)
 
     async def run(self, script: ScriptJob, host: ScriptHost) -> Any:
         execution = _Execution(script, host)
-        future = asyncio.get_running_loop().run_in_executor(
-            self._threads, execution.run, self._pool
-        )
+        future = asyncio.wrap_future(self._threads.submit(execution.run, self._pool))
         try:
             return await asyncio.shield(future)
         except asyncio.CancelledError:
@@ -76,9 +65,6 @@ class Confined:
             # Until the thread is done, the script could still write to the context.
             await asyncio.gather(future, return_exceptions=True)
             raise
-
-    async def aclose(self) -> None:
-        self._cleanup.close()
 
 
 def _block_stop_signals() -> None:
@@ -103,17 +89,17 @@ class _Execution:
             "os": self._on_system_call,
         }
 
-    def run(self, pool: Monty) -> Any:
+    def run(self, pool: monty.Monty) -> Any:
         script = self._script
-        limits = ResourceLimits(
+        limits = monty.ResourceLimits(
             # The engine's own time limit comes first. This one ends a worker that is orphaned.
             max_feed_duration_secs=script.seconds + 1,
             max_memory=script.memory_bytes,
             max_suspensions=2**31,
         )
-        policy = OSPolicy(sleep="call_host")
+        policy = monty.OSPolicy(sleep="call_host")
         if script.seed is not None:
-            policy |= OSPolicy(datetime=FIXED_TIME, random_start={"seed": script.seed})
+            policy |= monty.OSPolicy(datetime=FIXED_TIME, random_start={"seed": script.seed})
         try:
             with pool.checkout(limits=limits, os_policy=policy) as session:
                 self._worker = session.worker_pid
@@ -122,7 +108,7 @@ class _Execution:
                 finally:
                     with self._lock:
                         self._worker = None
-        except MontyError as error:
+        except monty.MontyError as error:
             raise _failure(error, self._translation.lines) from None
 
     def stop(self) -> None:
@@ -134,11 +120,11 @@ class _Execution:
     def _on_system_call(self, *, name: str, args: tuple[Any, ...], **_: Any) -> Any:
         """Allows only sleeping, which `stop` cuts short."""
         if not name.endswith("sleep"):
-            return NOT_HANDLED
+            return monty.NOT_HANDLED
         self._stopped.wait(args[0])
         return None
 
-    def _feed(self, session: MontySession) -> Any:
+    def _feed(self, session: monty.MontySession) -> Any:
         script = self._script
         inputs: dict[str, Any] = {
             "_source": self._translation.source,
@@ -152,19 +138,19 @@ class _Execution:
         code = "\n".join((_PRELUDE, work, "_value = _plain(_value)", _GIVE_BACK, "_value"))
         try:
             return session.feed_run(code, inputs=inputs, **self._links)
-        except MontyRuntimeError as error:
+        except monty.MontyRuntimeError as error:
             # A failed attempt keeps its writes. After a limit, though, the heap cannot be trusted.
             if not isinstance(error.exception(), TimeoutError | MemoryError):
-                with suppress(MontyError):
+                with suppress(monty.MontyError):
                     session.feed_run(_GIVE_BACK, **self._links)
             raise
 
 
-def _failure(error: MontyError, own_lines: dict[int, int]) -> NodeFailure:
+def _failure(error: monty.MontyError, own_lines: dict[int, int]) -> NodeFailure:
     cause = error.exception()
     kind = type(cause).__name__
-    frames = error.traceback() if isinstance(error, MontyRuntimeError) else []
-    lines = [frame.line for frame in frames if frame.filename == _SCRIPT_FILE]
+    frames = error.traceback() if isinstance(error, monty.MontyRuntimeError) else []
+    lines = [frame.line for frame in frames if frame.filename == "<string>"]
     if own_lines:
         lines = [own_lines[line] for line in lines if line in own_lines]
     message = f"{kind}: {cause}" + (f" (line {lines[-1]})" if lines else "")
@@ -178,6 +164,6 @@ def _failure(error: MontyError, own_lines: dict[int, int]) -> NodeFailure:
 def _is_gap(cause: BaseException) -> bool:
     """Says whether a name that Monty lacks is one that Python has."""
     if isinstance(cause, NameError):
-        return any(map(dialect.is_builtin, re.findall(r"'(\w+)'", str(cause))))
+        return any(hasattr(builtins, name) for name in re.findall(r"'(\w+)'", str(cause)))
     found = re.search(r"'(?:\w+\.)?(\w+)'.* has no attribute '(\w+)'", str(cause))
     return found is not None and found[2] in dialect.methods().get(found[1], ())

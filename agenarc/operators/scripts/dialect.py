@@ -4,7 +4,6 @@ The helpers that rewritten scripts call are in `guest_helpers`.
 """
 
 import ast
-import builtins
 import collections
 import datetime
 import re
@@ -37,10 +36,6 @@ def methods() -> dict[str, list[str]]:
 @cache
 def _method_names() -> frozenset[str]:
     return frozenset(name for names in methods().values() for name in names)
-
-
-def is_builtin(name: str) -> bool:
-    return hasattr(builtins, name)
 
 
 def unsupported(tree: ast.AST) -> str | None:
@@ -158,9 +153,8 @@ def _first(item: ast.expr, loops: list[ast.comprehension]) -> ast.expr:
     loop, *inner = loops
     one_lap = [ast.comprehension(loop.target, ast.Name("_lap", ast.Load()), loop.ifs, 0)]
     if inner:
-        one_lap.append(
-            ast.comprehension(ast.Name("_found", ast.Store()), _first(item, inner), [], 0)
-        )
+        found = ast.Name("_found", ast.Store())
+        one_lap.append(ast.comprehension(found, _first(item, inner), [], 0))
         item = ast.Name("_found", ast.Load())
     parameters = ast.arguments([], [ast.arg("_lap")], None, [], [], None, [])
     return _call("_first", loop.iter, ast.Lambda(parameters, ast.ListComp(item, one_lap)))
@@ -169,6 +163,5 @@ def _first(item: ast.expr, loops: list[ast.comprehension]) -> ast.expr:
 def _as_value(index: ast.expr) -> ast.expr:
     if not isinstance(index, ast.Slice):
         return index
-    return _call(
-        "_slice", *(p or ast.Constant(None) for p in (index.lower, index.upper, index.step))
-    )
+    parts = (index.lower, index.upper, index.step)
+    return _call("_slice", *(part or ast.Constant(None) for part in parts))

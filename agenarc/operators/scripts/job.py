@@ -6,16 +6,8 @@ from agenarc._base.values import with_ordered_sets
 from agenarc.engine import NodeCall
 from agenarc.engine.events import Printed
 
-_CONTEXT_METHODS = (
-    "peek",
-    "set",
-    "get_node_output",
-    "get_node_outputs",
-    "snapshot",
-    "restore_snapshot",
-    "checkpoint",
-    "restore",
-)
+_VALUE_METHODS = ("peek", "set", "get_node_output", "get_node_outputs")
+_HISTORY_METHODS = ("snapshot", "restore_snapshot", "checkpoint", "restore")
 _MAX_PRINTED = 2**20
 
 
@@ -49,7 +41,7 @@ class ScriptHost:
             if key not in context.values or _same(context.values[key], value):
                 return None
             method = "set"
-        if method not in _CONTEXT_METHODS:
+        if method not in _VALUE_METHODS + _HISTORY_METHODS:
             raise AttributeError(f"the context has no method '{method}'")
         if method == "set":
             self._charge(*arguments)

@@ -75,7 +75,7 @@ class ScriptNode(Operator):
             call.context.graph_id,
         )
         runners = services.scripts
-        run = runners.run_unconfined if level == "developer" else runners.run_confined
+        run = runners.run_unconfined if level == "developer" else runners.confined.run
         result = await run(script, ScriptHost(call, script.memory_bytes))
         return {"result": result, "success": True, "error": None}
 
@@ -90,10 +90,9 @@ def _source(call: NodeCall) -> str:
     if not source or not isinstance(source, str):
         raise NodeFailure(_NO_SCRIPT)
     # An address that comes along an edge is just text.
-    is_default = any(
-        port.name == "script" and port.default == source for port in call.step.node.inputs
-    )
-    return call.files.read_source(source) if is_default and source.startswith(SCHEME) else source
+    defaults = [port.default for port in call.step.node.inputs if port.name == "script"]
+    is_address = source in defaults and source.startswith(SCHEME)
+    return call.files.read_source(source) if is_address else source
 
 
 class _Parsed(NamedTuple):
@@ -123,19 +122,16 @@ def _parse(source: str, level: str) -> _Parsed:
             tree = ast.parse(source)
             compile(tree, "<script>", "exec")  # Finds a `return` outside any function.
     except SyntaxError as error:
-        raise NodeFailure(
-            f"SyntaxError: {error.msg} (line {error.lineno})", "SyntaxError"
-        ) from None
+        problem = f"SyntaxError: {error.msg} (line {error.lineno})"
+        raise NodeFailure(problem, "SyntaxError") from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise NodeFailure(f"SyntaxError: {error}", "SyntaxError") from None
-    body = tree.body
-    is_expression = (
-        len(body) == 1 and isinstance(body[0], ast.Expr) and not source.rstrip().endswith(";")
-    )
+    is_one_value = len(tree.body) == 1 and isinstance(tree.body[0], ast.Expr)
+    is_expression = is_one_value and not source.rstrip().endswith(";")
     if level == "locked" and not is_expression:
         raise NodeFailure("a locked script must be one expression.", "SyntaxError")
-    if level != "developer" and (problem := dialect.unsupported(tree)):
-        raise NodeFailure(problem, "SyntaxError")
+    if level != "developer" and (refusal := dialect.unsupported(tree)):
+        raise NodeFailure(refusal, "SyntaxError")
     reads, binds = _names_read(tree), dialect.bound_names(tree)
     if not is_expression and "result" in reads - binds:
         source += "\nresult = None"  # It was an input, and not what the script gives.

@@ -24,35 +24,38 @@ class ScriptRunners:
         self._idle: list[AsyncWorker] = []  # kept, so that heavy imports are paid for once
         cleanup.push_async_callback(self._dismiss_workers)
 
-    async def run_confined(self, script: ScriptJob, host: ScriptHost) -> Any:
-        return await self._confined.run(script, host)
-
     async def run_unconfined(self, script: ScriptJob, host: ScriptHost) -> Any:
         """Runs a `developer` script in a child Python, which can be stopped whatever it does."""
         worker = self._idle.pop() if self._idle else await _start_worker()
         try:
-            outcome, *details = await _converse(worker, script, host)
+            worker.send(script._asdict())
+            while True:
+                kind, *details = await worker.receive()
+                if kind == "print":
+                    host.print(*details)
+                elif kind == "ask":
+                    worker.send(host.ask(*details))
+                else:
+                    break
         except BaseException as error:
             await worker.kill()
             if isinstance(error, asyncio.IncompleteReadError):
                 problem = f"the script's process ended with code {worker.exit_code}."
                 raise NodeFailure(problem, "Crash") from None
             raise
-        if outcome == "raised" and details[1] == "MemoryError":
+        if kind == "raised" and details[1] == "MemoryError":
             await worker.kill()
         else:
             self._idle.append(worker)
-        if outcome == "raised":
+        if kind == "raised":
             raise NodeFailure(*details)
         return details[0]
 
     @cached_property
-    def _confined(self) -> "Confined":
+    def confined(self) -> "Confined":
         from agenarc.operators.scripts.confined import Confined
 
-        runner = Confined()
-        self._cleanup.push_async_callback(runner.aclose)
-        return runner
+        return Confined(self._cleanup)
 
     async def _dismiss_workers(self) -> None:
         """Lets each leave by itself, so that it flushes the files that a script left open."""
@@ -67,15 +70,3 @@ async def _start_worker() -> "AsyncWorker":
     env = os.environ | {"PYTHONHASHSEED": "0"}  # the order of a set must be the same on every run
     await (worker := AsyncWorker()).start(command, joins_guard=False, env=env, stderr=None)
     return worker
-
-
-async def _converse(worker: "AsyncWorker", script: ScriptJob, host: ScriptHost) -> tuple[Any, ...]:
-    worker.send(script._asdict())
-    while True:
-        message: tuple[Any, ...] = await worker.receive()
-        if message[0] == "print":
-            host.print(message[1])
-        elif message[0] == "ask":
-            worker.send(host.ask(*message[1:]))
-        else:
-            return message
