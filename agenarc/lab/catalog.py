@@ -20,10 +20,6 @@ if TYPE_CHECKING:
     from agenarc.reports import LabResult
 
 
-class UnknownLab(AgenArcError):
-    """A target that is neither a lab's id nor a lab's folder."""
-
-
 class Edit(StrictModel):
     """Replaces text in a copy of one file."""
 
@@ -132,7 +128,7 @@ def select_labs(targets: list[str]) -> list[Lab]:
         elif (Path(target) / "lab.yaml").is_file():
             chosen.append(load_lab(Path(target)))
         else:
-            raise UnknownLab(
+            raise AgenArcError(
                 f"There is no lab '{target}'.{did_you_mean(target, bundled)} Give one of "
                 f"{', '.join(bundled)}, all, or a folder that holds a lab.yaml."
             )

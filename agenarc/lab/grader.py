@@ -21,32 +21,24 @@ class _CheckUnderWay:
     seconds: float = 0
 
 
+@dataclass(eq=False)
 class Grader:
-    def __init__(
-        self,
-        run: LabRun,
-        on_check: Callable[[CheckResult], None],
-        stage: object = None,
-        skip_all: str | None = None,
-    ) -> None:
-        self._run = run
-        self._result = run.result
-        self._stage = stage
-        self._skip_all = skip_all
-        self._on_check = on_check
-        self._current = _CheckUnderWay()
+    run: LabRun
+    on_check: Callable[[CheckResult], None]
+    lab_stage: object
+    skip_all: str | None
+    _current: _CheckUnderWay = field(default_factory=_CheckUnderWay)
 
     @pytest.fixture(scope="session")
     def lab(self) -> LabRun:
-        return self._run
+        return self.run
 
     @pytest.fixture(scope="session")
     def stage(self) -> object:
-        if self._stage is None:
-            raise AgenArcError(
-                "For an assembly, the `stage` fixture needs `processes: true` in lab.yaml."
-            )
-        return self._stage
+        if self.lab_stage is None:
+            problem = "For an assembly, the `stage` fixture needs `processes: true` in lab.yaml."
+            raise AgenArcError(problem)
+        return self.lab_stage
 
     @pytest.fixture
     def evidence(self) -> Evidence:
@@ -54,8 +46,8 @@ class Grader:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
-        if self._skip_all:
-            pytest.skip(self._skip_all)
+        if self.skip_all:
+            pytest.skip(self.skip_all)
 
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
         self._current.seconds += call.duration
@@ -71,14 +63,14 @@ class Grader:
         if nextitem is None:
             self._audit_ledger()
         check = self._grade(item)
-        self._result.checks.append(check)
-        self._on_check(check)
+        self.run.result.checks.append(check)
+        self.on_check(check)
         return outcome
 
     def _audit_ledger(self) -> None:
         """Fails a lab that left its tape, even if none of its checks looked."""
-        ledger = self._run.player.ledger
-        verdicts = {check.verdict for check in self._result.checks}
+        ledger = self.run.player.ledger
+        verdicts = {check.verdict for check in self.run.result.checks}
         if isinstance(self._current.error, pytest.skip.Exception):
             verdicts.add("skipped")
         elif self._current.error is not None:
@@ -89,7 +81,7 @@ class Grader:
             self._current.error = CheckFailed("a clean ledger", ledger.report())
 
     def _grade(self, item: pytest.Function) -> CheckResult:
-        current, secrets = self._current, self._run.secrets
+        current, secrets = self._current, self.run.secrets
         name = item.name.removeprefix("test_")
         title = (item.function.__doc__ or name.replace("_", " ")).strip().splitlines()[0]
         variant = f" ({item.callspec.id})" if hasattr(item, "callspec") else ""
@@ -105,7 +97,7 @@ class Grader:
             verdict = "error"
             failure = Failure("evidence", "none", "The check never called its `evidence` fixture.")
         return CheckResult(
-            id=f"{self._result.id}/{name}",
+            id=f"{self.run.result.id}/{name}",
             title=title.rstrip(".") + variant,
             verdict=verdict,
             evidence=secrets.text(evidence),
@@ -122,11 +114,7 @@ def _explain(error: BaseException, secrets: Secrets) -> tuple[Verdict, Failure]:
     elif isinstance(error, RunFailed | AssertionError | pytest.fail.Exception):
         parts = ["the check to hold", str(error) or type(error).__name__, ""]
     else:
-        verdict = "error"
-        parts = [
-            "the check to run",
-            f"{type(error).__name__}: {error}",
-            "The check itself crashed. Add --traceback to see where.",
-        ]
+        verdict, advice = "error", "The check itself crashed. Add --traceback to see where."
+        parts = ["the check to run", f"{type(error).__name__}: {error}", advice]
     trace = "".join(traceback.format_exception(error))
     return verdict, Failure(*map(secrets.text, [*parts, trace]))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial, wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import pytest
@@ -30,11 +30,6 @@ from agenarc.tape import Player, read_tape
 
 __all__ = ["instead_of"]
 
-_SERVERS = {
-    "postgresql": (POSTGRES_VARIABLE, postgres_server),
-    "redis": (REDIS_VARIABLE, redis_server),
-}
-
 
 def instead_of(owner: object, name: str) -> Callable[[Callable[..., Any]], Callable[[], Any]]:
     """Makes a mutant's `patch` of a function, which is given the original and its arguments."""
@@ -51,8 +46,7 @@ def instead_of(owner: object, name: str) -> Callable[[Callable[..., Any]], Calla
     return decorate
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     subject: str
     holds: bool
     detail: str
@@ -111,22 +105,22 @@ def _said(check: CheckResult) -> str:
 
 
 def _judge(mutant: Mutant, result: LabResult) -> Finding:
-    surprises = []
     checks = {check.id.partition("/")[2]: check for check in result.checks}
+    surprises = [f"{name}: no such check" for name in mutant.fails if name not in checks]
     for name, check in checks.items():
         said = _said(check)
         wanted = "failed" if name in mutant.fails else "passed"
         if check.verdict != wanted or (mutant.saying or "") not in said:
             surprises.append(f"{name}: {check.verdict} ({said})")
-    surprises = [
-        f"{name}: no such check" for name in mutant.fails if name not in checks
-    ] + surprises
     return Finding(mutant.name, not surprises, "; ".join(surprises) or ", ".join(mutant.fails))
 
 
 def _share_servers(lab: Lab, cleanup: ExitStack) -> None:
-    for variable, server in (_SERVERS[need] for need in lab.about.needs if need in _SERVERS):
-        if not os.environ.get(variable):
+    for need, variable, server in (
+        ("postgresql", POSTGRES_VARIABLE, postgres_server),
+        ("redis", REDIS_VARIABLE, redis_server),
+    ):
+        if need in lab.about.needs and not os.environ.get(variable):
             with interrupts_deferred():
                 os.environ[variable] = cleanup.enter_context(server())
                 cleanup.callback(os.environ.pop, variable)

@@ -6,13 +6,11 @@ import inspect
 import logging
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from agenarc._base.documents import collection_paused
 from agenarc._base.paths import BUNDLED, TAPE_SUFFIX
@@ -82,7 +80,7 @@ def grade(
     result = LabResult(id=lab.id, title=lab.about.title, possible_xp=lab.about.xp)
     load_framework(lab)
     with closed_whatever_happens() as cleanup:
-        cleanup.enter_context(_quiet(show_logs=options.traceback))
+        _quieten(cleanup, show_logs=options.traceback)
         cleanup.enter_context(UserModules(lab.folder))
         with interrupts_deferred():
             folder = TemporaryDirectory(prefix="agenarc-", ignore_cleanup_errors=True)
@@ -119,9 +117,15 @@ def load_framework(lab: Lab) -> None:
         for module in ("agenarc.lab.stage.flow", "httpcore2", "openai.resources.chat.completions"):
             import_module(module)
         return
-    _load_service()
+    with collection_paused():
+        is_first = "agenarc.service" not in sys.modules
+        from agenarc import service
+
+        if is_first:
+            gc.freeze()  # so that AgentScope's objects are not walked again at exit
     if lab.about.processes:
-        import_module("agenarc.lab.stage.service").warm_up()
+        import_module("agenarc.lab.stage.service")
+        service.warm_up()
 
 
 def _mismatch(lab: Lab, app: str | None) -> str | None:
@@ -147,6 +151,8 @@ def _set_up(lab: Lab, run: LabRun, options: LabOptions) -> object:
         from agenarc.lab.stage.flow import FlowStage
 
         return FlowStage(run, lab.about.processes)
+    from agenarc.service import registered
+
     stage = None
     if lab.about.processes:
         from agenarc.lab.stage.service import Stage
@@ -160,7 +166,7 @@ def _set_up(lab: Lab, run: LabRun, options: LabOptions) -> object:
             f"'{run.assembly.name}' must be a function that takes a work folder and returns "
             f"an app, but calling it so fails: {error}."
         ) from None
-    run.cleanup.enter_context(_load_service().registered(lab.id, run.player))
+    run.cleanup.enter_context(registered(lab.id, run.player))
     return stage
 
 
@@ -173,28 +179,10 @@ def _stale_hash(lab: Lab, result: LabResult, options: LabOptions) -> list[str]:
     return [] if digest == lab.about.pass_hash else [advice]
 
 
-def _load_service() -> Any:
-    """Imports AgentScope, and freezes its objects so that they are not walked again at exit."""
-    with collection_paused():
-        is_first = "agenarc.service" not in sys.modules
-        from agenarc import service
-
-        if is_first:
-            gc.freeze()
-    return service
-
-
-@contextmanager
-def _quiet(show_logs: bool) -> Iterator[None]:
+def _quieten(cleanup: ExitStack, show_logs: bool) -> None:
     """Keeps bytecode from being written beside the user's files, and hides frameworks' logs."""
-    logs = [logging.getLogger("as"), logging.getLogger()]
-    writes_none, handlers = sys.dont_write_bytecode, [log.handlers for log in logs]
+    cleanup.callback(setattr, sys, "dont_write_bytecode", sys.dont_write_bytecode)
     sys.dont_write_bytecode = True
-    for log in [] if show_logs else logs:
+    for log in [] if show_logs else [logging.getLogger("as"), logging.getLogger()]:
+        cleanup.callback(setattr, log, "handlers", log.handlers)
         log.handlers = [logging.NullHandler()]
-    try:
-        yield
-    finally:
-        sys.dont_write_bytecode = writes_none
-        for log, before in zip(logs, handlers, strict=True):
-            log.handlers = before

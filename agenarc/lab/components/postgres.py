@@ -18,6 +18,7 @@ from agenarc.lab.components import POSTGRES_VARIABLE, servers
 __all__ = ["PostgresDatabase", "postgres_database", "postgres_server"]
 
 _SCHEMES = ("postgresql", "postgres", "postgresql+asyncpg")
+_INITDB_OPTIONS = "-D data -U agenarc -A password --pwfile password -E UTF8 --no-locale --no-sync"
 _SETTINGS = (
     "listen_addresses=127.0.0.1",
     "unix_socket_directories=",
@@ -80,11 +81,15 @@ def postgres_server() -> Iterator[str]:
                 os.chown(path, account["user"], account["group"])
         # The user's PGPORT and the like are meant for another server.
         options = {"env": {"PATH": os.defpath, "LC_ALL": "C"}, **account}
-        _initialise(programs, cwd=folder, **options)
+        initdb = [str(programs / "initdb"), *_INITDB_OPTIONS.split()]
+        try:
+            said = servers.failure_of(initdb, cwd=folder, **options)
+        except OSError as error:
+            raise Unmet(f"PostgreSQL's initdb cannot be run: {error}") from None
+        if said is not None:
+            raise Unmet(f"PostgreSQL's initdb failed: {' '.join(said.split())}")
         command = [str(programs / "postgres"), "-D", "data", *(f"--{s}" for s in _SETTINGS)]
-        with servers.listening(
-            "PostgreSQL", lambda port: [*command, f"--port={port}"], folder, **options
-        ) as port:
+        with servers.listening("PostgreSQL", [*command, "-p"], folder, **options) as port:
             yield f"postgresql://agenarc:{password}@127.0.0.1:{port}/postgres?sslmode=disable"
 
 
@@ -114,13 +119,3 @@ def _parent_folder(account: dict[str, Any]) -> str:
     usual = Path(gettempdir()).resolve()
     is_open = all(folder.stat().st_mode & 0o001 for folder in (usual, *usual.parents))
     return str(usual) if is_open or not account else "/tmp"
-
-
-def _initialise(programs: Path, **options: Any) -> None:
-    arguments = "-D data -U agenarc -A password --pwfile password -E UTF8 --no-locale --no-sync"
-    try:
-        said = servers.failure_of([str(programs / "initdb"), *arguments.split()], **options)
-    except OSError as error:
-        raise Unmet(f"PostgreSQL's initdb cannot be run: {error}") from None
-    if said is not None:
-        raise Unmet(f"PostgreSQL's initdb failed: {' '.join(said.split())}")

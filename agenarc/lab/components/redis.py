@@ -66,7 +66,5 @@ def redis_server() -> Iterator[str]:
     with TemporaryDirectory(prefix="agenarc-redis-") as name:
         settings = Path(name) / "redis.conf"
         settings.write_text(f'bind 127.0.0.1\nsave ""\nrequirepass {password}\n')
-        with servers.listening(
-            "Redis", lambda port: [program, str(settings), "--port", str(port)], Path(name)
-        ) as port:
+        with servers.listening("Redis", [program, str(settings), "--port"], Path(name)) as port:
             yield f"redis://:{password}@127.0.0.1:{port}/0"

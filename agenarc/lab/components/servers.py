@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -64,19 +64,20 @@ def unusable(variable: str, error: Exception) -> Unmet:
 
 
 @contextmanager
-def listening(
-    name: str, command_for: Callable[[int], list[str]], folder: Path, **options: Any
-) -> Iterator[int]:
-    """Runs a server on a free port. Its log says when it is up, so no stranger is ever probed."""
+def listening(name: str, command: list[str], folder: Path, **options: Any) -> Iterator[int]:
+    """Runs a server on a free port, which is added to the end of the command."""
     options |= {"cwd": folder, "request": signal.SIGINT, "grace": START_SECONDS}
     for _ in range(_PORTS_TRIED):  # another program may take the port first
         port = free_port()
         with TemporaryFile("a+b") as log:
-            server = ChildProcess(command_for(port), log, **options)
+            server = ChildProcess([*command, str(port)], log, **options)
             try:
-                if _becomes_ready(server):
-                    yield port
-                    return
+                # Its log says when it is up, so no stranger is ever probed.
+                end = time.monotonic() + START_SECONDS
+                while not server.wait(0.01) and time.monotonic() < end:
+                    if "ready to accept connections" in server.output().lower():
+                        yield port
+                        return
             finally:
                 server.stop()
             said = server.output()
@@ -95,11 +96,3 @@ def failure_of(command: list[str], **options: Any) -> str | None:
 
 def last_line(output: str) -> str:
     return output.strip().rpartition("\n")[2] or "it gave no reason"
-
-
-def _becomes_ready(server: ChildProcess) -> bool:
-    start = time.monotonic()
-    while not server.wait(0.01) and time.monotonic() - start < START_SECONDS:
-        if "ready to accept connections" in server.output().lower():
-            return True
-    return False

@@ -6,7 +6,6 @@ A page holds its own style and script, and loads nothing.
 import ast
 import re
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 from typing import Any, Literal, NamedTuple, Self
@@ -126,23 +125,20 @@ def assertions_of(lab: Lab, lesson: Lesson) -> list[Assertion]:
     return found
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     lab: Lab
     lesson: Lesson
-
-    @property
-    def title(self) -> Text:
-        return Text(en=self.lab.about.title, zh=self.lesson.zh.title)
-
-    @property
-    def role(self) -> Text:
-        return Text(en=self.lab.about.role, zh=self.lesson.zh.role)
+    title: Text
+    role: Text
 
 
 def build_pages(labs: list[Lab], folder: Path, command: str) -> None:
     """Writes an index, and a page for each lab. The reader types `command` for `agenarc lab`."""
-    entries = [Entry(lab, read_lesson(lab)) for lab in labs]
+    entries = []
+    for lab in labs:
+        lesson = read_lesson(lab)
+        title = Text(en=lab.about.title, zh=lesson.zh.title)
+        entries.append(Entry(lab, lesson, title, Text(en=lab.about.role, zh=lesson.zh.role)))
     templates = page_templates(__package__)
     templates.filters |= {"both": _in_both_languages, "code": _highlighted}
     templates.globals |= {
@@ -156,8 +152,8 @@ def build_pages(labs: list[Lab], folder: Path, command: str) -> None:
     for entry, following in zip(entries, [*entries[1:], None], strict=True):
         if entry.lab.id in pages:
             raise FileError(entry.lab.folder / "lab.yaml", f"the id '{entry.lab.id}' is taken.")
-        lesson = templates.get_template("lesson.html")
-        pages[entry.lab.id] = lesson.render(following=following, **_lesson_values(entry, command))
+        layout = templates.get_template("lesson.html")
+        pages[entry.lab.id] = layout.render(following=following, **_lesson_values(entry, command))
     files = {folder / f"{name}.html": page for name, page in pages.items()}
     for path in files:
         if path.is_file() and _GENERATOR.encode() not in path.read_bytes():

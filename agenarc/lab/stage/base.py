@@ -104,10 +104,8 @@ def _run(arguments: list[str], variables: dict[str, str], folder: Path) -> None:
     tempfile.tempdir = None
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    with (
-        (folder / "stdout").open("w", encoding="utf-8") as sys.stdout,
-        (folder / "stderr").open("w", encoding="utf-8") as sys.stderr,
-    ):
+    create = partial(open, mode="w", encoding="utf-8")
+    with create(folder / "stdout") as sys.stdout, create(folder / "stderr") as sys.stderr:
         os.dup2(sys.stdout.fileno(), 1)
         os.dup2(sys.stderr.fileno(), 2)
         code: object = 0

@@ -53,9 +53,8 @@ class FlowStage(Processes):
         async def run() -> RunResult:
             runtime = Runtime(Config({}), in_memory=True, secrets=self._lab.secrets)
             async with runtime, asyncio.timeout(deadline):
-                tape = TapeLink.of(player)
                 return await runtime.run(
-                    plan, inputs, context=context, tape=tape, listener=events.append
+                    plan, inputs, context=context, tape=TapeLink.of(player), listener=events.append
                 )
 
         try:

@@ -9,18 +9,10 @@ from typing import Any
 from agenarc.lab.checks import CheckFailed, FunctionReference, LabRun
 from agenarc.lab.stage.base import Processes
 from agenarc.lab.stage.gate import Hold
-from agenarc.service import (
-    Json,
-    Service,
-    ServiceError,
-    ServiceProcess,
-    Session,
-    TurnFailed,
-    warm_up,
-)
+from agenarc.service import Json, Service, ServiceError, ServiceProcess, Session, TurnFailed
 from agenarc.tape import Player
 
-__all__ = ["Stage", "state_of", "warm_up"]
+_Slots = dict[str, Callable[[], Any]]
 
 
 class Stage(Processes):
@@ -96,10 +88,7 @@ def state_of(app: Any) -> Any:
 
 
 def _build(
-    assembly: FunctionReference,
-    slots: dict[str, Callable[[], Any]],
-    adapt: FunctionReference | None,
-    work: Path,
+    assembly: FunctionReference, slots: _Slots, adapt: FunctionReference | None, work: Path
 ) -> Any:
     app = assembly(work, **{slot: make() for slot, make in slots.items()})
     if adapt:
