@@ -1,12 +1,10 @@
 """The `agenarc` command.
 
-Every public module here is one command, and exposes a Typer `app`. A module is loaded only when
-its command is wanted, and imports the rest of the product inside its functions, so that start-up
-stays quick.
+A command's module is loaded only when the command is wanted, and imports the rest of the product
+inside its functions, so that start-up stays quick.
 """
 
 import io
-import pkgutil
 import sys
 from importlib import import_module
 from typing import Annotated, Any
@@ -19,15 +17,23 @@ from agenarc.errors import AgenArcError
 
 __all__ = ["main"]
 
+# A command is the function of its name, or a group's Typer `app`, in flows.py or its own module.
+_FLOW_COMMANDS = ("info", "pack", "resume", "run", "runs", "serve", "shell", "validate")
+_COMMANDS = ("init", "lab", "plugins", "tape", "visualize", *_FLOW_COMMANDS)
+
 
 class _LazyCommands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
-        return [m.name for m in pkgutil.iter_modules(__path__) if not m.name.startswith("_")]
+        return sorted(_COMMANDS)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in _COMMANDS:
             return None
-        command = typer.main.get_command(import_module(f"{__name__}.{cmd_name}").app)
+        module = import_module(".flows" if cmd_name in _FLOW_COMMANDS else f".{cmd_name}", __name__)
+        if (app := getattr(module, "app", None)) is None:
+            app = new_app()
+            app.command()(getattr(module, cmd_name))
+        command = typer.main.get_command(app)
         command.name = cmd_name
         return command
 

@@ -8,16 +8,12 @@ import typer
 
 from agenarc._base import documents
 from agenarc._base.paths import BUNDLE_SUFFIX, BUNDLED, TAPE_SUFFIX
-from agenarc.cli import new_app
 from agenarc.errors import AgenArcError, FileError, RunFailed, did_you_mean
-
-app = new_app()
 
 _EXAMPLE = BUNDLED / "examples" / f"my_first_agent{BUNDLE_SUFFIX}"
 _CHECK_SECONDS = 30
 
 
-@app.command()
 def init(
     provider: Annotated[
         str | None, typer.Option(help="Its name. Given this, init asks no questions.")

@@ -7,16 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from agenarc.cli import new_app
 from agenarc.cli._flow.options import JsonOption
 
 if TYPE_CHECKING:
     from agenarc.plugins.listing import OperatorInfo, PluginInfo
 
-app = new_app()
 
-
-@app.command()
 def plugins(
     bundle: Annotated[Path | None, typer.Argument(help="List this bundle's own as well.")] = None,
     as_json: JsonOption = False,

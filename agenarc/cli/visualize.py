@@ -6,18 +6,10 @@ from typing import Annotated
 
 import typer
 
-from agenarc.cli import new_app
 from agenarc.cli._flow.options import TapeOption
 from agenarc.errors import MissingExtra, did_you_mean
 
-app = new_app()
 
-
-def _note(text: str) -> None:
-    typer.echo(text, err=True)
-
-
-@app.command()
 def visualize(
     bundle: Annotated[
         Path, typer.Argument(help="A bundle, or an empty or new folder to start one in.")
@@ -32,15 +24,16 @@ def visualize(
     import threading
     import webbrowser
 
+    from agenarc.cli._flow.display import note
     from agenarc.visualization import BuildFailed, find_page
 
     try:
-        page = find_page(_note)
+        page = find_page(note)
     except BuildFailed as error:
         raise MissingExtra(str(error)) from error
     if not bundle.exists():
         hint = did_you_mean(bundle.name, (path.name for path in bundle.parent.glob("*")))
-        _note(f"{bundle} is new, and is made when you first save.{hint}")
+        note(f"{bundle} is new, and is made when you first save.{hint}")
 
     async def serve() -> None:
         from agenarc.visualization import serve_ide
@@ -49,7 +42,7 @@ def visualize(
         with suppress(NotImplementedError):  # On Windows.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
         async with serve_ide(bundle, page, port=port, tape=tape) as url:
-            _note("The IDE is at this address. Keep it to yourself. Ctrl-C stops it.")
+            note("The IDE is at this address. Keep it to yourself. Ctrl-C stops it.")
             print(url, flush=True)
             if browser:  # Some browsers return only once they are closed.
                 threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

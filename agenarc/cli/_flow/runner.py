@@ -29,7 +29,7 @@ def run_and_exit(
     as_json: bool,
     verbose: bool,
 ) -> NoReturn:
-    """Shows a run, and exits. `start` takes a Runtime and the keywords of its `run` or `resume`."""
+    """Shows a run, and exits. `start` is `Runtime.run` or `.resume`, with its own options bound."""
     # Python's last collection frees only what exit frees anyway, and takes longer than most runs.
     atexit.register(gc.freeze)
     show_warnings(plan)
@@ -42,7 +42,7 @@ def run_and_exit(
         with suppress(NotImplementedError, RuntimeError):  # On Windows, or off the main thread.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         async with runtime:
-            return await start(runtime, listener=display, **links)
+            return await start(runtime, plan, listener=display, **links)
 
     result = None
     try:

@@ -1,0 +1,241 @@
+"""The commands that run, check and pack flows."""
+
+import json
+from contextlib import closing
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from agenarc._base.paths import BUNDLE_SUFFIX
+from agenarc._base.text import plural
+from agenarc.cli._flow import options
+from agenarc.errors import EXIT_COULD_NOT_RUN, FileError
+
+_EXAMPLE = """--input '{"payload": "Hello!"}'"""
+
+
+def run(
+    bundle: options.BundleArgument,
+    input_json: Annotated[
+        str, typer.Option("--input", "-i", metavar="JSON", help=f"An object, as in {_EXAMPLE}.")
+    ] = "{}",
+    tape: options.TapeOption = None,
+    record: options.RecordOption = None,
+    mode: options.ModeOption = options.RunMode.ASYNC,
+    as_json: options.JsonOption = False,
+    verbose: options.VerboseOption = False,
+) -> None:
+    """Run a flow once, and print its answer."""
+    from agenarc.cli._flow.runner import run_and_exit
+    from agenarc.runtime import Runtime, open_flow
+
+    options.check_tape_options(tape, record)
+    inputs = _read_input(input_json)
+    with open_flow(bundle) as plan:
+        start = partial(Runtime.run, inputs=inputs, concurrency=mode.concurrency)
+        run_and_exit(plan, start, tape=tape, record=record, as_json=as_json, verbose=verbose)
+
+
+def _read_input(text: str) -> dict[str, Any]:
+    from agenarc._base.values import parse_json
+
+    try:
+        inputs = parse_json(text, "--input")
+    except FileError as error:
+        raise FileError("--input", f"{error.problem}. Write it as in {_EXAMPLE}.") from None
+    if not isinstance(inputs, dict):
+        raise FileError("--input", f"should be a JSON object, as in {_EXAMPLE}.")
+    return inputs
+
+
+def shell(
+    bundle: options.BundleArgument,
+    tape: options.TapeOption = None,
+    record: options.RecordOption = None,
+    mode: options.ModeOption = options.RunMode.ASYNC,
+    logs: Annotated[bool, typer.Option("--log", "-l", help="Show every Log node.")] = False,
+    verbose: options.VerboseOption = False,
+) -> None:
+    """Talk to a flow. Each line is a run, and the context carries over."""
+    from agenarc.cli._flow.display import note
+    from agenarc.cli._flow.shell import Shell
+    from agenarc.runtime import Conversation, Runtime, open_tape
+
+    options.check_tape_options(tape, record)
+    runtime = Runtime()
+    with open_tape(tape, record, note, runtime.secrets) as link:
+        talk = Conversation(runtime, link, concurrency=mode.concurrency, tolerates_drift=True)
+        exit_code = Shell(talk, logs=logs, results=verbose).converse(bundle)
+    raise typer.Exit(exit_code)
+
+
+def serve(
+    bundle: options.BundleArgument,
+    host: Annotated[
+        str, typer.Option(help="Where to listen. Any but loopback needs a token.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option("--port", "-p", min=0, max=65535, help="The port. 0 takes a free one.")
+    ] = 8766,
+    token: Annotated[
+        str | None,
+        typer.Option(envvar="AGENARC_SERVE_TOKEN", help="Requests must bear this token."),
+    ] = None,
+    queue_size: Annotated[int, typer.Option(min=1, help="How many events may wait.")] = 1000,
+    max_body: Annotated[int, typer.Option(min=1, help="The largest body, in bytes.")] = 2**20,
+    state: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Where the queue and the conversation are kept."),
+    ] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Forget the conversation.")] = False,
+    tape: options.TapeOption = None,
+    record: options.RecordOption = None,
+    mode: options.ModeOption = options.RunMode.ASYNC,
+    verbose: options.VerboseOption = False,
+) -> None:
+    """Run a flow for each event from its plugins, webhooks and schedules, until stopped."""
+    from agenarc.cli._flow.serve import serve_until_stopped
+    from agenarc.runtime import ServeOptions
+
+    options.check_tape_options(tape, record)
+    token = (token or "").strip() or None
+    state = state and state.absolute()
+    settings = ServeOptions(host, port, token, queue_size, max_body, state, reset, mode.concurrency)
+    serve_until_stopped(bundle, settings, tape, record, verbose)
+
+
+def resume(
+    run_id: Annotated[str, typer.Argument(help="An id from `agenarc runs`, or its start.")],
+    rerun_in_flight: Annotated[
+        bool,
+        typer.Option(
+            "--rerun-in-flight",
+            help="Run a node with idempotent: false again, though it may have had its effect.",
+        ),
+    ] = False,
+    tape: options.TapeOption = None,
+    as_json: options.JsonOption = False,
+    verbose: options.VerboseOption = False,
+) -> None:
+    """Go on with a run that was stopped, repeating nothing that it finished."""
+    from agenarc.cli._flow.display import note
+    from agenarc.cli._flow.runner import run_and_exit
+    from agenarc.config import get_config
+    from agenarc.engine import CheckpointStore
+    from agenarc.runtime import Runtime, open_flow_of
+
+    with closing(CheckpointStore(get_config().checkpoint_dir)) as store:
+        stored = store.find(run_id)
+    if stored.finished:
+        note(f"Run {stored.id} had already finished. This is its result.")
+        tape = None
+    elif tape is None and stored.settings["tape"]:
+        tape = Path(stored.settings["tape"]["path"])
+    with open_flow_of(stored) as plan:
+        start = partial(Runtime.resume, run_id=stored.id, rerun_in_flight=rerun_in_flight)
+        run_and_exit(plan, start, tape=tape, as_json=as_json, verbose=verbose)
+
+
+def runs(as_json: options.JsonOption = False) -> None:
+    """List stored runs of flows, newest first."""
+    from tabulate import tabulate
+
+    from agenarc.config import get_config
+    from agenarc.engine import CheckpointStore
+
+    with closing(CheckpointStore(get_config().checkpoint_dir)) as store:
+        stored = store.runs()
+    rows = []
+    for one in stored:
+        started = datetime.fromtimestamp(one.started).astimezone().isoformat(timespec="seconds")
+        rows.append(
+            {"run_id": one.id, "status": one.status, "started": started, "bundle": one.bundle}
+        )
+    if as_json:
+        print(json.dumps(rows, indent=2))
+    elif not rows:
+        print("No runs yet. `agenarc run BUNDLE` starts one.")
+    else:
+        print(tabulate(rows, headers="keys", disable_numparse=True))
+        if any(one.status == "interrupted" for one in stored):
+            print("\nTo go on with an interrupted run: agenarc resume RUN_ID")
+
+
+def validate(bundle: options.BundleArgument, as_json: options.JsonOption = False) -> None:
+    """List everything that is wrong with a bundle, without running it."""
+    from agenarc.cli._flow.display import note
+    from agenarc.runtime import check_flow
+
+    problems = sorted(check_flow(bundle), key=lambda problem: problem.severity)
+    errors = sum(problem.severity == "error" for problem in problems)
+    if as_json:
+        print(json.dumps({"valid": not errors, "problems": [p._asdict() for p in problems]}))
+    else:
+        for problem in problems:
+            note(str(problem))
+        counts = ((errors, "error"), (len(problems) - errors, "warning"))
+        found = [plural(n, noun) for n, noun in counts if n]
+        verdict = f"{bundle} {'cannot run' if errors else 'is valid'}"
+        print(f"{verdict}: {', '.join(found)}." if found else f"{verdict}.")
+    if errors:
+        raise typer.Exit(EXIT_COULD_NOT_RUN)
+
+
+def info(bundle: options.BundleArgument) -> None:
+    """Describe a bundle: its nodes, its edges, and what it may do."""
+    from agenarc.cli._flow.display import show_warnings
+    from agenarc.cli._flow.outline import outline
+    from agenarc.runtime import open_flow
+
+    with open_flow(bundle) as plan:
+        show_warnings(plan)
+        print(outline(plan))
+
+
+def pack(
+    source: Annotated[Path, typer.Argument(help="A bundle's folder.")],
+    output: Annotated[
+        Path | None,
+        typer.Argument(
+            help="The zip. By default NAME.agrc, or NAME.packed.agrc if that is SOURCE."
+        ),
+    ] = None,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List the files.")] = False,
+) -> None:
+    """Zip a bundle with its children. The same files always give the same bytes."""
+    from zipfile import is_zipfile
+
+    from agenarc._base.documents import write_atomically
+    from agenarc.cli._flow.display import show_warnings
+    from agenarc.protocol import zip_files
+    from agenarc.runtime import files_to_pack, open_flow
+
+    if source.is_file():
+        raise FileError(source, "is a file. Name the bundle's folder.")
+    with open_flow(source) as plan:
+        show_warnings(plan)
+        target = _packed_path(source, output)
+        if target.exists() and not is_zipfile(target):
+            raise FileError(target, "exists and is not a packed bundle. Choose another name.")
+        try:
+            files = files_to_pack(plan, target)
+            write_atomically(target, zip_files(files))
+        except OSError as error:
+            raise FileError(error.filename, f"cannot be read: {error.strerror}.") from error
+    if verbose:
+        print("\n".join(f"  {name}" for name in sorted(files)))
+    print(f"Packed {plural(len(files), 'file')} into {target}")
+
+
+def _packed_path(source: Path, output: Path | None) -> Path:
+    if source.name in ("", ".."):
+        source = source.resolve()
+    if output is None:
+        name = source.name.removesuffix(BUNDLE_SUFFIX)
+        return source.with_name(name + (".packed" if name != source.name else "") + BUNDLE_SUFFIX)
+    if output.is_dir() and output.suffix != BUNDLE_SUFFIX and output.resolve() != source.resolve():
+        output /= source.name
+    return output if output.suffix == BUNDLE_SUFFIX else Path(f"{output}{BUNDLE_SUFFIX}")
