@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from agenarc.cases.checks.tools import Tools
     from agenarc.cases.file.loader import Case, load_cases
     from agenarc.cases.file.schema import CaseFile
-    from agenarc.cases.run.runner import CaseMode, CaseRunner, run_case
+    from agenarc.cases.run.jobs import CaseMode
+    from agenarc.cases.run.runner import CaseRunner, run_case
     from agenarc.cases.starter import write_starter_suite
     from agenarc.cases.targets import Action, Scene, StepResult, Target
 else:

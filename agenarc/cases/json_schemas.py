@@ -18,13 +18,9 @@ _NOT_CHECKS = {
 _IMPLIED_TYPES = {"required": "object", "properties": "object", "items": "array"}
 
 
-def _validator_class(schema: Any) -> Any:
-    return validators.validator_for(schema, default=Draft202012Validator)
-
-
 def check_schema(schema: Any) -> None:
     """Refuses a schema that is invalid, or has a misspelt keyword, which would be ignored."""
-    validator = _validator_class(schema)
+    validator = validators.validator_for(schema, default=Draft202012Validator)
     validator.check_schema(schema)
     known, parts = {*validator.VALIDATORS, *_NOT_CHECKS}, [schema]
     for part in parts:
@@ -41,7 +37,7 @@ def schema_problem(schema: Any, actual: Any) -> str | None:
         schema = ({"type": implied[0]} if implied else {}) | schema
         if isinstance(actual, str) and "string" not in schema.get("type", "string"):
             actual = actual if (data := json_or_none(actual)) is None else data
-    validator = _validator_class(schema)
+    validator = validators.validator_for(schema, default=Draft202012Validator)
     # An empty registry, so that no reference is fetched.
     checker = validator(schema, registry=Registry(), format_checker=validator.FORMAT_CHECKER)
     error = best_match(checker.iter_errors(actual))

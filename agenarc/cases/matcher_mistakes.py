@@ -43,8 +43,10 @@ def _mistakes(matcher: Any, at: Place, is_text: bool, places: bool) -> Iterator[
         elif not places or get_close_matches(key, ("equals", "contains", "matches"), cutoff=0.85):
             yield (*at, key), unknown_key(key, OPERATORS)
         else:
-            if problem := _place_mistake(key):
-                yield (*at, key), problem
+            try:
+                _validate_place(key)
+            except ValueError as problem:
+                yield (*at, key), str(problem)
             yield from _mistakes(operand, (*at, key), False, True)
 
 
@@ -81,18 +83,12 @@ def _unusable(operator: str, operand: Any) -> str | None:
     return None
 
 
-def _place_mistake(place: str) -> str | None:
+def _validate_place(place: str) -> str:
     try:
         if not any(names_in(place)):
             jmespath.compile(as_jmespath(place))
     except JMESPathError:
-        return f"'{place}' is not a JMESPath expression, such as items[0].name"
-    return None
-
-
-def _validate_place(place: str) -> str:
-    if problem := _place_mistake(place):
-        raise ValueError(problem)
+        raise ValueError(f"'{place}' is not a JMESPath expression, such as items[0].name") from None
     return place
 
 
@@ -102,9 +98,8 @@ def unknown_key_error(known: Iterable[str], *place: str) -> ValidationError:
     return ValidationError.from_exception_data("key", [{"type": kind, "loc": place, "input": None}])
 
 
+_without_places = partial(validate_matcher, has_places=False)
 Matcher = Annotated[Any, AfterValidator(validate_matcher)]
-TextMatcher = Annotated[
-    Any, AfterValidator(partial(validate_matcher, is_text=True, has_places=False))
-]
-NumberMatcher = Annotated[Any, AfterValidator(partial(validate_matcher, has_places=False))]
+TextMatcher = Annotated[Any, AfterValidator(partial(_without_places, is_text=True))]
+NumberMatcher = Annotated[Any, AfterValidator(_without_places)]
 JmesPath = Annotated[str, AfterValidator(_validate_place)]

@@ -129,10 +129,8 @@ class _Matching:
         if operator == "not":
             return _Matching(self.values, not self.forbids).mismatch(operand, actual) is not None
         if operator == "contains":
-            found = [
-                self._contains(p, actual)
-                for p in (operand if isinstance(operand, list) else [operand])
-            ]
+            parts = operand if isinstance(operand, list) else [operand]
+            found = [self._contains(part, actual) for part in parts]
             return any(found) if self.forbids else all(found)
         if operator == "matches":
             pattern = _text(fill(operand, self.values, re.escape))

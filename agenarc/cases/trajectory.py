@@ -54,9 +54,8 @@ class Reported(NamedTuple):
 def is_agents_model_call(call: Call) -> bool:
     """Whether the agent made this model call, and a sweep did not make it fail."""
     is_injected = call.outcome == "played" and call.turn is None
-    return (
-        bool(call.request.dialect) and JUDGE_HEADER not in call.request.headers and not is_injected
-    )
+    is_judges = JUDGE_HEADER in call.request.headers
+    return bool(call.request.dialect) and not (is_judges or is_injected)
 
 
 def tokens_of(calls: Sequence[Call]) -> int:

@@ -10,9 +10,6 @@ from agenarc.errors import AgenArcError, FileError, did_you_mean
 from agenarc.lab import Lab, bundled_folders, select_labs
 from agenarc.reports import CaseResult, LabResult, SuiteResult, Terminal
 
-_FOR_LABS = ("app", "tape", "deadline")
-_FOR_CASES = ("sweep", "cell", "repeat", "shard", "tx", "min_score")
-
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -39,8 +36,10 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
     paths = [target for target in targets if target.lower() not in ids and _names_cases(target)]
     named = [target for target in targets if target not in paths]
     labs = select_labs(named) if named else []
-    _refuse_unused(options, () if labs else _FOR_LABS, "labs")
-    _refuse_unused(options, () if paths else _FOR_CASES, "cases")
+    if not labs:
+        _refuse_unused(options, "labs", "app", "tape", "deadline")
+    if not paths:
+        _refuse_unused(options, "cases", "sweep", "cell", "repeat", "shard", "tx", "min_score")
     if options.provider:
         get_config().provider(options.provider)  # a misspelt one stops the run before it starts
     result = SuiteResult(
@@ -87,7 +86,7 @@ def _names_cases(target: str) -> bool:
     return path.exists() and not (path / "lab.yaml").is_file()
 
 
-def _refuse_unused(options: RunOptions, unused: tuple[str, ...], kind: str) -> None:
+def _refuse_unused(options: RunOptions, kind: str, *unused: str) -> None:
     """Refuses an option that would do nothing, since it would promise a check that never ran."""
     for name in unused:
         if getattr(options, name):

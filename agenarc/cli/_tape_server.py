@@ -18,12 +18,12 @@ class Playings:
     """The playings of one served tape, each made when its name is first used."""
 
     def __init__(self, tape: Path, record: bool, missing: bool, upstream: str | None) -> None:
+        mode = "missing" if missing else "all" if record else None
         self.is_recording = record or missing
         if upstream and not self.is_recording:
             raise AgenArcError(
                 "--upstream is for recording, and replay never calls it. Add --record."
             )
-        mode = "missing" if missing else "all" if record else None
         self._first = open_player(tape, mode, upstream=Upstream(upstream))
         self._players: dict[str, Player] = {}
 
@@ -76,10 +76,9 @@ def run_command(playings: Playings, command: list[str]) -> int:
         raise AgenArcError(f"Cannot run '{command[0]}': there is no such program on the PATH.")
     stops: list[int] = []
     with serving(playings.player) as url:
+        variables = child_environment(url, playings.is_recording)
         try:
-            child = subprocess.Popen(
-                [program, *command[1:]], env=child_environment(url, playings.is_recording)
-            )
+            child = subprocess.Popen([program, *command[1:]], env=variables)
         except OSError as error:
             raise AgenArcError(f"Cannot run '{command[0]}': {error.strerror}.") from None
 

@@ -14,6 +14,8 @@ from agenarc._base.text import plural
 from agenarc.cli._flow import options
 from agenarc.errors import EXIT_COULD_NOT_RUN, FileError
 
+_RERUN_HELP = "Run a node with idempotent: false again, though it may have had its effect."
+_PACKED_HELP = "The zip. By default NAME.agrc, or NAME.packed.agrc if that is SOURCE."
 _EXAMPLE = """--input '{"payload": "Hello!"}'"""
 
 
@@ -109,13 +111,7 @@ def serve(
 
 def resume(
     run_id: Annotated[str, typer.Argument(help="An id from `agenarc runs`, or its start.")],
-    rerun_in_flight: Annotated[
-        bool,
-        typer.Option(
-            "--rerun-in-flight",
-            help="Run a node with idempotent: false again, though it may have had its effect.",
-        ),
-    ] = False,
+    rerun_in_flight: Annotated[bool, typer.Option("--rerun-in-flight", help=_RERUN_HELP)] = False,
     tape: options.TapeOption = None,
     as_json: options.JsonOption = False,
     verbose: options.VerboseOption = False,
@@ -197,12 +193,7 @@ def info(bundle: options.BundleArgument) -> None:
 
 def pack(
     source: Annotated[Path, typer.Argument(help="A bundle's folder.")],
-    output: Annotated[
-        Path | None,
-        typer.Argument(
-            help="The zip. By default NAME.agrc, or NAME.packed.agrc if that is SOURCE."
-        ),
-    ] = None,
+    output: Annotated[Path | None, typer.Argument(help=_PACKED_HELP)] = None,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List the files.")] = False,
 ) -> None:
     """Zip a bundle with its children. The same files always give the same bytes."""

@@ -1,6 +1,9 @@
 """The command `agenarc init`, which sets up a provider and copies a starter bundle."""
 
+import shlex
+import shutil
 import sys
+from contextlib import aclosing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -60,12 +63,10 @@ def _interview(given: dict[str, Any], force: bool) -> Path | None:
         name = typer.prompt("Provider", default="openai").strip()
         if name.lower() not in KNOWN_ADDRESSES:
             given["base_url"] = given["base_url"] or typer.prompt("Address (ends in /v1)")
-        given["api_key"] = (
-            given["api_key"]
-            or typer.prompt(
-                "API key (empty if none)", "", hide_input=sys.stdin.isatty(), show_default=False
-            ).strip()
-        )
+        if not given["api_key"]:
+            question, is_typed = "API key (empty if none)", sys.stdin.isatty()
+            key = typer.prompt(question, "", hide_input=is_typed, show_default=False)
+            given["api_key"] = key.strip()
         given["default_model"] = given["default_model"] or typer.prompt("Model").strip()
         if not force and _same_name(get_config().get("providers", {}), name):
             force = typer.confirm(f"Replace the settings of '{name}'?")
@@ -111,7 +112,6 @@ def _set_up(name: str, given: dict[str, Any], *, check: bool, force: bool) -> No
 
 def _check(config: Any, name: str) -> None:
     import asyncio
-    from contextlib import aclosing
 
     from agenarc._base.secrets import Secrets
     from agenarc.engine import NodeFailure
@@ -138,9 +138,6 @@ def _tape_of(bundle: Path) -> Path:
 
 
 def _copy_example(target: Path) -> None:
-    import shlex
-    import shutil
-
     try:
         shutil.copytree(_EXAMPLE, target)
         shutil.copyfile(_tape_of(_EXAMPLE), _tape_of(target))

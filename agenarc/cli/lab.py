@@ -1,31 +1,33 @@
 """`agenarc lab`, which `python lab.py` also runs."""
 
+import os
 import shlex
+import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Final
 
 import typer
 
-from agenarc.cli import _lab_course, new_app
-from agenarc.errors import AgenArcError
+from agenarc._base.paths import BUNDLED
+from agenarc._base.text import escape_controls
+from agenarc.cli import new_app
+from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError
+
+if TYPE_CHECKING:
+    from agenarc.lab import Lab
 
 app = new_app(help="Run graded labs, and cases of your own agents.", no_args_is_help=True)
-app.add_typer(_lab_course.app)
 
-AppOption = Annotated[
-    str | None,
-    typer.Option(
-        "--app",
-        metavar="MODULE:FUNCTION",
-        help="Grade your own assembly: a function from a work folder to an app.",
-    ),
-]
-TapeOption = Annotated[
-    Path | None, typer.Option("--tape", metavar="FILE", help="Use this tape, not the lab's.")
-]
+
+def _option(metavar: str, meaning: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=meaning, **limits)
+
+
+_APP_HELP = "Grade your own assembly: a function from a work folder to an app."
+AppOption = Annotated[str | None, _option("MODULE:FUNCTION", _APP_HELP, "--app")]
+TapeOption = Annotated[Path | None, _option("FILE", "Use this tape, not the lab's.", "--tape")]
 DeadlineOption = Annotated[
-    float | None,
-    typer.Option(metavar="SECONDS", min=0.1, help="For labs: the time for a boot or a turn."),
+    float | None, _option("SECONDS", "For labs: the time for a boot or a turn.", min=0.1)
 ]
 TracebackOption = Annotated[
     bool, typer.Option("--traceback", help="Show tracebacks and the framework's log.")
@@ -33,10 +35,6 @@ TracebackOption = Annotated[
 Targets = Annotated[
     list[str], typer.Argument(help="Lab ids, `all`, lab folders, case files or folders of cases.")
 ]
-
-
-def _file(meaning: str) -> Any:
-    return typer.Option(metavar="FILE", help=meaning)
 
 
 @app.command()
@@ -51,35 +49,23 @@ def run(
     sweep: Annotated[
         bool, typer.Option("--sweep", help="Replay each passing case under every fault.")
     ] = False,
-    cell: Annotated[
-        str | None, typer.Option(metavar="SITE:FAULT", help="Replay one cell of the sweep.")
-    ] = None,
-    repeat: Annotated[
-        int, typer.Option(metavar="N", min=0, help="Rerun each case under N other hash seeds.")
-    ] = 0,
-    jobs: Annotated[
-        int, typer.Option("--jobs", "-j", metavar="N", min=1, help="Run N cases at once.")
-    ] = 1,
-    shard: Annotated[
-        str | None, typer.Option(metavar="I/N", help="Run part I of N of the cases.")
-    ] = None,
-    tx: Annotated[
-        list[str] | None, typer.Option(metavar="SPEC", help="Run cases on this xdist worker.")
-    ] = None,
+    cell: Annotated[str | None, _option("SITE:FAULT", "Replay one cell of the sweep.")] = None,
+    repeat: Annotated[int, _option("N", "Rerun each case under N other hash seeds.", min=0)] = 0,
+    jobs: Annotated[int, _option("N", "Run N cases at once.", "--jobs", "-j", min=1)] = 1,
+    shard: Annotated[str | None, _option("I/N", "Run part I of N of the cases.")] = None,
+    tx: Annotated[list[str] | None, _option("SPEC", "Run cases on this xdist worker.")] = None,
     min_score: Annotated[
-        float | None,
-        typer.Option(
-            metavar="RATE", min=0, max=1, help="Pass if at least this share of the cases do."
-        ),
+        float | None, _option("RATE", "Pass if at least this share of the cases do.", min=0, max=1)
     ] = None,
-    baseline: Annotated[Path | None, _file("Compare with an earlier JSON report.")] = None,
-    json: Annotated[Path | None, _file("Write a JSON report.")] = None,
-    junit: Annotated[Path | None, _file("Write JUnit XML.")] = None,
-    markdown: Annotated[Path | None, _file("Write Markdown for a pull request.")] = None,
-    html: Annotated[Path | None, _file("Write one self-contained page.")] = None,
+    baseline: Annotated[
+        Path | None, _option("FILE", "Compare with an earlier JSON report.")
+    ] = None,
+    json: Annotated[Path | None, _option("FILE", "Write a JSON report.")] = None,
+    junit: Annotated[Path | None, _option("FILE", "Write JUnit XML.")] = None,
+    markdown: Annotated[Path | None, _option("FILE", "Write Markdown for a pull request.")] = None,
+    html: Annotated[Path | None, _option("FILE", "Write one self-contained page.")] = None,
     report: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=FILE", help="Write any installed report. May be repeated."),
+        list[str] | None, _option("NAME=FILE", "Write any installed report. May be repeated.")
     ] = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Show each case's transcript.")
@@ -117,9 +103,8 @@ def record(
     targets: Targets,
     provider: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME",
-            help="A provider from ~/.agenarc/config.yaml. Without it, a case calls its own.",
+        _option(
+            "NAME", "A provider from ~/.agenarc/config.yaml. Without it, a case calls its own."
         ),
     ] = None,
     missing: Annotated[
@@ -134,14 +119,8 @@ def record(
     from agenarc.cli._lab_targets import RunOptions, run_targets
     from agenarc.reports import Terminal
 
-    options = RunOptions(
-        assembly,
-        tape,
-        deadline,
-        traceback,
-        record="missing" if missing else "all",
-        provider=provider,
-    )
+    mode: Final = "missing" if missing else "all"
+    options = RunOptions(assembly, tape, deadline, traceback, record=mode, provider=provider)
     raise typer.Exit(run_targets(targets, options, Terminal(traceback)).exit_code)
 
 
@@ -169,3 +148,101 @@ def schema(
     from agenarc.reports import SuiteResult
 
     print(format_schema(SuiteResult, "serialization") if report else format_schema(CaseFile))
+
+
+@app.command("list")
+def list_labs() -> None:
+    """List the labs, and how far you have come."""
+    from tabulate import tabulate
+
+    from agenarc.lab import bundled_labs, progress_of
+
+    labs = [(lab.about, progress_of(lab)) for lab in bundled_labs()]
+    rows = [
+        (lab.id, lab.title, lab.role, lab.xp, lab.minutes, ", ".join(lab.needs), str(progress))
+        for lab, progress in labs
+    ]
+    print(tabulate(rows, headers=("Lab", "Title", "Role", "XP", "Minutes", "Needs", "Progress")))
+    done = [lab.xp for lab, progress in labs if progress.complete]
+    possible = sum(lab.xp for lab, _ in labs)
+    print(f"\n{len(done)} of {len(labs)} labs passed. XP: {sum(done)} of {possible}.")
+    if ahead := [lab.id for lab, progress in labs if not progress.complete]:
+        print(f"Next: {_command()} open {ahead[0]}")
+
+
+@app.command("open")
+def open_lesson(
+    target: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="A lab's id or folder. Default: the index.")
+    ] = None,
+    out: Annotated[
+        Path | None, _option("DIR", "Where the pages go. Default: ~/.agenarc/course.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Show the page in your browser.")] = True,
+) -> None:
+    """Build the lesson pages, which work offline, and open one."""
+    from agenarc.config import home
+    from agenarc.lab import build_pages, bundled_labs
+
+    chosen = _one_lab(target) if target and target != "all" else None
+    labs = {lab.id: lab for lab in [*bundled_labs(), *filter(None, [chosen])]}
+    folder = (out or home() / "course").resolve()
+    build_pages(list(labs.values()), folder, _command())
+    address = (folder / f"{chosen.id if chosen else 'index'}.html").as_uri()
+    print(address, flush=True)
+    # With no display, Python would start a text browser that takes over the terminal.
+    has_display = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    if browser and (has_display or sys.platform != "linux"):
+        import webbrowser
+
+        webbrowser.open(address)
+
+
+@app.command()
+def start(
+    target: Annotated[str, typer.Argument(metavar="ID", help="A lab's id or folder.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write your copy.")],
+) -> None:
+    """Write an assembly or flow with the lesson's part left open."""
+    from agenarc.lab import write_starter
+
+    lab = _one_lab(target)
+    path = write_starter(lab, folder)
+    print(f"Wrote {path}. Complete each TODO in it, then grade it:\n")
+    print(f"  {_command()} {shlex.join(['run', target, '--app', lab.app_at(path)])}")
+
+
+@app.command()
+def mutants(
+    targets: Annotated[list[str], typer.Argument(help="Lab ids, `all`, or lab folders.")],
+    deadline: Annotated[float, _option("SECONDS", "As for `run`.", min=0.1)] = 20,
+) -> None:
+    """For a lab's author: prove that each of its checks can fail."""
+    from agenarc.lab import select_labs, try_mutants
+
+    all_hold = True
+    for lab in select_labs(targets):
+        typer.secho(f"Lab {lab.id.upper()}: {lab.about.title}", bold=True)
+        for finding in try_mutants(lab, deadline):
+            all_hold &= finding.holds
+            label = typer.style("ok   ", "green") if finding.holds else typer.style("WRONG", "red")
+            line = ": ".join(filter(None, [finding.subject, finding.detail]))
+            typer.echo(f"  {label} {escape_controls(line)}")
+    raise typer.Exit(EXIT_PASSED if all_hold else EXIT_FAILED)
+
+
+def _one_lab(target: str) -> "Lab":
+    from agenarc.lab import select_labs
+
+    labs = select_labs([target])
+    if len(labs) != 1:
+        raise AgenArcError(f"Name one lab, such as {labs[0].id}.")
+    return labs[0]
+
+
+def _command() -> str:
+    """Gives what the user types in place of `agenarc lab`, from this folder."""
+    launcher = BUNDLED / "lab.py"
+    if not launcher.is_file():
+        return "agenarc lab"
+    return f"python {shlex.quote('lab.py' if Path.cwd() == BUNDLED else str(launcher))}"

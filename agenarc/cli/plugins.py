@@ -31,20 +31,15 @@ def plugins(
     with ExitStack() as cleanup:
         # Only opened, and not validated: a flow that lacks a plugin is the reason to look.
         root = bundle and Opener(cleanup, []).open(Location.of(bundle)).root
-        found = [
-            info._replace(folder=bundle / info.folder.relative_to(root))
-            if bundle and root and info.origin == "bundle"
-            else info
-            for info in list_plugins(root)
-        ]
+        found = list_plugins(root)
+    for number, info in enumerate(found):
+        if bundle and root and info.origin == "bundle":  # a zip's `root` is a temporary folder
+            found[number] = info._replace(folder=bundle / info.folder.relative_to(root))
     if as_json:
-        print(json.dumps([_as_data(info) for info in found], default=_port_or_path))
+        data = [i._asdict() | {"operators": [o._asdict() for o in i.operators]} for i in found]
+        print(json.dumps(data, default=_port_or_path))
     else:
         print("\n".join(map(_describe, found)))
-
-
-def _as_data(info: "PluginInfo") -> dict[str, Any]:
-    return info._asdict() | {"operators": [operator._asdict() for operator in info.operators]}
 
 
 def _port_or_path(value: Any) -> Any:
@@ -53,9 +48,8 @@ def _port_or_path(value: Any) -> Any:
 
 def _describe(info: "PluginInfo") -> str:
     title = f"{info.name} {info.version}".strip()
-    place = (
-        "built-in" if info.origin == "built-in" else f"{info.kind}, {info.origin}: {info.folder}"
-    )
+    is_built_in = info.origin == "built-in"
+    place = "built-in" if is_built_in else f"{info.kind}, {info.origin}: {info.folder}"
     if info.hidden:
         lines = ["hidden by the one of this name above"]
     elif info.problem:
@@ -70,9 +64,6 @@ def _signature(operator: "OperatorInfo") -> str:
         "?" if ports is None else ", ".join(port.name for port in ports)
         for ports in (operator.inputs, operator.outputs)
     )
-    name = (
-        f"{operator.function}({inputs}) -> {outputs or 'nothing'}"
-        if operator.function
-        else "events"
-    )
+    call = f"{operator.function}({inputs}) -> {outputs or 'nothing'}"
+    name = call if operator.function else "events"
     return f"{name}: {operator.description}" if operator.description else name

@@ -77,8 +77,7 @@ def run(
     """Run a command whose model is the tape. Exits 1 if it fails or leaves the tape."""
     from agenarc.cli._tape_server import Playings, run_command
 
-    playings = Playings(tape, record, missing, upstream)
-    raise typer.Exit(run_command(playings, command))
+    raise typer.Exit(run_command(Playings(tape, record, missing, upstream), command))
 
 
 @app.command()
@@ -139,11 +138,8 @@ def export(tape: TapeArgument, output: OutputOption, force: ForceOption = False)
     left_out = write_cassette(read_tape(tape), output)
     print(f"Wrote {output}.")
     if left_out:
-        print(
-            f"Left out turns {', '.join(map(str, left_out))}: a cassette cannot hold scripted "
-            "turns, @taped calls or broken connections.",
-            file=sys.stderr,
-        )
+        reason = "a cassette cannot hold scripted turns, @taped calls or broken connections."
+        print(f"Left out turns {', '.join(map(str, left_out))}: {reason}", file=sys.stderr)
 
 
 @app.command()

@@ -4,6 +4,7 @@ Every pytest run loads this, so it imports the rest of AgenArc only when a test 
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,19 +25,11 @@ pytest_plugins = ["agenarc.pytest_plugin.tapes"]
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("agenarc", "AgenArc tapes and cases")
-    group.addoption(
-        "--tape-record",
-        action="store_const",
-        const="all",
-        help="call the real provider, and record the tapes of the selected tests",
-    )
-    group.addoption(
-        "--tape-record-missing",
-        action="store_const",
-        const="missing",
-        dest="tape_record",
-        help="record only the turns that the tapes lack",
-    )
+    add_record = partial(group.addoption, action="store_const", dest="tape_record")
+    record_help = "call the real provider, and record the tapes of the selected tests"
+    add_record("--tape-record", const="all", help=record_help)
+    missing_help = "record only the turns that the tapes lack"
+    add_record("--tape-record-missing", const="missing", help=missing_help)
     group.addoption("--case-sweep", action="store_true", help="replay each case under every fault")
     group.addoption("--case-cell", metavar="SITE:FAULT", help="replay each case under one fault")
     group.addoption(
@@ -49,12 +42,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--case-mode", help=argparse.SUPPRESS)
     # xdist refuses to hand a path argument to a remote worker unless it has copied it there.
     group.addoption("--case-target", action="append", help=argparse.SUPPRESS)
-    parser.addini(
-        "tape_offline",
-        "set placeholder keys before collection, and refuse model calls outside any tape",
-        type="bool",
-        default=False,
-    )
+    offline_help = "set placeholder keys before collection, and refuse model calls outside any tape"
+    parser.addini("tape_offline", offline_help, type="bool", default=False)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -22,10 +22,6 @@ _UNUSED_PLUGINS = (
 )
 
 
-class NothingToRun(AgenArcError):
-    """No case was found, or some did not run."""
-
-
 @dataclass(frozen=True)
 class Spread:
     """How the cases are shared out among processes and machines."""
@@ -43,9 +39,8 @@ class Spread:
         if self.shard:
             found = re.fullmatch(r"(\d+)/(\d+)", self.shard)
             if not found or not 1 <= int(found[1]) <= int(found[2]):
-                raise AgenArcError(
-                    f"--shard is I/N with I from 1 to N, such as 2/4, not '{self.shard}'."
-                )
+                form = "I/N with I from 1 to N, such as 2/4"
+                raise AgenArcError(f"--shard is {form}, not '{self.shard}'.")
             arguments.append(f"--case-shard={self.shard}")
         return arguments
 
@@ -89,11 +84,9 @@ def run_suite(
     paths = [Path(target.partition("::")[0]).resolve() for target in targets]
     inside = all(path.is_relative_to(Path.cwd()) for path in paths)
     root = Path.cwd() if inside else Path(os.path.commonpath([path.parent for path in paths]))
+    rows = ["".join(target.partition("::")[1:]) for target in targets]
     arguments = [
-        *(
-            f"--case-target={os.path.relpath(path)}{''.join(target.partition('::')[1:])}"
-            for path, target in zip(paths, targets, strict=True)
-        ),
+        *(f"--case-target={os.path.relpath(p)}{row}" for p, row in zip(paths, rows, strict=True)),
         *("--noconftest", "--capture=no", "--assert=plain", "-opython_files="),
         *(f"-pno:{plugin}" for plugin in _UNUSED_PLUGINS),
         *("-pagenarc.pytest_plugin", f"--case-mode={json.dumps(asdict(mode))}"),
@@ -103,7 +96,7 @@ def run_suite(
     run_sealed(arguments, root, [results])
     if not results.by_place:
         where = ", ".join(map(repr, targets)) + f" for shard {spread.shard}" * bool(spread.shard)
-        raise NothingToRun(f"There is no case in {where}. A case's file is named NAME.case.yaml.")
+        raise AgenArcError(f"There is no case in {where}. A case's file is named NAME.case.yaml.")
     if (done := len(results.by_place)) != results.total:
-        raise NothingToRun(f"Only {done} of {results.total} cases ran.")
+        raise AgenArcError(f"Only {done} of {results.total} cases ran.")
     return [results.by_place[place] for place in sorted(results.by_place)]

@@ -36,10 +36,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line(
-        "markers",
-        "tape(name=None, allow_hosts=...): play a tape from the folder tapes/ beside the test",
-    )
+    meaning = "play a tape from the folder tapes/ beside the test"
+    config.addinivalue_line("markers", f"tape(name=None, allow_hosts=...): {meaning}")
     config.pluginmanager.register(_Summary(), "agenarc-summary")
 
 
@@ -59,19 +57,14 @@ def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
     from agenarc.tape import attached
 
     marker = item.get_closest_marker("tape")
+    options = {k: v for k, v in marker.kwargs.items() if k != "name"} if marker else {}
     with ExitStack() as stack:
         try:
-            options = marker.kwargs if marker else {}
             for key in options.keys() - _MARKER_KEYS:
-                raise AgenArcError(
-                    f"The tape marker has no '{key}'.{did_you_mean(key, _MARKER_KEYS)}"
-                )
-            is_first = is_first_to_use(path, item.config)
-            record = item.config.getoption("tape_record") if is_first else None
-            player = item.stash[_PLAYER] = _open(path, record)
-            stack.enter_context(
-                attached(player, **{k: options[k] for k in options.keys() - {"name"}})
-            )
+                advice = did_you_mean(key, _MARKER_KEYS)
+                raise AgenArcError(f"The tape marker has no '{key}'.{advice}")
+            player = item.stash[_PLAYER] = _open(path, item.config)
+            stack.enter_context(attached(player, **options))
         except AgenArcError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         yield
@@ -106,10 +99,10 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     """Reads the ledger early, so that a test which left its tape is failed and not an error."""
     try:
         result = yield
-    except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
-        _fail_if_off_tape(item, error)
+    except (Exception, pytest.fail.Exception, pytest.skip.Exception):
+        _fail_if_off_tape(item, has_returned=False)
         raise
-    _fail_if_off_tape(item, None)
+    _fail_if_off_tape(item, has_returned=True)
     item.stash[_RETURNED] = True
     return result
 
@@ -117,7 +110,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, object, object]:
     result = yield
-    _fail_on_stray_calls(item.config, None)
+    _fail_on_stray_calls(item.config)
     return result
 
 
@@ -154,9 +147,8 @@ class _Summary:
         lines = sorted(set(self._notes))
         if _ran_everything(config) and terminalreporter._session.testsfailed == 0:
             found = {p for f in self._folders for p in Path(f).resolve().rglob(f"*{TAPE_SUFFIX}")}
-            lines += [
-                f"no test used {p}" for p in sorted(found) if str(p.resolve()) not in self._used
-            ]
+            unused = (path for path in sorted(found) if str(path.resolve()) not in self._used)
+            lines += [f"no test used {path}" for path in unused]
         if lines:
             terminalreporter.section("tapes")
             terminalreporter.line("\n".join(lines))
@@ -174,8 +166,11 @@ def _tape_of(item: pytest.Item) -> Path | None:
         return None
     name = (marker.args[0] if marker.args else marker.kwargs.get("name")) if marker else None
     if name is None:
-        return item.path.parent / "tapes" / item.path.stem / (_file_name(item) + TAPE_SUFFIX)
-    if str(name).endswith((".yaml", ".yml")):
+        from agenarc._base.text import file_name
+
+        test = item.nodeid.partition("::")[2].replace("::", ".")
+        name = f"{item.path.stem}/{file_name(test, trusted=len(test.partition('[')[0]))}"
+    elif str(name).endswith((".yaml", ".yml")):
         return Path(item.path.parent, name)
     return item.path.parent / "tapes" / f"{name}{TAPE_SUFFIX}"
 
@@ -188,13 +183,6 @@ def _wants_our_fixture(item: pytest.Item) -> bool:
     return bool(definitions and definitions[-1].func.__module__ == __name__)
 
 
-def _file_name(item: pytest.Item) -> str:
-    from agenarc._base.text import file_name
-
-    name = item.nodeid.partition("::")[2].replace("::", ".")
-    return file_name(name, trusted=len(name.partition("[")[0]))
-
-
 def is_first_to_use(tape: Path, config: pytest.Config) -> bool:
     """Decides who records a shared tape: the first test or case does, and the others play it."""
     used = config.stash.setdefault(_RECORDED, set())
@@ -203,10 +191,11 @@ def is_first_to_use(tape: Path, config: pytest.Config) -> bool:
     return is_first
 
 
-def _open(path: Path, record: str | None) -> "Player":
+def _open(path: Path, config: pytest.Config) -> "Player":
     from agenarc.errors import FileError
     from agenarc.tape import Player, open_player, read_tape
 
+    record = config.getoption("tape_record") if is_first_to_use(path, config) else None
     if not path.exists() and not record:
         raise FileError(path, "there is no such tape. Write it, or run pytest --tape-record.")
     old = read_tape(path) if path.exists() else None
@@ -216,19 +205,19 @@ def _open(path: Path, record: str | None) -> "Player":
     return open_player(path, record)
 
 
-def _fail_if_off_tape(item: pytest.Item, error: BaseException | None) -> None:
-    _fail_on_stray_calls(item.config, error)
+def _fail_if_off_tape(item: pytest.Item, has_returned: bool) -> None:
+    _fail_on_stray_calls(item.config)
     if (player := item.stash.get(_PLAYER, None)) is None:
         return
     ledger, recorded = player.ledger, player.tape.exchanges
     # A fixture's tear-down may yet use a plain HTTP turn, such as deleting an upload.
     owed = [n for n in ledger.unused if n - 1 not in recorded or recorded[n - 1].sent.dialect]
-    if ledger.faults or (owed and error is None):
+    if ledger.faults or (owed and has_returned):
         item.stash[_REPORTED] = True
         raise pytest.fail.Exception(ledger.report(), pytrace=False) from None
 
 
-def _fail_on_stray_calls(config: pytest.Config, error: BaseException | None) -> None:
+def _fail_on_stray_calls(config: pytest.Config) -> None:
     backstop = config.stash.get(_BACKSTOP, None)
     if backstop and backstop.calls:
         details = dict.fromkeys(call.detail for call in backstop.calls)

@@ -27,18 +27,16 @@ def _kind_of(check: Any) -> str:
     return "(case)" if isinstance(check, dict) and "tokens" in check else "(check)"
 
 
+_AnyCheck = Annotated[CaseResult, Tag("(case)")] | Annotated[CheckResult, Tag("(check)")]
+
+
+class _Baseline(BaseModel, defer_build=True):
+    checks: list[Annotated[_AnyCheck, Discriminator(_kind_of)]]
+
+
 def read_baseline(path: Path) -> list[CheckResult]:
     """Gives the checks and cases of an earlier JSON report."""
-
-    class Baseline(BaseModel):
-        checks: list[
-            Annotated[
-                Annotated[CaseResult, Tag("(case)")] | Annotated[CheckResult, Tag("(check)")],
-                Discriminator(_kind_of),
-            ]
-        ]
-
     data = json_or_none(read_text(path))
     if not isinstance(data, dict) or "checks" not in data:
         raise FileError(path, "is not a JSON report. Make one with --json FILE.")
-    return validate_model(data, path, Baseline).checks
+    return validate_model(data, path, _Baseline).checks

@@ -12,20 +12,20 @@ from agenarc.reports.results import CheckResult, SuiteResult
 class JUnitReport(Report):
     def render(self, result: SuiteResult) -> str:
         root = Element("testsuites", _counts(result.checks))
-        suites: list[tuple[str, Sequence[CheckResult], list[str]]]
-        suites = [(lab.id, lab.checks, lab.notes) for lab in result.labs]
-        suites += [
-            (file, cases, [note for case in cases for note in case.notes])
-            for file, cases in by_file(result.cases).items()
-        ]
-        for name, checks, notes in suites:
-            suite = SubElement(root, "testsuite", _counts(checks), name=_xml_text(name))
-            for check in checks:
-                _add_case(suite, _xml_text(name), check)
-            if notes:
-                SubElement(suite, "system-out").text = _xml_text("\n".join(dict.fromkeys(notes)))
+        for lab in result.labs:
+            _add_suite(root, _xml_text(lab.id), lab.checks, lab.notes)
+        for file, cases in by_file(result.cases).items():
+            _add_suite(root, _xml_text(file), cases, [n for case in cases for n in case.notes])
         indent(root)
         return tostring(root, encoding="unicode", xml_declaration=True) + "\n"
+
+
+def _add_suite(root: Element, name: str, checks: Sequence[CheckResult], notes: list[str]) -> None:
+    suite = SubElement(root, "testsuite", _counts(checks), name=name)
+    for check in checks:
+        _add_case(suite, name, check)
+    if notes:
+        SubElement(suite, "system-out").text = _xml_text("\n".join(dict.fromkeys(notes)))
 
 
 def _add_case(suite: Element, suite_name: str, check: CheckResult) -> None:
@@ -43,13 +43,9 @@ def _add_case(suite: Element, suite_name: str, check: CheckResult) -> None:
 
 
 def _counts(checks: Sequence[CheckResult]) -> dict[str, str]:
-    verdicts = [check.verdict for check in checks]
-    return {
-        "tests": str(len(checks)),
-        "failures": str(verdicts.count("failed")),
-        "errors": str(verdicts.count("error")),
-        "skipped": str(verdicts.count("skipped")),
-    }
+    verdicts: list[str] = [check.verdict for check in checks]
+    counted = {"failures": "failed", "errors": "error", "skipped": "skipped"}
+    return {"tests": str(len(checks))} | {k: str(verdicts.count(v)) for k, v in counted.items()}
 
 
 def _xml_text(text: str) -> str:

@@ -1,19 +1,11 @@
 """The groupings and tables that several reports share."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, get_args
 
 from agenarc._base.text import escape_controls, plural
-from agenarc.reports.results import (
-    CaseResult,
-    Cell,
-    Failure,
-    SuiteResult,
-    Survival,
-    pass_rate,
-    tally,
-)
+from agenarc.reports.results import CaseResult, Cell, CheckResult, Failure, SuiteResult, Survival
 
 SUMMARY_HEADERS = ("Case", "Passed", "Score", "Calls", "Tokens")
 
@@ -29,6 +21,12 @@ class Matrix(NamedTuple):
         return [(site, [c.outcome if c else "-" for c in row]) for site, row in self.rows.items()]
 
 
+def tally(checks: Sequence[CheckResult]) -> str:
+    counts = Counter[str](check.verdict for check in checks)
+    in_order = ("passed", "failed", "error", "skipped")
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in in_order if counts[verdict])
+
+
 def by_file(cases: list[CaseResult]) -> dict[str, list[CaseResult]]:
     files: dict[str, list[CaseResult]] = {}
     for case in cases:
@@ -40,8 +38,8 @@ def summary_rows(cases: list[CaseResult]) -> Iterator[tuple[str, ...]]:
     for file, rows in by_file(cases).items():
         passed = sum(row.verdict == "passed" for row in rows)
         calls, tokens = sum(r.calls for r in rows), sum(r.tokens for r in rows)
-        counts = f"{passed:,}/{len(rows):,}", percent(pass_rate(rows)), f"{calls:,}", f"{tokens:,}"
-        yield file, *counts
+        score = percent(passed / len(rows))
+        yield file, f"{passed:,}/{len(rows):,}", score, f"{calls:,}", f"{tokens:,}"
 
 
 def percent(rate: float) -> str:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from agenarc._base.text import escape_controls, shorten
+from agenarc.reports import layout
 from agenarc.reports.formats import Report
-from agenarc.reports.layout import SUMMARY_HEADERS, failure_lines, headline, matrices, summary_rows
-from agenarc.reports.results import BaselineComparison, CheckResult, SuiteResult, tally
+from agenarc.reports.results import BaselineComparison, CheckResult, SuiteResult
 
 MAX_CHARACTERS = 60_000  # GitHub refuses a comment of over 65,536
 _MOST_LISTED = 30
 _LONGEST_FAILURE = 3000
+_BOLD = {"broken": "**broken**"}
 
 
 class MarkdownReport(Report):
@@ -24,19 +25,20 @@ class MarkdownReport(Report):
 
 
 def _blocks(run: SuiteResult) -> Iterator[str]:
-    yield f"## AgenArc: {run.verdict}\n\n{headline(run)}"
+    yield f"## AgenArc: {run.verdict}\n\n{layout.headline(run)}"
     if run.baseline:
         yield from _comparison(run.baseline)
     if run.labs:
-        yield _table(("Lab", "Checks"), [(_cell(lab.id), tally(lab.checks)) for lab in run.labs])
+        labs = [(_cell(lab.id), layout.tally(lab.checks)) for lab in run.labs]
+        yield _table(("Lab", "Checks"), labs)
     if run.cases:
-        rows = sorted(summary_rows(run.cases), key=lambda row: row[2] == "100%")
-        yield _table(SUMMARY_HEADERS, [(_cell(file), *counts) for file, *counts in rows])
+        rows = sorted(layout.summary_rows(run.cases), key=lambda row: row[2] == "100%")
+        yield _table(layout.SUMMARY_HEADERS, [(_cell(file), *counts) for file, *counts in rows])
     yield from (f"Note: {_code(note)}" for note in run.notes[:_MOST_LISTED])
     yield from (_failure(check) for check in run.checks if check.failure)
     for case in run.cases:
-        for matrix in matrices(case.sweep):
-            outcomes = [[site, *map(_emphasised, row)] for site, row in matrix.outcomes]
+        for matrix in layout.matrices(case.sweep):
+            outcomes = [[site, *(_BOLD.get(o, o) for o in row)] for site, row in matrix.outcomes]
             yield f"### Sweep of {_code(case.id)}\n\n{_table(['', *matrix.faults], outcomes)}"
 
 
@@ -52,14 +54,10 @@ def _comparison(comparison: BaselineComparison) -> Iterator[str]:
 
 
 def _failure(check: CheckResult) -> str:
-    text = "\n".join(line for failure in check.failures for line in failure_lines(failure))
+    text = "\n".join(line for failure in check.failures for line in layout.failure_lines(failure))
     text = shorten(text, _LONGEST_FAILURE)
     fence = "``" + _ticks(text)
     return f"### {check.verdict.title()}: {_code(check.id)}\n\n{fence}text\n{text}\n{fence}"
-
-
-def _emphasised(outcome: str) -> str:
-    return f"**{outcome}**" if outcome == "broken" else outcome
 
 
 def _table(headers: Iterable[str], rows: Sequence[Sequence[str]]) -> str:

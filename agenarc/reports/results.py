@@ -5,7 +5,6 @@
 import base64
 import hashlib
 import json
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -142,16 +141,6 @@ def overall(checks: Sequence[CheckResult]) -> Verdict:
     return next((verdict for verdict in worst_first if verdict in verdicts), "skipped")
 
 
-def tally(checks: Sequence[CheckResult]) -> str:
-    counts = Counter(check.verdict for check in checks)
-    in_order: tuple[Verdict, ...] = ("passed", "failed", "error", "skipped")
-    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in in_order if counts[verdict])
-
-
-def pass_rate(checks: Sequence[CheckResult]) -> float:
-    return sum(check.verdict == "passed" for check in checks) / len(checks)
-
-
 class LabResult(_Result):
     """A graded lab. `notes` are what a reader should know even of a passing run."""
 
@@ -258,7 +247,8 @@ class SuiteResult(_Judged):
     @property
     def score(self) -> float | None:
         """The share of the cases that passed."""
-        return pass_rate(self.cases) if self.cases else None
+        passed = sum(case.verdict == "passed" for case in self.cases)
+        return passed / len(self.cases) if self.cases else None
 
     @computed_field
     @property

@@ -10,17 +10,8 @@ from typing import Any
 import typer
 
 from agenarc._base.text import escape_controls, plural, with_short_paths
-from agenarc.reports import layout
-from agenarc.reports.results import (
-    BaselineComparison,
-    CaseResult,
-    CheckResult,
-    Failure,
-    LabResult,
-    SuiteResult,
-    overall,
-    tally,
-)
+from agenarc.reports import layout, results
+from agenarc.reports.results import CaseResult, CheckResult, Failure, LabResult, SuiteResult
 
 _LABELS = {"passed": "PASS", "failed": "FAIL", "error": "ERROR", "skipped": "SKIP"}
 _COLOURS = {
@@ -82,8 +73,8 @@ class Terminal:
     def finish_lab(self, lab: LabResult) -> None:
         _say()
         self._show_notes(lab.notes)
-        summary = f"{tally(lab.checks)}. XP: {lab.xp} of {lab.possible_xp}."
-        _say(summary, _COLOURS[overall(lab.checks)])
+        summary = f"{layout.tally(lab.checks)}. XP: {lab.xp} of {lab.possible_xp}."
+        _say(summary, _COLOURS[results.overall(lab.checks)])
         if lab.pass_code:
             _say(f"Pass code: {typer.style(lab.pass_code, bold=True)}")
         else:
@@ -91,7 +82,7 @@ class Terminal:
 
     def sum_up_labs(self, run: SuiteResult) -> None:
         earned, possible = sum(x.xp for x in run.labs), sum(x.possible_xp for x in run.labs)
-        _say(f"\nAll labs: {tally(run.checks)}. XP: {earned} of {possible}.", bold=True)
+        _say(f"\nAll labs: {layout.tally(run.checks)}. XP: {earned} of {possible}.", bold=True)
 
     @contextmanager
     def showing_progress(self, recording: bool) -> Iterator[OnResult]:
@@ -142,7 +133,7 @@ class Terminal:
         self._show_notes(run.notes[:_MOST_SHOWN])
         _say(layout.headline(run), _COLOURS[run.verdict], bold=True)
 
-    def show_baseline(self, comparison: BaselineComparison) -> None:
+    def show_baseline(self, comparison: results.BaselineComparison) -> None:
         _say(f"\nAgainst the baseline: {comparison.summary}")
         lists = {"broke": comparison.broke, "fixed": comparison.fixed}
         lists["tokens"] = [f"{name}: {a:,} -> {b:,}" for name, a, b in comparison.token_changes]

@@ -37,11 +37,10 @@ class ExpectedTool(StrictModel):
     """With false, expect a call whose result never went to the model."""
 
 
-def _name_means_tool(tool: Any) -> Any:
-    return tool if isinstance(tool, dict) else {"name": tool}
-
-
-ToolList = list[Annotated[ExpectedTool, BeforeValidator(_name_means_tool, str | ExpectedTool)]]
+_NAME_MEANS_TOOL = BeforeValidator(
+    lambda tool: tool if isinstance(tool, dict) else {"name": tool}, str | ExpectedTool
+)
+ToolList = list[Annotated[ExpectedTool, _NAME_MEANS_TOOL]]
 
 
 class Tools(Check):
@@ -76,9 +75,8 @@ class Tools(Check):
     def failures(self, context: Context) -> Iterator[Failure]:
         uses, values = context.tools, context.values
         if context.target is None and not context.calls:
-            raise RunFailed(
-                "cannot check tools: the player saw no model call. For that, use calls=0."
-            )
+            problem = "the player saw no model call. For that, use calls=0."
+            raise RunFailed(f"cannot check tools: {problem}")
         for rule, expected in vars(self).items():
             if expected is None:
                 continue
@@ -89,11 +87,9 @@ class Tools(Check):
             if not holds:
                 listed = ", ".join(_describe(tool, values) for tool in expected)
                 discounted = any(use.state not in ("done", "waiting") for use in uses)
-                yield Failure(
-                    f"tools, {rule.replace('_', ' ')}: [{listed}]",
-                    f"[{', '.join(map(str, uses))}]",
-                    _DISCOUNTED if discounted and rule != "never" else "",
-                )
+                cause = _DISCOUNTED if discounted and rule != "never" else ""
+                made = ", ".join(map(str, uses))
+                yield Failure(f"tools, {rule.replace('_', ' ')}: [{listed}]", f"[{made}]", cause)
 
 
 def _holds(rule: str, expected: list[ExpectedTool], uses: list[ToolUse], values: Values) -> bool:
@@ -157,9 +153,8 @@ def _compared(tool: ExpectedTool, use: ToolUse) -> Iterator[tuple[object, object
         yield tool.args, use.args
     if (wanted := tool.result) is not None:
         # As data if it is JSON and the matcher looks inside it, and else as the text that was sent.
-        is_for_text = isinstance(wanted, str) or (
-            isinstance(wanted, dict) and bool({"contains", "matches", "not"} & wanted.keys())
-        )
+        keys = set(wanted) if isinstance(wanted, dict) else set()
+        is_for_text = isinstance(wanted, str) or keys & {"contains", "matches", "not"}
         data = json_or_none(use.result or "")
         yield wanted, use.result if is_for_text or data is None else data
 

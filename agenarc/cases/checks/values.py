@@ -20,6 +20,9 @@ Budget = Annotated[
 
 
 class _EvidenceCheck(MatcherCheck):
+    def __init_subclass__(cls, evidence: str) -> None:
+        cls.label, cls.needs = evidence, frozenset({evidence})
+
     def actual(self, context: Context) -> Any:
         """Refuses a status or node that does not exist, which under `not` would always pass."""
         possible = context.target.possible_values(self.label) if context.target else ()
@@ -30,75 +33,62 @@ class _EvidenceCheck(MatcherCheck):
         return context.read(self.label)
 
 
-class ReplyCheck(_EvidenceCheck):
+class ReplyCheck(_EvidenceCheck, evidence="reply"):
     """The reply."""
 
-    label, needs = "reply", frozenset({"reply"})
     root: TextMatcher
 
 
-class JsonCheck(_EvidenceCheck):
+class JsonCheck(_EvidenceCheck, evidence="json"):
     """A response's body, or all that the target gave, as data."""
 
-    label, needs = "json", frozenset({"json"})
 
-
-class HttpCheck(_EvidenceCheck):
+class HttpCheck(_EvidenceCheck, evidence="http"):
     """A request's status code."""
 
-    label, needs = "http", frozenset({"http"})
     root: NumberMatcher
 
 
-class ErrorCheck(_EvidenceCheck):
+class ErrorCheck(_EvidenceCheck, evidence="error"):
     """The step fails, with this message."""
 
-    label, needs = "error", frozenset({"error"})
     root: TextMatcher
 
 
-class StatusCheck(_EvidenceCheck):
+class StatusCheck(_EvidenceCheck, evidence="status"):
     """The status of a service's session, or of a flow's run."""
 
-    label, needs = "status", frozenset({"status"})
     root: TextMatcher
 
 
-class FinishCheck(_EvidenceCheck):
+class FinishCheck(_EvidenceCheck, evidence="finish"):
     """Why a service's reply ended."""
 
-    label, needs = "finish", frozenset({"finish"})
     root: TextMatcher
 
 
-class StateCheck(_EvidenceCheck):
+class StateCheck(_EvidenceCheck, evidence="state"):
     """A session's stored state, a flow's context, or what a `state` function gives."""
 
-    label, needs = "state", frozenset({"state"})
 
-
-class MessagesCheck(_EvidenceCheck):
+class MessagesCheck(_EvidenceCheck, evidence="messages"):
     """A service's stored messages."""
 
-    label, needs, reads_whole_history = "messages", frozenset({"messages"}), True
+    reads_whole_history = True
 
 
-class OutputsCheck(_EvidenceCheck):
+class OutputsCheck(_EvidenceCheck, evidence="outputs"):
     """The outputs of a flow's nodes, by node and port."""
 
-    label, needs = "outputs", frozenset({"outputs"})
 
-
-class PathCheck(_EvidenceCheck):
+class PathCheck(_EvidenceCheck, evidence="path"):
     """A flow's nodes in the order that they ran."""
 
-    label, needs, reads_whole_history = "path", frozenset({"path"}), True
+    reads_whole_history = True
 
 
-class MemoryCheck(_EvidenceCheck):
+class MemoryCheck(_EvidenceCheck, evidence="memory"):
     """The keys that a flow's Memory_I/O nodes have stored."""
-
-    label, needs = "memory", frozenset({"memory"})
 
 
 class FilesCheck(MatcherCheck):
@@ -133,9 +123,8 @@ class TokensCheck(MatcherCheck):
     root: Budget
 
     def actual(self, context: Context) -> int:
-        if any(
-            call.reply and call.reply.finish and not tokens_of([call]) for call in context.calls
-        ):
+        finished = [call for call in context.calls if call.reply and call.reply.finish]
+        if not all(tokens_of([call]) for call in finished):
             raise RunFailed(
                 "A reply reports no token usage, so the budget cannot be checked. An OpenAI stream "
                 "reports it with stream_options={'include_usage': True}."

@@ -12,8 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from agenarc._base.documents import Mistake, Place, file_error, parse_model, read_text
-from agenarc._base.paths import CASE_SUFFIX
-from agenarc._base.paths import TAPE_SUFFIX as TAPE_SUFFIX
+from agenarc._base.paths import CASE_SUFFIX, TAPE_SUFFIX
 from agenarc._base.text import file_name
 from agenarc._base.values import as_text
 from agenarc.cases.file.rows import Row, read_rows
@@ -86,11 +85,9 @@ def load_cases(path: str | PathLike[str]) -> list[Case]:
     rows = read_rows(path.parent / rows, set(needed)) if isinstance(rows, str) else rows
     if mistakes := [*_misfits(spec, path.parent), *_unfilled(spec, needed, rows)]:
         raise file_error(path, mistakes, text)
-    uses = frozenset(
-        {*data, *(step.action for step in spec.steps)}
-        | {evidence for check in spec.checks for evidence in check.needs}
-        | {f"{{{{{name}}}}}" for name in names_in(data)}
-    )
+    evidence = (name for check in spec.checks for name in check.needs)
+    placeholders = (f"{{{{{name}}}}}" for name in names_in(data))
+    uses = frozenset((*data, *(step.action for step in spec.steps), *evidence, *placeholders))
     if rows is None:
         return [Case(path, spec, {}, None, uses)]
     spec = spec.model_copy(update={"rows": None})  # a case is sent to its worker without them

@@ -4,6 +4,8 @@ import csv
 import io
 import json
 from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +20,16 @@ Row = dict[str, Any]
 
 def read_rows(path: Path, needed: set[str]) -> list[Row]:
     """Reads a data set. The columns that the case has `needed` show where a table's header is."""
-    if path.suffix.lower() in (".jsonl", ".ndjson"):
-        return _json_lines(path)
-    if path.suffix.lower() in (".csv", ".tsv"):
-        return _table(path, needed)
-    raise FileError(path, "rows must be a .csv, .tsv or .jsonl file. Save it as CSV in UTF-8.")
+    suffix = path.suffix.lower()
+    if suffix not in (".csv", ".tsv", ".jsonl", ".ndjson"):
+        raise FileError(path, "rows must be a .csv, .tsv or .jsonl file. Save it as CSV in UTF-8.")
+    found = _table(path, needed) if suffix in (".csv", ".tsv") else _json_lines(path)
+    if len(rows := list(islice(found, MAX_ROWS + 1))) > MAX_ROWS:
+        raise FileError(path, f"has over the limit of {MAX_ROWS:,} rows. Split it up.")
+    return rows
 
 
-def _json_lines(path: Path) -> list[Row]:
-    rows = []
+def _json_lines(path: Path) -> Iterator[Row]:
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():
             if line.strip() == "[":
@@ -37,33 +40,25 @@ def _json_lines(path: Path) -> list[Row]:
                 raise FileError(path, f"is not one JSON object: {error}.", number) from None
             if not isinstance(row, dict):
                 raise FileError(path, "each line must be a JSON object.", number)
-            rows.append(row)
-            _check_count(rows, path)
-    return rows
+            yield row
 
 
-def _table(path: Path, needed: set[str]) -> list[Row]:
+def _table(path: Path, needed: set[str]) -> Iterator[Row]:
     text = read_text(path)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     delimiter, skipped, header = _find_header(text, needed, path)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows: list[Row] = []
     try:
         for cells in reader:
             if reader.line_num <= skipped or not "".join(cells).strip():
                 continue
             if "".join(cells[len(header) :]).strip() or any(header[len(cells) :]):
                 problem = f"has {len(cells)} cells, but the header has {len(header)}."
-                raise FileError(
-                    path, f"{problem} Quote text that holds '{delimiter}'.", reader.line_num
-                )
-            rows.append(
-                {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name}
-            )
-            _check_count(rows, path)
+                advice = f"Quote text that holds '{delimiter}'."
+                raise FileError(path, f"{problem} {advice}", reader.line_num)
+            yield {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name}
     except csv.Error as error:
         raise FileError(path, f"{error}. Check the quotes.", reader.line_num) from None
-    return rows
 
 
 def _find_header(text: str, needed: set[str], path: Path) -> tuple[str, int, list[str]]:
@@ -83,8 +78,3 @@ def _find_header(text: str, needed: set[str], path: Path) -> tuple[str, int, lis
     if repeated := [name for name, uses in Counter(header).items() if name and uses > 1]:
         raise FileError(path, f"the column '{repeated[0]}' is given twice.", -line_before)
     return delimiter, -line_before, header
-
-
-def _check_count(rows: list[Row], path: Path) -> None:
-    if len(rows) > MAX_ROWS:
-        raise FileError(path, f"has over the limit of {MAX_ROWS:,} rows. Split it up.")

@@ -2,15 +2,8 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Discriminator,
-    Field,
-    PlainValidator,
-    SerializeAsAny,
-    Tag,
-    model_validator,
-)
+import pydantic
+from pydantic import Discriminator, Field, PlainValidator, SerializeAsAny, Tag, model_validator
 
 from agenarc._base.documents import StrictModel
 from agenarc.cases.checks import CHECKS, Check, read_check
@@ -27,6 +20,7 @@ def _text_or(other: str) -> Discriminator:
 
 
 Text = Annotated[str, Tag("(text)")]
+_RowList = Annotated[list[dict[str, Any]], Tag("(rows)")]
 
 
 def _read_target(written: Any) -> Target:
@@ -50,19 +44,14 @@ def _with_own_keys(written: Any) -> Any:
     return {entry[0]: entry for entry in written.items()} if isinstance(written, dict) else written
 
 
-class _InstalledTargets:
+def _targets_schema(_: Any, handler: Any) -> Any:
     """Gives the JSON Schema of `target`. Only that needs all the installed targets loaded."""
-
-    def __get_pydantic_json_schema__(self, _: Any, handler: Any) -> Any:
-        return {"oneOf": [_schema_of(kind, handler) for kind in TARGETS.values()]}
+    return {"oneOf": [_schema_of(kind, handler) for kind in TARGETS.values()]}
 
 
-class _InstalledChecks:
-    """Gives the JSON Schema of `expect`."""
-
-    def __get_pydantic_json_schema__(self, _: Any, handler: Any) -> Any:
-        keys = {key: _schema_of(kind, handler) for key, kind in CHECKS.items()}
-        return {"type": "object", "properties": keys, "additionalProperties": False}
+def _expect_schema(_: Any, handler: Any) -> Any:
+    keys = {key: _schema_of(kind, handler) for key, kind in CHECKS.items()}
+    return {"type": "object", "properties": keys, "additionalProperties": False}
 
 
 def _schema_of(model: type[StrictModel], handler: Any) -> Any:
@@ -70,10 +59,11 @@ def _schema_of(model: type[StrictModel], handler: Any) -> Any:
     return handler.generate_json_schema.generate_inner(model.__pydantic_core_schema__)
 
 
+_INSTALLED_TARGETS = pydantic.GetPydanticSchema(get_pydantic_json_schema=_targets_schema)
 Expect = Annotated[
     dict[str, Annotated[SerializeAsAny[Check], PlainValidator(lambda entry: read_check(*entry))]],
-    BeforeValidator(_with_own_keys),
-    _InstalledChecks(),
+    pydantic.BeforeValidator(_with_own_keys),
+    pydantic.GetPydanticSchema(get_pydantic_json_schema=_expect_schema),
 ]
 
 
@@ -130,12 +120,10 @@ class CaseFile(StrictModel):
 
     version: Literal[1] = 1
     title: str | None = None
-    target: Annotated[SerializeAsAny[Target], PlainValidator(_read_target), _InstalledTargets()]
+    target: Annotated[SerializeAsAny[Target], PlainValidator(_read_target), _INSTALLED_TARGETS]
     tape: Annotated[Text | Annotated[TapeFile, Tag("(tape)")], _text_or("(tape)")] | None = None
     """A file, or a tape written here. By default NAME.tape.yaml beside the case."""
-    rows: (
-        Annotated[Text | Annotated[list[dict[str, Any]], Tag("(rows)")], _text_or("(rows)")] | None
-    ) = None
+    rows: Annotated[Text | _RowList, _text_or("(rows)")] | None = None
     """Runs the case once for each: a list, or a CSV or JSON Lines file."""
     env: dict[str, str] = Field(default_factory=dict)
     allow_hosts: list[str] = Field(default_factory=list)

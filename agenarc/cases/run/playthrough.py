@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from agenarc import tape
 from agenarc._base.documents import collection_paused
 from agenarc._base.secrets import Secrets, environment_secrets, map_text
 from agenarc._base.user_modules import UserModules
@@ -26,25 +27,13 @@ from agenarc.cases.matchers import search, show
 from agenarc.cases.placeholders import fill, fill_text
 from agenarc.cases.run.jobs import IMPORTING, Job
 from agenarc.cases.run.transcript import Narrator
-from agenarc.cases.sweep.faults import Saboteur
+from agenarc.cases.sweep import Saboteur
 from agenarc.cases.targets import Action, Scene, StepResult
 from agenarc.cases.trajectory import FailureRule, is_agents_model_call, tokens_of
 from agenarc.config import get_config
 from agenarc.errors import AgenArcError, RunFailed, describe_error
-from agenarc.reports import Ending, Failure, Line
-from agenarc.tape import (
-    LOOPBACK,
-    Player,
-    Tape,
-    TapeFile,
-    Upstream,
-    attached,
-    expand,
-    off_tape,
-    open_player,
-    placeholder_keys,
-    read_tape,
-)
+from agenarc.reports import Ending, Failure
+from agenarc.tape import Player, Tape, TapeFile, Upstream
 
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
 
@@ -61,12 +50,12 @@ class Playthrough:
         self._saboteur = Saboteur(job.fault)
         self._failure_rule = FailureRule(self._spec.fails_when, self._values)
         self._attempt = Attempt()
-        self._narrator = Narrator()
         self._asked: list[str] = []
 
     def run(self) -> Attempt:
         """Plays the case to its end. Raises AgenArcError if it cannot run at all."""
         self._player = self._open_tape()
+        self._narrator = Narrator(self._player, self._attempt.transcript)
         self._player.made("folder", self._job.work)
         self._player.note_secrets(self._job.case.row)
         self._target = self._spec.target.in_scene(self._scene())
@@ -75,10 +64,10 @@ class Playthrough:
             copy = shutil.copytree if source.is_dir() else shutil.copy
             copy(source, self._job.work / source.name)
         with ExitStack() as stack:
-            if self._job.provider:  # the recorder puts the real key in
-                stack.enter_context(placeholder_keys.held())
-            hosts = (*LOOPBACK, *self._spec.allow_hosts)
-            stack.enter_context(attached(self._player, allow_hosts=hosts))
+            if self._job.mode.provider:  # the recorder puts the real key in
+                stack.enter_context(tape.placeholder_keys.held())
+            hosts = (*tape.LOOPBACK, *self._spec.allow_hosts)
+            stack.enter_context(tape.attached(self._player, allow_hosts=hosts))
             stack.callback(self.tear_down)
             try:
                 self._set_up()
@@ -87,7 +76,7 @@ class Playthrough:
                     if self._job.sweeps:
                         self._attempt.health = self._target.health()
             except RunFailed as error:
-                self._stop(str(error), Failure("a target that starts", str(error)))
+                self._stop(Failure("a target that starts", str(error)))
         self._close_tape()
         return self._summed_up()
 
@@ -100,24 +89,26 @@ class Playthrough:
             self._attempt.failures.append(Failure("a tear-down that works", str(error)))
 
     def _open_tape(self) -> Player:
-        job, path = self._job, self._job.case.tape_path(bool(self._job.record))
-        if path and job.record:
+        job, mode = self._job, self._job.mode
+        path = job.case.tape_path(bool(mode.record))
+        if path and mode.record:
             upstream = Upstream() if self._spec.target.calls_tape_server else None
-            if job.provider:
-                upstream = Upstream.of(get_config().provider(job.provider))
-            return open_player(path, job.record, upstream=upstream, secrets=self._secrets)
+            if mode.provider:
+                upstream = Upstream.of(get_config().provider(mode.provider))
+            return tape.open_player(path, mode.record, upstream=upstream, secrets=self._secrets)
         if path is None:
-            assert isinstance(self._spec.tape, TapeFile)
-            written = self._spec.tape.model_dump(exclude_unset=True, warnings=False)
+            inline = self._spec.tape
+            assert isinstance(inline, TapeFile)
+            written = inline.model_dump(exclude_unset=True, warnings=False)
             filled = map_text(written, self._fill_in_tape)
             path = job.case.path
-            tape = expand(self._spec.tape if filled == written else TapeFile(**filled), path)
+            played = tape.expand(inline if filled == written else TapeFile(**filled), path)
         elif self._spec.tape is None and not path.exists():
-            tape = Tape()
+            played = Tape()
         else:
-            tape = _cached_tape(path, path.stat().st_mtime_ns if path.exists() else 0)
+            played = _cached_tape(path, path.stat().st_mtime_ns if path.exists() else 0)
         intervene = self._saboteur.intervene if job.fault else None
-        return Player(tape, path, secrets=self._secrets, intervene=intervene)
+        return Player(played, path, secrets=self._secrets, intervene=intervene)
 
     def _fill_in_tape(self, text: str, key: str | None) -> Any:
         is_always_text = key in (None, "say", "think", "message", "user", "system", "tool_result")
@@ -133,7 +124,7 @@ class Playthrough:
             values=self._values,
             settings={"agent": self._spec.agent, "session": self._spec.session},
             uses=job.case.uses,
-            provider=job.provider,
+            provider=job.mode.provider,
             is_swept=job.sweeps,
             crashes_at=self._saboteur.crashes_at,
         )
@@ -157,7 +148,7 @@ class Playthrough:
             return {}
         hook = self._modules.function(name)
         try:
-            with off_tape():
+            with tape.off_tape():
                 result = hook(self._job.work) if inspect.signature(hook).parameters else hook()
                 result = asyncio.run(result) if inspect.iscoroutine(result) else result
         except Exception as error:
@@ -171,8 +162,7 @@ class Playthrough:
             result = self._act(step, number)
             last_turn = last_turn if step.action in ("restart", "request") else result
             if result.error and not _expects_failure(step.expect or {}, result):
-                failure = Failure(f"{where}: success", result.error, traceback=result.trace)
-                self._stop(result.error, failure)
+                self._stop(Failure(f"{where}: success", result.error, traceback=result.trace))
                 return
             held = self._check(step.expect, self._context(step.action, result, first_call), where)
             if not held and not self._player.is_recording:  # a recording needs every step's turns
@@ -193,20 +183,23 @@ class Playthrough:
         self._progress(f"step {number} ({name})", self._player.secrets)
         if name in ("chat", "input", "event"):
             self._asked.append(as_text(given))
-        self._say("step", f"{number}. {name}" + f": {as_text(given)}" * (given is not True))
+        self._narrator.say(
+            "step", f"{number}. {name}" + f": {as_text(given)}" * (given is not True)
+        )
         if step.request:
             path = as_text(fill(step.request.path, values, _quote_in_url))
             result = self._target.request(**given | {"path": path})
         else:
             value = [given] if isinstance(step.result, str) else given
             result = self._target.perform(Action(name, value, fill(step.args, values), step.wait))
-        self._narrate()
+        self._narrator.tell_new_calls()
         self._player.note_secrets(result.json)
         self._attempt.replies.append("" if result.reply is None else as_text(result.reply))
         if result.http:
-            self._say("response", f"{result.http} {show(result.json)}")
+            self._narrator.say("response", f"{result.http} {show(result.json)}")
         elif result.error or result.reply is not None:
-            self._say("error" if result.error else "reply", result.error or as_text(result.reply))
+            role = "error" if result.error else "reply"
+            self._narrator.say(role, result.error or as_text(result.reply))
         return result
 
     def _context(self, action: str | None, result: StepResult, first_call: int) -> Context:
@@ -228,24 +221,18 @@ class Playthrough:
             self._attempt.end(Ending.CHECK_CRASHED)
             trace = traceback.format_exc()
             failures = [Failure("a check that runs", describe_error(error), traceback=trace)]
-        self._narrate()
+        self._narrator.tell_new_calls()
         for verdict in context.judge_said:
-            self._say("judge (model-graded)", verdict)
+            self._narrator.say("judge (model-graded)", verdict)
         self._attempt.model_graded += len(context.judge_said)
         self._attempt.held += 0 if failures else len(expect)
         self._attempt.failures += (replace(f, expected=f"{where}: {f.expected}") for f in failures)
         return not failures
 
-    def _stop(self, error: str, failure: Failure) -> None:
+    def _stop(self, failure: Failure) -> None:
         self._attempt.end(Ending.TARGET_FAILED)
-        self._attempt.error = error
+        self._attempt.error = failure.actual
         self._attempt.failures.append(failure)
-
-    def _say(self, role: str, text: str) -> None:
-        self._attempt.transcript.append(Line(role, text))
-
-    def _narrate(self) -> None:
-        self._attempt.transcript += self._narrator.news(self._player)
 
     def _close_tape(self) -> None:
         """Closes the tape. A recording is kept if an expectation failed: that is the real score."""
@@ -261,16 +248,15 @@ class Playthrough:
             # First, because whatever else failed is likely its result. Unused turns are not.
             if ledger.faults or not attempt.failures:
                 advice = "" if player.tape.turns or player.is_recording else _HOW_TO_RECORD
-                attempt.failures.insert(
-                    0, Failure("a run that stays on its tape", str(error), advice)
-                )
+                failure = Failure("a run that stays on its tape", str(error), advice)
+                attempt.failures.insert(0, failure)
         if not ledger.clean:
             attempt.end(Ending.LEFT_TAPE if ledger.faults else Ending.UNUSED_TURNS)
         attempt.notes += [player.outcome] if player.is_recording else ledger.notes
 
     def _summed_up(self) -> Attempt:
         attempt, player = self._attempt, self._player
-        self._narrate()
+        self._narrator.tell_new_calls()
         own = list(filter(is_agents_model_call, player.calls))
         paid = [c for c in player.calls if c.outcome == "recorded" and c.request.dialect]
         counted = paid if player.is_recording else own
@@ -286,7 +272,7 @@ class Playthrough:
             attempt.model_texts = [c.reply.text for c in own if c.reply and c.reply.text.strip()]
             attempt.signs = list(map(self._failure_rule.signs_in_reply, attempt.replies))
             attempt.fault_fired = self._saboteur.has_fired
-        if self._job.fingerprints:
+        if self._job.mode.repeat and not self._job.fault:
             replies = {f"step {n}, reply": reply for n, reply in enumerate(attempt.replies, 1)}
             attempt.fingerprint = player.fingerprint(replies)
         attempt.clean(player.without_secrets)
@@ -304,7 +290,7 @@ def _importing() -> Iterator[None]:
 
 @lru_cache(maxsize=16)
 def _cached_tape(path: Path, changed_at: int) -> Tape:
-    return read_tape(path)
+    return tape.read_tape(path)
 
 
 def _quote_in_url(text: str) -> str:

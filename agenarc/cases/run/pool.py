@@ -13,19 +13,11 @@ import time
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from agenarc._base.paths import PACKAGE
-from agenarc._base.process.group import (
-    MAX_OUTPUT_BYTES,
-    OWNER_VARIABLE,
-    ChildProcess,
-    is_too_long,
-    kill_strays,
-)
+from agenarc._base.process import group
 from agenarc._base.secrets import Secrets
 from agenarc.cases.attempt import Attempt
-from agenarc.cases.file.loader import Case
 from agenarc.cases.run.jobs import IMPORTING, Job
 from agenarc.config import user_secrets
 from agenarc.reports import Ending, Failure
@@ -47,18 +39,17 @@ class _Worker:
     def __init__(self, hash_seed: int) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="agenarc-")).resolve()
         self._log = (self.folder / "output").open("a+b", buffering=0)
-        variables = {
-            name: value for name, value in os.environ.items() if name not in _NOT_INHERITED
-        }
+        variables = {k: v for k, v in os.environ.items() if k not in _NOT_INHERITED}
+        variables |= {"PYTHONHASHSEED": str(hash_seed), group.OWNER_VARIABLE: str(self.folder)}
         flags = "-Pu" + "B" * sys.dont_write_bytecode
-        self._child = ChildProcess(
+        self._child = group.ChildProcess(
             [sys.executable, flags, "-c", _START, str(PACKAGE.parent)],
             self._log,
             request=0,  # if we die, the end of its input tells it to clean up
             grace=5,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=variables | {"PYTHONHASHSEED": str(hash_seed), OWNER_VARIABLE: str(self.folder)},
+            env=variables,
         )
         self._channel = self._child.channel()
         self._messages: queue.SimpleQueue[str | Secrets | Attempt | None] = queue.SimpleQueue()
@@ -69,21 +60,24 @@ class _Worker:
         return self._child.is_running
 
     def send(self, job: Job) -> None:
+        self.job = job
         self._log.truncate(0)
         self._secrets: Secrets | None = None
         with suppress(OSError, ValueError):  # if it has died, the listener says so
             self._channel.send(job)
 
-    def outcome(self, job: Job) -> Attempt:
-        seconds = max(job.case.spec.deadline, _RECORDING_SECONDS if job.record else 0)
+    def outcome(self) -> Attempt:
+        least = _RECORDING_SECONDS if self.job.mode.record else 0
+        seconds = max(self.job.case.spec.deadline, least)
         doing, limit = IMPORTING, max(seconds, _IMPORT_SECONDS)
         end = time.monotonic() + limit
         while (left := end - time.monotonic()) > 0:
             try:
                 message = self._messages.get(timeout=min(left, 0.2))
             except queue.Empty:
-                if is_too_long(self._log):
-                    return self._end(job, f"it printed over {MAX_OUTPUT_BYTES // 2**20} MiB", doing)
+                if group.is_too_long(self._log):
+                    most = group.MAX_OUTPUT_BYTES // 2**20
+                    return self._end(f"it printed over {most} MiB", doing)
                 if self.is_alive:
                     continue
                 message = None  # a descendant holds the pipe open
@@ -95,17 +89,19 @@ class _Worker:
             if message is None:
                 self._child.wait(5)
                 status = self._child.process.returncode
-                return self._end(job, f"its process ended with status {status}", doing)
+                return self._end(f"its process ended with status {status}", doing)
             if IMPORTING in (doing, message):
                 limit = max(seconds, _IMPORT_SECONDS) if message == IMPORTING else seconds
                 end = time.monotonic() + limit
             doing = message
-        self._dump_stacks()
-        return self._end(job, f"it was stopped at its deadline of {limit:g} s", doing, Ending.HUNG)
+        if hasattr(signal, "SIGUSR1"):  # it prints its stacks
+            self._child.send_signal(signal.SIGUSR1)
+            time.sleep(0.1)
+        return self._end(f"it was stopped at its deadline of {limit:g} s", doing, Ending.HUNG)
 
     def stop(self) -> None:
         self._child.stop(grace=0)
-        kill_strays(str(self.folder))
+        group.kill_strays(str(self.folder))
 
     def close(self) -> None:
         self.stop()
@@ -118,36 +114,16 @@ class _Worker:
                 self._messages.put(message)
         self._messages.put(None)
 
-    def _dump_stacks(self) -> None:
-        if hasattr(signal, "SIGUSR1"):
-            self._child.send_signal(signal.SIGUSR1)
-            time.sleep(0.1)
-
-    def _end(
-        self, job: Job, what: str, doing: str, ending: Ending = Ending.TARGET_FAILED
-    ) -> Attempt:
+    def _end(self, what: str, doing: str, ending: Ending = Ending.TARGET_FAILED) -> Attempt:
         self.stop()
         output = (self._secrets or user_secrets()).text(self._child.output())
         frames = re.findall(r'File "(.*?)", line (\d+) in (\S+)', output)
-        near = (frame for frame in frames if Path(frame[0]).is_relative_to(job.case.folder))
+        near = (frame for frame in frames if Path(frame[0]).is_relative_to(self.job.case.folder))
         own = [frame for frame in near if "-packages" not in frame[0]]
         cause = "It was in {2}, at {0}:{1}.".format(*own[0]) if own else ""
         actual = f"{what}, while {'at ' * doing.startswith('step')}{doing}"
         failure = Failure("a case that runs to its end", actual, cause, output[-_TAIL_BYTES:])
         return Attempt([failure], ending, actual)
-
-
-def _family(case: Case) -> str:
-    """Names the cases that may share a process. An agent may change a library's settings."""
-    target = case.spec.target
-    if not target.reload:  # its modules must not meet another file's of the same name
-        return str(case.path)
-    return target.module
-
-
-class _UnderWay(NamedTuple):
-    worker: _Worker
-    job: Job
 
 
 class Pool:
@@ -156,29 +132,33 @@ class Pool:
     def __init__(self) -> None:
         self._workers: dict[_Key, _Worker] = {}
         self._jobs = 0
-        self._under_way: _UnderWay | None = None
+        self._under_way: _Worker | None = None
         self._spent: Path | None = None
 
     def warm_up(self) -> None:
         self._worker(_SPARE)
 
-    def start(self, job: Job, hash_seed: int = 0) -> _UnderWay:
+    def start(self, job: Job, hash_seed: int = 0) -> _Worker:
         """Lets a job begin early. The next `run` must be for that same job."""
-        worker = self._worker((hash_seed, _family(job.case)))
+        # An agent may change a library's settings, so only cases of one module share a process.
+        # Modules that are not reloaded must not meet another file's of the same name.
+        target = job.case.spec.target
+        family = target.module if target.reload else str(job.case.path)
+        worker = self._worker((hash_seed, family))
         self._jobs += 1
         job = replace(job, scratch=worker.folder / str(self._jobs))
         job.work.mkdir(parents=True)
-        self._under_way = _UnderWay(worker, job)
         worker.send(job)
+        self._under_way = worker
         if self._spent:  # only now, so that the worker need not wait for it
             shutil.rmtree(self._spent, ignore_errors=True)
-        return self._under_way
+        return worker
 
     def run(self, job: Job, hash_seed: int = 0) -> Attempt:
-        worker, sent = self._under_way or self.start(job, hash_seed)
-        assert sent.case is job.case
-        attempt = worker.outcome(sent)
-        self._clear_up()
+        worker = self._under_way or self.start(job, hash_seed)
+        assert worker.job.case is job.case
+        attempt = worker.outcome()
+        self._clear_up(worker)
         if attempt.spoils_worker:
             worker.stop()
         return attempt
@@ -186,25 +166,23 @@ class Pool:
     def close(self) -> None:
         try:
             if self._under_way:
-                self._under_way.worker.stop()
-                self._clear_up()
+                self._under_way.stop()
+                self._clear_up(self._under_way)
         finally:
             while self._workers:
                 self._workers.popitem()[1].close()
 
-    def _clear_up(self) -> None:
-        assert self._under_way
-        (worker, job), self._under_way = self._under_way, None
-        if not worker.is_alive and job.case.spec.teardown:
+    def _clear_up(self, worker: _Worker) -> None:
+        self._under_way, self._spent = None, worker.job.scratch
+        if not worker.is_alive and worker.job.case.spec.teardown:
             with closing(_Worker(0)) as cleaner:
-                cleaner.send(replace(job, only_teardown=True))
-                cleaner.outcome(job)
-        self._spent = job.scratch
+                cleaner.send(replace(worker.job, only_teardown=True))
+                cleaner.outcome()
 
     def _worker(self, key: _Key) -> _Worker:
-        worker = self._workers.pop(key, None) or (
-            None if key[0] else self._workers.pop(_SPARE, None)
-        )
+        worker = self._workers.pop(key, None)
+        if worker is None and key[0] == 0:
+            worker = self._workers.pop(_SPARE, None)
         if worker and not worker.is_alive:
             worker.close()
             worker = None

@@ -4,41 +4,18 @@ import shlex
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike, fspath
-from typing import Literal
 
 from agenarc._base.text import plural, with_short_paths
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.file.loader import Case, load_cases
-from agenarc.cases.run.jobs import Job
+from agenarc.cases.run.jobs import CaseMode, Job
 from agenarc.cases.run.pool import Pool
-from agenarc.cases.sweep.outcomes import planned_faults, survival
+from agenarc.cases.sweep import planned_faults, survival
 from agenarc.errors import FileError
 from agenarc.reports import CaseResult, Cell, Ending, Failure
 from agenarc.tape import word_diff
-
-
-@dataclass(frozen=True)
-class CaseMode:
-    """What is done with a case besides playing it once. These are `agenarc lab`'s options."""
-
-    sweep: bool = False
-    cell: str | None = None
-    repeat: int = 0
-    record: Literal["all", "missing"] | None = None
-    provider: str | None = None
-
-    def require_tape(self, case: Case) -> None:
-        """Raises a FileError unless the case's tape can be played, or recorded, in this mode."""
-        spec, tape = case.spec, case.tape_path()
-        if self.record and tape:
-            asks_model = any(check.asks_model for check in spec.checks)
-            if (spec.target.needs_provider or asks_model) and not self.provider:
-                raise FileError(case.path, "a service or a rubric needs --provider NAME to record.")
-        elif tape and spec.tape and not tape.exists():
-            advice = f"Write it, or run: agenarc lab record {case.path.name}"
-            raise FileError(case.path, f"tape: there is no {tape}. {advice}")
 
 
 class CaseRunner:
@@ -53,28 +30,26 @@ class CaseRunner:
 
     def start_early(self, case: Case, mode: CaseMode) -> None:
         """Lets a case begin at once. The next `run` must be for that same case and mode."""
-        self._pool.start(_first_job(case, mode))
+        self._pool.start(Job(case, mode))
 
     def run(
         self, case: Case, mode: CaseMode | None = None, case_id: str | None = None
     ) -> CaseResult:
         """Runs one case. It is known by its path from the current folder, unless given an id."""
         mode, case_id = mode or CaseMode(), case_id or case.address
-        start, job = time.perf_counter(), _first_job(case, mode)
+        start, job = time.perf_counter(), Job(case, mode)
         base = self._pool.run(job)
-        failures = list(base.failures) or self._repeat(job, base, mode.repeat)
-        swept = list(self._sweep(job, base, mode.cell)) if job.sweeps and not failures else []
+        repeats = (self._pool.run(job, seed) for seed in range(1, mode.repeat + 1))
+        failures = list(base.failures) or _first_difference(base, repeats)
+        swept = list(self._sweep(job, base)) if job.sweeps and not failures else []
         cells = [cell for cell, _ in swept]
         if mode.cell and not cells and not failures:
             base.end(Ending.CANNOT_RUN)
             failures.append(Failure(f"a cell {mode.cell}", "none", "Run --sweep to see the cells."))
-        failures += [
-            Failure(
-                f"to survive {cell.site}:{cell.fault}", cell.reason, f"Reproduce: {cell.command}"
-            )
-            for cell in cells
-            if cell.outcome == "broken"
-        ]
+        for cell in cells:
+            if cell.outcome == "broken":
+                expected = f"to survive {cell.site}:{cell.fault}"
+                failures.append(Failure(expected, cell.reason, f"Reproduce: {cell.command}"))
         failures = [Failure(*map(with_short_paths, vars(failure).values())) for failure in failures]
         is_error = base.ending in (Ending.CANNOT_RUN, Ending.CHECK_CRASHED)
         row = f" [{case.row_id}]" if case.row_id else ""
@@ -99,16 +74,10 @@ class CaseRunner:
         """Ends the workers, with everything that they started."""
         self._pool.close()
 
-    def _repeat(self, job: Job, base: Attempt, times: int) -> list[Failure]:
-        for seed in range(1, times + 1):
-            if failure := _first_difference(base, self._pool.run(job, seed), seed):
-                return [failure]
-        return []
-
-    def _sweep(self, job: Job, base: Attempt, only: str | None) -> Iterator[tuple[Cell, Attempt]]:
+    def _sweep(self, job: Job, base: Attempt) -> Iterator[tuple[Cell, Attempt]]:
         for site, fault in planned_faults(base):
-            if only in (None, name := f"{site}:{fault.kind}"):
-                faulty = self._pool.run(replace(job, fault=fault, fingerprints=False))
+            if job.mode.cell in (None, name := f"{site}:{fault.kind}"):
+                faulty = self._pool.run(replace(job, fault=fault))
                 outcome, reason = survival(base, faulty)
                 command = shlex.join(["agenarc", "lab", "run", job.case.address, "--cell", name])
                 yield Cell(site, fault.kind, outcome, reason, command), faulty
@@ -135,15 +104,9 @@ def run_case(
         return runner.run(case, mode)
 
 
-def _first_job(case: Case, mode: CaseMode) -> Job:
-    sweeps = mode.sweep or mode.cell is not None
-    return Job(case, mode.record, mode.provider, sweeps=sweeps, fingerprints=mode.repeat > 0)
-
-
 def _evidence(base: Attempt, mode: CaseMode, cells: list[Cell]) -> str:
-    parts = [f"{plural(base.held, 'expectation')} held"]
-    if base.model_graded:
-        parts[0] += f" ({base.model_graded} model-graded)"
+    graded = f" ({base.model_graded} model-graded)" if base.model_graded else ""
+    parts = [f"{plural(base.held, 'expectation')} held{graded}"]
     parts += [plural(base.calls, "call"), plural(base.tokens, "token")]
     if mode.repeat:
         parts.append(f"the same in {plural(mode.repeat, 'repeat')}")
@@ -152,16 +115,16 @@ def _evidence(base: Attempt, mode: CaseMode, cells: list[Cell]) -> str:
     return ", ".join(parts)
 
 
-def _first_difference(base: Attempt, again: Attempt, seed: int) -> Failure | None:
-    expected = f"the same transcript under PYTHONHASHSEED={seed} as under 0"
-    for place in base.fingerprint | again.fingerprint if again.fingerprint else ():
-        before, after = base.fingerprint.get(place), again.fingerprint.get(place)
-        if before != after:
-            diff = word_diff(before or "", after or "")
-            cause = (
-                "Look for a set's order, a random choice, a race, or state outside the work folder."
-            )
-            return Failure(expected, f"first differs at {place}: {diff}", cause)
-    if again.failures:
-        return Failure(expected, f"a failure: {again.failures[0].actual}", again.failures[0].cause)
-    return None
+def _first_difference(base: Attempt, repeats: Iterator[Attempt]) -> list[Failure]:
+    cause = "Look for a set's order, a random choice, a race, or state outside the work folder."
+    for seed, again in enumerate(repeats, 1):
+        expected = f"the same transcript under PYTHONHASHSEED={seed} as under 0"
+        for place in base.fingerprint | again.fingerprint if again.fingerprint else ():
+            before, after = base.fingerprint.get(place), again.fingerprint.get(place)
+            if before != after:
+                diff = word_diff(before or "", after or "")
+                return [Failure(expected, f"first differs at {place}: {diff}", cause)]
+        if again.failures:
+            first = again.failures[0]
+            return [Failure(expected, f"a failure: {first.actual}", first.cause)]
+    return []

@@ -1,43 +1,42 @@
 """A case's conversation with the model, for people to read."""
 
-from collections.abc import Iterator
-
 from agenarc.cases.trajectory import JUDGE_HEADER
 from agenarc.reports import Line
 from agenarc.tape import Call, Message, Player, describe_request
 
 
 class Narrator:
-    """Tells each call by what is new in it."""
+    """Writes a transcript, in which each call is told by what is new in it."""
 
-    def __init__(self) -> None:
+    def __init__(self, player: Player, transcript: list[Line]) -> None:
+        self._player, self._transcript = player, transcript
         self._told: set[Message] = set()
         self._calls_told = 0
 
-    def news(self, player: Player) -> Iterator[Line]:
-        """Tells the calls since it was last asked."""
-        calls, self._calls_told = player.calls[self._calls_told :], len(player.calls)
-        for call in calls:
-            if JUDGE_HEADER not in call.request.headers:
-                yield from self._request(call, player)
-                yield from self._response(call)
-            if call.detail:
-                yield Line(call.outcome, call.detail)
+    def say(self, role: str, text: str) -> None:
+        self._transcript.append(Line(role, text))
 
-    def _request(self, call: Call, player: Player) -> Iterator[Line]:
+    def tell_new_calls(self) -> None:
+        for call in self._player.calls[self._calls_told :]:
+            self._calls_told += 1
+            if JUDGE_HEADER not in call.request.headers:
+                self._tell(call)
+            if call.detail:
+                self.say(call.outcome, call.detail)
+
+    def _tell(self, call: Call) -> None:
         if call.prompt is None:
-            yield Line("request", describe_request(call.request, player.secrets))
+            self.say("request", describe_request(call.request, self._player.secrets))
         for message in call.messages:
             if message.role != "assistant" and message not in self._told:
                 self._told.add(message)
-                yield Line("tool result" if message.role == "tool" else message.role, message.text)
-
-    def _response(self, call: Call) -> Iterator[Line]:
+                self.say("tool result" if message.role == "tool" else message.role, message.text)
         if reply := call.reply:
             if reply.thinking:
-                yield Line("thinking", reply.thinking)
+                self.say("thinking", reply.thinking)
             if reply.text:
-                yield Line("model", reply.text)
-            yield from (Line("tool call", f"{c.name}({c.arguments})") for c in reply.calls)
+                self.say("model", reply.text)
+            for asked in reply.calls:
+                self.say("tool call", f"{asked.name}({asked.arguments})")
         if call.request.dialect and not call.response.is_success and not call.detail:
-            yield Line("model error", str(call.response.breaks or call.response.status))
+            self.say("model error", str(call.response.breaks or call.response.status))

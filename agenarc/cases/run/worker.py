@@ -74,7 +74,7 @@ def _run(job: Job, known_to_all: Secrets, parent: Channel) -> Attempt:
         attempt = _attempt(Playthrough(job, secrets, progress), job, secrets)
     if job.case.spec.target.module and job.case.spec.target.reload:
         # A library may keep a live connection that belongs to the case's event loop.
-        has_gone_live = job.record is not None and attempt.calls > 0
+        has_gone_live = job.mode.record is not None and attempt.calls > 0
         attempt.spoils_worker = has_gone_live or _has_leftovers()
     return attempt
 
@@ -121,9 +121,8 @@ def _has_leftovers() -> bool:
     frames = sys._current_frames()
     for thread in threading.enumerate():
         if thread is not threading.current_thread() and thread.ident in frames:
-            files = (
-                frame.f_code.co_filename for frame, _ in traceback.walk_stack(frames[thread.ident])
-            )
+            stack = traceback.walk_stack(frames[thread.ident])
+            files = (frame.f_code.co_filename for frame, _ in stack)
             is_users = any(not file.startswith((*installed_folders(), "<")) for file in files)
             if is_users or isinstance(thread, threading.Timer):
                 return True

@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -160,11 +161,9 @@ class Target(StrictModel):
 
         options["headers"] = {k: as_text(v) for k, v in options.get("headers", {}).items()}
         is_url = path.startswith(("http://", "https://")) or "routes" not in self.offers
+        send = partial(httpx2.request, timeout=None) if is_url else self.call_route
         try:
-            if is_url:
-                response = httpx2.request(method.upper(), path, timeout=None, **options)
-            else:
-                response = self.call_route(method.upper(), path, **options)
+            response = send(method.upper(), path, **options)
         except (httpx2.RequestError, httpx2.InvalidURL) as error:
             return StepResult(error=f"{method} {path} raised {describe_error(error)}")
         data = json_or_none(response.content)
@@ -201,9 +200,8 @@ class Target(StrictModel):
             return "only a request step has a status code."
         if name == "error" and action is None:
             return "this belongs to the step that fails."
-        if (action in ("request", "restart") and name in self.of_a_turn) or (
-            (action, name) == ("restart", "json")
-        ):
+        lacking = self.of_a_turn | {"json"} if action == "restart" else self.of_a_turn
+        if action in ("request", "restart") and name in lacking:
             return f"a {action} step has none. Move it to a chat, or to the end."
         return None
 

@@ -44,13 +44,9 @@ class CommandTarget(Target):
 
     def load(self) -> None:
         program = self.command[0]
-        beside = self.scene.folder / program
-        # The interpreter that runs the cases has the project's packages, active or not.
-        found = (
-            sys.executable
-            if program in ("python", "python3")
-            else shutil.which(beside) or shutil.which(program)
-        )
+        if program in ("python", "python3"):
+            program = sys.executable  # it has the project's packages, active or not
+        found = shutil.which(self.scene.folder / program) or shutil.which(program)
         if found is None:
             raise AgenArcError(f"There is no program '{program}' beside the case or on the PATH.")
         self._program = str(found)
@@ -60,9 +56,8 @@ class CommandTarget(Target):
 
     def perform(self, action: Action) -> StepResult:
         # Files, not pipes: a child that it leaves behind would hold a pipe open.
-        question, answer, log = (
-            self.scene.scratch / name for name in ("stdin", "stdout", "stderr")
-        )
+        scratch = self.scene.scratch
+        question, answer, log = scratch / "stdin", scratch / "stdout", scratch / "stderr"
         question.write_text(as_text(action.value) + "\n", "utf-8")
         log.write_bytes(b"")
         with question.open("rb") as stdin, answer.open("wb") as stdout, log.open("a+b") as stderr:
@@ -95,12 +90,10 @@ class CommandTarget(Target):
 
     def _argument(self, written: str) -> str:
         """Gives a file beside the case its whole path, since the program runs elsewhere."""
-        if any(names_in(written)):
-            return fill_text(written, self.scene.values)
         beside = self.scene.folder / written
         with suppress(OSError):
-            is_beside = written not in ("", ".") and beside.exists()
-            if is_beside and not (self.workspace / written).exists():
+            is_name = written not in ("", ".") and not any(names_in(written))
+            if is_name and beside.exists() and not (self.workspace / written).exists():
                 return str(beside)
         return fill_text(written, self.scene.values)
 

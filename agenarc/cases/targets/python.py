@@ -56,7 +56,7 @@ class PythonTarget(Target):
     def _settled(self, result: Any) -> Any:
         """Awaits the result, and joins the pieces of a stream."""
         if inspect.isawaitable(result):
-            result = self._runner.run(_awaited(result))
+            result = self._runner.run(asyncio.wait_for(result, None))  # `run` needs a coroutine
         if inspect.isasyncgen(result):
             pieces = self._runner.run(_gathered(result))
         elif inspect.isgenerator(result):
@@ -64,10 +64,6 @@ class PythonTarget(Target):
         else:
             return result
         return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
-
-
-async def _awaited(awaitable: Any) -> Any:
-    return await awaitable
 
 
 async def _gathered(pieces: AsyncIterable[Any]) -> list[Any]:

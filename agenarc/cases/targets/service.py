@@ -65,10 +65,9 @@ class ServiceTarget(Target):
 
         scene = self.scene
         agent, settings = (fill(scene.settings[key], scene.values) for key in ("agent", "session"))
+        secrets = scene.player.secrets
         # The case's own deadline ends a hang, with the whole process.
-        self._service = Service(
-            self._build, scene.work, deadline=86400, secrets=scene.player.secrets
-        )
+        self._service = Service(self._build, scene.work, deadline=86400, secrets=secrets)
         with (
             own_credential_types(),
             self._service,

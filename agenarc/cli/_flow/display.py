@@ -67,11 +67,10 @@ class Display:
         elif result.status == "failed":
             self._end_answer()
             self._show_last_log()
-        else:
-            if (answer := self._text(result.answer, indent=2)) != self._written:
-                self._end_answer()
-                self._write_answer(answer)
+        elif (answer := self._text(result.answer, indent=2)) != self._written:
             self._end_answer()
+            self._write_answer(answer)
+        self._end_answer()
         if result.error:
             note(f"error: {result.error}")
 
@@ -137,14 +136,11 @@ def _name(scope: events.Scope, node: str) -> str:
 def _answering_node(plan: Plan) -> str | None:
     """The node whose streamed text is sure to be the answer, if the flow shows one."""
     graph = plan.graph
-    logs = [
-        s.number
-        for s in plan.steps
-        if isinstance(s.operator, Log) and s.number not in graph.standby
-    ]
-    last = next(reversed(logs), None)
-    if last is None:
+    logs = {step.number for step in plan.steps if isinstance(step.operator, Log)}
+    logs.difference_update(graph.standby)
+    if not logs:
         return None
+    last = max(logs)
     feeds = [link for link in graph.incoming[last] if link.target_port == "message"]
     if len(feeds) != 1 or feeds[0].source_port != "response" or feeds[0].source in graph.loop_of:
         return None

@@ -6,11 +6,12 @@ from agenarc.engine import Plan
 
 
 def outline(plan: Plan) -> str:
-    return "\n".join([*_heading(plan), "", *_structure(plan)])
+    return "\n".join([*_heading(plan), *_plugins(plan), "", *_structure(plan)])
 
 
 def _heading(plan: Plan) -> Iterator[str]:
     manifest = plan.bundle.manifest
+    paths = manifest.permissions.paths
     fields = {
         "Bundle": plan.bundle.location.name,
         "Name": manifest.name,
@@ -19,9 +20,7 @@ def _heading(plan: Plan) -> Iterator[str]:
         "Author": manifest.author,
         "Flow format": plan.bundle.flow.version,
         "Autonomy": f"level_{manifest.autonomy}",
-        "Paths": ", ".join(
-            f"{path} {rights}" for path, rights in manifest.permissions.paths.items()
-        ),
+        "Paths": ", ".join(f"{path} {rights}" for path, rights in paths.items()),
         "Environment": ", ".join(plan.allowed_env),
     }
     yield from (f"{name}: {value}" for name, value in fields.items() if value)
@@ -29,7 +28,6 @@ def _heading(plan: Plan) -> Iterator[str]:
         if nodes := [step.id for step in member.steps if step.traits.unconfined]:
             place = "" if member is plan else f" in {member.bundle.location.name}"
             yield f"Runs unconfined (developer) Python with your rights{place}: {', '.join(nodes)}"
-    yield from _plugins(plan)
 
 
 def _plugins(plan: Plan) -> Iterator[str]:

@@ -39,8 +39,7 @@ class Shell:
     def __init__(self, conversation: Conversation, *, logs: bool, results: bool) -> None:
         self._conversation = conversation
         self._runtime = conversation.runtime
-        self._logs = logs
-        self._results = results
+        self._shows = {":logs": logs, ":results": results}
         self._bundles = ExitStack()
         self._interactive = sys.stdin.isatty()
 
@@ -79,7 +78,8 @@ class Shell:
     def _handle(self, line: str, loop: asyncio.Runner) -> int:
         try:
             if line[0] == ":" and line[1:2].isalpha():
-                self._command(*line.partition(" ")[::2])
+                name, _, argument = line.partition(" ")
+                self._command(name, argument.strip())
                 return EXIT_PASSED
             return loop.run(self._turn(parse_json(line, "this line") if line[0] == "{" else line))
         except AgenArcError as error:
@@ -94,25 +94,22 @@ class Shell:
     async def _turn(self, payload: Any) -> int:
         with redirect_stdout(sys.stderr):  # What plugins print is no part of an answer.
             await self._flow.refresh(self._runtime)
-        display = Display(self._flow.plan, self._runtime.secrets, self._results, logs=self._logs)
+        verbose, logs = self._shows[":results"], self._shows[":logs"]
+        display = Display(self._flow.plan, self._runtime.secrets, verbose, logs=logs)
         with redirect_stdout(sys.stderr):
             result = await self._conversation.send(self._flow.plan, payload, listener=display)
         display.finish(result)
         return EXIT_PASSED if result.status == "success" else EXIT_FAILED
 
     def _command(self, name: str, argument: str) -> None:
-        argument = argument.strip()
         if name == ":reset":
             self._conversation.reset()
             note("The conversation is forgotten.")
         elif name == ":info":
             print(outline(self._flow.plan))
-        elif name == ":logs":
-            self._logs = not self._logs
-            note(f"Logs are {'on' if self._logs else 'off'}.")
-        elif name == ":results":
-            self._results = not self._results
-            note(f"Results are {'on' if self._results else 'off'}.")
+        elif name in self._shows:
+            self._shows[name] = not self._shows[name]
+            note(f"{name[1:].title()} are {'on' if self._shows[name] else 'off'}.")
         elif name == ":load" and argument:
             self._load(Path(argument).expanduser())
             note(f"Talking to {argument}.")

@@ -1,26 +1,81 @@
-"""Which faults a passing case is replayed under, and how it took each."""
+"""Replaying a passing case under faults: what brings each about, and how the case took it."""
 
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+from agenarc._base.documents import Place
 from agenarc._base.values import json_or_none
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.matchers import show
-from agenarc.cases.sweep.faults import CRASHES, MODEL_FAULTS, Fault, first_half
+from agenarc.cases.trajectory import MALFORMED_CALL_ID
 from agenarc.reports import Ending, Survival
+from agenarc.tape import Call, Reply, Request, Response, encode_error, encode_reply
 
+_MODEL_FAULTS = ("429", "500", "timeout", "cut", "bad-args")
+_CRASHES = ("crash-before", "crash-after")
 _SHORTEST_TELLING_HALF = 12
 _MARK_THE_NODE = ' Set its "idempotent" to false, or to true if that does no harm.'
+
+
+class Fault(NamedTuple):
+    """A kind of fault, and where it fires: at a turn or checkpoint, and which of its playings."""
+
+    kind: str
+    at: tuple[int, int]
+
+
+class Saboteur:
+    """Fires one fault, once. A model fault takes the place of a turn, and leaves it unused."""
+
+    def __init__(self, fault: Fault | None) -> None:
+        self.has_fired = False
+        self._fault = fault
+        self._plays = Counter[int | None]()
+
+    def intervene(self, call: Call) -> Response | None:
+        fault = self._fault
+        if self.has_fired or fault is None or fault.kind not in _MODEL_FAULTS:
+            return None
+        self._plays[call.turn] += 1
+        if call.reply is None or (call.turn, self._plays[call.turn]) != fault.at:
+            return None
+        self.has_fired = True
+        return _failing(fault.kind, call.request, call.reply)
+
+    def crashes_at(self, kind: str, checkpoint: int) -> bool:
+        is_due = self._fault == (kind, (checkpoint, 1))
+        self.has_fired |= is_due
+        return is_due
+
+
+def _first_half(text: str) -> str:
+    return text[: len(text) // 2]
+
+
+def _failing(kind: str, request: Request, reply: Reply) -> Response:
+    if kind.isdigit():
+        return encode_error(int(kind), "A fault of the sweep.", request)
+    if kind == "timeout":
+        return Response(None, breaks="timeout")
+    first = reply.calls[:1]
+    if kind == "bad-args":
+        calls = tuple(replace(call, id=MALFORMED_CALL_ID, arguments='{"') for call in first)
+        return encode_reply(replace(reply, calls=calls), request)
+    halved = (replace(call, arguments=_first_half(call.arguments)) for call in first)
+    cut = replace(reply, chunks=(_first_half(reply.text),), calls=tuple(halved), finish=None)
+    return encode_reply(cut, request)
 
 
 def planned_faults(base: Attempt) -> Iterator[tuple[str, Fault]]:
     """Lists the faults, each with its site, such as `call-2` or `checkpoint-1`."""
     for number, site in enumerate(base.sites, 1):
-        for kind in MODEL_FAULTS:
+        for kind in _MODEL_FAULTS:
             if kind != "bad-args" or site.calls_tools:
                 yield f"call-{number}", Fault(kind, site.at)
     for number in range(1, base.health.checkpoints + 1):
-        yield from ((f"checkpoint-{number}", Fault(kind, (number, 1))) for kind in CRASHES)
+        yield from ((f"checkpoint-{number}", Fault(kind, (number, 1))) for kind in _CRASHES)
 
 
 def survival(base: Attempt, faulty: Attempt) -> tuple[Survival, str]:
@@ -74,15 +129,14 @@ def _flaw(whole: str, reply: str, model_texts: list[str]) -> str | None:
         return empty
     if whole.startswith(reply):
         return truncated
-    before, after = _leaves(whole), _leaves(reply)
+    before = {place: value for place, value in _leaves(whole).items() if isinstance(value, str)}
+    after = _leaves(reply)
     texts = [value for value in after.values() if isinstance(value, str)]
     for text in model_texts:
-        places = [
-            p for p, value in before.items() if isinstance(value, str) and text.strip() in value
-        ]
+        places = [place for place, value in before.items() if text.strip() in value]
         if not places or any(text.strip() in value for value in texts):
             continue
-        half = first_half(text).strip()
+        half = _first_half(text).strip()
         for place in places:
             found = " ".join(str(after.get(place) or "").split())
             if found in ("", " ".join(before[place].replace(text.strip(), "").split())):
@@ -101,12 +155,10 @@ def _reported_failure(base: Attempt, faulty: Attempt) -> str | None:
     return next((f"Its reply has {sign}." for sign in new), None)
 
 
-def _leaves(reply: str) -> dict[tuple[Any, ...], Any]:
+def _leaves(reply: str) -> dict[Place, Any]:
     data = json_or_none(reply)
-    leaves: dict[tuple[Any, ...], Any] = {}
-    waiting: list[tuple[tuple[Any, ...], Any]] = [
-        ((), data if isinstance(data, dict | list) else reply)
-    ]
+    leaves: dict[Place, Any] = {}
+    waiting: list[tuple[Place, Any]] = [((), data if isinstance(data, dict | list) else reply)]
     for place, value in waiting:
         if isinstance(value, dict | list):
             entries = value.items() if isinstance(value, dict) else enumerate(value)
