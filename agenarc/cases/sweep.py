@@ -71,9 +71,8 @@ def _failing(kind: str, request: Request, reply: Reply) -> Response:
 def planned_faults(base: Attempt) -> Iterator[tuple[str, Fault]]:
     """Lists the faults, each with its site, such as `call-2` or `checkpoint-1`."""
     for number, site in enumerate(base.sites, 1):
-        for kind in _MODEL_FAULTS:
-            if kind != "bad-args" or site.calls_tools:
-                yield f"call-{number}", Fault(kind, site.at)
+        kinds = (kind for kind in _MODEL_FAULTS if kind != "bad-args" or site.calls_tools)
+        yield from ((f"call-{number}", Fault(kind, site.at)) for kind in kinds)
     for number in range(1, base.health.checkpoints + 1):
         yield from ((f"checkpoint-{number}", Fault(kind, (number, 1))) for kind in _CRASHES)
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from agenarc import lab as course
 from agenarc._base.paths import CASE_SUFFIXES
 from agenarc.config import get_config
 from agenarc.errors import AgenArcError, FileError, did_you_mean
-from agenarc.lab import Lab, bundled_folders, select_labs
 from agenarc.reports import CaseResult, LabResult, SuiteResult, Terminal
 
 
@@ -32,10 +32,10 @@ class RunOptions:
 
 
 def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> SuiteResult:
-    ids = {"all", *(folder.name for folder in bundled_folders())}
+    ids = {"all", *(folder.name for folder in course.bundled_folders())}
     paths = [target for target in targets if target.lower() not in ids and _names_cases(target)]
     named = [target for target in targets if target not in paths]
-    labs = select_labs(named) if named else []
+    labs = course.select_labs(named) if named else []
     if not labs:
         _refuse_unused(options, "labs", "app", "tape", "deadline")
     if not paths:
@@ -54,17 +54,15 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
     return result
 
 
-def _run_lab(lab: Lab, options: RunOptions, terminal: Terminal) -> LabResult:
-    from agenarc.lab import LabOptions, record_lab, run_lab
-
+def _run_lab(lab: course.Lab, options: RunOptions, terminal: Terminal) -> LabResult:
     deadline = options.deadline or (600 if options.record else 20)
-    for_lab = LabOptions(options.app, options.tape, deadline, options.traceback)
+    for_lab = course.LabOptions(options.app, options.tape, deadline, options.traceback)
     if not options.record:
-        return run_lab(lab, for_lab, terminal)
+        return course.run_lab(lab, for_lab, terminal)
     if options.provider is None:
         raise AgenArcError("Recording a lab needs --provider NAME.")
     provider = get_config().provider(options.provider)
-    return record_lab(lab, provider, options.record == "missing", for_lab, terminal)
+    return course.record_lab(lab, provider, options.record == "missing", for_lab, terminal)
 
 
 def _run_cases(paths: list[str], options: RunOptions, terminal: Terminal) -> list[CaseResult]:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from agenarc import engine, protocol, runtime
 from agenarc._base.paths import BUNDLE_SUFFIX
 from agenarc._base.text import plural
 from agenarc.cli._flow import options
@@ -32,12 +33,11 @@ def run(
 ) -> None:
     """Run a flow once, and print its answer."""
     from agenarc.cli._flow.runner import run_and_exit
-    from agenarc.runtime import Runtime, open_flow
 
     options.check_tape_options(tape, record)
     inputs = _read_input(input_json)
-    with open_flow(bundle) as plan:
-        start = partial(Runtime.run, inputs=inputs, concurrency=mode.concurrency)
+    with runtime.open_flow(bundle) as plan:
+        start = partial(runtime.Runtime.run, inputs=inputs, concurrency=mode.concurrency)
         run_and_exit(plan, start, tape=tape, record=record, as_json=as_json, verbose=verbose)
 
 
@@ -64,12 +64,11 @@ def shell(
     """Talk to a flow. Each line is a run, and the context carries over."""
     from agenarc.cli._flow.display import note
     from agenarc.cli._flow.shell import Shell
-    from agenarc.runtime import Conversation, Runtime, open_tape
 
     options.check_tape_options(tape, record)
-    runtime = Runtime()
-    with open_tape(tape, record, note, runtime.secrets) as link:
-        talk = Conversation(runtime, link, concurrency=mode.concurrency, tolerates_drift=True)
+    host = runtime.Runtime()
+    with runtime.open_tape(tape, record, note, host.secrets) as link:
+        talk = runtime.Conversation(host, link, concurrency=mode.concurrency, tolerates_drift=True)
         exit_code = Shell(talk, logs=logs, results=verbose).converse(bundle)
     raise typer.Exit(exit_code)
 
@@ -100,12 +99,12 @@ def serve(
 ) -> None:
     """Run a flow for each event from its plugins, webhooks and schedules, until stopped."""
     from agenarc.cli._flow.serve import serve_until_stopped
-    from agenarc.runtime import ServeOptions
 
     options.check_tape_options(tape, record)
     token = (token or "").strip() or None
     state = state and state.absolute()
-    settings = ServeOptions(host, port, token, queue_size, max_body, state, reset, mode.concurrency)
+    limits = queue_size, max_body
+    settings = runtime.ServeOptions(host, port, token, *limits, state, reset, mode.concurrency)
     serve_until_stopped(bundle, settings, tape, record, verbose)
 
 
@@ -120,18 +119,16 @@ def resume(
     from agenarc.cli._flow.display import note
     from agenarc.cli._flow.runner import run_and_exit
     from agenarc.config import get_config
-    from agenarc.engine import CheckpointStore
-    from agenarc.runtime import Runtime, open_flow_of
 
-    with closing(CheckpointStore(get_config().checkpoint_dir)) as store:
+    with closing(engine.CheckpointStore(get_config().checkpoint_dir)) as store:
         stored = store.find(run_id)
     if stored.finished:
         note(f"Run {stored.id} had already finished. This is its result.")
         tape = None
     elif tape is None and stored.settings["tape"]:
         tape = Path(stored.settings["tape"]["path"])
-    with open_flow_of(stored) as plan:
-        start = partial(Runtime.resume, run_id=stored.id, rerun_in_flight=rerun_in_flight)
+    with runtime.open_flow_of(stored) as plan:
+        start = partial(runtime.Runtime.resume, run_id=stored.id, rerun_in_flight=rerun_in_flight)
         run_and_exit(plan, start, tape=tape, as_json=as_json, verbose=verbose)
 
 
@@ -140,9 +137,8 @@ def runs(as_json: options.JsonOption = False) -> None:
     from tabulate import tabulate
 
     from agenarc.config import get_config
-    from agenarc.engine import CheckpointStore
 
-    with closing(CheckpointStore(get_config().checkpoint_dir)) as store:
+    with closing(engine.CheckpointStore(get_config().checkpoint_dir)) as store:
         stored = store.runs()
     rows = []
     for one in stored:
@@ -163,9 +159,8 @@ def runs(as_json: options.JsonOption = False) -> None:
 def validate(bundle: options.BundleArgument, as_json: options.JsonOption = False) -> None:
     """List everything that is wrong with a bundle, without running it."""
     from agenarc.cli._flow.display import note
-    from agenarc.runtime import check_flow
 
-    problems = sorted(check_flow(bundle), key=lambda problem: problem.severity)
+    problems = sorted(runtime.check_flow(bundle), key=lambda problem: problem.severity)
     errors = sum(problem.severity == "error" for problem in problems)
     if as_json:
         print(json.dumps({"valid": not errors, "problems": [p._asdict() for p in problems]}))
@@ -182,11 +177,9 @@ def validate(bundle: options.BundleArgument, as_json: options.JsonOption = False
 
 def info(bundle: options.BundleArgument) -> None:
     """Describe a bundle: its nodes, its edges, and what it may do."""
-    from agenarc.cli._flow.display import show_warnings
-    from agenarc.cli._flow.outline import outline
-    from agenarc.runtime import open_flow
+    from agenarc.cli._flow.display import outline, show_warnings
 
-    with open_flow(bundle) as plan:
+    with runtime.open_flow(bundle) as plan:
         show_warnings(plan)
         print(outline(plan))
 
@@ -201,19 +194,17 @@ def pack(
 
     from agenarc._base.documents import write_atomically
     from agenarc.cli._flow.display import show_warnings
-    from agenarc.protocol import zip_files
-    from agenarc.runtime import files_to_pack, open_flow
 
     if source.is_file():
         raise FileError(source, "is a file. Name the bundle's folder.")
-    with open_flow(source) as plan:
+    with runtime.open_flow(source) as plan:
         show_warnings(plan)
         target = _packed_path(source, output)
         if target.exists() and not is_zipfile(target):
             raise FileError(target, "exists and is not a packed bundle. Choose another name.")
         try:
-            files = files_to_pack(plan, target)
-            write_atomically(target, zip_files(files))
+            files = runtime.files_to_pack(plan, target)
+            write_atomically(target, protocol.zip_files(files))
         except OSError as error:
             raise FileError(error.filename, f"cannot be read: {error.strerror}.") from error
     if verbose:

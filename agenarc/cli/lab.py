@@ -4,17 +4,16 @@ import os
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Final
+from typing import Annotated, Any, Final
 
 import typer
 
+from agenarc import cases, reports
+from agenarc import lab as course
 from agenarc._base.paths import BUNDLED
 from agenarc._base.text import escape_controls
 from agenarc.cli import new_app
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError
-
-if TYPE_CHECKING:
-    from agenarc.lab import Lab
 
 app = new_app(help="Run graded labs, and cases of your own agents.", no_args_is_help=True)
 
@@ -74,20 +73,19 @@ def run(
 ) -> None:
     """Run labs or cases. Exits 0 if they pass, 1 if one fails, and 2 if they cannot run."""
     from agenarc.cli._lab_targets import RunOptions, run_targets
-    from agenarc.reports import BaselineComparison, ReportFiles, Terminal, read_baseline
 
     shortcuts = {"json": json, "junit": junit, "markdown": markdown, "html": html}
     wanted = [(name, path) for name, path in shortcuts.items() if path]
-    reports = ReportFiles([*wanted, *map(_name_and_file, report or ())], keep=baseline)
-    earlier = read_baseline(baseline) if baseline else None
+    files = reports.ReportFiles([*wanted, *map(_name_and_file, report or ())], keep=baseline)
+    earlier = reports.read_baseline(baseline) if baseline else None
     for_cases = sweep, cell, repeat, jobs, shard, tx or [], min_score
     options = RunOptions(assembly, tape, deadline, traceback, strict, *for_cases)
-    terminal = Terminal(traceback, show_transcripts=verbose or cell is not None)
+    terminal = reports.Terminal(traceback, show_transcripts=verbose or cell is not None)
     result = run_targets(targets, options, terminal)
     if earlier is not None:
-        result.baseline = BaselineComparison.of(earlier, result.checks)
+        result.baseline = reports.BaselineComparison.of(earlier, result.checks)
         terminal.show_baseline(result.baseline)
-    reports.write(result)
+    files.write(result)
     raise typer.Exit(result.exit_code)
 
 
@@ -117,11 +115,10 @@ def record(
 ) -> None:
     """Run labs or cases against a real provider, and keep its answers as their tapes."""
     from agenarc.cli._lab_targets import RunOptions, run_targets
-    from agenarc.reports import Terminal
 
     mode: Final = "missing" if missing else "all"
     options = RunOptions(assembly, tape, deadline, traceback, record=mode, provider=provider)
-    raise typer.Exit(run_targets(targets, options, Terminal(traceback)).exit_code)
+    raise typer.Exit(run_targets(targets, options, reports.Terminal(traceback)).exit_code)
 
 
 @app.command()
@@ -129,9 +126,7 @@ def init(
     repository: Annotated[Path, typer.Argument(help="The root of your repository.")] = Path(),
 ) -> None:
     """Write a working starter suite, and a GitHub Actions workflow that runs it."""
-    from agenarc.cases import write_starter_suite
-
-    for path in (written := write_starter_suite(repository)):
+    for path in (written := cases.write_starter_suite(repository)):
         print(f"Wrote {path}")
     print(f"\nRun it: agenarc lab run {shlex.quote(str(written[0].parent))}")
 
@@ -144,10 +139,11 @@ def schema(
 ) -> None:
     """Print the JSON Schema of the case format, with the installed targets and checks."""
     from agenarc._base.documents import format_schema
-    from agenarc.cases import CaseFile
-    from agenarc.reports import SuiteResult
 
-    print(format_schema(SuiteResult, "serialization") if report else format_schema(CaseFile))
+    if report:
+        print(format_schema(reports.SuiteResult, "serialization"))
+    else:
+        print(format_schema(cases.CaseFile))
 
 
 @app.command("list")
@@ -155,9 +151,7 @@ def list_labs() -> None:
     """List the labs, and how far you have come."""
     from tabulate import tabulate
 
-    from agenarc.lab import bundled_labs, progress_of
-
-    labs = [(lab.about, progress_of(lab)) for lab in bundled_labs()]
+    labs = [(lab.about, course.progress_of(lab)) for lab in course.bundled_labs()]
     rows = [
         (lab.id, lab.title, lab.role, lab.xp, lab.minutes, ", ".join(lab.needs), str(progress))
         for lab, progress in labs
@@ -182,12 +176,11 @@ def open_lesson(
 ) -> None:
     """Build the lesson pages, which work offline, and open one."""
     from agenarc.config import home
-    from agenarc.lab import build_pages, bundled_labs
 
     chosen = _one_lab(target) if target and target != "all" else None
-    labs = {lab.id: lab for lab in [*bundled_labs(), *filter(None, [chosen])]}
+    labs = {lab.id: lab for lab in [*course.bundled_labs(), *filter(None, [chosen])]}
     folder = (out or home() / "course").resolve()
-    build_pages(list(labs.values()), folder, _command())
+    course.build_pages(list(labs.values()), folder, _command())
     address = (folder / f"{chosen.id if chosen else 'index'}.html").as_uri()
     print(address, flush=True)
     # With no display, Python would start a text browser that takes over the terminal.
@@ -204,10 +197,8 @@ def start(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write your copy.")],
 ) -> None:
     """Write an assembly or flow with the lesson's part left open."""
-    from agenarc.lab import write_starter
-
     lab = _one_lab(target)
-    path = write_starter(lab, folder)
+    path = course.write_starter(lab, folder)
     print(f"Wrote {path}. Complete each TODO in it, then grade it:\n")
     print(f"  {_command()} {shlex.join(['run', target, '--app', lab.app_at(path)])}")
 
@@ -218,12 +209,10 @@ def mutants(
     deadline: Annotated[float, _option("SECONDS", "As for `run`.", min=0.1)] = 20,
 ) -> None:
     """For a lab's author: prove that each of its checks can fail."""
-    from agenarc.lab import select_labs, try_mutants
-
     all_hold = True
-    for lab in select_labs(targets):
+    for lab in course.select_labs(targets):
         typer.secho(f"Lab {lab.id.upper()}: {lab.about.title}", bold=True)
-        for finding in try_mutants(lab, deadline):
+        for finding in course.try_mutants(lab, deadline):
             all_hold &= finding.holds
             label = typer.style("ok   ", "green") if finding.holds else typer.style("WRONG", "red")
             line = ": ".join(filter(None, [finding.subject, finding.detail]))
@@ -231,10 +220,8 @@ def mutants(
     raise typer.Exit(EXIT_PASSED if all_hold else EXIT_FAILED)
 
 
-def _one_lab(target: str) -> "Lab":
-    from agenarc.lab import select_labs
-
-    labs = select_labs([target])
+def _one_lab(target: str) -> "course.Lab":
+    labs = course.select_labs([target])
     if len(labs) != 1:
         raise AgenArcError(f"Name one lab, such as {labs[0].id}.")
     return labs[0]

@@ -3,7 +3,7 @@
 import json
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -21,6 +21,8 @@ def plugins(
     ] = False,
 ) -> None:
     """List the plugins that were found, and where. None of their code is run."""
+    from pydantic_core import to_jsonable_python
+
     from agenarc.plugins import CPP_FOLDER
     from agenarc.plugins.listing import list_plugins
     from agenarc.protocol import Location, Opener
@@ -37,13 +39,9 @@ def plugins(
             found[number] = info._replace(folder=bundle / info.folder.relative_to(root))
     if as_json:
         data = [i._asdict() | {"operators": [o._asdict() for o in i.operators]} for i in found]
-        print(json.dumps(data, default=_port_or_path))
+        print(json.dumps(data, default=to_jsonable_python))
     else:
         print("\n".join(map(_describe, found)))
-
-
-def _port_or_path(value: Any) -> Any:
-    return str(value) if isinstance(value, Path) else value.model_dump()
 
 
 def _describe(info: "PluginInfo") -> str:

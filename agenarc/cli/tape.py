@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from agenarc import tape
 from agenarc.cli import new_app
 from agenarc.errors import EXIT_COULD_NOT_RUN, EXIT_FAILED, AgenArcError, FileError
 
@@ -26,22 +27,18 @@ UpstreamOption = Annotated[
 
 
 @app.command()
-def show(tape: TapeArgument) -> None:
+def show(path: TapeArgument) -> None:
     """Print a tape, turn by turn."""
-    from agenarc.tape import list_turns, read_tape
-
-    print(list_turns(read_tape(tape), tape))
+    print(tape.list_turns(tape.read_tape(path), path))
 
 
 @app.command()
 def check(tapes: TapesArgument) -> None:
     """Check tapes without playing them. Exits 2 if one is malformed."""
-    from agenarc.tape import check_tape, tapes_in
-
     malformed = False
-    for path in [path for target in tapes for path in tapes_in(target)]:
+    for path in [path for target in tapes for path in tape.tapes_in(target)]:
         try:
-            print(check_tape(path))
+            print(tape.check_tape(path))
         except FileError as error:
             malformed = True
             print(f"error: {error}", file=sys.stderr)
@@ -51,7 +48,7 @@ def check(tapes: TapesArgument) -> None:
 
 @app.command()
 def serve(
-    tape: TapeArgument,
+    path: TapeArgument,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     record: RecordOption = False,
@@ -61,12 +58,12 @@ def serve(
     """Serve a tape over HTTP until stopped. Exits 1 if a call left it or a turn is unused."""
     from agenarc.cli._tape_server import Playings, serve_until_stopped
 
-    raise typer.Exit(serve_until_stopped(Playings(tape, record, missing, upstream), host, port))
+    raise typer.Exit(serve_until_stopped(Playings(path, record, missing, upstream), host, port))
 
 
 @app.command()
 def run(
-    tape: TapeArgument,
+    path: TapeArgument,
     command: Annotated[
         list[str], typer.Argument(metavar="-- COMMAND...", help="The program and its arguments.")
     ],
@@ -77,7 +74,7 @@ def run(
     """Run a command whose model is the tape. Exits 1 if it fails or leaves the tape."""
     from agenarc.cli._tape_server import Playings, run_command
 
-    raise typer.Exit(run_command(Playings(tape, record, missing, upstream), command))
+    raise typer.Exit(run_command(Playings(path, record, missing, upstream), command))
 
 
 @app.command()
@@ -88,18 +85,16 @@ def accept(
     ] = None,
 ) -> None:
     """Keep the recorded replies for the prompts that the last run sent. Works offline."""
-    from agenarc.tape import accept_drift, describe_accepted, tapes_in
-
-    paths = [path for target in tapes for path in tapes_in(target)]
+    paths = [path for target in tapes for path in tape.tapes_in(target)]
     if turn is not None and len(paths) > 1:
         raise AgenArcError("--turn names a turn of one tape. Give only that tape.")
-    accepted = {path: taken for path in paths if (taken := accept_drift(path, turn))}
+    accepted = {path: taken for path in paths if (taken := tape.accept_drift(path, turn))}
     if not accepted:
         raise AgenArcError(
             "There is no drift to accept. Run the tests on this machine first; for a miss, "
             "name its nearest turn with --turn N."
         )
-    print(describe_accepted(accepted))
+    print(tape.describe_accepted(accepted))
 
 
 @app.command()
@@ -108,9 +103,7 @@ def diff(
     new: Annotated[Path, typer.Argument(help="The later tape.")],
 ) -> None:
     """Compare two tapes by conversation. Exits 1 if they differ."""
-    from agenarc.tape import diff_tapes, read_tape
-
-    lines = diff_tapes(read_tape(old), read_tape(new))
+    lines = tape.diff_tapes(tape.read_tape(old), tape.read_tape(new))
     print("\n".join(lines) or "The tapes hold the same conversations.")
     raise typer.Exit(EXIT_FAILED if lines else 0)
 
@@ -122,20 +115,16 @@ def import_cassette(
     force: ForceOption = False,
 ) -> None:
     """Make a tape from a vcrpy cassette."""
-    from agenarc.tape import check_tape, read_cassette, save_tape
-
     _protect(output, force)
-    save_tape(read_cassette(cassette), output)
-    print(check_tape(output))
+    tape.save_tape(tape.read_cassette(cassette), output)
+    print(tape.check_tape(output))
 
 
 @app.command()
-def export(tape: TapeArgument, output: OutputOption, force: ForceOption = False) -> None:
+def export(path: TapeArgument, output: OutputOption, force: ForceOption = False) -> None:
     """Make a vcrpy cassette from a tape's recorded turns."""
-    from agenarc.tape import read_tape, write_cassette
-
     _protect(output, force)
-    left_out = write_cassette(read_tape(tape), output)
+    left_out = tape.write_cassette(tape.read_tape(path), output)
     print(f"Wrote {output}.")
     if left_out:
         reason = "a cassette cannot hold scripted turns, @taped calls or broken connections."
@@ -146,9 +135,8 @@ def export(tape: TapeArgument, output: OutputOption, force: ForceOption = False)
 def schema() -> None:
     """Print the JSON Schema of the tape format."""
     from agenarc._base.documents import format_schema
-    from agenarc.tape import TapeFile
 
-    print(format_schema(TapeFile))
+    print(format_schema(tape.TapeFile))
 
 
 def _protect(output: Path, force: bool) -> None:

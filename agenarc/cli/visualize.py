@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from agenarc import visualization
 from agenarc.cli._flow.options import TapeOption
 from agenarc.errors import MissingExtra, did_you_mean
 
@@ -25,23 +26,20 @@ def visualize(
     import webbrowser
 
     from agenarc.cli._flow.display import note
-    from agenarc.visualization import BuildFailed, find_page
 
     try:
-        page = find_page(note)
-    except BuildFailed as error:
+        page = visualization.find_page(note)
+    except visualization.BuildFailed as error:
         raise MissingExtra(str(error)) from error
     if not bundle.exists():
         hint = did_you_mean(bundle.name, (path.name for path in bundle.parent.glob("*")))
         note(f"{bundle} is new, and is made when you first save.{hint}")
 
     async def serve() -> None:
-        from agenarc.visualization import serve_ide
-
         stopped = asyncio.Event()
         with suppress(NotImplementedError):  # On Windows.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
-        async with serve_ide(bundle, page, port=port, tape=tape) as url:
+        async with visualization.serve_ide(bundle, page, port=port, tape=tape) as url:
             note("The IDE is at this address. Keep it to yourself. Ctrl-C stops it.")
             print(url, flush=True)
             if browser:  # Some browsers return only once they are closed.

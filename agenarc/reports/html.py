@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import cycle
 
 from agenarc._base.templates import page_templates
 from agenarc._base.text import plural
@@ -10,7 +11,7 @@ from agenarc.reports import layout
 from agenarc.reports.formats import Report
 from agenarc.reports.results import SuiteResult
 
-_CHANGE = re.compile(r"\[-(?P<del>.*?)-\]|\{\+(?P<ins>.*?)\+\}")
+_CHANGE = re.compile(r"\[-(.*?)-\]|\{\+(.*?)\+\}")
 
 
 class HtmlReport(Report):
@@ -30,11 +31,7 @@ class HtmlReport(Report):
         )
 
 
-def _diff_pieces(text: str) -> Iterator[tuple[str | None, str]]:
+def _diff_pieces(text: str) -> Iterator[tuple[str, str]]:
     """Splits a word diff into runs of text, each with `del`, `ins` or nothing."""
-    done = 0
-    for change in _CHANGE.finditer(text):
-        yield None, text[done : change.start()]
-        yield change.lastgroup, change[change.lastgroup or 0]
-        done = change.end()
-    yield None, text[done:]
+    pieces = zip(cycle(("", "del", "ins")), _CHANGE.split(text))
+    return ((tag, piece) for tag, piece in pieces if piece is not None)

@@ -44,11 +44,9 @@ def _blocks(run: SuiteResult) -> Iterator[str]:
 
 def _comparison(comparison: BaselineComparison) -> Iterator[str]:
     yield f"Against the baseline: {comparison.summary}"
-    rows = [
-        *((_cell(name), "**broke**") for name in comparison.broke),
-        *((_cell(name), "fixed") for name in comparison.fixed),
-        *((_cell(name), f"{a:,} → {b:,} tokens") for name, a, b in comparison.token_changes),
-    ]
+    rows = [(_cell(name), "**broke**") for name in comparison.broke]
+    rows += [(_cell(name), "fixed") for name in comparison.fixed]
+    rows += [(_cell(name), f"{a:,} → {b:,} tokens") for name, a, b in comparison.token_changes]
     if rows:
         yield _table(("Case", "Change"), rows)
 

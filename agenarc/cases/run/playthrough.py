@@ -26,14 +26,13 @@ from agenarc.cases.file.schema import CaseStep, Expect
 from agenarc.cases.matchers import search, show
 from agenarc.cases.placeholders import fill, fill_text
 from agenarc.cases.run.jobs import IMPORTING, Job
-from agenarc.cases.run.transcript import Narrator
 from agenarc.cases.sweep import Saboteur
 from agenarc.cases.targets import Action, Scene, StepResult
-from agenarc.cases.trajectory import FailureRule, is_agents_model_call, tokens_of
+from agenarc.cases.trajectory import JUDGE_HEADER, FailureRule, is_agents_model_call, tokens_of
 from agenarc.config import get_config
 from agenarc.errors import AgenArcError, RunFailed, describe_error
-from agenarc.reports import Ending, Failure
-from agenarc.tape import Player, Tape, TapeFile, Upstream
+from agenarc.reports import Ending, Failure, Line
+from agenarc.tape import Call, Message, Player, Tape, TapeFile, Upstream
 
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
 
@@ -55,7 +54,7 @@ class Playthrough:
     def run(self) -> Attempt:
         """Plays the case to its end. Raises AgenArcError if it cannot run at all."""
         self._player = self._open_tape()
-        self._narrator = Narrator(self._player, self._attempt.transcript)
+        self._narrator = _Narrator(self._player, self._attempt.transcript)
         self._player.made("folder", self._job.work)
         self._player.note_secrets(self._job.case.row)
         self._target = self._spec.target.in_scene(self._scene())
@@ -277,6 +276,43 @@ class Playthrough:
             attempt.fingerprint = player.fingerprint(replies)
         attempt.clean(player.without_secrets)
         return attempt
+
+
+class _Narrator:
+    """Writes a transcript, in which each call is told by what is new in it."""
+
+    def __init__(self, player: Player, transcript: list[Line]) -> None:
+        self._player, self._transcript = player, transcript
+        self._told: set[Message] = set()
+        self._calls_told = 0
+
+    def say(self, role: str, text: str) -> None:
+        self._transcript.append(Line(role, text))
+
+    def tell_new_calls(self) -> None:
+        for call in self._player.calls[self._calls_told :]:
+            self._calls_told += 1
+            if JUDGE_HEADER not in call.request.headers:
+                self._tell(call)
+            if call.detail:
+                self.say(call.outcome, call.detail)
+
+    def _tell(self, call: Call) -> None:
+        if call.prompt is None:
+            self.say("request", tape.describe_request(call.request, self._player.secrets))
+        for message in call.messages:
+            if message.role != "assistant" and message not in self._told:
+                self._told.add(message)
+                self.say("tool result" if message.role == "tool" else message.role, message.text)
+        if reply := call.reply:
+            if reply.thinking:
+                self.say("thinking", reply.thinking)
+            if reply.text:
+                self.say("model", reply.text)
+            for asked in reply.calls:
+                self.say("tool call", f"{asked.name}({asked.arguments})")
+        if call.request.dialect and not call.response.is_success and not call.detail:
+            self.say("model error", str(call.response.breaks or call.response.status))
 
 
 @contextmanager

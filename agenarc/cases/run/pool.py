@@ -42,7 +42,7 @@ class _Worker:
         variables = {k: v for k, v in os.environ.items() if k not in _NOT_INHERITED}
         variables |= {"PYTHONHASHSEED": str(hash_seed), group.OWNER_VARIABLE: str(self.folder)}
         flags = "-Pu" + "B" * sys.dont_write_bytecode
-        self._child = group.ChildProcess(
+        self.child = group.ChildProcess(
             [sys.executable, flags, "-c", _START, str(PACKAGE.parent)],
             self._log,
             request=0,  # if we die, the end of its input tells it to clean up
@@ -51,13 +51,9 @@ class _Worker:
             stdout=subprocess.PIPE,
             env=variables,
         )
-        self._channel = self._child.channel()
+        self._channel = self.child.channel()
         self._messages: queue.SimpleQueue[str | Secrets | Attempt | None] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
-
-    @property
-    def is_alive(self) -> bool:
-        return self._child.is_running
 
     def send(self, job: Job) -> None:
         self.job = job
@@ -78,7 +74,7 @@ class _Worker:
                 if group.is_too_long(self._log):
                     most = group.MAX_OUTPUT_BYTES // 2**20
                     return self._end(f"it printed over {most} MiB", doing)
-                if self.is_alive:
+                if self.child.is_running:
                     continue
                 message = None  # a descendant holds the pipe open
             if isinstance(message, Attempt):
@@ -87,20 +83,20 @@ class _Worker:
                 self._secrets = message
                 continue
             if message is None:
-                self._child.wait(5)
-                status = self._child.process.returncode
+                self.child.wait(5)
+                status = self.child.process.returncode
                 return self._end(f"its process ended with status {status}", doing)
             if IMPORTING in (doing, message):
                 limit = max(seconds, _IMPORT_SECONDS) if message == IMPORTING else seconds
                 end = time.monotonic() + limit
             doing = message
         if hasattr(signal, "SIGUSR1"):  # it prints its stacks
-            self._child.send_signal(signal.SIGUSR1)
+            self.child.send_signal(signal.SIGUSR1)
             time.sleep(0.1)
         return self._end(f"it was stopped at its deadline of {limit:g} s", doing, Ending.HUNG)
 
     def stop(self) -> None:
-        self._child.stop(grace=0)
+        self.child.stop(grace=0)
         group.kill_strays(str(self.folder))
 
     def close(self) -> None:
@@ -116,7 +112,7 @@ class _Worker:
 
     def _end(self, what: str, doing: str, ending: Ending = Ending.TARGET_FAILED) -> Attempt:
         self.stop()
-        output = (self._secrets or user_secrets()).text(self._child.output())
+        output = (self._secrets or user_secrets()).text(self.child.output())
         frames = re.findall(r'File "(.*?)", line (\d+) in (\S+)', output)
         near = (frame for frame in frames if Path(frame[0]).is_relative_to(self.job.case.folder))
         own = [frame for frame in near if "-packages" not in frame[0]]
@@ -174,7 +170,7 @@ class Pool:
 
     def _clear_up(self, worker: _Worker) -> None:
         self._under_way, self._spent = None, worker.job.scratch
-        if not worker.is_alive and worker.job.case.spec.teardown:
+        if not worker.child.is_running and worker.job.case.spec.teardown:
             with closing(_Worker(0)) as cleaner:
                 cleaner.send(replace(worker.job, only_teardown=True))
                 cleaner.outcome()
@@ -183,7 +179,7 @@ class Pool:
         worker = self._workers.pop(key, None)
         if worker is None and key[0] == 0:
             worker = self._workers.pop(_SPARE, None)
-        if worker and not worker.is_alive:
+        if worker and not worker.child.is_running:
             worker.close()
             worker = None
         if len(self._workers) >= _MOST_WORKERS:

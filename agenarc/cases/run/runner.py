@@ -78,9 +78,8 @@ class CaseRunner:
         for site, fault in planned_faults(base):
             if job.mode.cell in (None, name := f"{site}:{fault.kind}"):
                 faulty = self._pool.run(replace(job, fault=fault))
-                outcome, reason = survival(base, faulty)
                 command = shlex.join(["agenarc", "lab", "run", job.case.address, "--cell", name])
-                yield Cell(site, fault.kind, outcome, reason, command), faulty
+                yield Cell(site, fault.kind, *survival(base, faulty), command), faulty
 
 
 def run_case(

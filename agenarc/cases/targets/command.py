@@ -60,6 +60,8 @@ class CommandTarget(Target):
         question, answer, log = scratch / "stdin", scratch / "stdout", scratch / "stderr"
         question.write_text(as_text(action.value) + "\n", "utf-8")
         log.write_bytes(b"")
+        search_path = filter(None, [os.environ.get("PYTHONPATH"), str(self.scene.folder)])
+        for_python = {"PYTHONUTF8": "1", "PYTHONPATH": os.pathsep.join(search_path)}
         with question.open("rb") as stdin, answer.open("wb") as stdout, log.open("a+b") as stderr:
             child = ChildProcess(
                 [self._program, *map(self._argument, self.command[1:])],
@@ -67,7 +69,7 @@ class CommandTarget(Target):
                 is_guarded=False,  # it ends with the worker, whose mark it bears
                 stdin=stdin,
                 stdout=stdout,
-                env=self._environment(),
+                env=child_environment(self._url, self.scene.player.is_recording) | for_python,
             )
             try:
                 while not child.wait(0.1) and not is_too_long(stdout, stderr):
@@ -82,11 +84,6 @@ class CommandTarget(Target):
                 error = f"exit status {status}: {last}"
                 return StepResult(_read(answer), error=error, trace=said[-6000:])
         return self.answer(_read(answer))
-
-    def _environment(self) -> dict[str, str]:
-        search_path = filter(None, [os.environ.get("PYTHONPATH"), str(self.scene.folder)])
-        for_python = {"PYTHONUTF8": "1", "PYTHONPATH": os.pathsep.join(search_path)}
-        return child_environment(self._url, self.scene.player.is_recording) | for_python
 
     def _argument(self, written: str) -> str:
         """Gives a file beside the case its whole path, since the program runs elsewhere."""

@@ -74,12 +74,11 @@ class ServiceTarget(Target):
             Session.open(self._service, scene.player, agent, **settings) as self._session,
         ):
             self._query = {"agent_id": self._session.agent_id, "session_id": self._session.id}
-            workspace = scene.work
+            ids = {"session": self._session.id, "agent": self._session.agent_id}
+            scene.values.update(ids, workspace=str(scene.work))
             if "{{workspace}}" in scene.uses or "files" in scene.uses:
                 status = self._service.call("GET", "/workspace/status", params=self._query)
-                workspace = status["workdir"]
-            ids = {"session": self._session.id, "agent": self._session.agent_id}
-            scene.values.update(ids, workspace=str(workspace))
+                scene.values["workspace"] = status["workdir"]
             yield
 
     def perform(self, action: Action) -> StepResult:

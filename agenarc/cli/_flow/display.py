@@ -1,7 +1,8 @@
-"""Shows a run in a terminal: the answer on standard output, all else on standard error."""
+"""Shows a flow and its runs. Of a run, only the answer goes to standard output."""
 
 import json
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from agenarc._base.secrets import Secrets
@@ -136,8 +137,7 @@ def _name(scope: events.Scope, node: str) -> str:
 def _answering_node(plan: Plan) -> str | None:
     """The node whose streamed text is sure to be the answer, if the flow shows one."""
     graph = plan.graph
-    logs = {step.number for step in plan.steps if isinstance(step.operator, Log)}
-    logs.difference_update(graph.standby)
+    logs = {s.number for s in plan.steps if isinstance(s.operator, Log)}.difference(graph.standby)
     if not logs:
         return None
     last = max(logs)
@@ -154,3 +154,61 @@ def _answering_node(plan: Plan) -> str | None:
     if not before.issuperset(logs) or not (before & after_model).isdisjoint(graph.routers):
         return None
     return graph.ids[feeds[0].source]
+
+
+def outline(plan: Plan) -> str:
+    """Describes a bundle, for `agenarc info` and the shell's `:info`."""
+    return "\n".join([*_heading(plan), *_plugins(plan), "", *_structure(plan)])
+
+
+def _heading(plan: Plan) -> Iterator[str]:
+    manifest = plan.bundle.manifest
+    paths = manifest.permissions.paths
+    fields = {
+        "Bundle": plan.bundle.location.name,
+        "Name": manifest.name,
+        "Version": manifest.version,
+        "Description": manifest.description,
+        "Author": manifest.author,
+        "Flow format": plan.bundle.flow.version,
+        "Autonomy": f"level_{manifest.autonomy}",
+        "Paths": ", ".join(f"{path} {rights}" for path, rights in paths.items()),
+        "Environment": ", ".join(plan.allowed_env),
+    }
+    yield from (f"{name}: {value}" for name, value in fields.items() if value)
+    for member in plan.family():
+        if nodes := [step.id for step in member.steps if step.traits.unconfined]:
+            place = "" if member is plan else f" in {member.bundle.location.name}"
+            yield f"Runs unconfined (developer) Python with your rights{place}: {', '.join(nodes)}"
+
+
+def _plugins(plan: Plan) -> Iterator[str]:
+    from agenarc.plugins import Catalog
+
+    used = [step.traits.plugin for step in plan.all_steps()]
+    embedded = [p for member in plan.family() for p in Catalog(member.bundle.root).embedded]
+    names = dict.fromkeys(
+        f"{plugin.name} ({plugin.manifest.kind}, {plugin.origin})"
+        for plugin in (*used, *embedded)
+        if plugin and plugin.origin != "built-in"
+    )
+    if names:
+        yield f"Has plugins, which run with your rights: {', '.join(names)}"
+
+
+def _structure(plan: Plan) -> Iterator[str]:
+    yield f"Nodes ({len(plan.steps)}):"
+    for step in plan.steps:
+        node, child = step.node, step.traits.child
+        yield f"  [{node.type}] {node.id}" + (f": {node.label}" if node.label else "")
+        if plugin := step.traits.plugin:
+            function = step.config.get("function") or "a source of events"
+            yield f"      plugin: {plugin.name}, {function}"
+        if child:
+            yield f"      bundle: {child.bundle.location.name}"
+        outputs = [port.name for port in node.outputs] or (child and step.traits.outputs)
+        for kind, ports in (("inputs", [port.name for port in node.inputs]), ("outputs", outputs)):
+            if ports:
+                yield f"      {kind}: {', '.join(ports)}"
+    yield f"Edges ({len(plan.bundle.flow.edges)}):"
+    yield from (f"  {edge}" for edge in plan.bundle.flow.edges)

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from agenarc import runtime
+
 
 class RunMode(StrEnum):
     SYNC = "sync"
@@ -14,9 +16,7 @@ class RunMode(StrEnum):
 
     @property
     def concurrency(self) -> int:
-        from agenarc.runtime import DEFAULT_CONCURRENCY
-
-        return 1 if self is RunMode.SYNC else DEFAULT_CONCURRENCY
+        return 1 if self is RunMode.SYNC else runtime.DEFAULT_CONCURRENCY
 
 
 BundleArgument = Annotated[
