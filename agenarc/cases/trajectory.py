@@ -73,12 +73,12 @@ class FailureRule:
     values: Values = field(default_factory=dict)
 
     def sign_in(self, result: str, reads_prose: bool = True) -> str | None:
-        """Quotes what says that the result is a failure, if anything does."""
+        """Names what says that the result is a failure. Cutting the rest off gives no new sign."""
         data = json_or_none(result)
         if self.fails_when is not None:
             forms = (result, data) if data is not None else (result,)
             fits = any(not mismatch(self.fails_when, form, self.values) for form in forms)
-            return show(result) if fits else None
+            return "what fails_when matches" if fits else None
         for name, value in data.items() if isinstance(data, dict) else ():
             key = name.lower().replace("_", "")
             if (
@@ -87,7 +87,8 @@ class FailureRule:
                 or (key == "status" and re.search(r"error|fail|^[45]\d\d$", str(value).lower()))
             ):
                 return f"{name}: {show(value)}"
-        return show(result) if reads_prose and _SAYS_IT_FAILED.search(result) else None
+        wording = _SAYS_IT_FAILED.search(result) if reads_prose else None
+        return show(wording[0].strip()) if wording else None
 
     def signs_in_reply(self, reply: str) -> list[str]:
         """Finds the signs in a reply and in its parts, since an agent may wrap a result."""

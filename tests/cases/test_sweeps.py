@@ -89,3 +89,12 @@ def test_repeats_name_the_first_difference_and_pass_over_what_may_vary(suite):
     failing = {"unordered": "first differs at call 1, messages[1] (user).content"}
     done = suite.assert_verdicts(failing, "--repeat", "2")
     assert "the same in 2 repeats" in done.checks["volatile"]["evidence"]
+
+
+def test_half_a_reply_that_quotes_an_error_is_no_report_of_a_failure(suite):
+    shutil.copy(ROOT / "examples/suites/fragile/fragile_agent.py", suite.folder)
+    target, step = {"python": "fragile_agent:answer"}, chat(reply={"contains": "no such key"})
+    turns = [say("KeyError: means that the dict has no such key.")]
+    suite.add("usual", target, step, turns=turns)
+    suite.add("own", target, step, turns=turns, fails_when={"matches": "^KeyError"})
+    suite.assert_verdicts({"usual": "truncated", "own": "truncated"}, "--cell", "call-1:cut")
