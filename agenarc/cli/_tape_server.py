@@ -21,9 +21,8 @@ class Playings:
         mode = "missing" if missing else "all" if record else None
         self.is_recording = record or missing
         if upstream and not self.is_recording:
-            raise AgenArcError(
-                "--upstream is for recording, and replay never calls it. Add --record."
-            )
+            problem = "--upstream is for recording, and replay never calls it."
+            raise AgenArcError(f"{problem} Add --record.")
         self._first = open_player(tape, mode, upstream=Upstream(upstream))
         self._players: dict[str, Player] = {}
 

@@ -9,14 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
 from agenarc._base.documents import Mistake, Place, file_error, parse_model, read_text
 from agenarc._base.paths import CASE_SUFFIX, TAPE_SUFFIX
 from agenarc._base.text import file_name
 from agenarc._base.values import as_text
 from agenarc.cases.file.rows import Row, read_rows
-from agenarc.cases.file.schema import ACTIONS, CaseFile, Expect
+from agenarc.cases.file.schema import ACTIONS, CaseFile, CaseStep
 from agenarc.cases.placeholders import UnknownPlaceholder, fill_text, names_in
 from agenarc.cases.targets import Target
 from agenarc.errors import AgenArcError
@@ -102,8 +100,9 @@ def _misfits(spec: CaseFile, folder: Path) -> Iterator[Mistake]:
     target = spec.target
     if not spec.checks:
         yield ("steps",), "the case expects nothing, so it could not fail. Add an `expect`."
-    yield from _not_offered(target, (), spec, spec.expect, None)
-    yield from _not_offered(target, ("target",), target, None, None)
+    yield from _not_offered(target, (), spec, None)
+    if "output" in target.model_fields_set and (reason := target.why_not("output", None)):
+        yield ("target", "output"), reason
     yield from ((("target", key), problem) for key, problem in target.mistakes(folder))
     for number, name in enumerate(spec.copy_):
         if not (folder / name).exists():
@@ -114,7 +113,7 @@ def _misfits(spec: CaseFile, folder: Path) -> Iterator[Mistake]:
         yield ("allow_hosts",), str(error)
     for number, step in enumerate(spec.steps):
         at = ("steps", number)
-        yield from _not_offered(target, at, step, step.expect, step.action)
+        yield from _not_offered(target, at, step, step.action)
         is_route = step.request and not step.request.path.startswith(("http", "{{"))
         if is_route and "routes" not in target.offers:
             yield (*at, "request", "path"), "this target has no routes. Give a whole URL."
@@ -124,12 +123,11 @@ def _misfits(spec: CaseFile, folder: Path) -> Iterator[Mistake]:
 
 
 def _not_offered(
-    target: Target, at: Place, part: BaseModel, expect: Expect | None, action: str | None
+    target: Target, at: Place, part: CaseFile | CaseStep, action: str | None
 ) -> Iterator[Mistake]:
     """Finds the keys of one part of the file, and of its `expect`, that the target cannot serve."""
-    keys = {"output"} if part is target else _FOR_SOME_TARGETS
-    wanted = [((*at, key), key) for key in sorted(part.model_fields_set & keys)]
-    for key, check in (expect or {}).items():
+    wanted = [((*at, key), key) for key in sorted(part.model_fields_set & _FOR_SOME_TARGETS)]
+    for key, check in (part.expect or {}).items():
         wanted += [((*at, "expect", key), evidence) for evidence in sorted(check.needs)]
     for place, name in wanted:
         if reason := target.why_not(name, action):

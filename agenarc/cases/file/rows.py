@@ -31,9 +31,9 @@ def read_rows(path: Path, needed: set[str]) -> list[Row]:
 
 def _json_lines(path: Path) -> Iterator[Row]:
     for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip() == "[":
+            raise FileError(path, "is a JSON list. Write one object on each line.", number)
         if line.strip():
-            if line.strip() == "[":
-                raise FileError(path, "is a JSON list. Write one object on each line.", number)
             try:
                 row = json.loads(line)
             except (ValueError, RecursionError) as error:

@@ -82,7 +82,8 @@ class Playthrough:
     def tear_down(self) -> None:
         self._progress("tearing down", self._secrets)
         try:
-            self._call_hook(self._spec.teardown)
+            if self._spec.teardown is not None:
+                self._call_hook(self._spec.teardown)
         except RunFailed as error:
             self._attempt.end(Ending.CHECK_CRASHED)
             self._attempt.failures.append(Failure("a tear-down that works", str(error)))
@@ -141,10 +142,8 @@ class Playthrough:
             self._target.load()
         self._progress("starting", self._secrets)
 
-    def _call_hook(self, name: str | None) -> dict[str, Any]:
+    def _call_hook(self, name: str) -> dict[str, Any]:
         """Calls a hook, which may take the work folder and may return values for placeholders."""
-        if name is None:
-            return {}
         hook = self._modules.function(name)
         try:
             with tape.off_tape():

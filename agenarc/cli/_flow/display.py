@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from agenarc import plugins
 from agenarc._base.secrets import Secrets
 from agenarc._base.values import as_json_data
 from agenarc.engine import Plan, events
@@ -183,10 +184,8 @@ def _heading(plan: Plan) -> Iterator[str]:
 
 
 def _plugins(plan: Plan) -> Iterator[str]:
-    from agenarc.plugins import Catalog
-
     used = [step.traits.plugin for step in plan.all_steps()]
-    embedded = [p for member in plan.family() for p in Catalog(member.bundle.root).embedded]
+    embedded = [p for one in plan.family() for p in plugins.Catalog(one.bundle.root).embedded]
     names = dict.fromkeys(
         f"{plugin.name} ({plugin.manifest.kind}, {plugin.origin})"
         for plugin in (*used, *embedded)
