@@ -143,9 +143,8 @@ def runs(as_json: options.JsonOption = False) -> None:
     rows = []
     for one in stored:
         started = datetime.fromtimestamp(one.started).astimezone().isoformat(timespec="seconds")
-        rows.append(
-            {"run_id": one.id, "status": one.status, "started": started, "bundle": one.bundle}
-        )
+        row = {"run_id": one.id, "status": one.status, "started": started, "bundle": one.bundle}
+        rows.append(row)
     if as_json:
         print(json.dumps(rows, indent=2))
     elif not rows:
