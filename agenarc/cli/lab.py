@@ -1,5 +1,6 @@
 """`agenarc lab`, which `python lab.py` also runs."""
 
+import gc
 import os
 import shlex
 import sys
@@ -10,6 +11,7 @@ import typer
 
 from agenarc import cases, reports
 from agenarc import lab as course
+from agenarc._base import documents
 from agenarc._base.paths import BUNDLED
 from agenarc._base.text import escape_controls
 from agenarc.cli import new_app
@@ -138,20 +140,20 @@ def schema(
     ] = False,
 ) -> None:
     """Print the JSON Schema of the case format, with the installed targets and checks."""
-    from agenarc._base.documents import format_schema
-
     if report:
-        print(format_schema(reports.SuiteResult, "serialization"))
+        print(documents.format_schema(reports.SuiteResult, "serialization"))
     else:
-        print(format_schema(cases.CaseFile))
+        print(documents.format_schema(cases.CaseFile))
 
 
 @app.command("list")
 def list_labs() -> None:
     """List the labs, and how far you have come."""
-    from tabulate import tabulate
+    with documents.collection_paused():  # most of the work is importing, which makes no garbage
+        from tabulate import tabulate
 
-    labs = [(lab.about, course.progress_of(lab)) for lab in course.bundled_labs()]
+        labs = [(lab.about, course.progress_of(lab)) for lab in course.bundled_labs()]
+        gc.freeze()  # or all of it would be walked at exit
     rows = [
         (lab.id, lab.title, lab.role, lab.xp, lab.minutes, ", ".join(lab.needs), str(progress))
         for lab, progress in labs

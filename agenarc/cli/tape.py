@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from agenarc import tape
+from agenarc._base import documents
 from agenarc.cli import new_app
 from agenarc.errors import EXIT_COULD_NOT_RUN, EXIT_FAILED, AgenArcError, FileError
 
@@ -134,9 +135,7 @@ def export(path: TapeArgument, output: OutputOption, force: ForceOption = False)
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of the tape format."""
-    from agenarc._base.documents import format_schema
-
-    print(format_schema(tape.TapeFile))
+    print(documents.format_schema(tape.TapeFile))
 
 
 def _protect(output: Path, force: bool) -> None:
