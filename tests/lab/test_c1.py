@@ -20,6 +20,7 @@ def files_in(folder):
     return {path for path in folder.rglob("*") if "__pycache__" not in path.parts}
 
 
+@pytest.mark.server
 def test_c1_passes_with_its_code_whatever_the_users_pytest_settings(tmp_path):
     project, scratch = tmp_path / "project", tmp_path / "scratch"
     scratch.mkdir()
@@ -50,6 +51,7 @@ def test_c1_passes_with_its_code_whatever_the_users_pytest_settings(tmp_path):
     assert files_in(project) | files_in(ROOT / "labs") | files_in(scratch) == before
 
 
+@pytest.mark.server
 def test_a_failed_check_is_explained_without_a_traceback(tmp_path):
     app = ROOT / "labs/c1/mutants/apps.py:without_tape_credential"
     done, report = graded(tmp_path, "c1", "--app", app)
@@ -58,6 +60,7 @@ def test_a_failed_check_is_explained_without_a_traceback(tmp_path):
     assert "Traceback" not in done.stdout + done.stderr
 
 
+@pytest.mark.server
 def test_an_assembly_without_the_storage_keyword_skips_a_check_and_earns_no_code(tmp_path):
     shutil.copy(ROOT / "labs/c1/assembly.py", tmp_path / "base.py")
     (tmp_path / "mine.py").write_text("import base\ndef build(work): return base.build(work)")

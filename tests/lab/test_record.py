@@ -14,6 +14,7 @@ with time_machine.travel(datetime.datetime.now() + datetime.timedelta(40)):
 @pytest.mark.parametrize(
     ("protocol", "path"), [("openai", "/chat/completions"), ("anthropic", "/messages")]
 )
+@pytest.mark.server
 def test_a_lab_records_and_replays_on_another_day_in_another_folder(
     upstream, tmp_path, home, protocol, path
 ):

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from watchfiles import awatch
 
-from agenarc._base.documents import read_text, write_atomically
 from agenarc.errors import AgenArcError
 from agenarc.plugins.event_plugin import EventPlugin
 
@@ -21,7 +20,7 @@ class Inbox(EventPlugin):
 
     async def start(self, callback):
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.sent = json.loads(read_text(self.record)) if self.record.exists() else {}
+        self.sent = json.loads(self.record.read_bytes()) if self.record.exists() else {}
         self.stopping = asyncio.Event()
         self.watching = asyncio.create_task(self.watch(callback))
         print(f"Save a problem as a .txt or .md file in {self.folder}", file=sys.stderr)
@@ -40,6 +39,8 @@ class Inbox(EventPlugin):
                         await self.send(path, callback)
                     except (AgenArcError, OSError) as error:
                         print(f"error: {error}", file=sys.stderr)
+                    except UnicodeDecodeError:
+                        print(f"error: {path} is not UTF-8 text. Save it so.", file=sys.stderr)
 
     async def send(self, path, callback):
         status = path.stat()
@@ -47,7 +48,10 @@ class Inbox(EventPlugin):
         if self.sent.get(path.name) == version:
             return
         self.sent[path.name] = version
-        if problem := read_text(path).strip():
+        if problem := path.read_text("utf-8-sig").strip():
             # Once this returns, the event is stored and survives a crash.
             await callback({"source": "inbox", "message": problem, "problem_name": path.stem})
-        write_atomically(self.record, json.dumps(self.sent))
+        # Replaced in one step, so that a crash cannot leave half a record.
+        draft = self.record.with_suffix(".tmp")
+        draft.write_text(json.dumps(self.sent))
+        draft.replace(self.record)
