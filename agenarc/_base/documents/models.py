@@ -3,11 +3,16 @@
 The YAML parser is imported late: a command that reads only JSON should not pay for it.
 """
 
+import ast
 import json
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import cache
+from inspect import cleandoc, getsource
+from itertools import pairwise
 from pathlib import Path
+from textwrap import dedent
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -35,14 +40,25 @@ Mistake = tuple[Place, str]
 Model = TypeVar("Model", bound=BaseModel)
 
 
+def _describe_fields(schema: dict[str, Any], model: type[BaseModel]) -> None:
+    """Adds the fields' docstrings to a schema. `use_attribute_docstrings` would slow start-up."""
+    for owner in model.__mro__[: model.__mro__.index(StrictModel)]:
+        with suppress(OSError, TypeError, SyntaxError):  # Its source cannot be read.
+            source: Any = ast.parse(dedent(getsource(owner))).body[0]
+            for statements in pairwise(source.body):
+                match statements:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        key = getattr(model.model_fields.get(name), "alias", None) or name
+                        field = schema.get("properties", {}).get(key, {})
+                        field.setdefault("description", cleandoc(text))
+
+
 class StrictModel(BaseModel):
     """Unknown keys are errors, and no value is converted to another type."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
-
-
-# For subclasses only: pydantic's first search for a class's source adds 20 ms to start-up.
-StrictModel.model_config["use_attribute_docstrings"] = True
+    model_config = ConfigDict(
+        extra="forbid", strict=True, defer_build=True, json_schema_extra=_describe_fields
+    )
 
 
 def read_model(path: Path, model: type[Model]) -> Model:
