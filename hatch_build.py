@@ -1,6 +1,6 @@
 """Puts the IDE's page into the wheel, where Node is at hand to build it."""
 
-import runpy
+import sys
 from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
@@ -11,10 +11,13 @@ class PageHook(BuildHookInterface):
         if version == "editable":
             return  # `agenarc visualize` builds it on first use.
         root = Path(self.root)
-        building = runpy.run_path(str(root / "agenarc/visualization/building.py"))
+        sys.path.insert(0, self.root)
+        from agenarc.errors import MissingExtra
+        from agenarc.visualization.building import build_page
+
         try:
-            page = building["build_page"](root / "frontend", self.app.display_info)
-        except building["BuildFailed"] as reason:
+            page = build_page(root / "frontend", self.app.display_info)
+        except MissingExtra as reason:
             self.app.display_warning(f"This wheel will lack `agenarc visualize`. {reason}")
         else:
             build_data["force_include"][str(page)] = "agenarc/visualization/page"

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from os import PathLike
 
-__all__ = ["AgenArcError", "FileError", "Halt", "MissingExtra", "RunFailed"]
+__all__ = ["AgenArcError", "FileError", "Halt", "MissingExtra", "RunFailed", "describe_error"]
 
 EXIT_PASSED = 0
 EXIT_FAILED = 1
@@ -63,6 +63,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def describe_error(error: BaseException) -> str:
+    """Gives an exception's type and message, as a report shows them."""
     while isinstance(error, BaseExceptionGroup):  # Its own message says only that a task failed.
         error = error.exceptions[0]
     return f"{type(error).__name__}: {error}"

@@ -53,4 +53,5 @@ def test_no_two_classes_share_a_name():
     for module, path in SOURCES.items():
         for definition in nodes(path, ast.ClassDef):
             homes[definition.name.lstrip("_")].append(module)
+    del homes["Settings"]  # one idea: each node type has its own, as `Operator.Settings`
     assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}

@@ -353,7 +353,8 @@ def variable_problems(text: str, sources: dict[str, Source]) -> list[str]:
     for file, source in sources.items():
         names, texts = variables_in(source), texts_in(ast.walk(source.tree))
         # A `*` may be filled with any word that its module holds, or with the page's NAME.
-        word = "|".join(["NAME", *(text.upper() for text in texts if text.isidentifier())])
+        lists = (text.split() for text in texts if text.isidentifier() or text.isupper())
+        word = "|".join(["NAME", *(re.escape(one.upper()) for words in lists for one in words)])
         filled = set()
         for template in sorted(name for name in names if "*" in name):
             matches = {

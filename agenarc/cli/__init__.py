@@ -49,6 +49,10 @@ def new_app(**settings: Any) -> typer.Typer:
     )
 
 
+def note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
 _root = new_app(cls=_LazyCommands)
 
 
@@ -74,5 +78,5 @@ def main(args: list[str] | None = None) -> None:
     try:
         _root(args, prog_name="agenarc")
     except AgenArcError as error:
-        print(f"error: {error}", file=sys.stderr)
+        note(f"error: {error}")
         sys.exit(error.exit_code)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from agenarc import cases
 from agenarc import lab as course
 from agenarc._base.paths import CASE_SUFFIXES
 from agenarc.config import get_config
@@ -66,10 +67,11 @@ def _run_lab(lab: course.Lab, options: RunOptions, terminal: Terminal) -> LabRes
 
 
 def _run_cases(paths: list[str], options: RunOptions, terminal: Terminal) -> list[CaseResult]:
-    from agenarc.cases import CaseMode
     from agenarc.pytest_plugin import Spread, run_suite
 
-    mode = CaseMode(options.sweep, options.cell, options.repeat, options.record, options.provider)
+    mode = cases.CaseMode(
+        options.sweep, options.cell, options.repeat, options.record, options.provider
+    )
     with terminal.showing_progress(recording=bool(options.record)) as on_result:
         return run_suite(paths, mode, Spread(options.jobs, options.shard, options.tx), on_result)
 

@@ -10,8 +10,11 @@ from typing import Annotated, Any
 import typer
 
 from agenarc import engine, protocol, runtime
+from agenarc._base import documents
 from agenarc._base.paths import BUNDLE_SUFFIX
 from agenarc._base.text import plural
+from agenarc._base.values import parse_json
+from agenarc.cli import note
 from agenarc.cli._flow import options
 from agenarc.errors import EXIT_COULD_NOT_RUN, FileError
 
@@ -42,8 +45,6 @@ def run(
 
 
 def _read_input(text: str) -> dict[str, Any]:
-    from agenarc._base.values import parse_json
-
     try:
         inputs = parse_json(text, "--input")
     except FileError as error:
@@ -62,7 +63,6 @@ def shell(
     verbose: options.VerboseOption = False,
 ) -> None:
     """Talk to a flow. Each line is a run, and the context carries over."""
-    from agenarc.cli._flow.display import note
     from agenarc.cli._flow.shell import Shell
 
     options.check_tape_options(tape, record)
@@ -116,7 +116,6 @@ def resume(
     verbose: options.VerboseOption = False,
 ) -> None:
     """Go on with a run that was stopped, repeating nothing that it finished."""
-    from agenarc.cli._flow.display import note
     from agenarc.cli._flow.runner import run_and_exit
     from agenarc.config import get_config
 
@@ -157,8 +156,6 @@ def runs(as_json: options.JsonOption = False) -> None:
 
 def validate(bundle: options.BundleArgument, as_json: options.JsonOption = False) -> None:
     """List everything that is wrong with a bundle, without running it."""
-    from agenarc.cli._flow.display import note
-
     problems = sorted(runtime.check_flow(bundle), key=lambda problem: problem.severity)
     errors = sum(problem.severity == "error" for problem in problems)
     if as_json:
@@ -191,7 +188,6 @@ def pack(
     """Zip a bundle with its children. The same files always give the same bytes."""
     from zipfile import is_zipfile
 
-    from agenarc._base.documents import write_atomically
     from agenarc.cli._flow.display import show_warnings
 
     if source.is_file():
@@ -203,7 +199,7 @@ def pack(
             raise FileError(target, "exists and is not a packed bundle. Choose another name.")
         try:
             files = runtime.files_to_pack(plan, target)
-            write_atomically(target, protocol.zip_files(files))
+            documents.write_atomically(target, protocol.zip_files(files))
         except OSError as error:
             raise FileError(error.filename, f"cannot be read: {error.strerror}.") from error
     if verbose:

@@ -1,6 +1,5 @@
 """`agenarc tape`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from agenarc import tape
 from agenarc._base import documents
-from agenarc.cli import new_app
+from agenarc.cli import new_app, note
 from agenarc.errors import EXIT_COULD_NOT_RUN, EXIT_FAILED, AgenArcError, FileError
 
 app = new_app(help="Inspect, serve, update and convert tapes.", no_args_is_help=True)
@@ -42,7 +41,7 @@ def check(tapes: TapesArgument) -> None:
             print(tape.check_tape(path))
         except FileError as error:
             malformed = True
-            print(f"error: {error}", file=sys.stderr)
+            note(f"error: {error}")
     if malformed:
         raise typer.Exit(EXIT_COULD_NOT_RUN)
 
@@ -129,7 +128,7 @@ def export(path: TapeArgument, output: OutputOption, force: ForceOption = False)
     print(f"Wrote {output}.")
     if left_out:
         reason = "a cassette cannot hold scripted turns, @taped calls or broken connections."
-        print(f"Left out turns {', '.join(map(str, left_out))}: {reason}", file=sys.stderr)
+        note(f"Left out turns {', '.join(map(str, left_out))}: {reason}")
 
 
 @app.command()

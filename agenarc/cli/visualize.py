@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from agenarc import visualization
+from agenarc.cli import note
 from agenarc.cli._flow.options import TapeOption
-from agenarc.errors import MissingExtra, did_you_mean
+from agenarc.errors import did_you_mean
 
 
 def visualize(
@@ -25,12 +26,7 @@ def visualize(
     import threading
     import webbrowser
 
-    from agenarc.cli._flow.display import note
-
-    try:
-        page = visualization.find_page(note)
-    except visualization.BuildFailed as error:
-        raise MissingExtra(str(error)) from error
+    page = visualization.find_page(note)
     if not bundle.exists():
         hint = did_you_mean(bundle.name, (path.name for path in bundle.parent.glob("*")))
         note(f"{bundle} is new, and is made when you first save.{hint}")

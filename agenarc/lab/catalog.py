@@ -7,17 +7,15 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from agenarc import reports
 from agenarc._base.documents import StrictModel, read_model, write_atomically
 from agenarc._base.paths import BUNDLE_SUFFIX, BUNDLED
 from agenarc.config import home
 from agenarc.errors import AgenArcError, did_you_mean
-
-if TYPE_CHECKING:
-    from agenarc.reports import LabResult
 
 
 class Edit(StrictModel):
@@ -158,7 +156,7 @@ def progress_of(lab: Lab) -> Progress:
         return Progress()
 
 
-def save_progress(lab: Lab, result: "LabResult") -> None:
+def save_progress(lab: Lab, result: "reports.LabResult") -> None:
     """Stores the result, if the home folder can be written. A lab that was passed stays passed."""
     verdicts = [check.verdict for check in result.checks]
     if lab.is_bundled and set(verdicts) != {"skipped"} and not progress_of(lab).complete:

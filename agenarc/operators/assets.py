@@ -49,17 +49,15 @@ def _one_of(choices: tuple[str, ...], call: NodeCall, name: str) -> str:
     return choice
 
 
-class AssetReaderSettings(_FileSettings):
-    required: bool = Field(True, description="False makes a missing file no failure.")
-
-
 class AssetReader(Operator):
     """Reads one of the bundle's files."""
 
     group = "Files"
-    Settings = AssetReaderSettings
     traits = Traits(inputs=("path", "encoding"), outputs=("content", "metadata", "success"))
     addresses = ("path",)
+
+    class Settings(_FileSettings):
+        required: bool = Field(True, description="False makes a missing file no failure.")
 
     def inspect(self, site: Site) -> Traits:
         _check_access(site, "r", must_exist=site.settings.required)
@@ -81,17 +79,10 @@ class AssetReader(Operator):
         return {"content": None, "metadata": {"error": failure.message}, "success": False}
 
 
-class AssetWriterSettings(_FileSettings):
-    operation: Literal["create", "update", "delete"] = "create"
-    allow_create: bool = Field(True, description="False refuses to make a new file.")
-    atomic: bool = Field(True, description="Has no effect: every write is atomic.")
-
-
 class AssetWriter(Operator):
     """Creates, replaces or deletes one of the bundle's files."""
 
     group = "Files"
-    Settings = AssetWriterSettings
     traits = Traits(
         inputs=("path", "content", "encoding", "operation"),
         outputs=("success", "path", "error"),
@@ -100,6 +91,11 @@ class AssetWriter(Operator):
     )
     addresses = ("path",)
     writes_files = True
+
+    class Settings(_FileSettings):
+        operation: Literal["create", "update", "delete"] = "create"
+        allow_create: bool = Field(True, description="False refuses to make a new file.")
+        atomic: bool = Field(True, description="Has no effect: every write is atomic.")
 
     def inspect(self, site: Site) -> Traits:
         _check_access(site, "w", must_exist=False)
@@ -136,21 +132,19 @@ class AssetWriter(Operator):
         return {"success": False, "path": call.input_or_setting("path"), "error": failure.message}
 
 
-class RuntimeReloadSettings(NodeSettings):
-    target: Literal["plugins", "scripts", "both"] = "both"
-
-
 class RuntimeReload(Operator):
     """Takes up the bundle's edited scripts, prompts and plugins, unless any of them is broken."""
 
     group = "Files"
-    Settings = RuntimeReloadSettings
     traits = Traits(
         inputs=("target",),
         outputs=("success", "error", "reloaded_scripts"),
         effect=True,
         safe_to_repeat=True,
     )
+
+    class Settings(NodeSettings):
+        target: Literal["plugins", "scripts", "both"] = "both"
 
     async def run(self, call: NodeCall) -> Outputs:
         target = _one_of(_TARGETS, call, "target")

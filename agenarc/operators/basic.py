@@ -55,16 +55,14 @@ class Log(Operator):
         return data if message is None or (message == "" and data is not None) else message
 
 
-class ContextSetSettings(NodeSettings):
-    key: str | None = Field(None, alias="_context_key", description="Used if no key comes in.")
-
-
 class ContextSet(Operator):
     """Stores a value in the context."""
 
     group = "State"
-    Settings = ContextSetSettings
     traits = Traits(inputs=("key", "value"), outputs=("success",), uses_context=True)
+
+    class Settings(NodeSettings):
+        key: str | None = Field(None, alias="_context_key", description="Used if no key comes in.")
 
     def run(self, call: NodeCall) -> Outputs:
         key = key_text(call.inputs.get("key")) or call.settings.key

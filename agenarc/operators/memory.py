@@ -54,21 +54,19 @@ class MemoryStore(Database):
                         database.execute("INSERT OR REPLACE INTO memory VALUES (?, ?, ?)", row)
 
 
-class MemoryIOSettings(NodeSettings):
-    mode: Literal["read", "write", "delete"] | None = Field(
-        None, description="By default the context's _memory_mode, else read."
-    )
-    transactional: bool = Field(False, description="Keep the change only if the run succeeds.")
-
-
 class MemoryIO(Operator):
     """Reads, writes or deletes a value that lasts from one run of the bundle to the next."""
 
     group = "State"
-    Settings = MemoryIOSettings
     traits = Traits(
         inputs=("key", "value"), outputs=("value", "success"), safe_to_repeat=True, uses_memory=True
     )
+
+    class Settings(NodeSettings):
+        mode: Literal["read", "write", "delete"] | None = Field(
+            None, description="By default the context's _memory_mode, else read."
+        )
+        transactional: bool = Field(False, description="Keep the change only if the run succeeds.")
 
     def inspect(self, site: Site) -> Traits:
         return self.traits._replace(effect=site.settings.mode != "read")

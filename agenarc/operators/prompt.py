@@ -11,21 +11,19 @@ from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Output
 from agenarc.operators.models.exchange import ChatMessage
 
 
-class PromptBuilderSettings(NodeSettings):
-    history: str | None = Field(None, description="Its context key; by default the node's id.")
-    max_history: int = Field(100, ge=1, description="How many of the newest messages to keep.")
-
-
 class PromptBuilder(Operator):
     """Adds a turn to a conversation that is kept in the context."""
 
     group = "Conversation"
-    Settings = PromptBuilderSettings
     traits = Traits(
         inputs=("user", "assistant", "tool_calls", "tool_results"),
         outputs=("messages", "error"),
         uses_context=True,
     )
+
+    class Settings(NodeSettings):
+        history: str | None = Field(None, description="Its context key; by default the node's id.")
+        max_history: int = Field(100, ge=1, description="How many of the newest messages to keep.")
 
     def run(self, call: NodeCall) -> Outputs:
         # Nodes whose templates are equal and give nothing, as for an unknown user, still share.

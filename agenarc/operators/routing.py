@@ -109,18 +109,16 @@ class Condition(BaseModel):
                 yield from part.with_parts()
 
 
-class RouterSettings(NodeSettings):
-    conditions: list[Condition] = Field(default_factory=list)
-    default: str | None = Field(None, description="The port to use if no condition holds.")
-
-
 class Router(Operator):
     """Sends its input down every branch whose condition holds. The other branches do not run."""
 
     group = "Logic"
-    Settings = RouterSettings
     traits = Traits(inputs=("input",), outputs=(SELECTED,), routes=True)
     verbatim = ("conditions", "default")
+
+    class Settings(NodeSettings):
+        conditions: list[Condition] = Field(default_factory=list)
+        default: str | None = Field(None, description="The port to use if no condition holds.")
 
     def inspect(self, site: Site) -> Traits:
         conditions: list[Condition] = site.settings.conditions
@@ -164,16 +162,14 @@ def _check(condition: Condition, site: Site) -> None:
 _STRATEGIES = ("merge", "concat", "first", "last")
 
 
-class JoinSettings(NodeSettings):
-    strategy: str = Field("merge", json_schema_extra={"enum": list(_STRATEGIES)})
-
-
 class Join(Operator):
     """Combines the values of the branches that ran, in the file order of their edges."""
 
     group = "Logic"
-    Settings = JoinSettings
     traits = Traits(inputs=None, outputs=("output",), joins=True)
+
+    class Settings(NodeSettings):
+        strategy: str = Field("merge", json_schema_extra={"enum": list(_STRATEGIES)})
 
     def inspect(self, site: Site) -> Traits:
         if (strategy := site.settings.strategy) not in _STRATEGIES:

@@ -12,20 +12,18 @@ from agenarc.engine import NodeCall, NodeSettings, Operator, Outputs, Plan, Run,
 from agenarc.engine.state import ExecutionContext
 
 
-class SubGraphSettings(NodeSettings):
-    bundle: str = Field("", description="A path, tried in this bundle and then in its sub/.")
-    inputs: dict[str, Any] = Field(default_factory=dict, description="Constant inputs.")
-
-
 class SubGraph(Operator):
     """Runs another bundle, in a context of its own that holds only this node's inputs."""
 
     group = "Logic"
-    Settings = SubGraphSettings
     # Each of the child's nodes has its own time limit.
     traits = Traits(inputs=None, outputs=None, timeout=None, safe_to_repeat=True)
     verbatim = ("bundle",)
     usual_inputs = ("payload",)
+
+    class Settings(NodeSettings):
+        bundle: str = Field("", description="A path, tried in this bundle and then in its sub/.")
+        inputs: dict[str, Any] = Field(default_factory=dict, description="Constant inputs.")
 
     def inspect(self, site: Site) -> Traits:
         if not site.settings.bundle:

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from copy import deepcopy
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from agenarc.config import Config
 from agenarc.engine import Plan, Step, environment_value
@@ -35,7 +36,7 @@ class _Running(NamedTuple):
     starting: "asyncio.Task[None]"
 
 
-class EventSources:
+class EventSources(AbstractAsyncContextManager["EventSources"]):
     """The running sources of a flow's events. Leaving its `async with` block stops them all."""
 
     def __init__(self, host: PluginHost, config: Config, on_event: OnEvent) -> None:
@@ -43,9 +44,6 @@ class EventSources:
         self._config = config
         self._on_event = on_event
         self._running: dict[str, _Running] = {}
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self.stop()

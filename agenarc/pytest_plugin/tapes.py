@@ -4,22 +4,22 @@ import sys
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
+from agenarc import tape as tapes
 from agenarc._base.paths import TAPE_SUFFIX
+from agenarc._base.text import file_name
+from agenarc.errors import AgenArcError, FileError, did_you_mean
 
-if TYPE_CHECKING:
-    from agenarc.tape import Player
-
-_PLAYER = pytest.StashKey["Player"]()
+_PLAYER = pytest.StashKey["tapes.Player"]()
 _FAILED = pytest.StashKey[bool]()
 _RETURNED = pytest.StashKey[bool]()
 _RECORDED = pytest.StashKey[set[Path]]()
 _REPORTED = pytest.StashKey[bool]()
 _NOTES = pytest.StashKey[list[str]]()
-_BACKSTOP = pytest.StashKey["Player"]()
+_BACKSTOP = pytest.StashKey["tapes.Player"]()
 _MARKER_KEYS = {"name", "allow_hosts", "intercept"}
 
 
@@ -27,11 +27,11 @@ _MARKER_KEYS = {"name", "allow_hosts", "intercept"}
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Goes offline in the earliest hook, since a conftest.py may already build a client."""
     if early_config.getini("tape_offline"):
-        from agenarc.tape import backstop
-
         stack = ExitStack()
         recording = getattr(early_config.known_args_namespace, "tape_record", None)
-        early_config.stash[_BACKSTOP] = stack.enter_context(backstop(supply_keys=not recording))
+        early_config.stash[_BACKSTOP] = stack.enter_context(
+            tapes.backstop(supply_keys=not recording)
+        )
         early_config.add_cleanup(stack.close)
 
 
@@ -42,7 +42,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture
-def tape(request: pytest.FixtureRequest) -> "Player":
+def tape(request: pytest.FixtureRequest) -> "tapes.Player":
     """Gives the test's player, whose `calls` are what was really sent."""
     return request.node.stash[_PLAYER]  # type: ignore[no-any-return]
 
@@ -53,9 +53,6 @@ def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
     if (path := _tape_of(item)) is None:
         yield
         return
-    from agenarc.errors import AgenArcError, did_you_mean
-    from agenarc.tape import attached
-
     marker = item.get_closest_marker("tape")
     options = {k: v for k, v in marker.kwargs.items() if k != "name"} if marker else {}
     with ExitStack() as stack:
@@ -64,7 +61,7 @@ def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
                 advice = did_you_mean(key, _MARKER_KEYS)
                 raise AgenArcError(f"The tape marker has no '{key}'.{advice}")
             player = item.stash[_PLAYER] = _open(path, item.config)
-            stack.enter_context(attached(player, **options))
+            stack.enter_context(tapes.attached(player, **options))
         except AgenArcError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         yield
@@ -85,9 +82,7 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
     intercepts = marker.kwargs.get("intercept", True) if marker else _wants_our_fixture(item)
     if _BACKSTOP in stash or not intercepts:
         return (yield)
-    from agenarc.tape import backstop
-
-    with backstop(supply_keys=not item.config.getoption("tape_record")) as stash[_BACKSTOP]:
+    with tapes.backstop(supply_keys=not item.config.getoption("tape_record")) as stash[_BACKSTOP]:
         try:
             return (yield)
         finally:
@@ -121,8 +116,8 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
     had_failed = report.when != "setup" and item.stash.get(_FAILED, False)
     item.stash[_FAILED] = had_failed or not report.passed
     if report.when == "teardown":
-        tapes = sys.modules.get("agenarc.tape")  # else no tape was opened
-        opened = [tapes.used_paths.pop() for _ in range(len(tapes.used_paths))] if tapes else []
+        used = tapes.used_paths if "agenarc.tape.api" in sys.modules else set()
+        opened = [used.pop() for _ in range(len(used))]
         own = _tape_of(item)
         if own or opened:  # attributes of a report reach xdist's controller
             report.tapes_used = [str(path.resolve()) for path in filter(None, [own, *opened])]
@@ -166,8 +161,6 @@ def _tape_of(item: pytest.Item) -> Path | None:
         return None
     name = (marker.args[0] if marker.args else marker.kwargs.get("name")) if marker else None
     if name is None:
-        from agenarc._base.text import file_name
-
         test = item.nodeid.partition("::")[2].replace("::", ".")
         name = f"{item.path.stem}/{file_name(test, trusted=len(test.partition('[')[0]))}"
     elif str(name).endswith((".yaml", ".yml")):
@@ -191,18 +184,15 @@ def is_first_to_use(tape: Path, config: pytest.Config) -> bool:
     return is_first
 
 
-def _open(path: Path, config: pytest.Config) -> "Player":
-    from agenarc.errors import FileError
-    from agenarc.tape import Player, open_player, read_tape
-
+def _open(path: Path, config: pytest.Config) -> "tapes.Player":
     record = config.getoption("tape_record") if is_first_to_use(path, config) else None
     if not path.exists() and not record:
         raise FileError(path, "there is no such tape. Write it, or run pytest --tape-record.")
-    old = read_tape(path) if path.exists() else None
+    old = tapes.read_tape(path) if path.exists() else None
     # Recording a whole suite must not replace the faults and replies that someone wrote by hand.
     if old and not (record and old.exchanges):
-        return Player(old, path)
-    return open_player(path, record)
+        return tapes.Player(old, path)
+    return tapes.open_player(path, record)
 
 
 def _fail_if_off_tape(item: pytest.Item, has_returned: bool) -> None:

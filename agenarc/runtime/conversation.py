@@ -1,8 +1,10 @@
 """A conversation with a flow: one run after another on one context."""
 
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
+from agenarc import tape as tapes
 from agenarc.engine import Plan
 from agenarc.engine.events import Listener
 from agenarc.engine.state import ExecutionContext
@@ -11,10 +13,8 @@ from agenarc.runtime.events import event_inputs, without_event
 from agenarc.runtime.runtime import DEFAULT_CONCURRENCY, RunResult, Runtime
 from agenarc.runtime.tape import TapeLink
 
-if TYPE_CHECKING:
-    from agenarc.tape import Call
 
-
+@dataclass(eq=False, repr=False)
 class Conversation:
     """Runs a flow once for each message or event, and carries the context from turn to turn.
 
@@ -22,24 +22,18 @@ class Conversation:
     left the tape fails, even if the flow swallowed the error. With `tolerates_drift`, a drifted
     call is left to the closing of the tape, so that `tape accept` gets the drift of every turn.
 
-    Await one turn at a time. Any of the arguments may be replaced, as an attribute, between turns.
+    Await one turn at a time. Any of its fields may be replaced between turns.
     """
 
-    def __init__(
-        self,
-        runtime: Runtime,
-        tape: TapeLink | None = None,
-        *,
-        context: ExecutionContext | None = None,
-        concurrency: int = DEFAULT_CONCURRENCY,
-        tolerates_drift: bool = False,
-    ) -> None:
-        self.runtime = runtime
-        self.tape = tape
-        self.context = context
-        self.concurrency = concurrency
-        self.tolerates_drift = tolerates_drift
-        self._calls: list[Call] = []
+    runtime: Runtime
+    tape: TapeLink | None = None
+    _: KW_ONLY
+    context: ExecutionContext | None = None
+    concurrency: int = DEFAULT_CONCURRENCY
+    tolerates_drift: bool = False
+
+    def __post_init__(self) -> None:
+        self._calls: list[tapes.Call] = []
         self._first_call = 0
 
     async def send(
@@ -83,12 +77,12 @@ class Conversation:
         self.context = None
 
     @property
-    def latest_calls(self) -> "list[Call]":
+    def latest_calls(self) -> "list[tapes.Call]":
         """The calls that reached the tape in the turn under way, or else in the last one."""
         return self._calls[self._first_call :]
 
     @property
-    def latest_faults(self) -> "list[Call]":
+    def latest_faults(self) -> "list[tapes.Call]":
         """Those of `latest_calls` that left the tape, and so fail their turn."""
         fine = ("played", "recorded", "drift") if self.tolerates_drift else ("played", "recorded")
         return [call for call in self.latest_calls if call.outcome not in fine]

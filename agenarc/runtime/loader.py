@@ -64,12 +64,10 @@ def refusals_of_draft(bundle: Bundle, file: Path, text: str) -> list[str]:
         return protocol.errors_in(problems)
 
 
-def check_flow(
-    path: str | os.PathLike[str], operators: OperatorsFor = builtin_operators
-) -> list[Problem]:
+def check_flow(path: str | os.PathLike[str]) -> list[Problem]:
     """Lists a bundle's errors and warnings, without running any of its code."""
     try:
-        with open_flow(path, operators) as plan:
+        with open_flow(path) as plan:
             return plan.warnings
     except InvalidBundle as invalid:
         return invalid.problems

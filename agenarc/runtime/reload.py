@@ -2,10 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack, aclosing
+from contextlib import AbstractContextManager, ExitStack, aclosing
 from functools import partial
 from pathlib import Path
-from typing import Self
 
 from agenarc.engine import Plan
 from agenarc.errors import AgenArcError
@@ -25,7 +24,7 @@ _WATCH_TIMEOUT_MS = 500
 _DESCRIPTIONS = (FLOW_FILE, MANIFEST_FILE, PLUGIN_FILE)
 
 
-class LiveFlow:
+class LiveFlow(AbstractContextManager["LiveFlow"]):
     """A bundle that stays open for many runs. `tell` hears of each reload and each broken edit.
 
     Unless it is `always_pinned`, one without `hot_reload` reads its prompts at each use.
@@ -44,9 +43,6 @@ class LiveFlow:
         self._stamps = self._stamp_files()
         self._stirred = False
         self._is_watched = False
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exc_info: object) -> None:
         self._opened.close()

@@ -3,13 +3,14 @@
 import logging
 import os
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from copy import deepcopy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from agenarc import engine
+from agenarc import plugins as plugin_api
 from agenarc._base.secrets import Secrets, environment_secrets
 from agenarc._base.values import MAX_NESTING, nested_too_deeply
 from agenarc.config import Config, get_config
@@ -22,9 +23,6 @@ from agenarc.runtime.loader import open_flow, refusals_of_draft
 from agenarc.runtime.secrets import named_secrets_of, secrets_of
 from agenarc.runtime.tape import NamingTransport, TapeLink, environment_for
 from agenarc.vfs import SCHEME, Pins
-
-if TYPE_CHECKING:
-    from agenarc.plugins import EventSources, OnEvent, PluginHost
 
 DEFAULT_CONCURRENCY = 32
 
@@ -63,7 +61,7 @@ class RunResult(NamedTuple):
         return {node: self.outputs[node] for node in last}
 
 
-class Runtime:
+class Runtime(AbstractAsyncContextManager["Runtime"]):
     """Runs and resumes any number of flows on one event loop.
 
     A store that is not given lies where the config says, or with `in_memory` off the disk. Closing
@@ -96,10 +94,7 @@ class Runtime:
         self._services = engine.Services(
             models, scripts, self.memory, lambda: self.plugins, self._reload, refusals_of_draft
         )
-        self._sources: set[EventSources] = set()
-
-    async def __aenter__(self) -> Self:
-        return self
+        self._sources: set[plugin_api.EventSources] = set()
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self.aclose()
@@ -111,20 +106,18 @@ class Runtime:
                 await sources.stop()
 
     @cached_property
-    def plugins(self) -> "PluginHost":
+    def plugins(self) -> "plugin_api.PluginHost":
         """The loaded plugins. `aclose` cleans them up, and ends their processes."""
-        from agenarc.plugins import PluginHost
-
         hide = self.secrets.text
-        host = PluginHost(lambda text: _log.warning("warning: %s", hide(text)), self.secrets)
+        host = plugin_api.PluginHost(
+            lambda text: _log.warning("warning: %s", hide(text)), self.secrets
+        )
         self._cleanup.push_async_callback(host.aclose)
         return host
 
-    def event_sources(self, on_event: "OnEvent") -> "EventSources":
+    def event_sources(self, on_event: "plugin_api.OnEvent") -> "plugin_api.EventSources":
         """Makes event sources, yet to be started, that share their plugins with the runs."""
-        from agenarc.plugins import EventSources
-
-        sources = EventSources(self.plugins, self._config, on_event)
+        sources = plugin_api.EventSources(self.plugins, self._config, on_event)
         self._sources.add(sources)
         return sources
 

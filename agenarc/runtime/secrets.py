@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from agenarc import plugins
 from agenarc._base.documents import read_text
 from agenarc._base.secrets import Secrets, may_name_a_secret
 from agenarc._base.values import parse_json
@@ -53,21 +54,16 @@ def _secret_variables(names: Iterable[str]) -> list[str]:
 
 
 def _plugin_keys(plan: Plan) -> list[str]:
-    if not plan.has_plugins:
-        return []
-    from agenarc.plugins import plugins_of
-
-    return [key for plugin in plugins_of(plan) for key in plugin.manifest.config.secrets]
+    used = plugins.plugins_of(plan) if plan.has_plugins else ()
+    return [key for plugin in used for key in plugin.manifest.config.secrets]
 
 
 def _declared_in(file: Path) -> list[str]:
-    from agenarc.plugins import PLUGIN_FILE, ProcessConfig
-
-    if file.name not in (MANIFEST_FILE, PLUGIN_FILE):
+    if file.name not in (MANIFEST_FILE, plugins.PLUGIN_FILE):
         return []
     data = parse_json(read_text(file), str(file))
     if file.name == MANIFEST_FILE:
         manifest = read_manifest(data, ProblemLog(str(file), []))
         return _secret_variables(manifest.permissions.allowed_env)
     config = data.get("config") if isinstance(data, dict) else None
-    return ProcessConfig.model_validate(config).secrets
+    return plugins.ProcessConfig.model_validate(config).secrets

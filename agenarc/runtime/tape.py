@@ -1,7 +1,4 @@
-"""Puts a tape between a run and its providers.
-
-Every run loads this module, so the tape package is imported only where a tape is in use.
-"""
+"""Puts a tape between a run and its providers."""
 
 import json
 import os
@@ -10,14 +7,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from agenarc import tape as tapes  # its names load on first use, so a run with no tape pays nothing
 from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, Secrets, may_name_a_secret
 from agenarc.config import Protocol, Provider
 from agenarc.operators import ChatMessage, Choice, ProviderSource, name_on_tape
-
-if TYPE_CHECKING:
-    from agenarc.tape import Player, Sent
 
 # A reserved name that no resolver answers for. Requests to it never leave the process.
 _NOWHERE = "http://tape.invalid"
@@ -29,7 +24,7 @@ class TapeLink(NamedTuple):
     """Carries a run's model calls over an httpx2 transport. `TapeLink.of` makes one for a tape."""
 
     transport: Any
-    player: "Player | None" = None
+    player: "tapes.Player | None" = None
     providers: ProviderSource | None = None
     """Takes the place of the configured providers."""
     fixes_clock: bool = True
@@ -40,7 +35,7 @@ class TapeLink(NamedTuple):
     @classmethod
     def of(
         cls,
-        player: "Player",
+        player: "tapes.Player",
         *,
         provider: Provider | None = None,
         fixes_clock: bool = True,
@@ -78,16 +73,12 @@ def open_tape(
 ) -> Iterator[TapeLink | None]:
     """Plays `tape`, or records to `record_to` and then says what became of the recording."""
     if tape:
-        from agenarc.tape import play
-
-        with play(tape, intercept=False, secrets=secrets) as player:
+        with tapes.play(tape, intercept=False, secrets=secrets) as player:
             yield TapeLink.of(player)
     elif record_to:
-        from agenarc.tape import record
-
         recorder = None
         try:
-            with record(record_to, intercept=False, secrets=secrets) as recorder:
+            with tapes.record(record_to, intercept=False, secrets=secrets) as recorder:
                 yield TapeLink.of(recorder)
         finally:
             if recorder and recorder.outcome:
@@ -116,9 +107,7 @@ class NamingTransport:
 
     async def handle_async_request(self, request: Any) -> Any:
         if self._values:
-            from agenarc.tape import MADE_HEADER
-
-            request.headers[MADE_HEADER] = json.dumps(self._values)
+            request.headers[tapes.MADE_HEADER] = json.dumps(self._values)
         return await self._transport.handle_async_request(request)
 
 
@@ -139,7 +128,7 @@ class _StandIns:
     What a node leaves to its provider, such as the model, comes from the recording.
     """
 
-    def __init__(self, player: "Player") -> None:
+    def __init__(self, player: "tapes.Player") -> None:
         self._player = player
         self._calls_seen = 0
         self._recorded = [
@@ -205,7 +194,7 @@ def _for_a_script(choice: Choice) -> Provider:
     return Provider(name, f"{_NOWHERE}/v1", "", model, None, "openai")
 
 
-def _provider_of(sent: "Sent") -> Provider | None:
+def _provider_of(sent: "tapes.Sent") -> Provider | None:
     """The provider that a recorded request went to. Only the tape ever sees its address."""
     for protocol, endpoint in _ENDPOINTS.items():
         if sent.url.endswith(endpoint):

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from agenarc.tape.recording.saving import save_tape
     from agenarc.tape.recording.upstream import Upstream
     from agenarc.tape.scrubber import MADE_HEADER
-    from agenarc.tape.wire import Request, Response, Take, encode_error, encode_reply, json_response
+    from agenarc.tape.wire import Request, Response, Take, encode_error, encode_reply
 else:
     __getattr__ = load_on_first_use(__name__)
 
@@ -46,7 +46,7 @@ __all__ = [
     "ServerSentEvents", "Take", "Tape", "TapeFile", "ToolCall", "Upstream", "Usage", "accept_drift",
     "attached", "backstop", "check_tape", "child_environment", "describe_accepted",
     "describe_request", "dialect_named", "diff_tapes", "encode_error", "encode_reply", "expand",
-    "json_response", "list_turns", "no_proxies", "off_tape", "open_player", "patches",
+    "list_turns", "no_proxies", "off_tape", "open_player", "patches",
     "placeholder_keys", "play", "read_cassette", "read_tape", "record", "save_tape", "serving",
     "tape_named", "taped", "tapes_in", "used_paths", "word_diff", "write_cassette",
 ]  # fmt: skip

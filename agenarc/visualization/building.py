@@ -1,24 +1,23 @@
-"""Builds the page with Node. The build hook loads this file alone, so it imports no other."""
+"""Builds the page with Node. The wheel's build hook calls this, so it needs no library."""
 
 import json
 import shutil
-import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
 from subprocess import DEVNULL, TimeoutExpired, run
 
+from agenarc._base.paths import PACKAGE
+from agenarc._base.sqlite import StoreError, try_lock
+from agenarc.errors import MissingExtra
+
 PACKAGED_PAGE = Path(__file__).parent / "page"
-SOURCE = Path(__file__).parents[2] / "frontend"
+SOURCE = PACKAGE.parent / "frontend"
 
 _OLDEST_NODE = 20
 _LONGEST_BUILD_SECONDS = 600
 _NEEDS = f"The IDE's page is built with Node.js {_OLDEST_NODE} or newer and npm"
-
-
-class BuildFailed(Exception):
-    """There is no page. The message says what it takes to get one."""
 
 
 def find_page(tell: Callable[[str], None]) -> Path:
@@ -26,7 +25,7 @@ def find_page(tell: Callable[[str], None]) -> Path:
     if PACKAGED_PAGE.is_dir():
         return PACKAGED_PAGE
     if not (SOURCE / "build.mjs").is_file():
-        raise BuildFailed(
+        raise MissingExtra(
             f"{_NEEDS}, and this copy of AgenArc was packaged without it. Install Node.js, and "
             "then AgenArc again with: pip install --force-reinstall --no-cache-dir ..."
         )
@@ -43,19 +42,17 @@ def build_page(source: Path, tell: Callable[[str], None]) -> Path:
         return page
     node, npm = _find_node()
     try:
-        page.parent.mkdir(exist_ok=True)
-        # This keeps other builds out. SQLite's lock is portable, and a killed process gives it up.
-        lock = sqlite3.connect(page.with_name("lock"), timeout=2 * _LONGEST_BUILD_SECONDS)
+        if not (lock := try_lock(page.with_name("lock"), 2 * _LONGEST_BUILD_SECONDS)):
+            raise TimeoutError("another build does not end")
         with closing(lock):
-            lock.execute("BEGIN EXCLUSIVE")
             if not is_current():
                 tell("Building the IDE's page. This happens once.")
                 stamp.unlink(missing_ok=True)
                 _install_packages(source, npm)
                 _run([node, "build.mjs", str(page)], source)
                 stamp.write_text(digest)
-    except (OSError, sqlite3.Error, TimeoutExpired) as error:
-        raise BuildFailed(f"The IDE's page cannot be built in {source}: {error}") from error
+    except (OSError, StoreError, TimeoutExpired) as error:
+        raise MissingExtra(f"The IDE's page cannot be built in {source}: {error}") from error
     return page
 
 
@@ -71,10 +68,10 @@ def _find_node() -> tuple[str, str]:
     node, npm = shutil.which("node"), shutil.which("npm")
     advice = "Install that, and try again. Nothing else in AgenArc needs it."
     if not node or not npm:
-        raise BuildFailed(f"{_NEEDS}, and {'npm' if node else 'node'} is not on PATH. {advice}")
+        raise MissingExtra(f"{_NEEDS}, and {'npm' if node else 'node'} is not on PATH. {advice}")
     version = _run([node, "--version"], None).strip()
     if int(version.lstrip("v").partition(".")[0]) < _OLDEST_NODE:
-        raise BuildFailed(f"{_NEEDS}, and this is Node.js {version}. {advice}")
+        raise MissingExtra(f"{_NEEDS}, and this is Node.js {version}. {advice}")
     return node, npm
 
 
@@ -103,5 +100,5 @@ def _run(command: list[str], folder: Path | None) -> str:
     if done.returncode:
         name = " ".join([Path(command[0]).stem, *command[1:2]])
         printed = done.stderr.decode(errors="replace")
-        raise BuildFailed(f"The IDE's page cannot be built: `{name}` failed.\n{printed}")
+        raise MissingExtra(f"The IDE's page cannot be built: `{name}` failed.\n{printed}")
     return done.stdout.decode(errors="replace")

@@ -158,6 +158,7 @@ def test_what_was_sent_and_spent(played):
     ("expectations", "message"),
     [
         ({}, "expects nothing"),
+        ({"sent": None}, "expects nothing"),
         ({"tols": []}, "Did you mean 'tools'"),
         ({"tools": {"nevr": ["a"]}}, "Did you mean 'never'"),
         ({"reply": {"not": "a"}}, "cannot check reply"),

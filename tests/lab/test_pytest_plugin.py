@@ -106,8 +106,11 @@ def test_the_plugin_loads_nothing_heavy():
         "agenarc._base",
         "agenarc._base.exports",
         "agenarc._base.paths",
+        "agenarc._base.text",
+        "agenarc.errors",
         "agenarc.pytest_plugin",
         "agenarc.pytest_plugin.tapes",
+        "agenarc.tape",
     ]
 
 

@@ -162,7 +162,7 @@ def assert_calls(player: Player, **expectations: Any) -> None:
     failures: list[Failure] = []
     for key, written in expectations.items():
         try:
-            check = CHECKS[key].model_validate(written)
+            check = CHECKS[key].model_validate({} if written is None else written)
         except ValidationError as error:
             raise AgenArcError(f"{key}: {explain(error, written, CHECKS[key])}") from None
         failures += check.failures(Context(player))

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, create_model
 
-from agenarc.cases.checks import Context, MatcherCheck
-from agenarc.cases.matcher_mistakes import NumberMatcher, TextMatcher
+from agenarc.cases.checks import Check, Context, MatcherCheck
+from agenarc.cases.matcher_mistakes import Matcher, NumberMatcher, TextMatcher
 from agenarc.cases.matchers import literals_in
 from agenarc.cases.placeholders import fill_text
 from agenarc.cases.trajectory import tokens_of
@@ -20,9 +20,6 @@ Budget = Annotated[
 
 
 class _EvidenceCheck(MatcherCheck):
-    def __init_subclass__(cls, evidence: str) -> None:
-        cls.label, cls.needs = evidence, frozenset({evidence})
-
     def actual(self, context: Context) -> Any:
         """Refuses a status or node that does not exist, which under `not` would always pass."""
         possible = context.target.possible_values(self.label) if context.target else ()
@@ -33,62 +30,26 @@ class _EvidenceCheck(MatcherCheck):
         return context.read(self.label)
 
 
-class ReplyCheck(_EvidenceCheck, evidence="reply"):
-    """The reply."""
-
-    root: TextMatcher
-
-
-class JsonCheck(_EvidenceCheck, evidence="json"):
-    """A response's body, or all that the target gave, as data."""
-
-
-class HttpCheck(_EvidenceCheck, evidence="http"):
-    """A request's status code."""
-
-    root: NumberMatcher
+def _check_of(evidence: str, matcher: Any, meaning: str, is_history: bool = False) -> type[Check]:
+    """Makes the check that holds a target's evidence of this name against a kind of matcher."""
+    name, root = f"{evidence.title()}Check", (matcher, ...)
+    check = create_model(name, __base__=_EvidenceCheck, __doc__=meaning, root=root)
+    check.label, check.needs = evidence, frozenset({evidence})
+    check.reads_whole_history = is_history
+    return check
 
 
-class ErrorCheck(_EvidenceCheck, evidence="error"):
-    """The step fails, with this message."""
-
-    root: TextMatcher
-
-
-class StatusCheck(_EvidenceCheck, evidence="status"):
-    """The status of a service's session, or of a flow's run."""
-
-    root: TextMatcher
-
-
-class FinishCheck(_EvidenceCheck, evidence="finish"):
-    """Why a service's reply ended."""
-
-    root: TextMatcher
-
-
-class StateCheck(_EvidenceCheck, evidence="state"):
-    """A session's stored state, a flow's context, or what a `state` function gives."""
-
-
-class MessagesCheck(_EvidenceCheck, evidence="messages"):
-    """A service's stored messages."""
-
-    reads_whole_history = True
-
-
-class OutputsCheck(_EvidenceCheck, evidence="outputs"):
-    """The outputs of a flow's nodes, by node and port."""
-
-
-class PathCheck(_EvidenceCheck, evidence="path"):
-    """A flow's nodes in the order that they ran."""
-
-    reads_whole_history = True
-
-
-class MemoryCheck(_EvidenceCheck, evidence="memory"):
-    """The keys that a flow's Memory_I/O nodes have stored."""
+ReplyCheck = _check_of("reply", TextMatcher, "The reply.")
+JsonCheck = _check_of("json", Matcher, "A response's body, or all that the target gave, as data.")
+HttpCheck = _check_of("http", NumberMatcher, "A request's status code.")
+ErrorCheck = _check_of("error", TextMatcher, "The step fails, with this message.")
+StatusCheck = _check_of("status", TextMatcher, "The status of a service's session or a flow's run.")
+FinishCheck = _check_of("finish", TextMatcher, "Why a service's reply ended.")
+StateCheck = _check_of("state", Matcher, "A session's state, a flow's context, or `state`'s value.")
+MessagesCheck = _check_of("messages", Matcher, "A service's stored messages.", is_history=True)
+OutputsCheck = _check_of("outputs", Matcher, "The outputs of a flow's nodes, by node and port.")
+PathCheck = _check_of("path", Matcher, "A flow's nodes, as they ran in turn.", is_history=True)
+MemoryCheck = _check_of("memory", Matcher, "The keys that a flow's Memory_I/O nodes have stored.")
 
 
 class FilesCheck(MatcherCheck):

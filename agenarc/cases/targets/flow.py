@@ -15,6 +15,7 @@ from agenarc._base.values import as_data
 from agenarc.cases.attempt import Health
 from agenarc.cases.targets import Action, StepResult, Target
 from agenarc.config import Config, get_config
+from agenarc.engine.events import CheckpointSaved, Event, Status
 from agenarc.errors import Halt
 
 _until_worker_ends = ExitStack()
@@ -116,8 +117,6 @@ class FlowTarget(Target):
         return as_data(getattr(self._result, "order" if evidence == "path" else evidence, None))
 
     def possible_values(self, evidence: str) -> Collection[str]:
-        from agenarc.engine.events import Status
-
         if evidence == "path":
             return [step.id for step in self._plan.steps]
         return get_args(Status) if evidence == "status" else ()
@@ -168,9 +167,7 @@ class FlowTarget(Target):
         if self.scene.crashes_at(kind, self._checkpoints):
             raise _Crash("The sweep crashed the run.")
 
-    def _count_effects(self, event: object) -> None:
-        from agenarc.engine.events import CheckpointSaved
-
+    def _count_effects(self, event: Event) -> None:
         # This event comes just before the node's work, and only if no crash came first.
         if isinstance(event, CheckpointSaved) and event.when == "before":
             step = self._plan.step_at(event.scope, event.node)

@@ -8,15 +8,12 @@ from typing import Any
 from agenarc import plugins
 from agenarc._base.secrets import Secrets
 from agenarc._base.values import as_json_data
+from agenarc.cli import note
 from agenarc.engine import Plan, events
 from agenarc.operators import Log
 from agenarc.runtime import RunResult
 
 _MOST_WARNINGS = 5
-
-
-def note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
 
 
 def show_warnings(plan: Plan) -> None:

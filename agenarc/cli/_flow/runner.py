@@ -12,7 +12,8 @@ from typing import Any, NoReturn
 
 import typer
 
-from agenarc.cli._flow.display import Display, note, show_warnings
+from agenarc.cli import note
+from agenarc.cli._flow.display import Display, show_warnings
 from agenarc.engine import Plan
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, RunFailed
 from agenarc.runtime import RunResult, Runtime, open_tape

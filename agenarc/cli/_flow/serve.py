@@ -14,7 +14,8 @@ from pathlib import Path
 import typer
 
 from agenarc._base.secrets import Secrets
-from agenarc.cli._flow.display import Display, note, show_warnings
+from agenarc.cli import note
+from agenarc.cli._flow.display import Display, show_warnings
 from agenarc.cli._flow.runner import EXIT_INTERRUPTED
 from agenarc.engine.events import Event
 from agenarc.errors import EXIT_PASSED, AgenArcError

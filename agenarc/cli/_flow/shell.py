@@ -10,7 +10,8 @@ from typing import Any
 from agenarc._base.documents import read_text, write_atomically
 from agenarc._base.secrets import Secrets
 from agenarc._base.values import parse_json
-from agenarc.cli._flow.display import Display, note, outline, show_warnings
+from agenarc.cli import note
+from agenarc.cli._flow.display import Display, outline, show_warnings
 from agenarc.cli._flow.options import RunMode
 from agenarc.config import home
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError, did_you_mean

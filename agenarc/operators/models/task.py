@@ -73,34 +73,10 @@ class ProviderChoice(BaseModel):
     model: str | None = None
 
 
-class LLMTaskSettings(NodeSettings):
-    provider: str | None = None
-    providers: list[ProviderChoice] = Field(default_factory=list)
-    model: str | None = Field(None, description="By default, the provider's own.")
-    system_prompt: str = ""
-    temperature: float | None = Field(None, ge=0)
-    max_tokens: int | None = Field(None, ge=1)
-    stream: bool = False
-    tools: Annotated[list[dict[str, Any]], BeforeValidator(_tools)] = Field(
-        default_factory=list, description="Each has a name, a description and parameters."
-    )
-    response_schema: Annotated[dict[str, Any] | None, BeforeValidator(_checked_schema)] = Field(
-        None, description="A JSON Schema that the reply must meet."
-    )
-
-    @field_validator("providers", mode="before", json_schema_input_type=list[str | ProviderChoice])
-    @classmethod
-    def _read_providers(cls, providers: Any) -> Any:
-        if not isinstance(providers, list):
-            return providers
-        return [{"provider": each} if isinstance(each, str) else each for each in providers]
-
-
 class LLMTask(Operator):
     """Calls a model, trying each provider in turn."""
 
     group = "Conversation"
-    Settings = LLMTaskSettings
     traits = Traits(
         inputs=("messages", "tools", "response_schema"),
         outputs=("response", "usage", "tool_calls", "parsed", "success", "error"),
@@ -109,6 +85,30 @@ class LLMTask(Operator):
         safe_to_repeat=True,
         calls_model=True,
     )
+
+    class Settings(NodeSettings):
+        provider: str | None = None
+        providers: list[ProviderChoice] = Field(default_factory=list)
+        model: str | None = Field(None, description="By default, the provider's own.")
+        system_prompt: str = ""
+        temperature: float | None = Field(None, ge=0)
+        max_tokens: int | None = Field(None, ge=1)
+        stream: bool = False
+        tools: Annotated[list[dict[str, Any]], BeforeValidator(_tools)] = Field(
+            default_factory=list, description="Each has a name, a description and parameters."
+        )
+        response_schema: Annotated[dict[str, Any] | None, BeforeValidator(_checked_schema)] = Field(
+            None, description="A JSON Schema that the reply must meet."
+        )
+
+        @field_validator(
+            "providers", mode="before", json_schema_input_type=list[str | ProviderChoice]
+        )
+        @classmethod
+        def _read_providers(cls, providers: Any) -> Any:
+            if not isinstance(providers, list):
+                return providers
+            return [{"provider": each} if isinstance(each, str) else each for each in providers]
 
     def inspect(self, site: Site) -> Traits:
         if not site.may_receive("messages"):

@@ -23,21 +23,19 @@ _NO_SCRIPT = "there is no script. Give one in config.script, or on the 'script' 
 _LEAST_DEVELOPER_MEMORY_MB = 2048
 
 
-class ScriptSettings(NodeSettings):
-    script: str | None = Field(default=None, description="Source, or a file's agrc:// address.")
-    script_trust_level: Literal["locked", "trusted", "developer"] = "trusted"
-
-
 class ScriptNode(Operator):
     """Runs Python: one expression, or statements that set `result`."""
 
-    Settings = ScriptSettings
     traits = Traits(
         inputs=None, outputs=("result", "success", "error"), uses_context=True, timeout=_SECONDS
     )
     group = "Logic"
     usual_inputs = ("input",)
     verbatim = ("script", "script_trust_level")
+
+    class Settings(NodeSettings):
+        script: str | None = Field(default=None, description="Source, or a file's agrc:// address.")
+        script_trust_level: Literal["locked", "trusted", "developer"] = "trusted"
 
     def inspect(self, site: Site) -> Traits:
         level = site.settings.script_trust_level

@@ -60,7 +60,7 @@ class Dialect(ABC):
     }
     """The keys of text that a stream sends in pieces."""
     echoed_keys = frozenset({"id", "call_id", "item_id", "tool_use_id", "responseId"}) | {
-        *("signature", "encrypted_content", "thought_signature", "thoughtSignature"),
+        *("signature", "encrypted_content", "thought_signature", "thoughtSignature")
     }
     """The keys of what a reply makes up and the client sends back."""
     noise_keys = frozenset({"created", "created_at", "completed_at", "createTime", "usage"}) | {
