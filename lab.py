@@ -83,7 +83,7 @@ def main(arguments):
     if sys.version_info < (3, 11):  # noqa: UP036
         fail(f"AgenArc needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
     testing = arguments[:1] == ["test"]
-    extras = ["agentscope", "test"] if testing else ["agentscope"]
+    extras = ["flows", "agentscope", *["test"] * testing]
     python = sys.executable
     if not has_requirements(extras):
         prepare_venv(extras)

@@ -17,7 +17,7 @@ backend-path = ["."]
 name = "small"
 version = "1"
 dependencies = ["only-in-the-venv>=1"]
-optional-dependencies = { agentscope = [] }
+optional-dependencies = { agentscope = [], flows = [] }
 """
 BACKEND = """
 import shutil
