@@ -114,8 +114,8 @@ class Config:
     def provider_names(self) -> list[str]:
         """Lists the providers that the file or the environment sets up, the file's first."""
         names = {_variable(place[-1], ""): place[-1] for place, _ in self._sections()}
-        for variable, value in sorted(os.environ.items()):
-            if value and (found := _PROVIDER_VARIABLE.fullmatch(variable)):
+        for variable in sorted(os.environ):
+            if (found := _PROVIDER_VARIABLE.fullmatch(variable)) and os.environ[variable]:
                 names.setdefault(_variable(found[1], ""), found[1].lower())
         return list(names.values())
 

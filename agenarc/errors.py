@@ -8,7 +8,6 @@ AgenArcError        could not run: exit code 2
 """
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from os import PathLike
 
 __all__ = ["AgenArcError", "FileError", "Halt", "MissingExtra", "RunFailed", "describe_error"]
@@ -58,6 +57,8 @@ class Halt(AgenArcError):
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Gives a sentence to append to a message, or nothing if no choice is near `word`."""
+    from difflib import get_close_matches
+
     nearest = get_close_matches(word.lower(), by_lower := {c.lower(): c for c in choices}, n=1)
     return f" Did you mean '{by_lower[nearest[0]]}'?" if nearest else ""
 

@@ -51,6 +51,7 @@ def test_case_examples_load(tmp_path, text):
     assert load_cases(tmp_path / "example.case.yaml")
 
 
+@pytest.mark.server
 def test_the_readmes_test_records_and_replays(tmp_path, upstream):
     (example,) = examples("python", "def test_capital")
     (tmp_path / "test_it.py").write_text(example.values[0])

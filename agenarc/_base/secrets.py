@@ -100,7 +100,7 @@ def may_name_a_secret(name: str) -> bool:
 
 def environment_secrets(variables: Mapping[str, str] = os.environ) -> list[str]:
     """The values of variables with names like OPENAI_API_KEY or GITHUB_TOKEN."""
-    return [value for name, value in variables.items() if is_secret_name(name)]
+    return [variables.get(name, "") for name in variables if is_secret_name(name)]
 
 
 class Secrets:

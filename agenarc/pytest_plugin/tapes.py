@@ -28,10 +28,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Goes offline in the earliest hook, since a conftest.py may already build a client."""
     if early_config.getini("tape_offline"):
         stack = ExitStack()
-        recording = getattr(early_config.known_args_namespace, "tape_record", None)
-        early_config.stash[_BACKSTOP] = stack.enter_context(
-            tapes.backstop(supply_keys=not recording)
-        )
+        replays = not getattr(early_config.known_args_namespace, "tape_record", None)
+        early_config.stash[_BACKSTOP] = stack.enter_context(tapes.backstop(supply_keys=replays))
         early_config.add_cleanup(stack.close)
 
 

@@ -65,7 +65,7 @@ class Scrubber:
             raise ValueError(f"The kind of a made value is a lower-case word, not {kind!r}.")
         self._values[placeholder] = value
         # Tapes of earlier releases have no placeholder for what looks secret by name or shape.
-        hidden = Secrets().text(value)
+        hidden = Secrets().text(value) if self._tape.exchanges else value
         if hidden != value and hidden in self._recorded and placeholder not in self._recorded:
             placeholder = hidden
         self._placeholders |= dict.fromkeys((value, json.dumps(value)[1:-1]), placeholder)

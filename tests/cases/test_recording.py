@@ -14,6 +14,7 @@ from tests.upstream import echo, saying
 KEY = "the-providers-own-key"
 
 
+@pytest.mark.server
 def test_rows_record_their_own_tapes_and_missing_pays_only_for_new_ones(suite, upstream):
     step, live = chat("{{word}}", reply="Re: {{word}}"), {"OPENAI_BASE_URL": upstream.url}
     rows = [{"id": "../a", "word": "tea"}, {"word": "cake"}]
@@ -30,6 +31,7 @@ def test_rows_record_their_own_tapes_and_missing_pays_only_for_new_ones(suite, u
     assert len(upstream.requests) == 3
 
 
+@pytest.mark.server
 def test_a_command_records_every_step_although_an_expectation_fails(suite, upstream):
     suite.write("main.py", "import agents\nprint(agents.shop(input()))")
     command = {"command": ["python", "main.py"]}
@@ -80,6 +82,7 @@ def test_init_overwrites_nothing(suite):
     assert (suite.folder / "evals/weather.tape.yaml").read_text() == "mine"
 
 
+@pytest.mark.server
 def test_the_guides_commands(tmp_path, upstream):
     upstream.answers(saying("From Japan."))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

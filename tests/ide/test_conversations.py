@@ -10,6 +10,8 @@ from agenarc.tape import read_tape
 from tests.ide.driving import Refused, flow_in, scripted_bundle, snapshot
 from tests.upstream import calling_tools, saying
 
+pytestmark = pytest.mark.server
+
 
 def test_it_starts_on_tape_even_with_a_provider_and_no_tape(connect, example, provider):
     bundle = example()

@@ -12,6 +12,8 @@ from tests.ide.driving import Refused, flow_in, scripted_bundle, snapshot
 from tests.plugins.services import PLANTED, plant_secrets, ways_that_leaked
 from tests.upstream import saying
 
+pytestmark = pytest.mark.server
+
 SHAPED_KEY = "sk-" + "A1" * 12
 
 

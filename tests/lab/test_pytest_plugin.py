@@ -30,6 +30,7 @@ def run(tmp_path, upstream):
 
 
 @pytest.mark.parametrize("neighbour", ["recording", "cassetter"])
+@pytest.mark.server
 def test_record_then_replay_without_a_key(run, upstream, write_tape, tmp_path, neighbour):
     write_tape("say: by hand", name="tapes/scripted")
     tests = """
@@ -49,6 +50,7 @@ def test_marker():
     assert len(upstream.requests) == 2
 
 
+@pytest.mark.server
 def test_a_test_that_leaves_its_tape_fails_even_if_it_notices_nothing(run, upstream, write_tape):
     write_tape(name="tapes/empty")
     write_tape("say: unused", name="tapes/one")
@@ -71,12 +73,14 @@ def test_a_parameter_of_that_name(tape): assert tape == 1
     assert upstream.requests == []
 
 
+@pytest.mark.server
 def test_a_failing_test_writes_no_tape(run, tmp_path):
     output = run("def test_a(tape): assert ask('Hi') == ''", "--tape-record", OPENAI_API_KEY="k")
     assert "1 answer stayed in" in output
     assert not list(tmp_path.rglob("*.tape.yaml"))
 
 
+@pytest.mark.server
 def test_r10_workers_each_start_at_turn_one_and_unused_tapes_are_listed(run, write_tape):
     for name in ("two", "direct", "forgotten"):
         write_tape("say: one", "say: two", name=f"tapes/{name}")
@@ -114,6 +118,7 @@ def test_the_plugin_loads_nothing_heavy():
     ]
 
 
+@pytest.mark.server
 def test_a_wider_fixture_cannot_go_live_without_the_ini_option(run, upstream, write_tape, tmp_path):
     (tmp_path / "pytest.ini").write_text("[pytest]\npythonpath = .\n")
     write_tape(name="tapes/empty")
@@ -134,6 +139,7 @@ def test_misspelt(): pass
     assert upstream.requests == []
 
 
+@pytest.mark.server
 def test_recording_keeps_no_failed_subtest_and_overwrites_no_other_test(run, upstream, tmp_path):
     tests = """
 @pytest.mark.tape("sub")

@@ -10,6 +10,8 @@ from agenarc.tape import serving
 from tests.service.conftest import slots
 from tests.support import ROOT
 
+pytestmark = pytest.mark.server
+
 
 @pytest.fixture
 def client(tmp_path, monkeypatch):

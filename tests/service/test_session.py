@@ -11,6 +11,8 @@ from agenarc._base.secrets import Secrets
 from agenarc.service import Service, ServiceError, Session, SlotError, TurnFailed, assemble, text_of
 from tests.service.conftest import slots
 
+pytestmark = pytest.mark.server
+
 REFUND = "call: [{name: refund, args: {order: 7}}]"
 
 

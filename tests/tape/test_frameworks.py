@@ -7,6 +7,8 @@ from agenarc.tape.matching.tokens import UUID
 from tests.support import run_python
 from tests.upstream import calling_tools, echo, saying
 
+pytestmark = pytest.mark.server
+
 AGENT = Path(__file__).with_name("framework_agent.py")
 
 

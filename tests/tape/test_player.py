@@ -14,10 +14,10 @@ from agenarc.tape import (
     Request,
     accept_drift,
     encode_reply,
-    json_response,
     open_player,
     read_tape,
 )
+from agenarc.tape.wire import json_response
 from tests.support import system, user
 
 SECRET = "made-up-9f8e7d6c5b4a"
