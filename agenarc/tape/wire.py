@@ -12,8 +12,8 @@ from urllib.parse import unquote, urlsplit
 from agenarc._base.values import json_or_none, nested_too_deeply
 from agenarc.tape.dialects.base import Dialect, ProviderRequest, usual_error
 from agenarc.tape.dialects.framing import SSE, Framing, compact_json
-from agenarc.tape.dialects.lenient import mapping, objects
-from agenarc.tape.dialects.neutral import Prompt, Reply
+from agenarc.tape.dialects.lenient import objects
+from agenarc.tape.dialects.neutral import ErrorReport, Finish, Prompt, Reply
 from agenarc.tape.dialects.registry import is_from_sdk, is_model_endpoint, recognise
 
 MAX_BODY_BYTES = 64 * 2**20
@@ -200,25 +200,45 @@ def json_response(status: int, body: Any, headers: Mapping[str, str] | None = No
 
 def rejection(verdict: str, message: str, dialect: Dialect | None = None) -> Response:
     """Makes the tape's own error. It is a 400, because SDKs show its message and do not retry."""
-    write = dialect.write_error if dialect else usual_error
-    headers = {VERDICT_HEADER: verdict, "x-should-retry": "false"}
-    return json_response(400, write(400, f"AgenArc tape {verdict}: {message}"), headers)
+    error = ErrorReport(400, f"AgenArc tape {verdict}: {message}")
+    return _error_response(error, dialect, {VERDICT_HEADER: verdict, "x-should-retry": "false"})
 
 
-def encode_error(status: int, message: str, request: Request) -> Response:
+def encode_error(status: int, message: str, request: Request, code: str | None = None) -> Response:
     """Makes a provider's error in the request's dialect, which an SDK may retry at once."""
-    write = request.dialect.write_error if request.dialect else usual_error
-    return json_response(status, write(status, message), {"retry-after-ms": "1"})
+    error = ErrorReport(status, message, code)
+    return _error_response(error, request.dialect, {"retry-after-ms": "1"})
 
 
-def encode_reply(reply: Reply, request: Request) -> Response:
-    """Makes a response in the request's dialect, streamed if it asks for that."""
+def _error_response(
+    error: ErrorReport, dialect: Dialect | None, headers: dict[str, str]
+) -> Response:
+    if dialect is None:
+        return json_response(error.status, usual_error(error.status, error.message), headers)
+    headers = dialect.error_headers(error) | headers
+    return json_response(error.status, dialect.write_report(error), headers)
+
+
+def encode_reply(reply: Reply, request: Request, error: ErrorReport | None = None) -> Response:
+    """Makes a response in the request's dialect, streamed if it asks for that.
+
+    With `error`, a stream ends in an error event, and any other request gets the error alone.
+    """
     dialect, asked = request.dialect, request.for_dialect
     assert dialect
-    breaks: Break | None = None if reply.finish else "disconnect"
+    if reply.refusal and not dialect.has_refusals:
+        finish: Finish | None = "content_filter" if reply.finish else None
+        reply = replace(reply, chunks=(*reply.chunks, reply.refusal), refusal="", finish=finish)
+    breaks: Break | None = None if reply.finish or error else "disconnect"
     if dialect.wants_stream(asked):
-        frames = [dialect.framing.frame(event) for event in dialect.write_stream(reply, asked)]
+        if error:
+            events = dialect.write_broken_stream(replace(reply, finish=None), error, asked)
+        else:
+            events = dialect.write_stream(reply, asked)
+        frames = [dialect.framing.frame(event) for event in events]
         return Response(200, {"content-type": dialect.framing.content_type}, frames, breaks)
+    if error:
+        return encode_error(error.status, error.message, request, error.code)
     whole = json_response(200, dialect.write_reply(reply, asked))
     if breaks:
         return Response(200, whole.headers, [whole.content[: len(whole.content) // 2]], breaks)
@@ -232,5 +252,7 @@ def decode_reply(response: Response, dialect: Dialect | None) -> Reply | None:
     if framing := response.framing(dialect):
         events = [framing.unframe(frame) for frame in framing.split(response.content)]
         return dialect.read_stream(objects(events))
-    body = mapping(json_or_none(response.content))
-    return dialect.read_reply(body) if body else None
+    body = json_or_none(response.content)
+    if events := objects(body):  # a stream that is sent as one JSON array
+        return dialect.read_stream(events)
+    return dialect.read_reply(body) if body and isinstance(body, dict) else None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from agenarc.errors import AgenArcError
 from agenarc.tape.dialects.framing import SSE, Framing
 from agenarc.tape.dialects.lenient import mapping, objects, string, text_of
-from agenarc.tape.dialects.neutral import Message, Prompt, Reply, ToolCall
+from agenarc.tape.dialects.neutral import ErrorReport, Message, Prompt, Reply, ToolCall
 
 Json = dict[str, Any]
 
@@ -48,6 +48,8 @@ class Dialect(ABC):
     """The keys of a request that do not bear on the reply, and are not matched."""
     results_follow_calls = True
     """Whether a call's result must come before any other message."""
+    has_refusals = False
+    """Whether it writes `Reply.refusal`. If not, it is given the text and `content_filter`."""
     framing: Framing = SSE
 
     call_id_keys = frozenset({"id", "call_id", "tool_call_id", "tool_use_id"})
@@ -150,12 +152,20 @@ class Dialect(ABC):
             fields["(deployment)"] = found[1]  # Azure names the model so
         return fields
 
+    def choices_wanted(self, request: ProviderRequest) -> int:
+        """Says how many choices are asked for. A script gives the others as `alternatives`."""
+        return 1
+
+    def request_fault(self, request: ProviderRequest) -> str | None:
+        """Says why the provider would refuse the request's form. A script asks this first."""
+        return None
+
     def history_fault(self, prompt: Prompt) -> str | None:
         """Says why the provider would refuse the history, so that a script does not hide that."""
         waiting: list[tuple[ToolCall, Message]] = []
         for message in prompt.messages:
             if message.role == "tool":
-                if answered := next((w for w in waiting if w[0].id == message.call_id), None):
+                if answered := next((w for w in waiting if message.answers(w[0])), None):
                     waiting.remove(answered)
                 elif message.call_id is not None and not prompt.continues_remotely:
                     return (
@@ -186,6 +196,9 @@ class Dialect(ABC):
             chunks=tuple(piece.text for piece in pieces if piece.text),
             thinking="".join(piece.thinking for piece in pieces),
             calls=tuple(call for piece in pieces for call in piece.calls),
+            usage=next((p.usage for p in reversed(pieces) if p.usage.total), pieces[-1].usage),
+            hosted=tuple(call for piece in pieces for call in piece.hosted),
+            unread=tuple(part for piece in pieces for part in piece.unread),
         )
 
     @abstractmethod
@@ -203,6 +216,32 @@ class Dialect(ABC):
     def write_error(self, status: int, message: str) -> Json:
         """Writes the body of an error."""
         return usual_error(status, message)
+
+    def write_report(self, error: ErrorReport) -> Json:
+        """Writes the body of an error that may have a code. Here that goes in `error.code`."""
+        body = self.write_error(error.status, error.message)
+        if error.code and isinstance(inner := body.get("error"), dict):
+            return body | {"error": inner | {"code": error.code}}
+        return body
+
+    def error_headers(self, error: ErrorReport) -> dict[str, str]:
+        """Gives the headers by which the provider's SDK tells one error from another."""
+        return {}
+
+    def write_broken_stream(
+        self, reply: Reply, error: ErrorReport, request: ProviderRequest
+    ) -> Iterator[Any]:
+        """Writes a stream that gives the unfinished `reply`, and then an error event."""
+        yield from self.write_stream(reply, request)
+        yield self.write_report(error)
+
+    def answer_aside(self, method: str, request: ProviderRequest) -> Json | None:
+        """Answers for a script what needs no turn: a token count, a model list or an embedding.
+
+        Every dialect is shown each request that is no model call, and gives None unless it is its
+        provider's. The body is empty if it is no JSON object.
+        """
+        return None
 
     def write_request(self, prompt: Prompt) -> ProviderRequest:
         """Writes a question of plain text, as a judge asks it. The URL is a path from `address`."""

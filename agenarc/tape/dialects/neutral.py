@@ -14,6 +14,7 @@ class ToolCall:
     """A tool that the model calls."""
 
     id: str
+    """Empty if the protocol gives none."""
     name: str
     arguments: str
     """As the model wrote them, which need not be valid JSON."""
@@ -25,6 +26,15 @@ class ToolCall:
             return json.loads(self.arguments or "{}")
         except (ValueError, RecursionError):
             return self.arguments
+
+
+@dataclass(frozen=True)
+class HostedCall(ToolCall):
+    """A tool that the provider ran itself, such as a web search or a hosted MCP server's."""
+
+    result: str | None = None
+    """None if the reply does not show it."""
+    is_error: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,6 +51,14 @@ class Message:
     """Where it stands in the request, such as `messages[2]`."""
     raw: Any = field(default=None, compare=False, repr=False)
     """The JSON that it was read from."""
+    name: str = ""
+    """For a tool result, the tool's name, where the protocol gives it."""
+
+    def answers(self, call: ToolCall) -> bool:
+        """Whether this result can be the call's: by id, or by name where an id is lacking."""
+        if self.call_id and call.id:
+            return self.call_id == call.id
+        return self.name == call.name if self.name else not (self.call_id or call.id)
 
 
 @dataclass(frozen=True)
@@ -79,10 +97,33 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Usage:
-    """The tokens that a call read and wrote."""
+    """The tokens that a call read and wrote. If both are 0, the provider did not say."""
 
     input: int = 0
+    """All that it read, from a cache or not."""
     output: int = 0
+    """All that it wrote, its reasoning too."""
+    cached: int = 0
+    """The part of `input` that was read from a cache."""
+    cache_written: int = 0
+    """The part of `input` that was written to a cache."""
+    reasoning: int = 0
+    """The part of `output` that was reasoning."""
+
+    @property
+    def total(self) -> int | None:
+        """The tokens read and written, or None if they are unknown."""
+        return self.input + self.output or None
+
+
+@dataclass(frozen=True)
+class ErrorReport:
+    """An error as a provider states it, in place of a reply or in the middle of a stream."""
+
+    status: int
+    message: str
+    code: str | None = None
+    """The provider's own name for it, such as `context_length_exceeded`."""
 
 
 @dataclass(frozen=True)
@@ -92,12 +133,20 @@ class Reply:
     chunks: tuple[str, ...] = ()
     thinking: str = ""
     calls: tuple[ToolCall, ...] = ()
+    """The calls that the client is to run."""
     usage: Usage = field(default_factory=Usage)
     finish: Finish | None = None
     """None if the reply broke off."""
     id: str = ""
     signature: str = ""
     """The provider's seal on the thinking, which a client has to send back."""
+    hosted: tuple[HostedCall, ...] = ()
+    refusal: str = ""
+    """Why the model declines. A protocol that has no field for it sends it as text."""
+    alternatives: tuple["Reply", ...] = ()
+    """The choices after the first, if several were asked for. `usage` covers them all."""
+    unread: tuple[str, ...] = ()
+    """Names each part that the dialect does not understand. Checks then say "cannot check"."""
 
     @property
     def text(self) -> str:

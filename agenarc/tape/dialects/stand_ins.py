@@ -1,0 +1,27 @@
+"""Fixed values that a script gives in place of a provider's token counts, vectors and models."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterable
+
+SCRIPTED_MODEL = "tape"
+"""The one model that a script lists."""
+_MOST_DIMENSIONS = 16_384
+
+
+def estimate_tokens(texts: Iterable[str]) -> int:
+    """Counts words, not bytes, so that a folder's name or an id in a prompt changes nothing."""
+    return max(1, sum(len(text.split()) for text in texts) * 4 // 3)
+
+
+def embedding_of(text: str, dimensions: int) -> list[float]:
+    """Makes a unit vector from a text's words, so that texts which share words lie close."""
+    vector = [0.0] * min(max(dimensions, 1), _MOST_DIMENSIONS)
+    # Scripts without spaces, such as Chinese, count by the character.
+    for word in re.findall(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+", text.casefold()) or [text]:
+        digest = hashlib.sha256(word.encode(errors="replace")).digest()
+        for start in range(0, 16, 4):  # in several places, so that one collision means little
+            vector[int.from_bytes(digest[start : start + 4]) % len(vector)] += 1
+    length = math.sqrt(sum(value * value for value in vector))
+    return [value / length for value in vector]
