@@ -39,7 +39,7 @@ class Attempt:
     model_graded: int = 0
     replies: list[str] = field(default_factory=list)
     calls: int = 0
-    tokens: int = 0
+    tokens: int | None = 0
     transcript: list[Line] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     health: Health = field(default_factory=Health)

@@ -6,14 +6,17 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from agenarc._base.values import as_text, json_or_none
+from agenarc.cases.blind_spots import is_unread_model_call
 from agenarc.cases.matchers import mismatch, show
 from agenarc.cases.placeholders import Values
-from agenarc.tape import Call, Message
+from agenarc.tape import Call, Message, Reply, ToolCall
 
 State = Literal["done", "waiting", "failed", "denied", "unanswered"]
 
 JUDGE_HEADER = "x-agenarc-judge"
 MALFORMED_CALL_ID = "call_malformed"
+CARRY_THE_REPLY = ("final_result", "generate_structured_output", "final_answer")
+"""The tools through which pydantic-ai, AgentScope and smolagents receive a reply. Nothing runs."""
 
 # Few protocols have a flag for it. Elsewhere, exceptions and frameworks say so in their own words.
 _SAYS_IT_FAILED = re.compile(
@@ -39,6 +42,8 @@ class ToolUse:
     answered_in: int | None = None
     result: str | None = None
     state: State = "unanswered"
+    result_is_hidden: bool = False
+    """It ran, but its own result is not shown: the provider keeps it, or it is among others'."""
 
     def __str__(self) -> str:
         return f"{self.name}({show(self.args)})" + f" [{self.state}]" * (self.state != "done")
@@ -58,8 +63,19 @@ def is_agents_model_call(call: Call) -> bool:
     return bool(call.request.dialect) and not (is_judges or is_injected)
 
 
-def tokens_of(calls: Sequence[Call]) -> int:
-    return sum(call.reply.usage.input + call.reply.usage.output for call in calls if call.reply)
+def tokens_of(calls: Sequence[Call]) -> int | None:
+    """Adds up the tokens of model calls, or gives None if those of any are unknown."""
+    total = 0
+    for call in calls:
+        if is_unread_model_call(call):
+            return None
+        if call.request.dialect and call.response.status == 200:
+            reply, response = call.reply, call.response
+            is_whole = reply and (reply.finish or (response.is_success and not response.breaks))
+            if not (reply and is_whole and reply.usage.total):
+                return None
+            total += reply.usage.total
+    return total
 
 
 @dataclass(frozen=True)
@@ -101,22 +117,129 @@ class FailureRule:
 def read_trajectory(
     calls: Sequence[Call], reported: Mapping[str, Reported], rule: FailureRule
 ) -> list[ToolUse]:
-    uses: list[ToolUse] = []
-    waiting: dict[str, list[ToolUse]] = {}
+    reader = _TrajectoryReader(calls, reported, rule)
     for index, call in enumerate(calls):
-        for message in reversed(call.messages) if waiting else ():
-            if message.role == "tool" and (same_id := waiting.get(message.call_id or "")):
-                use = same_id.pop()
-                use.answered_in, use.result = index, message.text
-                use.state = _state_of(message, reported.get(message.call_id or ""), rule)
-        waiting = {call_id: same_id for call_id, same_id in waiting.items() if same_id}
-        if is_agents_model_call(call) and call.reply and call.reply.finish:
-            for asked in call.reply.calls:
-                state, edited = reported.get(asked.id, Reported("unanswered"))
-                args = asked.args if edited is None else edited
-                uses.append(ToolUse(asked.name, args, call.offered_tools, index, state=state))
-                waiting.setdefault(asked.id, []).append(uses[-1])
-    return uses
+        if reader.waiting:
+            reader.read_results(index)
+        if reader.waiting:
+            reader.read_results_in_text(index)
+        if is_agents_model_call(call):
+            reader.read_reply(index)
+    return [a.use for a in reader.asked if not a.is_doubtful or a.use.answered_in is not None]
+
+
+@dataclass(eq=False)
+class _Asked:
+    call: ToolCall
+    use: ToolUse
+    is_doubtful: bool = False
+    """The reply broke off, so the call counts only if the agent answers it."""
+
+    @property
+    def is_open(self) -> bool:
+        return not self.use.result
+
+
+class _TrajectoryReader:
+    """Pairs the calls in each reply with the results in later requests."""
+
+    def __init__(
+        self, calls: Sequence[Call], reported: Mapping[str, Reported], rule: FailureRule
+    ) -> None:
+        self._calls, self._reported, self._rule = calls, reported, rule
+        self.asked: list[_Asked] = []
+        self.waiting: list[_Asked] = []
+
+    def read_reply(self, index: int) -> None:
+        call = self._calls[index]
+        if (reply := call.reply) is None:
+            return
+        self._read_hosted(reply, index)
+        is_doubtful = not (reply.finish or call.response.is_success)
+        firsts = [(asked.name, asked.arguments) for asked in reply.calls]
+        others = [asked for choice in reply.alternatives for asked in choice.calls]
+        for asked in (*reply.calls, *others):
+            state, edited = self._reported.get(asked.id, Reported("unanswered"))
+            args = asked.args if edited is None else edited
+            use = ToolUse(asked.name, args, call.offered_tools, index, state=state)
+            is_repeat = asked not in reply.calls and (asked.name, asked.arguments) in firsts
+            self.asked.append(_Asked(asked, use, is_doubtful or is_repeat))
+            self.waiting.append(self.asked[-1])
+
+    def read_results(self, index: int) -> None:
+        messages, prompt = self._calls[index].messages, self._calls[index].prompt
+        by_id: dict[str | None, list[_Asked]] = {}
+        for asked in self.waiting:
+            by_id.setdefault(asked.call.id, []).append(asked)
+        for message in reversed(messages):
+            if message.role == "tool" and message.call_id and (same := by_id.get(message.call_id)):
+                self._answer(same.pop(), index, message)
+        if not (prompt and self.waiting):
+            return
+        # Where the protocol has no ids or the client makes its own, results go by name, in order.
+        known = {asked.call.id for asked in self.asked} - {""}
+        names = {call.id: call.name for m in messages for call in m.calls if call.id}
+        for result in (r for r in prompt.tool_results if r.call_id not in known):
+            name = result.name or names.get(result.call_id or "", "")
+            open_calls = self._continued_by(index) or self.waiting
+            fitting = [asked for asked in open_calls if name in ("", asked.call.name)]
+            latest = [a for a in fitting if a.use.asked_in == fitting[-1].use.asked_in]
+            if latest and (name or not result.call_id):
+                self._answer(latest[0], index, result)
+
+    def read_results_in_text(self, index: int) -> None:
+        """Takes the first observation that is new since a reply for the answer to its calls."""
+        messages = self._calls[index].messages
+        if any(message.calls for message in messages):
+            return
+        seen = [found for message in messages for found in message.observations]
+        open_calls = self._continued_by(index) if seen else []
+        open_calls = [a for a in open_calls if not a.call.name.startswith(CARRY_THE_REPLY)]
+        if not open_calls:
+            return
+        asked_in = open_calls[-1].use.asked_in
+        group = sorted(
+            (a for a in open_calls if a.use.asked_in == asked_in), key=lambda a: a.call.id
+        )
+        earlier = sum(len(message.observations) for message in self._calls[asked_in].messages)
+        for text, is_error in seen[earlier : earlier + 1]:
+            lines = text.split("\n")  # smolagents joins the results in the order of their ids
+            can_split = len(lines) == len(group) and all(a.call.id for a in group) and not is_error
+            for number, asked in enumerate(group):
+                own = lines[number] if can_split else text
+                self._answer(asked, index, Message("tool", own, is_error=is_error))
+                asked.use.result_is_hidden = len(group) > 1 and not can_split
+
+    def _continued_by(self, index: int) -> list[_Asked]:
+        """Lists the waiting calls that were made in the conversation which a request continues."""
+        later = self._calls[index].messages
+        return [a for a in self.waiting if _continues(later, self._calls[a.use.asked_in].messages)]
+
+    def _read_hosted(self, reply: Reply, index: int) -> None:
+        for call in reply.hosted:
+            # It may finish a call of an earlier reply, which paused or waited for approval.
+            same = (a for a in self.asked if call.id and a.call.id == call.id)
+            asked = next((a for a in same if call.name in ("", a.call.name) and a.is_open), None)
+            if asked is None and call.name:
+                use = ToolUse(call.name, call.args, self._calls[index].offered_tools, index)
+                self.asked.append(asked := _Asked(call, use))
+            if asked:
+                result = Message("tool", call.result or "", is_error=call.is_error)
+                self._answer(asked, index, result)
+                asked.use.result_is_hidden = call.result is None
+
+    def _answer(self, asked: _Asked, index: int, result: Message) -> None:
+        if asked in self.waiting:
+            self.waiting.remove(asked)
+        asked.use.answered_in, asked.use.result = index, result.text
+        reported = self._reported.get(result.call_id or asked.call.id)
+        asked.use.state = _state_of(result, reported, self._rule)
+
+
+def _continues(later: Sequence[Message], earlier: Sequence[Message]) -> bool:
+    """Whether a history goes on from another: it is no shorter, and has the same question."""
+    first, same = (next((m.text for m in h if m.role == "user"), "") for h in (earlier, later))
+    return same.startswith(first) and len(later) >= len(earlier) and tuple(later) != tuple(earlier)
 
 
 def _state_of(result: Message, reported: Reported | None, rule: FailureRule) -> State:

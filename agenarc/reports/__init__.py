@@ -7,7 +7,7 @@ from agenarc._base.exports import load_on_first_use
 if TYPE_CHECKING:
     from agenarc.reports.formats import Report, ReportFiles
     from agenarc.reports.json import read_baseline
-    from agenarc.reports.layout import failure_lines
+    from agenarc.reports.layout import describe_tokens, failure_lines
     from agenarc.reports.results import (
         BaselineComparison,
         CaseResult,
@@ -29,5 +29,5 @@ else:
 __all__ = [
     "BaselineComparison", "CaseResult", "Cell", "CheckResult", "Ending", "Failure", "LabResult",
     "Line", "OnResult", "Report", "ReportFiles", "SuiteResult", "Survival", "Terminal", "Verdict",
-    "failure_lines", "overall", "read_baseline",
+    "describe_tokens", "failure_lines", "overall", "read_baseline",
 ]  # fmt: skip

@@ -16,7 +16,9 @@ from agenarc.reports.results import CaseResult, CheckResult, SuiteResult
 class JsonReport(Report):
     def render(self, result: SuiteResult) -> str:
         def given(fields: dict[str, Any]) -> dict[str, Any]:
-            return {key: value for key, value in fields.items() if value is not None}
+            return {
+                key: value for key, value in fields.items() if value is not None or key == "tokens"
+            }
 
         report = given({"verdict": result.verdict, **result.model_dump()})
         report["checks"] = list(map(given, report["checks"]))

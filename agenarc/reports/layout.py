@@ -1,7 +1,7 @@
 """The groupings and tables that several reports share."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, get_args
 
 from agenarc._base.text import escape_controls, plural
@@ -37,9 +37,24 @@ def by_file(cases: list[CaseResult]) -> dict[str, list[CaseResult]]:
 def summary_rows(cases: list[CaseResult]) -> Iterator[tuple[str, ...]]:
     for file, rows in by_file(cases).items():
         passed = sum(row.verdict == "passed" for row in rows)
-        calls, tokens = sum(r.calls for r in rows), sum(r.tokens for r in rows)
+        calls, tokens = sum(r.calls for r in rows), token_total(r.tokens for r in rows)
         score = percent(passed / len(rows))
-        yield file, f"{passed:,}/{len(rows):,}", score, f"{calls:,}", f"{tokens:,}"
+        yield file, f"{passed:,}/{len(rows):,}", score, f"{calls:,}", tokens
+
+
+def token_total(counts: Iterable[int | None]) -> str:
+    """Adds up counts, of which None is unknown: `12`, `at least 12` or `unknown`."""
+    listed = list(counts)
+    total = sum(filter(None, listed))
+    if None not in listed:
+        return f"{total:,}"
+    return f"at least {total:,}" if total else "unknown"
+
+
+def describe_tokens(counts: Iterable[int | None]) -> str:
+    """Gives `token_total` in words, such as `12 tokens` or `tokens unknown`."""
+    total = token_total(counts)
+    return {"unknown": "tokens unknown", "1": "1 token"}.get(total, f"{total} tokens")
 
 
 def percent(rate: float) -> str:
@@ -51,9 +66,9 @@ def headline(run: SuiteResult) -> str:
     parts = [f"{tally(run.checks)}."]
     if run.score is not None:
         needed = "" if run.min_score is None else f" ({percent(run.min_score)} needed)"
-        calls, tokens = (sum(getattr(c, k) for c in run.cases) for k in ("calls", "tokens"))
+        calls, tokens = sum(c.calls for c in run.cases), (c.tokens for c in run.cases)
         parts.append(f"Score {percent(run.score)}{needed}.")
-        parts.append(f"{plural(calls, 'call')}, {plural(tokens, 'token')}.")
+        parts.append(f"{plural(calls, 'call')}, {describe_tokens(tokens)}.")
     if graded := sum(case.model_graded for case in run.cases):
         parts.append(f"{plural(graded, 'case')} model-graded.")
     if outcomes := Counter(cell.outcome for case in run.cases for cell in case.sweep):

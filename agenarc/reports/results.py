@@ -116,7 +116,8 @@ class CaseResult(CheckResult):
     failures: list[Failure] = []
     ending: Ending = Ending.FINISHED
     calls: int = 0
-    tokens: int = 0
+    tokens: int | None = 0
+    """None if a model call did not report its usage."""
     model_graded: bool = False
     transcript: list[Line] = []
     sweep: list[Cell] = []
@@ -175,7 +176,7 @@ class LabResult(_Result):
 class BaselineComparison(_Result):
     """What has changed since an earlier run, by the ids of checks.
 
-    `tokens` holds the count before and after, for each case that both runs have.
+    `tokens` holds the count before and after, for each case that both runs know it of.
     """
 
     broke: list[str]
@@ -199,6 +200,7 @@ class BaselineComparison(_Result):
                 new.id: (old.tokens, new.tokens)
                 for old, new in both
                 if isinstance(old, CaseResult) and isinstance(new, CaseResult)
+                if old.tokens is not None and new.tokens is not None
             },
         )
 
@@ -213,10 +215,11 @@ class BaselineComparison(_Result):
         """The counts, in a sentence."""
         before, after = (sum(pair[side] for pair in self.tokens.values()) for side in (0, 1))
         percent = f" ({(after - before) / before:+.1%})" if before and before != after else ""
+        tokens = f"{before:,} -> {after:,}{percent}" if self.tokens else "unknown"
         return (
             f"{len(self.broke)} broke, {len(self.fixed)} fixed, {len(self.new)} new, "
             f"{len(self.gone)} not run. "
-            f"Tokens of the cases in both: {before:,} -> {after:,}{percent}."
+            f"Tokens of the cases in both: {tokens}."
         )
 
 

@@ -87,13 +87,16 @@ class Terminal:
     @contextmanager
     def showing_progress(self, recording: bool) -> Iterator[OnResult]:
         """Shows a bar on a terminal. In a log, only a recording is slow enough to need lines."""
-        done = failed = calls = tokens = 0
+        done = failed = calls = known = 0
+        all_known = True
 
         def advance(result: CaseResult, total: int) -> None:
-            nonlocal done, failed, calls, tokens
+            nonlocal done, failed, calls, known, all_known
             done, failed = done + 1, failed + (result.verdict != "passed")
-            calls, tokens = calls + result.calls, tokens + result.tokens
-            so_far = f"{failed} failed, {plural(calls, 'call')}, {plural(tokens, 'token')}"
+            calls, known = calls + result.calls, known + (result.tokens or 0)
+            all_known &= result.tokens is not None
+            tokens = layout.describe_tokens([known] if all_known else [known, None])
+            so_far = f"{failed} failed, {plural(calls, 'call')}, {tokens}"
             if bar:
                 bar.update(task, total=total, completed=done, description=so_far)
             elif recording:

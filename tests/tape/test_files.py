@@ -51,7 +51,7 @@ MALFORMED = {
     "unquoted hash": ("turns:\n- say: Order #7 shipped", "would cut this text short"),
     "tabs": ("turns:\n\t- say: a", "not tabs"),
     "no reply": ("turns:\n- when: {user: a}", "a turn needs say, think, call or error"),
-    "reply and error": ("turns:\n- {say: a, error: 500}", "not both"),
+    "reply and error": ("turns:\n- {say: a, error: timeout}", "not both"),
     "bad status": ("turns:\n- error: 200", "expected a status from 400 to 599"),
     "newer version": ("version: 2\nturns: []", "Upgrade AgenArc"),
     "two documents": ("turns: []\n---\nturns: []", "several documents"),

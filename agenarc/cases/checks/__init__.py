@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,11 +12,18 @@ from pydantic import ConfigDict, RootModel, ValidationError
 from agenarc._base.documents import StrictModel, explain
 from agenarc._base.seams import Seam
 from agenarc._base.values import as_data, as_text
+from agenarc.cases.blind_spots import actions_in_code, calls_in_text, unread_parts
 from agenarc.cases.matcher_mistakes import Matcher, unknown_key_error, validate_matcher
 from agenarc.cases.matchers import describe, mismatch
 from agenarc.cases.placeholders import Values, fill
 from agenarc.cases.targets import StepResult, Target
-from agenarc.cases.trajectory import FailureRule, ToolUse, is_agents_model_call, read_trajectory
+from agenarc.cases.trajectory import (
+    JUDGE_HEADER,
+    FailureRule,
+    ToolUse,
+    is_agents_model_call,
+    read_trajectory,
+)
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.reports import Failure, failure_lines
 from agenarc.tape import Call, Player
@@ -65,7 +73,7 @@ class Context:
     @property
     def tools(self) -> list[ToolUse]:
         """The tool calls that were asked for or answered, with `name`, `args` and `result`."""
-        self._require("calls")
+        self.require_readable("tools")
         reports = self.target.tool_reports() if self.target else {}
         uses = read_trajectory(self.player.calls, reports, self.failure_rule)
         return [use for use in uses if max(use.asked_in, use.answered_in or 0) >= self.first_call]
@@ -84,6 +92,15 @@ class Context:
             return getattr(self.result, evidence)
         assert self.target
         return self.target.read(evidence)
+
+    def require_readable(self, what: str) -> None:
+        """Raises `RunFailed` if the agent did what a check of `what`, such as `tools`, misses."""
+        self._require("calls")
+        calls = self.player.calls[self.first_call :]
+        calls = [call for call in calls if JUDGE_HEADER not in call.request.headers]
+        in_text = calls_in_text(calls) if what == "tools" else ()
+        for reason in chain(unread_parts(calls), actions_in_code(calls), in_text):
+            raise RunFailed(f"cannot check {what}: {reason}")
 
     def fill(self, data: Any) -> Any:
         """Fills the placeholders in one of the check's own fields."""

@@ -13,12 +13,10 @@ from agenarc.cases.checks import Check, Context
 from agenarc.cases.matcher_mistakes import Matcher
 from agenarc.cases.matchers import Inapplicable, describe, is_forbidden, mismatch, show
 from agenarc.cases.placeholders import Values, fill, fill_text
-from agenarc.cases.trajectory import ToolUse
+from agenarc.cases.trajectory import CARRY_THE_REPLY, ToolUse
 from agenarc.errors import RunFailed
 from agenarc.reports import Failure
 
-# How pydantic-ai and AgentScope receive a structured reply. Nothing runs.
-_CARRY_THE_REPLY = ("final_result", "generate_structured_output")
 _DISCOUNTED = (
     "A call that failed, was denied or was never answered meets an expectation only with "
     "failed: true or answered: false."
@@ -104,7 +102,7 @@ def _holds(rule: str, expected: list[ExpectedTool], uses: list[ToolUse], values:
 
     def is_excused(use: ToolUse) -> bool:
         was_a_try = use.state == "failed" and use.name in names
-        is_reply = use.state == "unanswered" and use.name.startswith(_CARRY_THE_REPLY)
+        is_reply = use.state == "unanswered" and use.name.startswith(CARRY_THE_REPLY)
         return use.state == "denied" or was_a_try or is_reply
 
     counted = [use for use in uses if not is_excused(use) or any(fits(t, use) for t in expected)]
@@ -121,6 +119,8 @@ def _is_forbidden(tool: ExpectedTool, use: ToolUse, values: Values) -> bool:
     name = _name_of(tool, values)
     if name not in use.offered and _is_typo(name, use.name):
         raise RunFailed(f"never names '{name}', which is no tool here. Did you mean '{use.name}'?")
+    if name in (f"{use.name}_{ending}" for ending in ("call", "preview", "use_preview")):
+        raise RunFailed(f"never names '{name}', whose calls are named '{use.name}'. Use that.")
     if name != use.name or use.state == "denied":
         return False
     if isinstance(tool.args, dict) and isinstance(use.args, dict):
@@ -152,6 +152,8 @@ def _compared(tool: ExpectedTool, use: ToolUse) -> Iterator[tuple[object, object
     if tool.args is not None:
         yield tool.args, use.args
     if (wanted := tool.result) is not None:
+        if use.result_is_hidden:
+            raise RunFailed(f"cannot check the result of {use.name}: it is not shown on its own.")
         # As data if it is JSON and the matcher looks inside it, and else as the text that was sent.
         keys = set(wanted) if isinstance(wanted, dict) else set()
         is_for_text = isinstance(wanted, str) or keys & {"contains", "matches", "not"}

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, create_model
 
+from agenarc.cases.blind_spots import is_unread_model_call
 from agenarc.cases.checks import Check, Context, MatcherCheck
 from agenarc.cases.matcher_mistakes import Matcher, NumberMatcher, TextMatcher
 from agenarc.cases.matchers import literals_in
@@ -74,6 +75,7 @@ class CallsCheck(MatcherCheck):
     root: Budget
 
     def actual(self, context: Context) -> int:
+        context.require_readable("calls")
         return len(context.calls)
 
 
@@ -84,13 +86,13 @@ class TokensCheck(MatcherCheck):
     root: Budget
 
     def actual(self, context: Context) -> int:
-        finished = [call for call in context.calls if call.reply and call.reply.finish]
-        if not all(tokens_of([call]) for call in finished):
+        context.require_readable("tokens")
+        if (tokens := tokens_of(context.calls)) is None:
             raise RunFailed(
-                "A reply reports no token usage, so the budget cannot be checked. An OpenAI stream "
-                "reports it with stream_options={'include_usage': True}."
+                "cannot check tokens: a reply reports no token usage, or broke off before it did. "
+                "An OpenAI stream reports it with stream_options={'include_usage': True}."
             )
-        return tokens_of(context.calls)
+        return tokens
 
 
 class SentCheck(MatcherCheck):
@@ -99,6 +101,8 @@ class SentCheck(MatcherCheck):
     label, needs, reads_whole_history = "sent", frozenset({"calls"}), True
 
     def actual(self, context: Context) -> dict[str, Any] | None:
+        if any(map(is_unread_model_call, context.player.calls[context.first_call :])):
+            context.require_readable("sent")
         every = list(map(_as_sent, context.calls))
         return every[-1] | {"all": every} if every else None
 

@@ -21,6 +21,7 @@ from agenarc._base.secrets import Secrets, environment_secrets, map_text
 from agenarc._base.user_modules import UserModules
 from agenarc._base.values import as_text
 from agenarc.cases.attempt import Attempt, FaultSite
+from agenarc.cases.blind_spots import is_unread_model_call
 from agenarc.cases.checks import Context, MatcherCheck
 from agenarc.cases.file.schema import CaseStep, Expect
 from agenarc.cases.matchers import search, show
@@ -258,6 +259,7 @@ class Playthrough:
         own = list(filter(is_agents_model_call, player.calls))
         paid = [c for c in player.calls if c.outcome == "recorded" and c.request.dialect]
         counted = paid if player.is_recording else own
+        counted = counted + list(filter(is_unread_model_call, player.calls))
         attempt.calls, attempt.tokens = len(counted), tokens_of(counted)
         if self._job.sweeps:
             plays = Counter[int | None]()
@@ -306,8 +308,13 @@ class _Narrator:
         if reply := call.reply:
             if reply.thinking:
                 self.say("thinking", reply.thinking)
-            if reply.text:
-                self.say("model", reply.text)
+            for hosted in reply.hosted:
+                if hosted.name:
+                    self.say("tool call", f"{hosted.name}({hosted.arguments})")
+                if hosted.result:
+                    self.say("tool result", hosted.result)
+            if reply.text or reply.refusal:
+                self.say("model", reply.text + reply.refusal)
             for asked in reply.calls:
                 self.say("tool call", f"{asked.name}({asked.arguments})")
         if call.request.dialect and not call.response.is_success and not call.detail:

@@ -14,7 +14,7 @@ from agenarc.cases.run.jobs import CaseMode, Job
 from agenarc.cases.run.pool import Pool
 from agenarc.cases.sweep import planned_faults, survival
 from agenarc.errors import FileError
-from agenarc.reports import CaseResult, Cell, Ending, Failure
+from agenarc.reports import CaseResult, Cell, Ending, Failure, describe_tokens
 from agenarc.tape import word_diff
 
 
@@ -106,7 +106,7 @@ def run_case(
 def _evidence(base: Attempt, mode: CaseMode, cells: list[Cell]) -> str:
     graded = f" ({base.model_graded} model-graded)" if base.model_graded else ""
     parts = [f"{plural(base.held, 'expectation')} held{graded}"]
-    parts += [plural(base.calls, "call"), plural(base.tokens, "token")]
+    parts += [plural(base.calls, "call"), describe_tokens([base.tokens])]
     if mode.repeat:
         parts.append(f"the same in {plural(mode.repeat, 'repeat')}")
     if cells:

@@ -10,6 +10,7 @@ from agenarc.errors import AgenArcError
 from agenarc.tape.dialects.framing import SSE, Framing
 from agenarc.tape.dialects.lenient import mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import ErrorReport, Message, Prompt, Reply, ToolCall
+from agenarc.tape.dialects.stand_ins import estimate_tokens
 
 Json = dict[str, Any]
 
@@ -243,6 +244,18 @@ class Dialect(ABC):
         """
         return None
 
+    def tokens_in(self, request: ProviderRequest) -> int:
+        """Estimates the tokens of a request's messages, as a script's usage does."""
+        return estimate_tokens(message.text for message in self.messages_of(request.body))
+
+    def recalled_id(self, request: ProviderRequest) -> str | None:
+        """Gives the id of the earlier reply that a request continues or fetches, if it does."""
+        return None
+
+    def recalled_history(self, reply: Json) -> list[Message]:
+        """Reads what the provider puts ahead of a history that continues this reply."""
+        return []
+
     def write_request(self, prompt: Prompt) -> ProviderRequest:
         """Writes a question of plain text, as a judge asks it. The URL is a path from `address`."""
         raise AgenArcError(f"The dialect '{self.name}' cannot ask a model. Give it write_request.")
@@ -270,9 +283,12 @@ def usual_error(status: int, message: str) -> Json:
     """Writes an error body that the OpenAI and Anthropic SDKs both read."""
     kinds = {
         401: "authentication_error",
+        402: "billing_error",
         403: "permission_error",
         404: "not_found_error",
+        413: "request_too_large",
         429: "rate_limit_error",
+        504: "timeout_error",
         529: "overloaded_error",
     }
     kind = kinds.get(status, "invalid_request_error" if status < 500 else "api_error")

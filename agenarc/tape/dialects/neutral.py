@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any, Literal
 
+from agenarc.tape.dialects.observations import Observation, observations_in
+
 Role = Literal["system", "user", "assistant", "tool"]
 Finish = Literal["stop", "tool_calls", "length", "content_filter"]
 
@@ -53,6 +55,11 @@ class Message:
     """The JSON that it was read from."""
     name: str = ""
     """For a tool result, the tool's name, where the protocol gives it."""
+
+    @property
+    def observations(self) -> list[Observation]:
+        """The tool results that a user message holds as text."""
+        return observations_in(self.text) if self.role == "user" else []
 
     def answers(self, call: ToolCall) -> bool:
         """Whether this result can be the call's: by id, or by name where an id is lacking."""

@@ -1,15 +1,33 @@
 """The dialect of OpenAI's Responses API."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
+from urllib.parse import urlsplit
 
+from agenarc.tape.dialects import openai_items as items
 from agenarc.tape.dialects.base import Json, ProviderRequest, halves
 from agenarc.tape.dialects.framing import ServerSentEvents
-from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
-from agenarc.tape.dialects.neutral import Finish, Message, Reply, ToolCall, Usage, role_of
-from agenarc.tape.dialects.openai_chat import CREATED, OpenAIDialect
+from agenarc.tape.dialects.lenient import count, mapping, objects, string, text_of
+from agenarc.tape.dialects.neutral import (
+    ErrorReport,
+    Finish,
+    HostedCall,
+    Message,
+    Prompt,
+    Reply,
+    role_of,
+)
+from agenarc.tape.dialects.openai_shared import (
+    CREATED,
+    OpenAIDialect,
+    read_usage,
+    tool_types,
+    write_usage,
+)
 
-_CLIENT_CALLS = ("function_call", "custom_tool_call")
-_CLIENT_RESULTS = ("function_call_output", "custom_tool_call_output")
+_COUNTS = ("input_tokens", "output_tokens")
+_RESPONSE_PATH = re.compile(r"/responses/([^/]+)$")
 _INCOMPLETE: dict[Finish | None, str] = {
     "length": "max_output_tokens",
     "content_filter": "content_filter",
@@ -30,46 +48,99 @@ class OpenAIResponses(OpenAIDialect):
 
     def read_item(self, item: Json, place: str) -> list[Message]:
         kind = string(item.get("type"))
-        if kind in _CLIENT_CALLS:
-            return [Message("assistant", calls=(_read_call(item),), place=place, raw=item)]
-        if kind.endswith("_output"):
-            call_id = string(item.get("call_id")) if kind in _CLIENT_RESULTS else None
-            text = text_of(item.get("output"))
-            return [Message("tool", text, call_id=call_id, place=place, raw=item)]
+        if items.is_for_client(item):
+            return [Message("assistant", calls=(items.read_call(item),), place=place, raw=item)]
+        if kind.endswith("_output") or kind == "mcp_approval_response":
+            return [items.read_result(item)]
         if "role" in item:
             return [Message(role_of(item), text_of(item.get("content")), place=place, raw=item)]
         return [Message("assistant", place=place, raw=item)]  # reasoning, or a provider-run tool
 
+    def history_fault(self, prompt: Prompt) -> str | None:
+        """Holds functions and custom tools to the rule. Other calls may be the provider's own."""
+        raws = [mapping(message.raw) for message in prompt.messages]
+        if any(raw.get("async") for raw in raws):  # its result may come in any later request
+            return None
+        refers = any(raw.get("type") == "item_reference" or raw.keys() == {"id"} for raw in raws)
+        paired = tuple(
+            message
+            for message, raw in zip(prompt.messages, raws, strict=True)
+            if string(raw.get("type")).removesuffix("_output") in items.FUNCTION_CALLS
+        )
+        remote = prompt.continues_remotely or refers
+        return super().history_fault(replace(prompt, messages=paired, continues_remotely=remote))
+
+    def recalled_id(self, request: ProviderRequest) -> str | None:
+        found = _RESPONSE_PATH.search(urlsplit(request.url).path)
+        return found[1] if found else string(request.body.get("previous_response_id")) or None
+
+    def recalled_history(self, reply: Json) -> list[Message]:
+        place = "the previous response"
+        return [m for item in objects(reply.get("output")) for m in self.read_item(item, place)]
+
+    def answer_aside(self, method: str, request: ProviderRequest) -> Json | None:
+        path = urlsplit(request.url).path
+        if method == "POST" and path.endswith("/responses/input_tokens"):
+            return {"object": "response.input_tokens", "input_tokens": self.tokens_in(request)}
+        if (
+            method == "POST"
+            and path.endswith("/conversations")
+            and self.sdk_header in request.headers
+        ):
+            about = {"created_at": CREATED, "metadata": request.body.get("metadata") or {}}
+            return {"id": "conv_tape", "object": "conversation"} | about
+        return super().answer_aside(method, request)
+
     def read_reply(self, body: Json) -> Reply:
-        output = objects(body.get("output"))
+        output, status = objects(body.get("output")), body.get("status")
         messages = [item for item in output if item.get("type") == "message"]
+        parts = [part for item in messages for part in objects(item.get("content"))]
         reasoning = [item for item in output if item.get("type") == "reasoning"]
-        calls = tuple(_read_call(item) for item in output if item.get("type") in _CLIENT_CALLS)
-        usage = mapping(body.get("usage"))
+        every_call = list(items.read_calls(output))
+        calls = tuple(call for call in every_call if not isinstance(call, HostedCall))
         reason = mapping(body.get("incomplete_details")).get("reason")
         stopped_short = (finish for finish, name in _INCOMPLETE.items() if name == reason)
+        finish: Finish | None = next(stopped_short, "tool_calls" if calls else "stop")
+        unread = items.unread_items(output)
+        if status in ("queued", "in_progress"):
+            unread += ("a response that goes on in the background",)
+        elif "output" not in body and not body.get("error"):
+            unread += ("a body without output",)
         return Reply(
             chunks=tuple(text_of(item.get("content"), "") for item in messages),
             thinking="".join(text_of(r.get("summary") or r.get("content"), "") for r in reasoning),
             calls=calls,
-            usage=Usage(count(usage.get("input_tokens")), count(usage.get("output_tokens"))),
-            finish=next(stopped_short, "tool_calls" if calls else "stop"),
+            hosted=tuple(call for call in every_call if isinstance(call, HostedCall)),
+            refusal="".join(string(part.get("refusal")) for part in parts),
+            usage=read_usage(body.get("usage"), *_COUNTS),
+            finish=None if status == "failed" else finish,
             id=string(body.get("id")),
             signature="".join(string(item.get("encrypted_content")) for item in reasoning[:1]),
+            unread=unread,
         )
 
     def read_stream(self, events: list[Json]) -> Reply:
         def of_kind(*kinds: str) -> list[Json]:
             return [event for event in events if event.get("type") in kinds]
 
-        items = [mapping(event.get("item")) for event in of_kind("response.output_item.done")]
+        done = [mapping(event.get("item")) for event in of_kind("response.output_item.done")]
         for event in of_kind("response.completed", "response.incomplete"):
             response = mapping(event.get("response"))
-            return self.read_reply(response | {"output": response.get("output") or items})
-        return Reply(
+            return self.read_reply(response | {"output": response.get("output") or done})
+        # The provider goes on with a tool of its own that it has begun.
+        closed = {count(e.get("output_index")) for e in of_kind("response.output_item.done")}
+        added = of_kind("response.output_item.added")
+        begun = (
+            mapping(e.get("item")) for e in added if count(e.get("output_index")) not in closed
+        )
+        reply = self.read_reply({"output": done + [i for i in begun if not items.is_for_client(i)]})
+        if any(mapping(e.get("response")).get("background") for e in of_kind("response.created")):
+            reply = replace(reply, unread=("a response that goes on in the background",))
+        return replace(
+            reply,
             chunks=tuple(string(e.get("delta")) for e in of_kind("response.output_text.delta")),
             thinking="".join(string(event.get("delta")) for event in of_kind(*_THINKING_DELTAS)),
-            calls=tuple(_read_call(item) for item in items if item.get("type") in _CLIENT_CALLS),
+            finish=None,
         )
 
     def write_reply(self, reply: Reply, request: ProviderRequest) -> Json:
@@ -82,17 +153,11 @@ class OpenAIResponses(OpenAIDialect):
             "status": "incomplete" if reason else "completed",
             "error": None,
             "incomplete_details": {"reason": reason} if reason else None,
-            "output": list(_write_items(reply)),
+            "output": list(_write_items(reply, request)),
             "parallel_tool_calls": True,
             "tool_choice": request.body.get("tool_choice") or "auto",
             "tools": [],
-            "usage": {
-                "input_tokens": reply.usage.input,
-                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-                "output_tokens": reply.usage.output,
-                "output_tokens_details": {"reasoning_tokens": 0},
-                "total_tokens": reply.usage.input + reply.usage.output,
-            },
+            "usage": write_usage(reply.usage, *_COUNTS),
         }
 
     def write_stream(self, reply: Reply, request: ProviderRequest) -> Iterator[Json]:
@@ -109,13 +174,17 @@ class OpenAIResponses(OpenAIDialect):
         for number, (kind, fields) in enumerate(events):
             yield {"type": f"response.{kind}", "sequence_number": number} | fields
 
+    def write_broken_stream(
+        self, reply: Reply, error: ErrorReport, request: ProviderRequest
+    ) -> Iterator[Json]:
+        events = list(self.write_stream(reply, request))
+        report = self.write_report(error)
+        yield from events
+        # The specification has the fields at the top, and the API sends them under `error`.
+        yield report["error"] | report | {"sequence_number": len(events)}
 
-def _read_call(item: Json) -> ToolCall:
-    arguments = arguments_text(item.get("arguments", item.get("input")))
-    return ToolCall(string(item.get("call_id")), string(item.get("name")), arguments)
 
-
-def _write_items(reply: Reply) -> Iterator[Json]:
+def _write_items(reply: Reply, request: ProviderRequest) -> Iterator[Json]:
     if reply.thinking:
         yield {
             "id": f"rs_{reply.id}",
@@ -123,23 +192,14 @@ def _write_items(reply: Reply) -> Iterator[Json]:
             "summary": [{"type": "summary_text", "text": reply.thinking}],
             "encrypted_content": reply.signature or None,
         }
-    if reply.text or not (reply.calls or reply.thinking):
-        yield {
-            "id": f"msg_{reply.id}",
-            "type": "message",
-            "role": "assistant",
-            "status": "completed",
-            "content": [{"type": "output_text", "text": reply.text, "annotations": []}],
-        }
+    parts: list[Json] = [{"type": "refusal", "refusal": reply.refusal}] if reply.refusal else []
+    if reply.text or not (reply.calls or reply.thinking or parts):
+        parts.insert(0, {"type": "output_text", "text": reply.text, "annotations": []})
+    if parts:
+        about = {"id": f"msg_{reply.id}", "type": "message", "role": "assistant"}
+        yield about | {"status": "completed", "content": parts}
     for index, call in enumerate(reply.calls):
-        yield {
-            "id": f"fc_{reply.id}_{index}",
-            "type": "function_call",
-            "status": "completed",
-            "call_id": call.id,
-            "name": call.name,
-            "arguments": call.arguments,
-        }
+        yield items.write_call(call, f"fc_{reply.id}_{index}", tool_types(request))
 
 
 def _stream_item(item: Json, reply: Reply) -> Iterator[tuple[str, Json]]:
@@ -150,6 +210,11 @@ def _stream_item(item: Json, reply: Reply) -> Iterator[tuple[str, Json]]:
             yield "function_call_arguments.delta", at | {"delta": half}
         whole = {"name": item["name"], "arguments": item["arguments"]}
         yield "function_call_arguments.done", at | whole
+    elif item["type"] == "custom_tool_call":
+        yield "output_item.added", {"item": item | {"status": "in_progress", "input": ""}}
+        for half in halves(item["input"]):
+            yield "custom_tool_call_input.delta", at | {"delta": half}
+        yield "custom_tool_call_input.done", at | {"input": item["input"]}
     elif item["type"] == "reasoning":
         part, at = item["summary"][0], at | {"summary_index": 0}
         yield "output_item.added", {"item": item | {"summary": []}}
@@ -157,12 +222,23 @@ def _stream_item(item: Json, reply: Reply) -> Iterator[tuple[str, Json]]:
         yield "reasoning_summary_text.delta", at | {"delta": reply.thinking}
         yield "reasoning_summary_text.done", at | {"text": reply.thinking}
         yield "reasoning_summary_part.done", at | {"part": part}
-    else:
-        part, at = item["content"][0], at | {"content_index": 0}
+    elif item["type"] == "message":
         yield "output_item.added", {"item": item | {"status": "in_progress", "content": []}}
+        for index, part in enumerate(item["content"]):
+            yield from _stream_part(part, at | {"content_index": index}, reply)
+    else:
+        yield "output_item.added", {"item": item | {"status": "in_progress"}}
+    yield "output_item.done", {"item": item}
+
+
+def _stream_part(part: Json, at: Json, reply: Reply) -> Iterator[tuple[str, Json]]:
+    if part["type"] == "refusal":
+        yield "content_part.added", at | {"part": part | {"refusal": ""}}
+        yield "refusal.delta", at | {"delta": reply.refusal}
+        yield "refusal.done", at | {"refusal": reply.refusal}
+    else:
         yield "content_part.added", at | {"part": part | {"text": ""}}
         for chunk in filter(None, reply.chunks):
             yield "output_text.delta", at | {"delta": chunk, "logprobs": []}
         yield "output_text.done", at | {"text": reply.text, "logprobs": []}
-        yield "content_part.done", at | {"part": part}
-    yield "output_item.done", {"item": item}
+    yield "content_part.done", at | {"part": part}

@@ -42,9 +42,11 @@ def describe_turn(turn: ScriptedTurn | Exchange, secrets: Secrets) -> tuple[str,
         return _describe_scripted(turn, secrets)
     response = turn.response
     if reply := decode_reply(response, turn.sent.dialect):
-        calls = [(call.name, call.arguments) for call in reply.calls]
-        said = reply.text or (None if calls else "")
+        calls = [(call.name, call.arguments) for call in (*reply.hosted, *reply.calls) if call.name]
+        said = reply.text or (None if calls or reply.refusal else "")
         does = _describe_reply(reply.thinking, said, calls, secrets)
+        does += [f"refuse {quote(reply.refusal, secrets)}"] if reply.refusal else []
+        does += (f"cannot read {quote(part, secrets)[1:-1]}" for part in reply.unread)
     elif response.status:
         form, text = as_storable(response.content)
         shown = quote(text, secrets) if form == "text" else plural(len(response.content), "byte")
@@ -76,8 +78,12 @@ def _describe_scripted(turn: ScriptedTurn, secrets: Secrets) -> tuple[str, str]:
     text = None if turn.say is None else "".join(turn.say)
     calls = [(call.name, arguments_text(call.args)) for call in turn.call or []]
     does = _describe_reply(turn.think or "", text, calls, secrets)
+    if turn.choices:
+        does.append("say " + " or ".join(quote(text, secrets, 40) for text in turn.choices))
+    if turn.refuse:
+        does.append(f"refuse {quote(turn.refuse, secrets)}")
     if turn.error:
-        does.append(f"error {turn.error}")
+        does.append(f"error {turn.error}" + (f" {quote(turn.code, secrets)}" if turn.code else ""))
     if turn.cut or turn.finish:
         does.append(turn.finish or "cut")
     if turn.times != 1:

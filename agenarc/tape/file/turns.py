@@ -78,6 +78,16 @@ class ScriptedUsage(StrictModel):
 
     input: int = Field(ge=0)
     output: int = Field(ge=0)
+    cached: int = Field(default=0, ge=0)
+    """The part of `input` that was read from a cache."""
+    reasoning: int = Field(default=0, ge=0)
+    """The part of `output` that was reasoning."""
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if self.cached > self.input or self.reasoning > self.output:
+            raise ValueError("cached is a part of input, and reasoning of output. Raise those")
+        return self
 
 
 class ScriptedTurn(StrictModel):
@@ -89,6 +99,10 @@ class ScriptedTurn(StrictModel):
     """The model's reasoning."""
     say: Annotated[str | list[str], WrapValidator(_text_or_chunks)] | None = None
     """The reply's text. A list gives the stream's chunks."""
+    choices: list[str] | None = Field(default=None, min_length=1)
+    """In place of `say`, a text for each of the `n` choices that a request asks for."""
+    refuse: str | None = Field(default=None, min_length=1)
+    """The model declines, with these words."""
     call: list[ScriptedCall] | None = Field(default=None, min_length=1)
     """Tool calls. Several are made in parallel."""
     finish: Literal["length", "content_filter"] | None = None
@@ -101,26 +115,41 @@ class ScriptedTurn(StrictModel):
         Annotated[int, Field(ge=400, le=599)] | Literal["timeout", "disconnect"] | None,
         _expecting("a status from 400 to 599, timeout or disconnect"),
     ] = None
-    """A fault in place of a reply."""
+    """A fault in place of a reply. After one, a status is an error event that ends the stream."""
     message: str | None = None
     """The text of a status error."""
+    code: str | None = None
+    """The provider's name for a status error, such as `context_length_exceeded`."""
     times: Annotated[
         Annotated[int, Field(ge=1)] | Literal["any"], _expecting("a number from 1 up, or any")
     ] = 1
     """How often the turn plays. With `any` it need not play at all."""
 
+    @property
+    def replies(self) -> bool:
+        """Whether the model says anything, be it only ahead of an error."""
+        parts = (self.say, self.think, self.call, self.refuse, self.choices)
+        return any(part is not None for part in parts)
+
     @model_validator(mode="after")
     def _is_reply_or_fault(self) -> Self:
-        replies = any(part is not None for part in (self.say, self.think, self.call))
-        if self.error is None and not replies:
+        if self.error is None and not self.replies:
             raise ValueError(
-                "a turn needs say, think, call or error. Put quotes around text that starts "
-                "with '#' or is the word null"
+                "a turn needs say, think, call or error, or else refuse or choices. Put quotes "
+                "around text that starts with '#' or is the word null"
             )
-        if self.error is not None and (replies or self.cut or self.finish or self.usage):
-            raise ValueError("a turn is a reply or an error, not both. Split it in two")
+        if self.error is not None and (self.cut or self.finish or self.usage):
+            raise ValueError("a turn with an error has no cut, finish or usage. Split it in two")
+        if isinstance(self.error, str) and self.replies:
+            raise ValueError(
+                "a turn is a reply or a broken connection, not both. To break off a reply, use cut"
+            )
         if self.message is not None and not isinstance(self.error, int):
             raise ValueError("message is the text of a status error. For a reply, use say")
+        if self.code is not None and not isinstance(self.error, int):
+            raise ValueError("code names a status error. Add one, such as error: 400")
+        if self.choices and self.say is not None:
+            raise ValueError("choices stands in place of say. Remove one of them")
         if self.cut and self.finish:
             raise ValueError("a reply that is cut has no finish. Remove one of them")
         return self

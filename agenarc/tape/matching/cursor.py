@@ -58,7 +58,7 @@ class Cursor:
         if self.index.exchanges and (match := self._recorded_turn(request)):
             return self._offer(request, match)
         if self._is_scripted and dialect and request.prompt:
-            if fault := dialect.history_fault(request.prompt):
+            if fault := self._script.fault(request):
                 return self.reject(request, "refusal", fault)
             if due := self._script.due(request):
                 index, response = due
@@ -66,6 +66,8 @@ class Cursor:
                     self._scrubber.learn(request)
                     response = self._made_live(response, request, None)
                 return TurnOffer(Call(request, response, "played", index + 1))
+        elif self._is_scripted and (answer := self._script.aside(request)):
+            return TurnOffer(Call(request, answer, "played"))
         return None
 
     def explain(self, request: Request) -> TurnOffer:

@@ -2,15 +2,28 @@
 
 from collections import Counter
 from collections.abc import Container
+from dataclasses import replace
+from typing import NamedTuple
 
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import plural
-from agenarc.tape.dialects.lenient import arguments_text
-from agenarc.tape.dialects.neutral import Prompt, Reply, ToolCall, Usage
+from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest
+from agenarc.tape.dialects.lenient import arguments_text, mapping
+from agenarc.tape.dialects.neutral import ErrorReport, Prompt, Reply, ToolCall, Usage
+from agenarc.tape.dialects.registry import all_dialects
+from agenarc.tape.dialects.stand_ins import estimate_tokens
 from agenarc.tape.file.descriptions import quote
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.turns import ScriptedTurn, When
-from agenarc.tape.wire import Request, Response, encode_error, encode_reply
+from agenarc.tape.wire import Request, Response, encode_error, encode_reply, json_response
+
+
+class _Play(NamedTuple):
+    """One playing of a turn. `serial` is unique to it, and goes into the ids."""
+
+    turn: ScriptedTurn
+    serial: str
+    request: Request
 
 
 class Script:
@@ -22,9 +35,30 @@ class Script:
         self._open = {i: t for i, t in enumerate(tape.turns) if isinstance(t, ScriptedTurn)}
         self._plays = Counter[int]()
         self._first_owed = 0
+        self._has_script = tape.has_script
+        self._by_reply_id: dict[str, _Play] = {}
 
     def owed(self) -> dict[int, ScriptedTurn]:
         return {index: turn for index, turn in self._open.items() if turn.times != "any"}
+
+    def fault(self, request: Request) -> str | None:
+        """Says why the provider would refuse a model call, if it would."""
+        dialect, prompt, asked = request.dialect, request.prompt, request.for_dialect
+        assert dialect
+        assert prompt
+        if earlier := self._recalled(dialect, asked):
+            held = dialect.recalled_history(earlier)
+            prompt = replace(prompt, messages=(*held, *prompt.messages))
+        return dialect.request_fault(asked) or dialect.history_fault(prompt)
+
+    def aside(self, request: Request) -> Response | None:
+        """Answers a request that needs no turn, such as for a token count or an earlier reply."""
+        asked = ProviderRequest(request.url, mapping(request.json), request.headers)
+        for dialect in all_dialects() if self._has_script else ():
+            earlier = self._recalled(dialect, asked) if request.method == "GET" else None
+            if (body := earlier or dialect.answer_aside(request.method, asked)) is not None:
+                return json_response(200, body)
+        return None
 
     def due(self, request: Request) -> tuple[int, Response] | None:
         """Finds the first turn that is due and whose conditions hold, and makes its response."""
@@ -34,7 +68,9 @@ class Script:
         for index, turn in self._open.items():
             is_due = turn.when or index <= self._first_owed
             if is_due and not unmet_conditions(turn.when, request.prompt):
-                return index, perform(turn, f"{index + 1}_{self._plays[index] + 1}", request)
+                play = _Play(turn, f"{index + 1}_{self._plays[index] + 1}", request)
+                self._by_reply_id[f"tape_{play.serial}"] = play
+                return index, _perform(play)
         return None
 
     def take(self, index: int) -> None:
@@ -54,6 +90,13 @@ class Script:
         ]
         return f"Turn {index + 1} {'; '.join(unmet) or f'waits for turn {self._first_owed + 1}'}."
 
+    def _recalled(self, dialect: Dialect, request: ProviderRequest) -> Json | None:
+        """Writes again the reply that a request names, if this script gave it whole."""
+        play = self._by_reply_id.get(dialect.recalled_id(request) or "")
+        if play is None or play.turn.error or play.turn.cut:
+            return None
+        return dialect.write_reply(_reply_of(play), play.request.for_dialect)
+
     def _is_owed(self, index: int) -> bool:
         if isinstance(self._turns[index], ScriptedTurn):
             return index in self._open and self._open[index].times != "any"
@@ -65,39 +108,59 @@ def unmet_conditions(when: When | None, prompt: Prompt) -> list[tuple[str, str, 
     unmet = []
     for key, wanted in vars(when).items() if when else ():
         if wanted is not None:
-            is_result = key == "tool_result"
-            sent = [m.text for m in prompt.tool_results] if is_result else [getattr(prompt, key)]
+            sent = _result_texts(prompt) if key == "tool_result" else [getattr(prompt, key)]
             if not any(wanted in text for text in sent):
                 unmet.append((key, wanted, "\n".join(sent)))
     return unmet
 
 
-def perform(turn: ScriptedTurn, serial: str, request: Request) -> Response:
-    """Makes a turn's response. `serial` is unique to this play of it, and goes into the ids."""
-    if isinstance(turn.error, int):
-        return encode_error(turn.error, turn.message or f"Scripted error {turn.error}.", request)
-    if turn.error:
+def _result_texts(prompt: Prompt) -> list[str]:
+    if prompt.tool_results or not prompt.messages:
+        return [message.text for message in prompt.tool_results]
+    return [result.text for result in prompt.messages[-1].observations[-1:]]
+
+
+def _perform(play: _Play) -> Response:
+    turn, request = play.turn, play.request
+    if isinstance(turn.error, str):
         return Response(None, breaks=turn.error)
+    if turn.error is None:
+        return encode_reply(_reply_of(play), request)
+    error = ErrorReport(turn.error, turn.message or f"Scripted error {turn.error}.", turn.code)
+    if turn.replies:
+        return encode_reply(_reply_of(play), request, error)
+    return encode_error(error.status, error.message, request, error.code)
+
+
+def _reply_of(play: _Play) -> Reply:
+    turn, _, request = play
+    assert request.dialect
     assert request.prompt
-    chunks = [turn.say] if isinstance(turn.say, str) else turn.say or []
+    wanted = max(request.dialect.choices_wanted(request.for_dialect), 1)
+    first, *others = choices = [_choice_of(play, number) for number in range(wanted)]
+    if turn.usage:
+        usage = Usage(**vars(turn.usage))
+    else:
+        written = [t for c in choices for t in (*c.chunks, c.thinking, c.refusal)]
+        written += (call.arguments for choice in choices for call in choice.calls)
+        asked = (message.text for message in request.prompt.messages)
+        usage = Usage(estimate_tokens(asked), estimate_tokens(written))
+    return replace(first, usage=usage, alternatives=tuple(others))
+
+
+def _choice_of(play: _Play, choice: int) -> Reply:
+    turn, serial, _ = play
+    said = turn.choices[choice % len(turn.choices)] if turn.choices else turn.say
+    stem = f"call_{serial}" + (f"_choice{choice + 1}" if choice else "")
     calls = tuple(
-        ToolCall(call.id or f"call_{serial}_{number}", call.name, arguments_text(call.args))
+        ToolCall(call.id or f"{stem}_{number}", call.name, arguments_text(call.args))
         for number, call in enumerate(turn.call or [], 1)
     )
-    written = [*chunks, turn.think or "", *(call.arguments for call in calls)]
-    asked = [message.text for message in request.prompt.messages]
-    usage = turn.usage or Usage(_tokens(asked), _tokens(written))
-    reply = Reply(
-        chunks=tuple(chunks),
+    return Reply(
+        chunks=(said,) if isinstance(said, str) else tuple(said or ()),
         thinking=turn.think or "",
         calls=calls,
-        usage=Usage(usage.input, usage.output),
+        refusal=turn.refuse or "",
         finish=None if turn.cut else turn.finish or ("tool_calls" if calls else "stop"),
         id=f"tape_{serial}",
     )
-    return encode_reply(reply, request)
-
-
-def _tokens(texts: list[str]) -> int:
-    """Counts words, not bytes, so that a folder's name or an id in a prompt changes nothing."""
-    return max(1, sum(len(text.split()) for text in texts) * 4 // 3)

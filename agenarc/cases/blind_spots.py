@@ -1,0 +1,118 @@
+"""Finds what an agent did that cannot be read, so that no check takes it for absent."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from agenarc._base.values import as_text, json_or_none
+from agenarc.tape import Call
+
+# The paths of model calls in protocols that have no dialect.
+_WRITES = re.compile(
+    r"/(?:completions?|chat|generate(?:_stream)?|responses(?:/compact)?|interactions|batches"
+    r"|threads(?:/[^/]+)?/runs|invoke(?:-with-response-stream)?|invocations|predictions)/?$"
+    r"|:\w*(?:[gG]enerateContent|[pP]redict)$"
+)
+_WRITES_NOTHING = re.compile(
+    r"embed|count[-_]?tokens|input_tokens|tokeniz|moderations|rerank|/audio/|/images/|/api/show",
+    re.IGNORECASE,
+)
+_PROMPT_KEYS = frozenset({"messages", "prompt", "contents", "input", "inputs", "chat_history"})
+_TOKEN_COUNTS = re.compile(
+    rb'"(?:(?:completion|output|generated)_tokens|outputTokens|\w*(?:generation|candidates)_?token_?count'
+    rb'|eval_count|tokens_predicted)"\s*:\s*\d',
+    re.IGNORECASE,
+)
+
+_CODE_BLOCK = re.compile(
+    r"(?:<code>|<execute\w*>|```[\w ]*\n)(.*?)(?:</code>|</execute|```|\Z)", re.S
+)
+_DECLARED = re.compile(r"\b(?:def|function) (\w+)\(")
+_RAN_CODE = re.compile(
+    r"^(?:Observation:|Execution (?:logs|results?|output):|Code output:|exitcode: \d)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_CALL_IN_TEXT = re.compile(
+    r"""^\W*Action\W*:.*\n+\W*Action[ ]Input\W*:
+      | ^\W*Action\W*:\s*(?:```\w*\s*)?\{ | <tool_call> | <function=""",
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+def is_unread_model_call(call: Call) -> bool:
+    """Whether a model answered a request that no dialect knows."""
+    request, body = call.request, call.body
+    if request.dialect or request.method != "POST" or not call.response.is_success:
+        return False
+    if _WRITES_NOTHING.search(request.path):
+        return False
+    keys = body.keys() if isinstance(body, dict) else frozenset()
+    has_prompt, has_path = bool(keys & _PROMPT_KEYS), bool(_WRITES.search(request.path))
+    if has_path and (request.is_for_provider or "model" in keys or "/model" in request.path):
+        return True
+    if "model" in keys and keys & {"messages", "contents"}:
+        return True
+    return (has_prompt or has_path) and bool(_TOKEN_COUNTS.search(call.response.content))
+
+
+def unread_parts(calls: Sequence[Call]) -> Iterator[str]:
+    """Says of each call or reply that cannot be read why not."""
+    for call in calls:
+        if is_unread_model_call(call):
+            yield (
+                f"POST {call.request.path} looks like a model call, and no dialect reads it. Use a "
+                "protocol that has one, or install one."
+            )
+        elif call.reply and call.reply.unread:
+            yield f"a reply has {call.reply.unread[0]}, which its dialect cannot read."
+        elif call.request.dialect and not call.reply and call.response.is_success:
+            yield f"the reply to POST {call.request.path} is not in its dialect's form."
+
+
+def actions_in_code(calls: Sequence[Call]) -> Iterator[str]:
+    """Says of each reply whose code the agent runs that it may have done anything."""
+    for index, call in enumerate(calls):
+        if _calls_from_code(call) or _code_was_run(call, calls[index + 1 : index + 2]):
+            yield (
+                "the agent runs code that the model writes, and what that code calls is not seen. "
+                "Check its effects, with reply, state or files."
+            )
+
+
+def calls_in_text(calls: Sequence[Call]) -> Iterator[str]:
+    """Says of each reply that asks for a tool in words, as in ReAct, that this is not read."""
+    for reply in (call.reply for call in calls if call.reply and not call.reply.calls):
+        if _CALL_IN_TEXT.search(reply.text):
+            yield (
+                "the model asks for a tool in its text, which only the agent reads. Use the "
+                "provider's own tool calls, or check the effects."
+            )
+
+
+def _code_in_text(text: str) -> list[str]:
+    fields = json_or_none(text) if text.startswith("{") else None
+    in_json = fields.get("code") if isinstance(fields, dict) else None
+    return [in_json] if isinstance(in_json, str) else _CODE_BLOCK.findall(text)
+
+
+def _calls_from_code(call: Call) -> bool:
+    """Whether the model's code calls a function that the request declares as a tool."""
+    if not (call.reply and call.prompt):
+        return False
+    given = (asked.args for asked in call.reply.calls)
+    code = [as_text(args.get("code", "")) for args in given if isinstance(args, dict)]
+    if not (
+        called := set(re.findall(r"(\w+)\(", "\n".join(code + _code_in_text(call.reply.text))))
+    ):
+        return False
+    system = call.prompt.system
+    declarations = system if re.search(r"\btools?\b", system, re.IGNORECASE) else ""
+    declarations += as_text(call.body.get("tools", "")).replace("\\n", "\n")
+    return not called.isdisjoint(_DECLARED.findall(declarations))
+
+
+def _code_was_run(call: Call, following: Sequence[Call]) -> bool:
+    if not call.reply or call.reply.calls or not _code_in_text(call.reply.text):
+        return False
+    if _CALL_IN_TEXT.search(call.reply.text):
+        return False
+    return any(later.prompt and _RAN_CODE.search(later.prompt.user) for later in following)

@@ -1,0 +1,109 @@
+"""What OpenAI's two protocols share: the addresses, the keys, usage and the other endpoints."""
+
+import base64
+import re
+import struct
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from agenarc.config import KNOWN_ADDRESSES
+from agenarc.tape.dialects.base import BOOKKEEPING_KEYS, Dialect, Json, ProviderRequest, tool_name
+from agenarc.tape.dialects.lenient import count, mapping, objects, string
+from agenarc.tape.dialects.neutral import Prompt, Usage
+from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL, embedding_of, estimate_tokens
+
+CREATED = 1_700_000_000
+"""The time on every made-up reply."""
+_PROVIDERS = "OPENAI AZURE_OPENAI DEEPSEEK OPENROUTER GEMINI GROQ MISTRAL DASHSCOPE XAI TOGETHER"
+_MODELS = re.compile(r"(/v1)?/models(?:/(.+))?$")
+
+
+class OpenAIDialect(Dialect):
+    """The base of the dialects of chat completions and of Responses."""
+
+    has_refusals = True
+    thread_keys = frozenset({"previous_response_id", "conversation"})
+    unmatched_keys = BOOKKEEPING_KEYS
+    model_endpoints = (
+        r"/(?:(?:deployments/[^/]+/)?embeddings|(?<=/v1/)completions|moderations"
+        r"|audio/(?:speech|transcriptions|translations)|images/(?:generations|edits))$"
+    )
+    account_endpoints = (
+        r"(?<=/v1)/(?:responses|conversations|models|files|batches|uploads|vector_stores)\b.*"
+    )
+    sdk_header = "x-stainless-lang"
+    address, address_variable = KNOWN_ADDRESSES["openai"], "OPENAI_BASE_URL"
+    key_variables = tuple(f"{provider}_API_KEY" for provider in _PROVIDERS.split())
+
+    def environment(self, url: str, recording: bool) -> dict[str, str]:
+        azure = {} if recording else {"AZURE_OPENAI_ENDPOINT": url}
+        return {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_BASE": f"{url}/v1", **azure}
+
+    def path_under(self, base: str, path: str) -> str:
+        return base + path.removeprefix("/v1")  # a base URL holds the version, whichever it is
+
+    def write_request(self, prompt: Prompt) -> ProviderRequest:
+        """Asks for a chat completion, which the providers of both protocols answer."""
+        messages = [{"role": m.role, "content": m.text} for m in prompt.messages]
+        body = {"messages": messages, "model": prompt.model}
+        return ProviderRequest("/chat/completions", body, {})
+
+    def answer_aside(self, method: str, request: ProviderRequest) -> Json | None:
+        path, headers = urlsplit(request.url).path, request.headers
+        if method == "POST" and path.endswith("/embeddings") and "input" in request.body:
+            return _embeddings(request.body)
+        if method != "GET" or "anthropic-version" in headers or not (found := _MODELS.search(path)):
+            return None
+        if self.sdk_header not in headers and not (found[1] and "authorization" in headers):
+            return None  # any API may have a /models
+        name = unquote(found[2] or SCRIPTED_MODEL)
+        model = {"id": name, "object": "model", "created": CREATED, "owned_by": "agenarc"}
+        return model if found[2] else {"object": "list", "data": [model]}
+
+
+def read_usage(value: Any, read: str, written: str) -> Usage:
+    """Reads usage whose counts stand under the keys `read` and `written`."""
+    usage = mapping(value)
+    cache, kinds = (mapping(usage.get(f"{key}_details")) for key in (read, written))
+    cached = usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
+    tokens_read = count(usage.get(read))
+    # Gemini and xAI count reasoning in the total alone.
+    uncounted = max(0, count(usage.get("total_tokens")) - tokens_read - count(usage.get(written)))
+    return Usage(
+        input=tokens_read,
+        output=count(usage.get(written)) + uncounted,
+        cached=count(cache.get("cached_tokens") or cached),
+        cache_written=count(cache.get("cache_write_tokens")),
+        reasoning=count(kinds.get("reasoning_tokens")) or uncounted,
+    )
+
+
+def write_usage(usage: Usage, read: str, written: str) -> Json:
+    cache = {"cached_tokens": usage.cached, "cache_write_tokens": usage.cache_written}
+    return {
+        read: usage.input,
+        f"{read}_details": cache,
+        written: usage.output,
+        f"{written}_details": {"reasoning_tokens": usage.reasoning},
+        "total_tokens": usage.input + usage.output,
+    }
+
+
+def tool_types(request: ProviderRequest) -> dict[str, str]:
+    """Gives the type of each tool on offer, such as `function` or `custom`, by its name."""
+    return {tool_name(t): string(t.get("type")) for t in objects(request.body.get("tools"))}
+
+
+def _embeddings(body: Json) -> Json:
+    given, model = body["input"], string(body.get("model"))
+    is_batch = isinstance(given, list) and not any(isinstance(item, int) for item in given)
+    texts = [str(item) for item in (given if is_batch else [given])]  # text, or its tokens
+    dimensions = count(body.get("dimensions")) or (3072 if model.endswith("3-large") else 1536)
+    data = []
+    for index, text in enumerate(texts):
+        vector: Any = embedding_of(text, dimensions)
+        if body.get("encoding_format") == "base64":
+            vector = base64.b64encode(struct.pack(f"<{len(vector)}f", *vector)).decode()
+        data.append({"object": "embedding", "index": index, "embedding": vector})
+    usage = dict.fromkeys(("prompt_tokens", "total_tokens"), estimate_tokens(texts))
+    return {"object": "list", "model": model, "data": data, "usage": usage}
