@@ -3,7 +3,7 @@
 AgenArcError        could not run: exit code 2
 ├── FileError       a file is missing or malformed
 ├── Halt            a flow's run was stopped, and can be resumed
-├── MissingExtra    an optional requirement is not installed
+│   └── MissingExtra    an optional requirement is not installed
 └── RunFailed       ran and failed: exit code 1
 """
 
@@ -41,10 +41,6 @@ class FileError(AgenArcError):
         return f"{self.where}: {self.problem}"
 
 
-class MissingExtra(AgenArcError):
-    """A feature needs a package that only one of the distribution's extras installs."""
-
-
 class RunFailed(AgenArcError):
     """The thing under test ran, and the result is wrong."""
 
@@ -53,6 +49,10 @@ class RunFailed(AgenArcError):
 
 class Halt(AgenArcError):
     """Stops a flow's run where it is. No error handling applies, and the run can be resumed."""
+
+
+class MissingExtra(Halt):
+    """A feature needs a package that only one of the distribution's extras installs."""
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

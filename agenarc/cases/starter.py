@@ -1,15 +1,14 @@
 """`agenarc lab init`: a suite that passes as it is, and a workflow that runs it."""
 
-import json
 import shlex
-from importlib import metadata, resources
+import sys
+from importlib import resources
 from pathlib import Path
 
-from agenarc import __version__
 from agenarc._base.documents import write_atomically
+from agenarc._base.installed import as_wheel, web_requirement
 from agenarc.errors import FileError
 
-_DISTRIBUTION = "agenarc-lab"
 _PLACES = {
     "starter_agent.py": "evals/starter_agent.py",
     "weather.yaml": "evals/weather.case.yaml",
@@ -19,21 +18,26 @@ _PLACES = {
 
 
 def write_starter_suite(repository: Path) -> list[Path]:
-    """Writes a starter suite and a workflow, or nothing if any of their files is there already."""
-    paths = {name: repository / place for name, place in _PLACES.items()}
-    for path in paths.values():
+    """Writes a starter suite and a workflow, or nothing if any of their files is there already.
+
+    The workflow installs the commit or archive that this copy came from. If that has no web
+    address, it installs a wheel of this copy, which is written too.
+    """
+    wheels = {}
+    if not (requirement := web_requirement()):
+        name, content = as_wheel()
+        requirement = f".github/{name}"
+        wheels[repository / requirement] = content
+    python = "{}.{}".format(*sys.version_info)
+    files: dict[Path, str | bytes] = {}
+    for name, place in _PLACES.items():
+        text = (resources.files(__package__) / "starter_files" / name).read_text("utf-8")
+        text = text.replace("PYTHON", python).replace("REQUIREMENT", shlex.quote(requirement))
+        files[repository / place] = text
+    files |= wheels
+    for path in files:
         if path.exists() or path.is_symlink():
             raise FileError(path, "already exists, so nothing was written. Move it away first.")
-    for name, path in paths.items():
-        text = (resources.files(__package__) / "starter_files" / name).read_text("utf-8")
-        write_atomically(path, text.replace("REQUIREMENT", shlex.quote(_requirement())))
-    return list(paths.values())
-
-
-def _requirement() -> str:
-    """Names this same release for pip, in the repository if that is where it came from."""
-    installed = next(iter(metadata.distributions(name=_DISTRIBUTION)), None)
-    origin = json.loads((installed and installed.read_text("direct_url.json")) or "{}")
-    if source := origin.get("vcs_info"):
-        return f"{_DISTRIBUTION} @ {source['vcs']}+{origin['url']}@{source['commit_id']}"
-    return f"{_DISTRIBUTION}=={__version__}"
+    for path, data in files.items():
+        write_atomically(path, data)
+    return list(files)

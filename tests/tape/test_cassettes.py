@@ -1,4 +1,6 @@
+import asyncio
 import gzip
+import io
 import json
 import os
 from datetime import date
@@ -14,9 +16,12 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 
 from agenarc import play, record
 from agenarc.cli import main
-from tests.support import agenarc_in_process, ask, chat, client_for, user
+from tests.support import NOWHERE, agenarc_in_process, ask, chat, client_for, user
 from tests.tape.sdks import converse, read_completion, sdk_for
 
+ADDRESS = f"{NOWHERE}/file"
+FORM = "application/x-www-form-urlencoded"
+PNG = b"\x89PNG\xff\x00"
 FOLDER = os.environ.get("AGENARC_CASSETTES")
 PUBLIC = sorted(Path(FOLDER).rglob("*.yaml")) if FOLDER else []
 NO_CASSETTES = pytest.param(
@@ -128,6 +133,65 @@ def test_gzip_parsed_body_and_the_day_of_recording(upstream, tmp_path, tape_path
     (tmp_path / "c.yaml").write_text(yaml.dump({"interactions": [interaction]}))
     with play(imported(tmp_path / "c.yaml", tape_path)):
         assert ask(client_for(upstream), f"Today is {date.today()}") == "ok"
+
+
+def fetched(tape, method="GET", **options):
+    with play(tape, intercept=False) as player:
+        return httpx2.Client(transport=player.transport()).request(method, ADDRESS, **options)
+
+
+def write_cassette(path, asked, answered):
+    request = {"method": "POST", "uri": ADDRESS, **asked}
+    response = {"status": {"code": 200}, **answered}
+    path.write_text(yaml.dump({"interactions": [{"request": request, "response": response}]}))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("stored", "sent"),
+    [
+        ({"body": {"tea": ["green"]}}, {"json": {"tea": ["green"]}}),
+        ({"body": [1, 2]}, {"json": [1, 2]}),
+        ({"body": {"string": "a", "b": 1}}, {"json": {"string": "a", "b": 1}}),
+        ({"body": {"type": "text", "text": "a"}}, {"json": {"type": "text", "text": "a"}}),
+        ({"body": {"a": "b c"}, "headers": {"Content-Type": [FORM]}}, {"data": {"a": "b c"}}),
+        ({"body": {"type": "binary", "content": "89ff"}}, {"content": b"\x89\xff"}),
+        ({"body": {"type": "json", "content": {"a": 1}}}, {"json": {"a": 1}}),
+        ({"body": {"type": "none"}}, {}),
+        ({"body": io.BytesIO(b"a file")}, {"content": b"a file"}),
+    ],
+)
+def test_each_form_of_a_body_imports(tmp_path, tape_path, stored, sent):
+    answered = {"body": {"type": "binary", "content": PNG.hex()}}
+    imported(write_cassette(tmp_path / "c.yaml", stored, answered), tape_path)
+    assert fetched(tape_path, "POST", **sent).content == PNG
+
+
+def test_what_vcrpy_records_of_aiohttp_imports(upstream, tmp_path, tape_path):
+    aiohttp = pytest.importorskip("aiohttp")
+
+    async def post():
+        url, body = f"{upstream.url}/v1/chat/completions", {"model": "m", "messages": [user("Hi")]}
+        async with aiohttp.ClientSession() as session, session.post(url, json=body) as response:
+            return (await response.json())["choices"][0]["message"]["content"]
+
+    with vcr.use_cassette(str(cassette := tmp_path / "c.yaml")):
+        expected = asyncio.run(post())
+    with play(imported(cassette, tape_path)):
+        assert ask(client_for(upstream), "Hi") == expected
+    assert len(upstream.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "code"), [("c.yaml", PNG, 0), ("c.json", b"text", 0), ("c.json", PNG, 2)]
+)
+def test_export_writes_the_format_that_the_name_says(tmp_path, tape_path, name, body, code):
+    imported(write_cassette(tmp_path / "a.yaml", {}, {"body": {"string": body}}), tape_path)
+    done = agenarc_in_process("tape", "export", tape_path, "-o", cassette := tmp_path / name)
+    assert (done.returncode, cassette.exists()) == (code, not code)
+    if not code:
+        with vcr.use_cassette(str(cassette), serializer=cassette.suffix[1:]) as loaded:
+            assert loaded.responses[0]["body"]["string"] == body
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+from agenarc._base.extras import from_extra
 from agenarc._base.secrets import REDACTED
 from agenarc.config import KNOWN_ADDRESSES, Config, ConfigError, Provider
 from agenarc.engine import NodeFailure
@@ -99,7 +100,7 @@ class Models:
     async def _send(self, provider: Provider, request: ModelRequest, on_text: OnText) -> ModelReply:
         import httpx2
 
-        protocol = import_module(_PROTOCOLS[provider.protocol], __package__)
+        protocol = _protocol(provider.protocol)
         sdk = protocol.sdk
         try:
             client = self._client(provider, protocol)
@@ -149,9 +150,14 @@ class Models:
         self._clients.clear()
 
 
+def _protocol(name: str) -> Any:
+    with from_extra("flows", "A flow that calls a model"):
+        return import_module(_PROTOCOLS[name], __package__)
+
+
 def load_model_sdk() -> None:
     """Imports the usual SDK now. That takes a second, which would count as the first call's."""
-    import_module(_PROTOCOLS["openai"], __package__)
+    _protocol("openai")
     import_module("openai.resources.chat")
 
 

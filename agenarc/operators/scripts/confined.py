@@ -12,11 +12,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import pydantic_monty as monty
-
+from agenarc._base.extras import from_extra
 from agenarc.engine import NodeFailure
 from agenarc.operators.scripts import dialect
 from agenarc.operators.scripts.job import ScriptHost, ScriptJob
+
+with from_extra("flows", "A flow's script"):
+    import pydantic_monty as monty
 
 FIXED_TIME = datetime(2025, 1, 1, 12, tzinfo=UTC)
 

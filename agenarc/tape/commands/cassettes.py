@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from http.client import responses as phrases
@@ -10,10 +11,15 @@ from typing import Any
 
 import httpx2
 import yaml
+from vcr.request import Request as VcrRequest
+from vcr.serialize import deserialize, serialize
+from vcr.serializers import jsonserializer, yamlserializer
+from vcr.util import read_body
 
 from agenarc._base.documents import check_limits, read_text, write_atomically
 from agenarc._base.secrets import Secrets
 from agenarc.errors import FileError
+from agenarc.tape.commands import cassette_variants
 from agenarc.tape.dialects.registry import is_trace_upload
 from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_storable
 from agenarc.tape.file.format import Tape, Turn
@@ -28,17 +34,7 @@ _GZIP = b"\x1f\x8b"
 
 def read_cassette(path: Path) -> Tape:
     """Makes a tape from a cassette. Those often hold keys, so it is scrubbed like a recording."""
-    calls = []
-    for number, interaction in enumerate(_interactions(path)):
-        try:
-            request, response = _request(interaction["request"]), _response(interaction["response"])
-        except (KeyError, TypeError, AttributeError, ValueError) as error:
-            problem = f"is missing {error}" if isinstance(error, KeyError) else f"is odd: {error}"
-            raise FileError(path, f"interactions[{number}] {problem}.") from None
-        if reason := request.over_limit():
-            raise FileError(path, f"interactions[{number}]: {reason}.")
-        if not is_trace_upload(request.method, request.url):
-            calls.append((request, response))
+    calls = list(_calls(path))
     scrubber, viewer = Scrubber(Secrets(), Tape()), Viewer([], [])
     for request, response in calls:
         scrubber.learn(request)
@@ -53,14 +49,29 @@ def read_cassette(path: Path) -> Tape:
     return Tape(turns, note=f"Imported from {path.name}.", now=now)
 
 
+def _calls(path: Path) -> Iterator[tuple[Request, Response]]:
+    for number, interaction in enumerate(_interactions(path)):
+        try:
+            # One at a time, so that a problem has a place.
+            (asked,), (answered,) = deserialize(interaction, cassette_variants)
+            request, response = _request(asked), _response(answered)
+        except (LookupError, TypeError, AttributeError, ValueError, httpx2.InvalidURL) as error:
+            problem = f"is missing {error}" if isinstance(error, KeyError) else f"is odd: {error}"
+            raise FileError(path, f"interactions[{number}] {problem}.") from None
+        if reason := request.over_limit():
+            raise FileError(path, f"interactions[{number}]: {reason}.")
+        if not is_trace_upload(request.method, request.url):
+            yield request, response
+
+
 def _interactions(path: Path) -> list[Any]:
     text = read_text(path)
     try:
         if path.suffix == ".json":
-            data = json.loads(text)
+            data = jsonserializer.deserialize(text)
         else:
             check_limits(text, path)
-            data = yaml.load(text, yaml.CSafeLoader)  # vcrpy writes YAML 1.1, with !!binary
+            data = yamlserializer.deserialize(text)
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise FileError(path, f"cannot be read: {str(error).splitlines()[0]}.") from None
     interactions = data.get("interactions") if isinstance(data, dict) else None
@@ -69,47 +80,33 @@ def _interactions(path: Path) -> list[Any]:
     return interactions
 
 
-def _headers(side: dict[str, Any]) -> dict[str, str]:
-    def text(value: Any) -> str:
-        return value.decode("latin-1") if isinstance(value, bytes) else str(value)
-
-    return {
-        name.lower(): ", ".join(map(text, value if isinstance(value, list) else [value]))
-        for name, value in (side.get("headers") or {}).items()
-    }
+def _request(asked: VcrRequest) -> Request:
+    url = str(httpx2.URL(asked.uri))
+    return Request(asked.method.upper(), url, dict(asked.headers), read_body(asked) or b"")
 
 
-def _body(side: dict[str, Any]) -> bytes:
-    if "parsed_body" in side:
-        return json.dumps(side["parsed_body"], separators=(",", ":"), default=str).encode()
-    body = side.get("body", side.get("content"))
-    if isinstance(body, dict) and body.get("type") in ("json", "text", "none"):  # cassetter's form
-        content = body.get("content")
-        body = json.dumps(content) if body["type"] == "json" else content or ""
-    body = body["string"] if isinstance(body, dict) else body
-    if not isinstance(body, str | bytes | None):
+def _response(answered: dict[str, Any]) -> Response:
+    headers = {name: ", ".join(values) for name, values in answered["headers"].items()}
+    body = answered["body"]["string"] or b""
+    if not isinstance(body, bytes):
         raise TypeError(f"its body is a {type(body).__name__}")
-    return body.encode() if isinstance(body, str) else body or b""
-
-
-def _request(side: dict[str, Any]) -> Request:
-    url = str(httpx2.URL(side["uri"]))
-    return Request(side["method"].upper(), url, _headers(side), _body(side))
-
-
-def _response(side: dict[str, Any]) -> Response:
-    status, headers, body = side.get("status_code") or side["status"], _headers(side), _body(side)
     # The header often stays on a body that the recorder had already decompressed.
     if "content-encoding" in headers and as_storable(body)[0] == "base64":
-        coding = "gzip" if body.startswith(_GZIP) else headers["content-encoding"]
-        with suppress(httpx2.DecodingError):
-            plain = httpx2.Response(200, headers={"content-encoding": coding}, content=body).content
-            if plain == body and coding != "identity":
-                raise ValueError(
-                    f"its body is in '{coding}'. Install that decoder, as brotli for br"
-                )
-            body = plain
-    return Response(int(status["code"] if isinstance(status, dict) else status), headers, [body])
+        body = _decompressed(
+            body, "gzip" if body.startswith(_GZIP) else headers["content-encoding"]
+        )
+    return Response(int(answered["status"]["code"]), headers, [body])
+
+
+def _decompressed(body: bytes, coding: str) -> bytes:
+    """Decodes as a client would. vcrpy's own filter knows neither zstd nor several codings."""
+    try:
+        plain = httpx2.Response(200, headers={"content-encoding": coding}, content=body).content
+    except httpx2.DecodingError:
+        return body
+    if plain == body and coding != "identity":
+        raise ValueError(f"its body is in '{coding}'. Install that decoder, as brotli for br")
+    return plain
 
 
 def write_cassette(tape: Tape, path: Path) -> list[int]:
@@ -123,32 +120,31 @@ def write_cassette(tape: Tape, path: Path) -> list[int]:
     }
     if not exportable:
         raise FileError(path, "was not written: the tape has no recorded HTTP response to export.")
-    data = {"interactions": [_interaction(turn) for turn in exportable.values()], "version": 1}
-    write_atomically(path, yaml.dump(data, Dumper=yaml.CSafeDumper, allow_unicode=True))
+    cassette = {
+        "requests": [_asked(turn.sent) for turn in exportable.values()],
+        "responses": [_answered(turn.response) for turn in exportable.values()],
+    }
+    try:
+        text = serialize(cassette, jsonserializer if path.suffix == ".json" else yamlserializer)
+    except TypeError:
+        problem = "was not written: JSON cannot hold the tape's binary bodies. Name a .yaml file."
+        raise FileError(path, problem) from None
+    write_atomically(path, text)
     return [index + 1 for index in range(len(tape.turns)) if index not in exportable]
 
 
-def _interaction(turn: Exchange) -> dict[str, Any]:
-    sent, response = turn.sent, turn.response
+def _asked(sent: Sent) -> VcrRequest:
     content_type, body = _wire_body(sent)
+    headers = {"Content-Type": content_type} if content_type else {}
+    return VcrRequest(sent.method, sent.url, body, headers)
+
+
+def _answered(response: Response) -> dict[str, Any]:
     return {
-        "request": {
-            "method": sent.method,
-            "uri": sent.url,
-            "headers": {"Content-Type": [content_type]} if content_type else {},
-            "body": _readable(body),
-        },
-        "response": {
-            "status": {"code": response.status, "message": phrases.get(response.status or 0, "")},
-            "headers": {name: [value] for name, value in response.headers.items()},
-            "body": {"string": _readable(response.content)},
-        },
+        "status": {"code": response.status, "message": phrases.get(response.status or 0, "")},
+        "headers": {name: [value] for name, value in response.headers.items()},
+        "body": {"string": response.content},
     }
-
-
-def _readable(content: bytes) -> str | bytes:
-    form, text = as_storable(content)
-    return text if form == "text" else content
 
 
 def _wire_body(sent: Sent) -> tuple[str | None, bytes]:
