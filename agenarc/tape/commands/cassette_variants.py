@@ -35,7 +35,8 @@ def _headers(side: dict[str, Any]) -> dict[str, list[str]]:
 def _body(side: dict[str, Any]) -> Any:
     if "parsed_body" in side:  # pydantic-ai's
         return _as_json(side["parsed_body"])
-    match body := side.get("body", side.get("content")):
+    body: Any = side.get("body", side.get("content"))
+    match body:
         case {"string": str() | bytes() | None as content, **rest} if rest.keys() <= {"encoding"}:
             return content
         # cassetter's
