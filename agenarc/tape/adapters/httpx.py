@@ -1,7 +1,8 @@
 """Intercepts httpx and httpx2, which have the same interface but their own classes.
 
 The patch sits on the libraries' own transports, so that a recording goes out through the caller's
-proxy, certificates and timeouts.
+proxy, certificates and timeouts. A client whose transport is built on none of them has its model
+calls taken before they reach it.
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
@@ -10,11 +11,12 @@ from functools import partial
 from types import ModuleType
 from typing import Any, cast
 
+from agenarc.tape.adapters.http1 import BREAKS_OFF, LONGEST_WAIT, TIMES_OUT
 from agenarc.tape.adapters.interception import Interceptor
+from agenarc.tape.adapters.scopes import off_tape
 from agenarc.tape.wire import Request, Response, Take
 
 _OF_THE_WIRE = {b"content-encoding", b"content-length", b"transfer-encoding"}
-_LONGEST_WAIT = 600
 
 
 def read_request(request: Any, content: bytes = b"", any_host: bool = False) -> Request:
@@ -110,15 +112,15 @@ class HttpxInterceptor(Interceptor):
         if answer.was_abandoned:  # an error here would be retried, which a cancellation is not
             import anyio
 
-            await anyio.sleep(request.extensions.get("timeout", {}).get("read") or _LONGEST_WAIT)
+            await anyio.sleep(request.extensions.get("timeout", {}).get("read") or LONGEST_WAIT)
         return self.played(answer)
 
     def played(self, response: Response) -> Any:
         error = None
         if response.breaks == "timeout" or response.was_abandoned:
-            error = self.library.ReadTimeout("The tape has a timeout here.")
+            error = self.library.ReadTimeout(TIMES_OUT)
         elif response.breaks:
-            error = self.library.RemoteProtocolError("The tape's connection breaks here.")
+            error = self.library.RemoteProtocolError(BREAKS_OFF)
         if error and response.status is None:
             raise error
         stream = self._played(response.chunks, error)

@@ -11,12 +11,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
 from agenarc._base.seams import Seam
+from agenarc.tape.adapters.importing import watching_imports
 from agenarc.tape.adapters.scopes import OFF_TAPE, as_ip, candidates, lets_through, off_tape, route
 from agenarc.tape.dialects.registry import all_dialects, is_trace_host, is_trace_upload
 from agenarc.tape.wire import Request, Response, Take, json_response
@@ -25,8 +24,8 @@ from agenarc.tape.wire import Request, Response, Take, json_response
 class Interceptor(ABC):
     """Carries one HTTP library's requests to the open tape, and the answers back.
 
-    Its entry point in `agenarc.interceptors` has the library's import name, and is loaded only if
-    that is installed. A subclass converts requests and responses; `answer` does the routing.
+    Its entry point in `agenarc.interceptors` has the library's import name, and is loaded once
+    the program imports that. A subclass converts requests and responses; `answer` does the routing.
     """
 
     def __init__(self, library: ModuleType) -> None:
@@ -86,14 +85,36 @@ class ProcessPatch:
                     self._undo.close()
 
 
-def _is_installed(library: str) -> bool:
-    package = library.rpartition(".")[0]
-    return (not package or _is_installed(package)) and find_spec(library) is not None
-
-
 @cache
-def _interceptor_of(library: str) -> Interceptor:
-    return INTERCEPTORS[library](import_module(library))
+def _interceptor_of(name: str, library: ModuleType) -> Interceptor:
+    return INTERCEPTORS[name](library)
+
+
+def _replace(undo: ExitStack, replacements: Iterable[tuple[Any, str, Any]]) -> None:
+    for owner, attribute, replacement in replacements:
+        undo.callback(setattr, owner, attribute, getattr(owner, attribute))
+        setattr(owner, attribute, replacement)
+
+
+@contextmanager
+def _libraries_patched() -> Iterator[None]:
+    """Patches each HTTP library that the program has imported, or imports during the block."""
+    undo, lock, patched = ExitStack(), threading.Lock(), set[ModuleType]()
+    is_open = True
+
+    def patch(name: str, library: ModuleType) -> None:
+        replacements = list(_interceptor_of(name, library).replacements())  # this may import more
+        with lock:
+            if is_open and library not in patched:
+                patched.add(library)
+                _replace(undo, replacements)
+
+    try:
+        with watching_imports(INTERCEPTORS, patch):
+            yield
+    finally:
+        with lock, undo:
+            is_open = False
 
 
 def _patch(undo: ExitStack) -> None:
@@ -103,15 +124,12 @@ def _patch(undo: ExitStack) -> None:
         (socket.socket, "connect_ex", _guarded_connect(socket.socket.connect_ex)),
         (ThreadPoolExecutor, "submit", _staying_off_tape(ThreadPoolExecutor.submit)),
     ]
-    for library in filter(_is_installed, INTERCEPTORS):
-        replacements += _interceptor_of(library).replacements()
-    for owner, attribute, replacement in replacements:
-        undo.callback(setattr, owner, attribute, getattr(owner, attribute))
-        setattr(owner, attribute, replacement)
+    _replace(undo, replacements)
+    undo.enter_context(_libraries_patched())
 
 
 patches = ProcessPatch(_patch)
-"""While `.held()`, the installed HTTP libraries and the socket module are patched."""
+"""While `.held()`, the program's HTTP libraries and the socket module are patched."""
 
 
 def _staying_off_tape(submit: Any) -> Any:
