@@ -31,7 +31,7 @@ def test_r5_each_library_is_replayed_or_refused_and_none_gets_out(upstream, writ
         answers = [library.post(url, json=BODY) for library in (httpx, httpx2)]
         answers += [asyncio.run(post_async(library)) for library in (httpx, httpx2)]
         with suppress(OSError):
-            urllib.request.urlopen(url, b"{}")
+            socket.create_connection(upstream.server_address)
     assert [a.json()["choices"][0]["message"]["content"] for a in answers] == ["ok"] * 4
     assert upstream.requests == []
     assert urllib.request.urlopen(upstream.url).status == 200

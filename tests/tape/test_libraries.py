@@ -153,5 +153,8 @@ def test_a_recording_goes_to_the_named_upstream(library, upstream, tape_path):
             assert said(library.post(upstream.url + CHAT, BODY)) == "Re: Hi"
         recorder.close()
     (sent,) = named.requests
-    assert (sent.headers["authorization"], sent.headers["host"]) == ("Bearer named-key", named.url[7:])
+    assert (sent.headers["authorization"], sent.headers["host"]) == (
+        "Bearer named-key",
+        named.url[7:],
+    )
     assert upstream.requests == []

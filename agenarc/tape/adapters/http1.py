@@ -99,7 +99,9 @@ class ResponseHead:
         assert response.status
         headers = [(name.encode(), value.encode()) for name, value in response.headers.items()]
         is_stream = response.breaks or len(response.chunks) > 1
-        return cls._of(response.status, headers, method, None if is_stream else len(response.content))
+        return cls._of(
+            response.status, headers, method, None if is_stream else len(response.content)
+        )
 
     @classmethod
     def live(cls, take: Take, status: int, headers: RawHeaders) -> Self:

@@ -6,21 +6,31 @@ calls taken before they reach it.
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from types import ModuleType
 from typing import Any, cast
 
 from agenarc.tape.adapters.http1 import BREAKS_OFF, LONGEST_WAIT, TIMES_OUT
-from agenarc.tape.adapters.interception import Interceptor
+from agenarc.tape.adapters.interception import Interceptor, has_dialect_path, is_model_call
+from agenarc.tape.adapters.respx import NoRoute, has_routes, on_errand
 from agenarc.tape.adapters.scopes import off_tape
 from agenarc.tape.wire import Request, Response, Take
 
-_OF_THE_WIRE = {b"content-encoding", b"content-length", b"transfer-encoding"}
+_PACKAGES = ("httpx", "httpx2", "agenarc")
+_KNOWN_TRANSPORTS = ("HTTPTransport", "AsyncHTTPTransport", "MockTransport", "TapeTransport")
+_OF_COMPRESSION = (b"content-encoding", b"content-length")
 
 
 def read_request(request: Any, content: bytes = b"", any_host: bool = False) -> Request:
     return Request(request.method, str(request.url), request.headers, content, any_host)
+
+
+@cache
+def as_stream(library: ModuleType, body: type) -> type:
+    """Derives a class that the library accepts as a response's stream, sync or async."""
+    return type(body.__name__, (body, library.SyncByteStream, library.AsyncByteStream), {})
 
 
 @dataclass(eq=False)
@@ -71,43 +81,67 @@ class _Live:
 class HttpxInterceptor(Interceptor):
     """Carries the requests of httpx or httpx2 to a player, and its answers back."""
 
-    def __init__(self, library: ModuleType) -> None:
-        super().__init__(library)
-        streams = (library.SyncByteStream, library.AsyncByteStream)
-        self._played = type("Played", (_Played, *streams), {})
-        self._live = type("Live", (_Live, *streams), {})
-
     def replacements(self) -> Iterator[tuple[Any, str, Any]]:
+        yield from self._in_transports()
+        for client in (self.library.Client, self.library.AsyncClient):
+            yield client, "_send_single_request", self._in_client(client._send_single_request)
+
+    def _in_transports(self) -> Iterator[tuple[Any, str, Any]]:
         sync, not_sync = self.library.HTTPTransport, self.library.AsyncHTTPTransport
         send, send_async = sync.handle_request, not_sync.handle_async_request
 
         def handle_request(transport: Any, request: Any) -> Any:
-            is_wanted = self.wants(read_request(request))
-            if is_wanted and (answer := self.answer(read_request(request, request.read()))):
+            if not self.wants(read_request(request)):
+                return send(transport, request)
+            content = request.read()
+            if has_routes(transport, "handle_request"):
+                with suppress(NoRoute):
+                    return send(transport, on_errand(request, "asks the routes"))
+            if answer := self.answer(read_request(request, content)):
                 return self.deliver(answer, request, partial(send, transport))
             return send(transport, request)
 
         async def handle_async_request(transport: Any, request: Any) -> Any:
-            is_wanted = self.wants(read_request(request))
-            if is_wanted and (answer := self.answer(read_request(request, await request.aread()))):
+            if not self.wants(read_request(request)):
+                return await send_async(transport, request)
+            content = await request.aread()
+            if has_routes(transport, "handle_async_request"):
+                with suppress(NoRoute):
+                    return await send_async(transport, on_errand(request, "asks the routes"))
+            if answer := self.answer(read_request(request, content)):
                 return await self.deliver_async(answer, request, partial(send_async, transport))
             return await send_async(transport, request)
 
         yield sync, "handle_request", handle_request
         yield not_sync, "handle_async_request", handle_async_request
 
+    def _in_client(self, send: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+        def send_single_request(client: Any, request: Any) -> Any:
+            transport = client._transport_for_url(request.url)
+            if type(transport).__module__ == "respx.transports" and hasattr(
+                transport, "transports"
+            ):
+                transport.transports[-1] = self._covered(transport.transports[-1])  # after routes
+                return send(_WithTransport(client, transport), request)
+            return send(_WithTransport(client, self._covered(transport)), request)
+
+        return send_single_request
+
+    def _covered(self, transport: Any) -> Any:
+        return transport if _is_accounted_for(transport) else _OwnTransport(self, transport)
+
     def deliver(self, answer: Response | Take, request: Any, send: Callable[[Any], Any]) -> Any:
         """Makes the library's response from an answer. `send` is called only to go live."""
         if isinstance(answer, Response):
             return self.played(answer)
-        with answer.watching(self.library.TimeoutException):
+        with answer.watching(self.library.TimeoutException), off_tape():
             return self._relayed(send(self._outgoing(answer, request)), answer)
 
     async def deliver_async(
         self, answer: Response | Take, request: Any, send: Callable[[Any], Awaitable[Any]]
     ) -> Any:
         if isinstance(answer, Take):
-            with answer.watching(self.library.TimeoutException):
+            with answer.watching(self.library.TimeoutException), off_tape():
                 return self._relayed(await send(self._outgoing(answer, request)), answer)
         if answer.was_abandoned:  # an error here would be retried, which a cancellation is not
             import anyio
@@ -123,7 +157,7 @@ class HttpxInterceptor(Interceptor):
             error = self.library.RemoteProtocolError(BREAKS_OFF)
         if error and response.status is None:
             raise error
-        stream = self._played(response.chunks, error)
+        stream = as_stream(self.library, _Played)(response.chunks, error)
         headers = [(name, value.encode()) for name, value in response.headers.items()]
         return self.library.Response(response.status, headers=headers, stream=stream)
 
@@ -131,10 +165,81 @@ class HttpxInterceptor(Interceptor):
         request, encoding = take.outgoing, original.headers.encoding
         headers = {name: value.encode(encoding) for name, value in request.headers.items()}
         parts = {"headers": headers, "content": request.content, "extensions": original.extensions}
-        return self.library.Request(request.method, request.url, **parts)
+        return on_errand(self.library.Request(request.method, request.url, **parts), "goes live")
 
     def _relayed(self, upstream: Any, take: Take) -> Any:
         take.begin(upstream.status_code, dict(upstream.headers))
-        headers = [pair for pair in upstream.headers.raw if pair[0].lower() not in _OF_THE_WIRE]
-        stream = self._live(upstream, take, self.library.TimeoutException)
+        untrue = _OF_COMPRESSION if "content-encoding" in upstream.headers else ()
+        dropped = (b"transfer-encoding", *untrue)
+        headers = [pair for pair in upstream.headers.raw if pair[0].lower() not in dropped]
+        stream = as_stream(self.library, _Live)(upstream, take, self.library.TimeoutException)
         return self.library.Response(upstream.status_code, headers=headers, stream=stream)
+
+
+@dataclass(eq=False)
+class _WithTransport:
+    """A client that has another transport, for the length of one request."""
+
+    client: Any
+    transport: Any
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.client, name)
+
+    def _transport_for_url(self, url: Any) -> Any:
+        return self.transport
+
+
+@dataclass(eq=False)
+class _OwnTransport:
+    """Takes the model calls of a transport that may reach the network in any way.
+
+    Its other requests go on through it, to a library that is intercepted or to the socket guard.
+    """
+
+    interceptor: HttpxInterceptor
+    transport: Any
+
+    def handle_request(self, request: Any) -> Any:
+        send = self.transport.handle_request
+        if self._may_be_for_model(request) and (answer := self._answer(request, request.read())):
+            return self.interceptor.deliver(answer, request, send)
+        return send(request)
+
+    async def handle_async_request(self, request: Any) -> Any:
+        send = self.transport.handle_async_request
+        may_be = self._may_be_for_model(request)
+        if may_be and (answer := self._answer(request, await request.aread())):
+            return await self.interceptor.deliver_async(answer, request, send)
+        return await send(request)
+
+    def _may_be_for_model(self, request: Any) -> bool:
+        head = read_request(request)
+        return (head.is_for_provider or has_dialect_path(head)) and self.interceptor.wants(head)
+
+    def _answer(self, request: Any, content: bytes) -> Response | Take | None:
+        whole = read_request(request, content)
+        is_for_model = whole.is_for_provider or is_model_call(whole)
+        return self.interceptor.answer(whole) if is_for_model else None
+
+
+def _is_accounted_for(transport: Any, depth: int = 4) -> bool:
+    """Whether a transport answers in this process, or sends through one that is intercepted.
+
+    It is then left to run, with whatever it adds, such as retries.
+    """
+    packages = {
+        kind.__name__: kind.__module__.partition(".")[0] for kind in type(transport).__mro__
+    }
+    if any(packages.get(name) in _PACKAGES for name in _KNOWN_TRANSPORTS):
+        return True
+    if hasattr(transport, "app"):  # a test client, such as Starlette's
+        return True
+    held = [*getattr(transport, "__dict__", {}).values()]
+    held += [item for value in held if isinstance(value, list | tuple) for item in value]
+    inner = [
+        value
+        for value in held
+        if hasattr(type(value), "handle_request") or hasattr(type(value), "handle_async_request")
+    ]
+    return bool(inner and depth) and all(_is_accounted_for(value, depth - 1) for value in inner)

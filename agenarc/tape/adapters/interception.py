@@ -21,6 +21,18 @@ from agenarc.tape.dialects.registry import all_dialects, is_trace_host, is_trace
 from agenarc.tape.wire import Request, Response, Take, json_response
 
 
+def has_dialect_path(head: Request) -> bool:
+    path = head.path.rstrip("/")
+    return any(path.endswith(d.path_end) for d in all_dialects())
+
+
+def is_model_call(request: Request) -> bool:
+    try:
+        return bool(request.dialect)
+    except Exception:  # the player meets the same failure, and enters it in the ledger
+        return True
+
+
 class Interceptor(ABC):
     """Carries one HTTP library's requests to the open tape, and the answers back.
 
@@ -37,18 +49,13 @@ class Interceptor(ABC):
 
     def wants(self, head: Request) -> bool:
         """Says, before the body is read, whether to ask `answer`, so that uploads still stream."""
-        path, scopes = head.path.rstrip("/"), candidates()
-        may_be_model_call = scopes and any(path.endswith(d.path_end) for d in all_dialects())
-        return bool(may_be_model_call) or not lets_through(scopes, head)
+        scopes = candidates()
+        return bool(scopes and has_dialect_path(head)) or not lets_through(scopes, head)
 
     def answer(self, request: Request) -> Response | Take | None:
         """Gives a response to play, a take to send live, or None to let the request through."""
         scopes = candidates()
-        try:
-            is_model_call = bool(scopes and request.dialect)
-        except Exception:  # the player meets the same failure, and enters it in the ledger
-            is_model_call = True
-        if not is_model_call:
+        if not (scopes and is_model_call(request)):
             if lets_through(scopes, request):
                 return None
             if is_trace_upload(request.method, request.url) and not request.is_for_provider:

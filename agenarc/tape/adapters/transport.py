@@ -1,54 +1,70 @@
-"""A player as an httpx2 transport."""
+"""A player as a transport of httpx2 or httpx."""
 
+import os
+import ssl
+import sys
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import httpx2
 
-from agenarc.tape.adapters.httpx import HttpxInterceptor, read_request
+from agenarc.tape.adapters.httpx import HttpxInterceptor, as_stream, read_request
+from agenarc.tape.adapters.respx import errand_of, on_errand
 from agenarc.tape.adapters.scopes import OFF_TAPE, off_tape
 from agenarc.tape.wire import Responder
 
-HTTPX2 = HttpxInterceptor(httpx2)
-_tls = cache(httpx2.create_ssl_context)
+_converter_for = cache(HttpxInterceptor)
+_CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE")
+HTTPX2 = _converter_for(httpx2)
 
 
 class TapeTransport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
-    """Sends a client's requests to one player, with no patch on the process."""
+    """Sends a client's requests to one player, with no patch on the process.
+
+    It serves httpx as well, and each of its two methods can be a respx route's side effect.
+    """
 
     def __init__(self, player: Responder, any_host: bool = False) -> None:
         self._player = player
         self._any_host = any_host
 
-    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+    def handle_request(self, request: Any) -> Any:
+        if errand_of(request) == "is forwarded":
+            return request  # it has come back by a route, and respx now lets it through
         if OFF_TAPE.get():
             return _forward(request)
         answer = self._player.respond(read_request(request, request.read(), self._any_host))
-        response: httpx2.Response = HTTPX2.deliver(answer, request, _forward)
-        return response
+        return _converter_for(_library_of(request)).deliver(answer, request, _forward)
 
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+    async def handle_async_request(self, request: Any) -> Any:
+        if errand_of(request) == "is forwarded":
+            return request
         if OFF_TAPE.get():
             return await _forward_async(request)
         answer = self._player.respond(read_request(request, await request.aread(), self._any_host))
-        response: httpx2.Response = await HTTPX2.deliver_async(answer, request, _forward_async)
-        return response
+        converter = _converter_for(_library_of(request))
+        return await converter.deliver_async(answer, request, _forward_async)
+
+
+def _library_of(request: Any) -> Any:
+    return httpx2 if isinstance(request, httpx2.Request) else sys.modules["httpx"]
 
 
 @dataclass(eq=False)
-class _OwnsClient(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+class _OwnsClient:
     """A live body that closes its own client, since a transport may serve several event loops."""
 
-    live: httpx2.Response
+    live: Any
     client: Any
 
     def __iter__(self) -> Iterator[bytes]:
-        return self.live.iter_raw()
+        return cast(Iterator[bytes], self.live.iter_raw())
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        return self.live.aiter_raw()
+        return cast(AsyncIterator[bytes], self.live.aiter_raw())
 
     def close(self) -> None:
         self.client.close()
@@ -56,17 +72,37 @@ class _OwnsClient(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     async def aclose(self) -> None:
         await self.client.aclose()
 
-    def as_response(self) -> httpx2.Response:
-        return httpx2.Response(self.live.status_code, headers=self.live.headers, stream=self)
+
+def _owning(library: Any, live: Any, client: Any) -> Any:
+    stream = as_stream(library, _OwnsClient)(live, client)
+    return library.Response(live.status_code, headers=live.headers, stream=stream)
 
 
-def _forward(request: httpx2.Request) -> httpx2.Response:
-    client = httpx2.Client(verify=_tls())
+def _tls() -> ssl.SSLContext:
+    """Trusts what a child process would have, had it made the call itself."""
+    return _trusting(*filter(None, map(os.environ.get, _CA_VARIABLES)))
+
+
+@cache
+def _trusting(*bundles: str) -> ssl.SSLContext:
+    context = httpx2.create_ssl_context()
+    for bundle in bundles:
+        with suppress(OSError):  # the variable may be meant for a client that is not in use
+            context.load_verify_locations(bundle)
+    return context
+
+
+def _forward(request: Any) -> Any:
+    library = _library_of(request)
+    client = library.Client(verify=_tls())
     with off_tape():
-        return _OwnsClient(client.send(request, stream=True), client).as_response()
+        live = client.send(on_errand(request, "is forwarded"), stream=True)
+    return _owning(library, live, client)
 
 
-async def _forward_async(request: httpx2.Request) -> httpx2.Response:
-    client = httpx2.AsyncClient(verify=_tls())
+async def _forward_async(request: Any) -> Any:
+    library = _library_of(request)
+    client = library.AsyncClient(verify=_tls())
     with off_tape():
-        return _OwnsClient(await client.send(request, stream=True), client).as_response()
+        live = await client.send(on_errand(request, "is forwarded"), stream=True)
+    return _owning(library, live, client)
