@@ -133,6 +133,11 @@ class Take:
         self._headers: Mapping[str, str] = {}
         self._content = bytearray()
 
+    @property
+    def awaits_response(self) -> bool:
+        """Whether the call has neither been answered nor ended."""
+        return self._status is None and self._on_end is not None
+
     def begin(self, status: int, headers: Mapping[str, str]) -> None:
         """Takes the response's status, and its headers with names in lower case."""
         self._status, self._headers = status, headers

@@ -131,7 +131,7 @@ class _TapeProtocol(ResponseHandler):
 
     def set_response_params(self, **settings: Any) -> None:
         self._settings = settings
-        super().set_response_params(**settings | {"read_timeout": None})
+        super().set_response_params(skip_payload=True)  # it parses only the head
 
     def pause_reading(self) -> None:
         """Does nothing, as a body is never more than a chunk ahead of its reader."""

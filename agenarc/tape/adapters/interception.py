@@ -10,15 +10,33 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from types import ModuleType
 from typing import Any
 
 from agenarc._base.seams import Seam
 from agenarc.tape.adapters.importing import watching_imports
-from agenarc.tape.adapters.scopes import OFF_TAPE, as_ip, candidates, lets_through, off_tape, route
+from agenarc.tape.adapters.scopes import (
+    OFF_TAPE,
+    Scope,
+    as_ip,
+    candidates,
+    lets_through,
+    off_tape,
+    route,
+)
 from agenarc.tape.dialects.registry import all_dialects, is_trace_host, is_trace_upload
 from agenarc.tape.wire import Request, Response, Take, json_response
+
+_last_take: ContextVar[Take | None] = ContextVar("agenarc_last_take", default=None)
+
+
+def _scopes_for(request: Request) -> list[Scope]:
+    """Gives none for a call that an interceptor is sending live through a library below its own."""
+    take = _last_take.get()
+    is_sent_live = take and take.awaits_response and take.outgoing.path == request.path
+    return [] if is_sent_live else candidates()
 
 
 def has_dialect_path(head: Request) -> bool:
@@ -49,18 +67,20 @@ class Interceptor(ABC):
 
     def wants(self, head: Request) -> bool:
         """Says, before the body is read, whether to ask `answer`, so that uploads still stream."""
-        scopes = candidates()
+        scopes = _scopes_for(head)
         return bool(scopes and has_dialect_path(head)) or not lets_through(scopes, head)
 
     def answer(self, request: Request) -> Response | Take | None:
         """Gives a response to play, a take to send live, or None to let the request through."""
-        scopes = candidates()
+        scopes = _scopes_for(request)
         if not (scopes and is_model_call(request)):
             if lets_through(scopes, request):
                 return None
             if is_trace_upload(request.method, request.url) and not request.is_for_provider:
                 return json_response(200, {})
-        return route(scopes, request)
+        if isinstance(answer := route(scopes, request), Take):
+            _last_take.set(answer)
+        return answer
 
 
 INTERCEPTORS = Seam("agenarc.interceptors", Interceptor)  # type: ignore[type-abstract]
