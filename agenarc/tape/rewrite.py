@@ -44,7 +44,8 @@ def rewrite_sent(sent: Sent, editor: Editor) -> Sent:
         return base64.b64encode(_rewrite_bytes(base64.b64decode(text), editor)).decode()
 
     content = map_text(sent.content, change, sent.form)
-    return Sent(sent.method, rewrite_url(sent.url, editor), sent.form, content)
+    headers = {name: edit(value, editor, name) for name, value in sent.headers.items()}
+    return Sent(sent.method, rewrite_url(sent.url, editor), sent.form, content, headers)
 
 
 def rewrite_response(response: Response, editor: Editor, dialect: Dialect | None) -> Response:

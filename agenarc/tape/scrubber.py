@@ -193,7 +193,7 @@ class Scrubber:
             ]
         elif sent.form == "text" and _FORM.fullmatch(content):
             content = self._clean_query(f"?{content}", False)[1:]
-        return Sent(sent.method, url, sent.form, content)
+        return replace(sent, url=url, content=content)
 
     def _clean_query(self, url: str, for_provider: bool) -> str:
         base, _, query = url.partition("?")
@@ -217,6 +217,11 @@ class Scrubber:
             return []
         longest_first = "|".join(map(re.escape, sorted(present, key=len, reverse=True)))
         return [(*m.span(), self._placeholders[m[0]]) for m in re.finditer(longest_first, text)]
+
+
+def may_name_credential(parameter: str) -> bool:
+    """Whether a parameter of that name in a URL may hold a credential."""
+    return _names_credential(parameter) or parameter.lower() in _MAYBE_CREDENTIAL_PARAMETERS
 
 
 @lru_cache(maxsize=4096)

@@ -2,14 +2,16 @@
 
 import json
 import re
+import zlib
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol
 from urllib.parse import unquote, urlsplit
 
 from agenarc._base.values import json_or_none, nested_too_deeply
+from agenarc.errors import describe_error
 from agenarc.tape.dialects.base import Dialect, ProviderRequest, usual_error
 from agenarc.tape.dialects.framing import SSE, Framing, compact_json
 from agenarc.tape.dialects.lenient import objects
@@ -48,8 +50,17 @@ class Request:
         self.any_host = self.any_host or is_from_sdk(self.path, self.headers)
 
     @cached_property
+    def plain(self) -> bytes:
+        """The content, unpacked if the client compressed it, up to just over the limit."""
+        if self.content[:1] in (b"\x1f", b"\x78") and "content-encoding" in self.headers:
+            with suppress(zlib.error):
+                unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)  # gzip or deflate
+                return unpacker.decompress(self.content, MAX_BODY_BYTES + 1)
+        return self.content
+
+    @cached_property
     def json(self) -> Any:
-        return json_or_none(self.content)
+        return json_or_none(self.plain)
 
     @cached_property
     def dialect(self) -> Dialect | None:
@@ -72,12 +83,12 @@ class Request:
 
     def over_limit(self) -> str | None:
         """Says why the request is too big to handle, if it is."""
-        if len(self.content) > MAX_BODY_BYTES:
+        if len(self.plain) > MAX_BODY_BYTES:
             return f"the body is over the limit of {MAX_BODY_BYTES // 2**20} MiB"
-        if self.content.count(b"{") + self.content.count(b"[") <= MAX_BODY_DEPTH:
+        if self.plain.count(b"{") + self.plain.count(b"[") <= MAX_BODY_DEPTH:
             return None
         try:
-            is_too_deep = nested_too_deeply(self.json or json.loads(self.content), MAX_BODY_DEPTH)
+            is_too_deep = nested_too_deeply(self.json or json.loads(self.plain), MAX_BODY_DEPTH)
         except (ValueError, RecursionError) as error:  # parsed again, to learn why it did not parse
             is_too_deep = isinstance(error, RecursionError)
         too_deep = f"the body is nested deeper than the limit of {MAX_BODY_DEPTH}"
@@ -128,6 +139,8 @@ class Take:
         }
         self.outgoing = replace(request, headers=headers)
         self.is_over_limit = False
+        self.failure = ""
+        """The library's error, if one broke the call."""
         self._on_end: Callable[[Take, Response], None] | None = on_end
         self._status: int | None = None
         self._headers: Mapping[str, str] = {}
@@ -161,6 +174,7 @@ class Take:
         try:
             yield
         except Exception as error:
+            self.failure = describe_error(error).removesuffix(": ")
             self.end("timeout" if isinstance(error, timeout) else "disconnect")
             raise
         except BaseException:  # cancelled, or the caller stopped reading

@@ -1,5 +1,6 @@
 """What a dialect does."""
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -27,7 +28,7 @@ class ProviderRequest(NamedTuple):
     url: str
     body: dict[str, Any]
     headers: Mapping[str, str]
-    """With names in lower case. A tape keeps none."""
+    """With names in lower case. Of a recorded request, only `Dialect.kept_headers` are sure."""
 
 
 class Dialect(ABC):
@@ -47,6 +48,8 @@ class Dialect(ABC):
     """The keys that name a conversation which the provider holds."""
     unmatched_keys: frozenset[str] = frozenset()
     """The keys of a request that do not bear on the reply, and are not matched."""
+    kept_headers: tuple[str, ...] = ()
+    """The headers of a request that bear on the reply, which a tape therefore keeps."""
     results_follow_calls = True
     """Whether a call's result must come before any other message."""
     has_refusals = False
@@ -267,6 +270,10 @@ class Dialect(ABC):
     def is_own_request(self, path: str, headers: Mapping[str, str]) -> bool:
         """Whether a request that is not a model call is for this provider, to be sent there."""
         return bool(self.model_endpoints and re.search(self.model_endpoints, path))
+
+    def address_for(self, path: str, headers: Mapping[str, str]) -> str | None:
+        """Gives the base URL that a client would use if it were not pointed at the tape."""
+        return os.environ.get(self.address_variable or "") or self.address
 
     def path_under(self, base: str, path: str) -> str:
         """Gives the path at the provider, whose base URL has the path `base`."""

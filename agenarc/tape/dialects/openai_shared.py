@@ -1,8 +1,10 @@
 """What OpenAI's two protocols share: the addresses, the keys, usage and the other endpoints."""
 
 import base64
+import os
 import re
 import struct
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -14,6 +16,8 @@ from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL, embedding_of, estima
 
 CREATED = 1_700_000_000
 """The time on every made-up reply."""
+_BASE_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
+_AZURE_VARIABLE = "AZURE_OPENAI_ENDPOINT"
 _PROVIDERS = "OPENAI AZURE_OPENAI DEEPSEEK OPENROUTER GEMINI GROQ MISTRAL DASHSCOPE XAI TOGETHER"
 _MODELS = re.compile(r"(/v1)?/models(?:/(.+))?$")
 
@@ -36,8 +40,17 @@ class OpenAIDialect(Dialect):
     key_variables = tuple(f"{provider}_API_KEY" for provider in _PROVIDERS.split())
 
     def environment(self, url: str, recording: bool) -> dict[str, str]:
-        azure = {} if recording else {"AZURE_OPENAI_ENDPOINT": url}
-        return {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_BASE": f"{url}/v1", **azure}
+        bases = dict.fromkeys(_BASE_VARIABLES, f"{url}/v1")
+        if not recording:
+            return bases | {_AZURE_VARIABLE: url}
+        # To set one that the user has not would change which of them a client reads.
+        in_use = {name: value for name, value in bases.items() if os.environ.get(name)} or bases
+        return in_use | ({_AZURE_VARIABLE: url} if os.environ.get(_AZURE_VARIABLE) else {})
+
+    def address_for(self, path: str, headers: Mapping[str, str]) -> str | None:
+        if path.startswith("/openai/"):
+            return os.environ.get(_AZURE_VARIABLE)
+        return next(filter(None, map(os.environ.get, _BASE_VARIABLES)), self.address)
 
     def path_under(self, base: str, path: str) -> str:
         return base + path.removeprefix("/v1")  # a base URL holds the version, whichever it is

@@ -1,7 +1,8 @@
 """A recorded turn in memory."""
 
 import base64
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
@@ -15,28 +16,34 @@ TOOL_METHOD = "TOOL"
 """A `@taped` call travels as a request with this method, and the tool's name as its URL."""
 HISTORY_KEYS = ("messages", "input", "contents")
 """The lists that the file format packs as histories, whichever dialects are installed."""
+SESSION_HEADER = "mcp-session-id"
+"""A server hands it out, and it tells apart the otherwise equal requests of two clients."""
 
 Form = Literal["body", "text", "base64", "parts"]
 
 
 @dataclass(frozen=True)
 class Sent:
-    """A request as a tape keeps it: without headers, and with its content as data."""
+    """A request as a tape keeps it: with few of its headers, and with its content as data."""
 
     method: str
     url: str
     form: Form = "text"
     """`body` is JSON, and `parts` is multipart."""
     content: Any = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """Only those that a replay needs, and never a credential."""
 
     @classmethod
     def of(cls, request: Request) -> Self:
+        names = request.dialect.kept_headers if request.dialect else (SESSION_HEADER,)
+        kept = {name: request.headers[name] for name in names if name in request.headers}
         if isinstance(request.json, dict | list):
-            return cls(request.method, request.url, "body", request.json)
+            return cls(request.method, request.url, "body", request.json, kept)
         content_type = request.headers.get("content-type", "")
         if content_type.startswith("multipart/") and (parts := _parts(content_type, request)):
-            return cls(request.method, request.url, "parts", parts)
-        return cls(request.method, request.url, *as_storable(request.content))
+            return cls(request.method, request.url, "parts", parts, kept)
+        return cls(request.method, request.url, *as_storable(request.plain), kept)
 
     @classmethod
     def of_text(cls, method: str, url: str, text: str) -> Self:
@@ -54,7 +61,7 @@ class Sent:
 
     @property
     def for_dialect(self) -> ProviderRequest:
-        return ProviderRequest(self.url, self.content, {})
+        return ProviderRequest(self.url, self.content, self.headers)
 
     @property
     def prompt(self) -> Prompt | None:
@@ -87,7 +94,7 @@ def _parts(content_type: str, request: Request) -> list[dict[str, Any]]:
 
     head = f"content-type: {content_type}\r\n\r\n".encode()
     parts = []
-    for part in message_from_bytes(head + request.content, policy=policy.HTTP).iter_parts():
+    for part in message_from_bytes(head + request.plain, policy=policy.HTTP).iter_parts():
         payload = part.get_payload(decode=True)
         form, content = as_storable(payload if isinstance(payload, bytes) else part.as_bytes())
         about = {

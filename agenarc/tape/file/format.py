@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator
 
 from agenarc._base import documents
 from agenarc.errors import FileError
-from agenarc.tape.file.exchange import Exchange, Sent
+from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.shared import Packer, Unpacker
 from agenarc.tape.file.turns import RecordedTurn, ScriptedTurn, ToolTurn, write_turn
 
@@ -105,7 +105,7 @@ def expand(file: TapeFile, path: Path, comments: str = "", digest: str = "") -> 
             except ValueError as error:
                 problem = f"turns[{len(turns)}]: {error}. Undo the edit, or record again."
                 raise FileError(path, problem) from None
-            sent = Sent(turn.request.method, turn.request.url, "body", whole)
+            sent = turn.request.sent().with_content(whole)
             turns.append(Exchange(sent, turn.response.response(), turn.stale))
         else:
             turns.append(turn if isinstance(turn, ScriptedTurn) else turn.exchange())

@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -171,10 +172,12 @@ class _Payload(StrictModel):
 
 
 class RecordedRequest(_Payload):
-    """What was sent, without its headers."""
+    """What was sent."""
 
     method: str = "POST"
     url: str
+    headers: dict[str, str] | None = None
+    """The few that a replay needs, such as an id that the response repeats."""
     body: dict[str, Any] | list[Any] | None = None
     """JSON. `$shared` and `$turn` stand for values that the tape holds elsewhere."""
     parts: list[dict[str, str]] | None = None
@@ -190,6 +193,10 @@ class RecordedRequest(_Payload):
         return url
 
     def sent(self) -> Sent:
+        sent = self._without_headers()
+        return replace(sent, headers=self.headers) if self.headers else sent
+
+    def _without_headers(self) -> Sent:
         if self.body is not None:
             return Sent(self.method, self.url, "body", self.body)
         if self.parts is not None:
@@ -272,7 +279,8 @@ def write_turn(exchange: Exchange) -> dict[str, Any]:
         if fits_yaml(call):
             return marks | call
     request: dict[str, Any] = {} if sent.method == "POST" else {"method": sent.method}
-    request |= {"url": sent.url} | ({sent.form: sent.content} if sent.content != "" else {})
+    request |= {"url": sent.url} | ({"headers": dict(sent.headers)} if sent.headers else {})
+    request |= {sent.form: sent.content} if sent.content != "" else {}
     return marks | {"request": request, "response": _write_response(exchange.response)}
 
 

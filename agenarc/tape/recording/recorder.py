@@ -4,9 +4,10 @@ import codecs
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from agenarc._base.secrets import Secrets
-from agenarc._base.text import plural
+from agenarc._base.text import escape_controls, plural
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.tape.adapters.interception import INTERCEPTORS
 from agenarc.tape.file.exchange import Exchange, Sent
@@ -16,9 +17,12 @@ from agenarc.tape.ledger import Call, Ledger, LedgerError
 from agenarc.tape.player import Player
 from agenarc.tape.recording.reconciling import Reconciler
 from agenarc.tape.recording.saving import RecordingJournal, back_up, save_tape
-from agenarc.tape.recording.upstream import Upstream
+from agenarc.tape.recording.upstream import Upstream, as_kept
 from agenarc.tape.rewrite import rewrite_exchange
 from agenarc.tape.wire import MAX_BODY_BYTES, Request, Response, Take, decode_reply
+
+_MOST_REMARKS = 5
+_LONGEST_FAILURE = 200
 
 
 class RecordingFailed(RunFailed):
@@ -50,6 +54,7 @@ class Recorder(Player):
         self._journal.check_writable()
         self._takes: dict[Take, Call] = {}
         self._is_closed = False
+        self._remarks: dict[str, None] = {}
         playable = replace(self._old, turns=[])
         if missing:
             rescued = self._journal.read()
@@ -86,6 +91,7 @@ class Recorder(Player):
                 f" {plural(len(paid), 'answer')} stayed in {self._journal.path.name}: "
                 "record only the missing turns to use them."
             )
+            self.outcome = self._with_remarks(self.outcome)
             if self.ledger.faults:
                 raise LedgerError(self.ledger)
             if not failed:
@@ -95,11 +101,14 @@ class Recorder(Player):
                 forget(self.path)
 
     def _answer(self, request: Request) -> Response | Take:
-        if self._upstream:
+        outgoing, upstream = request, self._upstream or Upstream()
+        if self._upstream or request.any_host:
             try:
-                request = self._upstream.redirect(request)
+                outgoing = upstream.redirect(request)
             except AgenArcError as error:
                 return self.refuse(request, str(error))
+            self._scrubber.learn(replace(outgoing, content=b""))
+            request = as_kept(request, outgoing)
         if self._is_closed:
             return self.refuse(request, "the recording has ended, so nothing goes live any more.")
         if not request.over_limit():  # now, while its times are still the present
@@ -108,7 +117,10 @@ class Recorder(Player):
             self.calls.append(call := self._cursor.advance(offer))
             return call.response
         call = Call(request, Response(None), "recorded")
-        take = Take(request, self._keep)
+        take = Take(outgoing, self._keep)
+        if upstream.passes_over(outgoing):
+            remark = f"Calls to {_host_of(outgoing)} went there, and not to the named provider."
+            self._remarks[remark] = None
         self.calls.append(call)
         self._takes[take] = call
         return take
@@ -119,6 +131,7 @@ class Recorder(Player):
             try:
                 call.response = response = _as_ended(response, call.request)
                 self._scrubber.learn_response(response, is_from_model=bool(call.request.dialect))
+                self._remark_on_failure(take, response)
                 is_whole = response.is_success and not take.is_over_limit
                 cleaned = self._cleaned(call) if is_whole else None
             except Exception as error:
@@ -130,6 +143,23 @@ class Recorder(Player):
             elif cleaned:
                 kept = rewrite_exchange(cleaned, self._cursor.index.bindings.to_tape())
                 self._journal.append(kept, self._cursor.clock.present)
+
+    def _remark_on_failure(self, take: Take, response: Response) -> None:
+        """Notes why a provider gave no answer. Its client may see only a dropped connection."""
+        sent, secrets = take.outgoing, self._scrubber.secrets
+        if response.breaks and take.failure:
+            problem = f"failed: {secrets.shorten(take.failure, _LONGEST_FAILURE)}"
+        elif (response.status or 0) >= 400 and (sent.dialect or sent.is_for_provider):
+            said = " ".join(response.content.decode(errors="replace").split())
+            problem = f"got {response.status} {secrets.shorten(said, _LONGEST_FAILURE)}"
+        else:
+            return
+        remark = f"{sent.method} {_host_of(sent)}{sent.path} {problem.rstrip('. ')}."
+        if len(self._remarks) < _MOST_REMARKS:
+            self._remarks[escape_controls(remark)] = None
+
+    def _with_remarks(self, outcome: str) -> str:
+        return self._scrubber.secrets.text(" ".join([outcome, *self._remarks]))
 
     def _cleaned(self, call: Call) -> Exchange:
         response = self._scrubber.clean_response(call.response, call.request.dialect)
@@ -163,7 +193,7 @@ class Recorder(Player):
         turns = reconciler.turns(keep_script=self._missing)
         old_turns = set(map(id, self._old.turns))
         kept = sum(id(turn) in old_turns for turn in turns)
-        self.outcome = (
+        self.outcome = self._with_remarks(
             f"{self.path}: {plural(len(turns), 'turn')} ({len(turns) - kept} new, {kept} kept, "
             f"{len(old_turns) - kept} removed)."
         )
@@ -174,6 +204,10 @@ class Recorder(Player):
         now = [*self._old.now, *self._cursor.clock.present]
         note = self._note or self._old.note
         save_tape(replace(self._old, turns=turns, now=now, note=note), self.path)
+
+
+def _host_of(request: Request) -> str:
+    return urlsplit(request.url).netloc.rpartition("@")[2]
 
 
 def _as_ended(response: Response, request: Request) -> Response:
