@@ -26,6 +26,7 @@ VERDICT_HEADER = "x-agenarc-tape"
 
 _ERROR_UNDER_200 = re.compile(
     rb"""(?:\A|\n)(?:event: ?(?:error|response\.failed)\b|(?:data: ?)?\{\s*"error"\s*:\s*\{)"""
+    rb"""|\n\{"error":"|\x0f:exception-type\x07"""  # as Ollama and AWS end a stream
 )
 
 Break = Literal["timeout", "disconnect", "closed"]
@@ -78,8 +79,7 @@ class Request:
     def is_for_provider(self) -> bool:
         """Whether its path or its headers show that it is meant for a model's provider."""
         path = unquote(self.path)
-        from_ollama = self.headers.get("user-agent", "").startswith("ollama-")
-        return is_model_endpoint(path) or is_from_sdk(path, self.headers) or from_ollama
+        return is_model_endpoint(path) or is_from_sdk(path, self.headers)
 
     def over_limit(self) -> str | None:
         """Says why the request is too big to handle, if it is."""

@@ -79,7 +79,7 @@ class Dialect(ABC):
     model_endpoints: str | None = None
     """A regular expression for the other paths that only a provider has, such as embeddings."""
     account_endpoints: str | None = None
-    """A regular expression for the paths that are a provider's if `sdk_header` is sent."""
+    """A regular expression for the paths that are a provider's if its SDK asks for them."""
     sdk_header: str | None = None
     address: str | None = None
     """The base URL that the provider's SDK uses unless `address_variable` gives another."""
@@ -266,6 +266,10 @@ class Dialect(ABC):
     def environment(self, url: str, recording: bool) -> dict[str, str]:
         """Gives the variables that point a child process's SDK at the tape server at `url`."""
         return {self.address_variable: url} if self.address_variable else {}
+
+    def is_sent_by_sdk(self, headers: Mapping[str, str]) -> bool:
+        """Whether a request's headers show that it comes from this provider's SDK."""
+        return bool(self.sdk_header and self.sdk_header in headers)
 
     def is_own_request(self, path: str, headers: Mapping[str, str]) -> bool:
         """Whether a request that is not a model call is for this provider, to be sent there."""

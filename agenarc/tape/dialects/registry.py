@@ -12,10 +12,6 @@ from agenarc.tape.dialects.base import Dialect
 
 _SEAM = Seam("agenarc.dialects", Dialect)  # type: ignore[type-abstract]
 
-# Gemini has no dialect, and neither has Ollama, but their calls must not go past a tape.
-_GEMINI = (
-    r"/models/[^/]+:(?:(?:streamG|g)enerateContent|countTokens|embedContent|batchEmbedContents)$"
-)
 _TRACE_PATH = re.compile(
     r"/(?:v1/traces(?:/ingest)?|runs/(?:batch|multipart)|api/public/(?:ingestion|otel/.*))$"
 )
@@ -55,7 +51,7 @@ def recognise(method: str, path: str, body: Any) -> Dialect | None:
 @cache
 def _endpoints() -> tuple[re.Pattern[str], re.Pattern[str]]:
     """Joins the dialects' `model_endpoints`, and their `account_endpoints`."""
-    models = dict.fromkeys(filter(None, [_GEMINI, *(d.model_endpoints for d in all_dialects())]))
+    models = dict.fromkeys(filter(None, (d.model_endpoints for d in all_dialects())))
     accounts = dict.fromkeys(filter(None, (d.account_endpoints for d in all_dialects())))
     return re.compile("|".join(models)), re.compile("|".join(accounts))
 
@@ -75,7 +71,8 @@ def is_from_sdk(path: str, headers: Mapping[str, str]) -> bool:
     """Whether a provider's SDK asks for an account endpoint. Any API may have a /v1/files."""
     if _endpoints()[1].search(path) is None:
         return False
-    return any(d.sdk_header and d.sdk_header in headers for d in all_dialects())
+    senders = (d for d in all_dialects() if d.is_sent_by_sdk(headers))
+    return any(d.account_endpoints and re.search(d.account_endpoints, path) for d in senders)
 
 
 def is_trace_host(host: str) -> bool:

@@ -1,0 +1,86 @@
+"""The binary event stream of AWS, in which Bedrock streams its replies."""
+
+import base64
+import struct
+import zlib
+from typing import Any
+
+from agenarc._base.values import json_or_none
+from agenarc.tape.dialects.framing import Framing, compact_json
+from agenarc.tape.dialects.lenient import mapping, string
+
+_PRELUDE = 12  # the frame's length, the length of its headers, and a checksum of both
+_CHECKSUM = 4
+_BYTES, _TEXT = 6, 7
+_FIXED_SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
+
+
+class AwsEventStream(Framing):
+    """Frames with headers and checksums. An event is `{KIND: PAYLOAD}`, as boto3 gives it."""
+
+    content_type = "application/vnd.amazon.eventstream"
+
+    def split(self, stream: bytes) -> list[bytes]:
+        frames, start = [], 0
+        while start < len(stream):
+            length = int.from_bytes(stream[start : start + 4])
+            end = start + length if length >= _PRELUDE + _CHECKSUM else len(stream)
+            frames.append(stream[start:end])
+            start = end
+        return frames
+
+    def unframe(self, frame: bytes) -> Any:
+        if len(frame) < _PRELUDE + _CHECKSUM or len(frame) != int.from_bytes(frame[:4]):
+            return None
+        payload_start = _PRELUDE + int.from_bytes(frame[4:8])
+        headers = _text_headers(frame[_PRELUDE:payload_start])
+        kind = headers.get(":event-type") or headers.get(":exception-type")
+        payload = json_or_none(frame[payload_start:-_CHECKSUM])
+        return {kind: payload} if kind and payload is not None else None
+
+    def frame(self, event: Any) -> bytes:
+        ((kind, payload),) = event.items()
+        sort = "exception" if kind.endswith("Exception") else "event"
+        named = {f":{sort}-type": kind, ":content-type": "application/json", ":message-type": sort}
+        headers = b"".join(_header(name.encode(), text.encode()) for name, text in named.items())
+        body = headers + compact_json(payload)
+        lengths = struct.pack(">II", _PRELUDE + len(body) + _CHECKSUM, len(headers))
+        return _with_checksum(_with_checksum(lengths) + body)
+
+
+class AwsChunkStream(AwsEventStream):
+    """A model's own events, each in base64 within a `chunk`. They are given unwrapped."""
+
+    def unframe(self, frame: bytes) -> Any:
+        event = super().unframe(frame)
+        if "chunk" not in mapping(event):
+            return event
+        try:
+            return json_or_none(base64.b64decode(string(mapping(event["chunk"]).get("bytes"))))
+        except ValueError:
+            return None
+
+    def frame(self, event: Any) -> bytes:
+        if len(event) != 1 or not next(iter(event)).endswith("Exception"):
+            event = {"chunk": {"bytes": base64.b64encode(compact_json(event)).decode()}}
+        return super().frame(event)
+
+
+def _header(name: bytes, text: bytes) -> bytes:
+    return bytes([len(name)]) + name + struct.pack(">BH", _TEXT, len(text)) + text
+
+
+def _with_checksum(content: bytes) -> bytes:
+    return content + zlib.crc32(content).to_bytes(_CHECKSUM)
+
+
+def _text_headers(content: bytes) -> dict[str, str]:
+    headers, at = {}, 0
+    while at < len(content) and (kind_at := at + 1 + content[at]) < len(content):
+        name, kind, at = content[at + 1 : kind_at], content[kind_at], kind_at + 1
+        if kind in (_BYTES, _TEXT):
+            start, at = at + 2, at + 2 + int.from_bytes(content[at : at + 2])
+            headers[name.decode("latin-1")] = content[start:at].decode("latin-1")
+        else:
+            at += _FIXED_SIZES.get(kind, len(content))
+    return headers
