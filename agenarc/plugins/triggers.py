@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from agenarc._base.extras import from_extra
 from agenarc.plugins.event_plugin import EventCallback, EventPlugin
 
 DEFAULT_WEBHOOK_PATH = "/webhook"
@@ -51,7 +52,8 @@ class ScheduleSettings(_TriggerSettings):
     def times(self, after: float) -> Iterator[float]:
         while self.every:
             yield (after := after + self.every)
-        from cronsim import CronSim, CronSimError
+        with from_extra("flows", "A cron schedule"):
+            from cronsim import CronSim, CronSimError
 
         try:
             zone = UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)

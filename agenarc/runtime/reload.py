@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, aclosing
 from functools import partial
 from pathlib import Path
 
+from agenarc._base.extras import from_extra
 from agenarc.engine import Plan
 from agenarc.errors import AgenArcError
 from agenarc.plugins import CODE_SUFFIXES, PLUGIN_FILE, plugins_of
@@ -53,7 +54,8 @@ class LiveFlow(AbstractContextManager["LiveFlow"]):
 
     async def watch(self, on_change: Callable[[], None]) -> None:
         """Calls `on_change` whenever a `refresh` may have work to do, until it is cancelled."""
-        from watchfiles import awatch
+        with from_extra("flows", "Hot reload"):
+            from watchfiles import awatch
 
         self._is_watched = True
         while True:

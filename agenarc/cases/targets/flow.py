@@ -16,7 +16,7 @@ from agenarc.cases.attempt import Health
 from agenarc.cases.targets import Action, StepResult, Target
 from agenarc.config import Config, get_config
 from agenarc.engine.events import CheckpointSaved, Event, Status
-from agenarc.errors import Halt
+from agenarc.errors import Halt, MissingExtra
 
 _until_worker_ends = ExitStack()
 
@@ -101,6 +101,8 @@ class FlowTarget(Target):
             return StepResult()
         try:
             run = self._result = self._send(action)
+        except MissingExtra:
+            raise
         except Halt as halt:
             return StepResult(error=str(halt))
         if run.status == "success":
