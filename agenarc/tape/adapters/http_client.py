@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from copy import copy
-from http.client import HTTPS_PORT, HTTPConnection, HTTPResponse
+from http.client import HTTPS_PORT, HTTPResponse
 from typing import Any
 
 from agenarc.tape.adapters.blocking import TapeSocket
@@ -16,18 +16,19 @@ class HttpClientInterceptor(Interceptor):
     """Lends a connection a tape's socket for one request, once its headers show that it is due."""
 
     def replacements(self) -> Iterator[tuple[Any, str, Any]]:
-        send_head = HTTPConnection.endheaders
+        connections = self.library.HTTPConnection
+        send_head = connections.endheaders
 
         def endheaders(connection: Any, *args: Any, **options: Any) -> None:
             if connection._buffer and not isinstance(connection.sock, TapeSocket):
                 head = parse_request(_origin(connection), b"\r\n".join(connection._buffer))
                 if head.method != "CONNECT" and self.wants(head):
-                    self._lend_socket(connection)
+                    self._lend_socket(connection, connections)
             send_head(connection, *args, **options)
 
-        yield HTTPConnection, "endheaders", endheaders
+        yield connections, "endheaders", endheaders
 
-    def _lend_socket(self, connection: Any) -> None:
+    def _lend_socket(self, connection: Any, base: Any) -> None:
         own_socket = connection.sock
         # The connection is in mid-request, so a live call needs another with the same settings.
         twin = copy(connection)
@@ -35,11 +36,11 @@ class HttpClientInterceptor(Interceptor):
 
         @contextmanager
         def send_live(request: Request, target: str) -> Iterator[HTTPResponse]:
-            HTTPConnection.close(twin)
+            base.close(twin)
             with closing(twin):
                 body, headers = request.content or None, request.headers
-                HTTPConnection.request(twin, request.method, target, body, headers)
-                with HTTPConnection.getresponse(twin) as response:
+                base.request(twin, request.method, target, body, headers)
+                with base.getresponse(twin) as response:
                     yield response
 
         def give_back() -> None:

@@ -38,7 +38,8 @@ class Urllib3Interceptor(Interceptor):
             origin = origin_of(pool.scheme, pool.host, pool.port)
             given = options.get("headers") or {}
             headers = {_text(name).lower(): _text(value) for name, value in given.items()}
-            if not self.wants(Request(method, url_at(origin, url), headers)):
+            is_mocked = not hasattr(type(conn), "_send_output")  # as by vcrpy, which then answers
+            if is_mocked or not self.wants(Request(method, url_at(origin, url), headers)):
                 return attempt_live(method, url, **options)
             stand_in = self._connection_to(pool)
             send_live = partial(_sending, partial(attempt_live, **_unread(options)), conn)
