@@ -167,9 +167,9 @@ def test_files_generators_and_forms_are_recorded_as_sent(upstream, tape_path):
 
     async def with_aiohttp():
         async with aiohttp.ClientSession(upstream.url) as session:
-            await session.post("/1", data=pieces())
-            await session.post("/2", data=io.BytesIO(b"cd"), expect100=True)
-            await session.post("/3", data={"e": "f"})
+            for number, data in enumerate([pieces(), io.BytesIO(b"cd"), {"e": "f"}]):
+                async with session.post(f"/{number}", data=data, expect100=True) as got:
+                    assert await got.text() == f"got /{number}"
 
     for mode in (record, play):
         with mode(tape_path, allow_hosts=[]):
@@ -178,6 +178,15 @@ def test_files_generators_and_forms_are_recorded_as_sent(upstream, tape_path):
             urllib.request.urlopen(f"{upstream.url}/5", io.BytesIO(b"ij")).close()
     sent = [b"ab", b"cd", b"e=f", b"g\r\nh", b"ij"]
     assert [request.content for request in upstream.requests] == sent
+
+
+def test_aiohttp_need_not_read_a_played_answer(upstream, write_tape):
+    async def status():
+        async with aiohttp.ClientSession() as session:
+            return (await session.post(upstream.url + CHAT, json=BODY | {"stream": True})).status
+
+    with play(write_tape("say: unread")):
+        assert asyncio.run(status()) == 200
 
 
 def test_redirects_retries_and_empty_answers_are_handled_by_the_library(upstream, tape_path):

@@ -54,12 +54,16 @@ def test_routes_answer_first_and_the_rest_is_on_the_tape(
 
 
 def test_each_router_is_asked_and_what_none_has_is_a_miss(upstream, write_tape):
-    with pytest.raises(LedgerError, match="1 call, 1 miss"), play(write_tape()):
-        with respx.mock(assert_all_mocked=False), respx.mock() as second:
-            second.post("https://weather.invalid/").mock(side_effect=httpx.ConnectError)
-            with pytest.raises(httpx.ConnectError):
-                post("https://weather.invalid/")
-            assert post(upstream.url + CHAT).status_code == 400
+    with (
+        pytest.raises(LedgerError, match="1 call, 1 miss"),
+        play(write_tape()),
+        respx.mock(assert_all_mocked=False),
+        respx.mock() as second,
+    ):
+        second.post("https://weather.invalid/").mock(side_effect=httpx.ConnectError)
+        with pytest.raises(httpx.ConnectError):
+            post("https://weather.invalid/")
+        assert post(upstream.url + CHAT).status_code == 400
     assert upstream.requests == []
 
 

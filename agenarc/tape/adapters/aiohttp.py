@@ -48,7 +48,7 @@ class AiohttpInterceptor(Interceptor):
                 return await connect_live(connector, req, traces, timeout)
             reach = partial(connect_live, connector, traces=traces, timeout=timeout)
             protocol = _TapeProtocol(self, req, reach)
-            connection = Connection(connector, req.connection_key, protocol, req.loop)
+            connection = _TapeConnection(connector, req.connection_key, protocol, req.loop)
             connection.add_callback(protocol.hang_up)
             return connection
 
@@ -57,6 +57,11 @@ class AiohttpInterceptor(Interceptor):
 
 def _origin(req: Any) -> str:
     return origin_of("https" if req.is_ssl() else "http", req.url.raw_host, req.url.port)
+
+
+class _TapeConnection(Connection):
+    def __del__(self, *_: Any) -> None:
+        """Warns of nothing: aiohttp would have released a real one when an unread body ended."""
 
 
 class _Written(asyncio.Transport):
@@ -203,7 +208,7 @@ class _TapeProtocol(ResponseHandler):
                 take.end()
             return chunk
 
-        return head, _Source(next_chunk, head.length is not None and response.content.is_eof())
+        return head, _Source(next_chunk, is_at_hand=response.content.is_eof())
 
     async def _send(self, request: Request, is_same_origin: bool) -> aiohttp.ClientResponse:
         asked = self._req
