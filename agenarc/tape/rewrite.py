@@ -79,6 +79,24 @@ def rewrite_response(response: Response, editor: Editor, dialect: Dialect | None
     return replace(response, headers=headers, chunks=chunks)
 
 
+def rewrite_payloads(response: Response, change: Callable[[Any], Any]) -> Response:
+    """Changes the JSON of each event of a plain HTTP response, or of its whole body."""
+    framing = _framing_of(response, None)
+    chunks = []
+    for frame, old in zip(framing.split(response.content), payloads(response, None), strict=True):
+        new = old and change(old)
+        chunks.append(frame if repr(new) == repr(old) else framing.reframe(frame, new))
+    return replace(response, chunks=chunks)
+
+
+def with_true_length(response: Response, method: str) -> Response:
+    """Makes `content-length` fit a body that may have been edited."""
+    if "content-length" not in response.headers or method == "HEAD" or response.status == 304:
+        return response
+    length = str(len(response.content))
+    return replace(response, headers={**response.headers, "content-length": length})
+
+
 def rewrite_exchange(exchange: Exchange, editor: Editor) -> Exchange:
     sent = rewrite_sent(exchange.sent, editor)
     return Exchange(sent, rewrite_response(exchange.response, editor, sent.dialect))

@@ -14,20 +14,21 @@ from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, Edit, Secrets, ap
 from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.registry import provider_endpoint
-from agenarc.tape.file.exchange import HISTORY_KEYS, Sent
+from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
-from agenarc.tape.rewrite import JSON_TEXT, OPAQUE, rewrite_response, rewrite_sent
+from agenarc.tape.headers import (
+    hands_out_credential,
+    kept_of_request,
+    kept_of_response,
+    may_be_credential,
+)
+from agenarc.tape.rewrite import JSON_TEXT, OPAQUE, rewrite_response, rewrite_sent, with_true_length
 from agenarc.tape.wire import Request, Response
 
 MADE_HEADER = "x-agenarc-made"
 """The header in which a client names what its run made, as JSON from each kind to its value."""
 PLACEHOLDER = re.compile(r"<<tape:([a-z]+):(\d+)>>")
 
-_KEPT_HEADER = re.compile(
-    r"content-(?:type|disposition|range)|(?:operation-)?location|link"
-    r"|retry-after(?:-ms)?|x-should-retry|x-goog-upload-.*"
-)
-_CREDENTIAL_HEADER = re.compile(r"auth|cookie|token|secret|password|signature|(?<!idempotency-)key")
 _CREDENTIAL_FIELD = re.compile(
     r"(?:.*[_-])?(?:api[_-]?key|(?:access|refresh|id|api|auth|authorization|security|bearer|bot)"
     r"[_-]?token|(?:client)?[_-]?secret|(?:secret|access|subscription|private)[_-]?key"
@@ -37,6 +38,8 @@ _CREDENTIAL_FIELD = re.compile(
 _MAYBE_CREDENTIAL_FIELD = re.compile(r"(?:session[_-]?)?token", re.IGNORECASE)
 _MAYBE_CREDENTIAL_PARAMETERS = {"key", "token", "auth", "appid", "sig", "signature"}
 _FORM = re.compile(r"[\w.%+\[\]-]+=[^&\s]*(?:&[^&\s]*)*")
+_QUERY = re.compile(r"\?[^\s<>\"]+")
+_SIGNED_PART = re.compile(r"\b(?:Credential|Signature)=(\w+)")
 _SHORTEST_MADE_VALUE = 4
 
 
@@ -103,7 +106,7 @@ class Scrubber:
 
     def learn_response(self, response: Response, is_from_model: bool) -> None:
         """Takes note of cookies, and of the credentials that a server or a tool hands out."""
-        self.learn_headers({"set-cookie": response.headers.get("set-cookie", "")})
+        self.learn_headers({n: v for n, v in response.headers.items() if hands_out_credential(n)})
         if is_from_model:  # what it calls a password is part of the conversation
             return
         body = json_or_none(response.content)
@@ -118,7 +121,7 @@ class Scrubber:
 
     def learn_headers(self, headers: Mapping[str, str]) -> None:
         for name, value in headers.items():
-            if _CREDENTIAL_HEADER.search(name):
+            if may_be_credential(name):
                 self.secrets.add(_secrets_in(name, value))
 
     def clean(self, sent: Sent) -> Sent:
@@ -162,11 +165,17 @@ class Scrubber:
         apart = [m for m in made if all(b <= m[0] or m[1] <= a for a, b, _ in hidden)]
         return sorted(hidden + apart)
 
+    def clean_exchange(self, request: Request, response: Response) -> Exchange:
+        """Gives a call as a tape keeps it."""
+        sent = Sent.of(request)
+        sent = replace(sent, headers={**kept_of_request(request, response), **sent.headers})
+        response = with_true_length(self.clean_response(response, request.dialect), request.method)
+        return Exchange(self.clean(sent), response)
+
     def clean_response(self, response: Response, dialect: Dialect | None) -> Response:
         headers = {
-            name: self._clean_query(value, False) if "location" in name else value
-            for name, value in response.headers.items()
-            if _KEPT_HEADER.fullmatch(name)
+            name: _QUERY.sub(lambda query: self._clean_query(query[0], False), value)
+            for name, value in kept_of_response(response, bool(dialect)).items()
         }
         return rewrite_response(replace(response, headers=headers), self._edits, dialect)
 
@@ -256,6 +265,7 @@ def _secrets_in(header: str, value: str) -> Iterator[str]:
         return
     scheme, _, credentials = value.partition(" ")
     yield credentials or value
+    yield from _SIGNED_PART.findall(credentials)
     if scheme.lower() == "basic":
         with suppress(ValueError):
             user, _, password = base64.b64decode(credentials).decode().partition(":")

@@ -81,7 +81,8 @@ def _with_request(old: Exchange, proposal: Proposal, tape: Tape) -> Exchange:
         found = scanner.scan(text, key)
         return [(t.start, t.end, proposal.times[t.text]) for t in found if t.text in proposal.times]
 
-    return Exchange(proposal.sent, rewrite_response(old.response, times, old.sent.dialect), True)
+    sent = replace(proposal.sent, headers={**old.sent.headers, **proposal.sent.headers})
+    return Exchange(sent, rewrite_response(old.response, times, old.sent.dialect), True)
 
 
 def _continued(later: Sent, old: Exchange, proposal: Proposal) -> Sent | None:

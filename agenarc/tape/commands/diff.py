@@ -6,11 +6,12 @@ from difflib import unified_diff
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import escape_controls
 from agenarc.tape.file.descriptions import describe_turn
-from agenarc.tape.file.exchange import Exchange
+from agenarc.tape.file.exchange import SESSION_HEADER, Exchange
 from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.bindings import Bindings
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.diffs import diff_lines, word_diff
+from agenarc.tape.matching.echoes import Echoes
 from agenarc.tape.matching.view import ENDPOINT, View, Viewer
 from agenarc.tape.rewrite import rewrite_response
 from agenarc.tape.wire import Response, decode_reply
@@ -34,7 +35,7 @@ def _script(tape: Tape) -> list[str]:
 
 
 def _recordings(old: Tape, new: Tape) -> Iterator[str]:
-    viewer = Viewer(old.ignore + new.ignore, old.volatile + new.volatile)
+    viewer = Viewer([*old.ignore, *new.ignore, SESSION_HEADER], old.volatile + new.volatile)
     bindings = Bindings(viewer.scanner, old.now, Clock(new.now, at=0))
     waiting: dict[object, dict[int, View]] = {}
     olds, shown, secrets = old.exchanges, set[str](), Secrets()
@@ -53,7 +54,8 @@ def _recordings(old: Tape, new: Tape) -> Iterator[str]:
         lines = [line for line in diff_lines(comparison) if line not in shown]
         shown.update(lines)
         was = olds[partner]
-        before = _said(was, rewrite_response(was.response, bindings.to_live(), was.sent.dialect))
+        answer = Echoes().answer(was, turn.sent.headers, turn.sent.content)
+        before = _said(was, rewrite_response(answer, bindings.to_live(), was.sent.dialect))
         if before != (after := _said(turn, turn.response)):
             lines.append(f"reply: {word_diff(before, after)}")
         if lines:

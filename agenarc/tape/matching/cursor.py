@@ -4,17 +4,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from agenarc.tape.file.descriptions import describe_sent
-from agenarc.tape.file.exchange import TOOL_METHOD, Sent
+from agenarc.tape.file.exchange import SESSION_HEADER, TOOL_METHOD, Sent
 from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.file.last_run import Proposal
 from agenarc.tape.ledger import Call, Outcome
 from agenarc.tape.matching.bindings import Comparison
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.diffs import diff_lines, volatile_hint
+from agenarc.tape.matching.echoes import Echoes
 from agenarc.tape.matching.index import Index, Match
+from agenarc.tape.matching.jsonrpc import NO_STREAM, heard_nothing, is_listening
+from agenarc.tape.matching.retries import dated_now, without_waiting
 from agenarc.tape.matching.script import Script
 from agenarc.tape.matching.view import View
-from agenarc.tape.rewrite import rewrite_response, rewrite_sent
+from agenarc.tape.rewrite import rewrite_response, rewrite_sent, with_true_length
 from agenarc.tape.scrubber import Scrubber
 from agenarc.tape.wire import Request, Response, decode_reply, encode_reply, rejection
 
@@ -47,6 +50,7 @@ class Cursor:
         """Makes every turn unused again, and forgets what was bound."""
         self.index = Index(self._tape, self.clock)
         self.proposals: list[Proposal] = []
+        self.echoes = Echoes()
         self._script = Script(self._tape, self.index.used)
 
     def find(self, request: Request) -> TurnOffer | None:
@@ -77,6 +81,8 @@ class Cursor:
         missed = f"no turn answers {describe_sent(sent, secrets)}."
         if not index.exchanges:
             return self.reject(request, "miss", f"{missed} {self._advice(request)}")
+        if is_listening(request) and sent.headers[SESSION_HEADER] in index.sessions:
+            return TurnOffer(Call(request, NO_STREAM, "played"))
         if match := index.used_up(live, request.any_host):
             if request.method == "GET":
                 return self._offer(request, match)
@@ -101,6 +107,8 @@ class Cursor:
         """Uses up the offered turn."""
         if offer.match:
             self.index.take(offer.match)
+            recorded = self.index.exchanges[offer.match.index].sent
+            self.echoes.take(recorded, offer.call.request.headers)
         elif offer.call.outcome == "played" and offer.call.turn:
             self._script.take(offer.call.turn - 1)
         return offer.call
@@ -118,11 +126,14 @@ class Cursor:
         self._scrubber.learn_later(request)
         self._scrubber.catch_up()
         sent = self._scrubber.clean(Sent.of(request))
+        if self.echoes:
+            sent = rewrite_sent(sent, self.echoes.to_tape())
         return sent, self.index.viewer.view(sent)
 
     def unused(self) -> dict[int, Turn]:
         """Gives the turns that still have to play, by number."""
-        recorded = (index for index in self.index.exchanges if index not in self.index.used)
+        turns, used = self.index.exchanges.items(), self.index.used
+        recorded = (i for i, turn in turns if i not in used and not heard_nothing(turn))
         return {i + 1: self._tape.turns[i] for i in sorted({*self._script.owed(), *recorded})}
 
     def _recorded_turn(self, request: Request) -> Match | None:
@@ -139,18 +150,22 @@ class Cursor:
     def _offer(self, request: Request, match: Match) -> TurnOffer:
         """Offers a recorded turn, with this run's ids and times in its response."""
         turn, pending = self.index.exchanges[match.index], match.comparison
-        response, dialect = turn.response, request.dialect
+        response, dialect = self.echoes.answer(turn, request.headers, request.json), request.dialect
         is_stream = response.framing(dialect) is not None
         binds = self.index.bindings or (pending and (pending.forward or pending.times))
         if binds or _names_made_value(response):
             response = self._made_live(response, request, pending)
+        if "retry-after" in response.headers:
+            response = dated_now(response)
         if (response.status or 0) >= 400:
-            response = replace(response, headers={**response.headers, "retry-after-ms": "1"})
+            if dialect or request.is_for_provider:
+                response = without_waiting(response, turn, self.index.repeat_of(match.index))
         elif dialect and dialect.wants_stream(request.for_dialect) != is_stream:
             # Streaming has drifted, unless the provider ignored it: that is replayed as it was.
             was_obeyed = turn.stale or dialect.wants_stream(turn.sent.for_dialect) == is_stream
             if was_obeyed and (reply := decode_reply(response, dialect)):
                 response = encode_reply(reply, request)
+        response = with_true_length(response, request.method)
         return TurnOffer(Call(request, response, "played", match.index + 1), match)
 
     def _made_live(self, reply: Response, request: Request, pending: Comparison | None) -> Response:

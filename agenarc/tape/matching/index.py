@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 from agenarc._base.documents import collection_paused
-from agenarc.tape.file.exchange import Sent
+from agenarc.tape.file.exchange import SESSION_HEADER, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.shared import Digests
 from agenarc.tape.matching.bindings import Bindings, Comparison
@@ -49,7 +49,10 @@ class Index:
     @collection_paused()
     def __init__(self, tape: Tape, clock: Clock) -> None:
         self.exchanges = tape.exchanges
-        self.viewer = Viewer(tape.ignore, tape.volatile)
+        sessions = (turn.sent.headers.get(SESSION_HEADER) for turn in self.exchanges.values())
+        self.sessions = set(filter(None, sessions))
+        ignored = tape.ignore if self.sessions else [*tape.ignore, SESSION_HEADER]
+        self.viewer = Viewer(ignored, tape.volatile)
         self.bindings = Bindings(self.viewer.scanner, tape.now, clock)
         self.used: dict[int, None] = {}
         key, digests = self.viewer.literal_key, Digests()
@@ -82,6 +85,11 @@ class Index:
             if origin is None or origin == origin_of(self.exchanges[index].sent):
                 return Match(index)
         return None
+
+    def repeat_of(self, index: int) -> Exchange | None:
+        """Finds the next unused turn that has the same request as this one."""
+        key = self.viewer.literal_key(self.exchanges[index].sent, Digests())
+        return next((self.exchanges[i] for i in self._by_literal.unused(key) if i > index), None)
 
     def bound(self, live: View, any_host: bool) -> Match | None:
         """Finds the first turn that equals the request with the fewest new bindings."""

@@ -18,9 +18,10 @@ from agenarc.tape.dialects.base import Dialect, tool_name
 from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.dialects.neutral import Message
 from agenarc.tape.dialects.registry import is_model_endpoint, provider_endpoint, recognise
-from agenarc.tape.file.exchange import HISTORY_KEYS, Sent
+from agenarc.tape.file.exchange import HISTORY_KEYS, SESSION_HEADER, Sent
 from agenarc.tape.file.shared import Digests
 from agenarc.tape.matching.clock import TIME_KINDS, Clock
+from agenarc.tape.matching.jsonrpc import without_ids
 from agenarc.tape.matching.tokens import ANY, UUID, Scanner, Token
 
 Zone = Literal["system", "user", "assistant", "tool", "setting", "fixed"]
@@ -138,7 +139,7 @@ class Viewer:
         """Gives the body's own fields and, under names in brackets, what the URL says."""
         address = sent.address
         dialect = recognise(sent.method, address.path, sent.content)
-        content = dialect.matched_fields(sent.for_dialect) if dialect else sent.content
+        content = dialect.matched_fields(sent.for_dialect) if dialect else without_ids(sent.content)
         for ignored in self._ignored if sent.form == "body" else ():
             content = _without(content, ignored)
         if dialect:
@@ -148,6 +149,8 @@ class Viewer:
             fields = dict(content) if isinstance(content, dict) else {f"({sent.form})": content}
             endpoint = provider_endpoint(address.path) or address.path
             fields[ENDPOINT] = f"{sent.method} {unquote(endpoint)}"
+            if SESSION_HEADER in sent.headers and [SESSION_HEADER] not in self._ignored:
+                fields[f"(header {SESSION_HEADER})"] = sent.headers[SESSION_HEADER]
         query = parse_qsl(address.query, keep_blank_values=True) if address.query else ()
         for name, value in query:
             if [name] not in self._ignored and not (dialect and name in _KEY_PARAMETERS):

@@ -5,9 +5,11 @@ from typing import Any
 
 from agenarc._base.secrets import Edit
 from agenarc.tape.dialects.base import Dialect
-from agenarc.tape.file.exchange import Exchange
+from agenarc.tape.file.exchange import SESSION_HEADER, Exchange
 from agenarc.tape.file.format import Tape, Turn
+from agenarc.tape.headers import lasting
 from agenarc.tape.matching.clock import Clock
+from agenarc.tape.matching.echoes import Echoes
 from agenarc.tape.matching.index import Index
 from agenarc.tape.rewrite import payloads, rewrite_exchange, rewrite_response, rewrite_sent, slots
 from agenarc.tape.wire import Response
@@ -20,6 +22,7 @@ class Reconciler:
         self._old = old
         self._index = Index(old, clock)
         self._old_ids: dict[str, str] = {}
+        self._echoes = Echoes()
         self._kept: dict[tuple[int, int], Turn] = {}
         self._new: dict[tuple[int, int], Exchange] = {}
         self._furthest = -1
@@ -28,6 +31,8 @@ class Reconciler:
         self._furthest = max(self._furthest, index)
 
     def add(self, call: Exchange, was_live: bool) -> None:
+        if self._echoes:
+            call = rewrite_exchange(call, self._echoes.to_tape())
         sent = rewrite_sent(call.sent, self._as_old_ids)
         new = replace(call, sent=sent)
         match = self._index.literal(sent, False)
@@ -38,9 +43,19 @@ class Reconciler:
             self._index.take(match)
             self._furthest = max(self._furthest, match.index)
             place, old = (match.index, 0), self._index.exchanges[match.index]
-            is_kept = (not was_live) if old.stale else self._says_the_same(old, new)
+            if old.stale or (was_live and _lacks_headers(old, new)):
+                is_kept = not was_live
+            else:
+                is_kept = self._says_the_same(old, new)
             if is_kept:
                 self._kept[place] = old
+                self._echoes.take(old.sent, sent.headers)
+                if all(
+                    sessions := [
+                        turn.response.headers.get(SESSION_HEADER, "") for turn in (old, new)
+                    ]
+                ):
+                    self._echoes.pair(*sessions)
                 return
         self._new[place] = new
 
@@ -56,12 +71,14 @@ class Reconciler:
 
     def _says_the_same(self, old: Exchange, new: Exchange) -> bool:
         dialect, after = new.sent.dialect, new.response
-        before = rewrite_response(old.response, self._index.bindings.to_live(), dialect)
+        before = Echoes().answer(old, new.sent.headers, new.sent.content)
+        before = rewrite_response(before, self._index.bindings.to_live(), dialect)
         outlines = {(r.status, r.breaks, r.headers.get("location")) for r in (before, after)}
         if len(outlines) > 1:
             return False
         if not dialect:
-            return before.content == after.content
+            has_same_headers = lasting(before.headers) == lasting(after.headers)
+            return has_same_headers and before.content == after.content
         (old_gist, old_ids), (new_gist, new_ids) = _gist(before, dialect), _gist(after, dialect)
         if old_gist != new_gist or len(old_ids) != len(new_ids):
             return False
@@ -72,6 +89,12 @@ class Reconciler:
     def _as_old_ids(self, text: str, key: str | None) -> list[Edit]:
         start = text.rfind("/") + 1 if key is None else 0  # in a URL, the last segment
         return [(start, len(text), old)] if (old := self._old_ids.get(text[start:])) else []
+
+
+def _lacks_headers(old: Exchange, new: Exchange) -> bool:
+    """Whether the new turn has a header that the old one has not, such as an old tape's."""
+    gained = new.response.headers.keys() - old.response.headers.keys() - {"content-length"}
+    return bool(gained or new.sent.headers.keys() - old.sent.headers.keys())
 
 
 def _gist(response: Response, dialect: Dialect) -> tuple[object, list[str]]:

@@ -10,10 +10,11 @@ from agenarc._base.secrets import Secrets
 from agenarc._base.text import escape_controls, plural
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.tape.adapters.interception import INTERCEPTORS
-from agenarc.tape.file.exchange import Exchange, Sent
+from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.file.last_run import forget
 from agenarc.tape.ledger import Call, Ledger, LedgerError
+from agenarc.tape.matching.jsonrpc import is_answered
 from agenarc.tape.player import Player
 from agenarc.tape.recording.reconciling import Reconciler
 from agenarc.tape.recording.saving import RecordingJournal, back_up, save_tape
@@ -162,8 +163,7 @@ class Recorder(Player):
         return self._scrubber.secrets.text(" ".join([outcome, *self._remarks]))
 
     def _cleaned(self, call: Call) -> Exchange:
-        response = self._scrubber.clean_response(call.response, call.request.dialect)
-        return Exchange(self._scrubber.clean(Sent.of(call.request)), response)
+        return self._scrubber.clean_exchange(call.request, call.response)
 
     def _check_worth_keeping(self) -> None:
         had_success = any(turn.response.is_success for turn in self._old.exchanges.values())
@@ -214,7 +214,8 @@ def _as_ended(response: Response, request: Request) -> Response:
     """Drops a break after the last event, where SDKs close a stream, or a character it split."""
     if response.breaks == "closed":
         reply = decode_reply(response, request.dialect)
-        if (reply and reply.finish) or response.content.rstrip().endswith(b"[DONE]"):
+        is_done = (reply and reply.finish) or is_answered(request, response)
+        if is_done or response.content.rstrip().endswith(b"[DONE]"):
             return replace(response, breaks=None)
     if response.breaks:
         with suppress(UnicodeDecodeError):
