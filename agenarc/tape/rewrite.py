@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -130,7 +131,12 @@ def _framing_of(response: Response, dialect: Dialect | None) -> Framing:
 
 def _edit_pieces(pieces: list[tuple[Any, Any]], editor: Editor, key: str) -> None:
     """Edits pieces as one text. A replacement goes whole into the piece where its span began."""
-    joined = "".join(holder[at] for holder, at in pieces)
+    texts = [holder[at] for holder, at in pieces]
+    if all(b.startswith(a) for a, b in pairwise(texts)) and (found := editor(texts[-1], key)):
+        for holder, at in pieces:  # each repeats the ones before, and may end within a secret
+            holder[at] = apply_edits(holder[at], [e for e in found if e[0] < len(holder[at])])
+        return
+    joined = "".join(texts)
     edits = editor(joined, key)[::-1]
     done = end = 0
     for holder, at in pieces:

@@ -31,7 +31,7 @@ class Sent:
     form: Form = "text"
     """`body` is JSON, and `parts` is multipart."""
     content: Any = ""
-    headers: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict, compare=False)
     """Only those that a replay needs, and never a credential."""
 
     @classmethod

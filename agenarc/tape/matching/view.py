@@ -181,9 +181,10 @@ class Viewer:
                 raw, marks = dict(raw), marks + 1
                 mark = self._content(raw.pop("cache_control"), "setting")
                 yield ("cache_control", marks), Piece("setting", "cache_control", mark)
-            content = self._content(raw, message.role, call_ids, dialect.call_id_keys)
+            zone: Zone = "tool" if message.observations else message.role
+            content = self._content(raw, zone, call_ids, dialect.call_id_keys)
             role = "tool result" if message.role == "tool" else message.role
-            yield slot, Piece(message.role, f"{message.place} ({role})", content)
+            yield slot, Piece(zone, f"{message.place} ({role})", content)
 
     def _content(self, value: Any, zone: Zone, call_ids: Any = (), id_keys: Any = ()) -> Content:
         """Cuts a value into leaves only once, since each request repeats the ones before."""

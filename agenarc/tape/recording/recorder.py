@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import escape_controls, plural
 from agenarc.errors import AgenArcError, RunFailed
-from agenarc.tape.adapters.interception import INTERCEPTORS
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.file.last_run import forget
@@ -49,7 +48,8 @@ class Recorder(Player):
     ) -> None:
         self._old = read_tape(path) if path.exists() else Tape()
         self._missing = missing
-        self._upstream = upstream
+        self.upstream = upstream
+        """The provider that was named for the recording, if any."""
         self._note = note
         self._journal = RecordingJournal(path)
         self._journal.check_writable()
@@ -67,7 +67,7 @@ class Recorder(Player):
 
     @property
     def model(self) -> tuple[str, str] | None:
-        upstream = self._upstream
+        upstream = self.upstream
         return (upstream.dialect, upstream.model) if upstream and upstream.model else super().model
 
     @property
@@ -102,8 +102,8 @@ class Recorder(Player):
                 forget(self.path)
 
     def _answer(self, request: Request) -> Response | Take:
-        outgoing, upstream = request, self._upstream or Upstream()
-        if self._upstream or request.any_host:
+        outgoing, upstream = request, self.upstream or Upstream()
+        if self.upstream or request.any_host:
             try:
                 outgoing = upstream.redirect(request)
             except AgenArcError as error:
@@ -170,8 +170,8 @@ class Recorder(Player):
         was_good = had_success or self._old.has_script
         if not self.calls and (self._old.turns or not self._old.digest):
             raise RecordingFailed(
-                f"No call was made, so {self.outcome} Clients built on {' or '.join(INTERCEPTORS)} "
-                "are recorded; for any other, use `agenarc tape run --record`."
+                f"No call was made, so {self.outcome} Clients built on httpx, aiohttp, urllib3 or "
+                "http.client are recorded; for any other, use `agenarc tape run --record`."
             )
         live = self.ledger.of("recorded")
         if was_good and live and not any(call.response.is_success for call in self.calls):
