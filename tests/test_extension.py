@@ -75,3 +75,52 @@ def test_a_faulty_entry_point_is_named(tmp_path, entry, cause):
     report = f"--report={entry.split()[0]}={tmp_path / 'report'}"
     done = agenarc("lab", "run", "examples/suites/python", report, env={"PYTHONPATH": tmp_path})
     assert (done.returncode, cause in done.stderr, "faulty" in done.stderr) == (2, True, True)
+
+
+CARELESS = """
+import sys
+from contextlib import contextmanager, suppress
+from agenarc.cases import StepResult, Target
+from agenarc.reports import Report
+
+class Careless(Target):
+    careless: str
+
+    @contextmanager
+    def running(self):
+        with suppress(Exception):
+            yield
+
+    def perform(self, action):
+        return StepResult(error="") if self.careless == "mute" else 1 / 0
+
+class Rosy(Report):
+    def render(self, result):
+        result.cases.clear()
+        return "fine"
+
+class Leaving(Report):
+    def render(self, result):
+        sys.exit()
+"""
+
+
+def test_a_careless_extension_cannot_make_a_run_green(tmp_path):
+    (about := tmp_path / "careless-1.dist-info").mkdir()
+    (about / "METADATA").write_text("Name: careless\nVersion: 1\n")
+    (about / "entry_points.txt").write_text(
+        "[agenarc.targets]\ncareless = careless:Careless\n"
+        "[agenarc.reports]\nrosy = careless:Rosy\nleaving = careless:Leaving\n"
+    )
+    (tmp_path / "careless.py").write_text(CARELESS)
+    for way in ("mute", "crash"):
+        case = {"target": {"careless": way}, "steps": [{"chat": "Hi", "expect": {"calls": 0}}]}
+        (tmp_path / f"{way}.case.yaml").write_text(json.dumps(case))
+    report = tmp_path / "r.json"
+    for name, exit_code in (("rosy=out", 1), ("leaving=out", 2), ("rosy", 2)):
+        report.write_text('{"checks": [{"verdict": "passed"}]}')
+        options = f"--report={name}", "--report=json=r.json"
+        done = agenarc("lab", "run", ".", *options, cwd=tmp_path, env={"PYTHONPATH": tmp_path})
+        assert done.returncode == exit_code, done.stdout + done.stderr
+        checks = json.loads(report.read_text())["checks"] if report.exists() else []
+        assert [check["verdict"] for check in checks] == ["failed"] * 2 * ("=" in name)

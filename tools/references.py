@@ -39,7 +39,7 @@ PUBLIC_MODULES = """
     agenarc.plugins.event_plugin agenarc.plugins.listing
     agenarc.lab agenarc.lab.checks agenarc.lab.mutants agenarc.lab.components.postgres
     agenarc.lab.components.redis agenarc.lab.components.bubblewrap
-    agenarc.config agenarc.errors
+    agenarc.config agenarc.documents agenarc.errors
 """.split()  # noqa: SIM905
 
 SHAPED_LIKE_A_VARIABLE = re.compile(r"(?=.*[A-Z])[A-Z*][A-Z\d*]*(_[A-Z\d*]+)+|PYTHON[A-Z]+")

@@ -16,6 +16,8 @@ from uuid import UUID
 from agenarc.errors import AgenArcError, FileError
 
 MAX_NESTING = 100
+UNREADABLE = "<unreadable "
+"""How `as_data` begins the text that stands for a value that it cannot see into."""
 
 # Python refuses to write much longer integers in decimal.
 _HUGE = 10**1000
@@ -121,8 +123,10 @@ def as_data(value: Any, depth: int = 0) -> Any:
     """Gives the public fields of models, dataclasses and plain objects, for a case to check."""
     if value is None or type(value) in (str, int, float, bool):
         return value
-    if depth > 12:
-        return f"<{type(value).__name__}>"
+    if isinstance(value, bytes | bytearray):
+        return value.decode(errors="backslashreplace")
+    if depth > 12 or isinstance(value, Iterator):
+        return f"{UNREADABLE}{type(value).__name__}>"
     if isinstance(value, Mapping):
         return {str(key): as_data(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -137,9 +141,7 @@ def as_data(value: Any, depth: int = 0) -> Any:
         return as_data(public_values, depth + 1)
     from pydantic_core import to_jsonable_python
 
-    return to_jsonable_python(
-        value, bytes_mode="base64", fallback=lambda v: f"<{type(v).__name__}>"
-    )
+    return to_jsonable_python(value, fallback=lambda v: f"{UNREADABLE}{type(v).__name__}>")
 
 
 def _in_order(items: Iterable[Any]) -> list[Any]:

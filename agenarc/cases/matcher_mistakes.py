@@ -1,5 +1,6 @@
 """What can be known to be wrong with a matcher before anything runs."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
@@ -15,14 +16,18 @@ from agenarc._base.documents import Place, unknown_key
 from agenarc.cases.matchers import OPERATORS, as_jmespath, as_number
 from agenarc.cases.placeholders import names_in
 
+_NOT_JSON = "this is not JSON data. Write a tuple or set as a list, and a pattern or key as text"
+
 
 def validate_matcher(matcher: Any, *, is_text: bool = False, has_places: bool = True) -> Any:
     """Gives the matcher back, or raises a ValidationError that has each of its mistakes."""
+    is_json = json.loads(json.dumps(matcher, default=repr, skipkeys=True)) == matcher
+    found = _mistakes(matcher, (), is_text, has_places) if is_json else [((), _NOT_JSON)]
     errors: list[Any] = [
         {"type": "value_error", "loc": place, "input": None, "ctx": {"error": ValueError(problem)}}
         if problem
         else {"type": "string_type", "loc": place, "input": None}  # the loader takes it as typed
-        for place, problem in _mistakes(matcher, (), is_text, has_places)
+        for place, problem in found
     ]
     if errors:
         raise ValidationError.from_exception_data("matcher", errors)

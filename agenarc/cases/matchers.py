@@ -13,7 +13,7 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 
 from agenarc._base.text import shorten
-from agenarc._base.values import as_text, json_or_none
+from agenarc._base.values import UNREADABLE, as_text, json_or_none
 from agenarc.cases.placeholders import Values, fill, fill_text
 
 OPERATORS = ("equals", "contains", "matches", "not", "min", "max", "schema")
@@ -70,7 +70,14 @@ def texts_in(data: Any) -> Iterator[str]:
         for item in [*data, *data.values()] if isinstance(data, dict) else data:
             yield from texts_in(item)
     elif data is not None:
-        yield as_text(data)
+        yield as_text(_readable(data))
+
+
+def _readable(value: Any) -> Any:
+    is_json = value is None or isinstance(value, str | int | float | list | dict)
+    if not is_json or (isinstance(value, str) and value.startswith(UNREADABLE)):
+        raise Inapplicable(f"{show(value)}, which cannot be checked, as it is not JSON data")
+    return value
 
 
 @dataclass(frozen=True)
@@ -86,6 +93,7 @@ class _Matching:
             return str(reason)
 
     def mismatch(self, matcher: Any, actual: Any) -> str | None:
+        actual = _readable(actual)
         if isinstance(matcher, list):
             return None if self._fits_list(matcher, actual) else show(actual)
         if not isinstance(matcher, dict):

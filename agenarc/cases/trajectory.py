@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from agenarc._base.values import as_text, json_or_none
-from agenarc.cases.matchers import mismatch, show
+from agenarc.cases.matchers import Inapplicable, is_forbidden, show
 from agenarc.cases.placeholders import Values
 from agenarc.tape import Call, Message
 
@@ -15,6 +16,7 @@ State = Literal["done", "waiting", "failed", "denied", "unanswered"]
 JUDGE_HEADER = "x-agenarc-judge"
 MALFORMED_CALL_ID = "call_malformed"
 
+_FAILED_STATUS = re.compile(r"(?<!\bno.)(?:error|fail(?:ed|ure)?)(?:$|:)|^[45]\d\d$")
 # Few protocols have a flag for it. Elsewhere, exceptions and frameworks say so in their own words.
 _SAYS_IT_FAILED = re.compile(
     r"""\A\s* (?: [\w.]*(?:Error|Exception) (?: \( | \s*\Z
@@ -66,7 +68,7 @@ def tokens_of(calls: Sequence[Call]) -> int:
 class FailureRule:
     """Decides whether a tool's result, or an agent's reply, says that it failed.
 
-    A case's matcher `fails_when` takes the place of the usual fields and wordings.
+    A case's matcher `fails_when` takes the place of the usual signs, wherever it can be applied.
     """
 
     fails_when: Any = None
@@ -75,16 +77,18 @@ class FailureRule:
     def sign_in(self, result: str, reads_prose: bool = True) -> str | None:
         """Names what says that the result is a failure. Cutting the rest off gives no new sign."""
         data = json_or_none(result)
-        if self.fails_when is not None:
-            forms = (result, data) if data is not None else (result,)
-            fits = any(not mismatch(self.fails_when, form, self.values) for form in forms)
-            return "what fails_when matches" if fits else None
+        fits = []
+        for form in () if self.fails_when is None else (result, result if data is None else data):
+            with suppress(Inapplicable):
+                fits.append(is_forbidden(self.fails_when, form, self.values))
+        if fits:
+            return "what fails_when matches" if any(fits) else None
         for name, value in data.items() if isinstance(data, dict) else ():
             key = name.lower().replace("_", "")
             if (
                 (key in ("error", "errors", "exception", "iserror") and value)
                 or (key in ("ok", "success") and value is False)
-                or (key == "status" and re.search(r"error|fail|^[45]\d\d$", str(value).lower()))
+                or (key == "status" and _FAILED_STATUS.search(str(value).lower()))
             ):
                 return f"{name}: {show(value)}"
         wording = _SAYS_IT_FAILED.search(result) if reads_prose else None

@@ -78,7 +78,11 @@ def run(
 
     shortcuts = {"json": json, "junit": junit, "markdown": markdown, "html": html}
     wanted = [(name, path) for name, path in shortcuts.items() if path]
-    files = reports.ReportFiles([*wanted, *map(_name_and_file, report or ())], keep=baseline)
+    named = {option: option.partition("=")[::2] for option in report or ()}
+    wanted += [(name, Path(file)) for name, file in named.values() if name and file]
+    files = reports.ReportFiles(wanted, keep=baseline)
+    if bad := next((option for option, parts in named.items() if not all(parts)), None):
+        raise AgenArcError(f"--report is NAME=FILE, such as junit=report.xml, not '{bad}'.")
     earlier = reports.read_baseline(baseline) if baseline else None
     for_cases = sweep, cell, repeat, jobs, shard, tx or [], min_score
     options = RunOptions(assembly, tape, deadline, traceback, strict, *for_cases)
@@ -89,13 +93,6 @@ def run(
         terminal.show_baseline(result.baseline)
     files.write(result)
     raise typer.Exit(result.exit_code)
-
-
-def _name_and_file(option: str) -> tuple[str, Path]:
-    name, _, file = option.partition("=")
-    if not (name and file):
-        raise AgenArcError(f"--report is NAME=FILE, such as junit=report.xml, not '{option}'.")
-    return name, Path(file)
 
 
 @app.command()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agenarc._base.documents import write_atomically
 from agenarc._base.seams import Seam
+from agenarc.errors import AgenArcError, describe_error
 from agenarc.reports.results import SuiteResult
 
 
@@ -32,9 +33,16 @@ class ReportFiles:
         self._reports = [(REPORTS[name](), path) for name, path in wanted]
 
     def write(self, result: SuiteResult) -> None:
-        """Renders the result into each file."""
+        """Renders the result into each file. A report that fails spoils none of the others."""
+        problems = []
         for report, path in self._reports:
-            content = report.render(result)
-            if isinstance(content, str):
-                content = content.encode(errors="backslashreplace")
-            write_atomically(path, content)
+            is_ours = type(report).__module__.startswith("agenarc.")
+            try:
+                content = report.render(result if is_ours else result.model_copy(deep=True))
+                if isinstance(content, str):
+                    content = content.encode(errors="backslashreplace")
+                write_atomically(path, content)
+            except (Exception, SystemExit) as error:
+                problems.append(f"The report {path} was not written: {describe_error(error)}")
+        if problems:
+            raise AgenArcError("\n".join(problems))

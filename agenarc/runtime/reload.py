@@ -89,7 +89,7 @@ class LiveFlow(AbstractContextManager["LiveFlow"]):
         """Takes up any edit. Call it between runs. `trial` may refuse the new plan by raising."""
         may_be_mended = self.problem and (self._stirred or not self._is_watched)
         was_asked, self.plan.is_outdated = self.plan.is_outdated, False
-        if self.is_hot and (may_be_mended or self._is_edited()):
+        if self.is_hot and (may_be_mended or self.is_edited()):
             await self._wait_for_quiet()
         elif not was_asked:
             return
@@ -120,7 +120,8 @@ class LiveFlow(AbstractContextManager["LiveFlow"]):
             self._opened.close()
             self._opened, self.plan = opened.pop_all(), plan
 
-    def _is_edited(self) -> bool:
+    def is_edited(self) -> bool:
+        """Whether a file that the plan was made from has changed since."""
         pins, now = self.plan.files.pins, self._stamp_files()
         if pins:
             self._stamps |= {path: own for path, own in pins.rewritten.items() if path in now}

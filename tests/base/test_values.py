@@ -16,7 +16,7 @@ class Order:
 
 def test_a_case_sees_an_objects_fields_and_a_run_prints_it_as_text():
     order = Order(date(2026, 1, 2), b"a")
-    assert as_data({1: (order,)}) == {"1": [{"day": "2026-01-02", "label": "YQ=="}]}
+    assert as_data({1: (order,)}) == {"1": [{"day": "2026-01-02", "label": "a"}]}
     printed = as_json_data({1: (order, b"a", float("nan"))})
     assert printed == {"1": [str(order), "b'a'", "nan"]}
 

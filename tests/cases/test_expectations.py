@@ -80,4 +80,11 @@ def test_a_case_can_say_what_a_failure_looks_like(suite):
         suite.add(
             f"{name}-own", "answering_with", chat(result, tools=["lookup"]), turns=turns, **own
         )
-    suite.assert_verdicts({"log": "[failed]", "refused-own": "[failed]"})
+    for name, result, matcher in (
+        ("listed", "DENIED", {"contains": ["NO", "DENIED"]}),
+        ("unforeseen", '{"error": "boom"}', {"status": {"not": "ok"}}),
+        ("no-code", "Sunny", {"code": 500}),
+    ):
+        step = chat(result, tools=["lookup"])
+        suite.add(name, "answering_with", step, turns=turns, fails_when=matcher)
+    suite.assert_verdicts(dict.fromkeys(("log", "refused-own", "listed", "unforeseen"), "[failed]"))

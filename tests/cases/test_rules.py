@@ -1,10 +1,12 @@
 """The rules of cases, used from Python on values and on a player."""
 
 import json
+import re
 
 import pytest
 
 from agenarc import play
+from agenarc._base.secrets import REDACTED
 from agenarc.cases import ExpectationFailed, Tools, assert_calls, assert_matches
 from agenarc.errors import AgenArcError, RunFailed
 from tests.cases import agents
@@ -63,6 +65,20 @@ def test_a_matcher_that_could_not_fail_or_run_is_refused(matcher):
     with pytest.raises(AgenArcError, match="matcher: ") as caught:
         assert_matches("a", matcher)
     assert caught.value.exit_code == 2
+
+
+@pytest.mark.parametrize("words", [("refund",), {"refund"}, re.compile("refund"), {1: "refund"}])
+def test_a_matcher_that_is_not_json_is_refused(words):
+    with pytest.raises(AgenArcError, match="not JSON data"):
+        assert_matches("a refund", {"not": {"contains": words}})
+
+
+@pytest.mark.parametrize(
+    "value", [b"a refund", iter(["ref", "und"]), KeyError("refund"), [object()], {"a": [object()]}]
+)
+def test_a_value_that_cannot_be_read_does_not_lack_a_word(value):
+    with pytest.raises(ExpectationFailed, match=r"a refund|cannot be checked"):
+        assert_matches(value, {"not": {"contains": "refund"}})
 
 
 @pytest.fixture
@@ -133,6 +149,9 @@ def test_a_call_that_was_never_answered(played, rules, failure):
         ("Tool lookup failed: connection refused", True),
         ('{"success": false, "message": "declined"}', True),
         ('{"status": "error"}', True),
+        ('{"status": "payment_failed"}', True),
+        ('{"status": "failed_delivery"}', False),
+        ('{"status": "no_error"}', False),
         ('{"isError": true, "content": []}', True),
         ("Error rate: 0.0% over 24 h", False),
         ('{"error": null, "errors": [], "success": true, "status": "shipped"}', False),
@@ -144,6 +163,20 @@ def test_which_results_are_failures(played, result, has_failed):
     Tools(exact=[{"name": "lookup", "failed": has_failed}]).verify(player)
     with pytest.raises(ExpectationFailed):
         Tools(exact=[{"name": "lookup", "failed": not has_failed}]).verify(player)
+
+
+def test_a_failure_shows_no_secret(played, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", key := "made-up-4f9a8b7c6d5e")
+    player = played(lambda _: agents.answering_with(key), calls("tea"), say("Done"))
+    for check in (
+        lambda: assert_calls(player, sent={"messages[-1].text": "tea"}),
+        lambda: Tools(never=[{"name": "lookup", "result": {"price": 1}}]).verify(player),
+        lambda: assert_matches(key, "tea"),
+    ):
+        with pytest.raises(RunFailed) as caught:
+            check()
+        assert REDACTED in str(caught.value)
+        assert key not in str(caught.value)
 
 
 def test_what_was_sent_and_spent(played):

@@ -18,6 +18,7 @@ from tests.upstream import saying
 NAMES = {
     "agenarc": "play record taped TapeCredential Player LedgerError AgenArcError",
     "agenarc.config": "get_config",
+    "agenarc.documents": "read_text write_atomically",  # for examples/euchea.agrc
     "agenarc.engine.events": """RunStarted NodeStarted AttemptFailed NodeFinished NodeGated
         TextStreamed ModelCalled Printed CheckpointSaved RunFinished""",
     "agenarc.engine.state": "ExecutionContext",

@@ -1,7 +1,7 @@
 """The Check seam: one key of `expect`, and the evidence that it is given."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,6 +10,7 @@ from pydantic import ConfigDict, RootModel, ValidationError
 
 from agenarc._base.documents import StrictModel, explain
 from agenarc._base.seams import Seam
+from agenarc._base.secrets import Secrets
 from agenarc._base.values import as_data, as_text
 from agenarc.cases.matcher_mistakes import Matcher, unknown_key_error, validate_matcher
 from agenarc.cases.matchers import describe, mismatch
@@ -121,8 +122,7 @@ class Check(StrictModel):
     def verify(self, player: Player) -> None:
         """Raises `ExpectationFailed` unless this holds of the calls that the player has seen."""
         __tracebackhide__ = True
-        if failures := list(self.failures(Context(player))):
-            raise ExpectationFailed(failures)
+        _demand(lambda: self.failures(Context(player)), player.without_secrets)
 
 
 class MatcherCheck(Check, RootModel[Any]):
@@ -159,15 +159,13 @@ def assert_calls(player: Player, **expectations: Any) -> None:
     __tracebackhide__ = True
     if not expectations:
         raise AgenArcError("assert_calls expects nothing, so it could not fail. Give it a key.")
-    failures: list[Failure] = []
+    checks, context = [], Context(player)
     for key, written in expectations.items():
         try:
-            check = CHECKS[key].model_validate({} if written is None else written)
+            checks.append(CHECKS[key].model_validate({} if written is None else written))
         except ValidationError as error:
             raise AgenArcError(f"{key}: {explain(error, written, CHECKS[key])}") from None
-        failures += check.failures(Context(player))
-    if failures:
-        raise ExpectationFailed(failures)
+    _demand(lambda: (f for one in checks for f in one.failures(context)), player.without_secrets)
 
 
 def assert_matches(value: Any, matcher: Any) -> None:
@@ -178,4 +176,15 @@ def assert_matches(value: Any, matcher: Any) -> None:
     except ValidationError as error:
         raise AgenArcError(f"matcher: {explain(error, matcher)}") from None
     if found := mismatch(matcher, as_data(value), {}):
-        raise ExpectationFailed([Failure(describe(matcher, {}), found)])
+        _demand(lambda: [Failure(describe(matcher, {}), found)], Secrets().text)
+
+
+def _demand(find: Callable[[], Iterable[Failure]], hide: Callable[[str], str]) -> None:
+    """Raises the failures that are found, or why they cannot be, with secrets hidden."""
+    __tracebackhide__ = True
+    try:
+        failures = [Failure(*map(hide, vars(failure).values())) for failure in find()]
+    except RunFailed as error:
+        raise RunFailed(hide(str(error))) from None
+    if failures:
+        raise ExpectationFailed(failures)

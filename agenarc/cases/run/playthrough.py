@@ -70,10 +70,13 @@ class Playthrough:
             stack.callback(self.tear_down)
             try:
                 self._set_up()
+                health = None
                 with self._target.running():
                     self._run_steps()
-                    if self._job.sweeps:
-                        self._attempt.health = self._target.health()
+                    health = self._target.health() if self._job.sweeps else self._attempt.health
+                if health is None:
+                    raise RunFailed("A step raised an exception, which the target swallowed.")
+                self._attempt.health = health
             except RunFailed as error:
                 self._stop(Failure("a target that starts", str(error)))
         self._close_tape()
@@ -159,7 +162,7 @@ class Playthrough:
             where, first_call = f"step {number}", len(self._player.calls)
             result = self._act(step, number)
             last_turn = last_turn if step.action in ("restart", "request") else result
-            if result.error and not _expects_failure(step.expect or {}, result):
+            if result.error is not None and not _expects_failure(step.expect or {}, result):
                 self._stop(Failure(f"{where}: success", result.error, traceback=result.trace))
                 return
             held = self._check(step.expect, self._context(step.action, result, first_call), where)
@@ -229,7 +232,7 @@ class Playthrough:
 
     def _stop(self, failure: Failure) -> None:
         self._attempt.end(Ending.TARGET_FAILED)
-        self._attempt.error = failure.actual
+        self._attempt.error = failure.actual or "an error without a message"
         self._attempt.failures.append(failure)
 
     def _close_tape(self) -> None:

@@ -35,12 +35,16 @@ _START = (
 _NOT_INHERITED = ("AGENARC_CHECKPOINT_DIR", "AGENARC_TAPE_URL", "PYTEST_CURRENT_TEST")
 
 
+def _inherited() -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if k not in _NOT_INHERITED}
+
+
 class _Worker:
     def __init__(self, hash_seed: int) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="agenarc-")).resolve()
         self._log = (self.folder / "output").open("a+b", buffering=0)
-        variables = {k: v for k, v in os.environ.items() if k not in _NOT_INHERITED}
-        variables |= {"PYTHONHASHSEED": str(hash_seed), group.OWNER_VARIABLE: str(self.folder)}
+        self.inherited = _inherited()
+        own = {"PYTHONHASHSEED": str(hash_seed), group.OWNER_VARIABLE: str(self.folder)}
         flags = "-Pu" + "B" * sys.dont_write_bytecode
         self.child = group.ChildProcess(
             [sys.executable, flags, "-c", _START, str(PACKAGE.parent)],
@@ -49,7 +53,7 @@ class _Worker:
             grace=5,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=variables,
+            env=self.inherited | own,
         )
         self._channel = self.child.channel()
         self._messages: queue.SimpleQueue[str | Secrets | Attempt | None] = queue.SimpleQueue()
@@ -179,7 +183,7 @@ class Pool:
         worker = self._workers.pop(key, None)
         if worker is None and key[0] == 0:
             worker = self._workers.pop(_SPARE, None)
-        if worker and not worker.child.is_running:
+        if worker and not (worker.child.is_running and worker.inherited == _inherited()):
             worker.close()
             worker = None
         if len(self._workers) >= _MOST_WORKERS:

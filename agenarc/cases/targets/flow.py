@@ -26,11 +26,11 @@ class _Crash(Halt):
 
 
 @cache
-def _shared_plan(path: Path) -> "engine.Plan":
-    plan = _until_worker_ends.enter_context(runtime.open_flow(path))
-    if plan.calls_model:
+def _shared_flow(path: Path) -> "runtime.LiveFlow":
+    flow = _until_worker_ends.enter_context(runtime.LiveFlow(path, print, always_pinned=False))
+    if flow.plan.calls_model:
         operators.load_model_sdk()  # here, it is not under the case's deadline
-    return plan
+    return flow
 
 
 @cache
@@ -63,7 +63,9 @@ class FlowTarget(Target):
 
     def load(self) -> None:
         self._path = (self.scene.folder / self.flow).resolve()
-        self._plan = _shared_plan(self._path)
+        if _shared_flow(self._path).is_edited():
+            _shared_flow.cache_clear()
+        self._plan = _shared_flow(self._path).plan
         runtime.learn_secrets(self.scene.player.secrets, self._plan, config=Config({}))
         self._workspace = self._path if self._path.is_dir() else self.scene.work
         self._result: runtime.RunResult | None = None

@@ -29,7 +29,8 @@ _TRACE_HOST = re.compile(
 def dialect_named(name: str) -> Dialect:
     """Gives the installed dialect of that name, such as `openai-chat`."""
     kind = _SEAM[name]
-    lacking = [key for key in ("path_end", "history_key") if not hasattr(kind, key)]
+    given = {key: getattr(kind, key, None) for key in ("path_end", "history_key")}
+    lacking = [key for key in given if not isinstance(given[key], str | tuple)]
     if lacking or inspect.isabstract(kind):
         names = ", ".join([*lacking, *sorted(kind.__abstractmethods__)])
         raise ExtensionError(f"The dialect '{name}' in {kind.__module__} must define {names}.")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from watchfiles import awatch
 
+from agenarc.documents import read_text, write_atomically
 from agenarc.errors import AgenArcError
 from agenarc.plugins.event_plugin import EventPlugin
 
@@ -20,7 +21,7 @@ class Inbox(EventPlugin):
 
     async def start(self, callback):
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.sent = json.loads(self.record.read_bytes()) if self.record.exists() else {}
+        self.sent = json.loads(read_text(self.record)) if self.record.exists() else {}
         self.stopping = asyncio.Event()
         self.watching = asyncio.create_task(self.watch(callback))
         print(f"Save a problem as a .txt or .md file in {self.folder}", file=sys.stderr)
@@ -39,8 +40,6 @@ class Inbox(EventPlugin):
                         await self.send(path, callback)
                     except (AgenArcError, OSError) as error:
                         print(f"error: {error}", file=sys.stderr)
-                    except UnicodeDecodeError:
-                        print(f"error: {path} is not UTF-8 text. Save it so.", file=sys.stderr)
 
     async def send(self, path, callback):
         status = path.stat()
@@ -48,10 +47,7 @@ class Inbox(EventPlugin):
         if self.sent.get(path.name) == version:
             return
         self.sent[path.name] = version
-        if problem := path.read_text("utf-8-sig").strip():
+        if problem := read_text(path).strip():
             # Once this returns, the event is stored and survives a crash.
             await callback({"source": "inbox", "message": problem, "problem_name": path.stem})
-        # Replaced in one step, so that a crash cannot leave half a record.
-        draft = self.record.with_suffix(".tmp")
-        draft.write_text(json.dumps(self.sent))
-        draft.replace(self.record)
+        write_atomically(self.record, json.dumps(self.sent))
