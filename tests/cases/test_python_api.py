@@ -26,13 +26,12 @@ def test_a_case_runs_from_python_and_a_failed_one_is_false(suite, monkeypatch):
 
 
 def test_a_runner_that_is_kept_sees_edits_and_new_variables(suite, monkeypatch):
-    def log(message):
-        port = {"name": "message", "type": "string", "default": message}
-        nodes = [{"id": "out", "type": "Log", "inputs": [port]}]
+    def log(name):
+        nodes = [{"id": name, "type": "Log", "label": name}]
         suite.write("flow.json", json.dumps({"version": "1.0.0", "nodes": nodes, "edges": []}))
 
     log("one")
-    suite.add("flow", {"flow": "flow.json"}, chat(reply="one"))
+    suite.add("flow", {"flow": "flow.json"}, chat(outputs={"keys(@)": ["one"]}))
     suite.write("reader.py", "import os\ndef read(text): return os.environ['SHOP_MODE']")
     suite.add("env", {"python": "reader:read"}, chat(reply="open"))
     monkeypatch.setenv("SHOP_MODE", "open")
@@ -40,7 +39,7 @@ def test_a_runner_that_is_kept_sees_edits_and_new_variables(suite, monkeypatch):
     with closing(CaseRunner()) as runner:
         assert runner.run(flow)
         log("another")
-        assert runner.run(flow).actual == '"another"'
+        assert runner.run(flow).actual == 'keys(@) is ["another"]'
         assert runner.run(env)
         monkeypatch.setenv("SHOP_MODE", "shut")
         assert runner.run(env).actual == '"shut"'
