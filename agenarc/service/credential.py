@@ -8,12 +8,18 @@ from contextlib import contextmanager
 from typing import Any, Literal
 
 from agentscope.credential import CredentialBase, CredentialFactory
-from agentscope.model import ChatModelBase
+from agentscope.model import ChatModelBase, ModelCard
 from fastapi import HTTPException
 from pydantic import ConfigDict, Field, model_validator
 
 from agenarc.errors import AgenArcError
-from agenarc.service.models import MODELS_BY_DIALECT
+from agenarc.service.models import (
+    CHAT_MODELS,
+    MODELS_BY_DIALECT,
+    TAPE_MODEL,
+    TapeEmbeddingModel,
+    chat_model_for,
+)
 from agenarc.tape import Player, read_tape, tape_named
 
 _registered: dict[str, Player] = {}
@@ -75,19 +81,38 @@ class TapeCredential(CredentialBase):
         return credential
 
     def get_chat_model_class(self) -> builtins.type[ChatModelBase]:  # type: ignore[override]
-        """Gives the model class for the dialect that this tape was recorded in."""
+        """Gives the model class for the provider that this tape was recorded with."""
         player = self.player()
-        dialect = player.model[0] if player and player.model else "openai-chat"
+        if player is None or player.model is None:
+            return MODELS_BY_DIALECT["openai-chat"]
+        dialect, model = player.model
         if dialect not in MODELS_BY_DIALECT:
             raise AgenArcError(
                 f"The tape '{self.tape}' speaks {dialect}, and a service's model speaks only "
                 f"{', '.join(MODELS_BY_DIALECT)}. Record it again in one of those."
             )
-        return MODELS_BY_DIALECT[dialect]
+        return chat_model_for(player, dialect, model)
 
     @classmethod
     def get_chat_model_classes(cls) -> list[builtins.type[ChatModelBase]]:
-        return list(MODELS_BY_DIALECT.values())
+        return list(CHAT_MODELS)
+
+    @classmethod
+    def get_embedding_model_class(cls) -> builtins.type[TapeEmbeddingModel]:
+        return TapeEmbeddingModel
+
+    @classmethod
+    def list_models(cls) -> list[ModelCard]:
+        card = ModelCard(
+            name=TAPE_MODEL,
+            label="AgenArc tape",
+            status="active",
+            context_size=128_000,
+            output_size=8192,
+            parameter_schema=MODELS_BY_DIALECT["openai-chat"].Parameters.model_json_schema(),
+            parameters_overrides={},
+        )
+        return [card]
 
     def player(self) -> Player | None:
         """Gives this credential's player, or None if it is in another process at AGENARC_TAPE_URL.

@@ -3,15 +3,22 @@
 import json
 import os
 import re
+from functools import cache
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import httpx2
-from agentscope.credential import AnthropicCredential, OpenAICredential
-from agentscope.model import AnthropicChatModel, ChatModelBase, OpenAIChatModel, OpenAIResponseModel
+from agentscope import credential as credentials
+from agentscope import model as models
+from agentscope.embedding import EmbeddingModelCard, OpenAIEmbeddingModel
+from agentscope.model import ChatModelBase
 from pydantic import SecretStr
 
-from agenarc.tape import MADE_HEADER, PLACEHOLDER_KEY, Request
+from agenarc.tape import MADE_HEADER, PLACEHOLDER_KEY, Player, Recorder, Request, Sent
+
+TAPE_MODEL = "tape"
+"""The model that a tape credential lists, and that a session on a script names."""
 
 # How AgentScope's system text names what it has made.
 _SESSION = re.compile(r"You're within a session \(id=([\w-]+)\)")
@@ -33,14 +40,19 @@ async def _announce_made(request: httpx2.Request) -> None:
     request.headers[MADE_HEADER] = json.dumps(made)
 
 
+def _connection(credential: Any) -> tuple[str, httpx2.AsyncClient]:
+    """Gives the base URL and the client that reach a tape credential's player."""
+    player = credential.player()
+    client = httpx2.AsyncClient(
+        transport=player.transport() if player else httpx2.AsyncHTTPTransport(limits=_UNPOOLED),
+        event_hooks={"request": [_announce_made]},
+    )
+    return "http://tape.invalid" if player else os.environ["AGENARC_TAPE_URL"], client
+
+
 def _on_tape(model_class: Any, credential_class: Any) -> type[ChatModelBase]:
     def initialise(self: Any, credential: Any, model: str, **options: Any) -> None:
-        player = credential.player()
-        client = httpx2.AsyncClient(
-            transport=player.transport() if player else httpx2.AsyncHTTPTransport(limits=_UNPOOLED),
-            event_hooks={"request": [_announce_made]},
-        )
-        url = "http://tape.invalid" if player else os.environ["AGENARC_TAPE_URL"]
+        url, client = _connection(credential)
         model_class.__init__(
             self,
             credential_class(api_key=SecretStr(PLACEHOLDER_KEY), base_url=url),
@@ -54,8 +66,70 @@ def _on_tape(model_class: Any, credential_class: Any) -> type[ChatModelBase]:
     return type(f"Tape{model_class.__name__}", (model_class,), members)
 
 
+class TapeEmbeddingModel(OpenAIEmbeddingModel):
+    """AgentScope's OpenAI embedding model over a tape."""
+
+    def __init__(self, credential: Any, model: str, dimensions: int | None, **options: Any) -> None:
+        url, client = _connection(credential)
+        own = credentials.OpenAICredential(api_key=SecretStr(PLACEHOLDER_KEY), base_url=url)
+        super().__init__(own, model, dimensions, **{"retry_delay": 0, **options})
+        self.client = self.client.with_options(http_client=client, max_retries=0)
+
+    @classmethod
+    def list_models(cls, custom_yaml_dir: str | None = None) -> list[EmbeddingModelCard]:
+        return [EmbeddingModelCard(name=TAPE_MODEL, label="AgenArc tape", dimensions=1536)]
+
+
+class _Imitator(NamedTuple):
+    """A provider that speaks another's protocol, and has a model class of its own for that."""
+
+    dialect: str
+    domains: tuple[str, ...]
+    own_class: type[ChatModelBase]
+    on_tape: type[ChatModelBase]
+
+
+def _imitator(name: str, dialect: str, *domains: str) -> _Imitator:
+    own_class = getattr(models, f"{name}ChatModel")
+    on_tape = _on_tape(own_class, getattr(credentials, f"{name}Credential"))
+    return _Imitator(dialect, domains, own_class, on_tape)
+
+
 MODELS_BY_DIALECT = {
-    "openai-chat": _on_tape(OpenAIChatModel, OpenAICredential),
-    "openai-responses": _on_tape(OpenAIResponseModel, OpenAICredential),
-    "anthropic": _on_tape(AnthropicChatModel, AnthropicCredential),
+    "openai-chat": _on_tape(models.OpenAIChatModel, credentials.OpenAICredential),
+    "openai-responses": _on_tape(models.OpenAIResponseModel, credentials.OpenAICredential),
+    "anthropic": _on_tape(models.AnthropicChatModel, credentials.AnthropicCredential),
 }
+_IMITATORS = (
+    _imitator("DeepSeek", "openai-chat", ".deepseek.com"),
+    _imitator("DashScope", "openai-chat", ".aliyuncs.com"),
+    _imitator("Moonshot", "openai-chat", ".moonshot.cn", ".moonshot.ai"),
+    _imitator("Volcengine", "openai-chat", ".volces.com"),
+    _imitator("MiniMax", "anthropic", ".minimax.io", ".minimaxi.com"),
+)
+CHAT_MODELS = (*MODELS_BY_DIALECT.values(), *(imitator.on_tape for imitator in _IMITATORS))
+
+
+def chat_model_for(player: Player, dialect: str, model: str) -> type[ChatModelBase]:
+    """Picks the class of the provider that is or was recorded, by its address or else its model."""
+    sent = next((t.sent for t in player.tape.exchanges.values() if t.sent.dialect), None)
+    if sent and _is_from_openai_class(sent):
+        return MODELS_BY_DIALECT[dialect]
+    upstream = player.upstream if isinstance(player, Recorder) else None
+    address = (upstream and upstream.base_url) or (sent.url if sent else "")
+    host = urlsplit(address).hostname or ""
+    speakers = [imitator for imitator in _IMITATORS if imitator.dialect == dialect]
+    found = next((i for i in speakers if host.endswith(i.domains)), None)
+    found = found or next((i for i in speakers if model in _model_names(i.own_class)), None)
+    return found.on_tape if found else MODELS_BY_DIALECT[dialect]
+
+
+def _is_from_openai_class(sent: Sent) -> bool:
+    """Only it and Moonshot's name a message's author, and Moonshot's always sends `thinking`."""
+    first = sent.prompt.messages[0].raw if sent.prompt and sent.prompt.messages else None
+    return isinstance(first, dict) and "name" in first and "thinking" not in sent.content
+
+
+@cache
+def _model_names(model_class: type[ChatModelBase]) -> frozenset[str]:
+    return frozenset(card.name for card in model_class.list_models())

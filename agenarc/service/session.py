@@ -15,6 +15,7 @@ from agenarc._base.documents import format_mistake, mistakes_in
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.service.credential import registered
 from agenarc.service.host import LONGEST_QUOTE, Json, Service, ServiceError
+from agenarc.service.models import TAPE_MODEL
 from agenarc.tape import Player
 
 _PAGE_SIZE = 200
@@ -36,7 +37,7 @@ def text_of(message: Json) -> str:
 
 def model_config(credential_id: str, player: Player) -> Json:
     """Makes a session's `chat_model_config` for a tape credential."""
-    model = player.model[1] if player.model else "tape"
+    model = player.model[1] if player.model else TAPE_MODEL
     return {"type": "tape", "credential_id": credential_id, "model": model, "parameters": {}}
 
 

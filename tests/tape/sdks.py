@@ -12,8 +12,8 @@ from tests.support import NOWHERE, user
 DIALECTS = ("openai-chat", "openai-responses", "anthropic")
 
 
-def sdk_for(dialect, transport=None, url=NOWHERE):
-    options = {"api_key": "unused", "max_retries": 0}
+def sdk_for(dialect, transport=None, url=NOWHERE, strict=False):
+    options = {"api_key": "unused", "max_retries": 0, "_strict_response_validation": strict}
     if transport:
         options["http_client"] = httpx2.Client(transport=transport)
     if dialect == "anthropic":
