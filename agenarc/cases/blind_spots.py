@@ -32,8 +32,8 @@ _RAN_CODE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _CALL_IN_TEXT = re.compile(
-    r"""^\W*Action\W*:.*\n+\W*Action[ ]Input\W*:
-      | ^\W*Action\W*:\s*(?:```\w*\s*)?\{ | <tool_call> | <function=""",
+    r"""^[ *\#]*Action[ *]*:.*\n+[ *\#]*Action[ ]Input[ *]*:
+      | ^[ *\#]*Action[ *]*:\s*(?:```\w*\s*)?\{ | <tool_call> | <function=""",
     re.MULTILINE | re.VERBOSE,
 )
 
@@ -101,7 +101,7 @@ def _calls_from_code(call: Call) -> bool:
     given = (asked.args for asked in call.reply.calls)
     code = [as_text(args.get("code", "")) for args in given if isinstance(args, dict)]
     if not (
-        called := set(re.findall(r"(\w+)\(", "\n".join(code + _code_in_text(call.reply.text))))
+        called := set(re.findall(r"\b(\w+)\(", "\n".join(code + _code_in_text(call.reply.text))))
     ):
         return False
     system = call.prompt.system

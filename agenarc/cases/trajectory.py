@@ -123,13 +123,16 @@ def read_trajectory(
 ) -> list[ToolUse]:
     reader = _TrajectoryReader(calls, reported, rule)
     for index, call in enumerate(calls):
-        if reader.waiting:
+        if reader.waiting and not (index and _is_retry(call, calls[index - 1])):
             reader.read_results(index)
-        if reader.waiting:
             reader.read_results_in_text(index)
         if is_agents_model_call(call):
             reader.read_reply(index)
     return [a.use for a in reader.asked if not a.is_doubtful or a.use.answered_in is not None]
+
+
+def _is_retry(call: Call, previous: Call) -> bool:
+    return not previous.response.is_success and call.messages == previous.messages
 
 
 @dataclass(eq=False)
@@ -185,7 +188,7 @@ class _TrajectoryReader:
         names = {call.id: call.name for m in messages for call in m.calls if call.id}
         for result in (r for r in prompt.tool_results if r.call_id not in known):
             name = result.name or names.get(result.call_id or "", "")
-            open_calls = self._continued_by(index) or self.waiting
+            open_calls = self._continued_by(index) or [a for a in self.waiting if not a.call.id]
             fitting = [asked for asked in open_calls if name in ("", asked.call.name)]
             latest = [a for a in fitting if a.use.asked_in == fitting[-1].use.asked_in]
             if latest and (name or not result.call_id):
@@ -194,7 +197,7 @@ class _TrajectoryReader:
     def read_results_in_text(self, index: int) -> None:
         """Takes the first observation that is new since a reply for the answer to its calls."""
         messages = self._calls[index].messages
-        if any(message.calls for message in messages):
+        if not self.waiting or any(message.calls for message in messages):
             return
         seen = [found for message in messages for found in message.observations]
         open_calls = self._continued_by(index) if seen else []

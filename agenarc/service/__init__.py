@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from agenarc._base.exports import load_on_first_use
-from agenarc.errors import MissingExtra
+from agenarc._base.extras import from_extra
 
 if TYPE_CHECKING:
     from agenarc.service.assembly import PrefixedRedisBus, SlotError, assemble, postgres_storage
@@ -21,11 +21,6 @@ __all__ = [
     "own_credential_types", "postgres_storage", "registered", "text_of", "warm_up",
 ]  # fmt: skip
 
-try:
+with from_extra("agentscope"):
     for _module in ("agentscope.app", "aiosqlite", "sqlalchemy"):
         import_module(_module)
-except ImportError as error:
-    raise MissingExtra(
-        f"This needs the agentscope extra ({error}). In a clone of AgenArc, run: "
-        'pip install ".[agentscope]"'
-    ) from error

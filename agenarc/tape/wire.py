@@ -14,7 +14,7 @@ from agenarc._base.values import json_or_none, nested_too_deeply
 from agenarc.errors import describe_error
 from agenarc.tape.dialects.base import Dialect, ProviderRequest, usual_error
 from agenarc.tape.dialects.framing import SSE, Framing, compact_json
-from agenarc.tape.dialects.lenient import objects
+from agenarc.tape.dialects.lenient import mapping, objects
 from agenarc.tape.dialects.neutral import ErrorReport, Finish, Prompt, Reply
 from agenarc.tape.dialects.registry import is_from_sdk, is_model_endpoint, recognise
 
@@ -120,7 +120,7 @@ class Response:
     @property
     def is_success(self) -> bool:
         is_whole = self.status is not None and self.status < 400 and self.breaks in (None, "closed")
-        return is_whole and not _ERROR_UNDER_200.search(b"".join(self.chunks[-3:]))
+        return is_whole and not _states_error(b"".join(self.chunks[-3:]))
 
     @property
     def was_abandoned(self) -> bool:
@@ -210,6 +210,15 @@ class Responder(Protocol):
     def refuse(self, request: Request, reason: str) -> Response: ...
 
     def note_credentials(self, request: Request) -> None: ...
+
+
+def _states_error(tail: bytes) -> bool:
+    """Whether a body ends in an error. OpenRouter adds one to an event that looks as usual."""
+    if _ERROR_UNDER_200.search(tail):
+        return True
+    lines = tail.splitlines() if b'"error"' in tail else ()
+    events = (SSE.unframe(line) for line in lines if b'"error"' in line)
+    return any(mapping(mapping(event).get("error")) for event in events)
 
 
 def json_response(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Response:

@@ -1,12 +1,14 @@
+import asyncio
 import time
 
 import pytest
 from agentscope.app import create_app
+from agentscope.message import Msg, ThinkingBlock, ToolCallBlock, UserMsg
 from starlette.testclient import TestClient
 
 from agenarc import play
-from agenarc.service import text_of
-from agenarc.tape import serving
+from agenarc.service import TapeCredential, registered, text_of
+from agenarc.tape import Upstream, open_player, serving
 from tests.service.conftest import slots
 from tests.support import ROOT
 
@@ -85,3 +87,39 @@ def test_a_child_process_reaches_the_player_by_url(client, write_tape, monkeypat
         monkeypatch.setenv("AGENARC_TAPE_URL", url)
         credential = post_credential(client, "any").json()["credential_id"]
         assert first_reply(client, credential) == "from afar"
+
+
+def test_a_credential_lists_its_model_and_embeds_without_a_turn(client, write_tape):
+    async def embed(*texts):
+        model = TapeCredential.get_embedding_model_class()(TapeCredential(tape="test"), "tape", 8)
+        return (await model(list(texts))).embeddings
+
+    write_tape("say: a")
+    for route in ("/model/", "/embedding-model/"):
+        listed = client.get(route, params={"provider": "tape"}).json()
+        assert [card["name"] for card in listed["models"]] == ["tape"]
+    tea, same, other = asyncio.run(embed("tea", "Tea", "order"))
+    assert (len(tea), tea == same, tea == other) == (8, True, False)
+
+
+@pytest.mark.server
+def test_a_recording_keeps_its_providers_formatter(client, upstream, tmp_path):
+    thought = [ThinkingBlock(thinking="Hm"), ToolCallBlock(id="1", name="w", input="{}")]
+    history = [UserMsg("user", "Hi"), Msg(name="a", role="assistant", content=thought)]
+
+    def ask(player, model_class=None):
+        with registered("t", player):
+            credential = TapeCredential(tape="t")
+            model = (model_class or credential.get_chat_model_class())(credential, "deepseek-chat")
+            model.stream = False
+            asyncio.run(model(history))
+        player.close()
+        return player.calls[0].body["messages"][1].get("reasoning_content")
+
+    path, provider = tmp_path / "t.tape.yaml", Upstream(upstream.url, "key", "deepseek-chat")
+    assert ask(open_player(path, "all", upstream=provider)) == "Hm"
+    assert ask(open_player(path)) == "Hm"
+    # A tape that OpenAI's class recorded keeps that class, whatever its model.
+    generic = TapeCredential.get_chat_model_classes()[0]
+    assert ask(open_player(path, "all", upstream=provider), generic) is None
+    assert ask(open_player(path)) is None

@@ -84,13 +84,13 @@ def test_a_real_reply_reads_as_its_sdk_reads_it_and_its_request_is_not_refused(c
         served = httpx2.Response(200, headers=headers, content=response.content)
         sdk = sdk_for(dialect.name, httpx2.MockTransport(lambda _, served=served: served))
         is_stream = response.framing(dialect) is not None
-        if not response.is_success or reply.finish is None:
+        if is_stream and not response.is_success:
             with pytest.raises((openai.APIError, anthropic.APIError)):
                 READERS[dialect.name](sdk, is_stream)
             continue
-        if reply.unread:
+        if reply.unread or not response.is_success:
             body = json.loads(response.content)
-            assert body.get("status") == "queued" or not body.keys() & {"choices", "output"}
+            assert body.get("status") == "queued" or not (body.get("choices") or body.get("output"))
             continue
         calls = [(call.name, call.args) for call in reply.calls]
         usage = reply.usage.total and (reply.usage.input, reply.usage.cached, reply.usage.total)
