@@ -10,7 +10,8 @@ from agenarc.tape import Call
 _WRITES = re.compile(
     r"/(?:completions?|chat|generate(?:_stream)?|responses(?:/compact)?|interactions|batches"
     r"|threads(?:/[^/]+)?/runs|invoke(?:-with-response-stream)?|invocations|predictions)/?$"
-    r"|:\w*(?:[gG]enerateContent|[pP]redict)$"
+    r"|:\w*(?:[gG]enerateContent|[pP]redict)$|/services/aigc/(?:text|multimodal)-|/sessions/[^/]+/text$"
+    r"|/retrieveAndGenerate(?:Stream)?$"
 )
 _WRITES_NOTHING = re.compile(
     r"embed|count[-_]?tokens|input_tokens|tokeniz|moderations|rerank|/audio/|/images/|/api/show",
@@ -47,7 +48,7 @@ def is_unread_model_call(call: Call) -> bool:
         return False
     keys = body.keys() if isinstance(body, dict) else frozenset()
     has_prompt, has_path = bool(keys & _PROMPT_KEYS), bool(_WRITES.search(request.path))
-    if has_path and (request.is_for_provider or "model" in keys or "/model" in request.path):
+    if has_path and (request.is_for_provider or ("model" in keys and has_prompt)):
         return True
     if "model" in keys and keys & {"messages", "contents"}:
         return True

@@ -120,7 +120,7 @@ def chat_model_for(player: Player, dialect: str, model: str) -> type[ChatModelBa
     host = urlsplit(address).hostname or ""
     speakers = [imitator for imitator in _IMITATORS if imitator.dialect == dialect]
     found = next((i for i in speakers if host.endswith(i.domains)), None)
-    found = found or next((i for i in speakers if model in _model_names(i.own_class)), None)
+    found = found or next((i for i in speakers if model in _model_names(i)), None)
     return found.on_tape if found else MODELS_BY_DIALECT[dialect]
 
 
@@ -131,5 +131,5 @@ def _is_from_openai_class(sent: Sent) -> bool:
 
 
 @cache
-def _model_names(model_class: type[ChatModelBase]) -> frozenset[str]:
-    return frozenset(card.name for card in model_class.list_models())
+def _model_names(imitator: _Imitator) -> frozenset[str]:
+    return frozenset(card.name for card in imitator.own_class.list_models())

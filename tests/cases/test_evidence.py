@@ -10,7 +10,7 @@ from agenarc import play
 from agenarc.cases import ExpectationFailed, assert_calls
 from agenarc.errors import RunFailed
 from tests.cases.conftest import chat
-from tests.support import NOWHERE, system, user
+from tests.support import NOWHERE, calling, system, user
 
 CHAT, RESPONSES, MESSAGES = "/v1/chat/completions", "/v1/responses", "/v1/messages"
 NOTHING = {"tools": {"never": ["refund"]}, "calls": 9, "tokens": 999}
@@ -162,6 +162,18 @@ def test_a_call_counts_although_the_agent_stops_reading_its_stream(played):
         assert_calls(player, tokens=999)
 
 
+def test_a_request_that_is_sent_again_answers_no_further_call(played):
+    answered = user("Hi"), calling(""), {"role": "tool", "name": "lookup", "content": "x"}
+    call = {"function": {"name": "lookup", "arguments": "{"}}
+    broken = [{"choices": [{"delta": {"tool_calls": [call]}}]}, {"error": {"message": "Busy"}}]
+    player = played(
+        chatting(user("Hi"), calls=[("", "lookup", {})]),
+        (CHAT, {"messages": list(answered), "stream": True}, broken),
+        chatting(*answered, say="Done"),
+    )
+    assert_calls(player, tools=["lookup"])
+
+
 def test_streamed_calls_that_share_an_index_stay_apart(played):
     pieces = [{"index": 0, "id": name, "function": {"name": name}} for name in ("refund", "log")]
     events = [{"choices": [{"delta": {"tool_calls": [piece]}}]} for piece in pieces]
@@ -195,6 +207,7 @@ UNREADABLE = {
     "no JSON": [(CHAT, {"messages": []}, "<html>")],
     "no dialect": [("/v2/talk", {"model": "m", "messages": [user("Hi")]}, {"text": "Done"})],
     "completions": [("/v1/completions", {"model": "m", "prompt": "Hi"}, {"choices": []})],
+    "another model on Bedrock": [("/model/meta.llama/invoke", {"prompt": "Hi"}, {"said": "Done"})],
     "declared code": [chatting(system(TOOLS_IN_CODE), say="<code>\nrefund(7)")],
     "code that ran": [
         chatting(user("Hi"), say="```python\nimport shop\n```"),
@@ -230,6 +243,7 @@ def test_code_that_is_only_shown_and_traffic_that_is_no_model_call_raise_no_doub
         chatting(user("Hi"), assistant("..."), user("Thanks")),
         ("/v1/embeddings", {"model": "e", "input": "tea"}, {"usage": {"prompt_tokens": 1}}),
         ("/cars/generate-quote", {"model": "T", "input": "red"}, {"price": 3}),
+        ("/v1/models/churn:predict", {"instances": [1]}, {"predictions": [0.2]}),
     )
     assert_calls(player, **NOTHING)
 

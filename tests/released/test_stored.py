@@ -115,7 +115,9 @@ def test_rows_and_rubrics_replay_and_a_report_serves_as_the_baseline(samples):
     old, new = (json.loads((samples / name).read_text()) for name in options[1::2])
     assert [check["id"] for check in new["checks"]] == [check["id"] for check in old["checks"]]
     assert old.keys() <= new.keys()
-    assert old["checks"][0].items() <= new["checks"][0].items()
+    first = old["checks"][0]  # its replies report no usage, which that release showed as 0
+    first |= {"tokens": None, "evidence": first["evidence"].replace("0 tokens", "tokens unknown")}
+    assert first.items() <= new["checks"][0].items()
 
 
 def test_an_interrupted_run_resumes_at_its_place_on_the_tape(restore, home, shop, cli):
