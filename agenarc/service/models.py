@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -85,14 +86,16 @@ class _Imitator(NamedTuple):
 
     dialect: str
     domains: tuple[str, ...]
-    own_class: type[ChatModelBase]
+    model_names: Callable[[], frozenset[str]]
+    """Reads AgentScope's cards of its models, once."""
     on_tape: type[ChatModelBase]
 
 
 def _imitator(name: str, dialect: str, *domains: str) -> _Imitator:
     own_class = getattr(models, f"{name}ChatModel")
     on_tape = _on_tape(own_class, getattr(credentials, f"{name}Credential"))
-    return _Imitator(dialect, domains, own_class, on_tape)
+    names = cache(lambda: frozenset(card.name for card in own_class.list_models()))
+    return _Imitator(dialect, domains, names, on_tape)
 
 
 MODELS_BY_DIALECT = {
@@ -120,7 +123,7 @@ def chat_model_for(player: Player, dialect: str, model: str) -> type[ChatModelBa
     host = urlsplit(address).hostname or ""
     speakers = [imitator for imitator in _IMITATORS if imitator.dialect == dialect]
     found = next((i for i in speakers if host.endswith(i.domains)), None)
-    found = found or next((i for i in speakers if model in _model_names(i)), None)
+    found = found or next((i for i in speakers if model in i.model_names()), None)
     return found.on_tape if found else MODELS_BY_DIALECT[dialect]
 
 
@@ -128,8 +131,3 @@ def _is_from_openai_class(sent: Sent) -> bool:
     """Only it and Moonshot's name a message's author, and Moonshot's always sends `thinking`."""
     first = sent.prompt.messages[0].raw if sent.prompt and sent.prompt.messages else None
     return isinstance(first, dict) and "name" in first and "thinking" not in sent.content
-
-
-@cache
-def _model_names(imitator: _Imitator) -> frozenset[str]:
-    return frozenset(card.name for card in imitator.own_class.list_models())
