@@ -12,7 +12,6 @@ from agenarc.tape.dialects.bedrock import BedrockDialect
 from agenarc.tape.dialects.event_stream import AwsChunkStream
 from agenarc.tape.dialects.gemini import model_and_verb
 from agenarc.tape.dialects.neutral import Prompt
-from agenarc.tape.dialects.stand_ins import estimate_tokens
 
 
 class AnthropicOnBedrock(BedrockDialect, AnthropicMessages):
@@ -45,7 +44,7 @@ class AnthropicOnVertex(AnthropicMessages):
     def answer_aside(self, method: str, request: ProviderRequest) -> Json | None:
         if not urlsplit(request.url).path.endswith("/models/count-tokens:rawPredict"):
             return None
-        return {"input_tokens": estimate_tokens(m.text for m in self.messages_of(request.body))}
+        return {"input_tokens": self.tokens_in(request)}
 
     def write_request(self, prompt: Prompt) -> ProviderRequest:
         """Writes a question for an address that ends with the project and the location."""

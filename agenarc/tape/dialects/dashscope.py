@@ -149,7 +149,7 @@ class DashScope(Dialect):
         if not self.is_sent_by_sdk(request.headers):
             return None
         if path.endswith("/tokenizer"):
-            tokens = estimate_tokens(message.text for message in self.messages_of(request.body))
+            tokens = self.tokens_in(request)
             output = {"token_ids": list(range(tokens)), "tokens": [""] * tokens}
             return _answer(output, {"input_tokens": tokens})
         if method == "GET" and path.endswith("/models"):

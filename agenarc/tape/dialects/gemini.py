@@ -21,7 +21,7 @@ from agenarc.tape.dialects.neutral import (
     ToolCall,
     Usage,
 )
-from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL, embedding_of, estimate_tokens
+from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL, embedding_of
 
 _SIGNATURE = "dGFwZQ=="  # clients decode it, so it has to be base64
 _FINISH_REASONS: dict[Finish | None, str] = {"length": "MAX_TOKENS", "content_filter": "SAFETY"}
@@ -41,7 +41,7 @@ _KNOWN_PARTS = {"text", "thought", "thoughtSignature", "functionCall", "inlineDa
 # The names under which a request offers the tools that a reply names otherwise.
 _TOOL_TYPES = {"google_search_web": "google_search", "google_search_image": "google_search"}
 _SOURCES = {"web": "google_search", "maps": "google_maps", "retrievedContext": "file_search"}
-_MODEL_LIST = re.compile(r"(?:/v1(?:beta|alpha)|/publishers/google)/models(?:/([^/:]+))?$")
+_MODEL_LIST = re.compile(r"(?:/v1(?:beta|alpha)?|/publishers/google)/models(?:/([^/:]+))?$")
 
 
 class Gemini(Dialect):
@@ -57,7 +57,7 @@ class Gemini(Dialect):
         r"|(?:/v1beta|/publishers/google)/models/[^/]+:predict$"  # any ML server has a :predict
     )
     account_endpoints = (
-        r"(?<=/v1beta)/(?:models|files|cachedContents|batches|tunedModels|interactions)\b.*"
+        r"(?:(?<=/v1)|(?<=/v1beta))/(?:models|files|cachedContents|batches|interactions)\b.*"
         r"|/publishers/google/models\b.*"
     )
     sdk_header = "x-goog-api-client"
@@ -216,10 +216,12 @@ class Gemini(Dialect):
     def answer_aside(self, method: str, request: ProviderRequest) -> Json | None:
         body, verb = request.body, model_and_verb(request)[1]
         if method == "GET":
-            return _list_models(urlsplit(request.url).path)
+            path = urlsplit(request.url).path
+            may_be_openais = "/v1/models" in path and not self.is_sent_by_sdk(request.headers)
+            return None if may_be_openais else _list_models(path)
         if verb == "countTokens":
-            messages = self.messages_of(mapping(_field(body, "generateContentRequest")) or body)
-            return {"totalTokens": estimate_tokens(message.text for message in messages)}
+            asked = mapping(_field(body, "generateContentRequest")) or body
+            return {"totalTokens": self.tokens_in(request._replace(body=asked))}
         if verb == "embedContent":
             return {"embedding": _embed(self.read_system(body.get("content")), body)}
         if verb == "batchEmbedContents":
@@ -248,7 +250,7 @@ class Gemini(Dialect):
     def address_for(self, path: str, headers: Mapping[str, str]) -> str | None:
         if "/publishers/" in path or "/locations/" in path:
             return os.environ.get("GOOGLE_VERTEX_BASE_URL")
-        return os.environ.get(self.address_variable) or self.address
+        return super().address_for(path, headers)
 
     def is_own_request(self, path: str, headers: Mapping[str, str]) -> bool:
         return self.is_sent_by_sdk(headers) or super().is_own_request(path, headers)
