@@ -23,7 +23,8 @@ from agenarc.tape.dialects.event_stream import AwsChunkStream, AwsEventStream
 from agenarc.tape.wire import decode_reply
 from tests.support import NOWHERE, user
 
-NAMES = ("gemini", "bedrock-converse", "anthropic-bedrock", "anthropic-vertex") + (
+NAMES = (
+    *("gemini", "bedrock-converse", "anthropic-bedrock", "anthropic-vertex"),
     *("ollama-chat", "ollama-generate", "dashscope"),
 )
 GEMINI, GEMINI_3 = (f"/v1beta/models/gemini-{v}-pro:generateContent" for v in ("2.5", "3"))
@@ -101,7 +102,7 @@ def test_a_script_refuses_what_the_provider_does(write_tape, path, body, fault):
 )
 def test_another_services_path_is_not_taken_for_a_providers(path, body):
     request = post(path, body)
-    assert not (request.dialect or request.is_for_provider)
+    assert (request.dialect, request.is_for_provider) == (None, False)
 
 
 def candidate(*parts, **more):
@@ -217,7 +218,35 @@ def test_an_event_stream_that_is_cut_anywhere_gives_its_whole_events(framing):
         assert list(filter(None, map(framing.unframe, frames))) == events[:whole]
 
 
-WORDS = ["candidates", "content", "contents", "parts", "text", "functionCall", "functionResponse", "name", "response", "index", "output", "message", "messages", "toolUse", "toolResult", "reasoningContent", "contentBlockDelta", "delta", "input", "choices", "tool_calls", "function", "usage", "role", "tools", "finish_reason", "groundingMetadata"]
+WORDS = [
+    "candidates",
+    "content",
+    "contents",
+    "parts",
+    "text",
+    "functionCall",
+    "functionResponse",
+    "name",
+    "response",
+    "index",
+    "output",
+    "message",
+    "messages",
+    "toolUse",
+    "toolResult",
+    "reasoningContent",
+    "contentBlockDelta",
+    "delta",
+    "input",
+    "choices",
+    "tool_calls",
+    "function",
+    "usage",
+    "role",
+    "tools",
+    "finish_reason",
+    "groundingMetadata",
+]
 SHAPES = st.recursive(
     st.sampled_from([None, 1, "model", "tool", "user"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(WORDS), inner),

@@ -225,8 +225,8 @@ class Gemini(Dialect):
         if verb == "embedContent":
             return {"embedding": _embed(self.read_system(body.get("content")), body)}
         if verb == "batchEmbedContents":
-            asked = objects(body.get("requests"))
-            return {"embeddings": [_embed(self.read_system(a.get("content")), a) for a in asked]}
+            batch = objects(body.get("requests"))
+            return {"embeddings": [_embed(self.read_system(a.get("content")), a) for a in batch]}
         if verb == "predict" and "embedding" in self.model_of(request):
             settings = mapping(body.get("parameters"))
             texts = (string(instance.get("content")) for instance in objects(body.get("instances")))
