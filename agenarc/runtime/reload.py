@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agenarc._base.extras import from_extra
 from agenarc.engine import Plan
-from agenarc.errors import AgenArcError
+from agenarc.errors import AgenArcError, MissingExtra
 from agenarc.plugins import CODE_SUFFIXES, PLUGIN_FILE, plugins_of
 from agenarc.protocol import FLOW_FILE, MANIFEST_FILE
 from agenarc.runtime.loader import open_flow
@@ -54,13 +54,12 @@ class LiveFlow(AbstractContextManager["LiveFlow"]):
 
     async def watch(self, on_change: Callable[[], None]) -> None:
         """Calls `on_change` whenever a `refresh` may have work to do, until it is cancelled."""
-        with from_extra("flows", "Hot reload"):
-            from watchfiles import awatch
-
         self._is_watched = True
         while True:
             folders = self._folders()
             try:
+                with from_extra("flows", "Watching files"):
+                    from watchfiles import awatch
                 changes = awatch(
                     *folders,
                     rust_timeout=_WATCH_TIMEOUT_MS,
@@ -77,7 +76,7 @@ class LiveFlow(AbstractContextManager["LiveFlow"]):
                         is_first = False
                         if self._folders() != folders:
                             break
-            except (OSError, RuntimeError) as error:
+            except (OSError, RuntimeError, MissingExtra) as error:
                 self._tell(f"warning: edits are now noticed only as a run begins: {error}")
                 self._is_watched = False
                 return
