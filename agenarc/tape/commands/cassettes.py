@@ -21,7 +21,7 @@ from agenarc._base.secrets import Secrets
 from agenarc.errors import FileError
 from agenarc.tape.commands import cassette_variants
 from agenarc.tape.dialects.registry import is_trace_upload
-from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_storable
+from agenarc.tape.file.exchange import TOOL_METHOD, Sent, as_storable
 from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.view import Viewer
@@ -41,11 +41,10 @@ def read_cassette(path: Path) -> Tape:
         scrubber.learn_response(response, is_from_model=bool(request.dialect))
     turns, now = list[Turn](), list[str]()
     for request, response in calls:
-        sent = scrubber.clean(Sent.of(request))
-        turns.append(Exchange(sent, scrubber.clean_response(response, request.dialect)))
+        turns.append(turn := scrubber.clean_exchange(request, response))
         with suppress(KeyError, ValueError):  # the response's date tells what was the present
             clock = Clock(at=parsedate_to_datetime(response.headers["date"]).timestamp())
-            now += clock.present_in(viewer.view(sent).times())
+            now += clock.present_in(viewer.view(turn.sent).times())
     return Tape(turns, note=f"Imported from {path.name}.", now=now)
 
 
