@@ -17,7 +17,7 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 from agenarc import play, record
 from agenarc.cli import main
 from tests.support import NOWHERE, agenarc_in_process, ask, chat, client_for, user
-from tests.tape.sdks import converse, read_completion, sdk_for
+from tests.tape.sdks import DIALECTS, converse, read_completion, sdk_for
 
 ADDRESS = f"{NOWHERE}/file"
 FORM = "application/x-www-form-urlencoded"
@@ -78,7 +78,9 @@ def test_a_public_cassette_imports_replays_and_reads_as_the_sdk_reads_it(cassett
             assert response.status_code == answered["status"]["code"]
             assert response.content == body_of(answered)
     for call in player.calls:
-        if call.reply and (
+        if not call.reply or call.request.dialect.name not in DIALECTS:
+            continue  # test_providers.py reads the others through their SDKs.
+        if (
             call.response.framing(None)
             or b'"choices"' in call.response.content
             or call.request.dialect.name != "openai-chat"
