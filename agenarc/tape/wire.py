@@ -3,6 +3,7 @@
 import json
 import re
 import zlib
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -105,6 +106,8 @@ class Response:
     chunks: Sequence[bytes] = ()
     breaks: Break | None = None
     """What happens to the connection after the last chunk."""
+    coming: deque[bytes] | None = field(default=None, compare=False)
+    """If given, the chunks that are due so far. An adapter that can wait for more reads these."""
 
     @property
     def content(self) -> bytes:
@@ -112,7 +115,7 @@ class Response:
 
     def framing(self, dialect: Dialect | None) -> Framing | None:
         """Gives the framing of the dialect's stream or of server-sent events, if it is either."""
-        content_type = self.headers.get("content-type", "")
+        content_type = self.headers.get("content-type", "").lower()
         if dialect and content_type.startswith(dialect.framing.content_type):
             return dialect.framing
         return SSE if content_type.startswith(SSE.content_type) else None

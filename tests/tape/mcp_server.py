@@ -6,7 +6,7 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 
 
-def build():
+def build(transport):
     server, totals = MCPServer("shop", log_level="CRITICAL"), Counter()
 
     @server.tool()
@@ -20,4 +20,4 @@ def build():
         totals[session] += amount
         return totals[session]
 
-    return server.streamable_http_app()
+    return server.sse_app() if transport == "sse" else server.streamable_http_app()

@@ -7,6 +7,7 @@ import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import httpx2
@@ -15,6 +16,7 @@ import pytest
 
 from agenarc import LedgerError, play, record
 from agenarc._base.http import listen, serve_on_thread, url_of
+from agenarc.tape import open_player, serving
 from agenarc.tape.wire import Response, json_response
 from tests.support import agenarc_in_process, ask, client_for, user
 from tests.tape.sdks import converse, sdk_for
@@ -114,33 +116,46 @@ def test_json_rpc_calls_are_answered_under_their_live_ids(upstream, tape_path):
         talk(call(1, [5]))
 
 
+def test_a_tape_diff_overlooks_json_rpc_ids(upstream, tmp_path):
+    upstream.answer = lambda request: json_response(200, {"id": request.json["id"], "result": 0})
+    tapes = [tmp_path / f"{number}.tape.yaml" for number in range(2)]
+    for number, tape in enumerate(tapes):
+        with record(tape, allow_hosts=[]):
+            httpx2.post(upstream.url, json={"jsonrpc": "2.0", "id": number, "method": "ping"})
+    assert agenarc_in_process("tape", "diff", *tapes).returncode == 0
+
+
 @pytest.fixture
-def mcp_url():
+def mcp_url(request):
     from tests.tape.mcp_server import build
 
-    with listen("127.0.0.1", 0) as listener, serve_on_thread(build(), listener, lifespan="on"):
-        yield url_of("127.0.0.1", listener) + "/mcp"
+    path = getattr(request, "param", "mcp")
+    with listen("127.0.0.1", 0) as listener, serve_on_thread(build(path), listener, lifespan="on"):
+        yield f"{url_of('127.0.0.1', listener)}/{path}"
 
 
 @asynccontextmanager
 async def mcp_session(url):
     from mcp import ClientSession
+    from mcp.client.sse import sse_client
     from mcp.client.streamable_http import streamable_http_client
 
-    async with streamable_http_client(url) as streams, ClientSession(*streams[:2]) as session:
+    connect = sse_client if url.endswith("/sse") else streamable_http_client
+    async with asyncio.timeout(60), connect(url) as streams, ClientSession(*streams[:2]) as session:
         await session.initialize()
         yield session
 
 
 @pytest.mark.server
-def test_a_real_mcp_server_replays_in_another_order_and_records_the_same(mcp_url, tape_path):
-    async def talk(*items):
+@pytest.mark.parametrize("mcp_url", ["mcp", "sse"], indirect=True)
+def test_a_real_mcp_server_replays_in_another_order_and_from_a_tape_server(mcp_url, tape_path):
+    async def talk(*items, url=mcp_url):
         steps = []
 
         async def progress(done, total, message):
             steps.append(done)
 
-        async with mcp_session(mcp_url) as session:
+        async with mcp_session(url) as session:
             await session.list_tools()
             for item in items:
                 result = await session.call_tool("price", {"item": item}, None, progress)
@@ -149,12 +164,13 @@ def test_a_real_mcp_server_replays_in_another_order_and_records_the_same(mcp_url
 
     with record(tape_path, allow_hosts=[]):
         asyncio.run(talk("tea", "cake"))
-    first = tape_path.with_name("first.tape.yaml")
-    first.write_text(tape_path.read_text())
     for opened in each_mode(tape_path, play, record, play):
         with opened:
             asyncio.run(talk("cake", "tea"))
-    assert "tools/call" not in agenarc_in_process("tape", "diff", first, tape_path).stdout
+    player = open_player(tape_path)
+    with serving(lambda name: player) as url:
+        asyncio.run(talk("tea", "cake", url=url + urlsplit(mcp_url).path))
+    player.close()
     assert tape_path.read_text().count("tools/call") == 2
 
 

@@ -5,6 +5,7 @@ proxy, certificates and timeouts. A client whose transport is built on none of t
 calls taken before they reach it.
 """
 
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from agenarc.tape.wire import Request, Response, Take
 
 _PACKAGES = ("httpx", "httpx2", "agenarc")
 _KNOWN_TRANSPORTS = ("HTTPTransport", "AsyncHTTPTransport", "MockTransport", "TapeTransport")
+_POLL_SECONDS = 0.005
 _OF_COMPRESSION = (b"content-encoding", b"content-length")
 
 
@@ -37,6 +39,7 @@ def as_stream(library: ModuleType, body: type) -> type:
 class _Played:
     chunks: Sequence[bytes]
     error: Exception | None
+    coming: deque[bytes] | None
 
     def __iter__(self) -> Iterator[bytes]:
         yield from self.chunks
@@ -44,8 +47,18 @@ class _Played:
             raise self.error
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        for chunk in self:
-            yield chunk
+        if self.coming is None:
+            for chunk in self:
+                yield chunk
+            return
+        import anyio
+
+        for _ in range(int(LONGEST_WAIT / _POLL_SECONDS)):  # any thread or loop may add to it
+            while self.coming:
+                yield self.coming.popleft()
+            await anyio.sleep(_POLL_SECONDS)
+        if self.error:
+            raise self.error
 
 
 @dataclass(eq=False)
@@ -157,7 +170,7 @@ class HttpxInterceptor(Interceptor):
             error = self.library.RemoteProtocolError(BREAKS_OFF)
         if error and response.status is None:
             raise error
-        stream = as_stream(self.library, _Played)(response.chunks, error)
+        stream = as_stream(self.library, _Played)(response.chunks, error, response.coming)
         headers = [(name, value.encode()) for name, value in response.headers.items()]
         return self.library.Response(response.status, headers=headers, stream=stream)
 

@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from agenarc.tape.file.descriptions import describe_sent
-from agenarc.tape.file.exchange import SESSION_HEADER, TOOL_METHOD, Sent
+from agenarc.tape.file.exchange import SESSION_HEADER, TOOL_METHOD, Exchange, Sent
 from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.file.last_run import Proposal
 from agenarc.tape.ledger import Call, Outcome
+from agenarc.tape.matching.answer_streams import AnswerStream, endpoint_named_in, endpoint_of
 from agenarc.tape.matching.bindings import Comparison
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.diffs import diff_lines, volatile_hint
@@ -50,7 +51,8 @@ class Cursor:
         """Makes every turn unused again, and forgets what was bound."""
         self.index = Index(self._tape, self.clock)
         self.proposals: list[Proposal] = []
-        self.echoes = Echoes()
+        self._echoes = Echoes()
+        self._streams: dict[str, AnswerStream] = {}
         self._script = Script(self._tape, self.index.used)
 
     def find(self, request: Request) -> TurnOffer | None:
@@ -107,8 +109,9 @@ class Cursor:
         """Uses up the offered turn."""
         if offer.match:
             self.index.take(offer.match)
-            recorded = self.index.exchanges[offer.match.index].sent
-            self.echoes.take(recorded, offer.call.request.headers)
+            turn = self.index.exchanges[offer.match.index]
+            self._echoes.take(turn.sent, offer.call.request.headers)
+            self._feed_streams(turn, offer.call)
         elif offer.call.outcome == "played" and offer.call.turn:
             self._script.take(offer.call.turn - 1)
         return offer.call
@@ -126,8 +129,8 @@ class Cursor:
         self._scrubber.learn_later(request)
         self._scrubber.catch_up()
         sent = self._scrubber.clean(Sent.of(request))
-        if self.echoes:
-            sent = rewrite_sent(sent, self.echoes.to_tape())
+        if self._echoes:
+            sent = rewrite_sent(sent, self._echoes.to_tape())
         return sent, self.index.viewer.view(sent)
 
     def unused(self) -> dict[int, Turn]:
@@ -150,7 +153,10 @@ class Cursor:
     def _offer(self, request: Request, match: Match) -> TurnOffer:
         """Offers a recorded turn, with this run's ids and times in its response."""
         turn, pending = self.index.exchanges[match.index], match.comparison
-        response, dialect = self.echoes.answer(turn, request.headers, request.json), request.dialect
+        response, dialect = (
+            self._echoes.answer(turn, request.headers, request.json),
+            request.dialect,
+        )
         is_stream = response.framing(dialect) is not None
         binds = self.index.bindings or (pending and (pending.forward or pending.times))
         if binds or _names_made_value(response):
@@ -167,6 +173,16 @@ class Cursor:
                 response = encode_reply(reply, request)
         response = with_true_length(response, request.method)
         return TurnOffer(Call(request, response, "played", match.index + 1), match)
+
+    def _feed_streams(self, turn: Exchange, call: Call) -> None:
+        """Opens the stream that a turn begins, or sends on one the answer to the turn's call."""
+        if endpoint := endpoint_named_in(turn):
+            opened = self._streams[endpoint] = AnswerStream(call.response)
+            call.response = replace(call.response, coming=opened.coming)
+        elif self._streams and (stream := self._streams.get(endpoint_of(turn.sent.url))):
+            answered, request = Exchange(turn.sent, stream.answer_to(turn.sent)), call.request
+            answer = self._echoes.answer(answered, request.headers, request.json)
+            stream.coming.extend(self._made_live(answer, request, None).chunks)
 
     def _made_live(self, reply: Response, request: Request, pending: Comparison | None) -> Response:
         to_live = self.index.bindings.to_live(request.content, self._scrubber.value_of, pending)

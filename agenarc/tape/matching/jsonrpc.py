@@ -40,7 +40,7 @@ def under_live_ids(response: Response, recorded: Any, live: Any) -> Response:
     def renamed(message: Any) -> Any:
         if isinstance(message, list):
             return list(map(renamed, message))
-        if _is_answer(message) and repr(message.get("id")) in ids:
+        if is_answer(message) and repr(message.get("id")) in ids:
             return message | {"id": ids[repr(message.get("id"))]}
         params = mapping(mapping(message).get("params"))
         if (
@@ -55,7 +55,7 @@ def under_live_ids(response: Response, recorded: Any, live: Any) -> Response:
 
 def is_answered(request: Request, response: Response) -> bool:
     """Whether the response holds the answer to a call, after which a client hangs up."""
-    return _is_call(request.json) and any(map(_is_answer, payloads(response, None)))
+    return _is_call(request.json) and any(map(is_answer, payloads(response, None)))
 
 
 def is_listening(request: Request) -> bool:
@@ -74,7 +74,7 @@ def _is_call(message: Any) -> bool:
     return isinstance(message, dict) and "jsonrpc" in message and "method" in message
 
 
-def _is_answer(message: Any) -> bool:
+def is_answer(message: Any) -> bool:
     return isinstance(message, dict) and ("result" in message or "error" in message)
 
 
