@@ -150,6 +150,12 @@ def test_a_named_provider_gets_no_call_of_another_protocol():
     assert Upstream("https://named.invalid", NAMED_KEY).redirect(request) is request
 
 
+def test_a_tape_that_is_its_own_upstream_says_so(tape_path, monkeypatch):
+    with pytest.raises(LedgerError, match="this tape's own"), served(tape_path) as variables:
+        monkeypatch.setenv("OPENAI_BASE_URL", url := variables["AGENARC_TAPE_URL"] + "/v1")
+        httpx2.post(f"{url}/chat/completions", content=BODY)
+
+
 def test_upstream_failures_are_named_without_the_key(upstream, tape_path, monkeypatch):
     upstream.answers(servers.Response(401, {}, [f"Wrong key {OWN_KEY}".encode()]))
     with socket.socket() as deaf:

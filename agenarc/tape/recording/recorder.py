@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
+from uuid import uuid4
 
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import escape_controls, plural
@@ -55,6 +56,7 @@ class Recorder(Player):
         self._journal.check_writable()
         self._takes: dict[Take, Call] = {}
         self._is_closed = False
+        self._hop = f"1.1 agenarc-{uuid4().hex}"
         self._remarks: dict[str, None] = {}
         playable = replace(self._old, turns=[])
         if missing:
@@ -102,14 +104,11 @@ class Recorder(Player):
                 forget(self.path)
 
     def _answer(self, request: Request) -> Response | Take:
-        outgoing, upstream = request, self.upstream or Upstream()
-        if self.upstream or request.any_host:
-            try:
-                outgoing = upstream.redirect(request)
-            except AgenArcError as error:
-                return self.refuse(request, str(error))
-            self._scrubber.learn(replace(outgoing, content=b""))
-            request = as_kept(request, outgoing)
+        try:
+            outgoing = self._outgoing(request)
+        except AgenArcError as error:
+            return self.refuse(request, str(error))
+        request = as_kept(request, outgoing)
         if self._is_closed:
             return self.refuse(request, "the recording has ended, so nothing goes live any more.")
         if not request.over_limit():  # now, while its times are still the present
@@ -119,12 +118,26 @@ class Recorder(Player):
             return call.response
         call = Call(request, Response(None), "recorded")
         take = Take(outgoing, self._keep)
-        if upstream.passes_over(outgoing):
+        if self.upstream and self.upstream.passes_over(outgoing):
             remark = f"Calls to {_host_of(outgoing)} went there, and not to the named provider."
             self._remarks[remark] = None
         self.calls.append(call)
         self._takes[take] = call
         return take
+
+    def _outgoing(self, request: Request) -> Request:
+        if request.headers.get("via") == self._hop:
+            raise AgenArcError(
+                "the provider's address is this tape's own. Unset the base-URL variable where the "
+                "tape is served, or name the upstream."
+            )
+        if not (self.upstream or request.any_host):
+            return request
+        outgoing = (self.upstream or Upstream()).redirect(request)
+        if outgoing is request:
+            return request
+        self._scrubber.learn(replace(outgoing, content=b""))
+        return replace(outgoing, headers={**outgoing.headers, "via": self._hop})
 
     def _keep(self, take: Take, response: Response) -> None:
         with self._lock:

@@ -143,9 +143,9 @@ class Upstream:
 
 def as_kept(request: Request, outgoing: Request) -> Request:
     """Gives the request as the tape keeps it: as a replay will send it, with where it went."""
-    request = via.request if (via := diverted(request)) else request
-    if request.url == outgoing.url:
+    if outgoing is request:
         return request
+    request = via.request if (via := diverted(request)) else request
     moved = replace(request, url=outgoing.url)
     if _what_url_says(moved) == _what_url_says(request):
         return moved
