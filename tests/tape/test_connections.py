@@ -22,6 +22,7 @@ import requests
 import trustme
 import urllib3
 import vcr
+from aiohttp import web
 from botocore.config import Config
 from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
@@ -84,7 +85,10 @@ def through_requests(url, proxy, bundle):
 def through_aiohttp(url, proxy, bundle):
     async def post():
         context = ssl.create_default_context(cafile=bundle)
-        async with aiohttp.request("POST", url, json=BODY, proxy=proxy, ssl=context) as got:
+        async with (
+            aiohttp.ClientSession() as session,
+            session.post(url, json=BODY, proxy=proxy, ssl=context) as got,
+        ):
             return await got.json()
 
     return asyncio.run(post())
@@ -288,6 +292,36 @@ class OverRequests(httpx.BaseTransport):
     def handle_request(self, request):
         got = requests.request(request.method, str(request.url), data=request.read())
         return httpx.Response(got.status_code, content=got.content)
+
+
+class PastItsBase(httpx.HTTPTransport):
+    def handle_request(self, request):
+        got = self._pool.request(request.method, str(request.url), content=request.read())
+        return httpx.Response(got.status, content=got.content)
+
+
+def test_a_subclass_that_goes_past_its_base_is_played(upstream, write_tape):
+    with play(write_tape("say: played")), httpx.Client(transport=PastItsBase()) as client:
+        assert said(client.post(upstream.url + CHAT, json=BODY).json()) == "played"
+
+
+def test_a_unix_socket_counts_as_loopback(write_tape, tmp_path, monkeypatch):
+    async def greet(request):
+        return web.Response(text="real")
+
+    async def ask():
+        runner = web.ServerRunner(web.Server(greet))
+        await runner.setup()
+        await web.UnixSite(runner, "sock").start()
+        async with aiohttp.ClientSession(connector=aiohttp.UnixConnector("sock")) as session:
+            real = await (await session.get("http://daemon.invalid/info")).text()
+            played = await (await session.post(f"http://daemon.invalid{CHAT}", json=BODY)).json()
+        await runner.cleanup()
+        return real, said(played)
+
+    monkeypatch.chdir(tmp_path)
+    with play(write_tape("say: played")):
+        assert asyncio.run(ask()) == ("real", "played")
 
 
 def test_a_transport_that_wraps_httpxs_own_still_runs(upstream, write_tape):

@@ -19,6 +19,7 @@ from agenarc.tape.adapters.http1 import (
     BREAKS_OFF,
     LONGEST_WAIT,
     TIMES_OUT,
+    UNIX_SOCKET,
     ResponseHead,
     has_same_origin,
     origin_of,
@@ -43,11 +44,11 @@ class AiohttpInterceptor(Interceptor):
 
         async def connect(connector: Any, req: Any, traces: Any, timeout: Any) -> Any:
             headers = {name.lower(): value for name, value in req.headers.items()}
-            head = Request(req.method, _origin(req) + req.url.raw_path_qs, headers)
-            if not self.wants(head):
+            origin = _origin(connector, req)
+            if not self.wants(Request(req.method, origin + req.url.raw_path_qs, headers)):
                 return await connect_live(connector, req, traces, timeout)
             reach = partial(connect_live, connector, traces=traces, timeout=timeout)
-            protocol = _TapeProtocol(self, req, reach)
+            protocol = _TapeProtocol(self, req, origin, reach)
             connection = _TapeConnection(connector, req.connection_key, protocol, req.loop)
             connection.add_callback(protocol.hang_up)
             return connection
@@ -55,7 +56,9 @@ class AiohttpInterceptor(Interceptor):
         yield aiohttp.BaseConnector, "connect", connect
 
 
-def _origin(req: Any) -> str:
+def _origin(connector: Any, req: Any) -> str:
+    if isinstance(connector, aiohttp.UnixConnector):
+        return UNIX_SOCKET
     return origin_of("https" if req.is_ssl() else "http", req.url.raw_host, req.url.port)
 
 
@@ -123,13 +126,18 @@ class _TapeProtocol(ResponseHandler):
     """One request's connection, whose other end is the tape."""
 
     def __init__(
-        self, interceptor: Interceptor, req: Any, reach: Callable[[Any], Awaitable[Any]]
+        self,
+        interceptor: Interceptor,
+        req: Any,
+        origin: str,
+        reach: Callable[[Any], Awaitable[Any]],
     ) -> None:
         super().__init__(req.loop)
         self.transport = self._written = _Written()
         self.force_close()  # it must never enter the connector's pool
         self._interceptor = interceptor
         self._req = req
+        self._origin = origin
         self._reach = reach
         self._settings: dict[str, Any] = {}
         self._live: tuple[Take, aiohttp.ClientResponse] | None = None
@@ -172,7 +180,7 @@ class _TapeProtocol(ResponseHandler):
         await self._req.close()  # waits until the body is written
         if error := self.exception():
             raise error
-        return parse_request(_origin(self._req), bytes(self._written.data), "utf-8")
+        return parse_request(self._origin, bytes(self._written.data), "utf-8")
 
     async def _play(self, response: Response, request: Request) -> tuple[ResponseHead, _Source]:
         if response.was_abandoned:  # an error here would be retried, which a cancellation is not

@@ -16,6 +16,8 @@ TIMES_OUT = "The tape has a timeout here."
 BREAKS_OFF = "The tape's connection breaks here."
 LONGEST_WAIT = 600
 """The seconds that an async caller without a timeout waits for a call that it once gave up."""
+UNIX_SOCKET = "http://localhost"
+"""The origin of a request over a Unix socket, whose host is made up. It counts as loopback."""
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
@@ -33,7 +35,9 @@ def origin_of(scheme: str, host: str, port: int | None) -> str:
 
 def url_at(origin: str, target: str) -> str:
     """Gives a request's URL. Its target is a whole one if it goes through a proxy."""
-    return target if target.lower().startswith(("http://", "https://")) else origin + target
+    if target.lower().startswith(("http://", "https://")):
+        return target
+    return f"{origin}/{target.removeprefix('/')}"
 
 
 def has_same_origin(request: Request, other: Request) -> bool:

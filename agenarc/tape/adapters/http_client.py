@@ -7,7 +7,7 @@ from http.client import HTTPS_PORT, HTTPResponse
 from typing import Any
 
 from agenarc.tape.adapters.blocking import TapeSocket
-from agenarc.tape.adapters.http1 import origin_of, parse_request
+from agenarc.tape.adapters.http1 import UNIX_SOCKET, origin_of, parse_request
 from agenarc.tape.adapters.interception import Interceptor
 from agenarc.tape.wire import Request
 
@@ -51,6 +51,8 @@ class HttpClientInterceptor(Interceptor):
 
 
 def _origin(connection: Any) -> str:
+    if not connection.host or "/" in connection.host:
+        return UNIX_SOCKET
     scheme = "https" if connection.default_port == HTTPS_PORT else "http"
     if connection._tunnel_host:
         return origin_of(scheme, connection._tunnel_host, connection._tunnel_port)

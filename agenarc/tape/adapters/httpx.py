@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from inspect import isfunction
 from types import ModuleType
 from typing import Any, cast
 
@@ -245,7 +246,7 @@ def _is_accounted_for(transport: Any, depth: int = 4) -> bool:
         kind.__name__: kind.__module__.partition(".")[0] for kind in type(transport).__mro__
     }
     if any(packages.get(name) in _PACKAGES for name in _KNOWN_TRANSPORTS):
-        return True
+        return not any(map(_uses_pool_itself, type(transport).__mro__))
     if hasattr(transport, "app"):  # a test client, such as Starlette's
         return True
     held = [*getattr(transport, "__dict__", {}).values()]
@@ -256,3 +257,12 @@ def _is_accounted_for(transport: Any, depth: int = 4) -> bool:
         if hasattr(type(value), "handle_request") or hasattr(type(value), "handle_async_request")
     ]
     return bool(inner and depth) and all(_is_accounted_for(value, depth - 1) for value in inner)
+
+
+@cache
+def _uses_pool_itself(kind: type) -> bool:
+    """Whether a subclass of httpx's transport sends past the method that is patched."""
+    if kind.__module__.partition(".")[0] in _PACKAGES:
+        return False
+    methods = (vars(kind).get(name) for name in ("handle_request", "handle_async_request"))
+    return any("_pool" in method.__code__.co_names for method in methods if isfunction(method))
