@@ -115,6 +115,17 @@ def test_a_recording_uses_the_callers_proxy_and_certificates_and_a_replay_neithe
     assert proxy.asked == ["CONNECT models.test:443" if scheme == "https" else f"POST {url}"]
 
 
+def test_a_tokenisers_download_is_left_off_the_tape(upstream, tape_path):
+    url = "https://openaipublic.blob.core.windows.net/encodings/any.tiktoken"
+    with Proxy(upstream) as proxy, record(tape_path) as recorder:
+        # This pool connects to nothing but the proxy, and the server behind that has no TLS.
+        with urllib3.ProxyManager(proxy.url) as pool, pytest.raises(urllib3.exceptions.HTTPError):
+            pool.request("GET", url, retries=False, timeout=1)
+        requests.post(upstream.url + CHAT, json=BODY)
+        proxy.shutdown()
+    assert (len(proxy.asked), [call.request.path for call in recorder.calls]) == (1, [CHAT])
+
+
 def test_connections_made_before_the_tape_are_intercepted_and_live_after_it(upstream, write_tape):
     def with_http_client():
         connection.request("POST", CHAT, json.dumps(BODY))

@@ -132,6 +132,8 @@ class HttpxInterceptor(Interceptor):
     def _in_client(self, send: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
         def send_single_request(client: Any, request: Any) -> Any:
             transport = client._transport_for_url(request.url)
+            if type(transport) in (self.library.HTTPTransport, self.library.AsyncHTTPTransport):
+                return send(client, request)
             if type(transport).__module__ == "respx.transports" and hasattr(
                 transport, "transports"
             ):

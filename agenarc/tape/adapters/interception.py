@@ -29,11 +29,15 @@ from agenarc.tape.adapters.scopes import (
 from agenarc.tape.dialects.registry import all_dialects, is_trace_host, is_trace_upload
 from agenarc.tape.wire import Request, Response, Take, json_response
 
+# tiktoken fetches its vocabularies once for a machine, so a turn for one would go unused.
+_FILLS_A_CACHE = "https://openaipublic.blob.core.windows.net/"
 _last_take: ContextVar[Take | None] = ContextVar("agenarc_last_take", default=None)
 
 
 def _scopes_for(request: Request) -> list[Scope]:
-    """Gives none for a call that an interceptor is sending live through a library below its own."""
+    """Gives none for a download to a cache, or a call that an interceptor above is sending live."""
+    if request.method == "GET" and request.url.startswith(_FILLS_A_CACHE):
+        return []
     take = _last_take.get()
     is_sent_live = take and take.awaits_response and take.outgoing.path == request.path
     return [] if is_sent_live else candidates()
