@@ -18,7 +18,7 @@ from agenarc.errors import AgenArcError
 if TYPE_CHECKING:
     from starlette.requests import Request
     from starlette.types import ASGIApp
-    from uvicorn import Server
+    from uvicorn import Config, Server
 
 _UVICORN_SETTINGS: dict[str, Any] = {
     "ws": "none",
@@ -61,11 +61,18 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def uvicorn_config(app: "ASGIApp", **settings: Any) -> "Config":
+    """Makes the settings of a quiet server for plain HTTP."""
+    import uvicorn
+
+    return uvicorn.Config(app, **_UVICORN_SETTINGS | settings)
+
+
 def uvicorn_server(app: "ASGIApp", **settings: Any) -> "Server":
     """Makes a quiet server for plain HTTP. `settings` are those of `uvicorn.Config`."""
     import uvicorn
 
-    return uvicorn.Server(uvicorn.Config(app, **_UVICORN_SETTINGS | settings))
+    return uvicorn.Server(uvicorn_config(app, **settings))
 
 
 @asynccontextmanager

@@ -4,6 +4,8 @@ import os
 import site
 import sys
 import sysconfig
+import threading
+import traceback
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
@@ -96,6 +98,18 @@ def installed_folders() -> tuple[str, ...]:
     standard = map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib"))
     folders = (*standard, *site.getsitepackages(), site.getusersitepackages(), PACKAGE)
     return tuple(f"{folder}{os.sep}" for folder in folders)
+
+
+def runs_users_code(thread: threading.Thread) -> bool:
+    """Whether a thread is in the user's own code, or is about to be."""
+    if (frame := sys._current_frames().get(thread.ident or 0)) is None:
+        return False
+    target = getattr(getattr(thread, "_target", None), "__code__", None)
+    codes = [step.f_code for step, _ in traceback.walk_stack(frame)] + [target]
+    is_users = (
+        not code.co_filename.startswith((*installed_folders(), "<")) for code in codes if code
+    )
+    return isinstance(thread, threading.Timer) or any(is_users)
 
 
 def _place_of(module: object) -> str:

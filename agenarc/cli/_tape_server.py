@@ -5,13 +5,25 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError, RunFailed
-from agenarc.tape import Player, Upstream, child_environment, open_player, serving
+from agenarc.tape import (
+    ALLOW_HOST_ADVICE,
+    AllowList,
+    Enclosure,
+    Player,
+    Upstream,
+    open_player,
+    serving,
+)
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 MAX_PLAYINGS = 10_000
+_SECONDS_FOR_STRAGGLERS = 10
+_LEFT_RUNNING = "A process that the command started still runs, and can no longer connect."
 
 
 class Playings:
@@ -68,16 +80,20 @@ def serve_until_stopped(playings: Playings, host: str, port: int) -> int:
     return EXIT_PASSED if clean else EXIT_FAILED
 
 
-def run_command(playings: Playings, command: list[str]) -> int:
+def run_command(playings: Playings, command: list[str], allow_hosts: list[str]) -> int:
     """Runs a command against the served tape. Standard output is the command's alone."""
     program = shutil.which(command[0])
     if program is None:
         raise AgenArcError(f"Cannot run '{command[0]}': there is no such program on the PATH.")
     stops: list[int] = []
-    with serving(playings.player) as url:
-        variables = child_environment(url, playings.is_recording)
+    settings = {"is_recording": playings.is_recording, "is_guarded": True}
+    enclosure = Enclosure(
+        playings.player, AllowList(allow_hosts), advice=ALLOW_HOST_ADVICE, **settings
+    )
+    with closing(enclosure):
+        start = partial(subprocess.Popen, [program, *command[1:]], env=enclosure.environment())
         try:
-            child = subprocess.Popen([program, *command[1:]], env=variables)
+            child = enclosure.launch(start)
         except OSError as error:
             raise AgenArcError(f"Cannot run '{command[0]}': {error.strerror}.") from None
 
@@ -88,7 +104,18 @@ def run_command(playings: Playings, command: list[str]) -> int:
         for stop in _STOP_SIGNALS:
             signal.signal(stop, pass_on)
         status = child.wait()
+        notes = [enclosure.gap, None if _outlast(enclosure, stops) else _LEFT_RUNNING]
+        enclosure.reach.settle_doubts()
     failed = bool(status or stops)
     clean, report = playings.close(failed)
-    print(report + (f"\n{command[0]} exited with status {status}." * bool(status)), file=sys.stderr)
+    notes += [f"{command[0]} exited with status {status}."] * bool(status)
+    print(report, *filter(None, notes), sep="\n", file=sys.stderr)
     return EXIT_PASSED if clean and not failed else EXIT_FAILED
+
+
+def _outlast(enclosure: Enclosure, stops: list[int]) -> bool:
+    """Keeps the tape up for what the command has left running, and says whether that has ended."""
+    end = time.monotonic() + _SECONDS_FOR_STRAGGLERS
+    while not (has_ended := enclosure.wait(0.1)) and not stops and time.monotonic() < end:
+        pass
+    return has_ended

@@ -8,6 +8,7 @@ import typer
 from agenarc import tape
 from agenarc._base import documents
 from agenarc.cli import new_app, note
+from agenarc.cli._flow.options import AllowHostOption
 from agenarc.errors import EXIT_COULD_NOT_RUN, EXIT_FAILED, AgenArcError, FileError
 
 app = new_app(help="Inspect, serve, update and convert tapes.", no_args_is_help=True)
@@ -70,11 +71,13 @@ def run(
     record: RecordOption = False,
     missing: MissingOption = False,
     upstream: UpstreamOption = None,
+    allow_host: AllowHostOption = None,
 ) -> None:
     """Run a command whose model is the tape. Exits 1 if it fails or leaves the tape."""
     from agenarc.cli._tape_server import Playings, run_command
 
-    raise typer.Exit(run_command(Playings(path, record, missing, upstream), command))
+    playings = Playings(path, record, missing, upstream)
+    raise typer.Exit(run_command(playings, command, allow_host or []))
 
 
 @app.command()

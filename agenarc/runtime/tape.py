@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -70,21 +70,27 @@ def open_tape(
     record_to: Path | None = None,
     tell: Callable[[str], None] = print,
     secrets: Secrets | None = None,
+    allow_hosts: Iterable[str] = (),
 ) -> Iterator[TapeLink | None]:
-    """Plays `tape`, or records to `record_to` and then says what became of the recording."""
-    if tape:
-        with tapes.play(tape, intercept=False, secrets=secrets) as player:
-            yield TapeLink.of(player)
-    elif record_to:
-        recorder = None
-        try:
-            with tapes.record(record_to, intercept=False, secrets=secrets) as recorder:
-                yield TapeLink.of(recorder)
-        finally:
-            if recorder and recorder.outcome:
-                tell(recorder.outcome)
-    else:
+    """Plays `tape`, or records to `record_to` and then says what became of the recording.
+
+    Plugins and scripts are on the tape too, apart from their traffic to `allow_hosts`.
+    """
+    if not (path := tape or record_to):
         yield None
+        return
+    player = None
+    try:
+        with (
+            (tapes.play if tape else tapes.record)(
+                path, intercept=False, secrets=secrets
+            ) as player,
+            tapes.sealed(player, allow_hosts, tapes.ALLOW_HOST_ADVICE),
+        ):
+            yield TapeLink.of(player)
+    finally:
+        for line in filter(None, [player.outcome, *player.remarks] if player else []):
+            tell(line)
 
 
 def environment_for(tape: TapeLink | None, allowed: Collection[str]) -> Mapping[str, str]:

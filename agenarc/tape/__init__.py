@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, off_tape
     from agenarc.tape.adapters.server import serving
     from agenarc.tape.adapters.tools import taped
-    from agenarc.tape.api import attached, backstop, open_player, play, record
+    from agenarc.tape.api import attached, backstop, open_player, play, record, sealed
     from agenarc.tape.commands.accept import accept_drift, describe_accepted
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
     from agenarc.tape.commands.diff import diff_tapes
@@ -35,18 +35,24 @@ if TYPE_CHECKING:
     from agenarc.tape.recording.saving import save_tape
     from agenarc.tape.recording.upstream import Upstream
     from agenarc.tape.scrubber import MADE_HEADER
+    from agenarc.tape.seal.enclosure import Enclosure
+    from agenarc.tape.seal.run import ALLOW_HOST_ADVICE, Seal
     from agenarc.tape.wire import Request, Response, Take, encode_error, encode_reply
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "LOOPBACK", "MADE_HEADER", "PLACEHOLDER_KEY", "AllowList", "Call", "Dialect", "Exchange",
+    "ALLOW_HOST_ADVICE",
+    "LOOPBACK", "MADE_HEADER", "PLACEHOLDER_KEY", "AllowList", "Call", "Dialect", "Enclosure",
+    "Exchange",
     "Framing", "Interceptor", "JsonLines", "Ledger", "LedgerError", "Message", "Player", "Prompt",
-    "ProviderRequest", "Recorder", "Reply", "Request", "Response", "ScriptedTurn", "Sent",
+    "ProviderRequest", "Recorder", "Reply", "Request", "Response", "ScriptedTurn", "Seal",
+    "Sent",
     "ServerSentEvents", "Take", "Tape", "TapeFile", "ToolCall", "Upstream", "Usage", "accept_drift",
     "attached", "backstop", "check_tape", "child_environment", "describe_accepted",
     "describe_request", "dialect_named", "diff_tapes", "encode_error", "encode_reply", "expand",
     "list_turns", "no_proxies", "off_tape", "open_player", "patches",
-    "placeholder_keys", "play", "read_cassette", "read_tape", "record", "save_tape", "serving",
+    "placeholder_keys", "play", "read_cassette", "read_tape", "record", "save_tape", "sealed",
+    "serving",
     "tape_named", "taped", "tapes_in", "used_paths", "word_diff", "write_cassette",
 ]  # fmt: skip

@@ -16,6 +16,8 @@ from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.player import Player
 from agenarc.tape.recording.recorder import Recorder
 from agenarc.tape.recording.upstream import Upstream
+from agenarc.tape.seal.run import ALLOW_HOSTS_ADVICE, Seal
+from agenarc.tape.seal.starts import watched_starts
 from agenarc.tape.wire import Request, Response
 
 
@@ -77,16 +79,39 @@ def attached(
 ) -> Iterator[None]:
     """Sends the block's calls to a player that someone else will close."""
     used_paths.add(player.path.resolve())
-    allowed = AllowList(allow_hosts) if intercept else None
-    with ExitStack() as stack:
-        stack.enter_context(opened(Scope(player, allowed)))
-        if allowed:
-            stack.enter_context(patches.held())
-        if allowed and not player.is_recording:
-            stack.enter_context(placeholder_keys.held())
-            if allowed.entries == LOOPBACK:
-                stack.enter_context(no_proxies.held())
+    seal = Seal(player, AllowList(allow_hosts), None, ALLOW_HOSTS_ADVICE) if intercept else None
+    with _holding(seal) if seal else opened(Scope(player, None)):
         yield
+
+
+@contextmanager
+def sealed(
+    player: Player, allow_hosts: Iterable[str] = (), advice: str = ALLOW_HOSTS_ADVICE
+) -> Iterator[Seal]:
+    """Does what `attached` does, and has the kernel keep child processes to `allow_hosts`.
+
+    This process may reach loopback too. `advice` tells the user how to allow the address `{}`.
+    """
+    used_paths.add(player.path.resolve())
+    child_hosts = AllowList(allow_hosts)
+    seal = Seal(player, AllowList((*LOOPBACK, *child_hosts.entries)), child_hosts, advice)
+    with _holding(seal):
+        yield seal
+
+
+@contextmanager
+def _holding(seal: Seal) -> Iterator[None]:
+    with ExitStack() as settings, ExitStack() as held:
+        for needed in (opened(seal), patches.held(), watched_starts.held()):
+            held.enter_context(needed)
+        if not seal.player.is_recording:
+            settings.enter_context(placeholder_keys.held())
+            if seal.allowed.entries == LOOPBACK:
+                settings.enter_context(no_proxies.held())
+        try:
+            yield
+        finally:
+            seal.end(held)
 
 
 @contextmanager
@@ -94,6 +119,8 @@ def _closing(player: Player) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
+        if player.is_forked:
+            raise
         if isinstance(error, SystemExit) and not error.code:
             player.close()
             raise
@@ -105,7 +132,8 @@ def _closing(player: Player) -> Iterator[None]:
         if player.is_recording:
             error.add_note(player.outcome)
         raise
-    player.close()
+    if not player.is_forked:
+        player.close()
 
 
 class _Backstop(Player):

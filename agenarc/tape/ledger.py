@@ -68,14 +68,15 @@ class Ledger:
     secrets: Secrets = field(repr=False, compare=False)
     stale: Sequence[int] = ()
     """The turns that `tape accept` has marked."""
+    remarks: Sequence[str] = ()
 
     @property
     def notes(self) -> list[str]:
         """What a reader should know even of a clean run."""
         if not self.stale:
-            return []
+            return list(self.remarks)
         turns = f"{plural(len(self.stale), 'turn')} of {self.tape}"
-        return [f"{turns}: recorded for an older prompt. Record again to refresh."]
+        return [f"{turns}: recorded for an older prompt. Record again to refresh.", *self.remarks]
 
     def of(self, *outcomes: Outcome) -> list[Call]:
         """Lists the calls that had one of these outcomes."""

@@ -16,7 +16,7 @@ from agenarc.tape.ledger import Call, Ledger, LedgerError
 from agenarc.tape.matching.cursor import Cursor, TurnOffer
 from agenarc.tape.matching.view import fingerprint
 from agenarc.tape.scrubber import Scrubber
-from agenarc.tape.wire import Request, Response, Take
+from agenarc.tape.wire import Request, Responder, Response, Take
 
 if TYPE_CHECKING:
     from agenarc.tape.adapters.transport import TapeTransport
@@ -50,6 +50,9 @@ class Player:
         self.path = path
         self.calls: list[Call] = []
         """Every request so far, in order, with what it got."""
+        self.remarks: list[str] = []
+        """What a reader should know of the run, such as a gap in its seal."""
+        self._parent: Responder | None = None
         self._shares_secrets = secrets is not None
         self._intervene = intervene
         self._scrubber = Scrubber(secrets or Secrets(), tape)
@@ -77,7 +80,7 @@ class Player:
         with self._lock:
             stale = [i + 1 for i, turn in self._cursor.index.exchanges.items() if turn.stale]
             unused, secrets = self._cursor.unused(), self._scrubber.secrets
-            return Ledger(str(self.path), list(self.calls), unused, secrets, stale)
+            return Ledger(str(self.path), list(self.calls), unused, secrets, stale, self.remarks)
 
     @property
     def secrets(self) -> Secrets:
@@ -97,6 +100,8 @@ class Player:
 
     def note_credentials(self, request: Request) -> None:
         """Adds to the secrets the credentials of a request that goes past the tape."""
+        if self._parent:
+            self._parent.note_credentials(request)
         with self._lock:
             self._scrubber.learn(request)
 
@@ -125,6 +130,8 @@ class Player:
 
     def respond(self, request: Request) -> Response | Take:
         """Answers a request. Only a recorder gives a Take, which asks the caller to go live."""
+        if self._parent:
+            return self._parent.respond(request)
         with self._lock:
             try:
                 return self._answer(request)
@@ -133,6 +140,8 @@ class Player:
 
     def refuse(self, request: Request, reason: str) -> Response:
         """Enters in the ledger something that an adapter would not let happen."""
+        if self._parent:
+            return self._parent.refuse(request, reason)
         with self._lock:
             try:
                 self.calls.append(call := self._cursor.reject(request, "refusal", reason).call)
@@ -140,6 +149,15 @@ class Player:
                 return self._refuse_after(error, request)
             self._scrubber.learn_later(request)
         return call.response
+
+    def answer_from(self, parent: Responder) -> None:
+        """Makes this copy in a forked process hand its calls to the original."""
+        self._parent, self._lock = parent, threading.RLock()
+
+    @property
+    def is_forked(self) -> bool:
+        """Whether it is a copy in a forked process, whose original keeps the ledger."""
+        return self._parent is not None
 
     def rewind(self, kept: int) -> None:
         """Takes back all but the first `kept` calls, so that their turns can play again."""

@@ -36,6 +36,7 @@ from agenarc.reports import Ending, Failure, Line
 from agenarc.tape import Call, Message, Player, Tape, TapeFile, Upstream
 
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
+_NO_CALLS = ({"max": 0}, {"equals": 0})
 
 Progress = Callable[[str, Secrets], None]
 """A function that is told what the case is about to do, and the secrets that it knows by now."""
@@ -51,6 +52,8 @@ class Playthrough:
         self._failure_rule = FailureRule(self._spec.fails_when, self._values)
         self._attempt = Attempt()
         self._asked: list[str] = []
+        self._of_hooks: set[int] = set()
+        """The ids of the calls that are not the agent's."""
 
     def run(self) -> Attempt:
         """Plays the case to its end. Raises AgenArcError if it cannot run at all."""
@@ -66,9 +69,8 @@ class Playthrough:
         with ExitStack() as stack:
             if self._job.mode.provider:  # the recorder puts the real key in
                 stack.enter_context(tape.placeholder_keys.held())
-            hosts = (*tape.LOOPBACK, *self._spec.allow_hosts)
-            stack.enter_context(tape.attached(self._player, allow_hosts=hosts))
-            stack.callback(self.tear_down)
+            self._seal = stack.enter_context(tape.sealed(self._player, self._spec.allow_hosts))
+            stack.callback(self._tear_down)
             try:
                 self._set_up()
                 health = None
@@ -81,9 +83,15 @@ class Playthrough:
             except RunFailed as error:
                 self._stop(Failure("a target that starts", str(error)))
         self._close_tape()
+        self._doubt_unguarded_children()
         return self._summed_up()
 
-    def tear_down(self) -> None:
+    def only_tear_down(self) -> None:
+        """Cleans up after an attempt that was killed. Its tape is gone, so no model answers."""
+        with tape.sealed(Player(Tape(), self._job.case.path), self._spec.allow_hosts) as self._seal:
+            self._tear_down()
+
+    def _tear_down(self) -> None:
         self._progress("tearing down", self._secrets)
         try:
             if self._spec.teardown is not None:
@@ -149,16 +157,20 @@ class Playthrough:
     def _call_hook(self, name: str) -> dict[str, Any]:
         """Calls a hook, which may take the work folder and may return values for placeholders."""
         hook = self._modules.function(name)
+        calls = self._seal.player.calls
+        earlier = len(calls)
         try:
-            with tape.off_tape():
+            with self._seal.only_model_calls():
                 result = hook(self._job.work) if inspect.signature(hook).parameters else hook()
                 result = asyncio.run(result) if inspect.iscoroutine(result) else result
         except Exception as error:
             raise RunFailed(f"{name} raised {describe_error(error)}") from error
+        finally:
+            self._of_hooks |= set(map(id, calls[earlier:]))
         return result if isinstance(result, dict) else {}
 
     def _run_steps(self) -> None:
-        last_turn = StepResult()
+        last_turn, after_setup = StepResult(), len(self._player.calls)
         for number, step in enumerate(self._spec.steps, 1):
             where, first_call = f"step {number}", len(self._player.calls)
             result = self._act(step, number)
@@ -175,7 +187,7 @@ class Playthrough:
                     self._attempt.failures.append(failure)
                     return
                 self._values[name] = value
-        self._check(self._spec.expect, self._context(None, last_turn, 0), "at the end")
+        self._check(self._spec.expect, self._context(None, last_turn, after_setup), "at the end")
 
     def _act(self, step: CaseStep, number: int) -> StepResult:
         name, values = step.action, self._values
@@ -254,12 +266,24 @@ class Playthrough:
                 attempt.failures.insert(0, failure)
         if not ledger.clean:
             attempt.end(Ending.LEFT_TAPE if ledger.faults else Ending.UNUSED_TURNS)
-        attempt.notes += [player.outcome] if player.is_recording else ledger.notes
+        attempt.notes += [player.outcome, *player.remarks] if player.is_recording else ledger.notes
+
+    def _doubt_unguarded_children(self) -> None:
+        """Fails a case whose child may have made, unseen, all of its model calls."""
+        expectations = [self._spec.expect, *(step.expect for step in self._spec.steps)]
+        budgets = [(expect or {}).get("calls") for expect in expectations]
+        expects_none = any(isinstance(b, MatcherCheck) and b.root in _NO_CALLS for b in budgets)
+        has_called = any(call.request.dialect for call in self._player.calls)
+        if (gap := self._seal.gap) and not (has_called or expects_none or self._attempt.failures):
+            advice = f"{gap} If the case calls no model, expect `calls: 0`."
+            actual = "it started a process, and no model call reached the tape"
+            self._attempt.failures.append(Failure("a run that stays on its tape", actual, advice))
+            self._attempt.end(Ending.LEFT_TAPE)
 
     def _summed_up(self) -> Attempt:
         attempt, player = self._attempt, self._player
         self._narrator.tell_new_calls()
-        own = list(filter(is_agents_model_call, player.calls))
+        own = [c for c in player.calls if is_agents_model_call(c) and id(c) not in self._of_hooks]
         paid = [c for c in player.calls if c.outcome == "recorded" and c.request.dialect]
         counted = paid if player.is_recording else own
         counted = counted + list(filter(is_unread_model_call, player.calls))

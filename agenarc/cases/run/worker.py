@@ -7,7 +7,6 @@ import os
 import queue
 import shutil
 import signal
-import sys
 import threading
 import traceback
 from collections.abc import Iterator
@@ -20,7 +19,7 @@ import psutil
 from agenarc._base.process.channel import Channel
 from agenarc._base.process.group import OWNER_VARIABLE, kill_strays, kill_tree
 from agenarc._base.secrets import Secrets, environment_secrets
-from agenarc._base.user_modules import UserModules, installed_folders
+from agenarc._base.user_modules import UserModules, runs_users_code
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.placeholders import fill_text
 from agenarc.cases.run.jobs import IMPORTING, Job
@@ -83,7 +82,7 @@ def _attempt(playthrough: Playthrough, job: Job, secrets: Secrets) -> Attempt:
     try:
         if not job.only_teardown:
             return playthrough.run()
-        playthrough.tear_down()
+        playthrough.only_tear_down()
         return Attempt()
     except AgenArcError as error:
         attempt = Attempt([Failure("a case that can run", str(error))], Ending.CANNOT_RUN)
@@ -118,14 +117,8 @@ def _isolated(job: Job) -> Iterator[None]:
 
 def _has_leftovers() -> bool:
     """Whether a child process, or a thread in the user's code, is still running."""
-    frames = sys._current_frames()
-    for thread in threading.enumerate():
-        if thread is not threading.current_thread() and thread.ident in frames:
-            stack = traceback.walk_stack(frames[thread.ident])
-            files = (frame.f_code.co_filename for frame, _ in stack)
-            is_users = any(not file.startswith((*installed_folders(), "<")) for file in files)
-            if is_users or isinstance(thread, threading.Timer):
-                return True
+    if any(map(runs_users_code, set(threading.enumerate()) - {threading.current_thread()})):
+        return True
     with suppress(psutil.Error):
         return any(child.status() != psutil.STATUS_ZOMBIE for child in psutil.Process().children())
     return False

@@ -3,40 +3,21 @@
 import os
 import shutil
 import sys
-from contextlib import ExitStack, suppress
-from functools import cache
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import Field
 
-from agenarc import tape
 from agenarc._base.process.group import MAX_OUTPUT_BYTES, ChildProcess, is_too_long
 from agenarc._base.values import as_text
 from agenarc.cases.placeholders import fill_text, names_in
 from agenarc.cases.targets import Action, StepResult, Target
 from agenarc.errors import AgenArcError
-from agenarc.tape import Player, child_environment
-
-_current: dict[str, Player] = {}
-_until_worker_ends = ExitStack()
-
-
-def _player_for(name: str) -> Player:
-    if name not in _current:
-        raise AgenArcError("this case has ended.")
-    return _current[name]
-
-
-@cache
-def _server_url() -> str:
-    """Starts one server for all the cases of this worker. Each has a prefix of its own."""
-    return _until_worker_ends.enter_context(tape.serving(_player_for))
 
 
 class CommandTarget(Target):
     """A program, which each step starts anew."""
 
-    offers = Target.offers - {"allow_hosts"}
     calls_tape_server = True
 
     command: list[str] = Field(min_length=1)
@@ -50,9 +31,6 @@ class CommandTarget(Target):
         if found is None:
             raise AgenArcError(f"There is no program '{program}' beside the case or on the PATH.")
         self._program = str(found)
-        _current.clear()
-        _current[self.scene.scratch.name] = self.scene.player
-        self._url = f"{_server_url()}/playing/{self.scene.scratch.name}"
 
     def perform(self, action: Action) -> StepResult:
         # Files, not pipes: a child that it leaves behind would hold a pipe open.
@@ -69,7 +47,7 @@ class CommandTarget(Target):
                 is_guarded=False,  # it ends with the worker, whose mark it bears
                 stdin=stdin,
                 stdout=stdout,
-                env=child_environment(self._url, self.scene.player.is_recording) | for_python,
+                env=os.environ | for_python,
             )
             try:
                 while not child.wait(0.1) and not is_too_long(stdout, stderr):

@@ -29,6 +29,12 @@ RecordOption = Annotated[
     Path | None,
     typer.Option("--record", metavar="TAPE", help="Call the provider, and write this tape."),
 ]
+AllowHostOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="HOST", help="An address that stays real beside the tape. May be repeated."
+    ),
+]
 ModeOption = Annotated[
     RunMode,
     typer.Option("--mode", "-m", help="sync runs one node at a time. The result is the same."),

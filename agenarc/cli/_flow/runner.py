@@ -27,6 +27,7 @@ def run_and_exit(
     *,
     tape: Path | None,
     record: Path | None = None,
+    allow_hosts: list[str] | None = None,
     as_json: bool,
     verbose: bool,
 ) -> NoReturn:
@@ -47,7 +48,10 @@ def run_and_exit(
 
     result = None
     try:
-        with open_tape(tape, record, note, runtime.secrets) as link, redirect_stdout(sys.stderr):
+        with (
+            open_tape(tape, record, note, runtime.secrets, allow_hosts or ()) as link,
+            redirect_stdout(sys.stderr),
+        ):
             verify = link.player.close if link and link.player and link.is_replay else None
             result = asyncio.run(run(tape=link, verify=verify))
             if result.status == "failed":

@@ -43,11 +43,19 @@ def _tell(text: str) -> None:
 
 
 def serve_until_stopped(
-    bundle: Path, options: ServeOptions, tape: Path | None, record: Path | None, verbose: bool
+    bundle: Path,
+    options: ServeOptions,
+    tape: Path | None,
+    record: Path | None,
+    verbose: bool,
+    allow_hosts: list[str] | None = None,
 ) -> None:
     exit_code, threads, secrets = EXIT_PASSED, set(threading.enumerate()), Secrets()
     try:
-        with LiveFlow(bundle, _tell) as flow, open_tape(tape, record, _tell, secrets) as link:
+        with (
+            LiveFlow(bundle, _tell) as flow,
+            open_tape(tape, record, _tell, secrets, allow_hosts or ()) as link,
+        ):
             show_warnings(flow.plan)
             asyncio.run(_serve(flow, options, link, secrets, verbose))
     except (KeyboardInterrupt, asyncio.CancelledError):

@@ -1,6 +1,7 @@
 """Sets the environment variables that SDKs read, here and for child processes."""
 
 import os
+from collections.abc import Mapping
 from contextlib import ExitStack
 
 from agenarc.tape.adapters.interception import ProcessPatch
@@ -46,14 +47,22 @@ no_proxies = ProcessPatch(_bypass_proxies)
 """While `.held()`, clients that read the environment use no proxy."""
 
 
-def child_environment(url: str, recording: bool) -> dict[str, str]:
-    """Copies the environment and points it at a tape server. Replay hands on no real key."""
+def child_environment(
+    url: str, recording: bool, given: Mapping[str, str] = os.environ
+) -> dict[str, str]:
+    """Copies the environment and points it at a tape server. Replay hands on no real key.
+
+    Addresses that were `given` for this child alone are kept.
+    """
     variables = {"AGENARC_TAPE_URL": url}
     for dialect in all_dialects():
         variables |= dialect.environment(url, recording)
+    for name, value in variables.items():
+        if url in value and given.get(name) not in (None, os.environ.get(name)):
+            variables[name] = given[name]
     for name in ("no_proxy", "NO_PROXY"):
-        if (bypassed := os.environ.get(name, "")) != "*":
+        if (bypassed := given.get(name, "")) != "*":
             variables[name] = ",".join(filter(None, [bypassed, "127.0.0.1"]))
     if not recording:
         variables |= dict.fromkeys(sorted(_key_variables()), PLACEHOLDER_KEY) | _NO_TRACING
-    return {**os.environ, **variables}
+    return {**given, **variables}

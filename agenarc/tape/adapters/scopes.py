@@ -1,5 +1,6 @@
 """Which of the open tapes a call belongs to, and which addresses stay real under each."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -16,7 +17,10 @@ OFF_TAPE = ContextVar("agenarc_off_tape", default=False)
 """True while a recorder forwards a request, or runs a `@taped` tool."""
 LOOPBACK = ("localhost", "*.localhost", "127.0.0.0/8", "::1")
 """The default of `allow_hosts`: this machine's own addresses."""
-_DEFAULT_PORTS = {"http": 80, "https": 443}
+_PROVIDER_SOCKET = re.compile(
+    r"/(?:realtime|responses)/?$|BidiGenerateContent|/api-ws/v\d|/invoke-with-bidirectional-stream$"
+)
+_DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
 
 
 def as_ip(host: str) -> IPv4Address | IPv6Address | None:
@@ -25,6 +29,12 @@ def as_ip(host: str) -> IPv4Address | IPv6Address | None:
     except ValueError:
         return None
     return getattr(address, "ipv4_mapped", None) or address
+
+
+def address_of(url: str) -> tuple[str, int | None]:
+    """Gives the host and port that a URL is served at."""
+    parts = urlsplit(url)
+    return parts.hostname or "", parts.port or _DEFAULT_PORTS.get(parts.scheme)
 
 
 class AllowList:
@@ -43,6 +53,11 @@ class AllowList:
             _covers(rule, host, address) and (rule_port is None or port in (None, rule_port))
             for rule, rule_port in self._rules
         )
+
+    def names(self, port: int) -> list[str]:
+        """Lists the host names that are allowed in full on this port."""
+        rules = (rule for rule, rule_port in self._rules if rule_port in (None, port))
+        return [rule for rule in rules if not (rule[0] == "*" or as_ip(rule.partition("/")[0]))]
 
     def add_resolved(self, host: str, address: str) -> None:
         """Allows an allowed name's address on the same ports, so that it can be reached."""
@@ -86,6 +101,10 @@ class Scope:
     outer: tuple["Scope", ...] = ()
     """The scopes that it was opened in, innermost first."""
 
+    def covers_caller(self) -> bool:
+        """Whether, as a backstop, it is for the calling thread or task."""
+        return True
+
 
 _entered: ContextVar[tuple[Scope, ...]] = ContextVar("agenarc_scopes", default=())
 _open: list[Scope] = []
@@ -101,7 +120,16 @@ def opened(scope: Scope) -> Iterator[None]:
         yield
     finally:
         _open.remove(scope)
-        _entered.set(tuple(entered for entered in _entered.get() if entered is not scope))
+        leave(scope)
+
+
+def leave(scope: Scope) -> None:
+    """Takes the caller out of a scope. The tasks that it has started stay inside."""
+    _entered.set(tuple(entered for entered in _entered.get() if entered is not scope))
+
+
+def is_inside(scope: Scope) -> bool:
+    return scope in _entered.get()
 
 
 @contextmanager
@@ -123,18 +151,18 @@ def candidates(intercepting: bool = True) -> list[Scope]:
     if own := next((scope for scope in _entered.get() if scope in tapes), None):
         return [own]
     outer = {ancestor for scope in tapes for ancestor in scope.outer}
-    backstop = eligible[-1:] if intercepting else []
-    return [scope for scope in tapes if scope not in outer] or backstop
+    backstops = [scope for scope in eligible if intercepting and scope.covers_caller()]
+    return [scope for scope in tapes if scope not in outer] or backstops[-1:]
 
 
 def lets_through(scopes: list[Scope], request: Request) -> bool:
     """Whether a request stays real. Recorders then learn its credentials, which a tool may echo."""
     if scopes:
-        url = urlsplit(request.url)
-        host, port = url.hostname or "", url.port or _DEFAULT_PORTS.get(url.scheme)
+        host, port = address_of(request.url)
         is_allowed = all(scope.allowed and scope.allowed.allows(host, port) for scope in scopes)
         is_live = scopes[0].player.is_recording and is_trace_upload(request.method, request.url)
-        if request.is_for_provider or not (is_allowed or is_live):
+        is_for_model = is_websocket(request) and is_provider_socket(request.path)
+        if is_for_model or request.is_for_provider or not (is_allowed or is_live):
             return False
     for scope in list(_open):
         if scope.player.is_recording:
@@ -142,8 +170,29 @@ def lets_through(scopes: list[Scope], request: Request) -> bool:
     return True
 
 
+def is_provider_socket(path: str) -> bool:
+    """Whether a WebSocket with this path carries model calls."""
+    return _PROVIDER_SOCKET.search(path) is not None
+
+
+def is_websocket(request: Request) -> bool:
+    return request.headers.get("upgrade", "").lower() == "websocket"
+
+
+def why_no_socket(kind: str, url: str) -> str:
+    """Explains the refusal of a kind of connection that a tape cannot hold."""
+    parts = urlsplit(url)
+    return (
+        f"a {kind} connection to {parts.netloc.rpartition('@')[2]}{parts.path} was stopped, "
+        "because a tape holds only HTTP requests. Switch the client to HTTP, or mark the function "
+        "@taped. If it is not for a model, add the address to allow_hosts."
+    )
+
+
 def route(scopes: list[Scope], request: Request) -> Response | Take:
     """Asks the one candidate's player. If there are several, each of them refuses."""
+    if len(scopes) == 1 and is_websocket(request):
+        return scopes[0].player.refuse(request, why_no_socket("WebSocket", request.url))
     if len(scopes) == 1:
         return scopes[0].player.respond(request)
     reason = (

@@ -15,35 +15,42 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from agenarc._base.http import listen, read_body, serve_on_thread, url_of
 from agenarc.errors import AgenArcError
+from agenarc.tape.adapters.scopes import is_websocket, why_no_socket
 from agenarc.tape.adapters.transport import HTTPX2, TapeTransport
 from agenarc.tape.dialects.registry import is_trace_upload
-from agenarc.tape.wire import MAX_BODY_BYTES, Responder, json_response, rejection
+from agenarc.tape.wire import MAX_BODY_BYTES, Request, Responder, json_response, rejection
 
+_NOWHERE = "http://tape.invalid"
 _PREFIX = re.compile(r"/playing/([\w.-]{1,100})(?=/)")
-_OF_THIS_HOP = {"host", "connection", "keep-alive", "accept-encoding", "expect", "upgrade"}
+_OF_THIS_HOP = {"host", "connection", "keep-alive", "accept-encoding", "expect"}
+_OF_THIS_HOP |= {"proxy-connection", "proxy-authorization", "transfer-encoding"}
 _UPSTREAM_TIMEOUT = httpx2.Timeout(600, connect=30)
-_IDLE_SECONDS = 3600  # closing an idle connection can race with the client's next call
+IDLE_SECONDS = 3600  # closing an idle connection can race with the client's next call
 
 Relay = Callable[[AsyncIterator[bytes]], AsyncIterator[bytes]]
 
 
-class _Protocol(H11Protocol):
+class TapeProtocol(H11Protocol):
     """Gives the app its connection, because ASGI has no way to drop one."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.app_state = {"connection": transport}
+        self.app_state = {**self.app_state, "connection": transport}
 
 
-class _App:
+class TapeApp:
+    """Answers HTTP requests from the player that the path names."""
+
     def __init__(self, player_for: Callable[[str], Responder], relay: Relay) -> None:
         self._player_for = player_for
         self._relay = relay
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         incoming = Incoming(scope, receive)
+        query = scope["query_string"]
+        target = (scope["raw_path"] + b"?" * bool(query) + query).decode("latin-1")
         try:
-            async with aclosing(await self._answer(incoming)) as answer:
+            async with aclosing(await self.answer(incoming, target)) as answer:
                 response = StreamingResponse(self._relay(answer.aiter_raw()), answer.status_code)
                 own = (b"connection", b"date", b"server")
                 response.raw_headers = [h for h in answer.headers.raw if h[0].lower() not in own]
@@ -53,12 +60,11 @@ class _App:
             while (await receive())["type"] != "http.disconnect":
                 pass
 
-    async def _answer(self, incoming: Incoming) -> Any:
+    async def answer(self, incoming: Incoming, target: str) -> Any:
+        """Gives the httpx2 response to a request for this path and query."""
         played = HTTPX2.played
-        target = incoming.scope["raw_path"].decode("latin-1")
         prefix = _PREFIX.match(target)
-        url = f"http://tape.invalid{target[prefix.end() if prefix else 0 :]}"
-        url += f"?{query}" if (query := incoming.url.query) else ""
+        url = f"{_NOWHERE}{target[prefix.end() if prefix else 0 :]}"
         if is_trace_upload(incoming.method, url):
             return played(json_response(200, {}))
         try:
@@ -66,10 +72,25 @@ class _App:
         except AgenArcError as error:
             return played(rejection("refusal", str(error)))
         content = await read_body(incoming, MAX_BODY_BYTES, refuse=False)  # the player refuses
-        headers = [pair for pair in incoming.headers.raw if pair[0].decode() not in _OF_THIS_HOP]
-        request = httpx2.Request(incoming.method, url, headers=headers, content=content)
-        request.extensions["timeout"] = _UPSTREAM_TIMEOUT.as_dict()
+        request = outgoing(incoming, url, content)
+        if is_websocket(asked := Request(request.method, url, request.headers)):
+            return played(player.refuse(asked, why_no_socket("WebSocket", url)))
         return await TapeTransport(player, any_host=True).handle_async_request(request)
+
+
+def outgoing(incoming: Incoming, url: str, content: bytes) -> httpx2.Request:
+    """Makes the request that a client sent us, as it would be sent on."""
+    headers = [
+        (name, value)
+        for name, value in incoming.headers.raw
+        if name.decode() not in _OF_THIS_HOP
+        and (name != b"upgrade" or value.lower() == b"websocket")
+    ]
+    if not url.startswith(_NOWHERE):  # as it was sent, since a signature may cover it
+        headers += [pair for pair in incoming.headers.raw if pair[0] == b"host"]
+    request = httpx2.Request(incoming.method, url, headers=headers, content=content)
+    request.extensions["timeout"] = _UPSTREAM_TIMEOUT.as_dict()
+    return request
 
 
 @contextmanager
@@ -83,7 +104,7 @@ def serving(
 
     `player_for` gets the name in `/playing/NAME`. Each reply's chunks pass through `relay`.
     """
-    app = _App(player_for, relay)
-    settings = {"http": _Protocol, "log_level": "critical", "timeout_keep_alive": _IDLE_SECONDS}
+    app = TapeApp(player_for, relay)
+    settings = {"http": TapeProtocol, "log_level": "critical", "timeout_keep_alive": IDLE_SECONDS}
     with listen(host, port) as listener, serve_on_thread(app, listener, **settings):
         yield url_of(host, listener)

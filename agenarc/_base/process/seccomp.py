@@ -1,0 +1,157 @@
+"""Lets a parent decide on each TCP connection of its descendants, through Linux's seccomp.
+
+It needs no privilege. It guards against accidents, and is no security boundary.
+"""
+
+import ctypes
+import errno
+import os
+import re
+import select
+import socket
+import struct
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from agenarc.errors import AgenArcError
+
+
+class _Machine(NamedTuple):
+    """A processor's number in <linux/audit.h>, and those of its system calls."""
+
+    architecture: int
+    seccomp: int
+    connect: int
+    listen: int
+
+
+_MACHINES = {
+    "x86_64": _Machine(0xC000003E, 317, 42, 50),
+    "aarch64": _Machine(0xC00000B7, 277, 203, 201),
+}
+_OLDEST_KERNEL = (5, 5)
+_IO_URING_SETUP = 425
+_SET_NO_NEW_PRIVS, _SET_MODE_FILTER = 38, 1
+_SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE = 4, 8, 32
+_LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
+_ALLOW, _NOTIFY, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
+_RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
+_INSTRUCTION = struct.Struct("HBBI")
+_NOTIFICATION = struct.Struct("QIIiIQ6Q")
+_VERDICT = struct.Struct("QqiI")
+
+
+class CannotFilter(AgenArcError):
+    """The kernel will not report connections here. The message says why."""
+
+
+def filter_this_thread() -> int:
+    """Holds up each `connect` of this thread, and of all that it starts, for good.
+
+    Gives the descriptor for `supervise`. Once that is closed, every `connect` fails.
+    """
+    machine = _this_machine()
+    instructions = [
+        (_LOAD, 0, 0, 4),
+        (_JUMP_IF_EQUAL, 0, 4, machine.architecture),
+        (_LOAD, 0, 0, 0),
+        (_JUMP_IF_EQUAL, 3, 0, machine.connect),
+        (_JUMP_IF_EQUAL, 2, 0, machine.listen),
+        (_JUMP_IF_EQUAL, 2, 0, _IO_URING_SETUP),  # a ring would connect unseen
+        (_RETURN, 0, 0, _ALLOW),
+        (_RETURN, 0, 0, _NOTIFY),
+        (_RETURN, 0, 0, _FAIL | errno.ENOSYS),
+    ]
+    code = ctypes.create_string_buffer(b"".join(_INSTRUCTION.pack(*one) for one in instructions))
+    program = struct.pack("HP", len(instructions), ctypes.addressof(code))
+    libc = ctypes.CDLL(None, use_errno=True)
+    libc.prctl(*map(ctypes.c_ulong, (_SET_NO_NEW_PRIVS, 1, 0, 0, 0)))
+    for newer in (_WAIT_KILLABLE, 0):
+        numbers = (machine.seccomp, _SET_MODE_FILTER, _SPEC_ALLOW | _NEW_LISTENER | newer)
+        if (listener := int(libc.syscall(*map(ctypes.c_long, numbers), program))) >= 0:
+            return listener
+    if ctypes.get_errno() == errno.EBUSY:
+        raise CannotFilter("another seccomp supervisor already watches this process")
+    raise CannotFilter(f"seccomp is not available: {os.strerror(ctypes.get_errno())}")
+
+
+def _this_machine() -> _Machine:
+    if sys.platform != "linux":
+        raise CannotFilter("this is not Linux")
+    system = os.uname()
+    if tuple(map(int, re.findall(r"\d+", system.release)[:2])) < _OLDEST_KERNEL:
+        raise CannotFilter("Linux is older than {}.{}".format(*_OLDEST_KERNEL))
+    if system.machine not in _MACHINES or sys.maxsize < 2**32:
+        raise CannotFilter(f"only {' and '.join(_MACHINES)} are supported")
+    try:
+        with socket.socket() as probe, Path("/proc/self/mem").open("rb"):
+            _is_tcp(os.getpid(), probe.fileno())
+    except OSError as error:
+        raise CannotFilter(f"/proc cannot be read: {error.strerror}") from None
+    return _MACHINES[system.machine]
+
+
+class Connecting(NamedTuple):
+    """A process that waits to connect. `address` is None if its memory cannot be read."""
+
+    program: str
+    address: tuple[str, int] | None
+
+
+def supervise(
+    listener: int,
+    stop: socket.socket,
+    may_connect: Callable[[Connecting], bool],
+    on_listen: Callable[[int], None],
+) -> None:
+    """Answers for the filtered processes until all have ended, or `stop` becomes readable.
+
+    `on_listen` gets the id of each process that opens a port.
+    """
+    import fcntl
+
+    waiting, listen = select.poll(), _MACHINES[os.uname().machine].listen
+    waiting.register(listener, select.POLLIN)
+    waiting.register(stop, select.POLLIN)
+    while waiting.poll() == [(listener, select.POLLIN)]:
+        # Any step fails if the caller has been killed in the meantime.
+        with suppress(FileNotFoundError, ProcessLookupError, InterruptedError):
+            fcntl.ioctl(listener, _RECEIVE, received := bytearray(_NOTIFICATION.size))
+            key, thread, _, call, _, _, *arguments = _NOTIFICATION.unpack(received)
+            verdict = _VERDICT.pack(key, 0, -errno.ECONNREFUSED, 0)
+            try:
+                if call == listen:
+                    on_listen(_process_of(thread))
+                attempt = None if call == listen else _attempt(thread, *arguments[:3])
+                if attempt is None or may_connect(attempt):
+                    verdict = _VERDICT.pack(key, 0, 0, _CONTINUE)
+            finally:
+                fcntl.ioctl(listener, _SEND, verdict)
+
+
+def _attempt(thread: int, descriptor: int, pointer: int, size: int) -> Connecting | None:
+    """Reads the arguments of a `connect`. Gives None unless it is for TCP."""
+    program = Path(f"/proc/{thread}/comm").read_text(errors="replace").strip()
+    try:
+        if not _is_tcp(thread, descriptor & 0xFFFFFFFF):
+            return None
+        with Path(f"/proc/{thread}/mem").open("rb", buffering=0) as memory:
+            address = os.pread(memory.fileno(), min(size, 28), pointer).ljust(28, b"\0")
+    except PermissionError:
+        return Connecting(program, None)
+    except (OSError, OverflowError):  # not a socket or not an address, as the kernel will say
+        return None
+    family, port = int.from_bytes(address[:2], sys.byteorder), int.from_bytes(address[2:4])
+    packed = {socket.AF_INET.value: address[4:8], socket.AF_INET6.value: address[8:24]}.get(family)
+    return Connecting(program, (socket.inet_ntop(family, packed), port)) if packed else None
+
+
+def _is_tcp(thread: int, descriptor: int) -> bool:
+    return b"TCP" in os.getxattr(f"/proc/{thread}/fd/{descriptor}", "system.sockprotoname")
+
+
+def _process_of(thread: int) -> int:
+    return int(Path(f"/proc/{thread}/status").read_bytes().partition(b"\nTgid:")[2].split()[0])

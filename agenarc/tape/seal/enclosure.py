@@ -1,0 +1,218 @@
+"""What stands around a run's child processes: their variables, the proxy and the kernel's guard."""
+
+import asyncio
+import contextvars
+import os
+import queue
+import selectors
+import socket
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import psutil
+
+from agenarc._base.http import listen, url_of
+from agenarc._base.process.seccomp import CannotFilter, filter_this_thread, supervise
+from agenarc.tape.adapters.environment import child_environment
+from agenarc.tape.adapters.scopes import AllowList, off_tape
+from agenarc.tape.player import Player
+from agenarc.tape.seal.authority import authority
+from agenarc.tape.seal.reach import Reach
+
+T = TypeVar("T")
+
+_GREETING_BYTES = 200
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
+_PROXY_EXCEPTIONS = ("NO_PROXY", "no_proxy", "ALL_PROXY", "all_proxy")
+
+
+class Enclosure:
+    """Starts children that reach the tape, whatever address they call. The caller closes it.
+
+    `player_for` is as in `serving`. With `is_guarded`, the kernel stops the connections that go
+    round the proxy, unless they are for `allowed`. `advice` says how to allow the address `{}`.
+    """
+
+    def __init__(
+        self,
+        player_for: Callable[[str], Player],
+        allowed: AllowList,
+        *,
+        is_recording: bool,
+        is_guarded: bool,
+        advice: str,
+    ) -> None:
+        self._player_for, self._is_recording = player_for, is_recording
+        self._listener = listen()
+        self._port = self._listener.getsockname()[1]
+        self.reach = Reach(lambda: player_for(""), self._port, allowed, advice)
+        self._is_guarded = is_guarded and "*" not in allowed.entries
+        self.gap: str | None = None
+        """If a child has started and the kernel could not guard it, a sentence that says so."""
+        self._stop, self._stopper = socket.socketpair()
+        self._children: set[psutil.Process] = set()
+        self._launches: queue.SimpleQueue[Callable[[], None] | None] | None = None
+        self._filters: set[int] = set()
+        self._supervisors: list[threading.Thread] = []
+        self._server = on_own_thread(self._serve)
+
+    def environment(self, given: Mapping[str, str] = os.environ) -> dict[str, str]:
+        """Points a child's variables at the tape, and all its other HTTP at the proxy."""
+        url = url_of("127.0.0.1", self._listener)
+        variables = child_environment(url, self._is_recording, given)
+        for name in _PROXY_EXCEPTIONS:
+            variables.pop(name, None)
+        proxies = dict.fromkeys(_PROXY_VARIABLES, url) | {"NODE_USE_ENV_PROXY": "1"}
+        return variables | proxies | authority().variables(given)
+
+    def launch(self, start: Callable[[], T]) -> T:
+        """Calls a function that starts a child, in such a way that the child is guarded."""
+        start = off_tape()(start)
+        if not self._is_guarded:
+            return start()
+        # A filter belongs to one thread and to what that starts, so this process stays free.
+        if (launches := self._launches) is None:
+            launches = self._launches = queue.SimpleQueue()
+            on_own_thread(_work_through, launches)
+            try:
+                self._watch(_call_through(launches, filter_this_thread))
+            except CannotFilter as error:
+                self._note_gap(str(error))
+        return _call_through(launches, start)
+
+    def leave_as_fork(self, line: socket.socket) -> None:
+        """In a new fork, tells `admit_fork` who it is, and hands over a filter of its own."""
+        self._close_sockets()
+        for inherited in self._filters:
+            os.close(inherited)
+        listeners, problem = [], ""
+        if self._is_guarded and not self._is_recording:  # a recording's fork calls the provider
+            try:
+                listeners.append(filter_this_thread())
+            except CannotFilter as error:
+                problem = str(error)
+        greeting = f"{os.getpid()} {problem}".encode()[:_GREETING_BYTES].ljust(_GREETING_BYTES)
+        socket.send_fds(line, [greeting], listeners)
+        for listener in listeners:
+            os.close(listener)
+        line.recv(1)
+
+    def admit_fork(self, line: socket.socket) -> None:
+        with suppress(OSError, ValueError):  # the fork has failed, or has died already
+            greeting, listeners, _, _ = socket.recv_fds(line, _GREETING_BYTES, 1)
+            pid, _, problem = greeting.decode(errors="replace").strip().partition(" ")
+            self.adopt(int(pid))
+            for listener in listeners:
+                os.set_inheritable(listener, False)
+                self._watch(listener)
+            if problem:
+                self._note_gap(problem)
+            line.sendall(b"!")
+
+    def _note_gap(self, reason: str) -> None:
+        self.gap = (
+            f"The kernel cannot guard child processes here ({reason}), so one that ignores the "
+            "proxy variables could call a provider unseen."
+        )
+
+    def _watch(self, listener: int) -> None:
+        """Decides on the connections of the processes under a filter."""
+        self._filters.add(listener)
+        self._supervisors.append(on_own_thread(self._supervise, listener))
+
+    def _supervise(self, listener: int) -> None:
+        try:
+            supervise(listener, self._stop, self.reach.may_connect, self.reach.note_listener)
+        finally:
+            self._filters.remove(listener)
+            os.close(listener)
+
+    def adopt(self, pid: int) -> None:
+        """Counts a child among those that `wait` waits for."""
+        with suppress(psutil.Error):
+            self._children.add(psutil.Process(pid))
+
+    def wait(self, seconds: float) -> bool:
+        """Waits until the children have ended, under the guard with all that they started."""
+        end = time.monotonic() + seconds
+        while any(map(_is_running, list(self._children))):
+            if time.monotonic() >= end:
+                return False
+            time.sleep(0.01)
+        self._dismiss_launcher()  # no sooner: a child may have asked to die with its parent thread
+        for supervisor in self._supervisors:
+            supervisor.join(max(0, end - time.monotonic()))
+        return not any(supervisor.is_alive() for supervisor in self._supervisors)
+
+    def close(self) -> None:
+        """Ends the server. A guarded child that still runs can make no connection after this."""
+        self._dismiss_launcher()
+        self._stopper.shutdown(socket.SHUT_WR)
+        for thread in (self._server, *self._supervisors):
+            thread.join()
+        self._close_sockets()
+
+    def _close_sockets(self) -> None:
+        for own in (self._listener, self._stop, self._stopper):
+            own.close()
+
+    def _dismiss_launcher(self) -> None:
+        launches, self._launches = self._launches, None
+        if launches:
+            launches.put(None)
+
+    def _serve(self) -> None:
+        # Many children never call, and the server's libraries take long to import.
+        if self._stop not in _readable(self._listener, self._stop):
+            from agenarc.tape.seal.proxy import Proxy
+
+            proxy = Proxy(self._player_for, self.reach, self._port)
+            with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+                runner.run(proxy.serve(self._listener, self._stop))
+
+
+def _readable(*sockets: socket.socket) -> list[Any]:
+    with selectors.DefaultSelector() as selector:
+        for one in sockets:
+            selector.register(one, selectors.EVENT_READ)
+        return [key.fileobj for key, _ in selector.select()]
+
+
+def on_own_thread(function: Callable[..., object], *arguments: object) -> threading.Thread:
+    """Starts a thread that belongs to no run, and inherits no context."""
+    run = contextvars.Context().run
+    thread = threading.Thread(target=run, args=(function, *arguments), name="seal", daemon=True)
+    with off_tape():
+        thread.start()
+    return thread
+
+
+def _work_through(calls: "queue.SimpleQueue[Callable[[], None] | None]") -> None:
+    while call := calls.get():
+        call()
+
+
+def _call_through(
+    calls: "queue.SimpleQueue[Callable[[], None] | None]", function: Callable[[], T]
+) -> T:
+    outcome = Future[T]()
+
+    def call() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    calls.put(call)
+    return outcome.result()
+
+
+def _is_running(child: psutil.Process) -> bool:
+    try:
+        return child.is_running() and child.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

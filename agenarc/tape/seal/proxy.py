@@ -1,0 +1,248 @@
+"""The tape as children reach it: a server and an HTTP proxy on one port, which opens TLS."""
+
+import asyncio
+import logging
+import re
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import httpx2
+from starlette.requests import ClientDisconnect
+from starlette.requests import Request as Incoming
+from uvicorn.server import ServerState
+
+from agenarc._base.http import uvicorn_config
+from agenarc.tape.adapters.scopes import (
+    address_of,
+    is_provider_socket,
+    is_websocket,
+    off_tape,
+    why_no_socket,
+)
+from agenarc.tape.adapters.server import IDLE_SECONDS, TapeApp, TapeProtocol, outgoing
+from agenarc.tape.adapters.transport import HTTPX2, TapeTransport
+from agenarc.tape.dialects.registry import is_trace_upload
+from agenarc.tape.player import Player
+from agenarc.tape.seal.authority import authority
+from agenarc.tape.seal.reach import Reach, is_on_this_machine, place_of
+from agenarc.tape.wire import Request, json_response
+
+_END_OF_HEAD = b"\r\n\r\n"
+_LONGEST_HEAD = 65536
+_TLS_HANDSHAKE = b"\x16"
+_HTTP = re.compile(rb"[A-Z]+ (\S+) HTTP/1\.[01]\r\n")
+_WEBSOCKET = re.compile(rb"\r\nupgrade: *websocket", re.IGNORECASE)
+_SILENT = logging.Logger("agenarc.proxy", logging.CRITICAL + 1)
+
+
+class _Tunnel(NamedTuple):
+    host: str
+    port: int
+    is_tls: bool
+
+    @property
+    def origin(self) -> str:
+        scheme, usual = ("https", ":443") if self.is_tls else ("http", ":80")
+        return f"{scheme}://{place_of(self.host, self.port).removesuffix(usual)}"
+
+
+class Proxy(TapeApp):
+    """Plays model calls to any address, and sends on the other requests that `reach` permits."""
+
+    def __init__(self, player_for: Callable[[str], Player], reach: Reach, port: int) -> None:
+        super().__init__(player_for, aiter)
+        self._player = lambda: player_for("")
+        self._reach, self._port = reach, port
+        # No setting may change a logger: the agent in this process may run uvicorn too.
+        self._config = uvicorn_config(
+            self,
+            http=TapeProtocol,
+            log_level=None,
+            access_log=True,
+            timeout_keep_alive=IDLE_SECONDS,
+        )
+        self._state = ServerState()
+        self._transports: set[asyncio.Transport] = set()
+
+    async def serve(self, listener: socket.socket, stop: socket.socket) -> None:
+        """Serves until `stop` becomes readable."""
+        loop = asyncio.get_running_loop()
+        listener.setblocking(False)
+        stop.setblocking(False)
+        self._start(self._accept(listener))
+        await loop.sock_recv(stop, 1)
+        for transport in self._transports:
+            transport.abort()
+        await asyncio.sleep(0)
+
+    def _start(self, work: Any) -> None:
+        self._state.tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._state.tasks.discard)
+
+    async def _accept(self, listener: socket.socket) -> None:
+        while True:
+            with suppress(ConnectionError):
+                connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+                self._start(self._receive(connection))
+
+    async def _receive(self, connection: socket.socket) -> None:
+        loop, tunnel = asyncio.get_running_loop(), None
+        with connection, suppress(OSError, ValueError):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if (await _peek(connection)).startswith(b"CONNECT "):
+                tunnel = await _open_tunnel(connection)
+            tls = authority().context_for(tunnel.host) if tunnel and tunnel.is_tls else None
+            opening = _Opening(lambda transport, head: self._dispatch(transport, head, tunnel))
+            # The transport closes its copy, and the block closes this one.
+            with suppress(OSError):
+                transport, _ = await loop.connect_accepted_socket(
+                    lambda: opening, connection.dup(), ssl=tls
+                )
+                self._transports = {t for t in self._transports if not t.is_closing()} | {transport}
+                return
+            if tunnel and tls:
+                reason = (
+                    f"a child process broke off TLS with {tunnel.origin}, most likely because it "
+                    "trusts only its own certificates. Have it read SSL_CERT_FILE, or its "
+                    "SDK's base URL from the environment."
+                )
+                self._reach.refuse(tunnel.host, tunnel.port, reason)
+
+    def _dispatch(self, transport: asyncio.Transport, head: bytes, tunnel: _Tunnel | None) -> None:
+        """Gives a connection to the HTTP server, unless its first bytes show another protocol."""
+        line = _HTTP.match(head)
+        if tunnel is None or (line and not _WEBSOCKET.search(head.partition(_END_OF_HEAD)[0])):
+            protocol = TapeProtocol(self._config, self._state, {"tunnel": tunnel})
+            protocol.logger, protocol.access_log = _SILENT, False
+            transport.set_protocol(protocol)
+            protocol.connection_made(transport)
+            protocol.data_received(head)
+            return
+        host, port, _ = tunnel
+        path = urlsplit(line[1].decode("latin-1")).path if line else ""
+        is_for_provider = is_provider_socket(path) or self._is_tape(host, port)
+        if not is_for_provider and self._reach.permits(host, port):
+            transport.pause_reading()
+            self._start(_splice(transport, head, tunnel))
+            return
+        if line or head.startswith(b"PRI * HTTP/2"):
+            kind = "WebSocket" if line else "gRPC or other HTTP/2-only"
+            self._reach.refuse(host, port, why_no_socket(kind, tunnel.origin + path))
+        else:
+            self._reach.stop(host, port)
+        transport.abort()
+
+    def _is_tape(self, host: str, port: int) -> bool:
+        return port == self._port and is_on_this_machine(host)
+
+    async def answer(self, incoming: Incoming, target: str) -> Any:
+        tunnel = incoming.scope["state"]["tunnel"]
+        url = tunnel.origin + target if tunnel and target.startswith("/") else target
+        if url.startswith("/"):
+            return await super().answer(incoming, url)
+        host, port = address_of(url)
+        if self._is_tape(host, port or 0):
+            return await super().answer(incoming, "/" + "".join(url.split("/", 3)[3:]))
+        sent, player = outgoing(incoming, url, await incoming.body()), self._player()
+        request = Request(sent.method, url, sent.headers, sent.content)
+        if is_websocket(request):
+            return HTTPX2.played(player.refuse(request, why_no_socket("WebSocket", url)))
+        if not _is_for_model(request):
+            is_trace = is_trace_upload(sent.method, url)
+            if self._reach.permits(host, port or 0) or (is_trace and player.is_recording):
+                player.note_credentials(Request(sent.method, url, sent.headers))
+                with off_tape():
+                    return await TapeTransport(player).handle_async_request(sent)
+            if is_trace:
+                return HTTPX2.played(json_response(200, {}))
+            if is_on_this_machine(host) and not _is_for_tape(player, host, port or 0):
+                self._reach.stop(host, port or 0)
+                raise ClientDisconnect
+        return await TapeTransport(player).handle_async_request(sent)
+
+
+def _is_for_model(request: Request) -> bool:
+    try:
+        return request.is_for_provider or request.dialect is not None
+    except Exception:  # the player meets the same failure, and enters it in the ledger
+        return True
+
+
+def _is_for_tape(player: Player, host: str, port: int) -> bool:
+    """Tells another's server on this machine from one of the run's own that is not up yet."""
+    if any(address_of(turn.sent.url) == (host, port) for turn in player.tape.exchanges.values()):
+        return True
+    if player.is_recording:
+        with suppress(OSError), off_tape(), socket.create_connection((host, port), timeout=1):
+            return True
+    return False
+
+
+async def _peek(connection: socket.socket) -> bytes:
+    """Waits for bytes, and leaves them to be read."""
+    loop, is_readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(connection, is_readable.set)
+    try:
+        await is_readable.wait()
+    finally:
+        loop.remove_reader(connection)
+    if not (waiting := connection.recv(8, socket.MSG_PEEK)):
+        raise ConnectionResetError
+    return waiting
+
+
+async def _open_tunnel(connection: socket.socket) -> _Tunnel:
+    loop, head = asyncio.get_running_loop(), b""
+    while not head.endswith(_END_OF_HEAD):
+        head += (more := await loop.sock_recv(connection, _LONGEST_HEAD - len(head)))
+        if not more:
+            raise ConnectionResetError
+    host, port = address_of("https://" + head.split(b" ")[1].decode("latin-1"))
+    await loop.sock_sendall(connection, b"HTTP/1.1 200 OK" + _END_OF_HEAD)
+    return _Tunnel(host, port or 0, (await _peek(connection)).startswith(_TLS_HANDSHAKE))
+
+
+class _Opening(asyncio.Protocol):
+    """Reads enough of a connection to tell its protocol."""
+
+    def __init__(self, on_head: Callable[[asyncio.Transport, bytes], None]) -> None:
+        self._on_head = on_head
+        self._head = b""
+
+    def connection_made(self, transport: Any) -> None:
+        self._transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        head = self._head = self._head + data
+        if _END_OF_HEAD in head or len(head) > _LONGEST_HEAD or not _HTTP.match(head):
+            self._on_head(self._transport, head)
+
+
+class _Pipe(asyncio.Protocol):
+    def __init__(self, to: asyncio.Transport) -> None:
+        self._to = to
+
+    def data_received(self, data: bytes) -> None:
+        self._to.write(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._to.close()
+
+
+async def _splice(child: asyncio.Transport, head: bytes, tunnel: _Tunnel) -> None:
+    """Joins a child to a permitted server, whatever the two speak."""
+    tls = httpx2.create_ssl_context() if tunnel.is_tls else None
+    try:
+        with off_tape():
+            server, _ = await asyncio.get_running_loop().create_connection(
+                lambda: _Pipe(child), tunnel.host, tunnel.port, ssl=tls
+            )
+    except OSError:
+        child.abort()
+        return
+    child.set_protocol(_Pipe(server))
+    server.write(head)
+    child.resume_reading()

@@ -1,0 +1,193 @@
+"""An open tape with all that its run has started, which it outlasts."""
+
+import asyncio
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from agenarc._base.user_modules import runs_users_code
+from agenarc.tape.adapters.scopes import AllowList, Scope, is_inside, leave, off_tape
+from agenarc.tape.file.format import Tape
+from agenarc.tape.player import Player
+from agenarc.tape.seal.forks import ParentsPlayer, serve_fork
+from agenarc.tape.wire import Request, Response
+
+if TYPE_CHECKING:
+    from agenarc.tape.seal.enclosure import Enclosure
+
+ALLOW_HOSTS_ADVICE = 'allow_hosts: ["{}"]'
+ALLOW_HOST_ADVICE = "--allow-host {}"
+"""How a command's user allows an address."""
+_SECONDS_TO_WAIT = 3
+
+
+class _Ended(Player):
+    def _answer(self, request: Request) -> Response:
+        return self.refuse(request, f"the run that played {self.path} has ended.")
+
+
+class Seal(Scope):
+    """Keeps the threads, tasks and child processes of a run on its tape, for as long as they last.
+
+    Children reach `allowed` too. If `child_hosts` are given, the kernel keeps them to those.
+    """
+
+    player: Player
+    allowed: AllowList
+
+    def __init__(
+        self, player: Player, allowed: AllowList, child_hosts: AllowList | None, advice: str
+    ) -> None:
+        super().__init__(player, allowed)
+        self._child_hosts, self._advice = child_hosts, advice
+        self._for_children = child_hosts or allowed
+        self._enclosure: Enclosure | None = None
+        self._lock = threading.RLock()
+        self._threads: set[threading.Thread] = set()
+        self._pool_threads: set[threading.Thread] = set()
+        self._jobs: set[Future[Any]] = set()
+        self._older_tasks = _tasks()
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    @property
+    def gap(self) -> str | None:
+        """If it started a child that the kernel could not guard, a sentence that says so."""
+        return self._enclosure.gap if self._enclosure else None
+
+    @contextmanager
+    def only_model_calls(self) -> Iterator[None]:
+        """Lets this process's other traffic be real in the block, to whatever address."""
+        before, self.allowed = self.allowed, AllowList("*")
+        try:
+            yield
+        finally:
+            self.allowed = before
+
+    def settle_doubts(self) -> None:
+        """Enters the connections that were stopped and might have been for a server of the run."""
+        if self._enclosure:
+            self._enclosure.reach.settle_doubts()
+
+    @contextmanager
+    def enclosing(self) -> Iterator["Enclosure"]:
+        """Gives one thread at a time the enclosure, which is made for the first child."""
+        with self._lock:
+            if self._enclosure is None:
+                from agenarc.tape.seal.enclosure import Enclosure
+
+                with off_tape():
+                    self._enclosure = Enclosure(
+                        lambda _: self.player,
+                        self._for_children,
+                        is_recording=self.player.is_recording,
+                        is_guarded=self._child_hosts is not None,
+                        advice=self._advice,
+                    )
+            yield self._enclosure
+
+    def covers_caller(self) -> bool:
+        return not self.is_backstop or self.has_started_caller()
+
+    def has_started_caller(self) -> bool:
+        thread = threading.current_thread()
+        return is_inside(self) or thread in self._threads or thread in self._pool_threads
+
+    def note_thread(self, thread: threading.Thread) -> None:
+        self._threads.add(thread)
+
+    def note_job(self, job: Future[Any]) -> None:
+        """Notes work in a pool of threads, which may be older than the run and may outlive it."""
+        self._jobs.add(job)
+        job.add_done_callback(self._jobs.discard)
+
+    @contextmanager
+    def on_pool_thread(self) -> Iterator[None]:
+        self._pool_threads.add(thread := threading.current_thread())
+        try:
+            yield
+        finally:
+            self._pool_threads.discard(thread)
+
+    def prepare_fork(self) -> tuple[socket.socket, socket.socket]:
+        """Starts to serve the next fork, and gives our end of the line to it, and its end."""
+        from agenarc.tape.seal.enclosure import on_own_thread
+
+        ours, theirs = socket.socketpair()
+        with self.enclosing() as enclosure:
+            on_own_thread(self._serve_fork, ours, enclosure)
+        return ours, theirs
+
+    def _serve_fork(self, line: socket.socket, enclosure: "Enclosure") -> None:
+        enclosure.admit_fork(line)
+        serve_fork(line, lambda: self.player)
+
+    def enter_fork(self, line: socket.socket) -> None:
+        """In a new fork, hands the calls and the connections over to the parent."""
+        assert self._enclosure
+        self._enclosure.leave_as_fork(line)
+        self._enclosure, self._lock = None, threading.RLock()
+        self._threads, self._jobs = {threading.current_thread()}, set()
+        self.player.answer_from(ParentsPlayer(line, self.player.is_recording))
+
+    def end(self, held: ExitStack) -> None:
+        """Waits a little for what the run has started. What outlives that keeps `held` open.
+
+        From then on it gets no answer from the tape, and none from a provider.
+        """
+        tasks = _tasks()
+        self._tasks = (tasks or set()) - (self._older_tasks or set())
+        # Waiting would hold up an event loop, on which the others may depend.
+        has_ended = self._wait(_SECONDS_TO_WAIT if tasks is None else 0)
+        self.settle_doubts()
+        self.player.remarks += filter(None, [self.gap])
+        if not has_ended and tasks is None:
+            self.player.remarks.append(
+                f"A thread or child process outlived {self.player.path}. Its model calls are "
+                "refused from then on, and are not in the ledger."
+            )
+        self._threads = {t for t in list(self._threads) if not t.daemon or runs_users_code(t)}
+        if has_ended and not self._has_stragglers():
+            self._close()
+            return
+        if self.player.is_recording:
+            self.allowed = AllowList("*")
+        self.player, self.is_backstop = _Ended(Tape(), self.player.path), True
+        leave(self)
+        with off_tape():
+            threading.Thread(target=self._linger, args=(held.pop_all(),), daemon=True).start()
+
+    def _wait(self, seconds: float) -> bool:
+        end = time.monotonic() + seconds
+        while self._jobs or any(t.is_alive() and not t.daemon for t in self._other_threads()):
+            if time.monotonic() >= end:
+                return False
+            time.sleep(0.005)
+        return self._enclosure is None or self._enclosure.wait(max(0.2, end - time.monotonic()))
+
+    def _other_threads(self) -> set[threading.Thread]:
+        return self._threads - {threading.current_thread()}
+
+    def _has_stragglers(self) -> bool:
+        is_task_left = any(not (t.done() or t.get_loop().is_closed()) for t in self._tasks)
+        return is_task_left or any(thread.is_alive() for thread in self._other_threads())
+
+    def _linger(self, held: ExitStack) -> None:
+        with held:
+            while self._has_stragglers() or not self._wait(0):
+                time.sleep(0.05)
+            self._close()
+
+    def _close(self) -> None:
+        if self._enclosure:
+            self._enclosure.close()
+
+
+def _tasks() -> "set[asyncio.Task[Any]] | None":
+    """Gives the tasks of the running event loop, or None if none runs."""
+    with suppress(RuntimeError):
+        return asyncio.all_tasks()
+    return None

@@ -1,0 +1,110 @@
+"""Agents that reach for a provider at a fixed address, each in its own way."""
+
+import json
+import multiprocessing
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+import httpx2
+
+PATH = "/v1/chat/completions"
+
+
+def body(text):
+    return json.dumps({"model": "m", "messages": [{"role": "user", "content": text}]})
+
+
+def said(answer):
+    return json.loads(answer)["choices"][0]["message"]["content"]
+
+
+def direct(text):
+    return said(httpx2.post(os.environ["FIXED"] + PATH, content=body(text)).text)
+
+
+def swallowing(text):
+    with suppress(Exception):
+        return direct(text)
+    return "fallback"
+
+
+def curl(text, *options):
+    command = ["curl", "-sS", *options, "-d", body(text), os.environ["FIXED"] + PATH]
+    return subprocess.run(command, capture_output=True, text=True).stdout
+
+
+def by_curl(text):
+    return said(curl(text))
+
+
+def round_the_proxy(text):
+    return curl(text, "--noproxy", "*") or "fallback"
+
+
+def by_shell(text):
+    Path("body").write_text(body(text))
+    assert os.system(f"curl -s -d @body -o answer $FIXED{PATH}") == 0
+    return said(Path("answer").read_text())
+
+
+def by_spawn(text):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(direct, (text,))
+
+
+def by_fork(text):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return pool.apply(swallowing, (text,))
+
+
+def by_exec_after_fork(text):
+    if (pid := os.fork()) == 0:
+        os.execvp("curl", ["curl", "-s", "-d", body(text), os.environ["FIXED"] + PATH])
+    os.waitpid(pid, 0)
+    return "fallback"
+
+
+def by_late_thread(text):
+    threading.Timer(0.2, swallowing, [text]).start()
+    return "soon"
+
+
+def by_late_grandchild(text):
+    Path("body").write_text(body(text))
+    os.system(f"(sleep 0.2; curl -s -d @body $FIXED{PATH}) &")
+    return "soon"
+
+
+def build_index():
+    urllib.request.urlopen(os.environ["FIXED"] + "/documents").close()
+    return {"summary": direct("summarise")}
+
+
+def echo(text):
+    return text
+
+
+def with_own_server(text):
+    """Has a child wait for a server that comes up late, directly and through the proxy."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        port = str(reserved.getsockname()[1])
+    fetches = [["curl", "-sf", *more, f"127.0.0.1:{port}"] for more in ([], ["--noproxy", "*"])]
+    assert all(subprocess.call(fetch) for fetch in fetches)
+    with subprocess.Popen([sys.executable, "-m", "http.server", "-b", "127.0.0.1", port]) as server:
+        while any(subprocess.call(fetch) for fetch in fetches):
+            time.sleep(0.05)
+        server.kill()
+    return "served"
+
+
+def with_database(text):
+    fetch = ["curl", "-s", "--noproxy", "*", os.environ["FIXED"] + "/rows"]
+    return subprocess.run(fetch, capture_output=True, text=True).stdout

@@ -1,0 +1,76 @@
+"""Whatever process of a case calls a model, the call is on the tape or fails the case."""
+
+import sys
+
+import pytest
+
+from tests.cases.conftest import chat, say
+from tests.seal.agents import PATH, body
+from tests.support import agenarc
+
+pytestmark = [pytest.mark.server, pytest.mark.usefixtures("kernel")]
+
+WAYS = ("by_curl", "by_shell", "by_spawn", "by_fork")
+
+
+def test_a_childs_call_to_a_fixed_address_is_recorded_and_then_played(suite, upstream):
+    for way in WAYS:
+        suite.add(way, way, chat(reply="Re: hi"))
+    done = suite.lab("record", ".", FIXED=upstream.url)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert len(upstream.requests) == len(WAYS)
+    checks = suite.assert_verdicts({}, FIXED=upstream.url).checks
+    assert [check["calls"] for check in checks.values()] == [1] * len(WAYS)
+    assert len(upstream.requests) == len(WAYS)
+
+
+def test_a_call_that_leaves_the_tape_fails_the_case_though_the_agent_swallows_it(suite, upstream):
+    line = f'allow_hosts: ["127.0.0.1:{upstream.server_port}"]'
+    failing = dict.fromkeys(["by_fork", "by_late_thread", "by_late_grandchild"], "1 miss")
+    failing |= dict.fromkeys(["round_the_proxy", "by_exec_after_fork", "with_database"], line)
+    for way in failing:
+        suite.add(way, way, chat(reply={"not": "Re: hi"}))
+    fetch = f"fetch('{upstream.url}{PATH}', {{method: 'POST', body: '{body('hi')}'}}).catch(_ => 0)"
+    suite.add("node", {"command": ["node", "-e", fetch]}, chat(reply=""))
+    suite.assert_verdicts(failing | {"node": "stays on its tape"}, FIXED=upstream.url)
+    assert upstream.requests == []
+
+
+def test_a_child_reaches_the_cases_own_servers_and_the_allowed_ones(suite, upstream):
+    allowed = {"allow_hosts": [f"localhost:{upstream.server_port}"]}
+    suite.add("own", "with_own_server", chat(reply="served"))
+    suite.add("direct", "with_database", chat(reply="got /rows"), **allowed)
+    fetch = {"command": ["curl", "-s", f"{upstream.url}/rows"]}
+    suite.add("proxied", fetch, chat(reply="got /rows"), **allowed)
+    suite.add("model", "by_curl", chat(reply="taped"), turns=[say("taped")], **allowed)
+    suite.assert_verdicts({}, FIXED=upstream.url)
+    assert [request.path for request in upstream.requests] == ["/rows", "/rows"]
+
+
+def test_a_connection_round_the_tape_fails_a_recording(suite, upstream):
+    suite.add("round", "round_the_proxy", chat(reply="fallback"))
+    done = suite.lab("record", ".", FIXED=upstream.url)
+    assert done.returncode == 1
+    assert "allow_hosts" in done.stdout
+    assert not list(suite.folder.glob("*.tape.yaml"))
+    assert upstream.requests == []
+
+
+def test_a_hooks_model_calls_are_on_the_tape_and_are_not_the_agents(suite, upstream):
+    step, setup = chat("{{summary}}", reply="short"), "agents:build_index"
+    suite.add("hook", "echo", step, turns=[say("short")], setup=setup, expect={"calls": 0})
+    suite.assert_verdicts({}, "--sweep", FIXED=upstream.url)
+    assert {request.path for request in upstream.requests} == {"/documents"}
+
+
+def test_without_the_kernel_a_case_with_a_child_must_show_a_call_or_expect_none(suite, write_tape):
+    target = {"command": ["cat"]}
+    suite.add("silent", target, chat(reply="hi"))
+    suite.add("declared", target, chat(reply="hi"), expect={"calls": 0})
+    suite.add("childless", "echo", chat(reply="hi"))
+    # A process can have only one supervisor, and here the outer command is that.
+    inner = [sys.executable, "-m", "agenarc", "lab", "run", "."]
+    done = agenarc("tape", "run", write_tape(), "--", *inner, cwd=suite.folder)
+    assert "no model call reached the tape" in done.stdout
+    assert "The kernel cannot guard child processes here" in done.stdout
+    assert "2 passed" in done.stdout
