@@ -30,6 +30,7 @@ def run(
     ] = "{}",
     tape: options.TapeOption = None,
     record: options.RecordOption = None,
+    allow_host: options.AllowHostOption = None,
     mode: options.ModeOption = options.RunMode.ASYNC,
     as_json: options.JsonOption = False,
     verbose: options.VerboseOption = False,
@@ -41,7 +42,15 @@ def run(
     inputs = _read_input(input_json)
     with runtime.open_flow(bundle) as plan:
         start = partial(runtime.Runtime.run, inputs=inputs, concurrency=mode.concurrency)
-        run_and_exit(plan, start, tape=tape, record=record, as_json=as_json, verbose=verbose)
+        run_and_exit(
+            plan,
+            start,
+            tape=tape,
+            record=record,
+            allow_hosts=allow_host,
+            as_json=as_json,
+            verbose=verbose,
+        )
 
 
 def _read_input(text: str) -> dict[str, Any]:
@@ -58,6 +67,7 @@ def shell(
     bundle: options.BundleArgument,
     tape: options.TapeOption = None,
     record: options.RecordOption = None,
+    allow_host: options.AllowHostOption = None,
     mode: options.ModeOption = options.RunMode.ASYNC,
     logs: Annotated[bool, typer.Option("--log", "-l", help="Show every Log node.")] = False,
     verbose: options.VerboseOption = False,
@@ -67,7 +77,7 @@ def shell(
 
     options.check_tape_options(tape, record)
     host = runtime.Runtime()
-    with runtime.open_tape(tape, record, note, host.secrets) as link:
+    with runtime.open_tape(tape, record, note, host.secrets, allow_host or ()) as link:
         talk = runtime.Conversation(host, link, concurrency=mode.concurrency, tolerates_drift=True)
         exit_code = Shell(talk, logs=logs, results=verbose).converse(bundle)
     raise typer.Exit(exit_code)
@@ -94,6 +104,7 @@ def serve(
     reset: Annotated[bool, typer.Option("--reset", help="Forget the conversation.")] = False,
     tape: options.TapeOption = None,
     record: options.RecordOption = None,
+    allow_host: options.AllowHostOption = None,
     mode: options.ModeOption = options.RunMode.ASYNC,
     verbose: options.VerboseOption = False,
 ) -> None:
@@ -105,13 +116,14 @@ def serve(
     state = state and state.absolute()
     limits = queue_size, max_body
     settings = runtime.ServeOptions(host, port, token, *limits, state, reset, mode.concurrency)
-    serve_until_stopped(bundle, settings, tape, record, verbose)
+    serve_until_stopped(bundle, settings, tape, record, verbose, allow_host)
 
 
 def resume(
     run_id: Annotated[str, typer.Argument(help="An id from `agenarc runs`, or its start.")],
     rerun_in_flight: Annotated[bool, typer.Option("--rerun-in-flight", help=_RERUN_HELP)] = False,
     tape: options.TapeOption = None,
+    allow_host: options.AllowHostOption = None,
     as_json: options.JsonOption = False,
     verbose: options.VerboseOption = False,
 ) -> None:
@@ -128,7 +140,9 @@ def resume(
         tape = Path(stored.settings["tape"]["path"])
     with runtime.open_flow_of(stored) as plan:
         start = partial(runtime.Runtime.resume, run_id=stored.id, rerun_in_flight=rerun_in_flight)
-        run_and_exit(plan, start, tape=tape, as_json=as_json, verbose=verbose)
+        run_and_exit(
+            plan, start, tape=tape, allow_hosts=allow_host, as_json=as_json, verbose=verbose
+        )
 
 
 def runs(as_json: options.JsonOption = False) -> None:

@@ -7,7 +7,6 @@ from agenarc._base.exports import load_on_first_use
 if TYPE_CHECKING:
     from agenarc.tape.adapters.environment import (
         PLACEHOLDER_KEY,
-        child_environment,
         no_proxies,
         placeholder_keys,
     )
@@ -37,6 +36,7 @@ if TYPE_CHECKING:
     from agenarc.tape.scrubber import MADE_HEADER
     from agenarc.tape.seal.enclosure import Enclosure
     from agenarc.tape.seal.run import ALLOW_HOST_ADVICE, Seal
+    from agenarc.tape.seal.variables import child_environment
     from agenarc.tape.wire import Request, Response, Take, encode_error, encode_reply
 else:
     __getattr__ = load_on_first_use(__name__)

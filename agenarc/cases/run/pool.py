@@ -18,12 +18,14 @@ from agenarc._base.paths import PACKAGE
 from agenarc._base.process import group
 from agenarc._base.secrets import Secrets
 from agenarc.cases.attempt import Attempt
+from agenarc.cases.project import own_library_folders, project_python
 from agenarc.cases.run.jobs import IMPORTING, Job
 from agenarc.config import user_secrets
 from agenarc.reports import Ending, Failure
 
-_Key = tuple[int, str | None]
-_SPARE: _Key = (0, None)
+_Key = tuple[int, str | None, str | None]
+"""A worker's hash seed, its family of cases, and its interpreter unless that is ours."""
+_SPARE: _Key = (0, None, None)
 _IMPORT_SECONDS = 60
 _RECORDING_SECONDS = 600
 _MOST_WORKERS = 8
@@ -31,6 +33,12 @@ _TAIL_BYTES = 6000
 _START = (
     "import gc, sys; gc.disable(); sys.path.append(sys.argv.pop()); "
     "from agenarc.cases.run.worker import main; main()"
+)
+# Ours come last, so that a library which both need is the project's.
+_START_IN_PROJECT = (
+    "import gc, site, sys; gc.disable(); own = sys.argv[1:]; del sys.argv[1:]; "
+    "[site.addsitedir(folder) for folder in own[1:]]; sys.path.append(own[0]); "
+    "from agenarc.cases.run.worker import main; main(own)"
 )
 _NOT_INHERITED = ("AGENARC_CHECKPOINT_DIR", "AGENARC_TAPE_URL", "PYTEST_CURRENT_TEST")
 
@@ -40,14 +48,16 @@ def _inherited() -> dict[str, str]:
 
 
 class _Worker:
-    def __init__(self, hash_seed: int) -> None:
+    def __init__(self, hash_seed: int, python: str | None) -> None:
+        self.python = python
         self.folder = Path(tempfile.mkdtemp(prefix="agenarc-")).resolve()
         self._log = (self.folder / "output").open("a+b", buffering=0)
         self.inherited = _inherited()
         own = {"PYTHONHASHSEED": str(hash_seed), group.OWNER_VARIABLE: str(self.folder)}
         flags = "-Pu" + "B" * sys.dont_write_bytecode
+        command = [python or sys.executable, flags, "-c", _START_IN_PROJECT if python else _START]
         self.child = group.ChildProcess(
-            [sys.executable, flags, "-c", _START, str(PACKAGE.parent)],
+            [*command, str(PACKAGE.parent), *(own_library_folders() if python else ())],
             self._log,
             request=0,  # if we die, the end of its input tells it to clean up
             grace=5,
@@ -121,6 +131,8 @@ class _Worker:
         near = (frame for frame in frames if Path(frame[0]).is_relative_to(self.job.case.folder))
         own = [frame for frame in near if "-packages" not in frame[0]]
         cause = "It was in {2}, at {0}:{1}.".format(*own[0]) if own else ""
+        if self.python and doing == IMPORTING and not own:
+            cause = f"It ran in {self.python}, whose libraries may not suit AgenArc."
         actual = f"{what}, while {'at ' * doing.startswith('step')}{doing}"
         failure = Failure("a case that runs to its end", actual, cause, output[-_TAIL_BYTES:])
         return Attempt([failure], ending, actual)
@@ -144,7 +156,9 @@ class Pool:
         # Modules that are not reloaded must not meet another file's of the same name.
         target = job.case.spec.target
         family = target.module if target.reload else str(job.case.path)
-        worker = self._worker((hash_seed, family))
+        project = project_python(job.case.folder) if target.imports_agent else None
+        python = project.path if project and not project.why_no_worker() else None
+        worker = self._worker((hash_seed, family, python))
         self._jobs += 1
         job = replace(job, scratch=worker.folder / str(self._jobs))
         job.work.mkdir(parents=True)
@@ -175,18 +189,18 @@ class Pool:
     def _clear_up(self, worker: _Worker) -> None:
         self._under_way, self._spent = None, worker.job.scratch
         if not worker.child.is_running and worker.job.case.spec.teardown:
-            with closing(_Worker(0)) as cleaner:
+            with closing(_Worker(0, worker.python)) as cleaner:
                 cleaner.send(replace(worker.job, only_teardown=True))
                 cleaner.outcome()
 
     def _worker(self, key: _Key) -> _Worker:
         worker = self._workers.pop(key, None)
-        if worker is None and key[0] == 0:
+        if worker is None and key[0] == 0 and key[2] is None:
             worker = self._workers.pop(_SPARE, None)
         if worker and not (worker.child.is_running and worker.inherited == _inherited()):
             worker.close()
             worker = None
         if len(self._workers) >= _MOST_WORKERS:
             self._workers.pop(next(iter(self._workers))).close()  # the longest unused
-        self._workers[key] = worker or _Worker(key[0])
+        self._workers[key] = worker or _Worker(key[0], key[2])
         return self._workers[key]

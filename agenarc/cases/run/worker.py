@@ -9,7 +9,7 @@ import shutil
 import signal
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 from typing import Any
@@ -22,6 +22,7 @@ from agenarc._base.secrets import Secrets, environment_secrets
 from agenarc._base.user_modules import UserModules, runs_users_code
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.placeholders import fill_text
+from agenarc.cases.project import withhold_packages
 from agenarc.cases.run.jobs import IMPORTING, Job
 from agenarc.cases.run.playthrough import Playthrough
 from agenarc.config import user_secrets
@@ -30,7 +31,10 @@ from agenarc.reports import Ending, Failure
 from agenarc.tape import patches
 
 
-def main() -> None:
+def main(withheld: Sequence[str] = ()) -> None:
+    """Serves the parent. The agent cannot import what only the `withheld` folders hold."""
+    if withheld:
+        withhold_packages(withheld)
     parent = Channel.to_parent()
     faulthandler.enable()
     if hasattr(signal, "SIGUSR1"):

@@ -94,6 +94,8 @@ class Target(StrictModel):
     """It has no provider of its own, so recording takes `--provider`."""
     calls_tape_server: ClassVar[bool] = False
     """Its model calls go to a tape server, which must send them on when recording."""
+    imports_agent: ClassVar[bool] = False
+    """Its worker runs in the project's Python, if AgenArc is installed apart from that."""
 
     output: JmesPath | None = None
     """Picks the reply from what the agent gives."""

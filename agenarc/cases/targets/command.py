@@ -11,6 +11,7 @@ from pydantic import Field
 from agenarc._base.process.group import MAX_OUTPUT_BYTES, ChildProcess, is_too_long
 from agenarc._base.values import as_text
 from agenarc.cases.placeholders import fill_text, names_in
+from agenarc.cases.project import project_python
 from agenarc.cases.targets import Action, StepResult, Target
 from agenarc.errors import AgenArcError
 
@@ -26,7 +27,8 @@ class CommandTarget(Target):
     def load(self) -> None:
         program = self.command[0]
         if program in ("python", "python3"):
-            program = sys.executable  # it has the project's packages, active or not
+            python = project_python(self.scene.folder)
+            program = python.path if python else sys.executable
         found = shutil.which(self.scene.folder / program) or shutil.which(program)
         if found is None:
             raise AgenArcError(f"There is no program '{program}' beside the case or on the PATH.")

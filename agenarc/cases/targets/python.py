@@ -8,14 +8,16 @@ from contextlib import contextmanager
 from typing import Any
 
 from agenarc._base.values import as_data
+from agenarc.cases.project import project_python
 from agenarc.cases.targets import Action, StepResult, Target
-from agenarc.errors import RunFailed, describe_error
+from agenarc.errors import AgenArcError, RunFailed, describe_error
 
 
 class PythonTarget(Target):
     """A Python function."""
 
     offers = Target.offers | {"state"}
+    imports_agent = True
 
     python: str
     """MODULE:FUNCTION, sync or async. The function may be dotted."""
@@ -32,6 +34,8 @@ class PythonTarget(Target):
         return super().why_not(name, action)
 
     def load(self) -> None:
+        if (python := project_python(self.scene.folder)) and (problem := python.why_no_worker()):
+            raise AgenArcError(problem)
         self._function = self.scene.function(self.python)
 
     @contextmanager

@@ -17,11 +17,11 @@ import psutil
 
 from agenarc._base.http import listen, url_of
 from agenarc._base.process.seccomp import CannotFilter, filter_this_thread, supervise
-from agenarc.tape.adapters.environment import child_environment
 from agenarc.tape.adapters.scopes import AllowList, off_tape
 from agenarc.tape.player import Player
 from agenarc.tape.seal.authority import authority
 from agenarc.tape.seal.reach import Reach
+from agenarc.tape.seal.variables import child_environment
 
 T = TypeVar("T")
 

@@ -15,6 +15,7 @@ from starlette.requests import Request as Incoming
 from uvicorn.server import ServerState
 
 from agenarc._base.http import uvicorn_config
+from agenarc.tape.adapters.interception import is_model_call
 from agenarc.tape.adapters.scopes import (
     address_of,
     is_provider_socket,
@@ -150,7 +151,7 @@ class Proxy(TapeApp):
         request = Request(sent.method, url, sent.headers, sent.content)
         if is_websocket(request):
             return HTTPX2.played(player.refuse(request, why_no_socket("WebSocket", url)))
-        if not _is_for_model(request):
+        if not (is_model_call(request) or request.is_for_provider):
             is_trace = is_trace_upload(sent.method, url)
             if self._reach.permits(host, port or 0) or (is_trace and player.is_recording):
                 player.note_credentials(Request(sent.method, url, sent.headers))
@@ -162,13 +163,6 @@ class Proxy(TapeApp):
                 self._reach.stop(host, port or 0)
                 raise ClientDisconnect
         return await TapeTransport(player).handle_async_request(sent)
-
-
-def _is_for_model(request: Request) -> bool:
-    try:
-        return request.is_for_provider or request.dialect is not None
-    except Exception:  # the player meets the same failure, and enters it in the ledger
-        return True
 
 
 def _is_for_tape(player: Player, host: str, port: int) -> bool:
