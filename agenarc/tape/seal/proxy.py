@@ -6,6 +6,7 @@ import re
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -55,7 +56,7 @@ class Proxy(TapeApp):
 
     def __init__(self, player_for: Callable[[str], Player], reach: Reach, port: int) -> None:
         super().__init__(player_for, aiter)
-        self._player = lambda: player_for("")
+        self._player = partial(player_for, "")
         self._reach, self._port = reach, port
         # No setting may change a logger: the agent in this process may run uvicorn too.
         self._config = uvicorn_config(
