@@ -134,10 +134,8 @@ class HttpxInterceptor(Interceptor):
             transport = client._transport_for_url(request.url)
             if type(transport) in (self.library.HTTPTransport, self.library.AsyncHTTPTransport):
                 return send(client, request)
-            if type(transport).__module__ == "respx.transports" and hasattr(
-                transport, "transports"
-            ):
-                transport.transports[-1] = self._covered(transport.transports[-1])  # after routes
+            if type(transport).__name__ == "TryTransport":  # respx's routes, then the client's own
+                transport.transports[-1] = self._covered(transport.transports[-1])
                 return send(_WithTransport(client, transport), request)
             return send(_WithTransport(client, self._covered(transport)), request)
 
