@@ -165,12 +165,12 @@ def test_embeddings_are_fixed_and_lie_close_where_words_are_shared(scripted):
 
 
 def test_only_a_script_answers_aside_and_only_for_a_provider(scripted):
-    with pytest.raises(LedgerError, match="1 miss"), scripted("openai-chat") as (sdk, _):
-        sdk.embeddings.create(model="e", input="tea")
-    with (
-        pytest.raises(LedgerError, match="1 miss"),
-        scripted("openai-chat", "say: a") as (_, player),
-    ):
+    with scripted("openai-chat") as (sdk, _):
+        sdk.embeddings.create(model="e", input="tea", encoding_format="float")
+    recorded = "{request: {url: 'http://a.invalid/'}, response: {status: 200}}"
+    with pytest.raises(LedgerError, match="1 miss"), scripted("openai-chat", recorded) as (sdk, _):
+        sdk.embeddings.create(model="e", input="tea", encoding_format="float")
+    with pytest.raises(LedgerError, match="1 miss"), scripted("openai-chat") as (_, player):
         httpx2.Client(transport=player.transport()).get(f"{NOWHERE}/cars/models")
 
 

@@ -71,6 +71,8 @@ class AnthropicMessages(Dialect):
 
     def read_item(self, item: Json, place: str) -> list[Message]:
         content = item.get("content")
+        if isinstance(content, str):
+            return [Message(role_of(item), content, place=place, raw=item)]
         calls = tuple(map(_read_call, _blocks(content, "tool_use")))
         results = _blocks(content, "tool_result")
         if not results or not isinstance(content, list):
@@ -97,6 +99,8 @@ class AnthropicMessages(Dialect):
 
     def history_fault(self, prompt: Prompt) -> str | None:
         """Takes assistant messages in a row as one, as Anthropic does."""
+        if super().history_fault(prompt) is None:
+            return None
         messages: list[Message] = []
         for role, group in groupby(prompt.messages, key=lambda message: message.role):
             run = list(group)
@@ -205,6 +209,8 @@ def _message_fault(message: Json) -> str | None:
             f"has the role {role!r}. Anthropic rejects that: use user or assistant, and send a "
             "result as a tool_result block."
         )
+    if not blocks:
+        return None
     if any(block.get("text") == "" for block in _blocks(blocks, "text")):
         return "has an empty text block. Anthropic rejects that: leave the block out."
     ids = [string(block.get("id")) for block in _blocks(blocks, "tool_use")]

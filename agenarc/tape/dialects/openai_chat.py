@@ -22,6 +22,7 @@ _FINISHES: dict[str, Finish] = {
     "content_filter": "content_filter",
 }
 _ROLES = ("developer", "system", "user", "assistant", "tool", "function")
+_CONTENT = (str, list, type(None))
 _COUNTS = ("prompt_tokens", "completion_tokens")
 _KNOWN_PARTS = ("text", "thinking", "reasoning", "refusal", "reference", "image_url")
 _MOST_CHOICES = 128
@@ -113,7 +114,7 @@ class OpenAIChat(OpenAIDialect):
 def _message_fault(message: Json) -> str | None:
     if (role := message.get("role")) not in _ROLES:
         return f"has the role {role!r}. Providers reject that: use one of {', '.join(_ROLES)}."
-    if not isinstance(message.get("content"), str | list | None):
+    if not isinstance(message.get("content"), _CONTENT):
         return "has content that is neither text nor a list. Providers reject that: send text."
     if message.get("tool_calls") == []:
         return "has an empty tool_calls. Providers reject that: leave the key out."

@@ -58,6 +58,8 @@ class OpenAIResponses(OpenAIDialect):
 
     def history_fault(self, prompt: Prompt) -> str | None:
         """Holds functions and custom tools to the rule. Other calls may be the provider's own."""
+        if super().history_fault(prompt) is None:
+            return None
         raws = [mapping(message.raw) for message in prompt.messages]
         if any(raw.get("async") for raw in raws):  # its result may come in any later request
             return None
@@ -71,7 +73,7 @@ class OpenAIResponses(OpenAIDialect):
         return super().history_fault(replace(prompt, messages=paired, continues_remotely=remote))
 
     def recalled_id(self, request: ProviderRequest) -> str | None:
-        found = _RESPONSE_PATH.search(urlsplit(request.url).path)
+        found = None if request.body else _RESPONSE_PATH.search(urlsplit(request.url).path)
         return found[1] if found else string(request.body.get("previous_response_id")) or None
 
     def recalled_history(self, reply: Json) -> list[Message]:

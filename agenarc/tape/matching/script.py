@@ -35,7 +35,6 @@ class Script:
         self._open = {i: t for i, t in enumerate(tape.turns) if isinstance(t, ScriptedTurn)}
         self._plays = Counter[int]()
         self._first_owed = 0
-        self._has_script = tape.has_script
         self._by_reply_id: dict[str, _Play] = {}
 
     def owed(self) -> dict[int, ScriptedTurn]:
@@ -54,7 +53,7 @@ class Script:
     def aside(self, request: Request) -> Response | None:
         """Answers a request that needs no turn, such as for a token count or an earlier reply."""
         asked = ProviderRequest(request.url, mapping(request.json), request.headers)
-        for dialect in all_dialects() if self._has_script else ():
+        for dialect in all_dialects():
             earlier = self._recalled(dialect, asked) if request.method == "GET" else None
             if (body := earlier or dialect.answer_aside(request.method, asked)) is not None:
                 return json_response(200, body)
@@ -133,34 +132,36 @@ def _perform(play: _Play) -> Response:
 
 
 def _reply_of(play: _Play) -> Reply:
-    turn, _, request = play
+    turn, serial, request = play
     assert request.dialect
     assert request.prompt
     wanted = max(request.dialect.choices_wanted(request.for_dialect), 1)
-    first, *others = choices = [_choice_of(play, number) for number in range(wanted)]
+    choices = [_choice_of(turn, serial, number) for number in range(wanted)]
+    thinking, refusal = turn.think or "", turn.refuse or ""
     if turn.usage:
         usage = Usage(**vars(turn.usage))
     else:
-        written = [t for c in choices for t in (*c.chunks, c.thinking, c.refusal)]
-        written += (call.arguments for choice in choices for call in choice.calls)
-        asked = (message.text for message in request.prompt.messages)
+        written = [thinking, refusal] * wanted
+        for chunks, calls in choices:
+            written += (*chunks, *(call.arguments for call in calls))
+        asked = [message.text for message in request.prompt.messages]
         usage = Usage(estimate_tokens(asked), estimate_tokens(written))
-    return replace(first, usage=usage, alternatives=tuple(others))
+    finish = None if turn.cut else turn.finish or ("tool_calls" if turn.call else "stop")
+    first, *others = (
+        Reply(chunks, thinking, calls, usage, finish, f"tape_{serial}", refusal=refusal)
+        for chunks, calls in choices
+    )
+    return replace(first, alternatives=tuple(others)) if others else first
 
 
-def _choice_of(play: _Play, choice: int) -> Reply:
-    turn, serial, _ = play
+def _choice_of(
+    turn: ScriptedTurn, serial: str, choice: int
+) -> tuple[tuple[str, ...], tuple[ToolCall, ...]]:
+    """Gives the chunks and the calls of one of a turn's choices."""
     said = turn.choices[choice % len(turn.choices)] if turn.choices else turn.say
     stem = f"call_{serial}" + (f"_choice{choice + 1}" if choice else "")
     calls = tuple(
         ToolCall(call.id or f"{stem}_{number}", call.name, arguments_text(call.args))
         for number, call in enumerate(turn.call or [], 1)
     )
-    return Reply(
-        chunks=(said,) if isinstance(said, str) else tuple(said or ()),
-        thinking=turn.think or "",
-        calls=calls,
-        refusal=turn.refuse or "",
-        finish=None if turn.cut else turn.finish or ("tool_calls" if calls else "stop"),
-        id=f"tape_{serial}",
-    )
+    return (said,) if isinstance(said, str) else tuple(said or ()), calls
