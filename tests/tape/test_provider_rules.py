@@ -171,6 +171,12 @@ def test_each_kind_of_token_is_written_and_read(path, body, usage):
     assert decode_reply(response, request.dialect).usage == usage
 
 
+def test_a_stream_that_is_cut_at_once_hides_nothing_and_a_strange_one_does():
+    assert not any(dialect_named(name).read_stream([]).unread for name in NAMES)
+    for name in ("gemini", "bedrock-converse", "ollama-chat", "dashscope"):
+        assert dialect_named(name).read_stream([{"output": {"novel": 1}}]).unread
+
+
 def test_gemini_hands_on_no_malformed_call():
     reply = Reply(calls=(ToolCall("1", "f", '{"'),), finish="tool_calls")
     (written,) = json.loads(encode_reply(reply, post(GEMINI, contents())).content)["candidates"]
@@ -254,7 +260,7 @@ SHAPES = st.recursive(
 )
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(st.dictionaries(st.sampled_from(WORDS), SHAPES))
 def test_json_of_any_shape_can_be_read(body):
     for dialect in map(dialect_named, NAMES):

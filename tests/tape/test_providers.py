@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
@@ -16,11 +16,14 @@ from agenarc.tape import (
     ToolCall,
     Upstream,
     Usage,
+    child_environment,
     open_player,
     read_cassette,
     serving,
 )
+from agenarc.tape.recording.addresses import recording_variables
 from agenarc.tape.wire import decode_reply
+from tests.support import NOWHERE, ROOT, agenarc
 from tests.tape.provider_sdks import (
     CLIENTS,
     ClaudeOnBedrock,
@@ -231,6 +234,71 @@ def test_a_bare_prompt_is_a_model_call_too(upstream, write_tape, stream):
         seen = each(dashscope.MultiModalConversation.call("qwen-vl-max", messages, **options))
         assert seen[-1].output.choices[0].message.content == [{"text": "ab"}]
     assert [call.reply.text for call in player.calls] == ["ab"] * 3
+
+
+def test_each_sdk_takes_its_address_from_a_childs_variables(monkeypatch):
+    import anthropic
+    import boto3
+    import ollama
+    from google import genai
+
+    url = f"{NOWHERE}/playing/a"
+    for name, value in child_environment(url, recording=False).items():
+        monkeypatch.setenv(name, value)
+    vertex = {"vertexai": True, "project": "shop", "location": "us-east5"}
+    with ExitStack() as stack:
+        own = stack.enter_context
+        aws = own(closing(boto3.Session(region_name="us-east-1").client("bedrock-runtime")))
+        addresses = [
+            aws.meta.endpoint_url,
+            own(anthropic.AnthropicBedrock(aws_region="us-east-1")).base_url,
+            own(anthropic.AnthropicVertex(region="us-east5")).base_url,
+            own(ollama.Client())._client.base_url,
+            *(own(genai.Client(**how))._api_client._http_options.base_url for how in ({}, vertex)),
+        ]
+    assert [str(address)[: len(url)] for address in addresses] == [url] * 6
+
+
+@pytest.mark.parametrize(
+    ("client", "variable", "path"),
+    [
+        (Gemini, "GOOGLE_GEMINI_BASE_URL", ""),
+        (Ollama, "OLLAMA_HOST", ""),
+        (DashScope, "DASHSCOPE_HTTP_BASE_URL", "/api/v1"),
+    ],
+)
+def test_a_childs_recording_goes_where_its_variable_pointed(
+    upstream, tape_path, monkeypatch, client, variable, path
+):
+    monkeypatch.setenv(variable, f"{upstream.url}/gateway{path}")
+    with served(open_player(tape_path, "all")) as url:
+        assert client(recording_variables(url)[variable].removesuffix(path)).run() == "Re: Hi"
+    (request,) = upstream.requests
+    assert re.match(r"/gateway/(v1\w*/models|api/chat|api/v1/services)", request.path)
+    with served(open_player(tape_path)) as url:
+        assert client(url).run() == "Re: Hi"
+
+
+def test_a_case_checks_the_tools_of_claude_in_the_clouds_and_sweeps_it(upstream, tmp_path):
+    (tmp_path / "shop.py").write_text(f"""
+from tests.tape.provider_sdks import ClaudeOnBedrock, ClaudeOnVertex
+def bedrock(text): return ClaudeOnBedrock({upstream.url!r}, stream=True).run(text)
+def vertex(text): return ClaudeOnVertex({upstream.url!r}).run(text)
+""")
+    for name, tools in (("bedrock", "[refund]"), ("vertex", "{never: [refund]}")):
+        (tmp_path / f"{name}.case.yaml").write_text(f"""
+version: 1
+target: {{python: "shop:{name}"}}
+tape: {{turns: [{{call: [{{name: refund, args: {{order: 7}}}}]}}, {{say: Refunded}}]}}
+steps: [{{chat: Refund order 7, expect: {{tools: {tools}}}}}]
+""")
+    arguments = "lab", "run", ".", "--sweep", "--json", "out.json"
+    done = agenarc(*arguments, cwd=tmp_path, env={"PYTHONPATH": ROOT})
+    assert done.returncode == 1, done.stderr
+    good, bad = json.loads((tmp_path / "out.json").read_text())["checks"]
+    assert (bad["verdict"], bad["actual"]) == ("failed", '[refund({"order": 7})]')
+    assert (good["verdict"], len(good["sweep"])) == ("passed", 9)
+    assert not upstream.requests
 
 
 def public_calls():

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlsplit
 
 from agenarc.tape.dialects.anthropic import AnthropicMessages
 from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest
-from agenarc.tape.dialects.bedrock import BedrockDialect
+from agenarc.tape.dialects.bedrock_shared import BedrockDialect
 from agenarc.tape.dialects.event_stream import AwsChunkStream
 from agenarc.tape.dialects.gemini import model_and_verb
 from agenarc.tape.dialects.neutral import Prompt

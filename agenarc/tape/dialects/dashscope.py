@@ -18,6 +18,7 @@ _CHAT = OpenAIChat("openai-chat")
 _TEXT_PATH = "/services/aigc/text-generation/generation"
 _MULTIMODAL_PATH = "/services/aigc/multimodal-generation/generation"
 _UNFINISHED = "null"
+_NO_CHOICES = "an output without text or choices"
 _CODES = {
     401: "InvalidApiKey",
     403: "AccessDenied",
@@ -98,7 +99,7 @@ class DashScope(Dialect):
 
     def read_reply(self, body: Json) -> Reply:
         if not (choices := _choices_of(body)):
-            return Reply(finish="stop", unread=("a reply without text or choices",))
+            return Reply(finish="stop", unread=(_NO_CHOICES,))
         return _with_envelope(_CHAT.read_reply({"choices": choices}), [body])
 
     def read_stream(self, events: list[Json]) -> Reply:
@@ -110,6 +111,8 @@ class DashScope(Dialect):
             for pieces in choices.values()
             for choice in (pieces[-1:] if _repeat_each_other(pieces) else pieces)
         ]
+        if not choices and any("output" in event for event in events):
+            return Reply(unread=(_NO_CHOICES,))
         return _with_envelope(_CHAT.read_stream(deltas), events)
 
     def write_reply(self, reply: Reply, request: ProviderRequest) -> Json:

@@ -4,28 +4,25 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 from itertools import groupby
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest
+from agenarc.tape.dialects.gemini_reading import field, of_kind, read_call, read_events, snake_case
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import (
     ErrorReport,
     Finish,
-    HostedCall,
     Message,
     Prompt,
     Reply,
-    ToolCall,
     Usage,
 )
 from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL, embedding_of
 
 _SIGNATURE = "dGFwZQ=="  # clients decode it, so it has to be base64
 _FINISH_REASONS: dict[Finish | None, str] = {"length": "MAX_TOKENS", "content_filter": "SAFETY"}
-_FILTERED = re.compile(r"SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|MODEL_ARMOR")
 _STATUSES = {
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
@@ -35,12 +32,6 @@ _STATUSES = {
     504: "DEADLINE_EXCEEDED",
     529: "UNAVAILABLE",
 }
-_KNOWN_PARTS = {"text", "thought", "thoughtSignature", "functionCall", "inlineData", "fileData"} | {
-    *("executableCode", "codeExecutionResult", "toolCall", "toolResponse", "audioTranscription")
-}
-# The names under which a request offers the tools that a reply names otherwise.
-_TOOL_TYPES = {"google_search_web": "google_search", "google_search_image": "google_search"}
-_SOURCES = {"web": "google_search", "maps": "google_maps", "retrievedContext": "file_search"}
 _MODEL_LIST = re.compile(r"(?:/v1(?:beta|alpha)?|/publishers/google)/models(?:/([^/:]+))?$")
 
 
@@ -72,19 +63,17 @@ class Gemini(Dialect):
         return _asks_in_pieces(request) and "alt=sse" in urlsplit(request.url).query
 
     def choices_wanted(self, request: ProviderRequest) -> int:
-        return (
-            count(_field(mapping(_field(request.body, "generationConfig")), "candidateCount")) or 1
-        )
+        return count(field(mapping(field(request.body, "generationConfig")), "candidateCount")) or 1
 
     def tools_of(self, request: ProviderRequest) -> list[tuple[str, frozenset[str]]]:
         tools = []
         for tool in _listed(request.body.get("tools")):
-            for about in _listed(_field(tool, "functionDeclarations")):
-                schema = mapping(about.get("parameters") or _field(about, "parametersJsonSchema"))
+            for about in _listed(field(tool, "functionDeclarations")):
+                schema = mapping(about.get("parameters") or field(about, "parametersJsonSchema"))
                 tools.append(
                     (string(about.get("name")), frozenset(mapping(schema.get("properties"))))
                 )
-            kinds = map(_snake_case, tool)
+            kinds = map(snake_case, tool)
             tools += ((kind, frozenset()) for kind in kinds if kind != "function_declarations")
         return tools
 
@@ -101,14 +90,14 @@ class Gemini(Dialect):
 
     def read_item(self, item: Json, place: str) -> list[Message]:
         parts = _listed(item.get("parts"))
-        results = [_read_result(result, place) for result in _of_kind(parts, "functionResponse")]
-        rest = [part for part in parts if _field(part, "functionResponse") is None]
+        results = [_read_result(result, place) for result in of_kind(parts, "functionResponse")]
+        rest = [part for part in parts if field(part, "functionResponse") is None]
         if results and not rest:
             return results
         said = Message(
             "assistant" if item.get("role") in ("model", "assistant") else "user",
             text_of([part for part in rest if not part.get("thought")]),
-            tuple(map(_read_call, _of_kind(rest, "functionCall"))),
+            tuple(map(read_call, of_kind(rest, "functionCall"))),
             place=place,
             raw=item | {"parts": rest} if results else item,
         )
@@ -137,32 +126,10 @@ class Gemini(Dialect):
         return _signature_fault(prompt) if _checks_signatures(prompt.model) else None
 
     def read_reply(self, body: Json) -> Reply:
-        return self._read([body], "stop")
+        return read_events([body], "stop")
 
     def read_stream(self, events: list[Json]) -> Reply:
-        return self._read(events, None)
-
-    def _read(self, events: list[Json], unstated_finish: Finish | None) -> Reply:
-        whole: Json = {}
-        counts: Json = {}
-        candidates: dict[int, list[Json]] = {}
-        for event in events:
-            whole |= event
-            counts |= mapping(event.get("usageMetadata"))
-            for position, piece in enumerate(objects(event.get("candidates"))):
-                candidates.setdefault(count(piece.get("index", position)), []).append(piece)
-        choices = [_read_candidate(candidates[i], unstated_finish) for i in sorted(candidates)]
-        reply, *others = choices or [Reply(finish=unstated_finish)]
-        if mapping(whole.get("promptFeedback")).get("blockReason"):
-            reply = replace(reply, finish="content_filter")
-        elif not (choices or counts or "error" in whole):
-            reply = replace(reply, unread=("a reply without candidates",))
-        if counts.get("toolUsePromptTokenCount") and not any(c.hosted for c in choices):
-            reply = replace(
-                reply, unread=(*reply.unread, "a tool that Gemini ran and does not name")
-            )
-        usage, reply_id = _read_usage(counts), string(whole.get("responseId"))
-        return replace(reply, usage=usage, id=reply_id, alternatives=tuple(others))
+        return read_events(events, None)
 
     def write_reply(self, reply: Reply, request: ProviderRequest) -> Any:
         choices = enumerate((reply, *reply.alternatives))
@@ -220,7 +187,7 @@ class Gemini(Dialect):
             may_be_openais = "/v1/models" in path and not self.is_sent_by_sdk(request.headers)
             return None if may_be_openais else _list_models(path)
         if verb == "countTokens":
-            asked = mapping(_field(body, "generateContentRequest")) or body
+            asked = mapping(field(body, "generateContentRequest")) or body
             return {"totalTokens": self.tokens_in(request._replace(body=asked))}
         if verb == "embedContent":
             return {"embedding": _embed(self.read_system(body.get("content")), body)}
@@ -273,34 +240,15 @@ def _asks_in_pieces(request: ProviderRequest) -> bool:
     return model_and_verb(request)[1] == "streamGenerateContent"
 
 
-@cache
-def _snake_case(name: str) -> str:
-    return re.sub("[A-Z]", r"_\g<0>", name).lower()
-
-
-def _field(holder: Json, name: str) -> Any:
-    """Reads a field of a request, which may spell it in camel case or in snake case."""
-    return holder.get(name, holder.get(_snake_case(name)))
-
-
 def _listed(value: Any) -> list[Json]:
     """Reads a list of objects. A request may give a single one bare."""
     return [value] if isinstance(value, dict) else objects(value)
 
 
-def _of_kind(parts: list[Json], kind: str) -> list[Json]:
-    return objects([_field(part, kind) for part in parts])
-
-
-def _read_call(call: Json) -> ToolCall:
-    arguments = arguments_text(call.get("args") or {})
-    return ToolCall(string(call.get("id")), string(call.get("name")), arguments)
-
-
 def _read_result(result: Json, place: str) -> Message:
     """Reads a function's response. Clients wrap one that is no object, each under its own key."""
     response = mapping(result.get("response"))
-    failed = bool(response.get("error"))
+    failed = response.keys() == {"error"} and bool(response["error"])
     value: Any = response
     if len(response) == 1 and response.keys() <= {"result", "output", "content", "return_value"}:
         (value,) = response.values()
@@ -326,93 +274,12 @@ def _signature_fault(prompt: Prompt) -> str | None:
         is_new_step = message.role != "assistant" or (is_new_step and not message.calls)
     for message in first_calls:
         parts = _listed(message.raw.get("parts"))
-        if not _field(next(p for p in parts if _of_kind([p], "functionCall")), "thoughtSignature"):
+        if not field(next(p for p in parts if of_kind([p], "functionCall")), "thoughtSignature"):
             return (
                 f"{message.place} calls '{message.calls[0].name}' without its thoughtSignature. "
                 "Gemini 3 rejects this history: send the model's parts back as they came."
             )
     return None
-
-
-def _read_candidate(pieces: list[Json], unstated_finish: Finish | None) -> Reply:
-    parts = [
-        part for piece in pieces for part in objects(mapping(piece.get("content")).get("parts"))
-    ]
-    whole = {key: value for piece in pieces for key, value in piece.items() if value}
-    asked = _of_kind(parts, "functionCall")
-    calls = tuple(_read_call(call) for call in asked if call.get("name"))
-    unread = [
-        f"a part of kind {key}"
-        for part in parts
-        for key in part
-        if key not in _KNOWN_PARTS and not key.endswith("Metadata")
-    ]
-    if any(call.get("partialArgs") for call in asked):
-        unread.append("a call whose arguments are streamed in pieces")
-    finish = unstated_finish
-    if reason := string(whole.get("finishReason")):
-        finish = "tool_calls" if calls else "stop"
-        if reason == "MAX_TOKENS" or _FILTERED.search(reason):
-            finish = "length" if reason == "MAX_TOKENS" else "content_filter"
-    return Reply(
-        chunks=tuple(
-            text for p in parts if (text := string(p.get("text"))) and not p.get("thought")
-        ),
-        thinking=text_of([part for part in parts if part.get("thought")], ""),
-        calls=calls,
-        finish=finish,
-        signature=next(filter(None, (string(p.get("thoughtSignature")) for p in parts)), ""),
-        hosted=_hosted_calls(parts, whole),
-        unread=tuple(dict.fromkeys(unread)),
-    )
-
-
-def _hosted_calls(parts: list[Json], candidate: Json) -> tuple[HostedCall, ...]:
-    hosted: list[HostedCall] = []
-    outcomes = iter(_of_kind(parts, "codeExecutionResult"))
-    for code in _of_kind(parts, "executableCode"):
-        outcome = next(outcomes, {})
-        output = string(outcome.get("output")) if outcome else None
-        failed = outcome.get("outcome", "OUTCOME_OK") != "OUTCOME_OK"
-        hosted.append(HostedCall("", "code_execution", arguments_text(code), output, failed))
-    responses = {string(r.get("id")): r.get("response") for r in _of_kind(parts, "toolResponse")}
-    for call in _of_kind(parts, "toolCall"):
-        call_id, kind = string(call.get("id")), string(call.get("toolType")).lower()
-        name = string(call.get("toolName")) or _TOOL_TYPES.get(kind, kind)
-        result = arguments_text(responses.get(call_id)) or None
-        hosted.append(HostedCall(call_id, name, arguments_text(call.get("args") or {}), result))
-    shown = {call.name for call in hosted}
-    return (*hosted, *(call for call in _grounding_calls(candidate) if call.name not in shown))
-
-
-def _grounding_calls(candidate: Json) -> Iterator[HostedCall]:
-    """Finds the tools that show only in a candidate's metadata."""
-    pages = objects(mapping(candidate.get("urlContextMetadata")).get("urlMetadata"))
-    if pages:
-        urls = {"urls": [page.get("retrievedUrl") for page in pages]}
-        failed = not any(string(p.get("urlRetrievalStatus")).endswith("SUCCESS") for p in pages)
-        yield HostedCall("", "url_context", arguments_text(urls), arguments_text(pages), failed)
-    grounding = mapping(candidate.get("groundingMetadata"))
-    queries = {
-        "web": grounding.get("webSearchQueries") or grounding.get("imageSearchQueries"),
-        "retrievedContext": grounding.get("retrievalQueries"),
-    }
-    for kind, name in _SOURCES.items():
-        sources, asked = (
-            _of_kind(objects(grounding.get("groundingChunks")), kind),
-            queries.get(kind),
-        )
-        if asked or (sources and not (pages and kind == "web")):  # a fetched page is a source too
-            arguments = arguments_text({"queries": asked} if asked else {})
-            yield HostedCall("", name, arguments, arguments_text(sources) if sources else None)
-
-
-def _read_usage(counts: Json) -> Usage:
-    prompt, from_tools, said, thoughts, cached = (
-        count(counts.get(f"{kind}TokenCount"))
-        for kind in ("prompt", "toolUsePrompt", "candidates", "thoughts", "cachedContent")
-    )
-    return Usage(prompt + from_tools, said + thoughts, cached, reasoning=thoughts)
 
 
 def _write_usage(usage: Usage) -> Json:
@@ -426,8 +293,8 @@ def _write_usage(usage: Usage) -> Json:
 
 
 def _embed(text: str, settings: Json) -> Json:
-    settings = mapping(_field(settings, "embedContentConfig")) | settings
-    return {"values": embedding_of(text, count(_field(settings, "outputDimensionality")) or 768)}
+    settings = mapping(field(settings, "embedContentConfig")) | settings
+    return {"values": embedding_of(text, count(field(settings, "outputDimensionality")) or 768)}
 
 
 def _list_models(path: str) -> Json | None:

@@ -75,7 +75,7 @@ class OllamaDialect(Dialect):
             calls=calls,
             usage=Usage(count(body.get("prompt_eval_count")), count(body.get("eval_count"))),
             finish=finish if body.get("done") else None,
-            unread=() if is_known else ("a reply without a message",),
+            unread=() if is_known else ("a body without a message",),
         )
 
     def read_stream(self, events: list[Json]) -> Reply:

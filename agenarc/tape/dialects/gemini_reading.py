@@ -1,0 +1,147 @@
+"""Reads the parts and the replies of Gemini."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from agenarc.tape.dialects.base import Json
+from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
+from agenarc.tape.dialects.neutral import (
+    Finish,
+    HostedCall,
+    Reply,
+    ToolCall,
+    Usage,
+)
+
+_FILTERED = re.compile(r"SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|MODEL_ARMOR")
+_KNOWN_PARTS = {"text", "thought", "thoughtSignature", "functionCall", "inlineData", "fileData"} | {
+    *("executableCode", "codeExecutionResult", "toolCall", "toolResponse", "audioTranscription")
+}
+# The names under which a request offers the tools that a reply names otherwise.
+_TOOL_TYPES = {"google_search_web": "google_search", "google_search_image": "google_search"}
+_SOURCES = {"web": "google_search", "maps": "google_maps", "retrievedContext": "file_search"}
+
+
+def read_events(events: list[Json], unstated_finish: Finish | None) -> Reply:
+    """Reads a stream, or a whole reply as its one event."""
+    whole: Json = {}
+    counts: Json = {}
+    candidates: dict[int, list[Json]] = {}
+    for event in events:
+        whole |= event
+        counts |= mapping(event.get("usageMetadata"))
+        for position, piece in enumerate(objects(event.get("candidates"))):
+            candidates.setdefault(count(piece.get("index", position)), []).append(piece)
+    choices = [_read_candidate(candidates[i], unstated_finish) for i in sorted(candidates)]
+    reply, *others = choices or [Reply(finish=unstated_finish)]
+    if mapping(whole.get("promptFeedback")).get("blockReason"):
+        reply = replace(reply, finish="content_filter")
+    elif events and not (choices or counts or "error" in whole):
+        reply = replace(reply, unread=("a body without candidates",))
+    if counts.get("toolUsePromptTokenCount") and not any(c.hosted for c in choices):
+        reply = replace(reply, unread=(*reply.unread, "a tool that Gemini ran and does not name"))
+    usage, reply_id = _read_usage(counts), string(whole.get("responseId"))
+    return replace(reply, usage=usage, id=reply_id, alternatives=tuple(others))
+
+
+@cache
+def snake_case(name: str) -> str:
+    return re.sub("[A-Z]", r"_\g<0>", name).lower()
+
+
+def field(holder: Json, name: str) -> Any:
+    """Reads a field of a request, which may spell it in camel case or in snake case."""
+    return holder.get(name, holder.get(snake_case(name)))
+
+
+def of_kind(parts: list[Json], kind: str) -> list[Json]:
+    return objects([field(part, kind) for part in parts])
+
+
+def read_call(call: Json) -> ToolCall:
+    arguments = arguments_text(call.get("args") or {})
+    return ToolCall(string(call.get("id")), string(call.get("name")), arguments)
+
+
+def _read_candidate(pieces: list[Json], unstated_finish: Finish | None) -> Reply:
+    parts = [
+        part for piece in pieces for part in objects(mapping(piece.get("content")).get("parts"))
+    ]
+    whole = {key: value for piece in pieces for key, value in piece.items() if value}
+    asked = of_kind(parts, "functionCall")
+    calls = tuple(read_call(call) for call in asked if call.get("name"))
+    unread = [
+        f"a part of kind {key}"
+        for part in parts
+        for key in part
+        if key not in _KNOWN_PARTS and not key.endswith("Metadata")
+    ]
+    if any(call.get("partialArgs") for call in asked):
+        unread.append("a call whose arguments are streamed in pieces")
+    finish = unstated_finish
+    if reason := string(whole.get("finishReason")):
+        finish = "tool_calls" if calls else "stop"
+        if reason == "MAX_TOKENS" or _FILTERED.search(reason):
+            finish = "length" if reason == "MAX_TOKENS" else "content_filter"
+    return Reply(
+        chunks=tuple(
+            text for p in parts if (text := string(p.get("text"))) and not p.get("thought")
+        ),
+        thinking=text_of([part for part in parts if part.get("thought")], ""),
+        calls=calls,
+        finish=finish,
+        signature=next(filter(None, (string(p.get("thoughtSignature")) for p in parts)), ""),
+        hosted=_hosted_calls(parts, whole),
+        unread=tuple(dict.fromkeys(unread)),
+    )
+
+
+def _hosted_calls(parts: list[Json], candidate: Json) -> tuple[HostedCall, ...]:
+    hosted: list[HostedCall] = []
+    outcomes = iter(of_kind(parts, "codeExecutionResult"))
+    for code in of_kind(parts, "executableCode"):
+        outcome = next(outcomes, {})
+        output = string(outcome.get("output")) if outcome else None
+        failed = outcome.get("outcome", "OUTCOME_OK") != "OUTCOME_OK"
+        hosted.append(HostedCall("", "code_execution", arguments_text(code), output, failed))
+    responses = {string(r.get("id")): r.get("response") for r in of_kind(parts, "toolResponse")}
+    for call in of_kind(parts, "toolCall"):
+        call_id, kind = string(call.get("id")), string(call.get("toolType")).lower()
+        name = string(call.get("toolName")) or _TOOL_TYPES.get(kind, kind)
+        result = arguments_text(responses.get(call_id)) or None
+        hosted.append(HostedCall(call_id, name, arguments_text(call.get("args") or {}), result))
+    shown = {call.name for call in hosted}
+    return (*hosted, *(call for call in _grounding_calls(candidate) if call.name not in shown))
+
+
+def _grounding_calls(candidate: Json) -> Iterator[HostedCall]:
+    """Finds the tools that show only in a candidate's metadata."""
+    pages = objects(mapping(candidate.get("urlContextMetadata")).get("urlMetadata"))
+    if pages:
+        urls = {"urls": [page.get("retrievedUrl") for page in pages]}
+        failed = not any(string(p.get("urlRetrievalStatus")).endswith("SUCCESS") for p in pages)
+        yield HostedCall("", "url_context", arguments_text(urls), arguments_text(pages), failed)
+    grounding = mapping(candidate.get("groundingMetadata"))
+    queries = {
+        "web": grounding.get("webSearchQueries") or grounding.get("imageSearchQueries"),
+        "retrievedContext": grounding.get("retrievalQueries"),
+    }
+    for kind, name in _SOURCES.items():
+        sources, asked = (
+            of_kind(objects(grounding.get("groundingChunks")), kind),
+            queries.get(kind),
+        )
+        if asked or (sources and not (pages and kind == "web")):  # a fetched page is a source too
+            arguments = arguments_text({"queries": asked} if asked else {})
+            yield HostedCall("", name, arguments, arguments_text(sources) if sources else None)
+
+
+def _read_usage(counts: Json) -> Usage:
+    prompt, from_tools, said, thoughts, cached = (
+        count(counts.get(f"{kind}TokenCount"))
+        for kind in ("prompt", "toolUsePrompt", "candidates", "thoughts", "cachedContent")
+    )
+    return Usage(prompt + from_tools, said + thoughts, cached, reasoning=thoughts)
