@@ -20,6 +20,7 @@ from agenarc.tape import (
 )
 from agenarc.tape.dialects.base import ProviderRequest
 from agenarc.tape.dialects.event_stream import AwsChunkStream, AwsEventStream
+from agenarc.tape.dialects.framing import SSE
 from agenarc.tape.wire import decode_reply
 from tests.support import NOWHERE, user
 
@@ -175,6 +176,17 @@ def test_a_stream_that_is_cut_at_once_hides_nothing_and_a_strange_one_does():
     assert not any(dialect_named(name).read_stream([]).unread for name in NAMES)
     for name in ("gemini", "bedrock-converse", "ollama-chat", "dashscope"):
         assert dialect_named(name).read_stream([{"output": {"novel": 1}}]).unread
+
+
+def test_geminis_total_counts_where_its_parts_fall_short():
+    body = candidate(TEXT) | {"usageMetadata": {"promptTokenCount": 3, "totalTokenCount": 50}}
+    assert dialect_named("gemini").read_reply(body).usage == Usage(3, 47)
+
+
+@pytest.mark.parametrize("end", [b"\n\n", b"\r\r", b"\r\n\r\n", b"\n\r\n", b"\r\n\n", b"\n\r"])
+def test_any_two_line_ends_close_an_event(end):
+    frames = SSE.split(b"id: 1\r\ndata: [1]%sdata: [2]%s" % (end, end))
+    assert list(map(SSE.unframe, frames)) == [[1], [2]]
 
 
 def test_gemini_hands_on_no_malformed_call():

@@ -111,8 +111,9 @@ class DashScope(Dialect):
             for pieces in choices.values()
             for choice in (pieces[-1:] if _repeat_each_other(pieces) else pieces)
         ]
-        if not choices and any("output" in event for event in events):
-            return Reply(unread=(_NO_CHOICES,))
+        if not choices:
+            is_broken = all("code" in event for event in events)
+            return Reply(unread=() if is_broken else (_NO_CHOICES,))
         return _with_envelope(_CHAT.read_stream(deltas), events)
 
     def write_reply(self, reply: Reply, request: ProviderRequest) -> Json:

@@ -7,7 +7,7 @@ from typing import Any
 
 from agenarc._base.values import json_or_none
 
-_EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+_EVENT_END = re.compile(rb"(?:\r\n|\r(?!\n)|\n){2}")
 _DATA_LINE = re.compile(rb"(?:^|(?<=[\r\n]))data: ?([^\r\n]*)")
 
 

@@ -144,4 +144,8 @@ def _read_usage(counts: Json) -> Usage:
         count(counts.get(f"{kind}TokenCount"))
         for kind in ("prompt", "toolUsePrompt", "candidates", "thoughts", "cachedContent")
     )
-    return Usage(prompt + from_tools, said + thoughts, cached, reasoning=thoughts)
+    read = prompt + from_tools
+    written = max(
+        said + thoughts, count(counts.get("totalTokenCount")) - read
+    )  # none goes uncounted
+    return Usage(read, written, cached, reasoning=thoughts)
