@@ -30,14 +30,16 @@ MADE_HEADER = "x-agenarc-made"
 PLACEHOLDER = re.compile(r"<<tape:([a-z]+):(\d+)>>")
 
 _CREDENTIAL_FIELD = re.compile(
-    r"(?:.*[_-])?(?:api[_-]?key|(?:access|refresh|id|api|auth|authorization|security|bearer|bot)"
-    r"[_-]?token|(?:client)?[_-]?secret|(?:secret|access|subscription|private)[_-]?key"
+    r"(?:.*[_-])?(?:api[_-]?key|(?:access|refresh|id|api|auth|authorization|security|bearer|bot"
+    r"|identity|subject)[_-]?token|(?:client)?[_-]?secret|(?:secret|access|subscription|private)[_-]?key"
     r"|pass(?:word|wd|phrase)|authorization)|x-(?:amz|goog)-(?:signature|credential)",
     re.IGNORECASE,
 )
-_MAYBE_CREDENTIAL_FIELD = re.compile(r"(?:session[_-]?)?token", re.IGNORECASE)
+_MAYBE_CREDENTIAL_FIELD = re.compile(r"(?:session[_-]?)?token|(?:client_|saml)?assertion", re.I)
 _MAYBE_CREDENTIAL_PARAMETERS = {"key", "token", "auth", "appid", "sig", "signature"}
 _FORM = re.compile(r"[\w.%+\[\]-]+=[^&\s]*(?:&[^&\s]*)*")
+_TOKEN_FORM = re.compile(r"(?=\S*\d|\S*[A-Z]{2})\S+")
+_XML_FIELD = re.compile(r"<(?:\w+:)?(\w+)(?: [^<>]*)?>([^<]+)(?=</)")
 _QUERY = re.compile(r"\?[^\s<>\"]+")
 _SIGNED_PART = re.compile(r"\b(?:Credential|Signature)=(\w+)")
 _SHORTEST_MADE_VALUE = 4
@@ -112,6 +114,9 @@ class Scrubber:
         body = json_or_none(response.content)
         if "x-www-form-urlencoded" in response.headers.get("content-type", ""):
             body = dict(parse_qsl(response.content.decode("latin-1")))
+        elif "xml" in response.headers.get("content-type", ""):
+            fields = _XML_FIELD.findall(response.content.decode(errors="replace"))
+            body = [{name: value} for name, value in fields]
         self.learn_fields(body)
 
     def learn_fields(self, data: Any) -> None:
@@ -167,6 +172,9 @@ class Scrubber:
 
     def clean_exchange(self, request: Request, response: Response) -> Exchange:
         """Gives a call as a tape keeps it."""
+        if request.path.endswith("/token") and response.status == 200:  # it may come bare
+            said = response.content.decode(errors="replace").strip()
+            self.learn_fields({"token": said} if json_or_none(said) is None else None)
         sent = Sent.of(request)
         sent = replace(sent, headers={**kept_of_request(request, response), **sent.headers})
         response = with_true_length(self.clean_response(response, request.dialect), request.method)
@@ -242,7 +250,7 @@ def _is_likely_token(name: str | None, value: str) -> bool:
     """Whether a field called `token` holds a credential. It may just as well hold a word."""
     is_named_so = _MAYBE_CREDENTIAL_FIELD.fullmatch(name or "")
     is_long = len(value) >= MIN_SECRET_LENGTH
-    return bool(is_named_so and is_long and re.fullmatch(r"\S*\d\S*", value))
+    return bool(is_named_so and is_long and _TOKEN_FORM.fullmatch(value))
 
 
 def _credentials_in(data: Any, name: str | None = None) -> Iterator[str]:

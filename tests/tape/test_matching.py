@@ -307,6 +307,16 @@ def test_plain_http_matches_its_host_and_a_used_up_get_repeats(upstream, tape_pa
     assert (elsewhere, states, posts) == (400, ["pending", "done", "done"], [200, 400])
 
 
+def test_results_without_ids_are_paired_with_their_calls_by_name(upstream, tape_path):
+    calls = {"role": "model", "parts": [{"functionCall": {"name": name}} for name in "ab"]}
+    upstream.answers(json_response(200, {}))
+    for mode, order in ((record, "ab"), (play, "ba")):
+        parts = [{"functionResponse": {"name": name, "response": {name: 1}}} for name in order]
+        body = {"contents": [calls, {"role": "user", "parts": parts}]}
+        with mode(tape_path):
+            httpx2.post(f"{upstream.url}/v1beta/models/g:generateContent", json=body)
+
+
 def conversation(rules, first="Hi"):
     def talk(client):
         history = [system(f"{rules} Run {uuid4()} at {datetime.now(UTC).date()}."), user(first)]

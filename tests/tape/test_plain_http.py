@@ -191,8 +191,7 @@ def test_two_mcp_sessions_keep_their_own_answers(mcp_url, tape_path):
 def test_a_wait_that_the_sdk_refused_is_refused_on_replay(upstream, tape_path):
     upstream.answers(json_response(429, {}, {"retry-after": "3600"}), saying("later"))
     for opened in each_mode(tape_path):
-        with opened:
-            client = client_for(upstream, max_retries=2)
+        with opened, client_for(upstream, max_retries=2) as client:
             with pytest.raises(openai.RateLimitError) as caught:
                 ask(client, "a")
             assert caught.value.response.headers["retry-after"] == "3600"
@@ -204,9 +203,8 @@ def test_a_long_wait_that_the_sdk_sat_out_is_skipped(upstream, tape_path, monkey
     waits = []
     monkeypatch.setattr(time, "sleep", waits.append)
     for opened in each_mode(tape_path):
-        with opened:
-            sdk = sdk_for("anthropic", url=upstream.url).with_options(max_retries=1)
-            assert converse("anthropic", sdk, False)[0] == "ok"
+        with opened, sdk_for("anthropic", url=upstream.url) as sdk:
+            assert converse("anthropic", sdk.with_options(max_retries=1), False)[0] == "ok"
     assert waits == [3600, 0.001]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from agenarc import LedgerError, play, record, taped
 from agenarc._base.secrets import Secrets
-from agenarc.tape.wire import json_response
+from agenarc.tape.wire import Response, json_response
 from tests.support import ask, client_for
 from tests.upstream import echo
 
@@ -41,6 +41,24 @@ def test_a_result_with_a_secret_is_scrubbed_and_replays(
         with mode(tape_path, allow_hosts=[]):
             agent()
         assert secret not in tape_path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("sent", "kind", "answer"),
+    [
+        ({"WebIdentityToken": SECRET}, "text/plain", ""),
+        ({"assertion": SECRET}, "text/plain", ""),
+        ({}, "text/xml", f"<Credentials><SecretAccessKey>{SECRET}</SecretAccessKey></Credentials>"),
+        ({}, "application/json", f'{{"role": {{"sessionToken": "{SECRET}"}}}}'),
+        ({}, "text/plain", SECRET),
+    ],
+)
+def test_a_cloud_sdks_exchange_of_credentials_is_scrubbed(upstream, tape_path, sent, kind, answer):
+    upstream.answers(Response(200, {"content-type": kind}, [answer.encode()]))
+    for mode in (record, play):
+        with mode(tape_path, allow_hosts=[]):
+            httpx2.post(f"{upstream.url}/token", data=sent)
+    assert SECRET not in tape_path.read_text()
 
 
 def test_a_tools_own_traffic_stays_off_the_tape_with_its_key(upstream, tape_path):

@@ -34,16 +34,20 @@ def served(tape_path, upstream=None):
     recorder.close()
 
 
-def gpt(url, **options):
-    return openai.OpenAI(base_url=url, api_key=OWN_KEY, max_retries=0, **options)
+def gpt(url, **settings):
+    with openai.OpenAI(base_url=url, api_key=OWN_KEY, max_retries=0) as sdk:
+        return ask(sdk, "a", **settings)
 
 
-def azure(url):
-    return openai.AzureOpenAI(azure_endpoint=url, api_key=OWN_KEY, api_version="1", max_retries=0)
+def azure(url, **settings):
+    options = {"api_key": OWN_KEY, "api_version": "1", "max_retries": 0}
+    with openai.AzureOpenAI(azure_endpoint=url, **options) as sdk:
+        return ask(sdk, "a", **settings)
 
 
 def claude(url):
-    return converse("anthropic", sdk_for("anthropic", url=url), False)[0]
+    with sdk_for("anthropic", url=url) as sdk:
+        return converse("anthropic", sdk, False)[0]
 
 
 def paths(server):
@@ -57,9 +61,9 @@ def test_each_variable_leads_where_it_did_without_the_tape(upstream, other, tape
     monkeypatch.setenv("ANTHROPIC_BASE_URL", f"{upstream.url}/claude")
 
     def talk(urls):
-        ask(gpt(urls["OPENAI_BASE_URL"]), "a")
-        ask(gpt(urls["OPENAI_API_BASE"]), "b")
-        ask(azure(urls["AZURE_OPENAI_ENDPOINT"]), "c")
+        gpt(urls["OPENAI_BASE_URL"])
+        gpt(urls["OPENAI_API_BASE"])
+        azure(urls["AZURE_OPENAI_ENDPOINT"])
         claude(urls["ANTHROPIC_BASE_URL"])
         httpx2.get(urls["OPENAI_API_BASE"] + "/containers").raise_for_status()
 
@@ -107,7 +111,7 @@ def test_an_upstream_stands_for_one_providers_address(
     with served(tape_path, Upstream(upstream.url + base)) as variables:
         if claude_first:
             claude(variables["ANTHROPIC_BASE_URL"])
-        ask(gpt(variables["OPENAI_BASE_URL"]), "a")
+        gpt(variables["OPENAI_BASE_URL"])
         httpx2.get(variables["OPENAI_BASE_URL"] + "/containers")
         claude(variables["ANTHROPIC_BASE_URL"])
     assert paths(upstream) == [f"{base}/chat/completions", f"{base}/containers"]
@@ -123,17 +127,18 @@ def test_a_request_that_names_its_host_goes_there_as_it_is(named):
 
 @pytest.mark.parametrize("client", ["azure", "router"])
 def test_a_named_provider_gets_its_own_key_model_and_path(upstream, other, tape_path, client):
-    extras = {"default_headers": {"x-gateway": OWN_KEY}, "default_query": {"code": OWN_KEY}}
-    sdk = azure(other.url) if client == "azure" else gpt(f"{other.url}/api/v1", **extras)
+    call, url = (azure, other.url) if client == "azure" else (gpt, f"{other.url}/api/v1")
+    places = {"headers": "x-gateway", "query": "code", "body": "api_key"}
+    extras = {f"extra_{place}": {name: OWN_KEY} for place, name in places.items()}
     recorder = open_player(
         tape_path, "all", upstream=Upstream(f"{upstream.url}/v4", NAMED_KEY, "x")
     )
     with attached(recorder, allow_hosts=[]):
-        assert ask(sdk, "a", extra_body={"api_key": OWN_KEY}) == "Re: a"
+        assert call(url, **extras) == "Re: a"
         httpx2.get(f"{other.url}/weather", headers={"authorization": "a tool's"})
     recorder.close()
     with play(tape_path, allow_hosts=[]):
-        assert ask(sdk, "a", extra_body={"api_key": OWN_KEY}) == "Re: a"
+        assert call(url, **extras) == "Re: a"
         httpx2.get(f"{other.url}/weather")
     (got,), (tools,) = upstream.requests, other.requests
     assert got.url == f"{upstream.url}/v4/chat/completions"
@@ -142,6 +147,7 @@ def test_a_named_provider_gets_its_own_key_model_and_path(upstream, other, tape_
     assert OWN_KEY not in str(got.headers)
     assert tools.headers["authorization"] == "a tool's"
     assert NAMED_KEY not in tape_path.read_text()
+    assert OWN_KEY not in tape_path.read_text()
 
 
 def test_a_named_provider_gets_no_call_of_another_protocol():
@@ -168,7 +174,7 @@ def test_upstream_failures_are_named_without_the_key(upstream, tape_path, monkey
             with suppress(anthropic.APIConnectionError):
                 claude(url)
             with suppress(openai.AuthenticationError):
-                ask(gpt(f"{url}/v1"), "a")
+                gpt(f"{url}/v1")
     recorder.close(failed=True)
     assert f"POST {place}/v1/messages failed: ConnectError" in recorder.outcome
     assert "/chat/completions got 401 Wrong key [REDACTED]." in recorder.outcome

@@ -16,7 +16,7 @@ from agenarc._base.secrets import REDACTED, Edit, apply_edits
 from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import Dialect, tool_name
 from agenarc.tape.dialects.lenient import mapping
-from agenarc.tape.dialects.neutral import Message
+from agenarc.tape.dialects.neutral import Message, ToolCall
 from agenarc.tape.dialects.registry import is_model_endpoint, provider_endpoint, recognise
 from agenarc.tape.file.exchange import HISTORY_KEYS, SESSION_HEADER, Sent
 from agenarc.tape.file.shared import Digests
@@ -106,9 +106,11 @@ class Viewer:
     def view(self, sent: Sent) -> View:
         fields, pieces = self._fields(sent), dict[Slot, Piece]()
         if dialect := sent.dialect:
-            pieces |= self._messages(fields, dialect)
-            fields.pop(dialect.history_key, None)
-            fields.pop(dialect.system_key or "", None)
+            messages = dialect.messages_of(fields)
+            pieces |= self._messages(messages, dialect)
+            systems = (message.place for message in messages if message.role == "system")
+            for name in (dialect.history_key, dialect.system_key or "", *systems):
+                fields.pop(name, None)
             if isinstance(fields.get("tools"), list):
                 pieces |= self._tools(fields["tools"])
                 fields["tools"] = " ".join(tool_name(mapping(tool)) for tool in fields["tools"])
@@ -165,9 +167,9 @@ class Viewer:
             piece = Piece("setting", f"tools[{name}]", self._content(tool, "setting"))
             yield ("tools", name, seen[name]), piece
 
-    def _messages(self, fields: dict[str, Any], dialect: Dialect) -> Iterator[tuple[Slot, Piece]]:
+    def _messages(self, messages: list[Message], dialect: Dialect) -> Iterator[tuple[Slot, Piece]]:
         position, systems, marks = 0, Counter[int](), 0
-        for message, answers in _in_call_order(dialect.messages_of(fields)):
+        for message, answers in _in_call_order(messages):
             if message.role == "system":
                 systems[position] += 1
                 slot: Slot = ("system", position, systems[position])
@@ -251,16 +253,18 @@ def _in_call_order(messages: Sequence[Message]) -> Iterator[tuple[Message, objec
 
     That number stands in for the ids, which a client may rename. Parallel results are sorted by it.
     """
-    waiting: dict[str, list[int]] = {}
+    waiting: dict[int, ToolCall] = {}
     calls = 0
     for are_results, run in groupby(messages, lambda message: message.role == "tool"):
         linked: list[tuple[Message, object]] = []
         for message in run:
-            numbers = waiting.get(message.call_id or "") if are_results else None
-            linked.append((message, numbers.pop(0) if numbers else message.call_id))
+            answered = (n for n, call in waiting.items() if message.answers(call))
+            if number := next(answered, None) if are_results else None:
+                del waiting[number]
+            linked.append((message, number or message.call_id))
             for call in message.calls:
                 calls += 1
-                waiting.setdefault(call.id, []).append(calls)
+                waiting[calls] = call
         yield from sorted(linked, key=lambda pair: str(pair[1])) if are_results else linked
 
 
