@@ -14,6 +14,7 @@ from agenarc._base.text import file_name
 from agenarc.errors import AgenArcError, FileError, did_you_mean
 
 _PLAYER = pytest.StashKey["tapes.Player"]()
+_SEAL = pytest.StashKey["tapes.Seal | None"]()
 _FAILED = pytest.StashKey[bool]()
 _RETURNED = pytest.StashKey[bool]()
 _RECORDED = pytest.StashKey[set[Path]]()
@@ -59,7 +60,7 @@ def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
                 advice = did_you_mean(key, _MARKER_KEYS)
                 raise AgenArcError(f"The tape marker has no '{key}'.{advice}")
             player = item.stash[_PLAYER] = _open(path, item.config)
-            stack.enter_context(tapes.attached(player, **options))
+            item.stash[_SEAL] = stack.enter_context(tapes.attached(player, **options))
         except AgenArcError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         yield
@@ -197,6 +198,8 @@ def _fail_if_off_tape(item: pytest.Item, has_returned: bool) -> None:
     _fail_on_stray_calls(item.config)
     if (player := item.stash.get(_PLAYER, None)) is None:
         return
+    if has_returned and (seal := item.stash.get(_SEAL, None)) and player.ledger.unused:
+        seal.wait()  # a thread or a child may yet use the turns
     ledger, recorded = player.ledger, player.tape.exchanges
     # A fixture's tear-down may yet use a plain HTTP turn, such as deleting an upload.
     owed = [n for n in ledger.unused if n - 1 not in recorded or recorded[n - 1].sent.dialect]

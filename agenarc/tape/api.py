@@ -76,12 +76,12 @@ def record(
 @contextmanager
 def attached(
     player: Player, *, intercept: bool = True, allow_hosts: Iterable[str] = LOOPBACK
-) -> Iterator[None]:
+) -> Iterator[Seal | None]:
     """Sends the block's calls to a player that someone else will close."""
     used_paths.add(player.path.resolve())
     seal = Seal(player, AllowList(allow_hosts), None, ALLOW_HOSTS_ADVICE) if intercept else None
     with _holding(seal) if seal else opened(Scope(player, None)):
-        yield
+        yield seal
 
 
 @contextmanager

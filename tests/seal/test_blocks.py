@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -75,10 +76,26 @@ def test_a_block_waits_for_its_threads_and_for_its_jobs_in_an_older_pool(write_t
     assert (len(player.calls), upstream.requests) == (2, [])
 
 
+@pytest.mark.server
+def test_a_tests_fork_and_late_thread_count_in_its_ledger(tmp_path, write_tape, upstream):
+    (tmp_path / "test_it.py").write_text(
+        "import pytest, agents\n"
+        f"pytestmark = pytest.mark.tape('{write_tape('{when: {user: hi}, say: ok}').name}')\n"
+        "def test_fork(): assert agents.by_fork('hi') == 'ok'; agents.by_fork('other')\n"
+        "def test_thread(): agents.by_late_thread('hi')"
+    )
+    alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1, "PYTHONPATH": Path(__file__).parent}
+    done = run_python("-m", "pytest", "-pagenarc.pytest_plugin", cwd=tmp_path, env=alone)
+    assert "2 calls, 1 miss" in done.stdout
+    assert "1 failed, 1 passed" in done.stdout
+    assert upstream.requests == []
+
+
 def post_late(url):
     return httpx2.post(url + agents.PATH, content=agents.body("hi")).json()
 
 
+@pytest.mark.server
 def test_a_daemon_thread_that_outlives_the_block_is_refused(write_tape, upstream):
     start, go, answers = threading.Thread.start, threading.Event(), []
     late = threading.Thread(target=lambda: go.wait() and answers.append(post_late(upstream.url)))

@@ -36,6 +36,12 @@ def test_a_call_that_leaves_the_tape_fails_the_case_though_the_agent_swallows_it
     assert upstream.requests == []
 
 
+def test_a_late_call_is_checked_with_the_others(suite, upstream):
+    late = {"turns": [say("title")], "expect": {"calls": 0}}
+    suite.add("late", "by_late_thread", chat(reply="soon"), **late)
+    suite.assert_verdicts({"late": "at the end: calls"}, FIXED=upstream.url)
+
+
 def test_a_child_reaches_the_cases_own_servers_and_the_allowed_ones(suite, upstream):
     allowed = {"allow_hosts": [f"localhost:{upstream.server_port}"]}
     suite.add("own", "with_own_server", chat(reply="served"))

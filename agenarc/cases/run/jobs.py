@@ -10,6 +10,8 @@ from agenarc.errors import FileError
 
 IMPORTING = "importing"
 """Tells the pool that the case's deadline does not run for now."""
+WAITING = "waiting for its threads and children"
+"""Tells the pool the same, at the end of a case."""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from agenarc.cases.checks import Context, MatcherCheck
 from agenarc.cases.file.schema import CaseStep, Expect
 from agenarc.cases.matchers import search, show
 from agenarc.cases.placeholders import fill, fill_text
-from agenarc.cases.run.jobs import IMPORTING, Job
+from agenarc.cases.run.jobs import IMPORTING, WAITING, Job
 from agenarc.cases.sweep import Saboteur
 from agenarc.cases.targets import Action, Scene, StepResult
 from agenarc.cases.trajectory import JUDGE_HEADER, FailureRule, is_agents_model_call, tokens_of
@@ -99,6 +99,8 @@ class Playthrough:
         except RunFailed as error:
             self._attempt.end(Ending.CHECK_CRASHED)
             self._attempt.failures.append(Failure("a tear-down that works", str(error)))
+        if self._seal.has_started_any:
+            self._progress(WAITING, self._secrets)
 
     def _open_tape(self) -> Player:
         job, mode = self._job, self._job.mode
@@ -187,6 +189,8 @@ class Playthrough:
                     self._attempt.failures.append(failure)
                     return
                 self._values[name] = value
+        if self._seal.has_started_any and self._player.ledger.unused:
+            self._seal.wait()  # the calls that a thread or a child still owes must be checked too
         self._check(self._spec.expect, self._context(None, last_turn, after_setup), "at the end")
 
     def _act(self, step: CaseStep, number: int) -> StepResult:

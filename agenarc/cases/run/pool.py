@@ -19,7 +19,7 @@ from agenarc._base.process import group
 from agenarc._base.secrets import Secrets
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.project import own_library_folders, project_python
-from agenarc.cases.run.jobs import IMPORTING, Job
+from agenarc.cases.run.jobs import IMPORTING, WAITING, Job
 from agenarc.config import user_secrets
 from agenarc.reports import Ending, Failure
 
@@ -100,8 +100,9 @@ class _Worker:
                 self.child.wait(5)
                 status = self.child.process.returncode
                 return self._end(f"its process ended with status {status}", doing)
-            if IMPORTING in (doing, message):
-                limit = max(seconds, _IMPORT_SECONDS) if message == IMPORTING else seconds
+            is_paused = message in (IMPORTING, WAITING)
+            if is_paused or doing == IMPORTING:
+                limit = max(seconds, _IMPORT_SECONDS) if is_paused else seconds
                 end = time.monotonic() + limit
             doing = message
         if hasattr(signal, "SIGUSR1"):  # it prints its stacks

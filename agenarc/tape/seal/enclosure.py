@@ -56,6 +56,7 @@ class Enclosure:
         self._stop, self._stopper = socket.socketpair()
         self._children: set[psutil.Process] = set()
         self._launches: queue.SimpleQueue[Callable[[], None] | None] | None = None
+        self._launching = threading.Lock()
         self._filters: set[int] = set()
         self._supervisors: list[threading.Thread] = []
         self._server = on_own_thread(self._serve)
@@ -75,14 +76,15 @@ class Enclosure:
         if not self._is_guarded:
             return start()
         # A filter belongs to one thread and to what that starts, so this process stays free.
-        if (launches := self._launches) is None:
-            launches = self._launches = queue.SimpleQueue()
-            on_own_thread(_work_through, launches)
-            try:
-                self._watch(_call_through(launches, filter_this_thread))
-            except CannotFilter as error:
-                self._note_gap(str(error))
-        return _call_through(launches, start)
+        with self._launching:
+            if self._launches is None:
+                self._launches = queue.SimpleQueue()
+                on_own_thread(_work_through, self._launches)
+                try:
+                    self._watch(_call_through(self._launches, filter_this_thread))
+                except CannotFilter as error:
+                    self._note_gap(str(error))
+            return _call_through(self._launches, start)
 
     def leave_as_fork(self, line: socket.socket) -> None:
         """In a new fork, tells `admit_fork` who it is, and hands over a filter of its own."""
@@ -161,7 +163,8 @@ class Enclosure:
             own.close()
 
     def _dismiss_launcher(self) -> None:
-        launches, self._launches = self._launches, None
+        with self._launching:
+            launches, self._launches = self._launches, None
         if launches:
             launches.put(None)
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 ALLOW_HOSTS_ADVICE = 'allow_hosts: ["{}"]'
 ALLOW_HOST_ADVICE = "--allow-host {}"
 """How a command's user allows an address."""
-_SECONDS_TO_WAIT = 3
+_SECONDS_TO_WAIT = 2
 
 
 class _Ended(Player):
@@ -67,10 +67,10 @@ class Seal(Scope):
         finally:
             self.allowed = before
 
-    def settle_doubts(self) -> None:
-        """Enters the connections that were stopped and might have been for a server of the run."""
-        if self._enclosure:
-            self._enclosure.reach.settle_doubts()
+    @property
+    def has_started_any(self) -> bool:
+        """Whether there may be a thread or a child to wait for."""
+        return bool(self._enclosure or self._threads or self._jobs)
 
     @contextmanager
     def enclosing(self) -> Iterator["Enclosure"]:
@@ -141,16 +141,16 @@ class Seal(Scope):
         tasks = _tasks()
         self._tasks = (tasks or set()) - (self._older_tasks or set())
         # Waiting would hold up an event loop, on which the others may depend.
-        has_ended = self._wait(_SECONDS_TO_WAIT if tasks is None else 0)
-        self.settle_doubts()
+        has_ended = self.wait() if tasks is None else self.wait(0)
+        if self._enclosure:
+            self._enclosure.reach.settle_doubts()
         self.player.remarks += filter(None, [self.gap])
         if not has_ended and tasks is None:
             self.player.remarks.append(
                 f"A thread or child process outlived {self.player.path}. Its model calls are "
                 "refused from then on, and are not in the ledger."
             )
-        self._threads = {t for t in list(self._threads) if not t.daemon or runs_users_code(t)}
-        if has_ended and not self._has_stragglers():
+        if has_ended and not self._has_tasks():
             self._close()
             return
         if self.player.is_recording:
@@ -160,30 +160,33 @@ class Seal(Scope):
         with off_tape():
             threading.Thread(target=self._linger, args=(held.pop_all(),), daemon=True).start()
 
-    def _wait(self, seconds: float) -> bool:
+    def wait(self, seconds: float = _SECONDS_TO_WAIT) -> bool:
+        """Waits for the threads and children that the run has started. Says if all have ended."""
         end = time.monotonic() + seconds
-        while self._jobs or any(t.is_alive() and not t.daemon for t in self._other_threads()):
+        while self._jobs or any(map(_is_at_work, list(self._threads))):
             if time.monotonic() >= end:
                 return False
             time.sleep(0.005)
-        return self._enclosure is None or self._enclosure.wait(max(0.2, end - time.monotonic()))
+        return not self._enclosure or self._enclosure.wait(max(0.1, end - time.monotonic()))
 
-    def _other_threads(self) -> set[threading.Thread]:
-        return self._threads - {threading.current_thread()}
-
-    def _has_stragglers(self) -> bool:
-        is_task_left = any(not (t.done() or t.get_loop().is_closed()) for t in self._tasks)
-        return is_task_left or any(thread.is_alive() for thread in self._other_threads())
+    def _has_tasks(self) -> bool:
+        return any(not (task.done() or task.get_loop().is_closed()) for task in self._tasks)
 
     def _linger(self, held: ExitStack) -> None:
         with held:
-            while self._has_stragglers() or not self._wait(0):
+            while self._has_tasks() or not self.wait(0):
                 time.sleep(0.05)
             self._close()
 
     def _close(self) -> None:
         if self._enclosure:
             self._enclosure.close()
+
+
+def _is_at_work(thread: threading.Thread) -> bool:
+    """Passes over a library's daemon, which serves the whole process and may never end."""
+    is_running = thread.is_alive() and thread is not threading.current_thread()
+    return is_running and (not thread.daemon or runs_users_code(thread))
 
 
 def _tasks() -> "set[asyncio.Task[Any]] | None":
