@@ -52,6 +52,8 @@ class Player:
         """Every request so far, in order, with what it got."""
         self.remarks: list[str] = []
         """What a reader should know of the run, such as a gap in its seal."""
+        self.on_secret: Callable[[Secrets], None] | None = None
+        """Is called as soon as a request's headers show a new secret."""
         self._parent: Responder | None = None
         self._shares_secrets = secrets is not None
         self._intervene = intervene
@@ -103,6 +105,7 @@ class Player:
         if self._parent:
             self._parent.note_credentials(request)
         with self._lock:
+            self._tell_secrets(request)
             self._scrubber.learn(request)
 
     def note_secrets(self, data: object) -> None:
@@ -134,6 +137,7 @@ class Player:
             return self._parent.respond(request)
         with self._lock:
             try:
+                self._tell_secrets(request)
                 return self._answer(request)
             except Exception as error:
                 return self._refuse_after(error, request)
@@ -189,6 +193,13 @@ class Player:
         if call.outcome == "drift" and not offer.match:  # nobody will close this playing
             self._keep_proposals()
         return call.response
+
+    def _tell_secrets(self, request: Request) -> None:
+        if self.on_secret:
+            known = self._scrubber.secrets.known
+            self._scrubber.learn_headers(request.headers)
+            if self._scrubber.secrets.known != known:
+                self.on_secret(self._scrubber.secrets)
 
     def _refuse_after(self, error: Exception, request: Request) -> Response:
         """Enters a failure, such as a dialect's, that the agent could swallow if it were raised."""

@@ -87,6 +87,13 @@ def build_index():
     return {"summary": direct("summarise")}
 
 
+def dies_with_its_key(text):
+    key = "-".join(["made", "up", "key", "0042"])
+    httpx2.post(os.environ["FIXED"] + PATH, content=body(text), headers={"x-api-key": key})
+    print("the key is", key, flush=True)
+    os._exit(1)
+
+
 def echo(text):
     return text
 

@@ -69,6 +69,11 @@ def test_a_hooks_model_calls_are_on_the_tape_and_are_not_the_agents(suite, upstr
     assert {request.path for request in upstream.requests} == {"/documents"}
 
 
+def test_a_key_that_only_a_header_showed_is_hidden_though_the_worker_dies(suite, upstream):
+    suite.add("dies", "dies_with_its_key", chat(reply="ok"), turns=[say("ok")])
+    assert "the key is [REDACTED]" in suite.run("--traceback", FIXED=upstream.url).output
+
+
 def test_without_the_kernel_a_case_with_a_child_must_show_a_call_or_expect_none(suite, write_tape):
     target = {"command": ["cat"]}
     suite.add("silent", target, chat(reply="hi"))

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -38,8 +38,8 @@ from agenarc.tape import Call, Message, Player, Tape, TapeFile, Upstream
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
 _NO_CALLS = ({"max": 0}, {"equals": 0})
 
-Progress = Callable[[str, Secrets], None]
-"""A function that is told what the case is about to do, and the secrets that it knows by now."""
+Progress = Callable[[str | None, Secrets], None]
+"""A function that is told what the case does next, if that changes, and its secrets by now."""
 
 
 class Playthrough:
@@ -58,6 +58,7 @@ class Playthrough:
     def run(self) -> Attempt:
         """Plays the case to its end. Raises AgenArcError if it cannot run at all."""
         self._player = self._open_tape()
+        self._player.on_secret = partial(self._progress, None)  # the agent may print it and die
         self._narrator = _Narrator(self._player, self._attempt.transcript)
         self._player.made("folder", self._job.work)
         self._player.note_secrets(self._job.case.row)

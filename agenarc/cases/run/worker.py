@@ -30,6 +30,8 @@ from agenarc.errors import AgenArcError, describe_error
 from agenarc.reports import Ending, Failure
 from agenarc.tape import patches
 
+_sending = threading.Lock()  # any thread that calls a model may have a secret to tell
+
 
 def main(withheld: Sequence[str] = ()) -> None:
     """Serves the parent. The agent cannot import what only the `withheld` folders hold."""
@@ -63,12 +65,14 @@ def _listen(parent: Channel, jobs: "queue.SimpleQueue[Job]") -> None:
 def _run(job: Job, known_to_all: Secrets, parent: Channel) -> Attempt:
     secrets, told = copy(known_to_all), known_to_all.known
 
-    def progress(doing: str, secrets: Secrets) -> None:
+    def progress(doing: str | None, secrets: Secrets) -> None:
         nonlocal told
-        if secrets.known != told:
-            parent.send(secrets)
-            told = secrets.known
-        parent.send(doing)
+        with _sending:
+            if secrets.known != told:
+                parent.send(secrets)
+                told = secrets.known
+            if doing:
+                parent.send(doing)
 
     with _isolated(job):
         if job.case.spec.env:
