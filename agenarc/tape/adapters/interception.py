@@ -207,8 +207,9 @@ def _guard(host: str, port: int | None) -> None:
         return
     place = f"{host}:{port}" if port else host
     reason = (
-        f"a connection to {place} was stopped, because only {' and '.join(INTERCEPTORS)} clients "
-        "are replayed. Mark the tool @taped, or add the address to allow_hosts."
+        f"a connection to {place} was stopped, because only requests through httpx, aiohttp, "
+        "urllib3 and http.client are replayed. "
+        "Mark the tool @taped, or add the address to allow_hosts."
     )
     for player in refusing if not is_trace_host(host) else ():
         player.refuse(Request("CONNECT", f"//{place}"), reason)
