@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from agenarc._base.values import as_text, json_or_none
+from agenarc.errors import RunFailed
 from agenarc.tape import Call
 
 # The paths of model calls in protocols that have no dialect.
@@ -37,6 +38,13 @@ _CALL_IN_TEXT = re.compile(
       | ^[ *\#]*Action[ *]*:\s*(?:```\w*\s*)?\{ | <tool_call> | <function=""",
     re.MULTILINE | re.VERBOSE,
 )
+
+
+class CannotCheck(RunFailed):
+    """The evidence for a check cannot be read, so the check neither holds nor fails."""
+
+    def __str__(self) -> str:
+        return "cannot check {}: {}".format(*self.args)
 
 
 def is_unread_model_call(call: Call) -> bool:

@@ -58,6 +58,7 @@ class Ending(StrEnum):
     CHECK_CRASHED = "check crashed"
     LEFT_TAPE = "left the tape"
     TARGET_FAILED = "target failed"
+    CANNOT_CHECK = "cannot check"
     UNUSED_TURNS = "unused turns"
     FINISHED = "finished"
 

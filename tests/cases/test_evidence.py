@@ -248,6 +248,15 @@ def test_code_that_is_only_shown_and_traffic_that_is_no_model_call_raise_no_doub
     assert_calls(player, **NOTHING)
 
 
+def test_a_case_that_cannot_be_checked_is_an_error_and_still_shows_what_failed(suite):
+    step = chat(tools={"never": ["refund"]}, reply="No")
+    suite.add("words", "shop", step, turns=[{"say": "Action: refund\nAction Input: {}"}])
+    done = suite.run("--min-score", "0")
+    case = done.checks["words"]
+    assert (done.returncode, case["verdict"], len(case["failures"])) == (1, "error", 2)
+    assert "cannot check tools" in case["evidence"]
+
+
 def test_unknown_usage_is_shown_as_unknown_in_every_report(suite):
     suite.add("known", "shop", chat(reply="a"), turns=[{"say": "a"}])
     silent = {"say": "a", "usage": {"input": 0, "output": 0}}

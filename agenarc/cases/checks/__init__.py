@@ -13,7 +13,7 @@ from agenarc._base.documents import StrictModel, explain
 from agenarc._base.seams import Seam
 from agenarc._base.secrets import Secrets
 from agenarc._base.values import as_data, as_text
-from agenarc.cases.blind_spots import actions_in_code, calls_in_text, unread_parts
+from agenarc.cases.blind_spots import CannotCheck, actions_in_code, calls_in_text, unread_parts
 from agenarc.cases.matcher_mistakes import Matcher, unknown_key_error, validate_matcher
 from agenarc.cases.matchers import describe, mismatch
 from agenarc.cases.placeholders import Values, fill
@@ -101,7 +101,7 @@ class Context:
         calls = [call for call in calls if JUDGE_HEADER not in call.request.headers]
         in_text = calls_in_text(calls) if what == "tools" else ()
         for reason in chain(unread_parts(calls), actions_in_code(calls), in_text):
-            raise RunFailed(f"cannot check {what}: {reason}")
+            raise CannotCheck(what, reason)
 
     def fill(self, data: Any) -> Any:
         """Fills the placeholders in one of the check's own fields."""

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from agenarc._base.documents import StrictModel
 from agenarc._base.values import json_or_none
+from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.checks import Check, Context
 from agenarc.cases.matcher_mistakes import Matcher
 from agenarc.cases.matchers import Inapplicable, describe, is_forbidden, mismatch, show
@@ -153,7 +154,7 @@ def _compared(tool: ExpectedTool, use: ToolUse) -> Iterator[tuple[object, object
         yield tool.args, use.args
     if (wanted := tool.result) is not None:
         if use.result_is_hidden:
-            raise RunFailed(f"cannot check the result of {use.name}: it is not shown on its own.")
+            raise CannotCheck(f"the result of {use.name}", "it is not shown on its own.")
         # As data if it is JSON and the matcher looks inside it, and else as the text that was sent.
         keys = set(wanted) if isinstance(wanted, dict) else set()
         is_for_text = isinstance(wanted, str) or keys & {"contains", "matches", "not"}

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, create_model
 
-from agenarc.cases.blind_spots import is_unread_model_call
+from agenarc.cases.blind_spots import CannotCheck, is_unread_model_call
 from agenarc.cases.checks import Check, Context, MatcherCheck
 from agenarc.cases.matcher_mistakes import Matcher, NumberMatcher, TextMatcher
 from agenarc.cases.matchers import literals_in
@@ -88,9 +88,10 @@ class TokensCheck(MatcherCheck):
     def actual(self, context: Context) -> int:
         context.require_readable("tokens")
         if (tokens := tokens_of(context.calls)) is None:
-            raise RunFailed(
-                "cannot check tokens: a reply reports no token usage, or broke off before it did. "
-                "An OpenAI stream reports it with stream_options={'include_usage': True}."
+            raise CannotCheck(
+                "tokens",
+                "a reply reports no token usage, or broke off before it did. "
+                "An OpenAI stream reports it with stream_options={'include_usage': True}.",
             )
         return tokens
 

@@ -21,8 +21,8 @@ from agenarc._base.secrets import Secrets, environment_secrets, map_text
 from agenarc._base.user_modules import UserModules
 from agenarc._base.values import as_text
 from agenarc.cases.attempt import Attempt, FaultSite
-from agenarc.cases.blind_spots import is_unread_model_call
-from agenarc.cases.checks import Context, MatcherCheck
+from agenarc.cases.blind_spots import CannotCheck, is_unread_model_call
+from agenarc.cases.checks import Check, Context, MatcherCheck
 from agenarc.cases.file.schema import CaseStep, Expect
 from agenarc.cases.matchers import search, show
 from agenarc.cases.placeholders import fill, fill_text
@@ -37,6 +37,7 @@ from agenarc.tape import Call, Message, Player, Tape, TapeFile, Upstream
 
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
 _NO_CALLS = ({"max": 0}, {"equals": 0})
+_TEXTS_OF_A_TURN = ("say", "think", "refuse", "choices", "message", "user", "system", "tool_result")
 
 Progress = Callable[[str | None, Secrets], None]
 """A function that is told what the case does next, if that changes, and its secrets by now."""
@@ -126,7 +127,7 @@ class Playthrough:
         return Player(played, path, secrets=self._secrets, intervene=intervene)
 
     def _fill_in_tape(self, text: str, key: str | None) -> Any:
-        is_always_text = key in (None, "say", "think", "message", "user", "system", "tool_result")
+        is_always_text = key is None or key in _TEXTS_OF_A_TURN
         return fill_text(text, self._values) if is_always_text else fill(text, self._values)
 
     def _scene(self) -> Scene:
@@ -231,7 +232,7 @@ class Playthrough:
         has_odd_history = self._job.fault is not None and self._job.fault.kind == "bad-args"
         checks = [c for c in expect.values() if not (has_odd_history and c.reads_whole_history)]
         try:
-            failures = [failure for check in checks for failure in check.failures(context)]
+            failures = [failure for check in checks for failure in self._failures(check, context)]
         except RunFailed as error:
             failures = [Failure("evidence to check", str(error))]
         except AgenArcError:
@@ -247,6 +248,13 @@ class Playthrough:
         self._attempt.held += 0 if failures else len(expect)
         self._attempt.failures += (replace(f, expected=f"{where}: {f.expected}") for f in failures)
         return not failures
+
+    def _failures(self, check: Check, context: Context) -> Iterator[Failure]:
+        try:
+            yield from check.failures(context)
+        except CannotCheck as error:
+            self._attempt.end(Ending.CANNOT_CHECK)
+            yield Failure("evidence to check", str(error))
 
     def _stop(self, failure: Failure) -> None:
         self._attempt.end(Ending.TARGET_FAILED)
@@ -291,7 +299,8 @@ class Playthrough:
         own = [c for c in player.calls if is_agents_model_call(c) and id(c) not in self._of_hooks]
         paid = [c for c in player.calls if c.outcome == "recorded" and c.request.dialect]
         counted = paid if player.is_recording else own
-        counted = counted + list(filter(is_unread_model_call, player.calls))
+        unread = filter(is_unread_model_call, player.calls)
+        counted = counted + [call for call in unread if id(call) not in self._of_hooks]
         attempt.calls, attempt.tokens = len(counted), tokens_of(counted)
         if self._job.sweeps:
             plays = Counter[int | None]()

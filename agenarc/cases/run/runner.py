@@ -51,7 +51,7 @@ class CaseRunner:
                 expected = f"to survive {cell.site}:{cell.fault}"
                 failures.append(Failure(expected, cell.reason, f"Reproduce: {cell.command}"))
         failures = [Failure(*map(with_short_paths, vars(failure).values())) for failure in failures]
-        is_error = base.ending in (Ending.CANNOT_RUN, Ending.CHECK_CRASHED)
+        is_error = base.ending in (Ending.CANNOT_RUN, Ending.CHECK_CRASHED, Ending.CANNOT_CHECK)
         row = f" [{case.row_id}]" if case.row_id else ""
         return CaseResult(
             id=case_id,
