@@ -1,7 +1,8 @@
 """Runs a plan: round after round, each in file order, with the flow's error handling."""
 
 import asyncio
-from typing import Any, NamedTuple
+from itertools import count
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -23,13 +24,8 @@ _NODES_BETWEEN_PAUSES = 500
 _Early = dict[int, tuple[NodeCall, asyncio.Task[AttemptResult]]]
 # The failed nodes in whose place a node runs.
 _Chain = tuple[int, ...]
-
-
-class _Settlement(NamedTuple):
-    """What a node that has run sends on."""
-
-    outputs: Outputs
-    failed: bool
+# The outputs that a node which has run sends on, and whether it failed.
+_Settlement = tuple[Outputs, bool]
 
 
 class _Fatal(Exception):
@@ -54,7 +50,7 @@ class _Scheduler:
         self._slots = asyncio.Semaphore(run.shared.concurrency)
         # Fallbacks that have run, and wait for their turn to send their outputs on.
         self._rescues: dict[int, _Settlement] = {}
-        self._until_pause = _NODES_BETWEEN_PAUSES
+        self._turns = count(1)
 
     async def execute(self) -> None:
         try:
@@ -96,12 +92,13 @@ class _Scheduler:
                             self._start_early(numbers, position, early)
                         inputs = frontier.inputs(number)
                         frontier.settle(number, *await self._visit(step, inputs, early, ()))
-                    self._until_pause -= 1
-                    if not self._until_pause:
-                        self._until_pause = _NODES_BETWEEN_PAUSES
+                    if next(self._turns) % _NODES_BETWEEN_PAUSES == 0:
                         await asyncio.sleep(0)
         finally:
-            await _cancel([task for _, task in early.values()])
+            for _, task in early.values():
+                task.cancel()
+            if early:
+                await asyncio.gather(*(task for _, task in early.values()), return_exceptions=True)
 
     def _start_early(self, numbers: list[int], first: int, early: _Early) -> None:
         """Starts the round's waiting nodes from `first` on, as far as that changes nothing."""
@@ -161,7 +158,7 @@ class _Scheduler:
             if port in outputs or not step.traits.routes:
                 self._set(key, outputs.get(port))
         self._finish(step, "completed", outputs, error)
-        return _Settlement(outputs, False)
+        return outputs, False
 
     async def _fail(
         self, step: Step, failure: NodeFailure, inputs: Inputs, chain: _Chain
@@ -170,7 +167,7 @@ class _Scheduler:
         if handling and handling.strategy == "skip":
             self._mark_partial(f"node '{step.id}' was skipped: {failure.message}")
             self._finish(step, "skipped", {}, failure.message)
-            return _Settlement({}, True)
+            return {}, True
         outputs = {"_error": failure.message}
         self._finish(step, "failed", outputs, failure.message)
         graph = self._plan.graph
@@ -180,7 +177,7 @@ class _Scheduler:
         result = await self._stand_in(self._plan.steps[fallback], step, failure, inputs, chain)
         if any(link.edge is None and not link.back for link in graph.outgoing[step.number]):
             self._rescues[fallback] = result
-        return _Settlement(outputs, True)
+        return outputs, True
 
     async def _stand_in(
         self, handler: Step, failed: Step, failure: NodeFailure, its_inputs: Inputs, chain: _Chain
@@ -236,13 +233,6 @@ class _Scheduler:
         )
         self._finish(step, "failed", {"_error": message}, message)
         raise _Fatal(step, NodeFailure(message, "max_iterations"))
-
-
-async def _cancel(tasks: list[asyncio.Task[AttemptResult]]) -> None:
-    for task in tasks:
-        task.cancel()
-    if tasks:
-        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 class _PendingWrites:

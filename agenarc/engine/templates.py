@@ -57,7 +57,7 @@ class Template:
     """A parsed template. Raises TemplateError if `source` is malformed."""
 
     def __init__(self, source: str) -> None:
-        self._parts = _Parser(source).parse()
+        self._parts, _ = _Parser(source).block(0, (), 0)
 
     @property
     def constant(self) -> str | None:
@@ -91,51 +91,38 @@ class _Parser:
     def __init__(self, source: str) -> None:
         self._source = source
         self._position = 0
-        self._tag_start = 0
 
-    def parse(self) -> list[_Part]:
-        parts, closer = self._block(0)
-        if closer:
-            raise self._error(f"{{% {closer} %}} has no opening tag", self._tag_start)
-        return parts
-
-    def _block(self, depth: int) -> tuple[list[_Part], str | None]:
-        """The parts up to the next `else`, `endif` or `endfor`, and that word."""
+    def block(self, depth: int, closers: tuple[str, ...], opened: int) -> tuple[list[_Part], str]:
+        """The parts up to one of `closers`, and that word. The block begins at `opened`."""
         if depth > MAX_DEPTH:
-            raise self._error(f"blocks are nested more than {MAX_DEPTH} deep", self._tag_start)
+            raise self._error(f"blocks are nested more than {MAX_DEPTH} deep", opened)
         parts: list[_Part] = []
         while opening := _OPENING.search(self._source, self._position):
-            start = self._tag_start = opening.start()
+            start = opening.start()
             parts.append(self._source[self._position : start])
             if opening[0] == "{{":
                 parts.append(_Insert(_split(self._take(_PLACEHOLDER, start)[1])))
                 continue
             tag = self._take(_TAG, start)
             if tag["test"]:
-                parts.append(self._if(_split(tag["test"]), start, depth))
+                then, closer = self.block(depth + 1, ("else", "endif"), start)
+                otherwise = self.block(depth + 1, ("endif",), start)[0] if closer == "else" else []
+                parts.append(_If(_split(tag["test"]), then, otherwise))
             elif tag["name"]:
-                body = self._until("endfor", self._block(depth + 1), start)
+                body, _ = self.block(depth + 1, ("endfor",), start)
                 parts.append(_For(_split(tag["items"]), tag["name"], body))
-            elif tag["word"] == "raw":
+            elif (word := tag["word"]) == "raw":
                 parts.append(self._raw(start))
+            elif word in closers:
+                return parts, word
+            elif closers:
+                problem = f"this block needs {{% {closers[-1]} %}}, not {{% {word} %}}"
+                raise self._error(problem, opened)
             else:
-                return parts, tag["word"]
-        parts.append(self._source[self._position :])
-        self._position = len(self._source)
-        return parts, None
-
-    def _if(self, test: Key, start: int, depth: int) -> _If:
-        block = self._block(depth + 1)
-        if block[1] == "else":
-            return _If(test, block[0], self._until("endif", self._block(depth + 1), start))
-        return _If(test, self._until("endif", block, start), [])
-
-    def _until(self, word: str, block: tuple[list[_Part], str | None], start: int) -> list[_Part]:
-        parts, closer = block
-        if closer != word:
-            found = f", not {{% {closer} %}}" if closer else ""
-            raise self._error(f"this block needs {{% {word} %}}{found}", start)
-        return parts
+                raise self._error(f"{{% {word} %}} has no opening tag", start)
+        if closers:
+            raise self._error(f"this block needs {{% {closers[-1]} %}}", opened)
+        return [*parts, self._source[self._position :]], ""
 
     def _raw(self, start: int) -> str:
         end = _END_RAW.search(self._source, self._position)

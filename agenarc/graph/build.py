@@ -172,9 +172,7 @@ def _choose_head(graph: Graph, members: frozenset[int], around: Collection[int])
 
 
 def _mark_exits(graph: Graph, loop: Loop) -> None:
-    for node in loop.members:
-        if node not in graph.routers:
-            continue
+    for node in loop.members.intersection(graph.routers):
         edges = (link for link in graph.outgoing[node] if link.edge is not None)
         staying = [link for link in edges if link.target in loop.members]
         if not all(map(graph.is_choice, staying)):

@@ -1,7 +1,7 @@
 """The Router and Join nodes, which split a flow into branches and merge them."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -102,12 +102,6 @@ class Condition(BaseModel):
             comparison = f"{actual!r:.60} {self.operator} {self.value!r:.60}"
             raise NodeFailure(f"cannot test {ref}: {comparison}.", "TypeError") from None
 
-    def with_parts(self) -> "Iterator[Condition]":
-        yield self
-        for part in (*(self.all_of or ()), *(self.any_of or ()), self.negation):
-            if part:
-                yield from part.with_parts()
-
 
 class Router(Operator):
     """Sends its input down every branch whose condition holds. The other branches do not run."""
@@ -125,8 +119,7 @@ class Router(Operator):
         for position, condition in enumerate(conditions):
             if not condition.output:
                 site.error(f"conditions[{position}] has no 'output' to name its port.")
-            for part in condition.with_parts():
-                _check(part, site)
+            _check(condition, site)
         labels = [*(condition.output for condition in conditions), site.settings.default, SELECTED]
         return self.traits._replace(outputs=dict.fromkeys(filter(None, labels)))
 
@@ -157,6 +150,9 @@ def _check(condition: Condition, site: Site) -> None:
         site.check_key(tuple(ref.split(".")), f"ref '{ref}'", site.node.id)
     if ref.startswith("input."):
         site.warn(f"ref '{ref}' is a context key; pick a field with a Script_Node.")
+    for part in (*(condition.all_of or ()), *(condition.any_of or ()), condition.negation):
+        if part:
+            _check(part, site)
 
 
 _STRATEGIES = ("merge", "concat", "first", "last")

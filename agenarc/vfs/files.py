@@ -10,7 +10,6 @@ from agenarc._base.documents import write_atomically
 from agenarc._base.values import parse_json
 from agenarc.errors import AgenArcError, FileError, did_you_mean
 from agenarc.protocol import FLOW_FILE, MANIFEST_FILE, Bundle, ProblemLog
-from agenarc.protocol.schema import Node
 from agenarc.vfs.permissions import MAX_FILE_BYTES, SCHEME, Rules
 from agenarc.vfs.pins import Pins
 
@@ -115,13 +114,12 @@ class BundleFiles:
 
     def _relative(self, path: Path) -> PurePosixPath:
         assert self.bundle.root is not None
-        relative = PurePosixPath(path.relative_to(self.bundle.root).as_posix())
         # The flow under another name, by a link or a file system that ignores case, is the flow.
         for own in (self._rules.flow_file, PurePosixPath(MANIFEST_FILE)):
             real = os.path.realpath(self.bundle.root / own)
             if real.casefold() == str(path).casefold():
                 return own
-        return relative
+        return PurePosixPath(path.relative_to(self.bundle.root).as_posix())
 
     def _is_description(self, address: str, path: Path) -> bool:
         """Whether a file to be changed is the flow or the manifest. Raises if it is a child's."""
@@ -136,17 +134,15 @@ class BundleFiles:
         """Keeps a flow from breaking its own bundle."""
         data, report = parse_json(text, address), ProblemLog(address, [])
         if self._relative(path) == self._rules.flow_file:
-            self._check_immutable_nodes(protocol.read_flow(data, report).nodes, report)
+            old, new = self.bundle.flow.nodes, protocol.read_flow(data, report).nodes
+            for node_id in self.bundle.manifest.immutable_ids:
+                before = [node.model_dump() for node in old if node.id == node_id]
+                if before != [node.model_dump() for node in new if node.id == node_id]:
+                    report.error("the manifest makes this node immutable.", node_id)
         else:
             protocol.read_manifest(data, report)
         if errors := protocol.errors_in(report.problems) or check(self.bundle, path, text):
             raise AddressError(f"cannot write {' '.join(errors)}")
-
-    def _check_immutable_nodes(self, nodes: list[Node], report: ProblemLog) -> None:
-        for node_id in self.bundle.manifest.immutable_ids:
-            before = [node.model_dump() for node in self.bundle.flow.nodes if node.id == node_id]
-            if before != [node.model_dump() for node in nodes if node.id == node_id]:
-                report.error("the manifest makes this node immutable.", node_id)
 
 
 def _check_size(address: str, size: int) -> None:

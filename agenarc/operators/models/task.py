@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
-from agenarc._base.values import as_text
+from agenarc._base.values import as_text, json_or_none
 from agenarc.config import ConfigError, Provider
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.engine.events import ModelCalled, TextStreamed
@@ -232,9 +232,8 @@ def _read_reply(reply: ModelReply, request: ModelRequest, provider: str) -> Outp
 
 
 def _arguments(tool: str, text: str) -> dict[str, Any]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(arguments := json.loads(text or "{}"), dict):
-            return arguments
+    if isinstance(arguments := json_or_none(text or "{}"), dict):
+        return arguments
     message = f"the model called '{tool}' with arguments that are no JSON object: {text:.200}"
     raise NodeFailure(message, "invalid_response")
 
