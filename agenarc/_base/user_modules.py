@@ -10,7 +10,7 @@ from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from agenarc._base.paths import PACKAGE
 from agenarc.errors import AgenArcError, MissingExtra, did_you_mean
@@ -68,8 +68,7 @@ class UserModules:
             found = getattr(found, attribute)
         if not callable(found):
             raise CannotImport(f"'{name}' is a {type(found).__name__}. Name a function.")
-        function: Callable[..., Any] = found
-        return function
+        return cast("Callable[..., Any]", found)
 
     def _root_of(self, module: str) -> Path:
         """Looks in the folder, then in each above it within the repository, and in their src/."""

@@ -16,8 +16,7 @@ from uuid import UUID
 from agenarc.errors import AgenArcError, FileError
 
 MAX_NESTING = 100
-UNREADABLE = "<unreadable "
-"""How `as_data` begins the text that stands for a value that it cannot see into."""
+UNREADABLE = "<unreadable "  # Begins the text that `as_data` gives for what it cannot see into.
 
 # Python refuses to write much longer integers in decimal.
 _HUGE = 10**1000

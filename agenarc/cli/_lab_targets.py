@@ -43,9 +43,8 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
         _refuse_unused(options, "cases", "sweep", "cell", "repeat", "shard", "tx", "min_score")
     if options.provider:
         get_config().provider(options.provider)  # a misspelt one stops the run before it starts
-    result = SuiteResult(
-        strict=options.strict, excuses_unmet=set(named) == {"all"}, min_score=options.min_score
-    )
+    is_all = set(named) == {"all"}
+    result = SuiteResult(strict=options.strict, excuses_unmet=is_all, min_score=options.min_score)
     result.labs += (_run_lab(lab, options, terminal) for lab in labs)
     if len(labs) > 1:
         terminal.sum_up_labs(result)
@@ -69,9 +68,8 @@ def _run_lab(lab: course.Lab, options: RunOptions, terminal: Terminal) -> LabRes
 def _run_cases(paths: list[str], options: RunOptions, terminal: Terminal) -> list[CaseResult]:
     from agenarc.pytest_plugin import Spread, run_suite
 
-    mode = cases.CaseMode(
-        options.sweep, options.cell, options.repeat, options.record, options.provider
-    )
+    recording = options.record, options.provider
+    mode = cases.CaseMode(options.sweep, options.cell, options.repeat, *recording)
     with terminal.showing_progress(recording=bool(options.record)) as on_result:
         return run_suite(paths, mode, Spread(options.jobs, options.shard, options.tx), on_result)
 

@@ -23,8 +23,7 @@ def plugins(
     """List the plugins that were found, and where. None of their code is run."""
     from pydantic_core import to_jsonable_python
 
-    from agenarc.plugins import CPP_FOLDER
-    from agenarc.plugins.listing import list_plugins
+    from agenarc.plugins import CPP_FOLDER, listing
     from agenarc.protocol import Location, Opener
 
     if include_dir:
@@ -33,7 +32,7 @@ def plugins(
     with ExitStack() as cleanup:
         # Only opened, and not validated: a flow that lacks a plugin is the reason to look.
         root = bundle and Opener(cleanup, []).open(Location.of(bundle)).root
-        found = list_plugins(root)
+        found = listing.list_plugins(root)
     for number, info in enumerate(found):
         if bundle and root and info.origin == "bundle":  # a zip's `root` is a temporary folder
             found[number] = info._replace(folder=bundle / info.folder.relative_to(root))

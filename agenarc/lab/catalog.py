@@ -1,7 +1,4 @@
-"""The labs that can be run, and how far the learner has come with each.
-
-A lab is a folder with `lab.yaml` and `checks.py`.
-"""
+"""Finds the labs, which are folders with `lab.yaml` and `checks.py`, and keeps their progress."""
 
 import json
 from contextlib import suppress

@@ -1,6 +1,6 @@
 """The Plugin node."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import ConfigDict, Field, ValidationError
 
@@ -59,8 +59,7 @@ class PluginNode(Operator):
     async def run(self, call: NodeCall) -> Outputs:
         if not call.settings.function:
             return {}
-        outputs: Outputs = await call.services.plugins().execute(call)
-        return outputs
+        return cast("Outputs", await call.services.plugins().execute(call))
 
 
 def own_config(config: dict[str, Any]) -> dict[str, Any]:

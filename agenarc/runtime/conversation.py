@@ -1,7 +1,7 @@
 """A conversation with a flow: one run after another on one context."""
 
 from collections.abc import Awaitable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from agenarc import tape as tapes
@@ -31,10 +31,8 @@ class Conversation:
     context: ExecutionContext | None = None
     concurrency: int = DEFAULT_CONCURRENCY
     tolerates_drift: bool = False
-
-    def __post_init__(self) -> None:
-        self._calls: list[tapes.Call] = []
-        self._first_call = 0
+    _calls: "list[tapes.Call]" = field(default_factory=list, init=False)
+    _first_call: int = field(default=0, init=False)
 
     async def send(
         self,
@@ -67,9 +65,8 @@ class Conversation:
         listener: Listener | None = None,
     ) -> RunResult:
         """Finishes a turn that was stopped. Give the `event` again if one started it."""
-        run = self.runtime.resume(
-            plan, run_id, tape=self.tape, listener=listener, verify=self._fail_if_off_tape
-        )
+        verify = self._fail_if_off_tape
+        run = self.runtime.resume(plan, run_id, tape=self.tape, listener=listener, verify=verify)
         return await self._turn(run, event)
 
     def reset(self) -> None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 from uuid import uuid4
 
 from agentscope.app._router._schema import CreateAgentRequest, CreateSessionRequest
@@ -254,8 +254,7 @@ class Session:
         raise ServiceError(f"The session did not {goal} within {self.service.deadline:g} s.")
 
     def _page(self, limit: int = 1, **query: str) -> Json:
-        page: Json = self._call("GET", "/messages", limit=limit, **query)
-        return page
+        return cast("Json", self._call("GET", "/messages", limit=limit, **query))
 
     def _call(self, method: str, route: str, body: Json | None = None, /, **query: object) -> Any:
         params = {"agent_id": self.agent_id, **query}
