@@ -106,6 +106,16 @@ def test_another_services_path_is_not_taken_for_a_providers(path, body):
     assert (request.dialect, request.is_for_provider) == (None, False)
 
 
+@pytest.mark.parametrize("path", ["/api/tags", "/api/delete", "/api/v1/tasks"])
+def test_another_services_key_parameter_stays_in_the_tape(tape_path, path):
+    recorder = open_player(tape_path, "all")
+    take = recorder.respond(Request("GET", f"{NOWHERE}{path}?key=A-1"))
+    take.begin(200, {})
+    take.end()
+    recorder.close()
+    assert f"{path}?key=A-1" in tape_path.read_text()
+
+
 def candidate(*parts, **more):
     return {"candidates": [{"content": {"parts": list(parts)}, "finishReason": "STOP", **more}]}
 

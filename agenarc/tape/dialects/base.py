@@ -79,7 +79,7 @@ class Dialect(ABC):
     model_endpoints: str | None = None
     """A regular expression for the other paths that only a provider has, such as embeddings."""
     account_endpoints: str | None = None
-    """A regular expression for the paths that are a provider's if its SDK asks for them."""
+    """A regular expression for the paths that are a provider's if its SDK asks. None means all."""
     sdk_header: str | None = None
     address: str | None = None
     """The base URL that the provider's SDK uses unless `address_variable` gives another."""

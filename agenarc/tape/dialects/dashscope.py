@@ -45,7 +45,7 @@ class DashScope(Dialect):
     framing = NamedResults()
     noise_keys = frozenset({"usage", "request_id"})
     model_endpoints = r"/services/(?:aigc|embeddings|rerank)/.+|/api/v1/apps/[^/]+/completion$"
-    account_endpoints = r"(?<=/api/v1)/(?:tokenizer|models|tasks|uploads)\b.*"
+    account_endpoints = r"(?<=/api/v1)/(?:tokenizer|models)\b.*"
     address, address_variable = "https://dashscope.aliyuncs.com/api/v1", "DASHSCOPE_HTTP_BASE_URL"
     key_variables = ("DASHSCOPE_API_KEY",)
 

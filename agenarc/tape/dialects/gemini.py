@@ -11,14 +11,7 @@ from urllib.parse import unquote, urlsplit
 from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest
 from agenarc.tape.dialects.gemini_reading import field, of_kind, read_call, read_events, snake_case
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
-from agenarc.tape.dialects.neutral import (
-    ErrorReport,
-    Finish,
-    Message,
-    Prompt,
-    Reply,
-    Usage,
-)
+from agenarc.tape.dialects.neutral import ErrorReport, Finish, Message, Prompt, Reply, Usage
 from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL, embedding_of
 
 _SIGNATURE = "dGFwZQ=="  # clients decode it, so it has to be base64

@@ -8,13 +8,7 @@ from typing import Any
 
 from agenarc.tape.dialects.base import Json
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
-from agenarc.tape.dialects.neutral import (
-    Finish,
-    HostedCall,
-    Reply,
-    ToolCall,
-    Usage,
-)
+from agenarc.tape.dialects.neutral import Finish, HostedCall, Reply, ToolCall, Usage
 
 _FILTERED = re.compile(r"SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|MODEL_ARMOR")
 _KNOWN_PARTS = {"text", "thought", "thoughtSignature", "functionCall", "inlineData", "fileData"} | {
@@ -130,10 +124,8 @@ def _grounding_calls(candidate: Json) -> Iterator[HostedCall]:
         "retrievedContext": grounding.get("retrievalQueries"),
     }
     for kind, name in _SOURCES.items():
-        sources, asked = (
-            of_kind(objects(grounding.get("groundingChunks")), kind),
-            queries.get(kind),
-        )
+        sources = of_kind(objects(grounding.get("groundingChunks")), kind)
+        asked = queries.get(kind)
         if asked or (sources and not (pages and kind == "web")):  # a fetched page is a source too
             arguments = arguments_text({"queries": asked} if asked else {})
             yield HostedCall("", name, arguments, arguments_text(sources) if sources else None)
@@ -145,7 +137,5 @@ def _read_usage(counts: Json) -> Usage:
         for kind in ("prompt", "toolUsePrompt", "candidates", "thoughts", "cachedContent")
     )
     read = prompt + from_tools
-    written = max(
-        said + thoughts, count(counts.get("totalTokenCount")) - read
-    )  # none goes uncounted
+    written = max(said + thoughts, count(counts.get("totalTokenCount")) - read)
     return Usage(read, written, cached, reasoning=thoughts)

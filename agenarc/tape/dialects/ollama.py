@@ -39,10 +39,6 @@ class OllamaDialect(Dialect):
         f"{part}_duration" for part in ("total", "load", "prompt_eval", "eval")
     }
     model_endpoints = r"/api/embed$"
-    account_endpoints = (
-        r"/api/(?:chat|generate|tags|show|ps|version|pull|push|create|copy|delete|blobs/[^/]+"
-        r"|web_search|web_fetch)$"
-    )
     address, address_variable = f"http://127.0.0.1:{_PORT}", "OLLAMA_HOST"
     key_variables = ("OLLAMA_API_KEY",)
 

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,6 +12,7 @@ from agenarc.tape.dialects.base import Dialect
 
 _SEAM = Seam("agenarc.dialects", Dialect)  # type: ignore[type-abstract]
 
+_PATHS_REMEMBERED = 256  # a run asks about the same few many times
 _TRACE_PATH = re.compile(
     r"/(?:v1/traces(?:/ingest)?|runs/(?:batch|multipart)|api/public/(?:ingestion|otel/.*))$"
 )
@@ -42,11 +43,20 @@ def all_dialects() -> list[Dialect]:
 def recognise(method: str, path: str, body: Any) -> Dialect | None:
     """Finds a request's dialect by its path on any host, so that gateways and imitators count."""
     if method == "POST" and isinstance(body, dict):
-        path = path.rstrip("/")
-        for dialect in all_dialects():
-            if path.endswith(dialect.path_end) and dialect.recognises(body):
+        for dialect in _with_model_path(path):
+            if dialect.recognises(body):
                 return dialect
     return None
+
+
+@lru_cache(_PATHS_REMEMBERED)
+def _with_model_path(path: str) -> list[Dialect]:
+    return [d for d in all_dialects() if path.rstrip("/").endswith(d.path_end)]
+
+
+@lru_cache(_PATHS_REMEMBERED)
+def _with_account_path(path: str) -> list[Dialect]:
+    return [d for d in all_dialects() if re.search(d.account_endpoints or "", path)]
 
 
 @cache
@@ -64,16 +74,14 @@ def provider_endpoint(path: str) -> str | None:
     return found[0] if found else None
 
 
+@lru_cache(_PATHS_REMEMBERED)
 def is_model_endpoint(path: str) -> bool:
     return _endpoints()[0].search(path) is not None
 
 
 def is_from_sdk(path: str, headers: Mapping[str, str]) -> bool:
     """Whether a provider's SDK asks for an account endpoint. Any API may have a /v1/files."""
-    if _endpoints()[1].search(path) is None:
-        return False
-    senders = (d for d in all_dialects() if d.is_sent_by_sdk(headers))
-    return any(d.account_endpoints and re.search(d.account_endpoints, path) for d in senders)
+    return any(dialect.is_sent_by_sdk(headers) for dialect in _with_account_path(path))
 
 
 def is_trace_host(host: str) -> bool:
