@@ -116,6 +116,32 @@ def test_another_services_key_parameter_stays_in_the_tape(tape_path, path):
     assert f"{path}?key=A-1" in tape_path.read_text()
 
 
+def replayed(tape_path, path, recorded, live):
+    recorder = open_player(tape_path, "all")
+    take = recorder.respond(post(path, recorded))
+    take.begin(200, {"content-type": "application/json"})
+    take.feed(json.dumps(candidate(TEXT)).encode())
+    take.end()
+    recorder.close()
+    player = open_player(tape_path)
+    player.respond(post(path, live))
+    return player.calls[0]
+
+
+def test_parallel_results_without_ids_may_come_in_any_order(tape_path):
+    asking = "model", CALL, {"functionCall": {"name": "g"}}
+    results = RESPONSE, {"function_response": {"name": "g"}}
+    bodies = (contents(asking, ("user", *results[::step])) for step in (1, -1))
+    assert replayed(tape_path, GEMINI, *bodies).outcome == "played"
+
+
+@pytest.mark.parametrize("key", ["systemInstruction", "system_instruction"])
+def test_a_changed_instruction_is_shown_once_in_either_spelling(tape_path, key):
+    bodies = (contents() | {key: {"parts": [{"text": text}]}} for text in ("Old", "New"))
+    call = replayed(tape_path, GEMINI, *bodies)
+    assert (call.outcome, call.prompt.system, call.detail.count("New")) == ("drift", "New", 1)
+
+
 def candidate(*parts, **more):
     return {"candidates": [{"content": {"parts": list(parts)}, "finishReason": "STOP", **more}]}
 
