@@ -35,7 +35,7 @@ class Playings:
         if upstream and not self.is_recording:
             problem = "--upstream is for recording, and replay never calls it."
             raise AgenArcError(f"{problem} Add --record.")
-        self._first = open_player(tape, mode, upstream=Upstream(upstream))
+        self.first = open_player(tape, mode, upstream=Upstream(upstream))
         self._players: dict[str, Player] = {}
 
     def player(self, name: str) -> Player:
@@ -44,7 +44,7 @@ class Playings:
                 raise AgenArcError("a recording is one playing. Give all clients the same prefix.")
             if len(self._players) >= MAX_PLAYINGS:
                 raise AgenArcError(f"a server holds at most {MAX_PLAYINGS:,} playings.")
-            first = self._first
+            first = self.first
             self._players[name] = Player(first.tape, first.path) if self._players else first
         return self._players[name]
 
@@ -61,8 +61,8 @@ class Playings:
             except RunFailed as error:
                 clean, report = False, str(error)
             reports.append(f"playing {name}: {report}" if name else report)
-        if self._first.outcome not in reports[-1]:
-            reports.append(self._first.outcome)
+        if self.first.outcome not in reports[-1]:
+            reports.append(self.first.outcome)
         return clean, "\n".join(reports)
 
 
@@ -86,9 +86,13 @@ def run_command(playings: Playings, command: list[str], allow_hosts: list[str]) 
     if program is None:
         raise AgenArcError(f"Cannot run '{command[0]}': there is no such program on the PATH.")
     stops: list[int] = []
-    settings = {"is_recording": playings.is_recording, "is_guarded": True}
     enclosure = Enclosure(
-        playings.player, AllowList(allow_hosts), advice=ALLOW_HOST_ADVICE, **settings
+        lambda: playings.first,
+        AllowList(allow_hosts),
+        is_recording=playings.is_recording,
+        is_guarded=True,
+        advice=ALLOW_HOST_ADVICE,
+        player_for=playings.player,
     )
     with closing(enclosure):
         start = partial(subprocess.Popen, [program, *command[1:]], env=enclosure.environment())

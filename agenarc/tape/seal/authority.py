@@ -33,7 +33,7 @@ class Authority:
         self._signer = trustme.CA(organization_name="AgenArc", organization_unit_name="one run")
         # A case's worker is killed in the end, and its folder is removed for it.
         self._folder = Path(tempfile.mkdtemp(prefix="agenarc-", dir=_workers_folder()))
-        atexit.register(shutil.rmtree, self._folder, ignore_errors=True)
+        atexit.register(self._remove, os.getpid())
         self._bundles: dict[str | None, str] = {}
         self._contexts: dict[str, ssl.SSLContext] = {}
 
@@ -51,6 +51,10 @@ class Authority:
             self._signer.issue_cert(host).configure_cert(context)
             self._contexts[host] = context
         return self._contexts[host]
+
+    def _remove(self, maker: int) -> None:
+        if os.getpid() == maker:  # a fork's exit must leave the files to its parent
+            shutil.rmtree(self._folder, ignore_errors=True)
 
     def _bundle(self, others: str | None) -> str:
         if others not in self._bundles:

@@ -33,23 +33,26 @@ _PROXY_EXCEPTIONS = ("NO_PROXY", "no_proxy", "ALL_PROXY", "all_proxy")
 class Enclosure:
     """Starts children that reach the tape, whatever address they call. The caller closes it.
 
-    `player_for` is as in `serving`. With `is_guarded`, the kernel stops the connections that go
-    round the proxy, unless they are for `allowed`. `advice` says how to allow the address `{}`.
+    With `is_guarded`, the kernel stops the connections that go round the proxy, unless they are
+    for `allowed`. `advice` says how to allow the address `{}`. Calls go to `player`, but
+    `player_for` may choose, as in `serving`, for those that are addressed to the tape itself.
     """
 
     def __init__(
         self,
-        player_for: Callable[[str], Player],
+        player: Callable[[], Player],
         allowed: AllowList,
         *,
         is_recording: bool,
         is_guarded: bool,
         advice: str,
+        player_for: Callable[[str], Player] | None = None,
     ) -> None:
-        self._player_for, self._is_recording = player_for, is_recording
+        self._player, self._is_recording = player, is_recording
+        self._player_for = player_for or (lambda _: player())
         self._listener = listen()
         self._port = self._listener.getsockname()[1]
-        self.reach = Reach(lambda: player_for(""), self._port, allowed, advice)
+        self.reach = Reach(player, self._port, allowed, advice)
         self._is_guarded = is_guarded and "*" not in allowed.entries
         self.gap: str | None = None
         """If a child has started and the kernel could not guard it, a sentence that says so."""
@@ -173,7 +176,7 @@ class Enclosure:
         if self._stop not in _readable(self._listener, self._stop):
             from agenarc.tape.seal.proxy import Proxy
 
-            proxy = Proxy(self._player_for, self.reach, self._port)
+            proxy = Proxy(self._player, self._player_for, self.reach, self._port)
             with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
                 runner.run(proxy.serve(self._listener, self._stop))
 

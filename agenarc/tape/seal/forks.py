@@ -43,9 +43,6 @@ class ParentsPlayer:
     def note_credentials(self, request: Request) -> None:
         self._ask("note_credentials", _portable(request))
 
-    def close(self) -> None:
-        self._channel.close()
-
     def _end_take(self, number: int, take: Take, response: Response) -> None:
         ended = replace(response, headers=dict(response.headers))
         self._ask("end_take", number, ended, take.is_over_limit)

@@ -6,7 +6,6 @@ import re
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -54,9 +53,15 @@ class _Tunnel(NamedTuple):
 class Proxy(TapeApp):
     """Plays model calls to any address, and sends on the other requests that `reach` permits."""
 
-    def __init__(self, player_for: Callable[[str], Player], reach: Reach, port: int) -> None:
+    def __init__(
+        self,
+        player: Callable[[], Player],
+        player_for: Callable[[str], Player],
+        reach: Reach,
+        port: int,
+    ) -> None:
         super().__init__(player_for, aiter)
-        self._player = partial(player_for, "")
+        self._player = player
         self._reach, self._port = reach, port
         # No setting may change a logger: the agent in this process may run uvicorn too.
         self._config = uvicorn_config(

@@ -8,12 +8,12 @@ from contextlib import suppress
 import psutil
 
 from agenarc._base.process.seccomp import Connecting
-from agenarc.tape.adapters.scopes import AllowList, as_ip, off_tape
+from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, as_ip, off_tape
 from agenarc.tape.dialects.registry import is_trace_host
 from agenarc.tape.player import Player
 from agenarc.tape.wire import Request
 
-_THIS_MACHINE = AllowList(["localhost", "*.localhost", "127.0.0.0/8", "::1", "0.0.0.0", "::"])
+_THIS_MACHINE = AllowList([*LOOPBACK, "0.0.0.0", "::"])
 _DNS_PORT = 53
 
 

@@ -81,7 +81,7 @@ class Seal(Scope):
 
                 with off_tape():
                     self._enclosure = Enclosure(
-                        lambda _: self.player,
+                        lambda: self.player,
                         self._for_children,
                         is_recording=self.player.is_recording,
                         is_guarded=self._child_hosts is not None,
