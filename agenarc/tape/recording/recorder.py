@@ -22,7 +22,7 @@ from agenarc.tape.recording.upstream import Upstream, as_kept
 from agenarc.tape.rewrite import rewrite_exchange
 from agenarc.tape.wire import MAX_BODY_BYTES, Request, Response, Take, decode_reply
 
-_MOST_REMARKS = 5
+_MOST_MISHAPS = 5
 _LONGEST_FAILURE = 200
 
 
@@ -57,7 +57,7 @@ class Recorder(Player):
         self._takes: dict[Take, Call] = {}
         self._is_closed = False
         self._hop = f"1.1 agenarc-{uuid4().hex}"
-        self._remarks: dict[str, None] = {}
+        self._mishaps: dict[str, None] = {}
         playable = replace(self._old, turns=[])
         if missing:
             rescued = self._journal.read()
@@ -75,7 +75,8 @@ class Recorder(Player):
     @property
     def ledger(self) -> Ledger:
         with self._lock:
-            return Ledger(str(self.path), list(self.calls), {}, self._scrubber.secrets)
+            secrets = self._scrubber.secrets
+            return Ledger(str(self.path), list(self.calls), {}, secrets, remarks=self.remarks)
 
     def rewind(self, kept: int) -> None:
         raise RecordingFailed(
@@ -94,7 +95,7 @@ class Recorder(Player):
                 f" {plural(len(paid), 'answer')} stayed in {self._journal.path.name}: "
                 "record only the missing turns to use them."
             )
-            self.outcome = self._with_remarks(self.outcome)
+            self.outcome = self._with_mishaps(self.outcome)
             if self.ledger.faults:
                 raise LedgerError(self.ledger)
             if not failed:
@@ -119,8 +120,8 @@ class Recorder(Player):
         call = Call(request, Response(None), "recorded")
         take = Take(outgoing, self._keep)
         if self.upstream and self.upstream.passes_over(outgoing):
-            remark = f"Calls to {_host_of(outgoing)} went there, and not to the named provider."
-            self._remarks[remark] = None
+            mishap = f"Calls to {_host_of(outgoing)} went there, and not to the named provider."
+            self._mishaps[mishap] = None
         self.calls.append(call)
         self._takes[take] = call
         return take
@@ -145,7 +146,7 @@ class Recorder(Player):
             try:
                 call.response = response = _as_ended(response, call.request)
                 self._scrubber.learn_response(response, is_from_model=bool(call.request.dialect))
-                self._remark_on_failure(take, response)
+                self._note_failure(take, response)
                 is_whole = response.is_success and not take.is_over_limit
                 cleaned = self._cleaned(call) if is_whole else None
             except Exception as error:
@@ -158,7 +159,7 @@ class Recorder(Player):
                 kept = rewrite_exchange(cleaned, self._cursor.index.bindings.to_tape())
                 self._journal.append(kept, self._cursor.clock.present)
 
-    def _remark_on_failure(self, take: Take, response: Response) -> None:
+    def _note_failure(self, take: Take, response: Response) -> None:
         """Notes why a provider gave no answer. Its client may see only a dropped connection."""
         sent, secrets = take.outgoing, self._scrubber.secrets
         if response.breaks and take.failure:
@@ -168,12 +169,12 @@ class Recorder(Player):
             problem = f"got {response.status} {secrets.shorten(said, _LONGEST_FAILURE)}"
         else:
             return
-        remark = f"{sent.method} {_host_of(sent)}{sent.path} {problem.rstrip('. ')}."
-        if len(self._remarks) < _MOST_REMARKS:
-            self._remarks[escape_controls(remark)] = None
+        mishap = f"{sent.method} {_host_of(sent)}{sent.path} {problem.rstrip('. ')}."
+        if len(self._mishaps) < _MOST_MISHAPS:
+            self._mishaps[escape_controls(mishap)] = None
 
-    def _with_remarks(self, outcome: str) -> str:
-        return self._scrubber.secrets.text(" ".join([outcome, *self._remarks]))
+    def _with_mishaps(self, outcome: str) -> str:
+        return self._scrubber.secrets.text(" ".join([outcome, *self._mishaps]))
 
     def _cleaned(self, call: Call) -> Exchange:
         return self._scrubber.clean_exchange(call.request, call.response)
@@ -206,7 +207,7 @@ class Recorder(Player):
         turns = reconciler.turns(keep_script=self._missing)
         old_turns = set(map(id, self._old.turns))
         kept = sum(id(turn) in old_turns for turn in turns)
-        self.outcome = self._with_remarks(
+        self.outcome = self._with_mishaps(
             f"{self.path}: {plural(len(turns), 'turn')} ({len(turns) - kept} new, {kept} kept, "
             f"{len(old_turns) - kept} removed)."
         )
