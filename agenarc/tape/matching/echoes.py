@@ -45,7 +45,7 @@ class Echoes:
                 if name in headers and response.headers.get(name) == value
             }
             response = replace(response, headers={**response.headers, **mirrored})
-        if ids := ChainMap(_pairs(sent, headers), self._live):
+        if (sent.headers or self._live) and (ids := ChainMap(_pairs(sent, headers), self._live)):
             response = rewrite_response(response, _replacing(ids), sent.dialect)
         return under_live_ids(response, sent.content, body)
 

@@ -31,6 +31,8 @@ def without_ids(body: Any) -> Any:
 
 def under_live_ids(response: Response, recorded: Any, live: Any) -> Response:
     """Gives the answers to the `recorded` calls the ids of the `live` ones."""
+    if not (isinstance(recorded, list) or _is_call(recorded)):
+        return response
     pairs = list(zip(_calls(recorded), _calls(live), strict=False))
     ids = {repr(old["id"]): new.get("id") for old, new in pairs if "id" in old}
     tokens = {repr(_progress_token(old)): _progress_token(new) for old, new in pairs}

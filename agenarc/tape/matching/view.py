@@ -100,7 +100,9 @@ class Viewer:
 
     def __init__(self, ignore: Sequence[str], volatile: Sequence[str]) -> None:
         self.scanner = Scanner(volatile)
-        self._ignored = [re.findall(r"[^.\[\]]+", path.removeprefix("$.")) for path in ignore]
+        self._compares_sessions = SESSION_HEADER not in ignore
+        paths = (path.removeprefix("$.") for path in ignore if path != SESSION_HEADER)
+        self._ignored = [re.findall(r"[^.\[\]]+", path) for path in paths]
         self._contents: dict[tuple[Zone, str], Content] = {}
 
     def view(self, sent: Sent) -> View:
@@ -151,7 +153,7 @@ class Viewer:
             fields = dict(content) if isinstance(content, dict) else {f"({sent.form})": content}
             endpoint = provider_endpoint(address.path) or address.path
             fields[ENDPOINT] = f"{sent.method} {unquote(endpoint)}"
-            if SESSION_HEADER in sent.headers and [SESSION_HEADER] not in self._ignored:
+            if SESSION_HEADER in sent.headers and self._compares_sessions:
                 fields[f"(header {SESSION_HEADER})"] = sent.headers[SESSION_HEADER]
         query = parse_qsl(address.query, keep_blank_values=True) if address.query else ()
         for name, value in query:
