@@ -44,7 +44,11 @@ PUBLIC_MODULES = """
 
 SHAPED_LIKE_A_VARIABLE = re.compile(r"(?=.*[A-Z])[A-Z*][A-Z\d*]*(_[A-Z\d*]+)+|PYTHON[A-Z]+")
 # Texts in the source that have the shape of a variable's name, and are something else.
-NOT_VARIABLES = {"EXTERNAL_EXECUTION_RESULT", "TEXT_BLOCK_DELTA", "USER_CONFIRM_RESULT"}
+NOT_VARIABLES = {
+    *("EXTERNAL_EXECUTION_RESULT", "TEXT_BLOCK_DELTA", "USER_CONFIRM_RESULT"),  # AgentScope's
+    *("DEADLINE_EXCEEDED", "INVALID_ARGUMENT", "MALFORMED_FUNCTION_CALL", "MAX_TOKENS"),  # Gemini's
+    *("NOT_FOUND", "OUTCOME_OK", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED"),
+}
 
 
 def page(title: str, introduction: str, sections: Iterable[str]) -> str:
