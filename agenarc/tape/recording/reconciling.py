@@ -50,11 +50,8 @@ class Reconciler:
             if is_kept:
                 self._kept[place] = old
                 self._echoes.take(old.sent, sent.headers)
-                if all(
-                    sessions := [
-                        turn.response.headers.get(SESSION_HEADER, "") for turn in (old, new)
-                    ]
-                ):
+                sessions = [turn.response.headers.get(SESSION_HEADER, "") for turn in (old, new)]
+                if all(sessions):
                     self._echoes.pair(*sessions)
                 return
         self._new[place] = new
