@@ -3,8 +3,8 @@
     python -m tools.clients                  # all of them; rewrites the tables
     python -m tools.clients crewai strands   # only these; prints their rows and writes nothing
 
-It exits 1 if a cell says no. It needs uv, npm and curl. The clients that are kept apart are
-installed at their latest versions, each in an environment of its own.
+It exits 1 if a cell says no. It needs the extra `dev`, npm and curl. The clients that are kept
+apart are installed at their latest versions, each in an environment of its own.
 """
 
 import argparse
@@ -12,6 +12,8 @@ import json
 import re
 import subprocess
 import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,6 +22,7 @@ from tests.clients.trial import COLUMNS, Trial, try_client, try_hard_coded
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs/guides/clients.md"
+UV = sys.executable, "-m", "uv"
 HEADINGS = ("Client", "Version", "Protocol", *COLUMNS, "Hits on replay")
 
 
@@ -32,25 +35,31 @@ def prepare(client: Client, environments: Path, work: Path) -> tuple[str, str]:
     home, python = environments / client.package, sys.executable
     packages = client.package, *client.companions
     if client.is_node:
-        output_of(
-            "npm",
-            "install",
-            "--loglevel=error",
-            "--prefix",
-            home,
-            *(f"{p}@latest" for p in packages),
-        )
+        latest = (f"{package}@latest" for package in packages)
+        output_of("npm", "install", "--loglevel=error", "--prefix", home, *latest)
         (work / "node_modules").symlink_to(home / "node_modules")
         manifest = home / "node_modules" / client.package / "package.json"
         return python, json.loads(manifest.read_bytes())["version"]
     if client.apart:
         python = str(home / "bin/python")
-        output_of("uv", "venv", "--quiet", "--allow-existing", "--python", sys.executable, home)
-        install = "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", python
+        output_of(*UV, "venv", "--quiet", "--allow-existing", "--python", sys.executable, home)
+        install = *UV, "pip", "install", "--quiet", "--compile-bytecode", "--python", python
         newest = "--upgrade-package", client.package
         output_of(*install, *newest, "--editable", ROOT, *packages)
     asking = f"import importlib.metadata as m; print(m.version({client.package!r}))"
     return python, output_of(python, "-c", asking)
+
+
+def measure(clients: list[Client], environments: Path) -> Iterator[tuple[Client, str, Trial]]:
+    """Tries several at a time, since much of a sweep is the clients' waiting between retries."""
+    with TemporaryDirectory() as scratch, ThreadPoolExecutor(3) as pool:
+        ready = []
+        for client in clients:  # before any runs, since two may share an environment
+            (work := Path(scratch, client.name)).mkdir()
+            ready.append((client, work, *prepare(client, environments, work)))
+        trials = [pool.submit(try_client, c, work, python) for c, work, python, _ in ready]
+        for (client, _, _, version), trial in zip(ready, trials, strict=True):
+            yield client, version, trial.result()
 
 
 def row(*cells: object) -> str:
@@ -95,10 +104,8 @@ def main() -> int:
         parser.error(f"no client {min(unknown)}. There are: {', '.join(known)}")
 
     rows, failed = [], False
-    for client in map(known.__getitem__, options.names or known):
-        with TemporaryDirectory() as work:
-            python, version = prepare(client, options.environments.resolve(), Path(work))
-            trial = try_client(client, Path(work), python)
+    clients = [known[name] for name in dict.fromkeys(options.names or known)]
+    for client, version, trial in measure(clients, options.environments.resolve()):
         rows.append(row_of(client, version, trial))
         failed |= bool(trial.objections)
         shown = trial.output if trial.objections or options.verbose else ""

@@ -47,8 +47,13 @@ class Trial:
     """Why not, for each column that says no."""
     hits: int
     """The requests that reached the provider after the recording."""
-    cells: Counter
+    cases: dict[str, dict]
+    """The report's entry for each replayed case."""
     output: str
+
+    @property
+    def cells(self):
+        return Counter(cell["outcome"] for cell in self.cases.get("same", {}).get("sweep", ()))
 
 
 def variables(url, home):
@@ -178,9 +183,8 @@ def try_client(client, folder, python=sys.executable):
         objections["Records"] = "a key is on the tape"
     if hits:
         objections["Replays"] = "it calls the provider"
-    cells = Counter(cell["outcome"] for cell in cases.get("same", {}).get("sweep", ()))
     objections = {column: why for column, why in objections.items() if why}
-    return Trial(objections, hits, cells, recorded.stdout + output)
+    return Trial(objections, hits, cases, recorded.stdout + output)
 
 
 def try_hard_coded(command, folder):
