@@ -9,7 +9,7 @@ import openai
 import pytest
 
 from agenarc import LedgerError, play
-from agenarc.tape import Request, Upstream, attached, open_player, serving
+from agenarc.tape import Request, Response, Upstream, attached, open_player, serving
 from agenarc.tape.recording.addresses import recording_variables
 from tests import upstream as servers
 from tests.support import ask, user
@@ -79,6 +79,18 @@ def test_each_variable_leads_where_it_did_without_the_tape(upstream, other, tape
         "/openai/deployments/m/chat/completions",
         "/v1/account/openai/containers",
     ]
+
+
+def test_a_key_stays_with_its_gateway_after_a_relative_redirect(
+    upstream, other, tape_path, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_BASE_URL", upstream.url)
+    monkeypatch.setenv("OPENAI_API_BASE", f"{other.url}/old")
+    other.answers(Response(307, {"location": "/new/chat/completions"}), servers.saying("a"))
+    with served(tape_path) as variables:
+        gpt(variables["OPENAI_API_BASE"])
+    assert paths(upstream) == []
+    assert paths(other) == ["/old/chat/completions", "/new/chat/completions"]
 
 
 def test_a_variable_that_would_outrank_the_users_is_not_set(monkeypatch):

@@ -50,6 +50,7 @@ class Recorder(Player):
         self._old = read_tape(path) if path.exists() else Tape()
         self._missing = missing
         self.upstream = upstream
+        self._router = upstream or Upstream()
         """The provider that was named for the recording, if any."""
         self._note = note
         self._journal = RecordingJournal(path)
@@ -134,7 +135,7 @@ class Recorder(Player):
             )
         if not (self.upstream or request.any_host):
             return request
-        outgoing = (self.upstream or Upstream()).redirect(request)
+        outgoing = self._router.redirect(request)
         if outgoing is request:
             return request
         self._scrubber.learn(replace(outgoing, content=b""))

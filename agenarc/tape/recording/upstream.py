@@ -44,6 +44,9 @@ class Upstream:
     """Asked for in place of the request's own."""
     dialect: str = "openai-chat"
     _stands_for: list[str] = field(default_factory=list, init=False, repr=False, compare=False)
+    _origin_of: dict[frozenset[str], str] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     @classmethod
     def of(cls, provider: Provider) -> Self:
@@ -69,7 +72,18 @@ class Upstream:
 
     def redirect(self, request: Request) -> Request:
         """Gives the request as it goes out. One that keeps its address is not changed at all."""
-        via = diverted(request)
+        outgoing = self._addressed(request, via := diverted(request))
+        if outgoing is request or self.api_key is not None:
+            return outgoing
+        keys = frozenset(v for name, v in request.headers.items() if may_name_credential(name))
+        origin = "{}://{}".format(*urlsplit(outgoing.url))
+        if via and keys:
+            self._origin_of[keys] = origin
+        # A relative redirect loses the variable's mark, and its key must not change hosts.
+        home = self._origin_of.get(keys, origin)
+        return outgoing if home == origin else _at(home, request.path, request)
+
+    def _addressed(self, request: Request, via: Diverted | None) -> Request:
         request = via.request if via else request
         is_for_tape = urlsplit(request.url).hostname == TAPE_HOST
         dialect = _dialect_of(request, via)
