@@ -15,6 +15,15 @@ from agenarc.plugins.event_plugin import EventCallback, EventPlugin
 
 DEFAULT_WEBHOOK_PATH = "/webhook"
 
+_CRON_NAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
 # The clock is read again this often, since it runs on while a laptop sleeps and timers do not.
 _LONGEST_SLEEP = 30
 
@@ -61,7 +70,8 @@ class ScheduleSettings(_TriggerSettings):
             problem = f"timezone: '{self.timezone}' is not a name like Europe/Rome."
             raise ValueError(problem) from None
         try:
-            moments = CronSim(self.cron or "", datetime.fromtimestamp(after, zone))
+            cron = self.cron or ""
+            moments = CronSim(_CRON_NAMES.get(cron, cron), datetime.fromtimestamp(after, zone))
         except CronSimError as error:
             raise ValueError(f"cron: {error} in '{self.cron}'.") from None
         yield from (moment.timestamp() for moment in moments)

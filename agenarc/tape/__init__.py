@@ -20,8 +20,17 @@ if TYPE_CHECKING:
     from agenarc.tape.commands.diff import diff_tapes
     from agenarc.tape.dialects.base import Dialect, ProviderRequest
     from agenarc.tape.dialects.framing import Framing, JsonLines, ServerSentEvents
-    from agenarc.tape.dialects.neutral import Message, Prompt, Reply, ToolCall, Usage
+    from agenarc.tape.dialects.neutral import (
+        ErrorReport,
+        HostedCall,
+        Message,
+        Prompt,
+        Reply,
+        ToolCall,
+        Usage,
+    )
     from agenarc.tape.dialects.registry import dialect_named
+    from agenarc.tape.dialects.stand_ins import embedding_of, estimate_tokens
     from agenarc.tape.file.descriptions import check_tape, describe_request, list_turns
     from agenarc.tape.file.exchange import Exchange, Sent
     from agenarc.tape.file.folder import tape_named, tapes_in, used_paths
@@ -42,17 +51,14 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "ALLOW_HOST_ADVICE",
-    "LOOPBACK", "MADE_HEADER", "PLACEHOLDER_KEY", "AllowList", "Call", "Dialect", "Enclosure",
-    "Exchange",
-    "Framing", "Interceptor", "JsonLines", "Ledger", "LedgerError", "Message", "Player", "Prompt",
-    "ProviderRequest", "Recorder", "Reply", "Request", "Response", "ScriptedTurn", "Seal",
-    "Sent",
-    "ServerSentEvents", "Take", "Tape", "TapeFile", "ToolCall", "Upstream", "Usage", "accept_drift",
-    "attached", "backstop", "check_tape", "child_environment", "describe_accepted",
-    "describe_request", "dialect_named", "diff_tapes", "encode_error", "encode_reply", "expand",
-    "list_turns", "no_proxies", "off_tape", "open_player", "patches",
+    "ALLOW_HOST_ADVICE", "LOOPBACK", "MADE_HEADER", "PLACEHOLDER_KEY", "AllowList", "Call",
+    "Dialect", "Enclosure", "ErrorReport", "Exchange", "Framing", "HostedCall", "Interceptor",
+    "JsonLines", "Ledger", "LedgerError", "Message", "Player", "Prompt", "ProviderRequest",
+    "Recorder", "Reply", "Request", "Response", "ScriptedTurn", "Seal", "Sent", "ServerSentEvents",
+    "Take", "Tape", "TapeFile", "ToolCall", "Upstream", "Usage", "accept_drift", "attached",
+    "backstop", "check_tape", "child_environment", "describe_accepted", "describe_request",
+    "dialect_named", "diff_tapes", "embedding_of", "encode_error", "encode_reply",
+    "estimate_tokens", "expand", "list_turns", "no_proxies", "off_tape", "open_player", "patches",
     "placeholder_keys", "play", "read_cassette", "read_tape", "record", "save_tape", "sealed",
-    "serving",
-    "tape_named", "taped", "tapes_in", "used_paths", "word_diff", "write_cassette",
+    "serving", "tape_named", "taped", "tapes_in", "used_paths", "word_diff", "write_cassette",
 ]  # fmt: skip

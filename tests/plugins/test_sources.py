@@ -146,6 +146,10 @@ def test_a_schedule_ticks(bundle):
     assert [(event["source"], event["payload"]) for _, event in events] == [("schedule", "now")] * 3
 
 
+def test_cron_takes_the_usual_names():
+    assert next(ScheduleSettings(cron="@daily").times(3600)) == 86400
+
+
 def test_cron_follows_its_zone_across_a_clock_change():
     settings = ScheduleSettings(cron="0 9 * * 1-5", timezone="Europe/Rome")
     times = islice(settings.times(datetime(2025, 3, 28, tzinfo=UTC).timestamp()), 2)
