@@ -5,11 +5,7 @@ from typing import TYPE_CHECKING
 from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
-    from agenarc.tape.adapters.environment import (
-        PLACEHOLDER_KEY,
-        no_proxies,
-        placeholder_keys,
-    )
+    from agenarc.tape.adapters.environment import PLACEHOLDER_KEY, no_proxies, placeholder_keys
     from agenarc.tape.adapters.interception import Interceptor, patches
     from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, off_tape
     from agenarc.tape.adapters.server import serving
