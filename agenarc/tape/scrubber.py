@@ -17,6 +17,7 @@ from agenarc.tape.dialects.registry import provider_endpoint
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.headers import (
+    credentials_within,
     hands_out_credential,
     kept_of_request,
     kept_of_response,
@@ -181,6 +182,7 @@ class Scrubber:
         return Exchange(self.clean(sent), response)
 
     def clean_response(self, response: Response, dialect: Dialect | None) -> Response:
+        self.secrets.add(credentials_within(response.headers))
         headers = {
             name: _QUERY.sub(lambda query: self._clean_query(query[0], False), value)
             for name, value in kept_of_response(response, bool(dialect)).items()
@@ -269,7 +271,7 @@ def _secrets_in(header: str, value: str) -> Iterator[str]:
         # Several Set-Cookie lines arrive joined by commas, each with its attributes.
         for name, content in re.findall(r'([^=;,\s]+)="?([^;,"]*)', value):
             if name.lower() not in ("domain", "path", "expires", "samesite"):
-                yield content
+                yield from (content, unquote(content))
         return
     scheme, _, credentials = value.partition(" ")
     yield credentials or value

@@ -14,7 +14,7 @@ from agenarc.tape import Recorder
 def notes_the_key(close, recorder):
     close(recorder)
     with recorder.path.open("a") as tape:
-        print("#", recorder.calls[0].request.headers["authorization"], file=tape)
+        print("#", recorder.upstream.api_key, file=tape)
 
 
 class HideCuts(MiddlewareBase):

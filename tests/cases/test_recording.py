@@ -75,7 +75,8 @@ def test_init_overwrites_nothing(suite):
     workflow = read_yaml(suite.folder / ".github/workflows/agenarc.yml")
     commands = [step.get("run", "") for step in workflow["jobs"]["cases"]["steps"]]
     (command,) = (command for command in commands if command.startswith("agenarc"))
-    assert suite.lab(*command.split()[2:]).returncode == 0
+    done = suite.lab(*command.split()[2:], OPENAI_BASE_URL="http://provider.invalid/v1")
+    assert done.returncode == 0
     assert (suite.folder / "report.md").exists()
     suite.write("evals/weather.tape.yaml", "mine")
     assert suite.lab("init").returncode == 2

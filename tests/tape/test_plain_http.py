@@ -53,6 +53,26 @@ def test_response_headers_are_kept_unless_secret_or_noise(upstream, tape_path):
     assert SECRET not in tape_path.read_text()
 
 
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"x-next-auth-token": SECRET},
+        {"x-cache-api-key": SECRET},
+        {"x-upstream": f"Bearer {SECRET}"},
+        {"location": f"https://a.invalid/back#access_token={SECRET}"},
+        {"operation-location": f"https://a.invalid/job?sv=1&sig={SECRET}"},
+        {"link": f'<https://a.invalid/?page=2&private_token={SECRET}>; rel="next"'},
+    ],
+    ids=lambda headers: next(iter(headers)),
+)
+def test_a_credential_in_a_response_header_is_hidden(upstream, tape_path, headers):
+    upstream.answers(json_response(200, {}, headers))
+    with record(tape_path, allow_hosts=[]):
+        httpx2.get(upstream.url)
+    assert next(iter(headers)) in tape_path.read_text()
+    assert SECRET not in tape_path.read_text()
+
+
 def test_content_length_fits_the_body_that_is_played(write_tape):
     answer = "response: {status: 200, headers: {content-length: '99'}"
     tape = write_tape(

@@ -48,7 +48,7 @@ class AiohttpInterceptor(Interceptor):
             if not self.wants(Request(req.method, origin + req.url.raw_path_qs, headers)):
                 return await connect_live(connector, req, traces, timeout)
             reach = partial(connect_live, connector, traces=traces, timeout=timeout)
-            protocol = _TapeProtocol(self, req, origin, reach)
+            protocol = _TapedConnection(self, req, origin, reach)
             connection = _TapeConnection(connector, req.connection_key, protocol, req.loop)
             connection.add_callback(protocol.hang_up)
             return connection
@@ -122,7 +122,7 @@ class _PulledBody(aiohttp.StreamReader):
             await self._wait("wait_eof")
 
 
-class _TapeProtocol(ResponseHandler):
+class _TapedConnection(ResponseHandler):
     """One request's connection, whose other end is the tape."""
 
     def __init__(

@@ -22,7 +22,7 @@ _ENV = 5  # among the arguments of `Popen._execute_child` that follow the comman
 _forking = threading.local()
 
 
-class _Line(NamedTuple):
+class _ForkLine(NamedTuple):
     seal: Seal
     parents_end: socket.socket
     forks_end: socket.socket
@@ -143,10 +143,10 @@ def _noting_jobs(submit: Any) -> Any:
 
 def _before_fork() -> None:
     seal = _seal()
-    _forking.line = _Line(seal, *seal.prepare_fork()) if seal else None
+    _forking.line = _ForkLine(seal, *seal.prepare_fork()) if seal else None
 
 
-def _take_line() -> _Line | None:
+def _take_line() -> _ForkLine | None:
     line, _forking.line = getattr(_forking, "line", None), None
     return line
 
