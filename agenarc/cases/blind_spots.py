@@ -24,6 +24,7 @@ _TOKEN_COUNTS = re.compile(
     rb'|eval_count|tokens_predicted)"\s*:\s*\d',
     re.IGNORECASE,
 )
+_SCRIPTED_ID = re.compile(r"tape_\d+$")
 
 _CODE_BLOCK = re.compile(
     r"(?:<code>|<execute\w*>|```[\w ]*\n)(.*?)(?:</code>|</execute|```|\Z)", re.S
@@ -75,6 +76,20 @@ def unread_parts(calls: Sequence[Call]) -> Iterator[str]:
             yield f"a reply has {call.reply.unread[0]}, which its dialect cannot read."
         elif call.request.dialect and not call.reply and call.response.is_success:
             yield f"the reply to POST {call.request.path} is not in its dialect's form."
+        elif _may_hide_search(call):
+            yield (
+                "the request has enable_search, and the reply does not say whether a search ran. "
+                "Set enable_source in search_options, on DashScope's own API."
+            )
+
+
+def _may_hide_search(call: Call) -> bool:
+    """Whether DashScope was free to search, which it reports only if it is asked to."""
+    if not call.reply or call.reply.hosted or _SCRIPTED_ID.search(call.reply.id):
+        return False
+    options = call.body.get("parameters", call.body)
+    may_search = isinstance(options, dict) and bool(options.get("enable_search"))
+    return may_search and b'"search_info"' not in call.response.content
 
 
 def actions_in_code(calls: Sequence[Call]) -> Iterator[str]:

@@ -18,6 +18,7 @@ from agenarc.tape.dialects.framing import SSE, Framing, compact_json
 from agenarc.tape.dialects.lenient import mapping, objects
 from agenarc.tape.dialects.neutral import ErrorReport, Finish, Prompt, Reply
 from agenarc.tape.dialects.registry import is_from_sdk, is_model_endpoint, recognise
+from agenarc.tape.dialects.shapes import is_from_model_sdk, shapes_at
 
 MAX_BODY_BYTES = 64 * 2**20
 MAX_BODY_DEPTH = 100
@@ -80,7 +81,10 @@ class Request:
     def is_for_provider(self) -> bool:
         """Whether its path or its headers show that it is meant for a model's provider."""
         path = unquote(self.path)
-        return is_model_endpoint(path) or is_from_sdk(path, self.headers)
+        if is_model_endpoint(path) or is_from_sdk(path, self.headers):
+            return True
+        shapes = shapes_at(path) if self.method == "POST" else ()
+        return is_from_model_sdk(self.headers) or any(fits(mapping(self.json)) for fits in shapes)
 
     def over_limit(self) -> str | None:
         """Says why the request is too big to handle, if it is."""

@@ -272,3 +272,51 @@ def test_unknown_usage_is_shown_as_unknown_in_every_report(suite):
     for text in (done.stdout, *((suite.folder / name).read_text() for name in files.values())):
         assert " 0 tokens" not in text
     assert all("unknown" in (suite.folder / name).read_text() for name in ("r.html", "r.md"))
+
+
+def generating(usage, output=None, **parameters):
+    body = {"model": "m", "input": {"messages": [user("Hi")]}, "parameters": parameters}
+    reply = {"output": {"text": "So", "finish_reason": "stop", **(output or {})}, "usage": usage}
+    return "/api/v1/services/aigc/text-generation/generation", body, reply
+
+
+def asking_gemini(usage, **more):
+    candidate = {"content": {"parts": [{"text": "So"}]}, "finishReason": "STOP", **more}
+    reply = {"candidates": [candidate], "usageMetadata": usage}
+    return "/v1beta/models/m:generateContent", {"contents": [{"parts": [{"text": "Hi"}]}]}, reply
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        generating({"output_tokens": 2}),
+        asking_gemini({"promptTokenCount": 3, "totalTokenCount": 3}),
+        chatting(user("Hi"), say="So", usage={"prompt_tokens": 3}),
+        messaging({"type": "text", "text": "So"}, input_tokens=None),
+        (
+            "/api/chat",
+            {"model": "m", "messages": [user("Hi")]},
+            {"message": assistant("So"), "done": True, "eval_count": 2},
+        ),
+    ],
+)
+def test_one_of_two_counts_is_not_taken_for_all_tokens(played, call):
+    with unchecked("tokens"):
+        assert_calls(played(call), tokens=99)
+
+
+def test_a_total_above_its_parts_counts(played):
+    player = played(generating({"input_tokens": 3, "output_tokens": 2, "total_tokens": 500}))
+    with pytest.raises(ExpectationFailed, match="500"):
+        assert_calls(player, tokens=99)
+
+
+def test_a_search_that_a_reply_barely_shows_is_not_absent(played):
+    never = {"never": ["web_search", "google_search"]}
+    with unchecked("tools"):
+        assert_calls(played(generating({}, enable_search=True)), tools=never)
+    none_found = {"search_info": {"search_results": []}}
+    assert_calls(played(generating({}, none_found, enable_search=True)), tools=never)
+    grounded = asking_gemini({}, groundingMetadata={"searchEntryPoint": {"renderedContent": "a"}})
+    with pytest.raises(ExpectationFailed, match="google_search"):
+        assert_calls(played(grounded), tools=never)

@@ -134,3 +134,51 @@ def test_a_thread_gets_the_innermost_tape_and_is_refused_between_rivals(upstream
         finish.set()
         rival.join()
     assert upstream.requests == []
+
+
+@pytest.mark.parametrize("base", ["", "/v1"])
+def test_a_model_sdk_never_reaches_loopback_on_replay(upstream, write_tape, base):
+    options = {"base_url": upstream.url + base, "api_key": "made-up", "max_retries": 0}
+    with openai.OpenAI(**options) as client, anthropic.Anthropic(**options) as claude:
+        for attempt in (
+            lambda: client.responses.compact(model="m", input="Hi"),
+            lambda: client.responses.create(input="Hi"),
+            lambda: client.post("/threads/t/runs", body={}, cast_to=object),
+            lambda: claude.post("/anything", body={}, cast_to=object),
+        ):
+            refused = suppress(openai.BadRequestError, anthropic.BadRequestError)
+            with pytest.raises(LedgerError), play(write_tape()), refused:
+                attempt()
+    assert not upstream.requests
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/completion", {"prompt": "Hi", "n_predict": 5}),
+        ("/v2/chat", BODY),
+        ("/generate", {"inputs": "Hi"}),
+        ("/v1/responses", {"input": "Hi"}),
+        ("/v1/messages", {"messages": [user("Hi")], "max_tokens": 5}),
+        ("/api/generate", {"model": "m", "prompt": "", "images": ["aGk="]}),
+    ],
+)
+def test_a_model_call_without_a_dialect_stays_off_loopback(upstream, write_tape, path, body):
+    with suppress(LedgerError), play(write_tape()):
+        httpx.post(upstream.url + path, json=body)
+    assert not upstream.requests
+
+
+def test_an_apps_own_routes_on_loopback_stay_real(upstream, write_tape):
+    routes = {
+        "/chat": BODY,
+        "/v1/chat": {"message": "Hi"},
+        "/generate": {"prompt": "Hi", "inputs": "a"},
+        "/messages": {"messages": [user("Hi")]},
+        "/predict": {"model": "fraud", "inputs": [1]},
+        "/tasks/1/completion": {"done": True},
+    }
+    headers = {"user-agent": "Lithic/Python 1.0", "x-stainless-lang": "python"}
+    with play(write_tape()):
+        for path, body in routes.items():
+            assert httpx.post(upstream.url + path, json=body, headers=headers).text == f"got {path}"

@@ -27,6 +27,7 @@ from agenarc.tape.adapters.scopes import (
     route,
 )
 from agenarc.tape.dialects.registry import all_dialects, is_trace_host, is_trace_upload
+from agenarc.tape.dialects.shapes import shapes_at
 from agenarc.tape.wire import Request, Response, Take, json_response
 
 # tiktoken fetches its vocabularies once for a machine, so a turn for one would go unused.
@@ -44,8 +45,9 @@ def _scopes_for(request: Request) -> list[Scope]:
 
 
 def has_dialect_path(head: Request) -> bool:
+    """Whether the path is one where the body decides if it is a model call."""
     path = head.path.rstrip("/")
-    return any(path.endswith(d.path_end) for d in all_dialects())
+    return bool(shapes_at(path)) or any(path.endswith(d.path_end) for d in all_dialects())
 
 
 def is_model_call(request: Request) -> bool:

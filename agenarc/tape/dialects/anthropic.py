@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from agenarc.config import KNOWN_ADDRESSES
 from agenarc.tape.dialects.base import BOOKKEEPING_KEYS, Dialect, Json, ProviderRequest, halves
+from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.framing import ServerSentEvents
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import (
@@ -262,7 +263,8 @@ def _read_usage(usage: Json) -> Usage:
     passes = objects(usage.get("iterations"))
     others = (one for one in passes if one.get("type") not in ("message", "fallback_message"))
     counts = (astuple(_read_counts(one)) for one in (usage, *others))
-    return Usage(*map(sum, zip(*counts, strict=True)))
+    summed = Usage(*map(sum, zip(*counts, strict=True)))
+    return settled(summed, usage.get("input_tokens"), usage.get("output_tokens"))
 
 
 def _write_usage(usage: Usage) -> Json:

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from agenarc.tape.dialects.base import Json, ProviderRequest, halves
 from agenarc.tape.dialects.bedrock_shared import BedrockDialect
+from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.event_stream import AwsEventStream
 from agenarc.tape.dialects.framing import Framing
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
@@ -246,7 +247,8 @@ def _streamed_blocks(reply: Reply) -> Iterator[tuple[Json | None, list[Json]]]:
 def _read_usage(usage: Json) -> Usage:
     cached, written = (count(usage.get(f"cache{way}InputTokens")) for way in ("Read", "Write"))
     read = count(usage.get("inputTokens")) + cached + written
-    return Usage(read, count(usage.get("outputTokens")), cached, written)
+    counts = Usage(read, count(usage.get("outputTokens")), cached, written)
+    return settled(counts, *(usage.get(f"{kind}Tokens") for kind in ("input", "output", "total")))
 
 
 def _write_metadata(usage: Usage) -> Json:

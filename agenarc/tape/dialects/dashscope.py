@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest, halves
+from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.framing import ServerSentEvents, compact_json
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import ErrorReport, HostedCall, Message, Prompt, Reply, Usage
@@ -239,6 +240,7 @@ def _with_envelope(reply: Reply, events: list[Json]) -> Reply:
         count(read.get("cache_creation_input_tokens")),
         count(mapping(usage.get("output_tokens_details")).get("reasoning_tokens")),
     )
+    counts = settled(counts, *(usage.get(f"{k}_tokens") for k in ("input", "output", "total")))
     found = objects(mapping(output.get("search_info")).get("search_results"))
     plugins = mapping(usage.get("plugins")).items()
     ran = {name: count(mapping(about).get("count")) for name, about in plugins}

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from agenarc.tape.dialects.base import Json
+from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import Finish, HostedCall, Reply, ToolCall, Usage
 
@@ -37,7 +38,8 @@ def read_events(events: list[Json], unstated_finish: Finish | None) -> Reply:
         reply = replace(reply, unread=("a body without candidates",))
     if counts.get("toolUsePromptTokenCount") and not any(c.hosted for c in choices):
         reply = replace(reply, unread=(*reply.unread, "a tool that Gemini ran and does not name"))
-    usage, reply_id = _read_usage(counts), string(whole.get("responseId"))
+    has_written = any(c.text or c.calls or c.thinking or c.hosted for c in choices)
+    usage, reply_id = _read_usage(counts, has_written), string(whole.get("responseId"))
     return replace(reply, usage=usage, id=reply_id, alternatives=tuple(others))
 
 
@@ -126,16 +128,18 @@ def _grounding_calls(candidate: Json) -> Iterator[HostedCall]:
     for kind, name in _SOURCES.items():
         sources = of_kind(objects(grounding.get("groundingChunks")), kind)
         asked = queries.get(kind)
-        if asked or (sources and not (pages and kind == "web")):  # a fetched page is a source too
+        has_sources = sources and not (pages and kind == "web")  # a fetched page is a source too
+        if asked or has_sources or (kind == "web" and grounding.get("searchEntryPoint")):
             arguments = arguments_text({"queries": asked} if asked else {})
             yield HostedCall("", name, arguments, arguments_text(sources) if sources else None)
 
 
-def _read_usage(counts: Json) -> Usage:
+def _read_usage(counts: Json, has_written: bool) -> Usage:
     prompt, from_tools, said, thoughts, cached = (
         count(counts.get(f"{kind}TokenCount"))
         for kind in ("prompt", "toolUsePrompt", "candidates", "thoughts", "cachedContent")
     )
-    read = prompt + from_tools
-    written = max(said + thoughts, count(counts.get("totalTokenCount")) - read)
-    return Usage(read, written, cached, reasoning=thoughts)
+    usage = Usage(prompt + from_tools, said + thoughts, cached, reasoning=thoughts)
+    # Gemini leaves out a count of 0.
+    written = counts.get("candidatesTokenCount", thoughts or (None if has_written else 0))
+    return settled(usage, counts.get("promptTokenCount"), written, counts.get("totalTokenCount"))

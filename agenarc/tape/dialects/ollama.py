@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest
+from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.framing import JsonLines
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import Finish, Message, Prompt, Reply, ToolCall, Usage, role_of
@@ -65,11 +66,12 @@ class OllamaDialect(Dialect):
         if body.get("done_reason") == "length":
             finish = "length"
         is_known = not body.keys().isdisjoint({"message", "response", "done", "error"})
+        read, written = body.get("prompt_eval_count"), body.get("eval_count")
         return Reply(
             chunks=(string(message.get("content") or body.get("response")),),
             thinking=string(message.get("thinking") or body.get("thinking")),
             calls=calls,
-            usage=Usage(count(body.get("prompt_eval_count")), count(body.get("eval_count"))),
+            usage=settled(Usage(count(read), count(written)), read, written),
             finish=finish if body.get("done") else None,
             unread=() if is_known else ("a body without a message",),
         )

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from agenarc.config import KNOWN_ADDRESSES
 from agenarc.tape.dialects.base import BOOKKEEPING_KEYS, Dialect, Json, ProviderRequest, tool_name
+from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.lenient import count, mapping, objects, string
 from agenarc.tape.dialects.neutral import Prompt, Usage
 from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL, embedding_of, estimate_tokens
@@ -82,13 +83,14 @@ def read_usage(value: Any, read: str, written: str) -> Usage:
     tokens_read = count(usage.get(read))
     # Gemini and xAI count reasoning in the total alone.
     uncounted = max(0, count(usage.get("total_tokens")) - tokens_read - count(usage.get(written)))
-    return Usage(
+    counts = Usage(
         input=tokens_read,
-        output=count(usage.get(written)) + uncounted,
+        output=count(usage.get(written)),
         cached=count(cache.get("cached_tokens") or cached),
         cache_written=count(cache.get("cache_write_tokens")),
         reasoning=count(kinds.get("reasoning_tokens")) or uncounted,
     )
+    return settled(counts, usage.get(read), usage.get(written), usage.get("total_tokens"))
 
 
 def write_usage(usage: Usage, read: str, written: str) -> Json:
