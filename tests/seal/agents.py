@@ -115,3 +115,19 @@ def with_own_server(text):
 def with_database(text):
     fetch = ["curl", "-s", "--noproxy", "*", os.environ["FIXED"] + "/rows"]
     return subprocess.run(fetch, capture_output=True, text=True).stdout
+
+
+_DAEMON = """
+import os, socket
+server = socket.create_server(("127.0.0.1", 0))
+print(server.getsockname()[1], flush=True)
+if os.fork() == 0:
+    os.setsid(), os.close(1), server.settimeout(20)
+    server.accept()[0].sendall(b"rows")
+"""
+
+
+def with_daemon(text):
+    port = int(subprocess.check_output([sys.executable, "-c", _DAEMON]))
+    read = f"import socket; print(socket.create_connection(('127.0.0.1', {port})).recv(4).decode())"
+    return subprocess.check_output([sys.executable, "-c", read], text=True).strip()

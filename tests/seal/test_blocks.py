@@ -3,18 +3,24 @@
 import asyncio
 import json
 import os
+import socket
+import ssl
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import httpx2
 import pytest
+import trustme
 
 from agenarc import LedgerError, play, record, taped
 from agenarc.tape import PLACEHOLDER_KEY
+from agenarc.tape.seal import reach, run
 from tests.seal import agents
 from tests.support import run_python
 
@@ -96,7 +102,8 @@ def post_late(url):
 
 
 @pytest.mark.server
-def test_a_daemon_thread_that_outlives_the_block_is_refused(write_tape, upstream):
+def test_a_daemon_thread_that_outlives_the_block_is_refused(write_tape, upstream, monkeypatch):
+    monkeypatch.setattr(run, "_SECONDS_TO_WAIT", 3600)  # so a block that waited would hang
     start, go, answers = threading.Thread.start, threading.Event(), []
     late = threading.Thread(target=lambda: go.wait() and answers.append(post_late(upstream.url)))
     late.daemon = True
@@ -129,3 +136,43 @@ def test_a_block_that_starts_no_process_loads_no_server(write_tape):
     loaded = output_of(sys.executable, "-c", script, write_tape()).split()
     assert "agenarc.tape.player" in loaded
     assert not {"trustme", "uvicorn", "psutil", "agenarc.tape.seal.enclosure"} & set(loaded)
+
+
+def test_each_client_takes_a_server_that_is_not_up_for_one_to_try_again(write_tape):
+    with socket.socket() as reserved, play(write_tape()):
+        reserved.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{reserved.getsockname()[1]}"
+        assert subprocess.call(["curl", "-s", url]) != 0
+        heads = output_of("curl", "-s", "-D-", "-o", os.devnull, "--retry", "1", url)
+        assert heads.count("is not up yet") == 2
+        done = run_python("-c", f"import urllib.request as r; r.urlopen('{url}')")
+        assert "urllib.error.HTTPError" in done.stderr
+
+
+@contextmanager
+def self_signed_server(certificate):
+    issuer, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    issuer.issue_cert("127.0.0.1").configure_cert(context)
+    issuer.cert_pem.write_to_path(certificate)
+    with HTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"https://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.server
+def test_a_child_sees_the_certificate_of_the_runs_own_server(write_tape, tmp_path):
+    with self_signed_server(pem := tmp_path / "ca.pem") as url, play(write_tape()):
+        for trust in (["--cacert", pem], ["-k"]):
+            assert "200 OK" in output_of("curl", "-sI", *trust, url)
+
+
+@pytest.mark.server
+def test_a_strangers_untrusted_certificate_is_named(write_tape, tmp_path, monkeypatch):
+    monkeypatch.setattr(reach.Reach, "is_runs_server", lambda *_: False)
+    refused = pytest.raises(LedgerError, match="does not trust the server's certificate")
+    with self_signed_server(tmp_path / "ca.pem") as url, refused, play(write_tape()):
+        output_of("curl", "-sk", url)

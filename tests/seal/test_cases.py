@@ -45,6 +45,7 @@ def test_a_late_call_is_checked_with_the_others(suite, upstream):
 def test_a_child_reaches_the_cases_own_servers_and_the_allowed_ones(suite, upstream):
     allowed = {"allow_hosts": [f"localhost:{upstream.server_port}"]}
     suite.add("own", "with_own_server", chat(reply="served"))
+    suite.add("daemon", "with_daemon", chat(reply="rows"))
     suite.add("direct", "with_database", chat(reply="got /rows"), **allowed)
     fetch = {"command": ["curl", "-s", f"{upstream.url}/rows"]}
     suite.add("proxied", fetch, chat(reply="got /rows"), **allowed)

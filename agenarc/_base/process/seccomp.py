@@ -11,7 +11,7 @@ import select
 import socket
 import struct
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +39,7 @@ _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE = 4, 8, 32
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _ALLOW, _NOTIFY, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 _RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
+_LISTENING = "0A"  # the state, as /proc/net/tcp shows it
 _INSTRUCTION = struct.Struct("HBBI")
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
 _VERDICT = struct.Struct("QqiI")
@@ -109,7 +110,7 @@ def supervise(
 ) -> None:
     """Answers for the filtered processes until all have ended, or `stop` becomes readable.
 
-    `on_listen` gets the id of each process that opens a port.
+    `on_listen` gets the inode of each socket that starts to listen, for `listening_ports`.
     """
     import fcntl
 
@@ -124,7 +125,10 @@ def supervise(
             verdict = _VERDICT.pack(key, 0, -errno.ECONNREFUSED, 0)
             try:
                 if call == listen:
-                    on_listen(_process_of(thread))
+                    with suppress(OSError):  # a bad descriptor, or a process that hides its own
+                        on_listen(
+                            Path(f"/proc/{thread}/fd/{arguments[0] & 0xFFFFFFFF}").stat().st_ino
+                        )
                 attempt = None if call == listen else _attempt(thread, *arguments[:3])
                 if attempt is None or may_connect(attempt):
                     verdict = _VERDICT.pack(key, 0, 0, _CONTINUE)
@@ -153,5 +157,11 @@ def _is_tcp(thread: int, descriptor: int) -> bool:
     return b"TCP" in os.getxattr(f"/proc/{thread}/fd/{descriptor}", "system.sockprotoname")
 
 
-def _process_of(thread: int) -> int:
-    return int(Path(f"/proc/{thread}/status").read_bytes().partition(b"\nTgid:")[2].split()[0])
+def listening_ports(inodes: Container[int]) -> set[int]:
+    """Gives the TCP ports on which these sockets listen, whichever process holds them by now."""
+    rows: list[list[str]] = []
+    for table in ("tcp", "tcp6"):
+        with suppress(OSError):
+            rows += map(str.split, Path("/proc/net", table).read_text().splitlines()[1:])
+    ours = (row for row in rows if row[3] == _LISTENING and int(row[9]) in inodes)
+    return {int(row[1].rpartition(":")[2], 16) for row in ours}

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import socket
+import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -28,8 +29,8 @@ from agenarc.tape.adapters.transport import HTTPX2, TapeTransport
 from agenarc.tape.dialects.registry import is_trace_upload
 from agenarc.tape.player import Player
 from agenarc.tape.seal.authority import authority
-from agenarc.tape.seal.reach import Reach, is_on_this_machine, place_of
-from agenarc.tape.wire import Request, json_response
+from agenarc.tape.seal.reach import Reach, command_at, is_on_this_machine, place_of
+from agenarc.tape.wire import Request, Response, json_response
 
 _END_OF_HEAD = b"\r\n\r\n"
 _LONGEST_HEAD = 65536
@@ -101,6 +102,8 @@ class Proxy(TapeApp):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if (await _peek(connection)).startswith(b"CONNECT "):
                 tunnel = await _open_tunnel(connection)
+            if tunnel and tunnel.is_tls and self._is_left_closed(tunnel.host, tunnel.port):
+                tunnel = tunnel._replace(is_tls=False)  # its bytes are passed on as they are
             tls = authority().context_for(tunnel.host) if tunnel and tunnel.is_tls else None
             opening = _Opening(lambda transport, head: self._dispatch(transport, head, tunnel))
             # The transport closes its copy, and the block closes this one.
@@ -114,9 +117,15 @@ class Proxy(TapeApp):
                 reason = (
                     f"a child process broke off TLS with {tunnel.origin}, most likely because it "
                     "trusts only its own certificates. Have it read SSL_CERT_FILE, or its "
-                    "SDK's base URL from the environment."
+                    "SDK's base URL from the environment. If it is not for a model, allow the "
+                    "address and have the child go round the proxy, as with curl --noproxy."
                 )
-                self._reach.refuse(tunnel.host, tunnel.port, reason)
+                self._reach.refuse_unless_own(tunnel.host, tunnel.port, reason)
+
+    def _is_left_closed(self, host: str, port: int) -> bool:
+        """Whether TLS to this address is a matter between the child and a server of the run."""
+        is_ours = self._reach.is_runs_server(host, port) and not self._is_tape(host, port)
+        return is_ours and not _is_on_tape(self._player(), host, port)
 
     def _dispatch(self, transport: asyncio.Transport, head: bytes, tunnel: _Tunnel | None) -> None:
         """Gives a connection to the HTTP server, unless its first bytes show another protocol."""
@@ -133,7 +142,7 @@ class Proxy(TapeApp):
         is_for_provider = is_provider_socket(path) or self._is_tape(host, port)
         if not is_for_provider and self._reach.permits(host, port):
             transport.pause_reading()
-            self._start(_splice(transport, head, tunnel))
+            self._start(_splice(transport, head, tunnel, self._reach))
             return
         if line or head.startswith(b"PRI * HTTP/2"):
             kind = "WebSocket" if line else "gRPC or other HTTP/2-only"
@@ -161,19 +170,60 @@ class Proxy(TapeApp):
             is_trace = is_trace_upload(sent.method, url)
             if self._reach.permits(host, port or 0) or (is_trace and player.is_recording):
                 player.note_credentials(Request(sent.method, url, sent.headers))
-                with off_tape():
-                    return await TapeTransport(player).handle_async_request(sent)
+                try:
+                    with off_tape():
+                        return await TapeTransport(player).handle_async_request(sent)
+                except httpx2.ConnectError as error:
+                    if reason := _refuse_untrusted(self._reach, host, port or 0, error):
+                        return HTTPX2.played(json_response(502, {"error": reason}))
+                    return _unreachable(incoming, host, port or 0)
             if is_trace:
                 return HTTPX2.played(json_response(200, {}))
             if is_on_this_machine(host) and not _is_for_tape(player, host, port or 0):
                 self._reach.stop(host, port or 0)
-                raise ClientDisconnect
+                return _unreachable(incoming, host, port or 0)
         return await TapeTransport(player).handle_async_request(sent)
+
+
+def _unreachable(incoming: Incoming, host: str, port: int) -> Any:
+    """Fails a request in the way that its client takes most like a refused connection.
+
+    For most that is a dropped one, and a status would tell them that the server is up. But urllib
+    raises `URLError`, and `curl --retry` tries again, only for a status.
+    """
+    agent = incoming.headers.get("user-agent", "")
+    is_curl = agent.startswith("curl/")
+    command = command_at(incoming.client.port) if is_curl and incoming.client else []
+    if agent.startswith("Python-urllib/") or "--retry" in command:
+        problem = f"{place_of(host, port)} is not up yet, or is not allowed."
+        # No body: curl gives up if it cannot take back what it has written.
+        return HTTPX2.played(Response(503, {"x-agenarc": problem, "content-length": "0"}))
+    raise ClientDisconnect
+
+
+def _refuse_untrusted(reach: Reach, host: str, port: int, error: BaseException) -> str | None:
+    """If the server's certificate caused the error, enters a refusal and gives its reason."""
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+        cause = cause.__cause__ or cause.__context__
+    if cause is None:
+        return None
+    reason = (
+        f"a child's request to {place_of(host, port)} was not sent on, because AgenArc does not "
+        "trust the server's certificate. Name it in SSL_CERT_FILE for AgenArc, or have the child "
+        "go round the proxy, as with curl --noproxy."
+    )
+    reach.refuse(host, port, reason)
+    return reason
+
+
+def _is_on_tape(player: Player, host: str, port: int) -> bool:
+    return any(address_of(turn.sent.url) == (host, port) for turn in player.tape.exchanges.values())
 
 
 def _is_for_tape(player: Player, host: str, port: int) -> bool:
     """Tells another's server on this machine from one of the run's own that is not up yet."""
-    if any(address_of(turn.sent.url) == (host, port) for turn in player.tape.exchanges.values()):
+    if _is_on_tape(player, host, port):
         return True
     if player.is_recording:
         with suppress(OSError), off_tape(), socket.create_connection((host, port), timeout=1):
@@ -232,7 +282,7 @@ class _Pipe(asyncio.Protocol):
         self._to.close()
 
 
-async def _splice(child: asyncio.Transport, head: bytes, tunnel: _Tunnel) -> None:
+async def _splice(child: asyncio.Transport, head: bytes, tunnel: _Tunnel, reach: Reach) -> None:
     """Joins a child to a permitted server, whatever the two speak."""
     tls = httpx2.create_ssl_context() if tunnel.is_tls else None
     try:
@@ -240,7 +290,8 @@ async def _splice(child: asyncio.Transport, head: bytes, tunnel: _Tunnel) -> Non
             server, _ = await asyncio.get_running_loop().create_connection(
                 lambda: _Pipe(child), tunnel.host, tunnel.port, ssl=tls
             )
-    except OSError:
+    except OSError as error:
+        _refuse_untrusted(reach, tunnel.host, tunnel.port, error)
         child.abort()
         return
     child.set_protocol(_Pipe(server))

@@ -1,13 +1,13 @@
 """Where a run's child processes may really connect, and the ledger's entries for the rest."""
 
-import os
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import Any
 
 import psutil
 
-from agenarc._base.process.seccomp import Connecting
+from agenarc._base.process.seccomp import Connecting, listening_ports
 from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, as_ip, off_tape
 from agenarc.tape.dialects.registry import is_trace_host
 from agenarc.tape.player import Player
@@ -26,6 +26,23 @@ def place_of(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
+def command_at(port: int) -> list[str]:
+    """Gives the command line of the run's process that connects from this port, if it is found."""
+    with suppress(psutil.Error):
+        for process, one in _sockets():
+            if one.laddr.port == port:
+                return list(process.cmdline())
+    return []
+
+
+def _sockets() -> Iterator[tuple[psutil.Process, Any]]:
+    """Gives the TCP sockets of this process and its descendants."""
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with suppress(psutil.Error):
+            for one in process.net_connections("tcp"):
+                yield process, one
+
+
 class Reach:
     """Lets children reach the tape's port, those that the run's processes opened, and `allowed`.
 
@@ -41,9 +58,12 @@ class Reach:
         self._refused: set[tuple[str, int]] = set()
         self._in_doubt: dict[tuple[str, int], str] = {}
 
-    def note_listener(self, pid: int) -> None:
-        """Counts a process as the run's own, even once it has lost its parent."""
-        self._listeners.add(pid)
+    def note_listener(self, inode: int) -> None:
+        """Counts a socket as the run's own, even once a daemon has taken it over."""
+        self._listeners.add(inode)
+
+    def is_runs_server(self, host: str, port: int) -> bool:
+        return is_on_this_machine(host) and self._is_own(port)
 
     def permits(self, host: str, port: int) -> bool:
         if self._allowed.allows(host, port):
@@ -73,6 +93,10 @@ class Reach:
             f"a connection from {who} to {place} was stopped, because it goes round the tape. "
             f"If it is not for a model, permit it with {self._advice.format(place)}"
         )
+        self.refuse_unless_own(host, port, reason)
+
+    def refuse_unless_own(self, host: str, port: int, reason: str) -> None:
+        """Enters a refusal, unless the run turns out to open this port itself."""
         if is_on_this_machine(host):  # it may be waiting for a server of the run to come up
             self._in_doubt.setdefault((host, port), reason)
         else:
@@ -92,12 +116,10 @@ class Reach:
                 self.refuse(host, port, reason)
 
     def _is_own(self, port: int) -> bool:
+        if port not in self._own_ports and self._listeners:
+            self._own_ports |= listening_ports(self._listeners)
         if port not in self._own_ports:
-            family = {child.pid for child in psutil.Process().children(recursive=True)}
-            for pid in {os.getpid(), *family, *self._listeners}:
-                with suppress(psutil.Error):
-                    sockets = psutil.Process(pid).net_connections("tcp")
-                    self._own_ports |= {s.laddr.port for s in sockets if s.status == "LISTEN"}
+            self._own_ports |= {s.laddr.port for _, s in _sockets() if s.status == "LISTEN"}
         return port in self._own_ports
 
     def _is_of_allowed_name(self, host: str, port: int) -> bool:

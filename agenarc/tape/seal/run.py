@@ -141,7 +141,7 @@ class Seal(Scope):
         tasks = _tasks()
         self._tasks = (tasks or set()) - (self._older_tasks or set())
         # Waiting would hold up an event loop, on which the others may depend.
-        has_ended = self.wait() if tasks is None else self.wait(0)
+        has_ended = self.wait(_SECONDS_TO_WAIT if tasks is None else 0) and not self._has_daemons()
         if self._enclosure:
             self._enclosure.reach.settle_doubts()
         self.player.remarks += filter(None, [self.gap])
@@ -161,32 +161,34 @@ class Seal(Scope):
             threading.Thread(target=self._linger, args=(held.pop_all(),), daemon=True).start()
 
     def wait(self, seconds: float = _SECONDS_TO_WAIT) -> bool:
-        """Waits for the threads and children that the run has started. Says if all have ended."""
+        """Waits for the run's children and threads, daemons apart. Says if all have ended."""
         end = time.monotonic() + seconds
-        while self._jobs or any(map(_is_at_work, list(self._threads))):
+        while self._jobs or any(not thread.daemon for thread in self._running_threads()):
             if time.monotonic() >= end:
                 return False
             time.sleep(0.005)
         return not self._enclosure or self._enclosure.wait(max(0.1, end - time.monotonic()))
+
+    def _running_threads(self) -> list[threading.Thread]:
+        caller = threading.current_thread()
+        return [one for one in list(self._threads) if one.is_alive() and one is not caller]
+
+    def _has_daemons(self) -> bool:
+        """Passes over a library's daemon, which serves the whole process and may never end."""
+        return any(one.daemon and runs_users_code(one) for one in self._running_threads())
 
     def _has_tasks(self) -> bool:
         return any(not (task.done() or task.get_loop().is_closed()) for task in self._tasks)
 
     def _linger(self, held: ExitStack) -> None:
         with held:
-            while self._has_tasks() or not self.wait(0):
+            while self._has_tasks() or self._has_daemons() or not self.wait(0):
                 time.sleep(0.05)
             self._close()
 
     def _close(self) -> None:
         if self._enclosure:
             self._enclosure.close()
-
-
-def _is_at_work(thread: threading.Thread) -> bool:
-    """Passes over a library's daemon, which serves the whole process and may never end."""
-    is_running = thread.is_alive() and thread is not threading.current_thread()
-    return is_running and (not thread.daemon or runs_users_code(thread))
 
 
 def _tasks() -> "set[asyncio.Task[Any]] | None":
