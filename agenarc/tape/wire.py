@@ -79,7 +79,7 @@ class Request:
 
     @property
     def is_for_provider(self) -> bool:
-        """Whether its path or its headers show that it is meant for a model's provider."""
+        """Whether its path, headers or body show that it is meant for a model's provider."""
         path = unquote(self.path)
         if is_model_endpoint(path) or is_from_sdk(path, self.headers):
             return True

@@ -90,7 +90,7 @@ class TokensCheck(MatcherCheck):
         if (tokens := tokens_of(context.calls)) is None:
             raise CannotCheck(
                 "tokens",
-                "a reply reports no token usage, or broke off before it did. "
+                "a reply reports no token usage, or only part of it. "
                 "An OpenAI stream reports it with stream_options={'include_usage': True}.",
             )
         return tokens

@@ -193,6 +193,8 @@ class Cursor:
             return self._script.explain_miss(request.prompt, self._scrubber.secrets)
         if request.method == TOOL_METHOD:
             return "Record it, or add a turn with `tool`, `args` and `returns`."
+        if request.is_for_provider:
+            return "It is for a provider, and no script can answer it. Record it."
         return "It is not a model call. Record it, or let it through with allow_hosts."
 
     def _propose(self, outcome: Outcome, sent: Sent, match: Match) -> str:
