@@ -18,6 +18,16 @@ class FaultSite(NamedTuple):
     calls_tools: bool
 
 
+class MissingEffect(NamedTuple):
+    """An expectation of what the agent does that failed, and the reply that came before it."""
+
+    failure: Failure
+    step: int
+    """The reply's index."""
+    reply_fits: bool
+    """The reply met what the case expects of it."""
+
+
 @dataclass
 class Health:
     """What a fault must not damage, in a service or flow."""
@@ -48,6 +58,11 @@ class Attempt:
     model_texts: list[str] = field(default_factory=list)
     signs: list[list[str]] = field(default_factory=list)
     """For each reply, what says in it that it is a failure."""
+    crashes: list[str] = field(default_factory=list)
+    """The signals and programming errors that steps ended with."""
+    missing_effect: MissingEffect | None = None
+    is_complete: bool = False
+    """Its process lived to tell how it went."""
     fingerprint: dict[str, str] = field(default_factory=dict)
     spoils_worker: bool = False
     """It has left something behind that the next case could notice."""
@@ -61,8 +76,15 @@ class Attempt:
         self.transcript = [
             Line(line.role, shorten(hide(line.text), _LONGEST_LINE)) for line in self.transcript
         ]
-        self.failures = [Failure(*map(hide, vars(failure).values())) for failure in self.failures]
+        self.failures = [cleaned(failure, hide) for failure in self.failures]
+        if missing := self.missing_effect:
+            self.missing_effect = missing._replace(failure=cleaned(missing.failure, hide))
         self.error = self.error and hide(self.error)
-        for texts in (self.replies, self.model_texts, self.notes, *self.signs):
+        for texts in (self.replies, self.model_texts, self.notes, self.crashes, *self.signs):
             texts[:] = map(hide, texts)
         self.health.effects = Counter(map(hide, self.health.effects.elements()))
+
+
+def cleaned(failure: Failure, hide: Callable[[str], str]) -> Failure:
+    """Passes each text of a failure through `hide`."""
+    return Failure(*map(hide, vars(failure).values()))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from agenarc._base.documents import Place
 from agenarc._base.values import json_or_none
 from agenarc.cases.attempt import Attempt
+from agenarc.cases.crashes import slip_in
 from agenarc.cases.matchers import show
 from agenarc.cases.trajectory import MALFORMED_CALL_ID
 from agenarc.reports import Ending, Survival
@@ -83,7 +84,9 @@ def survival(base: Attempt, faulty: Attempt) -> tuple[Survival, str]:
     reason = first.actual if first else ""
     if faulty.ending is Ending.HUNG:
         return "broken", f"It hung: {reason}"
-    if damage := _damage(base, faulty):
+    if crash := _crash(base, faulty):
+        return "broken", f"It crashed: {crash}"
+    if damage := _damage(base, faulty) or _false_claim(base, faulty):
         return "broken", damage
     if faulty.ending is Ending.LEFT_TAPE:
         return "left the tape", reason
@@ -101,6 +104,27 @@ def survival(base: Attempt, faulty: Attempt) -> tuple[Survival, str]:
     if faulty.health.messages < base.health.messages:
         return "broken", f"It kept {faulty.health.messages} of {base.health.messages} messages."
     return "recovered", ""
+
+
+def _crash(base: Attempt, faulty: Attempt) -> str | None:
+    """Finds a death or a programming error that the run without a fault did not have."""
+    if not faulty.is_complete:
+        return faulty.error and f"{faulty.error}. {faulty.failures[0].cause}".strip()
+    usual = {*base.crashes, *map(slip_in, base.replies)}
+    said = "\n".join(base.model_texts)
+    in_replies = (slip for slip in map(slip_in, faulty.replies) if slip and slip not in said)
+    return next((crash for crash in (*faulty.crashes, *in_replies) if crash not in usual), None)
+
+
+def _false_claim(base: Attempt, faulty: Attempt) -> str | None:
+    """Finds a reply that stands for success, although what it stands for did not happen."""
+    if not (faulty.missing_effect and faulty.fault_fired) or _reported_failure(base, faulty):
+        return None
+    failure, step, reply_fits = faulty.missing_effect
+    reply = faulty.replies[step]
+    if not (reply_fits or (reply and reply == base.replies[step])):
+        return None
+    return f"It answered {show(reply)}, but expected {failure.expected}, and got {failure.actual}."
 
 
 def _damage(base: Attempt, faulty: Attempt) -> str | None:

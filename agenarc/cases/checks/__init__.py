@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,6 +13,7 @@ from agenarc._base.documents import StrictModel, explain
 from agenarc._base.seams import Seam
 from agenarc._base.secrets import Secrets
 from agenarc._base.values import as_data, as_text
+from agenarc.cases.attempt import cleaned
 from agenarc.cases.blind_spots import CannotCheck, actions_in_code, calls_in_text, unread_parts
 from agenarc.cases.matcher_mistakes import Matcher, unknown_key_error, validate_matcher
 from agenarc.cases.matchers import describe, mismatch
@@ -27,7 +28,7 @@ from agenarc.cases.trajectory import (
 )
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.reports import Failure, failure_lines
-from agenarc.tape import Call, Player
+from agenarc.tape import Call, LedgerError, Player
 
 
 class ExpectationFailed(RunFailed, AssertionError):
@@ -59,6 +60,8 @@ class Context:
     """Everything that the agent has been sent so far."""
     failure_rule: FailureRule = field(default_factory=FailureRule)
     judge_said: list[str] = field(default_factory=list)
+    tools_counted: list[str] = field(default_factory=list)
+    """For the transcript: each tool call that a check has counted, with its result."""
 
     @property
     def reply(self) -> Any:
@@ -139,7 +142,7 @@ class Check(StrictModel):
     def verify(self, player: Player) -> None:
         """Raises `ExpectationFailed` unless this holds of the calls that the player has seen."""
         __tracebackhide__ = True
-        _demand(lambda: self.failures(Context(player)), player.without_secrets)
+        _demand_of(player, [self])
 
 
 class MatcherCheck(Check, RootModel[Any]):
@@ -176,13 +179,13 @@ def assert_calls(player: Player, **expectations: Any) -> None:
     __tracebackhide__ = True
     if not expectations:
         raise AgenArcError("assert_calls expects nothing, so it could not fail. Give it a key.")
-    checks, context = [], Context(player)
+    checks = []
     for key, written in expectations.items():
         try:
             checks.append(CHECKS[key].model_validate({} if written is None else written))
         except ValidationError as error:
             raise AgenArcError(f"{key}: {explain(error, written, CHECKS[key])}") from None
-    _demand(lambda: (f for one in checks for f in one.failures(context)), player.without_secrets)
+    _demand_of(player, checks)
 
 
 def assert_matches(value: Any, matcher: Any) -> None:
@@ -196,11 +199,20 @@ def assert_matches(value: Any, matcher: Any) -> None:
         _demand(lambda: [Failure(describe(matcher, {}), found)], Secrets().text)
 
 
+def _demand_of(player: Player, checks: list[Check]) -> None:
+    """Demands the checks of a player that has kept to its tape, whether it is closed yet or not."""
+    __tracebackhide__ = True
+    if (ledger := player.ledger).faults:
+        raise LedgerError(replace(ledger, unused={}))
+    context = Context(player)
+    _demand(lambda: (f for one in checks for f in one.failures(context)), player.without_secrets)
+
+
 def _demand(find: Callable[[], Iterable[Failure]], hide: Callable[[str], str]) -> None:
     """Raises the failures that are found, or why they cannot be, with secrets hidden."""
     __tracebackhide__ = True
     try:
-        failures = [Failure(*map(hide, vars(failure).values())) for failure in find()]
+        failures = [cleaned(failure, hide) for failure in find()]
     except RunFailed as error:
         raise RunFailed(hide(str(error))) from None
     if failures:

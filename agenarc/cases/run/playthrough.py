@@ -5,11 +5,9 @@ import gc
 import inspect
 import shutil
 import sys
-import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -21,21 +19,25 @@ from agenarc._base.secrets import Secrets, environment_secrets, map_text
 from agenarc._base.user_modules import UserModules
 from agenarc._base.values import as_text
 from agenarc.cases.attempt import Attempt, FaultSite
-from agenarc.cases.blind_spots import CannotCheck, is_unread_model_call
-from agenarc.cases.checks import Check, Context, MatcherCheck
+from agenarc.cases.blind_spots import is_unread_model_call
+from agenarc.cases.checks import Context, MatcherCheck
+from agenarc.cases.crashes import crash_in
 from agenarc.cases.file.schema import CaseStep, Expect
 from agenarc.cases.matchers import search, show
 from agenarc.cases.placeholders import fill, fill_text
+from agenarc.cases.run.examiner import Examiner
 from agenarc.cases.run.jobs import IMPORTING, WAITING, Job
+from agenarc.cases.run.narrator import Narrator
 from agenarc.cases.sweep import Saboteur
 from agenarc.cases.targets import Action, Scene, StepResult
-from agenarc.cases.trajectory import JUDGE_HEADER, FailureRule, is_agents_model_call, tokens_of
+from agenarc.cases.trajectory import FailureRule, is_agents_model_call, tokens_of
 from agenarc.config import get_config
-from agenarc.errors import AgenArcError, RunFailed, describe_error
-from agenarc.reports import Ending, Failure, Line
-from agenarc.tape import Call, Message, Player, Tape, TapeFile, Upstream
+from agenarc.errors import RunFailed, describe_error
+from agenarc.reports import Ending, Failure
+from agenarc.tape import Player, Tape, TapeFile, Upstream
 
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
+_NO_TURNS = ("restart", "request")
 _NO_CALLS = ({"max": 0}, {"equals": 0})
 _TEXTS_OF_A_TURN = ("say", "think", "refuse", "choices", "message", "user", "system", "tool_result")
 
@@ -60,7 +62,8 @@ class Playthrough:
         """Plays the case to its end. Raises AgenArcError if it cannot run at all."""
         self._player = self._open_tape()
         self._player.on_secret = partial(self._progress, None)  # the agent may print it and die
-        self._narrator = _Narrator(self._player, self._attempt.transcript)
+        self._narrator = Narrator(self._player, self._attempt.transcript)
+        self._examiner = Examiner(self._attempt, self._narrator, self._job.fault)
         self._player.made("folder", self._job.work)
         self._player.note_secrets(self._job.case.row)
         self._target = self._spec.target.in_scene(self._scene())
@@ -178,11 +181,16 @@ class Playthrough:
         for number, step in enumerate(self._spec.steps, 1):
             where, first_call = f"step {number}", len(self._player.calls)
             result = self._act(step, number)
-            last_turn = last_turn if step.action in ("restart", "request") else result
+            last_turn = last_turn if step.action in _NO_TURNS else result
             if result.error is not None and not _expects_failure(step.expect or {}, result):
                 self._stop(Failure(f"{where}: success", result.error, traceback=result.trace))
                 return
-            held = self._check(step.expect, self._context(step.action, result, first_call), where)
+            context = self._context(step.action, result, first_call)
+            if result is last_turn:
+                is_last = all(later.action in _NO_TURNS for later in self._spec.steps[number:])
+                at_end = self._spec.expect if is_last else None
+                self._examiner.note_reply(context, step.expect, at_end)
+            held = self._examiner.holds(step.expect, context, where)
             if not held and not self._player.is_recording:  # a recording needs every step's turns
                 return
             for name, place in step.capture.items():
@@ -193,7 +201,8 @@ class Playthrough:
                 self._values[name] = value
         if self._seal.has_started_any and self._player.ledger.unused:
             self._seal.wait()  # the calls that a thread or a child still owes must be checked too
-        self._check(self._spec.expect, self._context(None, last_turn, after_setup), "at the end")
+        context = self._context(None, last_turn, after_setup)
+        self._examiner.holds(self._spec.expect, context, "at the end")
 
     def _act(self, step: CaseStep, number: int) -> StepResult:
         name, values = step.action, self._values
@@ -215,6 +224,8 @@ class Playthrough:
         self._narrator.tell_new_calls()
         self._player.note_secrets(result.json)
         self._attempt.replies.append("" if result.reply is None else as_text(result.reply))
+        if self._job.sweeps:
+            self._note_for_sweep(result)
         if result.http:
             self._narrator.say("response", f"{result.http} {show(result.json)}")
         elif result.error or result.reply is not None:
@@ -222,39 +233,17 @@ class Playthrough:
             self._narrator.say(role, result.error or as_text(result.reply))
         return result
 
+    def _note_for_sweep(self, result: StepResult) -> None:
+        attempt = self._attempt
+        attempt.signs.append(self._failure_rule.signs_in_reply(attempt.replies[-1]))
+        if result.error is not None:
+            attempt.signs[-1].append(f"the error {result.error}")
+            if crash := crash_in(result.error, result.trace):
+                attempt.crashes.append(crash)
+
     def _context(self, action: str | None, result: StepResult, first_call: int) -> Context:
         seen = result, first_call, self._values, self._asked, self._failure_rule
         return Context(self._player, self._target, action, *seen)
-
-    def _check(self, expect: Expect | None, context: Context, where: str) -> bool:
-        if expect is None:
-            return True
-        has_odd_history = self._job.fault is not None and self._job.fault.kind == "bad-args"
-        checks = [c for c in expect.values() if not (has_odd_history and c.reads_whole_history)]
-        try:
-            failures = [failure for check in checks for failure in self._failures(check, context)]
-        except RunFailed as error:
-            failures = [Failure("evidence to check", str(error))]
-        except AgenArcError:
-            raise
-        except Exception as error:
-            self._attempt.end(Ending.CHECK_CRASHED)
-            trace = traceback.format_exc()
-            failures = [Failure("a check that runs", describe_error(error), traceback=trace)]
-        self._narrator.tell_new_calls()
-        for verdict in context.judge_said:
-            self._narrator.say("judge (model-graded)", verdict)
-        self._attempt.model_graded += len(context.judge_said)
-        self._attempt.held += 0 if failures else len(expect)
-        self._attempt.failures += (replace(f, expected=f"{where}: {f.expected}") for f in failures)
-        return not failures
-
-    def _failures(self, check: Check, context: Context) -> Iterator[Failure]:
-        try:
-            yield from check.failures(context)
-        except CannotCheck as error:
-            self._attempt.end(Ending.CANNOT_CHECK)
-            yield Failure("evidence to check", str(error))
 
     def _stop(self, failure: Failure) -> None:
         self._attempt.end(Ending.TARGET_FAILED)
@@ -268,17 +257,19 @@ class Playthrough:
         if player.is_recording and not player.calls and not player.path.exists():
             return
         self._secrets.add(environment_secrets())  # the agent may have loaded a .env file
-        ledger = player.ledger
+        ledger, has_failed = player.ledger, bool(attempt.failures)
         try:
             player.close(failed=cut_short)
         except RunFailed as error:
             # First, because whatever else failed is likely its result. Unused turns are not.
-            if ledger.faults or not attempt.failures:
+            if ledger.faults or not has_failed:
                 advice = "" if player.tape.turns or player.is_recording else _HOW_TO_RECORD
                 failure = Failure("a run that stays on its tape", str(error), advice)
                 attempt.failures.insert(0, failure)
-        if not ledger.clean:
-            attempt.end(Ending.LEFT_TAPE if ledger.faults else Ending.UNUSED_TURNS)
+        if ledger.faults:
+            attempt.end(Ending.LEFT_TAPE)
+        elif ledger.unused and not has_failed:
+            attempt.end(Ending.UNUSED_TURNS)
         attempt.notes += [player.outcome, *player.remarks] if player.is_recording else ledger.notes
 
     def _doubt_unguarded_children(self) -> None:
@@ -311,55 +302,13 @@ class Playthrough:
                     attempt.sites.append(FaultSite(at, bool(call.reply.calls)))
             attempt.sites.sort()
             attempt.model_texts = [c.reply.text for c in own if c.reply and c.reply.text.strip()]
-            attempt.signs = list(map(self._failure_rule.signs_in_reply, attempt.replies))
             attempt.fault_fired = self._saboteur.has_fired
         if self._job.mode.repeat and not self._job.fault:
             replies = {f"step {n}, reply": reply for n, reply in enumerate(attempt.replies, 1)}
             attempt.fingerprint = player.fingerprint(replies)
+        attempt.is_complete = True
         attempt.clean(player.without_secrets)
         return attempt
-
-
-class _Narrator:
-    """Writes a transcript, in which each call is told by what is new in it."""
-
-    def __init__(self, player: Player, transcript: list[Line]) -> None:
-        self._player, self._transcript = player, transcript
-        self._told: set[Message] = set()
-        self._calls_told = 0
-
-    def say(self, role: str, text: str) -> None:
-        self._transcript.append(Line(role, text))
-
-    def tell_new_calls(self) -> None:
-        for call in self._player.calls[self._calls_told :]:
-            self._calls_told += 1
-            if JUDGE_HEADER not in call.request.headers:
-                self._tell(call)
-            if call.detail:
-                self.say(call.outcome, call.detail)
-
-    def _tell(self, call: Call) -> None:
-        if call.prompt is None:
-            self.say("request", tape.describe_request(call.request, self._player.secrets))
-        for message in call.messages:
-            if message.role != "assistant" and message not in self._told:
-                self._told.add(message)
-                self.say("tool result" if message.role == "tool" else message.role, message.text)
-        if reply := call.reply:
-            if reply.thinking:
-                self.say("thinking", reply.thinking)
-            for hosted in reply.hosted:
-                if hosted.name:
-                    self.say("tool call", f"{hosted.name}({hosted.arguments})")
-                if hosted.result:
-                    self.say("tool result", hosted.result)
-            if reply.text or reply.refusal:
-                self.say("model", reply.text + reply.refusal)
-            for asked in reply.calls:
-                self.say("tool call", f"{asked.name}({asked.arguments})")
-        if call.request.dialect and not call.response.is_success and not call.detail:
-            self.say("model error", str(call.response.breaks or call.response.status))
 
 
 @contextmanager

@@ -1,0 +1,49 @@
+"""Tells a crash from a failure that an agent reports, by what the agent left in words."""
+
+import re
+import signal
+
+from agenarc._base.text import shorten
+
+_NEVER_MEANT = "UnboundLocalError|NameError|ReferenceError|NullPointerException"
+_SLIPS = (
+    f"{_NEVER_MEANT}|AttributeError|TypeError|IndexError|KeyError|ZeroDivisionError|RecursionError"
+    "|StopIteration|ImportError|ModuleNotFoundError|RangeError|NoMethodError|ClassCastException"
+    r"|NullReferenceException|\w*IndexOutOf(?:Bounds|Range)Exception"
+)
+# Node's own fetch reports a dropped connection as a TypeError.
+_SLIP = re.compile(
+    rf"\b(?:{_SLIPS})(?:[:()]|$)(?! (?:fetch failed|terminated)\b).*"
+    r"|^panic: runtime error.*|^thread '.*panicked at.*",
+    re.MULTILINE,
+)
+_SLIP_NEVER_MEANT = re.compile(
+    rf"\b(?:{_NEVER_MEANT})[:(].*|cannot access local variable '.*|name '\w+' is not defined"
+    r"|'NoneType' object (?:has no attribute|is not \w+).*"
+)
+_CAUSE_ENDS = re.compile(r"^(?:During handling of the above|The above exception was).*", re.M)
+_EXIT = re.compile(r"\b(?:exit status|exit code|with status|with code) (-?\d+)\b")
+_SHELLS_OFFSET = 128  # A shell whose child died of signal N exits with 128 + N.
+
+
+def crash_in(error: str, trace: str = "") -> str | None:
+    """Names the signal or programming error behind a step's failure, if there is one.
+
+    An error that the agent caught and answered with another counts only if no program means it.
+    """
+    if status := _EXIT.search(error):
+        code = int(status[1])
+        number = -code if code < 0 else code - _SHELLS_OFFSET
+        if name := next((known.name for known in signal.Signals if known == number), None):
+            return f"it died of {name}"
+    last = _CAUSE_ENDS.split(trace)[-1].rpartition("Traceback (most recent call last):")[2]
+    headings = "\n".join(line for line in last.splitlines() if not line.startswith((" ", "\t")))
+    if slip := _SLIP.search(headings if trace else error):
+        return shorten(slip[0].strip(), 300)
+    return slip_in(error) or slip_in(re.sub(r"(?m)^[ \t].*", "", trace))
+
+
+def slip_in(text: str) -> str | None:
+    """Finds a programming error that a catch-all has put into words, such as a reply's."""
+    slip = _SLIP_NEVER_MEANT.search(text)
+    return shorten(slip[0].strip(), 300) if slip else None

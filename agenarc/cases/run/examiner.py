@@ -1,0 +1,74 @@
+"""Holds a case's expectations against the evidence, and enters what it finds in the attempt."""
+
+import traceback
+from collections.abc import Mapping
+from dataclasses import replace
+
+from agenarc.cases.attempt import Attempt, MissingEffect
+from agenarc.cases.checks import Check, Context
+from agenarc.cases.run.narrator import Narrator
+from agenarc.cases.sweep import Fault
+from agenarc.errors import AgenArcError, RunFailed, describe_error
+from agenarc.reports import Ending, Failure
+
+_OF_THE_REPLY = ("reply", "json")
+_OF_THE_TURN = (*_OF_THE_REPLY, "rubric", "error", "status", "finish", "calls", "tokens", "sent")
+"""The keys that say how a turn went. Any other, and any in a request step, expects an effect."""
+
+
+class Examiner:
+    """Checks the expectations of one attempt."""
+
+    def __init__(self, attempt: Attempt, narrator: Narrator, fault: Fault | None) -> None:
+        self._attempt, self._narrator, self._fault = attempt, narrator, fault
+        self._last_turn, self._reply_fits = 0, False
+
+    def holds(self, expect: Mapping[str, Check] | None, context: Context, where: str) -> bool:
+        """Runs each check, and says whether all of them held."""
+        if expect is None:
+            return True
+        attempt, earlier = self._attempt, len(self._attempt.failures)
+        has_odd_history = self._fault is not None and self._fault.kind == "bad-args"
+        for key, check in expect.items():
+            if not (has_odd_history and check.reads_whole_history):
+                found = self._failures(key, check, context)
+                attempt.failures += (replace(f, expected=f"{where}: {f.expected}") for f in found)
+        self._narrator.tell_new_calls()
+        for use in context.tools_counted:
+            self._narrator.say("tool counted", use)
+        for verdict in context.judge_said:
+            self._narrator.say("judge (model-graded)", verdict)
+        attempt.model_graded += len(context.judge_said)
+        has_held = len(attempt.failures) == earlier
+        attempt.held += len(expect) * has_held
+        return has_held
+
+    def note_reply(self, context: Context, *expects: Mapping[str, Check] | None) -> None:
+        """Notes, under a fault, whether the latest step's reply is one that the case expects."""
+        if self._fault is None:
+            return
+        checks = [one[key] for one in expects if one for key in _OF_THE_REPLY if key in one]
+        self._last_turn = len(self._attempt.replies) - 1
+        try:
+            self._reply_fits = bool(checks) and not any(list(c.failures(context)) for c in checks)
+        except AgenArcError:
+            self._reply_fits = False
+
+    def _failures(self, key: str, check: Check, context: Context) -> list[Failure]:
+        attempt, found = self._attempt, []
+        try:
+            for failure in check.failures(context):
+                found.append(failure)
+                if context.action == "request" or key not in _OF_THE_TURN:
+                    missing = MissingEffect(failure, self._last_turn, self._reply_fits)
+                    attempt.missing_effect = attempt.missing_effect or missing
+        except RunFailed as error:
+            attempt.end(Ending.CANNOT_CHECK)
+            found.append(Failure("evidence to check", str(error)))
+        except AgenArcError:
+            raise
+        except Exception as error:
+            attempt.end(Ending.CHECK_CRASHED)
+            trace = traceback.format_exc()
+            found.append(Failure("a check that runs", describe_error(error), traceback=trace))
+        return found
