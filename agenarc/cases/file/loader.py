@@ -3,7 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
@@ -11,17 +12,31 @@ from typing import Any
 
 from agenarc._base.documents import Mistake, Place, file_error, parse_model, read_text
 from agenarc._base.paths import CASE_SUFFIX, TAPE_SUFFIX
+from agenarc._base.secrets import is_secret_name, map_text
 from agenarc._base.text import file_name
 from agenarc._base.values import as_text
 from agenarc.cases.file.rows import Row, read_rows
 from agenarc.cases.file.schema import ACTIONS, CaseFile, CaseStep
-from agenarc.cases.placeholders import UnknownPlaceholder, fill_text, names_in
+from agenarc.cases.placeholders import (
+    UnknownPlaceholder,
+    Values,
+    fill,
+    fill_text,
+    has_value,
+    may_be_in,
+    names_in,
+    value_of,
+)
 from agenarc.cases.targets import Target
-from agenarc.errors import AgenArcError
-from agenarc.tape import AllowList
+from agenarc.errors import AgenArcError, FileError
+from agenarc.tape import AllowList, ScriptedTurn, TapeFile
 
 # The keys of a case and its steps that not every target takes.
 _FOR_SOME_TARGETS = {*ACTIONS, "wait", "agent", "session", "allow_hosts"}
+_NEVER_FILLED = ("allow_hosts", "copy_", "setup", "teardown")
+_FILLED_BEFORE_SETUP = ("env", "tape", "title")
+_TEXTS_OF_A_TURN = ("say", "think", "refuse", "choices", "message", "user", "system", "tool_result")
+_OF_THE_ROW = "row."
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,8 @@ class Case:
     row_id: str | None
     uses: frozenset[str]
     """The keys, actions, evidence and placeholders that its file names."""
+    script: TapeFile | None = None
+    """Its tape, inline or in a file, if that has braces to fill."""
 
     @property
     def folder(self) -> Path:
@@ -46,6 +63,21 @@ class Case:
         is_near = self.path.is_relative_to(here := Path.cwd())
         path = self.path.relative_to(here) if is_near else self.path
         return path.as_posix() + (f"::{self.row_id}" if self.row_id else "")
+
+    def filled_tape(self, values: Values) -> TapeFile | None:
+        """Gives its inline tape, or the file whose script it fills. Any other file gives None."""
+        if self.script is None:
+            return self.spec.tape if isinstance(self.spec.tape, TapeFile) else None
+
+        def filled(text: str, key: str | None) -> Any:
+            is_always_text = key is None or key in _TEXTS_OF_A_TURN
+            return fill_text(text, values) if is_always_text else fill(text, values)
+
+        written = self.script.model_dump(exclude_unset=True, warnings=False)
+        for number, turn in enumerate(self.script.turns):
+            if isinstance(turn, ScriptedTurn) or self.script is self.spec.tape:
+                written["turns"][number] = map_text(written["turns"][number], filled)
+        return TapeFile(**written)
 
     def tape_path(self, recording: bool = False) -> Path | None:
         """Finds the row's own recording, else the case's tape. An inline tape gives None."""
@@ -67,8 +99,8 @@ class Case:
         unsent |= dict.fromkeys(("title", "expect", "fails_when"), True)
         sent = [self.spec.model_dump(exclude=unsent, exclude_unset=True, warnings=False)]
         sent += [c.model_dump(warnings=False) for c in self.spec.checks if c.asks_model]
-        used = set(names_in(sent))
-        inputs = [(name, as_text(self.row[name])) for name in sorted(used & self.row.keys())]
+        used = sorted({name for name in names_in(sent) if has_value(name, self.row)})
+        inputs = [(name, as_text(value_of(name, self.row))) for name in used]
         return f"row-{sha256(json.dumps(inputs).encode()).hexdigest()[:12]}"
 
 
@@ -77,19 +109,69 @@ def load_cases(path: str | PathLike[str]) -> list[Case]:
     path = Path(path).absolute()
     text = read_text(path)
     spec = parse_model(text, path, CaseFile)
-    data = spec.model_dump(exclude_unset=True, exclude={"rows", "title"}, warnings=False)
-    needed = dict(_needed_names(data, spec.target))
+    # Braces can also be written as an escape, such as \x7b.
+    has_braces = "{{" in text or "\\" in text
+    data = (
+        spec.model_dump(exclude_unset=True, exclude={"rows"}, warnings=False) if has_braces else {}
+    )
+    needed = list(_needed_names(data, spec.target))
     rows = spec.rows
-    rows = read_rows(path.parent / rows, set(needed)) if isinstance(rows, str) else rows
-    if mistakes := [*_misfits(spec, path.parent), *_unfilled(spec, needed, rows)]:
+    if isinstance(rows, str):
+        rows = read_rows(path.parent / rows, {name.removeprefix(_OF_THE_ROW) for name, _ in needed})
+    mistakes = [*_misfits(spec, path.parent), *_misplaced(data)]
+    if rows is not None:
+        mistakes += _shadowed(spec.target, set(names_in(data)), rows)
+        rows = _with_row_names(rows, needed)
+    if mistakes := mistakes + list(_unfilled(spec, needed, rows)):
         raise file_error(path, mistakes, text)
     evidence = (name for check in spec.checks for name in check.needs)
     placeholders = (f"{{{{{name}}}}}" for name in names_in(data))
-    uses = frozenset((*data, *(step.action for step in spec.steps), *evidence, *placeholders))
+    keys = spec.model_fields_set - {"rows", "title"}
+    uses = frozenset((*keys, *(step.action for step in spec.steps), *evidence, *placeholders))
     if rows is None:
-        return [Case(path, spec, {}, None, uses)]
-    spec = spec.model_copy(update={"rows": None})  # a case is sent to its worker without them
-    return [Case(path, spec, *row, uses) for row in zip(rows, _ids(rows), strict=True)]
+        cases = [Case(path, spec, {}, None, uses)]
+    else:
+        spec = spec.model_copy(update={"rows": None})  # a case is sent to its worker without them
+        cases = [Case(path, spec, *row, uses) for row in zip(rows, _ids(rows), strict=True)]
+    if not isinstance(spec.tape, TapeFile):
+        return list(_with_scripts(cases))
+    is_filled = "{{" in as_text(data.get("tape"))
+    return [replace(case, script=spec.tape) for case in cases] if is_filled else cases
+
+
+def _with_scripts(cases: list[Case]) -> Iterator[Case]:
+    """Gives each case its tape file, if that has scripted turns with braces."""
+    scripts: dict[Path, tuple[TapeFile | None, dict[str, int]]] = {}
+    for case in cases:
+        path = case.tape_path()
+        assert path
+        if path not in scripts:
+            scripts[path] = _read_script(path)
+        script, turn_of = scripts[path]
+        values = {**case.row, "work": ""}
+        for name, number in turn_of.items():
+            if not has_value(name, values):
+                problem = f"for {case.address}, {UnknownPlaceholder(name, values)}"
+                raise file_error(path, [(("turns", number), problem)], read_text(path))
+        yield replace(case, script=script) if script else case
+
+
+def _read_script(path: Path) -> tuple[TapeFile | None, dict[str, int]]:
+    """Reads a tape that is to be filled, and finds a turn that uses each name.
+
+    What was recorded is never filled, since a model may write braces.
+    """
+    with suppress(FileError):  # a tape that is missing or wrong is reported as it is played
+        if "{{" in (text := read_text(path)):
+            tape = parse_model(text, path, TapeFile)
+            turns = {
+                number: turn.model_dump(exclude_unset=True, warnings=False)
+                for number, turn in enumerate(tape.turns)
+                if isinstance(turn, ScriptedTurn)
+            }
+            if "{{" in as_text(turns):
+                return tape, {name: n for n, turn in turns.items() for name in names_in(turn)}
+    return None, {}
 
 
 def _ids(rows: list[Row]) -> list[str]:
@@ -136,28 +218,74 @@ def _not_offered(
 
 def _needed_names(data: dict[str, Any], target: Target) -> Iterator[tuple[str, Place]]:
     """Finds the placeholders that only a row, or the set-up function, can fill."""
-    known = {"work", *target.placeholders}
-    for key in [key for key in data if key not in ("steps", "expect")]:
-        yield from ((name, (key,)) for name in names_in(data[key]) if name != "work")
-    for number, step in enumerate(data["steps"]):
-        yield from ((name, ("steps", number)) for name in names_in(step) if name not in known)
-        known.update(step.get("capture", ()))
-    yield from ((name, ("expect",)) for name in names_in(data.get("expect")) if name not in known)
+    known = dict.fromkeys(("work", *target.placeholders))
+    captured: dict[str, None] = {}
+
+    def unknown(part: Any) -> Iterator[str]:
+        return (name for name in names_in(part) if not (name in known or may_be_in(name, captured)))
+
+    for key in [key for key in data if key not in ("steps", "expect", *_NEVER_FILLED)]:
+        names = dict.fromkeys(names_in(data[key]))
+        yield from ((name, (key,)) for name in names if name != "work" or key == "title")
+    for number, step in enumerate(data.get("steps", ())):
+        yield from ((name, ("steps", number)) for name in unknown(step | {"capture": None}))
+        captured |= dict.fromkeys(step.get("capture", ()))
+    yield from ((name, ("expect",)) for name in unknown(data.get("expect")))
+
+
+def _misplaced(data: dict[str, Any]) -> Iterator[Mistake]:
+    """Finds the placeholders that stand where nothing is filled, or where a secret would show."""
+    if not data:
+        return
+    parts: dict[Place, Any] = {(key.rstrip("_"),): data.get(key) for key in _NEVER_FILLED}
+    parts["target", "output"] = data["target"].get("output")
+    parts |= {("env", name): name for name in data.get("env", ())}
+    parts |= {("steps", n, "capture"): step.get("capture") for n, step in enumerate(data["steps"])}
+    if isinstance(tape := data.get("tape"), str) and "work" in names_in(tape):
+        yield ("tape",), "a tape cannot be in {{work}}, which starts empty."
+    for place, part in parts.items():
+        if any(names_in(part)):
+            yield place, "a placeholder is not filled here. Write the value itself."
+    for name in filter(is_secret_name, names_in(data.get("title"))):
+        yield ("title",), f"{{{{{name}}}}} would show a secret in the reports."
+
+
+def _shadowed(target: Target, used: set[str], rows: list[Row]) -> Iterator[Mistake]:
+    """Finds a name that could mean a column as well as what the harness provides."""
+    for name in sorted(used.intersection(("work", *target.placeholders))):
+        if _OF_THE_ROW + name not in used and any(name in row for row in rows):
+            advice = f"For the column, write {{{{{_OF_THE_ROW}{name}}}}}. Otherwise rename it."
+            yield (
+                ("rows",),
+                f"{{{{{name}}}}} is provided by AgenArc, and is also a column. {advice}",
+            )
+
+
+def _with_row_names(rows: list[Row], needed: list[tuple[str, Place]]) -> list[Row]:
+    """Lets `{{row.NAME}}` mean the column NAME, which nothing else can then hide."""
+    own = {name: name.removeprefix(_OF_THE_ROW) for name, _ in needed}
+    if not (own := {name: column for name, column in own.items() if name != column}):
+        return rows
+    return [
+        row
+        | {name: value_of(column, row) for name, column in own.items() if has_value(column, row)}
+        for row in rows
+    ]
 
 
 def _unfilled(
-    spec: CaseFile, needed: dict[str, Place], rows: list[Row] | None
+    spec: CaseFile, needed: list[tuple[str, Place]], rows: list[Row] | None
 ) -> Iterator[Mistake]:
     if rows == []:
         yield ("rows",), "there are none, so nothing would run."
-    if repeated := [row_id for row_id, uses in Counter(_ids(rows or [])).items() if uses > 1]:
-        yield ("rows",), f"the id '{repeated[0]}' is given twice."
+    if rows and (twice := [name for name, uses in Counter(_ids(rows)).items() if uses > 1]):
+        yield ("rows",), f"the id '{twice[0]}' is given twice."
     provided = dict.fromkeys(("work", *spec.target.placeholders))
-    for name, place in needed.items():
-        if spec.setup and place[0] not in ("env", "tape"):
-            continue
+    due = {name: at for name, at in needed if not spec.setup or at[0] in _FILLED_BEFORE_SETUP}
+    for name, place in due.items():
         for number, row in enumerate([{}] if rows is None else rows, 1):
-            if name not in row:
+            if not has_value(name, row):
                 which = f"in row {number}, " if rows else ""
-                yield place, f"{which}{UnknownPlaceholder(name, row | provided)}"
+                known = row if place[0] in _FILLED_BEFORE_SETUP else provided | row
+                yield place, f"{which}{UnknownPlaceholder(name, known or {'work': None})}"
                 break

@@ -10,9 +10,11 @@ from os import PathLike, fspath
 from agenarc._base.text import plural, with_short_paths
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.file.loader import Case, load_cases
+from agenarc.cases.placeholders import fill_text
 from agenarc.cases.run.jobs import CaseMode, Job
 from agenarc.cases.run.pool import Pool
 from agenarc.cases.sweep import planned_faults, survival
+from agenarc.config import user_secrets
 from agenarc.errors import FileError
 from agenarc.reports import CaseResult, Cell, Ending, Failure, describe_tokens
 from agenarc.tape import word_diff
@@ -52,10 +54,9 @@ class CaseRunner:
                 failures.append(Failure(expected, cell.reason, f"Reproduce: {cell.command}"))
         failures = [Failure(*map(with_short_paths, vars(failure).values())) for failure in failures]
         is_error = base.ending in (Ending.CANNOT_RUN, Ending.CHECK_CRASHED, Ending.CANNOT_CHECK)
-        row = f" [{case.row_id}]" if case.row_id else ""
         return CaseResult(
             id=case_id,
-            title=case_id if case.spec.title is None else case.spec.title + row,
+            title=_title(case) or case_id,
             verdict="error" if is_error else "failed" if failures else "passed",
             evidence=failures[0].actual if failures else _evidence(base, mode, cells),
             failures=failures,
@@ -101,6 +102,14 @@ def run_case(
     mode.require_tape(case)
     with closing(CaseRunner()) as runner:
         return runner.run(case, mode)
+
+
+def _title(case: Case) -> str | None:
+    if (title := case.spec.title) is None:
+        return None
+    if "{{" in title:
+        title = user_secrets().text(fill_text(title, case.row))
+    return f"{title} [{case.row_id}]" if case.row_id else title
 
 
 def _evidence(base: Attempt, mode: CaseMode, cells: list[Cell]) -> str:
