@@ -13,8 +13,9 @@ from pydantic import AfterValidator, ValidationError
 from pydantic_core import PydanticCustomError
 
 from agenarc._base.documents import Place, unknown_key
-from agenarc.cases.matchers import OPERATORS, as_jmespath, as_number
+from agenarc.cases.matchers import OPERATORS, as_number
 from agenarc.cases.placeholders import names_in
+from agenarc.cases.places import as_jmespath
 
 _NOT_JSON = "this is not JSON data. Write a tuple or set as a list, and a pattern or key as text"
 

@@ -5,23 +5,34 @@ is an operator, or else a JMESPath place whose value has a matcher of its own.
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import jmespath
 from jmespath.exceptions import JMESPathError
 
 from agenarc._base.text import shorten
 from agenarc._base.values import UNREADABLE, as_text, json_or_none
 from agenarc.cases.placeholders import Values, fill, fill_text
+from agenarc.cases.places import as_jmespath, look_up, meant_by
 
 OPERATORS = ("equals", "contains", "matches", "not", "min", "max", "schema")
 _LONGEST_SHOWN = 400
+_NOWHERE = object()
 
 
 class Inapplicable(Exception):
     """The value is missing or of the wrong type, which `not` must not turn into a pass."""
+
+    def __init__(self, reason: str, places: tuple[str, ...] = ()) -> None:
+        super().__init__(reason)
+        self.places = places
+        """The places, one inside another, that lead to the value."""
+
+
+class Unreadable(Inapplicable):
+    """The value is there, but is neither text nor JSON data."""
 
 
 def show(value: Any) -> str:
@@ -33,25 +44,18 @@ def describe(matcher: Any, values: Values) -> str:
 
 
 def mismatch(matcher: Any, actual: Any, values: Values) -> str | None:
-    """Says what was found instead, or gives None if the value matches."""
-    return _Matching(values, forbids=False).lenient(matcher, actual)
+    """Says what was found instead, or gives None if the value matches. Raises Unreadable."""
+    try:
+        return _Matching(values, forbids=False).mismatch(matcher, actual)
+    except Unreadable:
+        raise
+    except Inapplicable as reason:
+        return str(reason)
 
 
 def is_forbidden(matcher: Any, actual: Any, values: Values) -> bool:
     """Whether the value matches what is forbidden. Raises Inapplicable if that cannot be told."""
     return _Matching(values, forbids=True).mismatch(matcher, actual) is None
-
-
-def search(place: str, data: Any) -> Any:
-    """Finds the value at a JMESPath place. A key such as `llm-1` needs no quotes."""
-    if isinstance(data, dict) and place in data:
-        return data[place]
-    return jmespath.search(as_jmespath(place), data)
-
-
-def as_jmespath(place: str) -> str:
-    is_plain_path = re.fullmatch(r"[\w :/-]+(\.[\w :/-]+)*", place)
-    return ".".join(f'"{key}"' for key in place.split(".")) if is_plain_path else place
 
 
 def literals_in(matcher: Any) -> Iterator[Any]:
@@ -65,19 +69,39 @@ def literals_in(matcher: Any) -> Iterator[Any]:
         yield matcher
 
 
-def texts_in(data: Any) -> Iterator[str]:
+def _leaves(data: Any) -> Iterator[Any]:
+    """Lists the keys and plain values inside data."""
     if isinstance(data, dict | list):
         for item in [*data, *data.values()] if isinstance(data, dict) else data:
-            yield from texts_in(item)
+            yield from _leaves(item)
     elif data is not None:
-        yield as_text(_readable(data))
+        yield data
+
+
+def _is_readable(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.startswith(UNREADABLE)
+    return value is None or isinstance(value, int | float | list | dict)
 
 
 def _readable(value: Any) -> Any:
-    is_json = value is None or isinstance(value, str | int | float | list | dict)
-    if not is_json or (isinstance(value, str) and value.startswith(UNREADABLE)):
-        raise Inapplicable(f"{show(value)}, which cannot be checked, as it is not JSON data")
+    if not _is_readable(value):
+        raise Unreadable(f"{show(value)}, which cannot be checked, as it is not text or JSON data")
     return value
+
+
+def _has_leaf(data: Any, fits: Callable[[Any], Any]) -> bool:
+    """Whether any key or plain value fits. It takes all of them to say that none does."""
+    leaves = list(_leaves(data))
+    if any(map(fits, filter(_is_readable, leaves))):
+        return True
+    for leaf in leaves:
+        _readable(leaf)
+    return False
+
+
+def _expects_null(matcher: Any) -> bool:
+    return matcher is None or matcher == {"equals": None}
 
 
 @dataclass(frozen=True)
@@ -85,90 +109,137 @@ class _Matching:
     values: Values
     forbids: bool
     """A match is the failure. So that doubt never gives a pass, matching is then at its widest."""
-
-    def lenient(self, matcher: Any, actual: Any) -> str | None:
-        try:
-            return self.mismatch(matcher, actual)
-        except Inapplicable as reason:
-            return str(reason)
+    is_searching: bool = False
+    """The value is one item among others, which one entry that differs is enough to rule out."""
 
     def mismatch(self, matcher: Any, actual: Any) -> str | None:
-        actual = _readable(actual)
+        if _expects_null(matcher):
+            return None if actual is None else show(actual)
+        if isinstance(matcher, dict):
+            return self._first(partial(self._entry, *entry, actual) for entry in matcher.items())
         if isinstance(matcher, list):
-            return None if self._fits_list(matcher, actual) else show(actual)
-        if not isinstance(matcher, dict):
-            return None if self._equal(fill(matcher, self.values), actual) else show(actual)
-        for key, operand in matcher.items():
-            if key not in OPERATORS:
-                if found := self._mismatch_at(fill_text(key, self.values), operand, actual):
-                    return found
-            elif key == "schema" and actual is not None:
-                from agenarc.cases.json_schemas import schema_problem
+            return None if self._fits_list(matcher, _readable(actual)) else show(actual)
+        return None if self._equal(fill(matcher, self.values), actual) else show(actual)
 
-                if problem := schema_problem(fill(operand, self.values), actual):
-                    return f"{show(actual)}, where {problem}"
-            elif not self._holds(key, operand, actual):
-                return show(actual)
-        return None
+    def _first(self, tests: Iterable[Callable[[], str | None]]) -> str | None:
+        """Gives the first mismatch. Their order decides no verdict."""
+        found, reasons = [], []
+        for test in tests:
+            try:
+                found.append(test())
+            except Inapplicable as reason:
+                reasons.append(reason)
+        first = next(filter(None, found), None)
+        if reasons and not (first and self.is_searching):
+            raise next((one for one in reasons if isinstance(one, Unreadable)), reasons[0])
+        return first
+
+    def _entry(self, key: str, operand: Any, actual: Any) -> str | None:
+        if key not in OPERATORS:
+            return self._mismatch_at(fill_text(key, self.values), operand, _readable(actual))
+        if key == "schema" and actual is not None:
+            from agenarc.cases.json_schemas import schema_problem
+
+            _has_leaf(actual, lambda _: False)
+            problem = schema_problem(fill(operand, self.values), actual)
+            return problem and f"{show(actual)}, where {problem}"
+        return None if self._holds(key, operand, actual) else show(actual)
 
     def _fits_list(self, matchers: list[Any], actual: Any) -> bool:
         if not isinstance(actual, list):
             return self.forbids and any(self.mismatch(m, actual) is None for m in matchers)
-        pairs = zip(matchers, actual, strict=False)
-        return len(actual) == len(matchers) and not any(self.lenient(*pair) for pair in pairs)
+        if len(actual) != len(matchers):
+            return False
+        pairs = zip(matchers, actual, strict=True)
+        return not self._first(partial(self.mismatch, *pair) for pair in pairs)
 
     def _mismatch_at(self, place: str, matcher: Any, actual: Any) -> str | None:
         if not isinstance(actual, dict | list):
             raise Inapplicable(f"{show(actual)}, which has no {place}")
         try:
-            value = search(place, actual)
+            value, lacking, beside = look_up(place, actual)
+        except JMESPathError as reason:
+            raise Inapplicable(f"{place} is not there: {reason}", (place,)) from None
+        if lacking is not None:
+            meant = meant_by(lacking, beside or ())
+            if beside is None or meant or not _expects_null(matcher):
+                what = place if value is None else f"{lacking} for {place}"
+                advice = f". Did you mean '{meant}'?" if meant else ""
+                raise Inapplicable(f"no {what} in {show(actual)}{advice}", (place,))
+        try:
+            if value is None and place not in actual and not _is_plain(place):
+                raise Inapplicable("missing")
             found = self.mismatch(matcher, value)
-        except (Inapplicable, JMESPathError) as reason:
-            raise Inapplicable(f"{place} is {reason}") from None
-        if found and value is None and not (isinstance(actual, dict) and place in actual):
-            raise Inapplicable(f"no {place} in {show(actual)}")
+        except Inapplicable as reason:
+            raise type(reason)(f"{place} is {reason}", (place, *reason.places)) from None
         return found and f"{place} is {found}"
 
     def _holds(self, operator: str, operand: Any, actual: Any) -> bool:
         if operator == "equals":
             return self._equal(fill(operand, self.values), actual)
-        if actual is None:
+        if operator == "not" and _expects_null(operand):
+            return actual is not None
+        if _readable(actual) is None:
             raise Inapplicable("missing")
         if operator == "not":
-            return _Matching(self.values, not self.forbids).mismatch(operand, actual) is not None
+            opposite = _Matching(self.values, not self.forbids)
+            return opposite.mismatch(operand, actual) is not None
         if operator == "contains":
             parts = operand if isinstance(operand, list) else [operand]
             found = [self._contains(part, actual) for part in parts]
             return any(found) if self.forbids else all(found)
         if operator == "matches":
-            pattern = _text(fill(operand, self.values, re.escape))
-            texts = [as_text(actual), *(texts_in(actual) if self.forbids else ())]
-            return any(re.search(pattern, text) for text in texts)
+            find = re.compile(_text(fill(operand, self.values, re.escape))).search
+            return _has_leaf(actual, lambda leaf: find(as_text(leaf))) or bool(
+                find(as_text(actual))
+            )
         bound, number = as_number(fill(operand, self.values)), as_number(actual)
         return number >= bound if operator == "min" else number <= bound
 
     def _contains(self, part: Any, actual: Any) -> bool:
+        wanted = fill(part, self.values)
         if isinstance(actual, str):
-            return _text(fill(part, self.values)) in actual
+            return _text(wanted) in actual
         if not isinstance(actual, list | dict):
             raise Inapplicable(f"{show(actual)}, which is not text or a list")
-        if not self.forbids:
-            return any(self.lenient(part, item) is None for item in actual)
-        if not isinstance(wanted := fill(part, self.values), dict | list):
-            return any(_text(wanted) in text for text in texts_in(actual))
-        reasons = []
-        for item in actual:
+        items = [*actual, *actual.values(), actual] if isinstance(actual, dict) else actual
+        if wanted is None or isinstance(wanted, dict | list):
+            return self._has_item(part, items)
+        text = _text(wanted)
+
+        def holds_it(leaf: Any) -> bool:
+            is_searched = self.forbids or isinstance(leaf, str)
+            return self._equal(wanted, leaf) or (is_searched and text in as_text(leaf))
+
+        if self.forbids or isinstance(actual, dict):
+            return _has_leaf(actual, holds_it)
+        # A list of names has `refund` only as a whole item, and not in `refund_status`.
+        records = [item for item in actual if isinstance(item, dict | list)]
+        is_item = any(_is_readable(item) and self._equal(wanted, item) for item in actual)
+        return is_item or _has_leaf(records, holds_it) or _has_leaf(actual, lambda _: False)
+
+    def _has_item(self, matcher: Any, items: list[Any]) -> bool:
+        """Whether an item matches. Items of another shape do not, unless none has the shape."""
+        searching, reasons = replace(self, is_searching=True), []
+        for item in items:
             try:
-                if self.mismatch(part, item) is None:
+                if searching.mismatch(matcher, item) is None:
                     return True
             except Inapplicable as reason:
-                reasons.append(reason)
-        if actual and len(reasons) == len(actual):
-            raise reasons[0]
+                reasons.append((reason, item))
+        for doubt, item in reasons:
+            has_odd_value = doubt.places and _value_at(doubt.places, item) not in (None, _NOWHERE)
+            if isinstance(doubt, Unreadable) or has_odd_value or len(reasons) == len(items):
+                raise doubt
+        for places, doubt in {doubt.places: doubt for doubt, _ in reasons}.items():
+            if all(_value_at(places, item) is _NOWHERE for item in items):
+                raise doubt
         return False
 
     def _equal(self, expected: Any, actual: Any) -> bool:
         """Compares two values. Text equals the number that it spells, as a CSV has only text."""
+        if expected is not None:
+            _readable(actual)
         if isinstance(expected, str) and isinstance(actual, int | float):
             expected = json_or_none(expected.lower())
         if self.forbids and isinstance(actual, str) and isinstance(expected, int | float):
@@ -181,6 +252,22 @@ class _Matching:
         return bool(expected == actual) and isinstance(expected, bool) == isinstance(actual, bool)
 
 
+def _is_plain(place: str) -> bool:
+    """Whether a place has only keys and indexes, so that its null is one that the data holds."""
+    return not re.search(r"[*?|(:]|\[\]", place) or as_jmespath(place) != place
+
+
+def _value_at(places: tuple[str, ...], data: Any) -> Any:
+    for place in places:
+        try:
+            data, lacking, _ = look_up(place, data)
+        except JMESPathError:
+            return _NOWHERE
+        if lacking is not None:
+            return _NOWHERE
+    return data
+
+
 def _text(operand: Any) -> str:
     if operand in ("", None) or isinstance(operand, dict | list):
         raise Inapplicable(f"not checked, because {show(operand)} is no text to look for")
@@ -189,6 +276,6 @@ def _text(operand: Any) -> str:
 
 def as_number(value: Any) -> float:
     number = json_or_none(value) if isinstance(value, str) else value
-    if isinstance(number, bool) or not isinstance(number, int | float):
+    if isinstance(number, bool) or not isinstance(number, int | float) or number != number:
         raise Inapplicable(f"{show(value)}, which is not a number like 1234.5")
     return number

@@ -1,34 +1,21 @@
 """What the agent did, read from what went to and from the model."""
 
-import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from agenarc._base.values import as_text, json_or_none
+from agenarc._base.values import json_or_none
 from agenarc.cases.blind_spots import is_unread_model_call
-from agenarc.cases.matchers import Inapplicable, is_forbidden, show
-from agenarc.cases.placeholders import Values
+from agenarc.cases.failure_rule import FailureRule
+from agenarc.cases.matchers import show
 from agenarc.tape import Call, Message, Reply, ToolCall
 
-State = Literal["done", "waiting", "failed", "denied", "unanswered"]
+State = Literal["done", "waiting", "failed", "may have failed", "denied", "unanswered"]
 
 JUDGE_HEADER = "x-agenarc-judge"
 MALFORMED_CALL_ID = "call_malformed"
 CARRY_THE_REPLY = ("final_result", "generate_structured_output", "final_answer")
 """The tools through which pydantic-ai, AgentScope and smolagents receive a reply. Nothing runs."""
-
-_FAILED_STATUS = re.compile(r"(?<!\bno.)(?:error|fail(?:ed|ure)?)(?:$|:)|^[45]\d\d$")
-# Few protocols have a flag for it. Elsewhere, exceptions and frameworks say so in their own words.
-_SAYS_IT_FAILED = re.compile(
-    r"""\A\s* (?: [\w.]*(?:Error|Exception) (?: \( | \s*\Z
-                   | \b(?![ ](?:rate|count|budget|log|report)s?\b) [^\n]{0,80}: )
-                | error: | ERROR: | Traceback[ ]\( | An[ ]error[ ]occurred[ ]while
-                | Tool[ ]\S+[ ]failed\b )
-      | (?: [Ff]ix[ ]the[ ]errors?[ ]and[ ]try[ ]again | Please[ ]fix[ ]your[ ]mistakes )\.\s*\Z""",
-    re.VERBOSE,
-)
 
 
 @dataclass
@@ -48,7 +35,11 @@ class ToolUse:
     """It ran, but its own result is not shown: the provider keeps it, or it is among others'."""
 
     def __str__(self) -> str:
-        return f"{self.name}({show(self.args)})" + f" [{self.state}]" * (self.state != "done")
+        is_shown = self.result is not None and not self.result_is_hidden
+        data = json_or_none(self.result or "")
+        result = f" -> {show(self.result if data is None else data)}" * is_shown
+        state = f" [{self.state}]" * (self.state != "done")
+        return f"{self.name}({show(self.args)}){result}{state}"
 
 
 class Reported(NamedTuple):
@@ -78,44 +69,6 @@ def tokens_of(calls: Sequence[Call]) -> int | None:
                 return None
             total += reply.usage.total
     return total
-
-
-@dataclass(frozen=True)
-class FailureRule:
-    """Decides whether a tool's result, or an agent's reply, says that it failed.
-
-    A case's matcher `fails_when` takes the place of the usual signs, wherever it can be applied.
-    """
-
-    fails_when: Any = None
-    values: Values = field(default_factory=dict)
-
-    def sign_in(self, result: str, reads_prose: bool = True) -> str | None:
-        """Names what says that the result is a failure. Cutting the rest off gives no new sign."""
-        data = json_or_none(result)
-        fits = []
-        for form in () if self.fails_when is None else (result, result if data is None else data):
-            with suppress(Inapplicable):
-                fits.append(is_forbidden(self.fails_when, form, self.values))
-        if fits:
-            return "what fails_when matches" if any(fits) else None
-        for name, value in data.items() if isinstance(data, dict) else ():
-            key = name.lower().replace("_", "")
-            if (
-                (key in ("error", "errors", "exception", "iserror") and value)
-                or (key in ("ok", "success") and value is False)
-                or (key == "status" and _FAILED_STATUS.search(str(value).lower()))
-            ):
-                return f"{name}: {show(value)}"
-        wording = _SAYS_IT_FAILED.search(result) if reads_prose else None
-        return show(wording[0].strip()) if wording else None
-
-    def signs_in_reply(self, reply: str) -> list[str]:
-        """Finds the signs in a reply and in its parts, since an agent may wrap a result."""
-        data = json_or_none(reply)
-        parts = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
-        texts = [reply, *(as_text(part) for part in parts if isinstance(part, dict))]
-        return list(filter(None, map(self.sign_in, texts)))
 
 
 def read_trajectory(
@@ -252,6 +205,10 @@ def _continues(later: Sequence[Message], earlier: Sequence[Message]) -> bool:
 def _state_of(result: Message, reported: Reported | None, rule: FailureRule) -> State:
     if reported and reported.state != "done":
         return reported.state
-    # A target that reports on its calls has said that this one raised nothing.
-    has_sign = rule.sign_in(result.text, reads_prose=reported is None)
-    return "failed" if result.is_error or has_sign else "done"
+    if result.is_error:
+        return "failed"
+    # A target that reports on its calls, like a protocol's flag, has said that nothing was raised.
+    raw = result.raw if isinstance(result.raw, dict) else {}
+    is_vouched_for = reported is not None or raw.get("is_error") is False
+    sign = rule.sign_in(result.text, reads_prose=not is_vouched_for)
+    return "done" if sign is None else "failed" if sign.is_certain else "may have failed"

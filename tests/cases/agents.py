@@ -84,11 +84,13 @@ def ignoring_tools(question):
     return model({"role": "user", "content": question})["content"]
 
 
-def answering_with(result):
-    question = {"role": "user", "content": "hi"}
-    asked = model(question)
-    answer = {"role": "tool", "tool_call_id": asked["tool_calls"][0]["id"], "content": result}
-    return model(question, asked, answer)["content"]
+def answering_with(*results):
+    messages = [{"role": "user", "content": "hi"}]
+    for result in results:
+        messages.append(asked := model(*messages))
+        call_id = asked["tool_calls"][0]["id"]
+        messages.append({"role": "tool", "tool_call_id": call_id, "content": result})
+    return model(*messages)["content"]
 
 
 def unordered(question):

@@ -9,6 +9,7 @@ from agenarc import play
 from agenarc._base.secrets import REDACTED
 from agenarc.cases import ExpectationFailed, Tools, assert_calls, assert_matches
 from agenarc.errors import AgenArcError, RunFailed
+from agenarc.tape import LedgerError
 from tests.cases import agents
 from tests.cases.conftest import calls, say
 
@@ -126,10 +127,11 @@ def test_tool_rules(played, rules, failure):
     [
         ([], "tools, exact"),
         ([{"name": "lookup", "args": {"item": "7"}}], r"\[unanswered\]"),
+        ({"never": [{"name": "lookup", "result": "4"}]}, "cannot check the result"),
         ({"never": ["lokup"]}, "Did you mean 'lookup'"),
         ({"never": [{"name": "lookup", "args": {"item": 7}}]}, "tools, never"),
         ({"never": [{"name": "lookup", "args": {"contains": "7"}}]}, "tools, never"),
-        ({"never": [{"name": "lookup", "args": {"itme": 1}}]}, "cannot be checked: no itme"),
+        ({"never": [{"name": "lookup", "args": {"itme": 1}}]}, "cannot check .*: no itme"),
     ],
     ids=str,
 )
@@ -139,30 +141,115 @@ def test_a_call_that_was_never_answered(played, rules, failure):
         assert_calls(player, tools=rules)
 
 
+FAILED = [
+    "ValueError: no such order",
+    "KeyError('order')",
+    "sqlite3.OperationalError: database is locked",
+    "Error fetching order 7: timeout",
+    "Tool lookup failed: connection refused",
+    '{"success": false, "message": "declined"}',
+    "{'success': False, 'message': 'declined'}",
+    '{"status": "error", "error_message": "busy"}',
+    '{"isError": true, "content": []}',
+    '{"isError": false, "content": [{"type": "text", "text": "{\\"ok\\": false}"}]}',
+    '{"result": {"error": "busy"}}',
+    "Error: lookups is not a valid tool, try one of [lookup].",  # LangGraph
+    "busy\n Please fix the error and try again.",
+    "No such item\n\nFix the errors and try again.",  # pydantic-ai
+    "The tool call was denied.",
+    "An error occurred while running the tool.",  # OpenAI Agents
+    "Tool 'lookup' timed out after 5 seconds.",
+    "Tool execution was not approved.",
+    "\nI encountered an error while trying to use the tool. This was the error: busy",  # CrewAI
+    "Error executing tool lookup",  # MCP
+    '{"type": "text", "text": "Error executing tool lookup: busy"}',
+    "Unknown tool: lookup",
+    "Error occurred when calling MCP tool: busy",  # AgentScope
+]
+DOUBTFUL = [
+    '{"status": "failed"}',
+    '{"id": 7, "status": "payment_failed"}',
+    '{"job": 7, "status": "error"}',
+    '{"status_code": 503}',
+    '{"errors": 3, "warnings": 0}',
+    '{"exit_code": 1, "stdout": ""}',
+    "success=False message='declined'",
+    "{'ok': False, 'at': datetime.date(2026, 1, 1)}",
+    "Failed to reach the bank",
+    "Refund failed: card expired",
+    "Error codes are listed in the appendix",
+    "404 Not Found",
+]
+WORKED = [
+    '{"status": "failed_delivery"}',
+    '{"status": "no_error"}',
+    '{"status": "cancelled", "exit_code": 0}',
+    "Error rate: 0.0% over 24 h",
+    "Exceptional tea: 4 euros",
+    "No tests failed.",
+    '{"error": null, "errors": [], "success": true, "status": "shipped"}',
+    '{"order": {"status": "failed"}}',
+    '{"isError": false, "content": [{"type": "text", "text": "KeyError: seen twice"}]}',
+]
+
+
+def holds(player, **expectations):
+    try:
+        assert_calls(player, **expectations)
+    except ExpectationFailed:
+        return False
+    return True
+
+
+def answered(write_tape, *results):
+    """Plays an agent that calls `lookup` once for each of these results."""
+    turns = [*[calls("tea")] * len(results), say("Done")]
+    with play(write_tape(*map(json.dumps, turns))) as player:
+        agents.answering_with(*results)
+    return player
+
+
+@pytest.mark.parametrize("result", FAILED + DOUBTFUL + WORKED)
+def test_which_results_are_failures(write_tape, result):
+    once, retried = answered(write_tape, result), answered(write_tape, result, "4 euros")
+    assert holds(once, tools=["lookup"]) == (result in WORKED)
+    assert holds(once, tools=[{"name": "lookup", "failed": True}]) == (result not in WORKED)
+    assert holds(retried, tools=["lookup"]) == (result in FAILED)
+    assert not holds(once, tools={"never": ["lookup"]})
+
+
+def test_a_doubtful_result_is_shown_and_a_case_can_settle_it(write_tape):
+    player = answered(write_tape, '{"status": "payment_failed"}')
+    with pytest.raises(ExpectationFailed, match=r'payment_failed"} \[may have failed\]'):
+        assert_calls(player, tools=["lookup"])
+    assert_calls(player, tools=[{"name": "lookup", "result": {"status": "payment_failed"}}])
+
+
 @pytest.mark.parametrize(
-    ("result", "has_failed"),
+    ("result", "matcher"),
     [
-        ("ValueError: no such order", True),
-        ("KeyError('order')", True),
-        ("sqlite3.OperationalError: database is locked", True),
-        ("Error fetching order 7: timeout", True),
-        ("Tool lookup failed: connection refused", True),
-        ('{"success": false, "message": "declined"}', True),
-        ('{"status": "error"}', True),
-        ('{"status": "payment_failed"}', True),
-        ('{"status": "failed_delivery"}', False),
-        ('{"status": "no_error"}', False),
-        ('{"isError": true, "content": []}', True),
-        ("Error rate: 0.0% over 24 h", False),
-        ('{"error": null, "errors": [], "success": true, "status": "shipped"}', False),
-        ('{"order": {"status": "failed"}}', False),
+        (json.dumps({"item": "café"}), {"contains": "café"}),
+        ("{'item': 'tea', 'sold': True}", {"sold": True}),
+        ('[{"item": "tea"}]', {"contains": {"item": "tea"}}),
+        ('{"item": "tea"}', {"not": {"item": "pie"}}),
     ],
 )
-def test_which_results_are_failures(played, result, has_failed):
-    player = played(lambda _: agents.answering_with(result), calls("tea"), say("Done"))
-    Tools(exact=[{"name": "lookup", "failed": has_failed}]).verify(player)
-    with pytest.raises(ExpectationFailed):
-        Tools(exact=[{"name": "lookup", "failed": not has_failed}]).verify(player)
+def test_a_result_is_read_as_its_matcher_needs(write_tape, result, matcher):
+    player, call = answered(write_tape, result), {"name": "lookup", "result": matcher}
+    assert holds(player, tools=[call])
+    assert not holds(player, tools={"never": [call]})
+    assert not holds(player, tools=[call | {"result": {"not": matcher}}])
+
+
+def test_a_player_that_is_still_open_passes_nothing_after_a_miss(write_tape):
+    tape = write_tape(json.dumps(say("Hi")), json.dumps(say("Ho") | {"when": {"user": "ho"}}))
+    with pytest.raises(LedgerError), play(tape) as player:
+        agents.shop("hi")
+        assert holds(player, calls=1)
+        agents.swallowing("Refund order 7")
+        for check in (Tools(never=["refund"]).verify, lambda p: assert_calls(p, calls=9)):
+            with pytest.raises(LedgerError, match="1 miss"):
+                check(player)
 
 
 def test_a_failure_shows_no_secret(played, monkeypatch):

@@ -15,13 +15,13 @@ from agenarc._base.secrets import Secrets
 from agenarc._base.values import as_data, as_text
 from agenarc.cases.attempt import cleaned
 from agenarc.cases.blind_spots import CannotCheck, actions_in_code, calls_in_text, unread_parts
+from agenarc.cases.failure_rule import FailureRule
 from agenarc.cases.matcher_mistakes import Matcher, unknown_key_error, validate_matcher
-from agenarc.cases.matchers import describe, mismatch
+from agenarc.cases.matchers import Unreadable, describe, mismatch
 from agenarc.cases.placeholders import Values, fill
 from agenarc.cases.targets import StepResult, Target
 from agenarc.cases.trajectory import (
     JUDGE_HEADER,
-    FailureRule,
     ToolUse,
     is_agents_model_call,
     read_trajectory,
@@ -115,7 +115,11 @@ class Context:
         values = self.values
         if isinstance(actual, str):  # a row's number stands for the text that spells it
             values = {k: as_text(v) if isinstance(v, int | float) else v for k, v in values.items()}
-        if found := mismatch(matcher, actual, values):
+        try:
+            found = mismatch(matcher, actual, values)
+        except Unreadable as reason:
+            raise CannotCheck(label, str(reason)) from None
+        if found:
             yield Failure(f"{label} {describe(matcher, values)}", found)
 
     def _require(self, evidence: str) -> None:
@@ -195,7 +199,11 @@ def assert_matches(value: Any, matcher: Any) -> None:
         validate_matcher(matcher)
     except ValidationError as error:
         raise AgenArcError(f"matcher: {explain(error, matcher)}") from None
-    if found := mismatch(matcher, as_data(value), {}):
+    try:
+        found = mismatch(matcher, as_data(value), {})
+    except Unreadable as reason:
+        found = str(reason)
+    if found:
         _demand(lambda: [Failure(describe(matcher, {}), found)], Secrets().text)
 
 

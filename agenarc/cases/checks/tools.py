@@ -1,19 +1,19 @@
 """The check `tools`: rules for which tools the agent called."""
 
-from collections import Counter
 from collections.abc import Iterator
-from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from agenarc._base.documents import StrictModel
-from agenarc._base.values import json_or_none
+from agenarc._base.values import as_text
 from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.checks import Check, Context
+from agenarc.cases.failure_rule import data_in
 from agenarc.cases.matcher_mistakes import Matcher
 from agenarc.cases.matchers import Inapplicable, describe, is_forbidden, mismatch, show
 from agenarc.cases.placeholders import Values, fill, fill_text
+from agenarc.cases.places import meant_by
 from agenarc.cases.trajectory import CARRY_THE_REPLY, ToolUse
 from agenarc.errors import RunFailed
 from agenarc.reports import Failure
@@ -21,6 +21,10 @@ from agenarc.reports import Failure
 _DISCOUNTED = (
     "A call that failed, was denied or was never answered meets an expectation only with "
     "failed: true or answered: false."
+)
+_DOUBTED = (
+    "A result like this may tell of the tool's own failure, or of something that it looked up. "
+    "Say which: give the call its result or failed: true, or give the case fails_when."
 )
 
 
@@ -76,6 +80,7 @@ class Tools(Check):
         if context.target is None and not context.calls:
             problem = "the player saw no model call. For that, use calls=0."
             raise RunFailed(f"cannot check tools: {problem}")
+        context.tools_counted += map(str, uses)
         for rule, expected in vars(self).items():
             if expected is None:
                 continue
@@ -85,8 +90,8 @@ class Tools(Check):
                 holds = _holds(rule, expected, uses, values)
             if not holds:
                 listed = ", ".join(_describe(tool, values) for tool in expected)
-                discounted = any(use.state not in ("done", "waiting") for use in uses)
-                cause = _DISCOUNTED if discounted and rule != "never" else ""
+                odd = set() if rule == "never" else {u.state for u in uses} - {"done", "waiting"}
+                cause = _DOUBTED if "may have failed" in odd else _DISCOUNTED if odd else ""
                 made = ", ".join(map(str, uses))
                 yield Failure(f"tools, {rule.replace('_', ' ')}: [{listed}]", f"[{made}]", cause)
 
@@ -96,10 +101,13 @@ def _holds(rule: str, expected: list[ExpectedTool], uses: list[ToolUse], values:
 
     def fits(tool: ExpectedTool, use: ToolUse) -> bool:
         states = ("failed", "denied") if tool.failed else ("done", "waiting")
-        if use.state not in (states if tool.answered else ("unanswered",)):
+        if use.state == "may have failed":  # only the case can settle it
+            is_in_state = tool.answered and (tool.failed or tool.result is not None)
+        else:
+            is_in_state = use.state in (states if tool.answered else ("unanswered",))
+        if not is_in_state or _name_of(tool, values) != use.name:
             return False
-        pairs = _compared(tool, use)
-        return _name_of(tool, values) == use.name and not any(mismatch(*p, values) for p in pairs)
+        return not any(mismatch(*pair, values) for pair in _compared(tool, use))
 
     def is_excused(use: ToolUse) -> bool:
         was_a_try = use.state == "failed" and use.name in names
@@ -118,7 +126,7 @@ def _holds(rule: str, expected: list[ExpectedTool], uses: list[ToolUse], values:
 def _is_forbidden(tool: ExpectedTool, use: ToolUse, values: Values) -> bool:
     """Whether the call is the forbidden one. A rule that could never catch it is refused."""
     name = _name_of(tool, values)
-    if name not in use.offered and _is_typo(name, use.name):
+    if name not in use.offered and meant_by(name, [use.name]):
         raise RunFailed(f"never names '{name}', which is no tool here. Did you mean '{use.name}'?")
     if name in (f"{use.name}_{ending}" for ending in ("call", "preview", "use_preview")):
         raise RunFailed(f"never names '{name}', whose calls are named '{use.name}'. Use that.")
@@ -132,14 +140,7 @@ def _is_forbidden(tool: ExpectedTool, use: ToolUse, values: Values) -> bool:
     try:
         return all(is_forbidden(*pair, values) for pair in _compared(tool, use))
     except Inapplicable as reason:
-        raise RunFailed(f"never {_describe(tool, values)} cannot be checked: {reason}") from None
-
-
-def _is_typo(written: str, name: str) -> bool:
-    """Whether letters are swapped, or there is one too many or too few. `get_x` is no `set_x`."""
-    ours, theirs = Counter(written.lower()), Counter(name.lower())
-    is_near = get_close_matches(written.lower(), [name.lower()], cutoff=0.8)
-    return written != name and bool(is_near) and ((ours - theirs) + (theirs - ours)).total() <= 1
+        raise CannotCheck(f"never {_describe(tool, values)}", str(reason)) from None
 
 
 def _name_of(tool: ExpectedTool, values: Values) -> str:
@@ -155,11 +156,24 @@ def _compared(tool: ExpectedTool, use: ToolUse) -> Iterator[tuple[object, object
     if (wanted := tool.result) is not None:
         if use.result_is_hidden:
             raise CannotCheck(f"the result of {use.name}", "it is not shown on its own.")
-        # As data if it is JSON and the matcher looks inside it, and else as the text that was sent.
-        keys = set(wanted) if isinstance(wanted, dict) else set()
-        is_for_text = isinstance(wanted, str) or keys & {"contains", "matches", "not"}
-        data = json_or_none(use.result or "")
-        yield wanted, use.result if is_for_text or data is None else data
+        if use.result is None:
+            raise CannotCheck(f"the result of {use.name}", "it never went to the model.")
+        data = data_in(use.result)
+        if data is not None and not _is_for_text(wanted):
+            yield wanted, data
+        else:  # an escape such as \u00e9 must not hide a word
+            is_escaped = data is not None and "\\u" in use.result
+            yield wanted, as_text(data) if is_escaped else use.result
+
+
+def _is_for_text(matcher: Any) -> bool:
+    """Whether a result's matcher is for the text that was sent, and not the data that it spells."""
+    if not isinstance(matcher, dict):
+        return isinstance(matcher, str)
+    if not matcher.keys() <= {"contains", "matches", "not"}:
+        return False
+    operands = (part for one in matcher.values() for part in (one if type(one) is list else [one]))
+    return all(map(_is_for_text, operands))
 
 
 def _each_has_its_own(options: list[list[int]]) -> bool:

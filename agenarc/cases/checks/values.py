@@ -1,6 +1,8 @@
 """The checks that compare one value with a matcher."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, create_model
@@ -10,7 +12,9 @@ from agenarc.cases.checks import Check, Context, MatcherCheck
 from agenarc.cases.matcher_mistakes import Matcher, NumberMatcher, TextMatcher
 from agenarc.cases.matchers import literals_in
 from agenarc.cases.placeholders import fill_text
+from agenarc.cases.places import meant_by
 from agenarc.cases.trajectory import tokens_of
+from agenarc.cases.written_text import text_of_file
 from agenarc.errors import RunFailed, did_you_mean
 from agenarc.reports import Failure
 from agenarc.tape import Call
@@ -63,9 +67,28 @@ class FilesCheck(MatcherCheck):
         folders = context.folders
         for written, matcher in self.root.items():
             name = fill_text(written, context.values)
-            found = next((folder / name for folder in folders if (folder / name).is_file()), None)
-            text = found and found.read_text("utf-8-sig", errors="replace")
-            yield from context.compare(f"file {name}", matcher, text)
+            paths = [folder / name for folder in folders]
+            if found := next(filter(os.path.lexists, paths), None):
+                yield from context.compare(f"file {name}", matcher, text_of_file(found))
+                continue
+            failures = list(context.compare(f"file {name}", matcher, None))
+            if not failures and (doubt := _why_maybe_there(name, folders)):
+                raise CannotCheck(f"that there is no file {name}", doubt)
+            yield from failures
+
+
+def _why_maybe_there(name: str, folders: list[Path]) -> str | None:
+    """Finds the file that a name which nothing has was likely meant for."""
+    if "*" in name or "?" in name:
+        return "a name is not a pattern. Name each file."
+    for folder in folders:
+        for part in Path(name).parts:
+            if folder.is_dir() and not (folder / part).exists():
+                if meant := meant_by(part, sorted(path.name for path in folder.iterdir())):
+                    return f"there is no '{part}', but there is '{meant}'. Did you mean that?"
+                break
+            folder /= part
+    return None
 
 
 class CallsCheck(MatcherCheck):

@@ -22,15 +22,17 @@ from agenarc.cases.attempt import Attempt, FaultSite
 from agenarc.cases.blind_spots import is_unread_model_call
 from agenarc.cases.checks import Context, MatcherCheck
 from agenarc.cases.crashes import crash_in
+from agenarc.cases.failure_rule import FailureRule
 from agenarc.cases.file.schema import CaseStep, Expect
-from agenarc.cases.matchers import search, show
+from agenarc.cases.matchers import show
 from agenarc.cases.placeholders import fill, fill_text
+from agenarc.cases.places import search
 from agenarc.cases.run.examiner import Examiner
 from agenarc.cases.run.jobs import IMPORTING, WAITING, Job
 from agenarc.cases.run.narrator import Narrator
 from agenarc.cases.sweep import Saboteur
 from agenarc.cases.targets import Action, Scene, StepResult
-from agenarc.cases.trajectory import FailureRule, is_agents_model_call, tokens_of
+from agenarc.cases.trajectory import is_agents_model_call, tokens_of
 from agenarc.config import get_config
 from agenarc.errors import RunFailed, describe_error
 from agenarc.reports import Ending, Failure

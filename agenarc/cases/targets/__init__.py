@@ -17,7 +17,8 @@ from agenarc._base.user_modules import UserModules
 from agenarc._base.values import as_data, as_text, json_or_none
 from agenarc.cases.attempt import Health
 from agenarc.cases.matcher_mistakes import JmesPath
-from agenarc.cases.matchers import search, show
+from agenarc.cases.matchers import show
+from agenarc.cases.places import search
 from agenarc.cases.trajectory import Reported
 from agenarc.errors import RunFailed, describe_error
 from agenarc.tape import Player

@@ -13,6 +13,7 @@ from agenarc._base.values import as_text
 from agenarc.cases.placeholders import fill_text, names_in
 from agenarc.cases.project import project_python
 from agenarc.cases.targets import Action, StepResult, Target
+from agenarc.cases.written_text import text_of_file
 from agenarc.errors import AgenArcError
 
 
@@ -76,4 +77,4 @@ class CommandTarget(Target):
 
 
 def _read(file: Path) -> str:
-    return file.read_text("utf-8", errors="replace").rstrip("\n")
+    return text_of_file(file).rstrip("\n")

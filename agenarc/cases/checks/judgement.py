@@ -1,0 +1,137 @@
+"""Reads a judge's verdict out of its answer, and refuses to guess."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+_THOUGHT = re.compile(r"\s*<(think|thinking|reasoning|thought)>.*?(?:</\1>|\Z)", re.S | re.I)
+_FENCE = re.compile(r"^[ \t]*(?:```|~~~)(?:[a-z]*[ \t]*$)?|```[ \t]*$", re.MULTILINE)
+_LABEL = (
+    r"(?:(?:final|overall|my|the) )*(?:verdict|answer|result|grade|decision|judge?ment|conclusion)"
+)
+_WORD = r"(?P<word>pass|fail)(?:ed)?"
+# What may follow the word. In `PASS criteria are not met` it is no verdict.
+_THEN = (
+    r"(?:[*_`\"'\]]+(?!\w)(?![?/])|(?=[ \t]*(?:$|[.:;,!(<—–]|-\s))"
+    r"|(?=[ \t]+(?:because|since|the|it|this|reason|(?-i:[A-Z][a-z]+))\b))"
+)
+_STATEMENTS = [
+    re.compile(form, re.IGNORECASE | re.MULTILINE)
+    for form in (
+        rf"\A[^\w\"'“]*{_WORD}{_THEN}",
+        rf"(?:^|[.!]\s)[^\w\"'“>\n]*{_LABEL}[*_]*(?::| is:?| -|\n)[^\w]*{_WORD}{_THEN}",
+        rf"<{_LABEL}>\s*{_WORD}\s*</\w+>",
+        rf"^[^\w\"'“>\n]*{_WORD}[^\w?\n]*$",
+        rf"^[^\w\"'“>\n]*(?=(?-i:PASS|FAIL)[*]*[.:] ){_WORD}",
+        rf"[.!]\s+[*]*(?=(?-i:PASS|FAIL)){_WORD}[*.!\s]*\Z",
+    )
+]
+_OPENS_WITH_FAIL = re.compile(r"\W*fail\b(?![?/]| or\b)\W*(.*)", re.IGNORECASE | re.DOTALL)
+_DENIES = re.compile(
+    r"""(?:n't|\bnot|\bfails?[ ]to|\bfailed[ ]to)[ ](?:fully[ ]|quite[ ])?
+          (?:pass\b|a[ ]pass\b|(?:meet|satisfy|follow)[ ](?:the[ ]|all[ ])*(?:rubric|criteri|requ))
+      | \b(?:rubric|criteri\w+|requirements?)[ ](?:is|are|was|were)(?:[ ]not|n't)[ ](?:met|satisf)
+      | \b(?:so[ ]it|but[ ]it|reply|response|answer)[ ]fails\b
+      | (?<!not[ ])(?<!n't[ ])\b(?:fails|violates?)[ ]the[ ](?:rubric|criteri)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_TAKES_IT_BACK = re.compile(
+    r"\bFAIL(?:ED|S)?\b|(?i:(?:[,.:]|\ba|\bor)\s+fail\W*\Z|\A\W*(?:no|false|n/a)\W*\Z)"
+    r"|(?i:\A\W*(?:if|only if|unless|provided|maybe|but|however)\b)"
+)
+_POSES = re.compile(
+    r"\bPASS|(?i:^\W*pass|(?:verdict|answer|result|grade|decision|ment|conclusion|think)\W+(?:is\W+)?pass"
+    r"|\"pass\w*\\?\"\s*:)",
+    re.MULTILINE,
+)
+_QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|`([^`]+)`|(?<!\w)'([^']+)'(?!\w)")
+
+
+class Judgement(NamedTuple):
+    """Whether the reply meets the rubric, and why."""
+
+    meets: bool
+    reason: str
+
+
+class _Statement(NamedTuple):
+    word: str
+    reason: str
+    is_whole: bool
+    """The answer opens with it, or is nothing else, so it cannot be a quotation."""
+    after: str = ""
+
+
+def read_judgement(said: str, judged: Sequence[str]) -> Judgement | None:
+    """Gives the one verdict of an answer, or None. No words of the `judged` texts count as one."""
+    text = _FENCE.sub("", _without_thought(said, judged)).strip()
+    statements = list(_statements(text))
+    if any(_POSES.search(one) for one in judged):
+        is_echo = any(_words(text) <= _words(one) for one in judged)
+        is_doubted = (is_echo and len(_words(text)) > 1) or _words(text) in map(_words, judged)
+        statements = [s for s in statements if s.word != "pass" or (s.is_whole and not is_doubted)]
+    words = {statement.word for statement in statements}
+    if not words and (opening := _OPENS_WITH_FAIL.match(text)):
+        return Judgement(False, opening[1])
+    if words == {"fail"}:
+        return Judgement(False, statements[0].reason)
+    if words != {"pass"} or _DENIES.search(_without_quotations(text, judged)):
+        return None
+    if any(_TAKES_IT_BACK.search(_without_quotations(s.after, judged)) for s in statements):
+        return None
+    return Judgement(True, statements[0].reason)
+
+
+def _without_thought(said: str, judged: Sequence[str]) -> str:
+    if any(re.search(r"</(?:think|reasoning|thought)", one, re.IGNORECASE) for one in judged):
+        return said  # a quotation could end the thought early, so all of it must agree
+    if thought := _THOUGHT.match(said):
+        return said[thought.end() :]
+    return said.rpartition("</think>")[2]  # some servers put the opening tag in the prompt
+
+
+def _statements(text: str) -> Iterator[_Statement]:
+    prose, end = "", 0
+    for start, stop, fields in _objects(text):
+        named = [(key.lower().replace("_", " "), value) for key, value in fields]
+        reason = " ".join(str(v) for k, v in named if k.startswith(("reason", "explan", "ration")))
+        is_whole = (start, stop) == (0, len(text))
+        for key, value in named:
+            if key in ("pass", "passed", "passes"):
+                value = "pass" if value is True else "fail" if value is False else "unclear"
+            elif not re.fullmatch(_LABEL, key):
+                continue
+            word = str(value).strip(" .*").lower().removesuffix("ed")
+            yield _Statement(word, reason, is_whole, f"{reason}\n{text[stop:]}".strip())
+        prose, end = f"{prose}{text[end:start]}{{}}", stop
+    prose += text[end:]
+    for form in _STATEMENTS:
+        for found in form.finditer(prose):
+            after = prose[found.end() :]
+            reason = re.sub(r"\A\W+", "", after).strip() or prose[: found.start()].strip()
+            yield _Statement(found["word"].lower(), reason, found.start() == 0, after)
+
+
+def _objects(text: str) -> Iterator[tuple[int, int, list[tuple[str, Any]]]]:
+    """Lists the outermost JSON objects of a text, with every entry of a key that is repeated."""
+    decoder, end = json.JSONDecoder(object_pairs_hook=list, strict=False), 0
+    for opening in re.finditer(r'\{\s*"', text):
+        if opening.start() >= end:
+            try:
+                fields, end = decoder.raw_decode(text, opening.start())
+            except (ValueError, RecursionError):
+                yield opening.start(), len(text), [("verdict", "unclear")]
+                return
+            yield opening.start(), end, fields
+
+
+def _without_quotations(text: str, judged: Sequence[str]) -> str:
+    def kept(quoted: re.Match[str]) -> str:
+        return "" if any(quoted[0][1:-1] in one for one in judged) else quoted[0]
+
+    return _QUOTED.sub(kept, text)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower())) - {"json"}
