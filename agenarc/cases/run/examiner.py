@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from agenarc.cases.attempt import Attempt, MissingEffect
+from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.checks import Check, Context
+from agenarc.cases.placeholders import why_vacuous
 from agenarc.cases.run.narrator import Narrator
 from agenarc.cases.sweep import Fault
 from agenarc.errors import AgenArcError, RunFailed, describe_error
@@ -57,6 +59,9 @@ class Examiner:
     def _failures(self, key: str, check: Check, context: Context) -> list[Failure]:
         attempt, found = self._attempt, []
         try:
+            written = check.model_dump(warnings=False, exclude_unset=True, by_alias=True)
+            if reason := why_vacuous({key: written}, context.values):
+                raise CannotCheck(key, reason)
             for failure in check.failures(context):
                 found.append(failure)
                 if context.action == "request" or key not in _OF_THE_TURN:

@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 from agenarc import tape
 from agenarc._base.documents import collection_paused
-from agenarc._base.secrets import Secrets, environment_secrets, map_text
+from agenarc._base.secrets import Secrets, environment_secrets
 from agenarc._base.user_modules import UserModules
 from agenarc._base.values import as_text
 from agenarc.cases.attempt import Attempt, FaultSite
@@ -36,12 +36,11 @@ from agenarc.cases.trajectory import is_agents_model_call, tokens_of
 from agenarc.config import get_config
 from agenarc.errors import RunFailed, describe_error
 from agenarc.reports import Ending, Failure
-from agenarc.tape import Player, Tape, TapeFile, Upstream
+from agenarc.tape import Player, Tape, Upstream
 
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
 _NO_TURNS = ("restart", "request")
 _NO_CALLS = ({"max": 0}, {"equals": 0})
-_TEXTS_OF_A_TURN = ("say", "think", "refuse", "choices", "message", "user", "system", "tool_result")
 
 Progress = Callable[[str | None, Secrets], None]
 """A function that is told what the case does next, if that changes, and its secrets by now."""
@@ -117,23 +116,15 @@ class Playthrough:
             if mode.provider:
                 upstream = Upstream.of(get_config().provider(mode.provider))
             return tape.open_player(path, mode.record, upstream=upstream, secrets=self._secrets)
-        if path is None:
-            inline = self._spec.tape
-            assert isinstance(inline, TapeFile)
-            written = inline.model_dump(exclude_unset=True, warnings=False)
-            filled = map_text(written, self._fill_in_tape)
-            path = job.case.path
-            played = tape.expand(inline if filled == written else TapeFile(**filled), path)
+        path = path or job.case.path
+        if written := job.case.filled_tape(self._values):
+            played = tape.expand(written, path)
         elif self._spec.tape is None and not path.exists():
             played = Tape()
         else:
             played = _cached_tape(path, path.stat().st_mtime_ns if path.exists() else 0)
         intervene = self._saboteur.intervene if job.fault else None
         return Player(played, path, secrets=self._secrets, intervene=intervene)
-
-    def _fill_in_tape(self, text: str, key: str | None) -> Any:
-        is_always_text = key is None or key in _TEXTS_OF_A_TURN
-        return fill_text(text, self._values) if is_always_text else fill(text, self._values)
 
     def _scene(self) -> Scene:
         job = self._job
