@@ -1,5 +1,6 @@
 """Runs what `agenarc lab run` or `lab record` names: labs, cases or both."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -34,6 +35,12 @@ class RunOptions:
 
 def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> SuiteResult:
     ids = {"all", *(folder.name for folder in course.bundled_folders())}
+    for target in targets if options.app is None else ():
+        if target.lower() in ids and _holds_cases(Path(target)):
+            advice = f"For its cases, write ./{target}. For the course, go to another folder."
+            raise AgenArcError(f"'{target}' names labs, and also a folder of cases. {advice}")
+    if options.min_score is not None and math.isnan(options.min_score):
+        raise AgenArcError("--min-score is a number from 0 to 1, such as 0.9.")
     paths = [target for target in targets if target.lower() not in ids and _names_cases(target)]
     named = [target for target in targets if target not in paths]
     labs = course.select_labs(named) if named else []
@@ -49,8 +56,17 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
     if len(labs) > 1:
         terminal.sum_up_labs(result)
     if paths:
-        result.cases += _run_cases(paths, options, terminal)
+        result.cases, result.shard = _run_cases(paths, options, terminal), options.shard
+        if options.shard and options.min_score is not None and not result.is_score_enough:
+            # If no shard is below the mark, neither is the suite. One that is must find out.
+            terminal.announce(
+                "This shard is below --min-score, so the other shards' cases run too."
+            )
+            whole = result.cases + _run_cases(paths, options, terminal, other_shards=True)
+            result.suite_score = SuiteResult(cases=whole).score
         terminal.show_cases(result)
+    elif result.verdict == "skipped" or len(labs) > 1:  # one lab's failures have just been shown
+        terminal.show_reasons(result)
     return result
 
 
@@ -65,13 +81,24 @@ def _run_lab(lab: course.Lab, options: RunOptions, terminal: Terminal) -> LabRes
     return course.record_lab(lab, provider, options.record == "missing", for_lab, terminal)
 
 
-def _run_cases(paths: list[str], options: RunOptions, terminal: Terminal) -> list[CaseResult]:
+def _run_cases(
+    paths: list[str], options: RunOptions, terminal: Terminal, other_shards: bool = False
+) -> list[CaseResult]:
     from agenarc.pytest_plugin import Spread, run_suite
 
     recording = options.record, options.provider
     mode = cases.CaseMode(options.sweep, options.cell, options.repeat, *recording)
+    spread = Spread(options.jobs, options.shard, options.tx, other_shards)
     with terminal.showing_progress(recording=bool(options.record)) as on_result:
-        return run_suite(paths, mode, Spread(options.jobs, options.shard, options.tx), on_result)
+        return run_suite(paths, mode, spread, on_result)
+
+
+def _holds_cases(folder: Path) -> bool:
+    if not folder.is_dir() or (folder / "lab.yaml").is_file():
+        return False
+    from agenarc.pytest_plugin import case_files_in
+
+    return any(case_files_in(folder, unseen=[]))
 
 
 def _names_cases(target: str) -> bool:
@@ -87,5 +114,5 @@ def _names_cases(target: str) -> bool:
 def _refuse_unused(options: RunOptions, kind: str, *unused: str) -> None:
     """Refuses an option that would do nothing, since it would promise a check that never ran."""
     for name in unused:
-        if getattr(options, name):
+        if getattr(options, name) or (name == "min_score" and options.min_score == 0):
             raise AgenArcError(f"--{name.replace('_', '-')} applies to {kind}, and none was named.")

@@ -3,24 +3,22 @@
 Every pytest run loads this, so it imports the rest of AgenArc only when a test needs it.
 """
 
-import argparse
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
 from agenarc._base.exports import load_on_first_use
-from agenarc._base.paths import CASE_SUFFIXES
 
 if TYPE_CHECKING:
+    from agenarc.pytest_plugin.finding import case_files_in
     from agenarc.pytest_plugin.suite import Spread, run_suite
 else:
     __getattr__ = load_on_first_use(__name__)
 
-__all__ = ["Spread", "run_suite"]
+__all__ = ["Spread", "case_files_in", "run_suite"]
 
-pytest_plugins = ["agenarc.pytest_plugin.tapes"]
+pytest_plugins = ["agenarc.pytest_plugin.tapes", "agenarc.pytest_plugin.collecting"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -38,29 +36,5 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--case-shard", metavar="I/N", help="run only part I of N of the tests")
     group.addoption("--case-record", choices=("all", "missing"), help="record the cases' tapes")
     group.addoption("--case-provider", metavar="NAME", help="the provider to record against")
-    # `agenarc lab run` gives its CaseMode as JSON, in place of the options above.
-    group.addoption("--case-mode", help=argparse.SUPPRESS)
-    # xdist refuses to hand a path argument to a remote worker unless it has copied it there.
-    group.addoption("--case-target", action="append", help=argparse.SUPPRESS)
     offline_help = "set placeholder keys before collection, and refuse model calls outside any tape"
     parser.addini("tape_offline", offline_help, type="bool", default=False)
-
-
-def pytest_configure(config: pytest.Config) -> None:
-    config.args = config.getoption("case_target") or config.args
-
-
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if not file_path.name.endswith(CASE_SUFFIXES):
-        return None
-    from agenarc.pytest_plugin.cases import CaseCollector
-
-    return CaseCollector.from_parent(parent, path=file_path)
-
-
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if shard := config.getoption("case_shard"):
-        number, count = map(int, shard.split("/"))
-        own = {item.nodeid for item in sorted(items, key=lambda i: i.nodeid)[number - 1 :: count]}
-        config.hook.pytest_deselected(items=[item for item in items if item.nodeid not in own])
-        items[:] = [item for item in items if item.nodeid in own]

@@ -63,11 +63,19 @@ def percent(rate: float) -> str:
 
 
 def headline(run: SuiteResult) -> str:
-    parts = [f"{tally(run.checks)}."]
+    parts = [f"{tally(run.checks)}."] if run.checks else []
+    if run.shard and not run.cases:
+        parts.append(f"Shard {run.shard} is empty: the suite has fewer cases than shards.")
     if run.score is not None:
         needed = "" if run.min_score is None else f" ({percent(run.min_score)} needed)"
         calls, tokens = sum(c.calls for c in run.cases), (c.tokens for c in run.cases)
-        parts.append(f"Score {percent(run.score)}{needed}.")
+        if run.shard is None:
+            parts.append(f"Score {percent(run.score)}{needed}.")
+        elif run.suite_score is None:
+            parts.append(f"Shard {run.shard} alone scores {percent(run.score)}{needed}.")
+        else:
+            parts.append(f"Shard {run.shard} alone scores {percent(run.score)},")
+            parts.append(f"and the whole suite {percent(run.suite_score)}{needed}.")
         parts.append(f"{plural(calls, 'call')}, {describe_tokens(tokens)}.")
     if graded := sum(case.model_graded for case in run.cases):
         parts.append(f"{plural(graded, 'case')} model-graded.")

@@ -26,6 +26,7 @@ class MarkdownReport(Report):
 
 def _blocks(run: SuiteResult) -> Iterator[str]:
     yield f"## AgenArc: {run.verdict}\n\n{layout.headline(run)}"
+    yield from (f"Why: {_code(reason)}" for reason in run.reasons[:_MOST_LISTED])
     if run.baseline:
         yield from _comparison(run.baseline)
     if run.labs:

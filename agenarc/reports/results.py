@@ -5,13 +5,14 @@
 import base64
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
+from agenarc._base.text import plural
 from agenarc.errors import EXIT_COULD_NOT_RUN, EXIT_FAILED, EXIT_PASSED
 
 Verdict = Literal["passed", "failed", "error", "skipped"]
@@ -19,6 +20,7 @@ Survival = Literal["recovered", "failed cleanly", "left the tape", "broken"]
 
 # Kept out of the JSON report: it differs from run to run, or only serves to work out the rest.
 _UNPUBLISHED = Field(exclude=True)
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,17 @@ class CaseResult(CheckResult):
     sweep: list[Cell] = []
     notes: Annotated[list[str], _UNPUBLISHED] = []
     only_scored_low: Annotated[bool, _UNPUBLISHED] = False
-    """It ran to its end on its tape, and just missed an expectation."""
+    """It stayed on its tape, and just missed an expectation."""
+
+    @property
+    def how_it_failed(self) -> str:
+        """Completes "The case ...", for one that did not pass."""
+        if self.only_scored_low:
+            return "missed an expectation"
+        if self.ending is not Ending.FINISHED:
+            return f"ended with '{self.ending}'"
+        is_broken = any(cell.outcome == "broken" for cell in self.sweep)
+        return "broke in the sweep" if is_broken else "changed when repeated"
 
     def to_message(self) -> str:
         """Writes all of it, unpublished fields too, for the way from one process to another."""
@@ -229,6 +241,10 @@ class SuiteResult(_Judged):
 
     labs: list[LabResult] = []
     baseline: BaselineComparison | None = None
+    shard: str | None = None
+    """`I/N`, if the cases are only that part of their suite. `score` is then the shard's own."""
+    suite_score: float | None = None
+    """The score of all the shards, if this one had to run the others to judge `--min-score`."""
     cases: Annotated[list[CaseResult], _UNPUBLISHED] = []
     strict: Annotated[bool, _UNPUBLISHED] = False
     """No check may be skipped."""
@@ -240,12 +256,65 @@ class SuiteResult(_Judged):
     @computed_field
     @property
     def verdict(self) -> Verdict:
-        skipped = self.strict and any(check.verdict == "skipped" for check in self.checks)
-        unmet = not self.excuses_unmet and any(lab.unmet for lab in self.labs)
-        is_enough = self.min_score is not None and (self.score or 0) >= self.min_score
-        excused = {case.id for case in self.cases if is_enough and case.only_scored_low}
-        verdict = overall([check for check in self.checks if check.id not in excused])
-        return "skipped" if verdict == "passed" and (skipped or unmet) else verdict
+        verdict = overall([*self._lab_checks, *self.unexcused])
+        if verdict == "skipped" and not self.labs and (self.cases or self.shard):
+            return "passed"  # every case is excused, or the shard is empty
+        return "skipped" if verdict == "passed" and self._reasons_to_skip else verdict
+
+    @computed_field
+    @property
+    def reasons(self) -> list[str]:
+        """Why it did not pass, in sentences. There are none if it did."""
+        if self.verdict == "passed":
+            return []
+        reasons = [*self._reasons_in_labs, *self._reasons_in_cases, *self._reasons_to_skip]
+        return reasons or ["No check ran."]
+
+    @property
+    def is_score_enough(self) -> bool:
+        """Whether `min_score` is met: by the suite if its score is known, else by these cases."""
+        score = self.score if self.suite_score is None else self.suite_score
+        return self.min_score is not None and (score is None or score >= self.min_score)
+
+    @property
+    def unexcused(self) -> list[CaseResult]:
+        """The cases that count towards the verdict."""
+        is_enough = self.is_score_enough
+        return [case for case in self.cases if not (is_enough and case.only_scored_low)]
+
+    @property
+    def _lab_checks(self) -> list[CheckResult]:
+        return [check for lab in self.labs for check in lab.checks]
+
+    @property
+    def _reasons_in_labs(self) -> Iterator[str]:
+        for lab in self.labs:
+            if red := [check for check in lab.checks if check.verdict in ("failed", "error")]:
+                yield f"In lab {lab.id}, {plural(len(red), 'check')} did not pass."
+
+    @property
+    def _reasons_in_cases(self) -> Iterator[str]:
+        by_kind: dict[str, list[str]] = {}
+        for case in self.cases:
+            if not case and not (case.only_scored_low and self.min_score is not None):
+                by_kind.setdefault(case.how_it_failed, []).append(case.id)
+        if self.min_score is not None and not self.is_score_enough:
+            score = self.score if self.suite_score is None else self.suite_score
+            whose = "The score" if self.suite_score is None else "The whole suite's score"
+            rounded_down = int((score or 0) * 10_000 + 1e-9) / 10_000
+            yield f"{whose}, {rounded_down:g}, is below --min-score {self.min_score}."
+        no_excuse = "" if self.min_score is None else ", which no score makes up for"
+        for kind, ids in by_kind.items():
+            names = ", ".join(ids[:_MOST_NAMED]) + ", ..." * (len(ids) > _MOST_NAMED)
+            yield f"{plural(len(ids), 'case')} {kind}{no_excuse}: {names}"
+
+    @property
+    def _reasons_to_skip(self) -> list[str]:
+        unmet = [] if self.excuses_unmet else [lab for lab in self.labs if lab.unmet]
+        reasons = [f"Lab {lab.id} could not run in full: {'; '.join(lab.unmet)}." for lab in unmet]
+        if skipped := self.strict and sum(c.verdict == "skipped" for c in self._lab_checks):
+            reasons.append(f"--strict allows no skip, and it skipped {plural(skipped, 'check')}.")
+        return reasons
 
     @computed_field
     @property
@@ -258,7 +327,7 @@ class SuiteResult(_Judged):
     @property
     def checks(self) -> list[CaseResult | CheckResult]:
         """The labs' checks, then the cases."""
-        return [*(check for lab in self.labs for check in lab.checks), *self.cases]
+        return [*self._lab_checks, *self.cases]
 
     @computed_field
     @property

@@ -119,6 +119,8 @@ class Terminal:
         for case in run.cases if self._show_transcripts else ():
             self._show_transcript(case)
         failed = [case for case in run.cases if case.failures]
+        if len(failed) > _MOST_SHOWN:  # what no score excuses must be among those shown
+            failed.sort(key=lambda case: case.only_scored_low)
         for case in failed[:_MOST_SHOWN]:
             title = "" if case.title == case.id else f"  {case.title}"
             _say(f"{_label(case)} {escape_controls(case.id + title)}")
@@ -132,9 +134,18 @@ class Terminal:
             self._show_sweep(case)
         rows = [[escape_controls(file), *rest] for file, *rest in layout.summary_rows(run.cases)]
         headers = list(layout.SUMMARY_HEADERS)
-        _show_table(rows, headers, colalign=("left", *["right"] * (len(headers) - 1)))
+        if rows:
+            _show_table(rows, headers, colalign=("left", *["right"] * (len(headers) - 1)))
         self._show_notes(run.notes[:_MOST_SHOWN])
+        self.show_reasons(run)
         _say(layout.headline(run), _COLOURS[run.verdict], bold=True)
+
+    def show_reasons(self, run: SuiteResult) -> None:
+        for reason in run.reasons:
+            _say(escape_controls(reason), _COLOURS[run.verdict])
+
+    def announce(self, text: str) -> None:
+        _say(text, "yellow")
 
     def show_baseline(self, comparison: results.BaselineComparison) -> None:
         _say(f"\nAgainst the baseline: {comparison.summary}")
