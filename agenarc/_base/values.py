@@ -153,26 +153,28 @@ def _in_order(items: Iterable[Any]) -> list[Any]:
     return sorted(items, key=key)
 
 
-class _Set(set[Any]):
+class _Ordered:
+    """Makes a kind of set iterate and print in a fixed order, and be copied as the plain kind."""
+
+    _plain: Any
+
     def __iter__(self) -> Iterator[Any]:
-        return iter(_in_order(super().__iter__()))
+        return iter(_in_order(self._plain.__iter__(self)))
 
     def __repr__(self) -> str:
-        return f"{{{', '.join(map(repr, self))}}}" if self else "set()"
+        items = f"{{{', '.join(map(repr, self))}}}" if self else ""
+        return items if items and self._plain is set else f"{self._plain.__name__}({items})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return set, (list(self),)
+        return self._plain, (list(self),)
 
 
-class _FrozenSet(frozenset[Any]):
-    def __iter__(self) -> Iterator[Any]:
-        return iter(_in_order(super().__iter__()))
+class _Set(_Ordered, set[Any]):
+    _plain = set
 
-    def __repr__(self) -> str:
-        return f"frozenset({_Set(self)!r})" if self else "frozenset()"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return frozenset, (list(self),)
+class _FrozenSet(_Ordered, frozenset[Any]):
+    _plain = frozenset
 
 
 def with_ordered_sets(value: Any) -> Any:
