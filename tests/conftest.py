@@ -1,8 +1,13 @@
+import compileall
+import gc
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from agenarc._base.paths import PACKAGE
 from tests.upstream import Upstream
 
 settings.register_profile(
@@ -17,10 +22,32 @@ settings.load_profile("seeded")
 KEPT_VARIABLES = {"AGENARC_CASSETTES", "AGENARC_POSTGRES_URL", "AGENARC_REDIS_URL"}
 
 
+def pytest_configure(config):
+    # Under PYTHONDONTWRITEBYTECODE, each of the tests' many interpreters would compile it anew.
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(PACKAGE, quiet=2)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Spares the garbage collector the SDKs, which it would walk again and again to no end."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(homes, monkeypatch):
     """Each test has an empty home folder, and none of the developer's providers or keys."""
-    folder = tmp_path_factory.mktemp("home")
+    folder = Path(tempfile.mkdtemp(dir=homes))
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
     for name in set(os.environ) - KEPT_VARIABLES:

@@ -1,7 +1,7 @@
-import io
 import os
 import subprocess
 import sys
+import tempfile
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest import mock
@@ -11,6 +11,7 @@ import openai
 
 from agenarc._base.documents import parse_yaml, read_text
 from agenarc.cli import main
+from tests.warm import run_in_fork
 
 ROOT = Path(__file__).parents[1]
 # Only ever used with an injected or intercepting transport; the name cannot resolve.
@@ -21,11 +22,15 @@ def read_yaml(path):
     return parse_yaml(read_text(path), path)
 
 
+def as_variables(env):
+    return {name: str(value) for name, value in (env or {}).items()}
+
+
 def run_python(*args, cwd=ROOT, env=None, **options):
     return subprocess.run(
         [sys.executable, *map(str, args)],
         cwd=cwd,
-        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        env=os.environ | as_variables(env),
         capture_output=True,
         encoding="utf-8",
         timeout=180,
@@ -37,13 +42,26 @@ def agenarc(*args, **options):
     return run_python("-m", "agenarc", *args, **options)
 
 
+def python_in_fork(*args, cwd=ROOT, env=None):
+    """Like `run_python` with -m or -c, in a process that has done its imports. See warm.py."""
+    if not hasattr(os, "fork"):
+        return run_python(*args, cwd=cwd, env=env)
+    return run_in_fork(list(map(str, args)), cwd, os.environ | as_variables(env))
+
+
+def agenarc_in_fork(*args, **options):
+    return python_in_fork("-m", "agenarc", *args, **options)
+
+
 def agenarc_in_process(*args, cwd=ROOT, env=None):
     """Like `agenarc`, without the second that a new interpreter takes."""
-    out, err, code = io.StringIO(), io.StringIO(), 0
-    variables = {name: str(value) for name, value in (env or {}).items()}
+    code, as_text = 0, {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
     with (
+        # Files, so that what a fork prints is caught too.
+        tempfile.TemporaryFile("a+", **as_text) as out,
+        tempfile.TemporaryFile("a+", **as_text) as err,
         chdir(cwd),
-        mock.patch.dict(os.environ, variables),
+        mock.patch.dict(os.environ, as_variables(env)),
         redirect_stdout(out),
         redirect_stderr(err),
     ):
@@ -51,7 +69,9 @@ def agenarc_in_process(*args, cwd=ROOT, env=None):
             main(list(map(str, args)))
         except SystemExit as end:
             code = end.code or 0
-    return subprocess.CompletedProcess(args, code, out.getvalue(), err.getvalue())
+        out.seek(0)
+        err.seek(0)
+        return subprocess.CompletedProcess(args, code, out.read(), err.read())
 
 
 def openai_client(player, base_url=f"{NOWHERE}/v1", api_key="unused", max_retries=0):

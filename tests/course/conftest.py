@@ -14,7 +14,7 @@ import pytest
 
 from agenarc.lab.checks import Unmet
 from agenarc.lab.components.bubblewrap import bubblewrap
-from tests.support import ROOT, agenarc_in_process
+from tests.support import ROOT, agenarc_in_fork, agenarc_in_process
 
 PATIENCE = 600
 
@@ -42,8 +42,8 @@ def require(*needs):
 class Learner:
     """Runs `lab.py` in a folder, with a temporary folder that nothing else uses."""
 
-    def __init__(self, folder, temporary):
-        self.folder, self.temporary = folder, temporary
+    def __init__(self, folder, temporary, starts_servers):
+        self.folder, self.temporary, self.starts_servers = folder, temporary, starts_servers
 
     def start(self, *args, **variables):
         return subprocess.Popen(
@@ -60,6 +60,10 @@ class Learner:
         """The exit code and the output. What grades nothing needs no process of its own."""
         if args[0] in ("list", "start", "open"):
             done = agenarc_in_process("lab", *args, cwd=self.folder, env=variables)
+            return done.returncode, done.stdout + done.stderr
+        if not self.starts_servers:
+            variables = {"TMPDIR": self.temporary} | variables
+            done = agenarc_in_fork("lab", *args, cwd=self.folder, env=variables)
             return done.returncode, done.stdout + done.stderr
         with self.start(*args, **variables) as process:
             try:
@@ -80,6 +84,7 @@ class Learner:
 
     def processes(self):
         """Those that know of the temporary folder, even if they have lost their parent."""
+        assert self.starts_servers, "a fork does not show its environment: mark the test `server`"
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
@@ -93,7 +98,7 @@ class Learner:
 
 
 @pytest.fixture
-def learner(tmp_path):
+def learner(tmp_path, request):
     with tempfile.TemporaryDirectory(prefix="learner-") as name:
         Path(name).chmod(0o755)  # under root, PostgreSQL runs as another account
-        yield Learner(tmp_path, Path(name))
+        yield Learner(tmp_path, Path(name), bool(request.node.get_closest_marker("server")))

@@ -10,7 +10,7 @@ from agenarc.lab.components import POSTGRES_VARIABLE, REDIS_VARIABLE
 from agenarc.lab.components.postgres import PostgresDatabase, postgres_database, postgres_server
 from agenarc.lab.components.redis import redis_key_space, redis_server
 from tests.course.conftest import require, wait_for
-from tests.support import ROOT, run_python
+from tests.support import ROOT, python_in_fork
 
 NEEDY_CHECKS = """
 import time
@@ -59,7 +59,7 @@ def test_all_judges_the_rest_unless_strict_or_asked_for_by_name(learner, argumen
         "c.bundled_labs = lambda: [c.load_lab(pathlib.Path())]; agenarc.cli.main()"
     )
     nothing = {"PATH": learner.folder}
-    done = run_python("-c", script, "lab", "run", *arguments, cwd=learner.folder, env=nothing)
+    done = python_in_fork("-c", script, "lab", "run", *arguments, cwd=learner.folder, env=nothing)
     assert (done.returncode, "1 passed, 3 skipped" in done.stdout) == (exit_code, True)
 
 

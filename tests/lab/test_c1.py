@@ -5,14 +5,14 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support import ROOT, agenarc, run_python
+from tests.support import ROOT, agenarc, agenarc_in_process, run_python
 
 PASS_CODE = "C1-474A-W5YX"
 
 
-def graded(folder, *args, **options):
+def graded(folder, *args, command=agenarc_in_process):
     report = folder / "report.json"
-    done = agenarc("lab", "run", *args, "--json", report, cwd=folder, **options)
+    done = command("lab", "run", *args, "--json", report, cwd=folder)
     return done, json.loads(report.read_text()) if report.exists() else None
 
 
@@ -54,7 +54,7 @@ def test_c1_passes_with_its_code_whatever_the_users_pytest_settings(tmp_path):
 @pytest.mark.server
 def test_a_failed_check_is_explained_without_a_traceback(tmp_path):
     app = ROOT / "labs/c1/mutants/apps.py:without_tape_credential"
-    done, report = graded(tmp_path, "c1", "--app", app)
+    done, report = graded(tmp_path, "c1", "--app", app, command=agenarc)
     assert (done.returncode, report["checks"][0]["verdict"]) == (1, "failed")
     assert all(word in done.stdout for word in ("expected:", "actual:", "cause:", "No pass code"))
     assert "Traceback" not in done.stdout + done.stderr
@@ -64,7 +64,7 @@ def test_a_failed_check_is_explained_without_a_traceback(tmp_path):
 def test_an_assembly_without_the_storage_keyword_skips_a_check_and_earns_no_code(tmp_path):
     shutil.copy(ROOT / "labs/c1/assembly.py", tmp_path / "base.py")
     (tmp_path / "mine.py").write_text("import base\ndef build(work): return base.build(work)")
-    done, report = graded(tmp_path, "c1", "--app", "mine:build")
+    done, report = graded(tmp_path, "c1", "--app", "mine:build", command=agenarc)
     assert [check["verdict"] for check in report["checks"]] == ["passed"] * 6 + ["skipped"]
     assert (done.returncode, report["labs"][0]["pass_code"]) == (0, None)
 
