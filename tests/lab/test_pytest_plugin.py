@@ -1,3 +1,5 @@
+from importlib.metadata import entry_points
+
 import pytest
 
 from tests.support import run_python
@@ -29,9 +31,12 @@ def run(tmp_path, upstream):
     return run_pytest
 
 
+# The two cannot be loaded together, so `.ci/installs oldest` has the one that `dev` lacks.
 @pytest.mark.parametrize("neighbour", ["recording", "cassetter"])
 @pytest.mark.server
 def test_record_then_replay_without_a_key(run, upstream, write_tape, tmp_path, neighbour):
+    if not entry_points(group="pytest11", name=neighbour):
+        pytest.skip(f"needs the pytest plugin '{neighbour}'")
     write_tape("say: by hand", name="tapes/scripted")
     tests = """
 @pytest.mark.parametrize("text", ["a/b", "a b"])

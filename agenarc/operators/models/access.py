@@ -130,7 +130,7 @@ class Models:
             if self._transport:
                 http = httpx2.AsyncClient(transport=self._transport, trust_env=False)
             else:
-                http = protocol.sdk.DefaultAsyncHttpxClient()
+                http = protocol.HttpClient()
                 self._connections.push_async_callback(http.aclose)
             # An empty key would make the SDK look for another in the environment.
             key = provider.api_key or "none"

@@ -10,6 +10,7 @@ from agenarc.operators.models import exchange
 from agenarc.operators.models.exchange import ModelReply, ModelRequest, ModelToolCall, OnText
 
 Client = sdk.AsyncAnthropic
+HttpClient = sdk.DefaultAsyncHttpxClient
 
 # The protocol has no default.
 _USUAL_MAX_TOKENS = 4096

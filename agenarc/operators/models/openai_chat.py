@@ -8,6 +8,7 @@ from agenarc.operators.models import exchange
 from agenarc.operators.models.exchange import ModelReply, ModelRequest, ModelToolCall, OnText
 
 Client = sdk.AsyncOpenAI
+HttpClient = sdk.DefaultAsyncHttpx2Client
 
 _USUAL_TEMPERATURE = 0.7
 
