@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-import jmespath
 from jmespath.exceptions import JMESPathError
 
 from agenarc._base.text import shorten
 from agenarc._base.values import as_text, json_or_none
+from agenarc.cases.places import look_up
 from agenarc.errors import AgenArcError, did_you_mean
 
 _PLACEHOLDER = re.compile(
@@ -170,6 +170,7 @@ def _inside(value: Any, place: str) -> Any:
             found = _inside(data[int(index[1])], place[index.end() :])
     if found is _MISSING and isinstance(data, dict | list):
         with suppress(JMESPathError):
-            if (searched := jmespath.search(f"@{place}", data)) is not None:
-                return searched
+            searched = look_up(f"@{place}", data)
+            if searched.value is not None and searched.lacking is None:
+                return searched.value
     return found

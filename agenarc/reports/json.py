@@ -1,10 +1,12 @@
 """The JSON report: writing one, its schema, and reading one back as a baseline."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Discriminator, Tag
+from pydantic_core import PydanticSerializationError, to_json
 
 from agenarc._base.documents import read_text, validate_model
 from agenarc._base.values import json_or_none
@@ -22,6 +24,10 @@ class JsonReport(Report):
 
         report = given({"verdict": result.verdict, **result.model_dump()})
         report["checks"] = list(map(given, report["checks"]))
+        # With an indent, `json` is ten times as slow. It is needed only to escape text.
+        with suppress(PydanticSerializationError):
+            if (quick := to_json(report, indent=2)).isascii():
+                return quick.decode() + "\n"
         return json.dumps(report, indent=2) + "\n"
 
 

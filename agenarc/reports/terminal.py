@@ -21,6 +21,7 @@ _COLOURS = {
 }
 _TITLE_WIDTH = 30
 _MOST_SHOWN = 20
+_MOST_FILES = 100
 
 OnResult = Callable[[CaseResult, int], None]
 """A function that is given each result as it arrives, and the number of cases in all."""
@@ -132,10 +133,7 @@ class Terminal:
         swept = [case for case in run.cases if case.sweep]
         for case in sorted(swept, key=lambda case: case.verdict == "passed")[:_MOST_SHOWN]:
             self._show_sweep(case)
-        rows = [[escape_controls(file), *rest] for file, *rest in layout.summary_rows(run.cases)]
-        headers = list(layout.SUMMARY_HEADERS)
-        if rows:
-            _show_table(rows, headers, colalign=("left", *["right"] * (len(headers) - 1)))
+        self._show_files(run.cases)
         self._show_notes(run.notes[:_MOST_SHOWN])
         self.show_reasons(run)
         _say(layout.headline(run), _COLOURS[run.verdict], bold=True)
@@ -156,6 +154,19 @@ class Terminal:
                 _say(f"  {label:7}{escape_controls(entry)}")
             if len(entries) > _MOST_SHOWN:
                 _say(f"  {label:7}...and {len(entries) - _MOST_SHOWN:,} more")
+
+    def _show_files(self, cases: list[CaseResult]) -> None:
+        """Shows a row for each file. Of very many, those that passed are only counted."""
+        files = layout.by_file(cases)
+        are_many = len(files) > _MOST_FILES
+        shown = [rows for rows in files.values() if not (are_many and all(rows))]
+        if shown:
+            summary = layout.summary_rows([case for rows in shown for case in rows])
+            rows = [[escape_controls(file), *rest] for file, *rest in summary]
+            headers = list(layout.SUMMARY_HEADERS)
+            _show_table(rows, headers, colalign=("left", *["right"] * (len(headers) - 1)))
+        if passed := len(files) - len(shown):
+            _say(f"In {plural(passed, 'other file' if shown else 'file')}, every case passed.\n")
 
     def _explain(self, failure: Failure, indent: int) -> None:
         for line in layout.failure_lines(failure, self._show_tracebacks):
