@@ -6,7 +6,8 @@ import sys
 import sysconfig
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
@@ -40,13 +41,27 @@ class UserModules:
         sys.path[:] = self._search_path
         if not self._forgets or len(sys.modules) == len(self._before):
             return
-        places = {name: _place_of(sys.modules[name]) for name in sys.modules.keys() - self._before}
+        self._forget(sys.modules.keys() - self._before)
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """Makes the block import the user's modules anew, as a new process would.
+
+        The first ones are put back after it, so that a tear-down finds what its set-up left.
+        """
+        first = self._forget(sys.modules.keys() - {"__main__"})
+        try:
+            yield
+        finally:
+            self._forget(sys.modules.keys() - {"__main__"})
+            sys.modules.update(first)
+
+    def _forget(self, names: set[str]) -> dict[str, ModuleType]:
+        places = {name: _place_of(sys.modules[name]) for name in names}
         own = {name: place for name, place in places.items() if place and self._is_own(place)}
         # A package with compiled parts can be loaded only once.
         compiled = {name.partition(".")[0] for name in own if own[name].endswith((".so", ".pyd"))}
-        for name in own:
-            if name.partition(".")[0] not in compiled:
-                del sys.modules[name]
+        return {n: sys.modules.pop(n) for n in own if n.partition(".")[0] not in compiled}
 
     def function(self, name: str) -> Callable[..., Any]:
         """Imports a function, whose name may be dotted."""

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from agenarc.plugins.discovery import CODE_SUFFIXES, CPP_FOLDER, Catalog
     from agenarc.plugins.errors import PluginError
     from agenarc.plugins.host import PluginHost, plugins_of
-    from agenarc.plugins.manifest import PLUGIN_FILE, ProcessConfig
+    from agenarc.plugins.manifest import PLUGIN_FILE, ProcessConfig, secrets_in_config
     from agenarc.plugins.node import PluginNode
     from agenarc.plugins.sources import EventSources, OnEvent
     from agenarc.plugins.triggers import DEFAULT_WEBHOOK_PATH, Schedule, Webhook
@@ -21,5 +21,5 @@ else:
 __all__ = [
     "CODE_SUFFIXES", "CPP_FOLDER", "DEFAULT_WEBHOOK_PATH", "PLUGIN_FILE", "Catalog", "EventSources",
     "OnEvent", "PluginError", "PluginHost", "PluginNode", "ProcessConfig", "Schedule", "Webhook",
-    "plugins_of",
+    "plugins_of", "secrets_in_config",
 ]  # fmt: skip

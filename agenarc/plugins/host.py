@@ -81,7 +81,7 @@ class PluginHost:
                 await new.start(functions)
 
     def _build(self, plugin: Plugin) -> Loaded:
-        self._secrets.add(plugin.manifest.config.secrets)
+        self._secrets.add(plugin.manifest.secrets)
         if plugin.manifest.kind == "python":
             return PythonPlugin(plugin, self.warn)
         if plugin.manifest.kind == "http":

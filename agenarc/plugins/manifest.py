@@ -1,14 +1,37 @@
 """The model of a plugin's agenarc.json."""
 
-from typing import Any, Literal
+import re
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from agenarc._base.secrets import environment_secrets
+from agenarc._base.secrets import is_secret_name, map_text
 from agenarc.protocol.schema import Document, Port
 
 PLUGIN_FILE = "agenarc.json"
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
+
+_BETWEEN_WORDS = re.compile(r"[-. ]|(?<=[a-z])(?=[A-Z])")
+
+
+def secrets_in_config(config: Any) -> list[str]:
+    """Finds, at any depth of a manifest's `config`, the values with names like `api_key`."""
+    found = []
+
+    def note(text: str, key: str | None) -> str:
+        name = _BETWEEN_WORDS.sub("_", key or "").upper()
+        if name == "AUTHORIZATION":
+            found.append(text.rpartition(" ")[2])
+        elif is_secret_name(name) or is_secret_name(name.removesuffix("S")):
+            found.append(text)
+        return text
+
+    map_text(config, note)
+    env = config.get("env") if isinstance(config, dict) else None
+    for name, value in env.items() if isinstance(env, dict) else ():
+        if isinstance(value, int | float):  # the child gets it as text
+            note(str(value), name)
+    return found
 
 
 class OperatorEntry(Document):
@@ -48,10 +71,6 @@ class ProcessConfig(Document):
     startup_timeout: float = Field(default=10, gt=0, allow_inf_nan=False)
     request_timeout: float = Field(default=30, gt=0, allow_inf_nan=False)
 
-    @property
-    def secrets(self) -> list[str]:
-        return environment_secrets({name: str(value) for name, value in self.env.items()})
-
 
 class PluginManifest(Document):
     name: str = ""
@@ -64,6 +83,12 @@ class PluginManifest(Document):
     config: ProcessConfig = Field(default_factory=ProcessConfig)
     library: str = ""
     symbols: list[str] = Field(default_factory=list)
+    _secrets: tuple[str, ...] = ()
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """The secrets in its `config`, whatever its loader."""
+        return self._secrets
 
     @model_validator(mode="before")
     @classmethod
@@ -77,6 +102,14 @@ class PluginManifest(Document):
         if data["loader"] == "python":
             data.pop("config", None)  # Python plugins keep notes of their own there.
         return data
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _note_secrets(cls, data: Any, validate: Any) -> Self:
+        manifest: Self = validate(data)
+        if isinstance(data, dict):
+            manifest._secrets = tuple(secrets_in_config(data.get("config")))
+        return manifest
 
     @model_validator(mode="after")
     def _check_address(self) -> "PluginManifest":

@@ -9,6 +9,7 @@ from agenarc.engine import Plan
 from agenarc.engine.events import Listener
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import RunFailed
+from agenarc.runtime.context_codec import ContextCodec
 from agenarc.runtime.events import event_inputs, without_event
 from agenarc.runtime.runtime import DEFAULT_CONCURRENCY, RunResult, Runtime
 from agenarc.runtime.tape import TapeLink
@@ -72,6 +73,13 @@ class Conversation:
     def reset(self) -> None:
         """Forgets the context, so that the next turn is a first one. The tape plays on."""
         self.context = None
+
+    def restart(self, runtime: Runtime, plan: Plan) -> None:
+        """Moves to a new runtime, with as much of the context as `agenarc serve` keeps."""
+        if self.context is not None:
+            codec = ContextCodec(self.runtime.named_secrets(plan), self.runtime.secrets)
+            self.context = codec.load(codec.dump(self.context))
+        self.runtime = runtime
 
     @property
     def latest_calls(self) -> "list[tapes.Call]":

@@ -39,6 +39,7 @@ class LiveFlow(AbstractContextManager["LiveFlow"]):
         if not always_pinned and not self.is_hot:
             self._opened.close()
             self.plan = self._opened.enter_context(open_flow(path))
+        self._descriptions = _descriptions_of(self.plan)
         self.problem: str | None = None
         """Why the bundle on disk is not the one in use."""
         self._stamps = self._stamp_files()
@@ -120,6 +121,7 @@ class LiveFlow(AbstractContextManager["LiveFlow"]):
                 await runtime.plugins.retire(self.plan, plan)
             self._opened.close()
             self._opened, self.plan = opened.pop_all(), plan
+            self._descriptions = _descriptions_of(plan)
 
     def is_edited(self) -> bool:
         """Whether a file that the plan was made from has changed since."""
@@ -139,14 +141,9 @@ class LiveFlow(AbstractContextManager["LiveFlow"]):
     def _stamp_files(self) -> dict[Path, Stamp]:
         """Stamps the files that the plan was made from, and so none of the flow's own output."""
         pins = self.plan.files.pins
-        files = [*(pins.texts if pins else ())]
-        for member in self.plan.family():
-            bundle = member.bundle
-            if bundle.root and not bundle.zipped:
-                files += [bundle.root / MANIFEST_FILE, bundle.root / bundle.manifest.entry]
-            else:
-                files.append(bundle.location.path)
-        files += [path for plugin in plugins_of(self.plan) for path in plugin.code_files()]
+        files = [*(pins.texts if pins else ()), *self._descriptions]
+        if self.plan.has_plugins:
+            files += [path for plugin in plugins_of(self.plan) for path in plugin.code_files()]
         return {path: stamp(path) for path in files}
 
     def _folders(self) -> set[Path]:
@@ -154,3 +151,15 @@ class LiveFlow(AbstractContextManager["LiveFlow"]):
         places |= {member.bundle.location.path for member in self.plan.family()}
         places |= {plugin.folder for plugin in plugins_of(self.plan) if not plugin.module}
         return {place if place.is_dir() else place.parent for place in places if place.exists()}
+
+
+def _descriptions_of(plan: Plan) -> list[Path]:
+    """Lists the manifests and flows of a plan and its children, or the files that hold them."""
+    files = []
+    for member in plan.family():
+        bundle = member.bundle
+        if bundle.root and not bundle.zipped:
+            files += [bundle.root / MANIFEST_FILE, bundle.root / bundle.manifest.entry]
+        else:
+            files.append(bundle.location.path)
+    return files

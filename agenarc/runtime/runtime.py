@@ -8,6 +8,7 @@ from copy import deepcopy
 from functools import cached_property
 from typing import Any, NamedTuple
 from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 from agenarc import engine
 from agenarc import plugins as plugin_api
@@ -33,7 +34,7 @@ Verify = Callable[[bool], None]
 
 
 class RunResult(NamedTuple):
-    """What a run gives back."""
+    """What a run gives back. It is true only if the run was a success."""
 
     plan: Plan
     run_id: str
@@ -46,6 +47,9 @@ class RunResult(NamedTuple):
     """The nodes as they finished. One that a loop ran three times is here three times."""
     context: ExecutionContext
     """Give it to the next run to go on with the conversation."""
+
+    def __bool__(self) -> bool:
+        return self.status == "success"
 
     @property
     def answer(self) -> Any:
@@ -95,6 +99,7 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
             models, scripts, self.memory, lambda: self.plugins, self._reload, refusals_of_draft
         )
         self._sources: set[plugin_api.EventSources] = set()
+        self._writable_flows = WeakKeyDictionary[Plan, dict[str, str]]()
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self.aclose()
@@ -193,12 +198,13 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
 
     def _rewritable_files(self, plan: Plan) -> dict[str, str]:
         """Gives each flow that the run may rewrite, since it must resume with the first text."""
-        return {
-            str(member.files.locate(address, "w")): member.bundle.flow_text
-            for member in plan.family()
-            if member.files.is_writable(address := SCHEME + member.bundle.manifest.entry)
-            and not self.secrets.edits(member.bundle.flow_text)
-        }
+        if (texts := self._writable_flows.get(plan)) is None:
+            texts = self._writable_flows[plan] = {
+                str(member.files.locate(address, "w")): member.bundle.flow_text
+                for member in plan.family()
+                if member.files.is_writable(address := SCHEME + member.bundle.manifest.entry)
+            }
+        return {path: text for path, text in texts.items() if not self.secrets.edits(text)}
 
     async def _load_plugins(self, plan: Plan) -> None:
         if plan.has_plugins:

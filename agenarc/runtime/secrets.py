@@ -55,7 +55,7 @@ def _secret_variables(names: Iterable[str]) -> list[str]:
 
 def _plugin_keys(plan: Plan) -> list[str]:
     used = plugins.plugins_of(plan) if plan.has_plugins else ()
-    return [key for plugin in used for key in plugin.manifest.config.secrets]
+    return [key for plugin in used for key in plugin.manifest.secrets]
 
 
 def _declared_in(file: Path) -> list[str]:
@@ -66,4 +66,4 @@ def _declared_in(file: Path) -> list[str]:
         manifest = read_manifest(data, ProblemLog(str(file), []))
         return _secret_variables(manifest.permissions.allowed_env)
     config = data.get("config") if isinstance(data, dict) else None
-    return plugins.ProcessConfig.model_validate(config).secrets
+    return plugins.secrets_in_config(config)

@@ -9,15 +9,15 @@ from agenarc._base.extras import from_extra
 if TYPE_CHECKING:
     from agenarc.service.assembly import PrefixedRedisBus, SlotError, assemble, postgres_storage
     from agenarc.service.credential import TapeCredential, own_credential_types, registered
-    from agenarc.service.host import Json, Service, ServiceError
+    from agenarc.service.host import Json, NotAtRest, Service, ServiceError
     from agenarc.service.process import ServiceProcess, warm_up
     from agenarc.service.session import Session, Turn, TurnFailed, blocks_of, model_config, text_of
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "Json", "PrefixedRedisBus", "Service", "ServiceError", "ServiceProcess", "Session", "SlotError",
-    "TapeCredential", "Turn", "TurnFailed", "assemble", "blocks_of", "model_config",
+    "Json", "NotAtRest", "PrefixedRedisBus", "Service", "ServiceError", "ServiceProcess", "Session",
+    "SlotError", "TapeCredential", "Turn", "TurnFailed", "assemble", "blocks_of", "model_config",
     "own_credential_types", "postgres_storage", "registered", "text_of", "warm_up",
 ]  # fmt: skip
 

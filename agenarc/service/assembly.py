@@ -14,9 +14,9 @@ from fastapi import FastAPI
 from agenarc.errors import AgenArcError
 
 SLOTS: dict[str, tuple[type, str]] = {
-    "storage": (StorageBase, 'AsyncSQLAlchemyStorage("sqlite+aiosqlite:///app.db")'),
+    "storage": (StorageBase, 'AsyncSQLAlchemyStorage(f"sqlite+aiosqlite:///{work}/app.db")'),
     "message_bus": (MessageBus, "InMemoryMessageBus()"),
-    "workspace_manager": (WorkspaceManagerBase, 'LocalWorkspaceManager("workspaces")'),
+    "workspace_manager": (WorkspaceManagerBase, 'LocalWorkspaceManager(f"{work}/workspaces")'),
 }
 
 

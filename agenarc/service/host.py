@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import math
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +14,9 @@ import httpx2
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agenarc._base.secrets import Secrets
+from agenarc._base.user_modules import runs_users_code
 from agenarc.errors import RunFailed, describe_error
+from agenarc.service.activity import Activity, SessionAddress
 
 Builder = Callable[[Path], Any]
 """A function from a work folder to an app."""
@@ -23,6 +27,8 @@ T = TypeVar("T")
 DEADLINE = 30.0
 SHUTDOWN_DEADLINE = 10.0
 LONGEST_QUOTE = 600
+_POLL = 0.005
+_LEAST_WAIT = 0.25
 BOOT_IS_LATE = (
     "The service did not boot within {:g} s. AgentScope hangs like this when message_bus is not a "
     "MessageBus; agenarc.service.assemble checks the slots."
@@ -31,6 +37,10 @@ BOOT_IS_LATE = (
 
 class ServiceError(RunFailed):
     """The service did not boot, did not answer in time, or refused a request."""
+
+
+class NotAtRest(ServiceError):
+    """Work that a request set off went on for longer than it could be waited for."""
 
 
 def describe_exception(error: BaseException, secrets: Secrets) -> str:
@@ -69,6 +79,9 @@ class Service:
     are those of the environment.
     """
 
+    is_in_process = True
+    """Only then can its tasks and its storage be seen."""
+
     def __init__(
         self,
         build: Builder,
@@ -82,10 +95,16 @@ class Service:
         self.work_folder = work_folder
         self.deadline = deadline
         """Seconds allowed for a boot, a request or a turn."""
+        self.seconds_left: Callable[[], float] = lambda: math.inf
+        """Gives the time that is left for coming to rest, if that is less."""
         self.errors: list[BaseException] = []
         """The exceptions that the app raised or logged."""
+        self.sessions: list[SessionAddress] = []
+        """Every session that has run, such as a team's workers, in order of first run."""
+        self.unawaited: set[str] = set()
+        """The ids of the sessions with a turn that was sent, and that nobody waits for yet."""
         self._build = build
-        self._user = user
+        self.user = user
         self._running = False
 
     def __enter__(self) -> Self:
@@ -93,6 +112,10 @@ class Service:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def stop(self) -> None:
+        """Shuts the app down, until `restart`."""
         self._stop()
 
     def restart(self) -> None:
@@ -121,9 +144,109 @@ class Service:
         """Describes the app's first exception after the `known` earliest ones, if there is one."""
         return next((describe_exception(e, self.secrets) for e in self.errors[known:]), None)
 
+    def settle(self) -> None:
+        """Waits until all that requests set off is at rest: turns, workers, tools and indexing.
+
+        A task that sleeps past the deadline, or waits for others, counts as at rest.
+        """
+        seconds = min(self.deadline, self.seconds_left())
+        end = time.monotonic() + max(seconds, _LEAST_WAIT)
+        while busy := self._unfinished(max(seconds, DEADLINE)):
+            if time.monotonic() > end:
+                raise NotAtRest(
+                    "The service was not at rest by the deadline. Still going: "
+                    f"{'; '.join(busy)}. Raise the deadline, or start a task that never ends in "
+                    "the app's lifespan."
+                )
+            time.sleep(_POLL)
+
+    def stored_session(self, session: SessionAddress) -> Json | None:
+        """Reads a session's whole record from storage. The routes blank most of its state."""
+        record = self._with_waker(lambda waker: waker._storage.get_session(*session))
+        return dict(record.model_dump(mode="json")) if record else None
+
+    def stored_messages(self, session: SessionAddress) -> list[Json]:
+        """Reads all the messages of any user's session from storage, oldest first."""
+
+        async def read(waker: Any) -> list[Json]:
+            user, _, session_id = session
+            messages: list[Json] = []
+            has_more = True
+            while has_more:
+                before = messages[0]["id"] if messages else None
+                page, has_more = await waker._storage.list_messages(user, session_id, 200, before)
+                messages[:0] = (message.model_dump(mode="json") for message in page)
+            return messages
+
+        return self._with_waker(read)
+
+    def fire(self, schedule: str) -> SessionAddress | None:
+        """Brings the tick of a schedule, named by its id or its name, and waits for rest.
+
+        Gives the session that ran. A schedule that is disabled or has ended has no tick to come.
+        """
+
+        async def tick(waker: Any) -> str | None:
+            stored = await waker._storage.list_all_schedules()
+            named = [one for one in stored if schedule in (one.id, one.data.name)]
+            if len(named) != 1:
+                names = ", ".join(sorted(one.data.name for one in stored)) or "none"
+                raise ServiceError(
+                    f"{len(named)} schedules have the id or name '{schedule}'. There are: {names}."
+                )
+            scheduler = waker._chat_service._scheduler_manager
+            if not scheduler._enabled:
+                raise ServiceError("No schedule can fire: the app has enable_scheduler=False.")
+            await scheduler.reconcile()
+            job = scheduler._scheduler.get_job(named[0].id)
+            if not (job and job.next_run_time):
+                return None
+            await job.func()
+            return str(named[0].id)
+
+        known_errors, earlier = len(self.errors), len(self.sessions)
+        if (schedule_id := self._with_waker(tick)) is None:
+            return None
+        self.settle()
+        for session in (*self.sessions[earlier:], *reversed(self.sessions[:earlier])):
+            origin = (self.stored_session(session) or {}).get("origin") or {}
+            if origin.get("schedule_id") == schedule_id:
+                return session
+        cause = self.error_after(known_errors) or ""
+        raise ServiceError(f"The schedule '{schedule}' fired, and no session ran. {cause}".strip())
+
+    def _with_waker(self, use: Callable[[Any], Coroutine[Any, Any, T]]) -> T:
+        async def on_its_loop() -> T:
+            if (waker := self._activity.waker) is None:
+                raise ServiceError("The app has not run AgentScope's lifespan, or that has ended.")
+            return await use(waker)
+
+        self._require_insight()
+        return self._wait(on_its_loop(), f"Storage gave no answer within {self.deadline:g} s.")
+
+    def _require_insight(self) -> None:
+        if not (self._running and self.is_in_process):
+            raise ServiceError("This needs a service that runs in this process, in `with Service`.")
+
+    def _unfinished(self, horizon: float) -> list[str]:
+        self._require_insight()
+        threads = self._working_threads()  # first, since one may start a task as it ends
+        late = f"The service's event loop was blocked for {self.deadline:g} s."
+        tasks = self._wait(self._activity.unfinished(horizon), late)
+        return tasks or threads or self._working_threads()
+
+    def _working_threads(self) -> list[str]:
+        """Names the threads in which the app's code works. A timer or a daemon is for later."""
+        started = (thread for thread in threading.enumerate() if thread not in self._other_threads)
+        awaited = (t for t in started if not (t.daemon or isinstance(t, threading.Timer)))
+        return [f"the thread {thread.name}" for thread in awaited if runs_users_code(thread)]
+
     def _start(self) -> None:
         self.work_folder.mkdir(parents=True, exist_ok=True)
+        self.unawaited.clear()
         self._loop = asyncio.new_event_loop()
+        self._activity = Activity(self._loop, self.sessions)
+        self._other_threads: set[threading.Thread] = set()
         # A daemon, so that an app which blocks its loop for good cannot keep the process alive.
         self._thread = threading.Thread(target=self._run_loop, name="service", daemon=True)
         self._log = LoggedErrors(self._thread, self.errors.append)
@@ -134,6 +257,10 @@ class Service:
         except BaseException:
             self._end_loop()
             raise
+        # The loop's own pool serves the app, though the boot may have started its threads.
+        self._other_threads = {
+            t for t in threading.enumerate() if not t.name.startswith("asyncio_")
+        }
         self._running = True
 
     def _stop(self) -> None:
@@ -155,6 +282,7 @@ class Service:
         logging.getLogger("as").removeHandler(self._log)
 
     def _wait(self, work: Coroutine[Any, Any, T], late: str, seconds: float | None = None) -> T:
+        self._other_threads.add(threading.current_thread())
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
             return future.result(seconds or self.deadline)
@@ -171,6 +299,7 @@ class Service:
         booted: asyncio.Future[None] = self._loop.create_future()
         self._lifespan = asyncio.create_task(self._live(app, booted))
         await booted
+        self._activity.has_booted = True
 
         async def watched(scope: Scope, receive: Receive, send: Send) -> None:
             try:
@@ -182,7 +311,7 @@ class Service:
         self._client = httpx2.AsyncClient(
             transport=httpx2.ASGITransport(watched, raise_app_exceptions=False),
             base_url="http://testserver",
-            headers={"X-User-ID": self._user},
+            headers={"X-User-ID": self.user},
         )
 
     async def _live(self, app: ASGIApp, booted: asyncio.Future[None]) -> None:

@@ -16,6 +16,7 @@ from agentscope.embedding import EmbeddingModelCard, OpenAIEmbeddingModel
 from agentscope.model import ChatModelBase
 from pydantic import SecretStr
 
+from agenarc.service.brake import hold_if_braked
 from agenarc.tape import MADE_HEADER, PLACEHOLDER_KEY, Player, Recorder, Request, Sent
 
 TAPE_MODEL = "tape"
@@ -46,7 +47,7 @@ def _connection(credential: Any) -> tuple[str, httpx2.AsyncClient]:
     player = credential.player()
     client = httpx2.AsyncClient(
         transport=player.transport() if player else httpx2.AsyncHTTPTransport(limits=_UNPOOLED),
-        event_hooks={"request": [_announce_made]},
+        event_hooks={"request": [_announce_made], "response": [hold_if_braked]},
     )
     return "http://tape.invalid" if player else os.environ["AGENARC_TAPE_URL"], client
 

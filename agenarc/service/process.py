@@ -53,6 +53,8 @@ class ServiceProcess(Service):
     A lab's `stage.service()` makes one. `build` must pickle.
     """
 
+    is_in_process = False
+
     def __init__(
         self,
         build: Builder,
@@ -109,7 +111,7 @@ class ServiceProcess(Service):
         self._http = httpx2.Client(
             base_url=url,
             # uvicorn drops a connection after a 500, which could race with our next request.
-            headers={"X-User-ID": self._user, "Connection": "close"},
+            headers={"X-User-ID": self.user, "Connection": "close"},
             timeout=self.deadline,
             trust_env=False,
             verify=False,  # plain HTTP on loopback, and loading certificates is slow

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple, Self, cast
 from uuid import uuid4
 
@@ -13,6 +14,8 @@ from pydantic import ValidationError, create_model
 
 from agenarc._base.documents import format_mistake, mistakes_in
 from agenarc.errors import AgenArcError, RunFailed
+from agenarc.service.activity import SessionAddress
+from agenarc.service.brake import Brake
 from agenarc.service.credential import registered
 from agenarc.service.host import LONGEST_QUOTE, Json, Service, ServiceError
 from agenarc.service.models import TAPE_MODEL
@@ -20,6 +23,7 @@ from agenarc.tape import Player
 
 _PAGE_SIZE = 200
 _LONGEST_POLL = 0.05
+_POLLS_IN_A_SLOW_TOOL = 20
 _Session = create_model("SessionBody", __base__=CreateSessionRequest, permission_mode=(Any, None))
 _Bodies = create_model("Bodies", agent=CreateAgentRequest, session=_Session)
 
@@ -43,13 +47,16 @@ def model_config(credential_id: str, player: Player) -> Json:
 
 @dataclass(frozen=True)
 class Turn:
-    """How a session stood once it had stopped running."""
+    """How a session stood once it had stopped running. It is false if it has a `problem`."""
 
     status: str
     reply: Json
     """The stored assistant message, or nothing if there is none."""
     problem: str | None
     """Why the turn is no success. Waiting for a confirmation or a result is no problem."""
+
+    def __bool__(self) -> bool:
+        return self.problem is None
 
     @property
     def finished_reason(self) -> str | None:
@@ -82,8 +89,8 @@ class _Mark(NamedTuple):
 class Session:
     """One chat with an agent of a service, on a tape.
 
-    Each action waits until the session has settled, and raises TurnFailed if it went wrong. With
-    `check=False` it returns the failed Turn instead.
+    Each action waits until the session and all that it set off have settled, and raises TurnFailed
+    if it went wrong. With `check=False` it returns the failed Turn instead.
     """
 
     def __init__(self, service: Service, agent_id: str, session_id: str, player: Player) -> None:
@@ -91,7 +98,15 @@ class Session:
         self.agent_id = agent_id
         self.id = session_id
         self.player = player
+        self.credential_id: str | None = None
+        """The id of the tape credential that `open` made."""
         self._pending: _Mark | None = None
+        self._brake: Brake | None = None
+
+    @property
+    def address(self) -> SessionAddress:
+        """Its ids, by which storage finds it."""
+        return SessionAddress(self.service.user, self.agent_id, self.id)
 
     @classmethod
     @contextmanager
@@ -114,31 +129,42 @@ class Session:
             mode = body.pop("permission_mode", None)  # only a PATCH takes it
             session_id = service.call("POST", "/sessions/", json=body)["session_id"]
             session = cls(service, agent_id, session_id, player)
+            session.credential_id = credential_id
             if mode:
                 session.configure(permission_mode=mode)
-            yield session
+            try:
+                yield session
+            finally:
+                session._release_brake()
 
     def chat(self, text: str, *, check: bool = True) -> Turn:
         """Sends a message, and waits until the turn ends or asks for something."""
         self.send(text)
         return self.wait(check=check)
 
-    def send(self, text: str) -> None:
-        """Starts a turn and returns. Follow it with `wait` or `interrupt`."""
-        self._submit({"name": "user", "role": "user", "content": [{"type": "text", "text": text}]})
+    def send(self, text: str, *, hold: bool = False) -> None:
+        """Starts a turn and returns. Follow it with `wait`, `interrupt` or `restart`.
+
+        With `hold`, the tape keeps back the turn's last answer until then, so that it cannot end.
+        """
+        content = [{"type": "text", "text": text}]
+        self._submit({"name": "user", "role": "user", "content": content}, hold)
 
     def confirm(self, allow: bool = True, *, args: Json | None = None, check: bool = True) -> Turn:
-        """Allows or denies every tool call that waits for permission, with `args` if given."""
-        reply, asking = self._waiting("asking", "permission")
+        """Allows or denies every tool call that waits for permission, with `args` if given.
+
+        If none of its own does, it answers the first other session that asks, such as a worker's.
+        """
+        session, reply, asking = self._waiting("asking", "permission")
         edit = {} if args is None else {"input": json.dumps(args)}
         results = [{"confirmed": allow, "tool_call": call | edit} for call in asking]
         kind = "USER_CONFIRM_RESULT"
-        self._submit({"type": kind, "reply_id": reply["id"], "confirm_results": results})
-        return self.wait(check=check)
+        answer = {"type": kind, "reply_id": reply["id"], "confirm_results": results}
+        return self._resume(session, answer, check)
 
     def give_results(self, *outputs: str, check: bool = True) -> Turn:
         """Answers the external tool calls that wait, in their order."""
-        reply, calls = self._waiting("submitted", "an external result")
+        session, reply, calls = self._waiting("submitted", "an external result")
         if len(outputs) != len(calls):
             raise ServiceError(f"{len(calls)} calls wait for a result, but got {len(outputs)}.")
         done = {"type": "tool_result", "state": "success"}
@@ -147,8 +173,19 @@ class Session:
             for call, output in zip(calls, outputs, strict=True)
         ]
         kind = "EXTERNAL_EXECUTION_RESULT"
-        self._submit({"type": kind, "reply_id": reply["id"], "execution_results": results})
-        return self.wait(check=check)
+        answer = {"type": kind, "reply_id": reply["id"], "execution_results": results}
+        return self._resume(session, answer, check)
+
+    def fire(self, schedule: str, *, check: bool = True) -> Turn | None:
+        """Brings a schedule's tick now, and gives the turn of the session that it runs, if any."""
+        mark = _Mark(None, None, len(self.service.errors), len(self.player.calls))
+        ran = self.service.fire(schedule)
+        return None if ran is None else self._beside(ran)._turn_since(mark, "completed", check)
+
+    def latest_turn(self) -> Turn:
+        """Reads how the session stands now, since others may have woken it."""
+        mark = _Mark(None, None, len(self.service.errors), len(self.player.calls))
+        return self._turn_since(mark, "completed", check=False)
 
     def configure(self, **settings: Any) -> None:
         """Changes the session's settings, such as `permission_mode`."""
@@ -157,9 +194,9 @@ class Session:
     def interrupt(self, *, check: bool = True) -> Turn:
         """Stops a running or waiting turn."""
         mark = self._pending
-        page = mark and self._poll(lambda page: self._has_begun(page, mark), "begin its turn")
-        # On a tape a turn takes many steps during one request, so a running one is asked no more.
+        page = mark and self._run_to_a_stop(mark)
         if not (page and page["is_running"]) and self.status() == "idle":
+            self._release_brake()
             raise ServiceError("There is nothing to interrupt: the session is idle.")
         self._pending = mark or self._mark()
         self._call("POST", "/interrupt")
@@ -167,6 +204,7 @@ class Session:
 
     def wait(self, *, check: bool = True) -> Turn:
         """Waits until the turn that `send` began ends or asks for something."""
+        self._release_brake()
         return self._settle("completed", check)
 
     def status(self) -> str:
@@ -182,19 +220,81 @@ class Session:
 
     def restart(self) -> None:
         """Replaces the app with a freshly built one. The tape keeps its position."""
-        self._pending = None
+        self.shut_down()
         self.service.restart()
 
-    def _waiting(self, state: str, awaited: str) -> tuple[Json, list[Json]]:
-        reply = _last(self._page()) or {}
-        if calls := [call for call in blocks_of(reply, "tool_call") if call["state"] == state]:
-            return reply, calls
+    def shut_down(self) -> None:
+        """Stops the app as `restart` does. A turn that is under way is cut off where it waits."""
+        if self._pending and self.service.is_in_process:
+            self._run_to_a_stop(self._pending)
+        self._pending = None
+        self.service.stop()
+        self._release_brake()
+
+    def _run_to_a_stop(self, mark: _Mark) -> Json:
+        """Lets a turn go on until a slow tool, a question or the brake stops it, or it ends."""
+        self._apply_brake(mark)
+        page = self._poll(lambda page: self._has_begun(page, mark), "begin its turn")
+        calls = polls = 0
+        for _ in self._attempts("come to a stop") if self._brake else ():
+            assert self._brake
+            # Counted in polls, since a busy machine slows them as it does a turn.
+            polls = polls + 1 if calls == len(self.player.calls) else 0
+            calls, page = len(self.player.calls), self._page()
+            if self._brake.is_holding or not page["is_running"] or polls >= _POLLS_IN_A_SLOW_TOOL:
+                break
+        return page
+
+    def _apply_brake(self, mark: _Mark) -> None:
+        if self.service.is_in_process and not (self._brake or self.player.is_recording):
+            self._brake = Brake(self.id, self.player, mark.calls)
+
+    def _release_brake(self) -> None:
+        if self._brake:
+            self._brake.release()
+            self._brake = None
+
+    def waiting_calls(self) -> list[Json]:
+        """Gives the tool calls that `confirm` would answer."""
+        return next((calls for _, _, calls in self._all_waiting("asking")), [])
+
+    def _waiting(self, state: str, awaited: str) -> tuple["Session", Json, list[Json]]:
+        for found in self._all_waiting(state):
+            return found
         raise ServiceError(f"No tool call is waiting for {awaited}: status is {self.status()}.")
 
-    def _submit(self, message: Json) -> None:
+    def _all_waiting(self, state: str) -> Iterator[tuple["Session", Json, list[Json]]]:
+        for session in chain([self], self._those_set_off()):
+            reply = _last(session._page()) or {}
+            if calls := [call for call in blocks_of(reply, "tool_call") if call["state"] == state]:
+                yield session, reply, calls
+
+    def _those_set_off(self) -> Iterator["Session"]:
+        """Gives the sessions of its team's workers and of the user's schedules."""
+        for address in self.service.sessions:
+            is_beside = address.user_id == self.service.user and address.session_id != self.id
+            record = (is_beside and self.service.stored_session(address)) or {}
+            own = record.get("team_id") and self.service.stored_session(self.address)
+            if (own and own["team_id"] == record["team_id"]) or _is_scheduled(record):
+                yield self._beside(address)
+
+    def _beside(self, address: SessionAddress) -> "Session":
+        return Session(self.service, address.agent_id, address.session_id, self.player)
+
+    def _resume(self, session: "Session", answer: Json, check: bool) -> Turn:
+        """Answers a session that waits. If that wakes this one, the turn is this one's."""
+        mark = None if session is self else self._mark()
+        session._submit(answer)
+        turn = session.wait(check=check)
+        is_woken = mark and turn and _last(self._page()) != mark.last_message
+        return self._turn_since(mark, "completed", check) if mark and is_woken else turn
+
+    def _submit(self, message: Json, hold: bool = False) -> None:
         if self._pending:
             raise ServiceError("A turn is still under way. Call wait() or interrupt() first.")
         mark = self._mark()
+        if hold:
+            self._apply_brake(mark)
         body = {"agent_id": self.agent_id, "session_id": self.id, "input": message}
         # The last run frees the session a moment before it ends, and until then the answer is 409.
         for _ in self._attempts("accept a new turn"):
@@ -205,6 +305,7 @@ class Session:
             said = self.service.secrets.shorten(response.text, LONGEST_QUOTE)
             raise ServiceError(f"POST /chat/ -> {response.status_code}: {said}")
         self._pending = mark
+        self.service.unawaited.add(self.id)
 
     def _mark(self) -> _Mark:
         page = self._page()
@@ -223,6 +324,13 @@ class Session:
         # The status lags the request, so `idle` may still be the old one.
         self._poll(lambda page: _has_moved(page, mark) and not page["is_running"], "end its turn")
         self._pending = None
+        self._release_brake()
+        self.service.unawaited.discard(self.id)
+        if self.service.is_in_process and not self.service.unawaited:
+            self.service.settle()
+        return self._turn_since(mark, wanted_reason, check)
+
+    def _turn_since(self, mark: _Mark, wanted_reason: str, check: bool) -> Turn:
         # The route reads the messages before `is_running`, so that page may be from mid-turn.
         last = _last(self._page())
         reply = last if last and last["role"] == "assistant" and last != mark.last_message else {}
@@ -270,6 +378,10 @@ def _check_keys(settings: Json) -> None:
         mistakes = mistakes_in(error, settings, _Bodies)
         if unknown := [mistake for mistake in mistakes if mistake[1].startswith("unknown key")]:
             raise AgenArcError(" ".join(map(format_mistake, unknown))) from None
+
+
+def _is_scheduled(record: Json) -> bool:
+    return "schedule_id" in (record.get("origin") or {})
 
 
 def _last(page: Json) -> Json | None:

@@ -100,9 +100,7 @@ def test_a_turn_has_a_deadline_and_can_then_be_interrupted(open_session):
 
 def test_an_interrupt_straight_after_sending_is_not_lost(open_session):
     endless = "{call: [{name: TaskList}], times: any}"
-    # By default an agent gives up after 50 steps, which a busy machine lets it reach first.
-    tireless = {"react_config": {"max_iters": 10**6}}
-    with open_session(endless, agent=tireless) as session:
+    with open_session(endless) as session:
         for _ in range(3):
             session.send("Go")
             assert session.interrupt().finished_reason == "interrupted"

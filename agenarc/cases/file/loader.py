@@ -33,6 +33,7 @@ from agenarc.tape import AllowList, ScriptedTurn, TapeFile
 
 # The keys of a case and its steps that not every target takes.
 _FOR_SOME_TARGETS = {*ACTIONS, "wait", "agent", "session", "allow_hosts"}
+_ONLY_LOOK = ("request", "until")
 _NEVER_FILLED = ("allow_hosts", "copy_", "setup", "teardown")
 _FILLED_BEFORE_SETUP = ("env", "tape", "title")
 _TEXTS_OF_A_TURN = ("say", "think", "refuse", "choices", "message", "user", "system", "tool_result")
@@ -95,7 +96,7 @@ class Case:
         """Names a row by its id, else by what it gives the agent, so that it may move."""
         if given_id := as_text(self.row.get("id", "")):
             return file_name(given_id)
-        unsent: Any = {"steps": {"__all__": {"expect"}}}
+        unsent: Any = {"steps": {"__all__": {"expect", "until"}}}
         unsent |= dict.fromkeys(("title", "expect", "fails_when"), True)
         sent = [self.spec.model_dump(exclude=unsent, exclude_unset=True, warnings=False)]
         sent += [c.model_dump(warnings=False) for c in self.spec.checks if c.asks_model]
@@ -126,7 +127,7 @@ def load_cases(path: str | PathLike[str]) -> list[Case]:
         raise file_error(path, mistakes, text)
     evidence = (name for check in spec.checks for name in check.needs)
     placeholders = (f"{{{{{name}}}}}" for name in names_in(data))
-    keys = spec.model_fields_set - {"rows", "title"}
+    keys = spec.model_fields_set - {"rows", "title"} | {"until" for s in spec.steps if s.until}
     uses = frozenset((*keys, *(step.action for step in spec.steps), *evidence, *placeholders))
     if rows is None:
         cases = [Case(path, spec, {}, None, uses)]
@@ -199,8 +200,11 @@ def _misfits(spec: CaseFile, folder: Path) -> Iterator[Mistake]:
         is_route = step.request and not step.request.path.startswith(("http", "{{"))
         if is_route and "routes" not in target.offers:
             yield (*at, "request", "path"), "this target has no routes. Give a whole URL."
-        following = (later.action for later in spec.steps[number + 1 :] if not later.request)
-        if not step.wait and next(following, None) not in ("interrupt", "restart"):
+        following = (s.action for s in spec.steps[number + 1 :] if s.action not in _ONLY_LOOK)
+        if not (step.wait or step.request) and next(following, None) not in (
+            "interrupt",
+            "restart",
+        ):
             yield (*at, "wait"), "a chat that is not waited for needs an interrupt or restart next."
 
 
@@ -209,8 +213,9 @@ def _not_offered(
 ) -> Iterator[Mistake]:
     """Finds the keys of one part of the file, and of its `expect`, that the target cannot serve."""
     wanted = [((*at, key), key) for key in sorted(part.model_fields_set & _FOR_SOME_TARGETS)]
-    for key, check in (part.expect or {}).items():
-        wanted += [((*at, "expect", key), evidence) for evidence in sorted(check.needs)]
+    for section in ("until", "expect"):
+        for key, check in (getattr(part, section, None) or {}).items():
+            wanted += [((*at, section, key), evidence) for evidence in sorted(check.needs)]
     for place, name in wanted:
         if reason := target.why_not(name, action):
             yield place, reason

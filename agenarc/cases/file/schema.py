@@ -12,7 +12,7 @@ from agenarc.cases.targets import TARGETS, Target
 from agenarc.errors import did_you_mean
 from agenarc.tape import TapeFile
 
-ACTIONS = ("chat", "input", "event", "confirm", "result", "interrupt", "restart", "request")
+ACTIONS = ("chat", "input", "event", "confirm", "result", "interrupt", "restart", "fire", "request")
 
 
 def _text_or(other: str) -> Discriminator:
@@ -67,6 +67,30 @@ Expect = Annotated[
 ]
 
 
+class Upload(StrictModel):
+    """A file to send: the one at `path`, or one that holds `content`."""
+
+    path: str | None = None
+    content: str | None = None
+    name: str | None = None
+    """What the receiver is told that it is called. By default, the last part of `path`."""
+    type: str | None = None
+    """Its media type. By default it is guessed from the name."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.path is None) == (self.content is None) or not (self.path or self.name):
+            raise ValueError("a file needs either a path, or a name and content")
+        return self
+
+
+_OneUpload = Annotated[Text | Annotated[Upload, Tag("(file)")], _text_or("(file)")]
+_Uploads = Annotated[
+    Annotated[_OneUpload, Tag("(one)")] | Annotated[list[_OneUpload], Tag("(list)")],
+    Discriminator(lambda value: "(list)" if isinstance(value, list) else "(one)"),
+]
+
+
 class HttpRequest(StrictModel):
     """A route of the service, or any allowed URL."""
 
@@ -74,6 +98,16 @@ class HttpRequest(StrictModel):
     path: str
     json_: Any = Field(default=None, alias="json")
     headers: dict[str, str] = Field(default_factory=dict)
+    files: dict[str, _Uploads] = Field(default_factory=dict)
+    """Files by the name of their field. A path is in the work folder, or else beside the case."""
+    form: dict[str, Any] = Field(default_factory=dict)
+    """A form's other fields."""
+
+    @model_validator(mode="after")
+    def _has_one_body(self) -> Self:
+        if self.json_ is not None and (self.files or self.form):
+            raise ValueError("a request has json, or else files and form. Move the json to form")
+        return self
 
 
 class CaseStep(StrictModel):
@@ -92,9 +126,15 @@ class CaseStep(StrictModel):
     """The result of each external tool call that waits."""
     interrupt: Literal[True] | None = None
     restart: Literal[True] | None = None
+    fire: str | None = None
+    """For a service: the name or id of a schedule, whose tick comes now."""
     request: HttpRequest | None = None
     wait: bool = True
-    """With false, a service's chat only starts, so that the next step can interrupt it."""
+    """With false, a service's chat or request does not wait for what it sets off."""
+    until: Expect | None = None
+    """Waits until this holds, alone or after the action. A request is sent again each time."""
+    within: float | None = Field(default=None, gt=0, le=86400)
+    """With until: the most seconds to wait. By default, what is left of the deadline."""
     capture: dict[str, JmesPath] = Field(default_factory=dict)
     """Names for places in this step's JSON, for later steps."""
     expect: Expect | None = None
@@ -102,17 +142,25 @@ class CaseStep(StrictModel):
     @model_validator(mode="after")
     def _is_one_action(self) -> Self:
         given = [key for key in ACTIONS if key in self.model_fields_set]
+        given = given or ["until"]
         if len(given) != 1 or (given != ["input"] and getattr(self, given[0]) is None):
-            raise ValueError(f"a step needs exactly one of {', '.join(ACTIONS)}, with a value")
+            kinds = ", ".join(ACTIONS)
+            raise ValueError(f"a step needs exactly one of {kinds}, with a value, or only until")
+        if self.within and not self.until:
+            raise ValueError("within goes with until")
+        if any(check.asks_model for check in (self.until or {}).values()):
+            raise ValueError("until would ask the judge again and again. Move that to expect")
         if self.args is not None and not self.confirm:
             raise ValueError("args goes with confirm: true")
-        if not self.wait and (self.chat is None or self.expect or self.capture):
-            raise ValueError("wait: false goes with a chat that has no expect or capture")
+        if not (self.wait or self.request) and (self.chat is None or self.expect or self.capture):
+            raise ValueError(
+                "wait: false goes with a request, or a chat that has no expect or capture"
+            )
         return self
 
     @property
     def action(self) -> str:
-        return next(action for action in ACTIONS if action in self.model_fields_set)
+        return next((action for action in ACTIONS if action in self.model_fields_set), "until")
 
 
 class CaseFile(StrictModel):
@@ -149,5 +197,5 @@ class CaseFile(StrictModel):
     @property
     def checks(self) -> list[Check]:
         """Every check of the steps, and of the end."""
-        expects = (*(step.expect for step in self.steps), self.expect)
+        expects = (*(one for step in self.steps for one in (step.until, step.expect)), self.expect)
         return [check for expect in expects if expect for check in expect.values()]

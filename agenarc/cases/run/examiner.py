@@ -45,6 +45,13 @@ class Examiner:
         attempt.held += len(expect) * has_held
         return has_held
 
+    def would_hold(self, expect: Mapping[str, Check], context: Context) -> bool:
+        """Says whether the checks hold by now, and enters nothing. `holds` says why they do not."""
+        try:
+            return not any(list(check.failures(context)) for check in expect.values())
+        except Exception:  # what they read may be yet to come
+            return False
+
     def note_reply(self, context: Context, *expects: Mapping[str, Check] | None) -> None:
         """Notes, under a fault, whether the latest step's reply is one that the case expects."""
         if self._fault is None:

@@ -12,6 +12,8 @@ IMPORTING = "importing"
 """Tells the pool that the case's deadline does not run for now."""
 WAITING = "waiting for its threads and children"
 """Tells the pool the same, at the end of a case."""
+RECORDING_SECONDS = 600
+"""The least deadline of a case that is being recorded."""
 
 
 @dataclass(frozen=True)

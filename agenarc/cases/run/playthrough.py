@@ -3,11 +3,14 @@
 import asyncio
 import gc
 import inspect
+import math
 import shutil
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -28,10 +31,10 @@ from agenarc.cases.matchers import show
 from agenarc.cases.placeholders import fill, fill_text
 from agenarc.cases.places import search
 from agenarc.cases.run.examiner import Examiner
-from agenarc.cases.run.jobs import IMPORTING, WAITING, Job
+from agenarc.cases.run.jobs import IMPORTING, RECORDING_SECONDS, WAITING, Job
 from agenarc.cases.run.narrator import Narrator
 from agenarc.cases.sweep import Saboteur
-from agenarc.cases.targets import Action, Scene, StepResult
+from agenarc.cases.targets import Action, Scene, StepResult, StillWorking
 from agenarc.cases.trajectory import is_agents_model_call, tokens_of
 from agenarc.config import get_config
 from agenarc.errors import RunFailed, describe_error
@@ -40,6 +43,8 @@ from agenarc.tape import Player, Tape, Upstream
 
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
 _NO_TURNS = ("restart", "request")
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25
+_SECONDS_TO_REPORT = 2.0
 _NO_CALLS = ({"max": 0}, {"equals": 0})
 
 Progress = Callable[[str | None, Secrets], None]
@@ -56,6 +61,7 @@ class Playthrough:
         self._failure_rule = FailureRule(self._spec.fails_when, self._values)
         self._attempt = Attempt()
         self._asked: list[str] = []
+        self._waits_end = math.inf
         self._of_hooks: set[int] = set()
         """The ids of the calls that are not the agent's."""
 
@@ -86,6 +92,9 @@ class Playthrough:
                 if health is None:
                     raise RunFailed("A step raised an exception, which the target swallowed.")
                 self._attempt.health = health
+            except StillWorking as error:
+                self._attempt.end(Ending.HUNG)
+                self._stop(Failure("an end to all that the steps set off", str(error)))
             except RunFailed as error:
                 self._stop(Failure("a target that starts", str(error)))
         self._close_tape()
@@ -139,6 +148,7 @@ class Playthrough:
             provider=job.mode.provider,
             is_swept=job.sweeps,
             crashes_at=self._saboteur.crashes_at,
+            seconds_left=lambda: self._waits_end - time.monotonic(),
         )
 
     def _set_up(self) -> None:
@@ -153,6 +163,8 @@ class Playthrough:
         with _importing():
             self._target.load()
         self._progress("starting", self._secrets)
+        deadline = max(self._spec.deadline, RECORDING_SECONDS if self._job.mode.record else 0)
+        self._waits_end = time.monotonic() + deadline - min(deadline / 4, _SECONDS_TO_REPORT)
 
     def _call_hook(self, name: str) -> dict[str, Any]:
         """Calls a hook, which may take the work folder and may return values for placeholders."""
@@ -171,11 +183,15 @@ class Playthrough:
 
     def _run_steps(self) -> None:
         last_turn, after_setup = StepResult(), len(self._player.calls)
+        first_call = after_setup
         for number, step in enumerate(self._spec.steps, 1):
-            where, first_call = f"step {number}", len(self._player.calls)
-            result = self._act(step, number)
+            where = f"step {number}"
+            if step.action != "until":  # which sees the calls of the step that it waits on
+                first_call = len(self._player.calls)
+            result = self._act(step, number, last_turn, first_call)
             last_turn = last_turn if step.action in _NO_TURNS else result
-            if result.error is not None and not _expects_failure(step.expect or {}, result):
+            expected = (step.until or {}) | (step.expect or {})
+            if result.error is not None and not _expects_failure(expected, result):
                 self._stop(Failure(f"{where}: success", result.error, traceback=result.trace))
                 return
             context = self._context(step.action, result, first_call)
@@ -183,7 +199,8 @@ class Playthrough:
                 is_last = all(later.action in _NO_TURNS for later in self._spec.steps[number:])
                 at_end = self._spec.expect if is_last else None
                 self._examiner.note_reply(context, step.expect, at_end)
-            held = self._examiner.holds(step.expect, context, where)
+            held = self._examiner.holds(step.until, context, f"{where}, after waiting")
+            held = held and self._examiner.holds(step.expect, context, where)
             if not held and not self._player.is_recording:  # a recording needs every step's turns
                 return
             for name, place in step.capture.items():
@@ -192,14 +209,16 @@ class Playthrough:
                     self._attempt.failures.append(failure)
                     return
                 self._values[name] = value
+        self._target.settle()
         if self._seal.has_started_any and self._player.ledger.unused:
             self._seal.wait()  # the calls that a thread or a child still owes must be checked too
         context = self._context(None, last_turn, after_setup)
         self._examiner.holds(self._spec.expect, context, "at the end")
 
-    def _act(self, step: CaseStep, number: int) -> StepResult:
+    def _act(self, step: CaseStep, number: int, last: StepResult, first_call: int) -> StepResult:
         name, values = step.action, self._values
-        written = step.model_dump(include={name}, by_alias=True, exclude_unset=True)[name]
+        dumped = step.model_dump(include={name} - {"until"}, by_alias=True, exclude_unset=True)
+        written = dumped.get(name, True)
         given: Any = fill_text(written, values) if name == "chat" else fill(written, values)
         self._player.note_secrets(given)
         self._progress(f"step {number} ({name})", self._player.secrets)
@@ -209,11 +228,14 @@ class Playthrough:
             "step", f"{number}. {name}" + f": {as_text(given)}" * (given is not True)
         )
         if step.request:
-            path = as_text(fill(step.request.path, values, _quote_in_url))
-            result = self._target.request(**given | {"path": path})
+            result = self._request(step, given)
+        elif name == "until":
+            result = replace(last, error=None)
         else:
             value = [given] if isinstance(step.result, str) else given
             result = self._target.perform(Action(name, value, fill(step.args, values), step.wait))
+        if step.until and (step.request or result.error is None):
+            result = self._wait_until(step, given, result, first_call)
         self._narrator.tell_new_calls()
         self._player.note_secrets(result.json)
         self._attempt.replies.append("" if result.reply is None else as_text(result.reply))
@@ -224,6 +246,29 @@ class Playthrough:
         elif result.error or result.reply is not None:
             role = "error" if result.error else "reply"
             self._narrator.say(role, result.error or as_text(result.reply))
+        return result
+
+    def _request(self, step: CaseStep, given: Any) -> StepResult:
+        assert step.request
+        path = as_text(fill(step.request.path, self._values, _quote_in_url))
+        result = self._target.request(**given | {"path": path})
+        if step.wait:
+            self._target.settle()
+        return result
+
+    def _wait_until(
+        self, step: CaseStep, given: Any, result: StepResult, first_call: int
+    ) -> StepResult:
+        """Gives the step's result as of when its `until` holds, or its time is up."""
+        end = min(self._waits_end, time.monotonic() + (step.within or math.inf))
+        pause = _FIRST_PAUSE
+        while time.monotonic() < end:
+            context = self._context(step.action, result, first_call)
+            if self._examiner.would_hold(step.until or {}, context):
+                break
+            later = self._target.pause(pause)
+            result = self._request(step, given) if step.request else later or result
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
         return result
 
     def _note_for_sweep(self, result: StepResult) -> None:

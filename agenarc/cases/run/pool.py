@@ -19,7 +19,7 @@ from agenarc._base.process import group
 from agenarc._base.secrets import Secrets
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.project import own_library_folders, project_python
-from agenarc.cases.run.jobs import IMPORTING, WAITING, Job
+from agenarc.cases.run.jobs import IMPORTING, RECORDING_SECONDS, WAITING, Job
 from agenarc.config import user_secrets
 from agenarc.reports import Ending, Failure
 
@@ -27,7 +27,6 @@ _Key = tuple[int, str | None, str | None]
 """A worker's hash seed, its family of cases, and its interpreter unless that is ours."""
 _SPARE: _Key = (0, None, None)
 _IMPORT_SECONDS = 60
-_RECORDING_SECONDS = 600
 _MOST_WORKERS = 8
 _TAIL_BYTES = 6000
 _START = (
@@ -77,7 +76,7 @@ class _Worker:
             self._channel.send(job)
 
     def outcome(self) -> Attempt:
-        least = _RECORDING_SECONDS if self.job.mode.record else 0
+        least = RECORDING_SECONDS if self.job.mode.record else 0
         seconds = max(self.job.case.spec.deadline, least)
         doing, limit = IMPORTING, max(seconds, _IMPORT_SECONDS)
         end = time.monotonic() + limit

@@ -3,6 +3,8 @@
 A case is validated without importing what it runs on, so a target imports that in `load`.
 """
 
+import math
+import time
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,8 +22,12 @@ from agenarc.cases.matcher_mistakes import JmesPath
 from agenarc.cases.matchers import show
 from agenarc.cases.places import search
 from agenarc.cases.trajectory import Reported
-from agenarc.errors import RunFailed, describe_error
+from agenarc.errors import AgenArcError, RunFailed, describe_error
 from agenarc.tape import Player
+
+
+class StillWorking(RunFailed):
+    """What a step set off had not ended by the deadline, so no evidence is whole."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,8 @@ class Scene:
     is_swept: bool
     crashes_at: Callable[[str, int], bool]
     """Whether a sweep wants this kind of crash at the checkpoint with this number."""
+    seconds_left: Callable[[], float] = lambda: math.inf
+    """How long it may still wait, and have time left to say what it waited for."""
 
     def function(self, name: str) -> Callable[..., Any]:
         """Imports a user's MODULE:FUNCTION, looking beside the case first."""
@@ -143,6 +151,17 @@ class Target(StrictModel):
     def perform(self, action: Action) -> StepResult:
         """Carries out any step but a `request`."""
 
+    def settle(self) -> None:
+        """Waits until all that the steps have set off is at rest, or raises `StillWorking`.
+
+        It is called after a `request` and at the end. `perform` does its own waiting.
+        """
+
+    def pause(self, seconds: float) -> StepResult | None:
+        """Lets the agent go on by itself for an `until`, and gives any reply that it has made."""
+        time.sleep(seconds)
+        return None
+
     def read(self, evidence: str) -> Any:
         """Gives, as JSON data, what the agent holds now under a name that it `offers`."""
         raise RunFailed(f"cannot check: {type(self).__name__} has no way to read {evidence}.")
@@ -163,6 +182,16 @@ class Target(StrictModel):
         import httpx2
 
         options["headers"] = {k: as_text(v) for k, v in options.get("headers", {}).items()}
+        if form := options.pop("form", None):
+            options["data"] = {
+                name: list(map(as_text, value)) if isinstance(value, list) else as_text(value)
+                for name, value in form.items()
+            }
+        if files := options.pop("files", None):
+            listed = {
+                k: given if isinstance(given, list) else [given] for k, given in files.items()
+            }
+            options["files"] = [(k, self._upload(one)) for k in listed for one in listed[k]]
         is_url = path.startswith(("http://", "https://")) or "routes" not in self.offers
         send = partial(httpx2.request, timeout=None) if is_url else self.call_route
         try:
@@ -174,6 +203,16 @@ class Target(StrictModel):
         refusal = f"{method} {path} -> {response.status_code} {show(body)}"
         problem = refusal if response.is_error else None
         return StepResult(json=body, http=response.status_code, error=problem, outcome_key="http")
+
+    def _upload(self, file: Any) -> tuple[str, bytes, str | None]:
+        file = file if isinstance(file, dict) else {"path": file}
+        if file.get("path") is None:
+            return as_text(file["name"]), as_text(file["content"]).encode(), file.get("type")
+        name = as_text(file["path"])
+        for path in (self.scene.work / name, self.scene.folder / name):
+            if path.is_file():
+                return as_text(file.get("name") or path.name), path.read_bytes(), file.get("type")
+        raise AgenArcError(f"files: there is no {name} in the work folder or beside the case.")
 
     def call_route(self, method: str, path: str, **options: Any) -> Any:
         """Gives the httpx2 response of one of its own routes, if it offers `routes`."""
@@ -201,7 +240,7 @@ class Target(StrictModel):
             return f"this is for a {' or '.join(kinds)} target, and not a {own} one."
         if name == "http" and action != "request":
             return "only a request step has a status code."
-        if name == "error" and action is None:
+        if name == "error" and action in (None, "until"):
             return "this belongs to the step that fails."
         lacking = self.of_a_turn | {"json"} if action == "restart" else self.of_a_turn
         if action in ("request", "restart") and name in lacking:

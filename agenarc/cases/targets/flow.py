@@ -13,6 +13,7 @@ from typing import Any, get_args
 from agenarc import engine, operators, runtime
 from agenarc._base.values import as_data
 from agenarc.cases.attempt import Health
+from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.targets import Action, StepResult, Target
 from agenarc.config import Config, get_config
 from agenarc.engine.events import CheckpointSaved, Event, Status
@@ -23,6 +24,11 @@ _until_worker_ends = ExitStack()
 
 class _Crash(Halt):
     """Stops a run as a kill would: with only what its checkpoints hold."""
+
+
+@cache
+def _resolved(folder: Path, name: str) -> Path:
+    return (folder / name).resolve()
 
 
 @cache
@@ -62,7 +68,7 @@ class FlowTarget(Target):
         return self._workspace
 
     def load(self) -> None:
-        self._path = (self.scene.folder / self.flow).resolve()
+        self._path = _resolved(self.scene.folder, self.flow)
         if _shared_flow(self._path).is_edited():
             _shared_flow.cache_clear()
         self._plan = _shared_flow(self._path).plan
@@ -81,6 +87,7 @@ class FlowTarget(Target):
         keeps_state = may_write or any(step.traits.uses_memory for step in steps)
         is_own = keeps_state or self._is_on_disk or player.is_recording or "env" in self.scene.uses
         with ExitStack() as stack:
+            self._opened = stack
             if may_write and self._path.is_dir():
                 self._workspace = self._copy_bundle()
                 self._plan = stack.enter_context(runtime.open_flow(self._workspace))
@@ -99,8 +106,10 @@ class FlowTarget(Target):
     def perform(self, action: Action) -> StepResult:
         if action.name == "restart":
             self._restart()
-            self._conversation.reset()
+            if self._workspace != self._path and self._path.is_dir():  # it may have edited itself
+                self._plan = self._opened.enter_context(runtime.open_flow(self._workspace))
             return StepResult()
+        self._result = None
         try:
             run = self._result = self._send(action)
         except MissingExtra:
@@ -112,13 +121,18 @@ class FlowTarget(Target):
         error = f"The run was {run.status}: {run.error}"
         return replace(self.answer(run.answer), error=error, outcome_key="status")
 
+    def pause(self, seconds: float) -> None:
+        _loop().run(asyncio.sleep(seconds))  # a plugin may have left a task on the loop
+
     def read(self, evidence: str) -> Any:
         if evidence == "memory":
             return as_data(dict(self._memory_of(self._plan)))
         if evidence == "state":
             context = self._conversation.context
             return as_data(context.values if context else {})
-        return as_data(getattr(self._result, "order" if evidence == "path" else evidence, None))
+        if self._result is None:
+            raise CannotCheck(evidence, "the flow has no finished run.")
+        return as_data(getattr(self._result, "order" if evidence == "path" else evidence))
 
     def possible_values(self, evidence: str) -> Collection[str]:
         if evidence == "path":
@@ -146,7 +160,7 @@ class FlowTarget(Target):
 
     def _restart(self) -> None:
         _loop().run(self._conversation.runtime.aclose())
-        self._conversation.runtime = self._new_runtime()
+        self._conversation.restart(self._new_runtime(), self._plan)
 
     def _new_runtime(self) -> "runtime.Runtime":
         scene, target = self.scene, self

@@ -50,6 +50,9 @@ class PythonTarget(Target):
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             return StepResult(error=describe_error(error), trace=traceback.format_exc())
 
+    def pause(self, seconds: float) -> None:
+        self._runner.run(asyncio.sleep(seconds))  # the agent's own tasks run meanwhile
+
     def read(self, evidence: str) -> Any:
         function = self.scene.function(str(self.state))
         try:

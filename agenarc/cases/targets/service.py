@@ -3,15 +3,17 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agenarc._base.user_modules import UserModules
 from agenarc._base.values import as_text, json_or_none
 from agenarc.cases.attempt import Health
+from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.placeholders import fill
-from agenarc.cases.targets import Action, StepResult, Target
+from agenarc.cases.targets import Action, StepResult, StillWorking, Target
 from agenarc.cases.trajectory import MALFORMED_CALL_ID, Reported, State
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ _STATES: dict[str, State] = {
     "error": "failed",
     "interrupted": "failed",
 }
+_NO_DEADLINE = 86400
 _POSSIBLE_VALUES = {
     "status": ("idle", "running", "awaiting_permission", "awaiting_external_result"),
     "finish": ("completed", "error", "interrupted", "exceed_max_iters"),
@@ -36,10 +39,10 @@ class ServiceTarget(Target):
 
     offers = (
         Target.offers - {"input", "output"}
-        | {"confirm", "result", "interrupt", "restart", "wait", "routes", "agent", "session"}
-        | {"status", "finish", "state", "messages"}
+        | {"confirm", "result", "interrupt", "restart", "fire", "wait", "routes"}
+        | {"agent", "session", "status", "finish", "state", "messages"}
     )
-    placeholders = ("session", "agent", "workspace")
+    placeholders = ("session", "agent", "workspace", "credential")
     needs_provider = True
 
     service: str
@@ -58,6 +61,7 @@ class ServiceTarget(Target):
         self._build = self.scene.function(self.service)
         self._asked: list[str] = []
         self._edited_args: dict[str, Any] = {}
+        self._reply: dict[str, Any] = {}
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -67,15 +71,19 @@ class ServiceTarget(Target):
         agent, settings = (fill(scene.settings[key], scene.values) for key in ("agent", "session"))
         secrets = scene.player.secrets
         # The case's own deadline ends a hang, with the whole process.
-        self._service = Service(self._build, scene.work, deadline=86400, secrets=secrets)
+        self._service = Service(self._build_app, scene.work, deadline=_NO_DEADLINE, secrets=secrets)
+        self._service.seconds_left = scene.seconds_left
+        self._process_state = ExitStack()
+        self._process_state.enter_context(own_credential_types())
         with (
-            own_credential_types(),
+            self._process_state,
             self._service,
             Session.open(self._service, scene.player, agent, **settings) as self._session,
         ):
             self._query = {"agent_id": self._session.agent_id, "session_id": self._session.id}
             ids = {"session": self._session.id, "agent": self._session.agent_id}
             scene.values.update(ids, workspace=str(scene.work))
+            scene.values.setdefault("credential", self._session.credential_id)
             if "{{workspace}}" in scene.uses or "files" in scene.uses:
                 status = self._service.call("GET", "/workspace/status", params=self._query)
                 scene.values["workspace"] = status["workdir"]
@@ -85,31 +93,71 @@ class ServiceTarget(Target):
         from agenarc.service import ServiceError
 
         try:
-            turn = self._turn(action)
+            with self._within_deadline():
+                turn = self._turn(action)
         except ServiceError as error:
             return StepResult(error=str(error))
-        if turn is None:
-            return StepResult()
-        finish = turn.finished_reason
-        return StepResult(turn.text, json_or_none(turn.text), None, finish, turn.problem, "finish")
+        if "until" in self.scene.uses:  # only a later reply is news to `pause`
+            self._reply = self._own_reply()
+        return StepResult() if turn is None else _result_of(turn)
+
+    def settle(self) -> None:
+        if not self._service.unawaited:
+            with self._within_deadline():
+                self._service.settle()
+
+    @contextmanager
+    def _within_deadline(self) -> Iterator[None]:
+        from agenarc.service import NotAtRest
+
+        try:
+            yield
+        except NotAtRest as error:
+            raise StillWorking(str(error)) from None
+
+    def pause(self, seconds: float) -> StepResult | None:
+        super().pause(seconds)
+        self.settle()
+        earlier, self._reply = self._reply, self._own_reply()
+        return None if self._reply == earlier else _result_of(self._session.latest_turn())
+
+    def _own_reply(self) -> dict[str, Any]:
+        messages = self._service.stored_messages(self._session.address)
+        return next((one for one in reversed(messages) if one["role"] == "assistant"), {})
 
     def _turn(self, action: Action) -> "Turn | None":
         session = self._session
         if action.name == "chat":
-            session.send(action.value)
+            session.send(action.value, hold=not action.wait)
             self._asked.append(action.value)
             return session.wait(check=False) if action.wait else None
         if action.name == "confirm":
-            for call_id, said in self.tool_reports().items() if action.args is not None else ():
-                if said.state == "waiting":
-                    self._edited_args[call_id] = action.args
+            for call in session.waiting_calls() if action.args is not None else ():
+                self._edited_args[call["id"]] = action.args
             return session.confirm(action.value, args=action.args, check=False)
         if action.name == "result":
             return session.give_results(*map(as_text, action.value), check=False)
         if action.name == "interrupt":
             return session.interrupt(check=False)
-        session.restart()
+        if action.name == "fire":
+            return session.fire(as_text(action.value), check=False)
+        self._restart()
         return None
+
+    def _build_app(self, work: Path) -> Any:
+        return self._build(work)
+
+    def _restart(self) -> None:
+        """Starts from newly imported code, as a new process would."""
+        from agenarc.service import own_credential_types
+
+        self._session.shut_down()
+        self._process_state.close()
+        self._process_state.enter_context(own_credential_types())
+        self._process_state.enter_context(UserModules(self.scene.folder).set_aside())
+        self._build = self.scene.function(self.service)
+        self._service.restart()
+        self._service.settle()
 
     def call_route(self, method: str, path: str, **options: Any) -> Any:
         return self._service.request(method, path, **options)
@@ -117,12 +165,14 @@ class ServiceTarget(Target):
     def read(self, evidence: str) -> Any:
         from agenarc.service import text_of
 
+        record = self._service.stored_session(self._session.address)
+        if record is None:
+            raise CannotCheck(evidence, "the session is not in storage: its routes give 404.")
         if evidence == "status":
             return self._session.status()
         if evidence == "messages":
             return [message | {"text": text_of(message)} for message in self._session.messages()]
-        listed = self._service.call("GET", "/sessions/", params=self._query)["sessions"]
-        return next(s["session"]["state"] for s in listed if s["session"]["id"] == self._session.id)
+        return record["state"]
 
     def possible_values(self, evidence: str) -> Collection[str]:
         return _POSSIBLE_VALUES.get(evidence, ())
@@ -149,5 +199,11 @@ class ServiceTarget(Target):
     def _stored_blocks(self, *kinds: str) -> list[dict[str, Any]]:
         from agenarc.service import blocks_of
 
-        messages = self._session.messages()
+        service = self._service
+        messages = [one for session in service.sessions for one in service.stored_messages(session)]
         return [block for kind in kinds for one in messages for block in blocks_of(one, kind)]
+
+
+def _result_of(turn: "Turn") -> StepResult:
+    finish = turn.finished_reason
+    return StepResult(turn.text, json_or_none(turn.text), None, finish, turn.problem, "finish")

@@ -61,7 +61,7 @@ class EventRunner:
             is_ours = isinstance(error, AgenArcError)
             conversation.context = before if is_ours else self.store.conversation()
         self.store.finish(waiting.id, outcome, context)
-        if result:
+        if result is not None:
             watcher.finish(result._replace(error=None))
         else:
             self.runtime.checkpoints.forget(waiting.run_id)

@@ -10,6 +10,7 @@ from agenarc._base.secrets import Secrets
 from agenarc._base.sqlite import Database
 from agenarc.engine import SecretCodec
 from agenarc.engine.state import ExecutionContext
+from agenarc.runtime.context_codec import ContextCodec
 
 KEPT_FINISHED_EVENTS = 10_000
 
@@ -48,26 +49,6 @@ class EventOutcome(NamedTuple):
         return self.status in ("queued", "running")
 
 
-class _StateCodec(SecretCodec):
-    """Stores a conversation, and leaves out any part of it that has no stored form."""
-
-    def encode_unknown(self, value: Any) -> Any:
-        return None
-
-    def encode_each(self, values: dict[str, Any]) -> Any:
-        try:
-            return self.encode(values)
-        except RecursionError:
-            return self.encode({k: v for k, v in values.items() if self._can_encode(v)})
-
-    def _can_encode(self, value: Any) -> bool:
-        try:
-            self.encode([[value]])
-        except RecursionError:
-            return False
-        return True
-
-
 class _EventCodec(SecretCodec):
     """Stores an event unaltered, for its run. It is erased once that run has ended."""
 
@@ -90,7 +71,7 @@ class EventStore(Database):
         """Adds to the secrets that it stores by name. What is already stored may need the old."""
         self._named_secrets |= named_secrets
         self._events = _EventCodec(self._named_secrets, secrets)
-        self._state = _StateCodec(self._named_secrets, secrets)
+        self._state = ContextCodec(self._named_secrets, secrets)
 
     def add(self, source: str, event: dict[str, Any], key: str | None = None) -> int:
         """Queues an event, and returns its id once it is on the disk."""
@@ -140,16 +121,14 @@ class EventStore(Database):
             database.execute(query, row)
             database.execute("DELETE FROM events WHERE id <= ?", (event_id - KEPT_FINISHED_EVENTS,))
             if context:
-                parts = [self._state.encode_each(p) for p in (context.values, context.node_outputs)]
-                database.execute("REPLACE INTO conversation VALUES (1, ?)", (json.dumps(parts),))
+                body = self._state.dump(context)
+                database.execute("REPLACE INTO conversation VALUES (1, ?)", (body,))
         self.waiting -= 1
 
     def conversation(self) -> ExecutionContext | None:
         if (row := self._one("SELECT body FROM conversation")) is None:
             return None
-        context = ExecutionContext()
-        context.values, context.node_outputs = self._state.decode(json.loads(row[0]))
-        return context
+        return self._state.load(row[0])
 
     def forget_conversation(self) -> None:
         with self.transaction() as database:

@@ -1,0 +1,35 @@
+"""The form in which a conversation outlives its process."""
+
+import json
+from typing import Any
+
+from agenarc.engine import SecretCodec
+from agenarc.engine.state import ExecutionContext
+
+
+class ContextCodec(SecretCodec):
+    """Stores a conversation, and leaves out any part of it that has no stored form."""
+
+    def encode_unknown(self, value: Any) -> Any:
+        return None
+
+    def encode_each(self, values: dict[str, Any]) -> Any:
+        try:
+            return self.encode(values)
+        except RecursionError:
+            return self.encode({k: v for k, v in values.items() if self._can_encode(v)})
+
+    def dump(self, context: ExecutionContext) -> str:
+        return json.dumps([self.encode_each(p) for p in (context.values, context.node_outputs)])
+
+    def load(self, text: str) -> ExecutionContext:
+        context = ExecutionContext()
+        context.values, context.node_outputs = self.decode(json.loads(text))
+        return context
+
+    def _can_encode(self, value: Any) -> bool:
+        try:
+            self.encode([[value]])
+        except RecursionError:
+            return False
+        return True
