@@ -37,7 +37,8 @@ _KEY_SHAPE = re.compile(
 # HTTP libraries put the whole URL into their exceptions.
 _IN_URL = re.compile(
     r"""
-      [?&] (?: [\w-]{0,30}(?:api[_-]?key|access[_-]?token|secret|password) | key|token|appid|sig ) =
+      [?&] (?: [\w-]{0,30}(?:api[_-]?key|(?:access|private|auth|api)[_-]?token|secret|password)
+             | key|token|appid|sig | code (?==[\w%.~+/=-]{40}) ) =
       ( (?=[\w%.~+/=-]{0,200}\d) [\w%.~+/=-]{11,} [\w=] )
     | :// [\w%.~+-]{0,100} : ( [^\s/@"'<>{}\[\]]{1,200} ) @
     """,

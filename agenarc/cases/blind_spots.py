@@ -7,25 +7,6 @@ from agenarc._base.values import as_text, json_or_none
 from agenarc.errors import RunFailed
 from agenarc.tape import Call
 
-# The paths of model calls in protocols that have no dialect.
-_WRITES = re.compile(
-    r"/(?:completions?|chat|generate(?:_stream)?|responses(?:/compact)?|interactions|batches"
-    r"|threads(?:/[^/]+)?/runs|invoke(?:-with-response-stream)?|invocations|predictions)/?$"
-    r"|:\w*(?:[gG]enerateContent|[pP]redict)$|/services/aigc/(?:text|multimodal)-|/sessions/[^/]+/text$"
-    r"|/retrieveAndGenerate(?:Stream)?$"
-)
-_WRITES_NOTHING = re.compile(
-    r"embed|count[-_]?tokens|input_tokens|tokeniz|moderations|rerank|/audio/|/images/|/api/show",
-    re.IGNORECASE,
-)
-_PROMPT_KEYS = frozenset({"messages", "prompt", "contents", "input", "inputs", "chat_history"})
-_TOKEN_COUNTS = re.compile(
-    rb'"(?:(?:completion|output|generated)_tokens|outputTokens|\w*(?:generation|candidates)_?token_?count'
-    rb'|eval_count|tokens_predicted)"\s*:\s*\d',
-    re.IGNORECASE,
-)
-_SCRIPTED_ID = re.compile(r"tape_\d+$")
-
 _CODE_BLOCK = re.compile(
     r"(?:<code>|<execute\w*>|```[\w ]*\n)(.*?)(?:</code>|</execute|```|\Z)", re.S
 )
@@ -50,18 +31,7 @@ class CannotCheck(RunFailed):
 
 def is_unread_model_call(call: Call) -> bool:
     """Whether a model answered a request that no dialect knows."""
-    request, body = call.request, call.body
-    if request.dialect or request.method != "POST" or not call.response.is_success:
-        return False
-    if _WRITES_NOTHING.search(request.path):
-        return False
-    keys = body.keys() if isinstance(body, dict) else frozenset()
-    has_prompt, has_path = bool(keys & _PROMPT_KEYS), bool(_WRITES.search(request.path))
-    if has_path and (request.is_for_provider or ("model" in keys and has_prompt)):
-        return True
-    if "model" in keys and keys & {"messages", "contents"}:
-        return True
-    return (has_prompt or has_path) and bool(_TOKEN_COUNTS.search(call.response.content))
+    return call.request.is_unread_model_call(call.response)
 
 
 def unread_parts(calls: Sequence[Call]) -> Iterator[str]:
@@ -76,20 +46,28 @@ def unread_parts(calls: Sequence[Call]) -> Iterator[str]:
             yield f"a reply has {call.reply.unread[0]}, which its dialect cannot read."
         elif call.request.dialect and not call.reply and call.response.is_success:
             yield f"the reply to POST {call.request.path} is not in its dialect's form."
-        elif _may_hide_search(call):
+        elif call.request.dialect and _lacks_finish(call):
             yield (
-                "the request has enable_search, and the reply does not say whether a search ran. "
-                "Set enable_source in search_options, on DashScope's own API."
+                f"the reply to POST {call.request.path} came whole, and the dialect "
+                f"'{call.request.dialect.name}' reads no finish in it, so it may have missed more."
             )
 
 
-def _may_hide_search(call: Call) -> bool:
-    """Whether DashScope was free to search, which it reports only if it is asked to."""
-    if not call.reply or call.reply.hosted or _SCRIPTED_ID.search(call.reply.id):
+def _lacks_finish(call: Call) -> bool:
+    response = call.response
+    if not call.reply or call.reply.finish or response.breaks or not response.is_success:
         return False
-    options = call.body.get("parameters", call.body)
-    may_search = isinstance(options, dict) and bool(options.get("enable_search"))
-    return may_search and b'"search_info"' not in call.response.content
+    return not (call.request.dialect and call.request.dialect.may_omit_finish)
+
+
+def unread_tools(calls: Sequence[Call]) -> Iterator[str]:
+    """Says of each reply that may leave out a tool which the provider ran why it may."""
+    for call in calls:
+        dialect, asked = call.request.dialect, call.request.for_dialect
+        if not (dialect and call.reply) or call.response.is_made_up:
+            continue
+        if reason := dialect.hidden_tools(asked, call.reply, call.response.content):
+            yield reason
 
 
 def actions_in_code(calls: Sequence[Call]) -> Iterator[str]:

@@ -38,6 +38,24 @@ _CREDENTIAL_FIELD = re.compile(
 )
 _MAYBE_CREDENTIAL_FIELD = re.compile(r"(?:session[_-]?)?token|(?:client_|saml)?assertion", re.I)
 _MAYBE_CREDENTIAL_PARAMETERS = {"key", "token", "auth", "appid", "sig", "signature"}
+# Names as `_bare` gives them. The first are sure; the second only if the value looks made up.
+_CREDENTIAL_PARAMETER = re.compile(
+    r"(?:private|personal|oauth|job|deploy|admin|app|user|client|secret|license)token"
+    r"|(?:hapi|app|auth|license|consumer|master|functions?)key|pwd|pass(?:code)?|jwt"
+    r"|(?:auth|authorization|device)code|(?:code|oauth)verifier|oauthsignature"
+)
+_SECRET_IF_RANDOM = re.compile(
+    r"code|ticket|credentials?|bearer|hmac|otp|(?:session|user|client|account|service)key"
+    r"|(?!.*(?:page|next|continuation|cursor|sync|delta|skip|resume)).*token"
+)
+_RANDOM = re.compile(
+    r"(?!0x)(?=\S{16})(?=.*(?:[^\W_]{12}|\S{32}))(?=.*[a-z]|.{32})(?=.*\d|.*[A-Z].*[A-Z].*[A-Z])"
+    r"[\w.~+/=*!$-]+",
+    re.ASCII,
+)
+_PARAMETER = re.compile(r"(?<=[?&])([\w-]+)=([^&#]*)")
+_OF_OAUTH = re.compile(r"[?&](?:grant_type|redirect_uri|code_verifier)=")
+_SESSION_HEADER = re.compile(r"session|pass|bearer")
 _FORM = re.compile(r"[\w.%+\[\]-]+=[^&\s]*(?:&[^&\s]*)*")
 _TOKEN_FORM = re.compile(r"(?=\S*\d|\S*[A-Z]{2})\S+")
 _XML_FIELD = re.compile(r"<(?:\w+:)?(\w+)(?: [^<>]*)?>([^<]+)(?=</)")
@@ -144,9 +162,13 @@ class Scrubber:
         }
         return rewrite_sent(sent.with_content({}), self._edits).with_content(content)
 
-    def with_placeholders(self, sent: Sent) -> Sent:
-        """Names the made values and leaves the secrets in, so the result is only to compare."""
-        return rewrite_sent(sent, self._made_edits)
+    def as_once_stored(self, sent: Sent) -> Iterator[Sent]:
+        """Gives the forms in which a recording that knew fewer secrets may have kept a request.
+
+        They have secrets in them, and so are only to compare.
+        """
+        yield rewrite_sent(sent, self._made_edits)
+        yield rewrite_sent(self._without_credential_fields(sent, widely=False), self._made_edits)
 
     def clean_text(self, text: str) -> str:
         text = self.secrets.text(text)
@@ -189,12 +211,15 @@ class Scrubber:
         }
         return rewrite_response(replace(response, headers=headers), self._edits, dialect)
 
-    def _without_credential_fields(self, sent: Sent) -> Sent:
-        """Hides credential fields by name, however short, so that replay may send a dummy."""
+    def _without_credential_fields(self, sent: Sent, widely: bool = True) -> Sent:
+        """Hides credential fields by name, however short, so that replay may send a dummy.
+
+        Unless `widely`, it leaves those that only a URL or a mapping of headers shows to be such.
+        """
         address = sent.address._replace(netloc=sent.address.netloc.rpartition("@")[2], fragment="")
         dialect = sent.dialect
         for_provider = bool(dialect or provider_endpoint(address.path))
-        url = self._clean_query(address.geturl(), for_provider)
+        url = self._clean_query(address.geturl(), for_provider, widely)
         content = sent.content
         if isinstance(content, dict):
             # A history is the conversation: a field called password there is no credential.
@@ -203,6 +228,9 @@ class Scrubber:
                 key: value if key in histories else map_text(value, self._field, key)
                 for key, value in content.items()
             }
+            if widely:
+                settings = (key for key in content if key not in histories)
+                content |= {key: self._passed_on(content[key], key) for key in settings}
         elif sent.form == "parts":
             content = [
                 part | {"text": self._field(part["text"], part.get("name"))}
@@ -211,17 +239,45 @@ class Scrubber:
                 for part in content
             ]
         elif sent.form == "text" and _FORM.fullmatch(content):
-            content = self._clean_query(f"?{content}", False)[1:]
+            content = self._clean_query(f"?{content}", False, widely)[1:]
         return replace(sent, url=url, content=content)
 
-    def _clean_query(self, url: str, for_provider: bool) -> str:
+    def _passed_on(self, data: Any, key: str) -> Any:
+        """Hides the credentials in the headers and URL that a body gives for another server."""
+        if isinstance(data, list):
+            return [self._passed_on(item, key) for item in data]
+        if isinstance(data, dict) and key.lower().endswith("headers"):
+            return {name: self._header(name, value) for name, value in data.items()}
+        if isinstance(data, dict):
+            return {name: self._passed_on(value, name) for name, value in data.items()}
+        is_url = isinstance(data, str) and key.lower().endswith("url") and data.startswith("http")
+        return self._clean_query(data, False) if is_url else data
+
+    def _header(self, name: str, value: Any) -> Any:
+        name = name.lower()
+        is_secret = hands_out_credential(name) or _SESSION_HEADER.search(name)
+        if not (is_secret and isinstance(value, str) and value):
+            return value
+        self.secrets.add([value, *_secrets_in(name, value)])
+        return REDACTED
+
+    def _clean_query(self, url: str, for_provider: bool, widely: bool = True) -> str:
         base, _, query = url.partition("?")
         pairs = parse_qsl(query, keep_blank_values=True)
         cleaned = [
             (name, self._field(value, "api_key" if for_provider and name == "key" else name))
             for name, value in pairs
         ]
-        return url if cleaned == pairs else f"{base}?{urlencode(cleaned)}"
+        url = url if cleaned == pairs else f"{base}?{urlencode(cleaned)}"
+        return _PARAMETER.sub(self._parameter, url) if widely and query else url
+
+    def _parameter(self, found: re.Match[str]) -> str:
+        """Hides a value in its place, so that a URL which has a dummy there still fits."""
+        name, value = found[1], unquote(found[2])
+        if not _is_secret_parameter(name, value, found.string):
+            return found[0]
+        self.secrets.add([value, found[2]])
+        return f"{name}={REDACTED}"
 
     def _field(self, value: str, name: str | None) -> str:
         if not (value and _names_credential(name)):
@@ -240,7 +296,25 @@ class Scrubber:
 
 def may_name_credential(parameter: str) -> bool:
     """Whether a parameter of that name in a URL may hold a credential."""
-    return _names_credential(parameter) or parameter.lower() in _MAYBE_CREDENTIAL_PARAMETERS
+    is_sure = _names_credential(parameter) or _CREDENTIAL_PARAMETER.fullmatch(_bare(parameter))
+    return bool(is_sure) or parameter.lower() in _MAYBE_CREDENTIAL_PARAMETERS
+
+
+def _bare(name: str) -> str:
+    return re.sub("[_-]", "", name.lower())
+
+
+def _is_secret_parameter(name: str, value: str, url: str) -> bool:
+    """Whether a URL's parameter holds a credential. `code=US` and `from_token=ETH` do not."""
+    name = _bare(name)
+    if value in ("", REDACTED, "true", "false"):
+        return False
+    if _CREDENTIAL_PARAMETER.fullmatch(name):
+        return True
+    is_function_key = ".azurewebsites.net/" in url and len(value) >= MIN_SECRET_LENGTH
+    if name == "code" and (is_function_key or _OF_OAUTH.search(url)):
+        return True
+    return bool(_SECRET_IF_RANDOM.fullmatch(name) and _RANDOM.fullmatch(value))
 
 
 @lru_cache(maxsize=4096)

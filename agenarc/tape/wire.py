@@ -13,12 +13,12 @@ from urllib.parse import unquote, urlsplit
 
 from agenarc._base.values import json_or_none, nested_too_deeply
 from agenarc.errors import describe_error
+from agenarc.tape.dialects import shapes
 from agenarc.tape.dialects.base import Dialect, ProviderRequest, usual_error
 from agenarc.tape.dialects.framing import SSE, Framing, compact_json
 from agenarc.tape.dialects.lenient import mapping, objects
 from agenarc.tape.dialects.neutral import ErrorReport, Finish, Prompt, Reply
-from agenarc.tape.dialects.registry import is_from_sdk, is_model_endpoint, recognise
-from agenarc.tape.dialects.shapes import is_from_model_sdk, shapes_at
+from agenarc.tape.dialects.registry import dialects_at, is_from_sdk, is_model_endpoint, recognise
 
 MAX_BODY_BYTES = 64 * 2**20
 MAX_BODY_DEPTH = 100
@@ -83,8 +83,28 @@ class Request:
         path = unquote(self.path)
         if is_model_endpoint(path) or is_from_sdk(path, self.headers):
             return True
-        shapes = shapes_at(path) if self.method == "POST" else ()
-        return is_from_model_sdk(self.headers) or any(fits(mapping(self.json)) for fits in shapes)
+        if shapes.is_from_model_sdk(self.headers):
+            return True
+        return self.method == "POST" and shapes.has_model_shape(path, mapping(self.json))
+
+    @property
+    def prompts_a_model(self) -> bool:
+        """Whether it names a model and prompts it. Only a server of the run's own may get that."""
+        return self.method == "POST" and shapes.prompts_a_model(self.path, mapping(self.json))
+
+    @property
+    def body_decides(self) -> bool:
+        """Whether the body has to be read to tell if it is a model call."""
+        if dialects_at(self.path) or shapes.is_writing_path(self.path):
+            return True
+        return self.method == "POST" and "json" in self.headers.get("content-type", "json")
+
+    def is_unread_model_call(self, response: "Response") -> bool:
+        """Whether a model wrote the response, in a protocol that no dialect reads."""
+        if self.dialect or self.method != "POST" or not response.is_success:
+            return False
+        body = mapping(self.json)
+        return shapes.has_model_write(self.path, body, self.is_for_provider, response.content)
 
     def over_limit(self) -> str | None:
         """Says why the request is too big to handle, if it is."""
@@ -112,6 +132,8 @@ class Response:
     """What happens to the connection after the last chunk."""
     coming: deque[bytes] | None = field(default=None, compare=False)
     """If given, the chunks that are due so far. An adapter that can wait for more reads these."""
+    is_made_up: bool = field(default=False, compare=False)
+    """A script gave it, so no provider did anything that it does not show."""
 
     @property
     def content(self) -> bytes:
@@ -284,6 +306,11 @@ def decode_reply(response: Response, dialect: Dialect | None) -> Reply | None:
     """Reads what the model said, or gives None for an error or a plain HTTP response."""
     if dialect is None or response.status != 200:
         return None
+    reply = _read(response, dialect)
+    return reply if isinstance(reply, Reply) else None  # an outside dialect may give anything
+
+
+def _read(response: Response, dialect: Dialect) -> object:
     if framing := response.framing(dialect):
         events = [framing.unframe(frame) for frame in framing.split(response.content)]
         return dialect.read_stream(objects(events))

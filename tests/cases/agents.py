@@ -15,6 +15,7 @@ import httpx2
 import psutil
 
 CART = {"count": 0}
+LOOKUP = {"type": "function", "function": {"name": "lookup"}}
 
 
 def model(*messages, attempts=1, **settings):
@@ -38,7 +39,8 @@ def lookup(item):
 def shop(question, attempts=1):
     prompt = os.environ.get("PROMPT", "You sell tea.")
     messages = [{"role": "system", "content": prompt}, {"role": "user", "content": question}]
-    while (message := model(*messages, attempts=attempts, temperature=0)).get("tool_calls"):
+    settings = {"attempts": attempts, "temperature": 0, "tools": [LOOKUP]}
+    while (message := model(*messages, **settings)).get("tool_calls"):
         messages.append(message)
         for call in message["tool_calls"]:
             try:
@@ -81,13 +83,13 @@ def hanging_on_errors(question):
 
 
 def ignoring_tools(question):
-    return model({"role": "user", "content": question})["content"]
+    return model({"role": "user", "content": question}, tools=[LOOKUP])["content"]
 
 
 def answering_with(*results):
     messages = [{"role": "user", "content": "hi"}]
     for result in results:
-        messages.append(asked := model(*messages))
+        messages.append(asked := model(*messages, tools=[LOOKUP]))
         call_id = asked["tool_calls"][0]["id"]
         messages.append({"role": "tool", "tool_call_id": call_id, "content": result})
     return model(*messages)["content"]

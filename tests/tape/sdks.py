@@ -21,6 +21,10 @@ def sdk_for(dialect, transport=None, url=NOWHERE, strict=False):
     return openai.OpenAI(base_url=f"{url}/v1", **options)
 
 
+def offering(*names):
+    return [{"type": "function", "function": {"name": name}} for name in names]
+
+
 def converse(dialect, sdk, stream, text="Hi", model="m", **settings):
     """The reply's text and its tool calls."""
     if dialect == "anthropic":

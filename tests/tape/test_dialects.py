@@ -21,7 +21,10 @@ ARGUMENTS = st.dictionaries(
     st.text(max_size=5), st.text(max_size=5) | st.integers(0, 99), max_size=3
 )
 CALLS = st.lists(
-    st.fixed_dictionaries({"name": st.sampled_from("abc"), "args": ARGUMENTS}), max_size=3
+    st.fixed_dictionaries(
+        {"name": st.sampled_from("abc"), "args": ARGUMENTS, "unoffered": st.just(True)}
+    ),
+    max_size=3,
 )
 
 
@@ -64,7 +67,9 @@ def test_faults_reach_every_sdk(write_tape, dialect, stream):
 
 
 def test_conditions_and_histories_in_the_anthropic_dialect(write_tape):
-    tape = write_tape("call: [{name: f}]", "{when: {system: kind, tool_result: '18'}, say: ok}")
+    tape = write_tape(
+        "call: [{name: f, unoffered: true}]", "{when: {system: kind, tool_result: '18'}, say: ok}"
+    )
     with (
         pytest.raises(LedgerError, match=r"messages\[1\] calls"),
         play(tape, intercept=False) as player,

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from agenarc import AgenArcError, play
 from agenarc._base.documents import MAX_FILE_BYTES, fits_yaml, format_yaml, parse_yaml
 from tests.support import ROOT, agenarc_in_process, ask, chat, openai_client, read_yaml
+from tests.tape.sdks import offering
 
 AS_TYPED = ["no", "12:30", "你好，世界", "1.10", "007", "True", "1e3", "2026-01-01", "0x1F", "42"]
 
@@ -26,7 +27,9 @@ def test_text_plays_as_typed(tmp_path, encoding, newline):
 def test_arguments_keep_their_types(write_tape):
     tape = write_tape("call: [{name: a, args: {n: 7, zip: 01234, ok: no, on: true, at: 12:30}}]")
     with play(tape, intercept=False) as player:
-        call = chat(openai_client(player), "Hi").choices[0].message.tool_calls[0]
+        call = (
+            chat(openai_client(player), "Hi", tools=offering("a")).choices[0].message.tool_calls[0]
+        )
     expected = {"n": 7, "zip": "01234", "ok": "no", "on": True, "at": "12:30"}
     assert json.loads(call.function.arguments) == expected
 

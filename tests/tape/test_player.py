@@ -108,7 +108,7 @@ def test_a_made_value_gives_away_no_secret_that_holds_it(tape_path):
 
 
 def test_an_intervention_sees_a_scripted_turn_and_leaves_it_unused(write_tape):
-    path, seen = write_tape("call: [{name: find}]"), []
+    path, seen = write_tape("call: [{name: find, unoffered: true}]"), []
 
     def busy_once(call):
         seen.append((call.turn, call.reply.calls[0].id))

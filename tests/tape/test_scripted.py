@@ -9,6 +9,7 @@ import pytest
 
 from agenarc import LedgerError, play
 from tests.support import NOWHERE, ask, calling, chat, openai_client, result, system, user
+from tests.tape.sdks import offering
 
 
 def test_a_tool_conversation_plays(write_tape):
@@ -18,7 +19,7 @@ def test_a_tool_conversation_plays(write_tape):
     )
     with play(tape, intercept=False) as player:
         client = openai_client(player)
-        first = chat(client, "Weather in Paris?").choices[0]
+        first = chat(client, "Weather in Paris?", tools=offering("weather", "t")).choices[0]
         weather, other = first.message.tool_calls
         results = [result(weather.id, "18"), result(other.id, "noon")]
         second = chat(client, "Weather in Paris?", first.message, *results)
@@ -53,7 +54,7 @@ def test_the_async_client_plays_too(write_tape):
 
 
 def test_two_playings_at_once_give_the_same_bytes(write_tape):
-    tape = write_tape("call: [{name: a}]")
+    tape = write_tape("call: [{name: a, unoffered: true}]")
     with play(tape, intercept=False) as one, play(tape, intercept=False) as two:
         assert chat(openai_client(one), "Hi") == chat(openai_client(two), "Hi")
 
@@ -129,7 +130,7 @@ def test_a_cut_stream_gives_its_text_and_then_breaks(write_tape):
 def test_malformed_arguments_and_an_early_finish_can_be_scripted(write_tape):
     tape = write_tape("""{call: [{name: a, args: '{"x": ', id: mine}], finish: length}""")
     with play(tape, intercept=False) as player:
-        choice = chat(openai_client(player), "Hi").choices[0]
+        choice = chat(openai_client(player), "Hi", tools=offering("a")).choices[0]
     call = choice.message.tool_calls[0]
     assert (call.id, call.function.arguments, choice.finish_reason) == ("mine", '{"x": ', "length")
 

@@ -233,7 +233,7 @@ def test_a_script_refuses_what_providers_refuse_and_no_more(scripted, dialect, b
 
 
 def test_a_call_in_the_previous_response_must_be_answered(scripted):
-    turns = "call: [{name: w, id: c}]", "say: ok"
+    turns = "call: [{name: w, id: c, unoffered: true}]", "say: ok"
     with suppress(LedgerError), scripted("openai-responses", *turns) as (sdk, player):
         earlier = {"model": "m", "previous_response_id": respond(sdk, False).id}
         with pytest.raises(openai.BadRequestError, match="the previous response calls the tool"):

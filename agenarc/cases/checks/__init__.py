@@ -14,7 +14,13 @@ from agenarc._base.seams import Seam
 from agenarc._base.secrets import Secrets
 from agenarc._base.values import as_data, as_text
 from agenarc.cases.attempt import cleaned
-from agenarc.cases.blind_spots import CannotCheck, actions_in_code, calls_in_text, unread_parts
+from agenarc.cases.blind_spots import (
+    CannotCheck,
+    actions_in_code,
+    calls_in_text,
+    unread_parts,
+    unread_tools,
+)
 from agenarc.cases.failure_rule import FailureRule
 from agenarc.cases.matcher_mistakes import Matcher, unknown_key_error, validate_matcher
 from agenarc.cases.matchers import Unreadable, describe, mismatch
@@ -102,7 +108,7 @@ class Context:
         self._require("calls")
         calls = self.player.calls[self.first_call :]
         calls = [call for call in calls if JUDGE_HEADER not in call.request.headers]
-        in_text = calls_in_text(calls) if what == "tools" else ()
+        in_text = chain(calls_in_text(calls), unread_tools(calls)) if what == "tools" else ()
         for reason in chain(unread_parts(calls), actions_in_code(calls), in_text):
             raise CannotCheck(what, reason)
 

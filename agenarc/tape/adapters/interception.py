@@ -26,8 +26,7 @@ from agenarc.tape.adapters.scopes import (
     off_tape,
     route,
 )
-from agenarc.tape.dialects.registry import all_dialects, is_trace_host, is_trace_upload
-from agenarc.tape.dialects.shapes import shapes_at
+from agenarc.tape.dialects.registry import is_trace_host, is_trace_upload
 from agenarc.tape.wire import Request, Response, Take, json_response
 
 # tiktoken fetches its vocabularies once for a machine, so a turn for one would go unused.
@@ -46,8 +45,7 @@ def _scopes_for(request: Request) -> list[Scope]:
 
 def has_dialect_path(head: Request) -> bool:
     """Whether the path is one where the body decides if it is a model call."""
-    path = head.path.rstrip("/")
-    return bool(shapes_at(path)) or any(path.endswith(d.path_end) for d in all_dialects())
+    return head.body_decides
 
 
 def is_model_call(request: Request) -> bool:

@@ -7,7 +7,14 @@ from itertools import groupby
 from urllib.parse import unquote, urlsplit
 
 from agenarc.config import KNOWN_ADDRESSES
-from agenarc.tape.dialects.base import BOOKKEEPING_KEYS, Dialect, Json, ProviderRequest, halves
+from agenarc.tape.dialects.base import (
+    BOOKKEEPING_KEYS,
+    Dialect,
+    Json,
+    ProviderRequest,
+    halves,
+    tool_name,
+)
 from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.framing import ServerSentEvents
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
@@ -37,6 +44,7 @@ _KNOWN_BLOCKS = (
     *("text", "thinking", "redacted_thinking", "tool_use", *_HOSTED_CALLS),
     *("compaction", "container_upload", "fallback", "mcp_tool_listing"),
 )
+_TOOLSET = re.compile(r"_toolset_\d")
 _MODELS = re.compile(r"/models(?:/(.+))?$")
 
 
@@ -69,6 +77,26 @@ class AnthropicMessages(Dialect):
         body = {"system": prompt.system, "messages": said, "max_tokens": 1024}
         headers = {"anthropic-version": "2023-06-01"}
         return ProviderRequest("/v1/messages", body | {"model": prompt.model}, headers)
+
+    def callable_tools(self, request: ProviderRequest) -> set[str] | None:
+        """Follows the history's additions and removals. A built-in toolset names no tools."""
+        tools = objects(request.body.get("tools"))
+        names = set(map(tool_name, tools))
+        for message in objects(request.body.get("messages")):
+            for block in objects(message.get("content")):
+                named = mapping(block.get("tool"))
+                if block.get("type") == "tool_addition":
+                    tools.append(mapping(named.get("definition")) or named)
+                    names.add(tool_name(tools[-1]))
+                elif block.get("type") == "tool_removal":
+                    names.discard(tool_name(named))
+        return None if any(_TOOLSET.search(string(t.get("type"))) for t in tools) else names
+
+    def chosen_tools(self, request: ProviderRequest) -> set[str] | None:
+        choice = mapping(request.body.get("tool_choice"))
+        if choice.get("type") == "tool":
+            return {string(choice.get("name"))}
+        return set() if choice.get("type") == "none" else None
 
     def read_item(self, item: Json, place: str) -> list[Message]:
         content = item.get("content")

@@ -54,6 +54,8 @@ class Dialect(ABC):
     """Whether a call's result must come before any other message."""
     has_refusals = False
     """Whether it writes `Reply.refusal`. If not, it is given the text and `content_filter`."""
+    may_omit_finish = False
+    """Whether a whole reply may give no reason for its end. If not, such a one is not checked."""
     framing: Framing = SSE
 
     call_id_keys = frozenset({"id", "call_id", "tool_call_id", "tool_use_id"})
@@ -103,7 +105,17 @@ class Dialect(ABC):
     def tools_of(self, request: ProviderRequest) -> list[tuple[str, frozenset[str]]]:
         """Lists the name of each tool on offer, with the names of its parameters."""
         tools = objects(request.body.get("tools")) + objects(request.body.get("functions"))
-        return [(tool_name(tool), _parameters_of(tool)) for tool in tools]
+        return [(tool_name(tool), parameters_of(tool)) for tool in tools]
+
+    def callable_tools(self, request: ProviderRequest) -> set[str] | None:
+        """Names the tools that a reply can call, or gives None if the request does not show all."""
+        names = {name for name, _ in self.tools_of(request)}
+        knows_where_to_look = type(self).tools_of is not Dialect.tools_of
+        return names if names or knows_where_to_look else None
+
+    def chosen_tools(self, request: ProviderRequest) -> set[str] | None:
+        """Names the tools to which a setting such as `tool_choice` limits a reply, if one does."""
+        return None
 
     def messages_of(self, body: Json) -> list[Message]:
         """Reads the system prompt and the history."""
@@ -195,6 +207,8 @@ class Dialect(ABC):
     def read_stream(self, events: list[Json]) -> Reply:
         """Reads a stream. Here each event is a small reply, and the last gives the finish."""
         pieces = [self.read_reply(event) for event in events] or [Reply()]
+        unread = Reply(unread=("an event",))
+        pieces = [piece if isinstance(piece, Reply) else unread for piece in pieces]
         return replace(
             pieces[-1],
             chunks=tuple(piece.text for piece in pieces if piece.text),
@@ -204,6 +218,10 @@ class Dialect(ABC):
             hosted=tuple(call for piece in pieces for call in piece.hosted),
             unread=tuple(part for piece in pieces for part in piece.unread),
         )
+
+    def hidden_tools(self, request: ProviderRequest, reply: Reply, content: bytes) -> str | None:
+        """Says why a provider's reply may not show every tool that it ran, and what to do."""
+        return None
 
     @abstractmethod
     def write_reply(self, reply: Reply, request: ProviderRequest) -> Json:
@@ -312,7 +330,7 @@ def tool_name(tool: Json) -> str:
     return string(inner.get("name") or tool.get("name") or tool.get("type"))
 
 
-def _parameters_of(tool: Json) -> frozenset[str]:
+def parameters_of(tool: Json) -> frozenset[str]:
     about = mapping(tool.get("function")) or tool
     schema = mapping(about.get("parameters") or about.get("input_schema"))
     return frozenset(mapping(schema.get("properties")))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import quote
 
-from agenarc.tape.dialects.base import Json, ProviderRequest, halves
+from agenarc.tape.dialects.base import Json, ProviderRequest, halves, tool_name
 from agenarc.tape.dialects.bedrock_shared import BedrockDialect
 from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.event_stream import AwsEventStream
@@ -64,6 +64,17 @@ class BedrockConverse(BedrockDialect):
                     (string(about.get("name")), frozenset(mapping(schema.get("properties"))))
                 )
         return tools
+
+    def callable_tools(self, request: ProviderRequest) -> set[str] | None:
+        """Knows that a stored prompt has its own tools, and that Claude's come in another field."""
+        if ":prompt/" in self.model_of(request):
+            return None
+        own = objects(mapping(request.body.get("additionalModelRequestFields")).get("tools"))
+        return {name for name, _ in self.tools_of(request)} | set(map(tool_name, own))
+
+    def chosen_tools(self, request: ProviderRequest) -> set[str] | None:
+        choice = mapping(mapping(request.body.get("toolConfig")).get("toolChoice"))
+        return {string(mapping(choice["tool"]).get("name"))} if "tool" in choice else None
 
     def read_item(self, item: Json, place: str) -> list[Message]:
         blocks, role = objects(item.get("content")), role_of(item)

@@ -71,6 +71,12 @@ class DashScope(Dialect):
     def tools_of(self, request: ProviderRequest) -> list[tuple[str, frozenset[str]]]:
         return super().tools_of(request._replace(body=_parameters(request)))
 
+    def chosen_tools(self, request: ProviderRequest) -> set[str] | None:
+        return _CHAT.chosen_tools(request._replace(body=_parameters(request)))
+
+    def hidden_tools(self, request: ProviderRequest, reply: Reply, content: bytes) -> str | None:
+        return _CHAT.hidden_tools(request._replace(body=_parameters(request)), reply, content)
+
     def matched_fields(self, request: ProviderRequest) -> Json:
         """Leaves streaming out, since not every tape holds the header that asks for it."""
         return request.body | ({"(multimodal)": True} if _is_multimodal(request) else {})

@@ -70,6 +70,18 @@ class Gemini(Dialect):
             tools += ((kind, frozenset()) for kind in kinds if kind != "function_declarations")
         return tools
 
+    def callable_tools(self, request: ProviderRequest) -> set[str] | None:
+        """Knows that a cache may hold tools, and that computer use has functions of its own."""
+        names = {name for name, _ in self.tools_of(request)}
+        return None if "computer_use" in names or field(request.body, "cachedContent") else names
+
+    def chosen_tools(self, request: ProviderRequest) -> set[str] | None:
+        config = mapping(field(mapping(field(request.body, "toolConfig")), "functionCallingConfig"))
+        if string(config.get("mode")).upper() == "NONE":
+            return set()
+        names = field(config, "allowedFunctionNames")
+        return set(map(string, names)) if names and isinstance(names, list) else None
+
     def messages_of(self, body: Json) -> list[Message]:
         if isinstance(only := body.get("contents"), dict):
             body = body | {"contents": [only]}

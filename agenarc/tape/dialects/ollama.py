@@ -56,6 +56,9 @@ class OllamaDialect(Dialect):
     def wants_stream(self, request: ProviderRequest) -> bool:
         return request.body.get("stream") is not False
 
+    def callable_tools(self, request: ProviderRequest) -> set[str] | None:
+        return super().callable_tools(request) or set()
+
     def history_fault(self, prompt: Prompt) -> str | None:
         return None  # the model's template is given any history
 

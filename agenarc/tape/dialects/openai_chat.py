@@ -31,6 +31,7 @@ _MOST_CHOICES = 128
 class OpenAIChat(OpenAIDialect):
     path_end = "/chat/completions"
     history_key = "messages"
+    may_omit_finish = True  # in the streams of some that copy it
 
     def read_item(self, item: Json, place: str) -> list[Message]:
         text = text_of(item.get("content"))

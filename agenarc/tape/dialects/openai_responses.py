@@ -21,6 +21,7 @@ from agenarc.tape.dialects.neutral import (
 from agenarc.tape.dialects.openai_shared import (
     CREATED,
     OpenAIDialect,
+    namespace_of,
     read_usage,
     tool_types,
     write_usage,
@@ -45,6 +46,14 @@ class OpenAIResponses(OpenAIDialect):
     def recognises(self, body: Json) -> bool:
         names_model = "model" in body or "previous_response_id" in body
         return names_model or "id" in mapping(body.get("prompt"))  # others have /responses too
+
+    def callable_tools(self, request: ProviderRequest) -> set[str] | None:
+        """Knows that a stored prompt, and a stored search for tools, may hold more."""
+        body, names = request.body, set(tool_types(request))
+        is_remote = any(map(body.get, self.thread_keys))
+        if "id" in mapping(body.get("prompt")) or (is_remote and "tool_search" in names):
+            return None
+        return names | {"computer"} if "computer_use_preview" in names else names
 
     def read_item(self, item: Json, place: str) -> list[Message]:
         kind = string(item.get("type"))
@@ -201,7 +210,9 @@ def _write_items(reply: Reply, request: ProviderRequest) -> Iterator[Json]:
         about = {"id": f"msg_{reply.id}", "type": "message", "role": "assistant"}
         yield about | {"status": "completed", "content": parts}
     for index, call in enumerate(reply.calls):
-        yield items.write_call(call, f"fc_{reply.id}_{index}", tool_types(request))
+        item = items.write_call(call, f"fc_{reply.id}_{index}", tool_types(request))
+        namespace = namespace_of(call.name, request)
+        yield item | {"namespace": namespace} if namespace else item
 
 
 def _stream_item(item: Json, reply: Reply) -> Iterator[tuple[str, Json]]:

@@ -4,15 +4,22 @@ import base64
 import os
 import re
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from agenarc.config import KNOWN_ADDRESSES
-from agenarc.tape.dialects.base import BOOKKEEPING_KEYS, Dialect, Json, ProviderRequest, tool_name
+from agenarc.tape.dialects.base import (
+    BOOKKEEPING_KEYS,
+    Dialect,
+    Json,
+    ProviderRequest,
+    parameters_of,
+    tool_name,
+)
 from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.lenient import count, mapping, objects, string
-from agenarc.tape.dialects.neutral import Prompt, Usage
+from agenarc.tape.dialects.neutral import Prompt, Reply, Usage
 from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL, embedding_of, estimate_tokens
 
 CREATED = 1_700_000_000
@@ -39,6 +46,30 @@ class OpenAIDialect(Dialect):
     sdk_header = "x-stainless-lang"
     address, address_variable = KNOWN_ADDRESSES["openai"], "OPENAI_BASE_URL"
     key_variables = tuple(f"{provider}_API_KEY" for provider in _PROVIDERS.split())
+
+    def tools_of(self, request: ProviderRequest) -> list[tuple[str, frozenset[str]]]:
+        return [(tool_name(tool), parameters_of(tool)) for tool in _tools_in(request)]
+
+    def chosen_tools(self, request: ProviderRequest) -> set[str] | None:
+        choice = request.body.get("tool_choice") or request.body.get("function_call")
+        if not isinstance(choice, dict):
+            return set() if choice == "none" else None
+        if choice.get("type") == "allowed_tools":
+            chosen = objects(mapping(choice.get("allowed_tools") or choice).get("tools"))
+        else:
+            chosen = [choice]
+        kinds = (tool.get("type") for tool in chosen)
+        are_named = all(kind in (None, "function", "custom") for kind in kinds)
+        return {tool_name(tool) for tool in chosen} if are_named else None
+
+    def hidden_tools(self, request: ProviderRequest, reply: Reply, content: bytes) -> str | None:
+        """Knows DashScope's `enable_search`, which its copy of these protocols takes too."""
+        if not request.body.get("enable_search") or reply.hosted or b'"search_info"' in content:
+            return None
+        return (
+            "the request has enable_search, and the reply does not say whether a search ran. "
+            "Set enable_source in search_options, on DashScope's own API."
+        )
 
     def environment(self, url: str, recording: bool) -> dict[str, str]:
         bases = dict.fromkeys(_BASE_VARIABLES, f"{url}/v1")
@@ -106,7 +137,25 @@ def write_usage(usage: Usage, read: str, written: str) -> Json:
 
 def tool_types(request: ProviderRequest) -> dict[str, str]:
     """Gives the type of each tool on offer, such as `function` or `custom`, by its name."""
-    return {tool_name(t): string(t.get("type")) for t in objects(request.body.get("tools"))}
+    return {tool_name(tool): string(tool.get("type")) for tool in _tools_in(request)}
+
+
+def namespace_of(name: str, request: ProviderRequest) -> str | None:
+    """Gives the namespace in which a tool is offered, if it is in one."""
+    return next((t.get("namespace") for t in _tools_in(request) if tool_name(t) == name), None)
+
+
+def _tools_in(request: ProviderRequest) -> Iterator[Json]:
+    """Gives the tools on offer, with those that the history adds and those in a namespace."""
+    body = request.body
+    history = objects(body.get("input") or body.get("messages"))
+    adding = (item for item in history if "tools" in item and item.get("type") != "mcp_list_tools")
+    for tools in (body.get("tools"), body.get("functions"), *(item["tools"] for item in adding)):
+        for tool in objects(tools):
+            if tool.get("type") == "namespace":
+                yield from (t | {"namespace": tool.get("name")} for t in objects(tool.get("tools")))
+            else:
+                yield tool
 
 
 def _embeddings(body: Json) -> Json:

@@ -27,10 +27,16 @@ def dialect_named(name: str) -> Dialect:
     """Gives the installed dialect of that name, such as `openai-chat`."""
     kind = _SEAM[name]
     given = {key: getattr(kind, key, None) for key in ("path_end", "history_key")}
-    lacking = [key for key in given if not isinstance(given[key], str | tuple)]
+    lacking = [key for key in given if not given[key]]
     if lacking or inspect.isabstract(kind):
         names = ", ".join([*lacking, *sorted(kind.__abstractmethods__)])
         raise ExtensionError(f"The dialect '{name}' in {kind.__module__} must define {names}.")
+    ends = kind.path_end if isinstance(kind.path_end, tuple) else (kind.path_end,)
+    if not all(isinstance(text, str) and text.rstrip("/") for text in (*ends, kind.history_key)):
+        raise ExtensionError(
+            f"The dialect '{name}' in {kind.__module__} has path_end = {kind.path_end!r} and "
+            f"history_key = {kind.history_key!r}. Give each as text, or path_end as a tuple."
+        )
     return kind(name)
 
 
@@ -43,15 +49,17 @@ def all_dialects() -> list[Dialect]:
 def recognise(method: str, path: str, body: Any) -> Dialect | None:
     """Finds a request's dialect by its path on any host, so that gateways and imitators count."""
     if method == "POST" and isinstance(body, dict):
-        for dialect in _with_model_path(path):
+        for dialect in dialects_at(path):
             if dialect.recognises(body):
                 return dialect
     return None
 
 
 @lru_cache(_PATHS_REMEMBERED)
-def _with_model_path(path: str) -> list[Dialect]:
-    return [d for d in all_dialects() if path.rstrip("/").endswith(d.path_end)]
+def dialects_at(path: str) -> list[Dialect]:
+    """Lists the dialects whose model calls have this path."""
+    bare = path.rstrip("/")
+    return [d for d in all_dialects() if bare.endswith(d.path_end) or path.endswith(d.path_end)]
 
 
 @lru_cache(_PATHS_REMEMBERED)

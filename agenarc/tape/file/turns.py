@@ -72,6 +72,8 @@ class ScriptedCall(StrictModel):
     """The arguments. Text is sent as it is, which allows malformed JSON."""
     id: str | None = None
     """Made from the turn's position if absent."""
+    unoffered: bool = False
+    """The model makes the call even though the request does not offer the tool."""
 
 
 class ScriptedUsage(StrictModel):

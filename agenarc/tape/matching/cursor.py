@@ -68,6 +68,8 @@ class Cursor:
                 return self.reject(request, "refusal", fault)
             if due := self._script.due(request):
                 index, response = due
+                if fault := self._script.impossible_call(index, request):
+                    return self.reject(request, "refusal", fault, index + 1)
                 if _names_made_value(response):
                     self._scrubber.learn(request)
                     response = self._made_live(response, request, None)
@@ -147,8 +149,8 @@ class Cursor:
         if (match := self.index.bound(live, any_host)) or not live.has_secrets:
             return match
         # The tape may hold as it is a text that its recording did not know for a secret.
-        as_sent = self.index.viewer.view(self._scrubber.with_placeholders(sent))
-        return self.index.bound(as_sent, any_host)
+        views = map(self.index.viewer.view, self._scrubber.as_once_stored(sent))
+        return next(filter(None, (self.index.bound(view, any_host) for view in views)), None)
 
     def _offer(self, request: Request, match: Match) -> TurnOffer:
         """Offers a recorded turn, with this run's ids and times in its response."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from agenarc._base.secrets import Secrets
-from agenarc._base.text import plural
+from agenarc._base.text import plural, shorten
 from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest
 from agenarc.tape.dialects.lenient import arguments_text, mapping
 from agenarc.tape.dialects.neutral import ErrorReport, Prompt, Reply, ToolCall, Usage
@@ -16,6 +16,8 @@ from agenarc.tape.file.descriptions import quote
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.turns import ScriptedTurn, When
 from agenarc.tape.wire import Request, Response, encode_error, encode_reply, json_response
+
+_LONGEST_LIST = 300
 
 
 class _Play(NamedTuple):
@@ -69,7 +71,29 @@ class Script:
             if is_due and not unmet_conditions(turn.when, request.prompt):
                 play = _Play(turn, f"{index + 1}_{self._plays[index] + 1}", request)
                 self._by_reply_id[f"tape_{play.serial}"] = play
-                return index, _perform(play)
+                return index, replace(_perform(play), is_made_up=True)
+        return None
+
+    def impossible_call(self, index: int, request: Request) -> str | None:
+        """Says which call of a turn no model could make in answer to the request, if any."""
+        dialect, asked = request.dialect, request.for_dialect
+        assert dialect
+        names = [call.name for call in self._open[index].call or () if not call.unoffered]
+        if not names:
+            return None
+        offered, chosen = dialect.callable_tools(asked), dialect.chosen_tools(asked)
+        for name in names:
+            if offered is not None and name not in offered:
+                others = ", ".join(sorted(offered)) or "no tools"
+                why = f"does not offer (it offers {shorten(others, _LONGEST_LIST)}). Offer it"
+            elif chosen is not None and name not in chosen:
+                why = "rules out by its choice of tools. Change that choice"
+            else:
+                continue
+            return (
+                f"turn {index + 1} calls the tool '{name}', which the request {why}, or give the "
+                "call `unoffered: true` if the model is meant to make that mistake."
+            )
         return None
 
     def take(self, index: int) -> None:
