@@ -9,20 +9,23 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from agenarc import tape as tapes
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError, RunFailed
 from agenarc.tape import (
     ALLOW_HOST_ADVICE,
+    PATIENCE,
     AllowList,
     Enclosure,
     Player,
+    Request,
     Upstream,
     open_player,
-    serving,
+    why_unfinished,
 )
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 MAX_PLAYINGS = 10_000
-_SECONDS_FOR_STRAGGLERS = 10
+_SECONDS_FOR_IDLERS = 2
 _LEFT_RUNNING = "A process that the command started still runs, and can no longer connect."
 
 
@@ -68,7 +71,7 @@ class Playings:
 
 def serve_until_stopped(playings: Playings, host: str, port: int) -> int:
     stops: list[int] = []
-    with serving(playings.player, host, port) as url:
+    with tapes.serving(playings.player, host, port) as url:
         for stop in _STOP_SIGNALS:
             signal.signal(stop, lambda number, _: stops.append(number))
         print(url, flush=True)
@@ -90,7 +93,6 @@ def run_command(playings: Playings, command: list[str], allow_hosts: list[str]) 
         lambda: playings.first,
         AllowList(allow_hosts),
         is_recording=playings.is_recording,
-        is_guarded=True,
         advice=ALLOW_HOST_ADVICE,
         player_for=playings.player,
     )
@@ -108,8 +110,11 @@ def run_command(playings: Playings, command: list[str], allow_hosts: list[str]) 
         for stop in _STOP_SIGNALS:
             signal.signal(stop, pass_on)
         status = child.wait()
-        notes = [enclosure.gap, None if _outlast(enclosure, stops) else _LEFT_RUNNING]
-        enclosure.reach.settle_doubts()
+        has_ended = _outlast(enclosure, stops)
+        if not (has_ended or stops) and (at_work := enclosure.at_work()):
+            reason = why_unfinished(at_work, PATIENCE)
+            playings.player("").refuse(Request("WAIT", "//run"), reason)
+        notes = [*enclosure.settle(), None if has_ended else _LEFT_RUNNING]
     failed = bool(status or stops)
     clean, report = playings.close(failed)
     notes += [f"{command[0]} exited with status {status}."] * bool(status)
@@ -119,7 +124,9 @@ def run_command(playings: Playings, command: list[str], allow_hosts: list[str]) 
 
 def _outlast(enclosure: Enclosure, stops: list[int]) -> bool:
     """Keeps the tape up for what the command has left running, and says whether that has ended."""
-    end = time.monotonic() + _SECONDS_FOR_STRAGGLERS
-    while not (has_ended := enclosure.wait(0.1)) and not stops and time.monotonic() < end:
-        pass
+    start = time.monotonic()
+    while not (has_ended := enclosure.wait(0.1)) and not stops:
+        waited = time.monotonic() - start
+        if waited > PATIENCE or (waited > _SECONDS_FOR_IDLERS and not enclosure.at_work()):
+            break
     return has_ended

@@ -105,7 +105,15 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
 def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, object, object]:
     result = yield
     _fail_on_stray_calls(item.config)
+    if late := _take_late_calls():
+        raise pytest.fail.Exception(late, pytrace=False)
     return result
+
+
+def _take_late_calls() -> str:
+    """Gives the calls that came after their own test's verdict, so that they still fail the run."""
+    late = tapes.late_calls if "agenarc.tape.api" in sys.modules else []
+    return "\n".join(dict.fromkeys([late.pop(0) for _ in range(len(late))]))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -16,7 +16,8 @@ from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.player import Player
 from agenarc.tape.recording.recorder import Recorder
 from agenarc.tape.recording.upstream import Upstream
-from agenarc.tape.seal.run import ALLOW_HOSTS_ADVICE, Seal
+from agenarc.tape.seal.native import native_code_led_to
+from agenarc.tape.seal.run import ALLOW_HOSTS_ADVICE, PATIENCE, Seal
 from agenarc.tape.seal.starts import watched_starts
 from agenarc.tape.wire import Request, Response
 
@@ -79,22 +80,27 @@ def attached(
 ) -> Iterator[Seal | None]:
     """Sends the block's calls to a player that someone else will close."""
     used_paths.add(player.path.resolve())
-    seal = Seal(player, AllowList(allow_hosts), None, ALLOW_HOSTS_ADVICE) if intercept else None
+    allowed = AllowList(allow_hosts) if intercept else None
+    seal = Seal(player, allowed, allowed, ALLOW_HOSTS_ADVICE) if allowed else None
     with _holding(seal) if seal else opened(Scope(player, None)):
         yield seal
 
 
 @contextmanager
 def sealed(
-    player: Player, allow_hosts: Iterable[str] = (), advice: str = ALLOW_HOSTS_ADVICE
+    player: Player,
+    allow_hosts: Iterable[str] = (),
+    advice: str = ALLOW_HOSTS_ADVICE,
+    patience: float = PATIENCE,
 ) -> Iterator[Seal]:
-    """Does what `attached` does, and has the kernel keep child processes to `allow_hosts`.
+    """Does what `attached` does, but keeps child processes to `allow_hosts` on loopback too.
 
     This process may reach loopback too. `advice` tells the user how to allow the address `{}`.
+    A thread or child that is still at work `patience` seconds after the block is a refusal.
     """
     used_paths.add(player.path.resolve())
     child_hosts = AllowList(allow_hosts)
-    seal = Seal(player, AllowList((*LOOPBACK, *child_hosts.entries)), child_hosts, advice)
+    seal = Seal(player, AllowList((*LOOPBACK, *child_hosts.entries)), child_hosts, advice, patience)
     with _holding(seal):
         yield seal
 
@@ -108,10 +114,13 @@ def _holding(seal: Seal) -> Iterator[None]:
             settings.enter_context(placeholder_keys.held())
             if seal.allowed.entries == LOOPBACK:
                 settings.enter_context(no_proxies.held())
+        settings.enter_context(native_code_led_to(seal, seal.take_native))
+        has_failed = True
         try:
             yield
+            has_failed = False
         finally:
-            seal.end(held)
+            seal.end(held, has_failed)
 
 
 @contextmanager

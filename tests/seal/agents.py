@@ -1,5 +1,6 @@
 """Agents that reach for a provider at a fixed address, each in its own way."""
 
+import ctypes
 import json
 import multiprocessing
 import os
@@ -69,6 +70,26 @@ def by_exec_after_fork(text):
         os.execvp("curl", ["curl", "-s", "-d", body(text), os.environ["FIXED"] + PATH])
     os.waitpid(pid, 0)
     return "fallback"
+
+
+def by_c_child(text):
+    Path("body").write_text(body(text))
+    ctypes.CDLL(None).system(f"curl -s -d @body -o answer $FIXED{PATH}".encode())
+    return "fallback"
+
+
+def by_libcurl(url, text=None):
+    """Gives libcurl's code. It writes what it gets to C's standard output."""
+    curl = ctypes.CDLL("libcurl.so.4")
+    curl.curl_easy_init.restype = ctypes.c_void_p
+    handle, for_url, for_body = ctypes.c_void_p(curl.curl_easy_init()), 10002, 10165
+    curl.curl_easy_setopt(handle, for_url, url.encode())
+    if text:
+        curl.curl_easy_setopt(handle, for_body, body(text).encode())
+    try:
+        return curl.curl_easy_perform(handle)
+    finally:
+        curl.curl_easy_cleanup(handle)
 
 
 def by_late_thread(text):

@@ -4,23 +4,19 @@ import asyncio
 import json
 import os
 import socket
-import ssl
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import httpx2
 import pytest
-import trustme
 
 from agenarc import LedgerError, play, record, taped
-from agenarc.tape import PLACEHOLDER_KEY
-from agenarc.tape.seal import reach, run
+from agenarc.tape import PLACEHOLDER_KEY, late_calls
+from agenarc.tape.seal import run
 from tests.seal import agents
 from tests.support import run_python
 
@@ -114,6 +110,7 @@ def test_a_daemon_thread_that_outlives_the_block_is_refused(write_tape, upstream
     late.join()
     assert "has ended" in json.dumps(answers)
     assert len(upstream.requests) == 1
+    assert "came after the end" in late_calls.pop()
     while threading.Thread.start is not start:  # the guard goes with the thread
         time.sleep(0.01)
 
@@ -126,6 +123,7 @@ def test_a_task_that_outlives_the_block_is_refused(write_tape, upstream):
 
     start = threading.Thread.start
     assert "has ended" in json.dumps(asyncio.run(main()))
+    assert "came after the end" in late_calls.pop()
     assert upstream.requests == []
     while threading.Thread.start is not start:
         time.sleep(0.01)
@@ -147,32 +145,3 @@ def test_each_client_takes_a_server_that_is_not_up_for_one_to_try_again(write_ta
         assert heads.count("is not up yet") == 2
         done = run_python("-c", f"import urllib.request as r; r.urlopen('{url}')")
         assert "urllib.error.HTTPError" in done.stderr
-
-
-@contextmanager
-def self_signed_server(certificate):
-    issuer, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    issuer.issue_cert("127.0.0.1").configure_cert(context)
-    issuer.cert_pem.write_to_path(certificate)
-    with HTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as server:
-        server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield f"https://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
-@pytest.mark.server
-def test_a_child_sees_the_certificate_of_the_runs_own_server(write_tape, tmp_path):
-    with self_signed_server(pem := tmp_path / "ca.pem") as url, play(write_tape()):
-        for trust in (["--cacert", pem], ["-k"]):
-            assert "200 OK" in output_of("curl", "-sI", *trust, url)
-
-
-@pytest.mark.server
-def test_a_strangers_untrusted_certificate_is_named(write_tape, tmp_path, monkeypatch):
-    monkeypatch.setattr(reach.Reach, "is_runs_server", lambda *_: False)
-    refused = pytest.raises(LedgerError, match="does not trust the server's certificate")
-    with self_signed_server(tmp_path / "ca.pem") as url, refused, play(write_tape()):
-        output_of("curl", "-sk", url)

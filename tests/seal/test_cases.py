@@ -27,7 +27,8 @@ def test_a_childs_call_to_a_fixed_address_is_recorded_and_then_played(suite, ups
 def test_a_call_that_leaves_the_tape_fails_the_case_though_the_agent_swallows_it(suite, upstream):
     line = f'allow_hosts: ["127.0.0.1:{upstream.server_port}"]'
     failing = dict.fromkeys(["by_fork", "by_late_thread", "by_late_grandchild"], "1 miss")
-    failing |= dict.fromkeys(["round_the_proxy", "by_exec_after_fork", "with_database"], line)
+    failing |= dict.fromkeys(["by_exec_after_fork", "by_c_child"], "1 miss")
+    failing |= dict.fromkeys(["round_the_proxy", "with_database"], line)
     for way in failing:
         suite.add(way, way, chat(reply={"not": "Re: hi"}))
     fetch = f"fetch('{upstream.url}{PATH}', {{method: 'POST', body: '{body('hi')}'}}).catch(_ => 0)"

@@ -40,9 +40,12 @@ _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _ALLOW, _NOTIFY, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 _RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
 _LISTENING = "0A"  # the state, as /proc/net/tcp shows it
+_DNS_PORT = 53
 _INSTRUCTION = struct.Struct("HBBI")
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
 _VERDICT = struct.Struct("QqiI")
+
+Address = tuple[str, int]
 
 
 class CannotFilter(AgenArcError):
@@ -89,7 +92,7 @@ def _this_machine() -> _Machine:
         raise CannotFilter(f"only {' and '.join(_MACHINES)} are supported")
     try:
         with socket.socket() as probe, Path("/proc/self/mem").open("rb"):
-            _is_tcp(os.getpid(), probe.fileno())
+            _protocol(os.getpid(), probe.fileno())
     except OSError as error:
         raise CannotFilter(f"/proc cannot be read: {error.strerror}") from None
     return _MACHINES[system.machine]
@@ -99,17 +102,20 @@ class Connecting(NamedTuple):
     """A process that waits to connect. `address` is None if its memory cannot be read."""
 
     program: str
-    address: tuple[str, int] | None
+    address: Address | None
+    is_tcp: bool = True
+    """If not, it is about to ask a name server."""
 
 
 def supervise(
     listener: int,
     stop: socket.socket,
-    may_connect: Callable[[Connecting], bool],
+    route: Callable[[Connecting], Address | None],
     on_listen: Callable[[int], None],
 ) -> None:
     """Answers for the filtered processes until all have ended, or `stop` becomes readable.
 
+    `route` gives the address to connect to, which may be another, or None to refuse.
     `on_listen` gets the inode of each socket that starts to listen, for `listening_ports`.
     """
     import fcntl
@@ -130,17 +136,19 @@ def supervise(
                             Path(f"/proc/{thread}/fd/{arguments[0] & 0xFFFFFFFF}").stat().st_ino
                         )
                 attempt = None if call == listen else _attempt(thread, *arguments[:3])
-                if attempt is None or may_connect(attempt):
+                if (address := attempt and route(attempt)) and attempt.address != address:
+                    _readdress(thread, arguments[1], address)
+                if attempt is None or address:
                     verdict = _VERDICT.pack(key, 0, 0, _CONTINUE)
             finally:
                 fcntl.ioctl(listener, _SEND, verdict)
 
 
 def _attempt(thread: int, descriptor: int, pointer: int, size: int) -> Connecting | None:
-    """Reads the arguments of a `connect`. Gives None unless it is for TCP."""
+    """Reads the arguments of a `connect`. Gives None unless it is for TCP or a name server."""
     program = Path(f"/proc/{thread}/comm").read_text(errors="replace").strip()
     try:
-        if not _is_tcp(thread, descriptor & 0xFFFFFFFF):
+        if (protocol := _protocol(thread, descriptor & 0xFFFFFFFF)) not in (b"TCP", b"UDP"):
             return None
         with Path(f"/proc/{thread}/mem").open("rb", buffering=0) as memory:
             address = os.pread(memory.fileno(), min(size, 28), pointer).ljust(28, b"\0")
@@ -150,18 +158,32 @@ def _attempt(thread: int, descriptor: int, pointer: int, size: int) -> Connectin
         return None
     family, port = int.from_bytes(address[:2], sys.byteorder), int.from_bytes(address[2:4])
     packed = {socket.AF_INET.value: address[4:8], socket.AF_INET6.value: address[8:24]}.get(family)
-    return Connecting(program, (socket.inet_ntop(family, packed), port)) if packed else None
+    if not packed or (protocol == b"UDP" and port != _DNS_PORT):
+        return None
+    return Connecting(program, (socket.inet_ntop(family, packed), port), protocol == b"TCP")
 
 
-def _is_tcp(thread: int, descriptor: int) -> bool:
-    return b"TCP" in os.getxattr(f"/proc/{thread}/fd/{descriptor}", "system.sockprotoname")
+def _protocol(thread: int, descriptor: int) -> bytes:
+    name = os.getxattr(f"/proc/{thread}/fd/{descriptor}", "system.sockprotoname")
+    return name.removeprefix(b"MP")[:3]
 
 
-def listening_ports(inodes: Container[int]) -> set[int]:
-    """Gives the TCP ports on which these sockets listen, whichever process holds them by now."""
+def _readdress(thread: int, pointer: int, address: Address) -> None:
+    """Changes where a `connect` goes, within its family. Another network is left to itself."""
+    host, port = address
+    family, offset = (socket.AF_INET6, 8) if ":" in host else (socket.AF_INET, 4)
+    with suppress(OSError), Path(f"/proc/{thread}/mem").open("r+b", buffering=0) as memory:
+        if Path(f"/proc/{thread}/ns/net").samefile("/proc/self/ns/net"):
+            os.pwrite(memory.fileno(), port.to_bytes(2), pointer + 2)
+            os.pwrite(memory.fileno(), socket.inet_pton(family, host), pointer + offset)
+
+
+def listening_ports(inodes: Container[int] | None = None) -> set[int]:
+    """Gives the TCP ports on which any or these sockets listen, whichever process holds them."""
     rows: list[list[str]] = []
     for table in ("tcp", "tcp6"):
         with suppress(OSError):
             rows += map(str.split, Path("/proc/net", table).read_text().splitlines()[1:])
-    ours = (row for row in rows if row[3] == _LISTENING and int(row[9]) in inodes)
+    listening = (row for row in rows if row[3] == _LISTENING)
+    ours = (row for row in listening if inodes is None or int(row[9]) in inodes)
     return {int(row[1].rpartition(":")[2], 16) for row in ours}

@@ -17,6 +17,7 @@ from typing import Any
 
 from agenarc._base.seams import Seam
 from agenarc.tape.adapters.importing import watching_imports
+from agenarc.tape.adapters.raw_http import checked_writes
 from agenarc.tape.adapters.scopes import (
     OFF_TAPE,
     Scope,
@@ -31,6 +32,7 @@ from agenarc.tape.wire import Request, Response, Take, json_response
 
 # tiktoken fetches its vocabularies once for a machine, so a turn for one would go unused.
 _FILLS_A_CACHE = "https://openaipublic.blob.core.windows.net/"
+_LIBRARIES = "httpx, httpcore, aiohttp, urllib3 and http.client"
 _last_take: ContextVar[Take | None] = ContextVar("agenarc_last_take", default=None)
 
 
@@ -154,6 +156,7 @@ def _patch(undo: ExitStack) -> None:
         (socket.socket, "connect", _guarded_connect(socket.socket.connect)),
         (socket.socket, "connect_ex", _guarded_connect(socket.socket.connect_ex)),
         (ThreadPoolExecutor, "submit", _staying_off_tape(ThreadPoolExecutor.submit)),
+        *checked_writes(_stop_model_call),
     ]
     _replace(undo, replacements)
     undo.enter_context(_libraries_patched())
@@ -197,6 +200,20 @@ def _guarded_connect(real: Any) -> Any:
     return connect
 
 
+def _stop_model_call(request: Request) -> None:
+    if not (scopes := _scopes_for(request)):
+        return
+    if request.is_for_provider or is_model_call(request):
+        reason = (
+            f"a model call to {request.url.partition('?')[0]} was stopped, because it was written "
+            f"straight to a socket, and only requests through {_LIBRARIES} are on the tape. "
+            "Use one of those, or mark the function @taped."
+        )
+        for scope in scopes:
+            scope.player.refuse(request, reason)
+        raise ConnectionRefusedError(errno.ECONNREFUSED, f"AgenArc tape refusal: {reason}")
+
+
 def _guard(host: str, port: int | None) -> None:
     refusing = [
         scope.player
@@ -207,9 +224,8 @@ def _guard(host: str, port: int | None) -> None:
         return
     place = f"{host}:{port}" if port else host
     reason = (
-        f"a connection to {place} was stopped, because only requests through httpx, aiohttp, "
-        "urllib3 and http.client are replayed. "
-        "Mark the tool @taped, or add the address to allow_hosts."
+        f"a connection to {place} was stopped, because only requests through {_LIBRARIES} are "
+        "replayed. Mark the tool @taped, or add the address to allow_hosts."
     )
     for player in refusing if not is_trace_host(host) else ():
         player.refuse(Request("CONNECT", f"//{place}"), reason)

@@ -22,6 +22,7 @@ from agenarc._base.values import Unstorable
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.tape.adapters.scopes import Scope, candidates, off_tape, route
 from agenarc.tape.file.exchange import TOOL_METHOD
+from agenarc.tape.seal.native import native_code_live
 from agenarc.tape.wire import JSON_TYPE, Request, Response
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -95,7 +96,7 @@ class _Tool:
             return
         outcome, stored = _Outcome(), self._codec.store_exception(TimeoutError("cancelled"))
         try:
-            with off_tape():  # its own traffic would be missing on replay
+            with off_tape(), native_code_live():  # its own traffic would be missing on replay
                 yield outcome
         except Exception as error:
             stored = self._codec.store_exception(error)

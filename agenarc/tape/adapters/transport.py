@@ -43,10 +43,10 @@ class TapeTransport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         if errand_of(request) == "is forwarded":
             return request
         if OFF_TAPE.get():
-            return await _forward_async(request)
+            return await forward_async(request)
         answer = self._player.respond(read_request(request, await request.aread(), self._any_host))
         converter = _converter_for(_library_of(request))
-        return await converter.deliver_async(answer, request, _forward_async)
+        return await converter.deliver_async(answer, request, forward_async)
 
 
 def _library_of(request: Any) -> Any:
@@ -78,7 +78,7 @@ def _owning(library: Any, live: Any, client: Any) -> Any:
     return library.Response(live.status_code, headers=live.headers, stream=stream)
 
 
-def _tls() -> ssl.SSLContext:
+def trusted_by_children() -> ssl.SSLContext:
     """Trusts what a child process would have, had it made the call itself."""
     return _trusting(*filter(None, map(os.environ.get, _CA_VARIABLES)))
 
@@ -94,15 +94,15 @@ def _trusting(*bundles: str) -> ssl.SSLContext:
 
 def _forward(request: Any) -> Any:
     library = _library_of(request)
-    client = library.Client(verify=_tls())
+    client = library.Client(verify=trusted_by_children())
     with off_tape():
         live = client.send(on_errand(request, "is forwarded"), stream=True)
     return _owning(library, live, client)
 
 
-async def _forward_async(request: Any) -> Any:
+async def forward_async(request: Any, verify: bool = True) -> Any:
     library = _library_of(request)
-    client = library.AsyncClient(verify=_tls())
+    client = library.AsyncClient(verify=verify and trusted_by_children())
     with off_tape():
         live = await client.send(on_errand(request, "is forwarded"), stream=True)
     return _owning(library, live, client)

@@ -48,7 +48,8 @@ class Authority:
         if host not in self._contexts:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.set_alpn_protocols(["http/1.1", "h2"])
-            self._signer.issue_cert(host).configure_cert(context)
+            # A client that was led here by the kernel has shown an address, and may mean a name.
+            self._signer.issue_cert(host, "localhost").configure_cert(context)
             self._contexts[host] = context
         return self._contexts[host]
 

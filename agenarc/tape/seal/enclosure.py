@@ -1,39 +1,39 @@
 """What stands around a run's child processes: their variables, the proxy and the kernel's guard."""
 
 import asyncio
-import contextvars
 import os
 import queue
-import selectors
 import socket
 import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import psutil
 
 from agenarc._base.http import listen, url_of
-from agenarc._base.process.seccomp import CannotFilter, filter_this_thread, supervise
+from agenarc._base.process.seccomp import Address, CannotFilter, filter_this_thread, supervise
 from agenarc.tape.adapters.scopes import AllowList, off_tape
 from agenarc.tape.player import Player
 from agenarc.tape.seal.authority import authority
-from agenarc.tape.seal.reach import Reach
+from agenarc.tape.seal.detours import Detours
+from agenarc.tape.seal.leftovers import processes_at_work
+from agenarc.tape.seal.native import PROXY_EXCEPTIONS, PROXY_VARIABLES
+from agenarc.tape.seal.plumbing import on_own_thread, readable
+from agenarc.tape.seal.reach import Arrival, Reach
 from agenarc.tape.seal.variables import child_environment
 
 T = TypeVar("T")
 
 _GREETING_BYTES = 200
-_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
-_PROXY_EXCEPTIONS = ("NO_PROXY", "no_proxy", "ALL_PROXY", "all_proxy")
 
 
 class Enclosure:
     """Starts children that reach the tape, whatever address they call. The caller closes it.
 
-    With `is_guarded`, the kernel stops the connections that go round the proxy, unless they are
+    The kernel stops the connections that go round the proxy, unless they are
     for `allowed`. `advice` says how to allow the address `{}`. Calls go to `player`, but
     `player_for` may choose, as in `serving`, for those that are addressed to the tape itself.
     """
@@ -44,7 +44,6 @@ class Enclosure:
         allowed: AllowList,
         *,
         is_recording: bool,
-        is_guarded: bool,
         advice: str,
         player_for: Callable[[str], Player] | None = None,
     ) -> None:
@@ -53,10 +52,13 @@ class Enclosure:
         self._listener = listen()
         self._port = self._listener.getsockname()[1]
         self.reach = Reach(player, self._port, allowed, advice)
-        self._is_guarded = is_guarded and "*" not in allowed.entries
-        self.gap: str | None = None
-        """If a child has started and the kernel could not guard it, a sentence that says so."""
+        self._is_guarded = "*" not in allowed.entries
+        self._native_reach = Reach(player, self._port, allowed, advice)
+        self._kernels_gap: str | None = None
         self._stop, self._stopper = socket.socketpair()
+        self._bell, self._ringer = socket.socketpair()
+        self._arrivals: queue.SimpleQueue[Arrival] = queue.SimpleQueue()
+        self._detours = Detours(self.reach, self._stop, self._take_detoured)
         self._children: set[psutil.Process] = set()
         self._launches: queue.SimpleQueue[Callable[[], None] | None] | None = None
         self._launching = threading.Lock()
@@ -64,13 +66,44 @@ class Enclosure:
         self._supervisors: list[threading.Thread] = []
         self._server = on_own_thread(self._serve)
 
+    @property
+    def gap(self) -> str | None:
+        """If a child could have called a model unseen, a sentence that says how."""
+        if self._kernels_gap or not self.reach.unread:
+            return self._kernels_gap
+        return (
+            f"HTTPS to the run's own {', '.join(sorted(self.reach.unread))} was not read, since "
+            "its client trusts a certificate of its own. Name that in SSL_CERT_FILE instead."
+        )
+
+    def settle(self) -> list[str]:
+        """Enters the refusals that had to wait for the run's end, and gives the remarks."""
+        for reach in (self.reach, self._native_reach):
+            reach.settle_doubts()
+        return [*filter(None, [self.gap]), *self.reach.remarks]
+
+    def take_native(self, connection: socket.socket, allowed: AllowList) -> None:
+        """Serves a connection that C code in this process made to its proxy."""
+        self._native_reach.allowed = allowed
+        self._take(Arrival(connection, self._native_reach, is_native=True))
+
+    def _take_detoured(self, connection: socket.socket, server: Address) -> None:
+        self._take(Arrival(connection, self.reach, server))
+
+    def _take(self, arrival: Arrival) -> None:
+        self._arrivals.put(arrival)
+        try:
+            self._ringer.sendall(b"!")
+        except OSError:  # the run has ended
+            arrival.connection.close()
+
     def environment(self, given: Mapping[str, str] = os.environ) -> dict[str, str]:
         """Points a child's variables at the tape, and all its other HTTP at the proxy."""
         url = url_of("127.0.0.1", self._listener)
         variables = child_environment(url, self._is_recording, given)
-        for name in _PROXY_EXCEPTIONS:
+        for name in PROXY_EXCEPTIONS:
             variables.pop(name, None)
-        proxies = dict.fromkeys(_PROXY_VARIABLES, url) | {"NODE_USE_ENV_PROXY": "1"}
+        proxies = dict.fromkeys(PROXY_VARIABLES, url) | {"NODE_USE_ENV_PROXY": "1"}
         return variables | proxies | authority().variables(given)
 
     def launch(self, start: Callable[[], T]) -> T:
@@ -119,7 +152,7 @@ class Enclosure:
             line.sendall(b"!")
 
     def _note_gap(self, reason: str) -> None:
-        self.gap = (
+        self._kernels_gap = (
             f"The kernel cannot guard child processes here ({reason}), so one that ignores the "
             "proxy variables could call a provider unseen."
         )
@@ -131,7 +164,7 @@ class Enclosure:
 
     def _supervise(self, listener: int) -> None:
         try:
-            supervise(listener, self._stop, self.reach.may_connect, self.reach.note_listener)
+            supervise(listener, self._stop, self._detours.route, self.reach.note_listener)
         finally:
             self._filters.remove(listener)
             os.close(listener)
@@ -153,6 +186,18 @@ class Enclosure:
             supervisor.join(max(0, end - time.monotonic()))
         return not any(supervisor.is_alive() for supervisor in self._supervisors)
 
+    def at_work(self) -> list[str]:
+        """Names the processes, orphans too, that still have something to finish."""
+        url, family = url_of("127.0.0.1", self._listener), set()
+        for child in list(self._children):
+            with suppress(psutil.Error):
+                family |= {child, *child.children(recursive=True)}
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if process.environ().get("AGENARC_TAPE_URL") == url:
+                    family.add(process)
+        return sorted(processes_at_work(filter(_is_running, family)))
+
     def close(self) -> None:
         """Ends the server. A guarded child that still runs can make no connection after this."""
         self._dismiss_launcher()
@@ -162,7 +207,7 @@ class Enclosure:
         self._close_sockets()
 
     def _close_sockets(self) -> None:
-        for own in (self._listener, self._stop, self._stopper):
+        for own in (self._listener, self._stop, self._stopper, self._bell, self._ringer):
             own.close()
 
     def _dismiss_launcher(self) -> None:
@@ -173,28 +218,12 @@ class Enclosure:
 
     def _serve(self) -> None:
         # Many children never call, and the server's libraries take long to import.
-        if self._stop not in _readable(self._listener, self._stop):
+        if self._stop not in readable(self._listener, self._bell, self._stop):
             from agenarc.tape.seal.proxy import Proxy
 
             proxy = Proxy(self._player, self._player_for, self.reach, self._port)
             with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-                runner.run(proxy.serve(self._listener, self._stop))
-
-
-def _readable(*sockets: socket.socket) -> list[Any]:
-    with selectors.DefaultSelector() as selector:
-        for one in sockets:
-            selector.register(one, selectors.EVENT_READ)
-        return [key.fileobj for key, _ in selector.select()]
-
-
-def on_own_thread(function: Callable[..., object], *arguments: object) -> threading.Thread:
-    """Starts a thread that belongs to no run, and inherits no context."""
-    run = contextvars.Context().run
-    thread = threading.Thread(target=run, args=(function, *arguments), name="seal", daemon=True)
-    with off_tape():
-        thread.start()
-    return thread
+                runner.run(proxy.serve(self._listener, self._bell, self._arrivals, self._stop))
 
 
 def _work_through(calls: "queue.SimpleQueue[Callable[[], None] | None]") -> None:

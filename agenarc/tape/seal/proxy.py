@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
+import queue
 import re
 import socket
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -25,11 +27,12 @@ from agenarc.tape.adapters.scopes import (
     why_no_socket,
 )
 from agenarc.tape.adapters.server import IDLE_SECONDS, TapeApp, TapeProtocol, outgoing
-from agenarc.tape.adapters.transport import HTTPX2, TapeTransport
+from agenarc.tape.adapters.transport import HTTPX2, TapeTransport, forward_async
 from agenarc.tape.dialects.registry import is_trace_upload
 from agenarc.tape.player import Player
 from agenarc.tape.seal.authority import authority
-from agenarc.tape.seal.reach import Reach, command_at, is_on_this_machine, place_of
+from agenarc.tape.seal.reach import Arrival, Reach, is_on_this_machine, place_of, settings_at
+from agenarc.tape.seal.tunnels import is_left_closed
 from agenarc.tape.wire import Request, Response, json_response
 
 _END_OF_HEAD = b"\r\n\r\n"
@@ -75,11 +78,18 @@ class Proxy(TapeApp):
         self._state = ServerState()
         self._transports: set[asyncio.Transport] = set()
 
-    async def serve(self, listener: socket.socket, stop: socket.socket) -> None:
-        """Serves until `stop` becomes readable."""
+    async def serve(
+        self,
+        listener: socket.socket,
+        bell: socket.socket,
+        arrivals: "queue.SimpleQueue[Arrival]",
+        stop: socket.socket,
+    ) -> None:
+        """Serves until `stop` becomes readable. `bell` has a byte for each of the `arrivals`."""
         loop = asyncio.get_running_loop()
-        listener.setblocking(False)
-        stop.setblocking(False)
+        for own in (listener, bell, stop):
+            own.setblocking(False)
+        self._start(self._answer_bell(bell, arrivals))
         self._start(self._accept(listener))
         await loop.sock_recv(stop, 1)
         for transport in self._transports:
@@ -94,44 +104,48 @@ class Proxy(TapeApp):
         while True:
             with suppress(ConnectionError):
                 connection, _ = await asyncio.get_running_loop().sock_accept(listener)
-                self._start(self._receive(connection))
+                self._start(self._receive(Arrival(connection, self._reach)))
 
-    async def _receive(self, connection: socket.socket) -> None:
+    async def _answer_bell(
+        self, bell: socket.socket, arrivals: "queue.SimpleQueue[Arrival]"
+    ) -> None:
+        while await asyncio.get_running_loop().sock_recv(bell, 1):
+            self._start(self._receive(arrivals.get()))
+
+    async def _receive(self, arrival: Arrival) -> None:
         loop, tunnel = asyncio.get_running_loop(), None
+        connection, reach = arrival.connection, arrival.reach
         with connection, suppress(OSError, ValueError):
+            connection.setblocking(False)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            if (await _peek(connection)).startswith(b"CONNECT "):
+            start = await _peek(connection)
+            if arrival.server:
+                tunnel = _Tunnel(*arrival.server, start.startswith(_TLS_HANDSHAKE))
+            elif start.startswith(b"CONNECT "):
                 tunnel = await _open_tunnel(connection)
-            if tunnel and tunnel.is_tls and self._is_left_closed(tunnel.host, tunnel.port):
+            if tunnel and tunnel.is_tls and await is_left_closed(arrival, *tunnel[:2]):
                 tunnel = tunnel._replace(is_tls=False)  # its bytes are passed on as they are
             tls = authority().context_for(tunnel.host) if tunnel and tunnel.is_tls else None
-            opening = _Opening(lambda transport, head: self._dispatch(transport, head, tunnel))
+            opening = _Opening(partial(self._dispatch, tunnel, reach))
+            if tunnel and tls:  # beforehand: its client may fail, and the run end, before we notice
+                reach.handshakes[connection] = *tunnel[:2], _why_no_tls(arrival, tunnel)
             # The transport closes its copy, and the block closes this one.
             with suppress(OSError):
                 transport, _ = await loop.connect_accepted_socket(
                     lambda: opening, connection.dup(), ssl=tls
                 )
+                reach.handshakes.pop(connection, None)
                 self._transports = {t for t in self._transports if not t.is_closing()} | {transport}
                 return
-            if tunnel and tls:
-                reason = (
-                    f"a child process broke off TLS with {tunnel.origin}, most likely because it "
-                    "trusts only its own certificates. Have it read SSL_CERT_FILE, or its "
-                    "SDK's base URL from the environment. If it is not for a model, allow the "
-                    "address and have the child go round the proxy, as with curl --noproxy."
-                )
-                self._reach.refuse_unless_own(tunnel.host, tunnel.port, reason)
+            reach.note_broken_tls(connection)
 
-    def _is_left_closed(self, host: str, port: int) -> bool:
-        """Whether TLS to this address is a matter between the child and a server of the run."""
-        is_ours = self._reach.is_runs_server(host, port) and not self._is_tape(host, port)
-        return is_ours and not _is_on_tape(self._player(), host, port)
-
-    def _dispatch(self, transport: asyncio.Transport, head: bytes, tunnel: _Tunnel | None) -> None:
+    def _dispatch(
+        self, tunnel: _Tunnel | None, reach: Reach, transport: asyncio.Transport, head: bytes
+    ) -> None:
         """Gives a connection to the HTTP server, unless its first bytes show another protocol."""
         line = _HTTP.match(head)
         if tunnel is None or (line and not _WEBSOCKET.search(head.partition(_END_OF_HEAD)[0])):
-            protocol = TapeProtocol(self._config, self._state, {"tunnel": tunnel})
+            protocol = TapeProtocol(self._config, self._state, {"tunnel": tunnel, "reach": reach})
             protocol.logger, protocol.access_log = _SILENT, False
             transport.set_protocol(protocol)
             protocol.connection_made(transport)
@@ -140,22 +154,22 @@ class Proxy(TapeApp):
         host, port, _ = tunnel
         path = urlsplit(line[1].decode("latin-1")).path if line else ""
         is_for_provider = is_provider_socket(path) or self._is_tape(host, port)
-        if not is_for_provider and self._reach.permits(host, port):
+        if not is_for_provider and reach.permits(host, port):
             transport.pause_reading()
-            self._start(_splice(transport, head, tunnel, self._reach))
+            self._start(_splice(transport, head, tunnel, reach))
             return
         if line or head.startswith(b"PRI * HTTP/2"):
             kind = "WebSocket" if line else "gRPC or other HTTP/2-only"
-            self._reach.refuse(host, port, why_no_socket(kind, tunnel.origin + path))
+            reach.refuse(host, port, why_no_socket(kind, tunnel.origin + path))
         else:
-            self._reach.stop(host, port)
+            reach.stop(host, port)
         transport.abort()
 
     def _is_tape(self, host: str, port: int) -> bool:
         return port == self._port and is_on_this_machine(host)
 
     async def answer(self, incoming: Incoming, target: str) -> Any:
-        tunnel = incoming.scope["state"]["tunnel"]
+        tunnel, reach = incoming.scope["state"]["tunnel"], incoming.scope["state"]["reach"]
         url = tunnel.origin + target if tunnel and target.startswith("/") else target
         if url.startswith("/"):
             return await super().answer(incoming, url)
@@ -168,19 +182,20 @@ class Proxy(TapeApp):
             return HTTPX2.played(player.refuse(request, why_no_socket("WebSocket", url)))
         if not (is_model_call(request) or request.is_for_provider):
             is_trace = is_trace_upload(sent.method, url)
-            if self._reach.permits(host, port or 0) or (is_trace and player.is_recording):
+            if reach.permits(host, port or 0) or (is_trace and player.is_recording):
                 player.note_credentials(Request(sent.method, url, sent.headers))
                 try:
                     with off_tape():
-                        return await TapeTransport(player).handle_async_request(sent)
+                        # A client that accepted our certificate for it leaves nothing to check.
+                        return await forward_async(sent, verify=not is_on_this_machine(host))
                 except httpx2.ConnectError as error:
-                    if reason := _refuse_untrusted(self._reach, host, port or 0, error):
+                    if reason := _refuse_untrusted(reach, host, port or 0, error):
                         return HTTPX2.played(json_response(502, {"error": reason}))
                     return _unreachable(incoming, host, port or 0)
             if is_trace:
                 return HTTPX2.played(json_response(200, {}))
-            if is_on_this_machine(host) and not _is_for_tape(player, host, port or 0):
-                self._reach.stop(host, port or 0)
+            if is_on_this_machine(host) and not _is_for_tape(player, reach, host, port or 0):
+                reach.stop(host, port or 0)
                 return _unreachable(incoming, host, port or 0)
         return await TapeTransport(player).handle_async_request(sent)
 
@@ -193,7 +208,7 @@ def _unreachable(incoming: Incoming, host: str, port: int) -> Any:
     """
     agent = incoming.headers.get("user-agent", "")
     is_curl = agent.startswith("curl/")
-    command = command_at(incoming.client.port) if is_curl and incoming.client else []
+    command = settings_at(incoming.client.port) if is_curl and incoming.client else []
     if agent.startswith("Python-urllib/") or "--retry" in command:
         problem = f"{place_of(host, port)} is not up yet, or is not allowed."
         # No body: curl gives up if it cannot take back what it has written.
@@ -217,13 +232,24 @@ def _refuse_untrusted(reach: Reach, host: str, port: int, error: BaseException) 
     return reason
 
 
-def _is_on_tape(player: Player, host: str, port: int) -> bool:
-    return any(address_of(turn.sent.url) == (host, port) for turn in player.tape.exchanges.values())
+def _why_no_tls(arrival: Arrival, tunnel: _Tunnel) -> str:
+    allow = arrival.reach.advice_for(tunnel.host, tunnel.port)
+    if arrival.is_native:
+        return (
+            f"a C or Rust library, or a child that one started, tried to reach {tunnel.origin}. "
+            "Its HTTPS cannot be put on a tape. Mark the function @taped, or if it is not for a "
+            f"model, permit it with {allow}"
+        )
+    return (
+        f"a child process broke off TLS with {tunnel.origin}, most likely because it trusts only "
+        "its own certificates. Have it read SSL_CERT_FILE, or its SDK's base URL from the "
+        f"environment. If it is not for a model, permit it with {allow}"
+    )
 
 
-def _is_for_tape(player: Player, host: str, port: int) -> bool:
+def _is_for_tape(player: Player, reach: Reach, host: str, port: int) -> bool:
     """Tells another's server on this machine from one of the run's own that is not up yet."""
-    if _is_on_tape(player, host, port):
+    if reach.is_on_tape(host, port):
         return True
     if player.is_recording:
         with suppress(OSError), off_tape(), socket.create_connection((host, port), timeout=1):
@@ -284,7 +310,8 @@ class _Pipe(asyncio.Protocol):
 
 async def _splice(child: asyncio.Transport, head: bytes, tunnel: _Tunnel, reach: Reach) -> None:
     """Joins a child to a permitted server, whatever the two speak."""
-    tls = httpx2.create_ssl_context() if tunnel.is_tls else None
+    verify = not is_on_this_machine(tunnel.host)
+    tls = httpx2.create_ssl_context(verify=verify) if tunnel.is_tls else None
     try:
         with off_tape():
             server, _ = await asyncio.get_running_loop().create_connection(

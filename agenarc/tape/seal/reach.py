@@ -3,15 +3,17 @@
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import psutil
-
-from agenarc._base.process.seccomp import Connecting, listening_ports
-from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, as_ip, off_tape
+from agenarc._base.process.seccomp import Address, Connecting, listening_ports
+from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, address_of, as_ip, off_tape
 from agenarc.tape.dialects.registry import is_trace_host
 from agenarc.tape.player import Player
+from agenarc.tape.seal.native import native_port
 from agenarc.tape.wire import Request
+
+if TYPE_CHECKING:
+    import psutil
 
 _THIS_MACHINE = AllowList([*LOOPBACK, "0.0.0.0", "::"])
 _DNS_PORT = 53
@@ -26,17 +28,21 @@ def place_of(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def command_at(port: int) -> list[str]:
-    """Gives the command line of the run's process that connects from this port, if it is found."""
+def settings_at(port: int) -> list[str]:
+    """Gives the arguments and the NAME=VALUE variables of the run's process at this port."""
+    import psutil
+
     with suppress(psutil.Error):
         for process, one in _sockets():
             if one.laddr.port == port:
-                return list(process.cmdline())
+                return [*process.cmdline(), *map("=".join, process.environ().items())]
     return []
 
 
-def _sockets() -> Iterator[tuple[psutil.Process, Any]]:
+def _sockets() -> Iterator[tuple["psutil.Process", Any]]:
     """Gives the TCP sockets of this process and its descendants."""
+    import psutil
+
     for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
         with suppress(psutil.Error):
             for one in process.net_connections("tcp"):
@@ -52,7 +58,15 @@ class Reach:
     def __init__(
         self, player: Callable[[], Player], tape_port: int, allowed: AllowList, advice: str
     ) -> None:
-        self._player, self._allowed, self._advice = player, allowed, advice
+        self._player, self.allowed, self._advice = player, allowed, advice
+        self._tape_port = tape_port
+        self.unread: set[str] = set()
+        """The run's own HTTPS servers whose traffic went by unread, though nobody named them."""
+        self.handshakes: dict[socket.socket, tuple[str, int, str]] = {}
+        """For each that is under way, its host, its port and the reason to give if it fails."""
+        self._closed_ports: dict[tuple[str, int], str] = {}
+        self._looked_up: set[str] = set()
+        self._resolved: set[str] = set()
         self._own_ports = {tape_port}
         self._listeners: set[int] = set()
         self._refused: set[tuple[str, int]] = set()
@@ -62,17 +76,54 @@ class Reach:
         """Counts a socket as the run's own, even once a daemon has taken it over."""
         self._listeners.add(inode)
 
+    def note_lookup(self, name: str) -> None:
+        """Notes that a child wants a name's address, as no client of the proxy does."""
+        self._looked_up.add(name)
+
+    def note_resolved(self, name: str) -> None:
+        """Leaves a name to the connection that follows."""
+        self._resolved.add(name)
+
+    def note_closed_port(self, host: str, port: int, program: str) -> None:
+        self._closed_ports.setdefault((host, port), program)
+
+    @property
+    def remarks(self) -> list[str]:
+        """Says which permitted connections found no server, and so never showed what they were."""
+        up = listening_ports() if self._closed_ports else set()
+        return [
+            f"{program} went past the proxy to {place_of(host, port)}, where nothing listens. "
+            "What it meant to send is not known."
+            for (host, port), program in list(self._closed_ports.items())
+            if not (port in up or self._is_own(port))
+        ]
+
+    def is_tape(self, port: int) -> bool:
+        return port in (self._tape_port, native_port())
+
+    def is_on_tape(self, host: str, port: int) -> bool:
+        """Whether a recorded turn is for this server. This machine's names all mean the same."""
+        is_local = is_on_this_machine(host)
+        places = {address_of(turn.sent.url) for turn in self._player().tape.exchanges.values()}
+        return any(
+            port == its_port and (host == its_host or (is_local and is_on_this_machine(its_host)))
+            for its_host, its_port in places
+        )
+
+    def is_named(self, host: str, port: int) -> bool:
+        """Whether the user allowed it, and not only the default that allows all of loopback."""
+        named = AllowList(entry for entry in self.allowed.entries if entry not in LOOPBACK)
+        is_default = set(LOOPBACK) <= set(self.allowed.entries)
+        return _allows(named if is_default else self.allowed, host, port)
+
+    def advice_for(self, host: str, port: int | None) -> str:
+        return self._advice.format(place_of(host, port) if port else host)
+
     def is_runs_server(self, host: str, port: int) -> bool:
         return is_on_this_machine(host) and self._is_own(port)
 
     def permits(self, host: str, port: int) -> bool:
-        if self._allowed.allows(host, port):
-            return True
-        if not is_on_this_machine(host):
-            return False
-        # Names and addresses of this machine stand for one another, as clients try them in turn.
-        is_named = any(self._allowed.allows(same, port) for same in ("localhost", "127.0.0.1"))
-        return is_named or self._is_own(port)
+        return _allows(self.allowed, host, port) or self.is_runs_server(host, port)
 
     def may_connect(self, attempt: Connecting) -> bool:
         """Decides on a connection that the kernel holds up, and enters a refusal."""
@@ -91,9 +142,15 @@ class Reach:
         place = place_of(host, port)
         reason = (
             f"a connection from {who} to {place} was stopped, because it goes round the tape. "
-            f"If it is not for a model, permit it with {self._advice.format(place)}"
+            f"If it is not for a model, permit it with {self.advice_for(host, port)}"
         )
         self.refuse_unless_own(host, port, reason)
+
+    def note_broken_tls(self, connection: socket.socket) -> None:
+        """Enters a failed handshake, unless its client may be waiting for a server of the run."""
+        if broken := self.handshakes.pop(connection, None):
+            is_up = broken[1] in listening_ports()
+            (self.refuse if is_up else self.refuse_unless_own)(*broken)
 
     def refuse_unless_own(self, host: str, port: int, reason: str) -> None:
         """Enters a refusal, unless the run turns out to open this port itself."""
@@ -109,7 +166,17 @@ class Reach:
             self._player().refuse(Request("CONNECT", f"//{place_of(host, port)}"), reason)
 
     def settle_doubts(self) -> None:
-        """Enters the stopped connections to ports that the run has not opened since."""
+        """Enters the failed lookups, and the stopped connections to ports that never opened."""
+        for connection in list(self.handshakes):
+            self.note_broken_tls(connection)
+        for name in sorted(self._looked_up - self._resolved):
+            is_ours = name.partition(".")[0] == socket.gethostname().lower().partition(".")[0]
+            if not (is_ours or is_on_this_machine(name) or self.allowed.allows(name, None)):
+                reason = (
+                    f"a child process looked for {name}, and did not find it. It goes round the "
+                    f"tape. If it is not for a model, permit it with {self.advice_for(name, None)}"
+                )
+                self.refuse(name, 0, reason)
         doubts, self._in_doubt = self._in_doubt, {}
         for (host, port), reason in list(doubts.items()):
             if not self._is_own(port):
@@ -123,8 +190,26 @@ class Reach:
         return port in self._own_ports
 
     def _is_of_allowed_name(self, host: str, port: int) -> bool:
-        for name in self._allowed.names(port):
+        covered = [name for name in list(self._resolved) if self.allowed.allows(name, port)]
+        for name in (*self.allowed.names(port), *covered):
             with suppress(OSError, UnicodeError), off_tape():
                 for *_, address in socket.getaddrinfo(name, port, type=socket.SOCK_STREAM):
-                    self._allowed.add_resolved(name, str(address[0]))
-        return self._allowed.allows(host, port)
+                    self.allowed.add_resolved(name, str(address[0]))
+        return self.allowed.allows(host, port)
+
+
+class Arrival(NamedTuple):
+    """A connection for the proxy, with the rules that hold for it."""
+
+    connection: socket.socket
+    reach: Reach
+    server: Address | None = None
+    """Where it was going, if its client knows of no proxy."""
+    is_native: bool = False
+    """It is from C code in this process, which was not told of the run's certificates."""
+
+
+def _allows(allowed: AllowList, host: str, port: int) -> bool:
+    # Names and addresses of this machine stand for one another, as clients try them in turn.
+    same = ("localhost", "127.0.0.1") if is_on_this_machine(host) else ()
+    return any(allowed.allows(name, port) for name in (host, *same))

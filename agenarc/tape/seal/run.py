@@ -1,6 +1,7 @@
 """An open tape with all that its run has started, which it outlasts."""
 
 import asyncio
+import logging
 import socket
 import threading
 import time
@@ -10,10 +11,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from agenarc._base.user_modules import runs_users_code
+from agenarc.tape.adapters.interception import is_model_call
 from agenarc.tape.adapters.scopes import AllowList, Scope, is_inside, leave, off_tape
 from agenarc.tape.file.format import Tape
 from agenarc.tape.player import Player
 from agenarc.tape.seal.forks import ParentsPlayer, serve_fork
+from agenarc.tape.seal.plumbing import on_own_thread
 from agenarc.tape.wire import Request, Response
 
 if TYPE_CHECKING:
@@ -22,29 +25,52 @@ if TYPE_CHECKING:
 ALLOW_HOSTS_ADVICE = 'allow_hosts: ["{}"]'
 ALLOW_HOST_ADVICE = "--allow-host {}"
 """How a command's user allows an address."""
+PATIENCE = 30
+"""The seconds for which a run waits at its end for what is still at work."""
 _SECONDS_TO_WAIT = 2
+
+late_calls: list[str] = []
+"""What was refused after its run had been judged. Whoever reports them takes them out."""
 
 
 class _Ended(Player):
     def _answer(self, request: Request) -> Response:
         return self.refuse(request, f"the run that played {self.path} has ended.")
 
+    def refuse(self, request: Request, reason: str) -> Response:
+        if request.method == "CONNECT" or request.is_for_provider or is_model_call(request):
+            late_calls.append(late := f"A call came after the end of {self.path}, and was refused.")
+            logging.getLogger("agenarc").warning(late)
+        return super().refuse(request, reason)
+
+
+def why_unfinished(at_work: list[str], seconds: float) -> str:
+    return (
+        f"{', '.join(at_work)} was still at work {seconds:g} s after the run, and might yet have "
+        "called a model. Wait for it, or stop it, before the run ends."
+    )
+
 
 class Seal(Scope):
     """Keeps the threads, tasks and child processes of a run on its tape, for as long as they last.
 
-    Children reach `allowed` too. If `child_hosts` are given, the kernel keeps them to those.
+    The kernel keeps children to `child_hosts`. At the end, what is still at work gets `patience`.
     """
 
     player: Player
     allowed: AllowList
 
     def __init__(
-        self, player: Player, allowed: AllowList, child_hosts: AllowList | None, advice: str
+        self,
+        player: Player,
+        allowed: AllowList,
+        child_hosts: AllowList,
+        advice: str,
+        patience: float = PATIENCE,
     ) -> None:
         super().__init__(player, allowed)
-        self._child_hosts, self._advice = child_hosts, advice
-        self._for_children = child_hosts or allowed
+        self._child_hosts, self._advice, self._patience = child_hosts, advice, patience
+        self._has_waited = False
         self._enclosure: Enclosure | None = None
         self._lock = threading.RLock()
         self._threads: set[threading.Thread] = set()
@@ -55,7 +81,7 @@ class Seal(Scope):
 
     @property
     def gap(self) -> str | None:
-        """If it started a child that the kernel could not guard, a sentence that says so."""
+        """If it started a child that could have called a model unseen, a sentence that says how."""
         return self._enclosure.gap if self._enclosure else None
 
     @contextmanager
@@ -82,12 +108,16 @@ class Seal(Scope):
                 with off_tape():
                     self._enclosure = Enclosure(
                         lambda: self.player,
-                        self._for_children,
+                        self._child_hosts,
                         is_recording=self.player.is_recording,
-                        is_guarded=self._child_hosts is not None,
                         advice=self._advice,
                     )
             yield self._enclosure
+
+    def take_native(self, connection: socket.socket) -> None:
+        """Serves a connection that C code in this process made to its proxy."""
+        with self.enclosing() as enclosure:
+            enclosure.take_native(connection, self.allowed)
 
     def covers_caller(self) -> bool:
         return not self.is_backstop or self.has_started_caller()
@@ -114,8 +144,6 @@ class Seal(Scope):
 
     def prepare_fork(self) -> tuple[socket.socket, socket.socket]:
         """Starts to serve the next fork, and gives our end of the line to it, and its end."""
-        from agenarc.tape.seal.enclosure import on_own_thread
-
         ours, theirs = socket.socketpair()
         with self.enclosing() as enclosure:
             on_own_thread(self._serve_fork, ours, enclosure)
@@ -133,22 +161,25 @@ class Seal(Scope):
         self._threads, self._jobs = {threading.current_thread()}, set()
         self.player.answer_from(ParentsPlayer(line, self.player.is_recording))
 
-    def end(self, held: ExitStack) -> None:
-        """Waits a little for what the run has started. What outlives that keeps `held` open.
+    def end(self, held: ExitStack, has_failed: bool = False) -> None:
+        """Waits for what the run has started. What outlives that keeps `held` open.
 
         From then on it gets no answer from the tape, and none from a provider.
         """
         tasks = _tasks()
         self._tasks = (tasks or set()) - (self._older_tasks or set())
         # Waiting would hold up an event loop, on which the others may depend.
-        has_ended = self.wait(_SECONDS_TO_WAIT if tasks is None else 0) and not self._has_daemons()
+        if tasks is not None or has_failed:
+            has_ended = self._wait_for_all(_SECONDS_TO_WAIT if tasks is None else 0)
+        elif not (has_ended := self.wait()) and self._has_waited and (at_work := self._at_work()):
+            self.player.refuse(Request("WAIT", "//run"), why_unfinished(at_work, self._patience))
+        has_ended = has_ended and not self._has_daemons()
         if self._enclosure:
-            self._enclosure.reach.settle_doubts()
-        self.player.remarks += filter(None, [self.gap])
+            self.player.remarks += self._enclosure.settle()
         if not has_ended and tasks is None:
             self.player.remarks.append(
                 f"A thread or child process outlived {self.player.path}. Its model calls are "
-                "refused from then on, and are not in the ledger."
+                "refused from then on."
             )
         if has_ended and not self._has_tasks():
             self._close()
@@ -160,7 +191,33 @@ class Seal(Scope):
         with off_tape():
             threading.Thread(target=self._linger, args=(held.pop_all(),), daemon=True).start()
 
-    def wait(self, seconds: float = _SECONDS_TO_WAIT) -> bool:
+    def wait(self) -> bool:
+        """Waits for what is at work, and a little for what is idle. Says if all has ended."""
+        if not self.has_started_any:
+            return True
+        end = time.monotonic() + (0 if self._has_waited else self._patience)
+        has_ended = self._wait_for_all(min(_SECONDS_TO_WAIT, self._patience))
+        while (not has_ended or self._has_daemons()) and self._at_work():
+            if time.monotonic() >= end:
+                self._has_waited = True
+                return False
+            time.sleep(0.1)
+            has_ended = self._wait_for_all(0)
+        return has_ended or self._wait_for_all(0)
+
+    def _at_work(self, samples: int = 2) -> list[str]:
+        from agenarc.tape.seal.leftovers import is_at_work
+
+        threads = (one for one in self._running_threads() if is_at_work(one, self._patience))
+        found = [f"the thread {thread.name}" for thread in threads]
+        found += ["a job in a pool of threads"] * bool(self._jobs)
+        found += self._enclosure.at_work() if self._enclosure else []
+        if found or samples == 1:
+            return found
+        time.sleep(0.05)  # work may have been between two hands
+        return self._at_work(samples - 1)
+
+    def _wait_for_all(self, seconds: float) -> bool:
         """Waits for the run's children and threads, daemons apart. Says if all have ended."""
         end = time.monotonic() + seconds
         while self._jobs or any(not thread.daemon for thread in self._running_threads()):
@@ -182,7 +239,7 @@ class Seal(Scope):
 
     def _linger(self, held: ExitStack) -> None:
         with held:
-            while self._has_tasks() or self._has_daemons() or not self.wait(0):
+            while self._has_tasks() or self._has_daemons() or not self._wait_for_all(0):
                 time.sleep(0.05)
             self._close()
 

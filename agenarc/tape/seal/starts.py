@@ -5,15 +5,16 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cache, wraps
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from agenarc.tape.adapters.interception import ProcessPatch
 from agenarc.tape.adapters.scopes import candidates
+from agenarc.tape.seal.native import inherited
 from agenarc.tape.seal.run import Seal
 
 # Python and the SDKs run these to learn about the machine. None of them uses the network.
@@ -46,7 +47,8 @@ def _is_harmless(command: Any) -> bool:
 def _sealed_popen(execute: Any) -> Any:
     def _execute_child(child: Any, command: Any, *options: Any) -> None:
         if _is_harmless(command) or (seal := _seal()) is None:
-            execute(child, command, *options)
+            own = os.environ if options[_ENV] is None else options[_ENV]  # not C code's proxy
+            execute(child, command, *options[:_ENV], own, *options[_ENV + 1 :])
             return
         with seal.enclosing() as enclosure:
             variables = enclosure.environment(_as_text(options[_ENV]))
@@ -88,30 +90,11 @@ def _sealed_multiprocessing(spawn: Any) -> Any:
         is_tracker = any("resource_tracker import main" in os.fsdecode(word) for word in command)
         if is_tracker or (seal := _seal()) is None:
             return spawn(path, command, descriptors)
-        with seal.enclosing() as enclosure, _inherited(enclosure.environment()):
+        with seal.enclosing() as enclosure, inherited(enclosure.environment()):
             enclosure.adopt(pid := enclosure.launch(lambda: spawn(path, command, descriptors)))
         return pid
 
     return spawnv_passfds
-
-
-@contextmanager
-def _inherited(variables: Mapping[str, str]) -> Iterator[None]:
-    """Changes what a child inherits, and not `os.environ`, which other threads read."""
-
-    def put(values: Mapping[str, str]) -> None:
-        for name in changed:
-            if name in values:
-                os.putenv(name, values[name])
-            else:
-                os.unsetenv(name)
-
-    changed = {name for name, _ in variables.items() ^ os.environ.items()}
-    put(variables)
-    try:
-        yield
-    finally:
-        put(os.environ)
 
 
 def _noting_threads(start: Any) -> Any:

@@ -1,0 +1,110 @@
+"""Calls that the run's own process makes below, or beside, the usual HTTP libraries."""
+
+import asyncio
+import ctypes.util
+import os
+import socket
+from contextlib import suppress
+
+import httpcore
+import httpcore2
+import pytest
+
+from agenarc import LedgerError, play, record, taped
+from tests.seal.agents import PATH, body, by_libcurl, said
+
+needs_libcurl = pytest.mark.skipif(not ctypes.util.find_library("curl"), reason="needs libcurl")
+
+
+@pytest.mark.parametrize("library", [httpcore, httpcore2])
+def test_httpcore_is_recorded_and_played(library, tape_path, upstream):
+    async def ask_async():
+        async with library.AsyncConnectionPool() as pool:
+            return await pool.request("POST", upstream.url + PATH, content=body("b").encode())
+
+    for opened in (record, play):
+        with opened(tape_path):
+            answer = library.request("POST", upstream.url + PATH, content=body("a").encode())
+            assert [said(answer.content), said(asyncio.run(ask_async()).content)] == [
+                "Re: a",
+                "Re: b",
+            ]
+        assert len(upstream.requests) == 2
+
+
+def pieces_of(path, content, is_chunked=False):
+    framing = "transfer-encoding: chunked" if is_chunked else f"content-length: {len(content)}"
+    rest = [f"{len(content):x}\r\n{content}\r\n", "0\r\n\r\n"] if is_chunked else [content]
+    head = [f"POST {path} HTTP/1.1\r\n", f"host: localhost\r\n{framing}\r\n\r\n"]
+    return [piece.encode() for piece in head + rest]
+
+
+def by_sendall(port, pieces):
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        for piece in pieces:
+            connection.sendall(piece)
+        return connection.recv(12)
+
+
+def by_sendmsg(port, pieces):
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        connection.sendmsg(pieces)
+        return connection.recv(12)
+
+
+def by_stream(port, pieces):
+    async def ask():
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        try:
+            writer.writelines(pieces)
+            return await reader.read(12)
+        finally:
+            writer.close()
+
+    return asyncio.run(ask())
+
+
+@pytest.mark.parametrize("opened", [play, record])
+@pytest.mark.parametrize("send", [by_sendall, by_sendmsg, by_stream])
+def test_a_model_call_that_is_written_to_a_socket_is_refused(send, opened, write_tape, upstream):
+    with pytest.raises(LedgerError, match="straight to a socket"), opened(write_tape()):
+        assert send(upstream.server_port, pieces_of("/rows", "{}")).endswith(b"200")
+        with suppress(OSError):
+            send(upstream.server_port, pieces_of(PATH, body("hi")))
+    assert [request.path for request in upstream.requests] == ["/rows"]
+
+
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_a_written_call_that_only_its_body_shows_is_never_finished(is_chunked, write_tape):
+    *start, last = pieces_of("/completion", '{"prompt": "hi", "n_predict": 9}', is_chunked)
+    ours, theirs = socket.socketpair()
+    with ours, theirs, pytest.raises(LedgerError, match="straight to"), play(write_tape()):
+        for piece in start:
+            ours.sendall(piece)
+        with pytest.raises(ConnectionRefusedError):
+            ours.sendall(last)
+
+
+@needs_libcurl
+def test_a_c_library_is_recorded_and_played_whatever_the_variables_say(
+    tape_path, upstream, monkeypatch
+):
+    for opened in (record, play):
+        with opened(tape_path) as player:
+            monkeypatch.setenv("no_proxy", "127.0.0.1")
+            assert by_libcurl(upstream.url + PATH, "hi") == by_libcurl(f"{upstream.url}/rows") == 0
+            assert "http_proxy" not in os.environ
+            monkeypatch.undo()
+        assert [call.reply.text for call in player.calls] == ["Re: hi"]
+    assert by_libcurl(upstream.url + PATH, "no tape") == 0
+    assert [request.path for request in upstream.requests] == [PATH, "/rows", "/rows", PATH]
+
+
+@needs_libcurl
+def test_a_c_librarys_https_is_refused_and_a_taped_functions_calls_are_live(write_tape, upstream):
+    with pytest.raises(LedgerError, match="C or Rust library"), play(write_tape()):
+        assert by_libcurl(f"https://models.invalid{PATH}", "hi") != 0
+    with record(write_tape()) as recorder:
+        assert taped(by_libcurl)(upstream.url + PATH, "hi") == 0
+    assert [call.request.method for call in recorder.calls] == ["TOOL"]
+    assert len(upstream.requests) == 1
