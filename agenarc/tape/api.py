@@ -9,6 +9,7 @@ from agenarc._base.secrets import Secrets
 from agenarc.errors import RunFailed
 from agenarc.tape.adapters.environment import no_proxies, placeholder_keys
 from agenarc.tape.adapters.interception import patches
+from agenarc.tape.adapters.native import native_code_led_to
 from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, Scope, opened
 from agenarc.tape.file.descriptions import describe_sent
 from agenarc.tape.file.folder import used_paths
@@ -16,7 +17,6 @@ from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.player import Player
 from agenarc.tape.recording.recorder import Recorder
 from agenarc.tape.recording.upstream import Upstream
-from agenarc.tape.seal.native import native_code_led_to
 from agenarc.tape.seal.run import ALLOW_HOSTS_ADVICE, PATIENCE, Seal
 from agenarc.tape.seal.starts import watched_starts
 from agenarc.tape.wire import Request, Response

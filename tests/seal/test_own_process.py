@@ -70,13 +70,13 @@ def test_a_model_call_that_is_written_to_a_socket_is_refused(send, opened, write
     with pytest.raises(LedgerError, match="straight to a socket"), opened(write_tape()):
         assert send(upstream.server_port, pieces_of("/rows", "{}")).endswith(b"200")
         with suppress(OSError):
-            send(upstream.server_port, pieces_of(PATH, body("hi")))
+            send(upstream.server_port, pieces_of("/v1/models/m:generateContent", "{}"))
     assert [request.path for request in upstream.requests] == ["/rows"]
 
 
 @pytest.mark.parametrize("is_chunked", [False, True])
 def test_a_written_call_that_only_its_body_shows_is_never_finished(is_chunked, write_tape):
-    *start, last = pieces_of("/completion", '{"prompt": "hi", "n_predict": 9}', is_chunked)
+    *start, last = pieces_of(PATH, body("hi"), is_chunked)
     ours, theirs = socket.socketpair()
     with ours, theirs, pytest.raises(LedgerError, match="straight to"), play(write_tape()):
         for piece in start:

@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from functools import cache
 from types import ModuleType
 from typing import Any
+from weakref import WeakSet
 
 from agenarc._base.seams import Seam
 from agenarc.tape.adapters.importing import watching_imports
@@ -34,6 +35,7 @@ from agenarc.tape.wire import Request, Response, Take, json_response
 _FILLS_A_CACHE = "https://openaipublic.blob.core.windows.net/"
 _LIBRARIES = "httpx, httpcore, aiohttp, urllib3 and http.client"
 _last_take: ContextVar[Take | None] = ContextVar("agenarc_last_take", default=None)
+_takes: WeakSet[Take] = WeakSet()
 
 
 def _scopes_for(request: Request) -> list[Scope]:
@@ -86,6 +88,7 @@ class Interceptor(ABC):
                 return json_response(200, {})
         if isinstance(answer := route(scopes, request), Take):
             _last_take.set(answer)
+            _takes.add(answer)
         return answer
 
 
@@ -201,7 +204,9 @@ def _guarded_connect(real: Any) -> Any:
 
 
 def _stop_model_call(request: Request) -> None:
-    if not (scopes := _scopes_for(request)):
+    # A proxy on another thread may be passing on a call that is being recorded.
+    is_passed_on = any(t.awaits_response and t.outgoing.path == request.path for t in _takes.copy())
+    if is_passed_on or not (scopes := candidates()):
         return
     if request.is_for_provider or is_model_call(request):
         reason = (

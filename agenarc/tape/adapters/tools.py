@@ -20,9 +20,9 @@ from pydantic_core import to_jsonable_python
 
 from agenarc._base.values import Unstorable
 from agenarc.errors import AgenArcError, RunFailed
+from agenarc.tape.adapters.native import native_code_live
 from agenarc.tape.adapters.scopes import Scope, candidates, off_tape, route
 from agenarc.tape.file.exchange import TOOL_METHOD
-from agenarc.tape.seal.native import native_code_live
 from agenarc.tape.wire import JSON_TYPE, Request, Response
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -1,4 +1,4 @@
-"""Refuses by name the WebSockets and gRPC calls that would go round a tape."""
+"""Refuses by name the WebSockets, and the calls of gRPC and awscrt, that would go round a tape."""
 
 import errno
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from agenarc.tape.adapters.http1 import origin_of, url_at
 from agenarc.tape.adapters.interception import Interceptor
 from agenarc.tape.adapters.scopes import candidates, lets_through, why_no_socket
 from agenarc.tape.wire import Request
@@ -21,7 +22,10 @@ _targets: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 
 def _refuse(kind: str, request: Request, is_fault: bool = True) -> None:
-    reason = why_no_socket(kind, request.url)
+    _stop(request, why_no_socket(kind, request.url), is_fault)
+
+
+def _stop(request: Request, reason: str, is_fault: bool = True) -> None:
     for scope in candidates() if is_fault else ():
         scope.player.refuse(request, reason)
     raise ConnectionRefusedError(errno.ECONNREFUSED, f"AgenArc tape refusal: {reason}")
@@ -43,6 +47,41 @@ def _checking_address(parse: Any) -> Any:
         return parsed
 
     return check_and_parse
+
+
+class AwsCrtInterceptor(Interceptor):
+    """Stops the HTTP of awscrt, which connects in C and reads no proxy variable."""
+
+    def replacements(self) -> Iterator[tuple[Any, str, Any]]:
+        connections = getattr(self.library, "HttpClientConnectionBase", None)
+        streams = getattr(self.library, "HttpClientStreamBase", None)
+        if not (connections and streams):
+            return
+        connect, start = connections._generic_new, streams._init_common
+
+        def check_and_connect(host_name: str, port: int, *args: Any, **options: Any) -> Any:
+            head = Request("CONNECT", origin_of("https", host_name, port))
+            if not lets_through(candidates(), head):
+                _stop(head, _why_no_crt(head))
+            return connect(host_name, port, *args, **options)
+
+        def check_and_start(stream: Any, link: Any, sent: Any, *args: Any, **options: Any) -> None:
+            url = url_at(origin_of("https", link.host_name, link.port), sent.path)
+            head = Request(sent.method, url, {name.lower(): text for name, text in sent.headers})
+            # Its body is read in C, so one that might show a model call counts as one.
+            if self.wants(head):
+                _stop(head, _why_no_crt(head))
+            start(stream, link, sent, *args, **options)
+
+        yield connections, "_generic_new", check_and_connect
+        yield streams, "_init_common", check_and_start
+
+
+def _why_no_crt(head: Request) -> str:
+    return (
+        f"a request of awscrt to {head.url.partition('?')[0]} was stopped, because it cannot be "
+        "put on a tape. Use boto3, or mark the function @taped."
+    )
 
 
 class GrpcInterceptor(Interceptor):

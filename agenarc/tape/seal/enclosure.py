@@ -15,13 +15,13 @@ import psutil
 
 from agenarc._base.http import listen, url_of
 from agenarc._base.process.seccomp import Address, CannotFilter, filter_this_thread, supervise
+from agenarc.tape.adapters.native import PROXY_EXCEPTIONS, PROXY_VARIABLES
+from agenarc.tape.adapters.plumbing import on_own_thread, readable
 from agenarc.tape.adapters.scopes import AllowList, off_tape
 from agenarc.tape.player import Player
 from agenarc.tape.seal.authority import authority
 from agenarc.tape.seal.detours import Detours
 from agenarc.tape.seal.leftovers import processes_at_work
-from agenarc.tape.seal.native import PROXY_EXCEPTIONS, PROXY_VARIABLES
-from agenarc.tape.seal.plumbing import on_own_thread, readable
 from agenarc.tape.seal.reach import Arrival, Reach
 from agenarc.tape.seal.variables import child_environment
 

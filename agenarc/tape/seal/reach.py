@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agenarc._base.process.seccomp import Address, Connecting, listening_ports
+from agenarc.tape.adapters.native import native_port
 from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, address_of, as_ip, off_tape
 from agenarc.tape.dialects.registry import is_trace_host
 from agenarc.tape.player import Player
-from agenarc.tape.seal.native import native_port
 from agenarc.tape.wire import Request
 
 if TYPE_CHECKING:
@@ -123,6 +123,8 @@ class Reach:
         return is_on_this_machine(host) and self._is_own(port)
 
     def permits(self, host: str, port: int) -> bool:
+        if self.is_tape(port) and is_on_this_machine(host):
+            return True
         return _allows(self.allowed, host, port) or self.is_runs_server(host, port)
 
     def may_connect(self, attempt: Connecting) -> bool:

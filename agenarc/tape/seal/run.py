@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from agenarc._base.user_modules import runs_users_code
 from agenarc.tape.adapters.interception import is_model_call
+from agenarc.tape.adapters.plumbing import on_own_thread
 from agenarc.tape.adapters.scopes import AllowList, Scope, is_inside, leave, off_tape
 from agenarc.tape.file.format import Tape
 from agenarc.tape.player import Player
 from agenarc.tape.seal.forks import ParentsPlayer, serve_fork
-from agenarc.tape.seal.plumbing import on_own_thread
 from agenarc.tape.wire import Request, Response
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from agenarc.tape.adapters.interception import ProcessPatch
+from agenarc.tape.adapters.native import inherited
 from agenarc.tape.adapters.scopes import candidates
-from agenarc.tape.seal.native import inherited
 from agenarc.tape.seal.run import Seal
 
 # Python and the SDKs run these to learn about the machine. None of them uses the network.

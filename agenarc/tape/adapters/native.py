@@ -15,8 +15,8 @@ from typing import Any
 
 from agenarc._base.http import listen, url_of
 from agenarc.tape.adapters.interception import ProcessPatch
+from agenarc.tape.adapters.plumbing import READ_BYTES, join_sockets, on_own_thread
 from agenarc.tape.adapters.scopes import Scope, address_of, off_tape
-from agenarc.tape.seal.plumbing import READ_BYTES, join_sockets, on_own_thread
 from agenarc.tape.wire import Request
 
 PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
