@@ -97,6 +97,12 @@ def by_late_thread(text):
     return "soon"
 
 
+def now_and_later(text):
+    direct(text)
+    threading.Timer(1, swallowing, [text]).start()
+    return "soon"
+
+
 def by_late_grandchild(text):
     Path("body").write_text(body(text))
     os.system(f"(sleep 0.2; curl -s -d @body $FIXED{PATH}) &")

@@ -40,7 +40,10 @@ def test_a_call_that_leaves_the_tape_fails_the_case_though_the_agent_swallows_it
 def test_a_late_call_is_checked_with_the_others(suite, upstream):
     late = {"turns": [say("title")], "expect": {"calls": 0}}
     suite.add("late", "by_late_thread", chat(reply="soon"), **late)
-    suite.assert_verdicts({"late": "at the end: calls"}, FIXED=upstream.url)
+    again = {"turns": [say("title") | {"times": "any"}], "expect": {"calls": 1}}
+    suite.add("again", "now_and_later", chat(reply="soon"), **again)
+    failing = {"late": "at the end: calls", "again": "came after the last step"}
+    suite.assert_verdicts(failing, FIXED=upstream.url)
 
 
 def test_a_child_reaches_the_cases_own_servers_and_the_allowed_ones(suite, upstream):

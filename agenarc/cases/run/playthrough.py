@@ -62,6 +62,7 @@ class Playthrough:
         self._attempt = Attempt()
         self._asked: list[str] = []
         self._waits_end = math.inf
+        self._calls_checked: int | None = None
         self._of_hooks: set[int] = set()
         """The ids of the calls that are not the agent's."""
 
@@ -81,7 +82,8 @@ class Playthrough:
         with ExitStack() as stack:
             if self._job.mode.provider:  # the recorder puts the real key in
                 stack.enter_context(tape.placeholder_keys.held())
-            self._seal = stack.enter_context(tape.sealed(self._player, self._spec.allow_hosts))
+            sealed = tape.sealed(self._player, self._spec.allow_hosts, patience=self._spec.deadline)
+            self._seal = stack.enter_context(sealed)
             stack.callback(self._tear_down)
             try:
                 self._set_up()
@@ -99,6 +101,7 @@ class Playthrough:
                 self._stop(Failure("a target that starts", str(error)))
         self._close_tape()
         self._doubt_unguarded_children()
+        self._doubt_late_calls()
         return self._summed_up()
 
     def only_tear_down(self) -> None:
@@ -211,7 +214,10 @@ class Playthrough:
                 self._values[name] = value
         self._target.settle()
         if self._seal.has_started_any and self._player.ledger.unused:
+            self._progress(WAITING, self._secrets)
             self._seal.wait()  # the calls that a thread or a child still owes must be checked too
+        elif self._spec.expect and not self._player.is_recording:
+            self._calls_checked = len(self._player.calls)
         context = self._context(None, last_turn, after_setup)
         self._examiner.holds(self._spec.expect, context, "at the end")
 
@@ -321,6 +327,16 @@ class Playthrough:
             actual = "it started a process, and no model call reached the tape"
             self._attempt.failures.append(Failure("a run that stays on its tape", actual, advice))
             self._attempt.end(Ending.LEFT_TAPE)
+
+    def _doubt_late_calls(self) -> None:
+        """Fails a case in which a turn that may repeat was played again after the last check."""
+        late = self._player.calls[self._calls_checked :] if self._calls_checked is not None else []
+        unchecked = [c for c in late if is_agents_model_call(c) and id(c) not in self._of_hooks]
+        if unchecked and not self._attempt.failures:
+            actual = "cannot check at the end: a model call came after the last step had ended"
+            advice = "Have the step wait for it, or give it a turn of its own."
+            self._attempt.failures.append(Failure("evidence to check", actual, advice))
+            self._attempt.end(Ending.CANNOT_CHECK)
 
     def _summed_up(self) -> Attempt:
         attempt, player = self._attempt, self._player
