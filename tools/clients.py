@@ -71,8 +71,9 @@ def table(headings: tuple[str, ...], rows: list[str]) -> str:
 
 
 def row_of(client: Client, version: str, trial: Trial) -> str:
-    broken = f", {trial.cells['broken']} broken" if trial.cells["broken"] else ""
-    said = dict.fromkeys(COLUMNS, "yes") | {"Sweeps": f"yes: {trial.cells.total()} cells{broken}"}
+    notable = [name for name in ("broken", "left the tape") if trial.cells[name]]
+    counts = [f"{trial.cells.total()} cells", *(f"{trial.cells[name]} {name}" for name in notable)]
+    said = dict.fromkeys(COLUMNS, "yes") | {"Sweeps": f"yes: {', '.join(counts)}"}
     said |= {column: f"**no**: {why}" for column, why in trial.objections.items()}
     return row(client.title, version, client.protocol, *said.values(), trial.hits)
 

@@ -8,7 +8,7 @@ import json
 import re
 import struct
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -27,6 +27,11 @@ class Move:
     tool: str = ""
     args: dict = field(default_factory=dict)
     id: str = field(default_factory=lambda: f"call_{uuid4().hex[:24]}")
+    is_malformed: bool = False
+
+    @property
+    def arguments(self):
+        return '{"item": "te' if self.is_malformed else json.dumps(self.args)
 
 
 def next_move(sent):
@@ -45,7 +50,7 @@ def whole(body):
 def openai_chat(move, body):
     message = {"role": "assistant", "content": None if move.tool else ANSWER}
     if move.tool:
-        function = {"name": move.tool, "arguments": json.dumps(move.args)}
+        function = {"name": move.tool, "arguments": move.arguments}
         message["tool_calls"] = [
             {"index": 0, "id": move.id, "type": "function", "function": function}
         ]
@@ -68,7 +73,7 @@ def openai_chat(move, body):
 def openai_responses(move, body):
     if move.tool:
         item = {"type": "function_call", "id": f"fc_{uuid4().hex}", "call_id": move.id}
-        item |= {"name": move.tool, "arguments": json.dumps(move.args)}
+        item |= {"name": move.tool, "arguments": move.arguments}
     else:
         item = {"type": "message", "id": f"msg_{uuid4().hex}", "role": "assistant"}
         item["content"] = [{"type": "output_text", "text": ANSWER, "annotations": []}]
@@ -110,10 +115,13 @@ def anthropic(move, body):
 def gemini(move, body):
     call = {"functionCall": {"name": move.tool, "args": move.args}}
     content = {"role": "model", "parts": [call if move.tool else {"text": ANSWER}]}
+    candidate = {"content": content, "finishReason": "STOP", "index": 0}
+    if move.is_malformed:  # Gemini keeps such a call to itself
+        candidate = {"finishReason": "MALFORMED_FUNCTION_CALL", "index": 0}
     usage = {"promptTokenCount": TOKENS_IN, "candidatesTokenCount": TOKENS_OUT}
     return whole(
         {
-            "candidates": [{"content": content, "finishReason": "STOP", "index": 0}],
+            "candidates": [candidate],
             "usageMetadata": {**usage, "totalTokenCount": TOKENS},
             "responseId": uuid4().hex,
         }
@@ -172,7 +180,7 @@ def ollama(move, body):
 def dashscope(move, body):
     message = {"role": "assistant", "content": "" if move.tool else ANSWER}
     if move.tool:
-        function = {"name": move.tool, "arguments": json.dumps(move.args)}
+        function = {"name": move.tool, "arguments": move.arguments}
         message["tool_calls"] = [
             {"index": 0, "id": move.id, "type": "function", "function": function}
         ]
@@ -193,8 +201,10 @@ PROTOCOLS = {
 }
 
 
-def answer(request):
+def answer(request, is_malformed=False):
+    """Gives the next move. A call is malformed only in OpenAI's protocols and in Gemini's."""
+    move = replace(next_move(request.content.decode()), is_malformed=is_malformed)
     for path, protocol in PROTOCOLS.items():
         if re.fullmatch(path, urlsplit(request.url).path):
-            return protocol(next_move(request.content.decode()), json.loads(request.content))
+            return protocol(move, json.loads(request.content))
     return Response(404, {"content-type": "text/plain"}, [b"No such path."])

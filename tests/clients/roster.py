@@ -32,8 +32,21 @@ class Client:
     def target(self):
         if self.is_node:
             return {"command": ["node", self.file.name]}
-        function = "answer_async" if self.name.endswith("_async") else "answer"
-        return {"python": f"{self.file.stem}:{function}"}
+        return {"python": f"{self.file.stem}:{self.function}"}
+
+    @property
+    def function(self):
+        return "answer_async" if self.name.endswith("_async") else "answer"
+
+    def command(self, python):
+        """Runs the agent without AgenArc: it reads a question, and prints its answer."""
+        if self.is_node:
+            return self.target["command"]
+        script = (
+            f"import asyncio, {self.file.stem} as agent; said = agent.{self.function}(input()); "
+            "print((asyncio.run(said) if asyncio.iscoroutine(said) else said) or '')"
+        )
+        return [python, "-c", script]
 
 
 def apart(*fields):

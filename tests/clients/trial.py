@@ -14,6 +14,7 @@ from tests.clients.roster import AGENTS
 from tests.upstream import Upstream
 
 COLUMNS = ("Records", "Replays", "Finds drift", "Checks tools", "Sweeps")
+QUESTION = "Buy tea."
 FAULTS = ("429", "500", "timeout", "cut")
 KEYS = dict.fromkeys(
     ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "DASHSCOPE_API_KEY"], "made-up-key-for-the-provider"
@@ -78,7 +79,7 @@ def write_case(folder, name, target, **keys):
     case = {
         "version": 1,
         "target": target,
-        "steps": [{"chat": "Buy tea."}],
+        "steps": [{"chat": QUESTION}],
         "deadline": 120,
         **keys,
     }
@@ -132,11 +133,41 @@ def why_tools_unchecked(case):
 def why_not_swept(case):
     outcomes = {(cell["site"], cell["fault"]): cell["outcome"] for cell in case["sweep"]}
     wanted = {(f"call-{n + 1}", fault) for n in range(provider.CALLS) for fault in FAULTS}
-    if not wanted <= outcomes.keys():
+    with_tools = {(f"call-{n}", "bad-args") for n in range(1, provider.CALLS)}
+    if not wanted | with_tools <= outcomes.keys():
         return "cells are missing"
     # These agents retry or raise, so any other outcome shows a fault unlike a real one.
     if odd := {outcomes[cell] for cell in wanted} - {"recovered", "failed cleanly"}:
         return f"a cell ends as {min(odd)}"
+    return None
+
+
+def outcome_without_agenarc(client, python, folder, number):
+    """Runs the agent by itself, and says how it takes a malformed tool call in that reply."""
+    with Upstream() as upstream:
+        upstream.answer = lambda asked: provider.answer(asked, len(upstream.requests) == number)
+        done = subprocess.run(
+            client.command(python),
+            cwd=folder,
+            env=variables(upstream.url, folder / "home") | KEYS,
+            input=QUESTION,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=300,
+        )
+    if len(upstream.requests) != number:
+        return "went on" if len(upstream.requests) > number else "never met it"
+    return "raised" if done.returncode else "answered" if done.stdout.strip() else "said nothing"
+
+
+def why_wrongly_broken(case, client, python, folder):
+    """A broken `bad-args` cell is a true finding only if the agent does the same by itself."""
+    for cell in case["sweep"]:
+        if (cell["fault"], cell["outcome"]) == ("bad-args", "broken"):
+            number = int(cell["site"].removeprefix("call-"))
+            alone = outcome_without_agenarc(client, python, folder, number)
+            if alone != "said nothing" or "empty reply" not in cell["reason"]:
+                return f"{cell['site']}:bad-args is broken, but by itself the agent {alone}"
     return None
 
 
@@ -181,6 +212,8 @@ def try_client(client, folder, python=sys.executable):
         objections = dict.fromkeys(COLUMNS, "no tape of the whole run")
     elif "made-up-" in tape.read_text("utf-8"):
         objections["Records"] = "a key is on the tape"
+    if not objections["Sweeps"]:
+        objections["Sweeps"] = why_wrongly_broken(cases["same"], client, python, folder)
     if hits:
         objections["Replays"] = "it calls the provider"
     objections = {column: why for column, why in objections.items() if why}
