@@ -2,6 +2,9 @@
 
 import json
 import shlex
+import shutil
+import subprocess
+import sys
 import zipfile
 from importlib import metadata
 
@@ -66,10 +69,33 @@ def test_a_flow_names_its_missing_extra_and_cannot_handle_that(core, tmp_path, n
     assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stdout + done.stderr
 
 
-def installed_by_workflow(repository):
+def install_step(repository):
     steps = read_yaml(repository / ".github/workflows/agenarc.yml")["jobs"]["cases"]["steps"]
     (script,) = (step["run"] for step in steps if step.get("name") == "Install")
-    return shlex.split(script.splitlines()[-1])[-1]
+    return script
+
+
+def installed_by_workflow(repository):
+    return shlex.split(install_step(repository).splitlines()[-1])[-1]
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_the_workflow_builds_only_a_project_that_can_be_built(tmp_path):
+    agenarc_in_process("lab", "init", cwd=tmp_path).check_returncode()
+    pip = 'pip() { if [ "$2" = -r ]; then cat "$3"; else echo "$2"; fi; }'
+    script = f'{pip}\npython() {{ "{sys.executable}" "$@"; }}\n{install_step(tmp_path)}'
+    for name, text, installed in (
+        ("pyproject.toml", "[tool.ruff]", []),
+        ("pyproject.toml", "[project]", []),
+        ("pyproject.toml", '[project]\ndependencies = ["a<2", "b[c]"]', ["a<2", "b[c]"]),
+        ("pyproject.toml", "[tool.poetry]\n[build-system]", ["."]),
+        ("setup.py", "", ["."]),
+        ("requirements.txt", "a<2\n", ["a<2"]),
+    ):
+        (tmp_path / name).write_text(text)
+        asked = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, text=True)
+        assert asked.split() == [*installed, WHEEL]
+        (tmp_path / name).unlink()
 
 
 GIT = {"vcs_info": {"vcs": "git", "commit_id": "abc"}}

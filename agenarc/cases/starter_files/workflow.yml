@@ -15,7 +15,12 @@ jobs:
       - name: Install
         run: |
           if [ -f requirements.txt ]; then pip install -r requirements.txt; fi
-          if grep -qs '^\[project\]' pyproject.toml; then pip install .; fi
+          if [ -f setup.py ] || grep -qs '^\[build-system\]' pyproject.toml; then
+            pip install .
+          elif grep -qs '^\[project\]' pyproject.toml; then # an application, which cannot be built
+            python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"].get("dependencies", []), sep="\n")' |
+              pip install -r /dev/stdin
+          fi
           pip install REQUIREMENT
       # Replay needs no key. Add --sweep to see how your agent takes a provider's faults.
       - name: Run the cases
