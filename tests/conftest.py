@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import trustme
 from hypothesis import HealthCheck, settings
 
 from agenarc._base.paths import PACKAGE
@@ -54,6 +55,20 @@ def home(homes, monkeypatch):
         if name.startswith(("AGENARC_", "OPENAI_", "ANTHROPIC_")):
             monkeypatch.delenv(name)
     return folder
+
+
+@pytest.fixture(scope="session")
+def one_authority(tmp_path_factory):
+    path = tmp_path_factory.mktemp("trust") / "authority.pem"
+    trustme.CA().cert_pem.write_to_path(str(path))
+    return path
+
+
+@pytest.fixture(autouse=True)
+def small_trust_store(request, one_authority, monkeypatch):
+    """Each new HTTP client reads the whole store, and only tests that install need the real one."""
+    if not any(map(request.node.get_closest_marker, ("browser", "wheel"))):
+        monkeypatch.setenv("SSL_CERT_FILE", str(one_authority))
 
 
 @pytest.fixture

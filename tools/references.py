@@ -16,7 +16,7 @@ import sys
 import tomllib
 from collections.abc import Iterable, Iterator
 from enum import Enum
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
@@ -167,6 +167,10 @@ class Source:
             for statement in (top.body if isinstance(top, ast.If) else [top])
         ]
 
+    @cached_property
+    def texts(self) -> set[str]:
+        return texts_in(ast.walk(self.tree))
+
     def exported(self) -> list[str]:
         for statement in self.body:
             if name_of(statement) == "__all__":
@@ -309,6 +313,7 @@ def api_page() -> str:
 # Environment variables
 
 
+@cache
 def variables_in(source: Source) -> set[str]:
     """The variables that a module names. A `*` stands for a part that is worked out as it runs.
 
@@ -355,7 +360,7 @@ def variable_problems(text: str, sources: dict[str, Source]) -> list[str]:
     listed = set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (.*?) \|", text, re.M))))
     problems, known = [], set()
     for file, source in sources.items():
-        names, texts = variables_in(source), texts_in(ast.walk(source.tree))
+        names, texts = variables_in(source), source.texts
         # A `*` may be filled with any word that its module holds, or with the page's NAME.
         lists = (text.split() for text in texts if text.isidentifier() or text.isupper())
         word = "|".join(["NAME", *(re.escape(one.upper()) for words in lists for one in words)])

@@ -62,6 +62,7 @@ SAVES = [
 
 
 @posix_only
+@pytest.mark.server
 def test_r18_a_kill_on_either_side_of_each_save_then_resume_equals_an_unbroken_run(
     tmp_path, provider, run, cli, monkeypatch
 ):
@@ -133,6 +134,7 @@ def test_a_run_on_tape_resumes_at_its_place(bundle, tape, cli, given):
 
 @posix_only
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.server
 def test_a_signal_stops_cleanly_and_a_live_run_cannot_be_resumed(bundle, provider, cli, stop):
     asked, release = threading.Event(), threading.Event()
 
