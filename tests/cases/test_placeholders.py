@@ -142,6 +142,7 @@ def test_an_empty_value_may_only_be_equalled(expectation, is_vacuous, empty):
         ("q,n\na,1\nb,2\n合计,3", "totals"),
         ("q,n\na,1\nb,2\n,3", "totals"),
         ("q,n\na,1\nb,2\nTotal (2 rows),3", "totals"),
+        ("id,q,n\na,x,1 kg\nTOTAL,all of them,1 kg", "totals"),
         ("q,n\n,kg\na,1\nb,2", "2: looks like a row of units"),
         ("q,n\n,furlongs\na,1\nb,2", "units"),
         ("q,n\n(text),(EUR)\na,1", "units"),

@@ -77,7 +77,7 @@ def _table(path: Path, needed: set[str]) -> Iterator[Row]:
     except csv.Error as error:
         raise FileError(path, f"{error}. Check the quotes.", skipped + reader.line_num) from None
     for line, kind in _rows_that_are_no_cases(rows):
-        advice = "Delete it. If it is a case, give it an `id` that is a word of its own."
+        advice = "Delete it. If it is a case, give it an `id` that is its own."
         raise FileError(path, f"looks like {kind}, and not a case. {advice}", line)
     yield from rows.values()
 
@@ -147,11 +147,14 @@ def _gives_units(row: Row, below: list[Row]) -> bool:
 
 
 def _gives_totals(line: int, rows: dict[int, Row], is_last: bool) -> bool:
-    """Whether it has a label such as Total and otherwise only numbers, or just sums."""
+    """Whether it has a label such as Total, or no label and the sums of its columns."""
     row = rows[line]
     words = list(islice((c for c in row.values() if c and not _NUMBER.fullmatch(c)), 2))
-    if len(words) > 1 or len(row) == 1:
+    if len(row) == 1:
         return False
+    if len(words) > 1:
+        label_cell = row.get("id") or next(iter(row.values()))
+        return is_last and _folded(label_cell).strip(" :*") in ("total", "totals", "grand total")
     label = _TOTAL.fullmatch(_folded(words[0]).strip(" :*")) if words else None
     if words and not label:
         return False
