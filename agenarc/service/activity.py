@@ -102,7 +102,7 @@ class Activity:
             return not _is_listening(task)
         if waits.waits_for_others(task) or waits.sleeps_for(task) >= horizon:
             return False
-        if work.is_users and (has_job := waits.has_job_in_hand(task)) is not None:
+        if work.is_users and (has_job := waits.has_job_in_hand(waits.frames_of(task))) is not None:
             return has_job
         return not work.is_from_boot
 

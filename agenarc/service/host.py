@@ -14,8 +14,8 @@ import httpx2
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agenarc._base.secrets import Secrets
-from agenarc._base.user_modules import runs_users_code
 from agenarc.errors import RunFailed, describe_error
+from agenarc.service import waits
 from agenarc.service.activity import Activity, SessionAddress
 
 Builder = Callable[[Path], Any]
@@ -29,6 +29,8 @@ SHUTDOWN_DEADLINE = 10.0
 LONGEST_QUOTE = 600
 _POLL = 0.005
 _LEAST_WAIT = 0.25
+_INHERITED: Any = 2
+"""A true `daemon`, which threads that the app starts inherit. One that asks to be one has True."""
 BOOT_IS_LATE = (
     "The service did not boot within {:g} s. AgentScope hangs like this when message_bus is not a "
     "MessageBus; agenarc.service.assemble checks the slots."
@@ -238,8 +240,8 @@ class Service:
     def _working_threads(self) -> list[str]:
         """Names the threads in which the app's code works. A timer or a daemon is for later."""
         started = (thread for thread in threading.enumerate() if thread not in self._other_threads)
-        awaited = (t for t in started if not (t.daemon or isinstance(t, threading.Timer)))
-        return [f"the thread {thread.name}" for thread in awaited if runs_users_code(thread)]
+        awaited = (t for t in started if not (t.daemon is True or isinstance(t, threading.Timer)))
+        return [f"the thread {thread.name}" for thread in awaited if waits.is_working(thread)]
 
     def _start(self) -> None:
         self.work_folder.mkdir(parents=True, exist_ok=True)
@@ -248,7 +250,7 @@ class Service:
         self._activity = Activity(self._loop, self.sessions)
         self._other_threads: set[threading.Thread] = set()
         # A daemon, so that an app which blocks its loop for good cannot keep the process alive.
-        self._thread = threading.Thread(target=self._run_loop, name="service", daemon=True)
+        self._thread = threading.Thread(target=self._run_loop, name="service", daemon=_INHERITED)
         self._log = LoggedErrors(self._thread, self.errors.append)
         logging.getLogger("as").addHandler(self._log)
         self._thread.start()

@@ -1,4 +1,4 @@
-"""Reads what an asyncio task is waiting for."""
+"""Reads what an asyncio task or a thread is waiting for."""
 
 import ast
 import asyncio
@@ -6,13 +6,16 @@ import gc
 import inspect
 import linecache
 import re
-from collections.abc import Iterator
+import sys
+import threading
+import traceback
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 from types import CodeType, FrameType
 from typing import Any
 
-from agenarc._base.user_modules import installed_folders
+from agenarc._base.user_modules import installed_folders, runs_users_code
 
 Task = asyncio.Task[Any]
 
@@ -25,7 +28,7 @@ _WAITS_FOR_OTHERS = {
         asyncio.Barrier.wait,
     )
 }
-_TAKES_A_JOB = re.compile(r"await [\w.]+\.get\(\)")
+_TAKES_A_JOB = re.compile(r"[\w.]+\.get\(\)")
 
 
 def is_users(frame: FrameType) -> bool:
@@ -64,12 +67,21 @@ def sleeps_for(task: Task) -> float:
     return next((frame.f_locals["delay"] for frame in sleeps), 0.0)
 
 
-def has_job_in_hand(task: Task) -> bool | None:
+def is_working(thread: threading.Thread) -> bool:
+    """Whether a thread runs the user's code, and not just a loop that never ends."""
+    frame = sys._current_frames().get(thread.ident or 0)
+    if frame is None or not runs_users_code(thread):
+        return False
+    frames = [step for step, _ in traceback.walk_stack(frame)]
+    return has_job_in_hand(reversed(frames)) is not False
+
+
+def has_job_in_hand(frames: Iterable[FrameType]) -> bool | None:
     """Says whether an endless loop of the user's is working on something that it took from a queue.
 
     Gives None if the task is in no such loop.
     """
-    for frame in filter(is_users, frames_of(task)):
+    for frame in filter(is_users, frames):
         for lines, takes_jobs_at in _endless_loops(frame.f_code):
             if frame.f_lineno in lines:
                 return bool(takes_jobs_at) and frame.f_lineno not in takes_jobs_at
@@ -79,8 +91,8 @@ def has_job_in_hand(task: Task) -> bool | None:
 @lru_cache(maxsize=256)
 def _endless_loops(code: CodeType) -> list[tuple[range, list[int]]]:
     """Finds the lines of each loop that only others can end, and where it takes from a queue."""
-    if not code.co_flags & inspect.CO_COROUTINE:  # a generator's reader may stop at any item
-        return []
+    if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR):
+        return []  # its reader may stop at any item
     linecache.checkcache(code.co_filename)
     try:
         nodes = ast.walk(ast.parse("".join(linecache.getlines(code.co_filename))))
@@ -88,8 +100,8 @@ def _endless_loops(code: CodeType) -> list[tuple[range, list[int]]]:
         return []
     found = []
     for loop in (node for node in nodes if isinstance(node, ast.While) and _is_endless(node)):
-        awaits = (node for node in ast.walk(loop) if isinstance(node, ast.Await))
-        takes = [node.lineno for node in awaits if _TAKES_A_JOB.fullmatch(ast.unparse(node))]
+        calls = (node for node in ast.walk(loop) if isinstance(node, ast.Call))
+        takes = [node.lineno for node in calls if _TAKES_A_JOB.fullmatch(ast.unparse(node))]
         if loop.lineno >= code.co_firstlineno:
             found.append((range(loop.lineno, (loop.end_lineno or 0) + 1), takes))
     return found

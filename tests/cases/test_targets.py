@@ -7,8 +7,10 @@ import time
 import psutil
 import pytest
 
+from agenarc.tape.wire import Response
 from tests.cases.conftest import calls, chat, outcomes, say
 from tests.engine.drawing import START, log, node, script, write_bundle
+from tests.plugins.services import Served
 from tests.support import ROOT
 
 
@@ -98,6 +100,71 @@ def test_flow_targets(suite):
     suite.assert_verdicts(failing | {"not-excused": "ZeroDivisionError"})
     assert not (written / "assets/note.txt").exists()
     assert [path.name for path in bundle.iterdir()] == ["flow.json"]
+
+
+COUNTS = (
+    [
+        START,
+        script("count", "n = context.get('n', 0) + 1\ncontext.set('n', n)\nresult = n"),
+        node("seen", "Plugin", plugin="seen", function="Seen"),
+        log("out"),
+    ],
+    "start > count, count.result > seen.n, seen.both > out.data",
+    {"name": "counts"},
+    {
+        "plugins/seen/agenarc.json": '{"operators": ["Seen"]}',
+        "plugins/seen/plugin.py": "RUNS = []\nclass Seen:\n"
+        "    async def execute(self, inputs, context):\n"
+        "        RUNS.append(1)\n        return {'both': [inputs['n'], len(RUNS)]}",
+    },
+)
+
+
+@pytest.mark.server
+def test_a_flows_restart_keeps_and_loses_what_a_served_flow_does(suite):
+    bundle, answers = write_bundle(suite.folder / "counts.agrc", *COUNTS), []
+    for events in (2, 1):
+        served = Served(bundle, suite.folder / "serve.log")
+        try:
+            served.wait_until_up()
+            answers += [served.answer("a") for _ in range(events)]
+        finally:
+            served.kill()
+    assert answers == [[1, 1], [2, 2], [3, 1]]
+    *before, after = ({"event": {"a": 1}, "expect": {"reply": {"equals": a}}} for a in answers)
+    suite.add("restart", {"flow": "counts.agrc"}, *before, {"restart": True}, after)
+    suite.assert_verdicts({})
+
+
+LATER = """
+import asyncio, pathlib
+async def run(text):
+    asyncio.get_running_loop().call_later(0.1, pathlib.Path("done.txt").write_text, text)
+    return "Started"
+"""
+
+
+def test_until_waits_for_what_comes_later(suite, upstream):
+    suite.write("later.py", LATER)
+    later, done = {"python": "later:run"}, {"files": {"done.txt": "hi"}}
+    suite.add("own-step", later, chat(), {"until": done, "expect": {"reply": "Started"}})
+    suite.add("never", later, chat("ho") | {"until": done, "within": 0.3})
+    upstream.answers(Response(404), *(Response(200, {}, [b'{"job": %d}' % n]) for n in (1, 2)))
+    poll = {"request": {"path": upstream.url}, "until": {"json": {"job": 2}}}
+    suite.add("polls", later, poll)
+    suite.assert_verdicts({"never": "step 1, after waiting: file done.txt"})
+
+
+def test_a_request_sends_files(suite, upstream):
+    suite.write("faq.txt", "Tea at four")
+    files = {"doc": ["faq.txt", {"name": "a.bin", "content": "{{n}}", "type": "x/y"}]}
+    request = {"method": "POST", "path": upstream.url, "files": files, "form": {"top": 3}}
+    suite.add("sends", "echo", {"request": request, "expect": {"http": 200}}, rows=[{"n": "seven"}])
+    suite.assert_verdicts({})
+    body = upstream.requests[0].content.replace(b"\r\n", b" ")
+    assert b'name="doc"; filename="faq.txt" Content-Type: text/plain  Tea at four' in body
+    assert b'name="doc"; filename="a.bin" Content-Type: x/y  seven' in body
+    assert b'name="top"  3' in body
 
 
 SERVICE = """

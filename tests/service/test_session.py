@@ -106,6 +106,14 @@ def test_an_interrupt_straight_after_sending_is_not_lost(open_session):
             assert session.interrupt().finished_reason == "interrupted"
 
 
+def test_a_held_turn_cannot_end_before_its_interrupt(open_session):
+    with open_session("call: [{name: TaskList}]", "say: Done.", "say: Again.") as session:
+        session.send("Go", hold=True)
+        assert session.interrupt().finished_reason == "interrupted"
+        session.send("Go", hold=True)
+        assert session.wait().text == "Again."
+
+
 def test_idle_is_not_success(open_session):
     refused = "{error: 401, message: Bad key}"
     with open_session(refused) as session, pytest.raises(TurnFailed, match="Bad key") as caught:
@@ -117,6 +125,7 @@ def test_a_miss_fails_the_turn_and_the_playing(open_session):
     with pytest.raises(LedgerError), open_session() as session:
         turn = session.chat("Hi", check=False)
     assert "left the tape with a miss" in turn.problem
+    assert not turn
 
 
 def test_only_agentscope_retries(open_session):

@@ -68,7 +68,8 @@ class FilesCheck(MatcherCheck):
         for written, matcher in self.root.items():
             name = fill_text(written, context.values)
             paths = [folder / name for folder in folders]
-            if found := next(filter(os.path.lexists, paths), None):
+            fetched = context.target.fetch_file(name) if context.target else None
+            if found := fetched or next(filter(os.path.lexists, paths), None):
                 yield from context.compare(f"file {name}", matcher, text_of_file(found))
                 continue
             failures = list(context.compare(f"file {name}", matcher, None))

@@ -166,6 +166,10 @@ class Target(StrictModel):
         """Gives, as JSON data, what the agent holds now under a name that it `offers`."""
         raise RunFailed(f"cannot check: {type(self).__name__} has no way to read {evidence}.")
 
+    def fetch_file(self, name: str) -> Path | None:
+        """Copies here a file of a workspace that is elsewhere, as in a container, if it has it."""
+        return None
+
     def answer(self, given: Any) -> StepResult:
         """Makes a step's result from what the agent gave, in which `output` picks the reply."""
         data = as_data(given)

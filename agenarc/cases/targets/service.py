@@ -174,6 +174,18 @@ class ServiceTarget(Target):
             return [message | {"text": text_of(message)} for message in self._session.messages()]
         return record["state"]
 
+    def fetch_file(self, name: str) -> Path | None:
+        if self.workspace.is_dir() or Path(name).is_relative_to(self.scene.work):
+            return None
+        response = self.call_route("GET", "/workspace/files", params=self._query | {"path": name})
+        if response.status_code == 404 and "File not found" in response.text:
+            return None
+        if not response.is_success:
+            reason = f"the workspace's route gave {response.status_code}: {response.text}"
+            raise CannotCheck(f"the file {name}", reason)
+        (copy := self.scene.scratch / "fetched").write_bytes(response.content)
+        return copy
+
     def possible_values(self, evidence: str) -> Collection[str]:
         return _POSSIBLE_VALUES.get(evidence, ())
 

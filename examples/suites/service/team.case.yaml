@@ -1,0 +1,24 @@
+version: 1
+title: A worker makes the refund, and the leader reports it
+target: {service: "shop:build"}
+session: {permission_mode: bypass}
+tape:
+  turns:
+    # The leader's first turn
+    - call: [{name: TeamCreate, args: {name: desk, description: Handles refunds}}]
+    - call: [{name: AgentCreate, args: {name: clerk, description: Refunds, prompt: Refund order 7}}]
+    - say: The clerk is on it.
+    # The worker's
+    - when: {user: Refund order 7}
+      call: [{name: refund, args: {order: 7}}]
+    - call: [{name: TeamSay, args: {to: assistant, content: Order 7 is refunded}}]
+    - say: I have reported.
+    # The leader's, once the report has woken it
+    - when: {user: Order 7 is refunded}
+      say: The clerk has refunded your order.
+steps:
+  - chat: Have a colleague pay me back for my last order
+    expect:
+      reply: {contains: has refunded}
+      tools: [TeamCreate, AgentCreate, {name: refund, args: {order: 7}}, TeamSay]
+      files: {"{{work}}/refunds.log": "7\n"}
