@@ -3,11 +3,13 @@
 import json
 import logging
 import os
+import signal
 import subprocess
 import sys
 import threading
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,6 +75,33 @@ def wrapping(question):
 def reporting(question):
     answer = silent(question)
     return {"answer": answer, "status": "ok" if answer else "error"}
+
+
+def forgetful(question):
+    with suppress(httpx2.HTTPError):
+        answer = shop(question)
+    return answer
+
+
+def catching_all(question):
+    try:
+        return forgetful(question)
+    except Exception as error:
+        return {"error": str(error)}
+
+
+def dying(question):
+    try:
+        return shop(question)
+    except httpx2.HTTPError:
+        return os.kill(os.getpid(), signal.SIGKILL)
+
+
+def boasting(question):
+    try:
+        return shop(question)
+    except httpx2.HTTPError:
+        return "It costs 4 euros."
 
 
 def hanging_on_errors(question):

@@ -70,7 +70,9 @@ def test_matchers_and_tool_rules_in_a_case(suite):
         suite.add(name, "shop", chat(tools=rules), turns=turns, rows=[{"id": "a", "item": item}])
     for name, total in (("json", 2), ("json-wrong", 3)):
         suite.add(name, "echo", {"input": {"n": [2]}, "expect": {"json": {"n[0]": {"min": total}}}})
-    suite.assert_verdicts({"tools-wrong::a": "step 1: tools", "json-wrong": "step 1: json"})
+    done = suite.assert_verdicts({"tools-wrong::a": '-> {"price": 4}', "json-wrong": "1: json"})
+    counted = {"role": "tool counted", "text": 'lookup({"item": "tea"}) -> {"price": 4}'}
+    assert counted in done.checks["tools::a"]["transcript"]
 
 
 def test_a_case_can_say_what_a_failure_looks_like(suite):
@@ -88,3 +90,10 @@ def test_a_case_can_say_what_a_failure_looks_like(suite):
         step = chat(result, tools=["lookup"])
         suite.add(name, "answering_with", step, turns=turns, fails_when=matcher)
     suite.assert_verdicts(dict.fromkeys(("log", "refused-own", "listed", "unforeseen"), "[failed]"))
+
+
+def test_turns_left_after_a_failed_step_do_not_disqualify_a_case(suite):
+    rows = [{"id": said, "said": said} for said in ("right", "wrong")]
+    turns = [say("{{said}}"), say("Bye")]
+    suite.add("a", "shop", chat(reply="right"), chat(reply="Bye"), turns=turns, rows=rows)
+    assert suite.run("--min-score", "0.5").returncode == 0

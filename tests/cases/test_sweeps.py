@@ -2,10 +2,35 @@ import json
 import shlex
 import shutil
 
+import pytest
+
+from agenarc.cases.crashes import crash_in
 from tests.cases.conftest import calls, chat, outcomes, say
 from tests.support import ROOT
 
 FAULTS = ("429", "500", "timeout", "cut")
+THEN = "During handling of the above exception, another exception occurred:"
+CARELESS_SERVICE = """
+from functools import partial
+
+import shop
+from agentscope.middleware import MiddlewareBase
+
+class Careless(MiddlewareBase):
+    async def on_reasoning(self, agent, input_kwargs, next_handler):
+        try:
+            events = [event async for event in next_handler(**input_kwargs)]
+        except Exception:
+            pass
+        for event in events:
+            yield event
+
+async def middlewares(*ids):
+    return [Careless()]
+
+shop.create_app = partial(shop.create_app, extra_agent_middlewares=middlewares)
+build = shop.build
+"""
 
 
 def test_each_outcome_of_a_sweep(suite):
@@ -37,6 +62,69 @@ def test_each_outcome_of_a_sweep(suite):
     ):
         assert set(found[name].values()) == {outcome}
     assert (found["hangs"]["call-1:timeout"], found["red"]) == ("broken", {})
+
+
+@pytest.mark.server
+def test_a_crash_and_a_false_claim_are_broken(suite):
+    turns, reply = [calls("tea"), say("4 euros")], {"contains": "4 euros"}
+    step = chat(reply=reply, tools=["lookup"])
+    suite.write("main.py", "import agents, sys\nprint(getattr(agents, sys.argv[1])(input()))")
+    failing = {"catching_all": "cannot access local variable"}
+    suite.add("catching_all", "catching_all", step, turns=turns)
+    for agent, reason in {"forgetful": "UnboundLocalError", "dying": "It crashed"}.items():
+        suite.add(agent, agent, step, turns=turns)
+        suite.add(f"{agent}-command", {"command": ["python", "main.py", agent]}, step, turns=turns)
+        failing |= dict.fromkeys((agent, f"{agent}-command"), reason)
+    suite.add("honest", {"command": ["python", "main.py", "shop"]}, step, turns=turns)
+    suite.add("claims", "boasting", step, turns=turns)
+    suite.add("effect-later", "boasting", chat(reply=reply), expect=step["expect"], turns=turns)
+    suite.add(
+        "reply-later", "boasting", chat(tools=["lookup"]), expect={"reply": reply}, turns=turns
+    )
+    claims = ("claims", "effect-later", "reply-later")
+    failing |= dict.fromkeys(claims, 'It answered "It costs 4 euros.", but expected')
+    suite.assert_verdicts(failing, "--cell", "call-1:429")
+
+
+@pytest.mark.server
+def test_a_programming_error_in_a_flows_script_or_a_service_is_broken(suite):
+    script = "if text:\n    answer = text\nresult = answer"
+    model = {"id": "model", "type": "LLM_Task", "label": "Ask"}
+    model["errorHandling"] = {"strategy": "skip"}
+    nodes = [
+        {"id": "start", "type": "Trigger", "label": "In"},
+        model,
+        {"id": "pick", "type": "Script_Node", "label": "Pick", "config": {"script": script}},
+    ]
+    ports = (("start", "payload", "model", "messages"), ("model", "response", "pick", "text"))
+    names = ("source", "sourcePort", "target", "targetPort")
+    edges = [dict(zip(names, edge, strict=True)) for edge in ports]
+    suite.write("flow.json", json.dumps({"version": "1.0.0", "nodes": nodes, "edges": edges}))
+    suite.add("flow", {"flow": "flow.json"}, chat(status="success"), turns=[say("Hi")])
+    suite.write("careless.py", CARELESS_SERVICE)
+    shutil.copy(ROOT / "examples/suites/service/shop.py", suite.folder)
+    suite.add("service", {"service": "careless:build"}, chat(reply="Hi"), turns=[say("Hi")])
+    suite.add("careful", {"service": "shop:build"}, chat(reply="Hi"), turns=[say("Hi")])
+    failing = {"flow": "It crashed: NameError", "service": "It crashed: UnboundLocalError"}
+    suite.assert_verdicts(failing, "--cell", "call-1:cut")
+
+
+@pytest.mark.parametrize(
+    ("error", "trace", "is_crash"),
+    [
+        ("exit status 139: ", "", True),
+        ("exit status 1: ", "a.js:3\nTypeError: Cannot read properties of undefined\n  at f", True),
+        ("exit status 2: ", "panic: runtime error: index out of range [0]", True),
+        ("node 'pick' failed: KeyError: 'choices' (line 1)", "", True),
+        ("exit status 1: ", "TypeError: fetch failed\n    at node:internal", False),
+        ("exit status 1: the provider is down", "the provider is down", False),
+        ("HTTPError: Error code: 429", "    except KeyError:\nHTTPError: Error code: 429", False),
+        ("Down: no reply", f"KeyError: 'choices'\n\n{THEN}\n\nDown: no reply", False),
+        ("Down: no reply", f"NameError: name 'x' is not defined\n\n{THEN}\n\nDown: no reply", True),
+    ],
+)
+def test_which_failures_are_crashes(error, trace, is_crash):
+    assert bool(crash_in(error, trace)) == is_crash
 
 
 def test_hooks_run_for_every_cell(suite):

@@ -70,6 +70,8 @@ class Examiner:
             if reason := why_vacuous({key: written}, context.values):
                 raise CannotCheck(key, reason)
             for failure in check.failures(context):
+                if key in ("status", "finish") and context.result.error and not failure.cause:
+                    failure = replace(failure, cause=context.result.error)
                 found.append(failure)
                 if context.action == "request" or key not in _OF_THE_TURN:
                     missing = MissingEffect(failure, self._last_turn, self._reply_fits)
