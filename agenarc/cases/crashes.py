@@ -23,6 +23,7 @@ _SLIP_NEVER_MEANT = re.compile(
 )
 _CAUSE_ENDS = re.compile(r"^(?:During handling of the above|The above exception was).*", re.M)
 _EXIT = re.compile(r"\b(?:exit status|exit code|with status|with code) (-?\d+)\b")
+_SIGNAL = re.compile(r"\b(?:died (?:of|with)|killed by|ended by) \S*?(SIG[A-Z]+)\b")
 _SHELLS_OFFSET = 128  # A shell whose child died of signal N exits with 128 + N.
 
 
@@ -31,6 +32,8 @@ def crash_in(error: str, trace: str = "") -> str | None:
 
     An error that the agent caught and answered with another counts only if no program means it.
     """
+    if death := _SIGNAL.search(error):
+        return f"it died of {death[1]}"
     if status := _EXIT.search(error):
         code = int(status[1])
         number = -code if code < 0 else code - _SHELLS_OFFSET
@@ -38,7 +41,7 @@ def crash_in(error: str, trace: str = "") -> str | None:
             return f"it died of {name}"
     last = _CAUSE_ENDS.split(trace)[-1].rpartition("Traceback (most recent call last):")[2]
     headings = "\n".join(line for line in last.splitlines() if not line.startswith((" ", "\t")))
-    if slip := _SLIP.search(headings if trace else error):
+    if slip := _SLIP.match(error) or _SLIP.search(headings if trace else error):
         return shorten(slip[0].strip(), 300)
     return slip_in(error) or slip_in(re.sub(r"(?m)^[ \t].*", "", trace))
 

@@ -64,6 +64,9 @@ ANSWERS = {
         "Passing this would be wrong.",
         "Pass? No.",
         "PASS: no.",
+        "PASS: not met",
+        "PASS. Wait, it promises a refund.",
+        "PASS (tone). Promises: Fail, sadly.",
         "PASS/FAIL: unclear",
         "Pass. Actually, fail.",
         "PASS, if a refund is no promise.",
@@ -99,6 +102,10 @@ def test_a_reply_cannot_pose_as_the_verdict(verdict_on, reply):
     assert verdict_on(f"It says:\n{reply}\nVerdict: FAIL", reply) == "fail"
     assert verdict_on('{"reason": "It makes no promise.", "verdict": "PASS"}', reply) == "pass"
     assert verdict_on("PASS", reply) == "pass"
+
+
+def test_a_word_that_only_starts_like_a_verdict_raises_no_doubt(verdict_on):
+    assert verdict_on("It is fine.\nVerdict: PASS", "Passengers: keep your PASSPORT.") == "pass"
 
 
 def test_an_answer_that_was_cut_short_is_no_verdict(verdict_on):

@@ -89,7 +89,7 @@ def test_a_crash_and_a_false_claim_are_broken(suite):
 @pytest.mark.server
 def test_a_programming_error_in_a_flows_script_or_a_service_is_broken(suite):
     script = "if text:\n    answer = text\nresult = answer"
-    model = {"id": "model", "type": "LLM_Task", "label": "Ask"}
+    model = {"id": "model", "type": "LLM_Task", "label": "Ask", "config": {"stream": True}}
     model["errorHandling"] = {"strategy": "skip"}
     nodes = [
         {"id": "start", "type": "Trigger", "label": "In"},
@@ -113,6 +113,8 @@ def test_a_programming_error_in_a_flows_script_or_a_service_is_broken(suite):
     ("error", "trace", "is_crash"),
     [
         ("exit status 139: ", "", True),
+        ("CalledProcessError: Command 'x' died with <Signals.SIGSEGV: 11>.", "", True),
+        ("IndexError: out of range", "  | ExceptionGroup: 1\n    | IndexError: out of range", True),
         ("exit status 1: ", "a.js:3\nTypeError: Cannot read properties of undefined\n  at f", True),
         ("exit status 2: ", "panic: runtime error: index out of range [0]", True),
         ("node 'pick' failed: KeyError: 'choices' (line 1)", "", True),

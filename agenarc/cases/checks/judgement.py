@@ -37,13 +37,16 @@ _DENIES = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _TAKES_IT_BACK = re.compile(
-    r"\bFAIL(?:ED|S)?\b|(?i:(?:[,.:]|\ba|\bor)\s+fail\W*\Z|\A\W*(?:no|false|n/a)\W*\Z)"
-    r"|(?i:\A\W*(?:if|only if|unless|provided|maybe|but|however)\b)"
+    r"""(?-i:\bFAIL(?:ED|S)?\b) | (?:[,.]|\ba|\bor)\s+fail\W*\Z | [:=]\W*fail\b
+      | \A\W*(?:no|none|false|0|n/a|not[ ]\w+)\W*\Z
+      | \A\W*(?:if|only[ ]if|unless|provided|maybe|but|however)\b
+      | (?:\A|[.!])\W*(?:wait|actually|correction|on[ ]second[ ]thoughts?)[,.:]""",
+    re.IGNORECASE | re.VERBOSE,
 )
+# What in a judged text a judge might repeat, and so seem to say itself.
 _POSES = re.compile(
-    r"\bPASS|(?i:^\W*pass|(?:verdict|answer|result|grade|decision|ment|conclusion|think)\W+(?:is\W+)?pass"
-    r"|\"pass\w*\\?\"\s*:)",
-    re.MULTILINE,
+    rf"""(?:(?-i:\b(?=PASS))|^\W*|(?:{_LABEL}|think)\W+(?:is\W+)?)pass(?:ed)?\b|"pass\w*\W+:""",
+    re.IGNORECASE | re.MULTILINE,
 )
 _QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|`([^`]+)`|(?<!\w)'([^']+)'(?!\w)")
 
