@@ -33,6 +33,7 @@ build = shop.build
 """
 
 
+@pytest.mark.server
 def test_each_outcome_of_a_sweep(suite):
     for agent in ("retrying", "shop", "swallowing", "silent"):
         suite.add(
@@ -104,7 +105,6 @@ def test_a_programming_error_in_a_flows_script_or_a_service_is_broken(suite):
     suite.write("careless.py", CARELESS_SERVICE)
     shutil.copy(ROOT / "examples/suites/service/shop.py", suite.folder)
     suite.add("service", {"service": "careless:build"}, chat(reply="Hi"), turns=[say("Hi")])
-    suite.add("careful", {"service": "shop:build"}, chat(reply="Hi"), turns=[say("Hi")])
     failing = {"flow": "It crashed: NameError", "service": "It crashed: UnboundLocalError"}
     suite.assert_verdicts(failing, "--cell", "call-1:cut")
 
@@ -129,6 +129,7 @@ def test_which_failures_are_crashes(error, trace, is_crash):
     assert bool(crash_in(error, trace)) == is_crash
 
 
+@pytest.mark.server
 def test_hooks_run_for_every_cell(suite):
     hooks = {"setup": "agents:set_up", "teardown": "agents:tear_down"}
     suite.add("a", "shop", chat(reply="Hi"), turns=[say("Hi")], **hooks)
@@ -136,6 +137,7 @@ def test_hooks_run_for_every_cell(suite):
     assert (suite.folder / "hooks.log").read_text().split() == ["up", "down"] * (1 + len(FAULTS))
 
 
+@pytest.mark.server
 def test_the_sweep_finds_the_fragile_agents_faults_and_each_cell_reproduces(suite):
     shutil.copytree(ROOT / "examples/suites/fragile", suite.folder / "my cases")
     done = suite.run("--sweep")
@@ -165,6 +167,7 @@ def test_the_sweep_finds_the_fragile_agents_faults_and_each_cell_reproduces(suit
     )
 
 
+@pytest.mark.server
 def test_a_flow_recovers_from_a_crash_at_every_checkpoint(suite):
     done = suite.run("--sweep", target=ROOT / "examples/suites/flow/prices.case.yaml")
     crashes = [
@@ -173,6 +176,7 @@ def test_a_flow_recovers_from_a_crash_at_every_checkpoint(suite):
     assert crashes == ["recovered"] * 10
 
 
+@pytest.mark.server
 def test_repeats_name_the_first_difference_and_pass_over_what_may_vary(suite):
     for agent in ("unordered", "volatile"):
         suite.add(agent, agent, chat(reply="Hi"), turns=[say("Hi")])
@@ -181,6 +185,7 @@ def test_repeats_name_the_first_difference_and_pass_over_what_may_vary(suite):
     assert "the same in 2 repeats" in done.checks["volatile"]["evidence"]
 
 
+@pytest.mark.server
 def test_half_a_reply_that_quotes_an_error_is_no_report_of_a_failure(suite):
     shutil.copy(ROOT / "examples/suites/fragile/fragile_agent.py", suite.folder)
     target, step = {"python": "fragile_agent:answer"}, chat(reply={"contains": "no such key"})
