@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from agenarc.lab.course.starter import write_starter
     from agenarc.lab.mutants import try_mutants
     from agenarc.lab.runner import LabOptions, record_lab, run_lab
-    from agenarc.lab.stage.service import state_of
+    from agenarc.lab.stored import state_of
 else:
     __getattr__ = load_on_first_use(__name__)
 

@@ -7,16 +7,20 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import pytest
 
+from agenarc._base.documents import write_atomically
+from agenarc._base.paths import TAPE_SUFFIX
 from agenarc._base.process.interrupts import interrupts_deferred
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import shorten
-from agenarc._base.user_modules import UserModules
+from agenarc._base.user_modules import CannotImport, UserModules
 from agenarc.errors import AgenArcError, RunFailed
+from agenarc.lab.slips import LearnersCode
 from agenarc.reports import LabResult
-from agenarc.tape import Call, Player, ScriptedTurn
+from agenarc.tape import Call, Player, ScriptedTurn, read_tape
 
 __all__ = ["CheckFailed", "Evidence", "FunctionReference", "LabRun", "Unmet", "expect"]
 
@@ -70,7 +74,12 @@ class FunctionReference:
 
     def load(self) -> Callable[..., Any]:
         """Imports the function."""
-        return UserModules(self.folder).function(self.name)
+        try:
+            return UserModules(self.folder).function(self.name)
+        except CannotImport as error:
+            if slip := LearnersCode().slip_behind(error):
+                raise CannotImport(f"Cannot load '{self.name}'. {slip}") from error.__cause__
+            raise
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         return self.load()(*args, **options)
@@ -119,9 +128,10 @@ class LabRun:
         """Lists the model calls so far whose latest user messages hold this text."""
         return [call for call in self.player.calls if call.prompt and text in call.prompt.user]
 
-    def fill_in(self, placeholder: str, value: object) -> None:
+    def fill_in(self, placeholder: str, value: object, player: Player | None = None) -> None:
         """Completes the tape's tool calls with what only a run knows, such as a path."""
-        turns = (turn for turn in self.player.tape.turns if isinstance(turn, ScriptedTurn))
+        tape = (player or self.player).tape
+        turns = (turn for turn in tape.turns if isinstance(turn, ScriptedTurn))
         for call in (call for turn in turns for call in turn.call or []):
             if isinstance(call.args, dict):
                 call.args |= {
@@ -136,6 +146,17 @@ class LabRun:
             inspect.signature(self.build).bind(self.work_folder, **{slot: None})
         except TypeError:
             pytest.skip(f"the assembly takes no `{slot}` keyword, so that slot cannot be varied")
+
+    def require_exercise(self, name: str) -> None:
+        """Skips the check unless the assembly's module has this name, as the starter's does."""
+        if not hasattr(inspect.getmodule(self.build), name):
+            pytest.skip(f"the assembly has no `{name}`, which is this lab's exercise")
+
+    def side_tape(self, *turns: dict[str, Any]) -> Player:
+        """Makes a player of these scripted turns, for a check that the lab's tape has none for."""
+        path = self.work_folder / f"side-{uuid4().hex}{TAPE_SUFFIX}"
+        write_atomically(path, json.dumps({"version": 1, "turns": turns}))
+        return Player(read_tape(path), path)
 
     def require(self, component: AbstractContextManager[T]) -> T:
         """Enters a component until the lab ends. If it is missing, the check is skipped."""

@@ -2,14 +2,18 @@
 
 import traceback
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import pytest
 
 from agenarc._base.secrets import Secrets
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.lab.checks import CheckFailed, Evidence, LabRun
+from agenarc.lab.slips import LearnersCode
 from agenarc.reports import CheckResult, Failure, Verdict
+
+NOT_RUN = "it was deselected, or the run stopped before it"
 
 
 @dataclass
@@ -28,6 +32,8 @@ class Grader:
     lab_stage: object
     skip_all: str | None
     _current: _CheckUnderWay = field(default_factory=_CheckUnderWay)
+    _waiting: list[pytest.Function] = field(default_factory=list)
+    _explained: dict[BaseException, list[str]] = field(default_factory=dict)
 
     @pytest.fixture(scope="session")
     def lab(self) -> LabRun:
@@ -43,6 +49,16 @@ class Grader:
     @pytest.fixture
     def evidence(self) -> Evidence:
         return self._current.evidence
+
+    def pytest_itemcollected(self, item: pytest.Function) -> None:
+        self._waiting.append(item)
+
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        """Counts a check that never ran as skipped, so that the others cannot earn the code."""
+        if exitstatus != pytest.ExitCode.INTERRUPTED:
+            for item in list(self._waiting):
+                self._current = _CheckUnderWay(error=pytest.skip.Exception(NOT_RUN))
+                self._report(item)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
@@ -62,10 +78,25 @@ class Grader:
         outcome = yield
         if nextitem is None:
             self._audit_ledger()
+        self._report(item)
+        return outcome
+
+    def _report(self, item: pytest.Function) -> None:
+        self._waiting = [other for other in self._waiting if other is not item]
         check = self._grade(item)
         self.run.result.checks.append(check)
         self.on_check(check)
-        return outcome
+
+    def _slips(self, error: BaseException | None) -> list[str]:
+        """Lists what the learner's files may have done to cause a check's error."""
+        seen: list[str] = getattr(self.lab_stage, "take_slips", list)()
+        if error is None or isinstance(error, pytest.skip.Exception):
+            return []
+        if not isinstance(self.run.subject, Path):
+            code = LearnersCode.around(self.run.build, self.run.folder)
+            seen = [*code.slips_in_source(), *filter(None, [code.slip_behind(error)]), *seen]
+        # A fixture fails once, and gives that same error to each check that uses it.
+        return self._explained.setdefault(error, list(dict.fromkeys(seen)))
 
     def _audit_ledger(self) -> None:
         """Fails a lab that left its tape, even if none of its checks looked."""
@@ -87,12 +118,15 @@ class Grader:
         variant = f" ({item.callspec.id})" if hasattr(item, "callspec") else ""
         evidence = "; ".join(current.evidence.shown)
         verdict: Verdict = "passed"
-        failure = None
+        failure, slips = None, self._slips(current.error)
         if isinstance(current.error, pytest.skip.Exception):
             verdict, evidence = "skipped", str(current.error)
         elif current.error is not None:
             verdict, failure = _explain(current.error, secrets)
             evidence = failure.actual
+            if slips:
+                causes = [*map(secrets.text, slips), *filter(None, [failure.cause])]
+                failure = replace(failure, cause="\n".join(causes))
         elif not evidence:
             verdict = "error"
             failure = Failure("evidence", "none", "The check never called its `evidence` fixture.")

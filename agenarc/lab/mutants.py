@@ -24,6 +24,7 @@ from agenarc.lab.components import POSTGRES_VARIABLE, REDIS_VARIABLE
 from agenarc.lab.components.postgres import postgres_server
 from agenarc.lab.components.redis import redis_server
 from agenarc.lab.course.starter import solution_files, starter_files, write_files
+from agenarc.lab.grader import NOT_RUN
 from agenarc.lab.runner import LabOptions, find_tape, grade, load_framework
 from agenarc.reports import CheckResult, LabResult, Terminal
 from agenarc.tape import Player, read_tape
@@ -154,6 +155,7 @@ def _try(lab: Lab, trial: _Trial) -> tuple[LabResult, list[str]]:
             result = grade(lab, Player(read_tape(tape), tape), trial.options, Terminal(), trial)
         if result.unmet:
             raise Unmet(result.unmet[0])
+        result.checks = [check for check in result.checks if check.evidence != NOT_RUN]
         return result, trial.collected
 
     return call_in_fork(quietly)

@@ -24,6 +24,7 @@ from agenarc.lab.catalog import Lab, names_flow, save_progress
 from agenarc.lab.checks import FunctionReference, LabRun
 from agenarc.lab.components import passwords
 from agenarc.lab.grader import Grader
+from agenarc.lab.slips import place_of
 from agenarc.reports import LabResult, Terminal, overall
 from agenarc.tape import LedgerError, Player, Upstream, open_player, tape_named
 
@@ -162,9 +163,10 @@ def _set_up(lab: Lab, run: LabRun, options: LabOptions) -> object:
     try:
         inspect.signature(run.build).bind(Path())
     except TypeError as error:
+        where = place_of(run.build)
         raise CannotImport(
             f"'{run.assembly.name}' must be a function that takes a work folder and returns "
-            f"an app, but calling it so fails: {error}."
+            f"an app, but calling it so fails: {error}." + f" See {where}." * bool(where)
         ) from None
     run.cleanup.enter_context(registered(lab.id, run.player))
     return stage

@@ -1,6 +1,8 @@
 """Lab C1: turn AgentScope from a library into a service."""
 
+import inspect
 import json
+import weakref
 from contextlib import ExitStack
 
 import agentscope.app
@@ -11,6 +13,7 @@ from agentscope.app.workspace_manager import LocalWorkspaceManager
 
 from agenarc.errors import describe_error
 from agenarc.lab.checks import CheckFailed
+from agenarc.lab.stored import require_stored_under
 from agenarc.service import (
     Service,
     ServiceError,
@@ -29,6 +32,20 @@ def laptop_slots(folder):
         "message_bus": InMemoryMessageBus(),
         "workspace_manager": LocalWorkspaceManager(str(folder / "workspaces")),
     }
+
+
+def ignored_slots(lab, folder):
+    """The slots whose given part the app has not kept, whether as it is or wrapped."""
+    names = {"storage", *inspect.signature(lab.build).parameters}
+    given = {name: part for name, part in laptop_slots(folder).items() if name in names}
+    parts = {name: weakref.ref(part) for name, part in given.items()}
+    try:
+        _app = lab.build(folder, **given)
+    except Exception as error:
+        cause = "An assembly that refuses everything shows nothing about the bus."
+        raise CheckFailed("an app for real storage", describe_error(error), cause) from error
+    given.clear()
+    return [name for name, part in parts.items() if part() is None]
 
 
 def create(service, route, body, id_key):
@@ -52,11 +69,17 @@ def create(service, route, body, id_key):
 
 @pytest.fixture(scope="module")
 def service(lab):
+    def build(work):
+        require_stored_under(app := lab.build(work), work)
+        return app
+
     with ExitStack() as stack:
         try:
-            app = Service(lab.build, lab.work_folder, deadline=lab.deadline, secrets=lab.secrets)
+            app = Service(build, lab.work_folder, deadline=lab.deadline, secrets=lab.secrets)
             yield stack.enter_context(app)
         except ServiceError as error:
+            if isinstance(error.__cause__, CheckFailed):
+                raise error.__cause__ from None
             raise CheckFailed("a service that boots", "no service", str(error)) from error
 
 
@@ -178,15 +201,14 @@ def test_required_slots(tmp_path, evidence):
 def test_wrong_slot(lab, tmp_path, evidence):
     """A bus as storage is refused.
 
-    `create_app` accepts it, so the assembly has to refuse it. `assemble` does.
+    `create_app` accepts it, so the assembly has to refuse it. `assemble` does. The right parts,
+    if they are given, are used.
     """
     lab.require_slot("storage")
     slots = laptop_slots(tmp_path)
-    try:
-        lab.build(tmp_path, storage=slots["storage"])
-    except Exception as error:
-        cause = "An assembly that refuses everything shows nothing about the bus."
-        raise CheckFailed("an app for real storage", describe_error(error), cause) from error
+    if ignored := ignored_slots(lab, tmp_path):
+        cause = f"Use a slot that is given, as in `{ignored[0]}={ignored[0]} or ...`."
+        raise CheckFailed("an app with the parts given", f"one without the {ignored[0]}", cause)
     try:
         lab.build(tmp_path, storage=InMemoryMessageBus())
     except Exception as error:

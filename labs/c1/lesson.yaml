@@ -9,7 +9,7 @@ zh:
     turn: "**一轮对话后回到空闲**：问题送达模型，回复正常完成，会话为 `idle`，磁带账本没有异常。"
     persistence: "**回复比应用活得久**：重新构建的第二个应用能从同一存储读到问题和回复。"
     required_slots: "**三个插槽缺一不可**：少了任何一个，AgentScope 的 `create_app` 都抛出 `TypeError`。"
-    wrong_slot: "**把总线当存储会被拒绝**：`create_app` 会照单全收，所以要由装配函数来拒绝，`assemble` 就是这么做的。"
+    wrong_slot: "**把总线当存储会被拒绝**：`create_app` 会照单全收，所以要由装配函数来拒绝，`assemble` 就是这么做的。传入的正确部件则必须被采用。"
 problem:
   en: >-
     An agent in a script forgets everything when the script ends, and serves one person. To serve many, it needs
@@ -22,9 +22,9 @@ problem:
 bench:
   result: |-
     assemble(
-        storage=$storage,
-        message_bus=$message_bus,
-        workspace_manager=$workspace_manager,
+        storage=storage or $storage,
+        message_bus=message_bus or $message_bus,
+        workspace_manager=workspace_manager or $workspace_manager,
         extra_credentials=$extra_credentials,
     )
   blocks:
@@ -39,12 +39,12 @@ bench:
         en: This is a list of credential classes. A credential picks the model class, and this one picks a tape.
         zh: 这是凭据类的列表。凭据决定用哪个模型类，而这一种选的是磁带。
     sqlite:
-      code: AsyncSQLAlchemyStorage("sqlite+aiosqlite:///app.db")
+      code: AsyncSQLAlchemyStorage(f"sqlite+aiosqlite:///{work}/app.db")
       about:
         en: This is storage. Credentials, agents, sessions and messages go into one file.
         zh: 这是存储，凭据、智能体、会话和消息都写进同一个文件。
     local:
-      code: LocalWorkspaceManager("workspaces")
+      code: LocalWorkspaceManager(f"{work}/workspaces")
       about:
         en: This is a workspace manager. It gives each agent a folder for its tools.
         zh: 这是工作区管理器，为每个智能体分配一个供工具使用的目录。

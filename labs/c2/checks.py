@@ -7,8 +7,10 @@ from functools import partial
 
 import pytest
 
-from agenarc.lab.checks import expect
+from agenarc.errors import describe_error
+from agenarc.lab.checks import CheckFailed, expect
 from agenarc.lab.components.postgres import postgres_database
+from agenarc.lab.stored import require_stored_under
 from agenarc.service import postgres_storage, text_of
 
 QUESTIONS = ["My parcel is number 4711.", "It should go to Oslo."]
@@ -24,8 +26,16 @@ def database(request, lab):
 
 
 @pytest.fixture(scope="module")
-def session(stage, database):
+def session(lab, stage, database):
     if database is None:
+        (work := lab.work_folder / "inspected").mkdir(parents=True)
+        try:
+            app = lab.build(work)
+        except Exception as error:
+            raise CheckFailed(
+                "a service that boots", "no service", describe_error(error)
+            ) from error
+        require_stored_under(app, work)
         return stage.session(stage.service("default"))
     storage = partial(postgres_storage, database.url, database.name)
     return stage.session(stage.service("postgresql", storage=storage))

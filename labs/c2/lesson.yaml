@@ -17,8 +17,10 @@ problem:
     请让对话挺过这一切，无论用的是本机的 SQLite 还是生产环境的 PostgreSQL。本课每项检查都会在两者上各跑一遍。
 bench:
   result: |-
-    on_a_laptop = AsyncSQLAlchemyStorage($laptop)
-    in_production = AsyncSQLAlchemyStorage($production)
+    in_production = AsyncSQLAlchemyStorage($production)  # arrives as `given`
+
+    # the TODO
+    return given or AsyncSQLAlchemyStorage($laptop)
   blocks:
     postgres:
       code: '"postgresql+asyncpg://db/agents"'
@@ -42,10 +44,14 @@ bench:
         zh: 不写驱动名，SQLAlchemy 就会选它的默认驱动。应当写明你安装的那个异步驱动。
   slots:
     laptop:
-      takes: [file, postgres]
+      takes: [file]
       empty:
         en: There is no default database. Choose one that needs no server.
         zh: 没有默认数据库。选一个不需要服务器的。
+      wrong:
+        postgres:
+          en: A laptop has no such server. Production passes its own storage in, as `given`.
+          zh: 笔记本上没有这台服务器。生产环境会通过 `given` 传入自己的存储。
     production:
       takes: [postgres]
       empty:

@@ -98,3 +98,21 @@ def test_interrupt(stage, session, evidence):
     expect("the stored text", kept, [shown], "What a reader has seen must stay in the history.")
     session.chat("Never mind.")
     evidence(f"reply interrupted, kept {shown!r}, the next turn completed")
+
+
+def test_middleware(lab, session, evidence):
+    """The middleware is in the path.
+
+    An ordinary answer and the event stream both carry its header, so the events above did pass
+    through it.
+    """
+    seen = {}
+    for route in ("status", "stream"):
+        path, query = f"/sessions/{session.id}/{route}", {"agent_id": session.agent_id}
+        with session.service.stream("GET", path, params=query) as response:
+            seen[route] = response.headers.get("x-content-type-options")
+    if not any(seen.values()):
+        lab.require_exercise("NoSniffing")
+    cause = "Keep NoSniffing among the extra_middlewares, and let every response go through it."
+    expect("x-content-type-options", seen, dict.fromkeys(seen, "nosniff"), cause)
+    evidence("an answer and the stream carried nosniff")

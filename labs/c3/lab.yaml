@@ -6,7 +6,7 @@ minutes: 25
 app: assembly.py:build
 processes: true
 scripted: true
-pass_hash: 79f7a0c3a12df482538502d21abdb322ece3e2d5472461e3856221477e36cb86
+pass_hash: 5db548c3510a231b8581510ce1dea2e8e35be3de473f44c23ed470c51126e996
 mutants:
   - name: a middleware that loses an event
     edits:
@@ -30,3 +30,7 @@ mutants:
     patch: mutants.py:discards_partial_text
     fails: [interrupt]
     saying: the stored text
+  - name: a middleware that is left out
+    edits: [{file: assembly.py, old: "[Middleware(NoSniffing)]", new: "[]"}]
+    fails: [middleware]
+    saying: x-content-type-options

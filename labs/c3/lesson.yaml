@@ -7,6 +7,7 @@ zh:
     cursor: "**凭游标续读**：回复进行到一半时带 `after` 连上来的读者，先立刻补齐错过的内容，再收到其余部分；既没有上一轮的事件，也没有重复。"
     busy: "**运行中返回 409**：回复期间状态为 `running`，第二条消息被拒绝，也不会被保存。"
     interrupt: "**中断后保留文字**：回复以 `interrupted` 结束，已发出的文字得以保留，下一轮照常进行。"
+    middleware: "**中间件确实在路径上**：普通响应和事件流都带着它加的响应头，可见上面的事件都经过了它。"
 problem:
   en: >-
     A reply takes seconds, and people want to read it as it is written. Meanwhile their connection drops, they
@@ -20,6 +21,9 @@ bench:
     cursor = $first
     stream = $second
     $third
+
+    # the TODO
+    $forward
   blocks:
     chat:
       code: post("/chat/", question)
@@ -41,6 +45,16 @@ bench:
       about:
         en: Gives every event since the cursor, then stays open. It needs the cursor, and comes before the question.
         zh: 先给出游标之后的所有事件，然后保持连接。它需要游标，并且要排在提问之前。
+    awaited:
+      code: 'await send(message)'
+      about:
+        en: "Hands one message to the server at once. It belongs in the middleware."
+        zh: "立刻把一条消息交给服务器。它应当写在中间件里。"
+    unawaited:
+      code: 'send(message)'
+      about:
+        en: "Without `await` this only makes a coroutine. Nothing is sent, and every request gets a 500."
+        zh: "没有 `await`，它只是创建了一个协程：什么都没发出去，每个请求都得到 500。"
   slots:
     first:
       takes: [cursor]
@@ -57,6 +71,11 @@ bench:
       empty:
         en: The stream stays open and silent.
         zh: 事件流一直开着，却没有动静。
+    forward:
+      takes: [awaited]
+      empty:
+        en: "No response ever leaves the middleware."
+        zh: "没有任何响应能离开中间件。"
 reasons:
   - en: "**A turn does not belong to a connection.** It goes on when its reader leaves, and any number of readers can follow it."
     zh: "**一轮对话不属于某个连接**：读者走了它照样继续，多少个读者都可以同时跟进。"

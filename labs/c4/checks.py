@@ -7,6 +7,7 @@ import pytest
 from agenarc.lab.checks import FunctionReference, expect
 from agenarc.service import blocks_of
 
+OWN_TOOLS = ["lab_ship", "lab_ask_courier"]
 MODES = {
     "default": {"Write": "asks", "lab_ship": "asks"},
     "accept_edits": {"Write": "runs", "lab_ship": "asks"},
@@ -168,3 +169,20 @@ def test_restart(session, evidence):
     session.confirm()
     expect("the parcels shipped", logged(session), ["G8"])
     evidence("awaiting_permission in a new process, then 1 effect")
+
+
+def test_own_tools(lab, stage, evidence):
+    """The tools are the assembly's.
+
+    It offers `lab_ship` and `lab_ask_courier` itself. Where it does not, the checks above ran on
+    tools that the lab lent.
+    """
+    player = lab.side_tape({"say": "Hello."})
+    service = stage.service("own", tape_url=stage.serve(player))
+    stage.session(service, player=player).chat("Hello.")
+    offered = [name for name in OWN_TOOLS if name in player.calls[0].prompt.tools]
+    if not offered:
+        lab.require_exercise("parcel_tools")
+    cause = "Return both from parcel_tools. A tool that the lab has to lend earns no pass code."
+    expect("the assembly's own tools", offered, OWN_TOOLS, cause)
+    evidence("lab_ship and lab_ask_courier are the assembly's own")

@@ -6,7 +6,7 @@ minutes: 35
 app: assembly.py:build
 processes: true
 scripted: true
-pass_hash: 639b6504713ec33358b89756b958e6c0688e6f3487a4c40cc73430a02dce6022
+pass_hash: 01c48c07dfd8cf2a21246f084adeafb9ddc497ffc504e40e8954c9f6fd047a2f
 mutants:
   - name: a tool that never asks
     edits: [{file: assembly.py, old: FunctionTool(lab_ship), new: "FunctionTool(lab_ship, permission=ALLOW)"}]
@@ -36,3 +36,7 @@ mutants:
     patch: mutants.py:state_dies_with_process
     fails: [restart]
     saying: the new process's status
+  - name: no tools of its own
+    edits: [{file: assembly.py, old: "[FunctionTool(lab_ship), courier]", new: "[]"}]
+    fails: [own_tools]
+    saying: the assembly's own tools

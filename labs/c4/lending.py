@@ -1,7 +1,9 @@
-"""Lets the lab grade an assembly that was not written for it."""
+"""Lets the other checks run on an assembly that lacks the lab's tools. They then earn no code."""
 
 import logging
 from pathlib import Path
+
+from agentscope.tool import ToolBase
 
 from agenarc.lab import state_of
 from agenarc.lab.checks import FunctionReference
@@ -16,6 +18,11 @@ def lend_tools(app, work):
     async def tools_for(*ids):
         try:
             own = await own_factory(*ids) if own_factory else []
+            if not isinstance(own, list | tuple) or not all(isinstance(t, ToolBase) for t in own):
+                raise TypeError(
+                    f"extra_agent_tools must give a list of tools, but gave {own!r:.200}. "
+                    "Return a list, with each function wrapped in FunctionTool(...)."
+                )
         except Exception:
             # AgentScope would neither store nor log it, and the lab reads this log.
             logging.getLogger("as").exception("extra_agent_tools failed")

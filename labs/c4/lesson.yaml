@@ -10,6 +10,7 @@ zh:
     external: "**由调用方执行工具**：外部工具让会话停在 `awaiting_external_result`，调用方提交什么，模型就收到什么。"
     mcp: "**MCP 工具先问后做**：加入工作区的 stdio 服务器提供 `mcp__scales__weigh`，确认后在该服务器的进程里执行。"
     restart: "**挂起的调用挺过进程被杀**：SIGKILL 之后新进程仍是 `awaiting_permission`，确认后工具只执行一次。"
+    own_tools: "**工具是装配函数自己的**：`lab_ship` 和 `lab_ask_courier` 由它自己提供。否则，上面的检查用的是实验借给它的工具。"
 problem:
   en: >-
     A tool call is only a model's suggestion, but a parcel that has shipped cannot be called back. Someone has to
@@ -23,6 +24,11 @@ bench:
     with_a_person = {"permission_mode": $attended}
     overnight = {"permission_mode": $unattended}
     read_only = {"permission_mode": $review}
+
+    # the TODO
+    courier = FunctionTool(lab_ask_courier, permission=$courier)
+    courier.is_external_tool = True
+    return [FunctionTool(lab_ship, permission=$ship), courier]
   blocks:
     bypass:
       code: '"bypass"'
@@ -49,6 +55,16 @@ bench:
       about:
         en: Writes in the workspace run, and custom tools still wait for a person.
         zh: 工作区内的写入直接执行，自定义工具仍然要等人确认。
+    allow:
+      code: 'ALLOW'
+      about:
+        en: "A tool's own permission. The tool never asks, whatever it does."
+        zh: "工具自己的权限：不管做什么，它都不询问。"
+    none:
+      code: 'None'
+      about:
+        en: "A tool with no permission of its own asks before it runs."
+        zh: "没有自己权限的工具，执行之前会先询问。"
   slots:
     attended:
       takes: [default, accept_edits]
@@ -65,6 +81,16 @@ bench:
       empty:
         en: The agent may look, and must change nothing.
         zh: 智能体可以看，但什么都不能改。
+    courier:
+      takes: [allow]
+      empty:
+        en: "The caller runs this tool, so nobody need be asked."
+        zh: "这个工具由调用方执行，不必询问任何人。"
+    ship:
+      takes: [none]
+      empty:
+        en: "Shipping cannot be undone, so someone has to agree first."
+        zh: "发货无法撤销，必须先有人同意。"
 reasons:
   - en: "**Waiting is stored, not awaited.** The run ends and the call is saved as `asking`, so waiting costs no process and survives a deployment."
     zh: "**等待是存起来的，不是挂着的**：这次运行直接结束，调用以 `asking` 状态保存，所以等待不占进程，重新部署也不受影响。"

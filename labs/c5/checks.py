@@ -1,8 +1,10 @@
 """Lab C5: what a session does when its provider, or its own budget, gives out."""
 
+import re
+
 import pytest
 
-from agenarc.lab.checks import expect
+from agenarc.lab.checks import CheckFailed, FunctionReference, expect
 from agenarc.service import blocks_of, model_config, text_of
 
 CATEGORIES = {  # a status: its category, and how many attempts it is worth
@@ -12,6 +14,7 @@ CATEGORIES = {  # a status: its category, and how many attempts it is worth
     429: ("rate_limit", 4),
     500: ("upstream", 4),
 }
+OF_FAILURE = re.compile(r"fail|error|exception|401", re.IGNORECASE)
 
 
 @pytest.fixture(scope="module")
@@ -128,3 +131,31 @@ def test_compression(lab, stage, service, evidence):
     questions = [len(text_of(message)) for message in session.messages()[::2]]
     expect("the stored questions' lengths", questions, [23, len(manifest)])
     evidence("a summary replaced the old context, 4 messages stayed whole")
+
+
+def test_log(lab, stage, evidence):
+    """A failure is logged.
+
+    The assembly's own code logs something for a call that fails, beyond what it logs for one that
+    works. The exception that reaches the agent is still the provider's.
+    """
+    player = lab.side_tape({"say": "Hello."}, {"error": 401})
+    listen = FunctionReference("listening.py:keep_own_output", lab.folder)
+    service = stage.service("log", tape_url=stage.serve(player), adapt=listen)
+    log = service.work_folder / "own.log"
+
+    def logged_by_turn(check):
+        session, start = stage.session(service, player=player), len(log.read_text())
+        session.chat("Hello.", check=check)
+        return log.read_text()[start:]
+
+    usual, logged = logged_by_turn(check=True), logged_by_turn(check=False)
+    measures = (str.splitlines, OF_FAILURE.findall)
+    if not any(len(measure(logged)) > len(measure(usual)) for measure in measures):
+        cause = "Catch the exception in on_model_call, log it, and raise it again."
+        actual = "the same as for a call that works" if logged else "nothing"
+        raise CheckFailed("a line in the log for the failed call", actual, cause)
+    raised = [type(error).__name__ for error in service.errors[-1:]]
+    cause = "After logging, a bare `raise` leaves the exception as it is."
+    expect("the exception that ended the turn", raised, ["AuthenticationError"], cause)
+    evidence("a 401 was logged, and raised as it was")

@@ -6,7 +6,7 @@ minutes: 30
 app: assembly.py:build
 processes: true
 scripted: true
-pass_hash: 8adf985ae40a1161fa99da06e40033e5f1fd4679b9acaccde6e24fc2c3835338
+pass_hash: 3b2d1a74249b82c07c8db6ed9874528e3b70da204db904f79aa0b1cbd4b4f492
 mutants:
   - name: a model that never retries
     patch: mutants.py:never_retries
@@ -32,3 +32,7 @@ mutants:
     patch: mutants.py:never_compresses
     fails: [compression]
     saying: a call for a summary
+  - name: a middleware that logs nothing
+    edits: [{file: assembly.py, old: log.warning(, new: (}]
+    fails: [log]
+    saying: a line in the log

@@ -9,6 +9,7 @@ zh:
     categories: "**错误有类别**：400、401、403、429 和 500 都让会话回到 `idle`，并留下各自类别的 `error` 回复。只有 429 和 500 会重试。"
     iterations: "**迭代上限有效**：`max_iters` 为 2 时，不停调用工具的模型会得到一次禁用工具的收尾调用，回复以 `exceed_max_iters` 结束。"
     compression: "**过长的上下文会被摘要**：超过上限后先请模型写摘要，再用它顶替旧消息。存储的消息保持完整。"
+    log: "**失败会记入日志**：调用失败时，装配函数自己的代码会比成功时多记下一些内容；到达智能体的异常仍是提供方抛出的那一个。"
 problem:
   en: >-
     Providers throttle, go down and hang up in mid-sentence, and never while you are testing. A tape does each of
@@ -23,6 +24,13 @@ bench:
     on_an_outage = $down
     on_a_cut_stream = $cut
     on_endless_tool_calls = $looping
+
+    # the TODO
+    try:
+        return await next_handler(**input_kwargs)
+    except Exception as error:
+        log.warning("The model call failed: %r", error)
+        $after_logging
   blocks:
     limit:
       code: max_iters
@@ -44,6 +52,16 @@ bench:
       about:
         en: Sends the same request again, four times in all. It helps only with a fault that passes quickly.
         zh: 把同一个请求再发一遍，总共四次，只对很快就会过去的故障有用。
+    reraise:
+      code: 'raise'
+      about:
+        en: "Lets the same exception go on, after a middleware has seen it."
+        zh: "中间件看过之后，让同一个异常继续向上传。"
+    swallow:
+      code: 'return None'
+      about:
+        en: "Swallows the exception. The fallback is never asked, and the category is lost."
+        zh: "吞掉了异常：备用模型不会被调用，错误类别也丢了。"
   slots:
     throttled:
       takes: [retry]
@@ -69,6 +87,11 @@ bench:
       empty:
         en: Each step succeeds and is paid for, up to the default of 50.
         zh: 每一步都成功，每一步都花钱，直到默认上限 50 步。
+    after_logging:
+      takes: [reraise]
+      empty:
+        en: "The agent never learns that the call failed."
+        zh: "智能体永远不知道这次调用失败了。"
 reasons:
   - en: "**Retry only what can change.** A wrong key is still wrong a second later."
     zh: "**只重试可能好转的故障**：错误的密钥过一秒钟还是错的。"

@@ -19,11 +19,11 @@ problem:
 bench:
   result: |-
     # the same in every replica
-    assemble(
-        storage=$storage,
-        message_bus=$message_bus,
-        ...
-    )
+    build(work, storage=$storage, message_bus=$message_bus)
+
+    # the TODO
+    shared_storage = storage or AsyncSQLAlchemyStorage(f"sqlite+aiosqlite:///{work}/app.db")
+    bus = $bus
   blocks:
     memory:
       code: InMemoryMessageBus()
@@ -45,6 +45,11 @@ bench:
       about:
         en: Storage of one replica's own. The others answer 404 for its sessions.
         zh: 某个副本独享的存储，其他副本查它的会话只会得到 404。
+    given:
+      code: 'message_bus or InMemoryMessageBus()'
+      about:
+        en: "Inside the assembly, this takes the bus that is given, and needs no server without one."
+        zh: "写在装配函数里：传入了总线就用它，没传入也不需要服务器。"
   slots:
     storage:
       takes: [postgres]
@@ -56,6 +61,11 @@ bench:
       empty:
         en: Replicas must agree on which sessions are running.
         zh: 哪些会话正在运行，各副本必须看法一致。
+    bus:
+      takes: [given]
+      empty:
+        en: "The assembly has to use whichever bus its caller chose."
+        zh: "调用方选了哪条总线，装配函数就得用哪条。"
 reasons:
   - en: "**Running is a lock on the bus.** It expires, which a flag in the database would not do after a crash."
     zh: "**所谓运行中，就是总线上的一把锁**：锁会过期，数据库里的标志位在崩溃后却不会自己复位。"

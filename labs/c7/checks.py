@@ -74,21 +74,9 @@ def local(lab, stage, reach_of):
 
 @pytest.fixture(scope="module")
 def confined(lab, stage, reach_of):
-    """The assembly's own manager. If that is just the local one, the lab's goes into its slot."""
+    """The assembly's own manager, whatever that is."""
     lab.require(bubblewrap())
-    service = stage.service(
-        "sandbox", adapt=FunctionReference("managers.py:note_if_local", lab.folder)
-    )
-    if (service.work_folder / "is-local").exists():
-        lab.result.notes.append(
-            "The assembly's own workspace manager confines nothing. The sandbox checks show only "
-            "that it can take one that does."
-        )
-        lent = partial(
-            FunctionReference("assembly.py:Sandboxes", lab.folder), lab.work_folder / "sandboxes"
-        )
-        service = stage.service("lent", workspace_manager=lent)
-    return reach_of(service)
+    return reach_of(stage.service("sandbox"))
 
 
 def test_local(local, evidence):
@@ -131,3 +119,16 @@ def test_network(confined, evidence):
     cause = "BubblewrapBackend shares the host's network unless share_net is False."
     expect("a connection to the lab's socket", confined.connected, False, cause)
     evidence("sandbox: the host's loopback was not reached")
+
+
+def test_reach(lab, stage, evidence):
+    """A workspace is one user's.
+
+    `Bash` finds neither a file beside the service's database, nor what another user has left in
+    their own workspace and `/tmp`.
+    """
+    lab.require(bubblewrap())
+    reached = FunctionReference("neighbours.py:Visits", lab.folder)(lab, stage).reached()
+    cause = "Mount only folders inside `folder`. Those above it hold everyone's files."
+    expect("a shell to read", reached, {"own": True, "database": False, "neighbour": False}, cause)
+    evidence("sandbox: neither the database's folder nor another workspace was reached")

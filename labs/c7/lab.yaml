@@ -7,7 +7,7 @@ app: assembly.py:build
 needs: [bubblewrap]
 processes: true
 scripted: true
-pass_hash: 90902a1e866b79385c309dfbf50a2452b7f89a2c5744dbacb74591621b68b40f
+pass_hash: 1d31f3ca6abca5626c059f4aab7fde019153ebadc67764f4faa638d30af64bb6
 mutants:
   - name: the given manager is ignored
     edits: [{file: assembly.py, old: "workspace_manager or ", new: ""}]
@@ -25,3 +25,7 @@ mutants:
     edits: [{file: assembly.py, old: share_net=False, new: share_net=True}]
     fails: [network]
     saying: a connection to the lab's socket
+  - name: one folder for every workspace
+    edits: [{file: assembly.py, old: 'folder / "files"', new: 'folder.parent / "files"'}]
+    fails: [reach]
+    saying: '"neighbour": true'

@@ -7,6 +7,7 @@ zh:
     inside: "**工具在沙箱里能干活**：`Bash` 在工作区写下一个文件，文件路由能把它读回来。"
     marker: "**标记文件够不着**：在沙箱里，任何工具和路由都读不到标记文件，也没法在它旁边写东西。"
     network: "**没有网络**：在沙箱里，`Bash` 连不上实验在宿主机回环地址上的套接字。"
+    reach: "**工作区只属于一个用户**：`Bash` 既找不到服务数据库旁边的文件，也找不到另一个用户留在自己工作区和 `/tmp` 里的东西。"
 problem:
   en: >-
     A local workspace is only where a shell starts. From there it reaches whatever the service can, including the
@@ -19,7 +20,7 @@ bench:
   result: |-
     backend = BubblewrapBackend(
         host_workdir=$host_workdir,
-        host_tmpdir=folder / "tmp",
+        host_tmpdir=str(folder / "tmp"),
         share_net=$share_net,
     )
     tools = [Bash(backend=backend), $reader]
@@ -30,7 +31,7 @@ bench:
         en: As `share_net`, this is the default. It lets a tool call the service's own routes, as any user.
         zh: 这是 `share_net` 的默认值，工具因此可以冒充任何用户去调用服务自己的路由。
     files:
-      code: folder / "files"
+      code: str(folder / "files")
       about:
         en: A folder of this workspace's own, which the sandbox sees as `/workspace`.
         zh: 这个工作区专属的目录，在沙箱里显示为 `/workspace`。
@@ -45,7 +46,7 @@ bench:
         en: As `share_net`, this leaves the sandbox a loopback of its own and nothing else.
         zh: 用作 `share_net` 时，沙箱里只剩它自己的回环接口。
     work:
-      code: work
+      code: str(work)
       about:
         en: The service's whole folder, with its database and everyone's workspaces.
         zh: 服务的整个目录，里面有数据库和所有人的工作区。

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from agenarc.lab.checks import expect
+from agenarc.lab.checks import FunctionReference, expect
 from agenarc.tape import Player, Recorder, Upstream, no_proxies, read_tape, serving
 
 QUESTION = "What is left to do today?"
@@ -67,6 +67,21 @@ def test_record(lab, recording, evidence):
     evidence("2 calls recorded, no key on the tape")
 
 
+def test_rules(lab, recording, evidence):
+    """The rules reach the model.
+
+    In each recorded request, every one of the `RULES` comes after the agent's own prompt.
+    """
+    rules = FunctionReference("assembly.py:build", lab.folder).load().__globals__["RULES"]
+    added = [call.prompt.system.partition(PROMPT)[2] for call in lab.player.calls]
+    missing = sorted(rule for rule in rules if not all(rule in text for text in added))
+    if len(missing) == len(rules):
+        lab.require_exercise("HouseRules")
+    cause = "on_system_prompt must return current_prompt, and then all of the RULES."
+    expect("the rules that do not follow the prompt", missing, [], cause)
+    evidence(f"{len(rules)} rules followed the agent's prompt")
+
+
 def test_replay(stage, recording, evidence):
     """Replay, with no provider.
 
@@ -113,8 +128,10 @@ def test_sweep(lab, stage, recording, evidence):
     (folder / "depot.case.yaml").write_text(json.dumps(case, ensure_ascii=False), "utf-8")
     report = folder / "report.json"
     search_path = os.pathsep.join(filter(None, [str(assembly.folder), os.getenv("PYTHONPATH")]))
+    # A case runs under the hash seed 0, which shows nothing if the recording did too.
+    reseed = ["--repeat", 1] * (os.getenv("PYTHONHASHSEED") == "0")
     done = stage.command(
-        *("lab", "run", folder, "--sweep", "--json", report),
+        *("lab", "run", folder, "--sweep", *reseed, "--json", report),
         home=lab.work_folder / "home",
         deadlines=6,
         PYTHONPATH=search_path,

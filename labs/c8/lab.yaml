@@ -6,7 +6,7 @@ minutes: 45
 app: assembly.py:build
 processes: true
 scripted: true
-pass_hash: 440aa0a530119a5735ef870ef999bca099b2e4999627fa645d653e92ea964ac3
+pass_hash: 5091710b686ff32a6b38ea66f9c6547bff305c3192b45a19beb74545eac7d63b
 mutants:
   - name: a recorder that notes the key
     patch: mutants.py:notes_the_key
@@ -24,3 +24,7 @@ mutants:
     app: mutants.py:hides_cuts
     fails: [sweep]
     saying: "call-2 cut:"
+  - name: a rule that is left out
+    edits: [{file: assembly.py, old: "*sorted(RULES)", new: "*sorted(RULES)[1:]"}]
+    fails: [rules]
+    saying: Answer in the customer's language

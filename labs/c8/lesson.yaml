@@ -4,6 +4,7 @@ zh:
   role: 发布工程师
   checks:
     record: "**录制，但不留密钥**：提供方收到两次带密钥的调用。磁带里有这两次调用，却没有密钥。"
+    rules: "**规则送达模型**：录下的每个请求里，`RULES` 的每一条都跟在智能体自己的提示词之后。"
     replay: "**回放，不要提供方**：提供方停掉之后，另一个目录里的新服务发出同样的请求，存下同样的回复。"
     drift: "**提示词一改就被发现**：智能体提示词改动一个词，回复不变，但账本里记下漂移，并列出改动前后的词。"
     sweep: "**没有故障能弄坏它**：录下的磁带变成一个用例，`run --sweep` 在每次调用处注入每种故障。429、500 和超时都能恢复，没有一格是损坏的。"
@@ -20,6 +21,9 @@ bench:
     agenarc $once          # once, with a key
     agenarc $every_commit  # in CI, with none
     agenarc $reworded      # after a harmless change of prompt
+
+    # the TODO
+    return "\n".join([current_prompt, *$rules])
   blocks:
     accept:
       code: tape accept depot.tape.yaml
@@ -36,6 +40,16 @@ bench:
       about:
         en: Calls the provider and writes the tape. It needs a key, and gets different words each time.
         zh: 调用提供方并写出磁带。它需要密钥，而且每次得到的措辞都不同。
+    sorted:
+      code: 'sorted(RULES)'
+      about:
+        en: "The rules for the prompt, in the same order in every process."
+        zh: "放进提示词的规则，在每个进程里顺序都一样。"
+    unsorted:
+      code: 'RULES'
+      about:
+        en: "A set has another order in each interpreter, so the prompt would drift."
+        zh: "集合在每个解释器里的顺序都不同，提示词会因此漂移。"
   slots:
     once:
       takes: [record]
@@ -56,6 +70,11 @@ bench:
       empty:
         en: The run stays red, and shows the diff.
         zh: 测试会一直是红的，并显示差异。
+    rules:
+      takes: [sorted]
+      empty:
+        en: "The model never hears of the rules."
+        zh: "模型根本不知道有这些规则。"
 reasons:
   - en: "**A drift plays on, and then fails.** Later checks still run, and the report shows the changed words."
     zh: "**漂移先继续播放，最后才判失败**：后面的检查照常进行，报告里会列出改动的词。"

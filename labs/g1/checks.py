@@ -1,10 +1,13 @@
 """Lab G1: a flow that builds a prompt, and outlasts a provider."""
 
+import re
+import secrets
+
 from agenarc.lab.checks import expect
 
 
-def ask(stage, question, context=None):
-    return stage.run({"payload": question, "customer": "Ada"}, context)
+def ask(stage, question, context=None, customer="Ada"):
+    return stage.run({"payload": question, "customer": customer}, context)
 
 
 def providers(run):
@@ -23,17 +26,23 @@ def test_answer(stage, evidence):
     evidence("1 call, its reply is the answer")
 
 
-def test_prompt(stage, evidence):
+def test_prompt(lab, stage, evidence):
     """Only the prompt is a template.
 
     The system prompt names the input's `customer`. Braces in the user's text stay as typed.
     """
     question = "What does {{customer}} mean?"
-    run = ask(stage, question)
+    customer = f"Ada {secrets.token_hex(3)}"  # so that no prompt can hold it already
+    run = ask(stage, question, customer=customer)
     run.require_success()
     sent = run.calls[0].prompt
     cause = "Give the LLM_Task a system_prompt that holds {{customer}}."
-    expect("the system prompt to name Ada", "Ada" in sent.system, True, cause)
+    expect("the system prompt to name Ada", customer in sent.system, True, cause)
+    if (file := lab.flow / "prompts" / "system.pt").is_file():
+        pieces = map(str.strip, re.split(r"\{\{.*?\}\}", file.read_text("utf-8")))
+        missing = [piece for piece in pieces if piece not in sent.system]
+        cause = "Set system_prompt to agrc://prompts/system.pt."
+        expect("what the system prompt lacks of prompts/system.pt", missing, [], cause)
     expect("the user's message", sent.user, question, "Values on edges are never expanded.")
     evidence("the prompt names Ada, the user's braces stayed text")
 

@@ -23,6 +23,7 @@ bench:
       "system_prompt": $system_prompt,
       "providers": $providers
     }}
+    {"id": "remember", "config": {"history": "chat"}}
   blocks:
     one:
       code: '["openai"]'

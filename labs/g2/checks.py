@@ -14,7 +14,13 @@ def shortenings(run):
     return [call for call in run.calls if "Shorten" in call.prompt.system]
 
 
-def test_route(stage, evidence):
+def aside(lab, stage, question, first_reply="Yes."):
+    """A run in other words than the tape's, which a flow that only knows those gets wrong."""
+    player = lab.side_tape({"say": first_reply}, {"say": "Short.", "times": "any"})
+    return stage.run({"payload": question}, player=player)
+
+
+def test_route(lab, stage, evidence):
     """A router picks one branch.
 
     A question about a refund reaches the billing desk, and no other desk is asked.
@@ -23,10 +29,13 @@ def test_route(stage, evidence):
     answer = run.answer
     expect("the desks asked", desks_asked(run), ["billing"])
     expect("the answer", answer, run.calls[0].reply.text)
+    for word, desk in (("refund", "billing"), ("parcel", "shipping")):
+        asked = desks_asked(aside(lab, stage, f"One {word} please"))
+        expect(f"the desks asked about a {word}", asked, [desk], f'Test for the word "{word}".')
     evidence("refund -> billing alone")
 
 
-def test_default(stage, evidence):
+def test_default(lab, stage, evidence):
     """The default takes the rest.
 
     A question that meets no condition reaches the front desk.
@@ -34,6 +43,7 @@ def test_default(stage, evidence):
     run = stage.run({"payload": "Good morning."})
     expect("the desks asked", desks_asked(run), ["front"], "The Router needs a `default`.")
     expect("the answer", run.answer, run.calls[0].reply.text)
+    expect("the desks asked", desks_asked(aside(lab, stage, "Hi")), ["front"], "Use `default`.")
     evidence("no condition -> front")
 
 
@@ -68,7 +78,7 @@ def test_subgraph(stage, evidence):
     evidence("the call was made in a child, on a context of its own")
 
 
-def test_loop(stage, evidence):
+def test_loop(lab, stage, evidence):
     """A loop runs until it is done.
 
     An answer of over 60 characters is shortened again and again, each time from the latest text.
@@ -78,6 +88,10 @@ def test_loop(stage, evidence):
     expect("the number of laps", len(shortenings(run)), 2)
     expect("the texts to shorten", [call.prompt.user for call in shortenings(run)], texts[:2])
     expect("the answer", answer, texts[-1])
+    fitting = "Short words " * 4 + "fill a line."
+    laps = {len(t): len(shortenings(aside(lab, stage, "Hi", t))) for t in (fitting, f"{fitting}.")}
+    cause = "Measure the text: 60 characters fit, and 61 do not."
+    expect("the laps for a text of each length", laps, {60: 0, 61: 1}, cause)
     evidence("2 laps, then the short text")
 
 

@@ -21,6 +21,8 @@ bench:
   result: |-
     start -> $choose -> $each_desk -> $gather
           -> fits -> shorten -> $back
+
+    {"id": "gather", "config": {"strategy": $strategy}}
   blocks:
     join:
       code: Join
@@ -47,6 +49,16 @@ bench:
       about:
         en: Runs another bundle on a context of its own, so one desk can be used three times.
         zh: 在独立的上下文里运行另一个流程包，同一个服务台因此可以用三次。
+    concat:
+      code: '"concat"'
+      about:
+        en: "A Join's strategy, which makes a list of every branch's value."
+        zh: "Join 的一种策略：把每个分支的值合成一个列表。"
+    first:
+      code: '"first"'
+      about:
+        en: "A Join's strategy, which keeps one branch's value and drops the rest."
+        zh: "Join 的一种策略：只留一个分支的值，其余丢弃。"
   slots:
     choose:
       takes: [router]
@@ -68,6 +80,11 @@ bench:
       empty:
         en: The text is shortened once, and never measured again.
         zh: 文字只缩短一次，之后再也不量长度。
+    strategy:
+      takes: [concat]
+      empty:
+        en: "The default, `merge`, makes a mapping and not a list."
+        zh: "默认的 `merge` 得到的是映射，不是列表。"
 reasons:
   - en: "**A branch that is not taken is dead.** Its nodes do not run, and a Join does not wait for them."
     zh: "**没被选中的分支是死的**：上面的节点不运行，Join 也不会等它们。"

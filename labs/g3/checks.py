@@ -54,13 +54,16 @@ def ticket_in(done):
     return done.stdout.partition(":")[0]
 
 
-def test_memory(depot, evidence):
+def test_memory(lab, depot, evidence):
     """Memory outlives the process.
 
     Two runs, in two processes, answer `Ticket 1` and `Ticket 2`.
     """
     tickets = [depot.ticket("The box was wet."), depot.ticket("The box was late.")]
     expect("the tickets", tickets, ["Ticket 1", "Ticket 2"], "A Memory_I/O must write the number.")
+    is_told = "send this letter" in lab.player.calls[-1].prompt.system.lower()
+    cause = 'Give the node that sends the system_prompt "Send this letter."'
+    expect("the last call to be told to send the letter", is_told, True, cause)
     evidence("Ticket 1, then Ticket 2 in a new process")
 
 

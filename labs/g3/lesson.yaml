@@ -18,7 +18,7 @@ problem:
 bench:
   result: |-
     {"id": "save", "config": {"mode": "write", $save}}
-    {"id": "send", $send}
+    {"id": "send", $send, "config": {"system_prompt": "Send this letter."}}
   blocks:
     checkpoint:
       code: '"checkpoint": true'

@@ -7,13 +7,14 @@ from typing import Any
 
 from agenarc.config import Config
 from agenarc.engine import Plan
-from agenarc.engine.events import Event
+from agenarc.engine.events import Event, NodeFinished
 from agenarc.engine.state import ExecutionContext
-from agenarc.lab.checks import CheckFailed
+from agenarc.lab.checks import CheckFailed, LabRun
+from agenarc.lab.flow_slips import slips_in_flow
 from agenarc.lab.stage.base import Processes
 from agenarc.protocol import InvalidBundle
 from agenarc.runtime import RunResult, Runtime, TapeLink, open_flow
-from agenarc.tape import Call
+from agenarc.tape import Call, Player
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,16 @@ class FlowRun:
 
 
 class FlowStage(Processes):
+    def __init__(self, lab: LabRun, forks: bool = True) -> None:
+        super().__init__(lab, forks)
+        self._failures: list[NodeFinished] = []
+
+    def take_slips(self) -> list[str]:
+        """Gives what looks wrong in the flow, and why it has failed since this was last asked."""
+        failures, self._failures = self._failures, []
+        plan = vars(self).get("_plan")  # there is none of a flow that is not valid
+        return slips_in_flow(plan, self._lab.flow, failures) if plan else []
+
     def require_valid(self) -> None:
         _ = self._plan
 
@@ -45,9 +56,14 @@ class FlowStage(Processes):
         except InvalidBundle as error:
             raise CheckFailed("a valid flow", "errors in it", str(error)) from error
 
-    def run(self, inputs: dict[str, Any], context: ExecutionContext | None = None) -> FlowRun:
-        """Runs the flow in this process, on the lab's tape, with stores that start empty."""
-        plan, player, deadline = self._plan, self._lab.player, self._lab.deadline
+    def run(
+        self,
+        inputs: dict[str, Any],
+        context: ExecutionContext | None = None,
+        player: Player | None = None,
+    ) -> FlowRun:
+        """Runs the flow in this process, with empty stores, on the lab's tape or this player."""
+        plan, player, deadline = self._plan, player or self._lab.player, self._lab.deadline
         calls_before, events = len(player.calls), list[Event]()
 
         async def run() -> RunResult:
@@ -58,6 +74,8 @@ class FlowStage(Processes):
                 )
 
         try:
-            return FlowRun(asyncio.run(run()), player.calls[calls_before:], events)
+            result = asyncio.run(run())
         except TimeoutError:
             raise CheckFailed("a run that ends", f"none within {deadline:g} s") from None
+        self._failures += (e for e in events if isinstance(e, NodeFinished) and e.error)
+        return FlowRun(result, player.calls[calls_before:], events)

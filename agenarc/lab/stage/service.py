@@ -9,8 +9,10 @@ from typing import Any
 from agenarc.lab.checks import CheckFailed, FunctionReference, LabRun
 from agenarc.lab.stage.base import Processes
 from agenarc.lab.stage.gate import Hold
+from agenarc.lab.stage.watch import SlipLog
+from agenarc.lab.stored import state_of
 from agenarc.service import Json, Service, ServiceError, ServiceProcess, Session, TurnFailed
-from agenarc.tape import Player
+from agenarc.tape import Player, serving
 
 _Slots = dict[str, Callable[[], Any]]
 
@@ -19,6 +21,15 @@ class Stage(Processes):
     def __init__(self, lab: LabRun, show_output: bool) -> None:
         super().__init__(lab)
         self._show_output = show_output
+        self._slips = SlipLog(lab.work_folder.with_name("slips.jsonl"), lab.folder)
+
+    def take_slips(self) -> list[str]:
+        """Gives the learner's lines that have raised in a service since this was last asked."""
+        return self._slips.take()
+
+    def serve(self, player: Player) -> str:
+        """Serves another player until the lab ends, and gives the `tape_url` for a service."""
+        return self._lab.cleanup.enter_context(serving(lambda _: player))
 
     def service(
         self,
@@ -36,7 +47,7 @@ class Stage(Processes):
         for slot in slots:
             self._lab.require_slot(slot)
         service = ServiceProcess(
-            partial(_build, self._lab.assembly, slots, adapt),
+            partial(_build, self._lab.assembly, slots, adapt, self._slips),
             self._lab.work_folder / folder,
             spawn=self._spawn,
             tape_url=tape_url or self.gate.url,
@@ -80,17 +91,19 @@ class Stage(Processes):
             yield hold
 
 
-def state_of(app: Any) -> Any:
-    """Finds FastAPI's `state`, where AgentScope keeps its parts, under any ASGI middleware."""
-    while not hasattr(app, "state") and hasattr(app, "app"):
-        app = app.app
-    return getattr(app, "state", None)
-
-
 def _build(
-    assembly: FunctionReference, slots: _Slots, adapt: FunctionReference | None, work: Path
+    assembly: FunctionReference,
+    slots: _Slots,
+    adapt: FunctionReference | None,
+    slips: SlipLog,
+    work: Path,
 ) -> Any:
-    app = assembly(work, **{slot: make() for slot, make in slots.items()})
+    watch = slips.watch(assembly.load())
+    with watch.noting():
+        app = assembly(work, **{slot: make() for slot, make in slots.items()})
+    if not callable(app):
+        return app
+    watch.wrap_factories(state_of(app))
     if adapt:
         adapt(app, work)
-    return app
+    return watch.around(app)
