@@ -102,6 +102,8 @@ class Grader:
         """Fails a lab that left its tape, even if none of its checks looked."""
         ledger = self.run.player.ledger
         verdicts = {check.verdict for check in self.run.result.checks}
+        if len(self._waiting) > 1:  # others than this one, which will never run
+            verdicts.add("skipped")
         if isinstance(self._current.error, pytest.skip.Exception):
             verdicts.add("skipped")
         elif self._current.error is not None:

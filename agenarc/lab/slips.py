@@ -132,7 +132,8 @@ def _advice(error: BaseException, frame: FrameType) -> str:
         folders = getattr(sys.modules.get(package), "__path__", []) if package else None
         return did_you_mean(name, [module.name for module in pkgutil.iter_modules(folders)])
     if isinstance(error, ImportError) and (wanted := re.search(r"name '(\w+)'", message)):
-        return did_you_mean(wanted[1], dir(sys.modules.get(error.name or "")))
+        module = sys.modules.get(error.name or "")
+        return did_you_mean(wanted[1], [*getattr(module, "__all__", ()), *dir(module)])
     return ""
 
 

@@ -9,7 +9,6 @@ import pytest
 
 from agenarc.lab import bundled_labs, select_labs
 from agenarc.lab.course.starter import starter_files
-from tests.course.conftest import require
 from tests.support import ROOT
 
 
@@ -52,14 +51,13 @@ def test_a_starter_is_well_formed_and_says_what_to_do(lab):
 
 
 @pytest.mark.server
-def test_an_assembly_that_was_not_written_for_the_labs_can_be_graded(learner):
-    require("bubblewrap")
+def test_an_assembly_that_was_not_written_for_the_labs_can_be_graded_but_earns_no_code(learner):
     shutil.copy(ROOT / "labs/c1/assembly.py", learner.folder / "plain.py")
-    code, output, verdicts = learner.verdicts("c4", "c7", "g1", "--app", "plain:build")
-    assert code == 0, output
+    code, output, verdicts = learner.verdicts("c4", "g1", "--app", "plain:build")
+    assert (code, verdicts.pop("c4/own_tools")) == (0, "skipped"), output
     by_lab = {(name[:2], verdict) for name, verdict in verdicts.items()}
-    assert by_lab == {("c4", "passed"), ("c7", "passed"), ("g1", "skipped")}
-    assert "own workspace manager confines nothing" in output
+    assert by_lab == {("c4", "passed"), ("g1", "skipped")}
+    assert "Pass code" not in output
     assert learner.leftovers() == []
 
 

@@ -45,9 +45,13 @@ def test_the_bench_explains_a_wrong_block_by_mouse_and_keyboard(page, pages):
     page.click("[data-block=bus]")
     page.click("[data-slot=storage] button")
     assert "Not here. A bus stores nothing" in verdict(page, "storage")
-    expect(page.locator("#result")).to_contain_text("storage=InMemoryMessageBus()")
+    expect(page.locator("#result")).to_contain_text("storage or InMemoryMessageBus()")
     page.drag_and_drop("[data-block=bus]", "[data-slot=message_bus] button")
     assert "Fits." in verdict(page, "message_bus")
+    page.dblclick("[data-block=local]")
+    page.dblclick("[data-slot=workspace_manager] button")
+    assert "Fits." in verdict(page, "workspace_manager")
+    page.keyboard.press("Delete")
 
     page.focus("[data-block=bus]")
     for key in ("Tab", "Tab", "Enter", "Tab", "Tab", "Space"):
@@ -81,9 +85,13 @@ def test_only_the_code_of_a_real_run_unlocks_its_page_and_progress_is_kept(page,
     expect(page.locator("#reward")).to_contain_text("+160 XP")
     expect(page.locator("#refused")).to_be_hidden()
     page.reload()
+    page.click("#unlock button")
     expect(page.locator("#reward")).to_be_visible()
+    expect(page.locator("#refused")).to_be_hidden()
     expect(page.locator("#notes")).to_have_value("<b>my answer</b>")
-    page.goto((pages / "index.html").as_uri())
+    for _ in range(2):  # to the index, and from there to itself
+        page.click(".brand")
+        expect(page).to_have_url((pages / "index.html").as_uri())
     expect(page.locator("#xp")).to_have_text("160")
     expect(page.locator(".passed .id")).to_have_text("G2")
 
@@ -95,14 +103,30 @@ def test_only_the_code_of_a_real_run_unlocks_its_page_and_progress_is_kept(page,
 
 @pytest.mark.browser
 def test_every_page_fits_a_phone_in_both_languages(page, pages):
-    page.set_viewport_size({"width": 340, "height": 700})
+    page.set_viewport_size({"width": 320, "height": 700})
     for is_chinese in (False, True):
         for path in sorted(pages.iterdir()):
             page.goto(path.as_uri())
             page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
-            assert page.evaluate("document.documentElement.scrollWidth") <= 340, path.name
+            assert page.evaluate("document.documentElement.scrollWidth") <= 320, path.name
             assert bool(CHINESE.search(page.inner_text("main"))) == is_chinese, path.name
         page.click("#language")
+
+
+@pytest.mark.browser
+def test_the_language_carries_over_to_a_page_whose_storage_is_empty(page, pages):
+    page.goto((pages / "c3.html").as_uri())
+    page.click("#language")
+    page.evaluate("localStorage.clear()")
+    page.goto((pages / "c4.html").as_uri())
+    expect(page.locator("html")).to_have_attribute("lang", "zh")
+
+
+@pytest.mark.parametrize("lab", bundled_labs(), ids=lambda lab: lab.id)
+def test_the_solution_is_folded_and_comes_after_the_exercise(pages, lab):
+    before, _, after = (pages / f"{lab.id}.html").read_text("utf-8").partition('id="exercise"')
+    assert 'class="file"' not in before
+    assert set(re.findall(r'<details class="file"(.*?)>', after)) == {""}
 
 
 @pytest.mark.browser

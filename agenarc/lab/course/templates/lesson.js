@@ -35,7 +35,9 @@ function put(slot, block) {
 }
 
 for (const block of blocks) {
-  block.addEventListener("click", () => hold(held === block ? null : block));
+  block.addEventListener("click", (event) => {
+    hold(held === block && event.detail < 2 ? null : block); // a double click chooses it too
+  });
   block.addEventListener("dragstart", (event) => {
     event.dataTransfer.setData("text/plain", block.textContent);
     hold(block);
@@ -43,7 +45,7 @@ for (const block of blocks) {
   block.addEventListener("dragend", () => hold(null));
 }
 for (const slot of slots) {
-  slot.querySelector("button").addEventListener("click", () => put(slot, held));
+  slot.querySelector("button").addEventListener("click", () => held && put(slot, held));
   slot.addEventListener("keydown", (event) => {
     if (["Delete", "Backspace"].includes(event.key)) put(slot, null);
   });

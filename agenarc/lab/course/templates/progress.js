@@ -5,11 +5,14 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
 let progress = { version: 1, language: null, codes: {}, notes: {} };
 
+// The tab's name keeps the language too, for a page whose storage is its own, or comes up empty.
 function load() {
+  if (window.name.startsWith(`${KEY}:`)) progress.language ??= window.name.slice(KEY.length + 1);
   try {
     const stored = JSON.parse(localStorage.getItem(KEY));
     const merged = (key) => ({ ...progress[key], ...stored[key] });
-    progress = { ...progress, ...stored, codes: merged("codes"), notes: merged("notes") };
+    const language = stored.language ?? progress.language;
+    progress = { ...progress, ...stored, language, codes: merged("codes"), notes: merged("notes") };
   } catch {
     // Nothing is stored yet, or storage is turned off.
   }
@@ -29,6 +32,7 @@ function change(edit) {
 function show() {
   const isChinese = (progress.language ?? navigator.language).startsWith("zh");
   document.documentElement.lang = isChinese ? "zh" : "en";
+  if (progress.language) window.name = `${KEY}:${progress.language}`;
   const passed = Object.keys(COURSE).filter((id) => Object.hasOwn(progress.codes, id));
   const xp = passed.reduce((sum, id) => sum + COURSE[id].xp, 0);
   document.getElementById("xp").textContent = xp;
@@ -50,6 +54,7 @@ async function tryCode(id, typed) {
 
 // Some browsers give each file a storage of its own, so links hand the progress on.
 function handOn(link) {
+  if (link.pathname === location.pathname) return; // no page would load and take them out again
   const language = progress.language ? { _language: progress.language } : {};
   link.hash = new URLSearchParams({ ...progress.codes, ...language });
 }
@@ -76,5 +81,6 @@ document.getElementById("language").addEventListener("click", () => {
 });
 addEventListener("storage", refresh);
 addEventListener("pageshow", refresh);
+addEventListener("hashchange", takeOver);
 refresh();
 takeOver();
