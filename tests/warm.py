@@ -28,9 +28,12 @@ LOADED = [
 ]
 
 
-def run_in_fork(arguments, cwd, env):
-    """Runs `python -m MODULE ...` or `python -c CODE ...`, with this whole environment."""
-    template = _template()
+def run_in_fork(arguments, cwd, env, also=()):
+    """Runs `python -m MODULE ...` or `python -c CODE ...`, with this whole environment.
+
+    `also` names further modules to load ahead, in an interpreter of their own.
+    """
+    template = _template(also)
     with tempfile.TemporaryDirectory() as folder:
         outputs = [f"{folder}/out", f"{folder}/err"]
         print(json.dumps([arguments, str(cwd), env, outputs]), file=template.stdin, flush=True)
@@ -40,9 +43,9 @@ def run_in_fork(arguments, cwd, env):
 
 
 @cache
-def _template():
+def _template(also):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    template = subprocess.Popen([sys.executable, "-P", __file__], **pipes)
+    template = subprocess.Popen([sys.executable, "-P", __file__, *also], **pipes)
     atexit.register(template.communicate)
     return template
 
@@ -76,7 +79,7 @@ def _become(arguments, cwd, env, outputs):
 
 if __name__ == "__main__":
     gc.disable()
-    for module in LOADED:
+    for module in [*LOADED, *sys.argv[1:]]:
         import_module(module)
     gc.freeze()
     gc.enable()

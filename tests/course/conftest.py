@@ -15,8 +15,24 @@ import pytest
 from agenarc.lab.checks import Unmet
 from agenarc.lab.components.bubblewrap import bubblewrap
 from tests.support import ROOT, agenarc_in_fork, agenarc_in_process
+from tests.warm import run_in_fork
 
 PATIENCE = 600
+FOR_SERVICES = (
+    "agenarc.lab.stage.service",
+    "agentscope.app.storage._sql",
+    "apscheduler.schedulers.asyncio",
+    "opentelemetry.sdk.trace",
+    "redis.asyncio",
+    "sqlalchemy.dialects.postgresql",
+    "sqlalchemy.ext.asyncio",
+)
+
+
+def lab_with_agentscope(*args, cwd):
+    """Runs `agenarc lab` in a fork, so that the tests share one import of AgentScope."""
+    arguments = ["-m", "agenarc", "lab", *map(str, args)]
+    return run_in_fork(arguments, cwd, dict(os.environ), FOR_SERVICES)
 
 
 def wait_for(condition):

@@ -11,7 +11,7 @@ import pytest
 
 from agenarc.lab import bundled_labs, write_starter
 from agenarc.lab.course.pages import read_lesson
-from tests.course.conftest import require
+from tests.course.conftest import lab_with_agentscope, require
 
 pytestmark = pytest.mark.server
 
@@ -55,9 +55,9 @@ def tickets(**send):
     return {"save": {"config": {"mode": "write", "transactional": True}}, "send": send}
 
 
-def complete(learner, lab, answer, *edits):
+def complete(folder, lab, answer, *edits):
     """Writes the starter with code in place of its TODO, or with these nodes. Gives its path."""
-    path = write_starter(lab, learner.folder / "mine")
+    path = write_starter(lab, folder / "mine")
     if lab.grades_flow:
         flow = json.loads((path := path / "flow.json").read_text())
         flow["nodes"] = [node | answer.get(node["id"], {}) for node in flow["nodes"]]
@@ -71,25 +71,30 @@ def complete(learner, lab, answer, *edits):
     return path
 
 
-def grade(learner, lab, only=None):
+def grade(folder, lab, only=None):
     """Gives the exit code, the lab's result and its checks. `only` deselects the other checks."""
     require(*lab.about.needs)
     target = lab.id
     if only:
-        target = shutil.copytree(lab.folder, learner.folder / "lab")
+        target = shutil.copytree(lab.folder, folder / "lab")
         (target / "conftest.py").write_text(
             "def pytest_collection_modifyitems(items):\n"
             f"    items[:] = [item for item in items if item.name == 'test_{only}']\n"
         )
     app = lab.app_at(f"mine/{lab.solution.name}")
-    code, output = learner("run", target, "--app", app, "--json", "r.json", "--deadline", 90)
-    assert (learner.folder / "r.json").exists(), output
-    report = json.loads((learner.folder / "r.json").read_text())
-    return code, report["labs"][0], {c["id"].partition("/")[2]: c for c in report["checks"]}
+    options = "--app", app, "--json", "r.json", "--deadline", 90
+    done = lab_with_agentscope("run", target, *options, cwd=folder)
+    assert (folder / "r.json").exists(), done.stderr
+    report = json.loads((folder / "r.json").read_text())
+    return (
+        done.returncode,
+        report["labs"][0],
+        {c["id"].partition("/")[2]: c for c in report["checks"]},
+    )
 
 
-def failure(learner, lab, check):
-    code, result, checks = grade(learner, LABS[lab], check)
+def failure(folder, lab, check):
+    code, result, checks = grade(folder, LABS[lab], check)
     assert (code, result["pass_code"], checks[check]["verdict"]) == (1, None, "failed"), checks
     return "\n".join(checks[check][part] for part in ("expected", "actual", "cause"))
 
@@ -111,12 +116,12 @@ def approved_by_bench(lab):
 
 
 @pytest.mark.parametrize("lab", LABS.values(), ids=list(LABS))
-def test_what_the_bench_approves_earns_the_code_that_its_page_takes(learner, lab):
-    complete(learner, lab, approved_by_bench(lab))
-    code, result, checks = grade(learner, lab)
+def test_what_the_bench_approves_earns_the_code_that_its_page_takes(tmp_path, lab):
+    complete(tmp_path, lab, approved_by_bench(lab))
+    code, result, checks = grade(tmp_path, lab)
     assert (code, [check for check in checks.values() if check["verdict"] != "passed"]) == (0, [])
     assert sha256(result["pass_code"].encode()).hexdigest() == lab.about.pass_hash
-    assert sorted(path.name for path in learner.folder.iterdir()) == ["mine", "r.json"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["mine", "r.json"]
 
 
 DOING_NOTHING = {
@@ -135,10 +140,10 @@ DOING_NOTHING = {
 
 
 @pytest.mark.parametrize("lab", LABS)
-def test_a_todo_that_does_nothing_earns_no_code(learner, lab):
+def test_a_todo_that_does_nothing_earns_no_code(tmp_path, lab):
     answer, check, saying = DOING_NOTHING[lab]
-    complete(learner, LABS[lab], answer)
-    assert saying in failure(learner, lab, check)
+    complete(tmp_path, LABS[lab], answer)
+    assert saying in failure(tmp_path, lab, check)
 
 
 LAZY = [
@@ -165,24 +170,24 @@ LAZY = [
 @pytest.mark.parametrize(
     ("lab", "answer", "check", "saying"), LAZY, ids=[f"{row[0]}-{row[3]}" for row in LAZY]
 )
-def test_a_lazy_answer_fails(learner, lab, answer, check, saying):
-    complete(learner, LABS[lab], answer)
-    assert saying in failure(learner, lab, check)
-    assert not (learner.folder / "app.db").exists()
+def test_a_lazy_answer_fails(tmp_path, lab, answer, check, saying):
+    complete(tmp_path, LABS[lab], answer)
+    assert saying in failure(tmp_path, lab, check)
+    assert not (tmp_path / "app.db").exists()
 
 
-def test_a_plain_folder_in_place_of_the_sandbox_fails(learner):
+def test_a_plain_tmp_pathin_place_of_the_sandbox_fails(tmp_path):
     local = "__import__('agentscope').app.workspace_manager.LocalWorkspaceManager(str(work / 'w'))"
-    complete(learner, LABS["c7"], "pass", ('Sandboxes(work / "sandboxes")', local))
-    assert "reads of the marker" in failure(learner, "c7", "marker")
+    complete(tmp_path, LABS["c7"], "pass", ('Sandboxes(work / "sandboxes")', local))
+    assert "reads of the marker" in failure(tmp_path, "c7", "marker")
 
 
 @pytest.mark.parametrize(
     "logs", ["log.debug('no luck')", "logging.exception(error)", "print(repr(error))"]
 )
-def test_any_way_of_logging_passes_but_one_check_earns_no_code(learner, logs):
-    complete(learner, LABS["c5"], f"log.info('calling')\n{CATCH}{logs}\n    raise error")
-    code, result, checks = grade(learner, LABS["c5"], only="log")
+def test_any_way_of_logging_passes_but_one_check_earns_no_code(tmp_path, logs):
+    complete(tmp_path, LABS["c5"], f"log.info('calling')\n{CATCH}{logs}\n    raise error")
+    code, result, checks = grade(tmp_path, LABS["c5"], only="log")
     assert (checks["log"]["verdict"], checks["retry"]["verdict"]) == ("passed", "skipped"), checks
     assert (code, result["xp"], result["pass_code"]) == (0, 0, None)
 
@@ -206,10 +211,10 @@ SLIPS = [
 @pytest.mark.parametrize(
     ("lab", "answer", "check", "at", "saying"), SLIPS, ids=[f"{r[0]}-{r[4]}" for r in SLIPS]
 )
-def test_a_slip_is_named_with_its_file_and_line(learner, lab, answer, check, at, saying):
-    path = complete(learner, LABS[lab], answer)
-    place = f"{path.relative_to(learner.folder)}:{line_of(path, at)}: "
-    said = failure(learner, lab, check)
+def test_a_slip_is_named_with_its_file_and_line(tmp_path, lab, answer, check, at, saying):
+    path = complete(tmp_path, LABS[lab], answer)
+    place = f"{path.relative_to(tmp_path)}:{line_of(path, at)}: "
+    said = failure(tmp_path, lab, check)
     assert any(line.startswith(place) and saying in line for line in said.splitlines()), said
 
 
@@ -220,9 +225,9 @@ def test_a_slip_is_named_with_its_file_and_line(learner, lab, answer, check, at,
         ("async def middlewares_for", "def middlewares_for", "`async def`"),
     ],
 )
-def test_a_function_that_the_framework_cannot_call_is_named(learner, old, new, saying):
-    path = complete(learner, LABS["c8"], "return current_prompt", (old, new))
-    said = failure(learner, "c8", "record")
+def test_a_function_that_the_framework_cannot_call_is_named(tmp_path, old, new, saying):
+    path = complete(tmp_path, LABS["c8"], "return current_prompt", (old, new))
+    said = failure(tmp_path, "c8", "record")
     assert re.search(f"mine/assembly.py:{line_of(path, new)}: .*{saying}", said), said
 
 
@@ -235,8 +240,8 @@ def test_a_function_that_the_framework_cannot_call_is_named(learner, old, new, s
         ("def build(\n", "def build(\n    first,\n", "takes a work folder"),
     ],
 )
-def test_an_assembly_that_cannot_be_loaded_is_named_with_its_line(learner, old, new, saying):
-    path = complete(learner, LABS["c1"], ASSEMBLE, (old, new))
-    code, output = learner("run", "c1", "--app", "mine/assembly.py:build")
-    assert (code, saying in output) == (2, True), output
-    assert f"mine/assembly.py:{line_of(path, new)}" in output
+def test_an_assembly_that_cannot_be_loaded_is_named_with_its_line(tmp_path, old, new, saying):
+    path = complete(tmp_path, LABS["c1"], ASSEMBLE, (old, new))
+    done = lab_with_agentscope("run", "c1", "--app", "mine/assembly.py:build", cwd=tmp_path)
+    assert (done.returncode, saying in done.stderr) == (2, True), done.stderr
+    assert f"mine/assembly.py:{line_of(path, new)}" in done.stderr

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -18,7 +19,8 @@ def test_every_check_turns_red_for_a_mutant_and_every_starter_fails(learner, lab
     code, output = learner("mutants", *(lab.id for lab in labs))
     assert code == 0, output
     assert output.count("ok    the starter") == len(labs)
-    assert output.count("TODO in the assembly") == sum(not lab.grades_flow for lab in labs), output
+    naming_the_todo = re.findall("the starter: .*TODO in the assembly", output)
+    assert len(naming_the_todo) == sum(not lab.grades_flow for lab in labs), output
     assert output.count("  ok  ") == sum(len(lab.about.mutants) + 2 for lab in labs)
     assert learner.leftovers() == []
 

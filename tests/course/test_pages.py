@@ -40,6 +40,7 @@ def verdict(page, slot):
 
 @pytest.mark.browser
 def test_the_bench_explains_a_wrong_block_by_mouse_and_keyboard(page, pages):
+    page.set_viewport_size({"width": 1280, "height": 1600})  # a scroll would move a drag's start
     page.goto((pages / "c1.html").as_uri())
     assert "Empty. The call raises TypeError" in verdict(page, "storage")
     page.click("[data-block=bus]")
