@@ -11,6 +11,7 @@ import httpcore2
 import pytest
 
 from agenarc import LedgerError, play, record, taped
+from agenarc.tape.adapters.native import native_code_live
 from tests.seal.agents import PATH, body, by_libcurl, said
 
 needs_libcurl = pytest.mark.skipif(not ctypes.util.find_library("curl"), reason="needs libcurl")
@@ -83,6 +84,58 @@ def test_a_written_call_that_only_its_body_shows_is_never_finished(is_chunked, w
             ours.sendall(piece)
         with pytest.raises(ConnectionRefusedError):
             ours.sendall(last)
+
+
+def test_a_child_of_c_code_is_noted(write_tape):
+    with play(write_tape()) as player:
+        ctypes.CDLL(None).system(b"true")
+    assert "C code started a process" in player.ledger.report()
+    with play(write_tape()) as player:
+        os.system("true")
+    assert "C code" not in player.ledger.report()
+
+
+def by_pycurl(url):
+    handle = pytest.importorskip("pycurl").Curl()
+    for option, value in {handle.URL: url, handle.POSTFIELDS: body("hi"), handle.PROXY: ""}.items():
+        handle.setopt(option, value)
+    return handle.perform_rb()
+
+
+def by_curl_cffi(url):
+    with pytest.importorskip("curl_cffi").Session(trust_env=False) as session:
+        return session.post(url, data=body("hi").encode()).content
+
+
+def by_primp(url):
+    with native_code_live():
+        older = pytest.importorskip("primp").Client()
+    return older.post(url, content=body("hi").encode()).content
+
+
+def by_child_of_uvloop(url):
+    async def ask():
+        command = ["curl", "-s", "--noproxy", "*", "-d", body("hi"), url]
+        child = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
+        return (await child.communicate())[0]
+
+    return pytest.importorskip("uvloop").run(ask())
+
+
+@pytest.mark.server
+@pytest.mark.parametrize("post", [by_pycurl, by_curl_cffi, by_primp, by_child_of_uvloop])
+def test_native_code_that_would_pass_over_the_proxy_is_played(post, write_tape, upstream, kernel):
+    with play(write_tape("say: taped")):
+        assert said(post(upstream.url + PATH)) == "taped"
+
+
+def test_a_model_call_of_awscrt_is_refused(write_tape, upstream):
+    http = pytest.importorskip("awscrt.http")
+    with pytest.raises(LedgerError, match="a request of awscrt"), play(write_tape()):
+        connection = http.HttpClientConnection.new("127.0.0.1", upstream.server_port).result()
+        with suppress(OSError):
+            connection.request(http.HttpRequest("POST", "/model/m/converse"))
+        connection.close().result()
 
 
 @needs_libcurl

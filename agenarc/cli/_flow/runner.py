@@ -19,6 +19,7 @@ from agenarc.errors import EXIT_FAILED, EXIT_PASSED, RunFailed
 from agenarc.runtime import RunResult, Runtime, open_tape
 
 EXIT_INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # an SDK's import makes more, and frees next to none
 
 
 def run_and_exit(
@@ -34,6 +35,7 @@ def run_and_exit(
     """Shows a run, and exits. `start` is `Runtime.run` or `.resume`, with its own options bound."""
     # Python's last collection frees only what exit frees anyway, and takes longer than most runs.
     atexit.register(gc.freeze)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     show_warnings(plan)
     runtime = Runtime()
     display = Display(plan, runtime.secrets, verbose, as_json)

@@ -40,7 +40,7 @@ class _Port:
     def update_environment(self) -> None:
         with self.lock:
             values: Mapping[str, str] = os.environ
-            if self.listener and self.takers and not self.tools_running:
+            if self.listener and is_led_to_tape():
                 url = url_of("127.0.0.1", self.listener)
                 values = dict.fromkeys(PROXY_VARIABLES, url) | _SWITCHES
             put_for_c(_NAMES, values)
@@ -80,6 +80,10 @@ class _Port:
 _port = _Port()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_port.forget_in_fork)
+
+
+def is_led_to_tape() -> bool:
+    return bool(_port.takers) and not _port.tools_running
 
 
 def native_port() -> int | None:

@@ -28,9 +28,33 @@ ALLOW_HOST_ADVICE = "--allow-host {}"
 PATIENCE = 30
 """The seconds for which a run waits at its end for what is still at work."""
 _SECONDS_TO_WAIT = 2
+_STARTED_FROM_C = (
+    "C code started a process, which the kernel could not guard. If that ignores the proxy "
+    "variables, it could call a provider unseen."
+)
 
 late_calls: list[str] = []
 """What was refused after its run had been judged. Whoever reports them takes them out."""
+
+
+class _StartsSeen:
+    """Counts the children that Python starts, so that one which C code started stands out."""
+
+    count = 0
+
+    def note(self) -> None:
+        self.count += 1
+
+    def reading(self) -> tuple[int, int]:
+        """Gives the count, and a figure that grows whenever any child has been waited for."""
+        try:
+            import resource
+        except ImportError:
+            return self.count, 0
+        return self.count, resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+
+
+starts_seen = _StartsSeen()
 
 
 class _Ended(Player):
@@ -70,7 +94,10 @@ class Seal(Scope):
     ) -> None:
         super().__init__(player, allowed)
         self._child_hosts, self._advice, self._patience = child_hosts, advice, patience
+        self.gap: str | None = None
+        """Once it has ended, how a child of it could have called a model unseen, if one could."""
         self._has_waited = False
+        self._starts_before = starts_seen.reading()
         self._enclosure: Enclosure | None = None
         self._lock = threading.RLock()
         self._threads: set[threading.Thread] = set()
@@ -79,9 +106,10 @@ class Seal(Scope):
         self._older_tasks = _tasks()
         self._tasks: set[asyncio.Task[Any]] = set()
 
-    @property
-    def gap(self) -> str | None:
-        """If it started a child that could have called a model unseen, a sentence that says how."""
+    def _find_gap(self) -> str | None:
+        (seen_before, ended_before), (seen, ended) = self._starts_before, starts_seen.reading()
+        if seen == seen_before and ended != ended_before:
+            return _STARTED_FROM_C
         return self._enclosure.gap if self._enclosure else None
 
     @contextmanager
@@ -174,8 +202,9 @@ class Seal(Scope):
         elif not (has_ended := self.wait()) and self._has_waited and (at_work := self._at_work()):
             self.player.refuse(Request("WAIT", "//run"), why_unfinished(at_work, self._patience))
         has_ended = has_ended and not self._has_daemons()
-        if self._enclosure:
-            self.player.remarks += self._enclosure.settle()
+        self.gap = self._find_gap()
+        remarks = self._enclosure.settle() if self._enclosure else []
+        self.player.remarks += dict.fromkeys(filter(None, [self.gap, *remarks]))
         if not has_ended and tasks is None:
             self.player.remarks.append(
                 f"A thread or child process outlived {self.player.path}. Its model calls are "

@@ -8,14 +8,17 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cache, wraps
+from contextvars import copy_context
+from functools import cache, partial, wraps
 from pathlib import PurePath
+from types import ModuleType
 from typing import Any, NamedTuple
 
+from agenarc.tape.adapters.importing import watching_imports
 from agenarc.tape.adapters.interception import ProcessPatch
 from agenarc.tape.adapters.native import inherited
 from agenarc.tape.adapters.scopes import candidates
-from agenarc.tape.seal.run import Seal
+from agenarc.tape.seal.run import Seal, starts_seen
 
 # Python and the SDKs run these to learn about the machine. None of them uses the network.
 _HARMLESS_PROGRAMS = {"uname", "ldconfig", "lsb_release", "file", "sw_vers", "ver"}
@@ -46,6 +49,7 @@ def _is_harmless(command: Any) -> bool:
 
 def _sealed_popen(execute: Any) -> Any:
     def _execute_child(child: Any, command: Any, *options: Any) -> None:
+        starts_seen.note()
         if _is_harmless(command) or (seal := _seal()) is None:
             own = os.environ if options[_ENV] is None else options[_ENV]  # not C code's proxy
             execute(child, command, *options[:_ENV], own, *options[_ENV + 1 :])
@@ -62,6 +66,7 @@ def _sealed_popen(execute: Any) -> Any:
 def _sealed_posix_spawn(spawn: Any) -> Any:
     @wraps(spawn)
     def posix_spawn(path: Any, command: Any, env: Any, /, **options: Any) -> Any:
+        starts_seen.note()
         if _is_harmless(command) or (seal := _seal()) is None:
             return spawn(path, command, env, **options)
         with seal.enclosing() as enclosure:
@@ -77,6 +82,7 @@ def _sealed_posix_spawn(spawn: Any) -> Any:
 def _sealed_system(system: Any) -> Any:
     @wraps(system)
     def run_in_shell(command: Any) -> Any:
+        starts_seen.note()
         if _seal() is None:
             return system(command)
         code = subprocess.call(os.fsdecode(command), shell=True, close_fds=False)
@@ -87,6 +93,7 @@ def _sealed_system(system: Any) -> Any:
 
 def _sealed_multiprocessing(spawn: Any) -> Any:
     def spawnv_passfds(path: Any, command: Any, descriptors: Any) -> Any:
+        starts_seen.note()
         is_tracker = any("resource_tracker import main" in os.fsdecode(word) for word in command)
         if is_tracker or (seal := _seal()) is None:
             return spawn(path, command, descriptors)
@@ -95,6 +102,43 @@ def _sealed_multiprocessing(spawn: Any) -> Any:
         return pid
 
     return spawnv_passfds
+
+
+def _sealed_uvloop(start: Any) -> Any:
+    """Wraps a method with which uvloop starts a child in C."""
+
+    async def start_in_run(loop: Any, protocol_factory: Any, *command: Any, **options: Any) -> Any:
+        if (seal := _seal()) is None:
+            return await start(loop, protocol_factory, *command, **options)
+        with seal.enclosing() as enclosure:
+            options["env"] = enclosure.environment(_as_text(options.get("env")))
+        starting = start(loop, protocol_factory, *command, **options)
+        # Its first step starts the child, and the loop stands still while another thread takes it.
+        awaited = enclosure.launch(partial(copy_context().run, _take_first_step, starting))
+        transport, protocol = await _Resumed(starting, awaited)
+        enclosure.adopt(transport.get_pid())
+        return transport, protocol
+
+    return start_in_run
+
+
+def _take_first_step(starting: Any) -> Any:
+    _forking.is_guarded = True  # uvloop calls the fork hooks
+    return starting.send(None)
+
+
+class _Resumed(NamedTuple):
+    """A coroutine that has run up to its first wait."""
+
+    coroutine: Any
+    awaited: Any
+
+    def __await__(self) -> Any:
+        try:
+            yield self.awaited
+        except BaseException as error:
+            self.coroutine.throw(error)
+        return (yield from self.coroutine.__await__())
 
 
 def _noting_threads(start: Any) -> Any:
@@ -125,7 +169,8 @@ def _noting_jobs(submit: Any) -> Any:
 
 
 def _before_fork() -> None:
-    seal = _seal()
+    starts_seen.note()
+    seal = None if getattr(_forking, "is_guarded", False) else _seal()
     _forking.line = _ForkLine(seal, *seal.prepare_fork()) if seal else None
 
 
@@ -156,22 +201,32 @@ def _watch_forks() -> None:
         )
 
 
+_IN_LATE_MODULES: dict[str, list[tuple[str | None, str, Callable[[Any], Any]]]] = {
+    "multiprocessing.util": [(None, "spawnv_passfds", _sealed_multiprocessing)],
+    "uvloop": [("Loop", f"subprocess_{way}", _sealed_uvloop) for way in ("exec", "shell")],
+}
+
+
 def _patch(undo: ExitStack) -> None:
-    from multiprocessing import util
+    restore = undo.enter_context(ExitStack())
+
+    def replace(owner: Any, attribute: str, wrap: Callable[[Any], Any]) -> None:
+        if original := getattr(owner, attribute, None):
+            restore.callback(setattr, owner, attribute, original)
+            setattr(owner, attribute, wrap(original))
+
+    def on_import(name: str, module: ModuleType) -> None:
+        for owner, attribute, wrap in _IN_LATE_MODULES[name]:
+            replace(getattr(module, owner) if owner else module, attribute, wrap)
 
     _watch_forks()
-    for owner, attribute, wrap in (
-        (subprocess.Popen, "_execute_child", _sealed_popen),
-        (os, "system", _sealed_system),
-        (os, "posix_spawn", _sealed_posix_spawn),
-        (os, "posix_spawnp", _sealed_posix_spawn),
-        (util, "spawnv_passfds", _sealed_multiprocessing),
-        (threading.Thread, "start", _noting_threads),
-        (ThreadPoolExecutor, "submit", _noting_jobs),
-    ):
-        if original := getattr(owner, attribute, None):
-            undo.callback(setattr, owner, attribute, original)
-            setattr(owner, attribute, wrap(original))
+    replace(subprocess.Popen, "_execute_child", _sealed_popen)
+    replace(os, "system", _sealed_system)
+    replace(os, "posix_spawn", _sealed_posix_spawn)
+    replace(os, "posix_spawnp", _sealed_posix_spawn)
+    replace(threading.Thread, "start", _noting_threads)
+    replace(ThreadPoolExecutor, "submit", _noting_jobs)
+    undo.enter_context(watching_imports(_IN_LATE_MODULES, on_import))
 
 
 watched_starts = ProcessPatch(_patch)
