@@ -121,6 +121,10 @@ def dies_with_its_key(text):
     os._exit(1)
 
 
+def to_a_route(text):
+    return httpx2.post(os.environ["FIXED"] + "/chat", json=json.loads(body(text))).status_code
+
+
 def echo(text):
     return text
 

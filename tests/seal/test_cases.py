@@ -29,6 +29,7 @@ def test_a_call_that_leaves_the_tape_fails_the_case_though_the_agent_swallows_it
     failing = dict.fromkeys(["by_fork", "by_late_thread", "by_late_grandchild"], "1 miss")
     failing |= dict.fromkeys(["by_exec_after_fork", "by_c_child"], "1 miss")
     failing |= dict.fromkeys(["round_the_proxy", "with_database"], line)
+    failing["to_a_route"] = "stays on its tape"
     for way in failing:
         suite.add(way, way, chat(reply={"not": "Re: hi"}))
     fetch = f"fetch('{upstream.url}{PATH}', {{method: 'POST', body: '{body('hi')}'}}).catch(_ => 0)"

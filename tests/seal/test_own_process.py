@@ -12,7 +12,7 @@ import pytest
 
 from agenarc import LedgerError, play, record, taped
 from agenarc.tape.adapters.native import native_code_live
-from tests.seal.agents import PATH, body, by_libcurl, said
+from tests.seal.agents import PATH, body, by_libcurl, said, to_a_route
 
 needs_libcurl = pytest.mark.skipif(not ctypes.util.find_library("curl"), reason="needs libcurl")
 
@@ -84,6 +84,13 @@ def test_a_written_call_that_only_its_body_shows_is_never_finished(is_chunked, w
             ours.sendall(piece)
         with pytest.raises(ConnectionRefusedError):
             ours.sendall(last)
+
+
+def test_a_prompt_to_a_route_of_the_runs_own_server_stays_real(write_tape, upstream, monkeypatch):
+    monkeypatch.setenv("FIXED", upstream.url)
+    with play(write_tape()):
+        to_a_route("hi")
+    assert [request.path for request in upstream.requests] == ["/chat"]
 
 
 def test_a_child_of_c_code_is_noted(write_tape):

@@ -233,7 +233,7 @@ class _OwnTransport:
 
     def _answer(self, request: Any, content: bytes) -> Response | Take | None:
         whole = read_request(request, content)
-        is_for_model = whole.is_for_provider or is_model_call(whole)
+        is_for_model = whole.is_for_provider or whole.prompts_a_model or is_model_call(whole)
         return self.interceptor.answer(whole) if is_for_model else None
 
 

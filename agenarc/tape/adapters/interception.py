@@ -24,6 +24,7 @@ from agenarc.tape.adapters.scopes import (
     Scope,
     as_ip,
     candidates,
+    is_for_gateway,
     lets_through,
     off_tape,
     route,
@@ -208,7 +209,8 @@ def _stop_model_call(request: Request) -> None:
     is_passed_on = any(t.awaits_response and t.outgoing.path == request.path for t in _takes.copy())
     if is_passed_on or not (scopes := candidates()):
         return
-    if request.is_for_provider or is_model_call(request):
+    is_for_model = request.is_for_provider or is_model_call(request)
+    if is_for_model or is_for_gateway(scopes[0].allowed, request):
         reason = (
             f"a model call to {request.url.partition('?')[0]} was stopped, because it was written "
             f"straight to a socket, and only requests through {_LIBRARIES} are on the tape. "

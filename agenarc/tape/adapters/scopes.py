@@ -10,6 +10,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
 from agenarc.errors import AgenArcError
+from agenarc.tape.adapters.own_sockets import own_ports
 from agenarc.tape.dialects.registry import is_trace_upload
 from agenarc.tape.wire import Request, Responder, Response, Take
 
@@ -53,6 +54,12 @@ class AllowList:
             _covers(rule, host, address) and (rule_port is None or port in (None, rule_port))
             for rule, rule_port in self._rules
         )
+
+    @property
+    def named(self) -> "AllowList":
+        """The entries that the user gave, without the default that allows all of loopback."""
+        has_default = set(LOOPBACK) <= set(self.entries)
+        return AllowList(e for e in self.entries if not (has_default and e in LOOPBACK))
 
     def names(self, port: int) -> list[str]:
         """Lists the host names that are allowed in full on this port."""
@@ -164,10 +171,25 @@ def lets_through(scopes: list[Scope], request: Request) -> bool:
         is_for_model = is_websocket(request) and is_provider_socket(request.path)
         if is_for_model or request.is_for_provider or not (is_allowed or is_live):
             return False
+        if is_for_gateway(scopes[0].allowed, request):
+            return False
     for scope in list(_open):
         if scope.player.is_recording:
             scope.player.note_credentials(replace(request, content=b""))
     return True
+
+
+def is_for_gateway(allowed: AllowList | None, request: Request) -> bool:
+    """Whether a prompt on a path like an app's own goes to a server that is not the run's.
+
+    The run's own servers have their model calls on the tape, and the user answers for a named one.
+    """
+    if not (allowed and request.prompts_a_model):
+        return False
+    host, port = address_of(request.url)
+    if AllowList(set(allowed.named.entries) - {"*"}).allows(host, port):
+        return False
+    return not (AllowList([*LOOPBACK, "0.0.0.0"]).allows(host, port) and port in own_ports())
 
 
 def is_provider_socket(path: str) -> bool:

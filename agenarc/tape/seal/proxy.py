@@ -21,6 +21,7 @@ from agenarc._base.http import uvicorn_config
 from agenarc.tape.adapters.interception import is_model_call
 from agenarc.tape.adapters.scopes import (
     address_of,
+    is_for_gateway,
     is_provider_socket,
     is_websocket,
     off_tape,
@@ -180,7 +181,11 @@ class Proxy(TapeApp):
         request = Request(sent.method, url, sent.headers, sent.content)
         if is_websocket(request):
             return HTTPX2.played(player.refuse(request, why_no_socket("WebSocket", url)))
-        if not (is_model_call(request) or request.is_for_provider):
+        is_for_model = is_model_call(request) or request.is_for_provider
+        is_for_model |= is_for_gateway(reach.allowed, request) and not reach.is_runs_server(
+            host, port or 0
+        )
+        if not is_for_model:
             is_trace = is_trace_upload(sent.method, url)
             if reach.permits(host, port or 0) or (is_trace and player.is_recording):
                 player.note_credentials(Request(sent.method, url, sent.headers))

@@ -1,19 +1,17 @@
 """Where a run's child processes may really connect, and the ledger's entries for the rest."""
 
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 from agenarc._base.process.seccomp import Address, Connecting, listening_ports
 from agenarc.tape.adapters.native import native_port
+from agenarc.tape.adapters.own_sockets import own_ports, own_sockets
 from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, address_of, as_ip, off_tape
 from agenarc.tape.dialects.registry import is_trace_host
 from agenarc.tape.player import Player
 from agenarc.tape.wire import Request
-
-if TYPE_CHECKING:
-    import psutil
 
 _THIS_MACHINE = AllowList([*LOOPBACK, "0.0.0.0", "::"])
 _DNS_PORT = 53
@@ -33,20 +31,10 @@ def settings_at(port: int) -> list[str]:
     import psutil
 
     with suppress(psutil.Error):
-        for process, one in _sockets():
+        for process, one in own_sockets():
             if one.laddr.port == port:
                 return [*process.cmdline(), *map("=".join, process.environ().items())]
     return []
-
-
-def _sockets() -> Iterator[tuple["psutil.Process", Any]]:
-    """Gives the TCP sockets of this process and its descendants."""
-    import psutil
-
-    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
-        with suppress(psutil.Error):
-            for one in process.net_connections("tcp"):
-                yield process, one
 
 
 class Reach:
@@ -112,9 +100,7 @@ class Reach:
 
     def is_named(self, host: str, port: int) -> bool:
         """Whether the user allowed it, and not only the default that allows all of loopback."""
-        named = AllowList(entry for entry in self.allowed.entries if entry not in LOOPBACK)
-        is_default = set(LOOPBACK) <= set(self.allowed.entries)
-        return _allows(named if is_default else self.allowed, host, port)
+        return _allows(self.allowed.named, host, port)
 
     def advice_for(self, host: str, port: int | None) -> str:
         return self._advice.format(place_of(host, port) if port else host)
@@ -188,7 +174,7 @@ class Reach:
         if port not in self._own_ports and self._listeners:
             self._own_ports |= listening_ports(self._listeners)
         if port not in self._own_ports:
-            self._own_ports |= {s.laddr.port for _, s in _sockets() if s.status == "LISTEN"}
+            self._own_ports |= own_ports()
         return port in self._own_ports
 
     def _is_of_allowed_name(self, host: str, port: int) -> bool:
