@@ -21,18 +21,21 @@ def quiz(suite, **answers):
 
 def test_the_score_and_the_baseline(suite):
     quiz(suite, a="right", b="right", c="wrong", d="right")
-    first = suite.run()
-    assert (first.report["score"], first.returncode) == (0.75, 1)
-    assert [suite.run("--min-score", rate).returncode for rate in ("0.76", "0.75")] == [1, 0]
+    first = suite.run("--min-score", "0.75")
+    assert (first.report["score"], first.returncode) == (0.75, 0)
     quiz(suite, a="right, and at length", b="wrong", c="right", e="right")
-    done = suite.run("--baseline", "report.json")
+    done = suite.run("--baseline", "report.json", "--min-score", "0.76")
+    assert done.returncode == 1
+    assert "The score, 0.75, is below --min-score 0.76." in done.stdout
     change = done.report["baseline"]
     found = [change[key] for key in ("broke", "fixed", "new", "gone")]
     assert found == [[f"quiz.case.yaml::{row}"] for row in "bced"]
     assert "1 broke, 1 fixed, 1 new, 1 not run" in done.stdout
     assert "quiz.case.yaml::a: 6 -> 10" in done.stdout
     suite.add("off-tape", "swallowing", chat(reply="Sorry."))
-    assert suite.run("--min-score", "0.1").returncode == 1
+    done = suite.run("--min-score", "0", target="off-tape.case.yaml")
+    assert done.returncode == 1
+    assert "ended with 'left the tape', which no score makes up for" in done.stdout
 
 
 @pytest.fixture
@@ -69,14 +72,14 @@ def test_text_stays_text_and_secrets_stay_out(suite, reported):
     assert not any(tag in rendered for tag in ("<img", "<a ", "<h1"))
     assert "<td>recovered</td>" in rendered
     assert "<strong>broke</strong>" in rendered
-
-
-def test_the_json_report_fits_its_published_schema(suite, reported):
-    published = json.loads((ROOT / "schemas/report.schema.json").read_text())
-    assert json.loads(suite.lab("schema", "--report").stdout) == published
-    fits = Draft202012Validator(published).is_valid
+    fits = Draft202012Validator(json.loads(suite.lab("schema", "--report").stdout)).is_valid
     assert fits(reported.report)
     assert not fits(reported.report | {"checks": [{"id": "a"}]})
+
+
+def test_the_published_schema_is_current(suite):
+    published = json.loads((ROOT / "schemas/report.schema.json").read_text())
+    assert json.loads(suite.lab("schema", "--report").stdout) == published
 
 
 def test_text_that_is_not_unicode_reaches_every_report(suite):
