@@ -106,6 +106,7 @@ def test_what_cannot_be_filled_does_not_load(tmp_path, keys, text):
         ({"steps": [chat(reply="a") | {"capture": {"b": "{{a}}"}}]}, "not filled here"),
         ({"title": "{{api_key}}"}, "would show a secret"),
         ({"steps": [chat("{{work}}", reply="a")]}, "write {{row.work}}"),
+        ({"files": {"a.tape.yaml": "turns: [say: '{{work}}']"}}, "write {{row.work}}"),
     ],
 )
 def test_what_would_be_misread_does_not_load(tmp_path, keys, message):
@@ -176,10 +177,10 @@ def test_placeholders_in_a_run(suite):
     suite.add("banned", "echo", chat("TEA50", reply={"not": "{{Banned (EN)}}"}), rows=rows)
     suite.write("file.tape.yaml", json.dumps({"turns": [say("\\{{a}} is {{row.work}}")]}))
     step = chat(reply="\\{{a}} is Hamlet")
-    suite.add("file", "shop", step, rows=[{"work": "Hamlet"}], title="On {{row.work}}")
+    suite.add("file", "shop", step, rows=[{"work": "Hamlet", "n": 3}], title="On {{n}}")
     done = suite.assert_verdicts({"banned::found": "TEA50", "banned::empty": "is empty"})
     assert done.checks["banned::empty"]["ending"] == "cannot check"
-    assert done.checks["file::1"]["title"] == "On Hamlet [1]"
+    assert done.checks["file::1"]["title"] == "On 3 [1]"
     suite.write("hooks.py", "def set_up(): return {'item': 'tea'}")
     never = {"never": [{"name": "lookup", "args": {"item": "{{itme}}"}}]}
     suite.add("hook", "shop", chat(tools=never), turns=[say("Hi")], setup="hooks:set_up")

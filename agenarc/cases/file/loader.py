@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -75,8 +75,10 @@ class Case:
             return fill_text(text, values) if is_always_text else fill(text, values)
 
         written = self.script.model_dump(exclude_unset=True, warnings=False)
+        if isinstance(self.spec.tape, TapeFile):
+            return TapeFile(**map_text(written, filled))
         for number, turn in enumerate(self.script.turns):
-            if isinstance(turn, ScriptedTurn) or self.script is self.spec.tape:
+            if isinstance(turn, ScriptedTurn):
                 written["turns"][number] = map_text(written["turns"][number], filled)
         return TapeFile(**written)
 
@@ -122,7 +124,7 @@ def load_cases(path: str | PathLike[str]) -> list[Case]:
     mistakes = [*_misfits(spec, path.parent), *_misplaced(data)]
     if rows is not None:
         mistakes += _shadowed(spec.target, set(names_in(data)), rows)
-        rows = _with_row_names(rows, needed)
+        rows = _with_row_names(rows, dict(needed))
     if mistakes := mistakes + list(_unfilled(spec, needed, rows)):
         raise file_error(path, mistakes, text)
     evidence = (name for check in spec.checks for name in check.needs)
@@ -149,12 +151,18 @@ def _with_scripts(cases: list[Case]) -> Iterator[Case]:
         if path not in scripts:
             scripts[path] = _read_script(path)
         script, turn_of = scripts[path]
-        values = {**case.row, "work": ""}
+        if script is None:
+            yield case
+            continue
+        (row,) = _with_row_names([case.row], turn_of)
+        for _, problem in _shadowed(case.spec.target, set(turn_of), [row]):
+            raise FileError(path, problem)
+        values = {**row, "work": ""}
         for name, number in turn_of.items():
             if not has_value(name, values):
                 problem = f"for {case.address}, {UnknownPlaceholder(name, values)}"
                 raise file_error(path, [(("turns", number), problem)], read_text(path))
-        yield replace(case, script=script) if script else case
+        yield replace(case, row=row, script=script)
 
 
 def _read_script(path: Path) -> tuple[TapeFile | None, dict[str, int]]:
@@ -266,9 +274,9 @@ def _shadowed(target: Target, used: set[str], rows: list[Row]) -> Iterator[Mista
             )
 
 
-def _with_row_names(rows: list[Row], needed: list[tuple[str, Place]]) -> list[Row]:
+def _with_row_names(rows: list[Row], used: Iterable[str]) -> list[Row]:
     """Lets `{{row.NAME}}` mean the column NAME, which nothing else can then hide."""
-    own = {name: name.removeprefix(_OF_THE_ROW) for name, _ in needed}
+    own = {name: name.removeprefix(_OF_THE_ROW) for name in used}
     if not (own := {name: column for name, column in own.items() if name != column}):
         return rows
     return [
