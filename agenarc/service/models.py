@@ -42,27 +42,53 @@ async def _announce_made(request: httpx2.Request) -> None:
     request.headers[MADE_HEADER] = json.dumps(made)
 
 
+_HOOKS: dict[str, list[Any]] = {"request": [_announce_made], "response": [hold_if_braked]}
+
+
 def _connection(credential: Any) -> tuple[str, httpx2.AsyncClient]:
     """Gives the base URL and the client that reach a tape credential's player."""
     player = credential.player()
     client = httpx2.AsyncClient(
         transport=player.transport() if player else httpx2.AsyncHTTPTransport(limits=_UNPOOLED),
-        event_hooks={"request": [_announce_made], "response": [hold_if_braked]},
+        event_hooks=_HOOKS,
     )
-    return "http://tape.invalid" if player else os.environ["AGENARC_TAPE_URL"], client
+    return _address(player), client
 
 
-def _on_tape(model_class: Any, credential_class: Any) -> type[ChatModelBase]:
+def _address(player: Player | None) -> str:
+    return "http://tape.invalid" if player else os.environ["AGENARC_TAPE_URL"]
+
+
+_Settings = tuple[dict[str, Any], dict[str, Any]]
+"""The fields of a provider's own credential, and the arguments of its SDK's client."""
+
+
+def _usual_settings(credential: Any) -> _Settings:
+    url, client = _connection(credential)
+    fields = {"api_key": SecretStr(PLACEHOLDER_KEY), "base_url": url}
+    return fields, {"http_client": client, "max_retries": 0}
+
+
+def _gemini_settings(credential: Any) -> _Settings:
+    url, client = _connection(credential)
+    options = {"base_url": url, "httpx_async_client": client}
+    return {"api_key": SecretStr(PLACEHOLDER_KEY)}, {"vertexai": False, "http_options": options}
+
+
+def _ollama_settings(credential: Any) -> _Settings:
+    """Ollama's SDK makes its own client, of httpx."""
+    player = credential.player()
+    route = {"transport": player.transport()} if player else {"limits": _UNPOOLED}
+    return {"host": _address(player)}, route | {"event_hooks": _HOOKS}
+
+
+def _on_tape(
+    model_class: Any, credential_class: Any, settings: Callable[[Any], _Settings] = _usual_settings
+) -> type[ChatModelBase]:
     def initialise(self: Any, credential: Any, model: str, **options: Any) -> None:
-        url, client = _connection(credential)
-        model_class.__init__(
-            self,
-            credential_class(api_key=SecretStr(PLACEHOLDER_KEY), base_url=url),
-            model,
-            retry_delay=0,
-            client_kwargs={"http_client": client, "max_retries": 0},
-            **options,
-        )
+        fields, arguments = settings(credential)
+        own = credential_class(**fields)
+        model_class.__init__(self, own, model, retry_delay=0, client_kwargs=arguments, **options)
 
     members = {"__init__": initialise, "__module__": __name__}
     return type(f"Tape{model_class.__name__}", (model_class,), members)
@@ -103,6 +129,8 @@ MODELS_BY_DIALECT = {
     "openai-chat": _on_tape(models.OpenAIChatModel, credentials.OpenAICredential),
     "openai-responses": _on_tape(models.OpenAIResponseModel, credentials.OpenAICredential),
     "anthropic": _on_tape(models.AnthropicChatModel, credentials.AnthropicCredential),
+    "gemini": _on_tape(models.GeminiChatModel, credentials.GeminiCredential, _gemini_settings),
+    "ollama-chat": _on_tape(models.OllamaChatModel, credentials.OllamaCredential, _ollama_settings),
 }
 _IMITATORS = (
     _imitator("DeepSeek", "openai-chat", ".deepseek.com"),

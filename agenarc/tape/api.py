@@ -146,8 +146,8 @@ def _closing(player: Player) -> Iterator[None]:
 
 
 class _Backstop(Player):
-    def _answer(self, request: Request) -> Response:
-        what = describe_sent(self._cursor.view(request)[0], self.secrets)
+    def answer(self, request: Request) -> Response:
+        what = describe_sent(self.playback.cursor.view(request)[0], self.secrets)
         advice = (
             "Mark the test with @pytest.mark.tape. In a fixture of wider scope than a function, "
             "use agenarc.play."

@@ -1,21 +1,18 @@
 """The player: answers each request from the tape, and keeps the ledger."""
 
 import threading
-import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agenarc._base.secrets import Secrets
-from agenarc.errors import describe_error
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.last_run import remember
 from agenarc.tape.ledger import Call, Ledger, LedgerError
-from agenarc.tape.matching.cursor import Cursor, TurnOffer
+from agenarc.tape.matching.cursor import TurnOffer
 from agenarc.tape.matching.view import fingerprint
-from agenarc.tape.scrubber import Scrubber
+from agenarc.tape.playback import Playback
 from agenarc.tape.wire import Request, Responder, Response, Take
 
 if TYPE_CHECKING:
@@ -57,10 +54,9 @@ class Player:
         self._parent: Responder | None = None
         self._shares_secrets = secrets is not None
         self._intervene = intervene
-        self._scrubber = Scrubber(secrets or Secrets(), tape)
         is_scripted = tape.has_script or not (tape.turns or self.is_recording)
-        self._cursor = Cursor(tape, self._scrubber, is_scripted, plays_drift)
-        self._lock = threading.RLock()
+        self.playback = Playback(tape, secrets or Secrets(), is_scripted, plays_drift)
+        """What a subclass answers with."""
 
     def transport(self) -> "TapeTransport":
         """Makes an httpx2 transport, sync and async, to inject into a client."""
@@ -71,7 +67,7 @@ class Player:
     @property
     def model(self) -> tuple[str, str] | None:
         """The dialect and name of the recorded model, for a harness that builds its own client."""
-        for turn in self._cursor.index.exchanges.values():
+        for turn in self.playback.cursor.index.exchanges.values():
             if (dialect := turn.sent.dialect) and (prompt := turn.sent.prompt):
                 return dialect.name, prompt.model
         return None
@@ -79,9 +75,10 @@ class Player:
     @property
     def ledger(self) -> Ledger:
         """What has happened so far, and which turns are still unused."""
-        with self._lock:
-            stale = [i + 1 for i, turn in self._cursor.index.exchanges.items() if turn.stale]
-            unused, secrets = self._cursor.unused(), self._scrubber.secrets
+        with self.playback.lock:
+            cursor = self.playback.cursor
+            stale = [i + 1 for i, turn in cursor.index.exchanges.items() if turn.stale]
+            unused, secrets = cursor.unused(), self.playback.scrubber.secrets
             return Ledger(str(self.path), list(self.calls), unused, secrets, stale, self.remarks)
 
     @property
@@ -90,73 +87,75 @@ class Player:
 
         Whoever keeps the object finds the later ones in it once the player is closed.
         """
-        with self._lock:
+        with self.playback.lock:
             self._shares_secrets = True
-            self._scrubber.catch_up()
-            return self._scrubber.secrets
+            self.playback.scrubber.catch_up()
+            return self.playback.scrubber.secrets
 
     def made(self, kind: str, value: str | PathLike[str]) -> None:
         """Names a value that is new on each run, such as a work folder, so that it is bound."""
-        with self._lock:
-            self._scrubber.made(kind, fspath(value))
+        with self.playback.lock:
+            self.playback.scrubber.made(kind, fspath(value))
 
     def note_credentials(self, request: Request) -> None:
         """Adds to the secrets the credentials of a request that goes past the tape."""
         if self._parent:
             self._parent.note_credentials(request)
-        with self._lock:
+        with self.playback.lock:
             self._tell_secrets(request)
-            self._scrubber.learn(request)
+            self.playback.scrubber.learn(request)
 
     def note_secrets(self, data: object) -> None:
         """Adds to the secrets the values that JSON data holds under names like `api_key`."""
-        with self._lock:
-            self._scrubber.learn_fields(data)
+        with self.playback.lock:
+            self.playback.scrubber.learn_fields(data)
 
     def without_secrets(self, text: str) -> str:
         """Hides the secrets in a text, and puts placeholders for the values that the run made."""
-        with self._lock:
-            self._scrubber.catch_up()
-            return self._scrubber.clean_text(text)
+        with self.playback.lock:
+            self.playback.scrubber.catch_up()
+            return self.playback.scrubber.clean_text(text)
 
     def fingerprint(self, texts: Mapping[str, str]) -> dict[str, str]:
         """Gives each place in the requests, and each of `texts`, in a form to compare between runs.
 
         Secrets are hidden, ids are numbered as they appear, and the present time reads `<now>`.
         """
-        with self._lock:
+        with self.playback.lock:
             # By turn, since calls that overlap may arrive in either order.
             calls = sorted(self.calls, key=lambda call: call.turn or 0)
-            views = [self._cursor.view(call.request)[1] for call in calls]
+            views = [self.playback.cursor.view(call.request)[1] for call in calls]
             cleaned = {name: self.without_secrets(text) for name, text in texts.items()}
-            return fingerprint(views, cleaned, self.tape.volatile, self._cursor.clock)
+            return fingerprint(views, cleaned, self.tape.volatile, self.playback.cursor.clock)
 
     def respond(self, request: Request) -> Response | Take:
         """Answers a request. Only a recorder gives a Take, which asks the caller to go live."""
         if self._parent:
             return self._parent.respond(request)
-        with self._lock:
+        with self.playback.lock:
             try:
                 self._tell_secrets(request)
-                return self._answer(request)
+                return self.answer(request)
             except Exception as error:
-                return self._refuse_after(error, request)
+                return self.refuse(*self.playback.grounds_to_refuse(request, error))
 
     def refuse(self, request: Request, reason: str) -> Response:
         """Enters in the ledger something that an adapter would not let happen."""
         if self._parent:
             return self._parent.refuse(request, reason)
-        with self._lock:
+        with self.playback.lock:
             try:
-                self.calls.append(call := self._cursor.reject(request, "refusal", reason).call)
+                self.calls.append(
+                    call := self.playback.cursor.reject(request, "refusal", reason).call
+                )
             except Exception as error:
-                return self._refuse_after(error, request)
-            self._scrubber.learn_later(request)
+                return self.refuse(*self.playback.grounds_to_refuse(request, error))
+            self.playback.scrubber.learn_later(request)
         return call.response
 
     def answer_from(self, parent: Responder) -> None:
         """Makes this copy in a forked process hand its calls to the original."""
-        self._parent, self._lock = parent, threading.RLock()
+        self._parent, self.playback.lock = parent, threading.RLock()
 
     @property
     def is_forked(self) -> bool:
@@ -165,54 +164,47 @@ class Player:
 
     def rewind(self, kept: int) -> None:
         """Takes back all but the first `kept` calls, so that their turns can play again."""
-        with self._lock:
-            self._cursor.restart()
+        with self.playback.lock:
+            self.playback.cursor.restart()
             self.calls = self.calls[:kept]
             for call in self.calls:
                 if call.turn:
-                    self._cursor.advance(self._offer(call.request))
+                    self.playback.cursor.advance(self._offer(call.request))
 
     def close(self, failed: bool = False) -> None:
         """Ends the playing, and raises LedgerError unless the ledger is clean.
 
         If the run `failed` anyway, unused turns are only its result and are not held against it.
         """
-        with self._lock:
+        with self.playback.lock:
             if self._shares_secrets:
-                self._scrubber.catch_up()
+                self.playback.scrubber.catch_up()
             ledger = self.ledger
             self._keep_proposals()
         if ledger.faults or (ledger.unused and not failed):
             raise LedgerError(ledger)
 
-    def _answer(self, request: Request) -> Response | Take:
+    def answer(self, request: Request) -> Response | Take:
+        """Finds the answer and enters the call. A subclass overrides it; callers use `respond`."""
         offer = self._offer(request)
         if self._intervene and (response := self._intervene(offer.call)):
             offer = TurnOffer(Call(request, response, "played"))
-        self.calls.append(call := self._cursor.advance(offer))
+        self.calls.append(call := self.playback.cursor.advance(offer))
         if call.outcome == "drift" and not offer.match:  # nobody will close this playing
             self._keep_proposals()
         return call.response
 
     def _tell_secrets(self, request: Request) -> None:
         if self.on_secret:
-            known = self._scrubber.secrets.known
-            self._scrubber.learn_headers(request.headers)
-            if self._scrubber.secrets.known != known:
-                self.on_secret(self._scrubber.secrets)
-
-    def _refuse_after(self, error: Exception, request: Request) -> Response:
-        """Enters a failure, such as a dialect's, that the agent could swallow if it were raised."""
-        bare = replace(request, content=b"")  # so that no dialect reads it again
-        self._scrubber.learn(bare)
-        self._scrubber.learn_fields(request.json)
-        file, line, *_ = traceback.extract_tb(error.__traceback__)[-1]
-        return self.refuse(bare, f"handling it failed at {file}:{line}: {describe_error(error)}")
+            known = self.playback.scrubber.secrets.known
+            self.playback.scrubber.learn_headers(request.headers)
+            if self.playback.scrubber.secrets.known != known:
+                self.on_secret(self.playback.scrubber.secrets)
 
     def _offer(self, request: Request) -> TurnOffer:
-        return self._cursor.find(request) or self._cursor.explain(request)
+        return self.playback.cursor.find(request) or self.playback.cursor.explain(request)
 
     def _keep_proposals(self) -> None:
-        index = self._cursor.index
+        index = self.playback.cursor.index
         if index.exchanges and self.tape.digest and not self._intervene:
-            remember(self.path, self.tape, self._cursor.proposals, list(index.used))
+            remember(self.path, self.tape, self.playback.cursor.proposals, list(index.used))

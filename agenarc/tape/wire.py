@@ -7,8 +7,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, Generic, Literal, Protocol, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from agenarc._base.values import json_or_none, nested_too_deeply
@@ -35,6 +34,22 @@ Break = Literal["timeout", "disconnect", "closed"]
 """`closed` marks a partial recording: the caller stopped reading."""
 
 
+_T = TypeVar("_T")
+
+
+class _once(Generic[_T]):
+    """Python 3.11's `cached_property` without its lock, which costs more than most values here."""
+
+    def __init__(self, compute: Callable[[Any], _T]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, owner: Any, kind: type | None = None) -> _T:
+        if owner is None:
+            return self  # type: ignore[return-value]
+        value = owner.__dict__[self._compute.__name__] = self._compute(owner)
+        return value
+
+
 @dataclass
 class Request:
     """An HTTP request, in a form that belongs to no library."""
@@ -52,7 +67,11 @@ class Request:
         self.path = urlsplit(self.url).path
         self.any_host = self.any_host or is_from_sdk(self.path, self.headers)
 
-    @cached_property
+    def with_content(self, content: bytes) -> "Request":
+        """Completes a request of which only the head was read."""
+        return Request(self.method, self.url, self.headers, content, self.any_host)
+
+    @_once
     def plain(self) -> bytes:
         """The content, unpacked if the client compressed it, up to just over the limit."""
         if self.content[:1] in (b"\x1f", b"\x78") and "content-encoding" in self.headers:
@@ -61,19 +80,19 @@ class Request:
                 return unpacker.decompress(self.content, MAX_BODY_BYTES + 1)
         return self.content
 
-    @cached_property
+    @_once
     def json(self) -> Any:
         return json_or_none(self.plain)
 
-    @cached_property
+    @_once
     def dialect(self) -> Dialect | None:
         return recognise(self.method, self.path, self.json)
 
-    @property
+    @_once
     def for_dialect(self) -> ProviderRequest:
         return ProviderRequest(self.url, self.json, self.headers)
 
-    @cached_property
+    @_once
     def prompt(self) -> Prompt | None:
         return self.dialect.read_request(self.for_dialect) if self.dialect else None
 

@@ -315,6 +315,8 @@ def test_a_search_that_a_reply_barely_shows_is_not_absent(played):
     never = {"never": ["web_search", "google_search"]}
     with unchecked("tools"):
         assert_calls(played(generating({}, enable_search=True)), tools=never)
+    counted = generating({"input_tokens": 3, "output_tokens": 2}, enable_search=True)
+    assert_calls(played(counted), calls=1, tokens=5)
     none_found = {"search_info": {"search_results": []}}
     assert_calls(played(generating({}, none_found, enable_search=True)), tools=never)
     grounded = asking_gemini({}, groundingMetadata={"searchEntryPoint": {"renderedContent": "a"}})

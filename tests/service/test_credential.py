@@ -1,4 +1,5 @@
 import asyncio
+import json
 import time
 
 import pytest
@@ -123,3 +124,23 @@ def test_a_recording_keeps_its_providers_formatter(client, upstream, tmp_path):
     generic = TapeCredential.get_chat_model_classes()[0]
     assert ask(open_player(path, "all", upstream=provider), generic) is None
     assert ask(open_player(path)) is None
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "sent_to"),
+    [
+        ("/v1beta/models/m:generateContent", {"contents": []}, "gemini"),
+        ("/api/chat", {"model": "m", "messages": [{"role": "user"}]}, "ollama-chat"),
+    ],
+)
+def test_a_tape_of_gemini_or_ollama_is_played_by_that_providers_class(
+    client, write_tape, path, body, sent_to
+):
+    earlier = {"request": {"url": f"http://a.invalid{path}", "body": body}}
+    earlier["response"] = {"status": 200}
+    turns = "call: [{name: TaskList}]", "say: Nothing is left.", json.dumps(earlier)
+    player = open_player(write_tape(*turns))
+    with registered("t", player):
+        credential = post_credential(client, "t").json()["credential_id"]
+        assert first_reply(client, credential) == "Nothing is left."
+    assert [call.request.dialect.name for call in player.calls] == [sent_to] * 2

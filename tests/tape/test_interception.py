@@ -157,6 +157,8 @@ def test_a_model_sdk_never_reaches_loopback_on_replay(upstream, write_tape, base
     [
         ("/completion", {"prompt": "Hi", "n_predict": 5}),
         ("/v2/chat", BODY),
+        ("/gateway/ask", BODY),
+        ("/llm", {"messages": [user("Hi")], "temperature": 0}),
         ("/generate", {"inputs": "Hi"}),
         ("/v1/responses", {"input": "Hi"}),
         ("/v1/messages", {"messages": [user("Hi")], "max_tokens": 5}),

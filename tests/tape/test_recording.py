@@ -283,6 +283,7 @@ def test_hand_written_turns_stay_beside_missing_ones_and_are_backed_up(upstream,
 
 
 @pytest.mark.parametrize("ending", ["raise ValueError", "os.kill(os.getpid(), signal.SIGKILL)"])
+@pytest.mark.server
 def test_a_broken_off_recording_keeps_the_old_tape_and_the_paid_calls(upstream, tape_path, ending):
     with record(tape_path):
         ask(client_for(upstream), "old")

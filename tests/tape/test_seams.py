@@ -79,3 +79,56 @@ MESSAGES = (
 def test_a_question_is_written_as_recorded_tapes_hold_it(name, expected):
     prompt = Prompt("m", (Message("system", "Judge"), Message("user", "Hi")))
     assert dialect_named(name).write_request(prompt) == expected
+
+
+CARELESS = """
+from agenarc.tape import Dialect, Message, Reply, Usage
+
+class Careless(Dialect):
+    path_end, history_key = "/ask", "turns"
+
+    def read_item(self, item, place):
+        return [Message("user", item["text"])]
+
+    def read_reply(self, body):
+        finish = "stop" if body["text"] == "fine" else None
+        reply = Reply((body["text"],), usage=Usage(1, 1), finish=finish)
+        return {"none": None, "dict": body}.get(body["text"], reply)
+
+    def write_reply(self, reply, request):
+        return {"text": reply.text}
+
+class Listed(Careless):
+    path_end = ["/ask"]
+"""
+CHECKING = """
+import sys, agenarc
+from agenarc.tape import Request
+from agenarc.cases import assert_calls
+
+for path in sys.argv[1:]:
+    with agenarc.play(path) as player:
+        player.respond(Request("POST", "http://a.invalid/ask", {}, b'{"turns": [{"text": "Hi"}]}'))
+    for check in ({"tools": {"never": ["refund"]}}, {"calls": 1}, {"tokens": 9}):
+        try:
+            assert_calls(player, **check)
+            print("passed")
+        except agenarc.AgenArcError as error:
+            print(str(error)[:12])
+"""
+
+
+def test_a_dialect_that_reads_no_reply_or_no_finish_earns_no_pass(tmp_path, write_tape):
+    (tmp_path / "careless.py").write_text(CARELESS)
+    env = install(tmp_path, "[agenarc.dialects]\ncareless = careless:Careless\n")
+    tapes = [write_tape(f"say: {text}", name=text) for text in ("fine", "none", "dict", "open")]
+    done = run_python("-c", CHECKING, *tapes, env=env)
+    assert done.stdout.splitlines() == ["passed"] * 3 + ["cannot check"] * 9, done.stderr
+
+
+def test_a_list_of_paths_is_named_as_the_mistake(tmp_path, write_tape):
+    (tmp_path / "careless.py").write_text(CARELESS)
+    env = install(tmp_path, "[agenarc.dialects]\nlisted = careless:Listed\n")
+    done = run_python("-c", CHECKING, write_tape("say: fine"), env=env)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "'listed' in careless has path_end = ['/ask']" in done.stderr

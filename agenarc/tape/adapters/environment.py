@@ -1,7 +1,9 @@
 """Sets the environment variables that SDKs read, in this process."""
 
 import os
+import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 
 from agenarc.tape.adapters.interception import ProcessPatch
 from agenarc.tape.dialects.registry import all_dialects
@@ -26,6 +28,23 @@ def _supply_keys(undo: ExitStack) -> None:
     for name in key_variables():
         if not os.environ.get(name):
             _set_for_now(undo, name, PLACEHOLDER_KEY)
+    for dialect in all_dialects():
+        for name, text in dialect.placeholder_files().items():
+            _set_for_now(undo, name, _file_for_now(undo, text))
+
+
+def _file_for_now(undo: ExitStack, text: str) -> str:
+    descriptor, path = tempfile.mkstemp(".json", "agenarc-placeholder-")
+    maker = os.getpid()
+
+    @undo.callback
+    def remove() -> None:
+        if os.getpid() == maker:  # a fork leaves it to its parent
+            Path(path).unlink(missing_ok=True)
+
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(text.encode())
+    return path
 
 
 def _bypass_proxies(undo: ExitStack) -> None:

@@ -30,6 +30,20 @@ def read_request(request: Any, content: bytes = b"", any_host: bool = False) -> 
     return Request(request.method, str(request.url), request.headers, content, any_host)
 
 
+def _read_head(request: Any) -> Request:
+    """Reads all but the body, for routing, which looks for several headers."""
+    return Request(request.method, str(request.url), _as_dict(request.headers))
+
+
+def _as_dict(headers: Any) -> dict[str, str]:
+    """Copies headers, since the library's own mapping is slow to search, and slow to list."""
+    try:
+        copied = {name.decode().lower(): value.decode() for name, value in headers.raw}
+    except UnicodeDecodeError:
+        copied = {}
+    return copied if len(copied) == len(headers) else dict(headers.items())  # which joins repeats
+
+
 @cache
 def as_stream(library: ModuleType, body: type) -> type:
     """Derives a class that the library accepts as a response's stream, sync or async."""
@@ -105,24 +119,24 @@ class HttpxInterceptor(Interceptor):
         send, send_async = sync.handle_request, not_sync.handle_async_request
 
         def handle_request(transport: Any, request: Any) -> Any:
-            if not self.wants(read_request(request)):
+            if not self.wants(head := _read_head(request)):
                 return send(transport, request)
             content = request.read()
             if has_routes(transport, "handle_request"):
                 with suppress(NoRoute):
                     return send(transport, on_errand(request, "asks the routes"))
-            if answer := self.answer(read_request(request, content)):
+            if answer := self.answer(head.with_content(content)):
                 return self.deliver(answer, request, partial(send, transport))
             return send(transport, request)
 
         async def handle_async_request(transport: Any, request: Any) -> Any:
-            if not self.wants(read_request(request)):
+            if not self.wants(head := _read_head(request)):
                 return await send_async(transport, request)
             content = await request.aread()
             if has_routes(transport, "handle_async_request"):
                 with suppress(NoRoute):
                     return await send_async(transport, on_errand(request, "asks the routes"))
-            if answer := self.answer(read_request(request, content)):
+            if answer := self.answer(head.with_content(content)):
                 return await self.deliver_async(answer, request, partial(send_async, transport))
             return await send_async(transport, request)
 
@@ -228,7 +242,7 @@ class _OwnTransport:
         return await send(request)
 
     def _may_be_for_model(self, request: Any) -> bool:
-        head = read_request(request)
+        head = _read_head(request)
         return (head.is_for_provider or has_dialect_path(head)) and self.interceptor.wants(head)
 
     def _answer(self, request: Any, content: bytes) -> Response | Take | None:

@@ -285,6 +285,18 @@ class Dialect(ABC):
         """Gives the variables that point a child process's SDK at the tape server at `url`."""
         return {self.address_variable: url} if self.address_variable else {}
 
+    def placeholder_files(self) -> dict[str, str]:
+        """Gives the text of each file of credentials that replay needs, by the variable for it."""
+        return {}
+
+    def is_sign_in(self, url: str, content: str) -> bool:
+        """Whether an SDK asks for a token. That differs between machines, so no turn is owed."""
+        return False
+
+    def answer_sign_in(self, url: str) -> Json | None:
+        """Makes up the answer to such a request, if it can."""
+        return None
+
     def is_sent_by_sdk(self, headers: Mapping[str, str]) -> bool:
         """Whether a request's headers show that it comes from this provider's SDK."""
         return bool(self.sdk_header and self.sdk_header in headers)

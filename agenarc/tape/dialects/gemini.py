@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from agenarc.tape.dialects import google_sign_in
 from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest
 from agenarc.tape.dialects.gemini_reading import field, of_kind, read_call, read_events, snake_case
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
@@ -39,6 +40,7 @@ class Gemini(Dialect):
         r"/models/[^/]+:(?:(?:streamG|g)enerateContent|co(?:unt|mpute)Tokens|embedContent"
         r"|batchEmbedContents|predictLongRunning)$|/v1(?:beta|alpha)/interactions$"
         r"|(?:/v1beta|/publishers/google)/models/[^/]+:predict$"  # any ML server has a :predict
+        rf"|{google_sign_in.TOKEN_PATH}$"
     )
     account_endpoints = (
         r"(?:(?<=/v1)|(?<=/v1beta))/(?:models|files|cachedContents|batches|interactions)\b.*"
@@ -218,6 +220,17 @@ class Gemini(Dialect):
         # Vertex's address depends on the location, so a recording leaves it to the client.
         vertex = {} if recording else {"GOOGLE_VERTEX_BASE_URL": url}
         return super().environment(url, recording) | vertex
+
+    def placeholder_files(self) -> dict[str, str]:
+        if google_sign_in.has_credentials(os.environ):
+            return {}
+        return {"GOOGLE_APPLICATION_CREDENTIALS": google_sign_in.placeholder_account()}
+
+    def is_sign_in(self, url: str, content: str) -> bool:
+        return google_sign_in.is_sign_in(url, content)
+
+    def answer_sign_in(self, url: str) -> Json | None:
+        return google_sign_in.answer(url)
 
     def address_for(self, path: str, headers: Mapping[str, str]) -> str | None:
         if "/publishers/" in path or "/locations/" in path:

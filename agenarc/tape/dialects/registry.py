@@ -64,7 +64,12 @@ def dialects_at(path: str) -> list[Dialect]:
 
 @lru_cache(_PATHS_REMEMBERED)
 def _with_account_path(path: str) -> list[Dialect]:
-    return [d for d in all_dialects() if re.search(d.account_endpoints or "", path)]
+    """Lists the dialects that have such a path, but only one of those that know an SDK alike."""
+    asked = dialects_at(path)
+    having = [d for d in all_dialects() if re.search(d.account_endpoints or "", path)]
+    if asked:  # "any path" does not cover another dialect's model calls
+        having = [d for d in having if d.account_endpoints or d in asked]
+    return list({(type(d).is_sent_by_sdk, d.sdk_header): d for d in having}.values())
 
 
 @cache
@@ -89,7 +94,16 @@ def is_model_endpoint(path: str) -> bool:
 
 def is_from_sdk(path: str, headers: Mapping[str, str]) -> bool:
     """Whether a provider's SDK asks for an account endpoint. Any API may have a /v1/files."""
-    return any(dialect.is_sent_by_sdk(headers) for dialect in _with_account_path(path))
+    for dialect in _with_account_path(path):  # noqa: SIM110 (quicker than `any`)
+        if dialect.is_sent_by_sdk(headers):
+            return True
+    return False
+
+
+def signing_in_to(url: str, content: object) -> Dialect | None:
+    """Finds the provider at which a request signs in, if it does."""
+    text = content if isinstance(content, str) else ""
+    return next((d for d in all_dialects() if d.is_sign_in(url, text)), None)
 
 
 def is_trace_host(host: str) -> bool:

@@ -37,8 +37,8 @@ class Sent:
     @classmethod
     def of(cls, request: Request) -> Self:
         names = request.dialect.kept_headers if request.dialect else (SESSION_HEADER,)
-        kept = {name: request.headers[name] for name in names if name in request.headers}
-        if isinstance(request.json, dict | list):
+        kept = {n: request.headers[n] for n in names if n in request.headers} if names else {}
+        if isinstance(request.json, (dict, list)):
             return cls(request.method, request.url, "body", request.json, kept)
         content_type = request.headers.get("content-type", "")
         if content_type.startswith("multipart/") and (parts := _parts(content_type, request)):

@@ -8,6 +8,7 @@ In a request's body, a top-level value or an entry of the history may be a refer
 
 import hashlib
 import json
+import marshal
 from collections import Counter
 from collections.abc import Iterator
 from itertools import count
@@ -28,9 +29,20 @@ class Digests:
 
     def __init__(self) -> None:
         self._known: dict[int, tuple[bytes, int, Any]] = {}
+        self._plain: dict[int, tuple[bytes, Any]] = {}
 
     def of(self, value: Any) -> bytes:
         return self.measure(value)[0]
+
+    def for_matching(self, value: Any) -> bytes:
+        """Hashes a plain message in a quicker way than `of`, whose hash of it is another."""
+        if type(value) is not dict or set(map(type, value.values())) != {str}:
+            return self.measure(value)[0]
+        if (known := self._plain.get(id(value))) is None:
+            packed = marshal.dumps(sorted(value.items()), 2)  # a later version heeds identity
+            digest = hashlib.blake2b(packed, digest_size=16).digest()
+            known = self._plain[id(value)] = (digest, value)
+        return known[0]
 
     def measure(self, value: Any) -> tuple[bytes, int, Any]:
         """Gives the hash, the size, and the value itself, which keeps its id from being reused."""

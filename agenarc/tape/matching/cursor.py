@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from agenarc.tape.dialects.registry import signing_in_to
 from agenarc.tape.file.descriptions import describe_sent
 from agenarc.tape.file.exchange import SESSION_HEADER, TOOL_METHOD, Exchange, Sent
 from agenarc.tape.file.format import Tape, Turn
@@ -20,7 +21,14 @@ from agenarc.tape.matching.script import Script
 from agenarc.tape.matching.view import View
 from agenarc.tape.rewrite import rewrite_response, rewrite_sent, with_true_length
 from agenarc.tape.scrubber import Scrubber
-from agenarc.tape.wire import Request, Response, decode_reply, encode_reply, rejection
+from agenarc.tape.wire import (
+    Request,
+    Response,
+    decode_reply,
+    encode_reply,
+    json_response,
+    rejection,
+)
 
 _MOST_MISSES_EXPLAINED = 20  # finding the nearest turn reads the whole tape
 
@@ -63,6 +71,8 @@ class Cursor:
         self._scrubber.learn_later(request)
         if self.index.exchanges and (match := self._recorded_turn(request)):
             return self._offer(request, match)
+        if not dialect and request.is_for_provider and (token := _signed_in(request)):
+            return token  # for placeholder credentials, while recording too
         if self._is_scripted and dialect and request.prompt:
             if fault := self._script.fault(request):
                 return self.reject(request, "refusal", fault)
@@ -80,6 +90,8 @@ class Cursor:
 
     def explain(self, request: Request) -> TurnOffer:
         """Deals with what `find` did not: a repeated GET, which plays again, a drift or a miss."""
+        if token := _signed_in(request):
+            return token
         index, secrets = self.index, self._scrubber.secrets
         sent, live = self.view(request)
         missed = f"no turn answers {describe_sent(sent, secrets)}."
@@ -112,7 +124,8 @@ class Cursor:
         if offer.match:
             self.index.take(offer.match)
             turn = self.index.exchanges[offer.match.index]
-            self._echoes.take(turn.sent, offer.call.request.headers)
+            if turn.sent.headers:
+                self._echoes.take(turn.sent, offer.call.request.headers)
             self._feed_streams(turn, offer.call)
         elif offer.call.outcome == "played" and offer.call.turn:
             self._script.take(offer.call.turn - 1)
@@ -138,7 +151,7 @@ class Cursor:
     def unused(self) -> dict[int, Turn]:
         """Gives the turns that still have to play, by number."""
         turns, used = self.index.exchanges.items(), self.index.used
-        recorded = (i for i, turn in turns if i not in used and not heard_nothing(turn))
+        recorded = (i for i, turn in turns if i not in used and not _is_optional(turn))
         return {i + 1: self._tape.turns[i] for i in sorted({*self._script.owed(), *recorded})}
 
     def _recorded_turn(self, request: Request) -> Match | None:
@@ -155,10 +168,9 @@ class Cursor:
     def _offer(self, request: Request, match: Match) -> TurnOffer:
         """Offers a recorded turn, with this run's ids and times in its response."""
         turn, pending = self.index.exchanges[match.index], match.comparison
-        response, dialect = (
-            self._echoes.answer(turn, request.headers, request.json),
-            request.dialect,
-        )
+        response, dialect = turn.response, request.dialect
+        if not dialect or turn.sent.headers or self._echoes:
+            response = self._echoes.answer(turn, request.headers, request.json)
         is_stream = response.framing(dialect) is not None
         binds = self.index.bindings or (pending and (pending.forward or pending.times))
         if binds or _names_made_value(response):
@@ -210,5 +222,15 @@ class Cursor:
         return "\n".join([*diff, hint] if hint else diff)
 
 
+def _signed_in(request: Request) -> TurnOffer | None:
+    provider = signing_in_to(request.url, request.plain.decode("latin-1"))
+    token = provider and provider.answer_sign_in(request.url)
+    return TurnOffer(Call(request, json_response(200, token), "played")) if token else None
+
+
+def _is_optional(turn: Exchange) -> bool:
+    return heard_nothing(turn) or bool(signing_in_to(turn.sent.url, turn.sent.content))
+
+
 def _names_made_value(response: Response) -> bool:
-    return any(b"<<tape:" in chunk for chunk in response.chunks)
+    return b"<<tape:" in response.content

@@ -34,7 +34,10 @@ class _Buckets:
             self._all.setdefault(key, []).append(index)
 
     def unused(self, key: object) -> Iterable[int]:
-        bucket, start = self._all.get(key, ()), self._skipped.get(key, 0)
+        bucket = self._all.get(key, ())
+        if len(bucket) == 1:
+            return () if bucket[0] in self._used else bucket
+        start = self._skipped.get(key, 0)
         while start < len(bucket) and bucket[start] in self._used:
             start = self._skipped[key] = start + 1
         return (bucket[at] for at in range(start, len(bucket)) if bucket[at] not in self._used)

@@ -130,8 +130,8 @@ class Viewer:
         for name, value in sorted(self._fields(sent).items()):
             if name in HISTORY_KEYS and isinstance(value, list):
                 small[name] = [len(value)]
-                key.update(b"".join(map(digests.of, value)))
-            elif isinstance(value, list | dict):
+                key.update(b"".join(map(digests.for_matching, value)))
+            elif isinstance(value, (list, dict)):
                 small[name] = []
                 key.update(digests.of(value))
             else:

@@ -75,8 +75,8 @@ class Recorder(Player):
 
     @property
     def ledger(self) -> Ledger:
-        with self._lock:
-            secrets = self._scrubber.secrets
+        with self.playback.lock:
+            secrets = self.playback.scrubber.secrets
             return Ledger(str(self.path), list(self.calls), {}, secrets, remarks=self.remarks)
 
     def rewind(self, kept: int) -> None:
@@ -86,9 +86,9 @@ class Recorder(Player):
 
     def close(self, failed: bool = False) -> None:
         """Writes the tape, unless the run `failed`; its calls then stay in the journal."""
-        with self._lock:
+        with self.playback.lock:
             self._is_closed = True
-            self._scrubber.catch_up()
+            self.playback.scrubber.catch_up()
             for take in list(self._takes):
                 take.end("closed")
             paid = [call for call in self.ledger.of("recorded") if call.response.is_success]
@@ -105,7 +105,7 @@ class Recorder(Player):
                 self._journal.discard()
                 forget(self.path)
 
-    def _answer(self, request: Request) -> Response | Take:
+    def answer(self, request: Request) -> Response | Take:
         try:
             outgoing = self._outgoing(request)
         except AgenArcError as error:
@@ -114,9 +114,9 @@ class Recorder(Player):
         if self._is_closed:
             return self.refuse(request, "the recording has ended, so nothing goes live any more.")
         if not request.over_limit():  # now, while its times are still the present
-            self._cursor.clock.present_in(self._cursor.view(request)[1].times())
-        if offer := self._cursor.find(request):
-            self.calls.append(call := self._cursor.advance(offer))
+            self.playback.cursor.clock.present_in(self.playback.cursor.view(request)[1].times())
+        if offer := self.playback.cursor.find(request):
+            self.calls.append(call := self.playback.cursor.advance(offer))
             return call.response
         call = Call(request, Response(None), "recorded")
         take = Take(outgoing, self._keep)
@@ -138,31 +138,33 @@ class Recorder(Player):
         outgoing = self._router.redirect(request)
         if outgoing is request:
             return request
-        self._scrubber.learn(replace(outgoing, content=b""))
+        self.playback.scrubber.learn(replace(outgoing, content=b""))
         return replace(outgoing, headers={**outgoing.headers, "via": self._hop})
 
     def _keep(self, take: Take, response: Response) -> None:
-        with self._lock:
+        with self.playback.lock:
             call = self._takes.pop(take)
             try:
                 call.response = response = _as_ended(response, call.request)
-                self._scrubber.learn_response(response, is_from_model=bool(call.request.dialect))
+                self.playback.scrubber.learn_response(
+                    response, is_from_model=bool(call.request.dialect)
+                )
                 self._note_failure(take, response)
                 is_whole = response.is_success and not take.is_over_limit
                 cleaned = self._cleaned(call) if is_whole else None
             except Exception as error:
-                self._refuse_after(error, call.request)
+                self.refuse(*self.playback.grounds_to_refuse(call.request, error))
                 return
             if take.is_over_limit:
                 call.outcome = "refusal"
                 call.detail = f"the response is over the limit of {MAX_BODY_BYTES // 2**20} MiB."
             elif cleaned:
-                kept = rewrite_exchange(cleaned, self._cursor.index.bindings.to_tape())
-                self._journal.append(kept, self._cursor.clock.present)
+                kept = rewrite_exchange(cleaned, self.playback.cursor.index.bindings.to_tape())
+                self._journal.append(kept, self.playback.cursor.clock.present)
 
     def _note_failure(self, take: Take, response: Response) -> None:
         """Notes why a provider gave no answer. Its client may see only a dropped connection."""
-        sent, secrets = take.outgoing, self._scrubber.secrets
+        sent, secrets = take.outgoing, self.playback.scrubber.secrets
         if response.breaks and take.failure:
             problem = f"failed: {secrets.shorten(take.failure, _LONGEST_FAILURE)}"
         elif (response.status or 0) >= 400 and (sent.dialect or sent.is_for_provider):
@@ -175,10 +177,10 @@ class Recorder(Player):
             self._mishaps[escape_controls(mishap)] = None
 
     def _with_mishaps(self, outcome: str) -> str:
-        return self._scrubber.secrets.text(" ".join([outcome, *self._mishaps]))
+        return self.playback.scrubber.secrets.text(" ".join([outcome, *self._mishaps]))
 
     def _cleaned(self, call: Call) -> Exchange:
-        return self._scrubber.clean_exchange(call.request, call.response)
+        return self.playback.scrubber.clean_exchange(call.request, call.response)
 
     def _check_worth_keeping(self) -> None:
         had_success = any(turn.response.is_success for turn in self._old.exchanges.values())
@@ -198,7 +200,7 @@ class Recorder(Player):
             )
 
     def _save(self) -> None:
-        reconciler = Reconciler(self._old, self._cursor.clock)
+        reconciler = Reconciler(self._old, self.playback.cursor.clock)
         # Cleaned again: a later call may have shown that some text is a secret.
         for call in self.calls:
             if call.turn and not isinstance(self.tape.turns[call.turn - 1], Exchange):
@@ -216,7 +218,7 @@ class Recorder(Player):
             return
         if self._old.has_script:
             self.outcome += f" The hand-written tape is kept as {back_up(self.path).name}."
-        now = [*self._old.now, *self._cursor.clock.present]
+        now = [*self._old.now, *self.playback.cursor.clock.present]
         note = self._note or self._old.note
         save_tape(replace(self._old, turns=turns, now=now, note=note), self.path)
 

@@ -58,7 +58,7 @@ starts_seen = _StartsSeen()
 
 
 class _Ended(Player):
-    def _answer(self, request: Request) -> Response:
+    def answer(self, request: Request) -> Response:
         return self.refuse(request, f"the run that played {self.path} has ended.")
 
     def refuse(self, request: Request, reason: str) -> Response:
