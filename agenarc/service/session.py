@@ -22,6 +22,8 @@ from agenarc.service.models import TAPE_MODEL
 from agenarc.tape import Player
 
 _PAGE_SIZE = 200
+_MESSAGES_OF_A_TURN = 3
+"""Its question and its reply, and the message before them."""
 _LONGEST_POLL = 0.05
 _POLLS_IN_A_SLOW_TOOL = 20
 _Session = create_model("SessionBody", __base__=CreateSessionRequest, permission_mode=(Any, None))
@@ -178,14 +180,13 @@ class Session:
 
     def fire(self, schedule: str, *, check: bool = True) -> Turn | None:
         """Brings a schedule's tick now, and gives the turn of the session that it runs, if any."""
-        mark = _Mark(None, None, len(self.service.errors), len(self.player.calls))
+        errors, calls = len(self.service.errors), len(self.player.calls)
         ran = self.service.fire(schedule)
-        return None if ran is None else self._beside(ran)._turn_since(mark, "completed", check)
+        return None if ran is None else self._beside(ran)._last_turn(errors, calls, check)
 
     def latest_turn(self) -> Turn:
         """Reads how the session stands now, since others may have woken it."""
-        mark = _Mark(None, None, len(self.service.errors), len(self.player.calls))
-        return self._turn_since(mark, "completed", check=False)
+        return self._last_turn(len(self.service.errors), len(self.player.calls), check=False)
 
     def configure(self, **settings: Any) -> None:
         """Changes the session's settings, such as `permission_mode`."""
@@ -330,15 +331,32 @@ class Session:
             self.service.settle()
         return self._turn_since(mark, wanted_reason, check)
 
+    def _last_turn(self, errors: int, calls: int, check: bool) -> Turn:
+        before = next(iter(self._page(limit=2)["messages"][:-1]), None)
+        return self._turn_since(_Mark(None, before, errors, calls), "completed", check)
+
     def _turn_since(self, mark: _Mark, wanted_reason: str, check: bool) -> Turn:
         # The route reads the messages before `is_running`, so that page may be from mid-turn.
-        last = _last(self._page())
-        reply = last if last and last["role"] == "assistant" and last != mark.last_message else {}
+        reply = self._reply_since(mark)
         status = self.status()
         turn = Turn(status, reply, self._problem(status, reply, wanted_reason, mark))
         if check and turn.problem:
             raise TurnFailed(turn)
         return turn
+
+    def _reply_since(self, mark: _Mark) -> Json:
+        """Gives the last new reply, or one before it that did not complete, as it must not hide."""
+        known = mark.last_message
+        page = self._page(limit=_MESSAGES_OF_A_TURN)
+        is_enough = not page["has_more"] or (known and known["id"] in _ids(page["messages"]))
+        messages = page["messages"] if is_enough else self.messages()
+        if known and known["id"] in _ids(messages):
+            messages = messages[_ids(messages).index(known["id"]) :]
+        replies = [one for one in messages if one["role"] == "assistant" and one != known]
+        cut_short = (
+            one for one in replies if one.get("finished_reason") not in (None, "completed")
+        )
+        return next(cut_short, replies[-1] if replies else {})
 
     def _problem(self, status: str, reply: Json, wanted_reason: str, mark: _Mark) -> str | None:
         if faults := [call for call in self.player.calls[mark.calls :] if call.detail]:
@@ -382,6 +400,10 @@ def _check_keys(settings: Json) -> None:
 
 def _is_scheduled(record: Json) -> bool:
     return "schedule_id" in (record.get("origin") or {})
+
+
+def _ids(messages: list[Json]) -> list[str]:
+    return [message["id"] for message in messages]
 
 
 def _last(page: Json) -> Json | None:

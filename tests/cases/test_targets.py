@@ -279,6 +279,7 @@ def is_running(pid):
 HOOKS = {"setup": "agents:set_up", "teardown": "agents:tear_down"}
 
 
+@pytest.mark.server
 def test_a_hang_or_crash_fails_its_own_case_and_leaves_no_process(suite):
     marker, hook_log = suite.folder / "all.pids", suite.folder / "hooks.log"
     suite.add("a-hangs", "hang", chat(str(marker), reply="a"), deadline=1, **HOOKS)
@@ -293,6 +294,7 @@ def test_a_hang_or_crash_fails_its_own_case_and_leaves_no_process(suite):
     assert survivors(marker) == []
 
 
+@pytest.mark.server
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_stopping_the_run_leaves_no_process(suite, stop):
     marker = suite.folder / "all.pids"
@@ -307,6 +309,7 @@ def test_stopping_the_run_leaves_no_process(suite, stop):
     assert survivors(marker) == []
 
 
+@pytest.mark.server
 def test_what_one_case_leaves_behind_does_not_reach_the_next(suite):
     rows, marker = [{"id": "a"}, {"id": "b"}], suite.folder / "all.pids"
     suite.add("a-logs", "log_to_a_file", chat(files={"agent.log": "hi\n"}), rows=rows)

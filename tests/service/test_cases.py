@@ -49,7 +49,10 @@ def test_a_step_ends_when_its_team_is_at_rest(suite):
     edited = {"confirm": True, "args": {"booking": 9}}
     edited["expect"] = {"reply": "All is cancelled.", "files": {"inn.log": "9\n"}}
     suite.add("worker-asks", INN, asks, edited, turns=team("ann"))
-    suite.assert_verdicts({"never": "cancel"})
+    turns = team("ann")
+    turns[2] = {"error": 401}
+    suite.add("leader-fails", INN, chat(calls=9), turns=turns, session=BYPASS)
+    suite.assert_verdicts({"never": "cancel", "leader-fails": "ended as 'error'"})
 
 
 def test_a_step_ends_when_the_apps_own_work_does(suite):
