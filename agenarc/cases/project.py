@@ -17,7 +17,6 @@ from agenarc._base.paths import PACKAGE
 
 _MARKS_OF_A_TOOL = ("uv-receipt.toml", "pipx_metadata.json")
 _UV_CACHE = re.compile(r"(?:archive|environments)-v\d+")
-_ADVICE = "Install AgenArc in the project's environment and run it there, or use a command target."
 
 
 class ProjectPython(NamedTuple):
@@ -32,7 +31,8 @@ class ProjectPython(NamedTuple):
             return None
         return (
             f"The project has Python {self.version} at {self.path}, and AgenArc is installed "
-            f"apart from it, for {_own_version()}. {_ADVICE}"
+            f"apart from it, for {_own_version()}. Install AgenArc in the project's environment "
+            f"and run it there, give uv or pipx `--python {self.path}`, or use a command target."
         )
 
 
