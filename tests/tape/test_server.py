@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
 import httpx2
 import openai
 import pytest
@@ -63,7 +64,8 @@ def test_faults_break_the_real_connection(write_tape):
         for _ in range(2):
             with pytest.raises(openai.APIConnectionError):
                 ask(client, "Hi")
-        with pytest.raises((httpx2.RemoteProtocolError, openai.APIConnectionError)):
+        cut = httpx2.RemoteProtocolError, httpx.RemoteProtocolError  # openai 2 is on httpx
+        with pytest.raises((*cut, openai.APIConnectionError)):
             seen.extend(c.choices[0].delta.content for c in chat(client, "Hi", stream=True))
         assert ask(client, "Hi") == "ok"
     assert (seen, server.returncode) == (["", "It"], 0)
