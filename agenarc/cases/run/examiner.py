@@ -13,7 +13,7 @@ from agenarc.cases.sweep import Fault
 from agenarc.errors import AgenArcError, RunFailed, describe_error
 from agenarc.reports import Ending, Failure
 
-_OF_THE_REPLY = ("reply", "json")
+_OF_THE_REPLY = ("reply", "json", "http")
 _OF_THE_TURN = (*_OF_THE_REPLY, "rubric", "error", "status", "finish", "calls", "tokens", "sent")
 """The keys that say how a turn went. Any other, and any in a request step, expects an effect."""
 
@@ -56,12 +56,9 @@ class Examiner:
         """Notes, under a fault, whether the latest step's reply is one that the case expects."""
         if self._fault is None:
             return
-        checks = [one[key] for one in expects if one for key in _OF_THE_REPLY if key in one]
+        parts = [{key: one[key] for key in _OF_THE_REPLY if key in one} for one in expects if one]
         self._last_turn = len(self._attempt.replies) - 1
-        try:
-            self._reply_fits = bool(checks) and not any(list(c.failures(context)) for c in checks)
-        except AgenArcError:
-            self._reply_fits = False
+        self._reply_fits = any(parts) and all(self.would_hold(part, context) for part in parts)
 
     def _failures(self, key: str, check: Check, context: Context) -> list[Failure]:
         attempt, found = self._attempt, []

@@ -202,6 +202,8 @@ class Playthrough:
                 is_last = all(later.action in _NO_TURNS for later in self._spec.steps[number:])
                 at_end = self._spec.expect if is_last else None
                 self._examiner.note_reply(context, step.expect, at_end)
+            elif step.request and any(c.request.dialect for c in self._player.calls[first_call:]):
+                self._examiner.note_reply(context, step.expect)  # the route is the agent's
             held = self._examiner.holds(step.until, context, f"{where}, after waiting")
             held = held and self._examiner.holds(step.expect, context, where)
             if not held and not self._player.is_recording:  # a recording needs every step's turns
