@@ -113,7 +113,7 @@ def run_command(playings: Playings, command: list[str], allow_hosts: list[str]) 
         has_ended = _outlast(enclosure, stops)
         if not (has_ended or stops) and (at_work := enclosure.at_work()):
             reason = why_unfinished(at_work, PATIENCE)
-            playings.player("").refuse(Request("WAIT", "//run"), reason)
+            playings.first.refuse(Request("WAIT", "//run"), reason)
         notes = [*enclosure.settle(), None if has_ended else _LEFT_RUNNING]
     failed = bool(status or stops)
     clean, report = playings.close(failed)
