@@ -7,7 +7,7 @@ its redirects, retries, cookies and exceptions stay its own.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from http import HTTPStatus
-from typing import Self
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from agenarc.tape.wire import Request, Response, Take
@@ -79,6 +79,18 @@ def _unchunked(content: bytes) -> Iterator[bytes]:
             return
         yield content[end + 2 : end + 2 + size]
         start = end + size + 4
+
+
+def played_error(library: Any, response: Response) -> Exception | None:
+    """Gives the error of httpx or httpcore that ends a played body. Raises one that comes first."""
+    error = None
+    if response.breaks == "timeout" or response.was_abandoned:
+        error = library.ReadTimeout(TIMES_OUT)
+    elif response.breaks:
+        error = library.RemoteProtocolError(BREAKS_OFF)
+    if error and response.status is None:
+        raise error
+    return error
 
 
 def passing(request: Request) -> Take:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from agenarc.tape.adapters.http1 import BREAKS_OFF, TIMES_OUT, named, origin_of, url_at
+from agenarc.tape.adapters.http1 import named, origin_of, played_error, url_at
 from agenarc.tape.adapters.interception import Interceptor
 from agenarc.tape.adapters.scopes import off_tape
 from agenarc.tape.wire import Request, Response, Take
@@ -48,13 +48,7 @@ class HttpcoreInterceptor(Interceptor):
         yield async_pools, "handle_async_request", handle_async_request
 
     def _played(self, response: Response) -> Any:
-        error = None
-        if response.breaks == "timeout" or response.was_abandoned:
-            error = self.library.ReadTimeout(TIMES_OUT)
-        elif response.breaks:
-            error = self.library.RemoteProtocolError(BREAKS_OFF)
-        if error and response.status is None:
-            raise error
+        error = played_error(self.library, response)
         headers = [(name, value.encode()) for name, value in response.headers.items()]
         body = _Body(list(response.chunks), error)
         return self.library.Response(response.status, headers=headers, content=body)

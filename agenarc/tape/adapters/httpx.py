@@ -14,7 +14,7 @@ from inspect import isfunction
 from types import ModuleType
 from typing import Any, cast
 
-from agenarc.tape.adapters.http1 import BREAKS_OFF, LONGEST_WAIT, TIMES_OUT
+from agenarc.tape.adapters.http1 import LONGEST_WAIT, played_error
 from agenarc.tape.adapters.interception import Interceptor, has_dialect_path, is_model_call
 from agenarc.tape.adapters.respx import NoRoute, has_routes, on_errand
 from agenarc.tape.adapters.scopes import off_tape
@@ -178,13 +178,7 @@ class HttpxInterceptor(Interceptor):
         return self.played(answer)
 
     def played(self, response: Response) -> Any:
-        error = None
-        if response.breaks == "timeout" or response.was_abandoned:
-            error = self.library.ReadTimeout(TIMES_OUT)
-        elif response.breaks:
-            error = self.library.RemoteProtocolError(BREAKS_OFF)
-        if error and response.status is None:
-            raise error
+        error = played_error(self.library, response)
         stream = as_stream(self.library, _Played)(response.chunks, error, response.coming)
         headers = [(name, value.encode()) for name, value in response.headers.items()]
         return self.library.Response(response.status, headers=headers, stream=stream)
