@@ -3,12 +3,12 @@
 import asyncio
 import shutil
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Awaitable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from agenarc import engine, operators, runtime
 from agenarc._base.values import as_data
@@ -18,6 +18,8 @@ from agenarc.cases.targets import Action, StepResult, Target
 from agenarc.config import Config, get_config
 from agenarc.engine.events import CheckpointSaved, Event, Status
 from agenarc.errors import Halt, MissingExtra
+
+T = TypeVar("T")
 
 _until_worker_ends = ExitStack()
 
@@ -42,6 +44,11 @@ def _shared_flow(path: Path) -> "runtime.LiveFlow":
 @cache
 def _loop() -> asyncio.Runner:
     return _until_worker_ends.enter_context(asyncio.Runner())
+
+
+def _run(work: Awaitable[T]) -> T:
+    """Runs on the shared loop. `Runner.run` would also swap the signal handler, which is slow."""
+    return _loop().get_loop().run_until_complete(work)
 
 
 @cache
@@ -72,7 +79,9 @@ class FlowTarget(Target):
         if _shared_flow(self._path).is_edited():
             _shared_flow.cache_clear()
         self._plan = _shared_flow(self._path).plan
-        runtime.learn_secrets(self.scene.player.secrets, self._plan, config=Config({}))
+        may_set_variables = "env" in self.scene.uses or "setup" in self.scene.uses
+        if may_set_variables or self._plan.allowed_env or self._plan.has_plugins:
+            runtime.learn_secrets(self.scene.player.secrets, self._plan, config=Config({}))
         self._workspace = self._path if self._path.is_dir() else self.scene.work
         self._result: runtime.RunResult | None = None
         self._effects = Counter[str]()
@@ -100,7 +109,7 @@ class FlowTarget(Target):
                 tolerates_drift=True,
             )
             if is_own:
-                stack.callback(lambda: _loop().run(self._conversation.runtime.aclose()))
+                stack.callback(lambda: _run(self._conversation.runtime.aclose()))
             yield
 
     def perform(self, action: Action) -> StepResult:
@@ -122,7 +131,7 @@ class FlowTarget(Target):
         return replace(self.answer(run.answer), error=error, outcome_key="status")
 
     def pause(self, seconds: float) -> None:
-        _loop().run(asyncio.sleep(seconds))  # a plugin may have left a task on the loop
+        _run(asyncio.sleep(seconds))  # a plugin may have left a task on the loop
 
     def read(self, evidence: str) -> Any:
         if evidence == "memory":
@@ -151,15 +160,15 @@ class FlowTarget(Target):
         listener = self._count_effects if self.scene.is_swept else None
         self._calls_saved = len(player.calls)
         try:
-            return _loop().run(send(plan, action.value, listener=listener))
+            return _run(send(plan, action.value, listener=listener))
         except _Crash:
             player.rewind(self._calls_saved)
             self._restart()
             run_id = conversation.runtime.checkpoints.runs()[0].id
-            return _loop().run(conversation.resume(plan, run_id, event=event, listener=listener))
+            return _run(conversation.resume(plan, run_id, event=event, listener=listener))
 
     def _restart(self) -> None:
-        _loop().run(self._conversation.runtime.aclose())
+        _run(self._conversation.runtime.aclose())
         self._conversation.restart(self._new_runtime(), self._plan)
 
     def _new_runtime(self) -> "runtime.Runtime":
