@@ -14,6 +14,7 @@ from agenarc.lab.slips import LearnersCode
 from agenarc.reports import CheckResult, Failure, Verdict
 
 NOT_RUN = "it was deselected, or the run stopped before it"
+_LONGEST_SLIP = 600
 
 
 @dataclass
@@ -127,8 +128,8 @@ class Grader:
             verdict, failure = _explain(current.error, secrets)
             evidence = failure.actual
             if slips:
-                causes = [*map(secrets.text, slips), *filter(None, [failure.cause])]
-                failure = replace(failure, cause="\n".join(causes))
+                causes = [*(secrets.shorten(slip, _LONGEST_SLIP) for slip in slips), failure.cause]
+                failure = replace(failure, cause="\n".join(filter(None, causes)))
         elif not evidence:
             verdict = "error"
             failure = Failure("evidence", "none", "The check never called its `evidence` fixture.")

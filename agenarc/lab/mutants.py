@@ -92,7 +92,7 @@ def try_mutants(lab: Lab, deadline: float) -> Iterator[Finding]:
             app = lab.app_at(scratch / lab.solution.relative_to(lab.folder))
             options = LabOptions(app, None, deadline, False)
             last = _try(lab, _Trial(options, stops_at_failure=True))[0].checks[-1]
-            detail = f"{last.id} {last.verdict} ({_said(last)[-100:]})"
+            detail = f"{last.id} {last.verdict} ({' '.join(_said(last).split())[-100:]})"
             yield Finding("the starter", last.verdict == "failed", detail)
     covered = {name for mutant in lab.about.mutants for name in mutant.fails}
     bare = ", ".join(name for name in checks if name not in covered)

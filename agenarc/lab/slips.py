@@ -16,7 +16,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, Self
 
-from agenarc._base.text import shorten, with_short_paths
+from agenarc._base.text import with_short_paths
 from agenarc._base.user_modules import installed_folders
 from agenarc.errors import did_you_mean
 
@@ -27,7 +27,6 @@ _AWAITABLE_PARAMETERS = {"send", "receive", "next_handler", "call_next"}
 _AWAITED_HOOKS = {"on_model_call", "on_system_prompt"}
 _AWAITED_FACTORIES = {"extra_agent_tools", "extra_agent_middlewares"}
 _HANDS_ON = re.compile(r"next_handler\(|call_next\(|\bapp\(")
-_LONGEST_MESSAGE = 400
 
 
 def place(file: str | Path, line: int) -> str:
@@ -111,7 +110,7 @@ def _described(error: BaseException) -> str:
     message = str(error)
     if isinstance(error, ImportError):
         message = message.removesuffix(f" ({error.path})")
-    return f"{type(error).__name__}: {shorten(message, _LONGEST_MESSAGE).rstrip('.')}."
+    return f"{type(error).__name__}: {message.rstrip('.')}."
 
 
 def _advice(error: BaseException, frame: FrameType) -> str:
