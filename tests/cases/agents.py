@@ -182,7 +182,7 @@ def connect(given):
 
 def leave_a_child(marker):
     child = subprocess.Popen(
-        [sys.executable, "-c", "import time; time.sleep(600)"], start_new_session=True
+        [sys.executable, "-c", "import signal; signal.pause()"], start_new_session=True
     )
     with Path(marker).open("a") as file:
         print(child.pid, os.getpid(), file=file)
@@ -194,7 +194,7 @@ def count_children(marker):
 
 
 def leave_a_thread(given):
-    threading.Thread(target=hang, args=[given], name="stray", daemon=True).start()
+    threading.Thread(target=lambda: threading.Event().wait(), name="stray", daemon=True).start()
     return sum(thread.name == "stray" for thread in threading.enumerate())
 
 
