@@ -173,3 +173,6 @@ def _attempt(outputs: Outputs | None, extras: dict[str, Any] | None) -> AttemptR
     failure = extras["failure"] and NodeFailure(*extras["failure"])
     changes = extras["changes"] and Changes(*extras["changes"])
     return AttemptResult(outputs, failure, changes, extras["held"], extras["partial"])
+
+
+Journal = RunJournal  # the name that copies of the labs of 1.0.0 import

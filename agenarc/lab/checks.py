@@ -85,6 +85,9 @@ class FunctionReference:
         return self.load()(*args, **options)
 
 
+Named = FunctionReference  # the name that copies of the labs of 1.0.0 import
+
+
 @dataclass(frozen=True)
 class LabRun:
     """One grading of a lab, which its checks get as the fixture `lab`."""

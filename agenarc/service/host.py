@@ -45,9 +45,9 @@ class NotAtRest(ServiceError):
     """Work that a request set off went on for longer than it could be waited for."""
 
 
-def describe_exception(error: BaseException, secrets: Secrets) -> str:
+def describe_exception(error: BaseException, secrets: Secrets | None = None) -> str:
     """Gives an exception's type and message on one short line, without the secrets in it."""
-    return " ".join(secrets.shorten(describe_error(error), LONGEST_QUOTE).split())
+    return " ".join((secrets or Secrets()).shorten(describe_error(error), LONGEST_QUOTE).split())
 
 
 def build_app(build: Builder, work_folder: Path, secrets: Secrets) -> ASGIApp:

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from hashlib import sha256
+from importlib import import_module
 
 import pytest
 
@@ -107,3 +108,22 @@ def test_a_reader_that_leaves_does_not_change_the_verdict(tmp_path):
         run.stdout.readline()
         run.stdout.close()
     assert run.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [
+        ("engine.journal", "Journal"),
+        ("lab.checks", "CheckFailed Named expect"),
+        ("lab.stage", "state_of"),
+        ("service.backends", "PrefixedRedisBus postgres_storage"),
+        ("service.host", "describe_exception"),
+        ("service.session", "blocks_of model_config text_of"),
+        ("tape.adapters.environment", "no_proxies"),
+        ("tape.adapters.server", "serving"),
+        ("tape.format", "read_tape"),
+        ("tape.recording.upstream", "Upstream"),
+    ],
+)
+def test_what_a_copy_of_a_released_lab_imports_is_still_there(module, names):
+    assert set(names.split()) <= set(vars(import_module(f"agenarc.{module}")))
