@@ -23,6 +23,22 @@ class CannotImport(AgenArcError):
     """The named module or function cannot be loaded."""
 
 
+class _UsersCode:
+    """Knows whether this process has run any code of the user's, which may have changed it."""
+
+    def __init__(self) -> None:
+        self.has_run = False
+        self.before_first: Callable[[], None] = lambda: None
+
+    def begins(self) -> None:
+        if not self.has_run:
+            self.has_run = True
+            self.before_first()
+
+
+users_code = _UsersCode()
+
+
 class UserModules:
     """The user's own code, as seen from one folder.
 
@@ -68,6 +84,7 @@ class UserModules:
         module_name, _, attributes = name.rpartition(":")
         if not module_name or not attributes:
             raise CannotImport(f"'{name}' is not MODULE:FUNCTION. For example: shop.app:build")
+        users_code.begins()
         root = self._root_of(module_name)
         try:
             found: Any = _import(module_name, root)
@@ -86,6 +103,13 @@ class UserModules:
         if not callable(found):
             raise CannotImport(f"'{name}' is a {type(found).__name__}. Name a function.")
         return cast("Callable[..., Any]", found)
+
+    def search_folder(self, module: str) -> Path:
+        """Gives the folder that `function` puts first on the search path, for this module."""
+        is_file = module.endswith(".py")
+        return (
+            (self._folder / module).resolve().parent if is_file else self._root_of(module).resolve()
+        )
 
     def _root_of(self, module: str) -> Path:
         """Looks in the folder, then in each above it within the repository, and in their src/."""

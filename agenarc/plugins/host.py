@@ -6,6 +6,7 @@ from pathlib import Path
 from weakref import WeakSet
 
 from agenarc._base.secrets import Secrets
+from agenarc._base.user_modules import users_code
 from agenarc.engine import NodeCall, Outputs, Plan
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.errors import PluginError
@@ -48,6 +49,7 @@ class PluginHost:
         With `sources`, those that it only takes events from too. With `start`, each must also
         start. `trial` runs with the new versions in place, and by raising brings back the old.
         """
+        users_code.begins()
         async with self._loading:
             for key in [key for key in self._versions if not key[0].exists()]:
                 await self._versions.pop(key).close()

@@ -50,6 +50,10 @@ class Channel:
             while True:
                 yield self.receive()
 
+    def fileno(self) -> int:
+        """Gives the descriptor on which messages arrive, for `select`."""
+        return self._incoming.fileno()
+
     def close(self) -> None:
         with suppress(OSError), self._incoming:
             self._outgoing.close()

@@ -1,11 +1,13 @@
 """Starts processes that need not import their libraries again, which takes seconds."""
 
-import multiprocessing
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from agenarc._base.process.channel import Channel
@@ -17,7 +19,54 @@ T = TypeVar("T")
 Spawn = Callable[[Callable[[], object], int], ProcessGroup]
 """Runs a function, which must pickle, in a new process that the given signal asks to leave."""
 
+IS_SAFE = hasattr(os, "fork") and sys.platform != "darwin"
+"""Whether a fork may use any library. On macOS, the system's own abort in one."""
+
 _SECONDS_TO_CLEAN_UP = 180
+
+
+class Fork:
+    """A copy of this process, which calls a function with its end of `channel` and then exits.
+
+    It does not wait for its threads, and never returns into the code that made it.
+    """
+
+    def __init__(self, function: Callable[[Channel], object]) -> None:
+        self.channel, theirs = _channel_pair()
+        self.pid = _fork(partial(function, theirs), self.channel)
+        self._status: int | None = None
+        theirs.close()
+
+    def exit_code(self, waits: bool = True) -> int | None:
+        """Gives its status, negative for a signal, or None if it runs and we do not wait."""
+        if self._status is None:
+            pid, status = os.waitpid(self.pid, 0 if waits else os.WNOHANG)
+            self._status = os.waitstatus_to_exitcode(status) if pid else None
+        return self._status
+
+    def send_signal(self, number: int) -> None:
+        if self._status is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+
+def _fork(function: Callable[[], object], not_its_own: Channel) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(AttributeError, ValueError, OSError):
+            stream.flush()  # or both would write what is waiting
+    if pid := os.fork():
+        return pid
+    status = 1
+    try:
+        not_its_own.close()
+        function()
+        status = 0
+    except SystemExit as leaving:
+        status = leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(status)
 
 
 def call_in_fork(function: Callable[[], T]) -> T:
@@ -27,24 +76,20 @@ def call_in_fork(function: Callable[[], T]) -> T:
     """
     if not hasattr(os, "fork"):
         return function()
-    ours, theirs = _channel_pair()
-    child = multiprocessing.get_context("fork").Process(target=_answer, args=(function, theirs))
     group = ProcessGroup(signal.SIGTERM, _SECONDS_TO_CLEAN_UP)
-    with closed_whatever_happens() as cleanup, closing(ours):
+    with closed_whatever_happens() as cleanup:
+        child = Fork(partial(_answer, function))
         try:
-            with closing(theirs):
-                child.start()
-            for last_step in (group.kill, group.note_end, child.join):
+            for last_step in (group.kill, group.note_end, child.exit_code, child.channel.close):
                 cleanup.callback(last_step)
             group.start_guard()  # only now, or the fork would hold the guard's pipe open
-            group.adopt(child.pid or 0)
-            outcome: T | AgenArcError | KeyboardInterrupt = ours.receive()
+            group.adopt(child.pid)
+            outcome: T | AgenArcError | KeyboardInterrupt = child.channel.receive()
         except EOFError:
-            child.join()
-            outcome = AgenArcError(f"The lab's process ended early, with status {child.exitcode}.")
+            status = child.exit_code()
+            outcome = AgenArcError(f"The lab's process ended early, with status {status}.")
         except KeyboardInterrupt:
-            if child.pid:
-                child.terminate()
+            child.send_signal(signal.SIGTERM)
             raise
     if isinstance(outcome, AgenArcError | KeyboardInterrupt):
         raise outcome
@@ -52,6 +97,7 @@ def call_in_fork(function: Callable[[], T]) -> T:
 
 
 def _answer(function: Callable[[], object], parent: Channel) -> None:
+    sys.stdin = Path(os.devnull).open()  # noqa: SIM115
     with suppress(KeyboardInterrupt, BrokenPipeError):
         try:
             outcome = function()
@@ -62,7 +108,6 @@ def _answer(function: Callable[[], object], parent: Channel) -> None:
             outcome = KeyboardInterrupt()
         sys.stdout.flush()
         parent.send(outcome)
-    os._exit(0)  # without waiting for threads that the graded code has left running
 
 
 @contextmanager
@@ -72,23 +117,19 @@ def fork_server() -> Iterator[Spawn]:
     Children see only what was in memory at that moment. Unlike multiprocessing's server, it starts
     with no import of its own, and whatever it has started dies when the block ends, or we do.
     """
-    ours, theirs = _channel_pair()
-    if (pid := os.fork()) == 0:
-        ours.close()
-        _serve(theirs)
-    theirs.close()
+    server = Fork(_serve)
 
     def spawn(function: Callable[[], object], request: int) -> ProcessGroup:
-        ours.send(function)
+        server.channel.send(function)
         child = ProcessGroup(request)
-        child.adopt(ours.receive())
+        child.adopt(server.channel.receive())
         return child
 
     try:
         yield spawn
     finally:
-        ours.close()
-        os.waitpid(pid, 0)
+        server.channel.close()
+        server.exit_code()
 
 
 def _channel_pair() -> tuple[Channel, Channel]:
@@ -104,15 +145,14 @@ def _serve(requests: Channel) -> NoReturn:
             signal.signal(number, signal.SIG_DFL)
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps
         for function in requests:
-            if (pid := os.fork()) == 0:
-                requests.close()
-                try:
-                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                    function()
-                finally:
-                    os._exit(0)
-            requests.send(pid)
+            requests.send(_fork(partial(_call_spawned, function), requests))
     finally:
         if os.getpgrp() == os.getpid():
             os.killpg(os.getpid(), signal.SIGKILL)
         os._exit(1)
+
+
+def _call_spawned(function: Callable[[], object]) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    with suppress(Exception):  # its starter learns of a failure in its own way
+        function()

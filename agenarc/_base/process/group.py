@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
@@ -194,13 +194,14 @@ def kill_tree(pid: int) -> None:
     _signal_group(pid, "SIGKILL")
 
 
-def kill_strays(owner: str) -> None:
+def kill_strays(owner: str, spared: Container[int] = ()) -> None:
     """Kills the processes with this mark, though they have lost their parent and left its group."""
     import psutil
 
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.pid != os.getpid() and process.environ().get(OWNER_VARIABLE) == owner:
+            is_spared = process.pid == os.getpid() or process.pid in spared
+            if not is_spared and process.environ().get(OWNER_VARIABLE) == owner:
                 process.kill()
 
 

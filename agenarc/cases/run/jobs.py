@@ -1,10 +1,11 @@
-"""What goes to a worker."""
+"""What goes to a worker, and what it says of itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from agenarc.cases.file.loader import Case
+from agenarc.cases.placeholders import fill_text
 from agenarc.cases.sweep import Fault
 from agenarc.errors import FileError
 
@@ -14,6 +15,8 @@ WAITING = "waiting for its threads and children"
 """Tells the pool the same, at the end of a case."""
 RECORDING_SECONDS = 600
 """The least deadline of a case that is being recorded."""
+ANY_WORK_FOLDER = "{{work}}"
+"""Stands for the work folder, where two cases' variables are compared."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Job:
     fault: Fault | None = None
     only_teardown: bool = False
     scratch: Path = Path()
+    unforkable: frozenset[str] = frozenset()
+    """The modules that each case must import for itself."""
 
     @property
     def work(self) -> Path:
@@ -53,3 +58,36 @@ class Job:
     @property
     def sweeps(self) -> bool:
         return self.mode.sweep or self.mode.cell is not None
+
+    @property
+    def dotfiles(self) -> tuple[Path, ...]:
+        """The copied files, such as `.env`, that a library may look for as it is imported."""
+        hidden = (name for name in self.case.spec.copy_ if Path(name).name.startswith("."))
+        return tuple(filter(Path.is_file, ((self.case.folder / name).resolve() for name in hidden)))
+
+    def variables(self, work: str | None = None) -> dict[str, str]:
+        """Gives the case's `env`, filled in with its row and with this or its own work folder."""
+        if not self.case.spec.env:
+            return {}
+        values = {**self.case.row, "work": work or str(self.work)}
+        return {name: fill_text(text, values) for name, text in self.case.spec.env.items()}
+
+
+@dataclass
+class Dependence:
+    """What a worker's libraries have taken from a case's `env`, so that it suits only its like."""
+
+    variables: dict[str, str] = field(default_factory=dict)
+    read: set[str] = field(default_factory=set)
+    has_read_all: bool = False
+
+    def suits(self, variables: dict[str, str]) -> bool:
+        differing = {name for name, _ in variables.items() ^ self.variables.items()}
+        return not (differing if self.has_read_all else differing & self.read)
+
+
+@dataclass(frozen=True)
+class Unforkable:
+    """A worker's last word, if importing this module has left it unfit to be copied."""
+
+    module: str

@@ -10,22 +10,23 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Hashable
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from agenarc._base.paths import PACKAGE
 from agenarc._base.process import group
+from agenarc._base.process.variables import raw_variables
 from agenarc._base.secrets import Secrets
+from agenarc._base.user_modules import UserModules
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.project import own_library_folders, project_python
-from agenarc.cases.run.jobs import IMPORTING, RECORDING_SECONDS, WAITING, Job
+from agenarc.cases.run.jobs import ANY_WORK_FOLDER, IMPORTING, RECORDING_SECONDS, WAITING, Dependence, Job, Unforkable
 from agenarc.config import user_secrets
 from agenarc.reports import Ending, Failure
 
-_Key = tuple[int, str | None, str | None]
-"""A worker's hash seed, its family of cases, and its interpreter unless that is ours."""
-_SPARE: _Key = (0, None, None)
 _IMPORT_SECONDS = 60
 _MOST_WORKERS = 8
 _TAIL_BYTES = 6000
@@ -39,20 +40,39 @@ _START_IN_PROJECT = (
     "[site.addsitedir(folder) for folder in own[1:]]; sys.path.append(own[0]); "
     "from agenarc.cases.run.worker import main; main(own)"
 )
+_READ_BY_NATIVE_CODE = re.compile(
+    r"(?:TZ|LANG|LANGUAGE)$|(?:LC|LD|OMP|KMP|MKL|NPY|OPENBLAS|OPENSSL|GRPC|CUDA|TF|RUST|POLARS)_"
+)
 _NOT_INHERITED = ("AGENARC_CHECKPOINT_DIR", "AGENARC_TAPE_URL", "PYTEST_CURRENT_TEST")
+_RAW_NOT_INHERITED = (*_NOT_INHERITED, *map(os.fsencode, _NOT_INHERITED))
 
 
-def _inherited() -> dict[str, str]:
-    return {k: v for k, v in os.environ.items() if k not in _NOT_INHERITED}
+class _Kind(NamedTuple):
+    """What the cases that share a worker have in common."""
+
+    hash_seed: int = 0
+    python: str | None = None
+    """Its interpreter, unless that is ours."""
+    family: Hashable = None
+    """All that decides which libraries the cases import first. None for a worker not yet used."""
+
+
+def _inherited() -> dict[Any, Any]:
+    variables = raw_variables()
+    for name in _RAW_NOT_INHERITED:
+        variables.pop(name, None)
+    return variables
 
 
 class _Worker:
-    def __init__(self, hash_seed: int, python: str | None) -> None:
-        self.python = python
+    def __init__(self, kind: _Kind) -> None:
+        self.kind = kind
+        self.dependence = Dependence()
+        self.python = python = kind.python
         self.folder = Path(tempfile.mkdtemp(prefix="agenarc-")).resolve()
         self._log = (self.folder / "output").open("a+b", buffering=0)
         self.inherited = _inherited()
-        own = {"PYTHONHASHSEED": str(hash_seed), group.OWNER_VARIABLE: str(self.folder)}
+        own = {"PYTHONHASHSEED": str(kind.hash_seed), group.OWNER_VARIABLE: str(self.folder)}
         flags = "-Pu" + "B" * sys.dont_write_bytecode
         command = [python or sys.executable, flags, "-c", _START_IN_PROJECT if python else _START]
         self.child = group.ChildProcess(
@@ -62,10 +82,10 @@ class _Worker:
             grace=5,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=self.inherited | own,
+            env={k: v for k, v in os.environ.items() if k not in _NOT_INHERITED} | own,
         )
         self._channel = self.child.channel()
-        self._messages: queue.SimpleQueue[str | Secrets | Attempt | None] = queue.SimpleQueue()
+        self._messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, job: Job) -> None:
@@ -75,7 +95,7 @@ class _Worker:
         with suppress(OSError, ValueError):  # if it has died, the listener says so
             self._channel.send(job)
 
-    def outcome(self) -> Attempt:
+    def outcome(self) -> Attempt | Unforkable:
         least = RECORDING_SECONDS if self.job.mode.record else 0
         seconds = max(self.job.case.spec.deadline, least)
         doing, limit = IMPORTING, max(seconds, _IMPORT_SECONDS)
@@ -90,8 +110,11 @@ class _Worker:
                 if self.child.is_running:
                     continue
                 message = None  # a descendant holds the pipe open
-            if isinstance(message, Attempt):
+            if isinstance(message, Attempt | Unforkable):
                 return message
+            if isinstance(message, Dependence):
+                self.dependence = message
+                continue
             if isinstance(message, Secrets):  # if it dies, what it printed must be cleaned here
                 self._secrets = message
                 continue
@@ -142,36 +165,42 @@ class Pool:
     """Keeps a worker for each hash seed and family of cases, and replaces one that has died."""
 
     def __init__(self) -> None:
-        self._workers: dict[_Key, _Worker] = {}
-        self._jobs = 0
+        self._workers: list[_Worker] = []
+        """The longest unused comes first."""
+        self._unforkable: dict[_Kind, frozenset[str]] = {}
+        self._search_folders: dict[tuple[Path, str], Path] = {}
         self._under_way: _Worker | None = None
+        self._jobs = 0
         self._spent: Path | None = None
 
     def warm_up(self) -> None:
-        self._worker(_SPARE)
+        self._worker(_Kind(), {})
 
     def start(self, job: Job, hash_seed: int = 0) -> _Worker:
         """Lets a job begin early. The next `run` must be for that same job."""
-        # An agent may change a library's settings, so only cases of one module share a process.
-        # Modules that are not reloaded must not meet another file's of the same name.
-        target = job.case.spec.target
-        family = target.module if target.reload else str(job.case.path)
-        project = project_python(job.case.folder) if target.imports_agent else None
+        project = project_python(job.case.folder) if job.case.spec.target.imports_agent else None
         python = project.path if project and not project.why_no_worker() else None
-        worker = self._worker((hash_seed, family, python))
-        self._jobs += 1
-        job = replace(job, scratch=worker.folder / str(self._jobs))
-        job.work.mkdir(parents=True)
+        variables = job.variables(ANY_WORK_FOLDER)
+        kind = _Kind(hash_seed, python, self._family(job, variables))
+        worker = self._worker(kind, variables)
+        # Always the same path, since a library may note the current folder as it is imported.
+        scratch = worker.folder / "case"
+        job = replace(job, scratch=scratch, unforkable=self._unforkable.get(kind, frozenset()))
+        scratch.mkdir()
+        job.work.mkdir()
         worker.send(job)
         self._under_way = worker
         if self._spent:  # only now, so that the worker need not wait for it
-            shutil.rmtree(self._spent, ignore_errors=True)
+            _remove(self._spent)
         return worker
 
     def run(self, job: Job, hash_seed: int = 0) -> Attempt:
         worker = self._under_way or self.start(job, hash_seed)
         assert worker.job.case is job.case
-        attempt = worker.outcome()
+        while isinstance(attempt := worker.outcome(), Unforkable):  # the case has not begun
+            self._unforkable[worker.kind] = worker.job.unforkable | {attempt.module}
+            worker.stop()
+            worker = self.start(job, hash_seed)
         self._clear_up(worker)
         if attempt.spoils_worker:
             worker.stop()
@@ -184,23 +213,59 @@ class Pool:
                 self._clear_up(self._under_way)
         finally:
             while self._workers:
-                self._workers.popitem()[1].close()
+                self._workers.pop().close()
+
+    def _family(self, job: Job, variables: dict[str, str]) -> Hashable:
+        spec, folder = job.case.spec, job.case.folder
+        modules = (spec.target.module, (spec.setup or "").rpartition(":")[0])
+        return (
+            type(spec.target),
+            *((module, self._search_folder(folder, module)) for module in modules if module),
+            spec.setup,
+            # Modules that are not reloaded must not meet another file's of the same name.
+            spec.target.reload or job.case.path,
+            job.mode.record,
+            job.dotfiles,
+            frozenset(each for each in variables.items() if _READ_BY_NATIVE_CODE.match(each[0])),
+        )
+
+    def _search_folder(self, folder: Path, module: str) -> Path:
+        if (folder, module) not in self._search_folders:
+            self._search_folders[folder, module] = UserModules(folder).search_folder(module)
+        return self._search_folders[folder, module]
 
     def _clear_up(self, worker: _Worker) -> None:
-        self._under_way, self._spent = None, worker.job.scratch
+        self._under_way = None
         if not worker.child.is_running and worker.job.case.spec.teardown:
-            with closing(_Worker(0, worker.python)) as cleaner:
+            with closing(_Worker(_Kind(python=worker.python))) as cleaner:
                 cleaner.send(replace(worker.job, only_teardown=True))
                 cleaner.outcome()
+        self._jobs += 1
+        try:
+            self._spent = worker.job.scratch.rename(worker.folder / str(self._jobs))
+        except FileNotFoundError:
+            self._spent = None
+        except OSError:  # on Windows, something still has a file open
+            worker.stop()
 
-    def _worker(self, key: _Key) -> _Worker:
-        worker = self._workers.pop(key, None)
-        if worker is None and key[0] == 0 and key[2] is None:
-            worker = self._workers.pop(_SPARE, None)
-        if worker and not (worker.child.is_running and worker.inherited == _inherited()):
-            worker.close()
-            worker = None
+    def _worker(self, kind: _Kind, variables: dict[str, str]) -> _Worker:
+        kinds = (kind, kind._replace(family=None))
+        fit = (w for w in self._workers if w.kind in kinds and w.dependence.suits(variables))
+        if worker := next(fit, None):
+            self._workers.remove(worker)
+            if not (worker.child.is_running and worker.inherited == _inherited()):
+                worker.close()
+                worker = None
         if len(self._workers) >= _MOST_WORKERS:
-            self._workers.pop(next(iter(self._workers))).close()  # the longest unused
-        self._workers[key] = worker or _Worker(key[0], key[2])
-        return self._workers[key]
+            self._workers.pop(0).close()
+        self._workers.append(worker := worker or _Worker(kind))
+        worker.kind = kind
+        return worker
+
+
+def _remove(scratch: Path) -> None:
+    try:
+        (scratch / "work").rmdir()  # most are empty, and this is five times as quick
+        scratch.rmdir()
+    except OSError:
+        shutil.rmtree(scratch, ignore_errors=True)

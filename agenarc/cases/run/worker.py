@@ -1,4 +1,4 @@
-"""The child process that runs cases, one after another, until its parent goes."""
+"""The child process that runs cases until its parent goes, each untouched by those before it."""
 
 import faulthandler
 import gc
@@ -9,22 +9,24 @@ import shutil
 import signal
 import threading
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
-from typing import Any
+from functools import partial
+from typing import NoReturn
 
-import psutil
-
+from agenarc._base.process import forks, variables
 from agenarc._base.process.channel import Channel
 from agenarc._base.process.group import OWNER_VARIABLE, kill_strays, kill_tree
 from agenarc._base.secrets import Secrets, environment_secrets
-from agenarc._base.user_modules import UserModules, runs_users_code
+from agenarc._base.user_modules import UserModules, users_code
 from agenarc.cases.attempt import Attempt
-from agenarc.cases.placeholders import fill_text
 from agenarc.cases.project import withhold_packages
+from agenarc.cases.run.certificates import load_roots_late
 from agenarc.cases.run.jobs import IMPORTING, Job
 from agenarc.cases.run.playthrough import Playthrough
+from agenarc.cases.run.template import Farewell, Template
+from agenarc.cases.run.warming import ImportLog, Libraries
 from agenarc.config import user_secrets
 from agenarc.errors import AgenArcError, describe_error
 from agenarc.reports import Ending, Failure
@@ -37,36 +39,70 @@ def main(withheld: Sequence[str] = ()) -> None:
     """Serves the parent. The agent cannot import what only the `withheld` folders hold."""
     if withheld:
         withhold_packages(withheld)
-    parent = Channel.to_parent()
+    parent, folder = Channel.to_parent(), os.environ[OWNER_VARIABLE]
     faulthandler.enable()
-    if hasattr(signal, "SIGUSR1"):
-        faulthandler.register(signal.SIGUSR1)
-    jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(parent, jobs), daemon=True).start()
     known_to_all = user_secrets()
+    load_roots_late()
     with patches.held():
         gc.freeze()
         gc.enable()  # it was off for the imports
-        while True:
-            parent.send(_run(jobs.get(), known_to_all, parent))
+        if not forks.IS_SAFE:
+            _serve_in_place(parent, known_to_all, folder)
+        with suppress(EOFError, BrokenPipeError):
+            Template(parent, partial(_serve_in_fork, parent, known_to_all)).run()
+        _leave(folder)
 
 
-def _listen(parent: Channel, jobs: "queue.SimpleQueue[Job]") -> None:
-    folder = os.environ[OWNER_VARIABLE]
-    for job in parent:
-        jobs.put(job)
-    # The parent is gone, maybe in the middle of a case.
+def _serve_in_fork(
+    parent: Channel, known_to_all: Secrets, libraries: Libraries, next_job: Callable[[], Job]
+) -> Farewell:
+    log, own = ImportLog(libraries), os.getpid()
+    users_code.before_first = log.users_code_begins
+    while True:
+        attempt = _run(job := next_job(), known_to_all, parent, libraries.changes, log)
+        if attempt.spoils_worker or os.getpid() != own:
+            attempt.spoils_worker = False  # it was only this fork
+            return Farewell(attempt, log.lesson(job), _has_started_processes())
+        parent.send(attempt)
+
+
+def _serve_in_place(parent: Channel, known_to_all: Secrets, folder: str) -> NoReturn:
+    """Runs cases in this process, which the pool replaces after one that has spoilt it."""
+    jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+
+    def listen() -> None:
+        for job in parent:
+            jobs.put(job)
+        _leave(folder)
+
+    if hasattr(signal, "SIGUSR1"):
+        faulthandler.register(signal.SIGUSR1)
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        parent.send(_run(jobs.get(), known_to_all, parent, {}, None))
+
+
+def _leave(folder: str) -> NoReturn:
+    """Cleans up for a parent that has gone, maybe in the middle of a case."""
     kill_strays(folder)
     shutil.rmtree(folder, ignore_errors=True)
     kill_tree(os.getpid())
     os._exit(1)  # where there are no process groups
 
 
-def _run(job: Job, known_to_all: Secrets, parent: Channel) -> Attempt:
+def _run(
+    job: Job,
+    known_to_all: Secrets,
+    parent: Channel,
+    of_libraries: variables.Changes,
+    log: ImportLog | None,
+) -> Attempt:
     secrets, told = copy(known_to_all), known_to_all.known
 
     def progress(doing: str | None, secrets: Secrets) -> None:
         nonlocal told
+        if log and doing == "starting":
+            log.target_is_loaded()
         with _sending:
             if secrets.known != told:
                 parent.send(secrets)
@@ -74,15 +110,13 @@ def _run(job: Job, known_to_all: Secrets, parent: Channel) -> Attempt:
             if doing:
                 parent.send(doing)
 
-    with _isolated(job):
-        if job.case.spec.env:
+    changes = {**job.variables(), **of_libraries}
+    with variables.changed(changes), _in_work_folder(job):
+        if changes:
             secrets.add(environment_secrets())
             progress(IMPORTING, secrets)
         attempt = _attempt(Playthrough(job, secrets, progress), job, secrets)
-    if job.case.spec.target.module and job.case.spec.target.reload:
-        # A library may keep a live connection that belongs to the case's event loop.
-        has_gone_live = job.mode.record is not None and attempt.calls > 0
-        attempt.spoils_worker = has_gone_live or _has_leftovers()
+    attempt.spoils_worker |= _is_spoilt_by(job, attempt)
     return attempt
 
 
@@ -103,34 +137,38 @@ def _attempt(playthrough: Playthrough, job: Job, secrets: Secrets) -> Attempt:
 
 
 @contextmanager
-def _isolated(job: Job) -> Iterator[None]:
-    """Undoes what a case changes in the process: variables, folder, logging, own modules."""
-    variables = _variables()
-    values = {**job.case.row, "work": str(job.work)}
-    os.environ.update({name: fill_text(text, values) for name, text in job.case.spec.env.items()})
+def _in_work_folder(job: Job) -> Iterator[None]:
+    """Afterwards undoes what could point into that folder, for a process that runs on."""
     os.chdir(job.work)
     handlers, level = list(logging.root.handlers), logging.root.level
     try:
-        with UserModules(job.case.folder, forgets=job.case.spec.target.reload):
+        with UserModules(job.case.folder, forgets=False):
             yield
     finally:
         os.chdir(job.scratch.parent)
         if (logging.root.handlers, logging.root.level) != (handlers, level):
             logging.root.handlers = handlers
             logging.root.setLevel(level)
-        if _variables() != variables:
-            os.environ.clear()
-            os.environ.update({os.fsdecode(k): os.fsdecode(v) for k, v in variables.items()})
 
 
-def _has_leftovers() -> bool:
-    """Whether a child process, or a thread in the user's code, is still running."""
-    if any(map(runs_users_code, set(threading.enumerate()) - {threading.current_thread()})):
-        return True
-    with suppress(psutil.Error):
-        return any(child.status() != psutil.STATUS_ZOMBIE for child in psutil.Process().children())
-    return False
+def _is_spoilt_by(job: Job, attempt: Attempt) -> bool:
+    """Whether the next case could notice this one, if it ran in the same process."""
+    spec = job.case.spec
+    if not spec.target.reload:
+        return False
+    # A library may keep a live connection that belongs to the case's event loop.
+    has_gone_live = job.mode.record is not None and attempt.calls > 0
+    is_extended = not all(
+        type(part).__module__.startswith("agenarc.") for part in (spec.target, *spec.checks)
+    )
+    return users_code.has_run or has_gone_live or is_extended or spec.target.calls_tape_server
 
 
-def _variables() -> dict[Any, Any]:
-    return dict(os.environ._data)  # type: ignore[attr-defined]  # undecoded: 50 times as quick
+def _has_started_processes() -> bool:
+    import resource
+
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
+    return True

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agenarc._base.user_modules import users_code
 from agenarc.engine import NodeFailure
 from agenarc.operators.scripts.job import ScriptHost, ScriptJob
 
@@ -26,6 +27,7 @@ class ScriptRunners:
 
     async def run_unconfined(self, script: ScriptJob, host: ScriptHost) -> Any:
         """Runs a `developer` script in a child Python, which can be stopped whatever it does."""
+        users_code.begins()
         worker = self._idle.pop() if self._idle else await _start_worker()
         try:
             worker.send(script._asdict())

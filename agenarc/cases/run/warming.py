@@ -1,0 +1,276 @@
+"""Imports libraries ahead of a worker's cases, wherever no case could tell the difference.
+
+Three kinds of import qualify:
+
+- Those that lead the user's module. Every case would begin with them.
+- The module's other top-level ones, once a case has shown which variables were set by then, and
+  that nothing was patched.
+- Those of a few well-known libraries that change nothing outside themselves, once a case has
+  used them.
+"""
+
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from types import FrameType, ModuleType
+from typing import Any, NamedTuple, NoReturn
+
+from agenarc import tape
+from agenarc._base.documents import collection_paused
+from agenarc._base.process import variables
+from agenarc._base.top_imports import Import, TopImports, is_library
+from agenarc._base.user_modules import UserModules
+from agenarc.cases.run.jobs import ANY_WORK_FOLDER, Dependence, Job
+from agenarc.cases.run.rehearsal import Compiled, rehearse
+
+_SELF_CONTAINED = {
+    *("agenarc", "agents", "agentscope", "anthropic", "boto3", "botocore", "langchain"),
+    *("langchain_anthropic", "langchain_core", "langchain_openai", "langgraph", "langsmith"),
+    *("openai", "pydantic_ai", "tiktoken", "google.genai", "mcp", "numpy", "pandas", "scipy"),
+    *("aiohttp", "anyio", "certifi", "h11", "httpcore", "httpcore2", "httpx", "httpx2", "idna"),
+    *("requests", "sniffio", "truststore", "urllib3", "cryptography", "trustme", "psutil"),
+    *("aiosqlite", "apscheduler", "asyncpg", "fastapi", "redis", "sqlalchemy", "starlette"),
+    *("jinja2", "jmespath", "jsonschema", "pydantic", "pydantic_monty", "uvicorn", "yaml"),
+    *("dotenv", "pydantic_settings", "rich", "tenacity", "typing_extensions"),
+}
+_REACHING_OUT = {
+    *("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"),
+    *("os.exec", "os.fork", "os.posix_spawn", "os.spawn", "os.system", "subprocess.Popen"),
+}
+_ASKS_ABOUT_THE_MACHINE = {"file", "ldconfig", "lsb_release", "uname"}
+
+
+class Wanted(NamedTuple):
+    """An import that a case made, after its own code had made these changes to the variables."""
+
+    statement: Import
+    changes: variables.Changes
+    is_certain: bool
+    """Every case of the family makes it."""
+
+
+class Lesson(NamedTuple):
+    """What a case imported for itself, and the `env` that it had."""
+
+    imports: list[Wanted]
+    variables: dict[str, str]
+    compiled: Compiled = Compiled()
+
+
+class Libraries:
+    """What a worker has imported for its cases. `give_up` is told a module that has spoilt it."""
+
+    def __init__(self, give_up: Callable[[str], NoReturn]) -> None:
+        self.dependence = Dependence()
+        self.changes: dict[str, str | None] = {}
+        """What the imports have done to the variables, which each case must find done."""
+        self.later: list[Import] = []
+        """The top-level imports that must be seen in a case first."""
+        self.tried: set[str] = set()
+        self._give_up = give_up
+        self._importing: str | None = None
+        self._is_audited = False
+        self._are_all_known = True
+        """No library is here that might notice a rehearsal, as one that traces calls would."""
+        self._rehearsed: set[str] = set()
+        self._folders: list[str] = []
+
+    def prepare(self, job: Job) -> None:
+        """Imports what every case of this one's family begins with."""
+        spec, found = job.case.spec, TopImports()
+        for module in ((spec.setup or "").rpartition(":")[0], spec.target.module):
+            if module and spec.target.reload and not job.only_teardown:
+                if module == spec.target.module and type(spec.target).__name__ == "ServiceTarget":
+                    found.read("agenarc.service", Path())
+                folder = UserModules(job.case.folder).search_folder(module)
+                self._folders.insert(0, str(folder))
+                found.read(module, folder)
+                found.note_effect()  # the hook runs before the target is imported
+        self.later = found.later
+        self._import(job, [Wanted(statement, {}, True) for statement in found.leading])
+
+    def learn(self, job: Job, lesson: Lesson | None) -> None:
+        """Imports what an earlier case had to, for this one and those to come."""
+        lesson = lesson or Lesson([], {})
+        is_alike = lesson.variables == job.variables(ANY_WORK_FOLDER)
+        if is_alike or not any(wanted.changes for wanted in lesson.imports):
+            self.later = []
+            self._import(job, lesson.imports)
+        else:
+            self._import(job, [wanted for wanted in lesson.imports if not wanted.is_certain])
+        lesson.compiled.compile_here()
+        if self._are_all_known:
+            rehearse(frozenset(sys.modules.keys() - self._rehearsed))
+            self._rehearsed = set(sys.modules)
+
+    def _import(self, job: Job, imports: list[Wanted]) -> None:
+        if not imports:
+            return
+        self.dependence.variables = job.variables(ANY_WORK_FOLDER)
+        with self._as_in_case(job):
+            may_follow, unforkable = True, set(map(_top, job.unforkable))
+            for wanted in imports:
+                module = wanted.statement.module
+                self.tried.add(module)
+                if module in job.unforkable:
+                    may_follow = False  # it may prepare the way for the next
+                    self.later = []
+                elif may_follow if wanted.is_certain else _top(module) not in unforkable:
+                    self._import_one(job, wanted)
+
+    def _import_one(self, job: Job, wanted: Wanted) -> None:
+        module, names = wanted.statement
+        if module in sys.modules and all(name in vars(sys.modules[module]) for name in names):
+            return
+
+        self._are_all_known &= _is_self_contained(module) or _top(module) in sys.stdlib_module_names
+
+        def note_read(name: str | None) -> None:
+            if name in wanted.changes and job.case.spec.setup:
+                self._give_up(module)  # the hook may give it another value each time
+            self.dependence.has_read_all |= name is None or name in wanted.changes
+            self.dependence.read.add(name or "")
+
+        modules, traces = set(sys.modules), _traces(job.work)
+        with variables.changed(self.changes | dict(wanted.changes)):
+            before, self._importing = variables.raw_variables(), module
+            try:
+                with variables.watched(note_read):
+                    imported = __import__(module, fromlist=names)
+                    for name in names:
+                        getattr(imported, name)
+            except BaseException:
+                self._give_up(module)
+            self._importing, made = None, variables.changes_since(before)
+        self.changes |= made
+        specs = (
+            getattr(sys.modules[name], "__spec__", None) for name in set(sys.modules) - modules
+        )
+        is_users = any(spec and spec.has_location and not is_library(spec) for spec in specs)
+        if is_users or _traces(job.work) != traces or (made and not wanted.is_certain):
+            self._give_up(module)
+
+    @contextmanager
+    def _as_in_case(self, job: Job) -> Iterator[None]:
+        if not self._is_audited:
+            self._is_audited = True
+            sys.addaudithook(self._audit)
+        with ExitStack() as stack, collection_paused():
+            stack.enter_context(variables.changed(job.variables()))
+            if not job.mode.record:
+                stack.enter_context(tape.placeholder_keys.held())
+            for path in job.dotfiles:
+                stack.callback(Path(shutil.copy(path, job.work)).unlink)
+            os.chdir(job.work)
+            stack.callback(os.chdir, job.scratch.parent)
+            sys.path[:0] = added = [name for name in self._folders if name not in sys.path]
+            for folder in added:
+                stack.callback(_leave_search_path, folder)
+            yield
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Stops an import before it does what only a case, on its tape, may do."""
+        if self._importing and event in _REACHING_OUT:
+            starts = event in ("subprocess.Popen", "os.posix_spawn")
+            if not (starts and Path(os.fsdecode(arguments[0])).name in _ASKS_ABOUT_THE_MACHINE):
+                self._give_up(self._importing)
+
+
+class ImportLog:
+    """Notes, in a case's process, the imports that its worker could make ahead of the next."""
+
+    def __init__(self, libraries: Libraries) -> None:
+        self._libraries = libraries
+        self._awaited = {statement.module for statement in libraries.later}
+        self._present = self._awaited & sys.modules.keys()
+        self._changes_at: dict[str, variables.Changes] = {}
+        self._self_contained: list[str] = []
+        self._variables: dict[Any, Any] | None = None
+        self._attributes: list[tuple[ModuleType, dict[str, Any]]] = []
+        sys.meta_path.insert(0, self)
+
+    def users_code_begins(self) -> None:
+        self._variables = variables.raw_variables()
+        if self._awaited - self._present:
+            modules = [one for one in list(sys.modules.values()) if type(one) is ModuleType]
+            self._attributes = [(module, dict(vars(module))) for module in modules]
+
+    def target_is_loaded(self) -> None:
+        self._awaited = set()
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name in self._awaited and self._variables is not None:
+            if self._has_patched() or any(Path().glob(".env*")):
+                self._awaited = set()
+            else:
+                self._changes_at.setdefault(name, variables.changes_since(self._variables))
+        is_standard = _top(name) in sys.stdlib_module_names
+        if _is_self_contained(_importer(sys._getframe(1)) if is_standard else name):
+            self._self_contained.append(name)
+
+    def lesson(self, job: Job) -> Lesson | None:
+        imports = []
+        for statement in self._libraries.later:
+            if statement.module in self._present:
+                imports.append(Wanted(statement, {}, True))
+            elif statement.module in self._changes_at and _is_loaded_library(statement.module):
+                imports.append(Wanted(statement, self._changes_at[statement.module], True))
+            else:
+                break
+        for name in dict.fromkeys(self._self_contained):
+            if name not in self._libraries.tried and _is_loaded_library(name):
+                imports.append(Wanted(Import(name), {}, False))
+        if not (imports or self._libraries.later):
+            return None
+        return Lesson(imports, job.variables(ANY_WORK_FOLDER), Compiled.by_now(_is_self_contained))
+
+    def _has_patched(self) -> bool:
+        """Whether a public name of a library has been given another value."""
+        for module, before in self._attributes:
+            now, top = vars(module), _top(module.__name__)
+            for name in [name for name, value in before.items() if now.get(name) is not value]:
+                is_a_cache = top in sys.stdlib_module_names and not callable(before[name])
+                if not (name.startswith("_") or is_a_cache or top == "agenarc"):
+                    return True
+        return False
+
+
+def _top(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def _is_self_contained(module: str) -> bool:
+    return _top(module) in _SELF_CONTAINED or ".".join(module.split(".")[:2]) in _SELF_CONTAINED
+
+
+def _is_loaded_library(module: str) -> bool:
+    spec = getattr(sys.modules.get(module), "__spec__", None)
+    return spec is not None and is_library(spec)
+
+
+def _importer(frame: FrameType | None) -> str:
+    """Names the nearest calling module that is neither the standard library's nor an importer."""
+    while frame:
+        name = str(frame.f_globals.get("__name__"))
+        is_importer = frame.f_code.co_name in ("find_spec", "import_statement", "import_module")
+        if not is_importer and _top(name) not in sys.stdlib_module_names:
+            return name
+        frame = frame.f_back
+    return ""
+
+
+def _traces(work: Path) -> object:
+    """Sums up what forks could not each have for themselves: threads, open files, made files."""
+    descriptors: list[str] = []
+    with suppress(OSError):
+        descriptors = os.listdir("/dev/fd")  # noqa: PTH208
+    return threading.active_count(), len(descriptors), set(work.iterdir())
+
+
+def _leave_search_path(folder: str) -> None:
+    with suppress(ValueError):
+        sys.path.remove(folder)
