@@ -64,10 +64,10 @@ class TopImports:
         else:
             for part in wanted.module.split(".")[1:]:
                 spec = spec and self._child(spec, part)
-            for name in wanted.names if spec else ():
-                self._child(spec, name, may_lack=True)
             if spec:
                 self._read_module(spec)
+                for name in wanted.names:
+                    self._child(spec, name, may_lack=True)
 
     def _child(self, package: ModuleSpec, name: str, may_lack: bool = False) -> ModuleSpec | None:
         self._read_module(package)

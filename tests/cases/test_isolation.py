@@ -151,7 +151,7 @@ def test_a_library_is_imported_as_in_a_fresh_process(suite, installed, source, r
 def test_libraries_are_not_imported_again_for_each_case(suite, installed):
     source = "import os\nos.environ['LEVEL'] = 'own'\nimport configured\n"
     suite.write("agent.py", source + "def run(text): return [configured.level, configured.pid]")
-    suite.add("rows", {"python": "agent:run"}, chat(), rows=[{"id": name} for name in "abc"])
+    suite.add("rows", {"python": "agent:run"}, chat(calls=0), rows=[{"id": name} for name in "abc"])
     with closing(CaseRunner()) as runner:
         results = [runner.run(case) for case in load_cases(suite.folder / "rows.case.yaml")]
     first, second, third = (json.loads(result.transcript[-1].text) for result in results)

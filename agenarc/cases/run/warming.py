@@ -82,14 +82,12 @@ class Libraries:
     def prepare(self, job: Job) -> None:
         """Imports what every case of this one's family begins with."""
         spec, found = job.case.spec, TopImports()
-        for module in ((spec.setup or "").rpartition(":")[0], spec.target.module):
-            if module and spec.target.reload and not job.only_teardown:
-                if module == spec.target.module and type(spec.target).__name__ == "ServiceTarget":
-                    found.read("agenarc.service", Path())
-                folder = UserModules(job.case.folder).search_folder(module)
-                self._folders.insert(0, str(folder))
-                found.read(module, folder)
+        if spec.target.reload and not job.only_teardown:
+            if spec.setup:
+                self._read(found, spec.setup.rpartition(":")[0], job)
                 found.note_effect()  # the hook runs before the target is imported
+            for module in filter(None, (*spec.target.imports_first, spec.target.module)):
+                self._read(found, module, job)
         self.later = found.later
         self._import(job, [Wanted(statement, {}, True) for statement in found.leading])
 
@@ -106,6 +104,12 @@ class Libraries:
         if self._are_all_known:
             rehearse(frozenset(sys.modules.keys() - self._rehearsed))
             self._rehearsed = set(sys.modules)
+
+    def _read(self, found: TopImports, module: str, job: Job) -> None:
+        folder = UserModules(job.case.folder).search_folder(module)
+        found.read(module, folder)
+        if module not in job.case.spec.target.imports_first and str(folder) not in self._folders:
+            self._folders.insert(0, str(folder))
 
     def _import(self, job: Job, imports: list[Wanted]) -> None:
         if not imports:

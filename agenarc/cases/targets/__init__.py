@@ -103,6 +103,8 @@ class Target(StrictModel):
     """It has no provider of its own, so recording takes `--provider`."""
     calls_tape_server: ClassVar[bool] = False
     """Its model calls go to a tape server, which must send them on when recording."""
+    imports_first: ClassVar[tuple[str, ...]] = ()
+    """The slow modules that `load` imports before the user's, which many cases can then share."""
     imports_agent: ClassVar[bool] = False
     """Its worker runs in the project's Python, if AgenArc is installed apart from that."""
 

@@ -44,6 +44,7 @@ class ServiceTarget(Target):
     )
     placeholders = ("session", "agent", "workspace", "credential")
     needs_provider = True
+    imports_first = ("agenarc.service",)
 
     service: str
     """MODULE:FUNCTION, from a work folder to an AgentScope app."""
