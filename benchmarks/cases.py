@@ -36,6 +36,13 @@ ONE_CALL = {
         )
     ],
 }
+AGENT = """
+from openai import OpenAI
+
+def run(text):
+    messages = [{"role": "user", "content": text}]
+    return OpenAI().chat.completions.create(model="m", messages=messages).choices[0].message.content
+"""
 INSPECT = """
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
@@ -85,10 +92,12 @@ def main(peer_python: Path) -> None:
     flow, service = {"flow": "../flow.json"}, {"service": "../shop.py:build"}
     Path("flow.json").write_text(json.dumps(ONE_CALL))
     shutil.copy(EXAMPLES / "suites/service/shop.py", ".")
+    Path("agent.py").write_text(AGENT)
     commands = {
         "inspect": [str(peer_python), "-c", INSPECT],
         "rows": suite("rows", flow, 1000),
         "files": suite("files", flow, 1000, own_files=True),
+        "agent": suite("agent-rows", {"python": "agent:run"}, 1000),
         "10k": suite("10k", flow, 10_000),
         "import": [sys.executable, "-c", "import agentscope.app"],
         "one": suite("one", service, 1),
@@ -100,6 +109,7 @@ def main(peer_python: Path) -> None:
     for measure, ours, theirs, target in (
         ("1,000 flow cases as rows / inspect_ai", "rows", "inspect", 0.25),
         ("1,000 flow cases as files / inspect_ai", "files", "inspect", 0.25),
+        ("1,000 rows of a Python agent / inspect_ai", "agent", "inspect", 0.33),
         ("10,000 / 1,000", "10k", "rows", 12),
         ("a further service case / import agentscope.app", "further", "import", 0.1),
     ):

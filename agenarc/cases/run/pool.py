@@ -23,7 +23,15 @@ from agenarc._base.secrets import Secrets
 from agenarc._base.user_modules import UserModules
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.project import own_library_folders, project_python
-from agenarc.cases.run.jobs import ANY_WORK_FOLDER, IMPORTING, RECORDING_SECONDS, WAITING, Dependence, Job, Unforkable
+from agenarc.cases.run.jobs import (
+    ANY_WORK_FOLDER,
+    IMPORTING,
+    RECORDING_SECONDS,
+    WAITING,
+    Dependence,
+    Job,
+    Unforkable,
+)
 from agenarc.config import user_secrets
 from agenarc.reports import Ending, Failure
 

@@ -128,7 +128,7 @@ class Target(StrictModel):
 
     @property
     def module(self) -> str:
-        """The user's module that runs in this process. Different ones never share a process."""
+        """The user's module that runs in this process. Its libraries are imported ahead."""
         return ""
 
     def in_scene(self, scene: Scene) -> Self:
