@@ -56,7 +56,7 @@ MALFORMED = {
     "no reply": ("turns:\n- when: {user: a}", "a turn needs say, think, call or error"),
     "reply and error": ("turns:\n- {say: a, error: timeout}", "not both"),
     "bad status": ("turns:\n- error: 200", "expected a status from 400 to 599"),
-    "newer version": ("version: 2\nturns: []", "Upgrade AgenArc"),
+    "newer version": ("version: 3\nturns: []", "Upgrade AgenArc"),
     "two documents": ("turns: []\n---\nturns: []", "several documents"),
     "python tag": ("turns: !!python/object:os.system x", "is not supported"),
     "NUL": ("turns:\n- say: a\0b", ":2: holds a control character"),

@@ -82,7 +82,7 @@ def _with_request(old: Exchange, proposal: Proposal, tape: Tape) -> Exchange:
         return [(t.start, t.end, proposal.times[t.text]) for t in found if t.text in proposal.times]
 
     sent = replace(proposal.sent, headers={**old.sent.headers, **proposal.sent.headers})
-    return Exchange(sent, rewrite_response(old.response, times, old.sent.dialect), True)
+    return Exchange(sent, rewrite_response(old.response, times, old.sent.dialect), "prompt")
 
 
 def _continued(later: Sent, old: Exchange, proposal: Proposal) -> Sent | None:

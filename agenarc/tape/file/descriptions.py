@@ -117,6 +117,6 @@ def check_tape(path: Path) -> str:
             raise FileError(path, f"turn {number} can never play: {why}. {advice}")
         if turn.times == "any":
             endless[condition] = number
-    stale = sum(turn.stale for turn in tape.exchanges.values())
+    stale = sum(bool(turn.stale) for turn in tape.exchanges.values())
     remark = f", {stale} recorded for an older prompt" if stale else ""
     return f"{path}: ok, {plural(len(tape.turns), 'turn')}{remark}"

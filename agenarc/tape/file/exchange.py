@@ -77,8 +77,12 @@ class Exchange:
 
     sent: Sent
     response: Response
-    stale: bool = False
-    """The response was recorded for an older prompt."""
+    stale: str = ""
+    """What was accepted since the response was recorded: `prompt`, `model` or `tool result`."""
+    started: float | None = field(default=None, compare=False)
+    """When the request was sent, in seconds since the tape's `recorded_at`."""
+    seconds: float | None = field(default=None, compare=False)
+    """How long the call took."""
 
 
 def as_storable(content: bytes) -> tuple[Literal["text", "base64"], str]:

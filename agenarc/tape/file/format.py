@@ -4,6 +4,7 @@ import json
 import re
 import zlib
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,7 +17,7 @@ from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.shared import Packer, Unpacker
 from agenarc.tape.file.turns import RecordedTurn, ScriptedTurn, ToolTurn, write_turn
 
-VERSION = 1
+VERSION = 2
 
 Turn = ScriptedTurn | Exchange
 
@@ -38,13 +39,30 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
+def _is_moment(text: str) -> str:
+    try:
+        if datetime.fromisoformat(text).tzinfo:
+            return text
+    except ValueError:
+        pass
+    raise ValueError("expected a time with its offset, such as 2026-03-01T09:30:00+01:00")
+
+
 class TapeFile(documents.StrictModel):
     """A stand-in for a model: what it answers, turn by turn."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     """The version of the format."""
     note: str | None = None
     """Free text, such as what made the tape."""
+    recorded_at: Annotated[str, AfterValidator(_is_moment)] | None = None
+    """When the recording began, such as 2026-03-01T09:30:00+01:00."""
+    zone: str | None = None
+    """The time zone of the recording, such as Europe/Paris."""
+    varies: list[str] | None = None
+    """What differed when the recording was proven. Absent if it was not."""
+    redact: list[Annotated[str, AfterValidator(_compiles)]] = Field(default_factory=list)
+    """Regular expressions for data that a recording replaces with stand-ins."""
     ignore: list[str] = Field(default_factory=list)
     """Paths in a request that are not matched, such as `seed` or `messages[*].name`."""
     volatile: list[Annotated[str, AfterValidator(_compiles)]] = Field(default_factory=list)
@@ -67,7 +85,7 @@ class TapeFile(documents.StrictModel):
     def _is_known_version(cls, version: Any) -> Any:
         if isinstance(version, int) and version > VERSION:
             raise ValueError(f"this release reads version {VERSION}. Upgrade AgenArc")
-        if version == str(VERSION):
+        if version in ("1", "2"):
             raise ValueError("expected a number. Remove the quotes")
         return version
 
@@ -85,6 +103,12 @@ class Tape:
     """The lines of comment at the top of the file."""
     digest: str = ""
     """A checksum of the file that it was read from."""
+    recorded_at: datetime | None = None
+    """When the recording began, with its offset."""
+    zone: str | None = None
+    varies: list[str] | None = None
+    """The recorded values and fields that differed in the proof. None if there was no proof."""
+    redact: list[str] = field(default_factory=list)
 
     @property
     def exchanges(self) -> dict[int, Exchange]:
@@ -106,10 +130,22 @@ def expand(file: TapeFile, path: Path, comments: str = "", digest: str = "") -> 
                 problem = f"turns[{len(turns)}]: {error}. Undo the edit, or record again."
                 raise FileError(path, problem) from None
             sent = turn.request.sent().with_content(whole)
-            turns.append(Exchange(sent, turn.response.response(), turn.stale))
+            turns.append(turn.marked(sent, turn.response.response()))
         else:
             turns.append(turn if isinstance(turn, ScriptedTurn) else turn.exchange())
-    return Tape(turns, file.note, file.ignore, file.volatile, file.now, comments, digest)
+    return Tape(
+        turns,
+        file.note,
+        file.ignore,
+        file.volatile,
+        file.now,
+        comments,
+        digest,
+        recorded_at=datetime.fromisoformat(file.recorded_at) if file.recorded_at else None,
+        zone=file.zone,
+        varies=file.varies,
+        redact=file.redact,
+    )
 
 
 @documents.collection_paused()
@@ -127,9 +163,18 @@ def write_tape(tape: Tape, path: Path) -> None:
         for turn in tape.turns
     ]
     shared = _pack([turn for turn in turns if "request" in turn])
-    settings = {"note": tape.note, "ignore": tape.ignore, "volatile": tape.volatile}
+    settings = {
+        "note": tape.note,
+        "recorded_at": tape.recorded_at and tape.recorded_at.isoformat(),
+        "zone": tape.zone,
+        "varies": tape.varies,
+        "redact": tape.redact,
+        "ignore": tape.ignore,
+        "volatile": tape.volatile,
+    }
     data = {"version": VERSION, **settings, "turns": turns, "now": tape.now, "shared": shared}
-    data = {key: value for key, value in data.items() if value or key == "turns"}
+    said_if_empty = ("turns",) if tape.varies is None else ("turns", "varies")
+    data = {key: value for key, value in data.items() if value or key in said_if_empty}
     content = (tape.comments + documents.format_yaml(data)).encode()
     if len(content) > (limit := documents.MAX_FILE_BYTES):
         raise FileError(path, f"would be over the limit of {limit:,} bytes. Split the run.")

@@ -234,19 +234,30 @@ class RecordedResponse(_Payload):
         return Response(self.status, headers, chunks, self.ends)
 
 
-class RecordedTurn(StrictModel):
+class _Marked(StrictModel):
+    stale: bool | str = False
+    """Set by `tape accept`, to what has changed since the recording. `true` means `prompt`."""
+    started: float | None = Field(default=None, allow_inf_nan=False)
+    """When the call began, in seconds since `recorded_at`."""
+    seconds: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """How long it took."""
+
+    def marked(self, sent: Sent, response: Response) -> Exchange:
+        stale = "prompt" if self.stale is True else self.stale or ""
+        return Exchange(sent, response, stale, self.started, self.seconds)
+
+
+class RecordedTurn(_Marked):
     """One HTTP exchange."""
 
     id: str | None = None
     """Present if a later turn takes part of its history from this one."""
-    stale: bool = False
-    """Set by `tape accept`: the response was recorded for an older prompt."""
     request: RecordedRequest
     response: RecordedResponse
 
     def exchange(self) -> Exchange:
         """Gives the turn with its references not yet expanded."""
-        return Exchange(self.request.sent(), self.response.response(), self.stale)
+        return self.marked(self.request.sent(), self.response.response())
 
 
 class Raised(StrictModel):
@@ -258,10 +269,9 @@ class Raised(StrictModel):
     args: list[Any] | None = None
 
 
-class ToolTurn(StrictModel):
+class ToolTurn(_Marked):
     """One call of a `@taped` function."""
 
-    stale: bool = False
     tool: str
     args: dict[str, Any] = Field(default_factory=dict)
     returns: Any = None
@@ -270,12 +280,12 @@ class ToolTurn(StrictModel):
     def exchange(self) -> Exchange:
         outcome = {"raises": self.raises.model_dump()} if self.raises else {"returns": self.returns}
         sent = Sent(TOOL_METHOD, self.tool, "body", self.args)
-        return Exchange(sent, json_response(200, outcome), self.stale)
+        return self.marked(sent, json_response(200, outcome))
 
 
 def write_turn(exchange: Exchange) -> dict[str, Any]:
     """Writes an exchange as the data of a RecordedTurn or a ToolTurn."""
-    sent, marks = exchange.sent, {"stale": True} if exchange.stale else {}
+    sent, marks = exchange.sent, _write_marks(exchange)
     if sent.method == TOOL_METHOD:
         call = {"tool": sent.url, "args": sent.content, **json.loads(exchange.response.content)}
         if fits_yaml(call):
@@ -284,6 +294,12 @@ def write_turn(exchange: Exchange) -> dict[str, Any]:
     request |= {"url": sent.url} | ({"headers": dict(sent.headers)} if sent.headers else {})
     request |= {sent.form: sent.content} if sent.content != "" else {}
     return marks | {"request": request, "response": _write_response(exchange.response)}
+
+
+def _write_marks(exchange: Exchange) -> dict[str, Any]:
+    times = {"started": exchange.started, "seconds": exchange.seconds}
+    marks = {key: round(value, 3) for key, value in times.items() if value is not None}
+    return {"stale": exchange.stale, **marks} if exchange.stale else marks
 
 
 def _write_response(response: Response) -> dict[str, Any]:
