@@ -296,7 +296,7 @@ steps: [{{chat: Refund order 7, expect: {{tools: {tools}}}}}]
     done = agenarc(*arguments, cwd=tmp_path, env={"PYTHONPATH": ROOT})
     assert done.returncode == 1, done.stderr
     good, bad = json.loads((tmp_path / "out.json").read_text())["checks"]
-    assert (bad["verdict"], bad["actual"]) == ("failed", '[refund({"order": 7})]')
+    assert (bad["verdict"], bad["actual"]) == ("failed", '[refund({"order": 7}) -> "done"]')
     assert (good["verdict"], len(good["sweep"])) == ("passed", 9)
     assert not upstream.requests
 

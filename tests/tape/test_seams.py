@@ -50,7 +50,7 @@ steps: [{{chat: Refund order 7, expect: {{tools: {tools}}}}}]
     done = agenarc("lab", "run", ".", "--sweep", "--json", "out.json", cwd=tmp_path, env=env)
     assert done.returncode == 1, done.stderr
     bad, good = json.loads((tmp_path / "out.json").read_text())["checks"]
-    assert (bad["verdict"], bad["actual"]) == ("failed", '[refund({"order": 7})]')
+    assert (bad["verdict"], bad["actual"]) == ("failed", '[refund({"order": 7}) -> "done"]')
     assert (good["verdict"], len(good["sweep"])) == ("passed", 9)
     assert good["sweep"][0]["reason"].startswith("AstroError: (429, ")
 
