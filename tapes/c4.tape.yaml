@@ -12,5 +12,5 @@ turns:
       - {name: lab_ship, args: {parcel: D5}}
     times: 5
   - {when: {user: E6}, call: [{name: lab_ask_courier, args: {parcel: E6}}]}
-  - {when: {user: F7}, call: [{name: mcp__scales__weigh, args: {parcel: F7}}]}
+  - {when: {user: F7}, call: [{name: mcp__scales__weigh, args: {parcel: F7}, unoffered: true}]}
   - {when: {user: G8}, call: [{name: lab_ship, args: {parcel: G8}}]}
