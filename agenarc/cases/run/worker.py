@@ -7,10 +7,11 @@ import os
 import queue
 import shutil
 import signal
+import tempfile
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from functools import partial
 from typing import NoReturn
@@ -30,7 +31,7 @@ from agenarc.cases.run.warming import ImportLog, Libraries
 from agenarc.config import user_secrets
 from agenarc.errors import AgenArcError, describe_error
 from agenarc.reports import Ending, Failure
-from agenarc.tape import patches
+from agenarc.tape import patches, placeholder_keys
 
 _sending = threading.Lock()  # any thread that calls a model may have a secret to tell
 
@@ -58,12 +59,32 @@ def _serve_in_fork(
 ) -> Farewell:
     log, own = ImportLog(libraries), os.getpid()
     users_code.before_first = log.users_code_begins
+    keys: ExitStack | None = None
     while True:
-        attempt = _run(job := next_job(), known_to_all, parent, libraries.changes, log)
+        job = next_job()
+        spec = job.case.spec
+        is_plain = not (spec.env or job.mode.record or spec.target.module)
+        if is_plain and not spec.target.calls_tape_server:
+            keys = keys or _keys_for_many_cases()
+        elif keys:
+            keys.close()
+            keys = None
+        attempt = _run(job, known_to_all, parent, libraries.changes, log)
         if attempt.spoils_worker or os.getpid() != own:
             attempt.spoils_worker = False  # it was only this fork
             return Farewell(attempt, log.lesson(job), _has_started_processes())
         parent.send(attempt)
+
+
+def _keys_for_many_cases() -> ExitStack:
+    """Sets the placeholder keys until the stack is closed. That is a tenth of a flow's case."""
+    stack, usual = ExitStack(), tempfile.tempdir
+    tempfile.tempdir = os.environ[OWNER_VARIABLE]  # their files must go if we are killed
+    try:
+        stack.enter_context(placeholder_keys.held())
+    finally:
+        tempfile.tempdir = usual
+    return stack
 
 
 def _serve_in_place(parent: Channel, known_to_all: Secrets, folder: str) -> NoReturn:
