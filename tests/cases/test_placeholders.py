@@ -86,7 +86,7 @@ def test_rows_that_differ_inside_a_cell_are_recorded_apart(tmp_path):
         {"title": "HERE"},
         {"fails_when": "HERE"},
         {"tape": {"turns": [say("HERE")]}},
-        {"files": {"a.tape.yaml": json.dumps({"turns": [say("HERE")]})}},
+        {"files": {"a.tape.yaml": json.dumps({"turns": [say("{{work}}"), say("HERE")]})}},
     ],
 )
 def test_what_cannot_be_filled_does_not_load(tmp_path, keys, text):
@@ -168,6 +168,15 @@ def test_a_row_for_the_reader_is_no_case(tmp_path, table, message):
 )
 def test_a_case_that_resembles_one_is_kept(tmp_path, table):
     assert len(filled(tmp_path, "{{q}}", table)) == 2
+
+
+def test_a_tape_file_that_names_nothing_of_the_case_keeps_its_braces(tmp_path):
+    rows = [{"country": "Peru"}]
+    tape = json.dumps({"turns": [say('In Jinja, {{ user }}. In an f-string, {{"a": 1')]})
+    (case,) = load(tmp_path, rows=rows, files={"a.tape.yaml": tape})
+    assert case.filled_tape(case.row) is None
+    with pytest.raises(FileError, match="Did you mean 'country'"):
+        load(tmp_path, rows=rows, files={"a.tape.yaml": "turns: [say: 'In {{contry}}']"})
 
 
 @pytest.mark.server

@@ -28,7 +28,7 @@ from agenarc.cases.placeholders import (
     value_of,
 )
 from agenarc.cases.targets import Target
-from agenarc.errors import AgenArcError, FileError
+from agenarc.errors import AgenArcError, FileError, did_you_mean
 from agenarc.tape import AllowList, ScriptedTurn, TapeFile
 
 # The keys of a case and its steps that not every target takes.
@@ -143,7 +143,7 @@ def load_cases(path: str | PathLike[str]) -> list[Case]:
 
 
 def _with_scripts(cases: list[Case]) -> Iterator[Case]:
-    """Gives each case its tape file, if that has scripted turns with braces."""
+    """Gives each case its tape file, if that has scripted turns with the case's placeholders."""
     scripts: dict[Path, tuple[TapeFile | None, dict[str, int]]] = {}
     for case in cases:
         path = case.tape_path()
@@ -151,7 +151,7 @@ def _with_scripts(cases: list[Case]) -> Iterator[Case]:
         if path not in scripts:
             scripts[path] = _read_script(path)
         script, turn_of = scripts[path]
-        if script is None:
+        if script is None or not any(_is_meant_for(name, case) for name in turn_of):
             yield case
             continue
         (row,) = _with_row_names([case.row], turn_of)
@@ -163,6 +163,12 @@ def _with_scripts(cases: list[Case]) -> Iterator[Case]:
                 problem = f"for {case.address}, {UnknownPlaceholder(name, values)}"
                 raise file_error(path, [(("turns", number), problem)], read_text(path))
         yield replace(case, row=row, script=script)
+
+
+def _is_meant_for(name: str, case: Case) -> bool:
+    """Tells a placeholder, or a slip for one, from braces that a script has the model say."""
+    names = dict.fromkeys([*case.row, "work", "row"])
+    return may_be_in(name, names) or bool(did_you_mean(name, names))
 
 
 def _read_script(path: Path) -> tuple[TapeFile | None, dict[str, int]]:

@@ -15,7 +15,7 @@ from agenarc._base.process.forks import Fork
 from agenarc._base.process.group import OWNER_VARIABLE, kill_strays
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.run.jobs import Job, Unforkable
-from agenarc.cases.run.warming import Lesson, Libraries
+from agenarc.cases.run.warming import ImportsMade, Libraries
 
 _MILLISECONDS_BETWEEN_LOOKS = 100
 
@@ -24,7 +24,7 @@ class Farewell(NamedTuple):
     """A fork's last message: how its last case went, and what the template should know of it."""
 
     attempt: Attempt
-    lesson: Lesson | None
+    lesson: ImportsMade | None
     has_started_processes: bool
 
 
@@ -32,7 +32,7 @@ Serve = Callable[[Libraries, Callable[[], Job]], Farewell]
 """Takes jobs from the given function, and runs them until one has made the process unfit."""
 
 
-class Template:
+class WarmWorker:
     """Has imported the cases' libraries, runs no case, and starts no thread.
 
     A fork talks to the pool itself. The next one is made while it runs, and waits for its turn.

@@ -44,7 +44,7 @@ _REACHING_OUT = {
 _ASKS_ABOUT_THE_MACHINE = {"file", "ldconfig", "lsb_release", "uname"}
 
 
-class Wanted(NamedTuple):
+class WantedImport(NamedTuple):
     """An import that a case made, after its own code had made these changes to the variables."""
 
     statement: Import
@@ -53,10 +53,10 @@ class Wanted(NamedTuple):
     """Every case of the family makes it."""
 
 
-class Lesson(NamedTuple):
+class ImportsMade(NamedTuple):
     """What a case imported for itself, and the `env` that it had."""
 
-    imports: list[Wanted]
+    imports: list[WantedImport]
     variables: dict[str, str]
     compiled: Compiled = Compiled()
 
@@ -89,11 +89,11 @@ class Libraries:
             for module in filter(None, (*spec.target.imports_first, spec.target.module)):
                 self._read(found, module, job)
         self.later = found.later
-        self._import(job, [Wanted(statement, {}, True) for statement in found.leading])
+        self._import(job, [WantedImport(statement, {}, True) for statement in found.leading])
 
-    def learn(self, job: Job, lesson: Lesson | None) -> None:
+    def learn(self, job: Job, lesson: ImportsMade | None) -> None:
         """Imports what an earlier case had to, for this one and those to come."""
-        lesson = lesson or Lesson([], {})
+        lesson = lesson or ImportsMade([], {})
         is_alike = lesson.variables == job.variables(ANY_WORK_FOLDER)
         if is_alike or not any(wanted.changes for wanted in lesson.imports):
             self.later = []
@@ -111,7 +111,7 @@ class Libraries:
         if module not in job.case.spec.target.imports_first and str(folder) not in self._folders:
             self._folders.insert(0, str(folder))
 
-    def _import(self, job: Job, imports: list[Wanted]) -> None:
+    def _import(self, job: Job, imports: list[WantedImport]) -> None:
         if not imports:
             return
         self.dependence.variables = job.variables(ANY_WORK_FOLDER)
@@ -126,7 +126,7 @@ class Libraries:
                 elif may_follow if wanted.is_certain else _top(module) not in unforkable:
                     self._import_one(job, wanted)
 
-    def _import_one(self, job: Job, wanted: Wanted) -> None:
+    def _import_one(self, job: Job, wanted: WantedImport) -> None:
         module, names = wanted.statement
         if module in sys.modules and all(name in vars(sys.modules[module]) for name in names):
             return
@@ -216,21 +216,23 @@ class ImportLog:
         if _is_self_contained(_importer(sys._getframe(1)) if is_standard else name):
             self._self_contained.append(name)
 
-    def lesson(self, job: Job) -> Lesson | None:
+    def lesson(self, job: Job) -> ImportsMade | None:
         imports = []
         for statement in self._libraries.later:
             if statement.module in self._present:
-                imports.append(Wanted(statement, {}, True))
+                imports.append(WantedImport(statement, {}, True))
             elif statement.module in self._changes_at and _is_loaded_library(statement.module):
-                imports.append(Wanted(statement, self._changes_at[statement.module], True))
+                imports.append(WantedImport(statement, self._changes_at[statement.module], True))
             else:
                 break
         for name in dict.fromkeys(self._self_contained):
             if name not in self._libraries.tried and _is_loaded_library(name):
-                imports.append(Wanted(Import(name), {}, False))
+                imports.append(WantedImport(Import(name), {}, False))
         if not (imports or self._libraries.later):
             return None
-        return Lesson(imports, job.variables(ANY_WORK_FOLDER), Compiled.by_now(_is_self_contained))
+        return ImportsMade(
+            imports, job.variables(ANY_WORK_FOLDER), Compiled.by_now(_is_self_contained)
+        )
 
     def _has_patched(self) -> bool:
         """Whether a public name of a library has been given another value."""

@@ -26,7 +26,7 @@ from agenarc.cases.project import withhold_packages
 from agenarc.cases.run.certificates import load_roots_late
 from agenarc.cases.run.jobs import IMPORTING, Job
 from agenarc.cases.run.playthrough import Playthrough
-from agenarc.cases.run.template import Farewell, Template
+from agenarc.cases.run.template import Farewell, WarmWorker
 from agenarc.cases.run.warming import ImportLog, Libraries
 from agenarc.config import user_secrets
 from agenarc.errors import AgenArcError, describe_error
@@ -50,7 +50,7 @@ def main(withheld: Sequence[str] = ()) -> None:
         if not forks.IS_SAFE:
             _serve_in_place(parent, known_to_all, folder)
         with suppress(EOFError, BrokenPipeError):
-            Template(parent, partial(_serve_in_fork, parent, known_to_all)).run()
+            WarmWorker(parent, partial(_serve_in_fork, parent, known_to_all)).run()
         _leave(folder)
 
 

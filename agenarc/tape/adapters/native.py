@@ -28,7 +28,7 @@ _ORIGIN = re.compile(rb"(?<= )http://[^/ ]+")
 _putenv, _unsetenv = os.putenv, os.unsetenv
 
 
-class _Port:
+class _ProxyPort:
     """The process's listener, and the seals that take its connections."""
 
     def __init__(self) -> None:
@@ -77,7 +77,7 @@ class _Port:
             connection.close()
 
 
-_port = _Port()
+_port = _ProxyPort()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_port.forget_in_fork)
 
