@@ -138,6 +138,12 @@ def installed_folders() -> tuple[str, ...]:
     return tuple(f"{folder}{os.sep}" for folder in folders)
 
 
+def loaded_files() -> list[Path]:
+    """Lists the files of the user's own modules that this process has imported."""
+    places = map(_place_of, list(sys.modules.values()))
+    return [Path(p) for p in places if p.endswith(".py") and not p.startswith(installed_folders())]
+
+
 def runs_users_code(thread: threading.Thread) -> bool:
     """Whether a thread is in the user's own code, or is about to be."""
     if (frame := sys._current_frames().get(thread.ident or 0)) is None:

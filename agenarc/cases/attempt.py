@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agenarc._base.text import shorten
-from agenarc.reports import Ending, Failure, Line
+from agenarc.reports import Drift, Ending, Failure, Line, PlayedTape
 
 _LONGEST_LINE = 4000
 
@@ -52,6 +52,8 @@ class Attempt:
     tokens: int | None = 0
     transcript: list[Line] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    tape: PlayedTape | None = None
+    drift: Drift | None = None
     health: Health = field(default_factory=Health)
     sites: list[FaultSite] = field(default_factory=list)
     fault_fired: bool = False
@@ -87,4 +89,4 @@ class Attempt:
 
 def cleaned(failure: Failure, hide: Callable[[str], str]) -> Failure:
     """Passes each text of a failure through `hide`."""
-    return Failure(*map(hide, vars(failure).values()))
+    return failure.mapped(hide)

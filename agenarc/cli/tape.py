@@ -15,6 +15,10 @@ app = new_app(help="Inspect, serve, update and convert tapes.", no_args_is_help=
 
 TapeArgument = Annotated[Path, typer.Argument(metavar="TAPE", help="A .tape.yaml file.")]
 TapesArgument = Annotated[list[Path], typer.Argument(metavar="TAPE...", help="Tapes or folders.")]
+TapesOrHereArgument = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="[TAPE]...", help="Tapes or folders. Default: this folder."),
+]
 OutputOption = Annotated[
     Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
 ]
@@ -82,22 +86,33 @@ def run(
 
 @app.command()
 def accept(
-    tapes: TapesArgument,
+    tapes: TapesOrHereArgument = None,
     turn: Annotated[
         int | None, typer.Option(metavar="N", help="Also give turn N the request that missed it.")
     ] = None,
+    reports: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--from", metavar="FILE", help="Take the drift in this JSON report. May be repeated."
+        ),
+    ] = None,
+    other_model: Annotated[
+        bool, typer.Option("--other-model", help="Keep the replies although the model changed.")
+    ] = False,
+    tool_results: Annotated[
+        bool, typer.Option("--tool-results", help="Keep them although a tool's result changed.")
+    ] = False,
 ) -> None:
-    """Keep the recorded replies for the prompts that the last run sent. Works offline."""
-    paths = [path for target in tapes for path in tape.tapes_in(target)]
+    """Keep the recorded replies for the prompts that the last run sent. Works offline.
+
+    Exits 1 if it left out some of the drift, and 2 if it took none.
+    """
+    from agenarc.cli._tape_upkeep import accept_tapes
+
+    paths = [path for target in tapes or [Path()] for path in tape.tapes_in(target)]
     if turn is not None and len(paths) > 1:
         raise AgenArcError("--turn names a turn of one tape. Give only that tape.")
-    accepted = {path: taken for path in paths if (taken := tape.accept_drift(path, turn))}
-    if not accepted:
-        raise AgenArcError(
-            "There is no drift to accept. Run the tests on this machine first; for a miss, "
-            "name its nearest turn with --turn N."
-        )
-    print(tape.describe_accepted(accepted))
+    raise typer.Exit(accept_tapes(paths, turn, reports or [], other_model, tool_results))
 
 
 @app.command()

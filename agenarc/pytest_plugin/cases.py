@@ -67,6 +67,8 @@ class CaseSession:
         if isinstance(item, CaseItem) and report.when == "call" and item.result is not None:
             # Attributes of a report reach xdist's controller.
             report.tape_notes = item.result.notes
+            drifts = (diff for f in item.result.failures if f.is_drift for diff in f.diffs)
+            report.tape_drift = {diff.change: str(diff) for diff in drifts}
             tape = item.case.tape_path()
             report.tapes_used, report.tape_folder = [str(tape.resolve())] if tape else [], None
             item.result = None

@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from agenarc._base.project_files import is_foreign
 from agenarc.errors import AgenArcError
 from agenarc.pytest_plugin import finding
 from agenarc.pytest_plugin.shards import Shard
@@ -82,7 +83,7 @@ class _Collecting:
             is_by_default = any(fnmatch(path.name, pattern) for pattern in _DROPPED_BY_DEFAULT)
             if not (are_named or is_by_default) or not any(map(path.is_relative_to, folders)):
                 continue
-            if self._is_ignored(path) or path.name == "__pycache__" or finding.is_foreign(path):
+            if self._is_ignored(path) or path.name == "__pycache__" or is_foreign(path):
                 continue
             found = finding.case_files_in(path, unseen=[]) if path.is_dir() else [path]
             yield from (file for file in found if not self._is_ignored(file))

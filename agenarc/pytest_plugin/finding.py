@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agenarc._base.paths import CASE_SUFFIXES, TAPE_SUFFIX
+from agenarc._base.project_files import is_foreign
 from agenarc.errors import FileError
 
 _LEFT_BY_TOOLS = ("._", ".#")  # macOS's attributes, and Emacs's locks
@@ -83,12 +84,6 @@ def case_files_in(folder: Path, unseen: list[FileError]) -> Iterator[Path]:
                     (waiting.append if entry.is_symlink() else waiting.appendleft)(path)
             elif entry.is_file() and (is_case_file(entry.name) or is_misnamed_case(path)):
                 yield path
-
-
-def is_foreign(folder: Path) -> bool:
-    """Whether a folder is a virtual environment, `node_modules` or git's own."""
-    marks = ["pyvenv.cfg", "conda-meta/history", *["HEAD"] * (folder.name == ".git")]
-    return folder.name == "node_modules" or any(os.path.isfile(folder / mark) for mark in marks)  # noqa: PTH113
 
 
 def _behind_broken_link(path: Path, unseen: list[FileError]) -> Iterator[Path]:

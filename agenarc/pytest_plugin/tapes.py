@@ -130,6 +130,8 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
             report.tapes_used = [str(path.resolve()) for path in filter(None, [own, *opened])]
             report.tape_folder = str(item.path.parent / "tapes")
             report.tape_notes = list(filter(None, item.stash.get(_NOTES, [])))
+            drifts = item.stash[_PLAYER].ledger.drifts if _PLAYER in item.stash else []
+            report.tape_drift = {diff.change: str(diff) for call in drifts for diff in call.diffs}
     return report
 
 
@@ -138,15 +140,20 @@ class _Summary:
         self._used: set[str] = set()
         self._folders: set[str] = set()
         self._notes: list[str] = []
+        self._drifts: dict[str, list[str]] = {}
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if hasattr(report, "tapes_used"):
             self._used.update(report.tapes_used)
             self._folders.update(filter(None, [report.tape_folder]))
             self._notes += report.tape_notes
+            for change, line in report.tape_drift.items():
+                self._drifts.setdefault(change, []).append(line)
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
-        lines = sorted(set(self._notes))
+        shared = (same for same in self._drifts.values() if len(same) > 1)
+        lines = sorted(f"drift in {len(same):,} tests: {min(same)}" for same in shared)
+        lines += sorted(set(self._notes))
         if _ran_everything(config) and terminalreporter._session.testsfailed == 0:
             found = {p for f in self._folders for p in Path(f).resolve().rglob(f"*{TAPE_SUFFIX}")}
             unused = (path for path in sorted(found) if str(path.resolve()) not in self._used)

@@ -1,17 +1,13 @@
 """The HTML report: one file that needs no network."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import cycle
 
 from agenarc._base.templates import page_templates
 from agenarc._base.text import plural
+from agenarc._base.word_diffs import spans_in
 from agenarc.reports import layout
 from agenarc.reports.formats import Report
 from agenarc.reports.results import SuiteResult
-
-_CHANGE = re.compile(r"\[-(.*?)-\]|\{\+(.*?)\+\}")
 
 
 class HtmlReport(Report):
@@ -27,11 +23,6 @@ class HtmlReport(Report):
             changes=changes,
             layout=layout,
             plural=plural,
-            diff_pieces=_diff_pieces,
+            spans_in=spans_in,
+            shared=layout.SharedDrift(result.cases),
         )
-
-
-def _diff_pieces(text: str) -> Iterator[tuple[str, str]]:
-    """Splits a word diff into runs of text, each with `del`, `ins` or nothing."""
-    pieces = zip(cycle(("", "del", "ins")), _CHANGE.split(text))
-    return ((tag, piece) for tag, piece in pieces if piece is not None)

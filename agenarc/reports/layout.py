@@ -1,13 +1,17 @@
 """The groupings and tables that several reports share."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple, get_args
 
 from agenarc._base.text import escape_controls, plural
+from agenarc._base.word_diffs import Diff
 from agenarc.reports.results import CaseResult, Cell, CheckResult, Failure, SuiteResult, Survival
 
 SUMMARY_HEADERS = ("Case", "Passed", "Score", "Calls", "Tokens")
+_MOST_NAMED = 5
 
 
 class Matrix(NamedTuple):
@@ -19,6 +23,68 @@ class Matrix(NamedTuple):
     @property
     def outcomes(self) -> list[tuple[str, list[str]]]:
         return [(site, [c.outcome if c else "-" for c in row]) for site, row in self.rows.items()]
+
+
+class SharedDrift:
+    """The changes that several cases have drifted by, so that a report tells each only once."""
+
+    def __init__(self, checks: Sequence[CheckResult]) -> None:
+        found: dict[str, tuple[Diff, dict[str, None]]] = {}
+        for check in checks:
+            for failure in check.failures:
+                for diff in failure.diffs if failure.is_drift else ():
+                    found.setdefault(diff.change, (diff, {}))[1][check.id] = None
+        self._changes = {change for change, (_, ids) in found.items() if len(ids) > 1}
+        groups: dict[tuple[str, ...], list[Diff]] = {}
+        for change, (diff, ids) in found.items():
+            if change in self._changes:
+                groups.setdefault(tuple(ids), []).append(diff)
+        self.groups = sorted(groups.items(), key=lambda group: -len(group[0]))
+        """The ids of some cases, and the diffs that they all have. The largest is first."""
+        sharing = {name for ids in groups for name in ids}
+        tapes = (c.tape for c in checks if isinstance(c, CaseResult) and c.id in sharing)
+        self._flags = sorted({flag for tape in tapes if tape for flag in tape.accept_flags})
+
+    @property
+    def advice(self) -> str:
+        command = " ".join(["agenarc tape accept", *self._flags])
+        return f"Record again, or keep the old replies: {command}"
+
+    def rest_of(self, check: CheckResult) -> list[Failure]:
+        """Gives a check's failures without what is shared. None is left if that was all."""
+        rest = []
+        for failure in check.failures:
+            own = tuple(diff for diff in failure.diffs if diff.change not in self._changes)
+            if not failure.is_drift or len(own) == len(failure.diffs):
+                rest.append(failure)
+            elif own:
+                lines = ["the shared drift, and:", *map(str, own)]
+                rest.append(replace(failure, actual="\n".join(lines), diffs=own))
+        return rest
+
+
+def some_of(names: Sequence[str]) -> str:
+    """Lists the first few names, and counts the rest."""
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
+
+
+def notes_of(run: SuiteResult) -> list[str]:
+    """Gives the notes on the cases, with those that differ only in their tape as one."""
+    alike: dict[str, list[str]] = {}
+    for note in run.notes:
+        is_on_stale = re.match(r"[\d,]+ turns? of .*?: (recorded for .*)", note)
+        alike.setdefault(is_on_stale[1] if is_on_stale else note, []).append(note)
+    notes = [
+        same[0] if len(same) == 1 else f"{len(same):,} tapes have turns {what}"
+        for what, same in alike.items()
+    ]
+    if unused := run.unused_tapes:
+        advice = "`agenarc tape prune` removes them."
+        notes.insert(
+            0, f"No case or row uses {plural(len(unused), 'tape')}: {some_of(unused)}. {advice}"
+        )
+    return notes
 
 
 def tally(checks: Sequence[CheckResult]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from agenarc._base.text import escape_controls, shorten
 from agenarc.reports import layout
 from agenarc.reports.formats import Report
-from agenarc.reports.results import BaselineComparison, CheckResult, SuiteResult
+from agenarc.reports.results import BaselineComparison, CheckResult, Failure, SuiteResult
 
 MAX_CHARACTERS = 60_000  # GitHub refuses a comment of over 65,536
 _MOST_LISTED = 30
@@ -16,17 +16,29 @@ _BOLD = {"broken": "**broken**"}
 
 class MarkdownReport(Report):
     def render(self, result: SuiteResult) -> str:
-        text = ""
-        for block in _blocks(result):
-            if len(text) + len(block) > MAX_CHARACTERS:
-                return text + "The rest is left out for length. The HTML report has it all.\n"
-            text += block + "\n\n"
-        return text.rstrip("\n") + "\n"
+        return within_limit(_blocks(result), "The HTML report has it all.")
+
+
+def within_limit(blocks: Iterable[str], where_the_rest_is: str) -> str:
+    """Joins as many blocks as a comment on a pull request can hold."""
+    text = ""
+    for block in blocks:
+        if len(text) + len(block) > MAX_CHARACTERS:
+            return text + f"The rest is left out for length. {where_the_rest_is}\n"
+        text += block + "\n\n"
+    return text.rstrip("\n") + "\n"
 
 
 def _blocks(run: SuiteResult) -> Iterator[str]:
     yield f"## AgenArc: {run.verdict}\n\n{layout.headline(run)}"
-    yield from (f"Why: {_code(reason)}" for reason in run.reasons[:_MOST_LISTED])
+    yield from (f"Why: {code(reason)}" for reason in run.reasons[:_MOST_LISTED])
+    shared = layout.SharedDrift(run.cases)
+    for ids, diffs in shared.groups[:_MOST_LISTED]:
+        names = layout.some_of(list(map(code, ids)))
+        lines = shorten("\n".join(map(str, diffs)), _LONGEST_FAILURE)
+        yield f"### Drift in {len(ids):,} cases\n\n{fenced(lines)}\n\n{names}"
+    if shared.groups:
+        yield code(shared.advice)
     if run.baseline:
         yield from _comparison(run.baseline)
     if run.labs:
@@ -35,12 +47,12 @@ def _blocks(run: SuiteResult) -> Iterator[str]:
     if run.cases:
         rows = sorted(layout.summary_rows(run.cases), key=lambda row: row[2] == "100%")
         yield _table(layout.SUMMARY_HEADERS, [(_cell(file), *counts) for file, *counts in rows])
-    yield from (f"Note: {_code(note)}" for note in run.notes[:_MOST_LISTED])
-    yield from (_failure(check) for check in run.checks if check.failure)
+    yield from (f"Note: {code(note)}" for note in layout.notes_of(run)[:_MOST_LISTED])
+    yield from (_failure(check, rest) for check in run.checks if (rest := shared.rest_of(check)))
     for case in run.cases:
         for matrix in layout.matrices(case.sweep):
             outcomes = [[site, *(_BOLD.get(o, o) for o in row)] for site, row in matrix.outcomes]
-            yield f"### Sweep of {_code(case.id)}\n\n{_table(['', *matrix.faults], outcomes)}"
+            yield f"### Sweep of {code(case.id)}\n\n{_table(['', *matrix.faults], outcomes)}"
 
 
 def _comparison(comparison: BaselineComparison) -> Iterator[str]:
@@ -52,11 +64,16 @@ def _comparison(comparison: BaselineComparison) -> Iterator[str]:
         yield _table(("Case", "Change"), rows)
 
 
-def _failure(check: CheckResult) -> str:
-    text = "\n".join(line for failure in check.failures for line in layout.failure_lines(failure))
-    text = shorten(text, _LONGEST_FAILURE)
+def _failure(check: CheckResult, failures: list[Failure]) -> str:
+    text = "\n".join(line for failure in failures for line in layout.failure_lines(failure))
+    heading = f"### {check.verdict.title()}: {code(check.id)}"
+    return f"{heading}\n\n{fenced(shorten(text, _LONGEST_FAILURE))}"
+
+
+def fenced(text: str, language: str = "text") -> str:
+    """Makes a block of code that nothing in the text can end."""
     fence = "``" + _ticks(text)
-    return f"### {check.verdict.title()}: {_code(check.id)}\n\n{fence}text\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _table(headers: Iterable[str], rows: Sequence[Sequence[str]]) -> str:
@@ -67,10 +84,10 @@ def _table(headers: Iterable[str], rows: Sequence[Sequence[str]]) -> str:
 
 def _cell(text: str) -> str:
     # Backslashes are doubled first: before a pipe, one of the text's own would undo its escape.
-    return re.sub(r"(\\*)\|", r"\1\1\\|", _code(text))
+    return re.sub(r"(\\*)\|", r"\1\1\\|", code(text))
 
 
-def _code(text: str) -> str:
+def code(text: str) -> str:
     text = escape_controls(text)
     return f"{_ticks(text)} {text} {_ticks(text)}" if "`" in text else f"`{text}`"
 

@@ -5,14 +5,15 @@
 import base64
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from agenarc._base.text import plural
+from agenarc._base.word_diffs import Diff
 from agenarc.errors import EXIT_COULD_NOT_RUN, EXIT_FAILED, EXIT_PASSED
 
 Verdict = Literal["passed", "failed", "error", "skipped"]
@@ -31,6 +32,38 @@ class Failure:
     actual: str
     cause: str = ""
     traceback: Annotated[str, _UNPUBLISHED] = field(default="", compare=False)
+    diffs: Annotated[tuple[Diff, ...], _UNPUBLISHED] = field(default=(), compare=False)
+    """The lines of `actual` that are diffs. Any other line is only text, whatever it looks like."""
+    is_drift: Annotated[bool, _UNPUBLISHED] = field(default=False, compare=False)
+    """It is nothing but drift, so that its diffs say it all."""
+
+    def mapped(self, change: Callable[[str], str]) -> Self:
+        """Passes each of its texts through `change`."""
+        texts: dict[str, Any] = {k: change(v) for k, v in vars(self).items() if isinstance(v, str)}
+        return replace(self, **texts, diffs=tuple(diff.mapped(change) for diff in self.diffs))
+
+
+@dataclass(frozen=True)
+class Drift:
+    """What a case sent that its tape lacked, without secrets. `tape accept --from` reads it."""
+
+    tape: str
+    """Its path, from the folder of the run."""
+    run: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class PlayedTape:
+    """The tape that a case played."""
+
+    path: str
+    is_recorded: bool = False
+    recorded_at: float | None = None
+    """In seconds since 1970, if the tape says."""
+    accepted: tuple[str, ...] = ()
+    """The mark of each turn that `tape accept` has changed."""
+    accept_flags: tuple[str, ...] = ()
+    """The options that `tape accept` would need for this run's drift."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +95,7 @@ class Ending(StrEnum):
     TARGET_FAILED = "target failed"
     CANNOT_CHECK = "cannot check"
     UNUSED_TURNS = "unused turns"
+    STALE_TAPE = "stale tape"
     FINISHED = "finished"
 
 
@@ -124,6 +158,8 @@ class CaseResult(CheckResult):
     model_graded: bool = False
     transcript: list[Line] = []
     sweep: list[Cell] = []
+    drift: Drift | None = None
+    tape: Annotated[PlayedTape | None, _UNPUBLISHED] = None
     notes: Annotated[list[str], _UNPUBLISHED] = []
     only_scored_low: Annotated[bool, _UNPUBLISHED] = False
     """It stayed on its tape, and just missed an expectation."""
@@ -245,6 +281,8 @@ class SuiteResult(_Judged):
     """`I/N`, if the cases are only that part of their suite. `score` is then the shard's own."""
     suite_score: float | None = None
     """The score of all the shards, if this one had to run the others to judge `--min-score`."""
+    unused_tapes: list[str] | None = None
+    """The tapes in the folders of the run that nothing uses, if there are any."""
     cases: Annotated[list[CaseResult], _UNPUBLISHED] = []
     strict: Annotated[bool, _UNPUBLISHED] = False
     """No check may be skipped."""

@@ -119,13 +119,15 @@ class Terminal:
     def show_cases(self, run: SuiteResult) -> None:
         for case in run.cases if self._show_transcripts else ():
             self._show_transcript(case)
-        failed = [case for case in run.cases if case.failures]
+        shared = layout.SharedDrift(run.cases)
+        self._show_shared_drift(shared)
+        failed = [case for case in run.cases if shared.rest_of(case)]
         if len(failed) > _MOST_SHOWN:  # what no score excuses must be among those shown
             failed.sort(key=lambda case: case.only_scored_low)
         for case in failed[:_MOST_SHOWN]:
             title = "" if case.title == case.id else f"  {case.title}"
             _say(f"{_label(case)} {escape_controls(case.id + title)}")
-            for failure in case.failures:
+            for failure in shared.rest_of(case):
                 self._explain(failure, indent=2)
                 _say()
         if len(failed) > _MOST_SHOWN:
@@ -134,7 +136,7 @@ class Terminal:
         for case in sorted(swept, key=lambda case: case.verdict == "passed")[:_MOST_SHOWN]:
             self._show_sweep(case)
         self._show_files(run.cases)
-        self._show_notes(run.notes[:_MOST_SHOWN])
+        self._show_notes(layout.notes_of(run)[:_MOST_SHOWN])
         self.show_reasons(run)
         _say(layout.headline(run), _COLOURS[run.verdict], bold=True)
 
@@ -154,6 +156,17 @@ class Terminal:
                 _say(f"  {label:7}{escape_controls(entry)}")
             if len(entries) > _MOST_SHOWN:
                 _say(f"  {label:7}...and {len(entries) - _MOST_SHOWN:,} more")
+
+    def _show_shared_drift(self, shared: layout.SharedDrift) -> None:
+        for ids, diffs in shared.groups[:_MOST_SHOWN]:
+            _say(
+                f"Drift in {len(ids):,} cases: {escape_controls(layout.some_of(ids))}", "red", True
+            )
+            _say("".join(f"  {diff}\n" for diff in diffs))
+        if len(shared.groups) > _MOST_SHOWN:
+            _say(f"...and {len(shared.groups) - _MOST_SHOWN:,} more. --html FILE shows them all.\n")
+        if shared.groups:
+            _say(f"{shared.advice}\n")
 
     def _show_files(self, cases: list[CaseResult]) -> None:
         """Shows a row for each file. Of very many, those that passed are only counted."""

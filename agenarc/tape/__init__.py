@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from agenarc.tape.adapters.server import serving
     from agenarc.tape.adapters.tools import taped
     from agenarc.tape.api import attached, backstop, open_player, play, record, sealed
-    from agenarc.tape.commands.accept import accept_drift, describe_accepted
+    from agenarc.tape.commands.accept import accept_drift, describe_accepted, runs_by_tape
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
     from agenarc.tape.commands.diff import diff_tapes
     from agenarc.tape.dialects.base import Dialect, ProviderRequest
@@ -27,13 +27,19 @@ if TYPE_CHECKING:
     )
     from agenarc.tape.dialects.registry import dialect_named
     from agenarc.tape.dialects.stand_ins import embedding_of, estimate_tokens
-    from agenarc.tape.file.descriptions import check_tape, describe_request, list_turns
+    from agenarc.tape.file.descriptions import (
+        check_tape,
+        describe_request,
+        describe_stale,
+        list_turns,
+    )
     from agenarc.tape.file.exchange import Exchange, Sent
     from agenarc.tape.file.folder import tape_named, tapes_in, used_paths
     from agenarc.tape.file.format import Tape, TapeFile, expand, read_tape
+    from agenarc.tape.file.last_run import LastRun, NotAccepted, why_none_are_kept
     from agenarc.tape.file.turns import ScriptedTurn
     from agenarc.tape.ledger import Call, Ledger, LedgerError
-    from agenarc.tape.matching.diffs import word_diff
+    from agenarc.tape.matching.diffs import text_diff, word_diff
     from agenarc.tape.player import Player
     from agenarc.tape.recording.recorder import Recorder
     from agenarc.tape.recording.saving import save_tape
@@ -47,17 +53,80 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "ALLOW_HOST_ADVICE", "LOOPBACK", "MADE_HEADER", "PATIENCE",
-    "PLACEHOLDER_KEY", "AllowList", "Call",
-    "Dialect", "Enclosure", "ErrorReport", "Exchange", "Framing", "HostedCall", "Interceptor",
-    "JsonLines", "Ledger", "LedgerError", "Message", "Player", "Prompt", "ProviderRequest",
-    "Recorder", "Reply", "Request", "Response", "ScriptedTurn", "Seal", "Sent", "ServerSentEvents",
-    "Take", "Tape", "TapeFile", "ToolCall", "Upstream", "Usage", "accept_drift", "attached",
-    "backstop", "check_tape", "child_environment", "describe_accepted", "describe_request",
-    "dialect_named", "diff_tapes", "embedding_of", "encode_error", "encode_reply",
-    "estimate_tokens", "expand", "late_calls",
-    "list_turns", "no_proxies", "off_tape", "open_player", "patches",
-    "placeholder_keys", "play", "read_cassette", "read_tape", "record", "save_tape", "sealed",
-    "serving", "tape_named", "taped", "tapes_in", "used_paths", "why_unfinished",
-    "word_diff", "write_cassette",
+    "ALLOW_HOST_ADVICE",
+    "LOOPBACK",
+    "MADE_HEADER",
+    "PATIENCE",
+    "PLACEHOLDER_KEY",
+    "AllowList",
+    "Call",
+    "Dialect",
+    "Enclosure",
+    "ErrorReport",
+    "Exchange",
+    "Framing",
+    "HostedCall",
+    "Interceptor",
+    "JsonLines",
+    "LastRun",
+    "Ledger",
+    "LedgerError",
+    "Message",
+    "NotAccepted",
+    "Player",
+    "Prompt",
+    "ProviderRequest",
+    "Recorder",
+    "Reply",
+    "Request",
+    "Response",
+    "ScriptedTurn",
+    "Seal",
+    "Sent",
+    "ServerSentEvents",
+    "Take",
+    "Tape",
+    "TapeFile",
+    "ToolCall",
+    "Upstream",
+    "Usage",
+    "accept_drift",
+    "attached",
+    "backstop",
+    "check_tape",
+    "child_environment",
+    "describe_accepted",
+    "describe_request",
+    "describe_stale",
+    "dialect_named",
+    "diff_tapes",
+    "embedding_of",
+    "encode_error",
+    "encode_reply",
+    "estimate_tokens",
+    "expand",
+    "late_calls",
+    "list_turns",
+    "no_proxies",
+    "off_tape",
+    "open_player",
+    "patches",
+    "placeholder_keys",
+    "play",
+    "read_cassette",
+    "read_tape",
+    "record",
+    "runs_by_tape",
+    "save_tape",
+    "sealed",
+    "serving",
+    "tape_named",
+    "taped",
+    "tapes_in",
+    "text_diff",
+    "used_paths",
+    "why_none_are_kept",
+    "why_unfinished",
+    "word_diff",
+    "write_cassette",
 ]  # fmt: skip

@@ -1,6 +1,8 @@
 """What happened during one playing of a tape."""
 
-from collections.abc import Iterable, Sequence
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -8,10 +10,12 @@ from typing import Any, Literal
 
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import plural
+from agenarc._base.word_diffs import Diff
 from agenarc.errors import RunFailed
 from agenarc.tape.dialects.neutral import Message, Prompt, Reply
-from agenarc.tape.file.descriptions import describe_turn
+from agenarc.tape.file.descriptions import describe_stale, describe_turn
 from agenarc.tape.file.format import Turn
+from agenarc.tape.file.last_run import FLAG_FOR, NOT_KEPT
 from agenarc.tape.wire import Request, Response, decode_reply
 
 Outcome = Literal["played", "recorded", "drift", "miss", "refusal"]
@@ -29,6 +33,10 @@ class Call:
     """The turn that answered, or for a miss the nearest one. The first is 1."""
     detail: str = ""
     """What is wrong, without secrets."""
+    diffs: Sequence[Diff] = ()
+    """For a drift or a miss, how it differs from its turn. Each is a line of `detail`."""
+    changed: Sequence[str] = ()
+    """For those, which of `model`, `tool result` and `prompt` differ."""
 
     @property
     def body(self) -> Any:
@@ -69,14 +77,18 @@ class Ledger:
     stale: Sequence[int] = ()
     """The turns that `tape accept` has marked."""
     remarks: Sequence[str] = ()
+    marks: Mapping[int, str] = field(default_factory=dict)
+    """What was accepted for each of the stale turns."""
 
     @property
     def notes(self) -> list[str]:
         """What a reader should know even of a clean run."""
-        if not self.stale:
-            return list(self.remarks)
-        turns = f"{plural(len(self.stale), 'turn')} of {self.tape}"
-        return [f"{turns}: recorded for an older prompt. Record again to refresh.", *self.remarks]
+        stale = (
+            f"{plural(count, 'turn')} of {self.tape}: {describe_stale(mark)}. "
+            "Record again to refresh."
+            for mark, count in Counter(self.marks.values()).items()
+        )
+        return [*stale, *self.remarks]
 
     def of(self, *outcomes: Outcome) -> list[Call]:
         """Lists the calls that had one of these outcomes."""
@@ -117,20 +129,40 @@ class Ledger:
 
     def report(self) -> str:
         """Gives the summary, then each fault and unused turn."""
-        faults = [
-            f"call {number}: {call.outcome}: {call.detail}"
-            for number, call in enumerate(self.calls, 1)
-            if call.detail
-        ]
+        faults = list(self._described_faults())
         unused = (
             f"turn {number} was not used: {' -> '.join(describe_turn(turn, self.secrets))}"
             for number, turn in self.unused.items()
         )
         lines = _shortened(faults, len(faults)) + _shortened(unused, len(self.unused)) + self.notes
-        if self.drifts:
-            lines.append(f"Record again, or keep the old replies: agenarc tape accept {self.tape}")
+        if self.drifts and not any(remark.startswith(NOT_KEPT) for remark in self.remarks):
+            command = shlex.join(["agenarc", "tape", "accept", self.tape, *self.accept_flags])
+            lines.append(f"Record again, or keep the old replies: {command}")
         indented = ("  " + line.replace("\n", "\n    ") for line in lines)
         return "\n".join([f"{self.tape}: {self.summary}", *indented])
+
+    @property
+    def accept_flags(self) -> list[str]:
+        """The options without which `tape accept` would not take its drift."""
+        changed = {kind for call in self.drifts for kind in call.changed}
+        return [flag for kind, flag in FLAG_FOR.items() if kind in changed]
+
+    def _described_faults(self) -> Iterator[str]:
+        """Tells a drift once, although it comes back in the history of each call that follows."""
+        shown: set[str] = set()
+        for number, call in enumerate(self.calls, 1):
+            detail = call.detail
+            if call.outcome == "drift":
+                heading, *lines = detail.split("\n")
+                new = [line for line in lines if line not in shown]
+                shown.update(lines)
+                if len(new) < len(lines):
+                    heading = heading.removesuffix(":") + (
+                        " as above, and:" if new else " as above."
+                    )
+                detail = "\n".join([heading, *new])
+            if detail:
+                yield f"call {number}: {call.outcome}: {detail}"
 
 
 class LedgerError(RunFailed):

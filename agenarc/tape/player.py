@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agenarc._base.secrets import Secrets
 from agenarc.tape.file.format import Tape
-from agenarc.tape.file.last_run import remember
+from agenarc.tape.file.last_run import LastRun, remember
 from agenarc.tape.ledger import Call, Ledger, LedgerError
 from agenarc.tape.matching.cursor import TurnOffer
 from agenarc.tape.matching.view import fingerprint
@@ -49,6 +50,8 @@ class Player:
         """Every request so far, in order, with what it got."""
         self.remarks: list[str] = []
         """What a reader should know of the run, such as a gap in its seal."""
+        self.sources: list[Path] = []
+        """Files that decide its requests, such as its case. `tape accept` sees if they change."""
         self.on_secret: Callable[[Secrets], None] | None = None
         """Is called as soon as a request's headers show a new secret."""
         self._parent: Responder | None = None
@@ -77,9 +80,24 @@ class Player:
         """What has happened so far, and which turns are still unused."""
         with self.playback.lock:
             cursor = self.playback.cursor
-            stale = [i + 1 for i, turn in cursor.index.exchanges.items() if turn.stale]
+            marks = {i + 1: turn.stale for i, turn in cursor.index.exchanges.items() if turn.stale}
             unused, secrets = cursor.unused(), self.playback.scrubber.secrets
-            return Ledger(str(self.path), list(self.calls), unused, secrets, stale, self.remarks)
+            calls, stale = list(self.calls), list(marks)
+            return Ledger(str(self.path), calls, unused, secrets, stale, self.remarks, marks)
+
+    @property
+    def last_run(self) -> LastRun | None:
+        """What `tape accept` could take from this playing, without the secrets known by now."""
+        with self.playback.lock:
+            cursor, scrubber = self.playback.cursor, self.playback.scrubber
+            if not (cursor.proposals and self.tape.digest) or self._intervene:
+                return None
+            scrubber.catch_up()
+            proposals = [
+                replace(p, sent=scrubber.clean(p.sent), diff=scrubber.secrets.data(p.diff))
+                for p in cursor.proposals
+            ]
+            return LastRun(proposals, list(cursor.index.used), self.tape.digest)
 
     @property
     def secrets(self) -> Secrets:
@@ -207,4 +225,6 @@ class Player:
     def _keep_proposals(self) -> None:
         index = self.playback.cursor.index
         if index.exchanges and self.tape.digest and not self._intervene:
-            remember(self.path, self.tape, self.playback.cursor.proposals, list(index.used))
+            problem = remember(self.path, self.last_run, self.sources)
+            if problem and problem not in self.remarks:
+                self.remarks.append(problem)

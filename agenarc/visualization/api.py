@@ -11,7 +11,7 @@ from agenarc.engine.state import ExecutionContext
 from agenarc.errors import AgenArcError, FileError
 from agenarc.protocol.schema import Node
 from agenarc.runtime import learn_secrets
-from agenarc.tape import Call, accept_drift
+from agenarc.tape import Call, accept_drift, why_none_are_kept
 from agenarc.visualization.analysis import analyse, preview
 from agenarc.visualization.cases import run_case, save_case
 from agenarc.visualization.catalog import node_kinds
@@ -123,8 +123,9 @@ class PageCalls:
         chat = self._bench.chat
         self._last_fault("drift", self._bench.tapes.is_writable(chat.tape))
         assert chat.tape
-        chat.note_drift()
-        accept_drift(chat.tape)
+        if not accept_drift(chat.tape):
+            gone = "The tape has changed since the last run. Send the message again."
+            raise AgenArcError(why_none_are_kept() or gone)
         self._bench.retry()
 
     def _last_fault(self, outcome: str, may_write: bool) -> Call:

@@ -108,6 +108,8 @@ class Chat:
             result = await conversation.send_event(plan, event, listener=trace, run_id=trace.id)
         else:
             result = await conversation.send(plan, trace.payload, listener=trace, run_id=trace.id)
+        if any(call.outcome == "drift" for call in conversation.latest_faults):
+            self._note_drift()
         trace.finish(result)
         if result.status != "failed":
             calls = self._calls_before_stop + conversation.latest_calls
@@ -116,7 +118,7 @@ class Chat:
             if self.mode == "record" and self.calls:
                 self._tapes.record(self.calls)
 
-    def note_drift(self) -> None:
+    def _note_drift(self) -> None:
         """Leaves the last run's requests where `tape accept` looks for them."""
         if self._player:
             with suppress(RunFailed):

@@ -10,9 +10,11 @@ from typing import Any
 
 from agenarc._base.secrets import Secrets, SecretStream
 from agenarc._base.values import as_json_data
+from agenarc._base.word_diffs import spans_in
 from agenarc.engine import Plan, events
 from agenarc.engine.state import ExecutionContext
 from agenarc.runtime import Conversation, RunResult
+from agenarc.tape import Call
 
 MOST_TRACES = 100
 
@@ -138,7 +140,7 @@ class Trace:
                 faults = self.conversation.latest_faults if self.conversation else []
                 faults = faults[self._faults_placed :]
                 self._faults_placed += len(faults)
-                step["faults"] += [{"outcome": c.outcome, "detail": c.detail} for c in faults]
+                step["faults"] += map(_fault, faults)
 
     def _send(self, update: Data) -> None:
         if self.publish:
@@ -175,3 +177,8 @@ def _shortened(value: Any) -> Any:
         return [*map(_shortened, value[:_MOST_ITEMS]), *[f"… {more:,} more"] * (more > 0)]
     kept = {key: _shortened(item) for key, item in islice(value.items(), _MOST_ITEMS)}
     return kept | {"…": f"{more:,} more"} if more > 0 else kept
+
+
+def _fault(call: Call) -> Data:
+    spans = [vars(span) for span in spans_in(call.detail, call.diffs)]
+    return {"outcome": call.outcome, "detail": call.detail, "spans": spans}

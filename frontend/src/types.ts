@@ -78,6 +78,7 @@ export interface Analysis {
 export interface Fault {
   outcome: "miss" | "drift" | "refusal";
   detail: string;
+  spans: { side: "same" | "old" | "new"; text: string }[];
 }
 
 export interface ModelCall {

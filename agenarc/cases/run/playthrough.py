@@ -38,7 +38,7 @@ from agenarc.cases.targets import Action, Scene, StepResult, StillWorking
 from agenarc.cases.trajectory import is_agents_model_call, tokens_of
 from agenarc.config import get_config
 from agenarc.errors import RunFailed, describe_error
-from agenarc.reports import Ending, Failure
+from agenarc.reports import Drift, Ending, Failure, PlayedTape
 from agenarc.tape import Player, Tape, Upstream
 
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
@@ -73,6 +73,7 @@ class Playthrough:
         self._narrator = Narrator(self._player, self._attempt.transcript)
         self._examiner = Examiner(self._attempt, self._narrator, self._job.fault)
         self._player.made("folder", self._job.work)
+        self._player.sources.append(self._job.case.path)
         self._player.note_secrets(self._job.case.row)
         self._target = self._spec.target.in_scene(self._scene())
         for name in self._spec.copy_:
@@ -311,12 +312,30 @@ class Playthrough:
             if ledger.faults or not has_failed:
                 advice = "" if player.tape.turns or player.is_recording else _HOW_TO_RECORD
                 failure = Failure("a run that stays on its tape", str(error), advice)
-                attempt.failures.insert(0, failure)
+                diffs = tuple(dict.fromkeys(diff for call in ledger.faults for diff in call.diffs))
+                is_drift = bool(diffs) and len(ledger.drifts) == len(ledger.faults)
+                is_drift &= not ledger.unused
+                attempt.failures.insert(0, replace(failure, diffs=diffs, is_drift=is_drift))
+        if not player.is_recording:
+            self._note_tape(ledger)
         if ledger.faults:
             attempt.end(Ending.LEFT_TAPE)
         elif ledger.unused and not has_failed:
             attempt.end(Ending.UNUSED_TURNS)
         attempt.notes += [player.outcome, *player.remarks] if player.is_recording else ledger.notes
+
+    def _note_tape(self, ledger: tape.Ledger) -> None:
+        """Notes what the reports, and `tape accept --from`, need to know of the played tape."""
+        played, at = self._player.tape, self._player.tape.recorded_at
+        self._attempt.tape = PlayedTape(
+            ledger.tape,
+            is_recorded=bool(played.digest and played.exchanges),
+            recorded_at=at.timestamp() if at else None,
+            accepted=tuple(ledger.marks.values()),
+            accept_flags=tuple(ledger.accept_flags),
+        )
+        if run := self._player.last_run:
+            self._attempt.drift = Drift(ledger.tape, run.as_data())
 
     def _doubt_unguarded_children(self) -> None:
         """Fails a case whose child may have made, unseen, all of its model calls."""

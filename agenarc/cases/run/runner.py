@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from os import PathLike, fspath
+from os.path import relpath
+from pathlib import Path
 
 from agenarc._base.text import plural, with_short_paths
 from agenarc.cases.attempt import Attempt
@@ -17,7 +19,7 @@ from agenarc.cases.sweep import planned_faults, survival
 from agenarc.config import user_secrets
 from agenarc.errors import FileError
 from agenarc.reports import CaseResult, Cell, Ending, Failure, describe_tokens
-from agenarc.tape import word_diff
+from agenarc.tape import text_diff
 
 
 class CaseRunner:
@@ -52,7 +54,7 @@ class CaseRunner:
             if cell.outcome == "broken":
                 expected = f"to survive {cell.site}:{cell.fault}"
                 failures.append(Failure(expected, cell.reason, f"Reproduce: {cell.command}"))
-        failures = [Failure(*map(with_short_paths, vars(failure).values())) for failure in failures]
+        failures = [failure.mapped(with_short_paths) for failure in failures]
         is_error = base.ending in (Ending.CANNOT_RUN, Ending.CHECK_CRASHED, Ending.CANNOT_CHECK)
         return CaseResult(
             id=case_id,
@@ -66,6 +68,8 @@ class CaseRunner:
             model_graded=base.model_graded > 0,
             transcript=(swept[0][1] if mode.cell and swept else base).transcript,
             sweep=cells,
+            drift=base.drift and replace(base.drift, tape=_from_here(base.drift.tape)),
+            tape=base.tape,
             notes=list(map(with_short_paths, base.notes)),
             only_scored_low=base.ending is Ending.FINISHED and bool(base.failures),
             seconds=time.perf_counter() - start,
@@ -104,6 +108,13 @@ def run_case(
         return runner.run(case, mode)
 
 
+def _from_here(path: str) -> str:
+    try:
+        return Path(relpath(path)).as_posix()
+    except ValueError:  # it is on another drive
+        return Path(path).as_posix()
+
+
 def _title(case: Case) -> str | None:
     if (title := case.spec.title) is None:
         return None
@@ -130,8 +141,8 @@ def _first_difference(base: Attempt, repeats: Iterator[Attempt]) -> list[Failure
         for place in base.fingerprint | again.fingerprint if again.fingerprint else ():
             before, after = base.fingerprint.get(place), again.fingerprint.get(place)
             if before != after:
-                diff = word_diff(before or "", after or "")
-                return [Failure(expected, f"first differs at {place}: {diff}", cause)]
+                diff = text_diff(f"first differs at {place}", before or "", after or "")
+                return [Failure(expected, str(diff), cause, diffs=(diff,))]
         if again.failures:
             first = again.failures[0]
             return [Failure(expected, f"a failure: {first.actual}", first.cause)]

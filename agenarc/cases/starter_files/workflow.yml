@@ -24,7 +24,7 @@ jobs:
           pip install REQUIREMENT
       # Replay needs no key. Add --sweep to see how your agent takes a provider's faults.
       - name: Run the cases
-        run: agenarc lab run evals --html report.html --markdown report.md
+        run: agenarc lab run evals --html report.html --markdown report.md --json report.json
       - name: Show the report
         if: always()
         run: if [ -f report.md ]; then cat report.md >> "$GITHUB_STEP_SUMMARY"; fi
@@ -32,4 +32,6 @@ jobs:
         if: always()
         with:
           name: agenarc-report
-          path: report.html
+          path: | # for `agenarc tape accept --from report.json`
+            report.html
+            report.json

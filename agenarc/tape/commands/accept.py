@@ -1,28 +1,60 @@
-"""Does `tape accept`, which keeps recorded replies for the requests that the last run sent."""
+"""Does `tape accept`, which keeps recorded replies for the requests that a run sent."""
 
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from agenarc._base.secrets import Edit
-from agenarc._base.text import plural
+from agenarc._base.text import escape_controls, plural
 from agenarc.errors import AgenArcError
+from agenarc.tape.file.descriptions import describe_stale
 from agenarc.tape.file.exchange import Exchange, Sent
 from agenarc.tape.file.format import Tape, read_tape
-from agenarc.tape.file.last_run import LastRun, Proposal, forget, recall
+from agenarc.tape.file.last_run import (
+    FLAG_FOR,
+    MODEL,
+    PROMPT,
+    TOOL_RESULT,
+    LastRun,
+    NotAccepted,
+    Proposal,
+    forget,
+    recall,
+)
 from agenarc.tape.matching.tokens import Scanner
 from agenarc.tape.recording.saving import save_tape
 from agenarc.tape.rewrite import rewrite_response
 
+_MOST_TAPES_LISTED = 5
+_WHY_NOT = {
+    MODEL: "The recorded replies say nothing of what another model does.",
+    TOOL_RESULT: "The recorded replies answer other tool results, and the tool may be broken.",
+}
 
-def accept_drift(path: Path, turn: int | None = None) -> list[Proposal]:
-    """Writes into the tape the last run's drifted requests, and the miss nearest to `turn`."""
+
+def accept_drift(
+    path: Path,
+    turn: int | None = None,
+    *,
+    other_model: bool = False,
+    tool_results: bool = False,
+    runs: Sequence[LastRun] | None = None,
+) -> list[Proposal]:
+    """Writes into the tape the last run's drifted requests, and the miss nearest to `turn`.
+
+    `runs`, from a report, take the place of the last run. It raises NotAccepted, and changes
+    nothing, if the run is out of date or changed a model or tool result that is not allowed here.
+    """
     tape = read_tape(path)
-    run = recall(path, tape) or LastRun([], [])
+    run = (recall(path, tape) if runs is None else _joined(runs, tape, path)) or LastRun([], [])
     accepted = {p.index: p for p in run.proposals if p.outcome == "drift"}
     if turn is not None and turn - 1 not in accepted:
         accepted[turn - 1] = _miss_for(turn, run, tape, path)
     if not accepted:
         return []
+    accepted = {index: replace(p, changed=_changed_in(p)) for index, p in accepted.items()}
+    _require_leave(list(accepted.values()), {MODEL: other_model, TOOL_RESULT: tool_results}, path)
     turns, exchanges = list(tape.turns), tape.exchanges
     unused = {i: e for i, e in exchanges.items() if i not in run.used and i not in accepted}
     for index, proposal in accepted.items():
@@ -35,8 +67,31 @@ def accept_drift(path: Path, turn: int | None = None) -> list[Proposal]:
                 turns[other] = _with_request(exchange, replace(proposal, sent=sent), tape)
     now = [*tape.now, *(time for p in accepted.values() for time in p.present)]
     save_tape(replace(tape, turns=turns, now=now), path)
-    forget(path)
+    with suppress(OSError, RuntimeError):  # a run of the tape as it was is never taken anyway
+        forget(path)
     return list(accepted.values())
+
+
+def runs_by_tape(
+    reported: Iterable[tuple[str, LastRun]], tapes: Sequence[Path]
+) -> tuple[dict[Path, list[LastRun]], list[str]]:
+    """Gives each of `tapes` the runs that a report has for it, and names the report's other tapes.
+
+    The report may come from another folder, so a tape is also known by the end of its path.
+    """
+    places = {tape.resolve(): tape for tape in tapes}
+    found: dict[Path, list[LastRun]] = {}
+    others: dict[str, None] = {}
+    for name, run in reported:
+        end = tuple(part for part in PurePosixPath(name).parts if part not in ("..", "/"))
+        alike = [tape for place, tape in places.items() if place.parts[-len(end) :] == end]
+        if (exact := Path(name).resolve()).exists():
+            alike = [places[exact]] if exact in places else []
+        if len(alike) == 1:
+            found.setdefault(alike[0], []).append(run)
+        else:
+            others[escape_controls(name)] = None
+    return found, list(others)
 
 
 def describe_accepted(accepted: dict[Path, list[Proposal]]) -> str:
@@ -48,13 +103,54 @@ def describe_accepted(accepted: dict[Path, list[Proposal]]) -> str:
                 places.setdefault(line, {}).setdefault(path, []).append(proposal.index + 1)
     lines = []
     for line, tapes in places.items():
-        lines.append(line)
-        for path, numbers in tapes.items():
+        lines.append(escape_controls(line))
+        for path, numbers in list(tapes.items())[:_MOST_TAPES_LISTED]:
             listed = ", ".join(map(str, sorted(numbers)))
             lines.append(f"    {path}: {'turn' if len(numbers) == 1 else 'turns'} {listed}")
+        if len(tapes) > _MOST_TAPES_LISTED:
+            lines.append(f"    ...and {plural(len(tapes) - _MOST_TAPES_LISTED, 'more tape')}")
     total = plural(sum(map(len, accepted.values())), "turn")
-    remark = "They stay marked as recorded for an older prompt until you record them again."
+    mark = _mark(kind for taken in accepted.values() for p in taken for kind in p.changed)
+    remark = f"They stay marked as {describe_stale(mark)} until you record them again."
     return "\n".join([*lines, f"Accepted {total} in {plural(len(accepted), 'tape')}. {remark}"])
+
+
+def _joined(runs: Sequence[LastRun], tape: Tape, path: Path) -> LastRun:
+    """Makes one run of those of the cases that share a tape."""
+    if any(run.digest != tape.digest for run in runs):
+        advice = "Check out the commit that it ran, or run again."
+        raise NotAccepted(f"{path}: the report is of another version of this tape. {advice}")
+    proposals = [proposal for run in runs for proposal in run.proposals]
+    diffs, exchanges = dict[int, list[str]](), tape.exchanges
+    for one in (proposal for proposal in proposals if proposal.outcome == "drift"):
+        if one.index not in exchanges or one.sent.dialect is not exchanges[one.index].sent.dialect:
+            raise NotAccepted(f"{path}: the report does not fit turn {one.index + 1}. Run again.")
+        if diffs.setdefault(one.index, one.diff) != one.diff:
+            problem = f"its cases want different requests for turn {one.index + 1}"
+            raise NotAccepted(f"{path}: {problem}. Give each a tape of its own.")
+    return LastRun(proposals, [index for run in runs for index in run.used], tape.digest)
+
+
+def _changed_in(proposal: Proposal) -> list[str]:
+    if proposal.changed:
+        return proposal.changed
+    places = [line.partition(": ")[0] for line in proposal.diff]  # as 1.0.0 kept it
+    is_model = {"model", "(deployment)"}.intersection(places)
+    is_result = any(place.endswith("(user)") or "(tool result)" in place for place in places)
+    return [MODEL] * bool(is_model) + [TOOL_RESULT] * is_result or [PROMPT]
+
+
+def _require_leave(proposals: list[Proposal], allowed: Mapping[str, bool], path: Path) -> None:
+    barred = [k for k in FLAG_FOR if not allowed[k] and any(k in p.changed for p in proposals)]
+    if barred:
+        problem = f"its run had another {' and another '.join(barred)}"
+        why, flags = (" ".join(map(texts.__getitem__, barred)) for texts in (_WHY_NOT, FLAG_FOR))
+        raise NotAccepted(f"{path}: {problem}. {why} Record again, or accept with {flags}.")
+
+
+def _mark(kinds: Iterable[str]) -> str:
+    given = set(kinds)
+    return ", ".join(kind for kind in (MODEL, TOOL_RESULT, PROMPT) if kind in given) or PROMPT
 
 
 def _miss_for(turn: int, run: LastRun, tape: Tape, path: Path) -> Proposal:
@@ -82,7 +178,9 @@ def _with_request(old: Exchange, proposal: Proposal, tape: Tape) -> Exchange:
         return [(t.start, t.end, proposal.times[t.text]) for t in found if t.text in proposal.times]
 
     sent = replace(proposal.sent, headers={**old.sent.headers, **proposal.sent.headers})
-    return Exchange(sent, rewrite_response(old.response, times, old.sent.dialect), "prompt")
+    response = rewrite_response(old.response, times, old.sent.dialect)
+    stale = _mark([*old.stale.split(", "), *proposal.changed])
+    return replace(old, sent=sent, response=response, stale=stale)
 
 
 def _continued(later: Sent, old: Exchange, proposal: Proposal) -> Sent | None:

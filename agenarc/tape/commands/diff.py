@@ -10,7 +10,7 @@ from agenarc.tape.file.exchange import SESSION_HEADER, Exchange
 from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.bindings import Bindings
 from agenarc.tape.matching.clock import Clock
-from agenarc.tape.matching.diffs import diff_lines, word_diff
+from agenarc.tape.matching.diffs import diffs_in, word_diff
 from agenarc.tape.matching.echoes import Echoes
 from agenarc.tape.matching.view import ENDPOINT, View, Viewer
 from agenarc.tape.rewrite import rewrite_response
@@ -51,7 +51,7 @@ def _recordings(old: Tape, new: Tape) -> Iterator[str]:
         comparison = bindings.compare(partners.pop(partner), view)
         bindings.adopt(comparison)
         # What one turn's diff has shown comes back in the history of all that follow.
-        lines = [line for line in diff_lines(comparison) if line not in shown]
+        lines = [line for line in map(str, diffs_in(comparison)) if line not in shown]
         shown.update(lines)
         was = olds[partner]
         answer = Echoes().answer(was, turn.sent.headers, turn.sent.content)

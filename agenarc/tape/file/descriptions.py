@@ -1,6 +1,7 @@
 """Says in words what tapes, turns and requests hold, for ledgers, `tape show` and `tape check`."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -91,6 +92,12 @@ def _describe_scripted(turn: ScriptedTurn, secrets: Secrets) -> tuple[str, str]:
     return waits or "in order", ", ".join(does)
 
 
+def describe_stale(mark: str) -> str:
+    """Says what an accepted turn's mark means, such as `recorded for another model`."""
+    kinds = ("an older prompt" if k == "prompt" else f"another {k}" for k in mark.split(", "))
+    return escape_controls(f"recorded for {' and '.join(kinds)}")
+
+
 def list_turns(tape: Tape, path: Path) -> str:
     """Describes each turn of a tape in two lines: what it waits for, and what it does."""
     lines, secrets = [f"{path}: {plural(len(tape.turns), 'turn')}"], Secrets()
@@ -98,7 +105,7 @@ def list_turns(tape: Tape, path: Path) -> str:
     for number, turn in enumerate(tape.turns, 1):
         asked, answered = describe_turn(turn, secrets)
         if isinstance(turn, Exchange) and turn.stale:
-            asked += "  [recorded for an older prompt]"
+            asked += f"  [{describe_stale(turn.stale)}]"
         lines += [f"{number:4}  {asked}", f"      -> {answered}"]
     return "\n".join(lines)
 
@@ -117,6 +124,6 @@ def check_tape(path: Path) -> str:
             raise FileError(path, f"turn {number} can never play: {why}. {advice}")
         if turn.times == "any":
             endless[condition] = number
-    stale = sum(bool(turn.stale) for turn in tape.exchanges.values())
-    remark = f", {stale} recorded for an older prompt" if stale else ""
+    marks = Counter(turn.stale for turn in tape.exchanges.values() if turn.stale)
+    remark = "".join(f", {count} {describe_stale(mark)}" for mark, count in marks.items())
     return f"{path}: ok, {plural(len(tape.turns), 'turn')}{remark}"

@@ -2,15 +2,33 @@
 
 import hashlib
 import json
+import os
+import time
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from agenarc._base.documents import read_text, write_atomically
+from agenarc._base.text import plural, with_short_paths
 from agenarc.config import home
-from agenarc.errors import FileError
+from agenarc.errors import AgenArcError, FileError
 from agenarc.tape.file.exchange import Sent
 from agenarc.tape.file.format import Tape
+
+MODEL, TOOL_RESULT, PROMPT = "model", "tool result", "prompt"
+FLAG_FOR = {MODEL: "--other-model", TOOL_RESULT: "--tool-results"}
+"""The changes that `tape accept` takes only if it is told to."""
+NOT_KEPT = "This run could not be kept for `tape accept`"
+
+_DAY = 86400
+_MOST_NAMED = 3
+_RUN_AGAIN = "Run it again, and accept that."
+
+
+class NotAccepted(AgenArcError):
+    """A tape has drift that `tape accept` will not take as it is."""
 
 
 @dataclass(frozen=True)
@@ -25,27 +43,41 @@ class Proposal:
     """The time that the request holds in place of each of the turn's."""
     present: list[str]
     """The times in the request that were the present."""
+    changed: list[str] = field(default_factory=list)
+    """Which of `model`, `tool result` and `prompt` differ. Any other setting counts as prompt."""
 
 
 @dataclass(frozen=True)
 class LastRun:
+    """What one playing would change in a tape."""
+
     proposals: list[Proposal]
     used: list[int]
+    digest: str = ""
+    """That of the tape which was played."""
+
+    def as_data(self) -> dict[str, Any]:
+        """Gives it as JSON data."""
+        return asdict(self)
+
+    @classmethod
+    def from_data(cls, data: Any) -> "LastRun":
+        """Reads what `as_data` gave, or raises ValueError."""
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(cls).validate_python(data)
 
 
-def _file_for(tape_path: Path) -> Path:
-    """Gives a path in the home folder, so that a run leaves the checkout clean."""
-    return home() / "last-runs" / f"{hashlib.sha256(bytes(tape_path.resolve())).hexdigest()}.json"
-
-
-def remember(path: Path, tape: Tape, proposals: list[Proposal], used: list[int]) -> None:
-    # Without a home folder to write in, a run is still judged; only `tape accept` has nothing.
-    with suppress(FileError, OSError, RuntimeError):
-        if not proposals:
-            forget(path)
-            return
-        run = {"digest": tape.digest, **asdict(LastRun(proposals, used))}
-        write_atomically(_file_for(path), json.dumps(run), mode=0o600)
+def remember(path: Path, run: LastRun | None, sources: Iterable[Path] = ()) -> str | None:
+    """Keeps the run in place of the last, with the state of its files, or says why it cannot."""
+    try:
+        forget(path)  # first: if the rest fails, an earlier run must not pass for this one
+        if run:
+            kept = run.as_data() | {"sources": _keep_sources(path, sources)}
+            write_atomically(_file_for(path), json.dumps(kept), mode=0o600)
+    except (FileError, OSError, RuntimeError):
+        return f"{NOT_KEPT}: {_CANNOT_WRITE}" if run else None
+    return None
 
 
 def forget(path: Path) -> None:
@@ -53,11 +85,84 @@ def forget(path: Path) -> None:
 
 
 def recall(path: Path, tape: Tape) -> LastRun | None:
-    """Reads the last run, or gives None if it was clean or the tape has changed since."""
-    if not (file := _file_for(path)).exists():
+    """Reads the last run, or gives None if it was clean or the tape has changed since.
+
+    Raises NotAccepted if it is not a run of the files as they are now.
+    """
+    if why_none_are_kept() or not (file := _file_for(path)).exists():
         return None
-    run = json.loads(read_text(file, max_bytes=2**32))
-    if run["digest"] != tape.digest:
-        return None
-    proposals = [Proposal(**p | {"sent": Sent(**p["sent"])}) for p in run["proposals"]]
-    return LastRun(proposals, run["used"])
+    try:
+        kept = json.loads(read_text(file, max_bytes=2**32))
+        if (run := LastRun.from_data(kept)).digest != tape.digest:
+            return None
+        ran_at = file.stat().st_mtime
+        if (days := int((time.time() - ran_at) / _DAY)) > 0:
+            raise NotAccepted(f"{path}: its last run was {plural(days, 'day')} ago. {_RUN_AGAIN}")
+        changed = _changed_since(path, kept.get("sources"), ran_at)
+    except (ValueError, FileError):
+        raise NotAccepted(f"{path}: its last run cannot be read. {_RUN_AGAIN}") from None
+    if changed:
+        names = ", ".join(
+            [*map(str, changed[:_MOST_NAMED]), *["..."] * (len(changed) > _MOST_NAMED)]
+        )
+        problem = f"{with_short_paths(names)} changed after its last run"
+        raise NotAccepted(f"{path}: {problem}. {_RUN_AGAIN}")
+    return run
+
+
+_CANNOT_WRITE = (
+    "~/.agenarc/last-runs cannot be written. Mend that, or run with --json FILE and accept with "
+    "--from FILE."
+)
+
+
+def why_none_are_kept() -> str | None:
+    """Says why no run can be kept on this machine, if that is so."""
+    with suppress(RuntimeError):
+        folder = _folder()
+        nearest = next(up for up in (folder, *folder.parents) if os.path.lexists(up))
+        if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
+            return None
+    return f"No run could be kept: {_CANNOT_WRITE}"
+
+
+def _folder() -> Path:
+    """Gives a place in the home folder, so that a run leaves the checkout clean."""
+    return home() / "last-runs"
+
+
+def _file_for(tape_path: Path) -> Path:
+    return _folder() / f"{hashlib.sha256(bytes(tape_path.resolve())).hexdigest()}.json"
+
+
+def _keep_sources(path: Path, named: Iterable[Path]) -> list[str]:
+    """Writes the checksums of the project's files, which the cases of a suite share."""
+    from agenarc.tape.file import sources  # only a run that has left its tape needs it
+
+    named = [source.resolve() for source in named]
+    project = [source for source in sources.sources_of(path, named) if source not in named]
+    files = {_folder() / f"{sources.stamp_of(part)}.sources": part for part in (named, project)}
+    for file, part in files.items():
+        if file.exists():
+            file.touch()
+            continue
+        write_atomically(file, json.dumps(sources.checksums_of(part)), mode=0o600)
+        if part is project:
+            _sweep(older_than=file.stat().st_mtime - 2 * _DAY)  # a replay's clock may be a tape's
+    return [file.name for file in files]
+
+
+def _sweep(older_than: float) -> None:
+    for file in _folder().glob("*.sources"):
+        with suppress(OSError):
+            if file.stat().st_mtime < older_than:
+                file.unlink()
+
+
+def _changed_since(path: Path, lists: list[str] | None, ran_at: float) -> list[Path]:
+    from agenarc.tape.file import sources
+
+    if lists is None:  # 1.0.0 kept no checksums
+        return [source for source in sources.sources_of(path) if source.stat().st_mtime > ran_at]
+    checksums = (json.loads(read_text(_folder() / name)) for name in lists)
+    return [source for part in checksums for source in sources.changed_among(part)]

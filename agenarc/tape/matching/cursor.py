@@ -12,7 +12,7 @@ from agenarc.tape.ledger import Call, Outcome
 from agenarc.tape.matching.answer_streams import AnswerStream, endpoint_named_in, endpoint_of
 from agenarc.tape.matching.bindings import Comparison
 from agenarc.tape.matching.clock import Clock
-from agenarc.tape.matching.diffs import diff_lines, volatile_hint
+from agenarc.tape.matching.diffs import diffs_in, volatile_hint, what_changed
 from agenarc.tape.matching.echoes import Echoes
 from agenarc.tape.matching.index import Index, Match
 from agenarc.tape.matching.jsonrpc import NO_STREAM, heard_nothing, is_listening
@@ -105,19 +105,20 @@ class Cursor:
             detail = f"{missed} It equals turn {match.index + 1}, which is used up."
             return self.reject(request, "miss", detail, match.index + 1)
         if request.dialect and (match := index.drifted(live)):
-            detail = f"turn {match.index + 1} differs:\n{self._propose('drift', sent, match)}"
+            drift = self._propose(request, "drift", f"turn {match.index + 1} differs:", sent, match)
             if not self._plays_drift:
-                return self.reject(request, "drift", detail, match.index + 1)
-            played = self._offer(request, match).call
-            return TurnOffer(replace(played, outcome="drift", detail=secrets.text(detail)), match)
+                return TurnOffer(drift)
+            return TurnOffer(
+                replace(drift, response=self._offer(request, match).call.response), match
+            )
         if request.prompt and self._script.owed():
             missed += f" {self._advice(request)}"
         self._misses += 1
         if self._misses > _MOST_MISSES_EXPLAINED:
             return self.reject(request, "miss", missed)
         match = index.nearest(live, request.any_host)
-        missed += f" Nearest is turn {match.index + 1}:\n{self._propose('miss', sent, match)}"
-        return self.reject(request, "miss", missed.removesuffix("\n"), match.index + 1)
+        missed += f" Nearest is turn {match.index + 1}:"
+        return TurnOffer(self._propose(request, "miss", missed, sent, match))
 
     def advance(self, offer: TurnOffer) -> Call:
         """Uses up the offered turn."""
@@ -211,15 +212,21 @@ class Cursor:
             return "It is for a provider, and no script can answer it. Record it."
         return "It is not a model call. Record it, or let it through with allow_hosts."
 
-    def _propose(self, outcome: Outcome, sent: Sent, match: Match) -> str:
-        """Keeps the request for `tape accept`, and returns how it differs from the turn's."""
+    def _propose(
+        self, request: Request, outcome: Outcome, heading: str, sent: Sent, match: Match
+    ) -> Call:
+        """Keeps the request for `tape accept`, and rejects it with how it differs."""
         comparison = match.comparison
         assert comparison
-        diff, hint = diff_lines(comparison), volatile_hint(comparison)
+        diffs = [diff.mapped(self._scrubber.secrets.text) for diff in diffs_in(comparison)]
+        lines, changed = list(map(str, diffs)), what_changed(comparison)
         for_tape = rewrite_sent(sent, self.index.bindings.to_tape(comparison))
         now = self.clock.present_in(comparison.live.times())
-        self.proposals.append(Proposal(outcome, match.index, for_tape, diff, comparison.times, now))
-        return "\n".join([*diff, hint] if hint else diff)
+        proposal = Proposal(outcome, match.index, for_tape, lines, comparison.times, now, changed)
+        self.proposals.append(proposal)
+        detail = "\n".join(filter(None, [heading, *lines, volatile_hint(comparison)]))
+        call = self.reject(request, outcome, detail, match.index + 1).call
+        return replace(call, diffs=diffs, changed=changed)
 
 
 def _signed_in(request: Request) -> TurnOffer | None:

@@ -1,77 +1,61 @@
-"""Short word-level diffs, and the `volatile:` entry that would make one go away."""
+"""How a request differs from a turn's, and the `volatile:` entry that would make that go away."""
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from itertools import islice
-from typing import NamedTuple
 
 from agenarc._base.secrets import apply_edits
 from agenarc._base.text import escape_controls
+from agenarc._base.word_diffs import Diff, Span, diff_of, replacements
+from agenarc.tape.file.last_run import MODEL, PROMPT, TOOL_RESULT
 from agenarc.tape.matching.bindings import Comparison
 from agenarc.tape.matching.tokens import Scanner
 from agenarc.tape.matching.view import Content, Leaf, Piece
 
-_WORD = re.compile(r"[A-Za-z0-9_]+(?:[-.:][A-Za-z0-9_]+)*|[^\W\u2e80-\uffff]+|\s+|.", re.DOTALL)
-_CONTEXT = 24
-_LONGEST_CHANGE = 200
-_MOST_CHANGES = 3
 _MOST_LINES = 6
-_MOST_WORDS_TO_ALIGN = 2000
-
-
-class Change(NamedTuple):
-    before: str
-    old: str
-    new: str
-    after: str
-
-
-def changes(old: str, new: str) -> list[Change]:
-    a, b = _WORD.findall(old), _WORD.findall(new)
-    head = _common_length(a, b)
-    tail = _common_length(a[head:][::-1], b[head:][::-1])
-    spans = [[head, len(a) - tail, head, len(b) - tail]] if a != b else []
-    if spans and len(a) + len(b) - 2 * (head + tail) <= _MOST_WORDS_TO_ALIGN:
-        matcher = SequenceMatcher(None, a[head : len(a) - tail], b[head : len(b) - tail])
-        spans = []
-        for tag, *ends in matcher.get_opcodes():
-            span = [head + end for end in ends]
-            if tag != "equal" and spans and not "".join(a[spans[-1][1] : span[0]]).strip():
-                spans[-1][1::2] = span[1::2]  # only a space lies between: one change
-            elif tag != "equal":
-                spans.append(span)
-    return [
-        Change(*map("".join, (a[max(0, i - _CONTEXT) : i], a[i:j], b[k:m], a[j : j + _CONTEXT])))
-        for i, j, k, m in spans
-    ]
-
-
-def _common_length(a: list[str], b: list[str]) -> int:
-    differing = (at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-    return next(differing, min(len(a), len(b)))
+_NAME_THE_MODEL = (("model",), ("models",), ("(deployment)",))
 
 
 def word_diff(old: str, new: str) -> str:
     """Shows the first few changes between two texts on one line, as `[-old-]{+new+}`."""
-    found = changes(old, new)
-    shown = [_show(change) for change in found[:_MOST_CHANGES]]
-    more = [f"and {len(found) - _MOST_CHANGES} more"] if len(found) > _MOST_CHANGES else []
-    return escape_controls(" | ".join(shown + more))
+    return str(text_diff("", old, new))
 
 
-def diff_lines(comparison: Comparison) -> list[str]:
-    """Gives a line for each place that differs, marked as `[-recorded-]{+sent+}`."""
-    differences = islice(_differences(comparison), _MOST_LINES + 1)
-    lines = [f"{escape_controls(place)}: {word_diff(old, new)}" for place, old, new in differences]
-    return lines if len(lines) <= _MOST_LINES else [*lines[:_MOST_LINES], "...and more."]
+def text_diff(place: str, old: str, new: str) -> Diff:
+    """Compares two texts. The ids and times around a change are only named."""
+    return diff_of(place, old, new, _without_tokens)
+
+
+def diffs_in(comparison: Comparison) -> list[Diff]:
+    """Gives a diff for each of the first few places that differ."""
+    differences = list(_differences(comparison))
+    diffs = [text_diff(*difference) for difference in differences[:_MOST_LINES]]
+    if rest := differences[_MOST_LINES:]:
+        places = ", ".join(place for place, _, _ in rest[:_MOST_LINES])
+        more = Span("same", places + ", ..." * (len(rest) > _MOST_LINES))
+        checksum = sum(text_diff(*difference).checksum for difference in rest[:_MOST_LINES])
+        diffs.append(Diff(f"...and {len(rest):,} more", (more,), checksum).mapped(escape_controls))
+    return diffs
+
+
+def what_changed(comparison: Comparison) -> list[str]:
+    """Says which of the model, a tool result and the prompt differ, the gravest first."""
+    zones = {
+        MODEL if slot in _NAME_THE_MODEL else comparison.zone_of(slot)
+        for slot in comparison.differing
+    }
+    kinds = {MODEL: MODEL in zones, TOOL_RESULT: "tool" in zones, PROMPT: zones - {MODEL, "tool"}}
+    return [kind for kind, has_changed in kinds.items() if has_changed]
 
 
 def volatile_hint(comparison: Comparison) -> str | None:
     """Suggests a `volatile:` entry, if every difference looks like a generated value."""
-    differences = islice(_differences(comparison), _MOST_LINES)
-    patterns = [_pattern(change) for _, old, new in differences for change in changes(old, new)]
-    if not patterns or None in patterns:
+    patterns = [
+        _pattern(old[: one.start], old[one.start : one.end], new[one.new_start : one.new_end])
+        for _, old, new in islice(_differences(comparison), _MOST_LINES)
+        for one in replacements(old, new)
+    ]
+    if not patterns or None in patterns or MODEL in what_changed(comparison):
         return None
     entries = ", ".join(dict.fromkeys("'" + str(p).replace("'", "''") + "'" for p in patterns))
     return f"If that differs on every run, add to the tape: volatile: [{entries}]"
@@ -109,28 +93,16 @@ def _gist(piece: Piece | None) -> str:
     return " ".join(texts) or ('""' if piece else "")
 
 
-def _show(change: Change) -> str:
-    def short(text: str) -> str:
-        half = _LONGEST_CHANGE // 2
-        return text if len(text) <= _LONGEST_CHANGE else f"{text[:half]}...{text[-half:]}"
-
-    # Without this run's ids and times, the same change reads the same in every tape.
-    left, right = (
-        apply_edits(text, ((t.start, t.end, f"<{t.kind}>") for t in Scanner([]).scan(text)))
-        for text in (change.before, change.after)
-    )
-    before, after = left[-_CONTEXT:], right[:_CONTEXT]
-    removed = f"[-{short(change.old)}-]" if change.old else ""
-    added = f"{{+{short(change.new)}+}}" if change.new else ""
-    return "..." * (before != left) + before + removed + added + after + "..." * (after != right)
+def _without_tokens(text: str) -> str:
+    return apply_edits(text, ((t.start, t.end, f"<{t.kind}>") for t in Scanner([]).scan(text)))
 
 
-def _pattern(change: Change) -> str | None:
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", change.old):  # today's date is bound, so it is another
+def _pattern(before: str, was: str, now: str) -> str | None:
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", was):  # today's date is bound, so it is another
         return None
-    old, new = (re.split(r"([-_.:])", word) for word in (change.old, change.new))
+    old, new = (re.split(r"([-_.:])", word) for word in (was, now))
     runs = old[::2] + new[::2]
-    looks_generated = re.search(r"\d", change.old + change.new) or len(change.old) >= 8
+    looks_generated = re.search(r"\d", was + now) or len(was) >= 8
     if old[1::2] != new[1::2] or not all(r.isascii() and r.isalnum() for r in runs):
         return None
     if not looks_generated or all(re.fullmatch("[A-Z]?[g-z]?[a-z]*[g-z][a-z]*", r) for r in runs):
@@ -141,8 +113,8 @@ def _pattern(change: Change) -> str | None:
         re.escape(a) if a == b and not re.search(r"\d", a) else _run_pattern(a, b, has_letters)
         for a, b in zip(old, new, strict=True)
     ]
-    is_distinct = len(change.old) >= 8 or any(part.isalpha() for part in parts)
-    context = re.search(r"[ -~]{1,12}$", change.before)
+    is_distinct = len(was) >= 8 or any(part.isalpha() for part in parts)
+    context = re.search(r"[ -~]{1,12}$", before[-12:])
     start = r"\b" if is_distinct or not context else f"(?<={re.escape(context[0])})"
     return start + "".join(parts) + r"\b"
 

@@ -69,7 +69,7 @@ def test_what_the_url_or_the_body_says_can_drift_and_be_accepted(upstream, tape_
         ask(upstream.url, "Hi")
     with pytest.raises(LedgerError, match="1 drift"), play(tape_path):
         assert ask(upstream.url, "Hi", **change)[0] == "Re: Hi"
-    accept_drift(tape_path)
+    accept_drift(tape_path, other_model="model" in change)
     with play(tape_path):
         assert ask(upstream.url, "Hi", **change)[0] == "Re: Hi"
     with pytest.raises(LedgerError, match=r"\[-Hi-\]\{\+Ho\+\}"), play(tape_path):

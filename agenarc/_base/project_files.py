@@ -1,0 +1,87 @@
+"""Finds the user's project, and the files in it that someone wrote."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+_MARKS_OF_A_PROJECT = ("pyproject.toml", "setup.py", "package.json", "requirements.txt")
+_OF_A_TOOL = re.compile(
+    r"\.(?:agenarc|git|hg|svn|[tn]ox|idea|vscode|hypothesis|.*cache)|__pycache__"
+)
+_BY_PRODUCT = re.compile(
+    r"\.(?:log(?:\.\d+)?|out|pid|lock|tmp|bak|orig|rej|journal|sw.|py[co]|DS_Store|coverage(?:\..*)?"
+    r"|(?:db|sqlite3?)(?:-\w+)?)$|~$"
+)
+_OUR_OUTPUT = re.compile(
+    rb'\A\{\s+"verdict": |\A## AgenArc|<title>AgenArc: |\A<\?xml[^>]*>\s*<testsuites'
+    rb"|\A=+ test session starts|^[E ]*(?:\w+: +)?call \d+: (?:drift|miss): |^Drift in [\d,]+ ",
+    re.MULTILINE,
+)
+
+
+def is_foreign(folder: Path) -> bool:
+    """Whether a folder is a virtual environment, `node_modules` or git's own."""
+    marks = ["pyvenv.cfg", "conda-meta/history", *["HEAD"] * (folder.name == ".git")]
+    return folder.name == "node_modules" or any(os.path.isfile(folder / mark) for mark in marks)  # noqa: PTH113
+
+
+def holds_many_projects(folder: Path) -> bool:
+    """Whether a folder is the home folder, the one for temporary files, or above either."""
+    common = (os.path.expanduser("~"), tempfile.gettempdir())  # noqa: PTH111  # which cannot raise
+    return any(Path(place).resolve().is_relative_to(folder) for place in common)
+
+
+def repository_of(folder: Path) -> Path | None:
+    """Finds the top of the git checkout that a resolved folder is in."""
+    return next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), None)  # noqa: PTH110
+
+
+def project_of(folder: Path, related: Iterable[Path] = ()) -> Path:
+    """Finds the checkout that a resolved folder is in.
+
+    Without one, it is the highest folder that looks like a project's or holds a `related` path too.
+    """
+    if repository := repository_of(folder):
+        return repository
+    above = [up for up in folder.parents if not holds_many_projects(up)]
+    marked = [up for up in above if any(os.path.exists(up / m) for m in _MARKS_OF_A_PROJECT)]  # noqa: PTH110
+    shared = [
+        next((up for up in above if path.is_relative_to(up)), folder)
+        for path in related
+        if not path.is_relative_to(folder)
+    ]
+    return min([folder, *marked, *shared], key=lambda up: len(up.parts))
+
+
+def files_around(folder: Path, top: Path, unseen: list[Path] | None = None) -> Iterator[Path]:
+    """Lists the files under `top`, those nearest to `folder` first, without what tools leave.
+
+    It follows links, and adds to `unseen` the folders that cannot be searched.
+    """
+    seen: set[str] = set()
+    waiting = [up for up in (*reversed(folder.parents), folder) if up.is_relative_to(top)]
+    while waiting:
+        here = waiting.pop()
+        if (real := os.path.realpath(here)) in seen:
+            continue
+        seen.add(real)
+        try:
+            with os.scandir(here) as listing:
+                entries = sorted((entry.name, entry.is_dir(), entry.is_file()) for entry in listing)
+        except OSError:
+            if unseen is not None:
+                unseen.append(here)
+            continue
+        for name, is_folder, is_file in entries:
+            if is_folder and not (_OF_A_TOOL.fullmatch(name) or is_foreign(here / name)):
+                waiting.append(here / name)
+            elif is_file and not _BY_PRODUCT.search(name):
+                yield here / name
+
+
+def is_report(path: Path, content: bytes) -> bool:
+    """Whether a file is a report of ours, or what a run printed."""
+    may_be = path.suffix in ("", ".txt", ".json", ".md", ".html", ".xml")
+    return may_be and _OUR_OUTPUT.search(content) is not None
