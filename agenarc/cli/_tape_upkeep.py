@@ -14,7 +14,8 @@ def accept_tapes(
 ) -> int:
     """Accepts what it may, says what it may not, and gives the exit code."""
     runs, others = tape.runs_by_tape((run for file in files for run in _runs_in(file)), paths)
-    accepted, refused = {}, dict[str, list[str]]()
+    accepted = {}
+    refused: dict[str, list[str]] = {}
     for path in runs if files else dict.fromkeys(paths):
         try:
             taken = tape.accept_drift(
@@ -24,7 +25,8 @@ def accept_tapes(
             name, _, reason = str(error).partition(": ")
             refused.setdefault(reason, []).append(name)
         else:
-            accepted |= {path: taken} if taken else {}
+            if taken:
+                accepted[path] = taken
     left_out = [f"{_listed(names)}: {reason}" for reason, names in refused.items()]
     if others:
         note(f"The report also has drift of tapes that were not named: {_listed(others)}")

@@ -154,4 +154,4 @@ def _explain(error: BaseException, secrets: Secrets) -> tuple[Verdict, Failure]:
         verdict, advice = "error", "The check itself crashed. Add --traceback to see where."
         parts = ["the check to run", f"{type(error).__name__}: {error}", advice]
     trace = "".join(traceback.format_exception(error))
-    return verdict, Failure(*map(secrets.text, [*parts, trace]))
+    return verdict, Failure(parts[0], parts[1], parts[2], trace).mapped(secrets.text)
