@@ -83,6 +83,8 @@ class Exchange:
     """When the request was sent, in seconds since the tape's `recorded_at`."""
     seconds: float | None = field(default=None, compare=False)
     """How long the call took."""
+    spare: bool = False
+    """It may play, but need not."""
 
 
 def as_storable(content: bytes) -> tuple[Literal["text", "base64"], str]:

@@ -59,6 +59,8 @@ class TapeFile(documents.StrictModel):
     """When the recording began, such as 2026-03-01T09:30:00+01:00."""
     zone: str | None = None
     """The time zone of the recording, such as Europe/Paris."""
+    clock: Literal["recorded", "real"] = "recorded"
+    """With `real`, Python code replays under the machine's clock and zone."""
     varies: list[str] | None = None
     """What differed when the recording was proven. Absent if it was not."""
     redact: list[Annotated[str, AfterValidator(_compiles)]] = Field(default_factory=list)
@@ -109,6 +111,7 @@ class Tape:
     varies: list[str] | None = None
     """The recorded values and fields that differed in the proof. None if there was no proof."""
     redact: list[str] = field(default_factory=list)
+    clock: Literal["recorded", "real"] = "recorded"
 
     @property
     def exchanges(self) -> dict[int, Exchange]:
@@ -145,6 +148,7 @@ def expand(file: TapeFile, path: Path, comments: str = "", digest: str = "") -> 
         zone=file.zone,
         varies=file.varies,
         redact=file.redact,
+        clock=file.clock,
     )
 
 
@@ -167,6 +171,7 @@ def write_tape(tape: Tape, path: Path) -> None:
         "note": tape.note,
         "recorded_at": tape.recorded_at and tape.recorded_at.isoformat(),
         "zone": tape.zone,
+        "clock": None if tape.clock == "recorded" else tape.clock,
         "varies": tape.varies,
         "redact": tape.redact,
         "ignore": tape.ignore,

@@ -241,10 +241,12 @@ class _Marked(StrictModel):
     """When the call began, in seconds since `recorded_at`."""
     seconds: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """How long it took."""
+    spare: bool = False
+    """The turn may play, but need not: the last recording did not ask for it."""
 
     def marked(self, sent: Sent, response: Response) -> Exchange:
         stale = "prompt" if self.stale is True else self.stale or ""
-        return Exchange(sent, response, stale, self.started, self.seconds)
+        return Exchange(sent, response, stale, self.started, self.seconds, self.spare)
 
 
 class RecordedTurn(_Marked):
@@ -297,9 +299,10 @@ def write_turn(exchange: Exchange) -> dict[str, Any]:
 
 
 def _write_marks(exchange: Exchange) -> dict[str, Any]:
+    flags = {"stale": exchange.stale, "spare": exchange.spare}
     times = {"started": exchange.started, "seconds": exchange.seconds}
-    marks = {key: round(value, 3) for key, value in times.items() if value is not None}
-    return {"stale": exchange.stale, **marks} if exchange.stale else marks
+    marks: dict[str, Any] = {key: value for key, value in flags.items() if value}
+    return marks | {key: round(value, 3) for key, value in times.items() if value is not None}
 
 
 def _write_response(response: Response) -> dict[str, Any]:
