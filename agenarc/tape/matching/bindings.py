@@ -2,17 +2,20 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
 from agenarc._base.secrets import REDACTED, Edit, apply_edits
-from agenarc.tape.matching.clock import TIME_KINDS, Clock
-from agenarc.tape.matching.tokens import ANY, Scanner, Token
-from agenarc.tape.matching.view import ORIGIN, Content, Leaf, Slot, View, Zone
+from agenarc.tape.matching.clock import TIME_KINDS, Clock, read_time
+from agenarc.tape.matching.forms import MASK, SHORTEST_UNIQUE, Form, are_fresh_uuids, are_random, forms_between
+from agenarc.tape.matching.pace import Pace
+from agenarc.tape.matching.tokens import ANY, Scanner, Token, with_key
+from agenarc.tape.matching.view import ORIGIN, Content, Leaf, Piece, Slot, View, Zone
 from agenarc.tape.rewrite import Editor
 
 _BINDS_UUIDS: tuple[Zone, ...] = ("system", "tool")
+_TIMEDELTA = re.compile(r"0:\d\d:\d\d\.\d+")
 _WORD = re.compile(r'[^\s"&]+')
 
 
@@ -26,6 +29,10 @@ class Comparison:
     backward: ChainMap[str, str]
     times: dict[str, str] = field(default_factory=dict)
     differing: list[Slot] = field(default_factory=list)
+    started: float | None = None
+    """When in its recording the request was sent."""
+    varied: dict[str, None] = field(default_factory=dict)
+    """The entries for `varies` that say what was let differ."""
 
     def zone_of(self, slot: Slot) -> Zone:
         return (self.live.pieces.get(slot) or self.recorded.pieces[slot]).zone
@@ -64,15 +71,31 @@ class Bindings:
     """Pairs recorded ids with live ones, one to one, for the whole playing.
 
     Times need not pair so: two that differed may fall in the same second on a faster replay.
+    Only what `varies` lists binds. If that is None, what looks generated is guessed to be so, and
+    a playing that `proves` binds all that differs as a generated value would.
     """
 
-    def __init__(self, scanner: Scanner, recorded_now: Collection[str], clock: Clock) -> None:
-        self.typed: set[str] = set()
-        """The UUIDs that first appear on the tape outside system text and tool results."""
-        self._seen: set[str] = set()
+    def __init__(
+        self,
+        scanner: Scanner,
+        recorded_now: Collection[str],
+        clock: Clock,
+        varies: Iterable[str] | None = None,
+        pace: Pace | None = None,
+        proves: bool = False,
+    ) -> None:
+        self.varied: dict[str, None] = {}
+        """The entries for `varies` that say what has differed so far."""
+        self.constants: set[str] = set()
+        """The ids on the tape that never bind."""
+        self._ids: set[str] = set()
         self._scanner = scanner
         self._recorded_now = set(recorded_now)
         self._clock = clock
+        self._varies = set(varies or ())
+        self._guesses = varies is None and not proves
+        self._pace = pace
+        self._proves = proves
         self._forward: dict[str, str] = {}
         self._backward: dict[str, str] = {}
         self._times: dict[str, str] = {}
@@ -82,18 +105,43 @@ class Bindings:
         return bool(self._forward or self._times)
 
     def note_origins(self, recorded: View) -> None:
-        for zone, token in recorded.tokens():
-            if token.kind == "uuid" and token.text not in self._seen:
-                self._seen.add(token.text)
-                if zone not in _BINDS_UUIDS:
-                    self.typed.add(token.text)
+        """Takes note of a turn's ids. By the guess, one that a user first typed is a constant."""
+        for piece in recorded.pieces.values():
+            for token in piece.content.tokens:
+                if token.text in self._ids or not self._is_unique_id(token):
+                    continue
+                if self._guesses and piece.is_label:
+                    continue  # it says nothing of who made the id
+                self._ids.add(token.text)
+                is_typed = piece.zone not in _BINDS_UUIDS
+                if is_typed if self._guesses else not self._may_vary(token):
+                    self.constants.add(token.text)
 
-    def compare(self, recorded: View, live: View, any_host: bool = False) -> Comparison:
+    def pin(self, recorded: View) -> None:
+        """Binds to themselves the UUIDs of a turn that was literally equal to its request."""
+        for _, (_, _, kind, text) in recorded.tokens():
+            if kind == "uuid" and text not in self._forward and text not in self._backward:
+                self._forward[text] = self._backward[text] = text
+
+    def recorded_for(self, live: Token) -> str | None:
+        """Gives the one recorded id that a live id can stand for, if that is settled."""
+        if self._is_unique_id(live) or live.kind.startswith(("made", "volatile")):
+            is_on_tape = live.text in self._ids
+            return self._backward.get(live.text, live.text if is_on_tape else None)
+        return None
+
+    def compare(
+        self, recorded: View, live: View, any_host: bool = False, started: float | None = None
+    ) -> Comparison:
         forward, backward = ChainMap({}, self._forward), ChainMap({}, self._backward)
-        result = Comparison(recorded, live, forward, backward)
-        for slot in live.pieces | recorded.pieces:
+        result = Comparison(recorded, live, forward, backward, started=started)
+        labels = []
+        for slot, piece in (recorded.pieces | live.pieces).items():
             old, new = recorded.pieces.get(slot), live.pieces.get(slot)
             if slot == ORIGIN and any_host:
+                continue
+            if piece.is_label:
+                labels.append((slot, old, new))
                 continue
             if old and new:
                 pairs = _pairs(old.content, new.content)
@@ -101,12 +149,34 @@ class Bindings:
                 if old.content.shape == new.content.shape and all(fitting):
                     continue
             result.differing.append(slot)
+        result.differing += [s for s, old, new in labels if not self._label_fits(s[0], old, new, result)]
+        order = {slot: at for at, slot in enumerate(live.pieces)} if result.differing else {}
+        result.differing.sort(key=lambda slot: order.get(slot, len(order)))
         return result
+
+    def forms_between(self, recorded: View, live: View) -> set[Form] | None:
+        """Gives the forms in which the two differ, or None if not all of it looks generated."""
+        slots = [{s for s, p in view.pieces.items() if not p.is_label} for view in (recorded, live)]
+        if slots[0] - {ORIGIN} != slots[1] - {ORIGIN}:
+            return None
+        forms = set[Form]()
+        for slot in slots[0] & slots[1]:
+            old, new = recorded.pieces[slot].content, live.pieces[slot].content
+            if old.shape == new.shape and not any(t.kind == "epoch" for t in old.tokens):
+                continue
+            if old.leaves.keys() != new.leaves.keys():
+                return None
+            for path, leaf in old.leaves.items():
+                if (found := self._forms_in(leaf, new.leaves[path])) is None and slot != ORIGIN:
+                    return None
+                forms |= found or set()
+        return forms
 
     def adopt(self, comparison: Comparison) -> None:
         self._forward |= comparison.forward.maps[0]
         self._backward |= comparison.backward.maps[0]
         self._times |= comparison.times
+        self.varied |= comparison.varied
 
     def to_live(
         self,
@@ -124,10 +194,14 @@ class Bindings:
                 return value_of(live, key)
             return token.text if live != token.text and token.text.encode() in request else live
 
-        return self._editor(replacement)
+        return self._editor(replacement, forward)
 
-    def to_tape(self, pending: Comparison | None = None) -> Editor:
-        """Edits live text that is to stand beside the turns already on the tape."""
+    def to_tape(self, pending: Comparison | None = None, times: bool = False) -> Editor:
+        """Edits live text that is to stand beside the turns already on the tape.
+
+        With `times`, the times that `pending` has bound go back to the tape's clock.
+        """
+        recorded = {new: old for old, new in pending.times.items()} if pending and times else {}
         backward = pending.backward if pending else self._backward
         forward = pending.forward if pending else self._forward
 
@@ -136,9 +210,9 @@ class Bindings:
                 return backward[token.text]
             if token.kind.startswith("made") and token.text in forward:
                 return self._renumber(token.text)  # on the tape, that number is another value's
-            return token.text
+            return recorded.get(token.text, token.text)
 
-        return self._editor(replacement)
+        return self._editor(replacement, backward)
 
     def _renumber(self, placeholder: str) -> str:
         stem = placeholder.rpartition(":")[0]
@@ -146,28 +220,107 @@ class Bindings:
         free = (name for n in count(1000) if (name := f"{stem}:{n}>>") not in taken)
         return self._renumbered.setdefault(placeholder, next(free))
 
-    def _editor(self, replacement: Callable[[Token, str | None], str]) -> Editor:
+    def _editor(
+        self, replacement: Callable[[Token, str | None], str], bound: Collection[str]
+    ) -> Editor:
         def edits(text: str, key: str | None) -> list[Edit]:
-            replaced = ((t, replacement(t, key)) for t in self._scanner.scan(text, key))
+            tokens = self._scanner.scan_for(bound, text, key)
+            replaced = ((token, replacement(token, key)) for token in tokens)
             return [(t.start, t.end, new) for t, new in replaced if new != t.text]
 
         return edits
 
     def _bind(self, old: Token, new: Token, zone: Zone, result: Comparison) -> bool:
-        if old.kind == ANY or (old.kind in TIME_KINDS and old.text == new.text):
+        is_equal = old.text == new.text
+        if old.kind == ANY:
             return True
         if old.kind in TIME_KINDS:
-            if old.text in self._recorded_now and self._clock.is_present(new.kind, new.text):
-                result.times[old.text] = new.text
+            return is_equal or self._bind_time(old, new, result)
+        if form := self._scanner.forms.get(old.kind):
+            if self._proves and is_equal:
                 return True
-            return False
+            if not (self._may_vary(old) or form.is_measured):
+                return is_equal
+            if form.kind == "number":
+                result.varied[form.entry(old.text)] = None
+                return True
         if old.text in result.forward or new.text in result.backward:
-            return result.forward.get(old.text) == new.text
-        is_typed = old.kind == "uuid" and (zone not in _BINDS_UUIDS or old.text in self.typed)
-        if is_typed and old.text != new.text:
+            fits = result.forward.get(old.text) == new.text
+        elif fits := is_equal or self._may_pair(old, new, zone):
+            result.forward[old.text], result.backward[new.text] = new.text, old.text
+        if fits and not is_equal and (form or old.kind == "uuid"):
+            result.varied[self._entry(old)] = None
+        return fits
+
+    def _may_pair(self, old: Token, new: Token, zone: Zone) -> bool:
+        """Whether a live id that is new to this playing can be the recorded one, made afresh."""
+        if old.kind.startswith(("made", "volatile")):
+            return True
+        if new.text in self._ids or (old.text in self.constants and old.kind == "uuid"):
             return False
-        result.forward[old.text], result.backward[new.text] = new.text, old.text
+        if old.kind != "uuid":
+            return not self._proves or old.text.isdigit() or are_random(old.text, new.text)
+        return are_fresh_uuids(old.text, new.text) and (zone in _BINDS_UUIDS or not self._guesses)
+
+    def _bind_time(self, old: Token, new: Token, result: Comparison) -> bool:
+        if self._times.get(old.text) != new.text and not self._is_same_time(old, new, result):
+            return False
+        result.times[old.text], result.varied[old.text] = new.text, None
         return True
+
+    def _is_same_time(self, old: Token, new: Token, result: Comparison) -> bool:
+        pace, was_present = self._pace, old.text in self._recorded_now
+        may_vary = self._may_vary(old)
+        if may_vary and _TIMEDELTA.fullmatch(old.text) and _TIMEDELTA.fullmatch(new.text):
+            return True
+        if not pace:
+            before, after = read_time(old.kind, old.text), read_time(new.kind, new.text)
+            has_its_form = before and after and before.form == after.form
+            return bool(was_present and has_its_form and self._clock.is_present(new.kind, new.text))
+        if self._guesses:
+            may_vary = old.kind != "time" or pace.is_time_somewhere(old, result.started)
+        return pace.is_same(old, new, result.started, was_present, may_vary)
+
+    def _label_fits(self, name: object, old: Piece | None, new: Piece | None, result: Comparison) -> bool:
+        """Compares a field like `metadata` entry by entry, since one that varies need not bind."""
+        olds, news = (piece.content.leaves if piece else {} for piece in (old, new))
+        for path in olds.keys() | news.keys():
+            a, b, entry = olds.get(path), news.get(path), f"{name}{path}"
+            if entry in self._varies or (a and b and self._leaf_fits(a, b, result)):
+                continue
+            if not self._proves:
+                return False
+            result.varied[entry] = None
+        return True
+
+    def _leaf_fits(self, old: Leaf, new: Leaf, result: Comparison) -> bool:
+        if old.is_string != new.is_string:
+            return False
+        pairs = zip(old.tokens, new.tokens, strict=False)
+        if old.masked == new.masked and all(self._bind(a, b, "system", result) for a, b in pairs):
+            return True
+        if not self._guesses or self._forms_in(old, new) is None:
+            return False
+        uuids = ([t for t in leaf.tokens if t.kind == "uuid"] for leaf in (old, new))
+        return all(self._bind(a, b, "system", result) for a, b in zip(*uuids, strict=False))
+
+    def _forms_in(self, old: Leaf, new: Leaf) -> set[Form] | None:
+        def worded(leaf: Leaf) -> str:
+            judged = (t for t in leaf.tokens if t.kind != "epoch" and t.kind not in self._scanner.forms)
+            return with_key(apply_edits(leaf.text, ((t.start, t.end, MASK) for t in judged)), leaf.key)
+
+        return set() if old.text == new.text else forms_between(worded(old), worded(new), self._forward)
+
+    def _is_unique_id(self, token: Token) -> bool:
+        form = self._scanner.forms.get(token.kind)
+        return form.length >= SHORTEST_UNIQUE if form else token.kind == "uuid"
+
+    def _may_vary(self, recorded: Token) -> bool:
+        return self._proves or self._entry(recorded) in self._varies
+
+    def _entry(self, recorded: Token) -> str:
+        form = self._scanner.forms.get(recorded.kind)
+        return form.entry(recorded.text) if form else recorded.text
 
 
 def _pairs(old: Content, new: Content) -> Iterator[tuple[Token, Token]]:

@@ -1,15 +1,18 @@
 """Dates and times in text, and whether they are the present."""
 
+import os
 import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-_LOADED = time.monotonic()
+DAY = 86400
 _SLACK = 120
+_SECONDS_TO_START = 30
+_LARGEST_WOBBLE = 5
 
 TIME = r"""
     (?P<iso> \d{4}-\d\d-\d\d [T ] \d\d:\d\d (?::\d\d (?:[.,]\d+)? )? (?:Z|[+-]\d\d:?\d\d)? )
@@ -18,52 +21,138 @@ TIME = r"""
   | (?P<rfc> (?:[MTWFS][a-z]{2},[ ])? \d\d?[ ][JFMASOND][a-z]{2}[ ]\d{4}[ ]\d\d:\d\d(?::\d\d)?
              (?:[ ](?:GMT|UTC?|[+-]\d{4}))? )
   | (?P<repr> datetime\.date(?:time)?\( \d{4} (?:,[ ]\d+){2,6} )
+  | (?P<time> \d\d?:\d\d (?::\d\d (?:\.\d+)? )? (?:[ ]?[AaPp][Mm])? )
 """
 TIME_KINDS = frozenset(re.compile(TIME, re.VERBOSE).groupindex)
 
 
+def steady() -> float:
+    """Reads a monotonic clock that freezegun leaves alone."""
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
+
+
+_LOADED = steady()
+
+
+class Reading(NamedTuple):
+    """What a text says of the time."""
+
+    seconds: float
+    """Since 1970, as if in UTC when it has no zone. For a time of day, since midnight."""
+    step: int
+    """The seconds between two texts of its form: a day, a minute or, at least, one."""
+    has_zone: bool
+    form: object
+    """Equal for two texts that one piece of code could have written."""
+
+
 class Clock:
-    """Says whether a time is the present. One that was stays so, since a history repeats it."""
+    """The time of one playing. A text that was the present stays so, since a history repeats it."""
 
     def __init__(self, present: Iterable[str] = (), at: float | None = None) -> None:
         self.present = dict.fromkeys(present)
         self._at = at
-        self._opened = time.monotonic()
+        self._opened = steady()
+        self.opened = time.time()
+        """When the playing began, by the machine's clock."""
+        self.shift: float | None = None
+        """How far the program's clock is ahead of the machine's, while it is the tape's."""
+        self.set_to = self.opened
+        """The program's time when the playing began."""
+
+    def machine_now(self) -> float:
+        return self.opened + steady() - self._opened
+
+    def now(self) -> float:
+        """Gives the time as the program sees it."""
+        return self.machine_now() + (self.shift or 0)
+
+    def set(self, moment: float) -> None:
+        self.shift, self.set_to = moment - self.machine_now(), moment
+
+    @property
+    def is_overruled(self) -> bool:
+        """Whether the program has set a clock of its own since the playing began."""
+        return abs(time.time() - self.machine_now()) > _LARGEST_WOBBLE
 
     def is_present(self, kind: str, text: str) -> bool:
-        if text not in self.present:
-            with suppress(ValueError, OverflowError, OSError):  # it only looked like a time
-                if self._holds(_read(kind, text)):
-                    self.present[text] = None
+        if text not in self.present and (reading := read_time(kind, text)):
+            spans = ((first - _SLACK, last + _SLACK) for first, last in self._spans())
+            if any(lies_within(reading, kind, *span) for span in spans):
+                self.present[text] = None
         return text in self.present
 
     def present_in(self, times: Iterable[tuple[str, str]]) -> list[str]:
         """Picks from pairs of kind and text the texts that are the present."""
         return [text for kind, text in times if self.is_present(kind, text)]
 
-    def _holds(self, value: date | datetime) -> bool:
-        now = time.time() if self._at is None else self._at
-        spans = [(now, now)]
-        if self._at is None:
-            # A prompt may also have been built when its module was imported.
-            loaded, opened = (now - max(time.monotonic() - t, 0) for t in (_LOADED, self._opened))
-            spans = [(loaded, loaded), (opened, now)]
-        # Without a zone, it may be UTC or local.
+    def is_from_import(self, reading: Reading, kind: str) -> bool:
+        """Whether it is a moment at which this process was still loading its modules."""
+        loaded = self.opened - (self._opened - _LOADED)
+        last = min(loaded + _SLACK, self.opened)
+        return lies_within(reading, kind, loaded - _SECONDS_TO_START, last)
+
+    def _spans(self) -> list[tuple[float, float]]:
+        if self._at is not None:
+            return [(self._at, self._at)]
+        now = time.time()
+        # A prompt may also have been built when its module was imported.
+        loaded, opened = (now - (steady() - moment) for moment in (_LOADED, self._opened))
+        on_tape = [] if self.shift is None else [(self.set_to, self.now())]
+        return [(loaded, loaded), (opened, now), *on_tape]
+
+
+def lies_within(reading: Reading, kind: str, first: float, last: float) -> bool:
+    """Whether it names a moment of the span. Without a zone, it may be UTC or local."""
+    for offset in (0,) if reading.has_zone else (0, time.localtime(last).tm_gmtoff):
+        since_first = reading.seconds - offset + reading.step - first
+        if 0 < (since_first % DAY if kind == "time" else since_first) <= last - first + reading.step:
+            return True
+    return False
+
+
+def local_zone() -> str:
+    """Names this process's time zone, in a form that the variable `TZ` takes."""
+    name = os.environ.get("TZ", "").removeprefix(":")
+    if "TZ" not in os.environ or name.startswith("/"):
+        name = os.path.realpath(name or "/etc/localtime").partition("zoneinfo/")[2]
+    return name or fixed_zone(time.localtime().tm_gmtoff)
+
+
+def fixed_zone(offset: int) -> str:
+    """Writes as POSIX does the zone that is always so many seconds ahead of UTC."""
+    hours, minutes = divmod(abs(offset) // 60, 60)
+    ahead, behind = "+-" if offset > 0 else "-+"
+    return f"<{ahead}{hours:02}{minutes:02}>{behind}{hours}:{minutes:02}" if offset else "UTC"
+
+
+def read_time(kind: str, text: str) -> Reading | None:
+    """Reads a text of one of the `TIME_KINDS`, or gives None if it only looks like a time."""
+    with suppress(ValueError, OverflowError):
+        if kind == "epoch":
+            return Reading(int(text[:10]), 1, True, len(text.partition(".")[0]))
+        value = _parse(kind, text)
         if not isinstance(value, datetime):
-            ends = [end for first, last in spans for end in (first - _SLACK, last + _SLACK)]
-            return value in {datetime.fromtimestamp(t, z).date() for t in ends for z in (UTC, None)}
-        readings = [value] if value.tzinfo else [value, value.replace(tzinfo=UTC)]
-        return any(a - _SLACK <= r.timestamp() <= b + _SLACK for r in readings for a, b in spans)
+            return Reading((value - date(1970, 1, 1)).days * DAY, DAY, False, kind)
+        has_seconds = kind == "repr" or re.search(r"(?<![+-])\b\d+:\d\d:\d\d|T\d\d:\d\d:", text)
+        step, has_zone = 1 if has_seconds else 60, value.tzinfo is not None
+        seconds = value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+        is_of_twelve_hours = text[-1] in "Mm"
+        return Reading(seconds, step, has_zone, (step, has_zone, is_of_twelve_hours))
+    return None
 
 
-def _read(kind: str, text: str) -> date | datetime:
+def _parse(kind: str, text: str) -> date | datetime:
     if kind == "date":
         return date.fromisoformat(text)
     if kind == "iso":
         return datetime.fromisoformat(text)
     if kind == "rfc":
         return parsedate_to_datetime(text)
-    if kind == "epoch":
-        return datetime.fromtimestamp(int(text[:10]), UTC)
     numbers: list[Any] = [int(number) for number in re.findall(r"\d+", text)]
-    return date(*numbers) if len(numbers) == 3 else datetime(*numbers[:6])
+    if kind == "repr":
+        return date(*numbers) if len(numbers) == 3 else datetime(*numbers[:6])
+    value, half = datetime(1970, 1, 1, *numbers[:3]), text[-2:].lower()
+    if half in ("am", "pm"):
+        return value.replace(hour=value.hour % 12) + timedelta(hours=12 * (half == "pm"))
+    return value

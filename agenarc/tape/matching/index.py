@@ -1,6 +1,6 @@
 """The recorded turns of one playing, indexed by hash."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -10,8 +10,10 @@ from agenarc.tape.file.exchange import SESSION_HEADER, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.shared import Digests
 from agenarc.tape.matching.bindings import Bindings, Comparison
-from agenarc.tape.matching.clock import Clock
-from agenarc.tape.matching.view import DRIFTABLE, View, Viewer, origin_of
+from agenarc.tape.matching.clock import TIME_KINDS, Clock
+from agenarc.tape.matching.forms import form_in
+from agenarc.tape.matching.pace import Pace
+from agenarc.tape.matching.view import DRIFTABLE, ORIGIN, View, Viewer, origin_of
 
 _MOST_DRIFT_CANDIDATES = 200
 
@@ -42,6 +44,9 @@ class _Buckets:
             start = self._skipped[key] = start + 1
         return (bucket[at] for at in range(start, len(bucket)) if bucket[at] not in self._used)
 
+    def size(self, key: object) -> int:
+        return len(self._all.get(key, ()))
+
     def used(self, key: object) -> Iterable[int]:
         return (index for index in reversed(self._all.get(key, ())) if index in self._used)
 
@@ -50,13 +55,16 @@ class Index:
     """Looks up recorded turns: by one hash if it can, and else by views that it then builds."""
 
     @collection_paused()
-    def __init__(self, tape: Tape, clock: Clock) -> None:
+    def __init__(self, tape: Tape, clock: Clock, proves: bool = False) -> None:
         self.exchanges = tape.exchanges
         sessions = (turn.sent.headers.get(SESSION_HEADER) for turn in self.exchanges.values())
         self.sessions = set(filter(None, sessions))
         ignored = tape.ignore if self.sessions else [*tape.ignore, SESSION_HEADER]
-        self.viewer = Viewer(ignored, tape.volatile)
-        self.bindings = Bindings(self.viewer.scanner, tape.now, clock)
+        varies = None if proves else tape.varies
+        self.viewer = Viewer(ignored, tape.volatile, filter(None, map(form_in, varies or ())))
+        self.pace = Pace(tape.recorded_at, tape.zone, clock, proves) if tape.recorded_at else None
+        self.bindings = Bindings(self.viewer.scanner, tape.now, clock, varies, self.pace, proves)
+        self._unpinned: list[int] = []
         self.used: dict[int, None] = {}
         key, digests = self.viewer.literal_key, Digests()
         keys = ((index, key(turn.sent, digests)) for index, turn in self.exchanges.items())
@@ -71,7 +79,19 @@ class Index:
 
     @cached_property
     def _by_shape(self) -> _Buckets:
-        return _Buckets(((index, view.shape) for index, view in self.views.items()), self.used)
+        return _Buckets(((i, self._shape(view)) for i, view in self.views.items()), self.used)
+
+    @cached_property
+    def _by_value(self) -> _Buckets:
+        """Tells apart by each of their ids and times the turns that have one shape."""
+        shapes = ((index, self._shape(view), view) for index, view in self.views.items())
+        keys = (
+            (index, (shape, text))
+            for index, shape, view in shapes
+            if self._by_shape.size(shape) > 1
+            for text in {token.text for _, token in view.tokens()}
+        )
+        return _Buckets(keys, self.used)
 
     @cached_property
     def _by_conversation(self) -> _Buckets:
@@ -81,6 +101,8 @@ class Index:
         self.used[match.index] = None
         if match.comparison:
             self.bindings.adopt(match.comparison)
+        else:
+            self._unpinned.append(match.index)
 
     def literal(self, sent: Sent, any_host: bool) -> Match | None:
         origin = None if any_host else origin_of(sent)
@@ -95,15 +117,55 @@ class Index:
         return next((self.exchanges[i] for i in self._by_literal.unused(key) if i > index), None)
 
     def bound(self, live: View, any_host: bool) -> Match | None:
-        """Finds the first turn that equals the request with the fewest new bindings."""
-        equal: dict[int, Match] = {}  # the first, by its number of new bindings
-        for index in self._by_shape.unused(live.shape):
-            comparison = self.bindings.compare(self.views[index], live, any_host)
+        """Finds the first turn that equals the request once its values are bound."""
+        for index in self._candidates(live):
+            comparison = self._compare(index, live, any_host)
             if not comparison.differing:
-                equal.setdefault(len(comparison.forward.maps[0]), Match(index, comparison))
-                if 0 in equal:
-                    break
-        return equal[min(equal)] if equal else self._despite_secrets(live, any_host)
+                return Match(index, comparison)
+        return self._despite_secrets(live, any_host)
+
+    def learn_forms(self, live: View) -> bool:
+        """Looks for a turn from which the request differs only in values of forms that are new."""
+        known = set(self.viewer.scanner.forms.values())
+        unused = (view for index, view in self.views.items() if index not in self.used)
+        for view in unused:
+            if new := (self.bindings.forms_between(view, live) or known) - known:
+                self.viewer.add_forms(new)
+                for name, member in vars(Index).items():
+                    if isinstance(member, cached_property):
+                        vars(self).pop(name, None)
+                return True
+        return False
+
+    def _shape(self, view: View) -> object:
+        if not (constants := self.bindings.constants):
+            return view.shape
+        pieces = ((slot, p.content) for slot, p in view.pieces.items() if not p.is_label and slot != ORIGIN)
+        held = ((s, t.text) for s, content in pieces for t in content.tokens if t.text in constants)
+        return view.shape, frozenset(held)
+
+    def _candidates(self, live: View) -> Iterator[int]:
+        """Gives the unused turns that may equal the request, without reading all of one shape."""
+        by_shape = self._by_shape
+        if by_shape.size(shape := self._shape(live)) > 1:
+            self._pin()
+            tokens = [t for p in live.pieces.values() if not p.is_label for t in p.content.tokens]
+            if ids := [(shape, i) for i in map(self.bindings.recorded_for, tokens) if i]:
+                yield from self._by_value.unused(min(ids, key=self._by_value.size))
+                return
+            times = ((shape, token.text) for token in tokens if token.kind in TIME_KINDS)
+            if on_tape := list(filter(self._by_value.size, times)):
+                yield from self._by_value.unused(min(on_tape, key=self._by_value.size))
+        yield from by_shape.unused(shape)
+
+    def _pin(self) -> None:
+        while self._unpinned:
+            self.bindings.pin(self.views[self._unpinned.pop()])
+
+    def _compare(self, index: int, live: View, any_host: bool = False) -> Comparison:
+        self._pin()
+        started = self.exchanges[index].started
+        return self.bindings.compare(self.views[index], live, any_host, started)
 
     @cached_property
     def _with_secrets(self) -> _Buckets:
@@ -113,15 +175,15 @@ class Index:
     def _despite_secrets(self, live: View, any_host: bool) -> Match | None:
         """Finds a turn that differs only where it hides a secret, which this run may not know."""
         for index in islice(self._with_secrets.unused(len(live.pieces)), _MOST_DRIFT_CANDIDATES):
-            comparison = self.bindings.compare(self.views[index], live, any_host)
+            comparison = self._compare(index, live, any_host)
             if all(map(comparison.differs_only_in_secrets, comparison.differing)):
                 return Match(index, replace(comparison, differing=[]))
         return None
 
     def used_up(self, live: View, any_host: bool) -> Match | None:
         """Finds the last turn that equals the request but was already played."""
-        for index in self._by_shape.used(live.shape):
-            comparison = self.bindings.compare(self.views[index], live, any_host)
+        for index in islice(self._by_shape.used(self._shape(live)), _MOST_DRIFT_CANDIDATES):
+            comparison = self._compare(index, live, any_host)
             if not comparison.differing:
                 return Match(index, comparison)
         return None
@@ -131,7 +193,7 @@ class Index:
         successful = (index for index in unused if self.exchanges[index].response.is_success)
         drifts = []
         for index in islice(successful, _MOST_DRIFT_CANDIDATES):
-            comparison = self.bindings.compare(self.views[index], live)
+            comparison = self._compare(index, live)
             if all(comparison.zone_of(slot) in DRIFTABLE for slot in comparison.differing):
                 rank = len(comparison.differing), _distance(self.views[index], live)
                 drifts.append((rank, index, comparison))
@@ -139,7 +201,7 @@ class Index:
 
     def nearest(self, live: View, any_host: bool) -> Match:
         index = min(self.views, key=lambda i: (_distance(self.views[i], live), i in self.used))
-        return Match(index, self.bindings.compare(self.views[index], live, any_host))
+        return Match(index, self._compare(index, live, any_host))
 
 
 def _distance(recorded: View, live: View) -> float:

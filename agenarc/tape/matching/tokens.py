@@ -2,22 +2,24 @@
 
 import re
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from agenarc._base.secrets import is_opaque
 from agenarc.tape.matching.clock import TIME
+from agenarc.tape.matching.forms import NUMBER, UUID, WORD_START, Form
 from agenarc.tape.scrubber import PLACEHOLDER
 
-UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 ANY = "any"
 """The kind of a value that is neither compared nor bound."""
 
 _BUILT_IN = re.compile(
-    rf"(?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) ) (?: (?P<uuid>{UUID}) | {TIME} ) (?![0-9a-z])",
+    rf"{WORD_START} (?: (?P<uuid>{UUID}) | {TIME} ) (?![0-9a-z])",
     re.VERBOSE | re.ASCII,
 )
-_COULD_HOLD_BUILT_IN = re.compile(r"[0-9]{4}|-[0-9a-fA-F]{4}-")
+_COULD_HOLD_BUILT_IN = re.compile(r"[0-9]{4}|-[0-9a-fA-F]{4}-|[0-9]:[0-9]")
+_SHORTEST_REWORDED = 4
+_BARE_NUMBER = re.compile(NUMBER)
 
 
 class Token(NamedTuple):
@@ -28,8 +30,18 @@ class Token(NamedTuple):
 
 
 class Scanner:
-    def __init__(self, volatile: Sequence[str]) -> None:
+    def __init__(self, volatile: Sequence[str], forms: Iterable[Form] = ()) -> None:
         self._volatile = [re.compile(pattern) for pattern in volatile]
+        self.forms: dict[str, Form] = {}
+        """The forms of the values that were seen to vary, by the kind of their tokens."""
+        self.add_forms(forms)
+
+    def add_forms(self, forms: Iterable[Form]) -> None:
+        # In a fixed order, the most telling first, so that every playing cuts a text alike.
+        known = {*self.forms.values(), *forms}
+        ordered = sorted(known, key=lambda form: (-form.length, -len(form.before), form))
+        self.forms = {form.name: form for form in ordered}
+        self._patterns = [(name, form.pattern()) for name, form in self.forms.items()]
 
     def scan(self, text: str, key: str | None = None) -> list[Token]:
         """Finds the tokens in order. In an overlap a placeholder wins, then the tape's pattern."""
@@ -39,10 +51,36 @@ class Scanner:
         for number, pattern in enumerate(self._volatile):
             kind = ANY if ANY in pattern.groupindex else f"volatile {number}"
             _add(found, [Token(*m.span(), kind, m[0]) for m in pattern.finditer(text) if m[0]])
-        if _COULD_HOLD_BUILT_IN.search(text):
-            matches = _BUILT_IN.finditer(text)
-            _add(found, [Token(*m.span(), m.lastgroup or "", m[0]) for m in matches])
+        matches = _BUILT_IN.finditer(text) if _COULD_HOLD_BUILT_IN.search(text) else ()
+        built_in = [Token(*m.span(), m.lastgroup or "", m[0]) for m in matches]
+        if self._patterns:  # a random number may look like an epoch
+            _add(found, [token for token in built_in if token.kind != "epoch"])
+            worded = with_key(text, key)
+            lead = len(worded) - len(text)
+            for kind, pattern in self._patterns:
+                formed = pattern.finditer(worded, lead)
+                _add(found, [Token(m.start() - lead, m.end() - lead, kind, m[0]) for m in formed])
+        if built_in:
+            _add(found, built_in)
         return found
+
+    def scan_for(self, bound: Collection[str], text: str, key: str | None) -> list[Token]:
+        """Finds the tokens and, in whatever wording, the `bound` ids that have a form."""
+        found = self.scan(text, key)
+        if not self.forms or is_opaque(text, key):
+            return found
+        found = [token for token in found if token.kind not in self.forms or token.text in bound]
+        for kind, form in self.forms.items():
+            starts = () if form.kind == "number" else form.pattern_anywhere().finditer(text)
+            known = (m for m in starts if m[1] in bound and len(m[1]) >= _SHORTEST_REWORDED)
+            for match in known:
+                _add(found, [Token(*match.span(1), kind, match[1])])
+        return found
+
+
+def with_key(text: str, key: str | None) -> str:
+    """Puts before a bare number its JSON key, which is all that says what it is."""
+    return f"{key}={text}" if key and _BARE_NUMBER.fullmatch(text) else text
 
 
 def _add(found: list[Token], more: list[Token]) -> None:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,8 +21,9 @@ from agenarc.tape.dialects.registry import is_model_endpoint, provider_endpoint,
 from agenarc.tape.file.exchange import HISTORY_KEYS, SESSION_HEADER, Sent
 from agenarc.tape.file.shared import Digests
 from agenarc.tape.matching.clock import TIME_KINDS, Clock
+from agenarc.tape.matching.forms import UUID, Form
 from agenarc.tape.matching.jsonrpc import without_ids
-from agenarc.tape.matching.tokens import ANY, UUID, Scanner, Token
+from agenarc.tape.matching.tokens import ANY, Scanner, Token
 
 Zone = Literal["system", "user", "assistant", "tool", "setting", "fixed"]
 """`fixed` is what names a conversation that the provider holds, and all of plain HTTP."""
@@ -32,6 +33,8 @@ Slot = tuple[object, ...]
 DRIFTABLE: tuple[Zone, ...] = ("system", "tool", "setting")
 ORIGIN: Slot = ("(host)",)
 ENDPOINT = "(endpoint)"
+LABELS = ("user", "safety_identifier", "metadata", "store", "labels", "requestMetadata")
+"""The fields that do not bear on the reply, but say whose a call is and what is kept of it."""
 _KEY_PARAMETERS = {"key", "api_key", "api-key"}
 
 
@@ -39,6 +42,11 @@ class Leaf(NamedTuple):
     text: str
     is_string: bool
     tokens: list[Token]
+    key: str | None = None
+
+    @property
+    def masked(self) -> str:
+        return apply_edits(self.text, ((t.start, t.end, f"\0{t.kind}\0") for t in self.tokens))
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,10 @@ class Piece(NamedTuple):
     label: str
     content: Content
 
+    @property
+    def is_label(self) -> bool:
+        return self.label in LABELS and self.zone == "setting"
+
 
 @dataclass(frozen=True)
 class View:
@@ -69,8 +81,9 @@ class View:
 
     @cached_property
     def shape(self) -> int:
-        """A hash that requests share if they differ at most in their tokens and their host."""
-        shapes = ((s, p.content.shape) for s, p in self.pieces.items() if s != ORIGIN)
+        """A hash that requests share if they differ at most in tokens, labels and host."""
+        pieces = self.pieces.items()
+        shapes = ((s, p.content.shape) for s, p in pieces if s != ORIGIN and not p.is_label)
         return hash(frozenset(shapes))
 
     @cached_property
@@ -98,12 +111,16 @@ class View:
 class Viewer:
     """Reduces requests to what is matched, given a tape's `ignore:` and `volatile:`."""
 
-    def __init__(self, ignore: Sequence[str], volatile: Sequence[str]) -> None:
-        self.scanner = Scanner(volatile)
+    def __init__(self, ignore: Sequence[str], volatile: Sequence[str], forms: Iterable[Form] = ()) -> None:
+        self.scanner = Scanner(volatile, forms)
         self._compares_sessions = SESSION_HEADER not in ignore
         paths = (path.removeprefix("$.") for path in ignore if path != SESSION_HEADER)
         self._ignored = [re.findall(r"[^.\[\]]+", path) for path in paths]
         self._contents: dict[tuple[Zone, str], Content] = {}
+
+    def add_forms(self, forms: Iterable[Form]) -> None:
+        self.scanner.add_forms(forms)
+        self._contents.clear()
 
     def view(self, sent: Sent) -> View:
         fields, pieces = self._fields(sent), dict[Slot, Piece]()
@@ -144,6 +161,9 @@ class Viewer:
         address = sent.address
         dialect = recognise(sent.method, address.path, sent.content)
         content = dialect.matched_fields(sent.for_dialect) if dialect else without_ids(sent.content)
+        if dialect and not dialect.unmatched_keys.isdisjoint(sent.content):
+            labels = dialect.unmatched_keys.intersection(LABELS, sent.content)
+            content |= {k: sent.content[k] for k in labels if sent.content[k] not in (None, {})}
         for ignored in self._ignored if sent.form == "body" else ():
             content = _without(content, ignored)
         if dialect:
@@ -199,31 +219,33 @@ class Viewer:
                 is_call_id = key in id_keys and isinstance(scalar, str) and scalar in call_ids
                 text = "(call id)" if is_call_id else _text_of(scalar, key, zone)
                 tokens = self.scanner.scan(text, key)
-                leaf = leaves[path] = Leaf(text, isinstance(scalar, str), tokens)
-                masked = apply_edits(text, ((t.start, t.end, f"\0{t.kind}\0") for t in tokens))
-                shape.update(json.dumps([path, leaf.is_string, masked]).encode())
+                leaf = leaves[path] = Leaf(text, isinstance(scalar, str), tokens, key)
+                shape.update(json.dumps([path, leaf.is_string, leaf.masked]).encode())
             content = self._contents[known_as] = Content(leaves, shape.digest())
         return content
 
 
 def fingerprint(
-    views: Sequence[View], texts: Mapping[str, str], volatile: Sequence[str], clock: Clock
+    views: Sequence[View], texts: Mapping[str, str], scanner: Scanner, clock: Clock
 ) -> dict[str, str]:
     """Gives the text of each place, without what is meant to differ between runs."""
-    scanner, numbers = Scanner(volatile), dict[str, int]()
+    numbers = dict[str, int]()
 
     def masks(text: str) -> Iterator[Edit]:
         for start, end, kind, value in scanner.scan(text):
-            if kind != ANY and kind not in TIME_KINDS:
-                yield start, end, f"<{kind} {numbers.setdefault(value, len(numbers) + 1)}>"
-            elif kind == ANY or clock.is_present(kind, value):
+            form = scanner.forms.get(kind)
+            is_any = kind == ANY or (form and form.kind == "number")
+            if not is_any and kind not in TIME_KINDS:
+                name = form.kind if form else kind
+                yield start, end, f"<{name} {numbers.setdefault(value, len(numbers) + 1)}>"
+            elif is_any or clock.is_present(kind, value):
                 yield start, end, "<now>"
 
     places = {}
     for number, view in enumerate(views, 1):
         for slot, piece in view.pieces.items():
             label = re.sub(r"\[\d+\] \(tool result\)", f" (result {slot[-1]})", piece.label)
-            for path, leaf in piece.content.leaves.items():
+            for path, leaf in () if piece.is_label else piece.content.leaves.items():
                 places[f"call {number}, {label}{path}"] = leaf.text
     return {place: apply_edits(text, masks(text)) for place, text in {**places, **texts}.items()}
 

@@ -1,0 +1,137 @@
+"""Puts Python code under the wall clock and time zone of the tape that it plays."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from datetime import datetime
+from functools import cache
+from types import FrameType
+
+from agenarc.tape.adapters.scopes import OFF_TAPE
+from agenarc.tape.matching.clock import Clock, fixed_zone
+
+_NEED_THE_TRUE_TIME = (
+    # They sign requests, or judge credentials and certificates, for servers that are real.
+    *("botocore", "aiobotocore", "google.auth", "google.oauth2", "azure", "msal", "oauthlib"),
+    *("alibabacloud_credentials", "minio", "cryptography", "trustme", "urllib3.connection"),
+    # They keep books that outlast the playing.
+    *("_pytest", "xdist", "psutil", "agenarc.engine.checkpoints", "agenarc.visualization"),
+    *("agenarc.tape.matching.clock", "agenarc.tape.recording", "agenarc.tape.file", __name__),
+)
+_PASS_THE_TIME_ON = ("time_machine", "email.utils")
+_SAME_MOMENT = 60
+
+_own: ContextVar[Clock | None] = ContextVar("agenarc_clock", default=None)
+_clocks: list[Clock] = []
+_zones: list[tuple[object, str | None]] = []
+"""The variable `TZ` as it was, and then as each open tape wants it."""
+_lock = threading.RLock()
+
+
+@contextmanager
+def keeping_time(clock: Clock) -> Iterator[None]:
+    """Makes it the block's clock. A thread that belongs to no tape has the latest one's."""
+    outer = _own.get()
+    _own.set(clock)  # no reset by token: a fixture may close its tape in another context
+    _clocks.append(clock)
+    try:
+        yield
+    finally:
+        _clocks.remove(clock)
+        _own.set(outer)
+
+
+@contextmanager
+def travelling(clock: Clock, start: float, recorded_at: datetime, zone: str | None) -> Iterator[None]:
+    """Sets a clock to `start` for the block, unless the program has set the time by itself."""
+    with ExitStack() as undo:
+        if zone:
+            undo.enter_context(_in_zone(zone, recorded_at))
+        if not _is_set_by_program(recorded_at):
+            clock.set(start)
+            undo.enter_context(_patched())
+        yield
+
+
+def _is_set_by_program(recorded_at: datetime) -> bool:
+    """Whether time is frozen, or the program has gone to the moment at which it was recorded."""
+    if "freezegun" in sys.modules and sys.modules["datetime"].datetime.__name__ == "FakeDatetime":
+        return True
+    machine = sys.modules.get("time_machine")
+    if not (machine and machine.escape_hatch.is_travelling()):
+        return False
+    now = time.time_ns()
+    if abs(now - machine.escape_hatch.time.time_ns()) < 10**9:
+        return False
+    time.sleep(1e-6)
+    return now == time.time_ns() or abs(now / 1e9 - recorded_at.timestamp()) < _SAME_MOMENT
+
+
+@contextmanager
+def _patched() -> Iterator[None]:
+    import time_machine
+
+    def time_ns() -> int:
+        own = _own.get()
+        clock = own if own in _clocks else next(reversed(_clocks), None)
+        if clock and clock.shift is not None and not (OFF_TAPE.get() or _is_exempt(sys._getframe(1))):
+            return int(clock.now() * 1e9)
+        return int(true_time_ns() + outer_shift)
+
+    with _lock:
+        before = time.time_ns()
+        travel = time_machine.travel(before / 1e9)
+        traveller = travel.start()
+        true_time_ns = time_machine.escape_hatch.time.time_ns
+        outer_shift = before - true_time_ns()  # a travel of the program's may be under way
+        outer_shift *= abs(outer_shift) > 10**9
+        # Its clock is one for all, and ours depends on who asks.
+        traveller.time_ns = time_ns  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        with _lock:
+            travel.stop()
+
+
+def _is_exempt(frame: FrameType | None) -> bool:
+    while frame and frame.f_globals.get("__name__") in _PASS_THE_TIME_ON:
+        frame = frame.f_back
+    return frame is not None and _needs_true_time(str(frame.f_globals.get("__name__")))
+
+
+@cache
+def _needs_true_time(module: str) -> bool:
+    return any(f"{module}.".startswith(f"{name}.") for name in _NEED_THE_TRUE_TIME)
+
+
+@contextmanager
+def _in_zone(zone: str, recorded_at: datetime) -> Iterator[None]:
+    with _lock:
+        if not _zones:
+            _zones.append((None, os.environ.get("TZ")))
+        _set_zone(zone)
+        offset = recorded_at.utcoffset()
+        if offset and not time.localtime(recorded_at.timestamp()).tm_gmtoff:
+            _set_zone(zone := fixed_zone(int(offset.total_seconds())))  # this machine lacks it
+        _zones.append(entry := (object(), zone))
+    try:
+        yield
+    finally:
+        with _lock:
+            _zones.remove(entry)
+            _set_zone(_zones[-1][1])
+            if len(_zones) == 1:
+                _zones.clear()
+
+
+def _set_zone(zone: str | None) -> None:
+    if zone is None:
+        os.environ.pop("TZ", None)
+    else:
+        os.environ["TZ"] = zone
+    time.tzset()

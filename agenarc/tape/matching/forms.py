@@ -1,0 +1,185 @@
+"""The forms of generated values: how two runs show one, and how a tape's `varies` writes it."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from os.path import commonprefix
+from typing import NamedTuple
+
+UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+NUMBER = r"\d+(?:\.\d+)?(?:e-\d+)?"
+WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+MASK = "\0"
+"""Stands in a text for a value that other rules compare."""
+
+_ALPHABETS = {"hex": "[0-9a-fA-F]", "id": "[0-9A-Za-z_-]", "digits": "[0-9]"}
+_ENTRY = re.compile(r"([^{]*|.*?)\{(hex|id|digits|number) ([\w.-]+)\}(.*)", re.DOTALL)
+_PIECE = re.compile(
+    r"\\[nrt]|\d+\.\d+(?:e-\d+)?(?![\d_]|[a-z]{3})|\d+e-\d+\b|\d+(?=[mun]?s\b)|[\w-]+|.",
+    re.ASCII | re.DOTALL,
+)
+_UNIT = re.compile(r" ?(?:[mµμun]?s|m?secs?|(?:milli|micro|nano)?seconds?|min(?:ute)?s?)\b")
+_MEASURED = re.compile(r"took|taken|elapsed|duration|latency|(?:run|up|wall|cpu)[_ ]?time", re.I)
+_NAMES_A_DURATION = re.compile(r"(?:time|(?<![a-z])(?:ms|s|secs?|seconds))\W*$|Ms\W*$")
+_NAMES_AN_ID = re.compile(
+    r"(?:(?i:(?<![a-z])(?:id|pid|port|process|thread|code|order|ticket|number|no|ref|reference"
+    r"|nonce|seed|job|run|session|request))|Id|ID)\W{1,4}$|#$|localhost:$|127\.0\.0\.1:$"
+)
+_EPOCH = re.compile(r"[12]\d{9}(?:\d{9}|\d{6}|\d{3})?(?:\.\d+)?")
+_LEADS = [
+    re.compile(r"127\.0\.0\.1:$"),
+    re.compile(r"(?<![\w-])(?:[A-Za-z_]+[^\w\0]{1,4}){1,2}$"),
+    re.compile(r"(?<![\w-])[A-Za-z_]+[^\w\0]{1,4}$"),
+    re.compile(r"[^\w\0]{0,4}$"),
+]
+_LONGEST_LEAD = 60
+_SHORTEST_WITH_PREFIX, _SHORTEST_ALONE = 4, 6
+SHORTEST_UNIQUE = 8
+"""Values as long as this are never equal by chance."""
+
+
+class Form(NamedTuple):
+    """A kind of generated value, and the text on either side by which it is known."""
+
+    before: str
+    kind: str
+    """`hex`, `id` or `digits` for an id, and `number` for a duration."""
+    length: int
+    """0 if it may have any."""
+    after: str
+
+    @classmethod
+    def of(cls, before: str, kind: str, value: str, after: str) -> "Form":
+        is_free = kind == "number" or (kind == "digits" and len(value) < SHORTEST_UNIQUE)
+        return cls(before, kind, 0 if is_free else len(value), after)
+
+    @property
+    def name(self) -> str:
+        """The kind of its tokens."""
+        return self.entry(str(self.length))
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its wording says that every value is a measurement, even one seen twice."""
+        return self.kind == "number" and _MEASURED.search(self.before) is not None
+
+    def entry(self, value: str) -> str:
+        return f"{self.before}{{{self.kind} {value}}}{self.after}"
+
+    def pattern(self) -> re.Pattern[str]:
+        start = f"(?<={re.escape(self.before)})" if self.before else WORD_START
+        if self.kind == "id" and not self.before:
+            start = r"(?:(?<![\w-])(?<!\\)|(?<=\\[nrt]))"
+        end = f"(?={re.escape(self.after)}\\b)" if self.after[-1:].isalpha() else ""
+        end = end or (f"(?={re.escape(self.after)})" if self.after else r"(?![A-Za-z0-9])")
+        return _compiled(start + self._value + end)
+
+    def pattern_anywhere(self) -> re.Pattern[str]:
+        """Finds each place where a value could begin, since a reply words it as it likes."""
+        return _compiled(f"(?:{WORD_START}|(?<=tmp))(?=({self._value})(?![A-Za-z0-9]))")
+
+    @property
+    def _value(self) -> str:
+        if self.kind == "number":
+            return NUMBER
+        return _ALPHABETS[self.kind] + (f"{{{self.length}}}" if self.length else "+")
+
+
+_compiled = cache(re.compile)
+
+
+def form_in(entry: str) -> Form | None:
+    """Reads an entry like `req_{hex 8f3a91bc}`. A UUID, a time and a field have no form."""
+    found = _ENTRY.fullmatch(entry)
+    return Form.of(*found.groups()) if found else None
+
+
+def are_fresh_uuids(old: str, new: str) -> bool:
+    """Whether one generator could have made both. Nobody generated 1111...1111, or nil."""
+    is_one_kind = old[14] == new[14] and old.isupper() == new.isupper()
+    return is_one_kind and all(len(set(text)) > SHORTEST_UNIQUE for text in (old, new))
+
+
+def are_random(old: str, new: str) -> bool:
+    """Whether two words of one length differ as random ones do, and not as two names."""
+    if _is_hex(old + new):
+        return True
+    return not (_reads_as_words(old) and _reads_as_words(new))
+
+
+def forms_between(old: str, new: str, bound: Mapping[str, str]) -> set[Form] | None:
+    """Gives the forms in which two texts differ, or None if a difference is not a generated one."""
+    olds, news = _PIECE.findall(old), _PIECE.findall(new)
+    if len(olds) != len(news):
+        return None
+    forms, at_old, at_new = set(), 0, 0
+    for a, b in zip(olds, news, strict=True):
+        if a != b and not _are_epochs(a, b):
+            leads = (text[max(0, at - _LONGEST_LEAD) : at] for text, at in ((old, at_old), (new, at_new)))
+            rest = old[at_old + len(a) : at_old + len(a) + _LONGEST_LEAD]
+            if not (form := _form_of(a, b, _common_lead(*leads), rest, bound.get(a) == b)):
+                return None
+            forms.add(form)
+        at_old, at_new = at_old + len(a), at_new + len(b)
+    return forms
+
+
+def _form_of(old: str, new: str, lead: str, rest: str, is_bound: bool) -> Form | None:
+    if re.fullmatch(NUMBER, old) and re.fullmatch(NUMBER, new):
+        return _form_of_numbers(old, new, lead, rest, is_bound)
+    head = re.sub(r"[A-Za-z0-9]+$", "", commonprefix([old, new]))
+    if len(old) == len(head) + 11 and old.startswith(f"{head}tmp") and new.startswith(f"{head}tmp"):
+        head += "tmp"
+    elif len(old) == len(new) == 11 and old[:3] == new[:3] == "tmp":
+        head = "tmp"
+    old, new = old[len(head) :], new[len(head) :]
+    tail = re.sub(r"^[A-Za-z0-9]+", "", commonprefix([old[::-1], new[::-1]])[::-1])
+    if head.endswith("tmp") and len(old) == len(new) == 8:
+        return Form.of("tmp", "id", old, "")
+    old, new = old.removesuffix(tail), new.removesuffix(tail)
+    before = re.sub(r"^.*?((?<![A-Za-z0-9])[A-Za-z]+[_-]+|[_-]+)$", r"\1", head)
+    if (old + new).isdigit() and old and new and (before[:1].isalpha() or len(old) >= 6):
+        return Form.of(before, "digits", old, tail[:1])
+    shortest = _SHORTEST_WITH_PREFIX if before else _SHORTEST_ALONE
+    if len(old) != len(new) or len(old) < shortest or not are_random(old, new):
+        return None
+    return Form.of(before, "hex" if _is_hex(old + new) else "id", old, tail[:1])
+
+
+def _form_of_numbers(old: str, new: str, lead: str, rest: str, is_bound: bool) -> Form | None:
+    unit = _UNIT.match(rest)
+    if not is_bound and (unit or _MEASURED.search(lead) or _NAMES_A_DURATION.search(lead)):
+        return Form.of(lead, "number", old, unit[0] if unit else "")
+    if not (old + new).isdigit():
+        return None
+    if len(old) == len(new) >= SHORTEST_UNIQUE:
+        return Form.of("", "digits", old, "")
+    return Form.of(lead, "digits", old, "") if is_bound or _NAMES_AN_ID.search(lead) else None
+
+
+def _common_lead(old: str, new: str) -> str:
+    for pattern in _LEADS:
+        a, b = pattern.search(old), pattern.search(new)
+        if a and b and a[0] == b[0]:
+            return a[0]
+    return ""
+
+
+def _are_epochs(old: str, new: str) -> bool:
+    """Whether both are times of about now, which have rules of their own."""
+    are_alike = _EPOCH.fullmatch(old) and _EPOCH.fullmatch(new)
+    return bool(are_alike) and abs(int(old[:10]) - int(new[:10])) < 86400
+
+
+def _is_hex(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]+|[0-9A-F]+", text) is not None
+
+
+def _reads_as_words(text: str) -> bool:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", text)
+    if len(words) > 1 + len(text) // 4:
+        return False
+    return all(
+        len(word) <= 4 if word.isdigit() else not re.search(r"[^aeiouy]{4}|^[^aeiouy]{3}$", word.lower())
+        for word in words
+    )

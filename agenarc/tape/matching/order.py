@@ -1,0 +1,221 @@
+"""Makes calls that overlapped while recording finish in the same order, however fast they play."""
+
+import asyncio
+import threading
+import time
+from bisect import bisect
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from agenarc.tape.file.exchange import Exchange
+from agenarc.tape.matching.clock import steady
+
+_PATIENCE = 0.4
+"""How long an idle program may take to make a call that is due, beyond what it took when recorded."""
+_LONGEST_WAIT = 5.0
+_POLL, _SLOW_POLL = 0.002, 0.5
+_LOOP_TURNS = 8
+_HEAD_START, _LONGEST_HEAD_START = 0.05, 1.0
+_BUSY_SHARE = 0.4
+_ROUNDING = 0.0015  # a tape holds milliseconds
+
+
+class _Span(NamedTuple):
+    end: float
+    start: float
+    index: int
+
+
+class _Finish(NamedTuple):
+    """When a call was let finish, and to whom."""
+
+    at: float
+    recorded_end: float
+    thread: int
+
+
+class Order:
+    """The recorded turns that overlap, and which of them have finished in this playing.
+
+    Once a call has waited in vain the agent has changed, and no call waits again.
+    """
+
+    def __init__(self, exchanges: Mapping[int, Exchange]) -> None:
+        spans = sorted(
+            _Span(turn.started + turn.seconds, turn.started, index)
+            for index, turn in exchanges.items()
+            if turn.started is not None and turn.seconds and not turn.response.breaks
+        )
+        self._ends = [span.end for span in spans]
+        self._starts = sorted(span.start for span in spans)
+        self._queues = {span.index: queue for queue in _overlapping(spans) for span in queue}
+        self._lock = threading.Lock()
+        self._finished: set[int] = set()
+        self._waking: dict[int, Callable[[], object]] = {}
+        self._last: _Finish | None = None
+        self._changes = 0
+        self._is_given_up = False
+
+    def hold(self, index: int, is_remote: bool, on_finish: Callable[[], None]) -> "Hold | None":
+        """Gives what a turn's answer has to wait for, if it overlapped another."""
+        if self._is_given_up or index not in self._queues or index in self._finished:
+            return None
+        return Hold(self, index, is_remote, on_finish)
+
+    def pauses(self, index: int, is_remote: bool, wake: Callable[[], object]) -> Generator[float, None, None]:
+        """Gives the seconds to wait, time after time, until the turn may finish.
+
+        `wake` is called when a wait may be cut short. A pause of 0 lets other tasks run.
+        """
+        with self._lock:
+            self._waking[index] = wake
+            self._changes += 1
+        try:
+            yield from self._until_due(index)
+            yield from self._head_start(index, is_remote)
+        finally:
+            self._finish(index)
+
+    def _until_due(self, index: int) -> Iterator[float]:
+        changes, idle, waited = self._changes, 0.0, 0.0
+        while (due := self._due(index)) and due.index != index:
+            # One call watches for the one that is due, and the others wait to be woken.
+            watches = index == next(iter(self._waking.copy()), None) and due.index not in self._waking
+            began, worked = steady(), time.process_time()
+            yield _POLL * 10 if watches else _SLOW_POLL
+            passed = steady() - began
+            if changes != self._changes:
+                changes, idle, waited = self._changes, 0, 0
+                continue
+            waited += passed
+            idle += passed * (time.process_time() - worked < passed * _BUSY_SHARE)
+            if idle > _PATIENCE + self._time_to_ask(due) or waited > _LONGEST_WAIT:
+                self._give_up()
+
+    def _head_start(self, index: int, is_remote: bool) -> Iterator[float]:
+        """Lets the caller of the turn before take its answer in, which it had the time for."""
+        if self._is_given_up or not (last := self._last):
+            return
+        if last.thread == threading.get_native_id() and not is_remote:
+            yield from [0] * _LOOP_TURNS
+            return
+        gap = self._queues[index][-1].end - last.recorded_end
+        if is_remote and (left := last.at + min(gap, _HEAD_START) - steady()) > 0:
+            yield left
+        while steady() < last.at + min(max(gap, _HEAD_START), _LONGEST_HEAD_START):
+            worked, changes = time.process_time(), self._changes
+            yield _POLL
+            is_running = not is_remote and _is_running(last.thread)
+            if not is_running and time.process_time() - worked < _POLL * _BUSY_SHARE:
+                return
+            if changes != self._changes and not is_running:
+                return
+
+    def _due(self, index: int) -> _Span | None:
+        queue = self._queues[index]
+        with self._lock:
+            while queue and queue[-1].index in self._finished:
+                queue.pop()
+            return queue[-1] if queue and not self._is_given_up else None
+
+    def _time_to_ask(self, span: _Span) -> float:
+        """Gives how long the recorded program was at work by itself before it made this call."""
+        ended, begun = bisect(self._ends, span.start), bisect(self._starts, span.start) - 1
+        earlier = [*self._ends[max(ended - 1, 0) : ended], *self._starts[max(begun - 1, 0) : begun]]
+        return span.start - max(earlier, default=span.start)
+
+    def _finish(self, index: int) -> None:
+        due = self._due(index)
+        with self._lock:
+            self._waking.pop(index, None)
+            self._finished.add(index)
+            self._changes += 1
+            if due and due.index == index:
+                self._last = _Finish(steady(), due.end, threading.get_native_id())
+        if (due := self._due(index)) and (wake := self._waking.get(due.index)):
+            wake()
+
+    def _give_up(self) -> None:
+        with self._lock:
+            self._is_given_up, waking = True, list(self._waking.values())
+        for wake in waking:
+            wake()
+
+
+class Hold:
+    """Keeps back the end of one answer until those that finished before it have."""
+
+    def __init__(
+        self, order: Order, index: int, is_remote: bool, on_finish: Callable[[], None]
+    ) -> None:
+        self._pauses = partial(order.pauses, index, is_remote)
+        self._on_finish = on_finish
+        self._is_over = False
+
+    def wait(self) -> None:
+        if self._was_waited_for():
+            return
+        woken = threading.Event()
+        for pause in self._pauses(woken.set):
+            if pause and woken.wait(pause):
+                woken.clear()
+        self._on_finish()
+
+    async def wait_async(self) -> None:
+        if self._was_waited_for():
+            return
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:  # under trio, which cannot be woken so
+            import anyio
+
+            for pause in self._pauses(lambda: None):
+                await anyio.sleep(min(pause, _POLL))
+        else:
+            await self._wait_in(loop)
+        self._on_finish()
+
+    async def _wait_in(self, loop: asyncio.AbstractEventLoop) -> None:
+        woken = asyncio.Event()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # its loop has closed
+                loop.call_soon_threadsafe(woken.set)
+
+        with closing(self._pauses(wake)) as pauses:
+            for pause in pauses:
+                if not pause:
+                    await asyncio.sleep(0)
+                    continue
+                timer = loop.call_later(pause, woken.set)
+                await woken.wait()
+                timer.cancel()
+                woken.clear()
+
+    def _was_waited_for(self) -> bool:
+        was_over, self._is_over = self._is_over, True
+        return was_over
+
+
+def _overlapping(spans: list[_Span]) -> Iterator[list[_Span]]:
+    """Gives each run of turns that overlap, the last to finish first."""
+    run: list[_Span] = []
+    began = 0.0
+    for span in reversed(spans):
+        if run and span.end <= began + _ROUNDING:
+            yield from [run] * (len(run) > 1)
+            run = []
+        began = min(began, span.start) if run else span.start
+        run.append(span)
+    yield from [run] * (len(run) > 1)
+
+
+def _is_running(thread: int) -> bool:
+    """Whether a thread of this process has work to do, if the system tells. It may lack a core."""
+    with suppress(OSError, IndexError):
+        status = Path(f"/proc/self/task/{thread}/stat").read_bytes()
+        return status.rpartition(b")")[2].split()[0] == b"R"
+    return False
