@@ -1,11 +1,8 @@
 """AgentScope's own models over a tape, so that its real formatting and parsing run."""
 
-import json
 import os
-import re
 from collections.abc import Callable
 from functools import cache
-from pathlib import PurePath
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -17,32 +14,16 @@ from agentscope.model import ChatModelBase
 from pydantic import SecretStr
 
 from agenarc.service.brake import hold_if_braked
-from agenarc.tape import MADE_HEADER, PLACEHOLDER_KEY, Player, Recorder, Request, Sent
+from agenarc.tape import PLACEHOLDER_KEY, Player, Recorder, Sent
 
 TAPE_MODEL = "tape"
 """The model that a tape credential lists, and that a session on a script names."""
 
-# How AgentScope's system text names what it has made.
-_SESSION = re.compile(r"You're within a session \(id=([\w-]+)\)")
-_WORKSPACE = re.compile(r"workspace at (.+?) with the following structure")
-_GENERATED_ID = re.compile(r"[0-9a-f]{32}")
 # AgentScope never closes a model, so a connection that was kept would stay open.
 _UNPOOLED = httpx2.Limits(max_keepalive_connections=0)
 
 
-async def _announce_made(request: httpx2.Request) -> None:
-    prompt = Request(request.method, str(request.url), content=request.content).prompt
-    system, made = prompt.system if prompt else "", {}
-    if session := _SESSION.search(system):
-        made["session"] = session[1]
-    if workspace := _WORKSPACE.search(system):
-        made["workspace"] = workspace[1]
-        if _GENERATED_ID.fullmatch(name := PurePath(workspace[1]).name):
-            made["agent"] = name
-    request.headers[MADE_HEADER] = json.dumps(made)
-
-
-_HOOKS: dict[str, list[Any]] = {"request": [_announce_made], "response": [hold_if_braked]}
+_HOOKS: dict[str, list[Any]] = {"response": [hold_if_braked]}
 
 
 def _connection(credential: Any) -> tuple[str, httpx2.AsyncClient]:

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
+from typing import Literal
 
 from agenarc._base.secrets import Secrets
-from agenarc.errors import RunFailed
+from agenarc.errors import AgenArcError, RunFailed
 from agenarc.tape.adapters.environment import no_proxies, placeholder_keys
 from agenarc.tape.adapters.interception import patches
 from agenarc.tape.adapters.native import native_code_led_to
 from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, Scope, opened
+from agenarc.tape.adapters.time_travel import keeping_time, travelling
 from agenarc.tape.file.descriptions import describe_sent
 from agenarc.tape.file.folder import used_paths
 from agenarc.tape.file.format import Tape, read_tape
@@ -29,10 +31,11 @@ def open_player(
     upstream: Upstream | None = None,
     note: str | None = None,
     secrets: Secrets | None = None,
+    proves: bool = False,
 ) -> Player:
     """Opens a tape to play or, if `record` is "all" or "missing", to record. The caller closes."""
     if not record:
-        return Player(read_tape(path), path, secrets=secrets)
+        return Player(read_tape(path), path, secrets=secrets, proves=proves)
     missing = record == "missing"
     return Recorder(path, missing=missing, upstream=upstream, note=note, secrets=secrets)
 
@@ -44,13 +47,21 @@ def play(
     intercept: bool = True,
     allow_hosts: Iterable[str] = LOOPBACK,
     secrets: Secrets | None = None,
+    clock: Literal["recorded", "real"] = "recorded",
+    proves: bool = False,
 ) -> Iterator[Player]:
     """Answers model calls from the tape, and raises LedgerError on leaving unless all went to plan.
 
     Traffic to `allow_hosts` that is not for a model stays real. With `intercept=False` nothing is
     patched, and only clients that were given `player.transport()` reach the tape.
+
+    The block runs under the recording's wall clock and time zone, unless `clock` is "real".
+    With `proves`, all that looks generated may differ, and `player.varies` lists it.
     """
-    player = Player(read_tape(Path(tape)), Path(tape), secrets=secrets)
+    if clock not in ("recorded", "real"):
+        raise AgenArcError(f"clock is 'recorded' or 'real', and not {clock!r}.")
+    player = open_player(Path(tape), secrets=secrets, proves=proves)
+    player.keeps_real_clock |= clock == "real"
     with _closing(player), attached(player, intercept=intercept, allow_hosts=allow_hosts):
         yield player
 
@@ -82,7 +93,7 @@ def attached(
     used_paths.add(player.path.resolve())
     allowed = AllowList(allow_hosts) if intercept else None
     seal = Seal(player, allowed, allowed, ALLOW_HOSTS_ADVICE) if allowed else None
-    with _holding(seal) if seal else opened(Scope(player, None)):
+    with _on_its_clock(player, seal), _holding(seal) if seal else opened(Scope(player, None)):
         yield seal
 
 
@@ -101,8 +112,19 @@ def sealed(
     used_paths.add(player.path.resolve())
     child_hosts = AllowList(allow_hosts)
     seal = Seal(player, AllowList((*LOOPBACK, *child_hosts.entries)), child_hosts, advice, patience)
-    with _holding(seal):
+    with _on_its_clock(player, seal), _holding(seal):
         yield seal
+
+
+@contextmanager
+def _on_its_clock(player: Player, seal: Seal | None) -> Iterator[None]:
+    tape, pace = player.tape, player.playback.cursor.index.pace
+    with ExitStack() as stack:
+        stack.enter_context(keeping_time(player.clock))
+        if pace and tape.recorded_at and not player.keeps_real_clock:
+            pace.has_children = lambda: bool(seal and seal.has_children)
+            stack.enter_context(travelling(player.clock, pace.start, tape.recorded_at, tape.zone))
+        yield
 
 
 @contextmanager

@@ -15,9 +15,16 @@ from agenarc.tape.wire import Request
 class Playback:
     """One playing's place on its tape and its secrets. Whoever uses them holds the `lock`."""
 
-    def __init__(self, tape: Tape, secrets: Secrets, is_scripted: bool, plays_drift: bool) -> None:
+    def __init__(
+        self,
+        tape: Tape,
+        secrets: Secrets,
+        is_scripted: bool,
+        plays_drift: bool,
+        proves: bool = False,
+    ) -> None:
         self.scrubber = Scrubber(secrets, tape)
-        self.cursor = Cursor(tape, self.scrubber, is_scripted, plays_drift)
+        self.cursor = Cursor(tape, self.scrubber, is_scripted, plays_drift, proves)
         self.lock = threading.RLock()
 
     def grounds_to_refuse(self, request: Request, error: Exception) -> tuple[Request, str]:

@@ -11,6 +11,7 @@ from agenarc._base.secrets import Secrets
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.last_run import LastRun, remember
 from agenarc.tape.ledger import Call, Ledger, LedgerError
+from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.cursor import TurnOffer
 from agenarc.tape.matching.view import fingerprint
 from agenarc.tape.playback import Playback
@@ -29,6 +30,8 @@ class Player:
     `intervene` is shown each call as the tape would answer it, a miss too. If it returns a
     response, the caller gets that instead, the turn stays unused, and the call is entered as played
     with no turn. Such a playing leaves nothing for `tape accept`.
+
+    One that `proves` a new tape lets differ all that looks generated, and lists it in `varies`.
     """
 
     is_recording = False
@@ -43,6 +46,7 @@ class Player:
         secrets: Secrets | None = None,
         plays_drift: bool = True,
         intervene: Callable[[Call], Response | None] | None = None,
+        proves: bool = False,
     ) -> None:
         self.tape = tape
         self.path = path
@@ -54,12 +58,16 @@ class Player:
         """Files that decide its requests, such as its case. `tape accept` sees if they change."""
         self.on_secret: Callable[[Secrets], None] | None = None
         """Is called as soon as a request's headers show a new secret."""
+        self.keeps_real_clock = tape.clock == "real"
+        """Set before the player is attached, it leaves Python under the machine's clock."""
+        self._proves = proves
         self._parent: Responder | None = None
         self._shares_secrets = secrets is not None
         self._intervene = intervene
         is_scripted = tape.has_script or not (tape.turns or self.is_recording)
-        self.playback = Playback(tape, secrets or Secrets(), is_scripted, plays_drift)
+        self.playback = Playback(tape, secrets or Secrets(), is_scripted, plays_drift, proves)
         """What a subclass answers with."""
+        self.made_root(path.absolute().parent)
 
     def transport(self) -> "TapeTransport":
         """Makes an httpx2 transport, sync and async, to inject into a client."""
@@ -115,6 +123,21 @@ class Player:
         with self.playback.lock:
             self.playback.scrubber.made(kind, fspath(value))
 
+    def made_root(self, folder: Path) -> None:
+        """Names a folder of the project whose root is bound, if the tape's own is not one."""
+        self.playback.cursor.folder = folder
+
+    @property
+    def clock(self) -> Clock:
+        """The time of this playing."""
+        return self.playback.cursor.clock
+
+    @property
+    def varies(self) -> list[str]:
+        """The recorded values and the fields that have differed so far, as a tape lists them."""
+        with self.playback.lock:
+            return sorted(self.playback.cursor.index.bindings.varied)
+
     def note_credentials(self, request: Request) -> None:
         """Adds to the secrets the credentials of a request that goes past the tape."""
         if self._parent:
@@ -144,7 +167,8 @@ class Player:
             calls = sorted(self.calls, key=lambda call: call.turn or 0)
             views = [self.playback.cursor.view(call.request)[1] for call in calls]
             cleaned = {name: self.without_secrets(text) for name, text in texts.items()}
-            return fingerprint(views, cleaned, self.tape.volatile, self.playback.cursor.clock)
+            scanner = self.playback.cursor.index.viewer.scanner
+            return fingerprint(views, cleaned, scanner, self.clock)
 
     def respond(self, request: Request) -> Response | Take:
         """Answers a request. Only a recorder gives a Take, which asks the caller to go live."""
@@ -224,7 +248,7 @@ class Player:
 
     def _keep_proposals(self) -> None:
         index = self.playback.cursor.index
-        if index.exchanges and self.tape.digest and not self._intervene:
+        if index.exchanges and self.tape.digest and not (self._intervene or self._proves):
             problem = remember(self.path, self.last_run, self.sources)
             if problem and problem not in self.remarks:
                 self.remarks.append(problem)

@@ -62,6 +62,7 @@ _XML_FIELD = re.compile(r"<(?:\w+:)?(\w+)(?: [^<>]*)?>([^<]+)(?=</)")
 _QUERY = re.compile(r"\?[^\s<>\"]+")
 _SIGNED_PART = re.compile(r"\b(?:Credential|Signature)=(\w+)")
 _SHORTEST_MADE_VALUE = 4
+_WHOLE_PATH = r"(?:(?<![\w.-])|(?<=\\[nrt])){}(?![\w-]|\.\w)"
 
 
 class Scrubber:
@@ -76,11 +77,15 @@ class Scrubber:
         self._unread: dict[int, Request] = {}
         self._placeholders: dict[str, str] = {}
         self._values: dict[str, str] = {}
+        self._roots: set[str] = set()
         self._cleaned: dict[tuple[str | None, str], Any] = {}
         self._cleaned_knowing = (0, 0)
 
-    def made(self, kind: str, value: str) -> None:
-        """Gives the value a placeholder, which stands for it even if it is a secret."""
+    def made(self, kind: str, value: str, is_root: bool = False) -> None:
+        """Gives the value a placeholder, which stands for it even if it is a secret.
+
+        A root is replaced only as a whole path, and not in reports.
+        """
         if value in self._placeholders or len(value) < _SHORTEST_MADE_VALUE:
             return
         number = 1 + sum(known.startswith(f"<<tape:{kind}:") for known in self._values)
@@ -88,6 +93,7 @@ class Scrubber:
         if not PLACEHOLDER.fullmatch(placeholder):
             raise ValueError(f"The kind of a made value is a lower-case word, not {kind!r}.")
         self._values[placeholder] = value
+        self._roots |= {value, json.dumps(value)[1:-1]} if is_root else set()
         # Tapes of earlier releases have no placeholder for what looks secret by name or shape.
         hidden = Secrets().text(value) if self._tape.exchanges else value
         if hidden != value and hidden in self._recorded and placeholder not in self._recorded:
@@ -172,7 +178,8 @@ class Scrubber:
 
     def clean_text(self, text: str) -> str:
         text = self.secrets.text(text)
-        return apply_edits(text, self._made_edits(text, None))
+        made = self._made_edits(text, None)
+        return apply_edits(text, (e for e in made if text[e[0] : e[1]] not in self._roots))
 
     def _clean_part(self, key: str | None, value: Any) -> Any:
         """Cleans a value only once, since each request repeats the ones before."""
@@ -290,7 +297,10 @@ class Scrubber:
         present = [] if key == OPAQUE else [v for v in self._placeholders if v in text]
         if not present:
             return []
-        longest_first = "|".join(map(re.escape, sorted(present, key=len, reverse=True)))
+        longest_first = "|".join(
+            _WHOLE_PATH.format(re.escape(value)) if value in self._roots else re.escape(value)
+            for value in sorted(present, key=len, reverse=True)
+        )
         return [(*m.span(), self._placeholders[m[0]]) for m in re.finditer(longest_first, text)]
 
 

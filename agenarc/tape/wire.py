@@ -61,6 +61,8 @@ class Request:
     content: bytes = field(default=b"", repr=False)
     any_host: bool = False
     """Its host says nothing: it was sent to a tape server, or by an SDK to its provider."""
+    is_remote: bool = field(default=False, compare=False)
+    """It came over a socket, so what its client does with the answer cannot be seen."""
     path: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -139,6 +141,14 @@ class Request:
         return too_deep if is_too_deep else None
 
 
+class Waiter(Protocol):
+    """Something to wait for, from a thread or from a task."""
+
+    def wait(self) -> None: ...
+
+    async def wait_async(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class Response:
     """An HTTP response, or as much of one as came before the connection broke."""
@@ -153,6 +163,24 @@ class Response:
     """If given, the chunks that are due so far. An adapter that can wait for more reads these."""
     is_made_up: bool = field(default=False, compare=False)
     """A script gave it, so no provider did anything that it does not show."""
+    hold: Waiter | None = field(default=None, compare=False, repr=False)
+    """If given, the last chunk is due only after it, so that calls finish in recorded order."""
+
+    def in_order(self) -> Iterator[bytes]:
+        """Gives the chunks, each when it is due."""
+        yield from self.chunks[:-1]
+        if self.hold:
+            self.hold.wait()
+        yield from self.chunks[-1:]
+
+    async def in_order_async(self) -> AsyncIterator[bytes]:
+        """Does what `in_order` does, without blocking the event loop."""
+        for chunk in self.chunks[:-1]:
+            yield chunk
+        if self.hold:
+            await self.hold.wait_async()
+        for chunk in self.chunks[-1:]:
+            yield chunk
 
     @property
     def content(self) -> bytes:

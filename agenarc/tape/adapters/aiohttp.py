@@ -5,6 +5,7 @@ the caller's own connector.
 """
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -189,11 +190,13 @@ class _TapedConnection(ResponseHandler):
             is_cut = response.breaks == "disconnect"
             raise aiohttp.ServerDisconnectedError(BREAKS_OFF) if is_cut else _ReadTimeout(TIMES_OUT)
         head = ResponseHead.played(response, request.method)
-        chunks = filter(None, response.chunks if head.length != 0 else ())
+        chunks = deque(filter(None, response.chunks if head.length != 0 else ()))
 
         async def next_chunk() -> bytes:
-            if (chunk := next(chunks, b"")) or not response.breaks or head.length == 0:
-                return chunk
+            if response.hold and len(chunks) <= 1:
+                await response.hold.wait_async()
+            if chunks or not response.breaks or head.length == 0:
+                return chunks.popleft() if chunks else b""
             is_late = response.breaks == "timeout"
             raise _ReadTimeout(TIMES_OUT) if is_late else aiohttp.ClientPayloadError(BREAKS_OFF)
 

@@ -94,7 +94,7 @@ class TapeSocket:
 
 
 def _played(response: Response) -> Iterator[bytes]:
-    yield from response.chunks
+    yield from response.in_order()
     if response.breaks == "timeout":
         raise TimeoutError(TIMES_OUT)
     if response.breaks:

@@ -23,7 +23,7 @@ class HttpcoreInterceptor(Interceptor):
         def handle_request(pool: Any, request: Any) -> Any:
             if _is_from_httpx(request) or not self.wants(_read(request)):
                 return send(pool, request)
-            request.stream = _Body([content := b"".join(request.stream)])
+            request.stream = _holding(content := b"".join(request.stream))
             if (answer := self.answer(_read(request, content))) is None:
                 return send(pool, request)
             if isinstance(answer, Response):
@@ -35,7 +35,7 @@ class HttpcoreInterceptor(Interceptor):
             if _is_from_httpx(request) or not self.wants(_read(request)):
                 return await send_async(pool, request)
             content = b"".join([piece async for piece in request.stream])
-            request.stream = _Body([content])
+            request.stream = _holding(content)
             if (answer := self.answer(_read(request, content))) is None:
                 return await send_async(pool, request)
             if isinstance(answer, Response):
@@ -50,7 +50,7 @@ class HttpcoreInterceptor(Interceptor):
     def _played(self, response: Response) -> Any:
         error = played_error(self.library, response)
         headers = [(name, value.encode()) for name, value in response.headers.items()]
-        body = _Body(list(response.chunks), error)
+        body = _Body(response, error)
         return self.library.Response(response.status, headers=headers, content=body)
 
     def _outgoing(self, take: Take, original: Any) -> Any:
@@ -82,17 +82,23 @@ def _read(request: Any, content: bytes = b"") -> Request:
 
 @dataclass(eq=False)
 class _Body:
-    chunks: list[bytes]
+    source: Response
     error: Exception | None = None
 
     def __iter__(self) -> Iterator[bytes]:
-        yield from self.chunks
+        yield from self.source.in_order()
         if self.error:
             raise self.error
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        for chunk in self:
+        async for chunk in self.source.in_order_async():
             yield chunk
+        if self.error:
+            raise self.error
+
+
+def _holding(content: bytes) -> _Body:
+    return _Body(Response(None, chunks=[content]))
 
 
 @dataclass(eq=False)

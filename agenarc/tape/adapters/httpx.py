@@ -5,8 +5,7 @@ proxy, certificates and timeouts. A client whose transport is built on none of t
 calls taken before they reach it.
 """
 
-from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -20,6 +19,8 @@ from agenarc.tape.adapters.respx import NoRoute, has_routes, on_errand
 from agenarc.tape.adapters.scopes import off_tape
 from agenarc.tape.wire import Request, Response, Take
 
+FROM_A_SOCKET = "agenarc_from_a_socket"
+"""The extension that marks a request which a server of ours has received."""
 _PACKAGES = ("httpx", "httpx2", "agenarc")
 _KNOWN_TRANSPORTS = ("HTTPTransport", "AsyncHTTPTransport", "MockTransport", "TapeTransport")
 _POLL_SECONDS = 0.005
@@ -27,7 +28,8 @@ _OF_COMPRESSION = (b"content-encoding", b"content-length")
 
 
 def read_request(request: Any, content: bytes = b"", any_host: bool = False) -> Request:
-    return Request(request.method, str(request.url), request.headers, content, any_host)
+    is_remote = request.extensions.get(FROM_A_SOCKET, False)
+    return Request(request.method, str(request.url), request.headers, content, any_host, is_remote)
 
 
 def _read_head(request: Any) -> Request:
@@ -52,26 +54,25 @@ def as_stream(library: ModuleType, body: type) -> type:
 
 @dataclass(eq=False)
 class _Played:
-    chunks: Sequence[bytes]
+    response: Response
     error: Exception | None
-    coming: deque[bytes] | None
 
     def __iter__(self) -> Iterator[bytes]:
-        yield from self.chunks
+        yield from self.response.in_order()
         if self.error:
             raise self.error
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        if self.coming is None:
-            for chunk in self:
+        if (coming := self.response.coming) is None:
+            async for chunk in self.response.in_order_async():
                 yield chunk
-            return
-        import anyio
+        else:
+            import anyio
 
-        for _ in range(int(LONGEST_WAIT / _POLL_SECONDS)):  # any thread or loop may add to it
-            while self.coming:
-                yield self.coming.popleft()
-            await anyio.sleep(_POLL_SECONDS)
+            for _ in range(int(LONGEST_WAIT / _POLL_SECONDS)):  # any thread or loop may add to it
+                while coming:
+                    yield coming.popleft()
+                await anyio.sleep(_POLL_SECONDS)
         if self.error:
             raise self.error
 
@@ -179,7 +180,7 @@ class HttpxInterceptor(Interceptor):
 
     def played(self, response: Response) -> Any:
         error = played_error(self.library, response)
-        stream = as_stream(self.library, _Played)(response.chunks, error, response.coming)
+        stream = as_stream(self.library, _Played)(response, error)
         headers = [(name, value.encode()) for name, value in response.headers.items()]
         return self.library.Response(response.status, headers=headers, stream=stream)
 

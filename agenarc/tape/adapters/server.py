@@ -15,6 +15,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from agenarc._base.http import listen, read_body, serve_on_thread, url_of
 from agenarc.errors import AgenArcError
+from agenarc.tape.adapters.httpx import FROM_A_SOCKET
 from agenarc.tape.adapters.scopes import is_websocket, why_no_socket
 from agenarc.tape.adapters.transport import HTTPX2, TapeTransport
 from agenarc.tape.dialects.registry import is_trace_upload
@@ -90,6 +91,7 @@ def outgoing(incoming: Incoming, url: str, content: bytes) -> httpx2.Request:
         headers += [pair for pair in incoming.headers.raw if pair[0] == b"host"]
     request = httpx2.Request(incoming.method, url, headers=headers, content=content)
     request.extensions["timeout"] = _UPSTREAM_TIMEOUT.as_dict()
+    request.extensions[FROM_A_SOCKET] = True
     return request
 
 

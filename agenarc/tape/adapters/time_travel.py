@@ -21,6 +21,7 @@ _NEED_THE_TRUE_TIME = (
     # They keep books that outlast the playing.
     *("_pytest", "xdist", "psutil", "agenarc.engine.checkpoints", "agenarc.visualization"),
     *("agenarc.tape.matching.clock", "agenarc.tape.recording", "agenarc.tape.file", __name__),
+    "agenarc.tape.adapters.clock_patch",
 )
 _PASS_THE_TIME_ON = ("time_machine", "email.utils")
 _SAME_MOMENT = 60
@@ -46,14 +47,18 @@ def keeping_time(clock: Clock) -> Iterator[None]:
 
 
 @contextmanager
-def travelling(clock: Clock, start: float, recorded_at: datetime, zone: str | None) -> Iterator[None]:
+def travelling(
+    clock: Clock, start: float, recorded_at: datetime, zone: str | None
+) -> Iterator[None]:
     """Sets a clock to `start` for the block, unless the program has set the time by itself."""
     with ExitStack() as undo:
         if zone:
             undo.enter_context(_in_zone(zone, recorded_at))
         if not _is_set_by_program(recorded_at):
+            from agenarc.tape.adapters.clock_patch import wall_clock_from
+
             clock.set(start)
-            undo.enter_context(_patched())
+            undo.enter_context(wall_clock_from(_time_for))
         yield
 
 
@@ -71,37 +76,14 @@ def _is_set_by_program(recorded_at: datetime) -> bool:
     return now == time.time_ns() or abs(now / 1e9 - recorded_at.timestamp()) < _SAME_MOMENT
 
 
-@contextmanager
-def _patched() -> Iterator[None]:
-    import time_machine
-
-    def time_ns() -> int:
-        own = _own.get()
-        clock = own if own in _clocks else next(reversed(_clocks), None)
-        if clock and clock.shift is not None and not (OFF_TAPE.get() or _is_exempt(sys._getframe(1))):
-            return int(clock.now() * 1e9)
-        return int(true_time_ns() + outer_shift)
-
-    with _lock:
-        before = time.time_ns()
-        travel = time_machine.travel(before / 1e9)
-        traveller = travel.start()
-        true_time_ns = time_machine.escape_hatch.time.time_ns
-        outer_shift = before - true_time_ns()  # a travel of the program's may be under way
-        outer_shift *= abs(outer_shift) > 10**9
-        # Its clock is one for all, and ours depends on who asks.
-        traveller.time_ns = time_ns  # type: ignore[method-assign]
-    try:
-        yield
-    finally:
-        with _lock:
-            travel.stop()
-
-
-def _is_exempt(frame: FrameType | None) -> bool:
-    while frame and frame.f_globals.get("__name__") in _PASS_THE_TIME_ON:
+def _time_for(frame: FrameType) -> float | None:
+    own = _own.get()
+    clock = own if own in _clocks else next(iter(_clocks[-1:]), None)
+    if clock is None or clock.shift is None or OFF_TAPE.get():
+        return None
+    while frame.f_back and frame.f_globals.get("__name__") in _PASS_THE_TIME_ON:
         frame = frame.f_back
-    return frame is not None and _needs_true_time(str(frame.f_globals.get("__name__")))
+    return None if _needs_true_time(str(frame.f_globals.get("__name__"))) else clock.now()
 
 
 @cache

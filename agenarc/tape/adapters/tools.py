@@ -39,8 +39,8 @@ class ToolNotOnTape(RunFailed):
 
 @dataclass
 class _Outcome:
-    is_known: bool = False
     value: Any = None
+    answer: Response | None = None
 
 
 @overload
@@ -60,14 +60,18 @@ def taped(function: Any = None, /, *, name: str | None = None, ignore: Collectio
 
     def call(*args: Any, **options: Any) -> Any:
         with tool.on_tape(args, options) as outcome:
-            if not outcome.is_known:
+            if not outcome.answer:
                 outcome.value = function(*args, **options)
+            elif outcome.answer.hold:
+                outcome.answer.hold.wait()
         return outcome.value
 
     async def call_async(*args: Any, **options: Any) -> Any:
         with tool.on_tape(args, options) as outcome:
-            if not outcome.is_known:
+            if not outcome.answer:
                 outcome.value = await function(*args, **options)
+            elif outcome.answer.hold:
+                await outcome.answer.hold.wait_async()
         return outcome.value
 
     return wraps(function)(call_async if inspect.iscoroutinefunction(function) else call)
@@ -92,7 +96,8 @@ class _Tool:
             content = json.dumps(self._arguments(args, options)).encode()
         answer = route(scopes, Request(TOOL_METHOD, self._name, {}, content))
         if isinstance(answer, Response):
-            yield _Outcome(True, self._replay(answer))
+            yield (outcome := _Outcome(answer=answer))
+            outcome.value = self._replay(answer)
             return
         outcome, stored = _Outcome(), self._codec.store_exception(TimeoutError("cancelled"))
         try:

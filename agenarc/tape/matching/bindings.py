@@ -8,7 +8,14 @@ from itertools import count
 
 from agenarc._base.secrets import REDACTED, Edit, apply_edits
 from agenarc.tape.matching.clock import TIME_KINDS, Clock, read_time
-from agenarc.tape.matching.forms import MASK, SHORTEST_UNIQUE, Form, are_fresh_uuids, are_random, forms_between
+from agenarc.tape.matching.forms import (
+    MASK,
+    SHORTEST_UNIQUE,
+    Form,
+    are_fresh_uuids,
+    are_random,
+    forms_between,
+)
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.tokens import ANY, Scanner, Token, with_key
 from agenarc.tape.matching.view import ORIGIN, Content, Leaf, Piece, Slot, View, Zone
@@ -149,7 +156,9 @@ class Bindings:
                 if old.content.shape == new.content.shape and all(fitting):
                     continue
             result.differing.append(slot)
-        result.differing += [s for s, old, new in labels if not self._label_fits(s[0], old, new, result)]
+        result.differing += [
+            s for s, old, new in labels if not self._label_fits(s[0], old, new, result)
+        ]
         order = {slot: at for at, slot in enumerate(live.pieces)} if result.differing else {}
         result.differing.sort(key=lambda slot: order.get(slot, len(order)))
         return result
@@ -281,7 +290,9 @@ class Bindings:
             may_vary = old.kind != "time" or pace.is_time_somewhere(old, result.started)
         return pace.is_same(old, new, result.started, was_present, may_vary)
 
-    def _label_fits(self, name: object, old: Piece | None, new: Piece | None, result: Comparison) -> bool:
+    def _label_fits(
+        self, name: object, old: Piece | None, new: Piece | None, result: Comparison
+    ) -> bool:
         """Compares a field like `metadata` entry by entry, since one that varies need not bind."""
         olds, news = (piece.content.leaves if piece else {} for piece in (old, new))
         for path in olds.keys() | news.keys():
@@ -306,10 +317,18 @@ class Bindings:
 
     def _forms_in(self, old: Leaf, new: Leaf) -> set[Form] | None:
         def worded(leaf: Leaf) -> str:
-            judged = (t for t in leaf.tokens if t.kind != "epoch" and t.kind not in self._scanner.forms)
-            return with_key(apply_edits(leaf.text, ((t.start, t.end, MASK) for t in judged)), leaf.key)
+            judged = (
+                t for t in leaf.tokens if t.kind != "epoch" and t.kind not in self._scanner.forms
+            )
+            return with_key(
+                apply_edits(leaf.text, ((t.start, t.end, MASK) for t in judged)), leaf.key
+            )
 
-        return set() if old.text == new.text else forms_between(worded(old), worded(new), self._forward)
+        return (
+            set()
+            if old.text == new.text
+            else forms_between(worded(old), worded(new), self._forward)
+        )
 
     def _is_unique_id(self, token: Token) -> bool:
         form = self._scanner.forms.get(token.kind)

@@ -106,7 +106,11 @@ def lies_within(reading: Reading, kind: str, first: float, last: float) -> bool:
     """Whether it names a moment of the span. Without a zone, it may be UTC or local."""
     for offset in (0,) if reading.has_zone else (0, time.localtime(last).tm_gmtoff):
         since_first = reading.seconds - offset + reading.step - first
-        if 0 < (since_first % DAY if kind == "time" else since_first) <= last - first + reading.step:
+        if (
+            0
+            < (since_first % DAY if kind == "time" else since_first)
+            <= last - first + reading.step
+        ):
             return True
     return False
 

@@ -1,6 +1,8 @@
 """Where one playing stands on its tape, and which turn answers the next request."""
 
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from agenarc.tape.dialects.registry import signing_in_to
@@ -16,6 +18,8 @@ from agenarc.tape.matching.diffs import diffs_in, volatile_hint, what_changed
 from agenarc.tape.matching.echoes import Echoes
 from agenarc.tape.matching.index import Index, Match
 from agenarc.tape.matching.jsonrpc import NO_STREAM, heard_nothing, is_listening
+from agenarc.tape.matching.made import made_by_agentscope, root_around
+from agenarc.tape.matching.order import Order
 from agenarc.tape.matching.retries import dated_now, without_waiting
 from agenarc.tape.matching.script import Script
 from agenarc.tape.matching.view import View
@@ -45,9 +49,17 @@ class Cursor:
     """Finds and plays the turns of one playing. The caller holds the lock."""
 
     def __init__(
-        self, tape: Tape, scrubber: Scrubber, is_scripted: bool, plays_drift: bool
+        self,
+        tape: Tape,
+        scrubber: Scrubber,
+        is_scripted: bool,
+        plays_drift: bool,
+        proves: bool = False,
     ) -> None:
         self.clock = Clock()
+        self.folder: Path | None = None
+        """A folder of the project, until its root has been named as a made value."""
+        self._proves = proves
         self._tape = tape
         self._scrubber = scrubber
         self._is_scripted = is_scripted
@@ -57,7 +69,8 @@ class Cursor:
 
     def restart(self) -> None:
         """Makes every turn unused again, and forgets what was bound."""
-        self.index = Index(self._tape, self.clock)
+        self.index = Index(self._tape, self.clock, self._proves)
+        self._order = Order(self.index.exchanges)
         self.proposals: list[Proposal] = []
         self._echoes = Echoes()
         self._streams: dict[str, AnswerStream] = {}
@@ -69,6 +82,7 @@ class Cursor:
             return self.reject(request, "refusal", f"{reason}.")
         dialect = request.dialect  # first: if this raises, the scrubber could not read it either
         self._scrubber.learn_later(request)
+        self._name_ids(request)
         if self.index.exchanges and (match := self._recorded_turn(request)):
             return self._offer(request, match)
         if not dialect and request.is_for_provider and (token := _signed_in(request)):
@@ -128,6 +142,7 @@ class Cursor:
             if turn.sent.headers:
                 self._echoes.take(turn.sent, offer.call.request.headers)
             self._feed_streams(turn, offer.call)
+            self._keep_pace(offer.match.index, offer.call)
         elif offer.call.outcome == "played" and offer.call.turn:
             self._script.take(offer.call.turn - 1)
         return offer.call
@@ -144,6 +159,8 @@ class Cursor:
         """Gives the request as a tape would store it, and cut into the pieces that are compared."""
         self._scrubber.learn_later(request)
         self._scrubber.catch_up()
+        self._name_root()
+        self._name_ids(request)
         sent = self._scrubber.clean(Sent.of(request))
         if self._echoes:
             sent = rewrite_sent(sent, self._echoes.to_tape())
@@ -160,6 +177,10 @@ class Cursor:
         if match := self.index.literal(sent, any_host):
             return match
         live = self.view(request)[1]
+        while self._proves and self._misses < _MOST_MISSES_EXPLAINED:
+            if self.index.bound(live, any_host) or not self.index.learn_forms(live):
+                break
+            live = self.view(request)[1]
         if (match := self.index.bound(live, any_host)) or not live.has_secrets:
             return match
         # The tape may hold as it is a text that its recording did not know for a secret.
@@ -189,6 +210,27 @@ class Cursor:
         response = with_true_length(response, request.method)
         return TurnOffer(Call(request, response, "played", match.index + 1), match)
 
+    def _name_ids(self, request: Request) -> None:
+        for kind, value in made_by_agentscope(request):
+            self._scrubber.made(kind, value)
+
+    def _name_root(self) -> None:
+        """Makes the project's root a made value, unless the tape has it spelt out."""
+        folder, self.folder = self.folder, None
+        if folder and (root := root_around(folder)) and not self.index.holds(str(root)):
+            self._scrubber.made("root", str(root), is_root=True)
+
+    def _keep_pace(self, index: int, call: Call) -> None:
+        """Moves the clock to the end of a turn, once those that ended before it have."""
+        turn, pace = self.index.exchanges[index], self.index.pace
+        if pace and turn.started is not None:
+            pace.note(turn.started)
+            end = partial(pace.skip_to, turn.started + (turn.seconds or 0))
+            if hold := self._order.hold(index, call.request.is_remote, end):
+                call.response = replace(call.response, hold=hold)
+            else:
+                end()
+
     def _feed_streams(self, turn: Exchange, call: Call) -> None:
         """Opens the stream that a turn begins, or sends on one the answer to the turn's call."""
         if endpoint := endpoint_named_in(turn):
@@ -200,6 +242,7 @@ class Cursor:
             stream.coming.extend(self._made_live(answer, request, None).chunks)
 
     def _made_live(self, reply: Response, request: Request, pending: Comparison | None) -> Response:
+        self._name_root()
         to_live = self.index.bindings.to_live(request.content, self._scrubber.value_of, pending)
         return rewrite_response(reply, to_live, request.dialect)
 
@@ -220,9 +263,13 @@ class Cursor:
         assert comparison
         diffs = [diff.mapped(self._scrubber.secrets.text) for diff in diffs_in(comparison)]
         lines, changed = list(map(str, diffs)), what_changed(comparison)
-        for_tape = rewrite_sent(sent, self.index.bindings.to_tape(comparison))
-        now = self.clock.present_in(comparison.live.times())
-        proposal = Proposal(outcome, match.index, for_tape, lines, comparison.times, now, changed)
+        has_clock = self.index.pace is not None
+        for_tape = rewrite_sent(sent, self.index.bindings.to_tape(comparison, has_clock))
+        now, times = (
+            self.clock.present_in(comparison.live.times()),
+            {} if has_clock else comparison.times,
+        )
+        proposal = Proposal(outcome, match.index, for_tape, lines, times, now, changed)
         self.proposals.append(proposal)
         detail = "\n".join(filter(None, [heading, *lines, volatile_hint(comparison)]))
         call = self.reject(request, outcome, detail, match.index + 1).call
@@ -236,7 +283,9 @@ def _signed_in(request: Request) -> TurnOffer | None:
 
 
 def _is_optional(turn: Exchange) -> bool:
-    return heard_nothing(turn) or bool(signing_in_to(turn.sent.url, turn.sent.content))
+    return (
+        turn.spare or heard_nothing(turn) or bool(signing_in_to(turn.sent.url, turn.sent.content))
+    )
 
 
 def _names_made_value(response: Response) -> bool:

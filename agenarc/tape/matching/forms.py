@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
@@ -115,7 +115,9 @@ def forms_between(old: str, new: str, bound: Mapping[str, str]) -> set[Form] | N
     forms, at_old, at_new = set(), 0, 0
     for a, b in zip(olds, news, strict=True):
         if a != b and not _are_epochs(a, b):
-            leads = (text[max(0, at - _LONGEST_LEAD) : at] for text, at in ((old, at_old), (new, at_new)))
+            leads = (
+                text[max(0, at - _LONGEST_LEAD) : at] for text, at in ((old, at_old), (new, at_new))
+            )
             rest = old[at_old + len(a) : at_old + len(a) + _LONGEST_LEAD]
             if not (form := _form_of(a, b, _common_lead(*leads), rest, bound.get(a) == b)):
                 return None
@@ -127,13 +129,13 @@ def forms_between(old: str, new: str, bound: Mapping[str, str]) -> set[Form] | N
 def _form_of(old: str, new: str, lead: str, rest: str, is_bound: bool) -> Form | None:
     if re.fullmatch(NUMBER, old) and re.fullmatch(NUMBER, new):
         return _form_of_numbers(old, new, lead, rest, is_bound)
-    head = re.sub(r"[A-Za-z0-9]+$", "", commonprefix([old, new]))
+    head = re.sub(r"[A-Za-z0-9]+$", "", _common_start(old, new))
     if len(old) == len(head) + 11 and old.startswith(f"{head}tmp") and new.startswith(f"{head}tmp"):
         head += "tmp"
     elif len(old) == len(new) == 11 and old[:3] == new[:3] == "tmp":
         head = "tmp"
     old, new = old[len(head) :], new[len(head) :]
-    tail = re.sub(r"^[A-Za-z0-9]+", "", commonprefix([old[::-1], new[::-1]])[::-1])
+    tail = re.sub(r"^[A-Za-z0-9]+", "", _common_start(old[::-1], new[::-1])[::-1])
     if head.endswith("tmp") and len(old) == len(new) == 8:
         return Form.of("tmp", "id", old, "")
     old, new = old.removesuffix(tail), new.removesuffix(tail)
@@ -155,6 +157,11 @@ def _form_of_numbers(old: str, new: str, lead: str, rest: str, is_bound: bool) -
     if len(old) == len(new) >= SHORTEST_UNIQUE:
         return Form.of("", "digits", old, "")
     return Form.of(lead, "digits", old, "") if is_bound or _NAMES_AN_ID.search(lead) else None
+
+
+def _common_start(old: str, new: str) -> str:
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))
+    return "".join(letter for letter, _ in pairs)
 
 
 def _common_lead(old: str, new: str) -> str:
@@ -180,6 +187,8 @@ def _reads_as_words(text: str) -> bool:
     if len(words) > 1 + len(text) // 4:
         return False
     return all(
-        len(word) <= 4 if word.isdigit() else not re.search(r"[^aeiouy]{4}|^[^aeiouy]{3}$", word.lower())
+        len(word) <= 4
+        if word.isdigit()
+        else not re.search(r"[^aeiouy]{4}|^[^aeiouy]{3}$", word.lower())
         for word in words
     )

@@ -111,6 +111,12 @@ class Index:
                 return Match(index)
         return None
 
+    def holds(self, text: str) -> bool:
+        """Whether any recorded request has the text in it."""
+        pieces = (piece for view in self.views.values() for piece in view.pieces.values())
+        contents = {id(piece.content): piece.content for piece in pieces}.values()
+        return any(text in leaf.text for content in contents for leaf in content.leaves.values())
+
     def repeat_of(self, index: int) -> Exchange | None:
         """Finds the next unused turn that has the same request as this one."""
         key = self.viewer.literal_key(self.exchanges[index].sent, Digests())
@@ -140,7 +146,11 @@ class Index:
     def _shape(self, view: View) -> object:
         if not (constants := self.bindings.constants):
             return view.shape
-        pieces = ((slot, p.content) for slot, p in view.pieces.items() if not p.is_label and slot != ORIGIN)
+        pieces = (
+            (slot, p.content)
+            for slot, p in view.pieces.items()
+            if not p.is_label and slot != ORIGIN
+        )
         held = ((s, t.text) for s, content in pieces for t in content.tokens if t.text in constants)
         return view.shape, frozenset(held)
 

@@ -1,12 +1,12 @@
-"""The values that a run has made and that nobody announces: its project's root, and AgentScope's."""
+"""The made values that nobody announces: the project's root, and AgentScope's."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
+from agenarc._base.project_files import holds_many_projects, project_of
 from agenarc.tape.wire import Request
 
-_MARKS_OF_A_PROJECT = ("pyproject.toml", "setup.py", "package.json")
 # How the system text of an AgentScope service names what it has made.
 _IN_A_SESSION = b"re within a session (id="
 _SESSION = re.compile(r"You're within a session \(id=([\w-]+)\)")
@@ -14,13 +14,11 @@ _WORKSPACE = re.compile(r"workspace at (.+?) with the following structure")
 _GENERATED_ID = re.compile(r"[0-9a-f]{32}")
 
 
-def project_root(folder: Path, otherwise: Path) -> Path | None:
-    """Finds the checkout or else the package that holds a folder. The disk's root is none."""
-    homes = [path for path in (folder, *folder.parents) if path != Path.home() and path.name]
-    checkouts = (path for path in homes if (path / ".git").exists())
-    packages = (p for p in homes if any((p / name).exists() for name in _MARKS_OF_A_PROJECT))
-    root = next(checkouts, None) or next(packages, otherwise)
-    return root if root.name else None
+def root_around(folder: Path) -> Path | None:
+    """Finds the project that a tape's or a case's folder is in."""
+    folder = folder.resolve()
+    own = next((up.parent for up in (folder, folder.parent) if up.name == "tapes"), folder)
+    return next((up for up in (project_of(own), own) if not holds_many_projects(up)), None)
 
 
 def made_by_agentscope(request: Request) -> Iterator[tuple[str, str]]:

@@ -14,7 +14,7 @@ from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.matching.clock import steady
 
 _PATIENCE = 0.4
-"""How long an idle program may take to make a call that is due, beyond what it took when recorded."""
+"""How much longer than when recorded an idle program may take to make a call that is due."""
 _LONGEST_WAIT = 5.0
 _POLL, _SLOW_POLL = 0.002, 0.5
 _LOOP_TURNS = 8
@@ -47,7 +47,9 @@ class Order:
         spans = sorted(
             _Span(turn.started + turn.seconds, turn.started, index)
             for index, turn in exchanges.items()
-            if turn.started is not None and turn.seconds and not turn.response.breaks
+            if turn.started is not None
+            and turn.seconds
+            and not (turn.response.breaks or turn.spare)
         )
         self._ends = [span.end for span in spans]
         self._starts = sorted(span.start for span in spans)
@@ -65,7 +67,9 @@ class Order:
             return None
         return Hold(self, index, is_remote, on_finish)
 
-    def pauses(self, index: int, is_remote: bool, wake: Callable[[], object]) -> Generator[float, None, None]:
+    def pauses(
+        self, index: int, is_remote: bool, wake: Callable[[], object]
+    ) -> Generator[float, None, None]:
         """Gives the seconds to wait, time after time, until the turn may finish.
 
         `wake` is called when a wait may be cut short. A pause of 0 lets other tasks run.
@@ -83,7 +87,9 @@ class Order:
         changes, idle, waited = self._changes, 0.0, 0.0
         while (due := self._due(index)) and due.index != index:
             # One call watches for the one that is due, and the others wait to be woken.
-            watches = index == next(iter(self._waking.copy()), None) and due.index not in self._waking
+            watches = (
+                index == next(iter(self._waking.copy()), None) and due.index not in self._waking
+            )
             began, worked = steady(), time.process_time()
             yield _POLL * 10 if watches else _SLOW_POLL
             passed = steady() - began

@@ -62,9 +62,10 @@ class Pace:
         A proof moves only to keep the date, so that a measured duration varies in it.
         """
         clock, moment = self._clock, self._began + seconds
-        if clock.shift is not None and moment > (now := clock.now()):
-            if not self._proves or moment // _QUARTER_HOUR != now // _QUARTER_HOUR:
-                clock.shift += moment - now
+        now = clock.now()
+        may_skip = not self._proves or moment // _QUARTER_HOUR != now // _QUARTER_HOUR
+        if clock.shift is not None and moment > now and may_skip:
+            clock.shift += moment - now
         self.note(seconds)
 
     def is_same(

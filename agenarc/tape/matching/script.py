@@ -121,9 +121,9 @@ class Script:
         return dialect.write_reply(_reply_of(play), play.request.for_dialect)
 
     def _is_owed(self, index: int) -> bool:
-        if isinstance(self._turns[index], ScriptedTurn):
+        if isinstance(turn := self._turns[index], ScriptedTurn):
             return index in self._open and self._open[index].times != "any"
-        return index not in self._used_recorded
+        return index not in self._used_recorded and not turn.spare
 
 
 def unmet_conditions(when: When | None, prompt: Prompt) -> list[tuple[str, str, str]]:

@@ -111,7 +111,9 @@ class View:
 class Viewer:
     """Reduces requests to what is matched, given a tape's `ignore:` and `volatile:`."""
 
-    def __init__(self, ignore: Sequence[str], volatile: Sequence[str], forms: Iterable[Form] = ()) -> None:
+    def __init__(
+        self, ignore: Sequence[str], volatile: Sequence[str], forms: Iterable[Form] = ()
+    ) -> None:
         self.scanner = Scanner(volatile, forms)
         self._compares_sessions = SESSION_HEADER not in ignore
         paths = (path.removeprefix("$.") for path in ignore if path != SESSION_HEADER)

@@ -66,6 +66,9 @@ def serve_fork(connection: socket.socket, player: Callable[[], Responder]) -> No
             elif isinstance(answer := getattr(player(), name)(*arguments), Take):
                 takes[id(answer)] = answer
                 answer = id(answer), _portable(answer.outgoing)
+            elif isinstance(answer, Response) and answer.hold:
+                answer.hold.wait()
+                answer = replace(answer, hold=None)
             fork.send(answer)
 
 

@@ -122,6 +122,11 @@ class Seal(Scope):
             self.allowed = before
 
     @property
+    def has_children(self) -> bool:
+        """Whether the run has started a process."""
+        return self._enclosure is not None
+
+    @property
     def has_started_any(self) -> bool:
         """Whether there may be a thread or a child to wait for."""
         return bool(self._enclosure or self._threads or self._jobs)
