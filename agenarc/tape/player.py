@@ -88,7 +88,8 @@ class Player:
         """What has happened so far, and which turns are still unused."""
         with self.playback.lock:
             cursor = self.playback.cursor
-            marks = {i + 1: turn.stale for i, turn in cursor.index.exchanges.items() if turn.stale}
+            turns = cursor.index.exchanges.items()
+            marks = {i + 1: turn.stale for i, turn in turns if turn.stale and not turn.spare}
             unused, secrets = cursor.unused(), self.playback.scrubber.secrets
             calls, stale = list(self.calls), list(marks)
             return Ledger(str(self.path), calls, unused, secrets, stale, self.remarks, marks)

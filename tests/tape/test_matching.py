@@ -83,7 +83,7 @@ def image(data):
     return user([{"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}}])
 
 
-RUN_DETAILS = {"user": "u", "metadata": {"a": "b"}, "store": True, "prompt_cache_key": "k"}
+RUN_DETAILS = {"prompt_cache_key": "k", "stream_options": {"include_usage": True}}
 PAIRS = {
     "unmatched fields": (asking("Hi"), asking("Hi", **RUN_DETAILS), "played"),
     "1 and 1.0": (asking("Hi", temperature=1), asking("Hi", temperature=1.0), "played"),

@@ -1,7 +1,6 @@
 """What a harness asks of a player: shared secrets, a say before the tape, and a way back."""
 
 import json
-from uuid import UUID
 
 import pytest
 
@@ -21,7 +20,7 @@ from agenarc.tape.wire import json_response
 from tests.support import system, user
 
 SECRET = "made-up-9f8e7d6c5b4a"
-A, B, C = (str(UUID(int=number << 100)) for number in (1, 2, 3))
+A, B, C = (f"{digit}cbd810c-4466-43c9-a735-cce4b6e48b71" for digit in "123")
 BUSY = json_response(429, {})
 
 

@@ -73,6 +73,7 @@ class Playthrough:
         self._narrator = Narrator(self._player, self._attempt.transcript)
         self._examiner = Examiner(self._attempt, self._narrator, self._job.fault)
         self._player.made("folder", self._job.work)
+        self._player.made_root(self._job.case.folder)
         self._player.sources.append(self._job.case.path)
         self._player.note_secrets(self._job.case.row)
         self._target = self._spec.target.in_scene(self._scene())
