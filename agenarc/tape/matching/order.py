@@ -26,7 +26,7 @@ _ROUNDING = 0.0015  # a tape holds milliseconds
 class _Span(NamedTuple):
     end: float
     start: float
-    index: int
+    turn: int
 
 
 class _Finish(NamedTuple):
@@ -53,7 +53,7 @@ class Order:
         )
         self._ends = [span.end for span in spans]
         self._starts = sorted(span.start for span in spans)
-        self._queues = {span.index: queue for queue in _overlapping(spans) for span in queue}
+        self._queues = {span.turn: queue for queue in _overlapping(spans) for span in queue}
         self._lock = threading.Lock()
         self._finished: set[int] = set()
         self._waking: dict[int, Callable[[], object]] = {}
@@ -85,10 +85,10 @@ class Order:
 
     def _until_due(self, index: int) -> Iterator[float]:
         changes, idle, waited = self._changes, 0.0, 0.0
-        while (due := self._due(index)) and due.index != index:
+        while (due := self._due(index)) and due.turn != index:
             # One call watches for the one that is due, and the others wait to be woken.
             watches = (
-                index == next(iter(self._waking.copy()), None) and due.index not in self._waking
+                index == next(iter(self._waking.copy()), None) and due.turn not in self._waking
             )
             began, worked = steady(), time.process_time()
             yield _POLL * 10 if watches else _SLOW_POLL
@@ -123,7 +123,7 @@ class Order:
     def _due(self, index: int) -> _Span | None:
         queue = self._queues[index]
         with self._lock:
-            while queue and queue[-1].index in self._finished:
+            while queue and queue[-1].turn in self._finished:
                 queue.pop()
             return queue[-1] if queue and not self._is_given_up else None
 
@@ -139,9 +139,9 @@ class Order:
             self._waking.pop(index, None)
             self._finished.add(index)
             self._changes += 1
-            if due and due.index == index:
+            if due and due.turn == index:
                 self._last = _Finish(steady(), due.end, threading.get_native_id())
-        if (due := self._due(index)) and (wake := self._waking.get(due.index)):
+        if (due := self._due(index)) and (wake := self._waking.get(due.turn)):
             wake()
 
     def _give_up(self) -> None:
