@@ -5,46 +5,34 @@ import os
 import re
 import string
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, quote_plus
+from weakref import WeakKeyDictionary
 
+from agenarc._base.redaction import STAND_IN, Redaction
+from agenarc._base.secret_signs import MIN_SECRET_LENGTH as MIN_SECRET_LENGTH
+from agenarc._base.secret_signs import (
+    can_be_hidden,
+    is_opaque,
+    secret_fields,
+    secrets_of_variable,
+    shapes_in,
+)
+from agenarc._base.secret_signs import is_secret_name as is_secret_name
+from agenarc._base.secret_signs import may_name_a_secret as may_name_a_secret
 from agenarc._base.text import shorten
 
 REDACTED = "[REDACTED]"
-MIN_SECRET_LENGTH = 12
-"""Anything shorter is a dummy such as `test`, and removing it would damage ordinary text."""
+SECRET_PLACEHOLDER = re.compile(r"__secret\.([A-Za-z0-9]+(?:[_-][A-Za-z0-9]+)*)(\.\d+)?__")
+"""What a tape holds in a secret's place. No URL, header or XML has to escape any of it."""
+PLACEHOLDER_KEY = "agenarc-placeholder-key"
+"""What an SDK gets for a key on replay, so that it starts without a real one."""
 
-# Each shape needs a left boundary and a long tail: `task-list` and `hf_model` are not keys.
-_KEY_SHAPE = re.compile(
-    r"""
-    (?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[0-9A-F]{2}) )
-    (?: (?:glpat|xox[abprs])-(?=[\w-]*[0-9A-Z])[\w-]{20,}
-      | (?:sk|xai|pplx)-(?=[\w-]{0,200}?(?:[^\W_]{20}|\d[^\W_]{11}|[^\W_]{11}\d))[\w-]{20,}
-      | (?:hf|gsk|r8|gh[pousr]|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{20,}
-      | (?:github_pat|lsv2)_\w{20,}
-      | AIza[\w-]{35}
-      | (?:AKIA|ASIA)[0-9A-Z]{16}(?![A-Za-z0-9])
-      | ya29\.[\w-]{20,}
-      | eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{10,}
-    )
-    | -----BEGIN\ [A-Z ]{0,20}PRIVATE\ KEY-----
-      (?: [^-]+-----END\ [A-Z ]{0,20}PRIVATE\ KEY-----
-        | [\w+/=\s]{64,}+ (?:-----END\ [A-Z ]{0,30})? \.\.\.  # as `shorten` leaves one
-      )
-    """,
-    re.VERBOSE | re.ASCII,
-)
-# HTTP libraries put the whole URL into their exceptions.
-_IN_URL = re.compile(
-    r"""
-      [?&] (?: [\w-]{0,30}(?:api[_-]?key|(?:access|private|auth|api)[_-]?token|secret|password)
-             | key|token|appid|sig | code (?==[\w%.~+/=-]{40}) ) =
-      ( (?=[\w%.~+/=-]{0,200}\d) [\w%.~+/=-]{11,} [\w=] )
-    | :// [\w%.~+-]{0,100} : ( [^\s/@"'<>{}\[\]]{1,200} ) @
-    """,
-    re.VERBOSE | re.ASCII | re.IGNORECASE,
-)
-_SHORTEST_PASSWORD = 6
+_ALREADY_HIDDEN = re.compile(f"{SECRET_PLACEHOLDER.pattern}|{STAND_IN.pattern}|\\[REDACTED\\]")
+_SHORTEST_REDACTED_ANYWHERE = 3
 # Where `shorten` may cut: after a space, a quote or a character that is not ASCII.
 _WORD_BREAK = re.compile(r"[^!#-~]")
 _LONGEST_HARMLESS_START = len("Bearer ")
@@ -55,20 +43,26 @@ _LONGEST_WORD_HELD = 4096
 _UNFINISHED_PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,40}(?:-{0,5}|PRIVATE KEY-----[^-]*+-{0,5}[A-Z ]{0,40}-{0,4})\Z"
 )
-_SECRET_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)$")
-_MAYBE_SECRET_VARIABLE = re.compile(
-    r"(?:^|_)(?:KEY|PASS|PASSWD|AUTH|CREDENTIALS?|DSN|TOKEN)(?:_|$)"
+_DOTENV_LINE = re.compile(
+    r"""^[ \t]*(?:export +)?(\w+) *= *(?:"([^"]*)"|'([^']*)'|(.*?)(?: +#.*)?$)""", re.MULTILINE
 )
-_OPAQUE_KEYS = {"signature", "encrypted_content", "thought_signature", "thoughtSignature"}
-_BASE64 = re.compile(r"data:[\w/+.;=-]*;base64,[\w+/=\s-]*|[A-Za-z0-9+/=]{256,}", re.ASCII)
 
 Edit = tuple[int, int, str]
 """The start and end of a span of text, and what takes its place."""
 
 
-def is_opaque(text: str, key: str | None = None) -> bool:
-    """Whether text is a signature, encrypted or media, and so may match a key's shape by chance."""
-    return key in _OPAQUE_KEYS or _BASE64.fullmatch(text) is not None
+Source = Literal["variable", "given", "field", "shape", "pattern"]
+"""How a value is known. Only the first two are sure enough to be hidden from a user's answer."""
+
+
+class Secret(NamedTuple):
+    name: str
+    value: str
+    source: Source
+
+
+Found = tuple[int, int, Secret]
+"""The start and end of a span of text, and the secret that it spells."""
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
@@ -90,64 +84,120 @@ def map_text(data: Any, change: Callable[[str, str | None], str], key: str | Non
     return data
 
 
-def is_secret_name(name: str) -> bool:
-    return _SECRET_VARIABLE.search(name.upper()) is not None
-
-
-def may_name_a_secret(name: str) -> bool:
-    """Tests a name more widely than `is_secret_name`, for the variables that a bundle reads."""
-    return is_secret_name(name) or _MAYBE_SECRET_VARIABLE.search(name.upper()) is not None
-
-
-def environment_secrets(variables: Mapping[str, str] = os.environ) -> list[str]:
-    """The values of variables with names like OPENAI_API_KEY or GITHUB_TOKEN."""
-    return [variables.get(name, "") for name in variables if is_secret_name(name)]
-
-
 class Secrets:
     """The secrets of one run. The player, the runtime and the reports all add to the same one.
 
     It hides the values that it was given, those of the environment's variables with secret names,
-    and any string shaped like a well-known key.
+    any string shaped like a well-known key, and whatever a `redact:` pattern matches.
     """
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._secrets: frozenset[str] = frozenset()
-        self._short: frozenset[str] = frozenset()
-        self.add([*secrets, *environment_secrets()])
+        # Each is replaced and never changed, so that a shallow copy learns apart from this one.
+        self._spellings: dict[str, Secret] = {}
+        self._changes = 0
+        self.variables: dict[tuple[str, str], None] = {}
+        """Each name and secret value that the environment has had, in order."""
+        self.redaction: Redaction | None = None
+        self.add_environment()
+        self.add(secrets)
 
     @property
     def known(self) -> int:
         """A number that grows whenever it learns a secret."""
-        return len(self._secrets) + len(self._short)
+        return self._changes
 
-    def add(self, secrets: Iterable[str]) -> None:
+    @property
+    def patterns(self) -> list[str]:
+        """The `redact:` patterns that it applies."""
+        return list(self.redaction.patterns) if self.redaction else []
+
+    def add(self, secrets: Iterable[str], name: str = "key") -> None:
         """Adds values, also as JSON and URLs spell them. Short ones are taken for dummies."""
         for secret in secrets:
-            if len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:
-                escaped = json.dumps(secret)[1:-1]
-                raw = secret.encode(errors="replace")
-                forms = {secret, escaped, escaped.replace("/", "\\/"), *_cut_short(secret)}
-                forms |= {quote(raw), quote(raw, safe=""), quote_plus(raw), *_cut_short(escaped)}
-                self._secrets |= forms  # With no call in this line, no other thread can cut in.
+            if len(secret) >= MIN_SECRET_LENGTH:
+                self._learn(Secret(name, secret, "given"))
 
-    def add_certain(self, secret: str) -> None:
+    def add_certain(self, secret: str, name: str = "key", source: Source = "given") -> None:
         """Adds a value known to be real. A short one is hidden too, where it is a whole word."""
-        self.add([secret])
-        is_plain_word = secret.isalpha() and secret[1:].islower()
-        if _SHORTEST_PASSWORD <= len(secret) < MIN_SECRET_LENGTH and not is_plain_word:
-            forms = {secret, json.dumps(secret)[1:-1]}
-            self._short |= forms
+        if can_be_hidden(secret):
+            self._learn(Secret(name, secret, source))
 
-    def edits(self, text: str, key: str | None = None) -> list[Edit]:
-        """The spans to remove, in order, with overlapping ones joined."""
-        edits: list[Edit] = []
-        for start, end in sorted(self._spans(text, key)):
-            if edits and start < edits[-1][1]:
-                start, earlier_end, _ = edits.pop()
-                end = max(end, earlier_end)
-            edits.append((start, end, REDACTED))
-        return edits
+    def add_fields(self, data: Any, unless: Callable[[str], bool] | None = None) -> None:
+        """Adds the values that data holds under names like `api_key`."""
+        with suppress(RecursionError):
+            for name, value in secret_fields(data):
+                if can_be_hidden(value) and not (unless and unless(value)):
+                    self._learn(Secret(name, value, "field"))
+
+    def forget_fields(self, keep: int) -> None:
+        """Forgets all but the latest of the fields' values, for a process that runs for ever."""
+        if old := set([secret for secret in self.learned() if secret.source == "field"][:-keep]):
+            self._spellings = {text: s for text, s in self._spellings.items() if s not in old}
+
+    def add_environment(self, variables: Mapping[str, str] = os.environ) -> None:
+        """Adds the values of variables with names like OPENAI_API_KEY or PGPASSWORD."""
+        for name, value in list(variables.items()):
+            for secret in secrets_of_variable(name, value) if value != PLACEHOLDER_KEY else ():
+                if (name, secret) not in self.variables:
+                    self.variables = self.variables | {(name, secret): None}
+                    self._learn(Secret(name, secret, "variable"))
+
+    def add_dotenv(self, folder: Path) -> None:
+        """Adds the secrets of a folder's `.env`, which may be read without setting any variable."""
+        for file in (folder / ".env", folder / ".env.local"):
+            with suppress(OSError):
+                text = file.read_text("utf-8-sig", "replace") if file.is_file() else ""
+                self.add_environment({n: "".join(v) for n, *v in _DOTENV_LINE.findall(text)})
+
+    def watch_environment(self, tell: "Callable[[Secrets], None] | None" = None) -> None:
+        """From now on adds each secret as it is put in the environment, and calls `tell`."""
+        watchers = _environment_watchers()
+        if self not in watchers:
+            self.add_environment()
+        watchers[self] = tell or watchers.get(self)
+
+    def redact(self, patterns: Iterable[str], key: bytes) -> None:
+        """Replaces whatever these patterns match by a stand-in that is made with the key."""
+        if new := [pattern for pattern in patterns if pattern not in self.patterns]:
+            self.redaction = Redaction([*self.patterns, *new], key)
+            self._changes += 1
+
+    def learned(self) -> list[Secret]:
+        """Lists the secrets whose values it knows, the latest last."""
+        return list(dict.fromkeys(self._spellings.values()))
+
+    def find(self, text: str, key: str | None = None, is_answer: bool = False) -> list[Found]:
+        """Finds the secrets in order, and joins those that overlap."""
+        spans = list(self._known_in(text, key))
+        if is_answer:
+            spans = [span for span in spans if span[2].source in ("variable", "given")]
+        elif (self.redaction or len(text) >= MIN_SECRET_LENGTH) and not is_opaque(text, key):
+            spans += ((a, b, Secret(name, text[a:b], "shape")) for a, b, name in shapes_in(text))
+            spans += self._redacted_in(text)
+        if not spans:
+            return []
+        hidden = [found.span() for found in _ALREADY_HIDDEN.finditer(text)]
+        joined: list[Found] = []
+        for start, end, secret in sorted(spans, key=lambda span: (span[0], -span[1])):
+            if any(a <= start and end <= b for a, b in hidden):
+                continue
+            if not joined or start >= joined[-1][1]:
+                joined.append((start, end, secret))
+            elif end > joined[-1][1]:
+                start, _, first = joined.pop()
+                joined.append((start, end, Secret(first.name, text[start:end], "shape")))
+        return joined
+
+    def edits(self, text: str, key: str | None = None, is_answer: bool = False) -> list[Edit]:
+        """The spans to remove, in order, and what takes the place of each."""
+        found = self.find(text, key, is_answer)
+        return [(start, end, self.stand_in(secret) or REDACTED) for start, end, secret in found]
+
+    def stand_in(self, secret: Secret) -> str | None:
+        """Gives what stands for a value that a `redact:` pattern matched, and None for another."""
+        if self.redaction and secret.source == "pattern":
+            return self.redaction.stand_in(secret.value)
+        return None
 
     def text(self, text: str, key: str | None = None) -> str:
         """Gives the text with each secret replaced. `key` is its name in JSON data, if any."""
@@ -157,39 +207,88 @@ class Secrets:
         """Gives a copy of JSON data with the secrets in its strings and keys replaced."""
         return map_text(data, self.text)
 
+    def answer(self, data: Any) -> Any:
+        """Gives text or JSON data that goes to a user, without the secrets whose values we know."""
+        return map_text(data, lambda text, key: apply_edits(text, self.edits(text, key, True)))
+
     def shorten(self, text: str, limit: int) -> str:
         """Hides the secrets in the text, and then cuts it to about `limit` characters."""
         return shorten(self.text(text), limit)
 
-    def stream(self) -> "SecretStream":
+    def stream(self, is_answer: bool = False) -> "SecretStream":
         """Makes a filter for text that arrives in pieces, between which a secret may be split."""
-        return SecretStream(self)
+        return SecretStream(self, is_answer)
 
     def unfinished_from(self, text: str) -> int:
         """Where a known secret or a private key begins that the text breaks off, else its end."""
         key = _UNFINISHED_PRIVATE_KEY.search(text)
         earliest = key.start() if key else len(text)
-        for secret in self._secrets | self._short:
+        for secret in self._spellings:
             start = text.find(secret[0], max(len(text) - len(secret) + 1, 0), earliest)
             while start >= 0 and not secret.startswith(text[start:]):
                 start = text.find(secret[0], start + 1, earliest)
             earliest = earliest if start < 0 else start
         return earliest
 
-    def _spans(self, text: str, key: str | None) -> Iterator[tuple[int, int]]:
-        for secret in self._short:
-            if secret in text and not is_opaque(text, key):
-                word = rf"(?:(?<![^\W_])|(?<=\\[nrt])){re.escape(secret)}(?![^\W_])"
-                yield from (found.span() for found in re.finditer(word, text))
-        if len(text) < MIN_SECRET_LENGTH:
+    def _learn(self, secret: Secret) -> None:
+        value, known = secret.value, self._spellings.get(secret.value)
+        if known and _SURENESS.index(known.source) <= _SURENESS.index(secret.source):
             return
-        for secret in self._secrets:
-            if secret in text:
-                yield from (found.span() for found in re.finditer(re.escape(secret), text))
-        if not is_opaque(text, key):
-            yield from (found.span() for found in _KEY_SHAPE.finditer(text))
-            if "=" in text or "@" in text:
-                yield from (found.span(found.lastindex or 0) for found in _IN_URL.finditer(text))
+        if value == PLACEHOLDER_KEY or _ALREADY_HIDDEN.search(value):
+            return
+        escaped, raw = json.dumps(value)[1:-1], value.encode(errors="replace")
+        forms = [value, escaped, escaped.replace("/", "\\/"), json.dumps(escaped)[1:-1]]
+        forms += [quote(raw), quote(raw, safe=""), quote_plus(raw)]
+        if len(value) >= MIN_SECRET_LENGTH and secret.source != "pattern":
+            forms += [*_cut_short(value), *_cut_short(escaped)]
+        spellings = dict.fromkeys(forms, secret)
+        # With no call in these lines, no other thread can cut in.
+        self._spellings = self._spellings | spellings
+        self._changes += 1
+
+    def _known_in(self, text: str, key: str | None) -> Iterator[Found]:
+        for spelling, secret in self._spellings.items():
+            if spelling in text:
+                pattern = re.escape(spelling)
+                if len(secret.value) < MIN_SECRET_LENGTH or secret.source == "pattern":
+                    if is_opaque(text, key):
+                        continue
+                    pattern = rf"(?:(?<![^\W_])|(?<=\\[nrt])|(?<=%\w\w)){pattern}(?![^\W_])"
+                yield from ((*found.span(), secret) for found in re.finditer(pattern, text))
+
+    def _redacted_in(self, text: str) -> Iterator[Found]:
+        if not self.redaction:
+            return
+        blanked = _ALREADY_HIDDEN.sub(lambda found: "\n" * len(found[0]), text)
+        for start, end, value in self.redaction.matches(blanked):
+            secret = Secret("redact", value, "pattern")
+            # A reply may repeat it without the words by which the pattern knew it.
+            if len(value) >= _SHORTEST_REDACTED_ANYWHERE:
+                self._learn(secret)
+            yield start, end, secret
+
+
+_SURENESS: tuple[Source, ...] = ("variable", "given", "pattern", "field", "shape")
+
+
+@cache
+def _environment_watchers() -> "WeakKeyDictionary[Secrets, Callable[[Secrets], None] | None]":
+    """Wraps `os.putenv`, through which every change of `os.environ` goes."""
+    watchers = WeakKeyDictionary[Secrets, Callable[[Secrets], None] | None]()
+    real = os.putenv
+
+    def putenv(name: Any, value: Any, /) -> None:
+        real(name, value)
+        name, value = os.fsdecode(name), os.fsdecode(value)
+        if value != PLACEHOLDER_KEY and secrets_of_variable(name, value):
+            for reference in watchers.keyrefs():
+                if secrets := reference():
+                    secrets.add_environment({name: value})
+                    if tell := watchers[secrets]:
+                        tell(secrets)
+
+    os.putenv = putenv
+    return watchers
 
 
 def _cut_short(secret: str) -> Iterator[str]:
@@ -201,8 +300,8 @@ def _cut_short(secret: str) -> Iterator[str]:
 class SecretStream:
     """Hides the secrets in streamed text, by holding back whatever may yet grow into one."""
 
-    def __init__(self, secrets: Secrets) -> None:
-        self._secrets = secrets
+    def __init__(self, secrets: Secrets, is_answer: bool = False) -> None:
+        self._secrets, self._is_answer = secrets, is_answer
         # The text that later pieces may still bear on, and how much of it has been given out.
         self._text = ""
         self._given = 0
@@ -229,7 +328,7 @@ class SecretStream:
         given = self._given
         if end <= given:
             return ""
-        edits = self._secrets.edits(self._text)
+        edits = self._secrets.edits(self._text, is_answer=self._is_answer)
         # A secret that reaches into what is held back waits with it.
         end = self._given = max(given, next((a for a, b, _ in edits if a < end < b), end))
         due = [(max(a - given, 0), b - given, new) for a, b, new in edits if given < b <= end]

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from agenarc import engine
 from agenarc import plugins as plugin_api
-from agenarc._base.secrets import Secrets, environment_secrets
+from agenarc._base.secrets import Secrets, is_secret_name
 from agenarc._base.values import MAX_NESTING, nested_too_deeply
 from agenarc.config import Config, get_config
 from agenarc.engine import CheckpointStore, Outputs, Plan, Run, RunJournal, RunResources, StoredRun
@@ -85,10 +85,11 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         folder = None if in_memory else config.checkpoint_dir
         self.checkpoints = checkpoints or CheckpointStore(folder)
         self.memory = memory or MemoryStore(None if in_memory else config.storage_dir)
-        in_environment = set(environment_secrets())
+        in_environment = {value for name, value in os.environ.items() if is_secret_name(name)}
         self._users_secrets = {n: v for n, v in os.environ.items() if v in in_environment}
         self._users_secrets |= config.named_secrets()
         self.secrets = secrets or Secrets()
+        self.secrets.watch_environment()
         self.secrets.add(self._users_secrets.values())
         self._cleanup = AsyncExitStack()
         self._cleanup.callback(self.checkpoints.close)

@@ -152,7 +152,9 @@ class _StandIns:
         recorded = json.dumps([turn.sent.content for turn in turns])
         values = {}
         for name in unset:
-            if (placeholder := f"<<tape:{_placeholder_kind(name)}:1>>") in recorded:
+            if (placeholder := f"<<tape:{_placeholder_kind(name)}:1>>") in recorded or (
+                placeholder := f"__secret.{name.upper()}__"
+            ) in recorded:
                 values[name] = placeholder
             elif may_name_a_secret(name) and REDACTED in recorded:
                 values[name] = REDACTED

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     )
     from agenarc.tape.file.exchange import Exchange, Sent
     from agenarc.tape.file.folder import tape_named, tapes_in, used_paths
-    from agenarc.tape.file.format import Tape, TapeFile, expand, read_tape
+    from agenarc.tape.file.format import Pattern, Tape, TapeFile, expand, read_tape
     from agenarc.tape.file.last_run import LastRun, NotAccepted, why_none_are_kept
     from agenarc.tape.file.turns import ScriptedTurn
     from agenarc.tape.ledger import Call, Ledger, LedgerError
@@ -73,6 +73,7 @@ __all__ = [
     "LedgerError",
     "Message",
     "NotAccepted",
+    "Pattern",
     "Player",
     "Prompt",
     "ProviderRequest",

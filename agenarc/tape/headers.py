@@ -31,6 +31,7 @@ _ABOUT_CREDENTIALS = re.compile(
 )
 _PLACE_IN_A_LIST = re.compile(r"\b(?:page|continuation|next|cursor|cache|surrogate)\b")
 _SURE_CREDENTIAL = re.compile(r"auth(?!or\b)|api-?key|access|secret|password")
+_KEY_TO_A_SERVICE = re.compile(r"(?:subscription|license|private|app|admin|master)-?key")
 _IN_A_VALUE = re.compile(
     r"(?:\bBearer |[?#&](?:(?:access|id|private|refresh)_token|sig|signature)=)([^&\s<>\",;]+)",
     re.IGNORECASE,
@@ -47,6 +48,13 @@ _FLEETING = re.compile(
 def may_be_credential(name: str) -> bool:
     """Whether a header of that name may hold a credential."""
     return _CREDENTIAL.search(name) is not None
+
+
+def surely_holds_credential(name: str) -> bool:
+    """Whether such a header is secret even if its value is words, unlike `x-routing-key`."""
+    return bool(
+        _SURE_CREDENTIAL.search(name) or "key" not in name or _KEY_TO_A_SERVICE.search(name)
+    )
 
 
 @lru_cache(maxsize=1024)

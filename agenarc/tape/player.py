@@ -15,6 +15,7 @@ from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.cursor import TurnOffer
 from agenarc.tape.matching.view import fingerprint
 from agenarc.tape.playback import Playback
+from agenarc.tape.surroundings import learn_surroundings
 from agenarc.tape.wire import Request, Responder, Response, Take
 
 if TYPE_CHECKING:
@@ -65,7 +66,10 @@ class Player:
         self._shares_secrets = secrets is not None
         self._intervene = intervene
         is_scripted = tape.has_script or not (tape.turns or self.is_recording)
-        self.playback = Playback(tape, secrets or Secrets(), is_scripted, plays_drift, proves)
+        secrets = secrets or Secrets()
+        secrets.watch_environment()
+        learn_surroundings(secrets, path, tape.redact)
+        self.playback = Playback(tape, secrets, is_scripted, plays_drift, proves)
         """What a subclass answers with."""
         self.made_root(path.absolute().parent)
 
@@ -150,7 +154,7 @@ class Player:
     def note_secrets(self, data: object) -> None:
         """Adds to the secrets the values that JSON data holds under names like `api_key`."""
         with self.playback.lock:
-            self.playback.scrubber.learn_fields(data)
+            self.playback.scrubber.learn_given(data)
 
     def without_secrets(self, text: str) -> str:
         """Hides the secrets in a text, and puts placeholders for the values that the run made."""

@@ -3,14 +3,23 @@
 import base64
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, Edit, Secrets, apply_edits, map_text
+from agenarc._base.secret_signs import is_likely_token, is_made_of_words, names_credential
+from agenarc._base.secrets import (
+    MIN_SECRET_LENGTH,
+    REDACTED,
+    Edit,
+    Secret,
+    Secrets,
+    apply_edits,
+    map_text,
+)
 from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.registry import provider_endpoint
@@ -22,21 +31,24 @@ from agenarc.tape.headers import (
     kept_of_request,
     kept_of_response,
     may_be_credential,
+    surely_holds_credential,
 )
-from agenarc.tape.rewrite import JSON_TEXT, OPAQUE, rewrite_response, rewrite_sent, with_true_length
-from agenarc.tape.wire import Request, Response
+from agenarc.tape.provenance import Provenance
+from agenarc.tape.rewrite import (
+    JSON_TEXT,
+    OPAQUE,
+    edit,
+    rewrite_response,
+    rewrite_sent,
+    with_true_length,
+)
+from agenarc.tape.secret_names import SecretNames
+from agenarc.tape.wire import Request, Response, decode_reply
 
 MADE_HEADER = "x-agenarc-made"
 """The header in which a client names what its run made, as JSON from each kind to its value."""
 PLACEHOLDER = re.compile(r"<<tape:([a-z]+):(\d+)>>")
 
-_CREDENTIAL_FIELD = re.compile(
-    r"(?:.*[_-])?(?:api[_-]?key|(?:access|refresh|id|api|auth|authorization|security|bearer|bot"
-    r"|identity|subject)[_-]?token|(?:client)?[_-]?secret|(?:secret|access|subscription|private)[_-]?key"
-    r"|pass(?:word|wd|phrase)|authorization)|x-(?:amz|goog)-(?:signature|credential)",
-    re.IGNORECASE,
-)
-_MAYBE_CREDENTIAL_FIELD = re.compile(r"(?:session[_-]?)?token|(?:client_|saml)?assertion", re.I)
 _MAYBE_CREDENTIAL_PARAMETERS = {"key", "token", "auth", "appid", "sig", "signature"}
 # Names as `_bare` gives them. The first are sure; the second only if the value looks made up.
 _CREDENTIAL_PARAMETER = re.compile(
@@ -56,8 +68,8 @@ _RANDOM = re.compile(
 _PARAMETER = re.compile(r"(?<=[?&])([\w-]+)=([^&#]*)")
 _OF_OAUTH = re.compile(r"[?&](?:grant_type|redirect_uri|code_verifier)=")
 _SESSION_HEADER = re.compile(r"session|pass|bearer")
+_SESSION_COOKIE = re.compile(r"sess|sid|auth|token|secret|key", re.IGNORECASE)
 _FORM = re.compile(r"[\w.%+\[\]-]+=[^&\s]*(?:&[^&\s]*)*")
-_TOKEN_FORM = re.compile(r"(?=\S*\d|\S*[A-Z]{2})\S+")
 _XML_FIELD = re.compile(r"<(?:\w+:)?(\w+)(?: [^<>]*)?>([^<]+)(?=</)")
 _QUERY = re.compile(r"\?[^\s<>\"]+")
 _SIGNED_PART = re.compile(r"\b(?:Credential|Signature)=(\w+)")
@@ -73,13 +85,15 @@ class Scrubber:
 
     def __init__(self, secrets: Secrets, tape: Tape) -> None:
         self.secrets = secrets
+        self.names = SecretNames(secrets, tape)
+        self._provenance = Provenance(tape)
         self._tape = tape
         self._unread: dict[int, Request] = {}
         self._placeholders: dict[str, str] = {}
         self._values: dict[str, str] = {}
         self._roots: set[str] = set()
         self._cleaned: dict[tuple[str | None, str], Any] = {}
-        self._cleaned_knowing = (0, 0)
+        self._cleaned_knowing = (0, 0, 0)
 
     def made(self, kind: str, value: str, is_root: bool = False) -> None:
         """Gives the value a placeholder, which stands for it even if it is a secret.
@@ -93,12 +107,13 @@ class Scrubber:
         if not PLACEHOLDER.fullmatch(placeholder):
             raise ValueError(f"The kind of a made value is a lower-case word, not {kind!r}.")
         self._values[placeholder] = value
-        self._roots |= {value, json.dumps(value)[1:-1]} if is_root else set()
         # Tapes of earlier releases have no placeholder for what looks secret by name or shape.
         hidden = Secrets().text(value) if self._tape.exchanges else value
         if hidden != value and hidden in self._recorded and placeholder not in self._recorded:
             placeholder = hidden
-        self._placeholders |= dict.fromkeys((value, json.dumps(value)[1:-1]), placeholder)
+        spellings = (value, json.dumps(value)[1:-1])
+        self._placeholders |= dict.fromkeys(spellings, placeholder)
+        self._roots.update(spellings if is_root else ())
 
     @cached_property
     def _recorded(self) -> str:
@@ -122,19 +137,28 @@ class Scrubber:
         """Takes note of the request's own credentials, wherever else they may turn up."""
         self.learn_headers(request.headers)
         address = urlsplit(request.url)
-        self.secrets.add([unquote(address.password or address.username or "")])
-        names = _MAYBE_CREDENTIAL_PARAMETERS
-        self.secrets.add(v for name, v in parse_qsl(address.query) if name.lower() in names)
-        self._without_credential_fields(Sent.of(request))
+        self.secrets.add([unquote(address.password or address.username or "")], "password")
+        for name, value in parse_qsl(address.query):
+            if name.lower() in _MAYBE_CREDENTIAL_PARAMETERS and not is_made_of_words(value):
+                self._add(name, value)
+        sent = Sent.of(request)
+        new = self._provenance.hear(sent.content)
+        self._without_credential_fields(sent, only=new if isinstance(new, dict) else None)
+        self.learn_fields(new)
         made = json_or_none(request.headers.get(MADE_HEADER, "null"))
         for kind, value in made.items() if isinstance(made, dict) else ():
             with suppress(ValueError):
                 self.made(kind, str(value))
 
-    def learn_response(self, response: Response, is_from_model: bool) -> None:
+    def learn_response(self, response: Response, dialect: Dialect | None) -> None:
         """Takes note of cookies, and of the credentials that a server or a tool hands out."""
         self.learn_headers({n: v for n, v in response.headers.items() if hands_out_credential(n)})
-        if is_from_model:  # what it calls a password is part of the conversation
+        if dialect:
+            self.catch_up()
+            if reply := decode_reply(response, dialect):
+                self._provenance.hear_reply(reply)
+                self.learn_fields([call.arguments for call in (*reply.calls, *reply.hosted)])
+                self.learn_fields([call.result for call in reply.hosted])
             return
         body = json_or_none(response.content)
         if "x-www-form-urlencoded" in response.headers.get("content-type", ""):
@@ -145,23 +169,53 @@ class Scrubber:
         self.learn_fields(body)
 
     def learn_fields(self, data: Any) -> None:
-        with suppress(RecursionError):
-            for secret in _credentials_in(data):
-                self.secrets.add_certain(secret.removeprefix("Bearer "))
+        """Takes note of the fields with secret names, unless a model made up their values."""
+        self.secrets.add_fields(data, unless=self._is_made_up)
+
+    def learn_given(self, data: Any) -> None:
+        """Takes note of what a test gives or gets, so that stand-ins for it are written back."""
+        self.learn_fields(data)
+        if self.secrets.redaction:
+            self.secrets.data(data)
 
     def learn_headers(self, headers: Mapping[str, str]) -> None:
         for name, value in headers.items():
             if may_be_credential(name):
-                self.secrets.add(_secrets_in(name, value))
+                is_sure = surely_holds_credential(name)
+                found = _secrets_in(name, value)
+                self.secrets.add((v for v in found if is_sure or not is_made_of_words(v)), name)
+
+    def _add(self, name: str, *values: str) -> None:
+        long = (value for value in values if len(value) >= MIN_SECRET_LENGTH)
+        self.secrets.add((value for value in long if not self._is_made_up(value)), name)
+
+    def _is_made_up(self, value: str) -> bool:
+        return self._provenance.is_made_up(value)
+
+    def _named(self, name: str, value: str) -> str:
+        """Gives the placeholder for a field's value, which is hidden there however short it is."""
+        if self._is_made_up(value):
+            return value
+        found = self.secrets.find(value)
+        is_whole = [span[:2] for span in found] == [(0, len(value))]
+        return self.names.placeholder(found[0][2] if is_whole else Secret(name, value, "field"))
 
     def clean(self, sent: Sent) -> Sent:
+        """Gives a request as a tape keeps it."""
+        known = self.secrets.known
+        cleaned = self._clean_once(sent)
+        # One part may have shown what an earlier one holds.
+        return cleaned if self.secrets.known == known else self._clean_once(sent)
+
+    def _clean_once(self, sent: Sent) -> Sent:
         sent = self._without_credential_fields(sent)
         if not isinstance(sent.content, dict):
             return rewrite_sent(sent, self._edits)
-        if self._cleaned_knowing != (knowledge := (self.secrets.known, len(self._placeholders))):
+        knowledge = (self.secrets.known, self.names.changes, len(self._placeholders))
+        if self._cleaned_knowing != knowledge:
             self._cleaned, self._cleaned_knowing = {}, knowledge
         content = {
-            self.secrets.text(key): [self._clean_part(None, item) for item in value]
+            edit(key, self._edits): [self._clean_part(None, item) for item in value]
             if key in HISTORY_KEYS and isinstance(value, list)
             else self._clean_part(key, value)
             for key, value in sent.content.items()
@@ -175,6 +229,15 @@ class Scrubber:
         """
         yield rewrite_sent(sent, self._made_edits)
         yield rewrite_sent(self._without_credential_fields(sent, widely=False), self._made_edits)
+
+    def written_back(self, response: Response, dialect: Dialect | None) -> Response:
+        """Gives a recorded response with this run's values in the place of their placeholders."""
+        content, headers = response.content, str(response.headers)
+        is_named = b"__secret." in content or b"__redacted." in content or "__" in headers
+        if not (is_named or "amazon.eventstream" in headers):  # whose events may be in base64
+            return response
+        self.catch_up()
+        return rewrite_response(response, self.names.to_live, dialect)
 
     def clean_text(self, text: str) -> str:
         text = self.secrets.text(text)
@@ -191,14 +254,22 @@ class Scrubber:
 
     def _edits(self, text: str, key: str | None) -> list[Edit]:
         """Hides each secret that is not within a made value, and names the other made values."""
-        hidden = self.secrets.edits(text, key)
+        hidden = [s for s in self.secrets.find(text, key) if not self._is_harmless(s[2])]
         made = self._made_edits(text, key)
         if not hidden:
             return made
         named = [edit[:2] for edit in made] + [found.span() for found in PLACEHOLDER.finditer(text)]
         hidden = [h for h in hidden if not any(a <= h[0] and h[1] <= b for a, b in named)]
         apart = [m for m in made if all(b <= m[0] or m[1] <= a for a, b, _ in hidden)]
-        return sorted(hidden + apart)
+        return sorted([(a, b, self._hide(secret, text[a:b])) for a, b, secret in hidden] + apart)
+
+    def _is_harmless(self, secret: Secret) -> bool:
+        return secret.source in ("shape", "field") and self._is_made_up(secret.value)
+
+    def _hide(self, secret: Secret, spelled: str) -> str:
+        if secret.source == "shape":  # it may turn up again without what gave it away
+            self.secrets.add_certain(secret.value, secret.name, "shape")
+        return self.names.placeholder(secret, spelled)
 
     def clean_exchange(self, request: Request, response: Response) -> Exchange:
         """Gives a call as a tape keeps it."""
@@ -207,18 +278,34 @@ class Scrubber:
             self.learn_fields({"token": said} if json_or_none(said) is None else None)
         sent = Sent.of(request)
         sent = replace(sent, headers={**kept_of_request(request, response), **sent.headers})
-        response = with_true_length(self.clean_response(response, request.dialect), request.method)
-        return Exchange(self.clean(sent), response)
+        return self.clean_stored(Exchange(sent, response))
+
+    def clean_stored(self, turn: Exchange) -> Exchange:
+        """Takes out of a turn the secrets known by now, though it may have been cleaned before."""
+        known, sent = -1, turn.sent
+        while known != self.secrets.known:
+            known = self.secrets.known
+            cleaned = self.clean(sent), self.clean_response(turn.response, sent.dialect)
+        return replace(turn, sent=cleaned[0], response=with_true_length(cleaned[1], sent.method))
 
     def clean_response(self, response: Response, dialect: Dialect | None) -> Response:
-        self.secrets.add(credentials_within(response.headers))
+        self.secrets.add(credentials_within(response.headers), "token")
         headers = {
-            name: _QUERY.sub(lambda query: self._clean_query(query[0], False), value)
+            name: self._handed_out(name, response.headers[name])
+            if value == REDACTED
+            else _QUERY.sub(lambda query: self._clean_query(query[0], False), value)
             for name, value in kept_of_response(response, bool(dialect)).items()
         }
         return rewrite_response(replace(response, headers=headers), self._edits, dialect)
 
-    def _without_credential_fields(self, sent: Sent, widely: bool = True) -> Sent:
+    def _handed_out(self, name: str, value: str) -> str:
+        if not surely_holds_credential(name) and is_made_of_words(value):
+            return value
+        return self._field(value, name, is_credential=True)
+
+    def _without_credential_fields(
+        self, sent: Sent, widely: bool = True, only: Container[str] | None = None
+    ) -> Sent:
         """Hides credential fields by name, however short, so that replay may send a dummy.
 
         Unless `widely`, it leaves those that only a URL or a mapping of headers shows to be such.
@@ -234,6 +321,7 @@ class Scrubber:
             content = {
                 key: value if key in histories else map_text(value, self._field, key)
                 for key, value in content.items()
+                if only is None or key in only
             }
             if widely:
                 settings = (key for key in content if key not in histories)
@@ -265,33 +353,48 @@ class Scrubber:
         is_secret = hands_out_credential(name) or _SESSION_HEADER.search(name)
         if not (is_secret and isinstance(value, str) and value):
             return value
-        self.secrets.add([value, *_secrets_in(name, value)])
-        return REDACTED
+        if not surely_holds_credential(name) and is_made_of_words(value):
+            return value
+        self._add(name, *_secrets_in(name, value))
+        return self._field(value, name, is_credential=True)
 
     def _clean_query(self, url: str, for_provider: bool, widely: bool = True) -> str:
         base, _, query = url.partition("?")
         pairs = parse_qsl(query, keep_blank_values=True)
         cleaned = [
-            (name, self._field(value, "api_key" if for_provider and name == "key" else name))
+            (
+                name,
+                self._providers_key(value)
+                if for_provider and name == "key"
+                else self._field(value, name),
+            )
             for name, value in pairs
         ]
         url = url if cleaned == pairs else f"{base}?{urlencode(cleaned)}"
         return _PARAMETER.sub(self._parameter, url) if widely and query else url
+
+    def _providers_key(self, value: str) -> str:
+        """Hides a key that is not compared, like the header that it stands in for."""
+        self.secrets.add([value])
+        return value and REDACTED
 
     def _parameter(self, found: re.Match[str]) -> str:
         """Hides a value in its place, so that a URL which has a dummy there still fits."""
         name, value = found[1], unquote(found[2])
         if not _is_secret_parameter(name, value, found.string):
             return found[0]
-        self.secrets.add([value, found[2]])
-        return f"{name}={REDACTED}"
+        self._add(name, value, found[2])
+        return found[0] if (hidden := self._named(name, value)) == value else f"{name}={hidden}"
 
-    def _field(self, value: str, name: str | None) -> str:
-        if not (value and _names_credential(name)):
-            self.secrets.add([value] if _is_likely_token(name, value) else [])
+    def _field(self, value: str, name: str | None, is_credential: bool = False) -> str:
+        if not (value and name and (is_credential or names_credential(name))):
+            if name and is_likely_token(name, value):
+                self._add(name, value)
             return value
-        self.secrets.add([value, value.removeprefix("Bearer ")])
-        return REDACTED
+        bare = value.removeprefix("Bearer ") or value
+        self._add(name, bare)
+        hidden = self._named(name, bare)
+        return hidden if hidden == REDACTED else value.removesuffix(bare) + hidden
 
     def _made_edits(self, text: str, key: str | None) -> list[Edit]:
         present = [] if key == OPAQUE else [v for v in self._placeholders if v in text]
@@ -306,7 +409,7 @@ class Scrubber:
 
 def may_name_credential(parameter: str) -> bool:
     """Whether a parameter of that name in a URL may hold a credential."""
-    is_sure = _names_credential(parameter) or _CREDENTIAL_PARAMETER.fullmatch(_bare(parameter))
+    is_sure = names_credential(parameter) or _CREDENTIAL_PARAMETER.fullmatch(_bare(parameter))
     return bool(is_sure) or parameter.lower() in _MAYBE_CREDENTIAL_PARAMETERS
 
 
@@ -327,34 +430,12 @@ def _is_secret_parameter(name: str, value: str, url: str) -> bool:
     return bool(_SECRET_IF_RANDOM.fullmatch(name) and _RANDOM.fullmatch(value))
 
 
-@lru_cache(maxsize=4096)
-def _names_credential(name: str | None) -> bool:
-    return _CREDENTIAL_FIELD.fullmatch(re.sub("(?<=[a-z])(?=[A-Z])", "_", name or "")) is not None
-
-
-def _is_likely_token(name: str | None, value: str) -> bool:
-    """Whether a field called `token` holds a credential. It may just as well hold a word."""
-    is_named_so = _MAYBE_CREDENTIAL_FIELD.fullmatch(name or "")
-    is_long = len(value) >= MIN_SECRET_LENGTH
-    return bool(is_named_so and is_long and _TOKEN_FORM.fullmatch(value))
-
-
-def _credentials_in(data: Any, name: str | None = None) -> Iterator[str]:
-    if isinstance(data, str) and data and (_names_credential(name) or _is_likely_token(name, data)):
-        yield data
-    elif isinstance(data, list):
-        for item in data:
-            yield from _credentials_in(item, name)
-    elif isinstance(data, dict):
-        for key, item in data.items():
-            yield from _credentials_in(item, name if key == "value" else key)
-
-
 def _secrets_in(header: str, value: str) -> Iterator[str]:
     if "cookie" in header:
         # Several Set-Cookie lines arrive joined by commas, each with its attributes.
         for name, content in re.findall(r'([^=;,\s]+)="?([^;,"]*)', value):
-            if name.lower() not in ("domain", "path", "expires", "samesite"):
+            is_plain = is_made_of_words(content) and not _SESSION_COOKIE.search(name)
+            if not (is_plain or name.lower() in ("domain", "path", "expires", "samesite")):
                 yield from (content, unquote(content))
         return
     scheme, _, credentials = value.partition(" ")

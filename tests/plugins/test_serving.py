@@ -318,7 +318,7 @@ def test_a_secret_reaches_no_output_whichever_way_it_came(
     assert served.answer(message) == "Re:" + " [REDACTED]" * 4
     assert upstream.requests[0].prompt.user == message
     assert served.stop() == 0
-    assert "[REDACTED]" in (tapes / "new.tape.yaml").read_text()
+    assert "__secret." in (tapes / "new.tape.yaml").read_text()
     assert ways_that_leaked([served.output], home, tapes) == []
 
 

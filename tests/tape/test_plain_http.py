@@ -47,8 +47,8 @@ def test_response_headers_are_kept_unless_secret_or_noise(upstream, tape_path):
             headers = dict(httpx2.get(upstream.url).headers)
     assert headers == useful | {
         "content-type": "application/json",
-        "x-auth-token": "[REDACTED]",
-        "x-download": "https://a.invalid/?X-Amz-Signature=%5BREDACTED%5D",
+        "x-auth-token": "__secret.x_auth_token__",
+        "x-download": "https://a.invalid/?X-Amz-Signature=__secret.x_amz_signature__",
     }
     assert SECRET not in tape_path.read_text()
 

@@ -103,7 +103,7 @@ def test_a_made_value_gives_away_no_secret_that_holds_it(tape_path):
     request = asking(user(f"https://hooks.invalid/{SECRET} at https://hooks.invalid"), **made)
     secrets = Secrets(["https://hooks.invalid", f"https://hooks.invalid/{SECRET}"])
     record_replies(tape_path, (request, "Done"), secrets=secrets)
-    assert read_tape(tape_path).turns[0].sent.prompt.user == f"{REDACTED} at <<tape:env:1>>"
+    assert read_tape(tape_path).turns[0].sent.prompt.user == "__secret.key__ at <<tape:env:1>>"
 
 
 def test_an_intervention_sees_a_scripted_turn_and_leaves_it_unused(write_tape):

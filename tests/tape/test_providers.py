@@ -112,13 +112,13 @@ def test_a_recording_is_scrubbed_bound_and_drifts(upstream, tape_path, monkeypat
         said = client(url, stream, f"Job {new}").run(
             tool=lambda _, args: args == {"job": new} and "done"
         )
-    assert said == f"{new} [REDACTED]"
-    assert SECRET[:12].encode() not in player.calls[1].response.content
+    assert said == f"{new} {SECRET}"
+    assert SECRET[:12].encode() not in player.tape.turns[1].response.content
     for change in ({"system": "Be brief"}, {"model": "m-2"}, {"stream": not stream}):
         settings = {"stream": stream, "system": f"Job {old}"} | change
         player = open_player(tape_path)
         with serving(lambda name, player=player: player) as url:
-            assert client(url, **settings).run() == f"{old} [REDACTED]"
+            assert client(url, **settings).run() == f"{old} {SECRET}"
         is_only_a_header = client is CumulativeDashScope and "stream" in change
         assert [c.outcome for c in player.calls] == ["played" if is_only_a_header else "drift"] * 2
     assert len(upstream.requests) == 2

@@ -159,7 +159,7 @@ def test_r15_a_marker_key_reaches_no_tape_or_report_and_replay_still_matches(ups
     with record(tape_path):
         assert talk(marker) == f"Yours is {marker}!"
     with pytest.raises(LedgerError) as caught, play(tape_path):
-        assert talk("another-key-9876543210") == "Yours is [REDACTED]!"
+        assert talk("another-key-9876543210") == "Yours is another-key-9876543210!"
         ask(client_for(upstream, marker), f"Something else, with {marker}")
     assert caught.value.ledger.summary == "3 calls, 1 miss"
     written = tape_path.read_text() + str(caught.value)
@@ -193,9 +193,8 @@ def test_a_planted_secret_never_reaches_the_file(
     with record(tape_path, intercept=False) as recorder:
         assert talk(recorder) == [(text, []), ("", [("login", {"with": text})])]
         journal = next(tape_path.parent.glob("*.journal")).read_text()
-    clean = text.replace(secret, "[REDACTED]")
     with play(tape_path, intercept=False) as player:
-        assert talk(player) == [(clean, []), ("", [("login", {"with": clean})])]
+        assert talk(player) == [(text, []), ("", [("login", {"with": text})])]
     assert key[-30:] not in tape_path.read_text() + journal
 
 

@@ -34,7 +34,7 @@ from agenarc.tape import AllowList, ScriptedTurn, TapeFile
 # The keys of a case and its steps that not every target takes.
 _FOR_SOME_TARGETS = {*ACTIONS, "wait", "agent", "session", "allow_hosts"}
 _ONLY_LOOK = ("request", "until")
-_NEVER_FILLED = ("allow_hosts", "copy_", "setup", "teardown")
+_NEVER_FILLED = ("allow_hosts", "copy_", "redact", "setup", "teardown")
 _FILLED_BEFORE_SETUP = ("env", "tape", "title")
 _TEXTS_OF_A_TURN = ("say", "think", "refuse", "choices", "message", "user", "system", "tool_result")
 _OF_THE_ROW = "row."

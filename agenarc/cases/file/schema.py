@@ -10,7 +10,7 @@ from agenarc.cases.checks import CHECKS, Check, read_check
 from agenarc.cases.matcher_mistakes import JmesPath, Matcher, unknown_key_error
 from agenarc.cases.targets import TARGETS, Target
 from agenarc.errors import did_you_mean
-from agenarc.tape import TapeFile
+from agenarc.tape import Pattern, TapeFile
 
 ACTIONS = ("chat", "input", "event", "confirm", "result", "interrupt", "restart", "fire", "request")
 
@@ -176,6 +176,8 @@ class CaseFile(StrictModel):
     env: dict[str, str] = Field(default_factory=dict)
     allow_hosts: list[str] = Field(default_factory=list)
     """Addresses that stay real, besides loopback."""
+    redact: list[Pattern] = Field(default_factory=list)
+    """Regular expressions for data that its tape and reports replace with stand-ins."""
     copy_: list[str] = Field(default_factory=list, alias="copy")
     """Files and folders that the work folder starts with."""
     setup: str | None = None

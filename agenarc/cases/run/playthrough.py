@@ -18,7 +18,7 @@ from urllib.parse import quote
 
 from agenarc import tape
 from agenarc._base.documents import collection_paused
-from agenarc._base.secrets import Secrets, environment_secrets
+from agenarc._base.secrets import Secrets
 from agenarc._base.user_modules import UserModules
 from agenarc._base.values import as_text
 from agenarc.cases.attempt import Attempt, FaultSite
@@ -36,7 +36,7 @@ from agenarc.cases.run.narrator import Narrator
 from agenarc.cases.sweep import Saboteur
 from agenarc.cases.targets import Action, Scene, StepResult, StillWorking
 from agenarc.cases.trajectory import is_agents_model_call, tokens_of
-from agenarc.config import get_config
+from agenarc.config import get_config, redaction_key
 from agenarc.errors import RunFailed, describe_error
 from agenarc.reports import Drift, Ending, Failure, PlayedTape
 from agenarc.tape import Player, Tape, Upstream
@@ -68,6 +68,8 @@ class Playthrough:
 
     def run(self) -> Attempt:
         """Plays the case to its end. Raises AgenArcError if it cannot run at all."""
+        if self._spec.redact:
+            self._secrets.redact(self._spec.redact, redaction_key())
         self._player = self._open_tape()
         self._player.on_secret = partial(self._progress, None)  # the agent may print it and die
         self._narrator = Narrator(self._player, self._attempt.transcript)
@@ -76,6 +78,8 @@ class Playthrough:
         self._player.made_root(self._job.case.folder)
         self._player.sources.append(self._job.case.path)
         self._player.note_secrets(self._job.case.row)
+        if self._secrets.redaction:  # what a recorded server handed out may be expected
+            self._secrets.data(self._spec.model_dump(include={"steps", "expect"}, warnings=False))
         self._target = self._spec.target.in_scene(self._scene())
         for name in self._spec.copy_:
             source = (self._job.case.folder / name).resolve()
@@ -304,7 +308,6 @@ class Playthrough:
         cut_short = len(attempt.replies) < len(self._spec.steps) or bool(attempt.error)
         if player.is_recording and not player.calls and not player.path.exists():
             return
-        self._secrets.add(environment_secrets())  # the agent may have loaded a .env file
         ledger, has_failed = player.ledger, bool(attempt.failures)
         try:
             player.close(failed=cut_short)

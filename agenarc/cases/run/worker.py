@@ -19,7 +19,7 @@ from typing import NoReturn
 from agenarc._base.process import forks, variables
 from agenarc._base.process.channel import Channel
 from agenarc._base.process.group import OWNER_VARIABLE, kill_strays, kill_tree
-from agenarc._base.secrets import Secrets, environment_secrets
+from agenarc._base.secrets import Secrets
 from agenarc._base.user_modules import UserModules, users_code
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.project import withhold_packages
@@ -133,8 +133,8 @@ def _run(
 
     changes = {**job.variables(), **of_libraries}
     with variables.changed(changes), _in_work_folder(job):
+        secrets.watch_environment(partial(progress, None))  # the agent may print one and die
         if changes:
-            secrets.add(environment_secrets())
             progress(IMPORTING, secrets)
         attempt = _attempt(Playthrough(job, secrets, progress), job, secrets)
     attempt.spoils_worker |= _is_spoilt_by(job, attempt)
@@ -152,7 +152,6 @@ def _attempt(playthrough: Playthrough, job: Job, secrets: Secrets) -> Attempt:
     except Exception as error:
         failure = Failure("a check that runs", describe_error(error), "", traceback.format_exc())
         attempt = Attempt([failure], Ending.CHECK_CRASHED)
-    secrets.add(environment_secrets())
     attempt.clean(secrets.text)
     return attempt
 

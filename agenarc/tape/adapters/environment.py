@@ -5,11 +5,9 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from agenarc._base.secrets import PLACEHOLDER_KEY as PLACEHOLDER_KEY
 from agenarc.tape.adapters.interception import ProcessPatch
 from agenarc.tape.dialects.registry import all_dialects
-
-PLACEHOLDER_KEY = "agenarc-placeholder-key"
-"""What an SDK gets for a key on replay, so that it starts without a real one."""
 
 
 def key_variables() -> set[str]:

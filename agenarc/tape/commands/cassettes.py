@@ -38,7 +38,7 @@ def read_cassette(path: Path) -> Tape:
     scrubber, viewer = Scrubber(Secrets(), Tape()), Viewer([], [])
     for request, response in calls:
         scrubber.learn(request)
-        scrubber.learn_response(response, is_from_model=bool(request.dialect))
+        scrubber.learn_response(response, request.dialect)
     turns, now = list[Turn](), list[str]()
     for request, response in calls:
         turns.append(turn := scrubber.clean_exchange(request, response))

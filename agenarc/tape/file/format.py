@@ -48,6 +48,9 @@ def _is_moment(text: str) -> str:
     raise ValueError("expected a time with its offset, such as 2026-03-01T09:30:00+01:00")
 
 
+Pattern = Annotated[str, AfterValidator(_compiles)]
+
+
 class TapeFile(documents.StrictModel):
     """A stand-in for a model: what it answers, turn by turn."""
 
@@ -63,11 +66,11 @@ class TapeFile(documents.StrictModel):
     """With `real`, Python code replays under the machine's clock and zone."""
     varies: list[str] | None = None
     """What differed when the recording was proven. Absent if it was not."""
-    redact: list[Annotated[str, AfterValidator(_compiles)]] = Field(default_factory=list)
+    redact: list[Pattern] = Field(default_factory=list)
     """Regular expressions for data that a recording replaces with stand-ins."""
     ignore: list[str] = Field(default_factory=list)
     """Paths in a request that are not matched, such as `seed` or `messages[*].name`."""
-    volatile: list[Annotated[str, AfterValidator(_compiles)]] = Field(default_factory=list)
+    volatile: list[Pattern] = Field(default_factory=list)
     """Regular expressions for values that differ on every run."""
     turns: list[
         Annotated[

@@ -108,6 +108,12 @@ class Cursor:
             return token
         index, secrets = self.index, self._scrubber.secrets
         sent, live = self.view(request)
+        for guess in self._scrubber.names.guesses(sent):
+            view = index.viewer.view(guess.sent)
+            if index.used_up(view, request.any_host) or (request.dialect and index.drifted(view)):
+                self._scrubber.names.adopt(guess.values)
+                sent, live = guess.sent, view
+                break
         missed = f"no turn answers {describe_sent(sent, secrets)}."
         if not index.exchanges:
             return self.reject(request, "miss", f"{missed} {self._advice(request)}")
@@ -176,16 +182,31 @@ class Cursor:
         sent, any_host = Sent.of(request), request.any_host or request.dialect is not None
         if match := self.index.literal(sent, any_host):
             return match
-        live = self.view(request)[1]
-        while self._proves and self._misses < _MOST_MISSES_EXPLAINED:
-            if self.index.bound(live, any_host) or not self.index.learn_forms(live):
-                break
-            live = self.view(request)[1]
-        if (match := self.index.bound(live, any_host)) or not live.has_secrets:
+        cleaned, live = self.view(request)
+        while not (match := self._bound(cleaned, live, any_host)) and self._learns_forms(cleaned):
+            cleaned, live = self.view(request)
+        if match or cleaned == sent:
             return match
         # The tape may hold as it is a text that its recording did not know for a secret.
         views = map(self.index.viewer.view, self._scrubber.as_once_stored(sent))
         return next(filter(None, (self.index.bound(view, any_host) for view in views)), None)
+
+    def _bound(self, cleaned: Sent, live: View, any_host: bool) -> Match | None:
+        """Finds the turn that equals a request, if need be by binding the secrets on the tape."""
+        if match := self.index.bound(live, any_host):
+            return match
+        for guess in self._scrubber.names.guesses(cleaned, unless=self.index.used):
+            if match := self.index.bound(self.index.viewer.view(guess.sent), any_host):
+                self._scrubber.names.adopt(guess.values)
+                return match
+        return None
+
+    def _learns_forms(self, cleaned: Sent) -> bool:
+        """In a proof, learns what varies in a request that matched no turn. A secret does not."""
+        if not self._proves or self._misses >= _MOST_MISSES_EXPLAINED:
+            return False
+        guess = next(self._scrubber.names.guesses(cleaned, unless=self.index.used), None)
+        return self.index.learn_forms(self.index.viewer.view(guess.sent if guess else cleaned))
 
     def _offer(self, request: Request, match: Match) -> TurnOffer:
         """Offers a recorded turn, with this run's ids and times in its response."""
@@ -197,6 +218,7 @@ class Cursor:
         binds = self.index.bindings or (pending and (pending.forward or pending.times))
         if binds or _names_made_value(response):
             response = self._made_live(response, request, pending)
+        response = self._scrubber.written_back(response, dialect)
         if "retry-after" in response.headers:
             response = dated_now(response)
         if (response.status or 0) >= 400:
@@ -239,6 +261,7 @@ class Cursor:
         elif self._streams and (stream := self._streams.get(endpoint_of(turn.sent.url))):
             answered, request = Exchange(turn.sent, stream.answer_to(turn.sent)), call.request
             answer = self._echoes.answer(answered, request.headers, request.json)
+            answer = self._scrubber.written_back(answer, None)
             stream.coming.extend(self._made_live(answer, request, None).chunks)
 
     def _made_live(self, reply: Response, request: Request, pending: Comparison | None) -> Response:
@@ -272,6 +295,7 @@ class Cursor:
         proposal = Proposal(outcome, match.index, for_tape, lines, times, now, changed)
         self.proposals.append(proposal)
         detail = "\n".join(filter(None, [heading, *lines, volatile_hint(comparison)]))
+        detail += self._scrubber.names.advice()
         call = self.reject(request, outcome, detail, match.index + 1).call
         return replace(call, diffs=diffs, changed=changed)
 

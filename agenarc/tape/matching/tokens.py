@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from agenarc._base.secrets import is_opaque
+from agenarc._base.secret_signs import is_opaque
 from agenarc.tape.matching.clock import TIME
 from agenarc.tape.matching.forms import NUMBER, UUID, WORD_START, Form
 from agenarc.tape.scrubber import PLACEHOLDER

@@ -146,9 +146,7 @@ class Recorder(Player):
             call = self._takes.pop(take)
             try:
                 call.response = response = _as_ended(response, call.request)
-                self.playback.scrubber.learn_response(
-                    response, is_from_model=bool(call.request.dialect)
-                )
+                self.playback.scrubber.learn_response(response, call.request.dialect)
                 self._note_failure(take, response)
                 is_whole = response.is_success and not take.is_over_limit
                 cleaned = self._cleaned(call) if is_whole else None

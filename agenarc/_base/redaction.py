@@ -1,0 +1,65 @@
+"""Finds what `redact:` patterns match, and makes the stand-in for each value."""
+
+import hmac
+import json
+import re
+from collections.abc import Iterator, Sequence
+from urllib.parse import unquote
+
+STAND_IN = re.compile(r"__redacted\.([a-p]{4})[a-p]{12}__")
+"""Its first letters tell which key made it."""
+
+_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
+_JSON_ESCAPE = r'\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]'
+_URL_ESCAPE = r"(?:%[0-9A-F]{2})+"
+_ESCAPE = re.compile(f"{_JSON_ESCAPE}|{_URL_ESCAPE}")
+
+
+class Redaction:
+    """A stand-in is a keyed hash: without the key, nobody can try likely values against it."""
+
+    def __init__(self, patterns: Sequence[str], key: bytes) -> None:
+        self.patterns = tuple(patterns)
+        self._compiled = [re.compile(pattern) for pattern in patterns]
+        self._key = key
+        self.key_name = self._letters("")[:4]
+
+    def stand_in(self, value: str) -> str:
+        return f"__redacted.{self.key_name}{self._letters(value)[:12]}__"
+
+    def matches(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """Gives each span and its value, which JSON or a URL may have spelled with escapes."""
+        plain, places = _unescaped(text)
+        for pattern in self._compiled:
+            part = "value" if "value" in pattern.groupindex else 0
+            for found in pattern.finditer(plain):
+                if found[part] and found[part].strip():
+                    yield places[found.start(part)], places[found.end(part)], found[part]
+
+    def _letters(self, value: str) -> str:
+        digest = hmac.digest(self._key, value.encode(errors="surrogatepass"), "sha256")
+        return digest.hex().translate(_AS_LETTERS)
+
+
+def _unescaped(text: str) -> tuple[str, Sequence[int]]:
+    """Gives the text without escapes, and where each of its characters was, and its end."""
+    if "\\" not in text and "%" not in text:
+        return text, range(len(text) + 1)
+    pieces, places, done = list[str](), list[int](), 0
+    for found in _ESCAPE.finditer(text):
+        meant = _meaning(found[0])
+        pieces += [text[done : found.start()], meant]
+        places += range(done, found.start())
+        at = found.start()
+        for character in meant:
+            places.append(at)
+            at += 3 * len(character.encode(errors="replace")) if meant != found[0] else 1
+        done = found.end()
+    return "".join([*pieces, text[done:]]), [*places, *range(done, len(text) + 1)]
+
+
+def _meaning(escape: str) -> str:
+    try:
+        return unquote(escape, errors="strict") if escape[0] == "%" else json.loads(f'"{escape}"')
+    except ValueError:
+        return escape

@@ -1,0 +1,83 @@
+"""Tells what a model made up from what it was told."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from agenarc._base.secrets import map_text
+from agenarc.tape.dialects.neutral import Reply
+from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange
+from agenarc.tape.file.format import Tape
+from agenarc.tape.wire import decode_reply
+
+
+class Provenance:
+    """Keeps what was said to the model and by it, in order. Who first said a value decides."""
+
+    def __init__(self, tape: Tape) -> None:
+        self._tape = tape
+        self._said: list[tuple[bool, Any]] = []
+        self._last: dict[str, Any] = {}
+        self._is_made_up: dict[str, bool] = {}
+
+    def hear(self, content: Any) -> Any:
+        """Takes note of a request's body, and gives what of it the requests before did not have."""
+        if isinstance(content, dict):
+            last, self._last = self._last, content
+            changed = {key: value for key, value in content.items() if value != last.get(key)}
+            content = changed | {
+                key: _after_common_start(last[key], changed[key])
+                for key in HISTORY_KEYS
+                if isinstance(changed.get(key), list) and isinstance(last.get(key), list)
+            }
+        self._said.append((False, content))
+        return content
+
+    def hear_reply(self, reply: Reply) -> None:
+        self._said.append((True, list(_own_words(reply))))
+
+    def is_made_up(self, value: str) -> bool:
+        """Whether a model said the value before anyone else had."""
+        if value not in self._is_made_up:
+            said = [(True, self._on_tape), *self._said]
+            first = next((by_model for by_model, data in said if _holds(data, value)), None)
+            if first is None:
+                return False
+            self._is_made_up[value] = first
+        return self._is_made_up[value]
+
+    @cached_property
+    def _on_tape(self) -> list[Any]:
+        """What the tape's replies say. Of a secret, they would hold only the placeholder."""
+        words: list[Any] = []
+        for turn in self._tape.turns:
+            if not isinstance(turn, Exchange):
+                words.append(turn.model_dump(include={"say", "choices", "call", "think"}))
+            elif reply := decode_reply(turn.response, turn.sent.dialect):
+                words += _own_words(reply)
+        return words
+
+
+def _after_common_start(old: list[Any], new: list[Any]) -> list[Any]:
+    if new[: len(old)] == old:
+        return new[len(old) :]
+    return new[next((n for n, item in enumerate(new) if item != old[n]), len(new)) :]
+
+
+def _own_words(reply: Reply) -> Iterator[Any]:
+    """Leaves out what hosted tools returned, which is real."""
+    for choice in (reply, *reply.alternatives):
+        yield from (choice.text, choice.thinking, choice.refusal)
+        yield from (call.arguments for call in (*choice.calls, *choice.hosted))
+
+
+def _holds(data: Any, value: str) -> bool:
+    spellings, texts = {value, value.replace("\\", "\\\\").replace('"', '\\"')}, list[str]()
+    spellings.add(value.replace("\n", "\\n"))
+
+    def collect(text: str, key: str | None) -> str:
+        texts.append(text)
+        return text
+
+    map_text(data, collect)
+    return any(spelling in text for text in texts for spelling in spellings)

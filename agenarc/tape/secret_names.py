@@ -1,0 +1,278 @@
+"""Which secret each placeholder of a tape stands for in this run."""
+
+import json
+import os
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import count, filterfalse, islice
+from typing import Any, NamedTuple
+from urllib.parse import quote, quote_plus
+
+from agenarc._base.redaction import STAND_IN
+from agenarc._base.secret_signs import is_made_of_words
+from agenarc._base.secrets import (
+    MIN_SECRET_LENGTH,
+    PLACEHOLDER_KEY,
+    REDACTED,
+    SECRET_PLACEHOLDER,
+    Edit,
+    Secret,
+    Secrets,
+)
+from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
+from agenarc.tape.file.format import Tape
+from agenarc.tape.rewrite import JSON_TEXT
+
+_MARK = "__secret."
+_WRITTEN_BACK = re.compile(f"{SECRET_PLACEHOLDER.pattern}|{STAND_IN.pattern}")
+_ANY_WORD = r"""[^\s"&]*?"""
+_DUMMY = re.compile(r"[\w.-]+")
+_PROVIDERS_KEY = re.compile(r"[?&]key=%5BREDACTED%5D")
+_CONTEXT = 16
+_MOST_NAMES = 3
+_MOST_GUESSES = 200
+
+
+class Guess(NamedTuple):
+    """A live request with a recorded one's placeholders, and the values that they then have."""
+
+    sent: Sent
+    values: dict[str, str]
+
+
+class SecretNames:
+    """Names secrets for the tape, and binds the tape's names to this run's values.
+
+    A variable's placeholder stands for that variable's value. Any other, and that of a variable
+    which is not set, takes the first value that is sent in its place, and then keeps it.
+    """
+
+    def __init__(self, secrets: Secrets, tape: Tape) -> None:
+        self._secrets, self._tape = secrets, tape
+        self._placeholders: dict[str, str] = {}
+        self._values: dict[str, str] = {}
+        self._in_urls: dict[str, str] = {}
+        self.changes = 0
+        """A number that grows whenever a value gets another placeholder than it had."""
+
+    @cached_property
+    def recorded(self) -> dict[int, str]:
+        """The text of each recorded request that has something hidden in it, by its turn."""
+        sents = {index: turn.sent for index, turn in self._tape.exchanges.items()}
+        texts: dict[int, str] = {}  # by identity: a history repeats the messages before it
+        marked = {index: "".join(_marked(s, texts)) for index, s in sents.items()}
+        return {index: text for index, text in marked.items() if text}
+
+    @cached_property
+    def _on_tape(self) -> set[str]:
+        turns = self._tape.exchanges.values()
+        said = (f"{t.response.headers}{t.response.content.decode('latin-1')}" for t in turns)
+        texts = (*self.recorded.values(), *said)
+        return {found[0] for text in texts for found in SECRET_PLACEHOLDER.finditer(text)}
+
+    @cached_property
+    def _is_unnamed(self) -> bool:
+        """Whether the tape is from before secrets had names, and so has one word for them all."""
+        return not self._on_tape and any("REDACTED" in text for text in self.recorded.values())
+
+    def placeholder(self, secret: Secret, spelled: str = "") -> str:
+        """Gives what the tape is to hold in a secret's place."""
+        value = secret.value
+        if stand_in := self._secrets.stand_in(secret):
+            self._values[stand_in] = value
+            return stand_in
+        if _WRITTEN_BACK.fullmatch(value) or value == REDACTED:
+            return value
+        if self._is_unnamed:
+            return REDACTED
+        if value not in self._placeholders:
+            self._placeholders[value] = fresh = self._fresh(secret)
+            self._values[fresh] = value
+        if "%" in spelled and spelled != value:
+            self._in_urls[value] = spelled
+        return self._placeholders[value]
+
+    def _fresh(self, secret: Secret) -> str:
+        # Upper case marks a variable. Of two with one value, the agent may have read either.
+        variables = sorted(n.upper() for n, v in self._secrets.variables if v == secret.value)
+        stem = _MARK + "-".join(map(_as_name, variables[:_MOST_NAMES] or [secret.name.lower()]))
+        if variables and f"{stem}__" not in self._values:
+            return f"{stem}__"
+        # Numbers follow the order of one run, so they say nothing of which is which on the tape.
+        names = (f"{stem}__" if number == 1 else f"{stem}.{number}__" for number in count(1))
+        return next(n for n in names if n not in self._values and n not in self._on_tape)
+
+    def to_live(self, text: str, key: str | None) -> list[Edit]:
+        """Edits a recorded reply so that it holds this run's values."""
+        edits = []
+        for found in _WRITTEN_BACK.finditer(text):
+            if (value := self._value_of(found)) != found[0]:
+                if "://" in text[: found.start()].rpartition(" ")[2]:
+                    value = self._in_urls.get(value, value)
+                escaped = json.dumps(value, ensure_ascii=False)[1:-1]
+                edits.append((*found.span(), escaped if key == JSON_TEXT else value))
+        return edits
+
+    def _value_of(self, found: re.Match[str]) -> str:
+        placeholder = found[0]
+        if placeholder in self._values:
+            return self._values[placeholder]
+        learned = self._secrets.learned()
+        if not placeholder.startswith(_MARK):
+            self._values |= {name: s.value for s in learned if (name := self._secrets.stand_in(s))}
+            return self._values.get(placeholder, placeholder)
+        named = [s.value for s in learned if not found[2] and _as_name(s.name.lower()) == found[1]]
+        free = [value for value in named if self._placeholders.get(value) not in self._on_tape]
+        # What a recorded server handed out has no value here, so the placeholder serves as one.
+        value = [placeholder, *free, *self._of_variable(placeholder)][-1]
+        self.adopt({placeholder: value})
+        return value
+
+    def _of_variable(self, placeholder: str) -> list[str]:
+        """Gives the values that the variables of a placeholder have had, the present one last."""
+        names = placeholder.removeprefix(_MARK).removesuffix("__").split("-")
+        had = [(n, v) for n, v in self._secrets.variables if _as_name(n.upper()) in names]
+        values = [value for _, value in sorted(had, key=lambda p: os.environ.get(p[0]) == p[1])]
+        dummies = (os.environ.get(name, PLACEHOLDER_KEY) for name in names if name.isupper())
+        return values or [v for v in dummies if v != PLACEHOLDER_KEY and _DUMMY.fullmatch(v)]
+
+    def adopt(self, values: Mapping[str, str]) -> None:
+        """Binds the tape's placeholders to these values for the rest of the playing."""
+        for placeholder, value in values.items():
+            self._values[placeholder] = value
+            if self._placeholders.get(value) not in self._on_tape:
+                self._placeholders[value] = placeholder
+                self.changes += 1
+            if not is_made_of_words(value):  # the recording learned it later than it was sent
+                self._secrets.add_certain(value, source="field")
+
+    def guesses(self, live: Sent, unless: Container[int] = ()) -> Iterator[Guess]:
+        """Gives a cleaned request with each turn's placeholders, where its values allow them."""
+        turns = (
+            self._tape.turns[i]
+            for i, text in self.recorded.items()
+            if i not in unless and _MARK in text
+        )
+        sents = (turn.sent for turn in turns if isinstance(turn, Exchange))
+        outline = _outline(live) if self.recorded else None
+        alike = (sent for sent in sents if _outline(sent) == outline)
+        return filter(None, (self._guess(sent, live) for sent in islice(alike, _MOST_GUESSES)))
+
+    def _guess(self, recorded: Sent, live: Sent) -> Guess | None:
+        values: dict[str, str] = {}
+
+        def aligned(old: Any, new: Any) -> Any:
+            if isinstance(old, str) and isinstance(new, str):
+                return self._fitted(old, new, values) if _MARK in old and old != new else new
+            if old == new:
+                return new
+            if isinstance(old, dict) and isinstance(new, dict):
+                return {key: aligned(old.get(key), value) for key, value in new.items()}
+            if isinstance(old, list) and isinstance(new, list):
+                # A drift may add or drop a system message.
+                systems, others = filter(_is_system, old), filterfalse(_is_system, old)
+                return [aligned(next(systems if _is_system(n) else others, None), n) for n in new]
+            return new
+
+        url, content = aligned(recorded.url, live.url), aligned(recorded.content, live.content)
+        return Guess(replace(live, url=url, content=content), values) if values else None
+
+    def _fitted(self, recorded: str, live: str, values: dict[str, str]) -> str:
+        places = list(SECRET_PLACEHOLDER.finditer(recorded))
+        starts, ends = [*(p.start() for p in places), None], [0, *(p.end() for p in places)]
+        between = [recorded[end:start] for end, start in zip(ends, starts, strict=True)]
+        pieces, done = list[str](), 0
+        for number, place in enumerate(places):
+            before, after, placeholder = between[number], between[number + 1], place[0]
+            allowed = self._allowed(placeholder, values)
+            spellings = {self._spelled(value): value for value in allowed}
+            word = "|".join([placeholder, *spellings]) if allowed else _ANY_WORD
+            is_last = number == len(places) - 1 and len(after) <= _CONTEXT
+            rest = f"({word})(?={_loosely(after[:_CONTEXT])}{'$' * is_last})"
+            found = live.startswith(before, done) and re.compile(rest).match(
+                live, done + len(before)
+            )
+            if not found and before:  # other text differs too: a time, an id or a drift
+                found = re.compile(_loosely(before[-_CONTEXT:]) + rest).search(live, done)
+            if not found:
+                continue
+            if found[1] != placeholder:
+                fitting = (v for pattern, v in spellings.items() if re.fullmatch(pattern, found[1]))
+                value = next(fitting, None) if allowed else self._free_value(found[1], values)
+                if value is None:
+                    continue
+                values[placeholder] = value
+            pieces += [live[done : found.start(1)], placeholder]
+            done = found.end(1)
+        return "".join([*pieces, live[done:]])
+
+    def _allowed(self, placeholder: str, pending: Mapping[str, str]) -> list[str]:
+        """Gives the values that a placeholder may stand for, or none if it is still free."""
+        bound = pending.get(placeholder, self._values.get(placeholder))
+        return [*self._of_variable(placeholder), *([] if bound is None else [bound])]
+
+    def _spelled(self, value: str) -> str:
+        """Makes a pattern for a value as a cleaned request may hold it."""
+        raw = value.encode(errors="replace")
+        forms = [value, json.dumps(value)[1:-1], quote(raw, safe=""), quote_plus(raw)]
+        return "|".join(map(re.escape, [self._placeholders.get(value, value), *forms]))
+
+    def _free_value(self, word: str, pending: Mapping[str, str]) -> str | None:
+        """Gives the value that a word stands for, unless that is another of the tape's secrets."""
+        value = self._values.get(word, word)
+        if len(value) < MIN_SECRET_LENGTH or value == PLACEHOLDER_KEY:
+            return value  # one dummy may serve for many
+        is_taken = {
+            word,
+            self._placeholders.get(value),
+        } & self._on_tape or value in pending.values()
+        return None if is_taken else value
+
+    def advice(self) -> str:
+        """Says why stand-ins cannot match, if another key made those of the tape."""
+        redaction = self._secrets.redaction
+        keys = {key for text in self.recorded.values() for key in STAND_IN.findall(text)}
+        if not redaction or keys <= {redaction.key_name}:
+            return ""
+        return (
+            "\nCannot check the redacted values: another key made this tape's stand-ins. Set "
+            "AGENARC_REDACT_KEY to the text of ~/.agenarc/redact.key where it was recorded."
+        )
+
+
+def _as_name(name: str) -> str:
+    return "_".join(re.findall("[A-Za-z0-9]+", name)) or "key"
+
+
+def _outline(sent: Sent) -> object:
+    fields = sent.content if isinstance(sent.content, dict) else {}
+    histories = (fields[key] for key in HISTORY_KEYS if isinstance(fields.get(key), list))
+    return sent.method, [len(history) - sum(map(_is_system, history)) for history in histories]
+
+
+def _is_system(item: Any) -> bool:
+    return isinstance(item, dict) and item.get("role") in ("system", "developer")
+
+
+def _loosely(text: str) -> str:
+    """Makes a pattern for the text in which numbers and ids may differ."""
+    return r"\w+".join(map(re.escape, re.split(r"[^\W_]*\d[^\W_]*", text)))
+
+
+def _marked(sent: Sent, texts: dict[int, str]) -> Iterator[str]:
+    values: Iterable[Any] = (
+        sent.content.values() if isinstance(sent.content, dict) else [sent.content]
+    )
+    yield url if _is_marked(url := _PROVIDERS_KEY.sub("", sent.url)) else ""
+    for value in values:
+        for part in value if isinstance(value, list) else [value]:
+            if id(part) not in texts:
+                text = str(part)
+                texts[id(part)] = text if _is_marked(text) else ""
+            yield texts[id(part)]
+
+
+def _is_marked(text: str) -> bool:
+    return _MARK in text or "REDACTED" in text or "__redacted." in text

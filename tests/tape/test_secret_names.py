@@ -1,0 +1,345 @@
+"""On a tape a secret is a named placeholder, and `redact:` data a stand-in. All else stays."""
+
+import json
+import os
+from itertools import pairwise
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agenarc import LedgerError
+from agenarc._base.secrets import Secrets
+from agenarc.tape import Request, open_player, read_tape
+from agenarc.tape.dialects.neutral import Reply, ToolCall
+from agenarc.tape.wire import Response, Take, decode_reply, encode_reply, json_response
+
+A, B, C = "Aq7madeup1x9z8y7w6", "Bq7madeup2x9z8y7w6", "Cq7madeup3x9z8y7w6"
+SHAPED = "sk-proj-Madeup0123456789abcdefghij"
+EMAIL = r"[\w.+-]+@[\w-]+\.test"
+
+
+def send(player, request, answer):
+    """Gives the tape's response, or while recording the one that a provider would have given."""
+    got = player.respond(request)
+    if not isinstance(got, Take):
+        return got
+    got.begin(answer.status, answer.headers)
+    for chunk in answer.chunks:
+        got.feed(chunk)
+    got.end()
+    return answer
+
+
+def ask(player, *messages, says=("ok",), arguments=None, headers=None, **fields):
+    history = [{"role": "user", "content": m} if isinstance(m, str) else m for m in messages]
+    body = json.dumps({"model": "m", "messages": history, **fields}).encode()
+    request = Request("POST", "https://provider.invalid/v1/chat/completions", headers or {}, body)
+    calls = (ToolCall("c1", "login", json.dumps(arguments)),) if arguments else ()
+    answer = encode_reply(Reply(tuple(says), calls=calls, finish="stop"), request)
+    reply = decode_reply(send(player, request, answer), request.dialect)
+    return reply and (reply.calls[0].args if reply.calls else reply.text)
+
+
+def fetch(player, path, answer=None, body=None):
+    content = json.dumps(body).encode() if body else b""
+    request = Request("POST", f"https://shop.invalid/{path}", {}, content)
+    return send(
+        player, request, answer if isinstance(answer, Response) else json_response(200, answer)
+    )
+
+
+def system(text):
+    return {"role": "system", "content": text}
+
+
+def with_result(text, arguments="{}"):
+    call = {"id": "c1", "type": "function", "function": {"name": "login", "arguments": arguments}}
+    result = {"role": "tool", "tool_call_id": "c1", "content": text}
+    return {"role": "assistant", "tool_calls": [call]}, result
+
+
+@pytest.fixture
+def run(tape_path):
+    def run(agent, mode=None):
+        player = open_player(tape_path, mode)
+        try:
+            return agent(player)
+        finally:
+            player.close()
+
+    return run
+
+
+def written(tape_path):
+    """Gives all files of the test, and each reply as one text however it was split."""
+    folders = (tape_path.parent, tape_path.home())
+    files = [p.read_text() for folder in folders for p in folder.rglob("*") if p.is_file()]
+    turns = read_tape(tape_path).turns if tape_path.exists() else []
+    replies = [decode_reply(turn.response, turn.sent.dialect) for turn in turns]
+    return "\n".join([*files, *(reply.text for reply in replies if reply)])
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("PGPASSWORD", "Sh0rt!pw", None),
+        ("MYSQL_PWD", "correct horse battery", None),
+        ("DB_PASS", A, None),
+        ("STRIPE_KEY", A, None),
+        ("COSMOS_PRIMARY_KEY", "Zm9yLXRlc3Rz/X29ubHk4N2+FjQ2Q5==", None),
+        ("GITHUB_PAT", A, None),
+        ("SECRET_KEY_BASE", "0f3a9c" * 6, None),
+        ("API_KEYS", f"{A},{B}", B),
+        ("ALERT_WEBHOOK_URL", f"https://hooks.test/services/T0/B0/{A}", A),
+        ("SENTRY_DSN", f"https://{A}@sentry.test/7", A),
+        ("DATABASE_URL", "postgres://app:p%40ss-w0rd@db.test/shop", "p@ss-w0rd"),
+        ("STORAGE", f"AccountName=shop;AccountKey={A};Suffix=x", A),
+    ],
+    ids=lambda text: str(text)[:12],  # pytest puts a test's id in the environment
+)
+def test_a_variable_that_is_set_and_removed_again_is_learned(run, tape_path, name, value, secret):
+    secret = secret or value
+
+    def agent(player):
+        os.environ[name] = value
+        del os.environ[name]
+        return ask(player, f"It said {secret} to me", says=[f"Drop {secret} then"])
+
+    assert run(agent, "all") == run(agent) == f"Drop {secret} then"
+    assert secret not in written(tape_path)
+    assert f"__secret.{name}" in tape_path.read_text()
+
+
+def test_a_dotenv_file_is_learned_though_nothing_loads_it(run, tape_path):
+    (dotenv := tape_path.with_name(".env")).write_text(f'export SHOP_KEY="{A}"\nB_PASS={B} # old\n')
+    run(lambda player: ask(player, f"{A} and {B}"), "all")
+    dotenv.unlink()
+    assert "__secret.SHOP_KEY__ and __secret.B_PASS__" in written(tape_path)
+
+
+ORDINARY = {
+    "SORT_KEY": "created_at",
+    "PRIMARY_KEY": "customer_order_id",
+    "PARTITION_KEY": "TENANT#2024",
+    "S3_KEY": "reports/2024/q3-summary.csv",
+    "SSH_KEY": "/home/ann/.ssh/id_ed25519",
+    "FEATURE_KEY": "newCheckoutFlow",
+    "MAX_TOKEN": "128000",
+    "FIRST_PASS": "enabled",
+    "TOKEN_URL": "https://login.test/oauth2/token",
+    "WEBHOOK_URL": "https://shop.test/hooks/orders",
+    "DATABASE_URL": "postgresql://user:password@localhost/db",
+}
+HARMLESS = [
+    *ORDINARY.values(),
+    "customer-support",
+    "https://shop.test/items?token=page2of17items",
+    "https://jira.test/b?key=PROJECT-10001",
+    "password: required",
+    "api_key=settings.api_key",
+    '{"password": "<your password>", "page_token": "Zm9yLXRlc3Rz1"}',
+]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.sampled_from(HARMLESS) | st.from_regex(r"[^\W\d]{1,9}", fullmatch=True)))
+def test_a_text_with_no_secret_is_never_changed(run, tape_path, monkeypatch, words):
+    for name, value in ORDINARY.items():
+        monkeypatch.setenv(name, value)
+    text, headers = f"See {' '.join(words)}", {"x-routing-key": "customer-support"}
+    tape_path.unlink(missing_ok=True)
+    run(lambda player: ask(player, text, says=[text], headers=headers), "all")
+    (turn,) = read_tape(tape_path).turns
+    assert turn.sent.prompt.user == decode_reply(turn.response, turn.sent.dialect).text == text
+    assert Secrets().text(text) == text
+
+
+WAYS = {
+    "header": lambda player, s: ask(player, "Hi", headers={"x-api-key": s}),
+    "result": lambda player, s: ask(player, "Hi", *with_result(json.dumps({"access_token": s}))),
+    "printed": lambda player, s: ask(player, "Hi", *with_result(f"got {{'apiKey': '{s}'}}")),
+    "dump": lambda player, s: ask(player, "Hi", *with_result(f"HOME=/x\nSMTP_PASS={s}\n")),
+    "argument": lambda player, s: ask(player, "Log in", arguments={"password": s}),
+    "server": lambda player, s: fetch(player, "login", {"session": {"refresh_token": s}}),
+    "event": lambda player, s: player.note_secrets({"payload": {"client_secret": s}}),
+}
+
+
+@settings(max_examples=20)
+@given(
+    st.from_regex(r"Zq7[A-Za-z0-9]{10}[A-Za-z0-9+/=!-]{0,8}9", fullmatch=True),
+    st.sampled_from(sorted(WAYS)),
+    st.sets(st.integers(1, 25)),
+    st.booleans(),
+)
+def test_a_planted_secret_reaches_no_file_though_it_is_learned_late(
+    run, tape_path, secret, way, cuts, stream
+):
+    text = f"Is {secret} right?"
+    pieces = [text[start:end] for start, end in pairwise([0, *sorted(cuts), 99])]
+
+    def agent(player):
+        said = ask(player, text, says=pieces, stream=stream)
+        WAYS[way](player, secret)
+        return said
+
+    tape_path.unlink(missing_ok=True)
+    assert run(agent, "all") == run(agent) == text
+    with pytest.raises(LedgerError, match="1 drift") as caught:
+        run(
+            lambda player: (
+                ask(player, system("New"), text, stream=stream),
+                WAYS[way](player, secret),
+            )
+        )
+    if way not in ("server", "argument"):  # which tell a replay nothing but the placeholder
+        assert secret[:13] not in str(caught.value)
+    assert secret[:13] not in written(tape_path)
+
+
+def two_keys(first, second, rules="Be kind"):
+    def agent(player):
+        ask(player, system(rules), f"Shop: {first}, bank: {second}.")
+        return ask(player, f"Again {first}", says=[f"Use {first} and {second}"])
+
+    return agent
+
+
+@pytest.fixture
+def recorded_keys(run, monkeypatch):
+    def set_keys(*values):
+        for name, value in zip(("SHOP_KEY", "BANK_KEY"), values, strict=True):
+            monkeypatch.setenv(name, value) if value else monkeypatch.delenv(name)
+
+    set_keys(A, B)
+    run(two_keys(A, B), "all")
+    return set_keys
+
+
+@pytest.mark.parametrize(
+    ("variables", "sent"),
+    [
+        ((A, B), (A, B)),
+        ((C, A), (C, A)),
+        (("x", "test"), ("x", "test")),
+        ((C, C), (C, C)),
+        ((None, None), ("None", "None")),
+        ((None, None), ("", "")),
+        ((None, B), (C, B)),
+    ],
+)
+def test_a_replay_gets_back_its_own_values(run, recorded_keys, variables, sent):
+    recorded_keys(*variables)
+    assert run(two_keys(*sent)) == "Use {} and {}".format(*sent)
+    with pytest.raises(LedgerError, match="2 calls, 1 drift\n"):
+        run(two_keys(*sent, rules="Be brief"))
+
+
+@pytest.mark.parametrize(
+    ("variables", "sent"),
+    [
+        ((A, B), (B, A)),
+        (("x", "test"), ("test", "x")),
+        ((None, B), (B, B)),
+        ((A, B), ("NOWHERE", B)),
+        ((None, None), (C, C)),
+    ],
+)
+def test_a_swapped_or_wrong_secret_fails(run, recorded_keys, variables, sent):
+    recorded_keys(*variables)
+    with pytest.raises(LedgerError, match="miss"):
+        run(two_keys(*sent))
+
+
+def test_a_placeholder_keeps_the_first_value_that_it_took(run, recorded_keys):
+    recorded_keys(None, None)
+    with pytest.raises(LedgerError, match="1 miss"):
+        run(lambda p: (ask(p, system("Be kind"), "Shop: a, bank: b."), ask(p, "Again b")))
+
+
+def test_tokens_that_a_server_handed_out_must_come_back_each_in_its_place(run, tape_path):
+    xml = f"<a><AccessToken>{A}</AccessToken><RefreshToken>{B}</RefreshToken></a>".encode()
+
+    def agent(player, pick=lambda first, second: (first, second)):
+        got = fetch(player, "login", Response(200, {"content-type": "text/xml"}, [xml]))
+        first, second = pick(*(field.text for field in ElementTree.fromstring(got.content)))
+        fetch(player, f"orders/{first}", body={"refresh_token": second})
+
+    run(agent, "all")
+    run(agent)
+    assert "madeup" not in written(tape_path)
+    for pick in (lambda a, b: (b, a), lambda a, b: (a, C), lambda a, b: (a, a)):
+        with pytest.raises(LedgerError, match="1 miss"):
+            run(lambda player, pick=pick: agent(player, pick))
+
+
+@pytest.mark.parametrize("value", ["Secret1", SHAPED, "pg://app:hunter22@db.test/x"])
+def test_what_only_the_model_made_up_is_no_secret(run, tape_path, value):
+    def agent(player):
+        arguments = ask(player, "Make an account", arguments={"password": value})
+        fetch(player, "accounts", arguments, body=arguments)
+        ask(player, "Make an account", *with_result(*[json.dumps(arguments)] * 2))
+        return arguments
+
+    assert run(agent, "all") == run(agent) == {"password": value}
+    assert "__secret" not in written(tape_path)
+
+
+def test_a_secret_with_quotes_is_written_back_into_arguments(run, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", A)
+    run(lambda player: ask(player, "Go", arguments={"with": A}), "all")
+    monkeypatch.setenv("DB_PASSWORD", odd := 'a"b\\cé1')
+    assert run(lambda player: ask(player, "Go")) == {"with": odd}
+
+
+def about(customer, other="bob@shop.test"):
+    def agent(player):
+        result = json.dumps({"note": f"to\n{customer}", "cc": other})
+        fetch(player, f"people/{customer.replace('@', '%40')}")
+        pieces = [f"Wrote to {customer[:5]}", customer[5:]]
+        return ask(player, "Hi", *with_result(result), says=pieces, stream=True)
+
+    return agent
+
+
+@pytest.fixture
+def redacting(tape_path):
+    tape_path.with_name("agenarc.yaml").write_text(f"redact: ['{EMAIL}']")
+
+
+@pytest.mark.usefixtures("redacting")
+def test_a_stand_in_is_stable_and_stands_for_one_customer(run, tape_path):
+    assert run(about("zoë@shop.test"), "all") == run(about("zoë@shop.test"))
+    first = [turn.sent for turn in read_tape(tape_path).turns]
+    tape_path.unlink()
+    run(about("zoë@shop.test"), "all")
+    assert [turn.sent for turn in read_tape(tape_path).turns] == first
+    assert json.loads(first[1].prompt.messages[-1].text)["note"].startswith("to\n__redacted.")
+    with pytest.raises(LedgerError, match="miss") as caught:
+        run(about("eve@shop.test"))
+    assert "shop.test" not in written(tape_path) + str(caught.value)
+
+
+@pytest.mark.usefixtures("redacting")
+def test_without_the_key_no_guess_can_be_tried(run, tape_path, monkeypatch):
+    run(about("ann@shop.test"), "all")
+    key = tape_path.home() / ".agenarc/redact.key"
+    shared = key.read_text()
+    key.unlink()
+    with pytest.raises(LedgerError, match="Set AGENARC_REDACT_KEY"):
+        run(about("ann@shop.test"))
+    monkeypatch.setenv("AGENARC_REDACT_KEY", shared)
+    assert run(about("ann@shop.test")) == "Wrote to ann@shop.test"
+
+
+def test_a_tapes_own_pattern_hides_its_value_wherever_it_turns_up(run, tape_path):
+    tape_path.write_text("redact: ['Name: (?P<value>\\w+)']\nturns: []")
+
+    def agent(player):
+        return ask(player, "Name: Annabel", says=["Hello, Annabel! Name: it"])
+
+    assert run(agent, "all") == "Hello, Annabel! Name: it"
+    assert run(agent).startswith("Hello, Annabel! Name: __redacted.")
+    assert "Annabel" not in written(tape_path)
