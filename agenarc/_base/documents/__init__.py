@@ -25,13 +25,22 @@ if TYPE_CHECKING:
         unknown_key,
         validate_model,
     )
-    from agenarc._base.documents.yaml_format import check_limits, fits_yaml, format_yaml, parse_yaml
+    from agenarc._base.documents.yaml_format import (
+        OneLine,
+        check_limits,
+        fits_yaml,
+        format_yaml,
+        has_comment,
+        lines_of,
+        parse_yaml,
+        tighten,
+    )
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "MAX_FILE_BYTES", "Mistake", "Place", "StrictModel", "check_limits", "collection_paused",
-    "explain", "file_error", "fits_yaml", "format_mistake", "format_schema", "format_yaml",
-    "mistakes_in", "parse_model", "parse_yaml", "read_model", "read_text", "unknown_key",
-    "validate_model", "write_atomically",
+    "MAX_FILE_BYTES", "Mistake", "OneLine", "Place", "StrictModel", "check_limits",
+    "collection_paused", "explain", "file_error", "fits_yaml", "format_mistake", "format_schema",
+    "format_yaml", "has_comment", "lines_of", "mistakes_in", "parse_model", "parse_yaml",
+    "read_model", "read_text", "tighten", "unknown_key", "validate_model", "write_atomically",
 ]  # fmt: skip

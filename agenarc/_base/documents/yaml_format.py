@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from itertools import chain
 from operator import getitem
 from pathlib import Path
 from typing import Any, NoReturn
@@ -34,6 +35,13 @@ _WORDS: dict[str, bool | None] = {
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,999}|(?=\.))(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _NOT_ALWAYS_TEXT = {word[:1] for word in _WORDS} | set("-.0123456789")
 _TIGHT_HASH = re.compile(r" #[^\s#]")  # as in `say: Order #7 has shipped`
+_NEEDS_QUOTES = re.compile(r"""^[ #,\[\]{}&*!|>'"%@`]|^[-?] |^(?:---|\.\.\.)|: | #|[: ]$""")
+# libyaml escapes emoji and tabs, and then the line ends around them. They pass it in disguise.
+_ESCAPED_NEEDLESSLY = re.compile("[\ue000\U00010000-\U0010ffff]")
+_DISGUISED = re.compile("\ue000([0-9a-f]{6})")
+_BLANK_EDGE = re.compile(r"\A\n*\t|\t$", re.MULTILINE)  # where a tab does need its escape
+_WORD = re.compile(r"[\w./$-]*")
+_TIGHT_LINE = 100  # characters
 
 _NO_KEY: Any = object()
 
@@ -249,27 +257,94 @@ def restore_text(data: Any, places: list[Place], text: str, path: Path) -> None:
             reduce(getitem, place[:-1], data)[place[-1]] = typed
 
 
+def lines_of(text: str, path: Path) -> dict[Place, int]:
+    """Gives the line on which each value starts, which is its key's if it has one."""
+    return locate(text, path).line_at
+
+
+def has_comment(text: str) -> bool:
+    """Says whether a `#` stands outside of every value."""
+    end = 0
+    for token in yaml.scan(text, yaml.CBaseLoader):
+        if "#" in text[end : token.start_mark.index]:
+            return True
+        end = max(end, token.end_mark.index)
+    return False
+
+
+class OneLine(dict[str, Any]):
+    """Keys and values that are written on one line."""
+
+
+class _OneLineList(list[Any]):
+    pass
+
+
+def tighten(data: Any, levels: int = 0) -> Any:
+    """Copies data so that each small part without prose takes one line, from `levels` deep."""
+    if isinstance(data, OneLine) or not isinstance(data, dict | list):
+        return data
+    if levels <= 0 and _room_after(data, _TIGHT_LINE) >= 0:
+        return OneLine(data) if isinstance(data, dict) else _OneLineList(data)
+    if isinstance(data, list):
+        return [tighten(item, levels - 1) for item in data]
+    return {key: tighten(value, levels - 1) for key, value in data.items()}
+
+
+def _room_after(data: Any, room: int) -> int:
+    if not isinstance(data, dict | list):
+        text = str(data)
+        return room - len(text) - 2 if len(text) < room and _WORD.fullmatch(text) else -1
+    for part in chain.from_iterable(data.items()) if isinstance(data, dict) else data:
+        if (room := _room_after(part, room)) < 0:
+            break
+    return room - 2
+
+
 class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
 
 def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    """Picks the style that leaves the most characters as they are, so that grep finds them."""
+    disguised = _ESCAPED_NEEDLESSLY.sub(_disguise, text)
     if re.search("[\x85\u2028\u2029]", text):  # line breaks to libyaml, unless escaped
         style = '"'
-    elif "\n" in text:
-        style = "|"
+    elif "\n" in text or "\t" in text:
+        style, disguised = "|", disguised if _BLANK_EDGE.search(text) else _with_tabs(disguised)
+    elif "'" in text and _NEEDS_QUOTES.search(text):
+        style = "|" if '"' in text or "\\" in text else '"'
     else:
         style = "'" if _NUMBER.fullmatch(text) else ""
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+    return dumper.represent_scalar("tag:yaml.org,2002:str", disguised, style)
+
+
+def _disguise(character: re.Match[str]) -> str:
+    return f"\ue000{ord(character[0]):06x}"
+
+
+def _with_tabs(text: str) -> str:
+    return re.sub("\t", _disguise, text)
+
+
+def _represent_line(dumper: _Dumper, data: OneLine | _OneLineList) -> yaml.Node:
+    if isinstance(data, list):
+        return dumper.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=True)
+    return dumper.represent_mapping("tag:yaml.org,2002:map", data, flow_style=True)
 
 
 _Dumper.add_representer(str, _represent_text)
+_Dumper.add_representer(OneLine, _represent_line)
+_Dumper.add_representer(_OneLineList, _represent_line)
 
 
 def format_yaml(data: Any) -> str:
     """Writes YAML with its keys in order and no line folded, so that diffs stay small."""
-    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=-1)
+    text = yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=-1)
+    if text.endswith("\n...\n"):  # nothing could be added after this mark
+        text = text.removesuffix("...\n")
+    return _DISGUISED.sub(lambda found: chr(int(found[1], 16)), text)
 
 
 def fits_yaml(data: Any) -> bool:

@@ -1,6 +1,8 @@
 """The binary event stream of AWS, in which Bedrock streams its replies."""
 
 import base64
+import json
+import re
 import struct
 import zlib
 from typing import Any
@@ -12,6 +14,7 @@ from agenarc.tape.dialects.lenient import mapping, string
 _PRELUDE = 12  # the frame's length, the length of its headers, and a checksum of both
 _CHECKSUM = 4
 _BYTES, _TEXT = 6, 7
+_ENCODED = re.compile(r'(?<="bytes":")[^"]*|(?<="bytes": ")[^"]*')
 _FIXED_SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
 
 
@@ -42,10 +45,16 @@ class AwsEventStream(Framing):
         ((kind, payload),) = event.items()
         sort = "exception" if kind.endswith("Exception") else "event"
         named = {f":{sort}-type": kind, ":content-type": "application/json", ":message-type": sort}
-        headers = b"".join(_header(name.encode(), text.encode()) for name, text in named.items())
-        body = headers + compact_json(payload)
-        lengths = struct.pack(">II", _PRELUDE + len(body) + _CHECKSUM, len(headers))
-        return _with_checksum(_with_checksum(lengths) + body)
+        return _frame_of(named, compact_json(payload))
+
+    def as_text(self, frame: bytes) -> str:
+        payload_start = _PRELUDE + int.from_bytes(frame[4:8])
+        headers = compact_json(_text_headers(frame[_PRELUDE:payload_start]))
+        return (headers + b"\n" + frame[payload_start:-_CHECKSUM]).decode()
+
+    def from_text(self, text: str) -> bytes:
+        headers, _, payload = text.partition("\n")
+        return _frame_of(json.loads(headers), payload.encode())
 
 
 class AwsChunkStream(AwsEventStream):
@@ -64,6 +73,22 @@ class AwsChunkStream(AwsEventStream):
         if len(event) != 1 or not next(iter(event)).endswith("Exception"):
             event = {"chunk": {"bytes": base64.b64encode(compact_json(event)).decode()}}
         return super().frame(event)
+
+    def as_text(self, frame: bytes) -> str:
+        text = super().as_text(frame)
+        if not (found := _ENCODED.search(text)):
+            return text
+        return f"{_ENCODED.sub('', text, 1)}\0{base64.b64decode(found[0]).decode()}"
+
+    def from_text(self, text: str) -> bytes:
+        outer, _, event = text.partition("\0")
+        return super().from_text(_ENCODED.sub(base64.b64encode(event.encode()).decode(), outer, 1))
+
+
+def _frame_of(named: dict[str, str], payload: bytes) -> bytes:
+    headers = b"".join(_header(name.encode(), text.encode()) for name, text in named.items())
+    lengths = struct.pack(">II", _PRELUDE + len(headers) + len(payload) + _CHECKSUM, len(headers))
+    return _with_checksum(_with_checksum(lengths) + headers + payload)
 
 
 def _header(name: bytes, text: bytes) -> bytes:

@@ -36,6 +36,14 @@ class Framing(ABC):
         """Writes an edited event in place of the one in `frame`."""
         return self.frame(event)
 
+    def as_text(self, frame: bytes) -> str:
+        """Spells a binary frame as text that holds its JSON, so that a tape can show the reply."""
+        return json.dumps(self.unframe(frame), separators=(",", ":"), ensure_ascii=False)
+
+    def from_text(self, text: str) -> bytes:
+        """Undoes `as_text`. A frame that does not come back equal is kept as bytes."""
+        return self.frame(json.loads(text))
+
 
 class ServerSentEvents(Framing):
     """Events as `data:` lines. With `name_key`, each is also named by its value for that key."""

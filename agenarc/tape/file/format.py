@@ -3,6 +3,8 @@
 import json
 import re
 import zlib
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import takewhile
@@ -12,14 +14,29 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator
 
 from agenarc._base import documents
+from agenarc._base.paths import TAPE_SUFFIX
 from agenarc.errors import FileError
+from agenarc.tape.file import store
 from agenarc.tape.file.exchange import Exchange
-from agenarc.tape.file.shared import Packer, Unpacker
-from agenarc.tape.file.turns import RecordedTurn, ScriptedTurn, ToolTurn, write_turn
+from agenarc.tape.file.shared import BULKY, Packer, Unpacker
+from agenarc.tape.file.turns import (
+    RecordedResponse,
+    RecordedTurn,
+    ScriptedTurn,
+    ToolTurn,
+    write_turn,
+)
 
 VERSION = 2
 
+_CONFLICT_MARK = re.compile(r"\n(?:<{7}|={7}|>{7})(?=[ \n])")
+_LARGE_EMBEDDING = 500  # bytes
+
 Turn = ScriptedTurn | Exchange
+
+
+class MergeConflict(FileError):
+    """A tape holds the markers of an unfinished merge. Recording it again mends it."""
 
 
 def _kind_of_turn(turn: Any) -> str:
@@ -84,6 +101,8 @@ class TapeFile(documents.StrictModel):
     """The dates and times in the requests that were the present when recorded."""
     shared: dict[str, Any] = Field(default_factory=dict)
     """The values that several recorded requests hold."""
+    stored: dict[str, str] = Field(default_factory=dict)
+    """More such values, which are large: for each name, the file of `_shared/` that holds it."""
 
     @field_validator("version", mode="before")
     @classmethod
@@ -115,6 +134,8 @@ class Tape:
     """The recorded values and fields that differed in the proof. None if there was no proof."""
     redact: list[str] = field(default_factory=list)
     clock: Literal["recorded", "real"] = "recorded"
+    shared: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The values that the file had names for. Writing the tape again keeps those names."""
 
     @property
     def exchanges(self) -> dict[int, Exchange]:
@@ -125,20 +146,35 @@ class Tape:
         return any(isinstance(turn, ScriptedTurn) for turn in self.turns)
 
 
-def expand(file: TapeFile, path: Path, comments: str = "", digest: str = "") -> Tape:
+def expand(
+    file: TapeFile,
+    path: Path,
+    comments: str = "",
+    digest: str = "",
+    read: store.ReadFile = store.read_stored_file,
+) -> Tape:
     """Makes a tape from a checked file, by resolving its references. Errors name `path`."""
-    unpacker, turns = Unpacker(file.shared), list[Turn]()
+    if twice := file.shared.keys() & file.stored.keys():
+        raise FileError(path, f"'{min(twice)}' is under both `shared:` and `stored:`. Keep one.")
+    stored = {name: store.read_value(where, path, read) for name, where in file.stored.items()}
+    shared = file.shared | stored
+    unpacker, turns = Unpacker(shared), list[Turn]()
     for turn in file.turns:
-        if isinstance(turn, RecordedTurn) and isinstance(body := turn.request.body, dict):
-            try:
-                whole = unpacker.unpack(body, turn.id)
-            except ValueError as error:
-                problem = f"turns[{len(turns)}]: {error}. Undo the edit, or record again."
-                raise FileError(path, problem) from None
-            sent = turn.request.sent().with_content(whole)
-            turns.append(turn.marked(sent, turn.response.response()))
-        else:
+        if not isinstance(turn, RecordedTurn):
             turns.append(turn if isinstance(turn, ScriptedTurn) else turn.exchange())
+            continue
+        body, response = turn.request.body, turn.response
+        try:
+            sent = turn.request.sent(unpacker.unpack(body, turn.id) if type(body) is dict else body)
+        except ValueError as error:
+            problem = f"turns[{len(turns)}]: {error}. Undo the edit, or record again."
+            raise FileError(path, problem) from None
+        if response.stored is not None:
+            response = _with_stored_body(response, path, read)
+        try:
+            turns.append(turn.marked(sent, response.response(sent)))
+        except ValueError as error:
+            raise FileError(path, f"turns[{len(turns)}]: {error}.") from None
     return Tape(
         turns,
         file.note,
@@ -152,25 +188,84 @@ def expand(file: TapeFile, path: Path, comments: str = "", digest: str = "") -> 
         varies=file.varies,
         redact=file.redact,
         clock=file.clock,
+        shared=shared if file.version > 1 else {},  # version 1 named each by its content
     )
 
 
-@documents.collection_paused()
+def _with_stored_body(
+    response: RecordedResponse, path: Path, read: store.ReadFile
+) -> RecordedResponse:
+    body = store.read_value(response.stored or "", path, read)
+    head = response.model_dump(include={"status", "headers", "ends"})
+    return documents.validate_model(
+        body | head if type(body) is dict else body, path, type(response)
+    )
+
+
 def read_tape(path: Path) -> Tape:
     """Reads and checks a tape file, or raises FileError."""
-    text = documents.read_text(path)
+    return parse_tape(documents.read_text(path), path)
+
+
+@documents.collection_paused()
+def parse_tape(text: str, path: Path, read: store.ReadFile = store.read_stored_file) -> Tape:
+    """Makes a tape from the text of the file at `path`. `read` gives the files that it names."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    if found := _CONFLICT_MARK.search(f"\n{text}\n"):
+        problem = "holds the markers of a merge conflict. Take one side, or record it again."
+        raise MergeConflict(path, problem, text.count("\n", 0, found.start()) + 1)
     top = takewhile(lambda line: line.startswith("#"), text[:65536].splitlines(keepends=True))
     digest = f"{len(text)}:{zlib.crc32(text.encode())}"
-    return expand(documents.parse_model(text, path, TapeFile), path, "".join(top), digest)
+    return expand(documents.parse_model(text, path, TapeFile), path, "".join(top), digest, read)
 
 
 def write_tape(tape: Tape, path: Path) -> None:
+    """Writes a tape. Under a name that is not a tape's, such as a backup's, it needs no store."""
+    data, values = lay_out(tape, path)
+    write_files(tape.comments + documents.format_yaml(data), values, path)
+
+
+def write_files(text: str, values: Mapping[str, Any], path: Path) -> None:
+    """Writes the stored values first, so that a tape opens wherever the writing stops."""
+    if len(content := text.encode()) > (limit := documents.MAX_FILE_BYTES):
+        raise FileError(path, f"would be over the limit of {limit:,} bytes. Split the run.")
+    store.write_values(values, path)
+    documents.write_atomically(path, content)
+
+
+def tape_text(tape: Tape) -> str:
+    """Gives the text of a tape that needs no other file."""
+    return tape.comments + documents.format_yaml(lay_out(tape, Path())[0])
+
+
+def standalone_text(path: Path) -> str:
+    """Gives a tape file's text for a copy, with its stored values written in if it opens."""
+    text = documents.read_text(path)
+    with suppress(FileError):
+        if store.STORED_NAME.search(text):
+            return tape_text(parse_tape(text, path))
+    return text
+
+
+def lay_out(tape: Tape, path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Gives the data of a tape's file, and the values for the store by their files' names."""
+    has_store = path.name.endswith(TAPE_SUFFIX)
     turns = [
-        write_turn(turn) if isinstance(turn, Exchange) else turn.model_dump(exclude_defaults=True)
+        write_turn(turn, shows_reply=True)
+        if isinstance(turn, Exchange)
+        else turn.model_dump(exclude_defaults=True)
         for turn in tape.turns
     ]
-    shared = _pack([turn for turn in turns if "request" in turn])
-    settings = {
+    recorded = [turn for turn in turns if "request" in turn]
+    packer = _pack(recorded, tape.shared, has_store)
+    shared = {name: value for name, value in packer.shared.items() if name not in packer.to_store}
+    large = {name: value for name, value in packer.shared.items() if name in packer.to_store}
+    stored = {name: store.stored_name(name, value) for name, value in large.items()}
+    values = {stored[name]: value for name, value in large.items()}
+    for turn in recorded if has_store else ():
+        values |= _take_large_body(turn)
+    data = {
+        "version": VERSION,
         "note": tape.note,
         "recorded_at": tape.recorded_at and tape.recorded_at.isoformat(),
         "zone": tape.zone,
@@ -179,27 +274,40 @@ def write_tape(tape: Tape, path: Path) -> None:
         "redact": tape.redact,
         "ignore": tape.ignore,
         "volatile": tape.volatile,
+        "turns": turns,
+        "now": tape.now,
+        "shared": shared,
+        "stored": stored,
     }
-    data = {"version": VERSION, **settings, "turns": turns, "now": tape.now, "shared": shared}
     said_if_empty = ("turns",) if tape.varies is None else ("turns", "varies")
-    data = {key: value for key, value in data.items() if value or key in said_if_empty}
-    content = (tape.comments + documents.format_yaml(data)).encode()
-    if len(content) > (limit := documents.MAX_FILE_BYTES):
-        raise FileError(path, f"would be over the limit of {limit:,} bytes. Split the run.")
-    documents.write_atomically(path, content)
+    return {key: value for key, value in data.items() if value or key in said_if_empty}, values
 
 
-def _pack(turns: list[dict[str, Any]]) -> dict[str, Any]:
-    """Packs the requests in place, and returns what they share."""
+def _pack(turns: list[dict[str, Any]], before: Mapping[str, Any], has_store: bool) -> Packer:
+    """Packs the requests in place, and returns the packer, which knows what they share."""
     for request in (turn["request"] for turn in turns):
         if not documents.fits_yaml(request.get("body")):
             request["text"] = json.dumps(request.pop("body"))
     packable = [turn for turn in turns if isinstance(turn["request"].get("body"), dict)]
-    packer = Packer([turn["request"]["body"] for turn in packable])
+    packer = Packer([turn["request"]["body"] for turn in packable], before, has_store)
     for turn in packable:
         turn["request"]["body"] = packer.pack(turn["request"]["body"])
     for position, turn_id in packer.ids.items():
         turn, rest = packable[position], dict(packable[position])
         turn.clear()
         turn |= {"id": turn_id, **rest}
-    return packer.shared
+    return packer
+
+
+def _take_large_body(turn: dict[str, Any]) -> dict[str, Any]:
+    """Moves embeddings, or any bulky raw body, out of a turn. Gives it by its file's name."""
+    response, is_embedding = turn["response"], "embed" in turn["request"]["url"].lower()
+    body = {form: response[form] for form in ("text", "base64") if form in response}
+    size = sum(map(len, body.values()))
+    if "events" in response or size < (_LARGE_EMBEDDING if is_embedding else BULKY):
+        return {}
+    name = store.stored_name("embeddings" if is_embedding else "body", body)
+    turn["response"] = {key: response[key] for key in response if key not in body} | {
+        "stored": name
+    }
+    return {name: body}

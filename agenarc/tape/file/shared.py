@@ -2,23 +2,33 @@
 
 In a request's body, a top-level value or an entry of the history may be a reference:
 
-    {$shared: NAME}                   the value of that name under the tape's `shared:`
-    {$turn: ID, items: [START, STOP]} that slice of an earlier turn's history
+    {$shared: NAME}                   the value of that name under `shared:` or `stored:`
+    {$turn: ID}                       an earlier turn's history
+    {$turn: ID, from: START}          the rest of it
+    {$turn: ID, items: [START, STOP]} that slice of it
+
+No name or id depends on a prompt or on a position, so that one change leaves the others alone.
 """
 
 import hashlib
 import json
 import marshal
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import count
 from typing import Any
 
+from agenarc._base.documents import OneLine, tighten
 from agenarc.tape.file.exchange import HISTORY_KEYS
 
 MAX_HISTORY_ITEMS = 50_000_000
 """Over all the turns of a tape, once references are expanded."""
 _WORTH_SHARING = 120  # bytes; a reference takes about half of this
+_WORTH_STORING = 500  # bytes of a prompt, tools or another setting, which other tapes will hold too
+BULKY = 16_384
+"""The bytes from which a message or a body is stored, though it may be this tape's alone."""
+_MOST_STORED_ONCE = 4  # under one label; more are made anew for each call, so no tape shares them
 
 Json = dict[str, Any]
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
@@ -65,32 +75,70 @@ def _is_system(item: Any) -> bool:
     return isinstance(item, dict) and item.get("role") in ("system", "developer")
 
 
-def _shareable(body: Json) -> Iterator[Any]:
-    for key, value in body.items():
-        yield from filter(_is_system, value) if _is_history(key, value) else [value]
+def _is_conversation(key: str, value: Any) -> bool:
+    """Whether it is a history, and not the texts that are to be embedded."""
+    return _is_history(key, value) and any(isinstance(item, dict) for item in value)
 
 
 class Packer:
-    """Packs the bodies of one tape, in order."""
+    """Packs the bodies of one tape, in order. `before` is what the tape shared when it was read."""
 
-    def __init__(self, bodies: list[Json]) -> None:
+    def __init__(self, bodies: list[Json], before: Mapping[str, Any], has_store: bool) -> None:
         self.shared: Json = {}
+        self.to_store: set[str] = set()
+        """The names of the shared values that belong in the store."""
         self.ids: dict[int, str] = {}
         """The id of each body that a later one refers to, by its position."""
         self._digests = Digests()
-        self._uses = Counter(self._digests.of(v) for body in bodies for v in _shareable(body))
         self._histories: list[dict[str, list[bytes]]] = []
         self._last_seen: dict[tuple[str, bytes], list[tuple[int, int]]] = {}
-        self._taken_ids: set[str] = set()
+        self._own_ids: list[str] = []
+        self._stems = Counter[str]()
+        self._names: dict[bytes, str] = {}
+        self._choose([pair for body in bodies for pair in self._shareable(body)], before, has_store)
+
+    def _shareable(self, body: Json) -> Iterator[tuple[str, Any]]:
+        for key, value in body.items():
+            if not _is_conversation(key, value):
+                yield key, value
+                continue
+            for item in value:
+                if _is_system(item):
+                    yield "system", item
+                elif _is_reference(item) or self._digests.measure(item)[1] >= BULKY:
+                    yield "message", item
+
+    def _choose(
+        self, pairs: list[tuple[str, Any]], before: Mapping[str, Any], has_store: bool
+    ) -> None:
+        """Picks the values to share. Each keeps its name, or takes that of the one it replaces."""
+        uses = Counter(self._digests.of(value) for _, value in pairs)
+        distinct = {self._digests.of(value): (label, value) for label, value in pairs}
+        once = Counter(label for digest, (label, _) in distinct.items() if uses[digest] == 1)
+        kept = {self._digests.of(value): name for name, value in before.items()}
+        kept = {digest: name for digest, name in kept.items() if digest in distinct}
+        taken, free = set(kept.values()), dict[str, Iterator[str]]()
+        for digest, (label, value) in distinct.items():
+            size, repeats = self._digests.measure(value)[1], uses[digest] > 1
+            is_question = label in (*HISTORY_KEYS, "prompt") and isinstance(value, str)
+            is_large = size >= (BULKY if is_question else _WORTH_STORING)
+            is_stored = has_store and is_large and (repeats or once[label] <= _MOST_STORED_ONCE)
+            if is_stored or _is_reference(value) or (repeats and size >= _WORTH_SHARING):
+                names = free.setdefault(label, _names_for(label, before))
+                name = kept.get(digest) or next(name for name in names if name not in taken)
+                taken.add(name)
+                self._names[digest], self.shared[name] = name, tighten(value, 1)
+                if is_stored:
+                    self.to_store.add(name)
 
     def pack(self, body: Json) -> Json:
         histories, packed = dict[str, list[bytes]](), Json()
         for key, value in body.items():
-            if _is_history(key, value):
+            if _is_conversation(key, value):
                 histories[key] = [self._digests.of(item) for item in value]
-                packed[key] = self._pack_history(key, value, histories[key])
+                packed[key] = tighten(self._pack_history(key, value, histories[key]), 2)
             else:
-                packed[key] = self._share(key, value)
+                packed[key] = tighten(self._share(value))
         for key, digests in histories.items():
             # Only the first place in each history: a run is likeliest to be long from there.
             for index, digest in reversed(list(enumerate(digests))):
@@ -98,15 +146,12 @@ class Packer:
                 others = [place for place in places[:7] if place[0] != len(self._histories)]
                 places[:] = [(len(self._histories), index), *others]
         self._histories.append(histories)
+        self._own_ids.append(self._new_id(histories))
         return packed
 
-    def _share(self, label: str, value: Any) -> Any:
-        digest, size, _ = self._digests.measure(value)
-        if not _is_reference(value) and (size < _WORTH_SHARING or self._uses[digest] < 2):
-            return value
-        name = f"{label}-{digest.hex()[:12]}"
-        self.shared[name] = value
-        return {"$shared": name}
+    def _share(self, value: Any) -> Any:
+        name = self._names.get(self._digests.of(value))
+        return OneLine({"$shared": name}) if name else value
 
     def _pack_history(self, key: str, items: list[Any], digests: list[bytes]) -> list[Any]:
         packed: list[Any] = []
@@ -116,14 +161,20 @@ class Packer:
             run = items[at : at + length]
             size = sum(self._digests.measure(item)[1] for item in run if not _is_system(item))
             if size >= _WORTH_SHARING:
-                packed.append({"$turn": self._id_of(turn), "items": [start, start + length]})
+                packed.append(self._slice_of(turn, key, start, start + length))
                 at += length
             else:
-                item = items[at]
-                is_shareable = _is_system(item) or _is_reference(item)
-                packed.append(self._share("system", item) if is_shareable else item)
+                packed.append(self._share(items[at]))
                 at += 1
         return packed
+
+    def _slice_of(self, turn: int, key: str, start: int, stop: int) -> Json:
+        reference = OneLine({"$turn": self.ids.setdefault(turn, self._own_ids[turn])})
+        if stop < len(self._histories[turn][key]):
+            reference["items"] = [start, stop]
+        elif start:
+            reference["from"] = start
+        return reference
 
     def _longest_run(self, key: str, digests: list[bytes], at: int) -> tuple[int, int, int]:
         # Conversations interleave and share their openings, so look from the end as well.
@@ -142,16 +193,17 @@ class Packer:
                 best = (turn, start, length)
         return best
 
-    def _id_of(self, turn: int) -> str:
-        """Makes an id from the content, so that adding or removing another turn changes none."""
-        if turn not in self.ids:
-            content = b"".join(d for digests in self._histories[turn].values() for d in digests)
-            stem = "t" + hashlib.sha256(content).hexdigest()[:8]
-            names = (f"{stem}-{number}" if number else stem for number in count())
-            short = next(name for name in names if name not in self._taken_ids)
-            self._taken_ids.add(short)
-            self.ids[turn] = short
-        return self.ids[turn]
+    def _new_id(self, histories: dict[str, list[bytes]]) -> str:
+        """Makes an id from the last message alone, so that no change ahead of it changes the id."""
+        stem = "t" + b"".join(digests[-1] for digests in histories.values()).hex()[:8]
+        self._stems[stem] += 1
+        return f"{stem}-{self._stems[stem]}" if self._stems[stem] > 1 else stem
+
+
+def _names_for(label: str, before: Mapping[str, Any]) -> Iterator[str]:
+    yield from (name for name in before if re.sub(r"-\d+$", "", name) == label)
+    yield label or "value"
+    yield from (f"{label}-{number}" for number in count(2))
 
 
 class Unpacker:
@@ -178,7 +230,7 @@ class Unpacker:
             return value
         name = value.get("$shared")
         if not isinstance(name, str) or name not in self._shared:
-            raise ValueError(f"it refers to '{name}', which is not under `shared:`")
+            raise ValueError(f"it refers to '{name}', which is not under `shared:` or `stored:`")
         return self._shared[name]
 
     def _history(self, key: str, items: list[Any]) -> list[Any]:
@@ -194,7 +246,8 @@ class Unpacker:
 
     def _slice(self, key: str, reference: Json) -> list[Any]:
         earlier = self._by_id.get(str(reference["$turn"]), {}).get(key)
-        match reference.get("items"):
-            case [int(start), int(stop)] if isinstance(earlier, list) and stop <= len(earlier):
-                return earlier[start:stop]
+        if isinstance(earlier, list):
+            match reference.get("items", [reference.get("from", 0), len(earlier)]):
+                case [int(start), int(stop)] if max(start, stop) <= len(earlier):
+                    return earlier[start:stop]
         raise ValueError(f"it continues the turn '{reference['$turn']}', which is gone or changed")

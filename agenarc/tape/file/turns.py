@@ -10,12 +10,15 @@ from urllib.parse import urlsplit
 from pydantic import Field, ValidationError, WrapValidator, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
-from agenarc._base.documents import StrictModel, fits_yaml
+from agenarc._base.documents import OneLine, StrictModel, fits_yaml
 from agenarc.tape.dialects.framing import SSE
 from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_storable
+from agenarc.tape.file.replies import ShownReply, show_reply, with_reply
 from agenarc.tape.wire import JSON_TYPE, Break, Response, json_response
 
 _USUAL_HEADERS = {"content-type": JSON_TYPE}
+_RAW_KEYS = frozenset({"text", "base64", "events", "stored"})
+_SHOWN_KEYS = frozenset(ShownReply.model_fields)
 
 
 def _expecting(what: str) -> WrapValidator:
@@ -194,13 +197,14 @@ class RecordedRequest(_Payload):
             raise ValueError("expected a URL") from None
         return url
 
-    def sent(self) -> Sent:
+    def sent(self, whole_body: Any = None) -> Sent:
+        """Gives the request. `whole_body` is its body with every reference expanded."""
+        if (body := self.body if whole_body is None else whole_body) is not None:
+            return Sent(self.method, self.url, "body", body, self.headers or {})
         sent = self._without_headers()
         return replace(sent, headers=self.headers) if self.headers else sent
 
     def _without_headers(self) -> Sent:
-        if self.body is not None:
-            return Sent(self.method, self.url, "body", self.body)
         if self.parts is not None:
             return Sent(self.method, self.url, "parts", self.parts)
         if self.base64 is not None:
@@ -208,29 +212,49 @@ class RecordedRequest(_Payload):
         return Sent.of_text(self.method, self.url, self.text or "")
 
 
-class RecordedResponse(_Payload):
+class RecordedResponse(_Payload, ShownReply):
     """What came back, decompressed."""
 
     status: int | None = Field(default=None, ge=100, le=599)
+    """Beside `wire`, it is 200."""
     headers: dict[str, str] | None = None
     """If absent, the only header is `content-type: application/json`."""
     events: list[str] | None = None
     """A stream's events. `text` then holds an unfinished last one."""
     ends: Break | None = None
     """How it broke off. `closed` means that the caller stopped reading."""
+    wire: str | None = None
+    """What it takes to give back the provider's bytes from the reply that is shown."""
+    stored: str | None = None
+    """In place of a large body, the file of `_shared/` that holds it."""
 
     @model_validator(mode="after")
-    def _answers_or_breaks(self) -> Self:
-        if self.status is None and self.ends is None:
+    def _has_one_form(self) -> Self:
+        given = self.model_fields_set
+        if self.wire is not None:
+            if not _RAW_KEYS.isdisjoint(given) or self.status not in (None, 200):
+                key = min(_RAW_KEYS & given, default="status")
+                raise ValueError(f"`{key}` has no place beside `wire`. Remove one of them")
+        elif not _SHOWN_KEYS.isdisjoint(given):
+            raise ValueError(
+                f"`{min(_SHOWN_KEYS & given)}` cannot play without the `wire` that was recorded "
+                "with it. Undo the edit, or put a scripted turn in this one's place"
+            )
+        elif self.status is None and self.ends is None:
             raise ValueError("a response needs a status, or `ends` if there was none")
+        elif self.stored is not None and len(_RAW_KEYS & given) > 1:
+            raise ValueError("`stored` stands in place of the body. Remove one of them")
         return self
 
-    def response(self) -> Response:
+    def response(self, sent: Sent) -> Response:
+        """Raises ValueError if the reply was edited in a way that cannot play."""
+        headers = _USUAL_HEADERS if self.headers is None else self.headers
+        if self.wire is not None:
+            return with_reply(Response(200, headers, (), self.ends), self, self.wire, sent)
         events = [e if e.endswith(("\n", "\r")) else e + "\n\n" for e in self.events or ()]
         chunks = [text.encode() for text in (*events, self.text) if text]
         if self.base64:
             chunks.append(base64.b64decode(self.base64))
-        headers = _USUAL_HEADERS if self.headers is None else self.headers
         return Response(self.status, headers, chunks, self.ends)
 
 
@@ -259,7 +283,7 @@ class RecordedTurn(_Marked):
 
     def exchange(self) -> Exchange:
         """Gives the turn with its references not yet expanded."""
-        return self.marked(self.request.sent(), self.response.response())
+        return self.marked(sent := self.request.sent(), self.response.response(sent))
 
 
 class Raised(StrictModel):
@@ -285,7 +309,7 @@ class ToolTurn(_Marked):
         return self.marked(sent, json_response(200, outcome))
 
 
-def write_turn(exchange: Exchange) -> dict[str, Any]:
+def write_turn(exchange: Exchange, shows_reply: bool = False) -> dict[str, Any]:
     """Writes an exchange as the data of a RecordedTurn or a ToolTurn."""
     sent, marks = exchange.sent, _write_marks(exchange)
     if sent.method == TOOL_METHOD:
@@ -293,9 +317,10 @@ def write_turn(exchange: Exchange) -> dict[str, Any]:
         if fits_yaml(call):
             return marks | call
     request: dict[str, Any] = {} if sent.method == "POST" else {"method": sent.method}
-    request |= {"url": sent.url} | ({"headers": dict(sent.headers)} if sent.headers else {})
+    request |= {"url": sent.url} | ({"headers": OneLine(sent.headers)} if sent.headers else {})
     request |= {sent.form: sent.content} if sent.content != "" else {}
-    return marks | {"request": request, "response": _write_response(exchange.response)}
+    shown = show_reply(exchange.response, sent) if shows_reply else None
+    return marks | {"request": request, "response": _write_response(exchange.response, shown)}
 
 
 def _write_marks(exchange: Exchange) -> dict[str, Any]:
@@ -305,10 +330,17 @@ def _write_marks(exchange: Exchange) -> dict[str, Any]:
     return marks | {key: round(value, 3) for key, value in times.items() if value is not None}
 
 
-def _write_response(response: Response) -> dict[str, Any]:
+def _write_response(response: Response, shown: dict[str, Any] | None) -> dict[str, Any]:
     written: dict[str, Any] = {"status": response.status} if response.status else {}
+    if shown:
+        written = {key: value for key, value in shown.items() if key != "wire"}
+        written |= {"ends": response.breaks} if response.breaks else {}
+        written |= (
+            {"headers": OneLine(response.headers)} if response.headers != _USUAL_HEADERS else {}
+        )
+        return written | {"wire": shown["wire"]}
     if response.status and response.headers != _USUAL_HEADERS:
-        written["headers"] = dict(response.headers)
+        written["headers"] = OneLine(response.headers)
     form, content = as_storable(response.content)
     if response.framing(None) and form == "text":
         events = SSE.split(response.content)
