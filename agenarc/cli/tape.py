@@ -126,6 +126,20 @@ def diff(
     raise typer.Exit(EXIT_FAILED if lines else 0)
 
 
+@app.command()
+def upgrade(tapes: TapesArgument) -> None:
+    """Rewrite recorded turns in the newest format. Exits 2 if a tape cannot be rewritten."""
+    has_failed = False
+    for path in [path for target in tapes for path in tape.tapes_in(target)]:
+        try:
+            print(tape.upgrade_tape(path))
+        except AgenArcError as error:
+            has_failed = True
+            note(f"error: {error}")
+    if has_failed:
+        raise typer.Exit(EXIT_COULD_NOT_RUN)
+
+
 @app.command("import")
 def import_cassette(
     cassette: Annotated[Path, typer.Argument(help="A cassette in YAML or JSON.")],

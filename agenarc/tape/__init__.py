@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from agenarc.tape.commands.accept import accept_drift, describe_accepted, runs_by_tape
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
     from agenarc.tape.commands.diff import diff_tapes
+    from agenarc.tape.commands.upgrade import upgrade_tape
     from agenarc.tape.dialects.base import Dialect, ProviderRequest
     from agenarc.tape.dialects.framing import Framing, JsonLines, ServerSentEvents
     from agenarc.tape.dialects.neutral import (
@@ -125,6 +126,7 @@ __all__ = [
     "taped",
     "tapes_in",
     "text_diff",
+    "upgrade_tape",
     "used_paths",
     "why_none_are_kept",
     "why_unfinished",

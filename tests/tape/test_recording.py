@@ -380,7 +380,7 @@ def test_a_tape_grows_linearly_with_its_conversations(upstream, tape_path, syste
                 talk(player, rounds)
         sizes.append(tape_path.stat().st_size)
     assert sizes[1] < 2.1 * sizes[0]
-    assert tape_path.read_text().count("word " * 599) == 1
+    assert sum(f.read_text().count("word " * 599) for f in tape_path.parent.rglob("*.yaml")) == 1
 
     tape_path.write_text(tape_path.read_text().replace("- id: t", "- id: x", 1))
     assert "gone or changed" in agenarc_in_process("tape", "check", tape_path).stderr

@@ -9,6 +9,7 @@ import json
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
@@ -20,11 +21,13 @@ import yaml
 from yaml.reader import ReaderError
 
 from agenarc._base.documents.files import Place
+from agenarc._base.documents.yaml_lines import LineReader, Unusual
 from agenarc.errors import FileError
 
 MAX_DEPTH = 128
 MAX_ALIAS_BYTES = 64 * 2**20
 _NODE_BYTES = 32  # what a value weighs besides its text
+_LARGE = 2**15  # characters; a smaller file is likelier to be written by hand
 
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -112,8 +115,7 @@ class _Reader:
         if event.tag is not None:
             self._check_tag(event)
         elif not event.style:
-            if text[:1] in _NOT_ALWAYS_TEXT:
-                value = _resolve(text)
+            value = _resolve(text)
             if self._lines and type(value) is str:
                 self._check_comment(event)
         if event.anchor:
@@ -183,6 +185,8 @@ class _Reader:
 
 
 def _resolve(text: str) -> Any:
+    if text[:1] not in _NOT_ALWAYS_TEXT:
+        return text
     if text in _WORDS:
         return _WORDS[text]
     if number := _NUMBER.fullmatch(text):
@@ -206,6 +210,9 @@ def _advice(problem: str, text: str) -> str:
 
 def parse_yaml(text: str, path: Path) -> Any:
     """Parses YAML, or raises a FileError that calls the text `path`."""
+    if len(text) >= _LARGE:
+        with suppress(Unusual, FileError):
+            return LineReader(lambda part: _Reader(path).read(part), _resolve).read(text)
     return _Reader(path).read(text)
 
 

@@ -102,12 +102,35 @@ def list_turns(tape: Tape, path: Path) -> str:
     """Describes each turn of a tape in two lines: what it waits for, and what it does."""
     lines, secrets = [f"{path}: {plural(len(tape.turns), 'turn')}"], Secrets()
     lines += map(escape_controls, (tape.note or "").splitlines())
+    lines += (escape_controls(secrets.text(fact)) for fact in _facts_of(tape))
     for number, turn in enumerate(tape.turns, 1):
         asked, answered = describe_turn(turn, secrets)
         if isinstance(turn, Exchange) and turn.stale:
             asked += f"  [{describe_stale(turn.stale)}]"
+        if isinstance(turn, Exchange) and (remarks := _remarks_on(turn)):
+            answered += f"  [{remarks}]"
         lines += [f"{number:4}  {asked}", f"      -> {answered}"]
     return "\n".join(lines)
+
+
+def _facts_of(tape: Tape) -> list[str]:
+    facts = []
+    if tape.recorded_at:
+        zone = f" in {tape.zone}" if tape.zone else ""
+        facts.append(f"recorded {tape.recorded_at.isoformat(' ', 'seconds')}{zone}")
+    if tape.clock == "real":
+        facts.append("replays on the real clock")
+    if tape.varies is not None:
+        facts.append(f"proven; varies: {', '.join(tape.varies) or 'nothing'}")
+    elif tape.recorded_at:
+        facts.append("not proven")
+    return facts + [f"redacts {pattern}" for pattern in tape.redact]
+
+
+def _remarks_on(turn: Exchange) -> str:
+    times = (("at", turn.started), ("took", turn.seconds))
+    remarks = [f"{word} {seconds:g} s" for word, seconds in times if seconds is not None]
+    return ", ".join([*remarks, "spare"] if turn.spare else remarks)
 
 
 def check_tape(path: Path) -> str:

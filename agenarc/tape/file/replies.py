@@ -8,7 +8,7 @@ not rebuilt until the turn plays. If it does not, somebody edited the turn, and 
 import base64
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -27,7 +27,7 @@ from agenarc.tape.dialects.neutral import HostedCall, Reply, Usage
 from agenarc.tape.dialects.registry import dialect_named
 from agenarc.tape.file.exchange import Sent, as_storable
 from agenarc.tape.file.stencils import cut_stencil, fill_stencil
-from agenarc.tape.wire import Response, decode_reply
+from agenarc.tape.wire import Break, Response, decode_reply
 
 Json = dict[str, Any]
 Text = str | list[str]
@@ -66,10 +66,10 @@ class ShownChoice(StrictModel):
     def texts(self) -> dict[str, str]:
         """Gives the texts that a stencil may have holes for, by name."""
         given = (("think", self.think), ("say", self.say), ("refuse", self.refuse))
-        texts = {name: _joined(text) for name, text in given if text}
+        texts = {name: _joined(text or "") for name, text in given}
         for number, call in enumerate(self.call or (), 1):
             texts[f"call{number}"] = _joined(call.args)
-        return {name: text for name, text in texts.items() if text} if self.call else texts
+        return {name: text for name, text in texts.items() if text}
 
     def facts(self) -> dict[str, str]:
         """Gives the rest of what is shown, which an edit cannot change."""
@@ -99,16 +99,25 @@ class ShownReply(ShownChoice):
         return ShownChoice.facts(self) | more
 
     def checksum(self, stencil: str) -> str:
-        texts = self.texts()
-        parts = [*texts, *texts.values(), *self.facts().values(), stencil]
-        return f"{zlib.crc32(chr(0).join(parts).encode()):08x}"
+        """Sums up all that is shown. A list and its joined text are the same to it."""
+        rest = f"{self.error or ''}\0{self.usage or ''}\0{stencil}"
+        choices = [self, *self.alternatives] if self.alternatives else [self]
+        return f"{zlib.crc32(chr(0).join([*map(_spelt_out, choices), rest]).encode()):08x}"
+
+
+def _spelt_out(choice: ShownChoice) -> str:
+    think, say, refuse = choice.think or "", choice.say or "", choice.refuse or ""
+    words = f"{_joined(think)}\0{_joined(say)}\0{_joined(refuse)}\0{choice.finish or ''}"
+    for call in choice.call or ():
+        words += f"\0{call.name}\0{_joined(call.args)}\0{call.hosted}"
+    return words
 
 
 class RebuiltChunks(Sequence[bytes]):
     """The chunks of a shown reply, which are rebuilt when they are first read."""
 
-    def __init__(self, shown: ShownReply, wire: str, is_sse: bool) -> None:
-        self.shown, self.wire, self._is_sse = shown, wire, is_sse
+    def __init__(self, shown: ShownReply, wire: str, headers: Mapping[str, str]) -> None:
+        self.shown, self.wire, self._headers = shown, wire, headers
 
     @cached_property
     def _chunks(self) -> list[bytes]:
@@ -119,7 +128,8 @@ class RebuiltChunks(Sequence[bytes]):
         else:
             framing = dialect_named(via).framing
             content = b"".join(_frame_from(text, framing) for text in frames)
-        return SSE.split(content) if self._is_sse and _is_text(content) else [content]
+        is_sse = Response(200, self._headers).framing(None) and _is_text(content)
+        return SSE.split(content) if is_sse else [content]
 
     def __getitem__(self, index: Any) -> Any:
         return self._chunks[index]
@@ -150,17 +160,18 @@ def show_reply(response: Response, sent: Sent) -> Json | None:
             shown = ShownReply.model_validate(parse_yaml(format_yaml(keys), Path()))
             wire = _wire_for(shown, response, sent.dialect)
             if shown.texts() == ShownReply.model_validate(keys).texts():
-                is_equal = b"".join(RebuiltChunks(shown, wire, False)) == response.content
+                is_equal = b"".join(RebuiltChunks(shown, wire, {})) == response.content
                 return keys | {"wire": wire} if is_equal else None
     return None
 
 
-def with_reply(head: Response, shown: ShownReply, wire: str, sent: Sent) -> Response:
-    """Gives a response the body that is shown. Raises ValueError for an edit that cannot play."""
+def shown_response(
+    shown: ShownReply, wire: str, headers: Mapping[str, str], ends: Break | None, sent: Sent
+) -> Response:
+    """Makes the response that is shown. Raises ValueError for an edit that cannot play."""
     checksum, _, rest = wire.partition(" ")
     via = rest[: rest.find(" ")]
-    chunks = RebuiltChunks(shown, wire, head.framing(None) is not None)
-    response = Response(head.status, head.headers, chunks, head.breaks)
+    response = Response(200, headers, RebuiltChunks(shown, wire, headers), ends)
     if checksum != shown.checksum(rest):
         return _as_edited(response, shown, sent)
     if via != "-":

@@ -174,6 +174,7 @@ def _cells_of(
     cells: list[_Cell] = []
     done = at = 0
     key = event_type = ""
+    pieces: list[tuple[str, _Piece]] = []
     while token := _TOKEN.search(frame, at):
         at = token.end()
         if token["colon"]:
@@ -192,7 +193,9 @@ def _cells_of(
             if written := token["text"]:
                 event_type = event_type or (written if key == "type" else "")
                 text = json_or_none(token[0]) if "\\" in written else written
-                channels.setdefault((event_type, key), []).append((cell, text or written))
+                pieces.append((key, (cell, text or written)))
+    for key, piece in pieces:
+        channels.setdefault((event_type, key), []).append(piece)
     return [*cells, _Cell(frame[done:], "")]
 
 

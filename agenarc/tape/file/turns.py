@@ -13,7 +13,7 @@ from pydantic_core import PydanticCustomError
 from agenarc._base.documents import OneLine, StrictModel, fits_yaml
 from agenarc.tape.dialects.framing import SSE
 from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_storable
-from agenarc.tape.file.replies import ShownReply, show_reply, with_reply
+from agenarc.tape.file.replies import ShownReply, show_reply, shown_response
 from agenarc.tape.wire import JSON_TYPE, Break, Response, json_response
 
 _USUAL_HEADERS = {"content-type": JSON_TYPE}
@@ -250,7 +250,7 @@ class RecordedResponse(_Payload, ShownReply):
         """Raises ValueError if the reply was edited in a way that cannot play."""
         headers = _USUAL_HEADERS if self.headers is None else self.headers
         if self.wire is not None:
-            return with_reply(Response(200, headers, (), self.ends), self, self.wire, sent)
+            return shown_response(self, self.wire, headers, self.ends, sent)
         events = [e if e.endswith(("\n", "\r")) else e + "\n\n" for e in self.events or ()]
         chunks = [text.encode() for text in (*events, self.text) if text]
         if self.base64:
