@@ -131,6 +131,8 @@ class Secrets:
 
     def forget_fields(self, keep: int) -> None:
         """Forgets all but the latest of the fields' values, for a process that runs for ever."""
+        if len(self._spellings) <= keep:
+            return
         if old := set([secret for secret in self.learned() if secret.source == "field"][:-keep]):
             self._spellings = {text: s for text, s in self._spellings.items() if s not in old}
 

@@ -2,8 +2,8 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agenarc.errors import Halt
@@ -41,6 +41,18 @@ class Database:
         except (sqlite3.Error, OSError) as error:
             advice = "Check that it can be written; if it is damaged, move it away."
             raise StoreError(f"{self.path}: cannot be used: {error}. {advice}") from error
+
+    def rewrite(self, table: str, column: str, text: str, change: Callable[[str], str]) -> None:
+        """Changes each value of a column that holds the text, and erases the old from the disk."""
+        with self.transaction(durable=False) as database:
+            query = f"SELECT {column}, rowid FROM {table} WHERE instr({column}, ?)"
+            rows = [(change(old), row) for old, row in database.execute(query, (text,)).fetchall()]
+            if not rows:
+                return
+            database.execute("PRAGMA secure_delete = ON")
+            database.executemany(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", rows)
+        with suppress(sqlite3.Error):  # a reader may hold the log, which then goes on closing
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _open(self) -> sqlite3.Connection:
         if self.path and not self.path.exists():

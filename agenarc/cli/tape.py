@@ -39,16 +39,28 @@ def show(path: TapeArgument) -> None:
 
 @app.command()
 def check(tapes: TapesArgument) -> None:
-    """Check tapes without playing them. Exits 2 if one is malformed."""
-    malformed = False
-    for path in [path for target in tapes for path in tape.tapes_in(target)]:
+    """Check tapes without playing them. Exits 1 if one holds a secret, 2 if one is malformed."""
+    malformed = leaking = False
+    paths = [path for target in tapes for path in tape.tapes_in(target)]
+    orphans = [path for target in tapes if target.is_dir() for path in tape.unused_values(target)]
+    for path in [*paths, *orphans]:
         try:
-            print(tape.check_tape(path))
+            summary = f"{path}: ok" if tape.is_stored_value(path) else tape.check_tape(path)
+            leaks = tape.leaks_in(path)
         except FileError as error:
             malformed = True
             note(f"error: {error}")
-    if malformed:
-        raise typer.Exit(EXIT_COULD_NOT_RUN)
+            continue
+        for leak in leaks:
+            note(str(leak))
+        if any(leak.is_sure for leak in leaks):
+            leaking = True
+        elif path not in orphans:
+            print(summary)
+    if leaking:
+        note("Record those tapes again. If a secret was ever pushed, revoke it.")
+    if malformed or leaking:
+        raise typer.Exit(EXIT_COULD_NOT_RUN if malformed else EXIT_FAILED)
 
 
 @app.command()

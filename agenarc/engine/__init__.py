@@ -23,15 +23,39 @@ if TYPE_CHECKING:
     from agenarc.engine.journal import RunJournal
     from agenarc.engine.planner import Planner
     from agenarc.engine.scheduler import execute
-    from agenarc.engine.secrets import SecretCodec
+    from agenarc.engine.secrets import SecretCodec, Vault
     from agenarc.engine.state import Held, Outputs
     from agenarc.engine.templates import Key, Template, TemplateError, descend
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "CheckpointStore", "Held", "InFlight", "JournalEnded", "Key", "NodeCall", "NodeFailure",
-    "NodeSettings", "Operator", "Outputs", "Plan", "Planner", "Run", "RunJournal", "RunResources",
-    "SecretCodec", "Services", "Site", "Step", "StoredRun", "Template", "TemplateError", "Traits",
-    "Unresumable", "descend", "environment_value", "execute",
+    "CheckpointStore",
+    "Held",
+    "InFlight",
+    "JournalEnded",
+    "Key",
+    "NodeCall",
+    "NodeFailure",
+    "NodeSettings",
+    "Operator",
+    "Outputs",
+    "Plan",
+    "Planner",
+    "Run",
+    "RunJournal",
+    "RunResources",
+    "SecretCodec",
+    "Services",
+    "Site",
+    "Step",
+    "StoredRun",
+    "Template",
+    "TemplateError",
+    "Traits",
+    "Unresumable",
+    "Vault",
+    "descend",
+    "environment_value",
+    "execute",
 ]  # fmt: skip

@@ -8,7 +8,9 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from agenarc._base.secrets import Secret, Secrets
 from agenarc._base.sqlite import Database, StoreError, try_lock
+from agenarc.engine.secrets import Vault
 from agenarc.errors import AgenArcError, Halt
 
 KEPT_FINISHED_RUNS = 100
@@ -49,6 +51,9 @@ class CheckpointStore(Database):
         self._folder = folder
         super().__init__(folder / "runs.sqlite3" if folder else None, _MIGRATIONS)
         self._claimed: set[str] = set()
+        self._vault = Vault(folder)
+        self._known = -1
+        self._searched: set[Secret] = set()
 
     def runs(self) -> list[StoredRun]:
         """Every stored run, newest first."""
@@ -99,10 +104,25 @@ class CheckpointStore(Database):
                 database.execute(finish, (status, time.time(), run_id))
                 _delete(database, database.execute(_OUTDATED, (KEPT_FINISHED_RUNS,)).fetchall())
 
+    def without_secrets(self, body: str, secrets: Secrets) -> str:
+        """Gives a checkpoint as it may be stored, and seals earlier ones that hold a new secret."""
+        body = self._vault.stored(body, secrets)
+        if self.path and self._known != secrets.known:
+            # What the environment had from the start was stored by name.
+            is_first, self._known = self._known < 0, secrets.known
+            searched, self._searched = self._searched, set(secrets.learned())
+            for secret in self._searched - searched:
+                if secret.source == "field" or not is_first:
+                    text = json.dumps(secret.value)[1:-1]
+                    self.rewrite(
+                        "checkpoints", "body", text, lambda old: self._vault.stored(old, secrets)
+                    )
+        return body
+
     def bodies(self, run_id: str) -> list[str]:
         with self.transaction(writes=False) as database:
             query = "SELECT body FROM checkpoints WHERE run = ? ORDER BY number"
-            return [body for (body,) in database.execute(query, (run_id,))]
+            return [self._vault.read(body) for (body,) in database.execute(query, (run_id,))]
 
     @contextmanager
     def claim(self, run_id: str) -> Iterator[None]:

@@ -42,10 +42,10 @@ class AttemptResult(NamedTuple):
 
 
 class _JournalCodec(SecretCodec):
-    """Stores each long text once, and leaves out text that holds a key whose name is unknown."""
+    """Stores each long text once."""
 
-    def __init__(self, named_secrets: Mapping[str, str], secrets: Secrets | None) -> None:
-        super().__init__(named_secrets, secrets)
+    def __init__(self, named_secrets: Mapping[str, str]) -> None:
+        super().__init__(named_secrets)
         self._encoded: dict[str, Any] = {}
         self.texts: list[Any] = []
 
@@ -53,20 +53,12 @@ class _JournalCodec(SecretCodec):
         if len(text) < MIN_SECRET_LENGTH:
             return text
         if text not in self._encoded:
-            try:
-                encoded = super().encode_text(text)
-            except Unstorable:
-                encoded = tagged("lost", "text that looks like a secret key")
+            encoded = super().encode_text(text)
             if len(text) >= _LONG_TEXT:
                 self.texts.append(encoded)
                 encoded = tagged("text", len(self.texts) - 1)
             self._encoded[text] = encoded
         return self._encoded[text]
-
-    def without_other_keys(self, text: str) -> str:
-        if self.secrets.edits(text):
-            raise Unstorable("a resumed run must not go on with altered text.")
-        return text
 
     def missing_secret(self, name: str) -> str:
         raise Unstorable(f"it used the secret {name}, which is not set now. Set it.")
@@ -89,7 +81,7 @@ class _JournalCodec(SecretCodec):
 
 
 class RunJournal:
-    """Writes and reads a run's checkpoints, with `named_secrets` by name and no other `secrets`."""
+    """Keeps a run's checkpoints, with `named_secrets` by name and other `secrets` sealed."""
 
     def __init__(
         self,
@@ -100,7 +92,8 @@ class RunJournal:
     ) -> None:
         self._store = store
         self._run_id = run_id
-        self._codec = _JournalCodec(named_secrets, secrets)
+        self._codec = _JournalCodec(named_secrets)
+        self._secrets = secrets or Secrets()
         self._saved_texts = 0
         self._saved_checkpoints = 0
         # Held as they are until the next save. Nothing changes a node's outputs afterwards.
@@ -134,7 +127,8 @@ class RunJournal:
         self.unsaved.clear()
         texts = self._codec.texts[self._saved_texts :]
         self._saved_texts += len(texts)
-        return json.dumps({"texts": texts, "attempts": attempts, **members}, separators=(",", ":"))
+        body = json.dumps({"texts": texts, "attempts": attempts, **members}, separators=(",", ":"))
+        return self._store.without_secrets(body, self._secrets)
 
     def load(self) -> ExecutionContext:
         """Reads the run's checkpoints, and returns the context with which it started."""

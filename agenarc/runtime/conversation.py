@@ -77,7 +77,7 @@ class Conversation:
     def restart(self, runtime: Runtime, plan: Plan) -> None:
         """Moves to a new runtime, with as much of the context as `agenarc serve` keeps."""
         if self.context is not None:
-            codec = ContextCodec(self.runtime.named_secrets(plan), self.runtime.secrets)
+            codec = ContextCodec(self.runtime.named_secrets(plan))
             self.context = codec.load(codec.dump(self.context))
         self.runtime = runtime
 

@@ -26,6 +26,7 @@ from agenarc.runtime.tape import NamingTransport, TapeLink, environment_for
 from agenarc.vfs import SCHEME, Pins
 
 DEFAULT_CONCURRENCY = 32
+_FIELDS_REMEMBERED = 100
 
 _log = logging.getLogger(__name__)
 
@@ -150,6 +151,9 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         """
         if nested_too_deeply(inputs):
             raise AgenArcError(f"The input is nested more than {MAX_NESTING} levels deep.")
+        if tape is None:  # a recording needs them all until it is saved
+            self.secrets.forget_fields(keep=_FIELDS_REMEMBERED)
+        self.secrets.add_fields(inputs)
         context = context or ExecutionContext()
         start = ExecutionContext(deepcopy({**context.values, **(inputs or {})}))
         start.node_outputs = dict(context.node_outputs)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
     from agenarc.tape.commands.diff import diff_tapes
     from agenarc.tape.commands.upgrade import upgrade_tape
+    from agenarc.tape.commands.leaks import is_stored_value, leaks_in
     from agenarc.tape.dialects.base import Dialect, ProviderRequest
     from agenarc.tape.dialects.framing import Framing, JsonLines, ServerSentEvents
     from agenarc.tape.dialects.neutral import (
@@ -107,7 +108,9 @@ __all__ = [
     "encode_reply",
     "estimate_tokens",
     "expand",
+    "is_stored_value",
     "late_calls",
+    "leaks_in",
     "list_turns",
     "no_proxies",
     "off_tape",

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode
 
 from agenarc._base.secret_signs import is_likely_token, is_made_of_words, names_credential
 from agenarc._base.secrets import (
@@ -136,19 +136,22 @@ class Scrubber:
     def learn(self, request: Request) -> None:
         """Takes note of the request's own credentials, wherever else they may turn up."""
         self.learn_headers(request.headers)
-        address = urlsplit(request.url)
-        self.secrets.add([unquote(address.password or address.username or "")], "password")
-        for name, value in parse_qsl(address.query):
-            if name.lower() in _MAYBE_CREDENTIAL_PARAMETERS and not is_made_of_words(value):
-                self._add(name, value)
-        sent = Sent.of(request)
-        new = self._provenance.hear(sent.content)
-        self._without_credential_fields(sent, only=new if isinstance(new, dict) else None)
-        self.learn_fields(new)
+        self.learn_sent(Sent.of(request))
         made = json_or_none(request.headers.get(MADE_HEADER, "null"))
         for kind, value in made.items() if isinstance(made, dict) else ():
             with suppress(ValueError):
                 self.made(kind, str(value))
+
+    def learn_sent(self, sent: Sent) -> None:
+        """Takes note of the credentials in a request's URL and body."""
+        address = sent.address
+        self.secrets.add([unquote(address.password or address.username or "")], "password")
+        for name, value in parse_qsl(address.query):
+            if name.lower() in _MAYBE_CREDENTIAL_PARAMETERS and not is_made_of_words(value):
+                self._add(name, value)
+        new = self._provenance.hear(sent.content)
+        self._without_credential_fields(sent, only=new if isinstance(new, dict) else None)
+        self.learn_fields(new)
 
     def learn_response(self, response: Response, dialect: Dialect | None) -> None:
         """Takes note of cookies, and of the credentials that a server or a tool hands out."""
@@ -376,6 +379,8 @@ class Scrubber:
     def _providers_key(self, value: str) -> str:
         """Hides a key that is not compared, like the header that it stands in for."""
         self.secrets.add([value])
+        if len(value) >= MIN_SECRET_LENGTH:
+            self.names.hidden[value] = Secret("key", value, "given")
         return value and REDACTED
 
     def _parameter(self, found: re.Match[str]) -> str:

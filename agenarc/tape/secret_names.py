@@ -54,6 +54,8 @@ class SecretNames:
         self._placeholders: dict[str, str] = {}
         self._values: dict[str, str] = {}
         self._in_urls: dict[str, str] = {}
+        self.hidden: dict[str, Secret] = {}
+        """Each secret that it was asked to name, by its value."""
         self.changes = 0
         """A number that grows whenever a value gets another placeholder than it had."""
 
@@ -80,11 +82,12 @@ class SecretNames:
     def placeholder(self, secret: Secret, spelled: str = "") -> str:
         """Gives what the tape is to hold in a secret's place."""
         value = secret.value
+        if _WRITTEN_BACK.fullmatch(value) or value == REDACTED or value.startswith("<<tape:"):
+            return value
+        self.hidden[value] = secret
         if stand_in := self._secrets.stand_in(secret):
             self._values[stand_in] = value
             return stand_in
-        if _WRITTEN_BACK.fullmatch(value) or value == REDACTED:
-            return value
         if self._is_unnamed:
             return REDACTED
         if value not in self._placeholders:

@@ -20,7 +20,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from agenarc._base.documents import explain
 from agenarc._base.http import Guard, RequestRefused, listen, read_body, serve_in_loop
-from agenarc._base.secrets import Secrets
+from agenarc._base.secrets import Secrets, apply_edits, map_text
 from agenarc._base.values import parse_json
 from agenarc.errors import AgenArcError
 from agenarc.tape import read_tape
@@ -71,7 +71,10 @@ class _OpenPages:
 
     def encode(self, data: Any) -> str:
         """Writes JSON without secrets. All data that goes to a page goes through here."""
-        return json.dumps(self._secrets.data(data))
+        return json.dumps(map_text(data, self._hidden))
+
+    def _hidden(self, text: str, key: str | None) -> str:
+        return apply_edits(text, self._secrets.edits(text, key, is_answer=key == "answer"))
 
     def publish(self, update: Data) -> None:
         if self._queues:

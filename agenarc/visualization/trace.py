@@ -70,7 +70,11 @@ class Trace:
 
     def finish(self, result: RunResult) -> None:
         self.context = result.context
-        answer = None if result.status == "failed" else shown_as_text(result.answer, self.secrets)
+        answer = (
+            None
+            if result.status == "failed"
+            else shown_as_text(result.answer, self.secrets, is_answer=True)
+        )
         self._ending = {"answer": answer, "context": _shown(result.context.values, self.secrets)}
         self.end(result.status, result.error)
 
@@ -152,16 +156,17 @@ class Trace:
         return int(milliseconds) if milliseconds.is_integer() else milliseconds
 
 
-def shown_as_text(value: Any, secrets: Secrets) -> str:
+def shown_as_text(value: Any, secrets: Secrets, is_answer: bool = False) -> str:
     if value is None or isinstance(value, str):
-        return secrets.text(value or "")
-    return json.dumps(_shown(value, secrets), ensure_ascii=False, indent=2)
+        return str((secrets.answer if is_answer else secrets.text)(value or ""))
+    return json.dumps(_shown(value, secrets, is_answer), ensure_ascii=False, indent=2)
 
 
-def _shown(value: Any, secrets: Secrets) -> Any:
+def _shown(value: Any, secrets: Secrets, is_answer: bool = False) -> Any:
     """Hides a value's secrets and then shortens it, since half a key would not be recognised."""
     try:
-        return _shortened(secrets.data(as_json_data(value)))
+        secrets.add_fields(data := as_json_data(value))
+        return _shortened(secrets.answer(data) if is_answer else secrets.data(data))
     except RecursionError:
         return {"(not shown)": "It contains itself, or is nested very deeply."}
 

@@ -189,12 +189,14 @@ def test_a_secret_stays_out_of_checkpoints_and_comes_back_on_resume(bundle, cli,
     assert json.loads(cli("resume", run_id, "--json").out)["outputs"]["size"]["result"] == 30
 
 
-def test_a_pasted_key_is_not_stored_so_resume_refuses_rather_than_guess(bundle, cli, home):
+def test_a_pasted_key_is_sealed_and_the_run_resumes_with_it(bundle, cli, home):
     key = "sk-" + "A1" * 20
     run_id = stop_after(bundle([START, log("l", checkpoint=True)]), "l", {"payload": f"key {key}"})
     assert key.encode() not in (home / ".agenarc/checkpoints/runs.sqlite3").read_bytes()
+    assert key in cli("resume", run_id, "--json").out
+    (home / ".agenarc/checkpoints/store.key").unlink()
     done = cli("resume", run_id)
-    assert (done.code, "looks like a secret key" in done.err) == (2, True)
+    assert (done.code, "is not the key of the store" in done.err) == (2, True)
 
 
 def test_a_changed_flow_or_an_unknown_run_is_refused(bundle, cli):

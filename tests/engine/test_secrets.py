@@ -88,9 +88,35 @@ def test_all_that_a_bundle_and_the_config_make_secret_is_learned(bundle, monkeyp
 def test_a_secret_that_the_runtime_was_given_reaches_no_checkpoint(bundle, home):
     async def run(plan):
         async with Runtime(secrets=Secrets([PHRASE])) as runtime:
-            await runtime.run(plan, {"payload": PHRASE, "other": "an ordinary text"})
+            await runtime.run(plan, {"payload": PHRASE})
+            await runtime.run(plan, {"payload": "an ordinary text"})
 
     with open_flow(bundle([START, log("end")])) as plan:
         asyncio.run(run(plan))
     stored = (home / ".agenarc/checkpoints/runs.sqlite3").read_bytes()
     assert (b"battery" in stored, b"an ordinary text" in stored) == (False, True)
+
+
+def test_a_field_of_an_event_is_taken_off_the_disk_though_it_came_before(bundle, home):
+    password = "Xy91zz-made-up"
+
+    async def run(plan):
+        async with Runtime() as runtime:
+            first = await runtime.run(plan, {"payload": f"Try {password}"})
+            await runtime.run(plan, {"payload": {"user": {"password": password}}})
+            stored = b"".join(f.read_bytes() for f in home.glob(".agenarc/checkpoints/*"))
+            assert password.encode() not in stored
+            return (await runtime.resume(plan, first.run_id)).context.get("payload")
+
+    with open_flow(bundle([START, log("end")])) as plan:
+        assert asyncio.run(run(plan)) == f"Try {password}"
+
+
+def test_an_answer_loses_only_what_is_known_to_be_secret():
+    secrets = Secrets([PHRASE])
+    secrets.add_fields({"password": "Xy91zz-made-up"})
+    text = f"{SHAPED[1]} {SHAPED[2]} Xy91zz-made-up"
+    stream = secrets.stream(is_answer=True)
+    streamed = "".join(map(stream.add, f"{text} {PHRASE}")) + stream.flush()
+    assert streamed == secrets.answer(f"{text} {PHRASE}") == f"{text} [REDACTED]"
+    assert secrets.text(text).count("[REDACTED]") == 3

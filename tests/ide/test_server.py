@@ -144,14 +144,15 @@ def test_keys_never_reach_the_page_and_stay_in_their_files(connect, example, pro
 
     client("choose", mode="record")
     run = client.say("Which key?")
-    assert run["answer"] == run["steps"][2]["streamed"] == "It is [REDACTED] or [REDACTED]"
+    assert run["answer"] == f"It is [REDACTED] or {SHAPED_KEY}"
+    assert run["steps"][2]["streamed"] == "It is [REDACTED] or [REDACTED]"
     client("preview", template="{{chat}} {{env.AGENARC_LOCAL_API_KEY}}", samples={}, run=run["id"])
     client("save_case")
     written = [content.decode() for content in snapshot(bundle / "tests").values()]
     assert len(written) == 3
     for text in client.received + written:
         assert provider.key[:9] not in text
-        assert "sk-A1" not in text
+        assert "sk-A1" not in text.replace(run["answer"], "")
 
 
 def test_a_secret_reaches_no_output_whichever_way_it_came(

@@ -300,12 +300,15 @@ def test_secrets_stay_out_of_the_store_and_the_output(bundle, serve, home):
     write_files(home, {".agenarc/config.yaml": f"plugins: {{kit: {{token: {own}}}}}"})
     served = serve(path := worker(bundle))
     code = f"context.set('kept', ['{own}', '{pasted}']) or context.get('kept')"
-    assert served.answer(code) == ["[REDACTED]", "[REDACTED]"]
+    assert served.answer(code) == ["[REDACTED]", pasted]
     assert served.stop() == 0
     stored = b"".join(file.read_bytes() for file in home.glob(".agenarc/services/*/*"))
-    assert b"kept" in stored
+    assert b"sealed:" in stored
     assert [key for key in (own, pasted) if key.encode() in stored or key in served.output] == []
-    assert serve(path).answer("[len(text) for text in context.get('kept')]") == [len(own), 10]
+    assert serve(path).answer("[len(text) for text in context.get('kept')]") == [
+        len(own),
+        len(pasted),
+    ]
 
 
 def test_a_secret_reaches_no_output_whichever_way_it_came(

@@ -26,6 +26,9 @@ def show_warnings(plan: Plan) -> None:
 class Display:
     """The listener that shows one run."""
 
+    answers_a_user = True
+    """Whether its standard output is the user's answer, and not a log."""
+
     def __init__(
         self, plan: Plan, secrets: Secrets, verbose: bool, as_json: bool = False, logs: bool = True
     ) -> None:
@@ -38,7 +41,7 @@ class Display:
         self._answering = None if as_json else _answering_node(plan)
         # Taken now, since what plugins print during the run is sent to standard error.
         self._out = sys.stdout
-        self._stream = secrets.stream()
+        self._stream = secrets.stream(self.answers_a_user)
         self._written = ""
         self._last_log: str | None = None
 
@@ -50,6 +53,7 @@ class Display:
                 self._end_answer()
                 note("(the reply above is incomplete)")
             case events.NodeFinished():
+                self._secrets.add_fields(event.outputs if self._verbose else None)
                 self._log(event)
             case events.Printed():
                 print(self._secrets.text(event.text), end="", file=sys.stderr, flush=True)
@@ -62,11 +66,11 @@ class Display:
         """Shows the result. What has been streamed of the answer is not shown again."""
         if self._as_json:
             report = {"status": result.status, "run_id": result.run_id, "outputs": result.outputs}
-            print(self._text(report))
+            print(self._text(report, is_answer=self.answers_a_user))
         elif result.status == "failed":
             self._end_answer()
             self._show_last_log()
-        elif (answer := self._text(result.answer, indent=2)) != self._written:
+        elif (answer := self._text(result.answer, 2, self.answers_a_user)) != self._written:
             self._end_answer()
             self._write_answer(answer)
         self._end_answer()
@@ -103,10 +107,12 @@ class Display:
             note(self._last_log)
         self._last_log = None
 
-    def _text(self, value: Any, indent: int | None = None) -> str:
+    def _text(self, value: Any, indent: int | None = None, is_answer: bool = False) -> str:
         if value is None or isinstance(value, str):
             return value or ""
-        data = self._secrets.data(as_json_data(value))
+        data = as_json_data(value)
+        self._secrets.add_fields(data)
+        data = self._secrets.answer(data) if is_answer else self._secrets.data(data)
         return json.dumps(data, ensure_ascii=False, indent=indent)
 
     def _describe(self, event: events.Event) -> str | None:

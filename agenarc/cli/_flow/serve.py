@@ -28,6 +28,8 @@ _ECHO_SECONDS = 0.2
 class _ServiceDisplay(Display):
     """A display that ignores a closed output, so that events do not fail for want of a reader."""
 
+    answers_a_user = False
+
     def __call__(self, event: Event) -> None:
         with suppress(OSError):
             super().__call__(event)

@@ -147,4 +147,5 @@ def _line_editing(secrets: Secrets) -> Iterator[None]:
         numbers = range(1, readline.get_current_history_length() + 1)[-_HISTORY_LINES:]
         text = "".join(f"{readline.get_history_item(number)}\n" for number in numbers)
         with suppress(AgenArcError):
+            secrets.add_fields(text)
             write_atomically(path, secrets.text(text).encode(errors="replace"), mode=0o600)

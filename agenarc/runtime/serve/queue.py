@@ -51,7 +51,7 @@ class EventRunner:
             result = await self._run(waiting, plan, watcher)
             outcome = EventOutcome(result.status, None, result.error)
             if result.status != "failed":
-                answer = self.runtime.secrets.data(as_json_data(result.answer))
+                answer = self.runtime.secrets.answer(as_json_data(result.answer))
                 outcome, context = outcome._replace(answer=answer), conversation.context
         except StoreError:
             raise
@@ -178,7 +178,7 @@ class EventQueue:
                 plan = self.flow.plan
                 await self.flow.refresh(runtime, self._follow)
                 if self.flow.plan is not plan:
-                    self.store.learn(runtime.named_secrets(self.flow.plan), runtime.secrets)
+                    self.store.learn(runtime.named_secrets(self.flow.plan))
                 self._is_working = True
                 if self.store.waiting and not self.is_stopping:
                     await self._process_next()
