@@ -25,6 +25,9 @@ def loads_dotenv(text):
     os.environ["LATE_API_KEY"] = open(text).read()
     return os.environ["LATE_API_KEY"]
 
+def loads_dotenv_and_dies(text):
+    dies(loads_dotenv(text))
+
 def sends(text):
     key = open(text).read()
     body = {"model": "m", "messages": [{"role": "user", "content": key}]}
@@ -79,6 +82,7 @@ def test_a_secret_that_only_one_case_can_know(suite, planted):
         add(f"env-{function}", function, "SHOP_API_KEY", env=own)
     suite.add("command", {"command": ["python", "ways.py"]}, chat("SHOP_API_KEY", **RED), env=own)
     add("dotenv", "loads_dotenv", planted)
+    add("dotenv-dies", "loads_dotenv_and_dies", planted)
     add("header", "sends", planted, turns=[say("Hi")])
     add("result", "returns_field", planted)
     add("setup", "echo", "{{api_key}}", setup="ways:set_up")
@@ -86,7 +90,7 @@ def test_a_secret_that_only_one_case_can_know(suite, planted):
     suite.add("input", {"python": "ways:dies"}, {"input": {"password": SECRET}, "expect": RED})
     suite.write("rows.csv", f"id,api_key\na,{SECRET}\n")
     add("row", "echo", "{{api_key}}", rows="rows.csv")
-    assert_hidden(suite, 11, PLANTED_FILE=planted)
+    assert_hidden(suite, 12, PLANTED_FILE=planted)
 
 
 @pytest.mark.parametrize(
@@ -114,3 +118,13 @@ def test_a_variable_that_only_a_flows_manifest_makes_secret(suite):
     for name in ("logs", "raises"):
         suite.add(name, {"flow": f"{name}.agrc"}, chat(**RED))
     assert_hidden(suite, 2, SHOP_KEY=SECRET)
+
+
+def test_a_case_checks_the_real_data_and_reports_a_stand_in(suite, planted):
+    customer, keys = "ann@shop.test", {"redact": [r"\w+@shop\.test"]}
+    for name, expected in (("same", customer), ("other", "bob@shop.test")):
+        suite.add(name, {"python": "ways:echo"}, chat(customer, reply=expected), **keys)
+    done = suite.run()
+    assert [done.checks[name]["verdict"] for name in ("same", "other")] == ["passed", "failed"]
+    assert "__redacted." in done.output
+    assert "shop.test" not in done.output + json.dumps(done.checks)
