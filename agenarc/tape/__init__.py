@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from agenarc.tape.commands.accept import accept_drift, describe_accepted, runs_by_tape
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
     from agenarc.tape.commands.diff import diff_tapes
-    from agenarc.tape.commands.upgrade import upgrade_tape
     from agenarc.tape.commands.leaks import is_stored_value, leaks_in
+    from agenarc.tape.commands.upgrade import upgrade_tape
     from agenarc.tape.dialects.base import Dialect, ProviderRequest
     from agenarc.tape.dialects.framing import Framing, JsonLines, ServerSentEvents
     from agenarc.tape.dialects.neutral import (
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from agenarc.tape.file.folder import tape_named, tapes_in, used_paths
     from agenarc.tape.file.format import Pattern, Tape, TapeFile, expand, read_tape
     from agenarc.tape.file.last_run import LastRun, NotAccepted, why_none_are_kept
+    from agenarc.tape.file.store import unused_values
     from agenarc.tape.file.turns import ScriptedTurn
     from agenarc.tape.ledger import Call, Ledger, LedgerError
     from agenarc.tape.matching.diffs import text_diff, word_diff
@@ -129,6 +130,7 @@ __all__ = [
     "taped",
     "tapes_in",
     "text_diff",
+    "unused_values",
     "upgrade_tape",
     "used_paths",
     "why_none_are_kept",
