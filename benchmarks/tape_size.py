@@ -49,7 +49,7 @@ with tempfile.TemporaryDirectory() as folder:
         sent_bytes += len(body) + len(reply)
         reply_bytes += len(reply)
     recorder.close()
-    size = recorder.path.stat().st_size
+    size = sum(file.stat().st_size for file in Path(folder).rglob("*.yaml"))
 
 # Each thing counts once: the replies as the provider sent them, and the requests without them.
 asked = {"tools": tools, "messages": [m for m in history if m["role"] != "assistant"]}

@@ -15,7 +15,12 @@ from anthropic import APIError as AnthropicError
 from openai.lib.streaming.chat import ChatCompletionStreamState
 
 from agenarc import play, record
+from agenarc._base.documents import format_yaml
 from agenarc.cli import main
+from agenarc.tape import read_cassette, read_tape, upgrade_tape
+from agenarc.tape.file.format import standalone_text
+from agenarc.tape.file.turns import write_turn
+from agenarc.tape.wire import decode_reply
 from tests.support import NOWHERE, agenarc_in_process, ask, chat, client_for, user
 from tests.tape.sdks import DIALECTS, converse, read_completion, sdk_for
 
@@ -88,6 +93,26 @@ def test_a_public_cassette_imports_replays_and_reads_as_the_sdk_reads_it(cassett
             ours = call.reply.text, [(c.name, c.args) for c in call.reply.calls]
             theirs = sdk_reading(call)
             assert ours == theirs or (theirs is None and b'"error"' in call.response.content)
+
+
+@pytest.mark.skipif(not PUBLIC, reason="set AGENARC_CASSETTES to a folder of them")
+def test_public_cassettes_are_the_same_in_both_versions_and_shorter_in_the_second(tape_path):
+    old_lines = new_lines = 0
+    for cassette in PUBLIC:
+        turns = [json.loads(json.dumps(write_turn(t))) for t in read_cassette(cassette).turns]
+        tape_path.write_text(format_yaml({"version": 1, "turns": turns}), "utf-8")
+        old, old_text = read_tape(tape_path), tape_path.read_text("utf-8")
+        assert upgrade_tape(tape_path).endswith("upgraded to version 2")
+        new, text = read_tape(tape_path), standalone_text(tape_path)
+        assert new.turns == old.turns
+        for turn in new.turns:
+            if reply := decode_reply(turn.response, turn.sent.dialect):
+                lines = f"{reply.thinking}\n{reply.text}".splitlines()
+                assert [line for line in lines if line.strip() not in text] == []
+        if any(turn.response.framing(turn.sent.dialect) for turn in old.turns):
+            old_lines += old_text.count("\n")
+            new_lines += text.count("\n")
+    assert new_lines <= old_lines / 3
 
 
 def test_stock_vcrpy_and_tapes_replay_each_others_recordings(upstream, tmp_path, tape_path):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenarc import AgenArcError, play
-from agenarc._base.documents import MAX_FILE_BYTES, fits_yaml, format_yaml, parse_yaml
+from agenarc._base.documents import MAX_FILE_BYTES, fits_yaml, format_yaml, parse_yaml, tighten
 from tests.support import ROOT, agenarc_in_process, ask, chat, openai_client, read_yaml
 from tests.tape.sdks import offering
 
@@ -118,6 +118,7 @@ def test_the_published_schema_is_current_and_fits_the_tapes():
 
 
 TRICKY = st.sampled_from([*AS_TYPED, "null", "", "~", ".5", "-1", " a\n", "a #b", "<<", "a\u2028b"])
+TRICKY |= st.lists(st.sampled_from([*"\t\n '\":#\\😀\ue000a", "000041"]), max_size=6).map("".join)
 TEXT = st.text() | TRICKY
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | TEXT,
@@ -126,6 +127,43 @@ JSON = st.recursive(
 )
 
 
+LARGE = "#" * 2**15 + "\n"  # a large file is read in another way
+
+
 @given(JSON.filter(fits_yaml))
 def test_written_yaml_reads_back_the_same(data):
-    assert json.dumps(parse_yaml(format_yaml({"a": data}), ROOT)) == json.dumps({"a": data})
+    for text in (format_yaml({"a": data}), LARGE + format_yaml({"a": tighten(data)})):
+        assert json.dumps(parse_yaml(text, ROOT)) == json.dumps({"a": data})
+
+
+STARTS = ["a: ", "b: ", "a:", "c:", "- ", "- a: ", "- b:", "- - ", "-", ""]
+VALUES = ["x", "1", "", "no", "a: b", "a #b", "a # b", "'q'", "'a''b'", '"\\n"', "{a: 1}", "[", "]"]
+VALUES += [
+    "|",
+    "|+",
+    "|2-",
+    ">",
+    "# c",
+    "&n x",
+    "*n",
+    "!t x",
+    "x ",
+    "\tx",
+    "x:",
+    "~",
+    "---",
+    "\x01",
+]
+LINES = st.tuples(*map(st.sampled_from, (["", "", "  ", "  ", " ", "    "], STARTS, VALUES)))
+
+
+@given(st.lists(LINES.map("".join), max_size=4))
+def test_a_large_file_reads_as_a_small_one(lines):
+    def outcome(text):
+        try:
+            return repr(parse_yaml(text, ROOT))
+        except AgenArcError as error:
+            return str(error)
+
+    text = "".join(f"{line}\n" for line in ["top:", *lines])
+    assert outcome(LARGE + text) == outcome("#\n" + text)

@@ -270,13 +270,15 @@ def lines_of(text: str, path: Path) -> dict[Place, int]:
 
 
 def has_comment(text: str) -> bool:
-    """Says whether a `#` stands outside of every value."""
+    """Says whether a `#` may stand outside of every value."""
     end = 0
-    for token in yaml.scan(text, yaml.CBaseLoader):
-        if "#" in text[end : token.start_mark.index]:
-            return True
-        end = max(end, token.end_mark.index)
-    return False
+    with suppress(yaml.YAMLError):
+        for token in yaml.scan(text, yaml.CBaseLoader) if "#" in text else ():
+            if "#" in text[end : token.start_mark.index]:
+                return True
+            end = max(end, token.end_mark.index)
+        return False
+    return True
 
 
 class OneLine(dict[str, Any]):

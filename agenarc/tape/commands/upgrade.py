@@ -13,6 +13,8 @@ from agenarc.errors import FileError
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import VERSION, Tape, lay_out, parse_tape, write_files
 
+_AS_RECORDED = re.compile(r"( *)- \w+:.*\n")  # a recorder never writes a turn in braces
+
 
 def upgrade_tape(path: Path) -> str:
     """Rewrites a tape in one step, if nothing is lost by that, and says what it did."""
@@ -40,33 +42,31 @@ def upgrade_tape(path: Path) -> str:
 
 
 def _spliced(text: str, before: dict[str, Any], after: dict[str, Any], path: Path) -> str:
-    """Replaces only what a recorder wrote. Gives no text if a comment would be lost."""
+    """Replaces only what a recorder wrote. Gives no text if that is nothing."""
     lines = text.removesuffix("\n").removesuffix("\n...").split("\n")
     line_at = documents.lines_of(text, path)
-    changes: dict[int, str] = {}
+    starts = {n for place, n in line_at.items() if place and place[:-1] in ((), ("turns",))}
+    edges = sorted({1, *starts, len(lines) + 1})
+    parts = {start: "\n".join(lines[start - 1 : end - 1]) + "\n" for start, end in pairwise(edges)}
+    as_read = dict(parts)
     for index, turn in enumerate(before["turns"]):
         if "request" in turn and (start := line_at.get(("turns", index))):
-            margin = " " * max(0, lines[start - 1].find("-"))
-            changes[start] = indent(documents.format_yaml([after["turns"][index]]), margin)
-    if "shared" in before:
-        changes[line_at["shared",]] = ""
-    starts = {n for place, n in line_at.items() if place[:-1] in ((), ("turns",)) and place}
-    edges = sorted({1, *starts, len(lines) + 1})
-    parts = []
-    for start, end in pairwise(edges):
-        part = "\n".join(lines[start - 1 : end - 1]) + "\n"
-        if start in changes:
-            own, comments = _without_last_comments(part)
-            if documents.has_comment(own):
-                return ""
-            part = changes[start] + comments
-        if start == line_at.get(("version",)):
-            part = re.sub(r"\b1\b", str(VERSION), part, count=1)
-        elif "version" not in before and start == min(starts):
-            part = f"version: {VERSION}\n{part}"
-        parts.append(part)
+            own, comments = _without_last_comments(parts[start])
+            if (found := _AS_RECORDED.match(own)) and not documents.has_comment(own):
+                parts[start] = indent(documents.format_yaml([after["turns"][index]]), found[1])
+                parts[start] += comments
+    if parts == as_read:
+        return ""
+    if start := line_at.get(("shared",)):
+        own, parts[start] = _without_last_comments(parts[start])
+        if documents.has_comment(own):
+            return ""
+    if start := line_at.get(("version",)):
+        parts[start] = re.sub(r"\b1\b", str(VERSION), parts[start], count=1)
+    else:
+        parts[min(starts)] = f"version: {VERSION}\n{parts[min(starts)]}"
     values = {key: after[key] for key in ("shared", "stored") if key in after}
-    return "".join(parts) + (documents.format_yaml(values) if values else "")
+    return "".join(parts.values()) + (documents.format_yaml(values) if values else "")
 
 
 def _without_last_comments(part: str) -> tuple[str, str]:

@@ -37,7 +37,7 @@ _BINARY = re.compile(rb"[\0-\x08]")
 _AS_BYTES = "~"  # starts a frame of a binary stream that has no exact form as text
 # What YAML can only write between double quotes: a line that ends in a space, or a control.
 _AWKWARD_LINE = re.compile(r"^(.*(?:[ \t]$|[\0-\x08\x0b-\x1f\x7f-\x9f]).*\n?)", re.MULTILINE)
-_WORDS_AND_REST = re.compile(r"(.*?)([\s\0-\x1f]*)\Z", re.DOTALL)
+_BLANKS = "".join(map(chr, range(33)))
 
 
 class ShownCall(StrictModel):
@@ -188,7 +188,7 @@ def _as_edited(response: Response, shown: ShownReply, sent: Sent) -> Response:
     try:
         response = replace(response, chunks=list(response.chunks))
         played = ShownReply.model_validate(_shown_keys(response, sent))
-    except (ValueError, AgenArcError):
+    except Exception:  # any dialect and framing may be given anything here
         raise ValueError(f"its reply was edited, and no longer fits its `wire`. {advice}") from None
     wanted, found = _meaning(shown), _meaning(played)
     if differing := [name for name in wanted | found if wanted.get(name) != found.get(name)]:
@@ -268,9 +268,12 @@ def _legible(text: str) -> Text:
     """Sets apart the lines that need quotes, so that the others stand in the file as they are."""
     parts: list[str] = []
     for number, part in enumerate(_AWKWARD_LINE.split(text)):
-        would_be_escaped = number % 2 and ('"' in part or "\\" in part)
-        found = _WORDS_AND_REST.match(part) if would_be_escaped else None
-        parts += filter(None, found.groups() if found else [part])
+        needs_quotes = number % 2 or part.lstrip("\n").startswith("\t")
+        if needs_quotes and ('"' in part or "\\" in part or not number % 2):
+            parts += part.partition(part.strip(_BLANKS) or part)
+        else:
+            parts.append(part)
+    parts = list(filter(None, parts))
     return parts if len(parts) > 1 else text
 
 
