@@ -63,6 +63,15 @@ def test_a_binary_stream_is_recorded_scrubbed_and_bound(upstream, tape_path, mon
     assert len(upstream.requests) == 1
 
 
+def test_a_binary_stream_is_shown_and_plays_as_edited(upstream, tape_path):
+    upstream.answers(saying("It is ", "sunny."))
+    with record(tape_path):
+        ask(upstream.url, "Hi", stream=True)
+    tape_path.write_text(tape_path.read_text().replace("say: It is sunny.", "say: It pours again."))
+    with play(tape_path):
+        assert ask(upstream.url, "Hi", stream=True)[0] == "It pours again."
+
+
 @pytest.mark.parametrize("change", [{"model": "star-2"}, {"stream": True}, {"rules": "New"}])
 def test_what_the_url_or_the_body_says_can_drift_and_be_accepted(upstream, tape_path, change):
     with record(tape_path):
