@@ -48,14 +48,15 @@ def _spliced(text: str, before: dict[str, Any], after: dict[str, Any], path: Pat
     starts = {n for place, n in line_at.items() if place and place[:-1] in ((), ("turns",))}
     edges = sorted({1, *starts, len(lines) + 1})
     parts = {start: "\n".join(lines[start - 1 : end - 1]) + "\n" for start, end in pairwise(edges)}
-    as_read = dict(parts)
+    has_recorded = False
     for index, turn in enumerate(before["turns"]):
         if "request" in turn and (start := line_at.get(("turns", index))):
             own, comments = _without_last_comments(parts[start])
             if (found := _AS_RECORDED.match(own)) and not documents.has_comment(own):
                 parts[start] = indent(documents.format_yaml([after["turns"][index]]), found[1])
                 parts[start] += comments
-    if parts == as_read:
+                has_recorded = True
+    if not has_recorded:
         return ""
     if start := line_at.get(("shared",)):
         own, parts[start] = _without_last_comments(parts[start])
