@@ -262,6 +262,28 @@ def test_large_values_are_stored_once(tmp_path):
     assert all(read_tape(path).turns == tape.turns for path, tape in tapes.items())
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_prompt_that_replies_repeat_is_stored_too(tape_path, indent):
+    tools = [{"type": "function", "name": "f", "description": "Finds. " * 90}]
+    turn = turn_of("openai-responses", False, ANSWER, instructions=RULES, tools=tools)
+    body = json.loads(turn.response.content) | {"instructions": RULES, "tools": tools}
+    chunks = [json.dumps(body, indent=indent).encode()]
+    turns = [replace(turn, response=replace(turn.response, chunks=chunks))] * 2
+    save_tape(Tape(turns), tape_path)
+    text = tape_path.read_text()
+    assert "Be brief" not in text
+    assert "Finds." not in text
+    assert unused_values(tape_path.parent) == []
+    assert read_tape(tape_path).turns == turns
+    assert parse_tape(standalone_text(tape_path), HERE).turns == turns
+    assert (
+        b"It is free"
+        in parse_tape(text.replace("It costs", "It is free"), tape_path).turns[0].response.content
+    )
+    save_tape(read_tape(tape_path), tape_path)
+    assert tape_path.read_text() == text
+
+
 def test_two_branches_merge_and_only_what_no_tape_names_is_unused(tmp_path):
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
     added = suite(theirs)[theirs / "a.tape.yaml"]

@@ -16,9 +16,12 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator
 from agenarc._base import documents
 from agenarc._base.paths import TAPE_SUFFIX
 from agenarc.errors import FileError
+from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.file import store
 from agenarc.tape.file.exchange import Exchange
+from agenarc.tape.file.replies import without_echoes
 from agenarc.tape.file.shared import BULKY, Packer, Unpacker
+from agenarc.tape.file.stencils import STORED_PART
 from agenarc.tape.file.turns import (
     RecordedResponse,
     RecordedTurn,
@@ -158,7 +161,7 @@ def expand(
         raise FileError(path, f"'{min(twice)}' is under both `shared:` and `stored:`. Keep one.")
     stored = {name: store.read_value(where, path, read) for name, where in file.stored.items()}
     shared = file.shared | stored
-    unpacker, turns = Unpacker(shared), list[Turn]()
+    unpacker, turns, echoes = Unpacker(shared), list[Turn](), dict[str, str]()
     for turn in file.turns:
         if not isinstance(turn, RecordedTurn):
             turns.append(turn if isinstance(turn, ScriptedTurn) else turn.exchange())
@@ -171,8 +174,10 @@ def expand(
             raise FileError(path, problem) from None
         if response.stored is not None:
             response = _with_stored_body(response, path, read)
+        for name in STORED_PART.findall(response.wire or ""):
+            echoes[name] = echoes.get(name) or str(store.read_value(name, path, read))
         try:
-            turns.append(turn.marked(sent, response.response(sent)))
+            turns.append(turn.marked(sent, response.response(sent, echoes)))
         except ValueError as error:
             raise FileError(path, f"turns[{len(turns)}]: {error}.") from None
     return Tape(
@@ -263,7 +268,7 @@ def lay_out(tape: Tape, path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     stored = {name: store.stored_name(name, value) for name, value in large.items()}
     values = {stored[name]: value for name, value in large.items()}
     for turn in recorded if has_store else ():
-        values |= _take_large_body(turn)
+        values |= _take_large_body(turn) | _take_echoes(turn, stored)
     data = {
         "version": VERSION,
         "note": tape.note,
@@ -297,6 +302,20 @@ def _pack(turns: list[dict[str, Any]], before: Mapping[str, Any], has_store: boo
         turn.clear()
         turn |= {"id": turn_id, **rest}
     return packer
+
+
+def _take_echoes(turn: dict[str, Any], stored: Mapping[str, str]) -> dict[str, str]:
+    """Moves out of a reply the stored values that it repeats, as OpenAI's Responses API does."""
+    body, response, echoes = mapping(turn["request"].get("body")), turn["response"], {}
+
+    def keep(key: str, text: str) -> str:
+        echoes[name := store.stored_name(f"repeated_{key}", text)] = text
+        return name
+
+    keys = [key for key, value in body.items() if mapping(value).get("$shared") in stored]
+    if keys and "wire" in response:
+        response["wire"] = without_echoes(response, keys, keep)
+    return echoes
 
 
 def _take_large_body(turn: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ not rebuilt until the turn plays. If it does not, somebody edited the turn, and 
 import base64
 import re
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -26,7 +26,7 @@ from agenarc.tape.dialects.lenient import mapping, objects, string
 from agenarc.tape.dialects.neutral import HostedCall, Reply, Usage
 from agenarc.tape.dialects.registry import dialect_named
 from agenarc.tape.file.exchange import Sent, as_storable
-from agenarc.tape.file.stencils import cut_stencil, fill_stencil
+from agenarc.tape.file.stencils import cut_stencil, fill_stencil, with_values, without_values
 from agenarc.tape.wire import Break, Response, decode_reply
 
 Json = dict[str, Any]
@@ -98,11 +98,17 @@ class ShownReply(ShownChoice):
         more = {"alternatives": others, "error": self.error or "", "usage": self.usage or ""}
         return ShownChoice.facts(self) | more
 
-    def checksum(self, stencil: str) -> str:
-        """Sums up all that is shown. A list and its joined text are the same to it."""
-        rest = f"{self.error or ''}\0{self.usage or ''}\0{stencil}"
+    def checksum(self, rest: str) -> str:
+        """Sums up all that is shown, and the rest of `wire`. A list counts as its joined text."""
+        rest = f"{self.error or ''}\0{self.usage or ''}\0{rest}"
         choices = [self, *self.alternatives] if self.alternatives else [self]
         return f"{zlib.crc32(chr(0).join([*map(_spelt_out, choices), rest]).encode()):08x}"
+
+    def signed(self, rest: str) -> str:
+        return f"{self.checksum(rest)} {rest}"
+
+
+SHOWN_KEYS = frozenset(ShownReply.model_fields)
 
 
 def _spelt_out(choice: ShownChoice) -> str:
@@ -116,12 +122,19 @@ def _spelt_out(choice: ShownChoice) -> str:
 class RebuiltChunks(Sequence[bytes]):
     """The chunks of a shown reply, which are rebuilt when they are first read."""
 
-    def __init__(self, shown: ShownReply, wire: str, headers: Mapping[str, str]) -> None:
-        self.shown, self.wire, self._headers = shown, wire, headers
+    def __init__(
+        self, shown: ShownReply, wire: str, headers: Mapping[str, str], stored: Mapping[str, str]
+    ) -> None:
+        self.shown, self._wire, self._headers, self._stored = shown, wire, headers, stored
+
+    @property
+    def rest(self) -> str:
+        """What follows the checksum in `wire`, with its stored parts put back."""
+        return with_values(self._wire.partition(" ")[2], self._stored)
 
     @cached_property
     def _chunks(self) -> list[bytes]:
-        _, via, stencil = self.wire.split(" ", 2)
+        via, stencil = self.rest.split(" ", 1)
         frames = fill_stencil(stencil, self.shown.texts())
         if via == "-":
             content = "".join(frames).encode()
@@ -152,26 +165,37 @@ def show_reply(response: Response, sent: Sent) -> Json | None:
     if response.status != 200:
         return None
     if isinstance(kept := response.chunks, RebuiltChunks):
-        keys = kept.shown.model_dump(include=set(ShownReply.model_fields), exclude_defaults=True)
-        return keys | {"wire": kept.wire}
+        keys = kept.shown.model_dump(include=set(SHOWN_KEYS), exclude_defaults=True)
+        return keys | {"wire": kept.shown.signed(kept.rest)}
     with suppress(Exception):  # a dialect's bug must not cost a recording
         if keys := _shown_keys(response, sent):
             # From the text, so that the check covers the way through YAML too.
             shown = ShownReply.model_validate(parse_yaml(format_yaml(keys), Path()))
             wire = _wire_for(shown, response, sent.dialect)
             if shown.texts() == ShownReply.model_validate(keys).texts():
-                is_equal = b"".join(RebuiltChunks(shown, wire, {})) == response.content
+                is_equal = b"".join(RebuiltChunks(shown, wire, {}, {})) == response.content
                 return keys | {"wire": wire} if is_equal else None
     return None
 
 
+def without_echoes(written: Json, keys: Collection[str], store: Callable[[str, str], str]) -> str:
+    """Gives a written response's `wire` without what it repeats of these keys of the request."""
+    shown = ShownReply.model_validate({k: written[k] for k in written.keys() & SHOWN_KEYS})
+    return shown.signed(without_values(written["wire"].partition(" ")[2], keys, store))
+
+
 def shown_response(
-    shown: ShownReply, wire: str, headers: Mapping[str, str], ends: Break | None, sent: Sent
+    shown: ShownReply,
+    wire: str,
+    headers: Mapping[str, str],
+    ends: Break | None,
+    sent: Sent,
+    stored: Mapping[str, str],
 ) -> Response:
     """Makes the response that is shown. Raises ValueError for an edit that cannot play."""
     checksum, _, rest = wire.partition(" ")
     via = rest[: rest.find(" ")]
-    response = Response(200, headers, RebuiltChunks(shown, wire, headers), ends)
+    response = Response(200, headers, RebuiltChunks(shown, wire, headers, stored), ends)
     if checksum != shown.checksum(rest):
         return _as_edited(response, shown, sent)
     if via != "-":
@@ -292,8 +316,8 @@ def _wire_for(shown: ShownReply, response: Response, dialect: Dialect | None) ->
         via, texts = dialect.name, [_text_of(frame, framing) for frame in frames]
     else:
         via, texts = "-", [frame.decode() for frame in frames]
-    rest = f"{via} {cut_stencil(texts, shown.texts(), (dialect or Dialect).delta_keys)}"
-    return f"{shown.checksum(rest)} {rest}"
+    stencil = cut_stencil(texts, shown.texts(), (dialect or Dialect).delta_keys)
+    return shown.signed(f"{via} {stencil}")
 
 
 def _is_text(content: bytes) -> bool:

@@ -7,6 +7,7 @@ row: the number of its form, and a value for each `~*` in it. A form that is fil
     ~{say 3:8}       that part of it; `3:` runs to its end, however long it has become
     ~{call1 tight}   that text as a JSON value, in the named layout or at an indentation such as @8
     ~{pad 4}         four spaces
+    ~{stored FILE}   a part of the stencil that stands in the store
     ~n ~r ~- ~{char 9}   a line feed, a carriage return, a tilde, and any character by its number
 
 The options say what the provider escapes beyond need: `ascii`, `slash`, and characters in hex.
@@ -14,7 +15,8 @@ The options say what the provider escapes beyond need: `ascii`, `slash`, and cha
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from agenarc._base.values import json_or_none
@@ -28,8 +30,11 @@ _UNSAFE = re.compile("[~\0-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _SHORT_MARKS = {"\n": "n", "\r": "r", "~": "-"}
 _CHARACTERS = {mark: character for character, mark in _SHORT_MARKS.items()}
 _MARK = re.compile(r"~(?:\{(\S+) ([^}]*)\}|(.?))")
+STORED_PART = re.compile(r"~\{stored ([^}]*)\}")
 _LAYOUTS = {"tight": (",", ":"), "loose": (", ", ": "), "mixed": (",", ": ")}
 _INDENTATIONS = [f"@{spaces}" for spaces in range(2, 22, 2)]
+_MAX_CHARACTERS = 4 * MAX_BODY_BYTES
+_WORTH_A_FILE = 400  # characters
 _UNMISTAKABLE = 16  # characters; a shorter text may equal a role or a status by chance
 
 
@@ -111,12 +116,31 @@ def fill_stencil(stencil: str, texts: Mapping[str, str]) -> list[str]:
         raise ValueError(str(error)) from None
 
 
+def without_values(stencil: str, keys: Collection[str], store: Callable[[str, str], str]) -> str:
+    """Takes out the values of these JSON keys. `store` gets each with its key, and names a file."""
+    plain, parts, done = re.sub("~[nr]", "  ", stencil), [], 0
+    for found in re.finditer(f'"({"|".join(map(re.escape, keys))})": ?(?=["[{{])', plain):
+        with suppress(ValueError, RecursionError):
+            start, end = found.end(), json.JSONDecoder().raw_decode(plain, found.end())[1]
+            if start >= done and end - start >= _WORTH_A_FILE:
+                parts += [stencil[done:start], f"~{{stored {store(found[1], stencil[start:end])}}}"]
+                done = end
+    return "".join([*parts, stencil[done:]])
+
+
+def with_values(stencil: str, stored: Mapping[str, str]) -> str:
+    """Undoes `without_values`, given each file's text."""
+    if sum(len(stored[name]) for name in STORED_PART.findall(stencil)) > _MAX_CHARACTERS:
+        raise ValueError("it expands beyond the limit")
+    return STORED_PART.sub(lambda found: stored[found[1]], stencil)
+
+
 class _Filler:
     def __init__(self, texts: Mapping[str, str], escapes: _Escapes) -> None:
         self._texts = texts
         self._escapes = escapes
         self._reached: dict[str, int] = {}
-        self._room = 4 * MAX_BODY_BYTES
+        self._room = _MAX_CHARACTERS
 
     def frame(self, forms: list[list[str]], row: str) -> str:
         number, *values = row.split(",")

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -13,12 +13,11 @@ from pydantic_core import PydanticCustomError
 from agenarc._base.documents import OneLine, StrictModel, fits_yaml
 from agenarc.tape.dialects.framing import SSE
 from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_storable
-from agenarc.tape.file.replies import ShownReply, show_reply, shown_response
+from agenarc.tape.file.replies import SHOWN_KEYS, ShownReply, show_reply, shown_response
 from agenarc.tape.wire import JSON_TYPE, Break, Response, json_response
 
 _USUAL_HEADERS = {"content-type": JSON_TYPE}
 _RAW_KEYS = frozenset({"text", "base64", "events", "stored"})
-_SHOWN_KEYS = frozenset(ShownReply.model_fields)
 
 
 def _expecting(what: str) -> WrapValidator:
@@ -235,9 +234,9 @@ class RecordedResponse(_Payload, ShownReply):
             if not _RAW_KEYS.isdisjoint(given) or self.status not in (None, 200):
                 key = min(_RAW_KEYS & given, default="status")
                 raise ValueError(f"`{key}` has no place beside `wire`. Remove one of them")
-        elif not _SHOWN_KEYS.isdisjoint(given):
+        elif not SHOWN_KEYS.isdisjoint(given):
             raise ValueError(
-                f"`{min(_SHOWN_KEYS & given)}` cannot play without the `wire` that was recorded "
+                f"`{min(SHOWN_KEYS & given)}` cannot play without the `wire` that was recorded "
                 "with it. Undo the edit, or put a scripted turn in this one's place"
             )
         elif self.status is None and self.ends is None:
@@ -246,11 +245,11 @@ class RecordedResponse(_Payload, ShownReply):
             raise ValueError("`stored` stands in place of the body. Remove one of them")
         return self
 
-    def response(self, sent: Sent) -> Response:
+    def response(self, sent: Sent, stored: Mapping[str, str]) -> Response:
         """Raises ValueError if the reply was edited in a way that cannot play."""
         headers = _USUAL_HEADERS if self.headers is None else self.headers
         if self.wire is not None:
-            return shown_response(self, self.wire, headers, self.ends, sent)
+            return shown_response(self, self.wire, headers, self.ends, sent, stored)
         events = [e if e.endswith(("\n", "\r")) else e + "\n\n" for e in self.events or ()]
         chunks = [text.encode() for text in (*events, self.text) if text]
         if self.base64:
@@ -283,7 +282,7 @@ class RecordedTurn(_Marked):
 
     def exchange(self) -> Exchange:
         """Gives the turn with its references not yet expanded."""
-        return self.marked(sent := self.request.sent(), self.response.response(sent))
+        return self.marked(sent := self.request.sent(), self.response.response(sent, {}))
 
 
 class Raised(StrictModel):
