@@ -144,12 +144,11 @@ class Secrets:
                     self.variables = self.variables | {(name, secret): None}
                     self._learn(Secret(name, secret, "variable"))
 
-    def add_dotenv(self, folder: Path) -> None:
-        """Adds the secrets of a folder's `.env`, which may be read without setting any variable."""
-        for file in (folder / ".env", folder / ".env.local"):
-            with suppress(OSError):
-                text = file.read_text("utf-8-sig", "replace") if file.is_file() else ""
-                self.add_environment({n: "".join(v) for n, *v in _DOTENV_LINE.findall(text)})
+    def add_dotenv(self, file: Path) -> None:
+        """Adds the secrets of a `.env` file, which may be read without setting any variable."""
+        with suppress(OSError):
+            lines = _DOTENV_LINE.findall(file.read_text("utf-8-sig", "replace"))
+            self.add_environment({name: "".join(value) for name, *value in lines})
 
     def watch_environment(self, tell: "Callable[[Secrets], None] | None" = None) -> None:
         """From now on adds each secret as it is put in the environment, and calls `tell`."""

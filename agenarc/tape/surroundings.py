@@ -1,5 +1,6 @@
 """What the files around a tape say about secrets: a suite's `agenarc.yaml`, and `.env`."""
 
+import os
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from agenarc.config import redaction_key
 from agenarc.tape.file.format import Pattern
 
 SUITE_FILE = "agenarc.yaml"
+_DOTENV_FILES = (".env", ".env.local")
 
 
 class SuiteFile(documents.StrictModel):
@@ -24,22 +26,23 @@ class SuiteFile(documents.StrictModel):
 
 def learn_surroundings(secrets: Secrets, tape_path: Path, patterns: Iterable[str] = ()) -> None:
     """Teaches `secrets` these patterns, and what the project's folders down to the tape hold."""
-    patterns, here = list(patterns), Path.cwd()
-    folders = _folders_up_from(here / tape_path.parent, here)
-    for folder in folders:
-        if (file := folder / SUITE_FILE).is_file():
+    patterns = list(patterns)
+    for file in filter(os.path.isfile, _files_around(tape_path, Path.cwd())):
+        if file.name == SUITE_FILE:
             patterns += _patterns_in(documents.read_text(file), file)
-    for folder in dict.fromkeys((here, *folders)):
-        secrets.add_dotenv(folder)
+        else:
+            secrets.add_dotenv(file)
     if patterns:
         secrets.redact(patterns, redaction_key())
 
 
 @lru_cache(maxsize=256)
-def _folders_up_from(folder: Path, here: Path) -> list[Path]:
-    folder = folder.resolve()
+def _files_around(tape_path: Path, here: Path) -> list[Path]:
+    folder = (here / tape_path.parent).resolve()
     top = project_of(folder, [here])
-    return [up for up in (folder, *folder.parents) if up.is_relative_to(top)]
+    folders = [up for up in (folder, *folder.parents) if up.is_relative_to(top)]
+    dotenvs = [up / name for up in dict.fromkeys((here, *folders)) for name in _DOTENV_FILES]
+    return [*(up / SUITE_FILE for up in folders), *dotenvs]
 
 
 @lru_cache(maxsize=32)
