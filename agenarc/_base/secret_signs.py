@@ -69,6 +69,7 @@ _NO_CREDENTIAL = re.compile(
     r"(?:^|_)(?:PUBLIC|PUBLISHABLE|CACHE|IDEMPOTENCY|PARTITION|SORT|ROUTING|OBJECT|GPG)_KEY"
     r"|_(?:FILE|PATH|DIR|SOCK|URL|URI|ENDPOINT|HOST|DOMAIN|NAME|ID|ARN|TYPE|HEADER|PREFIX|USER)$"
 )
+_OF_A_TABLE = re.compile(r"PRIMARY|FOREIGN|UNIQUE|LOOKUP|COLUMN|FIELD")
 _HOOK_VARIABLE = re.compile(r"(?:^|_)(?:WEB)?HOOK")
 _URL = re.compile(r"[\w+:.-]+://(?:([^/\s]*)@)?[^/\s?]*/?([^\s?#]*)\??([^\s#]*)")
 _IN_CONNECTION_STRING = re.compile(
@@ -124,7 +125,8 @@ def can_be_hidden(value: str) -> bool:
     """Whether a secret is long or odd enough that to hide it everywhere damages no other text."""
     if len(value) >= MIN_SECRET_LENGTH:
         return True
-    return len(value) >= _SHORTEST_PASSWORD and not (value.isalpha() and value[1:].islower())
+    is_plain_word = value.isalpha() and (value[1:].islower() or value.isupper())
+    return len(value) >= _SHORTEST_PASSWORD and not is_plain_word
 
 
 def shapes_in(text: str) -> Iterator[tuple[int, int, str]]:
@@ -144,11 +146,15 @@ def secrets_of_variable(name: str, value: str) -> tuple[str, ...]:
     found = _IN_CONNECTION_STRING.findall(value) if "=" in value else []
     if address := _URL.fullmatch(value):
         found += _secrets_of_address(name, *address.groups(""))
+    if name.endswith("_PWD") and _PATH.fullmatch(value):  # a shell's folder
+        return ()
     if _PASSWORD_VARIABLE.search(name) or (is_secret_name(name) and not value.isdigit()):
         found.append(value.removeprefix("Bearer "))
     elif _SECRET_IF_NOT_WORDS.search(name) and not (address or _NO_CREDENTIAL.search(name)):
         parts = value.removeprefix("Bearer ").split(",") if "S" in name[-1] else [value]
         found += filter(_looks_secret, map(str.strip, parts))
+        if _OF_A_TABLE.search(name) and is_made_of_words(value):
+            return ()
     elif is_secret_name(name) and len(value) >= MIN_SECRET_LENGTH:
         found.append(value)
     return tuple(v for v in dict.fromkeys(found) if can_be_hidden(v) and not _EXAMPLE.fullmatch(v))

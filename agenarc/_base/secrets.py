@@ -157,6 +157,9 @@ class Secrets:
             self.add_environment()
         watchers[self] = tell or watchers.get(self)
 
+    def stop_watching(self) -> None:
+        _environment_watchers().pop(self, None)
+
     def redact(self, patterns: Iterable[str], key: bytes) -> None:
         """Replaces whatever these patterns match by a stand-in that is made with the key."""
         if new := [pattern for pattern in patterns if pattern not in self.patterns]:
@@ -285,10 +288,12 @@ def _environment_watchers() -> "WeakKeyDictionary[Secrets, Callable[[Secrets], N
             for reference in watchers.keyrefs():
                 if secrets := reference():
                     secrets.add_environment({name: value})
-                    if tell := watchers[secrets]:
+                    if tell := watchers.get(secrets):
                         tell(secrets)
 
     os.putenv = putenv
+    if hasattr(os, "register_at_fork"):  # a child must not speak on its parent's channels
+        os.register_at_fork(after_in_child=watchers.clear)
     return watchers
 
 

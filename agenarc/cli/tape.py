@@ -58,7 +58,7 @@ def check(tapes: TapesArgument) -> None:
         elif path not in orphans:
             print(summary)
     if leaking:
-        note("Record those tapes again. If a secret was ever pushed, revoke it.")
+        note("Record those tapes again, then run `agenarc tape prune`. Revoke what was pushed.")
     if malformed or leaking:
         raise typer.Exit(EXIT_COULD_NOT_RUN if malformed else EXIT_FAILED)
 
@@ -160,7 +160,7 @@ def import_cassette(
 ) -> None:
     """Make a tape from a vcrpy cassette."""
     _protect(output, force)
-    tape.save_tape(tape.read_cassette(cassette), output)
+    tape.save_tape(tape.read_cassette(cassette, output), output)
     print(tape.check_tape(output))
 
 

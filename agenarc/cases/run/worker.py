@@ -137,6 +137,7 @@ def _run(
         if changes:
             progress(IMPORTING, secrets)
         attempt = _attempt(Playthrough(job, secrets, progress), job, secrets)
+        secrets.stop_watching()
     attempt.spoils_worker |= _is_spoilt_by(job, attempt)
     return attempt
 

@@ -26,16 +26,19 @@ from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.view import Viewer
 from agenarc.tape.scrubber import Scrubber
+from agenarc.tape.surroundings import learn_surroundings
 from agenarc.tape.wire import JSON_TYPE, Request, Response
 
 _MULTIPART = "multipart/form-data; boundary=agenarc-boundary"
 _GZIP = b"\x1f\x8b"
 
 
-def read_cassette(path: Path) -> Tape:
+def read_cassette(path: Path, tape_path: Path | None = None) -> Tape:
     """Makes a tape from a cassette. Those often hold keys, so it is scrubbed like a recording."""
     calls = list(_calls(path))
     scrubber, viewer = Scrubber(Secrets(), Tape()), Viewer([], [])
+    if tape_path:
+        learn_surroundings(scrubber.secrets, tape_path)
     for request, response in calls:
         scrubber.learn(request)
         scrubber.learn_response(response, request.dialect)

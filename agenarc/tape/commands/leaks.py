@@ -69,10 +69,14 @@ def _in_turns(tape: Tape, secrets: Secrets) -> Iterator[tuple[int, Secret, bool]
             continue
         scrubber.names.hidden.clear()
         cleaned = scrubber.clean_stored(each)
-        yield from ((number, secret, True) for secret in scrubber.names.hidden.values())
+        found = [(secret, True) for secret in scrubber.names.hidden.values()]
         # A recording that has a date leaves a key in a reply only if the model made it up.
         is_sure = tape.recorded_at is None
-        yield from ((number, s, is_sure) for s in _plainly_in(_texts_of(cleaned), secrets))
+        found += [(secret, is_sure) for secret in _plainly_in(_texts_of(cleaned), secrets)]
+        for secret, is_sure in found:
+            # No stand-in can take the place of a number, such as the time in a reply.
+            if not (secret.value.isdigit() and secret.value.encode() in cleaned.response.content):
+                yield number, secret, is_sure
 
 
 def _texts_of(turn: Exchange) -> list[str]:
