@@ -32,6 +32,13 @@ _KEY_SHAPE = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
+# Each shape holds one of these, which are far quicker to look for.
+_KEY_HINTS = (
+    *("glpat-", "xox", "sk-", "xai-", "pplx-", "hf_", "gsk_", "r8_", "k_live_", "k_test_"),
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "lsv2_", "AIza", "AKIA", "ASIA"),
+    *("ya29.", "eyJ", "-----BEGIN"),
+)
+_URL_HINTS = ("=", "://", ".com/", ".org/")
 # HTTP libraries put the whole URL into their exceptions. A group's name is the secret's.
 _IN_URL = re.compile(
     r"""
@@ -89,7 +96,10 @@ _CREDENTIAL_FIELD = re.compile(
 )
 _MAYBE_CREDENTIAL_FIELD = re.compile(r"(?:session[_-]?)?token|(?:client_|saml)?assertion", re.I)
 _TOKEN_FORM = re.compile(r"(?=\S*\d|\S*[A-Z]{2})\S+")
-_FIELD_HINTS = ("pass", "token", "secret", "key", "authorization")
+_FIELD_HINTS = {
+    word: re.compile(rf"""{word}[\w-]{{0,40}}+(?:\\*["']| ?[:=])""")
+    for word in ("pass", "token", "secret", "key", "auth", "_pwd", "assertion", "signature")
+}
 _FIELD_IN_TEXT = re.compile(
     r"""(?<![\w-]) ([\w-]{3,60}+) (?:\\?["'])? \ ?[:=]\ ?
     (?: \\?"((?:[^"\\\n]|\\[^"\n]){6,4096}+)\\?" | '([^'\n]{6,4096}+)'
@@ -131,8 +141,9 @@ def can_be_hidden(value: str) -> bool:
 
 def shapes_in(text: str) -> Iterator[tuple[int, int, str]]:
     """Gives the span of each string that is shaped like a secret, and a name for it."""
-    yield from ((*found.span(), "key") for found in _KEY_SHAPE.finditer(text))
-    for found in _IN_URL.finditer(text) if "=" in text or "/" in text else ():
+    if any(map(text.__contains__, _KEY_HINTS)):
+        yield from ((*found.span(), "key") for found in _KEY_SHAPE.finditer(text))
+    for found in _IN_URL.finditer(text) if any(map(text.__contains__, _URL_HINTS)) else ():
         name = found.lastgroup or ""
         value = found[name]
         if not (_EXAMPLE.fullmatch(value) or (name == "key" and is_made_of_words(value))):
@@ -217,7 +228,8 @@ def _secrets_of_field(name: str, value: str) -> tuple[str, ...]:
 
 def _fields_in_text(text: str) -> Iterator[Named]:
     lowered = text.lower()
-    if not any(hint in lowered for hint in _FIELD_HINTS) or is_opaque(text):
+    hints = (hint.search(lowered) for word, hint in _FIELD_HINTS.items() if word in lowered)
+    if not any(hints) or is_opaque(text):
         return
     if text.lstrip()[0] in "{[" and (data := json_or_none(text)) is not None:
         yield from secret_fields(data)

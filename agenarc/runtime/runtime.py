@@ -153,7 +153,7 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
             raise AgenArcError(f"The input is nested more than {MAX_NESTING} levels deep.")
         if tape is None:  # a recording needs them all until it is saved
             self.secrets.forget_fields(keep=_FIELDS_REMEMBERED)
-        self.secrets.add_fields(inputs)
+        self.secrets.add_fields(inputs)  # before anything is logged
         context = context or ExecutionContext()
         start = ExecutionContext(deepcopy({**context.values, **(inputs or {})}))
         start.node_outputs = dict(context.node_outputs)
