@@ -55,10 +55,12 @@ def project_of(folder: Path, related: Iterable[Path] = ()) -> Path:
     return min([folder, *marked, *shared], key=lambda up: len(up.parts))
 
 
-def files_around(folder: Path, top: Path, unseen: list[Path] | None = None) -> Iterator[Path]:
+def files_around(
+    folder: Path, top: Path, unseen: list[Path] | None = None, follows_links: bool = True
+) -> Iterator[Path]:
     """Lists the files under `top`, those nearest to `folder` first, without what tools leave.
 
-    It follows links, and adds to `unseen` the folders that cannot be searched.
+    It adds to `unseen` the folders that cannot be searched.
     """
     seen: set[str] = set()
     waiting = [up for up in (*reversed(folder.parents), folder) if up.is_relative_to(top)]
@@ -76,8 +78,9 @@ def files_around(folder: Path, top: Path, unseen: list[Path] | None = None) -> I
             continue
         for name, is_folder, is_file in entries:
             if is_folder and not (_OF_A_TOOL.fullmatch(name) or is_foreign(here / name)):
-                waiting.append(here / name)
-            elif is_file and not _BY_PRODUCT.search(name):
+                if follows_links or not (here / name).is_symlink():
+                    waiting.append(here / name)
+            elif is_file and (".case." in name or not _BY_PRODUCT.search(name)):
                 yield here / name
 
 

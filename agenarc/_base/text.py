@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 
@@ -31,6 +32,11 @@ def escape_controls(text: str) -> str:
 
 def plural(number: int, noun: str, suffix: str = "s") -> str:
     return f"{number:,} {noun}{'' if number == 1 else suffix}"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """Lists the first few names, and counts the rest."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def shorten(text: str, limit: int) -> str:

@@ -24,11 +24,28 @@ if TYPE_CHECKING:
     from agenarc.cases.run.runner import CaseRunner, run_case
     from agenarc.cases.starter import write_starter_suite
     from agenarc.cases.targets import Action, Scene, StepResult, Target
+    from agenarc.cases.unused_tapes import TapeUses
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "Action", "Case", "CaseFile", "CaseMode", "CaseRunner", "Check", "Context", "ExpectationFailed",
-    "MatcherCheck", "Scene", "StepResult", "Target", "Tools", "assert_calls", "assert_matches",
-    "load_cases", "run_case", "write_starter_suite",
+    "Action",
+    "Case",
+    "CaseFile",
+    "CaseMode",
+    "CaseRunner",
+    "Check",
+    "Context",
+    "ExpectationFailed",
+    "MatcherCheck",
+    "Scene",
+    "StepResult",
+    "TapeUses",
+    "Target",
+    "Tools",
+    "assert_calls",
+    "assert_matches",
+    "load_cases",
+    "run_case",
+    "write_starter_suite",
 ]  # fmt: skip

@@ -8,9 +8,10 @@ from typing import Literal
 from agenarc import cases
 from agenarc import lab as course
 from agenarc._base.paths import CASE_SUFFIXES
+from agenarc._base.text import with_short_paths
 from agenarc.config import get_config
 from agenarc.errors import AgenArcError, FileError, did_you_mean
-from agenarc.reports import CaseResult, LabResult, SuiteResult, Terminal
+from agenarc.reports import CaseResult, LabResult, StaleGate, SuiteResult, Terminal
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class RunOptions:
     min_score: float | None = None
     record: Literal["all", "missing"] | None = None
     provider: str | None = None
+    fail_on_stale: bool = False
+    max_age: float | None = None
 
 
 def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> SuiteResult:
@@ -41,6 +44,8 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
             raise AgenArcError(f"'{target}' names labs, and also a folder of cases. {advice}")
     if options.min_score is not None and math.isnan(options.min_score):
         raise AgenArcError("--min-score is a number from 0 to 1, such as 0.9.")
+    if options.max_age is not None and math.isnan(options.max_age):
+        raise AgenArcError("--max-age is a number of days, such as 90.")
     paths = [target for target in targets if target.lower() not in ids and _names_cases(target)]
     named = [target for target in targets if target not in paths]
     labs = course.select_labs(named) if named else []
@@ -48,6 +53,7 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
         _refuse_unused(options, "labs", "app", "tape", "deadline")
     if not paths:
         _refuse_unused(options, "cases", "sweep", "cell", "repeat", "shard", "tx", "min_score")
+        _refuse_unused(options, "cases", "fail_on_stale", "max_age")
     if options.provider:
         get_config().provider(options.provider)  # a misspelt one stops the run before it starts
     is_all = set(named) == {"all"}
@@ -64,6 +70,9 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
             )
             whole = result.cases + _run_cases(paths, options, terminal, other_shards=True)
             result.suite_score = SuiteResult(cases=whole).score
+        gate = StaleGate(options.fail_on_stale, options.max_age)
+        result.cases = list(map(gate.judged, result.cases))
+        result.unused_tapes = _unused_tapes(paths, result.cases) or None
         terminal.show_cases(result)
     elif result.verdict == "skipped" or len(labs) > 1:  # one lab's failures have just been shown
         terminal.show_reasons(result)
@@ -93,6 +102,12 @@ def _run_cases(
         return run_suite(paths, mode, spread, on_result)
 
 
+def _unused_tapes(paths: list[str], results: list[CaseResult]) -> list[str]:
+    folders = [folder for folder in map(Path, paths) if folder.is_dir()]
+    played = [Path(result.tape.path) for result in results if result.tape]
+    return [with_short_paths(str(tape)) for tape in cases.TapeUses(folders, played).unused]
+
+
 def _holds_cases(folder: Path) -> bool:
     if not folder.is_dir() or (folder / "lab.yaml").is_file():
         return False
@@ -114,5 +129,5 @@ def _names_cases(target: str) -> bool:
 def _refuse_unused(options: RunOptions, kind: str, *unused: str) -> None:
     """Refuses an option that would do nothing, since it would promise a check that never ran."""
     for name in unused:
-        if getattr(options, name) or (name == "min_score" and options.min_score == 0):
+        if (value := getattr(options, name)) or isinstance(value, float):
             raise AgenArcError(f"--{name.replace('_', '-')} applies to {kind}, and none was named.")

@@ -58,6 +58,13 @@ def run(
     min_score: Annotated[
         float | None, _option("RATE", "Pass if at least this share of the cases do.", min=0, max=1)
     ] = None,
+    fail_on_stale: Annotated[
+        bool, typer.Option("--fail-on-stale", help="Fail a case whose tape has accepted turns.")
+    ] = False,
+    max_age: Annotated[
+        float | None,
+        _option("DAYS", "Fail a case whose recording is older, or has no date.", min=0),
+    ] = None,
     baseline: Annotated[
         Path | None, _option("FILE", "Compare with an earlier JSON report.")
     ] = None,
@@ -85,7 +92,16 @@ def run(
         raise AgenArcError(f"--report is NAME=FILE, such as junit=report.xml, not '{bad}'.")
     earlier = reports.read_baseline(baseline) if baseline else None
     for_cases = sweep, cell, repeat, jobs, shard, tx or [], min_score
-    options = RunOptions(assembly, tape, deadline, traceback, strict, *for_cases)
+    options = RunOptions(
+        assembly,
+        tape,
+        deadline,
+        traceback,
+        strict,
+        *for_cases,
+        fail_on_stale=fail_on_stale,
+        max_age=max_age,
+    )
     terminal = reports.Terminal(traceback, show_transcripts=verbose or cell is not None)
     result = run_targets(targets, options, terminal)
     if earlier is not None:

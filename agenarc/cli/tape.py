@@ -9,7 +9,7 @@ from agenarc import tape
 from agenarc._base import documents
 from agenarc.cli import new_app, note
 from agenarc.cli._flow.options import AllowHostOption
-from agenarc.errors import EXIT_COULD_NOT_RUN, EXIT_FAILED, AgenArcError, FileError
+from agenarc.errors import EXIT_COULD_NOT_RUN, AgenArcError, FileError
 
 app = new_app(help="Inspect, serve, update and convert tapes.", no_args_is_help=True)
 
@@ -129,13 +129,44 @@ def accept(
 
 @app.command()
 def diff(
-    old: Annotated[Path, typer.Argument(help="The earlier tape.")],
-    new: Annotated[Path, typer.Argument(help="The later tape.")],
+    tapes: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[OLD] [NEW]...",
+            help="Two tapes or two folders, or a git revision and what to compare with it.",
+        ),
+    ] = None,
+    revision: Annotated[
+        str | None,
+        typer.Option("--rev", metavar="REV", help="Compare all the paths with this git revision."),
+    ] = None,
+    markdown: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write Markdown for a pull request. With -, print it."),
+    ] = None,
 ) -> None:
-    """Compare two tapes by conversation. Exits 1 if they differ."""
-    lines = tape.diff_tapes(tape.read_tape(old), tape.read_tape(new))
-    print("\n".join(lines) or "The tapes hold the same conversations.")
-    raise typer.Exit(EXIT_FAILED if lines else 0)
+    """Compare tapes by conversation. Exits 1 if they differ, and 2 if one cannot be read."""
+    from agenarc.cli._tape_upkeep import compare
+
+    raise typer.Exit(compare(tapes or [], revision, markdown))
+
+
+@app.command()
+def prune(
+    folders: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FOLDER]...", help="Default: this folder.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Put back what was last removed.")] = False,
+) -> None:
+    """Remove the tapes that nothing uses, and the shared values that no tape needs."""
+    from agenarc.cli._tape_upkeep import prune_tapes, undo_pruning
+
+    if undo and dry_run:
+        raise AgenArcError("Give --undo or --dry-run, not both.")
+    if undo:
+        raise typer.Exit(undo_pruning(folders or [Path()]))
+    prune_tapes(folders or [Path()], dry_run)
 
 
 @app.command()

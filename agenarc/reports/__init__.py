@@ -24,6 +24,8 @@ if TYPE_CHECKING:
         Verdict,
         overall,
     )
+    from agenarc.reports.staleness import StaleGate
+    from agenarc.reports.tape_changes import TapeReview
     from agenarc.reports.terminal import OnResult, Terminal
 else:
     __getattr__ = load_on_first_use(__name__)
@@ -42,8 +44,10 @@ __all__ = [
     "PlayedTape",
     "Report",
     "ReportFiles",
+    "StaleGate",
     "SuiteResult",
     "Survival",
+    "TapeReview",
     "Terminal",
     "Verdict",
     "describe_tokens",

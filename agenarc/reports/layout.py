@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
-from agenarc._base.text import escape_controls, plural
+from agenarc._base.text import escape_controls, plural, some_of
 from agenarc._base.word_diffs import Diff
 from agenarc.reports.results import CaseResult, Cell, CheckResult, Failure, SuiteResult, Survival
 
 SUMMARY_HEADERS = ("Case", "Passed", "Score", "Calls", "Tokens")
-_MOST_NAMED = 5
 
 
 class Matrix(NamedTuple):
@@ -61,12 +60,6 @@ class SharedDrift:
                 lines = ["the shared drift, and:", *map(str, own)]
                 rest.append(replace(failure, actual="\n".join(lines), diffs=own))
         return rest
-
-
-def some_of(names: Sequence[str]) -> str:
-    """Lists the first few names, and counts the rest."""
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def notes_of(run: SuiteResult) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from agenarc._base.text import escape_controls, shorten
+from agenarc._base.text import escape_controls, shorten, some_of
 from agenarc.reports import layout
 from agenarc.reports.formats import Report
 from agenarc.reports.results import BaselineComparison, CheckResult, Failure, SuiteResult
@@ -34,7 +34,7 @@ def _blocks(run: SuiteResult) -> Iterator[str]:
     yield from (f"Why: {code(reason)}" for reason in run.reasons[:_MOST_LISTED])
     shared = layout.SharedDrift(run.cases)
     for ids, diffs in shared.groups[:_MOST_LISTED]:
-        names = layout.some_of(list(map(code, ids)))
+        names = some_of(list(map(code, ids)))
         lines = shorten("\n".join(map(str, diffs)), _LONGEST_FAILURE)
         yield f"### Drift in {len(ids):,} cases\n\n{fenced(lines)}\n\n{names}"
     if shared.groups:

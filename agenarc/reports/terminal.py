@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from agenarc._base.text import escape_controls, plural, with_short_paths
+from agenarc._base.text import escape_controls, plural, some_of, with_short_paths
 from agenarc.reports import layout, results
 from agenarc.reports.results import CaseResult, CheckResult, Failure, LabResult, SuiteResult
 
@@ -159,9 +159,7 @@ class Terminal:
 
     def _show_shared_drift(self, shared: layout.SharedDrift) -> None:
         for ids, diffs in shared.groups[:_MOST_SHOWN]:
-            _say(
-                f"Drift in {len(ids):,} cases: {escape_controls(layout.some_of(ids))}", "red", True
-            )
+            _say(f"Drift in {len(ids):,} cases: {escape_controls(some_of(ids))}", "red", True)
             _say("".join(f"  {diff}\n" for diff in diffs))
         if len(shared.groups) > _MOST_SHOWN:
             _say(f"...and {len(shared.groups) - _MOST_SHOWN:,} more. --html FILE shows them all.\n")

@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from agenarc.tape.api import attached, backstop, open_player, play, record, sealed
     from agenarc.tape.commands.accept import accept_drift, describe_accepted, runs_by_tape
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
-    from agenarc.tape.commands.diff import diff_tapes
+    from agenarc.tape.commands.diff import TapeChange, TurnChange, diff_tapes
     from agenarc.tape.commands.leaks import is_stored_value, leaks_in
+    from agenarc.tape.commands.prune import put_back, set_aside
     from agenarc.tape.commands.upgrade import upgrade_tape
+    from agenarc.tape.commands.versions import changes_between, changes_since
     from agenarc.tape.dialects.base import Dialect, ProviderRequest
     from agenarc.tape.dialects.framing import Framing, JsonLines, ServerSentEvents
     from agenarc.tape.dialects.neutral import (
@@ -32,11 +34,10 @@ if TYPE_CHECKING:
     from agenarc.tape.file.descriptions import (
         check_tape,
         describe_request,
-        describe_stale,
         list_turns,
     )
     from agenarc.tape.file.exchange import Exchange, Sent
-    from agenarc.tape.file.folder import tape_named, tapes_in, used_paths
+    from agenarc.tape.file.folder import tape_named, tapes_in, tapes_under, used_paths
     from agenarc.tape.file.format import Pattern, Tape, TapeFile, expand, read_tape
     from agenarc.tape.file.last_run import LastRun, NotAccepted, why_none_are_kept
     from agenarc.tape.file.store import unused_values
@@ -90,18 +91,21 @@ __all__ = [
     "ServerSentEvents",
     "Take",
     "Tape",
+    "TapeChange",
     "TapeFile",
     "ToolCall",
+    "TurnChange",
     "Upstream",
     "Usage",
     "accept_drift",
     "attached",
     "backstop",
+    "changes_between",
+    "changes_since",
     "check_tape",
     "child_environment",
     "describe_accepted",
     "describe_request",
-    "describe_stale",
     "dialect_named",
     "diff_tapes",
     "embedding_of",
@@ -119,6 +123,7 @@ __all__ = [
     "patches",
     "placeholder_keys",
     "play",
+    "put_back",
     "read_cassette",
     "read_tape",
     "record",
@@ -126,9 +131,11 @@ __all__ = [
     "save_tape",
     "sealed",
     "serving",
+    "set_aside",
     "tape_named",
     "taped",
     "tapes_in",
+    "tapes_under",
     "text_diff",
     "unused_values",
     "upgrade_tape",

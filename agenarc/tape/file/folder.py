@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from agenarc._base.paths import TAPE_SUFFIX
+from agenarc._base.project_files import files_around
 from agenarc.errors import AgenArcError, FileError
 
 _NAME = re.compile(r"\w[\w .-]{0,200}(?:/\w[\w .-]{0,200}){0,10}")
@@ -25,10 +26,16 @@ def tape_named(name: str) -> Path:
     return path
 
 
+def tapes_under(folder: Path) -> list[Path]:
+    """Lists the tapes under a folder, but not those of an environment or a tool in it."""
+    found = files_around(folder, folder, follows_links=False)
+    return sorted(path for path in found if path.name.endswith(TAPE_SUFFIX))
+
+
 def tapes_in(target: Path) -> list[Path]:
     """Lists every tape under a folder, or only the target if it is a file."""
     if not target.is_dir():
         return [target]
-    if found := sorted(target.rglob(f"*{TAPE_SUFFIX}")):
+    if found := tapes_under(target):
         return found
     raise FileError(target, f"holds no tapes. Their names end in {TAPE_SUFFIX}.")

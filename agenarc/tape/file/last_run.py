@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from agenarc._base.documents import read_text, write_atomically
-from agenarc._base.text import plural, with_short_paths
+from agenarc._base.text import plural, some_of, with_short_paths
 from agenarc.config import home
 from agenarc.errors import AgenArcError, FileError
 from agenarc.tape.file.exchange import Sent
@@ -23,7 +23,6 @@ FLAG_FOR = {MODEL: "--other-model", TOOL_RESULT: "--tool-results"}
 NOT_KEPT = "This run could not be kept for `tape accept`"
 
 _DAY = 86400
-_MOST_NAMED = 3
 _RUN_AGAIN = "Run it again, and accept that."
 
 
@@ -102,10 +101,7 @@ def recall(path: Path, tape: Tape) -> LastRun | None:
     except (ValueError, FileError):
         raise NotAccepted(f"{path}: its last run cannot be read. {_RUN_AGAIN}") from None
     if changed:
-        names = ", ".join(
-            [*map(str, changed[:_MOST_NAMED]), *["..."] * (len(changed) > _MOST_NAMED)]
-        )
-        problem = f"{with_short_paths(names)} changed after its last run"
+        problem = f"{with_short_paths(some_of(list(map(str, changed))))} changed after its last run"
         raise NotAccepted(f"{path}: {problem}. {_RUN_AGAIN}")
     return run
 

@@ -13,12 +13,12 @@ from pathlib import Path
 from agenarc._base.paths import CASE_SUFFIXES, TAPE_SUFFIX
 from agenarc._base.project_files import files_around, holds_many_projects, is_report, project_of
 from agenarc._base.user_modules import loaded_files
+from agenarc.tape.file.store import STORE_FOLDER
 
 _MOST_FILES = 10_000
 _LARGEST_READ = 2**22
 _ABOUT_THE_PROJECT = re.compile(r"(?:README|CHANGELOG|CONTRIBUTING|LICENSE)\b|\.git")
 _DATA_SUFFIXES = ("", ".json", ".jsonl", ".ndjson", ".csv", ".xml", ".html", ".png", ".pkl", ".bin")
-_STORE = "_shared"
 
 
 def sources_of(tape: Path, named: Iterable[Path] = ()) -> list[Path]:
@@ -71,8 +71,11 @@ def changed_among(checksums: Mapping[str, str]) -> list[Path]:
 
 
 def _may_matter(path: Path) -> bool:
-    is_of_a_suite = path.name.endswith((TAPE_SUFFIX, *CASE_SUFFIXES)) or path.parent.name == _STORE
-    return not (is_of_a_suite or TAPE_SUFFIX in path.name or _ABOUT_THE_PROJECT.match(path.name))
+    is_of_a_suite = (
+        any(suffix in path.name for suffix in (TAPE_SUFFIX, *CASE_SUFFIXES))
+        or path.parent.name == STORE_FOLDER
+    )
+    return not (is_of_a_suite or _ABOUT_THE_PROJECT.match(path.name))
 
 
 def _checksum(path: Path) -> str | None:

@@ -284,7 +284,7 @@ class Cursor:
         """Keeps the request for `tape accept`, and rejects it with how it differs."""
         comparison = match.comparison
         assert comparison
-        diffs = [diff.mapped(self._scrubber.secrets.text) for diff in diffs_in(comparison)]
+        diffs = diffs_in(comparison, self._scrubber.secrets.text)
         lines, changed = list(map(str, diffs)), what_changed(comparison)
         has_clock = self.index.pace is not None
         for_tape = rewrite_sent(sent, self.index.bindings.to_tape(comparison, has_clock))

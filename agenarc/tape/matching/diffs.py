@@ -1,7 +1,7 @@
 """How a request differs from a turn's, and the `volatile:` entry that would make that go away."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from agenarc._base.secrets import apply_edits
@@ -26,9 +26,9 @@ def text_diff(place: str, old: str, new: str) -> Diff:
     return diff_of(place, old, new, _without_tokens)
 
 
-def diffs_in(comparison: Comparison) -> list[Diff]:
-    """Gives a diff for each of the first few places that differ."""
-    differences = list(_differences(comparison))
+def diffs_in(comparison: Comparison, hide: Callable[[str], str]) -> list[Diff]:
+    """Gives a diff for each of the first few places that differ, after `hide` has seen it."""
+    differences = [(hide(at), hide(old), hide(new)) for at, old, new in _differences(comparison)]
     diffs = [text_diff(*difference) for difference in differences[:_MOST_LINES]]
     if rest := differences[_MOST_LINES:]:
         places = ", ".join(place for place, _, _ in rest[:_MOST_LINES])
