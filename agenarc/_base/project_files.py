@@ -16,7 +16,8 @@ _BY_PRODUCT = re.compile(
 )
 _OUR_OUTPUT = re.compile(
     rb'\A\{\s+"verdict": |\A## AgenArc|<title>AgenArc: |\A<\?xml[^>]*>\s*<testsuites'
-    rb"|\A=+ test session starts|^[E ]*(?:\w+: +)?call \d+: (?:drift|miss): |^Drift in [\d,]+ ",
+    rb"|\A=+ test session starts|^[E ]*(?:\w+: +)?call \d+: (?:drift|miss): |^Drift in [\d,]+ "
+    rb"|%\. [\d,]+ calls?, [^.]*tokens?[ .]|^(?:Would remove|Removed) [\d,]+ tapes? and ",
     re.MULTILINE,
 )
 

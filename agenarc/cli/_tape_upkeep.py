@@ -105,13 +105,13 @@ def prune_tapes(folders: list[Path], dry_run: bool) -> None:
     if not (files := [*uses.unused, *values]):
         print("There is nothing to remove.")
         return
-    folder = None if dry_run else tape.set_aside(files)
+    copies = None if dry_run else tape.set_aside(files)
     verb = "Would remove" if dry_run else "Removed"
     for file in files:
         _say(f"{verb} {file}")
     print(f"{verb} {plural(len(uses.unused), 'tape')} and {plural(len(values), 'shared value')}.")
-    if folder:
-        print(f"Copies are in {folder}. `agenarc tape prune --undo` puts them back.")
+    if copies:
+        print(f"Copies are in {copies}. `agenarc tape prune --undo` puts them back.")
 
 
 def undo_pruning(folders: list[Path]) -> int:

@@ -192,6 +192,7 @@ def test_a_suite_beside_one_without_git_and_a_link_count_too(tmp_path, monkeypat
 
 def test_prune_removes_tapes_with_their_shared_values_and_can_be_undone(tmp_path, home):
     talk = {"README.md": "Tapes are *.tape.yaml", ".gitattributes": "*.tape.yaml -diff"}
+    talk["printed.txt"] = "Note: ... old.tape.yaml\n2 passed. Score 100%. 2 calls, 9 tokens.\n"
     cases = {"evals/a.case.yaml": case(), "evals/b.case.yaml": case(rows=ROWS)}
     lay_out(tmp_path, {".git/HEAD": "", "evals/broken.case.yaml": "[", **cases, **talk})
     for name, word in {"a": "kind", "b.rows/x": "kind", "b.rows/y": "kind", "old": "rude"}.items():

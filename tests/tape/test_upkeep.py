@@ -42,8 +42,9 @@ def request(rules="Be brief.", found="sent", model="m", url=URL, asked="Where is
 
 def write(path, *replies, **sent):
     asked = request(**sent)
+    replies = replies or ("Soon",)
     said = [Reply(chunks=(r,), finish="stop") if isinstance(r, str) else r for r in replies]
-    turns = [Exchange(Sent.of(asked), encode_reply(reply, asked)) for reply in said or [Reply()]]
+    turns = [Exchange(Sent.of(asked), encode_reply(reply, asked)) for reply in said]
     save_tape(Tape(turns), path)
     return path
 
