@@ -9,7 +9,7 @@ from agenarc import tape
 from agenarc._base import documents
 from agenarc.cli import new_app, note
 from agenarc.cli._flow.options import AllowHostOption
-from agenarc.errors import EXIT_COULD_NOT_RUN, AgenArcError, FileError
+from agenarc.errors import EXIT_COULD_NOT_RUN, EXIT_FAILED, AgenArcError, FileError
 
 app = new_app(help="Inspect, serve, update and convert tapes.", no_args_is_help=True)
 
