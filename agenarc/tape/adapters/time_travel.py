@@ -10,7 +10,9 @@ from contextvars import ContextVar
 from datetime import datetime
 from functools import cache
 from types import FrameType
+from typing import Any
 
+from agenarc.tape.adapters.interception import ProcessPatch
 from agenarc.tape.adapters.scopes import OFF_TAPE
 from agenarc.tape.matching.clock import Clock, fixed_zone
 
@@ -59,6 +61,7 @@ def travelling(
 
             clock.set(start)
             undo.enter_context(wall_clock_from(_time_for))
+            undo.enter_context(_time_as_text.held())
         yield
 
 
@@ -76,7 +79,26 @@ def _is_set_by_program(recorded_at: datetime) -> bool:
     return now == time.time_ns() or abs(now / 1e9 - recorded_at.timestamp()) < _SAME_MOMENT
 
 
+def _patch_time_as_text(undo: ExitStack) -> None:
+    """Covers the two functions that read the clock and that time-machine leaves alone."""
+    ctime, asctime = time.ctime, time.asctime
+
+    def ctime_on_tape(seconds: float | None = None, /) -> str:
+        return ctime(_time_for(sys._getframe(1)) or time.time() if seconds is None else seconds)
+
+    def asctime_on_tape(*moment: Any) -> str:
+        return asctime(*moment) if moment else ctime(_time_for(sys._getframe(1)) or time.time())
+
+    for name, replacement in (("ctime", ctime_on_tape), ("asctime", asctime_on_tape)):
+        undo.callback(setattr, time, name, getattr(time, name))
+        setattr(time, name, replacement)
+
+
+_time_as_text = ProcessPatch(_patch_time_as_text)
+
+
 def _time_for(frame: FrameType) -> float | None:
+    """Gives the time that the code in a frame is to see, or None for the machine's."""
     own = _own.get()
     clock = own if own in _clocks else next(iter(_clocks[-1:]), None)
     if clock is None or clock.shift is None or OFF_TAPE.get():

@@ -287,7 +287,7 @@ class Bindings:
             has_its_form = before and after and before.form == after.form
             return bool(was_present and has_its_form and self._clock.is_present(new.kind, new.text))
         if self._guesses:
-            may_vary = old.kind != "time" or pace.is_time_somewhere(old, result.started)
+            may_vary = pace.may_be_from_clock(old, result.started)
         return pace.is_same(old, new, result.started, was_present, may_vary)
 
     def _label_fits(
@@ -332,7 +332,8 @@ class Bindings:
 
     def _is_unique_id(self, token: Token) -> bool:
         form = self._scanner.forms.get(token.kind)
-        return form.length >= SHORTEST_UNIQUE if form else token.kind == "uuid"
+        is_id = form.kind != "number" if form else token.kind == "uuid"
+        return is_id and len(token.text) >= SHORTEST_UNIQUE
 
     def _may_vary(self, recorded: Token) -> bool:
         return self._proves or self._entry(recorded) in self._varies

@@ -14,6 +14,14 @@ _SLACK = 120
 _SECONDS_TO_START = 30
 _LARGEST_WOBBLE = 5
 
+_WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+_MONTHS = ["January", "February", "March", "April", "May", "June", "July", "August"]
+_MONTHS += ["September", "October", "November", "December"]
+_WEEKDAY, _MONTH = (
+    "(?:" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in names) + ")"
+    for names in (_WEEKDAYS, _MONTHS)
+)
+
 TIME = r"""
     (?P<iso> \d{4}-\d\d-\d\d [T ] \d\d:\d\d (?::\d\d (?:[.,]\d+)? )? (?:Z|[+-]\d\d:?\d\d)? )
   | (?P<date> \d{4}-\d\d-\d\d )
@@ -22,8 +30,11 @@ TIME = r"""
              (?:[ ](?:GMT|UTC?|[+-]\d{4}))? )
   | (?P<repr> datetime\.date(?:time)?\( \d{4} (?:,[ ]\d+){2,6} )
   | (?P<time> \d\d?:\d\d (?::\d\d (?:\.\d+)? )? (?:[ ]?[AaPp][Mm])? )
-"""
-TIME_KINDS = frozenset(re.compile(TIME, re.VERBOSE).groupindex)
+  | (?P<ctime> WEEKDAY [ ] MONTH [ ]+ \d\d? [ ] \d\d:\d\d:\d\d [ ] (?:[A-Z]{3,4}[ ])? \d{4} )
+  | (?P<worded> (?:WEEKDAY,?[ ])? (?: MONTH [ ] \d\d?,? | \d\d? [ ] MONTH ) [ ] \d{4}
+              | WEEKDAY,?[ ] \d{4}-\d\d-\d\d (?![T ]\d\d:) )
+""".replace("WEEKDAY", _WEEKDAY).replace("MONTH", _MONTH)
+TIME_KINDS = frozenset(re.findall(r"\?P<(\w+)>", TIME))
 
 
 def steady() -> float:
@@ -135,9 +146,9 @@ def read_time(kind: str, text: str) -> Reading | None:
     with suppress(ValueError, OverflowError):
         if kind == "epoch":
             return Reading(int(text[:10]), 1, True, len(text.partition(".")[0]))
-        value = _parse(kind, text)
+        value, wording = _parse(kind, text), re.sub(r"\d+", "0", re.sub("[A-Za-z]+", "a", text))
         if not isinstance(value, datetime):
-            return Reading((value - date(1970, 1, 1)).days * DAY, DAY, False, kind)
+            return Reading((value - date(1970, 1, 1)).days * DAY, DAY, False, wording)
         has_seconds = kind == "repr" or re.search(r"(?<![+-])\b\d+:\d\d:\d\d|T\d\d:\d\d:", text)
         step, has_zone = 1 if has_seconds else 60, value.tzinfo is not None
         seconds = value.replace(tzinfo=value.tzinfo or UTC).timestamp()
@@ -154,9 +165,23 @@ def _parse(kind: str, text: str) -> date | datetime:
     if kind == "rfc":
         return parsedate_to_datetime(text)
     numbers: list[Any] = [int(number) for number in re.findall(r"\d+", text)]
+    if kind in ("ctime", "worded"):
+        return _from_words(text, numbers)
     if kind == "repr":
         return date(*numbers) if len(numbers) == 3 else datetime(*numbers[:6])
     value, half = datetime(1970, 1, 1, *numbers[:3]), text[-2:].lower()
     if half in ("am", "pm"):
         return value.replace(hour=value.hour % 12) + timedelta(hours=12 * (half == "pm"))
+    return value
+
+
+def _from_words(text: str, numbers: list[Any]) -> date | datetime:
+    if month := re.search(rf"\b{_MONTH}\b", text):
+        number = 1 + [name[:3] for name in _MONTHS].index(month[0][:3])
+        day, *of_day, year = numbers
+        value = datetime(year, number, day, *of_day) if of_day else date(year, number, day)
+    else:
+        value = date(*numbers)
+    if re.match(_WEEKDAY, text) and not text.startswith(_WEEKDAYS[value.weekday()][:3]):
+        raise ValueError("that date is on another weekday")
     return value

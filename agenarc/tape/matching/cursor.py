@@ -19,7 +19,7 @@ from agenarc.tape.matching.echoes import Echoes
 from agenarc.tape.matching.index import Index, Match
 from agenarc.tape.matching.jsonrpc import NO_STREAM, heard_nothing, is_listening
 from agenarc.tape.matching.made import made_by_agentscope, root_around
-from agenarc.tape.matching.order import Order
+from agenarc.tape.matching.order import Hold, Order
 from agenarc.tape.matching.retries import dated_now, without_waiting
 from agenarc.tape.matching.script import Script
 from agenarc.tape.matching.view import View
@@ -247,11 +247,12 @@ class Cursor:
         turn, pace = self.index.exchanges[index], self.index.pace
         if pace and turn.started is not None:
             pace.note(turn.started)
-            end = partial(pace.skip_to, turn.started + (turn.seconds or 0))
-            if hold := self._order.hold(index, call.request.is_remote, end):
+            end = turn.started + (turn.seconds or 0)
+            if self._order.holds(index):
+                hold = Hold(self._order, index, call.request.is_remote, partial(pace.skip_to, end))
                 call.response = replace(call.response, hold=hold)
             else:
-                end()
+                pace.skip_to(end)
 
     def _feed_streams(self, turn: Exchange, call: Call) -> None:
         """Opens the stream that a turn begins, or sends on one the answer to the turn's call."""

@@ -13,7 +13,8 @@ MASK = "\0"
 """Stands in a text for a value that other rules compare."""
 
 _ALPHABETS = {"hex": "[0-9a-fA-F]", "id": "[0-9A-Za-z_-]", "digits": "[0-9]"}
-_ENTRY = re.compile(r"([^{]*|.*?)\{(hex|id|digits|number) ([\w.-]+)\}(.*)", re.DOTALL)
+_BASE_36 = "[0-9a-z]{9,13}"  # as JavaScript writes a random number, at no fixed length
+_ENTRY = re.compile(r"([^{]*|.*?)\{(hex|id|base36|digits|number) ([\w.-]+)\}(.*)", re.DOTALL)
 _PIECE = re.compile(
     r"\\[nrt]|\d+\.\d+(?:e-\d+)?(?![\d_]|[a-z]{3})|\d+e-\d+\b|\d+(?=[mun]?s\b)|[\w-]+|.",
     re.ASCII | re.DOTALL,
@@ -32,6 +33,9 @@ _LEADS = [
     re.compile(r"(?<![\w-])[A-Za-z_]+[^\w\0]{1,4}$"),
     re.compile(r"[^\w\0]{0,4}$"),
 ]
+_NOT_IN_A_WORD = re.compile(
+    r"[^aeiouy]{5}|^[^aeiouy]{3}$|.{15}|q[^u]|[jvz][^aeiouyz]|[jqxz].*[jqx]"
+)
 _LONGEST_LEAD = 60
 _SHORTEST_WITH_PREFIX, _SHORTEST_ALONE = 4, 6
 SHORTEST_UNIQUE = 8
@@ -43,14 +47,14 @@ class Form(NamedTuple):
 
     before: str
     kind: str
-    """`hex`, `id` or `digits` for an id, and `number` for a duration."""
+    """`hex`, `id`, `base36` or `digits` for an id, and `number` for a duration."""
     length: int
     """0 if it may have any."""
     after: str
 
     @classmethod
     def of(cls, before: str, kind: str, value: str, after: str) -> "Form":
-        is_free = kind == "number" or (kind == "digits" and len(value) < SHORTEST_UNIQUE)
+        is_free = kind in ("number", "base36") or (kind == "digits" and before)
         return cls(before, kind, 0 if is_free else len(value), after)
 
     @property
@@ -80,8 +84,8 @@ class Form(NamedTuple):
 
     @property
     def _value(self) -> str:
-        if self.kind == "number":
-            return NUMBER
+        if self.kind in ("number", "base36"):
+            return NUMBER if self.kind == "number" else _BASE_36
         return _ALPHABETS[self.kind] + (f"{{{self.length}}}" if self.length else "+")
 
 
@@ -101,7 +105,7 @@ def are_fresh_uuids(old: str, new: str) -> bool:
 
 
 def are_random(old: str, new: str) -> bool:
-    """Whether two words of one length differ as random ones do, and not as two names."""
+    """Whether two words differ as random ones do, and not as two names."""
     if _is_hex(old + new):
         return True
     return not (_reads_as_words(old) and _reads_as_words(new))
@@ -129,13 +133,14 @@ def forms_between(old: str, new: str, bound: Mapping[str, str]) -> set[Form] | N
 def _form_of(old: str, new: str, lead: str, rest: str, is_bound: bool) -> Form | None:
     if re.fullmatch(NUMBER, old) and re.fullmatch(NUMBER, new):
         return _form_of_numbers(old, new, lead, rest, is_bound)
-    head = re.sub(r"[A-Za-z0-9]+$", "", _common_start(old, new))
+    # What follows the last separator, or a second one, may be the same by chance.
+    head = re.sub(r"(?<=[_-])[_-]*[A-Za-z0-9]*$|^[A-Za-z0-9]*$", "", _common_start(old, new))
     if len(old) == len(head) + 11 and old.startswith(f"{head}tmp") and new.startswith(f"{head}tmp"):
         head += "tmp"
     elif len(old) == len(new) == 11 and old[:3] == new[:3] == "tmp":
         head = "tmp"
     old, new = old[len(head) :], new[len(head) :]
-    tail = re.sub(r"^[A-Za-z0-9]+", "", _common_start(old[::-1], new[::-1])[::-1])
+    tail = re.sub(r"^[A-Za-z0-9]+(?:_$)?|^_$", "", _common_start(old[::-1], new[::-1])[::-1])
     if head.endswith("tmp") and len(old) == len(new) == 8:
         return Form.of("tmp", "id", old, "")
     old, new = old.removesuffix(tail), new.removesuffix(tail)
@@ -143,6 +148,9 @@ def _form_of(old: str, new: str, lead: str, rest: str, is_bound: bool) -> Form |
     if (old + new).isdigit() and old and new and (before[:1].isalpha() or len(old) >= 6):
         return Form.of(before, "digits", old, tail[:1])
     shortest = _SHORTEST_WITH_PREFIX if before else _SHORTEST_ALONE
+    is_base_36 = all(re.fullmatch(_BASE_36, text) for text in (old, new))
+    if is_base_36 and not _is_hex(old + new) and are_random(old, new):
+        return Form.of(before, "base36", old, tail[:1])
     if len(old) != len(new) or len(old) < shortest or not are_random(old, new):
         return None
     return Form.of(before, "hex" if _is_hex(old + new) else "id", old, tail[:1])
@@ -154,9 +162,9 @@ def _form_of_numbers(old: str, new: str, lead: str, rest: str, is_bound: bool) -
         return Form.of(lead, "number", old, unit[0] if unit else "")
     if not (old + new).isdigit():
         return None
-    if len(old) == len(new) >= SHORTEST_UNIQUE:
-        return Form.of("", "digits", old, "")
-    return Form.of(lead, "digits", old, "") if is_bound or _NAMES_AN_ID.search(lead) else None
+    if is_bound or _NAMES_AN_ID.search(lead):
+        return Form.of(lead, "digits", old, "")
+    return Form.of("", "digits", old, "") if len(old) == len(new) >= SHORTEST_UNIQUE else None
 
 
 def _common_start(old: str, new: str) -> str:
@@ -183,12 +191,7 @@ def _is_hex(text: str) -> bool:
 
 
 def _reads_as_words(text: str) -> bool:
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", text)
-    if len(words) > 1 + len(text) // 4:
-        return False
-    return all(
-        len(word) <= 4
-        if word.isdigit()
-        else not re.search(r"[^aeiouy]{4}|^[^aeiouy]{3}$", word.lower())
-        for word in words
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", text)]
+    return len(words) <= 1 + len(text) // 4 and not (
+        re.search(r"\d", text) or any(map(_NOT_IN_A_WORD.search, words))
     )

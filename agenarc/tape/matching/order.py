@@ -61,11 +61,9 @@ class Order:
         self._changes = 0
         self._is_given_up = False
 
-    def hold(self, index: int, is_remote: bool, on_finish: Callable[[], None]) -> "Hold | None":
-        """Gives what a turn's answer has to wait for, if it overlapped another."""
-        if self._is_given_up or index not in self._queues or index in self._finished:
-            return None
-        return Hold(self, index, is_remote, on_finish)
+    def holds(self, index: int) -> bool:
+        """Whether a turn's answer has to wait, because it overlapped another."""
+        return index in self._queues and not (self._is_given_up or index in self._finished)
 
     def pauses(
         self, index: int, is_remote: bool, wake: Callable[[], object]

@@ -1,5 +1,6 @@
 """How this playing's time stands to the recording's, and so which times are the same one."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from agenarc.tape.matching.tokens import Token
 _QUARTER_HOUR = 900  # every zone's midnight falls on one
 _PROOF_SKEW = 61.5
 _JITTER = 2
+_FURTHEST_EPOCH = 400 * DAY  # a number that is further off is taken for an id
 
 
 @dataclass
@@ -21,7 +23,10 @@ class _Lags:
     most: float = float("-inf")
 
     def add(self, lag: float) -> None:
-        self.least, self.most = min(self.least, lag), max(self.most, lag)
+        if lag < self.least:
+            self.least = lag
+        if lag > self.most:
+            self.most = lag
 
 
 class Pace:
@@ -51,10 +56,7 @@ class Pace:
 
     def note(self, seconds: float) -> None:
         """Takes note that the playing is where the recording was after so many seconds."""
-        moment = self._began + seconds
-        self._reached = max(self._reached, moment)
-        self._machine.add(self._clock.machine_now() - moment)
-        self._program.add(self._clock.now() - moment)
+        self._note(self._began + seconds, self._clock.machine_now())
 
     def skip_to(self, seconds: float) -> None:
         """Moves the program's clock on, as if a call had taken its recorded time.
@@ -62,11 +64,11 @@ class Pace:
         A proof moves only to keep the date, so that a measured duration varies in it.
         """
         clock, moment = self._clock, self._began + seconds
-        now = clock.now()
-        may_skip = not self._proves or moment // _QUARTER_HOUR != now // _QUARTER_HOUR
-        if clock.shift is not None and moment > now and may_skip:
-            clock.shift += moment - now
-        self.note(seconds)
+        machine = clock.machine_now()
+        if clock.shift is not None and moment > (now := machine + clock.shift):
+            is_same_day = moment // _QUARTER_HOUR == now // _QUARTER_HOUR
+            clock.shift += 0 if self._proves and is_same_day else moment - now
+        self._note(moment, machine)
 
     def is_same(
         self, old: Token, new: Token, started: float | None, was_present: bool, may_vary: bool
@@ -96,12 +98,21 @@ class Pace:
                 return True
         return False
 
-    def is_time_somewhere(self, old: Token, started: float | None) -> bool:
-        """Whether a time of day was the present in some zone during the recording."""
-        reading = read_time(old.kind, old.text)
+    def may_be_from_clock(self, old: Token, started: float | None) -> bool:
+        """Guesses whether a time was near the present, and a time of day the present somewhere."""
+        if not (reading := read_time(old.kind, old.text)):
+            return False
+        since = reading.seconds + reading.step - self._began
+        if old.kind != "time":
+            return abs(since) < (_FURTHEST_EPOCH if old.kind == "epoch" else math.inf)
         lasted = max(self._reached - self._began, started or 0)
-        since = (reading.seconds + reading.step - self._began) % _QUARTER_HOUR if reading else None
-        return bool(reading and since is not None and since <= lasted + reading.step + _JITTER)
+        return (since + _JITTER) % _QUARTER_HOUR <= lasted + reading.step + 2 * _JITTER
+
+    def _note(self, moment: float, machine: float) -> None:
+        if moment > self._reached:
+            self._reached = moment
+        self._machine.add(lag := machine - moment)
+        self._program.add(lag + (self._clock.shift or 0))
 
     def _is_from_import(self, before: Reading, after: Reading, kind: str) -> bool:
         if before.step == DAY or not self._clock.is_from_import(after, kind):
@@ -118,6 +129,9 @@ class Pace:
         clock, step = self._clock, reading.step
         clocks = [(True, self._machine, clock.opened, clock.machine_now())]
         if clock.shift is not None:
+            if self.has_children():  # a fork has the tape's clock, but is not moved on with it
+                unmoved = min(self._machine.least, clock.machine_now() - asked)
+                self._program.add(unmoved + clock.set_to - clock.opened)
             clocks.append((False, self._program, clock.set_to, clock.now()))
         for is_machine, lags, opened, now in clocks:
             offsets = {(0, 0)}

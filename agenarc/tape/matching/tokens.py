@@ -3,6 +3,7 @@
 import re
 from bisect import bisect
 from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from agenarc._base.secret_signs import is_opaque
@@ -13,10 +14,6 @@ from agenarc.tape.scrubber import PLACEHOLDER
 ANY = "any"
 """The kind of a value that is neither compared nor bound."""
 
-_BUILT_IN = re.compile(
-    rf"{WORD_START} (?: (?P<uuid>{UUID}) | {TIME} ) (?![0-9a-z])",
-    re.VERBOSE | re.ASCII,
-)
 _COULD_HOLD_BUILT_IN = re.compile(r"[0-9]{4}|-[0-9a-fA-F]{4}-|[0-9]:[0-9]")
 _SHORTEST_REWORDED = 4
 _BARE_NUMBER = re.compile(NUMBER)
@@ -51,7 +48,7 @@ class Scanner:
         for number, pattern in enumerate(self._volatile):
             kind = ANY if ANY in pattern.groupindex else f"volatile {number}"
             _add(found, [Token(*m.span(), kind, m[0]) for m in pattern.finditer(text) if m[0]])
-        matches = _BUILT_IN.finditer(text) if _COULD_HOLD_BUILT_IN.search(text) else ()
+        matches = _built_in().finditer(text) if _COULD_HOLD_BUILT_IN.search(text) else ()
         built_in = [Token(*m.span(), m.lastgroup or "", m[0]) for m in matches]
         if self._patterns:  # a random number may look like an epoch
             _add(found, [token for token in built_in if token.kind != "epoch"])
@@ -76,6 +73,12 @@ class Scanner:
             for match in known:
                 _add(found, [Token(*match.span(1), kind, match[1])])
         return found
+
+
+@cache  # slow to compile, and a literal match needs none of it
+def _built_in() -> re.Pattern[str]:
+    pattern = rf"{WORD_START} (?: (?P<uuid>{UUID}) | {TIME} ) (?![0-9a-z])"
+    return re.compile(pattern, re.VERBOSE | re.ASCII)
 
 
 def with_key(text: str, key: str | None) -> str:
