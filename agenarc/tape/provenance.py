@@ -34,6 +34,8 @@ class Provenance:
         return content
 
     def hear_reply(self, reply: Reply) -> None:
+        for call in reply.hosted:  # the provider's own tools told the model before it answered
+            self._said += [(True, call.arguments), (False, call.result)]
         self._said.append((True, list(_own_words(reply))))
 
     def is_made_up(self, value: str) -> bool:

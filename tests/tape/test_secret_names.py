@@ -290,6 +290,15 @@ def test_what_only_the_model_made_up_is_no_secret(run, tape_path, value):
     assert "__secret" not in written(tape_path)
 
 
+def test_a_key_that_a_hosted_tool_told_the_model_is_not_made_up(run, tape_path):
+    found = {"type": "mcp_call", "id": "m1", "name": "read", "arguments": "{}", "output": SHAPED}
+    said = {"type": "message", "content": [{"type": "output_text", "text": f"It is {SHAPED}"}]}
+    request = Request("POST", "https://a.invalid/v1/responses", {}, b'{"model":"m","input":"Hi"}')
+    answer = json_response(200, {"status": "completed", "output": [found, said]})
+    run(lambda player: send(player, request, answer), "all")
+    assert SHAPED not in written(tape_path)
+
+
 def test_a_secret_with_quotes_is_written_back_into_arguments(run, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", A)
     run(lambda player: ask(player, "Go", arguments={"with": A}), "all")
