@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 
 from agenarc._base.paths import BUNDLE_SUFFIX, CASE_SUFFIXES, TAPE_SUFFIX
@@ -17,10 +18,10 @@ from agenarc._base.project_files import (
 )
 from agenarc._base.text import with_short_paths
 from agenarc.cases.file.loader import load_cases
-from agenarc.errors import AgenArcError
 from agenarc.tape import tapes_under
 
 _LARGEST_READ = 2**23
+_MOST_BESIDE = 20_000
 _LONGEST_NAME = 300
 _ROWS = ".rows"
 _LITERAL = r"[\w.@/\\\[\]-]*"
@@ -75,11 +76,11 @@ class TapeUses:
         top = project_of(folder, [Path.cwd()] * folder.is_relative_to(Path.cwd()))
         is_sure = repository_of(folder) is not None or holds_many_projects(top.parent)
         unseen: list[Path] = []
-        for file in files_around(folder, top if is_sure else top.parent, unseen):
-            yield file, not file.is_relative_to(top)
+        yield from ((file, False) for file in files_around(folder, top, unseen))
+        beside = (f for f in files_around(top.parent, top.parent) if not f.is_relative_to(top))
+        yield from ((file, True) for file in islice(beside, 0 if is_sure else _MOST_BESIDE))
         for hidden in unseen:
-            if hidden.is_relative_to(top):
-                self._keep_like("*", f"{_shown(hidden)} cannot be searched")
+            self._keep_like("*", f"{_shown(hidden)} cannot be searched")
 
     def _read(self, file: Path, only_if_it_names: str | None) -> None:
         if TAPE_SUFFIX in file.name:
@@ -88,7 +89,10 @@ class TapeUses:
             return
         try:
             with file.open("rb") as opened:
-                content = opened.read(_LARGEST_READ)
+                content = opened.read(4096)
+                if b"\0\0" in content:  # no text, in any usual encoding
+                    return
+                content += opened.read(_LARGEST_READ)
         except OSError:
             if not only_if_it_names:
                 self._keep_like("*", f"{_shown(file)} cannot be read")
@@ -116,7 +120,7 @@ class TapeUses:
     def _load(self, file: Path) -> bool:
         try:
             cases = load_cases(file.resolve()) + (load_cases(file) if file.is_symlink() else [])
-        except AgenArcError:
+        except Exception:  # an installed check may fail in any way, and only this case is unknown
             return False
         self._suite_folders.add(file.parent)
         for case in cases:

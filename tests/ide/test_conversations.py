@@ -189,3 +189,29 @@ def test_data_makes_a_case_with_no_tape_but_a_live_clock_makes_one_that_fails(co
     assert not verdict["passed"]
     assert re.findall(r"^FAIL .*/(.*)", verdict["output"], re.MULTILINE) == ["case-2.case.yaml"]
     assert "1 passed" in verdict["output"]
+
+
+def test_a_reply_is_kept_only_for_the_flow_that_ran_and_its_model(connect, example, provider):
+    bundle = example()
+    flow, client = flow_in(bundle), connect(bundle)
+
+    def edit(**config):
+        flow["nodes"][2]["config"] |= config
+        (bundle / "flow.json").write_text(json.dumps(flow))
+
+    client("choose", mode="record")
+    client.say("Hi")
+    client("choose", mode="tape", tape=(tape := client.session["tape"]))
+    for ran, since, refusal in (
+        ({"system_prompt": "Be rude."}, {"system_prompt": "Be warm."}, "flow.json changed after"),
+        ({"model": "large"}, {}, "--other-model"),
+    ):
+        edit(**ran)
+        assert client.say("Hi")["status"] == "failed"
+        edit(**since)
+        with pytest.raises(Refused, match=refusal):
+            client("accept_drift")
+    edit(model="small")
+    client.say("Hi")
+    client("accept_drift")
+    assert read_tape(bundle / tape).turns[0].stale == "prompt"

@@ -136,7 +136,8 @@ def _changed_in(proposal: Proposal) -> list[str]:
         return proposal.changed
     places = [line.partition(": ")[0] for line in proposal.diff]  # as 1.0.0 kept it
     is_model = {"model", "(deployment)"}.intersection(places)
-    is_result = any(place.endswith("(user)") or "(tool result)" in place for place in places)
+    is_result = any("(tool result)" in place for place in places)
+    is_result |= proposal.outcome == "drift" and any("(user)" in place for place in places)
     return [MODEL] * bool(is_model) + [TOOL_RESULT] * is_result or [PROMPT]
 
 

@@ -17,7 +17,7 @@ from agenarc.tape.file.store import STORE_FOLDER
 
 _MOST_FILES = 10_000
 _LARGEST_READ = 2**22
-_ABOUT_THE_PROJECT = re.compile(r"(?:README|CHANGELOG|CONTRIBUTING|LICENSE)\b|\.git")
+_ABOUT_THE_PROJECT = re.compile(r"(?:README|CHANGELOG|CONTRIBUTING|LICENSE)\b|\.git|flow\.layout\.")
 _DATA_SUFFIXES = ("", ".json", ".jsonl", ".ndjson", ".csv", ".xml", ".html", ".png", ".pkl", ".bin")
 
 
