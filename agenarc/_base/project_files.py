@@ -6,7 +6,13 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-_MARKS_OF_A_PROJECT = ("pyproject.toml", "setup.py", "package.json", "requirements.txt")
+_MARKS_OF_A_PROJECT = (
+    "pyproject.toml",
+    "setup.py",
+    "package.json",
+    "requirements.txt",
+    "flow.json",
+)
 _OF_A_TOOL = re.compile(
     r"\.(?:agenarc|git|hg|svn|[tn]ox|idea|vscode|hypothesis|.*cache)|__pycache__"
 )
