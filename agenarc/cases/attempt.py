@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from agenarc._base.text import shorten
 from agenarc.reports import Drift, Ending, Failure, Line, PlayedTape
+from agenarc.tape import SetAside
 
 _LONGEST_LINE = 4000
 
@@ -54,6 +55,10 @@ class Attempt:
     notes: list[str] = field(default_factory=list)
     tape: PlayedTape | None = None
     drift: Drift | None = None
+    set_aside: SetAside | None = None
+    """It has recorded a tape, which is yet to be put in place."""
+    varies: list[str] | None = None
+    """What differed from the recording, if it was a proof and stayed on its tape."""
     health: Health = field(default_factory=Health)
     sites: list[FaultSite] = field(default_factory=list)
     fault_fired: bool = False

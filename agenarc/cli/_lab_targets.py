@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from agenarc import cases
 from agenarc import lab as course
@@ -30,8 +29,7 @@ class RunOptions:
     shard: str | None = None
     tx: list[str] = field(default_factory=list)
     min_score: float | None = None
-    record: Literal["all", "missing"] | None = None
-    provider: str | None = None
+    recording: "cases.CaseMode | None" = None
     fail_on_stale: bool = False
     max_age: float | None = None
 
@@ -54,8 +52,8 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
     if not paths:
         _refuse_unused(options, "cases", "sweep", "cell", "repeat", "shard", "tx", "min_score")
         _refuse_unused(options, "cases", "fail_on_stale", "max_age")
-    if options.provider:
-        get_config().provider(options.provider)  # a misspelt one stops the run before it starts
+    if options.recording and (provider := options.recording.provider):
+        get_config().provider(provider)  # a misspelt one stops the run before it starts
     is_all = set(named) == {"all"}
     result = SuiteResult(strict=options.strict, excuses_unmet=is_all, min_score=options.min_score)
     result.labs += (_run_lab(lab, options, terminal) for lab in labs)
@@ -80,14 +78,19 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
 
 
 def _run_lab(lab: course.Lab, options: RunOptions, terminal: Terminal) -> LabResult:
-    deadline = options.deadline or (600 if options.record else 20)
+    deadline = options.deadline or (600 if options.recording else 20)
     for_lab = course.LabOptions(options.app, options.tape, deadline, options.traceback)
-    if not options.record:
+    if not (mode := options.recording):
         return course.run_lab(lab, for_lab, terminal)
-    if options.provider is None:
+    if mode.provider is None:
         raise AgenArcError("Recording a lab needs --provider NAME.")
-    provider = get_config().provider(options.provider)
-    return course.record_lab(lab, provider, options.record == "missing", for_lab, terminal)
+    if mode.max_age is not None:
+        raise AgenArcError("--max-age applies to cases. Record the lab whole.")
+    provider = get_config().provider(mode.provider)
+    how = course.LabRecording(
+        mode.record == "missing", mode.refreshes, mode.proves, mode.keep_failures
+    )
+    return course.record_lab(lab, provider, how, for_lab, terminal)
 
 
 def _run_cases(
@@ -95,10 +98,9 @@ def _run_cases(
 ) -> list[CaseResult]:
     from agenarc.pytest_plugin import Spread, run_suite
 
-    recording = options.record, options.provider
-    mode = cases.CaseMode(options.sweep, options.cell, options.repeat, *recording)
+    mode = options.recording or cases.CaseMode(options.sweep, options.cell, options.repeat)
     spread = Spread(options.jobs, options.shard, options.tx, other_shards)
-    with terminal.showing_progress(recording=bool(options.record)) as on_result:
+    with terminal.showing_progress(recording=bool(options.recording)) as on_result:
         return run_suite(paths, mode, spread, on_result)
 
 

@@ -1,13 +1,18 @@
 """The playings, processes and signals of `tape serve` and `tape run`."""
 
+import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
+from threading import Thread
+from typing import IO, Any, Self
 
 from agenarc import tape as tapes
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError, RunFailed
@@ -32,14 +37,26 @@ _LEFT_RUNNING = "A process that the command started still runs, and can no longe
 class Playings:
     """The playings of one served tape, each made when its name is first used."""
 
-    def __init__(self, tape: Path, record: bool, missing: bool, upstream: str | None) -> None:
+    def __init__(self, first: Player) -> None:
+        self.first, self.is_recording = first, first.is_recording
+        self._players: dict[str, Player] = {}
+
+    @classmethod
+    def opened(
+        cls,
+        tape: Path,
+        record: bool,
+        missing: bool,
+        upstream: str | None,
+        keep_failures: bool,
+        sets_aside: bool = False,
+    ) -> Self:
         mode = "missing" if missing else "all" if record else None
-        self.is_recording = record or missing
-        if upstream and not self.is_recording:
+        if upstream and not mode:
             problem = "--upstream is for recording, and replay never calls it."
             raise AgenArcError(f"{problem} Add --record.")
-        self.first = open_player(tape, mode, upstream=Upstream(upstream))
-        self._players: dict[str, Player] = {}
+        options = tapes.RecordingOptions(keep_failures=keep_failures, sets_aside=sets_aside)
+        return cls(open_player(tape, mode, upstream=Upstream(upstream), options=options))
 
     def player(self, name: str) -> Player:
         if name not in self._players:
@@ -64,7 +81,8 @@ class Playings:
             except RunFailed as error:
                 clean, report = False, str(error)
             reports.append(f"playing {name}: {report}" if name else report)
-        if self.first.outcome not in reports[-1]:
+        is_pending = isinstance(self.first, tapes.Recorder) and self.first.set_aside
+        if self.first.outcome not in reports[-1] and not is_pending:
             reports.append(self.first.outcome)
         return clean, "\n".join(reports)
 
@@ -85,6 +103,52 @@ def serve_until_stopped(playings: Playings, host: str, port: int) -> int:
 
 def run_command(playings: Playings, command: list[str], allow_hosts: list[str]) -> int:
     """Runs a command against the served tape. Standard output is the command's alone."""
+    has_passed, report = _run(playings, command, allow_hosts)
+    print(report, file=sys.stderr)
+    return EXIT_PASSED if has_passed else EXIT_FAILED
+
+
+def record_and_prove(
+    path: Path, opened: Callable[..., Playings], command: list[str], allow_hosts: list[str]
+) -> int:
+    """Records a command, and runs it again on the new tape with the same input and no output."""
+    with tapes.Proof(path) as proof, ExitStack() as stack:
+        playings, kept = opened(sets_aside=True), None
+        if sys.stdin and not sys.stdin.isatty():
+            kept = stack.enter_context(TemporaryFile())
+        has_passed, report = _run(playings, command, allow_hosts, keeps_input_in=kept)
+        print(report, file=sys.stderr)
+        recorder = playings.first
+        if not (has_passed and isinstance(recorder, tapes.Recorder) and recorder.set_aside):
+            return EXIT_FAILED
+        player = Player(tapes.read_unproven(path), path, secrets=recorder.secrets, proves=True)
+        if kept:
+            kept.seek(0)
+        streams: dict[str, Any] = {"stdin": kept, "stdout": subprocess.DEVNULL}
+        has_passed, report = _run(Playings(player), command, allow_hosts, **streams)
+        if has_passed:
+            print(proof.accept(recorder.set_aside, player.varies), file=sys.stderr)
+            return EXIT_PASSED
+        print(f"The recording does not replay: {report}\n{proof.reject(report)}", file=sys.stderr)
+        return EXIT_FAILED
+
+
+def _hand_on_input(pipe: IO[bytes], copy: IO[bytes]) -> None:
+    with suppress(OSError, ValueError), pipe:
+        while data := os.read(sys.stdin.fileno(), 2**16):
+            copy.write(data)
+            pipe.write(data)
+            pipe.flush()
+
+
+def _run(
+    playings: Playings,
+    command: list[str],
+    allow_hosts: list[str],
+    keeps_input_in: IO[bytes] | None = None,
+    **streams: Any,
+) -> tuple[bool, str]:
+    """Says whether the command passed and stayed on its tape, and gives the report."""
     program = shutil.which(command[0])
     if program is None:
         raise AgenArcError(f"Cannot run '{command[0]}': there is no such program on the PATH.")
@@ -97,11 +161,15 @@ def run_command(playings: Playings, command: list[str], allow_hosts: list[str]) 
         player_for=playings.player,
     )
     with closing(enclosure):
-        start = partial(subprocess.Popen, [program, *command[1:]], env=enclosure.environment())
+        streams |= {"stdin": subprocess.PIPE} if keeps_input_in else {}
+        variables = enclosure.environment()
+        start = partial(subprocess.Popen, [program, *command[1:]], env=variables, **streams)
         try:
             child = enclosure.launch(start)
         except OSError as error:
             raise AgenArcError(f"Cannot run '{command[0]}': {error.strerror}.") from None
+        if keeps_input_in:
+            Thread(target=_hand_on_input, args=(child.stdin, keeps_input_in), daemon=True).start()
 
         def pass_on(number: int, frame: object) -> None:
             stops.append(number)
@@ -118,8 +186,7 @@ def run_command(playings: Playings, command: list[str], allow_hosts: list[str]) 
     failed = bool(status or stops)
     clean, report = playings.close(failed)
     notes += [f"{command[0]} exited with status {status}."] * bool(status)
-    print(report, *filter(None, notes), sep="\n", file=sys.stderr)
-    return EXIT_PASSED if clean and not failed else EXIT_FAILED
+    return clean and not failed, "\n".join([report, *filter(None, notes)])
 
 
 def _outlast(enclosure: Enclosure, stops: list[int]) -> bool:

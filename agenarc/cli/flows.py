@@ -138,10 +138,17 @@ def resume(
         tape = None
     elif tape is None and stored.settings["tape"]:
         tape = Path(stored.settings["tape"]["path"])
+    recording = None if tape or stored.finished else stored.settings.get("recording")
     with runtime.open_flow_of(stored) as plan:
         start = partial(runtime.Runtime.resume, run_id=stored.id, rerun_in_flight=rerun_in_flight)
         run_and_exit(
-            plan, start, tape=tape, allow_hosts=allow_host, as_json=as_json, verbose=verbose
+            plan,
+            start,
+            tape=tape,
+            resumed=recording,
+            allow_hosts=allow_host,
+            as_json=as_json,
+            verbose=verbose,
         )
 
 

@@ -5,7 +5,7 @@ import os
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Final
+from typing import Annotated, Any
 
 import typer
 
@@ -123,6 +123,19 @@ def record(
     missing: Annotated[
         bool, typer.Option("--missing", help="Record only what the tapes lack.")
     ] = False,
+    stale: Annotated[
+        bool, typer.Option("--stale", help="Record only the turns that `tape accept` has marked.")
+    ] = False,
+    max_age: Annotated[
+        float | None, _option("DAYS", "With --stale: record older tapes whole.", min=0)
+    ] = None,
+    prove: Annotated[
+        bool, typer.Option(help="Replay each new tape before it replaces the old one.")
+    ] = True,
+    keep_failures: Annotated[
+        bool, typer.Option("--keep-failures", help="Let a provider's failure replace an answer.")
+    ] = False,
+    jobs: Annotated[int, _option("N", "Record N cases at once.", "--jobs", "-j", min=1)] = 1,
     assembly: AppOption = None,
     tape: TapeOption = None,
     deadline: DeadlineOption = None,
@@ -131,8 +144,17 @@ def record(
     """Run labs or cases against a real provider, and keep its answers as their tapes."""
     from agenarc.cli._lab_targets import RunOptions, run_targets
 
-    mode: Final = "missing" if missing else "all"
-    options = RunOptions(assembly, tape, deadline, traceback, record=mode, provider=provider)
+    if max_age is not None and not stale:
+        raise AgenArcError("--max-age goes with --stale. Without that, age does not matter.")
+    mode = cases.CaseMode(
+        record="missing" if missing else "stale" if stale else "all",
+        provider=provider,
+        proves=prove,
+        keep_failures=keep_failures,
+        refreshes=stale,
+        max_age=max_age,
+    )
+    options = RunOptions(assembly, tape, deadline, traceback, jobs=jobs, recording=mode)
     raise typer.Exit(run_targets(targets, options, reports.Terminal(traceback)).exit_code)
 
 

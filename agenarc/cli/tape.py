@@ -1,5 +1,6 @@
 """`agenarc tape`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +26,9 @@ OutputOption = Annotated[
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
 RecordOption = Annotated[bool, typer.Option("--record", help="Call the provider and record.")]
 MissingOption = Annotated[bool, typer.Option("--missing", help="Record only what the tape lacks.")]
+KeepFailuresOption = Annotated[
+    bool, typer.Option("--keep-failures", help="Let a provider's failure replace an answer.")
+]
 UpstreamOption = Annotated[
     str | None,
     typer.Option(metavar="URL", help="The provider's base URL. Default: the calling SDK's own."),
@@ -70,12 +74,14 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     record: RecordOption = False,
     missing: MissingOption = False,
+    keep_failures: KeepFailuresOption = False,
     upstream: UpstreamOption = None,
 ) -> None:
     """Serve a tape over HTTP until stopped. Exits 1 if a call left it or a turn is unused."""
     from agenarc.cli._tape_server import Playings, serve_until_stopped
 
-    raise typer.Exit(serve_until_stopped(Playings(path, record, missing, upstream), host, port))
+    playings = Playings.opened(path, record, missing, upstream, keep_failures)
+    raise typer.Exit(serve_until_stopped(playings, host, port))
 
 
 @app.command()
@@ -86,14 +92,22 @@ def run(
     ],
     record: RecordOption = False,
     missing: MissingOption = False,
+    prove: Annotated[
+        bool, typer.Option("--prove", help="Run it again on a new recording before that is kept.")
+    ] = False,
+    keep_failures: KeepFailuresOption = False,
     upstream: UpstreamOption = None,
     allow_host: AllowHostOption = None,
 ) -> None:
     """Run a command whose model is the tape. Exits 1 if it fails or leaves the tape."""
-    from agenarc.cli._tape_server import Playings, run_command
+    from agenarc.cli._tape_server import Playings, record_and_prove, run_command
 
-    playings = Playings(path, record, missing, upstream)
-    raise typer.Exit(run_command(playings, command, allow_host or []))
+    opened = partial(Playings.opened, path, record, missing, upstream, keep_failures)
+    if not prove:
+        raise typer.Exit(run_command(opened(), command, allow_host or []))
+    if not (record or missing):
+        raise AgenArcError("--prove is for a new recording. Add --record.")
+    raise typer.Exit(record_and_prove(path, opened, command, allow_host or []))
 
 
 @app.command()

@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from agenarc.lab.course.pages import build_pages
     from agenarc.lab.course.starter import write_starter
     from agenarc.lab.mutants import try_mutants
-    from agenarc.lab.runner import LabOptions, record_lab, run_lab
+    from agenarc.lab.runner import LabOptions, LabRecording, record_lab, run_lab
     from agenarc.lab.stored import state_of
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "Lab", "LabOptions", "build_pages", "bundled_folders", "bundled_labs", "progress_of",
-    "record_lab", "run_lab", "select_labs", "state_of", "try_mutants", "write_starter",
+    "Lab", "LabOptions", "LabRecording", "build_pages", "bundled_folders", "bundled_labs",
+    "progress_of", "record_lab", "run_lab", "select_labs", "state_of", "try_mutants",
+    "write_starter",
 ]  # fmt: skip

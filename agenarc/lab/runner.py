@@ -3,10 +3,11 @@
 import gc
 import hashlib
 import inspect
+import io
 import logging
 import os
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -19,14 +20,25 @@ from agenarc._base.process.interrupts import closed_whatever_happens, interrupts
 from agenarc._base.sealed_pytest import CannotCollect, run_sealed
 from agenarc._base.user_modules import CannotImport, UserModules
 from agenarc.config import Provider, user_secrets
-from agenarc.errors import AgenArcError, FileError
+from agenarc.errors import AgenArcError, FileError, RunFailed
 from agenarc.lab.catalog import Lab, names_flow, save_progress
 from agenarc.lab.checks import FunctionReference, LabRun
 from agenarc.lab.components import passwords
 from agenarc.lab.grader import Grader
 from agenarc.lab.slips import place_of
 from agenarc.reports import LabResult, Terminal, overall
-from agenarc.tape import LedgerError, Player, Upstream, open_player, tape_named
+from agenarc.tape import (
+    LedgerError,
+    Player,
+    Proof,
+    Recorder,
+    RecordingOptions,
+    SetAside,
+    Upstream,
+    open_player,
+    read_unproven,
+    tape_named,
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,16 @@ class LabOptions:
     tape: Path | None
     deadline: float
     traceback: bool
+
+
+@dataclass(frozen=True)
+class LabRecording:
+    """The options of `agenarc lab record` that apply to labs."""
+
+    missing: bool
+    stale: bool
+    proves: bool
+    keep_failures: bool
 
 
 def find_tape(lab: Lab) -> Path:
@@ -57,7 +79,7 @@ def run_lab(lab: Lab, options: LabOptions, terminal: Terminal) -> LabResult:
 
 
 def record_lab(
-    lab: Lab, provider: Provider, missing: bool, options: LabOptions, terminal: Terminal
+    lab: Lab, provider: Provider, how: LabRecording, options: LabOptions, terminal: Terminal
 ) -> LabResult:
     """Records a lab where `run` looks first. The tape is written only if the lab passes."""
     if lab.about.scripted:
@@ -69,9 +91,47 @@ def record_lab(
     own = lab.folder / (lab.id + TAPE_SUFFIX)
     path = options.tape or (own if find_tape(lab) == own and own.exists() else tape_named(lab.id))
     note = f"Lab {lab.id}, recorded against {provider.model} at the provider '{provider.name}'."
-    record, upstream = "missing" if missing else "all", Upstream.of(provider)
-    recorder = open_player(path, record, upstream=upstream, note=note, secrets=user_secrets())
-    return grade(lab, recorder, options, terminal)
+    upstream = Upstream.of(provider)
+    own_options = RecordingOptions(
+        stale=how.stale, keep_failures=how.keep_failures, backs_off=True, sets_aside=True
+    )
+
+    def record() -> tuple[LabResult, SetAside | None]:
+        recorder = Recorder(
+            path,
+            missing=how.missing,
+            upstream=upstream,
+            note=note,
+            secrets=user_secrets(),
+            options=own_options,
+        )
+        return grade(lab, recorder, options, terminal), recorder.set_aside
+
+    load_framework(lab)
+    with Proof(path) as proof:
+        result, recorded = call_in_fork(record)
+        if recorded:
+            varies = _proven(lab, path, options, proof) if how.proves else None
+            result.notes.append(outcome := proof.accept(recorded, varies))
+            terminal.announce(outcome)
+    return result
+
+
+def _proven(lab: Lab, path: Path, options: LabOptions, proof: Proof) -> list[str]:
+    """Grades the lab again on its new tape, and gives what varied, or raises RunFailed."""
+
+    def replay() -> tuple[str, list[str]]:
+        player = Player(read_unproven(path), path, secrets=user_secrets(), proves=True)
+        with redirect_stdout(io.StringIO()):
+            again = grade(lab, player, options, Terminal())
+        failed = (f"{c.title}: {c.evidence}" for c in again.checks if c.verdict != "passed")
+        problem = "\n".join(failed) if player.ledger.clean else player.ledger.report()
+        return player.without_secrets(problem), player.varies
+
+    problem, varies = call_in_fork(replay)
+    if problem:
+        raise RunFailed(f"The recording does not replay: {problem}\n{proof.reject(problem)}")
+    return varies
 
 
 def grade(
@@ -106,7 +166,10 @@ def grade(
         raise FileError(lab.checks_file, "ran no checks. Name them test_...")
     with suppress(LedgerError):  # the checks have said so
         player.close(failed=overall(result.checks) != "passed")
-    result.notes.extend([player.outcome] if player.is_recording else player.ledger.notes)
+    if not isinstance(player, Recorder):
+        result.notes.extend(player.ledger.notes)
+    elif not player.set_aside:
+        result.notes.append(player.outcome)
     result.notes.extend(_stale_hash(lab, result, options))
     terminal.finish_lab(result)
     return result

@@ -3,6 +3,7 @@
 Every pytest run loads this, so it imports the rest of AgenArc only when a test needs it.
 """
 
+from argparse import SUPPRESS
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add_record("--tape-record", const="all", help=record_help)
     missing_help = "record only the turns that the tapes lack"
     add_record("--tape-record-missing", const="missing", help=missing_help)
+    prove_help = "replay each new recording in a fresh process before it replaces the old tape"
+    group.addoption("--tape-prove", action="store_true", help=prove_help)
+    group.addoption("--tape-proof", help=SUPPRESS)
+    keep_help = "let a provider's failure replace a recorded answer"
+    group.addoption("--tape-keep-failures", action="store_true", help=keep_help)
     group.addoption("--case-sweep", action="store_true", help="replay each case under every fault")
     group.addoption("--case-cell", metavar="SITE:FAULT", help="replay each case under one fault")
     group.addoption(

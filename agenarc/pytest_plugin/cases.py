@@ -36,6 +36,8 @@ class CaseSession:
             repeat=option("case_repeat"),
             record=option("case_record") or option("tape_record"),
             provider=option("case_provider"),
+            proves=option("tape_prove"),
+            keep_failures=option("tape_keep_failures"),
         )
         return cls(config, mode)
 
@@ -55,10 +57,11 @@ class CaseSession:
 
             tape = item.case.tape_path(recording=True) if mode.record else None
             if tape and is_first_to_use(tape, self._config):
-                mode = CaseMode(record=mode.record, provider=mode.provider)
+                mode = replace(mode, sweep=False, cell=None, repeat=0)
             else:
-                mode = replace(mode, record=None, provider=None)
-        case_id = item.nodeid if item.case.row_id else item.nodeid.rpartition("::")[0]
+                mode = replace(mode, record=None, provider=None, refreshes=False)
+        address = item.nodeid.removesuffix(item.group)
+        case_id = address if item.case.row_id else address.rpartition("::")[0]
         return self.runner.run(item.case, mode, case_id)
 
     @pytest.hookimpl(wrapper=True)
@@ -86,9 +89,11 @@ class CaseCollector(pytest.File):
 
 
 class CaseItem(pytest.Item):
-    def __init__(self, *, case: Case, **options: Any) -> None:
+    def __init__(self, *, case: Case, group: str = "", **options: Any) -> None:
         super().__init__(**options)
         self.case = case
+        self.group = group
+        """The end of its id, by which xdist gives the cases that share a tape to one worker."""
         self.result: CaseResult | None = None
 
     def runtest(self) -> None:

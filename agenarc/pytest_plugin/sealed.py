@@ -103,6 +103,7 @@ class _Suite:
             for file in _files(path, written, bool(has_row), problems):
                 rows_of.setdefault(file, []).append(row if has_row else None)
         start = len(os.path.join(root, ""))  # noqa: PTH118
+        groups: dict[object, int] = {}
         for file in sorted(rows_of, key=Path.as_posix):
             try:
                 cases = _chosen(self._cases.load(file), rows_of[file])
@@ -111,8 +112,16 @@ class _Suite:
                 continue
             for case in cases:
                 name = case.row_id or "case"
-                address = f"{file.as_posix()[start:]}::{name}"
-                yield CaseItem.from_parent(session, name=name, nodeid=address, case=case)
+                group = ""
+                if self._cases.mode.record and hasattr(session.config, "workerinput"):
+                    tape = case.tape_path(recording=True)
+                    group = (
+                        f"@{groups.setdefault(tape.resolve() if tape else object(), len(groups))}"
+                    )
+                address = f"{file.as_posix()[start:]}::{name}{group}"
+                yield CaseItem.from_parent(
+                    session, name=name, nodeid=address, case=case, group=group
+                )
 
 
 def _files(path: Path, written: str, has_row: bool, problems: list[AgenArcError]) -> list[Path]:

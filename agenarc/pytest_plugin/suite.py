@@ -79,6 +79,7 @@ def run_suite(
         *(f"-pno:{plugin}" for plugin in _UNUSED_PLUGINS),
         *(f"-p{sealed.__name__}", f"--case-order={json.dumps(asdict(order))}"),
         *spread.as_arguments(),
+        *(["--dist=loadgroup"] if mode.record and spread.jobs > 1 else []),
     ]
     results = _Results(on_result)
     run_sealed(arguments, Path.cwd(), [results])

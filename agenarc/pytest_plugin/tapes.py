@@ -21,7 +21,8 @@ _RECORDED = pytest.StashKey[set[Path]]()
 _REPORTED = pytest.StashKey[bool]()
 _NOTES = pytest.StashKey[list[str]]()
 _BACKSTOP = pytest.StashKey["tapes.Player"]()
-_MARKER_KEYS = {"name", "allow_hosts", "intercept"}
+_PROOF_RUN = "agenarc-proof-run"
+_MARKER_KEYS = {"name", "allow_hosts", "intercept", "clock"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -29,7 +30,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Goes offline in the earliest hook, since a conftest.py may already build a client."""
     if early_config.getini("tape_offline"):
         stack = ExitStack()
-        replays = not getattr(early_config.known_args_namespace, "tape_record", None)
+        given = vars(early_config.known_args_namespace)
+        replays = not given.get("tape_record") or bool(given.get("tape_proof"))
         early_config.stash[_BACKSTOP] = stack.enter_context(tapes.backstop(supply_keys=replays))
         early_config.add_cleanup(stack.close)
 
@@ -38,6 +40,10 @@ def pytest_configure(config: pytest.Config) -> None:
     meaning = "play a tape from the folder tapes/ beside the test"
     config.addinivalue_line("markers", f"tape(name=None, allow_hosts=...): {meaning}")
     config.pluginmanager.register(_Summary(), "agenarc-summary")
+    if order := config.getoption("tape_proof"):
+        from agenarc.pytest_plugin.proofs import ProofRun
+
+        config.pluginmanager.register(ProofRun(config, order), _PROOF_RUN)
 
 
 @pytest.fixture
@@ -59,7 +65,11 @@ def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
             for key in options.keys() - _MARKER_KEYS:
                 advice = did_you_mean(key, _MARKER_KEYS)
                 raise AgenArcError(f"The tape marker has no '{key}'.{advice}")
-            player = item.stash[_PLAYER] = _open(path, item.config)
+            if (clock := options.pop("clock", "recorded")) not in ("recorded", "real"):
+                raise AgenArcError(f"The marker's clock is 'recorded' or 'real', not {clock!r}.")
+            player, proof = _open(path, item.config)
+            player.keeps_real_clock |= clock == "real"
+            item.stash[_PLAYER] = player
             item.stash[_SEAL] = stack.enter_context(tapes.attached(player, **options))
         except AgenArcError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
@@ -67,10 +77,19 @@ def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
     try:
         # Failed until it has passed, so that Ctrl-C in mid-test writes no half recording.
         player.close(failed=item.stash.get(_FAILED, False) or _RETURNED not in item.stash)
+        if proof and isinstance(player, tapes.Recorder):
+            from agenarc.pytest_plugin.proofs import prove
+
+            player.outcome, outcome = "", player.outcome
+            player.outcome = prove(item, player, proof) if player.set_aside else outcome
+        elif run := item.config.pluginmanager.get_plugin(_PROOF_RUN):
+            run.varies = player.varies
     except AgenArcError as error:
         if not item.stash.get(_REPORTED, False):
             raise pytest.fail.Exception(str(error), pytrace=False) from None
     finally:
+        if proof:
+            proof.release()
         item.stash[_NOTES] = [*player.ledger.notes, player.outcome]
 
 
@@ -198,15 +217,22 @@ def is_first_to_use(tape: Path, config: pytest.Config) -> bool:
     return is_first
 
 
-def _open(path: Path, config: pytest.Config) -> "tapes.Player":
+def _open(path: Path, config: pytest.Config) -> "tuple[tapes.Player, tapes.Proof | None]":
+    if config.getoption("tape_proof"):
+        return tapes.Player(tapes.read_unproven(path), path, proves=True), None
     record = config.getoption("tape_record") if is_first_to_use(path, config) else None
     if not path.exists() and not record:
         raise FileError(path, "there is no such tape. Write it, or run pytest --tape-record.")
-    old = tapes.read_tape(path) if path.exists() else None
+    if not record:
+        return tapes.Player(tapes.read_tape(path), path), None
+    old = tapes.read_old(path)
     # Recording a whole suite must not replace the faults and replies that someone wrote by hand.
-    if old and not (record and old.exchanges):
-        return tapes.Player(old, path)
-    return tapes.open_player(path, record)
+    if path.exists() and not old.tape.exchanges and (old.tape.turns or not old.is_damaged):
+        return tapes.Player(tapes.read_tape(path), path), None
+    proof = tapes.Proof(path) if config.getoption("tape_prove") else None
+    keeps = config.getoption("tape_keep_failures")
+    options = tapes.RecordingOptions(keep_failures=keeps, sets_aside=bool(proof))
+    return tapes.open_player(path, record, options=options), proof
 
 
 def _fail_if_off_tape(item: pytest.Item, has_returned: bool) -> None:

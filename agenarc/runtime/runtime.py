@@ -163,6 +163,8 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
             "taped": tape is not None and tape.fixes_clock,
             "tape": tape and tape.identity(),
         }
+        if tape and tape.recording:
+            settings["recording"] = tape.recording
         shared = self._resources(plan, run_id or str(uuid4()), settings, tape, listener)
         if texts := self._rewritable_files(plan):
             settings["flow_files"] = texts
@@ -192,7 +194,7 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
             _check_resumable(stored, plan, tape)
             began_on, given = stored.settings["tape"], tape and tape.identity()
             is_same_tape = bool(began_on and given and began_on["digest"] == given["digest"])
-            rewinds = is_same_tape and not stored.finished
+            rewinds = (is_same_tape or bool(tape and tape.catches_up)) and not stored.finished
             shared = self._resources(plan, run_id, stored.settings, tape, listener, rewinds)
             shared = shared._replace(rerun_in_flight=rerun_in_flight)
             run = Run(plan, shared.journal.load(), shared, None)

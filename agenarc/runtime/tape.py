@@ -31,6 +31,10 @@ class TapeLink(NamedTuple):
     """False for a transport that only watches live calls: scripts keep the real time and chance."""
     rewinds: bool = True
     """A resumed run gets its tape from the start. False if the player goes on from where it is."""
+    recording: dict[str, Any] | None = None
+    """What a stored run keeps of its recording, so that `agenarc resume` can go on with that."""
+    catches_up: bool = False
+    """It goes on with a stopped recording, so the run's earlier calls must reach it again."""
 
     @classmethod
     def of(
@@ -71,26 +75,49 @@ def open_tape(
     tell: Callable[[str], None] = print,
     secrets: Secrets | None = None,
     allow_hosts: Iterable[str] = (),
+    *,
+    is_one_run: bool = False,
+    resumed: Mapping[str, Any] | None = None,
 ) -> Iterator[TapeLink | None]:
     """Plays `tape`, or records to `record_to` and then says what became of the recording.
 
     Plugins and scripts are on the tape too, apart from their traffic to `allow_hosts`.
+    `resumed` is the `TapeLink.recording` of a stopped run, whose recording is to go on.
     """
+    record_to = Path(resumed["path"]) if resumed else record_to
     if not (path := tape or record_to):
         yield None
         return
     player = None
     try:
+        player = (
+            tapes.open_player(path, secrets=secrets) if tape else _recorder(path, secrets, resumed)
+        )
+        link = TapeLink.of(player)
+        if isinstance(player, tapes.Recorder):
+            # Only a run that is all of its recording may replace the tape when it is resumed.
+            about = {
+                "path": str(path.resolve()),
+                "replaces": player.replaces if is_one_run else None,
+            }
+            link = link._replace(recording=about, catches_up=bool(resumed))
         with (
-            (tapes.play if tape else tapes.record)(
-                path, intercept=False, secrets=secrets
-            ) as player,
+            tapes.ending(player),
+            tapes.attached(player, intercept=False),
             tapes.sealed(player, allow_hosts, tapes.ALLOW_HOST_ADVICE),
         ):
-            yield TapeLink.of(player)
+            yield link
     finally:
         for line in filter(None, [player.outcome, *player.remarks] if player else []):
             tell(line)
+
+
+def _recorder(
+    path: Path, secrets: Secrets | None, resumed: Mapping[str, Any] | None
+) -> "tapes.Recorder":
+    adds = resumed is not None and resumed["replaces"] != tapes.read_old(path).tape.digest
+    options = tapes.RecordingOptions(resumes=resumed is not None)
+    return tapes.Recorder(path, missing=adds, secrets=secrets, options=options)
 
 
 def environment_for(tape: TapeLink | None, allowed: Collection[str]) -> Mapping[str, str]:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, off_tape
     from agenarc.tape.adapters.server import serving
     from agenarc.tape.adapters.tools import taped
-    from agenarc.tape.api import attached, backstop, open_player, play, record, sealed
+    from agenarc.tape.api import attached, backstop, ending, open_player, play, record, sealed
     from agenarc.tape.commands.accept import accept_drift, describe_accepted, runs_by_tape
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
     from agenarc.tape.commands.diff import TapeChange, TurnChange, diff_tapes
@@ -45,8 +45,9 @@ if TYPE_CHECKING:
     from agenarc.tape.ledger import Call, Ledger, LedgerError
     from agenarc.tape.matching.diffs import text_diff, word_diff
     from agenarc.tape.player import Player
-    from agenarc.tape.recording.recorder import Recorder
-    from agenarc.tape.recording.saving import save_tape
+    from agenarc.tape.recording.proof import Proof, SetAside, read_unproven
+    from agenarc.tape.recording.recorder import Recorder, RecordingFailed, RecordingOptions
+    from agenarc.tape.recording.saving import read_old, save_tape
     from agenarc.tape.recording.upstream import Upstream
     from agenarc.tape.scrubber import MADE_HEADER
     from agenarc.tape.seal.enclosure import Enclosure
@@ -80,8 +81,11 @@ __all__ = [
     "Pattern",
     "Player",
     "Prompt",
+    "Proof",
     "ProviderRequest",
     "Recorder",
+    "RecordingFailed",
+    "RecordingOptions",
     "Reply",
     "Request",
     "Response",
@@ -89,6 +93,7 @@ __all__ = [
     "Seal",
     "Sent",
     "ServerSentEvents",
+    "SetAside",
     "Take",
     "Tape",
     "TapeChange",
@@ -111,6 +116,7 @@ __all__ = [
     "embedding_of",
     "encode_error",
     "encode_reply",
+    "ending",
     "estimate_tokens",
     "expand",
     "is_stored_value",
@@ -125,7 +131,9 @@ __all__ = [
     "play",
     "put_back",
     "read_cassette",
+    "read_old",
     "read_tape",
+    "read_unproven",
     "record",
     "runs_by_tape",
     "save_tape",

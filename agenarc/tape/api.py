@@ -17,7 +17,7 @@ from agenarc.tape.file.descriptions import describe_sent
 from agenarc.tape.file.folder import used_paths
 from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.player import Player
-from agenarc.tape.recording.recorder import Recorder
+from agenarc.tape.recording.recorder import Recorder, RecordingOptions
 from agenarc.tape.recording.upstream import Upstream
 from agenarc.tape.seal.run import ALLOW_HOSTS_ADVICE, PATIENCE, Seal
 from agenarc.tape.seal.starts import watched_starts
@@ -32,12 +32,15 @@ def open_player(
     note: str | None = None,
     secrets: Secrets | None = None,
     proves: bool = False,
+    options: RecordingOptions | None = None,
 ) -> Player:
     """Opens a tape to play or, if `record` is "all" or "missing", to record. The caller closes."""
     if not record:
         return Player(read_tape(path), path, secrets=secrets, proves=proves)
     missing = record == "missing"
-    return Recorder(path, missing=missing, upstream=upstream, note=note, secrets=secrets)
+    return Recorder(
+        path, missing=missing, upstream=upstream, note=note, secrets=secrets, options=options
+    )
 
 
 @contextmanager
@@ -62,7 +65,7 @@ def play(
         raise AgenArcError(f"clock is 'recorded' or 'real', and not {clock!r}.")
     player = open_player(Path(tape), secrets=secrets, proves=proves)
     player.keeps_real_clock |= clock == "real"
-    with _closing(player), attached(player, intercept=intercept, allow_hosts=allow_hosts):
+    with ending(player), attached(player, intercept=intercept, allow_hosts=allow_hosts):
         yield player
 
 
@@ -71,6 +74,7 @@ def record(
     tape: str | PathLike[str],
     *,
     missing: bool = False,
+    keep_failures: bool = False,
     note: str | None = None,
     intercept: bool = True,
     allow_hosts: Iterable[str] = LOOPBACK,
@@ -79,9 +83,11 @@ def record(
     """Calls the real provider, and writes the tape if the block ends without an exception.
 
     With `missing=True`, what the tape already holds is played, and only the rest goes live.
+    A provider's failure takes the place of an old answer only with `keep_failures=True`.
     """
-    recorder = Recorder(Path(tape), missing=missing, note=note, secrets=secrets)
-    with _closing(recorder), attached(recorder, intercept=intercept, allow_hosts=allow_hosts):
+    options = RecordingOptions(keep_failures=keep_failures)
+    recorder = Recorder(Path(tape), missing=missing, note=note, secrets=secrets, options=options)
+    with ending(recorder), attached(recorder, intercept=intercept, allow_hosts=allow_hosts):
         yield recorder
 
 
@@ -146,7 +152,8 @@ def _holding(seal: Seal) -> Iterator[None]:
 
 
 @contextmanager
-def _closing(player: Player) -> Iterator[None]:
+def ending(player: Player) -> Iterator[None]:
+    """Closes the player after the block, as one whose run has failed if the block raises."""
     try:
         yield
     except BaseException as error:

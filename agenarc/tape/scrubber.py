@@ -93,6 +93,7 @@ class Scrubber:
         self._values: dict[str, str] = {}
         self._roots: set[str] = set()
         self._cleaned: dict[tuple[str | None, str], Any] = {}
+        self._first_seen: dict[tuple[str | None, int], tuple[Any, Any]] = {}
         self._cleaned_knowing = (0, 0, 0)
 
     def made(self, kind: str, value: str, is_root: bool = False) -> None:
@@ -216,7 +217,7 @@ class Scrubber:
             return rewrite_sent(sent, self._edits)
         knowledge = (self.secrets.known, self.names.changes, len(self._placeholders))
         if self._cleaned_knowing != knowledge:
-            self._cleaned, self._cleaned_knowing = {}, knowledge
+            self._cleaned, self._first_seen, self._cleaned_knowing = {}, {}, knowledge
         content = {
             edit(key, self._edits): [self._clean_part(None, item) for item in value]
             if key in HISTORY_KEYS and isinstance(value, list)
@@ -249,10 +250,13 @@ class Scrubber:
 
     def _clean_part(self, key: str | None, value: Any) -> Any:
         """Cleans a value only once, since each request repeats the ones before."""
+        if first := self._first_seen.get((key, id(value))):
+            return first[1]
         known_as = (key, json.dumps(value))
         if known_as not in self._cleaned:
             part = rewrite_sent(Sent("", "", "body", {key or "": value}), self._edits)
             (self._cleaned[known_as],) = part.content.values()
+            self._first_seen[key, id(value)] = value, self._cleaned[known_as]
         return self._cleaned[known_as]
 
     def _edits(self, text: str, key: str | None) -> list[Edit]:

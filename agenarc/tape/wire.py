@@ -207,13 +207,19 @@ class Response:
 class Take:
     """One live call of a recording. An adapter sends `outgoing`, and reports what comes back."""
 
-    def __init__(self, request: Request, on_end: Callable[["Take", Response], None]) -> None:
+    def __init__(
+        self,
+        request: Request,
+        on_end: Callable[["Take", Response], None],
+        backoff: Callable[[int, Mapping[str, str], bytes], float | None] | None = None,
+    ) -> None:
         headers = {
             name: value
             for name, value in request.headers.items()
             if name != "transfer-encoding" and not name.startswith("x-agenarc-")
         }
         self.outgoing = replace(request, headers=headers)
+        self.backoff = backoff
         self.is_over_limit = False
         self.failure = ""
         """The library's error, if one broke the call."""
@@ -226,6 +232,15 @@ class Take:
     def awaits_response(self) -> bool:
         """Whether the call has neither been answered nor ended."""
         return self._status is None and self._on_end is not None
+
+    def may_wait_out(self, status: int) -> bool:
+        """Whether the adapter should read this response whole, and ask `pause` before `begin`."""
+        return self.backoff is not None and status in (429, 503, 529)
+
+    def pause(self, status: int, headers: Mapping[str, str], body: bytes) -> float | None:
+        """Gives the seconds after which to send the request again, or None to go on with this."""
+        lowered = {name.lower(): value for name, value in headers.items()}
+        return self.backoff(status, lowered, body) if self.backoff else None
 
     def begin(self, status: int, headers: Mapping[str, str]) -> None:
         """Takes the response's status, and its headers with names in lower case."""

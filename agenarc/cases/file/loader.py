@@ -69,18 +69,17 @@ class Case:
         """Gives its inline tape, or the file whose script it fills. Any other file gives None."""
         if self.script is None:
             return self.spec.tape if isinstance(self.spec.tape, TapeFile) else None
-
-        def filled(text: str, key: str | None) -> Any:
-            is_always_text = key is None or key in _TEXTS_OF_A_TURN
-            return fill_text(text, values) if is_always_text else fill(text, values)
-
-        written = self.script.model_dump(exclude_unset=True, warnings=False)
         if isinstance(self.spec.tape, TapeFile):
-            return TapeFile(**map_text(written, filled))
-        for number, turn in enumerate(self.script.turns):
-            if isinstance(turn, ScriptedTurn):
-                written["turns"][number] = map_text(written["turns"][number], filled)
-        return TapeFile(**written)
+            return TapeFile(**_filled(self.script, values))
+        turns = [
+            self.filled_turn(turn, values) if isinstance(turn, ScriptedTurn) else turn
+            for turn in self.script.turns
+        ]
+        return self.script.model_copy(update={"turns": turns})
+
+    def filled_turn(self, turn: ScriptedTurn, values: Values) -> ScriptedTurn:
+        """Gives a scripted turn of its tape file as it is played."""
+        return ScriptedTurn(**_filled(turn, values)) if self.script else turn
 
     def tape_path(self, recording: bool = False) -> Path | None:
         """Finds the row's own recording, else the case's tape. An inline tape gives None."""
@@ -105,6 +104,14 @@ class Case:
         used = sorted({name for name in names_in(sent) if has_value(name, self.row)})
         inputs = [(name, as_text(value_of(name, self.row))) for name in used]
         return f"row-{sha256(json.dumps(inputs).encode()).hexdigest()[:12]}"
+
+
+def _filled(written: TapeFile | ScriptedTurn, values: Values) -> Any:
+    def filled(text: str, key: str | None) -> Any:
+        is_always_text = key is None or key in _TEXTS_OF_A_TURN
+        return fill_text(text, values) if is_always_text else fill(text, values)
+
+    return map_text(written.model_dump(exclude_unset=True, warnings=False), filled)
 
 
 def load_cases(path: str | PathLike[str]) -> list[Case]:

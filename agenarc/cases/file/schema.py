@@ -186,6 +186,8 @@ class CaseFile(StrictModel):
     """MODULE:FUNCTION, called last, whatever happened."""
     deadline: float = Field(default=30, gt=0, le=86400)
     """Seconds for the whole case."""
+    clock: Literal["recorded", "real"] = "recorded"
+    """With real, Python code does not replay under the date and time of its recording."""
     agent: dict[str, Any] = Field(default_factory=dict)
     """For a service: fields of POST /agent/."""
     session: dict[str, Any] = Field(default_factory=dict)

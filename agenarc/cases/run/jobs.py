@@ -26,8 +26,15 @@ class CaseMode:
     sweep: bool = False
     cell: str | None = None
     repeat: int = 0
-    record: Literal["all", "missing"] | None = None
+    record: Literal["all", "missing", "stale"] | None = None
     provider: str | None = None
+    proves: bool = False
+    keep_failures: bool = False
+    refreshes: bool = False
+    """The recording asks again for accepted turns."""
+    max_age: float | None = None
+    """If it refreshes, a tape that is older than so many days is recorded whole."""
+    renews: bool = False
 
     def require_tape(self, case: Case) -> None:
         """Raises a FileError unless the case's tape can be played, or recorded, in this mode."""
@@ -47,6 +54,8 @@ class Job:
     mode: CaseMode
     fault: Fault | None = None
     only_teardown: bool = False
+    is_proof: bool = False
+    """It plays the recording that has just been set aside."""
     scratch: Path = Path()
     unforkable: frozenset[str] = frozenset()
     """The modules that each case must import for itself."""

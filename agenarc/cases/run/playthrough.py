@@ -75,6 +75,7 @@ class Playthrough:
         self._narrator = Narrator(self._player, self._attempt.transcript)
         self._examiner = Examiner(self._attempt, self._narrator, self._job.fault)
         self._player.made("folder", self._job.work)
+        self._player.keeps_real_clock |= self._spec.clock == "real"
         self._player.made_root(self._job.case.folder)
         self._player.sources.append(self._job.case.path)
         self._player.note_secrets(self._job.case.row)
@@ -128,12 +129,30 @@ class Playthrough:
 
     def _open_tape(self) -> Player:
         job, mode = self._job, self._job.mode
-        path = job.case.tape_path(bool(mode.record))
+        path = job.case.tape_path(bool(mode.record) or job.is_proof)
+        filled = partial(job.case.filled_turn, values=dict(self._values))
+        if path and job.is_proof:
+            new = tape.read_unproven(path)
+            turns = [
+                turn if isinstance(turn, tape.Exchange) else filled(turn) for turn in new.turns
+            ]
+            return Player(replace(new, turns=turns), path, secrets=self._secrets, proves=True)
         if path and mode.record:
             upstream = Upstream() if self._spec.target.calls_tape_server else None
             if mode.provider:
                 upstream = Upstream.of(get_config().provider(mode.provider))
-            return tape.open_player(path, mode.record, upstream=upstream, secrets=self._secrets)
+            options = tape.RecordingOptions(
+                stale=mode.refreshes,
+                keep_failures=mode.keep_failures,
+                backs_off=True,
+                renews=mode.renews,
+                sets_aside=True,
+                starts_from=job.case.tape_path(),
+                fill=filled,
+            )
+            return tape.open_player(
+                path, mode.record, upstream=upstream, secrets=self._secrets, options=options
+            )
         path = path or job.case.path
         if written := job.case.filled_tape(self._values):
             played = tape.expand(written, path)
@@ -212,8 +231,8 @@ class Playthrough:
                 self._examiner.note_reply(context, step.expect)  # the route is the agent's
             held = self._examiner.holds(step.until, context, f"{where}, after waiting")
             held = held and self._examiner.holds(step.expect, context, where)
-            if not held and not self._player.is_recording:  # a recording needs every step's turns
-                return
+            if not (held or self._player.is_recording or self._job.is_proof):
+                return  # a recording needs every step's turns
             for name, place in step.capture.items():
                 if (value := search(place, result.json)) is None:
                     failure = Failure(f"{where}: {place} to capture", show(result.json))
@@ -311,9 +330,13 @@ class Playthrough:
         ledger, has_failed = player.ledger, bool(attempt.failures)
         try:
             player.close(failed=cut_short)
+            attempt.varies = player.varies if self._job.is_proof and not cut_short else None
+        except tape.RecordingFailed as error:
+            attempt.failures.insert(0, Failure("a recording that can be kept", str(error)))
+            attempt.end(Ending.LEFT_TAPE)
         except RunFailed as error:
             # First, because whatever else failed is likely its result. Unused turns are not.
-            if ledger.faults or not has_failed:
+            if ledger.faults or not has_failed or self._job.is_proof:
                 advice = "" if player.tape.turns or player.is_recording else _HOW_TO_RECORD
                 failure = Failure("a run that stays on its tape", str(error), advice)
                 diffs = tuple(dict.fromkeys(diff for call in ledger.faults for diff in call.diffs))
@@ -326,7 +349,11 @@ class Playthrough:
             attempt.end(Ending.LEFT_TAPE)
         elif ledger.unused and not has_failed:
             attempt.end(Ending.UNUSED_TURNS)
-        attempt.notes += [player.outcome, *player.remarks] if player.is_recording else ledger.notes
+        if isinstance(player, tape.Recorder):
+            attempt.set_aside = player.set_aside
+            attempt.notes += [player.outcome] * (not player.set_aside) + player.remarks
+        else:
+            attempt.notes += ledger.notes
 
     def _note_tape(self, ledger: tape.Ledger) -> None:
         """Notes what the reports, and `tape accept --from`, need to know of the played tape."""

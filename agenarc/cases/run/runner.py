@@ -15,6 +15,7 @@ from agenarc.cases.file.loader import Case, load_cases
 from agenarc.cases.placeholders import fill_text
 from agenarc.cases.run.jobs import CaseMode, Job
 from agenarc.cases.run.pool import Pool
+from agenarc.cases.run.recording import as_needed, record_case
 from agenarc.cases.sweep import planned_faults, survival
 from agenarc.config import user_secrets
 from agenarc.errors import FileError
@@ -41,8 +42,9 @@ class CaseRunner:
     ) -> CaseResult:
         """Runs one case. It is known by its path from the current folder, unless given an id."""
         mode, case_id = mode or CaseMode(), case_id or case.address
-        start, job = time.perf_counter(), Job(case, mode)
-        base = self._pool.run(job)
+        start, job = time.perf_counter(), Job(case, as_needed(case, mode))
+        to_record = case.tape_path(recording=True) if job.mode.record else None
+        base = record_case(self._pool, job, to_record) if to_record else self._pool.run(job)
         repeats = (self._pool.run(job, seed) for seed in range(1, mode.repeat + 1))
         failures = list(base.failures) or _first_difference(base, repeats)
         swept = list(self._sweep(job, base)) if job.sweeps and not failures else []

@@ -28,6 +28,7 @@ def run_and_exit(
     *,
     tape: Path | None,
     record: Path | None = None,
+    resumed: dict[str, Any] | None = None,
     allow_hosts: list[str] | None = None,
     as_json: bool,
     verbose: bool,
@@ -51,7 +52,15 @@ def run_and_exit(
     result = None
     try:
         with (
-            open_tape(tape, record, note, runtime.secrets, allow_hosts or ()) as link,
+            open_tape(
+                tape,
+                record,
+                note,
+                runtime.secrets,
+                allow_hosts or (),
+                is_one_run=True,
+                resumed=resumed,
+            ) as link,
             redirect_stdout(sys.stderr),
         ):
             verify = link.player.close if link and link.player and link.is_replay else None

@@ -204,13 +204,13 @@ class _TapedConnection(ResponseHandler):
 
     async def _relay(self, take: Take, asked: Request) -> tuple[ResponseHead, _Source]:
         with take.watching(TimeoutError), self._req._timer, off_tape():
-            response = await self._send(take.outgoing, has_same_origin(take.outgoing, asked))
+            response, read = await self._patiently(take, has_same_origin(take.outgoing, asked))
         self._live = take, response
         head = ResponseHead.live(take, response.status, response.raw_headers)
 
         async def next_chunk() -> bytes:
             try:
-                chunk = await response.content.readany()
+                chunk = read.pop() if read else await response.content.readany()
             except Exception:  # not a cancellation, after which the caller may read on
                 with take.watching(TimeoutError):
                     raise
@@ -220,6 +220,18 @@ class _TapedConnection(ResponseHandler):
             return chunk
 
         return head, _Source(next_chunk, is_at_hand=response.content.is_eof())
+
+    async def _patiently(
+        self, take: Take, is_same_origin: bool
+    ) -> tuple[aiohttp.ClientResponse, list[bytes]]:
+        """Sends until it is past any rate limit. Also gives the body, if it had to be read."""
+        while take.may_wait_out((live := await self._send(take.outgoing, is_same_origin)).status):
+            body = await live.content.read()
+            if (pause := take.pause(live.status, live.headers, body)) is None:
+                return live, [body]
+            live.close()
+            await asyncio.sleep(pause)
+        return live, []
 
     async def _send(self, request: Request, is_same_origin: bool) -> aiohttp.ClientResponse:
         asked = self._req

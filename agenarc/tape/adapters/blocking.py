@@ -1,7 +1,8 @@
 """A socket that a tape answers, for `http.client` and the libraries that are built on it."""
 
 import io
-from collections.abc import Callable, Generator, Iterator
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from http.client import HTTPResponse, IncompleteRead, RemoteDisconnected
@@ -67,10 +68,25 @@ class TapeSocket:
         with ExitStack() as stack:
             stack.callback(take.end, "closed")
             with take.watching(self.timeout_errors), off_tape():
-                live = stack.enter_context(self._send(take.outgoing, request))
+                live, body = self._patiently(take, request, stack)
             raw = [(k.encode("latin-1"), v.encode("latin-1")) for k, v in live.headers.items()]
             head = ResponseHead.live(take, live.status, raw)
-            yield from head.followed_by(take.relay(_decompressed(live), self.timeout_errors))
+            yield from head.followed_by(take.relay(body, self.timeout_errors))
+
+    def _patiently(
+        self, take: Take, asked: Request, stack: ExitStack
+    ) -> tuple[HTTPResponse, Iterable[bytes]]:
+        """Sends the request until it is past any rate limit that the take waits out."""
+        while True:
+            with ExitStack() as attempt:
+                live = attempt.enter_context(self._send(take.outgoing, asked))
+                if not take.may_wait_out(live.status):
+                    stack.enter_context(attempt.pop_all())
+                    return live, _decompressed(live)
+                body = b"".join(_decompressed(live))
+            if (pause := take.pause(live.status, dict(live.headers.items()), body)) is None:
+                return live, [body] if body else []
+            time.sleep(pause)
 
     def _send(self, outgoing: Request, asked: Request) -> AbstractContextManager[HTTPResponse]:
         if not has_same_origin(outgoing, asked):

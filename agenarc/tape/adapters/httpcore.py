@@ -1,7 +1,9 @@
 """Intercepts the pools of httpcore and httpcore2, where a program uses them without httpx."""
 
-from collections.abc import AsyncIterator, Iterator
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from agenarc.tape.adapters.http1 import named, origin_of, played_error, url_at
@@ -29,7 +31,7 @@ class HttpcoreInterceptor(Interceptor):
             if isinstance(answer, Response):
                 return self._played(answer)
             with answer.watching(timeout), off_tape():
-                return self._relayed(send(pool, self._outgoing(answer, request)), answer)
+                return self._relayed(self._send(answer, request, partial(send, pool)), answer)
 
         async def handle_async_request(pool: Any, request: Any) -> Any:
             if _is_from_httpx(request) or not self.wants(_read(request)):
@@ -41,7 +43,7 @@ class HttpcoreInterceptor(Interceptor):
             if isinstance(answer, Response):
                 return self._played(answer)
             with answer.watching(timeout), off_tape():
-                live = await send_async(pool, self._outgoing(answer, request))
+                live = await self._send_async(answer, request, partial(send_async, pool))
                 return self._relayed(live, answer)
 
         yield pools, "handle_request", handle_request
@@ -62,6 +64,29 @@ class HttpcoreInterceptor(Interceptor):
         raw = [(name, value.encode("latin-1")) for name, value in headers.items()]
         parts = {"headers": raw, "content": request.content, "extensions": original.extensions}
         return self.library.Request(request.method, request.url, **parts)
+
+    def _send(self, take: Take, request: Any, send: Callable[[Any], Any]) -> Any:
+        while take.may_wait_out((live := send(self._outgoing(take, request))).status):
+            body = live.read()
+            live.close()
+            if (pause := take.pause(live.status, named(live.headers), body)) is None:
+                return self._unread(live, body)
+            time.sleep(pause)
+        return live
+
+    async def _send_async(self, take: Take, request: Any, send: Callable[[Any], Any]) -> Any:
+        while take.may_wait_out((live := await send(self._outgoing(take, request))).status):
+            import anyio
+
+            body = await live.aread()
+            await live.aclose()
+            if (pause := take.pause(live.status, named(live.headers), body)) is None:
+                return self._unread(live, body)
+            await anyio.sleep(pause)
+        return live
+
+    def _unread(self, live: Any, body: bytes) -> Any:
+        return self.library.Response(live.status, headers=live.headers, content=_holding(body))
 
     def _relayed(self, live: Any, take: Take) -> Any:
         take.begin(live.status, named(live.headers, "utf-8"))
@@ -95,6 +120,12 @@ class _Body:
             yield chunk
         if self.error:
             raise self.error
+
+    def close(self) -> None:
+        """Does nothing, as it holds no connection."""
+
+    async def aclose(self) -> None:
+        """Does nothing, as it holds no connection."""
 
 
 def _holding(content: bytes) -> _Body:

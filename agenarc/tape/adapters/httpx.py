@@ -5,6 +5,7 @@ proxy, certificates and timeouts. A client whose transport is built on none of t
 calls taken before they reach it.
 """
 
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -164,19 +165,36 @@ class HttpxInterceptor(Interceptor):
         if isinstance(answer, Response):
             return self.played(answer)
         with answer.watching(self.library.TimeoutException), off_tape():
-            return self._relayed(send(self._outgoing(answer, request)), answer)
+            while answer.may_wait_out((live := send(self._outgoing(answer, request))).status_code):
+                if (pause := answer.pause(live.status_code, live.headers, live.read())) is None:
+                    break
+                live.close()
+                time.sleep(pause)
+            return self._relayed(live, answer)
 
     async def deliver_async(
         self, answer: Response | Take, request: Any, send: Callable[[Any], Awaitable[Any]]
     ) -> Any:
         if isinstance(answer, Take):
             with answer.watching(self.library.TimeoutException), off_tape():
-                return self._relayed(await send(self._outgoing(answer, request)), answer)
+                return self._relayed(await self._send_async(answer, request, send), answer)
         if answer.was_abandoned:  # an error here would be retried, which a cancellation is not
             import anyio
 
             await anyio.sleep(request.extensions.get("timeout", {}).get("read") or LONGEST_WAIT)
         return self.played(answer)
+
+    async def _send_async(
+        self, take: Take, request: Any, send: Callable[[Any], Awaitable[Any]]
+    ) -> Any:
+        while take.may_wait_out((live := await send(self._outgoing(take, request))).status_code):
+            if (pause := take.pause(live.status_code, live.headers, await live.aread())) is None:
+                break
+            import anyio
+
+            await live.aclose()
+            await anyio.sleep(pause)
+        return live
 
     def played(self, response: Response) -> Any:
         error = played_error(self.library, response)

@@ -290,8 +290,15 @@ def lay_out(tape: Tape, path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def _pack(turns: list[dict[str, Any]], before: Mapping[str, Any], has_store: bool) -> Packer:
     """Packs the requests in place, and returns the packer, which knows what they share."""
+    fitting: set[int] = set()  # by identity, as histories share their items
     for request in (turn["request"] for turn in turns):
-        if not documents.fits_yaml(request.get("body")):
+        parts = [body := request.get("body")]
+        if isinstance(body, dict):
+            lists = (value if isinstance(value, list) else [value] for value in body.values())
+            parts = [part for some in lists for part in some if id(part) not in fitting]
+        if documents.fits_yaml([*parts, dict.fromkeys(body if isinstance(body, dict) else ())]):
+            fitting.update(map(id, parts))
+        else:
             request["text"] = json.dumps(request.pop("body"))
     packable = [turn for turn in turns if isinstance(turn["request"].get("body"), dict)]
     packer = Packer([turn["request"]["body"] for turn in packable], before, has_store)

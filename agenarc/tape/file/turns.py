@@ -323,10 +323,10 @@ def write_turn(exchange: Exchange, shows_reply: bool = False) -> dict[str, Any]:
 
 
 def _write_marks(exchange: Exchange) -> dict[str, Any]:
-    flags = {"stale": exchange.stale, "spare": exchange.spare}
     times = {"started": exchange.started, "seconds": exchange.seconds}
-    marks: dict[str, Any] = {key: value for key, value in flags.items() if value}
-    return marks | {key: round(value, 3) for key, value in times.items() if value is not None}
+    marks: dict[str, Any] = {"stale": exchange.stale} if exchange.stale else {}
+    marks |= {key: round(value, 3) for key, value in times.items() if value is not None}
+    return marks | ({"spare": True} if exchange.spare else {})
 
 
 def _write_response(response: Response, shown: dict[str, Any] | None) -> dict[str, Any]:

@@ -161,12 +161,16 @@ class Cursor:
         response = rejection(outcome, detail, request.dialect)
         return TurnOffer(Call(request, response, outcome, turn, detail))
 
-    def view(self, request: Request) -> tuple[Sent, View]:
-        """Gives the request as a tape would store it, and cut into the pieces that are compared."""
+    def learn(self, request: Request) -> None:
+        """Takes note of the request's secrets and made values."""
         self._scrubber.learn_later(request)
         self._scrubber.catch_up()
         self._name_root()
         self._name_ids(request)
+
+    def view(self, request: Request) -> tuple[Sent, View]:
+        """Gives the request as a tape would store it, and cut into the pieces that are compared."""
+        self.learn(request)
         sent = self._scrubber.clean(Sent.of(request))
         if self._echoes:
             sent = rewrite_sent(sent, self._echoes.to_tape())

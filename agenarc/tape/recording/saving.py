@@ -1,77 +1,121 @@
-"""Puts a recording on disk: each call in a journal as it ends, and at last the tape."""
+"""Reads the tape that a recording will replace, and replaces it so that nothing is lost."""
 
-import json
-from collections.abc import Iterable
+import re
+from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from agenarc._base.documents import read_text, validate_model, write_atomically
-from agenarc._base.values import json_or_none
+from agenarc._base.documents import read_text, write_atomically
 from agenarc.errors import FileError
 from agenarc.tape.file.exchange import Exchange
-from agenarc.tape.file.format import Tape, TapeFile, write_tape
-from agenarc.tape.file.turns import RecordedTurn, ToolTurn, write_turn
+from agenarc.tape.file.format import (
+    MergeConflict,
+    Tape,
+    parse_tape,
+    read_tape,
+    standalone_text,
+    write_tape,
+)
+from agenarc.tape.file.last_run import forget
+from agenarc.tape.file.store import StoredValueLost
 from agenarc.tape.matching.view import Viewer
+from agenarc.tape.recording.journal import RecordingJournal
+
+_CONFLICT = re.compile(
+    r"^<{7}(?: .*)?\n((?s:.*?))(?:^\|{7}(?: .*)?\n(?s:.*?))?^={7}\n((?s:.*?))^>{7}(?: .*)?\n?", re.M
+)
+
+
+class OldTape(NamedTuple):
+    """What a recording starts from."""
+
+    tape: Tape
+    theirs: list[Exchange]
+    """If the file has conflict markers, the turns of the other side."""
+    is_damaged: bool = False
+
+
+def read_old(path: Path) -> OldTape:
+    """Reads a tape that may not exist yet, have conflict markers or lack a stored value."""
+    try:
+        return OldTape(read_tape(path) if path.exists() else Tape(), [])
+    except (MergeConflict, StoredValueLost):
+        text = read_text(path)
+    sides = []
+    for side in (r"\1", r"\2"):
+        with suppress(FileError):  # the two sides' other changes may not fit together
+            sides.append(parse_tape(_CONFLICT.sub(side, text), path))
+    if not sides:
+        with suppress(FileError):  # its settings still hold, and `redact` must not be dropped
+            head = _CONFLICT.sub(r"\1", text).partition("\nturns:")[0]
+            sides.append(parse_tape(f"{head}\nturns: []\n", path))
+    ours, theirs = (sides[0], sides[-1]) if sides else (Tape(), Tape())
+    redact = list(dict.fromkeys([*ours.redact, *theirs.redact]))
+    others = [] if theirs is ours else list(theirs.exchanges.values())
+    return OldTape(replace(ours, redact=redact, varies=None), others, is_damaged=True)
 
 
 def save_tape(tape: Tape, path: Path) -> None:
     """Writes a tape, with only the `now` entries that its requests still hold."""
     if present := set(tape.now):
-        viewer = Viewer(tape.ignore, [])
-        views = (viewer.view(exchange.sent) for exchange in tape.exchanges.values())
-        held = (token.text for view in views for _, token in view.tokens())
-        tape = replace(tape, now=[text for text in dict.fromkeys(held) if text in present])
+        tape = replace(tape, now=[text for text in values_in(tape) if text in present])
     write_tape(tape, path)
 
 
-def back_up(path: Path) -> Path:
+def values_in(tape: Tape) -> list[str]:
+    """Lists the ids and times in a tape's requests."""
+    viewer = Viewer(tape.ignore, [])
+    views = (viewer.view(exchange.sent) for exchange in tape.exchanges.values())
+    return list(dict.fromkeys(token.text for view in views for _, token in view.tokens()))
+
+
+def put_in_place(tape: Tape | None, path: Path, backup: str | None) -> str:
+    """Ends a recording that succeeded, whose tape is None if the old one stays.
+
+    Gives a sentence on how to have the old tape back, if the new one lacks any of its answers.
+    The copy is of the file, unless `backup` gives its text.
+    """
+    said = ""
+    if tape:
+        if path.exists() and _would_lose(path, tape):
+            copy = _back_up(path, backup)
+            said = f" The old tape is kept as {copy.name}: rename that to have it back."
+        save_tape(tape, path)
+    RecordingJournal(path).discard()
+    unproven_path(path).unlink(missing_ok=True)
+    with suppress(OSError):
+        forget(path)
+    return said
+
+
+def unproven_path(path: Path) -> Path:
+    """Gives the place of a tape's new recording until it is proven."""
+    return path.with_name(path.name + ".unproven")
+
+
+def _would_lose(path: Path, new: Tape) -> bool:
+    try:
+        old = read_tape(path)  # as it is now, since a checkout may have changed it
+    except FileError:
+        return True
+    return old.has_script or bool(_answers(old) - _answers(new))
+
+
+def _answers(tape: Tape) -> Counter[bytes]:
+    responses = (turn.response for turn in tape.exchanges.values())
+    return Counter(response.content for response in responses if response.is_success)
+
+
+def _back_up(path: Path, backup: str | None) -> Path:
     """Copies the file to a name beside it, and replaces no earlier copy that differs."""
-    text, copy = read_text(path), path.with_name(path.name + ".bak")
-    while copy.exists() and read_text(copy) != text:
-        copy = copy.with_name(copy.name + ".bak")
+    try:
+        text = (backup or standalone_text(path)).encode()
+    except FileError:
+        text = path.read_bytes()
+    copies = (path.with_name(path.name + f".{n}" * (n > 1) + ".bak") for n in count(1))
+    copy = next(copy for copy in copies if not copy.exists() or copy.read_bytes() == text)
     write_atomically(copy, text)
     return copy
-
-
-class RecordingJournal:
-    """JSON lines beside the tape, so that a crash loses no call. A blank line starts an attempt."""
-
-    def __init__(self, tape_path: Path) -> None:
-        self.path = tape_path.with_name(tape_path.name + ".journal")
-        self._gap = "\n\n"
-        self._times_written = 0
-
-    def check_writable(self) -> None:
-        """Raises FileError if the journal cannot be written, before any call is paid for."""
-        existed = self.path.exists()
-        self._write("")
-        if not existed:
-            self.discard()
-
-    def append(self, exchange: Exchange, present: Iterable[str]) -> None:
-        new_times = list(present)[self._times_written :]
-        self._times_written += len(new_times)
-        self._write(self._gap + json.dumps({"turn": write_turn(exchange), "now": new_times}) + "\n")
-        self._gap = ""
-
-    def read(self) -> Tape:
-        """Reads the successful calls, the latest attempt's first, and skips a line cut short."""
-        attempts = self.path.read_bytes().split(b"\n\n") if self.path.exists() else []
-        lines = [line for attempt in reversed(attempts) for line in attempt.splitlines()]
-        entries: list[Any] = [e for e in map(json_or_none, lines) if isinstance(e, dict)]
-        file = validate_model({"turns": [e["turn"] for e in entries]}, self.path, TapeFile)
-        exchanges = [t.exchange() for t in file.turns if isinstance(t, RecordedTurn | ToolTurn)]
-        successful = [e for e in exchanges if e.response.is_success and not e.response.breaks]
-        return Tape(list(successful), now=[time for entry in entries for time in entry["now"]])
-
-    def discard(self) -> None:
-        self.path.unlink(missing_ok=True)
-
-    def _write(self, text: str) -> None:
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("a", encoding="utf-8", newline="\n") as file:
-                file.write(text)
-        except OSError as error:
-            raise FileError(self.path, f"cannot be written: {error.strerror}.") from error

@@ -33,8 +33,8 @@ class ParentsPlayer:
         answer = self._ask("respond", _portable(request))
         if isinstance(answer, Response):
             return answer
-        number, outgoing = answer
-        return Take(outgoing, partial(self._end_take, number))
+        number, outgoing, backoff = answer
+        return Take(outgoing, partial(self._end_take, number), backoff)
 
     def refuse(self, request: Request, reason: str) -> Response:
         refusal: Response = self._ask("refuse", _portable(request), reason)
@@ -65,7 +65,7 @@ def serve_fork(connection: socket.socket, player: Callable[[], Responder]) -> No
                 answer = None
             elif isinstance(answer := getattr(player(), name)(*arguments), Take):
                 takes[id(answer)] = answer
-                answer = id(answer), _portable(answer.outgoing)
+                answer = id(answer), _portable(answer.outgoing), answer.backoff
             elif isinstance(answer, Response) and answer.hold:
                 answer.hold.wait()
                 answer = replace(answer, hold=None)

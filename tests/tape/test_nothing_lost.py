@@ -1,0 +1,419 @@
+"""A recording loses no answer, and changes no more of a tape than it must."""
+
+import asyncio
+import difflib
+import json
+import tracemalloc
+import urllib.error
+import urllib.request
+from dataclasses import replace
+
+import aiohttp
+import httpcore
+import httpx2
+import pytest
+
+from agenarc import AgenArcError, LedgerError, play, record
+from agenarc.tape import (
+    Recorder,
+    RecordingOptions,
+    Usage,
+    attached,
+    ending,
+    read_tape,
+    save_tape,
+)
+from agenarc.tape.wire import Request, Response, json_response
+from tests.support import ask, chat, client_for, python_in_fork, result, system, user
+from tests.upstream import SSE, calling_tools, chat_event, echo, saying
+
+QUOTA = json_response(429, {"error": {"message": "No more", "type": "insufficient_quota"}})
+SLOW_DOWN = json_response(429, {"error": {"message": "Slow down"}}, {"retry-after": "0.01"})
+FAILURES = {
+    "quota": QUOTA,
+    "key": json_response(401, {}),
+    "outage": json_response(503, {}),
+    "dropped": Response(None, breaks="disconnect"),
+    "error under 200": json_response(200, {"error": {"message": "Upstream failed"}}),
+    "cut": Response(200, SSE, [chat_event("It")], "disconnect"),
+}
+
+
+@pytest.fixture
+def talk(upstream):
+    """An agent that swallows every error."""
+    with client_for(upstream) as client:
+
+        def say(text, prompt):
+            try:
+                return ask(client, system(prompt), text)
+            except Exception:
+                return "Sorry"
+
+        yield lambda texts, prompt="Be brief.": [say(text, prompt) for text in texts]
+
+
+def asked(upstream):
+    texts = "".join(request.prompt.user for request in upstream.requests)
+    upstream.requests.clear()
+    return texts
+
+
+def beside(tape):
+    return sorted(p.name.removeprefix(tape.name) for p in tape.parent.iterdir() if p != tape)
+
+
+def changed_lines(before, after):
+    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), n=0)
+    return [line for line in list(lines)[2:] if line[0] in "+-"]
+
+
+@pytest.mark.parametrize("prompt", ["Be brief.", "Be warm."])
+@pytest.mark.parametrize("failure", FAILURES)
+def test_a_failure_replaces_no_answer(upstream, tape_path, talk, failure, prompt):
+    with record(tape_path):
+        talk("ab")
+    before = tape_path.read_bytes()
+    upstream.answers(saying("Newer"), FAILURES[failure])
+    with pytest.raises(AgenArcError, match="--keep-failures"), record(tape_path):
+        talk("ab", prompt)
+    assert tape_path.read_bytes() == before
+    upstream.answer = echo
+    asked(upstream)
+    for opened in (record(tape_path, missing=True), play(tape_path)):
+        with opened:
+            assert talk("ab", prompt) == ["Newer", "Re: b"]
+    assert asked(upstream) == ("" if prompt == "Be brief." else "b")
+
+
+def test_one_of_two_equal_calls_fails(upstream, tape_path, talk):
+    with record(tape_path):
+        talk("aa")
+    upstream.answers(QUOTA, saying("Re: ", "a"))
+    with pytest.raises(AgenArcError, match="with 429"), record(tape_path):
+        talk("aa")
+
+
+def test_a_failure_that_the_user_wants_is_kept_and_so_is_the_old_tape(upstream, tape_path, talk):
+    with record(tape_path):
+        talk("ab")
+    upstream.answers(saying("Re: ", "a"), QUOTA)
+    with record(tape_path, keep_failures=True) as recorder:
+        talk("ab")
+    with play(tape_path):
+        assert talk("ab") == ["Re: a", "Sorry"]
+    assert f"kept as {tape_path.name}.bak" in recorder.outcome
+    tape_path.with_name(f"{tape_path.name}.bak").replace(tape_path)
+    with play(tape_path):
+        assert talk("ab") == ["Re: a", "Re: b"]
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_missing_asks_again_for_a_failure(upstream, tape_path, talk, failure):
+    upstream.answers(saying("Re: a"), FAILURES[failure], saying("Re: b"))
+    with record(tape_path):
+        talk("ab")
+    for opened in (record(tape_path, missing=True), play(tape_path)):
+        with opened:
+            assert talk("ab") == ["Re: a", "Re: b"]
+    assert (asked(upstream), len(read_tape(tape_path).turns), beside(tape_path)) == ("abb", 2, [])
+
+
+def test_an_sdks_retry_changes_no_line(upstream, tape_path):
+    upstream.answers(saying("Yes"), SLOW_DOWN, saying("Yes"))
+    written = set()
+    for _ in range(2):
+        with record(tape_path):
+            ask(client_for(upstream, max_retries=1), "a")
+        written.add(tape_path.read_bytes())
+    assert len(written) == 1
+
+
+def test_missing_only_adds(upstream, tape_path, talk):
+    with record(tape_path):
+        talk("abc")
+    before = tape_path.read_text()
+    with record(tape_path, missing=True):
+        talk("a")
+    assert tape_path.read_text() == before
+    with record(tape_path, missing=True):
+        talk("ad")
+    assert all(line[0] == "+" for line in changed_lines(before, tape_path.read_text()))
+    for texts in ("ad", "abcd"):
+        with play(tape_path):
+            assert talk(texts) == [f"Re: {text}" for text in texts]
+    with pytest.raises(LedgerError, match="unused"), play(tape_path):
+        talk("abc")
+    assert (asked(upstream), beside(tape_path)) == ("abcd", [])
+
+
+def test_each_tape_that_loses_an_answer_is_kept(tape_path, talk):
+    texts = []
+    for run in ("abc", "ab", "ab", "a"):
+        with record(tape_path):
+            talk(run)
+        texts.append(tape_path.read_text())
+    assert beside(tape_path) == [".2.bak", ".bak"]
+    assert [
+        (tape_path.parent / (tape_path.name + end)).read_text() for end in beside(tape_path)
+    ] == [texts[1], texts[0]]
+
+
+def test_a_second_recording_fails_before_it_pays(upstream, tape_path, talk):
+    (link := tape_path.with_name("link.tape.yaml")).symlink_to(tape_path)
+    with record(tape_path):
+        talk("a")
+        for path in (tape_path, link):
+            with pytest.raises(AgenArcError, match="another run"), record(path, missing=True):
+                talk("b")
+    assert (asked(upstream), beside(tape_path)) == ("a", [link.name])
+
+
+@pytest.mark.server
+def test_a_full_disk_fails_the_recording_and_loses_no_answer(upstream, tape_path, talk):
+    texts = [letter * 1000 for letter in "abcdefgh"]
+    script = f"""
+import agenarc, contextlib, resource, openai
+resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
+client = openai.OpenAI(base_url="{upstream.url}/v1", api_key="unused")
+with agenarc.record({str(tape_path)!r}):
+    for letter in "abcdefgh":
+        with contextlib.suppress(Exception):
+            messages = [{system("Be brief.")}, dict(role="user", content=letter * 1000)]
+            client.chat.completions.create(model="m", messages=messages)
+"""
+    done = python_in_fork("-c", script)
+    assert done.returncode == 1
+    assert f"the disk that holds {tape_path.parent}" in done.stderr
+    assert not tape_path.exists()
+    assert len(upstream.requests) < len(texts)
+    with record(tape_path, missing=True):
+        talk(texts)
+    assert (asked(upstream), beside(tape_path)) == ("".join(texts), [])
+
+
+KILLED_AT_EACH_STEP = """
+import filelock, httpx2, itertools, os, shutil, signal, sys
+from agenarc.tape import Player, Proof, Recorder, RecordingOptions, ending, read_unproven
+from pathlib import Path
+
+def count(event, arguments):
+    global left
+    if event in ("open", "os.rename", "os.remove") and ".tape.yaml" in str(arguments[0]):
+        left -= not (event == "open" and "a" in (arguments[1] or ""))  # no answer is out yet
+        if not left:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+def talk(player):
+    with ending(player), httpx2.Client(transport=player.transport()) as http:
+        for text in "ab":
+            said = [dict(role="system", content=str(step)), dict(role="user", content=text)]
+            http.post(sys.argv[2], json=dict(model="m", messages=said))
+
+def record_and_prove():
+    with Proof(path) as proof:
+        talk(recorder := Recorder(path, options=RecordingOptions(sets_aside=True)))
+        talk(player := Player(read_unproven(path), path, proves=True))
+        proof.accept(recorder.set_aside, player.varies)
+
+for step in itertools.count():
+    (path := Path(str(step), "t.tape.yaml")).parent.mkdir()
+    shutil.copy(sys.argv[1], path)
+    if not step:
+        record_and_prove()  # so that the forks have nothing left to import
+    elif not os.fork():
+        left = step
+        sys.addaudithook(count)
+        record_and_prove()
+        os._exit(0)
+    elif os.waitstatus_to_exitcode(status := os.wait()[1]) != -signal.SIGKILL:
+        os._exit(bool(status))
+"""
+
+
+@pytest.mark.server
+def test_a_kill_at_any_use_of_a_file_leaves_a_tape_and_every_answer(upstream, tmp_path, talk):
+    with record(old := tmp_path / "old.tape.yaml"):
+        talk("xy")
+    url = f"{upstream.url}/v1/chat/completions"
+    done = python_in_fork("-c", KILLED_AT_EACH_STEP, old, url, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    paths = list(tmp_path.glob("*/t.tape.yaml"))
+    assert len(paths) > 10
+    for path in paths:
+        step = path.parent.name
+        assert len(read_tape(path).turns) == 2
+        assert old.read_bytes() in [file.read_bytes() for file in path.parent.glob("t.*")]
+        for opened in (record(path, missing=True), play(path)):
+            with opened:
+                assert talk("ab", step) == ["Re: a", "Re: b"]
+        assert [r.prompt.user for r in upstream.requests if r.prompt.system == step] == ["a", "b"]
+
+
+def test_a_tape_with_conflict_markers_is_recorded_again_and_kept(upstream, tape_path, talk):
+    sides = []
+    for text in "ab":
+        with record(side := tape_path.parent / "sides" / f"{text}.tape.yaml"):
+            talk(text)
+        sides.append(side.read_text())
+    conflict = f"ignore: [seed]\n<<<<<<< HEAD\n{sides[0]}=======\n{sides[1]}>>>>>>> other\n"
+    for missing, paid in ((True, "ab"), (False, "ab")):
+        tape_path.write_text(conflict)
+        for opened in (record(tape_path, missing=missing), play(tape_path)):
+            with opened:
+                assert talk("ab") == ["Re: a", "Re: b"]
+        assert (asked(upstream), read_tape(tape_path).ignore) == (paid, ["seed"])
+        assert tape_path.with_name(f"{tape_path.name}.bak").read_text() == conflict
+
+
+def test_recording_again_replaces_a_turn_without_usage(upstream, tape_path):
+    for usage, options in ((None, {}), (Usage(3, 4), {"include_usage": True})):
+        upstream.answers(replace(saying("Japan"), usage=usage))
+        with record(tape_path):
+            list(chat(client_for(upstream), "Where?", stream=True, stream_options=options))
+    with play(tape_path) as player:
+        list(chat(client_for(upstream), "Where?", stream=True, stream_options=options))
+    assert player.calls[0].reply.usage.output == 4
+
+
+def use_a_tool(upstream, prompt, question="Where?"):
+    client = client_for(upstream)
+    message = chat(client, system(prompt), question).choices[0].message
+    said = {"role": "assistant", "tool_calls": [c.model_dump() for c in message.tool_calls]}
+    return ask(client, system("Sum up."), question, said, result(message.tool_calls[0].id, "1"))
+
+
+def test_a_changed_prompt_changes_its_line_and_the_date(upstream, tape_path):
+    texts = []
+    for prompt in ("Be brief.", "Be brief.", "Be warm."):
+        upstream.answers(calling_tools(f={}), saying("Japan"))
+        with record(tape_path):
+            use_a_tool(upstream, prompt)
+        texts.append(tape_path.read_text())
+    assert texts[0] == texts[1]
+    changed = [line for line in changed_lines(*texts[1:]) if "recorded_at" not in line]
+    assert (len(changed), beside(tape_path)) == (2, [])
+    tape = read_tape(tape_path)
+    first, second = tape.turns
+    assert tape.zone
+    assert tape.recorded_at.tzinfo
+    assert 0 <= first.started <= round(first.started + first.seconds, 3) <= second.started
+
+
+@pytest.mark.parametrize(("tool", "calls"), [("f", 1), ("g", 2)])
+def test_stale_asks_for_accepted_turns_and_what_follows(upstream, tape_path, tool, calls):
+    def refreshing():
+        recorder = Recorder(tape_path, options=RecordingOptions(stale=True))
+        return ending(recorder), attached(recorder)
+
+    upstream.answers(
+        calling_tools(f={}), saying("Japan"), calling_tools(**{tool: {}}), saying("No")
+    )
+    with record(tape_path):
+        use_a_tool(upstream, "Be brief.")
+    tape = read_tape(tape_path)
+    save_tape(
+        replace(tape, turns=[replace(tape.turns[0], stale="model"), tape.turns[1]]), tape_path
+    )
+    closes, attaches = refreshing()
+    with pytest.raises(LedgerError, match="--missing"), closes, attaches:
+        use_a_tool(upstream, "Be brief.", "Something new")
+    closes, attaches = refreshing()
+    with closes, attaches:
+        answer = use_a_tool(upstream, "Be brief.")
+    with play(tape_path):
+        assert use_a_tool(upstream, "Be brief.") == answer
+    assert len(upstream.requests) == 2 + calls
+    assert [turn.stale for turn in read_tape(tape_path).turns] == ["", ""]
+
+
+BODY = json.dumps({"model": "m", "messages": [user("a")]}).encode()
+JSON = {"content-type": "application/json"}
+
+
+def with_urllib(url):
+    try:
+        response = urllib.request.urlopen(urllib.request.Request(url, BODY, JSON))
+    except urllib.error.HTTPError as error:
+        response = error
+    with response:
+        return response.read()
+
+
+async def with_aiohttp(url):
+    async with aiohttp.ClientSession() as http, http.post(url, data=BODY, headers=JSON) as response:
+        return await response.read()
+
+
+async def with_async_httpx(url):
+    async with httpx2.AsyncClient() as http:
+        return (await http.post(url, content=BODY, headers=JSON)).content
+
+
+async def with_async_httpcore(url):
+    async with httpcore.AsyncConnectionPool() as pool:
+        return (await pool.request("POST", url, content=BODY, headers=JSON)).content
+
+
+CLIENTS = {
+    "httpx": lambda url: httpx2.post(url, content=BODY, headers=JSON).content,
+    "httpcore": lambda url: httpcore.request("POST", url, content=BODY, headers=JSON).content,
+    "urllib": with_urllib,
+    "aiohttp": lambda url: asyncio.run(with_aiohttp(url)),
+    "async httpx": lambda url: asyncio.run(with_async_httpx(url)),
+    "async httpcore": lambda url: asyncio.run(with_async_httpcore(url)),
+}
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_rate_limit_is_waited_out_and_a_spent_quota_is_not(upstream, tape_path, client):
+    upstream.answers(SLOW_DOWN, SLOW_DOWN, saying("Japan"), QUOTA)
+    recorder = Recorder(tape_path, options=RecordingOptions(backs_off=True))
+    with ending(recorder), attached(recorder):
+        assert b"Japan" in CLIENTS[client](f"{upstream.url}/v1/chat/completions")
+        assert CLIENTS[client](f"{upstream.url}/v1/chat/completions") == QUOTA.content
+    answer, failure = read_tape(tape_path).turns
+    assert (answer.response.status, failure.response.content) == (200, QUOTA.content)
+
+
+@pytest.mark.parametrize(("wait", "calls"), [("0", 11 + 1), ("86400", 2)])
+def test_a_limit_that_never_ends_is_given_up_on(upstream, tape_path, talk, wait, calls):
+    upstream.answer = lambda request: replace(SLOW_DOWN, headers={"retry-after": wait})
+    recorder = Recorder(tape_path, options=RecordingOptions(backs_off=True))
+    with ending(recorder), attached(recorder):
+        talk("ab")
+    assert len(upstream.requests) == calls
+
+
+def test_the_journal_and_memory_grow_as_the_tape(tmp_path):
+    def talk(recorder, rounds):
+        histories = [[], []]
+        for number in range(rounds):
+            history = histories[number % 2]
+            history.append(user(f"{number} " + "word " * 2000))
+            body = {"model": "m", "messages": [system(f"Round {number}"), *history]}
+            content = json.dumps(body).encode()
+            take = recorder.respond(
+                Request("POST", "http://a.invalid/chat/completions", {}, content)
+            )
+            assert recorder.calls[-1].request.content == content
+            if not isinstance(take, Response):
+                take.begin(200, JSON)
+                take.feed(b'{"choices": [{"message": {"content": "Yes"}}]}')
+                take.end()
+            assert (recorder.calls[-1].request.content, recorder.calls[-1].body) == (content, body)
+            history.append({"role": "assistant", "content": "Yes"})
+
+    sizes = []
+    for rounds in (2, 20, 40):
+        path = tmp_path / f"{rounds}.tape.yaml"
+        tracemalloc.start()
+        talk(recorder := Recorder(path), rounds)
+        memory = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        sizes.append((memory, path.with_name(f"{path.name}.journal").stat().st_size))
+        recorder.close(failed=True)
+    assert all(large < 2.3 * small for small, large in zip(*sizes[1:], strict=True))
+    talk(recorder := Recorder(path, missing=True), rounds)
+    recorder.close()
+    assert not recorder.ledger.of("recorded")
