@@ -4,7 +4,10 @@ import asyncio
 import ctypes.util
 import os
 import socket
+import subprocess
+import sys
 from contextlib import suppress
+from types import ModuleType
 
 import httpcore
 import httpcore2
@@ -100,6 +103,21 @@ def test_a_child_of_c_code_is_noted(write_tape):
     with play(write_tape()) as player:
         os.system("true")
     assert "C code" not in player.ledger.report()
+
+
+def test_the_end_of_an_older_child_is_not_laid_to_c_code(write_tape):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as older, play(write_tape()) as player:
+        older.communicate()
+    assert "C code" not in player.ledger.report()
+
+
+def test_pycurl_is_played_behind_a_plugins_stand_in(write_tape, upstream, monkeypatch):
+    real, stand_in = pytest.importorskip("pycurl").Curl, ModuleType("pycurl")
+    stand_in.Curl = lambda: real()
+    monkeypatch.setitem(sys.modules, "pycurl", stand_in)
+    with play(write_tape("say: taped")):
+        assert said(by_pycurl(upstream.url + PATH)) == "taped"
+    assert said(by_pycurl(upstream.url + PATH)) == "Re: hi"
 
 
 def by_pycurl(url):

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from agenarc._base.extras import from_extra
+from agenarc._base.process.census import account_for_child
 from agenarc.engine import NodeFailure
 from agenarc.operators.scripts import dialect
 from agenarc.operators.scripts.job import ScriptHost, ScriptJob
@@ -53,11 +54,13 @@ class Confined:
     """Drives Monty's blocking API from threads: its async one can abort Python at exit."""
 
     def __init__(self, cleanup: AsyncExitStack) -> None:
+        cleanup.callback(account_for_child)  # Monty starts and ends its workers in Rust
         self._pool = cleanup.enter_context(monty.Monty(min_processes=0, max_processes=_MAX_WORKERS))
         threads = ThreadPoolExecutor(_MAX_WORKERS, initializer=_block_stop_signals)
         self._threads = cleanup.enter_context(threads)
 
     async def run(self, script: ScriptJob, host: ScriptHost) -> Any:
+        account_for_child()
         execution = _Execution(script, host)
         future = asyncio.wrap_future(self._threads.submit(execution.run, self._pool))
         try:

@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from agenarc._base.process.census import take_census
 from agenarc._base.user_modules import runs_users_code
 from agenarc.tape.adapters.interception import is_model_call
 from agenarc.tape.adapters.plumbing import on_own_thread
@@ -35,26 +36,6 @@ _STARTED_FROM_C = (
 
 late_calls: list[str] = []
 """What was refused after its run had been judged. Whoever reports them takes them out."""
-
-
-class _StartsSeen:
-    """Counts the children that Python starts, so that one which C code started stands out."""
-
-    count = 0
-
-    def note(self) -> None:
-        self.count += 1
-
-    def reading(self) -> tuple[int, int]:
-        """Gives the count, and a figure that grows whenever any child has been waited for."""
-        try:
-            import resource
-        except ImportError:
-            return self.count, 0
-        return self.count, resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
-
-
-starts_seen = _StartsSeen()
 
 
 class _Ended(Player):
@@ -97,7 +78,7 @@ class Seal(Scope):
         self.gap: str | None = None
         """Once it has ended, how a child of it could have called a model unseen, if one could."""
         self._has_waited = False
-        self._starts_before = starts_seen.reading()
+        self._census = take_census()
         self._enclosure: Enclosure | None = None
         self._lock = threading.RLock()
         self._threads: set[threading.Thread] = set()
@@ -107,8 +88,7 @@ class Seal(Scope):
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def _find_gap(self) -> str | None:
-        (seen_before, ended_before), (seen, ended) = self._starts_before, starts_seen.reading()
-        if seen == seen_before and ended != ended_before:
+        if take_census().shows_stranger_since(self._census):
             return _STARTED_FROM_C
         return self._enclosure.gap if self._enclosure else None
 

@@ -14,11 +14,12 @@ from pathlib import PurePath
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from agenarc._base.process.census import account_for_child
 from agenarc.tape.adapters.importing import watching_imports
 from agenarc.tape.adapters.interception import ProcessPatch
 from agenarc.tape.adapters.native import inherited
 from agenarc.tape.adapters.scopes import candidates
-from agenarc.tape.seal.run import Seal, starts_seen
+from agenarc.tape.seal.run import Seal
 
 # Python and the SDKs run these to learn about the machine. None of them uses the network.
 _HARMLESS_PROGRAMS = {"uname", "ldconfig", "lsb_release", "file", "sw_vers", "ver"}
@@ -49,7 +50,7 @@ def _is_harmless(command: Any) -> bool:
 
 def _sealed_popen(execute: Any) -> Any:
     def _execute_child(child: Any, command: Any, *options: Any) -> None:
-        starts_seen.note()
+        account_for_child()
         if _is_harmless(command) or (seal := _seal()) is None:
             own = os.environ if options[_ENV] is None else options[_ENV]  # not C code's proxy
             execute(child, command, *options[:_ENV], own, *options[_ENV + 1 :])
@@ -63,10 +64,18 @@ def _sealed_popen(execute: Any) -> Any:
     return _execute_child
 
 
+def _noting_ends(note_status: Any) -> Any:
+    def _handle_exitstatus(*args: Any, **options: Any) -> None:
+        account_for_child()  # it may be older than the run
+        note_status(*args, **options)
+
+    return _handle_exitstatus
+
+
 def _sealed_posix_spawn(spawn: Any) -> Any:
     @wraps(spawn)
     def posix_spawn(path: Any, command: Any, env: Any, /, **options: Any) -> Any:
-        starts_seen.note()
+        account_for_child()
         if _is_harmless(command) or (seal := _seal()) is None:
             return spawn(path, command, env, **options)
         with seal.enclosing() as enclosure:
@@ -82,7 +91,7 @@ def _sealed_posix_spawn(spawn: Any) -> Any:
 def _sealed_system(system: Any) -> Any:
     @wraps(system)
     def run_in_shell(command: Any) -> Any:
-        starts_seen.note()
+        account_for_child()
         if _seal() is None:
             return system(command)
         code = subprocess.call(os.fsdecode(command), shell=True, close_fds=False)
@@ -93,7 +102,7 @@ def _sealed_system(system: Any) -> Any:
 
 def _sealed_multiprocessing(spawn: Any) -> Any:
     def spawnv_passfds(path: Any, command: Any, descriptors: Any) -> Any:
-        starts_seen.note()
+        account_for_child()
         is_tracker = any("resource_tracker import main" in os.fsdecode(word) for word in command)
         if is_tracker or (seal := _seal()) is None:
             return spawn(path, command, descriptors)
@@ -169,7 +178,7 @@ def _noting_jobs(submit: Any) -> Any:
 
 
 def _before_fork() -> None:
-    starts_seen.note()
+    account_for_child()
     seal = None if getattr(_forking, "is_guarded", False) else _seal()
     _forking.line = _ForkLine(seal, *seal.prepare_fork()) if seal else None
 
@@ -221,6 +230,7 @@ def _patch(undo: ExitStack) -> None:
 
     _watch_forks()
     replace(subprocess.Popen, "_execute_child", _sealed_popen)
+    replace(subprocess.Popen, "_handle_exitstatus", _noting_ends)
     replace(os, "system", _sealed_system)
     replace(os, "posix_spawn", _sealed_posix_spawn)
     replace(os, "posix_spawnp", _sealed_posix_spawn)
