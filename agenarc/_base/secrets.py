@@ -5,6 +5,7 @@ import os
 import re
 import string
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -90,6 +91,7 @@ def map_text(data: Any, change: Callable[[str, str | None], str], key: str | Non
     return data
 
 
+@lru_cache(maxsize=1024)
 def is_secret_name(name: str) -> bool:
     return _SECRET_VARIABLE.search(name.upper()) is not None
 

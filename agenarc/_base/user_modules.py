@@ -50,7 +50,8 @@ class UserModules:
         self._folder, self._forgets = folder, forgets
 
     def __enter__(self) -> Self:
-        self._search_path, self._before = list(sys.path), set(sys.modules)
+        self._search_path = list(sys.path)
+        self._before = set(sys.modules if self._forgets else ())
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -112,7 +112,7 @@ class CheckpointStore(Database):
             raise Halt(f"Run {run_id} is still running. Wait for it, or stop it first.")
         self._claimed.add(run_id)
         try:
-            with closing(lock):
+            with lock:
                 yield
         finally:
             self._claimed.remove(run_id)
@@ -127,19 +127,22 @@ class CheckpointStore(Database):
     def _lock_path(self, run_id: str) -> Path | None:
         return self._folder / f"{run_id}.lock" if self._folder else None
 
-    def _lock(self, run_id: str, wait: float) -> sqlite3.Connection | None:
+    def _lock(self, run_id: str, wait: float) -> AbstractContextManager[object] | None:
+        if (path := self._lock_path(run_id)) is None:
+            return nullcontext()  # no other process can see this store
         try:
-            return try_lock(self._lock_path(run_id), wait)
+            lock = try_lock(path, wait)
         except StoreError as error:
             advice = "Set AGENARC_CHECKPOINT_DIR to a folder that can be written."
             reason = f"cannot hold checkpoints: {error.__cause__}"
             raise StoreError(f"{self._folder}: {reason}. {advice}") from error
+        return closing(lock) if lock else None
 
     def _state(self, run_id: str) -> str:
         if run_id in self._claimed or (lock := self._lock(run_id, wait=0)) is None:
             return "running"
-        lock.close()
-        return "interrupted"
+        with lock:
+            return "interrupted"
 
 
 def _delete(database: sqlite3.Connection, ids: list[tuple[str]]) -> None:

@@ -89,11 +89,14 @@ class _JournalCodec(SecretCodec):
 
 
 class RunJournal:
-    """Writes and reads a run's checkpoints, with `named_secrets` by name and no other `secrets`."""
+    """Writes and reads a run's checkpoints, with `named_secrets` by name and no other `secrets`.
+
+    With no store it keeps nothing, and the run cannot be resumed.
+    """
 
     def __init__(
         self,
-        store: CheckpointStore,
+        store: CheckpointStore | None,
         run_id: str,
         named_secrets: Mapping[str, str],
         secrets: Secrets | None = None,
@@ -111,19 +114,23 @@ class RunJournal:
         self.error: str | None = None
 
     def start(self, bundle: str, settings: dict[str, Any], context: ExecutionContext) -> None:
-        state = self._codec.encode_whole([context.values, context.node_outputs])
-        self._store.create(self._run_id, bundle, settings, self._body(context=state))
-        self._saved_checkpoints = 1
+        if self._store:
+            state = self._codec.encode_whole([context.values, context.node_outputs])
+            self._store.create(self._run_id, bundle, settings, self._body(context=state))
+            self._saved_checkpoints = 1
 
     def save(self, begun: AttemptKey | None = None) -> None:
-        self._append(self._body(begun=[begun] if begun else []))
+        self._append(None, begun=[begun] if begun else [])
 
     def finish(self, status: str, error: str | None) -> None:
-        self._append(self._body(error=error), status)
+        self._append(status, error=error)
 
-    def _append(self, body: str, status: str | None = None) -> None:
-        self._store.append(self._run_id, self._saved_checkpoints, body, status)
-        self._saved_checkpoints += 1
+    def _append(self, status: str | None, **members: Any) -> None:
+        if self._store:
+            self._store.append(self._run_id, self._saved_checkpoints, self._body(**members), status)
+            self._saved_checkpoints += 1
+        else:
+            self.unsaved.clear()
 
     def _body(self, **members: Any) -> str:
         encode = self._codec.encode_whole
@@ -138,6 +145,7 @@ class RunJournal:
 
     def load(self) -> ExecutionContext:
         """Reads the run's checkpoints, and returns the context with which it started."""
+        assert self._store
         bodies = [json.loads(body) for body in self._store.bodies(self._run_id)]
         self._codec.texts = [text for body in bodies for text in body["texts"]]
         self._saved_texts, self._saved_checkpoints = len(self._codec.texts), len(bodies)

@@ -21,7 +21,7 @@ class PrivatePackage:
         self._entry = entry
         self._folder = entry.parent
         self._name = f"agenarc_plugin_{next(_numbers)}"
-        self._builtins = vars(builtins) | {"__import__": self._import}
+        self._builtins = vars(builtins) | {"__import__": self.import_statement}
 
     def load(self) -> ModuleType:
         invalidate_caches()
@@ -53,7 +53,7 @@ class PrivatePackage:
             spec.loader = _FreshLoader(fullname, spec.loader.path, self._builtins)
         return spec
 
-    def _import(
+    def import_statement(
         self,
         name: str,
         globals: dict[str, Any] | None = None,

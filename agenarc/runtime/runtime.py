@@ -70,6 +70,7 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
 
     A store that is not given lies where the config says, or with `in_memory` off the disk. Closing
     the runtime closes both. It adds to `secrets` all that its config and its flows make secret.
+    Unless `resumable`, its runs save no checkpoints.
     """
 
     def __init__(
@@ -80,10 +81,12 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         checkpoints: CheckpointStore | None = None,
         memory: MemoryStore | None = None,
         secrets: Secrets | None = None,
+        resumable: bool = True,
     ) -> None:
         self._config = config = config or get_config()
         folder = None if in_memory else config.checkpoint_dir
         self.checkpoints = checkpoints or CheckpointStore(folder)
+        self._resumable = resumable
         self.memory = memory or MemoryStore(None if in_memory else config.storage_dir)
         in_environment = set(environment_secrets())
         self._users_secrets = {n: v for n, v in os.environ.items() if v in in_environment}
@@ -242,10 +245,12 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         services = self._services._replace(taped=settings["taped"], rewinds_tape=rewinds_tape)
         if tape:
             transport = NamingTransport(tape.transport, plan.allowed_env)
-            services = services._replace(models=Models(self._config, transport, tape.providers))
+            models = services.models.through(transport, tape.providers, tape.is_replay)
+            services = services._replace(models=models)
         # A played tape answers at once, so nothing is lost by asking it in file order.
         concurrency = 1 if tape and tape.is_replay else settings["concurrency"]
-        journal = RunJournal(self.checkpoints, run_id, self.named_secrets(plan), self.secrets)
+        store = self.checkpoints if self._resumable else None
+        journal = RunJournal(store, run_id, self.named_secrets(plan), self.secrets)
         environment = environment_for(tape, plan.allowed_env)
         guarded = None if listener is None else _guarded(listener)
         return RunResources(run_id, journal, guarded, concurrency, services, environment)

@@ -90,6 +90,12 @@ class Activity:
         has_stirred = is_queued or started != self._started
         return self._busy(horizon) or (["a job on the message bus"] if has_stirred else [])
 
+    async def end_of_runs(self, session_id: str) -> None:
+        """Waits for the runs of a session that are going on now."""
+        going = self._runs.keys() - self._held.keys()
+        if own := [task for task in going if self._runs[task].session_id == session_id]:
+            await asyncio.wait(own)
+
     def _busy(self, horizon: float) -> list[str]:
         tasks = [task for task in self._work if not task.done() and self._is_busy(task, horizon)]
         return list(dict.fromkeys(map(self._describe, tasks)))

@@ -162,6 +162,12 @@ class Service:
                 )
             time.sleep(_POLL)
 
+    def let_run(self, session_id: str) -> None:
+        """Gives a session's turn a while to end, since polling its routes would slow it."""
+        if self._running and self.is_in_process:
+            with suppress(ServiceError):
+                self._wait(self._activity.end_of_runs(session_id), "", min(self.deadline, 1))
+
     def stored_session(self, session: SessionAddress) -> Json | None:
         """Reads a session's whole record from storage. The routes blank most of its state."""
         record = self._with_waker(lambda waker: waker._storage.get_session(*session))

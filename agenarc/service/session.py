@@ -322,6 +322,7 @@ class Session:
     def _settle(self, wanted_reason: str, check: bool) -> Turn:
         if (mark := self._pending) is None:
             raise ServiceError("No turn is under way. Call send() first.")
+        self.service.let_run(self.id)
         # The status lags the request, so `idle` may still be the old one.
         self._poll(lambda page: _has_moved(page, mark) and not page["is_running"], "end its turn")
         self._pending = None

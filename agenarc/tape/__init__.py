@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from agenarc.tape.scrubber import MADE_HEADER
     from agenarc.tape.seal.enclosure import Enclosure
     from agenarc.tape.seal.run import ALLOW_HOST_ADVICE, PATIENCE, Seal, late_calls, why_unfinished
+    from agenarc.tape.seal.starts import watched_starts
     from agenarc.tape.seal.variables import child_environment
     from agenarc.tape.wire import Request, Response, Take, encode_error, encode_reply
 else:
@@ -58,6 +59,6 @@ __all__ = [
     "estimate_tokens", "expand", "late_calls",
     "list_turns", "no_proxies", "off_tape", "open_player", "patches",
     "placeholder_keys", "play", "read_cassette", "read_tape", "record", "save_tape", "sealed",
-    "serving", "tape_named", "taped", "tapes_in", "used_paths", "why_unfinished",
+    "serving", "tape_named", "taped", "tapes_in", "used_paths", "watched_starts", "why_unfinished",
     "word_diff", "write_cassette",
 ]  # fmt: skip

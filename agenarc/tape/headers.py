@@ -44,6 +44,7 @@ _FLEETING = re.compile(
 )
 
 
+@lru_cache(maxsize=1024)
 def may_be_credential(name: str) -> bool:
     """Whether a header of that name may hold a credential."""
     return _CREDENTIAL.search(name) is not None

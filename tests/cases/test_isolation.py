@@ -11,7 +11,7 @@ import pytest
 from agenarc._base.top_imports import TopImports
 from agenarc.cases import CaseRunner, load_cases
 from tests.cases.conftest import chat, say
-from tests.engine.drawing import START, log, script, write_bundle
+from tests.engine.drawing import START, log, node, script, write_bundle
 
 # Each of these says whether it had been done before, and then does it.
 MEDDLER = """
@@ -33,7 +33,7 @@ def meddle(text):
         "thread": any(thread.name == "left" for thread in threading.enumerate()),
         "signal": signal.getsignal(signal.SIGUSR2) is signal.SIG_IGN,
         "warnings": any(action == "error" for action, *_ in warnings.filters),
-        "import": "colorsys" in sys.modules,
+        "import": "tabnanny" in sys.modules,
         "patch": json.dumps(1) != "1",
         "timeout": socket.getdefaulttimeout() == 77,
         "umask": os.umask(0o123) == 0o123,
@@ -46,7 +46,7 @@ def meddle(text):
     warnings.simplefilter("error", BytesWarning)
     socket.setdefaulttimeout(77)
     open("left.txt", "w").close()
-    import colorsys
+    import tabnanny
     if text == "patch":
         import patcher
     random.seed(7)
@@ -109,6 +109,69 @@ def test_meddling_cases_pass_in_shuffled_orders(suite, installed):
     hooked = {"teardown": "meddler:hook", "rows": rows[:2]}
     suite.add("hook", {"flow": "plain.agrc"}, chat(status="success"), **hooked)
     assert failures_in_orders(suite.folder, orders=2) == {}
+
+
+@pytest.mark.server
+def test_a_meddling_plugin_changes_no_later_case(suite, installed):
+    plugin = f"""{MEDDLER}
+class Meddle:
+    async def execute(self, inputs, context):
+        return {{"seen": meddle(inputs["text"])}}
+"""
+    files = {"plugins/m/agenarc.json": '{"operators": ["Meddle"]}', "plugins/m/plugin.py": plugin}
+    nodes = [START, node("m", "Plugin", plugin="m", function="Meddle"), log("out")]
+    edges = "start.payload > m.text, m.seen > out.message"
+    write_bundle(suite.folder / "meddles.agrc", nodes, edges, {"name": "meddles"}, files)
+    rows = [{"id": str(n), "text": text} for n, text in enumerate(["patch", "plain"] * 2)]
+    suite.add("plugin", {"flow": "meddles.agrc"}, chat("{{text}}", reply=NOTHING), rows=rows)
+    assert failures_in_orders(suite.folder, orders=1) == {}
+
+
+MEDDLING_SERVICE = """
+import os, tempfile, threading
+from agentscope.agent import Agent
+from agenarc.service import stock_app
+from meddler import meddle
+
+def build(work):
+    assert {thread.name for thread in threading.enumerate() if "asyncio" in thread.name} == set()
+    assert tempfile.gettempdir() == os.environ["TMPDIR"]
+    assert not hasattr(Agent, "meddled")
+    Agent.meddled = True
+    assert (seen := meddle("patch")) == "saw: ", seen
+    return stock_app(work)
+"""
+
+
+@pytest.mark.server
+def test_neither_a_meddling_service_nor_the_rehearsal_changes_a_later_case(suite, installed):
+    suite.write("meddler.py", MEDDLER.replace("signal.signal(", "print("))  # not on the main thread
+    suite.write("meddling.py", MEDDLING_SERVICE)
+    step = chat(reply="Hello {{n}}")
+    keys = {"rows": [{"n": n} for n in "abc"], "env": {"TMPDIR": "{{work}}"}}
+    suite.add("service", {"service": "meddling:build"}, step, turns=[say("Hello {{n}}")], **keys)
+    assert failures_in_orders(suite.folder, orders=1) == {}
+
+
+@pytest.mark.server
+def test_a_case_finds_its_folders_as_new(suite):
+    source = """
+        import os, pathlib
+        def run(change):
+            found = os.listdir(), os.listdir(".."), [os.stat(p).st_mode & 1 for p in (".", "..")]
+            exec(change)
+            return str(found)
+    """
+    suite.write("folders.py", textwrap.dedent(source))
+    changes = ["0", "os.mkdir('a')", "os.mkdir('../a')", "os.chmod('.', 0o700)"]
+    changes += ["os.chmod('..', 0o700)", "os.rename('../work', '../a')", "0", "0"]
+    rows = [{"id": str(n), "change": change} for n, change in enumerate(changes)]
+    step = chat("{{change}}", reply={"contains": "([], ['work']"})
+    suite.add("folders", {"python": "folders:run"}, step, rows=rows)
+    with closing(CaseRunner()) as runner:
+        results = [runner.run(case) for case in load_cases(suite.folder / "folders.case.yaml")]
+    assert all(results)
+    assert len({result.transcript[-1].text for result in results}) == 1
 
 
 @pytest.mark.server

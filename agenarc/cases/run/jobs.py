@@ -1,5 +1,6 @@
 """What goes to a worker, and what it says of itself."""
 
+import mmap
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -17,6 +18,7 @@ RECORDING_SECONDS = 600
 """The least deadline of a case that is being recorded."""
 ANY_WORK_FOLDER = "{{work}}"
 """Stands for the work folder, where two cases' variables are compared."""
+_NOTE_BYTES = 128
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,27 @@ class Job:
             return {}
         values = {**self.case.row, "work": work or str(self.work)}
         return {name: fill_text(text, values) for name, text in self.case.spec.env.items()}
+
+
+class ProgressNote:
+    """What a worker's case is doing, for the pool to read if it dies or hangs.
+
+    It lies in shared memory, since a message for each step would wake the pool each time.
+    """
+
+    def __init__(self, worker_folder: Path) -> None:
+        with (worker_folder / "progress").open("a+b", buffering=0) as file:
+            file.write(bytes(_NOTE_BYTES - file.tell()))  # the first to come gives it its size
+            self._memory = mmap.mmap(file.fileno(), _NOTE_BYTES)
+
+    def write(self, doing: str) -> None:
+        self._memory[:] = doing.encode().ljust(_NOTE_BYTES)
+
+    def read(self) -> str:
+        return self._memory[:].decode().rstrip()
+
+    def close(self) -> None:
+        self._memory.close()
 
 
 @dataclass

@@ -30,6 +30,7 @@ from agenarc.cases.run.jobs import (
     WAITING,
     Dependence,
     Job,
+    ProgressNote,
     Unforkable,
 )
 from agenarc.config import user_secrets
@@ -76,9 +77,12 @@ class _Worker:
     def __init__(self, kind: _Kind) -> None:
         self.kind = kind
         self.dependence = Dependence()
+        self.new_folders: list[object] = []
+        """How its case's folders looked when they were made, while they are as good as new."""
         self.python = python = kind.python
         self.folder = Path(tempfile.mkdtemp(prefix="agenarc-")).resolve()
         self._log = (self.folder / "output").open("a+b", buffering=0)
+        self._progress = ProgressNote(self.folder)
         self.inherited = _inherited()
         own = {"PYTHONHASHSEED": str(kind.hash_seed), group.OWNER_VARIABLE: str(self.folder)}
         flags = "-Pu" + "B" * sys.dont_write_bytecode
@@ -99,6 +103,7 @@ class _Worker:
     def send(self, job: Job) -> None:
         self.job = job
         self._log.truncate(0)
+        self._progress.write(IMPORTING)
         self._secrets: Secrets | None = None
         with suppress(OSError, ValueError):  # if it has died, the listener says so
             self._channel.send(job)
@@ -106,7 +111,7 @@ class _Worker:
     def outcome(self) -> Attempt | Unforkable:
         least = RECORDING_SECONDS if self.job.mode.record else 0
         seconds = max(self.job.case.spec.deadline, least)
-        doing, limit = IMPORTING, max(seconds, _IMPORT_SECONDS)
+        limit = max(seconds, _IMPORT_SECONDS)
         end = time.monotonic() + limit
         while (left := end - time.monotonic()) > 0:
             try:
@@ -114,7 +119,7 @@ class _Worker:
             except queue.Empty:
                 if group.is_too_long(self._log):
                     most = group.MAX_OUTPUT_BYTES // 2**20
-                    return self._end(f"it printed over {most} MiB", doing)
+                    return self._end(f"it printed over {most} MiB")
                 if self.child.is_running:
                     continue
                 message = None  # a descendant holds the pipe open
@@ -129,16 +134,13 @@ class _Worker:
             if message is None:
                 self.child.wait(5)
                 status = self.child.process.returncode
-                return self._end(f"its process ended with status {status}", doing)
-            is_paused = message in (IMPORTING, WAITING)
-            if is_paused or doing == IMPORTING:
-                limit = max(seconds, _IMPORT_SECONDS) if is_paused else seconds
-                end = time.monotonic() + limit
-            doing = message
+                return self._end(f"its process ended with status {status}")
+            limit = max(seconds, _IMPORT_SECONDS) if message in (IMPORTING, WAITING) else seconds
+            end = time.monotonic() + limit
         if hasattr(signal, "SIGUSR1"):  # it prints its stacks
             self.child.send_signal(signal.SIGUSR1)
             time.sleep(0.1)
-        return self._end(f"it was stopped at its deadline of {limit:g} s", doing, Ending.HUNG)
+        return self._end(f"it was stopped at its deadline of {limit:g} s", Ending.HUNG)
 
     def stop(self) -> None:
         self.child.stop(grace=0)
@@ -147,6 +149,7 @@ class _Worker:
     def close(self) -> None:
         self.stop()
         self._log.close()
+        self._progress.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _listen(self) -> None:
@@ -155,8 +158,9 @@ class _Worker:
                 self._messages.put(message)
         self._messages.put(None)
 
-    def _end(self, what: str, doing: str, ending: Ending = Ending.TARGET_FAILED) -> Attempt:
+    def _end(self, what: str, ending: Ending = Ending.TARGET_FAILED) -> Attempt:
         self.stop()
+        doing = self._progress.read()
         output = (self._secrets or user_secrets()).text(self.child.output())
         frames = re.findall(r'File "(.*?)", line (\d+) in (\S+)', output)
         near = (frame for frame in frames if Path(frame[0]).is_relative_to(self.job.case.folder))
@@ -194,12 +198,14 @@ class Pool:
         # Always the same path, since a library may note the current folder as it is imported.
         scratch = worker.folder / "case"
         job = replace(job, scratch=scratch, unforkable=self._unforkable.get(kind, frozenset()))
-        scratch.mkdir()
-        job.work.mkdir()
+        if not worker.new_folders:
+            scratch.mkdir()
+            job.work.mkdir()
+            worker.new_folders = _look_at(job)
         worker.send(job)
         self._under_way = worker
         if self._spent:  # only now, so that the worker need not wait for it
-            _remove(self._spent)
+            shutil.rmtree(self._spent, ignore_errors=True)
         return worker
 
     def run(self, job: Job, hash_seed: int = 0) -> Attempt:
@@ -248,11 +254,15 @@ class Pool:
             with closing(_Worker(_Kind(python=worker.python))) as cleaner:
                 cleaner.send(replace(worker.job, only_teardown=True))
                 cleaner.outcome()
-        self._jobs += 1
+        self._jobs, self._spent = self._jobs + 1, None
+        # Most cases leave nothing there. Without `reload`, a child may yet write to them.
+        if worker.job.case.spec.target.reload and _look_at(worker.job) == worker.new_folders:
+            return
+        worker.new_folders = []
         try:
             self._spent = worker.job.scratch.rename(worker.folder / str(self._jobs))
         except FileNotFoundError:
-            self._spent = None
+            pass
         except OSError:  # on Windows, something still has a file open
             worker.stop()
 
@@ -271,9 +281,11 @@ class Pool:
         return worker
 
 
-def _remove(scratch: Path) -> None:
-    try:
-        (scratch / "work").rmdir()  # most are empty, and this is five times as quick
-        scratch.rmdir()
-    except OSError:
-        shutil.rmtree(scratch, ignore_errors=True)
+def _look_at(job: Job) -> list[object]:
+    """Gives what a case could notice of its folders: their entries, rights and times of change."""
+    seen: list[object] = []
+    with suppress(OSError):
+        for folder in (job.scratch, job.work):
+            status = os.lstat(folder)
+            seen += [status.st_mode, status.st_ctime_ns, os.listdir(folder)]  # noqa: PTH208
+    return seen

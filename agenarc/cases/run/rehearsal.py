@@ -1,22 +1,28 @@
 """Fills the caches that a first case fills, so that each fork need not."""
 
+import logging
+import os
 import re
 import sys
+import tempfile
+import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
 
 from agenarc import tape
+from agenarc._base.process import variables
 from agenarc.cases.trajectory import tokens_of
 
 _CLIENT: dict[str, Any] = {"api_key": "none", "base_url": "http://tape.invalid", "max_retries": 0}
 _MESSAGES = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
 _SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}}
 _TURN = {"when": {"user": "Hello"}, "say": "Hello", "call": [{"name": "tool", "args": {"a": "b"}}]}
+_SERVICE_SECONDS = 10
 
 
 def rehearse(used: frozenset[str]) -> None:
@@ -24,8 +30,7 @@ def rehearse(used: frozenset[str]) -> None:
     for module, call in _CALLS.items():
         for streams in (False, True) if module in used else ():
             with suppress(Exception):  # another version of the SDK: the forks are only slower
-                turns = tape.TapeFile.model_validate({"turns": [_TURN]})
-                player = tape.Player(tape.expand(turns, Path("rehearsal")), Path("rehearsal"))
+                player = _player_of(_TURN)
                 sdk = sys.modules[module.partition(".")[0]]
                 sdk.DefaultHttpxClient().close()
                 with sdk.DefaultHttpxClient(transport=player.transport()) as client:
@@ -34,6 +39,33 @@ def rehearse(used: frozenset[str]) -> None:
                         part.model_dump(warnings=False)
                 tokens_of(player.calls)
                 player.close()
+
+
+def rehearse_service(folder: Path) -> None:
+    """Plays one turn of a stock service, in a new folder within `folder`. Its threads then end."""
+    from agenarc.service import Service, Session, own_credential_types, stock_app
+
+    threads = set(threading.enumerate())
+    with suppress(Exception), ExitStack() as stack:
+        # A case may choose another temporary folder, and its log must hold nothing of this.
+        stack.callback(setattr, tempfile, "tempdir", tempfile.tempdir)
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable()
+        # No seal stands around it, so FastAPI must not find where to send telemetry.
+        exporting = [name for name in os.environ if name.startswith(("OTEL_", "FASTAPI_"))]
+        stack.enter_context(variables.changed(dict.fromkeys(exporting)))
+        work = stack.enter_context(tempfile.TemporaryDirectory(dir=folder))
+        stack.enter_context(own_credential_types())
+        service = stack.enter_context(Service(stock_app, Path(work), deadline=_SERVICE_SECONDS))
+        with Session.open(service, _player_of({"say": "Hello"})) as session:
+            session.chat("Hello")
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(_SERVICE_SECONDS)
+
+
+def _player_of(turn: dict[str, Any]) -> tape.Player:
+    turns = tape.TapeFile.model_validate({"turns": [turn]})
+    return tape.Player(tape.expand(turns, Path("rehearsal")), Path("rehearsal"))
 
 
 class Compiled(NamedTuple):

@@ -25,7 +25,7 @@ from agenarc._base.process import variables
 from agenarc._base.top_imports import Import, TopImports, is_library
 from agenarc._base.user_modules import UserModules
 from agenarc.cases.run.jobs import ANY_WORK_FOLDER, Dependence, Job
-from agenarc.cases.run.rehearsal import Compiled, rehearse
+from agenarc.cases.run.rehearsal import Compiled, rehearse, rehearse_service
 
 _SELF_CONTAINED = {
     *("agenarc", "agents", "agentscope", "anthropic", "boto3", "botocore", "langchain"),
@@ -41,6 +41,7 @@ _REACHING_OUT = {
     *("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"),
     *("os.exec", "os.fork", "os.posix_spawn", "os.spawn", "os.system", "subprocess.Popen"),
 }
+_RUNS_SERVICES = "agenarc.service.session"
 _ASKS_ABOUT_THE_MACHINE = {"file", "ldconfig", "lsb_release", "uname"}
 
 
@@ -102,7 +103,11 @@ class Libraries:
             self._import(job, [wanted for wanted in lesson.imports if not wanted.is_certain])
         lesson.compiled.compile_here()
         if self._are_all_known:
-            rehearse(frozenset(sys.modules.keys() - self._rehearsed))
+            rehearse(new := frozenset(sys.modules.keys() - self._rehearsed))
+            if _RUNS_SERVICES in new and not job.unforkable:
+                rehearse_service(job.scratch.parent)
+                if threading.active_count() > 1:
+                    self._give_up(_RUNS_SERVICES)
             self._rehearsed = set(sys.modules)
 
     def _read(self, found: TopImports, module: str, job: Job) -> None:

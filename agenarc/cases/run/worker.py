@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from functools import partial
+from pathlib import Path
 from typing import NoReturn
 
 from agenarc._base.process import forks, variables
@@ -24,14 +25,14 @@ from agenarc._base.user_modules import UserModules, users_code
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.project import withhold_packages
 from agenarc.cases.run.certificates import load_roots_late
-from agenarc.cases.run.jobs import IMPORTING, Job
+from agenarc.cases.run.jobs import IMPORTING, WAITING, Job, ProgressNote
 from agenarc.cases.run.playthrough import Playthrough
 from agenarc.cases.run.template import Farewell, WarmWorker
 from agenarc.cases.run.warming import ImportLog, Libraries
 from agenarc.config import user_secrets
 from agenarc.errors import AgenArcError, describe_error
 from agenarc.reports import Ending, Failure
-from agenarc.tape import patches, placeholder_keys
+from agenarc.tape import patches, placeholder_keys, watched_starts
 
 _sending = threading.Lock()  # any thread that calls a model may have a secret to tell
 
@@ -44,50 +45,58 @@ def main(withheld: Sequence[str] = ()) -> None:
     faulthandler.enable()
     known_to_all = user_secrets()
     load_roots_late()
+    note = ProgressNote(Path(folder))
     with patches.held():
         gc.freeze()
         gc.enable()  # it was off for the imports
         if not forks.IS_SAFE:
-            _serve_in_place(parent, known_to_all, folder)
+            _serve_in_place(parent, note, known_to_all, folder)
         with suppress(EOFError, BrokenPipeError):
-            WarmWorker(parent, partial(_serve_in_fork, parent, known_to_all)).run()
+            WarmWorker(parent, partial(_serve_in_fork, parent, note, known_to_all)).run()
         _leave(folder)
 
 
 def _serve_in_fork(
-    parent: Channel, known_to_all: Secrets, libraries: Libraries, next_job: Callable[[], Job]
+    parent: Channel,
+    note: ProgressNote,
+    known_to_all: Secrets,
+    libraries: Libraries,
+    next_job: Callable[[], Job],
 ) -> Farewell:
     log, own = ImportLog(libraries), os.getpid()
     users_code.before_first = log.users_code_begins
-    keys: ExitStack | None = None
+    held: ExitStack | None = None
     while True:
         job = next_job()
         spec = job.case.spec
         is_plain = not (spec.env or job.mode.record or spec.target.module)
         if is_plain and not spec.target.calls_tape_server:
-            keys = keys or _keys_for_many_cases()
-        elif keys:
-            keys.close()
-            keys = None
-        attempt = _run(job, known_to_all, parent, libraries.changes, log)
+            held = held or _held_for_many_cases()
+        elif held:
+            held.close()
+            held = None
+        attempt = _run(job, known_to_all, parent, note, libraries.changes, log)
         if attempt.spoils_worker or os.getpid() != own:
             attempt.spoils_worker = False  # it was only this fork
             return Farewell(attempt, log.lesson(job), _has_started_processes())
         parent.send(attempt)
 
 
-def _keys_for_many_cases() -> ExitStack:
-    """Sets the placeholder keys until the stack is closed. That is a tenth of a flow's case."""
+def _held_for_many_cases() -> ExitStack:
+    """Holds the parts of a seal that are the same for all cases, and slow to put in place."""
     stack, usual = ExitStack(), tempfile.tempdir
     tempfile.tempdir = os.environ[OWNER_VARIABLE]  # their files must go if we are killed
     try:
         stack.enter_context(placeholder_keys.held())
+        stack.enter_context(watched_starts.held())
     finally:
         tempfile.tempdir = usual
     return stack
 
 
-def _serve_in_place(parent: Channel, known_to_all: Secrets, folder: str) -> NoReturn:
+def _serve_in_place(
+    parent: Channel, note: ProgressNote, known_to_all: Secrets, folder: str
+) -> NoReturn:
     """Runs cases in this process, which the pool replaces after one that has spoilt it."""
     jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
 
@@ -100,7 +109,7 @@ def _serve_in_place(parent: Channel, known_to_all: Secrets, folder: str) -> NoRe
         faulthandler.register(signal.SIGUSR1)
     threading.Thread(target=listen, daemon=True).start()
     while True:
-        parent.send(_run(jobs.get(), known_to_all, parent, {}, None))
+        parent.send(_run(jobs.get(), known_to_all, parent, note, {}, None))
 
 
 def _leave(folder: str) -> NoReturn:
@@ -115,6 +124,7 @@ def _run(
     job: Job,
     known_to_all: Secrets,
     parent: Channel,
+    note: ProgressNote,
     of_libraries: variables.Changes,
     log: ImportLog | None,
 ) -> Attempt:
@@ -129,7 +139,9 @@ def _run(
                 parent.send(secrets)
                 told = secrets.known
             if doing:
-                parent.send(doing)
+                if doing in (IMPORTING, WAITING) or note.read() == IMPORTING:
+                    parent.send(doing)  # the pool starts its clock anew
+                note.write(doing)
 
     changes = {**job.variables(), **of_libraries}
     with variables.changed(changes), _in_work_folder(job):

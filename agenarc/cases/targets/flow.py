@@ -54,7 +54,7 @@ def _run(work: Awaitable[T]) -> T:
 @cache
 def _shared_runtime() -> "runtime.Runtime":
     """Serves the flows that keep nothing in it, so that its script interpreter stays warm."""
-    return runtime.Runtime(Config({}), in_memory=True)
+    return runtime.Runtime(Config({}), in_memory=True, resumable=False)
 
 
 class FlowTarget(Target):

@@ -1,11 +1,11 @@
 """Finds providers and calls them, over the network or over a transport that stands in for it."""
 
 import os
-from collections.abc import Callable, Iterable
-from contextlib import AsyncExitStack
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AsyncExitStack, contextmanager
+from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from agenarc._base.extras import from_extra
 from agenarc._base.secrets import REDACTED
@@ -29,6 +29,24 @@ ProviderSource = Callable[[list[Choice], list[ChatMessage]], Iterable[Provider]]
 """Gives the providers to try in turn for these messages, each with the model to ask it for."""
 
 
+@dataclass
+class _Relay:
+    """Sends through the transport that it was last given."""
+
+    transport: Any
+
+    async def handle_async_request(self, request: Any) -> Any:
+        return await self.transport.handle_async_request(request)
+
+
+class _ReplayClient(NamedTuple):
+    """An SDK's client that serves one tape after another: making it costs more than a call."""
+
+    client: Any
+    http: Any
+    relay: _Relay
+
+
 class Models:
     """Calls providers, with one client for each. `providers` replaces the configured ones."""
 
@@ -39,8 +57,16 @@ class Models:
         self._transport = transport
         self._stand_ins = providers
         self._clients: dict[Provider, Any] = {}
+        self._idle: dict[Provider, _ReplayClient] = {}
+        self._replays = False
         self._connections = AsyncExitStack()
         self._warned: set[str] = set()
+
+    def through(self, transport: Any, providers: ProviderSource | None, replays: bool) -> "Models":
+        """Gives the models of one run on a tape. Runs that replay take turns with a client."""
+        models = Models(self._config, transport, providers)
+        models._idle, models._replays = self._idle, replays
+        return models
 
     def providers(
         self, choices: list[Choice], messages: list[ChatMessage], warn: Callable[[str], None]
@@ -103,8 +129,8 @@ class Models:
         protocol = _protocol(provider.protocol)
         sdk = protocol.sdk
         try:
-            client = self._client(provider, protocol)
-            reply: ModelReply = await protocol.send(client, request, on_text)
+            with self._client(provider, protocol) as client:
+                reply: ModelReply = await protocol.send(client, request, on_text)
         except sdk.APIStatusError as error:
             kind = _KINDS.get(error.status_code, "api_error")
             if error.response.headers.get("x-agenarc-tape") in ("miss", "refusal"):
@@ -122,32 +148,55 @@ class Models:
             raise NodeFailure(f"the answer is malformed: {error!r}", "invalid_response") from error
         return reply
 
-    def _client(self, provider: Provider, protocol: Any) -> Any:
+    @contextmanager
+    def _client(self, provider: Provider, protocol: Any) -> Iterator[Any]:
         provider = replace(provider, model=None, temperature=None)
+        if self._replays:
+            lent = self._idle.pop(provider, None) or _replay_client(provider, protocol)
+            lent.relay.transport = self._transport
+            yield lent.client
+            lent.http.cookies.clear()
+            lent.relay.transport, self._idle[provider] = None, lent
+            return
         if provider not in self._clients:
-            import httpx2
-
             if self._transport:
-                http = httpx2.AsyncClient(transport=self._transport, trust_env=False)
+                http = _http_over(self._transport)
             else:
                 http = protocol.HttpClient()
                 self._connections.push_async_callback(http.aclose)
-            # An empty key would make the SDK look for another in the environment.
-            key = provider.api_key or "none"
-            # Anthropic's SDK adds the /v1 itself.
-            suffix = "/v1" if provider.protocol == "anthropic" else ""
-            self._clients[provider] = protocol.Client(
-                api_key=key,
-                base_url=provider.base_url.removesuffix(suffix),
-                http_client=http,
-                timeout=httpx2.Timeout(_SDK_TIMEOUT_SECONDS, connect=_CONNECT_SECONDS),
-                default_headers=_without_ambient_headers(provider, key, protocol.sdk.Omit()),
-            )
-        return self._clients[provider]
+            self._clients[provider] = _sdk_client(provider, protocol, http)
+        yield self._clients[provider]
 
     async def aclose(self) -> None:
         await self._connections.aclose()
         self._clients.clear()
+
+
+def _http_over(transport: Any) -> Any:
+    import httpx2
+
+    return httpx2.AsyncClient(transport=transport, trust_env=False)
+
+
+def _replay_client(provider: Provider, protocol: Any) -> _ReplayClient:
+    http = _http_over(relay := _Relay(None))
+    return _ReplayClient(_sdk_client(provider, protocol, http), http, relay)
+
+
+def _sdk_client(provider: Provider, protocol: Any, http: Any) -> Any:
+    import httpx2
+
+    # An empty key would make the SDK look for another in the environment.
+    key = provider.api_key or "none"
+    # Anthropic's SDK adds the /v1 itself.
+    suffix = "/v1" if provider.protocol == "anthropic" else ""
+    return protocol.Client(
+        api_key=key,
+        base_url=provider.base_url.removesuffix(suffix),
+        http_client=http,
+        timeout=httpx2.Timeout(_SDK_TIMEOUT_SECONDS, connect=_CONNECT_SECONDS),
+        default_headers=_without_ambient_headers(provider, key, protocol.sdk.Omit()),
+    )
 
 
 def _protocol(name: str) -> Any:
