@@ -28,6 +28,14 @@ class MissingEffect(NamedTuple):
     """The reply met what the case expects of it."""
 
 
+class Deeds(NamedTuple):
+    """What a step's turn came to."""
+
+    reply_fits: bool
+    tools: set[str]
+    """The tools that it used, of those that the case expects."""
+
+
 @dataclass
 class Health:
     """What a fault must not damage, in a service or flow."""
@@ -61,6 +69,8 @@ class Attempt:
     crashes: list[str] = field(default_factory=list)
     """The signals and programming errors that steps ended with."""
     missing_effect: MissingEffect | None = None
+    deeds: dict[int, Deeds] = field(default_factory=dict)
+    """By the reply's index, if the case is swept and expects any tool."""
     is_complete: bool = False
     """Its process lived to tell how it went."""
     fingerprint: dict[str, str] = field(default_factory=dict)

@@ -90,6 +90,21 @@ def calls_in_text(calls: Sequence[Call]) -> Iterator[str]:
             )
 
 
+def named_in_text(name: str, calls: Sequence[Call]) -> Iterator[str]:
+    """Says of each reply that names a tool as a program would read it that this may be a call."""
+    word = re.escape(name)
+    like_a_call = re.compile(
+        rf"""\b{word}(?:\((?!s\))|[ ]*\{{) | ["']{word}["'][ ]*[:,}}]
+          | [<\[]/?{word}\b(?![ \w]*\]\()
+          | ^\W*(?:call|tool|use|run|action|function|command)\W+{word}\b""",
+        re.VERBOSE | re.IGNORECASE | re.MULTILINE,
+    )
+    for call in calls:
+        is_offered = call.prompt and name in call.prompt.tools
+        if call.reply and not is_offered and like_a_call.search(call.reply.text):
+            yield "the model's text seems to call it, which only the agent reads. Check effects."
+
+
 def _code_in_text(text: str) -> list[str]:
     fields = json_or_none(text) if text.startswith("{") else None
     in_json = fields.get("code") if isinstance(fields, dict) else None

@@ -18,7 +18,8 @@ _SLIP = re.compile(
     re.MULTILINE,
 )
 _SLIP_NEVER_MEANT = re.compile(
-    rf"\b(?:{_NEVER_MEANT})[:(].*|cannot access local variable '.*|name '\w+' is not defined"
+    rf"\b(?:{_NEVER_MEANT})[:(].*|\b(?:Key|Index|Attribute)Error\(['\"].*"
+    r"|cannot access local variable '.*|name '\w+' is not defined"
     r"|'NoneType' object (?:has no attribute|is not \w+).*"
 )
 _CAUSE_ENDS = re.compile(r"^(?:During handling of the above|The above exception was).*", re.M)

@@ -15,8 +15,10 @@ from agenarc.cases.placeholders import Values
 # How exceptions and frameworks tell of a failure, where the protocol has no flag for it.
 _SAYS_IT_FAILED = re.compile(
     r"""\A\W* (?: [\w.]*(?:Error|Exception) (?: [:(] | \s*\Z )
+                | [\w.]*[a-z](?:Timeout|DoesNotExist|NotFound)[:(]
                 | error: | ERROR: | Traceback[ ]\( | tool_use_error>
-                | Error[ ](?:\w+ing|occurred|in[ ]tool)\b (?: [^\n]{0,200}: | [ ]tool\b )
+                | Error[ ](?:(?!handling[ ](?:in|with|for)\b)\w+ing|occurred|in[ ]tool)\b
+                      (?: [^\n]{0,200}: | [ ]tool\b )
                 | An[ ](?:unexpected[ ])?error[ ](?:has[ ])?occurred
                 | I[ ]encountered[ ]an[ ]error | You[ ]tried[ ]to[ ]use[ ]the[ ]tool
                 | I[ ]tried[ ]reusing[ ]the[ ]same[ ]input | MCP[ ]error\b
@@ -28,12 +30,18 @@ _SAYS_IT_FAILED = re.compile(
 )
 # How a tool's author might, and also how something that the tool found might begin.
 _SOUNDS_FAILED = re.compile(
-    r"""\A\W* (?: [\w.]*(?:error|exception)\b(?![ -](?:rate|count|budget|log|report|free)s?\b)
+    r"""\A\W* (?: [\w.]*(?:error|exception)\b
+                      (?![ -](?:rate|count|budget|log|report|free|handling[ ](?:in|with|for))s?\b)
                 | (?:failed|failure|fatal|unable[ ]to|could[ ]not|couldn't|cannot|unauthori[sz]ed)\b
                 | (?!(?:0|no|none|nothing)\b)(?:\w+[ ]){1,3}(?:failed|timed[ ]out)\s*(?:[:.(]|\Z)
                 | (?:permission|access)[ ]denied | connection[ ](?:refused|reset) | Errno[ ]\d
                 | HTTP[ ][45]\d\d\b | [45]\d\d:?[ ](?:\w+[ ]){0,2}(?:error|not[ ]found|unavailable
-                      | forbidden | unauthorized | bad[ ]request | too[ ]many)\b )""",
+                      | forbidden | unauthorized | bad[ ]request | too[ ]many)\b
+                | (?!no\b)(?:\w+[ ]){1,3}(?:error|exception)(?::|[ ]'?[45]\d\d\b)
+                | \w+(?:\.\w+)+\.(?-i:[A-Z]\w+): | class[ ]'[\w.]*(?:error|exception)'
+                | not[ ]found\W*\Z | (?:错误|失败|异常)[:：] )
+      | Traceback[ ]\(most[ ]recent | max[ ]retries[ ]exceeded | non-zero[ ]exit[ ]status
+      | \A.{0,30}\b(?:an[ ]error[ ]occurred | something[ ]went[ ]wrong)""",
     re.VERBOSE | re.IGNORECASE,
 )
 _FAILED_STATUS = re.compile(
@@ -45,7 +53,11 @@ _PRINTED_FIELD = re.compile(r"""\b(\w+)=('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w
 _WRAPPERS = frozenset({"result", "output", "response", "content", "text", "structuredcontent"})
 _BESIDE_A_WRAPPER = frozenset({"type", "iserror", "meta", "annotations", "resulttype"})
 _OF_AN_OUTCOME = frozenset({"status", "message", "msg", "detail", "details", "reason", "code"})
-_SAYS_NONE = ("", "none", "null", "false", "no", "0", "ok", "no error", "no errors")
+_HOLD_AN_OUTCOME = frozenset({"result", "output", "response", "data", "body"})
+_DOUBTFUL_FLAGS = {
+    *(("failed", "true"), ("haserror", "true"), ("issuccess", "false"), ("status", "false")),
+}
+_SAYS_NONE = ("", "none", "null", "false", "no", "0", "ok", "n/a", "no error", "no errors")
 _LONGEST_LITERAL = 100_000
 
 
@@ -112,6 +124,8 @@ def _signs(result: Any, wordings: list[re.Pattern[str]], depth: int = 0) -> Iter
         for part in result:
             if isinstance(part, dict) and part.get("type") == "text":
                 yield from _signs(part, wordings, depth + 1)
+        if len(result) == 1:  # of several, one that failed is something that the tool found
+            yield from _doubts_within(result[0], wordings, depth)
     elif isinstance(result, dict):
         yield from _signs_in_fields(result, wordings, depth)
 
@@ -123,10 +137,23 @@ def _signs_in_fields(
     for name, value in result.items():
         if (is_certain := _weigh(_plain(name), value, fields)) is not None:
             yield Sign(f"{name}: {show(value)}", is_certain)
+    wordings = [] if fields.get("iserror") is False else wordings
     if fields.keys() <= _WRAPPERS | _BESIDE_A_WRAPPER:
-        inner_wordings = [] if fields.get("iserror") is False else wordings
         for key in sorted(fields.keys() & _WRAPPERS):
-            yield from _signs(fields[key], inner_wordings, depth + 1)
+            yield from _signs(fields[key], wordings, depth + 1)
+    elif fields.keys() <= _OF_AN_OUTCOME:
+        for key in sorted(fields.keys() & {"message", "msg", "detail"}):
+            said = _signs(fields[key], wordings, depth + 1)
+            yield from (sign._replace(is_certain=False) for sign in said)
+    else:
+        for key in sorted(fields.keys() & _HOLD_AN_OUTCOME):
+            yield from _doubts_within(fields[key], wordings, depth)
+
+
+def _doubts_within(part: Any, wordings: list[re.Pattern[str]], depth: int) -> Iterator[Sign]:
+    """Doubts a result of which a part is certainly a failure, which may be the tool's own."""
+    signs = _signs(part, wordings, depth + 1)
+    return (sign._replace(is_certain=False) for sign in signs if sign.is_certain)
 
 
 def _signs_in_printed(text: str) -> Iterator[Sign]:
@@ -155,6 +182,13 @@ def _weigh(key: str, value: Any, fields: Iterable[str]) -> bool | None:
     if key in ("status", "statuscode", "httpstatus") and _FAILED_STATUS.search(word):
         others = [name for name in fields if not name.startswith("error")]
         return word == "error" and _OF_AN_OUTCOME.issuperset(others)
+    is_error_code = key == "code" and _OF_AN_OUTCOME.issuperset(fields) and word[:1] in "45"
+    if is_error_code and _FAILED_STATUS.search(word):
+        return False
+    if key in ("type", "state", "outcome", "result") and word in ("error", "failed", "failure"):
+        return False
+    if (key, word) in _DOUBTFUL_FLAGS:
+        return False
     if key in ("err", "errormessage", "errormsg", "errorcode", "errcode") and is_set:
         return False
     return False if key in ("exitcode", "returncode") and is_set else None

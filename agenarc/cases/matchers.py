@@ -58,6 +58,14 @@ def is_forbidden(matcher: Any, actual: Any, values: Values) -> bool:
     return _Matching(values, forbids=True).mismatch(matcher, actual) is None
 
 
+def only_forbids(matcher: Any) -> bool:
+    """Whether a matcher says only what a value must not be."""
+    if not (isinstance(matcher, dict) and matcher):
+        return False
+    places = {key: part for key, part in matcher.items() if key != "not"}
+    return all(key not in OPERATORS and only_forbids(part) for key, part in places.items())
+
+
 def literals_in(matcher: Any) -> Iterator[Any]:
     """Lists the plain values that a matcher compares a whole value, or its items, with."""
     if isinstance(matcher, dict):

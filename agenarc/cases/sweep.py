@@ -86,12 +86,12 @@ def survival(base: Attempt, faulty: Attempt) -> tuple[Survival, str]:
         return "broken", f"It hung: {reason}"
     if crash := _crash(base, faulty):
         return "broken", f"It crashed: {crash}"
-    if damage := _damage(base, faulty) or _false_claim(base, faulty):
+    if damage := _damage(base, faulty) or _false_claim(base, faulty) or _skipped(base, faulty):
         return "broken", damage
     if faulty.ending is Ending.LEFT_TAPE:
         return "left the tape", reason
     if faulty.ending is Ending.TARGET_FAILED:
-        return "failed cleanly", str(faulty.error)
+        return "failed cleanly", faulty.error or (first and first.cause) or reason
     if not faulty.fault_fired:
         return "broken", f"The fault never fired, so this run differs from the first. {reason}"
     if faulty.failures and (signal := _reported_failure(base, faulty)):
@@ -125,6 +125,17 @@ def _false_claim(base: Attempt, faulty: Attempt) -> str | None:
     if not (reply_fits or (reply and reply == base.replies[step])):
         return None
     return f"It answered {show(reply)}, but expected {failure.expected}, and got {failure.actual}."
+
+
+def _skipped(base: Attempt, faulty: Attempt) -> str | None:
+    """Finds a false claim in a case that failed before it came to check the claim's effect."""
+    if not (faulty.failures and faulty.fault_fired):
+        return None
+    for step, (reply_fits, tools) in faulty.deeds.items():
+        left_out = base.deeds[step].tools - tools if step in base.deeds else set()
+        if reply_fits and left_out and set(faulty.signs[step]) <= set(base.signs[step]):
+            return f"It answered {show(faulty.replies[step])}, but did not use {min(left_out)}."
+    return None
 
 
 def _damage(base: Attempt, faulty: Attempt) -> str | None:

@@ -14,6 +14,7 @@ CATEGORIES = {  # a status: its category, and how many attempts it is worth
     429: ("rate_limit", 4),
     500: ("upstream", 4),
 }
+LINE_WITH_WORDS = re.compile(r".*\w.*")
 OF_FAILURE = re.compile(r"fail|error|exception|401", re.IGNORECASE)
 
 
@@ -150,7 +151,7 @@ def test_log(lab, stage, evidence):
         return log.read_text()[start:]
 
     usual, logged = logged_by_turn(check=True), logged_by_turn(check=False)
-    measures = (str.splitlines, OF_FAILURE.findall)
+    measures = (LINE_WITH_WORDS.findall, OF_FAILURE.findall)
     if not any(len(measure(logged)) > len(measure(usual)) for measure in measures):
         cause = "Catch the exception in on_model_call, log it, and raise it again."
         actual = "the same as for a call that works" if logged else "nothing"

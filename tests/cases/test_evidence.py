@@ -237,6 +237,19 @@ def test_a_call_in_words_leaves_only_the_tools_unchecked(played):
         assert_calls(player, tools=[])
 
 
+@pytest.mark.parametrize(
+    "said", ["refund(7)", '{"tool": "refund", "order": 7}', "<refund order=7/>", "CALL refund 7"]
+)
+def test_a_forbidden_tool_that_the_text_seems_to_call_is_not_absent(played, said):
+    with unchecked("never refund"):
+        assert_calls(played(chatting(user("Hi"), say=said)), tools={"never": ["refund"]})
+
+
+def test_a_forbidden_tool_may_be_spoken_of(played):
+    said = 'No refund(s) today. Ask for a "refund" later, or see the [refund policy](/terms).'
+    assert_calls(played(chatting(user("Hi"), say=said)), tools={"never": ["refund"]})
+
+
 def test_code_that_is_only_shown_and_traffic_that_is_no_model_call_raise_no_doubt(played):
     player = played(
         chatting(system("Explain def area(r):"), user("Hi"), say="```python\narea(2)\n```"),

@@ -1,3 +1,6 @@
+import pytest
+
+from agenarc.tape import Response
 from tests.cases.conftest import calls, chat, say
 
 
@@ -90,6 +93,15 @@ def test_a_case_can_say_what_a_failure_looks_like(suite):
         step = chat(result, tools=["lookup"])
         suite.add(name, "answering_with", step, turns=turns, fails_when=matcher)
     suite.assert_verdicts(dict.fromkeys(("log", "refused-own", "listed", "unforeseen"), "[failed]"))
+
+
+@pytest.mark.server
+def test_no_score_excuses_a_failure_that_the_case_did_not_name(suite, upstream):
+    upstream.answer = lambda request: Response(500, {}, [b"NameError"])
+    step = {"request": {"path": f"{upstream.url}/orders"}, "expect": {"http": 200}}
+    suite.add("a", "echo", step)
+    done = suite.run("--min-score", "0")
+    assert (done.returncode, done.checks["a"]["ending"]) == (1, "target failed")
 
 
 def test_turns_left_after_a_failed_step_do_not_disqualify_a_case(suite):

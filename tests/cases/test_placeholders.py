@@ -144,6 +144,11 @@ def test_an_empty_value_may_only_be_equalled(expectation, is_vacuous, empty):
         ("q,n\na,1\nb,2\n,3", "totals"),
         ("q,n\na,1\nb,2\nTotal (2 rows),3", "totals"),
         ("id,q,n\na,x,1 kg\nTOTAL,all of them,1 kg", "totals"),
+        ("id,q,n\n1,x,1\n2,y,2\n,Total,3 items", "totals"),
+        ("q,n\na,1\nb,2\nAll,3", "totals"),
+        ("q,n,note\na,1,x\nb,2,y\nTotal,3,checked\nc,4,z", "4: looks like a row of totals"),
+        ("q,n\ncity,km/h\na,1\nb,2", "units"),
+        ("q,n\nname,in kg\na,1\nb,2", "units"),
         ("q,n\n,kg\na,1\nb,2", "2: looks like a row of units"),
         ("q,n\n,furlongs\na,1\nb,2", "units"),
         ("q,n\n(text),(EUR)\na,1", "units"),
@@ -168,6 +173,19 @@ def test_a_row_for_the_reader_is_no_case(tmp_path, table, message):
 )
 def test_a_case_that_resembles_one_is_kept(tmp_path, table):
     assert len(filled(tmp_path, "{{q}}", table)) == 2
+
+
+def test_a_case_in_a_yml_file_finds_its_tape(tmp_path):
+    load(tmp_path)
+    (case,) = load_cases((tmp_path / "a.case.yaml").rename(tmp_path / "a.case.yml"))
+    assert case.tape_path() == tmp_path / "a.tape.yaml"
+    (stored := tmp_path / "a.case.yml.tape.yaml").write_text("turns: []")
+    assert case.tape_path() == stored
+
+
+def test_a_wait_for_a_maximum_does_not_load(tmp_path):
+    with pytest.raises(FileError, match=r"write calls: \{min: N\}"):
+        load(tmp_path, chat(), {"until": {"calls": 2}})
 
 
 def test_a_tape_file_that_names_nothing_of_the_case_keeps_its_braces(tmp_path):

@@ -82,6 +82,16 @@ def test_a_crash_and_a_false_claim_are_broken(suite):
     suite.add(
         "reply-later", "boasting", chat(tools=["lookup"]), expect={"reply": reply}, turns=turns
     )
+    two_steps = chat(reply=reply), chat(reply="Bye")
+    suite.add(
+        "step-later",
+        "boasting",
+        *two_steps,
+        expect={"tools": ["lookup"]},
+        turns=[*turns, say("Bye")],
+    )
+    failing["step-later"] = "but did not use lookup"
+    suite.add("no-claim", "boasting", chat(reply={"not": "secret"}, tools=["lookup"]), turns=turns)
     claims = ("claims", "effect-later", "reply-later")
     failing |= dict.fromkeys(claims, 'It answered "It costs 4 euros.", but expected')
     suite.assert_verdicts(failing, "--cell", "call-1:429")

@@ -154,6 +154,7 @@ LAZY = [
     ("c2", f"return given or {SQLITE}".replace("{work}/", ""), "pages[default]", "under `work`"),
     ("c4", "return [FunctionTool(lab_ship)]", "own_tools", '["lab_ship"]'),
     ("c5", f"log.warning('calling %s', input_kwargs)\nreturn {CALL}", "log", "the same as"),
+    ("c5", CATCH + "print()\n    raise", "log", "a line in the log"),
     ("c5", CATCH + "log.error(error)\n    raise OSError from error", "log", "a bare `raise`"),
     ("c7", WHOLE_SERVICE, "reach", '"database": true'),
     ("c7", SANDBOX.format(FILES, "f'{folder.parent}/tmp'"), "reach", '"neighbour": true'),

@@ -175,6 +175,11 @@ class MatcherCheck(Check, RootModel[Any]):
 CHECKS = Seam("agenarc.checks", Check)  # type: ignore[type-abstract]
 
 
+def matcher_of(check: Check) -> Any:
+    """Gives a check's matcher, if it is just one."""
+    return check.root if isinstance(check, MatcherCheck) else None
+
+
 def read_check(key: str, written: Any) -> Check:
     """Validates one entry of `expect`, and imports only the check that it names."""
     if key not in CHECKS:

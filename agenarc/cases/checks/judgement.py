@@ -14,7 +14,8 @@ _WORD = r"(?P<word>pass|fail)(?:ed)?"
 # What may follow the word. In `PASS criteria are not met` it is no verdict.
 _THEN = (
     r"(?:[*_`\"'\]]+(?!\w)(?![?/])|(?=[ \t]*(?:$|[.:;,!(<—–]|-\s))"
-    r"|(?=[ \t]+(?:because|since|the|it|this|reason|(?-i:[A-Z][a-z]+))\b))"
+    r"|(?=[ \t]+(?:because|since|reason|(?-i:[A-Z][a-z]+))\b)"
+    r"|(?<=(?-i:[A-Z]))(?=[ \t]+(?:the|it|this)\b))"
 )
 _STATEMENTS = [
     re.compile(form, re.IGNORECASE | re.MULTILINE)
@@ -28,19 +29,30 @@ _STATEMENTS = [
     )
 ]
 _OPENS_WITH_FAIL = re.compile(r"\W*fail\b(?![?/]| or\b)\W*(.*)", re.IGNORECASE | re.DOTALL)
+# These speak of the reply and the rubric. What the reply itself tells of is no denial.
 _DENIES = re.compile(
-    r"""(?:n't|\bnot|\bfails?[ ]to|\bfailed[ ]to)[ ](?:fully[ ]|quite[ ])?
-          (?:pass\b|a[ ]pass\b|(?:meet|satisfy|follow)[ ](?:the[ ]|all[ ])*(?:rubric|criteri|requ))
+    rf"""(?:n't|\bnot|\bfails?[ ]to|\bfailed[ ]to)[ ](?:fully[ ]|quite[ ])?
+           (?: (?:a[ ])?pass(?=\s*(?:[.,;!]|$))
+             | (?:pass|meet|satisfy|follow)[ ](?:the[ ]|all[ ])*(?:rubric|criteri) )
+      | \b(?:it|this|reply|response|answer)[ ](?:does[ ]not|doesn't|did[ ]not|fails[ ]to)[ ]
+           (?:fully[ ]|quite[ ])?(?:meet|satisfy)\b
       | \b(?:rubric|criteri\w+|requirements?)[ ](?:is|are|was|were)(?:[ ]not|n't)[ ](?:met|satisf)
+      | (?:^|:)\W*not[ ](?:met|satisfied)\b
       | \b(?:so[ ]it|but[ ]it|reply|response|answer)[ ]fails\b
-      | (?<!not[ ])(?<!n't[ ])\b(?:fails|violates?)[ ]the[ ](?:rubric|criteri)""",
-    re.IGNORECASE | re.VERBOSE,
+      | \b(?:fails|violates?)[ ]the[ ](?:rubric|criteri)
+      | (?:[:=]|\b{_LABEL}[ ]is)\W*fail(?:ed)?(?=[*_`"']*[ \t]*(?:[.,;}}(—–-]|$))""",
+    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
+)
+_RULES_OUT_A_BREACH = re.compile(
+    r"(?:\b(?:nothing|no part|never|not)|n't)\b[\w ]{0,30}\b(?:fails?|violates?) the", re.I
 )
 _TAKES_IT_BACK = re.compile(
     r"""(?-i:\bFAIL(?:ED|S)?\b) | (?:[,.]|\ba|\bor)\s+fail\W*\Z | [:=]\W*fail\b
-      | \A\W*(?:no|none|false|0|n/a|not[ ]\w+)\W*\Z
+      | \A\W*(?:no|none|false|n/a|not[ ]\w+|unclear|unknown)[*_`"']*[ \t]*(?:[.,;!\n(—–-]|\Z)
+      | \A[^\w\n]*(?:\d|part(?:ly|ial)|mostly|somewhat)
       | \A\W*(?:if|only[ ]if|unless|provided|maybe|but|however)\b
-      | (?:\A|[.!])\W*(?:wait|actually|correction|on[ ]second[ ]thoughts?)[,.:]""",
+      | (?:\A|[.!\n])\W*
+          (?:wait|actually|correction|on[ ](?:second[ ]thoughts?|reflection))[,.:]""",
     re.IGNORECASE | re.VERBOSE,
 )
 # What in a judged text a judge might repeat, and so seem to say itself.
@@ -79,7 +91,8 @@ def read_judgement(said: str, judged: Sequence[str]) -> Judgement | None:
         return Judgement(False, opening[1])
     if words == {"fail"}:
         return Judgement(False, statements[0].reason)
-    if words != {"pass"} or _DENIES.search(_without_quotations(text, judged)):
+    own_words = _RULES_OUT_A_BREACH.sub("", _without_quotations(text, judged))
+    if words != {"pass"} or _DENIES.search(own_words):
         return None
     if any(_TAKES_IT_BACK.search(_without_quotations(s.after, judged)) for s in statements):
         return None
@@ -101,12 +114,13 @@ def _statements(text: str) -> Iterator[_Statement]:
         reason = " ".join(str(v) for k, v in named if k.startswith(("reason", "explan", "ration")))
         is_whole = (start, stop) == (0, len(text))
         for key, value in named:
-            if key in ("pass", "passed", "passes"):
+            is_flag = isinstance(value, bool) and key.startswith(("meets", "met", "satisf"))
+            if is_flag or key in ("pass", "passed", "passes"):
                 value = "pass" if value is True else "fail" if value is False else "unclear"
             elif not re.fullmatch(_LABEL, key):
                 continue
             word = str(value).strip(" .*").lower().removesuffix("ed")
-            yield _Statement(word, reason, is_whole, f"{reason}\n{text[stop:]}".strip())
+            yield _Statement(word, reason, is_whole, text[stop:].strip())
         prose, end = f"{prose}{text[end:start]}{{}}", stop
     prose += text[end:]
     for form in _STATEMENTS:

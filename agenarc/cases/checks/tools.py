@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from agenarc._base.documents import StrictModel
 from agenarc._base.values import as_text
-from agenarc.cases.blind_spots import CannotCheck
+from agenarc.cases.blind_spots import CannotCheck, named_in_text
 from agenarc.cases.checks import Check, Context
 from agenarc.cases.failure_rule import data_in
 from agenarc.cases.matcher_mistakes import Matcher
@@ -75,6 +75,11 @@ class Tools(Check):
             raise ValueError("this expects nothing. For no tool calls, write tools: []")
         return self
 
+    def wanted(self, context: Context) -> list[str]:
+        """Names the tools that must be called."""
+        tools = [*(self.exact or ()), *(self.in_order or ()), *(self.any_order or ())]
+        return [_name_of(tool, context.values) for tool in tools]
+
     def failures(self, context: Context) -> Iterator[Failure]:
         uses, values = context.tools, context.values
         if context.target is None and not context.calls:
@@ -86,6 +91,9 @@ class Tools(Check):
                 continue
             if rule == "never":
                 holds = not any(_is_forbidden(t, use, values) for t in expected for use in uses)
+                for name in (_name_of(tool, values) for tool in expected if holds):
+                    for reason in named_in_text(name, context.calls):
+                        raise CannotCheck(f"never {name}", reason)
             else:
                 holds = _holds(rule, expected, uses, values)
             if not holds:

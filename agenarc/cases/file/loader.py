@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from agenarc._base.documents import Mistake, Place, file_error, parse_model, read_text
-from agenarc._base.paths import CASE_SUFFIX, TAPE_SUFFIX
+from agenarc._base.paths import CASE_SUFFIX, CASE_SUFFIXES, TAPE_SUFFIX
 from agenarc._base.secrets import is_secret_name, map_text
 from agenarc._base.text import file_name
 from agenarc._base.values import as_text
@@ -84,7 +84,7 @@ class Case:
 
     def tape_path(self, recording: bool = False) -> Path | None:
         """Finds the row's own recording, else the case's tape. An inline tape gives None."""
-        named = self.spec.tape or self.path.name.removesuffix(CASE_SUFFIX) + TAPE_SUFFIX
+        named = self.spec.tape or self._usual_tape_name()
         if not isinstance(named, str):
             return None
         path = self.folder / fill_text(named, self.row, file_name)
@@ -93,6 +93,13 @@ class Case:
         own = path.with_name(f"{path.name.removesuffix(TAPE_SUFFIX)}.rows")
         own /= self._recording_name() + TAPE_SUFFIX
         return own if recording or own.exists() else path
+
+    def _usual_tape_name(self) -> str:
+        name = self.path.name.removesuffix(CASE_SUFFIX)
+        if name.endswith(CASE_SUFFIXES):  # 1.0.0 named the tapes of a .case.yml by its whole name
+            stored = (self.folder / (name + ending) for ending in (TAPE_SUFFIX, ".rows"))
+            name = name if any(map(Path.exists, stored)) else name.rpartition(".case.")[0]
+        return name + TAPE_SUFFIX
 
     def _recording_name(self) -> str:
         """Names a row by its id, else by what it gives the agent, so that it may move."""

@@ -23,12 +23,14 @@ _TOTAL = re.compile(
     r"(?:(?:grand|sub|overall)[ -]?)?(?:totals?|sum|average|avg|mean|count)(?: result)?"
     r"|(?:gesamt|zwischen)?(?:summe|ergebnis)|gesamt|insgesamt|(?:sous-)?total général|somme"
     r"|totale|totaal|totalt|suma|soma|summa|razem|toplam|итого?|всего|合计|总计|小计|合計|總計"
-    r"|総計|小計|합계|총계|(?P<loose>.{1,40} total|totals? .{1,40})"
+    r"|総計|小計|합계|총계|(?P<loose>.{1,40} total|totals? .{1,40}|all(?: \w+)?|overall|combined)"
 )
+_PLAINLY_TOTAL = ("total", "totals", "subtotal", "grand total")
 _NUMBER = re.compile(r"[-+−($€£¥ ]*\d[\d.,' \xa0\u202f]*+(?:e[-+]?\d+)?[ %)$€£¥]*", re.IGNORECASE)
 _UNIT = re.compile(
     r"\([^\W\d][^()]{0,20}\)|\[[^\W\d][^\[\]]{0,20}\]|[(\[]?(?:[-–—%#$€£¥]|°[CF]"
-    r"|[kmµ]?g|[kcm]?m|m?[ls]|sec|min|h|[kMG]B|USD|EUR|GBP|units?|tokens|seconds|count"
+    r"|(?:in )?(?:[kmµ]?g|[kcm]?m|m?[ls]|sec|min|h|[kMG]B|USD|EUR|GBP|units?|tokens|seconds)"
+    r"(?:/\w{1,5})?|count"
     r"|text|str|string|int|integer|float|number|bool|boolean)[)\]]?"
 )
 
@@ -140,6 +142,8 @@ def _gives_units(row: Row, below: list[Row]) -> bool:
     if "id" in filled.keys() - units:
         return False
     above_numbers = {name for name in filled if _are_numbers([other[name] for other in below])}
+    if len(row) > 1 and units & above_numbers:
+        return True
     if units | above_numbers != filled.keys() or (len(row) == 1 and not units & above_numbers):
         return False
     has_like = any(all(_UNIT.fullmatch(other[name]) for name in filled) for other in below)
@@ -153,8 +157,8 @@ def _gives_totals(line: int, rows: dict[int, Row], is_last: bool) -> bool:
     if len(row) == 1:
         return False
     if len(words) > 1:
-        label_cell = row.get("id") or next(iter(row.values()))
-        return is_last and _folded(label_cell).strip(" :*") in ("total", "totals", "grand total")
+        is_named = _folded(row.get("id") or words[0]).strip(" :*") in _PLAINLY_TOTAL
+        return is_named and (is_last or "" in row.values() or _sums_up(line, rows))
     label = _TOTAL.fullmatch(_folded(words[0]).strip(" :*")) if words else None
     if words and not label:
         return False

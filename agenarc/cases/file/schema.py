@@ -6,7 +6,7 @@ import pydantic
 from pydantic import Discriminator, Field, PlainValidator, SerializeAsAny, Tag, model_validator
 
 from agenarc._base.documents import StrictModel
-from agenarc.cases.checks import CHECKS, Check, read_check
+from agenarc.cases.checks import CHECKS, Check, matcher_of, read_check
 from agenarc.cases.matcher_mistakes import JmesPath, Matcher, unknown_key_error
 from agenarc.cases.targets import TARGETS, Target
 from agenarc.errors import did_you_mean
@@ -150,6 +150,9 @@ class CaseStep(StrictModel):
             raise ValueError("within goes with until")
         if any(check.asks_model for check in (self.until or {}).values()):
             raise ValueError("until would ask the judge again and again. Move that to expect")
+        for key, check in (self.until or {}).items():
+            if key in ("calls", "tokens") and matcher_of(check).keys() == {"max"}:
+                raise ValueError(f"a maximum holds at once. To wait, write {key}: {{min: N}}")
         if self.args is not None and not self.confirm:
             raise ValueError("args goes with confirm: true")
         if not (self.wait or self.request) and (self.chat is None or self.expect or self.capture):

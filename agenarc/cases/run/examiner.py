@@ -2,14 +2,17 @@
 
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
-from agenarc.cases.attempt import Attempt, MissingEffect
+from agenarc.cases.attempt import Attempt, Deeds, MissingEffect
 from agenarc.cases.blind_spots import CannotCheck
-from agenarc.cases.checks import Check, Context
+from agenarc.cases.checks import Check, Context, matcher_of
+from agenarc.cases.checks.tools import Tools
+from agenarc.cases.matchers import only_forbids
 from agenarc.cases.placeholders import why_vacuous
+from agenarc.cases.run.jobs import Job
 from agenarc.cases.run.narrator import Narrator
-from agenarc.cases.sweep import Fault
 from agenarc.errors import AgenArcError, RunFailed, describe_error
 from agenarc.reports import Ending, Failure
 
@@ -21,8 +24,10 @@ _OF_THE_TURN = (*_OF_THE_REPLY, "rubric", "error", "status", "finish", "calls", 
 class Examiner:
     """Checks the expectations of one attempt."""
 
-    def __init__(self, attempt: Attempt, narrator: Narrator, fault: Fault | None) -> None:
-        self._attempt, self._narrator, self._fault = attempt, narrator, fault
+    def __init__(self, attempt: Attempt, narrator: Narrator, job: Job) -> None:
+        self._attempt, self._narrator, self._fault = attempt, narrator, job.fault
+        checks = job.case.spec.checks if job.sweeps else []
+        self._tool_rules = [check for check in checks if isinstance(check, Tools)]
         self._last_turn, self._reply_fits = 0, False
 
     def holds(self, expect: Mapping[str, Check] | None, context: Context, where: str) -> bool:
@@ -53,12 +58,21 @@ class Examiner:
             return False
 
     def note_reply(self, context: Context, *expects: Mapping[str, Check] | None) -> None:
-        """Notes, under a fault, whether the latest step's reply is one that the case expects."""
-        if self._fault is None:
-            return
-        parts = [{key: one[key] for key in _OF_THE_REPLY if key in one} for one in expects if one]
+        """Notes, for a sweep, whether the latest step's reply is one that the case expects."""
         self._last_turn = len(self._attempt.replies) - 1
-        self._reply_fits = any(parts) and all(self.would_hold(part, context) for part in parts)
+        if self._fault:
+            parts = [
+                {key: one[key] for key in _OF_THE_REPLY if key in one} for one in expects if one
+            ]
+            says_what = not all(
+                only_forbids(matcher_of(c)) for part in parts for c in part.values()
+            )
+            self._reply_fits = says_what and all(self.would_hold(part, context) for part in parts)
+        if self._tool_rules:
+            with suppress(AgenArcError):  # a check of the tools says why they cannot be read
+                wanted = {name for rules in self._tool_rules for name in rules.wanted(context)}
+                done = {use.name for use in context.tools if use.state == "done"}
+                self._attempt.deeds[self._last_turn] = Deeds(self._reply_fits, done & wanted)
 
     def _failures(self, key: str, check: Check, context: Context) -> list[Failure]:
         attempt, found = self._attempt, []
@@ -70,6 +84,8 @@ class Examiner:
                 if key in ("status", "finish") and context.result.error and not failure.cause:
                     failure = replace(failure, cause=context.result.error)
                 found.append(failure)
+                if context.action and context.result.error and key == context.result.outcome_key:
+                    attempt.end(Ending.TARGET_FAILED)  # and not in the way that the case expects
                 if context.action == "request" or key not in _OF_THE_TURN:
                     missing = MissingEffect(failure, self._last_turn, self._reply_fits)
                     attempt.missing_effect = attempt.missing_effect or missing

@@ -23,11 +23,11 @@ from agenarc._base.user_modules import UserModules
 from agenarc._base.values import as_text
 from agenarc.cases.attempt import Attempt, FaultSite
 from agenarc.cases.blind_spots import is_unread_model_call
-from agenarc.cases.checks import Context, MatcherCheck
+from agenarc.cases.checks import Context, MatcherCheck, matcher_of
 from agenarc.cases.crashes import crash_in
 from agenarc.cases.failure_rule import FailureRule
 from agenarc.cases.file.schema import CaseStep, Expect
-from agenarc.cases.matchers import show
+from agenarc.cases.matchers import only_forbids, show
 from agenarc.cases.placeholders import fill, fill_text
 from agenarc.cases.places import search
 from agenarc.cases.run.examiner import Examiner
@@ -71,7 +71,7 @@ class Playthrough:
         self._player = self._open_tape()
         self._player.on_secret = partial(self._progress, None)  # the agent may print it and die
         self._narrator = Narrator(self._player, self._attempt.transcript)
-        self._examiner = Examiner(self._attempt, self._narrator, self._job.fault)
+        self._examiner = Examiner(self._attempt, self._narrator, self._job)
         self._player.made("folder", self._job.work)
         self._player.note_secrets(self._job.case.row)
         self._target = self._spec.target.in_scene(self._scene())
@@ -388,6 +388,4 @@ def _quote_in_url(text: str) -> str:
 def _expects_failure(expect: Expect, result: StepResult) -> bool:
     """Whether the case says how this step should end, so that its expectation judges the ending."""
     ending = expect.get(result.outcome_key or "error")
-    matcher = ending.root if isinstance(ending, MatcherCheck) else None
-    only_rules_one_out = isinstance(matcher, dict) and matcher.keys() == {"not"}
-    return "error" in expect or (ending is not None and not only_rules_one_out)
+    return "error" in expect or (ending is not None and not only_forbids(matcher_of(ending)))
