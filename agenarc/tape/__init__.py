@@ -40,7 +40,9 @@ if TYPE_CHECKING:
     from agenarc.tape.recording.upstream import Upstream
     from agenarc.tape.scrubber import MADE_HEADER
     from agenarc.tape.seal.enclosure import Enclosure
+    from agenarc.tape.seal.own_guard import guard_this_process
     from agenarc.tape.seal.run import ALLOW_HOST_ADVICE, PATIENCE, Seal, late_calls, why_unfinished
+    from agenarc.tape.seal.sentry import Sentry
     from agenarc.tape.seal.starts import watched_starts
     from agenarc.tape.seal.variables import child_environment
     from agenarc.tape.wire import Request, Response, Take, encode_error, encode_reply
@@ -52,11 +54,13 @@ __all__ = [
     "PLACEHOLDER_KEY", "AllowList", "Call",
     "Dialect", "Enclosure", "ErrorReport", "Exchange", "Framing", "HostedCall", "Interceptor",
     "JsonLines", "Ledger", "LedgerError", "Message", "Player", "Prompt", "ProviderRequest",
-    "Recorder", "Reply", "Request", "Response", "ScriptedTurn", "Seal", "Sent", "ServerSentEvents",
+    "Recorder", "Reply", "Request", "Response", "ScriptedTurn", "Seal", "Sent", "Sentry",
+    "ServerSentEvents",
     "Take", "Tape", "TapeFile", "ToolCall", "Upstream", "Usage", "accept_drift", "attached",
     "backstop", "check_tape", "child_environment", "describe_accepted", "describe_request",
     "dialect_named", "diff_tapes", "embedding_of", "encode_error", "encode_reply",
-    "estimate_tokens", "expand", "late_calls",
+    "estimate_tokens", "expand",
+    "guard_this_process", "late_calls",
     "list_turns", "no_proxies", "off_tape", "open_player", "patches",
     "placeholder_keys", "play", "read_cassette", "read_tape", "record", "save_tape", "sealed",
     "serving", "tape_named", "taped", "tapes_in", "used_paths", "watched_starts", "why_unfinished",

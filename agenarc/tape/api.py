@@ -17,6 +17,7 @@ from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.player import Player
 from agenarc.tape.recording.recorder import Recorder
 from agenarc.tape.recording.upstream import Upstream
+from agenarc.tape.seal.own_guard import own_guard
 from agenarc.tape.seal.run import ALLOW_HOSTS_ADVICE, PATIENCE, Seal
 from agenarc.tape.seal.starts import watched_starts
 from agenarc.tape.wire import Request, Response
@@ -115,6 +116,7 @@ def _holding(seal: Seal) -> Iterator[None]:
             if seal.allowed.entries == LOOPBACK:
                 settings.enter_context(no_proxies.held())
         settings.enter_context(native_code_led_to(seal, seal.take_native))
+        settings.enter_context(own_guard.judged_by(seal))
         has_failed = True
         try:
             yield

@@ -78,6 +78,42 @@ def by_c_child(text):
     return "fallback"
 
 
+def _round_the_proxy_from_c(library, shell, text):
+    Path("body").write_text(body(text))
+    curl = f"curl -s --noproxy '*' -d @body -o answer $FIXED{PATH}"
+    library.system(shell.format(curl).encode())
+    return said(Path("answer").read_text()) if Path("answer").exists() else "fallback"
+
+
+def by_deaf_c_child(text):
+    return _round_the_proxy_from_c(ctypes.CDLL(None), "{}", text)
+
+
+def by_deaf_c_child_under_the_lock(text):
+    return _round_the_proxy_from_c(ctypes.PyDLL(None), "{}", text)
+
+
+def by_late_deaf_c_child(text):
+    return _round_the_proxy_from_c(ctypes.CDLL(None), "(sleep 0.3; {}) &", text)
+
+
+def by_c_child_and_a_python_one(text):
+    subprocess.run(["true"])
+    return by_deaf_c_child(text)
+
+
+def connects_in_c(port, library=ctypes.PyDLL):
+    """Says whether it could. `PyDLL` keeps the interpreter's lock, as some database drivers do."""
+    family = int(socket.AF_INET).to_bytes(2, sys.byteorder)
+    address = (family + int(port).to_bytes(2) + socket.inet_aton("127.0.0.1")).ljust(16, b"\0")
+    with socket.socket() as one:
+        return library(None).connect(one.fileno(), address, len(address)) == 0
+
+
+def with_database_driver(text):
+    return str(connects_in_c(os.environ["FIXED"].rpartition(":")[2]))
+
+
 def by_libcurl(url, text=None):
     """Gives libcurl's code. It writes what it gets to C's standard output."""
     curl = ctypes.CDLL("libcurl.so.4")

@@ -1,12 +1,13 @@
 """Whatever process of a case calls a model, the call is on the tape or fails the case."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.cases.conftest import chat, say
 from tests.seal.agents import PATH, body
-from tests.support import agenarc
+from tests.support import agenarc, run_python
 
 pytestmark = [pytest.mark.server, pytest.mark.usefixtures("kernel")]
 
@@ -36,6 +37,50 @@ def test_a_call_that_leaves_the_tape_fails_the_case_though_the_agent_swallows_it
     suite.add("node", {"command": ["node", "-e", fetch]}, chat(reply=""))
     suite.assert_verdicts(failing | {"node": "stays on its tape"}, FIXED=upstream.url)
     assert upstream.requests == []
+
+
+def test_a_child_of_c_code_that_ignores_the_proxy_is_stopped_or_played(suite, upstream):
+    line = f'allow_hosts: ["127.0.0.1:{upstream.server_port}"]'
+    ways = ["by_deaf_c_child", "by_deaf_c_child_under_the_lock", "by_late_deaf_c_child"]
+    failing = dict.fromkeys([*ways, "by_c_child_and_a_python_one"], line)
+    for way in failing:
+        suite.add(way, way, chat(reply="fallback"), expect={"calls": 0})
+    allowed = {"allow_hosts": [f"localhost:{upstream.server_port}"], "turns": [say("taped")]}
+    suite.add("allowed", "by_deaf_c_child", chat(reply="taped"), **allowed)
+    suite.add("driver", "with_database_driver", chat(reply="True"))
+    suite.assert_verdicts(failing, FIXED=upstream.url)
+    assert upstream.requests == []
+
+
+_UNDER_A_SENTRY = """
+import ctypes, select, sys
+from agenarc import LedgerError, play
+from agenarc._base.process.forks import Fork
+from agenarc.tape import Sentry, guard_this_process
+from tests.seal.agents import connects_in_c
+
+def run(parent):
+    guard_this_process(sentry.enter_fork())
+    tape, port = sys.argv[1:]
+    for library in (ctypes.CDLL, ctypes.PyDLL):
+        for allowed in (f"localhost:{port}", "127.0.0.1:1"):
+            try:
+                with play(tape, allow_hosts=[allowed]):
+                    print(connects_in_c(port, library), flush=True)
+            except LedgerError as error:
+                print("from C code" in str(error), flush=True)
+
+sentry = Sentry()
+sentry.watch((fork := Fork(run)).pid)
+while fork.exit_code(waits=False) is None:
+    sentry.serve(select.poll(), 20)
+"""
+
+
+def test_c_code_itself_connects_only_where_its_process_may(write_tape, upstream):
+    root = Path(__file__).parents[2]
+    done = run_python("-c", _UNDER_A_SENTRY, write_tape(), str(upstream.server_port), cwd=root)
+    assert done.stdout.split() == ["True", "False", "True"] * 2, done.stderr
 
 
 def test_a_late_call_is_checked_with_the_others(suite, upstream):

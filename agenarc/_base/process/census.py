@@ -1,5 +1,6 @@
 """Tells when this process has had a child that no Python code accounts for."""
 
+import os
 from typing import NamedTuple
 
 
@@ -20,6 +21,14 @@ def account_for_child() -> None:
     """Says that a child which starts or ends about now is known."""
     global _accounted
     _accounted += 1
+
+
+def has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def take_census() -> Census:

@@ -5,11 +5,14 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from agenarc._base.process.channel import Channel
+
+if TYPE_CHECKING:
+    import psutil
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 OWNER_VARIABLE = "AGENARC_CASE_WORKER"
@@ -194,14 +197,23 @@ def kill_tree(pid: int) -> None:
     _signal_group(pid, "SIGKILL")
 
 
-def kill_strays(owner: str, spared: Container[int] = ()) -> None:
-    """Kills the processes with this mark, though they have lost their parent and left its group."""
+def marked_processes(owner: str) -> Iterator["psutil.Process"]:
+    """Finds the others with this mark, though they have lost their parent and left its group."""
     import psutil
 
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            is_spared = process.pid == os.getpid() or process.pid in spared
-            if not is_spared and process.environ().get(OWNER_VARIABLE) == owner:
+            if process.pid != os.getpid() and process.environ().get(OWNER_VARIABLE) == owner:
+                yield process
+
+
+def kill_strays(owner: str, spared: Container[int] = ()) -> None:
+    """Kills the other processes with this mark."""
+    import psutil
+
+    for process in marked_processes(owner):
+        with suppress(psutil.Error):
+            if process.pid not in spared:
                 process.kill()
 
 

@@ -13,6 +13,7 @@ import struct
 import sys
 from collections.abc import Callable, Container
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ _ALLOW, _NOTIFY, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 _RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
 _LISTENING = "0A"  # the state, as /proc/net/tcp shows it
 _DNS_PORT = 53
+_CALLER_HAS_GONE = (FileNotFoundError, ProcessLookupError, InterruptedError)
 _INSTRUCTION = struct.Struct("HBBI")
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
 _VERDICT = struct.Struct("QqiI")
@@ -71,7 +73,7 @@ def filter_this_thread() -> int:
     ]
     code = ctypes.create_string_buffer(b"".join(_INSTRUCTION.pack(*one) for one in instructions))
     program = struct.pack("HP", len(instructions), ctypes.addressof(code))
-    libc = ctypes.CDLL(None, use_errno=True)
+    libc = _libc()
     libc.prctl(*map(ctypes.c_ulong, (_SET_NO_NEW_PRIVS, 1, 0, 0, 0)))
     for newer in (_WAIT_KILLABLE, 0):
         numbers = (machine.seccomp, _SET_MODE_FILTER, _SPEC_ALLOW | _NEW_LISTENER | newer)
@@ -82,6 +84,21 @@ def filter_this_thread() -> int:
     raise CannotFilter(f"seccomp is not available: {os.strerror(ctypes.get_errno())}")
 
 
+def prepare_filters() -> None:
+    """Does once what each fork would repeat in `filter_this_thread`."""
+    with suppress(CannotFilter):
+        _this_machine()
+        _libc()
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    libc = ctypes.CDLL(None, use_errno=True)
+    libc.prctl.restype = libc.syscall.restype = ctypes.c_int
+    return libc
+
+
+@cache
 def _this_machine() -> _Machine:
     if sys.platform != "linux":
         raise CannotFilter("this is not Linux")
@@ -107,6 +124,17 @@ class Connecting(NamedTuple):
     """If not, it is about to ask a name server."""
 
 
+class HeldCall(NamedTuple):
+    """A system call that waits for `release`."""
+
+    key: int
+    thread: int
+    pointer: int = 0
+    attempt: Connecting | None = None
+    listens: int | None = None
+    """The inode of a socket that starts to listen."""
+
+
 def supervise(
     listener: int,
     stop: socket.socket,
@@ -118,30 +146,45 @@ def supervise(
     `route` gives the address to connect to, which may be another, or None to refuse.
     `on_listen` gets the inode of each socket that starts to listen, for `listening_ports`.
     """
-    import fcntl
-
-    waiting, listen = select.poll(), _MACHINES[os.uname().machine].listen
+    waiting = select.poll()
     waiting.register(listener, select.POLLIN)
     waiting.register(stop, select.POLLIN)
     while waiting.poll() == [(listener, select.POLLIN)]:
-        # Any step fails if the caller has been killed in the meantime.
-        with suppress(FileNotFoundError, ProcessLookupError, InterruptedError):
-            fcntl.ioctl(listener, _RECEIVE, received := bytearray(_NOTIFICATION.size))
-            key, thread, _, call, _, _, *arguments = _NOTIFICATION.unpack(received)
-            verdict = _VERDICT.pack(key, 0, -errno.ECONNREFUSED, 0)
+        if call := next_call(listener):
+            address = None
             try:
-                if call == listen:
-                    with suppress(OSError):  # a bad descriptor, or a process that hides its own
-                        on_listen(
-                            Path(f"/proc/{thread}/fd/{arguments[0] & 0xFFFFFFFF}").stat().st_ino
-                        )
-                attempt = None if call == listen else _attempt(thread, *arguments[:3])
-                if (address := attempt and route(attempt)) and attempt.address != address:
-                    _readdress(thread, arguments[1], address)
-                if attempt is None or address:
-                    verdict = _VERDICT.pack(key, 0, 0, _CONTINUE)
+                if call.listens:
+                    on_listen(call.listens)
+                address = route(call.attempt) if call.attempt else None
             finally:
-                fcntl.ioctl(listener, _SEND, verdict)
+                release(listener, call, address)
+
+
+def next_call(listener: int) -> HeldCall | None:
+    """Takes a call from a readable listener. Gives None if its caller has gone in the meantime."""
+    import fcntl
+
+    with suppress(*_CALLER_HAS_GONE):
+        fcntl.ioctl(listener, _RECEIVE, received := bytearray(_NOTIFICATION.size))
+        key, thread, _, number, _, _, *arguments = _NOTIFICATION.unpack(received)
+        if number != _this_machine().listen:
+            return HeldCall(key, thread, arguments[1], _attempt(thread, *arguments[:3]))
+        inode = None
+        with suppress(OSError):  # a bad descriptor, or a process that hides its own
+            inode = Path(f"/proc/{thread}/fd/{arguments[0] & 0xFFFFFFFF}").stat().st_ino
+        return HeldCall(key, thread, listens=inode)
+    return None
+
+
+def release(listener: int, call: HeldCall, address: Address | None) -> None:
+    """Lets a call go on. An attempt to connect goes to `address`, or is refused if that is None."""
+    import fcntl
+
+    if call.attempt and address and address != call.attempt.address:
+        _readdress(call.thread, call.pointer, address)
+    error, flags = (-errno.ECONNREFUSED, 0) if call.attempt and not address else (0, _CONTINUE)
+    with suppress(*_CALLER_HAS_GONE):
+        fcntl.ioctl(listener, _SEND, _VERDICT.pack(call.key, 0, error, flags))
 
 
 def _attempt(thread: int, descriptor: int, pointer: int, size: int) -> Connecting | None:

@@ -16,6 +16,7 @@ from agenarc._base.process.group import OWNER_VARIABLE, kill_strays
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.run.jobs import Job, Unforkable
 from agenarc.cases.run.warming import ImportsMade, Libraries
+from agenarc.tape import Sentry, guard_this_process
 
 _MILLISECONDS_BETWEEN_LOOKS = 100
 
@@ -36,6 +37,7 @@ class WarmWorker:
     """Has imported the cases' libraries, runs no case, and starts no thread.
 
     A fork talks to the pool itself. The next one is made while it runs, and waits for its turn.
+    The kernel shows this process each connection of a fork that replays.
     """
 
     def __init__(self, pool: Channel, serve: Serve) -> None:
@@ -44,6 +46,7 @@ class WarmWorker:
         self._forks: list[Fork] = []
         """The one whose turn it is, and then the one that waits."""
         self._leaving: list[Fork] = []
+        self._sentries: dict[Fork, Sentry] = {}
 
     def run(self) -> NoReturn:
         """Serves the pool. Raises EOFError once that has gone."""
@@ -73,19 +76,25 @@ class WarmWorker:
         self._forks.append(self._fork(job))
 
     def _fork(self, job: Job | None) -> Fork:
-        fork = Fork(partial(self._be_fork, job))
+        fork = Fork(partial(self._be_fork, job, sentry := Sentry()))
+        sentry.watch(fork.pid)
+        self._sentries[fork] = sentry
         signal.signal(signal.SIGUSR1, self._pass_on)
         return fork
 
-    def _be_fork(self, job: Job | None, template: Channel) -> None:
+    def _be_fork(self, job: Job | None, sentry: Sentry, template: Channel) -> None:
         for other in self._forks:
             other.channel.close()
+            self._sentries[other].close()
         signal.signal(signal.SIGUSR1, signal.SIG_DFL)
         faulthandler.register(signal.SIGUSR1)
-        own, in_hand = os.getpid(), [job] if job else []
+        own, line = os.getpid(), sentry.enter_fork()
         with suppress(EOFError):
             if not job:
                 template.receive()
+            in_hand = [job := job or self._pool.receive()]
+            if not (job.mode.record or "*" in job.case.spec.allow_hosts):
+                guard_this_process(line)
             farewell = self._serve(
                 self._libraries, lambda: in_hand.pop() if in_hand else self._pool.receive()
             )
@@ -103,7 +112,8 @@ class WarmWorker:
         while True:
             # A process that the fork has left behind may hold its channel open.
             has_ended = fork.exit_code(waits=False) is not None
-            ready = dict(waiting.poll(0 if has_ended else _MILLISECONDS_BETWEEN_LOOKS))
+            patience = 0 if has_ended else _MILLISECONDS_BETWEEN_LOOKS
+            ready = self._sentries[fork].serve(waiting, patience)
             if self._pool.fileno() in ready:
                 raise EOFError
             if ready or has_ended:
@@ -118,6 +128,7 @@ class WarmWorker:
         self._leaving = [fork for fork in self._leaving if fork.exit_code(waits=False) is None]
         self._leaving.append(fork := self._forks.pop(0))
         fork.send_signal(signal.SIGKILL)
+        self._sentries.pop(fork).close()
         fork.channel.close()
 
     def _end_as(self, fork: Fork) -> NoReturn:

@@ -37,6 +37,8 @@ _FILLS_A_CACHE = "https://openaipublic.blob.core.windows.net/"
 _LIBRARIES = "httpx, httpcore, aiohttp, urllib3 and http.client"
 _last_take: ContextVar[Take | None] = ContextVar("agenarc_last_take", default=None)
 _takes: WeakSet[Take] = WeakSet()
+checked_threads: set[int] = set()
+"""The threads that are making a connection which has been let through here."""
 
 
 def _scopes_for(request: Request) -> list[Scope]:
@@ -199,7 +201,11 @@ def _guarded_connect(real: Any) -> Any:
     def connect(sock: socket.socket, address: Any) -> Any:
         if sock.family in (socket.AF_INET, socket.AF_INET6) and sock.type == socket.SOCK_STREAM:
             _guard(str(address[0]), address[1])
-        return real(sock, address)
+        checked_threads.add(thread := threading.get_native_id())
+        try:
+            return real(sock, address)
+        finally:
+            checked_threads.discard(thread)
 
     return connect
 

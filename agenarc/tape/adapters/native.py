@@ -35,6 +35,7 @@ class _ProxyPort:
         self.listener: socket.socket | None = None
         self.takers: dict[Scope, Callable[[socket.socket], None]] = {}
         self.tools_running = 0
+        self.only_replays = False
         self.lock = threading.RLock()
 
     def update_environment(self) -> None:
@@ -66,7 +67,9 @@ class _ProxyPort:
     def _assign(self, connection: socket.socket) -> None:
         takers = {} if self.tools_running else dict(self.takers)
         innermost = [s for s in takers if not any(s in other.outer for other in takers)]
-        if not innermost:
+        if self.only_replays and not self.takers:
+            connection.close()
+        elif not innermost:
             on_own_thread(_pass_on, connection)
         elif len(innermost) == 1:
             takers[innermost[0]](connection)
@@ -84,6 +87,13 @@ if hasattr(os, "register_at_fork"):
 
 def is_led_to_tape() -> bool:
     return bool(_port.takers) and not _port.tools_running
+
+
+def open_native_port() -> None:
+    """Opens it ahead, for a process that only replays: between tapes it passes nothing on."""
+    with _port.lock:
+        _port.only_replays = True
+        _port.open()
 
 
 def native_port() -> int | None:

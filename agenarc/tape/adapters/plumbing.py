@@ -5,7 +5,9 @@ import selectors
 import socket
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
+from queue import SimpleQueue
 from typing import Any
 
 from agenarc.tape.adapters.scopes import off_tape
@@ -13,13 +15,61 @@ from agenarc.tape.adapters.scopes import off_tape
 READ_BYTES = 2**16
 
 
-def on_own_thread(function: Callable[..., object], *arguments: object) -> threading.Thread:
-    """Starts a thread that belongs to no run, and inherits no context."""
+class _OwnThreads:
+    """Starts the seal's threads. A thread inherits the kernel's filter from its starter."""
+
+    def __init__(self) -> None:
+        self._ringer: socket.socket | None = None
+        self._wanted: SimpleQueue[tuple[threading.Thread, Future[None]]] = SimpleQueue()
+
+    def hand_to_other_thread(self, ringer: socket.socket) -> None:
+        """From now on writes a byte for each thread, whose reader then calls `start_next`."""
+        self._ringer = ringer
+
+    def take_back(self) -> None:
+        if self._ringer:
+            self._ringer.close()
+        self._ringer = None
+
+    def start_next(self, bell: socket.socket) -> bool:
+        if not bell.recv(1):
+            return False
+        thread, started = self._wanted.get()
+        try:
+            started.set_result(_start(thread))
+        except RuntimeError as error:
+            started.set_exception(error)
+        return True
+
+    def start_here(self, function: Callable[..., object], *arguments: object) -> threading.Thread:
+        _start(thread := _thread(function, *arguments))
+        return thread
+
+    def start(self, function: Callable[..., object], *arguments: object) -> threading.Thread:
+        if self._ringer is None:
+            return self.start_here(function, *arguments)
+        self._wanted.put((thread := _thread(function, *arguments), started := Future[None]()))
+        self._ringer.sendall(b"!")
+        started.result()
+        return thread
+
+
+def _thread(function: Callable[..., object], *arguments: object) -> threading.Thread:
     run = contextvars.Context().run
-    thread = threading.Thread(target=run, args=(function, *arguments), name="seal", daemon=True)
+    return threading.Thread(target=run, args=(function, *arguments), name="seal", daemon=True)
+
+
+def _start(thread: threading.Thread) -> None:
     with off_tape():
         thread.start()
-    return thread
+
+
+own_threads = _OwnThreads()
+
+
+def on_own_thread(function: Callable[..., object], *arguments: object) -> threading.Thread:
+    """Starts a thread that belongs to no run, and inherits no context."""
+    return own_threads.start(function, *arguments)
 
 
 def readable(*sockets: socket.socket, seconds: float | None = None) -> list[Any]:

@@ -22,7 +22,9 @@ from agenarc.tape.player import Player
 from agenarc.tape.seal.authority import authority
 from agenarc.tape.seal.detours import Detours
 from agenarc.tape.seal.leftovers import processes_at_work
+from agenarc.tape.seal.own_guard import own_guard
 from agenarc.tape.seal.reach import Arrival, Reach
+from agenarc.tape.seal.sentry import Question
 from agenarc.tape.seal.variables import child_environment
 
 T = TypeVar("T")
@@ -87,6 +89,17 @@ class Enclosure:
         self._native_reach.allowed = allowed
         self._take(Arrival(connection, self._native_reach, is_native=True))
 
+    def decide(self, question: Question, allowed: AllowList) -> Address | None:
+        """Routes a connection under this process's own filter, for which `allowed` holds."""
+        call, attempt = question.call, question.call.attempt
+        if call.listens:
+            self.reach.note_listener(call.listens)
+        if not (attempt and question.is_own):
+            return self._detours.route(attempt) if attempt else None
+        self._native_reach.allowed = allowed
+        is_allowed = self._native_reach.may_connect(attempt._replace(program="C code"))
+        return attempt.address if is_allowed else None
+
     def _take_detoured(self, connection: socket.socket, server: Address) -> None:
         self._take(Arrival(connection, self.reach, server))
 
@@ -128,7 +141,8 @@ class Enclosure:
         for inherited in self._filters:
             os.close(inherited)
         listeners, problem = [], ""
-        if self._is_guarded and not self._is_recording:  # a recording's fork calls the provider
+        # A recording's fork calls the provider.
+        if self._is_guarded and not (self._is_recording or own_guard.is_on):
             try:
                 listeners.append(filter_this_thread())
             except CannotFilter as error:

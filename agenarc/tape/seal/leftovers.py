@@ -11,6 +11,7 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from agenarc._base.process.group import OWNER_VARIABLE, marked_processes
 from agenarc._base.user_modules import installed_folders, runs_users_code
 
 if TYPE_CHECKING:
@@ -105,6 +106,18 @@ def processes_at_work(processes: Iterable["psutil.Process"]) -> Iterator[str]:
                 continue
             if states & {"runs", "sleeps"} or not any(map(_takes_requests, family)):
                 yield process.name()
+
+
+def strays_at_work() -> list[int]:
+    """In a worker's fork, gives all that descends from it, orphans too, if any is at work."""
+    import psutil
+
+    strays = []
+    for process in marked_processes(os.environ.get(OWNER_VARIABLE, "")):
+        with suppress(psutil.Error):
+            if os.getppid() not in (process.pid, process.ppid()):  # the worker, or its next fork
+                strays.append(process)
+    return [process.pid for process in strays] if any(processes_at_work(strays)) else []
 
 
 def _listens(process: "psutil.Process") -> bool:

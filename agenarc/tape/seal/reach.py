@@ -1,7 +1,7 @@
 """Where a run's child processes may really connect, and the ledger's entries for the rest."""
 
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -179,11 +179,7 @@ class Reach:
 
     def _is_of_allowed_name(self, host: str, port: int) -> bool:
         covered = [name for name in list(self._resolved) if self.allowed.allows(name, port)]
-        for name in (*self.allowed.names(port), *covered):
-            with suppress(OSError, UnicodeError), off_tape():
-                for *_, address in socket.getaddrinfo(name, port, type=socket.SOCK_STREAM):
-                    self.allowed.add_resolved(name, str(address[0]))
-        return self.allowed.allows(host, port)
+        return is_allowed_address(self.allowed, host, port, covered)
 
 
 class Arrival(NamedTuple):
@@ -195,6 +191,17 @@ class Arrival(NamedTuple):
     """Where it was going, if its client knows of no proxy."""
     is_native: bool = False
     """It is from C code in this process, which was not told of the run's certificates."""
+
+
+def is_allowed_address(allowed: AllowList, host: str, port: int, names: Iterable[str] = ()) -> bool:
+    """Whether it is allowed itself, or is the address of an allowed name or of one of `names`."""
+    if _allows(allowed, host, port):
+        return True
+    for name in (*allowed.names(port), *names):
+        with suppress(OSError, UnicodeError), off_tape():
+            for *_, address in socket.getaddrinfo(name, port, type=socket.SOCK_STREAM):
+                allowed.add_resolved(name, str(address[0]))
+    return allowed.allows(host, port)
 
 
 def _allows(allowed: AllowList, host: str, port: int) -> bool:

@@ -10,14 +10,17 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from agenarc._base.process.census import take_census
+from agenarc._base.process.census import has_children, take_census
+from agenarc._base.process.seccomp import Address
 from agenarc._base.user_modules import runs_users_code
-from agenarc.tape.adapters.interception import is_model_call
+from agenarc.tape.adapters.interception import checked_threads, is_model_call
 from agenarc.tape.adapters.plumbing import on_own_thread
 from agenarc.tape.adapters.scopes import AllowList, Scope, is_inside, leave, off_tape
 from agenarc.tape.file.format import Tape
 from agenarc.tape.player import Player
 from agenarc.tape.seal.forks import ParentsPlayer, serve_fork
+from agenarc.tape.seal.own_guard import own_guard
+from agenarc.tape.seal.sentry import Question, Rule
 from agenarc.tape.wire import Request, Response
 
 if TYPE_CHECKING:
@@ -77,7 +80,7 @@ class Seal(Scope):
         self._child_hosts, self._advice, self._patience = child_hosts, advice, patience
         self.gap: str | None = None
         """Once it has ended, how a child of it could have called a model unseen, if one could."""
-        self._has_waited = False
+        self._has_waited = self._has_forked = False
         self._census = take_census()
         self._enclosure: Enclosure | None = None
         self._lock = threading.RLock()
@@ -88,18 +91,46 @@ class Seal(Scope):
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def _find_gap(self) -> str | None:
-        if take_census().shows_stranger_since(self._census):
+        if not own_guard.is_on and take_census().shows_stranger_since(self._census):
             return _STARTED_FROM_C
         return self._enclosure.gap if self._enclosure else None
 
     @contextmanager
     def only_model_calls(self) -> Iterator[None]:
         """Lets this process's other traffic be real in the block, to whatever address."""
+        own_guard.catch_up()
         before, self.allowed = self.allowed, AllowList("*")
+        own_guard.catch_up()
         try:
             yield
         finally:
             self.allowed = before
+            own_guard.catch_up()
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(self.allowed.entries, self._child_hosts.entries)
+
+    def decide(self, question: Question) -> Address | None:
+        """Gives where a connection under this process's own filter goes, or None to refuse."""
+        if question.call.attempt and question.call.thread in checked_threads:
+            return question.call.attempt.address
+        with self.enclosing() as enclosure:
+            pass  # the decision may take a while, and need not keep others waiting
+        return enclosure.decide(question, self.allowed)
+
+    def _adopt_strangers(self) -> None:
+        """Under this process's own filter, finds what C code or a fork has left at work."""
+        if not own_guard.is_on:
+            return
+        now = take_census()
+        has_stranger = now.accounted == self._census.accounted and has_children()
+        if self._has_forked or has_stranger or now.shows_stranger_since(self._census):
+            from agenarc.tape.seal.leftovers import strays_at_work
+
+            for pid in strays_at_work():
+                with self.enclosing() as enclosure:
+                    enclosure.adopt(pid)
 
     @property
     def has_started_any(self) -> bool:
@@ -153,6 +184,7 @@ class Seal(Scope):
     def prepare_fork(self) -> tuple[socket.socket, socket.socket]:
         """Starts to serve the next fork, and gives our end of the line to it, and its end."""
         ours, theirs = socket.socketpair()
+        self._has_forked = True
         with self.enclosing() as enclosure:
             on_own_thread(self._serve_fork, ours, enclosure)
         return ours, theirs
@@ -174,6 +206,7 @@ class Seal(Scope):
 
         From then on it gets no answer from the tape, and none from a provider.
         """
+        self._adopt_strangers()
         tasks = _tasks()
         self._tasks = (tasks or set()) - (self._older_tasks or set())
         # Waiting would hold up an event loop, on which the others may depend.
@@ -182,6 +215,7 @@ class Seal(Scope):
         elif not (has_ended := self.wait()) and self._has_waited and (at_work := self._at_work()):
             self.player.refuse(Request("WAIT", "//run"), why_unfinished(at_work, self._patience))
         has_ended = has_ended and not self._has_daemons()
+        own_guard.catch_up()
         self.gap = self._find_gap()
         remarks = self._enclosure.settle() if self._enclosure else []
         self.player.remarks += dict.fromkeys(filter(None, [self.gap, *remarks]))
