@@ -1,10 +1,12 @@
 """Whatever process of a case calls a model, the call is on the tape or fails the case."""
 
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from agenarc import LedgerError, play
 from tests.cases.conftest import chat, say
 from tests.seal.agents import PATH, body
 from tests.support import agenarc, run_python
@@ -81,6 +83,20 @@ def test_c_code_itself_connects_only_where_its_process_may(write_tape, upstream)
     root = Path(__file__).parents[2]
     done = run_python("-c", _UNDER_A_SENTRY, write_tape(), str(upstream.server_port), cwd=root)
     assert done.stdout.split() == ["True", "False", "True"] * 2, done.stderr
+
+
+_AS_A_BROWSER = """
+import http.client, os, sys
+proxy = http.client.HTTPConnection(os.environ["HTTP_PROXY"].removeprefix("http://"))
+proxy.request("GET", f"http://{sys.argv[1]}/", headers={"user-agent": "Mozilla/5.0"})
+proxy.sock.recv(1)
+"""
+
+
+def test_a_browsers_calls_to_its_maker_are_dropped_and_fail_nothing(write_tape):
+    with pytest.raises(LedgerError, match=r"1 call, 1 miss(?s:.*)shop"), play(write_tape()):
+        for host in ("update.googleapis.com", "shop.invalid"):
+            subprocess.run([sys.executable, "-c", _AS_A_BROWSER, host], check=True)
 
 
 def test_a_late_call_is_checked_with_the_others(suite, upstream):

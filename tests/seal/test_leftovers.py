@@ -1,11 +1,13 @@
 """What a run has left behind is waited for while it is at work, and no longer."""
 
 import asyncio
+import multiprocessing
 import queue
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -89,6 +91,39 @@ def test_what_only_waits_to_be_asked_is_left(player):
                 stack.callback(child.kill)
         jobs.put(None), stop.set()
     assert player.ledger.clean
+
+
+def test_a_kept_shell_pool_or_queue_worker_is_not_waited_for(player, monkeypatch, kernel):
+    monkeypatch.setattr(run, "_SECONDS_TO_WAIT", 3600)
+    jobs = queue.Queue()
+    with ExitStack() as stack:
+        with sealed(player, patience=3600):
+            pool = stack.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("spawn")))
+            assert pool.submit(abs, -1).result() == 1
+            stack.enter_context(subprocess.Popen(["sh"], stdin=subprocess.PIPE))
+            threading.Thread(target=jobs.get).start()
+        jobs.put(None)
+    assert player.ledger.clean
+
+
+_WITH_AN_OLDER_FORK_SERVER = """
+import multiprocessing, sys, agenarc, agents
+
+def ask(function, text):
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        return pool.apply(function, [text])
+
+ask(len, "")
+with agenarc.play(sys.argv[1]):
+    print(ask(agents.direct, "hi"))
+ask(len, "")
+"""
+
+
+def test_a_fork_server_that_is_older_than_the_tape_leads_nothing_past_it(write_tape, upstream):
+    variables = {"PYTHONPATH": Path(__file__).parent, "FIXED": upstream.url}
+    done = run_python("-c", _WITH_AN_OLDER_FORK_SERVER, write_tape("say: taped"), env=variables)
+    assert (done.stdout, done.stderr, upstream.requests) == ("taped\n", "", [])
 
 
 def test_a_call_after_its_tests_verdict_fails_the_run(tmp_path, write_tape, upstream):

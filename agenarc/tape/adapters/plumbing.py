@@ -36,9 +36,11 @@ class _OwnThreads:
             return False
         thread, started = self._wanted.get()
         try:
-            started.set_result(_start(thread))
+            _start(thread)
         except RuntimeError as error:
             started.set_exception(error)
+        else:
+            started.set_result(None)
         return True
 
     def start_here(self, function: Callable[..., object], *arguments: object) -> threading.Thread:

@@ -202,6 +202,10 @@ class Enclosure:
 
     def at_work(self) -> list[str]:
         """Names the processes, orphans too, that still have something to finish."""
+        return sorted(processes_at_work(self.family()))
+
+    def family(self) -> list[psutil.Process]:
+        """Finds the run's processes that have not ended, orphans too."""
         url, family = url_of("127.0.0.1", self._listener), set()
         for child in list(self._children):
             with suppress(psutil.Error):
@@ -210,7 +214,7 @@ class Enclosure:
             with suppress(psutil.Error, OSError):
                 if process.environ().get("AGENARC_TAPE_URL") == url:
                     family.add(process)
-        return sorted(processes_at_work(filter(_is_running, family)))
+        return list(filter(_is_running, family))
 
     def close(self) -> None:
         """Ends the server. A guarded child that still runs can make no connection after this."""

@@ -73,6 +73,24 @@ def is_at_work(thread: threading.Thread, patience: float) -> bool:
     return _doing(os.getpid(), thread.native_id) != "waits"
 
 
+def thread_rests(thread: threading.Thread) -> bool:
+    """Whether it waits, with no time limit, for a queue or for an idle pool of processes."""
+    top = sys._current_frames().get(thread.ident or 0)
+    modules = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(top)}
+    awaits_orders = top is not None and bool(modules & {"queue", "concurrent.futures.process"})
+    return awaits_orders and _doing(os.getpid(), thread.native_id) == "waits"
+
+
+def process_rests(process: "psutil.Process") -> bool:
+    """Whether all its threads wait with no time limit, and not for an answer over TCP."""
+    import psutil
+
+    with suppress(psutil.Error):
+        if all(_doing(process.pid, thread.id) == "waits" for thread in process.threads()):
+            return all(one.status == "LISTEN" for one in process.net_connections("tcp"))
+    return False
+
+
 def _is_serving(frame: FrameType) -> bool:
     module = frame.f_globals.get("__name__")
     return frame.f_code.co_name == "serve_forever" or module == "uvicorn.server"

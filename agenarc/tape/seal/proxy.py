@@ -32,7 +32,14 @@ from agenarc.tape.adapters.transport import HTTPX2, TapeTransport, forward_async
 from agenarc.tape.dialects.registry import is_trace_upload
 from agenarc.tape.player import Player
 from agenarc.tape.seal.authority import authority
-from agenarc.tape.seal.reach import Arrival, Reach, is_on_this_machine, place_of, settings_at
+from agenarc.tape.seal.reach import (
+    Arrival,
+    Reach,
+    is_browsers_maker,
+    is_on_this_machine,
+    place_of,
+    settings_at,
+)
 from agenarc.tape.seal.tunnels import is_left_closed
 from agenarc.tape.wire import Request, Response, json_response
 
@@ -199,6 +206,8 @@ class Proxy(TapeApp):
                     return _unreachable(incoming, host, port or 0)
             if is_trace:
                 return HTTPX2.played(json_response(200, {}))
+            if is_browsers_maker(host) and "Mozilla/" in sent.headers.get("user-agent", ""):
+                raise ClientDisconnect
             if is_on_this_machine(host) and not _is_for_tape(player, reach, host, port or 0):
                 reach.stop(host, port or 0)
                 return _unreachable(incoming, host, port or 0)

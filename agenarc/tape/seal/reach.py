@@ -1,5 +1,6 @@
 """Where a run's child processes may really connect, and the ledger's entries for the rest."""
 
+import re
 import socket
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -15,6 +16,18 @@ from agenarc.tape.wire import Request
 
 _THIS_MACHINE = AllowList([*LOOPBACK, "0.0.0.0", "::"])
 _DNS_PORT = 53
+_BROWSERS_MAKER = re.compile(
+    r"(?:update|clientservices|content-autofill|safebrowsing\w*|optimizationguide-pa)"
+    r"\.googleapis\.com|(?:accounts|android\.clients|clients\d|mtalk)\.google\.com"
+    r"|.+\.gvt[12]\.com|edge\.microsoft\.com|detectportal\.firefox\.com"
+    r"|.+\.(?:services\.mozilla\.com|cdn\.mozilla\.net|telemetry\.mozilla\.org)"
+)
+_WARMED_UP_BY_BROWSERS = "www.google.com"
+
+
+def is_browsers_maker(host: str) -> bool:
+    """Whether a browser calls this host unasked and on a timer. None of them serves a model."""
+    return _BROWSERS_MAKER.fullmatch(host) is not None
 
 
 def is_on_this_machine(host: str) -> bool:
@@ -149,7 +162,8 @@ class Reach:
 
     def refuse(self, host: str, port: int, reason: str) -> None:
         """Enters a refusal once for each address, however often a client tries."""
-        if (host, port) not in self._refused and not is_trace_host(host):
+        is_noise = is_trace_host(host) or is_browsers_maker(host) or host == _WARMED_UP_BY_BROWSERS
+        if (host, port) not in self._refused and not is_noise:
             self._refused.add((host, port))
             self._player().refuse(Request("CONNECT", f"//{place_of(host, port)}"), reason)
 

@@ -211,7 +211,7 @@ class Seal(Scope):
         self._tasks = (tasks or set()) - (self._older_tasks or set())
         # Waiting would hold up an event loop, on which the others may depend.
         if tasks is not None or has_failed:
-            has_ended = self._wait_for_all(_SECONDS_TO_WAIT if tasks is None else 0)
+            has_ended = self._wait_unless_at_rest(_SECONDS_TO_WAIT if tasks is None else 0)
         elif not (has_ended := self.wait()) and self._has_waited and (at_work := self._at_work()):
             self.player.refuse(Request("WAIT", "//run"), why_unfinished(at_work, self._patience))
         has_ended = has_ended and not self._has_daemons()
@@ -239,7 +239,7 @@ class Seal(Scope):
         if not self.has_started_any:
             return True
         end = time.monotonic() + (0 if self._has_waited else self._patience)
-        has_ended = self._wait_for_all(min(_SECONDS_TO_WAIT, self._patience))
+        has_ended = self._wait_unless_at_rest(min(_SECONDS_TO_WAIT, self._patience))
         while (not has_ended or self._has_daemons()) and self._at_work():
             if time.monotonic() >= end:
                 self._has_waited = True
@@ -247,6 +247,23 @@ class Seal(Scope):
             time.sleep(0.1)
             has_ended = self._wait_for_all(0)
         return has_ended or self._wait_for_all(0)
+
+    def _wait_unless_at_rest(self, seconds: float) -> bool:
+        """Waits as `_wait_for_all` does, but not for what can only be waiting for orders."""
+        end, pause = time.monotonic() + seconds, 0.05
+        while not self._wait_for_all(min(pause, end - time.monotonic())):
+            if time.monotonic() >= end or (self._is_at_rest() and self._is_at_rest()):
+                return False
+            pause *= 2
+        return True
+
+    def _is_at_rest(self) -> bool:
+        from agenarc.tape.seal.leftovers import process_rests, thread_rests
+
+        threads = (thread for thread in self._running_threads() if not thread.daemon)
+        if self._jobs or not all(map(thread_rests, threads)):
+            return False
+        return not self._enclosure or all(map(process_rests, self._enclosure.family()))
 
     def _at_work(self, samples: int = 2) -> list[str]:
         from agenarc.tape.seal.leftovers import is_at_work
@@ -267,7 +284,7 @@ class Seal(Scope):
             if time.monotonic() >= end:
                 return False
             time.sleep(0.005)
-        return not self._enclosure or self._enclosure.wait(max(0.1, end - time.monotonic()))
+        return not self._enclosure or self._enclosure.wait(max(0.05, end - time.monotonic()))
 
     def _running_threads(self) -> list[threading.Thread]:
         caller = threading.current_thread()
@@ -282,8 +299,9 @@ class Seal(Scope):
 
     def _linger(self, held: ExitStack) -> None:
         with held:
+            pause = 0.05
             while self._has_tasks() or self._has_daemons() or not self._wait_for_all(0):
-                time.sleep(0.05)
+                time.sleep(pause := min(pause * 1.1, 2))
             self._close()
 
     def _close(self) -> None:

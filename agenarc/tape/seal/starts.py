@@ -113,6 +113,17 @@ def _sealed_multiprocessing(spawn: Any) -> Any:
     return spawnv_passfds
 
 
+def _spawning_instead(start: Any) -> Any:
+    """Does without the fork server, whose children would all belong to the run that started it."""
+
+    def _Popen(process: Any) -> Any:
+        from multiprocessing.context import SpawnProcess
+
+        return SpawnProcess._Popen(process) if _seal() else start(process)
+
+    return staticmethod(_Popen)
+
+
 def _sealed_uvloop(start: Any) -> Any:
     """Wraps a method with which uvloop starts a child in C."""
 
@@ -211,6 +222,7 @@ def _watch_forks() -> None:
 
 
 _IN_LATE_MODULES: dict[str, list[tuple[str | None, str, Callable[[Any], Any]]]] = {
+    "multiprocessing.context": [("ForkServerProcess", "_Popen", _spawning_instead)],
     "multiprocessing.util": [(None, "spawnv_passfds", _sealed_multiprocessing)],
     "uvloop": [("Loop", f"subprocess_{way}", _sealed_uvloop) for way in ("exec", "shell")],
 }
@@ -221,12 +233,12 @@ def _patch(undo: ExitStack) -> None:
 
     def replace(owner: Any, attribute: str, wrap: Callable[[Any], Any]) -> None:
         if original := getattr(owner, attribute, None):
-            restore.callback(setattr, owner, attribute, original)
+            restore.callback(setattr, owner, attribute, vars(owner).get(attribute, original))
             setattr(owner, attribute, wrap(original))
 
     def on_import(name: str, module: ModuleType) -> None:
         for owner, attribute, wrap in _IN_LATE_MODULES[name]:
-            replace(getattr(module, owner) if owner else module, attribute, wrap)
+            replace(getattr(module, owner, None) if owner else module, attribute, wrap)
 
     _watch_forks()
     replace(subprocess.Popen, "_execute_child", _sealed_popen)
