@@ -3,7 +3,6 @@
 It needs no privilege. It guards against accidents, and is no security boundary.
 """
 
-import ctypes
 import errno
 import os
 import re
@@ -15,7 +14,7 @@ from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agenarc.errors import AgenArcError
 
@@ -59,6 +58,8 @@ def filter_this_thread() -> int:
 
     Gives the descriptor for `supervise`. Once that is closed, every `connect` fails.
     """
+    import ctypes
+
     machine = _this_machine()
     instructions = [
         (_LOAD, 0, 0, 4),
@@ -92,7 +93,9 @@ def prepare_filters() -> None:
 
 
 @cache
-def _libc() -> ctypes.CDLL:
+def _libc() -> Any:
+    import ctypes
+
     libc = ctypes.CDLL(None, use_errno=True)
     libc.prctl.restype = libc.syscall.restype = ctypes.c_int
     return libc
