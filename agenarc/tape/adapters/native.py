@@ -35,7 +35,6 @@ class _ProxyPort:
         self.listener: socket.socket | None = None
         self.takers: dict[Scope, Callable[[socket.socket], None]] = {}
         self.tools_running = 0
-        self.only_replays = False
         self.lock = threading.RLock()
 
     def update_environment(self) -> None:
@@ -62,14 +61,12 @@ class _ProxyPort:
     def _accept(self, listener: socket.socket) -> None:
         while listener.fileno() >= 0:
             with suppress(OSError):
-                self._assign(listener.accept()[0])
+                self.assign(listener.accept()[0])
 
-    def _assign(self, connection: socket.socket) -> None:
+    def assign(self, connection: socket.socket) -> None:
         takers = {} if self.tools_running else dict(self.takers)
         innermost = [s for s in takers if not any(s in other.outer for other in takers)]
-        if self.only_replays and not self.takers:
-            connection.close()
-        elif not innermost:
+        if not innermost:
             on_own_thread(_pass_on, connection)
         elif len(innermost) == 1:
             takers[innermost[0]](connection)
@@ -89,11 +86,17 @@ def is_led_to_tape() -> bool:
     return bool(_port.takers) and not _port.tools_running
 
 
-def open_native_port() -> None:
-    """Opens it ahead, for a process that only replays: between tapes it passes nothing on."""
-    with _port.lock:
-        _port.only_replays = True
-        _port.open()
+def open_native_port() -> socket.socket:
+    """Opens it for a process that only replays. The caller accepts, for `take_native`."""
+    _port.listener = listen()
+    return _port.listener
+
+
+def take_native(connection: socket.socket) -> None:
+    if _port.takers:
+        _port.assign(connection)
+    else:
+        connection.close()
 
 
 def native_port() -> int | None:

@@ -31,9 +31,9 @@ class _OwnThreads:
             self._ringer.close()
         self._ringer = None
 
-    def start_next(self, bell: socket.socket) -> bool:
+    def start_next(self, bell: socket.socket) -> None:
         if not bell.recv(1):
-            return False
+            raise ConnectionResetError
         thread, started = self._wanted.get()
         try:
             _start(thread)
@@ -41,7 +41,6 @@ class _OwnThreads:
             started.set_exception(error)
         else:
             started.set_result(None)
-        return True
 
     def start_here(self, function: Callable[..., object], *arguments: object) -> threading.Thread:
         _start(thread := _thread(function, *arguments))

@@ -128,14 +128,21 @@ def processes_at_work(processes: Iterable["psutil.Process"]) -> Iterator[str]:
 
 def strays_at_work() -> list[int]:
     """In a worker's fork, gives all that descends from it, orphans too, if any is at work."""
+    earlier = None
+    while (strays := set(_strays())) != earlier:  # work may have been between two hands
+        if any(processes_at_work(strays)):
+            return [process.pid for process in strays]
+        earlier = strays
+    return []
+
+
+def _strays() -> Iterator["psutil.Process"]:
     import psutil
 
-    strays = []
     for process in marked_processes(os.environ.get(OWNER_VARIABLE, "")):
         with suppress(psutil.Error):
             if os.getppid() not in (process.pid, process.ppid()):  # the worker, or its next fork
-                strays.append(process)
-    return [process.pid for process in strays] if any(processes_at_work(strays)) else []
+                yield process
 
 
 def _listens(process: "psutil.Process") -> bool:

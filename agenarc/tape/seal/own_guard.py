@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Protocol
 
 from agenarc._base.process.seccomp import Address, CannotFilter, filter_this_thread
-from agenarc.tape.adapters.native import open_native_port
+from agenarc.tape.adapters.native import open_native_port, take_native
 from agenarc.tape.adapters.plumbing import on_own_thread, own_threads, readable
 from agenarc.tape.seal.sentry import MESSAGE_BYTES, Answer, Heard, Question, Rule, tell
 
@@ -39,19 +39,17 @@ class _OwnGuard:
         self._deciding: set[threading.Thread] = set()
 
     def start(self, line: socket.socket) -> None:
-        open_native_port()
         bell, ringer = socket.socketpair()
-        on_own_thread(self._serve, line, bell)
+        on_own_thread(self._serve, line, bell, open_native_port())
+        own_threads.hand_to_other_thread(ringer)
+        os.register_at_fork(after_in_child=self._leave_to_parent)
         try:
             listener = filter_this_thread()
         except CannotFilter:  # the first child's start will say so
-            ringer.close()
             return
         socket.send_fds(line, [b"!"], [listener])
         os.close(listener)
         self._line, self.is_on = line, True
-        own_threads.hand_to_other_thread(ringer)
-        os.register_at_fork(after_in_child=self._leave_to_parent)
 
     @contextmanager
     def judged_by(self, judge: Judge) -> Iterator[None]:
@@ -86,11 +84,15 @@ class _OwnGuard:
         self._line = None
         own_threads.take_back()
 
-    def _serve(self, line: socket.socket, bell: socket.socket) -> None:
+    def _serve(self, line: socket.socket, bell: socket.socket, port: socket.socket) -> None:
+        """Takes C code's connections too, since a thread of their own would slow each case."""
         with bell, suppress(OSError, ValueError):
-            while ready := readable(line, bell):
-                if bell in ready and not own_threads.start_next(bell):
-                    return
+            while ready := readable(line, bell, port):
+                if bell in ready:
+                    own_threads.start_next(bell)
+                if port in ready:
+                    with suppress(ConnectionError):
+                        own_threads.start_here(take_native, port.accept()[0])
                 if line in ready and not self._read_questions(line):
                     return
 

@@ -17,7 +17,7 @@ from agenarc.tape.adapters.scopes import LOOPBACK, AllowList
 from agenarc.tape.seal.reach import is_allowed_address
 
 MESSAGE_BYTES = 2**16
-_SECONDS_TO_BE_HEARD = 1
+_SECONDS_TO_BE_HEARD = 3
 
 
 class Rule(NamedTuple):
