@@ -51,7 +51,10 @@ if TYPE_CHECKING:
     from agenarc.tape.recording.upstream import Upstream
     from agenarc.tape.scrubber import MADE_HEADER
     from agenarc.tape.seal.enclosure import Enclosure
+    from agenarc.tape.seal.own_guard import guard_this_process
     from agenarc.tape.seal.run import ALLOW_HOST_ADVICE, PATIENCE, Seal, late_calls, why_unfinished
+    from agenarc.tape.seal.sentry import Sentry
+    from agenarc.tape.seal.starts import watched_starts
     from agenarc.tape.seal.variables import child_environment
     from agenarc.tape.wire import Request, Response, Take, encode_error, encode_reply
 else:
@@ -92,6 +95,7 @@ __all__ = [
     "ScriptedTurn",
     "Seal",
     "Sent",
+    "Sentry",
     "ServerSentEvents",
     "SetAside",
     "Take",
@@ -119,6 +123,7 @@ __all__ = [
     "ending",
     "estimate_tokens",
     "expand",
+    "guard_this_process",
     "is_stored_value",
     "late_calls",
     "leaks_in",
@@ -148,6 +153,7 @@ __all__ = [
     "unused_values",
     "upgrade_tape",
     "used_paths",
+    "watched_starts",
     "why_none_are_kept",
     "why_unfinished",
     "word_diff",

@@ -61,9 +61,9 @@ class _ProxyPort:
     def _accept(self, listener: socket.socket) -> None:
         while listener.fileno() >= 0:
             with suppress(OSError):
-                self._assign(listener.accept()[0])
+                self.assign(listener.accept()[0])
 
-    def _assign(self, connection: socket.socket) -> None:
+    def assign(self, connection: socket.socket) -> None:
         takers = {} if self.tools_running else dict(self.takers)
         innermost = [s for s in takers if not any(s in other.outer for other in takers)]
         if not innermost:
@@ -84,6 +84,19 @@ if hasattr(os, "register_at_fork"):
 
 def is_led_to_tape() -> bool:
     return bool(_port.takers) and not _port.tools_running
+
+
+def open_native_port() -> socket.socket:
+    """Opens it for a process that only replays. The caller accepts, for `take_native`."""
+    _port.listener = listen()
+    return _port.listener
+
+
+def take_native(connection: socket.socket) -> None:
+    if _port.takers:
+        _port.assign(connection)
+    else:
+        connection.close()
 
 
 def native_port() -> int | None:

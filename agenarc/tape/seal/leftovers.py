@@ -11,6 +11,7 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from agenarc._base.process.group import OWNER_VARIABLE, marked_processes
 from agenarc._base.user_modules import installed_folders, runs_users_code
 
 if TYPE_CHECKING:
@@ -72,6 +73,24 @@ def is_at_work(thread: threading.Thread, patience: float) -> bool:
     return _doing(os.getpid(), thread.native_id) != "waits"
 
 
+def thread_rests(thread: threading.Thread) -> bool:
+    """Whether it waits, with no time limit, for a queue or for an idle pool of processes."""
+    top = sys._current_frames().get(thread.ident or 0)
+    modules = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(top)}
+    awaits_orders = top is not None and bool(modules & {"queue", "concurrent.futures.process"})
+    return awaits_orders and _doing(os.getpid(), thread.native_id) == "waits"
+
+
+def process_rests(process: "psutil.Process") -> bool:
+    """Whether all its threads wait with no time limit, and not for an answer over TCP."""
+    import psutil
+
+    with suppress(psutil.Error):
+        if all(_doing(process.pid, thread.id) == "waits" for thread in process.threads()):
+            return all(one.status == "LISTEN" for one in process.net_connections("tcp"))
+    return False
+
+
 def _is_serving(frame: FrameType) -> bool:
     module = frame.f_globals.get("__name__")
     return frame.f_code.co_name == "serve_forever" or module == "uvicorn.server"
@@ -105,6 +124,25 @@ def processes_at_work(processes: Iterable["psutil.Process"]) -> Iterator[str]:
                 continue
             if states & {"runs", "sleeps"} or not any(map(_takes_requests, family)):
                 yield process.name()
+
+
+def strays_at_work() -> list[int]:
+    """In a worker's fork, gives all that descends from it, orphans too, if any is at work."""
+    earlier = None
+    while (strays := set(_strays())) != earlier:  # work may have been between two hands
+        if any(processes_at_work(strays)):
+            return [process.pid for process in strays]
+        earlier = strays
+    return []
+
+
+def _strays() -> Iterator["psutil.Process"]:
+    import psutil
+
+    for process in marked_processes(os.environ.get(OWNER_VARIABLE, "")):
+        with suppress(psutil.Error):
+            if os.getppid() not in (process.pid, process.ppid()):  # the worker, or its next fork
+                yield process
 
 
 def _listens(process: "psutil.Process") -> bool:

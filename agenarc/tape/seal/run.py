@@ -10,13 +10,17 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from agenarc._base.process.census import has_children, take_census
+from agenarc._base.process.seccomp import Address
 from agenarc._base.user_modules import runs_users_code
-from agenarc.tape.adapters.interception import is_model_call
+from agenarc.tape.adapters.interception import checked_threads, is_model_call
 from agenarc.tape.adapters.plumbing import on_own_thread
 from agenarc.tape.adapters.scopes import AllowList, Scope, is_inside, leave, off_tape
 from agenarc.tape.file.format import Tape
 from agenarc.tape.player import Player
 from agenarc.tape.seal.forks import ParentsPlayer, serve_fork
+from agenarc.tape.seal.own_guard import own_guard
+from agenarc.tape.seal.sentry import Question, Rule
 from agenarc.tape.wire import Request, Response
 
 if TYPE_CHECKING:
@@ -35,26 +39,6 @@ _STARTED_FROM_C = (
 
 late_calls: list[str] = []
 """What was refused after its run had been judged. Whoever reports them takes them out."""
-
-
-class _StartsSeen:
-    """Counts the children that Python starts, so that one which C code started stands out."""
-
-    count = 0
-
-    def note(self) -> None:
-        self.count += 1
-
-    def reading(self) -> tuple[int, int]:
-        """Gives the count, and a figure that grows whenever any child has been waited for."""
-        try:
-            import resource
-        except ImportError:
-            return self.count, 0
-        return self.count, resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
-
-
-starts_seen = _StartsSeen()
 
 
 class _Ended(Player):
@@ -96,8 +80,8 @@ class Seal(Scope):
         self._child_hosts, self._advice, self._patience = child_hosts, advice, patience
         self.gap: str | None = None
         """Once it has ended, how a child of it could have called a model unseen, if one could."""
-        self._has_waited = False
-        self._starts_before = starts_seen.reading()
+        self._has_waited = self._has_forked = False
+        self._census = take_census()
         self._enclosure: Enclosure | None = None
         self._lock = threading.RLock()
         self._threads: set[threading.Thread] = set()
@@ -107,19 +91,46 @@ class Seal(Scope):
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def _find_gap(self) -> str | None:
-        (seen_before, ended_before), (seen, ended) = self._starts_before, starts_seen.reading()
-        if seen == seen_before and ended != ended_before:
+        if not own_guard.is_on and take_census().shows_stranger_since(self._census):
             return _STARTED_FROM_C
         return self._enclosure.gap if self._enclosure else None
 
     @contextmanager
     def only_model_calls(self) -> Iterator[None]:
         """Lets this process's other traffic be real in the block, to whatever address."""
+        own_guard.catch_up()
         before, self.allowed = self.allowed, AllowList("*")
+        own_guard.catch_up()
         try:
             yield
         finally:
             self.allowed = before
+            own_guard.catch_up()
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(self.allowed.entries, self._child_hosts.entries)
+
+    def decide(self, question: Question) -> Address | None:
+        """Gives where a connection under this process's own filter goes, or None to refuse."""
+        if question.call.attempt and question.call.thread in checked_threads:
+            return question.call.attempt.address
+        with self.enclosing() as enclosure:
+            pass  # the decision may take a while, and need not keep others waiting
+        return enclosure.decide(question, self.allowed)
+
+    def _adopt_strangers(self) -> None:
+        """Under this process's own filter, finds what C code or a fork has left at work."""
+        if not own_guard.is_on:
+            return
+        now = take_census()
+        has_stranger = now.accounted == self._census.accounted and has_children()
+        if self._has_forked or has_stranger or now.shows_stranger_since(self._census):
+            from agenarc.tape.seal.leftovers import strays_at_work
+
+            for pid in strays_at_work():
+                with self.enclosing() as enclosure:
+                    enclosure.adopt(pid)
 
     @property
     def has_children(self) -> bool:
@@ -178,6 +189,7 @@ class Seal(Scope):
     def prepare_fork(self) -> tuple[socket.socket, socket.socket]:
         """Starts to serve the next fork, and gives our end of the line to it, and its end."""
         ours, theirs = socket.socketpair()
+        self._has_forked = True
         with self.enclosing() as enclosure:
             on_own_thread(self._serve_fork, ours, enclosure)
         return ours, theirs
@@ -199,14 +211,16 @@ class Seal(Scope):
 
         From then on it gets no answer from the tape, and none from a provider.
         """
+        self._adopt_strangers()
         tasks = _tasks()
         self._tasks = (tasks or set()) - (self._older_tasks or set())
         # Waiting would hold up an event loop, on which the others may depend.
         if tasks is not None or has_failed:
-            has_ended = self._wait_for_all(_SECONDS_TO_WAIT if tasks is None else 0)
+            has_ended = self._wait_unless_at_rest(_SECONDS_TO_WAIT if tasks is None else 0)
         elif not (has_ended := self.wait()) and self._has_waited and (at_work := self._at_work()):
             self.player.refuse(Request("WAIT", "//run"), why_unfinished(at_work, self._patience))
         has_ended = has_ended and not self._has_daemons()
+        own_guard.catch_up()
         self.gap = self._find_gap()
         remarks = self._enclosure.settle() if self._enclosure else []
         self.player.remarks += dict.fromkeys(filter(None, [self.gap, *remarks]))
@@ -230,7 +244,7 @@ class Seal(Scope):
         if not self.has_started_any:
             return True
         end = time.monotonic() + (0 if self._has_waited else self._patience)
-        has_ended = self._wait_for_all(min(_SECONDS_TO_WAIT, self._patience))
+        has_ended = self._wait_unless_at_rest(min(_SECONDS_TO_WAIT, self._patience))
         while (not has_ended or self._has_daemons()) and self._at_work():
             if time.monotonic() >= end:
                 self._has_waited = True
@@ -238,6 +252,23 @@ class Seal(Scope):
             time.sleep(0.1)
             has_ended = self._wait_for_all(0)
         return has_ended or self._wait_for_all(0)
+
+    def _wait_unless_at_rest(self, seconds: float) -> bool:
+        """Waits as `_wait_for_all` does, but not for what can only be waiting for orders."""
+        end, pause = time.monotonic() + seconds, 0.05
+        while not self._wait_for_all(min(pause, end - time.monotonic())):
+            if time.monotonic() >= end or (self._is_at_rest() and self._is_at_rest()):
+                return False
+            pause *= 2
+        return True
+
+    def _is_at_rest(self) -> bool:
+        from agenarc.tape.seal.leftovers import process_rests, thread_rests
+
+        threads = (thread for thread in self._running_threads() if not thread.daemon)
+        if self._jobs or not all(map(thread_rests, threads)):
+            return False
+        return not self._enclosure or all(map(process_rests, self._enclosure.family()))
 
     def _at_work(self, samples: int = 2) -> list[str]:
         from agenarc.tape.seal.leftovers import is_at_work
@@ -258,7 +289,7 @@ class Seal(Scope):
             if time.monotonic() >= end:
                 return False
             time.sleep(0.005)
-        return not self._enclosure or self._enclosure.wait(max(0.1, end - time.monotonic()))
+        return not self._enclosure or self._enclosure.wait(max(0.05, end - time.monotonic()))
 
     def _running_threads(self) -> list[threading.Thread]:
         caller = threading.current_thread()
@@ -273,8 +304,9 @@ class Seal(Scope):
 
     def _linger(self, held: ExitStack) -> None:
         with held:
+            pause = 0.05
             while self._has_tasks() or self._has_daemons() or not self._wait_for_all(0):
-                time.sleep(0.05)
+                time.sleep(pause := min(pause * 1.1, 2))
             self._close()
 
     def _close(self) -> None:
