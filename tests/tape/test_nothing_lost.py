@@ -7,11 +7,13 @@ import tracemalloc
 import urllib.error
 import urllib.request
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import aiohttp
 import httpcore
 import httpx2
 import pytest
+import time_machine
 
 from agenarc import AgenArcError, LedgerError, play, record
 from agenarc.tape import (
@@ -274,6 +276,56 @@ def test_recording_again_replaces_a_turn_without_usage(upstream, tape_path):
     with play(tape_path) as player:
         list(chat(client_for(upstream), "Where?", stream=True, stream_options=options))
     assert player.calls[0].reply.usage.output == 4
+
+
+def test_a_cache_hit_changes_no_line(upstream, tape_path, talk):
+    written = set()
+    for cached in (0, 2):
+        upstream.answers(replace(saying("Yes"), usage=Usage(3, 4, cached)))
+        with record(tape_path):
+            talk("a")
+        written.add(tape_path.read_bytes())
+    assert len(written) == 1
+
+
+@pytest.mark.parametrize("form", ["%A", "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S"])
+@pytest.mark.parametrize("missing", [False, True])
+def test_a_tape_that_tells_the_time_gains_a_turn_days_later(
+    upstream, tape_path, talk, form, missing
+):
+    def on_day(day, opened, texts):
+        with time_machine.travel(datetime(2030, 3, day, 12, day, tzinfo=UTC)), opened:
+            return [talk(text, f"It is {datetime.now():{form}}.")[0] for text in texts]
+
+    on_day(1, record(tape_path), "ac")
+    on_day(4, record(tape_path, missing=missing), "abc")
+    assert on_day(9, play(tape_path), "abc") == ["Re: a", "Re: b", "Re: c"]
+    assert asked(upstream) == ("acb" if missing else "acabc")
+
+
+def test_a_secret_that_shows_late_leaves_the_journal_and_the_backup(upstream, tape_path, talk):
+    key = "k3y-Zq81mPw04xLr7"
+    with record(tape_path):
+        talk([f"Old {key}"])
+    with record(tape_path):
+        talk([f"New {key}"])
+        ask(client_for(upstream, key), "Hello")
+        assert key not in tape_path.with_name(f"{tape_path.name}.journal").read_text()
+    assert beside(tape_path) == [".bak"]
+    assert not [path for path in tape_path.parent.iterdir() if key in path.read_text()]
+
+
+def test_the_unused_answers_of_a_stopped_recording_are_put_away(tape_path, talk, home):
+    with pytest.raises(KeyboardInterrupt), record(tape_path):
+        raise KeyboardInterrupt(talk("a"))
+    with record(tape_path) as recorder:
+        talk("b")
+    (kept,) = home.rglob("*.journal")
+    assert (str(kept) in recorder.outcome, beside(tape_path)) == (True, [])
+    kept.rename(f"{tape_path}.journal")
+    with record(tape_path, missing=True) as recorder:
+        assert talk("ab") == ["Re: a", "Re: b"]
+    assert not recorder.ledger.of("recorded")
 
 
 def use_a_tool(upstream, prompt, question="Where?"):

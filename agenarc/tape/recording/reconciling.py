@@ -262,15 +262,19 @@ def _lacks_something(old: Exchange, new: Exchange) -> bool:
     if gained or new.sent.headers.keys() - old.sent.headers.keys() - {RETRY_COUNT_HEADER}:
         return True
     dialect = new.sent.dialect
-    return bool(dialect and _counts(new.response, dialect) - _counts(old.response, dialect))
+    if not dialect:
+        return False
+    before, after = _counts(old.response, dialect), _counts(new.response, dialect)
+    return bool(after.keys() - before.keys()) or any(after.values()) > any(before.values())
 
 
-def _counts(response: Response, dialect: Dialect) -> set[tuple[Any, ...]]:
-    """Names what a reply counts. A count of nothing says no more than none does."""
+def _counts(response: Response, dialect: Dialect) -> dict[tuple[Any, ...], Any]:
+    """Gives each of a reply's counts by its place."""
     return {
-        channel[1:]
+        channel[1:]: holder[key]
         for channel, holder, key in slots(payloads(response, dialect))
-        if holder[key] and any("usage" in name or "eval_count" in name for name in channel[1:3])
+        if holder[key] is not None
+        and any("usage" in name or "eval_count" in name for name in channel[1:3])
     }
 
 
