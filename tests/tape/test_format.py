@@ -31,6 +31,7 @@ from agenarc.tape import (
 )
 from agenarc.tape.file.format import MergeConflict, parse_tape, standalone_text, tape_text
 from agenarc.tape.file.store import StoredValueLost, unused_values
+from agenarc.tape.recording.lock import TapeLock
 from agenarc.tape.wire import decode_reply, json_response
 from tests.support import ROOT, agenarc_in_process, system, user
 from tests.tape.sdks import DIALECTS, converse, sdk_for
@@ -141,7 +142,7 @@ def test_a_reply_is_shown_once_and_plays_as_edited(dialect, stream):
     assert "\n    say: It costs 9.50 euros.\n" in text
     assert "\n    usage: 7 in, 5 out\n" in text
     assert text.count("euros") == 1
-    for wanted in (new, "No."):
+    for wanted in (new, "No.", "0.50"):
         played = edited(turn, "It costs 9.50 euros.", wanted).response
         assert decode_reply(played, turn.sent.dialect).text == wanted
         assert b"euros" not in played.content
@@ -373,6 +374,13 @@ def test_upgrading_released_tapes_changes_nothing_that_plays(tmp_path):
         is_rewritten = (folder / path.name).read_text().startswith("version: 2")
         assert is_rewritten == ("request:" in path.read_text())
     assert "upgraded" not in agenarc_in_process("tape", "upgrade", folder).stdout
+
+
+def test_a_tape_that_is_being_recorded_is_not_upgraded(tape_path):
+    shutil.copy(RELEASED / "tapes/openai_chat.tape.yaml", tape_path)
+    with TapeLock(tape_path):
+        assert "is being recorded" in agenarc_in_process("tape", "upgrade", tape_path).stderr
+    assert tape_path.read_text().startswith("version: 1")
 
 
 BY_HAND = """\

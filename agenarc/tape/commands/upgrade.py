@@ -12,6 +12,7 @@ from agenarc._base import documents
 from agenarc.errors import FileError
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import VERSION, Tape, lay_out, parse_tape, write_files
+from agenarc.tape.recording.lock import TapeLock
 
 _AS_RECORDED = re.compile(r"( *)- \w+:.*\n")  # a recorder never writes a turn in braces
 
@@ -35,9 +36,10 @@ def upgrade_tape(path: Path) -> str:
         is_same = _essence(parse_tape(new_text, path, read_value)) == _essence(old)
     if not is_same:
         return f"{path}: left as it is, to keep what was written by hand. It still plays"
-    if documents.read_text(path) != text:
-        raise FileError(path, "changed during the upgrade. Run the command again.")
-    write_files(new_text, values, path)
+    with TapeLock(path):
+        if documents.read_text(path) != text:
+            raise FileError(path, "changed during the upgrade. Run the command again.")
+        write_files(new_text, values, path)
     return f"{path}: upgraded to version {VERSION}"
 
 
