@@ -68,7 +68,7 @@ _RANDOM = re.compile(
 _PARAMETER = re.compile(r"(?<=[?&])([\w-]+)=([^&#]*)")
 _OF_OAUTH = re.compile(r"[?&](?:grant_type|redirect_uri|code_verifier)=")
 _SESSION_HEADER = re.compile(r"session|pass|bearer")
-_SESSION_COOKIE = re.compile(r"sess|sid|auth|token|secret|key", re.IGNORECASE)
+_PREFERENCE = re.compile(r"lang|locale|theme|zone|tz|region|country|currency|team|route", re.I)
 _FORM = re.compile(r"[\w.%+\[\]-]+=[^&\s]*(?:&[^&\s]*)*")
 _XML_FIELD = re.compile(r"<(?:\w+:)?(\w+)(?: [^<>]*)?>([^<]+)(?=</)")
 _QUERY = re.compile(r"\?[^\s<>\"]+")
@@ -247,6 +247,11 @@ class Scrubber:
         text = self.secrets.text(text)
         made = self._made_edits(text, None)
         return apply_edits(text, (e for e in made if text[e[0] : e[1]] not in self._roots))
+
+    def clean_file(self, text: str) -> str:
+        """Names the known secrets in the text of a tape that is hand-written or does not open."""
+        found = self.secrets.find(text, is_answer=True)
+        return apply_edits(text, ((a, b, self.names.placeholder(s)) for a, b, s in found))
 
     def _clean_part(self, key: str | None, value: Any) -> Any:
         """Cleans a value only once, since each request repeats the ones before."""
@@ -443,7 +448,7 @@ def _secrets_in(header: str, value: str) -> Iterator[str]:
     if "cookie" in header:
         # Several Set-Cookie lines arrive joined by commas, each with its attributes.
         for name, content in re.findall(r'([^=;,\s]+)="?([^;,"]*)', value):
-            is_plain = is_made_of_words(content) and not _SESSION_COOKIE.search(name)
+            is_plain = _PREFERENCE.search(name) and is_made_of_words(content)
             if not (is_plain or name.lower() in ("domain", "path", "expires", "samesite")):
                 yield from (content, unquote(content))
         return

@@ -202,6 +202,21 @@ def test_a_planted_secret_reaches_no_file_though_it_is_learned_late(
     assert secret[:13] not in written(tape_path)
 
 
+@pytest.mark.parametrize(
+    "old", [None, f"turns:\n- say: {A}", f"<<<<<<< a\n- {A}\n=======\n>>>>>>> b"]
+)
+def test_a_backup_and_a_journal_lose_what_was_learned_after_them(run, tape_path, monkeypatch, old):
+    tape_path.write_text(old) if old else run(lambda p: ask(p, f"Use {A}", says=[A]), "all")
+    recorder = open_player(tape_path, "all")
+    ask(recorder, f"Now {A}")
+    monkeypatch.setenv("SHOP_KEY", A)
+    ask(recorder, "Then")
+    assert A not in next(tape_path.parent.glob("*.journal")).read_text()
+    recorder.close()
+    assert "__secret.SHOP_KEY__" in next(tape_path.parent.glob("*.bak")).read_text()
+    assert A not in written(tape_path)
+
+
 def two_keys(first, second, rules="Be kind"):
     def agent(player):
         ask(player, system(rules), f"Shop: {first}, bank: {second}.")

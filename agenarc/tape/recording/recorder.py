@@ -10,12 +10,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from uuid import uuid4
 
+from agenarc._base.documents import read_text
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import escape_controls, plural
 from agenarc.errors import AgenArcError, FileError, RunFailed
 from agenarc.tape.dialects.framing import compact_json
 from agenarc.tape.file.exchange import Exchange, Sent
-from agenarc.tape.file.format import Tape, tape_text
+from agenarc.tape.file.format import Tape, standalone_text, tape_text
 from agenarc.tape.file.turns import ScriptedTurn
 from agenarc.tape.ledger import Call, Ledger, LedgerError
 from agenarc.tape.matching.clock import local_zone, steady
@@ -358,6 +359,17 @@ class Recorder(Player):
                 self._journal.rewrite_attempt(cleaned, self._for_journal_head())
             self._journaled, self._journal_knows = cleaned, scrubber.secrets.known
 
+    def _backup_text(self) -> str | None:
+        """Gives the text for the old tape's backup, unless the file will do as it is."""
+        clean_file = self.playback.scrubber.clean_file
+        if old := self._old_without_secrets():
+            return clean_file(tape_text(old))
+        if self._held.is_damaged or self._held.old.has_script:
+            with suppress(FileError):
+                text = (read_text if self._held.is_damaged else standalone_text)(self.path)
+                return cleaned if (cleaned := clean_file(text)) != text else None
+        return None
+
     def _old_without_secrets(self) -> Tape | None:
         """Gives the old tape for its backup, if it holds what this run knows to be secret."""
         old, has_secrets = self._held.old, False
@@ -475,8 +487,7 @@ class Recorder(Player):
             return
         outcome = self._with_mishaps(f"{self.path}: {reconciler.summary(turns)}.")
         outcome += self._put_away_unused()
-        backup = self._old_without_secrets() if is_changed else None
-        backup_text = tape_text(backup) if backup else None
+        backup_text = self._backup_text() if is_changed else None
         try:
             if options.sets_aside:
                 save_tape(tape, unproven_path(self.path))
