@@ -126,6 +126,7 @@ class RunJournal:
             self.unsaved.clear()
 
     def _body(self, **members: Any) -> str:
+        assert self._store
         encode = self._codec.encode_whole
         attempts = [
             (key, encode(attempt.outputs), (extras := _extras(attempt)) and encode(extras))
