@@ -3,7 +3,6 @@
 import json
 import os
 from contextlib import suppress
-from uuid import UUID
 
 import pytest
 import toyhttp
@@ -24,7 +23,7 @@ from agenarc.tape import (
 from tests.support import NOWHERE
 from tests.upstream import saying
 
-A, B = (str(UUID(int=number << 100)) for number in (1, 2))
+A, B = "3f2b8c1e-7a4d-4e9b-9c56-d10e8a7b2f43", "b97e04d5-2c68-41fa-8d3b-6e5f19c0a872"
 SECRET = "made-up-9f8e7d6c5b4a"
 
 
