@@ -207,7 +207,7 @@ def _why_no_cases(tape: Path, folders: list[Path], suite_folders: set[Path]) -> 
         return "it belongs to a flow"
     if (tape.parent / "lab.yaml").exists():
         return "it belongs to a lab"
-    if tape.with_name(f"{tape.name}.journal").exists():
+    if any(tape.with_name(tape.name + end).exists() for end in (".journal", ".unproven")):
         return "its recording is not finished"
     by_name = Path(os.environ.get("AGENARC_TAPES") or "tapes").resolve()
     above = [up for up in tape.parents if any(map(up.is_relative_to, folders))]

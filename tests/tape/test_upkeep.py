@@ -28,6 +28,7 @@ from agenarc.tape import (
     save_tape,
     word_diff,
 )
+from agenarc.tape.recording.lock import TapeLock
 from tests.support import agenarc_in_process, calling, result, system, user
 
 URL = "http://provider.invalid/v1/chat/completions"
@@ -184,6 +185,13 @@ def test_accept_says_why_it_has_no_run(project, home):
     printed = drift(tape, rules="Be warm.")
     assert ("could not be kept" in printed, "keep the old replies" in printed) == (True, False)
     assert "No run could be kept" in tape_command(project, "accept").stderr
+
+
+def test_a_tape_that_is_being_recorded_is_not_accepted(project):
+    drift(tape := write(project / "a.tape.yaml"), rules="Be warm.")
+    with TapeLock(tape):
+        assert "being recorded" in tape_command(project, "accept").stderr
+    assert accept_drift(tape)
 
 
 def test_a_damaged_run_is_not_accepted(project, home):

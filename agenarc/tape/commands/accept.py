@@ -23,6 +23,7 @@ from agenarc.tape.file.last_run import (
     recall,
 )
 from agenarc.tape.matching.tokens import Scanner
+from agenarc.tape.recording.lock import TapeLock
 from agenarc.tape.recording.saving import save_tape
 from agenarc.tape.rewrite import rewrite_response
 
@@ -66,7 +67,10 @@ def accept_drift(
             elif proposal.outcome == "miss" and (sent := _continued(exchange.sent, old, proposal)):
                 turns[other] = _with_request(exchange, replace(proposal, sent=sent), tape)
     now = [*tape.now, *(time for p in accepted.values() for time in p.present)]
-    save_tape(replace(tape, turns=turns, now=now), path)
+    with TapeLock(path):
+        if read_tape(path).digest != tape.digest:
+            raise NotAccepted(f"{path}: it has just been changed. Run it again, and accept that.")
+        save_tape(replace(tape, turns=turns, now=now), path)
     with suppress(OSError, RuntimeError):  # a run of the tape as it was is never taken anyway
         forget(path)
     return list(accepted.values())

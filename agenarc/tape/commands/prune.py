@@ -12,6 +12,7 @@ from agenarc._base.documents import read_text, write_atomically
 from agenarc.config import home
 from agenarc.errors import AgenArcError, FileError
 from agenarc.tape.file.store import STORE_FOLDER, STORED_NAME, store_of
+from agenarc.tape.recording.lock import TapeLock
 
 _LIST = "removed.json"
 
@@ -34,7 +35,8 @@ def set_aside(files: Sequence[Path]) -> Path:
         raise AgenArcError(f"Nothing was removed, as no copy could be kept: {error}") from None
     for file in files:  # tapes before their values, so that all that are left open
         try:
-            file.unlink()
+            with TapeLock(file):
+                file.unlink()
         except OSError as error:
             raise FileError(file, f"cannot be removed: {error.strerror}.") from None
         if file.parent.suffix == ".rows" or file.parent.name == STORE_FOLDER:
