@@ -29,23 +29,7 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "Action",
-    "Case",
-    "CaseFile",
-    "CaseMode",
-    "CaseRunner",
-    "Check",
-    "Context",
-    "ExpectationFailed",
-    "MatcherCheck",
-    "Scene",
-    "StepResult",
-    "TapeUses",
-    "Target",
-    "Tools",
-    "assert_calls",
-    "assert_matches",
-    "load_cases",
-    "run_case",
-    "write_starter_suite",
+    "Action", "Case", "CaseFile", "CaseMode", "CaseRunner", "Check", "Context", "ExpectationFailed",
+    "MatcherCheck", "Scene", "StepResult", "TapeUses", "Target", "Tools", "assert_calls",
+    "assert_matches", "load_cases", "run_case", "write_starter_suite",
 ]  # fmt: skip
