@@ -172,8 +172,10 @@ class Player:
             calls = sorted(self.calls, key=lambda call: call.turn or 0)
             views = [self.playback.cursor.view(call.request)[1] for call in calls]
             cleaned = {name: self.without_secrets(text) for name, text in texts.items()}
-            scanner = self.playback.cursor.index.viewer.scanner
-            return fingerprint(views, cleaned, scanner, self.clock)
+            index = self.playback.cursor.index
+            return fingerprint(
+                views, cleaned, index.viewer.scanner, index.bindings.steadied_times()
+            )
 
     def respond(self, request: Request) -> Response | Take:
         """Answers a request. Only a recorder gives a Take, which asks the caller to go live."""

@@ -105,6 +105,19 @@ def test_a_time_keeps_its_form_unit_and_distance(tape_path, name, prepare, clock
             assert not passes(tape_path, after, clock=clock)
 
 
+@pytest.mark.parametrize("prepare", [recorded, proven])
+def test_an_expiry_does_not_make_two_runs_differ(tape_path, prepare):
+    def agent(player):
+        from_tool(player, f"Until {datetime.now(UTC) + timedelta(hours=1)}")
+        return player.fingerprint({})
+
+    prepare(tape_path, agent)
+    with play(tape_path) as first:
+        one = agent(first)
+    with play(tape_path) as second:
+        assert agent(second) == one
+
+
 def test_a_proven_deadline_is_a_constant_to_the_second(tape_path):
     proven(tape_path, lambda player: from_tool(player, "Ends 2030-01-01T12:00:00Z"))
     assert not passes(tape_path, lambda player: from_tool(player, "Ends 2030-01-01T12:00:01Z"))

@@ -18,7 +18,7 @@ from agenarc.tape.matching.forms import (
 )
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.tokens import ANY, Scanner, Token, with_key
-from agenarc.tape.matching.view import ORIGIN, Content, Leaf, Piece, Slot, View, Zone
+from agenarc.tape.matching.view import NOW, ORIGIN, Content, Leaf, Piece, Slot, View, Zone
 from agenarc.tape.rewrite import Editor
 
 _BINDS_UUIDS: tuple[Zone, ...] = ("system", "tool")
@@ -186,6 +186,16 @@ class Bindings:
         self._backward |= comparison.backward.maps[0]
         self._times |= comparison.times
         self.varied |= comparison.varied
+
+    def steadied_times(self) -> Callable[[str, str], str]:
+        """Gives a function from a live time's kind and text to what is the same on every run."""
+        recorded = {live: old for old, live in self._times.items()}
+
+        def steadied(kind: str, text: str) -> str:
+            old = recorded.get(text, text)
+            return NOW if old in self._varies or self._clock.is_present(kind, text) else old
+
+        return steadied
 
     def to_live(
         self,

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,7 @@ from agenarc.tape.dialects.neutral import Message, ToolCall
 from agenarc.tape.dialects.registry import is_model_endpoint, provider_endpoint, recognise
 from agenarc.tape.file.exchange import HISTORY_KEYS, SESSION_HEADER, Sent
 from agenarc.tape.file.shared import Digests
-from agenarc.tape.matching.clock import TIME_KINDS, Clock
+from agenarc.tape.matching.clock import TIME_KINDS
 from agenarc.tape.matching.forms import UUID, Form
 from agenarc.tape.matching.jsonrpc import without_ids
 from agenarc.tape.matching.tokens import ANY, Scanner, Token
@@ -35,6 +35,7 @@ ORIGIN: Slot = ("(host)",)
 ENDPOINT = "(endpoint)"
 LABELS = ("user", "safety_identifier", "metadata", "store", "labels", "requestMetadata")
 """The fields that do not bear on the reply, but say whose a call is and what is kept of it."""
+NOW = "<now>"
 _KEY_PARAMETERS = {"key", "api_key", "api-key"}
 
 
@@ -228,9 +229,15 @@ class Viewer:
 
 
 def fingerprint(
-    views: Sequence[View], texts: Mapping[str, str], scanner: Scanner, clock: Clock
+    views: Sequence[View],
+    texts: Mapping[str, str],
+    scanner: Scanner,
+    steadied: Callable[[str, str], str],
 ) -> dict[str, str]:
-    """Gives the text of each place, without what is meant to differ between runs."""
+    """Gives the text of each place, without what is meant to differ between runs.
+
+    `steadied` gives for a time's kind and text what every run would have in its place.
+    """
     numbers = dict[str, int]()
 
     def masks(text: str) -> Iterator[Edit]:
@@ -240,8 +247,8 @@ def fingerprint(
             if not is_any and kind not in TIME_KINDS:
                 name = form.kind if form else kind
                 yield start, end, f"<{name} {numbers.setdefault(value, len(numbers) + 1)}>"
-            elif is_any or clock.is_present(kind, value):
-                yield start, end, "<now>"
+            else:
+                yield start, end, NOW if is_any else steadied(kind, value)
 
     places = {}
     for number, view in enumerate(views, 1):
