@@ -14,7 +14,6 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, FiniteFloa
 
 from agenarc._base import documents
 from agenarc._base.documents import Mistake, file_error, mistakes_in, read_text, validate_model
-from agenarc._base.keys import key_in
 from agenarc._base.secrets import Secrets, is_secret_name
 from agenarc.errors import AgenArcError, FileError, did_you_mean
 
@@ -200,11 +199,7 @@ def get_config() -> Config:
 
 def redaction_key() -> bytes:
     """Gives the key that makes the stand-ins of `redact:`, which a team and its CI share."""
-    if given := os.environ.get("AGENARC_REDACT_KEY", "").strip():
-        return os.fsencode(given)
-    with suppress(RuntimeError):  # a user without a home
-        return key_in(home() / "redact.key")
-    return key_in(None)
+    return os.fsencode(os.environ.get("AGENARC_REDACT_KEY", "").strip())
 
 
 def user_secrets() -> Secrets:

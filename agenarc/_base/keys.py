@@ -1,18 +1,14 @@
 """Keys that AgenArc makes for itself, and text that is sealed with one."""
 
 import base64
-import hmac
 import os
 from contextlib import suppress
-from hashlib import shake_256
 from pathlib import Path
-
-_TAG_BYTES = 16
 
 
 def key_in(file: Path | None) -> bytes:
     """Reads a key, or makes it for its owner alone. If none can be kept, it gives a passing one."""
-    fresh = os.urandom(32).hex().encode()
+    fresh = base64.urlsafe_b64encode(os.urandom(32))
     if file is None:
         return fresh
     with suppress(OSError):
@@ -40,25 +36,17 @@ def _put_if_absent(file: Path, content: bytes) -> None:
 
 
 def seal(text: str, key: bytes) -> str:
-    """Encrypts text. Its HMAC both picks the key stream and proves it whole, as in SIV."""
-    plain = text.encode(errors="surrogatepass")
-    tag = _tag(plain, key)
-    return base64.b64encode(tag + _masked(plain, tag, key)).decode()
+    """Encrypts text."""
+    from cryptography.fernet import Fernet  # slow to import, and most runs hold no secret
+
+    return Fernet(key).encrypt(text.encode(errors="surrogatepass")).decode()
 
 
 def unseal(sealed: str, key: bytes) -> str | None:
     """Gives the text back, or None if another key sealed it."""
-    raw = base64.b64decode(sealed)
-    tag = raw[:_TAG_BYTES]
-    plain = _masked(raw[_TAG_BYTES:], tag, key)
-    is_whole = hmac.compare_digest(tag, _tag(plain, key))
-    return plain.decode(errors="surrogatepass") if is_whole else None
+    from cryptography.fernet import Fernet, InvalidToken
 
-
-def _tag(plain: bytes, key: bytes) -> bytes:
-    return hmac.digest(key, b"tag" + plain, "sha256")[:_TAG_BYTES]
-
-
-def _masked(data: bytes, tag: bytes, key: bytes) -> bytes:
-    stream = shake_256(hmac.digest(key, b"stream" + tag, "sha256")).digest(len(data))
-    return (int.from_bytes(data) ^ int.from_bytes(stream)).to_bytes(len(data))
+    try:
+        return Fernet(key).decrypt(sealed.encode()).decode(errors="surrogatepass")
+    except (InvalidToken, ValueError):
+        return None

@@ -1,14 +1,16 @@
 """Finds what `redact:` patterns match, and makes the stand-in for each value."""
 
-import hmac
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from hashlib import pbkdf2_hmac
 from urllib.parse import unquote
 
 STAND_IN = re.compile(r"__redacted\.([a-p]{4})[a-p]{12}__")
 """Its first letters tell which key made it."""
 
+_ROUNDS = 4000  # Stored stand-ins depend on it.
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _JSON_ESCAPE = r'\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]'
 _URL_ESCAPE = r"(?:%[0-9A-F]{2})+"
@@ -16,16 +18,16 @@ _ESCAPE = re.compile(f"{_JSON_ESCAPE}|{_URL_ESCAPE}")
 
 
 class Redaction:
-    """A stand-in is a keyed hash: without the key, nobody can try likely values against it."""
+    """A stand-in is a slow hash. With a key, nobody who lacks that can try likely values."""
 
     def __init__(self, patterns: Sequence[str], key: bytes) -> None:
         self.patterns = tuple(patterns)
         self._compiled = [re.compile(pattern) for pattern in patterns]
         self._key = key
-        self.key_name = self._letters("")[:4]
+        self.key_name = _letters("", key)[:4]
 
     def stand_in(self, value: str) -> str:
-        return f"__redacted.{self.key_name}{self._letters(value)[:12]}__"
+        return f"__redacted.{self.key_name}{_letters(value, self._key)[:12]}__"
 
     def matches(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Gives each span and its value, which JSON or a URL may have spelled with escapes."""
@@ -36,9 +38,11 @@ class Redaction:
                 if found[part] and found[part].strip():
                     yield places[found.start(part)], places[found.end(part)], found[part]
 
-    def _letters(self, value: str) -> str:
-        digest = hmac.digest(self._key, value.encode(errors="surrogatepass"), "sha256")
-        return digest.hex().translate(_AS_LETTERS)
+
+@lru_cache(maxsize=65536)
+def _letters(value: str, key: bytes) -> str:
+    digest = pbkdf2_hmac("sha256", value.encode(errors="surrogatepass"), b"agenarc" + key, _ROUNDS)
+    return digest.hex().translate(_AS_LETTERS)
 
 
 def _unescaped(text: str) -> tuple[str, Sequence[int]]:

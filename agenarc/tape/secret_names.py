@@ -241,7 +241,7 @@ class SecretNames:
             return ""
         return (
             "\nCannot check the redacted values: another key made this tape's stand-ins. Set "
-            "AGENARC_REDACT_KEY to the text of ~/.agenarc/redact.key where it was recorded."
+            "AGENARC_REDACT_KEY as it was for the recording, or unset it if it was not set."
         )
 
 

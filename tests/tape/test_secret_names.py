@@ -350,15 +350,20 @@ def test_a_stand_in_is_stable_and_stands_for_one_customer(run, tape_path):
 
 
 @pytest.mark.usefixtures("redacting")
-def test_without_the_key_no_guess_can_be_tried(run, tape_path, monkeypatch):
+def test_stand_ins_are_the_same_on_another_machine(run, tmp_path, monkeypatch):
     run(about("ann@shop.test"), "all")
-    key = tape_path.home() / ".agenarc/redact.key"
-    shared = key.read_text()
-    key.unlink()
+    monkeypatch.setenv("HOME", str(tmp_path / "elsewhere"))
+    assert run(about("ann@shop.test")) == "Wrote to ann@shop.test"
+
+
+@pytest.mark.usefixtures("redacting")
+def test_with_a_key_no_guess_can_be_tried_without_it(run, monkeypatch):
+    with monkeypatch.context() as keyed:
+        keyed.setenv("AGENARC_REDACT_KEY", "the team's own")
+        run(about("ann@shop.test"), "all")
+        assert run(about("ann@shop.test")) == "Wrote to ann@shop.test"
     with pytest.raises(LedgerError, match="Set AGENARC_REDACT_KEY"):
         run(about("ann@shop.test"))
-    monkeypatch.setenv("AGENARC_REDACT_KEY", shared)
-    assert run(about("ann@shop.test")) == "Wrote to ann@shop.test"
 
 
 def test_a_tapes_own_pattern_hides_its_value_wherever_it_turns_up(run, tape_path):

@@ -21,13 +21,11 @@ import yaml
 from yaml.reader import ReaderError
 
 from agenarc._base.documents.files import Place
-from agenarc._base.documents.yaml_lines import LineReader, Unusual
 from agenarc.errors import FileError
 
 MAX_DEPTH = 128
 MAX_ALIAS_BYTES = 64 * 2**20
 _NODE_BYTES = 32  # what a value weighs besides its text
-_LARGE = 2**15  # characters; a smaller file is likelier to be written by hand
 
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -210,9 +208,6 @@ def _advice(problem: str, text: str) -> str:
 
 def parse_yaml(text: str, path: Path) -> Any:
     """Parses YAML, or raises a FileError that calls the text `path`."""
-    if len(text) >= _LARGE:
-        with suppress(Unusual, FileError):
-            return LineReader(lambda part: _Reader(path).read(part), _resolve).read(text)
     return _Reader(path).read(text)
 
 
