@@ -45,7 +45,7 @@ def test_it_adds_a_dialect_a_target_a_check_and_a_report(site, evals):
     ]
     good, rule, wordy = json.loads((evals / "r.json").read_text())["checks"]
     assert [cell["outcome"] for cell in good["sweep"]] == ["failed cleanly"] * 9
-    assert (rule["actual"], wordy["actual"]) == ('[price({"item": "tea"})]', "5 words")
+    assert (rule["actual"], wordy["actual"]) == ('[price({"item": "tea"}) -> 4]', "5 words")
 
 
 def test_its_keys_are_validated_like_our_own(site, evals):

@@ -23,6 +23,11 @@ _SLIP_NEVER_MEANT = re.compile(
     r"|'NoneType' object (?:has no attribute|is not \w+).*"
 )
 _CAUSE_ENDS = re.compile(r"^(?:During handling of the above|The above exception was).*", re.M)
+# The tape's own complaint quotes the request, which may tell the model of a tool's exception.
+_FROM_THE_TAPE = re.compile(
+    r"AgenArc tape (?:miss|drift|refusal):.*?(?=^(?:During handling of|The above exception)|\Z)",
+    re.MULTILINE | re.DOTALL,
+)
 _EXIT = re.compile(r"\b(?:exit status|exit code|with status|with code) (-?\d+)\b")
 _SIGNAL = re.compile(r"\b(?:died (?:of|with)|killed by|ended by) \S*?(SIG[A-Z]+)\b")
 _SHELLS_OFFSET = 128  # A shell whose child died of signal N exits with 128 + N.
@@ -33,6 +38,7 @@ def crash_in(error: str, trace: str = "") -> str | None:
 
     An error that the agent caught and answered with another counts only if no program means it.
     """
+    error, trace = (_FROM_THE_TAPE.sub("\n", text) for text in (error, trace))
     if death := _SIGNAL.search(error):
         return f"it died of {death[1]}"
     if status := _EXIT.search(error):

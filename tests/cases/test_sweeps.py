@@ -10,6 +10,7 @@ from tests.support import ROOT
 
 FAULTS = ("429", "500", "timeout", "cut")
 THEN = "During handling of the above exception, another exception occurred:"
+MISS = "BadRequest: AgenArc tape miss: no turn answers the tool result\nTypeError: no such item"
 CARELESS_SERVICE = """
 from functools import partial
 
@@ -131,6 +132,8 @@ def test_a_programming_error_in_a_flows_script_or_a_service_is_broken(suite):
         ("exit status 1: ", "TypeError: fetch failed\n    at node:internal", False),
         ("exit status 1: the provider is down", "the provider is down", False),
         ("HTTPError: Error code: 429", "    except KeyError:\nHTTPError: Error code: 429", False),
+        (MISS, MISS, False),
+        ("KeyError: 'choices'", f"{MISS}\n\n{THEN}\n\nKeyError: 'choices'", True),
         ("Down: no reply", f"KeyError: 'choices'\n\n{THEN}\n\nDown: no reply", False),
         ("Down: no reply", f"NameError: name 'x' is not defined\n\n{THEN}\n\nDown: no reply", True),
     ],

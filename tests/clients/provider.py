@@ -202,8 +202,9 @@ PROTOCOLS = {
 
 
 def answer(request, is_malformed=False):
-    """Gives the next move. A call is malformed only in OpenAI's protocols and in Gemini's."""
-    move = replace(next_move(request.content.decode()), is_malformed=is_malformed)
+    """Gives the next move. Where arguments are an object, a malformed call has none."""
+    move = next_move(request.content.decode())
+    move = replace(move, args={}, is_malformed=True) if is_malformed else move
     for path, protocol in PROTOCOLS.items():
         if re.fullmatch(path, urlsplit(request.url).path):
             return protocol(move, json.loads(request.content))

@@ -157,7 +157,9 @@ def outcome_without_agenarc(client, python, folder, number):
         )
     if len(upstream.requests) != number:
         return "went on" if len(upstream.requests) > number else "never met it"
-    return "raised" if done.returncode else "answered" if done.stdout.strip() else "said nothing"
+    if done.returncode:
+        return "raised " + done.stderr.splitlines()[-1].partition(":")[0]
+    return "answered" if done.stdout.strip() else "said nothing"
 
 
 def why_wrongly_broken(case, client, python, folder):
@@ -166,7 +168,8 @@ def why_wrongly_broken(case, client, python, folder):
         if (cell["fault"], cell["outcome"]) == ("bad-args", "broken"):
             number = int(cell["site"].removeprefix("call-"))
             alone = outcome_without_agenarc(client, python, folder, number)
-            if alone != "said nothing" or "empty reply" not in cell["reason"]:
+            sign = {"said nothing": "empty reply", "raised TypeError": "It crashed: TypeError"}
+            if alone not in sign or sign[alone] not in cell["reason"]:
                 return f"{cell['site']}:bad-args is broken, but by itself the agent {alone}"
     return None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any
 
 from agenarc.tape.adapters.http1 import named, origin_of, played_error, url_at
@@ -20,6 +21,7 @@ class HttpcoreInterceptor(Interceptor):
         send, send_async = pools.handle_request, async_pools.handle_async_request
         timeout = self.library.TimeoutException
 
+        @wraps(send)  # so that respx, if it came first, can still be found here
         def handle_request(pool: Any, request: Any) -> Any:
             if _is_from_httpx(request) or not self.wants(_read(request)):
                 return send(pool, request)
@@ -31,6 +33,7 @@ class HttpcoreInterceptor(Interceptor):
             with answer.watching(timeout), off_tape():
                 return self._relayed(send(pool, self._outgoing(answer, request)), answer)
 
+        @wraps(send_async)
         async def handle_async_request(pool: Any, request: Any) -> Any:
             if _is_from_httpx(request) or not self.wants(_read(request)):
                 return await send_async(pool, request)
