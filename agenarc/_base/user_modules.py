@@ -12,7 +12,7 @@ from functools import cache
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, Self, cast
 
 from agenarc._base.paths import PACKAGE
@@ -29,6 +29,19 @@ class _UsersCode:
     def __init__(self) -> None:
         self.has_run = False
         self.before_first: Callable[[], None] = lambda: None
+        self._packages: tuple[str, ...] = ()
+
+    def claim(self, module: str) -> None:
+        """Takes the package of an imported module for the user's, wherever it is installed."""
+        parts = module.split(".")
+        if parts[0] not in (*sys.stdlib_module_names, "agenarc", "agentscope"):
+            names = (".".join(parts[:end]) for end in range(1, len(parts) + 1))
+            # A namespace is shared with others' packages.
+            own = [name for name in names if getattr(sys.modules.get(name), "__file__", None)]
+            self._packages = tuple({*self._packages, *(f"{name}." for name in own[:1])})
+
+    def has_claimed(self, module: object) -> bool:
+        return f"{module}.".startswith(self._packages)
 
     def begins(self) -> None:
         if not self.has_run:
@@ -75,7 +88,7 @@ class UserModules:
 
     def _forget(self, names: set[str]) -> dict[str, ModuleType]:
         places = {name: _place_of(sys.modules[name]) for name in names}
-        own = {name: place for name, place in places.items() if place and self._is_own(place)}
+        own = {name: at for name, at in places.items() if at and self._is_own(name, at)}
         # A package with compiled parts can be loaded only once.
         compiled = {name.partition(".")[0] for name in own if own[name].endswith((".so", ".pyd"))}
         return {n: sys.modules.pop(n) for n in own if n.partition(".")[0] not in compiled}
@@ -125,10 +138,14 @@ class UserModules:
                 break
         return self._folder
 
-    def _is_own(self, place: str) -> bool:
+    def _is_own(self, name: str, place: str) -> bool:
         # The folder itself may be an installed one, as a bundled lab's is.
         is_in_folder = place.rpartition(os.sep)[0] == str(self._folder)
-        return is_in_folder or not place.startswith(installed_folders())
+        return (
+            is_in_folder
+            or users_code.has_claimed(name)
+            or not place.startswith(installed_folders())
+        )
 
 
 @cache
@@ -143,12 +160,22 @@ def runs_users_code(thread: threading.Thread) -> bool:
     """Whether a thread is in the user's own code, or is about to be."""
     if (frame := sys._current_frames().get(thread.ident or 0)) is None:
         return False
-    target = getattr(getattr(thread, "_target", None), "__code__", None)
-    codes = [step.f_code for step, _ in traceback.walk_stack(frame)] + [target]
-    is_users = (
-        not code.co_filename.startswith((*installed_folders(), "<")) for code in codes if code
-    )
-    return isinstance(thread, threading.Timer) or any(is_users)
+    is_about_to = is_users_function(getattr(thread, "_target", None))
+    is_in = any(is_users(step) for step, _ in traceback.walk_stack(frame))
+    return is_in or is_about_to or isinstance(thread, threading.Timer)
+
+
+def is_users(frame: FrameType) -> bool:
+    return _is_users_place(frame.f_code.co_filename, frame.f_globals.get("__name__"))
+
+
+def is_users_function(function: object) -> bool:
+    code = getattr(function, "__code__", None)
+    return code is not None and _is_users_place(code.co_filename, function.__module__)
+
+
+def _is_users_place(file: str, module: object) -> bool:
+    return not file.startswith((*installed_folders(), "<")) or users_code.has_claimed(module)
 
 
 def _place_of(module: object) -> str:

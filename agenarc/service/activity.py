@@ -14,8 +14,11 @@ from agentscope.app._bus_ops import has_pending_inbox_or_release
 from agentscope.app._service import ChatService
 from agentscope.app.message_bus import MessageBusKeys
 
-from agenarc.service import waits
-from agenarc.service.waits import Task
+from agenarc._base.rest import tasks
+from agenarc._base.rest.source import place_of
+from agenarc._base.rest.tasks import Task
+from agenarc._base.rest.watch import Leftover, Outlook
+from agenarc._base.user_modules import is_users
 
 _POLL = 0.003
 _WAKER = "wakeup-dispatcher"
@@ -81,14 +84,17 @@ class Activity:
         task = next((task for task in self._work if task.get_name() == _WAKER), None)
         return task and inspect.getcoroutinelocals(task.get_coro()).get("self")  # type: ignore[arg-type]
 
-    async def unfinished(self, horizon: float) -> list[str]:
-        """Names what is not at rest. A sleep of `horizon` seconds or more is taken for rest."""
-        started = self._started
-        if busy := self._busy(horizon):
-            return busy
+    async def leftovers(self, horizon: float) -> list[Leftover]:
+        """Describes what is not at rest. A sleep of `horizon` seconds or more is rest."""
+        started, found = self._started, self._going(horizon)
+        if any(one.outlook is Outlook.WORKS for one in found):
+            return found
         is_queued = await self._has_queued_jobs()
         has_stirred = is_queued or started != self._started
-        return self._busy(horizon) or (["a job on the message bus"] if has_stirred else [])
+        return (
+            self._going(horizon)
+            + [Leftover("a job on the message bus", Outlook.WORKS)] * has_stirred
+        )
 
     async def end_of_runs(self, session_id: str) -> None:
         """Waits for the runs of a session that are going on now."""
@@ -96,29 +102,22 @@ class Activity:
         if own := [task for task in going if self._runs[task].session_id == session_id]:
             await asyncio.wait(own)
 
-    def _busy(self, horizon: float) -> list[str]:
-        tasks = [task for task in self._work if not task.done() and self._is_busy(task, horizon)]
-        return list(dict.fromkeys(map(self._describe, tasks)))
+    def _going(self, horizon: float) -> list[Leftover]:
+        found = (self._leftover(task, horizon) for task in self._work if not task.done())
+        return [*filter(None, found), *tasks.timers_of(asyncio.get_running_loop(), horizon)]
 
-    def _is_busy(self, task: Task, horizon: float) -> bool:
+    def _leftover(self, task: Task, horizon: float) -> Leftover | None:
         work = self._work[task]
-        if task in self._runs or waits.is_about_to_run(task):
-            return True
-        if task.get_name().startswith(_LISTENERS):
-            return not _is_listening(task)
-        if waits.waits_for_others(task) or waits.sleeps_for(task) >= horizon:
-            return False
-        if work.is_users and (has_job := waits.has_job_in_hand(waits.frames_of(task))) is not None:
-            return has_job
-        return not work.is_from_boot
-
-    def _describe(self, task: Task) -> str:
         if task in self._runs:
-            return "a session's turn"
-        frames = list(waits.frames_of(task))
-        for frame in list(filter(waits.is_users, frames))[-1:] or frames[:1]:
-            return f"{frame.f_code.co_name} at {frame.f_code.co_filename}:{frame.f_lineno}"
-        return task.get_name()
+            return Leftover("a session's turn", Outlook.WORKS)
+        if work.is_users:
+            return tasks.leftover_of(task, horizon, work.is_from_boot)
+        if task.get_name().startswith(_LISTENERS):
+            is_busy = not _is_listening(task)
+        else:
+            rests = tasks.waits_for_others(task) or tasks.sleeps_for(task) >= horizon
+            is_busy = tasks.is_about_to_run(task) or not (rests or work.is_from_boot)
+        return Leftover(place_of(list(tasks.frames_of(task))), Outlook.WORKS) if is_busy else None
 
     async def _has_queued_jobs(self) -> bool:
         """Looks for jobs of which a bus in another process has not yet told their listener."""
@@ -143,10 +142,10 @@ class Activity:
                 held = _HeldRun(session, self._let_go)
                 coroutine = self._in_its_turn(held, given)
         task = asyncio.Task(coroutine, loop=loop, **options)
-        if (is_users := _is_started_by_user()) is not None:
+        if (is_own := _is_started_by_user()) is not None:
             origin = self._work.get(parent) if parent else None
             run = task if session else origin.run if origin else None
-            self._work[task] = _Work(is_users, not (self.has_booted or session), run)
+            self._work[task] = _Work(is_own, not (self.has_booted or session), run)
             self._started += 1
             task.add_done_callback(self._forget)
         if session:
@@ -188,7 +187,7 @@ class Activity:
         """Whether a task is a run that can go on, or is about to start or to end one."""
         if task in self._runs:
             tools = (t for t, work in self._work.items() if work.run is task and not work.is_users)
-            return task not in self._held and not any(map(waits.waits_for_others, tools))
+            return task not in self._held and not any(map(tasks.waits_for_others, tools))
         if task.get_name().startswith(_LISTENERS):
             return not _is_listening(task)
         _, is_retry, session_id = task.get_name().partition("-retry:")
@@ -196,8 +195,8 @@ class Activity:
 
 
 def _is_listening(task: Task) -> bool:
-    is_subscribed = any(frame.f_code.co_name == "subscribe" for frame in waits.frames_of(task))
-    return task.done() or (is_subscribed and not waits.is_about_to_run(task))
+    is_subscribed = any(frame.f_code.co_name == "subscribe" for frame in tasks.frames_of(task))
+    return task.done() or (is_subscribed and not tasks.is_about_to_run(task))
 
 
 def _is_started_by_user() -> bool | None:
@@ -206,12 +205,9 @@ def _is_started_by_user() -> bool | None:
     Gives None for any other library, since its tasks are awaited by its caller or keep a
     connection open, and for a task that `wait_for` makes only to await it.
     """
-    frame = sys._getframe(2)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("asyncio."):
-        if frame.f_code is asyncio.wait_for.__code__:
-            return None
-        frame = frame.f_back
+    if (frame := tasks.starter(sys._getframe(2))) is None:
+        return None
     module = frame.f_globals.get("__name__", "")
     if module.startswith(("agentscope.", "apscheduler.")):
         return None if module.startswith("agentscope.mcp.") else False
-    return waits.is_users(frame) or None
+    return is_users(frame) or None

@@ -13,9 +13,10 @@ from typing import Any, Self, TypeVar
 import httpx2
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from agenarc._base.rest.threads import leftovers_among
+from agenarc._base.rest.watch import Leftover, Outlook, Watch, names_of
 from agenarc._base.secrets import Secrets
 from agenarc.errors import RunFailed, describe_error
-from agenarc.service import waits
 from agenarc.service.activity import Activity, SessionAddress
 
 Builder = Callable[[Path], Any]
@@ -27,10 +28,7 @@ T = TypeVar("T")
 DEADLINE = 30.0
 SHUTDOWN_DEADLINE = 10.0
 LONGEST_QUOTE = 600
-_POLL = 0.005
-_LEAST_WAIT = 0.25
-_INHERITED: Any = 2
-"""A true `daemon`, which threads that the app starts inherit. One that asks to be one has True."""
+_POOLS = ("asyncio_", "AnyIO worker")
 BOOT_IS_LATE = (
     "The service did not boot within {:g} s. AgentScope hangs like this when message_bus is not a "
     "MessageBus; agenarc.service.assemble checks the slots."
@@ -149,18 +147,14 @@ class Service:
     def settle(self) -> None:
         """Waits until all that requests set off is at rest: turns, workers, tools and indexing.
 
-        A task that sleeps past the deadline, or waits for others, counts as at rest.
+        A task that sleeps past the deadline, waits for others or never ends counts as at rest.
         """
-        seconds = min(self.deadline, self.seconds_left())
-        end = time.monotonic() + max(seconds, _LEAST_WAIT)
-        while busy := self._unfinished(max(seconds, DEADLINE)):
-            if time.monotonic() > end:
-                raise NotAtRest(
-                    "The service was not at rest by the deadline. Still going: "
-                    f"{'; '.join(busy)}. Raise the deadline, or start a task that never ends in "
-                    "the app's lifespan."
-                )
-            time.sleep(_POLL)
+        left = self._watch.wait(min(self.deadline, self.seconds_left()))
+        if busy := [one for one in left if one.outlook is Outlook.WORKS]:
+            raise NotAtRest(
+                f"The service was not at rest by the deadline. Still going: {names_of(busy)}. "
+                "Raise the deadline, or start a task that never ends in the app's lifespan."
+            )
 
     def let_run(self, session_id: str) -> None:
         """Gives a session's turn a while to end, since polling its routes would slow it."""
@@ -236,27 +230,28 @@ class Service:
         if not (self._running and self.is_in_process):
             raise ServiceError("This needs a service that runs in this process, in `with Service`.")
 
-    def _unfinished(self, horizon: float) -> list[str]:
+    def leftovers(self) -> list[Leftover]:
+        """Describes the tasks, timers and threads that can go on by themselves."""
         self._require_insight()
-        threads = self._working_threads()  # first, since one may start a task as it ends
+        horizon = max(min(self.deadline, self.seconds_left()), DEADLINE)
         late = f"The service's event loop was blocked for {self.deadline:g} s."
-        tasks = self._wait(self._activity.unfinished(horizon), late)
-        return tasks or threads or self._working_threads()
+        before = self._in_threads(horizon)  # since one may start a task as it ends
+        tasks = self._wait(self._activity.leftovers(horizon), late)
+        return before + tasks + self._in_threads(horizon)
 
-    def _working_threads(self) -> list[str]:
-        """Names the threads in which the app's code works. A timer or a daemon is for later."""
-        started = (thread for thread in threading.enumerate() if thread not in self._other_threads)
-        awaited = (t for t in started if not (t.daemon is True or isinstance(t, threading.Timer)))
-        return [f"the thread {thread.name}" for thread in awaited if waits.is_working(thread)]
+    def _in_threads(self, horizon: float) -> list[Leftover]:
+        threads = set(threading.enumerate()) - self._drivers - {self._thread}
+        return list(leftovers_among(threads, horizon, self._residents))
 
     def _start(self) -> None:
         self.work_folder.mkdir(parents=True, exist_ok=True)
         self.unawaited.clear()
         self._loop = asyncio.new_event_loop()
         self._activity = Activity(self._loop, self.sessions)
-        self._other_threads: set[threading.Thread] = set()
+        self._drivers: set[threading.Thread] = set()
+        self._watch = Watch(self.leftovers, time.sleep)
         # A daemon, so that an app which blocks its loop for good cannot keep the process alive.
-        self._thread = threading.Thread(target=self._run_loop, name="service", daemon=_INHERITED)
+        self._thread = threading.Thread(target=self._run_loop, name="service", daemon=True)
         self._log = LoggedErrors(self._thread, self.errors.append)
         logging.getLogger("as").addHandler(self._log)
         self._thread.start()
@@ -266,9 +261,7 @@ class Service:
             self._end_loop()
             raise
         # The loop's own pool serves the app, though the boot may have started its threads.
-        self._other_threads = {
-            t for t in threading.enumerate() if not t.name.startswith("asyncio_")
-        }
+        self._residents = {t for t in threading.enumerate() if not t.name.startswith(_POOLS)}
         self._running = True
 
     def _stop(self) -> None:
@@ -290,7 +283,7 @@ class Service:
         logging.getLogger("as").removeHandler(self._log)
 
     def _wait(self, work: Coroutine[Any, Any, T], late: str, seconds: float | None = None) -> T:
-        self._other_threads.add(threading.current_thread())
+        self._drivers.add(threading.current_thread())
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
             return future.result(seconds or self.deadline)

@@ -158,7 +158,8 @@ def test_a_case_finds_its_folders_as_new(suite):
     source = """
         import os, pathlib
         def run(change):
-            found = os.listdir(), os.listdir(".."), [os.stat(p).st_mode & 1 for p in (".", "..")]
+            beside = [name for name in os.listdir("..") if name != "tmp"]
+            found = os.listdir(), beside, [os.stat(p).st_mode & 1 for p in (".", "..")]
             exec(change)
             return str(found)
     """

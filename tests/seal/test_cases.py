@@ -104,7 +104,7 @@ def test_a_late_call_is_checked_with_the_others(suite, upstream):
     suite.add("late", "by_late_thread", chat(reply="soon"), **late)
     again = {"turns": [say("title") | {"times": "any"}], "expect": {"calls": 1}}
     suite.add("again", "now_and_later", chat(reply="soon"), **again)
-    failing = {"late": "at the end: calls", "again": "came after the last step"}
+    failing = dict.fromkeys(["late", "again"], "at the end: calls")
     suite.assert_verdicts(failing, FIXED=upstream.url)
 
 

@@ -1,9 +1,11 @@
 """A service whose tools set off work of every kind."""
 
 import asyncio
+import os
 import random
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from agentscope.app import create_app
@@ -129,4 +131,25 @@ def sandboxed(work):
     app = build(work)
     app.get("/workspace/status")(lambda: {"workdir": "/no/such/workspace"})
     app.router.routes.insert(0, app.router.routes.pop())
+    return app
+
+
+def lingering(work):
+    """Has routes that leave things going, and one that changes a variable."""
+    from lingering import leave
+
+    app = build(work)
+    app.post("/leave/{what}")(leave)
+    app.post("/plan")(lambda: os.environ.update(INN_PLAN="gold"))
+    app.get("/plan")(lambda: {"plan": os.environ.get("INN_PLAN", "none")})
+
+    @app.post("/later/{what}")
+    async def later(what: str):
+        if what == "timer":
+            threading.Timer(2, Path("charged").touch).start()
+        elif what == "thread":
+            threading.Thread(target=lambda: (time.sleep(2), Path("charged").touch())).start()
+        else:
+            ThreadPoolExecutor().submit(lambda: time.sleep(4))
+
     return app

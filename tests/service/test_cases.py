@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.cases import lingering
 from tests.cases.conftest import Suite, chat, say
 
 pytestmark = pytest.mark.server
@@ -116,3 +117,18 @@ def test_a_case_fills_a_knowledge_base_and_fires_a_schedule(suite):
         turns=[say("A quiet day.") | {"when": {"user": "Sum up"}}],
     )
     suite.assert_verdicts({})
+
+
+def test_a_check_waits_for_what_could_change_it_and_a_restart_ends_that(suite):
+    shutil.copy(lingering.__file__, suite.folder)
+    target, uncharged = {"service": "inn:lingering"}, {"files": {"charged": {"equals": None}}}
+    charging = ("daemon", "poller", "outbox", "retry")
+    for what in charging:
+        suite.add(what, target, post(f"/leave/{what}"), expect=uncharged)
+    harmless = [post(f"/leave/{what}") for what in lingering.HARMLESS]
+    later = [post(f"/later/{what}") | {"wait": False} for what in ("timer", "thread", "job")]
+    plan = {"request": {"path": "/plan"}, "expect": {"json": {"plan": "none"}}}
+    restart = {"restart": True}
+    suite.add("ends", target, *harmless, post("/plan"), *later[:2], restart, plan, expect=uncharged)
+    suite.add("outlives", target, later[2], restart, expect=uncharged)
+    suite.assert_verdicts(dict.fromkeys(charging, '"yes"') | {"outlives": "cannot check a restart"})

@@ -162,6 +162,14 @@ class ChildProcess(ProcessGroup):
             self.process.wait(seconds)
         return not self.is_running
 
+    @property
+    def has_followers(self) -> bool:
+        """Whether its group has a process left. Ask before `wait`, which kills those."""
+        with suppress(OSError, AttributeError):
+            os.killpg(self.process.pid, 0)
+            return True
+        return False
+
     def channel(self) -> Channel:
         """Gives our end of the conversation with a child that was started with two pipes."""
         assert self.process.stdout

@@ -27,6 +27,11 @@ def apply(changes: Changes) -> None:
             os.environ[name] = value
 
 
+def restore(before: dict[Any, Any]) -> None:
+    """Puts back what `raw_variables` gave."""
+    apply(_changes(raw_variables(), before))
+
+
 @contextmanager
 def changed(changes: Changes) -> Iterator[None]:
     """Makes the changes for a block, and then undoes them and the block's own."""
@@ -35,7 +40,7 @@ def changed(changes: Changes) -> Iterator[None]:
         apply(changes)
         yield
     finally:
-        apply(_changes(raw_variables(), before))
+        restore(before)
 
 
 @contextmanager

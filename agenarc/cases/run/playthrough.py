@@ -18,11 +18,12 @@ from urllib.parse import quote
 
 from agenarc import tape
 from agenarc._base.documents import collection_paused
+from agenarc._base.rest.watch import Stake
 from agenarc._base.secrets import Secrets, environment_secrets
 from agenarc._base.user_modules import UserModules
 from agenarc._base.values import as_text
 from agenarc.cases.attempt import Attempt, FaultSite
-from agenarc.cases.blind_spots import is_unread_model_call
+from agenarc.cases.blind_spots import CannotCheck, is_unread_model_call
 from agenarc.cases.checks import Context, MatcherCheck, matcher_of
 from agenarc.cases.crashes import crash_in
 from agenarc.cases.failure_rule import FailureRule
@@ -43,6 +44,8 @@ from agenarc.tape import Player, Tape, Upstream
 
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
 _NO_TURNS = ("restart", "request")
+_OF_THE_REPLY = {"reply", "json", "http", "error", "finish", "status", "rubric", "outputs", "path"}
+_OF_THE_CALLS = {"calls", "tools", "sent", "tokens"}
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25
 _SECONDS_TO_REPORT = 2.0
 _NO_CALLS = ({"max": 0}, {"equals": 0})
@@ -97,6 +100,9 @@ class Playthrough:
             except StillWorking as error:
                 self._attempt.end(Ending.HUNG)
                 self._stop(Failure("an end to all that the steps set off", str(error)))
+            except CannotCheck as error:
+                self._attempt.end(Ending.CANNOT_CHECK)
+                self._stop(Failure("evidence to check", str(error)))
             except RunFailed as error:
                 self._stop(Failure("a target that starts", str(error)))
         self._close_tape()
@@ -152,6 +158,7 @@ class Playthrough:
             is_swept=job.sweeps,
             crashes_at=self._saboteur.crashes_at,
             seconds_left=lambda: self._waits_end - time.monotonic(),
+            processes_at_work=lambda: self._processes_at_work(),
         )
 
     def _set_up(self) -> None:
@@ -163,6 +170,7 @@ class Playthrough:
             self._values |= self._call_hook(self._spec.setup)
             self._player.note_secrets(self._values)
             self._progress(IMPORTING, self._secrets)
+        self._processes_at_work = self._seal.watch_later_processes()  # a hook's are not the agent's
         with _importing():
             self._target.load()
         self._progress("starting", self._secrets)
@@ -215,6 +223,7 @@ class Playthrough:
                     return
                 self._values[name] = value
         self._target.settle()
+        self._await_evidence(self._spec.expect, "at the end")
         if self._seal.has_started_any and self._player.ledger.unused:
             self._progress(WAITING, self._secrets)
             self._seal.wait()  # the calls that a thread or a child still owes must be checked too
@@ -244,6 +253,8 @@ class Playthrough:
             result = self._target.perform(Action(name, value, fill(step.args, values), step.wait))
         if step.until and (step.request or result.error is None):
             result = self._wait_until(step, given, result, first_call)
+        if step.wait:
+            self._await_evidence(step.expect, f"step {number}")
         self._narrator.tell_new_calls()
         self._player.note_secrets(result.json)
         self._attempt.replies.append("" if result.reply is None else as_text(result.reply))
@@ -259,10 +270,23 @@ class Playthrough:
     def _request(self, step: CaseStep, given: Any) -> StepResult:
         assert step.request
         path = as_text(fill(step.request.path, self._values, _quote_in_url))
+        reads_back = step.request.method.upper() == "GET" and "json" in (step.expect or ())
+        if reads_back and step.wait and not step.until:
+            self._require_rest(Stake.EFFECTS, f"GET {path}")
         result = self._target.request(**given | {"path": path})
         if step.wait:
             self._target.settle()
         return result
+
+    def _await_evidence(self, expect: Expect | None, where: str) -> None:
+        """Waits for whatever could yet change what these checks read."""
+        if keys := (expect or {}).keys() - _OF_THE_REPLY:
+            self._require_rest(Stake.CALLS if keys <= _OF_THE_CALLS else Stake.EFFECTS, where)
+
+    def _require_rest(self, stake: Stake, what: str) -> None:
+        if going := self._target.unsettled(stake):
+            advice = "Raise the deadline, or have that end."
+            raise CannotCheck(what, f"the evidence could yet be changed by {going}. {advice}")
 
     def _wait_until(
         self, step: CaseStep, given: Any, result: StepResult, first_call: int

@@ -7,13 +7,17 @@ Three kinds of import qualify:
   that nothing was patched.
 - Those of a few well-known libraries that change nothing outside themselves, once a case has
   used them.
+
+The last two come before code of the user's that they would have followed. If a case sets a
+variable that one of them has read, that import is withdrawn and the case is run again.
 """
 
 import os
 import shutil
 import sys
 import threading
-from collections.abc import Callable, Iterator
+import traceback
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import FrameType, ModuleType
@@ -54,12 +58,29 @@ class WantedImport(NamedTuple):
     """Every case of the family makes it."""
 
 
+class Setting(NamedTuple):
+    """A value that a case's own code gave to a variable."""
+
+    name: str
+    value: str | None
+    is_while_loading: bool
+
+
 class ImportsMade(NamedTuple):
     """What a case imported for itself, and the `env` that it had."""
 
     imports: list[WantedImport]
     variables: dict[str, str]
     compiled: Compiled = Compiled()
+    settings: tuple[Setting, ...] = ()
+
+
+class _Reading(NamedTuple):
+    """The variables that an early import has read, with None for all, and how it found them."""
+
+    wanted: WantedImport
+    names: set[str | None]
+    values: dict[str, str]
 
 
 class Libraries:
@@ -79,6 +100,7 @@ class Libraries:
         """No library is here that might notice a rehearsal, as one that traces calls would."""
         self._rehearsed: set[str] = set()
         self._folders: list[str] = []
+        self._readings: list[_Reading] = []
 
     def prepare(self, job: Job) -> None:
         """Imports what every case of this one's family begins with."""
@@ -91,6 +113,16 @@ class Libraries:
                 self._read(found, module, job)
         self.later = found.later
         self._import(job, [WantedImport(statement, {}, True) for statement in found.leading])
+        self._readings.clear()  # no code of the user's comes before these
+
+    def misled_by(self, settings: Iterable[Setting]) -> str | None:
+        """Names a module that might have come out otherwise, had these come before it."""
+        for name, value, is_while_loading in settings:
+            for wanted, names, values in self._readings:
+                may_follow = is_while_loading or not wanted.is_certain
+                if may_follow and names & {name, None} and values.get(name) != value:
+                    return wanted.statement.module
+        return None
 
     def learn(self, job: Job, lesson: ImportsMade | None) -> None:
         """Imports what an earlier case had to, for this one and those to come."""
@@ -101,6 +133,8 @@ class Libraries:
             self._import(job, lesson.imports)
         else:
             self._import(job, [wanted for wanted in lesson.imports if not wanted.is_certain])
+        if module := self.misled_by(one for one in lesson.settings if not one.is_while_loading):
+            self._give_up(module)
         lesson.compiled.compile_here()
         if self._are_all_known:
             rehearse(new := frozenset(sys.modules.keys() - self._rehearsed))
@@ -138,11 +172,14 @@ class Libraries:
 
         self._are_all_known &= _is_self_contained(module) or _top(module) in sys.stdlib_module_names
 
+        read: set[str | None] = set()
+
         def note_read(name: str | None) -> None:
             if name in wanted.changes and job.case.spec.setup:
                 self._give_up(module)  # the hook may give it another value each time
             self.dependence.has_read_all |= name is None or name in wanted.changes
             self.dependence.read.add(name or "")
+            read.add(name)
 
         modules, traces = set(sys.modules), _traces(job.work)
         with variables.changed(self.changes | dict(wanted.changes)):
@@ -155,6 +192,8 @@ class Libraries:
             except BaseException:
                 self._give_up(module)
             self._importing, made = None, variables.changes_since(before)
+            if read:
+                self._readings.append(_Reading(wanted, read, dict(os.environ)))
         self.changes |= made
         specs = (
             getattr(sys.modules[name], "__spec__", None) for name in set(sys.modules) - modules
@@ -200,16 +239,39 @@ class ImportLog:
         self._self_contained: list[str] = []
         self._variables: dict[Any, Any] | None = None
         self._attributes: list[tuple[ModuleType, dict[str, Any]]] = []
+        self._settings: list[Setting] = []
+        self._is_loading = True
         sys.meta_path.insert(0, self)
+
+    @property
+    def misled_module(self) -> str | None:
+        """A module that the case should have imported for itself, given the variables it set."""
+        settings = self._settings
+        last = {one.name: one for one in settings if one.is_while_loading}
+        return self._libraries.misled_by(
+            [*last.values(), *(one for one in settings if not one.is_while_loading)]
+        )
+
+    def _note_setting(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in ("os.putenv", "os.unsetenv"):
+            return
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            if frame.f_globals is vars(os) and frame.f_code.co_name.endswith("item__"):
+                setter = _importer(frame)
+                if _top(setter) == "dotenv" or not _is_self_contained(setter):
+                    name, value = [*map(os.fsdecode, arguments), None][:2]
+                    self._settings.append(Setting(str(name), value, self._is_loading))
+                return
 
     def users_code_begins(self) -> None:
         self._variables = variables.raw_variables()
+        sys.addaudithook(self._note_setting)
         if self._awaited - self._present:
             modules = [one for one in list(sys.modules.values()) if type(one) is ModuleType]
             self._attributes = [(module, dict(vars(module))) for module in modules]
 
     def target_is_loaded(self) -> None:
-        self._awaited = set()
+        self._awaited, self._is_loading = set(), False
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if name in self._awaited and self._variables is not None:
@@ -230,14 +292,14 @@ class ImportLog:
                 imports.append(WantedImport(statement, self._changes_at[statement.module], True))
             else:
                 break
-        for name in dict.fromkeys(self._self_contained):
+        # A recording must never be run again.
+        for name in dict.fromkeys(() if job.mode.record else self._self_contained):
             if name not in self._libraries.tried and _is_loaded_library(name):
                 imports.append(WantedImport(Import(name), {}, False))
         if not (imports or self._libraries.later):
             return None
-        return ImportsMade(
-            imports, job.variables(ANY_WORK_FOLDER), Compiled.by_now(_is_self_contained)
-        )
+        compiled = Compiled.by_now(_is_self_contained)
+        return ImportsMade(imports, job.variables(ANY_WORK_FOLDER), compiled, tuple(self._settings))
 
     def _has_patched(self) -> bool:
         """Whether a public name of a library has been given another value."""

@@ -25,9 +25,10 @@ from agenarc._base.user_modules import UserModules, users_code
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.project import withhold_packages
 from agenarc.cases.run.certificates import load_roots_late
-from agenarc.cases.run.jobs import IMPORTING, WAITING, Job, ProgressNote
+from agenarc.cases.run.jobs import IMPORTING, WAITING, Job, ProgressNote, Unforkable
 from agenarc.cases.run.playthrough import Playthrough
 from agenarc.cases.run.template import Farewell, WarmWorker
+from agenarc.cases.run.temporary import own_temporary_folder
 from agenarc.cases.run.warming import ImportLog, Libraries
 from agenarc.config import user_secrets
 from agenarc.errors import AgenArcError, describe_error
@@ -76,6 +77,9 @@ def _serve_in_fork(
             held.close()
             held = None
         attempt = _run(job, known_to_all, parent, note, libraries.changes, log)
+        if os.getpid() == own and not job.mode.record and (module := log.misled_module):
+            parent.send(Unforkable(module))
+            os._exit(0)
         if attempt.spoils_worker or os.getpid() != own:
             attempt.spoils_worker = False  # it was only this fork
             return Farewell(attempt, log.lesson(job), _has_started_processes())
@@ -144,7 +148,7 @@ def _run(
                 note.write(doing)
 
     changes = {**job.variables(), **of_libraries}
-    with variables.changed(changes), _in_work_folder(job):
+    with variables.changed(changes), _in_work_folder(job), own_temporary_folder(job):
         if changes:
             secrets.add(environment_secrets())
             progress(IMPORTING, secrets)

@@ -4,8 +4,10 @@ A case is validated without importing what it runs on, so a target imports that 
 """
 
 import math
+import threading
 import time
 from abc import abstractmethod
+from asyncio import AbstractEventLoop
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,8 +16,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from agenarc._base.documents import StrictModel
+from agenarc._base.rest.watch import Leftover, Outlook, Stake, Watch, names_of
 from agenarc._base.seams import Seam
-from agenarc._base.user_modules import UserModules
+from agenarc._base.user_modules import UserModules, users_code
 from agenarc._base.values import as_data, as_text, json_or_none
 from agenarc.cases.attempt import Health
 from agenarc.cases.matcher_mistakes import JmesPath
@@ -24,6 +27,8 @@ from agenarc.cases.places import search
 from agenarc.cases.trajectory import Reported
 from agenarc.errors import AgenArcError, RunFailed, describe_error
 from agenarc.tape import Player
+
+_LEAST_HORIZON = 30.0
 
 
 class StillWorking(RunFailed):
@@ -78,10 +83,14 @@ class Scene:
     """Whether a sweep wants this kind of crash at the checkpoint with this number."""
     seconds_left: Callable[[], float] = lambda: math.inf
     """How long it may still wait, and have time left to say what it waited for."""
+    processes_at_work: Callable[[], list[str]] = list
+    """Names the attempt's processes that still have something to finish."""
 
     def function(self, name: str) -> Callable[..., Any]:
         """Imports a user's MODULE:FUNCTION, looking beside the case first."""
-        return UserModules(self.folder).function(name)
+        found = UserModules(self.folder).function(name)
+        users_code.claim(name.rpartition(":")[0])
+        return found
 
 
 class Target(StrictModel):
@@ -115,6 +124,7 @@ class Target(StrictModel):
 
     if TYPE_CHECKING:  # to pydantic it would be a private attribute, which is slow to read
         _scene: Scene
+        _watch: Watch
 
     @property
     def scene(self) -> Scene:
@@ -134,7 +144,7 @@ class Target(StrictModel):
     def in_scene(self, scene: Scene) -> Self:
         """Makes the copy for one attempt."""
         copy = self.model_copy()
-        copy._scene = scene
+        copy._scene, copy._watch = scene, Watch(copy._leftovers, copy._let_run)
         return copy
 
     def mistakes(self, folder: Path) -> Iterable[tuple[str, str]]:
@@ -158,10 +168,38 @@ class Target(StrictModel):
 
         It is called after a `request` and at the end. `perform` does its own waiting.
         """
+        left = self._watch.wait(self.scene.seconds_left())
+        if busy := [one for one in left if one.outlook is Outlook.WORKS]:
+            raise StillWorking(
+                f"The agent was not at rest by the deadline. Still going: {names_of(busy)}."
+            )
+
+    def unsettled(self, stake: Stake) -> str:
+        """Waits for all that could yet change such evidence, and names what has not ended."""
+        return names_of(self._watch.wait(self.scene.seconds_left(), stake))
+
+    def _leftovers(self) -> list[Leftover]:
+        return []
+
+    def _left_in_process(
+        self, loop: AbstractEventLoop, residents: Collection[threading.Thread]
+    ) -> list[Leftover]:
+        from agenarc._base.rest import tasks, threads
+
+        horizon = max(self.scene.seconds_left(), _LEAST_HORIZON)
+        in_threads = threads.leftovers_among(threading.enumerate(), horizon, residents)
+        return [*in_threads, *tasks.leftovers_on(loop, horizon), *self._left_in_children()]
+
+    def _left_in_children(self) -> list[Leftover]:
+        names = self.scene.processes_at_work()
+        return [Leftover(f"the process {name}", Outlook.POLLS, "processes") for name in names]
+
+    def _let_run(self, seconds: float) -> None:
+        time.sleep(seconds)
 
     def pause(self, seconds: float) -> StepResult | None:
         """Lets the agent go on by itself for an `until`, and gives any reply that it has made."""
-        time.sleep(seconds)
+        self._let_run(seconds)
         return None
 
     def read(self, evidence: str) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -9,12 +10,15 @@ from pathlib import Path
 from pydantic import Field
 
 from agenarc._base.process.group import MAX_OUTPUT_BYTES, ChildProcess, is_too_long
+from agenarc._base.rest.watch import Leftover, Stake
 from agenarc._base.values import as_text
 from agenarc.cases.placeholders import fill_text, names_in
 from agenarc.cases.project import project_python
 from agenarc.cases.targets import Action, StepResult, Target
 from agenarc.cases.written_text import text_of_file
 from agenarc.errors import AgenArcError
+
+_OF_LATER_WORK = ("files", "calls", "tools", "sent", "tokens", "request")
 
 
 class CommandTarget(Target):
@@ -34,6 +38,7 @@ class CommandTarget(Target):
         if found is None:
             raise AgenArcError(f"There is no program '{program}' beside the case or on the PATH.")
         self._program = str(found)
+        self._cut_short = ""
 
     def perform(self, action: Action) -> StepResult:
         # Files, not pipes: a child that it leaves behind would hold a pipe open.
@@ -53,8 +58,12 @@ class CommandTarget(Target):
                 env=os.environ | for_python,
             )
             try:
-                while not child.wait(0.1) and not is_too_long(stdout, stderr):
-                    pass
+                while child.process.poll() is None and not is_too_long(stdout, stderr):
+                    with suppress(subprocess.TimeoutExpired):
+                        child.process.wait(0.1)
+                if child.process.returncode == 0 and child.has_followers:
+                    is_checked = any(key in self.scene.uses for key in _OF_LATER_WORK)
+                    self._cut_short = self.unsettled(Stake.EFFECTS if is_checked else Stake.REPLY)
             finally:
                 child.stop()
             if (status := child.process.returncode) and is_too_long(stdout, stderr):
@@ -65,6 +74,15 @@ class CommandTarget(Target):
                 error = f"exit status {status}: {last}"
                 return StepResult(_read(answer), error=error, trace=said[-6000:])
         return self.answer(_read(answer))
+
+    def settle(self) -> None:
+        """Leaves it to `perform`, which ends the program's group."""
+
+    def unsettled(self, stake: Stake) -> str:
+        return self._cut_short or super().unsettled(stake)
+
+    def _leftovers(self) -> list[Leftover]:
+        return self._left_in_children()
 
     def _argument(self, written: str) -> str:
         """Gives a file beside the case its whole path, since the program runs elsewhere."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import threading
 from collections import Counter
 from collections.abc import Awaitable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from agenarc import engine, operators, runtime
+from agenarc._base.rest.watch import Leftover
+from agenarc._base.user_modules import users_code
 from agenarc._base.values import as_data
 from agenarc.cases.attempt import Health
 from agenarc.cases.blind_spots import CannotCheck
@@ -97,6 +100,7 @@ class FlowTarget(Target):
         is_own = keeps_state or self._is_on_disk or player.is_recording or "env" in self.scene.uses
         with ExitStack() as stack:
             self._opened = stack
+            self._residents = set(threading.enumerate())
             if may_write and self._path.is_dir():
                 self._workspace = self._copy_bundle()
                 self._plan = stack.enter_context(runtime.open_flow(self._workspace))
@@ -125,12 +129,22 @@ class FlowTarget(Target):
             raise
         except Halt as halt:
             return StepResult(error=str(halt))
+        self.settle()
         if run.status == "success":
             return self.answer(run.answer)
         error = f"The run was {run.status}: {run.error}"
         return replace(self.answer(run.answer), error=error, outcome_key="status")
 
-    def pause(self, seconds: float) -> None:
+    def settle(self) -> None:
+        if users_code.has_run:
+            super().settle()
+
+    def _leftovers(self) -> list[Leftover]:
+        if not users_code.has_run:
+            return []
+        return self._left_in_process(_loop().get_loop(), self._residents)
+
+    def _let_run(self, seconds: float) -> None:
         _run(asyncio.sleep(seconds))  # a plugin may have left a task on the loop
 
     def read(self, evidence: str) -> Any:

@@ -2,11 +2,14 @@
 
 import asyncio
 import inspect
+import threading
 import traceback
 from collections.abc import AsyncIterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from agenarc._base.rest.tasks import noting_task
+from agenarc._base.rest.watch import Leftover
 from agenarc._base.values import as_data
 from agenarc.cases.project import project_python
 from agenarc.cases.targets import Action, StepResult, Target
@@ -42,15 +45,22 @@ class PythonTarget(Target):
     def running(self) -> Iterator[None]:
         # One loop for all steps, since a client that a step opened may serve the next.
         with asyncio.Runner() as self._runner:
+            self._runner.get_loop().set_task_factory(noting_task)
+            self._residents = set(threading.enumerate())
             yield
 
     def perform(self, action: Action) -> StepResult:
         try:
-            return self.answer(self._settled(self._function(action.value)))
+            result = self.answer(self._settled(self._function(action.value)))
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             return StepResult(error=describe_error(error), trace=traceback.format_exc())
+        self.settle()
+        return result
 
-    def pause(self, seconds: float) -> None:
+    def _leftovers(self) -> list[Leftover]:
+        return self._left_in_process(self._runner.get_loop(), self._residents)
+
+    def _let_run(self, seconds: float) -> None:
         self._runner.run(asyncio.sleep(seconds))  # the agent's own tasks run meanwhile
 
     def read(self, evidence: str) -> Any:

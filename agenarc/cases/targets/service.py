@@ -1,6 +1,8 @@
 """An AgentScope service as a target, driven through its routes."""
 
 import json
+import os
+import threading
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -8,7 +10,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agenarc._base.user_modules import UserModules
+from agenarc._base.process import variables
+from agenarc._base.rest.threads import end_threads
+from agenarc._base.rest.watch import Leftover, names_of
+from agenarc._base.user_modules import UserModules, users_code
 from agenarc._base.values import as_text, json_or_none
 from agenarc.cases.attempt import Health
 from agenarc.cases.blind_spots import CannotCheck
@@ -59,6 +64,7 @@ class ServiceTarget(Target):
 
     def load(self) -> None:
         import_module("agenarc.service")  # AgentScope takes seconds
+        self._variables, self._others = variables.raw_variables(), set(threading.enumerate())
         self._build = self.scene.function(self.service)
         self._asked: list[str] = []
         self._edited_args: dict[str, Any] = {}
@@ -107,6 +113,11 @@ class ServiceTarget(Target):
             with self._within_deadline():
                 self._service.settle()
 
+    def _leftovers(self) -> list[Leftover]:
+        if self._service.unawaited:
+            return []
+        return self._service.leftovers() + self._left_in_children()
+
     @contextmanager
     def _within_deadline(self) -> Iterator[None]:
         from agenarc.service import NotAtRest
@@ -153,10 +164,17 @@ class ServiceTarget(Target):
         from agenarc.service import own_credential_types
 
         self._session.shut_down()
+        started = (thread for thread in threading.enumerate() if thread not in self._others)
+        if survivors := "; ".join(end_threads(started)) or names_of(self._left_in_children()):
+            raise CannotCheck("a restart", f"a real one would end {survivors}, and this cannot.")
+        variables.restore(self._variables)
+        os.chdir(self.scene.work)
         self._process_state.close()
         self._process_state.enter_context(own_credential_types())
         self._process_state.enter_context(UserModules(self.scene.folder).set_aside())
-        self._build = self.scene.function(self.service)
+        first, self._build = self._build, self.scene.function(self.service)
+        if self._build is first and users_code.has_claimed(getattr(first, "__module__", "")):
+            raise CannotCheck("a restart", f"{self.module} has compiled parts, and loads once.")
         self._service.restart()
         self._service.settle()
 

@@ -6,7 +6,7 @@ import queue
 import socket
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
@@ -200,12 +200,8 @@ class Enclosure:
             supervisor.join(max(0, end - time.monotonic()))
         return not any(supervisor.is_alive() for supervisor in self._supervisors)
 
-    def at_work(self) -> list[str]:
-        """Names the processes, orphans too, that still have something to finish."""
-        return sorted(processes_at_work(self.family()))
-
-    def family(self) -> list[psutil.Process]:
-        """Finds the run's processes that have not ended, orphans too."""
+    def family(self) -> set[psutil.Process]:
+        """Finds the run's processes, orphans too."""
         url, family = url_of("127.0.0.1", self._listener), set()
         for child in list(self._children):
             with suppress(psutil.Error):
@@ -214,7 +210,15 @@ class Enclosure:
             with suppress(psutil.Error, OSError):
                 if process.environ().get("AGENARC_TAPE_URL") == url:
                     family.add(process)
-        return list(filter(_is_running, family))
+        return set(filter(_is_running, family))
+
+    def at_work(self, spared: Iterable[psutil.Process] = ()) -> list[str]:
+        """Names those that still have something to finish, but for `spared` and their children."""
+        family = self.family()
+        for process in spared:
+            with suppress(psutil.Error):
+                family -= {process, *process.children(recursive=True)}
+        return sorted(processes_at_work(family))
 
     def close(self) -> None:
         """Ends the server. A guarded child that still runs can make no connection after this."""

@@ -5,7 +5,7 @@ import logging
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -258,15 +258,21 @@ class Seal(Scope):
         return True
 
     def _is_at_rest(self) -> bool:
-        from agenarc.tape.seal.leftovers import process_rests, thread_rests
+        from agenarc._base.rest.threads import awaits_orders
+        from agenarc.tape.seal.leftovers import process_rests
 
         threads = (thread for thread in self._running_threads() if not thread.daemon)
-        if self._jobs or not all(map(thread_rests, threads)):
+        if self._jobs or not all(map(awaits_orders, threads)):
             return False
         return not self._enclosure or all(map(process_rests, self._enclosure.family()))
 
+    def watch_later_processes(self) -> Callable[[], list[str]]:
+        """Gives a function that names the processes from now on that have something to finish."""
+        earlier = self._enclosure.family() if self._enclosure else ()
+        return lambda: self._enclosure.at_work(earlier) if self._enclosure else []
+
     def _at_work(self, samples: int = 2) -> list[str]:
-        from agenarc.tape.seal.leftovers import is_at_work
+        from agenarc._base.rest.threads import is_at_work
 
         threads = (one for one in self._running_threads() if is_at_work(one, self._patience))
         found = [f"the thread {thread.name}" for thread in threads]

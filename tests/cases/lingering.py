@@ -1,0 +1,111 @@
+"""An agent that answers at once, and leaves behind whatever it is asked to."""
+
+import asyncio
+import logging
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+KEPT, OUTBOX = [], []
+
+
+def charge():
+    Path("charged").write_text("yes")
+
+
+def charge_soon():
+    time.sleep(0.2)
+    charge()
+
+
+def poll_then_charge(ready):
+    while not ready.is_set():
+        time.sleep(0.02)
+    charge()
+
+
+def empty_outbox():
+    while True:
+        time.sleep(0.2)
+        for _ in OUTBOX:
+            charge()
+
+
+def count_beats():
+    while True:
+        time.sleep(9)
+        logging.getLogger("beat").debug("alive")
+
+
+async def charge_in_a_task():
+    await asyncio.sleep(0.2)
+    charge()
+
+
+async def retry_then_charge():
+    end = time.monotonic() + 0.2
+    while True:
+        await asyncio.sleep(0.02)
+        if time.monotonic() > end:
+            break
+    charge()
+
+
+async def touch_until_error():
+    while True:
+        try:
+            await asyncio.sleep(0.05)
+            Path("alive").touch()
+        except Exception:
+            break
+
+
+async def beat_twice():
+    await asyncio.gather(touch_until_error(), touch_until_error())
+
+
+def daemon(function, *arguments):
+    threading.Thread(target=function, args=arguments, daemon=True).start()
+
+
+def on_another_loop(work):
+    daemon((loop := asyncio.new_event_loop()).run_forever)
+    asyncio.run_coroutine_threadsafe(work, loop).add_done_callback(KEPT.append)
+    time.sleep(0.05)
+
+
+def poll(seconds):
+    daemon(poll_then_charge, ready := threading.Event())
+    asyncio.get_running_loop().call_later(seconds, ready.set)
+
+
+CHARGING = {
+    "thread": lambda: threading.Thread(target=charge_soon).start(),
+    "daemon": lambda: daemon(charge_soon),
+    "timer": lambda: threading.Timer(0.2, charge).start(),
+    "pool": lambda: ThreadPoolExecutor().submit(charge_soon),
+    "poller": lambda: poll(0.2),
+    "outbox": lambda: (daemon(empty_outbox), OUTBOX.append(1)),
+    "task": lambda: asyncio.create_task(charge_in_a_task()),
+    "retry": lambda: asyncio.create_task(retry_then_charge()),
+    "to_thread": lambda: asyncio.create_task(asyncio.to_thread(charge_soon)),
+    "call_later": lambda: asyncio.get_running_loop().call_later(0.2, charge),
+    "other_loop": lambda: on_another_loop(charge_in_a_task()),
+    "child": lambda: subprocess.Popen(["sh", "-c", "sleep 0.3; printf yes > charged"]),
+}
+HARMLESS = {
+    "counter": lambda: daemon(count_beats),
+    "heartbeat": lambda: asyncio.create_task(touch_until_error()),
+    "supervisor": lambda: asyncio.create_task(beat_twice()),
+    "parked": lambda: asyncio.create_task(asyncio.Event().wait()),
+    "idle_pool": lambda: asyncio.create_task(asyncio.to_thread(len, "")),
+    "next_day": lambda: asyncio.get_running_loop().call_later(86400, charge),
+}
+UNDECIDED = {"undecided": lambda: poll(86400)}
+
+
+async def leave(what):
+    KEPT.append((CHARGING | HARMLESS | UNDECIDED)[what]())
+    return "On it."
