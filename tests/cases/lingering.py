@@ -1,6 +1,7 @@
 """An agent that answers at once, and leaves behind whatever it is asked to."""
 
 import asyncio
+import itertools
 import logging
 import subprocess
 import threading
@@ -34,9 +35,9 @@ def empty_outbox():
 
 
 def count_beats():
-    while True:
+    for beat in itertools.count():
         time.sleep(9)
-        logging.getLogger("beat").debug("alive")
+        logging.getLogger("beat").debug("beat %d", beat)
 
 
 async def charge_in_a_task():

@@ -9,6 +9,7 @@ import pytest
 
 from tests.cases import lingering
 from tests.cases.conftest import chat, say
+from tests.engine.drawing import START, log, node, write_bundle
 
 pytestmark = pytest.mark.server
 
@@ -79,3 +80,16 @@ def test_each_case_has_a_temporary_folder_that_can_hold_a_socket(suite):
         suite.add(f"command-{name}", {"command": ["sh", "-c", script]}, chat(reply="False"))
     (deep := Path(suite.folder, "deep" * 10)).mkdir()
     suite.assert_verdicts({}, TMPDIR=str(deep))
+
+
+def test_what_a_flows_plugin_leaves_going_is_waited_for(suite):
+    plugin = Path(lingering.__file__).read_text() + "class Leave:\n"
+    plugin += "    async def execute(self, inputs, context):\n"
+    plugin += "        return {'said': await leave(inputs['what'])}\n"
+    files = {"plugins/p/agenarc.json": '{"operators": ["Leave"]}', "plugins/p/plugin.py": plugin}
+    nodes = [START, node("p", "Plugin", plugin="p", function="Leave"), log("out")]
+    edges = "start.payload > p.what, p.said > out.message"
+    write_bundle(suite.folder / "leaves.agrc", nodes, edges, {"name": "leaves"}, files)
+    for what in ("daemon", "task", "heartbeat"):
+        suite.add(what, {"flow": "leaves.agrc"}, chat(what, files=UNCHARGED))
+    suite.assert_verdicts(dict.fromkeys(["daemon", "task"], '"yes"'))

@@ -18,6 +18,7 @@ _LISTENS = re.compile(r"\.(?:accept|recv\w*|receive\w*|read\w*|select|get_messag
 _LEAVES_NO_TRACE = re.compile(
     r"(?:.*\.)?(?:sleep|wait|wait_for|timeout|suppress|is_set|time|monotonic|perf_counter|now"
     r"|debug|info|warning|error|exception|task_done)|print|len|min|max|random\.\w+"
+    r"|logging\.getLogger"
 )
 _STOP_FLAG = re.compile("stop|shut|running|alive|quit|exit", re.IGNORECASE)
 _WINDS_UP = re.compile(r".*\.(?:a?close|cancel|disconnect|dispose|shutdown|stop)")
@@ -119,12 +120,21 @@ def acts_when_stopped(frame: FrameType) -> bool:
     )
 
 
+class _EndlessForAsWhile(ast.NodeTransformer):
+    def visit_For(self, node: ast.For) -> ast.AST:
+        self.generic_visit(node)
+        if not re.match(r"(?:itertools\.)?(?:count|cycle)\(", ast.unparse(node.iter)):
+            return node
+        return ast.copy_location(ast.While(ast.Constant(True), node.body, []), node)
+
+
 @lru_cache(maxsize=64)
 def _tree(source: str) -> ast.AST:
     try:
-        return ast.parse(source)
+        tree: ast.AST = _EndlessForAsWhile().visit(ast.parse(source))
     except SyntaxError:
         return ast.Pass()
+    return tree
 
 
 def _around(frame: FrameType) -> list[ast.AST]:
