@@ -14,7 +14,8 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, FiniteFloa
 
 from agenarc._base import documents
 from agenarc._base.documents import Mistake, file_error, mistakes_in, read_text, validate_model
-from agenarc._base.secrets import Secrets, is_secret_name
+from agenarc._base.secret_settings import secret_settings
+from agenarc._base.secrets import Secrets
 from agenarc.errors import AgenArcError, FileError, did_you_mean
 
 __all__ = ["Config", "ConfigError", "Provider", "config_path", "get_config", "home", "user_secrets"]
@@ -158,7 +159,7 @@ class Config:
         keys = filter(None, [*in_file, *map(str.strip, in_file), *in_environment])
         hashes = {key: sha256(key.encode(errors="replace")).hexdigest() for key in keys}
         named = {f"provider key {digest[:8]}": key for key, digest in hashes.items()}
-        return named | dict(_secret_settings("plugins", self.get("plugins")))
+        return named | dict(secret_settings(self.get("plugins"), "plugins"))
 
     def _sections(self) -> Iterator[tuple[_Keys, dict[str, Any]]]:
         """Finds the sections under `providers`, and then those at the top, as older files have."""
@@ -230,14 +231,6 @@ def _misspelt_keys(section: dict[str, Any]) -> Iterator[Mistake]:
                 yield (), f"put a space after '{word}:'."
             else:
                 yield (key,), f"unknown key '{key}'.{advice}"
-
-
-def _secret_settings(name: str, value: Any) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _secret_settings(f"{name}.{key}", inner)
-    elif isinstance(value, str) and is_secret_name(name.rpartition(".")[2]):
-        yield name, value
 
 
 def _is_address(url: str) -> bool:

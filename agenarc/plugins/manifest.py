@@ -1,37 +1,22 @@
 """The model of a plugin's agenarc.json."""
 
-import re
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from agenarc._base.secrets import is_secret_name, map_text
+from agenarc._base.secret_settings import secret_settings
 from agenarc.protocol.schema import Document, Port
 
 PLUGIN_FILE = "agenarc.json"
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
 
-_BETWEEN_WORDS = re.compile(r"[-. ]|(?<=[a-z])(?=[A-Z])")
-
 
 def secrets_in_config(config: Any) -> list[str]:
     """Finds, at any depth of a manifest's `config`, the values with names like `api_key`."""
-    found = []
-
-    def note(text: str, key: str | None) -> str:
-        name = _BETWEEN_WORDS.sub("_", key or "").upper()
-        if name == "AUTHORIZATION":
-            found.append(text.rpartition(" ")[2])
-        elif is_secret_name(name) or is_secret_name(name.removesuffix("S")):
-            found.append(text)
-        return text
-
-    map_text(config, note)
     env = config.get("env") if isinstance(config, dict) else None
-    for name, value in env.items() if isinstance(env, dict) else ():
-        if isinstance(value, int | float):  # the child gets it as text
-            note(str(value), name)
-    return found
+    # A child gets a number as text.
+    variables = {name: str(value) for name, value in env.items()} if isinstance(env, dict) else {}
+    return [text for _, text in secret_settings([config, variables])]
 
 
 class OperatorEntry(Document):

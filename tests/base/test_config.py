@@ -3,6 +3,7 @@ import pytest
 from agenarc.cli import main
 from agenarc.config import Config, ConfigError, config_path, get_config, user_secrets
 from agenarc.errors import FileError
+from agenarc.plugins import secrets_in_config
 
 KEY = "made-up-key-0123456789"
 
@@ -92,6 +93,13 @@ def test_secrets_have_the_names_that_checkpoints_hold(monkeypatch):
         "provider key 2e7d2c03": "c",
         "plugins.qq.login.token": "t",
     }
+
+
+def test_a_plugins_secrets_are_known_by_the_same_names_as_in_its_manifest():
+    settings = {"accessToken": "a", "api-key": "b", "tokens": ["c"], "room": "r", "max_tokens": 9}
+    settings["servers"] = [{"password": "d", "headers": {"Authorization": "Bearer e"}}]
+    assert list(Config({"plugins": {"qq": settings}}).named_secrets().values()) == list("abcde")
+    assert secrets_in_config(settings) == list("abcde")
 
 
 @pytest.mark.parametrize(
