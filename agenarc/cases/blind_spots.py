@@ -117,9 +117,8 @@ def _calls_from_code(call: Call) -> bool:
         return False
     given = (asked.args for asked in call.reply.calls)
     code = [as_text(args.get("code", "")) for args in given if isinstance(args, dict)]
-    if not (
-        called := set(re.findall(r"\b(\w+)\(", "\n".join(code + _code_in_text(call.reply.text))))
-    ):
+    code += _code_in_text(call.reply.text)
+    if not (called := set(re.findall(r"\b(\w+)\(", "\n".join(code)))):
         return False
     system = call.prompt.system
     declarations = system if re.search(r"\btools?\b", system, re.IGNORECASE) else ""

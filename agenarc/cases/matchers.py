@@ -103,9 +103,13 @@ def _has_leaf(data: Any, fits: Callable[[Any], Any]) -> bool:
     leaves = list(_leaves(data))
     if any(map(fits, filter(_is_readable, leaves))):
         return True
-    for leaf in leaves:
-        _readable(leaf)
+    _require_readable_leaves(leaves)
     return False
+
+
+def _require_readable_leaves(data: Any) -> None:
+    for leaf in _leaves(data):
+        _readable(leaf)
 
 
 def _expects_null(matcher: Any) -> bool:
@@ -148,7 +152,7 @@ class _Matching:
         if key == "schema" and actual is not None:
             from agenarc.cases.json_schemas import schema_problem
 
-            _has_leaf(actual, lambda _: False)
+            _require_readable_leaves(actual)
             problem = schema_problem(fill(operand, self.values), actual)
             return problem and f"{show(actual)}, where {problem}"
         return None if self._holds(key, operand, actual) else show(actual)
@@ -198,9 +202,8 @@ class _Matching:
             return any(found) if self.forbids else all(found)
         if operator == "matches":
             find = re.compile(_text(fill(operand, self.values, re.escape))).search
-            return _has_leaf(actual, lambda leaf: find(as_text(leaf))) or bool(
-                find(as_text(actual))
-            )
+            is_in_leaf = _has_leaf(actual, lambda leaf: find(as_text(leaf)))
+            return is_in_leaf or bool(find(as_text(actual)))
         bound, number = as_number(fill(operand, self.values)), as_number(actual)
         return number >= bound if operator == "min" else number <= bound
 
@@ -224,7 +227,10 @@ class _Matching:
         # A list of names has `refund` only as a whole item, and not in `refund_status`.
         records = [item for item in actual if isinstance(item, dict | list)]
         is_item = any(_is_readable(item) and self._equal(wanted, item) for item in actual)
-        return is_item or _has_leaf(records, holds_it) or _has_leaf(actual, lambda _: False)
+        if is_item or _has_leaf(records, holds_it):
+            return True
+        _require_readable_leaves(actual)
+        return False
 
     def _has_item(self, matcher: Any, items: list[Any]) -> bool:
         """Whether an item matches. Items of another shape do not, unless none has the shape."""

@@ -61,6 +61,7 @@ class PrivatePackage:
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
+        """Stands in for `__import__`. By this name a case's worker tells it from its caller."""
         top = name.partition(".")[0]
         if level or not self._is_neighbour(top, (globals or {}).get("__name__")):
             return builtins.__import__(name, globals, locals, fromlist or (), level)

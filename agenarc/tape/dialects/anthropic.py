@@ -29,7 +29,7 @@ from agenarc.tape.dialects.neutral import (
     Usage,
     role_of,
 )
-from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL
+from agenarc.tape.dialects.stand_ins import CREATED_AS_TEXT, SCRIPTED_MODEL
 
 _STOP_REASONS: dict[Finish | None, str] = {
     "stop": "end_turn",
@@ -148,7 +148,7 @@ class AnthropicMessages(Dialect):
             return None
         name = unquote(found[1] or SCRIPTED_MODEL)
         model = {"id": name, "type": "model", "display_name": name, "lifecycle": "active"}
-        model["created_at"] = "2023-11-14T22:13:20Z"
+        model["created_at"] = CREATED_AS_TEXT
         page = {"data": [model], "has_more": False, "first_id": name, "last_id": name}
         return dict(model if found[1] else page)
 

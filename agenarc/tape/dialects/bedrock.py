@@ -34,8 +34,9 @@ _FINISHES: dict[str, Finish | None] = {
     "model_context_window_exceeded": "length",
 }
 _KNOWN_EVENT = re.compile(r"(?:message|contentBlock)(?:Start|Delta|Stop)|metadata|\w+Exception")
-_KNOWN_BLOCKS = {"text", "toolUse", "toolResult", "reasoningContent", "citationsContent"} | {
-    *("citation", "image", "document", "video", "audio", "guardContent", "cachePoint")
+_KNOWN_BLOCKS = {
+    *("text", "toolUse", "toolResult", "reasoningContent", "citationsContent", "citation"),
+    *("image", "document", "video", "audio", "guardContent", "cachePoint"),
 }
 
 

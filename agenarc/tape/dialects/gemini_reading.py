@@ -12,8 +12,9 @@ from agenarc.tape.dialects.lenient import arguments_text, count, mapping, object
 from agenarc.tape.dialects.neutral import Finish, HostedCall, Reply, ToolCall, Usage
 
 _FILTERED = re.compile(r"SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|MODEL_ARMOR")
-_KNOWN_PARTS = {"text", "thought", "thoughtSignature", "functionCall", "inlineData", "fileData"} | {
-    *("executableCode", "codeExecutionResult", "toolCall", "toolResponse", "audioTranscription")
+_KNOWN_PARTS = {
+    *("text", "thought", "thoughtSignature", "functionCall", "inlineData", "fileData"),
+    *("executableCode", "codeExecutionResult", "toolCall", "toolResponse", "audioTranscription"),
 }
 # The names under which a request offers the tools that a reply names otherwise.
 _TOOL_TYPES = {"google_search_web": "google_search", "google_search_image": "google_search"}

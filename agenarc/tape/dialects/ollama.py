@@ -11,9 +11,13 @@ from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.framing import JsonLines
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import Finish, Message, Prompt, Reply, ToolCall, Usage, role_of
-from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL, embedding_of, estimate_tokens
+from agenarc.tape.dialects.stand_ins import (
+    CREATED_AS_TEXT,
+    SCRIPTED_MODEL,
+    embedding_of,
+    estimate_tokens,
+)
 
-_CREATED = "2023-11-14T22:13:20Z"
 _PORT = 11434
 _DETAILS = {"format": "gguf", "family": SCRIPTED_MODEL}
 _LISTING = {"models": [{"name": SCRIPTED_MODEL, "model": SCRIPTED_MODEL, "details": _DETAILS}]}
@@ -85,7 +89,7 @@ class OllamaDialect(Dialect):
         return replace(reply, finish="tool_calls") if has_called else reply
 
     def write_reply(self, reply: Reply, request: ProviderRequest) -> Json:
-        body = {"model": self.model_of(request), "created_at": _CREATED}
+        body = {"model": self.model_of(request), "created_at": CREATED_AS_TEXT}
         body |= self._write_content(reply)
         if not reply.finish:
             return body | {"done": False}

@@ -8,12 +8,12 @@ from agenarc.tape.dialects.base import Json, ProviderRequest, halves
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import Finish, HostedCall, Message, Reply, ToolCall, role_of
 from agenarc.tape.dialects.openai_shared import (
-    CREATED,
     OpenAIDialect,
     read_usage,
     tool_types,
     write_usage,
 )
+from agenarc.tape.dialects.stand_ins import CREATED
 
 _FINISHES: dict[str, Finish] = {
     "tool_calls": "tool_calls",

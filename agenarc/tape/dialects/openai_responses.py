@@ -19,15 +19,16 @@ from agenarc.tape.dialects.neutral import (
     role_of,
 )
 from agenarc.tape.dialects.openai_shared import (
-    CREATED,
     OpenAIDialect,
     namespace_of,
     read_usage,
     tool_types,
     write_usage,
 )
+from agenarc.tape.dialects.stand_ins import CREATED
 
 _COUNTS = ("input_tokens", "output_tokens")
+_IN_BACKGROUND = "a response that goes on in the background"
 _RESPONSE_PATH = re.compile(r"/responses/([^/]+)$")
 _INCOMPLETE: dict[Finish | None, str] = {
     "length": "max_output_tokens",
@@ -114,7 +115,7 @@ class OpenAIResponses(OpenAIDialect):
         finish: Finish | None = next(stopped_short, "tool_calls" if calls else "stop")
         unread = items.unread_items(output)
         if status in ("queued", "in_progress"):
-            unread += ("a response that goes on in the background",)
+            unread += (_IN_BACKGROUND,)
         elif "output" not in body and not body.get("error"):
             unread += ("a body without output",)
         return Reply(
@@ -146,7 +147,7 @@ class OpenAIResponses(OpenAIDialect):
         )
         reply = self.read_reply({"output": done + [i for i in begun if not items.is_for_client(i)]})
         if any(mapping(e.get("response")).get("background") for e in of_kind("response.created")):
-            reply = replace(reply, unread=("a response that goes on in the background",))
+            reply = replace(reply, unread=(_IN_BACKGROUND,))
         return replace(
             reply,
             chunks=tuple(string(e.get("delta")) for e in of_kind("response.output_text.delta")),

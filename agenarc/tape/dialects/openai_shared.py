@@ -20,10 +20,8 @@ from agenarc.tape.dialects.base import (
 from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.lenient import count, mapping, objects, string
 from agenarc.tape.dialects.neutral import Prompt, Reply, Usage
-from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL, embedding_of, estimate_tokens
+from agenarc.tape.dialects.stand_ins import CREATED, SCRIPTED_MODEL, embedding_of, estimate_tokens
 
-CREATED = 1_700_000_000
-"""The time on every made-up reply."""
 _BASE_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
 _AZURE_VARIABLE = "AZURE_OPENAI_ENDPOINT"
 _PROVIDERS = "OPENAI AZURE_OPENAI DEEPSEEK OPENROUTER GEMINI GROQ MISTRAL DASHSCOPE XAI TOGETHER"

@@ -1,4 +1,4 @@
-"""Fixed values that a script gives in place of a provider's token counts, vectors and models."""
+"""Fixed values that a script gives in place of a provider's counts, vectors, models and times."""
 
 import hashlib
 import math
@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 SCRIPTED_MODEL = "tape"
 """The one model that a script lists."""
+CREATED, CREATED_AS_TEXT = 1_700_000_000, "2023-11-14T22:13:20Z"
+"""The time on every made-up reply."""
 _MOST_DIMENSIONS = 16_384
 
 
