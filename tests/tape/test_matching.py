@@ -2,6 +2,7 @@ import json
 import re
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from uuid import uuid4
@@ -14,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agenarc import LedgerError, play, record
+from agenarc.tape.file.format import read_tape, write_tape
 from agenarc.tape.wire import json_response
 from tests.support import (
     agenarc_in_process,
@@ -200,6 +202,17 @@ def test_the_present_is_bound_in_any_role_and_written_back(deck, clock):
     assert deck.said is True
 
 
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_a_tape_without_a_clock_binds_the_present_in_its_own_form(deck, clock):
+    def talk(form):
+        return lambda client: ask(client, f"It is {CLOCKS[form](datetime.now(UTC))}.")
+
+    deck.record(talk(clock))
+    write_tape(replace(read_tape(deck.path), recorded_at=None, zone=None), deck.path)
+    assert deck.replay(talk(clock), days=400) == ["played"]
+    assert deck.replay(talk("ISO" if clock == "naive" else "naive"), days=400) == ["miss"]
+
+
 def test_r8_today_may_change_but_a_booking_date_may_not(deck):
     def booking(day):
         return lambda client: ask(
@@ -213,6 +226,10 @@ def test_r8_today_may_change_but_a_booking_date_may_not(deck):
 
 def test_two_times_may_fall_together_on_a_faster_replay(deck):
     deck.record(with_result("2026-03-01T12:00:01 2026-03-01T12:00:09"))
+    tape = read_tape(deck.path)
+    write_tape(replace(tape, turns=[replace(tape.turns[0], started=9.0)]), deck.path)
+    assert deck.replay(with_result("2026-03-01T12:00:01 2026-03-01T12:00:01")) == ["played"]
+    write_tape(replace(tape, recorded_at=None, zone=None), deck.path)
     assert deck.replay(with_result("2026-03-02T12:00:01 2026-03-02T12:00:01")) == ["played"]
 
 
@@ -347,7 +364,7 @@ def test_r3_drift_plays_on_fails_and_can_be_accepted_offline(deck, tmp_path):
     assert accepted.count("Be brief") == 1
     assert "Accepted 4 turns in 2 tapes" in accepted
     assert deck.replay(changed, days=9) == ["played"] * 3
-    assert "2026-03-10" in deck.said
+    assert "2026-03-01" in deck.said
     assert deck.ledger.clean
     assert "older prompt" in deck.ledger.report()
     assert "older prompt" in agenarc_in_process("tape", "show", deck.path).stdout
