@@ -20,7 +20,7 @@ _MARKS = {"same": "{}", "old": "[-{}-]", "new": "{{+{}+}}"}
 
 
 @dataclass(frozen=True)
-class Span:
+class DiffSpan:
     """A run of text that both sides have, or only one."""
 
     side: Literal["same", "old", "new"]
@@ -32,7 +32,7 @@ class Diff:
     """How one place differs. As text it is one line: `place: [-old-]{+new+}`."""
 
     place: str
-    spans: tuple[Span, ...]
+    spans: tuple[DiffSpan, ...]
     checksum: int = 0
     """Of the words that changed, whether they are shown or not."""
 
@@ -47,7 +47,7 @@ class Diff:
 
     def mapped(self, change: Callable[[str], str]) -> "Diff":
         """Passes each of its texts through `change`."""
-        spans = tuple(Span(span.side, change(span.text)) for span in self.spans)
+        spans = tuple(DiffSpan(span.side, change(span.text)) for span in self.spans)
         return replace(self, place=change(self.place), spans=spans)
 
 
@@ -75,27 +75,31 @@ def diff_of(place: str, old: str, new: str, plain: Callable[[str], str] = str) -
     """Shows the first changes with a little of the text around them, which `plain` may reword."""
     found = replacements(old, new)
     pairs = [(old[one.start : one.end], new[one.new_start : one.new_end]) for one in found]
-    spans, done = list[Span](), 0
+    spans, done = list[DiffSpan](), 0
     for one, (removed, added) in zip(found[:_MOST_CHANGES], pairs, strict=False):
         between = _context(plain(old[done : one.start]), bool(spans), True)
-        spans += [Span("same", between), Span("old", _cut(removed)), Span("new", _cut(added))]
+        spans += [
+            DiffSpan("same", between),
+            DiffSpan("old", _cut(removed)),
+            DiffSpan("new", _cut(added)),
+        ]
         done = one.end
     more = len(found) - _MOST_CHANGES
     rest = _context(plain(old[done : found[-more].start if more > 0 else None]), True, False)
-    spans.append(Span("same", rest + f" (and {more} more)" * (more > 0)))
+    spans.append(DiffSpan("same", rest + f" (and {more} more)" * (more > 0)))
     shown = tuple(span for span in spans if span.text) if found else ()
     return Diff(place, shown, zlib.crc32(ascii(pairs).encode())).mapped(escape_controls)
 
 
-def spans_in(text: str, diffs: Iterable[Diff]) -> Iterator[Span]:
+def spans_in(text: str, diffs: Iterable[Diff]) -> Iterator[DiffSpan]:
     """Cuts a message into spans. Only the lines that are one of `diffs` have an old or new side."""
     known = {str(diff).strip(): diff for diff in diffs}
     for line in re.split(r"(\n *)", text):
         if diff := known.get(line.strip()):
-            yield Span("same", f"{diff.place}: " if diff.place else "")
+            yield DiffSpan("same", f"{diff.place}: " if diff.place else "")
             yield from diff.spans
         else:
-            yield Span("same", line)
+            yield DiffSpan("same", line)
 
 
 def _aligned(

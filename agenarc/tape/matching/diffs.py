@@ -6,7 +6,7 @@ from itertools import islice
 
 from agenarc._base.secrets import apply_edits
 from agenarc._base.text import escape_controls
-from agenarc._base.word_diffs import Diff, Span, diff_of, replacements
+from agenarc._base.word_diffs import Diff, DiffSpan, diff_of, replacements
 from agenarc.tape.file.last_run import MODEL, PROMPT, TOOL_RESULT
 from agenarc.tape.matching.bindings import Comparison
 from agenarc.tape.matching.tokens import Scanner
@@ -32,7 +32,7 @@ def diffs_in(comparison: Comparison, hide: Callable[[str], str]) -> list[Diff]:
     diffs = [text_diff(*difference) for difference in differences[:_MOST_LINES]]
     if rest := differences[_MOST_LINES:]:
         places = ", ".join(place for place, _, _ in rest[:_MOST_LINES])
-        more = Span("same", places + ", ..." * (len(rest) > _MOST_LINES))
+        more = DiffSpan("same", places + ", ..." * (len(rest) > _MOST_LINES))
         checksum = sum(text_diff(*difference).checksum for difference in rest[:_MOST_LINES])
         diffs.append(Diff(f"...and {len(rest):,} more", (more,), checksum).mapped(escape_controls))
     return diffs
