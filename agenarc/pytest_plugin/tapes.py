@@ -77,11 +77,11 @@ def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
     try:
         # Failed until it has passed, so that Ctrl-C in mid-test writes no half recording.
         player.close(failed=item.stash.get(_FAILED, False) or _RETURNED not in item.stash)
-        if proof and isinstance(player, tapes.Recorder):
+        if proof and isinstance(player, tapes.Recorder) and player.set_aside:
             from agenarc.pytest_plugin.proofs import prove
 
-            player.outcome, outcome = "", player.outcome
-            player.outcome = prove(item, player, proof) if player.set_aside else outcome
+            player.outcome = ""  # it is not true unless the proof holds
+            player.outcome = prove(item, player, proof)
         elif run := item.config.pluginmanager.get_plugin(_PROOF_RUN):
             run.varies = player.varies
     except AgenArcError as error:

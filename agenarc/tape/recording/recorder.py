@@ -376,10 +376,8 @@ class Recorder(Player):
         turns = list(old.turns)
         for index, turn in old.exchanges.items():
             turns[index] = cleaned = self.playback.scrubber.clean_stored(turn)
-            has_secrets |= (cleaned.sent, cleaned.response.content) != (
-                turn.sent,
-                turn.response.content,
-            )
+            has_secrets |= cleaned.sent != turn.sent
+            has_secrets |= cleaned.response.content != turn.response.content
         return replace(old, turns=turns) if has_secrets and not self._held.is_damaged else None
 
     def _paid(self) -> list[Call]:
