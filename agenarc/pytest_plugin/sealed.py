@@ -26,7 +26,7 @@ from agenarc.reports import CaseResult, Ending, Failure
 
 
 @dataclass(frozen=True)
-class Order:
+class SuiteOrder:
     """What is to run. It is no path argument, which xdist would copy to a remote worker."""
 
     targets: list[str]
@@ -41,7 +41,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.args = []
-    config.pluginmanager.register(_Suite(Order(**json.loads(config.getoption("case_order")))))
+    config.pluginmanager.register(_Suite(SuiteOrder(**json.loads(config.getoption("case_order")))))
 
 
 def crashed(case_id: str, said: str) -> CaseResult:
@@ -57,7 +57,7 @@ def crashed(case_id: str, said: str) -> CaseResult:
 
 
 class _Suite:
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: SuiteOrder) -> None:
         self._order = order
 
     def pytest_collection_modifyitems(

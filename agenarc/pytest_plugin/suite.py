@@ -73,7 +73,7 @@ def run_suite(
     """
     if spread.shard is not None:
         Shard.read(spread.shard, "--shard")
-    order = sealed.Order(targets, asdict(mode), spread.shard, spread.other_shards)
+    order = sealed.SuiteOrder(targets, asdict(mode), spread.shard, spread.other_shards)
     arguments = [
         *("--noconftest", "--capture=no", "--assert=plain"),
         *(f"-pno:{plugin}" for plugin in _UNUSED_PLUGINS),

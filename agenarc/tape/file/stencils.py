@@ -72,7 +72,7 @@ class _Escapes:
 
 
 @dataclass(slots=True)
-class _Cell:
+class _StencilCell:
     """A value in a frame, and the fixed text ahead of it."""
 
     ahead: str
@@ -82,9 +82,9 @@ class _Cell:
     span: tuple[int, int] | None = None
 
 
-_Piece = tuple[_Cell, str]
+_Piece = tuple[_StencilCell, str]
 """A JSON string, and the text that it stands for."""
-_Run = list[tuple[_Cell, int, int]]
+_Run = list[tuple[_StencilCell, int, int]]
 """Cells that together hold one text, each with its start and end in it."""
 
 
@@ -193,9 +193,9 @@ def _cells_of(
     frame: str,
     objects: Mapping[str, tuple[str, str]],
     channels: dict[tuple[str, str], list[_Piece]],
-) -> list[_Cell]:
+) -> list[_StencilCell]:
     """Cuts a frame at its values, and files each string under the event's type and its key."""
-    cells: list[_Cell] = []
+    cells: list[_StencilCell] = []
     done = at = 0
     key = event_type = ""
     pieces: list[tuple[str, _Piece]] = []
@@ -205,14 +205,14 @@ def _cells_of(
             key = token["text"]
             if written := next((o for o in objects if frame.startswith(o, at)), None):
                 name, layout = objects[written]
-                cells.append(_Cell(frame[done:at], layout, name))
+                cells.append(_StencilCell(frame[done:at], layout, name))
                 done = at = at + len(written)
         elif token["pad"]:
-            cells.append(_Cell(frame[done : token.start()], str(len(token["pad"])), "pad"))
+            cells.append(_StencilCell(frame[done : token.start()], str(len(token["pad"])), "pad"))
             done = at
         elif token["unclosed"] is None:
             start, end = token.span("number" if token["number"] else "text")
-            cells.append(cell := _Cell(frame[done:start], frame[start:end]))
+            cells.append(cell := _StencilCell(frame[done:start], frame[start:end]))
             done = end
             if written := token["text"]:
                 event_type = event_type or (written if key == "type" else "")
@@ -220,7 +220,7 @@ def _cells_of(
                 pieces.append((key, (cell, text or written)))
     for key, piece in pieces:
         channels.setdefault((event_type, key), []).append(piece)
-    return [*cells, _Cell(frame[done:], "")]
+    return [*cells, _StencilCell(frame[done:], "")]
 
 
 def _runs_of(
@@ -254,7 +254,7 @@ def _runs_in(text: str, pieces: list[_Piece]) -> Iterator[_Run]:
                 run, at = [], 0
 
 
-def _describe_spans(rows: list[list[_Cell]], texts: Mapping[str, str]) -> None:
+def _describe_spans(rows: list[list[_StencilCell]], texts: Mapping[str, str]) -> None:
     reached: dict[str, int] = {}
     for cell in (cell for row in rows for cell in row):
         if cell.span:
@@ -268,7 +268,7 @@ def _describe_spans(rows: list[list[_Cell]], texts: Mapping[str, str]) -> None:
             reached[cell.hole] = end
 
 
-def _forms_and_rows(rows: list[list[_Cell]]) -> list[str]:
+def _forms_and_rows(rows: list[list[_StencilCell]]) -> list[str]:
     alike: dict[tuple[tuple[str, str], ...], list[int]] = {}
     for index, row in enumerate(rows):
         alike.setdefault(tuple((cell.ahead, cell.hole) for cell in row), []).append(index)
@@ -284,7 +284,7 @@ def _forms_and_rows(rows: list[list[_Cell]]) -> list[str]:
     return [*forms, " ".join(written)]
 
 
-def _part_of_form(cell: _Cell, varies: bool) -> str:
+def _part_of_form(cell: _StencilCell, varies: bool) -> str:
     value = "~*" if varies else _marked(cell.written)
     return _marked(cell.ahead) + (f"~{{{cell.hole} {value}}}" if cell.hole else value)
 

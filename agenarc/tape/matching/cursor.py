@@ -19,7 +19,7 @@ from agenarc.tape.matching.echoes import Echoes
 from agenarc.tape.matching.index import Index, Match
 from agenarc.tape.matching.jsonrpc import NO_STREAM, heard_nothing, is_listening
 from agenarc.tape.matching.made import made_by_agentscope, root_around
-from agenarc.tape.matching.order import Hold, Order
+from agenarc.tape.matching.order import Order, ReplyHold
 from agenarc.tape.matching.retries import dated_now, without_waiting
 from agenarc.tape.matching.script import Script
 from agenarc.tape.matching.view import View
@@ -253,7 +253,9 @@ class Cursor:
             pace.note(turn.started)
             end = turn.started + (turn.seconds or 0)
             if self._order.holds(index):
-                hold = Hold(self._order, index, call.request.is_remote, partial(pace.skip_to, end))
+                hold = ReplyHold(
+                    self._order, index, call.request.is_remote, partial(pace.skip_to, end)
+                )
                 call.response = replace(call.response, hold=hold)
             else:
                 pace.skip_to(end)

@@ -149,7 +149,7 @@ class Order:
             wake()
 
 
-class Hold:
+class ReplyHold:
     """Keeps back the end of one answer until those that finished before it have."""
 
     def __init__(
