@@ -75,7 +75,7 @@ class ImportsMade(NamedTuple):
     settings: tuple[Setting, ...] = ()
 
 
-class _Reading(NamedTuple):
+class _VariablesRead(NamedTuple):
     """The variables that an early import has read, with None for all, and how it found them."""
 
     wanted: WantedImport
@@ -100,7 +100,7 @@ class Libraries:
         """No library is here that might notice a rehearsal, as one that traces calls would."""
         self._rehearsed: set[str] = set()
         self._folders: list[str] = []
-        self._readings: list[_Reading] = []
+        self._readings: list[_VariablesRead] = []
 
     def prepare(self, job: Job) -> None:
         """Imports what every case of this one's family begins with."""
@@ -193,7 +193,7 @@ class Libraries:
                 self._give_up(module)
             self._importing, made = None, variables.changes_since(before)
             if read:
-                self._readings.append(_Reading(wanted, read, dict(os.environ)))
+                self._readings.append(_VariablesRead(wanted, read, dict(os.environ)))
         self.changes |= made
         specs = (
             getattr(sys.modules[name], "__spec__", None) for name in set(sys.modules) - modules
