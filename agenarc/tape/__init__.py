@@ -45,8 +45,10 @@ if TYPE_CHECKING:
     from agenarc.tape.ledger import Call, Ledger, LedgerError
     from agenarc.tape.matching.diffs import text_diff, word_diff
     from agenarc.tape.player import Player
+    from agenarc.tape.recording.failures import RecordingFailed
+    from agenarc.tape.recording.options import RecordingOptions
     from agenarc.tape.recording.proof import Proof, SetAside, read_unproven
-    from agenarc.tape.recording.recorder import Recorder, RecordingFailed, RecordingOptions
+    from agenarc.tape.recording.recorder import Recorder
     from agenarc.tape.recording.saving import read_old, save_tape
     from agenarc.tape.recording.upstream import Upstream
     from agenarc.tape.scrubber import MADE_HEADER

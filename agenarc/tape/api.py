@@ -17,7 +17,8 @@ from agenarc.tape.file.descriptions import describe_sent
 from agenarc.tape.file.folder import used_paths
 from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.player import Player
-from agenarc.tape.recording.recorder import Recorder, RecordingOptions
+from agenarc.tape.recording.options import RecordingOptions
+from agenarc.tape.recording.recorder import Recorder
 from agenarc.tape.recording.upstream import Upstream
 from agenarc.tape.seal.own_guard import own_guard
 from agenarc.tape.seal.run import ALLOW_HOSTS_ADVICE, PATIENCE, Seal

@@ -372,10 +372,17 @@ def decode_reply(response: Response, dialect: Dialect | None) -> Reply | None:
     return reply if isinstance(reply, Reply) else None  # an outside dialect may give anything
 
 
-def _read(response: Response, dialect: Dialect) -> object:
+def events_of(response: Response, dialect: Dialect | None) -> list[dict[str, Any]]:
+    """Gives the JSON objects of a stream, or a whole body as the only one."""
     if framing := response.framing(dialect):
-        events = [framing.unframe(frame) for frame in framing.split(response.content)]
-        return dialect.read_stream(objects(events))
+        return objects([framing.unframe(frame) for frame in framing.split(response.content)])
+    body = json_or_none(response.content)
+    return objects(body if isinstance(body, list) else [body])
+
+
+def _read(response: Response, dialect: Dialect) -> object:
+    if response.framing(dialect):
+        return dialect.read_stream(events_of(response, dialect))
     body = json_or_none(response.content)
     if events := objects(body):  # a stream that is sent as one JSON array
         return dialect.read_stream(events)

@@ -3,6 +3,8 @@
 import asyncio
 import difflib
 import json
+import shlex
+import subprocess
 import tracemalloc
 import urllib.error
 import urllib.request
@@ -25,7 +27,7 @@ from agenarc.tape import (
     read_tape,
     save_tape,
 )
-from agenarc.tape.wire import Request, Response, json_response
+from agenarc.tape.wire import Request, Response, encode_reply, json_response
 from tests.support import ask, chat, client_for, python_in_fork, result, system, user
 from tests.upstream import SSE, calling_tools, chat_event, echo, saying
 
@@ -38,6 +40,11 @@ FAILURES = {
     "dropped": Response(None, breaks="disconnect"),
     "error under 200": json_response(200, {"error": {"message": "Upstream failed"}}),
     "cut": Response(200, SSE, [chat_event("It")], "disconnect"),
+    "error in a choice": json_response(
+        200, {"choices": [{"message": {"content": ""}, "error": {"code": 502}}]}
+    ),
+    "a proxy's page": Response(200, {"content-type": "text/html"}, [b"<html>Sign in</html>"]),
+    "empty": Response(200),
 }
 
 
@@ -119,6 +126,103 @@ def test_missing_asks_again_for_a_failure(upstream, tape_path, talk, failure):
         with opened:
             assert talk("ab") == ["Re: a", "Re: b"]
     assert (asked(upstream), len(read_tape(tape_path).turns), beside(tape_path)) == ("abb", 2, [])
+
+
+def raw(content, kind="application/json", status=200):
+    return Response(status, {"content-type": kind}, [content.encode()])
+
+
+CHAT, MESSAGES, RESPONSES = "/v1/chat/completions", "/v1/messages", "/v1/responses"
+GEMINI, OLLAMA, EMBEDDINGS = "/v1beta/models/m:generateContent", "/api/chat", "/v1/embeddings"
+ODD_ANSWERS = {
+    "an empty reply": (CHAT, raw('{"choices": [{"message": {}, "finish_reason": "length"}]}')),
+    "a reply about errors": (CHAT, saying('{"error": {"code": 1}, "finish_reason": "error"}')),
+    "a stream of another type": (CHAT, raw(chat_event("Hi", "stop").decode(), "text/plain")),
+    "JSON of another type": (CHAT, raw('{"choices": [{"message": {}}]}', "text/html")),
+    "a block of a new kind": (MESSAGES, raw('{"content": [{"type": "hologram"}]}')),
+    "in the background": (RESPONSES, raw('{"status": "queued", "error": null, "output": []}')),
+    "a blocked prompt": (GEMINI, raw('{"promptFeedback": {"blockReason": "SAFETY"}}')),
+    "vectors": (EMBEDDINGS, raw('{"data": [{"embedding": [1]}]}')),
+    "a page of another server": ("/page", raw("<html></html>", "text/html")),
+}
+NO_ANSWERS = {
+    "no choices": (CHAT, raw('{"id": "c", "choices": []}')),
+    "null": (CHAT, raw("null")),
+    "half of the JSON": (CHAT, raw('{"choices": [{"mess')),
+    "a stream that ends badly": (CHAT, Response(200, SSE, [chat_event("It", "error")])),
+    "only comments": (CHAT, Response(200, SSE, [b": waiting\n\n", b"data: [DONE]\n\n"])),
+    "sent to a sign-in page": (CHAT, Response(302, {"location": "/sign-in"})),
+    "an error's type": (MESSAGES, raw('{"type": "error", "error": {"type": "overloaded_error"}}')),
+    "failed": (RESPONSES, raw('{"id": "r", "status": "failed", "output": []}')),
+    "a page for vectors": (EMBEDDINGS, raw("<!DOCTYPE html><p>Sign in", "text/html")),
+} | {
+    f"a gateway's words at {path}": (path, raw('{"detail": "Try later"}'))
+    for path in (CHAT, MESSAGES, RESPONSES, GEMINI, OLLAMA)
+}
+
+
+@pytest.mark.parametrize("name", ODD_ANSWERS | NO_ANSWERS)
+def test_only_what_is_no_reply_at_all_is_asked_for_again(tape_path, name):
+    path, response = (ODD_ANSWERS | NO_ANSWERS)[name]
+    body = {"model": "m", "max_tokens": 9, "messages": [user("a")], "input": "a", "contents": []}
+    request = Request("POST", f"http://model.test{path}", {}, json.dumps(body).encode())
+    response = response if isinstance(response, Response) else encode_reply(response, request)
+    went_live = []
+    for _ in range(2):
+        recorder = Recorder(tape_path, missing=True)
+        take = recorder.respond(request)
+        went_live.append(not isinstance(take, Response))
+        if went_live[-1]:
+            take.begin(response.status, response.headers)
+            take.feed(response.content)
+            take.end()
+        recorder.close()
+    assert went_live == [True, name in NO_ANSWERS]
+
+
+@pytest.mark.parametrize("uncommitted", [None, "all", "an edit", "shared values"])
+def test_no_copy_is_made_of_a_tape_that_git_has(upstream, tmp_path, talk, uncommitted):
+    def git(*arguments):
+        who = ["-c", "user.name=A", "-c", "user.email=a@example.test", "-c", "commit.gpgsign=false"]
+        subprocess.run(["git", *who, *arguments], cwd=tmp_path, check=True, capture_output=True)
+
+    path, prompt = tmp_path / "my evals" / "a.tape.yaml", "Be brief. " * 100
+    with record(path):
+        talk("a", prompt)
+    git("init")
+    if uncommitted != "all":
+        git("add", str(path if uncommitted == "shared values" else path.parent))
+        git("commit", "-m", "Record")
+    if uncommitted == "an edit":
+        path.write_text(f"# Mine\n{path.read_text()}")
+    upstream.answers(saying("Newer"))
+    with record(path) as recorder:
+        talk("a", "Be warm.")
+    assert len(list(path.parent.glob("*.bak"))) == bool(uncommitted)
+    if not uncommitted:
+        for value in path.parent.glob("_shared/*"):
+            value.unlink()
+        git(*shlex.split(recorder.outcome.partition("back: git ")[2]))
+        with play(path):
+            assert talk("a", prompt) == ["Re: a"]
+
+
+@pytest.mark.parametrize("where", ["ours", "theirs", "base", "a side that does not open"])
+def test_the_backup_of_a_conflict_has_no_secret(tape_path, talk, where):
+    key, password = "ghp_" + "aB3dE5gH7jK9" * 3, "Zq81mPw04xLr7"
+    with record(tape_path):
+        talk(["WORDS", "b"])
+    clean = tape_path.read_text()
+    leaky = clean.replace("content: WORDS", f"content: {key}\n        password: {password}")
+    if where == "a side that does not open":
+        leaky, where = f"unknown: 1\n{leaky}", "theirs"
+    ours, base, theirs = (leaky if where == side else clean for side in ("ours", "base", "theirs"))
+    assert key in leaky
+    tape_path.write_text(f"<<<<<<< a\n{ours}||||||| b\n{base}=======\n{theirs}>>>>>>> c\n")
+    with record(tape_path):
+        talk("a")
+    kept = tape_path.with_name(f"{tape_path.name}.bak").read_text()
+    assert ("Re: b" in kept, key in kept, password in kept) == (True, False, False)
 
 
 def test_an_sdks_retry_changes_no_line(upstream, tape_path):

@@ -1,6 +1,5 @@
 """Pairs tapes with their earlier versions, in another folder or at a git revision."""
 
-import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -16,6 +15,7 @@ from agenarc.errors import AgenArcError, FileError
 from agenarc.tape.commands.diff import TapeChange, compare_tapes
 from agenarc.tape.file.folder import tapes_under
 from agenarc.tape.file.format import Tape, parse_tape, read_tape
+from agenarc.tape.file.git import ask_git
 
 
 class _Version(NamedTuple):
@@ -129,9 +129,7 @@ class _Revision:
         return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
     def _git(self, *arguments: str) -> bytes | None:
-        command = ["git", "--literal-pathspecs", "-C", str(self._top), *arguments]
         try:
-            done = subprocess.run(command, capture_output=True, check=False)
+            return ask_git(self._top, "--literal-pathspecs", *arguments)
         except OSError as error:
             raise AgenArcError(f"git cannot be run: {error.strerror}. Install it.") from None
-        return None if done.returncode else done.stdout

@@ -19,6 +19,7 @@ from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.framing import ServerSentEvents
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import (
+    Absence,
     ErrorReport,
     Finish,
     HostedCall,
@@ -273,7 +274,7 @@ def _read_hosted(blocks: list[Json]) -> Iterator[HostedCall]:
 
 def _unread(body: Json) -> tuple[str, ...]:
     if not isinstance(body.get("content"), list):
-        return () if "error" in body else ("a body without content",)
+        return () if "error" in body else (Absence("a body without content"),)
     kinds = (b.get("type") for b in objects(body["content"]) if not _is_hosted_result(b))
     return tuple(f"a block of the type {kind!r}" for kind in kinds if kind not in _KNOWN_BLOCKS)
 

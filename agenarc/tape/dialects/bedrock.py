@@ -12,6 +12,7 @@ from agenarc.tape.dialects.event_stream import AwsEventStream
 from agenarc.tape.dialects.framing import Framing
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import (
+    Absence,
     Finish,
     HostedCall,
     Message,
@@ -34,6 +35,7 @@ _FINISHES: dict[str, Finish | None] = {
     "model_context_window_exceeded": "length",
 }
 _KNOWN_EVENT = re.compile(r"(?:message|contentBlock)(?:Start|Delta|Stop)|metadata|\w+Exception")
+_NO_MESSAGE = Absence("an output without a message")
 _KNOWN_BLOCKS = {
     *("text", "toolUse", "toolResult", "reasoningContent", "citationsContent", "citation"),
     *("image", "document", "video", "audio", "guardContent", "cachePoint"),
@@ -117,7 +119,7 @@ class BedrockConverse(BedrockDialect):
             finish=_FINISHES.get(string(body.get("stopReason")), "stop"),
             signature=string(thoughts[0].get("signature")) if thoughts else "",
             hosted=_hosted_calls(blocks),
-            unread=tuple(unread if "message" in output else ["an output without a message"]),
+            unread=tuple(unread if "message" in output else [_NO_MESSAGE]),
         )
 
     def read_stream(self, events: list[Json]) -> Reply:

@@ -11,7 +11,15 @@ from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest, halves
 from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.framing import ServerSentEvents, compact_json
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
-from agenarc.tape.dialects.neutral import ErrorReport, HostedCall, Message, Prompt, Reply, Usage
+from agenarc.tape.dialects.neutral import (
+    Absence,
+    ErrorReport,
+    HostedCall,
+    Message,
+    Prompt,
+    Reply,
+    Usage,
+)
 from agenarc.tape.dialects.openai_chat import OpenAIChat
 from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL, embedding_of, estimate_tokens
 
@@ -19,7 +27,7 @@ _CHAT = OpenAIChat("openai-chat")
 _TEXT_PATH = "/services/aigc/text-generation/generation"
 _MULTIMODAL_PATH = "/services/aigc/multimodal-generation/generation"
 _UNFINISHED = "null"
-_NO_CHOICES = "an output without text or choices"
+_NO_CHOICES = Absence("an output without text or choices")
 _CODES = {
     401: "InvalidApiKey",
     403: "AccessDenied",

@@ -9,7 +9,7 @@ from typing import Any
 from agenarc.tape.dialects.base import Json
 from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
-from agenarc.tape.dialects.neutral import Finish, HostedCall, Reply, ToolCall, Usage
+from agenarc.tape.dialects.neutral import Absence, Finish, HostedCall, Reply, ToolCall, Usage
 
 _FILTERED = re.compile(r"SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|MODEL_ARMOR")
 _KNOWN_PARTS = {
@@ -36,7 +36,7 @@ def read_events(events: list[Json], unstated_finish: Finish | None) -> Reply:
     if mapping(whole.get("promptFeedback")).get("blockReason"):
         reply = replace(reply, finish="content_filter")
     elif events and not (choices or counts or "error" in whole):
-        reply = replace(reply, unread=("a body without candidates",))
+        reply = replace(reply, unread=(Absence("a body without candidates"),))
     if counts.get("toolUsePromptTokenCount") and not any(c.hosted for c in choices):
         reply = replace(reply, unread=(*reply.unread, "a tool that Gemini ran and does not name"))
     has_written = any(c.text or c.calls or c.thinking or c.hosted for c in choices)

@@ -133,6 +133,12 @@ class ErrorReport:
     """The provider's own name for it, such as `context_length_exceeded`."""
 
 
+class Absence(str):
+    """Among a reply's `unread` parts, says that the body lacks what would make it a reply."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Reply:
     """What a model answers. Its text is in `chunks`, as it was or will be streamed."""

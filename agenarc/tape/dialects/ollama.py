@@ -10,7 +10,16 @@ from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest
 from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.framing import JsonLines
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
-from agenarc.tape.dialects.neutral import Finish, Message, Prompt, Reply, ToolCall, Usage, role_of
+from agenarc.tape.dialects.neutral import (
+    Absence,
+    Finish,
+    Message,
+    Prompt,
+    Reply,
+    ToolCall,
+    Usage,
+    role_of,
+)
 from agenarc.tape.dialects.stand_ins import (
     CREATED_AS_TEXT,
     SCRIPTED_MODEL,
@@ -80,7 +89,7 @@ class OllamaDialect(Dialect):
             calls=calls,
             usage=settled(Usage(count(read), count(written)), read, written),
             finish=finish if body.get("done") else None,
-            unread=() if is_known else ("a body without a message",),
+            unread=() if is_known else (Absence("a body without a message"),),
         )
 
     def read_stream(self, events: list[Json]) -> Reply:

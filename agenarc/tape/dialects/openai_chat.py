@@ -6,7 +6,15 @@ from typing import Any
 
 from agenarc.tape.dialects.base import Json, ProviderRequest, halves
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
-from agenarc.tape.dialects.neutral import Finish, HostedCall, Message, Reply, ToolCall, role_of
+from agenarc.tape.dialects.neutral import (
+    Absence,
+    Finish,
+    HostedCall,
+    Message,
+    Reply,
+    ToolCall,
+    role_of,
+)
 from agenarc.tape.dialects.openai_shared import (
     OpenAIDialect,
     read_usage,
@@ -25,6 +33,7 @@ _ROLES = ("developer", "system", "user", "assistant", "tool", "function")
 _CONTENT = (str, list, type(None))
 _COUNTS = ("prompt_tokens", "completion_tokens")
 _KNOWN_PARTS = ("text", "thinking", "reasoning", "refusal", "reference", "image_url")
+_NO_MESSAGE = Absence("a choice without a message")
 _MOST_CHOICES = 128
 
 
@@ -65,7 +74,7 @@ class OpenAIChat(OpenAIDialect):
         replies = []
         for choice in sorted(objects(body.get("choices")), key=lambda c: count(c.get("index"))):
             reply = _read_choice([mapping(choice.get("message"))], choice.get("finish_reason"))
-            unread = reply.unread if "message" in choice else ("a choice without a message",)
+            unread = reply.unread if "message" in choice else (_NO_MESSAGE,)
             replies.append(replace(reply, finish=reply.finish or "stop", unread=unread))
         return _with_envelope(replies, [body])
 
@@ -130,7 +139,7 @@ def _with_envelope(choices: list[Reply], events: list[Json]) -> Reply:
     """Joins the choices into one reply, with what the body or the events say of them all."""
     if not choices:
         is_known = any("error" in event or event.get("choices") == [] for event in events)
-        choices = [Reply(unread=() if is_known else ("a body without choices",))]
+        choices = [Reply(unread=() if is_known else (Absence("a body without choices"),))]
     # Groq and Moonshot put a stream's usage in places of their own.
     places = (p for e in events for p in (mapping(e.get("x_groq")), *objects(e.get("choices")), e))
     return replace(

@@ -10,6 +10,7 @@ from agenarc.tape.dialects.base import Json, ProviderRequest, halves
 from agenarc.tape.dialects.framing import ServerSentEvents
 from agenarc.tape.dialects.lenient import count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import (
+    Absence,
     ErrorReport,
     Finish,
     HostedCall,
@@ -117,7 +118,7 @@ class OpenAIResponses(OpenAIDialect):
         if status in ("queued", "in_progress"):
             unread += (_IN_BACKGROUND,)
         elif "output" not in body and not body.get("error"):
-            unread += ("a body without output",)
+            unread += (Absence("a body without output"),)
         return Reply(
             chunks=tuple(text_of(item.get("content"), "") for item in messages),
             thinking="".join(text_of(r.get("summary") or r.get("content"), "") for r in reasoning),

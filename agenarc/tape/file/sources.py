@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -13,6 +12,7 @@ from pathlib import Path
 from agenarc._base.paths import CASE_SUFFIXES, TAPE_SUFFIX
 from agenarc._base.project_files import files_around, holds_many_projects, is_report, project_of
 from agenarc._base.user_modules import loaded_files
+from agenarc.tape.file.git import ask_git
 from agenarc.tape.file.store import STORE_FOLDER
 
 _MOST_FILES = 10_000
@@ -92,8 +92,5 @@ def _is_ignored_data(path: Path) -> bool:
     if path.suffix not in _DATA_SUFFIXES or path.name.startswith(".env"):
         return False
     with suppress(OSError):
-        asked = ["git", "check-ignore", "--quiet", "--", str(path)]
-        return not subprocess.run(
-            asked, cwd=path.parent, capture_output=True, check=False
-        ).returncode
+        return ask_git(path.parent, "check-ignore", "--quiet", "--", str(path)) is not None
     return False

@@ -10,6 +10,7 @@ from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.file.turns import ScriptedTurn
 from agenarc.tape.matching.index import Match
+from agenarc.tape.recording.failures import is_answer
 from agenarc.tape.recording.journal import RecordingJournal
 from agenarc.tape.recording.proof import read_unproven
 from agenarc.tape.recording.saving import read_old
@@ -53,7 +54,7 @@ class Holdings:
         old = self.old if with_old else self.nothing()
         paid = journal.read()
         if not paid.turns:
-            answers = (t for t in self._aside.exchanges.values() if t.response.is_success)
+            answers = filter(is_answer, self._aside.exchanges.values())
             paid = replace(self._aside, turns=[t for t in answers if t not in old.turns])
         rescued = after(list(paid.exchanges.values()), end_of(old.exchanges.values()))
         own = [fill(t) if fill and not isinstance(t, Exchange) else t for t in old.turns]

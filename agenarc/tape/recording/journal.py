@@ -25,6 +25,7 @@ from agenarc.errors import FileError
 from agenarc.tape.file.exchange import HISTORY_KEYS, TOOL_METHOD, Exchange
 from agenarc.tape.file.format import Tape, TapeFile
 from agenarc.tape.file.turns import RecordedTurn, ToolTurn, write_turn
+from agenarc.tape.recording.failures import is_answer
 
 Json = dict[str, Any]
 _GAP = b"\n\n"
@@ -80,7 +81,7 @@ class RecordingJournal:
             if "body" in entry:
                 sent = replace(answer.sent, form="body", content=entry["body"])
                 answer = replace(answer, sent=sent)
-            if answer.response.is_success and not answer.response.breaks:
+            if is_answer(answer) and not answer.response.breaks:
                 answers.append(answer)
         latest = entries[0] if answers else {}
         began = datetime.fromisoformat(latest["at"]) if latest.get("at") else None

@@ -13,7 +13,7 @@ from agenarc.tape.headers import RETRY_COUNT_HEADER, lasting
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.echoes import Echoes
 from agenarc.tape.matching.index import Index, Match
-from agenarc.tape.recording.failures import is_failure
+from agenarc.tape.recording.failures import is_answer, is_failure
 from agenarc.tape.recording.histories import HistoryRewriter
 from agenarc.tape.recording.timing import fitted, timed_as
 from agenarc.tape.rewrite import payloads, rewrite_exchange, rewrite_response, rewrite_sent, slots
@@ -127,12 +127,12 @@ class Reconciler:
         """Finds a new failure on whose account the tape would lose an answer."""
         turns = self._index.exchanges.items() if self._failures else ()
         unused = [turn for index, turn in turns if index not in self._index.used and not turn.spare]
-        if not any(turn.response.is_success for turn in unused):
+        if not any(map(is_answer, unused)):
             return None
         expected = Counter(_outline(turn) for turn in unused if is_failure(turn))
         for failure, was_answered in self._failures:
             match = self._match(failure.sent)
-            if match and self._index.exchanges[match.index].response.is_success:
+            if match and is_answer(self._index.exchanges[match.index]):
                 return failure
             expected[_outline(failure)] -= not was_answered
             if expected[_outline(failure)] < 0:
@@ -206,7 +206,7 @@ class Reconciler:
 
     def _add_failure(self, new: Exchange, match: Match | None, retry: Exchange | None) -> None:
         old = self._index.exchanges[match.index] if match else None
-        if match and old and not old.response.is_success:
+        if match and old and not is_answer(old):
             self._take(match)
             if _outline(old) == _outline(new) and not old.stale:
                 self._keep(match.index, new)

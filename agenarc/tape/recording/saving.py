@@ -1,32 +1,28 @@
 """Reads the tape that a recording will replace, and replaces it so that nothing is lost."""
 
-import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from agenarc._base.documents import read_text, write_atomically
+from agenarc._base.documents import read_text
 from agenarc.errors import FileError
+from agenarc.tape.file.conflicts import side_texts, sides_of
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import (
     MergeConflict,
     Tape,
     parse_tape,
     read_tape,
-    standalone_text,
     write_tape,
 )
 from agenarc.tape.file.last_run import forget
 from agenarc.tape.file.store import StoredValueLost
 from agenarc.tape.matching.view import Viewer
+from agenarc.tape.recording.backups import back_up
+from agenarc.tape.recording.failures import is_answer
 from agenarc.tape.recording.journal import RecordingJournal
-
-_CONFLICT = re.compile(
-    r"^<{7}(?: .*)?\n((?s:.*?))(?:^\|{7}(?: .*)?\n(?s:.*?))?^={7}\n((?s:.*?))^>{7}(?: .*)?\n?", re.M
-)
 
 
 class OldTape(NamedTuple):
@@ -44,13 +40,9 @@ def read_old(path: Path) -> OldTape:
         return OldTape(read_tape(path) if path.exists() else Tape(), [])
     except (MergeConflict, StoredValueLost):
         text = read_text(path)
-    sides = []
-    for side in (r"\1", r"\2"):
-        with suppress(FileError):  # the two sides' other changes may not fit together
-            sides.append(parse_tape(_CONFLICT.sub(side, text), path))
-    if not sides:
+    if not (sides := sides_of(text, path)):
         with suppress(FileError):  # its settings still hold, and `redact` must not be dropped
-            head = _CONFLICT.sub(r"\1", text).partition("\nturns:")[0]
+            head = side_texts(text)[0].partition("\nturns:")[0]
             sides.append(parse_tape(f"{head}\nturns: []\n", path))
     ours, theirs = (sides[0], sides[-1]) if sides else (Tape(), Tape())
     redact = list(dict.fromkeys([*ours.redact, *theirs.redact]))
@@ -76,13 +68,12 @@ def put_in_place(tape: Tape | None, path: Path, backup: str | None) -> str:
     """Ends a recording that succeeded, whose tape is None if the old one stays.
 
     Gives a sentence on how to have the old tape back, if the new one lacks any of its answers.
-    The copy is of the file, unless `backup` gives its text.
+    A copy is of the file, unless `backup` gives its text.
     """
     said = ""
     if tape:
         if path.exists() and _would_lose(path, tape):
-            copy = _back_up(path, backup)
-            said = f" The old tape is kept as {copy.name}: rename that to have it back."
+            said = f" {back_up(path, backup)}"
         save_tape(tape, path)
     RecordingJournal(path).discard()
     unproven_path(path).unlink(missing_ok=True)
@@ -105,17 +96,4 @@ def _would_lose(path: Path, new: Tape) -> bool:
 
 
 def _answers(tape: Tape) -> Counter[bytes]:
-    responses = (turn.response for turn in tape.exchanges.values())
-    return Counter(response.content for response in responses if response.is_success)
-
-
-def _back_up(path: Path, backup: str | None) -> Path:
-    """Copies the file to a name beside it, and replaces no earlier copy that differs."""
-    try:
-        text = (backup or standalone_text(path)).encode()
-    except FileError:
-        text = path.read_bytes()
-    copies = (path.with_name(path.name + f".{n}" * (n > 1) + ".bak") for n in count(1))
-    copy = next(copy for copy in copies if not copy.exists() or copy.read_bytes() == text)
-    write_atomically(copy, text)
-    return copy
+    return Counter(turn.response.content for turn in tape.exchanges.values() if is_answer(turn))

@@ -1,0 +1,44 @@
+"""Writes a recording's answers to its journal, and keeps that free of secrets."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from agenarc.errors import FileError
+from agenarc.tape.file.exchange import Exchange
+from agenarc.tape.file.format import Tape
+from agenarc.tape.recording.journal import RecordingJournal
+from agenarc.tape.scrubber import Scrubber
+
+
+class Safekeeper:
+    """Journals the answers that were paid for. `head` gives the tape's clock and its `now`."""
+
+    def __init__(
+        self, journal: RecordingJournal, scrubber: Scrubber, head: Callable[[], Tape]
+    ) -> None:
+        self.trouble = ""
+        """Why the journal cannot be written. It is not raised, as the agent could swallow that."""
+        self._journal, self._scrubber, self._head = journal, scrubber, head
+        self._answers: list[Exchange] = []
+        self._known = scrubber.secrets.known
+
+    def add(self, answer: Exchange) -> None:
+        self.clean()
+        self._answers.append(answer)
+        try:
+            self._journal.append(answer, self._head())
+        except FileError as error:
+            advice = f"Make room on the disk that holds {self._journal.path.parent.resolve()}."
+            self.trouble = self.trouble or f"The journal {error} {advice}"
+            with suppress(FileError):
+                self._journal.append_elsewhere(answer, self._head())
+
+    def clean(self) -> None:
+        """Takes out of the journal what a later call has shown to be secret."""
+        if self._known == self._scrubber.secrets.known:
+            return
+        cleaned = list(map(self._scrubber.clean_stored, self._answers))
+        with suppress(FileError):  # as it is, it still has the answers
+            if cleaned != self._answers:
+                self._journal.rewrite_attempt(cleaned, self._head())
+            self._answers, self._known = cleaned, self._scrubber.secrets.known
