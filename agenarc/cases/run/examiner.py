@@ -84,7 +84,7 @@ class Examiner:
                 if key in ("status", "finish") and context.result.error and not failure.cause:
                     failure = replace(failure, cause=context.result.error)
                 found.append(failure)
-                if context.action and context.result.error and key == context.result.outcome_key:
+                if key == context.result.outcome_key and _has_broken_down(context):
                     attempt.end(Ending.TARGET_FAILED)  # and not in the way that the case expects
                 if context.action == "request" or key not in _OF_THE_TURN:
                     missing = MissingEffect(failure, self._last_turn, self._reply_fits)
@@ -99,3 +99,9 @@ class Examiner:
             trace = traceback.format_exc()
             found.append(Failure("a check that runs", describe_error(error), traceback=trace))
         return found
+
+
+def _has_broken_down(context: Context) -> bool:
+    """Whether the step has failed, and not merely refused a request with a status under 500."""
+    result = context.result
+    return bool(context.action and result.error) and (result.http or 500) >= 500
