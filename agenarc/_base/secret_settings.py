@@ -1,12 +1,9 @@
 """Finds the secrets among a plugin's settings, in its manifest or in the user's config."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
-from agenarc._base.secrets import is_secret_name
-
-_BETWEEN_WORDS = re.compile(r"[-. ]|(?<=[a-z])(?=[A-Z])")
+from agenarc._base.secret_signs import is_likely_token, names_secret_setting
 
 
 def secret_settings(settings: Any, place: str = "", key: str = "") -> Iterator[tuple[str, str]]:
@@ -18,8 +15,7 @@ def secret_settings(settings: Any, place: str = "", key: str = "") -> Iterator[t
         for number, item in enumerate(settings):
             yield from secret_settings(item, f"{place}[{number}]", key)
     elif isinstance(settings, str):
-        variable = _BETWEEN_WORDS.sub("_", key).upper()
-        if variable == "AUTHORIZATION":
+        if key.upper() == "AUTHORIZATION":
             yield place, settings.rpartition(" ")[2]
-        elif is_secret_name(variable) or is_secret_name(variable.removesuffix("S")):
+        elif names_secret_setting(key) or is_likely_token(key, settings):
             yield place, settings

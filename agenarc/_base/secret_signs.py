@@ -1,7 +1,9 @@
 """Tells a secret from ordinary text: by its name, by how its value looks, or by its shape."""
 
+import base64
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote
@@ -76,6 +78,13 @@ _NO_CREDENTIAL = re.compile(
     r"(?:^|_)(?:PUBLIC|PUBLISHABLE|CACHE|IDEMPOTENCY|PARTITION|SORT|ROUTING|OBJECT|GPG)_KEY"
     r"|_(?:FILE|PATH|DIR|SOCK|URL|URI|ENDPOINT|HOST|DOMAIN|NAME|ID|ARN|TYPE|HEADER|PREFIX|USER)$"
 )
+_NAMES_A_RECORD = re.compile(
+    r"(?:^|_)(?:TENANT|CUSTOMER|ORG|ORGANI[SZ]ATION|TEAM|WORKSPACE|PROJECT|SPACE|ISSUE|TICKET|ORDER"
+    r"|ITEM|PRODUCT|STORE|SHARD|ROW|REGION|FEATURE|FLAG|EXPERIMENT|S3)_KEYS?$"
+)
+_LONG_RANDOM_RUN = re.compile(r"[A-Za-z0-9+]{20}")
+_COIN_ADDRESS = re.compile(r"0x[0-9a-fA-F]{1,40}")
+_MEASURE = re.compile(r"\d+(?:\.\d+)?(?: ?/ ?\d+|%)|\d+\.\d+")
 _OF_A_TABLE = re.compile(r"PRIMARY|FOREIGN|UNIQUE|LOOKUP|COLUMN|FIELD")
 _HOOK_VARIABLE = re.compile(r"(?:^|_)(?:WEB)?HOOK")
 _URL = re.compile(r"[\w+:.-]+://(?:([^/\s]*)@)?[^/\s?]*/?([^\s?#]*)\??([^\s#]*)")
@@ -91,21 +100,65 @@ _SAYS_SECRET = re.compile(r"secret|password|token", re.IGNORECASE)
 _CREDENTIAL_FIELD = re.compile(
     r"(?:.*[_-])?(?:api[_-]?key|(?:access|refresh|id|api|auth|authorization|security|bearer|bot"
     r"|identity|subject)[_-]?token|(?:client)?[_-]?secret|(?:secret|access|subscription|private)[_-]?key"
-    r"|pass(?:word|wd|phrase)|authorization)|x-(?:amz|goog)-(?:signature|credential)",
+    r"|pass(?:word|wd|phrase))|(?:(?:proxy|http|x)[_-])?authorization"
+    r"|x_(?:amz|goog)_(?:signature|credential)",
     re.IGNORECASE,
 )
-_MAYBE_CREDENTIAL_FIELD = re.compile(r"(?:session[_-]?)?token|(?:client_|saml)?assertion", re.I)
-_TOKEN_FORM = re.compile(r"(?=\S*\d|\S*[A-Z]{2})\S+")
+# The names below are as `_bare` gives them.
+_CREDENTIAL_PARAMETER = re.compile(
+    r"(?:private|personal|oauth|job|deploy|admin|app|user|client|secret|license)token"
+    r"|(?:hapi|app|auth|license|consumer|master|functions?)key|pwd|pass(?:code)?|jwt"
+    r"|(?:auth|authorization|device)code|(?:code|oauth)verifier|oauthsignature"
+)
+_NOT_A_PLACE = r"(?!.*(?:page|next|continuation|cursor|sync|delta|skip|resume))"
+_PARAMETER_IF_RANDOM = re.compile(
+    r"code|ticket|credentials?|bearer|hmac|otp|(?:session|user|client|account|service)key"
+    rf"|{_NOT_A_PLACE}.*token"
+)
+_FIELD_IF_RANDOM = re.compile(
+    rf"{_NOT_A_PLACE}(?!.*(?:idempotency|request|pagination|payment|card|lock|change|version))"
+    r"(?!(?:from|to|in|out|input|output|base|quote|buy|sell|src|dst|source|target|client)token).*token"
+    r"|(?:client|saml)?assertion|.*jwt|.*credentials?|bearer|.*secret(?:string|value|text|binary)"
+    r"|(?:hapi|app|auth|license|consumer|master|account|signing|encryption)key"
+)
+# These are as `_in_words` gives them.
+_MAYBE_PASSWORD = re.compile(r"(?:.*_)?(?:pass|pwd|pw|passcode)")
+_OF_AN_ACCOUNT = re.compile(
+    r"(?:.*_)?(?:db|database|pg|postgres|mysql|sql|redis|mongo|smtp|e?mail|imap|s?ftp|ssh|ldap"
+    r"|proxy|admin|root|user|login|auth)_(?:pass|pwd|pw)"
+)
+_ANOTHER_PASS = re.compile(
+    r"(?:.*_)?(?:first|second|third|last|final|next|single|multi|forward|backward|render|boarding"
+    r"|day|season|gate|bus|rail|guest_day|tests?|checks?|all|must|did|low|high|band)_pass"
+)
+_WORD_AND_NUMBER = re.compile(r"[A-Za-z]{4,}\d+")
+_PREFERENCE = re.compile(r"lang|locale|theme|zone|tz|region|country|currency|team|route", re.I)
+_SIGNED_PART = re.compile(r"\b(?:Credential|Signature)=(\w+)")
+_SCHEME = r"(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm|oauth|ssws|splunk)"
+_WITH_SCHEME = re.compile(rf"{_SCHEME} +([\w.~+/=:-]+)", re.IGNORECASE)
+
+_TOKEN_FORM = re.compile(r"(?!<|0x)(?=\S*\d|\S*[A-Z]{2})\S+")
 _FIELD_HINTS = {
-    word: re.compile(rf"""{word}[\w-]{{0,40}}+(?:\\*["']| ?[:=])""")
-    for word in ("pass", "token", "secret", "key", "auth", "_pwd", "assertion", "signature")
+    word: re.compile(rf"""{word}[\w-]{{0,40}}+(?:\\*["']|[ \t]{{0,40}}+[:=]|[^<>\n]{{0,80}}+>)""")
+    for word in (
+        *("pass", "token", "secret", "key", "auth", "pw", "assertion", "signature"),
+        *("jwt", "credential", "bearer", "cookie", "hook"),
+    )
 }
 _FIELD_IN_TEXT = re.compile(
-    r"""(?<![\w-]) ([\w-]{3,60}+) (?:\\?["'])? \ ?[:=]\ ?
+    r"""(?<![\w-]) ((?i:(?:api|secret|access)\ (?:key|token)|client\ secret) | [\w-]{3,60}+)
+    (?:\\?["'])? [\ \t]{0,40}+ [:=] [\ \t]{0,40}+
     (?: \\?"((?:[^"\\\n]|\\[^"\n]){6,4096}+)\\?" | '([^'\n]{6,4096}+)'
       | (?:Bearer\ )? ([^\s"'\\,;&()\[\]{}<>]{6,4096}+) (?![(\[]) )""",
     re.VERBOSE | re.ASCII,
 )
+_HEADER_IN_TEXT = re.compile(
+    rf"""(authorization|cookie) \\?["']? [\ \t]{{0,40}}+ [:=] [\ \t]{{0,40}}+ \\?["']?
+    ( {_SCHEME}\ +[\w.~+/=:-]*[\w=] | [\w.-]+=[^\s;"'\\]*+ (?:;\ ?[\w.-]+=[^\s;"'\\]*+)* )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_ELEMENT = re.compile(r"<(?:\w+:)?([\w-]+)(?: [^<>]*)?>(?:<!\[CDATA\[)?([^<]+?)(?:\]\]>)?(?=</)")
+_BETWEEN_SEMICOLONS = re.compile(r";[ \t]*(pwd|password)=([^;\s\"'\\]+)", re.IGNORECASE)
 
 Named = tuple[str, str]
 """What a secret is called, and its value."""
@@ -114,6 +167,13 @@ Named = tuple[str, str]
 def is_opaque(text: str, key: str | None = None) -> bool:
     """Whether text is a signature, encrypted or media, and so may match a key's shape by chance."""
     return key in _OPAQUE_KEYS or _BASE64.fullmatch(text) is not None
+
+
+def names_secret_setting(name: str) -> bool:
+    """Whether a plugin's setting of that name, in any spelling, is a secret."""
+    words = _in_words(name)
+    is_password = _OF_AN_ACCOUNT.fullmatch(words) is not None
+    return is_password or is_secret_name(words) or is_secret_name(words.removesuffix("s"))
 
 
 def is_secret_name(name: str) -> bool:
@@ -159,12 +219,18 @@ def secrets_of_variable(name: str, value: str) -> tuple[str, ...]:
         found += _secrets_of_address(name, *address.groups(""))
     if name.endswith("_PWD") and _PATH.fullmatch(value):  # a shell's folder
         return ()
+    if _ANOTHER_PASS.fullmatch(name.lower()) or _COIN_ADDRESS.fullmatch(value):
+        return ()
+    if name.endswith("PASS") and _MEASURE.fullmatch(value):
+        return ()
     if _PASSWORD_VARIABLE.search(name) or (is_secret_name(name) and not value.isdigit()):
         found.append(value.removeprefix("Bearer "))
     elif _SECRET_IF_NOT_WORDS.search(name) and not (address or _NO_CREDENTIAL.search(name)):
         parts = value.removeprefix("Bearer ").split(",") if "S" in name[-1] else [value]
         found += filter(_looks_secret, map(str.strip, parts))
         if _OF_A_TABLE.search(name) and is_made_of_words(value):
+            return ()
+        if _NAMES_A_RECORD.search(name) and not _LONG_RANDOM_RUN.search(value):
             return ()
     elif is_secret_name(name) and len(value) >= MIN_SECRET_LENGTH:
         found.append(value)
@@ -194,14 +260,74 @@ def _secrets_of_address(name: str, account: str, path: str, query: str) -> Itera
 @lru_cache(maxsize=4096)
 def names_credential(name: str | None) -> bool:
     """Whether a field or a parameter of that name holds a credential, whatever its value."""
-    return _CREDENTIAL_FIELD.fullmatch(re.sub("(?<=[a-z])(?=[A-Z])", "_", name or "")) is not None
+    return _CREDENTIAL_FIELD.fullmatch(_in_words(name or "")) is not None
+
+
+def names_credential_parameter(name: str) -> bool:
+    """Whether a URL's parameter of that name holds a credential, though a field's may not."""
+    return _CREDENTIAL_PARAMETER.fullmatch(_bare(name)) is not None
+
+
+def suggests_credential_parameter(name: str) -> bool:
+    """Whether a URL's parameter of that name holds a credential if its value looks random."""
+    return _PARAMETER_IF_RANDOM.fullmatch(_bare(name)) is not None
 
 
 def is_likely_token(name: str | None, value: str) -> bool:
     """Whether a field called `token` holds a credential. It may just as well hold a word."""
-    is_long = len(value) >= MIN_SECRET_LENGTH
-    is_named_so = is_long and _MAYBE_CREDENTIAL_FIELD.fullmatch(name or "")
-    return bool(is_named_so and _TOKEN_FORM.fullmatch(value))
+    is_named_so = len(value) >= MIN_SECRET_LENGTH and _suggests_token(name or "")
+    is_address = "://" in value[:12]
+    return bool(is_named_so and _TOKEN_FORM.fullmatch(value) and not is_address) and _looks_secret(
+        value
+    )
+
+
+@lru_cache(maxsize=4096)
+def _suggests_token(name: str) -> bool:
+    return _FIELD_IF_RANDOM.fullmatch(_bare(name)) is not None
+
+
+@lru_cache(maxsize=4096)
+def _in_words(name: str) -> str:
+    return re.sub("[-. ]|(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+def _bare(name: str) -> str:
+    return _in_words(name).replace("_", "")
+
+
+def _is_likely_password(name: str, value: str) -> bool:
+    """Whether a field called `pass` or `pwd` holds a password, and no score, ticket or folder."""
+    if not _MAYBE_PASSWORD.fullmatch(name) or _ANOTHER_PASS.fullmatch(name):
+        return False
+    if _OF_AN_ACCOUNT.fullmatch(name):
+        return True
+    if _PATH.fullmatch(value) or _MEASURE.fullmatch(value) or re.search(r"\s|::|^0x", value):
+        return False
+    return not is_made_of_words(value) or _WORD_AND_NUMBER.fullmatch(value) is not None
+
+
+def secrets_of_header(header: str, value: str) -> Iterator[str]:
+    """Gives the secret parts of a header that holds credentials or cookies."""
+    if "cookie" in header:
+        # Several Set-Cookie lines arrive joined by commas, each with its attributes.
+        for name, content in re.findall(r'([^=;,\s]+)="?([^;,"]*)', value):
+            is_plain = _PREFERENCE.search(name) and is_made_of_words(content)
+            if not (is_plain or name.lower() in ("domain", "path", "expires", "samesite")):
+                yield from (content, unquote(content))
+        return
+    scheme, _, credentials = value.partition(" ")
+    yield credentials or value
+    yield from _SIGNED_PART.findall(credentials)
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            user, _, password = base64.b64decode(credentials).decode().partition(":")
+            yield password or user  # a key may be sent as the name, with no password
+
+
+def elements_in(text: str) -> list[Named]:
+    """Lists the name and text of each XML element that holds only text."""
+    return [(name, value.strip()) for name, value in _ELEMENT.findall(text)]
 
 
 def secret_fields(data: Any, name: Any = None) -> Iterator[Named]:
@@ -209,7 +335,7 @@ def secret_fields(data: Any, name: Any = None) -> Iterator[Named]:
     if isinstance(data, str):
         if isinstance(name, str) and (found := _secrets_of_field(name, data)):
             yield from ((name, value) for value in found)
-        elif len(data) > _SHORTEST_PASSWORD and (":" in data or "=" in data):
+        elif len(data) > _SHORTEST_PASSWORD and (":" in data or "=" in data or "</" in data):
             yield from _fields_in_text(data)
     elif isinstance(data, list | tuple):
         for item in data:
@@ -220,10 +346,22 @@ def secret_fields(data: Any, name: Any = None) -> Iterator[Named]:
 
 
 def _secrets_of_field(name: str, value: str) -> tuple[str, ...]:
-    if names_credential(name) or is_likely_token(name, value):
-        value = value.removeprefix("Bearer ")
-        return (value,) if can_be_hidden(value) and not _EXAMPLE.fullmatch(value) else ()
-    return secrets_of_variable(name, value) if name.isupper() else ()
+    words, found = _in_words(name), list[str]()
+    if words.endswith(("cookie", "cookies")):
+        found += (v for v in secrets_of_header("cookie", value) if len(v) >= MIN_SECRET_LENGTH)
+    elif words.endswith("authorization"):  # it may as well be an insurer's or a bank's
+        if with_scheme := _WITH_SCHEME.fullmatch(value):
+            is_prose = is_made_of_words(with_scheme[1]) and not value.startswith("Bearer ")
+            found += () if is_prose else secrets_of_header(words, " ".join(value.split()))
+        elif names_credential(name) and _looks_secret(value):
+            found += [value] if _TOKEN_FORM.fullmatch(value) else _SIGNED_PART.findall(value)
+    elif (
+        names_credential(name) or is_likely_token(name, value) or _is_likely_password(words, value)
+    ):
+        found.append(value.removeprefix("Bearer "))
+    elif name.isupper() or ("hook" in words and _URL.fullmatch(value)):
+        return secrets_of_variable(name if name.isupper() else words, value)
+    return tuple(v for v in found if can_be_hidden(v) and not _EXAMPLE.fullmatch(v))
 
 
 def _fields_in_text(text: str) -> Iterator[Named]:
@@ -234,6 +372,11 @@ def _fields_in_text(text: str) -> Iterator[Named]:
     if text.lstrip()[0] in "{[" and (data := json_or_none(text)) is not None:
         yield from secret_fields(data)
         return
+    whole = [*_HEADER_IN_TEXT.findall(text), *(elements_in(text) if "</" in text else ())]
+    whole += [("password", value) for _, value in _BETWEEN_SEMICOLONS.findall(text)]
+    yield from (
+        (name, secret) for name, value in whole for secret in _secrets_of_field(name, value)
+    )
     at = 0
     while found := _FIELD_IN_TEXT.search(text, at):
         name, quoted, bare = found[1], found[2] or found[3], found[4]

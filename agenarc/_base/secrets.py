@@ -98,6 +98,8 @@ class Secrets:
         self.variables: dict[tuple[str, str], None] = {}
         """Each name and secret value that the environment has had, in order."""
         self.redaction: Redaction | None = None
+        self.not_secret: tuple[re.Pattern[str], ...] = ()
+        """Patterns for values that only look secret. A variable's value is hidden all the same."""
         self.add_environment()
         self.add(secrets)
 
@@ -166,6 +168,13 @@ class Secrets:
             self.redaction = Redaction([*self.patterns, *new], key)
             self._changes += 1
 
+    def is_declared_plain(self, value: str) -> bool:
+        """Whether a `not_secret:` pattern matches all of a value that is not surely hidden."""
+        if not any(pattern.fullmatch(value) for pattern in self.not_secret):
+            return False
+        known = self._spellings.get(value)
+        return known is None or known.source not in ("variable", "pattern")
+
     def learned(self) -> list[Secret]:
         """Lists the secrets whose values it knows, the latest last."""
         return list(dict.fromkeys(self._spellings.values()))
@@ -178,6 +187,8 @@ class Secrets:
         elif (self.redaction or len(text) >= MIN_SECRET_LENGTH) and not is_opaque(text, key):
             spans += ((a, b, Secret(name, text[a:b], "shape")) for a, b, name in shapes_in(text))
             spans += self._redacted_in(text)
+        if self.not_secret:
+            spans = [span for span in spans if not self.is_declared_plain(span[2].value)]
         if not spans:
             return []
         hidden = [found.span() for found in _ALREADY_HIDDEN.finditer(text)]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from agenarc._base.values import as_json_data, as_text, json_or_none
-from agenarc.cases.matchers import Inapplicable, is_forbidden, show
+from agenarc.cases.matchers import HiddenValue, Inapplicable, is_forbidden, show
 from agenarc.cases.placeholders import Values
 
 # How exceptions and frameworks tell of a failure, where the protocol has no flag for it.
@@ -84,7 +84,10 @@ class FailureRule:
         data, fits = data_in(result), []
         for form in () if self.fails_when is None else (result, result if data is None else data):
             with suppress(Inapplicable):
-                fits.append(is_forbidden(self.fails_when, form, self.values))
+                try:
+                    fits.append(is_forbidden(self.fails_when, form, self.values))
+                except HiddenValue:  # a tool does not tell of its failure inside a secret
+                    fits.append(False)
         if fits:
             return Sign("what fails_when matches", True) if any(fits) else None
         wordings = [_SAYS_IT_FAILED, *[_SOUNDS_FAILED] * guesses] if reads_prose else []

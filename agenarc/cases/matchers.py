@@ -12,8 +12,17 @@ from typing import Any
 
 from jmespath.exceptions import JMESPathError
 
+from agenarc._base.secrets import map_text
 from agenarc._base.text import shorten
 from agenarc._base.values import UNREADABLE, as_text, json_or_none
+from agenarc.cases.hidden_values import (
+    UNLIKE_VALUES,
+    filled,
+    has_match,
+    has_text,
+    hidden_in,
+    is_text,
+)
 from agenarc.cases.placeholders import Values, fill, fill_text
 from agenarc.cases.places import as_jmespath, look_up, meant_by
 
@@ -33,6 +42,37 @@ class Inapplicable(Exception):
 
 class Unreadable(Inapplicable):
     """The value is there, but is neither text nor JSON data."""
+
+
+class HiddenValue(Unreadable):
+    """The verdict depends on a value of which the tape has only a placeholder or a stand-in."""
+
+
+def _known(verdict: bool | None, text: str) -> bool:
+    if verdict is None:
+        raise HiddenValue(
+            f"{show(text)}, where the verdict depends on the value behind {hidden_in(text)[0]}, "
+            "which this run does not have. Let the tool that gives it run for real"
+        )
+    return verdict
+
+
+def _any(test: Callable[[Any], Any], items: Iterable[Any]) -> bool:
+    """Whether an item passes. A hidden value matters only if no other item does."""
+    doubt = None
+    for item in items:
+        try:
+            if test(item):
+                return True
+        except HiddenValue as reason:
+            doubt = doubt or reason
+    if doubt:
+        raise doubt
+    return False
+
+
+def _all(test: Callable[[Any], Any], items: Iterable[Any]) -> bool:
+    return not _any(lambda item: not test(item), items)
 
 
 def show(value: Any) -> str:
@@ -101,7 +141,7 @@ def _readable(value: Any) -> Any:
 def _has_leaf(data: Any, fits: Callable[[Any], Any]) -> bool:
     """Whether any key or plain value fits. It takes all of them to say that none does."""
     leaves = list(_leaves(data))
-    if any(map(fits, filter(_is_readable, leaves))):
+    if _any(fits, filter(_is_readable, leaves)):
         return True
     _require_readable_leaves(leaves)
     return False
@@ -110,6 +150,10 @@ def _has_leaf(data: Any, fits: Callable[[Any], Any]) -> bool:
 def _require_readable_leaves(data: Any) -> None:
     for leaf in _leaves(data):
         _readable(leaf)
+
+
+def _with_value(value: str, text: str, key: str | None) -> str:
+    return filled(text, value)
 
 
 def _expects_null(matcher: Any) -> bool:
@@ -142,6 +186,8 @@ class _Matching:
             except Inapplicable as reason:
                 reasons.append(reason)
         first = next(filter(None, found), None)
+        if first:
+            reasons = [one for one in reasons if not isinstance(one, HiddenValue)]
         if reasons and not (first and self.is_searching):
             raise next((one for one in reasons if isinstance(one, Unreadable)), reasons[0])
         return first
@@ -153,7 +199,11 @@ class _Matching:
             from agenarc.cases.json_schemas import schema_problem
 
             _require_readable_leaves(actual)
-            problem = schema_problem(fill(operand, self.values), actual)
+            problem = schema_problem(schema := fill(operand, self.values), actual)
+            for value in UNLIKE_VALUES if hidden_in(text := as_text(actual)) else ():
+                other = map_text(actual, partial(_with_value, value))
+                if bool(schema_problem(schema, other)) != bool(problem):
+                    _known(None, text)
             return problem and f"{show(actual)}, where {problem}"
         return None if self._holds(key, operand, actual) else show(actual)
 
@@ -198,19 +248,33 @@ class _Matching:
             return opposite.mismatch(operand, actual) is not None
         if operator == "contains":
             parts = operand if isinstance(operand, list) else [operand]
-            found = [self._contains(part, actual) for part in parts]
-            return any(found) if self.forbids else all(found)
+            return self._contains_parts(parts, actual)
         if operator == "matches":
-            find = re.compile(_text(fill(operand, self.values, re.escape))).search
-            is_in_leaf = _has_leaf(actual, lambda leaf: find(as_text(leaf)))
-            return is_in_leaf or bool(find(as_text(actual)))
+            pattern = re.compile(_text(fill(operand, self.values, re.escape)))
+
+            def find(value: Any) -> bool:
+                return _known(has_match(text := as_text(value), pattern), text)
+
+            return _any(lambda search: search(actual), (partial(_has_leaf, fits=find), find))
         bound, number = as_number(fill(operand, self.values)), as_number(actual)
         return number >= bound if operator == "min" else number <= bound
+
+    def _contains_parts(self, parts: list[Any], actual: Any) -> bool:
+        """Whether it has all parts, or any forbidden one. All are tried, to show a mistake."""
+        found, doubts = [], []
+        for part in parts:
+            try:
+                found.append(self._contains(part, actual))
+            except HiddenValue as reason:
+                doubts.append(reason)
+        if doubts and self.forbids not in found:
+            raise doubts[0]
+        return any(found) if self.forbids else all(found)
 
     def _contains(self, part: Any, actual: Any) -> bool:
         wanted = fill(part, self.values)
         if isinstance(actual, str):
-            return _text(wanted) in actual
+            return _known(has_text(actual, _text(wanted)), actual)
         if not isinstance(actual, list | dict):
             raise Inapplicable(f"{show(actual)}, which is not text or a list")
         items = [*actual, *actual.values(), actual] if isinstance(actual, dict) else actual
@@ -219,6 +283,8 @@ class _Matching:
         text = _text(wanted)
 
         def holds_it(leaf: Any) -> bool:
+            if isinstance(leaf, str) and hidden_in(leaf):
+                return _known(has_text(leaf, text), leaf)
             is_searched = self.forbids or isinstance(leaf, str)
             return self._equal(wanted, leaf) or (is_searched and text in as_text(leaf))
 
@@ -226,7 +292,7 @@ class _Matching:
             return _has_leaf(actual, holds_it)
         # A list of names has `refund` only as a whole item, and not in `refund_status`.
         records = [item for item in actual if isinstance(item, dict | list)]
-        is_item = any(_is_readable(item) and self._equal(wanted, item) for item in actual)
+        is_item = _any(partial(self._equal, wanted), filter(_is_readable, actual))
         if is_item or _has_leaf(records, holds_it):
             return True
         _require_readable_leaves(actual)
@@ -254,15 +320,19 @@ class _Matching:
         """Compares two values. Text equals the number that it spells, as a CSV has only text."""
         if expected is not None:
             _readable(actual)
+        is_spelled = isinstance(expected, str) or (self.forbids and type(expected) in (int, float))
+        if is_spelled and isinstance(actual, str) and hidden_in(actual):
+            return _known(is_text(actual, as_text(expected)), actual)
         if isinstance(expected, str) and isinstance(actual, int | float):
             expected = json_or_none(expected.lower())
         if self.forbids and isinstance(actual, str) and isinstance(expected, int | float):
             actual = json_or_none(actual.lower())  # as a framework would coerce it
         if isinstance(expected, dict) and isinstance(actual, dict):
             same_keys = expected.keys() == actual.keys()
-            return same_keys and all(self._equal(expected[key], actual[key]) for key in actual)
+            return same_keys and _all(lambda key: self._equal(expected[key], actual[key]), actual)
         if isinstance(expected, list) and isinstance(actual, list):
-            return len(expected) == len(actual) and all(map(self._equal, expected, actual))
+            pairs = zip(expected, actual, strict=False)
+            return len(expected) == len(actual) and _all(lambda pair: self._equal(*pair), pairs)
         return bool(expected == actual) and isinstance(expected, bool) == isinstance(actual, bool)
 
 

@@ -38,7 +38,8 @@ UpstreamOption = Annotated[
 @app.command()
 def show(path: TapeArgument) -> None:
     """Print a tape, turn by turn."""
-    print(tape.list_turns(tape.read_tape(path), path))
+    shown = tape.read_tape(path)
+    print(tape.list_turns(shown, path, tape.secrets_around([path], [shown])))
 
 
 @app.command()
@@ -213,7 +214,8 @@ def import_cassette(
 def export(path: TapeArgument, output: OutputOption, force: ForceOption = False) -> None:
     """Make a vcrpy cassette from a tape's recorded turns."""
     _protect(output, force)
-    left_out = tape.write_cassette(tape.read_tape(path), output)
+    source = tape.read_tape(path)
+    left_out = tape.write_cassette(source, output, tape.secrets_around([path], [source]))
     print(f"Wrote {output}.")
     if left_out:
         reason = "a cassette cannot hold scripted turns, @taped calls or broken connections."

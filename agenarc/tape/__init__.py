@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from agenarc.tape.commands.accept import accept_drift, describe_accepted, runs_by_tape
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
     from agenarc.tape.commands.diff import TapeChange, TurnChange, diff_tapes
-    from agenarc.tape.commands.leaks import is_stored_value, leaks_in
+    from agenarc.tape.commands.leaks import is_stored_value, leaks_in, secrets_around
     from agenarc.tape.commands.prune import put_back, set_aside
     from agenarc.tape.commands.upgrade import upgrade_tape
     from agenarc.tape.commands.versions import changes_between, changes_since
@@ -75,7 +75,7 @@ __all__ = [
     "estimate_tokens", "expand", "guard_this_process", "is_stored_value", "late_calls", "leaks_in",
     "list_turns", "no_proxies", "off_tape", "open_player", "patches", "placeholder_keys", "play",
     "put_back", "read_cassette", "read_old", "read_tape", "read_unproven", "record", "runs_by_tape",
-    "save_tape", "sealed", "serving", "set_aside", "tape_named", "taped", "tapes_in", "tapes_under",
-    "text_diff", "unused_values", "upgrade_tape", "used_paths", "watched_starts",
-    "why_none_are_kept", "why_unfinished", "word_diff", "write_cassette",
+    "save_tape", "sealed", "secrets_around", "serving", "set_aside", "tape_named", "taped",
+    "tapes_in", "tapes_under", "text_diff", "unused_values", "upgrade_tape", "used_paths",
+    "watched_starts", "why_none_are_kept", "why_unfinished", "word_diff", "write_cassette",
 ]  # fmt: skip

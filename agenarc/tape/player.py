@@ -110,7 +110,8 @@ class Player:
                 replace(p, sent=scrubber.clean(p.sent), diff=scrubber.secrets.data(p.diff))
                 for p in cursor.proposals
             ]
-            return LastRun(proposals, list(cursor.index.used), self.tape.digest)
+            used, lacked = list(cursor.index.used), scrubber.names.lacked()
+            return LastRun(proposals, used, self.tape.digest, lacked)
 
     @property
     def secrets(self) -> Secrets:

@@ -1,6 +1,5 @@
 """Takes credentials, and the names of this run's folders and sessions, out of what is stored."""
 
-import base64
 import json
 import re
 from collections.abc import Container, Iterator, Mapping
@@ -10,7 +9,15 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode
 
-from agenarc._base.secret_signs import is_likely_token, is_made_of_words, names_credential
+from agenarc._base.secret_signs import (
+    elements_in,
+    is_likely_token,
+    is_made_of_words,
+    names_credential,
+    names_credential_parameter,
+    secrets_of_header,
+    suggests_credential_parameter,
+)
 from agenarc._base.secrets import (
     MIN_SECRET_LENGTH,
     REDACTED,
@@ -50,16 +57,6 @@ MADE_HEADER = "x-agenarc-made"
 PLACEHOLDER = re.compile(r"<<tape:([a-z]+):(\d+)>>")
 
 _MAYBE_CREDENTIAL_PARAMETERS = {"key", "token", "auth", "appid", "sig", "signature"}
-# Names as `_bare` gives them. The first are sure; the second only if the value looks made up.
-_CREDENTIAL_PARAMETER = re.compile(
-    r"(?:private|personal|oauth|job|deploy|admin|app|user|client|secret|license)token"
-    r"|(?:hapi|app|auth|license|consumer|master|functions?)key|pwd|pass(?:code)?|jwt"
-    r"|(?:auth|authorization|device)code|(?:code|oauth)verifier|oauthsignature"
-)
-_SECRET_IF_RANDOM = re.compile(
-    r"code|ticket|credentials?|bearer|hmac|otp|(?:session|user|client|account|service)key"
-    r"|(?!.*(?:page|next|continuation|cursor|sync|delta|skip|resume)).*token"
-)
 _RANDOM = re.compile(
     r"(?!0x)(?=\S{16})(?=.*(?:[^\W_]{12}|\S{32}))(?=.*[a-z]|.{32})(?=.*\d|.*[A-Z].*[A-Z].*[A-Z])"
     r"[\w.~+/=*!$-]+",
@@ -68,11 +65,8 @@ _RANDOM = re.compile(
 _PARAMETER = re.compile(r"(?<=[?&])([\w-]+)=([^&#]*)")
 _OF_OAUTH = re.compile(r"[?&](?:grant_type|redirect_uri|code_verifier)=")
 _SESSION_HEADER = re.compile(r"session|pass|bearer")
-_PREFERENCE = re.compile(r"lang|locale|theme|zone|tz|region|country|currency|team|route", re.I)
 _FORM = re.compile(r"[\w.%+\[\]-]+=[^&\s]*(?:&[^&\s]*)*")
-_XML_FIELD = re.compile(r"<(?:\w+:)?(\w+)(?: [^<>]*)?>([^<]+)(?=</)")
 _QUERY = re.compile(r"\?[^\s<>\"]+")
-_SIGNED_PART = re.compile(r"\b(?:Credential|Signature)=(\w+)")
 _SHORTEST_MADE_VALUE = 4
 _WHOLE_PATH = r"(?:(?<![\w.-])|(?<=\\[nrt])){}(?![\w-]|\.\w)"
 
@@ -168,7 +162,7 @@ class Scrubber:
         if "x-www-form-urlencoded" in response.headers.get("content-type", ""):
             body = dict(parse_qsl(response.content.decode("latin-1")))
         elif "xml" in response.headers.get("content-type", ""):
-            fields = _XML_FIELD.findall(response.content.decode(errors="replace"))
+            fields = elements_in(response.content.decode(errors="replace"))
             body = [{name: value} for name, value in fields]
         self.learn_fields(body)
 
@@ -186,7 +180,7 @@ class Scrubber:
         for name, value in headers.items():
             if may_be_credential(name):
                 is_sure = surely_holds_credential(name)
-                found = _secrets_in(name, value)
+                found = secrets_of_header(name, value)
                 self.secrets.add((v for v in found if is_sure or not is_made_of_words(v)), name)
 
     def _add(self, name: str, *values: str) -> None:
@@ -198,7 +192,7 @@ class Scrubber:
 
     def _named(self, name: str, value: str) -> str:
         """Gives the placeholder for a field's value, which is hidden there however short it is."""
-        if self._is_made_up(value):
+        if self._is_made_up(value) or self.secrets.is_declared_plain(value):
             return value
         found = self.secrets.find(value)
         is_whole = [span[:2] for span in found] == [(0, len(value))]
@@ -367,7 +361,7 @@ class Scrubber:
             return value
         if not surely_holds_credential(name) and is_made_of_words(value):
             return value
-        self._add(name, *_secrets_in(name, value))
+        self._add(name, *secrets_of_header(name, value))
         return self._field(value, name, is_credential=True)
 
     def _clean_query(self, url: str, for_provider: bool, widely: bool = True) -> str:
@@ -423,39 +417,17 @@ class Scrubber:
 
 def may_name_credential(parameter: str) -> bool:
     """Whether a parameter of that name in a URL may hold a credential."""
-    is_sure = names_credential(parameter) or _CREDENTIAL_PARAMETER.fullmatch(_bare(parameter))
-    return bool(is_sure) or parameter.lower() in _MAYBE_CREDENTIAL_PARAMETERS
-
-
-def _bare(name: str) -> str:
-    return re.sub("[_-]", "", name.lower())
+    is_sure = names_credential(parameter) or names_credential_parameter(parameter)
+    return is_sure or parameter.lower() in _MAYBE_CREDENTIAL_PARAMETERS
 
 
 def _is_secret_parameter(name: str, value: str, url: str) -> bool:
     """Whether a URL's parameter holds a credential. `code=US` and `from_token=ETH` do not."""
-    name = _bare(name)
     if value in ("", REDACTED, "true", "false"):
         return False
-    if _CREDENTIAL_PARAMETER.fullmatch(name):
+    if names_credential_parameter(name):
         return True
     is_function_key = ".azurewebsites.net/" in url and len(value) >= MIN_SECRET_LENGTH
-    if name == "code" and (is_function_key or _OF_OAUTH.search(url)):
+    if name.lower() == "code" and (is_function_key or _OF_OAUTH.search(url)):
         return True
-    return bool(_SECRET_IF_RANDOM.fullmatch(name) and _RANDOM.fullmatch(value))
-
-
-def _secrets_in(header: str, value: str) -> Iterator[str]:
-    if "cookie" in header:
-        # Several Set-Cookie lines arrive joined by commas, each with its attributes.
-        for name, content in re.findall(r'([^=;,\s]+)="?([^;,"]*)', value):
-            is_plain = _PREFERENCE.search(name) and is_made_of_words(content)
-            if not (is_plain or name.lower() in ("domain", "path", "expires", "samesite")):
-                yield from (content, unquote(content))
-        return
-    scheme, _, credentials = value.partition(" ")
-    yield credentials or value
-    yield from _SIGNED_PART.findall(credentials)
-    if scheme.lower() == "basic":
-        with suppress(ValueError):
-            user, _, password = base64.b64decode(credentials).decode().partition(":")
-            yield password or user  # a key may be sent as the name, with no password
+    return bool(suggests_credential_parameter(name) and _RANDOM.fullmatch(value))

@@ -141,6 +141,12 @@ class SecretNames:
         dummies = (os.environ.get(name, PLACEHOLDER_KEY) for name in names if name.isupper())
         return values or [v for v in dummies if v != PLACEHOLDER_KEY and _DUMMY.fullmatch(v)]
 
+    def lacked(self) -> list[str]:
+        """Lists the tape's placeholders for variables that have had no secret in this run."""
+        had = {_as_name(name.upper()) for name, _ in self._secrets.variables}
+        found = filter(None, map(SECRET_PLACEHOLDER.fullmatch, sorted(self._on_tape)))
+        return [one[0] for one in found if one[1].isupper() and had.isdisjoint(one[1].split("-"))]
+
     def adopt(self, values: Mapping[str, str]) -> None:
         """Binds the tape's placeholders to these values for the rest of the playing."""
         for placeholder, value in values.items():

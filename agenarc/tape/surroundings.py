@@ -1,6 +1,7 @@
 """What the files around a tape say about secrets: a suite's `agenarc.yaml`, and `.env`."""
 
 import os
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -22,6 +23,8 @@ class SuiteFile(documents.StrictModel):
 
     redact: list[Pattern] = Field(default_factory=list)
     """Regular expressions for data that tapes and reports replace with stand-ins."""
+    not_secret: list[Pattern] = Field(default_factory=list)
+    """Regular expressions for whole values that look secret, but that tapes are to keep."""
 
 
 def learn_surroundings(secrets: Secrets, tape_path: Path, patterns: Iterable[str] = ()) -> None:
@@ -29,7 +32,10 @@ def learn_surroundings(secrets: Secrets, tape_path: Path, patterns: Iterable[str
     patterns = list(patterns)
     for file in filter(os.path.isfile, _files_around(tape_path, Path.cwd())):
         if file.name == SUITE_FILE:
-            patterns += _patterns_in(documents.read_text(file), file)
+            suite = _suite_in(documents.read_text(file), file)
+            patterns += suite.redact
+            plain = (*secrets.not_secret, *map(re.compile, suite.not_secret))
+            secrets.not_secret = tuple(dict.fromkeys(plain))
         else:
             secrets.add_dotenv(file)
     if patterns:
@@ -46,5 +52,5 @@ def _files_around(tape_path: Path, here: Path) -> list[Path]:
 
 
 @lru_cache(maxsize=32)
-def _patterns_in(text: str, file: Path) -> list[str]:
-    return documents.parse_model(text, file, SuiteFile).redact
+def _suite_in(text: str, file: Path) -> SuiteFile:
+    return documents.parse_model(text, file, SuiteFile)

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from agenarc import LedgerError
 from agenarc._base.secrets import Secrets
-from agenarc.tape import Request, open_player, read_tape
+from agenarc.tape import NotAccepted, Request, accept_drift, open_player, read_tape
 from agenarc.tape.dialects.neutral import Reply, ToolCall
 from agenarc.tape.wire import Response, Take, decode_reply, encode_reply, json_response
+from tests.support import agenarc_in_process
 
 A, B, C = "Aq7madeup1x9z8y7w6", "Bq7madeup2x9z8y7w6", "Cq7madeup3x9z8y7w6"
 SHAPED = "sk-proj-Madeup0123456789abcdefghij"
@@ -375,3 +376,74 @@ def test_a_tapes_own_pattern_hides_its_value_wherever_it_turns_up(run, tape_path
     assert run(agent, "all") == "Hello, Annabel! Name: it"
     assert run(agent).startswith("Hello, Annabel! Name: __redacted.")
     assert "Annabel" not in written(tape_path)
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        *({name: A} for name in ("github_token", "jwt", "pwd", "pass", "db_pass", "SecretString")),
+        {"credentials": A},
+        {"headers": {"Set-Cookie": f"sid={A}; Path=/", "Authorization": f"Token {B}"}},
+        {"webhook_url": f"https://hooks.test/in/{A}"},
+        {"connection": f"Server=db;Uid=sa;Pwd={A};"},
+        f"> GET /\n> Authorization: Basic {A}==\n> Cookie: lang=en; sid={B}",
+        f"password   = {A}\nAPI key:\t{B}",
+        f"<db><password>{A}</password></db>",
+    ],
+)
+def test_a_credential_in_a_tools_result_reaches_no_file(run, tape_path, result):
+    text = result if isinstance(result, str) else json.dumps(result)
+    for mode in ("all", None):
+        run(lambda player: ask(player, "Hi", *with_result(text)), mode)
+    assert "madeup" not in written(tape_path)
+
+
+@pytest.mark.parametrize(
+    ("form", "old", "new"),
+    [
+        ('{"prior_authorization": "%s"}', "approved_in_full", "denied"),
+        ('{"authorization": "%s"}', "Approved for 250 USD", "DECLINED"),
+        ('{"token": "0x%s"}', "A0b86991c6" * 4, "6B175474E8" * 4),
+        ('{"token": "%s"}', "WRAPPED-ETHER-2", "USDC"),
+        ('{"boarding_pass": "%s"}', "BA117x12A9", "BA118x12A9"),
+        ('{"pwd": "%s"}', "/srv/app1x", "/srv/other"),
+        ("SUITE_PASS=%s", "118/120", "0/120"),
+        ("TENANT_KEY=%s", "north-7f3a9c21d4", "south-11aa22bb33"),
+    ],
+)
+def test_ordinary_data_under_a_suggestive_name_is_compared(run, tape_path, form, old, new):
+    run(lambda player: ask(player, "Hi", *with_result(form % old)), "all")
+    assert "__secret" not in written(tape_path)
+    with pytest.raises(LedgerError):
+        run(lambda player: ask(player, "Hi", *with_result(form % new)))
+
+
+def test_accepting_a_run_that_lacked_a_secret_does_not_erase_its_name(run, tape_path, monkeypatch):
+    def drift(rules):
+        with pytest.raises(LedgerError, match="1 drift"):
+            run(lambda player: ask(player, system(rules), "Hi"))
+
+    with monkeypatch.context() as keyed:
+        keyed.setenv("SHOP_KEY", A)
+        run(lambda player: ask(player, system(f"Be brief. {A}"), "Hi"), "all")
+    drift("Stay warm: the key is none")
+    with pytest.raises(NotAccepted, match="SHOP_KEY"):
+        accept_drift(tape_path)
+    monkeypatch.setenv("SHOP_KEY", B)
+    drift("Use no key")
+    assert accept_drift(tape_path)
+
+
+def test_what_is_shown_of_an_older_tape_holds_nothing_that_is_known_by_now(run, tape_path):
+    folder, data = tape_path.parent, f"{A} ann@shop.test"
+    run(lambda player: ask(player, "Hi", *with_result(data), says=[data]), "all")
+    old = tape_path.rename(folder / "old.tape.yaml")
+    run(lambda player: ask(player, "Hi", *with_result("none")), "all")
+    (folder / ".env").write_text(f"SHOP_KEY={A}")
+    (folder / "agenarc.yaml").write_text(f"redact: ['{EMAIL}']")
+    commands = [("show", old), ("diff", old, tape_path), ("export", old, "-o", "out.yaml")]
+    outputs = [agenarc_in_process("tape", *map(str, one), cwd=folder).stdout for one in commands]
+    for text in (*outputs[:2], (folder / "out.yaml").read_text()):
+        assert "__redacted." in text
+        assert A not in text
+        assert "ann@" not in text

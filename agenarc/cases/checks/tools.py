@@ -1,6 +1,7 @@
 """The check `tools`: rules for which tools the agent called."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -11,7 +12,7 @@ from agenarc.cases.blind_spots import CannotCheck, named_in_text
 from agenarc.cases.checks import Check, Context
 from agenarc.cases.failure_rule import data_in
 from agenarc.cases.matcher_mistakes import Matcher
-from agenarc.cases.matchers import Inapplicable, describe, is_forbidden, mismatch, show
+from agenarc.cases.matchers import HiddenValue, Inapplicable, describe, is_forbidden, mismatch, show
 from agenarc.cases.placeholders import Values, fill, fill_text
 from agenarc.cases.places import meant_by
 from agenarc.cases.trajectory import CARRY_THE_REPLY, ToolUse
@@ -105,6 +106,29 @@ class Tools(Check):
 
 
 def _holds(rule: str, expected: list[ExpectedTool], uses: list[ToolUse], values: Values) -> bool:
+    """Whether the rule holds, whatever the values that the tape hides."""
+    doubts = list[HiddenValue]()
+
+    def matches(matcher: object, actual: object, in_doubt: bool) -> bool:
+        try:
+            return not mismatch(matcher, actual, values)
+        except HiddenValue as reason:
+            doubts.append(reason)
+            return in_doubt
+
+    holds = _holds_by(partial(matches, in_doubt=False), rule, expected, uses, values)
+    if doubts and holds != _holds_by(partial(matches, in_doubt=True), rule, expected, uses, values):
+        raise CannotCheck("tools", str(doubts[0]))
+    return holds
+
+
+def _holds_by(
+    matches: Callable[[object, object], bool],
+    rule: str,
+    expected: list[ExpectedTool],
+    uses: list[ToolUse],
+    values: Values,
+) -> bool:
     names = {_name_of(tool, values) for tool in expected}
 
     def fits(tool: ExpectedTool, use: ToolUse) -> bool:
@@ -115,7 +139,7 @@ def _holds(rule: str, expected: list[ExpectedTool], uses: list[ToolUse], values:
             is_in_state = use.state in (states if tool.answered else ("unanswered",))
         if not is_in_state or _name_of(tool, values) != use.name:
             return False
-        return not any(mismatch(*pair, values) for pair in _compared(tool, use))
+        return all(matches(*pair) for pair in _compared(tool, use))
 
     def is_excused(use: ToolUse) -> bool:
         was_a_try = use.state == "failed" and use.name in names

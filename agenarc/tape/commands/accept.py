@@ -57,6 +57,8 @@ def accept_drift(
     accepted = {index: replace(p, changed=_changed_in(p)) for index, p in accepted.items()}
     _require_leave(list(accepted.values()), {MODEL: other_model, TOOL_RESULT: tool_results}, path)
     turns, exchanges = list(tape.turns), tape.exchanges
+    for index, proposal in accepted.items():
+        _require_placeholders(exchanges[index].sent, proposal.sent, run.lacked, path)
     unused = {i: e for i, e in exchanges.items() if i not in run.used and i not in accepted}
     for index, proposal in accepted.items():
         old = exchanges[index]
@@ -132,7 +134,8 @@ def _joined(runs: Sequence[LastRun], tape: Tape, path: Path) -> LastRun:
         if diffs.setdefault(one.index, one.diff) != one.diff:
             problem = f"its cases want different requests for turn {one.index + 1}"
             raise NotAccepted(f"{path}: {problem}. Give each a tape of its own.")
-    return LastRun(proposals, [index for run in runs for index in run.used], tape.digest)
+    lacked = [placeholder for run in runs for placeholder in run.lacked]
+    return LastRun(proposals, [index for run in runs for index in run.used], tape.digest, lacked)
 
 
 def _changed_in(proposal: Proposal) -> list[str]:
@@ -151,6 +154,17 @@ def _require_leave(proposals: list[Proposal], allowed: Mapping[str, bool], path:
         problem = f"its run had another {' and another '.join(barred)}"
         why, flags = (" ".join(map(texts.__getitem__, barred)) for texts in (_WHY_NOT, FLAG_FOR))
         raise NotAccepted(f"{path}: {problem}. {why} Record again, or accept with {flags}.")
+
+
+def _require_placeholders(old: Sent, new: Sent, lacked: list[str], path: Path) -> None:
+    """Refuses a request that has a blank or a dummy where a run with the secret would send it."""
+    before, after = (f"{sent.url} {sent.content}" for sent in (old, new))
+    for placeholder in lacked:
+        if after.count(placeholder) < before.count(placeholder):
+            raise NotAccepted(
+                f"{path}: its run did not have the secret behind {placeholder}, which the tape "
+                "would lose. Set that variable, if only to a made-up key, and run again."
+            )
 
 
 def _mark(kinds: Iterable[str]) -> str:

@@ -20,6 +20,7 @@ from agenarc._base.documents import check_limits, read_text, write_atomically
 from agenarc._base.secrets import Secrets
 from agenarc.errors import FileError
 from agenarc.tape.commands import cassette_variants
+from agenarc.tape.commands.leaks import scrubber_of
 from agenarc.tape.dialects.registry import is_trace_upload
 from agenarc.tape.file.exchange import TOOL_METHOD, Sent, as_storable
 from agenarc.tape.file.format import Tape, Turn
@@ -111,10 +112,11 @@ def _decompressed(body: bytes, coding: str) -> bytes:
     return plain
 
 
-def write_cassette(tape: Tape, path: Path) -> list[int]:
+def write_cassette(tape: Tape, path: Path, secrets: Secrets | None = None) -> list[int]:
     """Writes a tape as a cassette, and returns the numbers of the turns that one cannot hold."""
+    scrubber = scrubber_of(tape, secrets or Secrets())
     exportable = {
-        index: turn
+        index: scrubber.clean_stored(turn)
         for index, turn in tape.exchanges.items()
         if turn.sent.method != TOOL_METHOD
         and turn.response.status

@@ -5,10 +5,13 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import unified_diff
+from pathlib import Path
 
+from agenarc._base.paths import TAPE_SUFFIX
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import escape_controls
 from agenarc._base.word_diffs import Diff
+from agenarc.tape.commands.leaks import secrets_around
 from agenarc.tape.dialects.neutral import Reply
 from agenarc.tape.file.descriptions import describe_sent, describe_stale, describe_turn
 from agenarc.tape.file.exchange import SESSION_HEADER, Exchange
@@ -66,12 +69,14 @@ class TapeChange:
 
 def diff_tapes(old: Tape, new: Tape) -> list[str]:
     """Lists how two tapes differ, other than in order, ids, times and chunking."""
-    return list(compare_tapes(old, new).lines())
+    return list(
+        compare_tapes(old, new, secrets_around([Path(f"any{TAPE_SUFFIX}")], [old, new])).lines()
+    )
 
 
-def compare_tapes(old: Tape, new: Tape) -> TapeChange:
+def compare_tapes(old: Tape, new: Tape, secrets: Secrets) -> TapeChange:
     """Pairs the turns of two tapes by their place in a conversation."""
-    lines, secrets = [], Secrets()
+    lines = []
     for key in ("ignore", "volatile", "redact"):
         if (before := getattr(old, key)) != (after := getattr(new, key)):
             lines.append(str(text_diff(key, " ".join(before), " ".join(after))))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -57,12 +57,31 @@ def leaks_in(path: Path) -> list[Leak]:
     return list(leaks.values())
 
 
-def _in_turns(tape: Tape, secrets: Secrets) -> Iterator[tuple[int, Secret, bool]]:
-    """Gives what a recording would hide today, and any other text that is shaped like a key."""
+def secrets_around(paths: Sequence[Path], tapes: Sequence[Tape]) -> Secrets:
+    """Learns what to hide when tapes from these places are shown, however old they are."""
+    secrets = user_secrets()
+    patterns = [pattern for tape in tapes for pattern in tape.redact]
+    for path in paths:
+        learn_surroundings(secrets, path, [*patterns, *_patterns_of_case(path)])
+    for tape in tapes:
+        scrubber = scrubber_of(tape, secrets)
+        for turn in tape.exchanges.values() if secrets.redaction else ():
+            scrubber.clean_stored(turn)  # a pattern's value may recur without its context
+    return secrets
+
+
+def scrubber_of(tape: Tape, secrets: Secrets) -> Scrubber:
+    """Makes a scrubber that has heard all of a tape, as if it were being recorded."""
     scrubber = Scrubber(secrets, Tape())
     for turn in tape.exchanges.values():
         scrubber.learn_sent(turn.sent)
         scrubber.learn_response(turn.response, turn.sent.dialect)
+    return scrubber
+
+
+def _in_turns(tape: Tape, secrets: Secrets) -> Iterator[tuple[int, Secret, bool]]:
+    """Gives what a recording would hide today, and any other text that is shaped like a key."""
+    scrubber = scrubber_of(tape, secrets)
     for number, each in enumerate(tape.turns, 1):
         if not isinstance(each, Exchange):
             yield from ((number, s, True) for s in _plainly_in(each.model_dump(), secrets))

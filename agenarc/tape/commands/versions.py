@@ -1,6 +1,7 @@
 """Pairs tapes with their earlier versions, in another folder or at a git revision."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from agenarc._base.secrets import Secrets
 from agenarc._base.text import escape_controls, with_short_paths
 from agenarc.errors import AgenArcError, FileError
 from agenarc.tape.commands.diff import TapeChange, compare_tapes
+from agenarc.tape.commands.leaks import secrets_around
 from agenarc.tape.file.folder import tapes_under
 from agenarc.tape.file.format import Tape, parse_tape, read_tape
 from agenarc.tape.file.git import ask_git
@@ -21,10 +23,11 @@ from agenarc.tape.file.git import ask_git
 class _Version(NamedTuple):
     text: Callable[[], str]
     tape: Callable[[], Tape]
+    path: Path
 
     @classmethod
     def on_disk(cls, path: Path) -> "_Version":
-        return cls(partial(read_text, path), partial(read_tape, path))
+        return cls(partial(read_text, path), partial(read_tape, path), path)
 
 
 def changes_between(old: Path, new: Path) -> list[TapeChange]:
@@ -34,7 +37,9 @@ def changes_between(old: Path, new: Path) -> list[TapeChange]:
             raise FileError(missing, "there is no such file or folder. Check the path.")
         raise AgenArcError("Compare a tape with a tape, or a folder with a folder.")
     if not old.is_dir():
-        change = replace(compare_tapes(read_tape(old), read_tape(new)), name=new.as_posix())
+        change = replace(
+            _compare(_Version.on_disk(old), _Version.on_disk(new)), name=new.as_posix()
+        )
         return [change] if change.remarks or change.turns else []
     before, after = (
         {path.relative_to(top).as_posix(): _Version.on_disk(path) for path in tapes_under(top)}
@@ -80,11 +85,23 @@ def _change(old: _Version | None, new: _Version | None) -> TapeChange:
         if old and new and old.text() == new.text():
             new.tape()  # a value that it shares may be lost
             return TapeChange()
-        change = compare_tapes(old.tape() if old else Tape(), new.tape() if new else Tape())
+        change = _compare(old, new)
     except FileError as error:
-        lines = Secrets().text(with_short_paths(str(error))).splitlines()
+        secrets = Secrets()
+        with suppress(FileError):  # it may be the suite's own file that cannot be read
+            secrets = _secrets_of([old, new])
+        lines = secrets.text(with_short_paths(str(error))).splitlines()
         return TapeChange(status="unreadable", remarks=list(map(escape_controls, lines)))
     return replace(change, status="changed" if old and new else "added" if new else "removed")
+
+
+def _compare(old: _Version | None, new: _Version | None) -> TapeChange:
+    tapes = [version.tape() if version else Tape() for version in (old, new)]
+    return compare_tapes(tapes[0], tapes[1], _secrets_of([old, new], *tapes))
+
+
+def _secrets_of(versions: list[_Version | None], *tapes: Tape) -> Secrets:
+    return secrets_around([version.path for version in versions if version], tapes)
 
 
 class _Revision:
@@ -120,7 +137,7 @@ class _Revision:
             except FileError as error:
                 raise FileError(f"{path} at {self._name}", error.problem, error.line) from None
 
-        return _Version(partial(self._read, path), tape)
+        return _Version(partial(self._read, path), tape, path)
 
     def _read_once(self, path: Path) -> str:
         name = path.relative_to(self._top).as_posix()

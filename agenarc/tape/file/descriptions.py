@@ -98,10 +98,10 @@ def describe_stale(mark: str) -> str:
     return escape_controls(f"recorded for {' and '.join(kinds)}")
 
 
-def list_turns(tape: Tape, path: Path) -> str:
+def list_turns(tape: Tape, path: Path, secrets: Secrets | None = None) -> str:
     """Describes each turn of a tape in two lines: what it waits for, and what it does."""
-    lines, secrets = [f"{path}: {plural(len(tape.turns), 'turn')}"], Secrets()
-    lines += map(escape_controls, (tape.note or "").splitlines())
+    lines, secrets = [f"{path}: {plural(len(tape.turns), 'turn')}"], secrets or Secrets()
+    lines += map(escape_controls, secrets.text(tape.note or "").splitlines())
     lines += (escape_controls(secrets.text(fact)) for fact in _facts_of(tape))
     for number, turn in enumerate(tape.turns, 1):
         asked, answered = describe_turn(turn, secrets)

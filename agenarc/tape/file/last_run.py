@@ -54,6 +54,8 @@ class LastRun:
     used: list[int]
     digest: str = ""
     """That of the tape which was played."""
+    lacked: list[str] = field(default_factory=list)
+    """The tape's placeholders for variables whose secret the playing did not have."""
 
     def as_data(self) -> dict[str, Any]:
         """Gives it as JSON data."""
