@@ -21,6 +21,8 @@ from agenarc.tape.wire import Request, Responder, Response, Take
 if TYPE_CHECKING:
     from agenarc.tape.adapters.transport import TapeTransport
 
+_SECONDS_WORTH_ADVICE = 3600
+
 
 class Player:
     """One playing of a tape. Any thread may use it.
@@ -96,7 +98,20 @@ class Player:
             marks = {i + 1: turn.stale for i, turn in turns if turn.stale and not turn.spare}
             unused, secrets = cursor.unused(), self.playback.scrubber.secrets
             calls, stale = list(self.calls), list(marks)
-            return Ledger(str(self.path), calls, unused, secrets, stale, self.remarks, marks)
+            ledger = Ledger(str(self.path), calls, unused, secrets, stale, self.remarks, marks)
+            if (ledger.drifts or ledger.misses) and (advice := self.clock_advice):
+                return replace(ledger, remarks=list(dict.fromkeys([*self.remarks, advice])))
+            return ledger
+
+    @property
+    def clock_advice(self) -> str:
+        """What to tell of a run that failed under a clock far from the machine's, if it was."""
+        if self.is_recording or abs(self.clock.shift or 0) < _SECONDS_WORTH_ADVICE:
+            return ""
+        return (
+            "Python ran under the tape's recorded clock, but databases and files' times keep the "
+            "machine's. If the agent compares the two, set `clock: real` in the case or the tape."
+        )
 
     @property
     def last_run(self) -> LastRun | None:
@@ -229,6 +244,8 @@ class Player:
         with self.playback.lock:
             if self._shares_secrets:
                 self.playback.scrubber.catch_up()
+            if failed and (advice := self.clock_advice) and advice not in self.remarks:
+                self.remarks.append(advice)
             ledger = self.ledger
             self._keep_proposals()
         if ledger.faults or (ledger.unused and not failed):

@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from email.utils import formatdate
@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import time_machine
 
-from agenarc import AgenArcError, play, record
+from agenarc import AgenArcError, LedgerError, play, record
 from agenarc.tape import off_tape, read_tape
 from agenarc.tape.file.format import write_tape
 from tests.support import agenarc_in_fork, python_in_fork, system, user
@@ -77,6 +77,102 @@ def test_on_the_real_clock_a_worded_time_is_bound(tape_path, form):
         assert not passes(tape_path, lambda player: agent(player, hours=25), clock="real")
 
 
+STAMPS = ["%Y%m%dT%H%M%SZ", "%Y%m%d%H%M%S", "log%Y%m%d%H%M%S%f", "%y%m%d%H%M%S", "a_%F_%H-%M.zip"]
+STAMPS += ["%Y%m%d_%H%M%S", "%Y/%m/%d %T", "%m/%d/%Y %T", "%Y年%m月%d日 %H时%M分", "key_%s"]
+
+
+@pytest.mark.parametrize("form", STAMPS)
+def test_a_stamp_is_a_time_and_no_id(tape_path, form):
+    def agent(player, days=7):
+        from_tool(player, f"until {datetime.now() + timedelta(days):{form}}")
+
+    with machine_at():
+        recorded(tape_path, agent)
+    with machine_at(0.001), play(tape_path, proves=True, clock="real") as player:
+        agent(player)
+    write_tape(replace(read_tape(tape_path), varies=player.varies), tape_path)
+    for clock in ("recorded", "real"):
+        with machine_at(40.3):
+            assert passes(tape_path, agent, clock=clock)
+            assert not passes(tape_path, lambda player: agent(player, 30), clock=clock)
+
+
+def left(days):
+    return int((THEN + timedelta(days, 30) - datetime.now(UTC)).total_seconds())
+
+
+READINGS = [
+    lambda days: f"expires in {left(days) // 60} minutes",
+    lambda days: f"closes in {left(days) // 3600}h {left(days) // 60 % 60}m",
+    lambda days: {"minute": datetime.now().minute, "days": days},
+]
+
+
+@pytest.mark.parametrize("told", READINGS, ids=["minutes", "hours", "parts"])
+def test_what_the_recorded_clock_replays_is_proven_as_it_is(tape_path, told):
+    with machine_at():
+        assert proven(tape_path, lambda player: from_tool(player, told(1))) == []
+    assert passes(tape_path, lambda player: from_tool(player, told(1)))
+    assert not passes(tape_path, lambda player: from_tool(player, told(8)))
+
+
+@pytest.mark.parametrize("wording", ["expires in {} seconds", '{{"expires_in": {}}}', "{}s to go"])
+def test_a_countdown_moves_only_as_far_as_the_clock(tape_path, wording):
+    def telling(*numbers):
+        told = iter(numbers)
+        return lambda player: from_tool(player, wording.format(next(told)))
+
+    with machine_at():
+        assert "countdown" in proven(tape_path, telling(3600, 3599))[0]
+    assert passes(tape_path, telling(3601))
+    assert not passes(tape_path, telling(7200))
+
+
+@pytest.mark.parametrize("ahead", [0, 90, 3600, 7 * 86400])
+def test_a_time_that_the_proof_read_in_the_same_second_binds_on_a_slower_run(tape_path, ahead):
+    with machine_at():
+        recorded(tape_path, lambda player: from_tool(player, at(seconds=ahead)))
+    write_tape(replace(read_tape(tape_path), varies=[]), tape_path)
+    assert passes(tape_path, lambda player: from_tool(player, at(seconds=ahead + 1)))
+
+
+DAYS = ["%m/%d/%Y", "%d/%m/%Y", "%-d.%-m.%Y", "%m/%d/%y", "%Y/%m/%d", "%Y%m%d", "%d-%b-%Y", "%A"]
+DAYS += ["%a", "%A, %B %-d", "%-d %B", "%B %Y", "%Y年%-m月%-d日", "%A %d/%m/%Y %H:%M"]
+
+
+@pytest.mark.parametrize("zone", ZONES)
+def test_on_the_machines_clock_a_day_binds_in_the_common_forms(tape_path, zone):
+    def agent(player, forms=DAYS, days=0):
+        for form in forms:
+            text = f"Today is {datetime.now() + timedelta(days):{form}}."
+            assert send(player, user(text)) == f"Re: {text}" or days
+
+    with machine_at(zone=zone):
+        proven(tape_path, agent)
+    for days in (1, 31, 365.4):
+        with machine_at(days, zone):
+            assert passes(tape_path, agent, clock="real")
+            with suppress(LedgerError), play(tape_path, clock="real") as player:
+                agent(player, days=100)
+            assert len(player.ledger.misses) == len(DAYS)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "clock"),
+    [
+        ("03/01/2026", "02/03/2026", "real"),
+        ("Closed on Friday", "Closed on Saturday", "real"),
+        ("Closed on Sunday", "Closed on Monday", "recorded"),
+        ("Born 03/01/1990", "Born 03/02/1990", "real"),
+    ],
+)
+def test_a_day_that_the_clock_did_not_move_is_a_change(tape_path, before, after, clock):
+    with machine_at():
+        proven(tape_path, lambda player: from_tool(player, before))
+    with machine_at(1):
+        assert not passes(tape_path, lambda player: from_tool(player, after), clock=clock)
+
+
 def at(**distance):
     return (datetime.now(UTC) + timedelta(**distance)).isoformat(timespec="seconds")
 
@@ -87,6 +183,7 @@ CHANGES = {
     "due date": (lambda: at(days=1)[:10], lambda: at(days=2)[:10]),
     "unit": (lambda: int(time.time()), lambda: int(time.time() * 1000)),
     "zone": (at, lambda: at()[:19]),
+    "other zone": (at, lambda: datetime.now(ZoneInfo("Asia/Tokyo")).isoformat(timespec="seconds")),
     "appointment": (lambda: "at 14:00", lambda: "at 14:01"),
     "id like an epoch": (lambda: 1234567890, lambda: 1234567891),
 }
@@ -158,6 +255,17 @@ def test_the_real_clock_can_be_kept(old_tape):
         pass
 
 
+def test_only_a_failure_under_another_days_clock_points_to_the_real_one(old_tape):
+    def report(*messages, **options):
+        with suppress(LedgerError), play(path, **options) as player:
+            send(player, *messages, user("Hi"))
+        return player.ledger.report()
+
+    path = old_tape()
+    assert "clock: real" in report(system("New"))
+    assert "clock: real" not in report() + report(system("New"), clock="real")
+
+
 def test_each_open_tape_has_its_own_clock(old_tape, tape_path):
     async def under(path, pauses):
         with play(path) as player:
@@ -226,7 +334,7 @@ AGENT = """
 import datetime, os, sys
 from openai import OpenAI
 
-RULES = f"It is {datetime.date.today():%A, %B %d}. Docs are in {os.path.dirname(__file__)}."
+RULES = f"It is {datetime.date.today():%A in %Y}. Docs are in {os.path.dirname(__file__)}."
 
 def chat(text):
     messages = [{"role": "system", "content": RULES}, {"role": "user", "content": text}]
@@ -240,14 +348,14 @@ def test_a_case_imports_its_agent_under_the_recorded_clock_in_any_checkout(tmp_p
     (one := tmp_path / "one").mkdir()
     (one / "agent.py").write_text(AGENT)
     (one / "a.case.yaml").write_text(CASE)
-    rules = system(f"It is Monday, March 02. Docs are in {one}.")
+    rules = system(f"It is Monday in 2026. Docs are in {one}.")
     with machine_at(zone="Asia/Kolkata"):
         recorded(one / "a.tape.yaml", lambda player: send(player, rules, user("Hi")))
     two = one.rename(tmp_path / "two")
     done = agenarc_in_fork("lab", "run", two)
     assert done.returncode == 0, done.stdout
     (two / "a.case.yaml").write_text(f"clock: real\n{CASE}")
-    assert "[-Monday" in agenarc_in_fork("lab", "run", two).stdout.replace("Monday, [-", "[-Monday")
+    assert "1 drift" in agenarc_in_fork("lab", "run", two).stdout
 
 
 MARKED_TEST = """

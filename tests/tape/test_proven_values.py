@@ -7,7 +7,7 @@ import secrets
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from uuid import UUID, uuid1, uuid4, uuid5
 
 import pytest
@@ -74,7 +74,9 @@ GENERATED = {
     "URL-safe": lambda: f"https://shop.test/r/{secrets.token_urlsafe(16)}?x=1",
     "letters": lambda: "".join(random.choices("abcdefghijklmnopqrstuvwxyz", k=16)),
     "base 36": lambda: "".join(random.choices("0123456789abcxyz", k=random.randint(10, 12))),
-    "stamped name": lambda: f"run_{datetime.now():%Y%m%d_%H%M%S}.log",
+    "dated": lambda: f"INV-20260301-{random.randrange(24):02}{random.randrange(10**4):04}",
+    "confirmation": lambda: json.dumps({"confirmation": random.randrange(10**5, 10**6)}),
+    "code in a sentence": lambda: f"your code is {random.randrange(10**5, 10**6)}",
     "id of any length": lambda: json.dumps({"id": random.randrange(10 ** random.randint(5, 10))}),
     "temporary file": temporary_name,
     "named temporary file": lambda: temporary_name(prefix="report-", suffix=".csv"),
@@ -139,6 +141,14 @@ def test_a_duration_keeps_its_unit_and_may_be_a_timedelta_or_a_field(tape_path):
 def test_a_proof_fails_on_a_difference_that_nothing_generated(tape_path, texts):
     recorded(tape_path, lambda player: from_tool(player, texts[0]))
     assert not passes(tape_path, lambda player: from_tool(player, texts[1]), proves=True)
+
+
+@pytest.mark.parametrize("stub", [0, 1, "000000"])
+def test_a_random_number_does_not_bind_to_a_stub(tape_path, stub):
+    numbers = iter([482193, 771204, 90417])
+    proven(tape_path, lambda player: from_tool(player, f"order_id={next(numbers)}"))
+    assert passes(tape_path, lambda player: from_tool(player, f"order_id={next(numbers)}"))
+    assert not passes(tape_path, lambda player: from_tool(player, f"order_id={stub}"))
 
 
 def test_what_was_equal_in_the_proof_is_a_constant(tape_path):

@@ -378,6 +378,8 @@ class Playthrough:
             attempt.notes += [player.outcome] * (not player.set_aside) + player.remarks
         else:
             attempt.notes += ledger.notes
+            if has_failed and (advice := player.clock_advice) and advice not in attempt.notes:
+                attempt.notes.append(advice)
 
     def _note_tape(self, ledger: tape.Ledger) -> None:
         """Notes what the reports, and `tape accept --from`, need to know of the played tape."""

@@ -11,7 +11,6 @@ import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -66,10 +65,11 @@ class ShownChoice(StrictModel):
     def texts(self) -> dict[str, str]:
         """Gives the texts that a stencil may have holes for, by name."""
         given = (("think", self.think), ("say", self.say), ("refuse", self.refuse))
-        texts = {name: _joined(text or "") for name, text in given}
+        texts = {name: joined for name, text in given if text and (joined := _joined(text))}
         for number, call in enumerate(self.call or (), 1):
-            texts[f"call{number}"] = _joined(call.args)
-        return {name: text for name, text in texts.items() if text}
+            if joined := _joined(call.args):
+                texts[f"call{number}"] = joined
+        return texts
 
     def facts(self) -> dict[str, str]:
         """Gives the rest of what is shown, which an edit cannot change."""
@@ -126,14 +126,20 @@ class RebuiltChunks(Sequence[bytes]):
         self, shown: ShownReply, wire: str, headers: Mapping[str, str], stored: Mapping[str, str]
     ) -> None:
         self.shown, self._wire, self._headers, self._stored = shown, wire, headers, stored
+        self._built: list[bytes] | None = None
 
     @property
     def rest(self) -> str:
         """What follows the checksum in `wire`, with its stored parts put back."""
         return with_values(self._wire.partition(" ")[2], self._stored)
 
-    @cached_property
+    @property
     def _chunks(self) -> list[bytes]:
+        if self._built is None:  # cached_property takes a lock, which shows in a call's time
+            self._built = self._rebuild()
+        return self._built
+
+    def _rebuild(self) -> list[bytes]:
         via, stencil = self.rest.split(" ", 1)
         frames = fill_stencil(stencil, self.shown.texts())
         if via == "-":
@@ -141,8 +147,8 @@ class RebuiltChunks(Sequence[bytes]):
         else:
             framing = dialect_named(via).framing
             content = b"".join(_frame_from(text, framing) for text in frames)
-        is_sse = Response(200, self._headers).framing(None) and _is_text(content)
-        return SSE.split(content) if is_sse else [content]
+        is_sse = self._headers.get("content-type", "").lower().startswith(SSE.content_type)
+        return SSE.split(content) if is_sse and _is_text(content) else [content]
 
     def __getitem__(self, index: Any) -> Any:
         return self._chunks[index]

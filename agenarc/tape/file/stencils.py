@@ -18,6 +18,8 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
+from json.encoder import encode_basestring, encode_basestring_ascii
 
 from agenarc._base.values import json_or_none
 from agenarc.tape.wire import MAX_BODY_BYTES
@@ -58,7 +60,8 @@ class _Escapes:
         return cls([*options, *codes])
 
     def text(self, text: str) -> str:
-        written = json.dumps(text, ensure_ascii=self._is_ascii)[1:-1]
+        is_plain = self._is_ascii or (text.isascii() and "\x7f" not in text)  # which is faster
+        written = (encode_basestring_ascii if is_plain else encode_basestring)(text)[1:-1]
         return written.translate(self._table) if self._table else written
 
     def value(self, text: str, layout: str) -> str:
@@ -69,6 +72,11 @@ class _Escapes:
         else:
             written = json.dumps(value, ensure_ascii=is_ascii, separators=_LAYOUTS[layout])
         return written.translate(self._table)
+
+
+@lru_cache(maxsize=32)
+def _escapes_named(options: str) -> _Escapes:
+    return _Escapes(options.split())
 
 
 @dataclass(slots=True)
@@ -109,7 +117,12 @@ def fill_stencil(stencil: str, texts: Mapping[str, str]) -> list[str]:
     """Gives the frames back. Raises ValueError if the stencil is broken or a text does not fit."""
     try:
         options, *forms, rows = stencil.split("~|")
-        filler = _Filler(texts, _Escapes(options.split()))
+        escapes = _escapes_named(options)
+        if rows == "0" and forms[0].count("~") == 1:  # the usual reply: one body, with one text
+            ahead, is_said, behind = forms[0].partition("~{say 0:}")
+            if is_said:
+                return [ahead + escapes.text(texts.get("say", "")) + behind]
+        filler = _Filler(texts, escapes)
         parts = [form.split("~*") for form in forms]
         return [filler.frame(parts, row) for row in rows.split(" ")]
     except (LookupError, OverflowError, RecursionError) as error:
@@ -130,6 +143,8 @@ def without_values(stencil: str, keys: Collection[str], store: Callable[[str, st
 
 def with_values(stencil: str, stored: Mapping[str, str]) -> str:
     """Undoes `without_values`, given each file's text."""
+    if "~{stored " not in stencil:
+        return stencil
     if sum(len(stored[name]) for name in STORED_PART.findall(stencil)) > _MAX_CHARACTERS:
         raise ValueError("it expands beyond the limit")
     return STORED_PART.sub(lambda found: stored[found[1]], stencil)
@@ -144,8 +159,10 @@ class _Filler:
 
     def frame(self, forms: list[list[str]], row: str) -> str:
         number, *values = row.split(",")
-        values = [value.replace("~c", ",").replace("~_", " ") for value in values]
-        filled = "".join(a + b for a, b in zip(forms[int(number)], [*values, ""], strict=True))
+        filled, *rest = forms[int(number)]
+        if values or rest:
+            values = [value.replace("~c", ",").replace("~_", " ") for value in values]
+            filled += "".join([a + b for a, b in zip(values, rest, strict=True)])
         self._use(len(filled))
         return _MARK.sub(self._expand, filled)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from agenarc._base.secrets import REDACTED, Edit, apply_edits
-from agenarc.tape.matching.clock import TIME_KINDS, Clock, read_time
+from agenarc.tape.matching.clock import DAY, TIME_KINDS, Clock, read_time
 from agenarc.tape.matching.forms import (
     MASK,
     SHORTEST_UNIQUE,
@@ -171,7 +171,7 @@ class Bindings:
         forms = set[Form]()
         for slot in slots[0] & slots[1]:
             old, new = recorded.pieces[slot].content, live.pieces[slot].content
-            if old.shape == new.shape and not any(t.kind == "epoch" for t in old.tokens):
+            if old.shape == new.shape and not any(t.may_be_an_id for t in old.tokens):
                 continue
             if old.leaves.keys() != new.leaves.keys():
                 return None
@@ -260,7 +260,9 @@ class Bindings:
                 return True
             if not (self._may_vary(old) or form.is_measured):
                 return is_equal
-            if form.kind == "number":
+            if not (is_equal or self._is_in_range(form, old.text, new.text, result)):
+                return False
+            if not form.is_id:
                 result.varied[form.entry(old.text)] = None
                 return True
         if old.text in result.forward or new.text in result.backward:
@@ -270,6 +272,12 @@ class Bindings:
         if fits and not is_equal and (form or old.kind == "uuid"):
             result.varied[self._entry(old)] = None
         return fits
+
+    def _is_in_range(self, form: Form, old: str, new: str, result: Comparison) -> bool:
+        if form.kind != "countdown":
+            return not form.is_id or form.could_give(old, new)
+        moved = (float(new) - float(old)) * form.unit
+        return bool(self._pace and self._pace.explains(moved, form.unit, result.started))
 
     def _may_pair(self, old: Token, new: Token, zone: Zone) -> bool:
         """Whether a live id that is new to this playing can be the recorded one, made afresh."""
@@ -296,8 +304,12 @@ class Bindings:
             before, after = read_time(old.kind, old.text), read_time(new.kind, new.text)
             has_its_form = before and after and before.form == after.form
             return bool(was_present and has_its_form and self._clock.is_present(new.kind, new.text))
+        if old.kind == "day":
+            return pace.is_same_day(old.text, new.text)
         if self._guesses:
             may_vary = pace.may_be_from_clock(old, result.started)
+        elif not may_vary:  # the proof may have read the clock in the same second
+            may_vary = was_present or pace.is_in_step(old, result.started)
         return pace.is_same(old, new, result.started, was_present, may_vary)
 
     def _label_fits(
@@ -326,10 +338,12 @@ class Bindings:
         return all(self._bind(a, b, "system", result) for a, b in zip(*uuids, strict=False))
 
     def _forms_in(self, old: Leaf, new: Leaf) -> set[Form] | None:
+        doubtful = ([t for t in leaf.tokens if t.may_be_an_id] for leaf in (old, new))
+        times = {t for pair in zip(*doubtful, strict=False) if _are_near(*pair) for t in pair}
+
         def worded(leaf: Leaf) -> str:
-            judged = (
-                t for t in leaf.tokens if t.kind != "epoch" and t.kind not in self._scanner.forms
-            )
+            known = (t for t in leaf.tokens if t in times or not t.may_be_an_id)
+            judged = (t for t in known if t.kind not in self._scanner.forms)
             return with_key(
                 apply_edits(leaf.text, ((t.start, t.end, MASK) for t in judged)), leaf.key
             )
@@ -342,7 +356,7 @@ class Bindings:
 
     def _is_unique_id(self, token: Token) -> bool:
         form = self._scanner.forms.get(token.kind)
-        is_id = form.kind != "number" if form else token.kind == "uuid"
+        is_id = form.is_id if form else token.kind == "uuid"
         return is_id and len(token.text) >= SHORTEST_UNIQUE
 
     def _may_vary(self, recorded: Token) -> bool:
@@ -351,6 +365,14 @@ class Bindings:
     def _entry(self, recorded: Token) -> str:
         form = self._scanner.forms.get(recorded.kind)
         return form.entry(recorded.text) if form else recorded.text
+
+
+def _are_near(old: Token, new: Token) -> bool:
+    """Whether both are times that one clock could have given, and so no random numbers."""
+    before, after = read_time(old.kind, old.text), read_time(new.kind, new.text)
+    if not (before and after and old.kind == new.kind):
+        return False
+    return abs(before.seconds - after.seconds) < (DAY if old.kind == "epoch" else DAY / 24)
 
 
 def _pairs(old: Content, new: Content) -> Iterator[tuple[Token, Token]]:

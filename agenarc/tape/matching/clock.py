@@ -22,19 +22,44 @@ _WEEKDAY, _MONTH = (
     for names in (_WEEKDAYS, _MONTHS)
 )
 
-TIME = r"""
+_CHINESE_WEEKDAYS = "一二三四五六日"
+_MONTH_AND_DAY = r"(?:0[1-9]|1[0-2]) [-_./]? (?:0[1-9]|[12]\d|3[01])"
+
+STAMP = rf"""
+    (?: 20[2-9]\d [-_./]? {_MONTH_AND_DAY}
+        (?: [T_]? | - (?!\d{{4}}(?!\d)) | [ ] (?=\d\d:|\d\d-\d\d-) )
+        (?:[01]\d|2[0-3]) [-_.:]? [0-5]\d (?: [-_.:]? [0-5]\d (?:\.\d+|\d{{6}}|\d{{3}})? )? Z?
+      | (?:2[1-9]|3\d) (?:0[1-9]|1[0-2]) [0-3]\d [T_-]? [0-2]\d [0-5]\d [0-5]\d )
+    (?! [ ]?[AaPp][Mm]\b )
+"""
+"""A date and a time as file names and calendars have them, such as `20260301T120007Z`."""
+TIME = (
+    r"""
     (?P<iso> \d{4}-\d\d-\d\d [T ] \d\d:\d\d (?::\d\d (?:[.,]\d+)? )? (?:Z|[+-]\d\d:?\d\d)? )
+  | (?P<stamp> STAMP )
   | (?P<date> \d{4}-\d\d-\d\d )
   | (?P<epoch> [12]\d{9} (?:\d{9}|\d{6}|\d{3})? (?:\.\d+)? )
   | (?P<rfc> (?:[MTWFS][a-z]{2},[ ])? \d\d?[ ][JFMASOND][a-z]{2}[ ]\d{4}[ ]\d\d:\d\d(?::\d\d)?
              (?:[ ](?:GMT|UTC?|[+-]\d{4}))? )
   | (?P<repr> datetime\.date(?:time)?\( \d{4} (?:,[ ]\d+){2,6} )
-  | (?P<time> \d\d?:\d\d (?::\d\d (?:\.\d+)? )? (?:[ ]?[AaPp][Mm])? )
+  | (?P<time> \d\d?:\d\d (?::\d\d (?:\.\d+)? )? (?:[ ]?[AaPp][Mm])?
+            | \d\d? [时時点] \d\d? 分 (?:\d\d? 秒)? )
   | (?P<ctime> WEEKDAY [ ] MONTH [ ]+ \d\d? [ ] \d\d:\d\d:\d\d [ ] (?:[A-Z]{3,4}[ ])? \d{4} )
   | (?P<worded> (?:WEEKDAY,?[ ])? (?: MONTH [ ] \d\d?,? | \d\d? [ ] MONTH ) [ ] \d{4}
               | WEEKDAY,?[ ] \d{4}-\d\d-\d\d (?![T ]\d\d:) )
-""".replace("WEEKDAY", _WEEKDAY).replace("MONTH", _MONTH)
+  | (?P<day> \d\d?/\d\d?/\d\d(?:\d\d)? | \d\d?[-.]\d\d?[-.]20\d\d | 20\d\d[/._]\d\d?[/._]\d\d?
+           | 20[2-9]\d (?:0[1-9]|1[0-2]) [0-3]\d | (?:20\d\d年)? \d\d?月\d\d?日
+           | (?:WEEKDAY,?[ ])?
+             (?: MONTH [ ]+ \d\d?(?:st|nd|rd|th)? | \d\d?(?:st|nd|rd|th)? (?:[ ]of)? [ -] MONTH )
+             (?!:\d) (?:,?[ -]20\d\d)?
+           | MONTH [ ] 20\d\d | WEEKDAY | (?:星期|周)[一二三四五六日] )
+""".replace("WEEKDAY", _WEEKDAY)
+    .replace("MONTH", _MONTH)
+    .replace("STAMP", STAMP)
+)
 TIME_KINDS = frozenset(re.findall(r"\?P<(\w+)>", TIME))
+_DAY_PART = re.compile(r"\d+(?:st|nd|rd|th)?|[A-Z][a-z]+|(?:星期|周).")
+_DAY_ORDERS = ("", "d", "Y", "dY", "md", "mdY", "dmY", "Ymd", "mdy", "dmy", "ymd")
 
 
 def steady() -> float:
@@ -55,6 +80,8 @@ class Reading(NamedTuple):
     has_zone: bool
     form: object
     """Equal for two texts that one piece of code could have written."""
+    offset: float = 0
+    """The seconds by which the zone that it names is ahead of UTC."""
 
 
 class Clock:
@@ -142,19 +169,71 @@ def fixed_zone(offset: int) -> str:
 
 
 def read_time(kind: str, text: str) -> Reading | None:
-    """Reads a text of one of the `TIME_KINDS`, or gives None if it only looks like a time."""
+    """Reads a text of one of the `TIME_KINDS`, or gives None if it only looks like a time.
+
+    A `day`, such as `03/01/26` or `Friday`, cannot be read alone: see `is_same_day`.
+    """
+    if kind == "day":
+        return None
     with suppress(ValueError, OverflowError):
         if kind == "epoch":
             return Reading(int(text[:10]), 1, True, len(text.partition(".")[0]))
+        if kind == "stamp":
+            return _read_stamp(text)
         value, wording = _parse(kind, text), re.sub(r"\d+", "0", re.sub("[A-Za-z]+", "a", text))
         if not isinstance(value, datetime):
             return Reading((value - date(1970, 1, 1)).days * DAY, DAY, False, wording)
-        has_seconds = kind == "repr" or re.search(r"(?<![+-])\b\d+:\d\d:\d\d|T\d\d:\d\d:", text)
+        has_seconds = kind == "repr" or re.search(r"(?<![+-])\b\d+:\d\d:\d\d|T\d\d:\d\d:|秒", text)
         step, has_zone = 1 if has_seconds else 60, value.tzinfo is not None
         seconds = value.replace(tzinfo=value.tzinfo or UTC).timestamp()
         is_of_twelve_hours = text[-1] in "Mm"
-        return Reading(seconds, step, has_zone, (step, has_zone, is_of_twelve_hours))
+        offset = (value.utcoffset() or timedelta()).total_seconds()
+        return Reading(seconds, step, has_zone, (step, has_zone, is_of_twelve_hours), offset)
     return None
+
+
+def is_same_day(old: str, then: date, new: str, today: date) -> bool:
+    """Whether two texts of the kind `day` are worded alike, and as far from `today` as from `then`.
+
+    The old one is taken to name the nearest day that it can, which tells a day from a month.
+    """
+    if _DAY_PART.sub("", old).split() != _DAY_PART.sub("", new).split():
+        return False
+    olds, news = _parts_of_day(old), _parts_of_day(new)
+    numbers, words = olds
+    has_day = any(number <= 31 for number in numbers)
+    reach = 0 if not has_day else 400 if len(numbers) + len(words) >= 3 else 31
+    for distance in sorted(range(-reach, reach + 1), key=abs):
+        if orders := _orders_naming(then + timedelta(distance), *olds):
+            return bool(orders & _orders_naming(today + timedelta(distance), *news))
+    return False
+
+
+def _parts_of_day(text: str) -> tuple[list[int], list[str]]:
+    parts = [text[:4], text[4:6], text[6:]] if text.isdigit() else _DAY_PART.findall(text)
+    numbers = [int(part.rstrip("stndrh")) for part in parts if part[0].isdigit()]
+    return numbers, [part[:3] for part in parts if not part[0].isdigit()]
+
+
+def _orders_naming(day: date, numbers: list[int], words: list[str]) -> set[tuple[str, ...]]:
+    """Gives each way to read the parts as that day, as what each part stands for."""
+    weekday = day.weekday()
+    names = {_MONTHS[day.month - 1][:3]: "month", _WEEKDAYS[weekday][:3]: "weekday"}
+    names |= {week + _CHINESE_WEEKDAYS[weekday]: "weekday" for week in ("星期", "周")}
+    if not names.keys() >= set(words):
+        return set()
+    values = {"Y": day.year, "y": day.year % 100, "m": day.month, "d": day.day}
+    fitting = (order for order in _DAY_ORDERS if [values[part] for part in order] == numbers)
+    return {(order, *(names[word] for word in words)) for order in fitting}
+
+
+def _read_stamp(text: str) -> Reading:
+    digits = re.sub(r"\D", "", text)
+    digits = digits if digits.startswith("20") else f"20{digits}"
+    fields: list[Any] = [int(digits[:4]), *map(int, re.findall("..", digits[4:14]))]
+    seconds = datetime(*fields).replace(tzinfo=UTC).timestamp()
+    wording = re.sub(r"\d", "0", re.sub(r"(?<=\d\d)\.\d{3,}(?=Z?$)", "", text))
+    return Reading(seconds, 1 if len(digits) > 12 else 60, text.endswith("Z"), wording)
 
 
 def _parse(kind: str, text: str) -> date | datetime:

@@ -147,7 +147,8 @@ class Cursor:
             turn = self.index.exchanges[offer.match.index]
             if turn.sent.headers:
                 self._echoes.take(turn.sent, offer.call.request.headers)
-            self._feed_streams(turn, offer.call)
+            if self._streams or turn.response.breaks:
+                self._feed_streams(turn, offer.call)
             self._keep_pace(offer.match.index, offer.call)
         elif offer.call.outcome == "played" and offer.call.turn:
             self._script.take(offer.call.turn - 1)

@@ -14,7 +14,9 @@ MASK = "\0"
 
 _ALPHABETS = {"hex": "[0-9a-fA-F]", "id": "[0-9A-Za-z_-]", "digits": "[0-9]"}
 _BASE_36 = "[0-9a-z]{9,13}"  # as JavaScript writes a random number, at no fixed length
-_ENTRY = re.compile(r"([^{]*|.*?)\{(hex|id|base36|digits|number) ([\w.-]+)\}(.*)", re.DOTALL)
+_ENTRY = re.compile(
+    r"([^{]*|.*?)\{(hex|id|base36|digits|number|countdown) ([\w.-]+)\}(.*)", re.DOTALL
+)
 _PIECE = re.compile(
     r"\\[nrt]|\d+\.\d+(?:e-\d+)?(?![\d_]|[a-z]{3})|\d+e-\d+\b|\d+(?=[mun]?s\b)|[\w-]+|.",
     re.ASCII | re.DOTALL,
@@ -22,10 +24,17 @@ _PIECE = re.compile(
 _UNIT = re.compile(r" ?(?:[mµμun]?s|m?secs?|(?:milli|micro|nano)?seconds?|min(?:ute)?s?)\b")
 _MEASURED = re.compile(r"took|taken|elapsed|duration|latency|(?:run|up|wall|cpu)[_ ]?time", re.I)
 _NAMES_A_DURATION = re.compile(r"(?:time|(?<![a-z])(?:ms|s|secs?|seconds))\W*$|Ms\W*$")
-_NAMES_AN_ID = re.compile(
-    r"(?:(?i:(?<![a-z])(?:id|pid|port|process|thread|code|order|ticket|number|no|ref|reference"
-    r"|nonce|seed|job|run|session|request))|Id|ID)\W{1,4}$|#$|localhost:$|127\.0\.0\.1:$"
+_COUNTS_DOWN = re.compile(
+    r"(?<![a-z])(?:expir|remain|left|until|ttl|valid|due|deadline|clos|ends?\b|ago\b|age\b)", re.I
 )
+_NAMES_AN_ID = re.compile(
+    r"(?:(?i:(?<![a-z])(?:id|pid|port|process|thread|code|order|ticket|number|no|nr|num|ref"
+    r"|reference|nonce|seed|job|run|session|request|confirmation|booking|reservation|tracking"
+    r"|receipt|serial|otp|pin|txn|transaction|case|claim|rma|pnr|incident|shipment|identifier))"
+    r"|Id|ID|Number|Code|Ref|No)(?: is)?\W{1,4}$|#$|localhost:$|127\.0\.0\.1:$"
+)
+_TIMED = re.compile(r"seconds|minutes|expires_?in|ttl", re.I)
+_NAMES_A_PROCESS = re.compile(r"pid|process|thread", re.I)
 _EPOCH = re.compile(r"[12]\d{9}(?:\d{9}|\d{6}|\d{3})?(?:\.\d+)?")
 _LEADS = [
     re.compile(r"127\.0\.0\.1:$"),
@@ -47,20 +56,38 @@ class Form(NamedTuple):
 
     before: str
     kind: str
-    """`hex`, `id`, `base36` or `digits` for an id, and `number` for a duration."""
+    """`hex`, `id`, `base36` or `digits` for an id, `number` for a measured duration, and
+    `countdown` for the time to or since a fixed moment."""
     length: int
     """0 if it may have any."""
     after: str
 
     @classmethod
     def of(cls, before: str, kind: str, value: str, after: str) -> "Form":
-        is_free = kind in ("number", "base36") or (kind == "digits" and before)
+        is_free = kind in ("number", "countdown", "base36") or (kind == "digits" and before)
         return cls(before, kind, 0 if is_free else len(value), after)
 
     @property
     def name(self) -> str:
         """The kind of its tokens."""
         return self.entry(str(self.length))
+
+    @property
+    def is_id(self) -> bool:
+        return self.kind not in ("number", "countdown")
+
+    @property
+    def unit(self) -> float:
+        """The seconds in one of a countdown's units."""
+        wording = self.after or self.before
+        if re.search(r"(?i:milli|(?<![a-z])ms)|Ms", wording):
+            return 0.001
+        return 60 if re.search(r"(?i:(?<![a-z])min)|Min", wording) else 1
+
+    def could_give(self, old: str, new: str) -> bool:
+        """Whether what made one number could have made the other. Nothing generates a 0."""
+        is_stub = len(new) == 1 and len(old) > 3 and not _NAMES_A_PROCESS.search(self.before)
+        return not (self.kind == "digits" and is_stub) and bool(new.strip("0"))
 
     @property
     def is_measured(self) -> bool:
@@ -84,8 +111,8 @@ class Form(NamedTuple):
 
     @property
     def _value(self) -> str:
-        if self.kind in ("number", "base36"):
-            return NUMBER if self.kind == "number" else _BASE_36
+        if not self.is_id or self.kind == "base36":
+            return _BASE_36 if self.is_id else NUMBER
         return _ALPHABETS[self.kind] + (f"{{{self.length}}}" if self.length else "+")
 
 
@@ -158,6 +185,8 @@ def _form_of(old: str, new: str, lead: str, rest: str, is_bound: bool) -> Form |
 
 def _form_of_numbers(old: str, new: str, lead: str, rest: str, is_bound: bool) -> Form | None:
     unit = _UNIT.match(rest)
+    if not is_bound and _is_countdown(old, new, lead, rest):
+        return Form.of(lead, "countdown", old, unit[0] if unit else "")
     if not is_bound and (unit or _MEASURED.search(lead) or _NAMES_A_DURATION.search(lead)):
         return Form.of(lead, "number", old, unit[0] if unit else "")
     if not (old + new).isdigit():
@@ -165,6 +194,19 @@ def _form_of_numbers(old: str, new: str, lead: str, rest: str, is_bound: bool) -
     if is_bound or _NAMES_AN_ID.search(lead):
         return Form.of(lead, "digits", old, "")
     return Form.of("", "digits", old, "") if len(old) == len(new) >= SHORTEST_UNIQUE else None
+
+
+def _is_countdown(old: str, new: str, lead: str, rest: str) -> bool:
+    """Whether a number tells how far off a moment is, by its wording or by how little it moved."""
+    unit = _UNIT.match(rest)
+    if _MEASURED.search(lead) or not (
+        unit or _NAMES_A_DURATION.search(lead) or _TIMED.search(lead)
+    ):
+        return False
+    words = lead + (" ".join(rest[unit.end() :].split()[:1]) if unit else "")
+    seconds = Form.of(lead, "countdown", old, unit[0] if unit else "").unit
+    is_steady = float(old) * seconds >= 60 and abs(float(old) - float(new)) <= max(1, 5 / seconds)
+    return is_steady or _COUNTS_DOWN.search(words) is not None
 
 
 def _common_start(old: str, new: str) -> str:

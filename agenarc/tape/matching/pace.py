@@ -4,13 +4,14 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, timedelta
 
-from agenarc.tape.matching.clock import DAY, Clock, Reading, lies_within, read_time
+from agenarc.tape.matching.clock import DAY, Clock, Reading, is_same_day, lies_within, read_time
 from agenarc.tape.matching.tokens import Token
 
 _QUARTER_HOUR = 900  # every zone's midnight falls on one
-_PROOF_SKEW = 61.5
+_ROUND_DISTANCE = 300
+_HOUR = 3600
 _JITTER = 2
 _FURTHEST_EPOCH = 400 * DAY  # a number that is further off is taken for an id
 
@@ -29,6 +30,10 @@ class _Lags:
             self.most = lag
 
 
+def _day_of(seconds: float) -> date:
+    return date(1970, 1, 1) + timedelta(seconds // DAY)
+
+
 class Pace:
     """Keeps a playing's clock in step with its tape, and tells a time that moved with a clock."""
 
@@ -45,14 +50,8 @@ class Pace:
 
     @property
     def start(self) -> float:
-        """The moment that the program's clock is set to.
-
-        A proof is a minute off, on the same day everywhere, so that all that tells the time varies.
-        """
-        if not self._proves:
-            return self._began
-        is_early = self._began % _QUARTER_HOUR < _QUARTER_HOUR / 2
-        return self._began + (_PROOF_SKEW if is_early else -_PROOF_SKEW)
+        """The moment that the program's clock is set to."""
+        return self._began
 
     def note(self, seconds: float) -> None:
         """Takes note that the playing is where the recording was after so many seconds."""
@@ -61,13 +60,12 @@ class Pace:
     def skip_to(self, seconds: float) -> None:
         """Moves the program's clock on, as if a call had taken its recorded time.
 
-        A proof moves only to keep the date, so that a measured duration varies in it.
+        A proof stops at the start of that second, so that a measured duration varies in it.
         """
         clock, moment = self._clock, self._began + seconds
-        machine = clock.machine_now()
-        if clock.shift is not None and moment > (now := machine + clock.shift):
-            is_same_day = moment // _QUARTER_HOUR == now // _QUARTER_HOUR
-            clock.shift += 0 if self._proves and is_same_day else moment - now
+        machine, goal = clock.machine_now(), moment // 1 if self._proves else moment
+        if clock.shift is not None and goal > (now := machine + clock.shift):
+            clock.shift += goal - now
         self._note(moment, machine)
 
     def is_same(
@@ -80,12 +78,14 @@ class Pace:
         before, after = read_time(old.kind, old.text), read_time(new.kind, new.text)
         if not (before and after and before.form == after.form):
             return False
-        clock, asked = self._clock, self._reached if started is None else self._began + started
+        if not self._is_same_zone(before, after):
+            return False
+        clock, asked = self._clock, self._asked(started)
         if was_present and clock.is_overruled:
             return clock.is_present(new.kind, new.text)
         if was_present and self._is_from_import(before, after, old.kind):
             return True
-        sees_machine = clock.shift is None or self.has_children()
+        sees_machine = self._sees_machine
         moved = after.seconds - before.seconds
         for is_machine, least, most in self._moves(before, max(asked, self._reached), asked):
             if old.kind == "time":
@@ -98,6 +98,39 @@ class Pace:
                 return True
         return False
 
+    def is_same_day(self, old: str, new: str) -> bool:
+        """Whether a text like `03/01/26` or `Friday` has moved with the machine's clock."""
+        if not self._sees_machine:
+            return False
+        now = self._clock.machine_now()
+        return any(
+            is_same_day(old, _day_of(recorded + then), new, _day_of(live + here))
+            for then, here in {(0, 0), (self._offset_then(), time.localtime(now).tm_gmtoff)}
+            for recorded, live in ((self._began, self._clock.opened), (self._reached, now))
+        )
+
+    def explains(self, moved: float, unit: float, started: float | None) -> bool:
+        """Whether a count of the time to or since a moment can have moved by so many seconds."""
+        asked, slack = self._asked(started), unit if unit > 1 else 0
+        return any(
+            least - slack < seconds < most + slack
+            for is_machine, least, most in self._moves(Reading(0, 1, True, None), asked, asked)
+            for seconds in (moved, -moved)
+            if self._sees_machine or not is_machine
+        )
+
+    def is_in_step(self, old: Token, started: float | None) -> bool:
+        """Whether a time lay as an expiry does: close to the present, or a round distance off."""
+        reading = read_time(old.kind, old.text)
+        if not (reading and reading.step < DAY and self.may_be_from_clock(old, started)):
+            return False
+        since = reading.seconds + reading.step - self._began
+        lasted = max(self._reached - self._began, started or 0)
+        offsets = (0,) if reading.has_zone else (0, self._offset_then())
+        if reading.step == 1 and any(abs(since - offset) < _HOUR for offset in offsets):
+            return True
+        return (since + _JITTER) % _ROUND_DISTANCE <= lasted + reading.step + 2 * _JITTER
+
     def may_be_from_clock(self, old: Token, started: float | None) -> bool:
         """Guesses whether a time was near the present, and a time of day the present somewhere."""
         if not (reading := read_time(old.kind, old.text)):
@@ -107,6 +140,23 @@ class Pace:
             return abs(since) < (_FURTHEST_EPOCH if old.kind == "epoch" else math.inf)
         lasted = max(self._reached - self._began, started or 0)
         return (since + _JITTER) % _QUARTER_HOUR <= lasted + reading.step + 2 * _JITTER
+
+    @property
+    def _sees_machine(self) -> bool:
+        return self._clock.shift is None or self.has_children()
+
+    def _asked(self, started: float | None) -> float:
+        return self._reached if started is None else self._began + started
+
+    def _is_same_zone(self, before: Reading, after: Reading) -> bool:
+        """Whether they name one zone, in summer or winter, or each the zone of its machine."""
+        if before.offset == after.offset:
+            return True
+        is_later = abs(after.seconds - before.seconds) > DAY
+        if is_later and abs(after.offset - before.offset) == _HOUR:
+            return True
+        here = time.localtime(self._clock.machine_now()).tm_gmtoff
+        return (before.offset, after.offset) == (self._offset_then(), here)
 
     def _note(self, moment: float, machine: float) -> None:
         if moment > self._reached:
@@ -138,13 +188,13 @@ class Pace:
             if not reading.has_zone:
                 offsets.add((self._offset_then(), time.localtime(now).tm_gmtoff))
             for then, here in offsets:
-                if step == 1:
-                    ends = (opened - self._began, now - asked)
-                    least = min(lags.least, *ends) + here - then - _JITTER
-                    most = max(lags.most, *ends) + here - then + _JITTER
-                else:
-                    least = ((opened + here) // step - (last + then) // step) * step
-                    most = ((now + here) // step - (self._began + then) // step) * step
+                ends = (opened - self._began, now - asked)
+                least = min(lags.least, *ends) + here - then - _JITTER
+                most = max(lags.most, *ends) + here - then + _JITTER
+                if step > 1:
+                    first, latest = (opened + here) // step, (now + here) // step
+                    least = step * max(least // step, first - (last + then) // step)
+                    most = step * min(-(-most // step), latest - (self._began + then) // step)
                 yield is_machine, least, most
 
     def _offset_then(self) -> int:

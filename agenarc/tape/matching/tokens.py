@@ -7,14 +7,15 @@ from functools import cache
 from typing import NamedTuple
 
 from agenarc._base.secret_signs import is_opaque
-from agenarc.tape.matching.clock import TIME
+from agenarc._base.secrets import apply_edits
+from agenarc.tape.matching.clock import STAMP, TIME
 from agenarc.tape.matching.forms import NUMBER, UUID, WORD_START, Form
 from agenarc.tape.scrubber import PLACEHOLDER
 
 ANY = "any"
 """The kind of a value that is neither compared nor bound."""
 
-_COULD_HOLD_BUILT_IN = re.compile(r"[0-9]{4}|-[0-9a-fA-F]{4}-|[0-9]:[0-9]")
+_COULD_HOLD_BUILT_IN = re.compile(r"[0-9]|-[0-9a-fA-F]{4}-|Mon|Tue|Wed|Thu|Fri|Sat|Sun|星期|周")
 _SHORTEST_REWORDED = 4
 _BARE_NUMBER = re.compile(NUMBER)
 
@@ -24,6 +25,11 @@ class Token(NamedTuple):
     end: int
     kind: str
     text: str
+
+    @property
+    def may_be_an_id(self) -> bool:
+        """Whether it is a time that a random number could look like."""
+        return self.kind in ("epoch", "stamp") or (self.kind == "day" and self.text.isdigit())
 
 
 class Scanner:
@@ -48,15 +54,17 @@ class Scanner:
         for number, pattern in enumerate(self._volatile):
             kind = ANY if ANY in pattern.groupindex else f"volatile {number}"
             _add(found, [Token(*m.span(), kind, m[0]) for m in pattern.finditer(text) if m[0]])
-        matches = _built_in().finditer(text) if _COULD_HOLD_BUILT_IN.search(text) else ()
-        built_in = [Token(*m.span(), m.lastgroup or "", m[0]) for m in matches]
-        if self._patterns:  # a random number may look like an epoch
-            _add(found, [token for token in built_in if token.kind != "epoch"])
+        built_in = _built_in_tokens(text)
+        if self._patterns:
+            _add(found, [token for token in built_in if not token.may_be_an_id])
             worded = with_key(text, key)
             lead = len(worded) - len(text)
             for kind, pattern in self._patterns:
                 formed = pattern.finditer(worded, lead)
                 _add(found, [Token(m.start() - lead, m.end() - lead, kind, m[0]) for m in formed])
+            if any(token.may_be_an_id for token in built_in):
+                taken = ((t.start, t.end, "x" * len(t.text)) for t in found)
+                built_in = _built_in_tokens(apply_edits(text, taken))
         if built_in:
             _add(found, built_in)
         return found
@@ -68,16 +76,22 @@ class Scanner:
             return found
         found = [token for token in found if token.kind not in self.forms or token.text in bound]
         for kind, form in self.forms.items():
-            starts = () if form.kind == "number" else form.pattern_anywhere().finditer(text)
+            starts = form.pattern_anywhere().finditer(text) if form.is_id else ()
             known = (m for m in starts if m[1] in bound and len(m[1]) >= _SHORTEST_REWORDED)
             for match in known:
                 _add(found, [Token(*match.span(1), kind, match[1])])
         return found
 
 
+def _built_in_tokens(text: str) -> list[Token]:
+    matches = _built_in().finditer(text) if _COULD_HOLD_BUILT_IN.search(text) else ()
+    return [Token(*m.span(), m.lastgroup or "stamp", m[0]) for m in matches]
+
+
 @cache  # slow to compile, and a literal match needs none of it
 def _built_in() -> re.Pattern[str]:
-    pattern = rf"{WORD_START} (?: (?P<uuid>{UUID}) | {TIME} ) (?![0-9a-z])"
+    values = rf"{WORD_START} (?: (?P<uuid>{UUID}) | {TIME} ) | (?<![0-9]) (?=20) {STAMP}"
+    pattern = rf"(?=[0-9a-fA-FJMNOSTW星周]) (?: {values} ) (?![0-9a-z])"
     return re.compile(pattern, re.VERBOSE | re.ASCII)
 
 

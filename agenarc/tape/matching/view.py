@@ -243,7 +243,7 @@ def fingerprint(
     def masks(text: str) -> Iterator[Edit]:
         for start, end, kind, value in scanner.scan(text):
             form = scanner.forms.get(kind)
-            is_any = kind == ANY or (form and form.kind == "number")
+            is_any = kind == ANY or (form and not form.is_id)
             if not is_any and kind not in TIME_KINDS:
                 name = form.kind if form else kind
                 yield start, end, f"<{name} {numbers.setdefault(value, len(numbers) + 1)}>"
