@@ -41,7 +41,9 @@ class StaleGate:
             yield Failure("no stale turn", actual, "Refresh them: agenarc lab record --stale")
         if self.max_days is not None and tape.is_recorded and (age := self._too_old(tape)):
             expected = f"a tape recorded in the last {self.max_days:g} days"
-            yield Failure(expected, f"{name} {age}", "Record it again.")
+            # A plain recording keeps the date of a tape whose answers are the same.
+            advice = f"Renew it: agenarc lab record --stale --max-age {self.max_days:g}"
+            yield Failure(expected, f"{name} {age}", advice)
 
     def _too_old(self, tape: PlayedTape) -> str | None:
         if tape.recorded_at is None:

@@ -102,19 +102,20 @@ def test_a_killed_command_leaves_the_tape_its_answers_and_no_lock(suite, upstrea
     assert [request.prompt.user for request in upstream.requests] == ["a", "b"]
 
 
-def test_stale_refreshes_only_what_was_accepted_or_is_too_old(suite, upstream):
+@pytest.mark.parametrize("days", [40, -40], ids=["old", "dated in the future"])
+def test_stale_refreshes_only_what_was_accepted_or_is_too_old(suite, upstream, days):
     paths = [add(suite, name, chat(name, reply=f"Re: {name}"), chat("z")) for name in "acd"]
     suite.lab("record", ".")
     accepted, old, _ = tapes = list(map(read_tape, paths))
     turns = [replace(accepted.turns[0], stale="model"), accepted.turns[1]]
     save_tape(replace(accepted, turns=turns), paths[0])
-    save_tape(replace(old, recorded_at=old.recorded_at - timedelta(40)), paths[1])
+    save_tape(replace(old, recorded_at=old.recorded_at - timedelta(days)), paths[1])
     upstream.requests.clear()
     done = suite.lab("record", ".", "--stale", "--max-age", "30")
     assert done.returncode == 0, done.stdout
     assert [request.prompt.user for request in upstream.requests] == ["a", "c", "z"]
     assert not read_tape(paths[0]).turns[0].stale
-    assert read_tape(paths[1]).recorded_at > tapes[2].recorded_at
+    assert timedelta(0) < read_tape(paths[1]).recorded_at - tapes[2].recorded_at < timedelta(1)
 
 
 def test_jobs_record_a_shared_tape_once_and_wait_out_a_limit(suite, upstream):

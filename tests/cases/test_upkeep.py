@@ -117,6 +117,7 @@ def test_a_run_gates_on_accepted_turns_and_on_age_by_the_real_clock(shop):
     failing = {"ann": "100.0 days ago", "bob": "1 accepted turn (model)"}
     done = shop.assert_verdicts(failing, "--fail-on-stale", "--max-age", 90, "--min-score", 0)
     assert done.report["unused_tapes"] == ["cy.tape.yaml"]
+    assert "agenarc lab record --stale --max-age 90" in done.stdout
     assert "No case or row uses 1 tape: cy.tape.yaml" in done.stdout
     done = shop.assert_verdicts({}, "--shard", "1/2")
     assert done.report["unused_tapes"] == ["cy.tape.yaml"]

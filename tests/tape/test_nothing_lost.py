@@ -186,7 +186,7 @@ def test_no_copy_is_made_of_a_tape_that_git_has(upstream, tmp_path, talk, uncomm
         who = ["-c", "user.name=A", "-c", "user.email=a@example.test", "-c", "commit.gpgsign=false"]
         subprocess.run(["git", *who, *arguments], cwd=tmp_path, check=True, capture_output=True)
 
-    path, prompt = tmp_path / "my evals" / "a.tape.yaml", "Be brief. " * 100
+    path, prompt = tmp_path / "my evals" / "a[1].tape.yaml", "Be brief. " * 100
     with record(path):
         talk("a", prompt)
     git("init")

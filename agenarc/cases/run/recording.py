@@ -25,7 +25,7 @@ def as_needed(case: Case, mode: CaseMode) -> CaseMode:
         old = tape.Tape()
     if mode.max_age is not None and old.exchanges:
         age = datetime.now(UTC) - old.recorded_at if old.recorded_at else None
-        if age is None or age.total_seconds() > mode.max_age * 86400:
+        if age is None or not -1 <= age.total_seconds() / 86400 <= mode.max_age:
             return replace(mode, record="all", refreshes=False, renews=True)
     has_stale = any(turn.stale and not turn.spare for turn in old.exchanges.values())
     return mode if has_stale or mode.record == "missing" else CaseMode()

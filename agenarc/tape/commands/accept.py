@@ -23,6 +23,7 @@ from agenarc.tape.file.last_run import (
     recall,
 )
 from agenarc.tape.matching.tokens import Scanner
+from agenarc.tape.recording.failures import is_answer
 from agenarc.tape.recording.lock import TapeLock
 from agenarc.tape.recording.saving import save_tape
 from agenarc.tape.rewrite import rewrite_response
@@ -64,7 +65,7 @@ def accept_drift(
         old = exchanges[index]
         turns[index] = _with_request(old, proposal, tape)
         for other, exchange in unused.items():
-            if exchange.sent == old.sent and not exchange.response.is_success:
+            if exchange.sent == old.sent and not is_answer(exchange):
                 turns[other] = _with_request(exchange, proposal, tape)  # its failed attempts
             elif proposal.outcome == "miss" and (sent := _continued(exchange.sent, old, proposal)):
                 turns[other] = _with_request(exchange, replace(proposal, sent=sent), tape)

@@ -61,7 +61,8 @@ def _restoring_command(path: Path) -> str | None:
             return None
     except (FileError, OSError, ValueError):
         return None
-    return shlex.join(["git", "restore", f"--source={commit}", *(f":/{name}" for name in names)])
+    places = ((":(top,literal)" if {*name} & {*"*?[\\"} else ":/") + name for name in names)
+    return shlex.join(["git", "restore", f"--source={commit}", *places])
 
 
 def _without_secrets(tape: Tape, scrubber: Scrubber) -> Tape | None:
