@@ -17,7 +17,7 @@ from typing import IO, Any, Self
 from agenarc import tape as tapes
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError, RunFailed
 from agenarc.tape import (
-    ALLOW_HOST_ADVICE,
+    ALLOW_BY_OPTION,
     PATIENCE,
     AllowList,
     Enclosure,
@@ -157,7 +157,7 @@ def _run(
         lambda: playings.first,
         AllowList(allow_hosts),
         is_recording=playings.is_recording,
-        advice=ALLOW_HOST_ADVICE,
+        advice=ALLOW_BY_OPTION,
         player_for=playings.player,
     )
     with closing(enclosure):

@@ -8,7 +8,7 @@ import typer
 
 from agenarc import visualization
 from agenarc.cli import note
-from agenarc.cli._flow.options import TapeOption
+from agenarc.cli._flow.options import AllowHostOption, TapeOption
 from agenarc.errors import did_you_mean
 
 
@@ -19,6 +19,7 @@ def visualize(
     tape: TapeOption = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
+    allow_host: AllowHostOption = None,
 ) -> None:
     """Draw a flow in the browser, run it, and turn a conversation into a test."""
     import asyncio
@@ -35,7 +36,9 @@ def visualize(
         stopped = asyncio.Event()
         with suppress(NotImplementedError):  # On Windows.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
-        async with visualization.serve_ide(bundle, page, port=port, tape=tape) as url:
+        hosts = allow_host or ()
+        ide = visualization.serve_ide(bundle, page, port=port, tape=tape, allow_hosts=hosts)
+        async with ide as url:
             note("The IDE is at this address. Keep it to yourself. Ctrl-C stops it.")
             print(url, flush=True)
             if browser:  # Some browsers return only once they are closed.

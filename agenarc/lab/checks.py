@@ -20,7 +20,7 @@ from agenarc._base.user_modules import CannotImport, UserModules
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.lab.slips import LearnersCode
 from agenarc.reports import LabResult
-from agenarc.tape import Call, Player, ScriptedTurn, read_tape
+from agenarc.tape import Call, Player, ScriptedTurn, off_tape, read_tape
 
 __all__ = ["CheckFailed", "Evidence", "FunctionReference", "LabRun", "Unmet", "expect"]
 
@@ -164,7 +164,7 @@ class LabRun:
     def require(self, component: AbstractContextManager[T]) -> T:
         """Enters a component until the lab ends. If it is missing, the check is skipped."""
         try:
-            with interrupts_deferred():
+            with interrupts_deferred(), off_tape():  # it is the lab's own, and not graded
                 return self.cleanup.enter_context(component)
         except Unmet as missing:
             if str(missing) not in self.result.unmet:

@@ -7,11 +7,11 @@ import io
 import logging
 import os
 import sys
+import tempfile
 from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from agenarc._base.documents import collection_paused
 from agenarc._base.paths import BUNDLED, TAPE_SUFFIX
@@ -25,6 +25,7 @@ from agenarc.lab.catalog import Lab, names_flow, save_progress
 from agenarc.lab.checks import FunctionReference, LabRun
 from agenarc.lab.components import passwords
 from agenarc.lab.grader import Grader
+from agenarc.lab.seal import sealed_for_lab
 from agenarc.lab.slips import place_of
 from agenarc.reports import LabResult, Terminal, overall
 from agenarc.tape import (
@@ -144,8 +145,11 @@ def grade(
         _quieten(cleanup, show_logs=options.traceback)
         cleanup.enter_context(UserModules(lab.folder))
         with interrupts_deferred():
-            folder = TemporaryDirectory(prefix="agenarc-", ignore_cleanup_errors=True)
+            folder = tempfile.TemporaryDirectory(prefix="agenarc-", ignore_cleanup_errors=True)
             scratch = Path(cleanup.enter_context(folder)).resolve()
+        if hasattr(os, "fork"):  # forks end with no clean-up, and would leave the seal's files
+            cleanup.callback(setattr, tempfile, "tempdir", tempfile.tempdir)
+            tempfile.tempdir = str(scratch)
         mismatch = _mismatch(lab, options.app)
         subject = _subject(lab, None if mismatch else options.app)
         work = scratch / "work"
@@ -214,7 +218,9 @@ def _set_up(lab: Lab, run: LabRun, options: LabOptions) -> object:
     if lab.grades_flow:
         from agenarc.lab.stage.flow import FlowStage
 
-        return FlowStage(run, lab.about.processes)
+        flow_stage = FlowStage(run, lab.about.processes)
+        run.cleanup.enter_context(sealed_for_lab(run.player))
+        return flow_stage
     from agenarc.service import registered
 
     stage = None
@@ -223,6 +229,7 @@ def _set_up(lab: Lab, run: LabRun, options: LabOptions) -> object:
 
         # First, so that each of its processes imports the assembly afresh.
         stage = Stage(run, show_output=options.traceback)
+    run.cleanup.enter_context(sealed_for_lab(run.player))  # importing the assembly may call a model
     try:
         inspect.signature(run.build).bind(Path())
     except TypeError as error:

@@ -14,8 +14,6 @@ from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, Secrets, may_name
 from agenarc.config import Protocol, Provider
 from agenarc.operators import ChatMessage, Choice, ProviderSource, name_on_tape
 
-# A reserved name that no resolver answers for. Requests to it never leave the process.
-_NOWHERE = "http://tape.invalid"
 _ENDPOINTS: dict[Protocol, str] = {"openai": "/chat/completions", "anthropic": "/v1/messages"}
 _DIGITS_AS_LETTERS = str.maketrans("0123456789", "abcdefghij")
 
@@ -104,7 +102,7 @@ def open_tape(
         with (
             tapes.ending(player),
             tapes.attached(player, intercept=False),
-            tapes.sealed(player, allow_hosts, tapes.ALLOW_HOST_ADVICE),
+            tapes.sealed(player, allow_hosts, tapes.ALLOW_BY_OPTION),
         ):
             yield link
     finally:
@@ -223,10 +221,10 @@ class _StandIns:
 
 
 def _for_a_script(choice: Choice) -> Provider:
-    name, model = choice.name or "openai", choice.model or "tape"
+    name, model = choice.name or "openai", choice.model or tapes.SCRIPTED_MODEL
     if name.lower() == "anthropic":
-        return Provider(name, _NOWHERE, "", model, None, "anthropic")
-    return Provider(name, f"{_NOWHERE}/v1", "", model, None, "openai")
+        return Provider(name, tapes.TAPE_URL, "", model, None, "anthropic")
+    return Provider(name, f"{tapes.TAPE_URL}/v1", "", model, None, "openai")
 
 
 def _provider_of(sent: "tapes.Sent") -> Provider | None:

@@ -16,11 +16,10 @@ from agenarc.errors import AgenArcError
 from agenarc.service.models import (
     CHAT_MODELS,
     MODELS_BY_DIALECT,
-    TAPE_MODEL,
     TapeEmbeddingModel,
     chat_model_for,
 )
-from agenarc.tape import Player, read_tape, tape_named
+from agenarc.tape import SCRIPTED_MODEL, Player, read_tape, tape_named
 
 _registered: dict[str, Player] = {}
 _by_credential: dict[tuple[str, str], Player] = {}
@@ -104,7 +103,7 @@ class TapeCredential(CredentialBase):
     @classmethod
     def list_models(cls) -> list[ModelCard]:
         card = ModelCard(
-            name=TAPE_MODEL,
+            name=SCRIPTED_MODEL,
             label="AgenArc tape",
             status="active",
             context_size=128_000,

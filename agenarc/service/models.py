@@ -14,10 +14,7 @@ from agentscope.model import ChatModelBase
 from pydantic import SecretStr
 
 from agenarc.service.brake import hold_if_braked
-from agenarc.tape import PLACEHOLDER_KEY, Player, Recorder, Sent
-
-TAPE_MODEL = "tape"
-"""The model that a tape credential lists, and that a session on a script names."""
+from agenarc.tape import PLACEHOLDER_KEY, SCRIPTED_MODEL, TAPE_URL, Player, Recorder, Sent
 
 # AgentScope never closes a model, so a connection that was kept would stay open.
 _UNPOOLED = httpx2.Limits(max_keepalive_connections=0)
@@ -37,7 +34,7 @@ def _connection(credential: Any) -> tuple[str, httpx2.AsyncClient]:
 
 
 def _address(player: Player | None) -> str:
-    return "http://tape.invalid" if player else os.environ["AGENARC_TAPE_URL"]
+    return TAPE_URL if player else os.environ["AGENARC_TAPE_URL"]
 
 
 _Settings = tuple[dict[str, Any], dict[str, Any]]
@@ -86,7 +83,7 @@ class TapeEmbeddingModel(OpenAIEmbeddingModel):
 
     @classmethod
     def list_models(cls, custom_yaml_dir: str | None = None) -> list[EmbeddingModelCard]:
-        return [EmbeddingModelCard(name=TAPE_MODEL, label="AgenArc tape", dimensions=1536)]
+        return [EmbeddingModelCard(name=SCRIPTED_MODEL, label="AgenArc tape", dimensions=1536)]
 
 
 class _Imitator(NamedTuple):

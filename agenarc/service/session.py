@@ -18,8 +18,7 @@ from agenarc.service.activity import SessionAddress
 from agenarc.service.brake import Brake
 from agenarc.service.credential import registered
 from agenarc.service.host import LONGEST_QUOTE, Json, Service, ServiceError
-from agenarc.service.models import TAPE_MODEL
-from agenarc.tape import Player
+from agenarc.tape import SCRIPTED_MODEL, Player
 
 _PAGE_SIZE = 200
 _MESSAGES_OF_A_TURN = 3
@@ -43,7 +42,7 @@ def text_of(message: Json) -> str:
 
 def model_config(credential_id: str, player: Player) -> Json:
     """Makes a session's `chat_model_config` for a tape credential."""
-    model = player.model[1] if player.model else TAPE_MODEL
+    model = player.model[1] if player.model else SCRIPTED_MODEL
     return {"type": "tape", "credential_id": credential_id, "model": model, "parameters": {}}
 
 

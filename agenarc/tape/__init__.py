@@ -30,7 +30,12 @@ if TYPE_CHECKING:
         Usage,
     )
     from agenarc.tape.dialects.registry import dialect_named
-    from agenarc.tape.dialects.stand_ins import embedding_of, estimate_tokens
+    from agenarc.tape.dialects.stand_ins import (
+        SCRIPTED_MODEL,
+        TAPE_URL,
+        embedding_of,
+        estimate_tokens,
+    )
     from agenarc.tape.file.descriptions import (
         check_tape,
         describe_request,
@@ -53,8 +58,9 @@ if TYPE_CHECKING:
     from agenarc.tape.recording.upstream import Upstream
     from agenarc.tape.scrubber import MADE_HEADER
     from agenarc.tape.seal.enclosure import Enclosure
+    from agenarc.tape.seal.forks import ForkDoor, parents_player
     from agenarc.tape.seal.own_guard import guard_this_process
-    from agenarc.tape.seal.run import ALLOW_HOST_ADVICE, PATIENCE, Seal, late_calls, why_unfinished
+    from agenarc.tape.seal.run import ALLOW_BY_OPTION, PATIENCE, Seal, late_calls, why_unfinished
     from agenarc.tape.seal.sentry import Sentry
     from agenarc.tape.seal.starts import watched_starts
     from agenarc.tape.seal.variables import child_environment
@@ -63,8 +69,10 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "ALLOW_HOST_ADVICE", "LOOPBACK", "MADE_HEADER", "PATIENCE", "PLACEHOLDER_KEY", "AllowList",
-    "Call", "Dialect", "Enclosure", "ErrorReport", "Exchange", "Framing", "HostedCall",
+    "ALLOW_BY_OPTION", "LOOPBACK", "MADE_HEADER", "PATIENCE", "PLACEHOLDER_KEY",
+    "SCRIPTED_MODEL", "TAPE_URL", "AllowList",
+    "Call", "Dialect", "Enclosure", "ErrorReport", "Exchange", "ForkDoor", "Framing",
+    "HostedCall",
     "Interceptor", "JsonLines", "LastRun", "Ledger", "LedgerError", "Message", "NotAccepted",
     "Pattern", "Player", "Prompt", "Proof", "ProviderRequest", "Recorder", "RecordingFailed",
     "RecordingOptions", "Reply", "Request", "Response", "ScriptedTurn", "Seal", "Sent", "Sentry",
@@ -73,7 +81,8 @@ __all__ = [
     "changes_since", "check_tape", "child_environment", "describe_accepted", "describe_request",
     "dialect_named", "diff_tapes", "embedding_of", "encode_error", "encode_reply", "ending",
     "estimate_tokens", "expand", "guard_this_process", "is_stored_value", "late_calls", "leaks_in",
-    "list_turns", "no_proxies", "off_tape", "open_player", "patches", "placeholder_keys", "play",
+    "list_turns", "no_proxies", "off_tape", "open_player",
+    "parents_player", "patches", "placeholder_keys", "play",
     "put_back", "read_cassette", "read_old", "read_tape", "read_unproven", "record", "runs_by_tape",
     "save_tape", "sealed", "secrets_around", "serving", "set_aside", "tape_named", "taped",
     "tapes_in", "tapes_under", "text_diff", "unused_values", "upgrade_tape", "used_paths",

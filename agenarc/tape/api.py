@@ -21,7 +21,7 @@ from agenarc.tape.recording.options import RecordingOptions
 from agenarc.tape.recording.recorder import Recorder
 from agenarc.tape.recording.upstream import Upstream
 from agenarc.tape.seal.own_guard import own_guard
-from agenarc.tape.seal.run import ALLOW_HOSTS_ADVICE, PATIENCE, Seal
+from agenarc.tape.seal.run import ALLOW_BY_SETTING, PATIENCE, Seal
 from agenarc.tape.seal.starts import watched_starts
 from agenarc.tape.wire import Request, Response
 
@@ -100,7 +100,7 @@ def attached(
     """Sends the block's calls to a player that someone else will close."""
     used_paths.add(player.path.resolve())
     allowed = AllowList(allow_hosts) if intercept else None
-    seal = Seal(player, allowed, allowed, ALLOW_HOSTS_ADVICE) if allowed else None
+    seal = Seal(player, allowed, allowed, ALLOW_BY_SETTING) if allowed else None
     with _on_its_clock(player, seal), _holding(seal) if seal else opened(Scope(player, None)):
         yield seal
 
@@ -109,18 +109,21 @@ def attached(
 def sealed(
     player: Player,
     allow_hosts: Iterable[str] = (),
-    advice: str = ALLOW_HOSTS_ADVICE,
+    advice: str = ALLOW_BY_SETTING,
     patience: float = PATIENCE,
+    *,
+    sets_clock: bool = True,
 ) -> Iterator[Seal]:
     """Does what `attached` does, but keeps child processes to `allow_hosts` on loopback too.
 
     This process may reach loopback too. `advice` tells the user how to allow the address `{}`.
     A thread or child that is still at work `patience` seconds after the block is a refusal.
+    Without `sets_clock`, the process keeps the machine's time.
     """
     used_paths.add(player.path.resolve())
     child_hosts = AllowList(allow_hosts)
     seal = Seal(player, AllowList((*LOOPBACK, *child_hosts.entries)), child_hosts, advice, patience)
-    with _on_its_clock(player, seal), _holding(seal):
+    with _on_its_clock(player, seal) if sets_clock else nullcontext(), _holding(seal):
         yield seal
 
 

@@ -19,6 +19,8 @@ from agenarc.tape.dialects.lenient import mapping, objects
 from agenarc.tape.dialects.neutral import ErrorReport, Finish, Prompt, Reply
 from agenarc.tape.dialects.registry import dialects_at, is_from_sdk, is_model_endpoint, recognise
 
+LIBRARIES = "httpx, httpcore, aiohttp, urllib3 and http.client"
+"""Those whose requests reach a tape, as messages name them."""
 MAX_BODY_BYTES = 64 * 2**20
 MAX_BODY_DEPTH = 100
 JSON_TYPE = "application/json"

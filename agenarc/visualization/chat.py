@@ -1,7 +1,10 @@
 """The chat with a flow: who answers its model calls, and what has been said so far."""
 
+import asyncio
 from collections import deque
+from collections.abc import Coroutine, Sequence
 from contextlib import ExitStack, suppress
+from contextvars import Context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple
@@ -12,11 +15,12 @@ from agenarc.engine import Plan
 from agenarc.errors import FileError, RunFailed
 from agenarc.operators import MemoryStore
 from agenarc.runtime import Conversation, Runtime, TapeLink
-from agenarc.tape import Call, Player, Recorder, Tape, read_tape
+from agenarc.tape import ALLOW_BY_OPTION, Call, Player, Recorder, Seal, Tape, read_tape, sealed
 from agenarc.visualization.tapes import TapeShelf, expected_messages
 from agenarc.visualization.trace import MOST_TRACES, Data, Trace
 
 Mode = Literal["tape", "live", "record"]
+_BLANK = Path("(blank tape)")
 
 
 class KeptTurn(NamedTuple):
@@ -33,11 +37,17 @@ class KeptTurn(NamedTuple):
 class Chat:
     """One conversation in one mode. It may go on from the context that an `earlier` run left.
 
-    Live calls go through a recorder too, so that any chat can become a case afterwards.
+    Live calls go through a recorder too, so that any chat can become a case afterwards. Unless
+    it is live, one seal holds the flow's plugins and scripts for as long as the chat lasts.
     """
 
     def __init__(
-        self, mode: Mode, tapes: TapeShelf, secrets: Secrets, earlier: Trace | None = None
+        self,
+        mode: Mode,
+        tapes: TapeShelf,
+        secrets: Secrets,
+        allow_hosts: Sequence[str],
+        earlier: Trace | None = None,
     ) -> None:
         self.mode = mode
         self.config = get_config()
@@ -50,7 +60,9 @@ class Chat:
         """Its runs, those that failed or were stopped too."""
         self.is_whole = earlier is None
         """False if it goes on from a run whose model calls are not known."""
-        self._tapes = tapes
+        self._tapes, self._allow_hosts = tapes, allow_hosts
+        self._seal: Seal | None = None
+        self._inside = Context()
         self._cleanup = ExitStack()
         self._player: Player | None = None
         self._calls_before_stop: list[Call] = []
@@ -59,7 +71,21 @@ class Chat:
 
     async def aclose(self) -> None:
         with self._cleanup:
-            await self.runtime.aclose()
+            await asyncio.create_task(self.runtime.aclose(), context=self._inside.copy())
+
+    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Starts work that runs the flow's code, which is sealed along with all that it starts."""
+        if self.mode != "live" and self._seal is None:
+            self._inside.run(self._open_seal)
+        return asyncio.create_task(work, context=self._inside.copy())
+
+    def _open_seal(self) -> None:
+        if self.mode == "record":
+            self._player = self._player or self._new_recorder()
+        player = self._player or Player(Tape(), _BLANK, secrets=self.runtime.secrets)
+        seal = sealed(player, self._allow_hosts, ALLOW_BY_OPTION, sets_clock=False)
+        self._seal = self._cleanup.enter_context(seal)
+        self._seal.is_backstop = True  # so that it leaves the server, and what that starts, alone
 
     @property
     def tape(self) -> Path | None:
@@ -97,6 +123,8 @@ class Chat:
             self._calls_before_stop = [c for c in answered if c.response.breaks != "closed"]
             player = self._player or self._new_recorder()
         self._player, link = player, TapeLink.of(player, fixes_clock=self.mode != "live")
+        if self._seal:
+            self._seal.player = player
         self.conversation = Conversation(self.runtime, link, context=self.conversation.context)
 
     async def run_turn(self, plan: Plan, trace: Trace, resumes: bool) -> None:
@@ -129,7 +157,7 @@ class Chat:
         tape = read_tape(self.tape) if self.tape else Tape()
         player, calls = self._player, self.calls
         if player is None or player.tape.digest != tape.digest or len(player.calls) != len(calls):
-            player = Player(tape, self.tape or Path("(blank tape)"), secrets=self.runtime.secrets)
+            player = Player(tape, self.tape or _BLANK, secrets=self.runtime.secrets)
             for call in calls:
                 player.respond(call.request)
         return player

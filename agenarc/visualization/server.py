@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, aclosing, asynccontextmanager
 from inspect import getmembers, isawaitable, ismethod
 from pathlib import Path
@@ -23,7 +23,7 @@ from agenarc._base.http import Guard, RequestRefused, listen, read_body, serve_i
 from agenarc._base.secrets import Secrets, apply_edits, map_text
 from agenarc._base.values import parse_json
 from agenarc.errors import AgenArcError
-from agenarc.tape import read_tape
+from agenarc.tape import AllowList, read_tape
 from agenarc.vfs import MAX_FILE_BYTES
 from agenarc.visualization.api import PageCalls
 from agenarc.visualization.trace import Data
@@ -46,17 +46,23 @@ _HEADERS = {
 
 @asynccontextmanager
 async def serve_ide(
-    bundle: Path, page: Path, *, port: int = 0, tape: Path | None = None
+    bundle: Path,
+    page: Path,
+    *,
+    port: int = 0,
+    tape: Path | None = None,
+    allow_hosts: Sequence[str] = (),
 ) -> AsyncIterator[str]:
     """Serves the built `page` until the block ends, and gives its address, token included."""
     if tape:
         read_tape(tape)
+    AllowList(allow_hosts)  # refuses a bad one now, and not at the first message
     with ExitStack() as cleanup:
         workspace, secrets, token = Workspace(bundle, cleanup), Secrets(), token_urlsafe(24)
         listener = cleanup.enter_context(listen(port=port))
         hosts = [f"{name}:{listener.getsockname()[1]}" for name in ("127.0.0.1", "localhost")]
         pages = _OpenPages(secrets)
-        bench = Workbench(workspace, tape and tape.resolve(), secrets, pages.publish)
+        bench = Workbench(workspace, tape and tape.resolve(), secrets, pages.publish, allow_hosts)
         app = _PageRoutes(bench, pages, page, token, hosts)
         async with aclosing(bench), serve_in_loop(app, listener), aclosing(pages):
             yield f"http://{hosts[0]}/{token}/"

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -32,12 +33,18 @@ class Workbench:
     """
 
     def __init__(
-        self, workspace: Workspace, given_tape: Path | None, secrets: Secrets, publish: Publish
+        self,
+        workspace: Workspace,
+        given_tape: Path | None,
+        secrets: Secrets,
+        publish: Publish,
+        allow_hosts: Sequence[str],
     ) -> None:
         self.workspace = workspace
         self.secrets = secrets
         self.tapes = TapeShelf(workspace, given_tape, secrets)
-        self.chat = Chat("tape", self.tapes, secrets)
+        self.chat = Chat("tape", self.tapes, secrets, allow_hosts)
+        self._allow_hosts = allow_hosts
         self.history = RunHistory(workspace)
         self._sources: EventSources | None = None
         self._waiting: deque[Data] = deque()
@@ -84,7 +91,7 @@ class Workbench:
         await self.stop_events()
         self.require_idle()
         self.tapes.played = played
-        old, self.chat = self.chat, Chat(mode, self.tapes, self.secrets, earlier)
+        old, self.chat = self.chat, Chat(mode, self.tapes, self.secrets, self._allow_hosts, earlier)
         self.announce()
         await old.aclose()
 
@@ -114,7 +121,7 @@ class Workbench:
     async def start_events(self) -> None:
         with self.workspace.open_plan() as plan:
             sources = self._sources or self.chat.runtime.event_sources(self._add_event)
-            await sources.start(plan)
+            await self.chat.start(sources.start(plan))
             self._sources = sources
         self.announce()
         if any(isinstance(source, Webhook) for source in sources.running.values()):
@@ -127,7 +134,7 @@ class Workbench:
     async def _stop_sources(self) -> None:
         sources, self._sources = self._sources, None
         if sources:
-            await sources.stop()
+            await self.chat.start(sources.stop())
         self._waiting.clear()
 
     async def _add_event(self, node: str, event: Data) -> None:
@@ -162,7 +169,7 @@ class Workbench:
             learn_secrets(self.secrets, plan, config=chat.config)
             run_id, conversation = stopped_id or str(uuid4()), chat.conversation
             trace = Trace(run_id, plan, payload, self.secrets, event, conversation, self._publish)
-            self._running = asyncio.create_task(self._run(plan, trace, resumes, opened.pop_all()))
+            self._running = chat.start(self._run(plan, trace, resumes, opened.pop_all()))
         self._show(trace, instead_of)
 
     async def _run(self, plan: Plan, trace: Trace, resumes: bool, opened: ExitStack) -> None:

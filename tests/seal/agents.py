@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import urllib.request
+import weakref
 from contextlib import suppress
 from pathlib import Path
 
@@ -137,6 +138,20 @@ def now_and_later(text):
     direct(text)
     threading.Timer(1, swallowing, [text]).start()
     return "soon"
+
+
+_torn_down = threading.Event()
+
+
+def now_and_after_the_end(text):
+    threading.Thread(target=lambda: _torn_down.wait() and swallowing(text)).start()
+    return direct(text)
+
+
+def wake_on_return():
+    """A tear-down that wakes the thread once its result is dropped, so the call is no hook's."""
+    weakref.finalize(token := threading.Event(), _torn_down.set)
+    return token
 
 
 def by_late_grandchild(text):

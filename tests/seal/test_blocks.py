@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -125,6 +126,20 @@ def test_a_task_that_outlives_the_block_is_refused(write_tape, upstream):
     assert "has ended" in json.dumps(asyncio.run(main()))
     assert "came after the end" in late_calls.pop()
     assert upstream.requests == []
+    while threading.Thread.start is not start:
+        time.sleep(0.01)
+
+
+def test_a_late_call_to_a_gateway_is_reported_too(write_tape):
+    async def main():
+        with play(write_tape()):
+            post = partial(httpx2.post, "http://gateway.invalid/chat", content=agents.body("hi"))
+            late = asyncio.create_task(asyncio.to_thread(post))
+        return await late
+
+    start = threading.Thread.start
+    assert "has ended" in asyncio.run(main()).text
+    assert "came after the end" in late_calls.pop()
     while threading.Thread.start is not start:
         time.sleep(0.01)
 

@@ -37,7 +37,9 @@ def test_a_call_that_leaves_the_tape_fails_the_case_though_the_agent_swallows_it
         suite.add(way, way, chat(reply={"not": "Re: hi"}))
     fetch = f"fetch('{upstream.url}{PATH}', {{method: 'POST', body: '{body('hi')}'}}).catch(_ => 0)"
     suite.add("node", {"command": ["node", "-e", fetch]}, chat(reply=""))
-    suite.assert_verdicts(failing | {"node": "stays on its tape"}, FIXED=upstream.url)
+    done = suite.assert_verdicts(failing | {"node": "stays on its tape"}, FIXED=upstream.url)
+    assert "no tape yet" in str(done.checks["by_fork"])
+    assert "no tape yet" not in str(done.checks["with_database"])
     assert upstream.requests == []
 
 
@@ -104,7 +106,9 @@ def test_a_late_call_is_checked_with_the_others(suite, upstream):
     suite.add("late", "by_late_thread", chat(reply="soon"), **late)
     again = {"turns": [say("title") | {"times": "any"}], "expect": {"calls": 1}}
     suite.add("again", "now_and_later", chat(reply="soon"), **again)
+    suite.add("woken", "now_and_after_the_end", chat(), teardown="agents:wake_on_return", **again)
     failing = dict.fromkeys(["late", "again"], "at the end: calls")
+    failing["woken"] = "came after the last step"
     suite.assert_verdicts(failing, FIXED=upstream.url)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from contextlib import suppress
 
+import httpcore2
 import httpx2
 import openai
 import pytest
@@ -42,6 +43,24 @@ def test_a_cancelled_call_is_not_retried_on_replay(upstream, tape_path):
         async with async_client_for(upstream) as client:
             call = asyncio.ensure_future(chat(client, "Hi"))
             while not tape.calls:
+                await asyncio.sleep(0.01)
+            await asyncio.wait_for(call, 0.1)
+
+    for mode in (record, play):
+        with mode(tape_path) as tape, pytest.raises(TimeoutError):
+            asyncio.run(give_up(tape))
+    released.set()
+
+
+def test_a_cancelled_call_through_httpcore_waits_to_be_cancelled_again(upstream, tape_path):
+    released = threading.Event()
+    upstream.answer = lambda request: released.wait(30) and echo(request)
+    url, body = f"{upstream.url}/v1/chat/completions", b'{"model": "m", "messages": []}'
+
+    async def give_up(tape):
+        async with httpcore2.AsyncConnectionPool() as pool:
+            call = asyncio.ensure_future(pool.request("POST", url, content=body))
+            while not (tape.calls or call.done()):
                 await asyncio.sleep(0.01)
             await asyncio.wait_for(call, 0.1)
 

@@ -93,6 +93,25 @@ def test_a_key_stays_with_its_gateway_after_a_relative_redirect(
     assert paths(other) == ["/old/chat/completions", "/new/chat/completions"]
 
 
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        (["cookie"], ["cookie"]),
+        (["x-auth"], ["x-auth"]),
+        (["x-auth"], ["x-auth", "cookie"]),
+        (["x-auth", "cookie"], ["x-auth"]),
+    ],
+)
+def test_a_key_in_any_header_stays_with_its_gateway(monkeypatch, first, then):
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://other.invalid/v1")
+    monkeypatch.setenv("OPENAI_API_BASE", "https://gateway.invalid/old")
+    upstream, tape = Upstream(), "http://tape.invalid"
+    for url, names in ((recording_variables(tape)["OPENAI_API_BASE"], first), (f"{tape}/v1", then)):
+        headers = {name: f"the-{name}-value" for name in names}
+        sent = upstream.redirect(Request("POST", f"{url}/chat/completions", headers, BODY))
+        assert sent.url.startswith("https://gateway.invalid/")
+
+
 def test_a_variable_that_would_outrank_the_users_is_not_set(monkeypatch):
     monkeypatch.setenv("OPENAI_API_BASE", "https://gateway.invalid/v1")
     assert not {"OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT"} & set(recording_variables("http://a"))

@@ -3,6 +3,9 @@
 import os
 from typing import NamedTuple
 
+HARMLESS_PROGRAMS = {"uname", "ldconfig", "lsb_release", "file", "sw_vers", "ver"}
+"""Python and the SDKs run these to learn about the machine. None of them uses the network."""
+
 
 class Census(NamedTuple):
     accounted: int
@@ -29,6 +32,10 @@ def has_children() -> bool:
     except ChildProcessError:
         return False
     return True
+
+
+def has_had_children() -> bool:
+    return has_children() or take_census().ended > 0
 
 
 def take_census() -> Census:

@@ -72,7 +72,8 @@ def _fork(function: Callable[[], object], not_its_own: Channel) -> int:
 def call_in_fork(function: Callable[[], T]) -> T:
     """Calls the function in a fork, so that this process stays as it is, and safe to fork again.
 
-    A library that has started threads, as the script interpreter does, hangs in later forks.
+    A library that has started threads, as the script interpreter does, hangs in later forks. So
+    it forks even without `IS_SAFE`: the labs fork their services anyway, and would hang there.
     """
     if not hasattr(os, "fork"):
         return function()

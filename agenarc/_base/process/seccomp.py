@@ -40,7 +40,7 @@ _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _ALLOW, _NOTIFY, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 _RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
 _LISTENING = "0A"  # the state, as /proc/net/tcp shows it
-_DNS_PORT = 53
+DNS_PORT = 53
 _CALLER_HAS_GONE = (FileNotFoundError, ProcessLookupError, InterruptedError)
 _INSTRUCTION = struct.Struct("HBBI")
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
@@ -204,7 +204,7 @@ def _attempt(thread: int, descriptor: int, pointer: int, size: int) -> Connectin
         return None
     family, port = int.from_bytes(address[:2], sys.byteorder), int.from_bytes(address[2:4])
     packed = {socket.AF_INET.value: address[4:8], socket.AF_INET6.value: address[8:24]}.get(family)
-    if not packed or (protocol == b"UDP" and port != _DNS_PORT):
+    if not packed or (protocol == b"UDP" and port != DNS_PORT):
         return None
     return Connecting(program, (socket.inet_ntop(family, packed), port), protocol == b"TCP")
 

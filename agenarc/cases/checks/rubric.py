@@ -14,7 +14,7 @@ from agenarc.cases.placeholders import fill_text
 from agenarc.cases.trajectory import JUDGE_HEADER
 from agenarc.errors import RunFailed
 from agenarc.reports import Failure
-from agenarc.tape import Message, Player, Prompt, dialect_named
+from agenarc.tape import TAPE_URL, Message, Player, Prompt, dialect_named
 
 # Recorded tapes hold these texts. To ask in other words, add a wording and keep the older ones.
 _TASK = (
@@ -53,7 +53,7 @@ def _ask_judge(player: Player, rubric: str, asked: list[str], reply: str) -> Jud
     question = json.dumps({"rubric": rubric, "asked": asked, "reply": reply}, ensure_ascii=False)
     prompt = Prompt(model, (Message("system", instructions), Message("user", question)))
     request = dialect_named(dialect).write_request(prompt)
-    url, headers = f"http://tape.invalid{request.url}", {**request.headers, JUDGE_HEADER: "1"}
+    url, headers = f"{TAPE_URL}{request.url}", {**request.headers, JUDGE_HEADER: "1"}
     with httpx2.Client(transport=player.transport(), timeout=600, trust_env=False) as client:
         try:
             response = client.post(url, json=request.body, headers=headers)

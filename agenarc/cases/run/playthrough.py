@@ -361,7 +361,9 @@ class Playthrough:
         except RunFailed as error:
             # First, because whatever else failed is likely its result. Unused turns are not.
             if ledger.faults or not has_failed or self._job.is_proof:
-                advice = "" if player.tape.turns or player.is_recording else _HOW_TO_RECORD
+                has_missed = any(call.outcome == "miss" for call in ledger.faults)
+                lacks_tape = has_missed and not (player.tape.turns or player.is_recording)
+                advice = _HOW_TO_RECORD if lacks_tape else ""
                 failure = Failure("a run that stays on its tape", str(error), advice)
                 diffs = tuple(dict.fromkeys(diff for call in ledger.faults for diff in call.diffs))
                 is_drift = bool(diffs) and len(ledger.drifts) == len(ledger.faults)

@@ -18,7 +18,7 @@ from agenarc import tape
 from agenarc._base.process import variables
 from agenarc.cases.trajectory import tokens_of
 
-_CLIENT: dict[str, Any] = {"api_key": "none", "base_url": "http://tape.invalid", "max_retries": 0}
+_CLIENT: dict[str, Any] = {"api_key": "none", "base_url": tape.TAPE_URL, "max_retries": 0}
 _MESSAGES = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
 _SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}}
 _TURN = {"when": {"user": "Hello"}, "say": "Hello", "call": [{"name": "tool", "args": {"a": "b"}}]}

@@ -26,6 +26,7 @@ from typing import Any, NamedTuple, NoReturn
 from agenarc import tape
 from agenarc._base.documents import collection_paused
 from agenarc._base.process import variables
+from agenarc._base.process.census import HARMLESS_PROGRAMS
 from agenarc._base.top_imports import Import, TopImports, is_library
 from agenarc._base.user_modules import UserModules
 from agenarc.cases.run.jobs import ANY_WORK_FOLDER, Dependence, Job
@@ -46,7 +47,6 @@ _REACHING_OUT = {
     *("os.exec", "os.fork", "os.posix_spawn", "os.spawn", "os.system", "subprocess.Popen"),
 }
 _RUNS_SERVICES = "agenarc.service.session"
-_ASKS_ABOUT_THE_MACHINE = {"file", "ldconfig", "lsb_release", "uname"}
 
 
 class WantedImport(NamedTuple):
@@ -224,7 +224,7 @@ class Libraries:
         """Stops an import before it does what only a case, on its tape, may do."""
         if self._importing and event in _REACHING_OUT:
             starts = event in ("subprocess.Popen", "os.posix_spawn")
-            if not (starts and Path(os.fsdecode(arguments[0])).name in _ASKS_ABOUT_THE_MACHINE):
+            if not (starts and Path(os.fsdecode(arguments[0])).name in HARMLESS_PROGRAMS):
                 self._give_up(self._importing)
 
 

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from agenarc._base.process import forks, variables
+from agenarc._base.process.census import has_had_children
 from agenarc._base.process.channel import Channel
 from agenarc._base.process.group import OWNER_VARIABLE, kill_strays, kill_tree
 from agenarc._base.secrets import Secrets
@@ -82,7 +83,7 @@ def _serve_in_fork(
             os._exit(0)
         if attempt.spoils_worker or os.getpid() != own:
             attempt.spoils_worker = False  # it was only this fork
-            return Farewell(attempt, log.lesson(job), _has_started_processes())
+            return Farewell(attempt, log.lesson(job), has_had_children())
         parent.send(attempt)
 
 
@@ -199,13 +200,3 @@ def _is_spoilt_by(job: Job, attempt: Attempt) -> bool:
         type(part).__module__.startswith("agenarc.") for part in (spec.target, *spec.checks)
     )
     return users_code.has_run or has_gone_live or is_extended or spec.target.calls_tape_server
-
-
-def _has_started_processes() -> bool:
-    import resource
-
-    try:
-        os.waitpid(-1, os.WNOHANG)
-    except ChildProcessError:
-        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
-    return True

@@ -1,11 +1,23 @@
 """The real servers and programs that labs need. Each is a context manager for `lab.require`."""
 
 import os
+import re
 from contextlib import suppress
 from urllib.parse import parse_qs, unquote, urlsplit
 
 POSTGRES_VARIABLE = "AGENARC_POSTGRES_URL"
 REDIS_VARIABLE = "AGENARC_REDIS_URL"
+_HOST = re.compile(r"[\w.-]+|[0-9a-f]*(?::[0-9a-f]*){2,7}")
+
+
+def configured_hosts() -> list[str]:
+    """Lists the hosts of the configured servers."""
+    found: list[str | None] = []
+    for url in filter(None, map(os.environ.get, (POSTGRES_VARIABLE, REDIS_VARIABLE))):
+        with suppress(ValueError):  # the component will say what is wrong with it
+            parts = urlsplit(url)
+            found += [parts.hostname, *parse_qs(parts.query).get("host", [])]
+    return [host for host in found if host and _HOST.fullmatch(host)]
 
 
 def passwords() -> list[str]:

@@ -7,6 +7,7 @@ import tempfile
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib import import_module
@@ -18,9 +19,12 @@ from agenarc._base.process.group import ProcessGroup
 from agenarc._base.process.interrupts import interrupts_deferred
 from agenarc.errors import AgenArcError
 from agenarc.lab.checks import CheckFailed, LabRun
+from agenarc.lab.seal import SealedFork
 from agenarc.lab.stage.gate import Gate
+from agenarc.tape import PLACEHOLDER_KEY, ForkDoor, placeholder_keys
 
 _SECONDS_TO_CLEAN_UP = 10
+_RUN_A_FLOW = ("run", "resume", "shell", "serve")
 
 
 class CommandOutcome(NamedTuple):
@@ -57,7 +61,20 @@ class Processes:
         self._lab = lab
         if forks:
             with interrupts_deferred():
+                # Held from here, since a fork that is killed could not remove the keys' files.
+                if not lab.player.is_recording:
+                    lab.cleanup.enter_context(placeholder_keys.held())
+                self._door = lab.cleanup.enter_context(closing(ForkDoor()))
                 self._spawn = lab.cleanup.enter_context(fork_server())
+            self._door.open(lab.player)
+
+    def _spawn_sealed(
+        self, tape_url: str, function: Callable[[], object], request: int
+    ) -> ProcessGroup:
+        """Starts a process whose model calls go to the lab's player, unless to this tape server."""
+        player, door = self._lab.player, self._door.descriptor
+        sealed = SealedFork(function, tape_url, door, player.path, player.is_recording)
+        return self._spawn(sealed, request)
 
     @cached_property
     def gate(self) -> Gate:
@@ -83,7 +100,9 @@ class Processes:
         variables |= {"HOME": str(home), "TMPDIR": str(folder), "NO_COLOR": "1"}
         with interrupts_deferred():
             run = partial(_run, list(map(str, arguments)), variables, folder)
-            child = self._spawn(run, signal.SIGINT)
+            runs_flow = arguments[0] in _RUN_A_FLOW  # a case, or a tape's command, seals itself
+            spawn = partial(self._spawn_sealed, self.gate.url) if runs_flow else self._spawn
+            child = spawn(run, signal.SIGINT)
             self._lab.cleanup.callback(child.stop, _SECONDS_TO_CLEAN_UP)
         return Command(child, folder)
 
@@ -100,7 +119,7 @@ def _run(arguments: list[str], variables: dict[str, str], folder: Path) -> None:
     for name in list(os.environ):
         if name.startswith(("AGENARC_", "OPENAI_", "ANTHROPIC_")) or name[-6:].lower() == "_proxy":
             del os.environ[name]
-    os.environ.update(variables)
+    os.environ.update(variables, OPENAI_API_KEY=PLACEHOLDER_KEY, ANTHROPIC_API_KEY=PLACEHOLDER_KEY)
     tempfile.tempdir = None
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

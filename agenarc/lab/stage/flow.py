@@ -11,6 +11,7 @@ from agenarc.engine.events import Event, NodeFinished
 from agenarc.engine.state import ExecutionContext
 from agenarc.lab.checks import CheckFailed, LabRun
 from agenarc.lab.flow_slips import slips_in_flow
+from agenarc.lab.seal import sealed_for_lab
 from agenarc.lab.stage.base import Processes
 from agenarc.protocol import InvalidBundle
 from agenarc.runtime import RunResult, Runtime, TapeLink, open_flow
@@ -74,7 +75,8 @@ class FlowStage(Processes):
                 )
 
         try:
-            result = asyncio.run(run())
+            with sealed_for_lab(player):
+                result = asyncio.run(run())
         except TimeoutError:
             raise CheckFailed("a run that ends", f"none within {deadline:g} s") from None
         self._failures += (e for e in events if isinstance(e, NodeFinished) and e.error)

@@ -46,11 +46,12 @@ class Stage(Processes):
         """
         for slot in slots:
             self._lab.require_slot(slot)
+        tape_url = tape_url or self.gate.url
         service = ServiceProcess(
             partial(_build, self._lab.assembly, slots, adapt, self._slips),
             self._lab.work_folder / folder,
-            spawn=self._spawn,
-            tape_url=tape_url or self.gate.url,
+            spawn=partial(self._spawn_sealed, tape_url),
+            tape_url=tape_url,
             show_output=self._show_output,
             deadline=self._lab.deadline,
             secrets=self._lab.secrets,

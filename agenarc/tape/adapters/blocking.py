@@ -17,10 +17,9 @@ from agenarc.tape.adapters.http1 import (
     passing,
 )
 from agenarc.tape.adapters.interception import Interceptor
+from agenarc.tape.adapters.plumbing import READ_BYTES
 from agenarc.tape.adapters.scopes import off_tape
 from agenarc.tape.wire import Request, Response, Take
-
-_READ_BYTES = 2**16
 
 
 @dataclass(eq=False)
@@ -118,7 +117,7 @@ def _played(response: Response) -> Iterator[bytes]:
 
 
 def _arriving(live: HTTPResponse) -> Iterator[bytes]:
-    while chunk := live.read1(_READ_BYTES):
+    while chunk := live.read1(READ_BYTES):
         yield chunk
     if live.length:
         raise IncompleteRead(b"", live.length)

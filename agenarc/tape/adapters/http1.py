@@ -19,7 +19,7 @@ LONGEST_WAIT = 600
 UNIX_SOCKET = "http://localhost"
 """The origin of a request over a Unix socket, whose host is made up. It counts as loopback."""
 
-_DEFAULT_PORTS = {"http": 80, "https": 443}
+DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 _FRAMING = (b"content-length", b"transfer-encoding")
 
@@ -29,7 +29,7 @@ RawHeaders = Iterable[tuple[bytes, bytes]]
 def origin_of(scheme: str, host: str, port: int | None) -> str:
     """Writes the start of a URL as httpx does, so that one tape serves every library."""
     host = f"[{host}]" if ":" in host and not host.startswith("[") else host
-    suffix = "" if port in (None, _DEFAULT_PORTS.get(scheme)) else f":{port}"
+    suffix = "" if port in (None, DEFAULT_PORTS.get(scheme)) else f":{port}"
     return f"{scheme}://{host.lower()}{suffix}"
 
 
@@ -79,6 +79,17 @@ def _unchunked(content: bytes) -> Iterator[bytes]:
             return
         yield content[end + 2 : end + 2 + size]
         start = end + size + 4
+
+
+async def await_cancellation(response: Response, request: Any) -> None:
+    """Has a request of httpx or httpcore wait if its caller once gave it up.
+
+    An error would be retried, which a cancellation is not.
+    """
+    if response.was_abandoned:
+        import anyio
+
+        await anyio.sleep(request.extensions.get("timeout", {}).get("read") or LONGEST_WAIT)
 
 
 def played_error(library: Any, response: Response) -> Exception | None:

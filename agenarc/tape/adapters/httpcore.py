@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any
 
-from agenarc.tape.adapters.http1 import named, origin_of, played_error, url_at
+from agenarc.tape.adapters.http1 import await_cancellation, named, origin_of, played_error, url_at
 from agenarc.tape.adapters.interception import Interceptor
 from agenarc.tape.adapters.scopes import off_tape
 from agenarc.tape.wire import Request, Response, Take
@@ -43,6 +43,7 @@ class HttpcoreInterceptor(Interceptor):
             if (answer := self.answer(_read(request, content))) is None:
                 return await send_async(pool, request)
             if isinstance(answer, Response):
+                await await_cancellation(answer, request)
                 return self._played(answer)
             with answer.watching(timeout), off_tape():
                 live = await self._send_async(answer, request, partial(send_async, pool))

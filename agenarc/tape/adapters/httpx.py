@@ -14,10 +14,10 @@ from inspect import isfunction
 from types import ModuleType
 from typing import Any, cast
 
-from agenarc.tape.adapters.http1 import LONGEST_WAIT, played_error
-from agenarc.tape.adapters.interception import Interceptor, has_dialect_path, is_model_call
+from agenarc.tape.adapters.http1 import LONGEST_WAIT, await_cancellation, played_error
+from agenarc.tape.adapters.interception import Interceptor
 from agenarc.tape.adapters.respx import NoRoute, has_routes, on_errand
-from agenarc.tape.adapters.scopes import off_tape
+from agenarc.tape.adapters.scopes import candidates, is_model_call, off_tape
 from agenarc.tape.wire import Request, Response, Take
 
 FROM_A_SOCKET = "agenarc_from_a_socket"
@@ -178,10 +178,7 @@ class HttpxInterceptor(Interceptor):
         if isinstance(answer, Take):
             with answer.watching(self.library.TimeoutException), off_tape():
                 return self._relayed(await self._send_async(answer, request, send), answer)
-        if answer.was_abandoned:  # an error here would be retried, which a cancellation is not
-            import anyio
-
-            await anyio.sleep(request.extensions.get("timeout", {}).get("read") or LONGEST_WAIT)
+        await await_cancellation(answer, request)
         return self.played(answer)
 
     async def _send_async(
@@ -256,11 +253,11 @@ class _OwnTransport:
 
     def _may_be_for_model(self, request: Any) -> bool:
         head = _read_head(request)
-        return (head.is_for_provider or has_dialect_path(head)) and self.interceptor.wants(head)
+        return (head.is_for_provider or head.body_decides) and self.interceptor.wants(head)
 
     def _answer(self, request: Any, content: bytes) -> Response | Take | None:
         whole = read_request(request, content)
-        is_for_model = whole.is_for_provider or whole.prompts_a_model or is_model_call(whole)
+        is_for_model = any(is_model_call(whole, scope.allowed) for scope in candidates())
         return self.interceptor.answer(whole) if is_for_model else None
 
 

@@ -24,17 +24,16 @@ from agenarc.tape.adapters.scopes import (
     Scope,
     as_ip,
     candidates,
-    is_for_gateway,
+    is_model_call,
     lets_through,
     off_tape,
     route,
 )
 from agenarc.tape.dialects.registry import is_trace_host, is_trace_upload
-from agenarc.tape.wire import Request, Response, Take, json_response
+from agenarc.tape.wire import LIBRARIES, Request, Response, Take, json_response
 
 # tiktoken fetches its vocabularies once for a machine, so a turn for one would go unused.
 _FILLS_A_CACHE = "https://openaipublic.blob.core.windows.net/"
-_LIBRARIES = "httpx, httpcore, aiohttp, urllib3 and http.client"
 _last_take: ContextVar[Take | None] = ContextVar("agenarc_last_take", default=None)
 _takes: WeakSet[Take] = WeakSet()
 checked_threads: set[int] = set()
@@ -47,19 +46,11 @@ def _scopes_for(request: Request) -> list[Scope]:
         return []
     take = _last_take.get()
     is_sent_live = take and take.awaits_response and take.outgoing.path == request.path
-    return [] if is_sent_live else candidates()
+    return [] if is_sent_live else _unless_served(request)
 
 
-def has_dialect_path(head: Request) -> bool:
-    """Whether the path is one where the body decides if it is a model call."""
-    return head.body_decides
-
-
-def is_model_call(request: Request) -> bool:
-    try:
-        return bool(request.dialect)
-    except Exception:  # the player meets the same failure, and enters it in the ledger
-        return True
+def _unless_served(request: Request) -> list[Scope]:
+    return [s for s in candidates() if not (s.server and request.url.startswith(f"{s.server}/"))]
 
 
 class Interceptor(ABC):
@@ -79,16 +70,15 @@ class Interceptor(ABC):
     def wants(self, head: Request) -> bool:
         """Says, before the body is read, whether to ask `answer`, so that uploads still stream."""
         scopes = _scopes_for(head)
-        return bool(scopes and has_dialect_path(head)) or not lets_through(scopes, head)
+        return bool(scopes and head.body_decides) or not lets_through(scopes, head)
 
     def answer(self, request: Request) -> Response | Take | None:
         """Gives a response to play, a take to send live, or None to let the request through."""
         scopes = _scopes_for(request)
-        if not (scopes and is_model_call(request)):
-            if lets_through(scopes, request):
-                return None
-            if is_trace_upload(request.method, request.url) and not request.is_for_provider:
-                return json_response(200, {})
+        if lets_through(scopes, request):
+            return None
+        if not is_model_call(request, None) and is_trace_upload(request.method, request.url):
+            return json_response(200, {})
         if isinstance(answer := route(scopes, request), Take):
             _last_take.set(answer)
             _takes.add(answer)
@@ -213,13 +203,12 @@ def _guarded_connect(real: Any) -> Any:
 def _stop_model_call(request: Request) -> None:
     # A proxy on another thread may be passing on a call that is being recorded.
     is_passed_on = any(t.awaits_response and t.outgoing.path == request.path for t in _takes.copy())
-    if is_passed_on or not (scopes := candidates()):
+    if is_passed_on or not (scopes := _unless_served(request)):
         return
-    is_for_model = request.is_for_provider or is_model_call(request)
-    if is_for_model or is_for_gateway(scopes[0].allowed, request):
+    if is_model_call(request, scopes[0].allowed):
         reason = (
             f"a model call to {request.url.partition('?')[0]} was stopped, because it was written "
-            f"straight to a socket, and only requests through {_LIBRARIES} are on the tape. "
+            f"straight to a socket, and only requests through {LIBRARIES} are on the tape. "
             "Use one of those, or mark the function @taped."
         )
         for scope in scopes:
@@ -237,7 +226,7 @@ def _guard(host: str, port: int | None) -> None:
         return
     place = f"{host}:{port}" if port else host
     reason = (
-        f"a connection to {place} was stopped, because only requests through {_LIBRARIES} are "
+        f"a connection to {place} was stopped, because only requests through {LIBRARIES} are "
         "replayed. Mark the tool @taped, or add the address to allow_hosts."
     )
     for player in refusing if not is_trace_host(host) else ():

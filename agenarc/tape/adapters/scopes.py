@@ -1,7 +1,7 @@
 """Which of the open tapes a call belongs to, and which addresses stay real under each."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
 from agenarc.errors import AgenArcError
+from agenarc.tape.adapters.http1 import DEFAULT_PORTS
 from agenarc.tape.adapters.own_sockets import own_ports
 from agenarc.tape.dialects.registry import is_trace_upload
 from agenarc.tape.wire import Request, Responder, Response, Take
@@ -21,7 +22,6 @@ LOOPBACK = ("localhost", "*.localhost", "127.0.0.0/8", "::1")
 _PROVIDER_SOCKET = re.compile(
     r"/(?:realtime|responses)/?$|BidiGenerateContent|/api-ws/v\d|/invoke-with-bidirectional-stream$"
 )
-_DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
 
 
 def as_ip(host: str) -> IPv4Address | IPv6Address | None:
@@ -35,7 +35,7 @@ def as_ip(host: str) -> IPv4Address | IPv6Address | None:
 def address_of(url: str) -> tuple[str, int | None]:
     """Gives the host and port that a URL is served at."""
     parts = urlsplit(url)
-    return parts.hostname or "", parts.port or _DEFAULT_PORTS.get(parts.scheme)
+    return parts.hostname or "", parts.port or DEFAULT_PORTS.get(parts.scheme)
 
 
 class AllowList:
@@ -96,6 +96,13 @@ def _covers(rule: str, host: str, address: IPv4Address | IPv6Address | None) -> 
     return rule == host
 
 
+_THIS_MACHINE = AllowList([*LOOPBACK, "0.0.0.0", "::"])
+
+
+def is_on_this_machine(host: str) -> bool:
+    return _THIS_MACHINE.allows(host, None)
+
+
 @dataclass(eq=False)
 class Scope:
     """One open tape, and the traffic that it lets through."""
@@ -107,6 +114,8 @@ class Scope:
     """It catches only the calls that no other tape is open for."""
     outer: tuple["Scope", ...] = ()
     """The scopes that it was opened in, innermost first."""
+    server: str | None = None
+    """The URL of a tape server whose own ledger has the calls that are sent to it."""
 
     def covers_caller(self) -> bool:
         """Whether, as a backstop, it is for the calling thread or task."""
@@ -165,13 +174,12 @@ def candidates(intercepting: bool = True) -> list[Scope]:
 def lets_through(scopes: list[Scope], request: Request) -> bool:
     """Whether a request stays real. Recorders then learn its credentials, which a tool may echo."""
     if scopes:
+        if is_model_call(request, scopes[0].allowed):
+            return False
         host, port = address_of(request.url)
         is_allowed = all(scope.allowed and scope.allowed.allows(host, port) for scope in scopes)
         is_live = scopes[0].player.is_recording and is_trace_upload(request.method, request.url)
-        is_for_model = is_websocket(request) and is_provider_socket(request.path)
-        if is_for_model or request.is_for_provider or not (is_allowed or is_live):
-            return False
-        if is_for_gateway(scopes[0].allowed, request):
+        if not (is_allowed or is_live):
             return False
     for scope in list(_open):
         if scope.player.is_recording:
@@ -179,17 +187,32 @@ def lets_through(scopes: list[Scope], request: Request) -> bool:
     return True
 
 
-def is_for_gateway(allowed: AllowList | None, request: Request) -> bool:
-    """Whether a prompt on a path like an app's own goes to a server that is not the run's.
+def _is_own_server(host: str, port: int) -> bool:
+    return is_on_this_machine(host) and port in own_ports()
 
-    The run's own servers have their model calls on the tape, and the user answers for a named one.
+
+def is_model_call(
+    request: Request,
+    allowed: AllowList | None,
+    is_runs_server: Callable[[str, int], bool] = _is_own_server,
+) -> bool:
+    """Whether a request is for a model, and so never stays real.
+
+    A prompt on a path like an app's own is one too, unless its server is the run's, whose own model
+    calls are on the tape, or is named in `allowed`, so that the user answers for it.
     """
+    try:
+        if request.dialect or request.is_for_provider:
+            return True
+    except Exception:  # the player meets the same failure, and enters it in the ledger
+        return True
+    if is_websocket(request):
+        return is_provider_socket(request.path)
     if not (allowed and request.prompts_a_model):
         return False
     host, port = address_of(request.url)
-    if AllowList(set(allowed.named.entries) - {"*"}).allows(host, port):
-        return False
-    return not (AllowList([*LOOPBACK, "0.0.0.0"]).allows(host, port) and port in own_ports())
+    is_named = AllowList(set(allowed.named.entries) - {"*"}).allows(host, port)
+    return not (is_named or is_runs_server(host, port or 0))
 
 
 def is_provider_socket(path: str) -> bool:

@@ -19,9 +19,9 @@ from agenarc.tape.adapters.httpx import FROM_A_SOCKET
 from agenarc.tape.adapters.scopes import is_websocket, why_no_socket
 from agenarc.tape.adapters.transport import HTTPX2, TapeTransport
 from agenarc.tape.dialects.registry import is_trace_upload
+from agenarc.tape.dialects.stand_ins import TAPE_URL
 from agenarc.tape.wire import MAX_BODY_BYTES, Request, Responder, json_response, rejection
 
-_NOWHERE = "http://tape.invalid"
 _PREFIX = re.compile(r"/playing/([\w.-]{1,100})(?=/)")
 _OF_THIS_HOP = {"host", "connection", "keep-alive", "accept-encoding", "expect"}
 _OF_THIS_HOP |= {"proxy-connection", "proxy-authorization", "transfer-encoding"}
@@ -65,7 +65,7 @@ class TapeApp:
         """Gives the httpx2 response to a request for this path and query."""
         played = HTTPX2.played
         prefix = _PREFIX.match(target)
-        url = f"{_NOWHERE}{target[prefix.end() if prefix else 0 :]}"
+        url = f"{TAPE_URL}{target[prefix.end() if prefix else 0 :]}"
         if is_trace_upload(incoming.method, url):
             return played(json_response(200, {}))
         try:
@@ -87,7 +87,7 @@ def outgoing(incoming: Incoming, url: str, content: bytes) -> httpx2.Request:
         if name.decode() not in _OF_THIS_HOP
         and (name != b"upgrade" or value.lower() == b"websocket")
     ]
-    if not url.startswith(_NOWHERE):  # as it was sent, since a signature may cover it
+    if not url.startswith(TAPE_URL):  # as it was sent, since a signature may cover it
         headers += [pair for pair in incoming.headers.raw if pair[0] == b"host"]
     request = httpx2.Request(incoming.method, url, headers=headers, content=content)
     request.extensions["timeout"] = _UPSTREAM_TIMEOUT.as_dict()

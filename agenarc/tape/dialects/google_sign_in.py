@@ -8,10 +8,11 @@ from functools import cache
 from pathlib import Path
 
 from agenarc.tape.dialects.base import Json
+from agenarc.tape.dialects.stand_ins import TAPE_HOST, TAPE_URL
 
 TOKEN_PATH = "/agenarc/google-token"
 _NAME = "agenarc-placeholder"
-_TOKEN_URL = f"http://tape.invalid{TOKEN_PATH}"
+_TOKEN_URL = f"{TAPE_URL}{TOKEN_PATH}"
 _SIGN_IN = re.compile(
     r"https://(?:oauth2\.googleapis\.com|accounts\.google\.com/o/oauth2"
     r"|www\.googleapis\.com/oauth2/v4|sts\.googleapis\.com/v1)/token$"
@@ -49,7 +50,7 @@ def placeholder_account() -> str:
         {
             "type": "service_account",
             "project_id": _NAME,
-            "client_email": f"{_NAME}@tape.invalid",
+            "client_email": f"{_NAME}@{TAPE_HOST}",
             "private_key": _worthless_key(),
             "token_uri": _TOKEN_URL,
         }

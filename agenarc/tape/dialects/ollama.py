@@ -23,6 +23,7 @@ from agenarc.tape.dialects.neutral import (
 from agenarc.tape.dialects.stand_ins import (
     CREATED_AS_TEXT,
     SCRIPTED_MODEL,
+    TAPE_HOST,
     embedding_of,
     estimate_tokens,
 )
@@ -120,7 +121,7 @@ class OllamaDialect(Dialect):
         address, body = urlsplit(request.url), request.body
         _, is_api, action = address.path.rpartition("/api/")
         model = string(body.get("model") or body.get("name"))
-        is_addressed = address.netloc.endswith((f":{_PORT}", "tape.invalid"))
+        is_addressed = address.netloc.endswith((f":{_PORT}", TAPE_HOST))
         # Any service may have an /api/tags.
         if not is_api or not (is_addressed or self.is_sent_by_sdk(request.headers) or model):
             return None

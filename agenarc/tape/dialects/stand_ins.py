@@ -5,6 +5,9 @@ import math
 import re
 from collections.abc import Iterable
 
+TAPE_HOST = "tape.invalid"
+"""The host of a request that is sent to the tape itself. No resolver answers for it."""
+TAPE_URL = f"http://{TAPE_HOST}"
 SCRIPTED_MODEL = "tape"
 """The one model that a script lists."""
 CREATED, CREATED_AS_TEXT = 1_700_000_000, "2023-11-14T22:13:20Z"

@@ -9,10 +9,9 @@ from urllib.parse import urlsplit
 from agenarc.errors import AgenArcError
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.registry import all_dialects
+from agenarc.tape.dialects.stand_ins import TAPE_HOST
 from agenarc.tape.wire import Request
 
-TAPE_HOST = "tape.invalid"
-"""The host of a request that was sent to the tape itself."""
 _MARK = re.compile(r"/via/(\w+)(?=/)")
 
 

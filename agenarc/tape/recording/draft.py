@@ -17,6 +17,7 @@ from agenarc.tape.recording.holdings import Holdings
 from agenarc.tape.recording.options import RecordingOptions
 from agenarc.tape.recording.reconciling import Reconciler, Unasked
 from agenarc.tape.recording.saving import values_in
+from agenarc.tape.wire import LIBRARIES
 
 _HOW_TO_KEEP = "To record the failure itself, use --keep-failures (in Python, keep_failures=True)."
 
@@ -89,8 +90,8 @@ class Draft:
         old = self._held.old
         if not calls and (old.turns or not old.digest):
             raise RecordingFailed(
-                f"No call was made, so {unchanged} Clients built on httpx, aiohttp, urllib3 or "
-                "http.client are recorded; for any other, use `agenarc tape run --record`."
+                f"No call was made, so {unchanged} Clients built on {LIBRARIES} "
+                "are recorded; for any other, use `agenarc tape run --record`."
             )
         live = [turn for turn, played in calls if played is None]
         if not live or self._options.keep_failures or any(is_answer(turn) for turn, _ in calls):

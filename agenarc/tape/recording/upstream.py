@@ -11,7 +11,9 @@ from agenarc.errors import AgenArcError
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.framing import compact_json
 from agenarc.tape.dialects.registry import all_dialects, dialect_named, provider_endpoint
-from agenarc.tape.recording.addresses import TAPE_HOST, Diverted, as_url, diverted
+from agenarc.tape.dialects.stand_ins import TAPE_HOST
+from agenarc.tape.headers import may_be_credential
+from agenarc.tape.recording.addresses import Diverted, as_url, diverted
 from agenarc.tape.scrubber import may_name_credential
 from agenarc.tape.wire import Request
 
@@ -75,12 +77,14 @@ class Upstream:
         outgoing = self._addressed(request, via := diverted(request))
         if outgoing is request or self.api_key is not None:
             return outgoing
-        keys = frozenset(v for name, v in request.headers.items() if may_name_credential(name))
+        keys = frozenset(v for name, v in request.headers.items() if may_be_credential(name))
         origin = "{}://{}".format(*urlsplit(outgoing.url))
         if via and keys:
             self._origin_of[keys] = origin
         # A relative redirect loses the variable's mark, and its key must not change hosts.
-        home = self._origin_of.get(keys, origin)
+        # On the way, its client may have added a cookie or dropped one.
+        akin = (at for known, at in self._origin_of.items() if known < keys or known > keys)
+        home = self._origin_of.get(keys) or (next(akin, origin) if keys else origin)
         return outgoing if home == origin else _at(home, request.path, request)
 
     def _addressed(self, request: Request, via: Diverted | None) -> Request:

@@ -9,8 +9,8 @@ from pathlib import Path
 from agenarc._base.http import listen
 from agenarc._base.process.seccomp import Address, Connecting, listening_ports
 from agenarc.tape.adapters.plumbing import READ_BYTES, join_sockets, on_own_thread, readable
-from agenarc.tape.adapters.scopes import as_ip, off_tape
-from agenarc.tape.seal.reach import Reach, is_on_this_machine
+from agenarc.tape.adapters.scopes import as_ip, is_on_this_machine, off_tape
+from agenarc.tape.seal.reach import Reach
 
 _HTTP_OR_TLS = re.compile(rb"(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS) [/h*]|\x16\x03")
 _SECONDS_FOR_FIRST_BYTES = 0.2

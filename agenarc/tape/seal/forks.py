@@ -6,9 +6,13 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from agenarc._base.process.channel import Channel
+from agenarc.tape.adapters.plumbing import on_own_thread
+from agenarc.tape.file.format import Tape
+from agenarc.tape.player import Player
 from agenarc.tape.wire import Request, Responder, Response, Take, rejection
 
 
@@ -70,6 +74,43 @@ def serve_fork(connection: socket.socket, player: Callable[[], Responder]) -> No
                 answer.hold.wait()
                 answer = replace(answer, hold=None)
             fork.send(answer)
+
+
+class ForkDoor:
+    """Lets the forks of a fork server call a player. Make it before the server, and open it after.
+
+    Each fork gives `descriptor` to `parents_player`.
+    """
+
+    def __init__(self) -> None:
+        self._ours, self._theirs = socket.socketpair()
+        self.descriptor = self._theirs.fileno()
+
+    def open(self, player: Responder) -> None:
+        """Answers each fork on a thread of its own, until `close`."""
+        on_own_thread(self._admit, player)
+
+    def _admit(self, player: Responder) -> None:
+        with suppress(OSError):
+            while lines := socket.recv_fds(self._ours, 1, 1)[1]:
+                (line := socket.socket(fileno=lines[0])).set_inheritable(False)
+                on_own_thread(serve_fork, line, lambda: player)
+
+    def close(self) -> None:
+        """Admits no more forks."""
+        with self._ours, self._theirs:
+            self._theirs.shutdown(socket.SHUT_WR)
+
+
+def parents_player(door: int, path: Path, is_recording: bool) -> Player:
+    """In a fork, gives a player that hands its calls to the one behind a `ForkDoor`."""
+    ours, theirs = socket.socketpair()
+    with socket.socket(fileno=door) as knocking, theirs:
+        socket.send_fds(knocking, [b"!"], [theirs.fileno()])
+    player = Player(Tape(), path)
+    player.is_recording = is_recording
+    player.answer_from(ParentsPlayer(ours, is_recording))
+    return player
 
 
 def _end(take: Take, response: Response, is_over_limit: bool) -> None:

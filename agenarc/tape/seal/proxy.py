@@ -18,10 +18,10 @@ from starlette.requests import Request as Incoming
 from uvicorn.server import ServerState
 
 from agenarc._base.http import uvicorn_config
-from agenarc.tape.adapters.interception import is_model_call
 from agenarc.tape.adapters.scopes import (
     address_of,
-    is_for_gateway,
+    is_model_call,
+    is_on_this_machine,
     is_provider_socket,
     is_websocket,
     off_tape,
@@ -36,7 +36,6 @@ from agenarc.tape.seal.reach import (
     Arrival,
     Reach,
     is_browsers_maker,
-    is_on_this_machine,
     place_of,
     settings_at,
 )
@@ -188,11 +187,7 @@ class Proxy(TapeApp):
         request = Request(sent.method, url, sent.headers, sent.content)
         if is_websocket(request):
             return HTTPX2.played(player.refuse(request, why_no_socket("WebSocket", url)))
-        is_for_model = is_model_call(request) or request.is_for_provider
-        is_for_model |= is_for_gateway(reach.allowed, request) and not reach.is_runs_server(
-            host, port or 0
-        )
-        if not is_for_model:
+        if not is_model_call(request, reach.allowed, reach.is_runs_server):
             is_trace = is_trace_upload(sent.method, url)
             if reach.permits(host, port or 0) or (is_trace and player.is_recording):
                 player.note_credentials(Request(sent.method, url, sent.headers))

@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from agenarc._base.process.seccomp import Address, Connecting, listening_ports
+from agenarc._base.process.seccomp import DNS_PORT, Address, Connecting, listening_ports
 from agenarc.tape.adapters.native import native_port
 from agenarc.tape.adapters.own_sockets import own_ports, own_sockets
-from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, address_of, as_ip, off_tape
+from agenarc.tape.adapters.scopes import AllowList, address_of, as_ip, is_on_this_machine, off_tape
 from agenarc.tape.dialects.registry import is_trace_host
 from agenarc.tape.player import Player
 from agenarc.tape.wire import Request
 
-_THIS_MACHINE = AllowList([*LOOPBACK, "0.0.0.0", "::"])
-_DNS_PORT = 53
 _BROWSERS_MAKER = re.compile(
     r"(?:update|clientservices|content-autofill|safebrowsing\w*|optimizationguide-pa)"
     r"\.googleapis\.com|(?:accounts|android\.clients|clients\d|mtalk)\.google\.com"
@@ -28,10 +26,6 @@ _WARMED_UP_BY_BROWSERS = "www.google.com"
 def is_browsers_maker(host: str) -> bool:
     """Whether a browser calls this host unasked and on a timer. None of them serves a model."""
     return _BROWSERS_MAKER.fullmatch(host) is not None
-
-
-def is_on_this_machine(host: str) -> bool:
-    return _THIS_MACHINE.allows(host, None)
 
 
 def place_of(host: str, port: int) -> str:
@@ -133,7 +127,7 @@ class Reach:
             self.refuse("unknown", 0, reason)
             return False
         host, port = attempt.address
-        if port == _DNS_PORT or self.permits(host, port) or self._is_of_allowed_name(host, port):
+        if port == DNS_PORT or self.permits(host, port) or self._is_of_allowed_name(host, port):
             return True
         self.stop(host, port, attempt.program)
         return False

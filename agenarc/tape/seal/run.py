@@ -8,14 +8,15 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agenarc._base.process.census import has_children, take_census
 from agenarc._base.process.seccomp import Address
 from agenarc._base.user_modules import runs_users_code
-from agenarc.tape.adapters.interception import checked_threads, is_model_call
+from agenarc.tape.adapters.interception import checked_threads
 from agenarc.tape.adapters.plumbing import on_own_thread
-from agenarc.tape.adapters.scopes import AllowList, Scope, is_inside, leave, off_tape
+from agenarc.tape.adapters.scopes import AllowList, Scope, is_inside, is_model_call, leave, off_tape
 from agenarc.tape.file.format import Tape
 from agenarc.tape.player import Player
 from agenarc.tape.seal.forks import ParentsPlayer, serve_fork
@@ -26,8 +27,9 @@ from agenarc.tape.wire import Request, Response
 if TYPE_CHECKING:
     from agenarc.tape.seal.enclosure import Enclosure
 
-ALLOW_HOSTS_ADVICE = 'allow_hosts: ["{}"]'
-ALLOW_HOST_ADVICE = "--allow-host {}"
+ALLOW_BY_SETTING = 'allow_hosts: ["{}"]'
+"""How a case or a Python caller allows an address."""
+ALLOW_BY_OPTION = "--allow-host {}"
 """How a command's user allows an address."""
 PATIENCE = 30
 """The seconds for which a run waits at its end for what is still at work."""
@@ -42,11 +44,15 @@ late_calls: list[str] = []
 
 
 class _Ended(Player):
+    def __init__(self, path: Path, allowed: AllowList) -> None:
+        super().__init__(Tape(), path)
+        self._allowed = allowed
+
     def answer(self, request: Request) -> Response:
         return self.refuse(request, f"the run that played {self.path} has ended.")
 
     def refuse(self, request: Request, reason: str) -> Response:
-        if request.method == "CONNECT" or request.is_for_provider or is_model_call(request):
+        if request.method == "CONNECT" or is_model_call(request, self._allowed):
             late_calls.append(late := f"A call came after the end of {self.path}, and was refused.")
             logging.getLogger("agenarc").warning(late)
         return super().refuse(request, reason)
@@ -234,7 +240,7 @@ class Seal(Scope):
             return
         if self.player.is_recording:
             self.allowed = AllowList("*")
-        self.player, self.is_backstop = _Ended(Tape(), self.player.path), True
+        self.player, self.is_backstop = _Ended(self.player.path, self.allowed), True
         leave(self)
         with off_tape():
             threading.Thread(target=self._linger, args=(held.pop_all(),), daemon=True).start()
@@ -257,6 +263,7 @@ class Seal(Scope):
         """Waits as `_wait_for_all` does, but not for what can only be waiting for orders."""
         end, pause = time.monotonic() + seconds, 0.05
         while not self._wait_for_all(min(pause, end - time.monotonic())):
+            # Asked twice, since one look may miss work that is passing between two hands.
             if time.monotonic() >= end or (self._is_at_rest() and self._is_at_rest()):
                 return False
             pause *= 2

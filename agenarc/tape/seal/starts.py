@@ -14,15 +14,13 @@ from pathlib import PurePath
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from agenarc._base.process.census import account_for_child
+from agenarc._base.process.census import HARMLESS_PROGRAMS, account_for_child
 from agenarc.tape.adapters.importing import watching_imports
 from agenarc.tape.adapters.interception import ProcessPatch
 from agenarc.tape.adapters.native import inherited
 from agenarc.tape.adapters.scopes import candidates
 from agenarc.tape.seal.run import Seal
 
-# Python and the SDKs run these to learn about the machine. None of them uses the network.
-_HARMLESS_PROGRAMS = {"uname", "ldconfig", "lsb_release", "file", "sw_vers", "ver"}
 _ENV = 5  # among the arguments of `Popen._execute_child` that follow the command
 _forking = threading.local()
 
@@ -45,7 +43,7 @@ def _as_text(variables: Mapping[Any, Any] | None) -> Mapping[str, str]:
 
 def _is_harmless(command: Any) -> bool:
     first = command[0] if isinstance(command, list | tuple) and command else None
-    return isinstance(first, str) and PurePath(first).name in _HARMLESS_PROGRAMS
+    return isinstance(first, str) and PurePath(first).name in HARMLESS_PROGRAMS
 
 
 def _sealed_popen(execute: Any) -> Any:

@@ -5,10 +5,10 @@ import re
 import ssl
 from contextlib import suppress
 
-from agenarc.tape.adapters.scopes import address_of, off_tape
+from agenarc.tape.adapters.scopes import address_of, is_on_this_machine, off_tape
 from agenarc.tape.adapters.transport import trusted_by_children
 from agenarc.tape.dialects.registry import all_dialects
-from agenarc.tape.seal.reach import Arrival, is_on_this_machine, place_of, settings_at
+from agenarc.tape.seal.reach import Arrival, place_of, settings_at
 
 _CLOUDS_MODEL_HOST = re.compile(
     r"^bedrock[\w.-]*\.amazonaws\.com$|aiplatform\.googleapis\.com$|\.(?:openai|ai)\.azure\.com$"
