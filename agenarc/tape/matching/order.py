@@ -100,22 +100,26 @@ class Order:
                 self._give_up()
 
     def _head_start(self, index: int, is_remote: bool) -> Iterator[float]:
-        """Lets the caller of the turn before take its answer in, which it had the time for."""
-        if self._is_given_up or not (last := self._last):
+        """Lets the program take in the turn before, and start its next calls, as it had time to."""
+        if self._is_given_up:
             return
+        own = self._queues[index][-1]
+        last = self._last or _Finish(0, 0, 0)
+        if last.recorded_end <= own.start:  # it is the first of those that overlap
+            last = _Finish(steady(), own.start, 0)
         if last.thread == threading.get_native_id() and not is_remote:
             yield from [0] * _LOOP_TURNS
             return
-        gap = self._queues[index][-1].end - last.recorded_end
+        gap = own.end - last.recorded_end
         if is_remote and (left := last.at + min(gap, _HEAD_START) - steady()) > 0:
             yield left
         while steady() < last.at + min(max(gap, _HEAD_START), _LONGEST_HEAD_START):
+            naps = [] if is_remote else _naps_of_others()
             worked, changes = time.process_time(), self._changes
             yield _POLL
-            is_running = not is_remote and _is_running(last.thread)
-            if not is_running and time.process_time() - worked < _POLL * _BUSY_SHARE:
-                return
-            if changes != self._changes and not is_running:
+            is_idle = time.process_time() - worked < _POLL * _BUSY_SHARE
+            is_running = not is_remote and (naps is None or naps != _naps_of_others())
+            if not is_running and (is_idle or changes != self._changes):
                 return
 
     def _due(self, index: int) -> _Span | None:
@@ -217,9 +221,17 @@ def _overlapping(spans: list[_Span]) -> Iterator[list[_Span]]:
     yield from [run] * (len(run) > 1)
 
 
-def _is_running(thread: int) -> bool:
-    """Whether a thread of this process has work to do, if the system tells. It may lack a core."""
-    with suppress(OSError, IndexError):
-        status = Path(f"/proc/self/task/{thread}/stat").read_bytes()
-        return status.rpartition(b")")[2].split()[0] == b"R"
-    return False
+def _naps_of_others() -> list[bytes] | None:
+    """Counts how often each other thread has gone to sleep, or gives None if one has work to do.
+
+    A thread that waits for the interpreter's lock looks asleep, but its count keeps rising.
+    """
+    own, naps = str(threading.get_native_id()), []
+    for file in Path("/proc/self/task").glob("*/status"):
+        with suppress(OSError):
+            if file.parent.name != own:
+                status = file.read_bytes()
+                if b"State:\tR" in status:
+                    return None
+                naps.append(status.partition(b"\nvoluntary_ctxt_switches:")[2])
+    return naps
