@@ -352,12 +352,12 @@ def test_show_gives_the_time_the_proof_and_the_marks(tape_path):
     turn = replace(saying("Hello", user("Hi")), stale="model", started=0.5, seconds=2, spare=True)
     at = datetime.fromisoformat("2026-03-01T09:30:00+01:00")
     save_tape(
-        Tape([turn], recorded_at=at, zone="Europe/Paris", varies=[], redact=["C-9"]), tape_path
+        Tape([turn], recorded_at=at, zone="Europe/Paris", varies=[], redact=["C-[0-9]"]), tape_path
     )
     assert agenarc_in_process("tape", "show", tape_path).stdout.splitlines()[1:] == [
         "recorded 2026-03-01 09:30:00+01:00 in Europe/Paris",
         "proven; varies: nothing",
-        "redacts C-9",
+        "redacts C-[0-9]",
         '   1  user "Hi"  [recorded for another model]',
         '      -> say "Hello"  [at 0.5 s, took 2 s, spare]',
     ]

@@ -6,7 +6,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
@@ -116,6 +116,9 @@ def _account() -> dict[str, Any]:
 
 def _parent_folder(account: dict[str, Any]) -> str:
     """Picks a temporary folder that the account can enter, which root's own may not be."""
-    usual = Path(gettempdir()).resolve()
-    is_open = all(folder.stat().st_mode & 0o001 for folder in (usual, *usual.parents))
-    return str(usual) if is_open or not account else "/tmp"
+    for name in filter(None, (gettempdir(), os.environ.get("TMPDIR"))):
+        usual = Path(name).resolve()
+        with suppress(OSError):
+            if not account or all(one.stat().st_mode & 0o001 for one in (usual, *usual.parents)):
+                return str(usual)
+    return "/tmp"

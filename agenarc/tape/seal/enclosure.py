@@ -21,7 +21,7 @@ from agenarc.tape.adapters.scopes import AllowList, off_tape
 from agenarc.tape.player import Player
 from agenarc.tape.seal.authority import authority
 from agenarc.tape.seal.detours import Detours
-from agenarc.tape.seal.leftovers import processes_at_work
+from agenarc.tape.seal.leftovers import surely_at_work
 from agenarc.tape.seal.own_guard import own_guard
 from agenarc.tape.seal.reach import Arrival, Reach
 from agenarc.tape.seal.sentry import Question
@@ -206,19 +206,22 @@ class Enclosure:
         for child in list(self._children):
             with suppress(psutil.Error):
                 family |= {child, *child.children(recursive=True)}
+        leaders = {child.pid for child in list(self._children)}
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):
-                if process.environ().get("AGENARC_TAPE_URL") == url:
+                # One that is just starting a program shows no variables, but has kept its group.
+                is_led = os.name == "posix" and os.getpgid(process.pid) in leaders
+                if is_led or process.environ().get("AGENARC_TAPE_URL") == url:
                     family.add(process)
         return set(filter(_is_running, family))
 
     def at_work(self, spared: Iterable[psutil.Process] = ()) -> list[str]:
         """Names those that still have something to finish, but for `spared` and their children."""
-        family = self.family()
+        others = set[psutil.Process]()
         for process in spared:
             with suppress(psutil.Error):
-                family -= {process, *process.children(recursive=True)}
-        return sorted(processes_at_work(family))
+                others |= {process, *process.children(recursive=True)}
+        return surely_at_work(lambda: self.family() - others)
 
     def close(self) -> None:
         """Ends the server. A guarded child that still runs can make no connection after this."""

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -43,11 +43,16 @@ def processes_at_work(processes: Iterable["psutil.Process"]) -> Iterator[str]:
 
 def strays_at_work() -> list[int]:
     """In a worker's fork, gives all that descends from it, orphans too, if any is at work."""
+    return [process.pid for process in _strays()] if surely_at_work(_strays) else []
+
+
+def surely_at_work(find: Callable[[], Iterable["psutil.Process"]]) -> list[str]:
+    """Names the processes at work, and gives none only once two looks have found the same ones."""
     earlier = None
-    while (strays := set(_strays())) != earlier:  # work may have been between two hands
-        if any(processes_at_work(strays)):
-            return [process.pid for process in strays]
-        earlier = strays
+    while (found := set(find())) != earlier:  # work may have been between two hands
+        if names := sorted(processes_at_work(found)):
+            return names
+        earlier = found
     return []
 
 
