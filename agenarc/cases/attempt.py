@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agenarc._base.text import shorten
+from agenarc.cases.spending import Spending
 from agenarc.reports import Drift, Ending, Failure, Line, PlayedTape
 from agenarc.tape import SetAside
 
@@ -59,6 +60,7 @@ class Attempt:
     replies: list[str] = field(default_factory=list)
     calls: int = 0
     tokens: int | None = 0
+    spending: Spending = field(default_factory=Spending)
     transcript: list[Line] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     tape: PlayedTape | None = None

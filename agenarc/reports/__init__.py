@@ -21,6 +21,8 @@ if TYPE_CHECKING:
         PlayedTape,
         SuiteResult,
         Survival,
+        TakeResult,
+        Trial,
         Verdict,
         overall,
     )
@@ -33,6 +35,6 @@ else:
 __all__ = [
     "BaselineComparison", "CaseResult", "Cell", "CheckResult", "Drift", "Ending", "Failure",
     "LabResult", "Line", "OnResult", "PlayedTape", "Report", "ReportFiles", "StaleGate",
-    "SuiteResult", "Survival", "TapeReview", "Terminal", "Verdict", "describe_tokens",
-    "failure_lines", "overall", "read_baseline",
+    "SuiteResult", "Survival", "TakeResult", "TapeReview", "Terminal", "Trial", "Verdict",
+    "describe_tokens", "failure_lines", "overall", "read_baseline",
 ]  # fmt: skip

@@ -17,6 +17,7 @@ from agenarc._base.word_diffs import Diff
 from agenarc.errors import EXIT_COULD_NOT_RUN, EXIT_FAILED, EXIT_PASSED
 
 Verdict = Literal["passed", "failed", "error", "skipped"]
+Trial = Literal["repeat", "sweep", "freshness"]
 Survival = Literal["recovered", "failed cleanly", "left the tape", "broken"]
 
 # Kept out of the JSON report: it differs from run to run, or only serves to work out the rest.
@@ -147,22 +148,75 @@ class CheckResult(_Judged):
         return self.failures[0].cause if self.failures else None
 
 
-class CaseResult(CheckResult):
-    """The verdict on one case, or on one row of it."""
+class TakeResult(CheckResult):
+    """The verdict on one playing of one recording of a case."""
 
     failures: list[Failure] = []
     ending: Ending = Ending.FINISHED
+    only_scored_low: bool = False
+    """It stayed on its tape, and just missed an expectation."""
     calls: int = 0
     tokens: int | None = 0
     """None if a model call did not report its usage."""
+    cost: float | None = None
+    """In US dollars, if every call's price and usage are known."""
+    recorded_seconds: float | None = None
+    """The time that its calls took when they were recorded, if the tape says."""
+    scores: dict[str, float] = {}
+    """The named scores that its checks gave."""
     model_graded: bool = False
+    simulated: bool = False
+    """A model played the user."""
     transcript: list[Line] = []
-    sweep: list[Cell] = []
     drift: Drift | None = None
     tape: Annotated[PlayedTape | None, _UNPUBLISHED] = None
     notes: Annotated[list[str], _UNPUBLISHED] = []
-    only_scored_low: Annotated[bool, _UNPUBLISHED] = False
-    """It stayed on its tape, and just missed an expectation."""
+
+
+class CaseResult(TakeResult):
+    """The verdict on one case, or on one row of it, in one variant.
+
+    With several `takes`, each has its own transcript and drift. The case's counts, cost and time
+    are then their sums, and its scores their means.
+    """
+
+    variant: str | None = None
+    """Its name, with which `id` then ends, as in `refund.case.yaml::7[small]`."""
+    tags: list[str] = []
+    row: dict[str, str] = {}
+    """Its row's cells as text, without secrets, and cut short if they are long."""
+    takes: list[TakeResult] = []
+    """Empty if it has only one, which is then the case itself."""
+    sweep: list[Cell] = []
+    trials: list[Trial] = []
+    """What was asked of it besides a plain replay."""
+    failed_trial: Trial | None = None
+    """The one that it failed, if it passed the plain replay."""
+
+    @property
+    def all_takes(self) -> Sequence[TakeResult]:
+        """Its takes, of which there is at least one."""
+        return self.takes or [self]
+
+    @property
+    def address(self) -> str:
+        """Its id without the variant, which is the same in every variant."""
+        return self.id.removesuffix(f"[{self.variant}]") if self.variant else self.id
+
+    @property
+    def passes(self) -> int:
+        """How many of its takes passed. None counts if the case failed a further trial."""
+        return 0 if self.failed_trial else sum(map(bool, self.all_takes))
+
+    @property
+    def share(self) -> float:
+        """The share of its takes that passed."""
+        return self.passes / len(self.all_takes)
+
+    @property
+    def is_flaky(self) -> bool:
+        """Whether some of its takes passed, and some did not."""
+        return 0 < self.share < 1
 
     @property
     def how_it_failed(self) -> str:

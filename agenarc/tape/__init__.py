@@ -64,6 +64,7 @@ if TYPE_CHECKING:
     from agenarc.tape.seal.sentry import Sentry
     from agenarc.tape.seal.starts import watched_starts
     from agenarc.tape.seal.variables import child_environment
+    from agenarc.tape.surroundings import Price, prices_for
     from agenarc.tape.wire import Request, Response, Take, encode_error, encode_reply
 else:
     __getattr__ = load_on_first_use(__name__)
@@ -74,7 +75,8 @@ __all__ = [
     "Call", "Dialect", "Enclosure", "ErrorReport", "Exchange", "ForkDoor", "Framing",
     "HostedCall",
     "Interceptor", "JsonLines", "LastRun", "Ledger", "LedgerError", "Message", "NotAccepted",
-    "Pattern", "Player", "Prompt", "Proof", "ProviderRequest", "Recorder", "RecordingFailed",
+    "Pattern", "Player", "Price", "Prompt", "Proof", "ProviderRequest", "Recorder",
+    "RecordingFailed",
     "RecordingOptions", "Reply", "Request", "Response", "ScriptedTurn", "Seal", "Sent", "Sentry",
     "ServerSentEvents", "SetAside", "Take", "Tape", "TapeChange", "TapeFile", "ToolCall",
     "TurnChange", "Upstream", "Usage", "accept_drift", "attached", "backstop", "changes_between",
@@ -82,7 +84,7 @@ __all__ = [
     "dialect_named", "diff_tapes", "embedding_of", "encode_error", "encode_reply", "ending",
     "estimate_tokens", "expand", "guard_this_process", "is_stored_value", "late_calls", "leaks_in",
     "list_turns", "no_proxies", "off_tape", "open_player",
-    "parents_player", "patches", "placeholder_keys", "play",
+    "parents_player", "patches", "placeholder_keys", "play", "prices_for",
     "put_back", "read_cassette", "read_old", "read_tape", "read_unproven", "record", "runs_by_tape",
     "save_tape", "sealed", "secrets_around", "serving", "set_aside", "tape_named", "taped",
     "tapes_in", "tapes_under", "text_diff", "unused_values", "upgrade_tape", "used_paths",

@@ -139,6 +139,15 @@ class Player:
             self.playback.scrubber.catch_up()
             return self.playback.scrubber.secrets
 
+    def timing_of(self, call: Call) -> tuple[float | None, float | None]:
+        """Gives when a call began on its tape, and its seconds, as far as the tape says."""
+        if call.turn is None or call.outcome not in ("played", "drift"):
+            return None, None
+        turn = self.playback.cursor.index.exchanges.get(call.turn - 1)
+        return (
+            (turn.started, turn.seconds) if turn else (None, self.tape.turns[call.turn - 1].seconds)
+        )
+
     def made(self, kind: str, value: str | PathLike[str]) -> None:
         """Names a value that is new on each run, such as a work folder, so that it is bound."""
         with self.playback.lock:

@@ -1,8 +1,8 @@
-"""What the files around a tape say about secrets: a suite's `agenarc.yaml`, and `.env`."""
+"""What the files around a tape say: a suite's `agenarc.yaml`, and `.env`."""
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -18,6 +18,17 @@ SUITE_FILE = "agenarc.yaml"
 _DOTENV_FILES = (".env", ".env.local")
 
 
+class Price(documents.StrictModel):
+    """What a model costs, in US dollars for a million tokens."""
+
+    input: float = Field(ge=0, allow_inf_nan=False)
+    output: float = Field(ge=0, allow_inf_nan=False)
+    cached: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """For input that is read from a cache. By default, that of `input`."""
+    cache_written: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """For input that is written to a cache. By default, that of `input`."""
+
+
 class SuiteFile(documents.StrictModel):
     """Settings for every tape in a folder and below it."""
 
@@ -25,6 +36,17 @@ class SuiteFile(documents.StrictModel):
     """Regular expressions for data that tapes and reports replace with stand-ins."""
     not_secret: list[Pattern] = Field(default_factory=list)
     """Regular expressions for whole values that look secret, but that tapes are to keep."""
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """Prices by model, for one that has none or whose price is another for you."""
+
+
+def prices_for(path: Path, own: Mapping[str, Price]) -> dict[str, Price]:
+    """Joins a file's own prices with those of the folders above it. The nearest one counts."""
+    prices = dict(own)
+    for file in _files_around(path, Path.cwd()):
+        if file.name == SUITE_FILE and file.is_file():
+            prices = _suite_in(documents.read_text(file), file).prices | prices
+    return prices
 
 
 def learn_surroundings(secrets: Secrets, tape_path: Path, patterns: Iterable[str] = ()) -> None:

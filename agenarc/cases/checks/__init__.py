@@ -1,7 +1,7 @@
 """The Check seam: one key of `expect`, and the evidence that it is given."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -34,7 +34,7 @@ from agenarc.cases.trajectory import (
 )
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.reports import Failure, failure_lines
-from agenarc.tape import Call, LedgerError, Player
+from agenarc.tape import Call, LedgerError, Player, Price
 
 
 class ExpectationFailed(RunFailed, AssertionError):
@@ -68,6 +68,8 @@ class Context:
     judge_said: list[str] = field(default_factory=list)
     tools_counted: list[str] = field(default_factory=list)
     """For the transcript: each tool call that a check has counted, with its result."""
+    prices: Mapping[str, Price] = field(default_factory=dict)
+    """The case's own, by model."""
 
     @property
     def reply(self) -> Any:

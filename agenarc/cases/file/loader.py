@@ -16,7 +16,8 @@ from agenarc._base.secrets import is_secret_name, map_text
 from agenarc._base.text import file_name
 from agenarc._base.values import as_text
 from agenarc.cases.file.rows import Row, read_rows
-from agenarc.cases.file.schema import ACTIONS, CaseFile, CaseStep
+from agenarc.cases.file.schema import CaseFile
+from agenarc.cases.file.steps import ACTIONS, CaseStep
 from agenarc.cases.placeholders import (
     UnknownPlaceholder,
     Values,

@@ -1,25 +1,18 @@
 """The case file, `NAME.case.yaml`."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import pydantic
-from pydantic import Discriminator, Field, PlainValidator, SerializeAsAny, Tag, model_validator
+from pydantic import Field, PlainValidator, SerializeAsAny, Tag
 
 from agenarc._base.documents import StrictModel
-from agenarc.cases.checks import CHECKS, Check, matcher_of, read_check
-from agenarc.cases.matcher_mistakes import JmesPath, Matcher, unknown_key_error
+from agenarc.cases.checks import Check
+from agenarc.cases.file.steps import CaseStep, Expect, Text, schema_of, text_or
+from agenarc.cases.matcher_mistakes import Matcher, unknown_key_error
 from agenarc.cases.targets import TARGETS, Target
 from agenarc.errors import did_you_mean
-from agenarc.tape import Pattern, TapeFile
+from agenarc.tape import Pattern, Price, TapeFile
 
-ACTIONS = ("chat", "input", "event", "confirm", "result", "interrupt", "restart", "fire", "request")
-
-
-def _text_or(other: str) -> Discriminator:
-    return Discriminator(lambda value: other if isinstance(value, dict | list) else "(text)")
-
-
-Text = Annotated[str, Tag("(text)")]
 _RowList = Annotated[list[dict[str, Any]], Tag("(rows)")]
 
 
@@ -37,133 +30,12 @@ def _read_target(written: Any) -> Target:
     return kind.model_validate(written)
 
 
-def _with_own_keys(written: Any) -> Any:
-    """Hands each entry's validator its key, which says what the check is."""
-    if written == {}:
-        raise ValueError("this expects nothing. Add an expectation, or remove the key")
-    return {entry[0]: entry for entry in written.items()} if isinstance(written, dict) else written
-
-
 def _targets_schema(_: Any, handler: Any) -> Any:
     """Gives the JSON Schema of `target`. Only that needs all the installed targets loaded."""
-    return {"oneOf": [_schema_of(kind, handler) for kind in TARGETS.values()]}
-
-
-def _expect_schema(_: Any, handler: Any) -> Any:
-    keys = {key: _schema_of(kind, handler) for key, kind in CHECKS.items()}
-    return {"type": "object", "properties": keys, "additionalProperties": False}
-
-
-def _schema_of(model: type[StrictModel], handler: Any) -> Any:
-    model.model_rebuild()
-    return handler.generate_json_schema.generate_inner(model.__pydantic_core_schema__)
+    return {"oneOf": [schema_of(kind, handler) for kind in TARGETS.values()]}
 
 
 _INSTALLED_TARGETS = pydantic.GetPydanticSchema(get_pydantic_json_schema=_targets_schema)
-Expect = Annotated[
-    dict[str, Annotated[SerializeAsAny[Check], PlainValidator(lambda entry: read_check(*entry))]],
-    pydantic.BeforeValidator(_with_own_keys),
-    pydantic.GetPydanticSchema(get_pydantic_json_schema=_expect_schema),
-]
-
-
-class Upload(StrictModel):
-    """A file to send: the one at `path`, or one that holds `content`."""
-
-    path: str | None = None
-    content: str | None = None
-    name: str | None = None
-    """What the receiver is told that it is called. By default, the last part of `path`."""
-    type: str | None = None
-    """Its media type. By default it is guessed from the name."""
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if (self.path is None) == (self.content is None) or not (self.path or self.name):
-            raise ValueError("a file needs either a path, or a name and content")
-        return self
-
-
-_OneUpload = Annotated[Text | Annotated[Upload, Tag("(file)")], _text_or("(file)")]
-_Uploads = Annotated[
-    Annotated[_OneUpload, Tag("(one)")] | Annotated[list[_OneUpload], Tag("(list)")],
-    Discriminator(lambda value: "(list)" if isinstance(value, list) else "(one)"),
-]
-
-
-class HttpRequest(StrictModel):
-    """A route of the service, or any allowed URL."""
-
-    method: str = "GET"
-    path: str
-    json_: Any = Field(default=None, alias="json")
-    headers: dict[str, str] = Field(default_factory=dict)
-    files: dict[str, _Uploads] = Field(default_factory=dict)
-    """Files by the name of their field. A path is in the work folder, or else beside the case."""
-    form: dict[str, Any] = Field(default_factory=dict)
-    """A form's other fields."""
-
-    @model_validator(mode="after")
-    def _has_one_body(self) -> Self:
-        if self.json_ is not None and (self.files or self.form):
-            raise ValueError("a request has json, or else files and form. Move the json to form")
-        return self
-
-
-class CaseStep(StrictModel):
-    """One action, and what must hold after it."""
-
-    chat: str | None = None
-    input: Any = None
-    """Any JSON, in place of a chat's text."""
-    event: dict[str, Any] | None = None
-    """For a flow: an event, as `agenarc serve` would give it one."""
-    confirm: bool | None = None
-    """Allows, or with false denies, the tool calls that wait."""
-    args: dict[str, Any] | None = None
-    """With confirm: the arguments to run the tool with."""
-    result: Annotated[Text | Annotated[list[str], Tag("(list)")], _text_or("(list)")] | None = None
-    """The result of each external tool call that waits."""
-    interrupt: Literal[True] | None = None
-    restart: Literal[True] | None = None
-    fire: str | None = None
-    """For a service: the name or id of a schedule, whose tick comes now."""
-    request: HttpRequest | None = None
-    wait: bool = True
-    """With false, a service's chat or request does not wait for what it sets off."""
-    until: Expect | None = None
-    """Waits until this holds, alone or after the action. A request is sent again each time."""
-    within: float | None = Field(default=None, gt=0, le=86400)
-    """With until: the most seconds to wait. By default, what is left of the deadline."""
-    capture: dict[str, JmesPath] = Field(default_factory=dict)
-    """Names for places in this step's JSON, for later steps."""
-    expect: Expect | None = None
-
-    @model_validator(mode="after")
-    def _is_one_action(self) -> Self:
-        given = [key for key in ACTIONS if key in self.model_fields_set]
-        given = given or ["until"]
-        if len(given) != 1 or (given != ["input"] and getattr(self, given[0]) is None):
-            kinds = ", ".join(ACTIONS)
-            raise ValueError(f"a step needs exactly one of {kinds}, with a value, or only until")
-        if self.within and not self.until:
-            raise ValueError("within goes with until")
-        if any(check.asks_model for check in (self.until or {}).values()):
-            raise ValueError("until would ask the judge again and again. Move that to expect")
-        for key, check in (self.until or {}).items():
-            if key in ("calls", "tokens") and matcher_of(check).keys() == {"max"}:
-                raise ValueError(f"a maximum holds at once. To wait, write {key}: {{min: N}}")
-        if self.args is not None and not self.confirm:
-            raise ValueError("args goes with confirm: true")
-        if not (self.wait or self.request) and (self.chat is None or self.expect or self.capture):
-            raise ValueError(
-                "wait: false goes with a request, or a chat that has no expect or capture"
-            )
-        return self
-
-    @property
-    def action(self) -> str:
-        return next((action for action in ACTIONS if action in self.model_fields_set), "until")
 
 
 class CaseFile(StrictModel):
@@ -172,15 +44,17 @@ class CaseFile(StrictModel):
     version: Literal[1] = 1
     title: str | None = None
     target: Annotated[SerializeAsAny[Target], PlainValidator(_read_target), _INSTALLED_TARGETS]
-    tape: Annotated[Text | Annotated[TapeFile, Tag("(tape)")], _text_or("(tape)")] | None = None
+    tape: Annotated[Text | Annotated[TapeFile, Tag("(tape)")], text_or("(tape)")] | None = None
     """A file, or a tape written here. By default NAME.tape.yaml beside the case."""
-    rows: Annotated[Text | _RowList, _text_or("(rows)")] | None = None
+    rows: Annotated[Text | _RowList, text_or("(rows)")] | None = None
     """Runs the case once for each: a list, or a CSV or JSON Lines file."""
     env: dict[str, str] = Field(default_factory=dict)
     allow_hosts: list[str] = Field(default_factory=list)
     """Addresses that stay real, besides loopback."""
     redact: list[Pattern] = Field(default_factory=list)
     """Regular expressions for data that its tape and reports replace with stand-ins."""
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """Prices by model, for one that has none or whose price is another for you."""
     copy_: list[str] = Field(default_factory=list, alias="copy")
     """Files and folders that the work folder starts with."""
     setup: str | None = None

@@ -17,7 +17,8 @@ from agenarc.errors import AgenArcError, RunFailed, describe_error
 from agenarc.reports import Ending, Failure
 
 _OF_THE_REPLY = ("reply", "json", "http")
-_OF_THE_TURN = (*_OF_THE_REPLY, "rubric", "error", "status", "finish", "calls", "tokens", "sent")
+_BUDGETS = ("calls", "tokens", "cost", "seconds")
+_OF_THE_TURN = (*_OF_THE_REPLY, *_BUDGETS, "rubric", "error", "status", "finish", "sent")
 """The keys that say how a turn went. Any other, and any in a request step, expects an effect."""
 
 

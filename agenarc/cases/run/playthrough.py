@@ -27,13 +27,14 @@ from agenarc.cases.blind_spots import CannotCheck, is_unread_model_call
 from agenarc.cases.checks import Context, MatcherCheck, matcher_of
 from agenarc.cases.crashes import crash_in
 from agenarc.cases.failure_rule import FailureRule
-from agenarc.cases.file.schema import CaseStep, Expect
+from agenarc.cases.file.steps import CaseStep, Expect
 from agenarc.cases.matchers import only_forbids, show
 from agenarc.cases.placeholders import fill, fill_text
 from agenarc.cases.places import search
 from agenarc.cases.run.examiner import Examiner
 from agenarc.cases.run.jobs import IMPORTING, RECORDING_SECONDS, WAITING, Job
 from agenarc.cases.run.narrator import Narrator
+from agenarc.cases.spending import spending_on
 from agenarc.cases.sweep import Saboteur
 from agenarc.cases.targets import Action, Scene, StepResult, StillWorking
 from agenarc.cases.trajectory import is_agents_model_call, tokens_of
@@ -45,7 +46,7 @@ from agenarc.tape import Player, Tape, Upstream
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
 _NO_TURNS = ("restart", "request")
 _OF_THE_REPLY = {"reply", "json", "http", "error", "finish", "status", "rubric", "outputs", "path"}
-_OF_THE_CALLS = {"calls", "tools", "sent", "tokens"}
+_OF_THE_CALLS = {"calls", "tools", "sent", "tokens", "cost", "seconds"}
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25
 _SECONDS_TO_REPORT = 2.0
 _NO_CALLS = ({"max": 0}, {"equals": 0})
@@ -338,7 +339,7 @@ class Playthrough:
 
     def _context(self, action: str | None, result: StepResult, first_call: int) -> Context:
         seen = result, first_call, self._values, self._asked, self._failure_rule
-        return Context(self._player, self._target, action, *seen)
+        return Context(self._player, self._target, action, *seen, prices=self._spec.prices)
 
     def _stop(self, failure: Failure) -> None:
         self._attempt.end(Ending.TARGET_FAILED)
@@ -427,6 +428,8 @@ class Playthrough:
         unread = filter(is_unread_model_call, player.calls)
         counted = counted + [call for call in unread if id(call) not in self._of_hooks]
         attempt.calls, attempt.tokens = len(counted), tokens_of(counted)
+        agents = [call for call in player.calls if id(call) not in self._of_hooks]
+        attempt.spending = spending_on(player, agents)
         if self._job.sweeps:
             plays = Counter[int | None]()
             for call in own:

@@ -20,7 +20,7 @@ from agenarc.cases.sweep import planned_faults, survival
 from agenarc.config import user_secrets
 from agenarc.errors import FileError
 from agenarc.reports import CaseResult, Cell, Ending, Failure, describe_tokens
-from agenarc.tape import text_diff
+from agenarc.tape import prices_for, text_diff
 
 
 class CaseRunner:
@@ -58,6 +58,7 @@ class CaseRunner:
                 failures.append(Failure(expected, cell.reason, f"Reproduce: {cell.command}"))
         failures = [failure.mapped(with_short_paths) for failure in failures]
         is_error = base.ending in (Ending.CANNOT_RUN, Ending.CHECK_CRASHED, Ending.CANNOT_CHECK)
+        prices = prices_for(case.path, case.spec.prices)
         return CaseResult(
             id=case_id,
             title=_title(case) or case_id,
@@ -67,6 +68,8 @@ class CaseRunner:
             ending=base.ending,
             calls=base.calls,
             tokens=base.tokens,
+            cost=base.spending.known_cost(prices) if base.is_complete else None,
+            recorded_seconds=base.spending.seconds if base.is_complete else None,
             model_graded=base.model_graded > 0,
             transcript=(swept[0][1] if mode.cell and swept else base).transcript,
             sweep=cells,

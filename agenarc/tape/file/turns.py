@@ -114,6 +114,8 @@ class ScriptedTurn(StrictModel):
     """Why the model stopped early."""
     usage: ScriptedUsage | None = None
     """Estimated from the text if absent."""
+    seconds: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """How long the call counts as having taken. A replay does not wait."""
     cut: bool = False
     """The connection breaks before the reply ends."""
     error: Annotated[

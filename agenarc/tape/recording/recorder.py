@@ -184,6 +184,9 @@ class Recorder(Player):
             return self.refuse(request, _NOT_STALE)
         return self._go_live(request, outgoing, refreshes)
 
+    def timing_of(self, call: Call) -> tuple[float | None, float | None]:
+        return self._times.get(id(call)) or super().timing_of(call)
+
     def _take_note_of(self, request: Request) -> None:
         """Learns a request's secrets, and its times while they are still the present."""
         cursor, scrubber = self.playback.cursor, self.playback.scrubber
