@@ -10,7 +10,7 @@ from pathlib import Path
 
 from timing import verdict
 
-from agenarc.tape import Recorder, Take
+from agenarc.tape import GoLive, Recorder
 from agenarc.tape.wire import Request
 
 TURNS = 200
@@ -38,7 +38,7 @@ with tempfile.TemporaryDirectory() as folder:
         take = recorder.respond(
             Request("POST", "http://provider.invalid/chat/completions", {}, body)
         )
-        assert isinstance(take, Take)
+        assert isinstance(take, GoLive)
         history.append({"role": "assistant", "content": prose(100)})
         choice = {"index": 0, "finish_reason": "stop", "message": history[-1]}
         usage = {"prompt_tokens": len(body) // 4, "completion_tokens": 150}

@@ -65,20 +65,20 @@ if TYPE_CHECKING:
     from agenarc.tape.seal.starts import watched_starts
     from agenarc.tape.seal.variables import child_environment
     from agenarc.tape.surroundings import Price, prices_for
-    from agenarc.tape.wire import Request, Response, Take, encode_error, encode_reply
+    from agenarc.tape.wire import GoLive, Request, Response, encode_error, encode_reply
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
     "ALLOW_BY_OPTION", "LOOPBACK", "MADE_HEADER", "PATIENCE", "PLACEHOLDER_KEY",
     "SCRIPTED_MODEL", "TAPE_URL", "AllowList",
-    "Call", "Dialect", "Enclosure", "ErrorReport", "Exchange", "ForkDoor", "Framing",
+    "Call", "Dialect", "Enclosure", "ErrorReport", "Exchange", "ForkDoor", "Framing", "GoLive",
     "HostedCall",
     "Interceptor", "JsonLines", "LastRun", "Ledger", "LedgerError", "Message", "NotAccepted",
     "Pattern", "Player", "Price", "Prompt", "Proof", "ProviderRequest", "Recorder",
     "RecordingFailed",
     "RecordingOptions", "Reply", "Request", "Response", "ScriptedTurn", "Seal", "Sent", "Sentry",
-    "ServerSentEvents", "SetAside", "Take", "Tape", "TapeChange", "TapeFile", "ToolCall",
+    "ServerSentEvents", "SetAside", "Tape", "TapeChange", "TapeFile", "ToolCall",
     "TurnChange", "Upstream", "Usage", "accept_drift", "attached", "backstop", "changes_between",
     "changes_since", "check_tape", "child_environment", "describe_accepted", "describe_request",
     "dialect_named", "diff_tapes", "embedding_of", "encode_error", "encode_reply", "ending",

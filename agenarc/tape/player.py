@@ -16,7 +16,7 @@ from agenarc.tape.matching.cursor import TurnOffer
 from agenarc.tape.matching.view import fingerprint
 from agenarc.tape.playback import Playback
 from agenarc.tape.surroundings import learn_surroundings
-from agenarc.tape.wire import Request, Responder, Response, Take
+from agenarc.tape.wire import GoLive, Request, Responder, Response
 
 if TYPE_CHECKING:
     from agenarc.tape.adapters.transport import TapeTransport
@@ -202,8 +202,8 @@ class Player:
                 views, cleaned, index.viewer.scanner, index.bindings.steadied_times()
             )
 
-    def respond(self, request: Request) -> Response | Take:
-        """Answers a request. Only a recorder gives a Take, which asks the caller to go live."""
+    def respond(self, request: Request) -> Response | GoLive:
+        """Answers a request. Only a recorder gives a GoLive, for the caller to send on."""
         if self._parent:
             return self._parent.respond(request)
         with self.playback.lock:
@@ -260,7 +260,7 @@ class Player:
         if ledger.faults or (ledger.unused and not failed):
             raise LedgerError(ledger)
 
-    def answer(self, request: Request) -> Response | Take:
+    def answer(self, request: Request) -> Response | GoLive:
         """Finds the answer and enters the call. A subclass overrides it; callers use `respond`."""
         offer = self._offer(request)
         if self._intervene and (response := self._intervene(offer.call)):

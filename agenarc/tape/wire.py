@@ -206,13 +206,13 @@ class Response:
         return self.status is None and self.breaks == "closed"
 
 
-class Take:
+class GoLive:
     """One live call of a recording. An adapter sends `outgoing`, and reports what comes back."""
 
     def __init__(
         self,
         request: Request,
-        on_end: Callable[["Take", Response], None],
+        on_end: Callable[["GoLive", Response], None],
         backoff: Callable[[int, Mapping[str, str], bytes], float | None] | None = None,
     ) -> None:
         headers = {
@@ -225,7 +225,7 @@ class Take:
         self.is_over_limit = False
         self.failure = ""
         """The library's error, if one broke the call."""
-        self._on_end: Callable[[Take, Response], None] | None = on_end
+        self._on_end: Callable[[GoLive, Response], None] | None = on_end
         self._status: int | None = None
         self._headers: Mapping[str, str] = {}
         self._content = bytearray()
@@ -298,7 +298,7 @@ class Responder(Protocol):
 
     is_recording: bool
 
-    def respond(self, request: Request) -> Response | Take: ...
+    def respond(self, request: Request) -> Response | GoLive: ...
 
     def refuse(self, request: Request, reason: str) -> Response: ...
 

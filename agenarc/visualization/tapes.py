@@ -14,7 +14,7 @@ from agenarc._base.documents import format_yaml, parse_model, read_text
 from agenarc._base.paths import CASE_SUFFIX, TAPE_SUFFIX
 from agenarc._base.secrets import Secrets
 from agenarc.errors import AgenArcError, FileError
-from agenarc.tape import Call, Exchange, Player, Prompt, Recorder, Take, TapeFile
+from agenarc.tape import Call, Exchange, GoLive, Player, Prompt, Recorder, TapeFile
 from agenarc.visualization.workspace import Workspace
 
 _TESTS_FOLDER = "tests"
@@ -136,7 +136,7 @@ def write_calls(calls: Iterable[Call], path: Path, secrets: Secrets) -> None:
     recorder = Recorder(path, secrets=secrets)
     for call in calls:
         take, response = recorder.respond(call.request), call.response
-        assert isinstance(take, Take)
+        assert isinstance(take, GoLive)
         if response.status:
             take.begin(response.status, response.headers)
             take.feed(response.content)

@@ -13,7 +13,7 @@ from agenarc import LedgerError
 from agenarc._base.secrets import Secrets
 from agenarc.tape import NotAccepted, Request, accept_drift, open_player, read_tape
 from agenarc.tape.dialects.neutral import Reply, ToolCall
-from agenarc.tape.wire import Response, Take, decode_reply, encode_reply, json_response
+from agenarc.tape.wire import GoLive, Response, decode_reply, encode_reply, json_response
 from tests.support import agenarc_in_process
 
 A, B, C = "Aq7madeup1x9z8y7w6", "Bq7madeup2x9z8y7w6", "Cq7madeup3x9z8y7w6"
@@ -24,7 +24,7 @@ EMAIL = r"[\w.+-]+@[\w-]+\.test"
 def send(player, request, answer):
     """Gives the tape's response, or while recording the one that a provider would have given."""
     got = player.respond(request)
-    if not isinstance(got, Take):
+    if not isinstance(got, GoLive):
         return got
     got.begin(answer.status, answer.headers)
     for chunk in answer.chunks:

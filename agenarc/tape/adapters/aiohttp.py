@@ -29,7 +29,7 @@ from agenarc.tape.adapters.http1 import (
 )
 from agenarc.tape.adapters.interception import Interceptor
 from agenarc.tape.adapters.scopes import off_tape
-from agenarc.tape.wire import Request, Response, Take
+from agenarc.tape.wire import GoLive, Request, Response
 
 # Before 3.10, both were the class that they now derive from.
 _ReadTimeout = getattr(aiohttp, "SocketTimeoutError", aiohttp.ServerTimeoutError)
@@ -141,7 +141,7 @@ class _TapedConnection(ResponseHandler):
         self._origin = origin
         self._reach = reach
         self._settings: dict[str, Any] = {}
-        self._live: tuple[Take, aiohttp.ClientResponse] | None = None
+        self._live: tuple[GoLive, aiohttp.ClientResponse] | None = None
 
     def set_response_params(self, **settings: Any) -> None:
         self._settings = settings
@@ -162,7 +162,7 @@ class _TapedConnection(ResponseHandler):
     async def read(self) -> Any:
         request = await self._request()
         answer = self._interceptor.answer(request) or passing(request)
-        if isinstance(answer, Take):
+        if isinstance(answer, GoLive):
             head, source = await self._relay(answer, request)
         else:
             head, source = await self._play(answer, request)
@@ -202,7 +202,7 @@ class _TapedConnection(ResponseHandler):
 
         return head, _Source(next_chunk, is_at_hand=head.length is not None)
 
-    async def _relay(self, take: Take, asked: Request) -> tuple[ResponseHead, _Source]:
+    async def _relay(self, take: GoLive, asked: Request) -> tuple[ResponseHead, _Source]:
         with take.watching(TimeoutError), self._req._timer, off_tape():
             response, read = await self._patiently(take, has_same_origin(take.outgoing, asked))
         self._live = take, response
@@ -222,7 +222,7 @@ class _TapedConnection(ResponseHandler):
         return head, _Source(next_chunk, is_at_hand=response.content.is_eof())
 
     async def _patiently(
-        self, take: Take, is_same_origin: bool
+        self, take: GoLive, is_same_origin: bool
     ) -> tuple[aiohttp.ClientResponse, list[bytes]]:
         """Sends until it is past any rate limit. Also gives the body, if it had to be read."""
         while take.may_wait_out((live := await self._send(take.outgoing, is_same_origin)).status):

@@ -19,7 +19,7 @@ from agenarc.tape.adapters.http1 import (
 from agenarc.tape.adapters.interception import Interceptor
 from agenarc.tape.adapters.plumbing import READ_BYTES
 from agenarc.tape.adapters.scopes import off_tape
-from agenarc.tape.wire import Request, Response, Take
+from agenarc.tape.wire import GoLive, Request, Response
 
 
 @dataclass(eq=False)
@@ -54,7 +54,7 @@ class TapeSocket:
     def _answer(self) -> Generator[bytes, None, None]:
         request = parse_request(self.origin, bytes(self._written))
         answer = self.interceptor.answer(request) or passing(request)
-        if isinstance(answer, Take):
+        if isinstance(answer, GoLive):
             yield from self._relay(request, answer)
         elif answer.status:
             yield from ResponseHead.played(answer, request.method).followed_by(_played(answer))
@@ -63,7 +63,7 @@ class TapeSocket:
         else:
             raise TimeoutError(TIMES_OUT)
 
-    def _relay(self, request: Request, take: Take) -> Iterator[bytes]:
+    def _relay(self, request: Request, take: GoLive) -> Iterator[bytes]:
         with ExitStack() as stack:
             stack.callback(take.end, "closed")
             with take.watching(self.timeout_errors), off_tape():
@@ -73,7 +73,7 @@ class TapeSocket:
             yield from head.followed_by(take.relay(body, self.timeout_errors))
 
     def _patiently(
-        self, take: Take, asked: Request, stack: ExitStack
+        self, take: GoLive, asked: Request, stack: ExitStack
     ) -> tuple[HTTPResponse, Iterable[bytes]]:
         """Sends the request until it is past any rate limit that the take waits out."""
         while True:

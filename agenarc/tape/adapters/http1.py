@@ -10,7 +10,7 @@ from http import HTTPStatus
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from agenarc.tape.wire import Request, Response, Take
+from agenarc.tape.wire import GoLive, Request, Response
 
 TIMES_OUT = "The tape has a timeout here."
 BREAKS_OFF = "The tape's connection breaks here."
@@ -104,9 +104,9 @@ def played_error(library: Any, response: Response) -> Exception | None:
     return error
 
 
-def passing(request: Request) -> Take:
+def passing(request: Request) -> GoLive:
     """Makes a take that nobody keeps, for a request that stays real though its body was read."""
-    take = Take(request, lambda *_: None)
+    take = GoLive(request, lambda *_: None)
     headers = {k: v for k, v in request.headers.items() if k != "transfer-encoding"}
     take.outgoing = replace(request, headers=headers)
     return take
@@ -131,7 +131,7 @@ class ResponseHead:
         )
 
     @classmethod
-    def live(cls, take: Take, status: int, headers: RawHeaders) -> Self:
+    def live(cls, take: GoLive, status: int, headers: RawHeaders) -> Self:
         """Reports a live response to the take. The caller will get its body decompressed."""
         headers = list(headers)
         by_name = named(headers, "utf-8")

@@ -9,7 +9,7 @@ from typing import Any
 from agenarc.tape.adapters.http1 import await_cancellation, named, origin_of, played_error, url_at
 from agenarc.tape.adapters.interception import Interceptor
 from agenarc.tape.adapters.scopes import off_tape
-from agenarc.tape.wire import Request, Response, Take
+from agenarc.tape.wire import GoLive, Request, Response
 
 _SET_BY_THE_POOL = ("transfer-encoding", "content-length", "accept-encoding")
 
@@ -58,7 +58,7 @@ class HttpcoreInterceptor(Interceptor):
         body = _Body(response, error)
         return self.library.Response(response.status, headers=headers, content=body)
 
-    def _outgoing(self, take: Take, original: Any) -> Any:
+    def _outgoing(self, take: GoLive, original: Any) -> Any:
         """Asks for no compression, which httpcore does not undo."""
         request = take.outgoing
         headers = {"host": request.url.split("/")[2], **request.headers}
@@ -68,7 +68,7 @@ class HttpcoreInterceptor(Interceptor):
         parts = {"headers": raw, "content": request.content, "extensions": original.extensions}
         return self.library.Request(request.method, request.url, **parts)
 
-    def _send(self, take: Take, request: Any, send: Callable[[Any], Any]) -> Any:
+    def _send(self, take: GoLive, request: Any, send: Callable[[Any], Any]) -> Any:
         while take.may_wait_out((live := send(self._outgoing(take, request))).status):
             body = live.read()
             live.close()
@@ -77,7 +77,7 @@ class HttpcoreInterceptor(Interceptor):
             time.sleep(pause)
         return live
 
-    async def _send_async(self, take: Take, request: Any, send: Callable[[Any], Any]) -> Any:
+    async def _send_async(self, take: GoLive, request: Any, send: Callable[[Any], Any]) -> Any:
         while take.may_wait_out((live := await send(self._outgoing(take, request))).status):
             import anyio
 
@@ -91,7 +91,7 @@ class HttpcoreInterceptor(Interceptor):
     def _unread(self, live: Any, body: bytes) -> Any:
         return self.library.Response(live.status, headers=live.headers, content=_holding(body))
 
-    def _relayed(self, live: Any, take: Take) -> Any:
+    def _relayed(self, live: Any, take: GoLive) -> Any:
         take.begin(live.status, named(live.headers, "utf-8"))
         live.stream = _Relayed(live.stream, take, self.library.TimeoutException)
         return live
@@ -138,7 +138,7 @@ def _holding(content: bytes) -> _Body:
 @dataclass(eq=False)
 class _Relayed:
     stream: Any
-    take: Take
+    take: GoLive
     timeout: type[Exception]
 
     def __iter__(self) -> Iterator[bytes]:

@@ -18,7 +18,7 @@ from agenarc.tape.adapters.http1 import LONGEST_WAIT, await_cancellation, played
 from agenarc.tape.adapters.interception import Interceptor
 from agenarc.tape.adapters.respx import NoRoute, has_routes, on_errand
 from agenarc.tape.adapters.scopes import candidates, is_model_call, off_tape
-from agenarc.tape.wire import Request, Response, Take
+from agenarc.tape.wire import GoLive, Request, Response
 
 FROM_A_SOCKET = "agenarc_from_a_socket"
 """The extension that marks a request which a server of ours has received."""
@@ -86,7 +86,7 @@ class _Live:
     """
 
     upstream: Any
-    take: Take
+    take: GoLive
     timeout: type[Exception]
     chunks: Any = None
 
@@ -160,7 +160,7 @@ class HttpxInterceptor(Interceptor):
     def _covered(self, transport: Any) -> Any:
         return transport if _is_accounted_for(transport) else _OwnTransport(self, transport)
 
-    def deliver(self, answer: Response | Take, request: Any, send: Callable[[Any], Any]) -> Any:
+    def deliver(self, answer: Response | GoLive, request: Any, send: Callable[[Any], Any]) -> Any:
         """Makes the library's response from an answer. `send` is called only to go live."""
         if isinstance(answer, Response):
             return self.played(answer)
@@ -173,16 +173,16 @@ class HttpxInterceptor(Interceptor):
             return self._relayed(live, answer)
 
     async def deliver_async(
-        self, answer: Response | Take, request: Any, send: Callable[[Any], Awaitable[Any]]
+        self, answer: Response | GoLive, request: Any, send: Callable[[Any], Awaitable[Any]]
     ) -> Any:
-        if isinstance(answer, Take):
+        if isinstance(answer, GoLive):
             with answer.watching(self.library.TimeoutException), off_tape():
                 return self._relayed(await self._send_async(answer, request, send), answer)
         await await_cancellation(answer, request)
         return self.played(answer)
 
     async def _send_async(
-        self, take: Take, request: Any, send: Callable[[Any], Awaitable[Any]]
+        self, take: GoLive, request: Any, send: Callable[[Any], Awaitable[Any]]
     ) -> Any:
         while take.may_wait_out((live := await send(self._outgoing(take, request))).status_code):
             if (pause := take.pause(live.status_code, live.headers, await live.aread())) is None:
@@ -199,13 +199,13 @@ class HttpxInterceptor(Interceptor):
         headers = [(name, value.encode()) for name, value in response.headers.items()]
         return self.library.Response(response.status, headers=headers, stream=stream)
 
-    def _outgoing(self, take: Take, original: Any) -> Any:
+    def _outgoing(self, take: GoLive, original: Any) -> Any:
         request, encoding = take.outgoing, original.headers.encoding
         headers = {name: value.encode(encoding) for name, value in request.headers.items()}
         parts = {"headers": headers, "content": request.content, "extensions": original.extensions}
         return on_errand(self.library.Request(request.method, request.url, **parts), "goes live")
 
-    def _relayed(self, upstream: Any, take: Take) -> Any:
+    def _relayed(self, upstream: Any, take: GoLive) -> Any:
         take.begin(upstream.status_code, dict(upstream.headers))
         untrue = _OF_COMPRESSION if "content-encoding" in upstream.headers else ()
         dropped = (b"transfer-encoding", *untrue)
@@ -255,7 +255,7 @@ class _OwnTransport:
         head = _read_head(request)
         return (head.is_for_provider or head.body_decides) and self.interceptor.wants(head)
 
-    def _answer(self, request: Any, content: bytes) -> Response | Take | None:
+    def _answer(self, request: Any, content: bytes) -> Response | GoLive | None:
         whole = read_request(request, content)
         is_for_model = any(is_model_call(whole, scope.allowed) for scope in candidates())
         return self.interceptor.answer(whole) if is_for_model else None

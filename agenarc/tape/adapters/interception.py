@@ -30,12 +30,12 @@ from agenarc.tape.adapters.scopes import (
     route,
 )
 from agenarc.tape.dialects.registry import is_trace_host, is_trace_upload
-from agenarc.tape.wire import LIBRARIES, Request, Response, Take, json_response
+from agenarc.tape.wire import LIBRARIES, GoLive, Request, Response, json_response
 
 # tiktoken fetches its vocabularies once for a machine, so a turn for one would go unused.
 _FILLS_A_CACHE = "https://openaipublic.blob.core.windows.net/"
-_last_take: ContextVar[Take | None] = ContextVar("agenarc_last_take", default=None)
-_takes: WeakSet[Take] = WeakSet()
+_last_take: ContextVar[GoLive | None] = ContextVar("agenarc_last_take", default=None)
+_takes: WeakSet[GoLive] = WeakSet()
 checked_threads: set[int] = set()
 """The threads that are making a connection which has been let through here."""
 
@@ -72,14 +72,14 @@ class Interceptor(ABC):
         scopes = _scopes_for(head)
         return bool(scopes and head.body_decides) or not lets_through(scopes, head)
 
-    def answer(self, request: Request) -> Response | Take | None:
+    def answer(self, request: Request) -> Response | GoLive | None:
         """Gives a response to play, a take to send live, or None to let the request through."""
         scopes = _scopes_for(request)
         if lets_through(scopes, request):
             return None
         if not is_model_call(request, None) and is_trace_upload(request.method, request.url):
             return json_response(200, {})
-        if isinstance(answer := route(scopes, request), Take):
+        if isinstance(answer := route(scopes, request), GoLive):
             _last_take.set(answer)
             _takes.add(answer)
         return answer

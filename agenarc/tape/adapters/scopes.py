@@ -13,7 +13,7 @@ from agenarc.errors import AgenArcError
 from agenarc.tape.adapters.http1 import DEFAULT_PORTS
 from agenarc.tape.adapters.own_sockets import own_ports
 from agenarc.tape.dialects.registry import is_trace_upload
-from agenarc.tape.wire import Request, Responder, Response, Take
+from agenarc.tape.wire import GoLive, Request, Responder, Response
 
 OFF_TAPE = ContextVar("agenarc_off_tape", default=False)
 """True while a recorder forwards a request, or runs a `@taped` tool."""
@@ -234,7 +234,7 @@ def why_no_socket(kind: str, url: str) -> str:
     )
 
 
-def route(scopes: list[Scope], request: Request) -> Response | Take:
+def route(scopes: list[Scope], request: Request) -> Response | GoLive:
     """Asks the one candidate's player. If there are several, each of them refuses."""
     if len(scopes) == 1 and is_websocket(request):
         return scopes[0].player.refuse(request, why_no_socket("WebSocket", request.url))

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import escape_controls
-from agenarc.tape.wire import Request, Response, Take
+from agenarc.tape.wire import GoLive, Request, Response
 
 _MOST_FAILURES = 5
 _LONGEST_FAILURE = 200
@@ -21,7 +21,7 @@ class Mishaps:
         """Notes a call that did not go to the provider that was named."""
         self._said[f"Calls to {host_of(sent)} went there, and not to the named provider."] = None
 
-    def unanswered(self, take: Take, response: Response) -> None:
+    def unanswered(self, take: GoLive, response: Response) -> None:
         """Notes why a call got no answer, if it broke or a provider failed it."""
         sent, shorten = take.outgoing, self._secrets.shorten
         is_failed = response.status and (response.status >= 400 or response.breaks is None)

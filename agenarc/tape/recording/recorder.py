@@ -34,7 +34,7 @@ from agenarc.tape.recording.safekeeping import Safekeeper
 from agenarc.tape.recording.saving import put_in_place, save_tape, unproven_path
 from agenarc.tape.recording.timing import end_of
 from agenarc.tape.recording.upstream import Upstream, as_kept
-from agenarc.tape.wire import MAX_BODY_BYTES, Request, Response, Take, decode_reply
+from agenarc.tape.wire import MAX_BODY_BYTES, GoLive, Request, Response, decode_reply
 
 _NOT_STALE = (
     "no turn answers this request, and only accepted turns are being refreshed. Add --missing to "
@@ -93,7 +93,7 @@ class Recorder(Player):
         self._router, self._note = upstream or Upstream(), note
         self._hop = f"1.1 agenarc-{uuid4().hex}"
         self._asks_for_anything = missing or not options.stale
-        self._live: dict[Take, _LiveCall] = {}
+        self._live: dict[GoLive, _LiveCall] = {}
         self._times: dict[int, tuple[float, float]] = {}
         """When each live call began and how long it took, by the call's id."""
         self._times_of_day: set[str] = set()
@@ -152,7 +152,7 @@ class Recorder(Player):
                     self._keeper.clean()
                 self._unlock()
 
-    def answer(self, request: Request) -> Response | Take:
+    def answer(self, request: Request) -> Response | GoLive:
         try:
             outgoing = self._outgoing(request)
         except AgenArcError as error:
@@ -228,10 +228,10 @@ class Recorder(Player):
         turn = self.playback.cursor.index.exchanges[index]
         return bool(self._options.stale and turn.stale)
 
-    def _go_live(self, request: Request, outgoing: Request, refreshes: Response | None) -> Take:
+    def _go_live(self, request: Request, outgoing: Request, refreshes: Response | None) -> GoLive:
         waits = self._options.backs_off and (request.dialect or request.is_for_provider)
         backoff = Backoff() if waits and host_of(outgoing) not in self._limited_hosts else None
-        take = Take(outgoing, self._keep, backoff)
+        take = GoLive(outgoing, self._keep, backoff)
         if self.upstream and self.upstream.passes_over(outgoing):
             self._mishaps.passed_over(outgoing)
         self.calls.append(call := Call(request, Response(None), "recorded"))
@@ -263,7 +263,7 @@ class Recorder(Player):
         self.playback.scrubber.learn(replace(outgoing, content=b""))
         return replace(outgoing, headers={**outgoing.headers, "via": self._hop})
 
-    def _keep(self, take: Take, response: Response) -> None:
+    def _keep(self, take: GoLive, response: Response) -> None:
         with self.playback.lock:
             live = self._live.pop(take)
             call = live.call

@@ -13,7 +13,7 @@ from agenarc._base.process.channel import Channel
 from agenarc.tape.adapters.plumbing import on_own_thread
 from agenarc.tape.file.format import Tape
 from agenarc.tape.player import Player
-from agenarc.tape.wire import Request, Responder, Response, Take, rejection
+from agenarc.tape.wire import GoLive, Request, Responder, Response, rejection
 
 
 def _channel_on(connection: socket.socket) -> Channel:
@@ -33,12 +33,12 @@ class ParentsPlayer:
         self._channel = _channel_on(connection)
         self._lock = threading.Lock()
 
-    def respond(self, request: Request) -> Response | Take:
+    def respond(self, request: Request) -> Response | GoLive:
         answer = self._ask("respond", _portable(request))
         if isinstance(answer, Response):
             return answer
         number, outgoing, backoff = answer
-        return Take(outgoing, partial(self._end_take, number), backoff)
+        return GoLive(outgoing, partial(self._end_take, number), backoff)
 
     def refuse(self, request: Request, reason: str) -> Response:
         refusal: Response = self._ask("refuse", _portable(request), reason)
@@ -47,7 +47,7 @@ class ParentsPlayer:
     def note_credentials(self, request: Request) -> None:
         self._ask("note_credentials", _portable(request))
 
-    def _end_take(self, number: int, take: Take, response: Response) -> None:
+    def _end_take(self, number: int, take: GoLive, response: Response) -> None:
         ended = replace(response, headers=dict(response.headers))
         self._ask("end_take", number, ended, take.is_over_limit)
 
@@ -60,14 +60,14 @@ class ParentsPlayer:
 
 def serve_fork(connection: socket.socket, player: Callable[[], Responder]) -> None:
     """Answers a `ParentsPlayer` until its process has ended."""
-    takes: dict[int, Take] = {}
+    takes: dict[int, GoLive] = {}
     with closing(_channel_on(connection)) as fork, suppress(OSError):
         for name, *arguments in fork:
             if name == "end_take":
                 number, response, is_over_limit = arguments
                 _end(takes.pop(number), response, is_over_limit)
                 answer = None
-            elif isinstance(answer := getattr(player(), name)(*arguments), Take):
+            elif isinstance(answer := getattr(player(), name)(*arguments), GoLive):
                 takes[id(answer)] = answer
                 answer = id(answer), _portable(answer.outgoing), answer.backoff
             elif isinstance(answer, Response) and answer.hold:
@@ -113,7 +113,7 @@ def parents_player(door: int, path: Path, is_recording: bool) -> Player:
     return player
 
 
-def _end(take: Take, response: Response, is_over_limit: bool) -> None:
+def _end(take: GoLive, response: Response, is_over_limit: bool) -> None:
     if response.status is not None:
         take.begin(response.status, response.headers)
     take.feed(response.content)

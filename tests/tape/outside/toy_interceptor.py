@@ -1,4 +1,4 @@
-from agenarc.tape import Interceptor, Request, Take
+from agenarc.tape import GoLive, Interceptor, Request
 
 
 class ToyInterceptor(Interceptor):
@@ -9,7 +9,7 @@ class ToyInterceptor(Interceptor):
             answer = self.answer(Request("POST", url, headers, body))
             if answer is None:
                 return real(url, body, headers)
-            if isinstance(answer, Take):
+            if isinstance(answer, GoLive):
                 with answer.watching(TimeoutError):
                     live = answer.outgoing
                     status, named, chunks = real(live.url, live.content, live.headers)
