@@ -46,9 +46,10 @@ if TYPE_CHECKING:
     from agenarc.tape.file.format import Pattern, Tape, TapeFile, expand, read_tape
     from agenarc.tape.file.last_run import LastRun, NotAccepted, why_none_are_kept
     from agenarc.tape.file.store import unused_values
-    from agenarc.tape.file.turns import ScriptedTurn
+    from agenarc.tape.file.turns import JUDGE_HEADER, USER_DONE, USER_HEADER, ScriptedTurn
     from agenarc.tape.ledger import Call, Ledger, LedgerError
     from agenarc.tape.matching.diffs import text_diff, word_diff
+    from agenarc.tape.matching.results import results_in_call_order
     from agenarc.tape.player import Player
     from agenarc.tape.recording.failures import RecordingFailed
     from agenarc.tape.recording.options import RecordingOptions
@@ -56,7 +57,7 @@ if TYPE_CHECKING:
     from agenarc.tape.recording.recorder import Recorder
     from agenarc.tape.recording.saving import read_old, save_tape
     from agenarc.tape.recording.upstream import Upstream
-    from agenarc.tape.scrubber import MADE_HEADER
+    from agenarc.tape.scrubber import MADE_HEADER, Scrubber
     from agenarc.tape.seal.enclosure import Enclosure
     from agenarc.tape.seal.forks import ForkDoor, parents_player
     from agenarc.tape.seal.own_guard import guard_this_process
@@ -64,28 +65,30 @@ if TYPE_CHECKING:
     from agenarc.tape.seal.sentry import Sentry
     from agenarc.tape.seal.starts import watched_starts
     from agenarc.tape.seal.variables import child_environment
-    from agenarc.tape.surroundings import Price, prices_for
+    from agenarc.tape.surroundings import Price, learn_surroundings, prices_for
     from agenarc.tape.wire import GoLive, Request, Response, encode_error, encode_reply
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "ALLOW_BY_OPTION", "LOOPBACK", "MADE_HEADER", "PATIENCE", "PLACEHOLDER_KEY",
-    "SCRIPTED_MODEL", "TAPE_URL", "AllowList",
+    "ALLOW_BY_OPTION", "JUDGE_HEADER", "LOOPBACK", "MADE_HEADER", "PATIENCE", "PLACEHOLDER_KEY",
+    "SCRIPTED_MODEL", "TAPE_URL", "USER_DONE", "USER_HEADER", "AllowList",
     "Call", "Dialect", "Enclosure", "ErrorReport", "Exchange", "ForkDoor", "Framing", "GoLive",
     "HostedCall",
     "Interceptor", "JsonLines", "LastRun", "Ledger", "LedgerError", "Message", "NotAccepted",
     "Pattern", "Player", "Price", "Prompt", "Proof", "ProviderRequest", "Recorder",
     "RecordingFailed",
-    "RecordingOptions", "Reply", "Request", "Response", "ScriptedTurn", "Seal", "Sent", "Sentry",
+    "RecordingOptions", "Reply", "Request", "Response", "ScriptedTurn", "Scrubber",
+    "Seal", "Sent", "Sentry",
     "ServerSentEvents", "SetAside", "Tape", "TapeChange", "TapeFile", "ToolCall",
     "TurnChange", "Upstream", "Usage", "accept_drift", "attached", "backstop", "changes_between",
     "changes_since", "check_tape", "child_environment", "describe_accepted", "describe_request",
     "dialect_named", "diff_tapes", "embedding_of", "encode_error", "encode_reply", "ending",
     "estimate_tokens", "expand", "guard_this_process", "is_stored_value", "late_calls", "leaks_in",
-    "list_turns", "no_proxies", "off_tape", "open_player",
+    "learn_surroundings", "list_turns", "no_proxies", "off_tape", "open_player",
     "parents_player", "patches", "placeholder_keys", "play", "prices_for",
-    "put_back", "read_cassette", "read_old", "read_tape", "read_unproven", "record", "runs_by_tape",
+    "put_back", "read_cassette", "read_old", "read_tape", "read_unproven", "record",
+    "results_in_call_order", "runs_by_tape",
     "save_tape", "sealed", "secrets_around", "serving", "set_aside", "tape_named", "taped",
     "tapes_in", "tapes_under", "text_diff", "unused_values", "upgrade_tape", "used_paths",
     "watched_starts", "why_none_are_kept", "why_unfinished", "word_diff", "write_cassette",

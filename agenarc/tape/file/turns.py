@@ -16,6 +16,13 @@ from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_storable
 from agenarc.tape.file.replies import SHOWN_KEYS, ShownReply, show_reply, shown_response
 from agenarc.tape.wire import JSON_TYPE, Break, Response, json_response
 
+JUDGE_HEADER = "x-agenarc-judge"
+"""Marks a model call as a judge's."""
+USER_HEADER = "x-agenarc-user"
+"""Marks a model call as a simulated user's."""
+USER_DONE = "[DONE]"
+"""What a simulated user's answer ends with when the conversation is over."""
+
 _USUAL_HEADERS = {"content-type": JSON_TYPE}
 _RAW_KEYS = frozenset({"text", "base64", "events", "stored"})
 
@@ -98,8 +105,12 @@ class ScriptedUsage(StrictModel):
 class ScriptedTurn(StrictModel):
     """One reply of the model, or one fault."""
 
+    by: Literal["user", "judge"] | None = None
+    """The turn answers only a simulated user, or only a judge, and never the agent."""
     when: When | None = None
-    """Without it, the turn is due once every earlier turn is used."""
+    """Without it, the turn is due once every earlier turn for the same caller is used."""
+    results: list[str] | None = Field(default=None, min_length=1)
+    """The tool results that the request must bring, whole and in the order of their calls."""
     think: str | None = None
     """The model's reasoning."""
     say: Annotated[str | list[str], WrapValidator(_text_or_chunks)] | None = None
@@ -131,6 +142,8 @@ class ScriptedTurn(StrictModel):
         Annotated[int, Field(ge=1)] | Literal["any"], _expecting("a number from 1 up, or any")
     ] = 1
     """How often the turn plays. With `any` it need not play at all."""
+    verbatim: bool = False
+    """Its braces are text, even where they look like a case's placeholder."""
 
     @property
     def replies(self) -> bool:

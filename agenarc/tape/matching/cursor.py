@@ -74,7 +74,7 @@ class Cursor:
         self.proposals: list[Proposal] = []
         self._echoes = Echoes()
         self._streams: dict[str, AnswerStream] = {}
-        self._script = Script(self._tape, self.index.used)
+        self._script = Script(self._tape, self.index.used, self._scrubber.secrets)
 
     def find(self, request: Request) -> TurnOffer | None:
         """Offers the turn that equals the request or is due in the script, or a refusal."""
@@ -97,6 +97,9 @@ class Cursor:
                 if _names_made_value(response):
                     self._scrubber.learn(request)
                     response = self._made_live(response, request, None)
+                if b"__redacted." in response.content:
+                    self.view(request)  # which finds the values that stand-ins are for
+                response = self._scrubber.written_back(response, dialect)
                 return TurnOffer(Call(request, response, "played", index + 1))
         elif self._is_scripted and (answer := self._script.aside(request)):
             return TurnOffer(Call(request, answer, "played"))
@@ -279,7 +282,7 @@ class Cursor:
 
     def _advice(self, request: Request) -> str:
         if request.prompt:
-            return self._script.explain_miss(request.prompt, self._scrubber.secrets)
+            return self._script.explain_miss(request)
         if request.method == TOOL_METHOD:
             return "Record it, or add a turn with `tool`, `args` and `returns`."
         if request.is_for_provider:

@@ -14,10 +14,12 @@ from agenarc.tape.dialects.registry import all_dialects
 from agenarc.tape.dialects.stand_ins import estimate_tokens
 from agenarc.tape.file.descriptions import quote
 from agenarc.tape.file.format import Tape
-from agenarc.tape.file.turns import ScriptedTurn, When
+from agenarc.tape.file.turns import JUDGE_HEADER, USER_HEADER, ScriptedTurn, When
+from agenarc.tape.matching.results import why_results_differ
 from agenarc.tape.wire import Request, Response, encode_error, encode_reply, json_response
 
 _LONGEST_LIST = 300
+_CALLERS = {USER_HEADER: "user", JUDGE_HEADER: "judge"}
 
 
 class _Play(NamedTuple):
@@ -31,12 +33,13 @@ class _Play(NamedTuple):
 class Script:
     """The scripted turns of one playing."""
 
-    def __init__(self, tape: Tape, used_recorded: Container[int]) -> None:
-        self._turns = tape.turns
+    def __init__(self, tape: Tape, used_recorded: Container[int], secrets: Secrets) -> None:
+        self._turns, self._volatile, self._secrets = tape.turns, tape.volatile, secrets
         self._used_recorded = used_recorded
         self._open = {i: t for i, t in enumerate(tape.turns) if isinstance(t, ScriptedTurn)}
         self._plays = Counter[int]()
-        self._first_owed = 0
+        callers = [None, *(turn.by for turn in self._open.values())]
+        self._first_owed: dict[str | None, int] = dict.fromkeys(callers, 0)
         self._by_reply_id: dict[str, _Play] = {}
 
     def owed(self) -> dict[int, ScriptedTurn]:
@@ -64,11 +67,13 @@ class Script:
     def due(self, request: Request) -> tuple[int, Response] | None:
         """Finds the first turn that is due and whose conditions hold, and makes its response."""
         assert request.prompt
-        while self._first_owed < len(self._turns) and not self._is_owed(self._first_owed):
-            self._first_owed += 1
+        caller = self._caller_of(request)
+        first = self._first_owed_to(caller)
         for index, turn in self._open.items():
-            is_due = turn.when or index <= self._first_owed
-            if is_due and not unmet_conditions(turn.when, request.prompt):
+            is_due = turn.by == caller and (turn.when or index <= first)
+            if not is_due or unmet_conditions(turn.when, request.prompt):
+                continue
+            if not self._why_results_differ(turn, request.prompt):
                 play = _Play(turn, f"{index + 1}_{self._plays[index] + 1}", request)
                 self._by_reply_id[f"tape_{play.serial}"] = play
                 return index, replace(_perform(play), is_made_up=True)
@@ -101,17 +106,38 @@ class Script:
         if self._plays[index] == self._open[index].times:
             del self._open[index]
 
-    def explain_miss(self, prompt: Prompt, secrets: Secrets) -> str:
-        waiting = self.owed() or self._open
-        if not waiting:
-            return f"The tape has {plural(len(self._turns), 'turn')}, and none is left. Add one."
-        index, turn = next(iter(waiting.items()))
+    def explain_miss(self, request: Request) -> str:
+        prompt, secrets, caller = request.prompt, self._secrets, self._caller_of(request)
+        assert prompt
+        waiting = [*self.owed().items(), *self._open.items()]
+        if not (waiting := [(index, turn) for index, turn in waiting if turn.by == caller]):
+            whose = f" for the {caller or 'agent'}" * (len(self._first_owed) > 1)
+            size = plural(len(self._turns), "turn")
+            return f"The tape has {size}, and none is left{whose}. Add one."
+        index, turn = waiting[0]
         unmet = [
             f"wants {key} to contain {quote(wanted, secrets)}, but "
             + (f"it is {quote(sent, secrets)}" if sent else "the request has none")
             for key, wanted, sent in unmet_conditions(turn.when, prompt)
         ]
-        return f"Turn {index + 1} {'; '.join(unmet) or f'waits for turn {self._first_owed + 1}'}."
+        why = "; ".join(unmet) or self._why_results_differ(turn, prompt)
+        return f"Turn {index + 1} {why or f'waits for turn {self._first_owed_to(caller) + 1}'}."
+
+    def _caller_of(self, request: Request) -> str | None:
+        """Names who asks, if the tape has turns for that caller. Others get the unmarked turns."""
+        named = (caller for header, caller in _CALLERS.items() if header in request.headers)
+        return next((caller for caller in named if caller in self._first_owed), None)
+
+    def _first_owed_to(self, caller: str | None) -> int:
+        first = self._first_owed[caller]
+        while first < len(self._turns) and not self._is_owed(first, caller):
+            first = self._first_owed[caller] = first + 1
+        return first
+
+    def _why_results_differ(self, turn: ScriptedTurn, prompt: Prompt) -> str | None:
+        if turn.results is None:
+            return None
+        return why_results_differ(turn.results, prompt, self._secrets, self._volatile)
 
     def _recalled(self, dialect: Dialect, request: ProviderRequest) -> Json | None:
         """Writes again the reply that a request names, if this script gave it whole."""
@@ -120,10 +146,10 @@ class Script:
             return None
         return dialect.write_reply(_reply_of(play), play.request.for_dialect)
 
-    def _is_owed(self, index: int) -> bool:
+    def _is_owed(self, index: int, caller: str | None) -> bool:
         if isinstance(turn := self._turns[index], ScriptedTurn):
-            return index in self._open and self._open[index].times != "any"
-        return index not in self._used_recorded and not turn.spare
+            return turn.by == caller and index in self._open and turn.times != "any"
+        return caller is None and index not in self._used_recorded and not turn.spare
 
 
 def unmet_conditions(when: When | None, prompt: Prompt) -> list[tuple[str, str, str]]:
