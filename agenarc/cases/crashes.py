@@ -32,6 +32,19 @@ _EXIT = re.compile(r"\b(?:exit status|exit code|with status|with code) (-?\d+)\b
 _SIGNAL = re.compile(r"\b(?:died (?:of|with)|killed by|ended by) \S*?(SIG[A-Z]+)\b")
 _SHELLS_OFFSET = 128  # A shell whose child died of signal N exits with 128 + N.
 
+_FRAME = re.compile(r"\s+(?:at|from) \S")
+_IN_A_STACK = re.compile(r"\s|$|[}\]]+$|Caused by: ")
+_CAUSE = re.compile(r"\s*(?:\[cause\]|Caused by): ")
+_HEADING = re.compile(r"(?:Uncaught |Exception in thread .*)?[\w.$]*(?:Error|Exception)\b")
+_NODES_FOOTER = re.compile(r"(?:\(Use `node --trace-uncaught.*)?\s*^Node\.js v\d\S*\Z", re.M)
+_PANIC = re.compile(
+    r"^(?:panic|fatal error): .*(?=(?:\n.*){1,8}\ngoroutine \d)"
+    r"|^thread '.*panicked at .*(?:\n(?!note: |stack backtrace:).+){0,3}",
+    re.MULTILINE,
+)
+_LONGEST_MESSAGE_LINES = 30
+_MOST_SAID = 1000
+
 
 def crash_in(error: str, trace: str = "") -> str | None:
     """Names the signal or programming error behind a step's failure, if there is one.
@@ -57,3 +70,32 @@ def slip_in(text: str) -> str | None:
     """Finds a programming error that a catch-all has put into words, such as a reply's."""
     slip = _SLIP_NEVER_MEANT.search(text)
     return shorten(slip[0].strip(), 300) if slip else None
+
+
+def last_words(output: str) -> str:
+    """Gives the error of a program that failed: what heads its last stack trace, or else its end.
+
+    Python prints an error below its trace. Most other runtimes print it above.
+    """
+    text = _NODES_FOOTER.sub("", output[-200_000:].rstrip()).rstrip()
+    lines = text.splitlines()
+    if error := _above_stack(lines) or _PANIC.findall(text)[-1:]:
+        return shorten("\n".join(error).strip(), _MOST_SAID)
+    return "\n".join(lines[-3:])[-_MOST_SAID:]
+
+
+def _above_stack(lines: list[str]) -> list[str]:
+    """Gives the message and causes of the stack trace with which the lines end, if they do."""
+    start = len(lines) - 1
+    while start > 0 and _IN_A_STACK.match(lines[start]):
+        start -= 1
+    frame = next((at for at in range(start + 1, len(lines)) if _FRAME.match(lines[at])), None)
+    if frame is None or lines[start] == "stack backtrace:" or lines[start].startswith("note: "):
+        return []
+    for at in range(start, max(start - _LONGEST_MESSAGE_LINES, -1), -1):
+        if _FRAME.match(lines[at]):  # an earlier trace, which the program survived
+            break
+        if _HEADING.match(lines[at]):
+            start = at
+            break
+    return lines[start:frame] + [line.strip() for line in lines[frame:] if _CAUSE.match(line)]

@@ -12,6 +12,7 @@ from pydantic import Field
 from agenarc._base.process.group import MAX_OUTPUT_BYTES, ChildProcess, is_too_long
 from agenarc._base.rest.watch import Leftover, Stake
 from agenarc._base.values import as_text
+from agenarc.cases.crashes import last_words
 from agenarc.cases.placeholders import fill_text, names_in
 from agenarc.cases.project import project_python
 from agenarc.cases.targets import Action, StepResult, Target
@@ -70,8 +71,7 @@ class CommandTarget(Target):
                 return StepResult(error=f"It printed over {MAX_OUTPUT_BYTES // 2**20} MiB.")
             if status:
                 said = self.scene.player.without_secrets(child.output().rstrip("\n"))
-                last = "\n".join(said.splitlines()[-3:])[-1000:]
-                error = f"exit status {status}: {last}"
+                error = f"exit status {status}: {last_words(said)}"
                 return StepResult(_read(answer), error=error, trace=said[-6000:])
         return self.answer(_read(answer))
 
