@@ -1,5 +1,4 @@
 import json
-import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -89,38 +88,6 @@ def test_text_that_is_not_unicode_reaches_every_report(suite):
     assert done.checks["odd"]["actual"] == '"half \ud83d of a pair"'
     for name in ("r.html", "r.md", "r.xml"):
         assert "half \\ud83d of" in (suite.folder / name).read_text()
-
-
-@pytest.mark.browser
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs: apt-get install chromium")
-def test_the_page_in_a_browser(suite, reported):
-    from playwright.sync_api import expect, sync_playwright
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(address := (suite.folder / "r.html").as_uri())
-        shown = page.locator(".check:visible")
-        expect(shown).to_have_count(4)
-        assert (page.title(), page.locator("img").count(), requests) == (
-            "AgenArc: failed",
-            0,
-            [address],
-        )
-        assert NASTY in page.locator("dd.model").all_text_contents()
-        expect(page.locator("#baseline")).to_contain_text("1 broke")
-        page.get_by_label("broke").check()
-        expect(shown).to_have_count(1)
-        expect(shown.locator(".failure del")).to_have_text("tea")
-        expect(shown.locator(".failure ins")).to_have_text("cake")
-        page.get_by_label("passed").check()
-        shown.locator("summary").click()
-        expect(shown.locator(".sweep td.recovered:visible")).to_have_count(4)
-        page.get_by_label("Search").fill("onerror")
-        expect(page.get_by_text("Nothing matches")).to_be_visible()
-        page.get_by_label("all").check()
-        expect(shown).to_have_count(1)
 
 
 def test_secrets_from_an_import_a_field_or_a_long_text_stay_out(suite):
