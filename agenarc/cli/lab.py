@@ -14,6 +14,7 @@ from agenarc import lab as course
 from agenarc._base import documents
 from agenarc._base.paths import BUNDLED
 from agenarc._base.text import escape_controls
+from agenarc.cli import _lab_reports as of_reports
 from agenarc.cli import new_app
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError
 
@@ -55,9 +56,7 @@ def run(
     jobs: Annotated[int, _option("N", "Run N cases at once.", "--jobs", "-j", min=1)] = 1,
     shard: Annotated[str | None, _option("I/N", "Run part I of N of the cases.")] = None,
     tx: Annotated[list[str] | None, _option("SPEC", "Run cases on this xdist worker.")] = None,
-    min_score: Annotated[
-        float | None, _option("RATE", "Pass if at least this share of the cases do.", min=0, max=1)
-    ] = None,
+    min_score: of_reports.MinScoreOption = None,
     fail_on_stale: Annotated[
         bool, typer.Option("--fail-on-stale", help="Fail a case whose tape has accepted turns.")
     ] = False,
@@ -65,16 +64,12 @@ def run(
         float | None,
         _option("DAYS", "Fail a case whose recording is older, or has no date.", min=0),
     ] = None,
-    baseline: Annotated[
-        Path | None, _option("FILE", "Compare with an earlier JSON report.")
-    ] = None,
-    json: Annotated[Path | None, _option("FILE", "Write a JSON report.")] = None,
-    junit: Annotated[Path | None, _option("FILE", "Write JUnit XML.")] = None,
-    markdown: Annotated[Path | None, _option("FILE", "Write Markdown for a pull request.")] = None,
-    html: Annotated[Path | None, _option("FILE", "Write one self-contained page.")] = None,
-    report: Annotated[
-        list[str] | None, _option("NAME=FILE", "Write any installed report. May be repeated.")
-    ] = None,
+    baseline: of_reports.BaselineOption = None,
+    json: of_reports.JsonOption = None,
+    junit: of_reports.JUnitOption = None,
+    markdown: of_reports.MarkdownOption = None,
+    html: of_reports.HtmlOption = None,
+    report: of_reports.ReportOption = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Show each case's transcript.")
     ] = False,
@@ -84,12 +79,7 @@ def run(
     from agenarc.cli._lab_targets import RunOptions, run_targets
 
     shortcuts = {"json": json, "junit": junit, "markdown": markdown, "html": html}
-    wanted = [(name, path) for name, path in shortcuts.items() if path]
-    named = {option: option.partition("=")[::2] for option in report or ()}
-    wanted += [(name, Path(file)) for name, file in named.values() if name and file]
-    files = reports.ReportFiles(wanted, keep=baseline)
-    if bad := next((option for option, parts in named.items() if not all(parts)), None):
-        raise AgenArcError(f"--report is NAME=FILE, such as junit=report.xml, not '{bad}'.")
+    files = of_reports.report_files(report, [baseline], **shortcuts)
     earlier = reports.read_baseline(baseline) if baseline else None
     for_cases = sweep, cell, repeat, jobs, shard, tx or [], min_score
     options = RunOptions(
@@ -105,8 +95,8 @@ def run(
     terminal = reports.Terminal(traceback, show_transcripts=verbose or cell is not None)
     result = run_targets(targets, options, terminal)
     if earlier is not None:
-        result.baseline = reports.BaselineComparison.of(earlier, result.checks)
-        terminal.show_baseline(result.baseline)
+        result.baseline = reports.Comparison.of(earlier, result.checks)
+        terminal.show_comparison(result.baseline)
     files.write(result)
     raise typer.Exit(result.exit_code)
 
@@ -156,6 +146,10 @@ def record(
     )
     options = RunOptions(assembly, tape, deadline, traceback, jobs=jobs, recording=mode)
     raise typer.Exit(run_targets(targets, options, reports.Terminal(traceback)).exit_code)
+
+
+app.command()(of_reports.compare)
+app.command()(of_reports.report)
 
 
 @app.command()

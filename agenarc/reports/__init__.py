@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
+    from agenarc.reports.comparison import Comparison
     from agenarc.reports.formats import Report, ReportFiles
-    from agenarc.reports.json import read_baseline
     from agenarc.reports.layout import describe_tokens, failure_lines
+    from agenarc.reports.reading import join_reports, read_baseline, read_report
     from agenarc.reports.results import (
-        BaselineComparison,
         CaseResult,
         Cell,
         CheckResult,
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
         LabResult,
         Line,
         PlayedTape,
-        SuiteResult,
         Survival,
         TakeResult,
         Trial,
@@ -27,14 +26,16 @@ if TYPE_CHECKING:
         overall,
     )
     from agenarc.reports.staleness import StaleGate
+    from agenarc.reports.statistics import Estimate, Stats
+    from agenarc.reports.suite import SuiteResult
     from agenarc.reports.tape_changes import TapeReview
     from agenarc.reports.terminal import OnResult, Terminal
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "BaselineComparison", "CaseResult", "Cell", "CheckResult", "Drift", "Ending", "Failure",
-    "LabResult", "Line", "OnResult", "PlayedTape", "Report", "ReportFiles", "StaleGate",
+    "CaseResult", "Cell", "CheckResult", "Comparison", "Drift", "Ending", "Estimate", "Failure",
+    "LabResult", "Line", "OnResult", "PlayedTape", "Report", "ReportFiles", "StaleGate", "Stats",
     "SuiteResult", "Survival", "TakeResult", "TapeReview", "Terminal", "Trial", "Verdict",
-    "describe_tokens", "failure_lines", "overall", "read_baseline",
+    "describe_tokens", "failure_lines", "join_reports", "overall", "read_baseline", "read_report",
 ]  # fmt: skip

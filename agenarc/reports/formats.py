@@ -6,8 +6,8 @@ from pathlib import Path
 
 from agenarc._base.documents import write_atomically
 from agenarc._base.seams import Seam
-from agenarc.errors import AgenArcError, describe_error
-from agenarc.reports.results import SuiteResult
+from agenarc.errors import AgenArcError, FileError, describe_error
+from agenarc.reports.suite import SuiteResult
 
 
 class Report(ABC):
@@ -24,13 +24,19 @@ REPORTS = Seam("agenarc.reports", Report)  # type: ignore[type-abstract]
 class ReportFiles:
     """The files that a run is to write, each with the name of its report."""
 
-    def __init__(self, wanted: Sequence[tuple[str, Path]], keep: Path | None = None) -> None:
+    def __init__(self, wanted: Sequence[tuple[str, Path]], keep: Sequence[Path] = ()) -> None:
         """Removes the old files but `keep`: a run that cannot finish must leave no green report."""
         for _, path in wanted:
-            is_kept = keep is not None and keep.resolve() == path.resolve()
+            is_kept = path.resolve() in map(Path.resolve, keep)
             if path.is_file() and not path.is_symlink() and not is_kept:
                 path.unlink()
         self._reports = [(REPORTS[name](), path) for name, path in wanted]
+
+    def refuse_to_replace(self, inputs: Sequence[Path]) -> None:
+        """Raises a FileError if one of these would be written over."""
+        for _, path in self._reports:
+            if path.resolve() in map(Path.resolve, inputs):
+                raise FileError(path, "is one of the reports to read. Write to another file.")
 
     def write(self, result: SuiteResult) -> None:
         """Renders the result into each file. A report that fails spoils none of the others."""

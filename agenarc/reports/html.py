@@ -5,9 +5,9 @@ from collections import Counter
 from agenarc._base.templates import page_templates
 from agenarc._base.text import plural
 from agenarc._base.word_diffs import spans_in
-from agenarc.reports import layout
+from agenarc.reports import figures, layout
 from agenarc.reports.formats import Report
-from agenarc.reports.results import SuiteResult
+from agenarc.reports.suite import SuiteResult
 
 
 class HtmlReport(Report):
@@ -22,6 +22,7 @@ class HtmlReport(Report):
             counts=Counter(check.verdict for check in result.checks),
             changes=changes,
             layout=layout,
+            figures=figures,
             plural=plural,
             spans_in=spans_in,
             shared=layout.SharedDrift(result.cases),

@@ -6,7 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from agenarc._base.text import escape_controls
 from agenarc.reports.formats import Report
 from agenarc.reports.layout import by_file, failure_lines
-from agenarc.reports.results import CheckResult, SuiteResult
+from agenarc.reports.results import CheckResult
+from agenarc.reports.suite import SuiteResult
 
 
 class JUnitReport(Report):

@@ -2,13 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import NamedTuple, get_args
 
 from agenarc._base.text import escape_controls, plural, some_of
 from agenarc._base.word_diffs import Diff
-from agenarc.reports.results import CaseResult, Cell, CheckResult, Failure, SuiteResult, Survival
+from agenarc.reports.figures import dollars, duration, interval, percent, total
+from agenarc.reports.results import CaseResult, Cell, CheckResult, Failure, Survival
+from agenarc.reports.statistics import Estimate, grouped
+from agenarc.reports.suite import SuiteResult
 
 SUMMARY_HEADERS = ("Case", "Passed", "Score", "Calls", "Tokens")
 
@@ -87,41 +91,24 @@ def tally(checks: Sequence[CheckResult]) -> str:
 
 
 def by_file(cases: list[CaseResult]) -> dict[str, list[CaseResult]]:
-    files: dict[str, list[CaseResult]] = {}
-    for case in cases:
-        files.setdefault(case.id.partition("::")[0], []).append(case)
-    return files
+    return grouped(cases, lambda case: [case.address.partition("::")[0]])
 
 
 def summary_rows(cases: list[CaseResult]) -> Iterator[tuple[str, ...]]:
     for file, rows in by_file(cases).items():
         passed = sum(row.verdict == "passed" for row in rows)
-        calls, tokens = sum(r.calls for r in rows), token_total(r.tokens for r in rows)
-        score = percent(passed / len(rows))
+        calls, tokens = sum(r.calls for r in rows), total(r.tokens for r in rows)
+        score = percent(fmean(row.share for row in rows))
         yield file, f"{passed:,}/{len(rows):,}", score, f"{calls:,}", tokens
 
 
-def token_total(counts: Iterable[int | None]) -> str:
-    """Adds up counts, of which None is unknown: `12`, `at least 12` or `unknown`."""
-    listed = list(counts)
-    total = sum(filter(None, listed))
-    if None not in listed:
-        return f"{total:,}"
-    return f"at least {total:,}" if total else "unknown"
-
-
 def describe_tokens(counts: Iterable[int | None]) -> str:
-    """Gives `token_total` in words, such as `12 tokens` or `tokens unknown`."""
-    total = token_total(counts)
-    return {"unknown": "tokens unknown", "1": "1 token"}.get(total, f"{total} tokens")
+    """Gives a sum of tokens in words, such as `12 tokens` or `tokens unknown`."""
+    count = total(counts)
+    return {"unknown": "tokens unknown", "1": "1 token"}.get(count, f"{count} tokens")
 
 
-def percent(rate: float) -> str:
-    """Formats a rate rounded down, so that 100% means all."""
-    return f"{int(rate * 1000 + 1e-9) / 10:g}%"
-
-
-def headline(run: SuiteResult) -> str:
+def headline(run: SuiteResult, quoted: Callable[[str], str] = str) -> str:
     parts = [f"{tally(run.checks)}."] if run.checks else []
     if run.shard and not run.cases:
         parts.append(f"Shard {run.shard} is empty: the suite has fewer cases than shards.")
@@ -136,12 +123,33 @@ def headline(run: SuiteResult) -> str:
             parts.append(f"Shard {run.shard} alone scores {percent(run.score)},")
             parts.append(f"and the whole suite {percent(run.suite_score)}{needed}.")
         parts.append(f"{plural(calls, 'call')}, {describe_tokens(tokens)}.")
+    if run.selection:
+        parts.append(f"Only the cases chosen by {quoted(run.selection)} ran.")
+    if simulated := sum(case.simulated for case in run.cases):
+        parts.append(f"{plural(simulated, 'case')} with a simulated user.")
     if graded := sum(case.model_graded for case in run.cases):
         parts.append(f"{plural(graded, 'case')} model-graded.")
     if outcomes := Counter(cell.outcome for case in run.cases for cell in case.sweep):
         counts = (f"{outcomes[name]} {name}" for name in get_args(Survival) if outcomes[name])
         parts.append(f"Sweep: {', '.join(counts)}.")
     return " ".join(parts)
+
+
+def measures(cases: Sequence[CaseResult], stats: Estimate) -> Iterator[str]:
+    """Gives what a run says beyond its verdict, in sentences. A green regression suite has few."""
+    if stats.cases > 1 and (stats.score < 1 or stats.takes > stats.cases):
+        takes = f" in {plural(stats.takes, 'take')}" * (stats.takes > stats.cases)
+        yield f"Over {stats.cases:,} cases{takes}, the score's 95% interval is {interval(stats)}."
+    costs, times = [c.cost for c in cases], [c.recorded_seconds for c in cases]
+    spent = [f"Cost {total(costs, dollars)}."] * any(costs)
+    spent += [f"Recorded time {total(times, duration)}."] * any(times)
+    if spent:
+        yield " ".join(spent)
+
+
+def flaky_names(cases: Sequence[CaseResult]) -> list[str]:
+    """Names each case of which only some takes passed, with how many did."""
+    return [f"{case.id} ({case.passes}/{len(case.takes)})" for case in cases if case.is_flaky]
 
 
 def matrices(cells: list[Cell]) -> Iterator[Matrix]:

@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from agenarc._base.text import escape_controls, shorten, some_of
-from agenarc.reports import layout
+from agenarc.reports import figures, layout
+from agenarc.reports.comparison import Comparison
 from agenarc.reports.formats import Report
-from agenarc.reports.results import BaselineComparison, CheckResult, Failure, SuiteResult
+from agenarc.reports.results import CheckResult, Failure
+from agenarc.reports.suite import SuiteResult
 
 MAX_CHARACTERS = 60_000  # GitHub refuses a comment of over 65,536
 _MOST_LISTED = 30
 _LONGEST_FAILURE = 3000
-_BOLD = {"broken": "**broken**"}
+_BOLD = {"broken": "**broken**", "broke": "**broke**"}
 
 
 class MarkdownReport(Report):
@@ -30,7 +32,7 @@ def within_limit(blocks: Iterable[str], where_the_rest_is: str) -> str:
 
 
 def _blocks(run: SuiteResult) -> Iterator[str]:
-    yield f"## AgenArc: {run.verdict}\n\n{layout.headline(run)}"
+    yield f"## AgenArc: {run.verdict}\n\n{layout.headline(run, quoted=code)}"
     yield from (f"Why: {code(reason)}" for reason in run.reasons[:_MOST_LISTED])
     shared = layout.SharedDrift(run.cases)
     for ids, diffs in shared.groups[:_MOST_LISTED]:
@@ -41,6 +43,7 @@ def _blocks(run: SuiteResult) -> Iterator[str]:
         yield code(shared.advice)
     if run.baseline:
         yield from _comparison(run.baseline)
+    yield from _statistics(run)
     if run.labs:
         labs = [(_cell(lab.id), layout.tally(lab.checks)) for lab in run.labs]
         yield _table(("Lab", "Checks"), labs)
@@ -55,13 +58,26 @@ def _blocks(run: SuiteResult) -> Iterator[str]:
             yield f"### Sweep of {code(case.id)}\n\n{_table(['', *matrix.faults], outcomes)}"
 
 
-def _comparison(comparison: BaselineComparison) -> Iterator[str]:
-    yield f"Against the baseline: {comparison.summary}"
-    rows = [(_cell(name), "**broke**") for name in comparison.broke]
-    rows += [(_cell(name), "fixed") for name in comparison.fixed]
-    rows += [(_cell(name), f"{a:,} → {b:,} tokens") for name, a, b in comparison.token_changes]
-    if rows:
-        yield _table(("Case", "Change"), rows)
+def _comparison(comparison: Comparison) -> Iterator[str]:
+    yield "Against the baseline: " + " ".join(figures.comparison_lines(comparison))
+    changes = figures.changes(comparison)
+    if rows := [(_cell(name), _BOLD.get(word, word), amount) for word, name, amount in changes]:
+        yield _table(("Case", "Change", ""), rows)
+
+
+def _statistics(run: SuiteResult) -> Iterator[str]:
+    if not (stats := run.stats):
+        return
+    yield from layout.measures(run.cases, stats)
+    variants = figures.variant_table(run.cases, stats)
+    reliability = None if variants else figures.reliability_table(stats)
+    for headers, rows in filter(None, [variants, reliability, figures.group_table(stats)]):
+        yield _table(map(_cell, headers), [[_cell(name), *rest] for name, *rest in rows])
+    if stats.scores and not variants:
+        means = [(_cell(name), f"{mean:.3g}") for name, mean in stats.scores.items()]
+        yield _table(("Score", "Mean"), means)
+    if flaky := layout.flaky_names(run.cases):
+        yield f"{len(flaky):,} flaky: {some_of(list(map(code, flaky)), _MOST_LISTED)}"
 
 
 def _failure(check: CheckResult, failures: list[Failure]) -> str:

@@ -1,28 +1,25 @@
-"""The result of a run. It gives the JSON report and its schema, and every report renders it."""
+"""The results of checks, cases and labs, as the JSON report and its schema have them."""
 
 # mypy: disable-error-code="prop-decorator"
 
 import base64
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
-from agenarc._base.text import plural
 from agenarc._base.word_diffs import Diff
-from agenarc.errors import EXIT_COULD_NOT_RUN, EXIT_FAILED, EXIT_PASSED
 
 Verdict = Literal["passed", "failed", "error", "skipped"]
 Trial = Literal["repeat", "sweep", "freshness"]
 Survival = Literal["recovered", "failed cleanly", "left the tape", "broken"]
 
 # Kept out of the JSON report: it differs from run to run, or only serves to work out the rest.
-_UNPUBLISHED = Field(exclude=True)
-_MOST_NAMED = 3
+UNPUBLISHED = Field(exclude=True)
 
 
 @dataclass(frozen=True)
@@ -32,16 +29,26 @@ class Failure:
     expected: str
     actual: str
     cause: str = ""
-    traceback: Annotated[str, _UNPUBLISHED] = field(default="", compare=False)
-    diffs: Annotated[tuple[Diff, ...], _UNPUBLISHED] = field(default=(), compare=False)
+    traceback: Annotated[str, UNPUBLISHED] = field(default="", compare=False)
+    diffs: Annotated[tuple[Diff, ...], UNPUBLISHED] = field(default=(), compare=False)
     """The lines of `actual` that are diffs. Any other line is only text, whatever it looks like."""
-    is_drift: Annotated[bool, _UNPUBLISHED] = field(default=False, compare=False)
+    is_drift: Annotated[bool, UNPUBLISHED] = field(default=False, compare=False)
     """It is nothing but drift, so that its diffs say it all."""
 
     def mapped(self, change: Callable[[str], str]) -> Self:
         """Passes each of its texts through `change`."""
         texts: dict[str, Any] = {k: change(v) for k, v in vars(self).items() if isinstance(v, str)}
         return replace(self, **texts, diffs=tuple(diff.mapped(change) for diff in self.diffs))
+
+
+@dataclass(frozen=True)
+class FailureDiffs:
+    """What the JSON report needs besides a failure's texts, to have its diffs drawn again."""
+
+    failure: int
+    """Its index in `failures`."""
+    is_drift: bool
+    diffs: tuple[Diff, ...]
 
 
 @dataclass(frozen=True)
@@ -106,26 +113,30 @@ def _optional_if_nullable(schema: dict[str, Any]) -> None:
     schema["required"] = [k for k, v in fields if {"type": "null"} not in v.get("anyOf", ())]
 
 
-class _Result(BaseModel):
+class ResultModel(BaseModel):
+    """A part of the JSON report."""
+
     model_config = ConfigDict(defer_build=True, json_schema_extra=_optional_if_nullable)
 
 
-class _Judged(_Result):
+class Judged(ResultModel):
+    """A result that has a verdict."""
+
     def __bool__(self) -> bool:
         """Whether it passed. An object is otherwise true, so `assert result` could never fail."""
         return bool(getattr(self, "verdict") == "passed")  # noqa: B009
 
 
-class CheckResult(_Judged):
+class CheckResult(Judged):
     """The verdict on one check of a lab. `evidence` is what it saw, or why it was skipped."""
 
     id: str
     title: str
     verdict: Verdict
     evidence: str
-    failures: Annotated[list[Failure], _UNPUBLISHED] = []
-    stable_evidence: Annotated[str, _UNPUBLISHED] = ""
-    seconds: Annotated[float, _UNPUBLISHED] = 0
+    failures: Annotated[list[Failure], UNPUBLISHED] = []
+    stable_evidence: Annotated[str, UNPUBLISHED] = ""
+    seconds: Annotated[float, UNPUBLISHED] = 0
 
     @property
     def failure(self) -> Failure | None:
@@ -169,8 +180,15 @@ class TakeResult(CheckResult):
     """A model played the user."""
     transcript: list[Line] = []
     drift: Drift | None = None
-    tape: Annotated[PlayedTape | None, _UNPUBLISHED] = None
-    notes: Annotated[list[str], _UNPUBLISHED] = []
+    tape: Annotated[PlayedTape | None, UNPUBLISHED] = None
+    notes: list[str] = []
+
+    @computed_field
+    @property
+    def diffs(self) -> list[FailureDiffs] | None:
+        """The diffs in its failures' texts, as data, if there are any."""
+        numbered = enumerate(self.failures)
+        return [FailureDiffs(n, f.is_drift, f.diffs) for n, f in numbered if f.diffs] or None
 
 
 class CaseResult(TakeResult):
@@ -245,15 +263,15 @@ def overall(checks: Sequence[CheckResult]) -> Verdict:
     return next((verdict for verdict in worst_first if verdict in verdicts), "skipped")
 
 
-class LabResult(_Result):
+class LabResult(ResultModel):
     """A graded lab. `notes` are what a reader should know even of a passing run."""
 
     id: str
     notes: list[str] = []
-    title: Annotated[str, _UNPUBLISHED]
-    possible_xp: Annotated[int, _UNPUBLISHED]
-    checks: Annotated[list[CheckResult], _UNPUBLISHED] = []
-    unmet: Annotated[list[str], _UNPUBLISHED] = []
+    title: Annotated[str, UNPUBLISHED]
+    possible_xp: Annotated[int, UNPUBLISHED]
+    checks: Annotated[list[CheckResult], UNPUBLISHED] = []
+    unmet: Annotated[list[str], UNPUBLISHED] = []
     """The requirements, such as a database server, for want of which checks were skipped."""
 
     @property
@@ -274,162 +292,3 @@ class LabResult(_Result):
         proof = json.dumps([[check.id, check.stable_evidence] for check in self.checks])
         code = base64.b32encode(hashlib.sha256(proof.encode()).digest()).decode()
         return f"{self.id.upper()}-{code[:4]}-{code[4:8]}"
-
-
-class BaselineComparison(_Result):
-    """What has changed since an earlier run, by the ids of checks.
-
-    `tokens` holds the count before and after, for each case that both runs know it of.
-    """
-
-    broke: list[str]
-    fixed: list[str]
-    new: list[str]
-    gone: list[str]
-    tokens: dict[str, tuple[int, int]]
-
-    @classmethod
-    def of(cls, earlier: Sequence[CheckResult], now: Sequence[CheckResult]) -> Self:
-        """Pairs the checks of two runs by their ids."""
-        before, after = ({check.id: check for check in checks} for checks in (earlier, now))
-        both = [(before[check.id], check) for check in now if check.id in before]
-        red = ("failed", "error")
-        return cls(
-            broke=[new.id for old, new in both if old.verdict == "passed" and new.verdict in red],
-            fixed=[new.id for old, new in both if old.verdict in red and new.verdict == "passed"],
-            new=[name for name in after if name not in before],
-            gone=[name for name in before if name not in after],
-            tokens={
-                new.id: (old.tokens, new.tokens)
-                for old, new in both
-                if isinstance(old, CaseResult) and isinstance(new, CaseResult)
-                if old.tokens is not None and new.tokens is not None
-            },
-        )
-
-    @property
-    def token_changes(self) -> list[tuple[str, int, int]]:
-        """Each case whose tokens changed, with the count before and after. The largest is first."""
-        changed = [(name, old, new) for name, (old, new) in self.tokens.items() if old != new]
-        return sorted(changed, key=lambda change: -abs(change[2] - change[1]))
-
-    @property
-    def summary(self) -> str:
-        """The counts, in a sentence."""
-        before, after = (sum(pair[side] for pair in self.tokens.values()) for side in (0, 1))
-        percent = f" ({(after - before) / before:+.1%})" if before and before != after else ""
-        tokens = f"{before:,} -> {after:,}{percent}" if self.tokens else "unknown"
-        return (
-            f"{len(self.broke)} broke, {len(self.fixed)} fixed, {len(self.new)} new, "
-            f"{len(self.gone)} not run. "
-            f"Tokens of the cases in both: {tokens}."
-        )
-
-
-class SuiteResult(_Judged):
-    """Everything that one command ran: labs, cases or both."""
-
-    labs: list[LabResult] = []
-    baseline: BaselineComparison | None = None
-    shard: str | None = None
-    """`I/N`, if the cases are only that part of their suite. `score` is then the shard's own."""
-    suite_score: float | None = None
-    """The score of all the shards, if this one had to run the others to judge `--min-score`."""
-    unused_tapes: list[str] | None = None
-    """The tapes in the folders of the run that nothing uses, if there are any."""
-    cases: Annotated[list[CaseResult], _UNPUBLISHED] = []
-    strict: Annotated[bool, _UNPUBLISHED] = False
-    """No check may be skipped."""
-    excuses_unmet: Annotated[bool, _UNPUBLISHED] = False
-    """A lab whose requirement is missing does not stop the others from passing."""
-    min_score: Annotated[float | None, _UNPUBLISHED] = None
-    """From this score up, cases that only missed an expectation do not fail the run."""
-
-    @computed_field
-    @property
-    def verdict(self) -> Verdict:
-        verdict = overall([*self._lab_checks, *self.unexcused])
-        if verdict == "skipped" and not self.labs and (self.cases or self.shard):
-            return "passed"  # every case is excused, or the shard is empty
-        return "skipped" if verdict == "passed" and self._reasons_to_skip else verdict
-
-    @computed_field
-    @property
-    def reasons(self) -> list[str]:
-        """Why it did not pass, in sentences. There are none if it did."""
-        if self.verdict == "passed":
-            return []
-        reasons = [*self._reasons_in_labs, *self._reasons_in_cases, *self._reasons_to_skip]
-        return reasons or ["No check ran."]
-
-    @property
-    def is_score_enough(self) -> bool:
-        """Whether `min_score` is met: by the suite if its score is known, else by these cases."""
-        score = self.score if self.suite_score is None else self.suite_score
-        return self.min_score is not None and (score is None or score >= self.min_score)
-
-    @property
-    def unexcused(self) -> list[CaseResult]:
-        """The cases that count towards the verdict."""
-        is_enough = self.is_score_enough
-        return [case for case in self.cases if not (is_enough and case.only_scored_low)]
-
-    @property
-    def _lab_checks(self) -> list[CheckResult]:
-        return [check for lab in self.labs for check in lab.checks]
-
-    @property
-    def _reasons_in_labs(self) -> Iterator[str]:
-        for lab in self.labs:
-            if red := [check for check in lab.checks if check.verdict in ("failed", "error")]:
-                yield f"In lab {lab.id}, {plural(len(red), 'check')} did not pass."
-
-    @property
-    def _reasons_in_cases(self) -> Iterator[str]:
-        by_kind: dict[str, list[str]] = {}
-        for case in self.cases:
-            if not case and not (case.only_scored_low and self.min_score is not None):
-                by_kind.setdefault(case.how_it_failed, []).append(case.id)
-        if self.min_score is not None and not self.is_score_enough:
-            score = self.score if self.suite_score is None else self.suite_score
-            whose = "The score" if self.suite_score is None else "The whole suite's score"
-            rounded_down = int((score or 0) * 10_000 + 1e-9) / 10_000
-            yield f"{whose}, {rounded_down:g}, is below --min-score {self.min_score}."
-        no_excuse = "" if self.min_score is None else ", which no score makes up for"
-        for kind, ids in by_kind.items():
-            names = ", ".join(ids[:_MOST_NAMED]) + ", ..." * (len(ids) > _MOST_NAMED)
-            yield f"{plural(len(ids), 'case')} {kind}{no_excuse}: {names}"
-
-    @property
-    def _reasons_to_skip(self) -> list[str]:
-        unmet = [] if self.excuses_unmet else [lab for lab in self.labs if lab.unmet]
-        reasons = [f"Lab {lab.id} could not run in full: {'; '.join(lab.unmet)}." for lab in unmet]
-        if skipped := self.strict and sum(c.verdict == "skipped" for c in self._lab_checks):
-            reasons.append(f"--strict allows no skip, and it skipped {plural(skipped, 'check')}.")
-        return reasons
-
-    @computed_field
-    @property
-    def score(self) -> float | None:
-        """The share of the cases that passed."""
-        passed = sum(case.verdict == "passed" for case in self.cases)
-        return passed / len(self.cases) if self.cases else None
-
-    @computed_field
-    @property
-    def checks(self) -> list[CaseResult | CheckResult]:
-        """The labs' checks, then the cases."""
-        return [*self._lab_checks, *self.cases]
-
-    @computed_field
-    @property
-    def notes(self) -> list[str]:
-        """What a reader should know of the cases, even if they passed."""
-        return list(dict.fromkeys(note for case in self.cases for note in case.notes))
-
-    @property
-    def exit_code(self) -> int:
-        """0 if it passed, 1 if it ran and did not pass, and 2 if something could not run."""
-        if any(case.ending is Ending.CANNOT_RUN for case in self.cases):
-            return EXIT_COULD_NOT_RUN
-        return {"passed": EXIT_PASSED, "skipped": EXIT_COULD_NOT_RUN}.get(self.verdict, EXIT_FAILED)

@@ -2,26 +2,30 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import typer
 
-from agenarc._base.text import escape_controls, plural, some_of, with_short_paths
-from agenarc.reports import layout, results
-from agenarc.reports.results import CaseResult, CheckResult, Failure, LabResult, SuiteResult
+from agenarc._base.text import escape_controls, plural, shorten, some_of, with_short_paths
+from agenarc.reports import figures, layout, results
+from agenarc.reports.comparison import Comparison
+from agenarc.reports.results import CaseResult, CheckResult, Failure, LabResult
+from agenarc.reports.suite import SuiteResult
 
 _LABELS = {"passed": "PASS", "failed": "FAIL", "error": "ERROR", "skipped": "SKIP"}
 _COLOURS = {
-    **dict.fromkeys(("passed", "recovered"), "green"),
+    **dict.fromkeys(("passed", "recovered", "better"), "green"),
     **dict.fromkeys(("skipped", "left the tape"), "yellow"),
-    **dict.fromkeys(("failed", "error", "broken"), "red"),
+    **dict.fromkeys(("failed", "error", "broken", "worse"), "red"),
 }
 _TITLE_WIDTH = 30
 _MOST_SHOWN = 20
-_MOST_FILES = 100
+_MOST_GROUPS = 10
+_LONGEST_NAME = 200
 
 OnResult = Callable[[CaseResult, int], None]
 """A function that is given each result as it arrives, and the number of cases in all."""
@@ -42,6 +46,12 @@ def _show_table(rows: list[list[str]], headers: list[str], **options: Any) -> No
     from tabulate import tabulate  # a lab's run needs none
 
     _say(tabulate(rows, headers, disable_numparse=True, **options) + "\n")
+
+
+def _show_figures(rows: Sequence[Sequence[str]], headers: Sequence[str]) -> None:
+    named = [[escape_controls(shorten(name, _LONGEST_NAME)), *rest] for name, *rest in rows]
+    alignment = ("left", *["right"] * (len(headers) - 1))
+    _show_table(named, list(map(escape_controls, headers)), colalign=alignment)
 
 
 class Terminal:
@@ -118,7 +128,8 @@ class Terminal:
 
     def show_cases(self, run: SuiteResult) -> None:
         for case in run.cases if self._show_transcripts else ():
-            self._show_transcript(case)
+            for number, take in enumerate(case.all_takes, 1):
+                self._show_transcript(case.id + f", take {number}" * bool(case.takes), take)
         shared = layout.SharedDrift(run.cases)
         self._show_shared_drift(shared)
         failed = [case for case in run.cases if shared.rest_of(case)]
@@ -136,9 +147,10 @@ class Terminal:
         for case in sorted(swept, key=lambda case: case.verdict == "passed")[:_MOST_SHOWN]:
             self._show_sweep(case)
         self._show_files(run.cases)
+        self._show_statistics(run)
         self._show_notes(layout.notes_of(run)[:_MOST_SHOWN])
         self.show_reasons(run)
-        _say(layout.headline(run), _COLOURS[run.verdict], bold=True)
+        _say(escape_controls(layout.headline(run)), _COLOURS[run.verdict], bold=True)
 
     def show_reasons(self, run: SuiteResult) -> None:
         for reason in run.reasons:
@@ -147,15 +159,35 @@ class Terminal:
     def announce(self, text: str) -> None:
         _say(text, "yellow")
 
-    def show_baseline(self, comparison: results.BaselineComparison) -> None:
-        _say(f"\nAgainst the baseline: {comparison.summary}")
-        lists = {"broke": comparison.broke, "fixed": comparison.fixed}
-        lists["tokens"] = [f"{name}: {a:,} -> {b:,}" for name, a, b in comparison.token_changes]
-        for label, entries in lists.items():
+    def show_comparison(self, comparison: Comparison, what: str = "\nAgainst the baseline") -> None:
+        first, *rest = figures.comparison_lines(comparison)
+        _say(f"{what}: {first}", _COLOURS.get(comparison.verdict), bold=True)
+        _say("\n".join(rest))
+        by_word: dict[str, list[str]] = {}
+        for word, name, amount in figures.changes(comparison):
+            by_word.setdefault(word, []).append(": ".join(filter(None, [name, amount])))
+        for word, entries in by_word.items():
             for entry in entries[:_MOST_SHOWN]:
-                _say(f"  {label:7}{escape_controls(entry)}")
+                _say(f"  {word:7}{escape_controls(entry)}")
             if len(entries) > _MOST_SHOWN:
-                _say(f"  {label:7}...and {len(entries) - _MOST_SHOWN:,} more")
+                _say(f"  {word:7}...and {len(entries) - _MOST_SHOWN:,} more")
+
+    def _show_statistics(self, run: SuiteResult) -> None:
+        if not (stats := run.stats):
+            return
+        variants = figures.variant_table(run.cases, stats)
+        reliability = None if variants else figures.reliability_table(stats)
+        for table in filter(None, [figures.group_table(stats), variants, reliability]):
+            _show_figures(table.rows[:_MOST_GROUPS], table.headers)
+            if (more := len(table.rows) - _MOST_GROUPS) > 0:
+                _say(f"...and {more:,} more. --html FILE shows them all.\n")
+        if flaky := layout.flaky_names(run.cases):
+            _say(f"{len(flaky):,} flaky: {escape_controls(some_of(flaky))}", "yellow")
+        if stats.scores and not variants:
+            means = (f"{name} {mean:.3g}" for name, mean in stats.scores.items())
+            _say(f"Mean scores: {escape_controls(', '.join(means))}.")
+        for sentence in layout.measures(run.cases, stats):
+            _say(sentence)
 
     def _show_shared_drift(self, shared: layout.SharedDrift) -> None:
         for ids, diffs in shared.groups[:_MOST_SHOWN]:
@@ -167,17 +199,21 @@ class Terminal:
             _say(f"{shared.advice}\n")
 
     def _show_files(self, cases: list[CaseResult]) -> None:
-        """Shows a row for each file. Of very many, those that passed are only counted."""
-        files = layout.by_file(cases)
-        are_many = len(files) > _MOST_FILES
-        shown = [rows for rows in files.values() if not (are_many and all(rows))]
+        """Shows a row for each file. Of many, it shows the worst, and counts the others."""
+        files = list(layout.by_file(cases).values())
+        failing = [rows for rows in files if not all(rows)]
+        shown = files
+        if len(files) > _MOST_SHOWN:
+            shown = sorted(failing, key=lambda rows: fmean(r.share for r in rows))[:_MOST_SHOWN]
         if shown:
             summary = layout.summary_rows([case for rows in shown for case in rows])
-            rows = [[escape_controls(file), *rest] for file, *rest in summary]
-            headers = list(layout.SUMMARY_HEADERS)
-            _show_table(rows, headers, colalign=("left", *["right"] * (len(headers) - 1)))
-        if passed := len(files) - len(shown):
-            _say(f"In {plural(passed, 'other file' if shown else 'file')}, every case passed.\n")
+            _show_figures(list(summary), layout.SUMMARY_HEADERS)
+        if shown is not files:
+            if more := len(failing) - len(shown):
+                _say(f"In {plural(more, 'more file')}, a case did not pass.")
+            if passed := len(files) - len(failing):
+                _say(f"In {plural(passed, 'other file' if shown else 'file')}, every case passed.")
+            _say()
 
     def _explain(self, failure: Failure, indent: int) -> None:
         for line in layout.failure_lines(failure, self._show_tracebacks):
@@ -187,9 +223,9 @@ class Terminal:
         for note in notes:
             _say(f"Note: {escape_controls(note)}", "yellow")
 
-    def _show_transcript(self, case: CaseResult) -> None:
-        _say(escape_controls(case.id), bold=True)
-        for entry in case.transcript:
+    def _show_transcript(self, heading: str, take: results.TakeResult) -> None:
+        _say(escape_controls(heading), bold=True)
+        for entry in take.transcript:
             for number, line in enumerate(entry.text.splitlines() or [""]):
                 _say(f"  {'' if number else entry.role:12} {escape_controls(line)}")
         _say()
