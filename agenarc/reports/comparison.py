@@ -44,6 +44,8 @@ class Comparison(ResultModel):
     unlike: list[str] = []
     """The cases that failed a trial, such as the sweep, which the other run did not ask for.
     They are compared by their plain replays."""
+    uneven: list[str] = []
+    """The cases with more takes in one run. Only as many as the other has are compared."""
     unfinished: list[str] = []
     """The cases that crashed, left their tape or could not be checked, in either run."""
     tokens: dict[str, tuple[int, int]] = {}
@@ -105,6 +107,7 @@ class Comparison(ResultModel):
             if old != new
         ]
         self.moved = dict(sorted(moved, key=lambda entry: entry[1][1] - entry[1][0]))
+        self.uneven = [new.id for old, new in pairs if len(old.all_takes) != len(new.all_takes)]
         self.unfinished = [pair.new.id for pair in pairs if any(map(_is_unfinished, pair))]
 
     def _add_up(self, pairs: list[_Pair]) -> None:
@@ -137,9 +140,11 @@ def _verdict(check: CheckResult, other: CheckResult) -> str:
 
 
 def _share(case: CaseResult, other: CaseResult) -> Fraction:
-    if _is_unlike(case, other):
-        return Fraction(sum(map(bool, case.takes)), len(case.takes)) if case.takes else Fraction(1)
-    return Fraction(case.passes, len(case.all_takes))
+    """Counts as many takes as both have: the test is exact only if the sides could be swapped."""
+    takes = case.all_takes[: len(other.all_takes)]
+    if not case.failed_trial or (case.takes and _is_unlike(case, other)):
+        return Fraction(sum(map(bool, takes)), len(takes))
+    return Fraction(_is_unlike(case, other))
 
 
 def _is_unfinished(case: CaseResult) -> bool:

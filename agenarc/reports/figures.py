@@ -115,6 +115,8 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
             f"{plural(count, 'case')} failed a sweep or another trial that only one run had. "
             "Only their plain replays are compared."
         )
+    if count := len(comparison.uneven):
+        yield f"In {plural(count, 'case')}, only as many takes as both runs have are compared."
     if count := len(comparison.unfinished):
         yield (
             f"In one of the runs, {plural(count, 'case')} crashed, left the tape or could not be "

@@ -9,7 +9,6 @@ from statistics import NormalDist, fmean, pvariance
 from typing import NamedTuple
 
 ALPHA = 0.05
-_NORMAL = NormalDist()
 _MOST_EXACT_WORK = 2_000_000
 
 
@@ -55,7 +54,7 @@ def paired_difference(differences: Sequence[Fraction]) -> Difference:
     # One typical move each way is added (Bonett and Price, 2012), so that few moves stay unsure.
     padded, typical_square = count + 2, squares / len(moved) if moved else 1.0
     error = math.sqrt(squares + 2 * typical_square - total * total / padded) / padded
-    margin = _NORMAL.inv_cdf(1 - ALPHA / 2) * error
+    margin = _students_t(count + 1) * error * math.sqrt(padded / (count + 1))
     mean, p = total / count, _sign_flip_p(moved)
     low, high = min(total / padded - margin, mean), max(total / padded + margin, mean)
     # The test is exact and the interval is not, so the test says on which side of zero it lies.
@@ -79,7 +78,7 @@ def _sign_flip_p(moves: Sequence[Fraction]) -> float:
     lesser_side = (sum(sizes) - abs(sum(steps))) // 2
     if len(sizes) * lesser_side > _MOST_EXACT_WORK:
         spread = math.sqrt(sum(size * size for size in sizes))
-        return min(2 * _NORMAL.cdf((1 - abs(sum(steps))) / spread), 1.0)
+        return min(2 * NormalDist().cdf((1 - abs(sum(steps))) / spread), 1.0)
     chances = [1.0] + [0.0] * lesser_side  # of each sum of the moves that go the lesser way
     for size in sizes:
         shifted = [0.0] * min(size, len(chances)) + chances
@@ -87,10 +86,16 @@ def _sign_flip_p(moves: Sequence[Fraction]) -> float:
     return min(2 * sum(chances), 1.0)
 
 
+def _students_t(degrees: int) -> float:
+    """Gives the t that a share of ALPHA exceeds, either way."""
+    beyond = _beta_quantile(ALPHA, degrees / 2, 0.5)
+    return math.sqrt(degrees * (1 - beyond) / beyond)
+
+
 @lru_cache(maxsize=1024)
 def _beta_quantile(chance: float, a: float, b: float) -> float:
     low, high = 0.0, 1.0
-    for _ in range(36):
+    for _ in range(44):
         middle = (low + high) / 2
         low, high = (middle, high) if _beta_cdf(middle, a, b) < chance else (low, middle)
     return (low + high) / 2

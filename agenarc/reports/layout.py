@@ -45,7 +45,8 @@ class SharedDrift:
         self.groups = sorted(groups.items(), key=lambda group: -len(group[0]))
         """The ids of some cases, and the diffs that they all have. The largest is first."""
         sharing = {name for ids in groups for name in ids}
-        tapes = (c.tape for c in checks if isinstance(c, CaseResult) and c.id in sharing)
+        cases = (c for c in checks if isinstance(c, CaseResult) and c.id in sharing)
+        tapes = (take.tape for case in cases for take in case.all_takes)
         self._flags = sorted({flag for tape in tapes if tape for flag in tape.accept_flags})
 
     @property

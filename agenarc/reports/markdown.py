@@ -7,6 +7,7 @@ from agenarc._base.text import escape_controls, shorten, some_of
 from agenarc.reports import figures, layout
 from agenarc.reports.comparison import Comparison
 from agenarc.reports.formats import Report
+from agenarc.reports.patterns import patterns_in
 from agenarc.reports.results import CheckResult, Failure
 from agenarc.reports.suite import SuiteResult
 
@@ -69,6 +70,7 @@ def _statistics(run: SuiteResult) -> Iterator[str]:
     if not (stats := run.stats):
         return
     yield from layout.measures(run.cases, stats)
+    yield from (code(str(pattern)) for pattern in patterns_in(run.cases))
     variants = figures.variant_table(run.cases, stats)
     reliability = None if variants else figures.reliability_table(stats)
     for headers, rows in filter(None, [variants, reliability, figures.group_table(stats)]):

@@ -13,6 +13,7 @@ import typer
 from agenarc._base.text import escape_controls, plural, shorten, some_of, with_short_paths
 from agenarc.reports import figures, layout, results
 from agenarc.reports.comparison import Comparison
+from agenarc.reports.patterns import patterns_in
 from agenarc.reports.results import CaseResult, CheckResult, Failure, LabResult
 from agenarc.reports.suite import SuiteResult
 
@@ -181,6 +182,8 @@ class Terminal:
             _show_figures(table.rows[:_MOST_GROUPS], table.headers)
             if (more := len(table.rows) - _MOST_GROUPS) > 0:
                 _say(f"...and {more:,} more. --html FILE shows them all.\n")
+        for pattern in patterns_in(run.cases):
+            _say(str(pattern), "yellow")
         if flaky := layout.flaky_names(run.cases):
             _say(f"{len(flaky):,} flaky: {escape_controls(some_of(flaky))}", "yellow")
         if stats.scores and not variants:
