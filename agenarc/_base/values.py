@@ -18,6 +18,8 @@ from agenarc.errors import AgenArcError, FileError
 MAX_NESTING = 100
 UNREADABLE = "<unreadable "  # Begins the text that `as_data` gives for what it cannot see into.
 
+_DEEPEST_READ = 12
+_PLAIN = frozenset({str, int, float, bool, type(None)})
 # Python refuses to write much longer integers in decimal.
 _HUGE = 10**1000
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
@@ -120,11 +122,20 @@ def as_json_data(value: Any) -> Any:
 
 def as_data(value: Any, depth: int = 0) -> Any:
     """Gives the public fields of models, dataclasses and plain objects, for a case to check."""
-    if value is None or type(value) in (str, int, float, bool):
+    if (kind := type(value)) in _PLAIN:
         return value
+    # A state may hold megabytes, nearly all of these two kinds.
+    if kind is dict and depth <= _DEEPEST_READ:
+        return {str(k): v if type(v) in _PLAIN else as_data(v, depth + 1) for k, v in value.items()}
+    if kind is list and depth <= _DEEPEST_READ:
+        return [item if type(item) in _PLAIN else as_data(item, depth + 1) for item in value]
+    return _object_as_data(value, depth)
+
+
+def _object_as_data(value: Any, depth: int) -> Any:
     if isinstance(value, bytes | bytearray):
         return value.decode(errors="backslashreplace")
-    if depth > 12 or isinstance(value, Iterator):
+    if depth > _DEEPEST_READ or isinstance(value, Iterator):
         return f"{UNREADABLE}{type(value).__name__}>"
     if isinstance(value, Mapping):
         return {str(key): as_data(item, depth + 1) for key, item in value.items()}

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         assert_matches,
     )
     from agenarc.cases.checks.tools import Tools
+    from agenarc.cases.differing import Difference, assert_same, differences
     from agenarc.cases.file.loader import Case, load_cases
     from agenarc.cases.file.schema import CaseFile
     from agenarc.cases.run.jobs import CaseMode
@@ -29,7 +30,26 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "Action", "Case", "CaseFile", "CaseMode", "CaseRunner", "Check", "Context", "ExpectationFailed",
-    "MatcherCheck", "Scene", "StepResult", "TapeUses", "Target", "Tools", "assert_calls",
-    "assert_matches", "load_cases", "run_case", "write_starter_suite",
+    "Action",
+    "Case",
+    "CaseFile",
+    "CaseMode",
+    "CaseRunner",
+    "Check",
+    "Context",
+    "Difference",
+    "ExpectationFailed",
+    "MatcherCheck",
+    "Scene",
+    "StepResult",
+    "TapeUses",
+    "Target",
+    "Tools",
+    "assert_calls",
+    "assert_matches",
+    "assert_same",
+    "differences",
+    "load_cases",
+    "run_case",
+    "write_starter_suite",
 ]  # fmt: skip

@@ -4,6 +4,7 @@ A case is validated without importing what it runs on, so a target imports that 
 """
 
 import math
+import os
 import threading
 import time
 from abc import abstractmethod
@@ -205,6 +206,10 @@ class Target(StrictModel):
     def read(self, evidence: str) -> Any:
         """Gives, as JSON data, what the agent holds now under a name that it `offers`."""
         raise RunFailed(f"cannot check: {type(self).__name__} has no way to read {evidence}.")
+
+    def variable(self, name: str) -> str | None:
+        """Gives an environment variable as the agent has it."""
+        return os.environ.get(name)
 
     def fetch_file(self, name: str) -> Path | None:
         """Copies here a file of a workspace that is elsewhere, as in a container, if it has it."""
