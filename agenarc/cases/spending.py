@@ -154,7 +154,9 @@ def _listed(model: str, url: str) -> "ModelInfo | None":
 
     # Not the library's current list, which the agent's own code may have updated.
     bundled = data_snapshot.DataSnapshot(data.providers, from_auto_update=False)
-    for address, name in ((url, model), (None, model), (None, model.rpartition("/")[2])):
+    bare = model.rpartition("/")[2]
+    # OpenAI's embedding models are the ones whose names do not lead to their provider.
+    for name, provider, address in ((model, None, url), (bare, None, None), (bare, "openai", None)):
         with suppress(LookupError):
-            return bundled.find_provider_model(name, None, None, address)[1]
+            return bundled.find_provider_model(name, None, provider, address)[1]
     return None

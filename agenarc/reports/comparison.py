@@ -5,7 +5,7 @@ from fractions import Fraction
 from statistics import fmean, mean
 from typing import Literal, NamedTuple, Self
 
-from agenarc.reports.inference import ALPHA, paired_difference
+from agenarc.reports.inference import REAL_BELOW, paired_difference
 from agenarc.reports.results import CaseResult, CheckResult, Ending, ResultModel
 
 _RED = ("failed", "error")
@@ -96,7 +96,7 @@ class Comparison(ResultModel):
         for pair, (old, new) in zip(pairs, shares, strict=True):
             by_case.setdefault(pair.new.address, []).append(new - old)
         found = paired_difference([mean(m) if len(m) > 1 else m[0] for m in by_case.values()])
-        if found.p < ALPHA:
+        if found.p < REAL_BELOW:
             self.verdict = "better" if found.mean > 0 else "worse"
         self.cases = len(pairs)
         self.score = fmean(old for old, _ in shares), fmean(new for _, new in shares)

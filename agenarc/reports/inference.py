@@ -8,7 +8,9 @@ from operator import add
 from statistics import NormalDist, fmean, pvariance
 from typing import NamedTuple
 
-ALPHA = 0.05
+REAL_BELOW = 0.04
+"""The p below which a difference is real. At 0.05, chance would often take false alarms past 5%."""
+_OUTSIDE = 0.05
 _MOST_EXACT_WORK = 2_000_000
 
 
@@ -42,8 +44,8 @@ def score_interval(score: float, shares: Sequence[float], takes: int) -> tuple[f
     mean = fmean(padded)
     size = min(len(shares) * mean * (1 - mean) / pvariance(padded, mean), takes)
     passes, fails = score * size, (1 - score) * size
-    low = _beta_quantile(ALPHA / 2, passes, fails + 1) if score > 0 else 0.0
-    high = 1 - _beta_quantile(ALPHA / 2, fails, passes + 1) if score < 1 else 1.0
+    low = _beta_quantile(_OUTSIDE / 2, passes, fails + 1) if score > 0 else 0.0
+    high = 1 - _beta_quantile(_OUTSIDE / 2, fails, passes + 1) if score < 1 else 1.0
     return low, high
 
 
@@ -58,7 +60,7 @@ def paired_difference(differences: Sequence[Fraction]) -> Difference:
     mean, p = total / count, _sign_flip_p(moved)
     low, high = min(total / padded - margin, mean), max(total / padded + margin, mean)
     # The test is exact and the interval is not, so the test says on which side of zero it lies.
-    if p >= ALPHA:
+    if p >= REAL_BELOW:
         low, high = min(low, 0), max(high, 0)
     elif mean > 0:
         low = max(low, 0)
@@ -87,8 +89,8 @@ def _sign_flip_p(moves: Sequence[Fraction]) -> float:
 
 
 def _students_t(degrees: int) -> float:
-    """Gives the t that a share of ALPHA exceeds, either way."""
-    beyond = _beta_quantile(ALPHA, degrees / 2, 0.5)
+    """Gives the t within which 95% lie."""
+    beyond = _beta_quantile(_OUTSIDE, degrees / 2, 0.5)
     return math.sqrt(degrees * (1 - beyond) / beyond)
 
 

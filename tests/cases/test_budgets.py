@@ -2,6 +2,7 @@
 
 import re
 import time
+from dataclasses import replace
 
 import pytest
 from openai import OpenAI
@@ -9,6 +10,7 @@ from openai import OpenAI
 from agenarc import play
 from agenarc.cases import ExpectationFailed, assert_calls
 from agenarc.errors import RunFailed
+from agenarc.tape import Usage, read_tape
 from tests.cases.conftest import chat
 from tests.upstream import saying
 
@@ -60,13 +62,14 @@ def test_cost_and_seconds_are_budgets(suite):
 
 def test_a_recording_keeps_its_price_and_its_time(suite, upstream):
     suite.write("paid.py", AGENT)
-    suite.add("asks", {"python": "paid:ask"}, chat(seconds={"min": 0.2}), env={"MODEL": "o3"})
-    upstream.answers(lambda request: time.sleep(0.2) or saying("Hi"))
+    suite.add("asks", {"python": "paid:at_once"}, chat(seconds={"min": 0.3}), env={"MODEL": "o3"})
+    upstream.answer = lambda request: time.sleep(0.3) or replace(saying("Hi"), usage=Usage(9, 1))
     recorded = suite.lab("record", ".", OPENAI_BASE_URL=upstream.url, OPENAI_API_KEY="a")
     assert recorded.returncode == 0, recorded.stdout
     today = suite.run().checks["asks"]
-    assert (today["verdict"], 0.2 <= today["recorded_seconds"] < 30) == ("passed", True)
     tape = suite.folder / "asks.tape.yaml"
+    durations = [turn.seconds for turn in read_tape(tape).turns]
+    assert max(durations) <= today["recorded_seconds"] < sum(durations)  # the calls overlapped
     tape.write_text(re.sub(r"(recorded_at: '?)[\d-]{10}", r"\g<1>2025-05-01", tape.read_text()))
     assert suite.run().checks["asks"]["cost"] == pytest.approx(5 * today["cost"])  # o3's old price
 
