@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from agenarc.cases.differing import Difference, assert_same, differences
     from agenarc.cases.file.loader import Case, load_cases
     from agenarc.cases.file.schema import CaseFile
+    from agenarc.cases.importing.importer import Imported, import_cases
     from agenarc.cases.run.jobs import CaseMode
     from agenarc.cases.run.runner import CaseRunner, run_case
     from agenarc.cases.starter import write_starter_suite
@@ -30,26 +31,8 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "Action",
-    "Case",
-    "CaseFile",
-    "CaseMode",
-    "CaseRunner",
-    "Check",
-    "Context",
-    "Difference",
-    "ExpectationFailed",
-    "MatcherCheck",
-    "Scene",
-    "StepResult",
-    "TapeUses",
-    "Target",
-    "Tools",
-    "assert_calls",
-    "assert_matches",
-    "assert_same",
-    "differences",
-    "load_cases",
-    "run_case",
-    "write_starter_suite",
+    "Action", "Case", "CaseFile", "CaseMode", "CaseRunner", "Check", "Context", "Difference",
+    "ExpectationFailed", "Imported", "MatcherCheck", "Scene", "StepResult", "TapeUses", "Target",
+    "Tools", "assert_calls", "assert_matches", "assert_same", "differences", "import_cases",
+    "load_cases", "run_case", "write_starter_suite",
 ]  # fmt: skip

@@ -16,6 +16,7 @@ from agenarc._base.paths import BUNDLED
 from agenarc._base.text import escape_controls
 from agenarc.cli import _lab_reports as of_reports
 from agenarc.cli import new_app
+from agenarc.cli._lab_import import import_
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError
 
 app = new_app(help="Run graded labs, and cases of your own agents.", no_args_is_help=True)
@@ -150,6 +151,7 @@ def record(
 
 app.command()(of_reports.compare)
 app.command()(of_reports.report)
+app.command("import")(import_)
 
 
 @app.command()

@@ -1,0 +1,1 @@
+"""`agenarc lab import`: from transcripts and traces to cases with scripted tapes."""
