@@ -17,9 +17,9 @@ _OF_A_TOOL = re.compile(
     r"\.(?:agenarc|git|hg|svn|[tn]ox|idea|vscode|hypothesis|.*cache)|__pycache__"
 )
 _BY_PRODUCT = re.compile(
-    r"\.(?:log(?:\.\d+)?|out|pid|lock|tmp|bak|orig|rej|journal|sw.|py[co]|DS_Store|coverage(?:\..*)?"
-    r"|(?:db|sqlite3?)(?:-\w+)?)$|~$"
+    r"\.(?:log(?:\.\d+)?|out|pid|lock|tmp|bak|orig|rej|journal|sw.|py[co]|DS_Store|coverage(?:\..*)?)$|~$"
 )
+_DATABASE = re.compile(r"\.(?:db|sqlite3?)(?:-\w+)?$")
 _OUR_OUTPUT = re.compile(
     rb'\A\{\s+"verdict": |\A## AgenArc|<title>AgenArc: |\A<\?xml[^>]*>\s*<testsuites'
     rb"|\A=+ test session starts|^[E ]*(?:\w+: +)?call \d+: (?:drift|miss): |^Drift in [\d,]+ "
@@ -63,7 +63,11 @@ def project_of(folder: Path, related: Iterable[Path] = ()) -> Path:
 
 
 def files_around(
-    folder: Path, top: Path, unseen: list[Path] | None = None, follows_links: bool = True
+    folder: Path,
+    top: Path,
+    unseen: list[Path] | None = None,
+    follows_links: bool = True,
+    with_databases: bool = False,
 ) -> Iterator[Path]:
     """Lists the files under `top`, those nearest to `folder` first, without what tools leave.
 
@@ -87,8 +91,12 @@ def files_around(
             if is_folder and not (_OF_A_TOOL.fullmatch(name) or is_foreign(here / name)):
                 if follows_links or not (here / name).is_symlink():
                     waiting.append(here / name)
-            elif is_file and (".case." in name or not _BY_PRODUCT.search(name)):
+            elif is_file and (".case." in name or not _is_by_product(name, with_databases)):
                 yield here / name
+
+
+def _is_by_product(name: str, with_databases: bool) -> bool:
+    return bool(_BY_PRODUCT.search(name) or (not with_databases and _DATABASE.search(name)))
 
 
 def is_report(path: Path, content: bytes) -> bool:

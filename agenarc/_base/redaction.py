@@ -6,9 +6,12 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from hashlib import pbkdf2_hmac
 from urllib.parse import unquote
+from zlib import crc32
 
 STAND_IN = re.compile(r"__redacted\.([a-p]{4})[a-p]{12}__")
 """Its first letters tell which key made it."""
+MADE_UP_NUMBER = re.compile(r"(?<!\d)909090\d{9}(?!\d)")
+"""What an agent is given for a hidden number that its run does not have."""
 
 _ROUNDS = 4000  # Stored stand-ins depend on it.
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
@@ -37,6 +40,16 @@ class Redaction:
             for found in pattern.finditer(plain):
                 if found[part] and found[part].strip():
                     yield places[found.start(part)], places[found.end(part)], found[part]
+
+
+def checksum_of(value: str) -> str:
+    """Gives eight letters by which a long random value is known again, and which hide it."""
+    return _letters(value, b"")[:8]
+
+
+def number_for(placeholder: str) -> str:
+    """Makes up a number for a placeholder, with few enough digits for JavaScript."""
+    return f"909090{crc32(placeholder.encode()) % 10**9:09}"
 
 
 @lru_cache(maxsize=65536)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from agenarc._base.secret_signs import is_likely_token, names_secret_setting
+from agenarc._base.credential_names import names_secret_setting
+from agenarc._base.secret_signs import is_likely_token
 
 
 def secret_settings(settings: Any, place: str = "", key: str = "") -> Iterator[tuple[str, str]]:

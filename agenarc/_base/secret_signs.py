@@ -1,13 +1,28 @@
-"""Tells a secret from ordinary text: by its name, by how its value looks, or by its shape."""
+"""Tells a secret from ordinary text: by how it looks under its name, or by its shape."""
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
+from agenarc._base.credential_names import (
+    in_words,
+    is_secret_name,
+    kind_of_pass,
+    names_a_column,
+    names_a_preference,
+    names_a_record,
+    names_a_webhook,
+    names_credential,
+    names_credential_parameter,
+    names_password_variable,
+    suggests_credential_parameter,
+    suggests_secret_variable,
+    suggests_token,
+)
 from agenarc._base.values import json_or_none
 
 MIN_SECRET_LENGTH = 12
@@ -63,30 +78,9 @@ _EXAMPLE = re.compile(
 _OPAQUE_KEYS = {"signature", "encrypted_content", "thought_signature", "thoughtSignature"}
 _BASE64 = re.compile(r"data:[\w/+.;=-]*;base64,[\w+/=\s-]*|[A-Za-z0-9+/=]{256,}", re.ASCII)
 
-_SECRET_VARIABLE = re.compile(
-    r"(?:(?:^|_)(?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET)|PASSWORD)$"
-)
-_PASSWORD_VARIABLE = re.compile(r"(?:PASS(?:WORD|WD|PHRASE)|(?:^|_)PASS|_PWD?)(?:_\d+)?$")
-_MAYBE_SECRET_VARIABLE = re.compile(
-    r"(?:^|_)(?:KEY|PASS|PASSWD|AUTH|CREDENTIALS?|DSN|TOKEN)(?:_|$)"
-)
-_SECRET_IF_NOT_WORDS = re.compile(
-    r"(?:^|_)(?:(?:API|AUTH|ACCESS|SECRET|PRIVATE)?(?:KEY|TOKEN)S?|SECRETS?|PASSWORD|AUTH"
-    r"|AUTHORIZATION|CREDENTIALS?|PAT|JWT|BEARER|COOKIE|SALT)(?:_|$)"
-)
-_NO_CREDENTIAL = re.compile(
-    r"(?:^|_)(?:PUBLIC|PUBLISHABLE|CACHE|IDEMPOTENCY|PARTITION|SORT|ROUTING|OBJECT|GPG)_KEY"
-    r"|_(?:FILE|PATH|DIR|SOCK|URL|URI|ENDPOINT|HOST|DOMAIN|NAME|ID|ARN|TYPE|HEADER|PREFIX|USER)$"
-)
-_NAMES_A_RECORD = re.compile(
-    r"(?:^|_)(?:TENANT|CUSTOMER|ORG|ORGANI[SZ]ATION|TEAM|WORKSPACE|PROJECT|SPACE|ISSUE|TICKET|ORDER"
-    r"|ITEM|PRODUCT|STORE|SHARD|ROW|REGION|FEATURE|FLAG|EXPERIMENT|S3)_KEYS?$"
-)
 _LONG_RANDOM_RUN = re.compile(r"[A-Za-z0-9+]{20}")
 _COIN_ADDRESS = re.compile(r"0x[0-9a-fA-F]{1,40}")
 _MEASURE = re.compile(r"\d+(?:\.\d+)?(?: ?/ ?\d+|%)|\d+\.\d+")
-_OF_A_TABLE = re.compile(r"PRIMARY|FOREIGN|UNIQUE|LOOKUP|COLUMN|FIELD")
-_HOOK_VARIABLE = re.compile(r"(?:^|_)(?:WEB)?HOOK")
 _URL = re.compile(r"[\w+:.-]+://(?:([^/\s]*)@)?[^/\s?]*/?([^\s?#]*)\??([^\s#]*)")
 _IN_CONNECTION_STRING = re.compile(
     r"(?:^|[;\s?&])(?:password|pwd|(?:account|sharedaccess|access|api_?)key)=([^;\s&]+)", re.I
@@ -97,42 +91,17 @@ _WORDS = re.compile(
 )
 _SAYS_SECRET = re.compile(r"secret|password|token", re.IGNORECASE)
 
-_CREDENTIAL_FIELD = re.compile(
-    r"(?:.*[_-])?(?:api[_-]?key|(?:access|refresh|id|api|auth|authorization|security|bearer|bot"
-    r"|identity|subject)[_-]?token|(?:client)?[_-]?secret|(?:secret|access|subscription|private)[_-]?key"
-    r"|pass(?:word|wd|phrase))|(?:(?:proxy|http|x)[_-])?authorization"
-    r"|x_(?:amz|goog)_(?:signature|credential)",
+_RANDOM = re.compile(
+    r"(?!0x)(?=\S{16})(?=.*(?:[^\W_]{12}|\S{32}))(?=.*[a-z]|.{32})(?=.*\d|.*[A-Z].*[A-Z].*[A-Z])"
+    r"[\w.~+/=*!$-]+",
+    re.ASCII,
+)
+_OF_OAUTH = re.compile(r"[?&](?:grant_type|redirect_uri|code_verifier)=")
+_IN_A_HEADER = re.compile(
+    r"(?:\bBearer |[?#&](?:(?:access|id|private|refresh)_token|sig|signature)=)([^&\s<>\",;]+)",
     re.IGNORECASE,
 )
-# The names below are as `_bare` gives them.
-_CREDENTIAL_PARAMETER = re.compile(
-    r"(?:private|personal|oauth|job|deploy|admin|app|user|client|secret|license)token"
-    r"|(?:hapi|app|auth|license|consumer|master|functions?)key|pwd|pass(?:code)?|jwt"
-    r"|(?:auth|authorization|device)code|(?:code|oauth)verifier|oauthsignature"
-)
-_NOT_A_PLACE = r"(?!.*(?:page|next|continuation|cursor|sync|delta|skip|resume))"
-_PARAMETER_IF_RANDOM = re.compile(
-    r"code|ticket|credentials?|bearer|hmac|otp|(?:session|user|client|account|service)key"
-    rf"|{_NOT_A_PLACE}.*token"
-)
-_FIELD_IF_RANDOM = re.compile(
-    rf"{_NOT_A_PLACE}(?!.*(?:idempotency|request|pagination|payment|card|lock|change|version))"
-    r"(?!(?:from|to|in|out|input|output|base|quote|buy|sell|src|dst|source|target|client)token).*token"
-    r"|(?:client|saml)?assertion|.*jwt|.*credentials?|bearer|.*secret(?:string|value|text|binary)"
-    r"|(?:hapi|app|auth|license|consumer|master|account|signing|encryption)key"
-)
-# These are as `_in_words` gives them.
-_MAYBE_PASSWORD = re.compile(r"(?:.*_)?(?:pass|pwd|pw|passcode)")
-_OF_AN_ACCOUNT = re.compile(
-    r"(?:.*_)?(?:db|database|pg|postgres|mysql|sql|redis|mongo|smtp|e?mail|imap|s?ftp|ssh|ldap"
-    r"|proxy|admin|root|user|login|auth)_(?:pass|pwd|pw)"
-)
-_ANOTHER_PASS = re.compile(
-    r"(?:.*_)?(?:first|second|third|last|final|next|single|multi|forward|backward|render|boarding"
-    r"|day|season|gate|bus|rail|guest_day|tests?|checks?|all|must|did|low|high|band)_pass"
-)
 _WORD_AND_NUMBER = re.compile(r"[A-Za-z]{4,}\d+")
-_PREFERENCE = re.compile(r"lang|locale|theme|zone|tz|region|country|currency|team|route", re.I)
 _SIGNED_PART = re.compile(r"\b(?:Credential|Signature)=(\w+)")
 _SCHEME = r"(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm|oauth|ssws|splunk)"
 _WITH_SCHEME = re.compile(rf"{_SCHEME} +([\w.~+/=:-]+)", re.IGNORECASE)
@@ -169,22 +138,6 @@ def is_opaque(text: str, key: str | None = None) -> bool:
     return key in _OPAQUE_KEYS or _BASE64.fullmatch(text) is not None
 
 
-def names_secret_setting(name: str) -> bool:
-    """Whether a plugin's setting of that name, in any spelling, is a secret."""
-    words = _in_words(name)
-    is_password = _OF_AN_ACCOUNT.fullmatch(words) is not None
-    return is_password or is_secret_name(words) or is_secret_name(words.removesuffix("s"))
-
-
-def is_secret_name(name: str) -> bool:
-    return _SECRET_VARIABLE.search(name.upper()) is not None
-
-
-def may_name_a_secret(name: str) -> bool:
-    """Tests a name more widely than `is_secret_name`, for the variables that a bundle reads."""
-    return is_secret_name(name) or _MAYBE_SECRET_VARIABLE.search(name.upper()) is not None
-
-
 def is_made_of_words(value: str) -> bool:
     """Whether a value reads like `created_at`, `customer-support` or `reports/2024/q3.csv`."""
     parts = re.split(r"[\s_.,:;/#|@{}-]+", value)
@@ -219,18 +172,18 @@ def secrets_of_variable(name: str, value: str) -> tuple[str, ...]:
         found += _secrets_of_address(name, *address.groups(""))
     if name.endswith("_PWD") and _PATH.fullmatch(value):  # a shell's folder
         return ()
-    if _ANOTHER_PASS.fullmatch(name.lower()) or _COIN_ADDRESS.fullmatch(value):
+    if kind_of_pass(name.lower()) == "another" or _COIN_ADDRESS.fullmatch(value):
         return ()
     if name.endswith("PASS") and _MEASURE.fullmatch(value):
         return ()
-    if _PASSWORD_VARIABLE.search(name) or (is_secret_name(name) and not value.isdigit()):
+    if names_password_variable(name) or (is_secret_name(name) and not value.isdigit()):
         found.append(value.removeprefix("Bearer "))
-    elif _SECRET_IF_NOT_WORDS.search(name) and not (address or _NO_CREDENTIAL.search(name)):
+    elif suggests_secret_variable(name) and not address:
         parts = value.removeprefix("Bearer ").split(",") if "S" in name[-1] else [value]
         found += filter(_looks_secret, map(str.strip, parts))
-        if _OF_A_TABLE.search(name) and is_made_of_words(value):
+        if names_a_column(name) and is_made_of_words(value):
             return ()
-        if _NAMES_A_RECORD.search(name) and not _LONG_RANDOM_RUN.search(value):
+        if names_a_record(name) and not _LONG_RANDOM_RUN.search(value):
             return ()
     elif is_secret_name(name) and len(value) >= MIN_SECRET_LENGTH:
         found.append(value)
@@ -250,61 +203,48 @@ def _secrets_of_address(name: str, account: str, path: str, query: str) -> Itera
         yield unquote(password)
     elif _looks_secret(user):  # a key may stand for the name
         yield user
-    if _HOOK_VARIABLE.search(name):
+    if names_a_webhook(name):
         parts = [*path.split("/"), *(value for _, value in parse_qsl(query))]
         if secret := list(filter(_looks_secret, parts)):
             yield from [path] if any(part in path for part in secret) else []
             yield from secret
 
 
-@lru_cache(maxsize=4096)
-def names_credential(name: str | None) -> bool:
-    """Whether a field or a parameter of that name holds a credential, whatever its value."""
-    return _CREDENTIAL_FIELD.fullmatch(_in_words(name or "")) is not None
-
-
-def names_credential_parameter(name: str) -> bool:
-    """Whether a URL's parameter of that name holds a credential, though a field's may not."""
-    return _CREDENTIAL_PARAMETER.fullmatch(_bare(name)) is not None
-
-
-def suggests_credential_parameter(name: str) -> bool:
-    """Whether a URL's parameter of that name holds a credential if its value looks random."""
-    return _PARAMETER_IF_RANDOM.fullmatch(_bare(name)) is not None
-
-
 def is_likely_token(name: str | None, value: str) -> bool:
     """Whether a field called `token` holds a credential. It may just as well hold a word."""
-    is_named_so = len(value) >= MIN_SECRET_LENGTH and _suggests_token(name or "")
+    is_named_so = len(value) >= MIN_SECRET_LENGTH and suggests_token(name or "")
     is_address = "://" in value[:12]
     return bool(is_named_so and _TOKEN_FORM.fullmatch(value) and not is_address) and _looks_secret(
         value
     )
 
 
-@lru_cache(maxsize=4096)
-def _suggests_token(name: str) -> bool:
-    return _FIELD_IF_RANDOM.fullmatch(_bare(name)) is not None
-
-
-@lru_cache(maxsize=4096)
-def _in_words(name: str) -> str:
-    return re.sub("[-. ]|(?<=[a-z])(?=[A-Z])", "_", name).lower()
-
-
-def _bare(name: str) -> str:
-    return _in_words(name).replace("_", "")
-
-
 def _is_likely_password(name: str, value: str) -> bool:
     """Whether a field called `pass` or `pwd` holds a password, and no score, ticket or folder."""
-    if not _MAYBE_PASSWORD.fullmatch(name) or _ANOTHER_PASS.fullmatch(name):
-        return False
-    if _OF_AN_ACCOUNT.fullmatch(name):
-        return True
+    if (kind := kind_of_pass(name)) != "unclear":
+        return kind == "password"
     if _PATH.fullmatch(value) or _MEASURE.fullmatch(value) or re.search(r"\s|::|^0x", value):
         return False
     return not is_made_of_words(value) or _WORD_AND_NUMBER.fullmatch(value) is not None
+
+
+def is_secret_parameter(name: str, value: str, url: str) -> bool:
+    """Whether a URL's parameter holds a credential. `code=US` and `from_token=ETH` do not."""
+    if value in ("", "[REDACTED]", "true", "false"):
+        return False
+    if names_credential_parameter(name):
+        return True
+    is_function_key = ".azurewebsites.net/" in url and len(value) >= MIN_SECRET_LENGTH
+    if name.lower() == "code" and (is_function_key or _OF_OAUTH.search(url)):
+        return True
+    return bool(suggests_credential_parameter(name) and _RANDOM.fullmatch(value))
+
+
+def credentials_within(headers: Mapping[str, str]) -> list[str]:
+    """Finds the bearer tokens, and the tokens and signatures of links, in a response's headers."""
+    values = (value for name, value in headers.items() if not name.endswith("authenticate"))
+    found = [secret for value in values for secret in _IN_A_HEADER.findall(value)]
+    return [*found, *map(unquote, found)]
 
 
 def secrets_of_header(header: str, value: str) -> Iterator[str]:
@@ -312,7 +252,7 @@ def secrets_of_header(header: str, value: str) -> Iterator[str]:
     if "cookie" in header:
         # Several Set-Cookie lines arrive joined by commas, each with its attributes.
         for name, content in re.findall(r'([^=;,\s]+)="?([^;,"]*)', value):
-            is_plain = _PREFERENCE.search(name) and is_made_of_words(content)
+            is_plain = names_a_preference(name) and is_made_of_words(content)
             if not (is_plain or name.lower() in ("domain", "path", "expires", "samesite")):
                 yield from (content, unquote(content))
         return
@@ -346,7 +286,7 @@ def secret_fields(data: Any, name: Any = None) -> Iterator[Named]:
 
 
 def _secrets_of_field(name: str, value: str) -> tuple[str, ...]:
-    words, found = _in_words(name), list[str]()
+    words, found = in_words(name), list[str]()
     if words.endswith(("cookie", "cookies")):
         found += (v for v in secrets_of_header("cookie", value) if len(v) >= MIN_SECRET_LENGTH)
     elif words.endswith("authorization"):  # it may as well be an insurer's or a bank's

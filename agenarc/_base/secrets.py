@@ -12,6 +12,9 @@ from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, quote_plus
 from weakref import WeakKeyDictionary
 
+from agenarc._base.credential_names import is_secret_name as is_secret_name
+from agenarc._base.credential_names import may_name_a_secret as may_name_a_secret
+from agenarc._base.credential_names import may_name_an_id, names_a_record
 from agenarc._base.redaction import STAND_IN, Redaction
 from agenarc._base.secret_signs import MIN_SECRET_LENGTH as MIN_SECRET_LENGTH
 from agenarc._base.secret_signs import (
@@ -21,17 +24,23 @@ from agenarc._base.secret_signs import (
     secrets_of_variable,
     shapes_in,
 )
-from agenarc._base.secret_signs import is_secret_name as is_secret_name
-from agenarc._base.secret_signs import may_name_a_secret as may_name_a_secret
 from agenarc._base.text import shorten
+from agenarc._base.web_tokens import NO_SIGNATURE
 
 REDACTED = "[REDACTED]"
-SECRET_PLACEHOLDER = re.compile(r"__secret\.([A-Za-z0-9]+(?:[_-][A-Za-z0-9]+)*)(\.\d+)?__")
-"""What a tape holds in a secret's place. No URL, header or XML has to escape any of it."""
+SECRET_PLACEHOLDER = re.compile(
+    r"__secret\.([A-Za-z0-9]+(?:[_-][A-Za-z0-9]+)*)(\.\d+|\.[a-p]{8})?__"
+)
+"""What a tape holds in a secret's place. No URL, header or XML has to escape any of it.
+
+After the name, a number tells two apart, and letters are the checksum of a value that is compared.
+"""
 PLACEHOLDER_KEY = "agenarc-placeholder-key"
 """What an SDK gets for a key on replay, so that it starts without a real one."""
 
-_ALREADY_HIDDEN = re.compile(f"{SECRET_PLACEHOLDER.pattern}|{STAND_IN.pattern}|\\[REDACTED\\]")
+_ALREADY_HIDDEN = re.compile(
+    "|".join([SECRET_PLACEHOLDER.pattern, STAND_IN.pattern, NO_SIGNATURE, re.escape(REDACTED)])
+)
 _SHORTEST_REDACTED_ANYWHERE = 3
 # Where `shorten` may cut: after a space, a quote or a character that is not ASCII.
 _WORD_BREAK = re.compile(r"[^!#-~]")
@@ -60,6 +69,13 @@ class Secret(NamedTuple):
     value: str
     source: Source
 
+    @property
+    def may_be_an_id(self) -> bool:
+        """Whether nothing but the word `key` in its name speaks for a credential."""
+        if self.source == "variable":
+            return may_name_an_id(self.name) and not any(shapes_in(self.value))
+        return self.source != "pattern" and names_a_record(self.name)
+
 
 Found = tuple[int, int, Secret]
 """The start and end of a span of text, and the secret that it spells."""
@@ -84,6 +100,20 @@ def map_text(data: Any, change: Callable[[str, str | None], str], key: str | Non
     return data
 
 
+def map_integers(data: Any, change: Callable[[str], str]) -> Any:
+    """A copy of JSON data in which an integer is text, if `change` alters its digits."""
+    if isinstance(data, dict):
+        return {key: map_integers(value, change) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [map_integers(item, change) for item in data]
+    return changed if is_integer(data) and (changed := change(str(data))) != str(data) else data
+
+
+def is_integer(value: Any) -> bool:
+    """Whether it is a whole number, also one that a table has made a float of."""
+    return type(value) is int or (type(value) is float and value.is_integer())
+
+
 class Secrets:
     """The secrets of one run. The player, the runtime and the reports all add to the same one.
 
@@ -95,6 +125,7 @@ class Secrets:
         # Each is replaced and never changed, so that a shallow copy learns apart from this one.
         self._spellings: dict[str, Secret] = {}
         self._changes = 0
+        self._confirmed = frozenset[str]()
         self.variables: dict[tuple[str, str], None] = {}
         """Each name and secret value that the environment has had, in order."""
         self.redaction: Redaction | None = None
@@ -175,6 +206,21 @@ class Secrets:
         known = self._spellings.get(value)
         return known is None or known.source not in ("variable", "pattern")
 
+    def is_in_doubt(self, secret: Secret) -> bool:
+        """Whether it may be an id, such as a tenant's, and has stood in no credential's place."""
+        return secret.may_be_an_id and secret.value not in self._confirmed
+
+    def confirm(self, value: str) -> None:
+        """Takes note that a value which might have been an id was used as a credential."""
+        if value not in self._confirmed:
+            self._confirmed |= {value}
+            self._changes += 1
+
+    @property
+    def hides_numbers(self) -> bool:
+        """Whether a number in JSON data may have to be hidden."""
+        return self.redaction is not None or any(map(str.isdigit, self._spellings))
+
     def learned(self) -> list[Secret]:
         """Lists the secrets whose values it knows, the latest last."""
         return list(dict.fromkeys(self._spellings.values()))
@@ -194,7 +240,8 @@ class Secrets:
         hidden = [found.span() for found in _ALREADY_HIDDEN.finditer(text)]
         joined: list[Found] = []
         for start, end, secret in sorted(spans, key=lambda span: (span[0], -span[1])):
-            if any(a <= start and end <= b for a, b in hidden):
+            is_unsigned = text.endswith(NO_SIGNATURE, start, end)
+            if is_unsigned or any(a <= start and end <= b for a, b in hidden):
                 continue
             if not joined or start >= joined[-1][1]:
                 joined.append((start, end, secret))
@@ -247,6 +294,9 @@ class Secrets:
 
     def _learn(self, secret: Secret) -> None:
         value, known = secret.value, self._spellings.get(secret.value)
+        is_settled = known and known.may_be_an_id != secret.may_be_an_id
+        if known and is_settled and "pattern" not in (known.source, secret.source):
+            self.confirm(value)
         if known and _SURENESS.index(known.source) <= _SURENESS.index(secret.source):
             return
         if value == PLACEHOLDER_KEY or _ALREADY_HIDDEN.search(value):

@@ -2,11 +2,16 @@
 
 import re
 
-from agenarc._base.redaction import STAND_IN
-from agenarc._base.secrets import SECRET_PLACEHOLDER
+from agenarc._base.redaction import MADE_UP_NUMBER, STAND_IN
+from agenarc._base.secrets import REDACTED, SECRET_PLACEHOLDER
+from agenarc._base.web_tokens import NO_SIGNATURE
+from agenarc.tape import has_played_a_blank
 
-_HIDDEN = re.compile(f"{SECRET_PLACEHOLDER.pattern}|{STAND_IN.pattern}")
-_CHOSEN_BY_A_PERSON = re.compile(r"^__redacted|pass|pwd", re.IGNORECASE)
+_HIDDEN = re.compile(
+    "|".join([SECRET_PLACEHOLDER.pattern, STAND_IN.pattern, MADE_UP_NUMBER.pattern, NO_SIGNATURE])
+)
+_HIDDEN_OR_BLANK = re.compile(f"{_HIDDEN.pattern}|{re.escape(REDACTED)}")
+_CHOSEN_BY_A_PERSON = re.compile(r"redacted|^\d|pass|pwd", re.IGNORECASE)
 _PROSE = re.compile(r"(?=.{5})[A-Z]?[a-z']*(?: [A-Z]?[a-z']*)*")
 _PATTERN_MARKS = re.compile(r"\(\?[i:]\)?|\\b|[()^$]")
 UNLIKE_VALUES = ("\ue000" * 6, "\ue001" * 200)
@@ -15,12 +20,12 @@ UNLIKE_VALUES = ("\ue000" * 6, "\ue001" * 200)
 
 def hidden_in(text: str) -> list[str]:
     """Lists the placeholders and stand-ins in a text."""
-    return [found[0] for found in _HIDDEN.finditer(text)] if "__" in text else []
+    return [found[0] for found in _hidden_for(text).finditer(text)]
 
 
 def filled(text: str, value: str) -> str:
     """Puts a value in the place of each hidden one."""
-    return _HIDDEN.sub(value, text)
+    return _hidden_for(text).sub(value, text)
 
 
 def has_text(text: str, wanted: str) -> bool | None:
@@ -50,6 +55,11 @@ def is_text(text: str, wanted: str) -> bool | None:
     between = "".join(f"(?>.+?{re.escape(part)})" for part in middle)
     form = f"{re.escape(first)}{between}.+{re.escape(last)}"
     return None if re.fullmatch(form, wanted, re.DOTALL) else False
+
+
+def _hidden_for(text: str) -> re.Pattern[str]:
+    """A `[REDACTED]` hides a value if an older tape gave it. An agent's own is just text."""
+    return _HIDDEN_OR_BLANK if REDACTED in text and has_played_a_blank() else _HIDDEN
 
 
 def _may_hold(hidden: list[str], texts: list[str]) -> bool:

@@ -133,6 +133,8 @@ def _is_readable(value: Any) -> bool:
 
 
 def _readable(value: Any) -> Any:
+    if type(value) in (int, float) and hidden_in(str(value)):
+        _known(None, str(value))
     if not _is_readable(value):
         raise Unreadable(f"{show(value)}, which cannot be checked, as it is not text or JSON data")
     return value

@@ -10,7 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agenarc import tape as tapes  # its names load on first use, so a run with no tape pays nothing
-from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, Secrets, may_name_a_secret
+from agenarc._base.secrets import (
+    MIN_SECRET_LENGTH,
+    REDACTED,
+    SECRET_PLACEHOLDER,
+    Secrets,
+    may_name_a_secret,
+)
 from agenarc.config import Protocol, Provider
 from agenarc.operators import ChatMessage, Choice, ProviderSource, name_on_tape
 
@@ -177,9 +183,10 @@ class _StandIns:
         recorded = json.dumps([turn.sent.content for turn in turns])
         values = {}
         for name in unset:
+            named = (m[0] for m in SECRET_PLACEHOLDER.finditer(recorded) if m[1] == name.upper())
             if (placeholder := f"<<tape:{_placeholder_kind(name)}:1>>") in recorded or (
-                placeholder := f"__secret.{name.upper()}__"
-            ) in recorded:
+                placeholder := next(named, "")
+            ):
                 values[name] = placeholder
             elif may_name_a_secret(name) and REDACTED in recorded:
                 values[name] = REDACTED

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from agenarc.tape.adapters.server import serving
     from agenarc.tape.adapters.tools import taped
     from agenarc.tape.api import attached, backstop, ending, open_player, play, record, sealed
+    from agenarc.tape.blanks import has_played_a_blank
     from agenarc.tape.commands.accept import accept_drift, describe_accepted, runs_by_tape
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
     from agenarc.tape.commands.diff import TapeChange, TurnChange, diff_tapes
@@ -84,7 +85,8 @@ __all__ = [
     "TurnChange", "Upstream", "Usage", "accept_drift", "attached", "backstop", "changes_between",
     "changes_since", "check_tape", "child_environment", "describe_accepted", "describe_request",
     "dialect_named", "diff_tapes", "embedding_of", "encode_error", "encode_reply", "ending",
-    "estimate_tokens", "expand", "guard_this_process", "is_stored_value", "late_calls", "leaks_in",
+    "estimate_tokens", "expand", "guard_this_process",
+    "has_played_a_blank", "is_stored_value", "late_calls", "leaks_in",
     "learn_surroundings", "list_turns", "no_proxies", "off_tape", "open_player",
     "parents_player", "patches", "placeholder_keys", "play", "prices_for",
     "put_back", "read_cassette", "read_old", "read_tape", "read_unproven", "record",

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
-from urllib.parse import unquote
 
+from agenarc._base.credential_names import hands_out_credential, may_be_credential
 from agenarc._base.secrets import REDACTED
 from agenarc.tape.wire import Request, Response
 
@@ -23,19 +22,6 @@ _NOISE = re.compile(
     re.VERBOSE,
 )
 _PRIVATE = re.compile(r"set-cookie2?|(?:openai|anthropic)-(?:organization|project|workspace).*")
-_CREDENTIAL = re.compile(
-    r"auth(?!or\b)|cookie|token|secret|password|signature|credential|jwt|(?<!idempotency-)key"
-)
-_ABOUT_CREDENTIALS = re.compile(
-    r"\b(?:(?:rate)?limit|count|tokens|usage|spend|cost|budget|authenticate|scopes|expir\w+)\b"
-)
-_PLACE_IN_A_LIST = re.compile(r"\b(?:page|continuation|next|cursor|cache|surrogate)\b")
-_SURE_CREDENTIAL = re.compile(r"auth(?!or\b)|api-?key|access|secret|password")
-_KEY_TO_A_SERVICE = re.compile(r"(?:subscription|license|private|app|admin|master)-?key")
-_IN_A_VALUE = re.compile(
-    r"(?:\bBearer |[?#&](?:(?:access|id|private|refresh)_token|sig|signature)=)([^&\s<>\",;]+)",
-    re.IGNORECASE,
-)
 _CORRELATION = re.compile(
     r"(?:request|correlation|session|invocation|transaction|message)[-_]?id$"
     r"|trace|idempotency|nonce"
@@ -43,33 +29,6 @@ _CORRELATION = re.compile(
 _FLEETING = re.compile(
     r"id$|trace|retry-after|rate-?limit|tim(?:e|ing)|-ms$|latency|duration|date|^age$|expires|^content-length$"
 )
-
-
-@lru_cache(maxsize=1024)
-def may_be_credential(name: str) -> bool:
-    """Whether a header of that name may hold a credential."""
-    return _CREDENTIAL.search(name) is not None
-
-
-def surely_holds_credential(name: str) -> bool:
-    """Whether such a header is secret even if its value is words, unlike `x-routing-key`."""
-    return bool(
-        _SURE_CREDENTIAL.search(name) or "key" not in name or _KEY_TO_A_SERVICE.search(name)
-    )
-
-
-@lru_cache(maxsize=1024)
-def hands_out_credential(name: str) -> bool:
-    """Whether a response's header holds one, and does not only count tokens or ask for a key."""
-    is_a_place = _PLACE_IN_A_LIST.search(name) and not _SURE_CREDENTIAL.search(name)
-    return may_be_credential(name) and not (is_a_place or _ABOUT_CREDENTIALS.search(name))
-
-
-def credentials_within(headers: Mapping[str, str]) -> list[str]:
-    """Finds the bearer tokens, and the tokens and signatures of links, in a response's headers."""
-    values = (value for name, value in headers.items() if not name.endswith("authenticate"))
-    found = [secret for value in values for secret in _IN_A_VALUE.findall(value)]
-    return [*found, *map(unquote, found)]
 
 
 def is_correlation(name: str) -> bool:

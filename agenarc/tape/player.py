@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agenarc._base.secrets import Secrets
+from agenarc.tape import blanks
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.last_run import LastRun, remember
 from agenarc.tape.ledger import Call, Ledger, LedgerError
@@ -74,6 +75,7 @@ class Player:
         self.playback = Playback(tape, secrets, is_scripted, plays_drift, proves)
         """What a subclass answers with."""
         self.made_root(path.absolute().parent)
+        blanks.note_opened(self)
 
     def transport(self) -> "TapeTransport":
         """Makes an httpx2 transport, sync and async, to inject into a client."""
@@ -155,7 +157,7 @@ class Player:
 
     def made_root(self, folder: Path) -> None:
         """Names a folder of the project whose root is bound, if the tape's own is not one."""
-        self.playback.cursor.folder = folder
+        self.playback.cursor.folder = self.playback.cursor.written.folder = folder
 
     @property
     def clock(self) -> Clock:
@@ -255,6 +257,7 @@ class Player:
                 self.playback.scrubber.catch_up()
             if failed and (advice := self.clock_advice) and advice not in self.remarks:
                 self.remarks.append(advice)
+            blanks.note_ended(self)
             ledger = self.ledger
             self._keep_proposals()
         if ledger.faults or (ledger.unused and not failed):

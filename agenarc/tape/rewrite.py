@@ -7,12 +7,12 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from agenarc._base.secrets import Edit, apply_edits, map_text
+from agenarc._base.secrets import Edit, apply_edits, is_integer, map_text
 from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import Dialect
-from agenarc.tape.dialects.framing import Framing, JsonLines, WholeBody
+from agenarc.tape.dialects.framing import Framing, WholeBody
 from agenarc.tape.file.exchange import Exchange, Sent
-from agenarc.tape.wire import Response
+from agenarc.tape.wire import Response, any_framing
 
 Editor = Callable[[str, str | None], list[Edit]]
 """A function that gives the edits for a text, given the JSON key that holds it."""
@@ -22,6 +22,10 @@ OPAQUE = "signature"
 """A key under which editors touch only what they know literally, and nothing by its shape."""
 JSON_TEXT = "arguments"
 """The key that an editor is given for any text that is itself JSON."""
+NUMBER = "(number)"
+"""The key that an editor is given for what hides a number."""
+_AS_NUMBER = "__number:"  # starts a text that stands in a response for a hidden number
+_KEYS_OF_DATA = {"input", "args", "arguments", "action", "result", "results", "toolResult"}
 _CHANNEL_KEYS = ("type", "index", "output_index", "content_index", "summary_index")
 _SMALLEST_VARYING_NUMBER = 10**9
 
@@ -49,15 +53,20 @@ def rewrite_sent(sent: Sent, editor: Editor) -> Sent:
     return Sent(sent.method, rewrite_url(sent.url, editor), sent.form, content, headers)
 
 
-def rewrite_response(response: Response, editor: Editor, dialect: Dialect | None) -> Response:
-    """Edits the headers and the body. What needs no change keeps its bytes."""
+def rewrite_response(
+    response: Response, editor: Editor, dialect: Dialect | None, hides_numbers: bool = False
+) -> Response:
+    """Edits the headers and the body. What needs no change keeps its bytes.
+
+    If the editor `hides_numbers`, it is shown each integer that is data and not the protocol's.
+    """
     headers = {name: rewrite_url(value, editor) for name, value in response.headers.items()}
     framing, keys = _framing_of(response, dialect), dialect or Dialect
     frames, originals = framing.split(response.content), payloads(response, dialect)
     in_pieces = keys.delta_keys if len(frames) > 1 else ()
 
     def whole(text: str, key: str | None) -> str:
-        if key in in_pieces:
+        if key in in_pieces or text.startswith(_AS_NUMBER):
             return text
         return edit(text, editor, JSON_TEXT if key in keys.json_text_keys else key)
 
@@ -65,8 +74,13 @@ def rewrite_response(response: Response, editor: Editor, dialect: Dialect | None
     channels: dict[Channel, list[tuple[Any, Any]]] = {}
     for channel, holder, key in slots(edited):
         if isinstance(holder[key], str):
-            if channel[-1] in in_pieces:
+            if holder[key].startswith(_AS_NUMBER):
+                holder[key] = _as_number(edit(holder[key][len(_AS_NUMBER) :], editor, NUMBER))
+            elif channel[-1] in in_pieces:
                 channels.setdefault(channel, []).append((holder, key))
+        elif hides_numbers and is_integer(holder[key]):
+            if not dialect or not _KEYS_OF_DATA.isdisjoint(channel):
+                holder[key] = _as_number(edit(str(holder[key]), editor))
         elif isinstance(holder[key], int | float) and holder[key] >= _SMALLEST_VARYING_NUMBER:
             holder[key] = json_or_none(edit(str(holder[key]), editor)) or holder[key]
     for channel, pieces in channels.items():
@@ -124,9 +138,13 @@ def slots(holder: Any, channel: Channel = ()) -> Iterator[tuple[Channel, Any, An
             yield inner or ("",), holder, key
 
 
+def _as_number(text: str) -> Any:
+    number = json_or_none(text)
+    return number if isinstance(number, int | float) else _AS_NUMBER + text
+
+
 def _framing_of(response: Response, dialect: Dialect | None) -> Framing:
-    is_in_lines = "ndjson" in response.headers.get("content-type", "")
-    return response.framing(dialect) or (JsonLines() if is_in_lines else WholeBody())
+    return any_framing(response, dialect) or WholeBody()
 
 
 def _edit_pieces(pieces: list[tuple[Any, Any]], editor: Editor, key: str) -> None:

@@ -9,37 +9,41 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode
 
+from agenarc._base.credential_names import (
+    hands_out_credential,
+    may_be_credential,
+    names_credential,
+    names_key_parameter,
+    passes_on_credential,
+    surely_holds_credential,
+)
+from agenarc._base.redaction import MADE_UP_NUMBER
 from agenarc._base.secret_signs import (
+    credentials_within,
     elements_in,
     is_likely_token,
     is_made_of_words,
-    names_credential,
-    names_credential_parameter,
+    is_secret_parameter,
     secrets_of_header,
-    suggests_credential_parameter,
 )
 from agenarc._base.secrets import (
     MIN_SECRET_LENGTH,
     REDACTED,
     Edit,
+    Found,
     Secret,
     Secrets,
     apply_edits,
+    map_integers,
     map_text,
 )
 from agenarc._base.values import json_or_none
+from agenarc._base.web_tokens import NO_SIGNATURE
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.registry import provider_endpoint
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
-from agenarc.tape.headers import (
-    credentials_within,
-    hands_out_credential,
-    kept_of_request,
-    kept_of_response,
-    may_be_credential,
-    surely_holds_credential,
-)
+from agenarc.tape.headers import kept_of_request, kept_of_response
 from agenarc.tape.provenance import Provenance
 from agenarc.tape.rewrite import (
     JSON_TEXT,
@@ -56,15 +60,7 @@ MADE_HEADER = "x-agenarc-made"
 """The header in which a client names what its run made, as JSON from each kind to its value."""
 PLACEHOLDER = re.compile(r"<<tape:([a-z]+):(\d+)>>")
 
-_MAYBE_CREDENTIAL_PARAMETERS = {"key", "token", "auth", "appid", "sig", "signature"}
-_RANDOM = re.compile(
-    r"(?!0x)(?=\S{16})(?=.*(?:[^\W_]{12}|\S{32}))(?=.*[a-z]|.{32})(?=.*\d|.*[A-Z].*[A-Z].*[A-Z])"
-    r"[\w.~+/=*!$-]+",
-    re.ASCII,
-)
 _PARAMETER = re.compile(r"(?<=[?&])([\w-]+)=([^&#]*)")
-_OF_OAUTH = re.compile(r"[?&](?:grant_type|redirect_uri|code_verifier)=")
-_SESSION_HEADER = re.compile(r"session|pass|bearer")
 _FORM = re.compile(r"[\w.%+\[\]-]+=[^&\s]*(?:&[^&\s]*)*")
 _QUERY = re.compile(r"\?[^\s<>\"]+")
 _SHORTEST_MADE_VALUE = 4
@@ -142,14 +138,18 @@ class Scrubber:
         address = sent.address
         self.secrets.add([unquote(address.password or address.username or "")], "password")
         for name, value in parse_qsl(address.query):
-            if name.lower() in _MAYBE_CREDENTIAL_PARAMETERS and not is_made_of_words(value):
+            if names_key_parameter(name) and not is_made_of_words(value):
                 self._add(name, value)
         new = self._provenance.hear(sent.content)
         self._without_credential_fields(sent, only=new if isinstance(new, dict) else None)
         self.learn_fields(new)
+        self.names.hear(new)
 
     def learn_response(self, response: Response, dialect: Dialect | None) -> None:
         """Takes note of cookies, and of the credentials that a server or a tool hands out."""
+        if not dialect and (b"eyJ" in response.content or "eyJ" in str(response.headers)):
+            self.catch_up()
+            self.names.hand_out(f"{response.headers} {response.content.decode('latin-1')}")
         self.learn_headers({n: v for n, v in response.headers.items() if hands_out_credential(n)})
         if dialect:
             self.catch_up()
@@ -174,7 +174,7 @@ class Scrubber:
         """Takes note of what a test gives or gets, so that stand-ins for it are written back."""
         self.learn_fields(data)
         if self.secrets.redaction:
-            self.secrets.data(data)
+            self.secrets.data(map_integers(data, self.secrets.text))
 
     def learn_headers(self, headers: Mapping[str, str]) -> None:
         for name, value in headers.items():
@@ -192,7 +192,8 @@ class Scrubber:
 
     def _named(self, name: str, value: str) -> str:
         """Gives the placeholder for a field's value, which is hidden there however short it is."""
-        if self._is_made_up(value) or self.secrets.is_declared_plain(value):
+        is_plain = self.secrets.is_declared_plain(value) or value.endswith(NO_SIGNATURE)
+        if is_plain or self._is_made_up(value):
             return value
         found = self.secrets.find(value)
         is_whole = [span[:2] for span in found] == [(0, len(value))]
@@ -208,7 +209,7 @@ class Scrubber:
     def _clean_once(self, sent: Sent) -> Sent:
         sent = self._without_credential_fields(sent)
         if not isinstance(sent.content, dict):
-            return rewrite_sent(sent, self._edits)
+            return rewrite_sent(sent.with_content(self._without_numbers(sent.content)), self._edits)
         knowledge = (self.secrets.known, self.names.changes, len(self._placeholders))
         if self._cleaned_knowing != knowledge:
             self._cleaned, self._first_seen, self._cleaned_knowing = {}, {}, knowledge
@@ -253,14 +254,20 @@ class Scrubber:
             return first[1]
         known_as = (key, json.dumps(value))
         if known_as not in self._cleaned:
-            part = rewrite_sent(Sent("", "", "body", {key or "": value}), self._edits)
+            content = {key or "": self._without_numbers(value)}
+            part = rewrite_sent(Sent("", "", "body", content), self._edits)
             (self._cleaned[known_as],) = part.content.values()
             self._first_seen[key, id(value)] = value, self._cleaned[known_as]
         return self._cleaned[known_as]
 
+    def _without_numbers(self, data: Any) -> Any:
+        if not (self.secrets.hides_numbers or self.names.numbers):
+            return data
+        return map_integers(data, lambda digits: edit(digits, self._edits))
+
     def _edits(self, text: str, key: str | None) -> list[Edit]:
         """Hides each secret that is not within a made value, and names the other made values."""
-        hidden = [s for s in self.secrets.find(text, key) if not self._is_harmless(s[2])]
+        hidden = [s for s in self._found_in(text, key) if not self._is_harmless(s[2])]
         made = self._made_edits(text, key)
         if not hidden:
             return made
@@ -268,6 +275,15 @@ class Scrubber:
         hidden = [h for h in hidden if not any(a <= h[0] and h[1] <= b for a, b in named)]
         apart = [m for m in made if all(b <= m[0] or m[1] <= a for a, b, _ in hidden)]
         return sorted([(a, b, self._hide(secret, text[a:b])) for a, b, secret in hidden] + apart)
+
+    def _found_in(self, text: str, key: str | None) -> list[Found]:
+        """Finds the secrets, and the numbers that this run was given in the place of some."""
+        if not (numbers := self.names.numbers):
+            return self.secrets.find(text, key)
+        given = [number for number in MADE_UP_NUMBER.finditer(text) if number[0] in numbers]
+        rest = apply_edits(text, ((*number.span(), " " * len(number[0])) for number in given))
+        found = ((*n.span(), Secret("number", numbers[n[0]], "given")) for n in given)
+        return [*self.secrets.find(rest, key), *found]
 
     def _is_harmless(self, secret: Secret) -> bool:
         return secret.source in ("shape", "field") and self._is_made_up(secret.value)
@@ -302,7 +318,10 @@ class Scrubber:
             else _QUERY.sub(lambda query: self._clean_query(query[0], False), value)
             for name, value in kept_of_response(response, bool(dialect)).items()
         }
-        return rewrite_response(replace(response, headers=headers), self._edits, dialect)
+        hides_numbers = self.secrets.hides_numbers
+        return rewrite_response(
+            replace(response, headers=headers), self._edits, dialect, hides_numbers
+        )
 
     def _handed_out(self, name: str, value: str) -> str:
         if not surely_holds_credential(name) and is_made_of_words(value):
@@ -356,8 +375,7 @@ class Scrubber:
 
     def _header(self, name: str, value: Any) -> Any:
         name = name.lower()
-        is_secret = hands_out_credential(name) or _SESSION_HEADER.search(name)
-        if not (is_secret and isinstance(value, str) and value):
+        if not (passes_on_credential(name) and isinstance(value, str) and value):
             return value
         if not surely_holds_credential(name) and is_made_of_words(value):
             return value
@@ -389,7 +407,7 @@ class Scrubber:
     def _parameter(self, found: re.Match[str]) -> str:
         """Hides a value in its place, so that a URL which has a dummy there still fits."""
         name, value = found[1], unquote(found[2])
-        if not _is_secret_parameter(name, value, found.string):
+        if not is_secret_parameter(name, value, found.string):
             return found[0]
         self._add(name, value, found[2])
         return found[0] if (hidden := self._named(name, value)) == value else f"{name}={hidden}"
@@ -413,21 +431,3 @@ class Scrubber:
             for value in sorted(present, key=len, reverse=True)
         )
         return [(*m.span(), self._placeholders[m[0]]) for m in re.finditer(longest_first, text)]
-
-
-def may_name_credential(parameter: str) -> bool:
-    """Whether a parameter of that name in a URL may hold a credential."""
-    is_sure = names_credential(parameter) or names_credential_parameter(parameter)
-    return is_sure or parameter.lower() in _MAYBE_CREDENTIAL_PARAMETERS
-
-
-def _is_secret_parameter(name: str, value: str, url: str) -> bool:
-    """Whether a URL's parameter holds a credential. `code=US` and `from_token=ETH` do not."""
-    if value in ("", REDACTED, "true", "false"):
-        return False
-    if names_credential_parameter(name):
-        return True
-    is_function_key = ".azurewebsites.net/" in url and len(value) >= MIN_SECRET_LENGTH
-    if name.lower() == "code" and (is_function_key or _OF_OAUTH.search(url)):
-        return True
-    return bool(suggests_credential_parameter(name) and _RANDOM.fullmatch(value))

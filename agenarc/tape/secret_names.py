@@ -10,7 +10,8 @@ from itertools import count, filterfalse, islice
 from typing import Any, NamedTuple
 from urllib.parse import quote, quote_plus
 
-from agenarc._base.redaction import STAND_IN
+from agenarc._base.credential_names import announces_a_credential, names_a_record
+from agenarc._base.redaction import STAND_IN, checksum_of, number_for
 from agenarc._base.secret_signs import is_made_of_words
 from agenarc._base.secrets import (
     MIN_SECRET_LENGTH,
@@ -21,14 +22,19 @@ from agenarc._base.secrets import (
     Secret,
     Secrets,
 )
+from agenarc._base.web_tokens import WEB_TOKEN, claims_of, without_signature
+from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
-from agenarc.tape.rewrite import JSON_TEXT
+from agenarc.tape.rewrite import JSON_TEXT, NUMBER
 
 _MARK = "__secret."
 _WRITTEN_BACK = re.compile(f"{SECRET_PLACEHOLDER.pattern}|{STAND_IN.pattern}")
 _ANY_WORD = r"""[^\s"&]*?"""
 _DUMMY = re.compile(r"[\w.-]+")
+_SAYS_DUMMY = re.compile(r"dummy|placeholder|example|fake|x{8}|0{8}|^__secret\.", re.IGNORECASE)
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+(?:"|$)')
+_LONGEST_LEAD = 40
 _PROVIDERS_KEY = re.compile(r"[?&]key=%5BREDACTED%5D")
 _CONTEXT = 16
 _MOST_NAMES = 3
@@ -46,7 +52,8 @@ class SecretNames:
     """Names secrets for the tape, and binds the tape's names to this run's values.
 
     A variable's placeholder stands for that variable's value. Any other, and that of a variable
-    which is not set, takes the first value that is sent in its place, and then keeps it.
+    which is not set, takes the first value that is sent in its place, and then keeps it. One with
+    a checksum stands for a value that may be an id, and takes no other.
     """
 
     def __init__(self, secrets: Secrets, tape: Tape) -> None:
@@ -54,8 +61,12 @@ class SecretNames:
         self._placeholders: dict[str, str] = {}
         self._values: dict[str, str] = {}
         self._in_urls: dict[str, str] = {}
+        self._handed_out: dict[str, str] = {}
+        """The web tokens that a server was first to show, by what they are without a signature."""
         self.hidden: dict[str, Secret] = {}
         """Each secret that it was asked to name, by its value."""
+        self.numbers: dict[str, str] = {}
+        """The placeholder of each number that it has made up."""
         self.changes = 0
         """A number that grows whenever a value gets another placeholder than it had."""
 
@@ -90,17 +101,60 @@ class SecretNames:
             return stand_in
         if self._is_unnamed:
             return REDACTED
-        if value not in self._placeholders:
+        if self._may_show_claims(secret):
+            return without_signature(value)
+        if value not in self._placeholders or self._has_lost_its_doubt(secret):
             self._placeholders[value] = fresh = self._fresh(secret)
             self._values[fresh] = value
         if "%" in spelled and spelled != value:
             self._in_urls[value] = spelled
         return self._placeholders[value]
 
+    def hear(self, content: Any) -> None:
+        """Takes note of the keys in doubt that a request's new parts announce as credentials."""
+        doubted = [Secret(name, value, "variable") for name, value in self._secrets.variables]
+        doubted = [
+            s for s in doubted if self._secrets.is_in_doubt(s) and not names_a_record(s.name)
+        ]
+        told = str(_without_replies(content)) if doubted else ""
+        for _, value, _ in doubted:
+            starts = (found.start() for found in re.finditer(re.escape(value), told))
+            if any(announces_a_credential(told[max(at - _LONGEST_LEAD, 0) : at]) for at in starts):
+                self._secrets.confirm(value)
+
+    def hand_out(self, response: str) -> None:
+        """Takes note of the web tokens in a server's response that the run did not have before."""
+        had = {secret.value for secret in self._secrets.learned()}
+        for token in WEB_TOKEN.findall(response):
+            if token not in had:
+                self._handed_out.setdefault(without_signature(token), token)
+
+    def _may_show_claims(self, secret: Secret) -> bool:
+        """Whether it is a token whose claims the agent may read, and which hold nothing to hide."""
+        if self._handed_out.get(without_signature(secret.value)) != secret.value:
+            return False
+        claims = claims_of(secret.value)
+        self._secrets.add_fields(claims)
+        return claims is not None and not self._secrets.find(json.dumps(claims))
+
+    def _has_lost_its_doubt(self, secret: Secret) -> bool:
+        given = self._placeholders[secret.value]
+        is_new_checksum = _checksum_in(given) and given not in self._on_tape
+        return bool(is_new_checksum) and not self._secrets.is_in_doubt(secret)
+
+    def _is_compared(self, secret: Secret, stem: str) -> bool:
+        """Whether its placeholder has a checksum. The tape decides, as its run saw the most."""
+        earlier = [name for name in self._on_tape if name.startswith((f"{stem}.", f"{stem}__"))]
+        if secret.may_be_an_id and earlier:
+            return any(map(_checksum_in, earlier))
+        return self._secrets.is_in_doubt(secret)
+
     def _fresh(self, secret: Secret) -> str:
         # Upper case marks a variable. Of two with one value, the agent may have read either.
         variables = sorted(n.upper() for n, v in self._secrets.variables if v == secret.value)
         stem = _MARK + "-".join(map(_as_name, variables[:_MOST_NAMES] or [secret.name.lower()]))
+        if self._is_compared(secret, stem):
+            return f"{stem}.{checksum_of(secret.value)}__"
         if variables and f"{stem}__" not in self._values:
             return f"{stem}__"
         # Numbers follow the order of one run, so they say nothing of which is which on the tape.
@@ -111,12 +165,23 @@ class SecretNames:
         """Edits a recorded reply so that it holds this run's values."""
         edits = []
         for found in _WRITTEN_BACK.finditer(text):
-            if (value := self._value_of(found)) != found[0]:
+            value = self._value_of(found)
+            if value == found[0] and _stands_for_a_number(found, key):
+                value = self._made_up_number(found[0])
+            if value != found[0]:
                 if "://" in text[: found.start()].rpartition(" ")[2]:
                     value = self._in_urls.get(value, value)
                 escaped = json.dumps(value, ensure_ascii=False)[1:-1]
                 edits.append((*found.span(), escaped if key == JSON_TEXT else value))
         return edits
+
+    def _made_up_number(self, placeholder: str) -> str:
+        """Gives a number that stands for the placeholder wherever the agent sends it."""
+        number = number_for(placeholder)
+        if number not in self.numbers:
+            self.numbers[number] = placeholder
+            self.changes += 1
+        return number
 
     def _value_of(self, found: re.Match[str]) -> str:
         placeholder = found[0]
@@ -135,11 +200,12 @@ class SecretNames:
 
     def _of_variable(self, placeholder: str) -> list[str]:
         """Gives the values that the variables of a placeholder have had, the present one last."""
-        names = placeholder.removeprefix(_MARK).removesuffix("__").split("-")
+        names = _names_in(placeholder)
         had = [(n, v) for n, v in self._secrets.variables if _as_name(n.upper()) in names]
         values = [value for _, value in sorted(had, key=lambda p: os.environ.get(p[0]) == p[1])]
         dummies = (os.environ.get(name, PLACEHOLDER_KEY) for name in names if name.isupper())
-        return values or [v for v in dummies if v != PLACEHOLDER_KEY and _DUMMY.fullmatch(v)]
+        values = values or [v for v in dummies if v != PLACEHOLDER_KEY and _DUMMY.fullmatch(v)]
+        return [value for value in values if _may_stand_for(placeholder, value)]
 
     def lacked(self) -> list[str]:
         """Lists the tape's placeholders for variables that have had no secret in this run."""
@@ -210,7 +276,7 @@ class SecretNames:
             if found[1] != placeholder:
                 fitting = (v for pattern, v in spellings.items() if re.fullmatch(pattern, found[1]))
                 value = next(fitting, None) if allowed else self._free_value(found[1], values)
-                if value is None:
+                if value is None or not _may_stand_for(placeholder, value):
                     continue
                 values[placeholder] = value
             pieces += [live[done : found.start(1)], placeholder]
@@ -239,16 +305,66 @@ class SecretNames:
         } & self._on_tape or value in pending.values()
         return None if is_taken else value
 
+    def _advice_on_ids(self) -> str:
+        """Says why a key is compared, if this run has another value for it than the tape."""
+        sent = {name for name in self._values if _checksum_in(name) and name not in self._on_tape}
+        taped = {"-".join(_names_in(name)) for name in self._on_tape if _checksum_in(name)}
+        names = sorted(taped.intersection("-".join(_names_in(name)) for name in sent))
+        return "".join(
+            f"\n{name} has another value than when it was recorded. It was not used as a "
+            "credential, so it is compared as an id. If it is a key, name it like *_API_KEY, and "
+            "record again."
+            for name in names
+        )
+
     def advice(self) -> str:
-        """Says why stand-ins cannot match, if another key made those of the tape."""
+        """Says why hidden values may not match: an id has changed, or another key made them."""
         redaction = self._secrets.redaction
         keys = {key for text in self.recorded.values() for key in STAND_IN.findall(text)}
         if not redaction or keys <= {redaction.key_name}:
-            return ""
+            return self._advice_on_ids()
         return (
             "\nCannot check the redacted values: another key made this tape's stand-ins. Set "
             "AGENARC_REDACT_KEY as it was for the recording, or unset it if it was not set."
         )
+
+
+def _checksum_in(placeholder: str) -> str:
+    found = SECRET_PLACEHOLDER.fullmatch(placeholder)
+    return found[2][1:] if found and found[2] and found[2][1:].isalpha() else ""
+
+
+def _names_in(placeholder: str) -> list[str]:
+    named = placeholder.removeprefix(_MARK).removesuffix("__")
+    return named.removesuffix(f".{_checksum_in(placeholder)}").split("-")
+
+
+def _may_stand_for(placeholder: str, value: str) -> bool:
+    """Whether the value has the placeholder's checksum, if any. A dummy does for a mere key."""
+    if not (checksum := _checksum_in(placeholder)) or checksum == checksum_of(value):
+        return True
+    is_dummy = (
+        len(value) < MIN_SECRET_LENGTH or is_made_of_words(value) or _SAYS_DUMMY.search(value)
+    )
+    return bool(is_dummy) and not any(map(names_a_record, _names_in(placeholder)))
+
+
+def _stands_for_a_number(found: re.Match[str], key: str | None) -> bool:
+    """Whether a placeholder has taken the place of a number, or stands in JSON with no quotes."""
+    if key != JSON_TEXT or found.string.lstrip()[:1] not in ("{", "["):
+        return key == NUMBER
+    return not any(s.start() < found.start() < s.end() for s in _JSON_STRING.finditer(found.string))
+
+
+def _without_replies(content: Any) -> Any:
+    """Leaves out of a request what the model wrote, whose wording is no evidence."""
+    if isinstance(content, dict):
+        return {
+            key: _without_replies(v) if key in HISTORY_KEYS else v for key, v in content.items()
+        }
+    if not isinstance(content, list):
+        return content
+    return [item for item in content if mapping(item).get("role") not in ("assistant", "model")]
 
 
 def _as_name(name: str) -> str:

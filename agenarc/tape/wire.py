@@ -1,7 +1,6 @@
 """What passes between an adapter and a player: a request, and a response or a live take."""
 
 import json
-import re
 import zlib
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,10 +13,11 @@ from agenarc._base.values import json_or_none, nested_too_deeply
 from agenarc.errors import describe_error
 from agenarc.tape.dialects import shapes
 from agenarc.tape.dialects.base import Dialect, ProviderRequest, usual_error
-from agenarc.tape.dialects.framing import SSE, Framing, compact_json
+from agenarc.tape.dialects.framing import SSE, Framing, JsonLines, compact_json
 from agenarc.tape.dialects.lenient import mapping, objects
 from agenarc.tape.dialects.neutral import ErrorReport, Finish, Prompt, Reply
 from agenarc.tape.dialects.registry import dialects_at, is_from_sdk, is_model_endpoint, recognise
+from agenarc.tape.dialects.stated_errors import error_among, frames_an_error, may_state_error
 
 LIBRARIES = "httpx, httpcore, aiohttp, urllib3 and http.client"
 """Those whose requests reach a tape, as messages name them."""
@@ -26,11 +26,6 @@ MAX_BODY_DEPTH = 100
 JSON_TYPE = "application/json"
 VERDICT_HEADER = "x-agenarc-tape"
 """Marks a 400 as the tape's own, and says whether it is a miss or a refusal."""
-
-_ERROR_UNDER_200 = re.compile(
-    rb"""(?:\A|\n)(?:event: ?(?:error|response\.failed)\b|(?:data: ?)?\{\s*"error"\s*:\s*\{)"""
-    rb"""|\n\{"error":"|\x0f:exception-type\x07"""  # as Ollama and AWS end a stream
-)
 
 Break = Literal["timeout", "disconnect", "closed"]
 """`closed` marks a partial recording: the caller stopped reading."""
@@ -198,7 +193,9 @@ class Response:
     @property
     def is_success(self) -> bool:
         is_whole = self.status is not None and self.status < 400 and self.breaks in (None, "closed")
-        return is_whole and not _states_error(b"".join(self.chunks[-3:]))
+        if not is_whole or frames_an_error(content := self.content):
+            return False
+        return not (may_state_error(content) and error_among(events_of(self, None), False))
 
     @property
     def was_abandoned(self) -> bool:
@@ -305,15 +302,6 @@ class Responder(Protocol):
     def note_credentials(self, request: Request) -> None: ...
 
 
-def _states_error(tail: bytes) -> bool:
-    """Whether a body ends in an error. OpenRouter adds one to an event that looks as usual."""
-    if _ERROR_UNDER_200.search(tail):
-        return True
-    lines = tail.splitlines() if b'"error"' in tail else ()
-    events = (SSE.unframe(line) for line in lines if b'"error"' in line)
-    return any(mapping(mapping(event).get("error")) for event in events)
-
-
 def json_response(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Response:
     """Makes a response whose body is JSON."""
     return Response(status, {"content-type": JSON_TYPE, **(headers or {})}, [compact_json(body)])
@@ -376,10 +364,16 @@ def decode_reply(response: Response, dialect: Dialect | None) -> Reply | None:
 
 def events_of(response: Response, dialect: Dialect | None) -> list[dict[str, Any]]:
     """Gives the JSON objects of a stream, or a whole body as the only one."""
-    if framing := response.framing(dialect):
+    if framing := any_framing(response, dialect):
         return objects([framing.unframe(frame) for frame in framing.split(response.content)])
     body = json_or_none(response.content)
     return objects(body if isinstance(body, list) else [body])
+
+
+def any_framing(response: Response, dialect: Dialect | None) -> Framing | None:
+    """Gives the framing of a stream, also of one in JSON lines that is not the dialect's."""
+    is_in_lines = "ndjson" in response.headers.get("content-type", "")
+    return response.framing(dialect) or (JsonLines() if is_in_lines else None)
 
 
 def _read(response: Response, dialect: Dialect) -> object:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import httpx2
 import openai
@@ -29,10 +29,16 @@ from tests.support import (
 )
 from tests.upstream import calling_tools, echo, saying
 
+
+def made_up(digits):
+    """Gives a UUID that begins with these digits, and that no file spells out."""
+    return str(UUID(digits + uuid4().hex[20:]))
+
+
 RECORDED_AT = datetime(2026, 3, 1, 12, tzinfo=UTC)
 # The second groups of A and B hold only digits, and C's does not.
-A, B = "0cbd810c-4466-43c9-a735-cce4b6e48b71", "08d4f6c6-4024-412f-9a69-8d20d21d27a4"
-C, D = "9b9cb590-959e-4854-b6eb-ef1b1d840037", "5f1e7a52-c3d0-4b7e-8e14-2a9d6b0c7f38"
+A, B = made_up("0cbd810c446643c9a735"), made_up("08d4f6c64024412f9a69")
+C, D = made_up("9b9cb590959e4854b6eb"), made_up("5f1e7a52c3d04b7e8e14")
 
 
 class Deck:

@@ -27,7 +27,7 @@ from agenarc.tape import (
     read_tape,
     save_tape,
 )
-from agenarc.tape.wire import Request, Response, encode_reply, json_response
+from agenarc.tape.wire import Request, Response, decode_reply, encode_reply, json_response
 from tests.support import ask, chat, client_for, python_in_fork, result, system, user
 from tests.upstream import SSE, calling_tools, chat_event, echo, saying
 
@@ -45,6 +45,10 @@ FAILURES = {
     ),
     "a proxy's page": Response(200, {"content-type": "text/html"}, [b"<html>Sign in</html>"]),
     "empty": Response(200),
+    "finished by an error": json_response(
+        200, {"choices": [{"message": {"content": "It"}, "finish_reason": "error"}]}
+    ),
+    "a stream that just ends": Response(200, SSE, [chat_event("It")]),
 }
 
 
@@ -93,6 +97,49 @@ def test_a_failure_replaces_no_answer(upstream, tape_path, talk, failure, prompt
         with opened:
             assert talk("ab", prompt) == ["Newer", "Re: b"]
     assert asked(upstream) == ("" if prompt == "Be brief." else "b")
+
+
+def test_a_stream_with_no_finish_replaces_only_another_like_it(upstream, tape_path):
+    def run(opened, *chunks):
+        upstream.answers(Response(200, SSE, [*chunks, b"data: [DONE]\n\n"]))
+        with opened, client_for(upstream) as client:
+            return "".join(c.choices[0].delta.content for c in chat(client, "Hi", stream=True))
+
+    for text in ("One", "Two"):
+        run(record(tape_path), chat_event(text))
+        assert run(play(tape_path)) == text
+    run(record(tape_path), chat_event("Whole", "stop"))
+    with pytest.raises(AgenArcError, match="no whole reply"):
+        run(record(tape_path), chat_event("Who"))
+    assert run(record(tape_path, missing=True)) == run(play(tape_path)) == "Whole"
+
+
+@pytest.mark.parametrize("failure", ["empty", "a proxy's page", "finished by an error"])
+def test_a_drift_plays_the_answer_and_not_the_failure_before_it(upstream, tape_path, talk, failure):
+    upstream.answers(FAILURES[failure], saying("Yes"))
+    with record(tape_path):
+        talk("aa")
+    with pytest.raises(LedgerError, match="1 drift"), play(tape_path):
+        said = talk("a", "Be warm.")
+    assert said == ["Yes"]
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/chat/completions", {"choices": [{"message": {}, "finish_reason": "error"}]}),
+        (
+            "/v1/models/m:generateContent",
+            {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]},
+        ),
+        ("/model/m/converse", {"output": {"message": {}}, "stopReason": "malformed_tool_use"}),
+    ],
+)
+def test_a_finish_that_is_an_error_is_no_stop(path, body):
+    asked = b'{"messages":[{"role":"user","content":[]}],"contents":[]}'
+    request = Request("POST", f"https://a.invalid{path}", {}, asked)
+    response = json_response(200, body)
+    assert (decode_reply(response, request.dialect).finish, response.is_success) == (None, False)
 
 
 def test_one_of_two_equal_calls_fails(upstream, tape_path, talk):

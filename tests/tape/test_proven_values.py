@@ -19,7 +19,7 @@ from agenarc.tape.matching.bindings import Bindings
 from tests.support import calling, result, system, user
 from tests.upstream import saying
 
-A, B = "0cbd810c-4466-43c9-a735-cce4b6e48b71", "08d4f6c6-4024-412f-9a69-8d20d21d27a4"
+A, B = str(uuid4()), str(uuid4())
 
 
 def send(player, *messages, **fields):
@@ -193,8 +193,8 @@ def test_labels_are_compared_unless_they_were_seen_to_vary(tape_path):
         ({"user": "ann"}, {"user": "bo"}, False),
         ({"store": False}, {"store": True}, False),
         ({}, {"metadata": {"tenant": "acme"}}, False),
-        ({"user": A}, {"user": B}, True),
-        ({"metadata": {"trace": "t_8f3a91bc"}}, {"metadata": {"trace": "t_00aa17de"}}, True),
+        ({"user": str(uuid4())}, {"user": str(uuid4())}, True),
+        (*({"metadata": {"trace": f"t_{secrets.token_hex(8)}"}} for _ in "ab"), True),
     ],
 )
 def test_without_a_proof_only_a_generated_label_may_differ(tape_path, before, after, is_same):

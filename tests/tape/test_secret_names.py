@@ -114,10 +114,12 @@ def test_a_variable_that_is_set_and_removed_again_is_learned(run, tape_path, nam
 
 
 def test_a_dotenv_file_is_learned_though_nothing_loads_it(run, tape_path):
-    (dotenv := tape_path.with_name(".env")).write_text(f'export SHOP_KEY="{A}"\nB_PASS={B} # old\n')
+    (dotenv := tape_path.with_name(".env")).write_text(
+        f'export SHOP_API_KEY="{A}"\nB_PASS={B} # old\n'
+    )
     run(lambda player: ask(player, f"{A} and {B}"), "all")
     dotenv.unlink()
-    assert "__secret.SHOP_KEY__ and __secret.B_PASS__" in written(tape_path)
+    assert "__secret.SHOP_API_KEY__ and __secret.B_PASS__" in written(tape_path)
 
 
 ORDINARY = {
@@ -214,7 +216,7 @@ def test_a_backup_and_a_journal_lose_what_was_learned_after_them(run, tape_path,
     ask(recorder, "Then")
     assert A not in next(tape_path.parent.glob("*.journal")).read_text()
     recorder.close()
-    assert "__secret.SHOP_KEY__" in next(tape_path.parent.glob("*.bak")).read_text()
+    assert "__secret.SHOP_KEY" in next(tape_path.parent.glob("*.bak")).read_text()
     assert A not in written(tape_path)
 
 
@@ -229,7 +231,7 @@ def two_keys(first, second, rules="Be kind"):
 @pytest.fixture
 def recorded_keys(run, monkeypatch):
     def set_keys(*values):
-        for name, value in zip(("SHOP_KEY", "BANK_KEY"), values, strict=True):
+        for name, value in zip(("SHOP_API_KEY", "BANK_API_KEY"), values, strict=True):
             monkeypatch.setenv(name, value) if value else monkeypatch.delenv(name)
 
     set_keys(A, B)

@@ -18,6 +18,7 @@ from agenarc.tape.file.exchange import SESSION_HEADER, Exchange
 from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.bindings import Bindings
 from agenarc.tape.matching.clock import Clock
+from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.diffs import diffs_in, text_diff
 from agenarc.tape.matching.echoes import Echoes
 from agenarc.tape.matching.view import ENDPOINT, View, Viewer
@@ -95,7 +96,8 @@ def _script(tape: Tape) -> list[str]:
 
 def _recordings(old: Tape, new: Tape, secrets: Secrets) -> Iterator[TurnChange]:
     viewer = Viewer([*old.ignore, *new.ignore, SESSION_HEADER], old.volatile + new.volatile)
-    bindings = Bindings(viewer.scanner, old.now, Clock(new.now, at=0))
+    unproven = Tape(now=old.now, constants=old.constants)
+    bindings = Bindings(viewer.scanner, unproven, Clock(new.now, at=0), Constants())
     waiting: dict[object, dict[int, View]] = {}
     olds, shown, has_new_reply = old.exchanges, set[str](), False
     for index, turn in olds.items():

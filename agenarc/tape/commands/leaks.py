@@ -93,7 +93,7 @@ def _in_turns(tape: Tape, secrets: Secrets) -> Iterator[tuple[int, Secret, bool]
         is_sure = tape.recorded_at is None
         found += [(secret, is_sure) for secret in _plainly_in(_texts_of(cleaned), secrets)]
         for secret, is_sure in found:
-            # No stand-in can take the place of a number, such as the time in a reply.
+            # A number of the protocol's own, such as the time in a reply, is nobody's data.
             if not (secret.value.isdigit() and secret.value.encode() in cleaned.response.content):
                 yield number, secret, is_sure
 

@@ -22,6 +22,7 @@ from agenarc.tape.dialects.neutral import (
     Usage,
     role_of,
 )
+from agenarc.tape.dialects.stated_errors import FAILED_FINISHES
 
 _STOP_REASONS: dict[Finish | None, str] = {
     "stop": "end_turn",
@@ -33,6 +34,7 @@ _FINISHES: dict[str, Finish | None] = {
     **{reason: finish for finish, reason in _STOP_REASONS.items()},
     "guardrail_intervened": "content_filter",
     "model_context_window_exceeded": "length",
+    **dict.fromkeys(FAILED_FINISHES),
 }
 _KNOWN_EVENT = re.compile(r"(?:message|contentBlock)(?:Start|Delta|Stop)|metadata|\w+Exception")
 _NO_MESSAGE = Absence("an output without a message")

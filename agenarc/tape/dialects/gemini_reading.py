@@ -10,6 +10,7 @@ from agenarc.tape.dialects.base import Json
 from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import Absence, Finish, HostedCall, Reply, ToolCall, Usage
+from agenarc.tape.dialects.stated_errors import FAILED_FINISHES
 
 _FILTERED = re.compile(r"SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|MODEL_ARMOR")
 _KNOWN_PARTS = {
@@ -89,7 +90,7 @@ def _read_candidate(pieces: list[Json], unstated_finish: Finish | None) -> Reply
         ),
         thinking=text_of([part for part in parts if part.get("thought")], ""),
         calls=calls,
-        finish=finish,
+        finish=None if reason in FAILED_FINISHES else finish,
         signature=next(filter(None, (string(p.get("thoughtSignature")) for p in parts)), ""),
         hosted=_hosted_calls(parts, whole),
         unread=tuple(dict.fromkeys(unread)),

@@ -22,6 +22,7 @@ from agenarc.tape.dialects.openai_shared import (
     write_usage,
 )
 from agenarc.tape.dialects.stand_ins import CREATED
+from agenarc.tape.dialects.stated_errors import FAILED_FINISHES
 
 _FINISHES: dict[str, Finish] = {
     "tool_calls": "tool_calls",
@@ -73,9 +74,10 @@ class OpenAIChat(OpenAIDialect):
     def read_reply(self, body: Json) -> Reply:
         replies = []
         for choice in sorted(objects(body.get("choices")), key=lambda c: count(c.get("index"))):
-            reply = _read_choice([mapping(choice.get("message"))], choice.get("finish_reason"))
+            reason = choice.get("finish_reason")
+            reply = _read_choice([mapping(choice.get("message"))], reason)
             unread = reply.unread if "message" in choice else (_NO_MESSAGE,)
-            replies.append(replace(reply, finish=reply.finish or "stop", unread=unread))
+            replies.append(replace(reply, finish=reply.finish if reason else "stop", unread=unread))
         return _with_envelope(replies, [body])
 
     def read_stream(self, events: list[Json]) -> Reply:
@@ -158,13 +160,14 @@ def _read_choice(pieces: list[Json], reason: Any) -> Reply:
     unread = sorted(f"content of the type {kind!r}" for kind in kinds if kind not in _KNOWN_PARTS)
     if reason and not all(call.name for call in calls):
         unread.append("a tool call without a name")
+    has_ended = reason and reason not in FAILED_FINISHES
     return Reply(
         chunks=tuple(text for piece in pieces if (text := text_of(piece.get("content"), ""))),
         thinking="".join(map(_thinking, pieces)),
         calls=calls,
         hosted=_read_hosted(pieces),
         refusal="".join(string(piece.get("refusal")) for piece in pieces),
-        finish=_FINISHES.get(string(reason), "stop") if reason else None,
+        finish=_FINISHES.get(string(reason), "stop") if has_ended else None,
         unread=tuple(unread),
     )
 

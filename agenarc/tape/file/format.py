@@ -102,6 +102,8 @@ class TapeFile(documents.StrictModel):
     ]
     now: list[str] = Field(default_factory=list)
     """The dates and times in the requests that were the present when recorded."""
+    constants: dict[str, list[str]] = Field(default_factory=dict)
+    """The UUIDs and days in the requests that a file or a variable spelled out, and its name."""
     shared: dict[str, Any] = Field(default_factory=dict)
     """The values that several recorded requests hold."""
     stored: dict[str, str] = Field(default_factory=dict)
@@ -137,6 +139,7 @@ class Tape:
     """The recorded values and fields that differed in the proof. None if there was no proof."""
     redact: list[str] = field(default_factory=list)
     clock: Literal["recorded", "real"] = "recorded"
+    constants: Mapping[str, list[str]] = field(default_factory=dict)
     shared: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """The values that the file had names for. Writing the tape again keeps those names."""
 
@@ -193,6 +196,7 @@ def expand(
         varies=file.varies,
         redact=file.redact,
         clock=file.clock,
+        constants=file.constants,
         shared=shared if file.version > 1 else {},  # version 1 named each by its content
     )
 
@@ -281,6 +285,7 @@ def lay_out(tape: Tape, path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         "volatile": tape.volatile,
         "turns": turns,
         "now": tape.now,
+        "constants": documents.tighten(dict(tape.constants), 1),
         "shared": shared,
         "stored": stored,
     }

@@ -21,12 +21,13 @@ from agenarc._base.values import json_or_none
 from agenarc.errors import AgenArcError
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.framing import SSE, Framing, WholeBody
-from agenarc.tape.dialects.lenient import mapping, objects, string
+from agenarc.tape.dialects.lenient import objects, string
 from agenarc.tape.dialects.neutral import HostedCall, Reply, Usage
 from agenarc.tape.dialects.registry import dialect_named
+from agenarc.tape.dialects.stated_errors import error_among
 from agenarc.tape.file.exchange import Sent, as_storable
 from agenarc.tape.file.stencils import cut_stencil, fill_stencil, with_values, without_values
-from agenarc.tape.wire import Break, Response, decode_reply
+from agenarc.tape.wire import Break, Response, decode_reply, events_of
 
 Json = dict[str, Any]
 Text = str | list[str]
@@ -244,7 +245,7 @@ def _shown_keys(response: Response, sent: Sent) -> Json:
         return {}
     keys = _choice_keys(reply) | {
         "alternatives": [_choice_keys(choice) for choice in reply.alternatives],
-        "error": "" if response.is_success else _error_in(response, dialect),
+        "error": "" if response.is_success else error_among(events_of(response, dialect), True),
         "usage": _usage_in_words(reply.usage),
     }
     return {key: value for key, value in keys.items() if value}
@@ -266,22 +267,8 @@ def _completion(response: Response, sent: Sent) -> Reply | None:
     """Reads the text of OpenAI's older completions, which are no conversation and no dialect's."""
     if not sent.address.path.endswith("/completions"):
         return None
-    choices = [c for event in _events(response, None) for c in objects(event.get("choices"))]
+    choices = [c for event in events_of(response, None) for c in objects(event.get("choices"))]
     return Reply(tuple(string(choice.get("text")) for choice in choices if not choice.get("index")))
-
-
-def _error_in(response: Response, dialect: Dialect | None) -> str:
-    for event in reversed(_events(response, dialect)):
-        error = event.get("error") or mapping(event.get("response")).get("error")
-        error = error or next((v for key, v in event.items() if key.endswith("Exception")), None)
-        if error or event.get("type") == "error":
-            return string(error) or string(mapping(error or event).get("message")) or "unnamed"
-    return ""
-
-
-def _events(response: Response, dialect: Dialect | None) -> list[Json]:
-    framing = response.framing(dialect) or WholeBody()
-    return objects([framing.unframe(frame) for frame in framing.split(response.content)])
 
 
 def _usage_in_words(usage: Usage) -> str:

@@ -2,12 +2,15 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 
 from agenarc._base.secrets import REDACTED, Edit, apply_edits
+from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.clock import DAY, TIME_KINDS, Clock, read_time
+from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.forms import (
     MASK,
     SHORTEST_UNIQUE,
@@ -15,6 +18,7 @@ from agenarc.tape.matching.forms import (
     are_fresh_uuids,
     are_random,
     forms_between,
+    with_colons,
 )
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.tokens import ANY, Scanner, Token, with_key
@@ -22,6 +26,8 @@ from agenarc.tape.matching.view import NOW, ORIGIN, Content, Leaf, Piece, Slot, 
 from agenarc.tape.rewrite import Editor
 
 _BINDS_UUIDS: tuple[Zone, ...] = ("system", "tool")
+_VERSIONS_OF_A_NAME = "35"
+_LONG_WORD = re.compile(r"[\w-]{6,}")
 _TIMEDELTA = re.compile(r"0:\d\d:\d\d\.\d+")
 _WORD = re.compile(r'[^\s"&]+')
 
@@ -79,25 +85,28 @@ class Bindings:
 
     Times need not pair so: two that differed may fall in the same second on a faster replay.
     Only what `varies` lists binds. If that is None, what looks generated is guessed to be so, and
-    a playing that `proves` binds all that differs as a generated value would.
+    a playing that `proves` binds all that differs as a generated value would. A value that is
+    `written` down was made by no run and read from no clock, so it refutes a guess.
     """
 
     def __init__(
         self,
         scanner: Scanner,
-        recorded_now: Collection[str],
+        tape: Tape,
         clock: Clock,
-        varies: Iterable[str] | None = None,
+        written: Constants,
         pace: Pace | None = None,
         proves: bool = False,
     ) -> None:
+        varies = None if proves else tape.varies
         self.varied: dict[str, None] = {}
         """The entries for `varies` that say what has differed so far."""
         self.constants: set[str] = set()
         """The ids on the tape that never bind."""
         self._ids: set[str] = set()
         self._scanner = scanner
-        self._recorded_now = set(recorded_now)
+        self._recorded_now = set(tape.now)
+        self._written, self._was_written = written, tape.constants
         self._clock = clock
         self._varies = set(varies or ())
         self._guesses = varies is None and not proves
@@ -120,7 +129,7 @@ class Bindings:
                 if self._guesses and piece.is_label:
                     continue  # it says nothing of who made the id
                 self._ids.add(token.text)
-                is_typed = piece.zone not in _BINDS_UUIDS
+                is_typed = piece.zone not in _BINDS_UUIDS or token.text in self._was_written
                 if is_typed if self._guesses else not self._may_vary(token):
                     self.constants.add(token.text)
 
@@ -163,7 +172,7 @@ class Bindings:
         result.differing.sort(key=lambda slot: order.get(slot, len(order)))
         return result
 
-    def forms_between(self, recorded: View, live: View) -> set[Form] | None:
+    def forms_between(self, recorded: View, live: View, started: float | None) -> set[Form] | None:
         """Gives the forms in which the two differ, or None if not all of it looks generated."""
         slots = [{s for s, p in view.pieces.items() if not p.is_label} for view in (recorded, live)]
         if slots[0] - {ORIGIN} != slots[1] - {ORIGIN}:
@@ -176,7 +185,8 @@ class Bindings:
             if old.leaves.keys() != new.leaves.keys():
                 return None
             for path, leaf in old.leaves.items():
-                if (found := self._forms_in(leaf, new.leaves[path])) is None and slot != ORIGIN:
+                found = self._forms_in(leaf, new.leaves[path], started)
+                if found is None and slot != ORIGIN:
                     return None
                 forms |= found or set()
         return forms
@@ -213,7 +223,7 @@ class Bindings:
                 return value_of(live, key)
             return token.text if live != token.text and token.text.encode() in request else live
 
-        return self._editor(replacement, forward)
+        return self._editor(replacement, ChainMap(times, forward))
 
     def to_tape(self, pending: Comparison | None = None, times: bool = False) -> Editor:
         """Edits live text that is to stand beside the turns already on the tape.
@@ -262,6 +272,8 @@ class Bindings:
                 return is_equal
             if not (is_equal or self._is_in_range(form, old.text, new.text, result)):
                 return False
+            if form.kind == "time":
+                result.times[old.text] = new.text
             if not form.is_id:
                 result.varied[form.entry(old.text)] = None
                 return True
@@ -274,6 +286,9 @@ class Bindings:
         return fits
 
     def _is_in_range(self, form: Form, old: str, new: str, result: Comparison) -> bool:
+        if form.kind == "time":
+            times = _as_time(old), _as_time(new)
+            return not self._pace or self._pace.is_same(*times, result.started, False, True)
         if form.kind != "countdown":
             return not form.is_id or form.could_give(old, new)
         moved = (float(new) - float(old)) * form.unit
@@ -287,13 +302,39 @@ class Bindings:
             return False
         if old.kind != "uuid":
             return not self._proves or old.text.isdigit() or are_random(old.text, new.text)
-        return are_fresh_uuids(old.text, new.text) and (zone in _BINDS_UUIDS or not self._guesses)
+        if not are_fresh_uuids(old.text, new.text):
+            return False
+        return not self._guesses or (zone in _BINDS_UUIDS and self._may_be_made(old, new))
+
+    def _may_be_made(self, old: Token, new: Token) -> bool:
+        """Whether nothing shows that either UUID is a constant, or is derived from a name."""
+        if old.text[14] in _VERSIONS_OF_A_NAME or old.text in self._was_written:
+            return False
+        return not self._written.holds_uuid(new.text)
 
     def _bind_time(self, old: Token, new: Token, result: Comparison) -> bool:
-        if self._times.get(old.text) != new.text and not self._is_same_time(old, new, result):
+        is_bound = self._times.get(old.text) == new.text
+        if not is_bound and (not self._is_same_time(old, new, result) or self._is_edit(old, new)):
             return False
         result.times[old.text], result.varied[old.text] = new.text, None
         return True
+
+    def _is_edit(self, old: Token, new: Token) -> bool:
+        """Whether a day stands where the recorded one was written, so that no clock moved it."""
+        if not (places := set(self._was_written.get(old.text, ()))):
+            return False
+        places.intersection_update(self._written.places_of_day(new))
+        if old.kind == "day" or old.text in self._recorded_now:  # a file has two such by chance
+            places.difference_update(self._written.places_of_day(old) if places else ())
+        return bool(places)
+
+    def _was_a_time(self, started: float | None, digits: str, is_worded: bool) -> bool:
+        pace, time = self._pace, _as_time(digits)
+        if not pace:
+            return False
+        return pace.was_the_time(time, started) or (
+            is_worded and pace.may_be_from_clock(time, started)
+        )
 
     def _is_same_time(self, old: Token, new: Token, result: Comparison) -> bool:
         pace, was_present = self._pace, old.text in self._recorded_now
@@ -332,12 +373,15 @@ class Bindings:
         pairs = zip(old.tokens, new.tokens, strict=False)
         if old.masked == new.masked and all(self._bind(a, b, "system", result) for a, b in pairs):
             return True
-        if not self._guesses or self._forms_in(old, new) is None:
+        if not self._guesses or self._forms_in(old, new, result.started) is None:
+            return False
+        changed = set(_LONG_WORD.findall(new.text)).difference(_LONG_WORD.findall(old.text))
+        if any(map(self._written.holds, changed)):
             return False
         uuids = ([t for t in leaf.tokens if t.kind == "uuid"] for leaf in (old, new))
         return all(self._bind(a, b, "system", result) for a, b in zip(*uuids, strict=False))
 
-    def _forms_in(self, old: Leaf, new: Leaf) -> set[Form] | None:
+    def _forms_in(self, old: Leaf, new: Leaf, started: float | None) -> set[Form] | None:
         doubtful = ([t for t in leaf.tokens if t.may_be_an_id] for leaf in (old, new))
         times = {t for pair in zip(*doubtful, strict=False) if _are_near(*pair) for t in pair}
 
@@ -348,11 +392,10 @@ class Bindings:
                 apply_edits(leaf.text, ((t.start, t.end, MASK) for t in judged)), leaf.key
             )
 
-        return (
-            set()
-            if old.text == new.text
-            else forms_between(worded(old), worded(new), self._forward)
-        )
+        if old.text == new.text:
+            return set()
+        is_time = partial(self._was_a_time, started)
+        return forms_between(worded(old), worded(new), self._forward, is_time)
 
     def _is_unique_id(self, token: Token) -> bool:
         form = self._scanner.forms.get(token.kind)
@@ -365,6 +408,10 @@ class Bindings:
     def _entry(self, recorded: Token) -> str:
         form = self._scanner.forms.get(recorded.kind)
         return form.entry(recorded.text) if form else recorded.text
+
+
+def _as_time(digits: str) -> Token:
+    return Token(0, 0, "time", with_colons(digits))
 
 
 def _are_near(old: Token, new: Token) -> bool:

@@ -140,6 +140,10 @@ class Clock:
         return [(loaded, loaded), (opened, now), *on_tape]
 
 
+def day_of(seconds: float) -> date:
+    return date(1970, 1, 1) + timedelta(seconds // DAY)
+
+
 def lies_within(reading: Reading, kind: str, first: float, last: float) -> bool:
     """Whether it names a moment of the span. Without a zone, it may be UTC or local."""
     for offset in (0,) if reading.has_zone else (0, time.localtime(last).tm_gmtoff):

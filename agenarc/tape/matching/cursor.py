@@ -14,6 +14,7 @@ from agenarc.tape.ledger import Call, Outcome
 from agenarc.tape.matching.answer_streams import AnswerStream, endpoint_named_in, endpoint_of
 from agenarc.tape.matching.bindings import Comparison
 from agenarc.tape.matching.clock import Clock
+from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.diffs import diffs_in, volatile_hint, what_changed
 from agenarc.tape.matching.echoes import Echoes
 from agenarc.tape.matching.index import Index, Match
@@ -57,6 +58,7 @@ class Cursor:
         proves: bool = False,
     ) -> None:
         self.clock = Clock()
+        self.written = Constants()
         self.folder: Path | None = None
         """A folder of the project, until its root has been named as a made value."""
         self._proves = proves
@@ -69,7 +71,7 @@ class Cursor:
 
     def restart(self) -> None:
         """Makes every turn unused again, and forgets what was bound."""
-        self.index = Index(self._tape, self.clock, self._proves)
+        self.index = Index(self._tape, self.clock, self.written, self._proves)
         self._order = Order(self.index.exchanges)
         self.proposals: list[Proposal] = []
         self._echoes = Echoes()

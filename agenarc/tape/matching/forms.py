@@ -1,7 +1,7 @@
 """The forms of generated values: how two runs show one, and how a tape's `varies` writes it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import takewhile
 from typing import NamedTuple
@@ -12,10 +12,10 @@ WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 MASK = "\0"
 """Stands in a text for a value that other rules compare."""
 
-_ALPHABETS = {"hex": "[0-9a-fA-F]", "id": "[0-9A-Za-z_-]", "digits": "[0-9]"}
+_ALPHABETS = {"hex": "[0-9a-fA-F]", "id": "[0-9A-Za-z_-]", "digits": "[0-9]", "time": "[0-9]"}
 _BASE_36 = "[0-9a-z]{9,13}"  # as JavaScript writes a random number, at no fixed length
 _ENTRY = re.compile(
-    r"([^{]*|.*?)\{(hex|id|base36|digits|number|countdown) ([\w.-]+)\}(.*)", re.DOTALL
+    r"([^{]*|.*?)\{(hex|id|base36|digits|number|countdown|time) ([\w.-]+)\}(.*)", re.DOTALL
 )
 _PIECE = re.compile(
     r"\\[nrt]|\d+\.\d+(?:e-\d+)?(?![\d_]|[a-z]{3})|\d+e-\d+\b|\d+(?=[mun]?s\b)|[\w-]+|.",
@@ -32,6 +32,10 @@ _NAMES_AN_ID = re.compile(
     r"|reference|nonce|seed|job|run|session|request|confirmation|booking|reservation|tracking"
     r"|receipt|serial|otp|pin|txn|transaction|case|claim|rma|pnr|incident|shipment|identifier))"
     r"|Id|ID|Number|Code|Ref|No)(?: is)?\W{1,4}$|#$|localhost:$|127\.0\.0\.1:$"
+)
+_NAMES_A_TIME = re.compile(r"(?<![a-z])(?:at|by|time|start\w*)[\W_]*$", re.I)
+_WITH_A_TIME = re.compile(
+    r"((?:[\w-]*[_-])?[A-Za-z]*)((?:[01]\d|2[0-3])[0-5]\d[0-5]\d(?:\d{3}|\d{6})?)(Z?|[_-]\D*)"
 )
 _TIMED = re.compile(r"seconds|minutes|expires_?in|ttl", re.I)
 _NAMES_A_PROCESS = re.compile(r"pid|process|thread", re.I)
@@ -56,8 +60,8 @@ class Form(NamedTuple):
 
     before: str
     kind: str
-    """`hex`, `id`, `base36` or `digits` for an id, `number` for a measured duration, and
-    `countdown` for the time to or since a fixed moment."""
+    """`hex`, `id`, `base36` or `digits` for an id, `number` for a measured duration,
+    `countdown` for the time to or since a fixed moment, and `time` for one like `140509`."""
     length: int
     """0 if it may have any."""
     after: str
@@ -74,7 +78,12 @@ class Form(NamedTuple):
 
     @property
     def is_id(self) -> bool:
-        return self.kind not in ("number", "countdown")
+        return self.kind not in ("number", "countdown", "time")
+
+    @property
+    def is_written_back(self) -> bool:
+        """Whether a reply carries this run's value."""
+        return self.is_id or self.kind == "time"
 
     @property
     def unit(self) -> float:
@@ -111,7 +120,7 @@ class Form(NamedTuple):
 
     @property
     def _value(self) -> str:
-        if not self.is_id or self.kind == "base36":
+        if not self.is_written_back or self.kind == "base36":
             return _BASE_36 if self.is_id else NUMBER
         return _ALPHABETS[self.kind] + (f"{{{self.length}}}" if self.length else "+")
 
@@ -138,8 +147,18 @@ def are_random(old: str, new: str) -> bool:
     return not (_reads_as_words(old) and _reads_as_words(new))
 
 
-def forms_between(old: str, new: str, bound: Mapping[str, str]) -> set[Form] | None:
-    """Gives the forms in which two texts differ, or None if a difference is not a generated one."""
+def with_colons(digits: str) -> str:
+    """Spells a time like `140509` as a clock shows it, without any fraction."""
+    return f"{digits[:2]}:{digits[2:4]}:{digits[4:6]}"
+
+
+def forms_between(
+    old: str, new: str, bound: Mapping[str, str], is_time: Callable[[str, bool], bool]
+) -> set[Form] | None:
+    """Gives the forms in which two texts differ, or None if a difference is not a generated one.
+
+    `is_time` says whether the old text's digits came from a clock, given whether its words say so.
+    """
     olds, news = _PIECE.findall(old), _PIECE.findall(new)
     if len(olds) != len(news):
         return None
@@ -150,11 +169,28 @@ def forms_between(old: str, new: str, bound: Mapping[str, str]) -> set[Form] | N
                 text[max(0, at - _LONGEST_LEAD) : at] for text, at in ((old, at_old), (new, at_new))
             )
             rest = old[at_old + len(a) : at_old + len(a) + _LONGEST_LEAD]
-            if not (form := _form_of(a, b, _common_lead(*leads), rest, bound.get(a) == b)):
+            lead = _common_lead(*leads)
+            form = _form_of_times(a, b, lead, is_time)
+            if not (form := form or _form_of(a, b, lead, rest, bound.get(a) == b)):
                 return None
             forms.add(form)
         at_old, at_new = at_old + len(a), at_new + len(b)
     return forms
+
+
+def _form_of_times(
+    old: str, new: str, lead: str, is_time: Callable[[str, bool], bool]
+) -> Form | None:
+    a, b = _WITH_A_TIME.fullmatch(old), _WITH_A_TIME.fullmatch(new)
+    if not (a and b and (a[1], len(a[2]), a[3]) == (b[1], len(b[2]), b[3])):
+        return None
+    before = re.sub(r"^.*\d", "", a[1]) or lead
+    is_worded = bool(_COUNTS_DOWN.search(lead + a[1]) or _NAMES_A_TIME.search(lead + a[1]))
+    return (
+        Form.of(before, "time", a[2], a[3][:1] * (a[3] == "Z"))
+        if is_time(a[2], is_worded)
+        else None
+    )
 
 
 def _form_of(old: str, new: str, lead: str, rest: str, is_bound: bool) -> Form | None:

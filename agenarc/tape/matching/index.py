@@ -11,9 +11,11 @@ from agenarc.tape.file.format import Tape
 from agenarc.tape.file.shared import Digests
 from agenarc.tape.matching.bindings import Bindings, Comparison
 from agenarc.tape.matching.clock import TIME_KINDS, Clock
+from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.forms import form_in
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.view import DRIFTABLE, ORIGIN, View, Viewer, origin_of
+from agenarc.tape.recording.failures import is_answer
 
 _MOST_DRIFT_CANDIDATES = 200
 
@@ -55,7 +57,7 @@ class Index:
     """Looks up recorded turns: by one hash if it can, and else by views that it then builds."""
 
     @collection_paused()
-    def __init__(self, tape: Tape, clock: Clock, proves: bool = False) -> None:
+    def __init__(self, tape: Tape, clock: Clock, written: Constants, proves: bool = False) -> None:
         self.exchanges = tape.exchanges
         sessions = (turn.sent.headers.get(SESSION_HEADER) for turn in self.exchanges.values())
         self.sessions = set(filter(None, sessions))
@@ -63,7 +65,7 @@ class Index:
         varies = None if proves else tape.varies
         self.viewer = Viewer(ignored, tape.volatile, filter(None, map(form_in, varies or ())))
         self.pace = Pace(tape.recorded_at, tape.zone, clock, proves) if tape.recorded_at else None
-        self.bindings = Bindings(self.viewer.scanner, tape.now, clock, varies, self.pace, proves)
+        self.bindings = Bindings(self.viewer.scanner, tape, clock, written, self.pace, proves)
         self._unpinned: list[int] = []
         self.used: dict[int, None] = {}
         key, digests = self.viewer.literal_key, Digests()
@@ -133,9 +135,10 @@ class Index:
     def learn_forms(self, live: View) -> bool:
         """Looks for a turn from which the request differs only in values of forms that are new."""
         known = set(self.viewer.scanner.forms.values())
-        unused = (view for index, view in self.views.items() if index not in self.used)
-        for view in unused:
-            if new := (self.bindings.forms_between(view, live) or known) - known:
+        unused = ((index, view) for index, view in self.views.items() if index not in self.used)
+        for index, view in unused:
+            found = self.bindings.forms_between(view, live, self.exchanges[index].started)
+            if new := (found or known) - known:
                 self.viewer.add_forms(new)
                 for name, member in vars(Index).items():
                     if isinstance(member, cached_property):
@@ -200,7 +203,7 @@ class Index:
 
     def drifted(self, live: View) -> Match | None:
         unused = self._by_conversation.unused(live.conversation)
-        successful = (index for index in unused if self.exchanges[index].response.is_success)
+        successful = (index for index in unused if is_answer(self.exchanges[index]))
         drifts = []
         for index in islice(successful, _MOST_DRIFT_CANDIDATES):
             comparison = self._compare(index, live)

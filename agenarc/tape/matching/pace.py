@@ -4,15 +4,24 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import datetime
 
-from agenarc.tape.matching.clock import DAY, Clock, Reading, is_same_day, lies_within, read_time
+from agenarc.tape.matching.clock import (
+    DAY,
+    Clock,
+    Reading,
+    day_of,
+    is_same_day,
+    lies_within,
+    read_time,
+)
 from agenarc.tape.matching.tokens import Token
 
 _QUARTER_HOUR = 900  # every zone's midnight falls on one
 _ROUND_DISTANCE = 300
 _HOUR = 3600
 _JITTER = 2
+_SECONDS_TO_START = 10
 _FURTHEST_EPOCH = 400 * DAY  # a number that is further off is taken for an id
 
 
@@ -28,10 +37,6 @@ class _Lags:
             self.least = lag
         if lag > self.most:
             self.most = lag
-
-
-def _day_of(seconds: float) -> date:
-    return date(1970, 1, 1) + timedelta(seconds // DAY)
 
 
 class Pace:
@@ -104,7 +109,7 @@ class Pace:
             return False
         now = self._clock.machine_now()
         return any(
-            is_same_day(old, _day_of(recorded + then), new, _day_of(live + here))
+            is_same_day(old, day_of(recorded + then), new, day_of(live + here))
             for then, here in {(0, 0), (self._offset_then(), time.localtime(now).tm_gmtoff)}
             for recorded, live in ((self._began, self._clock.opened), (self._reached, now))
         )
@@ -130,6 +135,15 @@ class Pace:
         if reading.step == 1 and any(abs(since - offset) < _HOUR for offset in offsets):
             return True
         return (since + _JITTER) % _ROUND_DISTANCE <= lasted + reading.step + 2 * _JITTER
+
+    def was_the_time(self, old: Token, started: float | None) -> bool:
+        """Whether a time of day was shown by the recording's clock, in its zone or in UTC."""
+        reading, last = read_time(old.kind, old.text), max(self._asked(started), self._reached)
+        span = self._began - _SECONDS_TO_START, last + _JITTER
+        return reading is not None and any(
+            lies_within(Reading(reading.seconds - offset, 1, True, None), "time", *span)
+            for offset in (0, self._offset_then())
+        )
 
     def may_be_from_clock(self, old: Token, started: float | None) -> bool:
         """Guesses whether a time was near the present, and a time of day the present somewhere."""

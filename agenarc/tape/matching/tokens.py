@@ -76,7 +76,7 @@ class Scanner:
             return found
         found = [token for token in found if token.kind not in self.forms or token.text in bound]
         for kind, form in self.forms.items():
-            starts = form.pattern_anywhere().finditer(text) if form.is_id else ()
+            starts = form.pattern_anywhere().finditer(text) if form.is_written_back else ()
             known = (m for m in starts if m[1] in bound and len(m[1]) >= _SHORTEST_REWORDED)
             for match in known:
                 _add(found, [Token(*match.span(1), kind, match[1])])

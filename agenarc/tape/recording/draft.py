@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape
-from agenarc.tape.matching.clock import Clock
+from agenarc.tape.matching.cursor import Cursor
 from agenarc.tape.recording.failures import (
     RecordingFailed,
     answer_after,
@@ -16,7 +16,7 @@ from agenarc.tape.recording.failures import (
 from agenarc.tape.recording.holdings import Holdings
 from agenarc.tape.recording.options import RecordingOptions
 from agenarc.tape.recording.reconciling import Reconciler, Unasked
-from agenarc.tape.recording.saving import values_in
+from agenarc.tape.recording.saving import tokens_in, values_in
 from agenarc.tape.wire import LIBRARIES
 
 _HOW_TO_KEEP = "To record the failure itself, use --keep-failures (in Python, keep_failures=True)."
@@ -29,14 +29,15 @@ class Draft:
     """The tape that a recording which has ended would write."""
 
     def __init__(
-        self, held: Holdings, options: RecordingOptions, missing: bool, clock: Clock
+        self, held: Holdings, options: RecordingOptions, missing: bool, cursor: Cursor
     ) -> None:
-        self._held, self._options, self._clock = held, options, clock
+        self._held, self._options, self._clock = held, options, cursor.clock
+        self._written = cursor.written
         self._is_missing, self._only_adds = missing, missing or options.stale
         old = held.old
         if options.sets_aside and old.varies is None and not self._only_adds:
             old = replace(old, varies=[])  # the proof would take a wrong guess for a fact
-        self._reconciler = Reconciler(old, clock, self._only_adds)
+        self._reconciler = Reconciler(old, cursor.clock, cursor.written, self._only_adds)
 
     def take(self, calls: Sequence[Made], unchanged: str) -> None:
         """Takes the calls, or raises RecordingFailed with the sentence on the `unchanged` tape."""
@@ -82,8 +83,15 @@ class Draft:
         now = [*old.now, *self._clock.present]
         tape = replace(old, turns=turns, now=now, note=note or old.note)
         tape = replace(tape, recorded_at=dated.recorded_at, zone=dated.zone)
-        if old.varies is not None and not {*values_in(tape)} <= {*values_in(old), *now}:
+        tokens, earlier = tokens_in(tape), set(values_in(old))
+        if old.varies is not None and not tokens.keys() <= {*earlier, *now}:
             tape = replace(tape, varies=None)  # no proof has seen the new values
+        # What an earlier run made may have been written to a file since.
+        new = (
+            token for text, token in tokens.items() if text not in earlier or token.kind != "uuid"
+        )
+        kept = {text: places for text, places in old.constants.items() if text in tokens}
+        tape = replace(tape, constants=kept | self._written.among(new))
         return tape, reconciler.summary(turns)
 
     def _check_worth_keeping(self, calls: Sequence[Made], unchanged: str) -> None:

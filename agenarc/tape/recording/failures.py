@@ -2,20 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 from agenarc.errors import RunFailed
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.framing import SSE
-from agenarc.tape.dialects.lenient import mapping, objects
 from agenarc.tape.dialects.neutral import Absence, Reply
 from agenarc.tape.dialects.registry import is_model_endpoint
+from agenarc.tape.dialects.stated_errors import error_among
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.wire import Response, decode_reply, events_of
 
 _PASSING = (401, 402, 403, 408, 429)
 _SENDS_ON = (307, 308)
-_FAILED_FINISHES = ("error", "network_error", "insufficient_system_resource")
 
 
 class RecordingFailed(RunFailed):
@@ -51,6 +49,13 @@ def is_failure(turn: Exchange) -> bool:
     return bool(sent.dialect or is_model_endpoint(sent.address.path))
 
 
+def is_cut_short(turn: Exchange, old_turns: Iterable[Exchange]) -> bool:
+    """Whether a reply says nothing of why it ended, although the old replies of its kind do."""
+    if turn.response.breaks or _has_finish(turn) is not False:
+        return False
+    return any(_has_finish(old) for old in old_turns if old.sent.dialect is turn.sent.dialect)
+
+
 def answer_after(failure: Exchange, later: Iterable[Exchange]) -> Exchange | None:
     """Finds the turn in which the same request was answered after all."""
     return next((t for t in later if t.sent == failure.sent and is_answer(t)), None)
@@ -60,7 +65,12 @@ def name_of_failure(response: Response) -> str:
     """Names a failure by its status, or else by how it broke off."""
     if (status := response.status or 0) >= 400:
         return str(status)
-    return response.breaks or f"{status} and no reply"
+    return response.breaks or f"{status} and no whole reply"
+
+
+def _has_finish(turn: Exchange) -> bool | None:
+    reply = decode_reply(turn.response, turn.sent.dialect)
+    return reply and reply.finish is not None
 
 
 def _holds_reply(response: Response, dialect: Dialect) -> bool:
@@ -69,8 +79,17 @@ def _holds_reply(response: Response, dialect: Dialect) -> bool:
         as_typed = replace(response, status=200, headers={"content-type": content_type})
         if events := events_of(as_typed, dialect):
             reply = decode_reply(as_typed, dialect)
-            return bool(reply and _says_anything(reply)) and not any(map(_reports_error, events))
+            if not (reply and _says_anything(reply)) or error_among(events, is_from_model=True):
+                return False
+            is_stream = as_typed.framing(dialect) or response.content.lstrip().startswith(b"[")
+            return bool(reply.finish or not is_stream or _may_end_unsaid(response, dialect))
     return False
+
+
+def _may_end_unsaid(stream: Response, dialect: Dialect) -> bool:
+    """Whether a stream may be whole without a finish. One in OpenAI's form then says `[DONE]`."""
+    content = stream.content
+    return dialect.may_omit_finish and (b"[DONE]" in content[-32:] or b'"choices"' not in content)
 
 
 def _says_anything(reply: Reply) -> bool:
@@ -79,12 +98,3 @@ def _says_anything(reply: Reply) -> bool:
     if reply.unread:
         return not all(isinstance(part, Absence) for part in reply.unread)
     return reply.finish is not None
-
-
-def _reports_error(event: dict[str, Any]) -> bool:
-    if event.get("error") or event.get("status") == "failed" or event.get("type") == "error":
-        return True
-    if event.get("code") and event.get("message") and not event.get("output"):  # DashScope's
-        return True
-    choices = objects(event.get("choices") or mapping(event.get("output")).get("choices"))
-    return any(c.get("error") or c.get("finish_reason") in _FAILED_FINISHES for c in choices)

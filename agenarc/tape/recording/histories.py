@@ -52,15 +52,20 @@ class Compactor:
     def news_in(self, request: Request) -> Sent:
         """Gives a compacted request without the items that were in an earlier one's history."""
         sent = Sent.of(request)
-        if not isinstance(request, _CompactRequest):
-            return sent
-        keys = [key for key in HISTORY_KEYS if isinstance(sent.content.get(key), list)]
-        news = {k: [item for item in sent.content[k] if id(item) not in self._told] for k in keys}
-        self._told.update(id(item) for items in news.values() for item in items)
-        return sent.with_content(sent.content | news)
+        return without_items_in(self._told, sent) if isinstance(request, _CompactRequest) else sent
 
     def _shared(self, value: Any) -> Any:
         return self._values.setdefault(marshal.dumps(value, 2), value)
+
+
+def without_items_in(seen: set[int], sent: Sent) -> Sent:
+    """Leaves out of a history the items whose identity is in `seen`, and adds the others' to it."""
+    if not isinstance(sent.content, dict):
+        return sent
+    keys = [key for key in HISTORY_KEYS if isinstance(sent.content.get(key), list)]
+    news = {key: [item for item in sent.content[key] if id(item) not in seen] for key in keys}
+    seen.update(id(item) for items in news.values() for item in items)
+    return sent.with_content(sent.content | news)
 
 
 class HistoryRewriter:

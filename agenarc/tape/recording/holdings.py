@@ -10,7 +10,7 @@ from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.file.turns import ScriptedTurn
 from agenarc.tape.matching.index import Match
-from agenarc.tape.recording.failures import is_answer
+from agenarc.tape.recording.failures import is_answer, is_cut_short
 from agenarc.tape.recording.journal import RecordingJournal
 from agenarc.tape.recording.proof import read_unproven
 from agenarc.tape.recording.saving import read_old
@@ -56,7 +56,9 @@ class Holdings:
         if not paid.turns:
             answers = filter(is_answer, self._aside.exchanges.values())
             paid = replace(self._aside, turns=[t for t in answers if t not in old.turns])
-        rescued = after(list(paid.exchanges.values()), end_of(old.exchanges.values()))
+        earlier = self.old.exchanges.values()
+        whole = [turn for turn in paid.exchanges.values() if not is_cut_short(turn, earlier)]
+        rescued = after(whole, end_of(old.exchanges.values()))
         own = [fill(t) if fill and not isinstance(t, Exchange) else t for t in old.turns]
         # Rescued turns are newer, but ahead of a script they would hold it up.
         first = 0 if old.has_script else len(rescued)

@@ -11,9 +11,10 @@ from agenarc.tape.file.exchange import SESSION_HEADER, Exchange, Sent
 from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.headers import RETRY_COUNT_HEADER, lasting
 from agenarc.tape.matching.clock import Clock
+from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.echoes import Echoes
 from agenarc.tape.matching.index import Index, Match
-from agenarc.tape.recording.failures import is_answer, is_failure
+from agenarc.tape.recording.failures import is_answer, is_cut_short, is_failure
 from agenarc.tape.recording.histories import HistoryRewriter
 from agenarc.tape.recording.timing import fitted, timed_as
 from agenarc.tape.rewrite import payloads, rewrite_exchange, rewrite_response, rewrite_sent, slots
@@ -67,9 +68,9 @@ class Reconciler:
     If it `only_adds`, scripted and spare turns stay, and no old turn's times change.
     """
 
-    def __init__(self, old: Tape, clock: Clock, only_adds: bool) -> None:
+    def __init__(self, old: Tape, clock: Clock, written: Constants, only_adds: bool) -> None:
         self._old, self._only_adds = old, only_adds
-        self._index = Index(old, clock)
+        self._index = Index(old, clock, written)
         self._ids = OldIds()
         self._echoes = Echoes()
         self._placed: list[_Placed] = []
@@ -97,7 +98,7 @@ class Reconciler:
         """Takes a call that a server answered. After a failure, `retry` is its later success."""
         new = self._as_replayed(call)
         match = self._match(new.sent)
-        if is_failure(new):
+        if is_failure(new) or is_cut_short(new, self._index.exchanges.values()):
             self._add_failure(new, match, retry)
             return
         while match and self._was_retried(match):  # this time, there was no need
@@ -208,7 +209,7 @@ class Reconciler:
         old = self._index.exchanges[match.index] if match else None
         if match and old and not is_answer(old):
             self._take(match)
-            if _outline(old) == _outline(new) and not old.stale:
+            if _outline(old) == _outline(new) and _text_of(old) == _text_of(new) and not old.stale:
                 self._keep(match.index, new)
             else:
                 self._placed.append(_Placed((match.index, 0), new, new))
@@ -254,6 +255,12 @@ class Reconciler:
 
 def _outline(turn: Exchange) -> tuple[int | None, str | None]:
     return turn.response.status, turn.response.breaks
+
+
+def _text_of(turn: Exchange) -> str | None:
+    """Gives what a reply said before its stream ended, unless the connection broke it off."""
+    reply = None if turn.response.breaks else decode_reply(turn.response, turn.sent.dialect)
+    return reply and reply.text
 
 
 def _lacks_something(old: Exchange, new: Exchange) -> bool:

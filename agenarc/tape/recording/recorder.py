@@ -331,7 +331,7 @@ class Recorder(Player):
         # Cleaned again: a later call may have shown that some text is a secret.
         calls = [call for call in self.calls if call.turn or call.outcome == "recorded"]
         made = [(self._cleaned(call), call.turn - 1 if call.turn else None) for call in calls]
-        draft = Draft(held, options, self._is_missing, self.playback.cursor.clock)
+        draft = Draft(held, options, self._is_missing, self.playback.cursor)
         draft.take(made, self.outcome)
         tape, summary = draft.tape(self._dated, self._times_of_day, self._note)
         if tape is None and held.is_borrowed:

@@ -19,9 +19,11 @@ from agenarc.tape.file.format import (
 )
 from agenarc.tape.file.last_run import forget
 from agenarc.tape.file.store import StoredValueLost
+from agenarc.tape.matching.tokens import Token
 from agenarc.tape.matching.view import Viewer
 from agenarc.tape.recording.backups import back_up
 from agenarc.tape.recording.failures import is_answer
+from agenarc.tape.recording.histories import without_items_in
 from agenarc.tape.recording.journal import RecordingJournal
 
 
@@ -59,9 +61,16 @@ def save_tape(tape: Tape, path: Path) -> None:
 
 def values_in(tape: Tape) -> list[str]:
     """Lists the ids and times in a tape's requests."""
-    viewer = Viewer(tape.ignore, [])
-    views = (viewer.view(exchange.sent) for exchange in tape.exchanges.values())
-    return list(dict.fromkeys(token.text for view in views for _, token in view.tokens()))
+    return list(tokens_in(tape))
+
+
+def tokens_in(tape: Tape) -> dict[str, Token]:
+    """Finds the ids and times in a tape's requests, by their text. A message is read once."""
+    viewer, seen, found = Viewer(tape.ignore, []), set[int](), dict[str, Token]()
+    for turn in tape.exchanges.values():
+        view = viewer.view(without_items_in(seen, turn.sent))
+        found |= {token.text: token for _, token in view.tokens()}
+    return found
 
 
 def put_in_place(tape: Tape | None, path: Path, backup: str | None) -> str:

@@ -6,15 +6,14 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from agenarc._base.credential_names import may_be_credential, may_name_credential
 from agenarc.config import KNOWN_ADDRESSES, Provider, config_path
 from agenarc.errors import AgenArcError
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.framing import compact_json
 from agenarc.tape.dialects.registry import all_dialects, dialect_named, provider_endpoint
 from agenarc.tape.dialects.stand_ins import TAPE_HOST
-from agenarc.tape.headers import may_be_credential
 from agenarc.tape.recording.addresses import Diverted, as_url, diverted
-from agenarc.tape.scrubber import may_name_credential
 from agenarc.tape.wire import Request
 
 # Many servers answer all of these, so a named provider is given each, whichever it is set up for.
