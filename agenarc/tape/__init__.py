@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         embedding_of,
         estimate_tokens,
     )
+    from agenarc.tape.failures import RecordingFailed
     from agenarc.tape.file.descriptions import (
         check_tape,
         describe_request,
@@ -52,7 +53,6 @@ if TYPE_CHECKING:
     from agenarc.tape.matching.diffs import text_diff, word_diff
     from agenarc.tape.matching.results import results_in_call_order
     from agenarc.tape.player import Player
-    from agenarc.tape.recording.failures import RecordingFailed
     from agenarc.tape.recording.options import RecordingOptions
     from agenarc.tape.recording.proof import Proof, SetAside, read_unproven
     from agenarc.tape.recording.recorder import Recorder

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from agenarc._base.secrets import Edit
 from agenarc._base.text import escape_controls, plural
 from agenarc.errors import AgenArcError
+from agenarc.tape.failures import is_answer
 from agenarc.tape.file.descriptions import describe_stale
 from agenarc.tape.file.exchange import Exchange, Sent
 from agenarc.tape.file.format import Tape, read_tape
@@ -23,7 +24,6 @@ from agenarc.tape.file.last_run import (
     recall,
 )
 from agenarc.tape.matching.tokens import Scanner
-from agenarc.tape.recording.failures import is_answer
 from agenarc.tape.recording.lock import TapeLock
 from agenarc.tape.recording.saving import save_tape
 from agenarc.tape.rewrite import rewrite_response

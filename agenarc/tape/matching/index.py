@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 from agenarc._base.documents import collection_paused
+from agenarc.tape.failures import is_answer
 from agenarc.tape.file.exchange import SESSION_HEADER, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.shared import Digests
@@ -15,7 +16,6 @@ from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.forms import form_in
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.view import DRIFTABLE, ORIGIN, View, Viewer, origin_of
-from agenarc.tape.recording.failures import is_answer
 
 _MOST_DRIFT_CANDIDATES = 200
 

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agenarc.tape.file.exchange import Exchange
-from agenarc.tape.file.format import Tape
-from agenarc.tape.matching.cursor import Cursor
-from agenarc.tape.recording.failures import (
+from agenarc.tape.failures import (
     RecordingFailed,
     answer_after,
     is_answer,
     is_failure,
     name_of_failure,
 )
+from agenarc.tape.file.exchange import Exchange
+from agenarc.tape.file.format import Tape
+from agenarc.tape.matching.cursor import Cursor
 from agenarc.tape.recording.holdings import Holdings
 from agenarc.tape.recording.options import RecordingOptions
 from agenarc.tape.recording.reconciling import Reconciler, Unasked

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from agenarc.errors import FileError
+from agenarc.tape.failures import is_answer, is_cut_short
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.file.turns import ScriptedTurn
 from agenarc.tape.matching.index import Match
-from agenarc.tape.recording.failures import is_answer, is_cut_short
 from agenarc.tape.recording.journal import RecordingJournal
 from agenarc.tape.recording.proof import read_unproven
 from agenarc.tape.recording.saving import read_old

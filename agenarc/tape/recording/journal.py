@@ -22,10 +22,10 @@ from agenarc._base.documents import validate_model, write_atomically
 from agenarc._base.values import json_or_none
 from agenarc.config import home
 from agenarc.errors import FileError
+from agenarc.tape.failures import is_answer
 from agenarc.tape.file.exchange import HISTORY_KEYS, TOOL_METHOD, Exchange
 from agenarc.tape.file.format import Tape, TapeFile
 from agenarc.tape.file.turns import RecordedTurn, ToolTurn, write_turn
-from agenarc.tape.recording.failures import is_answer
 
 Json = dict[str, Any]
 _GAP = b"\n\n"

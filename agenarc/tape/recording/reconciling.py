@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from agenarc._base.secrets import Edit
 from agenarc._base.text import plural
 from agenarc.tape.dialects.base import Dialect
+from agenarc.tape.failures import is_answer, is_cut_short, is_failure
 from agenarc.tape.file.exchange import SESSION_HEADER, Exchange, Sent
 from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.headers import RETRY_COUNT_HEADER, lasting
@@ -14,7 +15,6 @@ from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.echoes import Echoes
 from agenarc.tape.matching.index import Index, Match
-from agenarc.tape.recording.failures import is_answer, is_cut_short, is_failure
 from agenarc.tape.recording.histories import HistoryRewriter
 from agenarc.tape.recording.timing import fitted, timed_as
 from agenarc.tape.rewrite import payloads, rewrite_exchange, rewrite_response, rewrite_sent, slots
@@ -260,7 +260,7 @@ def _outline(turn: Exchange) -> tuple[int | None, str | None]:
 def _text_of(turn: Exchange) -> str | None:
     """Gives what a reply said before its stream ended, unless the connection broke it off."""
     reply = None if turn.response.breaks else decode_reply(turn.response, turn.sent.dialect)
-    return reply and reply.text
+    return reply.text if reply else None
 
 
 def _lacks_something(old: Exchange, new: Exchange) -> bool:

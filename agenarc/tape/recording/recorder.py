@@ -12,6 +12,7 @@ from agenarc._base.secrets import Secrets
 from agenarc._base.text import plural
 from agenarc.errors import AgenArcError, FileError
 from agenarc.tape.dialects.framing import compact_json
+from agenarc.tape.failures import RecordingFailed, answer_after, is_answer, is_failure
 from agenarc.tape.file.exchange import Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.ledger import Call, Ledger, LedgerError
@@ -21,7 +22,6 @@ from agenarc.tape.player import Player
 from agenarc.tape.recording.backoff import Backoff
 from agenarc.tape.recording.backups import backup_text
 from agenarc.tape.recording.draft import Draft
-from agenarc.tape.recording.failures import RecordingFailed, answer_after, is_answer, is_failure
 from agenarc.tape.recording.histories import Compactor, HistoryRewriter
 from agenarc.tape.recording.holdings import Holdings
 from agenarc.tape.recording.journal import RecordingJournal

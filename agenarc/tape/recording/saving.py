@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from agenarc._base.documents import read_text
 from agenarc.errors import FileError
+from agenarc.tape.failures import is_answer
 from agenarc.tape.file.conflicts import side_texts, sides_of
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import (
@@ -22,7 +23,6 @@ from agenarc.tape.file.store import StoredValueLost
 from agenarc.tape.matching.tokens import Token
 from agenarc.tape.matching.view import Viewer
 from agenarc.tape.recording.backups import back_up
-from agenarc.tape.recording.failures import is_answer
 from agenarc.tape.recording.histories import without_items_in
 from agenarc.tape.recording.journal import RecordingJournal
 

@@ -70,7 +70,7 @@ def name_of_failure(response: Response) -> str:
 
 def _has_finish(turn: Exchange) -> bool | None:
     reply = decode_reply(turn.response, turn.sent.dialect)
-    return reply and reply.finish is not None
+    return reply.finish is not None if reply else None
 
 
 def _holds_reply(response: Response, dialect: Dialect) -> bool:
