@@ -95,6 +95,12 @@ class UserModules:
 
     def function(self, name: str) -> Callable[..., Any]:
         """Imports a function, whose name may be dotted."""
+        if not callable(found := self.value(name)):
+            raise CannotImport(f"'{name}' is a {type(found).__name__}. Name a function.")
+        return cast("Callable[..., Any]", found)
+
+    def value(self, name: str) -> Any:
+        """Imports any object, whose name may be dotted."""
         module_name, _, attributes = name.rpartition(":")
         if not module_name or not attributes:
             raise CannotImport(f"'{name}' is not MODULE:FUNCTION. For example: shop.app:build")
@@ -114,9 +120,7 @@ class UserModules:
                 advice = did_you_mean(attribute, dir(found)) or " Check the name."
                 raise CannotImport(f"'{module_name}' has no '{attributes}'.{advice}")
             found = getattr(found, attribute)
-        if not callable(found):
-            raise CannotImport(f"'{name}' is a {type(found).__name__}. Name a function.")
-        return cast("Callable[..., Any]", found)
+        return found
 
     def search_folder(self, module: str) -> Path:
         """Gives the folder that `function` puts first on the search path, for this module."""

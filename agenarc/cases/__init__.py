@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
+    from agenarc._base.rest.watch import Stake
     from agenarc.cases.checks import (
         Check,
         Context,
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
         assert_calls,
         assert_matches,
     )
+    from agenarc.cases.checks.evidence import CalledTool, CalledTools, ModelCall, Run
     from agenarc.cases.checks.tools import Tools
     from agenarc.cases.differing import Difference, assert_same, differences
     from agenarc.cases.file.loader import Case, load_cases
@@ -31,8 +33,8 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "Action", "Case", "CaseFile", "CaseMode", "CaseRunner", "Check", "Context", "Difference",
-    "ExpectationFailed", "Imported", "MatcherCheck", "Scene", "StepResult", "TapeUses", "Target",
-    "Tools", "assert_calls", "assert_matches", "assert_same", "differences", "import_cases",
-    "load_cases", "run_case", "write_starter_suite",
+    "Action", "CalledTool", "CalledTools", "Case", "CaseFile", "CaseMode", "CaseRunner", "Check",
+    "Context", "Difference", "ExpectationFailed", "Imported", "MatcherCheck", "ModelCall", "Run",
+    "Scene", "Stake", "StepResult", "TapeUses", "Target", "Tools", "assert_calls", "assert_matches",
+    "assert_same", "differences", "import_cases", "load_cases", "run_case", "write_starter_suite",
 ]  # fmt: skip

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from agenarc._base.text import shorten
 from agenarc.cases.spending import Spending
@@ -11,6 +11,18 @@ from agenarc.reports import Drift, Ending, Failure, Line, PlayedTape
 from agenarc.tape import SetAside
 
 _LONGEST_LINE = 4000
+
+Subject = Literal["answer", "turn", "budget", "effect"]
+"""What a check is about: what the agent answered, how its turn went, what it spent, or did."""
+
+
+class Checked(NamedTuple):
+    """An expectation that an attempt came to, and what it found."""
+
+    name: str
+    """Its step and key, as in `step 2: tools`. Its failures bear this as their `expectation`."""
+    subject: Subject
+    outcome: Literal["held", "failed", "cannot check"]
 
 
 class FaultSite(NamedTuple):
@@ -56,7 +68,12 @@ class Attempt:
     error: str | None = None
     """A failure that the target itself reported, and the case did not expect."""
     held: int = 0
+    checked: list[Checked] = field(default_factory=list)
     model_graded: int = 0
+    simulated: bool = False
+    """A model played the user."""
+    scored: list[tuple[str, float]] = field(default_factory=list)
+    """Each score that a check gave, with its name."""
     replies: list[str] = field(default_factory=list)
     calls: int = 0
     tokens: int | None = 0
@@ -86,6 +103,21 @@ class Attempt:
     spoils_worker: bool = False
     """It has left something behind that the next case could notice."""
 
+    @property
+    def scores(self) -> dict[str, float]:
+        """The scores by name. One that was given several times is their mean."""
+        given = Counter(name for name, _ in self.scored)
+        return {
+            name: sum(score / count for other, score in self.scored if other == name)
+            for name, count in given.items()
+        }
+
+    def stop(self, failure: Failure) -> None:
+        """Notes the failure after which the target could not go on."""
+        self.end(Ending.TARGET_FAILED)
+        self.error = failure.actual or "an error without a message"
+        self.failures.append(failure)
+
     def end(self, ending: Ending) -> None:
         """Notes how it ended, unless something graver has happened already."""
         self.ending = min(self.ending, ending, key=list(Ending).index)
@@ -99,6 +131,7 @@ class Attempt:
         if missing := self.missing_effect:
             self.missing_effect = missing._replace(failure=cleaned(missing.failure, hide))
         self.error = self.error and hide(self.error)
+        self.scored = [(hide(name), score) for name, score in self.scored]
         for texts in (self.replies, self.model_texts, self.notes, self.crashes, *self.signs):
             texts[:] = map(hide, texts)
         self.health.effects = Counter(map(hide, self.health.effects.elements()))

@@ -29,6 +29,10 @@ class CannotCheck(RunFailed):
         return "cannot check {}: {}".format(*self.args)
 
 
+class CheckCrashed(RunFailed):
+    """A function of the user's raised what is no verdict. That exception is this one's cause."""
+
+
 def is_unread_model_call(call: Call) -> bool:
     """Whether a model answered a request that no dialect knows."""
     return call.request.is_unread_model_call(call.response)

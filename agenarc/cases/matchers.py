@@ -29,6 +29,7 @@ from agenarc.cases.places import as_jmespath, look_up, meant_by
 OPERATORS = ("equals", "contains", "matches", "not", "min", "max", "schema")
 _LONGEST_SHOWN = 400
 _NOWHERE = object()
+_OF_A_WORD = "".join(map(chr, range(ord("!"), ord("~") + 1))).replace('"', "")
 
 
 class Inapplicable(Exception):
@@ -77,6 +78,36 @@ def _all(test: Callable[[Any], Any], items: Iterable[Any]) -> bool:
 
 def show(value: Any) -> str:
     return shorten(as_text([value])[1:-1], _LONGEST_SHOWN)
+
+
+def show_around(value: Any, patterns: Iterable[str]) -> str:
+    """Shows a value. Of a long one it shows the part around the first pattern that is found."""
+    if len(whole := as_text([value])[1:-1]) > _LONGEST_SHOWN:
+        for found in filter(None, map(partial(re.search, string=as_text(value)), patterns)):
+            if found.end() > _LONGEST_SHOWN // 2:
+                part = _excerpt(found.string, *found.span())
+                return as_text([part])[1:-1] if isinstance(value, str) else part
+    return shorten(whole, _LONGEST_SHOWN)
+
+
+def _excerpt(text: str, start: int, end: int) -> str:
+    """Cuts between words, because half a secret would not be recognised as one."""
+    margin = _LONGEST_SHOWN // 3
+    before = text[: max(start - margin, 0)].rstrip(_OF_A_WORD)
+    after = text[min(end, start + margin) + margin :].lstrip(_OF_A_WORD)
+    return "..." * bool(before) + text[len(before) : len(text) - len(after)] + "..." * bool(after)
+
+
+def _sought_by(matcher: Any, values: Values) -> Iterator[str]:
+    """Lists, as regular expressions, the texts that a matcher looks for inside a value."""
+    for key, operand in matcher.items() if isinstance(matcher, dict) else ():
+        for part in operand if isinstance(operand, list) else [operand]:
+            if key == "matches":
+                yield as_text(fill(part, values, re.escape))
+            elif key == "contains" and not isinstance(part, dict):
+                yield re.escape(as_text(fill(part, values)))
+            elif key != "not":
+                yield from _sought_by(part, values)
 
 
 def describe(matcher: Any, values: Values) -> str:
@@ -207,7 +238,9 @@ class _Matching:
                 if bool(schema_problem(schema, other)) != bool(problem):
                     _known(None, text)
             return problem and f"{show(actual)}, where {problem}"
-        return None if self._holds(key, operand, actual) else show(actual)
+        if self._holds(key, operand, actual):
+            return None
+        return show_around(actual, _sought_by(operand, self.values) if key == "not" else ())
 
     def _fits_list(self, matchers: list[Any], actual: Any) -> bool:
         if not isinstance(actual, list):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from agenarc._base.values import json_or_none
 from agenarc.cases.blind_spots import CannotCheck
-from agenarc.cases.trajectory import JUDGE_HEADER, is_agents_model_call, tokens_of
+from agenarc.cases.trajectory import agents_calls, is_agents_model_call, tokens_of
 from agenarc.tape import SCRIPTED_MODEL, Call, Exchange, Player, Price, Usage
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class Spending:
 
 def spending_on(player: Player, calls: Sequence[Call]) -> Spending:
     """Sums up those of these calls that are the agent's own."""
-    calls = [call for call in calls if JUDGE_HEADER not in call.request.headers]
+    calls = agents_calls(calls)
     unpriced = next(filter(None, map(_why_unpriced, calls)), "")
     charges = () if unpriced else filter(None, (_charge_of(player, call) for call in calls))
     date = player.tape.recorded_at or (datetime.now(UTC) if player.is_recording else _UNDATED)

@@ -1,18 +1,17 @@
 """What the agent did, read from what went to and from the model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from agenarc._base.values import json_or_none
-from agenarc.cases.blind_spots import is_unread_model_call
+from agenarc.cases.blind_spots import CannotCheck, is_unread_model_call
 from agenarc.cases.failure_rule import FailureRule
 from agenarc.cases.matchers import show
 from agenarc.tape import Call, Message, Reply, ToolCall
 
 State = Literal["done", "waiting", "failed", "may have failed", "denied", "unanswered"]
 
-JUDGE_HEADER = "x-agenarc-judge"
 MALFORMED_CALL_ID = "call_malformed"
 CARRY_THE_REPLY = ("final_result", "generate_structured_output", "final_answer")
 """The tools through which pydantic-ai, AgentScope and smolagents receive a reply. Nothing runs."""
@@ -34,6 +33,14 @@ class ToolUse:
     result_is_hidden: bool = False
     """It ran, but its own result is not shown: the provider keeps it, or it is among others'."""
 
+    def shown_result(self) -> str:
+        """Gives the result, or raises `CannotCheck`."""
+        if self.result_is_hidden:
+            raise CannotCheck(f"the result of {self.name}", "it is not shown on its own.")
+        if self.result is None:
+            raise CannotCheck(f"the result of {self.name}", "it never went to the model.")
+        return self.result
+
     def __str__(self) -> str:
         is_shown = self.result is not None and not self.result_is_hidden
         data = json_or_none(self.result or "")
@@ -49,11 +56,26 @@ class Reported(NamedTuple):
     edited_args: Any = None
 
 
+def is_harness_call(call: Call) -> bool:
+    """Whether a judge, a simulated user, a hook or a check function made it, and not the agent."""
+    return bool(call.maker) or call.request.is_of_harness
+
+
+def agents_calls(calls: Iterable[Call]) -> list[Call]:
+    """Leaves out the calls of the harness."""
+    return [call for call in calls if not is_harness_call(call)]
+
+
+def disown(calls: Iterable[Call], maker: Literal["hook", "check"]) -> None:
+    """Notes that these calls, which no header marks, are not the agent's."""
+    for call in calls:
+        call.maker = maker
+
+
 def is_agents_model_call(call: Call) -> bool:
     """Whether the agent made this model call, and a sweep did not make it fail."""
     is_injected = call.outcome == "played" and call.turn is None
-    is_judges = JUDGE_HEADER in call.request.headers
-    return bool(call.request.dialect) and not (is_judges or is_injected)
+    return bool(call.request.dialect) and not (is_injected or is_harness_call(call))
 
 
 def tokens_of(calls: Sequence[Call]) -> int | None:
@@ -76,6 +98,8 @@ def read_trajectory(
 ) -> list[ToolUse]:
     reader = _TrajectoryReader(calls, reported, rule)
     for index, call in enumerate(calls):
+        if is_harness_call(call):
+            continue  # a judge may be shown a result that the agent's model never was
         if reader.waiting and not (index and _is_retry(call, calls[index - 1])):
             reader.read_results(index)
             reader.read_results_in_text(index)

@@ -34,6 +34,8 @@ class Failure:
     """The lines of `actual` that are diffs. Any other line is only text, whatever it looks like."""
     is_drift: Annotated[bool, UNPUBLISHED] = field(default=False, compare=False)
     """It is nothing but drift, so that its diffs say it all."""
+    expectation: Annotated[str, UNPUBLISHED] = field(default="", compare=False)
+    """The step and key of the expectation that it is of, if any, as in `step 2: tools`."""
 
     def mapped(self, change: Callable[[str], str]) -> Self:
         """Passes each of its texts through `change`."""

@@ -171,7 +171,7 @@ class _StandIns:
         self._recorded = [
             _Recorded(index + 1, prompt.system, prompt.messages[-1].text, provider)
             for index, turn in player.tape.exchanges.items()
-            if (prompt := turn.sent.prompt) and prompt.messages
+            if (prompt := turn.sent.prompt) and prompt.messages and not turn.sent.is_of_harness
             if (provider := _provider_of(turn.sent))
         ]
         self._unplayed = {recorded.turn: recorded for recorded in self._recorded}

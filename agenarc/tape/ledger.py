@@ -37,6 +37,8 @@ class Call:
     """For a drift or a miss, how it differs from its turn. Each is a line of `detail`."""
     changed: Sequence[str] = ()
     """For those, which of `model`, `tool result` and `prompt` differ."""
+    maker: str = ""
+    """What made it in the agent's place, if a case's `hook` or `check` function did."""
 
     @property
     def body(self) -> Any:

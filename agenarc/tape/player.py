@@ -87,7 +87,8 @@ class Player:
     def model(self) -> tuple[str, str] | None:
         """The dialect and name of the recorded model, for a harness that builds its own client."""
         for turn in self.playback.cursor.index.exchanges.values():
-            if (dialect := turn.sent.dialect) and (prompt := turn.sent.prompt):
+            sent = turn.sent
+            if (dialect := sent.dialect) and (prompt := sent.prompt) and not sent.is_of_harness:
                 return dialect.name, prompt.model
         return None
 

@@ -26,6 +26,8 @@ MAX_BODY_DEPTH = 100
 JSON_TYPE = "application/json"
 VERDICT_HEADER = "x-agenarc-tape"
 """Marks a 400 as the tape's own, and says whether it is a miss or a refusal."""
+HARNESS_HEADERS = ("x-agenarc-judge", "x-agenarc-user")
+"""Each marks a model call as not the agent's, but a judge's or a simulated user's."""
 
 Break = Literal["timeout", "disconnect", "closed"]
 """`closed` marks a partial recording: the caller stopped reading."""
@@ -94,6 +96,11 @@ class Request:
     @_once
     def prompt(self) -> Prompt | None:
         return self.dialect.read_request(self.for_dialect) if self.dialect else None
+
+    @property
+    def is_of_harness(self) -> bool:
+        """Whether a judge or a simulated user sent it."""
+        return any(name in self.headers for name in HARNESS_HEADERS)
 
     @property
     def is_for_provider(self) -> bool:

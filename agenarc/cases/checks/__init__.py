@@ -10,10 +10,11 @@ from typing import Any, ClassVar
 from pydantic import ConfigDict, RootModel, ValidationError
 
 from agenarc._base.documents import StrictModel, explain
+from agenarc._base.rest.watch import Stake
 from agenarc._base.seams import Seam
 from agenarc._base.secrets import Secrets
 from agenarc._base.values import as_data, as_text
-from agenarc.cases.attempt import cleaned
+from agenarc.cases.attempt import Subject, cleaned
 from agenarc.cases.blind_spots import (
     CannotCheck,
     actions_in_code,
@@ -21,14 +22,16 @@ from agenarc.cases.blind_spots import (
     unread_parts,
     unread_tools,
 )
+from agenarc.cases.dialogue import Dialogue
 from agenarc.cases.failure_rule import FailureRule
+from agenarc.cases.harness_models import HarnessModels, ModelChoice
 from agenarc.cases.matcher_mistakes import Matcher, unknown_key_error, validate_matcher
 from agenarc.cases.matchers import Unreadable, describe, mismatch
 from agenarc.cases.placeholders import Values, fill
-from agenarc.cases.targets import StepResult, Target
+from agenarc.cases.targets import Scene, StepResult, Target
 from agenarc.cases.trajectory import (
-    JUDGE_HEADER,
     ToolUse,
+    agents_calls,
     is_agents_model_call,
     read_trajectory,
 )
@@ -70,6 +73,14 @@ class Context:
     """For the transcript: each tool call that a check has counted, with its result."""
     prices: Mapping[str, Price] = field(default_factory=dict)
     """The case's own, by model."""
+    row: Values = field(default_factory=dict)
+    dialogue: Dialogue = field(default_factory=Dialogue)
+    """What the user and the agent have said so far."""
+    models: HarnessModels = field(default_factory=HarnessModels)
+    scores: list[tuple[str, float]] = field(default_factory=list)
+    """A check adds to it the scores that it gives, each with its name."""
+    snapshot: Any = None
+    """What the check's own `before` gave."""
 
     @property
     def reply(self) -> Any:
@@ -108,8 +119,7 @@ class Context:
     def require_readable(self, what: str) -> None:
         """Raises `RunFailed` if the agent did what a check of `what`, such as `tools`, misses."""
         self._require("calls")
-        calls = self.player.calls[self.first_call :]
-        calls = [call for call in calls if JUDGE_HEADER not in call.request.headers]
+        calls = agents_calls(self.player.calls[self.first_call :])
         in_text = chain(calls_in_text(calls), unread_tools(calls)) if what == "tools" else ()
         for reason in chain(unread_parts(calls), actions_in_code(calls), in_text):
             raise CannotCheck(what, reason)
@@ -146,6 +156,29 @@ class Check(StrictModel):
     """It is not checked under the sweep's `bad-args`, which rightly adds to the history."""
     asks_model: ClassVar[bool] = False
     """It makes a model call of its own, so recording takes `--provider`."""
+    stake: ClassVar[Stake] = Stake.EFFECTS
+    """What it reads. Whatever could yet change that is waited for first."""
+    subject: ClassVar[Subject] = "effect"
+    """What it is about. A sweep holds a missing `effect` against an `answer` that claims it."""
+
+    @property
+    def judge(self) -> ModelChoice | None:
+        """Its own choice of a judge, if it asks one through the context's `models`."""
+        return None
+
+    def mistakes(self, folder: Path) -> Iterable[str]:
+        """Says what is wrong with it for a case in this folder, before any case runs."""
+        return ()
+
+    def load(self, scene: Scene) -> None:
+        """Imports what it needs, before the first step. This is not under the case's deadline."""
+
+    def before(self, context: Context) -> Any:
+        """Takes a snapshot, which `failures` finds as `context.snapshot`.
+
+        It is called before its step's action, or for the case's own `expect` before the first step.
+        """
+        return None
 
     @abstractmethod
     def failures(self, context: Context) -> Iterable[Failure]:

@@ -1,17 +1,16 @@
 """The budgets for money and for time."""
 
 from agenarc.cases.blind_spots import CannotCheck
-from agenarc.cases.checks import Context, MatcherCheck
-from agenarc.cases.checks.values import Budget
+from agenarc.cases.checks import Context
+from agenarc.cases.checks.values import BudgetCheck
 from agenarc.cases.spending import Spending, spending_on
 from agenarc.tape import prices_for
 
 
-class CostCheck(MatcherCheck):
+class CostCheck(BudgetCheck):
     """What the model calls cost when recorded, in US dollars. A plain number is a maximum."""
 
-    label, needs, reads_whole_history = "cost", frozenset({"calls"}), True
-    root: Budget
+    label, reads_whole_history = "cost", True
 
     def actual(self, context: Context) -> float:
         context.require_readable("cost")
@@ -19,11 +18,10 @@ class CostCheck(MatcherCheck):
         return _spending(context).cost(prices_for(near, context.prices))
 
 
-class SecondsCheck(MatcherCheck):
+class SecondsCheck(BudgetCheck):
     """The time that the calls took when they were recorded. A plain number is a maximum."""
 
-    label, needs, reads_whole_history = "seconds", frozenset({"calls"}), True
-    root: Budget
+    label, reads_whole_history = "seconds", True
 
     def actual(self, context: Context) -> float:
         if (seconds := _spending(context).seconds) is None:

@@ -1,20 +1,27 @@
 """The check `tools`: rules for which tools the agent called."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Annotated, Any, Self
+from itertools import islice
+from typing import Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from agenarc._base.documents import StrictModel
-from agenarc._base.values import as_text
+from agenarc._base.rest.watch import Stake
 from agenarc.cases.blind_spots import CannotCheck, named_in_text
 from agenarc.cases.checks import Check, Context
-from agenarc.cases.failure_rule import data_in
-from agenarc.cases.matcher_mistakes import Matcher
-from agenarc.cases.matchers import HiddenValue, Inapplicable, describe, is_forbidden, mismatch, show
-from agenarc.cases.placeholders import Values, fill, fill_text
-from agenarc.cases.places import meant_by
+from agenarc.cases.checks.expected_tools import (
+    Count,
+    ExpectedTool,
+    ToolList,
+    compared,
+    described,
+    may_be,
+    name_of,
+)
+from agenarc.cases.matchers import HiddenValue, mismatch
+from agenarc.cases.placeholders import Values
 from agenarc.cases.trajectory import CARRY_THE_REPLY, ToolUse
 from agenarc.errors import RunFailed
 from agenarc.reports import Failure
@@ -27,24 +34,9 @@ _DOUBTED = (
     "A result like this may tell of the tool's own failure, or of something that it looked up. "
     "Say which: give the call its result or failed: true, or give the case fails_when."
 )
-
-
-class ExpectedTool(StrictModel):
-    """A tool call."""
-
-    name: str
-    args: Matcher = None
-    result: Matcher = None
-    failed: bool = False
-    """Expect a call that the target reported as failed or denied."""
-    answered: bool = True
-    """With false, expect a call whose result never went to the model."""
-
-
-_NAME_MEANS_TOOL = BeforeValidator(
-    lambda tool: tool if isinstance(tool, dict) else {"name": tool}, str | ExpectedTool
+_TRIES_COUNT = (
+    "Each call that was tried counts here, whether it worked or not, unless it was denied."
 )
-ToolList = list[Annotated[ExpectedTool, _NAME_MEANS_TOOL]]
 
 
 class Tools(Check):
@@ -53,12 +45,15 @@ class Tools(Check):
     `Tools(never=["refund"]).verify(player)` checks a player's calls in a test of your own.
     """
 
-    needs = frozenset({"calls"})
+    needs, stake = frozenset({"calls"}), Stake.CALLS
 
     exact: ToolList | None = None
     in_order: ToolList | None = Field(default=None, min_length=1)
     any_order: ToolList | None = Field(default=None, min_length=1)
     never: ToolList | None = Field(default=None, min_length=1)
+    only: ToolList | None = Field(default=None, min_length=1)
+    times: dict[str, Count] | None = Field(default=None, min_length=1)
+    """How often each of these tools was called: a number, or `min` and `max`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -74,12 +69,14 @@ class Tools(Check):
     def _says_something(self) -> Self:
         if all(value is None for value in vars(self).values()):
             raise ValueError("this expects nothing. For no tool calls, write tools: []")
+        if any(tool.times for tool in self.never or ()):
+            raise ValueError("never takes no times. Write that entry under any_order, with a max")
         return self
 
     def wanted(self, context: Context) -> list[str]:
         """Names the tools that must be called."""
-        tools = [*(self.exact or ()), *(self.in_order or ()), *(self.any_order or ())]
-        return [_name_of(tool, context.values) for tool in tools]
+        tools = [t for rule, listed in self._rules() for t in listed if _is_demanded(rule, t)]
+        return [name_of(tool, context.values) for tool in tools if tool.bounds(context.values)[0]]
 
     def failures(self, context: Context) -> Iterator[Failure]:
         uses, values = context.tools, context.values
@@ -87,22 +84,58 @@ class Tools(Check):
             problem = "the player saw no model call. For that, use calls=0."
             raise RunFailed(f"cannot check tools: {problem}")
         context.tools_counted += map(str, uses)
-        for rule, expected in vars(self).items():
-            if expected is None:
+        for rule, expected in self._rules():
+            is_exceeded = _is_exceeded(rule, expected, uses, values)
+            if not is_exceeded and _holds(rule, expected, uses, values):
+                _doubt_calls_in_text(rule, expected, context)
                 continue
-            if rule == "never":
-                holds = not any(_is_forbidden(t, use, values) for t in expected for use in uses)
-                for name in (_name_of(tool, values) for tool in expected if holds):
-                    for reason in named_in_text(name, context.calls):
-                        raise CannotCheck(f"never {name}", reason)
-            else:
-                holds = _holds(rule, expected, uses, values)
-            if not holds:
-                listed = ", ".join(_describe(tool, values) for tool in expected)
-                odd = set() if rule == "never" else {u.state for u in uses} - {"done", "waiting"}
-                cause = _DOUBTED if "may have failed" in odd else _DISCOUNTED if odd else ""
-                made = ", ".join(map(str, uses))
-                yield Failure(f"tools, {rule.replace('_', ' ')}: [{listed}]", f"[{made}]", cause)
+            odd = set() if rule == "never" else {u.state for u in uses} - {"done", "waiting"}
+            cause = _DOUBTED if "may have failed" in odd else _DISCOUNTED if odd else ""
+            cause = cause and (_TRIES_COUNT if is_exceeded or rule == "only" else cause)
+            listed = ", ".join(described(tool, values) for tool in expected)
+            made = ", ".join(map(str, uses))
+            yield Failure(f"tools, {rule.replace('_', ' ')}: [{listed}]", f"[{made}]", cause)
+
+    def _rules(self) -> Iterator[tuple[str, list[ExpectedTool]]]:
+        for rule, written in vars(self).items():
+            if isinstance(written, dict):
+                yield rule, [ExpectedTool(name=name, times=n) for name, n in written.items()]
+            elif written is not None:
+                yield rule, written
+
+
+def _is_demanded(rule: str, tool: ExpectedTool) -> bool:
+    return rule not in ("never", "only") or tool.times is not None
+
+
+def _limit(rule: str, tool: ExpectedTool, values: Values) -> float:
+    """Gives the most such calls that there may be in all. Under `exact`, `times` is for a run."""
+    if rule == "never":
+        return 0
+    return tool.bounds(values)[1] if tool.times and rule != "exact" else math.inf
+
+
+def _is_exceeded(rule: str, tools: list[ExpectedTool], uses: list[ToolUse], values: Values) -> bool:
+    def counts(tool: ExpectedTool, use: ToolUse) -> bool:
+        if rule == "never":
+            return may_be(tool, use, values, rule)
+        has_other_end = (tool.failed or not tool.answered) and not tool.is_in_state(use)
+        return not has_other_end and may_be(tool, use, values, "times")
+
+    limits = ((tool, _limit(rule, tool, values)) for tool in tools)
+    return any(
+        next(islice(filter(partial(counts, tool), uses), int(min(limit, len(uses))), None), None)
+        for tool, limit in limits
+        if limit < math.inf
+    )
+
+
+def _doubt_calls_in_text(rule: str, tools: list[ExpectedTool], context: Context) -> None:
+    """Refuses a rule that sets a limit, if the agent's tools may be called unseen."""
+    for tool in tools:
+        if rule == "only" or _limit(rule, tool, context.values) < math.inf:
+            for reason in named_in_text(name := name_of(tool, context.values), context.calls):
+                raise CannotCheck(f"{rule} {name}", reason)
 
 
 def _holds(rule: str, expected: list[ExpectedTool], uses: list[ToolUse], values: Values) -> bool:
@@ -129,83 +162,56 @@ def _holds_by(
     uses: list[ToolUse],
     values: Values,
 ) -> bool:
-    names = {_name_of(tool, values) for tool in expected}
+    names = {name_of(tool, values) for tool in expected}
+
+    def is_meant(tool: ExpectedTool, use: ToolUse) -> bool:
+        has_name = name_of(tool, values) == use.name
+        return has_name and all(matches(*pair) for pair in compared(tool, use))
 
     def fits(tool: ExpectedTool, use: ToolUse) -> bool:
-        states = ("failed", "denied") if tool.failed else ("done", "waiting")
-        if use.state == "may have failed":  # only the case can settle it
-            is_in_state = tool.answered and (tool.failed or tool.result is not None)
-        else:
-            is_in_state = use.state in (states if tool.answered else ("unanswered",))
-        if not is_in_state or _name_of(tool, values) != use.name:
-            return False
-        return all(matches(*pair) for pair in _compared(tool, use))
+        return tool.is_in_state(use) and is_meant(tool, use)
+
+    def has_run(use: ToolUse) -> bool:
+        is_reply = use.state == "unanswered" and use.name.startswith(CARRY_THE_REPLY)
+        return use.state != "denied" and not is_reply
 
     def is_excused(use: ToolUse) -> bool:
-        was_a_try = use.state == "failed" and use.name in names
-        is_reply = use.state == "unanswered" and use.name.startswith(CARRY_THE_REPLY)
-        return use.state == "denied" or was_a_try or is_reply
+        return not has_run(use) or (use.state == "failed" and use.name in names)
 
-    counted = [use for use in uses if not is_excused(use) or any(fits(t, use) for t in expected)]
+    tried = filter(has_run, uses) if rule == "only" else ()
+    if not all(any(is_meant(tool, use) for tool in expected) for use in tried):
+        return False
+    demanded = [tool for tool in expected if _is_demanded(rule, tool)]
+    counted = [use for use in uses if not is_excused(use) or any(fits(t, use) for t in demanded)]
     if rule == "exact":
-        return len(counted) == len(expected) and all(map(fits, expected, counted))
+        return _are_runs_of(expected, counted, fits, values)
+    owed = [t for t in demanded for _ in range(min(t.bounds(values)[0], len(counted) + 1))]
     if rule == "in_order":
         remaining = iter(counted)
-        return all(any(fits(tool, use) for use in remaining) for tool in expected)
-    return _each_has_its_own([[i for i, u in enumerate(counted) if fits(t, u)] for t in expected])
+        return all(any(fits(tool, use) for use in remaining) for tool in owed)
+    options = {id(t): [i for i, use in enumerate(counted) if fits(t, use)] for t in demanded}
+    return _each_has_its_own([options[id(tool)] for tool in owed])
 
 
-def _is_forbidden(tool: ExpectedTool, use: ToolUse, values: Values) -> bool:
-    """Whether the call is the forbidden one. A rule that could never catch it is refused."""
-    name = _name_of(tool, values)
-    if name not in use.offered and meant_by(name, [use.name]):
-        raise RunFailed(f"never names '{name}', which is no tool here. Did you mean '{use.name}'?")
-    if name in (f"{use.name}_{ending}" for ending in ("call", "preview", "use_preview")):
-        raise RunFailed(f"never names '{name}', whose calls are named '{use.name}'. Use that.")
-    if name != use.name or use.state == "denied":
+def _are_runs_of(
+    expected: list[ExpectedTool],
+    uses: list[ToolUse],
+    fits: Callable[[ExpectedTool, ToolUse], bool],
+    values: Values,
+) -> bool:
+    """Whether the calls are just the expected ones in their order, each as often as it says."""
+    if not any(tool.times for tool in expected) and len(expected) != len(uses):
         return False
-    if isinstance(tool.args, dict) and isinstance(use.args, dict):
-        given = {key for key, value in use.args.items() if value is not None}
-        left_out = tool.args.keys() & (use.offered.get(name, frozenset()) - given)
-        if any(tool.args[key] not in (None, {"equals": None}) for key in left_out):
-            return False
-    try:
-        return all(is_forbidden(*pair, values) for pair in _compared(tool, use))
-    except Inapplicable as reason:
-        raise CannotCheck(f"never {_describe(tool, values)}", str(reason)) from None
-
-
-def _name_of(tool: ExpectedTool, values: Values) -> str:
-    if not isinstance(name := fill(tool.name, values), str):
-        raise RunFailed(f"A tool's name is text, but {tool.name} is {show(name)}.")
-    return name
-
-
-def _compared(tool: ExpectedTool, use: ToolUse) -> Iterator[tuple[object, object]]:
-    """Pairs each matcher of the expectation with the value that it is for."""
-    if tool.args is not None:
-        yield tool.args, use.args
-    if (wanted := tool.result) is not None:
-        if use.result_is_hidden:
-            raise CannotCheck(f"the result of {use.name}", "it is not shown on its own.")
-        if use.result is None:
-            raise CannotCheck(f"the result of {use.name}", "it never went to the model.")
-        data = data_in(use.result)
-        if data is not None and not _is_for_text(wanted):
-            yield wanted, data
-        else:  # an escape such as \u00e9 must not hide a word
-            is_escaped = data is not None and "\\u" in use.result
-            yield wanted, as_text(data) if is_escaped else use.result
-
-
-def _is_for_text(matcher: Any) -> bool:
-    """Whether a result's matcher is for the text that was sent, and not the data that it spells."""
-    if not isinstance(matcher, dict):
-        return isinstance(matcher, str)
-    if not matcher.keys() <= {"contains", "matches", "not"}:
-        return False
-    operands = (part for one in matcher.values() for part in (one if type(one) is list else [one]))
-    return all(map(_is_for_text, operands))
+    starts = {0}
+    for tool in expected:
+        (fewest, most), ends = tool.bounds(values), set[int]()
+        for start in starts:
+            end = start
+            while end < min(len(uses), start + most) and fits(tool, uses[end]):
+                end += 1
+            ends.update(range(start + fewest, end + 1))
+        starts = ends
+    return len(uses) in starts
 
 
 def _each_has_its_own(options: list[list[int]]) -> bool:
@@ -222,9 +228,3 @@ def _each_has_its_own(options: list[list[int]]) -> bool:
         return False
 
     return all(place(wanter, set()) for wanter in range(len(options)))
-
-
-def _describe(tool: ExpectedTool, values: Values) -> str:
-    args = "" if tool.args is None else f"({describe(tool.args, values)})"
-    result = "" if tool.result is None else f" -> {describe(tool.result, values)}"
-    return fill_text(tool.name, values) + args + result + " [failed]" * tool.failed

@@ -7,9 +7,13 @@ from pydantic import Discriminator, Field, PlainValidator, SerializeAsAny, Tag, 
 
 from agenarc._base.documents import StrictModel
 from agenarc.cases.checks import CHECKS, Check, matcher_of, read_check
+from agenarc.cases.harness_models import ModelChoice
 from agenarc.cases.matcher_mistakes import JmesPath
 
-ACTIONS = ("chat", "input", "event", "confirm", "result", "interrupt", "restart", "fire", "request")
+ACTIONS = (
+    "chat", "input", "event", "confirm", "result", "resume", "interrupt", "restart", "fire",
+    "request", "simulate",
+)  # fmt: skip
 
 
 def text_or(other: str) -> Discriminator:
@@ -86,6 +90,15 @@ class HttpRequest(StrictModel):
         return self
 
 
+class Simulation(ModelChoice):
+    """A model plays the user, until it says that it is done."""
+
+    goal: str = Field(min_length=1)
+    """Who the user is, what they know and what they want."""
+    turns: int = Field(default=10, ge=1, le=1000)
+    """The most messages that the agent is sent."""
+
+
 class CaseStep(StrictModel):
     """One action, and what must hold after it."""
 
@@ -100,11 +113,14 @@ class CaseStep(StrictModel):
     """With confirm: the arguments to run the tool with."""
     result: Annotated[Text | Annotated[list[str], Tag("(list)")], text_or("(list)")] | None = None
     """The result of each external tool call that waits."""
+    resume: Any = None
+    """For a LangGraph graph: the value with which its interrupt goes on."""
     interrupt: Literal[True] | None = None
     restart: Literal[True] | None = None
     fire: str | None = None
     """For a service: the name or id of a schedule, whose tick comes now."""
     request: HttpRequest | None = None
+    simulate: Simulation | None = None
     wait: bool = True
     """With false, a service's chat or request does not wait for what it sets off."""
     until: Expect | None = None
@@ -124,6 +140,8 @@ class CaseStep(StrictModel):
             raise ValueError(f"a step needs exactly one of {kinds}, with a value, or only until")
         if self.within and not self.until:
             raise ValueError("within goes with until")
+        if self.simulate and self.until:
+            raise ValueError("simulate ends by itself. To wait after it, give until its own step")
         if any(check.asks_model for check in (self.until or {}).values()):
             raise ValueError("until would ask the judge again and again. Move that to expect")
         for key, check in (self.until or {}).items():

@@ -109,6 +109,8 @@ class Target(StrictModel):
     """The evidence that a `request` or `restart` step does not have."""
     placeholders: ClassVar[tuple[str, ...]] = ()
     """The names that it adds to the scene's values."""
+    own_placeholders: ClassVar[tuple[str, ...]] = ()
+    """The names that it fills in its own fields, such as `chat` for a step's text."""
     needs_provider: ClassVar[bool] = False
     """It has no provider of its own, so recording takes `--provider`."""
     calls_tape_server: ClassVar[bool] = False

@@ -10,7 +10,7 @@ from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import Dialect, ProviderRequest
 from agenarc.tape.dialects.neutral import Prompt
 from agenarc.tape.dialects.registry import recognise
-from agenarc.tape.wire import Request, Response
+from agenarc.tape.wire import HARNESS_HEADERS, Request, Response
 
 TOOL_METHOD = "TOOL"
 """A `@taped` call travels as a request with this method, and the tool's name as its URL."""
@@ -36,8 +36,9 @@ class Sent:
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        names = request.dialect.kept_headers if request.dialect else (SESSION_HEADER,)
-        kept = {n: request.headers[n] for n in names if n in request.headers} if names else {}
+        dialect = request.dialect
+        names = (*dialect.kept_headers, *HARNESS_HEADERS) if dialect else (SESSION_HEADER,)
+        kept = {name: request.headers[name] for name in names if name in request.headers}
         if isinstance(request.json, (dict, list)):
             return cls(request.method, request.url, "body", request.json, kept)
         content_type = request.headers.get("content-type", "")
@@ -50,6 +51,11 @@ class Sent:
         if isinstance(body := json_or_none(text), dict | list):
             return cls(method, url, "body", body)
         return cls(method, url, "text", text)
+
+    @property
+    def is_of_harness(self) -> bool:
+        """Whether a judge or a simulated user sent it. Tapes of 1.0.0 do not say."""
+        return any(name in self.headers for name in HARNESS_HEADERS)
 
     @property
     def address(self) -> SplitResult:

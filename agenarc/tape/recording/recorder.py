@@ -88,6 +88,8 @@ class Recorder(Player):
         super().__init__(playable, path, secrets=secrets, proves=self._held.binds_freely)
         self.upstream = upstream
         """The provider that was named for the recording, if any."""
+        self.harness_upstream: Upstream | None = None
+        """Where the next call of a judge or a simulated user goes. No other call goes there."""
         self.set_aside: SetAside | None = None
         """Once it is closed, what a `Proof` needs to know, if there is a tape to prove."""
         self._router, self._note = upstream or Upstream(), note
@@ -232,7 +234,7 @@ class Recorder(Player):
         waits = self._options.backs_off and (request.dialect or request.is_for_provider)
         backoff = Backoff() if waits and host_of(outgoing) not in self._limited_hosts else None
         take = GoLive(outgoing, self._keep, backoff)
-        if self.upstream and self.upstream.passes_over(outgoing):
+        if self.upstream and self.upstream.passes_over(outgoing) and not request.is_of_harness:
             self._mishaps.passed_over(outgoing)
         self.calls.append(call := Call(request, Response(None), "recorded"))
         self._live[take] = _LiveCall(
@@ -255,9 +257,10 @@ class Recorder(Player):
                 "the provider's address is this tape's own. Unset the base-URL variable where the "
                 "tape is served, or name the upstream."
             )
-        if not (self.upstream or request.any_host):
+        own = self.harness_upstream if request.is_of_harness else None
+        if not (own or self.upstream or request.any_host):
             return request
-        outgoing = self._router.redirect(request)
+        outgoing = (own or self._router).redirect(request)
         if outgoing is request:
             return request
         self.playback.scrubber.learn(replace(outgoing, content=b""))

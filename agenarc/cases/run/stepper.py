@@ -1,0 +1,261 @@
+"""Carries out a case's steps on a running target, and has their expectations checked."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+from agenarc._base.rest.watch import Stake
+from agenarc._base.values import as_text
+from agenarc.cases.attempt import Attempt
+from agenarc.cases.blind_spots import CannotCheck
+from agenarc.cases.checks import Check, Context, matcher_of
+from agenarc.cases.crashes import crash_in
+from agenarc.cases.dialogue import Dialogue, JoinedResult
+from agenarc.cases.failure_rule import FailureRule
+from agenarc.cases.file.steps import CaseStep, Expect
+from agenarc.cases.harness_models import HarnessModels
+from agenarc.cases.matchers import only_forbids, show
+from agenarc.cases.placeholders import fill, fill_text
+from agenarc.cases.places import search
+from agenarc.cases.run.examiner import Examiner
+from agenarc.cases.run.jobs import Job
+from agenarc.cases.run.narrator import Narrator
+from agenarc.cases.run.simulated_user import simulate
+from agenarc.cases.targets import Action, StepResult, Target
+from agenarc.reports import Failure
+
+_NO_TURNS = ("restart", "request")
+_MESSAGES = ("chat", "input", "event")
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25
+
+
+class Stepper:
+    """The steps of one attempt. `progress` is told what it does next."""
+
+    def __init__(
+        self,
+        job: Job,
+        target: Target,
+        attempt: Attempt,
+        narrator: Narrator,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._job, self._spec, self._target = job, job.case.spec, target
+        self._attempt, self._narrator, self._progress = attempt, narrator, progress
+        self._player, self._values = target.scene.player, target.scene.values
+        self._examiner = Examiner(attempt, narrator, job)
+        self._failure_rule = FailureRule(self._spec.fails_when, self._values)
+        self._dialogue = Dialogue()
+        self._last_turn = StepResult()
+        self._after_setup = self._first_call = len(self._player.calls)
+
+    def run(self) -> bool:
+        """Takes every step, and waits for what the end is to read. Says whether it came so far."""
+        self._take_snapshots([self._spec.expect], "before the first step")
+        for number, step in enumerate(self._spec.steps, 1):
+            if not self._take(step, number):
+                return False
+        self._target.settle()
+        self._await_evidence((self._spec.expect or {}).values(), "at the end")
+        return True
+
+    def check_the_end(self) -> None:
+        """Checks the case's own `expect`."""
+        context = self._context(None, self._last_turn, self._after_setup)
+        self._examiner.holds(self._spec.expect, context, "at the end")
+
+    def _take(self, step: CaseStep, number: int) -> bool:
+        where = f"step {number}"
+        if step.action != "until":  # which sees the calls of the step that it waits on
+            self._first_call = len(self._player.calls)
+        self._take_snapshots(_beginning_at(self._spec.steps, number - 1), f"before {where}")
+        result = self._act(step, number)
+        has_replied = bool(step.request) and result.reply is not None
+        if has_replied or step.action not in _NO_TURNS:
+            self._last_turn = result
+        expected = (step.until or {}) | (step.expect or {})
+        if result.error is not None and not _expects_failure(expected, result):
+            self._attempt.stop(Failure(f"{where}: success", result.error, traceback=result.trace))
+            return False
+        context = partial(self._context, step.action, result, self._first_call)
+        if result is self._last_turn:
+            is_last = all(later.action in _NO_TURNS for later in self._spec.steps[number:])
+            at_end = self._spec.expect if is_last else None
+            self._examiner.note_reply(context(), step.expect, at_end)
+        elif step.request and self._has_called_a_model():
+            self._examiner.note_reply(context(), step.expect)
+        held = self._examiner.holds(step.until, context(), f"{where}, after waiting")
+        held = held and self._examiner.holds(step.expect, context(), where)
+        needs_every_turn = self._player.is_recording or self._job.is_proof
+        return (held or needs_every_turn) and self._capture(step, result, where)
+
+    def _capture(self, step: CaseStep, result: StepResult, where: str) -> bool:
+        for name, place in step.capture.items():
+            if (value := search(place, result.json)) is None:
+                failure = Failure(f"{where}: {place} to capture", show(result.json))
+                self._attempt.failures.append(replace(failure, expectation=f"{where}: capture"))
+                return False
+            self._values[name] = value
+        return True
+
+    def _act(self, step: CaseStep, number: int) -> StepResult:
+        name, values = step.action, self._values
+        dumped = step.model_dump(include={name} - {"until"}, by_alias=True, exclude_unset=True)
+        written = dumped.get(name, True)
+        given: Any = fill_text(written, values) if name == "chat" else fill(written, values)
+        self._player.note_secrets(given)
+        self._progress(f"step {number} ({name})")
+        self._narrator.say(
+            "step", f"{number}. {name}" + f": {as_text(given)}" * (given is not True)
+        )
+        result: StepResult
+        if step.request:
+            result = self._request(step, given)
+        elif step.simulate:
+            self._attempt.simulated = True
+            context = self._context(name, StepResult(), self._first_call)
+            result = simulate(step.simulate, context, self._narrator, self._chat)
+        elif name == "until":
+            result = replace(self._last_turn, error=None)
+        else:
+            value = [given] if isinstance(step.result, str) else given
+            result = self._perform(Action(name, value, fill(step.args, values), step.wait))
+        if step.until and (step.request or result.error is None):
+            result = self._wait_until(step, given, result)
+        if step.wait:
+            self._await_evidence((step.expect or {}).values(), f"step {number}")
+        if not step.simulate:  # whose turns were noted one by one
+            self._note(result, step)
+        self._attempt.replies.append("" if result.reply is None else as_text(result.reply))
+        if self._job.sweeps:
+            self._note_for_sweep(result)
+        return result
+
+    def _perform(self, action: Action) -> StepResult:
+        if action.name in _MESSAGES:
+            self._dialogue.said.append(("user", action.value))
+            self._narrator.expect_message()
+        return self._target.perform(action)
+
+    def _chat(self, words: str) -> StepResult:
+        """Takes one turn of a simulated user's."""
+        self._note(result := self._perform(Action("chat", words)))
+        return result
+
+    def _note(self, result: StepResult, step: CaseStep | None = None) -> None:
+        """Enters a result in the transcript, and any new reply in the dialogue."""
+        self._narrator.tell_new_calls()
+        self._player.note_secrets(result.json)
+        if result.http:
+            self._narrator.say("response", f"{result.http} {show(result.json)}")
+        elif result.error or result.reply is not None:
+            role = "error" if result.error else "reply"
+            self._narrator.say(role, result.error or as_text(result.reply))
+        reply = result.reply
+        if reply is None and step and step.request and self._has_called_a_model():
+            reply = result.json
+        is_old = step and step.action == "until" and reply is self._last_turn.reply
+        if reply is not None and not is_old:
+            self._dialogue.said.append(("agent", reply))
+
+    def _has_called_a_model(self) -> bool:
+        """Whether this step did, which shows a request's route to be the agent's."""
+        return any(call.request.dialect for call in self._player.calls[self._first_call :])
+
+    def _request(self, step: CaseStep, given: Any) -> StepResult:
+        assert step.request
+        path = as_text(fill(step.request.path, self._values, _quote_in_url))
+        reads_back = step.request.method.upper() == "GET" and "json" in (step.expect or ())
+        if reads_back and step.wait and not step.until:
+            self._require_rest(Stake.EFFECTS, f"GET {path}")
+        result = self._target.request(**given | {"path": path})
+        if step.wait:
+            self._target.settle()
+        return result
+
+    def _take_snapshots(self, expects: Iterable[Expect | None], when: str) -> None:
+        checks = [check for expect in expects if expect for check in expect.values()]
+        if checks := [check for check in checks if type(check).before is not Check.before]:
+            self._await_evidence(checks, when)
+            context = self._context(None, self._last_turn, self._after_setup)
+            self._examiner.take_snapshots(checks, context)
+
+    def _await_evidence(self, checks: Iterable[Check], where: str) -> None:
+        """Waits for whatever could yet change what these checks read."""
+        if (stake := max((check.stake for check in checks), default=Stake.REPLY)) > Stake.REPLY:
+            self._require_rest(stake, where)
+
+    def _require_rest(self, stake: Stake, what: str) -> None:
+        if going := self._target.unsettled(stake):
+            advice = "Raise the deadline, or have that end."
+            raise CannotCheck(what, f"the evidence could yet be changed by {going}. {advice}")
+
+    def _wait_until(self, step: CaseStep, given: Any, result: StepResult) -> StepResult:
+        """Gives the step's result as of when its `until` holds, or its time is up."""
+        end = time.monotonic() + min(self._target.scene.seconds_left(), step.within or math.inf)
+        pause = _FIRST_PAUSE
+        while time.monotonic() < end:
+            context = self._context(step.action, result, self._first_call)
+            if self._examiner.would_hold(step.until or {}, context):
+                break
+            later = self._target.pause(pause)
+            result = self._request(step, given) if step.request else later or result
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
+        return result
+
+    def _note_for_sweep(self, result: StepResult) -> None:
+        attempt = self._attempt
+        replies = result.replies if isinstance(result, JoinedResult) else attempt.replies[-1:]
+        signs = map(self._failure_rule.signs_in_reply, map(as_text, replies))
+        attempt.signs.append([sign for in_one in signs for sign in in_one])
+        if result.error is not None:
+            attempt.signs[-1].append(f"the error {result.error}")
+            if crash := crash_in(result.error, result.trace):
+                attempt.crashes.append(crash)
+
+    def _context(self, action: str | None, result: StepResult, first_call: int) -> Context:
+        return Context(
+            self._player,
+            self._target,
+            action,
+            result,
+            first_call,
+            self._values,
+            list(map(as_text, self._dialogue.of("user"))),
+            self._failure_rule,
+            prices=self._spec.prices,
+            row=self._job.case.row,
+            dialogue=self._dialogue,
+            models=HarnessModels(run_provider=self._job.mode.provider),
+        )
+
+
+def _beginning_at(steps: list[CaseStep], index: int) -> list[Expect | None]:
+    """Lists the expectations whose snapshots are due before this step.
+
+    A step that waits on an earlier one, or comes while that is still at work, shares its moment.
+    """
+
+    def follows_on(at: int) -> bool:
+        return 0 < at < len(steps) and (steps[at].action == "until" or not steps[at - 1].wait)
+
+    if follows_on(index):
+        return []
+    end = index + 1
+    while follows_on(end):
+        end += 1
+    return [expect for step in steps[index:end] for expect in (step.until, step.expect)]
+
+
+def _quote_in_url(text: str) -> str:
+    return quote(text, safe=":/" if text.startswith("http") else "")
+
+
+def _expects_failure(expect: Expect, result: StepResult) -> bool:
+    """Whether the case says how this step should end, so that its expectation judges the ending."""
+    ending = expect.get(result.outcome_key or "error")
+    return "error" in expect or (ending is not None and not only_forbids(matcher_of(ending)))
