@@ -32,6 +32,9 @@ class Redaction:
     def stand_in(self, value: str) -> str:
         return f"__redacted.{self.key_name}{_letters(value, self._key)[:12]}__"
 
+    def covers(self, text: str) -> bool:
+        return any(pattern.fullmatch(text) for pattern in self._compiled)
+
     def matches(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Gives each span and its value, which JSON or a URL may have spelled with escapes."""
         plain, places = _unescaped(text)

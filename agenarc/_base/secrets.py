@@ -100,18 +100,13 @@ def map_text(data: Any, change: Callable[[str, str | None], str], key: str | Non
     return data
 
 
-def map_integers(data: Any, change: Callable[[str], str]) -> Any:
-    """A copy of JSON data in which an integer is text, if `change` alters its digits."""
+def map_numbers(data: Any, change: Callable[[str], str], wanted: Callable[[Any], bool]) -> Any:
+    """A copy of JSON data in which a `wanted` number is text, if `change` alters its digits."""
     if isinstance(data, dict):
-        return {key: map_integers(value, change) for key, value in data.items()}
+        return {key: map_numbers(value, change, wanted) for key, value in data.items()}
     if isinstance(data, list | tuple):
-        return [map_integers(item, change) for item in data]
-    return changed if is_integer(data) and (changed := change(str(data))) != str(data) else data
-
-
-def is_integer(value: Any) -> bool:
-    """Whether it is a whole number, also one that a table has made a float of."""
-    return type(value) is int or (type(value) is float and value.is_integer())
+        return [map_numbers(item, change, wanted) for item in data]
+    return changed if wanted(data) and (changed := change(str(data))) != str(data) else data
 
 
 class Secrets:
@@ -220,6 +215,16 @@ class Secrets:
     def hides_numbers(self) -> bool:
         """Whether a number in JSON data may have to be hidden."""
         return self.redaction is not None or any(map(str.isdigit, self._spellings))
+
+    def may_hide_number(self, value: Any) -> bool:
+        """Whether it is a whole number, or a fraction that is to be hidden as a whole.
+
+        The digits of an embedding's fractions would match a card's pattern by chance.
+        """
+        if type(value) is not float or value.is_integer():
+            return type(value) in (int, float)
+        text = str(value)
+        return text in self._spellings or bool(self.redaction and self.redaction.covers(text))
 
     def learned(self) -> list[Secret]:
         """Lists the secrets whose values it knows, the latest last."""

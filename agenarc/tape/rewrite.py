@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from agenarc._base.secrets import Edit, apply_edits, is_integer, map_text
+from agenarc._base.secrets import Edit, apply_edits, map_text
 from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.framing import Framing, WholeBody
@@ -54,11 +54,14 @@ def rewrite_sent(sent: Sent, editor: Editor) -> Sent:
 
 
 def rewrite_response(
-    response: Response, editor: Editor, dialect: Dialect | None, hides_numbers: bool = False
+    response: Response,
+    editor: Editor,
+    dialect: Dialect | None,
+    may_hide: Callable[[Any], bool] | None = None,
 ) -> Response:
     """Edits the headers and the body. What needs no change keeps its bytes.
 
-    If the editor `hides_numbers`, it is shown each integer that is data and not the protocol's.
+    The editor is shown each number that it `may_hide`, if that is data and not the protocol's.
     """
     headers = {name: rewrite_url(value, editor) for name, value in response.headers.items()}
     framing, keys = _framing_of(response, dialect), dialect or Dialect
@@ -78,7 +81,7 @@ def rewrite_response(
                 holder[key] = _as_number(edit(holder[key][len(_AS_NUMBER) :], editor, NUMBER))
             elif channel[-1] in in_pieces:
                 channels.setdefault(channel, []).append((holder, key))
-        elif hides_numbers and is_integer(holder[key]):
+        elif may_hide and may_hide(holder[key]):
             if not dialect or not _KEYS_OF_DATA.isdisjoint(channel):
                 holder[key] = _as_number(edit(str(holder[key]), editor))
         elif isinstance(holder[key], int | float) and holder[key] >= _SMALLEST_VARYING_NUMBER:

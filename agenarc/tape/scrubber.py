@@ -5,7 +5,7 @@ import re
 from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode
 
@@ -34,7 +34,7 @@ from agenarc._base.secrets import (
     Secret,
     Secrets,
     apply_edits,
-    map_integers,
+    map_numbers,
     map_text,
 )
 from agenarc._base.values import json_or_none
@@ -174,7 +174,7 @@ class Scrubber:
         """Takes note of what a test gives or gets, so that stand-ins for it are written back."""
         self.learn_fields(data)
         if self.secrets.redaction:
-            self.secrets.data(map_integers(data, self.secrets.text))
+            self.secrets.data(map_numbers(data, self.secrets.text, self.secrets.may_hide_number))
 
     def learn_headers(self, headers: Mapping[str, str]) -> None:
         for name, value in headers.items():
@@ -263,7 +263,7 @@ class Scrubber:
     def _without_numbers(self, data: Any) -> Any:
         if not (self.secrets.hides_numbers or self.names.numbers):
             return data
-        return map_integers(data, lambda digits: edit(digits, self._edits))
+        return map_numbers(data, partial(edit, editor=self._edits), self.secrets.may_hide_number)
 
     def _edits(self, text: str, key: str | None) -> list[Edit]:
         """Hides each secret that is not within a made value, and names the other made values."""
@@ -318,10 +318,8 @@ class Scrubber:
             else _QUERY.sub(lambda query: self._clean_query(query[0], False), value)
             for name, value in kept_of_response(response, bool(dialect)).items()
         }
-        hides_numbers = self.secrets.hides_numbers
-        return rewrite_response(
-            replace(response, headers=headers), self._edits, dialect, hides_numbers
-        )
+        numbers = self.secrets.may_hide_number if self.secrets.hides_numbers else None
+        return rewrite_response(replace(response, headers=headers), self._edits, dialect, numbers)
 
     def _handed_out(self, name: str, value: str) -> str:
         if not surely_holds_credential(name) and is_made_of_words(value):

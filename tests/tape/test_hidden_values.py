@@ -2,6 +2,7 @@
 
 import base64
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -197,3 +198,28 @@ def test_only_an_older_tapes_blank_hides_a_value(run, tape_path):
         run(check)
     tape_path.write_text("turns: [{say: 'It is [REDACTED], thanks'}]")
     run(check)
+
+
+@pytest.mark.parametrize(
+    ("word", "fits"),
+    [(ONE, True), ("dummy", True), ("None", True), ("hunter", True), ("NOWHERE", False)],
+)
+def test_an_older_tapes_blank_takes_a_secret_or_a_dummy(run, tape_path, monkeypatch, word, fits):
+    run(lambda player: ask(player, "Log in with [REDACTED] now"), "all")
+    write_tape(replace(read_tape(tape_path), recorded_at=None, zone=None), tape_path)
+    monkeypatch.setenv("DB_PASSWORD", "hunter")
+    with nullcontext() if fits else pytest.raises(LedgerError):
+        run(lambda player: ask(player, f"Log in with {word} now"))
+
+
+def test_a_fraction_is_redacted_only_if_a_pattern_covers_it(run, tape_path):
+    def agent(player, place=48.858372):
+        said = {"was": 48.858372, "vector": [0.1234567890123456]}
+        return json.loads(fetch(player, "near", said, body={"at": place}).content) == said
+
+    tape_path.with_name("agenarc.yaml").write_text("redact: ['\\d{16}', '48\\.\\d+']")
+    assert run(agent, "all")
+    assert run(agent)
+    assert "858372" not in written(tape_path)
+    with pytest.raises(LedgerError):
+        run(lambda player: agent(player, 48.1))

@@ -8,6 +8,7 @@ import subprocess
 import tracemalloc
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -22,6 +23,7 @@ from agenarc.tape import (
     Recorder,
     RecordingOptions,
     Usage,
+    accept_drift,
     attached,
     ending,
     read_tape,
@@ -310,6 +312,23 @@ def test_each_tape_that_loses_an_answer_is_kept(tape_path, talk):
     assert [
         (tape_path.parent / (tape_path.name + end)).read_text() for end in beside(tape_path)
     ] == [texts[1], texts[0]]
+
+
+@pytest.mark.parametrize("way", ["record", "accept"])
+def test_rewriting_a_tape_keeps_every_comment(tape_path, talk, way):
+    with record(tape_path):
+        talk(["é #1", "b"])
+    head, _, last = tape_path.read_text().rpartition("\n- ")
+    head = head.replace("version: 2", "version: 2  # new").replace(
+        "finish: stop", "finish: stop # ok"
+    )
+    tape_path.write_text(f"# Top\n{head}\n# Slow\n- {last}")
+    for prompt in ("Be warm.", "Be kind."):
+        with suppress(LedgerError), (record if way == "record" else play)(tape_path):
+            talk(["é #1", "b"], prompt)
+        assert way == "record" or accept_drift(tape_path)
+        expected = "# Top\n# At version: new\n# At turn 1: ok\n# At turn 2: Slow\n"
+        assert read_tape(tape_path).comments == expected
 
 
 def test_a_second_recording_fails_before_it_pays(upstream, tape_path, talk):

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from agenarc._base.documents.yaml_format import (
         OneLine,
         check_limits,
+        comments_in,
         fits_yaml,
         format_yaml,
         has_comment,
@@ -40,7 +41,8 @@ else:
 
 __all__ = [
     "MAX_FILE_BYTES", "Mistake", "OneLine", "Place", "StrictModel", "check_limits",
-    "collection_paused", "explain", "file_error", "fits_yaml", "format_mistake", "format_schema",
-    "format_yaml", "has_comment", "lines_of", "mistakes_in", "parse_model", "parse_yaml",
-    "read_model", "read_text", "tighten", "unknown_key", "validate_model", "write_atomically",
+    "collection_paused", "comments_in", "explain", "file_error", "fits_yaml", "format_mistake",
+    "format_schema", "format_yaml", "has_comment", "lines_of", "mistakes_in", "parse_model",
+    "parse_yaml", "read_model", "read_text", "tighten", "unknown_key", "validate_model",
+    "write_atomically",
 ]  # fmt: skip

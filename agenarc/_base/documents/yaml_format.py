@@ -264,15 +264,30 @@ def lines_of(text: str, path: Path) -> dict[Place, int]:
     return locate(text, path).line_at
 
 
+def comments_in(text: str) -> list[tuple[int, str]]:
+    """Gives each comment with the line that it is about: its own, or else the next value's.
+
+    Raises ValueError if the text is not YAML.
+    """
+    comments, end, last_line = list[tuple[int, str]](), 0, -1
+    try:
+        for token in yaml.scan(text, yaml.CBaseLoader) if "#" in text else ():
+            if token.end_mark.index == token.start_mark.index < len(text):
+                continue  # it only marks where a block begins or ends
+            gap, begins_line = text[end : token.start_mark.index], text[end - 1 : end] in "\n"
+            for found in re.finditer("#.*", gap):
+                is_apart = begins_line or "\n" in gap[: found.start()]
+                comments.append((1 + (token.start_mark.line if is_apart else last_line), found[0]))
+            end, last_line = max(end, token.end_mark.index), token.end_mark.line
+    except yaml.YAMLError as error:
+        raise ValueError(str(error)) from None
+    return comments
+
+
 def has_comment(text: str) -> bool:
     """Says whether a `#` may stand outside of every value."""
-    end = 0
-    with suppress(yaml.YAMLError):
-        for token in yaml.scan(text, yaml.CBaseLoader) if "#" in text else ():
-            if "#" in text[end : token.start_mark.index]:
-                return True
-            end = max(end, token.end_mark.index)
-        return False
+    with suppress(ValueError):
+        return bool(comments_in(text))
     return True
 
 

@@ -25,7 +25,7 @@ from agenarc.tape.file.last_run import (
 )
 from agenarc.tape.matching.tokens import Scanner
 from agenarc.tape.recording.lock import TapeLock
-from agenarc.tape.recording.saving import save_tape
+from agenarc.tape.recording.saving import save_tape, with_comments_of
 from agenarc.tape.rewrite import rewrite_response
 
 _MOST_TAPES_LISTED = 5
@@ -72,7 +72,7 @@ def accept_drift(
     with TapeLock(path):
         if read_tape(path).digest != tape.digest:
             raise NotAccepted(f"{path}: it has just been changed. Run it again, and accept that.")
-        save_tape(replace(tape, turns=turns, now=now), path)
+        save_tape(with_comments_of(path, replace(tape, turns=turns, now=now)), path)
     with suppress(OSError, RuntimeError):  # a run of the tape as it was is never taken anyway
         forget(path)
     return list(accepted.values())

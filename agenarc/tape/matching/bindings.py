@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 
-from agenarc._base.secrets import REDACTED, Edit, apply_edits
+from agenarc._base.secrets import Edit, apply_edits
+from agenarc.tape.blanks import fills_blanks
 from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.clock import DAY, TIME_KINDS, Clock, read_time
 from agenarc.tape.matching.constants import Constants
@@ -29,7 +30,6 @@ _BINDS_UUIDS: tuple[Zone, ...] = ("system", "tool")
 _VERSIONS_OF_A_NAME = "35"
 _LONG_WORD = re.compile(r"[\w-]{6,}")
 _TIMEDELTA = re.compile(r"0:\d\d:\d\d\.\d+")
-_WORD = re.compile(r'[^\s"&]+')
 
 
 @dataclass
@@ -61,23 +61,8 @@ class Comparison:
             return False
         pairs = zip(old.content.leaves.values(), new.content.leaves.values(), strict=True)
         return all(
-            a.is_string == b.is_string and _fits(self.live_text(a), b.text) for a, b in pairs
+            a.is_string == b.is_string and fills_blanks(self.live_text(a), b.text) for a, b in pairs
         )
-
-
-def _fits(recorded: str, live: str) -> bool:
-    """Whether one word in the place of each secret makes them equal."""
-    first, *rest = recorded.split(REDACTED)
-    if not live.startswith(first):
-        return False
-    done = len(first)
-    for number, text in enumerate(rest, 1):
-        start = len(live) - len(text) if number == len(rest) else live.find(text, done + 1)
-        is_word = start > done and _WORD.fullmatch(live, done, start)
-        if not (is_word and live.startswith(text, start)):
-            return False
-        done = start + len(text)
-    return done == len(live)
 
 
 class Bindings:

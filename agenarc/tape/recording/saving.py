@@ -1,12 +1,13 @@
 """Reads the tape that a recording will replace, and replaces it so that nothing is lost."""
 
+from bisect import bisect
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from agenarc._base.documents import read_text
+from agenarc._base.documents import comments_in, lines_of, read_text
 from agenarc.errors import FileError
 from agenarc.tape.failures import is_answer
 from agenarc.tape.file.conflicts import side_texts, sides_of
@@ -59,6 +60,25 @@ def save_tape(tape: Tape, path: Path) -> None:
     write_tape(tape, path)
 
 
+def with_comments_of(path: Path, tape: Tape) -> Tape:
+    """Moves to the top the comments within the file that the tape is to replace."""
+    with suppress(FileError, ValueError):
+        text, top = read_text(path).replace("\r\n", "\n"), tape.comments.splitlines()
+        if within := [(line, said) for line, said in comments_in(text) if said not in top]:
+            lines = lines_of(text, path).items()
+            starts = sorted((line, place) for place, line in lines if _is_turn_or_key(place))
+            for line, said in within:
+                place = starts[max(bisect(starts, line, key=lambda start: start[0]) - 1, 0)][1]
+                about = f"turn {place[1] + 1}" if place[1:] else place[0]  # type: ignore[operator]
+                top.append(f"# At {about}: {said.lstrip('# ')}")
+            return replace(tape, comments="".join(f"{line}\n" for line in top))
+    return tape
+
+
+def _is_turn_or_key(place: tuple[str | int, ...]) -> bool:
+    return len(place) == 1 or (len(place) == 2 and place[0] == "turns")
+
+
 def values_in(tape: Tape) -> list[str]:
     """Lists the ids and times in a tape's requests."""
     return list(tokens_in(tape))
@@ -83,7 +103,7 @@ def put_in_place(tape: Tape | None, path: Path, backup: str | None) -> str:
     if tape:
         if path.exists() and _would_lose(path, tape):
             said = f" {back_up(path, backup)}"
-        save_tape(tape, path)
+        save_tape(with_comments_of(path, tape), path)
     RecordingJournal(path).discard()
     unproven_path(path).unlink(missing_ok=True)
     with suppress(OSError):
