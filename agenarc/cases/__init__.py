@@ -21,11 +21,14 @@ if TYPE_CHECKING:
     from agenarc.cases.checks.evidence import CalledTool, CalledTools, ModelCall, Run
     from agenarc.cases.checks.tools import Tools
     from agenarc.cases.differing import Difference, assert_same, differences
-    from agenarc.cases.file.loader import Case, load_cases
+    from agenarc.cases.failed import FailedCases
+    from agenarc.cases.file.case import Case, split_address
+    from agenarc.cases.file.loader import load_cases
     from agenarc.cases.file.schema import CaseFile
     from agenarc.cases.importing.importer import Imported, import_cases
     from agenarc.cases.run.jobs import CaseMode
     from agenarc.cases.run.runner import CaseRunner, run_case
+    from agenarc.cases.selection import Selection
     from agenarc.cases.starter import write_starter_suite
     from agenarc.cases.targets import Action, Scene, StepResult, Target
     from agenarc.cases.unused_tapes import TapeUses
@@ -34,7 +37,8 @@ else:
 
 __all__ = [
     "Action", "CalledTool", "CalledTools", "Case", "CaseFile", "CaseMode", "CaseRunner", "Check",
-    "Context", "Difference", "ExpectationFailed", "Imported", "MatcherCheck", "ModelCall", "Run",
-    "Scene", "Stake", "StepResult", "TapeUses", "Target", "Tools", "assert_calls", "assert_matches",
-    "assert_same", "differences", "import_cases", "load_cases", "run_case", "write_starter_suite",
+    "Context", "Difference", "ExpectationFailed", "FailedCases", "Imported", "MatcherCheck",
+    "ModelCall", "Run", "Scene", "Selection", "Stake", "StepResult", "TapeUses", "Target", "Tools",
+    "assert_calls", "assert_matches", "assert_same", "differences", "import_cases", "load_cases",
+    "run_case", "split_address", "write_starter_suite",
 ]  # fmt: skip

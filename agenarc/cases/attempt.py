@@ -80,6 +80,8 @@ class Attempt:
     spending: Spending = field(default_factory=Spending)
     transcript: list[Line] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    """The case's title and cells."""
     tape: PlayedTape | None = None
     drift: Drift | None = None
     set_aside: SetAside | None = None
@@ -130,6 +132,7 @@ class Attempt:
         self.failures = [cleaned(failure, hide) for failure in self.failures]
         if missing := self.missing_effect:
             self.missing_effect = missing._replace(failure=cleaned(missing.failure, hide))
+        self.labels = list(map(hide, self.labels))
         self.error = self.error and hide(self.error)
         self.scored = [(hide(name), score) for name, score in self.scored]
         for texts in (self.replies, self.model_texts, self.notes, self.crashes, *self.signs):

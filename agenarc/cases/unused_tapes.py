@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 
-from agenarc._base.paths import BUNDLE_SUFFIX, CASE_SUFFIXES, TAPE_SUFFIX
+from agenarc._base.paths import BUNDLE_SUFFIX, CASE_SUFFIXES, TAPE_SUFFIX, lineage_of
 from agenarc._base.project_files import (
     files_around,
     holds_many_projects,
@@ -23,7 +23,6 @@ from agenarc.tape import tapes_under
 _LARGEST_READ = 2**23
 _MOST_BESIDE = 20_000
 _LONGEST_NAME = 300
-_ROWS = ".rows"
 _LITERAL = r"[\w.@/\\\[\]-]*"
 _VARIABLE = re.compile(r"\{\{[^{}]*\}\}|\$?\{[^{}]*\}|\$\([^()]*\)|\$\w+|%(?:\(\w+\))?[sd]|\*+|\?")
 _ONLY_TALKS_OF_TAPES = re.compile(r"\.(?:md|rst)$|^\.(?:git|pre-commit|editorconfig|\w+ignore)")
@@ -120,16 +119,17 @@ class TapeUses:
     def _load(self, file: Path) -> bool:
         try:
             cases = load_cases(file.resolve()) + (load_cases(file) if file.is_symlink() else [])
+            found = [(case.tapes(), case.tape_path()) for case in cases]
         except Exception:  # an installed check may fail in any way, and only this case is unknown
             return False
         self._suite_folders.add(file.parent)
-        for case in cases:
-            paths = [path for path in (case.tape_path(), case.tape_path(recording=True)) if path]
-            if paths and paths[-1].parent.suffix == _ROWS:  # a new row starts from the case's own
-                paths.append(paths[-1].parent.with_suffix(TAPE_SUFFIX))
-            self._used.update(map(_key, paths))
-            self._suite_folders.update(path.resolve().parent for path in paths)
-            if paths and case.spec.tape and not paths[0].exists():
+        for tapes, first in found:
+            self._used.update(map(_key, tapes))
+            self._suite_folders.update(path.resolve().parent for path in tapes)
+            if first is None:
+                continue
+            self._suite_folders.add(lineage_of(first)[-1].resolve().parent)
+            if cases[0].spec.tape and not first.exists():
                 self._keep_own(file, f"{_shown(file)} names a tape that is missing")
         return True
 
@@ -151,8 +151,7 @@ class TapeUses:
         if TAPE_SUFFIX not in text:
             return
         for tape in list(self._left):
-            is_row = tape.parent.suffix == _ROWS and with_patterns
-            names = [tape.name, *[tape.parent.stem + TAPE_SUFFIX] * is_row]
+            names = [one.name for one in (lineage_of(tape) if with_patterns else [tape])]
             if any(n in text and re.search(rf"(?<![\w.-]){re.escape(n)}", text) for n in names):
                 self._keep(tape, f"{_shown(file)} names it")
         for before in text.split(TAPE_SUFFIX)[:-1] if with_patterns else ():
@@ -189,7 +188,7 @@ class TapeUses:
 
     def _keep_like(self, pattern: str, reason: str) -> None:
         for tape in list(self._left):
-            names = [tape, *[tape.parent.with_suffix(TAPE_SUFFIX)] * (tape.parent.suffix == _ROWS)]
+            names = lineage_of(tape)
             if any(fnmatchcase(n.as_posix().casefold(), _folded(pattern)) for n in names):
                 self._keep(tape, reason)
 
@@ -211,9 +210,10 @@ def _why_no_cases(tape: Path, folders: list[Path], suite_folders: set[Path]) -> 
         return "its recording is not finished"
     by_name = Path(os.environ.get("AGENARC_TAPES") or "tapes").resolve()
     above = [up for up in tape.parents if any(map(up.is_relative_to, folders))]
+    is_by_rule = len(lineage_of(tape)) > 1
     if tape.is_relative_to(by_name) or "tapes" in (up.name for up in above):
-        above = [up for up in above[:2] if up == tape.parent or tape.parent.suffix == _ROWS]
-    if suite_folders.isdisjoint(above) and tape.parent.suffix != _ROWS:
+        above = above[:1]
+    if suite_folders.isdisjoint(above) and not is_by_rule:
         return "no case keeps its tape there, so it may be played by hand or by name"
     return None
 

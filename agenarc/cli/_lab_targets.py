@@ -8,7 +8,7 @@ from agenarc import cases
 from agenarc import lab as course
 from agenarc._base.paths import CASE_SUFFIXES
 from agenarc._base.text import with_short_paths
-from agenarc.config import get_config
+from agenarc.config import get_config, user_secrets
 from agenarc.errors import AgenArcError, FileError, did_you_mean
 from agenarc.reports import CaseResult, LabResult, StaleGate, SuiteResult, Terminal
 
@@ -32,6 +32,7 @@ class RunOptions:
     recording: "cases.CaseMode | None" = None
     fail_on_stale: bool = False
     max_age: float | None = None
+    selection: "cases.Selection" = field(default_factory=lambda: cases.Selection())
 
 
 def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> SuiteResult:
@@ -40,10 +41,7 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
         if target.lower() in ids and _holds_cases(Path(target)):
             advice = f"For its cases, write ./{target}. For the course, go to another folder."
             raise AgenArcError(f"'{target}' names labs, and also a folder of cases. {advice}")
-    if options.min_score is not None and math.isnan(options.min_score):
-        raise AgenArcError("--min-score is a number from 0 to 1, such as 0.9.")
-    if options.max_age is not None and math.isnan(options.max_age):
-        raise AgenArcError("--max-age is a number of days, such as 90.")
+    _refuse_senseless(options)
     paths = [target for target in targets if target.lower() not in ids and _names_cases(target)]
     named = [target for target in targets if target not in paths]
     labs = course.select_labs(named) if named else []
@@ -52,6 +50,8 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
     if not paths:
         _refuse_unused(options, "cases", "sweep", "cell", "repeat", "shard", "tx", "min_score")
         _refuse_unused(options, "cases", "fail_on_stale", "max_age")
+        if chosen := str(options.selection):
+            raise AgenArcError(f"{chosen} chooses among cases, and none was named.")
     if options.recording and (provider := options.recording.provider):
         get_config().provider(provider)  # a misspelt one stops the run before it starts
     is_all = set(named) == {"all"}
@@ -68,9 +68,10 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
             )
             whole = result.cases + _run_cases(paths, options, terminal, other_shards=True)
             result.suite_score = SuiteResult(cases=whole).score
-        gate = StaleGate(options.fail_on_stale, options.max_age)
-        result.cases = list(map(gate.judged, result.cases))
-        result.unused_tapes = _unused_tapes(paths, result.cases) or None
+        if chosen := str(options.selection):
+            result.selection = user_secrets().text(chosen)
+        else:
+            result.unused_tapes = _unused_tapes(paths, result.cases) or None
         terminal.show_cases(result)
     elif result.verdict == "skipped" or len(labs) > 1:  # one lab's failures have just been shown
         terminal.show_reasons(result)
@@ -86,6 +87,8 @@ def _run_lab(lab: course.Lab, options: RunOptions, terminal: Terminal) -> LabRes
         raise AgenArcError("Recording a lab needs --provider NAME.")
     if mode.max_age is not None:
         raise AgenArcError("--max-age applies to cases. Record the lab whole.")
+    if mode.takes is not None:
+        raise AgenArcError("--takes applies to cases. A lab has one tape.")
     provider = get_config().provider(mode.provider)
     how = course.LabRecording(
         mode.record == "missing", mode.refreshes, mode.proves, mode.keep_failures
@@ -98,15 +101,20 @@ def _run_cases(
 ) -> list[CaseResult]:
     from agenarc.pytest_plugin import Spread, run_suite
 
-    mode = options.recording or cases.CaseMode(options.sweep, options.cell, options.repeat)
+    replay = cases.CaseMode(
+        options.sweep, options.cell, options.repeat, take=options.selection.take
+    )
+    gate = StaleGate(options.fail_on_stale, options.max_age)
     spread = Spread(options.jobs, options.shard, options.tx, other_shards)
     with terminal.showing_progress(recording=bool(options.recording)) as on_result:
-        return run_suite(paths, mode, spread, on_result)
+        return run_suite(
+            paths, options.recording or replay, spread, on_result, options.selection, gate
+        )
 
 
 def _unused_tapes(paths: list[str], results: list[CaseResult]) -> list[str]:
     folders = [folder for folder in map(Path, paths) if folder.is_dir()]
-    played = [Path(result.tape.path) for result in results if result.tape]
+    played = [Path(take.tape.path) for case in results for take in case.all_takes if take.tape]
     return [with_short_paths(str(tape)) for tape in cases.TapeUses(folders, played).unused]
 
 
@@ -119,13 +127,24 @@ def _holds_cases(folder: Path) -> bool:
 
 
 def _names_cases(target: str) -> bool:
-    path = Path(target.partition("::")[0])
+    path = Path(cases.split_address(target)[0])
     if path.is_file() and not path.name.endswith(CASE_SUFFIXES):
         raise FileError(path, "is not a case. A case's file is named NAME.case.yaml.")
     if not path.exists() and (path.suffix or len(path.parts) > 1):
         beside = (entry.name for entry in path.parent.glob("*"))
         raise FileError(path, f"there is no such case or folder.{did_you_mean(path.name, beside)}")
     return path.exists() and not (path / "lab.yaml").is_file()
+
+
+def _refuse_senseless(options: RunOptions) -> None:
+    if options.min_score is not None and math.isnan(options.min_score):
+        raise AgenArcError("--min-score is a number from 0 to 1, such as 0.9.")
+    if options.max_age is not None and math.isnan(options.max_age):
+        raise AgenArcError("--max-age is a number of days, such as 90.")
+    if options.selection.failed and options.min_score is not None:
+        raise AgenArcError("--failed takes only the worst cases, so --min-score cannot judge them.")
+    if options.selection.keyword is not None and not options.selection.keyword.strip():
+        raise AgenArcError("-k is empty. Give it an expression, such as 'refund and not large'.")
 
 
 def _refuse_unused(options: RunOptions, kind: str, *unused: str) -> None:

@@ -40,9 +40,8 @@ def accept_tapes(
 
 
 def _runs_in(file: Path) -> list[tuple[str, tape.LastRun]]:
-    results = [
-        check for check in reports.read_baseline(file) if isinstance(check, reports.CaseResult)
-    ]
+    checks = reports.read_baseline(file)
+    results = [take for c in checks if isinstance(c, reports.CaseResult) for take in c.all_takes]
     try:
         return [(c.drift.tape, tape.LastRun.from_data(c.drift.run)) for c in results if c.drift]
     except ValueError:

@@ -35,6 +35,21 @@ DeadlineOption = Annotated[
 TracebackOption = Annotated[
     bool, typer.Option("--traceback", help="Show tracebacks and the framework's log.")
 ]
+KeywordOption = Annotated[
+    str | None, _option("EXPRESSION", "Only the cases whose id or title fits, as in pytest.", "-k")
+]
+TagOption = Annotated[
+    list[str] | None, _option("TAG", "Only the cases with this tag. May be repeated.", "--tag")
+]
+WhereOption = Annotated[
+    list[str] | None, _option("COLUMN=VALUE", "Only the rows with this cell. May be repeated.")
+]
+VariantOption = Annotated[
+    list[str] | None, _option("NAME", "Only this variant. May be repeated.", "--variant")
+]
+FailedOption = Annotated[
+    bool, typer.Option("--failed", help="Only the cases that did not pass when last run here.")
+]
 Targets = Annotated[
     list[str], typer.Argument(help="Lab ids, `all`, lab folders, case files or folders of cases.")
 ]
@@ -49,6 +64,12 @@ def run(
         bool, typer.Option("--strict", help="Exit 2 if any check is skipped.")
     ] = False,
     deadline: DeadlineOption = None,
+    keyword: KeywordOption = None,
+    tags: TagOption = None,
+    where: WhereOption = None,
+    variants: VariantOption = None,
+    failed: FailedOption = False,
+    take: Annotated[int | None, _option("N", "Replay only take N.", min=1)] = None,
     sweep: Annotated[
         bool, typer.Option("--sweep", help="Replay each passing case under every fault.")
     ] = False,
@@ -92,6 +113,7 @@ def run(
         *for_cases,
         fail_on_stale=fail_on_stale,
         max_age=max_age,
+        selection=cases.Selection(tags or [], variants or [], where or [], keyword, take, failed),
     )
     terminal = reports.Terminal(traceback, show_transcripts=verbose or cell is not None)
     result = run_targets(targets, options, terminal)
@@ -111,6 +133,7 @@ def record(
             "NAME", "A provider from ~/.agenarc/config.yaml. Without it, a case calls its own."
         ),
     ] = None,
+    takes: Annotated[int | None, _option("K", "Add takes until each case has K.", min=1)] = None,
     missing: Annotated[
         bool, typer.Option("--missing", help="Record only what the tapes lack.")
     ] = False,
@@ -126,6 +149,11 @@ def record(
     keep_failures: Annotated[
         bool, typer.Option("--keep-failures", help="Let a provider's failure replace an answer.")
     ] = False,
+    keyword: KeywordOption = None,
+    tags: TagOption = None,
+    where: WhereOption = None,
+    variants: VariantOption = None,
+    failed: FailedOption = False,
     jobs: Annotated[int, _option("N", "Record N cases at once.", "--jobs", "-j", min=1)] = 1,
     assembly: AppOption = None,
     tape: TapeOption = None,
@@ -144,8 +172,12 @@ def record(
         keep_failures=keep_failures,
         refreshes=stale,
         max_age=max_age,
+        takes=takes,
     )
-    options = RunOptions(assembly, tape, deadline, traceback, jobs=jobs, recording=mode)
+    chosen = cases.Selection(tags or [], variants or [], where or [], keyword, failed=failed)
+    options = RunOptions(
+        assembly, tape, deadline, traceback, jobs=jobs, recording=mode, selection=chosen
+    )
     raise typer.Exit(run_targets(targets, options, reports.Terminal(traceback)).exit_code)
 
 

@@ -40,6 +40,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--case-repeat", type=int, default=0, metavar="N", help="rerun under N other hash seeds"
     )
     group.addoption("--case-shard", metavar="I/N", help="run only part I of N of the tests")
+    choose = partial(group.addoption, action="append", default=[])
+    choose("--case-tag", metavar="TAG", help="run only the cases with this tag")
+    choose("--case-variant", metavar="NAME", help="run only this variant of the cases")
+    choose("--case-where", metavar="COLUMN=VALUE", help="run only the rows with this cell")
+    group.addoption("--case-take", type=int, metavar="N", help="replay only take N of the cases")
+    group.addoption("--case-takes", type=int, metavar="K", help="record until there are K takes")
     group.addoption("--case-record", choices=("all", "missing"), help="record the cases' tapes")
     group.addoption("--case-provider", metavar="NAME", help="the provider to record against")
     offline_help = "set placeholder keys before collection, and refuse model calls outside any tape"

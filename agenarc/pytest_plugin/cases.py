@@ -9,10 +9,8 @@ import pytest
 
 from agenarc.cases import Case, CaseMode, CaseRunner, load_cases
 from agenarc.errors import AgenArcError
-from agenarc.pytest_plugin.finding import is_case_file, misnamed_error
+from agenarc.pytest_plugin.finding import CASE_SESSION, is_case_file, misnamed_error
 from agenarc.reports import CaseResult, failure_lines
-
-_PLUGIN_NAME = "agenarc-case-run"
 
 
 class CaseSession:
@@ -22,12 +20,12 @@ class CaseSession:
         self._config, self.mode = config, mode
         self.runner = CaseRunner()
         config.add_cleanup(self.runner.close)
-        config.pluginmanager.register(self, _PLUGIN_NAME)
+        config.pluginmanager.register(self, CASE_SESSION)
 
     @classmethod
     def of(cls, config: pytest.Config) -> "CaseSession":
         """Gives the run's session. Unless one was made before, its mode is that of the options."""
-        if isinstance(session := config.pluginmanager.get_plugin(_PLUGIN_NAME), cls):
+        if isinstance(session := config.pluginmanager.get_plugin(CASE_SESSION), cls):
             return session
         option = config.getoption
         mode = CaseMode(
@@ -38,17 +36,10 @@ class CaseSession:
             provider=option("case_provider"),
             proves=option("tape_prove"),
             keep_failures=option("tape_keep_failures"),
+            take=option("case_take"),
+            takes=option("case_takes"),
         )
         return cls(config, mode)
-
-    def load(self, path: Path) -> list[Case]:
-        """Reads a file's cases, or raises AgenArcError if one of them could not run."""
-        if not is_case_file(path.name):
-            raise misnamed_error(path)
-        cases = load_cases(path)
-        for case in cases:
-            self.mode.require_tape(case)
-        return cases
 
     def run(self, item: "CaseItem") -> CaseResult:
         mode = self.mode
@@ -56,13 +47,9 @@ class CaseSession:
             from agenarc.pytest_plugin.tapes import is_first_to_use
 
             tape = item.case.tape_path(recording=True) if mode.record else None
-            if tape and is_first_to_use(tape, self._config):
-                mode = replace(mode, sweep=False, cell=None, repeat=0)
-            else:
+            if not (tape and is_first_to_use(tape, self._config)):
                 mode = replace(mode, record=None, provider=None, refreshes=False)
-        address = item.nodeid.removesuffix(item.group)
-        case_id = address if item.case.row_id else address.rpartition("::")[0]
-        return self.runner.run(item.case, mode, case_id)
+        return self.runner.run(item.case, mode, item.case_id)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
@@ -72,20 +59,30 @@ class CaseSession:
             report.tape_notes = item.result.notes
             drifts = (diff for f in item.result.failures if f.is_drift for diff in f.diffs)
             report.tape_drift = {diff.change: str(diff) for diff in drifts}
-            tape = item.case.tape_path()
-            report.tapes_used, report.tape_folder = [str(tape.resolve())] if tape else [], None
+            report.tapes_used = [str(tape.resolve()) for tape in item.case.tapes()]
+            report.tape_folder = None
             item.result = None
         return report
 
 
+def cases_in(path: Path) -> list[Case]:
+    """Reads a file's cases, or raises AgenArcError if it is misnamed or wrong."""
+    if not is_case_file(path.name):
+        raise misnamed_error(path)
+    return load_cases(path)
+
+
 class CaseCollector(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
+        mode, variants = CaseSession.of(self.config).mode, self.config.getoption("case_variant")
         try:
-            cases = CaseSession.of(self.config).load(self.path)
+            for case in (cases := cases_in(self.path)):
+                if not variants or case.variant in variants:
+                    mode.require_tape(case)
         except AgenArcError as error:
             raise self.CollectError(str(error)) from None
         for case in cases:
-            yield CaseItem.from_parent(self, name=case.row_id or "case", case=case)
+            yield CaseItem.from_parent(self, name=case.name, case=case)
 
 
 class CaseItem(pytest.Item):
@@ -95,6 +92,13 @@ class CaseItem(pytest.Item):
         self.group = group
         """The end of its id, by which xdist gives the cases that share a tape to one worker."""
         self.result: CaseResult | None = None
+        if self.config.option.keyword:
+            self.extra_keyword_matches.update([self.case_id, case.title or ""])
+
+    @property
+    def case_id(self) -> str:
+        """The id of its result."""
+        return self.case.address_in(self.nodeid.removesuffix(f"::{self.name}{self.group}"))
 
     def runtest(self) -> None:
         self.result = CaseSession.of(self.config).run(self)
@@ -107,4 +111,5 @@ class CaseItem(pytest.Item):
         return str(excinfo.value) if is_verdict else super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.nodeid
+        # If the id ended with this heading, `pytest -v` would show its dots as `::`.
+        return self.path, 0, f"case {self.nodeid}"

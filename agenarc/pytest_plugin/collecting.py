@@ -16,6 +16,7 @@ from agenarc.pytest_plugin.shards import Shard
 # pytest's default for `norecursedirs`, which is nobody's decision to leave cases out.
 _DROPPED_BY_DEFAULT = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "venv", "{arch}")
 _SHARD_IS_EMPTY = "agenarc_shard_is_empty"
+_CHOOSING = ("case_tag", "case_variant", "case_where", "case_take")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -32,6 +33,13 @@ class _Collecting:
             self._shard = None if shard is None else Shard.read(shard, "--case-shard")
         except AgenArcError as error:
             raise pytest.UsageError(str(error)) from None
+        option = config.option
+        if any(
+            number is not None and number < 1 for number in (option.case_take, option.case_takes)
+        ):
+            raise pytest.UsageError("--case-take and --case-takes are numbers from 1.")
+        if option.case_takes and not (option.case_record or option.tape_record):
+            raise pytest.UsageError("--case-takes is for a recording. Add --case-record all.")
 
     def pytest_collect_file(
         self, file_path: Path, parent: pytest.Collector
@@ -57,7 +65,17 @@ class _Collecting:
         for path in dict.fromkeys(self._dropped_cases()):
             if path not in collected and (file := self.pytest_collect_file(path, session)):
                 items += session.genitems(file)
-        result = yield
+        if (
+            not self._config.pluginmanager.has_plugin(finding.CASE_SESSION)
+            and not self._chooses_cases
+        ):
+            result = yield
+        else:
+            from agenarc.pytest_plugin import choosing
+
+            choosing.choose(self._config, items)
+            with choosing.tags_as_marks(self._config, items):
+                result = yield
         if self._shard and items:
             items[:], others = self._shard.split(items)
             self._config.hook.pytest_deselected(items=others)
@@ -72,6 +90,10 @@ class _Collecting:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._is_shard_empty and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
+
+    @property
+    def _chooses_cases(self) -> bool:
+        return any(map(self._config.getoption, _CHOOSING))
 
     def _dropped_cases(self) -> Iterator[Path]:
         """Under a folder on the command line only `--ignore` leaves a case out."""

@@ -10,6 +10,8 @@ from agenarc._base.paths import CASE_SUFFIXES, TAPE_SUFFIX
 from agenarc._base.project_files import is_foreign
 from agenarc.errors import FileError
 
+CASE_SESSION = "agenarc-case-run"
+"""The name of the plugin that a pytest run has once it has found a case."""
 _LEFT_BY_TOOLS = ("._", ".#")  # macOS's attributes, and Emacs's locks
 _SET_ASIDE = re.compile(
     r"(?:~|#|\.(?:bak|backup|orig|rej|old|tmp|sw.|off|disabled|skip|"

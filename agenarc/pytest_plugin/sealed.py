@@ -7,22 +7,28 @@ phases of an item, which together cost more than a quick case does.
 import json
 import os
 import traceback
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from agenarc._base.documents import collection_paused
-from agenarc.cases import Case, CaseMode
-from agenarc.config import user_secrets
+from agenarc.cases import Case, CaseMode, FailedCases, Selection, split_address
+from agenarc.config import get_config, user_secrets
 from agenarc.errors import AgenArcError, FileError, did_you_mean
-from agenarc.pytest_plugin.cases import CaseItem, CaseSession
+from agenarc.pytest_plugin.cases import CaseItem, CaseSession, cases_in
 from agenarc.pytest_plugin.finding import case_files_in
 from agenarc.pytest_plugin.shards import Shard
 from agenarc.reports import CaseResult, Ending, Failure
+
+_NONE_FAILED = (
+    "--failed chooses nothing, so nothing was run: none of these cases is known to have failed in "
+    "its last run on this machine. Leave it out to run them all."
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class SuiteOrder:
 
     targets: list[str]
     mode: dict[str, Any]
+    selection: dict[str, Any]
     shard: str | None
     other_shards: bool
 
@@ -58,23 +65,27 @@ def crashed(case_id: str, said: str) -> CaseResult:
 
 class _Suite:
     def __init__(self, order: SuiteOrder) -> None:
-        self._order = order
+        self._order, self._selection = order, Selection(**order.selection)
 
+    @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(
-        self, session: pytest.Session, items: list[pytest.Item]
-    ) -> None:
+        self, session: pytest.Session, items: list[CaseItem]
+    ) -> Generator[None, Any, None]:
+        """Finds the cases before pytest applies `-k`, and takes the shard afterwards."""
         self._cases = CaseSession(session.config, CaseMode(**self._order.mode))
         if not self._cases.mode.record:
             self._cases.runner.warm_up()
-        problems: list[AgenArcError] = []
+        problems: list[Exception] = []
         with collection_paused():
-            items[:] = self._items(session, problems)
+            items[:] = self._chosen(list(self._items(session, problems)), problems)
+            try:
+                yield
+            except pytest.UsageError as error:
+                problems.append(error)
+            items[:] = self._own(items, problems)
         for problem in problems:
             report = pytest.CollectReport("", "failed", str(problem), None)
             session.config.hook.pytest_collectreport(report=report)
-        if self._order.shard:
-            own, others = Shard.read(self._order.shard, "--shard").split(items)
-            items[:] = others if self._order.other_shards else own
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: CaseItem, nextitem: CaseItem | None) -> bool:
@@ -89,30 +100,65 @@ class _Suite:
                 cases.runner.start_early(nextitem.case, cases.mode)
         sent = result.to_message() if hasattr(config, "workerinput") else result
         place = item.nodeid, 0, item.nodeid
-        report = pytest.TestReport(item.nodeid, place, {}, "passed", None, "call", case_result=sent)
+        extra: dict[str, Any] = {"case_result": sent, "case_marks": FailedCases.marks_of(item.case)}
+        report = pytest.TestReport(item.nodeid, place, {}, "passed", None, "call", **extra)
         config.hook.pytest_runtest_logreport(report=report)
         return True
 
-    def _items(self, session: pytest.Session, problems: list[AgenArcError]) -> Iterator[CaseItem]:
-        named = [target.partition("::") for target in self._order.targets]
-        paths = [Path(path).resolve() for path, _, _ in named]
+    def _chosen(self, items: list[CaseItem], problems: list[Exception]) -> list[CaseItem]:
+        if problems:  # a file that does not load may have the tag
+            return items
+        try:
+            return list(compress(items, self._selection.fits([item.case for item in items])))
+        except AgenArcError as error:
+            problems.append(error)
+            return []
+
+    def _own(self, items: list[CaseItem], problems: list[Exception]) -> list[CaseItem]:
+        """Gives this shard's part of the chosen cases, and adds what keeps them from running."""
+        if not (items or problems):
+            problems.append(AgenArcError(f"No case fits {self._selection}, so nothing was run."))
+        unfit: dict[Path, AgenArcError] = {}
+        for case in (item.case for item in items if item.case.path not in unfit):
+            try:
+                self._cases.mode.require_tape(case)
+                if self._cases.mode.record and case.provider:
+                    get_config().provider(case.provider)
+            except AgenArcError as error:
+                unfit.setdefault(case.path, error)
+        problems += unfit.values()
+        own = items
+        if self._order.shard:
+            own, others = Shard.read(self._order.shard, "--shard").split(items)
+            own = others if self._order.other_shards else own
+        if not self._selection.failed:
+            return own
+        # Last, or the cases that one shard has mended would move the others' to another shard.
+        last = FailedCases()
+        failed = {item for item in items if last.has(last.marks_of(item.case))}
+        if not (failed or problems):
+            problems.append(AgenArcError(_NONE_FAILED))
+        return [item for item in own if item in failed]
+
+    def _items(self, session: pytest.Session, problems: list[Exception]) -> Iterator[CaseItem]:
+        named = list(map(split_address, self._order.targets))
+        paths = [Path(path).resolve() for path, _ in named]
         is_inside = all(path.is_relative_to(Path.cwd()) for path in paths)
         root = Path.cwd() if is_inside else os.path.commonpath([path.parent for path in paths])
         rows_of: dict[Path, list[str | None]] = {}
-        for path, (written, has_row, row) in zip(paths, named, strict=True):
-            for file in _files(path, written, bool(has_row), problems):
-                rows_of.setdefault(file, []).append(row if has_row else None)
+        for path, (written, name) in zip(paths, named, strict=True):
+            for file in _files(path, written, name is not None, problems):
+                rows_of.setdefault(file, []).append(name)
         start = len(os.path.join(root, ""))  # noqa: PTH118
         groups: dict[object, int] = {}
         for file in sorted(rows_of, key=Path.as_posix):
             try:
-                cases = _chosen(self._cases.load(file), rows_of[file])
+                cases = _named(cases_in(file), rows_of[file])
             except AgenArcError as error:
                 problems.append(error)
                 continue
             for case in cases:
-                name = case.row_id or "case"
-                group = ""
+                name, group = case.name, ""
                 if self._cases.mode.record and hasattr(session.config, "workerinput"):
                     tape = case.tape_path(recording=True)
                     group = (
@@ -124,7 +170,7 @@ class _Suite:
                 )
 
 
-def _files(path: Path, written: str, has_row: bool, problems: list[AgenArcError]) -> list[Path]:
+def _files(path: Path, written: str, has_row: bool, problems: list[Exception]) -> list[Path]:
     if not path.is_dir():
         return [path]
     unseen: list[FileError] = []
@@ -138,11 +184,11 @@ def _files(path: Path, written: str, has_row: bool, problems: list[AgenArcError]
     return files
 
 
-def _chosen(cases: list[Case], rows: list[str | None]) -> list[Case]:
-    """Picks the rows that were named, among which None stands for all."""
-    names = dict.fromkeys(case.row_id or "case" for case in cases)
-    for row in rows:
-        if row is not None and row not in names:
-            where = f"{cases[0].path}::{row}"
-            raise AgenArcError(f"There is no case '{where}'.{did_you_mean(row, names)}")
-    return cases if None in rows else [c for c in cases if (c.row_id or "case") in rows]
+def _named(cases: list[Case], names: list[str | None]) -> list[Case]:
+    """Picks the rows and variants that were named, among which None stands for all."""
+    known = {name for case in cases for name in case.names} if names != [None] else set()
+    for name in names:
+        if name is not None and name not in known:
+            where = f"{cases[0].path}{'' if name.startswith('[') else '::'}{name}"
+            raise AgenArcError(f"There is no case '{where}'.{did_you_mean(name, sorted(known))}")
+    return cases if None in names else [c for c in cases if not c.names.isdisjoint(names)]

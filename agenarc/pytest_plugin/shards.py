@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import pytest
 
 from agenarc.errors import AgenArcError
+
+_Item = TypeVar("_Item", bound=pytest.Item)
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Shard:
             raise AgenArcError(f"{option} is I/N with I from 1 to N, such as 2/4, not '{written}'.")
         return cls(int(found[1]), int(found[2]))
 
-    def split(self, items: list[pytest.Item]) -> tuple[list[pytest.Item], list[pytest.Item]]:
+    def split(self, items: list[_Item]) -> tuple[list[_Item], list[_Item]]:
         """Gives its own items, and those of the other shards."""
         in_order = sorted(items, key=lambda item: item.nodeid)
         own = {item.nodeid for item in in_order[self.number - 1 :: self.count]}

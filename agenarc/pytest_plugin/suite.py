@@ -8,11 +8,11 @@ from typing import Any
 import pytest
 
 from agenarc._base.sealed_pytest import run_sealed
-from agenarc.cases import CaseMode
+from agenarc.cases import CaseMode, FailedCases, Selection
 from agenarc.errors import AgenArcError
 from agenarc.pytest_plugin import sealed
 from agenarc.pytest_plugin.shards import Shard
-from agenarc.reports import CaseResult, OnResult
+from agenarc.reports import CaseResult, OnResult, StaleGate
 
 # Each would add to the start, or to the cost of every case.
 _UNUSED_PLUGINS = (
@@ -43,6 +43,7 @@ class Spread:
 class _Results:
     def __init__(self, on_result: OnResult) -> None:
         self.by_id: dict[str, CaseResult] = {}
+        self.marks: dict[str, list[str]] = {}
         self.ids: list[str] | None = None
         self._on_result = on_result
 
@@ -61,24 +62,35 @@ class _Results:
         elif isinstance(result, str):
             result = CaseResult.from_message(result)
         self.by_id[report.nodeid] = result
+        self.marks[report.nodeid] = getattr(report, "case_marks", [])
         self._on_result(result, len(self.ids or ()))
 
 
 def run_suite(
-    targets: list[str], mode: CaseMode, spread: Spread, on_result: OnResult
+    targets: list[str],
+    mode: CaseMode,
+    spread: Spread,
+    on_result: OnResult,
+    selection: Selection | None = None,
+    gate: StaleGate | None = None,
 ) -> list[CaseResult]:
     """Runs files, folders and `FILE::ROW`s. The results are in the order of paths and rows.
 
-    Each target must have a case, so only an empty shard gives no results.
+    Each target must have a case, and one must be chosen, so only an empty shard gives no results.
     """
     if spread.shard is not None:
         Shard.read(spread.shard, "--shard")
-    order = sealed.SuiteOrder(targets, asdict(mode), spread.shard, spread.other_shards)
+    selection, gate = selection or Selection(), gate or StaleGate()
+    if selection.failed and spread.remote_workers:
+        raise AgenArcError("--failed knows only this machine's runs, so it cannot go with --tx.")
+    shards = spread.shard, spread.other_shards
+    order = sealed.SuiteOrder(targets, asdict(mode), asdict(selection), *shards)
     arguments = [
         *("--noconftest", "--capture=no", "--assert=plain"),
         *(f"-pno:{plugin}" for plugin in _UNUSED_PLUGINS),
         *(f"-p{sealed.__name__}", f"--case-order={json.dumps(asdict(order))}"),
         *spread.as_arguments(),
+        *([f"-k{selection.keyword}"] if selection.keyword else []),
         *(["--dist=loadgroup"] if mode.record and spread.jobs > 1 else []),
     ]
     results = _Results(on_result)
@@ -87,4 +99,9 @@ def run_suite(
         raise AgenArcError("No worker could look for the cases.")
     if len(results.by_id) != len(results.ids):
         raise AgenArcError(f"Only {len(results.by_id)} of {len(results.ids)} cases ran.")
-    return [results.by_id[name] for name in results.ids]
+    judged, last = [gate.judged(results.by_id[name]) for name in results.ids], FailedCases()
+    # One take, or one cell of a sweep, says nothing of the rest of its case.
+    for name, result in zip(results.ids, judged, strict=True) if not mode.take else ():
+        if not (result and mode.cell):
+            last.note(results.marks[name], has_passed=bool(result))
+    return judged

@@ -183,7 +183,8 @@ class _Summary:
 
 
 def _ran_everything(config: pytest.Config) -> bool:
-    narrowing = ("keyword", "markexpr", "deselect", "lf", "ignore", "ignore_glob")
+    narrowing: tuple[str, ...] = ("keyword", "markexpr", "deselect", "lf", "ignore", "ignore_glob")
+    narrowing += ("case_tag", "case_variant", "case_where", "case_take", "case_shard")
     whole_folders = all(Path(argument).is_dir() for argument in config.args)
     return whole_folders and not any(config.getoption(name, None) for name in narrowing)
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from agenarc.reports.staleness import StaleGate
     from agenarc.reports.statistics import Estimate, Stats
     from agenarc.reports.suite import SuiteResult
+    from agenarc.reports.takes import in_take
     from agenarc.reports.tape_changes import TapeReview
     from agenarc.reports.terminal import OnResult, Terminal
 else:
@@ -37,5 +38,6 @@ __all__ = [
     "CaseResult", "Cell", "CheckResult", "Comparison", "Drift", "Ending", "Estimate", "Failure",
     "LabResult", "Line", "OnResult", "PlayedTape", "Report", "ReportFiles", "StaleGate", "Stats",
     "SuiteResult", "Survival", "TakeResult", "TapeReview", "Terminal", "Trial", "Verdict",
-    "describe_tokens", "failure_lines", "join_reports", "overall", "read_baseline", "read_report",
+    "describe_tokens", "failure_lines", "in_take",
+    "join_reports", "overall", "read_baseline", "read_report",
 ]  # fmt: skip

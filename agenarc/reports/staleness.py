@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from agenarc._base.text import plural, with_short_paths
 from agenarc.reports.results import CaseResult, Ending, Failure, PlayedTape
+from agenarc.reports.takes import in_take
 
 _DAY = 86400
 
@@ -18,8 +19,16 @@ class StaleGate:
     max_days: float | None = None
 
     def judged(self, case: CaseResult) -> CaseResult:
-        """Gives the result, failed if its tape is stale. The clock must be the real one."""
-        if not (stale := list(self._failures(case.tape)) if case.tape else []):
+        """Gives the result, failed if any take's tape is stale. The clock must be the real one."""
+        if not self.fails_accepted and self.max_days is None:
+            return case
+        case = case.model_copy(update={"trials": [*case.trials, "freshness"]})
+        stale = [
+            in_take(number, failure) if case.takes else failure
+            for number, take in enumerate(case.all_takes, 1)
+            for failure in (self._failures(take.tape) if take.tape else ())
+        ]
+        if not stale:
             return case
         return case.model_copy(
             update={
@@ -28,8 +37,20 @@ class StaleGate:
                 "failures": case.failures + stale,
                 "ending": min(case.ending, Ending.STALE_TAPE, key=list(Ending).index),
                 "only_scored_low": False,
+                "failed_trial": "freshness" if case else case.failed_trial,
             }
         )
+
+    def why_too_old(self, recorded_at: float | None) -> str | None:
+        """Completes "The tape ...", if one that was recorded at this time is too old."""
+        if self.max_days is None:
+            return None
+        if recorded_at is None:
+            return "does not say when it was recorded"
+        days = (time.time() - recorded_at) / _DAY
+        if days < -1:  # more than two machines' clocks differ by
+            return "is dated in the future, so its age is unknown"
+        return f"was recorded {days:,.1f} days ago" if days > self.max_days else None
 
     def _failures(self, tape: PlayedTape) -> Iterator[Failure]:
         name = with_short_paths(tape.path)
@@ -39,17 +60,8 @@ class StaleGate:
             )
             actual = f"{name} has {plural(len(tape.accepted), 'accepted turn')} ({changed})"
             yield Failure("no stale turn", actual, "Refresh them: agenarc lab record --stale")
-        if self.max_days is not None and tape.is_recorded and (age := self._too_old(tape)):
+        if tape.is_recorded and (age := self.why_too_old(tape.recorded_at)):
             expected = f"a tape recorded in the last {self.max_days:g} days"
             # A plain recording keeps the date of a tape whose answers are the same.
             advice = f"Renew it: agenarc lab record --stale --max-age {self.max_days:g}"
             yield Failure(expected, f"{name} {age}", advice)
-
-    def _too_old(self, tape: PlayedTape) -> str | None:
-        if tape.recorded_at is None:
-            return "does not say when it was recorded"
-        days = (time.time() - tape.recorded_at) / _DAY
-        if days < -1:  # more than two machines' clocks differ by
-            return "is dated in the future, so its age is unknown"
-        is_old = self.max_days is not None and days > self.max_days
-        return f"was recorded {days:,.1f} days ago" if is_old else None

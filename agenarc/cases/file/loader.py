@@ -1,207 +1,139 @@
 """From a case file to its cases, refusing whatever could not run or could not fail."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from hashlib import sha256
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from agenarc._base.documents import Mistake, Place, file_error, parse_model, read_text
-from agenarc._base.paths import CASE_SUFFIX, CASE_SUFFIXES, TAPE_SUFFIX
-from agenarc._base.secrets import is_secret_name, map_text
-from agenarc._base.text import file_name
+from agenarc._base.secrets import is_secret_name
 from agenarc._base.values import as_text
+from agenarc.cases.file.case import VARIANT, Case
 from agenarc.cases.file.rows import Row, read_rows
-from agenarc.cases.file.schema import CaseFile
+from agenarc.cases.file.schema import CaseFile, Variant
+from agenarc.cases.file.scripts import Script, script_at
 from agenarc.cases.file.steps import ACTIONS, CaseStep
-from agenarc.cases.placeholders import (
-    UnknownPlaceholder,
-    Values,
-    fill,
-    fill_text,
-    has_value,
-    may_be_in,
-    names_in,
-    value_of,
-)
+from agenarc.cases.file.variants import in_variant, variant_mistakes
+from agenarc.cases.placeholders import UnknownPlaceholder, has_value, may_be_in, names_in, value_of
 from agenarc.cases.targets import Target
 from agenarc.errors import AgenArcError, FileError, did_you_mean
-from agenarc.tape import AllowList, ScriptedTurn, TapeFile
+from agenarc.tape import AllowList, TapeFile
 
 # The keys of a case and its steps that not every target takes.
 _FOR_SOME_TARGETS = {*ACTIONS, "wait", "agent", "session", "allow_hosts"}
 _ONLY_LOOK = ("request", "until")
 _NEVER_FILLED = ("allow_hosts", "copy_", "redact", "setup", "teardown")
 _FILLED_BEFORE_SETUP = ("env", "tape", "title")
-_TEXTS_OF_A_TURN = ("say", "think", "refuse", "choices", "message", "user", "system", "tool_result")
+_NOT_OF_A_RUN = {"rows", "title", "tags", "variants", "takes", "min_pass"}
 _OF_THE_ROW = "row."
 
 
-@dataclass(frozen=True)
-class Case:
-    """One case, ready to run: its file, and the row that fills it if the file has `rows`."""
-
-    path: Path
-    spec: CaseFile
-    row: Row
-    row_id: str | None
-    uses: frozenset[str]
-    """The keys, actions, evidence and placeholders that its file names."""
-    script: TapeFile | None = None
-    """Its tape, inline or in a file, if that has braces to fill."""
-
-    @property
-    def folder(self) -> Path:
-        """The folder that its paths are relative to."""
-        return self.path.parent
-
-    @property
-    def address(self) -> str:
-        """What names it to `agenarc lab run`, from the current folder."""
-        is_near = self.path.is_relative_to(here := Path.cwd())
-        path = self.path.relative_to(here) if is_near else self.path
-        return path.as_posix() + (f"::{self.row_id}" if self.row_id else "")
-
-    def filled_tape(self, values: Values) -> TapeFile | None:
-        """Gives its inline tape, or the file whose script it fills. Any other file gives None."""
-        if self.script is None:
-            return self.spec.tape if isinstance(self.spec.tape, TapeFile) else None
-        if isinstance(self.spec.tape, TapeFile):
-            return TapeFile(**_filled(self.script, values))
-        turns = [
-            self.filled_turn(turn, values) if isinstance(turn, ScriptedTurn) else turn
-            for turn in self.script.turns
-        ]
-        return self.script.model_copy(update={"turns": turns})
-
-    def filled_turn(self, turn: ScriptedTurn, values: Values) -> ScriptedTurn:
-        """Gives a scripted turn of its tape file as it is played."""
-        return ScriptedTurn(**_filled(turn, values)) if self.script else turn
-
-    def tape_path(self, recording: bool = False) -> Path | None:
-        """Finds the row's own recording, else the case's tape. An inline tape gives None."""
-        named = self.spec.tape or self._usual_tape_name()
-        if not isinstance(named, str):
-            return None
-        path = self.folder / fill_text(named, self.row, file_name)
-        if self.row_id is None or any(names_in(named)):
-            return path
-        own = path.with_name(f"{path.name.removesuffix(TAPE_SUFFIX)}.rows")
-        own /= self._recording_name() + TAPE_SUFFIX
-        return own if recording or own.exists() else path
-
-    def _usual_tape_name(self) -> str:
-        name = self.path.name.removesuffix(CASE_SUFFIX)
-        if name.endswith(CASE_SUFFIXES):  # 1.0.0 named the tapes of a .case.yml by its whole name
-            stored = (self.folder / (name + ending) for ending in (TAPE_SUFFIX, ".rows"))
-            name = name if any(map(Path.exists, stored)) else name.rpartition(".case.")[0]
-        return name + TAPE_SUFFIX
-
-    def _recording_name(self) -> str:
-        """Names a row by its id, else by what it gives the agent, so that it may move."""
-        if given_id := as_text(self.row.get("id", "")):
-            return file_name(given_id)
-        unsent: Any = {"steps": {"__all__": {"expect", "until"}}}
-        unsent |= dict.fromkeys(("title", "expect", "fails_when"), True)
-        sent = [self.spec.model_dump(exclude=unsent, exclude_unset=True, warnings=False)]
-        sent += [c.model_dump(warnings=False) for c in self.spec.checks if c.asks_model]
-        used = sorted({name for name in names_in(sent) if has_value(name, self.row)})
-        inputs = [(name, as_text(value_of(name, self.row))) for name in used]
-        return f"row-{sha256(json.dumps(inputs).encode()).hexdigest()[:12]}"
-
-
-def _filled(written: TapeFile | ScriptedTurn, values: Values) -> Any:
-    def filled(text: str, key: str | None) -> Any:
-        is_always_text = key is None or key in _TEXTS_OF_A_TURN
-        return fill_text(text, values) if is_always_text else fill(text, values)
-
-    return map_text(written.model_dump(exclude_unset=True, warnings=False), filled)
-
-
 def load_cases(path: str | PathLike[str]) -> list[Case]:
-    """Reads a case file, and gives a case for each of its rows, or just one if it has none."""
+    """Reads a case file, and gives a case for each of its rows in each of its variants."""
     path = Path(path).absolute()
     text = read_text(path)
     spec = parse_model(text, path, CaseFile)
+    if mistakes := list(variant_mistakes(spec)):
+        raise file_error(path, mistakes, text)
     # Braces can also be written as an escape, such as \x7b.
     has_braces = "{{" in text or "\\" in text
-    data = (
-        spec.model_dump(exclude_unset=True, exclude={"rows"}, warnings=False) if has_braces else {}
-    )
-    needed = list(_needed_names(data, spec.target))
+    forms = [
+        _Form(path, spec, name, has_braces) for name in list[str | None](spec.variants) or [None]
+    ]
     rows = spec.rows
     if isinstance(rows, str):
-        rows = read_rows(path.parent / rows, {name.removeprefix(_OF_THE_ROW) for name, _ in needed})
-    mistakes = [*_misfits(spec, path.parent), *_misplaced(data)]
-    if rows is not None:
-        mistakes += _shadowed(spec.target, set(names_in(data)), rows)
-        rows = _with_row_names(rows, dict(needed))
-    if mistakes := mistakes + list(_unfilled(spec, needed, rows)):
-        raise file_error(path, mistakes, text)
-    evidence = (name for check in spec.checks for name in check.needs)
-    placeholders = (f"{{{{{name}}}}}" for name in names_in(data))
-    keys = spec.model_fields_set - {"rows", "title"} | {"until" for s in spec.steps if s.until}
-    uses = frozenset((*keys, *(step.action for step in spec.steps), *evidence, *placeholders))
-    if rows is None:
-        cases = [Case(path, spec, {}, None, uses)]
-    else:
-        spec = spec.model_copy(update={"rows": None})  # a case is sent to its worker without them
-        cases = [Case(path, spec, *row, uses) for row in zip(rows, _ids(rows), strict=True)]
-    if not isinstance(spec.tape, TapeFile):
-        return list(_with_scripts(cases))
-    is_filled = "{{" in as_text(data.get("tape"))
-    return [replace(case, script=spec.tape) for case in cases] if is_filled else cases
+        columns = {name.removeprefix(_OF_THE_ROW) for form in forms for name, _ in form.needed}
+        rows = read_rows(path.parent / rows, columns)
+    found = {form.variant: list(form.mistakes(rows)) for form in forms}
+    for name, own in found.items():
+        for place, problem in own:
+            is_of_all = all((place, problem) in others for others in found.values())
+            mistakes.append((place, problem if is_of_all else f"in the variant {name}, {problem}"))
+    if mistakes:
+        raise file_error(path, dict.fromkeys(mistakes), text)
+    by_row = zip(*(form.cases(rows) for form in forms), strict=True)
+    return list(_with_scripts(case for variants in by_row for case in variants))
 
 
-def _with_scripts(cases: list[Case]) -> Iterator[Case]:
+def takes_of(case: Case, only: int | None = None, count: int | None = None) -> list[Case]:
+    """Gives a case for each take that it has or must have, for `count` takes, or for `only` one."""
+    if only is not None and only < 1:
+        raise AgenArcError(f"Takes are numbered from 1, so there is no take {only}.")
+    numbers = [only] if only else range(1, (count or case.take_count()) + 1)
+    later = _with_scripts(replace(case, take=n, script=None) for n in numbers if n != case.take)
+    return [case if number == case.take else next(later) for number in numbers]
+
+
+class _Form:
+    """A case file as one of its variants has it, or as it is if it has none."""
+
+    def __init__(self, path: Path, spec: CaseFile, variant: str | None, has_braces: bool) -> None:
+        self._path, self.variant = path, variant
+        own = spec.variants[variant] or Variant() if variant else None
+        self._provider = own.provider if own else None
+        self._spec = spec = in_variant(spec, own) if own else spec
+        self._data: dict[str, Any] = {}
+        if has_braces:
+            self._data = spec.model_dump(exclude_unset=True, exclude={"rows"}, warnings=False)
+        self._given = {VARIANT: variant} if variant else {}
+        needed = _needed_names(self._data, spec.target)
+        self.needed = [(name, place) for name, place in needed if name not in self._given]
+
+    def mistakes(self, rows: list[Row] | None) -> Iterator[Mistake]:
+        spec, data = self._spec, self._data
+        yield from _misfits(spec, self._path.parent)
+        yield from _misplaced(data)
+        if rows is not None:
+            yield from _shadowed(spec.target, self.variant, set(names_in(data)), rows)
+            rows = _with_row_names(rows, dict(self.needed))
+        yield from _unfilled(spec, self.needed, rows)
+
+    def cases(self, rows: list[Row] | None) -> Iterator[Case]:
+        spec, data = self._spec, self._data
+        evidence = (name for check in spec.checks for name in check.needs)
+        placeholders = (f"{{{{{name}}}}}" for name in names_in(data))
+        keys = spec.model_fields_set - _NOT_OF_A_RUN | {"until" for s in spec.steps if s.until}
+        uses = frozenset((*keys, *(step.action for step in spec.steps), *evidence, *placeholders))
+        inline = spec.tape if isinstance(spec.tape, TapeFile) else None
+        script = inline if "{{" in as_text(data.get("tape")) else None
+        ids = [None] if rows is None else _ids(rows)
+        if rows is not None:  # a case is sent to its worker without them
+            spec = spec.model_copy(update={"rows": None})
+        named = _with_row_names(rows or [{}], dict(self.needed))
+        for cells, row, row_id in zip(rows or [{}], named, ids, strict=True):
+            row = row | self._given if self._given else row
+            own = cells, self.variant, self._provider
+            yield Case(self._path, spec, row, row_id, uses, script, *own)
+
+
+def _with_scripts(cases: Iterable[Case]) -> Iterator[Case]:
     """Gives each case its tape file, if that has scripted turns with the case's placeholders."""
-    scripts: dict[Path, tuple[TapeFile | None, dict[str, int]]] = {}
+    scripts: dict[Path, Script | None] = {}
     for case in cases:
-        path = case.tape_path()
-        assert path
-        if path not in scripts:
-            scripts[path] = _read_script(path)
-        script, turn_of = scripts[path]
-        if script is None or not any(_is_meant_for(name, case) for name in turn_of):
+        if (path := case.tape_path()) and path not in scripts:
+            scripts[path] = script_at(path)
+        script = scripts[path] if path else None
+        if not (path and script and any(_is_meant_for(name, case) for name in script.turn_of)):
             yield case
             continue
-        (row,) = _with_row_names([case.row], turn_of)
-        for _, problem in _shadowed(case.spec.target, set(turn_of), [row]):
+        turn_of = script.turn_of
+        (named,) = _with_row_names([case.cells], turn_of)
+        for _, problem in _shadowed(case.spec.target, case.variant, set(turn_of), [named]):
             raise FileError(path, problem)
-        values = {**row, "work": ""}
+        values = {**named, **case.row, "work": ""}
         for name, number in turn_of.items():
             if not has_value(name, values):
                 problem = f"for {case.address}, {UnknownPlaceholder(name, values)}"
                 raise file_error(path, [(("turns", number), problem)], read_text(path))
-        yield replace(case, row=row, script=script)
+        yield replace(case, row=named | case.row, script=script.tape)
 
 
 def _is_meant_for(name: str, case: Case) -> bool:
     """Tells a placeholder, or a slip for one, from braces that a script has the model say."""
     names = dict.fromkeys([*case.row, "work", "row"])
     return may_be_in(name, names) or bool(did_you_mean(name, names))
-
-
-def _read_script(path: Path) -> tuple[TapeFile | None, dict[str, int]]:
-    """Reads a tape that is to be filled, and finds a turn that uses each name.
-
-    What was recorded is never filled, since a model may write braces.
-    """
-    with suppress(FileError):  # a tape that is missing or wrong is reported as it is played
-        if "{{" in (text := read_text(path)):
-            tape = parse_model(text, path, TapeFile)
-            turns = {
-                number: turn.model_dump(exclude_unset=True, warnings=False)
-                for number, turn in enumerate(tape.turns)
-                if isinstance(turn, ScriptedTurn)
-            }
-            if "{{" in as_text(turns):
-                return tape, {name: n for n, turn in turns.items() for name in names_in(turn)}
-    return None, {}
 
 
 def _ids(rows: list[Row]) -> list[str]:
@@ -212,6 +144,8 @@ def _misfits(spec: CaseFile, folder: Path) -> Iterator[Mistake]:
     target = spec.target
     if not spec.checks:
         yield ("steps",), "the case expects nothing, so it could not fail. Add an `expect`."
+    if isinstance(spec.tape, TapeFile) and (spec.takes or 1) > 1:
+        yield ("takes",), "an inline tape is one take. Move it to a file of its own."
     yield from _not_offered(target, (), spec, None)
     if "output" in target.model_fields_set and (reason := target.why_not("output", None)):
         yield ("target", "output"), reason
@@ -284,9 +218,13 @@ def _misplaced(data: dict[str, Any]) -> Iterator[Mistake]:
         yield ("title",), f"{{{{{name}}}}} would show a secret in the reports."
 
 
-def _shadowed(target: Target, used: set[str], rows: list[Row]) -> Iterator[Mistake]:
+def _shadowed(
+    target: Target, variant: str | None, used: set[str], rows: list[Row]
+) -> Iterator[Mistake]:
     """Finds a name that could mean a column as well as what the harness provides."""
-    for name in sorted(used.intersection(("work", *target.placeholders))):
+    for name in sorted(
+        used.intersection(("work", *target.placeholders, *[VARIANT] * bool(variant)))
+    ):
         if _OF_THE_ROW + name not in used and any(name in row for row in rows):
             advice = f"For the column, write {{{{{_OF_THE_ROW}{name}}}}}. Otherwise rename it."
             yield (

@@ -1,13 +1,15 @@
 """The case file, `NAME.case.yaml`."""
 
+import re
 from typing import Annotated, Any, Literal
 
 import pydantic
-from pydantic import Field, PlainValidator, SerializeAsAny, Tag
+from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, Tag
 
 from agenarc._base.documents import StrictModel
 from agenarc.cases.checks import Check
 from agenarc.cases.file.steps import CaseStep, Expect, Text, schema_of, text_or
+from agenarc.cases.file.takes import MAX_TAKES
 from agenarc.cases.matcher_mistakes import Matcher, unknown_key_error
 from agenarc.cases.targets import TARGETS, Target
 from agenarc.errors import did_you_mean
@@ -16,7 +18,7 @@ from agenarc.tape import Pattern, Price, TapeFile
 _RowList = Annotated[list[dict[str, Any]], Tag("(rows)")]
 
 
-def _read_target(written: Any) -> Target:
+def read_target(written: Any) -> Target:
     kinds = [key for key in written if key in TARGETS] if isinstance(written, dict) else []
     if isinstance(written, dict) and not kinds:
         for key in written.keys() - Target.model_fields:
@@ -38,16 +40,52 @@ def _targets_schema(_: Any, handler: Any) -> Any:
 _INSTALLED_TARGETS = pydantic.GetPydanticSchema(get_pydantic_json_schema=_targets_schema)
 
 
+def _check_tag(tag: str) -> str:
+    if not (tag and tag.isprintable() and tag == tag.strip()) or "{{" in tag or "," in tag:
+        raise ValueError("a tag is a word or two, with no comma and no placeholder")
+    return tag
+
+
+def _check_variants(variants: dict[str, Any]) -> dict[str, Any]:
+    for name in variants:
+        if not re.fullmatch(r"\w[\w.+:/@=-]{0,79}", name) or "::" in name:
+            rule = "Use up to 80 letters, digits and . _ - + : / @ =, such as gpt-4o"
+            raise ValueError(f"{name!r} cannot name a variant. {rule}")
+    return variants
+
+
+class Variant(StrictModel):
+    """Another way to run a case. Its keys and values are laid over those of the case."""
+
+    env: dict[str, str] = Field(default_factory=dict)
+    target: dict[str, Any] = Field(default_factory=dict)
+    """Fields of the target, such as `kwargs`, or a whole target of another kind."""
+    agent: dict[str, Any] = Field(default_factory=dict)
+    session: dict[str, Any] = Field(default_factory=dict)
+    provider: str | None = None
+    """The configured provider that it is recorded with, whatever `--provider` says."""
+
+
 class CaseFile(StrictModel):
     """A check of an agent: a target, a tape, and steps with expectations."""
 
     version: Literal[1] = 1
     title: str | None = None
-    target: Annotated[SerializeAsAny[Target], PlainValidator(_read_target), _INSTALLED_TARGETS]
+    target: Annotated[SerializeAsAny[Target], PlainValidator(read_target), _INSTALLED_TARGETS]
     tape: Annotated[Text | Annotated[TapeFile, Tag("(tape)")], text_or("(tape)")] | None = None
     """A file, or a tape written here. By default NAME.tape.yaml beside the case."""
     rows: Annotated[Text | _RowList, text_or("(rows)")] | None = None
     """Runs the case once for each: a list, or a CSV or JSON Lines file."""
+    tags: list[Annotated[str, AfterValidator(_check_tag)]] = Field(default_factory=list)
+    """Words by which cases are chosen, and their scores are grouped."""
+    variants: Annotated[dict[str, Variant | None], AfterValidator(_check_variants)] = Field(
+        default_factory=dict
+    )
+    """Runs the case once for each, on tapes of its own."""
+    takes: int | None = Field(default=None, ge=1, le=MAX_TAKES)
+    """The number of recordings that it must have, at the least."""
+    min_pass: float = Field(default=1, gt=0, le=1)
+    """The share of its takes that must pass. The others may only miss an expectation."""
     env: dict[str, str] = Field(default_factory=dict)
     allow_hosts: list[str] = Field(default_factory=list)
     """Addresses that stay real, besides loopback."""

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from agenarc.cases.file.loader import Case
+from agenarc.cases.file.case import Case
+from agenarc.cases.file.loader import takes_of
+from agenarc.cases.file.takes import MAX_TAKES
 from agenarc.cases.placeholders import fill_text
 from agenarc.cases.sweep import Fault
-from agenarc.errors import FileError
+from agenarc.errors import AgenArcError, FileError
+from agenarc.reports import Trial
 
 IMPORTING = "importing"
 """Tells the pool that the case's deadline does not run for now."""
@@ -37,15 +40,27 @@ class CaseMode:
     max_age: float | None = None
     """If it refreshes, a tape that is older than so many days is recorded whole."""
     renews: bool = False
+    take: int | None = None
+    """The only take that is replayed."""
+    takes: int | None = None
+    """The recording adds takes until there are so many, and does not replace those there are."""
+
+    @property
+    def trials(self) -> list[Trial]:
+        """What it asks of a case besides a plain replay."""
+        asked: dict[Trial, object] = {"repeat": self.repeat, "sweep": self.sweep or self.cell}
+        return [trial for trial, is_asked in asked.items() if is_asked]
 
     def require_tape(self, case: Case) -> None:
-        """Raises a FileError unless the case's tape can be played, or recorded, in this mode."""
-        spec, tape = case.spec, case.tape_path()
+        """Raises a FileError unless the case's tapes can be played, or recorded, in this mode."""
+        spec, tape, takes = case.spec, case.tape_path(), takes_of(case)
+        if self.takes is not None and not 1 <= self.takes <= MAX_TAKES:
+            raise AgenArcError(f"A case may have from 1 to {MAX_TAKES} takes, not {self.takes}.")
         if self.record and tape:
             asks_model = any(check.asks_model for check in spec.checks)
-            if (spec.target.needs_provider or asks_model) and not self.provider:
+            if (spec.target.needs_provider or asks_model) and not (case.provider or self.provider):
                 raise FileError(case.path, "a service or a rubric needs --provider NAME to record.")
-        elif tape and spec.tape and not tape.exists():
+        elif tape and spec.tape and len(takes) == 1 and not tape.exists():
             advice = f"Write it, or run: agenarc lab record {case.path.name}"
             raise FileError(case.path, f"tape: there is no {tape}. {advice}")
 

@@ -46,7 +46,7 @@ class Playthrough:
         self._modules = UserModules(job.case.folder)
         self._saboteur = Saboteur(job.fault)
         self._provider = agents_provider(self._spec, job.mode.provider)
-        self._attempt = Attempt()
+        self._attempt = Attempt(labels=job.case.labels)
         self._waits_end = math.inf
         self._calls_checked: int | None = None
 

@@ -1,32 +1,85 @@
-"""Records a case's tape, and replays it in another process before it takes the old one's place."""
+"""Records a case's takes, and replays each in another process before it is put in its place."""
 
+import re
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 from agenarc import tape
 from agenarc._base.secrets import SECRET_PLACEHOLDER
-from agenarc._base.text import some_of
+from agenarc._base.text import plural, some_of
 from agenarc.cases.attempt import Attempt
-from agenarc.cases.file.loader import Case
+from agenarc.cases.file.case import Case
+from agenarc.cases.file.loader import takes_of
 from agenarc.cases.run.jobs import CaseMode, Job
 from agenarc.cases.run.pool import Pool
+from agenarc.cases.run.replaying import replay
 from agenarc.errors import FileError
-from agenarc.reports import Ending, Failure
+from agenarc.reports import Ending, Failure, StaleGate
+
+_LEFT_ALONE = "--takes leaves the takes there alone. To record what they lack, add --missing."
+_HAS_ENOUGH = "A case that has {} gets no more. To record them all again, leave out --takes."
 
 
-def as_needed(case: Case, mode: CaseMode) -> CaseMode:
-    """Gives the mode for this case's tape: `--stale` only plays one that needs no refreshing."""
-    if not (mode.refreshes and (path := case.tape_path())):
-        return mode
+def record_takes(pool: Pool, case: Case, mode: CaseMode) -> Iterator[Attempt]:
+    """Records the takes that the mode asks for and plays the others, each whatever came before."""
+    if (own := case.tape_path(recording=True)) is None:
+        yield pool.run(Job(case, mode))
+        return
+    mode = replace(mode, provider=case.provider or mode.provider)
+    is_borrowed = (played := case.tape_path()) is not None and played != own and played.exists()
+    has = case.take_count(recording=mode.record != "stale")
+    least = max(mode.takes or 0, case.spec.takes or 0)
+    count = least if is_borrowed and mode.takes else max(has, least)
+    takes = takes_of(case, count=count)
+    if is_borrowed and (count > 1 or mode.takes):
+        # A take of its own hides all that it borrows, so it gets all of them or none.
+        if mode.record != "all" and not mode.takes:
+            attempts = [_kept(pool, take, count) for take in takes]
+            if mode.record == "stale" or not any(map(_lacks_turns, attempts)):
+                yield from attempts
+                return
+        mode = replace(mode, record="all", refreshes=False, takes=None)
+    modes = [_as_needed(take, mode) for take in takes]
+    for take, own_mode in zip(takes, modes, strict=True):
+        if own_mode.record and (path := take.tape_path(recording=True)):
+            yield record_case(pool, Job(take, own_mode), path)
+            continue
+        attempt = _kept(pool, take, count)
+        if mode.takes and mode.record == "all" and attempt.ending is Ending.LEFT_TAPE:
+            attempt.failures[0] = replace(attempt.failures[0], cause=_LEFT_ALONE)
+        if mode.takes and mode.record == "all" and not any(one.record for one in modes):
+            attempt.notes.append(_HAS_ENOUGH.format(plural(mode.takes, "take")))
+        yield attempt
+
+
+def _kept(pool: Pool, take: Case, among: int) -> Attempt:
+    """Plays a take that is not recorded. A recording counts only the calls that it pays for."""
+    return replace(replay(pool, Job(take, CaseMode()), among), calls=0, tokens=0)
+
+
+def _lacks_turns(attempt: Attempt) -> bool:
+    return attempt.ending in (Ending.LEFT_TAPE, Ending.CANNOT_RUN)
+
+
+def _as_needed(take: Case, mode: CaseMode) -> CaseMode:
+    """Gives the mode for one take. `--takes` and `--stale` only play one that needs nothing."""
+    path = take.tape_path()
+    assert path
+    if mode.takes and not path.exists():
+        return replace(
+            mode, record="missing" if mode.record == "missing" else "all", refreshes=False
+        )
+    if not mode.refreshes:
+        return CaseMode() if mode.takes and mode.record == "all" else mode
     try:
         old = tape.read_tape(path)
     except FileError:
         old = tape.Tape()
-    if mode.max_age is not None and old.exchanges:
-        age = datetime.now(UTC) - old.recorded_at if old.recorded_at else None
-        if age is None or not -1 <= age.total_seconds() / 86400 <= mode.max_age:
-            return replace(mode, record="all", refreshes=False, renews=True)
+    recorded_at = old.recorded_at.timestamp() if old.recorded_at else None
+    if old.exchanges and StaleGate(max_days=mode.max_age).why_too_old(recorded_at):
+        return replace(mode, record="all", refreshes=False, renews=True)
     has_stale = any(turn.stale and not turn.spare for turn in old.exchanges.values())
     return mode if has_stale or mode.record == "missing" else CaseMode()
 
@@ -44,15 +97,11 @@ def record_case(pool: Pool, job: Job, path: Path) -> Attempt:
                 return attempt
             # Its mode gives it a worker of its own, so a library's import runs again too.
             again = pool.run(Job(job.case, CaseMode(), is_proof=True))
-            # A provider's failure or a timeout may rightly be gone. A check's verdict may not.
-            if attempt.failures and attempt.ending is Ending.FINISHED and not again.failures:
-                reason = (
-                    f"A check passes that failed while recording: {attempt.failures[0].expected}"
-                )
-                proof.reject(reason)
-                actual = "its replay passes, although the recording failed"
+            if actual := _other_verdict(attempt, again):
+                proof.reject(actual)
                 cause = f"{path} was left as it was. Mend what failed, and record again."
                 attempt.failures.append(Failure("a recording that replays", actual, cause))
+                attempt.end(Ending.LEFT_TAPE)
                 return attempt
             if again.varies is not None and (attempt.failures or not again.failures):
                 attempt.notes.insert(0, proof.accept(recorded, again.varies))
@@ -68,6 +117,31 @@ def record_case(pool: Pool, job: Job, path: Path) -> Attempt:
         attempt.failures.insert(0, Failure("a tape that can be written", str(error)))
         attempt.end(Ending.CANNOT_RUN)
     return attempt
+
+
+def _other_verdict(recorded: Attempt, again: Attempt) -> str | None:
+    """Names an expectation that failed in only one of two runs, if the recording missed any."""
+    # A provider's failure or a timeout may rightly be gone. A check's verdict may not.
+    if recorded.ending is not Ending.FINISHED or not recorded.failures:
+        return None
+    if again.failures and again.varies is None:
+        return None  # it has left the tape, which is told apart
+    before, after = (Counter(map(_expectation, run.failures)) for run in (recorded, again))
+    for failure in recorded.failures:
+        if _expectation(failure) in before - after:
+            return f"its replay passes a check that failed while recording: {failure.expected}"
+    for failure in again.failures:
+        if _expectation(failure) in after - before:
+            return f"its replay alone did not give {failure.expected}: {failure.actual}"
+    return None
+
+
+def _expectation(failure: Failure) -> tuple[str, str]:
+    """Names what failed, without the ids and times that a run may have captured."""
+    where, _, expected = failure.expected.partition(": ")
+    return where, re.sub(
+        r"[\w-]+", lambda word: "#" if re.search(r"\d", word[0]) else word[0], expected
+    )
 
 
 def _advice_on_secrets(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""From a case to its result: one run, then any repeats and its sweep."""
+"""From a case to its result: each of its takes, then any repeats and its sweep."""
 
 import shlex
 import time
@@ -6,21 +6,25 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from os import PathLike, fspath
-from os.path import relpath
-from pathlib import Path
 
-from agenarc._base.text import plural, with_short_paths
+from agenarc._base.text import plural
 from agenarc.cases.attempt import Attempt
-from agenarc.cases.file.loader import Case, load_cases
-from agenarc.cases.placeholders import fill_text
+from agenarc.cases.file.case import Case, split_address
+from agenarc.cases.file.loader import load_cases, takes_of
 from agenarc.cases.run.jobs import CaseMode, Job
+from agenarc.cases.run.labels import Labels
 from agenarc.cases.run.pool import Pool
-from agenarc.cases.run.recording import as_needed, record_case
+from agenarc.cases.run.recording import record_takes
+from agenarc.cases.run.replaying import is_missing, replay
+from agenarc.cases.run.verdicts import Played, after_trials, of_all_takes, take_result
 from agenarc.cases.sweep import planned_faults, survival
-from agenarc.config import user_secrets
 from agenarc.errors import FileError
-from agenarc.reports import CaseResult, Cell, Ending, Failure, describe_tokens
+from agenarc.reports import CaseResult, Cell, Ending, Failure, TakeResult, in_take
 from agenarc.tape import prices_for, text_diff
+
+_SHARED_SCRIPT = (
+    "A variant without a tape of its own played its case's script, which says nothing of a model."
+)
 
 
 class CaseRunner:
@@ -28,6 +32,8 @@ class CaseRunner:
 
     def __init__(self) -> None:
         self._pool = Pool()
+        self._begun: list[Case] = []
+        """The takes of the case that was started early."""
 
     def warm_up(self) -> None:
         """Starts a worker ahead of the first case."""
@@ -35,108 +41,118 @@ class CaseRunner:
 
     def start_early(self, case: Case, mode: CaseMode) -> None:
         """Lets a case begin at once. The next `run` must be for that same case and mode."""
-        self._pool.start(Job(case, mode))
+        takes = takes_of(case, only=mode.take)
+        if not is_missing(takes[0], len(takes)):
+            self._pool.start(Job(takes[0], mode))
+            self._begun = takes
 
     def run(
         self, case: Case, mode: CaseMode | None = None, case_id: str | None = None
     ) -> CaseResult:
         """Runs one case. It is known by its path from the current folder, unless given an id."""
-        mode, case_id = mode or CaseMode(), case_id or case.address
-        start, job = time.perf_counter(), Job(case, as_needed(case, mode))
-        to_record = case.tape_path(recording=True) if job.mode.record else None
-        base = record_case(self._pool, job, to_record) if to_record else self._pool.run(job)
-        repeats = (self._pool.run(job, seed) for seed in range(1, mode.repeat + 1))
-        failures = list(base.failures) or _first_difference(base, repeats)
-        swept = list(self._sweep(job, base)) if job.sweeps and not failures else []
-        cells = [cell for cell, _ in swept]
-        if mode.cell and not cells and not failures:
-            base.end(Ending.CANNOT_RUN)
-            failures.append(Failure(f"a cell {mode.cell}", "none", "Run --sweep to see the cells."))
-        for cell in cells:
-            if cell.outcome == "broken":
-                expected = f"to survive {cell.site}:{cell.fault}"
-                failures.append(Failure(expected, cell.reason, f"Reproduce: {cell.command}"))
-        failures = [failure.mapped(with_short_paths) for failure in failures]
-        is_error = base.ending in (Ending.CANNOT_RUN, Ending.CHECK_CRASHED, Ending.CANNOT_CHECK)
+        mode, case_id, start = mode or CaseMode(), case_id or case.address, time.perf_counter()
+        if mode.record:
+            mode = replace(mode, sweep=False, cell=None, repeat=0, take=None)
+        played = list(self._play(case, mode))
+        if mode.cell and not any(
+            one.cells or one.base.failures or one.failed_trial for one in played
+        ):
+            lacking = Failure(f"a cell {mode.cell}", "none", "Run --sweep to see the cells.")
+            played[0].base.failures.append(lacking)
+            played[0].base.end(Ending.CANNOT_RUN)
         prices = prices_for(case.path, case.spec.prices)
+        plain = [take_result(one, prices) for one in played]
+        labels = Labels.of(case, [one.base for one in played])
+        if len(played) > 1:
+            takes = [
+                TakeResult(id=case_id, title=f"Take {one.number}", seconds=one.seconds, **fields)
+                for one, fields in zip(played, plain, strict=True)
+            ]
+            fields = of_all_takes(takes, case.spec.min_pass)
+        else:
+            (fields,) = plain
+            if mode.take:
+                fields["failures"] = [in_take(mode.take, one) for one in fields["failures"]]
+        fields |= after_trials(fields, played, mode.repeat, len(played) > 1 or bool(mode.take))
+        fields["notes"] += [_SHARED_SCRIPT] * case.plays_shared_script
         return CaseResult(
             id=case_id,
-            title=_title(case) or case_id,
-            verdict="error" if is_error else "failed" if failures else "passed",
-            evidence=failures[0].actual if failures else _evidence(base, mode, cells),
-            failures=failures,
-            ending=base.ending,
-            calls=base.calls,
-            tokens=base.tokens,
-            cost=base.spending.known_cost(prices) if base.is_complete else None,
-            recorded_seconds=base.spending.seconds if base.is_complete else None,
-            model_graded=base.model_graded > 0,
-            transcript=(swept[0][1] if mode.cell and swept else base).transcript,
-            sweep=cells,
-            drift=base.drift and replace(base.drift, tape=_from_here(base.drift.tape)),
-            tape=base.tape,
-            notes=list(map(with_short_paths, base.notes)),
-            only_scored_low=base.ending is Ending.FINISHED and bool(base.failures),
+            title=labels.title or case_id,
+            variant=case.variant,
+            tags=list(dict.fromkeys(case.spec.tags)),
+            row=labels.row,
+            trials=mode.trials,
             seconds=time.perf_counter() - start,
+            **fields,
         )
 
     def close(self) -> None:
         """Ends the workers, with everything that they started."""
         self._pool.close()
 
-    def _sweep(self, job: Job, base: Attempt) -> Iterator[tuple[Cell, Attempt]]:
-        for site, fault in planned_faults(base):
-            if job.mode.cell in (None, name := f"{site}:{fault.kind}"):
-                faulty = self._pool.run(replace(job, fault=fault))
-                command = shlex.join(["agenarc", "lab", "run", job.case.address, "--cell", name])
-                yield Cell(site, fault.kind, *survival(base, faulty), command), faulty
+    def _play(self, case: Case, mode: CaseMode) -> Iterator[Played]:
+        takes, self._begun = self._begun, []
+        if mode.record:
+            attempts = record_takes(self._pool, case, mode)
+            yield from (Played(number, one) for number, one in enumerate(attempts, 1))
+            return
+        takes = takes or takes_of(case, only=mode.take)
+        for take in takes:
+            job, start = Job(take, mode), time.perf_counter()
+            played = Played(take.take, replay(self._pool, job, len(takes)))
+            if not played.base.failures:
+                self._try_further(job, played, names_take=len(takes) > 1 or bool(mode.take))
+            played.seconds = time.perf_counter() - start
+            yield played
+
+    def _try_further(self, job: Job, played: Played, names_take: bool) -> None:
+        """Repeats and sweeps a take that has passed."""
+        base, mode = played.base, job.mode
+        repeats = (self._pool.run(job, seed) for seed in range(1, mode.repeat + 1))
+        if failures := _first_difference(base, repeats):
+            played.failed_trial, played.trial_failures = "repeat", failures
+            return
+        for site, fault in planned_faults(base) if job.sweeps else ():
+            if mode.cell not in (None, name := f"{site}:{fault.kind}"):
+                continue
+            faulty = self._pool.run(replace(job, fault=fault))
+            which = [job.case.address, *["--take", str(played.number)] * names_take]
+            command = shlex.join(["agenarc", "lab", "run", *which, "--cell", name])
+            played.cells.append(cell := Cell(site, fault.kind, *survival(base, faulty), command))
+            if mode.cell:
+                played.base = replace(base, transcript=faulty.transcript)
+            if cell.outcome == "broken":
+                played.failed_trial = "sweep"
+                failure = Failure(f"to survive {name}", cell.reason, f"Reproduce: {command}")
+                played.trial_failures.append(failure)
 
 
 def run_case(
-    case: Case | str | PathLike[str], *, sweep: bool = False, repeat: int = 0
+    case: Case | str | PathLike[str],
+    *,
+    sweep: bool = False,
+    repeat: int = 0,
+    take: int | None = None,
 ) -> CaseResult:
-    """Replays one case: a file, a row as `FILE::ID`, or one that `load_cases` gave.
+    """Replays one case: a file, `FILE::ID`, either with `[VARIANT]`, or one that `load_cases` gave.
 
-    A case that fails gives a result that is false, and raises nothing. For many cases, a
-    `CaseRunner` is quicker.
+    It plays all its takes, or only `take`. A case that fails gives a result that is false, and
+    raises nothing. For many cases, a `CaseRunner` is quicker.
     """
     if not isinstance(case, Case):
-        path, _, row_id = fspath(case).partition("::")
-        cases = [one for one in load_cases(path) if not row_id or one.row_id == row_id]
+        path, name = split_address(fspath(case))
+        cases = [one for one in load_cases(path) if not name or name in one.names]
         if len(cases) != 1:
-            found = f"has {plural(len(cases), 'row')}" if cases else f"has no row '{row_id}'"
-            raise FileError(path, f"{found}. Name one as FILE::ID, or loop over load_cases(FILE).")
+            rows = {one.row_id for one in cases}
+            found = f"has {plural(len(rows), 'row')}" if cases else f"has no row '{name}'"
+            found = f"has {plural(len(cases), 'variant')}" if len(rows) == 1 else found
+            how = cases[0].address_in("FILE") if cases and cases[0].variant else "FILE::ID"
+            raise FileError(path, f"{found}. Name one as {how}, or loop over load_cases(FILE).")
         (case,) = cases
-    mode = CaseMode(sweep=sweep, repeat=repeat)
+    mode = CaseMode(sweep=sweep, repeat=repeat, take=take)
     mode.require_tape(case)
     with closing(CaseRunner()) as runner:
         return runner.run(case, mode)
-
-
-def _from_here(path: str) -> str:
-    try:
-        return Path(relpath(path)).as_posix()
-    except ValueError:  # it is on another drive
-        return Path(path).as_posix()
-
-
-def _title(case: Case) -> str | None:
-    if (title := case.spec.title) is None:
-        return None
-    if "{{" in title:
-        title = user_secrets().text(fill_text(title, case.row))
-    return f"{title} [{case.row_id}]" if case.row_id else title
-
-
-def _evidence(base: Attempt, mode: CaseMode, cells: list[Cell]) -> str:
-    graded = f" ({base.model_graded} model-graded)" if base.model_graded else ""
-    parts = [f"{plural(base.held, 'expectation')} held{graded}"]
-    parts += [plural(base.calls, "call"), describe_tokens([base.tokens])]
-    if mode.repeat:
-        parts.append(f"the same in {plural(mode.repeat, 'repeat')}")
-    if cells:
-        parts.append(f"{plural(len(cells), 'fault')} swept")
-    return ", ".join(parts)
 
 
 def _first_difference(base: Attempt, repeats: Iterator[Attempt]) -> list[Failure]:

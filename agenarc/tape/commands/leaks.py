@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agenarc._base.documents import parse_yaml, read_text
-from agenarc._base.paths import CASE_SUFFIX, TAPE_SUFFIX
+from agenarc._base.paths import CASE_SUFFIX, folder_beside, lineage_of
 from agenarc._base.secret_signs import is_opaque
 from agenarc._base.secrets import Edit, Secret, Secrets, map_text
 from agenarc.config import user_secrets
@@ -122,8 +122,7 @@ def _plainly_in(data: Any, secrets: Secrets) -> list[Secret]:
 
 
 def _patterns_of_case(path: Path) -> list[str]:
-    name = path.parent if path.parent.suffix == ".rows" else path
-    case = name.with_name(name.name.removesuffix(TAPE_SUFFIX).removesuffix(".rows") + CASE_SUFFIX)
+    case = folder_beside(lineage_of(path)[-1], CASE_SUFFIX)
     with suppress(FileError, AttributeError, TypeError, re.error):  # `lab run` reports a broken one
         return [re.compile(p).pattern for p in parse_yaml(read_text(case), case).get("redact", [])]
     return []

@@ -6,9 +6,11 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from agenarc._base.documents import read_text, write_atomically
+from agenarc._base.paths import TAPE_FOLDER_SUFFIXES
 from agenarc.config import home
 from agenarc.errors import AgenArcError, FileError
 from agenarc.tape.file.store import STORE_FOLDER, STORED_NAME, store_of
@@ -39,9 +41,9 @@ def set_aside(files: Sequence[Path]) -> Path:
                 file.unlink()
         except OSError as error:
             raise FileError(file, f"cannot be removed: {error.strerror}.") from None
-        if file.parent.suffix == ".rows" or file.parent.name == STORE_FOLDER:
-            with suppress(OSError):
-                file.parent.rmdir()
+        with suppress(OSError):  # it is not empty
+            for up in takewhile(_is_only_for_tapes, file.parents):
+                up.rmdir()
     return folder
 
 
@@ -67,6 +69,10 @@ def put_back(folders: Sequence[Path]) -> tuple[list[Path], list[Path]]:
             shutil.rmtree(listed.parent)
         return back, blocked
     raise AgenArcError("Nothing was pruned from there on this machine. Look in version control.")
+
+
+def _is_only_for_tapes(folder: Path) -> bool:
+    return folder.suffix in TAPE_FOLDER_SUFFIXES or folder.name == STORE_FOLDER
 
 
 def _folder() -> Path:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from agenarc._base import documents
-from agenarc._base.paths import TAPE_SUFFIX
+from agenarc._base.paths import TAPE_FOLDER_SUFFIXES, TAPE_SUFFIX, lineage_of
 from agenarc.errors import FileError
 
 STORE_FOLDER = "_shared"
@@ -29,11 +29,12 @@ class StoredValueLost(FileError):
 
 
 def store_of(tape_path: Path) -> Path:
-    """Gives the folder of a tape's stored values. A case's rows use the one beside the case."""
-    folder = (tape_path.resolve() if tape_path.is_symlink() else tape_path).parent
-    if folder.name in ("", ".."):
-        folder = folder.resolve() if folder.resolve().suffix == ".rows" else folder
-    return (folder.parent if folder.suffix == ".rows" else folder) / STORE_FOLDER
+    """Gives the folder of a tape's stored values. All of a case's tapes use the one beside it."""
+    tape = tape_path.resolve() if tape_path.is_symlink() else tape_path
+    top = lineage_of(tape)[-1].parent
+    if top.name in ("", "..") and top.resolve().suffix in TAPE_FOLDER_SUFFIXES:
+        top = lineage_of(tape.resolve())[-1].parent
+    return top / STORE_FOLDER
 
 
 def stored_name(label: str, value: Any) -> str:
@@ -93,8 +94,10 @@ def unused_values(folder: Path, without: Collection[Path] = ()) -> list[Path]:
     for store in sorted(folder.rglob(STORE_FOLDER)):
         if store.is_symlink() or not store.is_dir():  # tapes elsewhere may use a linked one
             continue
-        beside = store.parent
-        tapes = [*beside.glob(f"*{TAPE_SUFFIX}*"), *beside.glob(f"*.rows/*{TAPE_SUFFIX}*")]
+        folders = [store.parent]
+        for suffix in TAPE_FOLDER_SUFFIXES:
+            folders += [inner for outer in folders for inner in outer.glob(f"*{suffix}")]
+        tapes = [tape for beside in folders for tape in beside.glob(f"*{TAPE_SUFFIX}*")]
         with suppress(OSError):  # what cannot be read may name any
             contents = (t.read_bytes() for t in tapes if t.is_file() and t.resolve() not in gone)
             texts = (content.replace(b"\0", b"").decode("latin-1") for content in contents)

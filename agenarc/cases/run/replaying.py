@@ -1,0 +1,29 @@
+"""Plays one take of a case, unless it is missing."""
+
+import shlex
+
+from agenarc.cases.attempt import Attempt
+from agenarc.cases.file.case import Case
+from agenarc.cases.run.jobs import Job
+from agenarc.cases.run.pool import Pool
+from agenarc.reports import Ending, Failure
+
+
+def is_missing(take: Case, among: int) -> bool:
+    """Whether it lacks a tape that it must have. A lone take that calls no model needs none."""
+    if among == take.take == 1 and take.spec.takes is None:
+        return False
+    path = take.tape_path()
+    return not path.exists() if path else take.take > 1
+
+
+def replay(pool: Pool, job: Job, among: int) -> Attempt:
+    """Plays the job's take, which is one `among` so many."""
+    if not is_missing(take := job.case, among):
+        return pool.run(job)
+    path, wanted = take.tape_path(), str(max(among, take.take))
+    command = shlex.join(["agenarc", "lab", "record", take.address, "--takes", wanted])
+    failure = Failure("a tape", f"it is missing: there is no {path}", f"Record it: {command}")
+    if path is None:
+        failure = Failure("a tape", "it is missing: a case with an inline tape has one take")
+    return Attempt([failure], Ending.CANNOT_RUN)
