@@ -52,7 +52,8 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
         _refuse_unused(options, "cases", "fail_on_stale", "max_age")
         if chosen := str(options.selection):
             raise AgenArcError(f"{chosen} chooses among cases, and none was named.")
-    if options.recording and (provider := options.recording.provider):
+    mode = options.recording
+    for provider in filter(None, (mode.provider, mode.judge) if mode else ()):
         get_config().provider(provider)  # a misspelt one stops the run before it starts
     is_all = set(named) == {"all"}
     result = SuiteResult(strict=options.strict, excuses_unmet=is_all, min_score=options.min_score)
@@ -87,6 +88,8 @@ def _run_lab(lab: course.Lab, options: RunOptions, terminal: Terminal) -> LabRes
         raise AgenArcError("Recording a lab needs --provider NAME.")
     if mode.max_age is not None:
         raise AgenArcError("--max-age applies to cases. Record the lab whole.")
+    if mode.judge is not None:
+        raise AgenArcError("--judge applies to cases. A lab has no rubric.")
     if mode.takes is not None:
         raise AgenArcError("--takes applies to cases. A lab has one tape.")
     provider = get_config().provider(mode.provider)

@@ -133,6 +133,9 @@ def record(
             "NAME", "A provider from ~/.agenarc/config.yaml. Without it, a case calls its own."
         ),
     ] = None,
+    judge: Annotated[
+        str | None, _option("NAME", "The provider that judges rubrics, unless a case names one.")
+    ] = None,
     takes: Annotated[int | None, _option("K", "Add takes until each case has K.", min=1)] = None,
     missing: Annotated[
         bool, typer.Option("--missing", help="Record only what the tapes lack.")
@@ -168,6 +171,7 @@ def record(
     mode = cases.CaseMode(
         record="missing" if missing else "stale" if stale else "all",
         provider=provider,
+        judge=judge,
         proves=prove,
         keep_failures=keep_failures,
         refreshes=stale,

@@ -48,5 +48,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--case-takes", type=int, metavar="K", help="record until there are K takes")
     group.addoption("--case-record", choices=("all", "missing"), help="record the cases' tapes")
     group.addoption("--case-provider", metavar="NAME", help="the provider to record against")
+    group.addoption("--case-judge", metavar="NAME", help="the provider that judges rubrics")
     offline_help = "set placeholder keys before collection, and refuse model calls outside any tape"
     parser.addini("tape_offline", offline_help, type="bool", default=False)

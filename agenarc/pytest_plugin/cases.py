@@ -38,6 +38,7 @@ class CaseSession:
             keep_failures=option("tape_keep_failures"),
             take=option("case_take"),
             takes=option("case_takes"),
+            judge=option("case_judge"),
         )
         return cls(config, mode)
 

@@ -10,6 +10,7 @@ from typing import Any
 from agenarc._base.documents import Mistake, Place, file_error, parse_model, read_text
 from agenarc._base.secrets import is_secret_name
 from agenarc._base.values import as_text
+from agenarc.cases.checks import Check
 from agenarc.cases.file.case import VARIANT, Case
 from agenarc.cases.file.rows import Row, read_rows
 from agenarc.cases.file.schema import CaseFile, Variant
@@ -147,6 +148,7 @@ def _misfits(spec: CaseFile, folder: Path) -> Iterator[Mistake]:
     if isinstance(spec.tape, TapeFile) and (spec.takes or 1) > 1:
         yield ("takes",), "an inline tape is one take. Move it to a file of its own."
     yield from _not_offered(target, (), spec, None)
+    yield from _of_checks((), spec, folder)
     if "output" in target.model_fields_set and (reason := target.why_not("output", None)):
         yield ("target", "output"), reason
     yield from ((("target", key), problem) for key, problem in target.mistakes(folder))
@@ -160,6 +162,7 @@ def _misfits(spec: CaseFile, folder: Path) -> Iterator[Mistake]:
     for number, step in enumerate(spec.steps):
         at = ("steps", number)
         yield from _not_offered(target, at, step, step.action)
+        yield from _of_checks(at, step, folder)
         is_route = step.request and not step.request.path.startswith(("http", "{{"))
         if is_route and "routes" not in target.offers:
             yield (*at, "request", "path"), "this target has no routes. Give a whole URL."
@@ -171,14 +174,24 @@ def _misfits(spec: CaseFile, folder: Path) -> Iterator[Mistake]:
             yield (*at, "wait"), "a chat that is not waited for needs an interrupt or restart next."
 
 
+def _checks_in(at: Place, part: CaseFile | CaseStep) -> Iterator[tuple[Place, Check]]:
+    for section in ("until", "expect"):
+        for key, check in (getattr(part, section, None) or {}).items():
+            yield (*at, section, key), check
+
+
+def _of_checks(at: Place, part: CaseFile | CaseStep, folder: Path) -> Iterator[Mistake]:
+    for place, check in _checks_in(at, part):
+        yield from ((place, problem) for problem in check.mistakes(folder))
+
+
 def _not_offered(
     target: Target, at: Place, part: CaseFile | CaseStep, action: str | None
 ) -> Iterator[Mistake]:
     """Finds the keys of one part of the file, and of its `expect`, that the target cannot serve."""
     wanted = [((*at, key), key) for key in sorted(part.model_fields_set & _FOR_SOME_TARGETS)]
-    for section in ("until", "expect"):
-        for key, check in (getattr(part, section, None) or {}).items():
-            wanted += [((*at, section, key), evidence) for evidence in sorted(check.needs)]
+    for place, check in _checks_in(at, part):
+        wanted += [(place, evidence) for evidence in sorted(check.needs)]
     for place, name in wanted:
         if reason := target.why_not(name, action):
             yield place, reason
@@ -193,7 +206,8 @@ def _needed_names(data: dict[str, Any], target: Target) -> Iterator[tuple[str, P
         return (name for name in names_in(part) if not (name in known or may_be_in(name, captured)))
 
     for key in [key for key in data if key not in ("steps", "expect", *_NEVER_FILLED)]:
-        names = dict.fromkeys(names_in(data[key]))
+        own = dict.fromkeys(target.own_placeholders if key == "target" else ())
+        names = dict.fromkeys(name for name in names_in(data[key]) if not may_be_in(name, own))
         yield from ((name, (key,)) for name in names if name != "work" or key == "title")
     for number, step in enumerate(data.get("steps", ())):
         yield from ((name, ("steps", number)) for name in unknown(step | {"capture": None}))

@@ -10,6 +10,7 @@ from agenarc._base.documents import StrictModel
 from agenarc.cases.checks import Check
 from agenarc.cases.file.steps import CaseStep, Expect, Text, schema_of, text_or
 from agenarc.cases.file.takes import MAX_TAKES
+from agenarc.cases.harness_models import ModelChoice
 from agenarc.cases.matcher_mistakes import Matcher, unknown_key_error
 from agenarc.cases.targets import TARGETS, Target
 from agenarc.errors import did_you_mean
@@ -107,6 +108,8 @@ class CaseFile(StrictModel):
     """For a service: fields of POST /agent/."""
     session: dict[str, Any] = Field(default_factory=dict)
     """For a service: fields of POST /sessions/, and permission_mode."""
+    judge: ModelChoice | None = None
+    """The provider and model that judge its rubrics, in a recording."""
     fails_when: Matcher = None
     """Matches the tool results and replies that are failures, in place of the usual signs."""
     steps: list[CaseStep] = Field(min_length=1)

@@ -97,6 +97,8 @@ class Simulation(ModelChoice):
     """Who the user is, what they know and what they want."""
     turns: int = Field(default=10, ge=1, le=1000)
     """The most messages that the agent is sent."""
+    must_finish: bool = True
+    """With false, it is no failure that the user is not done by then."""
 
 
 class CaseStep(StrictModel):

@@ -9,7 +9,6 @@ from agenarc._base.secrets import Secrets
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.placeholders import Values
 from agenarc.cases.run.jobs import Job
-from agenarc.cases.run.providers import agents_provider
 from agenarc.cases.sweep import Saboteur
 from agenarc.config import get_config
 from agenarc.errors import RunFailed
@@ -30,8 +29,8 @@ def open_tape(job: Job, values: Values, secrets: Secrets, saboteur: Saboteur) ->
         return Player(replace(new, turns=turns), path, secrets=secrets, proves=True)
     if path and mode.record:
         upstream = Upstream() if spec.target.calls_tape_server else None
-        if provider := agents_provider(spec, mode.provider):
-            upstream = Upstream.of(get_config().provider(provider))
+        if job.provider:
+            upstream = Upstream.of(get_config().provider(job.provider))
         options = tape.RecordingOptions(
             stale=mode.refreshes,
             keep_failures=mode.keep_failures,

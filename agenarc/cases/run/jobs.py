@@ -8,7 +8,9 @@ from typing import Literal
 from agenarc.cases.file.case import Case
 from agenarc.cases.file.loader import takes_of
 from agenarc.cases.file.takes import MAX_TAKES
+from agenarc.cases.harness_models import HarnessModels
 from agenarc.cases.placeholders import fill_text
+from agenarc.cases.run.providers import agents_provider, require_providers
 from agenarc.cases.sweep import Fault
 from agenarc.errors import AgenArcError, FileError
 from agenarc.reports import Trial
@@ -44,6 +46,8 @@ class CaseMode:
     """The only take that is replayed."""
     takes: int | None = None
     """The recording adds takes until there are so many, and does not replace those there are."""
+    judge: str | None = None
+    """The provider that judges a recording's rubrics, where the case names none."""
 
     @property
     def trials(self) -> list[Trial]:
@@ -51,15 +55,17 @@ class CaseMode:
         asked: dict[Trial, object] = {"repeat": self.repeat, "sweep": self.sweep or self.cell}
         return [trial for trial, is_asked in asked.items() if is_asked]
 
+    def models_for(self, case: Case) -> HarnessModels:
+        """Gives the case's judge and simulated user, which no variant's provider changes."""
+        return HarnessModels(case.spec.judge, self.judge, self.provider)
+
     def require_tape(self, case: Case) -> None:
         """Raises a FileError unless the case's tapes can be played, or recorded, in this mode."""
         spec, tape, takes = case.spec, case.tape_path(), takes_of(case)
         if self.takes is not None and not 1 <= self.takes <= MAX_TAKES:
             raise AgenArcError(f"A case may have from 1 to {MAX_TAKES} takes, not {self.takes}.")
         if self.record and tape:
-            asks_model = any(check.asks_model for check in spec.checks)
-            if (spec.target.needs_provider or asks_model) and not (case.provider or self.provider):
-                raise FileError(case.path, "a service or a rubric needs --provider NAME to record.")
+            require_providers(case, self.models_for(case))
         elif tape and spec.tape and len(takes) == 1 and not tape.exists():
             advice = f"Write it, or run: agenarc lab record {case.path.name}"
             raise FileError(case.path, f"tape: there is no {tape}. {advice}")
@@ -80,6 +86,11 @@ class Job:
     @property
     def work(self) -> Path:
         return self.scratch / "work"
+
+    @property
+    def provider(self) -> str | None:
+        """The provider that takes the place of the agent's own, if any."""
+        return agents_provider(self.case, self.mode.provider) if self.mode.record else None
 
     @property
     def sweeps(self) -> bool:

@@ -21,7 +21,6 @@ from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.run.case_tape import close_tape, open_tape
 from agenarc.cases.run.jobs import IMPORTING, RECORDING_SECONDS, WAITING, Job
 from agenarc.cases.run.narrator import Narrator
-from agenarc.cases.run.providers import agents_provider
 from agenarc.cases.run.stepper import Stepper
 from agenarc.cases.run.summing_up import doubt_late_calls, doubt_unguarded_children, sum_up
 from agenarc.cases.sweep import Saboteur
@@ -45,7 +44,6 @@ class Playthrough:
         self._secrets, self._progress = secrets, progress
         self._modules = UserModules(job.case.folder)
         self._saboteur = Saboteur(job.fault)
-        self._provider = agents_provider(self._spec, job.mode.provider)
         self._attempt = Attempt(labels=job.case.labels)
         self._waits_end = math.inf
         self._calls_checked: int | None = None
@@ -70,7 +68,7 @@ class Playthrough:
             copy = shutil.copytree if source.is_dir() else shutil.copy
             copy(source, self._job.work / source.name)
         with ExitStack() as stack:
-            if self._provider:  # the recorder puts the real key in
+            if self._job.provider:  # the recorder puts the real key in
                 stack.enter_context(tape.placeholder_keys.held())
             sealed = tape.sealed(self._player, self._spec.allow_hosts, patience=self._spec.deadline)
             self._seal = stack.enter_context(sealed)
@@ -120,7 +118,7 @@ class Playthrough:
             values=self._values,
             settings={"agent": self._spec.agent, "session": self._spec.session},
             uses=job.case.uses,
-            provider=self._provider,
+            provider=job.provider,
             is_swept=job.sweeps,
             crashes_at=self._saboteur.crashes_at,
             seconds_left=lambda: self._waits_end - time.monotonic(),

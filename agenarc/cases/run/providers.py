@@ -1,22 +1,21 @@
 """Which provider a recording gives the agent's calls, and whether the harness's models have one."""
 
-from pathlib import Path
-
-from agenarc.cases.file.schema import CaseFile
+from agenarc.cases.file.case import Case
 from agenarc.cases.harness_models import HarnessModels, ModelChoice, Role
-from agenarc.cases.placeholders import UnknownPlaceholder, Values
+from agenarc.cases.placeholders import UnknownPlaceholder
 from agenarc.errors import AgenArcError, FileError
 
 
-def agents_provider(spec: CaseFile, named: str | None) -> str | None:
+def agents_provider(case: Case, of_run: str | None) -> str | None:
     """Gives the provider that takes the place of the agent's own. The judge's never does."""
-    is_judges = (named or "").lower() == "judge"
-    return None if is_judges and not spec.target.needs_provider else named
+    is_judges = (of_run or "").lower() == "judge" and not case.spec.target.needs_provider
+    return case.provider or (None if is_judges else of_run)
 
 
-def require_providers(path: Path, spec: CaseFile, row: Values, models: HarnessModels) -> None:
+def require_providers(case: Case, models: HarnessModels) -> None:
     """Raises a FileError if a recording would come to a model that it has no way to ask."""
-    if not models.run_provider:
+    spec, path = case.spec, case.path
+    if not (case.provider or models.run_provider):
         if spec.target.needs_provider:
             raise FileError(path, "a service needs --provider NAME to record.")
         if any(check.asks_model and not check.judge for check in spec.checks):
@@ -25,7 +24,7 @@ def require_providers(path: Path, spec: CaseFile, row: Values, models: HarnessMo
     wanted += [("user", step.simulate) for step in spec.steps if step.simulate]
     for role, choice in wanted:
         try:
-            models.upstream(role, choice, row)
+            models.upstream(role, choice, case.row)
         except UnknownPlaceholder:
             continue  # only the set-up or a step can fill it
         except AgenArcError as error:

@@ -27,7 +27,6 @@ def record_takes(pool: Pool, case: Case, mode: CaseMode) -> Iterator[Attempt]:
     if (own := case.tape_path(recording=True)) is None:
         yield pool.run(Job(case, mode))
         return
-    mode = replace(mode, provider=case.provider or mode.provider)
     is_borrowed = (played := case.tape_path()) is not None and played != own and played.exists()
     has = case.take_count(recording=mode.record != "stale")
     least = max(mode.takes or 0, case.spec.takes or 0)

@@ -1,11 +1,12 @@
 """The step `simulate`: a model plays the user. Its questions and answers are on the case's tape."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from agenarc._base.text import plural
 from agenarc._base.values import UNREADABLE, as_text
 from agenarc.cases.blind_spots import CannotCheck
-from agenarc.cases.checks import Context
+from agenarc.cases.checks import Check, Context
 from agenarc.cases.dialogue import JoinedResult
 from agenarc.cases.file.steps import Simulation
 from agenarc.cases.harness_models import unplayed_first
@@ -13,6 +14,7 @@ from agenarc.cases.matchers import show
 from agenarc.cases.placeholders import fill_text
 from agenarc.cases.run.narrator import Narrator
 from agenarc.cases.targets import StepResult
+from agenarc.reports import Failure
 from agenarc.tape import USER_DONE, USER_HEADER, Message
 
 # Recorded tapes hold these texts. To ask in other words, add a wording and keep the older ones.
@@ -28,6 +30,20 @@ _OPENING, _SILENCE = "(The chat is open. Write first.)", "(The agent says nothin
 _SAYS_DONE = re.compile(rf"{re.escape(USER_DONE)}\W*\Z", re.IGNORECASE)
 _THOUGHT = re.compile(r"\A\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
 _ROLE = "user (simulated)"
+
+
+class UserIsDone(Check):
+    """What a `simulate` step expects unasked: the conversation did not run out of turns."""
+
+    subject = "turn"
+
+    def failures(self, context: Context) -> Iterator[Failure]:
+        if (whole := context.result.json)["ended"] == "limit":
+            yield Failure(
+                f"the simulated user to be done within {plural(whole['turns'], 'turn')}",
+                "it had more to say",
+                "Raise `turns`, or give `must_finish: false` if the conversation may end there.",
+            )
 
 
 def simulate(

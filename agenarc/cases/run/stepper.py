@@ -17,14 +17,13 @@ from agenarc.cases.crashes import crash_in
 from agenarc.cases.dialogue import Dialogue, JoinedResult
 from agenarc.cases.failure_rule import FailureRule
 from agenarc.cases.file.steps import CaseStep, Expect
-from agenarc.cases.harness_models import HarnessModels
 from agenarc.cases.matchers import only_forbids, show
 from agenarc.cases.placeholders import fill, fill_text
 from agenarc.cases.places import search
 from agenarc.cases.run.examiner import Examiner
 from agenarc.cases.run.jobs import Job
 from agenarc.cases.run.narrator import Narrator
-from agenarc.cases.run.simulated_user import simulate
+from agenarc.cases.run.simulated_user import UserIsDone, simulate
 from agenarc.cases.targets import Action, StepResult, Target
 from agenarc.reports import Failure
 
@@ -88,8 +87,11 @@ class Stepper:
             self._examiner.note_reply(context(), step.expect, at_end)
         elif step.request and self._has_called_a_model():
             self._examiner.note_reply(context(), step.expect)
+        expect = step.expect
+        if step.simulate and step.simulate.must_finish:
+            expect = {"simulate": UserIsDone(), **(expect or {})}
         held = self._examiner.holds(step.until, context(), f"{where}, after waiting")
-        held = held and self._examiner.holds(step.expect, context(), where)
+        held = held and self._examiner.holds(expect, context(), where)
         needs_every_turn = self._player.is_recording or self._job.is_proof
         return (held or needs_every_turn) and self._capture(step, result, where)
 
@@ -230,7 +232,7 @@ class Stepper:
             prices=self._spec.prices,
             row=self._job.case.row,
             dialogue=self._dialogue,
-            models=HarnessModels(run_provider=self._job.mode.provider),
+            models=self._job.mode.models_for(self._job.case),
         )
 
 
