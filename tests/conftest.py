@@ -20,7 +20,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-KEPT_VARIABLES = {"AGENARC_CASSETTES", "AGENARC_POSTGRES_URL", "AGENARC_REDIS_URL"}
+KEPT_VARIABLES = {
+    *("AGENARC_CASSETTES", "AGENARC_TAU_BENCH", "AGENARC_TRACES"),
+    *("AGENARC_POSTGRES_URL", "AGENARC_REDIS_URL"),
+}
 
 
 def pytest_configure(config):

@@ -55,6 +55,7 @@ def import_(
     )
     written = f"{plural(len(imported.cases), 'case')} and {plural(imported.takes, 'tape')}"
     lines = [f"Wrote {written} to {folder}."]
+    lines += [f"The files that they replace are in {imported.replaced}."] * bool(imported.replaced)
     for heading, notes in (("Left out:", imported.left_out), ("To know:", imported.lacks)):
         lines += [heading] * bool(notes)
         lines += (f"  {note} ({some_of(places, 3)})" for note, places in notes.items())

@@ -7,6 +7,7 @@ from openai import OpenAI
 PRICES = {"sencha": 9.5, "assam": 7}
 SYSTEM = {"role": "system", "content": "You work in a tea shop."}
 PRICE = {"name": "price", "parameters": {"type": "object", "properties": {"tea": {}}}}
+NOTE = {"name": "note", "parameters": {"type": "object", "properties": {"text": {}}}}
 history = []
 
 
@@ -14,9 +15,14 @@ def price(tea):
     return json.dumps({"tea": tea, "price": PRICES[tea]}) if tea in PRICES else "Error: no such tea"
 
 
+def use(call):
+    arguments = json.loads(call.arguments)
+    return arguments["text"] if call.name == "note" else price(**arguments)
+
+
 def chat(text):
     history.append({"role": "user", "content": text})
-    tools = [{"type": "function", "function": PRICE}]
+    tools = [{"type": "function", "function": tool} for tool in (PRICE, NOTE)]
     with OpenAI() as client:
         while True:
             answer = client.chat.completions.create(
@@ -27,7 +33,7 @@ def chat(text):
             if not said.tool_calls:
                 return said.content
             for call in said.tool_calls:
-                result = price(**json.loads(call.function.arguments))
+                result = use(call.function)
                 history.append({"role": "tool", "tool_call_id": call.id, "content": result})
 
 
@@ -45,5 +51,5 @@ def respond(text):
             if not calls:
                 return answer.output_text
             for call in calls:
-                result = {"call_id": call.call_id, "output": price(**json.loads(call.arguments))}
+                result = {"call_id": call.call_id, "output": use(call)}
                 history.append({"type": "function_call_output", **result})

@@ -9,7 +9,7 @@ from typing import Any
 
 from agenarc._base.values import json_or_none
 from agenarc.cases.importing.messages import Json, are_parts
-from agenarc.cases.importing.spans import Event, Span
+from agenarc.cases.importing.spans import Event, TraceSpan
 from agenarc.tape.dialects.lenient import arguments_text, mapping, objects, string, text_of
 
 HIDDEN = "__REDACTED__"
@@ -20,13 +20,13 @@ _LONGEST_KEY = 16
 _ADK = "gcp.vertex.agent."
 
 
-def attributes_of(span: Span) -> Json:
+def attributes_of(span: TraceSpan) -> Json:
     """Gives a span's attributes, with those that an event holds in its place."""
     events = (event for event in span.events if event.name.startswith("gen_ai."))
     return {k: v for event in events for k, v in event.attributes.items()} | span.attributes
 
 
-def messages_in(span: Span) -> tuple[list[Json], list[Json]]:
+def messages_in(span: TraceSpan) -> tuple[list[Json], list[Json]]:
     """Gives what the model was sent and what it said. Either is empty if it was not captured."""
     attributes = attributes_of(span)
     readers: list[Callable[[Json], tuple[list[Json], list[Json]]]] = [
@@ -129,7 +129,7 @@ def _from_parts(message: Json) -> Iterator[Json]:
         yield {"role": message.get("role"), "finish_reason": message.get("finish_reason"), **own}
 
 
-def _in_events(span: Span, attributes: Json) -> tuple[list[Json], list[Json]]:
+def _in_events(span: TraceSpan, attributes: Json) -> tuple[list[Json], list[Json]]:
     """Reads the conventions that had an event, or a log record, for each message."""
     listed = objects(_data(attributes.get("events")))  # where a backend keeps no events
     events = [*span.events, *(Event(string(one.get("event.name")), one) for one in listed)]

@@ -10,14 +10,14 @@ Fault = int | Literal["timeout", "disconnect"]
 
 
 @dataclass(eq=False)
-class ModelCall:
+class PastCall:
     """One call of a model. Its prompt may hold only the latest part of the history."""
 
     prompt: Prompt
     reply: Reply | None = None
     fault: Fault | None = None
     seconds: float | None = None
-    follows: "ModelCall | None" = field(default=None, repr=False)
+    follows: "PastCall | None" = field(default=None, repr=False)
     """The call whose reply its history goes on from."""
     is_delegated: bool = False
     """A sub-agent made it, while a tool of the main agent ran."""
@@ -32,13 +32,13 @@ class Round:
 
     text: str | None
     """None if the file does not hold it."""
-    calls: list[ModelCall] = field(default_factory=list)
+    calls: list[PastCall] = field(default_factory=list)
     has_failed: bool = False
     """The agent ended with an error."""
 
 
 @dataclass
-class Conversation:
+class PastConversation:
     """What a user and an agent said and did, from the first message to the last."""
 
     place: str
@@ -56,7 +56,7 @@ class Conversation:
     why_left_out: str = ""
 
     @property
-    def calls(self) -> list[ModelCall]:
+    def calls(self) -> list[PastCall]:
         return [call for one in self.rounds for call in one.calls]
 
     def lack(self, *what: str) -> None:

@@ -12,11 +12,19 @@ from typing import Any
 from jmespath.exceptions import JMESPathError
 
 from agenarc._base import documents
-from agenarc._base.paths import CASE_SUFFIX, TAPE_SUFFIX
+from agenarc._base.paths import (
+    CASE_SUFFIX,
+    CASE_SUFFIXES,
+    ROWS_SUFFIX,
+    TAKES_SUFFIX,
+    TAPE_SUFFIX,
+    VARIANTS_SUFFIX,
+)
 from agenarc._base.secrets import Secrets, map_text
 from agenarc._base.text import escape_controls, file_name, plural, some_of
 from agenarc._base.values import as_text, nested_too_deeply, parse_json
-from agenarc.cases.importing.conversation import Conversation, Round
+from agenarc.cases.file.takes import MAX_TAKES, path_of_take
+from agenarc.cases.importing.conversation import PastConversation, Round
 from agenarc.cases.importing.messages import Json
 from agenarc.cases.importing.proposals import (
     needs_simulation,
@@ -57,6 +65,8 @@ class Imported:
     left_out: dict[str, list[str]] = field(default_factory=dict)
     """For each reason, the places in the file that gave no case."""
     has_target: bool = True
+    replaced: Path | None = None
+    """The folder with a copy of each file that made way, if any did."""
 
 
 def import_cases(
@@ -95,14 +105,14 @@ def import_cases(
         imported.takes += len(takes)
         for lack in dict.fromkeys(secrets.text(lack) for take in takes for lack in take.lacks):
             imported.lacks.setdefault(lack, []).append(name)
-    _make_room(imported.cases, overwrite)
+    imported.replaced = _make_room(imported.cases, overwrite)
     for path, text in files.items():
         documents.write_atomically(path, text)
     return imported
 
 
 @documents.collection_paused()
-def _read(file: Path) -> list[Conversation]:
+def _read(file: Path) -> list[PastConversation]:
     values = list(_values_in(documents.read_text(file), file))
     if nested_too_deeply(values, _DEEPEST):
         raise FileError(file, f"is nested more than {_DEEPEST} levels deep. Expected {_FORMATS}.")
@@ -134,9 +144,11 @@ def _values_in(text: str, file: Path) -> Iterator[Any]:
 
 
 def _usable(
-    conversations: list[Conversation], file: Path, imported: Imported, secrets: Secrets
-) -> list[Conversation]:
+    conversations: list[PastConversation], file: Path, imported: Imported, secrets: Secrets
+) -> list[PastConversation]:
     for one in conversations:
+        if any(not asked.name for call in one.calls if call.reply for asked in call.reply.calls):
+            one.why_left_out = "A tool call has no name."
         if one.why_left_out:
             imported.left_out.setdefault(secrets.text(one.why_left_out), []).append(one.place)
     if usable := [one for one in conversations if not one.why_left_out]:
@@ -145,18 +157,23 @@ def _usable(
     raise FileError(file, "\n  ".join(["has no conversation that can be imported.", *reasons]))
 
 
-def _grouped(conversations: list[Conversation], key: str | None, file: Path) -> list[list[Any]]:
+def _grouped(conversations: list[PastConversation], key: str | None, file: Path) -> list[list[Any]]:
     if key is None:
         return [[one] for one in conversations]
-    groups: dict[str, list[Conversation]] = {}
+    groups: dict[str, list[PastConversation]] = {}
     for one in conversations:
-        value = as_text(_field(one, key, file))
+        if (shared := _field(one, key, file)) in (None, ""):
+            raise FileError(file, f"{one.place} has no '{key}' to tell which case it is a take of.")
+        value = as_text(shared)
         one.id = f"{key.rpartition('.')[2]}-{value}"
         groups.setdefault(value, []).append(one)
+        if len(groups[value]) > MAX_TAKES:
+            problem = f"over {MAX_TAKES:,} conversations have the same '{key}' as {one.place}"
+            raise FileError(file, f"{problem}. No case has so many takes. Group by another field.")
     return list(groups.values())
 
 
-def _field(conversation: Conversation, place: str, file: Path) -> Any:
+def _field(conversation: PastConversation, place: str, file: Path) -> Any:
     try:
         found = look_up(place, conversation.fields)
     except JMESPathError:
@@ -168,7 +185,7 @@ def _field(conversation: Conversation, place: str, file: Path) -> Any:
     return found.value
 
 
-def _row_of(takes: Sequence[Conversation], columns: Mapping[str, str], file: Path) -> Json:
+def _row_of(takes: Sequence[PastConversation], columns: Mapping[str, str], file: Path) -> Json:
     row = {}
     for name, place in columns.items():
         row[name], *others = (_field(take, place, file) for take in takes)
@@ -190,7 +207,7 @@ def _name_for(given: str, taken: Counter[str]) -> str:
 
 
 def _files_of(
-    takes: Sequence[Conversation], row: Json, stem: Path, shared: Json, compares: bool
+    takes: Sequence[PastConversation], row: Json, stem: Path, shared: Json, compares: bool
 ) -> dict[Path, str]:
     expects = not any("expect" in part for part in (shared, *objects(shared.get("steps"))))
     steps = shared.get("steps") or propose_steps(takes, expects)
@@ -204,14 +221,14 @@ def _files_of(
         _note_lacks(take, has_user)
         tape = {"version": 2, "note": f"Imported from {take.place}."}
         turns = script_of(take, has_user, compares)
-        path = f"{stem}{TAPE_SUFFIX}" if number == 1 else f"{stem}.takes/{number}{TAPE_SUFFIX}"
-        files[Path(path)] = _as_yaml(tape | {"turns": turns}, list(take.lacks))
+        path = path_of_take(Path(f"{stem}{TAPE_SUFFIX}"), number)
+        files[path] = _as_yaml(tape | {"turns": turns}, list(take.lacks))
     remarks = ["The expectations say what happened, which need not be what should."] * expects
     text = _as_yaml(case, [*remarks, *[NO_TARGET] * (not shared["target"])])
     return files | {Path(f"{stem}{CASE_SUFFIX}"): text}
 
 
-def _note_lacks(take: Conversation, has_user: bool) -> None:
+def _note_lacks(take: PastConversation, has_user: bool) -> None:
     note_missing_results(take)
     calls, texts = take.calls, [one.text for one in take.rounds]
     lacks = {
@@ -232,17 +249,18 @@ def _as_yaml(data: Json, remarks: Sequence[str]) -> str:
     return comments + documents.format_yaml(documents.tighten(data, 3))
 
 
-def _make_room(cases: Sequence[Path], overwrite: bool) -> None:
+def _make_room(cases: Sequence[Path], overwrite: bool) -> Path | None:
     """Refuses to replace a file unless told to. An old take would be replayed, so it goes too."""
     there: list[Path] = []
     for case in cases:
         stem = str(case).removesuffix(CASE_SUFFIX)
-        there += (p for p in (case, Path(stem + TAPE_SUFFIX)) if p.exists() or p.is_symlink())
-        for kind in ("takes", "rows"):
-            there += sorted(Path(f"{stem}.{kind}").rglob(f"*{TAPE_SUFFIX}"))
+        own = (Path(stem + ending) for ending in (*CASE_SUFFIXES, TAPE_SUFFIX))
+        there += (path for path in own if path.exists() or path.is_symlink())
+        for kind in (TAKES_SUFFIX, ROWS_SUFFIX, VARIANTS_SUFFIX):
+            there += sorted(Path(stem + kind).rglob(f"*{TAPE_SUFFIX}"))
     if there and not overwrite:
         others = f", as do {plural(len(there) - 1, 'other')}" * (len(there) > 1)
         advice = "Choose another folder, or pass --force."
         raise FileError(there[0], f"already exists{others}, so nothing was written. {advice}")
-    if tapes := [path for path in there if path.name.endswith(TAPE_SUFFIX) and path.is_file()]:
-        set_aside(tapes)
+    files = [path.absolute() for path in there if path.is_file()]
+    return set_aside(files) if files else None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from agenarc._base.text import shorten
-from agenarc.cases.importing.conversation import ModelCall, Round, said_by_user, stretches
+from agenarc.cases.importing.conversation import PastCall, Round, said_by_user, stretches
 from agenarc.tape import Message, Prompt, Reply, dialect_named
 from agenarc.tape.dialects.lenient import arguments_text, mapping, objects, string
 
@@ -83,7 +83,7 @@ def unplayed_in(messages: Iterable[Message]) -> Iterator[str]:
         yield from (_UNPLAYED.format(shorten(kind, 40)) for kind in unread)
 
 
-def add_calls(rounds: list[Round], messages: Sequence[Message], last: ModelCall | None) -> None:
+def add_calls(rounds: list[Round], messages: Sequence[Message], last: PastCall | None) -> None:
     """Adds a model call for each reply in the messages, and a round for each of the user's."""
     for heard, said in stretches(messages):
         if said is None:
@@ -92,7 +92,7 @@ def add_calls(rounds: list[Round], messages: Sequence[Message], last: ModelCall 
             rounds.append(Round(text))
         if rounds:  # what comes before the user's first message is a greeting, or an example
             asked = (Message("assistant", calls=last.reply.calls),) if last and last.reply else ()
-            last = ModelCall(Prompt("", (*asked, *heard)), reply_of(said), follows=last)
+            last = PastCall(Prompt("", (*asked, *heard)), reply_of(said), follows=last)
             rounds[-1].calls.append(last)
 
 

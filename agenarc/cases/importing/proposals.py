@@ -7,7 +7,7 @@ from agenarc._base.secrets import map_text
 from agenarc._base.values import as_text
 from agenarc.cases.failure_rule import FailureRule
 from agenarc.cases.hidden_values import hidden_in
-from agenarc.cases.importing.conversation import Conversation, ModelCall, Round
+from agenarc.cases.importing.conversation import PastCall, PastConversation, Round
 from agenarc.cases.importing.messages import Json
 from agenarc.cases.importing.scripts import visible_parts, written_arguments
 from agenarc.cases.matchers import OPERATORS
@@ -20,12 +20,12 @@ _NO_RESULTS = "No result was captured for some tool calls, so those are not comp
 _GOAL = "Get what this user wanted, who wrote:\n"
 
 
-def needs_simulation(takes: Sequence[Conversation]) -> bool:
+def needs_simulation(takes: Sequence[PastConversation]) -> bool:
     """Whether the user said different things in the takes, so that no fixed steps fit them all."""
     return len({tuple(one.text for one in take.rounds) for take in takes}) > 1
 
 
-def propose_steps(takes: Sequence[Conversation], expects: bool) -> list[Json]:
+def propose_steps(takes: Sequence[PastConversation], expects: bool) -> list[Json]:
     """Gives a step for each message of the user, or one in which a model plays the user."""
     if needs_simulation(takes):
         goal = _GOAL + "\n".join(f"- {one.text}" for one in takes[0].rounds)
@@ -43,7 +43,7 @@ def propose_steps(takes: Sequence[Conversation], expects: bool) -> list[Json]:
     return steps
 
 
-def propose_ending(takes: Sequence[Conversation], is_simulated: bool) -> Json:
+def propose_ending(takes: Sequence[PastConversation], is_simulated: bool) -> Json:
     """Gives what is to hold of the whole case: a budget of calls, and what no step expects."""
     expected: Json = {}
     if is_simulated:
@@ -55,7 +55,7 @@ def propose_ending(takes: Sequence[Conversation], is_simulated: bool) -> Json:
     return expected
 
 
-def note_missing_results(conversation: Conversation) -> None:
+def note_missing_results(conversation: PastConversation) -> None:
     for one in conversation.rounds:
         if any(result is None and goes_on for _, result, goes_on in _outcomes(one)):
             conversation.lack(_NO_RESULTS)
@@ -65,7 +65,7 @@ def _as_plain_text(data: Any) -> Any:
     return map_text(data, lambda text, _: text.replace("{{", "\\{{"))
 
 
-def _expected_of(one: Round, conversation: Conversation) -> Json:
+def _expected_of(one: Round, conversation: PastConversation) -> Json:
     tools = list(_tools_of(one, conversation))
     is_racing = any(call.is_concurrent for call in one.calls)
     expected: Json = {"tools": {"any_order": tools} if is_racing and len(tools) > 1 else tools}
@@ -89,15 +89,36 @@ def _common(each: Sequence[Json]) -> Json:
     if "tools" not in common or listed[0] == {"any_order": []}:
         shared, *others = (list(t["any_order"] if isinstance(t, dict) else t) for t in listed)
         for tools in others:
-            shared = [tools.pop(tools.index(tool)) for tool in shared if tool in tools]
+            shared = _in_both(shared, tools)
         common = {key: value for key, value in common.items() if key != "tools"}
         common |= {"tools": {"any_order": shared}} if shared else {}
     return common
 
 
+def _in_both(first: list[Any], second: list[Any]) -> list[Any]:
+    """Pairs equal tool calls, and then those that differ only in their arguments."""
+    paired = []
+    for form in (lambda tool: tool, _without_args):
+        unpaired, second = [], list(map(form, second))
+        for tool in map(form, first):
+            if tool in second:
+                paired.append(second.pop(second.index(tool)))
+            else:
+                unpaired.append(tool)
+        first = unpaired
+    return paired
+
+
+def _without_args(tool: Json | str) -> Json | str:
+    if isinstance(tool, str):
+        return tool
+    rest = {key: value for key, value in tool.items() if key != "args"}
+    return rest if len(rest) > 1 else str(rest["name"])
+
+
 def _outcomes(one: Round) -> Iterator[tuple[ToolCall, Message | None, bool]]:
     """Gives each tool call of a round, its result, and whether the model was asked again."""
-    followers: dict[ModelCall | None, ModelCall] = {c.follows: c for c in reversed(one.calls)}
+    followers: dict[PastCall | None, PastCall] = {c.follows: c for c in reversed(one.calls)}
     for number, call in enumerate(one.calls):
         later = followers.get(call)
         results = list(later.prompt.tool_results) if later else []
@@ -109,7 +130,7 @@ def _outcomes(one: Round) -> Iterator[tuple[ToolCall, Message | None, bool]]:
             yield asked, result, bool(later) or is_unseen
 
 
-def _tools_of(one: Round, conversation: Conversation) -> Iterator[Json | str]:
+def _tools_of(one: Round, conversation: PastConversation) -> Iterator[Json | str]:
     for call, result, goes_on in _outcomes(one):
         if call.name.startswith(CARRY_THE_REPLY) and not goes_on:
             continue

@@ -6,14 +6,14 @@ from typing import Any
 from agenarc._base.documents import OneLine, fits_yaml
 from agenarc._base.values import as_text, nested_too_deeply
 from agenarc.cases.hidden_values import UNLIKE_VALUES, filled
-from agenarc.cases.importing.conversation import Conversation, ModelCall
+from agenarc.cases.importing.conversation import PastCall, PastConversation
 from agenarc.cases.importing.messages import Json
 from agenarc.tape import USER_DONE, Reply, ToolCall, results_in_call_order
 
 _DEEPEST_ARGUMENTS = 32
 
 
-def script_of(conversation: Conversation, has_user: bool, compares_results: bool) -> list[Json]:
+def script_of(conversation: PastConversation, has_user: bool, compares_results: bool) -> list[Json]:
     """Gives the turns. With `has_user` they hold the user's words too, for a `simulate` step."""
     turns, calls = list[Json](), conversation.calls
     for one in conversation.rounds:
@@ -65,7 +65,7 @@ def _said(reply: Reply, offered: Sequence[str]) -> Json:
     return turn
 
 
-def _when(call: ModelCall, racing: Sequence[ModelCall], conversation: Conversation) -> Json:
+def _when(call: PastCall, racing: Sequence[PastCall], conversation: PastConversation) -> Json:
     """Tells a call from those that may overtake it, by its question and its system prompt."""
     if not call.is_concurrent:
         return {}
@@ -78,7 +78,7 @@ def _when(call: ModelCall, racing: Sequence[ModelCall], conversation: Conversati
     return {key: text for key, text in when.items() if text}
 
 
-def _repeats_of(call: ModelCall, later: Sequence[ModelCall]) -> Iterator[Json]:
+def _repeats_of(call: PastCall, later: Sequence[PastCall]) -> Iterator[Json]:
     """Lets an SDK repeat a call that failed for good. One span covers all of its tries."""
     asked = max(visible_parts(call.prompt.user), key=len, default="")
     if not later:

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import replace
 
 from agenarc._base.secrets import Secrets
-from agenarc.cases.importing.conversation import Conversation
+from agenarc.cases.importing.conversation import PastConversation
 from agenarc.cases.importing.messages import Json
 from agenarc.tape import Request, Scrubber, Sent, Tape, ToolCall, encode_reply
 
@@ -15,7 +15,7 @@ _HIDDEN = (
 )
 
 
-def scrub(takes: Sequence[Conversation], row: Json, secrets: Secrets) -> Json:
+def scrub(takes: Sequence[PastConversation], row: Json, secrets: Secrets) -> Json:
     """Cleans the conversations of one case in place, and gives its row cleaned."""
     scrubber = Scrubber(copy(secrets), Tape())
     asking = Request("POST", "/v1/chat/completions", content=b'{"messages": []}')
@@ -43,7 +43,7 @@ def _as_sent(body: Json) -> Sent:
     return Sent("POST", "", "body", body)
 
 
-def _change_texts(conversation: Conversation, change: Callable[[str], str]) -> None:
+def _change_texts(conversation: PastConversation, change: Callable[[str], str]) -> None:
     def changed(calls: Sequence[ToolCall]) -> tuple[ToolCall, ...]:
         return tuple(replace(c, name=change(c.name), arguments=change(c.arguments)) for c in calls)
 

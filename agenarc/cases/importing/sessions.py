@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from agenarc._base.values import as_text
 from agenarc.cases.importing.conventions import attributes_of
-from agenarc.cases.importing.conversation import Conversation, ModelCall, Round, said_by_user
+from agenarc.cases.importing.conversation import PastCall, PastConversation, Round, said_by_user
 from agenarc.cases.importing.messages import add_calls
-from agenarc.cases.importing.spans import Span
+from agenarc.cases.importing.spans import TraceSpan
 from agenarc.cases.importing.traced_calls import TracedCall, kind_of, traced_calls
 from agenarc.tape import Message
 
@@ -37,7 +37,7 @@ class _Linked:
     session: str
     history: list[Message]
     """Its messages, without the system's."""
-    agent: Span | None
+    agent: TraceSpan | None
     """The outermost agent's span round it."""
     is_in_tool: bool
     follows: "_Linked | None" = None
@@ -47,11 +47,11 @@ class _Linked:
     """The messages that no earlier call had."""
 
     @property
-    def call(self) -> ModelCall:
+    def call(self) -> PastCall:
         return self.traced.call
 
     @property
-    def span(self) -> Span:
+    def span(self) -> TraceSpan:
         return self.traced.span
 
 
@@ -70,7 +70,7 @@ class _Groups:
         self._leaders[self.of(later)] = self.of(earlier)
 
 
-def read_sessions(spans: list[Span]) -> list[Conversation]:
+def read_sessions(spans: list[TraceSpan]) -> list[PastConversation]:
     """Makes a conversation of each session, or of each set of traces that continue each other."""
     kinds = {span: kind_of(span) for span in spans}
     calls = traced_calls(spans, kinds)
@@ -89,12 +89,12 @@ def read_sessions(spans: list[Span]) -> list[Conversation]:
     return list(map(_conversation, sessions.values()))
 
 
-def _session_of(span: Span) -> str:
+def _session_of(span: TraceSpan) -> str:
     named = (span.attributes.get(key) for key in _SESSION_KEYS)
     return next((as_text(name) for name in named if name not in (None, "")), "")
 
 
-def _placed(traced: TracedCall, kinds: dict[Span, str], of_trace: dict[str, str]) -> _Linked:
+def _placed(traced: TracedCall, kinds: dict[TraceSpan, str], of_trace: dict[str, str]) -> _Linked:
     above = list(traced.span.ancestors())
     agent = next((span for span in reversed(above) if kinds[span] == "agent"), None)
     history = [message for message in traced.call.prompt.messages if message.role != "system"]
@@ -186,9 +186,11 @@ def _hands_over(caller: _Linked, one: _Linked) -> bool:
     return any(len(clue) >= _SHORTEST_CLUE and clue in text for clue, text in clues)
 
 
-def _conversation(calls: list[_Linked]) -> Conversation:
+def _conversation(calls: list[_Linked]) -> PastConversation:
     first = calls[0]
-    conversation = Conversation(f"trace {first.span.trace}", first.session or first.span.trace[:12])
+    conversation = PastConversation(
+        f"trace {first.span.trace}", first.session or first.span.trace[:12]
+    )
     for span in (first.span, *first.span.ancestors()):
         conversation.fields = span.resource | attributes_of(span) | conversation.fields
     if not any(one.call.reply or (one.call.fault and one.history) for one in calls):
@@ -225,7 +227,7 @@ def _lacks_of(one: _Linked) -> list[str]:
     return [lack for lack, holds in lacks.items() if holds]
 
 
-def _add_missed(conversation: Conversation, one: _Linked) -> str | None:
+def _add_missed(conversation: PastConversation, one: _Linked) -> str | None:
     """Adds the calls that only this one's history tells of, and gives the user's new message."""
     rounds, news = conversation.rounds, one.news
     cut = max((n for n, message in enumerate(news, 1) if message.role == "assistant"), default=0)

@@ -26,7 +26,7 @@ class Event(NamedTuple):
 
 
 @dataclass(eq=False)
-class Span:
+class TraceSpan:
     """One operation. Its times are in nanoseconds."""
 
     trace: str
@@ -45,9 +45,9 @@ class Span:
     """It had more attributes or events than were kept."""
     is_missing: bool = False
     """Only its log records are in the file."""
-    parent: "Span | None" = field(default=None, repr=False)
+    parent: "TraceSpan | None" = field(default=None, repr=False)
 
-    def ancestors(self) -> Iterator["Span"]:
+    def ancestors(self) -> Iterator["TraceSpan"]:
         """Lists its parent and those above, even if a damaged file makes them a circle."""
         seen, span = {self}, self.parent
         while span and span not in seen:
@@ -56,19 +56,19 @@ class Span:
             span = span.parent
 
 
-def read_spans(documents: list[Any]) -> list[Span] | None:
+def read_spans(documents: list[Any]) -> list[TraceSpan] | None:
     """Gives each span once, the earliest first, or None if the values are not traces."""
     exports = [export for document in documents for export in _exports_in(document)]
     if not exports:
         return None
-    spans: dict[tuple[str, str], Span] = {}
+    spans: dict[tuple[str, str], TraceSpan] = {}
     for export in exports:
         for span in (*_otlp_spans(export), *_jaeger_spans(export)):
             spans.setdefault((span.trace, span.id or str(len(spans))), span)
     logs = {repr(log): log for export in exports for log in _otlp_logs(export)}  # sent again
     for trace, span_id, event in sorted(logs.values(), key=lambda log: log[2].time):
         if (trace, span_id) not in spans:
-            spans[trace, span_id] = Span(trace, span_id, "", event.time, is_missing=True)
+            spans[trace, span_id] = TraceSpan(trace, span_id, "", event.time, is_missing=True)
         spans[trace, span_id].events.append(event)
     for span in spans.values():
         span.parent = spans.get((span.trace, span.parent_id)) if span.parent_id else None
@@ -102,13 +102,13 @@ def _scopes(export: Json, batch_keys: tuple[str, ...], kind: str) -> Iterator[tu
         yield from ((resource, scope) for scope in objects(made))
 
 
-def _otlp_spans(export: Json) -> Iterator[Span]:
+def _otlp_spans(export: Json) -> Iterator[TraceSpan]:
     for resource, made in _scopes(export, _SPAN_BATCHES, "Spans"):
         scope = mapping(made.get("scope") or _get(made, "instrumentationLibrary"))
         for span in objects(made.get("spans")):
             status = mapping(span.get("status"))
             dropped = (_get(span, f"dropped{kind}Count") for kind in ("Attributes", "Events"))
-            yield Span(
+            yield TraceSpan(
                 *(_id(_get(span, key)) for key in ("traceId", "spanId", "parentSpanId")),
                 start=whole_number(_get(span, "startTimeUnixNano")),
                 end=whole_number(_get(span, "endTimeUnixNano")),
@@ -136,7 +136,7 @@ def _otlp_logs(export: Json) -> Iterator[tuple[str, str, Event]]:
                 yield _id(_get(log, "traceId")), span_id, event
 
 
-def _jaeger_spans(trace: Json) -> Iterator[Span]:
+def _jaeger_spans(trace: Json) -> Iterator[TraceSpan]:
     for span in objects(trace.get("spans")):
         tags, start = _tags(span.get("tags")), whole_number(span.get("startTime")) * 1000
         references = sorted(
@@ -145,7 +145,7 @@ def _jaeger_spans(trace: Json) -> Iterator[Span]:
         process = mapping(trace.get("processes")).get(string(span.get("processID")))
         has_failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") in _FAILED
         logs = (_tags(log.get("fields")) for log in objects(span.get("logs")))
-        yield Span(
+        yield TraceSpan(
             _id(span.get("traceID")),
             _id(span.get("spanID")),
             _id(references[0].get("spanID") if references else span.get("parentSpanID")),

@@ -7,7 +7,7 @@ from typing import Any
 
 from agenarc._base.values import as_text, json_or_none
 from agenarc.cases.importing.conventions import HIDDEN, attributes_of, messages_in, tools_in
-from agenarc.cases.importing.conversation import Fault, ModelCall
+from agenarc.cases.importing.conversation import Fault, PastCall
 from agenarc.cases.importing.messages import (
     Json,
     UnknownRole,
@@ -16,7 +16,7 @@ from agenarc.cases.importing.messages import (
     reply_of,
     unplayed_in,
 )
-from agenarc.cases.importing.spans import Span, whole_number
+from agenarc.cases.importing.spans import TraceSpan, whole_number
 from agenarc.cases.importing.transcripts import tools_named_in
 from agenarc.tape import Message, Prompt, Reply, Usage
 from agenarc.tape.dialects.lenient import string
@@ -58,13 +58,13 @@ _DROPPED = "A span had more attributes or events than were kept."
 class TracedCall:
     """A model call with the span that tells of it."""
 
-    span: Span
-    call: ModelCall
+    span: TraceSpan
+    call: PastCall
     lacks: list[str] = field(default_factory=list)
     cut: set[str] = field(default_factory=set)
 
 
-def kind_of(span: Span) -> str:
+def kind_of(span: TraceSpan) -> str:
     """Says whether a span is of a model's call, a tool or an agent. Any other gives ''."""
     attributes = attributes_of(span)
     if named := [string(attributes[key]) for key in _KIND_KEYS if key in attributes]:
@@ -75,11 +75,11 @@ def kind_of(span: Span) -> str:
     return "model" if has_choice or any(map(_OF_A_MODEL_CALL.match, attributes)) else ""
 
 
-def traced_calls(spans: list[Span], kinds: dict[Span, str]) -> list[TracedCall]:
+def traced_calls(spans: list[TraceSpan], kinds: dict[TraceSpan, str]) -> list[TracedCall]:
     """Keeps the innermost of the spans round one call, with what only the outer ones hold."""
     calls = {span: _read(span) for span in spans if kinds[span] == "model"}
     _nest_duplicates(list(calls.values()))
-    outer: set[Span] = set()
+    outer: set[TraceSpan] = set()
     for span in reversed(calls):  # the last try gave the outer span's reply
         for above in span.ancestors():
             if kinds[above] in ("tool", "agent"):
@@ -124,10 +124,10 @@ def _complete(inner: TracedCall, outer: TracedCall, is_last: bool) -> None:
         inner.cut |= outer.cut if reply is other.reply else set()
 
 
-def _read(span: Span) -> TracedCall:
+def _read(span: TraceSpan) -> TracedCall:
     attributes = attributes_of(span)
     seconds = round((span.end - span.start) / 1e9, 3) if span.end > span.start else None
-    traced = TracedCall(span, ModelCall(Prompt("", ()), fault=_fault_of(span), seconds=seconds))
+    traced = TracedCall(span, PastCall(Prompt("", ()), fault=_fault_of(span), seconds=seconds))
     try:
         sent, said = map(read_messages, messages_in(span))
     except UnknownRole as error:
@@ -154,7 +154,7 @@ def _reply(said: Message, attributes: Json) -> Reply:
     return replace(reply, usage=Usage(**counts), finish=finish)
 
 
-def _fault_of(span: Span) -> Fault | None:
+def _fault_of(span: TraceSpan) -> Fault | None:
     if span.failure is None and "error.type" not in span.attributes:
         return None
     raised = (event.attributes for event in span.events if event.name == "exception")

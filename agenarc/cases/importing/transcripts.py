@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from agenarc._base.values import as_text, json_or_none
-from agenarc.cases.importing.conversation import Conversation, said_by_user, stretches
+from agenarc.cases.importing.conversation import PastConversation, said_by_user, stretches
 from agenarc.cases.importing.messages import (
     Json,
     UnknownRole,
@@ -22,7 +22,7 @@ _DEEPEST = 4
 """How far down in a record the messages are looked for."""
 
 
-def read_transcripts(documents: list[Any]) -> list[Conversation]:
+def read_transcripts(documents: list[Any]) -> list[PastConversation]:
     """Reads the values of a file: one for JSON, and one a line for JSON Lines."""
     data = documents[0] if len(documents) == 1 and not is_message(documents[0]) else documents
     found = list(_conversations_in(data, {}, "", _DEEPEST))
@@ -31,13 +31,13 @@ def read_transcripts(documents: list[Any]) -> list[Conversation]:
     return found
 
 
-def _conversations_in(data: Any, outer: Json, name: str, depth: int) -> Iterator[Conversation]:
+def _conversations_in(data: Any, outer: Json, name: str, depth: int) -> Iterator[PastConversation]:
     if items := _messages_in(data):
         yield _read(items, outer, name)
     elif isinstance(data, list) and depth:
         each = [list(_conversations_in(item, outer, "", depth - 1)) for item in data]
         for found in each if any(each) else ():
-            yield from found or [Conversation("", why_left_out="It holds no list of messages.")]
+            yield from found or [PastConversation("", why_left_out="It holds no list of messages.")]
     elif isinstance(data, dict) and depth:
         record = outer | data
         own_id = next((as_text(data[key]) for key in _ID_KEYS if data.get(key) is not None), name)
@@ -71,8 +71,8 @@ def _is_item(item: Json) -> bool:
     return (is_message(item) or "content" in item) and "messages" not in item
 
 
-def _read(items: list[Json], record: Json, name: str) -> Conversation:
-    conversation = Conversation("", name, record)
+def _read(items: list[Json], record: Json, name: str) -> PastConversation:
+    conversation = PastConversation("", name, record)
     try:
         if not all(map(is_message, items)):
             raise UnknownRole("a message has no role")

@@ -101,7 +101,7 @@ class Target(StrictModel):
     """
 
     offers: ClassVar[frozenset[str]] = frozenset(
-        {"chat", "input", "request", "output", "allow_hosts"}
+        {"chat", "simulate", "input", "request", "output", "allow_hosts"}
         | {"reply", "json", "http", "error", "calls", "files"}
     )
     """The steps, keys and evidence that a case may use. `read` gives any further evidence."""

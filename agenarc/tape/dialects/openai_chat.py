@@ -156,7 +156,11 @@ def _with_envelope(choices: list[Reply], events: list[Json]) -> Reply:
 def _read_choice(pieces: list[Json], reason: Any) -> Reply:
     """Reads a choice from its deltas, or from its whole message as the only one."""
     calls = _joined_calls([call for piece in pieces for call in _wire_calls(piece)])
-    kinds = {part.get("type") for piece in pieces for part in objects(piece.get("content"))}
+    kinds = {
+        string(part.get("type")) or None
+        for piece in pieces
+        for part in objects(piece.get("content"))
+    }
     unread = sorted(f"content of the type {kind!r}" for kind in kinds if kind not in _KNOWN_PARTS)
     if reason and not all(call.name for call in calls):
         unread.append("a tool call without a name")
