@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any, Literal, NoReturn, cast, get_args
+from typing import Annotated, Any, Literal, NamedTuple, NoReturn, cast, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, FiniteFloat, ValidationError
@@ -18,9 +18,15 @@ from agenarc._base.secret_settings import secret_settings
 from agenarc._base.secrets import Secrets
 from agenarc.errors import AgenArcError, FileError, did_you_mean
 
-__all__ = ["Config", "ConfigError", "Provider", "config_path", "get_config", "home", "user_secrets"]
+__all__ = [
+    "Config", "ConfigError", "Habits", "Provider", "config_path", "get_config", "home",
+    "user_secrets",
+]  # fmt: skip
 
 Protocol = Literal["openai", "anthropic"]
+TokenLimit = Literal["max_tokens", "max_completion_tokens"]
+SchemaForm = Literal["as_written", "restricted", "json_object"]
+ReasoningRule = Literal["as_given", "required", "refused"]
 _Keys = tuple[str, ...]
 _Text = Annotated[str, BeforeValidator(lambda value: str(value or "").strip())]
 
@@ -47,6 +53,15 @@ class ConfigError(AgenArcError):
     """A provider is missing, or its settings are incomplete."""
 
 
+class Habits(NamedTuple):
+    """What a provider accepts, where those of one protocol differ. None is as its maker does."""
+
+    token_limit: TokenLimit | None = None
+    schemas: SchemaForm | None = None
+    reasoning: ReasoningRule | None = None
+    knows_developer: bool | None = None
+
+
 @dataclass(frozen=True)
 class Provider:
     """Where model calls go, with which key, and the model and temperature to use by default."""
@@ -58,6 +73,7 @@ class Provider:
     model: str | None
     temperature: float | None
     protocol: Protocol
+    habits: Habits = field(default_factory=Habits)
 
 
 class _ConfigFile(BaseModel, defer_build=True):
@@ -75,6 +91,8 @@ class _Section(BaseModel, defer_build=True):
     protocol: _Text = ""
     models: list[_Text] = []
     temperature: FiniteFloat | None = Field(None, validation_alias=AliasChoices(*_TEMPERATURES))
+    token_limit: TokenLimit | None = None
+    schemas: SchemaForm | None = None
 
 
 def home() -> Path:
@@ -147,7 +165,8 @@ class Config:
             self._refuse(place, "api_key", "has an odd character in its key, such as a curly quote")
         if protocol not in get_args(Protocol):
             self._refuse(place, "protocol", f"speaks '{protocol}', and not openai or anthropic")
-        return Provider(name, url.rstrip("/"), key, model, temperature, cast(Protocol, protocol))
+        habits, url = Habits(section.token_limit, section.schemas), url.rstrip("/")
+        return Provider(name, url, key, model, temperature, cast(Protocol, protocol), habits)
 
     def named_secrets(self) -> dict[str, str]:
         """Gives every provider's key, overridden ones too, and plugin settings named like `token`.

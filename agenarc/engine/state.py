@@ -1,5 +1,6 @@
 """The context: one flat dictionary that the nodes of a run share."""
 
+from collections.abc import Awaitable, Callable
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -32,6 +33,8 @@ class ExecutionContext:
         self.node_outputs: dict[str, Outputs] = {}
         # Facts about the run and the running node. They are read like values, and never saved.
         self.facts: dict[str, Any] = {}
+        # Set while a plugin runs, which may call the run's provider through it.
+        self.ask_model: Callable[..., Awaitable[Outputs]] | None = None
         self._touched: dict[str, None] = {}
 
     @property

@@ -9,14 +9,15 @@ if TYPE_CHECKING:
     from agenarc.operators.builtin import BUILTIN_OPERATORS
     from agenarc.operators.memory import MemoryStore
     from agenarc.operators.models.access import Models, ProviderSource, load_model_sdk, name_on_tape
-    from agenarc.operators.models.exchange import ChatMessage, Choice, ModelRequest
-    from agenarc.operators.models.task import HOW_TO_GET_A_MODEL
+    from agenarc.operators.models.exchange import SCHEMA_DEMAND, ChatMessage, Choice, ModelRequest
+    from agenarc.operators.models.habits import habits_shown
+    from agenarc.operators.models.task import HOW_TO_GET_A_MODEL, ask_model
     from agenarc.operators.scripts.runners import ScriptRunners
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "BUILTIN_OPERATORS", "HOW_TO_GET_A_MODEL", "TRIGGER_PORTS", "ChatMessage", "Choice", "Log",
-    "MemoryStore", "ModelRequest", "Models", "ProviderSource", "ScriptRunners", "load_model_sdk",
-    "name_on_tape",
+    "BUILTIN_OPERATORS", "HOW_TO_GET_A_MODEL", "SCHEMA_DEMAND", "TRIGGER_PORTS", "ChatMessage",
+    "Choice", "Log", "MemoryStore", "ModelRequest", "Models", "ProviderSource", "ScriptRunners",
+    "ask_model", "habits_shown", "load_model_sdk", "name_on_tape",
 ]  # fmt: skip

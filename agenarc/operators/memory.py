@@ -1,6 +1,7 @@
 """Memory_I/O, and the store behind it."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from agenarc import engine
 from agenarc._base.sqlite import Database
 from agenarc._base.values import Codec
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
+from agenarc.errors import AgenArcError
 from agenarc.operators.basic import key_text
 
 # All three columns hold JSON, which can carry any Python string. SQLite's text cannot.
@@ -28,6 +30,7 @@ class MemoryStore(Database):
 
     def __init__(self, folder: Path | None) -> None:
         super().__init__(folder / "memory.sqlite3" if folder else None, _MIGRATIONS)
+        self.is_fleeting = folder is None
 
     def read(self, bundle: str, key: str) -> Any:
         query = "SELECT value FROM memory WHERE bundle = ? AND key = ?"
@@ -96,6 +99,13 @@ class MemoryIO(Operator):
         if call.settings.transactional or held is not None:
             call.held = writes
         return {"value": value, "success": True}
+
+    async def replay(self, call: NodeCall) -> None:
+        """Writes again for a resumed replay, whose memory ended with its process."""
+        is_lost = call.services.rewinds_tape and call.services.memory.is_fleeting
+        if is_lost and call.step.traits.effect and not call.settings.transactional:
+            with suppress(AgenArcError):
+                self.run(call)
 
 
 def _held(run: engine.Run | None, bundle: str, key: str) -> dict[str, list[Any] | None] | None:

@@ -34,6 +34,8 @@ class PromptBuilder(Operator):
         if not isinstance(history, list) or not all(isinstance(m, dict) for m in history):
             raise NodeFailure(f"the context's '{key}' is not a conversation; pick another history.")
         added = _new_messages(call.inputs)
+        if added and "tool_calls" in added[0]:
+            added[0] |= _reasoning_behind(call.inputs["tool_calls"], call.context.node_outputs)
         role = added[0]["role"] if added else None
         if role in ("user", "assistant") and history and history[-1].get("role") == role:
             error = f"Two {role} messages in a row: the second was left out."
@@ -62,6 +64,16 @@ def _new_messages(inputs: dict[str, Any]) -> list[ChatMessage]:
         {"role": "tool", "tool_call_id": result["id"], "content": as_text(result["content"])}
         for result in _records(inputs.get("tool_results") or [], "tool_results", ("id", "content"))
     ]
+
+
+def _reasoning_behind(calls: list[dict[str, Any]], by_node: dict[str, Outputs]) -> ChatMessage:
+    """Finds what the model thought as it made these calls, which its provider wants back."""
+    ids = {call["id"] for call in calls}
+    for outputs in by_node.values():
+        made = outputs.get("tool_calls") if isinstance(outputs.get("reasoning"), dict) else None
+        if isinstance(made, list) and any(isinstance(c, dict) and c.get("id") in ids for c in made):
+            return {"reasoning": outputs["reasoning"]}
+    return {}
 
 
 def _records(items: Any, port: str, keys: tuple[str, ...]) -> list[dict[str, Any]]:

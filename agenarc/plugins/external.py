@@ -15,14 +15,16 @@ from agenarc._base.process.async_child import AsyncChild
 from agenarc._base.process.group import tail
 from agenarc._base.secrets import Secrets
 from agenarc._base.values import MAX_NESTING, nested_too_deeply
-from agenarc.engine import NodeCall
+from agenarc.engine import NodeCall, Outputs
 from agenarc.engine.events import Printed
+from agenarc.operators import ask_model
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.errors import no_such_operator
 from agenarc.plugins.loaded import Loaded
 from agenarc.plugins.node import own_config
 
 _MAX_MESSAGE_MB = 32
+_MAX_MODEL_CALLS = 100
 _EXCERPT_CHARACTERS = 200
 _SHOWN_OUTPUT_BYTES = 4000
 
@@ -64,9 +66,23 @@ class External(Loaded):
             if self._operators is not None and function not in self._operators:
                 raise no_such_operator(self.plugin.name, function, self._operators)
 
-    def _request(self, function: str, call: NodeCall) -> dict[str, Any]:
-        context = {"_node_config": call.config} if own_config(call.config) else {}
-        return {"inputs": self.inputs(function, call), "context": context}
+    async def execute(self, function: str, call: NodeCall) -> Outputs:
+        """Calls the operator, and again with each answer that it wants from a model."""
+        context: dict[str, Any] = {"_node_config": call.config} if own_config(call.config) else {}
+        request = {"inputs": self.inputs(function, call), "context": context}
+        for _ in range(_MAX_MODEL_CALLS + 1):
+            outputs = self.outputs(function, await self._execute(function, request, call))
+            if (question := outputs.get("_ask_model")) is None:
+                return outputs
+            if not isinstance(question, dict) or "messages" not in question:
+                raise self.error(f"{function} should give _ask_model as an object with messages.")
+            if len(answers := context.setdefault("_model_answers", [])) < _MAX_MODEL_CALLS:
+                answers.append(await ask_model(call, question.pop("messages"), **question))
+        raise self.error(f"{function} asked a model more than {_MAX_MODEL_CALLS} times.")
+
+    @abstractmethod
+    async def _execute(self, function: str, request: dict[str, Any], call: NodeCall) -> Any:
+        """Sends one request to an operator, and gives its result."""
 
     def _encode(self, message: Any) -> bytes:
         try:

@@ -5,6 +5,7 @@ import inspect
 import traceback
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from pydantic import ValidationError
 
 from agenarc._base.documents import explain
 from agenarc.engine import NodeCall, Outputs
+from agenarc.errors import Halt
+from agenarc.operators import ask_model
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.errors import PluginError, no_such_operator
 from agenarc.plugins.importing import PrivatePackage
@@ -95,7 +98,11 @@ class PythonPlugin(Loaded):
         inputs = _copy(self.inputs(function, call, [p for p in ports if isinstance(p, Port)]))
         if await self.call(operator, "validate", inputs) is False:
             raise self.error(f"{function}.validate refused the inputs.", "ValidationError")
-        result = await self.call(operator, "execute", inputs, call.context)
+        call.context.ask_model = partial(ask_model, call)
+        try:
+            result = await self.call(operator, "execute", inputs, call.context)
+        finally:
+            call.context.ask_model = None
         return self.outputs(function, _copy(result))
 
     async def call(
@@ -149,6 +156,8 @@ class PythonPlugin(Loaded):
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             task = asyncio.current_task()
             if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+                raise
+            if isinstance(error, Halt):  # as when it asks a model, and no provider is set up
                 raise
             problem = f"{doing} raised {self._explain(error)}"
             raise self.error(problem, type(error).__name__) from error

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Any
 from urllib.parse import quote
 
 import httpx2
@@ -10,7 +11,7 @@ import httpx2
 from agenarc._base.http import free_port
 from agenarc._base.process.async_child import AsyncChild
 from agenarc._base.secrets import Secrets
-from agenarc.engine import NodeCall, Outputs
+from agenarc.engine import NodeCall
 from agenarc.plugins.discovery import Plugin
 from agenarc.plugins.external import Broken, External, check_size, decode, excerpt
 
@@ -34,8 +35,8 @@ class HttpPlugin(External):
                 await self._start()
         self._check_offered(functions)
 
-    async def execute(self, function: str, call: NodeCall) -> Outputs:
-        body = self._encode(self._request(function, call))
+    async def _execute(self, function: str, request: dict[str, Any], call: NodeCall) -> Any:
+        body = self._encode(request)
         await self.start([function])
         child, path = self._child, f"/operators/{quote(function, safe='')}/execute"
         async with self._limit(child, f"POST {path}", "request_timeout"):
@@ -45,7 +46,7 @@ class HttpPlugin(External):
             said = excerpt(content, self._secrets) + self._last_words(child)
             raise self.error(f"{function} failed with HTTP {status}: {said}")
         self._show_output(child, call)
-        return self.outputs(function, result)
+        return result
 
     async def stop(self) -> None:
         client, child = self._client, self._child

@@ -8,7 +8,7 @@ from typing import Any
 
 from agenarc._base.process.async_child import AsyncChild
 from agenarc._base.secrets import Secrets
-from agenarc.engine import NodeCall, Outputs
+from agenarc.engine import NodeCall
 from agenarc.plugins.discovery import CPP_FOLDER, Plugin
 from agenarc.plugins.external import Broken, External, check_size, decode, excerpt
 
@@ -83,13 +83,12 @@ class StdioPlugin(External):
         async with self._turn:
             await self._running(functions)
 
-    async def execute(self, function: str, call: NodeCall) -> Outputs:
+    async def _execute(self, function: str, request: dict[str, Any], call: NodeCall) -> Any:
         async with self._turn:
             connection = await self._running([function])
-            request = self._request(function, call)
             result = await self._ask(connection, f"{function}.execute", request, "request_timeout")
             self._show_output(connection, call)
-            return self.outputs(function, result)
+            return result
 
     async def stop(self) -> None:
         async with self._turn:

@@ -70,8 +70,9 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
     """Runs and resumes any number of flows on one event loop.
 
     A store that is not given lies where the config says, or with `in_memory` off the disk. Closing
-    the runtime closes both. It adds to `secrets` all that its config and its flows make secret.
-    Unless `resumable`, its runs save no checkpoints.
+    the runtime closes both. Runs on a played tape share a memory of their own, which starts empty,
+    unless `memory` is given. It adds to `secrets` all that its config and its flows make
+    secret. Unless `resumable`, its runs save no checkpoints.
     """
 
     def __init__(
@@ -89,6 +90,8 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         self.checkpoints = checkpoints or CheckpointStore(folder)
         self._resumable = resumable
         self.memory = memory or MemoryStore(None if in_memory else config.storage_dir)
+        # A replay neither reads nor spoils what live runs have remembered.
+        self._replay_memory = self.memory if memory or in_memory else MemoryStore(None)
         in_environment = {value for name, value in os.environ.items() if is_secret_name(name)}
         self._users_secrets = {n: v for n, v in os.environ.items() if v in in_environment}
         self._users_secrets |= config.named_secrets()
@@ -98,6 +101,7 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         self._cleanup = AsyncExitStack()
         self._cleanup.callback(self.checkpoints.close)
         self._cleanup.callback(self.memory.close)
+        self._cleanup.callback(self._replay_memory.close)
         models, scripts = Models(config), ScriptRunners(self._cleanup)
         self._cleanup.push_async_callback(models.aclose)
         self._services = engine.Services(
@@ -254,6 +258,8 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
             transport = NamingTransport(tape.transport, plan.allowed_env)
             models = services.models.through(transport, tape.providers, tape.is_replay)
             services = services._replace(models=models)
+        if settings["tape"] or (tape and tape.is_replay):
+            services = services._replace(memory=self._replay_memory)
         # A played tape answers at once, so nothing is lost by asking it in file order.
         concurrency = 1 if tape and tape.is_replay else settings["concurrency"]
         store = self.checkpoints if self._resumable else None
@@ -271,7 +277,7 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         except RunFailed as failure:
             run.status, run.error = "failed", "\n".join(filter(None, (run.error, str(failure))))
         if run.status != "failed" and run.held:
-            self.memory.commit(run.held)
+            run.shared.services.memory.commit(run.held)
         run.error = run.error and self.secrets.text(run.error)
         run.shared.journal.finish(run.status, run.error)
         return _result(run)

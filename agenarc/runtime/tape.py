@@ -18,7 +18,14 @@ from agenarc._base.secrets import (
     may_name_a_secret,
 )
 from agenarc.config import Protocol, Provider
-from agenarc.operators import ChatMessage, Choice, ProviderSource, name_on_tape
+from agenarc.operators import (
+    SCHEMA_DEMAND,
+    ChatMessage,
+    Choice,
+    ProviderSource,
+    habits_shown,
+    name_on_tape,
+)
 
 _ENDPOINTS: dict[Protocol, str] = {"openai": "/chat/completions", "anthropic": "/v1/messages"}
 _DIGITS_AS_LETTERS = str.maketrans("0123456789", "abcdefghij")
@@ -168,12 +175,15 @@ class _StandIns:
     def __init__(self, player: "tapes.Player") -> None:
         self._player = player
         self._calls_seen = 0
-        self._recorded = [
-            _Recorded(index + 1, prompt.system, prompt.messages[-1].text, provider)
-            for index, turn in player.tape.exchanges.items()
-            if (prompt := turn.sent.prompt) and prompt.messages and not turn.sent.is_of_harness
-            if (provider := _provider_of(turn.sent))
-        ]
+        self._recorded: list[_Recorded] = []
+        bodies: dict[Provider, list[dict[str, Any]]] = {}
+        for index, turn in player.tape.exchanges.items():
+            prompt = None if turn.sent.is_of_harness else turn.sent.prompt
+            if prompt and prompt.messages and (provider := _provider_of(turn.sent)):
+                last_text = prompt.messages[-1].text
+                self._recorded.append(_Recorded(index + 1, prompt.system, last_text, provider))
+                bodies.setdefault(_server_of(provider), []).append(turn.sent.content)
+        self._habits = {key: habits_shown(sent, key.protocol) for key, sent in bodies.items()}
         self._unplayed = {recorded.turn: recorded for recorded in self._recorded}
 
     def variables(self, names: Collection[str]) -> dict[str, str]:
@@ -195,7 +205,8 @@ class _StandIns:
     def __call__(self, choices: list[Choice], messages: list[ChatMessage]) -> Iterator[Provider]:
         if not self._recorded:
             return map(_for_a_script, choices)
-        system = "\n".join(str(m["content"]) for m in messages if m["role"] == "system")
+        instructions = (m for m in messages if m["role"] in ("system", "developer"))
+        system = "\n".join(str(message["content"]) for message in instructions)
         return self._as_recorded(choices, system, messages[-1]["content"])
 
     def _as_recorded(self, choices: list[Choice], system: str, text: str) -> Iterator[Provider]:
@@ -203,7 +214,7 @@ class _StandIns:
 
         def unlikeness(recorded: _Recorded) -> tuple[bool, ...]:
             other_model = all(c.model not in (None, recorded.provider.model) for c in choices)
-            return recorded.system != system, recorded.last_text != text, other_model
+            return not _is_made_of(recorded.system, system), recorded.last_text != text, other_model
 
         tried: list[Provider] = []
         while choices:
@@ -217,7 +228,8 @@ class _StandIns:
             # A node that names no provider may have tried several.
             choices = choices[choices.index(choice) + bool(choice.name) :]
             name, model = choice.name or provider.name, choice.model or provider.model
-            yield replace(provider, name=name, model=model)
+            habits = self._habits[_server_of(provider)]
+            yield replace(provider, name=name, model=model, habits=habits)
 
     def _still_unplayed(self) -> list[_Recorded]:
         for call in self._player.calls[self._calls_seen :]:
@@ -225,6 +237,15 @@ class _StandIns:
                 self._unplayed.pop(call.turn, None)
         self._calls_seen = len(self._player.calls)
         return list(self._unplayed.values())
+
+
+def _server_of(provider: Provider) -> Provider:
+    return replace(provider, temperature=None)
+
+
+def _is_made_of(sent: str, system: str) -> bool:
+    """Whether a recorded system text is this one, perhaps with a schema added for its provider."""
+    return sent.partition(SCHEMA_DEMAND)[0].rstrip("\n") == system.rstrip("\n")
 
 
 def _for_a_script(choice: Choice) -> Provider:

@@ -32,4 +32,4 @@ def test_conformance(source, mode, tmp_path, cli, provider):
     assert not report["outputs"].keys() & set(expect.get("not_run", []))
     assert [body["messages"] for body in provider.requests] == expect.get("model_requests", [])
     for body, params in zip(provider.requests, expect.get("model_params", []), strict=True):
-        assert {key: body[key] for key in params} == params
+        assert {key: body.get(key) for key in params} == params

@@ -66,7 +66,7 @@ def test_a_response_schema_gives_parsed(bundle, run, tape, wire):
     path = bundle([START, llm("m", response_schema=CITY, **wire)], ASK)
     result = run(path, HELLO, tape({"say": '{"city": "Oslo"}'}))
     assert result.outputs["m"]["parsed"] == {"city": "Oslo"}
-    assert json.dumps(CITY) in json.dumps(run.sent[0])
+    assert json.dumps(CITY["properties"]) in json.dumps(run.sent[0])
 
 
 @pytest.mark.parametrize(("reply", "cause"), [("Oslo", "not JSON"), ('{"city": 1}', "$.city")])

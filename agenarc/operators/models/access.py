@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from agenarc._base.extras import from_extra
 from agenarc._base.secrets import REDACTED
-from agenarc.config import KNOWN_ADDRESSES, Config, ConfigError, Provider
+from agenarc.config import KNOWN_ADDRESSES, Config, ConfigError, Habits, Provider
 from agenarc.engine import NodeFailure
 from agenarc.errors import did_you_mean
 from agenarc.operators.models.exchange import ChatMessage, Choice, ModelReply, ModelRequest, OnText
+from agenarc.operators.models.habits import habits_of
 
 # Imported at first use: each SDK takes longer to load than most runs take.
 _PROTOCOLS = {"openai": ".openai_chat", "anthropic": ".anthropic_messages"}
@@ -130,7 +131,9 @@ class Models:
         sdk = protocol.sdk
         try:
             with self._client(provider, protocol) as client:
-                reply: ModelReply = await protocol.send(client, request, on_text)
+                reply: ModelReply = await protocol.send(
+                    client, request, habits_of(provider), on_text
+                )
         except sdk.APIStatusError as error:
             kind = _KINDS.get(error.status_code, "api_error")
             if error.response.headers.get("x-agenarc-tape") in ("miss", "refusal"):
@@ -150,7 +153,7 @@ class Models:
 
     @contextmanager
     def _client(self, provider: Provider, protocol: Any) -> Iterator[Any]:
-        provider = replace(provider, model=None, temperature=None)
+        provider = replace(provider, model=None, temperature=None, habits=Habits())
         if self._replays:
             lent = self._idle.pop(provider, None) or _replay_client(provider, protocol)
             lent.relay.transport = self._transport

@@ -1,23 +1,36 @@
 """The Anthropic messages protocol."""
 
 import json
+import re
 from typing import Any
 
 import anthropic as sdk
 
 from agenarc._base.values import as_text
+from agenarc.config import Habits
 from agenarc.operators.models import exchange
-from agenarc.operators.models.exchange import ModelReply, ModelRequest, ModelToolCall, OnText
+from agenarc.operators.models.exchange import (
+    ChatMessage,
+    ModelReply,
+    ModelRequest,
+    ModelToolCall,
+    OnText,
+)
+from agenarc.operators.models.habits import THOUGHT_BLOCKS, is_for_an_object
 
 Client = sdk.AsyncAnthropic
 HttpClient = sdk.DefaultAsyncHttpxClient
 
 # The protocol has no default.
 _USUAL_MAX_TOKENS = 4096
+_DATA_URL = re.compile(r"data:([^;,]+)(?:;[^;,]+)*?;base64,(.*)", re.DOTALL)
+_NOT_IN_AN_ID = re.compile(r"[^\w-]", re.ASCII)
 
 
-async def send(client: Client, request: ModelRequest, on_text: OnText) -> ModelReply:
-    answer = await client.messages.create(**_parameters(request))
+async def send(
+    client: Client, request: ModelRequest, habits: Habits, on_text: OnText
+) -> ModelReply:
+    answer = await client.messages.create(**_parameters(request, habits))
     if request.stream:
         async with answer:
             return await _read_stream(answer, on_text)
@@ -26,16 +39,44 @@ async def send(client: Client, request: ModelRequest, on_text: OnText) -> ModelR
     text = "".join(block.text for block in answer.content if block.type == "text")
     uses = (block for block in answer.content if block.type == "tool_use")
     calls = [ModelToolCall(use.id, use.name, json.dumps(use.input)) for use in uses]
+    thoughts = [block.to_dict() for block in answer.content if block.type in THOUGHT_BLOCKS]
     usage = answer.usage
     sent, received = (usage.input_tokens, usage.output_tokens) if usage else (None, None)
-    return ModelReply(text, calls, sent, received, answer.stop_reason)
+    return ModelReply(text, calls, sent, received, answer.stop_reason, _reasoning(thoughts))
 
 
-def _parameters(request: ModelRequest) -> dict[str, Any]:
-    system = [as_text(m["content"]) for m in request.messages if m["role"] == "system"]
+def restricted(schema: Any) -> dict[str, Any] | None:
+    """Gives a schema in the part of JSON Schema that the API takes, or None if it has no such form.
+
+    The API closes every object, which would leave one with free keys always empty.
+    """
+    try:
+        return None if _has_free_keys(schema) else sdk.transform_schema(schema)
+    except (ValueError, TypeError, AssertionError):
+        return None
+
+
+def _has_free_keys(schema: Any) -> bool:
+    if isinstance(schema, list):
+        return any(map(_has_free_keys, schema))
+    if not isinstance(schema, dict):
+        return False
+    more = schema.get("additionalProperties", not schema.get("properties"))
+    is_open = more is not False or "patternProperties" in schema
+    return (is_open and is_for_an_object(schema)) or _has_free_keys(list(schema.values()))
+
+
+def _parameters(request: ModelRequest, habits: Habits) -> dict[str, Any]:
+    messages, schema = request.messages, request.response_schema
+    if schema is not None and habits.schemas != "as_written":
+        accepted = restricted(schema) if habits.schemas == "restricted" else None
+        messages = messages if accepted else exchange.asking_for(schema, messages)
+        schema = accepted
+    system = [_text(m["content"]) for m in messages if m["role"] in exchange.INSTRUCTING_ROLES]
+    said = [m for m in messages if m["role"] not in exchange.INSTRUCTING_ROLES]
     parameters: dict[str, Any] = {
         "model": request.model,
-        "messages": _messages([m for m in request.messages if m["role"] != "system"]),
+        "messages": _messages(said, request.model, habits),
         "max_tokens": request.max_tokens or _USUAL_MAX_TOKENS,
     }
     if system:
@@ -50,55 +91,97 @@ def _parameters(request: ModelRequest) -> dict[str, Any]:
             {"input_schema" if key == "parameters" else key: value for key, value in tool.items()}
             for tool in request.tools
         ]
-    if request.response_schema is not None:
-        form = {"type": "json_schema", "schema": request.response_schema}
-        parameters["output_config"] = {"format": form}
+    if schema is not None:
+        parameters["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
     return parameters
 
 
-def _messages(messages: list[exchange.ChatMessage]) -> list[exchange.ChatMessage]:
-    converted: list[exchange.ChatMessage] = []
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        return "\n\n".join(as_text(part.get("text", part)) for part in content)
+    return as_text(content)
+
+
+def _messages(messages: list[ChatMessage], model: str, habits: Habits) -> list[ChatMessage]:
+    converted: list[ChatMessage] = []
     previous_role = None
-    for message in messages:
+    for given in messages:
+        message, reasoning = exchange.apart_from_reasoning(given, model)
         role, content = message["role"], message["content"]
+        if isinstance(content, list):
+            content = [_block(part) for part in content]
         if role == "tool":
             if previous_role != "tool":
                 converted.append({"role": "user", "content": []})
-            result = {"type": "tool_result", "tool_use_id": message["tool_call_id"]}
+            result = {"type": "tool_result", "tool_use_id": _id(message["tool_call_id"])}
             converted[-1]["content"].append(result | {"content": content})
         elif calls := message.get("tool_calls"):
-            text = [{"type": "text", "text": content}] if content else []
-            converted.append({"role": role, "content": text + [_tool_use(call) for call in calls]})
-        else:
+            if not isinstance(content, list):
+                content = [{"type": "text", "text": content}] if content else []
+            thoughts = reasoning.get("blocks", []) if habits.reasoning != "refused" else []
+            converted.append({"role": role, "content": [*thoughts, *content, *map(_use, calls)]})
+        elif content or role != "assistant":  # The API refuses an empty turn.
             converted.append({"role": role, "content": content})
         previous_role = role
     return converted
 
 
-def _tool_use(call: dict[str, Any]) -> dict[str, Any]:
-    function = call["function"]
-    arguments = json.loads(function["arguments"] or "{}")
-    return {"type": "tool_use", "id": call["id"], "name": function["name"], "input": arguments}
+def _block(part: dict[str, Any]) -> dict[str, Any]:
+    """Converts an image or a file that is written as OpenAI takes it."""
+    given = part.get(part["type"])
+    if part["type"] == "image_url":
+        return {"type": "image", "source": _source(given["url"] if type(given) is dict else given)}
+    if part["type"] == "file" and isinstance(given, dict) and "file_data" in given:
+        return {"type": "document", "source": _source(given["file_data"])}
+    return part
+
+
+def _source(url: Any) -> dict[str, Any]:
+    if inline := _DATA_URL.fullmatch(url):
+        return {"type": "base64", "media_type": inline[1], "data": inline[2]}
+    return {"type": "url", "url": url}
+
+
+def _use(call: dict[str, Any]) -> dict[str, Any]:
+    name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"] or "{}")
+    return {"type": "tool_use", "id": _id(call["id"]), "name": name, "input": arguments}
+
+
+def _id(call_id: Any) -> str:
+    """Makes another provider's id, such as `functions.search:0`, one that the API takes."""
+    return _NOT_IN_AN_ID.sub("_", str(call_id))
+
+
+def _reasoning(thoughts: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"blocks": thoughts} if thoughts else {}
 
 
 async def _read_stream(events: Any, on_text: OnText) -> ModelReply:
     texts: list[str] = []
     calls: dict[int, ModelToolCall] = {}
+    thoughts: dict[int, dict[str, Any]] = {}
     sent = received = stop_reason = None
     async for event in events:
         if event.type == "message_start":
             sent = event.message.usage.input_tokens
-        elif event.type == "content_block_start" and event.content_block.type == "tool_use":
-            calls[event.index] = ModelToolCall(event.content_block.id, event.content_block.name, "")
-        elif event.type == "content_block_delta" and event.delta.type == "text_delta":
-            texts.append(event.delta.text)
-            on_text(event.delta.text)
-        elif event.type == "content_block_delta" and event.index in calls:
-            call = calls[event.index]
-            calls[event.index] = call._replace(arguments=call.arguments + event.delta.partial_json)
+        elif event.type == "content_block_start":
+            if (block := event.content_block).type == "tool_use":
+                calls[event.index] = ModelToolCall(block.id, block.name, "")
+            elif block.type in THOUGHT_BLOCKS:
+                thoughts[event.index] = block.to_dict()
+        elif event.type == "content_block_delta":
+            if (delta := event.delta).type == "text_delta":
+                texts.append(delta.text)
+                on_text(delta.text)
+            elif call := calls.get(event.index):
+                calls[event.index] = call._replace(arguments=call.arguments + delta.partial_json)
+            elif thought := thoughts.get(event.index):
+                key = delta.type.removesuffix("_delta")
+                thought[key] = (thought.get(key) or "") + getattr(delta, key)
         elif event.type == "message_delta":
             received = event.usage.output_tokens
             stop_reason = event.delta.stop_reason or stop_reason
     if not stop_reason:
         raise exchange.cut_short()
-    return ModelReply("".join(texts), list(calls.values()), sent, received, stop_reason)
+    reasoning = _reasoning(list(thoughts.values()))
+    return ModelReply("".join(texts), list(calls.values()), sent, received, stop_reason, reasoning)

@@ -1,5 +1,6 @@
 """A model call in the form that both protocols share. Messages are in OpenAI's chat form."""
 
+import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,6 +8,9 @@ from agenarc.engine import NodeFailure
 
 ChatMessage = dict[str, Any]
 OnText = Callable[[str], None]
+
+INSTRUCTING_ROLES = ("system", "developer")
+SCHEMA_DEMAND = "Answer with JSON alone, which must meet this JSON Schema:"
 
 
 class Choice(NamedTuple):
@@ -41,6 +45,26 @@ class ModelReply(NamedTuple):
     completion_tokens: int | None
     stop_reason: str | None
     """In the protocol's own words."""
+    reasoning: dict[str, Any]
+    """What the provider wants back with its tool calls, in the protocol's own form."""
+
+
+def apart_from_reasoning(message: ChatMessage, model: str) -> tuple[ChatMessage, dict[str, Any]]:
+    """Splits a copy of a message from an LLM_Task's `reasoning`, which only its model can read."""
+    message = dict(message)
+    reasoning = message.pop("reasoning") if isinstance(message.get("reasoning"), dict) else {}
+    return message, reasoning if reasoning.get("model") == model else {}
+
+
+def asking_for(schema: dict[str, Any], messages: list[ChatMessage]) -> list[ChatMessage]:
+    """Puts a schema into the instructions, for a provider that cannot be given it."""
+    text = json.dumps(schema, ensure_ascii=False)
+    demand = f"{SCHEMA_DEMAND}\n{text}"
+    first, *rest = messages
+    # Some servers take one system message only.
+    if first["role"] in INSTRUCTING_ROLES and isinstance(first["content"], str):
+        return [first | {"content": f"{first['content']}\n\n{demand}"}, *rest]
+    return [{"role": "system", "content": demand}, *messages]
 
 
 def cut_short() -> NodeFailure:

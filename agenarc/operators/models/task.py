@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
+from agenarc._base.documents import explain
 from agenarc._base.values import as_text, json_or_none
 from agenarc.config import ConfigError, Provider
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.engine.events import ModelCalled, TextStreamed
-from agenarc.errors import FileError, Halt
+from agenarc.engine.state import Inputs
+from agenarc.errors import FileError, Halt, did_you_mean
 from agenarc.operators.models.access import LEFT_THE_TAPE, Models, name_on_tape
 from agenarc.operators.models.exchange import ChatMessage, Choice, ModelReply, ModelRequest
 
@@ -79,7 +81,7 @@ class LLMTask(Operator):
     group = "Conversation"
     traits = Traits(
         inputs=("messages", "tools", "response_schema"),
-        outputs=("response", "usage", "tool_calls", "parsed", "success", "error"),
+        outputs=("response", "usage", "tool_calls", "parsed", "reasoning", "success", "error"),
         overlaps=True,
         effect=True,
         safe_to_repeat=True,
@@ -116,17 +118,7 @@ class LLMTask(Operator):
         return self.traits
 
     async def run(self, call: NodeCall) -> Outputs:
-        request = _request(call)
-        failures: list[tuple[str, NodeFailure]] = []
-        for provider in _providers(call, request.messages):
-            try:
-                return await _ask(call, provider, request)
-            except NodeFailure as failure:
-                failures.append((provider.name, failure))
-                if failure.kind == LEFT_THE_TAPE:
-                    break
-        message = "; ".join(f"provider '{name}': {failure.message}" for name, failure in failures)
-        raise NodeFailure(message, failures[-1][1].kind)
+        return await _ask_in_turn(call, call.settings, call.inputs)
 
     def failure_outputs(self, call: NodeCall, failure: NodeFailure) -> Outputs:
         kind = failure.kind if failure.kind.islower() else "unknown_error"
@@ -140,15 +132,46 @@ class LLMTask(Operator):
                 await self.run(call)
 
 
-def _request(call: NodeCall) -> ModelRequest:
-    settings = call.settings
-    tools, schema = call.inputs.get("tools"), call.inputs.get("response_schema")
+async def ask_model(call: NodeCall, messages: Any, /, **config: Any) -> Outputs:
+    """Makes a model call for a script or a plugin, as an LLM_Task with this config would."""
+    known = LLMTask.Settings.model_fields.keys() - NodeSettings.model_fields.keys()
+    if unknown := min(config.keys() - known, default=None):
+        problem = f"ask_model has no setting '{unknown}'.{did_you_mean(unknown, known)}"
+        raise NodeFailure(problem, "validation_error")
+    try:
+        settings = LLMTask.Settings.model_validate(config)
+    except ValidationError as error:
+        raise NodeFailure(f"ask_model: {explain(error)}", "validation_error") from None
+    outputs = await _ask_in_turn(call, settings, {"messages": messages})
+    return {port: value for port, value in outputs.items() if port not in ("success", "error")}
+
+
+async def _ask_in_turn(call: NodeCall, settings: LLMTask.Settings, inputs: Inputs) -> Outputs:
+    request = _request(settings, inputs)
+    is_named = bool(settings.provider or settings.providers)
+    failures: list[tuple[str, NodeFailure]] = []
+    for provider in _providers(call, settings, request.messages):
+        # With a tape it is named as a replay will name it, since later prompts may hold the name.
+        as_on_tape = call.services.taped and not is_named
+        name = name_on_tape(provider.base_url, provider.protocol) if as_on_tape else provider.name
+        try:
+            return await _ask(call, provider, request, name)
+        except NodeFailure as failure:
+            failures.append((provider.name, failure))
+            if failure.kind == LEFT_THE_TAPE:
+                break
+    message = "; ".join(f"provider '{name}': {failure.message}" for name, failure in failures)
+    raise NodeFailure(message, failures[-1][1].kind)
+
+
+def _request(settings: LLMTask.Settings, inputs: Inputs) -> ModelRequest:
+    tools, schema = inputs.get("tools"), inputs.get("response_schema")
     try:
         tools = settings.tools if tools is None else _tools(tools)
         schema = settings.response_schema if schema is None else _checked_schema(schema)
     except ValueError as error:
         raise NodeFailure(f"tools or response_schema: {error}", "validation_error") from None
-    messages = _messages(call.inputs.get("messages"))
+    messages = _messages(inputs.get("messages"))
     if settings.system_prompt:
         messages.insert(0, {"role": "system", "content": settings.system_prompt})
     return ModelRequest(
@@ -175,8 +198,9 @@ def _content(content: Any) -> Any:
     return content if are_typed or content is None else as_text(content)
 
 
-def _providers(call: NodeCall, messages: list[ChatMessage]) -> Iterable[Provider]:
-    settings = call.settings
+def _providers(
+    call: NodeCall, settings: LLMTask.Settings, messages: list[ChatMessage]
+) -> Iterable[Provider]:
     listed = [Choice(each.name, each.model or settings.model) for each in settings.providers]
     choices = listed or [Choice(settings.provider, settings.model)]
     models: Models = call.services.models
@@ -187,7 +211,7 @@ def _providers(call: NodeCall, messages: list[ChatMessage]) -> Iterable[Provider
         raise Halt(message) from None
 
 
-async def _ask(call: NodeCall, provider: Provider, request: ModelRequest) -> Outputs:
+async def _ask(call: NodeCall, provider: Provider, request: ModelRequest, name: str) -> Outputs:
     emit, place = call.run.emit, call.place
     temperature = provider.temperature if request.temperature is None else request.temperature
     request = request._replace(model=provider.model or "", temperature=temperature)
@@ -197,19 +221,12 @@ async def _ask(call: NodeCall, provider: Provider, request: ModelRequest) -> Out
         reply = await models.send(provider, request, lambda text: emit(TextStreamed(*place, text)))
         sent, received = reply.prompt_tokens, reply.completion_tokens
         called = called._replace(prompt_tokens=sent, completion_tokens=received)
-        outputs = _read_reply(reply, request, _reported_name(call, provider))
+        outputs = _read_reply(reply, request, name)
     except NodeFailure as failure:
         emit(called._replace(error=failure.message))
         raise
     emit(called)
     return outputs
-
-
-def _reported_name(call: NodeCall, provider: Provider) -> str:
-    """Names the provider as a replay will, if there is a tape: later prompts may hold the name."""
-    if call.services.taped and not (call.settings.provider or call.settings.providers):
-        return name_on_tape(provider.base_url, provider.protocol)
-    return provider.name
 
 
 def _read_reply(reply: ModelReply, request: ModelRequest, provider: str) -> Outputs:
@@ -228,6 +245,8 @@ def _read_reply(reply: ModelReply, request: ModelRequest, provider: str) -> Outp
     parsed = _parsed(reply.text, schema) if schema is not None and not calls else None
     usage["provider"] = provider
     outputs = {"response": reply.text, "usage": usage, "tool_calls": calls, "parsed": parsed}
+    if calls and reply.reasoning:
+        outputs["reasoning"] = {"model": request.model, **reply.reasoning}
     return outputs | {"success": True, "error": None}
 
 

@@ -51,6 +51,12 @@ class _ScriptContext:
     def get_node_outputs(self, node_id: str) -> Any:
         return self._ask("get_node_outputs", node_id)
 
+    def ask_model(self, messages: Any, **config: Any) -> Any:
+        answer = self._ask("ask_model", _plain(messages), _plain(config))
+        if isinstance(answer, str):
+            raise RuntimeError(answer)
+        return answer
+
     def snapshot(self) -> Any:
         self._give_back()
         return self._ask("snapshot")

@@ -3,8 +3,9 @@
 from typing import Any, NamedTuple
 
 from agenarc._base.values import with_ordered_sets
-from agenarc.engine import NodeCall
+from agenarc.engine import NodeCall, NodeFailure, Outputs
 from agenarc.engine.events import Printed
+from agenarc.operators.models.task import ask_model
 
 _VALUE_METHODS = ("peek", "set", "get_node_output", "get_node_outputs")
 _HISTORY_METHODS = ("snapshot", "restore_snapshot", "checkpoint", "restore")
@@ -41,6 +42,8 @@ class ScriptHost:
             if key not in context.values or _same(context.values[key], value):
                 return None
             method = "set"
+        if method == "ask_model":
+            raise AttributeError("only a developer script can ask a model. Use an LLM_Task")
         if method not in _VALUE_METHODS + _HISTORY_METHODS:
             raise AttributeError(f"the context has no method '{method}'")
         if method == "set":
@@ -48,6 +51,13 @@ class ScriptHost:
         elif method == "checkpoint":
             self._charge(object(), context.snapshot())
         return with_ordered_sets(getattr(context, method)(*arguments))
+
+    async def ask_model(self, messages: Any, config: dict[str, Any]) -> Outputs | str:
+        """Gives a model's answer, or else the text of the error for the script to raise."""
+        try:
+            return await ask_model(self._call, messages, **config)
+        except NodeFailure as failure:
+            return failure.message
 
     def _charge(self, key: Any, value: Any) -> None:
         size = _size(key) + _size(value)

@@ -35,6 +35,8 @@ class ScriptRunners:
                 kind, *details = await worker.receive()
                 if kind == "print":
                     host.print(*details)
+                elif kind == "ask" and details[0] == "ask_model":
+                    worker.send(await host.ask_model(*details[1:]))
                 elif kind == "ask":
                     worker.send(host.ask(*details))
                 else:

@@ -13,7 +13,7 @@ from agenarc._base.sqlite import try_lock
 from agenarc.config import get_config, home
 from agenarc.engine import CheckpointStore, Plan
 from agenarc.errors import AgenArcError
-from agenarc.operators import HOW_TO_GET_A_MODEL
+from agenarc.operators import HOW_TO_GET_A_MODEL, MemoryStore
 from agenarc.plugins import PluginError
 from agenarc.runtime.conversation import Conversation
 from agenarc.runtime.reload import LiveFlow
@@ -66,7 +66,9 @@ async def open_service(
             raise AgenArcError(f"Another service is using {folder}. {advice}")
         stack.callback(lock.close)
         # Its own checkpoints: other runs must not push out one that tells an event has finished.
-        runtime = Runtime(checkpoints=CheckpointStore(folder), secrets=secrets)
+        checkpoints = CheckpointStore(folder)
+        memory = MemoryStore(folder) if tape and tape.is_replay else None
+        runtime = Runtime(checkpoints=checkpoints, memory=memory, secrets=secrets)
         await stack.enter_async_context(runtime)
         store = EventStore(folder, runtime.named_secrets(flow.plan), secrets)
         stack.callback(store.close)
