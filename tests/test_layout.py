@@ -54,4 +54,6 @@ def test_no_two_classes_share_a_name():
         for definition in nodes(path, ast.ClassDef):
             homes[definition.name.lstrip("_")].append(module)
     del homes["Settings"]  # one idea: each node type has its own, as `Operator.Settings`
+    # Each is a public name: what an operator is given of a flow's run, and a check of a case's.
+    assert sorted(homes.pop("Run")) == ["agenarc.cases.checks.evidence", "agenarc.engine.contract"]
     assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}

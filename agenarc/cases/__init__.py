@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         assert_calls,
         assert_matches,
     )
-    from agenarc.cases.checks.evidence import CalledTool, CalledTools, ModelCall, Run
+    from agenarc.cases.checks.evidence import CalledModel, CalledTool, CalledTools, Run
     from agenarc.cases.checks.tools import Tools
     from agenarc.cases.differing import Difference, assert_same, differences
     from agenarc.cases.failed import FailedCases
@@ -36,9 +36,9 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "Action", "CalledTool", "CalledTools", "Case", "CaseFile", "CaseMode", "CaseRunner", "Check",
-    "Context", "Difference", "ExpectationFailed", "FailedCases", "Imported", "MatcherCheck",
-    "ModelCall", "Run", "Scene", "Selection", "Stake", "StepResult", "TapeUses", "Target", "Tools",
-    "assert_calls", "assert_matches", "assert_same", "differences", "import_cases", "load_cases",
-    "run_case", "split_address", "write_starter_suite",
+    "Action", "CalledModel", "CalledTool", "CalledTools", "Case", "CaseFile", "CaseMode",
+    "CaseRunner", "Check", "Context", "Difference", "ExpectationFailed", "FailedCases", "Imported",
+    "MatcherCheck", "Run", "Scene", "Selection", "Stake", "StepResult", "TapeUses", "Target",
+    "Tools", "assert_calls", "assert_matches", "assert_same", "differences", "import_cases",
+    "load_cases", "run_case", "split_address", "write_starter_suite",
 ]  # fmt: skip

@@ -1,23 +1,24 @@
 """`Run`: what a check function is given."""
 
+import re
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from agenarc._base.values import UNREADABLE
 from agenarc.cases.blind_spots import CannotCheck, named_in_text
 from agenarc.cases.checks import Context
 from agenarc.cases.checks.expected_tools import refuse_misspelt
+from agenarc.cases.checks.guarded import PartlySeen, Unseen, guarded
 from agenarc.cases.failure_rule import data_in
-from agenarc.cases.hidden_values import has_text, hidden_in, is_text
 from agenarc.cases.trajectory import ToolUse, disown, tokens_of
 from agenarc.errors import RunFailed
-from agenarc.tape import Call, Message, ToolCall
+from agenarc.tape import Call, Message
 
 _T = TypeVar("_T")
+_NAMES_A_STAND_IN = re.compile(rf"\b({Unseen.__name__}|{PartlySeen.__name__})\b")
 
 
 class Witness:
@@ -28,6 +29,7 @@ class Witness:
         self.doubts: list[RunFailed] = []
         self._first_own = len(context.player.calls)
         self._state: list[Any] = []
+        self._handed_out: list[PartlySeen] = []
 
     def fetch_state(self) -> None:
         """Reads the state once. That may need the agent's event loop, which a coroutine holds."""
@@ -62,55 +64,27 @@ class Witness:
 
     def whole(self, data: Any, what: str) -> Any:
         """Guards data, and refuses it at once if none of it can be read."""
-        guarded = self.guarded(data, what)
-        return guarded.refuse() if isinstance(guarded, _Unreadable) else guarded
+        if type(copy := self.guarded(data, what)) is Unseen:
+            copy.refuse()
+        if type(copy) is PartlySeen:
+            self._handed_out.append(copy)
+        return copy
 
     def guarded(self, data: Any, what: str) -> Any:
-        """Copies data, so that each part of it that cannot be read refuses to be."""
-        if isinstance(data, dict):
-            return {key: self.guarded(item, what) for key, item in data.items()}
-        if isinstance(data, list):
-            return [self.guarded(item, what) for item in data]
-        if isinstance(data, str) and data.startswith(UNREADABLE):
-            return _Unreadable(lambda: self.refuse(what, f"{data} is not text or JSON data."))
-        if isinstance(data, str) and (hidden := hidden_in(data)):
-            text, why = _PartlyHidden(data), f"this run lacks the value behind {hidden[0]}."
-            text.refuse = lambda: self.refuse(what, why)
-            return text
-        return data
+        return guarded(data, partial(self.refuse, what))
 
+    def require_all_seen(self, raised: BaseException | None) -> None:
+        """Raises the first doubt, once the function has ended.
 
-class _Unreadable:
-    def __init__(self, refuse: Callable[[], NoReturn]) -> None:
-        self.refuse = refuse
-
-    def _use(self, *_: object) -> NoReturn:
-        self.refuse()
-
-    __getattr__ = __eq__ = __bool__ = __contains__ = __iter__ = __len__ = __getitem__ = _use
-    __hash__ = __repr__ = _use
-
-
-class _PartlyHidden(str):
-    """A text with a placeholder in it. A comparison that depends on its value is refused."""
-
-    refuse: Callable[[], NoReturn]
-    __hash__ = str.__hash__
-
-    def _known(self, verdict: bool | None) -> bool:
-        return self.refuse() if verdict is None else verdict
-
-    def __contains__(self, wanted: str) -> bool:  # type: ignore[override]
-        return self._known(has_text(str(self), wanted))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, str) and self._known(is_text(str(self), str(other)))
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __deepcopy__(self, _: object) -> "_PartlyHidden":
-        return self
+        A C function, such as a pattern's `search`, rejects a stand-in without a word to it.
+        """
+        if self.doubts:
+            raise self.doubts[0]
+        for text in self._handed_out:
+            if not text.has_answered:
+                text.refuse()
+        if isinstance(raised, TypeError) and _NAMES_A_STAND_IN.search(str(raised)):
+            self.refuse("a value", "it is not text or JSON data, or a part of it is hidden.")
 
 
 class CalledTool:
@@ -137,13 +111,13 @@ class CalledTool:
     @property
     def result(self) -> Any:
         """The text that went back to the model."""
-        return self._witness.guarded(self._witness.read(self._use.shown_result), self.name)
+        return self._witness.whole(self._witness.read(self._use.shown_result), self.name)
 
     @property
     def data(self) -> Any:
         """The result as data, if it spells JSON or a Python dict, and else as text."""
-        data = data_in(str(result := self.result))
-        return result if data is None else self._witness.guarded(data, self.name)
+        data = data_in(self._witness.read(self._use.shown_result))
+        return self.result if data is None else self._witness.guarded(data, self.name)
 
     def __eq__(self, other: object) -> bool:
         return other._use is self._use if isinstance(other, CalledTool) else other == self.name
@@ -188,8 +162,15 @@ class CalledTools(list[CalledTool]):
             raise CannotCheck(f"calls of {name}", reason)
 
 
+class AskedTool(NamedTuple):
+    """A tool call in a model's reply."""
+
+    name: str
+    args: Any
+
+
 @dataclass(frozen=True)
-class ModelCall:
+class CalledModel:
     """One of the agent's model calls, in the same form for every provider."""
 
     model: str
@@ -202,7 +183,7 @@ class ModelCall:
     """The names of the tools on offer."""
     text: str
     """What the model said."""
-    tool_calls: tuple[ToolCall, ...]
+    tool_calls: tuple[AskedTool, ...]
     """What it asked for. Each has a `name` and `args`."""
     body: Any = field(repr=False)
     """The request, as it was sent."""
@@ -254,7 +235,7 @@ class Run:
         return CalledTools(self._witness.read(lambda: self._context.tools), self._witness)
 
     @cached_property
-    def calls(self) -> list[ModelCall]:
+    def calls(self) -> list[CalledModel]:
         """The agent's model calls of the step, or of the whole case."""
         self._witness.read(lambda: self._context.require_readable("calls"))
         return list(map(self._model_call, self._context.calls))
@@ -284,7 +265,7 @@ class Run:
         """The work folder."""
         return self._witness.read(lambda: self._context.folders[-1])
 
-    def _model_call(self, call: Call) -> ModelCall:
+    def _model_call(self, call: Call) -> CalledModel:
         def tokens() -> int:
             if (count := tokens_of([call])) is None:
                 self._witness.refuse("tokens", "a reply reports no usage, or only part of it.")
@@ -292,6 +273,12 @@ class Run:
 
         prompt, reply = call.prompt, call.reply
         assert prompt
-        sent = prompt.model, prompt.system, prompt.user, prompt.messages, prompt.tools
-        answer = (reply.text, reply.calls) if reply else ("", ())
-        return ModelCall(*sent, *answer, deepcopy(call.body), tokens)
+        guard = partial(self._witness.guarded, what="calls")
+        messages = tuple(replace(one, text=guard(one.text)) for one in prompt.messages)
+        sent = prompt.model, guard(prompt.system), guard(prompt.user), messages, prompt.tools
+        asked = tuple(
+            AskedTool(one.name, guard(one.args)) for one in (reply.calls if reply else ())
+        )
+        return CalledModel(
+            *sent, guard(reply.text if reply else ""), asked, guard(call.body), tokens
+        )

@@ -91,8 +91,7 @@ def _failures(entry: ScoredFunction, scene: Scene, context: Context) -> Iterator
     for call in witness.own_calls():
         if call.prompt:
             context.judge_said.append(f"{name}: {call.reply.text if call.reply else 'no answer'}")
-    if witness.doubts:
-        raise witness.doubts[0]
+    witness.require_all_seen(raised)
     if isinstance(raised, AssertionError):
         yield _failure(name, raised, scene.folder)
     elif raised:

@@ -38,7 +38,7 @@ _FOR_A_CONVERSATION = (
 ) + _FORM
 
 
-class Question(ModelChoice):
+class Criterion(ModelChoice):
     """A rubric, with what the judge is shown and who the judge is."""
 
     text: str = Field(min_length=1)
@@ -52,13 +52,15 @@ class Rubric(MatcherCheck):
 
     needs, asks_model, subject = frozenset({"reply"}), True, "turn"
     root: Annotated[
-        Annotated[str, Field(min_length=1), Tag("(text)")] | Annotated[Question, Tag("(rubric)")],
-        Discriminator(lambda value: "(rubric)" if isinstance(value, dict | Question) else "(text)"),
+        Annotated[str, Field(min_length=1), Tag("(text)")] | Annotated[Criterion, Tag("(rubric)")],
+        Discriminator(
+            lambda value: "(rubric)" if isinstance(value, dict | Criterion) else "(text)"
+        ),
     ]
 
     @property
-    def judge(self) -> Question:
-        return self.root if isinstance(self.root, Question) else Question(text=self.root)
+    def judge(self) -> Criterion:
+        return self.root if isinstance(self.root, Criterion) else Criterion(text=self.root)
 
     @property
     def stake(self) -> Stake:  # type: ignore[override]

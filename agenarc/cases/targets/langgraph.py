@@ -24,7 +24,7 @@ class NoGraph(AgenArcError):
 
 
 @dataclass(frozen=True)
-class Graph:
+class CompiledGraph:
     """A compiled graph. Each method that reads it takes the keyword arguments of its calls."""
 
     compiled: Any

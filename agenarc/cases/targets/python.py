@@ -94,7 +94,7 @@ class PythonTarget(Target):
         modules = UserModules(self.scene.folder)
         self._objects = {key: modules.value(name) for key, name in self.objects.items()}
         self._kept = self._previous = _NOTHING
-        self._graph: langgraph.Graph | None = None
+        self._graph: langgraph.CompiledGraph | None = None
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -158,7 +158,7 @@ class PythonTarget(Target):
 
     def _function(self) -> Callable[..., Any]:
         function = _attribute(self._object(), self.method, "method") if self.method else self._named
-        self._graph = self._graph or langgraph.Graph.behind(function, self._settled)
+        self._graph = self._graph or langgraph.CompiledGraph.behind(function, self._settled)
         return function
 
     def _object(self) -> Any:
@@ -173,7 +173,7 @@ class PythonTarget(Target):
             self._kept = made
         return self._kept
 
-    def _as_graph(self, what: str) -> langgraph.Graph:
+    def _as_graph(self, what: str) -> langgraph.CompiledGraph:
         self._function()
         if self._graph is None:
             advice = " Name the function that gives it, as the target's `state`." * (
