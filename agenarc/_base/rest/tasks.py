@@ -115,10 +115,15 @@ def leftovers_on(loop: asyncio.AbstractEventLoop, horizon: float) -> Iterator[Le
     yield from timers_of(loop, horizon)
 
 
-def noting_task(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> Task:
-    """A task factory, by which `leftovers_on` knows the user's tasks that run a library's code."""
+def noting_task(
+    loop: asyncio.AbstractEventLoop, coroutine: Any, depth: int = 1, **options: Any
+) -> Task:
+    """A task factory, by which `leftovers_on` knows the user's tasks that run a library's code.
+
+    Another factory that calls it gives a `depth` of 2.
+    """
     task = asyncio.Task(coroutine, loop=loop, **options)
-    if (frame := starter(sys._getframe(1))) and is_users(frame):
+    if (frame := starter(sys._getframe(depth))) and is_users(frame):
         _started_by_user.add(task)
     return task
 

@@ -12,7 +12,7 @@ from agenarc._base.text import shorten
 from agenarc._base.values import as_text
 from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.checks import Check, Context
-from agenarc.cases.databases import Database, Query, Row, Url, database_at
+from agenarc.cases.databases import Database, Query, Row, Url, database_at, filled_url
 from agenarc.cases.matcher_mistakes import Matcher
 from agenarc.cases.matchers import Unreadable, mismatch
 from agenarc.cases.pairing import one_each
@@ -32,7 +32,8 @@ def database_of(url: str, context: Context) -> Database:
     """Finds the database that a check's `url` names."""
     if context.target is None:
         raise CannotCheck("a database", "a player shows only the model calls.")
-    return database_at(url, context.values, context.target.scene.work, context.target.variable)
+    filled = filled_url(url, context.values, context.target.variable)
+    return database_at(filled, context.target.scene.work)
 
 
 class SqlQuery(StrictModel):

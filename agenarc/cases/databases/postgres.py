@@ -75,15 +75,33 @@ class PostgresServer(Database):
         query = "?" * bool(options) + urlencode(options, quote_via=quote)
         self._url, self._driver = f"postgresql://{login}{parts['place']}{query}", driver
         self._passwords = [*account[1:], *(options[name] for name in options if "password" in name)]
-        self.name = f"postgresql://{parts['place']}"
+        self.name, self._parts = f"postgresql://{parts['place']}", parts
+
+    @contextmanager
+    def new_database(self, name: str) -> Iterator[str]:
+        """Creates an empty database on its server for the block, and gives that one's address."""
+        parts, drop = self._parts, f"DROP DATABASE IF EXISTS {name} WITH (FORCE)"
+        server = parts.string[: parts.start("place")] + parts["place"].partition("/")[0]
+        options = (parts["options"] or "").split("&")
+        kept = "&".join(one for one in options if not one.startswith(("dbname=", "database=")))
+        self._command(drop)
+        self._command(f"CREATE DATABASE {name}")
+        try:
+            yield f"{server}/{name}{'?' * bool(kept)}{kept}"
+        finally:
+            self._command(drop)
+
+    def _command(self, command: str) -> None:
+        with self._connected(command):
+            pass
 
     def rows(self, statement: Statement) -> list[Row]:
-        with self._reading() as fetch:
+        with self._connected(_BEGIN) as fetch:
             return self._rows(fetch, statement)
 
     def tables(self) -> dict[str, Table]:
         tables, total = {}, 0
-        with self._reading() as fetch:
+        with self._connected(_BEGIN) as fetch:
             for table in self._rows(fetch, Statement([_TABLES], [])):
                 rows = self._rows(fetch, Statement([f"SELECT * FROM {table['quoted']}"], []))
                 self._require_few(total := total + len(rows))
@@ -102,13 +120,13 @@ class PostgresServer(Database):
         return rows
 
     @contextmanager
-    def _reading(self) -> Iterator[_Fetch]:
+    def _connected(self, first_command: str) -> Iterator[_Fetch]:
         preferred = sorted(_DRIVERS, key=lambda name: name != self._driver)
         if not (name := next(filter(find_spec, preferred), None)):
             raise self._cannot_read("no driver is installed. Run `pip install asyncpg`.")
         connect = _through_asyncpg if name == "asyncpg" else _through_psycopg
         try:
-            with connect(import_module(name), self._url) as fetch:
+            with connect(import_module(name), self._url, first_command) as fetch:
                 yield fetch
         except CannotCheck:
             raise
@@ -127,7 +145,7 @@ def _exactly(decimal: str) -> float | str:
 
 
 @contextmanager
-def _through_psycopg(driver: Any, url: str) -> Iterator[_Fetch]:
+def _through_psycopg(driver: Any, url: str, first_command: str) -> Iterator[_Fetch]:
     def fetch(statement: Statement) -> list[str]:
         escaped = statement._replace(texts=[text.replace("%", "%%") for text in statement.texts])
         if statement.parameters:
@@ -139,12 +157,12 @@ def _through_psycopg(driver: Any, url: str) -> Iterator[_Fetch]:
     options = {"connect_timeout": _SECONDS_TO_CONNECT, "client_encoding": "UTF8"}
     with closing(driver.connect(url, **options)) as connection:
         connection.autocommit = True
-        (cursor := connection.cursor()).execute(_BEGIN)
+        (cursor := connection.cursor()).execute(first_command)
         yield fetch
 
 
 @contextmanager
-def _through_asyncpg(driver: Any, url: str) -> Iterator[_Fetch]:
+def _through_asyncpg(driver: Any, url: str, first_command: str) -> Iterator[_Fetch]:
     async def fetch(statement: Statement) -> list[str]:
         types = []
         if statement.parameters:  # it converts no text to a column's type, so the server must
@@ -159,7 +177,7 @@ def _through_asyncpg(driver: Any, url: str) -> Iterator[_Fetch]:
         options = {"timeout": _SECONDS_TO_CONNECT, "statement_cache_size": 0}
         connection = runner.run(driver.connect(url, **options))
         try:
-            runner.run(connection.execute(_BEGIN))
+            runner.run(connection.execute(first_command))
             yield lambda statement: runner.run(fetch(statement))
         finally:
             runner.run(connection.close())

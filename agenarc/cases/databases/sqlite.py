@@ -63,9 +63,12 @@ class SqliteFile(Database):
                 self._path.name, (one.name for one in self._path.parent.glob("*"))
             )
             raise NoSuchFile(f"the database {self.name}", f"there is no such file.{advice}")
-        address, end = f"{self._path.as_uri()}?mode=ro", time.monotonic() + SECONDS_FOR_A_QUERY
+        # With a log, `rw` would merge it into the file. Without one, `ro` would leave one behind.
+        mode = "ro" if Path(f"{self._path.resolve()}-wal").exists() else "rw"
+        address, end = f"{self._path.as_uri()}?mode={mode}", time.monotonic() + SECONDS_FOR_A_QUERY
         try:
             with closing(sqlite3.connect(address, SECONDS_FOR_A_LOCK, uri=True)) as connection:
+                connection.execute("PRAGMA query_only = ON")
                 connection.text_factory = lambda text: text.decode(errors="backslashreplace")
                 connection.set_progress_handler(
                     lambda: time.monotonic() > end, _STEPS_BETWEEN_LOOKS

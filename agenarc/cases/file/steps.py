@@ -82,12 +82,26 @@ class HttpRequest(StrictModel):
     """Files by the name of their field. A path is in the work folder, or else beside the case."""
     form: dict[str, Any] = Field(default_factory=dict)
     """A form's other fields."""
+    events: int | None = Field(default=None, ge=1)
+    """For an ASGI app: the client disconnects once a stream has given so many events."""
 
     @model_validator(mode="after")
     def _has_one_body(self) -> Self:
         if self.json_ is not None and (self.files or self.form):
             raise ValueError("a request has json, or else files and form. Move the json to form")
         return self
+
+
+class ResponseHeader(StrictModel):
+    """A header of the step's response, by name in any case."""
+
+    header: str
+
+
+_Captured = Annotated[
+    Annotated[JmesPath, Tag("(text)")] | Annotated[ResponseHeader, Tag("(header)")],
+    text_or("(header)"),
+]
 
 
 class Simulation(ModelChoice):
@@ -118,7 +132,8 @@ class CaseStep(StrictModel):
     resume: Any = None
     """For a LangGraph graph: the value with which its interrupt goes on."""
     interrupt: Literal[True] | None = None
-    restart: Literal[True] | None = None
+    restart: Literal[True, "kill"] | None = None
+    """With kill, an ASGI app's process is ended at once, without its shutdown."""
     fire: str | None = None
     """For a service: the name or id of a schedule, whose tick comes now."""
     request: HttpRequest | None = None
@@ -129,8 +144,8 @@ class CaseStep(StrictModel):
     """Waits until this holds, alone or after the action. A request is sent again each time."""
     within: float | None = Field(default=None, gt=0, le=86400)
     """With until: the most seconds to wait. By default, what is left of the deadline."""
-    capture: dict[str, JmesPath] = Field(default_factory=dict)
-    """Names for places in this step's JSON, for later steps."""
+    capture: dict[str, _Captured] = Field(default_factory=dict)
+    """Names for places in this step's JSON, or for its response's headers, for later steps."""
     expect: Expect | None = None
 
     @model_validator(mode="after")
@@ -156,6 +171,13 @@ class CaseStep(StrictModel):
                 "wait: false goes with a request, or a chat that has no expect or capture"
             )
         return self
+
+    @property
+    def needs(self) -> dict[str, tuple[str, ...]]:
+        """What its action's settings ask of the target, each with its place in the step."""
+        if self.request and self.request.events:
+            return {"events": ("request", "events")}
+        return {"kill": ("restart",)} if self.restart == "kill" else {}
 
     @property
     def action(self) -> str:

@@ -24,7 +24,7 @@ from agenarc.cases.run.narrator import Narrator
 from agenarc.cases.run.stepper import Stepper
 from agenarc.cases.run.summing_up import doubt_late_calls, doubt_unguarded_children, sum_up
 from agenarc.cases.sweep import Saboteur
-from agenarc.cases.targets import Scene, StillWorking
+from agenarc.cases.targets import Scene, StillWorking, TargetBroke
 from agenarc.cases.trajectory import disown
 from agenarc.config import redaction_key
 from agenarc.errors import RunFailed, describe_error
@@ -74,6 +74,8 @@ class Playthrough:
             self._seal = stack.enter_context(sealed)
             stack.callback(self._tear_down)
             try:
+                self._processes_at_work = self._seal.watch_later_processes()
+                stack.enter_context(self._target.reserving())
                 self._set_up()
                 health = None
                 with self._target.running():
@@ -88,6 +90,8 @@ class Playthrough:
             except CannotCheck as error:
                 self._attempt.end(Ending.CANNOT_CHECK)
                 self._attempt.stop(Failure("evidence to check", str(error)))
+            except TargetBroke as error:
+                self._attempt.stop(Failure(error.expected, error.problem, traceback=error.trace))
             except RunFailed as error:
                 self._attempt.stop(Failure("a target that starts", str(error)))
         return self._summed_up()
@@ -123,6 +127,7 @@ class Playthrough:
             crashes_at=self._saboteur.crashes_at,
             seconds_left=lambda: self._waits_end - time.monotonic(),
             processes_at_work=lambda: self._processes_at_work(),
+            restarts=sum(step.action == "restart" for step in self._spec.steps),
         )
 
     def _set_up(self) -> None:

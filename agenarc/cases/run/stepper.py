@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
-from urllib.parse import quote
 
 from agenarc._base.rest.watch import Stake
 from agenarc._base.values import as_text
@@ -17,7 +16,7 @@ from agenarc.cases.crashes import crash_in
 from agenarc.cases.dialogue import Dialogue, JoinedResult
 from agenarc.cases.failure_rule import FailureRule
 from agenarc.cases.file.steps import CaseStep, Expect
-from agenarc.cases.matchers import only_forbids, show
+from agenarc.cases.matchers import literals_in, only_forbids, show
 from agenarc.cases.placeholders import fill, fill_text
 from agenarc.cases.places import search
 from agenarc.cases.run.examiner import Examiner
@@ -25,6 +24,7 @@ from agenarc.cases.run.jobs import Job
 from agenarc.cases.run.narrator import Narrator
 from agenarc.cases.run.simulated_user import UserIsDone, simulate
 from agenarc.cases.targets import Action, StepResult, Target
+from agenarc.cases.targets.requests import filled_path
 from agenarc.reports import Failure
 
 _NO_TURNS = ("restart", "request")
@@ -73,7 +73,7 @@ class Stepper:
             self._first_call = len(self._player.calls)
         self._take_snapshots(_beginning_at(self._spec.steps, number - 1), f"before {where}")
         result = self._act(step, number)
-        has_replied = bool(step.request) and result.reply is not None
+        has_replied = bool(step.request) and result.reply is not None and not result.is_aside
         if has_replied or step.action not in _NO_TURNS:
             self._last_turn = result
         expected = (step.until or {}) | (step.expect or {})
@@ -97,8 +97,14 @@ class Stepper:
 
     def _capture(self, step: CaseStep, result: StepResult, where: str) -> bool:
         for name, place in step.capture.items():
-            if (value := search(place, result.json)) is None:
-                failure = Failure(f"{where}: {place} to capture", show(result.json))
+            if isinstance(place, str):
+                what, value, seen = place, search(place, result.json), result.json
+            else:
+                what, value = f"the header {place.header}", result.headers.get(place.header.lower())
+                seen = list(result.headers)
+                self._player.note_secrets({place.header: value})
+            if value is None:
+                failure = Failure(f"{where}: {what} to capture", show(seen))
                 self._attempt.failures.append(replace(failure, expectation=f"{where}: capture"))
                 return False
             self._values[name] = value
@@ -117,6 +123,10 @@ class Stepper:
         result: StepResult
         if step.request:
             result = self._request(step, given)
+            if result.reply is not None and not result.is_aside:
+                self._dialogue.said.append(
+                    ("user", given.get("json") or given.get("form") or given["path"])
+                )
         elif step.simulate:
             self._attempt.simulated = True
             context = self._context(name, StepResult(), self._first_call)
@@ -157,7 +167,7 @@ class Stepper:
         elif result.error or result.reply is not None:
             role = "error" if result.error else "reply"
             self._narrator.say(role, result.error or as_text(result.reply))
-        reply = result.reply
+        reply = None if result.is_aside else result.reply
         if reply is None and step and step.request and self._has_called_a_model():
             reply = result.json
         is_old = step and step.action == "until" and reply is self._last_turn.reply
@@ -170,11 +180,13 @@ class Stepper:
 
     def _request(self, step: CaseStep, given: Any) -> StepResult:
         assert step.request
-        path = as_text(fill(step.request.path, self._values, _quote_in_url))
+        path = filled_path(step.request.path, self._values)
         reads_back = step.request.method.upper() == "GET" and "json" in (step.expect or ())
         if reads_back and step.wait and not step.until:
             self._require_rest(Stake.EFFECTS, f"GET {path}")
-        result = self._target.request(**given | {"path": path})
+        statuses = [one["http"] for one in (step.until, step.expect) if one and "http" in one]
+        named = map(as_text, literals_in(fill(list(map(matcher_of, statuses)), self._values)))
+        result = self._target.take_request(given | {"path": path}, step.wait, list(named))
         if step.wait:
             self._target.settle()
         return result
@@ -251,10 +263,6 @@ def _beginning_at(steps: list[CaseStep], index: int) -> list[Expect | None]:
     while follows_on(end):
         end += 1
     return [expect for step in steps[index:end] for expect in (step.until, step.expect)]
-
-
-def _quote_in_url(text: str) -> str:
-    return quote(text, safe=":/" if text.startswith("http") else "")
 
 
 def _expects_failure(expect: Expect, result: StepResult) -> bool:

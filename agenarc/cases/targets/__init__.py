@@ -3,15 +3,15 @@
 A case is validated without importing what it runs on, so a target imports that in `load`.
 """
 
+import asyncio
 import math
 import os
 import threading
 import time
 from abc import abstractmethod
-from asyncio import AbstractEventLoop
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -20,13 +20,14 @@ from agenarc._base.documents import StrictModel
 from agenarc._base.rest.watch import Leftover, Outlook, Stake, Watch, names_of
 from agenarc._base.seams import Seam
 from agenarc._base.user_modules import UserModules, users_code
-from agenarc._base.values import as_data, as_text, json_or_none
+from agenarc._base.values import as_data, json_or_none
 from agenarc.cases.attempt import Health
 from agenarc.cases.matcher_mistakes import JmesPath
 from agenarc.cases.matchers import show
 from agenarc.cases.places import search
+from agenarc.cases.targets.requests import as_options
 from agenarc.cases.trajectory import Reported
-from agenarc.errors import AgenArcError, RunFailed, describe_error
+from agenarc.errors import RunFailed, describe_error
 from agenarc.tape import Player
 
 _LEAST_HORIZON = 30.0
@@ -34,6 +35,17 @@ _LEAST_HORIZON = 30.0
 
 class StillWorking(RunFailed):
     """What a step set off had not ended by the deadline, so no evidence is whole."""
+
+
+class TargetBroke(RunFailed):
+    """The agent has failed apart from any step, as in its start-up, so no case can expect it."""
+
+    def __init__(self, expected: str, problem: str, trace: str = "") -> None:
+        super().__init__(expected, problem, trace)
+        self.expected, self.problem, self.trace = expected, problem, trace
+
+    def __str__(self) -> str:
+        return self.problem
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,22 @@ class StepResult:
     outcome_key: str | None = None
     """The expectation, besides `error`, with which a case may expect that failure."""
     trace: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """A response's, by name in lower case. Those of one name are joined by line breaks."""
+    is_aside: bool = False
+    """It is of a request that was no turn of the conversation, whatever its `reply`."""
+
+
+def result_of_response(request: str, response: Any, body: Any) -> StepResult:
+    """Makes a step's result from an httpx2 response, and its body as data."""
+    status, headers = response.status_code, response.headers
+    return StepResult(
+        json=body,
+        http=status,
+        error=f"{request} -> {status} {show(body)}" if response.is_error else None,
+        outcome_key="http",
+        headers={name: "\n".join(headers.get_list(name)) for name in headers},
+    )
 
 
 @dataclass(frozen=True)
@@ -86,6 +114,13 @@ class Scene:
     """How long it may still wait, and have time left to say what it waited for."""
     processes_at_work: Callable[[], list[str]] = list
     """Names the attempt's processes that still have something to finish."""
+    restarts: int = 0
+    """How often the agent will be started again."""
+
+    @property
+    def horizon(self) -> float:
+        """The seconds from which a sleep or a timer is at rest."""
+        return max(self.seconds_left(), _LEAST_HORIZON)
 
     def function(self, name: str) -> Callable[..., Any]:
         """Imports a user's MODULE:FUNCTION, looking beside the case first."""
@@ -111,6 +146,8 @@ class Target(StrictModel):
     """The names that it adds to the scene's values."""
     own_placeholders: ClassVar[tuple[str, ...]] = ()
     """The names that it fills in its own fields, such as `chat` for a step's text."""
+    filled_at_each_step: ClassVar[tuple[str, ...]] = ()
+    """Its fields that may hold what an earlier step has captured."""
     needs_provider: ClassVar[bool] = False
     """It has no provider of its own, so recording takes `--provider`."""
     calls_tape_server: ClassVar[bool] = False
@@ -154,6 +191,11 @@ class Target(StrictModel):
         """Names each of its fields that is wrong for a case in this folder, and says why."""
         return ()
 
+    @contextmanager
+    def reserving(self) -> Iterator[None]:
+        """Holds what must be made before any of the user's code has run, such as a clean fork."""
+        yield
+
     def load(self) -> None:
         """Imports and reads what it needs. This is not under the case's deadline."""
 
@@ -185,11 +227,11 @@ class Target(StrictModel):
         return []
 
     def _left_in_process(
-        self, loop: AbstractEventLoop, residents: Collection[threading.Thread]
+        self, loop: asyncio.AbstractEventLoop, residents: Collection[threading.Thread]
     ) -> list[Leftover]:
         from agenarc._base.rest import tasks, threads
 
-        horizon = max(self.scene.seconds_left(), _LEAST_HORIZON)
+        horizon = self.scene.horizon
         in_threads = threads.leftovers_among(threading.enumerate(), horizon, residents)
         return [*in_threads, *tasks.leftovers_on(loop, horizon), *self._left_in_children()]
 
@@ -208,6 +250,10 @@ class Target(StrictModel):
     def read(self, evidence: str) -> Any:
         """Gives, as JSON data, what the agent holds now under a name that it `offers`."""
         raise RunFailed(f"cannot check: {type(self).__name__} has no way to read {evidence}.")
+
+    def awaited(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        """Runs a coroutine of the user's, on the agent's event loop if this process has that."""
+        return asyncio.run(coroutine)
 
     def variable(self, name: str) -> str | None:
         """Gives an environment variable as the agent has it."""
@@ -228,21 +274,15 @@ class Target(StrictModel):
             return StepResult(json=whole, error=f"There is no {self.output} in {show(whole)}.")
         return StepResult(reply, whole)
 
+    def take_request(self, fields: dict[str, Any], wait: bool, named: Sequence[str]) -> StepResult:
+        """Carries out a `request` step, which expects one of the `named` statuses, if any."""
+        return self.request(**fields)
+
     def request(self, path: str, method: str = "GET", **options: Any) -> StepResult:
-        """Carries out a `request` step."""
+        """Makes a request to a whole URL, or through `call_route`."""
         import httpx2
 
-        options["headers"] = {k: as_text(v) for k, v in options.get("headers", {}).items()}
-        if form := options.pop("form", None):
-            options["data"] = {
-                name: list(map(as_text, value)) if isinstance(value, list) else as_text(value)
-                for name, value in form.items()
-            }
-        if files := options.pop("files", None):
-            listed = {
-                k: given if isinstance(given, list) else [given] for k, given in files.items()
-            }
-            options["files"] = [(k, self._upload(one)) for k in listed for one in listed[k]]
+        options = as_options(options, (self.scene.work, self.scene.folder))
         is_url = path.startswith(("http://", "https://")) or "routes" not in self.offers
         send = partial(httpx2.request, timeout=None) if is_url else self.call_route
         try:
@@ -250,20 +290,9 @@ class Target(StrictModel):
         except (httpx2.RequestError, httpx2.InvalidURL) as error:
             return StepResult(error=f"{method} {path} raised {describe_error(error)}")
         data = json_or_none(response.content)
-        body = response.text if data is None else data
-        refusal = f"{method} {path} -> {response.status_code} {show(body)}"
-        problem = refusal if response.is_error else None
-        return StepResult(json=body, http=response.status_code, error=problem, outcome_key="http")
-
-    def _upload(self, file: Any) -> tuple[str, bytes, str | None]:
-        file = file if isinstance(file, dict) else {"path": file}
-        if file.get("path") is None:
-            return as_text(file["name"]), as_text(file["content"]).encode(), file.get("type")
-        name = as_text(file["path"])
-        for path in (self.scene.work / name, self.scene.folder / name):
-            if path.is_file():
-                return as_text(file.get("name") or path.name), path.read_bytes(), file.get("type")
-        raise AgenArcError(f"files: there is no {name} in the work folder or beside the case.")
+        return result_of_response(
+            f"{method} {path}", response, response.text if data is None else data
+        )
 
     def call_route(self, method: str, path: str, **options: Any) -> Any:
         """Gives the httpx2 response of one of its own routes, if it offers `routes`."""
@@ -288,7 +317,8 @@ class Target(StrictModel):
             if not kinds:
                 return f"this needs '{name}', which no installed target offers."
             own = next(kind for kind in TARGETS if kind in self.model_fields_set)
-            return f"this is for a {' or '.join(kinds)} target, and not a {own} one."
+            fitting, given = _with_article(" or ".join(kinds)), _with_article(own)
+            return f"this is for {fitting} target, and not {given} one."
         if name == "http" and action != "request":
             return "only a request step has a status code."
         if name == "error" and action in (None, "until"):
@@ -297,6 +327,10 @@ class Target(StrictModel):
         if action in ("request", "restart") and name in lacking:
             return f"a {action} step has none. Move it to a chat, or to the end."
         return None
+
+
+def _with_article(name: str) -> str:
+    return f"{'an' if name[0] in 'aeiou' else 'a'} {name}"
 
 
 TARGETS = Seam("agenarc.targets", Target)  # type: ignore[type-abstract]
