@@ -245,6 +245,7 @@ def test_the_example_suites_pass(suite):
     done = suite.run(target=ROOT / "examples/suites")
     assert done.returncode == 0, done.output
     assert {name.split("/")[1] for name in done.checks} == {
+        "asgi",
         "service",
         "flow",
         "python",

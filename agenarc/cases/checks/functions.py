@@ -21,7 +21,6 @@ from agenarc.cases.checks.returned import read_returned
 from agenarc.cases.function_names import why_misspelt
 from agenarc.cases.matcher_mistakes import NumberMatcher
 from agenarc.cases.targets import Scene
-from agenarc.cases.targets.python import PythonTarget
 from agenarc.errors import describe_error, did_you_mean
 from agenarc.reports import Failure
 
@@ -116,7 +115,7 @@ def _called(function: Callable[..., Any], witness: Witness) -> Any:
     while inspect.isawaitable(value):
         witness.fetch_state()
         # On the agent's own loop, a client that the two share stays usable.
-        run = target.awaited if isinstance(target, PythonTarget) else asyncio.run
+        run = target.awaited if target else asyncio.run
         value = run(asyncio.wait_for(value, None))
     return value
 

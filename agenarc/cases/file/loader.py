@@ -26,7 +26,7 @@ from agenarc.tape import AllowList, TapeFile
 _FOR_SOME_TARGETS = {*ACTIONS, "wait", "agent", "session", "allow_hosts"}
 _ONLY_LOOK = ("request", "until")
 _NEVER_FILLED = ("allow_hosts", "copy_", "redact", "setup", "teardown")
-_FILLED_BEFORE_SETUP = ("env", "tape", "title")
+_FILLED_BEFORE_SETUP = ("env", "databases", "tape", "title")
 _NOT_OF_A_RUN = {"rows", "title", "tags", "variants", "takes", "min_pass"}
 _OF_THE_ROW = "row."
 
@@ -190,6 +190,8 @@ def _not_offered(
 ) -> Iterator[Mistake]:
     """Finds the keys of one part of the file, and of its `expect`, that the target cannot serve."""
     wanted = [((*at, key), key) for key in sorted(part.model_fields_set & _FOR_SOME_TARGETS)]
+    if isinstance(part, CaseStep):
+        wanted += [((*at, *place), name) for name, place in part.needs.items()]
     for place, check in _checks_in(at, part):
         wanted += [(place, evidence) for evidence in sorted(check.needs)]
     for place, name in wanted:
@@ -205,14 +207,18 @@ def _needed_names(data: dict[str, Any], target: Target) -> Iterator[tuple[str, P
     def unknown(part: Any) -> Iterator[str]:
         return (name for name in names_in(part) if not (name in known or may_be_in(name, captured)))
 
-    for key in [key for key in data if key not in ("steps", "expect", *_NEVER_FILLED)]:
-        own = dict.fromkeys(target.own_placeholders if key == "target" else ())
-        names = dict.fromkeys(name for name in names_in(data[key]) if not may_be_in(name, own))
+    for key in [key for key in data if key not in ("target", "steps", "expect", *_NEVER_FILLED)]:
+        names = dict.fromkeys(names_in(data[key]))
         yield from ((name, (key,)) for name in names if name != "work" or key == "title")
     for number, step in enumerate(data.get("steps", ())):
         yield from ((name, ("steps", number)) for name in unknown(step | {"capture": None}))
         captured |= dict.fromkeys(step.get("capture", ()))
     yield from ((name, ("expect",)) for name in unknown(data.get("expect")))
+    own = dict.fromkeys(target.own_placeholders)
+    for key, part in data.get("target", {}).items():
+        for name in unknown(part) if key in target.filled_at_each_step else names_in(part):
+            if name != "work" and not may_be_in(name, own):
+                yield name, ("target",)
 
 
 def _misplaced(data: dict[str, Any]) -> Iterator[Mistake]:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, Tag
 
 from agenarc._base.documents import StrictModel
 from agenarc.cases.checks import Check
+from agenarc.cases.databases.urls import Url
 from agenarc.cases.file.steps import CaseStep, Expect, Text, schema_of, text_or
 from agenarc.cases.file.takes import MAX_TAKES
 from agenarc.cases.harness_models import ModelChoice
@@ -88,6 +89,8 @@ class CaseFile(StrictModel):
     min_pass: float = Field(default=1, gt=0, le=1)
     """The share of its takes that must pass. The others may only miss an expectation."""
     env: dict[str, str] = Field(default_factory=dict)
+    databases: dict[str, Url] = Field(default_factory=dict)
+    """Variables that are set to a new, empty database like the one at each URL."""
     allow_hosts: list[str] = Field(default_factory=list)
     """Addresses that stay real, besides loopback."""
     redact: list[Pattern] = Field(default_factory=list)

@@ -4,11 +4,12 @@ import asyncio
 import gc
 import inspect
 import math
+import os
 import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,7 @@ from agenarc._base.secrets import Secrets
 from agenarc._base.user_modules import UserModules
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.blind_spots import CannotCheck
+from agenarc.cases.databases import filled_url, own_database
 from agenarc.cases.run.case_tape import close_tape, open_tape
 from agenarc.cases.run.jobs import IMPORTING, RECORDING_SECONDS, WAITING, Job
 from agenarc.cases.run.narrator import Narrator
@@ -45,6 +47,7 @@ class Playthrough:
         self._modules = UserModules(job.case.folder)
         self._saboteur = Saboteur(job.fault)
         self._attempt = Attempt(labels=job.case.labels)
+        self._databases = ExitStack()
         self._waits_end = math.inf
         self._calls_checked: int | None = None
 
@@ -74,6 +77,7 @@ class Playthrough:
             self._seal = stack.enter_context(sealed)
             stack.callback(self._tear_down)
             try:
+                self._make_databases()
                 self._processes_at_work = self._seal.watch_later_processes()
                 stack.enter_context(self._target.reserving())
                 self._set_up()
@@ -99,13 +103,27 @@ class Playthrough:
     def only_tear_down(self) -> None:
         """Cleans up after an attempt that was killed. Its tape is gone, so no model answers."""
         with tape.sealed(Player(Tape(), self._job.case.path), self._spec.allow_hosts) as self._seal:
+            with suppress(CannotCheck):
+                self._make_databases()  # in place of those that were left
             self._tear_down()
+
+    def _make_databases(self) -> None:
+        for name, written in self._spec.databases.items():
+            url = filled_url(written, self._values, os.environ.get)
+            with self._seal.only_model_calls():
+                own = own_database(url, self._job.work, name)
+                os.environ[name] = self._databases.enter_context(own)
 
     def _tear_down(self) -> None:
         self._progress("tearing down", self._secrets)
         try:
-            if self._spec.teardown is not None:
-                self._call_hook(self._spec.teardown)
+            try:
+                if self._spec.teardown is not None:
+                    self._call_hook(self._spec.teardown)
+            finally:
+                if self._spec.databases:
+                    with self._seal.only_model_calls():
+                        self._databases.close()
         except RunFailed as error:
             self._attempt.end(Ending.CHECK_CRASHED)
             self._attempt.failures.append(Failure("a tear-down that works", str(error)))

@@ -250,13 +250,14 @@ class Pool:
 
     def _clear_up(self, worker: _Worker) -> None:
         self._under_way = None
-        if not worker.child.is_running and worker.job.case.spec.teardown:
+        spec = worker.job.case.spec
+        if not worker.child.is_running and (spec.teardown or spec.databases):
             with closing(_Worker(_Kind(python=worker.python))) as cleaner:
                 cleaner.send(replace(worker.job, only_teardown=True))
                 cleaner.outcome()
         self._jobs, self._spent = self._jobs + 1, None
         # Most cases leave nothing there. Without `reload`, a child may yet write to them.
-        if worker.job.case.spec.target.reload and _look_at(worker.job) == worker.new_folders:
+        if spec.target.reload and _look_at(worker.job) == worker.new_folders:
             return
         worker.new_folders = []
         try:
