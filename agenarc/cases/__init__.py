@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     )
     from agenarc.cases.checks.evidence import CalledModel, CalledTool, CalledTools, Run
     from agenarc.cases.checks.tools import Tools
-    from agenarc.cases.differing import Difference, assert_same, differences
+    from agenarc.cases.differing import Discrepancy, assert_same, differences
     from agenarc.cases.failed import FailedCases
     from agenarc.cases.file.case import Case, split_address
     from agenarc.cases.file.loader import load_cases
@@ -37,7 +37,7 @@ else:
 
 __all__ = [
     "Action", "CalledModel", "CalledTool", "CalledTools", "Case", "CaseFile", "CaseMode",
-    "CaseRunner", "Check", "Context", "Difference", "ExpectationFailed", "FailedCases", "Imported",
+    "CaseRunner", "Check", "Context", "Discrepancy", "ExpectationFailed", "FailedCases", "Imported",
     "MatcherCheck", "Run", "Scene", "Selection", "Stake", "StepResult", "TapeUses", "Target",
     "Tools", "assert_calls", "assert_matches", "assert_same", "differences", "import_cases",
     "load_cases", "run_case", "split_address", "write_starter_suite",

@@ -35,7 +35,7 @@ ABSENT = Absent.ABSENT
 
 
 @dataclass(frozen=True)
-class Difference:
+class Discrepancy:
     """One place at which two values differ. A side that lacks it has `ABSENT`."""
 
     steps: Steps
@@ -61,7 +61,7 @@ class Difference:
         return f"{self.path}: {_shown(old)} -> {_shown(new)}"
 
 
-def differences(old: Any, new: Any) -> list[Difference]:
+def differences(old: Any, new: Any) -> list[Discrepancy]:
     """Lists the places at which two values differ, as JSON data. The order of keys is none."""
     return list(_between(old, new, ()))
 
@@ -76,13 +76,13 @@ def assert_same(actual: Any, expected: Any) -> None:
     require_readable(found, "that two values are the same")
 
 
-def require_readable(found: Sequence[Difference], what: str) -> None:
+def require_readable(found: Sequence[Discrepancy], what: str) -> None:
     for one in found:
         if one.is_unreadable:
             raise CannotCheck(what, f"{one.path} is {one.new}, which is not data. Leave it out.")
 
 
-def listed(found: Sequence[Difference]) -> str:
+def listed(found: Sequence[Discrepancy]) -> str:
     """Gives a line for each of the first few, without what is kept under a name like `api_key`."""
     first, secrets = found[:_MOST_LISTED], Secrets()
     for one in first:
@@ -108,7 +108,7 @@ def children(value: Any) -> dict[str | int, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _between(old: Any, new: Any, at: Steps) -> Iterator[Difference]:
+def _between(old: Any, new: Any, at: Steps) -> Iterator[Discrepancy]:
     if _is_surely_same(old, new):
         return
     old, new = _outer_data(old), _outer_data(new)
@@ -122,7 +122,7 @@ def _between(old: Any, new: Any, at: Steps) -> Iterator[Difference]:
         for index, (before, after) in enumerate(pairs):
             yield from _between(before, after, (*at, index))
     else:
-        found = Difference(at, *(one if one is ABSENT else as_data(one) for one in (old, new)))
+        found = Discrepancy(at, *(one if one is ABSENT else as_data(one) for one in (old, new)))
         is_equal = old == new and isinstance(old, bool) == isinstance(new, bool)
         if found.is_unreadable or not (is_equal or (old != old and new != new)):
             yield found

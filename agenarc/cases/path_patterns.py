@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from agenarc._base.values import json_or_none
-from agenarc.cases.differing import ABSENT, Difference, Steps, children
+from agenarc.cases.differing import ABSENT, Discrepancy, Steps, children
 from agenarc.cases.placeholders import Values, fill_text
 
 _PART = re.compile(
@@ -56,7 +56,7 @@ class PathPattern:
     def covers(self, steps: Steps) -> bool:
         return len(steps) >= len(self.parts) and self.fits(steps)
 
-    def changed_by(self, change: Difference, old: Any, new: Any) -> Iterator[Difference]:
+    def changed_by(self, change: Discrepancy, old: Any, new: Any) -> Iterator[Discrepancy]:
         """Gives the pattern's own places that one difference between `old` and `new` alters."""
         if not self.fits(change.steps):
             return
@@ -66,14 +66,14 @@ class PathPattern:
         steps = change.steps[: len(self.parts)]
         for step in steps:
             old, new = old[step], new[step]
-        yield Difference(steps, old, new)
+        yield Discrepancy(steps, old, new)
 
-    def _below(self, change: Difference) -> Iterator[Difference]:
+    def _below(self, change: Discrepancy) -> Iterator[Discrepancy]:
         if len(change.steps) == len(self.parts):
             yield change
             return
         for key, pair in self.parts[len(change.steps)].among(change.old, change.new).items():
-            yield from self._below(Difference((*change.steps, key), *pair))
+            yield from self._below(Discrepancy((*change.steps, key), *pair))
 
     def lacking_in(self, *values: Any) -> tuple[Part, list[str]] | None:
         """Finds the first part that none of the values has, and the keys that stand in its place.
@@ -121,7 +121,7 @@ def _filled(texts: list[str], values: Values | None) -> Part:
     return Part(tuple(text if values is None else fill_text(text, values) for text in texts))
 
 
-def uncovered(change: Difference, patterns: list[PathPattern]) -> bool:
+def uncovered(change: Discrepancy, patterns: list[PathPattern]) -> bool:
     """Whether a difference goes beyond the patterns.
 
     A list or mapping that comes or goes does not, if all that it holds is covered.
@@ -133,4 +133,4 @@ def uncovered(change: Difference, patterns: list[PathPattern]) -> bool:
     if len(sides) != 1 or not isinstance(sides[0], dict | list):
         return True
     inside = children(sides[0]).items()
-    return any(uncovered(Difference((*change.steps, k), ABSENT, v), near) for k, v in inside)
+    return any(uncovered(Discrepancy((*change.steps, k), ABSENT, v), near) for k, v in inside)

@@ -12,8 +12,9 @@ from typing import Any, Self
 
 from agenarc._base.values import UNREADABLE
 from agenarc.cases.blind_spots import CannotCheck
-from agenarc.cases.databases import Database, NoSuchFile, Table, aligned
-from agenarc.cases.differing import Difference, differences
+from agenarc.cases.databases.base import AgentDatabase, NoDatabaseFile
+from agenarc.cases.databases.tables import Table, aligned
+from agenarc.cases.differing import Discrepancy, differences
 from agenarc.cases.written_text import text_of_file
 
 _LARGEST_TEXT = 2**20
@@ -28,7 +29,7 @@ class Snapshot:
     def comparable(self, later: Self, varying: Collection[str] = ()) -> tuple[Any, Any]:
         return self.data, later.data
 
-    def changes_until(self, later: Self) -> list[Difference]:
+    def changes_until(self, later: Self) -> list[Discrepancy]:
         """Lists what has changed. One that `is_unreadable` may or may not have."""
         return differences(*self.comparable(later))
 
@@ -38,7 +39,7 @@ class DatabaseSnapshot(Snapshot):
     """The committed rows of every table. They compare as `{table: {primary key: row}}`."""
 
     data: dict[str, Table]
-    lack: NoSuchFile | None = None
+    lack: NoDatabaseFile | None = None
     """Why it has no tables, if its file is not there."""
 
     def comparable(self, later: Self, varying: Collection[str] = ()) -> tuple[Any, Any]:
@@ -58,10 +59,10 @@ def snapshot_of_state(state: Any) -> Snapshot:
     return Snapshot(pickle.loads(pickle.dumps(state)))
 
 
-def snapshot_of_database(database: Database) -> DatabaseSnapshot:
+def snapshot_of_database(database: AgentDatabase) -> DatabaseSnapshot:
     try:
         return DatabaseSnapshot(database.tables())
-    except NoSuchFile as lack:  # the agent may be about to make it
+    except NoDatabaseFile as lack:  # the agent may be about to make it
         return DatabaseSnapshot({}, lack)
 
 

@@ -11,8 +11,9 @@ from agenarc._base.text import some_of
 from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.checks import Check, Context
 from agenarc.cases.checks.sql import database_of
-from agenarc.cases.databases import COLUMNS, Url
-from agenarc.cases.differing import ABSENT, Difference, differences, listed, require_readable
+from agenarc.cases.databases.tables import COLUMNS
+from agenarc.cases.databases.urls import Url
+from agenarc.cases.differing import ABSENT, Discrepancy, differences, listed, require_readable
 from agenarc.cases.matcher_mistakes import Matcher
 from agenarc.cases.matchers import describe
 from agenarc.cases.path_patterns import (
@@ -39,10 +40,10 @@ _Columns = dict[str, list[str]]
 def _shape_of(written: Any) -> str:
     if not isinstance(written, list):
         return "(mapping)"
-    return "(list)" if any(isinstance(one, dict | Changes) for one in written) else "(paths)"
+    return "(list)" if any(isinstance(one, dict | AllowedChanges) for one in written) else "(paths)"
 
 
-class Changes(StrictModel):
+class AllowedChanges(StrictModel):
     """What may change in one store, and what must. Anything else that changes is a failure."""
 
     url: Url | None = None
@@ -82,16 +83,18 @@ class ChangesCheck(Check, RootModel[Any]):
     model_config = ConfigDict(extra=None)
 
     root: Annotated[
-        _Paths | Annotated[Changes, Tag("(mapping)")] | Annotated[list[Changes], Tag("(list)")],
+        _Paths
+        | Annotated[AllowedChanges, Tag("(mapping)")]
+        | Annotated[list[AllowedChanges], Tag("(list)")],
         Discriminator(_shape_of),
     ]
 
     @property
-    def rules(self) -> list[Changes]:
+    def rules(self) -> list[AllowedChanges]:
         """What it says of each store."""
         written: Any = self.root
         if (shape := _shape_of(written)) == "(paths)":
-            return [Changes(may=written)]
+            return [AllowedChanges(may=written)]
         return list(written) if shape == "(list)" else [written]
 
     @property
@@ -108,13 +111,15 @@ class ChangesCheck(Check, RootModel[Any]):
 
     def failures(self, context: Context) -> Iterator[Failure]:
         for rule, before in zip(self.rules, context.snapshot, strict=True):
-            yield from _Comparison(rule, context, before, rule.take(context)).failures()
+            yield from _BeforeAndAfter(rule, context, before, rule.take(context)).failures()
 
 
-class _Comparison:
+class _BeforeAndAfter:
     """Holds two snapshots against a rule."""
 
-    def __init__(self, rule: Changes, context: Context, before: Snapshot, after: Snapshot) -> None:
+    def __init__(
+        self, rule: AllowedChanges, context: Context, before: Snapshot, after: Snapshot
+    ) -> None:
         self._rule, self._context = rule, context
         self._store = "the database" if rule.url else f"the {rule.of}"
         self._columns: _Columns = {}
@@ -155,7 +160,7 @@ class _Comparison:
         pattern = read_path(path, self._context.values)
         return _in_tables(pattern, self._columns) if self._rule.url else pattern
 
-    def _changed_at(self, pattern: PathPattern) -> list[Difference]:
+    def _changed_at(self, pattern: PathPattern) -> list[Discrepancy]:
         touching = [one for one in self._found if pattern.fits(one.steps)]
         if all(one.is_unreadable for one in touching):
             require_readable(touching, "changes")
@@ -163,7 +168,7 @@ class _Comparison:
         places = (at for one in certain for at in pattern.changed_by(one, self._old, self._new))
         return list({place.steps: place for place in places}.values())
 
-    def _fits(self, path: str, change: Difference) -> bool:
+    def _fits(self, path: str, change: Discrepancy) -> bool:
         if not isinstance(self._rule.must, dict):
             return True
         new = None if change.new is ABSENT else change.new
@@ -173,7 +178,7 @@ class _Comparison:
             new = [row for key, row in new.items() if key != COLUMNS]
         return not any(self._context.compare(change.path, self._rule.must[path], new))
 
-    def _unmet(self, path: str, changed: list[Difference]) -> Failure:
+    def _unmet(self, path: str, changed: list[Discrepancy]) -> Failure:
         pattern, must = self._must[path], self._rule.must
         to = f" to {describe(must[path], self._context.values)}" if isinstance(must, dict) else ""
         lacking = pattern.lacking_in(self._old, self._new)
@@ -211,7 +216,7 @@ def _in_tables(pattern: PathPattern, columns: _Columns) -> PathPattern:
     return replace(pattern, parts=(table, *[ANY] * is_column, *rest))
 
 
-def _without(found: list[Difference], places: list[Difference]) -> list[Difference]:
+def _without(found: list[Discrepancy], places: list[Discrepancy]) -> list[Discrepancy]:
     """Leaves out what lies at or below the places, or holds nothing else."""
     if not places:
         return found

@@ -12,7 +12,9 @@ from agenarc._base.text import shorten
 from agenarc._base.values import as_text
 from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.checks import Check, Context
-from agenarc.cases.databases import Database, Query, Row, Url, database_at, filled_url
+from agenarc.cases.databases.base import AgentDatabase, Row
+from agenarc.cases.databases.queries import Query
+from agenarc.cases.databases.urls import Url, database_at, filled_url
 from agenarc.cases.matcher_mistakes import Matcher
 from agenarc.cases.matchers import Unreadable, mismatch
 from agenarc.cases.pairing import one_each
@@ -28,7 +30,7 @@ def _only_reads(query: str) -> str:
     return query
 
 
-def database_of(url: str, context: Context) -> Database:
+def database_of(url: str, context: Context) -> AgentDatabase:
     """Finds the database that a check's `url` names."""
     if context.target is None:
         raise CannotCheck("a database", "a player shows only the model calls.")

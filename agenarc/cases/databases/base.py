@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from agenarc.cases.blind_spots import CannotCheck
-from agenarc.cases.databases.queries import Statement
+from agenarc.cases.databases.queries import BoundQuery
 from agenarc.cases.databases.tables import Table
 
 Row = dict[str, Any]
@@ -16,18 +16,18 @@ SECONDS_FOR_A_LOCK = 3
 SECONDS_FOR_A_QUERY = 20
 
 
-class NoSuchFile(CannotCheck):
+class NoDatabaseFile(CannotCheck):
     """A SQLite file is not there."""
 
 
-class Database(ABC):
+class AgentDatabase(ABC):
     """Each read has a connection of its own, and so sees only what was committed."""
 
     name: str
     """What a report calls it. It has no password."""
 
     @abstractmethod
-    def rows(self, statement: Statement) -> list[Row]:
+    def rows(self, statement: BoundQuery) -> list[Row]:
         """Runs a query, and gives its rows as JSON data. Raises `CannotCheck` if it cannot."""
 
     @abstractmethod

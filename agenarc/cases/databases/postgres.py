@@ -20,13 +20,13 @@ from agenarc.cases.databases.base import (
     MOST_ROWS,
     SECONDS_FOR_A_LOCK,
     SECONDS_FOR_A_QUERY,
-    Database,
+    AgentDatabase,
     Row,
 )
-from agenarc.cases.databases.queries import Statement
+from agenarc.cases.databases.queries import BoundQuery
 from agenarc.cases.databases.tables import Table
 
-_Fetch = Callable[[Statement], list[str]]
+_Fetch = Callable[[BoundQuery], list[str]]
 
 _DRIVERS = ("asyncpg", "psycopg", "psycopg2")
 _SECONDS_TO_CONNECT = 10
@@ -60,7 +60,7 @@ _TABLES = r"""
 """
 
 
-class PostgresServer(Database):
+class PostgresServer(AgentDatabase):
     """`address` is what follows `://` in its URL, and `driver` the one that the URL names."""
 
     def __init__(self, address: str, driver: str = "") -> None:
@@ -95,24 +95,24 @@ class PostgresServer(Database):
         with self._connected(command):
             pass
 
-    def rows(self, statement: Statement) -> list[Row]:
+    def rows(self, statement: BoundQuery) -> list[Row]:
         with self._connected(_BEGIN) as fetch:
             return self._rows(fetch, statement)
 
     def tables(self) -> dict[str, Table]:
         tables, total = {}, 0
         with self._connected(_BEGIN) as fetch:
-            for table in self._rows(fetch, Statement([_TABLES], [])):
-                rows = self._rows(fetch, Statement([f"SELECT * FROM {table['quoted']}"], []))
+            for table in self._rows(fetch, BoundQuery([_TABLES], [])):
+                rows = self._rows(fetch, BoundQuery([f"SELECT * FROM {table['quoted']}"], []))
                 self._require_few(total := total + len(rows))
                 tables[table["name"]] = Table(table["columns"], table["key"], rows)
         return tables
 
-    def _rows(self, fetch: _Fetch, statement: Statement) -> list[Row]:
+    def _rows(self, fetch: _Fetch, statement: BoundQuery) -> list[Row]:
         texts = list(statement.texts)
         texts[0] = f"SELECT row_to_json(found.*)::text FROM ({texts[0]}"
         texts[-1] += f") AS found LIMIT {MOST_ROWS + 1}"
-        found = fetch(Statement(texts, list(map(as_text, statement.parameters))))
+        found = fetch(BoundQuery(texts, list(map(as_text, statement.parameters))))
         self._require_few(len(found))
         for first in found[:1]:
             self._require_distinct(name for name, _ in json.loads(first, object_pairs_hook=list))
@@ -146,7 +146,7 @@ def _exactly(decimal: str) -> float | str:
 
 @contextmanager
 def _through_psycopg(driver: Any, url: str, first_command: str) -> Iterator[_Fetch]:
-    def fetch(statement: Statement) -> list[str]:
+    def fetch(statement: BoundQuery) -> list[str]:
         escaped = statement._replace(texts=[text.replace("%", "%%") for text in statement.texts])
         if statement.parameters:
             cursor.execute(escaped.text(lambda _: "%s"), statement.parameters)
@@ -163,7 +163,7 @@ def _through_psycopg(driver: Any, url: str, first_command: str) -> Iterator[_Fet
 
 @contextmanager
 def _through_asyncpg(driver: Any, url: str, first_command: str) -> Iterator[_Fetch]:
-    async def fetch(statement: Statement) -> list[str]:
+    async def fetch(statement: BoundQuery) -> list[str]:
         types = []
         if statement.parameters:  # it converts no text to a column's type, so the server must
             prepared = await connection.prepare(statement.text("${}".format))

@@ -23,7 +23,7 @@ _LIMITS = ("limit", "offset", "fetch")
 _LARGEST_INTEGER = 2**63 - 1
 
 
-class Statement(NamedTuple):
+class BoundQuery(NamedTuple):
     """SQL as the texts between its parameters, and their values."""
 
     texts: list[str]
@@ -61,7 +61,7 @@ class Query:
     def is_limited(self) -> bool:
         return any(word in self._outer_words for word in _LIMITS)
 
-    def bound(self, values: Values, has_limit: bool = True) -> Statement:
+    def bound(self, values: Values, has_limit: bool = True) -> BoundQuery:
         """Takes the placeholders out of the text, each with the quotes that it stands in."""
         limits = [self._outer_words[word] for word in _LIMITS if word in self._outer_words]
         texts, parameters = [""], []
@@ -73,7 +73,7 @@ class Query:
                 texts[-1] += ", " * bool(number)
                 texts.append("")
                 parameters.append(value)
-        return Statement(texts, parameters)
+        return BoundQuery(texts, parameters)
 
 
 def _parameters(token: re.Match[str], values: Values) -> list[Any]:

@@ -11,11 +11,11 @@ from agenarc.cases.databases.base import (
     MOST_ROWS,
     SECONDS_FOR_A_LOCK,
     SECONDS_FOR_A_QUERY,
-    Database,
-    NoSuchFile,
+    AgentDatabase,
+    NoDatabaseFile,
     Row,
 )
-from agenarc.cases.databases.queries import Statement
+from agenarc.cases.databases.queries import BoundQuery
 from agenarc.cases.databases.tables import Table
 from agenarc.errors import did_you_mean
 
@@ -28,11 +28,11 @@ _PRIMARY_KEY = "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk"
 _STEPS_BETWEEN_LOOKS = 100_000
 
 
-class SqliteFile(Database):
+class SqliteFile(AgentDatabase):
     def __init__(self, path: Path) -> None:
         self._path, self.name = path, str(path)
 
-    def rows(self, statement: Statement) -> list[Row]:
+    def rows(self, statement: BoundQuery) -> list[Row]:
         with self._reading() as connection:
             return self._fetch(connection, statement.text("?{}".format), statement.parameters)[1]
 
@@ -62,7 +62,7 @@ class SqliteFile(Database):
             advice = did_you_mean(
                 self._path.name, (one.name for one in self._path.parent.glob("*"))
             )
-            raise NoSuchFile(f"the database {self.name}", f"there is no such file.{advice}")
+            raise NoDatabaseFile(f"the database {self.name}", f"there is no such file.{advice}")
         # With a log, `rw` would merge it into the file. Without one, `ro` would leave one behind.
         mode = "ro" if Path(f"{self._path.resolve()}-wal").exists() else "rw"
         address, end = f"{self._path.as_uri()}?mode={mode}", time.monotonic() + SECONDS_FOR_A_QUERY

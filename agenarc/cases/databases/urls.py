@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from pydantic import AfterValidator
 
 from agenarc.cases.blind_spots import CannotCheck
-from agenarc.cases.databases.base import Database
+from agenarc.cases.databases.base import AgentDatabase
 from agenarc.cases.placeholders import Values, fill_text
 
 _SCHEME = re.compile(r"(?P<kind>sqlite3?|postgres(?:ql)?)(?:\+(?P<driver>\w+))?://", re.IGNORECASE)
@@ -43,7 +43,7 @@ def filled_url(written: str, values: Values, variable: Callable[[str], str | Non
     return url
 
 
-def database_at(url: str, work: Path) -> Database:
+def database_at(url: str, work: Path) -> AgentDatabase:
     """Finds the database that a filled URL names. A relative file is in the work folder."""
     scheme, address = _split(url)
     if scheme["kind"].lower().startswith("postgres"):

@@ -19,7 +19,7 @@ from agenarc._base.secrets import Secrets
 from agenarc._base.user_modules import UserModules
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.blind_spots import CannotCheck
-from agenarc.cases.databases import filled_url, own_database
+from agenarc.cases.databases.urls import filled_url, own_database
 from agenarc.cases.run.case_tape import close_tape, open_tape
 from agenarc.cases.run.jobs import IMPORTING, RECORDING_SECONDS, WAITING, Job
 from agenarc.cases.run.narrator import Narrator

@@ -19,7 +19,7 @@ from agenarc.cases.targets.web.chat_route import OWN_PLACEHOLDERS, ChatRoute, Ro
 from agenarc.errors import AgenArcError, describe_error
 
 if TYPE_CHECKING:
-    from agenarc.cases.targets.web.calls import Answered, Asked, Crash
+    from agenarc.cases.targets.web.calls import AppFailure, AppRequest, AppResponse
     from agenarc.cases.targets.web.host import AppHost
     from agenarc.cases.targets.web.process import AppProcess
 
@@ -140,7 +140,7 @@ class AsgiTarget(Target):
     def _let_run(self, seconds: float) -> None:
         self._host.let_run(seconds)
 
-    def _send(self, asked: "Asked") -> "Answered":
+    def _send(self, asked: "AppRequest") -> "AppResponse":
         self._host.begin(asked)
         return self._host.answer(self.scene.seconds_left()) or self._host.hang_up()
 
@@ -224,7 +224,7 @@ class AsgiTarget(Target):
                 self._spares.pop(0).kill()
 
 
-def _with_crash(result: StepResult, crash: "Crash") -> StepResult:
+def _with_crash(result: StepResult, crash: "AppFailure") -> StepResult:
     """Only a status that says so lets `http` expect a crash. Otherwise it takes `error`."""
     if crash.is_a_500 and (result.http or 0) >= 500:
         problem = f"{crash.request} -> {result.http}: {crash.error}"

@@ -17,7 +17,7 @@ _MOST_PIECES = 200_000
 _OF_LEAVING = ("CancelledError", "ClientDisconnect")
 
 
-class Asked(NamedTuple):
+class AppRequest(NamedTuple):
     """A request. With `events`, the client leaves once a stream has given so many."""
 
     method: str
@@ -30,7 +30,7 @@ class Asked(NamedTuple):
         return f"{self.method} {urlsplit(self.url).path}"
 
 
-class Crash(NamedTuple):
+class AppFailure(NamedTuple):
     """What went wrong in the app while it served a request."""
 
     request: str
@@ -40,13 +40,13 @@ class Crash(NamedTuple):
     """The status told the client of it."""
 
     @classmethod
-    def of(cls, request: object, error: BaseException, is_a_500: bool = False) -> "Crash":
+    def of(cls, request: object, error: BaseException, is_a_500: bool = False) -> "AppFailure":
         trace = "".join(traceback.format_exception(error))
         return cls(str(request), describe_error(error), trace, is_a_500)
 
 
 @dataclass
-class Answered:
+class AppResponse:
     """A response, as far as it has come."""
 
     status: int = 0
@@ -56,13 +56,13 @@ class Answered:
     """The client left before its end, at the deadline or for its size."""
 
 
-class Call:
+class OpenRequest:
     """Serves as `receive` and `send`. The app may go on working after `is_answered` is set."""
 
-    def __init__(self, asked: Asked) -> None:
-        self.asked, self.answer = asked, Answered()
+    def __init__(self, asked: AppRequest) -> None:
+        self.asked, self.answer = asked, AppResponse()
         self.is_answered = asyncio.Event()
-        self.crash: Crash | None = None
+        self.crash: AppFailure | None = None
         self.logged: BaseException | None = None
         """The last exception that was logged for it, as Django does where others raise."""
         self.tasks: list[asyncio.Task[Any]] = []
@@ -77,11 +77,11 @@ class Call:
             if not self.is_answered.is_set():
                 raise RuntimeError("the app returned before it had ended its response")
             if self.logged and self.answer.status >= 500:
-                self.crash = Crash.of(self.asked, self.logged, is_a_500=True)
+                self.crash = AppFailure.of(self.asked, self.logged, is_a_500=True)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if not (self._has_client_left and type(error).__name__ in _OF_LEAVING):
                 self.answer.status = self.answer.status or 500
-                self.crash = Crash.of(self.asked, error, self.answer.status >= 500)
+                self.crash = AppFailure.of(self.asked, error, self.answer.status >= 500)
         finally:
             self.is_answered.set()
 

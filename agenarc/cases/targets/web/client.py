@@ -7,7 +7,7 @@ from typing import Any
 import httpx2
 
 from agenarc.cases.targets import StillWorking
-from agenarc.cases.targets.web.calls import Answered, Asked
+from agenarc.cases.targets.web.calls import AppRequest, AppResponse
 
 _ORIGIN = "http://localhost"
 _MOST_REDIRECTS = 20
@@ -31,7 +31,7 @@ def is_own(path: str) -> bool:
 class Client:
     """It uses no transport, so a route such as `/v1/chat/completions` is never a model call."""
 
-    def __init__(self, send: Callable[[Asked], Answered]) -> None:
+    def __init__(self, send: Callable[[AppRequest], AppResponse]) -> None:
         self._send = send
         self._cookies = httpx2.Cookies(CookieJar(_OneSite()))
 
@@ -59,7 +59,9 @@ class Client:
     def _exchange(self, request: httpx2.Request, events: int | None) -> httpx2.Response:
         request.headers.setdefault("accept", "*/*")
         self._cookies.set_cookie_header(request)
-        asked = Asked(request.method, str(request.url), request.headers.raw, request.read(), events)
+        asked = AppRequest(
+            request.method, str(request.url), request.headers.raw, request.read(), events
+        )
         answer = self._send(asked)
         if answer.is_given_up:
             advice = " To read the start of a stream that stays open, give the request `events`."

@@ -20,7 +20,7 @@ from agenarc._base.rest.watch import Leftover, Outlook, Stake, Watch
 from agenarc._base.user_modules import is_users
 from agenarc._base.values import as_data
 from agenarc.cases.targets import Scene, StillWorking, TargetBroke
-from agenarc.cases.targets.web.calls import Answered, Asked, Call, Crash
+from agenarc.cases.targets.web.calls import AppFailure, AppRequest, AppResponse, OpenRequest
 from agenarc.cases.targets.web.lifespan import Lifespan
 from agenarc.errors import AgenArcError, RunFailed, describe_error
 
@@ -29,7 +29,7 @@ LookAround = Callable[[asyncio.AbstractEventLoop, Collection[threading.Thread]],
 
 _SECONDS_TO_CANCEL = 0.5
 _ENDLESS = (Outlook.PATROLS, Outlook.BEATS, Outlook.IDLES)
-_serving: ContextVar[Call | None] = ContextVar("agenarc_serving", default=None)
+_serving: ContextVar[OpenRequest | None] = ContextVar("agenarc_serving", default=None)
 
 
 class AppHost:
@@ -38,7 +38,7 @@ class AppHost:
     def __init__(self, name: str, scene: Scene, look_around: LookAround) -> None:
         self._name, self._scene, self._look_around = name, scene, look_around
         self._watch = Watch(self._leftovers, self.let_run)
-        self._calls: list[Call] = []
+        self._calls: list[OpenRequest] = []
         self._failed_tasks: list[asyncio.Task[Any]] = []
         self._lifespan: Lifespan | None = None
         self._undo = ExitStack()
@@ -65,27 +65,27 @@ class AppHost:
             problem = f"The start-up of {self._name} failed: {crash.error}"
             raise TargetBroke("an app that starts", problem, crash.trace)
 
-    async def _start(self) -> Crash | None:
+    async def _start(self) -> AppFailure | None:
         if self._factorys_arguments is not None:
             try:
                 self._app = await _awaited(self._app(*self._factorys_arguments))
             except (Exception, SystemExit) as error:
-                return Crash.of("factory", error)
+                return AppFailure.of("factory", error)
             if not callable(self._app) or _arguments_for(self._app, self._name, Path()) is not None:
                 kind = type(self._app).__name__
                 raise AgenArcError(f"{self._name} returned a {kind}, and not an ASGI app.")
         self._lifespan = Lifespan(self._app)
         return await self._lifespan.start()
 
-    def begin(self, asked: Asked) -> None:
+    def begin(self, asked: AppRequest) -> None:
         """Makes a request, on which the app starts once the loop runs."""
         assert self._lifespan
-        self._calls.append(call := Call(asked))
+        self._calls.append(call := OpenRequest(asked))
         self._latest = call
         (context := copy_context()).run(_serving.set, call)
         context.run(self._loop.create_task, call.run(self._app, self._lifespan.state))
 
-    def answer(self, seconds: float) -> Answered | None:
+    def answer(self, seconds: float) -> AppResponse | None:
         """Gives the latest request's response as soon as it has ended, or None if it has not."""
         call = self._latest
         if not self._run_for(call.is_answered.wait(), seconds).done():
@@ -94,13 +94,13 @@ class AppHost:
             self._run_for(call.tasks[0], _SECONDS_TO_CANCEL)
         return call.answer
 
-    def hang_up(self) -> Answered:
+    def hang_up(self) -> AppResponse:
         """Disconnects the latest request's client, and gives what had come by then."""
         self._latest.answer.is_given_up = not self._latest.is_answered.is_set()
         self._latest.disconnect()
         return self._latest.answer
 
-    def crashes(self) -> list[Crash]:
+    def crashes(self) -> list[AppFailure]:
         """Gives what has gone wrong in any request since it was last asked."""
         ended = [call for call in self._calls if call.tasks[0].done()]
         self._calls = [call for call in self._calls if call not in ended]
@@ -154,11 +154,11 @@ class AppHost:
                 found.append(f"A task of the app raised, at {place}, {describe_error(error)}")
         return found
 
-    def _shut_down(self, lifespan: Lifespan) -> Crash | None:
+    def _shut_down(self, lifespan: Lifespan) -> AppFailure | None:
         seconds = max(self._scene.seconds_left(), _SECONDS_TO_CANCEL)
         if (stopping := self._run_for(lifespan.stop(), seconds)).done():
             return stopping.result()
-        return Crash("shutdown", "it had not ended by the deadline.")
+        return AppFailure("shutdown", "it had not ended by the deadline.")
 
     def _noting_task(self, loop: Any, coroutine: Any, **options: Any) -> "asyncio.Task[Any]":
         task = noting_task(loop, coroutine, depth=2, **options)

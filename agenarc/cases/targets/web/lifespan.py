@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from agenarc.cases.targets.web.calls import Crash, Message
+from agenarc.cases.targets.web.calls import AppFailure, Message
 
 _KEYS_OF_HTTP = ("method", "path", "raw_path", "query_string", "headers", "body", "more_body")
 
@@ -20,29 +20,29 @@ class Lifespan:
         self._has_answered = self._has_started = False
         self.task = asyncio.create_task(self._run(app))
 
-    async def start(self) -> Crash | None:
+    async def start(self) -> AppFailure | None:
         """Says what went wrong, if anything did. An app need not know the protocol."""
         crash = await self._order("startup")
         self._has_started = not crash and self._has_answered
         wants_http = isinstance(self._error, KeyError) and str(self._error)[1:-1] in _KEYS_OF_HTTP
         return crash if self._is_understood and self._orders.empty() and not wants_http else None
 
-    async def stop(self) -> Crash | None:
+    async def stop(self) -> AppFailure | None:
         """Says what went wrong in the shutdown, or has ended the lifespan before it."""
         return await self._order("shutdown") if self._has_started else None
 
-    async def _order(self, event: str) -> Crash | None:
+    async def _order(self, event: str) -> AppFailure | None:
         self._orders.put_nowait({"type": f"lifespan.{event}"})
         answer = await self._answers.get()
         if answer and answer["type"].endswith(".complete"):
             return None
         await asyncio.wait([self.task], timeout=0.1)  # Starlette reports first, and then raises
         if self._error:
-            return Crash.of(event, self._error)
+            return AppFailure.of(event, self._error)
         if not answer:
             return None
         trace = str(answer.get("message") or "it gave no reason").strip()
-        return Crash(event, trace.splitlines()[-1], trace)
+        return AppFailure(event, trace.splitlines()[-1], trace)
 
     async def _run(self, app: Any) -> None:
         scope = {"type": "lifespan", "asgi": {"version": "3.0", "spec_version": "2.0"}}

@@ -24,7 +24,7 @@ _NOT_THE_REPLY = re.compile(
 _CLOSING = re.compile(r"done|end|final|complete|finish|close|stop|result", re.IGNORECASE)
 
 
-class Body(NamedTuple):
+class ReadBody(NamedTuple):
     """A response's body as data, and the reply that it names, if it names one."""
 
     data: Any
@@ -35,7 +35,7 @@ class Body(NamedTuple):
     """The event with which a stream reported a failure."""
 
 
-class _Event(NamedTuple):
+class _StreamEvent(NamedTuple):
     shown: Any
     name: str
     data: Any
@@ -69,7 +69,9 @@ class EventCounter:
         return self._count
 
 
-def read_body(content: bytes, text: str, kind: str, output: str | None, most: int | None) -> Body:
+def read_body(
+    content: bytes, text: str, kind: str, output: str | None, most: int | None
+) -> ReadBody:
     """Reads a body of this content type. `output` picks the reply, or each piece of a stream's."""
     data = json_or_none(content)
     if "event-stream" in kind:
@@ -77,34 +79,34 @@ def read_body(content: bytes, text: str, kind: str, output: str | None, most: in
     elif _OF_LINES.search(kind) or (data is None and _has_only_records(content)):
         events = list(_lines(content))
     elif data is None:
-        return Body(text, None if output else text or None)
+        return ReadBody(text, None if output else text or None)
     elif (reply := search(output, data) if output else _named_reply(data)) is not None:
-        return Body(data, reply, is_named=True)
+        return ReadBody(data, reply, is_named=True)
     else:
-        return Body(data, None if output else _sole_text(data) or data)
+        return ReadBody(data, None if output else _sole_text(data) or data)
     events = events[:most]
     error = next((as_text(event.data) for event in events if event.is_error), None)
-    return Body([event.shown for event in events], _joined(events, output), True, error)
+    return ReadBody([event.shown for event in events], _joined(events, output), True, error)
 
 
 def _has_only_records(content: bytes) -> bool:
     return content.startswith(b"{") and all(isinstance(e.data, dict) for e in _lines(content))
 
 
-def _sent_events(content: bytes) -> Iterator[_Event]:
+def _sent_events(content: bytes) -> Iterator[_StreamEvent]:
     for frame in _SSE.split(content.removeprefix(b"\xef\xbb\xbf")):
         fields = _FIELD.findall(frame.decode(errors="replace"))
         if lines := [value for name, value in fields if name == "data"]:
             name, text = dict(fields).get("event") or "message", "\n".join(lines)
             data = text if (parsed := json_or_none(text)) is None else parsed
-            yield _Event({"event": name, "data": data}, name, data, text)
+            yield _StreamEvent({"event": name, "data": data}, name, data, text)
 
 
-def _lines(content: bytes) -> Iterator[_Event]:
+def _lines(content: bytes) -> Iterator[_StreamEvent]:
     for line in filter(bytes.strip, _LINES.split(content)):
         text = line.decode(errors="replace").rstrip("\r\n")
         data = text if (parsed := json_or_none(text)) is None else parsed
-        yield _Event(data, "", data, text)
+        yield _StreamEvent(data, "", data, text)
 
 
 def _named_reply(data: Any) -> str | None:
@@ -118,7 +120,7 @@ def _sole_text(data: Any) -> str | None:
     return values[0] if len(values) == 1 and isinstance(values[0], str) else None
 
 
-def _joined(events: list[_Event], output: str | None) -> Any:
+def _joined(events: list[_StreamEvent], output: str | None) -> Any:
     events = [event for event in events if event.text != "[DONE]"]
     if output:
         found = (search(output, e.data) or search(output, e.shown) for e in events)
@@ -137,7 +139,7 @@ def _joined(events: list[_Event], output: str | None) -> Any:
     return "".join(texts) if texts else None
 
 
-def _piece(event: _Event, is_json: bool) -> str | None:
+def _piece(event: _StreamEvent, is_json: bool) -> str | None:
     if isinstance(event.data, dict):
         found = (search(place, event.data) for place in _PIECE_PLACES)
         return next((piece for piece in found if isinstance(piece, str)), None)
