@@ -10,6 +10,8 @@ from agenarc.reports.results import CaseResult, ResultModel
 
 MOST_VALUES = 50
 """A column with more values than this is not summed up."""
+_LONGEST_LABEL = 60
+"""A column with a longer value holds texts or data, which name no groups and may be cut short."""
 
 
 class Estimate(ResultModel):
@@ -101,7 +103,7 @@ def _by_column(cases: Sequence[CaseResult]) -> dict[str, dict[str, list[CaseResu
     return {
         name: groups
         for name, groups in columns.items()
-        if 1 < len(groups) <= MOST_VALUES
+        if 1 < len(groups) <= MOST_VALUES and max(map(len, groups)) <= _LONGEST_LABEL
         if any(case.address != group[0].address for group in groups.values() for case in group)
     }
 

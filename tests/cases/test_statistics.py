@@ -113,6 +113,8 @@ def test_scores_by_tag_and_by_column():
         case(n, ok, row={"id": str(n), "locale": locale}, tags=["all", *["odd"] * (n % 2)])
         for n, (locale, ok) in enumerate(rows)
     ]
+    for one in cases:
+        one.row["question"] = one.row["locale"] * 40
     found = Stats.of_run(cases)
     assert {tag: one.score for tag, one in found.by_tag.items()} == {"all": 0.75, "odd": 1}
     assert list(found.by_column) == ["locale"]
