@@ -76,7 +76,7 @@ def main(args: list[str] | None = None) -> None:
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        _root(args, prog_name="agenarc")
+        _root(args, prog_name="agenarc", obj={"owns_process": args is None})
     except AgenArcError as error:
         note(f"error: {error}")
         sys.exit(error.exit_code)

@@ -16,6 +16,7 @@ from agenarc._base.text import plural
 from agenarc._base.values import parse_json
 from agenarc.cli import note
 from agenarc.cli._flow import options
+from agenarc.cli._flow.guard import guard_replay
 from agenarc.errors import EXIT_COULD_NOT_RUN, FileError
 
 _RERUN_HELP = "Run a node with idempotent: false again, though it may have had its effect."
@@ -24,6 +25,7 @@ _EXAMPLE = """--input '{"payload": "Hello!"}'"""
 
 
 def run(
+    context: typer.Context,
     bundle: options.BundleArgument,
     input_json: Annotated[
         str, typer.Option("--input", "-i", metavar="JSON", help=f"An object, as in {_EXAMPLE}.")
@@ -39,6 +41,7 @@ def run(
     from agenarc.cli._flow.runner import run_and_exit
 
     options.check_tape_options(tape, record)
+    guard_replay(context, tape, allow_host)
     inputs = _read_input(input_json)
     with runtime.open_flow(bundle) as plan:
         start = partial(runtime.Runtime.run, inputs=inputs, concurrency=mode.concurrency)
@@ -64,6 +67,7 @@ def _read_input(text: str) -> dict[str, Any]:
 
 
 def shell(
+    context: typer.Context,
     bundle: options.BundleArgument,
     tape: options.TapeOption = None,
     record: options.RecordOption = None,
@@ -76,6 +80,7 @@ def shell(
     from agenarc.cli._flow.shell import Shell
 
     options.check_tape_options(tape, record)
+    guard_replay(context, tape, allow_host)
     host = runtime.Runtime()
     with runtime.open_tape(tape, record, note, host.secrets, allow_host or ()) as link:
         talk = runtime.Conversation(host, link, concurrency=mode.concurrency, tolerates_drift=True)
@@ -84,6 +89,7 @@ def shell(
 
 
 def serve(
+    context: typer.Context,
     bundle: options.BundleArgument,
     host: Annotated[
         str, typer.Option(help="Where to listen. Any but loopback needs a token.")
@@ -112,6 +118,7 @@ def serve(
     from agenarc.cli._flow.serve import serve_until_stopped
 
     options.check_tape_options(tape, record)
+    guard_replay(context, tape, allow_host)
     token = (token or "").strip() or None
     state = state and state.absolute()
     limits = queue_size, max_body
@@ -120,6 +127,7 @@ def serve(
 
 
 def resume(
+    context: typer.Context,
     run_id: Annotated[str, typer.Argument(help="An id from `agenarc runs`, or its start.")],
     rerun_in_flight: Annotated[bool, typer.Option("--rerun-in-flight", help=_RERUN_HELP)] = False,
     tape: options.TapeOption = None,
@@ -138,6 +146,7 @@ def resume(
         tape = None
     elif tape is None and stored.settings["tape"]:
         tape = Path(stored.settings["tape"]["path"])
+    guard_replay(context, tape, allow_host)
     recording = None if tape or stored.finished else stored.settings.get("recording")
     with runtime.open_flow_of(stored) as plan:
         start = partial(runtime.Runtime.resume, run_id=stored.id, rerun_in_flight=rerun_in_flight)

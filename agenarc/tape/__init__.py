@@ -61,7 +61,7 @@ if TYPE_CHECKING:
     from agenarc.tape.scrubber import MADE_HEADER, Scrubber
     from agenarc.tape.seal.enclosure import Enclosure
     from agenarc.tape.seal.forks import ForkDoor, parents_player
-    from agenarc.tape.seal.own_guard import guard_this_process
+    from agenarc.tape.seal.own_guard import guard_for_good, guard_this_process
     from agenarc.tape.seal.run import ALLOW_BY_OPTION, PATIENCE, Seal, late_calls, why_unfinished
     from agenarc.tape.seal.sentry import Sentry
     from agenarc.tape.seal.starts import watched_starts
@@ -85,7 +85,8 @@ __all__ = [
     "TurnChange", "Upstream", "Usage", "accept_drift", "attached", "backstop", "changes_between",
     "changes_since", "check_tape", "child_environment", "describe_accepted", "describe_request",
     "dialect_named", "diff_tapes", "embedding_of", "encode_error", "encode_reply", "ending",
-    "estimate_tokens", "expand", "guard_this_process",
+    "estimate_tokens", "expand", "guard_for_good",
+    "guard_this_process",
     "has_played_a_blank", "is_stored_value", "late_calls", "leaks_in",
     "learn_surroundings", "list_turns", "no_proxies", "off_tape", "open_player",
     "parents_player", "patches", "placeholder_keys", "play", "prices_for",

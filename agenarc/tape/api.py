@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Literal
@@ -9,7 +10,7 @@ from typing import Literal
 from agenarc._base.secrets import Secrets
 from agenarc.errors import AgenArcError, RunFailed
 from agenarc.tape.adapters.environment import no_proxies, placeholder_keys
-from agenarc.tape.adapters.interception import patches
+from agenarc.tape.adapters.interception import ProcessPatch, patches
 from agenarc.tape.adapters.native import native_code_led_to
 from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, Scope, opened
 from agenarc.tape.adapters.time_travel import keeping_time, travelling
@@ -21,6 +22,7 @@ from agenarc.tape.recording.options import RecordingOptions
 from agenarc.tape.recording.recorder import Recorder
 from agenarc.tape.recording.upstream import Upstream
 from agenarc.tape.seal.own_guard import own_guard
+from agenarc.tape.seal.pools import patch_pools
 from agenarc.tape.seal.run import ALLOW_BY_SETTING, PATIENCE, Seal
 from agenarc.tape.seal.starts import watched_starts
 from agenarc.tape.wire import Request, Response
@@ -102,7 +104,12 @@ def attached(
     allowed = AllowList(allow_hosts) if intercept else None
     seal = Seal(player, allowed, allowed, ALLOW_BY_SETTING) if allowed else None
     with _on_its_clock(player, seal), _holding(seal) if seal else opened(Scope(player, None)):
+        if seal:
+            seal.look_out()
         yield seal
+
+
+_taped_pools = ProcessPatch(partial(patch_pools, attached))
 
 
 @contextmanager
@@ -141,7 +148,7 @@ def _on_its_clock(player: Player, seal: Seal | None) -> Iterator[None]:
 @contextmanager
 def _holding(seal: Seal) -> Iterator[None]:
     with ExitStack() as settings, ExitStack() as held:
-        for needed in (opened(seal), patches.held(), watched_starts.held()):
+        for needed in (opened(seal), patches.held(), watched_starts.held(), _taped_pools.held()):
             held.enter_context(needed)
         if not seal.player.is_recording:
             settings.enter_context(placeholder_keys.held())

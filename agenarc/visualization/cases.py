@@ -42,6 +42,7 @@ def save_case(workspace: Workspace, chat: Chat, plan: Plan) -> dict[str, Any]:
         "version": 1,
         "target": {"flow": ".."},
         **({"tape": tape.rpartition("/")[2]} if tape else {}),
+        **({"allow_hosts": list(chat.allow_hosts)} if chat.allow_hosts else {}),
         # In a case, braces would be placeholders.
         "steps": map_text(steps, lambda text, _: text.replace("{{", "\\{{")),
     }

@@ -60,7 +60,7 @@ class Chat:
         """Its runs, those that failed or were stopped too."""
         self.is_whole = earlier is None
         """False if it goes on from a run whose model calls are not known."""
-        self._tapes, self._allow_hosts = tapes, allow_hosts
+        self._tapes, self.allow_hosts = tapes, allow_hosts
         self._seal: Seal | None = None
         self._inside = Context()
         self._cleanup = ExitStack()
@@ -83,7 +83,7 @@ class Chat:
         if self.mode == "record":
             self._player = self._player or self._new_recorder()
         player = self._player or Player(Tape(), _BLANK, secrets=self.runtime.secrets)
-        seal = sealed(player, self._allow_hosts, ALLOW_BY_OPTION, sets_clock=False)
+        seal = sealed(player, self.allow_hosts, ALLOW_BY_OPTION, sets_clock=False)
         self._seal = self._cleanup.enter_context(seal)
         self._seal.is_backstop = True  # so that it leaves the server, and what that starts, alone
 

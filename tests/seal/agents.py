@@ -105,10 +105,69 @@ def by_c_child_and_a_python_one(text):
 
 def connects_in_c(port, library=ctypes.PyDLL):
     """Says whether it could. `PyDLL` keeps the interpreter's lock, as some database drivers do."""
-    family = int(socket.AF_INET).to_bytes(2, sys.byteorder)
-    address = (family + int(port).to_bytes(2) + socket.inet_aton("127.0.0.1")).ljust(16, b"\0")
     with socket.socket() as one:
-        return library(None).connect(one.fileno(), address, len(address)) == 0
+        return library(None).connect(one.fileno(), address_in_c(port), 16) == 0
+
+
+def address_in_c(port):
+    family = int(socket.AF_INET).to_bytes(2, sys.byteorder)
+    return (family + int(port).to_bytes(2) + socket.inet_aton("127.0.0.1")).ljust(16, b"\0")
+
+
+def post_in_c(port, path, library=ctypes.CDLL, seconds=0, content=None):
+    """Sends a prompt as a C client would that knows no proxy, and gives the answer's first line."""
+    c, content = library(None), content or body("hi")
+    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nContent-Length: {len(content)}"
+    sent, answer = f"{head}\r\n\r\n{content}".encode(), ctypes.create_string_buffer(12)
+    with socket.socket() as one:
+        assert c.connect(one.fileno(), address_in_c(port), 16) == 0
+        c.write(one.fileno(), sent, len(sent))
+        c.read(one.fileno(), answer, 12)
+        time.sleep(seconds)
+    return answer.raw.strip(b"\0").decode() or "fallback"
+
+
+def by_deaf_c(path):
+    return post_in_c(os.environ["FIXED"].rpartition(":")[2], path)
+
+
+def by_deaf_c_under_the_lock(path):
+    return post_in_c(os.environ["FIXED"].rpartition(":")[2], path, ctypes.PyDLL)
+
+
+def with_driver_under_the_lock(text):
+    return post_in_c(os.environ["FIXED"].rpartition(":")[2], "/rows", ctypes.PyDLL, content="{}")
+
+
+def by_child_over_a_unix_socket(path):
+    command = ["curl", "-s", "--noproxy", "*", "--unix-socket", os.environ["SOCKET"]]
+    command += ["-d", body("hi") if path == PATH else "{}", "-o", os.devnull, "-w", "%{http_code}"]
+    return subprocess.run(
+        [*command, f"http://localhost{path}"], capture_output=True
+    ).stdout.decode()
+
+
+def by_httpx_over_a_unix_socket(text):
+    with httpx2.Client(transport=httpx2.HTTPTransport(uds=os.environ["SOCKET"])) as client:
+        return said(client.post(f"http://localhost{PATH}", content=body(text)).text)
+
+
+_OPENS_QUIC = """
+import contextlib, os, socket, sys
+own, server = socket.socket(type=socket.SOCK_DGRAM), (os.environ["UDP_HOST"], 4433)
+opening = b"\\xc3\\0\\0\\0\\x01".ljust(1200, b"x")
+own.sendto(b"metric".ljust(1200), server)
+with contextlib.suppress(ConnectionRefusedError):
+    if sys.argv[1] == "connected":
+        own.setblocking(False), own.connect(server), own.send(opening)
+    else:
+        own.sendto(opening, server)
+"""
+
+
+def by_quic(way):
+    subprocess.run([sys.executable, "-S", "-c", _OPENS_QUIC, way], check=True)
+    return "fallback"
 
 
 def with_database_driver(text):

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import yaml
 
 from tests.ide.driving import Client, serving
 from tests.seal.agents import PATH, body
@@ -55,6 +56,15 @@ def test_the_ide_keeps_plugins_and_scripts_on_the_tape_unless_it_is_live(tmp_pat
         assert (statuses(3), len(upstream.requests)) == (["success", "success", "failed"], 4)
         client("choose", mode="live")
         assert (statuses(1), len(upstream.requests)) == (["success"], 6)
+
+
+def test_a_case_that_the_ide_saves_allows_what_the_ide_allows(tmp_path, upstream):
+    bundle, place = asking_bundle(tmp_path, upstream), "db.internal:5432"
+    with serving(bundle, tmp_path, allow_hosts=[place]) as url, (client := Client(url)).http:
+        client("choose", mode="record")
+        client.say("Go")
+        saved = bundle / client("save_case")["case"]
+    assert yaml.safe_load(saved.read_text())["allow_hosts"] == [place]
 
 
 def graded(folder, app, check, turns):

@@ -205,13 +205,13 @@ def kill_tree(pid: int) -> None:
     _signal_group(pid, "SIGKILL")
 
 
-def marked_processes(owner: str) -> Iterator["psutil.Process"]:
+def marked_processes(owner: str, variable: str = OWNER_VARIABLE) -> Iterator["psutil.Process"]:
     """Finds the others with this mark, though they have lost their parent and left its group."""
     import psutil
 
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.pid != os.getpid() and process.environ().get(OWNER_VARIABLE) == owner:
+            if process.pid != os.getpid() and process.environ().get(variable) == owner:
                 yield process
 
 

@@ -1,4 +1,4 @@
-"""Lets a parent decide on each TCP connection of its descendants, through Linux's seccomp.
+"""Lets a parent decide on each connection of its descendants, through Linux's seccomp.
 
 It needs no privilege. It guards against accidents, and is no security boundary.
 """
@@ -14,7 +14,7 @@ from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from agenarc.errors import AgenArcError
 
@@ -26,17 +26,23 @@ class _Machine(NamedTuple):
     seccomp: int
     connect: int
     listen: int
+    sendto: int
 
 
 _MACHINES = {
-    "x86_64": _Machine(0xC000003E, 317, 42, 50),
-    "aarch64": _Machine(0xC00000B7, 277, 203, 201),
+    "x86_64": _Machine(0xC000003E, 317, 42, 50, 44),
+    "aarch64": _Machine(0xC00000B7, 277, 203, 201, 206),
 }
 _OLDEST_KERNEL = (5, 5)
 _IO_URING_SETUP = 425
 _SET_NO_NEW_PRIVS, _SET_MODE_FILTER = 38, 1
 _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE = 4, 8, 32
-_LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
+_LOAD, _JUMP_IF_EQUAL, _JUMP_IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
+_THIRD_ARGUMENT, _SIXTH_ARGUMENT = 32, 56
+_SET_PTRACER = 0x59616D61
+_FIRST_QUIC_BYTES, _QUIC_PORTS = 1200, (443, 4433, 8443)
+_QUIC_OPENING = re.compile(rb"[\xc0-\xff](?:\0\0\0\x01|\x6b\x33\x43\xcf)")  # versions 1 and 2
+_LONGEST_ADDRESS = 110
 _ALLOW, _NOTIFY, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 _RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
 _LISTENING = "0A"  # the state, as /proc/net/tcp shows it
@@ -63,11 +69,16 @@ def filter_this_thread() -> int:
     machine = _this_machine()
     instructions = [
         (_LOAD, 0, 0, 4),
-        (_JUMP_IF_EQUAL, 0, 4, machine.architecture),
+        (_JUMP_IF_EQUAL, 0, 9, machine.architecture),
         (_LOAD, 0, 0, 0),
-        (_JUMP_IF_EQUAL, 3, 0, machine.connect),
-        (_JUMP_IF_EQUAL, 2, 0, machine.listen),
-        (_JUMP_IF_EQUAL, 2, 0, _IO_URING_SETUP),  # a ring would connect unseen
+        (_JUMP_IF_EQUAL, 8, 0, machine.connect),
+        (_JUMP_IF_EQUAL, 7, 0, machine.listen),
+        (_JUMP_IF_EQUAL, 7, 0, _IO_URING_SETUP),  # a ring would connect unseen
+        (_JUMP_IF_EQUAL, 0, 4, machine.sendto),  # with an address, and long enough to open QUIC
+        (_LOAD, 0, 0, _SIXTH_ARGUMENT),
+        (_JUMP_IF_EQUAL, 2, 0, 0),
+        (_LOAD, 0, 0, _THIRD_ARGUMENT),
+        (_JUMP_IF_AT_LEAST, 1, 0, _FIRST_QUIC_BYTES),
         (_RETURN, 0, 0, _ALLOW),
         (_RETURN, 0, 0, _NOTIFY),
         (_RETURN, 0, 0, _FAIL | errno.ENOSYS),
@@ -85,11 +96,20 @@ def filter_this_thread() -> int:
     raise CannotFilter(f"seccomp is not available: {os.strerror(ctypes.get_errno())}")
 
 
-def prepare_filters() -> None:
-    """Does once what each fork would repeat in `filter_this_thread`."""
+def prepare_filters() -> bool:
+    """Does once what each fork would repeat in `filter_this_thread`. Says if that may work."""
     with suppress(CannotFilter):
         _this_machine()
         _libc()
+        return True
+    return False
+
+
+def show_memory_to(supervisor: int) -> None:
+    """Lets it read this process's addresses, where Yama would let only an ancestor."""
+    import ctypes
+
+    _libc().prctl(*map(ctypes.c_ulong, (_SET_PTRACER, supervisor, 0, 0, 0)))
 
 
 @cache
@@ -123,8 +143,8 @@ class Connecting(NamedTuple):
 
     program: str
     address: Address | None
-    is_tcp: bool = True
-    """If not, it is about to ask a name server."""
+    kind: Literal["tcp", "lookup", "unix", "quic"] = "tcp"
+    """A Unix socket's address is its path, and the room that the program has for that."""
 
 
 class HeldCall(NamedTuple):
@@ -132,7 +152,7 @@ class HeldCall(NamedTuple):
 
     key: int
     thread: int
-    pointer: int = 0
+    arguments: tuple[int, ...] = ()
     attempt: Connecting | None = None
     listens: int | None = None
     """The inode of a socket that starts to listen."""
@@ -170,8 +190,10 @@ def next_call(listener: int) -> HeldCall | None:
     with suppress(*_CALLER_HAS_GONE):
         fcntl.ioctl(listener, _RECEIVE, received := bytearray(_NOTIFICATION.size))
         key, thread, _, number, _, _, *arguments = _NOTIFICATION.unpack(received)
-        if number != _this_machine().listen:
-            return HeldCall(key, thread, arguments[1], _attempt(thread, *arguments[:3]))
+        if number == _this_machine().connect:
+            return read_connect(HeldCall(key, thread, (arguments[0] & 0xFFFFFFFF, *arguments[1:3])))
+        if number == _this_machine().sendto:
+            return HeldCall(key, thread, (-1,), _datagram(thread, arguments[1], arguments[4]))
         inode = None
         with suppress(OSError):  # a bad descriptor, or a process that hides its own
             inode = Path(f"/proc/{thread}/fd/{arguments[0] & 0xFFFFFFFF}").stat().st_ino
@@ -183,30 +205,77 @@ def release(listener: int, call: HeldCall, address: Address | None) -> None:
     """Lets a call go on. An attempt to connect goes to `address`, or is refused if that is None."""
     import fcntl
 
-    if call.attempt and address and address != call.attempt.address:
-        _readdress(call.thread, call.pointer, address)
+    readdress(call, address)
     error, flags = (-errno.ECONNREFUSED, 0) if call.attempt and not address else (0, _CONTINUE)
     with suppress(*_CALLER_HAS_GONE):
         fcntl.ioctl(listener, _SEND, _VERDICT.pack(call.key, 0, error, flags))
 
 
-def _attempt(thread: int, descriptor: int, pointer: int, size: int) -> Connecting | None:
-    """Reads the arguments of a `connect`. Gives None unless it is for TCP or a name server."""
-    program = Path(f"/proc/{thread}/comm").read_text(errors="replace").strip()
+def read_connect(call: HeldCall) -> HeldCall:
+    """Reads where a `connect` goes, unless it is of a kind that carries no HTTP and no lookup."""
+    thread, (descriptor, pointer, size) = call.thread, call.arguments
+    program, protocol = _program(thread), b""
     try:
-        if (protocol := _protocol(thread, descriptor & 0xFFFFFFFF)) not in (b"TCP", b"UDP"):
-            return None
-        with Path(f"/proc/{thread}/mem").open("rb", buffering=0) as memory:
-            address = os.pread(memory.fileno(), min(size, 28), pointer).ljust(28, b"\0")
+        protocol = _protocol(thread, descriptor)
+        written = _read(thread, pointer, min(size & 0xFFFFFFFF, _LONGEST_ADDRESS))
+        attempt = None
+        if protocol == b"UNI":
+            attempt = _to_unix_socket(program, thread, written)
+        elif protocol == b"TCP" and (address := _inet_address(written)):
+            attempt = Connecting(program, address)
+        elif protocol == b"UDP" and (address := _inet_address(written)):
+            if address[1] == DNS_PORT:
+                attempt = Connecting(program, address, "lookup")
+            # The C library connects too, to sort a name's addresses, but its socket blocks.
+            elif address[1] in _QUIC_PORTS and not _blocks(thread, descriptor):
+                attempt = Connecting(program, address, "quic")
     except PermissionError:
-        return Connecting(program, None)
+        attempt = Connecting(program, None) if protocol in (b"", b"TCP", b"UDP") else None
     except (OSError, OverflowError):  # not a socket or not an address, as the kernel will say
+        attempt = None
+    return call._replace(attempt=attempt)
+
+
+def _datagram(thread: int, data: int, pointer: int) -> Connecting | None:
+    with suppress(OSError, OverflowError):
+        address = _inet_address(_read(thread, pointer, 28))
+        if address and _QUIC_OPENING.match(_read(thread, data, 5)):
+            return Connecting(_program(thread), address, "quic")
+    return None
+
+
+def _to_unix_socket(program: str, thread: int, written: bytes) -> Connecting | None:
+    name = os.fsdecode(written[2:])
+    if not (name and _shares("mnt", thread)):
         return None
-    family, port = int.from_bytes(address[:2], sys.byteorder), int.from_bytes(address[2:4])
-    packed = {socket.AF_INET.value: address[4:8], socket.AF_INET6.value: address[8:24]}.get(family)
-    if not packed or (protocol == b"UDP" and port != DNS_PORT):
-        return None
-    return Connecting(program, (socket.inet_ntop(family, packed), port), protocol == b"TCP")
+    if not name.startswith("\0"):
+        name = str(Path(f"/proc/{thread}/cwd").readlink() / name.partition("\0")[0])
+    return Connecting(program, (name, len(written) - 2), "unix")
+
+
+def _inet_address(written: bytes) -> Address | None:
+    written = written.ljust(28, b"\0")
+    family, port = int.from_bytes(written[:2], sys.byteorder), int.from_bytes(written[2:4])
+    packed = {socket.AF_INET.value: written[4:8], socket.AF_INET6.value: written[8:24]}.get(family)
+    return (socket.inet_ntop(family, packed), port) if packed else None
+
+
+def _program(thread: int) -> str:
+    return Path(f"/proc/{thread}/comm").read_text(errors="replace").strip()
+
+
+def _read(thread: int, pointer: int, size: int) -> bytes:
+    with Path(f"/proc/{thread}/mem").open("rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), size, pointer)
+
+
+def _blocks(thread: int, descriptor: int) -> bool:
+    flags = Path(f"/proc/{thread}/fdinfo/{descriptor}").read_text().split()[3]
+    return not int(flags, 8) & os.O_NONBLOCK
+
+
+def _shares(namespace: str, thread: int) -> bool:
+    return Path(f"/proc/{thread}/ns/{namespace}").samefile(f"/proc/self/ns/{namespace}")
 
 
 def _protocol(thread: int, descriptor: int) -> bytes:
@@ -214,12 +283,18 @@ def _protocol(thread: int, descriptor: int) -> bytes:
     return name.removeprefix(b"MP")[:3]
 
 
-def _readdress(thread: int, pointer: int, address: Address) -> None:
+def readdress(call: HeldCall, address: Address | None) -> None:
     """Changes where a `connect` goes, within its family. Another network is left to itself."""
-    host, port = address
+    if not (call.attempt and call.attempt.address and address) or address == call.attempt.address:
+        return
+    (host, port), thread, pointer = address, call.thread, call.arguments[1]
     family, offset = (socket.AF_INET6, 8) if ":" in host else (socket.AF_INET, 4)
     with suppress(OSError), Path(f"/proc/{thread}/mem").open("r+b", buffering=0) as memory:
-        if Path(f"/proc/{thread}/ns/net").samefile("/proc/self/ns/net"):
+        if not _shares("net", thread):
+            return
+        if call.attempt.kind == "unix":
+            os.pwrite(memory.fileno(), os.fsencode(host), pointer + 2)
+        else:
             os.pwrite(memory.fileno(), port.to_bytes(2), pointer + 2)
             os.pwrite(memory.fileno(), socket.inet_pton(family, host), pointer + offset)
 

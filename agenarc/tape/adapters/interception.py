@@ -9,7 +9,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from types import ModuleType
@@ -38,6 +38,10 @@ _last_take: ContextVar[GoLive | None] = ContextVar("agenarc_last_take", default=
 _takes: WeakSet[GoLive] = WeakSet()
 checked_threads: set[int] = set()
 """The threads that are making a connection which has been let through here."""
+before_connecting: list[Callable[[int, int], None]] = []
+"""Each is told the thread and the descriptor of such a connection."""
+ports_of_python: dict[object, set[int]] = {}
+"""Each of these sets gets the port that such a connection was made from."""
 
 
 def _scopes_for(request: Request) -> list[Scope]:
@@ -189,13 +193,19 @@ def _guarded_lookup(real: Any) -> Any:
 
 def _guarded_connect(real: Any) -> Any:
     def connect(sock: socket.socket, address: Any) -> Any:
-        if sock.family in (socket.AF_INET, socket.AF_INET6) and sock.type == socket.SOCK_STREAM:
+        is_inet = sock.family in (socket.AF_INET, socket.AF_INET6)
+        if is_inet and sock.type == socket.SOCK_STREAM:
             _guard(str(address[0]), address[1])
         checked_threads.add(thread := threading.get_native_id())
+        for tell in before_connecting:
+            tell(thread, sock.fileno())
         try:
             return real(sock, address)
         finally:
             checked_threads.discard(thread)
+            with suppress(OSError):
+                for ports in list(ports_of_python.values()) if is_inet else ():
+                    ports.add(sock.getsockname()[1])
 
     return connect
 

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import psutil
 
+served_ports: set[int] = set()
+"""The ports at which this process has served a tape."""
+
 
 def own_sockets() -> Iterator[tuple["psutil.Process", Any]]:
     import psutil

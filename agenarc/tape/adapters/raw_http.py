@@ -28,6 +28,23 @@ class _Unfinished:
 _unfinished: WeakKeyDictionary[Any, _Unfinished] = WeakKeyDictionary()
 
 
+class PostReader:
+    """Shows `check` each POST among the pieces that a client sends, as `checked_writes` does."""
+
+    def __init__(self, check: Callable[[Request], None]) -> None:
+        self._check = check
+        self._request: _Unfinished | None = None
+
+    def feed(self, piece: bytes) -> None:
+        if piece.startswith(_START):
+            self._request = _Unfinished()
+        if request := self._request:
+            earlier = len(request.written)
+            request.written += piece
+            if _has_checked_all(request, earlier, self._check):
+                self._request = None
+
+
 def checked_writes(check: Callable[[Request], None]) -> Iterator[tuple[Any, str, Any]]:
     """Gives replacements that show `check` each POST's head, and then the whole, before it is sent.
 

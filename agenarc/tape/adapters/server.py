@@ -16,6 +16,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from agenarc._base.http import listen, read_body, serve_on_thread, url_of
 from agenarc.errors import AgenArcError
 from agenarc.tape.adapters.httpx import FROM_A_SOCKET
+from agenarc.tape.adapters.own_sockets import served_ports
 from agenarc.tape.adapters.scopes import is_websocket, why_no_socket
 from agenarc.tape.adapters.transport import HTTPX2, TapeTransport
 from agenarc.tape.dialects.registry import is_trace_upload
@@ -109,4 +110,5 @@ def serving(
     app = TapeApp(player_for, relay)
     settings = {"http": TapeProtocol, "log_level": "critical", "timeout_keep_alive": IDLE_SECONDS}
     with listen(host, port) as listener, serve_on_thread(app, listener, **settings):
+        served_ports.add(listener.getsockname()[1])
         yield url_of(host, listener)

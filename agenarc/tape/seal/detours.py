@@ -1,5 +1,6 @@
 """Reads the start of what a child sends past the proxy, to a local server or a name server."""
 
+import os
 import re
 import socket
 from collections.abc import Callable
@@ -10,7 +11,8 @@ from agenarc._base.http import listen
 from agenarc._base.process.seccomp import Address, Connecting, listening_ports
 from agenarc.tape.adapters.plumbing import READ_BYTES, join_sockets, on_own_thread, readable
 from agenarc.tape.adapters.scopes import as_ip, is_on_this_machine, off_tape
-from agenarc.tape.seal.reach import Reach
+from agenarc.tape.seal.reach import Reach, Stopped, is_quic_refused
+from agenarc.tape.seal.taps import Serve, Taps
 
 _HTTP_OR_TLS = re.compile(rb"(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS) [/h*]|\x16\x03")
 _SECONDS_FOR_FIRST_BYTES = 0.2
@@ -37,10 +39,21 @@ class Detours:
         self._instead_of: dict[tuple[Address, bool], Address] = {}
         self._meant: dict[int, int] = {}
         self._not_http: set[Address] = set()
+        self._taps = Taps(os.getpid(), self._start_tap, reach.note_stopped)
+
+    def _start_tap(self, _: socket.socket, serve: Serve) -> None:
+        on_own_thread(serve, self._stop)
 
     def route(self, attempt: Connecting) -> Address | None:
         """Gives the address to connect to, or None to refuse."""
-        if attempt.address and not attempt.is_tcp:
+        if attempt.address and attempt.kind == "unix":
+            return self._taps.route(attempt, self._reach.allowed)
+        if attempt.address and attempt.kind == "quic":
+            if not is_quic_refused(attempt, self._reach.allowed):
+                return attempt.address
+            self._reach.note_stopped(Stopped("QUIC", attempt.program, attempt.address))
+            return None
+        if attempt.address and attempt.kind == "lookup":
             return self._detour(attempt.address, is_tcp=False)
         if attempt.address and is_on_this_machine(host := attempt.address[0]):
             # A program may use again the address that was changed in its memory.

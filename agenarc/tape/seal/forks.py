@@ -47,12 +47,15 @@ class ParentsPlayer:
     def note_credentials(self, request: Request) -> None:
         self._ask("note_credentials", _portable(request))
 
+    def close(self) -> None:
+        self._channel.close()
+
     def _end_take(self, number: int, take: GoLive, response: Response) -> None:
         ended = replace(response, headers=dict(response.headers))
         self._ask("end_take", number, ended, take.is_over_limit)
 
     def _ask(self, *question: object) -> Any:
-        with self._lock, suppress(OSError, EOFError):
+        with self._lock, suppress(OSError, EOFError, ValueError):
             self._channel.send(question)
             return self._channel.receive()
         return rejection("refusal", "the process that played this tape has ended.")
@@ -107,9 +110,13 @@ def parents_player(door: int, path: Path, is_recording: bool) -> Player:
     ours, theirs = socket.socketpair()
     with socket.socket(fileno=door) as knocking, theirs:
         socket.send_fds(knocking, [b"!"], [theirs.fileno()])
+    return player_behind(ParentsPlayer(ours, is_recording), path)
+
+
+def player_behind(stand_in: ParentsPlayer, path: Path) -> Player:
     player = Player(Tape(), path)
-    player.is_recording = is_recording
-    player.answer_from(ParentsPlayer(ours, is_recording))
+    player.is_recording = stand_in.is_recording
+    player.answer_from(stand_in)
     return player
 
 

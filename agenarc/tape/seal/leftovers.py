@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from agenarc._base.process.group import OWNER_VARIABLE, marked_processes
 from agenarc._base.rest.threads import system_call_of
+from agenarc.tape.adapters.native import native_port
 
 if TYPE_CHECKING:
     import psutil
@@ -42,7 +43,7 @@ def processes_at_work(processes: Iterable["psutil.Process"]) -> Iterator[str]:
 
 
 def strays_at_work() -> list[int]:
-    """In a worker's fork, gives all that descends from it, orphans too, if any is at work."""
+    """Under the own filter, gives all that descends from here, orphans too, if any is at work."""
     return [process.pid for process in _strays()] if surely_at_work(_strays) else []
 
 
@@ -59,7 +60,10 @@ def surely_at_work(find: Callable[[], Iterable["psutil.Process"]]) -> list[str]:
 def _strays() -> Iterator["psutil.Process"]:
     import psutil
 
-    for process in marked_processes(os.environ.get(OWNER_VARIABLE, "")):
+    if OWNER_VARIABLE not in os.environ:  # outside a case, C code's proxy marks its children
+        yield from marked_processes(f"http://127.0.0.1:{native_port()}", "http_proxy")
+        return
+    for process in marked_processes(os.environ[OWNER_VARIABLE]):
         with suppress(psutil.Error):
             if os.getppid() not in (process.pid, process.ppid()):  # the worker, or its next fork
                 yield process

@@ -8,10 +8,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Protocol
 
-from agenarc._base.process.seccomp import Address, CannotFilter, filter_this_thread
+from agenarc._base.process.seccomp import (
+    Address,
+    CannotFilter,
+    filter_this_thread,
+    prepare_filters,
+    read_connect,
+    readdress,
+    show_memory_to,
+)
+from agenarc.tape.adapters.interception import before_connecting
 from agenarc.tape.adapters.native import open_native_port, take_native
 from agenarc.tape.adapters.plumbing import on_own_thread, own_threads, readable
-from agenarc.tape.seal.sentry import MESSAGE_BYTES, Answer, Heard, Question, Rule, tell
+from agenarc.tape.seal.reach import Stopped
+from agenarc.tape.seal.sentry import (
+    MESSAGE_BYTES,
+    Answer,
+    Checked,
+    Heard,
+    Question,
+    Rule,
+    Sentry,
+    tell,
+)
 
 
 class Judge(Protocol):
@@ -20,6 +39,8 @@ class Judge(Protocol):
 
     def decide(self, question: Question) -> Address | None:
         """Gives the address to connect to, or None to refuse."""
+
+    def note_stopped(self, stopped: Stopped) -> None: ...
 
 
 class _OwnGuard:
@@ -50,6 +71,11 @@ class _OwnGuard:
         socket.send_fds(line, [b"!"], [listener])
         os.close(listener)
         self._line, self.is_on = line, True
+        before_connecting.append(self._announce)
+
+    def _announce(self, thread: int, descriptor: int) -> None:
+        if self._line and threading.current_thread().name != "seal":  # which has no filter
+            tell(self._line, Checked(thread, descriptor))
 
     @contextmanager
     def judged_by(self, judge: Judge) -> Iterator[None]:
@@ -100,7 +126,10 @@ class _OwnGuard:
         """Starts a thread for each question, since a decision may wait. Says if more may come."""
         with self._reading, suppress(BlockingIOError):
             while data := line.recv(MESSAGE_BYTES, socket.MSG_DONTWAIT):
-                question = pickle.loads(data)
+                if isinstance(question := pickle.loads(data), Stopped):
+                    if self._judge:
+                        self._judge.note_stopped(question)
+                    continue
                 tell(line, Heard(question.call.key))
                 self._deciding = {thread for thread in self._deciding if thread.is_alive()}
                 thread = own_threads.start_here(self._decide, line, question, self._judge)
@@ -111,9 +140,24 @@ class _OwnGuard:
     def _decide(self, line: socket.socket, question: Question, judge: Judge | None) -> None:
         address = None
         try:
-            address = judge.decide(question) if judge else None
+            if question.call.attempt and not question.call.attempt.address:
+                address = _decide_as_ancestor(question, judge)
+            else:
+                address = judge.decide(question) if judge else None
         finally:
             tell(line, Answer(question.call.key, address))
+
+
+def _decide_as_ancestor(question: Question, judge: Judge | None) -> Address | None:
+    """Reads and changes the address here, since Yama hides it from a sentry that stands beside."""
+    call = question.call
+    with suppress(OSError):
+        call = read_connect(call)
+    if call.attempt is None:
+        return ("", 0)
+    address = judge.decide(question._replace(call=call)) if judge else None
+    readdress(call, address)
+    return address
 
 
 own_guard = _OwnGuard()
@@ -122,3 +166,10 @@ own_guard = _OwnGuard()
 def guard_this_process(line: socket.socket) -> None:
     """Filters a new fork that has no thread yet. `line` leads to its parent's `Sentry`."""
     own_guard.start(line)
+
+
+def guard_for_good() -> None:
+    """Filters this process until it exits, if it has no thread yet and the kernel can."""
+    if prepare_filters() and threading.active_count() == 1 and not own_guard.is_on:
+        show_memory_to((sentry := Sentry()).stand_beside())
+        own_guard.start(sentry.enter_fork())

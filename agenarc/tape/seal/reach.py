@@ -21,6 +21,7 @@ _BROWSERS_MAKER = re.compile(
     r"|.+\.(?:services\.mozilla\.com|cdn\.mozilla\.net|telemetry\.mozilla\.org)"
 )
 _WARMED_UP_BY_BROWSERS = "www.google.com"
+_PROBED = ("2001:4860:4860::8888", "8.8.8.8")  # to learn if there is a route; nothing is sent
 
 
 def is_browsers_maker(host: str) -> bool:
@@ -42,6 +43,14 @@ def settings_at(port: int) -> list[str]:
             if one.laddr.port == port:
                 return [*process.cmdline(), *map("=".join, process.environ().items())]
     return []
+
+
+class Stopped(NamedTuple):
+    """What was not let through to a server. A Unix socket has the port 0."""
+
+    what: str
+    program: str
+    server: Address
 
 
 class Reach:
@@ -141,6 +150,15 @@ class Reach:
         )
         self.refuse_unless_own(host, port, reason)
 
+    def note_stopped(self, stopped: Stopped) -> None:
+        what, program, (host, port) = stopped
+        place = place_of(host, port) if port else "the Unix socket " + host.replace("\0", "@")
+        advice = "Use HTTP over TCP, with the proxy variables, or mark the function @taped."
+        if port:
+            advice += f" If it is not for a model, permit it with {self.advice_for(host, port)}"
+        reason = f"{what} from {program} to {place} was stopped, because it goes round the tape."
+        self.refuse(host if port else "unix-socket", port, f"{reason} {advice}")
+
     def note_broken_tls(self, connection: socket.socket) -> None:
         """Enters a failed handshake, unless its client may be waiting for a server of the run."""
         if broken := self.handshakes.pop(connection, None):
@@ -210,6 +228,14 @@ def is_allowed_address(allowed: AllowList, host: str, port: int, names: Iterable
             for *_, address in socket.getaddrinfo(name, port, type=socket.SOCK_STREAM):
                 allowed.add_resolved(name, str(address[0]))
     return allowed.allows(host, port)
+
+
+def is_quic_refused(attempt: Connecting, allowed: AllowList) -> bool:
+    """Whether it starts QUIC, which cannot be read, with a server that the user has not named."""
+    assert attempt.address
+    return not (
+        attempt.address[0] in _PROBED or is_allowed_address(allowed.named, *attempt.address)
+    )
 
 
 def _allows(allowed: AllowList, host: str, port: int) -> bool:

@@ -15,12 +15,15 @@ from agenarc._base.process.census import has_children, take_census
 from agenarc._base.process.seccomp import Address
 from agenarc._base.user_modules import runs_users_code
 from agenarc.tape.adapters.interception import checked_threads
+from agenarc.tape.adapters.native import native_port
 from agenarc.tape.adapters.plumbing import on_own_thread
 from agenarc.tape.adapters.scopes import AllowList, Scope, is_inside, is_model_call, leave, off_tape
 from agenarc.tape.file.format import Tape
 from agenarc.tape.player import Player
 from agenarc.tape.seal.forks import ParentsPlayer, serve_fork
+from agenarc.tape.seal.lookout import Lookout
 from agenarc.tape.seal.own_guard import own_guard
+from agenarc.tape.seal.reach import Reach, Stopped
 from agenarc.tape.seal.sentry import Question, Rule
 from agenarc.tape.wire import Request, Response
 
@@ -95,6 +98,21 @@ class Seal(Scope):
         self._jobs: set[Future[Any]] = set()
         self._older_tasks = _tasks()
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._lookout: Lookout | None = None
+        self.belongings = ExitStack()
+        """What is closed once all that the run has started has ended."""
+
+    def look_out(self) -> None:
+        """Watches older processes and this one's C code, where the kernel cannot guard them."""
+        if not own_guard.is_on and "*" not in self.allowed.entries:
+            self._lookout = Lookout(lambda: self.player, self.allowed, self._advice)
+
+    def note_pool_process(self, pid: int) -> None:
+        if self._lookout:
+            self._lookout.spare(pid)
+
+    def note_stopped(self, stopped: Stopped) -> None:
+        Reach(lambda: self.player, 0, self.allowed, self._advice).note_stopped(stopped)
 
     def _find_gap(self) -> str | None:
         if not own_guard.is_on and take_census().shows_stranger_since(self._census):
@@ -115,7 +133,7 @@ class Seal(Scope):
 
     @property
     def rule(self) -> Rule:
-        return Rule(self.allowed.entries, self._child_hosts.entries)
+        return Rule(self.allowed.entries, self._child_hosts.entries, native_port())
 
     def decide(self, question: Question) -> Address | None:
         """Gives where a connection under this process's own filter goes, or None to refuse."""
@@ -208,7 +226,8 @@ class Seal(Scope):
         """In a new fork, hands the calls and the connections over to the parent."""
         assert self._enclosure
         self._enclosure.leave_as_fork(line)
-        self._enclosure, self._lock = None, threading.RLock()
+        self._enclosure, self._lock, self._lookout = None, threading.RLock(), None
+        self.belongings = ExitStack()
         self._threads, self._jobs = {threading.current_thread()}, set()
         self.player.answer_from(ParentsPlayer(line, self.player.is_recording))
 
@@ -229,6 +248,9 @@ class Seal(Scope):
         own_guard.catch_up()
         self.gap = self._find_gap()
         remarks = self._enclosure.settle() if self._enclosure else []
+        if lookout := self._lookout:
+            self._lookout = None
+            remarks += lookout.close(has_seen_stranger=self.gap == _STARTED_FROM_C)
         self.player.remarks += dict.fromkeys(filter(None, [self.gap, *remarks]))
         if not has_ended and tasks is None:
             self.player.remarks.append(
@@ -247,8 +269,17 @@ class Seal(Scope):
 
     def wait(self) -> bool:
         """Waits for what is at work, and a little for what is idle. Says if all has ended."""
-        if not self.has_started_any:
-            return True
+        has_ended = not self.has_started_any or self._wait_for_work()
+        if self._lookout and self.player.ledger.unused:  # they may have been asked of a provider
+            self.look_back()
+        return has_ended
+
+    def look_back(self) -> None:
+        """Enters in the ledger what the lookout has seen by now."""
+        if self._lookout:
+            self._lookout.judge()
+
+    def _wait_for_work(self) -> bool:
         end = time.monotonic() + (0 if self._has_waited else self._patience)
         has_ended = self._wait_unless_at_rest(min(_SECONDS_TO_WAIT, self._patience))
         while (not has_ended or self._has_daemons()) and self._at_work():
@@ -288,7 +319,7 @@ class Seal(Scope):
 
         threads = (one for one in self._running_threads() if is_at_work(one, self._patience))
         found = [f"the thread {thread.name}" for thread in threads]
-        found += ["a job in a pool of threads"] * bool(self._jobs)
+        found += ["a job in a pool of threads or processes"] * bool(self._jobs)
         found += self._enclosure.at_work() if self._enclosure else []
         if found or samples == 1:
             return found
@@ -323,6 +354,7 @@ class Seal(Scope):
             self._close()
 
     def _close(self) -> None:
+        self.belongings.close()
         if self._enclosure:
             self._enclosure.close()
 

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 from agenarc._base.process.census import HARMLESS_PROGRAMS, account_for_child
 from agenarc.tape.adapters.importing import watching_imports
-from agenarc.tape.adapters.interception import ProcessPatch
+from agenarc.tape.adapters.interception import ProcessPatch, ports_of_python
 from agenarc.tape.adapters.native import inherited
-from agenarc.tape.adapters.scopes import candidates
+from agenarc.tape.adapters.scopes import candidates, is_on_this_machine
 from agenarc.tape.seal.run import Seal
 
 _ENV = 5  # among the arguments of `Popen._execute_child` that follow the command
@@ -31,7 +31,7 @@ class _ForkLine(NamedTuple):
     forks_end: socket.socket
 
 
-def _seal() -> Seal | None:
+def current_seal() -> Seal | None:
     return next((scope for scope in candidates() if isinstance(scope, Seal)), None)
 
 
@@ -49,7 +49,7 @@ def _is_harmless(command: Any) -> bool:
 def _sealed_popen(execute: Any) -> Any:
     def _execute_child(child: Any, command: Any, *options: Any) -> None:
         account_for_child()
-        if _is_harmless(command) or (seal := _seal()) is None:
+        if _is_harmless(command) or (seal := current_seal()) is None:
             own = os.environ if options[_ENV] is None else options[_ENV]  # not C code's proxy
             execute(child, command, *options[:_ENV], own, *options[_ENV + 1 :])
             return
@@ -60,6 +60,20 @@ def _sealed_popen(execute: Any) -> Any:
             enclosure.adopt(child.pid)
 
     return _execute_child
+
+
+def _noting_port(connect: Any) -> Any:
+    """Keeps Python's local connections through uvloop from being laid to C code."""
+
+    async def create_connection(loop: Any, *args: Any, **options: Any) -> Any:
+        transport, protocol = await connect(loop, *args, **options)
+        own, peer = map(transport.get_extra_info, ("sockname", "peername"))
+        if isinstance(peer, tuple) and is_on_this_machine(peer[0]):
+            for ports in list(ports_of_python.values()):
+                ports.add(own[1])
+        return transport, protocol
+
+    return create_connection
 
 
 def _noting_ends(note_status: Any) -> Any:
@@ -74,7 +88,7 @@ def _sealed_posix_spawn(spawn: Any) -> Any:
     @wraps(spawn)
     def posix_spawn(path: Any, command: Any, env: Any, /, **options: Any) -> Any:
         account_for_child()
-        if _is_harmless(command) or (seal := _seal()) is None:
+        if _is_harmless(command) or (seal := current_seal()) is None:
             return spawn(path, command, env, **options)
         with seal.enclosing() as enclosure:
             variables = enclosure.environment(_as_text(env))
@@ -90,7 +104,7 @@ def _sealed_system(system: Any) -> Any:
     @wraps(system)
     def run_in_shell(command: Any) -> Any:
         account_for_child()
-        if _seal() is None:
+        if current_seal() is None:
             return system(command)
         code = subprocess.call(os.fsdecode(command), shell=True, close_fds=False)
         return code if sys.platform == "win32" else code << 8 if code >= 0 else -code
@@ -102,7 +116,7 @@ def _sealed_multiprocessing(spawn: Any) -> Any:
     def spawnv_passfds(path: Any, command: Any, descriptors: Any) -> Any:
         account_for_child()
         is_tracker = any("resource_tracker import main" in os.fsdecode(word) for word in command)
-        if is_tracker or (seal := _seal()) is None:
+        if is_tracker or (seal := current_seal()) is None:
             return spawn(path, command, descriptors)
         with seal.enclosing() as enclosure, inherited(enclosure.environment()):
             enclosure.adopt(pid := enclosure.launch(lambda: spawn(path, command, descriptors)))
@@ -117,7 +131,7 @@ def _spawning_instead(start: Any) -> Any:
     def _Popen(process: Any) -> Any:
         from multiprocessing.context import SpawnProcess
 
-        return SpawnProcess._Popen(process) if _seal() else start(process)
+        return SpawnProcess._Popen(process) if current_seal() else start(process)
 
     return staticmethod(_Popen)
 
@@ -126,7 +140,7 @@ def _sealed_uvloop(start: Any) -> Any:
     """Wraps a method with which uvloop starts a child in C."""
 
     async def start_in_run(loop: Any, protocol_factory: Any, *command: Any, **options: Any) -> Any:
-        if (seal := _seal()) is None:
+        if (seal := current_seal()) is None:
             return await start(loop, protocol_factory, *command, **options)
         with seal.enclosing() as enclosure:
             options["env"] = enclosure.environment(_as_text(options.get("env")))
@@ -163,7 +177,7 @@ def _noting_threads(start: Any) -> Any:
     @wraps(start)
     def start_in_run(thread: threading.Thread) -> None:
         maker = getattr(getattr(thread, "_target", None), "__module__", None)
-        seal = None if maker == ThreadPoolExecutor.__module__ else _seal()
+        seal = None if maker == ThreadPoolExecutor.__module__ else current_seal()
         if seal and seal.has_started_caller():
             seal.note_thread(thread)
         start(thread)
@@ -173,7 +187,7 @@ def _noting_threads(start: Any) -> Any:
 
 def _noting_jobs(submit: Any) -> Any:
     def submit_in_run(pool: Any, function: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
-        if (seal := _seal()) is None or not seal.has_started_caller():
+        if (seal := current_seal()) is None or not seal.has_started_caller():
             return submit(pool, function, *args, **named)
 
         def work() -> Any:
@@ -188,7 +202,7 @@ def _noting_jobs(submit: Any) -> Any:
 
 def _before_fork() -> None:
     account_for_child()
-    seal = None if getattr(_forking, "is_guarded", False) else _seal()
+    seal = None if getattr(_forking, "is_guarded", False) else current_seal()
     _forking.line = _ForkLine(seal, *seal.prepare_fork()) if seal else None
 
 
@@ -222,17 +236,21 @@ def _watch_forks() -> None:
 _IN_LATE_MODULES: dict[str, list[tuple[str | None, str, Callable[[Any], Any]]]] = {
     "multiprocessing.context": [("ForkServerProcess", "_Popen", _spawning_instead)],
     "multiprocessing.util": [(None, "spawnv_passfds", _sealed_multiprocessing)],
-    "uvloop": [("Loop", f"subprocess_{way}", _sealed_uvloop) for way in ("exec", "shell")],
+    "uvloop": [
+        *(("Loop", f"subprocess_{way}", _sealed_uvloop) for way in ("exec", "shell")),
+        ("Loop", "create_connection", _noting_port),
+    ],
 }
 
 
-def _patch(undo: ExitStack) -> None:
-    restore = undo.enter_context(ExitStack())
+def replace_attribute(undo: ExitStack, owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
+    if original := getattr(owner, name, None):
+        undo.callback(setattr, owner, name, vars(owner).get(name, original))
+        setattr(owner, name, wrap(original))
 
-    def replace(owner: Any, attribute: str, wrap: Callable[[Any], Any]) -> None:
-        if original := getattr(owner, attribute, None):
-            restore.callback(setattr, owner, attribute, vars(owner).get(attribute, original))
-            setattr(owner, attribute, wrap(original))
+
+def _patch(undo: ExitStack) -> None:
+    replace = partial(replace_attribute, undo.enter_context(ExitStack()))
 
     def on_import(name: str, module: ModuleType) -> None:
         for owner, attribute, wrap in _IN_LATE_MODULES[name]:
