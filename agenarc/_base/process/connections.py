@@ -83,11 +83,12 @@ class Table:
 
 
 def _connection(entry: bytes) -> Connection:
-    (family, _, milliseconds_left, inode), key = _ENTRY.unpack_from(entry), entry[_KEY]
+    (family, state, milliseconds_left, inode), key = _ENTRY.unpack_from(entry), entry[_KEY]
     width = 4 if family == socket.AF_INET else 16
     own = socket.inet_ntop(family, key[4 : 4 + width]), int.from_bytes(key[:2])
     peer = socket.inet_ntop(family, key[20 : 20 + width]), int.from_bytes(key[2:4])
-    age = _SECONDS_IN_THE_TABLE - milliseconds_left / 1000
+    is_over = state in (_TIME_WAIT, _FIN_WAIT_2)  # else it is still closing, on another timer
+    age = _SECONDS_IN_THE_TABLE - milliseconds_left / 1000 if is_over else 0
     return Connection(own, peer, inode, _bytes_sent(entry), age)
 
 

@@ -117,8 +117,12 @@ class Lookout:
             if one.inode and not is_servers_end and one.bytes_sent >= _SHORTEST_REQUEST:
                 if client[1] in self._ports_of_python:
                     continue
-                senders = self._senders() if senders is None else senders
-                sender = senders.get(one.inode, 0)
+                if senders is None:
+                    senders = self._senders()
+                    # One that has been closed meanwhile may have been anyone's.
+                    still_open = Table(with_closed=False).changes_since(None)
+                    senders = {later.inode: 0 for later, _ in still_open} | senders
+                sender = senders.get(one.inode)
                 is_pythons = one.inode in self._older_sockets  # or may well be
                 self._sightings[key] = _Sighting(server, 0 if is_pythons else sender)
             elif is_new and not one.inode and (self._before or one.closed_for < seconds):
