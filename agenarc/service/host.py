@@ -147,7 +147,7 @@ class Service:
     def settle(self) -> None:
         """Waits until all that requests set off is at rest: turns, workers, tools and indexing.
 
-        A task that sleeps past the deadline, waits for others or never ends counts as at rest.
+        It does not wait for a task that sleeps past the deadline, waits for others or never ends.
         """
         left = self._watch.wait(min(self.deadline, self.seconds_left()))
         if busy := [one for one in left if one.outlook is Outlook.WORKS]:

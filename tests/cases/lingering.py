@@ -9,7 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-KEPT, OUTBOX = [], []
+KEPT, OUTBOX, CACHE = [], [], {}
 
 
 def charge():
@@ -38,6 +38,51 @@ def count_beats():
     for beat in itertools.count():
         time.sleep(9)
         logging.getLogger("beat").debug("beat %d", beat)
+
+
+class Till:
+    def flush(self):
+        charge()
+
+
+def flush_slowly(till):
+    while True:
+        time.sleep(1.2)
+        till.flush()
+
+
+def beat_slowly():
+    while True:
+        time.sleep(1.2)
+        Path("charged").write_text("yes")
+
+
+def beat_rarely():
+    while True:
+        Path("alive").write_text(str(time.time()))
+        time.sleep(29)
+
+
+def forget(key):
+    logging.getLogger("cache").debug("expired")
+    CACHE.pop(key, None)
+
+
+def sweep_cache():
+    while True:
+        time.sleep(29)
+        for key in list(CACHE):
+            forget(key)
+
+
+def charge_in_a_minute():
+    time.sleep(60)
+    charge()
+
+
+async def back_off_then_charge():
+    await asyncio.sleep(60)
+    charge()
 
 
 async def charge_in_a_task():
@@ -89,6 +134,8 @@ CHARGING = {
     "pool": lambda: ThreadPoolExecutor().submit(charge_soon),
     "poller": lambda: poll(0.2),
     "outbox": lambda: (daemon(empty_outbox), OUTBOX.append(1)),
+    "slow_flush": lambda: daemon(flush_slowly, Till()),
+    "slow_beat": lambda: daemon(beat_slowly),
     "task": lambda: asyncio.create_task(charge_in_a_task()),
     "retry": lambda: asyncio.create_task(retry_then_charge()),
     "to_thread": lambda: asyncio.create_task(asyncio.to_thread(charge_soon)),
@@ -102,11 +149,18 @@ HARMLESS = {
     "supervisor": lambda: asyncio.create_task(beat_twice()),
     "parked": lambda: asyncio.create_task(asyncio.Event().wait()),
     "idle_pool": lambda: asyncio.create_task(asyncio.to_thread(len, "")),
+    "rare_beat": lambda: daemon(beat_rarely),
+    "expiry": lambda: asyncio.get_running_loop().call_later(60, forget, "order"),
     "next_day": lambda: asyncio.get_running_loop().call_later(86400, charge),
 }
-UNDECIDED = {"undecided": lambda: poll(86400)}
+LATE = {
+    "late_timer": lambda: asyncio.get_running_loop().call_later(60, lambda: charge()),
+    "late_thread": lambda: daemon(charge_in_a_minute),
+    "late_task": lambda: asyncio.create_task(back_off_then_charge()),
+}
+OTHERS = {"undecided": lambda: poll(86400), "janitor": lambda: daemon(sweep_cache)}
 
 
 async def leave(what):
-    KEPT.append((CHARGING | HARMLESS | UNDECIDED)[what]())
+    KEPT.append((CHARGING | HARMLESS | LATE | OTHERS)[what]())
     return "On it."

@@ -42,6 +42,28 @@ def test_a_steps_own_checks_see_a_later_model_call(suite):
     suite.assert_verdicts({"late": "step 1: calls"})
 
 
+def test_what_acts_after_the_deadline_puts_in_doubt_what_it_could_change(suite):
+    for what in lingering.LATE:
+        suite.add(what, LEAVE, chat(what, files=UNCHARGED))
+    suite.add("reply", LEAVE, chat("late_task", reply="On it."))
+    suite.add("calls", LEAVE, chat("late_task", calls=0))
+    suite.assert_verdicts(dict.fromkeys(lingering.LATE, "could yet be changed by"))
+
+
+def test_a_slow_loop_gets_its_round_before_calls_are_counted_if_it_may_make_one(suite):
+    code = "import threading, time, openai\ndef work(jobs):\n    while True:\n"
+    code += "        time.sleep(1.2)\n        while jobs:\n"
+    code += (
+        "            openai.OpenAI().chat.completions.create(model='m', messages=[jobs.pop()])\n"
+    )
+    code += "def answer(text):\n    jobs = [{'role': 'user', 'content': text}]\n"
+    code += "    threading.Thread(target=work, args=[jobs], daemon=True).start()\n"
+    suite.write("asks.py", code)
+    suite.add("asks", {"python": "asks:answer"}, chat(calls=0), turns=[say("ok")])
+    suite.add("janitor", LEAVE, chat("janitor", calls=0), deadline=10)
+    suite.assert_verdicts({"asks": "step 1: calls"})
+
+
 def test_a_commands_background_child_is_waited_for(suite):
     for name, start in {"group": "", "session": "setsid"}.items():
         script = f"{start} sh -c 'sleep 0.3; printf yes > charged' &"

@@ -144,3 +144,19 @@ def test_a_tape_of_gemini_or_ollama_is_played_by_that_providers_class(
         credential = post_credential(client, "t").json()["credential_id"]
         assert first_reply(client, credential) == "Nothing is left."
     assert [call.request.dialect.name for call in player.calls] == [sent_to] * 2
+
+
+@pytest.mark.parametrize("streams", [True, False])
+def test_every_providers_class_asks_the_tape_and_nothing_else(write_tape, streams):
+    async def ask(model):
+        answer = await model([UserMsg("user", "Hi")])
+        return [part async for part in answer][-1] if streams else answer
+
+    classes = TapeCredential.get_chat_model_classes()
+    player = open_player(write_tape(f"{{say: Taped, times: {len(classes)}}}"))
+    with play(write_tape(name="watch"), allow_hosts=[]), registered("t", player):
+        for model_class in classes:
+            model = model_class(TapeCredential(tape="t"), "m", stream=streams)
+            assert asyncio.run(ask(model)).content[0].text == "Taped"
+    assert "TapeDashScopeChatModel" in [one.__name__ for one in classes]
+    assert [call.outcome for call in player.calls] == ["played"] * len(classes)

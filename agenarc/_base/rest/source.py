@@ -7,18 +7,19 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
+from threading import Timer
 from types import CodeType, FrameType
 from typing import Any
 
-from agenarc._base.rest.watch import Leftover, Outlook
-from agenarc._base.user_modules import is_users
+from agenarc._base.rest.deeds import LEAVES_NO_TRACE, Names, call_of, may_ask_model, only_tidies
+from agenarc._base.rest.watch import SOON, Leftover, Outlook
+from agenarc._base.user_modules import is_users, is_users_function
 
+_SECONDS_OF_A_SCHEDULE = 600
 _TAKES_A_JOB = re.compile(r"[\w.]+\.get\((?:(?:block|timeout)=.*|True.*)?\)")
 _LISTENS = re.compile(r"\.(?:accept|recv\w*|receive\w*|read\w*|select|get_message|b[lr]pop)\(")
-_LEAVES_NO_TRACE = re.compile(
-    r"(?:.*\.)?(?:sleep|wait|wait_for|timeout|suppress|is_set|time|monotonic|perf_counter|now"
-    r"|debug|info|warning|error|exception|task_done)|print|len|min|max|random\.\w+"
-    r"|logging\.getLogger"
+_SIGNALS = re.compile(
+    r"(?:.*\.)?(?:touch|ping|pong|send\w*|write\w*|post|put|get|setex|expire|open|Path)|str|int"
 )
 _STOP_FLAG = re.compile("stop|shut|running|alive|quit|exit", re.IGNORECASE)
 _WINDS_UP = re.compile(r".*\.(?:a?close|cancel|disconnect|dispose|shutdown|stop)")
@@ -78,7 +79,32 @@ def _outlook_in(
         return Outlook.IDLES
     if not is_paused:  # in the middle of a round, unless the loop is one that never sleeps
         return Outlook.POLLS if any(map(_is_sleep, calls)) else Outlook.IDLES
-    return Outlook.PATROLS if has_sequel or _varies(loop) else Outlook.BEATS
+    if has_sequel or _varies(loop):
+        return Outlook.PATROLS
+    has_beaten = not _acts(step for step in loop.body if step.lineno > frames[-1].f_lineno)
+    return Outlook.BEATS if has_beaten and not _is_sleep(loop.test) else Outlook.WILL_BEAT
+
+
+def weighed(one: Leftover, frames: Sequence[FrameType], horizon: float) -> Leftover | None:
+    """Judges a long pause by what follows it. Gives None for what rests beyond `horizon`."""
+    own = list(filter(is_users, frames)) if one.pause > SOON else []
+    return _weighed(one, [(_ahead(f), f.f_globals | dict(f.f_locals)) for f in own], horizon)
+
+
+def _weighed(
+    one: Leftover, ahead: list[tuple[list[ast.AST], Names]], horizon: float
+) -> Leftover | None:
+    if one.pause >= horizon:
+        has_end = one.outlook in (Outlook.WORKS, Outlook.POLLS, Outlook.IS_DUE)
+        is_near = one.pause < _SECONDS_OF_A_SCHEDULE
+        if not (has_end and is_near) or all(only_tidies(*part) for part in ahead):
+            return None
+        one = one._replace(outlook=Outlook.IS_LATE)
+    return one._replace(may_ask=not ahead or any(may_ask_model(*part) for part in ahead))
+
+
+def _ahead(frame: FrameType) -> list[ast.AST]:
+    return [*(node for node in _around(frame) if isinstance(node, ast.While)), *_after(frame, None)]
 
 
 def goes_on_to_act(
@@ -90,13 +116,15 @@ def goes_on_to_act(
     return _acts(steps, is_stopped) or any(isinstance(node, _ASSIGNMENTS) for node in nodes)
 
 
-def timer_for(function: Any, seconds: float, timer: object) -> Leftover:
+def timer_for(function: Any, seconds: float, timer: object, horizon: float) -> Leftover | None:
     """Describes a timer. One whose function sets the next is a loop."""
     function = function.func if isinstance(function, partial) else function
     code: CodeType | None = getattr(function, "__code__", None)
     repeats = code and {"Timer", "call_later", code.co_name} & {*code.co_names, *code.co_freevars}
     name = f"a timer for {getattr(function, '__qualname__', function)}"
-    return Leftover(name, Outlook.PATROLS if repeats else Outlook.IS_DUE, name, seconds, timer)
+    one = Leftover(name, Outlook.PATROLS if repeats else Outlook.IS_DUE, name, seconds, timer)
+    is_read = seconds > SOON and (is_users_function(function) or isinstance(timer, Timer))
+    return _weighed(one, [call_of(function)] if is_read else [], horizon)
 
 
 def length_of_sleep(frame: FrameType) -> float | None:
@@ -172,7 +200,7 @@ def _acts(steps: Iterable[ast.AST], may_wind_up: bool = False) -> bool:
     """Whether statements do more than pause, count, note the time and log."""
     for node in (node for step in steps for node in ast.walk(step)):
         match node:
-            case ast.Call() if not _LEAVES_NO_TRACE.fullmatch(_called(node)):
+            case ast.Call() if not LEAVES_NO_TRACE.fullmatch(_called(node)):
                 if not (may_wind_up and _WINDS_UP.fullmatch(_called(node))):
                     return True
             case ast.If() if any(isinstance(part, _ASSIGNMENTS) for part in ast.walk(node)):
@@ -186,12 +214,23 @@ def _acts(steps: Iterable[ast.AST], may_wind_up: bool = False) -> bool:
 
 
 def _varies(loop: ast.While) -> bool:
-    """Whether a round makes a choice, or calls a function of the user's, which may make one."""
+    """Whether a round may do more than write or send the same sign of life."""
     for node in (node for step in loop.body for node in ast.walk(step)):
-        is_own = isinstance(node, ast.Call) and re.fullmatch(r"(self\.)?[a-z_]\w*", _called(node))
-        if isinstance(node, _CHOICES) or (is_own and _acts([node])):
+        if isinstance(node, _CHOICES):
             return True
+        if isinstance(node, ast.Call) and not LEAVES_NO_TRACE.fullmatch(name := _called(node)):
+            is_signal = _SIGNALS.fullmatch(name) and not re.match(r"(self\.)?send\w*$", name)
+            is_addressed = name.endswith(("post", "put", "get", "setex", "expire", "open", "Path"))
+            content = [*node.args[is_addressed:], *(named.value for named in node.keywords)]
+            if not is_signal or any(map(_holds_variable, content)):
+                return True
     return False
+
+
+def _holds_variable(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):  # it is judged by itself
+        return False
+    return isinstance(node, ast.Name) or any(map(_holds_variable, ast.iter_child_nodes(node)))
 
 
 def _called(call: ast.Call) -> str:

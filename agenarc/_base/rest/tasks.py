@@ -11,7 +11,14 @@ from types import FrameType
 from typing import Any
 from weakref import WeakSet
 
-from agenarc._base.rest.source import goes_on_to_act, is_serving, outlook_of, place_of, timer_for
+from agenarc._base.rest.source import (
+    goes_on_to_act,
+    is_serving,
+    outlook_of,
+    place_of,
+    timer_for,
+    weighed,
+)
 from agenarc._base.rest.watch import Leftover, Outlook
 from agenarc._base.user_modules import is_users, is_users_function
 
@@ -64,15 +71,17 @@ def sleeps_for(task: Task) -> float:
 def leftover_of(task: Task, horizon: float, is_resident: bool = False) -> Leftover | None:
     """Describes a task of the user's, unless it rests for `horizon` seconds or more."""
     frames, pause = list(frames_of(task)), sleeps_for(task)
-    if task.done() or waits_for_others(task) or pause >= horizon or is_serving(frames):
+    if task.done() or waits_for_others(task) or is_serving(frames):
         return None
     if _only_awaits(task, frames) and not goes_on_to_act(frames):
         return None
     is_woken, pause = is_about_to_run(task) and not _is_asleep(frames), pause or _time_limit(frames)
     outlook = Outlook.WORKS if is_woken else outlook_of(frames, bool(pause), is_resident)
-    if outlook is None or (pause >= horizon and outlook is not Outlook.WORKS):
+    if outlook is None or (is_resident and pause >= horizon and outlook is not Outlook.WORKS):
         return None
-    return Leftover(place_of(frames), outlook, task, pause, getattr(task, "_fut_waiter", None))
+    one = Leftover(place_of(frames), outlook, task, pause, getattr(task, "_fut_waiter", None))
+    is_busy = outlook is Outlook.WORKS and not _is_asleep(frames)  # under a time limit at most
+    return one if is_busy else weighed(one, frames, horizon)
 
 
 def _only_awaits(task: Task, frames: list[FrameType]) -> bool:
@@ -102,8 +111,8 @@ def timers_of(loop: asyncio.AbstractEventLoop, horizon: float) -> Iterator[Lefto
         name = getattr(function, "__name__", "")
         hands_over = name in ("set", "set_result", "put_nowait", "append", "create_task")
         is_own = hands_over or name.startswith("write") or is_users_function(function)
-        if is_own and seconds < horizon and not timer.cancelled():
-            yield timer_for(function, seconds, timer)
+        if is_own and not timer.cancelled():
+            yield from filter(None, [timer_for(function, seconds, timer, horizon)])
 
 
 def leftovers_on(loop: asyncio.AbstractEventLoop, horizon: float) -> Iterator[Leftover]:

@@ -108,8 +108,9 @@ def _leftovers_in(
     if not (frames := _frames_of(thread)) or thread in _ended or source.is_serving(frames):
         return
     if isinstance(thread, threading.Timer) and not any(map(is_users, frames)):
-        if thread.interval < horizon and not thread.finished.is_set():
-            yield source.timer_for(thread.function, thread.interval, thread)
+        timer = source.timer_for(thread.function, thread.interval, thread, horizon)
+        if timer and not thread.finished.is_set():
+            yield timer
         return
     for frame in frames:
         if frame.f_code is asyncio.BaseEventLoop.run_forever.__code__ and thread.daemon:
@@ -133,8 +134,9 @@ def _leftovers_in(
     outlook = source.outlook_of(frames, is_paused, is_resident and not _has_pool_job(frames))
     if outlook is Outlook.WORKS and (not is_own or (is_parked and pause is None)):
         outlook = Outlook.POLLS
-    if outlook and (pause or 0) < horizon:
-        yield Leftover(_name(thread, frames), outlook, thread, pause or 0, _round(thread))
+    if outlook and not (is_resident and (pause or 0) >= horizon):
+        one = Leftover(_name(thread, frames), outlook, thread, pause or 0, _round(thread))
+        yield from filter(None, [source.weighed(one, frames, horizon)])
 
 
 def _frames_of(thread: threading.Thread) -> list[FrameType]:

@@ -6,7 +6,7 @@ from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 _POLL = 0.005
-_SOON = 1.0
+SOON = 1.0
 _SECONDS_FOR_A_POLLER = 5.0
 _LEAST_WAIT = 0.25
 
@@ -20,10 +20,14 @@ class Outlook(Enum):
     """It will act once something comes about, which may be never."""
     IS_DUE = auto()
     """It will act once its pause is over."""
+    IS_LATE = auto()
+    """It will act, but later than anyone can wait."""
     PATROLS = auto()
     """It has no end, and what it does in a round depends on what it finds."""
     BEATS = auto()
     """It has no end, and does the same in each round."""
+    WILL_BEAT = auto()
+    """It is like that, but pauses first, and so may not have had a round."""
     IDLES = auto()
     """It has no end, and at most counts or logs."""
 
@@ -44,6 +48,8 @@ class Leftover(NamedTuple):
     key: Hashable = None
     pause: float = 0.0
     round: object = None
+    may_ask: bool = True
+    """False if its source shows that it calls no model."""
 
 
 class Watch:
@@ -54,6 +60,7 @@ class Watch:
     ) -> None:
         self._look, self._let_run = look, let_run
         self._polling_since: dict[Hashable, float] = {}
+        self._first_beats: dict[Hashable, object] = {}
 
     def wait(self, seconds: float, stake: Stake = Stake.REPLY) -> list[Leftover]:
         """Waits for rest, and gives what still stands in its way when the time is up."""
@@ -73,7 +80,8 @@ class Watch:
             ]
             if not awaited and was_calm:  # twice, since work may have been between two hands
                 return []
-            if awaited and now - start > max(seconds, _LEAST_WAIT):
+            is_hopeless = all(one.outlook is Outlook.IS_LATE for one in awaited)
+            if awaited and now - start > max(0 if is_hopeless else seconds, _LEAST_WAIT):
                 return awaited
             was_calm = not awaited
             self._let_run(min(_POLL + (now - start) / 20, 0.1))
@@ -81,7 +89,8 @@ class Watch:
     def _is_awaited(self, one: Leftover, stake: Stake, is_unwoken: bool, waited: float) -> bool:
         if one.round is None:
             is_unwoken = waited < one.pause + _LEAST_WAIT
-        is_soon, is_checked = one.pause <= _SOON, stake > Stake.REPLY
+        is_soon, is_checked = one.pause <= SOON, stake > Stake.REPLY
+        matters = stake is Stake.EFFECTS or (is_checked and one.may_ask)
         match one.outlook:
             case Outlook.POLLS:
                 age = time.monotonic() - self._polling_since[one.key]
@@ -89,8 +98,15 @@ class Watch:
             case Outlook.IS_DUE:
                 return is_checked or (is_soon and is_unwoken)
             case Outlook.PATROLS if stake is Stake.EFFECTS:
-                return is_unwoken or waited < _SOON
-            case Outlook.PATROLS | Outlook.BEATS:
+                return is_unwoken or waited < SOON
+            case Outlook.IS_LATE:
+                return matters
+            case Outlook.PATROLS if matters:
+                return is_unwoken
+            case Outlook.WILL_BEAT if not is_soon:
+                is_first = self._first_beats.setdefault(one.key, one.round) == one.round
+                return matters and is_first and is_unwoken
+            case Outlook.PATROLS | Outlook.BEATS | Outlook.WILL_BEAT:
                 return is_checked and is_soon and is_unwoken
         return one.outlook is Outlook.WORKS
 

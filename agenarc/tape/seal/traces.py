@@ -79,7 +79,7 @@ def _has_model_path(text: bytes) -> bool:
 
 
 def memory_of(pid: int) -> Iterator[bytes]:
-    """Gives what a process has in use, but code and shared libraries. Raises OSError if it cannot."""
+    """Gives what a process has in use, but code and libraries. Raises OSError if it cannot."""
     if not (mappings := _MAPPING.findall(Path(f"/proc/{pid}/maps").read_text(errors="replace"))):
         raise ProcessLookupError
     with (
