@@ -125,8 +125,9 @@ class Lookout:
                 sender = senders.get(one.inode)
                 is_pythons = one.inode in self._older_sockets  # or may well be
                 self._sightings[key] = _Sighting(server, 0 if is_pythons else sender)
-            elif is_new and not one.inode and (self._before or one.closed_for < seconds):
-                if is_on_this_machine(client[0]):
+            elif is_new and not one.inode:
+                is_recent = self._before or one.closed_for < seconds
+                if is_recent and is_on_this_machine(client[0]):
                     self._sightings[key] = _Sighting(server, None)
 
     def _senders(self) -> dict[int, int]:

@@ -28,7 +28,7 @@ T = TypeVar("T")
 LookAround = Callable[[asyncio.AbstractEventLoop, Collection[threading.Thread]], list[Leftover]]
 
 _SECONDS_TO_CANCEL = 0.5
-_ENDLESS = (Outlook.PATROLS, Outlook.BEATS, Outlook.IDLES)
+_ENDLESS = (Outlook.PATROLS, Outlook.BEATS, Outlook.WILL_BEAT, Outlook.IDLES)
 _serving: ContextVar[OpenRequest | None] = ContextVar("agenarc_serving", default=None)
 
 
