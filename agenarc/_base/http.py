@@ -70,9 +70,9 @@ def uvicorn_config(app: "ASGIApp", **settings: Any) -> "Config":
 
 def uvicorn_server(app: "ASGIApp", **settings: Any) -> "Server":
     """Makes a quiet server for plain HTTP. `settings` are those of `uvicorn.Config`."""
-    import uvicorn
+    from agenarc._base.prompt_server import PromptServer
 
-    return uvicorn.Server(uvicorn_config(app, **settings))
+    return PromptServer(uvicorn_config(app, **settings))
 
 
 @asynccontextmanager
