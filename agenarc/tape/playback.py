@@ -8,6 +8,7 @@ from agenarc._base.secrets import Secrets
 from agenarc.errors import describe_error
 from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.cursor import Cursor
+from agenarc.tape.repeats import Compactor
 from agenarc.tape.scrubber import Scrubber
 from agenarc.tape.wire import Request
 
@@ -25,6 +26,7 @@ class Playback:
     ) -> None:
         self.scrubber = Scrubber(secrets, tape)
         self.cursor = Cursor(tape, self.scrubber, is_scripted, plays_drift, proves)
+        self.compactor = Compactor()
         self.lock = threading.RLock()
 
     def grounds_to_refuse(self, request: Request, error: Exception) -> tuple[Request, str]:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from agenarc.tape.adapters.transport import TapeTransport
 
 _SECONDS_WORTH_ADVICE = 3600
+_WORTH_COMPACTING = 8192  # bytes
 
 
 class Player:
@@ -266,6 +267,8 @@ class Player:
 
     def answer(self, request: Request) -> Response | GoLive:
         """Finds the answer and enters the call. A subclass overrides it; callers use `respond`."""
+        if len(request.content) > _WORTH_COMPACTING:
+            request = self.playback.compactor.compact(request)
         offer = self._offer(request)
         if self._intervene and (response := self._intervene(offer.call)):
             offer = TurnOffer(Call(request, response, "played"))

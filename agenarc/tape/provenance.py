@@ -17,6 +17,7 @@ class Provenance:
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
         self._said: list[tuple[bool, Any]] = []
+        self._heard: set[int] = set()
         self._last: dict[str, Any] = {}
         self._is_made_up: dict[str, bool] = {}
 
@@ -26,12 +27,18 @@ class Provenance:
             last, self._last = self._last, content
             changed = {key: value for key, value in content.items() if value != last.get(key)}
             content = changed | {
-                key: _after_common_start(last[key], changed[key])
+                key: self._unheard(_after_common_start(last[key], changed[key]))
                 for key in HISTORY_KEYS
                 if isinstance(changed.get(key), list) and isinstance(last.get(key), list)
             }
         self._said.append((False, content))
         return content
+
+    def _unheard(self, items: list[Any]) -> list[Any]:
+        """Leaves out the entries that it has been given before, as after a new system message."""
+        new = [item for item in items if id(item) not in self._heard]
+        self._heard.update(map(id, new))  # `_said` keeps them alive
+        return new
 
     def hear_reply(self, reply: Reply) -> None:
         for call in reply.hosted:  # the provider's own tools told the model before it answered

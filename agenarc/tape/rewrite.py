@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -68,6 +69,7 @@ def rewrite_response(
     frames, originals = framing.split(response.content), payloads(response, dialect)
     in_pieces = keys.delta_keys if len(frames) > 1 else ()
 
+    @cache  # the events of a stream repeat nearly all of their text
     def whole(text: str, key: str | None) -> str:
         if key in in_pieces or text.startswith(_AS_NUMBER):
             return text

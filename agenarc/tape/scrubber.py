@@ -44,6 +44,7 @@ from agenarc.tape.dialects.registry import provider_endpoint
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.headers import kept_of_request, kept_of_response
+from agenarc.tape.identity import ByIdentity
 from agenarc.tape.provenance import Provenance
 from agenarc.tape.rewrite import (
     JSON_TEXT,
@@ -64,6 +65,7 @@ _PARAMETER = re.compile(r"(?<=[?&])([\w-]+)=([^&#]*)")
 _FORM = re.compile(r"[\w.%+\[\]-]+=[^&\s]*(?:&[^&\s]*)*")
 _QUERY = re.compile(r"\?[^\s<>\"]+")
 _SHORTEST_MADE_VALUE = 4
+_LONGEST_REMEMBERED = 64
 _WHOLE_PATH = r"(?:(?<![\w.-])|(?<=\\[nrt])){}(?![\w-]|\.\w)"
 
 
@@ -83,8 +85,15 @@ class Scrubber:
         self._values: dict[str, str] = {}
         self._roots: set[str] = set()
         self._cleaned: dict[tuple[str | None, str], Any] = {}
-        self._first_seen: dict[tuple[str | None, int], tuple[Any, Any]] = {}
-        self._cleaned_knowing = (0, 0, 0)
+        self._entries = ByIdentity(partial(self._clean_part, None))
+        self._plain: set[tuple[str, str | None]] = set()
+        """Short texts, with their keys, in which nothing has to change."""
+        self._cleaned_knowing = self.knowledge
+
+    @property
+    def knowledge(self) -> object:
+        """A value that stays equal for as long as the same text is cleaned alike."""
+        return self.secrets.known, self.names.changes, len(self._placeholders)
 
     def made(self, kind: str, value: str, is_root: bool = False) -> None:
         """Gives the value a placeholder, which stands for it even if it is a secret.
@@ -210,11 +219,9 @@ class Scrubber:
         sent = self._without_credential_fields(sent)
         if not isinstance(sent.content, dict):
             return rewrite_sent(sent.with_content(self._without_numbers(sent.content)), self._edits)
-        knowledge = (self.secrets.known, self.names.changes, len(self._placeholders))
-        if self._cleaned_knowing != knowledge:
-            self._cleaned, self._first_seen, self._cleaned_knowing = {}, {}, knowledge
+        self._forget_if_outdated()
         content = {
-            edit(key, self._edits): [self._clean_part(None, item) for item in value]
+            edit(key, self._edits): self._entries.of_each(value)
             if key in HISTORY_KEYS and isinstance(value, list)
             else self._clean_part(key, value)
             for key, value in sent.content.items()
@@ -250,15 +257,17 @@ class Scrubber:
 
     def _clean_part(self, key: str | None, value: Any) -> Any:
         """Cleans a value only once, since each request repeats the ones before."""
-        if first := self._first_seen.get((key, id(value))):
-            return first[1]
         known_as = (key, json.dumps(value))
         if known_as not in self._cleaned:
             content = {key or "": self._without_numbers(value)}
             part = rewrite_sent(Sent("", "", "body", content), self._edits)
             (self._cleaned[known_as],) = part.content.values()
-            self._first_seen[key, id(value)] = value, self._cleaned[known_as]
         return self._cleaned[known_as]
+
+    def _forget_if_outdated(self) -> None:
+        if self._cleaned_knowing != self.knowledge:
+            self._cleaned, self._plain, self._cleaned_knowing = {}, set(), self.knowledge
+            self._entries = ByIdentity(partial(self._clean_part, None))
 
     def _without_numbers(self, data: Any) -> Any:
         if not (self.secrets.hides_numbers or self.names.numbers):
@@ -267,9 +276,13 @@ class Scrubber:
 
     def _edits(self, text: str, key: str | None) -> list[Edit]:
         """Hides each secret that is not within a made value, and names the other made values."""
+        if (text, key) in self._plain and self._cleaned_knowing == self.knowledge:
+            return []
         hidden = [s for s in self._found_in(text, key) if not self._is_harmless(s[2])]
         made = self._made_edits(text, key)
         if not hidden:
+            if not made and len(text) <= _LONGEST_REMEMBERED:
+                self._plain.add((text, key))
             return made
         named = [edit[:2] for edit in made] + [found.span() for found in PLACEHOLDER.finditer(text)]
         hidden = [h for h in hidden if not any(a <= h[0] and h[1] <= b for a, b in named)]

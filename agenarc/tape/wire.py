@@ -6,8 +6,10 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, Self, TypeVar, overload
 from urllib.parse import unquote, urlsplit
+
+from pydantic_core import from_json
 
 from agenarc._base.values import json_or_none, nested_too_deeply
 from agenarc.errors import describe_error
@@ -36,16 +38,22 @@ Break = Literal["timeout", "disconnect", "closed"]
 _T = TypeVar("_T")
 
 
-class _once(Generic[_T]):
+class once(Generic[_T]):
     """Python 3.11's `cached_property` without its lock, which costs more than most values here."""
 
     def __init__(self, compute: Callable[[Any], _T]) -> None:
-        self._compute, self.__doc__ = compute, compute.__doc__
+        self.compute, self.__doc__ = compute, compute.__doc__
 
-    def __get__(self, owner: Any, kind: type | None = None) -> _T:
+    @overload
+    def __get__(self, owner: None, kind: type) -> Self: ...
+
+    @overload
+    def __get__(self, owner: object, kind: type | None = None) -> _T: ...
+
+    def __get__(self, owner: Any, kind: type | None = None) -> Self | _T:
         if owner is None:
-            return self  # type: ignore[return-value]
-        value = owner.__dict__[self._compute.__name__] = self._compute(owner)
+            return self
+        value = owner.__dict__[self.compute.__name__] = self.compute(owner)
         return value
 
 
@@ -72,28 +80,32 @@ class Request:
         """Completes a request of which only the head was read."""
         return Request(self.method, self.url, self.headers, content, self.any_host)
 
-    @_once
+    @once
     def plain(self) -> bytes:
         """The content, unpacked if the client compressed it, up to just over the limit."""
-        if self.content[:1] in (b"\x1f", b"\x78") and "content-encoding" in self.headers:
+        content = self.content
+        if content[:1] in (b"\x1f", b"\x78") and "content-encoding" in self.headers:
             with suppress(zlib.error):
                 unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)  # gzip or deflate
-                return unpacker.decompress(self.content, MAX_BODY_BYTES + 1)
-        return self.content
+                return unpacker.decompress(content, MAX_BODY_BYTES + 1)
+        return content
 
-    @_once
+    @once
     def json(self) -> Any:
-        return json_or_none(self.plain)
+        try:
+            return from_json(self.plain)  # which is quicker, and refuses some text that is valid
+        except ValueError:
+            return json_or_none(self.plain)
 
-    @_once
+    @once
     def dialect(self) -> Dialect | None:
         return recognise(self.method, self.path, self.json)
 
-    @_once
+    @once
     def for_dialect(self) -> ProviderRequest:
         return ProviderRequest(self.url, self.json, self.headers)
 
-    @_once
+    @once
     def prompt(self) -> Prompt | None:
         return self.dialect.read_request(self.for_dialect) if self.dialect else None
 

@@ -8,9 +8,8 @@ boolean and a number.
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
 from operator import getitem
@@ -44,18 +43,13 @@ _BLANK_EDGE = re.compile(r"\A\n*\t|\t$", re.MULTILINE)  # where a tab does need 
 _WORD = re.compile(r"[\w./$-]*")
 _TIGHT_LINE = 100  # characters
 
-_NO_KEY: Any = object()
-
-
-@dataclass(slots=True)
-class _Open:
-    """A list or mapping whose end has not been reached."""
-
-    value: Any
-    anchor: str | None
-    weight_before: int
-    key: Any = _NO_KEY
-    height: int = 1
+_KEY_IS_DUE: Any = object()
+_IN_A_LIST: Any = object()
+_STARTS: dict[type, Any] = {
+    yaml.MappingStartEvent: _KEY_IS_DUE,
+    yaml.SequenceStartEvent: _IN_A_LIST,
+}
+_ENDS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
 
 
 class _Reader:
@@ -67,27 +61,16 @@ class _Reader:
     def __init__(self, path: Path, *, foreign: bool = False) -> None:
         self._path = path
         self._foreign = foreign
-        self._open = [_Open([], None, 0)]
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._weight = 0
+        self._anchors: dict[str, Any] = {}
+        self._sizes: dict[int, tuple[int, int, Any]] = {}
         self._aliased = 0
         self._lines: list[str] = []
 
     def read(self, text: str) -> Any:
         if " #" in text and not self._foreign:
             self._lines = text.split("\n")
-        handlers: dict[type, Callable[[Any], None]] = {
-            yaml.ScalarEvent: self._scalar,
-            yaml.MappingStartEvent: self._start,
-            yaml.SequenceStartEvent: self._start,
-            yaml.MappingEndEvent: self._end,
-            yaml.SequenceEndEvent: self._end,
-            yaml.AliasEvent: self._alias,
-        }
         try:
-            for event in iter(yaml.CBaseLoader(text).get_event, None):
-                if handle := handlers.get(type(event)):
-                    handle(event)
+            documents = [one for one in self._build(self._events(text)) if one is not None]
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark
             problem = f"is not valid YAML: {error.problem}. {_advice(str(error.problem), text)}"
@@ -96,73 +79,87 @@ class _Reader:
             line = text.encode().count(b"\n", 0, error.position) + 1
             problem = "holds a control character. Remove it, and save the file as UTF-8."
             raise FileError(self._path, problem, line) from None
-        documents = [document for document in self._open[0].value if document is not None]
         if len(documents) > 1:
             raise FileError(self._path, "holds several documents. Remove the `---` between them.")
         return documents[0] if documents else None
 
-    def _scalar(self, event: Any) -> None:
-        value = text = event.value
-        top = self._open[-1]
-        self._weight += len(text) + _NODE_BYTES
-        if top.key is _NO_KEY and type(top.value) is dict:
-            if text in top.value:
-                self._refuse(event, f"the key '{text}' is given twice. Keep one.")
-            top.key = text
-            return
+    def _events(self, text: str) -> Iterator[Any]:
+        return iter(yaml.CBaseLoader(text).get_event, None)
+
+    def _build(self, events: Iterator[Any]) -> list[Any]:  # noqa: C901 (a call costs as much as an event)
+        """Gives the documents. `key` says where in `top` the next value belongs."""
+        top: Any = []
+        key, outer, scalar = _IN_A_LIST, list[tuple[Any, Any, str | None]](), yaml.ScalarEvent
+        for event in events:
+            if (kind := type(event)) is scalar:
+                value = event.value
+                if key is _KEY_IS_DUE:
+                    if (key := value) in top:
+                        self._refuse(event, f"the key '{key}' is given twice. Keep one.")
+                    continue
+                if event.tag or event.anchor or self._lines or value[:1] in _NOT_ALWAYS_TEXT:
+                    value = self._scalar(event)
+            elif kind in _STARTS:
+                if event.tag or len(outer) >= MAX_DEPTH:
+                    self._check_depth(event, len(outer) + 1)
+                    self._check_tag(event)
+                outer.append((top, key, event.anchor))
+                top = [] if (key := _STARTS[kind]) is _IN_A_LIST else {}
+                continue
+            elif kind in _ENDS:
+                value = top
+                if key is _KEY_IS_DUE and "<<" in value and type(value["<<"]) is dict:
+                    value = value.pop("<<") | value
+                top, key, anchor = outer.pop()
+                if anchor:
+                    self._anchors[anchor] = value
+            elif kind is yaml.AliasEvent:
+                value = self._alias(event, len(outer))
+            else:
+                continue
+            if key is _IN_A_LIST:
+                top.append(value)
+            elif key is _KEY_IS_DUE:
+                advice = "Put quotes around text that starts with '{'."
+                self._refuse(event, f"a key must be text. {advice}")
+            else:
+                top[key], key = value, _KEY_IS_DUE
+        return top  # type: ignore[no-any-return]
+
+    def _scalar(self, event: Any) -> Any:
+        value = event.value
         if event.tag is not None:
             self._check_tag(event)
         elif not event.style:
-            value = _resolve(text)
+            value = _resolve(value)
             if self._lines and type(value) is str:
                 self._check_comment(event)
         if event.anchor:
-            self._anchors[event.anchor] = (value, len(text) + _NODE_BYTES, 0)
-        if top.key is _NO_KEY:
-            top.value.append(value)
-        else:
-            top.value[top.key], top.key = value, _NO_KEY
+            self._anchors[event.anchor] = value
+        return value
 
-    def _start(self, event: Any) -> None:
-        value: Any = {} if type(event) is yaml.MappingStartEvent else []
-        if event.tag or len(self._open) > MAX_DEPTH:
-            self._check_depth(event, 1)
-            self._check_tag(event)
-        self._open.append(_Open(value, event.anchor, self._weight))
-        self._weight += _NODE_BYTES
-
-    def _end(self, event: Any) -> None:
-        done = self._open.pop()
-        value = done.value
-        if type(value) is dict and "<<" in value and type(value["<<"]) is dict:
-            value = value.pop("<<") | value
-        if done.anchor:
-            self._anchors[done.anchor] = (value, self._weight - done.weight_before, done.height)
-        self._put(event, value, done.height)
-
-    def _alias(self, event: Any) -> None:
+    def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             problem = f"*{event.anchor} refers to nothing above. If it is text, quote it."
             self._refuse(event, problem)
-        value, weight, height = self._anchors[event.anchor]
-        self._weight += weight
+        weight, height, value = self._size_of(self._anchors[event.anchor])
         self._aliased += weight
         if self._aliased > MAX_ALIAS_BYTES:
             limit = MAX_ALIAS_BYTES // 2**20
             self._refuse(event, f"aliases expand to over the limit of {limit} MiB. Use fewer.")
-        self._check_depth(event, height)
-        self._put(event, value, height)
+        self._check_depth(event, depth + height)
+        return value
 
-    def _put(self, event: Any, value: Any, height: int) -> None:
-        top = self._open[-1]
-        if height >= top.height:
-            top.height = height + 1
-        if type(top.value) is list:
-            top.value.append(value)
-        elif top.key is _NO_KEY:
-            self._refuse(event, "a key must be text. Put quotes around text that starts with '{'.")
-        else:
-            top.value[top.key], top.key = value, _NO_KEY
+    def _size_of(self, value: Any) -> tuple[int, int, Any]:
+        """Gives the weight, the height, and the value, which keeps its id from being reused."""
+        if not isinstance(value, dict | list):
+            return len(str(value)) + _NODE_BYTES, 0, value
+        if id(value) not in self._sizes:
+            parts = chain.from_iterable(value.items()) if isinstance(value, dict) else value
+            sizes = list(map(self._size_of, parts))
+            height = 1 + max((size[1] for size in sizes), default=0)
+            self._sizes[id(value)] = _NODE_BYTES + sum(size[0] for size in sizes), height, value
+        return self._sizes[id(value)]
 
     def _check_comment(self, event: Any) -> None:
         end = event.end_mark
@@ -170,8 +167,8 @@ class _Reader:
             advice = "Put quotes around the text, or a space after '#' if it is a comment."
             self._refuse(event, f"'#' starts a comment and would cut this text short. {advice}")
 
-    def _check_depth(self, event: Any, more: int) -> None:
-        if len(self._open) - 1 + more > MAX_DEPTH:
+    def _check_depth(self, event: Any, depth: int) -> None:
+        if depth > MAX_DEPTH:
             self._refuse(event, f"is nested deeper than the limit of {MAX_DEPTH}. Flatten it.")
 
     def _check_tag(self, event: Any) -> None:
@@ -219,23 +216,22 @@ class _Locator(_Reader):
         self.line_at: dict[Place, int] = {}
         self.typed_at: dict[Place, str | None] = {}
 
-    def _scalar(self, event: Any) -> None:
-        is_key = self._open[-1].key is _NO_KEY and type(self._open[-1].value) is dict
-        if not is_key:
-            self._note(event, None if event.style or event.tag else event.value)
-        super()._scalar(event)
-        if is_key:
-            self._note(event, None)
-
-    def _start(self, event: Any) -> None:
-        self._note(event, None)
-        super()._start(event)
-
-    def _note(self, event: Any, unquoted: str | None) -> None:
-        """Keeps the line of the value that starts here, which is its key's if it has one."""
-        place = tuple(len(o.value) if type(o.value) is list else o.key for o in self._open[1:])
-        self.line_at.setdefault(place, event.start_mark.line + 1)
-        self.typed_at[place] = unquoted
+    def _events(self, text: str) -> Iterator[Any]:
+        place: list[Any] = [_KEY_IS_DUE]  # a mapping's key, or a list's index, at each level
+        for event in super()._events(text):
+            kind, is_key = type(event), len(place) > 1 and place[-1] is _KEY_IS_DUE
+            if kind is yaml.ScalarEvent and is_key:
+                place[-1] = event.value
+            if kind is yaml.ScalarEvent or kind in _STARTS:
+                is_bare = kind is yaml.ScalarEvent and not (is_key or event.style or event.tag)
+                self.line_at.setdefault(here := tuple(place[1:]), event.start_mark.line + 1)
+                self.typed_at[here] = event.value if is_bare else None
+            if kind in _STARTS:
+                place.append(0 if kind is yaml.SequenceStartEvent else _KEY_IS_DUE)
+            elif kind in _ENDS or (kind in (yaml.ScalarEvent, yaml.AliasEvent) and not is_key):
+                del place[len(place) - (kind in _ENDS) :]
+                place[-1] = place[-1] + 1 if type(place[-1]) is int else _KEY_IS_DUE
+            yield event
 
 
 def check_limits(text: str, path: Path) -> None:

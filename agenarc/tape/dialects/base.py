@@ -31,6 +31,18 @@ class ProviderRequest(NamedTuple):
     """With names in lower case. Of a recorded request, only `Dialect.kept_headers` are sure."""
 
 
+ReadEntries = dict[tuple["Dialect", int, int], tuple[Any, list[Message]]]
+"""Entries of histories, each with its messages, by dialect, identity and index."""
+
+
+class KnownBody(Json):
+    """A request's body, with what has been read of the histories that share its entries."""
+
+    def __init__(self, body: Json, read: ReadEntries) -> None:
+        super().__init__(body)
+        self.read = read
+
+
 class Dialect(ABC):
     """All that is particular to one model protocol.
 
@@ -125,16 +137,22 @@ class Dialect(ABC):
             messages.append(Message("system", text, place=self.system_key, raw=system))
         history = body.get(self.history_key)
         if isinstance(history, list):
+            read = body.read if isinstance(body, KnownBody) else {}
             for index, item in enumerate(history):
-                place = f"{self.history_key}[{index}]"
-                read = self.read_item(item, place) if isinstance(item, dict) else None
-                for message in read or [Message("user", text_of(item))]:
-                    if not message.place or message.raw is None:
-                        message = replace(message, place=place, raw=item)
-                    messages.append(message)
+                if (known := read.get(key := (self, id(item), index))) is None:
+                    known = read[key] = item, self._messages_in(item, index)
+                messages += known[1]
         elif history is not None:
             messages.append(Message("user", text_of(history), place=self.history_key, raw=history))
         return messages
+
+    def _messages_in(self, item: Any, index: int) -> list[Message]:
+        place = f"{self.history_key}[{index}]"
+        read = self.read_item(item, place) if isinstance(item, dict) else None
+        return [
+            one if one.place and one.raw is not None else replace(one, place=place, raw=item)
+            for one in read or [Message("user", text_of(item))]
+        ]
 
     def read_system(self, system: Any) -> str:
         """Reads the text of the value under `system_key`."""
@@ -191,7 +209,8 @@ class Dialect(ABC):
                     )
             elif waiting and self.results_follow_calls:
                 break
-            waiting += ((call, message) for call in message.calls)
+            if message.calls:
+                waiting += ((call, message) for call in message.calls)
         if not waiting:
             return None
         call, message = waiting[0]

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import takewhile
 from typing import Any, Literal
 
@@ -60,6 +61,11 @@ class Message:
     def observations(self) -> list[Observation]:
         """The tool results that a user message holds as text."""
         return observations_in(self.text) if self.role == "user" else []
+
+    @cached_property
+    def word_count(self) -> int:
+        """The words in its text."""
+        return len(self.text.split())
 
     def answers(self, call: ToolCall) -> bool:
         """Whether this result can be the call's: by id, or by name where an id is lacking."""

@@ -17,7 +17,11 @@ _MOST_DIMENSIONS = 16_384
 
 def estimate_tokens(texts: Iterable[str]) -> int:
     """Counts words, not bytes, so that a folder's name or an id in a prompt changes nothing."""
-    return max(1, len(" ".join(texts).split()) * 4 // 3)
+    return tokens_for(len(" ".join(texts).split()))
+
+
+def tokens_for(words: int) -> int:
+    return max(1, words * 4 // 3)
 
 
 def embedding_of(text: str, dimensions: int) -> list[float]:

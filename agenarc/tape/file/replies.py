@@ -177,9 +177,11 @@ def show_reply(response: Response, sent: Sent) -> Json | None:
     with suppress(Exception):  # a dialect's bug must not cost a recording
         if keys := _shown_keys(response, sent):
             # From the text, so that the check covers the way through YAML too.
-            shown = ShownReply.model_validate(parse_yaml(format_yaml(keys), Path()))
+            is_plain = "\\" not in ascii(keys)
+            read = keys if is_plain else parse_yaml(format_yaml(keys), Path())
+            shown = ShownReply.model_validate(read)
             wire = _wire_for(shown, response, sent.dialect)
-            if shown.texts() == ShownReply.model_validate(keys).texts():
+            if is_plain or shown.texts() == ShownReply.model_validate(keys).texts():
                 is_equal = b"".join(RebuiltChunks(shown, wire, {}, {})) == response.content
                 return keys | {"wire": wire} if is_equal else None
     return None

@@ -12,15 +12,16 @@ No name or id depends on a prompt or on a position, so that one change leaves th
 
 import hashlib
 import json
-import marshal
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import count
+from itertools import accumulate, compress, count, islice
+from operator import ne
 from typing import Any
 
 from agenarc._base.documents import OneLine, tighten
 from agenarc.tape.file.exchange import HISTORY_KEYS
+from agenarc.tape.identity import ByIdentity
 
 MAX_HISTORY_ITEMS = 50_000_000
 """Over all the turns of a tape, once references are expanded."""
@@ -34,33 +35,20 @@ Json = dict[str, Any]
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
-class Digests:
+class Digests(ByIdentity[bytes]):
     """Hashes of JSON values. A value that many turns share is hashed once."""
 
     def __init__(self) -> None:
-        self._known: dict[int, tuple[bytes, int, Any]] = {}
-        self._plain: dict[int, tuple[bytes, Any]] = {}
+        super().__init__(self._hash)
+        self._sizes: dict[bytes, int] = {}
 
-    def of(self, value: Any) -> bytes:
-        return self.measure(value)[0]
+    def size_of(self, value: Any) -> int:
+        return self._sizes[self.of(value)]
 
-    def for_matching(self, value: Any) -> bytes:
-        """Hashes a plain message in a quicker way than `of`, whose hash of it is another."""
-        if type(value) is not dict or set(map(type, value.values())) != {str}:
-            return self.measure(value)[0]
-        if (known := self._plain.get(id(value))) is None:
-            packed = marshal.dumps(sorted(value.items()), 2)  # a later version heeds identity
-            digest = hashlib.blake2b(packed, digest_size=16).digest()
-            known = self._plain[id(value)] = (digest, value)
-        return known[0]
-
-    def measure(self, value: Any) -> tuple[bytes, int, Any]:
-        """Gives the hash, the size, and the value itself, which keeps its id from being reused."""
-        if (known := self._known.get(id(value))) is None:
-            text = _encode(value).encode()
-            digest = hashlib.blake2b(text, digest_size=16).digest()
-            known = self._known[id(value)] = (digest, len(text), value)
-        return known
+    def _hash(self, value: Any) -> bytes:
+        text = _encode(value).encode()
+        self._sizes[digest := hashlib.blake2b(text, digest_size=16).digest()] = len(text)
+        return digest
 
 
 def _is_reference(value: Any) -> bool:
@@ -95,6 +83,7 @@ class Packer:
         self._own_ids: list[str] = []
         self._stems = Counter[str]()
         self._names: dict[bytes, str] = {}
+        self._labels = ByIdentity(self._label_of)
         self._choose([pair for body in bodies for pair in self._shareable(body)], before, has_store)
 
     def _shareable(self, body: Json) -> Iterator[tuple[str, Any]]:
@@ -102,11 +91,14 @@ class Packer:
             if not _is_conversation(key, value):
                 yield key, value
                 continue
-            for item in value:
-                if _is_system(item):
-                    yield "system", item
-                elif _is_reference(item) or self._digests.measure(item)[1] >= BULKY:
-                    yield "message", item
+            labels = self._labels.of_each(value)
+            yield from zip(filter(None, labels), compress(value, labels), strict=True)
+
+    def _label_of(self, item: Any) -> str:
+        """Gives the name under which an entry of a history may be shared, if any."""
+        if _is_system(item):
+            return "system"
+        return "message" if _is_reference(item) or self._digests.size_of(item) >= BULKY else ""
 
     def _choose(
         self, pairs: list[tuple[str, Any]], before: Mapping[str, Any], has_store: bool
@@ -119,7 +111,7 @@ class Packer:
         kept = {digest: name for digest, name in kept.items() if digest in distinct}
         taken, free = set(kept.values()), dict[str, Iterator[str]]()
         for digest, (label, value) in distinct.items():
-            size, repeats = self._digests.measure(value)[1], uses[digest] > 1
+            size, repeats = self._digests.size_of(value), uses[digest] > 1
             is_question = label in (*HISTORY_KEYS, "prompt") and isinstance(value, str)
             is_large = size >= (BULKY if is_question else _WORTH_STORING)
             is_stored = has_store and is_large and (repeats or once[label] <= _MOST_STORED_ONCE)
@@ -135,16 +127,10 @@ class Packer:
         histories, packed = dict[str, list[bytes]](), Json()
         for key, value in body.items():
             if _is_conversation(key, value):
-                histories[key] = [self._digests.of(item) for item in value]
+                histories[key] = self._digests.of_each(value)
                 packed[key] = tighten(self._pack_history(key, value, histories[key]), 2)
             else:
                 packed[key] = tighten(self._share(value))
-        for key, digests in histories.items():
-            # Only the first place in each history: a run is likeliest to be long from there.
-            for index, digest in reversed(list(enumerate(digests))):
-                places = self._last_seen.setdefault((key, digest), [])
-                others = [place for place in places[:7] if place[0] != len(self._histories)]
-                places[:] = [(len(self._histories), index), *others]
         self._histories.append(histories)
         self._own_ids.append(self._new_id(histories))
         return packed
@@ -155,17 +141,21 @@ class Packer:
 
     def _pack_history(self, key: str, items: list[Any], digests: list[bytes]) -> list[Any]:
         packed: list[Any] = []
-        at = 0
+        at, edges = 0, [len(items) - 1]
         while at < len(items):
+            edges.append(at)
             turn, start, length = self._longest_run(key, digests, at)
-            run = items[at : at + length]
-            size = sum(self._digests.measure(item)[1] for item in run if not _is_system(item))
-            if size >= _WORTH_SHARING:
+            run = (item for item in items[at : at + length] if not _is_system(item))
+            if any(size >= _WORTH_SHARING for size in accumulate(map(self._digests.size_of, run))):
                 packed.append(self._slice_of(turn, key, start, start + length))
                 at += length
             else:
                 packed.append(self._share(items[at]))
                 at += 1
+        # Only the first place in each history: a run is likeliest to be long from there.
+        for digest, index in {digests[at]: at for at in sorted(edges, reverse=True)}.items():
+            places = self._last_seen.setdefault((key, digest), [])
+            places[:] = [(len(self._histories), index), *places[:7]]
         return packed
 
     def _slice_of(self, turn: int, key: str, start: int, stop: int) -> Json:
@@ -179,18 +169,16 @@ class Packer:
     def _longest_run(self, key: str, digests: list[bytes], at: int) -> tuple[int, int, int]:
         # Conversations interleave and share their openings, so look from the end as well.
         candidates = list(self._last_seen.get((key, digests[at]), ()))
-        for back in range(len(digests) - 1, at, -1):
-            if places := self._last_seen.get((key, digests[back])):
-                candidates += [(t, i - (back - at)) for t, i in places if i >= back - at]
-                break
+        ends = (n for n in range(len(digests) - 1, at, -1) if (key, digests[n]) in self._last_seen)
+        for back in islice(ends, 3):  # a short message may be one that is often said
+            places = self._last_seen[key, digests[back]]
+            candidates += [(t, i - (back - at)) for t, i in places if i >= back - at]
         best = (0, 0, 0)
         for turn, start in candidates:
             earlier = self._histories[turn][key]
-            limit, length = min(len(earlier) - start, len(digests) - at), 0
-            while length < limit and earlier[start + length] == digests[at + length]:
-                length += 1
-            if length > best[2]:
-                best = (turn, start, length)
+            if (limit := min(len(earlier) - start, len(digests) - at)) > best[2]:
+                length = next(compress(count(), map(ne, earlier[start:], digests[at:])), limit)
+                best = (turn, start, length) if length > best[2] else best
         return best
 
     def _new_id(self, histories: dict[str, list[bytes]]) -> str:
@@ -215,10 +203,12 @@ class Unpacker:
         self._items = 0
 
     def unpack(self, body: Json, turn_id: str | None) -> Json:
-        whole = {
-            key: self._history(key, value) if _is_history(key, value) else self._value(value)
-            for key, value in body.items()
-        }
+        whole = dict(body)
+        for key, value in body.items():
+            if isinstance(value, dict):
+                whole[key] = self._value(value)
+            elif key in HISTORY_KEYS and isinstance(value, list):
+                whole[key] = self._history(key, value)
         if turn_id in self._by_id:
             raise ValueError(f"the id '{turn_id}' is given twice")
         if turn_id:
@@ -236,12 +226,13 @@ class Unpacker:
     def _history(self, key: str, items: list[Any]) -> list[Any]:
         history: list[Any] = []
         for item in items:
-            is_slice = isinstance(item, dict) and "$turn" in item
-            more = self._slice(key, item) if is_slice else [self._value(item)]
-            self._items += len(more)
-            if self._items > MAX_HISTORY_ITEMS:
-                raise ValueError(f"histories expand to over {MAX_HISTORY_ITEMS:,} messages")
-            history += more
+            if isinstance(item, dict) and "$turn" in item:
+                history += self._slice(key, item)
+                if self._items + len(history) > MAX_HISTORY_ITEMS:
+                    raise ValueError(f"histories expand to over {MAX_HISTORY_ITEMS:,} messages")
+            else:
+                history.append(self._value(item))
+        self._items += len(history)
         return history
 
     def _slice(self, key: str, reference: Json) -> list[Any]:

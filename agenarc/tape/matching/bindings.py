@@ -145,6 +145,8 @@ class Bindings:
                 labels.append((slot, old, new))
                 continue
             if old and new:
+                if old.content is new.content and not new.content.tokens:
+                    continue
                 pairs = _pairs(old.content, new.content)
                 fitting = [self._bind(a, b, new.zone, result) for a, b in pairs]
                 if old.content.shape == new.content.shape and all(fitting):

@@ -1,13 +1,15 @@
 """The recorded turns of one playing, indexed by hash."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
 from agenarc._base.documents import collection_paused
+from agenarc._base.secrets import REDACTED
+from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.failures import is_answer
-from agenarc.tape.file.exchange import SESSION_HEADER, Exchange, Sent
+from agenarc.tape.file.exchange import HISTORY_KEYS, SESSION_HEADER, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.shared import Digests
 from agenarc.tape.matching.bindings import Bindings, Comparison
@@ -16,8 +18,10 @@ from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.forms import form_in
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.view import DRIFTABLE, ORIGIN, View, Viewer, origin_of
+from agenarc.tape.repeats import without_items_in
 
 _MOST_DRIFT_CANDIDATES = 200
+_MOST_PIECES_KEPT = 500_000
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,45 @@ class _Buckets:
             start = self._skipped[key] = start + 1
         return (bucket[at] for at in range(start, len(bucket)) if bucket[at] not in self._used)
 
+    def in_company(self) -> Iterator[tuple[object, int]]:
+        """Gives each turn that shares its key with another, after that key."""
+        return ((key, i) for key, bucket in self._all.items() if len(bucket) > 1 for i in bucket)
+
     def size(self, key: object) -> int:
         return len(self._all.get(key, ()))
 
     def used(self, key: object) -> Iterable[int]:
         return (index for index in reversed(self._all.get(key, ())) if index in self._used)
+
+
+class _Views(Mapping[int, View]):
+    """The turns' views. Those of a long conversation grow as its square, so not all are kept."""
+
+    def __init__(self, exchanges: Mapping[int, Exchange], viewer: Viewer) -> None:
+        self._exchanges, self._viewer = exchanges, viewer
+        self._kept: dict[int, View] = {}
+        self._room = _MOST_PIECES_KEPT
+
+    def __getitem__(self, index: int) -> View:
+        if (view := self._kept.get(index)) is None:
+            view = self._viewer.view(self._exchanges[index].sent)
+            if self._room > 0:
+                self._kept[index], self._room = view, self._room - len(view.pieces)
+        return view
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._exchanges)
+
+    def __len__(self) -> int:
+        return len(self._exchanges)
+
+    def news(self) -> Iterator[View]:
+        """Gives each turn's view without the messages that an earlier turn has."""
+        seen: set[int] = set()
+        for index, turn in self._exchanges.items():
+            new = without_items_in(seen, turn.sent)
+            is_short = _length_of(turn.sent) <= _length_of(new) + 2  # its whole view is needed too
+            yield self[index] if is_short else self._viewer.view(new)
 
 
 class Index:
@@ -68,14 +106,19 @@ class Index:
         self.bindings = Bindings(self.viewer.scanner, tape, clock, written, self.pace, proves)
         self._unpinned: list[int] = []
         self.used: dict[int, None] = {}
-        key, digests = self.viewer.literal_key, Digests()
-        keys = ((index, key(turn.sent, digests)) for index, turn in self.exchanges.items())
-        self._by_literal = _Buckets(keys, self.used)
+        gists = ((index, self.viewer.gist(turn.sent)) for index, turn in self.exchanges.items())
+        self._by_gist = _Buckets(gists, self.used)
+        self._digests = Digests()
 
     @cached_property
-    def views(self) -> dict[int, View]:
-        views = {index: self.viewer.view(turn.sent) for index, turn in self.exchanges.items()}
-        for view in views.values():
+    def _by_literal(self) -> _Buckets:
+        key, turns = self.viewer.literal_key, self.exchanges.items()
+        return _Buckets(((i, key(turn.sent, self._digests)) for i, turn in turns), self.used)
+
+    @cached_property
+    def views(self) -> _Views:
+        views = _Views(self.exchanges, self.viewer)
+        for view in views.news():
             self.bindings.note_origins(view)
         return views
 
@@ -86,12 +129,10 @@ class Index:
     @cached_property
     def _by_value(self) -> _Buckets:
         """Tells apart by each of their ids and times the turns that have one shape."""
-        shapes = ((index, self._shape(view), view) for index, view in self.views.items())
         keys = (
             (index, (shape, text))
-            for index, shape, view in shapes
-            if self._by_shape.size(shape) > 1
-            for text in {token.text for _, token in view.tokens()}
+            for shape, index in self._by_shape.in_company()
+            for text in {token.text for _, token in self.views[index].tokens()}
         )
         return _Buckets(keys, self.used)
 
@@ -108,20 +149,28 @@ class Index:
 
     def literal(self, sent: Sent, any_host: bool) -> Match | None:
         origin = None if any_host else origin_of(sent)
-        for index in self._by_literal.unused(self.viewer.literal_key(sent, Digests())):
+        for index in self._equal_to(sent):
             if origin is None or origin == origin_of(self.exchanges[index].sent):
                 return Match(index)
         return None
 
+    def _equal_to(self, sent: Sent) -> Iterator[int]:
+        """Gives the unused turns that equal a request. Most often no hash of it is needed."""
+        first = next(iter(self._by_gist.unused(self.viewer.gist(sent))), None)
+        if first is not None:
+            if self.viewer.is_same_text(self.exchanges[first].sent, sent):
+                yield first
+            yield from self._by_literal.unused(self.viewer.literal_key(sent, self._digests))
+
     def holds(self, text: str) -> bool:
         """Whether any recorded request has the text in it."""
-        pieces = (piece for view in self.views.values() for piece in view.pieces.values())
+        pieces = (piece for view in self.views.news() for piece in view.pieces.values())
         contents = {id(piece.content): piece.content for piece in pieces}.values()
         return any(text in leaf.text for content in contents for leaf in content.leaves.values())
 
     def repeat_of(self, index: int) -> Exchange | None:
         """Finds the next unused turn that has the same request as this one."""
-        key = self.viewer.literal_key(self.exchanges[index].sent, Digests())
+        key = self.viewer.literal_key(self.exchanges[index].sent, self._digests)
         return next((self.exchanges[i] for i in self._by_literal.unused(key) if i > index), None)
 
     def bound(self, live: View, any_host: bool) -> Match | None:
@@ -135,7 +184,7 @@ class Index:
     def learn_forms(self, live: View) -> bool:
         """Looks for a turn from which the request differs only in values of forms that are new."""
         known = set(self.viewer.scanner.forms.values())
-        unused = ((index, view) for index, view in self.views.items() if index not in self.used)
+        unused = ((index, self.views[index]) for index in self.views if index not in self.used)
         for index, view in unused:
             found = self.bindings.forms_between(view, live, self.exchanges[index].started)
             if new := (found or known) - known:
@@ -155,7 +204,7 @@ class Index:
             if not p.is_label and slot != ORIGIN
         )
         held = ((s, t.text) for s, content in pieces for t in content.tokens if t.text in constants)
-        return view.shape, frozenset(held)
+        return view.shape, hash(frozenset(held))
 
     def _candidates(self, live: View) -> Iterator[int]:
         """Gives the unused turns that may equal the request, without reading all of one shape."""
@@ -182,7 +231,7 @@ class Index:
 
     @cached_property
     def _with_secrets(self) -> _Buckets:
-        views = self.views.items()
+        views = self.views.items() if self.holds(REDACTED) else ()
         return _Buckets(((i, len(view.pieces)) for i, view in views if view.has_secrets), self.used)
 
     def _despite_secrets(self, live: View, any_host: bool) -> Match | None:
@@ -215,6 +264,11 @@ class Index:
     def nearest(self, live: View, any_host: bool) -> Match:
         index = min(self.views, key=lambda i: (_distance(self.views[i], live), i in self.used))
         return Match(index, self._compare(index, live, any_host))
+
+
+def _length_of(sent: Sent) -> int:
+    histories = map(mapping(sent.content).get, HISTORY_KEYS)
+    return sum(len(history) for history in histories if isinstance(history, list))
 
 
 def _distance(recorded: View, live: View) -> float:

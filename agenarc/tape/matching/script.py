@@ -11,7 +11,7 @@ from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest
 from agenarc.tape.dialects.lenient import arguments_text, mapping
 from agenarc.tape.dialects.neutral import ErrorReport, Prompt, Reply, ToolCall, Usage
 from agenarc.tape.dialects.registry import all_dialects
-from agenarc.tape.dialects.stand_ins import estimate_tokens
+from agenarc.tape.dialects.stand_ins import estimate_tokens, tokens_for
 from agenarc.tape.file.descriptions import quote
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.turns import JUDGE_HEADER, USER_HEADER, ScriptedTurn, When
@@ -194,8 +194,8 @@ def _reply_of(play: _Play) -> Reply:
         written = [thinking, refusal] * wanted
         for chunks, calls in choices:
             written += (*chunks, *(call.arguments for call in calls))
-        asked = [message.text for message in request.prompt.messages]
-        usage = Usage(estimate_tokens(asked), estimate_tokens(written))
+        asked = sum(message.word_count for message in request.prompt.messages)
+        usage = Usage(tokens_for(asked), estimate_tokens(written))
     finish = None if turn.cut else turn.finish or ("tool_calls" if turn.call else "stop")
     first, *others = (
         Reply(chunks, thinking, calls, usage, finish, f"tape_{serial}", refusal=refusal)

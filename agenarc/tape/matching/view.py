@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, unquote
 
 from agenarc._base.secrets import REDACTED, Edit, apply_edits
 from agenarc._base.values import json_or_none
-from agenarc.tape.dialects.base import Dialect, tool_name
+from agenarc.tape.dialects.base import Dialect, KnownBody, ReadEntries, tool_name
 from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.dialects.neutral import Message, ToolCall
 from agenarc.tape.dialects.registry import is_model_endpoint, provider_endpoint, recognise
@@ -24,6 +24,7 @@ from agenarc.tape.matching.clock import TIME_KINDS
 from agenarc.tape.matching.forms import UUID, Form
 from agenarc.tape.matching.jsonrpc import without_ids
 from agenarc.tape.matching.tokens import ANY, Scanner, Token
+from agenarc.tape.repeats import spelling_of
 
 Zone = Literal["system", "user", "assistant", "tool", "setting", "fixed"]
 """`fixed` is what names a conversation that the provider holds, and all of plain HTTP."""
@@ -36,6 +37,7 @@ ENDPOINT = "(endpoint)"
 LABELS = ("user", "safety_identifier", "metadata", "store", "labels", "requestMetadata")
 """The fields that do not bear on the reply, but say whose a call is and what is kept of it."""
 NOW = "<now>"
+_MOST_ENTRIES_KEPT = 30_000
 _KEY_PARAMETERS = {"key", "api_key", "api-key"}
 
 
@@ -119,16 +121,24 @@ class Viewer:
         self._compares_sessions = SESSION_HEADER not in ignore
         paths = (path.removeprefix("$.") for path in ignore if path != SESSION_HEADER)
         self._ignored = [re.findall(r"[^.\[\]]+", path) for path in paths]
+        self._ignores_history = any({*path[:1]} & {"*", *HISTORY_KEYS} for path in self._ignored)
         self._contents: dict[tuple[Zone, str], Content] = {}
+        self._read: ReadEntries = {}
+        self._pieces: dict[tuple[int, str, str], tuple[Piece, Piece | None, Any]] = {}
+        self._slots: dict[Slot, Slot] = {}
 
     def add_forms(self, forms: Iterable[Form]) -> None:
         self.scanner.add_forms(forms)
         self._contents.clear()
+        self._pieces.clear()
 
     def view(self, sent: Sent) -> View:
         fields, pieces = self._fields(sent), dict[Slot, Piece]()
         if dialect := sent.dialect:
-            messages = dialect.messages_of(fields)
+            if len(self._read) > _MOST_ENTRIES_KEPT:  # they may be copies that no request holds
+                self._read.clear()
+                self._pieces.clear()
+            messages = dialect.messages_of(KnownBody(fields, self._read))
             pieces |= self._messages(messages, dialect)
             systems = (message.place for message in messages if message.role == "system")
             for name in (dialect.history_key, dialect.system_key or "", *systems):
@@ -144,13 +154,34 @@ class Viewer:
             pieces[ORIGIN] = Piece("fixed", "(host)", self._content(origin, "fixed"))
         return View(pieces)
 
+    def gist(self, sent: Sent) -> object:
+        """Gives a key that is quick to make, and that literally equal requests share."""
+        if type(body := sent.content) is dict and not self._ignores_history:
+            for key in HISTORY_KEYS:
+                if type(history := body.get(key)) is list and history:
+                    text = last.get("content") if isinstance(last := history[-1], dict) else None
+                    return len(history), text if type(text) is str else None
+        return None
+
+    def is_same_text(self, recorded: Sent, live: Sent) -> bool:
+        """A quick test for literal equality, which keys in another order fail."""
+        is_at_same_address = recorded.url == live.url and recorded.method == live.method
+        if is_at_same_address and recorded.form == live.form and recorded.headers == live.headers:
+            old, new = recorded.content, live.content
+        else:
+            old, new = self._fields(recorded), self._fields(live)
+        try:
+            return spelling_of(old) == spelling_of(new)
+        except ValueError:  # a tape that was made in memory may hold any kind of mapping
+            return False
+
     def literal_key(self, sent: Sent, digests: Digests) -> bytes:
         """Makes a hash that literally equal requests share, on whatever host."""
         key, small = blake2b(digest_size=16), {}
         for name, value in sorted(self._fields(sent).items()):
             if name in HISTORY_KEYS and isinstance(value, list):
                 small[name] = [len(value)]
-                key.update(b"".join(map(digests.for_matching, value)))
+                key.update(b"".join(digests.of_each(value)))
             elif isinstance(value, (list, dict)):
                 small[name] = []
                 key.update(digests.of(value))
@@ -195,23 +226,31 @@ class Viewer:
     def _messages(self, messages: list[Message], dialect: Dialect) -> Iterator[tuple[Slot, Piece]]:
         position, systems, marks = 0, Counter[int](), 0
         for message, answers in _in_call_order(messages):
-            if message.role == "system":
+            if (role := message.role) == "system":
                 systems[position] += 1
                 slot: Slot = ("system", position, systems[position])
             else:
                 position += 1
-                slot = (message.role, position, answers)
-            call_ids = {call.id for call in message.calls} | {message.call_id}
-            raw = message.raw
-            if message.role == "tool" and "cache_control" in mapping(raw):
-                # It goes on whichever parallel result came last, so it is compared apart from it.
-                raw, marks = dict(raw), marks + 1
-                mark = self._content(raw.pop("cache_control"), "setting")
-                yield ("cache_control", marks), Piece("setting", "cache_control", mark)
-            zone: Zone = "tool" if message.observations else message.role
-            content = self._content(raw, zone, call_ids, dialect.call_id_keys)
-            role = "tool result" if message.role == "tool" else message.role
-            yield slot, Piece(zone, f"{message.place} ({role})", content)
+                slot = (role, position, answers)
+            if (pieces := self._pieces.get(key := (id(message.raw), message.place, role))) is None:
+                pieces = self._pieces[key] = *self._pieces_of(message, dialect), message.raw
+            if pieces[1]:
+                yield ("cache_control", marks := marks + 1), pieces[1]
+            yield self._slots.setdefault(slot, slot), pieces[0]
+
+    def _pieces_of(self, message: Message, dialect: Dialect) -> tuple[Piece, Piece | None]:
+        """Gives a message's piece, and that of a tool result's mark for the cache."""
+        call_ids = {call.id for call in message.calls} | {message.call_id}
+        raw, mark = message.raw, None
+        if message.role == "tool" and "cache_control" in mapping(raw):
+            # It goes on whichever parallel result came last, so it is compared apart from it.
+            raw = dict(raw)
+            content = self._content(raw.pop("cache_control"), "setting")
+            mark = Piece("setting", "cache_control", content)
+        zone: Zone = "tool" if message.observations else message.role
+        content = self._content(raw, zone, call_ids, dialect.call_id_keys)
+        role = "tool result" if message.role == "tool" else message.role
+        return Piece(zone, f"{message.place} ({role})", content), mark
 
     def _content(self, value: Any, zone: Zone, call_ids: Any = (), id_keys: Any = ()) -> Content:
         """Cuts a value into leaves only once, since each request repeats the ones before."""
@@ -291,9 +330,10 @@ def _in_call_order(messages: Sequence[Message]) -> Iterator[tuple[Message, objec
     for are_results, run in groupby(messages, lambda message: message.role == "tool"):
         linked: list[tuple[Message, object]] = []
         for message in run:
-            answered = (n for n, call in waiting.items() if message.answers(call))
-            if number := next(answered, None) if are_results else None:
-                del waiting[number]
+            number = None
+            if are_results:
+                number = next((n for n, call in waiting.items() if message.answers(call)), None)
+                waiting.pop(number or 0, None)
             linked.append((message, number or message.call_id))
             for call in message.calls:
                 calls += 1

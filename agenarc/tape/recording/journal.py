@@ -14,7 +14,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from itertools import groupby
+from itertools import chain, groupby, repeat
+from operator import eq
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from agenarc.tape.failures import is_answer
 from agenarc.tape.file.exchange import HISTORY_KEYS, TOOL_METHOD, Exchange
 from agenarc.tape.file.format import Tape, TapeFile
 from agenarc.tape.file.turns import RecordedTurn, ToolTurn, write_turn
+from agenarc.tape.identity import ByIdentity
 
 Json = dict[str, Any]
 _GAP = b"\n\n"
@@ -114,7 +116,8 @@ class _JournalWriter:
         self._is_begun = False
         self._times_written = 0
         self._numbers: dict[bytes, int] = {}
-        self._by_identity: dict[int, tuple[int, Any]] = {}
+        self._number = ByIdentity(self._new_number)
+        self._new_values: list[Any] = []
         self._histories: list[list[int]] = []
         self._first_in: dict[int, int] = {}
         """For each value, the history that brought it."""
@@ -125,11 +128,11 @@ class _JournalWriter:
             entry |= {"at": about.recorded_at.isoformat(), "zone": about.zone}
         sent = answer.sent
         if isinstance(sent.content, dict) and sent.method != TOOL_METHOD:
-            entry["values"] = values = list[Any]()
+            entry["values"] = self._new_values = []
             entry["body"] = {
-                key: self._history(value, values)
+                key: self._history(value)
                 if key in HISTORY_KEYS and isinstance(value, list)
-                else self._number(value, values)
+                else self._number.of(value)
                 for key, value in sent.content.items()
             }
             answer = replace(answer, sent=replace(sent, form="text", content=""))
@@ -137,23 +140,20 @@ class _JournalWriter:
         self._is_begun, self._times_written = True, len(about.now)
         return gap + json.dumps({"turn": write_turn(answer), **entry}).encode() + b"\n"
 
-    def _number(self, value: Any, new_values: list[Any]) -> int:
-        if known := self._by_identity.get(id(value)):
-            return known[0]
+    def _new_number(self, value: Any) -> int:
         digest = hashlib.blake2b(json.dumps(value).encode(), digest_size=16).digest()
         if digest not in self._numbers:
             self._numbers[digest] = len(self._numbers)
-            self._by_identity[id(value)] = self._numbers[digest], value
-            new_values.append(value)
+            self._new_values.append(value)
         return self._numbers[digest]
 
-    def _history(self, items: list[Any], new_values: list[Any]) -> list[Any]:
-        numbers = [self._number(item, new_values) for item in items]
+    def _history(self, items: list[Any]) -> list[Any]:
+        numbers = self._number.of_each(items)
         # The history that it continues is the one that brought its newest known item.
-        base = max((self._first_in.get(number, -1) for number in numbers), default=-1)
+        base = max(map(self._first_in.get, numbers, repeat(-1)), default=-1)
         earlier = self._histories[base] if base >= 0 else []
         packed: list[Any] = []
-        same = (at < len(earlier) and earlier[at] == number for at, number in enumerate(numbers))
+        same = map(eq, numbers, chain(earlier, repeat(None)))
         start = 0
         for is_same, run in groupby(same):
             stop = start + len(list(run))
@@ -199,7 +199,8 @@ def _bytes_of(path: Path) -> bytes:
 
 def _append(path: Path, data: bytes) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
             file.write(data)
     except OSError as error:

@@ -22,7 +22,7 @@ from agenarc.tape.player import Player
 from agenarc.tape.recording.backoff import Backoff
 from agenarc.tape.recording.backups import backup_text
 from agenarc.tape.recording.draft import Draft
-from agenarc.tape.recording.histories import Compactor, HistoryRewriter
+from agenarc.tape.recording.histories import HistoryRewriter
 from agenarc.tape.recording.holdings import Holdings
 from agenarc.tape.recording.journal import RecordingJournal
 from agenarc.tape.recording.lock import TapeLock
@@ -98,13 +98,15 @@ class Recorder(Player):
         self._live: dict[GoLive, _LiveCall] = {}
         self._times: dict[int, tuple[float, float]] = {}
         """When each live call began and how long it took, by the call's id."""
+        self._as_cleaned: dict[int, tuple[object, Exchange]] = {}
+        """Each call as it was last cleaned, after what the scrubber knew then, by the call's id."""
         self._times_of_day: set[str] = set()
         self._mishaps = Mishaps(self.playback.scrubber.secrets)
         self._limited_hosts: set[str] = set()
         self._paid = 0
         self._keeper = Safekeeper(self._journal, self.playback.scrubber, self._for_journal_head)
         self._is_closed = self._is_saved = False
-        self._compactor, self._rewriter, self._old_ids = Compactor(), HistoryRewriter(), OldIds()
+        self._rewriter, self._old_ids = HistoryRewriter(), OldIds()
         self._dated = self._dating(playable)
         # After all that is held, so that no new call seems to overlap with an old one.
         self._held_until = end_of(playable.exchanges.values())
@@ -162,8 +164,8 @@ class Recorder(Player):
         request = as_kept(request, outgoing)
         if self._is_closed:
             return self.refuse(request, "the recording has ended, so nothing goes live any more.")
-        if not request.over_limit():
-            self._take_note_of(request := self._compactor.compact(request))
+        if not (request := self.playback.compactor.compact(request)).over_limit():
+            self._take_note_of(request)
         refreshes, asks_again = None, False
         while offer := self.playback.cursor.find(self._with_old_ids(request)):
             if offer.match and not self._held.may_play(offer.match):
@@ -193,7 +195,7 @@ class Recorder(Player):
         """Learns a request's secrets, and its times while they are still the present."""
         cursor, scrubber = self.playback.cursor, self.playback.scrubber
         cursor.learn(request)
-        news = scrubber.clean(self._compactor.news_in(request))
+        news = scrubber.clean(self.playback.compactor.news_in(request))
         times = dict.fromkeys(cursor.index.viewer.view(news).times())
         self.clock.present_in(times)
         self._times_of_day |= {text for kind, text in times if kind != "date"}
@@ -322,7 +324,11 @@ class Recorder(Player):
         )
 
     def _cleaned(self, call: Call) -> Exchange:
-        cleaned = self.playback.scrubber.clean_exchange(call.request, call.response)
+        scrubber = self.playback.scrubber
+        knowledge, cleaned = self._as_cleaned.get(id(call), (None, None))
+        if not cleaned or knowledge != scrubber.knowledge:
+            cleaned = scrubber.clean_exchange(call.request, call.response)
+            self._as_cleaned[id(call)] = scrubber.knowledge, cleaned
         if call.turn and isinstance(played := self.tape.turns[call.turn - 1], Exchange):
             return replace(cleaned, started=played.started, seconds=played.seconds)
         started, seconds = self._times.get(id(call), (None, None))

@@ -24,8 +24,8 @@ from agenarc.tape.file.store import StoredValueLost
 from agenarc.tape.matching.tokens import Token
 from agenarc.tape.matching.view import Viewer
 from agenarc.tape.recording.backups import back_up
-from agenarc.tape.recording.histories import without_items_in
 from agenarc.tape.recording.journal import RecordingJournal
+from agenarc.tape.repeats import without_items_in
 
 
 class OldTape(NamedTuple):

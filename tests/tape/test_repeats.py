@@ -1,0 +1,93 @@
+"""What a conversation repeats is held once, and that changes no request and no verdict."""
+
+import json
+import tracemalloc
+from uuid import uuid4
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agenarc import LedgerError
+from agenarc.tape import Exchange, Request, Sent, Tape, read_tape, save_tape
+from agenarc.tape.matching import index
+from agenarc.tape.repeats import Compactor
+from agenarc.tape.wire import json_response
+from tests.support import system, user
+from tests.tape.test_secret_names import ask, run
+
+__all__ = ["run"]
+
+URL = "https://provider.invalid/v1/chat/completions"
+ENTRIES = st.sampled_from([1, 1.0, True, None, "é},", "\ud800", 10**30]).map(
+    lambda value: {"role": "user", "content": value}
+)
+
+
+def posting(body):
+    return Request("POST", URL, {}, json.dumps(body).encode())
+
+
+@given(st.lists(st.lists(ENTRIES, max_size=3), max_size=5))
+def test_a_compacted_request_is_the_one_that_was_sent(histories):
+    compactor, sent = Compactor(), [posting({"messages": history}) for history in histories]
+    for old, new in zip(sent, list(map(compactor.compact, sent)), strict=True):
+        assert (new.content, repr(new.json)) == (old.content, repr(json.loads(old.content)))
+        assert repr(new.prompt) == repr(old.prompt)
+
+
+@pytest.mark.parametrize(("depth", "is_over"), [(98, False), (99, True)])
+def test_a_compacted_request_has_the_same_limit_of_depth(depth, is_over):
+    compactor, body = Compactor(), {"messages": [json.loads("[" * depth + "]" * depth)]}
+    requests = (posting(body), compactor.compact(posting(body)), compactor.compact(posting(body)))
+    assert [bool(request.over_limit()) for request in requests] == [is_over] * 3
+
+
+def test_the_quick_match_keeps_types_and_the_recorded_order(run, tape_path):
+    def body(seed, **more):
+        return {"messages": [user("Hi")], "seed": seed, **more}
+
+    asked = [body(True), body(1, prompt_cache_key="a"), body(1)]
+    turns = [Exchange(Sent("POST", URL, "body", one), json_response(200, {})) for one in asked]
+    save_tape(Tape(turns), tape_path)
+
+    def agent(player):
+        for seed in (1, 1, True):
+            player.respond(posting(body(seed)))
+        return [call.turn for call in player.calls]
+
+    assert run(agent) == [2, 3, 1]
+
+
+def converse(player, turns, rules="Be brief.", window=None):
+    history = []
+    for number in range(turns):
+        history.append(user(f"question {number} " + "lorem ipsum " * 40))
+        assert ask(player, system(rules), *history[-(window or len(history)) :]) == "ok"
+        history.append({"role": "assistant", "content": "ok"})
+
+
+def test_a_long_replay_holds_each_message_once(run, tape_path):
+    tape_path.write_text("turns: [{say: ok, times: any}]")
+    run(lambda player: converse(player, 20))
+    tracemalloc.start()
+    try:
+        sent = run(lambda p: converse(p, 120) or sum(len(c.request.content) for c in p.calls))
+        assert tracemalloc.get_traced_memory()[1] < sent / 2
+    finally:
+        tracemalloc.stop()
+
+
+def test_turns_whose_views_are_not_kept_still_bind_and_drift(run, monkeypatch):
+    monkeypatch.setattr(index, "_MOST_PIECES_KEPT", 10)
+    run(lambda player: converse(player, 6, f"Run {uuid4()}"), "all")
+    run(lambda player: converse(player, 6, f"Run {uuid4()}"))
+    with pytest.raises(LedgerError, match="6 drifts"):
+        run(lambda player: converse(player, 6, f"Job {uuid4()}"))
+
+
+def test_a_sliding_window_is_written_once(run, tape_path):
+    run(lambda player: converse(player, 30, window=15), "all")
+    text = tape_path.read_text()
+    assert len(read_tape(tape_path).turns) == text.count("question") == 30
+    assert text.count("$turn") < 45
