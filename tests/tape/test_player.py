@@ -1,6 +1,7 @@
 """What a harness asks of a player: shared secrets, a say before the tape, and a way back."""
 
 import json
+from uuid import uuid4
 
 import pytest
 
@@ -20,7 +21,7 @@ from agenarc.tape.wire import json_response
 from tests.support import system, user
 
 SECRET = "made-up-9f8e7d6c5b4a"
-A, B, C = (f"{digit}cbd810c-4466-43c9-a735-cce4b6e48b71" for digit in "123")
+A, B, C = (str(uuid4()) for _ in range(3))
 BUSY = json_response(429, {})
 
 
