@@ -146,6 +146,7 @@ class Playthrough:
             seconds_left=lambda: self._waits_end - time.monotonic(),
             processes_at_work=lambda: self._processes_at_work(),
             restarts=sum(step.action == "restart" for step in self._spec.steps),
+            count_as_own=lambda pid: self._seal.count_as_own(pid),
         )
 
     def _set_up(self) -> None:

@@ -116,6 +116,8 @@ class Scene:
     """Names the attempt's processes that still have something to finish."""
     restarts: int = 0
     """How often the agent will be started again."""
+    count_as_own: Callable[[int], None] = lambda pid: None
+    """Lets the fork with this id reach what the case's own process may, such as loopback."""
 
     @property
     def horizon(self) -> float:

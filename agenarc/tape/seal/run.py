@@ -90,6 +90,7 @@ class Seal(Scope):
         self.gap: str | None = None
         """Once it has ended, how a child of it could have called a model unseen, if one could."""
         self._has_waited = self._has_forked = False
+        self._stand_ins: tuple[int, ...] = ()
         self._census = take_census()
         self._enclosure: Enclosure | None = None
         self._lock = threading.RLock()
@@ -133,7 +134,12 @@ class Seal(Scope):
 
     @property
     def rule(self) -> Rule:
-        return Rule(self.allowed.entries, self._child_hosts.entries, native_port())
+        return Rule(self.allowed.entries, self._child_hosts.entries, native_port(), self._stand_ins)
+
+    def count_as_own(self, pid: int) -> None:
+        """Lets a fork that runs the agent in this process's place reach what this process may."""
+        self._stand_ins += (pid,)
+        own_guard.catch_up()
 
     def decide(self, question: Question) -> Address | None:
         """Gives where a connection under this process's own filter goes, or None to refuse."""

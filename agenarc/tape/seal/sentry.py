@@ -38,6 +38,8 @@ class Rule(NamedTuple):
     children: tuple[str, ...] = ()
     proxy_port: int | None = None
     """The proxy of its C code, or None while no tape is open."""
+    stand_ins: tuple[int, ...] = ()
+    """The ids of its own forks that run the agent in its place, and have its rights."""
 
 
 class Checked(NamedTuple):
@@ -160,7 +162,7 @@ class Sentry:
     def _note(self, message: Rule | Checked | Heard | Answer) -> None:
         if isinstance(message, Rule):
             self._own, self._children = AllowList(message.own), AllowList(message.children)
-            self._proxy_port = message.proxy_port
+            self._proxy_port, self._stand_ins = message.proxy_port, message.stand_ins
         elif isinstance(message, Checked):
             self._checked.add(message)
         elif isinstance(message, Heard):
@@ -169,7 +171,8 @@ class Sentry:
             self._release(question.call, message.address)
 
     def _take(self, call: HeldCall) -> None:
-        attempt, is_own = call.attempt, Path(f"/proc/{self._pid}/task/{call.thread}").exists()
+        attempt, own = call.attempt, (self._pid, *self._stand_ins)
+        is_own = any(Path(f"/proc/{pid}/task/{call.thread}").exists() for pid in own)
         address = attempt.address if attempt else None
         checked = Checked(call.thread, call.arguments[0]) if call.arguments else None
         is_checked = checked in self._checked

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from typing import Annotated, Any
 from uuid import uuid4
 
-from fastapi import BackgroundTasks, Cookie, Depends, FastAPI, HTTPException, Response
+from fastapi import BackgroundTasks, Cookie, FastAPI, HTTPException, Response
 from openai import AsyncOpenAI
 from pydantic import BaseModel
 from sqlalchemy import JSON, select
@@ -71,45 +71,40 @@ async def lifespan(_: FastAPI) -> AsyncIterator[None]:
     await engine.dispose()
 
 
-async def open_session() -> AsyncIterator[AsyncSession]:
-    async with sessions() as session:
-        yield session
-
-
-Database = Annotated[AsyncSession, Depends(open_session)]
 app = FastAPI(lifespan=lifespan)
 
 
 @app.post("/orders", status_code=201)
-async def buy(purchase: Purchase, database: Database) -> dict[str, int]:
-    database.add(order := Order(cents=purchase.cents))
-    await database.commit()
+async def buy(purchase: Purchase) -> dict[str, int]:
+    async with sessions.begin() as database:
+        database.add(order := Order(cents=purchase.cents))
     return {"id": order.id}
 
 
 @app.get("/orders/{number}")
-async def look_up(number: int, database: Database) -> dict[str, Any]:
-    if not (order := await database.get(Order, number)):
-        raise HTTPException(404, "There is no such order.")
+async def look_up(number: int) -> dict[str, Any]:
+    async with sessions() as database:
+        if not (order := await database.get(Order, number)):
+            raise HTTPException(404, "There is no such order.")
     return {"id": order.id, "cents": order.cents, "status": order.status}
 
 
 @app.post("/chat")
 async def chat(
     question: Question,
-    database: Database,
     response: Response,
     later: BackgroundTasks,
     visitor: Annotated[str | None, Cookie()] = None,
 ) -> dict[str, str]:
-    if not (conversation := visitor and await database.get(Conversation, visitor)):
-        opening = [{"role": "system", "content": INSTRUCTIONS}]
-        database.add(conversation := Conversation(id=uuid4().hex, messages=opening))
-        response.set_cookie("visitor", conversation.id, httponly=True)
-    messages = [*conversation.messages, {"role": "user", "content": question.message}]
-    reply = await answer(messages, database, later)
-    conversation.messages = messages
-    await database.commit()  # the refund and the conversation, or neither
+    async with sessions() as database:
+        if not (conversation := visitor and await database.get(Conversation, visitor)):
+            opening = [{"role": "system", "content": INSTRUCTIONS}]
+            database.add(conversation := Conversation(id=uuid4().hex, messages=opening))
+            response.set_cookie("visitor", conversation.id, httponly=True)
+        messages = [*conversation.messages, {"role": "user", "content": question.message}]
+        reply = await answer(messages, database, later)
+        conversation.messages = messages
+        await database.commit()  # the refund and the conversation, or neither
     return {"reply": reply}
 
 

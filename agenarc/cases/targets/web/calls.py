@@ -1,12 +1,15 @@
 """One HTTP request to an ASGI app, as a server would make it."""
 
 import asyncio
+import gc
 import traceback
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from agenarc._base.process.group import MAX_OUTPUT_BYTES
+from agenarc._base.user_modules import is_users
 from agenarc.cases.targets.web.replies import EventCounter
 from agenarc.errors import describe_error
 
@@ -30,6 +33,14 @@ class AppRequest(NamedTuple):
         return f"{self.method} {urlsplit(self.url).path}"
 
 
+def place_of_error(error: BaseException) -> str:
+    """Says where in the user's own code it was raised, or gives nothing if it was not there."""
+    own = [
+        (frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if is_users(frame)
+    ]
+    return "".join(f" ({Path(at.f_code.co_filename).name}:{line})" for at, line in own[-1:])
+
+
 class AppFailure(NamedTuple):
     """What went wrong in the app while it served a request."""
 
@@ -42,7 +53,7 @@ class AppFailure(NamedTuple):
     @classmethod
     def of(cls, request: object, error: BaseException, is_a_500: bool = False) -> "AppFailure":
         trace = "".join(traceback.format_exception(error))
-        return cls(str(request), describe_error(error), trace, is_a_500)
+        return cls(str(request), describe_error(error) + place_of_error(error), trace, is_a_500)
 
 
 @dataclass
@@ -68,7 +79,8 @@ class OpenRequest:
         self.tasks: list[asyncio.Task[Any]] = []
         """Its own task, and then all that were started from that."""
         self._unread: bytes | None = asked.body
-        self._pieces, self._has_client_left = 0, False
+        self._pieces = 0
+        self._has_client_left = self._is_collected = False
         self._counter: EventCounter | None = None
 
     async def run(self, app: Any, state: dict[str, Any]) -> None:
@@ -89,6 +101,18 @@ class OpenRequest:
         """Leaves, as a client that closes its connection. What is sent from now on is dropped."""
         self._has_client_left = True
         self.is_answered.set()
+
+    def close_dropped_stream(self) -> bool:
+        """Has a generator that was left in mid-stream run its `finally` now, and not by chance.
+
+        Says whether it has set that off. It does so once, when the app has returned.
+        """
+        if not (self._has_client_left and self.tasks[0].done()) or self._is_collected:
+            return False
+        self._is_collected = True
+        del self.tasks[1:]
+        gc.collect()
+        return True
 
     def _scope(self, state: dict[str, Any]) -> Message:
         url = urlsplit(self.asked.url)

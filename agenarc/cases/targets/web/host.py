@@ -8,7 +8,6 @@ import inspect
 import logging
 import os
 import threading
-import traceback
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import ExitStack
 from contextvars import ContextVar, copy_context
@@ -17,10 +16,15 @@ from typing import Any, TypeVar
 
 from agenarc._base.rest.tasks import leftover_of, noting_task, sleeps_for, waits_for_others
 from agenarc._base.rest.watch import Leftover, Outlook, Stake, Watch
-from agenarc._base.user_modules import is_users
 from agenarc._base.values import as_data
 from agenarc.cases.targets import Scene, StillWorking, TargetBroke
-from agenarc.cases.targets.web.calls import AppFailure, AppRequest, AppResponse, OpenRequest
+from agenarc.cases.targets.web.calls import (
+    AppFailure,
+    AppRequest,
+    AppResponse,
+    OpenRequest,
+    place_of_error,
+)
 from agenarc.cases.targets.web.lifespan import Lifespan
 from agenarc.errors import AgenArcError, RunFailed, describe_error
 
@@ -146,13 +150,12 @@ class AppHost:
 
     def unheard_errors(self) -> list[str]:
         """Describes the exceptions of the user's tasks that nothing has awaited."""
-        found = []
-        for task in filter(_is_unheard, self._failed_tasks):
-            frames = traceback.walk_tb((error := task.exception()) and error.__traceback__)
-            if error and (own := [(f.f_code, line) for f, line in frames if is_users(f)]):
-                place = f"{Path(own[-1][0].co_filename).name}:{own[-1][1]}"
-                found.append(f"A task of the app raised, at {place}, {describe_error(error)}")
-        return found
+        errors = (task.exception() for task in self._failed_tasks if _is_unheard(task))
+        return [
+            f"A task of the app raised {describe_error(error)}{place}, and nothing awaited it."
+            for error in errors
+            if error and (place := place_of_error(error))
+        ]
 
     def _shut_down(self, lifespan: Lifespan) -> AppFailure | None:
         seconds = max(self._scene.seconds_left(), _SECONDS_TO_CANCEL)
@@ -187,7 +190,8 @@ class AppHost:
         found = [one for one in around if not (self._lifespan and one.key is self._lifespan.task)]
         horizon = self._scene.horizon
         for call in self._calls:
-            if not (call.tasks[0].done() or any(_rests(task, horizon) for task in call.tasks)):
+            is_over = call.tasks[0].done() or any(_rests(task, horizon) for task in call.tasks)
+            if not is_over or call.close_dropped_stream():
                 found.append(Leftover(f"the work of {call.asked}", Outlook.WORKS, call))
         return found
 

@@ -36,6 +36,7 @@ class AppProcess:
         self._fork = Fork(
             partial(_serve, make_host, scene, [other._fork.channel for other in others])
         )
+        scene.count_as_own(self._fork.pid)
 
     def take_surroundings(self) -> None:
         """Hands over the variables, current folder and search path that a set-up has left."""
