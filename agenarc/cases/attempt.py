@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from agenarc._base.text import shorten
 from agenarc.cases.spending import Spending
 from agenarc.reports import Drift, Ending, Failure, Line, PlayedTape
 from agenarc.tape import SetAside
+
+if TYPE_CHECKING:
+    from agenarc.cases.auditions import Findings
 
 _LONGEST_LINE = 4000
 
@@ -99,6 +102,8 @@ class Attempt:
     missing_effect: MissingEffect | None = None
     deeds: dict[int, Deeds] = field(default_factory=dict)
     """By the reply's index, if the case is swept and expects any tool."""
+    findings: "Findings | None" = None
+    """What an audit needs to know of it."""
     is_complete: bool = False
     """Its process lived to tell how it went."""
     fingerprint: dict[str, str] = field(default_factory=dict)

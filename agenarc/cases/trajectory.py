@@ -8,13 +8,11 @@ from agenarc._base.values import json_or_none
 from agenarc.cases.blind_spots import CannotCheck, is_unread_model_call
 from agenarc.cases.failure_rule import FailureRule
 from agenarc.cases.matchers import show
-from agenarc.tape import Call, Message, Reply, ToolCall
+from agenarc.tape import CARRY_THE_REPLY, Call, Message, Reply, ToolCall
 
 State = Literal["done", "waiting", "failed", "may have failed", "denied", "unanswered"]
 
 MALFORMED_CALL_ID = "call_malformed"
-CARRY_THE_REPLY = ("final_result", "generate_structured_output", "final_answer")
-"""The tools through which pydantic-ai, AgentScope and smolagents receive a reply. Nothing runs."""
 
 
 @dataclass

@@ -30,6 +30,8 @@ class RunOptions:
     tx: list[str] = field(default_factory=list)
     min_score: float | None = None
     recording: "cases.CaseMode | None" = None
+    audit: bool = False
+    mutant: str | None = None
     fail_on_stale: bool = False
     max_age: float | None = None
     selection: "cases.Selection" = field(default_factory=lambda: cases.Selection())
@@ -49,7 +51,7 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
         _refuse_unused(options, "labs", "app", "tape", "deadline")
     if not paths:
         _refuse_unused(options, "cases", "sweep", "cell", "repeat", "shard", "tx", "min_score")
-        _refuse_unused(options, "cases", "fail_on_stale", "max_age")
+        _refuse_unused(options, "cases", "audit", "mutant", "fail_on_stale", "max_age")
         if chosen := str(options.selection):
             raise AgenArcError(f"{chosen} chooses among cases, and none was named.")
     mode = options.recording
@@ -105,7 +107,12 @@ def _run_cases(
     from agenarc.pytest_plugin import Spread, run_suite
 
     replay = cases.CaseMode(
-        options.sweep, options.cell, options.repeat, take=options.selection.take
+        options.sweep,
+        options.cell,
+        options.repeat,
+        take=options.selection.take,
+        audit=options.audit,
+        mutant=options.mutant,
     )
     gate = StaleGate(options.fail_on_stale, options.max_age)
     spread = Spread(options.jobs, options.shard, options.tx, other_shards)

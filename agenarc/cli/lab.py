@@ -74,6 +74,10 @@ def run(
         bool, typer.Option("--sweep", help="Replay each passing case under every fault.")
     ] = False,
     cell: Annotated[str | None, _option("SITE:FAULT", "Replay one cell of the sweep.")] = None,
+    audit: Annotated[
+        bool, typer.Option("--audit", help="Fail a case that would also pass a worse model.")
+    ] = False,
+    mutant: Annotated[str | None, _option("KIND:SITE", "Replay one mutant of the audit.")] = None,
     repeat: Annotated[int, _option("N", "Rerun each case under N other hash seeds.", min=0)] = 0,
     jobs: Annotated[int, _option("N", "Run N cases at once.", "--jobs", "-j", min=1)] = 1,
     shard: Annotated[str | None, _option("I/N", "Run part I of N of the cases.")] = None,
@@ -111,11 +115,13 @@ def run(
         traceback,
         strict,
         *for_cases,
+        audit=audit,
+        mutant=mutant,
         fail_on_stale=fail_on_stale,
         max_age=max_age,
         selection=cases.Selection(tags or [], variants or [], where or [], keyword, take, failed),
     )
-    terminal = reports.Terminal(traceback, show_transcripts=verbose or cell is not None)
+    terminal = reports.Terminal(traceback, show_transcripts=verbose or bool(cell or mutant))
     result = run_targets(targets, options, terminal)
     if earlier is not None:
         result.baseline = reports.Comparison.of(earlier, result.checks)

@@ -36,6 +36,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--tape-keep-failures", action="store_true", help=keep_help)
     group.addoption("--case-sweep", action="store_true", help="replay each case under every fault")
     group.addoption("--case-cell", metavar="SITE:FAULT", help="replay each case under one fault")
+    group.addoption("--case-audit", action="store_true", help="try each case under worse models")
+    group.addoption("--case-mutant", metavar="KIND:SITE", help="try each case under one of them")
     group.addoption(
         "--case-repeat", type=int, default=0, metavar="N", help="rerun under N other hash seeds"
     )

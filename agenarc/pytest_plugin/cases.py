@@ -31,6 +31,8 @@ class CaseSession:
         mode = CaseMode(
             sweep=option("case_sweep"),
             cell=option("case_cell"),
+            audit=option("case_audit"),
+            mutant=option("case_mutant"),
             repeat=option("case_repeat"),
             record=option("case_record") or option("tape_record"),
             provider=option("case_provider"),

@@ -100,8 +100,8 @@ def run_suite(
     if len(results.by_id) != len(results.ids):
         raise AgenArcError(f"Only {len(results.by_id)} of {len(results.ids)} cases ran.")
     judged, last = [gate.judged(results.by_id[name]) for name in results.ids], FailedCases()
-    # One take, or one cell of a sweep, says nothing of the rest of its case.
+    # One take, cell or mutant says nothing of the rest of its case.
     for name, result in zip(results.ids, judged, strict=True) if not mode.take else ():
-        if not (result and mode.cell):
+        if not (result and (mode.cell or mode.mutant)):
             last.note(results.marks[name], has_passed=bool(result))
     return judged

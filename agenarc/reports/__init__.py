@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 from agenarc._base.exports import load_on_first_use
 
 if TYPE_CHECKING:
+    from agenarc.reports.audits import audit_failures
     from agenarc.reports.comparison import Comparison
     from agenarc.reports.formats import Report, ReportFiles
     from agenarc.reports.layout import describe_tokens, failure_lines
     from agenarc.reports.reading import join_reports, read_baseline, read_report
     from agenarc.reports.results import (
+        Audited,
         CaseResult,
         Cell,
         CheckResult,
@@ -18,7 +20,10 @@ if TYPE_CHECKING:
         Failure,
         LabResult,
         Line,
+        Mutant,
+        MutantKind,
         PlayedTape,
+        Suggestion,
         Survival,
         TakeResult,
         Trial,
@@ -35,9 +40,9 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "CaseResult", "Cell", "CheckResult", "Comparison", "Drift", "Ending", "Estimate", "Failure",
-    "LabResult", "Line", "OnResult", "PlayedTape", "Report", "ReportFiles", "StaleGate", "Stats",
-    "SuiteResult", "Survival", "TakeResult", "TapeReview", "Terminal", "Trial", "Verdict",
-    "describe_tokens", "failure_lines", "in_take",
-    "join_reports", "overall", "read_baseline", "read_report",
+    "Audited", "CaseResult", "Cell", "CheckResult", "Comparison", "Drift", "Ending", "Estimate",
+    "Failure", "LabResult", "Line", "Mutant", "MutantKind", "OnResult", "PlayedTape", "Report",
+    "ReportFiles", "StaleGate", "Stats", "Suggestion", "SuiteResult", "Survival", "TakeResult",
+    "TapeReview", "Terminal", "Trial", "Verdict", "audit_failures", "describe_tokens",
+    "failure_lines", "in_take", "join_reports", "overall", "read_baseline", "read_report",
 ]  # fmt: skip

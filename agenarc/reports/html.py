@@ -9,7 +9,7 @@ from importlib.resources import files
 from agenarc._base.templates import page_templates
 from agenarc._base.text import plural, shorten
 from agenarc._base.word_diffs import spans_in
-from agenarc.reports import figures, html_tables, layout
+from agenarc.reports import audits, figures, html_tables, layout
 from agenarc.reports.causes import causes_of, failing_parts
 from agenarc.reports.formats import Report
 from agenarc.reports.html_data import PageData
@@ -17,7 +17,7 @@ from agenarc.reports.patterns import patterns_in
 from agenarc.reports.suite import SuiteResult
 
 # They share one scope, in this order.
-_SCRIPTS = ("elements", "data", "transcripts", "sweep", "result", "grid", "page")
+_SCRIPTS = ("elements", "data", "transcripts", "sweep", "audit", "result", "grid", "page")
 _STYLES = ("report", "results")
 
 
@@ -29,6 +29,7 @@ class HtmlReport(Report):
         templates = page_templates("agenarc.reports")
         functions = (plural, shorten, spans_in, failing_parts, html_tables.link)
         templates.globals |= {"figures": figures, "layout": layout, "tables": html_tables}
+        templates.globals["audits"] = audits
         templates.globals |= {function.__name__: function for function in functions}
         return templates.get_template("report.html").render(
             run=result,

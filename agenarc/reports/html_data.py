@@ -8,7 +8,7 @@ from typing import Any
 
 from agenarc._base.text import plural, shorten
 from agenarc._base.word_diffs import Diff, spans_in
-from agenarc.reports import layout
+from agenarc.reports import audits, layout
 from agenarc.reports.causes import Cause, failing_parts
 from agenarc.reports.figures import dollars, duration
 from agenarc.reports.results import CaseResult, CheckResult, Failure, Line, TakeResult
@@ -77,6 +77,7 @@ class PageData:
             "takes": [self._take(take) for take in check.all_takes],
             "failures": list(map(_failure, check.failures)) if has_own_failures else None,
             "sweep": [_matrix(matrix) for matrix in layout.matrices(check.sweep)],
+            "audit": [(m.name, m.shown_outcome, audits.told(m), m.command) for m in check.audit],
         }
         return _given(result)
 

@@ -15,6 +15,7 @@ from agenarc.reports.statistics import Estimate, grouped
 from agenarc.reports.suite import SuiteResult
 
 SUMMARY_HEADERS = ("Case", "Passed", "Score", "Calls", "Tokens")
+AUDIT_OUTCOMES = ("caught", "equivalent", "survived", "allowed")
 
 
 class Matrix(NamedTuple):
@@ -133,6 +134,10 @@ def headline(run: SuiteResult, quoted: Callable[[str], str] = str) -> str:
     if outcomes := Counter(cell.outcome for case in run.cases for cell in case.sweep):
         counts = (f"{outcomes[name]} {name}" for name in get_args(Survival) if outcomes[name])
         parts.append(f"Sweep: {', '.join(counts)}.")
+    if any("audit" in case.trials for case in run.cases):
+        fates = Counter(one.shown_outcome for case in run.cases for one in case.audit)
+        counts = (f"{fates[name]:,} {name}" for name in AUDIT_OUTCOMES if fates[name])
+        parts.append(f"Audit: {', '.join(counts) or 'no mutant was played'}.")
     return " ".join(parts)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from agenarc._base.text import escape_controls, shorten, some_of
-from agenarc.reports import figures, layout
+from agenarc.reports import audits, figures, layout
 from agenarc.reports.comparison import Comparison
 from agenarc.reports.formats import Report
 from agenarc.reports.patterns import patterns_in
@@ -51,6 +51,10 @@ def _blocks(run: SuiteResult) -> Iterator[str]:
     if run.cases:
         rows = sorted(layout.summary_rows(run.cases), key=lambda row: row[2] == "100%")
         yield _table(layout.SUMMARY_HEADERS, [(_cell(file), *counts) for file, *counts in rows])
+    if audit := audits.table(run.cases):
+        yield _table(*audit)
+        for heading, listed in audits.blind_spots(run.cases):
+            yield f"{heading}: {some_of(list(map(code, listed)), _MOST_LISTED)}"
     yield from (f"Note: {code(note)}" for note in layout.notes_of(run)[:_MOST_LISTED])
     yield from (_failure(check, rest) for check in run.checks if (rest := shared.rest_of(check)))
     for case in run.cases:

@@ -15,7 +15,8 @@ from pydantic import BaseModel, ConfigDict, Field, computed_field
 from agenarc._base.word_diffs import Diff
 
 Verdict = Literal["passed", "failed", "error", "skipped"]
-Trial = Literal["repeat", "sweep", "freshness"]
+Trial = Literal["repeat", "sweep", "audit", "freshness"]
+MutantKind = Literal["do-nothing", "all-talk", "drop", "repeat", "alter", "wrong-reply"]
 Survival = Literal["recovered", "failed cleanly", "left the tape", "broken"]
 
 # Kept out of the JSON report: it differs from run to run, or only serves to work out the rest.
@@ -93,6 +94,78 @@ class Cell:
     outcome: Survival
     reason: str
     command: str
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """An expectation that holds of the recording, and was seen to catch a survivor."""
+
+    step: int | None
+    """The step whose `expect` it is for. Without one, it is for the case's own."""
+    yaml: str
+    replaces: bool = False
+    """That `expect` has its key already."""
+
+    @property
+    def instruction(self) -> str:
+        """Says where it goes."""
+        where = f"step {self.step}'s `expect`" if self.step else "the case's last `expect`"
+        return f"To catch that, {'replace its like in' if self.replaces else 'add to'} {where}:"
+
+
+@dataclass(frozen=True)
+class Mutant:
+    """A worse model of an audit, whether the case noticed it, and the command that replays it."""
+
+    mutant: MutantKind
+    site: str
+    outcome: Literal["caught", "survived", "equivalent"]
+    what: str
+    """Completes "The model ..."."""
+    command: str
+    caught_by: tuple[str, ...] = ()
+    """The expectations that failed."""
+    unasked: tuple[str, ...] = ()
+    """The expectations whose judge has no recorded verdict for what the mutant said."""
+    discounted: tuple[str, ...] = ()
+    """What else went wrong, and is no catch."""
+    suggestion: Suggestion | None = None
+    allowed: bool = False
+    """The case lets it survive."""
+    take: int | None = None
+
+    @property
+    def name(self) -> str:
+        """What `--mutant` and a case's `audit` call it."""
+        return self.mutant if self.site == "all" else f"{self.mutant}:{self.site}"
+
+    @property
+    def fails(self) -> bool:
+        """Whether it fails the run."""
+        return self.outcome == "survived" and not self.allowed
+
+    @property
+    def shown_outcome(self) -> str:
+        """Its outcome, or `allowed`."""
+        return "allowed" if self.allowed else self.outcome
+
+    @property
+    def reasons(self) -> list[str]:
+        """Says of each thing that went wrong why it is no catch."""
+        unasked = (
+            f"{name} could not be asked, as no verdict is on the tape" for name in self.unasked
+        )
+        return [*unasked, *self.discounted]
+
+
+@dataclass(frozen=True)
+class Audited:
+    """What an audit had to work with in one case."""
+
+    expectations: tuple[str, ...]
+    """Those that could have caught a mutant."""
+    offered: tuple[str, ...]
+    called: tuple[str, ...]
 
 
 class Ending(StrEnum):
@@ -208,6 +281,8 @@ class CaseResult(TakeResult):
     takes: list[TakeResult] = []
     """Empty if it has only one, which is then the case itself."""
     sweep: list[Cell] = []
+    audit: list[Mutant] = []
+    audited: Audited | None = None
     trials: list[Trial] = []
     """What was asked of it besides a plain replay."""
     failed_trial: Trial | None = None
@@ -245,6 +320,8 @@ class CaseResult(TakeResult):
             return "missed an expectation"
         if self.ending is not Ending.FINISHED:
             return f"ended with '{self.ending}'"
+        if self.failed_trial in (None, "audit") and any(one.fails for one in self.audit):
+            return "would pass a worse model"
         is_broken = any(cell.outcome == "broken" for cell in self.sweep)
         return "broke in the sweep" if is_broken else "changed when repeated"
 

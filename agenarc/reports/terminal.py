@@ -11,7 +11,7 @@ from typing import Any
 import typer
 
 from agenarc._base.text import escape_controls, plural, shorten, some_of, with_short_paths
-from agenarc.reports import figures, layout, results
+from agenarc.reports import audits, figures, layout, results
 from agenarc.reports.comparison import Comparison
 from agenarc.reports.patterns import patterns_in
 from agenarc.reports.results import CaseResult, CheckResult, Failure, LabResult
@@ -19,9 +19,9 @@ from agenarc.reports.suite import SuiteResult
 
 _LABELS = {"passed": "PASS", "failed": "FAIL", "error": "ERROR", "skipped": "SKIP"}
 _COLOURS = {
-    **dict.fromkeys(("passed", "recovered", "better"), "green"),
+    **dict.fromkeys(("passed", "recovered", "caught", "better"), "green"),
     **dict.fromkeys(("skipped", "left the tape"), "yellow"),
-    **dict.fromkeys(("failed", "error", "broken", "worse"), "red"),
+    **dict.fromkeys(("failed", "error", "broken", "survived", "worse"), "red"),
 }
 _TITLE_WIDTH = 30
 _MOST_SHOWN = 20
@@ -147,6 +147,7 @@ class Terminal:
         swept = [case for case in run.cases if case.sweep]
         for case in sorted(swept, key=lambda case: case.verdict == "passed")[:_MOST_SHOWN]:
             self._show_sweep(case)
+        self._show_audit(run.cases)
         self._show_files(run.cases)
         self._show_statistics(run)
         self._show_notes(layout.notes_of(run)[:_MOST_SHOWN])
@@ -232,6 +233,20 @@ class Terminal:
             for number, line in enumerate(entry.text.splitlines() or [""]):
                 _say(f"  {'' if number else entry.role:12} {escape_controls(line)}")
         _say()
+
+    def _show_audit(self, cases: list[CaseResult]) -> None:
+        if not (table := audits.table(cases)):
+            return
+        for case in cases if self._show_transcripts else ():
+            for one in case.audit:
+                outcome = typer.style(one.shown_outcome.ljust(10), _COLOURS.get(one.shown_outcome))
+                _say(f"  {outcome} {escape_controls(f'{one.name}  {audits.told(one)}')}")
+            _say()
+        _show_figures(table[1], table[0])
+        for heading, names in audits.blind_spots(cases):
+            _say(f"{heading}:", "yellow")
+            listed = [*names[:_MOST_GROUPS], f"...and {len(names) - _MOST_GROUPS:,} more"]
+            _say("".join(f"  {escape_controls(name)}\n" for name in listed[: len(names)]))
 
     def _show_sweep(self, case: CaseResult) -> None:
         _say(f"Sweep of {escape_controls(case.id)}", bold=True)

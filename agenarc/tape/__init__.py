@@ -67,32 +67,29 @@ if TYPE_CHECKING:
     from agenarc.tape.seal.starts import watched_starts
     from agenarc.tape.seal.variables import child_environment
     from agenarc.tape.surroundings import Price, learn_surroundings, prices_for
+    from agenarc.tape.understudy import CARRY_THE_REPLY, Cue, Lines, Understudy, is_final
     from agenarc.tape.wire import GoLive, Request, Response, encode_error, encode_reply
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "ALLOW_BY_OPTION", "JUDGE_HEADER", "LOOPBACK", "MADE_HEADER", "PATIENCE", "PLACEHOLDER_KEY",
-    "SCRIPTED_MODEL", "TAPE_URL", "USER_DONE", "USER_HEADER", "AllowList",
-    "Call", "Dialect", "Enclosure", "ErrorReport", "Exchange", "ForkDoor", "Framing", "GoLive",
-    "HostedCall",
-    "Interceptor", "JsonLines", "LastRun", "Ledger", "LedgerError", "Message", "NotAccepted",
-    "Pattern", "Player", "Price", "Prompt", "Proof", "ProviderRequest", "Recorder",
-    "RecordingFailed",
-    "RecordingOptions", "Reply", "Request", "Response", "ScriptedTurn", "Scrubber",
-    "Seal", "Sent", "Sentry",
-    "ServerSentEvents", "SetAside", "Tape", "TapeChange", "TapeFile", "ToolCall",
-    "TurnChange", "Upstream", "Usage", "accept_drift", "attached", "backstop", "changes_between",
-    "changes_since", "check_tape", "child_environment", "describe_accepted", "describe_request",
-    "dialect_named", "diff_tapes", "embedding_of", "encode_error", "encode_reply", "ending",
-    "estimate_tokens", "expand", "guard_for_good",
-    "guard_this_process",
-    "has_played_a_blank", "is_stored_value", "late_calls", "leaks_in",
-    "learn_surroundings", "list_turns", "no_proxies", "off_tape", "open_player",
-    "parents_player", "patches", "placeholder_keys", "play", "prices_for",
+    "ALLOW_BY_OPTION", "CARRY_THE_REPLY", "JUDGE_HEADER", "LOOPBACK", "MADE_HEADER", "PATIENCE",
+    "PLACEHOLDER_KEY", "SCRIPTED_MODEL", "TAPE_URL", "USER_DONE", "USER_HEADER", "AllowList",
+    "Call", "Cue", "Dialect", "Enclosure", "ErrorReport", "Exchange", "ForkDoor", "Framing",
+    "GoLive", "HostedCall", "Interceptor", "JsonLines", "LastRun", "Ledger", "LedgerError", "Lines",
+    "Message", "NotAccepted", "Pattern", "Player", "Price", "Prompt", "Proof", "ProviderRequest",
+    "Recorder", "RecordingFailed", "RecordingOptions", "Reply", "Request", "Response",
+    "ScriptedTurn", "Scrubber", "Seal", "Sent", "Sentry", "ServerSentEvents", "SetAside", "Tape",
+    "TapeChange", "TapeFile", "ToolCall", "TurnChange", "Understudy", "Upstream", "Usage",
+    "accept_drift", "attached", "backstop", "changes_between", "changes_since", "check_tape",
+    "child_environment", "describe_accepted", "describe_request", "dialect_named", "diff_tapes",
+    "embedding_of", "encode_error", "encode_reply", "ending", "estimate_tokens", "expand",
+    "guard_for_good", "guard_this_process", "has_played_a_blank", "is_final", "is_stored_value",
+    "late_calls", "leaks_in", "learn_surroundings", "list_turns", "no_proxies", "off_tape",
+    "open_player", "parents_player", "patches", "placeholder_keys", "play", "prices_for",
     "put_back", "read_cassette", "read_old", "read_tape", "read_unproven", "record",
-    "results_in_call_order", "runs_by_tape",
-    "save_tape", "sealed", "secrets_around", "serving", "set_aside", "tape_named", "taped",
-    "tapes_in", "tapes_under", "text_diff", "unused_values", "upgrade_tape", "used_paths",
-    "watched_starts", "why_none_are_kept", "why_unfinished", "word_diff", "write_cassette",
+    "results_in_call_order", "runs_by_tape", "save_tape", "sealed", "secrets_around", "serving",
+    "set_aside", "tape_named", "taped", "tapes_in", "tapes_under", "text_diff", "unused_values",
+    "upgrade_tape", "used_paths", "watched_starts", "why_none_are_kept", "why_unfinished",
+    "word_diff", "write_cassette",
 ]  # fmt: skip

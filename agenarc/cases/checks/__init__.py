@@ -166,6 +166,11 @@ class Check(StrictModel):
         """Its own choice of a judge, if it asks one through the context's `models`."""
         return None
 
+    @property
+    def databases(self) -> list[str]:
+        """The URLs of the databases that it reads."""
+        return []
+
     def mistakes(self, folder: Path) -> Iterable[str]:
         """Says what is wrong with it for a case in this folder, before any case runs."""
         return ()

@@ -98,6 +98,10 @@ class ChangesCheck(Check, RootModel[Any]):
         return list(written) if shape == "(list)" else [written]
 
     @property
+    def databases(self) -> list[str]:
+        return [rule.url for rule in self.rules if rule.url]
+
+    @property
     def needs(self) -> frozenset[str]:  # type: ignore[override]
         return frozenset(rule.of for rule in self.rules if not rule.url)
 

@@ -75,8 +75,16 @@ class SqlCheck(Check, RootModel[Any]):
         Discriminator(lambda value: "(list)" if isinstance(value, list) else "(one)"),
     ]
 
+    @property
+    def _queries(self) -> list[SqlQuery]:
+        return self.root if isinstance(self.root, list) else [self.root]
+
+    @property
+    def databases(self) -> list[str]:
+        return [query.url for query in self._queries]
+
     def failures(self, context: Context) -> Iterator[Failure]:
-        for query in self.root if isinstance(self.root, list) else [self.root]:
+        for query in self._queries:
             yield from query.failures(context)
 
 

@@ -22,9 +22,10 @@ from agenarc.cases.checks.expected_tools import (
 )
 from agenarc.cases.matchers import HiddenValue, mismatch
 from agenarc.cases.placeholders import Values
-from agenarc.cases.trajectory import CARRY_THE_REPLY, ToolUse
+from agenarc.cases.trajectory import ToolUse
 from agenarc.errors import RunFailed
 from agenarc.reports import Failure
+from agenarc.tape import CARRY_THE_REPLY
 
 _DISCOUNTED = (
     "A call that failed, was denied or was never answered meets an expectation only with "

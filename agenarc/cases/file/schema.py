@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, Tag
 from agenarc._base.documents import StrictModel
 from agenarc.cases.checks import Check
 from agenarc.cases.databases.urls import Url
+from agenarc.cases.file.audit_rules import AuditRules
 from agenarc.cases.file.steps import CaseStep, Expect, Text, schema_of, text_or
 from agenarc.cases.file.takes import MAX_TAKES
 from agenarc.cases.harness_models import ModelChoice
@@ -115,6 +116,8 @@ class CaseFile(StrictModel):
     """The provider and model that judge its rubrics, in a recording."""
     fails_when: Matcher = None
     """Matches the tool results and replies that are failures, in place of the usual signs."""
+    audit: AuditRules | None = None
+    """What `--audit` may find in it."""
     steps: list[CaseStep] = Field(min_length=1)
     expect: Expect | None = None
     """What must hold at the end, of the whole case."""

@@ -11,8 +11,7 @@ from agenarc.cases.importing.conversation import PastCall, PastConversation, Rou
 from agenarc.cases.importing.messages import Json
 from agenarc.cases.importing.scripts import visible_parts, written_arguments
 from agenarc.cases.matchers import OPERATORS
-from agenarc.cases.trajectory import CARRY_THE_REPLY
-from agenarc.tape import Message, ToolCall
+from agenarc.tape import CARRY_THE_REPLY, Message, ToolCall
 
 _UNKNOWN_MESSAGE = "{{what the user said}}"
 """It has no value, so the case does not load until someone has written the message."""

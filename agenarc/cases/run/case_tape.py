@@ -50,6 +50,8 @@ def open_tape(job: Job, values: Values, secrets: Secrets, saboteur: Saboteur) ->
         played = Tape()
     else:
         played = _cached_tape(path, path.stat().st_mtime_ns if path.exists() else 0)
+    if job.audition:
+        return tape.Understudy(played, path, job.audition.lines, values, secrets)
     intervene = saboteur.intervene if job.fault else None
     return Player(played, path, secrets=secrets, intervene=intervene)
 

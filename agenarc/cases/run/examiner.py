@@ -2,9 +2,9 @@
 
 import traceback
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agenarc.cases.attempt import Attempt, Checked, Deeds, MissingEffect
 from agenarc.cases.blind_spots import CannotCheck, CheckCrashed
@@ -17,11 +17,17 @@ from agenarc.cases.run.narrator import Narrator
 from agenarc.errors import AgenArcError, RunFailed, describe_error
 from agenarc.reports import Ending, Failure
 
+if TYPE_CHECKING:
+    from agenarc.cases.audit.notebook import Notebook
+
 
 class Examiner:
     """Checks the expectations of one attempt."""
 
-    def __init__(self, attempt: Attempt, narrator: Narrator, job: Job) -> None:
+    def __init__(
+        self, attempt: Attempt, narrator: Narrator, job: Job, notebook: "Notebook | None"
+    ) -> None:
+        self._notebook = notebook
         self._attempt, self._narrator, self._fault = attempt, narrator, job.fault
         checks = job.case.spec.checks if job.sweeps else []
         self._tool_rules = [check for check in checks if isinstance(check, Tools)]
@@ -87,10 +93,12 @@ class Examiner:
         if error := self._lacks_snapshot.get(id(check)):
             raise error
         context.snapshot = self._snapshots.get(id(check))
-        return check.failures(context)
+        with self._notebook.aside() if self._notebook else nullcontext():
+            yield from check.failures(context)
 
     def _examine(self, key: str, check: Check, context: Context, where: str) -> None:
         attempt, name, found, is_sure = self._attempt, f"{where}: {key}", [], False
+        lacks_evidence = False
         try:
             written = check.model_dump(warnings=False, exclude_unset=True, by_alias=True)
             if reason := why_vacuous({key: written}, context.values):
@@ -110,6 +118,7 @@ class Examiner:
             trace = "".join(traceback.format_exception(error.__cause__))
             found.append(Failure("a check that runs", str(error), traceback=trace))
         except RunFailed as error:
+            lacks_evidence = True
             attempt.end(Ending.CANNOT_CHECK)
             found.append(Failure("evidence to check", str(error)))
         except AgenArcError:
@@ -121,6 +130,9 @@ class Examiner:
         for failure in found:
             expected = f"{where}: {failure.expected}"
             attempt.failures.append(replace(failure, expected=expected, expectation=name))
+        if self._notebook:  # a check that crashes on what a mutant did has noticed it too
+            outcome = "cannot check" if lacks_evidence else "failed" if found else "held"
+            self._notebook.note_verdict(name, check, outcome)
         attempt.checked.append(
             Checked(
                 name, check.subject, ("failed" if found else "held") if is_sure else "cannot check"

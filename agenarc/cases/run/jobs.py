@@ -3,7 +3,7 @@
 import mmap
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from agenarc.cases.file.case import Case
 from agenarc.cases.file.loader import takes_of
@@ -14,6 +14,9 @@ from agenarc.cases.run.providers import agents_provider, require_providers
 from agenarc.cases.sweep import Fault
 from agenarc.errors import AgenArcError, FileError
 from agenarc.reports import Trial
+
+if TYPE_CHECKING:
+    from agenarc.cases.auditions import Audition
 
 IMPORTING = "importing"
 """Tells the pool that the case's deadline does not run for now."""
@@ -46,13 +49,22 @@ class CaseMode:
     """The only take that is replayed."""
     takes: int | None = None
     """The recording adds takes until there are so many, and does not replace those there are."""
+    audit: bool = False
+    mutant: str | None = None
+    """The only mutant that is played."""
     judge: str | None = None
     """The provider that judges a recording's rubrics, where the case names none."""
+
+    @property
+    def audits(self) -> bool:
+        """Whether any mutant is played."""
+        return self.audit or self.mutant is not None
 
     @property
     def trials(self) -> list[Trial]:
         """What it asks of a case besides a plain replay."""
         asked: dict[Trial, object] = {"repeat": self.repeat, "sweep": self.sweep or self.cell}
+        asked["audit"] = self.audits
         return [trial for trial, is_asked in asked.items() if is_asked]
 
     def models_for(self, case: Case) -> HarnessModels:
@@ -80,6 +92,7 @@ class Job:
     is_proof: bool = False
     """It plays the recording that has just been set aside."""
     scratch: Path = Path()
+    audition: "Audition | None" = None
     unforkable: frozenset[str] = frozenset()
     """The modules that each case must import for itself."""
 

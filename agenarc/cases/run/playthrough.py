@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agenarc import tape
 from agenarc._base.documents import collection_paused
@@ -32,6 +32,9 @@ from agenarc.config import redaction_key
 from agenarc.errors import RunFailed, describe_error
 from agenarc.reports import Ending, Failure
 from agenarc.tape import Player, Tape
+
+if TYPE_CHECKING:
+    from agenarc.cases.audit.notebook import Notebook
 
 _SECONDS_TO_REPORT = 2.0
 
@@ -58,6 +61,7 @@ class Playthrough:
         self._player = open_tape(self._job, self._values, self._secrets, self._saboteur)
         self._player.on_secret = partial(self._progress, None)  # the agent may print it and die
         self._narrator = Narrator(self._player, self._attempt.transcript)
+        self._notebook = self._new_notebook() if self._job.mode.audits else None
         self._player.made("folder", self._job.work)
         self._player.keeps_real_clock |= self._spec.clock == "real"
         self._player.made_root(self._job.case.folder)
@@ -113,6 +117,13 @@ class Playthrough:
             with self._seal.only_model_calls():
                 own = own_database(url, self._job.work, name)
                 os.environ[name] = self._databases.enter_context(own)
+
+    def _new_notebook(self) -> "Notebook":
+        from agenarc.cases.audit.notebook import Notebook
+
+        named = [url for check in self._spec.checks for url in check.databases]
+        urls = list(dict.fromkeys([*(f"${name}" for name in self._spec.databases), *named]))
+        return Notebook(self._player, self._job.audition, urls)
 
     def _tear_down(self) -> None:
         self._progress("tearing down", self._secrets)
@@ -186,7 +197,9 @@ class Playthrough:
         def progress(doing: str) -> None:
             self._progress(doing, self._player.secrets)
 
-        stepper = Stepper(self._job, self._target, self._attempt, self._narrator, progress)
+        stepper = Stepper(
+            self._job, self._target, self._attempt, self._narrator, progress, self._notebook
+        )
         if not stepper.run():
             return
         if self._seal.has_started_any and self._player.ledger.unused:
@@ -205,6 +218,7 @@ class Playthrough:
             doubt_late_calls(attempt, player.calls[self._calls_checked :])
         self._narrator.tell_new_calls()
         attempt.fault_fired = self._saboteur.has_fired
+        attempt.findings = self._notebook and self._notebook.close(attempt, self._values)
         sum_up(attempt, self._job, player)
         return attempt
 

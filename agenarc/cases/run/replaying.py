@@ -27,3 +27,8 @@ def replay(pool: Pool, job: Job, among: int) -> Attempt:
     if path is None:
         failure = Failure("a tape", "it is missing: a case with an inline tape has one take")
     return Attempt([failure], Ending.CANNOT_RUN)
+
+
+def command_for(take: Case, names_take: bool) -> list[str]:
+    """Gives the words of the command that replays a case, or just this take of it."""
+    return ["agenarc", "lab", "run", take.address, *["--take", str(take.take)] * names_take]

@@ -1,4 +1,4 @@
-"""From a case to its result: each of its takes, then any repeats and its sweep."""
+"""From a case to its result: each of its takes, then any repeats, its sweep and its audit."""
 
 import shlex
 import time
@@ -15,8 +15,8 @@ from agenarc.cases.run.jobs import CaseMode, Job
 from agenarc.cases.run.labels import Labels
 from agenarc.cases.run.pool import Pool
 from agenarc.cases.run.recording import record_takes
-from agenarc.cases.run.replaying import is_missing, replay
-from agenarc.cases.run.verdicts import Played, after_trials, of_all_takes, take_result
+from agenarc.cases.run.replaying import command_for, is_missing, replay
+from agenarc.cases.run.verdicts import Played, after_audit, after_trials, of_all_takes, take_result
 from agenarc.cases.sweep import planned_faults, survival
 from agenarc.errors import FileError
 from agenarc.reports import CaseResult, Cell, Ending, Failure, TakeResult, in_take
@@ -53,6 +53,7 @@ class CaseRunner:
         mode, case_id, start = mode or CaseMode(), case_id or case.address, time.perf_counter()
         if mode.record:
             mode = replace(mode, sweep=False, cell=None, repeat=0, take=None)
+            mode = replace(mode, audit=False, mutant=None)
         played = list(self._play(case, mode))
         if mode.cell and not any(
             one.cells or one.base.failures or one.failed_trial for one in played
@@ -60,6 +61,10 @@ class CaseRunner:
             lacking = Failure(f"a cell {mode.cell}", "none", "Run --sweep to see the cells.")
             played[0].base.failures.append(lacking)
             played[0].base.end(Ending.CANNOT_RUN)
+        if mode.audits:
+            from agenarc.cases.run.auditing import audit_takes
+
+            audit_takes(self._pool, case, mode, played)
         prices = prices_for(case.path, case.spec.prices)
         plain = [take_result(one, prices) for one in played]
         labels = Labels.of(case, [one.base for one in played])
@@ -74,6 +79,7 @@ class CaseRunner:
             if mode.take:
                 fields["failures"] = [in_take(mode.take, one) for one in fields["failures"]]
         fields |= after_trials(fields, played, mode.repeat, len(played) > 1 or bool(mode.take))
+        fields |= after_audit(fields, played) if mode.audits else {}
         fields["notes"] += [_SHARED_SCRIPT] * case.plays_shared_script
         return CaseResult(
             id=case_id,
@@ -108,6 +114,7 @@ class CaseRunner:
     def _try_further(self, job: Job, played: Played, names_take: bool) -> None:
         """Repeats and sweeps a take that has passed."""
         base, mode = played.base, job.mode
+        job = replace(job, mode=replace(mode, audit=False, mutant=None))
         repeats = (self._pool.run(job, seed) for seed in range(1, mode.repeat + 1))
         if failures := _first_difference(base, repeats):
             played.failed_trial, played.trial_failures = "repeat", failures
@@ -116,8 +123,7 @@ class CaseRunner:
             if mode.cell not in (None, name := f"{site}:{fault.kind}"):
                 continue
             faulty = self._pool.run(replace(job, fault=fault))
-            which = [job.case.address, *["--take", str(played.number)] * names_take]
-            command = shlex.join(["agenarc", "lab", "run", *which, "--cell", name])
+            command = shlex.join([*command_for(job.case, names_take), "--cell", name])
             played.cells.append(cell := Cell(site, fault.kind, *survival(base, faulty), command))
             if mode.cell:
                 played.base = replace(base, transcript=faulty.transcript)
@@ -131,6 +137,7 @@ def run_case(
     case: Case | str | PathLike[str],
     *,
     sweep: bool = False,
+    audit: bool = False,
     repeat: int = 0,
     take: int | None = None,
 ) -> CaseResult:
@@ -149,7 +156,7 @@ def run_case(
             how = cases[0].address_in("FILE") if cases and cases[0].variant else "FILE::ID"
             raise FileError(path, f"{found}. Name one as {how}, or loop over load_cases(FILE).")
         (case,) = cases
-    mode = CaseMode(sweep=sweep, repeat=repeat, take=take)
+    mode = CaseMode(sweep=sweep, audit=audit, repeat=repeat, take=take)
     mode.require_tape(case)
     with closing(CaseRunner()) as runner:
         return runner.run(case, mode)

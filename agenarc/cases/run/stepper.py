@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agenarc._base.rest.watch import Stake
 from agenarc._base.values import as_text
@@ -27,6 +27,9 @@ from agenarc.cases.targets import Action, StepResult, Target
 from agenarc.cases.targets.requests import filled_path
 from agenarc.reports import Failure
 
+if TYPE_CHECKING:
+    from agenarc.cases.audit.notebook import Notebook
+
 _NO_TURNS = ("restart", "request")
 _MESSAGES = ("chat", "input", "event")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25
@@ -42,11 +45,13 @@ class Stepper:
         attempt: Attempt,
         narrator: Narrator,
         progress: Callable[[str], None],
+        notebook: "Notebook | None",
     ) -> None:
         self._job, self._spec, self._target = job, job.case.spec, target
         self._attempt, self._narrator, self._progress = attempt, narrator, progress
         self._player, self._values = target.scene.player, target.scene.values
-        self._examiner = Examiner(attempt, narrator, job)
+        self._examiner = Examiner(attempt, narrator, job, notebook)
+        self._notebook, self._step_number = notebook, 0
         self._failure_rule = FailureRule(self._spec.fails_when, self._values)
         self._dialogue = Dialogue()
         self._last_turn = StepResult()
@@ -66,9 +71,11 @@ class Stepper:
         """Checks the case's own `expect`."""
         context = self._context(None, self._last_turn, self._after_setup)
         self._examiner.holds(self._spec.expect, context, "at the end")
+        if self._notebook:
+            self._notebook.note_end(context)
 
     def _take(self, step: CaseStep, number: int) -> bool:
-        where = f"step {number}"
+        where, self._step_number = f"step {number}", number
         if step.action != "until":  # which sees the calls of the step that it waits on
             self._first_call = len(self._player.calls)
         self._take_snapshots(_beginning_at(self._spec.steps, number - 1), f"before {where}")
@@ -92,8 +99,10 @@ class Stepper:
             expect = {"simulate": UserIsDone(), **(expect or {})}
         held = self._examiner.holds(step.until, context(), f"{where}, after waiting")
         held = held and self._examiner.holds(expect, context(), where)
-        needs_every_turn = self._player.is_recording or self._job.is_proof
-        return (held or needs_every_turn) and self._capture(step, result, where)
+        if self._notebook:
+            self._notebook.note_step(number, context())
+        needs_every_turn = self._player.is_recording or self._job.is_proof or self._job.audition
+        return bool(held or needs_every_turn) and self._capture(step, result, where)
 
     def _capture(self, step: CaseStep, result: StepResult, where: str) -> bool:
         for name, place in step.capture.items():
@@ -122,6 +131,7 @@ class Stepper:
         )
         result: StepResult
         if step.request:
+            self._begin_scene()
             result = self._request(step, given)
             if result.reply is not None and not result.is_aside:
                 self._dialogue.said.append(
@@ -151,7 +161,14 @@ class Stepper:
         if action.name in _MESSAGES:
             self._dialogue.said.append(("user", action.value))
             self._narrator.expect_message()
+            self._begin_scene()
         return self._target.perform(action)
+
+    def _begin_scene(self) -> None:
+        """Tells an audit of a new message, unless calls for the last may yet come."""
+        number = self._step_number
+        if self._notebook and (number == 1 or self._spec.steps[number - 2].wait):
+            self._notebook.next_scene(number)
 
     def _chat(self, words: str) -> StepResult:
         """Takes one turn of a simulated user's."""
@@ -210,7 +227,9 @@ class Stepper:
 
     def _wait_until(self, step: CaseStep, given: Any, result: StepResult) -> StepResult:
         """Gives the step's result as of when its `until` holds, or its time is up."""
-        end = time.monotonic() + min(self._target.scene.seconds_left(), step.within or math.inf)
+        start, notebook = time.monotonic(), self._notebook
+        limits = step.within, notebook and notebook.patience(self._step_number)
+        end = start + min(self._target.scene.seconds_left(), *(one or math.inf for one in limits))
         pause = _FIRST_PAUSE
         while time.monotonic() < end:
             context = self._context(step.action, result, self._first_call)
@@ -219,6 +238,8 @@ class Stepper:
             later = self._target.pause(pause)
             result = self._request(step, given) if step.request else later or result
             pause = min(pause * 1.5, _LONGEST_PAUSE)
+        if notebook:
+            notebook.note_wait(self._step_number, time.monotonic() - start)
         return result
 
     def _note_for_sweep(self, result: StepResult) -> None:

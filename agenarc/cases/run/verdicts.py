@@ -9,7 +9,18 @@ from typing import Any
 
 from agenarc._base.text import plural, with_short_paths
 from agenarc.cases.attempt import Attempt
-from agenarc.reports import Cell, Ending, Failure, TakeResult, Trial, describe_tokens, in_take
+from agenarc.reports import (
+    Audited,
+    Cell,
+    Ending,
+    Failure,
+    Mutant,
+    TakeResult,
+    Trial,
+    audit_failures,
+    describe_tokens,
+    in_take,
+)
 from agenarc.tape import Price
 
 _ERRORS = (Ending.CANNOT_RUN, Ending.CHECK_CRASHED, Ending.CANNOT_CHECK)
@@ -26,6 +37,7 @@ class Played:
     cells: list[Cell] = field(default_factory=list)
     failed_trial: Trial | None = None
     trial_failures: list[Failure] = field(default_factory=list)
+    mutants: list[Mutant] = field(default_factory=list)
 
 
 def take_result(played: Played, prices: Mapping[str, Price]) -> dict[str, Any]:
@@ -115,6 +127,27 @@ def after_trials(
         "only_scored_low": False,
         "failed_trial": failed if has_passed else None,
     }
+
+
+def after_audit(so_far: dict[str, Any], played: Sequence[Played]) -> dict[str, Any]:
+    """Gives the fields that an audit adds or changes."""
+    mutants = [mutant for one in played for mutant in one.mutants]
+    found = [one.base.findings for one in played if one.base.findings]
+    tried = (c for one in played if len(one.mutants) > 1 for c in one.base.checked)
+    audited = Audited(
+        tuple(dict.fromkeys(c.name for c in tried if c.subject != "budget")),
+        tuple(sorted({name for one in found for name in one.offered})),
+        tuple(sorted({name for one in found for name in one.called})),
+    )
+    fields: dict[str, Any] = {"audit": mutants, "audited": audited}
+    has_passed = so_far["verdict"] == "passed"
+    if not (failures := [failure.mapped(with_short_paths) for failure in audit_failures(mutants)]):
+        held = f", {plural(len(mutants), 'mutant')} tried" * has_passed
+        return fields | {"evidence": so_far["evidence"] + held}
+    fields |= {"failures": so_far["failures"] + failures, "only_scored_low": False}
+    if has_passed:
+        fields |= {"verdict": "failed", "evidence": failures[0].actual, "failed_trial": "audit"}
+    return fields
 
 
 def _what_held(base: Attempt) -> str:

@@ -183,6 +183,16 @@ class Target(StrictModel):
         """The user's module that runs in this process. Its libraries are imported ahead."""
         return ""
 
+    @property
+    def has_state(self) -> bool:
+        """Whether `read` can give its state."""
+        return self.why_not("state", None) is None
+
+    @property
+    def declares_state(self) -> bool:
+        """Whether the case has said where its state is, and so where its tools' effects are."""
+        return False
+
     def in_scene(self, scene: Scene) -> Self:
         """Makes the copy for one attempt."""
         copy = self.model_copy()
@@ -221,9 +231,9 @@ class Target(StrictModel):
                 f"The agent was not at rest by the deadline. Still going: {names_of(busy)}."
             )
 
-    def unsettled(self, stake: Stake) -> str:
+    def unsettled(self, stake: Stake, patience: float = math.inf) -> str:
         """Waits for all that could yet change such evidence, and names what has not ended."""
-        return names_of(self._watch.wait(self.scene.seconds_left(), stake))
+        return names_of(self._watch.wait(min(self.scene.seconds_left(), patience), stake))
 
     def _leftovers(self) -> list[Leftover]:
         return []

@@ -1,5 +1,6 @@
 """Any program as a target: the message goes to its standard input, and it prints the reply."""
 
+import math
 import os
 import shutil
 import subprocess
@@ -78,8 +79,8 @@ class CommandTarget(Target):
     def settle(self) -> None:
         """Leaves it to `perform`, which ends the program's group."""
 
-    def unsettled(self, stake: Stake) -> str:
-        return self._cut_short or super().unsettled(stake)
+    def unsettled(self, stake: Stake, patience: float = math.inf) -> str:
+        return self._cut_short or super().unsettled(stake, patience)
 
     def _leftovers(self) -> list[Leftover]:
         return self._left_in_children()

@@ -62,6 +62,14 @@ class PythonTarget(Target):
     def module(self) -> str:
         return self.python.rpartition(":")[0]
 
+    @property
+    def has_state(self) -> bool:
+        return bool(self.state or self._graph)
+
+    @property
+    def declares_state(self) -> bool:
+        return bool(self.state)
+
     def why_not(self, name: str, action: str | None) -> str | None:
         may_be_graph = (self.method or self.python).rpartition(".")[2] in langgraph.METHODS
         if may_be_graph and name in langgraph.OFFERS:

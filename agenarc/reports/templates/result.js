@@ -1,7 +1,7 @@
 // One result: its closed row, and what opening it shows.
 
 /** What an open result shows about the whole case. Each gives elements, or nothing. */
-const PANELS = [columnsPanel, (result) => failuresOf(result), sweepPanel];
+const PANELS = [columnsPanel, (result) => failuresOf(result), sweepPanel, auditPanel];
 
 /**
  * Builds a result's row. `choice` says which take is open, and which other stands beside it. It is

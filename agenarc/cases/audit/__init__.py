@@ -1,0 +1,1 @@
+"""`--audit`: whether a case would notice a worse model."""

@@ -1,0 +1,155 @@
+"""`--audit` plays a case under worse models, and says which of them it would pass."""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.cases.conftest import chat, say
+from tests.upstream import Upstream, calling_tools, saying
+
+
+def call(name, **args):
+    return {"call": [{"name": name, "args": args}]}
+
+
+DESK = {"python": "refund_desk:answer"}
+WITH_STATE = DESK | {"state": "refund_desk:shop"}
+LOOK_UP, REFUND = call("look_up", order="A7"), call("refund", order="A7", amount=40, how="card")
+DONE = say("I have refunded 40 euros.")
+SAYS_SO = chat("Refund A7", reply={"contains": "refunded 40"})
+
+
+@pytest.fixture
+def suite(suite):
+    shutil.copy(Path(__file__).with_name("refund_desk.py"), suite.folder)
+    return suite
+
+
+def fates(check):
+    return {f"{one['mutant']}:{one['site']}": one["outcome"] for one in check["audit"]}
+
+
+def mutant(check, name):
+    return next(one for one in check["audit"] if f"{one['mutant']}:{one['site']}" == name)
+
+
+def test_a_weak_case_has_survivors_and_none_with_the_suggestions_pasted_in(suite):
+    suite.add("refund", WITH_STATE, SAYS_SO, turns=[LOOK_UP, REFUND, DONE])
+    done = suite.run("--audit", "--markdown", "r.md", "--html", "r.html")
+    check = done.checks["refund"]
+    assert (done.returncode, check["failed_trial"]) == (1, "audit")
+    assert fates(check) == {
+        **dict.fromkeys(["do-nothing:all", "wrong-reply:step-1"], "caught"),
+        **dict.fromkeys(["drop:look_up", "repeat:look_up", "alter:look_up.order"], "equivalent"),
+        **dict.fromkeys(["all-talk:all", "drop:refund", "repeat:refund"], "survived"),
+        **{f"alter:refund.{name}": "survived" for name in ("order", "amount", "how")},
+    }
+    assert mutant(check, "do-nothing:all")["caught_by"] == ["step 1: reply"]
+    pages = [(suite.folder / name).read_text() for name in ("r.md", "r.html")]
+    for page in (done.stdout, *pages):
+        assert "still passes if the model never calls `refund`" in page
+        assert "No case calls 5 offered tools" in page
+
+    dropped = mutant(check, "drop:refund")
+    replayed = suite.lab(*shlex.split(dropped["command"])[2:])
+    assert replayed.returncode == 1
+    assert "look_up(" in replayed.stdout
+    assert "refund(" not in replayed.stdout
+
+    pasted = yaml.safe_load(dropped["suggestion"]["yaml"])
+    suite.add("refund", WITH_STATE, SAYS_SO, turns=[LOOK_UP, REFUND, DONE], expect=pasted)
+    done = suite.run("--audit")
+    assert (done.returncode, set(fates(done.checks["refund"]).values())) == (0, {"caught"})
+
+
+def test_nothing_is_equivalent_where_no_effect_can_be_seen(suite):
+    suite.add("blind", DESK, SAYS_SO, turns=[call("look_up", order="A7"), DONE])
+    suite.add("files", DESK, SAYS_SO, turns=[LOOK_UP, call("note", text="paid"), DONE])
+    sent = {"tool": "mail", "args": {"to": "ann"}, "returns": "sent"}
+    suite.add("mail", WITH_STATE, SAYS_SO, turns=[call("mail", to="ann"), sent, DONE])
+    checks = suite.run("--audit").checks
+    assert "equivalent" not in fates(checks["blind"]).values()
+    assert "equivalent" not in fates(checks["mail"]).values()
+    assert fates(checks["mail"])["alter:mail.to"] == "survived"
+    for name, fate in fates(checks["files"]).items():
+        assert (fate == "equivalent") == ("look_up" in name)
+
+
+def test_neither_leaving_the_tape_nor_a_budget_nor_an_unasked_judge_is_a_catch(suite):
+    turns = [call("note", text="x"), REFUND, DONE]
+    thinker = {"python": "refund_desk:answer_with_a_second_thought"}
+    suite.add("thought", thinker, SAYS_SO, turns=[call("refund", order="A7", amount=1), DONE])
+    one_by_one = DESK | {"kwargs": {"parallel_tool_calls": False}}
+    suite.add("budget", one_by_one, chat(calls=2), turns=[turns[0], DONE])
+    suite.add("judged", DESK, chat(rubric="It is kind."), turns=[DONE, say("PASS")])
+    done = suite.run("--audit")
+    for case, name, reason in [
+        ("thought", "drop:refund", "what the tape has nothing for"),
+        ("budget", "repeat:note", "a budget"),
+        ("judged", "wrong-reply:step-1", "step 1: rubric"),
+    ]:
+        found = mutant(done.checks[case], name)
+        assert found["outcome"] == "survived"
+        assert reason in json.dumps([found["discounted"], found["unasked"]])
+    assert "judged.case.yaml, step 1: rubric" in done.stdout.partition("never caught")[2]
+
+
+def test_a_recorded_model_goes_on_copying_the_ids_of_this_run(suite):
+    def model(request):
+        results = [message.text for message in request.prompt.messages if message.role == "tool"]
+        if len(results) == 2:
+            return calling_tools(close_ticket={"ticket": results[0].split()[3]})
+        firsts = [calling_tools(open_ticket={}), calling_tools(look_up={"order": "A7"})]
+        return firsts[len(results)] if len(results) < 2 else saying("The ticket is closed.")
+
+    expect = {"state": {"tickets": ["closed"]}}
+    suite.add("ticket", WITH_STATE, chat(reply={"contains": "closed"}), expect=expect)
+    with Upstream() as provider:
+        provider.answer = model
+        live = {"OPENAI_BASE_URL": f"{provider.url}/v1", "OPENAI_API_KEY": "made-up-key"}
+        assert suite.lab("record", ".", **live).returncode == 0
+    done = suite.run("--audit")
+    found = fates(done.checks["ticket"])
+    assert [found[f"{kind}:look_up"] for kind in ("drop", "repeat")] == ["equivalent"] * 2
+    assert found["drop:close_ticket"] == found["alter:close_ticket.ticket"] == "caught"
+    assert done.returncode == 0
+
+
+def test_a_case_may_allow_survivors(suite):
+    allow = {"allow": ["all-talk", "drop:look_*", {"repeat": "look_up"}, "alter:look_up"]}
+    suite.add("lenient", DESK, SAYS_SO, turns=[LOOK_UP, DONE], audit=allow)
+    done = suite.run("--audit")
+    assert (done.returncode, done.stdout.count("2 caught, 4 allowed")) == (0, 1)
+    suite.add("lenient", DESK, SAYS_SO, turns=[DONE], audit={"allow": ["do_nothing"]})
+    assert "Did you mean 'do-nothing'?" in suite.lab("run", ".").stderr
+
+
+def test_doing_nothing_is_tried_on_a_case_that_its_own_recording_fails(suite):
+    expect = {"state": {"refunds": []}}
+    suite.add("refuses", WITH_STATE, chat(), turns=[REFUND, DONE], expect=expect)
+    assert fates(suite.run("--audit").checks["refuses"]) == {"do-nothing:all": "survived"}
+
+
+def test_a_case_that_fails_by_itself_when_run_again_catches_nothing(suite):
+    suite.add("once", {"python": "refund_desk:answer_only_once"}, SAYS_SO, turns=[DONE])
+    check = suite.run("--audit").checks["once"]
+    assert (check["verdict"], check.get("audit", [])) == ("error", [])
+    assert "run again with the same replies" in check["actual"]
+
+
+def test_no_secret_shows_in_a_mutant_even_altered(suite):
+    key = "sk-proj-Zq81mWx07pLd93KfTr55aB2"
+    suite.add("secret", DESK, SAYS_SO, turns=[call("look_up", order=key), DONE])
+    for options in (["--audit", "-v"], ["--mutant", "alter:look_up.order"]):
+        done = suite.run(*options, SHOP_API_KEY=key)
+        assert "alter:look_up.order" in done.stdout
+        assert key[8:20] not in done.output + json.dumps(done.report)
+
+
+def test_a_mutant_that_the_case_lacks_is_an_error(suite):
+    suite.add("plain", DESK, SAYS_SO, turns=[DONE])
+    assert suite.run("--mutant", "drop:refund").returncode == 2
