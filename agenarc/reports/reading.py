@@ -113,6 +113,7 @@ def _require_all_shards(parts: Sequence[SuiteResult]) -> None:
             )
 
 
-def _place_in_suite(case: CaseResult) -> tuple[list[str], int, str]:
+def _place_in_suite(case: CaseResult) -> tuple[str, int, int, str]:
     file, _, row = case.address.partition("::")
-    return file.split("/"), len(row) if row.isdecimal() else 0, row
+    # The cases of a report of 1.0.0 have no number.
+    return file, case.number, len(row) if row.isdecimal() else 0, row

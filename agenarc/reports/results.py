@@ -275,6 +275,8 @@ class CaseResult(TakeResult):
 
     variant: str | None = None
     """Its name, with which `id` then ends, as in `refund.case.yaml::7[small]`."""
+    number: int = 0
+    """Its place among the cases of its file, from 1, by which shards are put back in order."""
     tags: list[str] = []
     row: dict[str, str] = {}
     """Its row's cells as text, without secrets, and cut short if they are long."""

@@ -150,7 +150,9 @@ class Terminal:
         self._show_audit(run.cases)
         self._show_files(run.cases)
         self._show_statistics(run)
-        self._show_notes(layout.notes_of(run)[:_MOST_SHOWN])
+        self._show_notes((notes := layout.notes_of(run))[:_MOST_SHOWN])
+        if (more := len(notes) - _MOST_SHOWN) > 0:
+            _say(f"...and {plural(more, 'more note')}.", "yellow")
         self.show_reasons(run)
         _say(escape_controls(layout.headline(run)), _COLOURS[run.verdict], bold=True)
 

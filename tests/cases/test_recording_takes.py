@@ -49,6 +49,7 @@ def test_takes_are_added_and_one_that_fails_spoils_no_other(suite, upstream, rec
     done = record("--takes", "3")
     assert (done.returncode, done.paid, "1 call," in done.stdout) == (0, 1, True)
     assert answers(suite) == {"a": 1, "a.takes/2": 3, "a.takes/3": 2}
+    assert "Write `takes: 3` in the case" in done.stdout
     assert all("varies:" in tape.read_text() for tape in suite.folder.rglob("*.tape.yaml"))
     done = record("--takes", "2")
     assert (done.returncode, done.paid, "gets no more" in done.stdout) == (0, 0, True)

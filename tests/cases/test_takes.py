@@ -8,7 +8,7 @@ import pytest
 from agenarc.cases import TapeUses, load_cases, run_case
 from agenarc.errors import AgenArcError
 from tests.cases.conftest import Suite, chat, say
-from tests.support import agenarc_in_process
+from tests.support import ROOT, agenarc_in_process
 
 SIZES = {"small": {"env": {"PROMPT": "Be brief."}}, "large": None}
 REQUEST = {"model": "m", "messages": [{"role": "user", "content": "hi"}]}
@@ -123,6 +123,32 @@ def test_sweeps_and_repeats_cover_each_passing_take(suite):
     check = suite.run("--repeat", "1", target="b.case.yaml").checks["b"]
     assert (check["failed_trial"], check["only_scored_low"]) == ("repeat", False)
     assert check["expected"].startswith("take 2: the same transcript")
+
+
+def test_a_real_models_takes_give_the_same_report_with_workers_and_in_shards(suite):
+    def report(*arguments):
+        path = suite.folder / f"{len(list(suite.folder.iterdir()))}.json"
+        done = agenarc_in_process("lab", *arguments, "--json", path, cwd=ROOT / "examples/takes")
+        assert done.returncode == 1, done.stdout + done.stderr
+        return path, json.loads(path.read_text()), done.stdout
+
+    _, whole, shown = report("run", ".", "-j", "2")
+    shards = [report("run", ".", "--shard", shard)[0] for shard in ("2/2", "1/2")]
+    _, joined, _ = report("report", *shards, "--markdown", suite.folder / "joined.md")
+    assert joined == whole
+    # How many of each case's three recorded answers name the capital: cool, then hot.
+    passes = [sum(t["verdict"] == "passed" for t in check["takes"]) for check in whole["checks"]]
+    assert (passes[::2], passes[1::2]) == ([3, 0, 3, 3], [3, 0, 1, 1])
+    stats = whole["stats"]
+    assert (stats["score"], stats["pass_k"][2], stats["pass_at_k"][2]) == pytest.approx(
+        (14 / 24, 4 / 8, 6 / 8)
+    )
+    assert stats["by_column"]["region"]["Europe"]["score"] == 0.5
+    assert stats["by_tag"]["geography"]["takes"] == 24
+    assert stats["flaky"] == [f"capitals.case.yaml::{row}[hot]" for row in ("peru", "canada")]
+    for text in (shown, (suite.folder / "joined.md").read_text()):
+        assert "Against cool" in text
+        assert "cannot tell (-33.3 points)" in text
 
 
 def loaded(folder, **keys):

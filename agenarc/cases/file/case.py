@@ -49,6 +49,8 @@ class Case:
     variant: str | None = None
     provider: str | None = None
     """The provider that its variant is recorded with."""
+    number: int = 1
+    """Its place among the cases of its file."""
     take: int = 1
     """The one of its recordings that `tape_path` and `script` give."""
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from agenarc.cases.checks import Check
 from agenarc.cases.file.case import VARIANT, Case
 from agenarc.cases.file.rows import Row, read_rows
 from agenarc.cases.file.schema import CaseFile, Variant
-from agenarc.cases.file.scripts import Script, script_at
+from agenarc.cases.file.scripts import ScriptToFill, script_at
 from agenarc.cases.file.steps import ACTIONS, CaseStep
 from agenarc.cases.file.variants import in_variant, variant_mistakes
 from agenarc.cases.placeholders import UnknownPlaceholder, has_value, may_be_in, names_in, value_of
@@ -41,7 +42,8 @@ def load_cases(path: str | PathLike[str]) -> list[Case]:
     # Braces can also be written as an escape, such as \x7b.
     has_braces = "{{" in text or "\\" in text
     forms = [
-        _Form(path, spec, name, has_braces) for name in list[str | None](spec.variants) or [None]
+        _FileInVariant(path, spec, name, has_braces)
+        for name in list[str | None](spec.variants) or [None]
     ]
     rows = spec.rows
     if isinstance(rows, str):
@@ -54,20 +56,21 @@ def load_cases(path: str | PathLike[str]) -> list[Case]:
             mistakes.append((place, problem if is_of_all else f"in the variant {name}, {problem}"))
     if mistakes:
         raise file_error(path, dict.fromkeys(mistakes), text)
-    by_row = zip(*(form.cases(rows) for form in forms), strict=True)
+    by_variant = (form.cases(rows, count(n, len(forms))) for n, form in enumerate(forms, 1))
+    by_row = zip(*by_variant, strict=True)
     return list(_with_scripts(case for variants in by_row for case in variants))
 
 
-def takes_of(case: Case, only: int | None = None, count: int | None = None) -> list[Case]:
-    """Gives a case for each take that it has or must have, for `count` takes, or for `only` one."""
+def takes_of(case: Case, only: int | None = None, up_to: int | None = None) -> list[Case]:
+    """Gives a case for each take that it has or must have, `up_to` a number, or for `only` one."""
     if only is not None and only < 1:
         raise AgenArcError(f"Takes are numbered from 1, so there is no take {only}.")
-    numbers = [only] if only else range(1, (count or case.take_count()) + 1)
+    numbers = [only] if only else range(1, (up_to or case.take_count()) + 1)
     later = _with_scripts(replace(case, take=n, script=None) for n in numbers if n != case.take)
     return [case if number == case.take else next(later) for number in numbers]
 
 
-class _Form:
+class _FileInVariant:
     """A case file as one of its variants has it, or as it is if it has none."""
 
     def __init__(self, path: Path, spec: CaseFile, variant: str | None, has_braces: bool) -> None:
@@ -91,7 +94,7 @@ class _Form:
             rows = _with_row_names(rows, dict(self.needed))
         yield from _unfilled(spec, self.needed, rows)
 
-    def cases(self, rows: list[Row] | None) -> Iterator[Case]:
+    def cases(self, rows: list[Row] | None, numbers: Iterator[int]) -> Iterator[Case]:
         spec, data = self._spec, self._data
         evidence = (name for check in spec.checks for name in check.needs)
         placeholders = (f"{{{{{name}}}}}" for name in names_in(data))
@@ -105,13 +108,13 @@ class _Form:
         named = _with_row_names(rows or [{}], dict(self.needed))
         for cells, row, row_id in zip(rows or [{}], named, ids, strict=True):
             row = row | self._given if self._given else row
-            own = cells, self.variant, self._provider
+            own = cells, self.variant, self._provider, next(numbers)
             yield Case(self._path, spec, row, row_id, uses, script, *own)
 
 
 def _with_scripts(cases: Iterable[Case]) -> Iterator[Case]:
     """Gives each case its tape file, if that has scripted turns with the case's placeholders."""
-    scripts: dict[Path, Script | None] = {}
+    scripts: dict[Path, ScriptToFill | None] = {}
     for case in cases:
         if (path := case.tape_path()) and path not in scripts:
             scripts[path] = script_at(path)

@@ -15,7 +15,7 @@ from agenarc.tape import ScriptedTurn, TapeFile
 _TEXTS_OF_A_TURN = ("say", "think", "refuse", "choices", "message", "user", "system", "tool_result")
 
 
-class Script(NamedTuple):
+class ScriptToFill(NamedTuple):
     """A tape with braces in its scripted turns."""
 
     tape: TapeFile
@@ -23,7 +23,7 @@ class Script(NamedTuple):
     """For each name between braces, a turn that uses it."""
 
 
-def script_at(path: Path) -> Script | None:
+def script_at(path: Path) -> ScriptToFill | None:
     """Reads a tape if it has anything to fill."""
     with suppress(FileError):  # a tape that is missing or wrong is reported as it is played
         if "{{" in (text := read_text(path)):
@@ -58,7 +58,7 @@ def _parsed(text: str, path: Path) -> TapeFile:
 
 
 @lru_cache(maxsize=64)
-def _script_in(text: str, path: Path) -> Script | None:
+def _script_in(text: str, path: Path) -> ScriptToFill | None:
     tape = _parsed(text, path)
     turns = {
         number: turn.model_dump(exclude_unset=True, warnings=False)
@@ -67,4 +67,4 @@ def _script_in(text: str, path: Path) -> Script | None:
     }
     if "{{" not in as_text(turns):
         return None
-    return Script(tape, {name: n for n, turn in turns.items() for name in names_in(turn)})
+    return ScriptToFill(tape, {name: n for n, turn in turns.items() for name in names_in(turn)})

@@ -11,11 +11,11 @@ from agenarc.cases.file.case import Case
 from agenarc.cases.run.jobs import CaseMode, Job
 from agenarc.cases.run.pool import Pool
 from agenarc.cases.run.replaying import command_for
-from agenarc.cases.run.verdicts import Played
+from agenarc.cases.run.verdicts import PlayedTake
 from agenarc.reports import Ending, Failure
 
 
-def audit_takes(pool: Pool, case: Case, mode: CaseMode, played: list[Played]) -> None:
+def audit_takes(pool: Pool, case: Case, mode: CaseMode, played: list[PlayedTake]) -> None:
     """Gives each take that has passed its mutants. If none has, doing nothing may still pass."""
     passed = [one for one in played if not one.base.failures]
     scored_low = [one for one in played if one.base.ending is Ending.FINISHED]

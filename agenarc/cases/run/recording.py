@@ -1,6 +1,5 @@
 """Records a case's takes, and replays each in another process before it is put in its place."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -31,7 +30,7 @@ def record_takes(pool: Pool, case: Case, mode: CaseMode) -> Iterator[Attempt]:
     has = case.take_count(recording=mode.record != "stale")
     least = max(mode.takes or 0, case.spec.takes or 0)
     count = least if is_borrowed and mode.takes else max(has, least)
-    takes = takes_of(case, count=count)
+    takes = takes_of(case, up_to=count)
     if is_borrowed and (count > 1 or mode.takes):
         # A take of its own hides all that it borrows, so it gets all of them or none.
         if mode.record != "all" and not mode.takes:
@@ -135,12 +134,9 @@ def _other_verdict(recorded: Attempt, again: Attempt) -> str | None:
     return None
 
 
-def _expectation(failure: Failure) -> tuple[str, str]:
-    """Names what failed, without the ids and times that a run may have captured."""
-    where, _, expected = failure.expected.partition(": ")
-    return where, re.sub(
-        r"[\w-]+", lambda word: "#" if re.search(r"\d", word[0]) else word[0], expected
-    )
+def _expectation(failure: Failure) -> str:
+    """Names what failed by its place in the case, since its text may hold a run's own ids."""
+    return failure.expectation or failure.expected.partition(": ")[0]
 
 
 def _advice_on_secrets(path: Path) -> str:

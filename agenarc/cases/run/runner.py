@@ -16,7 +16,13 @@ from agenarc.cases.run.labels import Labels
 from agenarc.cases.run.pool import Pool
 from agenarc.cases.run.recording import record_takes
 from agenarc.cases.run.replaying import command_for, is_missing, replay
-from agenarc.cases.run.verdicts import Played, after_audit, after_trials, of_all_takes, take_result
+from agenarc.cases.run.verdicts import (
+    PlayedTake,
+    after_audit,
+    after_trials,
+    of_all_takes,
+    take_result,
+)
 from agenarc.cases.sweep import planned_faults, survival
 from agenarc.errors import FileError
 from agenarc.reports import CaseResult, Cell, Ending, Failure, TakeResult, in_take
@@ -24,6 +30,9 @@ from agenarc.tape import prices_for, text_diff
 
 _SHARED_SCRIPT = (
     "A variant without a tape of its own played its case's script, which says nothing of a model."
+)
+_UNDECLARED_TAKES = (
+    "Write `takes: {}` in the case, so that a run fails if the last one goes missing."
 )
 
 
@@ -81,10 +90,13 @@ class CaseRunner:
         fields |= after_trials(fields, played, mode.repeat, len(played) > 1 or bool(mode.take))
         fields |= after_audit(fields, played) if mode.audits else {}
         fields["notes"] += [_SHARED_SCRIPT] * case.plays_shared_script
+        if mode.record and len(played) > (case.spec.takes or 1):
+            fields["notes"].insert(0, _UNDECLARED_TAKES.format(len(played)))
         return CaseResult(
             id=case_id,
             title=labels.title or case_id,
             variant=case.variant,
+            number=case.number,
             tags=list(dict.fromkeys(case.spec.tags)),
             row=labels.row,
             trials=mode.trials,
@@ -96,22 +108,22 @@ class CaseRunner:
         """Ends the workers, with everything that they started."""
         self._pool.close()
 
-    def _play(self, case: Case, mode: CaseMode) -> Iterator[Played]:
+    def _play(self, case: Case, mode: CaseMode) -> Iterator[PlayedTake]:
         takes, self._begun = self._begun, []
         if mode.record:
             attempts = record_takes(self._pool, case, mode)
-            yield from (Played(number, one) for number, one in enumerate(attempts, 1))
+            yield from (PlayedTake(number, one) for number, one in enumerate(attempts, 1))
             return
         takes = takes or takes_of(case, only=mode.take)
         for take in takes:
             job, start = Job(take, mode), time.perf_counter()
-            played = Played(take.take, replay(self._pool, job, len(takes)))
+            played = PlayedTake(take.take, replay(self._pool, job, len(takes)))
             if not played.base.failures:
                 self._try_further(job, played, names_take=len(takes) > 1 or bool(mode.take))
             played.seconds = time.perf_counter() - start
             yield played
 
-    def _try_further(self, job: Job, played: Played, names_take: bool) -> None:
+    def _try_further(self, job: Job, played: PlayedTake, names_take: bool) -> None:
         """Repeats and sweeps a take that has passed."""
         base, mode = played.base, job.mode
         job = replace(job, mode=replace(mode, audit=False, mutant=None))

@@ -28,7 +28,7 @@ _ROUNDING = 1e-9
 
 
 @dataclass
-class Played:
+class PlayedTake:
     """How one take went: its plain replay, and the further trials if that passed."""
 
     number: int
@@ -40,7 +40,7 @@ class Played:
     mutants: list[Mutant] = field(default_factory=list)
 
 
-def take_result(played: Played, prices: Mapping[str, Price]) -> dict[str, Any]:
+def take_result(played: PlayedTake, prices: Mapping[str, Price]) -> dict[str, Any]:
     """Gives the fields of a `TakeResult` for a take's plain replay, but for its id and title."""
     base = played.base
     failures = [failure.mapped(with_short_paths) for failure in base.failures]
@@ -100,7 +100,7 @@ def of_all_takes(takes: Sequence[TakeResult], min_pass: float) -> dict[str, Any]
 
 
 def after_trials(
-    plain: dict[str, Any], played: Sequence[Played], repeat: int, names_takes: bool
+    plain: dict[str, Any], played: Sequence[PlayedTake], repeat: int, names_takes: bool
 ) -> dict[str, Any]:
     """Gives the fields that a case's repeats and sweeps add to its `plain` ones, or change."""
     cells = [
@@ -129,7 +129,7 @@ def after_trials(
     }
 
 
-def after_audit(so_far: dict[str, Any], played: Sequence[Played]) -> dict[str, Any]:
+def after_audit(so_far: dict[str, Any], played: Sequence[PlayedTake]) -> dict[str, Any]:
     """Gives the fields that an audit adds or changes."""
     mutants = [mutant for one in played for mutant in one.mutants]
     found = [one.base.findings for one in played if one.base.findings]
