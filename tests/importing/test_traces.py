@@ -279,8 +279,11 @@ def test_a_real_traces_case_passes_against_the_agent_that_made_it(traced):
         turns = traced.turns(f"{name}/*")
         assert [turn.get("results") for turn in turns[1::2]] == [[SENCHA], ["Error: no such tea"]]
         assert chats_of(traced.case(f"{name}/*")) == QUESTIONS
+    failing = span(8, as_parts([ASKED], []), error="Error code: 503")
+    traced.take_in(otlp(failing, *pricing()), into="cases/retried")
+    traced.take_in(otlp(failing), into="cases/given-up")
     results = traced.results()
-    assert (len(results), failures_in(results)) == (len(REAL), {})
+    assert (len(results), failures_in(results)) == (len(REAL) + 2, {})
 
 
 @pytest.mark.server

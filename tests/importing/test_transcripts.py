@@ -1,13 +1,15 @@
 """Lists of messages, and all that an import does whichever kind of file it reads."""
 
 import json
+import re
 from itertools import count
 
 import pytest
+import yaml
 
-from agenarc.cases import import_cases
+from agenarc.cases import import_cases, load_cases
 from tests.importing.conftest import Desk, assistant, failures_in
-from tests.support import calling, result, system, user
+from tests.support import ROOT, calling, result, system, user
 
 SENCHA = '{"tea": "sencha", "price": 9.5}'
 ASKING = calling("c1", name="price", arguments='{"tea": "sencha"}')
@@ -100,6 +102,17 @@ def test_each_form_of_a_transcript_gives_the_same_case(desk, form):
     assert desk.turns() == TURNS
     target = {"python": "tea_agent:chat"}
     assert desk.case() == {"version": 1, "target": target, "steps": [STEP], "expect": {"calls": 2}}
+
+
+def test_the_guide_shows_what_is_written(desk):
+    guide = (ROOT / "docs/guides/importing.md").read_text("utf-8")
+    log, case, tape, template = re.findall(r"```(?:json|yaml)\n(.*?)```", guide, re.S)
+    desk.take_in(log.encode(), target="shop.agent:answer")
+    assert desk.case("tea") == yaml.safe_load(case)
+    assert desk.turns("tea") == yaml.safe_load(tape)["turns"]
+    (desk.folder / "task.yaml").write_text(template)
+    desk.take_in(log.encode(), "--template", "task.yaml", "--column", "due=id", "--force")
+    assert load_cases(desk.cases / "tea.case.yaml")
 
 
 @pytest.fixture(scope="module")
