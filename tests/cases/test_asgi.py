@@ -68,7 +68,15 @@ CASES = {
             "expect": {"reply": "ticktick", **log("up", "left")},
         }
     ),
-    "background": case(post("/later", http=202, **log("up", 1.0))),
+    "background": case(
+        post("/later", http=202, **log("up", 1.0)),
+        post("/enqueue", **log("up", 1.0, "job")),
+        target={"asgi": "web_apps:wrapped"},
+    ),
+    "line-break": case(
+        {"request": {"path": "/echo", "headers": {"role": "a\nb: c"}}, "expect": {"http": 200}},
+        fails="has a line break",
+    ),
     "background-raises": case(post("/later?by=0", http=202), fails="ZeroDivisionError"),
     "unawaited-background-raises": case(
         post("/later?by=0", http=202) | {"wait": False}, fails="after its step had ended"

@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx2
 from starlette.applications import Starlette
 from starlette.background import BackgroundTask
+from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.responses import JSONResponse, RedirectResponse, StreamingResponse
 from starlette.routing import Route
 
@@ -45,12 +46,21 @@ def price(item):
     return len(item)
 
 
+async def work_through(jobs):
+    while True:
+        job = await jobs.get()
+        await asyncio.sleep(0.1)
+        note(job)
+
+
 @asynccontextmanager
 async def lifespan(_):
     if os.environ.get("FAILS") == "start":
         raise ConnectionError("no queue")
     note("up")
-    yield {"shop": "corner"}
+    worker = asyncio.create_task(work_through(jobs := asyncio.Queue()))
+    yield {"shop": "corner", "jobs": jobs}
+    worker.cancel()
     if os.environ.get("FAILS") == "shutdown":
         raise OSError("not flushed")
     note("down")
@@ -160,6 +170,12 @@ async def forget(request):
 
 
 @route
+async def enqueue(request):
+    request.state.jobs.put_nowait("job")
+    return JSONResponse({})
+
+
+@route
 def broken(_):
     return {}["missing"]
 
@@ -177,6 +193,9 @@ def connect(request):
 
 routes.append(Route("/v1/chat/completions", completions, methods=["POST"]))
 app = Starlette(routes=routes, lifespan=lifespan)
+
+
+wrapped = BaseHTTPMiddleware(app, lambda request, call_next: call_next(request))
 
 
 def state():

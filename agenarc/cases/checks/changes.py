@@ -11,7 +11,7 @@ from agenarc._base.text import some_of
 from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.checks import Check, Context
 from agenarc.cases.checks.sql import database_of
-from agenarc.cases.databases.tables import COLUMNS
+from agenarc.cases.databases.tables import rows_by_key
 from agenarc.cases.databases.urls import Url
 from agenarc.cases.differing import ABSENT, Discrepancy, differences, listed, require_readable
 from agenarc.cases.matcher_mistakes import Matcher
@@ -176,10 +176,8 @@ class _BeforeAndAfter:
         if not isinstance(self._rule.must, dict):
             return True
         new = None if change.new is ABSENT else change.new
-        if (
-            self._rule.url and new is not None and len(change.steps) == 1
-        ):  # a table, as `sql` has it
-            new = [row for key, row in new.items() if key != COLUMNS]
+        if self._rule.url and new is not None and len(change.steps) == 1:
+            new = rows_by_key(new)
         return not any(self._context.compare(change.path, self._rule.must[path], new))
 
     def _unmet(self, path: str, changed: list[Discrepancy]) -> Failure:

@@ -1,5 +1,6 @@
 """A table's rows, and which of them are the same row at two moments."""
 
+import sys
 from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -34,6 +35,16 @@ def aligned(
     if set(old.columns) != set(new.columns) and not (old.rows and new.rows):
         before[COLUMNS], after[COLUMNS] = old.columns, new.columns
     return before, after
+
+
+def rows_by_key(table: dict[str, Any]) -> _Rows:
+    """Lists the rows of what `aligned` gives, in an order that no database has a say in."""
+
+    def rank(key: str) -> list[tuple[int, str]]:
+        parts = key.removeprefix("#").split(",")
+        return [(len(part), part) if part.isdecimal() else (sys.maxsize, part) for part in parts]
+
+    return [table[key] for key in sorted(table.keys() - {COLUMNS}, key=rank)]
 
 
 def _by_key(rows: _Rows, key: Sequence[str]) -> dict[str, Any] | None:

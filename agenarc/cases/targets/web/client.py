@@ -16,7 +16,7 @@ _MOST_REDIRECTS = 20
 class _OneSite(DefaultCookiePolicy):
     """Takes the app for whichever domain its cookies name, and its connection for a secure one."""
 
-    def _is_fine(self, *_: Any) -> bool:
+    def _is_fine(self, *_: Any, **__: Any) -> bool:
         return True
 
     set_ok_domain = return_ok_domain = domain_return_ok = return_ok_secure = _is_fine
@@ -57,6 +57,9 @@ class Client:
         raise httpx2.TooManyRedirects(f"it redirects over {_MOST_REDIRECTS} times", request=request)
 
     def _exchange(self, request: httpx2.Request, events: int | None) -> httpx2.Response:
+        for name, value in request.headers.items():
+            if {*name, *value} & {"\r", "\n"}:
+                raise httpx2.LocalProtocolError(f"the header {name!r} has a line break")
         request.headers.setdefault("accept", "*/*")
         self._cookies.set_cookie_header(request)
         asked = AppRequest(

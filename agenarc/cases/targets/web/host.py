@@ -14,7 +14,13 @@ from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import Any, TypeVar
 
-from agenarc._base.rest.tasks import leftover_of, noting_task, sleeps_for, waits_for_others
+from agenarc._base.rest.tasks import (
+    frames_of,
+    leftover_of,
+    noting_task,
+    sleeps_for,
+    waits_for_others,
+)
 from agenarc._base.rest.watch import Leftover, Outlook, Stake, Watch
 from agenarc._base.values import as_data
 from agenarc.cases.targets import Scene, StillWorking, TargetBroke
@@ -190,10 +196,18 @@ class AppHost:
         found = [one for one in around if not (self._lifespan and one.key is self._lifespan.task)]
         horizon = self._scene.horizon
         for call in self._calls:
-            is_over = call.tasks[0].done() or any(_rests(task, horizon) for task in call.tasks)
-            if not is_over or call.close_dropped_stream():
+            if _is_at_work(call, horizon) or call.close_dropped_stream():
                 found.append(Leftover(f"the work of {call.asked}", Outlook.WORKS, call))
         return found
+
+
+def _is_at_work(call: OpenRequest, horizon: float) -> bool:
+    own, *started = call.tasks
+    if own.done() or _rests(own, horizon):
+        return False
+    # Under a middleware the route runs in a task group, whose end is all that is left to wait for.
+    awaits_group = any(frame.f_code.co_name == "__aexit__" for frame in frames_of(own))
+    return not (awaits_group and any(_rests(task, horizon) for task in started))
 
 
 def _rests(task: "asyncio.Task[Any]", horizon: float) -> bool:

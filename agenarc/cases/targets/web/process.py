@@ -33,7 +33,7 @@ class AppProcess:
 
     def __init__(self, make_host: MakeHost, scene: Scene, others: Iterable["AppProcess"]) -> None:
         self._scene = scene
-        self._fork = Fork(
+        self._fork: Fork = Fork(
             partial(_serve, make_host, scene, [other._fork.channel for other in others])
         )
         scene.count_as_own(self._fork.pid)
