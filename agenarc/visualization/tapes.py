@@ -11,7 +11,13 @@ from textwrap import indent
 from typing import Any
 
 from agenarc._base.documents import format_yaml, parse_model, read_text
-from agenarc._base.paths import CASE_SUFFIX, TAPE_SUFFIX
+from agenarc._base.paths import (
+    CASE_SUFFIX,
+    TAPE_FOLDER_SUFFIXES,
+    TAPE_SUFFIX,
+    folder_beside,
+    lineage_of,
+)
 from agenarc._base.secrets import Secrets
 from agenarc.errors import AgenArcError, FileError
 from agenarc.tape import Call, Exchange, GoLive, Player, Prompt, Recorder, TapeFile
@@ -85,7 +91,7 @@ class TapeShelf:
         """Adds a scripted turn to the played tape, or to a copy that is played from then on."""
         tape, workspace = self.played, self._workspace
         # A case fails if its tape has a turn that it does not use, so that tape is copied too.
-        has_case = tape and Path(str(tape).removesuffix(TAPE_SUFFIX) + CASE_SUFFIX).exists()
+        has_case = tape and folder_beside(lineage_of(tape)[-1], CASE_SUFFIX).exists()
         if tape and self.is_writable(tape) and not has_case:
             name = workspace.name_of(tape)
             old, version = workspace.read(name)
@@ -114,7 +120,8 @@ class TapeShelf:
 def free_name(workspace: Workspace, stem: str) -> str:
     """Finds a name in the tests folder that no tape or case has yet, without its suffix."""
     name, numbers = f"{_TESTS_FOLDER}/{stem}", count(2)
-    while any(os.path.lexists(workspace.root / (name + s)) for s in (TAPE_SUFFIX, CASE_SUFFIX)):
+    suffixes = TAPE_SUFFIX, CASE_SUFFIX, *TAPE_FOLDER_SUFFIXES  # a new case must get no old takes
+    while any(os.path.lexists(workspace.root / (name + suffix)) for suffix in suffixes):
         name = f"{_TESTS_FOLDER}/{stem}-{next(numbers)}"
     return name
 

@@ -109,6 +109,23 @@ def test_a_new_reply_leaves_a_tape_outside_or_of_a_case_alone(connect, example, 
         assert client.say("Hello!")["answer"] == "Hello! How can I help?"
 
 
+def test_a_saved_case_gets_no_old_takes_and_a_new_reply_enters_none(connect, example):
+    bundle = example()
+    (bundle / "tests/hello.takes").mkdir(parents=True)
+    client = connect(bundle)
+    client.say("Hello!")
+    saved = client("save_case")
+    assert saved["case"] == "tests/hello-2.case.yaml"
+    take = bundle / "tests/hello-2.takes/2.tape.yaml"
+    take.parent.mkdir()
+    take.write_bytes(recorded := (bundle / saved["tape"]).read_bytes())
+    client("choose", mode="tape", tape="tests/hello-2.takes/2.tape.yaml")
+    client.say("Hello!")
+    client.say("More")
+    assert client.run_by("add_reply", text="Yes.")["answer"] == "Yes."
+    assert take.read_bytes() == recorded
+
+
 def test_the_switch_names_a_tape_that_was_renamed_or_deleted(connect, example):
     bundle = example()
     tape = bundle.with_name("my_first_agent.tape.yaml").rename(bundle / "a.tape.yaml")
