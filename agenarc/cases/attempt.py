@@ -119,9 +119,9 @@ class Attempt:
             for name, count in given.items()
         }
 
-    def stop(self, failure: Failure) -> None:
-        """Notes the failure after which the target could not go on."""
-        self.end(Ending.TARGET_FAILED)
+    def stop(self, failure: Failure, ending: Ending = Ending.TARGET_FAILED) -> None:
+        """Notes the failure after which the case could not go on."""
+        self.end(ending)
         self.error = failure.actual or "an error without a message"
         self.failures.append(failure)
 

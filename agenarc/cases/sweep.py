@@ -92,6 +92,8 @@ def survival(base: Attempt, faulty: Attempt) -> tuple[Survival, str]:
         return "left the tape", reason
     if faulty.ending is Ending.TARGET_FAILED:
         return "failed cleanly", faulty.error or (first and first.cause) or reason
+    if faulty.ending is Ending.CANNOT_CHECK and faulty.error:
+        return "broken", faulty.error
     if not faulty.fault_fired:
         return "broken", f"The fault never fired, so this run differs from the first. {reason}"
     if faulty.failures and (signal := _reported_failure(base, faulty)):

@@ -31,7 +31,8 @@ def test_a_check_sees_what_was_left_going_and_is_not_held_up_by_the_harmless(sui
 def test_a_poller_that_does_not_end_puts_effects_in_doubt_but_not_the_reply(suite):
     suite.add("effect", LEAVE, chat("undecided"), expect={"files": UNCHARGED}, deadline=3)
     suite.add("reply", LEAVE, chat("undecided", reply="On it."), deadline=3)
-    suite.assert_verdicts({"effect": "could yet be changed by the thread"})
+    done = suite.assert_verdicts({"effect": "could yet be changed by the thread"})
+    assert done.checks["effect"]["verdict"] == "error"
 
 
 def test_a_steps_own_checks_see_a_later_model_call(suite):

@@ -110,6 +110,17 @@ TEA, CAKE, PIE = ({"name": "lookup", "args": {"item": item}} for item in ("tea",
         ({"never": [PIE]}, "tools, never"),
         ({"any_order": [PIE]}, r"\[failed\]"),
         ({"any_order": [PIE | {"failed": True}]}, None),
+        ({"only": ["lookup", "refund"]}, None),
+        ({"only": ["refund"]}, "tools, only"),
+        ({"only": [TEA, CAKE]}, "whether it worked or not"),
+        ({"times": {"lookup": {"min": 2, "max": 3}, "refund": 0}}, None),
+        ({"times": {"lookup": {"min": 3}}}, "lookup at least 3 times"),
+        ({"times": {"lookup": {"max": 2}}}, "lookup at most 2 times"),
+        ({"times": {"refund": 1}}, "refund 1 time"),
+        ({"any_order": [TEA | {"times": 1}]}, None),
+        ({"any_order": [TEA | {"times": 2}]}, "tools, any order"),
+        ({"exact": [{"name": "lookup", "times": 2}]}, None),
+        ({"exact": [{"name": "lookup", "times": {"max": 1}}]}, "tools, exact"),
     ],
     ids=str,
 )
@@ -129,6 +140,9 @@ def test_tool_rules(played, rules, failure):
         ([{"name": "lookup", "args": {"item": "7"}}], r"\[unanswered\]"),
         ({"never": [{"name": "lookup", "result": "4"}]}, "cannot check the result"),
         ({"never": ["lokup"]}, "Did you mean 'lookup'"),
+        ({"times": {"lokup": 0}}, "Did you mean 'lookup'"),
+        ({"times": {"lookup": 1}}, "tools, times"),
+        ({"only": ["refund"]}, "tools, only"),
         ({"never": [{"name": "lookup", "args": {"item": 7}}]}, "tools, never"),
         ({"never": [{"name": "lookup", "args": {"contains": "7"}}]}, "tools, never"),
         ({"never": [{"name": "lookup", "args": {"itme": 1}}]}, "cannot check .*: no itme"),
@@ -139,6 +153,21 @@ def test_a_call_that_was_never_answered(played, rules, failure):
     player = played(agents.ignoring_tools, calls("7"))
     with pytest.raises(RunFailed, match=failure):
         assert_calls(player, tools=rules)
+
+
+@pytest.mark.parametrize("times", [{"min": 0}, {"min": 2, "max": 1}, -1, "many"], ids=str)
+def test_a_count_that_could_not_hold_or_fail_is_refused(played, times):
+    with pytest.raises(AgenArcError, match=r"^tools: .*times\.lookup"):
+        assert_calls(played(agents.shop, say("Hi")), tools={"times": {"lookup": times}})
+
+
+@pytest.mark.parametrize("matcher", [{"contains": "voucher"}, {"matches": r"vouch\w+"}], ids=str)
+def test_a_long_value_is_shown_around_what_it_must_not_hold(matcher):
+    with pytest.raises(ExpectationFailed) as raised:
+        assert_matches("Well. " * 1000 + "Take a voucher now. " + "Bye. " * 600, {"not": matcher})
+    (failure,) = raised.value.failures
+    assert "Well. Take a voucher now. Bye." in failure.actual
+    assert len(failure.actual) < 500
 
 
 FAILED = [

@@ -93,11 +93,10 @@ class Playthrough:
                     raise RunFailed("A step raised an exception, which the target swallowed.")
                 self._attempt.health = health
             except StillWorking as error:
-                self._attempt.end(Ending.HUNG)
-                self._attempt.stop(Failure("an end to all that the steps set off", str(error)))
+                failure = Failure("an end to all that the steps set off", str(error))
+                self._attempt.stop(failure, Ending.HUNG)
             except CannotCheck as error:
-                self._attempt.end(Ending.CANNOT_CHECK)
-                self._attempt.stop(Failure("evidence to check", str(error)))
+                self._attempt.stop(Failure("evidence to check", str(error)), Ending.CANNOT_CHECK)
             except TargetBroke as error:
                 self._attempt.stop(Failure(error.expected, error.problem, traceback=error.trace))
             except RunFailed as error:
