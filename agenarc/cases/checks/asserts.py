@@ -173,4 +173,4 @@ def _values(test: ast.expr, frame: FrameType) -> Iterator[str]:
 
 def _says_something(source: str, value: Any) -> bool:
     is_code = callable(value) or isinstance(value, ModuleType) or value is _NOT_REACHED
-    return not is_code and type(value).__repr__ is not object.__repr__ and repr(value) != source
+    return not is_code and repr(value) not in (object.__repr__(value), source)

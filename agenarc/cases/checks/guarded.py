@@ -36,7 +36,7 @@ class Unseen:
     __getattr__ = __eq__ = __bool__ = __contains__ = __iter__ = __len__ = __getitem__ = refuse
     __lt__ = __le__ = __gt__ = __ge__ = __add__ = __radd__ = __int__ = __float__ = refuse
     __hash__ = __repr__ = __str__ = __format__ = refuse
-    __class__ = property(refuse)  # type: ignore[assignment]  # which `isinstance` asks for
+    __class__ = property(refuse)  # which `isinstance` asks for
 
 
 class PartlySeen(Unseen):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from agenarc._base.text import plural
 from agenarc._base.values import UNREADABLE, as_text
@@ -67,8 +68,8 @@ def simulate(
     whole = {"ended": ended, "turns": len(messages), "messages": messages, "replies": replies}
     last = results[-1] if results else StepResult()
     reply = "\n\n".join(map(as_text, replies)) if replies else None
-    given = {"reply": reply, "json": whole | {"results": [result.json for result in results]}}
-    return JoinedResult(**vars(last) | given, replies=tuple(replies))
+    whole["results"] = [result.json for result in results]
+    return JoinedResult(**vars(replace(last, reply=reply, json=whole)), replies=tuple(replies))
 
 
 def _next_words(simulation: Simulation, context: Context) -> str:
