@@ -92,7 +92,7 @@ class PathPattern:
 
 def read_path(written: str, values: Values | None = None) -> PathPattern:
     """Reads a path, or raises ValueError. What a placeholder gives stays one plain key."""
-    parts, end = [], 0
+    parts, end = list[Part](), 0
     while end < len(written) or not parts:
         if not (found := _PART.match(written, end)):
             example = 'orders.7.status, items[*].price or users."a@b.c"'

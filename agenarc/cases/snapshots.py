@@ -46,7 +46,7 @@ class DatabaseSnapshot(Snapshot):
         """Rows without a primary key are the same row if they differ only in `varying` columns."""
         if later.lack:
             raise later.lack
-        old, new = {}, {}
+        old, new = dict[str, Any](), dict[str, Any]()
         for name in self.data | later.data:
             before, after = aligned(self.data.get(name), later.data.get(name), varying)
             old |= {name: before} if name in self.data else {}

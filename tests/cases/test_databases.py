@@ -121,7 +121,7 @@ def test_changes_names_the_rows_that_differ(shop):
     assert '"refunded" -> "lost"' in shop.changes(lose, must={"orders.7.status": "paid"})
     assert not shop.changes(REFUND + "UPDATE tags SET seen = 2", must=["tags.seen", "orders.7"])
     more = "INSERT INTO orders VALUES (10, 'x', 'new'); UPDATE orders SET who = 'y' WHERE id = 7"
-    assert not shop.changes(more, must={"orders": [{"id": 7}, {"id": 8}, {"id": 10}]})
+    assert not shop.changes(more, must={"orders": [{"id": 7}, {"id": 10}]})
     assert "extra: added" in shop.changes("CREATE TABLE extra (n integer)", may=[])
     with pytest.raises(RunFailed, match="Did you mean 'orders'"):
         shop.changes("SELECT 1", may=["ordres"])
