@@ -21,6 +21,8 @@ from agenarc.errors import EXIT_COULD_NOT_RUN, FileError
 
 _RERUN_HELP = "Run a node with idempotent: false again, though it may have had its effect."
 _PACKED_HELP = "The zip. By default NAME.agrc, or NAME.packed.agrc if that is SOURCE."
+_APPROVAL_HELP = "Which request, if the run has several: its id, or all."
+_APPROVER_HELP = "Approvals need this token. By default, one is made and kept in the state folder."
 _EXAMPLE = """--input '{"payload": "Hello!"}'"""
 
 
@@ -101,13 +103,17 @@ def serve(
         str | None,
         typer.Option(envvar="AGENARC_SERVE_TOKEN", help="Requests must bear this token."),
     ] = None,
+    approver_token: Annotated[
+        str | None, typer.Option(envvar="AGENARC_APPROVER_TOKEN", help=_APPROVER_HELP)
+    ] = None,
+    sessions: Annotated[int, typer.Option(min=1, help="How many sessions may run at once.")] = 32,
     queue_size: Annotated[int, typer.Option(min=1, help="How many events may wait.")] = 1000,
     max_body: Annotated[int, typer.Option(min=1, help="The largest body, in bytes.")] = 2**20,
     state: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="Where the queue and the conversation are kept."),
+        typer.Option(metavar="FOLDER", help="Where the queue and the sessions are kept."),
     ] = None,
-    reset: Annotated[bool, typer.Option("--reset", help="Forget the conversation.")] = False,
+    reset: Annotated[bool, typer.Option("--reset", help="Forget every session's context.")] = False,
     tape: options.TapeOption = None,
     record: options.RecordOption = None,
     allow_host: options.AllowHostOption = None,
@@ -119,10 +125,12 @@ def serve(
 
     options.check_tape_options(tape, record)
     guard_replay(context, tape, allow_host)
-    token = (token or "").strip() or None
+    token, approver = ((given or "").strip() or None for given in (token, approver_token))
     state = state and state.absolute()
     limits = queue_size, max_body
-    settings = runtime.ServeOptions(host, port, token, *limits, state, reset, mode.concurrency)
+    settings = runtime.ServeOptions(
+        host, port, token, *limits, state, reset, mode.concurrency, sessions, approver
+    )
     serve_until_stopped(bundle, settings, tape, record, verbose, allow_host)
 
 
@@ -130,17 +138,28 @@ def resume(
     context: typer.Context,
     run_id: Annotated[str, typer.Argument(help="An id from `agenarc runs`, or its start.")],
     rerun_in_flight: Annotated[bool, typer.Option("--rerun-in-flight", help=_RERUN_HELP)] = False,
+    allow: Annotated[bool, typer.Option("--allow", help="Allow what the run waits for.")] = False,
+    deny: Annotated[bool, typer.Option("--deny", help="Deny what the run waits for.")] = False,
+    edit: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Allow this request in its place.")
+    ] = None,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the flow.")] = "",
+    approval: Annotated[str | None, typer.Option(metavar="ID", help=_APPROVAL_HELP)] = None,
     tape: options.TapeOption = None,
     allow_host: options.AllowHostOption = None,
     as_json: options.JsonOption = False,
     verbose: options.VerboseOption = False,
 ) -> None:
-    """Go on with a run that was stopped, repeating nothing that it finished."""
+    """Go on with a run that was stopped or waits, repeating nothing that it finished."""
+    from agenarc.cli._flow import approvals
     from agenarc.cli._flow.runner import run_and_exit
     from agenarc.config import get_config
 
     with closing(engine.CheckpointStore(get_config().checkpoint_dir)) as store:
         stored = store.find(run_id)
+        if decision := approvals.decision_of(allow, deny, edit, reason, approval):
+            for approval_id in approvals.chosen(store.approvals.pending(stored.id), approval):
+                store.approvals.decide(approval_id, decision)
     if stored.finished:
         note(f"Run {stored.id} had already finished. This is its result.")
         tape = None
@@ -182,6 +201,8 @@ def runs(as_json: options.JsonOption = False) -> None:
         print(tabulate(rows, headers="keys", disable_numparse=True))
         if any(one.status == "interrupted" for one in stored):
             print("\nTo go on with an interrupted run: agenarc resume RUN_ID")
+        if any(one.status == "waiting" for one in stored):
+            print("\nTo see what a run waits for: agenarc resume RUN_ID")
 
 
 def validate(bundle: options.BundleArgument, as_json: options.JsonOption = False) -> None:

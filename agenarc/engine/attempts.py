@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from agenarc._base.documents import explain
+from agenarc.engine.approvals import RunWaits
 from agenarc.engine.contract import NodeCall, Plan
 from agenarc.engine.errors import InFlight, JournalEnded, NodeFailure
 from agenarc.engine.events import CheckpointSaved, NodeStarted
@@ -49,9 +50,11 @@ async def attempt(call: NodeCall, filled: bool = False) -> AttemptResult:
     run, step = call.run, call.step
     journal = run.shared.journal
     call.number = run.attempts[step.number] = run.attempts[step.number] + 1
-    key = (run.path, step.id, call.number)
+    key = call.key
     result = journal.recorded.get(key) if journal.recorded else None
     call.replayed = result is not None
+    if run.turns and result is None and step.sees_outside:
+        await _take_turn(call)
     failure = None
     if not filled and (step.templated or step.defaults or step.traits.uses_context):
         try:
@@ -71,17 +74,23 @@ async def attempt(call: NodeCall, filled: bool = False) -> AttemptResult:
         try:
             started = step.operator.run(call)
             outputs = started if isinstance(started, dict) else await _in_time(call, started)
-        except Halt:
+        except Halt as halt:
+            journal.paused += [key] * (step.saves and isinstance(halt, RunWaits))
             raise
         except Exception as error:
             failure = _as_failure(error)
     changes = None if step.traits.overlaps else run.context.take_changes()
-    result = AttemptResult(outputs, failure, changes, call.held, call.partial)
+    result = AttemptResult(outputs, failure, changes, call.held, call.partial or False)
     journal.unsaved.append((key, result))
     if step.saves:
         journal.save()
         run.emit(CheckpointSaved(*call.place, "after"))
     return result
+
+
+async def _take_turn(call: NodeCall) -> None:
+    for turn in call.run.turns:
+        await turn.wait()
 
 
 async def _replay(call: NodeCall, result: AttemptResult, can_run: bool) -> AttemptResult:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from agenarc._base.secrets import Secret, Secrets
 from agenarc._base.sqlite import Database, StoreError, try_lock
+from agenarc.engine.approvals import ApprovalStore
 from agenarc.engine.secrets import Vault
 from agenarc.errors import AgenArcError, Halt
 
@@ -24,7 +25,14 @@ _MIGRATIONS = [
         """CREATE TABLE checkpoints (
             run TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL,
             PRIMARY KEY (run, number))""",
-    ]
+    ],
+    # From here on, checkpoints may also hold deltas, which `journal` describes.
+    [
+        """CREATE TABLE approvals (
+            id TEXT PRIMARY KEY, run TEXT NOT NULL, place TEXT NOT NULL, asked REAL NOT NULL,
+            expires REAL NOT NULL, question TEXT NOT NULL, verdict TEXT, ruling TEXT,
+            UNIQUE (run, place))"""
+    ],
 ]
 _OUTDATED = "SELECT id FROM runs WHERE finished NOT NULL ORDER BY finished DESC LIMIT -1 OFFSET ?"
 
@@ -36,12 +44,12 @@ class StoredRun(NamedTuple):
     bundle: str
     started: float
     status: str
-    """`success`, `partial` or `failed` once it has finished; else `running` or `interrupted`."""
+    """`running`, `waiting` or `interrupted`, until it is `success`, `partial` or `failed`."""
     settings: dict[str, Any]
 
     @property
     def finished(self) -> bool:
-        return self.status not in ("running", "interrupted")
+        return self.status not in ("running", "waiting", "interrupted")
 
 
 class CheckpointStore(Database):
@@ -52,6 +60,7 @@ class CheckpointStore(Database):
         super().__init__(folder / "runs.sqlite3" if folder else None, _MIGRATIONS)
         self._claimed: set[str] = set()
         self._vault = Vault(folder)
+        self.approvals = ApprovalStore(self, self._vault)
         self._known = -1
         self._searched: set[Secret] = set()
 
@@ -61,6 +70,8 @@ class CheckpointStore(Database):
 
     def find(self, run_id: str) -> StoredRun:
         """The run with this id, or the only one whose id starts so."""
+        if run := self.get(run_id):
+            return run
         runs = self._select("WHERE substr(id, 1, ?) = ?", len(run_id), run_id) if run_id else []
         if len(runs) != 1:
             found = f"{len(runs)} runs have" if runs else "No run has"
@@ -104,9 +115,10 @@ class CheckpointStore(Database):
                 database.execute(finish, (status, time.time(), run_id))
                 _delete(database, database.execute(_OUTDATED, (KEPT_FINISHED_RUNS,)).fetchall())
 
-    def without_secrets(self, body: str, secrets: Secrets) -> str:
+    def without_secrets(self, body: str, secrets: Secrets, seals: bool = False) -> str:
         """Gives a checkpoint as it may be stored, and seals earlier ones that hold a new secret."""
         body = self._vault.stored(body, secrets)
+        body = self._vault.sealed(body) if seals else body
         if self.path and self._known != secrets.known:
             # What the environment had from the start was stored by name.
             is_first, self._known = self._known < 0, secrets.known
@@ -123,6 +135,12 @@ class CheckpointStore(Database):
         with self.transaction(writes=False) as database:
             query = "SELECT body FROM checkpoints WHERE run = ? ORDER BY number"
             return [self._vault.read(body) for (body,) in database.execute(query, (run_id,))]
+
+    def has_sealed(self, run_id: str) -> bool:
+        """Whether one of the run's checkpoints is encrypted."""
+        with self.transaction(writes=False) as database:
+            query = "SELECT substr(body, 1, 20) FROM checkpoints WHERE run = ?"
+            return any(Vault.is_sealed(start) for (start,) in database.execute(query, (run_id,)))
 
     @contextmanager
     def claim(self, run_id: str) -> Iterator[None]:
@@ -162,9 +180,10 @@ class CheckpointStore(Database):
         if run_id in self._claimed or (lock := self._lock(run_id, wait=0)) is None:
             return "running"
         with lock:
-            return "interrupted"
+            return "waiting" if self.approvals.is_awaited(run_id) else "interrupted"
 
 
 def _delete(database: sqlite3.Connection, ids: list[tuple[str]]) -> None:
     database.executemany("DELETE FROM checkpoints WHERE run = ?", ids)
+    database.executemany("DELETE FROM approvals WHERE run = ?", ids)
     database.executemany("DELETE FROM runs WHERE id = ?", ids)

@@ -3,6 +3,7 @@
 These classes share a module because each is defined in terms of the others.
 """
 
+from asyncio import Event as Signal
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from functools import cache, cached_property
 from hashlib import sha256
@@ -10,9 +11,10 @@ from typing import Any, ClassVar, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from agenarc.engine.approvals import ApprovalStore
 from agenarc.engine.errors import NodeFailure
 from agenarc.engine.events import Event, Listener, Printed, Scope, Status
-from agenarc.engine.journal import RunJournal
+from agenarc.engine.journal import Origin, RunJournal
 from agenarc.engine.state import ExecutionContext, Held, Inputs, Outputs
 from agenarc.engine.templates import Expandable, Key
 from agenarc.graph import Graph, Loop
@@ -71,6 +73,10 @@ class Traits(NamedTuple):
     """The plugin that it names. The engine does not look inside."""
     ports_are_hints: bool = False
     """It may have outputs that it does not list, so an edge from another only warns."""
+    waits: bool = False
+    """It may stop the run until someone decides."""
+    keeps: bool = False
+    """It keeps something from run to run, under a context key of its own: see `NodeCall.kept`."""
 
 
 class Step:
@@ -96,6 +102,21 @@ class Step:
     def may_change_files(self) -> bool:
         """Whether it has an effect that is neither a model call nor a write to memory."""
         return self.traits.effect and not (self.traits.calls_model or self.traits.uses_memory)
+
+    @property
+    def writes_outside(self) -> bool:
+        """Whether it may change what another run can see, such as memory or a file."""
+        return self.traits.effect and not self.traits.overlaps
+
+    @property
+    def sees_outside(self) -> bool:
+        """Whether it matters if it runs before or after a node that `writes_outside`."""
+        return self.writes_outside or self.traits.uses_memory or bool(self.operator.addresses)
+
+    @property
+    def own_key(self) -> str:
+        """The context key of what it `keeps`."""
+        return f"_kept.{self.id}"
 
 
 class Plan:
@@ -125,7 +146,8 @@ class Plan:
         """The step that an event's `scope` and `node` name."""
         plan = self
         for name in (*scope, node):
-            step = plan.steps[plan.graph.numbers[name]]
+            numbers = plan.graph.numbers
+            step = plan.steps[numbers[name if name in numbers else name.rpartition("[")[0]]]
             plan = step.traits.child or plan
         return step
 
@@ -136,6 +158,19 @@ class Plan:
     @cached_property
     def calls_model(self) -> bool:
         return any(step.traits.calls_model for step in self.all_steps())
+
+    @cached_property
+    def can_wait(self) -> bool:
+        """Whether a run may stop to wait for an approval."""
+        return any(step.traits.waits for step in self.all_steps())
+
+    @cached_property
+    def writes_outside(self) -> bool:
+        return any(step.writes_outside for step in self.all_steps())
+
+    @cached_property
+    def sees_outside(self) -> bool:
+        return any(step.sees_outside for step in self.all_steps())
 
     @cached_property
     def allowed_env(self) -> list[str]:
@@ -220,21 +255,35 @@ class RunResources(NamedTuple):
     services: Services
     environment: Mapping[str, str]
     rerun_in_flight: bool = False
+    origin: Origin = Origin()
+    approvals: ApprovalStore | None = None
 
 
 class Run:
-    """The state of one run of one flow. `caller` is the SubGraph node that it runs for, if any."""
+    """The state of one run of one flow. A child runs for a `caller`, perhaps for one `item`."""
 
     def __init__(
-        self, plan: Plan, context: ExecutionContext, shared: RunResources, caller: "NodeCall | None"
+        self,
+        plan: Plan,
+        context: ExecutionContext,
+        shared: RunResources,
+        caller: "NodeCall | None",
+        item: int | None = None,
     ) -> None:
         self.plan = plan
         self.context = context
         self.shared = shared
         self.listener = shared.listener
         self.parent = caller.run if caller else None
-        self.scope: Scope = (*caller.run.scope, caller.step.id) if caller else ()
-        self.path: str = f"{caller.run.path}{caller.step.number}#{caller.number}/" if caller else ""
+        self.scope: Scope = ()
+        self.path: str = ""
+        # A node that `sees_outside` waits for these, so that a Map's items take their turns.
+        self.turns: tuple[Signal, ...] = ()
+        if caller:
+            index = "" if item is None else f"[{item}]"
+            self.scope = (*caller.run.scope, caller.step.id + index)
+            self.path = f"{caller.run.path}{caller.step.number}#{caller.number}{index}/"
+            self.turns = caller.run.turns
         self.replay_only = bool(caller and caller.replayed)
         self.attempts = [0] * len(plan.steps)
         self.status: Status = "success"
@@ -269,14 +318,21 @@ class NodeCall:
         # Whether a run that was killed had begun this very attempt, or had finished it.
         self.interrupted = False
         self.replayed = False
-        # Set by the operator: writes to hold back, and whether part of its work was skipped.
+        # Set by the operator: writes to hold back, and what part of its work was skipped.
         self.held: Held | None = None
-        self.partial = False
+        self.partial: str | None = None
+        # What it leaves under its `own_key`, if it succeeds. Its `replay` must set this too.
+        self.kept: Any = None
 
     @property
     def place(self) -> tuple[Scope, str]:
         """The first two fields of this node's events."""
         return self.run.scope, self.step.id
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        """Names this attempt, alike whenever its run is resumed."""
+        return self.run.path, self.step.id, self.number
 
     def warn(self, message: str) -> None:
         self.run.emit(Printed(*self.place, f"warning: node '{self.step.id}': {message}\n"))

@@ -1,8 +1,9 @@
 """Everything that a run tells its listener, in the order in which it happens.
 
-`scope` is the ids of the SubGraph nodes that a node is inside, outermost first. Within one scope,
-`NodeFinished` and `NodeGated` come in the same order on every run. The other events of nodes that
-overlap arrive as they happen. Values are shared with the run: read them and leave them as they are.
+`scope` is the ids of the SubGraph and Map nodes that a node is inside, outermost first. A Map's id
+is followed by the item's index, as in `each[2]`. Within one scope, `NodeFinished` and `NodeGated`
+come in the same order on every run. The other events of nodes that overlap arrive as they happen.
+Values are shared with the run: read them and leave them as they are.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,7 @@ __all__ = [
 ]  # fmt: skip
 
 Scope = tuple[str, ...]
-Status = Literal["success", "partial", "failed"]
+Status = Literal["success", "partial", "failed", "waiting"]
 
 
 class RunStarted(NamedTuple):
@@ -96,7 +97,7 @@ class CheckpointSaved(NamedTuple):
 
 
 class RunFinished(NamedTuple):
-    """The run has ended. This is its last event."""
+    """The run has ended, or is `waiting` for an approval. This is its last event."""
 
     run_id: str
     status: Status

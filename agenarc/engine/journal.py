@@ -6,29 +6,53 @@ checkpoints grow with its length, and outlive changes to the scheduler.
 
 A checkpoint is a JSON object, with values as `values.Codec` writes them:
 
-    texts     long strings, which are numbered across the run and stored once
+    texts     long strings, which are numbered across the run and stored once. One that only adds
+              to an earlier one is {"$": "longer", "v": [its number, the rest]}
     context   first checkpoint only: the context's values and node outputs
+    origin    first checkpoint only, since format 2: the run's session and its event's keys
     begun     the keys of attempts that were about to act on the world
+    paused    those of them that have stopped in good order, to wait for an approval
     attempts  [key, outputs, extras]; extras may have failure, changes, held and partial
     error     last checkpoint only: why the run failed
 
-A key is [path through SubGraphs, node id, which of the node's attempts].
+A key is [path through SubGraphs, node id, which of the node's attempts]. A node that runs again, in
+a loop or in a child's next run, may have its outputs and extras as `deltas` from its last.
 """
 
 import json
+import re
+from collections import deque
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from agenarc._base.secrets import MIN_SECRET_LENGTH, Secrets
 from agenarc._base.values import Unstorable, tagged
 from agenarc.engine.checkpoints import CheckpointStore
+from agenarc.engine.deltas import delta, patched
 from agenarc.engine.errors import NodeFailure, Unresumable
-from agenarc.engine.secrets import SecretCodec
+from agenarc.engine.secrets import SecretCodec, Vault
 from agenarc.engine.state import Changes, ExecutionContext, Held, Outputs
 
 AttemptKey = tuple[str, str, int]
 
 _LONG_TEXT = 100
+_RECENT_TEXTS = 16
+_WHICH_RUN = re.compile(r"#[^/]*")
+
+
+class Origin(NamedTuple):
+    """Whom a run is for."""
+
+    session: str = ""
+    """The session's key, such as `user_id=ann`. Runs without one share the empty key."""
+    event_keys: tuple[str, ...] | None = None
+    """The keys of the event that started it, if one did."""
+
+
+def session_id(session: str) -> str:
+    """Gives the name under which stores keep a session, since its key may hold a secret."""
+    return sha256(session.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
 class AttemptResult(NamedTuple):
@@ -38,16 +62,21 @@ class AttemptResult(NamedTuple):
     failure: NodeFailure | None = None
     changes: Changes | None = None
     held: Held | None = None
-    partial: bool = False
+    partial: bool | str = False
 
 
 class _JournalCodec(SecretCodec):
     """Stores each long text once."""
 
-    def __init__(self, named_secrets: Mapping[str, str]) -> None:
+    def __init__(self, named_secrets: Mapping[str, str], secrets: Secrets) -> None:
         super().__init__(named_secrets)
+        self._secrets = secrets
         self._encoded: dict[str, Any] = {}
         self.texts: list[Any] = []
+        self._recent: deque[tuple[int, str]] = deque(maxlen=_RECENT_TEXTS)
+        self._decoded: list[str] = []
+        self.lost: str | None = None
+        """Describes a value that it could not keep, if there was one."""
 
     def encode_text(self, text: str) -> Any:
         if len(text) < MIN_SECRET_LENGTH:
@@ -55,26 +84,46 @@ class _JournalCodec(SecretCodec):
         if text not in self._encoded:
             encoded = super().encode_text(text)
             if len(text) >= _LONG_TEXT:
-                self.texts.append(encoded)
+                self.texts.append(self._as_longer(text) if isinstance(encoded, str) else encoded)
                 encoded = tagged("text", len(self.texts) - 1)
             self._encoded[text] = encoded
         return self._encoded[text]
+
+    def _as_longer(self, text: str) -> Any:
+        start = next((known for known in self._recent if text.startswith(known[1])), None)
+        self._recent.appendleft((len(self.texts), text))
+        if start is None:
+            return text
+        # A secret that the cut would part from its beginning or its name must be seen whole.
+        self._secrets.add_fields(around_cut := text[len(start[1]) - _LONG_TEXT :])
+        if self._secrets.find(around_cut):
+            return text
+        return tagged("longer", [start[0], text[len(start[1]) :]])
+
+    def load_texts(self, texts: list[Any]) -> None:
+        self.texts, self._decoded = texts, []
+        for text in texts:
+            self._decoded.append(self.decode(text))
 
     def missing_secret(self, name: str) -> str:
         raise Unstorable(f"it used the secret {name}, which is not set now. Set it.")
 
     def encode_unknown(self, value: Any) -> Any:
-        return tagged("lost", f"a value of type {type(value).__name__}")
+        self.lost = f"a value of type {type(value).__name__}"
+        return tagged("lost", self.lost)
 
     def encode_whole(self, value: Any) -> Any:
         try:
             return self.encode(value)
         except RecursionError:
-            return tagged("lost", "a value that contains itself or is nested very deeply")
+            self.lost = "a value that contains itself or is nested very deeply"
+            return tagged("lost", self.lost)
 
     def decode_tagged(self, kind: str, content: Any) -> Any:
         if kind == "text":
-            return self.decode(self.texts[content])
+            return self._decoded[content]
+        if kind == "longer":
+            return self._decoded[content[0]] + content[1]
         if kind == "lost":
             raise Unstorable(f"it handled {content}, which a checkpoint does not keep.")
         return super().decode_tagged(kind, content)
@@ -95,25 +144,49 @@ class RunJournal:
     ) -> None:
         self._store = store
         self._run_id = run_id
-        self._codec = _JournalCodec(named_secrets)
         self._secrets = secrets or Secrets()
+        self._codec = _JournalCodec(named_secrets, self._secrets)
         self._saved_texts = 0
         self._saved_checkpoints = 0
+        self._latest: dict[tuple[str, str], list[Any]] = {}
+        # A service forgets old secrets, so what has needed sealing once is sealed from then on.
+        self._seals = False
         # Held as they are until the next save. Nothing changes a node's outputs afterwards.
         self.unsaved: list[tuple[AttemptKey, AttemptResult]] = []
         # From before the run was resumed: finished attempts, and those that were under way.
         self.recorded: dict[AttemptKey, AttemptResult] = {}
         self.in_flight: set[AttemptKey] = set()
+        self.paused: list[AttemptKey] = []
         self.error: str | None = None
+        self.origin: Origin | None = None
+        """None if the run was stored in format 1."""
 
-    def start(self, bundle: str, settings: dict[str, Any], context: ExecutionContext) -> None:
+    @property
+    def why_unresumable(self) -> str | None:
+        """Says what would keep the run from being resumed from its last checkpoint."""
+        if self._store is None:
+            return "the runtime saves no checkpoints."
+        lost = self._codec.lost
+        return lost and f"it has handled {lost}, which a checkpoint does not keep."
+
+    def start(
+        self, bundle: str, settings: dict[str, Any], context: ExecutionContext, origin: Origin
+    ) -> None:
+        self.origin = origin
         if self._store:
             state = self._codec.encode_whole([context.values, context.node_outputs])
-            self._store.create(self._run_id, bundle, settings, self._body(context=state))
+            keys = None if origin.event_keys is None else list(origin.event_keys)
+            body = self._body(context=state, origin=self._codec.encode([origin.session, keys]))
+            self._store.create(self._run_id, bundle, settings, body)
             self._saved_checkpoints = 1
 
     def save(self, begun: AttemptKey | None = None) -> None:
         self._append(None, begun=[begun] if begun else [])
+
+    def pause(self) -> None:
+        """Saves a run that is to wait, with none of its attempts under way."""
+        if self.unsaved or self.paused:
+            self._append(None, paused=self.paused)
 
     def finish(self, status: str, error: str | None) -> None:
         self._append(status, error=error)
@@ -129,33 +202,60 @@ class RunJournal:
         assert self._store
         encode = self._codec.encode_whole
         attempts = [
-            (key, encode(attempt.outputs), (extras := _extras(attempt)) and encode(extras))
+            self._entry(key, encode(attempt.outputs), (more := _extras(attempt)) and encode(more))
             for key, attempt in self.unsaved
         ]
         self.unsaved.clear()
         texts = self._codec.texts[self._saved_texts :]
         self._saved_texts += len(texts)
         body = json.dumps({"texts": texts, "attempts": attempts, **members}, separators=(",", ":"))
-        return self._store.without_secrets(body, self._secrets)
+        body = self._store.without_secrets(body, self._secrets, self._seals)
+        self._seals = Vault.is_sealed(body)
+        return body
+
+    def _entry(self, key: AttemptKey, outputs: Any, extras: Any) -> tuple[AttemptKey, Any, Any]:
+        if key[2] == 1 and not key[0]:  # Most nodes run once.
+            return key, outputs, extras
+        earlier = self._latest.get(slot := _slot(key), [None, None])
+        self._latest[slot] = [outputs, extras]
+        try:
+            return key, delta(earlier[0], outputs), delta(earlier[1], extras)
+        except RecursionError:
+            return key, outputs, extras
 
     def load(self) -> ExecutionContext:
         """Reads the run's checkpoints, and returns the context with which it started."""
         assert self._store
         bodies = [json.loads(body) for body in self._store.bodies(self._run_id)]
-        self._codec.texts = [text for body in bodies for text in body["texts"]]
-        self._saved_texts, self._saved_checkpoints = len(self._codec.texts), len(bodies)
+        self._seals = self._store.has_sealed(self._run_id)
         context = ExecutionContext()
         try:
+            self._codec.load_texts([text for body in bodies for text in body["texts"]])
             context.values, context.node_outputs = self._codec.decode(bodies[0]["context"])
+            if "origin" in bodies[0]:
+                session, keys = self._codec.decode(bodies[0]["origin"])
+                self.origin = Origin(session, None if keys is None else tuple(keys))
             for body in bodies:
-                for key, *result in body["attempts"]:
-                    self.recorded[tuple(key)] = _attempt(*self._codec.decode(result))
+                self._read(body)
         except Unstorable as error:
             raise Unresumable(f"Run {self._run_id} cannot be resumed: {error}") from error
-        begun = {tuple(key) for body in bodies for key in body.get("begun", ())}
-        self.in_flight = begun - self.recorded.keys()
+        self._saved_texts, self._saved_checkpoints = len(self._codec.texts), len(bodies)
+        self.in_flight -= self.recorded.keys()
         self.error = bodies[-1].get("error")
         return context
+
+    def _read(self, body: dict[str, Any]) -> None:
+        self.in_flight.update(map(tuple, body.get("begun", ())))
+        self.in_flight.difference_update(map(tuple, body.get("paused", ())))
+        for key, *changes in body["attempts"]:
+            earlier = self._latest.get(slot := _slot(key), [None, None])
+            result = self._latest[slot] = list(map(patched, earlier, changes))
+            self.recorded[tuple(key)] = _attempt(*self._codec.decode(result))
+
+
+def _slot(key: AttemptKey) -> tuple[str, str]:
+    """Names a node alike in all its attempts, and in all runs of the children around it."""
+    return _WHICH_RUN.sub("", key[0]), key[1]
 
 
 def _extras(attempt: AttemptResult) -> dict[str, Any] | None:

@@ -6,13 +6,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from agenarc.engine.approvals import RunWaits
 from agenarc.engine.attempts import attempt, fill_templates
 from agenarc.engine.contract import NodeCall, Plan, Run, Step
 from agenarc.engine.errors import NodeFailure
 from agenarc.engine.events import AttemptFailed, NodeFinished, NodeGated
 from agenarc.engine.frontier import Frontier
 from agenarc.engine.journal import AttemptResult
-from agenarc.engine.state import Inputs, Outputs
+from agenarc.engine.state import PASSING, Inputs, Outputs
 from agenarc.engine.templates import Key
 from agenarc.errors import AgenArcError
 
@@ -38,8 +39,11 @@ class _Fatal(Exception):
 
 
 async def execute(run: Run) -> None:
-    """Runs the flow to its end, and leaves the result in `run`."""
+    """Runs the flow to its end, and leaves the result in `run`. It may raise RunWaits."""
     await _Scheduler(run).execute()
+    values = run.context.values
+    for key in [key for key in values if str(key).startswith(PASSING)]:
+        del values[key]
 
 
 class _Scheduler:
@@ -94,6 +98,10 @@ class _Scheduler:
                         frontier.settle(number, *await self._visit(step, inputs, early, ()))
                     if next(self._turns) % _NODES_BETWEEN_PAUSES == 0:
                         await asyncio.sleep(0)
+        except RunWaits:
+            # What is under way has been paid for, and is kept for when the run goes on.
+            await asyncio.gather(*(task for _, task in early.values()))
+            raise
         finally:
             for _, task in early.values():
                 task.cancel()
@@ -145,8 +153,10 @@ class _Scheduler:
             self._set(f"retry_{step.id}", retries)
             call = NodeCall(self._run, step, inputs)
             result = await attempt(call)
-        if result.partial:
-            self._mark_partial(f"SubGraph '{step.id}' skipped a node that failed.")
+        if why := result.partial:  # Format 1 stored only that it was so.
+            self._mark_partial(why if isinstance(why, str) else f"'{step.id}' skipped a node.")
+        if call.kept is not None:
+            self._set(step.own_key, call.kept)
         for store, writes in result.held.items() if result.held else ():
             self._run.held.setdefault(store, {}).update(writes)
         return self._complete(step, result.outputs or {}, None)
@@ -253,14 +263,20 @@ class _PendingWrites:
         while step.number not in self._added:
             self._added.add(step.number)
             traits = step.traits
-            self._anything |= traits.uses_context or (traits.effect and not traits.overlaps)
+            is_writer = step.writes_outside or bool(traits.child and traits.child.writes_outside)
+            self._anything |= traits.uses_context or is_writer
             self._nodes.add(_root(step.id))
             self._keys.update(map(_root, step.stores))
+            if traits.keeps:
+                self._keys.add(_root(step.own_key))
             if step.node.error_handling:
                 self._keys.update((_root(f"retry_{step.id}"), *_ERROR_KEYS))
             step = self._plan.steps[self._plan.graph.fallback_of.get(step.number, step.number)]
 
     def may_affect(self, step: Step) -> bool:
+        child = step.traits.child
+        if self._anything and (step.traits.keeps or (child and child.sees_outside)):
+            return True
         values = (*step.templated.values(), *step.defaults.values())
         if all(value.is_constant for value in values):
             return False

@@ -26,14 +26,24 @@ class Vault:
 
     def stored(self, record: str, secrets: Secrets) -> str:
         """Gives the form in which a record of JSON may be on the disk."""
-        if self._key_file is None or record.startswith(_SEALED):
+        if self._key_file is None or self.is_sealed(record):
             return record
         secrets.add_fields(record)
-        return _SEALED + seal(record, self._key) if secrets.find(record) else record
+        return self.sealed(record) if secrets.find(record) else record
+
+    def sealed(self, record: str) -> str:
+        """Encrypts a record whatever it holds, unless the store is off the disk."""
+        if self._key_file is None or self.is_sealed(record):
+            return record
+        return _SEALED + seal(record, self._key)
+
+    @staticmethod
+    def is_sealed(stored: str) -> bool:
+        return stored.startswith(_SEALED)
 
     def read(self, stored: str) -> str:
         """Gives back the record, or raises StoreError if its key is lost."""
-        if not stored.startswith(_SEALED):
+        if not self.is_sealed(stored):
             return stored
         if (record := unseal(stored.removeprefix(_SEALED), self._key)) is None:
             advice = "Put the earlier file back, or move the store away."

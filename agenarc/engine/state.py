@@ -14,6 +14,9 @@ Outputs = dict[str, Any]
 # Writes that wait for the run to succeed, by store and key. None deletes; a value is in a list.
 Held = dict[str, dict[str, list[Any] | None]]
 
+PASSING = "_passing."
+"""Begins the context keys that end with their run."""
+
 _SAVED = "_saved."
 _IMMUTABLE = (str, int, float, bytes, type(None))
 

@@ -1,5 +1,6 @@
 """The Trigger, Log, Context_Set and Context_Get nodes."""
 
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -80,6 +81,14 @@ class ContextGet(Operator):
     def run(self, call: NodeCall) -> Outputs:
         value = deepcopy(call.context.peek(key_text(call.inputs.get("key"))))
         return {"value": call.inputs.get("default") if value is None else value}
+
+
+def drop_inputs(values: dict[str, Any], inputs: dict[str, Any]) -> None:
+    """Removes a run's inputs from its context, but for those that the flow has made its own."""
+    for key, value in inputs.items():
+        with suppress(ValueError):  # Arrays compare item by item.
+            if key in TRIGGER_PORTS or values.get(key) == value:
+                values.pop(key, None)
 
 
 def key_text(key: Any) -> str:

@@ -14,47 +14,72 @@ from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Output
 from agenarc.errors import AgenArcError
 from agenarc.operators.basic import key_text
 
-# All three columns hold JSON, which can carry any Python string. SQLite's text cannot.
+# Bundles, keys and values are JSON, which can carry any Python string. SQLite's text cannot.
 _MIGRATIONS = [
     [
         """CREATE TABLE memory (
             bundle TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL,
             PRIMARY KEY (bundle, key))"""
-    ]
+    ],
+    [
+        """CREATE TABLE owned (
+            bundle TEXT NOT NULL, owner TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL,
+            PRIMARY KEY (bundle, owner, key))""",
+        "INSERT INTO owned SELECT bundle, '', key, value FROM memory",
+        "DROP TABLE memory",
+        "ALTER TABLE owned RENAME TO memory",
+    ],
 ]
 _codec = Codec()
+# A row's owner is this or a session's id. What format 1 stored has none, so all may read it.
+_EVERYONE = "*"
+_VISIBLE = "FROM memory WHERE bundle = ? AND owner IN (?, '')"
 
 
 class MemoryStore(Database):
-    """Keeps what each bundle remembers, by key, in a folder or with None off the disk."""
+    """Keeps what bundles remember, in a folder or with None off the disk.
+
+    Each session has keys of its own. Those of the session None are the whole bundle's.
+    """
 
     def __init__(self, folder: Path | None) -> None:
         super().__init__(folder / "memory.sqlite3" if folder else None, _MIGRATIONS)
         self.is_fleeting = folder is None
 
-    def read(self, bundle: str, key: str) -> Any:
-        query = "SELECT value FROM memory WHERE bundle = ? AND key = ?"
+    def read(self, bundle: str, key: str, session: str | None = "") -> Any:
+        query = f"SELECT value {_VISIBLE} AND key = ? ORDER BY owner DESC"
+        place = (json.dumps(bundle), _owner(session), json.dumps(key))
         with self.transaction(writes=False) as database:
-            row = database.execute(query, (json.dumps(bundle), json.dumps(key))).fetchone()
+            row = database.execute(query, place).fetchone()
         return _codec.decode(json.loads(row[0])) if row else None
 
-    def items(self, bundle: str) -> dict[str, Any]:
-        query = "SELECT key, value FROM memory WHERE bundle = ? ORDER BY key"
+    def items(self, bundle: str, session: str | None = "") -> dict[str, Any]:
+        query = f"SELECT key, value {_VISIBLE} ORDER BY key, owner"
         with self.transaction(writes=False) as database:
-            rows = database.execute(query, (json.dumps(bundle),)).fetchall()
+            rows = database.execute(query, (json.dumps(bundle), _owner(session))).fetchall()
         return {json.loads(key): _codec.decode(json.loads(value)) for key, value in rows}
 
-    def commit(self, writes: engine.Held) -> None:
+    def commit(self, writes: engine.Held, session: str = "") -> None:
         """Makes all the writes or none."""
         with self.transaction() as database:
-            for bundle, boxes in writes.items():
+            for store, boxes in writes.items():
+                owner = _owner(session if store == bundle_of(store) else None)
                 for key, box in boxes.items():
-                    place = (json.dumps(bundle), json.dumps(key))
+                    place = (json.dumps(bundle_of(store)), owner, json.dumps(key))
                     if box is None:
-                        database.execute("DELETE FROM memory WHERE bundle = ? AND key = ?", place)
+                        database.execute(f"DELETE {_VISIBLE} AND key = ?", place)
                     else:
                         row = (*place, json.dumps(_codec.encode(box[0])))
-                        database.execute("INSERT OR REPLACE INTO memory VALUES (?, ?, ?)", row)
+                        database.execute("REPLACE INTO memory VALUES (?, ?, ?, ?)", row)
+
+
+def bundle_of(store: str) -> str:
+    """Gives the bundle that a store of held writes belongs to."""
+    return store.removeprefix(_EVERYONE)
+
+
+def _owner(session: str | None) -> str:
+    return _EVERYONE if session is None else engine.session_id(session)
 
 
 class MemoryIO(Operator):
@@ -70,6 +95,9 @@ class MemoryIO(Operator):
             None, description="By default the context's _memory_mode, else read."
         )
         transactional: bool = Field(False, description="Keep the change only if the run succeeds.")
+        scope: Literal["session", "bundle"] = Field(
+            "session", description="With bundle, all sessions share the key."
+        )
 
     def inspect(self, site: Site) -> Traits:
         return self.traits._replace(effect=site.settings.mode != "read")
@@ -84,17 +112,22 @@ class MemoryIO(Operator):
             raise NodeFailure(f"there is no key to {mode}. {advice}")
         if not key:
             return {"value": None, "success": False}
-        bundle = call.run.plan.bundle.location.identity
+        identity, session = call.run.plan.bundle.location.identity, call.run.shared.origin.session
+        is_shared = call.settings.scope == "bundle"
+        bundle = _EVERYONE * is_shared + identity
         store: MemoryStore = call.services.memory
         held = _held(call.run, bundle, key)
         if mode == "read":
-            value = store.read(bundle, key) if held is None else (held[key] or [None])[0]
+            if held is None:
+                value = store.read(identity, key, None if is_shared else session)
+            else:
+                value = (held[key] or [None])[0]
             return {"value": value, "success": value is not None}
         value = call.inputs.get("value") if mode == "write" else None
         _codec.encode(value)  # Fail this node now, and not the commit later.
         writes: engine.Held = {bundle: {key: [value] if mode == "write" else None}}
         if not call.settings.transactional:
-            store.commit(writes)
+            store.commit(writes, session)
         # An earlier write that is still held must not undo this one when the run ends.
         if call.settings.transactional or held is not None:
             call.held = writes

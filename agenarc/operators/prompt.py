@@ -8,6 +8,7 @@ from pydantic import Field
 
 from agenarc._base.values import as_text
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Traits
+from agenarc.operators.histories import history_key
 from agenarc.operators.models.exchange import ChatMessage
 
 
@@ -22,12 +23,11 @@ class PromptBuilder(Operator):
     )
 
     class Settings(NodeSettings):
-        history: str | None = Field(None, description="Its context key; by default the node's id.")
+        history: str | None = Field(None, description="Its name; by default the node's id.")
         max_history: int = Field(100, ge=1, description="How many of the newest messages to keep.")
 
     def run(self, call: NodeCall) -> Outputs:
-        # Nodes whose templates are equal and give nothing, as for an unknown user, still share.
-        key = call.settings.history or call.step.node.config.get("history") or call.step.id
+        key = history_key(call)
         if call.inputs.get("user") == {}:
             raise NodeFailure("nothing came in on 'user'. Is the payload empty?")
         history = call.context.peek(key) or []
@@ -37,8 +37,12 @@ class PromptBuilder(Operator):
         if added and "tool_calls" in added[0]:
             added[0] |= _reasoning_behind(call.inputs["tool_calls"], call.context.node_outputs)
         role = added[0]["role"] if added else None
-        if role in ("user", "assistant") and history and history[-1].get("role") == role:
-            error = f"Two {role} messages in a row: the second was left out."
+        if role == "user":
+            # A loop that comes by again brings the message that it has added already.
+            is_repeat = call.number > 1 and history[-1:] == added
+            added = [] if is_repeat else [*_missing_results(history), *added]
+        elif role == "assistant" and history and history[-1].get("role") == role:
+            error = "Two assistant messages in a row: the second was left out."
             if not call.step.failure_is_data:
                 call.warn(error)
             return {"messages": deepcopy(history), "error": error}
@@ -74,6 +78,18 @@ def _reasoning_behind(calls: list[dict[str, Any]], by_node: dict[str, Outputs]) 
         if isinstance(made, list) and any(isinstance(c, dict) and c.get("id") in ids for c in made):
             return {"reasoning": outputs["reasoning"]}
     return {}
+
+
+def _missing_results(history: list[ChatMessage]) -> list[ChatMessage]:
+    """Answers the calls that a broken turn left open, or providers would refuse all turns."""
+    answered = set()
+    for message in reversed(history):
+        if message.get("role") != "tool":
+            asked = [call.get("id") for call in message.get("tool_calls") or ()]
+            no_result = {"role": "tool", "content": "No result: the turn ended first."}
+            return [no_result | {"tool_call_id": each} for each in asked if each not in answered]
+        answered.add(message.get("tool_call_id"))
+    return []
 
 
 def _records(items: Any, port: str, keys: tuple[str, ...]) -> list[dict[str, Any]]:

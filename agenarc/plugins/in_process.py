@@ -127,18 +127,10 @@ class PythonPlugin(Loaded):
         except PluginError as error:
             self._warn(error.message)
 
-    def watch_tasks(self, instance: Any) -> None:
-        """Warns when a task that the instance holds fails, of which asyncio would say nothing."""
-
-        def report(task: "asyncio.Task[Any]") -> None:
-            if not task.cancelled() and (error := task.exception()):
-                problem = f"a task of {type(instance).__name__} has ended: {self._explain(error)}"
-                self._warn(self.error(problem).message)
-
-        for held in list(getattr(instance, "__dict__", {}).values()):
-            for task in list(held) if isinstance(held, list | tuple | set) else [held]:
-                if isinstance(task, asyncio.Task):
-                    task.add_done_callback(report)
+    def ending_of(self, instance: Any, kind: str, error: BaseException) -> str:
+        """Says that a task or a thread of the instance has raised."""
+        problem = f"a {kind} of {type(instance).__name__} has ended: {self._explain(error)}"
+        return self.error(problem).message
 
     async def stop(self) -> None:
         while self._prepared:

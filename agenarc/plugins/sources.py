@@ -1,9 +1,13 @@
-"""Starts and stops the event plugins that a flow names."""
+"""Starts and stops the event plugins that a flow names, and restarts those that die."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+import threading
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, suppress
 from copy import deepcopy
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,6 +24,8 @@ OnEvent = Callable[[str, dict[str, Any]], Awaitable[None]]
 
 # A `start` that takes longer is taken to be the plugin's main loop, and left to run.
 _START_SECONDS = 2
+# The pause before a restart doubles each time, unless the source has outlived the longest pause.
+_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
 
 
 class _Wanted(NamedTuple):
@@ -30,10 +36,21 @@ class _Wanted(NamedTuple):
     settings: dict[str, Any]
 
 
-class _Running(NamedTuple):
+@dataclass
+class _Running:
     wanted: _Wanted
     instance: Any
     starting: "asyncio.Task[None]"
+    pause: float
+    """How long it lies dead before it is started again."""
+    began: float = field(default_factory=time.monotonic)
+    is_alive: bool = True
+    is_stopped: bool = False
+
+
+class SourceHealth(NamedTuple):
+    is_alive: bool
+    restarts: int
 
 
 class EventSources(AbstractAsyncContextManager["EventSources"]):
@@ -44,6 +61,9 @@ class EventSources(AbstractAsyncContextManager["EventSources"]):
         self._config = config
         self._on_event = on_event
         self._running: dict[str, _Running] = {}
+        self._revivals: dict[str, asyncio.Task[None]] = {}
+        self._restarts = Counter[str]()
+        self._unhook: Callable[[], None] | None = None
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self.stop()
@@ -53,12 +73,21 @@ class EventSources(AbstractAsyncContextManager["EventSources"]):
         """Each source's instance, by the id of its node."""
         return {node: source.instance for node, source in self._running.items()}
 
+    @property
+    def health(self) -> dict[str, SourceHealth]:
+        """Whether each source is alive, and how often it has been started again."""
+        sources = self._running.items()
+        return {node: SourceHealth(each.is_alive, self._restarts[node]) for node, each in sources}
+
     async def start(self, plan: Plan) -> None:
         """Makes the plan's sources the running ones. On a PluginError, those from before run on."""
         await self._host.load(plan, sources=True, trial=partial(self.follow, plan))
 
     async def stop(self) -> None:
         await self._become({})
+        if self._unhook:
+            self._unhook()
+            self._unhook = None
 
     async def follow(self, plan: Plan) -> None:
         """Does the work of `start`, for a plan whose plugins the host has loaded already."""
@@ -117,31 +146,83 @@ class EventSources(AbstractAsyncContextManager["EventSources"]):
     async def _become(self, wanted: dict[str, _Wanted]) -> None:
         for node in reversed(list(self._running)):
             if self._running[node].wanted != wanted.get(node):
-                old = self._running.pop(node)
-                await old.wanted.owner.wind_up(old.instance, "stop")
-                old.starting.cancel()
-                await asyncio.wait([old.starting], timeout=_START_SECONDS)
+                if revival := self._revivals.pop(node, None):
+                    revival.cancel()
+                    await asyncio.wait([revival])
+                await _wind_up(self._running.pop(node))
         for node, source in wanted.items():
             if node not in self._running:
-                await self._start(node, source)
+                try:
+                    await self._start(node, source, _FIRST_PAUSE)
+                except PluginError:
+                    self._running.pop(node, None)
+                    raise
 
-    async def _start(self, node: str, wanted: _Wanted) -> None:
+    async def _start(self, node: str, wanted: _Wanted, pause: float) -> None:
+        self._unhook = self._unhook or self._hook_threads()
         owner = wanted.owner
         instance = owner.instance(wanted.made_from)
         await owner.call(instance, "configure", deepcopy(wanted.settings), seconds=HOOK_SECONDS)
         starting = asyncio.create_task(owner.call(instance, "start", self._callback(node)))
-        self._running[node] = _Running(wanted, instance, starting)
+        source = self._running[node] = _Running(wanted, instance, starting, pause)
         await asyncio.wait([starting], timeout=_START_SECONDS)
-        if not starting.done():
-            starting.add_done_callback(self._report)
-        elif error := starting.exception():
-            del self._running[node]
+        if starting.done() and (error := starting.exception()):
+            source.is_alive, source.is_stopped = False, True
             raise error
-        owner.watch_tasks(instance)
+        # Of a task that fails while something holds it, asyncio says nothing.
+        for task in (starting, *_held(instance, asyncio.Task)):
+            task.add_done_callback(partial(self._task_ended, node, source))
 
-    def _report(self, starting: "asyncio.Task[None]") -> None:
-        if not starting.cancelled() and (error := starting.exception()):
-            self._host.warn(str(error))
+    def _task_ended(self, node: str, source: _Running, task: "asyncio.Task[Any]") -> None:
+        if not task.cancelled() and (error := task.exception()):
+            problem = source.wanted.owner.ending_of(source.instance, "task", error)
+            self._died(node, source, str(error) if task is source.starting else problem)
+
+    def _hook_threads(self) -> Callable[[], None]:
+        """Hears of each thread that raises, until the function that it returns is called."""
+        loop, usual = asyncio.get_running_loop(), threading.excepthook
+
+        def hook(ending: threading.ExceptHookArgs) -> None:
+            usual(ending)
+            with suppress(RuntimeError):  # The loop is closed.
+                loop.call_soon_threadsafe(self._thread_ended, ending.thread, ending.exc_value)
+
+        def unhook() -> None:
+            if threading.excepthook is hook:
+                threading.excepthook = usual
+
+        threading.excepthook = hook
+        return unhook
+
+    def _thread_ended(self, thread: threading.Thread | None, error: BaseException | None) -> None:
+        for node, source in self._running.items():
+            if error and thread in _held(source.instance, threading.Thread):
+                self._died(
+                    node, source, source.wanted.owner.ending_of(source.instance, "thread", error)
+                )
+
+    def _died(self, node: str, source: _Running, problem: str) -> None:
+        if source.is_stopped or not source.is_alive:
+            self._host.warn(problem)
+            return
+        source.is_alive = False
+        has_lasted = time.monotonic() - source.began > _LONGEST_PAUSE
+        pause = _FIRST_PAUSE if has_lasted else source.pause
+        self._host.warn(f"{problem} It is started again in {pause:g} s.")
+        if earlier := self._revivals.get(node):
+            earlier.cancel()
+        self._revivals[node] = asyncio.create_task(self._revive(node, source, pause))
+
+    async def _revive(self, node: str, dead: _Running, pause: float) -> None:
+        await _wind_up(dead)
+        while True:
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+            self._restarts[node] += 1
+            try:
+                return await self._start(node, dead.wanted, pause)
+            except PluginError as error:
+                self._host.warn(f"{error.message} It is started again in {pause:g} s.")
 
     def _callback(self, node: str) -> EventCallback:
         loop = asyncio.get_running_loop()
@@ -161,3 +242,22 @@ class EventSources(AbstractAsyncContextManager["EventSources"]):
                 await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(deliver(event), loop))
 
         return callback
+
+
+async def _wind_up(source: _Running) -> None:
+    was_stopped, source.is_stopped = source.is_stopped, True
+    try:
+        if not was_stopped:
+            await source.wanted.owner.wind_up(source.instance, "stop")
+    finally:
+        source.starting.cancel()
+    await asyncio.wait([source.starting], timeout=_START_SECONDS)
+
+
+def _held(instance: Any, kind: type) -> Iterator[Any]:
+    """Finds the objects of a kind in an instance's attributes, and in collections there."""
+    for held in list(getattr(instance, "__dict__", {}).values()):
+        members = held.values() if isinstance(held, dict) else held
+        for each in list(members) if isinstance(held, list | tuple | set | dict) else [held]:
+            if isinstance(each, kind):
+                yield each

@@ -71,7 +71,8 @@ class ScheduleSettings(_TriggerSettings):
             raise ValueError(problem) from None
         try:
             cron = self.cron or ""
-            moments = CronSim(_CRON_NAMES.get(cron, cron), datetime.fromtimestamp(after, zone))
+            fields = _CRON_NAMES.get(cron.strip().lower(), cron)
+            moments = CronSim(fields, datetime.fromtimestamp(after, zone))
         except CronSimError as error:
             raise ValueError(f"cron: {error} in '{self.cron}'.") from None
         yield from (moment.timestamp() for moment in moments)

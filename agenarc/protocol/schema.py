@@ -1,7 +1,7 @@
 """The models of flow.json and manifest.json."""
 
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -10,6 +10,7 @@ __all__ = ["Document", "Edge", "ErrorHandling", "Flow", "Manifest", "Node", "Por
 PORT_TYPES = ("any", "string", "number", "boolean", "object", "array")
 RIGHTS = re.compile(r"^[r-][w-][x-]$")
 
+SessionField = Annotated[str, Field(pattern=r"^[^\s.,={}]+(\.[^\s.,={}]+)*$")]
 AutonomyLevel = Literal["level_0", "level_1", "level_2", "level_3", 0, 1, 2, 3]
 
 
@@ -145,6 +146,10 @@ class Manifest(Document):
     author: Any = ""
     entry: str = Field(default="flow.json", description="The flow's file, relative to the bundle.")
     hot_reload: bool = False
+    session: SessionField | Annotated[list[SessionField], Field(min_length=1)] | None = Field(
+        default=None,
+        description="The event's field or fields that name its session, or `shared` for only one.",
+    )
     immutable_nodes: list[str] = Field(default_factory=list)
     immutable_anchors: list[Anchor] = Field(default_factory=list)
     autonomy_level: AutonomyLevel | None = None

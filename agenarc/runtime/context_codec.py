@@ -20,12 +20,11 @@ class ContextCodec(SecretCodec):
             return self.encode({k: v for k, v in values.items() if self._can_encode(v)})
 
     def dump(self, context: ExecutionContext) -> str:
-        return json.dumps([self.encode_each(p) for p in (context.values, context.node_outputs)])
+        return json.dumps([self.encode_each(context.values)])
 
     def load(self, text: str) -> ExecutionContext:
-        context = ExecutionContext()
-        context.values, context.node_outputs = self.decode(json.loads(text))
-        return context
+        # Format 1 has the nodes' last outputs in second place.
+        return ExecutionContext(self.decode(json.loads(text)[0]))
 
     def _can_encode(self, value: Any) -> bool:
         try:

@@ -1,10 +1,9 @@
 """How an event from a plugin or a webhook enters a conversation, and leaves it."""
 
-from contextlib import suppress
 from typing import Any
 
 from agenarc.engine.state import ExecutionContext
-from agenarc.operators import TRIGGER_PORTS
+from agenarc.operators import drop_inputs
 
 __all__ = ["event_inputs", "without_event"]
 
@@ -19,8 +18,5 @@ def without_event(context: ExecutionContext, event: dict[str, Any]) -> Execution
 
     Otherwise a later event with no `group_id` would be answered in this one's group.
     """
-    for key, value in event_inputs(event).items():
-        with suppress(ValueError):  # Arrays compare item by item.
-            if key in TRIGGER_PORTS or context.values.get(key) == value:
-                context.values.pop(key, None)
+    drop_inputs(context.values, event_inputs(event))
     return context

@@ -87,11 +87,18 @@ class LiveFlow(AbstractContextManager["LiveFlow"]):
         is_source = path.suffix in (".pt", *CODE_SUFFIXES) or path.name in _DESCRIPTIONS
         return self.problem is not None and (is_source or path.name in self.problem)
 
+    def is_due(self) -> bool:
+        """Whether a `refresh` would load the bundle again."""
+        return self.plan.is_outdated or self._may_have_changed()
+
+    def _may_have_changed(self) -> bool:
+        may_be_mended = self.problem and (self._stirred or not self._is_watched)
+        return self.is_hot and bool(may_be_mended or self.is_edited())
+
     async def refresh(self, runtime: Runtime, trial: Trial | None = None) -> None:
         """Takes up any edit. Call it between runs. `trial` may refuse the new plan by raising."""
-        may_be_mended = self.problem and (self._stirred or not self._is_watched)
         was_asked, self.plan.is_outdated = self.plan.is_outdated, False
-        if self.is_hot and (may_be_mended or self.is_edited()):
+        if self._may_have_changed():
             await self._wait_for_quiet()
         elif not was_asked:
             return

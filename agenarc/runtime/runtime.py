@@ -2,11 +2,11 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from copy import deepcopy
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
@@ -15,13 +15,15 @@ from agenarc import plugins as plugin_api
 from agenarc._base.secrets import Secrets, is_secret_name
 from agenarc._base.values import MAX_NESTING, nested_too_deeply
 from agenarc.config import Config, get_config
-from agenarc.engine import CheckpointStore, Outputs, Plan, Run, RunJournal, RunResources, StoredRun
-from agenarc.engine.events import Event, Listener, RunFinished, RunStarted, Status
+from agenarc.engine import CheckpointStore, Origin, Plan, Run, RunJournal, RunResources, StoredRun
+from agenarc.engine.events import Event, Listener, RunStarted
 from agenarc.engine.state import ExecutionContext
 from agenarc.errors import AgenArcError, Halt, RunFailed
-from agenarc.operators import Log, MemoryStore, Models, ScriptRunners
+from agenarc.operators import MemoryStore, Models, ScriptRunners
 from agenarc.runtime.loader import open_flow, refusals_of_draft
+from agenarc.runtime.results import RunResult, result_of
 from agenarc.runtime.secrets import named_secrets_of, secrets_of
+from agenarc.runtime.sessions import name_histories
 from agenarc.runtime.tape import NamingTransport, TapeLink, environment_for
 from agenarc.vfs import SCHEME, Pins
 
@@ -32,38 +34,6 @@ _log = logging.getLogger(__name__)
 
 Verify = Callable[[bool], None]
 """Is told whether a run has failed already, and may raise RunFailed, as `Player.close` does."""
-
-
-class RunResult(NamedTuple):
-    """What a run gives back. It is true only if the run was a success."""
-
-    plan: Plan
-    run_id: str
-    status: Status
-    error: str | None
-    """Why it failed or was partial, without secrets."""
-    outputs: dict[str, Outputs]
-    """The latest outputs of every node that ran."""
-    order: list[str]
-    """The nodes as they finished. One that a loop ran three times is here three times."""
-    context: ExecutionContext
-    """Give it to the next run to go on with the conversation."""
-
-    def __bool__(self) -> bool:
-        return self.status == "success"
-
-    @property
-    def answer(self) -> Any:
-        """The flow's answer: the message, else the data, of the last Log that had either.
-
-        With no Log, it is the outputs of the last nodes.
-        """
-        graph, steps = self.plan.graph, self.plan.steps
-        logs = [n for n in self.order if isinstance(steps[graph.numbers[n]].operator, Log)]
-        if said := [Log.said(self.outputs[node]) for node in reversed(logs)]:
-            return next((value for value in said if value is not None and value != ""), said[0])
-        last = (node for node in self.outputs if graph.is_terminal(graph.numbers[node]))
-        return {node: self.outputs[node] for node in last}
 
 
 class Runtime(AbstractAsyncContextManager["Runtime"]):
@@ -108,6 +78,8 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
             models, scripts, self.memory, lambda: self.plugins, self._reload, refusals_of_draft
         )
         self._sources: set[plugin_api.EventSources] = set()
+        # The players of the runs that wait, which have had the calls so far.
+        self._paused_on: dict[str, object] = {}
         self._writable_flows = WeakKeyDictionary[Plan, dict[str, str]]()
 
     async def __aexit__(self, *exc_info: object) -> None:
@@ -150,8 +122,12 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         concurrency: int = DEFAULT_CONCURRENCY,
         verify: Verify | None = None,
         run_id: str | None = None,
+        origin: Origin | None = None,
     ) -> RunResult:
         """Runs `plan` on a copy of `context`, which an earlier run's result may supply.
+
+        A run that comes to an Approval gives a `waiting` result. Decide that with
+        `checkpoints.approvals.decide`, and then `resume`.
 
         `verify` is called before any transaction is committed.
         Cancellation, or a `Halt` from a node or the listener, leaves the run ready to resume.
@@ -163,7 +139,6 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         self.secrets.add_fields(inputs)  # before anything is logged
         context = context or ExecutionContext()
         start = ExecutionContext(deepcopy({**context.values, **(inputs or {})}))
-        start.node_outputs = dict(context.node_outputs)
         settings: dict[str, Any] = {
             "flow": plan.digest,
             "concurrency": concurrency,
@@ -176,9 +151,16 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         if texts := self._rewritable_files(plan):
             settings["flow_files"] = texts
         await self._load_plugins(plan)
-        with self.checkpoints.claim(shared.run_id):
-            shared.journal.start(plan.bundle.location.identity, settings, start)
-            return await self._finish(Run(plan, start, shared, None), verify, resumed=False)
+        run = Run(plan, start, shared._replace(origin=origin or Origin()), None)
+        event = _event_in(inputs or {}, run.shared.origin)
+        try:
+            with self.checkpoints.claim(shared.run_id):
+                identity = plan.bundle.location.identity
+                shared.journal.start(identity, settings, start, run.shared.origin)
+                await self._finish(run, verify, resumed=False)
+        except engine.RunWaits as waits:
+            return self._waiting(run, waits, tape)
+        return result_of(run, event)
 
     async def resume(
         self,
@@ -189,35 +171,48 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         listener: Listener | None = None,
         rerun_in_flight: bool = False,
         verify: Verify | None = None,
+        origin: Origin | None = None,
     ) -> RunResult:
         """Goes on with a run. One that has finished is only replayed to the listener.
 
         The tape that the run began on is played from its start again, with no effect until the
-        run has caught up. Any other tape answers only the calls that remain.
+        run has caught up. Any other tape answers only the calls that remain. `origin` is for a run
+        that 1.0.0 stored, which does not know its own.
         """
         run_id = self.checkpoints.find(run_id).id
-        with self.checkpoints.claim(run_id):
-            stored = self.checkpoints.find(run_id)  # It may have finished in the meantime.
-            _check_resumable(stored, plan, tape)
-            began_on, given = stored.settings["tape"], tape and tape.identity()
-            is_same_tape = bool(began_on and given and began_on["digest"] == given["digest"])
-            rewinds = (is_same_tape or bool(tape and tape.catches_up)) and not stored.finished
-            shared = self._resources(plan, run_id, stored.settings, tape, listener, rewinds)
-            shared = shared._replace(rerun_in_flight=rerun_in_flight)
-            run = Run(plan, shared.journal.load(), shared, None)
-            if stored.finished:
-                return await _replay(run, stored)
-            await self._load_plugins(plan)
-            return await self._finish(run, verify, resumed=True)
+        try:
+            with self.checkpoints.claim(run_id):
+                stored = self.checkpoints.find(run_id)  # It may have finished in the meantime.
+                _check_resumable(stored, plan, tape)
+                rewinds = self._rewinds(stored, tape)
+                shared = self._resources(plan, run_id, stored.settings, tape, listener, rewinds)
+                run = _loaded(plan, shared._replace(rerun_in_flight=rerun_in_flight), origin)
+                event = deepcopy(_event_in(run.context.values, run.shared.origin))
+                if stored.finished:
+                    await _replay(run, stored)
+                else:
+                    await self._load_plugins(plan)
+                    await self._finish(run, verify, resumed=True)
+        except engine.RunWaits as waits:
+            return self._waiting(run, waits, tape)
+        return result_of(run, event)
+
+    def _rewinds(self, stored: StoredRun, tape: TapeLink | None) -> bool:
+        """Whether the tape has yet to hear the calls that the run has made so far."""
+        if tape is None or stored.finished or self._paused_on.get(stored.id) is tape.player:
+            return False
+        began_on, given = stored.settings["tape"], tape.identity()
+        return tape.catches_up or bool(began_on and given and began_on["digest"] == given["digest"])
 
     def _rewritable_files(self, plan: Plan) -> dict[str, str]:
-        """Gives each flow that the run may rewrite, since it must resume with the first text."""
+        """Gives each flow that may change before the run ends, since it resumes with the first."""
         if (texts := self._writable_flows.get(plan)) is None:
             texts = self._writable_flows[plan] = {
                 str(member.files.locate(address, "w")): member.bundle.flow_text
                 for member in plan.family()
                 if member.files.is_writable(address := SCHEME + member.bundle.manifest.entry)
             }
+            texts.update(_flow_files(plan) if plan.can_wait else ())
         return {path: text for path, text in texts.items() if not self.secrets.edits(text)}
 
     async def _load_plugins(self, plan: Plan) -> None:
@@ -266,41 +261,62 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         journal = RunJournal(store, run_id, self.named_secrets(plan), self.secrets)
         environment = environment_for(tape, plan.allowed_env)
         guarded = None if listener is None else _guarded(listener)
-        return RunResources(run_id, journal, guarded, concurrency, services, environment)
+        shared = RunResources(run_id, journal, guarded, concurrency, services, environment)
+        return shared._replace(approvals=self.checkpoints.approvals)
 
-    async def _finish(self, run: Run, verify: Verify | None, resumed: bool) -> RunResult:
+    async def _finish(self, run: Run, verify: Verify | None, resumed: bool) -> None:
         run.emit(RunStarted(run.shared.run_id, resumed))
-        await engine.execute(run)
+        try:
+            await engine.execute(run)
+        except engine.RunWaits:
+            run.shared.journal.pause()
+            raise
         try:
             if verify:
                 verify(run.status == "failed")
         except RunFailed as failure:
             run.status, run.error = "failed", "\n".join(filter(None, (run.error, str(failure))))
         if run.status != "failed" and run.held:
-            run.shared.services.memory.commit(run.held)
+            run.shared.services.memory.commit(run.held, run.shared.origin.session)
         run.error = run.error and self.secrets.text(run.error)
         run.shared.journal.finish(run.status, run.error)
-        return _result(run)
+        self._paused_on.pop(run.shared.run_id, None)
+
+    def _waiting(self, run: Run, waits: engine.RunWaits, tape: TapeLink | None) -> RunResult:
+        if tape:
+            self._paused_on[run.shared.run_id] = tape.player
+        run.status, run.error = "waiting", None
+        return result_of(run, None)._replace(approvals=tuple(waits.requests))
 
 
-async def _replay(run: Run, stored: StoredRun) -> RunResult:
+async def _replay(run: Run, stored: StoredRun) -> None:
     run.replay_only = True
     run.emit(RunStarted(stored.id, True))
     await engine.execute(run)
     if stored.status == "failed":
         run.status = "failed"
     run.error = run.shared.journal.error
-    return _result(run)
 
 
-def _result(run: Run) -> RunResult:
-    run_id = run.shared.run_id
-    if run.status != "failed":
-        for key, box in run.held.get(run.plan.bundle.location.identity, {}).items():
-            if box is not None:
-                run.context.set(key, box[0])
-    run.emit(RunFinished(run_id, run.status, run.error))
-    return RunResult(run.plan, run_id, run.status, run.error, run.outputs, run.order, run.context)
+def _loaded(plan: Plan, shared: RunResources, origin: Origin | None) -> Run:
+    journal = shared.journal
+    start = journal.load()
+    if journal.origin is None:
+        changes = (attempt.changes for attempt in journal.recorded.values())
+        for values in (start.values, *(each.written for each in changes if each)):
+            name_histories(values, plan)
+    return Run(plan, start, shared._replace(origin=journal.origin or origin or Origin()), None)
+
+
+def _event_in(inputs: dict[str, Any], origin: Origin) -> dict[str, Any] | None:
+    keys = origin.event_keys
+    return None if keys is None else {key: inputs.get(key) for key in keys}
+
+
+def _flow_files(plan: Plan) -> Iterator[tuple[str, str]]:
+    for bundle in (member.bundle for member in plan.family() if not member.bundle.zipped):
+        file = bundle.root / bundle.manifest.entry if bundle.root else bundle.location.path
+        yield str(file.resolve()), bundle.flow_text
 
 
 def _guarded(listener: Listener) -> Listener:

@@ -125,7 +125,7 @@ class Chat:
         self._player, link = player, TapeLink.of(player, fixes_clock=self.mode != "live")
         if self._seal:
             self._seal.player = player
-        self.conversation = Conversation(self.runtime, link, context=self.conversation.context)
+        self.conversation.tape = link
 
     async def run_turn(self, plan: Plan, trace: Trace, resumes: bool) -> None:
         """Runs the turn that was prepared. Unless it fails, it is kept and perhaps recorded."""

@@ -10,6 +10,7 @@ import pytest
 from agenarc.cli import main
 from agenarc.runtime import Runtime, open_flow, open_tape
 from tests.engine.drawing import write_bundle
+from tests.engine.talking import talks
 
 
 @pytest.fixture
@@ -53,6 +54,12 @@ def run():
             return result
 
     return run_once
+
+
+@pytest.fixture
+def talk_to():
+    with talks() as opener:
+        yield opener
 
 
 @pytest.fixture

@@ -41,10 +41,10 @@ def test_f8_router_operators(bundle, run, operator, value, matching, other):
     assert selected == [["yes"], ["no"]]
 
 
-def test_prompt_builder_leaves_out_a_repeated_role(bundle, run):
-    nodes = [node(n, "Prompt_Builder", history="h", defaults={"user": n}) for n in "ab"]
+def test_prompt_builder_leaves_out_a_second_reply(bundle, run):
+    nodes = [node(n, "Prompt_Builder", history="h", defaults={"assistant": n}) for n in "ab"]
     outputs = run(bundle(nodes)).outputs["b"]
-    assert outputs["messages"] == [{"role": "user", "content": "a"}]
+    assert outputs["messages"] == [{"role": "assistant", "content": "a"}]
     assert "in a row" in outputs["error"]
 
 
@@ -141,8 +141,8 @@ def test_equal_history_templates_share_a_list_even_when_they_give_nothing(bundle
 
 
 def test_a_message_that_is_left_out_is_reported(bundle, cli):
-    nodes = [node(name, "Prompt_Builder", history="h", defaults={"user": name}) for name in "ab"]
-    assert "warning: node 'b': Two user messages in a row" in cli("run", bundle(nodes)).err
+    nodes = [node(n, "Prompt_Builder", history="h", defaults={"assistant": n}) for n in "ab"]
+    assert "warning: node 'b': Two assistant messages in a row" in cli("run", bundle(nodes)).err
 
 
 def test_a_missing_payload_is_not_sent_as_a_message(bundle, run):

@@ -90,6 +90,7 @@ MessagesCheck = _check_of(
 )
 OutputsCheck = _check_of("outputs", Matcher, "The outputs of a flow's nodes, by node and port.")
 PathCheck = _check_of("path", Matcher, "A flow's nodes, as they ran in turn.", is_history=True)
+ApprovalsCheck = _check_of("approvals", Matcher, "The requests for which a flow waits.")
 MemoryCheck = _check_of(
     "memory", Matcher, "The keys that a flow's Memory_I/O nodes have stored.", stake=Stake.EFFECTS
 )

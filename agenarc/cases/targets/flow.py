@@ -3,13 +3,14 @@
 import asyncio
 import shutil
 import threading
-from collections import Counter
-from collections.abc import Awaitable, Collection, Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
+from uuid import uuid4
 
 from agenarc import engine, operators, runtime
 from agenarc._base.rest.watch import Leftover
@@ -23,6 +24,7 @@ from agenarc.engine.events import CheckpointSaved, Event, Status
 from agenarc.errors import Halt, MissingExtra
 
 T = TypeVar("T")
+_Turn = Callable[..., Awaitable["runtime.RunResult"]]
 
 _until_worker_ends = ExitStack()
 
@@ -61,9 +63,13 @@ def _shared_runtime() -> "runtime.Runtime":
 
 
 class FlowTarget(Target):
-    """A flow, whose context carries over from step to step."""
+    """A flow, whose sessions carry over from step to step."""
 
-    offers = Target.offers | {"event", "restart", "status", "state", "outputs", "path", "memory"}
+    offers = (
+        Target.offers
+        | {"event", "confirm", "restart"}
+        | {"status", "state", "outputs", "path", "memory", "approvals"}
+    )
     of_a_turn = Target.of_a_turn | {"status", "outputs", "path"}
 
     flow: str
@@ -87,6 +93,9 @@ class FlowTarget(Target):
             runtime.learn_secrets(self.scene.player.secrets, self._plan, config=Config({}))
         self._workspace = self._path if self._path.is_dir() else self.scene.work
         self._result: runtime.RunResult | None = None
+        self._latest: dict[str, runtime.RunResult] = {}
+        # The messages of each session that waits for an approval, which `serve` would queue.
+        self._queued: dict[str, deque[Action]] = defaultdict(deque)
         self._effects = Counter[str]()
         self._checkpoints = self._calls_saved = 0
         self._is_on_disk = self.scene.is_swept or "restart" in self.scene.uses
@@ -96,7 +105,7 @@ class FlowTarget(Target):
         player, name = self.scene.player, self.scene.provider
         steps = list(self._plan.all_steps())
         may_write = any(step.may_change_files for step in steps)
-        keeps_state = may_write or any(step.traits.uses_memory for step in steps)
+        keeps_state = may_write or self._plan.can_wait or any(s.traits.uses_memory for s in steps)
         is_own = keeps_state or self._is_on_disk or player.is_recording or "env" in self.scene.uses
         with ExitStack() as stack:
             self._opened = stack
@@ -122,15 +131,57 @@ class FlowTarget(Target):
             if self._workspace != self._path and self._path.is_dir():  # it may have edited itself
                 self._plan = self._opened.enter_context(runtime.open_flow(self._workspace))
             return StepResult()
+        if action.name == "confirm":
+            return self._confirm(engine.Decision(action.value, action.args))
+        is_event = action.name == "event"
+        session = runtime.session_of(self._plan, action.value) if is_event else ""
+        self._queued[session].append(action)
+        if session in self._conversation.waiting:
+            self._conversation.session, self._result = session, self._latest[session]
+        return self._work_off(session, StepResult())
+
+    def pause(self, seconds: float) -> StepResult | None:
+        self._let_run(seconds)
+        conversation = self._conversation
+        for session, run_id in conversation.waiting.items():
+            pending = conversation.runtime.checkpoints.approvals.pending(run_id)
+            if len(pending) < len(self._latest[session].approvals):  # one has expired
+                resume = partial(conversation.resume, self._plan, run_id)
+                return self._work_off(session, self._take_turn(resume, run_id))
+        return None
+
+    def _confirm(self, decision: "engine.Decision") -> StepResult:
+        """Decides the first request of the latest step's session, or else of another."""
+        conversation = self._conversation
+        pending = conversation.approvals()
+        if not pending:
+            return StepResult(error="There is nothing to confirm: no run waits for an approval.")
+        asked = min(pending, key=lambda each: each.session != conversation.session)
+        decide = partial(conversation.decide, self._plan, asked.id, decision)
+        return self._work_off(asked.session, self._take_turn(decide, asked.run_id))
+
+    def _work_off(self, session: str, result: StepResult) -> StepResult:
+        """Runs the session's messages until one waits or fails, and gives the last one's result."""
+        conversation, queued = self._conversation, self._queued[session]
+        while queued and session not in conversation.waiting and result.error is None:
+            action, run_id = queued.popleft(), str(uuid4())
+            send = conversation.send_event if action.name == "event" else conversation.send
+            result = self._take_turn(partial(send, self._plan, action.value, run_id=run_id), run_id)
+        return result
+
+    def _take_turn(self, turn: _Turn, run_id: str) -> StepResult:
         self._result = None
         try:
-            run = self._result = self._send(action)
+            run = self._result = self._survive(turn, run_id)
         except MissingExtra:
             raise
         except Halt as halt:
             return StepResult(error=str(halt))
+        self._latest[self._conversation.session] = run
         self.settle()
-        if run.status == "success":
+        if run.status == "waiting" and run.answer is None:
+            return StepResult()
+        if run.status in ("success", "waiting"):
             return self.answer(run.answer)
         error = f"The run was {run.status}: {run.error}"
         return replace(self.answer(run.answer), error=error, outcome_key="status")
@@ -149,7 +200,11 @@ class FlowTarget(Target):
 
     def read(self, evidence: str) -> Any:
         if evidence == "memory":
-            return as_data(dict(self._memory_of(self._plan)))
+            return as_data(self._memory())
+        if evidence == "approvals":
+            shown = ("session", "node", "message", "request")
+            pending = self._conversation.approvals()
+            return as_data([{name: getattr(asked, name) for name in shown} for asked in pending])
         if evidence == "state":
             context = self._conversation.context
             return as_data(context.values if context else {})
@@ -163,23 +218,22 @@ class FlowTarget(Target):
         return get_args(Status) if evidence == "status" else ()
 
     def health(self) -> Health:
-        lists = [value for value in self.read("state").values() if isinstance(value, list)]
+        contexts = self._conversation.contexts.values()
+        lists = [v for context in contexts for v in context.values.values() if isinstance(v, list)]
         messages = sum(isinstance(item, dict) and "role" in item for each in lists for item in each)
         return Health(self._effects, messages=messages, checkpoints=self._checkpoints)
 
-    def _send(self, action: Action) -> "runtime.RunResult":
-        conversation, plan, player = self._conversation, self._plan, self.scene.player
-        event = action.value if action.name == "event" else None
-        send = conversation.send if event is None else conversation.send_event
+    def _survive(self, turn: _Turn, run_id: str) -> "runtime.RunResult":
+        """Takes a turn, and resumes it in a new runtime if the sweep crashes it."""
+        player = self.scene.player
         listener = self._count_effects if self.scene.is_swept else None
         self._calls_saved = len(player.calls)
         try:
-            return _run(send(plan, action.value, listener=listener))
+            return _run(turn(listener=listener))
         except _Crash:
             player.rewind(self._calls_saved)
             self._restart()
-            run_id = conversation.runtime.checkpoints.runs()[0].id
-            return _run(conversation.resume(plan, run_id, event=event, listener=listener))
+            return _run(self._conversation.resume(self._plan, run_id, listener=listener))
 
     def _restart(self) -> None:
         _run(self._conversation.runtime.aclose())
@@ -216,12 +270,22 @@ class FlowTarget(Target):
             if not (step.traits.safe_to_repeat or is_vouched_for):
                 self._effects[f"node {'/'.join((*event.scope, event.node))}"] += 1
 
-    def _memory_of(self, plan: "engine.Plan", prefix: str = "") -> Iterator[tuple[str, Any]]:
-        stored = self._conversation.runtime.memory.items(plan.bundle.location.identity)
+    def _memory(self) -> dict[str, Any]:
+        """Gives what the latest step's session can read, and the other sessions' keys apart."""
+        own = self._conversation.session
+        memory = dict(self._memory_of(self._plan, None)) | dict(self._memory_of(self._plan, own))
+        for session in sorted(self._queued.keys() - {own}):
+            memory.update(self._memory_of(self._plan, session, f"{session}/"))
+        return memory
+
+    def _memory_of(
+        self, plan: "engine.Plan", session: str | None, prefix: str = ""
+    ) -> Iterator[tuple[str, Any]]:
+        stored = self._conversation.runtime.memory.items(plan.bundle.location.identity, session)
         yield from ((prefix + key, value) for key, value in stored.items())
         for step in plan.steps:
             if step.traits.child:
-                yield from self._memory_of(step.traits.child, f"{prefix}{step.id}/")
+                yield from self._memory_of(step.traits.child, session, f"{prefix}{step.id}/")
 
     def _copy_bundle(self) -> Path:
         """Copies the bundle, and the children that lie beside it, into the work folder."""

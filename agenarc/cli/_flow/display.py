@@ -38,7 +38,7 @@ class Display:
         self._as_json = as_json
         self._verbose = verbose
         self._logs = logs
-        self._answering = None if as_json else _answering_node(plan)
+        self._answering = _answering_node(plan) if self.answers_a_user and not as_json else None
         # Taken now, since what plugins print during the run is sent to standard error.
         self._out = sys.stdout
         self._stream = secrets.stream(self.answers_a_user)
@@ -65,7 +65,10 @@ class Display:
     def finish(self, result: RunResult) -> None:
         """Shows the result. What has been streamed of the answer is not shown again."""
         if self._as_json:
-            report = {"status": result.status, "run_id": result.run_id, "outputs": result.outputs}
+            report: dict[str, Any] = {"status": result.status, "run_id": result.run_id}
+            report["outputs"] = result.outputs
+            if result.approvals:
+                report["approvals"] = [asked._asdict() for asked in result.approvals]
             print(self._text(report, is_answer=self.answers_a_user))
         elif result.status == "failed":
             self._end_answer()
@@ -76,6 +79,11 @@ class Display:
         self._end_answer()
         if result.error:
             note(f"error: {result.error}")
+        for asked in result.approvals:
+            request = "" if asked.request is None else f"\n  {self._text([asked.request])[1:-1]}"
+            # As JSON, so that no line of a model's or a user's can pass for one of ours.
+            message = json.dumps(asked.message, ensure_ascii=False)[1:-1]
+            note(self._secrets.text(f"Approval {asked.id}, at '{asked.node}': {message}{request}"))
 
     def _write_answer(self, piece: str) -> None:
         self._written += piece

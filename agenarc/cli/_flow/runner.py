@@ -14,7 +14,7 @@ import typer
 
 from agenarc.cli import note
 from agenarc.cli._flow.display import Display, show_warnings
-from agenarc.engine import Plan
+from agenarc.engine import Plan, RunWaits
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, RunFailed
 from agenarc.runtime import RunResult, Runtime, open_tape
 
@@ -67,6 +67,10 @@ def run_and_exit(
             result = asyncio.run(run(tape=link, verify=verify))
             if result.status == "failed":
                 raise RunFailed(result.error)  # So that a recording does not replace a good tape.
+            if result.status == "waiting":
+                raise RunWaits(list(result.approvals))  # The tape's other turns are not due yet.
+    except RunWaits:
+        assert result is not None
     except RunFailed:
         # A failed run's own error has the ledger in it already.
         if result is None or result.status != "failed":
@@ -75,4 +79,6 @@ def run_and_exit(
         note(f"\nStopped. To go on: agenarc resume {display.run_id}" if display.run_id else "")
         raise typer.Exit(EXIT_INTERRUPTED) from None
     display.finish(result)
+    if result.status == "waiting":
+        note(f"To go on: agenarc resume {result.run_id} --allow, or --deny")
     raise typer.Exit(EXIT_PASSED if result.status == "success" else EXIT_FAILED)

@@ -61,7 +61,7 @@ def serve_until_stopped(
             show_warnings(flow.plan)
             asyncio.run(_serve(flow, options, link, secrets, verbose))
     except (KeyboardInterrupt, asyncio.CancelledError):
-        _tell("Stopped at once. The next start goes on with the unfinished run.")
+        _tell("Stopped at once. The next start goes on with the unfinished runs.")
         exit_code = EXIT_INTERRUPTED
     except AgenArcError as error:
         _tell(f"error: {error}")
@@ -104,7 +104,7 @@ async def _serve(
         if signals:
             service.stop()
         await service.work()
-    left = service.store.waiting
+    left = service.lines.unfinished
     _tell(f"Stopped, with {left} left in the queue." if left else "Stopped.")
 
 

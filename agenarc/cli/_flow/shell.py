@@ -2,8 +2,9 @@
 
 import asyncio
 import sys
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,18 @@ from agenarc._base.documents import read_text, write_atomically
 from agenarc._base.secrets import Secrets
 from agenarc._base.values import parse_json
 from agenarc.cli import note
+from agenarc.cli._flow.approvals import edited
 from agenarc.cli._flow.display import Display, outline, show_warnings
 from agenarc.cli._flow.options import RunMode
 from agenarc.config import home
+from agenarc.engine import Decision
 from agenarc.errors import EXIT_FAILED, EXIT_PASSED, AgenArcError, did_you_mean
-from agenarc.runtime import Conversation, LiveFlow
+from agenarc.runtime import Conversation, LiveFlow, RunResult
 
 _QUIT = (":quit", ":exit", ":q", "quit", "exit", "q")
 _COMMANDS = {
+    ":allow": "[JSON]: allow the first request that waits, or this one in its place",
+    ":deny": "[REASON]: deny it",
     ":reset": "forget the conversation",
     ":info": "describe the bundle",
     ":logs": "show or hide Log nodes",
@@ -53,6 +58,9 @@ class Shell:
             try:
                 for line in self._lines():
                     exit_code = max(exit_code, self._handle(line, loop))
+                for run_id in self._conversation.waiting.values():
+                    note(f"To go on: agenarc resume {run_id} --allow, or --deny")
+                    exit_code = max(exit_code, EXIT_FAILED)
             finally:
                 with redirect_stdout(sys.stderr):
                     loop.run(self._runtime.aclose())
@@ -79,6 +87,8 @@ class Shell:
         try:
             if line[0] == ":" and line[1:2].isalpha():
                 name, _, argument = line.partition(" ")
+                if name in (":allow", ":deny"):
+                    return loop.run(self._decide(name == ":allow", argument.strip()))
                 self._command(name, argument.strip())
                 return EXIT_PASSED
             return loop.run(self._turn(parse_json(line, "this line") if line[0] == "{" else line))
@@ -92,14 +102,43 @@ class Shell:
             return EXIT_FAILED
 
     async def _turn(self, payload: Any) -> int:
+        conversation = self._conversation
+        exit_code = await self._go_on_if_expired()
+        if conversation.waiting:
+            raise AgenArcError("the last turn waits, so this was not sent. Type :allow or :deny.")
         with redirect_stdout(sys.stderr):  # What plugins print is no part of an answer.
             await self._flow.refresh(self._runtime)
+        sending = partial(conversation.send, self._flow.plan, payload)
+        return max(exit_code, await self._show(sending))
+
+    async def _decide(self, allow: bool, text: str) -> int:
+        conversation = self._conversation
+        if not (pending := conversation.approvals()):
+            await self._go_on_if_expired()
+            raise AgenArcError("nothing waits for a decision.")
+        edit = edited(text, "this line") if allow and text else None
+        decision = Decision(allow, edit, "" if allow else text)
+        return await self._show(
+            partial(conversation.decide, self._flow.plan, pending[0].id, decision)
+        )
+
+    async def _go_on_if_expired(self) -> int:
+        conversation = self._conversation
+        if not conversation.waiting or conversation.approvals():
+            return EXIT_PASSED
+        note("The request has expired, or was decided elsewhere.")
+        (run_id,) = conversation.waiting.values()
+        return await self._show(partial(conversation.resume, self._flow.plan, run_id))
+
+    async def _show(self, turn: Callable[..., Awaitable[RunResult]]) -> int:
         verbose, logs = self._shows[":results"], self._shows[":logs"]
         display = Display(self._flow.plan, self._runtime.secrets, verbose, logs=logs)
         with redirect_stdout(sys.stderr):
-            result = await self._conversation.send(self._flow.plan, payload, listener=display)
+            result = await turn(listener=display)
         display.finish(result)
-        return EXIT_PASSED if result.status == "success" else EXIT_FAILED
+        if result.status == "waiting":
+            note("Type :allow or :deny.")
+        return EXIT_PASSED if result.status in ("success", "waiting") else EXIT_FAILED
 
     def _command(self, name: str, argument: str) -> None:
         if name == ":reset":

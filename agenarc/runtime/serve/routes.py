@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import time
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -15,7 +16,8 @@ from starlette.types import Receive, Scope, Send
 
 from agenarc._base.http import Guard, RequestRefused, read_body
 from agenarc._base.sqlite import StoreError
-from agenarc._base.values import parse_json
+from agenarc._base.values import as_json_data, parse_json
+from agenarc.engine import ApprovalClosed, ApprovalRequest, Decision, NoSuchApproval
 from agenarc.errors import AgenArcError, FileError
 from agenarc.runtime.serve.queue import EventQueue, QueueFull
 
@@ -27,22 +29,31 @@ _SENDERS_FIELDS = ("user_id", "group_id", "message", "message_type")
 
 
 class EventRoutes:
-    """The ASGI app of `agenarc serve`. With a `token`, every route but /health needs it."""
+    """The ASGI app of `agenarc serve`.
 
-    def __init__(self, queue: EventQueue, token: str | None, max_body_bytes: int) -> None:
+    Approvals always need the approver's token. With a `token`, all else but /health needs that.
+    """
+
+    def __init__(
+        self, queue: EventQueue, token: str | None, approver_token: str, max_body_bytes: int
+    ) -> None:
         self._queue = queue
-        self._guard = Guard(token)
+        self._guard, self._approvers = Guard(token), Guard(approver_token)
         self._max_body_bytes = max_body_bytes
         routes = [Route("/health", self._health), Route("/events/{id}", self._event)]
+        routes += [Route("/approvals", self._approvals)]
+        routes += [Route("/approvals/{id}", self._decide, methods=["POST"])]
         # A webhook is no Route: its path is a user's text, not a pattern, and a reload changes it.
-        self._router = Router(routes, redirect_slashes=False, default=request_response(self._post))
+        self._webhook = request_response(self._post)
+        self._router = Router(routes, redirect_slashes=False, default=self._webhook)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # With an `app` in the scope, the router raises its 405 instead of answering in plain text.
         scope = {**scope, "app": self, "path": "/" + scope["path"].strip("/")}
         try:
-            self._admit(Request(scope))
-            await self._router(scope, receive, send)
+            is_posted = scope["method"] == "POST" and scope["path"] in self._queue.webhook_paths
+            self._admit(Request(scope), is_posted)
+            await (self._webhook if is_posted else self._router)(scope, receive, send)
             return
         except HTTPException as error:
             response = _json(error.status_code, {"error": error.detail}, error.headers)
@@ -52,30 +63,42 @@ class EventRoutes:
             response = _json(408, {"error": "The body came too slowly."}, {"connection": "close"})
         except QueueFull as error:
             response = _json(429, {"error": str(error)}, {"retry-after": "1"})
+        except (NoSuchApproval, ApprovalClosed) as error:
+            status = 409 if isinstance(error, ApprovalClosed) else 404
+            response = _json(status, {"error": str(error)})
         except StoreError:
             response = _json(503, {"error": "The service cannot use its store."})
-        except AgenArcError as error:  # The event could never be run.
+        except AgenArcError as error:  # The event or the decision could never be carried out.
             response = _json(400, {"error": str(error)})
         except ClientDisconnect:
             return
         await response(scope, receive, send)
 
-    def _admit(self, request: Request) -> None:
+    def _admit(self, request: Request, is_posted: bool) -> None:
         self._guard.check_site(request.headers)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         given = token.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
-        if request.scope["path"] != "/health" and not self._guard.accepts_token(given):
-            advice = "Send the header 'Authorization: Bearer TOKEN'."
+        is_approvers = not is_posted and request.scope["path"].split("/")[1] == "approvals"
+        guard, whose = (self._approvers, "APPROVER_") if is_approvers else (self._guard, "")
+        if request.scope["path"] != "/health" and not guard.accepts_token(given):
+            advice = f"Send the header 'Authorization: Bearer {whose}TOKEN'."
             raise RequestRefused(401, advice, {"www-authenticate": "Bearer"})
 
     async def _health(self, request: Request) -> Response:
         queue = self._queue
+        sources = queue.sources.health
+        status = "ok" if all(source.is_alive for source in sources.values()) else "degraded"
         report = {
-            "status": "stopping" if queue.is_stopping else "ok",
-            "queued": queue.store.waiting,
+            "status": "stopping" if queue.is_stopping else status,
+            "queued": queue.lines.unfinished,
+            "waiting": queue.lines.waiting,
             "queue_size": queue.limit,
             "finished": {s: queue.finished[s] for s in ("success", "partial", "failed")},
             "reload_failed": queue.flow.problem is not None,
+            "sources": {
+                node: {"status": "running" if is_alive else "restarting", "restarts": restarts}
+                for node, (is_alive, restarts) in sources.items()
+            },
         }
         return _json(503 if queue.is_stopping else 200, report)
 
@@ -83,6 +106,23 @@ class EventRoutes:
         if not re.fullmatch(r"[0-9]{1,15}", event_id := request.path_params["id"]):
             raise RequestRefused(404, "An event's id is the number that its post was given.")
         return await self._report(int(event_id), _wait(request), unfinished=200)
+
+    async def _approvals(self, request: Request) -> Response:
+        listed = [
+            {"id": asked.id, "event": event_id, **_shown(asked)}
+            for asked, event_id in self._queue.approvals()
+        ]
+        return _json(200, {"approvals": self._queue.secrets.answer(listed)})
+
+    async def _decide(self, request: Request) -> Response:
+        wait = _wait(request)
+        decision = _decision(_payload(await self._body(request), "application/json"))
+        event_id = self._queue.decide(request.path_params["id"], decision)
+        return await self._report(event_id, wait, unfinished=202)
+
+    async def _body(self, request: Request) -> bytes:
+        async with asyncio.timeout(_BODY_SECONDS):
+            return await read_body(request, self._max_body_bytes)
 
     async def _post(self, request: Request) -> Response:
         path, paths = request.scope["path"], self._queue.webhook_paths
@@ -94,9 +134,7 @@ class EventRoutes:
         wait, key = _wait(request), request.headers.get("idempotency-key")
         if key and len(key) > _LONGEST_KEY:
             raise RequestRefused(400, f"An Idempotency-Key may have {_LONGEST_KEY} characters.")
-        async with asyncio.timeout(_BODY_SECONDS):
-            body = await read_body(request, self._max_body_bytes)
-        payload = _payload(body, request.headers.get("content-type", ""))
+        payload = _payload(await self._body(request), request.headers.get("content-type", ""))
         if self._queue.is_stopping:
             raise RequestRefused(503, "The service is stopping.", {"retry-after": "1"})
         fields = payload if isinstance(payload, dict) else {"message": payload}
@@ -111,12 +149,30 @@ class EventRoutes:
         if outcome is None:
             raise RequestRefused(404, f"There is no event {event_id}, or it is no longer kept.")
         if outcome.is_pending:
-            return _json(unfinished, {"id": event_id, "status": outcome.status})
+            so_far = {"answer": outcome.answer} if outcome.status == "waiting" else {}
+            return _json(unfinished, {"id": event_id, "status": outcome.status, **so_far})
         return _json(200, {"id": event_id, **outcome._asdict()})
 
 
 def _json(status: int, body: Any, headers: Any = None) -> Response:
     return Response(json.dumps(body) + "\n", status, headers, "application/json")
+
+
+def _shown(asked: ApprovalRequest) -> dict[str, Any]:
+    times = {"asked": asked.asked, "expires": asked.expires}
+    shown = {"session": asked.session, "node": asked.node, "message": asked.message}
+    shown["request"] = as_json_data(asked.request)
+    for name, seconds in times.items():
+        shown[name] = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+    return shown
+
+
+def _decision(body: Any) -> Decision:
+    is_whole = isinstance(body, dict) and "allow" in body and body.keys() <= set(Decision._fields)
+    if not (is_whole and isinstance(body.get("reason", ""), str)):
+        advice = 'Send {"allow": true} or {"allow": false}, with any "reason" or edited "request".'
+        raise RequestRefused(400, advice)
+    return Decision(**body)
 
 
 def _wait(request: Request) -> float:

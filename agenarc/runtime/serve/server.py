@@ -8,6 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from agenarc._base.http import is_loopback, listen, serve_in_loop, url_of
+from agenarc._base.keys import key_in
 from agenarc._base.secrets import Secrets
 from agenarc._base.sqlite import try_lock
 from agenarc.config import get_config, home
@@ -15,11 +16,11 @@ from agenarc.engine import CheckpointStore, Plan
 from agenarc.errors import AgenArcError
 from agenarc.operators import HOW_TO_GET_A_MODEL, MemoryStore
 from agenarc.plugins import PluginError
-from agenarc.runtime.conversation import Conversation
 from agenarc.runtime.reload import LiveFlow
 from agenarc.runtime.runtime import Runtime
-from agenarc.runtime.serve.queue import EventQueue, EventRunner, RunWatcher
+from agenarc.runtime.serve.queue import EventQueue
 from agenarc.runtime.serve.routes import EventRoutes
+from agenarc.runtime.serve.runner import EventRunner, RunWatcher
 from agenarc.runtime.serve.store import EventStore
 from agenarc.runtime.tape import TapeLink
 
@@ -36,6 +37,8 @@ class ServeOptions:
     state: Path | None
     reset: bool
     concurrency: int
+    sessions: int = 32
+    approver_token: str | None = field(default=None, repr=False)
 
 
 @asynccontextmanager
@@ -58,7 +61,12 @@ async def open_service(
             f"Others can reach '{options.host}', so it needs a token. Set AGENARC_SERVE_TOKEN to a "
             "long random text, or leave --host out."
         )
-    secrets.add([options.token or ""])
+    if options.token and options.token == options.approver_token:
+        raise AgenArcError(
+            "The approver's token is the same as the senders', so a customer could approve their "
+            "own request. Set AGENARC_APPROVER_TOKEN to another long random text."
+        )
+    secrets.add([options.token or "", options.approver_token or ""])
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(listen(options.host, options.port))
         if (lock := try_lock(folder / "service.lock", wait=0.5)) is None:
@@ -73,17 +81,22 @@ async def open_service(
         store = EventStore(folder, runtime.named_secrets(flow.plan), secrets)
         stack.callback(store.close)
         if options.reset:
-            store.forget_conversation()
-        context = store.conversation()
-        conversation = Conversation(runtime, tape, context=context, concurrency=options.concurrency)
-        runner = EventRunner(runtime, conversation, store, watch, tell)
-        service = EventQueue(flow, runner, options.queue_size)
+            store.forget_contexts()
+        runner = EventRunner(runtime, tape, options.concurrency, store, watch, tell)
+        # On a tape, the order of calls must not depend on timing.
+        service = EventQueue(flow, runner, options.queue_size, 1 if tape else options.sessions)
         await stack.enter_async_context(service.sources)
         try:
             await service.start()
         except PluginError as error:
             raise AgenArcError(secrets.text(error.message)) from error
-        routes = EventRoutes(service, options.token, options.max_body_bytes)
+        approver = options.approver_token
+        if not approver:
+            approver = key_in(file := folder / "approver.token").decode()
+            secrets.add([approver])
+            if flow.plan.can_wait:
+                tell(f"Approvals need the token in {file}")
+        routes = EventRoutes(service, options.token, approver, options.max_body_bytes)
         await stack.enter_async_context(serve_in_loop(routes, listener))
         yield service, url_of(options.host, listener)
 

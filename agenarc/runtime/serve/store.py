@@ -1,14 +1,14 @@
-"""A service's events and its conversation, which change together or not at all."""
+"""A service's events and its sessions' contexts, which change together or not at all."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import uuid4
 
 from agenarc._base.secrets import Secrets
 from agenarc._base.sqlite import Database
-from agenarc.engine import SecretCodec, Vault
+from agenarc.engine import SecretCodec, Vault, session_id
 from agenarc.engine.state import ExecutionContext
 from agenarc.runtime.context_codec import ContextCodec
 
@@ -23,34 +23,61 @@ _MIGRATIONS = [
             status TEXT, outcome TEXT)""",
         "CREATE INDEX waiting_events ON events (id) WHERE status IS NULL",
         "CREATE TABLE conversation (id INTEGER PRIMARY KEY CHECK (id = 1), body TEXT NOT NULL)",
-    ]
+    ],
+    # `conversation` stays as the one context of format 1, from which sessions take their share.
+    [
+        "CREATE TABLE sessions (id TEXT PRIMARY KEY, body TEXT NOT NULL)",
+        "ALTER TABLE events ADD format INTEGER NOT NULL DEFAULT 1",
+        # The session's id, and until the event has ended its key, which may hold a secret.
+        "ALTER TABLE events ADD session TEXT",
+        "ALTER TABLE events ADD session_key TEXT",
+        # While it waits for an approval: when it goes on at the latest.
+        "ALTER TABLE events ADD due REAL",
+        # Numbers the events in the order in which they ended.
+        "ALTER TABLE events ADD ended INTEGER",
+        "UPDATE events SET ended = id WHERE status NOT NULL",
+        "CREATE INDEX ended_events ON events (ended) WHERE ended NOT NULL",
+    ],
 ]
-_WAITING = "FROM events INDEXED BY waiting_events WHERE status IS NULL"
+_UNFINISHED = "FROM events INDEXED BY waiting_events WHERE status IS NULL"
 
 
-class WaitingEvent(NamedTuple):
-    """An event whose run has not ended."""
+class Unfinished(NamedTuple):
+    """Where an event that has not ended stands."""
+
+    id: int
+    session_id: str
+    run_id: str
+    starts: int
+    due: float | None
+    format: int
+
+
+class BegunEvent(NamedTuple):
+    """An event whose run is about to begin, or to go on."""
 
     id: int
     event: dict[str, Any]
+    session: str
     run_id: str
     starts: int
-    """How often it was begun before, by a process that did not live to finish it."""
+    """How often in a row it was begun by a process that did not live to finish it."""
+    has_waited: bool
 
 
 class EventOutcome(NamedTuple):
     status: str
-    """`queued`, `running`, or how its run ended."""
+    """`queued`, `running`, `waiting`, or how its run ended."""
     answer: Any = None
     error: str | None = None
 
     @property
     def is_pending(self) -> bool:
-        return self.status in ("queued", "running")
+        return self.status in ("queued", "running", "waiting")
 
 
 class EventStore(Database):
-    """Keeps the queue, the outcomes of the latest events, and the conversation."""
+    """Keeps the queue, the outcomes of the latest events, and a context for each session."""
 
     def __init__(self, folder: Path, named_secrets: Mapping[str, str], secrets: Secrets) -> None:
         super().__init__(folder / "service.sqlite3", _MIGRATIONS)
@@ -59,7 +86,7 @@ class EventStore(Database):
         self.learn(named_secrets)
         with self.transaction(writes=False) as database:
             database.execute("PRAGMA secure_delete = ON")
-            self.waiting: int = database.execute(f"SELECT count(*) {_WAITING}").fetchone()[0]
+        self._ended: int = self._one("SELECT max(ended) FROM events WHERE ended NOT NULL")[0] or 0
 
     def learn(self, named_secrets: Mapping[str, str]) -> None:
         """Adds to the secrets that it stores by name. What is already stored may need the old."""
@@ -67,67 +94,127 @@ class EventStore(Database):
         self._events = SecretCodec(self._named_secrets)
         self._state = ContextCodec(self._named_secrets)
 
-    def add(self, source: str, event: dict[str, Any], key: str | None = None) -> int:
+    def add(self, source: str, event: dict[str, Any], session: str, key: str | None = None) -> int:
         """Queues an event, and returns its id once it is on the disk."""
-        body = self._stored(json.dumps(self._events.encode(event)))
-        row = (json.dumps(source), key and json.dumps(key), body, str(uuid4()))
+        row = (
+            json.dumps(source),
+            key and _scoped(key, session),
+            self._written(event),
+            str(uuid4()),
+        )
+        query = """INSERT INTO events (source, key, body, run, session, session_key, format)
+            VALUES (?, ?, ?, ?, ?, ?, 2)"""
         with self.transaction() as database:
-            query = "INSERT INTO events (source, key, body, run) VALUES (?, ?, ?, ?)"
-            event_id = database.execute(query, row).lastrowid
-        self.waiting += 1
+            event_id = database.execute(query, (*row, *self._session_columns(session))).lastrowid
         assert event_id
         return event_id
 
-    def find(self, key: str) -> int | None:
-        row = self._one("SELECT id FROM events WHERE key = ?", json.dumps(key))
+    def find(self, key: str, session: str) -> int | None:
+        """Finds the session's event with this idempotency key."""
+        query = "SELECT id FROM events WHERE key = ? OR (key = ? AND format = 1)"
+        row = self._one(query, _scoped(key, session), json.dumps(key))
         return row[0] if row else None
 
+    def sort_into_sessions(self, session_of: Callable[[dict[str, Any]], str]) -> None:
+        """Gives each queued event of format 1 its session."""
+        with self.transaction(durable=False) as database:
+            old = database.execute(f"SELECT id, body {_UNFINISHED} AND session IS NULL").fetchall()
+            for event_id, body in old:
+                row = (*self._session_columns(session_of(self._read(body))), event_id)
+                database.execute("UPDATE events SET session = ?, session_key = ? WHERE id = ?", row)
+
+    def unfinished(self, run_id: str | None = None) -> list[Unfinished]:
+        """Lists the events that have not ended, oldest first: all, or the one of a run."""
+        query = f"""SELECT id, session, run, starts, due, format {_UNFINISHED}
+            AND run = coalesce(?, run) ORDER BY id"""
+        with self.transaction(writes=False) as database:
+            return list(map(Unfinished._make, database.execute(query, (run_id,))))
+
     def has_unstarted(self, source: str) -> bool:
-        query = f"SELECT 1 {_WAITING} AND source = ? AND starts = 0"
+        query = f"SELECT 1 {_UNFINISHED} AND source = ? AND starts = 0 AND outcome IS NULL"
         return bool(self._one(query, json.dumps(source)))
 
     def outcome(self, event_id: int) -> EventOutcome | None:
-        row = self._one("SELECT status, starts, outcome FROM events WHERE id = ?", event_id)
+        row = self._one("SELECT status, starts, due, outcome FROM events WHERE id = ?", event_id)
         if row is None:
             return None
-        status, starts, outcome = row
-        if not status:
-            return EventOutcome("running" if starts else "queued")
-        return EventOutcome(status, *json.loads(self._vault.read(outcome)))
+        status, starts, due, outcome = row
+        if not status and due is None:
+            return EventOutcome("running" if starts or outcome else "queued")
+        return EventOutcome(status or "waiting", *json.loads(self._vault.read(outcome)))
 
-    def begin_next(self) -> WaitingEvent | None:
+    def begin(self, event_id: int) -> BegunEvent:
         with self.transaction(durable=False) as database:
-            query = f"SELECT id, body, run, starts {_WAITING} ORDER BY id"
-            if (row := database.execute(query).fetchone()) is None:
-                return None
-            event_id, body, run_id, starts = row
-            event = self._events.decode(json.loads(self._vault.read(body)))
-            database.execute("UPDATE events SET starts = starts + 1 WHERE id = ?", (event_id,))
-        return WaitingEvent(event_id, event, run_id, starts)
+            query = "SELECT body, session_key, run, starts, outcome FROM events WHERE id = ?"
+            body, key, run_id, starts, outcome = database.execute(query, (event_id,)).fetchone()
+            event, session = self._read(body), self._read(key)
+            query = "UPDATE events SET starts = starts + 1, due = NULL WHERE id = ?"
+            database.execute(query, (event_id,))
+        return BegunEvent(event_id, event, session, run_id, starts, outcome is not None)
+
+    def park(self, event_id: int, outcome: EventOutcome, due: float) -> None:
+        """Notes that an event waits for an approval, until `due` at the latest."""
+        with self.transaction(durable=False) as database:
+            query = "UPDATE events SET due = ?, outcome = ?, starts = 0 WHERE id = ?"
+            database.execute(query, (due, self._outcome(outcome), event_id))
+
+    def release(self, event_id: int) -> None:
+        """Notes that an event is to go on."""
+        with self.transaction() as database:
+            database.execute("UPDATE events SET due = NULL WHERE id = ?", (event_id,))
 
     def finish(
-        self, event_id: int, outcome: EventOutcome, context: ExecutionContext | None
+        self,
+        event_id: int,
+        outcome: EventOutcome,
+        session: str | None,
+        context: ExecutionContext | None,
     ) -> None:
-        """Stores an event's outcome, and in the same commit any `context` as the conversation."""
-        row = (outcome.status, self._stored(json.dumps([outcome.answer, outcome.error])), event_id)
+        """Stores an event's outcome, and in the same commit any `context` as its session's.
+
+        With no `session`, it is the context that all shared in format 1.
+        """
+        self._ended += 1
+        row = (outcome.status, self._outcome(outcome), self._ended, event_id)
         # Not durable: after a power cut, the run's own checkpoints say that it had finished.
         with self.transaction(durable=False) as database:
-            query = "UPDATE events SET status = ?, outcome = ?, body = NULL WHERE id = ?"
+            query = """UPDATE events SET status = ?, outcome = ?, ended = ?, body = NULL,
+                session_key = NULL WHERE id = ?"""
             database.execute(query, row)
-            database.execute("DELETE FROM events WHERE id <= ?", (event_id - KEPT_FINISHED_EVENTS,))
-            if context:
-                body = self._stored(self._state.dump(context))
+            oldest = self._ended - KEPT_FINISHED_EVENTS
+            database.execute("DELETE FROM events WHERE ended <= ?", (oldest,))
+            if context is None:
+                return
+            body = self._stored(self._state.dump(context))
+            if session is None:
                 database.execute("REPLACE INTO conversation VALUES (1, ?)", (body,))
-        self.waiting -= 1
+            else:
+                database.execute("REPLACE INTO sessions VALUES (?, ?)", (session_id(session), body))
 
-    def conversation(self) -> ExecutionContext | None:
-        if (row := self._one("SELECT body FROM conversation")) is None:
-            return None
-        return self._state.load(self._vault.read(row[0]))
+    def context(self, session: str | None) -> ExecutionContext | None:
+        """Reads a session's context, or with None the one that all shared in format 1."""
+        if session is None:
+            row = self._one("SELECT body FROM conversation")
+        else:
+            row = self._one("SELECT body FROM sessions WHERE id = ?", session_id(session))
+        return self._state.load(self._vault.read(row[0])) if row else None
 
-    def forget_conversation(self) -> None:
+    def forget_contexts(self) -> None:
         with self.transaction() as database:
             database.execute("DELETE FROM conversation")
+            database.execute("DELETE FROM sessions")
+
+    def _session_columns(self, session: str) -> tuple[str, str]:
+        return session_id(session), self._written(session)
+
+    def _outcome(self, outcome: EventOutcome) -> str:
+        return self._stored(json.dumps([outcome.answer, outcome.error]))
+
+    def _written(self, value: Any) -> str:
+        return self._stored(json.dumps(self._events.encode(value)))
+
+    def _read(self, stored: str) -> Any:
+        return self._events.decode(json.loads(self._vault.read(stored)))
 
     def _stored(self, record: str) -> str:
         return self._vault.stored(record, self._secrets)
@@ -135,3 +222,8 @@ class EventStore(Database):
     def _one(self, query: str, *parameters: Any) -> Any:
         with self.transaction(writes=False) as database:
             return database.execute(f"{query} LIMIT 1", parameters).fetchone()
+
+
+def _scoped(key: str, session: str) -> str:
+    """Keeps one session's idempotency key from finding the event of another."""
+    return json.dumps([session_id(session), key])

@@ -23,7 +23,8 @@ _NEED_THE_TRUE_TIME = (
     # They keep books that outlast the playing.
     *("_pytest", "xdist", "psutil", "agenarc.engine.checkpoints", "agenarc.visualization"),
     *("agenarc.tape.matching.clock", "agenarc.tape.recording", "agenarc.tape.file", __name__),
-    "agenarc.tape.adapters.clock_patch",
+    *("agenarc.tape.adapters.clock_patch", "agenarc.engine.approvals"),
+    "agenarc.runtime.serve.queue",
 )
 _PASS_THE_TIME_ON = ("time_machine", "email.utils")
 _SAME_MOMENT = 60
