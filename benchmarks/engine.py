@@ -16,22 +16,19 @@ import os
 import statistics
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypedDict
 
+from slow_model import REPLY as VALUE
+from slow_model import slow_model
 from timing import compile_package, verdict
 
 from agenarc.runtime import Runtime, open_flow
-
-VALUE = "hello"
-MODEL_SECONDS = 0.5
 
 Contender = Callable[[], None]
 
@@ -80,9 +77,9 @@ class Engine:
         self._runtime = Runtime()
         cleanup.callback(lambda: self._loop.run(self._runtime.aclose()))
 
-    def running(self, path: Path) -> Contender:
+    def running(self, path: Path, expected: Any = VALUE) -> Contender:
         plan = self._cleanup.enter_context(open_flow(path))
-        return lambda: self._run(plan)
+        return lambda: self._run(plan, expected)
 
     def loading_and_running(self, path: Path) -> Contender:
         def contender() -> None:
@@ -91,11 +88,11 @@ class Engine:
 
         return contender
 
-    def _run(self, plan: Any) -> None:
+    def _run(self, plan: Any, expected: Any = VALUE) -> None:
         async def run() -> None:
             result = await self._runtime.run(plan, {"payload": VALUE})
             assert len(result.order) == len(plan.steps), result.error
-            assert VALUE in result.outputs[result.order[-1]].values()
+            assert expected in result.outputs[result.order[-1]].values()
 
         self._loop.run(run())
 
@@ -165,35 +162,24 @@ def growth(engine: Engine, folder: Path) -> None:
             report(f"{shape} of 10,000 / of 1,000, {label}", large, small, 12, "ms")
 
 
-class SlowModel(BaseHTTPRequestHandler):
-    def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["content-length"]))
-        time.sleep(MODEL_SECONDS)
-        body = json.dumps({"choices": [{"message": {"content": VALUE}}]}).encode()
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *arguments: Any) -> None:
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    request_queue_size = 64
-
-
 def overlap(engine: Engine, folder: Path) -> None:
-    with Server(("127.0.0.1", 0), SlowModel) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        os.environ["AGENARC_SLOW_BASE_URL"] = f"http://127.0.0.1:{server.server_port}/v1"
-        flows = {
-            n: write_flow(folder, n, "fan", "LLM_Task", provider="slow", model="m") for n in (1, 16)
-        }
-        times = race({str(n): engine.running(path) for n, path in flows.items()}, 5)
-        server.shutdown()
-    report("16 model calls of 0.5 s / one", times["16"] * 1e3, times["1"] * 1e3, 2, "ms")
+    flows = {
+        n: write_flow(folder, n, "fan", "LLM_Task", provider="slow", model="m") for n in (1, 16)
+    }
+    times = race({str(n): engine.running(path) for n, path in flows.items()}, 5)
+    report("16 model calls of 1 s / one", times["16"] * 1e3, times["1"] * 1e3, 2, "ms")
+
+
+def mapping(engine: Engine, folder: Path) -> None:
+    child = write_flow(folder, 1, "chain", "LLM_Task", provider="slow", model="m")
+    config = {"bundle": str(child), "concurrency": 25, "output": "response"}
+    items = [{"name": "items", "type": "array", "default": [VALUE] * 50}]
+    nodes = [{"id": "each", "type": "Map", "label": "", "config": config, "inputs": items}]
+    path = folder / "map.json"
+    path.write_text(json.dumps({"version": "1.0.0", "nodes": nodes, "edges": []}))
+    times = race({"map": engine.running(path, [VALUE] * 50), "one": engine.running(child)}, 5)
+    label = "Map over 50 calls of 1 s, 25 at once / one call"
+    report(label, times["map"] * 1e3, times["one"] * 1e3, 3, "ms")
 
 
 def start_up(published: str, folder: Path) -> None:
@@ -227,8 +213,9 @@ def main() -> None:
             start_up(published, folder)
         else:
             print("Start-up is not measured: --published was not given.")
+        os.environ["AGENARC_SLOW_BASE_URL"] = cleanup.enter_context(slow_model(1))
         engine = Engine(cleanup)
-        for measure in (growth, overlap, beside_peers):
+        for measure in (growth, overlap, mapping, beside_peers):
             measure(engine, folder)
 
 

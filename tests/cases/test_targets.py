@@ -251,6 +251,8 @@ def test_the_example_suites_pass(suite):
         "python",
         "command",
         "fragile",
+        "support",
+        "batch",
     }
 
 

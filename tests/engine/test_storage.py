@@ -82,7 +82,7 @@ def test_a_store_of_a_later_format_or_damaged_is_refused_and_left_alone(bundle, 
     cli("run", path)
     assert store.stat().st_mode & 0o077 == 0
     with closing(sqlite3.connect(store)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
         database.execute("PRAGMA user_version = 99")
     for content, cause in ((store.read_bytes(), "has format 99"), (b"rubbish" * 99, "damaged")):
         store.write_bytes(content)

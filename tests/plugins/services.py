@@ -60,11 +60,11 @@ def ways_that_leaked(texts, *folders):
     return [way for way, secret in PLANTED.items() if secret.encode() in everything]
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=60, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 

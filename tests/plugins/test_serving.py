@@ -5,11 +5,12 @@ import socket
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from tests.engine.drawing import START, llm, log, script, write_bundle
-from tests.plugins.killing import kill_midway
+from tests.plugins.killing import kill_on_the_way
 from tests.plugins.services import PLANTED, Served, plant_secrets, refusal, until, ways_that_leaked
 from tests.plugins.writing import python_plugin, source, use, write_files
 
@@ -354,8 +355,11 @@ def test_a_miss_fails_its_event_even_if_the_flow_hides_it(bundle, serve, tape, h
     assert [folder.name[-5:] for folder in home.glob(".agenarc/services/*")] == ["-tape"]
 
 
-def test_every_accepted_event_is_processed_across_a_kill(tmp_path):
-    seen = kill_midway(tmp_path, events=200, clients=20, queue_size=50)
-    assert (seen.accepted, seen.lost, seen.finished_yet_rerun) == (200, [], [])
-    assert (seen.total, seen.exit_code) == (200, 0)
-    assert seen.repeats <= 1
+def test_2000_events_of_50_sessions_outlive_three_kills():
+    # A kill needs no write to reach a disk, and each event would wait for four.
+    with TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as folder:
+        seen = kill_on_the_way(Path(folder), events=2000, sessions=50, kills=3)
+    assert (seen.accepted, seen.lost, seen.finished_yet_rerun) == (2000, [], [])
+    assert (seen.disordered, seen.wrong_prompts) == ([], [])
+    assert (seen.total, seen.exit_code) == (2000, 0)
+    assert seen.repeats <= sum(kill.under_way for kill in seen.at_kills)

@@ -5,6 +5,7 @@ scripted tape. Only its provider's address and its folder were replaced afterwar
 these files again: for a new format, add new samples.
 """
 
+import asyncio
 import json
 import re
 import shutil
@@ -18,6 +19,7 @@ import pytest
 
 from agenarc import LedgerError, play, record
 from agenarc.config import get_config
+from tests.plugins.in_loop import served
 from tests.support import NOWHERE, agenarc_in_process
 
 SHOP = {"SHOP_KEY": "shop-number-4711-north", "SHOP_API_KEY": "made-up-payment-value-1"}
@@ -155,6 +157,35 @@ def test_a_killed_service_goes_on_with_its_queue(samples, restore, home, shop, u
     assert answers == [f"Re: {heard[:n]}, variables restored: True" for n in (1, 2, 3)]
     assert again.json()["id"] == 1
     assert len(upstream.requests) == 3
+
+
+@pytest.mark.server
+def test_each_user_of_a_service_without_sessions_keeps_what_was_theirs(samples, restore, home):
+    """Events 1 and 2 had finished, ann's 3 was in its model call, and 4 and 5 were waiting."""
+    restore("chats-service.sql", home / "state/service.sqlite3")
+    restore("chats-runs.sql", home / "state/runs.sqlite3")
+    restore("chats-memory.sql", home / ".agenarc/storage/memory.sqlite3")
+
+    async def go_on():
+        async with served(samples / "chats.agrc", home / "state") as client:
+            answers = [(await client.outcome(number))["answer"] for number in range(1, 6)]
+            again = await client.say("bob", "two", **{"idempotency-key": "two"})
+        async with served(samples / "chats.agrc", home / "state") as client:
+            later = [(await client.say(user, "six"))["answer"] for user in ("bob", "cy")]
+            return answers + later, again["id"], client.service.store.context("user_id=bob")
+
+    answers, repeated, bobs = asyncio.run(go_on())
+    assert answers == [
+        "['one'], last None, turn 1",
+        "['two'], last None, turn 1",
+        "['one', 'three'], last one, turn 2",
+        "['two', 'four'], last two, turn 2",
+        "['one', 'three', 'five'], last three, turn 3",
+        "['two', 'four', 'six'], last four, turn 3",
+        "['six'], last None, turn 1",
+    ]
+    assert repeated == 2
+    assert not re.search("ann|one|three", str(bobs.values).replace("None", ""))
 
 
 def test_the_config_that_init_wrote_is_read(samples, home):
