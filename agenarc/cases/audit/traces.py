@@ -13,9 +13,9 @@ from agenarc._base.rest.watch import Stake
 from agenarc._base.values import UNREADABLE, as_data, as_text
 from agenarc.cases.auditions import Traces
 from agenarc.cases.checks import Context
+from agenarc.cases.checks.sql import database_of
 from agenarc.cases.databases.base import AgentDatabase
 from agenarc.cases.databases.sqlite import SqliteFile
-from agenarc.cases.databases.urls import database_at
 from agenarc.cases.snapshots import snapshot_of_files
 from agenarc.cases.trajectory import agents_calls
 from agenarc.errors import AgenArcError
@@ -40,9 +40,7 @@ def traces_of(context: Context, urls: list[str]) -> Traces | None:
         is_declared = bool(urls) or (
             target.declares_state and bool(seen["state"] or not kept["state"])
         )
-        named = (
-            database_at(url, context.values, target.scene.work, target.variable) for url in urls
-        )
+        named = (database_of(url, context) for url in urls)
         seen["databases"] = list(map(_rows_of, named))
         folders = list(dict.fromkeys(context.folders))
         seen["files"] = dict(_files_in(snapshot_of_files(folders).data, folders))

@@ -55,6 +55,10 @@ class AsgiTarget(Target):
     def module(self) -> str:
         return self.asgi.rpartition(":")[0]
 
+    @property
+    def declares_state(self) -> bool:
+        return self.state is not None
+
     def why_not(self, name: str, action: str | None) -> str | None:
         if name == "state" and not self.state:
             return "name the function that gives it, as the target's `state`."
