@@ -36,8 +36,13 @@ def is_foreign(folder: Path) -> bool:
 
 def holds_many_projects(folder: Path) -> bool:
     """Whether a folder is the home folder, the one for temporary files, or above either."""
+    return folder in _common_folders()
+
+
+def _common_folders() -> set[Path]:
     common = (os.path.expanduser("~"), tempfile.gettempdir())  # noqa: PTH111  # which cannot raise
-    return any(Path(place).resolve().is_relative_to(folder) for place in common)
+    resolved = (Path(os.path.realpath(place)) for place in common)
+    return {up for place in resolved for up in (place, *place.parents)}
 
 
 def repository_of(folder: Path) -> Path | None:
@@ -52,8 +57,9 @@ def project_of(folder: Path, related: Iterable[Path] = ()) -> Path:
     """
     if repository := repository_of(folder):
         return repository
-    above = [up for up in folder.parents if not holds_many_projects(up)]
-    marked = [up for up in above if any(os.path.exists(up / m) for m in _MARKS_OF_A_PROJECT)]  # noqa: PTH110
+    common = _common_folders()
+    above = [up for up in folder.parents if up not in common]
+    marked = [up for up in above if any(os.path.exists(f"{up}/{m}") for m in _MARKS_OF_A_PROJECT)]  # noqa: PTH110
     shared = [
         next((up for up in above if path.is_relative_to(up)), folder)
         for path in related

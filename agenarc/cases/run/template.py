@@ -13,6 +13,7 @@ from typing import NamedTuple, NoReturn
 from agenarc._base.process.channel import Channel
 from agenarc._base.process.forks import Fork
 from agenarc._base.process.group import OWNER_VARIABLE, kill_strays
+from agenarc._base.process.pages import Pages, own_pages, unshare
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.run.jobs import Job, Unforkable
 from agenarc.cases.run.warming import ImportsMade, Libraries
@@ -27,6 +28,8 @@ class Farewell(NamedTuple):
     attempt: Attempt
     lesson: ImportsMade | None
     has_started_processes: bool
+    pages: Pages | None = None
+    """Those that it has written to, if the template does not know that yet of a fork like it."""
 
 
 Serve = Callable[[Libraries, Callable[[], Job]], Farewell]
@@ -47,6 +50,7 @@ class WarmWorker:
         """The one whose turn it is, and then the one that waits."""
         self._leaving: list[Fork] = []
         self._sentries: dict[Fork, Sentry] = {}
+        self._pages: Pages | None = None
 
     def run(self) -> NoReturn:
         """Serves the pool. Raises EOFError once that has gone."""
@@ -63,6 +67,7 @@ class WarmWorker:
                 self._begin_with(partial(self._libraries.learn, lesson=farewell.lesson))
             else:
                 self._forks[0].channel.send("go")
+                self._pages = self._pages if farewell.pages is None else farewell.pages
             self._forks.append(self._fork(None))
 
     def _begin_with(self, warm: Callable[[Job], None]) -> None:
@@ -70,6 +75,7 @@ class WarmWorker:
         job = self._pool.receive()
         faulthandler.register(signal.SIGUSR1)
         warm(job)
+        self._pages = None
         faulthandler.unregister(signal.SIGUSR1)
         self._pool.send(self._libraries.dependence)
         gc.freeze()  # or a fork's collections would copy every page
@@ -91,6 +97,7 @@ class WarmWorker:
         own, line = os.getpid(), sentry.enter_fork()
         with suppress(EOFError):
             if not job:
+                unshare(self._pages or ())
                 template.receive()
             in_hand = [job := job or self._pool.receive()]
             if not (job.mode.record or "*" in job.case.spec.allow_hosts):
@@ -99,7 +106,8 @@ class WarmWorker:
                 self._libraries, lambda: in_hand.pop() if in_hand else self._pool.receive()
             )
             if os.getpid() == own:  # and not a fork that the agent made
-                template.send(farewell)
+                is_asked = self._pages is None and not farewell.lesson
+                template.send(farewell._replace(pages=own_pages() if is_asked else None))
 
     def _pass_on(self, number: int, _: object) -> None:
         for fork in self._forks[:1]:

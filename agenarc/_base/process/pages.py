@@ -1,0 +1,46 @@
+"""Lets a fork that waits copy, ahead of its work, the pages that a fork like it wrote to.
+
+A fork shares its memory until it writes, and Python writes to each object that it so much as reads.
+Those page faults are half of a short case. Only Linux can do this, and only speed is at stake.
+"""
+
+import ctypes
+import mmap
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+Pages = tuple[tuple[int, int], ...]
+"""Stretches of memory, each as its address and size."""
+
+_WRITABLE = re.compile(rb"^(\w+)-(\w+) rw-p ", re.MULTILINE)
+_ENTRY_BYTES = 8
+_PRESENT_AND_UNSHARED = re.compile(rb"\x81+")  # the highest byte of an entry in the page map
+_LARGEST_MAPPING = 2**30  # a larger one is only reserved
+_MADV_POPULATE_WRITE = 23
+
+
+def own_pages() -> Pages:
+    """Lists the pages that this process shares with no other, or none if it cannot tell."""
+    found: list[tuple[int, int]] = []
+    with suppress(OSError), Path("/proc/self/pagemap").open("rb", buffering=0) as page_map:
+        for bounds in _WRITABLE.findall(Path("/proc/self/maps").read_bytes()):
+            start, end = (int(bound, 16) for bound in bounds)
+            if end - start <= _LARGEST_MAPPING:
+                first, count = start // mmap.PAGESIZE, (end - start) // mmap.PAGESIZE
+                entries = os.pread(page_map.fileno(), count * _ENTRY_BYTES, first * _ENTRY_BYTES)
+                found += (
+                    (start + run.start() * mmap.PAGESIZE, len(run[0]) * mmap.PAGESIZE)
+                    for run in _PRESENT_AND_UNSHARED.finditer(entries[7::_ENTRY_BYTES])
+                )
+    return tuple(found)
+
+
+def unshare(pages: Pages) -> None:
+    """Gives this process its own copy of each. No content changes, wherever they point."""
+    if pages:
+        advise = ctypes.CDLL(None).madvise
+        advise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+        for start, size in pages:
+            advise(start, size, _MADV_POPULATE_WRITE)
