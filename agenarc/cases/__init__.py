@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from agenarc.cases.file.schema import CaseFile
     from agenarc.cases.importing.importer import Imported, import_cases
     from agenarc.cases.run.jobs import CaseMode
+    from agenarc.cases.run.launch import worker_started_early
     from agenarc.cases.run.runner import CaseRunner, run_case
     from agenarc.cases.selection import Selection
     from agenarc.cases.starter import write_starter_suite
@@ -40,5 +41,6 @@ __all__ = [
     "CaseRunner", "Check", "Context", "Discrepancy", "ExpectationFailed", "FailedCases", "Imported",
     "MatcherCheck", "Run", "Scene", "Selection", "Stake", "StepResult", "TapeUses", "Target",
     "Tools", "assert_calls", "assert_matches", "assert_same", "differences", "import_cases",
-    "load_cases", "run_case", "split_address", "write_starter_suite",
+    "load_cases", "run_case", "split_address", "worker_started_early",
+    "write_starter_suite",
 ]  # fmt: skip

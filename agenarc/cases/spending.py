@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
+from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from agenarc._base.values import json_or_none
@@ -128,6 +129,11 @@ def _seconds_of(player: Player, calls: Sequence[Call]) -> float | None:
         total += max(end - max(start, reached), 0)
         reached = max(reached, end)
     return round(total, 3)
+
+
+def load_prices() -> None:
+    """Loads the list of prices ahead of its first use."""
+    import_module("genai_prices.data")
 
 
 def _listed_cost(charge: Charge, date: datetime) -> float | None:

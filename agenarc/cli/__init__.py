@@ -4,6 +4,8 @@ A command's module is loaded only when the command is wanted, and imports the re
 inside its functions, so that start-up stays quick.
 """
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -20,6 +22,8 @@ __all__ = ["main"]
 # A command is the function of its name, or a group's Typer `app`, in flows.py or its own module.
 _FLOW_COMMANDS = ("info", "pack", "resume", "run", "runs", "serve", "shell", "validate")
 _COMMANDS = ("init", "lab", "plugins", "tape", "visualize", *_FLOW_COMMANDS)
+# At Python's usual 700, a tenth of a command's start goes on searching its imports for garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class _LazyCommands(TyperGroup):
@@ -75,8 +79,14 @@ def main(args: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    # Python's last collection frees only what exit frees anyway, and takes longer than most runs.
+    atexit.register(gc.freeze)
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         _root(args, prog_name="agenarc", obj={"owns_process": args is None})
     except AgenArcError as error:
         note(f"error: {error}")
         sys.exit(error.exit_code)
+    finally:
+        gc.set_threshold(*usual)

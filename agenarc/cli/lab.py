@@ -1,6 +1,5 @@
 """`agenarc lab`, which `python lab.py` also runs."""
 
-import gc
 import os
 import shlex
 import sys
@@ -12,7 +11,7 @@ import typer
 from agenarc import cases, reports
 from agenarc import lab as course
 from agenarc._base import documents
-from agenarc._base.paths import BUNDLED
+from agenarc._base.paths import BUNDLED, CASE_SUFFIXES
 from agenarc._base.text import escape_controls
 from agenarc.cli import _lab_reports as of_reports
 from agenarc.cli import new_app
@@ -57,6 +56,7 @@ Targets = Annotated[
 
 @app.command()
 def run(
+    context: typer.Context,
     targets: Targets,
     assembly: AppOption = None,
     tape: TapeOption = None,
@@ -102,6 +102,8 @@ def run(
     traceback: TracebackOption = False,
 ) -> None:
     """Run labs or cases. Exits 0 if they pass, 1 if one fails, and 2 if they cannot run."""
+    if jobs == 1 and not tx and all(map(_may_name_cases, targets)):
+        context.with_resource(cases.worker_started_early())
     from agenarc.cli._lab_targets import RunOptions, run_targets
 
     shortcuts = {"json": json, "junit": junit, "markdown": markdown, "html": html}
@@ -226,7 +228,6 @@ def list_labs() -> None:
         from tabulate import tabulate
 
         labs = [(lab.about, course.progress_of(lab)) for lab in course.bundled_labs()]
-        gc.freeze()  # or all of it would be walked at exit
     rows = [
         (lab.id, lab.title, lab.role, lab.xp, lab.minutes, ", ".join(lab.needs), str(progress))
         for lab, progress in labs
@@ -293,6 +294,12 @@ def mutants(
             line = ": ".join(filter(None, [finding.subject, finding.detail]))
             typer.echo(f"  {label} {escape_controls(line)}")
     raise typer.Exit(EXIT_PASSED if all_hold else EXIT_FAILED)
+
+
+def _may_name_cases(target: str) -> bool:
+    """Guesses, without the imports that it takes to know."""
+    is_folder = os.path.isdir(target) and not os.path.exists(Path(target, "lab.yaml"))  # noqa: PTH110, PTH112
+    return is_folder or any(suffix in target for suffix in CASE_SUFFIXES)
 
 
 def _one_lab(target: str) -> "course.Lab":

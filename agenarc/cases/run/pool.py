@@ -5,24 +5,19 @@ import queue
 import re
 import shutil
 import signal
-import subprocess
-import sys
-import tempfile
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agenarc._base.paths import PACKAGE
 from agenarc._base.process import group
-from agenarc._base.process.variables import raw_variables
 from agenarc._base.secrets import Secrets
 from agenarc._base.user_modules import UserModules
 from agenarc.cases.attempt import Attempt
-from agenarc.cases.project import own_library_folders, project_python
+from agenarc.cases.project import project_python
 from agenarc.cases.run.jobs import (
     ANY_WORK_FOLDER,
     IMPORTING,
@@ -33,27 +28,16 @@ from agenarc.cases.run.jobs import (
     ProgressNote,
     Unforkable,
 )
+from agenarc.cases.run.launch import worker_process
 from agenarc.config import user_secrets
 from agenarc.reports import Ending, Failure
 
 _IMPORT_SECONDS = 60
 _MOST_WORKERS = 8
 _TAIL_BYTES = 6000
-_START = (
-    "import gc, sys; gc.disable(); sys.path.append(sys.argv.pop()); "
-    "from agenarc.cases.run.worker import main; main()"
-)
-# Ours come last, so that a library which both need is the project's.
-_START_IN_PROJECT = (
-    "import gc, site, sys; gc.disable(); own = sys.argv[1:]; del sys.argv[1:]; "
-    "[site.addsitedir(folder) for folder in own[1:]]; sys.path.append(own[0]); "
-    "from agenarc.cases.run.worker import main; main(own)"
-)
 _READ_BY_NATIVE_CODE = re.compile(
     r"(?:TZ|LANG|LANGUAGE)$|(?:LC|LD|OMP|KMP|MKL|NPY|OPENBLAS|OPENSSL|GRPC|CUDA|TF|RUST|POLARS)_"
 )
-_NOT_INHERITED = ("AGENARC_CHECKPOINT_DIR", "AGENARC_TAPE_URL", "PYTEST_CURRENT_TEST")
-_RAW_NOT_INHERITED = (*_NOT_INHERITED, *map(os.fsencode, _NOT_INHERITED))
 
 
 class _Kind(NamedTuple):
@@ -66,43 +50,23 @@ class _Kind(NamedTuple):
     """All that decides which libraries the cases import first. None for a worker not yet used."""
 
 
-def _inherited() -> dict[Any, Any]:
-    variables = raw_variables()
-    for name in _RAW_NOT_INHERITED:
-        variables.pop(name, None)
-    return variables
-
-
 class _Worker:
     def __init__(self, kind: _Kind) -> None:
         self.kind = kind
         self.dependence = Dependence()
         self.new_folders: list[object] = []
         """How its case's folders looked when they were made, while they are as good as new."""
-        self.python = python = kind.python
-        self.folder = Path(tempfile.mkdtemp(prefix="agenarc-")).resolve()
-        self._log = (self.folder / "output").open("a+b", buffering=0)
+        self.python = kind.python
+        self.process = worker_process(kind.hash_seed, kind.python)
+        self.folder, self.child = self.process.folder, self.process.child
         self._progress = ProgressNote(self.folder)
-        self.inherited = _inherited()
-        own = {"PYTHONHASHSEED": str(kind.hash_seed), group.OWNER_VARIABLE: str(self.folder)}
-        flags = "-Pu" + "B" * sys.dont_write_bytecode
-        command = [python or sys.executable, flags, "-c", _START_IN_PROJECT if python else _START]
-        self.child = group.ChildProcess(
-            [*command, str(PACKAGE.parent), *(own_library_folders() if python else ())],
-            self._log,
-            request=0,  # if we die, the end of its input tells it to clean up
-            grace=5,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={k: v for k, v in os.environ.items() if k not in _NOT_INHERITED} | own,
-        )
         self._channel = self.child.channel()
         self._messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, job: Job) -> None:
         self.job = job
-        self._log.truncate(0)
+        self.process.log.truncate(0)
         self._progress.write(IMPORTING)
         self._secrets: Secrets | None = None
         with suppress(OSError, ValueError):  # if it has died, the listener says so
@@ -117,7 +81,7 @@ class _Worker:
             try:
                 message = self._messages.get(timeout=min(left, 0.2))
             except queue.Empty:
-                if group.is_too_long(self._log):
+                if group.is_too_long(self.process.log):
                     most = group.MAX_OUTPUT_BYTES // 2**20
                     return self._end(f"it printed over {most} MiB")
                 if self.child.is_running:
@@ -143,14 +107,11 @@ class _Worker:
         return self._end(f"it was stopped at its deadline of {limit:g} s", Ending.HUNG)
 
     def stop(self) -> None:
-        self.child.stop(grace=0)
-        group.kill_strays(str(self.folder))
+        self.process.stop()
 
     def close(self) -> None:
-        self.stop()
-        self._log.close()
         self._progress.close()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self.process.close()
 
     def _listen(self) -> None:
         with closing(self._channel):
@@ -174,9 +135,13 @@ class _Worker:
 
 
 class Pool:
-    """Keeps a worker for each hash seed and family of cases, and replaces one that has died."""
+    """Keeps a worker for each hash seed and family of cases, and replaces one that has died.
 
-    def __init__(self) -> None:
+    `while_first_runs` is called once, when this process would only wait for a worker's imports.
+    """
+
+    def __init__(self, while_first_runs: Callable[[], object] = lambda: None) -> None:
+        self._while_first_runs, self._has_run = while_first_runs, False
         self._workers: list[_Worker] = []
         """The longest unused comes first."""
         self._unforkable: dict[_Kind, frozenset[str]] = {}
@@ -211,6 +176,9 @@ class Pool:
     def run(self, job: Job, hash_seed: int = 0) -> Attempt:
         worker = self._under_way or self.start(job, hash_seed)
         assert worker.job.case is job.case
+        if not self._has_run:
+            self._has_run = True
+            self._while_first_runs()
         while isinstance(attempt := worker.outcome(), Unforkable):  # the case has not begun
             self._unforkable[worker.kind] = worker.job.unforkable | {attempt.module}
             worker.stop()
@@ -272,7 +240,7 @@ class Pool:
         fit = (w for w in self._workers if w.kind in kinds and w.dependence.suits(variables))
         if worker := next(fit, None):
             self._workers.remove(worker)
-            if not (worker.child.is_running and worker.inherited == _inherited()):
+            if not worker.process.is_fit:
                 worker.close()
                 worker = None
         if len(self._workers) >= _MOST_WORKERS:

@@ -23,6 +23,7 @@ from agenarc.cases.run.verdicts import (
     of_all_takes,
     take_result,
 )
+from agenarc.cases.spending import load_prices
 from agenarc.cases.sweep import planned_faults, survival
 from agenarc.errors import FileError
 from agenarc.reports import CaseResult, Cell, Ending, Failure, TakeResult, in_take
@@ -40,7 +41,7 @@ class CaseRunner:
     """Runs cases in worker processes, which it reuses until it is closed."""
 
     def __init__(self) -> None:
-        self._pool = Pool()
+        self._pool = Pool(while_first_runs=load_prices)
         self._begun: list[Case] = []
         """The takes of the case that was started early."""
 

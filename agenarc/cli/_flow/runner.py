@@ -1,7 +1,6 @@
 """Takes one run from a command line to an exit code."""
 
 import asyncio
-import atexit
 import gc
 import signal
 import sys
@@ -34,8 +33,6 @@ def run_and_exit(
     verbose: bool,
 ) -> NoReturn:
     """Shows a run, and exits. `start` is `Runtime.run` or `.resume`, with its own options bound."""
-    # Python's last collection frees only what exit frees anyway, and takes longer than most runs.
-    atexit.register(gc.freeze)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     show_warnings(plan)
     runtime = Runtime()
