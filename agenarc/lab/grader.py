@@ -54,6 +54,10 @@ class Grader:
     def pytest_itemcollected(self, item: pytest.Function) -> None:
         self._waiting.append(item)
 
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """Spares pytest its own account of a failure, which searches every module and is unused."""
+        session.config.option.tbstyle = "native"
+
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         """Counts a check that never ran as skipped, so that the others cannot earn the code."""
         if exitstatus != pytest.ExitCode.INTERRUPTED:

@@ -41,6 +41,10 @@ from agenarc.tape import (
     tape_named,
 )
 
+_FOR_FLOWS = ("agenarc.lab.stage.flow", "httpcore2", "openai.resources.chat.completions")
+# A workspace starts a child as it opens, for which the seal makes a certificate authority.
+_FOR_SERVICE_PROCESSES = ("agenarc.lab.stage.service", "trustme")
+
 
 @dataclass(frozen=True)
 class LabOptions:
@@ -181,19 +185,28 @@ def grade(
 
 def load_framework(lab: Lab) -> None:
     """Imports what the lab runs on. A flow's lab does without AgentScope."""
-    if lab.grades_flow:
-        for module in ("agenarc.lab.stage.flow", "httpcore2", "openai.resources.chat.completions"):
-            import_module(module)
-        return
+    known = len(sys.modules)
     with collection_paused():
-        is_first = "agenarc.service" not in sys.modules
-        from agenarc import service
+        if lab.grades_flow:
+            for module in _FOR_FLOWS:
+                import_module(module)
+        else:
+            _load_agentscope(lab)
+        if len(sys.modules) > known:
+            gc.freeze()  # or each fork's collections would walk it all, and copy every page
 
-        if is_first:
-            gc.freeze()  # so that AgentScope's objects are not walked again at exit
+
+def _load_agentscope(lab: Lab) -> None:
+    from agenarc import service
+
     if lab.about.processes:
-        import_module("agenarc.lab.stage.service")
         service.warm_up()
+        for module in _FOR_SERVICE_PROCESSES:
+            import_module(module)
+        import_module("sqlalchemy.orm").configure_mappers()
+    if "postgresql" in lab.about.needs:
+        with suppress(ImportError):  # its checks are then skipped, and say why
+            import_module("asyncpg")
 
 
 def _mismatch(lab: Lab, app: str | None) -> str | None:

@@ -1,6 +1,7 @@
 """AgentScope's own models over a tape, so that its real formatting and parsing run."""
 
 import os
+import ssl
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
@@ -26,11 +27,15 @@ _HOOKS: dict[str, list[Any]] = {"response": [hold_if_braked]}
 def _connection(credential: Any) -> tuple[str, httpx2.AsyncClient]:
     """Gives the base URL and the client that reach a tape credential's player."""
     player = credential.player()
-    client = httpx2.AsyncClient(
-        transport=player.transport() if player else httpx2.AsyncHTTPTransport(limits=_UNPOOLED),
-        event_hooks=_HOOKS,
-    )
-    return _address(player), client
+    url = _address(player)
+    transport = player.transport() if player else _to_server(url)
+    return url, httpx2.AsyncClient(transport=transport, event_hooks=_HOOKS)
+
+
+def _to_server(url: str) -> httpx2.AsyncHTTPTransport:
+    """Loading the root certificates takes longer than a turn, so for plain HTTP it trusts none."""
+    verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http:") else True
+    return httpx2.AsyncHTTPTransport(limits=_UNPOOLED, verify=verify)
 
 
 def _address(player: Player | None) -> str:
