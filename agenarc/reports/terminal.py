@@ -26,6 +26,7 @@ _COLOURS = {
 _TITLE_WIDTH = 30
 _MOST_SHOWN = 20
 _MOST_GROUPS = 10
+_MOST_OF_TAKES = 4
 _LONGEST_NAME = 200
 
 OnResult = Callable[[CaseResult, int], None]
@@ -139,9 +140,7 @@ class Terminal:
         for case in failed[:_MOST_SHOWN]:
             title = "" if case.title == case.id else f"  {case.title}"
             _say(f"{_label(case)} {escape_controls(case.id + title)}")
-            for failure in shared.rest_of(case):
-                self._explain(failure, indent=2)
-                _say()
+            self._show_failures(case, shared.rest_of(case))
         if len(failed) > _MOST_SHOWN:
             _say(f"...and {len(failed) - _MOST_SHOWN:,} more. --html FILE shows them all.\n")
         swept = [case for case in run.cases if case.sweep]
@@ -175,6 +174,15 @@ class Terminal:
                 _say(f"  {word:7}{escape_controls(entry)}")
             if len(entries) > _MOST_SHOWN:
                 _say(f"  {word:7}...and {len(entries) - _MOST_SHOWN:,} more")
+
+    def _show_failures(self, case: CaseResult, failures: list[Failure]) -> None:
+        """Shows only the gravest of many takes' failures. Those of a trial come last, so stay."""
+        shown = failures[:_MOST_OF_TAKES] if case.takes and not case.trials else failures
+        for failure in shown:
+            self._explain(failure, indent=2)
+            _say()
+        if more := len(failures) - len(shown):
+            _say(f"  ...and {more:,} more. --take N shows those of one take.\n")
 
     def _show_statistics(self, run: SuiteResult) -> None:
         if not (stats := run.stats):

@@ -45,6 +45,7 @@ def played(tmp_path_factory):
     add("enough", "yes", "no", "yes", min_pass=0.6)
     add("too-few", "no", "no", "yes", min_pass=0.6)
     add("off-tape", "yes", OFF_TAPE, "yes", min_pass=0.1)
+    add("many", *["no"] * 5, "late miss")
     add("gap", "yes", None, "yes", min_pass=0.1)
     add("no-first", None, "yes")
     add("promised", "yes", takes=2)
@@ -92,6 +93,8 @@ def test_a_result_says_which_take_and_which_variant(played):
     large = done.checks["sizes[large]"]
     assert (large["variant"], large["title"]) == ("large", "Sizes [large]")
     assert "says nothing of a model" in done.stdout
+    assert "...and 2 more. --take N" in done.stdout
+    assert "late miss" in done.checks["many"]["failures"][-1]["actual"]
     assert done.report["unused_tapes"] == ["sizes.variants/small.rows/none.tape.yaml"]
 
 
