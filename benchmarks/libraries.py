@@ -32,7 +32,8 @@ from timing import verdict
 
 from agenarc.tape import Player, attached, read_tape
 
-ROUNDS, BATCH = 40, 10
+BATCHES = {10: (15, 10), 10_000: (7, 50)}
+"""For each size of tape, the rounds, and the calls in each."""
 TARGET = 1.15
 READY = make_calls(1)[0][1]
 ON_THE_WIRE = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
@@ -157,13 +158,13 @@ CLIENTS: dict[str, Callable[[bool, ExitStack], Post]] = {
 }
 
 
-def batches(count: int, path: Path) -> Iterator[tuple[Player, list[Call]]]:
+def batches(count: int, size: int, path: Path) -> Iterator[tuple[Player, list[Call]]]:
     """Gives calls whose turns have not played, and opens the tape anew when it has no more."""
     calls = make_calls(count)
     write_tape(calls, path, has_clock=True)
     while True:
         player = Player(read_tape(path), path)
-        yield from ((player, calls[at : at + BATCH]) for at in range(0, count, BATCH))
+        yield from ((player, calls[at : at + size]) for at in range(0, count, size))
 
 
 def microseconds(post: Post, player: Player | None, batch: list[Call]) -> float:
@@ -178,11 +179,11 @@ def microseconds(post: Post, player: Player | None, batch: list[Call]) -> float:
 def main() -> None:
     rows = []
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        for count in (10, 10_000):
-            unplayed = batches(count, Path(folder, "calls.tape.yaml"))
+        for count, (rounds, size) in BATCHES.items():
+            unplayed = batches(count, size, Path(folder, "calls.tape.yaml"))
             for name, client in CLIENTS.items():
                 bare, real, pairs = client(True, stack), client(False, stack), []
-                for _ in range(ROUNDS):
+                for _ in range(rounds):
                     player, batch = next(unplayed)
                     floor = microseconds(bare, None, batch)
                     pairs.append((floor, microseconds(real, player, batch)))

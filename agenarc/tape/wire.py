@@ -184,9 +184,11 @@ class Response:
 
     def in_order(self) -> Iterator[bytes]:
         """Gives the chunks, each when it is due."""
+        return self._held_by(self.hold) if self.hold else iter(self.chunks)
+
+    def _held_by(self, hold: Waiter) -> Iterator[bytes]:
         yield from self.chunks[:-1]
-        if self.hold:
-            self.hold.wait()
+        hold.wait()
         yield from self.chunks[-1:]
 
     async def in_order_async(self) -> AsyncIterator[bytes]:

@@ -7,6 +7,7 @@ its redirects, retries, cookies and exceptions stay its own.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from http import HTTPStatus
+from itertools import repeat
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -65,8 +66,8 @@ def parse_request(origin: str, written: bytes, encoding: str = "latin-1") -> Req
     head, _, content = written.partition(b"\r\n\r\n")
     first, *lines = head.replace(b"\r\n\t", b" ").split(b"\r\n")
     method, target, _ = first.decode(encoding).split(" ", 2)
-    pairs = (line.partition(b":") for line in lines)
-    headers = named(((name, value.strip()) for name, _, value in pairs), encoding)
+    pairs = map(bytes.partition, lines, repeat(b":"))
+    headers = named([(name, value.strip()) for name, _, value in pairs], encoding)
     if "chunked" in headers.get("transfer-encoding", "").lower():
         content = b"".join(_unchunked(content))
     return Request(method, url_at(origin, target), headers, content)

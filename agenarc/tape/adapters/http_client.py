@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from copy import copy
+from functools import partial
 from http.client import HTTPS_PORT, HTTPResponse
 from typing import Any
 
@@ -34,20 +35,22 @@ class HttpClientInterceptor(Interceptor):
         twin = copy(connection)
         twin.sock, twin._buffer = None, []
 
-        @contextmanager
-        def send_live(request: Request, target: str) -> Iterator[HTTPResponse]:
-            base.close(twin)
-            with closing(twin):
-                body, headers = request.content or None, request.headers
-                base.request(twin, request.method, target, body, headers)
-                with base.getresponse(twin) as response:
-                    yield response
+        send_live = partial(_sending, base, twin)
 
         def give_back() -> None:
             connection.sock = own_socket
 
         origin, timeout = _origin(connection), connection.timeout
         connection.sock = TapeSocket(self, origin, send_live, timeout, on_answer=give_back)
+
+
+@contextmanager
+def _sending(base: Any, twin: Any, request: Request, target: str) -> Iterator[HTTPResponse]:
+    base.close(twin)
+    with closing(twin):
+        base.request(twin, request.method, target, request.content or None, request.headers)
+        with base.getresponse(twin) as response:
+            yield response
 
 
 def _origin(connection: Any) -> str:

@@ -162,6 +162,8 @@ def candidates(intercepting: bool = True) -> list[Scope]:
     """Finds the caller's own tape or, for a thread that has none, each innermost open one."""
     if OFF_TAPE.get():
         return []
+    if len(only := _open[:2]) == 1 and only[0].allowed and not only[0].is_backstop:
+        return only
     eligible = [scope for scope in list(_open) if scope.allowed or not intercepting]
     tapes = [scope for scope in eligible if not scope.is_backstop]
     if own := next((scope for scope in _entered.get() if scope in tapes), None):

@@ -65,6 +65,8 @@ class ShownChoice(StrictModel):
 
     def texts(self) -> dict[str, str]:
         """Gives the texts that a stencil may have holes for, by name."""
+        if type(self.say) is str and self.say and not (self.think or self.refuse or self.call):
+            return {"say": self.say}
         given = (("think", self.think), ("say", self.say), ("refuse", self.refuse))
         texts = {name: joined for name, text in given if text and (joined := _joined(text))}
         for number, call in enumerate(self.call or (), 1):
@@ -155,7 +157,7 @@ class RebuiltChunks(Sequence[bytes]):
         return self._chunks[index]
 
     def __iter__(self) -> Iterator[bytes]:
-        return iter(self._chunks)
+        return iter(self._built or self._chunks)
 
     def __len__(self) -> int:
         return len(self._chunks)

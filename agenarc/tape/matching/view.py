@@ -164,12 +164,14 @@ class Viewer:
         return None
 
     def is_same_text(self, recorded: Sent, live: Sent) -> bool:
-        """A quick test for literal equality, which keys in another order fail."""
+        """A quick test for literal equality, which inner keys in another order fail."""
         is_at_same_address = recorded.url == live.url and recorded.method == live.method
         if is_at_same_address and recorded.form == live.form and recorded.headers == live.headers:
             old, new = recorded.content, live.content
         else:
             old, new = self._fields(recorded), self._fields(live)
+        if type(old) is dict and type(new) is dict:
+            old, new = (sorted(old.items()),), (sorted(new.items()),)
         try:
             return spelling_of(old) == spelling_of(new)
         except ValueError:  # a tape that was made in memory may hold any kind of mapping
