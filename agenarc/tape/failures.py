@@ -33,7 +33,9 @@ def is_answer(turn: Exchange) -> bool:
     if response.breaks and not is_page:  # the caller did not wait for the rest
         return True
     if dialect:
-        return _holds_reply(response, dialect)
+        if (key := ("holds a reply", dialect.name)) not in response.readings:
+            response.readings[key] = _holds_reply(response, dialect)
+        return bool(response.readings[key])
     start = response.content.lstrip()[:14].lower()
     return bool(start) and not start.startswith((b"<!doctype html", b"<html"))
 
@@ -78,7 +80,10 @@ def _holds_reply(response: Response, dialect: Dialect) -> bool:
     for content_type in dict.fromkeys(("", dialect.framing.content_type, SSE.content_type)):
         as_typed = replace(response, status=200, headers={"content-type": content_type})
         if events := events_of(as_typed, dialect):
-            reply = decode_reply(as_typed, dialect)
+            is_as_sent = response.status == 200 and response.framing(dialect) is as_typed.framing(
+                dialect
+            )
+            reply = decode_reply(response if is_as_sent else as_typed, dialect)
             if not (reply and _says_anything(reply)) or error_among(events, is_from_model=True):
                 return False
             is_stream = as_typed.framing(dialect) or response.content.lstrip().startswith(b"[")

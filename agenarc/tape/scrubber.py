@@ -238,9 +238,7 @@ class Scrubber:
 
     def written_back(self, response: Response, dialect: Dialect | None) -> Response:
         """Gives a recorded response with this run's values in the place of their placeholders."""
-        content, headers = response.content, str(response.headers)
-        is_named = b"__secret." in content or b"__redacted." in content or "__" in headers
-        if not (is_named or "amazon.eventstream" in headers):  # whose events may be in base64
+        if not (response.mentions(b"__secret.", b"__redacted.") or "__" in str(response.headers)):
             return response
         self.catch_up()
         return rewrite_response(response, self.names.to_live, dialect)

@@ -1,5 +1,6 @@
 """What passes between an adapter and a player: a request, and a response or a live take."""
 
+import base64
 import json
 import zlib
 from collections import deque
@@ -9,13 +10,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, Protocol, Self, TypeVar, overload
 from urllib.parse import unquote, urlsplit
 
-from pydantic_core import from_json
-
-from agenarc._base.values import json_or_none, nested_too_deeply
+from agenarc._base.values import nested_too_deeply
 from agenarc.errors import describe_error
 from agenarc.tape.dialects import shapes
 from agenarc.tape.dialects.base import Dialect, ProviderRequest, usual_error
-from agenarc.tape.dialects.framing import SSE, Framing, JsonLines, compact_json
+from agenarc.tape.dialects.framing import SSE, Framing, JsonLines, compact_json, read_json
 from agenarc.tape.dialects.lenient import mapping, objects
 from agenarc.tape.dialects.neutral import ErrorReport, Finish, Prompt, Reply
 from agenarc.tape.dialects.registry import dialects_at, is_from_sdk, is_model_endpoint, recognise
@@ -92,10 +91,7 @@ class Request:
 
     @once
     def json(self) -> Any:
-        try:
-            return from_json(self.plain)  # which is quicker, and refuses some text that is valid
-        except ValueError:
-            return json_or_none(self.plain)
+        return read_json(self.plain)
 
     @once
     def dialect(self) -> Dialect | None:
@@ -203,6 +199,19 @@ class Response:
     @property
     def content(self) -> bytes:
         return b"".join(self.chunks)
+
+    @once
+    def readings(self) -> dict[tuple[str, str], object]:
+        """What has been made of its body, which is slow to read, by question and dialect."""
+        return {}
+
+    def mentions(self, *marks: bytes) -> bool:
+        """Whether its body may hold any of these, also in the base64 of Bedrock's events."""
+        if "amazon.eventstream" in self.headers.get("content-type", ""):
+            # Of each of the three ways to align a mark, what its neighbours do not bear on.
+            parts = (mark[start:] for mark in marks for start in range(3))
+            marks += tuple(base64.b64encode(part[: len(part) // 3 * 3]) for part in parts)
+        return any(map(self.content.__contains__, marks))
 
     def framing(self, dialect: Dialect | None) -> Framing | None:
         """Gives the framing of the dialect's stream or of server-sent events, if it is either."""
@@ -379,7 +388,9 @@ def decode_reply(response: Response, dialect: Dialect | None) -> Reply | None:
     """Reads what the model said, or gives None for an error or a plain HTTP response."""
     if dialect is None or response.status != 200:
         return None
-    reply = _read(response, dialect)
+    if (key := ("reply", dialect.name)) not in response.readings:
+        response.readings[key] = _read(response, dialect)
+    reply = response.readings[key]
     return reply if isinstance(reply, Reply) else None  # an outside dialect may give anything
 
 
@@ -387,7 +398,7 @@ def events_of(response: Response, dialect: Dialect | None) -> list[dict[str, Any
     """Gives the JSON objects of a stream, or a whole body as the only one."""
     if framing := any_framing(response, dialect):
         return objects([framing.unframe(frame) for frame in framing.split(response.content)])
-    body = json_or_none(response.content)
+    body = read_json(response.content)
     return objects(body if isinstance(body, list) else [body])
 
 
@@ -400,7 +411,7 @@ def any_framing(response: Response, dialect: Dialect | None) -> Framing | None:
 def _read(response: Response, dialect: Dialect) -> object:
     if response.framing(dialect):
         return dialect.read_stream(events_of(response, dialect))
-    body = json_or_none(response.content)
+    body = read_json(response.content)
     if events := objects(body):  # a stream that is sent as one JSON array
         return dialect.read_stream(events)
     return dialect.read_reply(body) if body and isinstance(body, dict) else None

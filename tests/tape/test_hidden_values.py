@@ -120,6 +120,26 @@ def charge(player, told, card, path="/v1/messages", stream=False):
 FORMS = [("/v1/messages", False), ("/v1/messages", True), ("/v1/chat/completions", False)]
 
 
+@pytest.mark.parametrize("lead", ["", "a", "ab"])
+@pytest.mark.parametrize("kind", ["secret", "made"])
+def test_a_placeholder_in_a_base64_stream_is_written_back(run, monkeypatch, kind, lead):
+    def agent(player, value):
+        monkeypatch.setenv("SHOP_API_KEY", value) if kind == "secret" else player.made(
+            "folder", value
+        )
+        messages = [{"role": "user", "content": "Hi"}]
+        body = json.dumps(
+            {"anthropic_version": "1", "max_tokens": 9, "messages": messages}
+        ).encode()
+        url = "https://provider.invalid/model/anthropic.m/invoke-with-response-stream"
+        request = Request("POST", url, {}, body)
+        answer = encode_reply(Reply((f"{lead} {value}",), finish="stop"), request)
+        return decode_reply(send(player, request, answer), request.dialect).text
+
+    run(lambda player: agent(player, ONE), "all")
+    assert run(lambda player: agent(player, OTHER)) == f"{lead} {OTHER}"
+
+
 @pytest.mark.usefixtures("redacting")
 @pytest.mark.parametrize("form", FORMS)
 def test_a_redacted_number_is_compared_and_comes_back_as_a_number(run, tape_path, form):

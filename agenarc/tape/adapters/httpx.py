@@ -78,6 +78,12 @@ class _Played:
             raise self.error
 
 
+def is_at_hand(response: Any) -> bool:
+    """Whether a response is played, and so whole that reading it never waits."""
+    played = response.stream.response if isinstance(response.stream, _Played) else None
+    return played is not None and played.hold is None and played.coming is None
+
+
 @dataclass(eq=False)
 class _Live:
     """Hands each chunk to the caller as it arrives, and a copy to the take.

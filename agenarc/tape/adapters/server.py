@@ -15,7 +15,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from agenarc._base.http import listen, read_body, serve_on_thread, url_of
 from agenarc.errors import AgenArcError
-from agenarc.tape.adapters.httpx import FROM_A_SOCKET
+from agenarc.tape.adapters.httpx import FROM_A_SOCKET, is_at_hand
 from agenarc.tape.adapters.own_sockets import served_ports
 from agenarc.tape.adapters.scopes import is_websocket, why_no_socket
 from agenarc.tape.adapters.transport import HTTPX2, TapeTransport
@@ -53,10 +53,15 @@ class TapeApp:
         target = (scope["raw_path"] + b"?" * bool(query) + query).decode("latin-1")
         try:
             async with aclosing(await self.answer(incoming, target)) as answer:
-                response = StreamingResponse(self._relay(answer.aiter_raw()), answer.status_code)
+                is_whole = self._relay is aiter and is_at_hand(answer)
+                chunks = answer.stream if is_whole else self._relay(answer.aiter_raw())
+                response = StreamingResponse(chunks, answer.status_code)
                 own = (b"connection", b"date", b"server")
                 response.raw_headers = [h for h in answer.headers.raw if h[0].lower() not in own]
-                await response(scope, receive, send)
+                # Only an answer that waits needs a task which watches for the client's leaving.
+                await (
+                    response.stream_response(send) if is_whole else response(scope, receive, send)
+                )
         except (httpx2.RequestError, ClientDisconnect):
             scope["state"]["connection"].close()
             while (await receive())["type"] != "http.disconnect":

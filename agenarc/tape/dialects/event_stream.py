@@ -5,14 +5,15 @@ import json
 import re
 import struct
 import zlib
+from functools import lru_cache
 from typing import Any
 
-from agenarc._base.values import json_or_none
-from agenarc.tape.dialects.framing import Framing, compact_json
+from agenarc.tape.dialects.framing import Framing, compact_json, read_json
 from agenarc.tape.dialects.lenient import mapping, string
 
 _PRELUDE = 12  # the frame's length, the length of its headers, and a checksum of both
 _CHECKSUM = 4
+_HEADS_REMEMBERED = 64  # the frames of a stream have only a few
 _BYTES, _TEXT = 6, 7
 _ENCODED = re.compile(r'(?<="bytes":")[^"]*|(?<="bytes": ")[^"]*')
 _FIXED_SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
@@ -38,14 +39,14 @@ class AwsEventStream(Framing):
         payload_start = _PRELUDE + int.from_bytes(frame[4:8])
         headers = _text_headers(frame[_PRELUDE:payload_start])
         kind = headers.get(":event-type") or headers.get(":exception-type")
-        payload = json_or_none(frame[payload_start:-_CHECKSUM])
+        payload = read_json(frame[payload_start:-_CHECKSUM])
         return {kind: payload} if kind and payload is not None else None
 
     def frame(self, event: Any) -> bytes:
         ((kind, payload),) = event.items()
         sort = "exception" if kind.endswith("Exception") else "event"
         named = {f":{sort}-type": kind, ":content-type": "application/json", ":message-type": sort}
-        return _frame_of(named, compact_json(payload))
+        return _frame_of(_headers_from(json.dumps(named)), compact_json(payload))
 
     def as_text(self, frame: bytes) -> str:
         payload_start = _PRELUDE + int.from_bytes(frame[4:8])
@@ -54,7 +55,7 @@ class AwsEventStream(Framing):
 
     def from_text(self, text: str) -> bytes:
         headers, _, payload = text.partition("\n")
-        return _frame_of(json.loads(headers), payload.encode())
+        return _frame_of(_headers_from(headers), payload.encode())
 
 
 class AwsChunkStream(AwsEventStream):
@@ -65,7 +66,7 @@ class AwsChunkStream(AwsEventStream):
         if "chunk" not in mapping(event):
             return event
         try:
-            return json_or_none(base64.b64decode(string(mapping(event["chunk"]).get("bytes"))))
+            return read_json(base64.b64decode(string(mapping(event["chunk"]).get("bytes"))))
         except ValueError:
             return None
 
@@ -85,8 +86,12 @@ class AwsChunkStream(AwsEventStream):
         return super().from_text(_ENCODED.sub(base64.b64encode(event.encode()).decode(), outer, 1))
 
 
-def _frame_of(named: dict[str, str], payload: bytes) -> bytes:
-    headers = b"".join(_header(name.encode(), text.encode()) for name, text in named.items())
+@lru_cache(_HEADS_REMEMBERED)
+def _headers_from(named: str) -> bytes:
+    return b"".join(_header(k.encode(), text.encode()) for k, text in json.loads(named).items())
+
+
+def _frame_of(headers: bytes, payload: bytes) -> bytes:
     lengths = struct.pack(">II", _PRELUDE + len(headers) + len(payload) + _CHECKSUM, len(headers))
     return _with_checksum(_with_checksum(lengths) + headers + payload)
 
@@ -99,6 +104,7 @@ def _with_checksum(content: bytes) -> bytes:
     return content + zlib.crc32(content).to_bytes(_CHECKSUM)
 
 
+@lru_cache(_HEADS_REMEMBERED)
 def _text_headers(content: bytes) -> dict[str, str]:
     headers, at = {}, 0
     while at < len(content) and (kind_at := at + 1 + content[at]) < len(content):

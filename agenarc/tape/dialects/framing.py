@@ -5,14 +5,26 @@ import re
 from abc import ABC, abstractmethod
 from typing import Any
 
+from pydantic_core import from_json
+
 from agenarc._base.values import json_or_none
 
 _EVENT_END = re.compile(rb"(?:\r\n|\r(?!\n)|\n){2}")
+_USUAL_EVENT_END = re.compile(rb"\n\n")
+_USUAL_EVENT = re.compile(rb"(?:event: [\w.]++\n)?data: (\{[^\r\n]*+)\n\n")
 _DATA_LINE = re.compile(rb"(?:^|(?<=[\r\n]))data: ?([^\r\n]*)")
 
 
 def compact_json(value: Any) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
+
+
+def read_json(content: bytes) -> Any:
+    """Does what `json_or_none` does, by a quicker parser if that takes the text."""
+    try:
+        return from_json(content)
+    except ValueError:
+        return json_or_none(content)
 
 
 class Framing(ABC):
@@ -54,11 +66,14 @@ class ServerSentEvents(Framing):
         self._name_key = name_key
 
     def split(self, stream: bytes) -> list[bytes]:
-        ends = [found.end() for found in _EVENT_END.finditer(stream)]
+        pattern = _EVENT_END if b"\r" in stream else _USUAL_EVENT_END
+        ends = [found.end() for found in pattern.finditer(stream)]
         frames = (stream[a:b] for a, b in zip([0, *ends], [*ends, len(stream)], strict=True))
         return [frame for frame in frames if frame]
 
     def unframe(self, frame: bytes) -> Any:
+        if (usual := _USUAL_EVENT.fullmatch(frame)) and (event := read_json(usual[1])):
+            return event
         return json_or_none(b"\n".join(_DATA_LINE.findall(frame)).decode(errors="replace"))
 
     def frame(self, event: Any) -> bytes:

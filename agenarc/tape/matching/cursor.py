@@ -99,7 +99,7 @@ class Cursor:
                 if _names_made_value(response):
                     self._scrubber.learn(request)
                     response = self._made_live(response, request, None)
-                if b"__redacted." in response.content:
+                if response.mentions(b"__redacted."):
                     self.view(request)  # which finds the values that stand-ins are for
                 response = self._scrubber.written_back(response, dialect)
                 return TurnOffer(Call(request, response, "played", index + 1))
@@ -326,4 +326,4 @@ def _is_optional(turn: Exchange) -> bool:
 
 
 def _names_made_value(response: Response) -> bool:
-    return b"<<tape:" in response.content
+    return response.mentions(b"<<tape:")
