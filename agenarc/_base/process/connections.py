@@ -34,7 +34,7 @@ class Connection(NamedTuple):
     """If it is closed, the seconds since then."""
 
 
-class Table:
+class TcpTable:
     """The connections of this moment. Raises OSError where the kernel does not tell them."""
 
     def __init__(self, with_closed: bool = True) -> None:
@@ -69,7 +69,7 @@ class Table:
         return {one.own[1] for one in listeners if inodes is None or one.inode in inodes}
 
     def changes_since(
-        self, earlier: "Table | None", inodes: Container[int] | None = None
+        self, earlier: "TcpTable | None", inodes: Container[int] | None = None
     ) -> Iterator[tuple[Connection, bool]]:
         """Gives any or these connections with what they have sent since, and if they are new."""
         for key, entry in self._entries.items():

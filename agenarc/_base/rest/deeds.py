@@ -63,15 +63,18 @@ def _is_call_but(node: ast.AST, *known: re.Pattern[str]) -> bool:
 def _reached(steps: Iterable[ast.AST], names: Names, seen: set[CodeType]) -> Iterator[ast.AST]:
     """Gives all nodes, with a function's body in place of its call if that is the user's."""
     for node in (node for step in steps for node in ast.walk(step)):
-        function, owner = _find(node.func, names) if isinstance(node, ast.Call) else (None, None)
-        if inspect.ismethod(function):
-            function, owner = function.__func__, function.__self__
+        function, owner = _callee(node, names)
         if not (is_users_function(function) and (body := _body_of(code := function.__code__))):
             yield node
         elif code not in seen:
             seen.add(code)
             own = dict(function.__globals__) | dict.fromkeys(code.co_varnames + code.co_freevars)
             yield from _reached(body, own | {"self": owner}, seen)
+
+
+def _callee(node: ast.AST, names: Names) -> tuple[Any, Any]:
+    found, owner = _find(node.func, names) if isinstance(node, ast.Call) else (None, None)
+    return (found.__func__, found.__self__) if inspect.ismethod(found) else (found, owner)
 
 
 def _find(node: ast.AST, names: Names) -> tuple[Any, Any]:

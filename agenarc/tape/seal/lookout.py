@@ -15,7 +15,7 @@ from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 from agenarc._base.process.census import has_children
-from agenarc._base.process.connections import Table, sockets_of
+from agenarc._base.process.connections import TcpTable, sockets_of
 from agenarc._base.process.seccomp import Address
 from agenarc.tape.adapters.interception import ports_of_python
 from agenarc.tape.adapters.native import native_port
@@ -65,12 +65,12 @@ class Lookout:
         self._lock = threading.Lock()
         self._ports_of_python: set[int] = set()
         self._spared: set[int] = set()
-        self._before: Table | None = None
+        self._before: TcpTable | None = None
         self._remarks: list[str] = []
         self._pid, self._start = os.getpid(), time.monotonic()
         self._older_sockets = sockets_of(self._pid)
         try:
-            self._before = Table() if self._elders else None
+            self._before = TcpTable() if self._elders else None
         except OSError as error:
             self._remarks += [
                 f"{elder.name} was started before the tape opened, and its connections cannot be "
@@ -106,7 +106,7 @@ class Lookout:
         inodes = sockets_of(self._pid) - self._older_sockets if is_alone else None
         if inodes == set():
             return
-        table, seconds = Table(with_closed), time.monotonic() - self._start
+        table, seconds = TcpTable(with_closed), time.monotonic() - self._start
         listening, senders = table.listening_ports(), None
         for one, is_new in table.changes_since(self._before, inodes):
             is_servers_end = one.own[1] in listening
@@ -120,7 +120,7 @@ class Lookout:
                 if senders is None:
                     senders = self._senders()
                     # One that has been closed meanwhile may have been anyone's.
-                    still_open = Table(with_closed=False).changes_since(None)
+                    still_open = TcpTable(with_closed=False).changes_since(None)
                     senders = {later.inode: 0 for later, _ in still_open} | senders
                 sender = senders.get(one.inode)
                 is_pythons = one.inode in self._older_sockets  # or may well be
@@ -168,7 +168,7 @@ class Lookout:
     def _judge_elder(self, elder: _Elder, own: set[Address], unclaimed: set[Address]) -> None:
         if not (own or unclaimed):
             return
-        served = Table(with_closed=False).listening_ports(sockets_of(elder.process.pid))
+        served = TcpTable(with_closed=False).listening_ports(sockets_of(elder.process.pid))
         who = f"{elder.name} (process {elder.process.pid}), which was started before the tape,"
         if _BROWSER.search(elder.name):
             if any(not is_on_this_machine(host) for host, _ in own):
@@ -279,7 +279,7 @@ def _is_tape_server(host: str, port: int) -> bool:
     """Whether `agenarc tape serve` listens there."""
     import psutil
 
-    table = Table(with_closed=False)
+    table = TcpTable(with_closed=False)
     for process in psutil.process_iter() if is_on_this_machine(host) else ():
         with suppress(psutil.Error):
             is_tape = " tape serve " in " ".join(process.cmdline())

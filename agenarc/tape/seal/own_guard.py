@@ -24,8 +24,8 @@ from agenarc.tape.seal.reach import Stopped
 from agenarc.tape.seal.sentry import (
     MESSAGE_BYTES,
     Answer,
-    Checked,
     Heard,
+    OwnConnect,
     Question,
     Rule,
     Sentry,
@@ -75,7 +75,7 @@ class _OwnGuard:
 
     def _announce(self, thread: int, descriptor: int) -> None:
         if self._line and threading.current_thread().name != "seal":  # which has no filter
-            tell(self._line, Checked(thread, descriptor))
+            tell(self._line, OwnConnect(thread, descriptor))
 
     @contextmanager
     def judged_by(self, judge: Judge) -> Iterator[None]:

@@ -42,7 +42,7 @@ class Rule(NamedTuple):
     """The ids of its own forks that run the agent in its place, and have its rights."""
 
 
-class Checked(NamedTuple):
+class OwnConnect(NamedTuple):
     """Python is about to connect, and will check what it writes itself."""
 
     thread: int
@@ -82,7 +82,7 @@ class Sentry:
         self._listener: int | None = None
         self._is_open = True
         self._note(Rule())
-        self._checked: set[Checked] = set()
+        self._checked: set[OwnConnect] = set()
         self._taps: Taps | None = None
         self._tap_processes: list[int] = []
         self._watcher = 0
@@ -159,11 +159,11 @@ class Sentry:
                 elif data:
                     self._note(pickle.loads(data))
 
-    def _note(self, message: Rule | Checked | Heard | Answer) -> None:
+    def _note(self, message: Rule | OwnConnect | Heard | Answer) -> None:
         if isinstance(message, Rule):
             self._own, self._children = AllowList(message.own), AllowList(message.children)
             self._proxy_port, self._stand_ins = message.proxy_port, message.stand_ins
-        elif isinstance(message, Checked):
+        elif isinstance(message, OwnConnect):
             self._checked.add(message)
         elif isinstance(message, Heard):
             self._unheard.pop(message.key, None)
@@ -174,7 +174,7 @@ class Sentry:
         attempt, own = call.attempt, (self._pid, *self._stand_ins)
         is_own = any(Path(f"/proc/{pid}/task/{call.thread}").exists() for pid in own)
         address = attempt.address if attempt else None
-        checked = Checked(call.thread, call.arguments[0]) if call.arguments else None
+        checked = OwnConnect(call.thread, call.arguments[0]) if call.arguments else None
         is_checked = checked in self._checked
         self._checked -= {checked}
         if attempt and attempt.kind == "quic":

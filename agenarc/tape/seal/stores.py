@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from agenarc._base.process.connections import Table, sockets_of
+from agenarc._base.process.connections import TcpTable, sockets_of
 
 _PORTS = {
     *(1433, 1521, 3306, 5432, 6432, 26257),  # SQL
@@ -32,7 +32,7 @@ def is_local_store(port: int) -> bool:
     if is_stores_port(port):
         return True
     with suppress(OSError):
-        table = Table(with_closed=False)
+        table = TcpTable(with_closed=False)
         for folder in Path("/proc").iterdir():
             with suppress(OSError, ValueError):
                 pid, name = int(folder.name), (folder / "comm").read_text().strip()

@@ -13,7 +13,7 @@ from functools import partial
 from typing import NamedTuple
 
 from agenarc._base.http import listen
-from agenarc._base.process.connections import Table
+from agenarc._base.process.connections import TcpTable
 from agenarc._base.process.seccomp import Address, Connecting
 from agenarc.tape.adapters.plumbing import READ_BYTES, on_own_thread, readable
 from agenarc.tape.adapters.raw_http import PostReader
@@ -156,7 +156,7 @@ def _copy(source: socket.socket, to: socket.socket, read: Callable[[bytes], None
 
 
 def _has_tcp_server(port: int) -> bool:
-    return port in Table(with_closed=False).listening_ports()
+    return port in TcpTable(with_closed=False).listening_ports()
 
 
 def _has_unix_server(path: str) -> bool:
