@@ -38,7 +38,8 @@ def messages_in(span: TraceSpan) -> tuple[list[Json], list[Json]]:
         _as_adk,
     ]
     found = [reader(attributes) for reader in readers]
-    sent, said = (next(filter(_has_content, side), []) for side in zip(*found, strict=True))
+    sent = next((sent for sent, _ in found if _has_content(sent)), [])
+    said = next((said for _, said in found if _has_content(said)), [])
     return sent, said
 
 

@@ -260,7 +260,8 @@ def _mark_concurrent(members: Sequence[_Linked]) -> None:
     """Marks the threads whose calls overlap, and sub-agents that one reply set off together."""
     threads: dict[_Linked, _Linked] = {}
     racing: set[_Linked] = set()
-    latest = previous = None
+    latest: _Linked | None = None
+    previous: _Linked | None = None
     for one in members:
         threads[one] = threads.get(one.follows, one) if one.follows else one
         if latest and latest.span.end > one.span.start:

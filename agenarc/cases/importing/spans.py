@@ -109,7 +109,9 @@ def _otlp_spans(export: Json) -> Iterator[TraceSpan]:
             status = mapping(span.get("status"))
             dropped = (_get(span, f"dropped{kind}Count") for kind in ("Attributes", "Events"))
             yield TraceSpan(
-                *(_id(_get(span, key)) for key in ("traceId", "spanId", "parentSpanId")),
+                _id(_get(span, "traceId")),
+                _id(_get(span, "spanId")),
+                _id(_get(span, "parentSpanId")),
                 start=whole_number(_get(span, "startTimeUnixNano")),
                 end=whole_number(_get(span, "endTimeUnixNano")),
                 attributes=_attributes(span.get("attributes")),

@@ -48,9 +48,9 @@ def _conversations_in(data: Any, outer: Json, name: str, depth: int) -> Iterator
             key = "messages" if "messages" in keys else keys[0]
             yield _read(_messages_in(data[key]), record, own_id)
         else:
-            each = {k: list(_conversations_in(v, record, "", depth - 1)) for k, v in data.items()}
-            is_by_name = sum(map(bool, each.values())) > 1
-            for key, found in each.items():
+            under = {k: list(_conversations_in(v, record, "", depth - 1)) for k, v in data.items()}
+            is_by_name = sum(map(bool, under.values())) > 1
+            for key, found in under.items():
                 for conversation in found if len(found) == 1 else ():
                     parts = (own_id, key * is_by_name)
                     conversation.id = conversation.id or "-".join(filter(None, parts))
