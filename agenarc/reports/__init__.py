@@ -20,8 +20,8 @@ if TYPE_CHECKING:
         Failure,
         LabResult,
         Line,
-        Mutant,
         MutantKind,
+        MutantResult,
         PlayedTape,
         Suggestion,
         Survival,
@@ -41,8 +41,8 @@ else:
 
 __all__ = [
     "Audited", "CaseResult", "Cell", "CheckResult", "Comparison", "Drift", "Ending", "Estimate",
-    "Failure", "LabResult", "Line", "Mutant", "MutantKind", "OnResult", "PlayedTape", "Report",
-    "ReportFiles", "StaleGate", "Stats", "Suggestion", "SuiteResult", "Survival", "TakeResult",
-    "TapeReview", "Terminal", "Trial", "Verdict", "audit_failures", "describe_tokens",
+    "Failure", "LabResult", "Line", "MutantKind", "MutantResult", "OnResult", "PlayedTape",
+    "Report", "ReportFiles", "StaleGate", "Stats", "Suggestion", "SuiteResult", "Survival",
+    "TakeResult", "TapeReview", "Terminal", "Trial", "Verdict", "audit_failures", "describe_tokens",
     "failure_lines", "in_take", "join_reports", "overall", "read_baseline", "read_report",
 ]  # fmt: skip

@@ -6,13 +6,13 @@ from typing import NamedTuple, get_args
 
 from agenarc._base.text import plural
 from agenarc.reports.layout import AUDIT_OUTCOMES, by_file
-from agenarc.reports.results import CaseResult, Failure, Mutant, MutantKind, Suggestion
+from agenarc.reports.results import CaseResult, Failure, MutantKind, MutantResult, Suggestion
 
 
 class Gap(NamedTuple):
     """The survivors of one case that the same expectation would catch."""
 
-    survivors: list[Mutant]
+    survivors: list[MutantResult]
     suggestion: Suggestion | None
 
     def as_failure(self) -> Failure:
@@ -25,7 +25,7 @@ class Gap(NamedTuple):
         return Failure("to notice a worse model", "\n".join(told), advice)
 
 
-def audit_failures(mutants: Sequence[Mutant]) -> list[Failure]:
+def audit_failures(mutants: Sequence[MutantResult]) -> list[Failure]:
     """Gives a failure for each expectation that a case lacks."""
     alike: dict[object, Gap] = {}
     for mutant in mutants:
@@ -75,17 +75,17 @@ def blind_spots(cases: Sequence[CaseResult]) -> Iterator[tuple[str, list[str]]]:
         yield f"{plural(len(names), 'rubric')} had no recorded verdict for a changed reply", names
 
 
-def told(mutant: Mutant) -> str:
+def told(mutant: MutantResult) -> str:
     """Says what a mutant does, and what caught it."""
     catchers = f" Caught by {', '.join(mutant.caught_by)}." if mutant.caught_by else ""
     return f"The model {mutant.what}{_in_take(mutant)}.{catchers}"
 
 
-def _in_take(mutant: Mutant) -> str:
+def _in_take(mutant: MutantResult) -> str:
     return f" (take {mutant.take})" if mutant.take else ""
 
 
-def _sentences(mutant: Mutant) -> Iterator[str]:
+def _sentences(mutant: MutantResult) -> Iterator[str]:
     yield f"It still passes if the model {mutant.what}{_in_take(mutant)}."
     yield from (f"  Not a catch: {reason}." for reason in mutant.reasons)
 

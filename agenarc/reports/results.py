@@ -114,7 +114,7 @@ class Suggestion:
 
 
 @dataclass(frozen=True)
-class Mutant:
+class MutantResult:
     """A worse model of an audit, whether the case noticed it, and the command that replays it."""
 
     mutant: MutantKind
@@ -283,7 +283,7 @@ class CaseResult(TakeResult):
     takes: list[TakeResult] = []
     """Empty if it has only one, which is then the case itself."""
     sweep: list[Cell] = []
-    audit: list[Mutant] = []
+    audit: list[MutantResult] = []
     audited: Audited | None = None
     trials: list[Trial] = []
     """What was asked of it besides a plain replay."""

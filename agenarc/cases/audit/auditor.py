@@ -12,7 +12,7 @@ from agenarc.cases.auditions import Audition, Findings, Remedy
 from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.file.audit_rules import stands_for
 from agenarc.cases.file.case import Case
-from agenarc.reports import Line, Mutant, Suggestion
+from agenarc.reports import Line, MutantResult, Suggestion
 
 Play = Callable[[Audition], Attempt]
 
@@ -30,7 +30,7 @@ class Auditor:
         self.transcript: list[Line] | None = None
         """That of the last mutant."""
 
-    def run(self, tries_doing_nothing: bool, only: str | None) -> list[Mutant]:
+    def run(self, tries_doing_nothing: bool, only: str | None) -> list[MutantResult]:
         """Plays every mutant, or the one with this name. Raises CannotCheck if none can be trusted.
 
         A take that does not pass gets only `do-nothing`, which asks nothing of its recording.
@@ -86,12 +86,12 @@ class Auditor:
             first and again and found.traces and are_same(first, again, found.traces, new_value)
         )
 
-    def _judged(self, mutation: Mutation, found: Findings, shows_effects: bool) -> Mutant:
+    def _judged(self, mutation: Mutation, found: Findings, shows_effects: bool) -> MutantResult:
         command = shlex.join([*self._command, "--mutant", mutation.name])
         about = mutation.kind, mutation.site
         what = mutation.what
         if found.caught_by:
-            return Mutant(
+            return MutantResult(
                 *about, "caught", what, command, tuple(found.caught_by), tuple(found.unasked)
             )
         can_be_seen = shows_effects or bool(found.traces and found.traces.is_declared)
@@ -102,9 +102,9 @@ class Auditor:
             and is_whole
             and self._is_same(found, mutation)
         ):
-            return Mutant(*about, "equivalent", what, command)
+            return MutantResult(*about, "equivalent", what, command)
         allowed = self._case.spec.audit.allow if self._case.spec.audit else []
-        return Mutant(
+        return MutantResult(
             *about,
             "survived",
             what,

@@ -14,7 +14,7 @@ from agenarc.reports import (
     Cell,
     Ending,
     Failure,
-    Mutant,
+    MutantResult,
     TakeResult,
     Trial,
     audit_failures,
@@ -37,7 +37,7 @@ class PlayedTake:
     cells: list[Cell] = field(default_factory=list)
     failed_trial: Trial | None = None
     trial_failures: list[Failure] = field(default_factory=list)
-    mutants: list[Mutant] = field(default_factory=list)
+    mutants: list[MutantResult] = field(default_factory=list)
 
 
 def take_result(played: PlayedTake, prices: Mapping[str, Price]) -> dict[str, Any]:

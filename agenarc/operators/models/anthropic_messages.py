@@ -16,7 +16,8 @@ from agenarc.operators.models.exchange import (
     ModelToolCall,
     OnText,
 )
-from agenarc.operators.models.habits import THOUGHT_BLOCKS, is_for_an_object
+from agenarc.operators.models.habits import THOUGHT_BLOCKS
+from agenarc.operators.models.schemas import restricted
 
 Client = sdk.AsyncAnthropic
 HttpClient = sdk.DefaultAsyncHttpxClient
@@ -43,27 +44,6 @@ async def send(
     usage = answer.usage
     sent, received = (usage.input_tokens, usage.output_tokens) if usage else (None, None)
     return ModelReply(text, calls, sent, received, answer.stop_reason, _reasoning(thoughts))
-
-
-def restricted(schema: Any) -> dict[str, Any] | None:
-    """Gives a schema in the part of JSON Schema that the API takes, or None if it has no such form.
-
-    The API closes every object, which would leave one with free keys always empty.
-    """
-    try:
-        return None if _has_free_keys(schema) else sdk.transform_schema(schema)
-    except (ValueError, TypeError, AssertionError):
-        return None
-
-
-def _has_free_keys(schema: Any) -> bool:
-    if isinstance(schema, list):
-        return any(map(_has_free_keys, schema))
-    if not isinstance(schema, dict):
-        return False
-    more = schema.get("additionalProperties", not schema.get("properties"))
-    is_open = more is not False or "patternProperties" in schema
-    return (is_open and is_for_an_object(schema)) or _has_free_keys(list(schema.values()))
 
 
 def _parameters(request: ModelRequest, habits: Habits) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from agenarc.config import KNOWN_ADDRESSES, Habits, Protocol, Provider, ReasoningRule, SchemaForm
+from agenarc.operators.models.schemas import is_for_an_object, restricted
 
 REASONING_FIELDS = ("reasoning_content", "reasoning_details", "reasoning")
 THOUGHT_BLOCKS = ("thinking", "redacted_thinking")
@@ -62,17 +63,11 @@ def habits_shown(bodies: Iterable[dict[str, Any]], protocol: Protocol) -> Habits
     )
 
 
-def is_for_an_object(schema: Any) -> bool:
-    return isinstance(schema, dict) and schema.get("type") == "object"
-
-
 def _schemas_shown(bodies: list[dict[str, Any]], protocol: Protocol) -> SchemaForm:
     if protocol == "anthropic":
         forms = _objects([each.get("format") for each in _fields(bodies, "output_config")])
         if not forms:
             return "json_object"
-        from agenarc.operators.models.anthropic_messages import restricted
-
         schemas = (form.get("schema") for form in forms)
         return "restricted" if all(restricted(s) == s for s in schemas) else "as_written"
     forms = _fields(bodies, "response_format")

@@ -15,7 +15,8 @@ from agenarc.operators.models.exchange import (
     ModelToolCall,
     OnText,
 )
-from agenarc.operators.models.habits import CALL_SIGNATURE, is_for_an_object
+from agenarc.operators.models.habits import CALL_SIGNATURE
+from agenarc.operators.models.schemas import is_for_an_object
 
 Client = sdk.AsyncOpenAI
 HttpClient = sdk.DefaultAsyncHttpx2Client
@@ -30,7 +31,7 @@ async def send(
             return await _read_stream(answer, on_text)
     if not getattr(answer, "choices", None) or answer.choices[0].message is None:
         raise exchange.not_a_reply(answer)
-    reader = _Reader()
+    reader = _ReplyPieces()
     reader.add(answer.choices[0].message)
     return reader.reply(answer.usage, answer.choices[0].finish_reason)
 
@@ -92,7 +93,7 @@ def _part(part: dict[str, Any]) -> dict[str, Any]:
 
 
 async def _read_stream(chunks: Any, on_text: OnText) -> ModelReply:
-    reader = _Reader()
+    reader = _ReplyPieces()
     usage = stop_reason = None
     async for chunk in chunks:
         usage = chunk.usage or usage
@@ -105,7 +106,7 @@ async def _read_stream(chunks: Any, on_text: OnText) -> ModelReply:
     return reader.reply(usage, stop_reason)
 
 
-class _Reader:
+class _ReplyPieces:
     """Puts a reply together from one message, or from a stream's pieces of one."""
 
     def __init__(self) -> None:
@@ -171,5 +172,5 @@ class _Reader:
         reasoning: dict[str, Any] = {"fields": fields} if any(fields.values()) else {}
         if self._signatures:
             reasoning["signatures"] = list(map(self._signatures.get, range(len(self._calls))))
-        tokens = (usage.prompt_tokens, usage.completion_tokens) if usage else (None, None)
-        return ModelReply("".join(self._texts), self._calls, *tokens, stop_reason, reasoning)
+        sent, received = (usage.prompt_tokens, usage.completion_tokens) if usage else (None, None)
+        return ModelReply("".join(self._texts), self._calls, sent, received, stop_reason, reasoning)
