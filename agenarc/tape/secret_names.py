@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, quote_plus
 
 from agenarc._base.credential_names import announces_a_credential, names_a_record
+from agenarc._base.lenient import mapping
 from agenarc._base.redaction import STAND_IN, checksum_of, number_for
 from agenarc._base.secret_signs import is_made_of_words
 from agenarc._base.secrets import (
@@ -23,7 +24,6 @@ from agenarc._base.secrets import (
     Secrets,
 )
 from agenarc._base.web_tokens import WEB_TOKEN, claims_of, without_signature
-from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.rewrite import JSON_TEXT, NUMBER

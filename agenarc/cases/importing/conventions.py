@@ -7,10 +7,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from agenarc._base.lenient import arguments_text, mapping, objects, string, text_of
 from agenarc._base.values import json_or_none
 from agenarc.cases.importing.messages import Json, are_parts
 from agenarc.cases.importing.spans import Event, TraceSpan
-from agenarc.tape.dialects.lenient import arguments_text, mapping, objects, string, text_of
 
 HIDDEN = "__REDACTED__"
 """What OpenInference writes in place of content that it was told to hide."""

@@ -12,6 +12,7 @@ from typing import Any
 from jmespath.exceptions import JMESPathError
 
 from agenarc._base import documents
+from agenarc._base.lenient import objects
 from agenarc._base.paths import (
     CASE_SUFFIX,
     CASE_SUFFIXES,
@@ -42,7 +43,6 @@ from agenarc.cases.places import look_up
 from agenarc.config import user_secrets
 from agenarc.errors import AgenArcError, FileError, did_you_mean
 from agenarc.tape import USER_DONE, learn_surroundings, set_aside
-from agenarc.tape.dialects.lenient import objects
 
 _DEEPEST = 100
 _LONGEST_NAME = 60

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from agenarc._base.lenient import arguments_text, mapping, objects, string
 from agenarc._base.text import shorten
 from agenarc.cases.importing.conversation import PastCall, Round, said_by_user, stretches
 from agenarc.tape import Message, Prompt, Reply, dialect_named
-from agenarc.tape.dialects.lenient import arguments_text, mapping, objects, string
 
 Json = dict[str, Any]
 

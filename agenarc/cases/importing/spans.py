@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from agenarc._base.lenient import mapping, objects, string
 from agenarc.cases.importing.messages import Json
-from agenarc.tape.dialects.lenient import mapping, objects, string
 
 _SPAN_BATCHES = ("resourceSpans", "resource_spans", "batches")
 _LOG_BATCHES = ("resourceLogs", "resource_logs")

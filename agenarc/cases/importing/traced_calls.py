@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from agenarc._base.lenient import string
 from agenarc._base.values import as_text, json_or_none
 from agenarc.cases.importing.conventions import HIDDEN, attributes_of, messages_in, tools_in
 from agenarc.cases.importing.conversation import Fault, PastCall
@@ -19,7 +20,6 @@ from agenarc.cases.importing.messages import (
 from agenarc.cases.importing.spans import TraceSpan, whole_number
 from agenarc.cases.importing.transcripts import tools_named_in
 from agenarc.tape import Message, Prompt, Reply, Usage
-from agenarc.tape.dialects.lenient import string
 
 _KINDS = {
     **dict.fromkeys(("chat", "generate_content", "text_completion", "completion", "LLM"), "model"),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from agenarc._base.lenient import mapping, objects
 from agenarc._base.values import as_text, json_or_none
 from agenarc.cases.importing.conversation import PastConversation, said_by_user, stretches
 from agenarc.cases.importing.messages import (
@@ -15,7 +16,6 @@ from agenarc.cases.importing.messages import (
     unplayed_in,
 )
 from agenarc.tape import ProviderRequest, dialect_named
-from agenarc.tape.dialects.lenient import mapping, objects
 
 _ID_KEYS = ("id", "conversation_id", "session_id", "thread_id", "custom_id")
 _DEEPEST = 4

@@ -6,6 +6,7 @@ from dataclasses import astuple, replace
 from itertools import groupby
 from urllib.parse import unquote, urlsplit
 
+from agenarc._base.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.config import KNOWN_ADDRESSES
 from agenarc.tape.dialects.base import (
     BOOKKEEPING_KEYS,
@@ -17,7 +18,6 @@ from agenarc.tape.dialects.base import (
 )
 from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.framing import ServerSentEvents
-from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import (
     Absence,
     ErrorReport,

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from agenarc._base.lenient import mapping, objects, string, text_of
 from agenarc.errors import AgenArcError
 from agenarc.tape.dialects.framing import SSE, Framing
-from agenarc.tape.dialects.lenient import mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import ErrorReport, Message, Prompt, Reply, ToolCall
 from agenarc.tape.dialects.stand_ins import estimate_tokens
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import quote
 
+from agenarc._base.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.base import Json, ProviderRequest, halves, tool_name
 from agenarc.tape.dialects.bedrock_shared import BedrockDialect
 from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.event_stream import AwsEventStream
 from agenarc.tape.dialects.framing import Framing
-from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import (
     Absence,
     Finish,

@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from agenarc._base.lenient import count, mapping, objects, string, text_of
 from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest
-from agenarc.tape.dialects.lenient import count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import ErrorReport, Reply
 from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL, embedding_of, estimate_tokens
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from agenarc.tape.dialects.lenient import count
+from agenarc._base.lenient import count
 from agenarc.tape.dialects.neutral import Usage
 
 

@@ -7,10 +7,10 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import urlsplit
 
+from agenarc._base.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest, halves
 from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.framing import ServerSentEvents, compact_json
-from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import (
     Absence,
     ErrorReport,

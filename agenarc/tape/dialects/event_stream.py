@@ -8,8 +8,8 @@ import zlib
 from functools import lru_cache
 from typing import Any
 
+from agenarc._base.lenient import mapping, string
 from agenarc.tape.dialects.framing import Framing, compact_json, read_json
-from agenarc.tape.dialects.lenient import mapping, string
 
 _PRELUDE = 12  # the frame's length, the length of its headers, and a checksum of both
 _CHECKSUM = 4

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from agenarc._base.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.base import Json
 from agenarc.tape.dialects.counts import settled
-from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import Absence, Finish, HostedCall, Reply, ToolCall, Usage
 from agenarc.tape.dialects.stated_errors import FAILED_FINISHES
 

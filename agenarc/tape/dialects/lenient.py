@@ -1,33 +1,8 @@
-"""Reads JSON that may have any shape. A value of the wrong type reads as empty."""
+"""Forwards to `agenarc._base.lenient`, which new code imports."""
 
-import json
-from typing import Any
-
-
-def mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def objects(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def string(value: Any) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def count(value: Any) -> int:
-    return value if isinstance(value, int) else 0
-
-
-def text_of(content: Any, separator: str = "\n") -> str:
-    """Gives the text of a string or of a list of blocks, without any media."""
-    if isinstance(content, str):
-        return content
-    return separator.join(text for block in objects(content) if (text := string(block.get("text"))))
-
-
-def arguments_text(arguments: Any) -> str:
-    if arguments is None or isinstance(arguments, str):
-        return string(arguments)
-    return json.dumps(arguments, ensure_ascii=False)
+from agenarc._base.lenient import arguments_text as arguments_text
+from agenarc._base.lenient import count as count
+from agenarc._base.lenient import mapping as mapping
+from agenarc._base.lenient import objects as objects
+from agenarc._base.lenient import string as string
+from agenarc._base.lenient import text_of as text_of

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
+from agenarc._base.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest
 from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.framing import JsonLines
-from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import (
     Absence,
     Finish,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from agenarc._base.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.base import Json, ProviderRequest, halves
-from agenarc.tape.dialects.lenient import arguments_text, count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import (
     Absence,
     Finish,

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from agenarc._base.lenient import arguments_text, mapping, objects, string, text_of
 from agenarc.tape.dialects.base import Json
-from agenarc.tape.dialects.lenient import arguments_text, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import HostedCall, Message, ToolCall
 
 FUNCTION_CALLS = ("function_call", "custom_tool_call")

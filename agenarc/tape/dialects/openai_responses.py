@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from agenarc._base.lenient import count, mapping, objects, string, text_of
 from agenarc.tape.dialects import openai_items as items
 from agenarc.tape.dialects.base import Json, ProviderRequest, halves
 from agenarc.tape.dialects.framing import ServerSentEvents
-from agenarc.tape.dialects.lenient import count, mapping, objects, string, text_of
 from agenarc.tape.dialects.neutral import (
     Absence,
     ErrorReport,

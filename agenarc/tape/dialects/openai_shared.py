@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from agenarc._base.lenient import count, mapping, objects, string
 from agenarc.config import KNOWN_ADDRESSES
 from agenarc.tape.dialects.base import (
     BOOKKEEPING_KEYS,
@@ -18,7 +19,6 @@ from agenarc.tape.dialects.base import (
     tool_name,
 )
 from agenarc.tape.dialects.counts import settled
-from agenarc.tape.dialects.lenient import count, mapping, objects, string
 from agenarc.tape.dialects.neutral import Prompt, Reply, Usage
 from agenarc.tape.dialects.stand_ins import CREATED, SCRIPTED_MODEL, embedding_of, estimate_tokens
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
+from agenarc._base.lenient import objects, string
 from agenarc.tape.dialects.base import Json
-from agenarc.tape.dialects.lenient import objects, string
 
 # An SDK names itself after its client's class. OpenAI's Agents SDK puts its own name there.
 _MODEL_SDK = re.compile(r"(?:\w*(?:OpenAI|Anthropic)\w*|Agents)/(?:Python|JS|JavaScript)\b")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from agenarc.tape.dialects.lenient import mapping, objects, string
+from agenarc._base.lenient import mapping, objects, string
 
 FAILED_FINISHES = (
     *("error", "network_error", "insufficient_system_resource"),

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from agenarc._base.lenient import arguments_text
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import escape_controls, plural
 from agenarc.errors import FileError
-from agenarc.tape.dialects.lenient import arguments_text
 from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent, as_storable
 from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.file.turns import ScriptedTurn

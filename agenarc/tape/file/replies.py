@@ -17,11 +17,11 @@ from typing import Any
 from pydantic import Field
 
 from agenarc._base.documents import StrictModel, format_yaml, parse_yaml
+from agenarc._base.lenient import objects, string
 from agenarc._base.values import json_or_none
 from agenarc.errors import AgenArcError
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.framing import SSE, Framing, WholeBody
-from agenarc.tape.dialects.lenient import objects, string
 from agenarc.tape.dialects.neutral import HostedCall, Reply, Usage
 from agenarc.tape.dialects.registry import dialect_named
 from agenarc.tape.dialects.stated_errors import error_among

@@ -5,8 +5,8 @@ from collections import deque
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from agenarc._base.lenient import mapping
 from agenarc.tape.dialects.framing import SSE
-from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.file.exchange import Exchange, Sent
 from agenarc.tape.matching.jsonrpc import is_answer
 from agenarc.tape.wire import Response

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from agenarc.tape.dialects.lenient import mapping
+from agenarc._base.lenient import mapping
 from agenarc.tape.file.exchange import SESSION_HEADER, Exchange
 from agenarc.tape.rewrite import payloads, rewrite_payloads
 from agenarc.tape.wire import Request, Response

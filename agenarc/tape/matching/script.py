@@ -5,10 +5,10 @@ from collections.abc import Container
 from dataclasses import replace
 from typing import NamedTuple
 
+from agenarc._base.lenient import arguments_text, mapping
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import plural, shorten
 from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest
-from agenarc.tape.dialects.lenient import arguments_text, mapping
 from agenarc.tape.dialects.neutral import ErrorReport, Prompt, Reply, ToolCall, Usage
 from agenarc.tape.dialects.registry import all_dialects
 from agenarc.tape.dialects.stand_ins import estimate_tokens, tokens_for

@@ -12,10 +12,10 @@ from itertools import groupby
 from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
+from agenarc._base.lenient import mapping
 from agenarc._base.secrets import REDACTED, Edit, apply_edits
 from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import Dialect, KnownBody, ReadEntries, tool_name
-from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.dialects.neutral import Message, ToolCall
 from agenarc.tape.dialects.registry import is_model_endpoint, provider_endpoint, recognise
 from agenarc.tape.file.exchange import HISTORY_KEYS, SESSION_HEADER, Sent
