@@ -1,15 +1,20 @@
 import compileall
 import gc
 import os
+import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import trustme
 from hypothesis import HealthCheck, settings
 
 from agenarc._base.paths import PACKAGE
+from agenarc._base.process.group import ChildProcess
+from agenarc.cases.run import launch
 from tests.upstream import Upstream
+from tests.warm_workers import start_worker
 
 settings.register_profile(
     "seeded",
@@ -41,6 +46,21 @@ def pytest_collection():
     finally:
         gc.freeze()
         gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_workers():
+    with pytest.MonkeyPatch.context() as patch:
+        if sys.platform == "linux":
+            patch.setattr(launch, "ChildProcess", start_worker)
+        yield
+
+
+@pytest.fixture(scope="module")
+def cold_workers():
+    """Each worker is a new interpreter, for the tests of what it imports and patches, and when."""
+    with mock.patch.object(launch, "ChildProcess", ChildProcess):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,8 @@ from agenarc.cases import CaseRunner, load_cases
 from tests.cases.conftest import chat, say
 from tests.engine.drawing import START, log, node, script, write_bundle
 
+pytestmark = pytest.mark.usefixtures("cold_workers")
+
 # Each of these says whether it had been done before, and then does it.
 MEDDLER = """
 import builtins, decimal, json, logging, os, random, signal, socket, subprocess, sys, threading

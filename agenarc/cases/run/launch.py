@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from agenarc._base.paths import PACKAGE
-from agenarc._base.process import group
+from agenarc._base.process.group import OWNER_VARIABLE, ChildProcess, kill_strays
 from agenarc._base.process.variables import raw_variables
 from agenarc.cases.project import own_library_folders
 
@@ -39,10 +39,10 @@ class WorkerProcess:
         self.folder = Path(tempfile.mkdtemp(prefix="agenarc-")).resolve()
         self.log = (self.folder / "output").open("a+b", buffering=0)
         self._inherited = _inherited()
-        own = {"PYTHONHASHSEED": str(hash_seed), group.OWNER_VARIABLE: str(self.folder)}
+        own = {"PYTHONHASHSEED": str(hash_seed), OWNER_VARIABLE: str(self.folder)}
         flags = "-Pu" + "B" * sys.dont_write_bytecode
         command = [python or sys.executable, flags, "-c", _START_IN_PROJECT if python else _START]
-        self.child = group.ChildProcess(
+        self.child = ChildProcess(
             [*command, str(PACKAGE.parent), *(own_library_folders() if python else ())],
             self.log,
             request=0,  # if we die, the end of its input tells it to clean up
@@ -59,7 +59,7 @@ class WorkerProcess:
 
     def stop(self) -> None:
         self.child.stop(grace=0)
-        group.kill_strays(str(self.folder))
+        kill_strays(str(self.folder))
 
     def close(self) -> None:
         self.stop()
