@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agenarc._base.secrets import Secrets
-from agenarc.tape.dialects.neutral import Prompt, Reply, Usage
+from agenarc.tape.dialects.neutral import Finish, Prompt, Reply, Usage
 from agenarc.tape.file.exchange import TOOL_METHOD, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.turns import USER_DONE, USER_HEADER
@@ -53,7 +53,7 @@ class Cue:
 
     def saying(self, reply: Reply) -> "Cue":
         """Gives the same cue with another reply."""
-        finish = "tool_calls" if reply.calls else "stop"
+        finish: Finish = "tool_calls" if reply.calls else "stop"
         return replace(self, reply=replace(reply, finish=finish, alternatives=()), response=None)
 
 

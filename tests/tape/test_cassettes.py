@@ -49,15 +49,44 @@ def body_of(side):
     return gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body
 
 
+def sdk_answered_with(call):
+    def answer(request):
+        return httpx2.Response(200, headers=call.response.headers, content=call.response.content)
+
+    return sdk_for(call.request.dialect.name, httpx2.MockTransport(answer))
+
+
+def sdk_tokens(call):
+    """The tokens read and written, as the official SDK gives them."""
+    name, sdk = call.request.dialect.name, sdk_answered_with(call)
+    stream = bool(call.response.framing(None))
+    if name == "anthropic":
+        body = {"model": "m", "max_tokens": 9, "messages": [user("Hi")]}
+        if stream:
+            with sdk.messages.stream(**body) as events:
+                usage = events.get_final_message().usage
+        else:
+            usage = sdk.messages.create(**body).usage
+        passes = usage.to_dict().get("iterations") or ()
+        counts = [usage.to_dict(), *(one for one in passes if one["type"] != "message")]
+        kinds = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+        read = sum(one.get(kind) or 0 for one in counts for kind in kinds)
+        return read, sum(one["output_tokens"] for one in counts)
+    if name == "openai-chat":
+        answers = chat(sdk, "Hi", stream=stream)
+    else:
+        answers = sdk.responses.create(model="m", input="Hi", stream=stream)
+        answers = [getattr(event, "response", None) for event in answers] if stream else answers
+    given = [one.usage for one in (answers if stream else [answers]) if one and one.usage]
+    if not given:
+        return 0, 0
+    read = given[-1].prompt_tokens if name == "openai-chat" else given[-1].input_tokens
+    return read, given[-1].total_tokens - read
+
+
 def sdk_reading(call):
     """The text and tool calls that the official SDK finds in the response, or None if it raises."""
-    name, response = call.request.dialect.name, call.response
-    sdk = sdk_for(
-        name,
-        httpx2.MockTransport(
-            lambda _: httpx2.Response(200, headers=response.headers, content=response.content)
-        ),
-    )
+    name, response, sdk = call.request.dialect.name, call.response, sdk_answered_with(call)
     try:
         if name == "openai-chat" and response.framing(None):
             state = ChatCompletionStreamState()
@@ -93,6 +122,8 @@ def test_a_public_cassette_imports_replays_and_reads_as_the_sdk_reads_it(cassett
             ours = call.reply.text, [(c.name, c.args) for c in call.reply.calls]
             theirs = sdk_reading(call)
             assert ours == theirs or (theirs is None and b'"error"' in call.response.content)
+            if theirs is not None:
+                assert (call.reply.usage.input, call.reply.usage.output) == sdk_tokens(call)
 
 
 @pytest.mark.skipif(not PUBLIC, reason="set AGENARC_CASSETTES to a folder of them")

@@ -217,7 +217,8 @@ class Playthrough:
             doubt_late_calls(attempt, player.calls[self._calls_checked :])
         self._narrator.tell_new_calls()
         attempt.fault_fired = self._saboteur.has_fired
-        attempt.findings = self._notebook and self._notebook.close(attempt, self._values)
+        if self._notebook:
+            attempt.findings = self._notebook.close(attempt, self._values)
         sum_up(attempt, self._job, player)
         return attempt
 

@@ -143,6 +143,7 @@ def patch_pools(attach: Attach, undo: ExitStack) -> None:
     restore = undo.enter_context(ExitStack())
 
     def on_import(name: str, module: ModuleType) -> None:
+        wrap: Callable[..., Any]
         if name == "multiprocessing.pool":
             kind, wrap = module.Pool, _taping_method
             methods = ["apply_async", "_map_async", "imap", "imap_unordered"]
