@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from agenarc._base.values import json_or_none
 from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.trajectory import agents_calls, is_agents_model_call, tokens_of
-from agenarc.tape import SCRIPTED_MODEL, Call, Exchange, Player, Price, Usage
+from agenarc.tape import SCRIPTED_MODEL, Call, Exchange, Player, Price, ScriptedTurn, Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -70,13 +70,16 @@ class Spending:
 def spending_on(player: Player, calls: Sequence[Call]) -> Spending:
     """Sums up those of these calls that are the agent's own."""
     calls = agents_calls(calls)
-    unpriced = next(filter(None, map(_why_unpriced, calls)), "")
+    unpriced = next(filter(None, (_why_unpriced(player, call) for call in calls)), "")
     charges = () if unpriced else filter(None, (_charge_of(player, call) for call in calls))
     date = player.tape.recorded_at or (datetime.now(UTC) if player.is_recording else _UNDATED)
     return Spending(tuple(charges), unpriced, date, _seconds_of(player, calls))
 
 
-def _why_unpriced(call: Call) -> str | None:
+def _why_unpriced(player: Player, call: Call) -> str | None:
+    turn = _turn_of(player, call)
+    if isinstance(turn, ScriptedTurn) and call.reply and not turn.usage:
+        return f"turn {call.turn} is scripted, and its tokens are only a guess. Give it `usage`."
     if tokens_of([call]) is None:
         return "a reply reports no token usage, or only part of it."
     for hosted in call.reply.hosted if call.reply else ():
@@ -92,8 +95,12 @@ def _why_unpriced(call: Call) -> str | None:
     return None
 
 
+def _turn_of(player: Player, call: Call) -> Exchange | ScriptedTurn | None:
+    return player.tape.turns[call.turn - 1] if call.turn and not player.is_recording else None
+
+
 def _charge_of(player: Player, call: Call) -> Charge | None:
-    turn = player.tape.turns[call.turn - 1] if call.turn and not player.is_recording else None
+    turn = _turn_of(player, call)
     url = turn.sent.url if isinstance(turn, Exchange) else call.request.url
     if is_agents_model_call(call) and call.prompt and call.reply:
         return Charge(call.prompt.model, url, call.reply.usage)

@@ -45,12 +45,14 @@ def test_cost_and_seconds_are_budgets(suite):
     add("suites", "ours", {"cost": {"equals": 2.75}}, MILLION | {"cached": 500_000})
     add("own", "ours", {"cost": 0}, prices={"ours": {"input": 0, "output": 0}})
     add("unpriced", "homemade-7b", {"cost": 1000})
+    add("guessed", "gpt-4o-mini", {"cost": 1000}, usage=None)
     add("slow", "ours", {"seconds": 1.9}, seconds=2)
     add("untimed", "ours", {"seconds": 1000})
     done = suite.assert_verdicts(
         {
             "dear": "0.75",
             "unpriced": "cannot check cost: the price of 'homemade-7b' is not known",
+            "guessed": "its tokens are only a guess",
             "slow": "2.0",
             "untimed": "cannot check seconds",
         }
