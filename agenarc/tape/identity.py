@@ -1,6 +1,8 @@
 """Works on each entry of a history only once, though every later request repeats it."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress, count
+from operator import is_not
 from typing import Any, Generic, TypeVar
 
 _T = TypeVar("_T")
@@ -13,6 +15,7 @@ class ByIdentity(Generic[_T]):
         self._compute = compute
         self._known: dict[int, _T] = {}
         self._values: list[Any] = []  # so that no id is used again
+        self._latest: tuple[list[Any], list[_T]] = [], []
 
     def of(self, value: Any) -> _T:
         if id(value) not in self._known:
@@ -21,10 +24,15 @@ class ByIdentity(Generic[_T]):
         return self._known[id(value)]
 
     def of_each(self, values: Sequence[Any]) -> list[_T]:
-        """Runs no Python code for a value that it knows."""
-        found: list[Any] = list(map(self._known.get, map(id, values)))
-        at = -1
-        for _ in range(found.count(None)):
-            at = found.index(None, at + 1)
-            found[at] = self.of(values[at])
-        return found
+        """Is quickest for values that begin as the latest did."""
+        earlier, found = self._latest
+        same = common_start(earlier, values)
+        found = found[:same] + list(map(self.of, values[same:]))
+        if same or len(values) >= len(earlier):  # an excerpt does not take a history's place
+            self._latest = list(values), found
+        return list(found)
+
+
+def common_start(one: Sequence[Any], other: Sequence[Any]) -> int:
+    """Counts the very same objects with which both begin."""
+    return next(compress(count(), map(is_not, one, other)), min(len(one), len(other)))

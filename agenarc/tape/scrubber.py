@@ -330,7 +330,9 @@ class Scrubber:
             for name, value in kept_of_response(response, bool(dialect)).items()
         }
         numbers = self.secrets.may_hide_number if self.secrets.hides_numbers else None
-        return rewrite_response(replace(response, headers=headers), self._edits, dialect, numbers)
+        kept = rewrite_response(replace(response, headers=headers), self._edits, dialect, numbers)
+        kept.take_readings_of(response)
+        return kept
 
     def _handed_out(self, name: str, value: str) -> str:
         if not surely_holds_credential(name) and is_made_of_words(value):

@@ -17,7 +17,13 @@ from agenarc.tape.dialects.base import Dialect, ProviderRequest, usual_error
 from agenarc.tape.dialects.framing import SSE, Framing, JsonLines, compact_json, read_json
 from agenarc.tape.dialects.lenient import mapping, objects
 from agenarc.tape.dialects.neutral import ErrorReport, Finish, Prompt, Reply
-from agenarc.tape.dialects.registry import dialects_at, is_from_sdk, is_model_endpoint, recognise
+from agenarc.tape.dialects.registry import (
+    dialects_at,
+    is_from_sdk,
+    is_model_endpoint,
+    recognise,
+    takes_any_body,
+)
 from agenarc.tape.dialects.stated_errors import error_among, frames_an_error, may_state_error
 
 LIBRARIES = "httpx, httpcore, aiohttp, urllib3 and http.client"
@@ -109,6 +115,12 @@ class Request:
     def is_of_harness(self) -> bool:
         """Whether a judge or a simulated user sent it."""
         return any(name in self.headers for name in HARNESS_HEADERS)
+
+    @property
+    def is_for_model_by_path(self) -> bool:
+        """Whether a dialect takes any JSON object at its path, so that it need not be parsed."""
+        is_object = self.method == "POST" and self.content.startswith(b"{")
+        return is_object and takes_any_body(self.path)
 
     @property
     def is_for_provider(self) -> bool:
@@ -204,6 +216,12 @@ class Response:
     def readings(self) -> dict[tuple[str, str], object]:
         """What has been made of its body, which is slow to read, by question and dialect."""
         return {}
+
+    def take_readings_of(self, original: "Response") -> None:
+        """Spares a copy the reading of its body, if that reads as the original's does."""
+        old, new = ((r.status, r.headers.get("content-type"), r.content) for r in (original, self))
+        if old == new:
+            vars(self)["readings"] = original.readings
 
     def mentions(self, *marks: bytes) -> bool:
         """Whether its body may hold any of these, also in the base64 of Bedrock's events."""

@@ -24,16 +24,35 @@ ENTRIES = st.sampled_from([1, 1.0, True, None, "é},", "\ud800", 10**30]).map(
 )
 
 
-def posting(body):
-    return Request("POST", URL, {}, json.dumps(body).encode())
+def posting(body, **layout):
+    return Request("POST", URL, {}, json.dumps(body, **layout).encode())
 
 
-@given(st.lists(st.lists(ENTRIES, max_size=3), max_size=5))
-def test_a_compacted_request_is_the_one_that_was_sent(histories):
-    compactor, sent = Compactor(), [posting({"messages": history}) for history in histories]
+STEPS = st.tuples(
+    st.sampled_from(["messages", "messages", "messages", "tools", "shorten"]),
+    st.lists(ENTRIES, max_size=2),
+)
+
+
+@given(st.lists(STEPS, max_size=8), st.sampled_from([None, 1]), st.booleans())
+def test_a_compacted_request_is_the_one_that_was_sent(steps, indent, has_tools):
+    compactor, sent = Compactor(), []
+    body = {"messages": [user("Hi")], "tools": [{"a": {}}, {}] * has_tools}
+    for key, entries in [("messages", []), ("messages", [user("]")]), *steps]:
+        body |= {"messages": entries} if key == "shorten" else {key: body[key] + entries}
+        sent.append(posting(body, indent=indent))
     for old, new in zip(sent, list(map(compactor.compact, sent)), strict=True):
         assert (new.content, repr(new.json)) == (old.content, repr(json.loads(old.content)))
         assert repr(new.prompt) == repr(old.prompt)
+
+
+@pytest.mark.parametrize("added", [b",", b",{", b"5", b'],"x":[1', b',{"a":"\xff"}'])
+def test_what_only_looks_like_a_longer_history_is_read_whole(added):
+    compactor = Compactor()
+    for count in (1, 2, 3):
+        last = compactor.compact(posting({"messages": [user("Hi")] * count}))
+    odd = last.with_content(last.content[:-2] + added + b"]}")
+    assert compactor.compact(odd).json == odd.with_content(odd.content).json
 
 
 @pytest.mark.parametrize(("depth", "is_over"), [(98, False), (99, True)])

@@ -209,7 +209,8 @@ class HttpxInterceptor(Interceptor):
         request, encoding = take.outgoing, original.headers.encoding
         headers = {name: value.encode(encoding) for name, value in request.headers.items()}
         parts = {"headers": headers, "content": request.content, "extensions": original.extensions}
-        return on_errand(self.library.Request(request.method, request.url, **parts), "goes live")
+        url = original.url if request.url == str(original.url) else request.url  # slow to parse
+        return on_errand(self.library.Request(request.method, url, **parts), "goes live")
 
     def _relayed(self, upstream: Any, take: GoLive) -> Any:
         take.begin(upstream.status_code, dict(upstream.headers))

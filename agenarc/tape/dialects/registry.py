@@ -63,6 +63,12 @@ def dialects_at(path: str) -> list[Dialect]:
 
 
 @lru_cache(_PATHS_REMEMBERED)
+def takes_any_body(path: str) -> bool:
+    """Whether every JSON object that is posted to this path is a model call."""
+    return any(type(dialect).recognises is Dialect.recognises for dialect in dialects_at(path))
+
+
+@lru_cache(_PATHS_REMEMBERED)
 def _with_account_path(path: str) -> list[Dialect]:
     """Lists the dialects that have such a path, but only one of those that know an SDK alike."""
     asked = dialects_at(path)

@@ -18,7 +18,7 @@ from agenarc._base.paths import TAPE_SUFFIX
 from agenarc.errors import FileError
 from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.file import store
-from agenarc.tape.file.exchange import Exchange
+from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange
 from agenarc.tape.file.replies import without_echoes
 from agenarc.tape.file.shared import BULKY, Packer, Unpacker
 from agenarc.tape.file.stencils import STORED_PART
@@ -29,6 +29,7 @@ from agenarc.tape.file.turns import (
     ToolTurn,
     write_turn,
 )
+from agenarc.tape.identity import ByIdentity
 
 VERSION = 2
 
@@ -295,15 +296,14 @@ def lay_out(tape: Tape, path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def _pack(turns: list[dict[str, Any]], before: Mapping[str, Any], has_store: bool) -> Packer:
     """Packs the requests in place, and returns the packer, which knows what they share."""
-    fitting: set[int] = set()  # by identity, as histories share their items
+    entries = ByIdentity(documents.fits_yaml)
     for request in (turn["request"] for turn in turns):
-        parts = [body := request.get("body")]
-        if isinstance(body, dict):
-            lists = (value if isinstance(value, list) else [value] for value in body.values())
-            parts = [part for some in lists for part in some if id(part) not in fitting]
-        if documents.fits_yaml([*parts, dict.fromkeys(body if isinstance(body, dict) else ())]):
-            fitting.update(map(id, parts))
-        else:
+        body = request.get("body")
+        keys = [key for key in HISTORY_KEYS if isinstance(mapping(body).get(key), list)]
+        rest = body | dict.fromkeys(keys) if keys else body
+        parts = rest.values() if isinstance(body, dict) else [body]
+        fitting = [documents.fits_yaml(dict.fromkeys(mapping(body))), *map(entries.of, parts)]
+        if not (all(fitting) and all(all(entries.of_each(body[key])) for key in keys)):
             request["text"] = json.dumps(request.pop("body"))
     packable = [turn for turn in turns if isinstance(turn["request"].get("body"), dict)]
     packer = Packer([turn["request"]["body"] for turn in packable], before, has_store)

@@ -67,6 +67,7 @@ class Cursor:
         self._is_scripted = is_scripted
         self._plays_drift = plays_drift
         self._misses = 0
+        self._named: Request | None = None
         self.restart()
 
     def restart(self) -> None:
@@ -243,7 +244,8 @@ class Cursor:
         return TurnOffer(Call(request, response, "played", match.index + 1), match)
 
     def _name_ids(self, request: Request) -> None:
-        for kind, value in made_by_agentscope(request):
+        named, self._named = self._named, request
+        for kind, value in () if request is named else made_by_agentscope(request):
             self._scrubber.made(kind, value)
 
     def _name_root(self) -> None:

@@ -18,7 +18,7 @@ from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.forms import form_in
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.view import DRIFTABLE, ORIGIN, View, Viewer, origin_of
-from agenarc.tape.repeats import without_items_in
+from agenarc.tape.repeats import News
 
 _MOST_DRIFT_CANDIDATES = 200
 _MOST_PIECES_KEPT = 500_000
@@ -84,9 +84,9 @@ class _Views(Mapping[int, View]):
 
     def news(self) -> Iterator[View]:
         """Gives each turn's view without the messages that an earlier turn has."""
-        seen: set[int] = set()
+        news = News()
         for index, turn in self._exchanges.items():
-            new = without_items_in(seen, turn.sent)
+            new = news.of(turn.sent)
             is_short = _length_of(turn.sent) <= _length_of(new) + 2  # its whole view is needed too
             yield self[index] if is_short else self._viewer.view(new)
 

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from uuid import uuid4
 
+from agenarc._base.documents import collection_paused
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import plural
 from agenarc.errors import AgenArcError, FileError
@@ -335,6 +336,7 @@ class Recorder(Player):
         started = started if self._dated.recorded_at else None
         return replace(cleaned, started=started, seconds=seconds)
 
+    @collection_paused()
     def _save(self) -> None:
         held, options = self._held, self._options
         # Cleaned again: a later call may have shown that some text is a secret.

@@ -25,7 +25,7 @@ from agenarc.tape.matching.tokens import Token
 from agenarc.tape.matching.view import Viewer
 from agenarc.tape.recording.backups import back_up
 from agenarc.tape.recording.journal import RecordingJournal
-from agenarc.tape.repeats import without_items_in
+from agenarc.tape.repeats import News
 
 
 class OldTape(NamedTuple):
@@ -86,9 +86,9 @@ def values_in(tape: Tape) -> list[str]:
 
 def tokens_in(tape: Tape) -> dict[str, Token]:
     """Finds the ids and times in a tape's requests, by their text. A message is read once."""
-    viewer, seen, found = Viewer(tape.ignore, []), set[int](), dict[str, Token]()
+    viewer, news, found = Viewer(tape.ignore, []), News(), dict[str, Token]()
     for turn in tape.exchanges.values():
-        view = viewer.view(without_items_in(seen, turn.sent))
+        view = viewer.view(news.of(turn.sent))
         found |= {token.text: token for _, token in view.tokens()}
     return found
 
