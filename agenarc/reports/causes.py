@@ -10,7 +10,8 @@ from agenarc.reports.results import CaseResult, CheckResult, Ending, Failure, Ta
 
 _PLACE = re.compile(r"\A(?:take \d+: )?(?:(?:step \d+|at the end)[^:]*: )?")
 # What an expectation is about, and its operator: `reply {"contains":` of `reply {"contains": "a"}`.
-_SUBJECT = re.compile(r'(?:[^{["\d:]|(?<=\S)\d|\[\d+](?=\S))*(?::|\{"[^"]*":)?')
+# A check function's is its name.
+_SUBJECT = re.compile(r'check \S+|(?:[^{["\d:]|(?<=\S)\d|\[\d+](?=\S))*(?::|\{"[^"]*":)?')
 _LITERAL = re.compile(r"""(?<!\w)(?:"(?:[^"\\]|\\.)*"|'[^']*')|\S*/\S+|\w*\d\w*""")
 _COMPARED_CHARACTERS = 300
 

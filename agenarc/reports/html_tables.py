@@ -94,7 +94,7 @@ def score_tables(
         headers, rows = _table(scores, {}, "file")
         for row in rows:
             row.cells.extend(amounts(files[row.name]).values())
-        yield ScoreTable("file", [*headers, *amounts([])], rows)
+        yield ScoreTable("file", [*headers, *amounts([])], rows, is_open=len(files) < len(cases))
     variants = stats.by_variant if len(stats.by_variant) > 1 else {}
     if stats.by_tag:
         parts = {name: own.by_tag for name, own in variants.items()}
