@@ -162,8 +162,8 @@ def installed_folders() -> tuple[str, ...]:
 
 def loaded_files() -> list[Path]:
     """Lists the files of the user's own modules that this process has imported."""
-    places = map(_place_of, list(sys.modules.values()))
-    return [Path(p) for p in places if p.endswith(".py") and not p.startswith(installed_folders())]
+    places, installed = map(_place_of, list(sys.modules.values())), installed_folders()
+    return [Path(p) for p in places if not p.startswith(installed) and p.endswith(".py")]
 
 
 def runs_users_code(thread: threading.Thread) -> bool:

@@ -6,13 +6,13 @@ The YAML parser is imported late: a command that reads only JSON should not pay 
 import ast
 import json
 import re
+import sys
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from inspect import cleandoc, getsource
 from itertools import pairwise
 from pathlib import Path
-from textwrap import dedent
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -43,14 +43,37 @@ Model = TypeVar("Model", bound=BaseModel)
 def _describe_fields(schema: dict[str, Any], model: type[BaseModel]) -> None:
     """Adds the fields' docstrings to a schema. `use_attribute_docstrings` would slow start-up."""
     for owner in model.__mro__[: model.__mro__.index(StrictModel)]:
-        with suppress(OSError, TypeError, SyntaxError):  # Its source cannot be read.
-            source: Any = ast.parse(dedent(getsource(owner))).body[0]
-            for statements in pairwise(source.body):
-                match statements:
-                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                        key = getattr(model.model_fields.get(name), "alias", None) or name
-                        field = schema.get("properties", {}).get(key, {})
-                        field.setdefault("description", cleandoc(text))
+        for statements in pairwise(_body_of(owner)):
+            match statements:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    key = getattr(model.model_fields.get(name), "alias", None) or name
+                    field = schema.get("properties", {}).get(key, {})
+                    field.setdefault("description", cleandoc(text))
+
+
+def _body_of(owner: type) -> list[ast.stmt]:
+    with suppress(KeyError, OSError, TypeError, SyntaxError):  # Its source cannot be read.
+        source = getsource(sys.modules[owner.__module__])
+        return _class_bodies(source)[owner.__qualname__.replace(".<locals>", "")]
+    return []
+
+
+@lru_cache(maxsize=64)
+def _class_bodies(source: str) -> dict[str, list[ast.stmt]]:
+    """Parses a module once for all its classes, where `getsource` would for each."""
+    bodies: dict[str, list[ast.stmt]] = {}
+
+    def search(node: ast.AST, outer: tuple[str, ...]) -> None:
+        if isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            outer = (*outer, node.name)
+        if isinstance(node, ast.ClassDef):
+            bodies.setdefault(".".join(outer), node.body)
+        for inner in ast.iter_child_nodes(node):
+            if not isinstance(inner, ast.expr):
+                search(inner, outer)
+
+    search(ast.parse(source), ())
+    return bodies
 
 
 class StrictModel(BaseModel):
