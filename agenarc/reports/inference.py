@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 from operator import add
-from statistics import NormalDist, fmean, pvariance
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 REAL_BELOW = 0.04
@@ -42,7 +42,8 @@ def score_interval(score: float, shares: Sequence[float], takes: int) -> tuple[f
     # A small sample may lack the cases that always fail or always pass, so one of each is added.
     padded = [*shares, 0.0, 1.0]
     mean = fmean(padded)
-    size = min(len(shares) * mean * (1 - mean) / pvariance(padded, mean), takes)
+    variance = fmean([(share - mean) ** 2 for share in padded])
+    size = min(len(shares) * mean * (1 - mean) / variance, takes)
     passes, fails = score * size, (1 - score) * size
     low = _beta_quantile(_OUTSIDE / 2, passes, fails + 1) if score > 0 else 0.0
     high = 1 - _beta_quantile(_OUTSIDE / 2, fails, passes + 1) if score < 1 else 1.0
@@ -51,8 +52,10 @@ def score_interval(score: float, shares: Sequence[float], takes: int) -> tuple[f
 
 def paired_difference(differences: Sequence[Fraction]) -> Difference:
     """Judges each case's new share less its old one. For single takes, p is McNemar's exact one."""
-    count, moved = len(differences), [one for one in differences if one]
-    total, squares = float(sum(moved)), float(sum(one * one for one in moved))
+    count, ratios = len(differences), [one.as_integer_ratio() for one in differences]
+    scale = math.lcm(*{below for _, below in ratios})
+    moved = [above * (scale // below) for above, below in ratios if above]  # in whole numbers
+    total, squares = sum(moved) / scale, sum(one * one for one in moved) / scale**2
     # One typical move each way is added (Bonett and Price, 2012), so that few moves stay unsure.
     padded, typical_square = count + 2, squares / len(moved) if moved else 1.0
     error = math.sqrt(squares + 2 * typical_square - total * total / padded) / padded
@@ -69,23 +72,25 @@ def paired_difference(differences: Sequence[Fraction]) -> Difference:
     return Difference(mean, max(low, -1), min(high, 1), p)
 
 
-def _sign_flip_p(moves: Sequence[Fraction]) -> float:
+def _sign_flip_p(moves: Sequence[int]) -> float:
     """Gives the chance of a sum as far from zero, if each move could as well go the other way."""
     if not moves:
         return 1.0
-    scale = math.lcm(*(move.denominator for move in moves))
-    unit = math.gcd(*(int(move * scale) for move in moves))
-    steps = [int(move * scale) // unit for move in moves]
+    unit = math.gcd(*moves)
+    steps = [move // unit for move in moves]
     sizes = list(map(abs, steps))
     lesser_side = (sum(sizes) - abs(sum(steps))) // 2
     if len(sizes) * lesser_side > _MOST_EXACT_WORK:
         spread = math.sqrt(sum(size * size for size in sizes))
         return min(2 * NormalDist().cdf((1 - abs(sum(steps))) / spread), 1.0)
-    chances = [1.0] + [0.0] * lesser_side  # of each sum of the moves that go the lesser way
+    ways = [1] + [0] * lesser_side  # to reach each sum of the moves that go the lesser way
+    ones = sizes.count(1)
+    for taken in range(min(ones, lesser_side)):
+        ways[taken + 1] = ways[taken] * (ones - taken) // (taken + 1)
     for size in sizes:
-        shifted = [0.0] * min(size, len(chances)) + chances
-        chances = [both / 2 for both in map(add, chances, shifted)]
-    return min(2 * sum(chances), 1.0)
+        if size > 1:
+            ways[size:] = map(add, ways[size:], ways[:-size])
+    return min(2 * sum(ways) / (1 << len(sizes)), 1.0)
 
 
 def _students_t(degrees: int) -> float:
