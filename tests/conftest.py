@@ -1,8 +1,10 @@
 import compileall
 import gc
 import os
+import re
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -14,7 +16,7 @@ from agenarc._base.paths import PACKAGE
 from agenarc._base.process.group import ChildProcess
 from agenarc.cases.run import launch
 from tests.upstream import Upstream
-from tests.warm_workers import start_worker
+from tests.warm_workers import FOR_SERVICES, start_worker
 
 settings.register_profile(
     "seeded",
@@ -25,6 +27,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+QUICK = "not (browser or server or wheel)"
+MARKED_FILE = re.compile(rb"^pytestmark = \[?\s*pytest\.mark\.(?:browser|server|wheel)\b", re.M)
 KEPT_VARIABLES = {
     *("AGENARC_CASSETTES", "AGENARC_TAU_BENCH", "AGENARC_TRACES"),
     *("AGENARC_POSTGRES_URL", "AGENARC_REDIS_URL"),
@@ -35,6 +39,21 @@ def pytest_configure(config):
     # Under PYTHONDONTWRITEBYTECODE, each of the tests' many interpreters would compile it anew.
     if not hasattr(config, "workerinput"):
         compileall.compile_dir(PACKAGE, quiet=2)
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait."""
+    return (os.cpu_count() or 1) + 1
+
+
+def pytest_ignore_collect(collection_path, config):
+    """The quick tests need not import what only marked files do, such as AgentScope."""
+    if config.option.markexpr == QUICK:
+        is_tests = collection_path.match("test_*.py")
+        files = [collection_path] if is_tests else list(collection_path.glob("test_*.py"))
+        if files and all(MARKED_FILE.search(file.read_bytes()) for file in files):
+            return True
+    return None
 
 
 @pytest.hookimpl(wrapper=True)
@@ -61,6 +80,13 @@ def cold_workers():
     """Each worker is a new interpreter, for the tests of what it imports and patches, and when."""
     with mock.patch.object(launch, "ChildProcess", ChildProcess):
         yield
+
+
+@pytest.fixture
+def workers_with_agentscope(monkeypatch):
+    """For a test of service cases, whose workers would each spend seconds on that import."""
+    if launch.ChildProcess is start_worker:
+        monkeypatch.setattr(launch, "ChildProcess", partial(start_worker, also=FOR_SERVICES))
 
 
 @pytest.fixture(scope="session")

@@ -30,6 +30,7 @@ LOADED = [
     "openai",
     "psutil",
 ]
+FOR_SERVICES = ("agenarc.service", "agentscope.app.storage._sql", "openai.resources.chat")
 MESSAGE_BYTES = 2**17
 ROOM_FOR_MARK = 1024
 

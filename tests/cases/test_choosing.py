@@ -109,7 +109,9 @@ def test_failed_follows_partial_runs_shards_and_moved_rows(suite, tmp_path_facto
 
 def test_plain_pytest_chooses_by_tag_and_variant(shop):
     def run(*options):
-        return python_in_fork("-m", "pytest", "-v", "--strict-markers", *options, cwd=shop.folder)
+        slow_to_load = "-pno:langsmith_plugin", "-pno:cassetter"
+        command = "-m", "pytest", "-v", "--strict-markers", *slow_to_load
+        return python_in_fork(*command, *options, cwd=shop.folder)
 
     done = run("-m", "billing", "--case-variant", "small")
     assert re.findall(r"(\S+) (PASSED|SKIPPED)", done.stdout) == [

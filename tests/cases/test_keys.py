@@ -92,7 +92,9 @@ def test_the_table_has_every_key(kind):
 
 @pytest.mark.server
 @pytest.mark.parametrize("kind", OF_ITS_OWN)
-def test_each_key_and_its_negation(suite, kind):
+def test_each_key_and_its_negation(suite, kind, request):
+    if kind == "service":
+        request.getfixturevalue("workers_with_agentscope")
     keys, of_turn = add_target(suite, kind), OF_ANY_TURN | OF_ITS_OWN[kind]
     target = keys.pop("target")
     suite.write("note.txt", "tea")

@@ -47,6 +47,7 @@ def test_a_command_records_every_step_although_an_expectation_fails(suite, upstr
 
 
 @pytest.mark.server
+@pytest.mark.usefixtures("workers_with_agentscope")
 def test_every_target_and_a_rubric_record_against_a_named_provider(suite, upstream):
     shutil.copy(ROOT / "examples/suites/service/shop.py", suite.folder)
     suite.write("main.py", "import agents\nprint(agents.shop(input()))")

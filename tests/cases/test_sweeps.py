@@ -99,6 +99,7 @@ def test_a_crash_and_a_false_claim_are_broken(suite):
 
 
 @pytest.mark.server
+@pytest.mark.usefixtures("workers_with_agentscope")
 def test_a_programming_error_in_a_flows_script_or_a_service_is_broken(suite):
     script = "if text:\n    answer = text\nresult = answer"
     model = {"id": "model", "type": "LLM_Task", "label": "Ask", "config": {"stream": True}}

@@ -193,6 +193,7 @@ def external(work):
 
 
 @pytest.mark.server
+@pytest.mark.usefixtures("workers_with_agentscope")
 def test_service_targets(suite):
     shutil.copy(ROOT / "examples/suites/service/shop.py", suite.folder)
     suite.write("apps.py", SERVICE)
@@ -257,6 +258,7 @@ def test_the_example_suites_pass(suite):
 
 
 @pytest.mark.server
+@pytest.mark.usefixtures("workers_with_agentscope")
 def test_a_services_sweep(suite):
     done = suite.run("--sweep", target=ROOT / "examples/suites/service/refund.case.yaml")
     cells = outcomes(done.checks["refund"])

@@ -16,7 +16,7 @@ MODEL = {"type": "tape", "credential_id": "{{credential}}", "model": "tape", "pa
 
 
 @pytest.fixture
-def suite(tmp_path):
+def suite(tmp_path, workers_with_agentscope):
     shutil.copy(Path(__file__).with_name("inn.py"), tmp_path)
     return Suite(tmp_path)
 
