@@ -41,6 +41,7 @@ def pytest_configure(config):
         compileall.compile_dir(PACKAGE, quiet=2)
 
 
+@pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """One more than the cores, since many tests wait."""
     return (os.cpu_count() or 1) + 1

@@ -41,7 +41,7 @@ def load(tmp_path, text):
         (step("{http: 200}"), "only a request step"),
         (step("{state: {a: 1}}"), "the target's `state`"),
         (step("{reply: '{{nme}}'}") + "rows: [{name: a}]", "Did you mean 'name'?"),
-        (step("{reply: a}") + "  - confirm: true", "this is for a service target"),
+        (step("{reply: a}") + "  - confirm: true", "this is for a flow or service target"),
         (step("{reply: a}") + "  - {chat: a, restart: true}", "exactly one of"),
         (step("{reply: a}") + "rows: []", "nothing would run"),
         (step("{reply: a}") + "rows: [{id: a}, {id: a}]", "given twice"),
