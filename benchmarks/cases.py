@@ -43,6 +43,32 @@ def run(text):
     messages = [{"role": "user", "content": text}]
     return OpenAI().chat.completions.create(model="m", messages=messages).choices[0].message.content
 """
+BARE = """
+import httpx2
+from openai import OpenAI
+
+def run():
+    choice = {"finish_reason": "stop", "message": {"role": "assistant", "content": "Hi"}}
+    reply = {"id": "1", "object": "chat.completion", "model": "m", "choices": [choice]}
+    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, json=reply))
+    http = httpx2.Client(transport=transport)
+    client = OpenAI(api_key="none", base_url="http://provider.invalid/v1", http_client=http)
+    answer = client.chat.completions.create(model="m", messages=[{"role": "user", "content": "?"}])
+    assert answer.choices[0].message.content == "Hi"
+
+run()
+"""
+# What it costs to keep cases apart, with no harness at all.
+BARE_FORKS = f"""{BARE}
+import gc, os
+
+gc.freeze()
+for _ in range(1000):
+    if not os.fork():
+        run()
+        os._exit(0)
+    assert os.wait()[1] == 0
+"""
 INSPECT = """
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
@@ -90,6 +116,7 @@ def peak_megabytes(command: list[str]) -> float:
 
 def main(peer_python: Path) -> None:
     flow, service = {"flow": "../flow.json"}, {"service": "../shop.py:build"}
+    agent = {"python": "agent:run"}
     Path("flow.json").write_text(json.dumps(ONE_CALL))
     shutil.copy(EXAMPLES / "suites/service/shop.py", ".")
     Path("agent.py").write_text(AGENT)
@@ -97,26 +124,31 @@ def main(peer_python: Path) -> None:
         "inspect": [str(peer_python), "-c", INSPECT],
         "rows": suite("rows", flow, 1000),
         "files": suite("files", flow, 1000, own_files=True),
-        "agent": suite("agent-rows", {"python": "agent:run"}, 1000),
+        "agent rows": suite("agent-rows", agent, 1000),
+        "agent files": suite("agent-files", agent, 1000, own_files=True),
+        "forks": [sys.executable, "-c", BARE_FORKS],
         "10k": suite("10k", flow, 10_000),
         "import": [sys.executable, "-c", "import agentscope.app"],
         "one": suite("one", service, 1),
         "many": suite("many", service, 1 + FURTHER_SERVICE_CASES),
     }
-    seconds = median_seconds(commands, rounds=3)
+    short = {"case": suite("case", agent, 1), "bare": [sys.executable, "-c", BARE]}
+    seconds = median_seconds(short, rounds=9) | median_seconds(commands, rounds=3)
     seconds["further"] = (seconds["many"] - seconds["one"]) / FURTHER_SERVICE_CASES
     rows = []
     for measure, ours, theirs, target in (
+        ("one Python case / the call over a bare transport", "case", "bare", 1.5),
         ("1,000 flow cases as rows / inspect_ai", "rows", "inspect", 0.25),
         ("1,000 flow cases as files / inspect_ai", "files", "inspect", 0.25),
-        ("1,000 rows of a Python agent / inspect_ai", "agent", "inspect", 0.33),
+        ("1,000 rows of a Python agent / inspect_ai", "agent rows", "inspect", 0.33),
+        ("1,000 files of a Python agent / inspect_ai", "agent files", "inspect", 0.75),
+        ("1,000 bare calls, each in a fork / inspect_ai", "forks", "inspect", None),
         ("10,000 / 1,000", "10k", "rows", 12),
         ("a further service case / import agentscope.app", "further", "import", 0.1),
     ):
         ratio = seconds[ours] / seconds[theirs]
-        rows.append(
-            (measure, seconds[ours], seconds[theirs], ratio, target, verdict(ratio <= target))
-        )
+        said = verdict(ratio <= target) if target else ""
+        rows.append((measure, seconds[ours], seconds[theirs], ratio, target, said))
     print(tabulate(rows, ("measure", "seconds", "against", "ratio", "target", ""), floatfmt=".3f"))
     megabytes = peak_megabytes(commands["10k"])
     print(f"Memory for 10,000: {megabytes:.0f} MB, target 1,000: {verdict(megabytes < 1000)}")
