@@ -9,13 +9,14 @@ A delta is the new value itself, or one of these:
 Each new item of a splice is a delta from the earlier item in its place, counted from B.
 """
 
-import json
+import marshal
 from typing import Any
 
 from agenarc._base.values import tagged
 
 _SAME = tagged("same", None)
 _SHORT_TEXT = 20
+_BY_VALUE = 2  # Later versions of `marshal` also note which objects are the same one.
 
 
 def delta(old: Any, new: Any) -> Any:
@@ -45,7 +46,10 @@ def patched(old: Any, change: Any) -> Any:
 
 def _is_same(old: Any, new: Any) -> bool:
     """Compares more strictly than `==`, to which true is 1 and the order of keys is nothing."""
-    return bool(old == new) and json.dumps(old) == json.dumps(new)
+    try:
+        return bool(old == new) and marshal.dumps(old, _BY_VALUE) == marshal.dumps(new, _BY_VALUE)
+    except ValueError:  # It holds a subclass of str.
+        return False
 
 
 def _patch(old: dict[str, Any], new: dict[str, Any]) -> Any:
@@ -70,6 +74,8 @@ def _splice(old: list[Any], new: list[Any]) -> Any:
 def _common(old: list[Any], new: list[Any]) -> int:
     """Counts the items with which both lists begin."""
     most = min(len(old), len(new))
+    if _is_same(old[:most], new[:most]):
+        return most
     count = next((place for place in range(most) if old[place] != new[place]), most)
     return count if _is_same(old[:count], new[:count]) else 0
 

@@ -76,8 +76,8 @@ class Doomed(CheckpointStore):
 def graphs(draw, depth=0):
     """Gives nodes, edges and the children's graphs. Any node may feed any later one."""
     nodes, edges, children, ports = [START], [], {}, ["start.payload"]
-    kinds = ["Work", "Approval", "Memory_I/O", "Work", *["Map", "SubGraph"] * (depth < 2)]
-    wanted = draw(st.lists(st.sampled_from(kinds), min_size=1, max_size=3))
+    kinds = ["Memory_I/O", "Approval", "Work", *["Map", "SubGraph"] * (depth < 2)]
+    wanted = draw(st.lists(st.sampled_from(kinds), min_size=bool(depth), max_size=2))
     for number, kind in enumerate(draw(st.permutations([*wanted, "Map"])) if not depth else wanted):
         name, source = f"n{number}", draw(st.sampled_from(ports))
         if kind == "Work":
@@ -90,12 +90,14 @@ def graphs(draw, depth=0):
             edges.append(f"{source} > {name}.request")
             ports += [f"{name}.allowed", f"{name}.denied"]
         elif kind == "Memory_I/O":
-            held = draw(st.booleans())
+            held = draw(st.sampled_from([False, False, True]))
             for mode in ("read", "write"):
                 key = {"key": "k", "value": f"{{{{payload}}}} {{{{nodes.{name}read.value}}}}"}
                 nodes.append(node(name + mode, kind, key, mode=mode, transactional=held))
-            edges += [f"{source.partition('.')[0]} > {name}read", f"{name}read > {name}write"]
-            ports.append(f"{name}read.value")
+            # After a call, so that items come to the memory in any order.
+            nodes.append(node(name, "Work", errorHandling={"strategy": "skip"}))
+            edges += [f"{source} > {name}.a", f"{name} > {name}read", f"{name}read > {name}write"]
+            ports += [f"{name}read.value", f"{name}.out"]
         else:
             children[name] = draw(graphs(depth + 1))
             config = {"bundle": name, "inputs": {"wide": "{{wide}}"}}
