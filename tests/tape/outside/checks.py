@@ -3,6 +3,7 @@
 import json
 import os
 from contextlib import suppress
+from uuid import uuid4
 
 import pytest
 import toyhttp
@@ -23,7 +24,7 @@ from agenarc.tape import (
 from tests.support import NOWHERE
 from tests.upstream import saying
 
-A, B = "3f2b8c1e-7a4d-4e9b-9c56-d10e8a7b2f43", "b97e04d5-2c68-41fa-8d3b-6e5f19c0a872"
+A, B = str(uuid4()), str(uuid4())
 SECRET = "made-up-9f8e7d6c5b4a"
 
 
