@@ -32,7 +32,7 @@ from timing import verdict
 
 from agenarc.tape import Player, attached, read_tape
 
-BATCHES = {10: (15, 10), 10_000: (7, 50)}
+BATCHES = {10: (21, 10), 10_000: (11, 30)}
 """For each size of tape, the rounds, and the calls in each."""
 TARGET = 1.15
 READY = make_calls(1)[0][1]

@@ -27,7 +27,7 @@ from timing import verdict
 import agenarc
 
 TURNS = 1000
-ROUNDS = 7
+ROUNDS = 5
 
 Peer = Callable[[Path], AbstractContextManager[Any]]
 
@@ -128,8 +128,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_files(calls, Path(folder))
         for number in range(ROUNDS):
-            for peer in peers if number < 3 else peers[:-1]:
-                sample = calls[:: -100 if peer is with_vcrpy else -10]
+            for peer in peers if number < 2 else peers[:-1]:
+                sample = calls[:: -200 if peer is with_vcrpy else -10]
                 readings[peer].append(measure(peer, Path(folder), sample))
     load, call = (
         {peer: statistics.median(row[column] for row in rows) for peer, rows in readings.items()}

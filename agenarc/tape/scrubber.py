@@ -238,7 +238,10 @@ class Scrubber:
 
     def written_back(self, response: Response, dialect: Dialect | None) -> Response:
         """Gives a recorded response with this run's values in the place of their placeholders."""
-        if not (response.mentions(b"__secret.", b"__redacted.") or "__" in str(response.headers)):
+        if not (
+            response.mentions(b"__secret.", b"__redacted.")
+            or "__" in "".join(response.headers.values())
+        ):
             return response
         self.catch_up()
         return rewrite_response(response, self.names.to_live, dialect)

@@ -67,7 +67,7 @@ class _Reader:
         self._lines: list[str] = []
 
     def read(self, text: str) -> Any:
-        if " #" in text and not self._foreign:
+        if "#" in text and " #" in text and not self._foreign:
             self._lines = text.split("\n")
         try:
             documents = [one for one in self._build(self._events(text)) if one is not None]

@@ -30,7 +30,8 @@ _OF_COMPRESSION = (b"content-encoding", b"content-length")
 
 def read_request(request: Any, content: bytes = b"", any_host: bool = False) -> Request:
     is_remote = request.extensions.get(FROM_A_SOCKET, False)
-    return Request(request.method, str(request.url), request.headers, content, any_host, is_remote)
+    headers = _as_dict(request.headers)
+    return Request(request.method, str(request.url), headers, content, any_host, is_remote)
 
 
 def _read_head(request: Any) -> Request:
@@ -41,8 +42,9 @@ def _read_head(request: Any) -> Request:
 def _as_dict(headers: Any) -> dict[str, str]:
     """Copies headers, since the library's own mapping is slow to search, and slow to list."""
     try:
-        copied = {name.decode().lower(): value.decode() for name, value in headers.raw}
-    except UnicodeDecodeError:
+        names, values = map(bytes.decode, map(b"\n".join, zip(*headers.raw, strict=True)))
+        copied = dict(zip(names.lower().split("\n"), values.split("\n"), strict=True))
+    except ValueError:  # there are none, or one is not a line of UTF-8
         copied = {}
     return copied if len(copied) == len(headers) else dict(headers.items())  # which joins repeats
 

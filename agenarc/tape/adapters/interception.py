@@ -79,10 +79,11 @@ class Interceptor(ABC):
     def answer(self, request: Request) -> Response | GoLive | None:
         """Gives a response to play, a take to send live, or None to let the request through."""
         scopes = _scopes_for(request)
-        if lets_through(scopes, request):
-            return None
-        if not is_model_call(request, None) and is_trace_upload(request.method, request.url):
-            return json_response(200, {})
+        if not (scopes and request.is_for_model_by_path):
+            if lets_through(scopes, request):
+                return None
+            if not is_model_call(request, None) and is_trace_upload(request.method, request.url):
+                return json_response(200, {})
         if isinstance(answer := route(scopes, request), GoLive):
             _last_take.set(answer)
             _takes.add(answer)

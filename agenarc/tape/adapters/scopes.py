@@ -204,7 +204,7 @@ def is_model_call(
     calls are on the tape, or is named in `allowed`, so that the user answers for it.
     """
     try:
-        if request.is_for_model_by_path or request.dialect or request.is_for_provider:
+        if request.dialect or request.is_for_provider:
             return True
     except Exception:  # the player meets the same failure, and enters it in the ledger
         return True

@@ -220,8 +220,10 @@ def read_tape(path: Path) -> Tape:
 @documents.collection_paused()
 def parse_tape(text: str, path: Path, read: store.ReadFile = store.read_stored_file) -> Tape:
     """Makes a tape from the text of the file at `path`. `read` gives the files that it names."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
-    if found := _CONFLICT_MARK.search(f"\n{text}\n"):
+    text = text.removeprefix("\ufeff")
+    text = text.replace("\r\n", "\n") if "\r" in text else text
+    may_conflict = any(sign * 7 in text for sign in "<=>")
+    if may_conflict and (found := _CONFLICT_MARK.search(f"\n{text}\n")):
         problem = "holds the markers of a merge conflict. Take one side, or record it again."
         raise MergeConflict(path, problem, text.count("\n", 0, found.start()) + 1)
     top = takewhile(lambda line: line.startswith("#"), text[:65536].splitlines(keepends=True))

@@ -322,9 +322,9 @@ def _signed_in(request: Request) -> TurnOffer | None:
 
 
 def _is_optional(turn: Exchange) -> bool:
-    return (
-        turn.spare or heard_nothing(turn) or bool(signing_in_to(turn.sent.url, turn.sent.content))
-    )
+    if turn.spare or turn.sent.dialect:
+        return turn.spare
+    return heard_nothing(turn) or bool(signing_in_to(turn.sent.url, turn.sent.content))
 
 
 def _names_made_value(response: Response) -> bool:
