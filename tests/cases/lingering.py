@@ -3,10 +3,12 @@
 import asyncio
 import itertools
 import logging
+import queue
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 KEPT, OUTBOX, CACHE = [], [], {}
@@ -112,6 +114,36 @@ async def beat_twice():
     await asyncio.gather(touch_until_error(), touch_until_error())
 
 
+async def work_on_one_line(jobs):
+    while True:
+        await jobs.get(); await asyncio.sleep(0.2); charge()  # noqa: E702  # fmt: skip
+
+
+async def work_in_one_call(jobs):
+    async def handle(_):
+        await charge_in_a_task()
+
+    while True:
+        await handle(await jobs.get())
+
+
+def serve_in_one_call(jobs):
+    while True:
+        jobs.get()()
+
+
+async def wait_for_jobs(jobs):
+    while True:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(jobs.get(), 5)
+            charge()
+
+
+def with_job(jobs):
+    jobs.put_nowait(charge_soon)
+    return jobs
+
+
 def daemon(function, *arguments):
     threading.Thread(target=function, args=arguments, daemon=True).start()
 
@@ -140,6 +172,9 @@ CHARGING = {
     "retry": lambda: asyncio.create_task(retry_then_charge()),
     "to_thread": lambda: asyncio.create_task(asyncio.to_thread(charge_soon)),
     "call_later": lambda: asyncio.get_running_loop().call_later(0.2, charge),
+    "one_line": lambda: asyncio.create_task(work_on_one_line(with_job(asyncio.Queue()))),
+    "one_call": lambda: asyncio.create_task(work_in_one_call(with_job(asyncio.Queue()))),
+    "one_call_thread": lambda: daemon(serve_in_one_call, with_job(queue.Queue())),
     "other_loop": lambda: on_another_loop(charge_in_a_task()),
     "child": lambda: subprocess.Popen(["sh", "-c", "sleep 0.3; printf yes > charged"]),
 }
@@ -149,6 +184,8 @@ HARMLESS = {
     "supervisor": lambda: asyncio.create_task(beat_twice()),
     "parked": lambda: asyncio.create_task(asyncio.Event().wait()),
     "idle_pool": lambda: asyncio.create_task(asyncio.to_thread(len, "")),
+    "idle_thread": lambda: daemon(serve_in_one_call, queue.Queue()),
+    "idle_task": lambda: asyncio.create_task(wait_for_jobs(asyncio.Queue())),
     "rare_beat": lambda: daemon(beat_rarely),
     "expiry": lambda: asyncio.get_running_loop().call_later(60, forget, "order"),
     "next_day": lambda: asyncio.get_running_loop().call_later(86400, charge),

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import islice
 from threading import Timer
 from types import CodeType, FrameType
 from typing import Any
@@ -21,11 +22,15 @@ _LISTENS = re.compile(r"\.(?:accept|recv\w*|receive\w*|read\w*|select|get_messag
 _SIGNALS = re.compile(
     r"(?:.*\.)?(?:touch|ping|pong|send\w*|write\w*|post|put|get|setex|expire|open|Path)|str|int"
 )
+_AWAITS_ITS_ARGUMENTS = re.compile(r"(?:.*\.)?(?:wait_for|wait|gather|shield)")
 _STOP_FLAG = re.compile("stop|shut|running|alive|quit|exit", re.IGNORECASE)
 _WINDS_UP = re.compile(r".*\.(?:a?close|cancel|disconnect|dispose|shutdown|stop)")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _ASSIGNMENTS = (ast.Assign, ast.AugAssign)
 _CHOICES = (ast.If, ast.IfExp, ast.For, ast.AsyncFor, ast.comprehension, ast.Match)
+
+_Place = tuple[int, int]
+"""A line and a column."""
 
 
 def place_of(frames: Sequence[FrameType]) -> str:
@@ -60,7 +65,7 @@ def _outlook_in(
     loop: ast.While, frames: Sequence[FrameType], is_paused: bool, is_resident: bool
 ) -> Outlook:
     calls = [node for node in ast.walk(loop) if isinstance(node, ast.Call)]
-    here = [ast.unparse(call) for call in calls if _holds(call, frames[-1].f_lineno)]
+    here = list(map(ast.unparse, _calls_under_way(frames[-1])))
     if any(_TAKES_A_JOB.fullmatch(ast.unparse(call)) for call in calls):
         if any(map(_TAKES_A_JOB.fullmatch, here)):
             return Outlook.IDLES
@@ -81,7 +86,7 @@ def _outlook_in(
         return Outlook.POLLS if any(map(_is_sleep, calls)) else Outlook.IDLES
     if has_sequel or _varies(loop):
         return Outlook.PATROLS
-    has_beaten = not _acts(step for step in loop.body if step.lineno > frames[-1].f_lineno)
+    has_beaten = not _acts(_later(loop.body, frames[-1]))
     return Outlook.BEATS if has_beaten and not _is_sleep(loop.test) else Outlook.WILL_BEAT
 
 
@@ -166,20 +171,60 @@ def _tree(source: str) -> ast.AST:
 
 
 def _around(frame: FrameType) -> list[ast.AST]:
-    """Gives the nodes of a frame's function that hold its present line, outermost first."""
+    """Gives the nodes of a frame's function that are on its present line, outermost first.
+
+    Of the statements that share that line, it gives only the one that the frame is in.
+    """
     linecache.checkcache(frame.f_code.co_filename)
     source = "".join(linecache.getlines(frame.f_code.co_filename))
-    return _nodes_at(source, frame.f_code.co_firstlineno, frame.f_lineno or 0)
+    return _nodes_at(source, frame.f_code.co_firstlineno, _span_of(frame)[0])
 
 
 @lru_cache(maxsize=256)
-def _nodes_at(source: str, first_line: int, line: int) -> list[ast.AST]:
-    nodes = (node for node in ast.walk(_tree(source)) if _holds(node, line))
+def _nodes_at(source: str, first_line: int, place: _Place) -> list[ast.AST]:
+    nodes = [_tree(source)]
+    for node in nodes:
+        nodes += (part for part in ast.iter_child_nodes(node) if _may_hold(part, place))
     return [node for node in nodes if getattr(node, "lineno", 0) >= first_line]
 
 
-def _holds(node: Any, line: int) -> bool:
-    return bool(getattr(node, "lineno", line + 1) <= line <= node.end_lineno)
+def _may_hold(node: Any, place: _Place) -> bool:
+    if isinstance(node, ast.stmt) and place[1] >= 0:
+        return _start_of(node) <= place < _end_of(node)
+    return not hasattr(node, "lineno") or node.lineno <= place[0] <= node.end_lineno
+
+
+def _span_of(frame: FrameType) -> tuple[_Place, _Place]:
+    """Gives where the code that a frame is running starts and ends. An unknown column is -1."""
+    positions = islice(frame.f_code.co_positions(), max(frame.f_lasti, 0) // 2, None)
+    line, last_line, column, last_column = next(positions)
+    if line is None or last_line is None or column is None or last_column is None:
+        return (frame.f_lineno or 0, -1), (frame.f_lineno or 0, -1)
+    return (line, column), (last_line, last_column)
+
+
+def _start_of(node: ast.stmt) -> _Place:
+    return node.lineno, node.col_offset
+
+
+def _end_of(node: ast.stmt | ast.expr) -> _Place:
+    return node.end_lineno or 0, node.end_col_offset or 0
+
+
+def _calls_under_way(frame: FrameType) -> list[ast.Call]:
+    """Gives the calls that a frame waits for. In `work(jobs.get())`, the `get` may be over."""
+    calls, end = [node for node in _around(frame) if isinstance(node, ast.Call)], _span_of(frame)[1]
+    if (own := next((call for call in calls if _end_of(call) == end), None)) is None:
+        is_known = end[1] >= 0  # it may be in a `for` or a `with`
+        return [c for c in calls if not (is_known and _TAKES_A_JOB.fullmatch(ast.unparse(c)))]
+    within = ast.walk(own) if _AWAITS_ITS_ARGUMENTS.fullmatch(_called(own)) else [own]
+    return [node for node in within if isinstance(node, ast.Call)]
+
+
+def _later(steps: Iterable[Any], frame: FrameType) -> list[ast.stmt]:
+    line, column = _span_of(frame)[0]
+    place = (line, column) if column >= 0 else (line + 1, column)
+    return [step for step in steps if _start_of(step) > place]
 
 
 def _after(frame: FrameType, loop: ast.While | None) -> Iterator[ast.AST]:
@@ -193,7 +238,7 @@ def _after(frame: FrameType, loop: ast.While | None) -> Iterator[ast.AST]:
             return
         for block in ("body", "orelse", "finalbody"):
             if isinstance(steps := getattr(node, block, None), list):
-                yield from (step for step in steps if step.lineno > frame.f_lineno)
+                yield from _later(steps, frame)
 
 
 def _acts(steps: Iterable[ast.AST], may_wind_up: bool = False) -> bool:
