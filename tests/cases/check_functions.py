@@ -118,6 +118,39 @@ def searches_the_unseen(run):
     assert not re.search("open", run.reply["handle"])
 
 
+def asks_for_identity(run):
+    assert run.reply["handle"] is not None
+
+
+def asks_a_copy_for_a_type(run):
+    assert all(type(value) is not list for value in {**run.reply}.values())
+
+
+def nested(text):
+    return {"lines": [text], text: 1, "plain": "yes"}
+
+
+def reads_around_a_secret(run):
+    assert (run.reply["plain"], len(run.reply["lines"])) == ("yes", 1)
+    assert "sent" in run.reply["lines"][0].lower()
+    assert "Lost" not in run.reply
+
+
+def hides_a_second_look(run):
+    (line,) = run.reply["lines"]
+    assert "Sent" in line
+    with suppress(TypeError):
+        assert not re.search(r"\d", line)
+
+
+def looks_for_a_hidden_key(run):
+    assert run.reply.get("Sent hunter2") is None
+
+
+def reads_a_raw_message(run):
+    assert "hunter2" not in run.calls[0].messages[-1].raw["content"]
+
+
 def hides_tools(run):
     with suppress(Exception):
         assert "refund" not in run.tools

@@ -10,7 +10,7 @@ from agenarc.errors import FileError
 from tests.cases.conftest import Suite, calls, chat, say
 
 SECRET = "Sent __secret.password__"
-OPAQUE = {"python": "own:opaque"}
+OPAQUE, NESTED = {"python": "own:opaque"}, {"python": "own:nested"}
 # By function: the target, the message, the verdict, and what the report says.
 ENDINGS = {
     "is_short": ("echo", "a b c", "failed", "assert len(words) < 2 too wordy\nlen(words) = 3"),
@@ -32,7 +32,12 @@ ENDINGS = {
     "hides_a_comparison": (OPAQUE, "hi", "error", "cannot check reply: <unreadable object>"),
     "hides_a_dump": (OPAQUE, "hi", "error", "cannot check reply"),
     "passes_over_other_types": (OPAQUE, "hi", "error", "cannot check reply"),
-    "searches_the_unseen": (OPAQUE, "hi", "error", "cannot check a value"),
+    "searches_the_unseen": (OPAQUE, "hi", "error", "cannot check reply"),
+    "asks_for_identity": (OPAQUE, "hi", "error", "cannot check reply"),
+    "asks_a_copy_for_a_type": (OPAQUE, "hi", "error", "cannot check reply"),
+    "reads_around_a_secret": (NESTED, SECRET, "passed", ""),
+    "hides_a_second_look": (NESTED, SECRET, "error", "cannot check a value"),
+    "looks_for_a_hidden_key": (NESTED, SECRET, "error", "cannot check reply"),
     "finds_what_is_shown": ("echo", SECRET, "passed", ""),
     "lowers_a_secret": ("echo", SECRET, "error", "lacks the value behind __secret.password__"),
     "hides_a_search": ("echo", SECRET, "error", "cannot check reply"),
@@ -62,6 +67,7 @@ def done(tmp_path_factory):
         rows=[{"item": "tea"}],
         turns=[*tea, say("Bye.")],
     )
+    suite.add("raw", "shop", chat(SECRET, check="own:reads_a_raw_message"), turns=[say("Hm.")])
     in_text = say("Action: refund\nAction Input: 7")
     suite.add("in_text", "shop", chat(check="own:hides_tools"), turns=[in_text])
     suite.add("misspelt", "shop", chat(check="own:misspells_a_tool"), turns=tea)
@@ -88,6 +94,10 @@ def test_a_run_has_the_evidence_of_its_step_or_of_the_case(done):
 def test_a_tool_that_may_have_been_called_is_not_absent(done):
     assert "cannot check tools" in said(done.checks["in_text"])
     assert "Did you mean 'lookup'?" in said(done.checks["misspelt"])
+
+
+def test_a_message_is_guarded_in_its_raw_form_too(done):
+    assert "cannot check calls" in said(done.checks["raw"])
 
 
 def test_a_functions_own_model_call_is_not_the_agents(done):

@@ -1,6 +1,5 @@
 """`Run`: what a check function is given."""
 
-import re
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -11,14 +10,13 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 from agenarc.cases.blind_spots import CannotCheck, named_in_text
 from agenarc.cases.checks import Context
 from agenarc.cases.checks.expected_tools import refuse_misspelt
-from agenarc.cases.checks.guarded import PartlySeen, Unseen, guarded
+from agenarc.cases.checks.guarded import Guard, handed_out
 from agenarc.cases.failure_rule import data_in
 from agenarc.cases.trajectory import ToolUse, disown, tokens_of
 from agenarc.errors import RunFailed
-from agenarc.tape import Call, Message
+from agenarc.tape import Call, Message, Reply
 
 _T = TypeVar("_T")
-_NAMES_A_STAND_IN = re.compile(rf"\b({Unseen.__name__}|{PartlySeen.__name__})\b")
 
 
 class Witness:
@@ -29,7 +27,7 @@ class Witness:
         self.doubts: list[RunFailed] = []
         self._first_own = len(context.player.calls)
         self._state: list[Any] = []
-        self._handed_out: list[PartlySeen] = []
+        self._guard = Guard()
 
     def fetch_state(self) -> None:
         """Reads the state once. That may need the agent's event loop, which a coroutine holds."""
@@ -64,26 +62,20 @@ class Witness:
 
     def whole(self, data: Any, what: str) -> Any:
         """Guards data, and refuses it at once if none of it can be read."""
-        if type(copy := self.guarded(data, what)) is Unseen:
-            copy.refuse()
-        if type(copy) is PartlySeen:
-            self._handed_out.append(copy)
-        return copy
+        return handed_out(self.guarded(data, what))
 
     def guarded(self, data: Any, what: str) -> Any:
-        return guarded(data, partial(self.refuse, what))
+        return self._guard.copy(data, partial(self.refuse, what))
 
-    def require_all_seen(self, raised: BaseException | None) -> None:
-        """Raises the first doubt, once the function has ended.
-
-        A C function, such as a pattern's `search`, rejects a stand-in without a word to it.
-        """
+    def require_all_seen(self) -> None:
+        """Raises the first doubt, once the function has ended."""
+        self._guard.close()
         if self.doubts:
             raise self.doubts[0]
-        for text in self._handed_out:
+        for text in self._guard.handed_out:
             if not text.has_answered:
                 text.refuse()
-        if isinstance(raised, TypeError) and _NAMES_A_STAND_IN.search(str(raised)):
+        if self._guard.was_rejected:
             self.refuse("a value", "it is not text or JSON data, or a part of it is hidden.")
 
 
@@ -101,7 +93,7 @@ class CalledTool:
     @property
     def args(self) -> Any:
         """Its arguments, as data."""
-        return self._witness.guarded(self._use.args, f"the arguments of {self.name}")
+        return self._witness.whole(self._use.args, f"the arguments of {self.name}")
 
     @property
     def state(self) -> str:
@@ -223,11 +215,11 @@ class Run:
         return witness.whole(reply, "reply")
 
     @property
-    def replies(self) -> list[Any]:
+    def replies(self) -> Any:
         """Every reply of the case so far."""
         if not (said := self._context.dialogue.said):
             self._witness.refuse("replies", "no step has been the agent's turn.")
-        return [self._witness.guarded(words, "replies") for who, words in said if who == "agent"]
+        return self._witness.guarded([words for who, words in said if who == "agent"], "replies")
 
     @cached_property
     def tools(self) -> CalledTools:
@@ -274,11 +266,16 @@ class Run:
         prompt, reply = call.prompt, call.reply
         assert prompt
         guard = partial(self._witness.guarded, what="calls")
-        messages = tuple(replace(one, text=guard(one.text)) for one in prompt.messages)
-        sent = prompt.model, guard(prompt.system), guard(prompt.user), messages, prompt.tools
-        asked = tuple(
-            AskedTool(one.name, guard(one.args)) for one in (reply.calls if reply else ())
+
+        def asked_in(said: Message | Reply) -> Any:
+            return tuple(AskedTool(one.name, guard(one.args)) for one in said.calls)
+
+        messages = tuple(
+            replace(one, text=guard(one.text), raw=guard(one.raw), calls=asked_in(one))
+            for one in prompt.messages
         )
+        sent = prompt.model, guard(prompt.system), guard(prompt.user), messages, prompt.tools
+        asked = asked_in(reply) if reply else ()
         return CalledModel(
             *sent, guard(reply.text if reply else ""), asked, guard(call.body), tokens
         )

@@ -90,7 +90,7 @@ def _failures(entry: ScoredFunction, scene: Scene, context: Context) -> Iterator
     for call in witness.own_calls():
         if call.prompt:
             context.judge_said.append(f"{name}: {call.reply.text if call.reply else 'no answer'}")
-    witness.require_all_seen(raised)
+    witness.require_all_seen()
     if isinstance(raised, AssertionError):
         yield _failure(name, raised, scene.folder)
     elif raised:
