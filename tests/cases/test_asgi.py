@@ -39,6 +39,14 @@ CASES = {
     "shutdown-fails-at-a-restart": case(
         RESTART, get("/visit", http=200), env={"FAILS": "shutdown"}, fails="OSError: not flushed"
     ),
+    "asks-at-start-up": case(
+        get("/visit"), env={"ASKS": "start"}, turns=[say("Yes")], expect={"calls": 0},
+        fails="at the end: calls",
+    ),
+    "asks-at-shutdown": case(
+        post("/later"), env={"ASKS": "shutdown"}, turns=[say("Done")], expect={"calls": 0},
+        fails="a model call came after the last step",
+    ),
     "factory": case(get("/visit", files={"made": "here"}), target={"asgi": "web_apps:factory"}),
     "bare": case(chat("hi", reply="hi"), target={"asgi": "web_apps:bare", "chat": "/"}),
     "wsgi": case(get("/", http=200), target={"asgi": "web_apps:wsgi"}, fails="WsgiToAsgi"),

@@ -58,11 +58,15 @@ async def lifespan(_):
     if os.environ.get("FAILS") == "start":
         raise ConnectionError("no queue")
     note("up")
+    if os.environ.get("ASKS") == "start":
+        await ask("Awake?")
     worker = asyncio.create_task(work_through(jobs := asyncio.Queue()))
     yield {"shop": "corner", "jobs": jobs}
     worker.cancel()
     if os.environ.get("FAILS") == "shutdown":
         raise OSError("not flushed")
+    if os.environ.get("ASKS") == "shutdown":
+        await ask("Sum up.")
     note("down")
 
 

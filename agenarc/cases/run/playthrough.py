@@ -171,8 +171,10 @@ class Playthrough:
         self._processes_at_work = self._seal.watch_later_processes()  # a hook's are not the agent's
         with _importing():
             self._target.load()
+            earlier = len(self._player.calls)
             for check in self._spec.checks:
                 check.load(self._target.scene)
+            disown(self._player.calls[earlier:], "check")
         self._progress("starting", self._secrets)
         deadline = max(self._spec.deadline, RECORDING_SECONDS if self._job.mode.record else 0)
         self._waits_end = time.monotonic() + deadline - min(deadline / 4, _SECONDS_TO_REPORT)
@@ -204,7 +206,7 @@ class Playthrough:
         if self._seal.has_started_any and self._player.ledger.unused:
             self._progress(WAITING, self._secrets)
             self._seal.wait()  # the calls that a thread or a child still owes must be checked too
-        elif self._spec.expect and not self._player.is_recording:
+        if self._spec.expect and not self._player.is_recording:
             self._calls_checked = len(self._player.calls)
         stepper.check_the_end()
 

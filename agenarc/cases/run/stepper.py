@@ -55,7 +55,7 @@ class Stepper:
         self._failure_rule = FailureRule(self._spec.fails_when, self._values)
         self._dialogue = Dialogue()
         self._last_turn = StepResult()
-        self._after_setup = self._first_call = len(self._player.calls)
+        self._first_call = len(self._player.calls)
 
     def run(self) -> bool:
         """Takes every step, and waits for what the end is to read. Says whether it came so far."""
@@ -68,8 +68,8 @@ class Stepper:
         return True
 
     def check_the_end(self) -> None:
-        """Checks the case's own `expect`."""
-        context = self._context(None, self._last_turn, self._after_setup)
+        """Checks the case's own `expect`, which also covers the agent's import and start-up."""
+        context = self._context(None, self._last_turn, 0)
         self._examiner.holds(self._spec.expect, context, "at the end")
         if self._notebook:
             self._notebook.note_end(context)
@@ -212,7 +212,7 @@ class Stepper:
         checks = [check for expect in expects if expect for check in expect.values()]
         if checks := [check for check in checks if type(check).before is not Check.before]:
             self._await_evidence(checks, when)
-            context = self._context(None, self._last_turn, self._after_setup)
+            context = self._context(None, self._last_turn, 0)
             self._examiner.take_snapshots(checks, context)
 
     def _await_evidence(self, checks: Iterable[Check], where: str) -> None:
