@@ -1,5 +1,6 @@
 """What an agent's calls cost, and how long they took, when they were recorded."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # A script has no date. This one gives it the latest price, on any day that it is played.
 _UNDATED = datetime(2999, 1, 1, 12, tzinfo=UTC)
 _BILLED_BY_USE = ("web_search", "google_search", "file_search", "code_", "image_generation")
+_VERSION = re.compile(r"[-:@](?:latest|\d{4}-\d\d-\d\d|\d{8}|\d{3,4})$")
 _BILLED_BY_MEDIA = ("/images/", "/audio/", "/videos", ":predict")
 
 
@@ -103,10 +105,22 @@ def _charge_of(player: Player, call: Call) -> Charge | None:
     turn = _turn_of(player, call)
     url = turn.sent.url if isinstance(turn, Exchange) else call.request.url
     if is_agents_model_call(call) and call.prompt and call.reply:
-        return Charge(call.prompt.model, url, call.reply.usage)
+        is_real = isinstance(turn, Exchange) or player.is_recording
+        model = _model_to_pay_for(call, call.prompt.model) if is_real else call.prompt.model
+        return Charge(model, url, call.reply.usage)
     if "embed" in call.request.path.lower() and (tokens := _embedded_tokens(call)):
         return Charge(str(call.body.get("model")), url, Usage(input=tokens))
     return None
+
+
+def _model_to_pay_for(call: Call, asked: str) -> str:
+    """A recording through `--provider`, or a gateway, may have had another than the one asked."""
+    named = call.model_that_answered
+    return named if named and _bare(named) != _bare(asked) else asked
+
+
+def _bare(model: str) -> str:
+    return _VERSION.sub("", model.rpartition("/")[2]).lower()
 
 
 def _embedded_tokens(call: Call) -> int:

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
 
+from agenarc._base.lenient import mapping, string
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import plural
 from agenarc._base.word_diffs import Diff
@@ -16,7 +17,7 @@ from agenarc.tape.dialects.neutral import Message, Prompt, Reply
 from agenarc.tape.file.descriptions import describe_stale, describe_turn
 from agenarc.tape.file.format import Turn
 from agenarc.tape.file.last_run import FLAG_FOR, NOT_KEPT
-from agenarc.tape.wire import Request, Response, decode_reply
+from agenarc.tape.wire import Request, Response, decode_reply, events_of
 
 Outcome = Literal["played", "recorded", "drift", "miss", "refusal"]
 _MAX_LISTED = 10
@@ -65,6 +66,14 @@ class Call:
     def reply(self) -> Reply | None:
         """What the caller was told, or None for an error or a plain HTTP response."""
         return decode_reply(self.response, self.request.dialect)
+
+    @property
+    def model_that_answered(self) -> str:
+        """The model that the response names, if it names any."""
+        events = events_of(self.response, self.request.dialect)
+        parts = (mapping(p) for e in events for p in (e, e.get("message"), e.get("response")))
+        names = (string(part.get("model") or part.get("modelVersion")) for part in parts)
+        return next(filter(None, names), "")
 
 
 @dataclass(frozen=True)

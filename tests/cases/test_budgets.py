@@ -76,6 +76,18 @@ def test_a_recording_keeps_its_price_and_its_time(suite, upstream):
     assert suite.run().checks["asks"]["cost"] == pytest.approx(5 * today["cost"])  # o3's old price
 
 
+def test_the_model_that_answered_is_the_one_that_is_paid_for(suite, upstream):
+    suite.write("paid.py", AGENT)
+    prices = {"asked": {"input": 1e6, "output": 0}, "other": {"input": 2e6, "output": 0}}
+    keys = {"env": {"MODEL": "asked"}, "prices": prices}
+    variants = {"own": None, "local": {"provider": "local"}}
+    suite.add("a", {"python": "paid:ask"}, chat(calls=1), variants=variants, **keys)
+    upstream.answer = lambda _: replace(saying("Hi"), usage=Usage(9, 1))
+    local = {"AGENARC_LOCAL_BASE_URL": f"{upstream.url}/v1", "AGENARC_LOCAL_MODEL": "other"}
+    suite.lab("record", ".", OPENAI_BASE_URL=upstream.url, OPENAI_API_KEY="a", **local)
+    assert [check["cost"] for check in suite.run().checks.values()] == [9, 18]
+
+
 def test_embeddings_are_paid_for_too(tmp_path):
     (path := tmp_path / "a.tape.yaml").write_text("version: 1\nturns: []")
     with play(path) as player:
