@@ -128,3 +128,18 @@ def test_a_case_checks_the_real_data_and_reports_a_stand_in(suite, planted):
     assert [done.checks[name]["verdict"] for name in ("same", "other")] == ["passed", "failed"]
     assert "__redacted." in done.output
     assert "shop.test" not in done.output + json.dumps(done.checks)
+
+
+def test_a_failure_shows_no_password_of_the_state_or_of_a_table(suite):
+    code = "import sqlite3\nUSER = {'name': 'ada', 'password': 'Tr0ub4dor-horse'}\n"
+    code += "def sign_up(_):\n    with sqlite3.connect('u.db') as db:\n"
+    code += "        db.execute('create table users (name, password)')\n"
+    code += "        db.execute('insert into users values (:name, :password)', USER)\n"
+    code += "def state():\n    return USER\ndef is_empty(run):\n    assert run.state == {}\n"
+    suite.write("users.py", code)
+    sql = {"url": "sqlite:///u.db", "query": "select * from users", "rows": []}
+    step = chat(sql=sql, state={"password": "x"}, check="users:is_empty")
+    suite.add("a", {"python": "users:sign_up", "state": "users:state"}, step)
+    done = suite.run()
+    assert [f["actual"].count("[REDACTED]") for f in done.checks["a"]["failures"]] == [1, 1, 1]
+    assert "Tr0ub4" not in done.output + str(done.report)

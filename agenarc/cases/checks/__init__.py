@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -81,6 +81,8 @@ class Context:
     """A check adds to it the scores that it gives, each with its name."""
     snapshot: Any = None
     """What the check's own `before` gave."""
+    stored: list[Any] = field(default_factory=list)
+    """The state and the rows that were read. A failure hides their fields like `password`."""
 
     @property
     def reply(self) -> Any:
@@ -114,7 +116,14 @@ class Context:
         if evidence in ("reply", "json", "http", "finish", "error"):
             return getattr(self.result, evidence)
         assert self.target
-        return self.target.read(evidence)
+        self.stored.append(data := self.target.read(evidence))
+        return data
+
+    def without_stored_secrets(self, text: str) -> str:
+        """Hides the secrets in `stored`. If the tape learnt them, a check would change it."""
+        secrets = Secrets()
+        secrets.add_fields(self.stored, unless=lambda value: _first_word_of(value) not in text)
+        return secrets.text(text) if secrets.learned() else text
 
     def require_readable(self, what: str) -> None:
         """Raises `RunFailed` if the agent did what a check of `what`, such as `tools`, misses."""
@@ -256,6 +265,11 @@ def assert_matches(value: Any, matcher: Any) -> None:
         found = str(reason)
     if found:
         _demand(lambda: [Failure(describe(matcher, {}), found)], Secrets().text)
+
+
+def _first_word_of(text: str) -> str:
+    """Gives a start of the text that reads the same however it is quoted or cut."""
+    return "".join(takewhile(lambda sign: sign.isascii() and sign.isalnum(), text[:6]))
 
 
 def _demand_of(player: Player, checks: list[Check]) -> None:

@@ -51,6 +51,7 @@ class SqlQuery(StrictModel):
     def failures(self, context: Context) -> Iterator[Failure]:
         query, database, values = Query(self.query), database_of(self.url, context), context.values
         rows = database.rows(query.bound(values))
+        context.stored.append(rows)
         if not query.is_ordered:
             every = (
                 database.rows(query.bound(values, has_limit=False)) if query.is_limited else rows

@@ -94,7 +94,8 @@ class Examiner:
             raise error
         context.snapshot = self._snapshots.get(id(check))
         with self._notebook.aside() if self._notebook else nullcontext():
-            yield from check.failures(context)
+            for failure in check.failures(context):
+                yield failure.mapped(context.without_stored_secrets) if context.stored else failure
 
     def _examine(self, key: str, check: Check, context: Context, where: str) -> None:
         attempt, name, found, is_sure = self._attempt, f"{where}: {key}", [], False
