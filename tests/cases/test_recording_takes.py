@@ -49,10 +49,19 @@ def test_takes_are_added_and_one_that_fails_spoils_no_other(suite, upstream, rec
     done = record("--takes", "3")
     assert (done.returncode, done.paid, "1 call," in done.stdout) == (0, 1, True)
     assert answers(suite) == {"a": 1, "a.takes/2": 3, "a.takes/3": 2}
-    assert "Write `takes: 3` in the case" in done.stdout
     assert all("varies:" in tape.read_text() for tape in suite.folder.rglob("*.tape.yaml"))
     done = record("--takes", "2")
     assert (done.returncode, done.paid, "gets no more" in done.stdout) == (0, 0, True)
+
+
+def test_the_last_take_is_missed_until_the_count_is_lowered(suite, record):
+    suite.add("a", "echo", chat("hi", reply="hi"))  # it calls no model, and still gets its tapes
+    assert record("--takes", "3").returncode == record().returncode == 0
+    (suite.folder / "a.takes/3.tape.yaml").unlink()
+    done = suite.run()
+    assert (done.returncode, "lower the number in a.takes/count.txt" in done.output) == (2, True)
+    suite.write("a.takes/count.txt", "\ufeff2\r\n")
+    assert suite.run().checks["a"]["evidence"].startswith("2 of 2 takes passed")
 
 
 def test_old_takes_never_pass_for_a_new_prompt_and_are_not_lost(suite, record):

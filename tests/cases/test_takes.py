@@ -236,10 +236,18 @@ def test_a_tape_among_the_takes_that_would_not_be_played_is_an_error(tmp_path, n
     assert TapeUses([tmp_path]).unused == []
 
 
+def test_an_id_that_is_a_customers_data_is_refused(tmp_path):
+    (tmp_path / "agenarc.yaml").write_text("redact: ['\\w+@example.com']")
+    with pytest.raises(AgenArcError, match="matches the id of row 2") as raised:
+        loaded(tmp_path, rows=[{"id": "7"}, {"id": "ann@example.com"}])
+    assert "ann@" not in str(raised.value)
+
+
 def test_prune_takes_only_a_removed_variant_or_row_with_their_folders(tmp_path):
     for name in ("small.rows/7", "small.rows/8", "old.rows/7"):
         write_takes(tmp_path, f"a.variants/{name}", "yes", None, "yes")
+        (tmp_path / f"a.variants/{name}.takes/count.txt").write_text("3")
     loaded(tmp_path, variants=SIZES, rows=[{"id": "7"}])
     assert "Removed 4 tapes" in agenarc_in_process("tape", "prune", cwd=tmp_path).stdout
     left = sorted(path.name for path in (tmp_path / "a.variants").rglob("*"))
-    assert left == ["3.tape.yaml", "7.takes", "7.tape.yaml", "small.rows"]
+    assert left == ["3.tape.yaml", "7.takes", "7.tape.yaml", "count.txt", "small.rows"]

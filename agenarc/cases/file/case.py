@@ -21,7 +21,7 @@ from agenarc._base.values import as_text
 from agenarc.cases.file.rows import Row
 from agenarc.cases.file.schema import CaseFile
 from agenarc.cases.file.scripts import filled, is_script, is_to_fill
-from agenarc.cases.file.takes import later_takes, path_of_take
+from agenarc.cases.file.takes import counted_takes, later_takes, path_of_take
 from agenarc.cases.placeholders import Values, fill_text, has_value, names_in, value_of
 from agenarc.tape import ScriptedTurn, TapeFile
 
@@ -118,7 +118,7 @@ class Case:
         if (first := self._first_take()) is None:
             return 1
         unfinished = later_takes(self._places[0][0], with_unfinished=True) if recording else []
-        return max([self.spec.takes or 1, *later_takes(first), *unfinished])
+        return max([self.spec.takes or 1, counted_takes(first), *later_takes(first), *unfinished])
 
     def tapes(self) -> list[Path]:
         """Lists all its takes, and those that it would play if it had none of its own."""
@@ -144,7 +144,7 @@ class Case:
         if not own or recording:
             return own[0] if own else None
         for first in own if shared else own[:-1]:
-            if first.exists() or later_takes(first):
+            if first.exists() or later_takes(first) or counted_takes(first):
                 return first
         nearest = next(filter(_takes_at, shared), None)
         return nearest if nearest and _are_scripts(nearest) else own[-1]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from agenarc._base.documents import Mistake, Place, file_error, parse_model, read_text
-from agenarc._base.secrets import is_secret_name
+from agenarc._base.secrets import Secrets, is_secret_name
 from agenarc._base.values import as_text
 from agenarc.cases.checks import Check
 from agenarc.cases.file.case import VARIANT, Case
@@ -21,7 +21,7 @@ from agenarc.cases.file.variants import in_variant, variant_mistakes
 from agenarc.cases.placeholders import UnknownPlaceholder, has_value, may_be_in, names_in, value_of
 from agenarc.cases.targets import Target
 from agenarc.errors import AgenArcError, FileError, did_you_mean
-from agenarc.tape import AllowList, TapeFile
+from agenarc.tape import AllowList, TapeFile, learn_surroundings
 
 # The keys of a case and its steps that not every target takes.
 _FOR_SOME_TARGETS = {*ACTIONS, "wait", "agent", "session", "allow_hosts"}
@@ -54,6 +54,7 @@ def load_cases(path: str | PathLike[str]) -> list[Case]:
         for place, problem in own:
             is_of_all = all((place, problem) in others for others in found.values())
             mistakes.append((place, problem if is_of_all else f"in the variant {name}, {problem}"))
+    mistakes += _redacted_ids(path, spec, rows or [])
     if mistakes:
         raise file_error(path, dict.fromkeys(mistakes), text)
     by_variant = (form.cases(rows, count(n, len(forms))) for n, form in enumerate(forms, 1))
@@ -142,6 +143,20 @@ def _is_meant_for(name: str, case: Case) -> bool:
 
 def _ids(rows: list[Row]) -> list[str]:
     return [as_text(row.get("id", "")) or str(number) for number, row in enumerate(rows, 1)]
+
+
+def _redacted_ids(path: Path, spec: CaseFile, rows: list[Row]) -> Iterator[Mistake]:
+    """Finds the first id that would carry a customer's data into reports and the tapes' names."""
+    if not any("id" in row for row in rows):
+        return
+    learn_surroundings(secrets := Secrets(), path, spec.redact)
+    for number, row in enumerate(rows if secrets.redaction else (), 1):
+        if any(found.source == "pattern" for *_, found in secrets.find(as_text(row.get("id", "")))):
+            problem = (
+                f"`redact` matches the id of row {number}, which reports and tapes are named by."
+            )
+            yield ("rows",), f"{problem} Give that column another name."
+            return
 
 
 def _misfits(spec: CaseFile, folder: Path) -> Iterator[Mistake]:

@@ -1,20 +1,23 @@
 """Opens the tape of one attempt, and enters in the attempt how it closed."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
 from agenarc import tape
+from agenarc._base.documents import write_atomically
 from agenarc._base.secrets import Secrets
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.placeholders import Values
 from agenarc.cases.run.jobs import Job
 from agenarc.cases.sweep import Saboteur
 from agenarc.config import get_config
-from agenarc.errors import RunFailed
+from agenarc.errors import FileError, RunFailed
 from agenarc.reports import Drift, Ending, Failure, PlayedTape
 from agenarc.tape import Player, Tape, Upstream
 
+_NO_CALLS = "version: 2\nnote: No call was made in this take.\nturns: []\n"
 _HOW_TO_RECORD = "The case has no tape yet. Write one, or run `agenarc lab record` on the case."
 
 
@@ -64,7 +67,9 @@ def _cached_tape(path: Path, changed_at: int) -> Tape:
 def close_tape(player: Player, job: Job, attempt: Attempt) -> None:
     """Closes the tape. A recording is kept if an expectation failed: that is the real score."""
     cut_short = len(attempt.replies) < len(job.case.spec.steps) or bool(attempt.error)
-    if player.is_recording and not player.calls and not player.path.exists():
+    if player.is_recording and not player.calls and _holds_no_turn(player.path):
+        if _has_takes(job) and not (cut_short or player.path.exists()):
+            write_atomically(player.path, _NO_CALLS)
         return
     ledger, has_failed = player.ledger, bool(attempt.failures)
     try:
@@ -97,6 +102,18 @@ def close_tape(player: Player, job: Job, attempt: Attempt) -> None:
         attempt.notes += ledger.notes
         if has_failed and (advice := player.clock_advice) and advice not in attempt.notes:
             attempt.notes.append(advice)
+
+
+def _holds_no_turn(path: Path) -> bool:
+    with suppress(FileError):
+        return not (path.exists() and tape.read_tape(path).turns)
+    return False
+
+
+def _has_takes(job: Job) -> bool:
+    """Whether a run will ask for its tape, even if it calls no model."""
+    case = job.case
+    return bool(case.spec.takes) or max(case.take, case.take_count(), job.mode.takes or 1) > 1
 
 
 def _note_tape(player: Player, ledger: tape.Ledger, attempt: Attempt) -> None:

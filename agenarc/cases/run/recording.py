@@ -11,6 +11,7 @@ from agenarc._base.text import plural, some_of
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.file.case import Case
 from agenarc.cases.file.loader import takes_of
+from agenarc.cases.file.takes import count_takes
 from agenarc.cases.run.jobs import CaseMode, Job
 from agenarc.cases.run.pool import Pool
 from agenarc.cases.run.replaying import replay
@@ -42,7 +43,9 @@ def record_takes(pool: Pool, case: Case, mode: CaseMode) -> Iterator[Attempt]:
     modes = [_as_needed(take, mode) for take in takes]
     for take, own_mode in zip(takes, modes, strict=True):
         if own_mode.record and (path := take.tape_path(recording=True)):
-            yield record_case(pool, Job(take, own_mode), path)
+            attempt = record_case(pool, Job(take, own_mode), path)
+            count_takes(own, case.spec.takes)
+            yield attempt
             continue
         attempt = _kept(pool, take, count)
         if mode.takes and mode.record == "all" and attempt.ending is Ending.LEFT_TAPE:

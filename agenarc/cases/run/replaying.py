@@ -1,9 +1,11 @@
 """Plays one take of a case, unless it is missing."""
 
 import shlex
+from dataclasses import replace
 
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.file.case import Case
+from agenarc.cases.file.takes import counted_takes, path_of_count
 from agenarc.cases.run.jobs import Job
 from agenarc.cases.run.pool import Pool
 from agenarc.reports import Ending, Failure
@@ -23,7 +25,10 @@ def replay(pool: Pool, job: Job, among: int) -> Attempt:
         return pool.run(job)
     path, wanted = take.tape_path(), str(max(among, take.take))
     command = shlex.join(["agenarc", "lab", "record", take.address, "--takes", wanted])
-    failure = Failure("a tape", f"it is missing: there is no {path}", f"Record it: {command}")
+    advice, first = f"Record it: {command}", replace(take, take=1).tape_path()
+    if first and counted_takes(first) >= take.take > 1:
+        advice += f"\nTo keep fewer takes, lower the number in {path_of_count(first)}"
+    failure = Failure("a tape", f"it is missing: there is no {path}", advice)
     if path is None:
         failure = Failure("a tape", "it is missing: a case with an inline tape has one take")
     return Attempt([failure], Ending.CANNOT_RUN)

@@ -32,9 +32,6 @@ from agenarc.tape import prices_for, text_diff
 _SHARED_SCRIPT = (
     "A variant without a tape of its own played its case's script, which says nothing of a model."
 )
-_UNDECLARED_TAKES = (
-    "Write `takes: {}` in the case, so that a run fails if the last one goes missing."
-)
 
 
 class CaseRunner:
@@ -91,8 +88,6 @@ class CaseRunner:
         fields |= after_trials(fields, played, mode.repeat, len(played) > 1 or bool(mode.take))
         fields |= after_audit(fields, played) if mode.audits else {}
         fields["notes"] += [_SHARED_SCRIPT] * case.plays_shared_script
-        if mode.record and len(played) > (case.spec.takes or 1):
-            fields["notes"].insert(0, _UNDECLARED_TAKES.format(len(played)))
         return CaseResult(
             id=case_id,
             title=labels.title or case_id,

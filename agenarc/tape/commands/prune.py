@@ -10,7 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from agenarc._base.documents import read_text, write_atomically
-from agenarc._base.paths import TAPE_FOLDER_SUFFIXES
+from agenarc._base.paths import TAKES_COUNT, TAKES_SUFFIX, TAPE_FOLDER_SUFFIXES, TAPE_SUFFIX
 from agenarc.config import home
 from agenarc.errors import AgenArcError, FileError
 from agenarc.tape.file.store import STORE_FOLDER, STORED_NAME, store_of
@@ -21,6 +21,7 @@ _LIST = "removed.json"
 
 def set_aside(files: Sequence[Path]) -> Path:
     """Removes tapes and shared values, once each has a copy in the folder that it returns."""
+    files = [*files, *_counts_of(set(files))]
     needed = [value for file in files for value in _values_of(file) if value not in files]
     try:
         (pruned := _folder()).mkdir(parents=True, exist_ok=True)
@@ -69,6 +70,13 @@ def put_back(folders: Sequence[Path]) -> tuple[list[Path], list[Path]]:
             shutil.rmtree(listed.parent)
         return back, blocked
     raise AgenArcError("Nothing was pruned from there on this machine. Look in version control.")
+
+
+def _counts_of(going: set[Path]) -> list[Path]:
+    """Lists the counts of the folders whose takes all go."""
+    folders = sorted({file.parent for file in going if file.parent.suffix == TAKES_SUFFIX})
+    emptied = (one for one in folders if going.issuperset(one.glob(f"*{TAPE_SUFFIX}")))
+    return [count for folder in emptied if (count := folder / TAKES_COUNT).is_file()]
 
 
 def _is_only_for_tapes(folder: Path) -> bool:
