@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from agenarc.cases.importing.importer import Imported, import_cases
     from agenarc.cases.run.jobs import CaseMode
     from agenarc.cases.run.launch import worker_started_early
+    from agenarc.cases.run.reruns import SOURCE_SUFFIXES, RerunningCaseRunner
     from agenarc.cases.run.runner import CaseRunner, run_case
     from agenarc.cases.selection import Selection
     from agenarc.cases.starter import write_starter_suite
@@ -37,9 +38,11 @@ else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
+    "SOURCE_SUFFIXES",
     "Action", "CalledModel", "CalledTool", "CalledTools", "Case", "CaseFile", "CaseMode",
     "CaseRunner", "Check", "Context", "Discrepancy", "ExpectationFailed", "FailedCases", "Imported",
-    "MatcherCheck", "Run", "Scene", "Selection", "Stake", "StepResult", "TapeUses", "Target",
+    "MatcherCheck", "RerunningCaseRunner", "Run",
+    "Scene", "Selection", "Stake", "StepResult", "TapeUses", "Target",
     "Tools", "assert_calls", "assert_matches", "assert_same", "differences", "import_cases",
     "load_cases", "run_case", "split_address", "worker_started_early",
     "write_starter_suite",

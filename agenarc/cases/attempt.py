@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from agenarc._base.opened_files import OpenedFiles
 from agenarc._base.text import shorten
 from agenarc.cases.spending import Spending
 from agenarc.reports import Drift, Ending, Failure, Line, PlayedTape
@@ -104,6 +105,7 @@ class Attempt:
     """By the reply's index, if the case is swept and expects any tool."""
     findings: "Findings | None" = None
     """What an audit needs to know of it."""
+    opened: OpenedFiles | None = None
     is_complete: bool = False
     """Its process lived to tell how it went."""
     fingerprint: dict[str, str] = field(default_factory=dict)

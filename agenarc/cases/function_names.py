@@ -6,6 +6,7 @@ from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from agenarc._base.saves import Stamp, stamp
 from agenarc._base.user_modules import UserModules
 from agenarc.errors import did_you_mean
 
@@ -25,7 +26,7 @@ def why_misspelt(name: str, folder: Path) -> str | None:
     files = (place / "__init__.py", place.with_name(f"{place.name}.py"), place)
     if (file := next(filter(Path.is_file, files), None)) is None:
         return _why_no_module(module, place)
-    known, wanted = _names_in(file, file.stat().st_mtime_ns), attributes.partition(".")[0]
+    known, wanted = _names_in(file, stamp(file)), attributes.partition(".")[0]
     if known is None or wanted in known or file.name == "__init__.py":  # which has its submodules
         return None
     return f"'{module}' has no '{wanted}'.{did_you_mean(wanted, known) or ' Check the name.'}"
@@ -42,7 +43,7 @@ def _why_no_module(module: str, place: Path) -> str | None:
 
 
 @lru_cache(maxsize=64)
-def _names_in(file: Path, changed_at: int) -> list[str] | None:
+def _names_in(file: Path, version: Stamp) -> list[str] | None:
     """Lists every name that a module might bind, or gives None if its source cannot tell."""
     try:
         tree = ast.parse(source := file.read_bytes())

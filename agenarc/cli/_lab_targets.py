@@ -35,9 +35,14 @@ class RunOptions:
     fail_on_stale: bool = False
     max_age: float | None = None
     selection: "cases.Selection" = field(default_factory=lambda: cases.Selection())
+    first: frozenset[str] = frozenset()
+    """Under `--watch`, the ids of the labs and cases that did not pass."""
+    runner: "cases.CaseRunner | None" = None
+    """Under `--watch`, the one that outlasts a run."""
 
 
-def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> SuiteResult:
+def sorted_targets(targets: list[str], options: RunOptions) -> tuple[list[course.Lab], list[str]]:
+    """Gives the labs, and the paths of cases. It refuses an option that suits neither."""
     ids = {"all", *(folder.name for folder in course.bundled_folders())}
     for target in targets if options.app is None else ():
         if target.lower() in ids and _holds_cases(Path(target)):
@@ -54,12 +59,19 @@ def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> 
         _refuse_unused(options, "cases", "audit", "mutant", "fail_on_stale", "max_age")
         if chosen := str(options.selection):
             raise AgenArcError(f"{chosen} chooses among cases, and none was named.")
+    return labs, paths
+
+
+def run_targets(targets: list[str], options: RunOptions, terminal: Terminal) -> SuiteResult:
+    labs, paths = sorted_targets(targets, options)
     mode = options.recording
     for provider in filter(None, (mode.provider, mode.judge) if mode else ()):
         get_config().provider(provider)  # a misspelt one stops the run before it starts
-    is_all = set(named) == {"all"}
+    is_all = set(targets) - set(paths) == {"all"}
     result = SuiteResult(strict=options.strict, excuses_unmet=is_all, min_score=options.min_score)
-    result.labs += (_run_lab(lab, options, terminal) for lab in labs)
+    in_turn = sorted(labs, key=lambda lab: lab.id not in options.first)
+    graded = {lab.folder: _run_lab(lab, options, terminal) for lab in in_turn}
+    result.labs += (graded[lab.folder] for lab in labs)
     if len(labs) > 1:
         terminal.sum_up_labs(result)
     if paths:
@@ -115,7 +127,9 @@ def _run_cases(
         mutant=options.mutant,
     )
     gate = StaleGate(options.fail_on_stale, options.max_age)
-    spread = Spread(options.jobs, options.shard, options.tx, other_shards)
+    spread = Spread(
+        options.jobs, options.shard, options.tx, other_shards, options.first, options.runner
+    )
     with terminal.showing_progress(recording=bool(options.recording)) as on_result:
         return run_suite(
             paths, options.recording or replay, spread, on_result, options.selection, gate

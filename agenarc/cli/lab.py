@@ -69,6 +69,9 @@ def run(
     where: WhereOption = None,
     variants: VariantOption = None,
     failed: FailedOption = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Stay, and rerun what each saved file affects.")
+    ] = False,
     take: Annotated[int | None, _option("N", "Replay only take N.", min=1)] = None,
     sweep: Annotated[
         bool, typer.Option("--sweep", help="Replay each passing case under every fault.")
@@ -124,12 +127,21 @@ def run(
         selection=cases.Selection(tags or [], variants or [], where or [], keyword, take, failed),
     )
     terminal = reports.Terminal(traceback, show_transcripts=verbose or bool(cell or mutant))
-    result = run_targets(targets, options, terminal)
-    if earlier is not None:
-        result.baseline = reports.Comparison.of(earlier, result.checks)
-        terminal.show_comparison(result.baseline)
-    files.write(result)
-    raise typer.Exit(result.exit_code)
+
+    def run_and_report(options: RunOptions) -> "reports.SuiteResult":
+        files.remove_old()
+        result = run_targets(targets, options, terminal)
+        if earlier is not None:
+            result.baseline = reports.Comparison.of(earlier, result.checks)
+            terminal.show_comparison(result.baseline)
+        files.write(result)
+        return result
+
+    if watch:
+        from agenarc.cli import _lab_watch
+
+        _lab_watch.watch(targets, options, run_and_report, files.paths)
+    raise typer.Exit(run_and_report(options).exit_code)
 
 
 @app.command()

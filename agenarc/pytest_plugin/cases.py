@@ -16,10 +16,13 @@ from agenarc.reports import CaseResult, failure_lines
 class CaseSession:
     """What the cases of one pytest run share."""
 
-    def __init__(self, config: pytest.Config, mode: CaseMode) -> None:
+    def __init__(
+        self, config: pytest.Config, mode: CaseMode, lent: CaseRunner | None = None
+    ) -> None:
         self._config, self.mode = config, mode
-        self.runner = CaseRunner()
-        config.add_cleanup(self.runner.close)
+        self.runner = lent or CaseRunner()
+        if not lent:
+            config.add_cleanup(self.runner.close)
         config.pluginmanager.register(self, CASE_SESSION)
 
     @classmethod

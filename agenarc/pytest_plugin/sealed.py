@@ -17,7 +17,7 @@ from typing import Any
 import pytest
 
 from agenarc._base.documents import collection_paused
-from agenarc.cases import Case, CaseMode, FailedCases, Selection, split_address
+from agenarc.cases import Case, CaseMode, CaseRunner, FailedCases, Selection, split_address
 from agenarc.config import get_config, user_secrets
 from agenarc.errors import AgenArcError, FileError, did_you_mean
 from agenarc.pytest_plugin.cases import CaseItem, CaseSession, cases_in
@@ -40,6 +40,8 @@ class SuiteOrder:
     selection: dict[str, Any]
     shard: str | None
     other_shards: bool
+    first: list[str]
+    """The ids of the cases that run before the others."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -72,7 +74,9 @@ class _Suite:
         self, session: pytest.Session, items: list[CaseItem]
     ) -> Generator[None, Any, None]:
         """Finds the cases before pytest applies `-k`, and takes the shard afterwards."""
-        self._cases = CaseSession(session.config, CaseMode(**self._order.mode))
+        given = session.config.invocation_params.plugins or ()
+        lent = next((one for one in given if isinstance(one, CaseRunner)), None)
+        self._cases = CaseSession(session.config, CaseMode(**self._order.mode), lent)
         if not self._cases.mode.record:
             self._cases.runner.warm_up()
         problems: list[Exception] = []
@@ -83,6 +87,9 @@ class _Suite:
             except pytest.UsageError as error:
                 problems.append(error)
             items[:] = self._own(items, problems)
+        self._places = {item: place for place, item in enumerate(items)}
+        if first := set(self._order.first):
+            items.sort(key=lambda item: item.case_id not in first)
         for problem in problems:
             report = pytest.CollectReport("", "failed", str(problem), None)
             session.config.hook.pytest_collectreport(report=report)
@@ -101,6 +108,7 @@ class _Suite:
         sent = result.to_message() if hasattr(config, "workerinput") else result
         place = item.nodeid, 0, item.nodeid
         extra: dict[str, Any] = {"case_result": sent, "case_marks": FailedCases.marks_of(item.case)}
+        extra["case_place"] = self._places[item]
         report = pytest.TestReport(item.nodeid, place, {}, "passed", None, "call", **extra)
         config.hook.pytest_runtest_logreport(report=report)
         return True

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from agenarc._base.sealed_pytest import run_sealed
-from agenarc.cases import CaseMode, FailedCases, Selection
+from agenarc.cases import CaseMode, CaseRunner, FailedCases, Selection
 from agenarc.errors import AgenArcError
 from agenarc.pytest_plugin import sealed
 from agenarc.pytest_plugin.shards import Shard
@@ -30,6 +30,10 @@ class Spread:
     remote_workers: list[str] = field(default_factory=list)
     other_shards: bool = False
     """It runs the cases that `shard` leaves out."""
+    first: frozenset[str] = frozenset()
+    """The ids of the cases that run before the others."""
+    runner: CaseRunner | None = None
+    """One that outlasts the run, for the cases that run in this process."""
 
     def as_arguments(self) -> list[str]:
         arguments = [f"--tx={worker}" for worker in self.remote_workers]
@@ -44,6 +48,7 @@ class _Results:
     def __init__(self, on_result: OnResult) -> None:
         self.by_id: dict[str, CaseResult] = {}
         self.marks: dict[str, list[str]] = {}
+        self.places: dict[str, int] = {}
         self.ids: list[str] | None = None
         self._on_result = on_result
 
@@ -63,6 +68,8 @@ class _Results:
             result = CaseResult.from_message(result)
         self.by_id[report.nodeid] = result
         self.marks[report.nodeid] = getattr(report, "case_marks", [])
+        if hasattr(report, "case_place"):
+            self.places[report.nodeid] = report.case_place
         self._on_result(result, len(self.ids or ()))
 
 
@@ -84,7 +91,7 @@ def run_suite(
     if selection.failed and spread.remote_workers:
         raise AgenArcError("--failed knows only this machine's runs, so it cannot go with --tx.")
     shards = spread.shard, spread.other_shards
-    order = sealed.SuiteOrder(targets, asdict(mode), asdict(selection), *shards)
+    order = sealed.SuiteOrder(targets, asdict(mode), asdict(selection), *shards, [*spread.first])
     arguments = [
         *("--noconftest", "--capture=no", "--assert=plain"),
         *(f"-pno:{plugin}" for plugin in _UNUSED_PLUGINS),
@@ -94,11 +101,13 @@ def run_suite(
         *(["--dist=loadgroup"] if mode.record and spread.jobs > 1 else []),
     ]
     results = _Results(on_result)
-    run_sealed(arguments, Path.cwd(), [results])
+    run_sealed(arguments, Path.cwd(), [results, *filter(None, [spread.runner])])
     if results.ids is None:
         raise AgenArcError("No worker could look for the cases.")
     if len(results.by_id) != len(results.ids):
         raise AgenArcError(f"Only {len(results.by_id)} of {len(results.ids)} cases ran.")
+    if spread.first:
+        results.ids.sort(key=lambda name: results.places.get(name, 0))
     judged, last = [gate.judged(results.by_id[name]) for name in results.ids], FailedCases()
     # One take, cell or mutant says nothing of the rest of its case.
     for name, result in zip(results.ids, judged, strict=True) if not mode.take else ():

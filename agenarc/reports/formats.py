@@ -25,12 +25,16 @@ class ReportFiles:
     """The files that a run is to write, each with the name of its report."""
 
     def __init__(self, wanted: Sequence[tuple[str, Path]], keep: Sequence[Path] = ()) -> None:
-        """Removes the old files but `keep`: a run that cannot finish must leave no green report."""
-        for _, path in wanted:
-            is_kept = path.resolve() in map(Path.resolve, keep)
+        self.paths, self._keep = [path for _, path in wanted], keep
+        self.remove_old()
+        self._reports = [(REPORTS[name](), path) for name, path in wanted]
+
+    def remove_old(self) -> None:
+        """Removes the files but `keep`: a run that cannot finish must leave no green report."""
+        for path in self.paths:
+            is_kept = path.resolve() in map(Path.resolve, self._keep)
             if path.is_file() and not path.is_symlink() and not is_kept:
                 path.unlink()
-        self._reports = [(REPORTS[name](), path) for name, path in wanted]
 
     def refuse_to_replace(self, inputs: Sequence[Path]) -> None:
         """Raises a FileError if one of these would be written over."""

@@ -7,13 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from agenarc._base.extras import from_extra
+from agenarc._base.saves import Stamp, stamp
 from agenarc.engine import Plan
 from agenarc.errors import AgenArcError, MissingExtra
 from agenarc.plugins import CODE_SUFFIXES, PLUGIN_FILE, plugins_of
 from agenarc.protocol import FLOW_FILE, MANIFEST_FILE
 from agenarc.runtime.loader import open_flow
 from agenarc.runtime.runtime import Runtime
-from agenarc.vfs import Pins, Stamp, stamp
+from agenarc.vfs import Pins
 
 QUIET_SECONDS = 0.5
 

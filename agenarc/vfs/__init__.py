@@ -2,9 +2,9 @@
 
 from agenarc.vfs.files import AddressError, BundleFiles, DraftCheck, LeavesBundle, NoSuchFile
 from agenarc.vfs.permissions import MAX_FILE_BYTES, SCHEME
-from agenarc.vfs.pins import Pins, Stamp, stamp
+from agenarc.vfs.pins import Pins
 
 __all__ = [
     "MAX_FILE_BYTES", "SCHEME", "AddressError", "BundleFiles", "DraftCheck", "LeavesBundle",
-    "NoSuchFile", "Pins", "Stamp", "stamp",
+    "NoSuchFile", "Pins",
 ]  # fmt: skip

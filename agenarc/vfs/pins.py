@@ -1,18 +1,8 @@
 """Keeps a long-lived flow on the prompts and scripts that it was validated with."""
 
-import os
 from pathlib import Path
 
-Stamp = tuple[int, int, int] | None
-
-
-def stamp(path: Path) -> Stamp:
-    """Gives a value that changes when the file does, or None if the file is missing."""
-    try:
-        status = os.stat(path)  # noqa: PTH116
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
+from agenarc._base.saves import Stamp, stamp
 
 
 class Pins:

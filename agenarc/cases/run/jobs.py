@@ -54,6 +54,8 @@ class CaseMode:
     """The only mutant that is played."""
     judge: str | None = None
     """The provider that judges a recording's rubrics, where the case names none."""
+    notes_files: bool = False
+    """Each attempt says which files it has opened."""
 
     @property
     def audits(self) -> bool:
@@ -89,6 +91,8 @@ class Job:
     mode: CaseMode
     fault: Fault | None = None
     only_teardown: bool = False
+    is_pause: bool = False
+    """It runs nothing, and leaves the worker with no fork, since files may be saved next."""
     is_proof: bool = False
     """It plays the recording that has just been set aside."""
     scratch: Path = Path()
@@ -161,4 +165,5 @@ class Dependence:
 class Unforkable:
     """A worker's last word, if importing this module has left it unfit to be copied."""
 
-    module: str
+    module: str | None
+    """None if it is a saved file that has."""

@@ -13,7 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agenarc._base.process import group
+from agenarc._base.opened_files import OpenedFiles
+from agenarc._base.process import forks, group
 from agenarc._base.secrets import Secrets
 from agenarc._base.user_modules import UserModules
 from agenarc.cases.attempt import Attempt
@@ -54,6 +55,7 @@ class _Worker:
     def __init__(self, kind: _Kind) -> None:
         self.kind = kind
         self.dependence = Dependence()
+        self.is_paused = True
         self.new_folders: list[object] = []
         """How its case's folders looked when they were made, while they are as good as new."""
         self.python = kind.python
@@ -65,7 +67,7 @@ class _Worker:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, job: Job) -> None:
-        self.job = job
+        self.job, self.is_paused = job, job.is_pause
         self.process.log.truncate(0)
         self._progress.write(IMPORTING)
         self._secrets: Secrets | None = None
@@ -141,6 +143,8 @@ class Pool:
     """
 
     def __init__(self, while_first_runs: Callable[[], object] = lambda: None) -> None:
+        self.opened = OpenedFiles()
+        """The files of the jobs that note them."""
         self._while_first_runs, self._has_run = while_first_runs, False
         self._workers: list[_Worker] = []
         """The longest unused comes first."""
@@ -180,13 +184,38 @@ class Pool:
             self._has_run = True
             self._while_first_runs()
         while isinstance(attempt := worker.outcome(), Unforkable):  # the case has not begun
-            self._unforkable[worker.kind] = worker.job.unforkable | {attempt.module}
+            if attempt.module:
+                self._unforkable[worker.kind] = worker.job.unforkable | {attempt.module}
             worker.stop()
             worker = self.start(job, hash_seed)
         self._clear_up(worker)
         if attempt.spoils_worker:
             worker.stop()
+        if job.mode.notes_files:
+            self.opened.add(attempt.opened or OpenedFiles(is_whole=False))
         return attempt
+
+    def rest(self) -> None:
+        """Keeps of each worker only its libraries, so that the next job finds files as they are."""
+        self._search_folders.clear()
+        for worker in [one for one in self._workers if not one.is_paused]:
+            if not (forks.IS_SAFE and self._pause(worker)):
+                self._workers.remove(worker)
+                worker.close()
+        if not self._workers and self._has_run:
+            self.warm_up()
+
+    def _pause(self, worker: _Worker) -> bool:
+        # The first ends the fork, and for the second the worker imports what that one had to.
+        for _ in range(2):
+            worker.job.work.mkdir(parents=True, exist_ok=True)
+            worker.send(replace(worker.job, is_pause=True))
+            if isinstance(outcome := worker.outcome(), Unforkable) and outcome.module:
+                self._unforkable[worker.kind] = worker.job.unforkable | {outcome.module}
+            if isinstance(outcome, Unforkable) or outcome.failures:
+                return False
+        worker.new_folders = _look_at(worker.job)
+        return True
 
     def close(self) -> None:
         try:

@@ -151,6 +151,6 @@ class WarmWorker:
             os.kill(os.getpid(), -status)
         os._exit(status)
 
-    def _give_up(self, module: str) -> NoReturn:
+    def _give_up(self, module: str | None) -> NoReturn:
         self._pool.send(Unforkable(module))
         os._exit(0)

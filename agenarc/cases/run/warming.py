@@ -29,6 +29,7 @@ from agenarc._base.process import variables
 from agenarc._base.process.census import HARMLESS_PROGRAMS
 from agenarc._base.top_imports import Import, TopImports, is_library
 from agenarc._base.user_modules import UserModules
+from agenarc.cases.run.grounds import Grounds
 from agenarc.cases.run.jobs import ANY_WORK_FOLDER, Dependence, Job
 from agenarc.cases.run.rehearsal import Compiled, rehearse, rehearse_service
 
@@ -73,6 +74,8 @@ class ImportsMade(NamedTuple):
     variables: dict[str, str]
     compiled: Compiled = Compiled()
     settings: tuple[Setting, ...] = ()
+    is_before_pause: bool = False
+    """The user's files may be saved before the next case."""
 
 
 class _VariablesRead(NamedTuple):
@@ -86,7 +89,7 @@ class _VariablesRead(NamedTuple):
 class Libraries:
     """What a worker has imported for its cases. `give_up` is told a module that has spoilt it."""
 
-    def __init__(self, give_up: Callable[[str], NoReturn]) -> None:
+    def __init__(self, give_up: Callable[[str | None], NoReturn]) -> None:
         self.dependence = Dependence()
         self.changes: dict[str, str | None] = {}
         """What the imports have done to the variables, which each case must find done."""
@@ -101,16 +104,13 @@ class Libraries:
         self._rehearsed: set[str] = set()
         self._folders: list[str] = []
         self._readings: list[_VariablesRead] = []
+        self._grounds: Grounds | None = None
+        """What its imports rest on in the user's files. None if that may be any of their code."""
 
     def prepare(self, job: Job) -> None:
         """Imports what every case of this one's family begins with."""
-        spec, found = job.case.spec, TopImports()
-        if spec.target.reload and not job.only_teardown:
-            if spec.setup:
-                self._read(found, spec.setup.rpartition(":")[0], job)
-                found.note_effect()  # the hook runs before the target is imported
-            for module in filter(None, (*spec.target.imports_first, spec.target.module)):
-                self._read(found, module, job)
+        found = self._top_imports(job)
+        self._grounds = Grounds(found, job, self._folders) if job.mode.notes_files else None
         self.later = found.later
         self._import(job, [WantedImport(statement, {}, True) for statement in found.leading])
         self._readings.clear()  # no code of the user's comes before these
@@ -127,6 +127,10 @@ class Libraries:
     def learn(self, job: Job, lesson: ImportsMade | None) -> None:
         """Imports what an earlier case had to, for this one and those to come."""
         lesson = lesson or ImportsMade([], {})
+        if lesson.is_before_pause and not job.is_pause:
+            if not (self._grounds and self._grounds.hold(self._top_imports(job), job)):
+                self._give_up(None)
+            return
         is_alike = lesson.variables == job.variables(ANY_WORK_FOLDER)
         if is_alike or not any(wanted.changes for wanted in lesson.imports):
             self.later = []
@@ -135,6 +139,8 @@ class Libraries:
             self._import(job, [wanted for wanted in lesson.imports if not wanted.is_certain])
         if module := self.misled_by(one for one in lesson.settings if not one.is_while_loading):
             self._give_up(module)
+        if not all(_is_unconditional(wanted) for wanted in lesson.imports):
+            self._grounds = None
         lesson.compiled.compile_here()
         if self._are_all_known:
             rehearse(new := frozenset(sys.modules.keys() - self._rehearsed))
@@ -143,6 +149,16 @@ class Libraries:
                 if threading.active_count() > 1:
                     self._give_up(_RUNS_SERVICES)
             self._rehearsed = set(sys.modules)
+
+    def _top_imports(self, job: Job) -> TopImports:
+        spec, found = job.case.spec, TopImports()
+        if spec.target.reload and not job.only_teardown:
+            if spec.setup:
+                self._read(found, spec.setup.rpartition(":")[0], job)
+                found.note_effect()  # the hook runs before the target is imported
+            for module in filter(None, (*spec.target.imports_first, spec.target.module)):
+                self._read(found, module, job)
+        return found
 
     def _read(self, found: TopImports, module: str, job: Job) -> None:
         folder = UserModules(job.case.folder).search_folder(module)
@@ -318,6 +334,13 @@ def _top(module: str) -> str:
 
 def _is_self_contained(module: str) -> bool:
     return _top(module) in _SELF_CONTAINED or ".".join(module.split(".")[:2]) in _SELF_CONTAINED
+
+
+def _is_unconditional(wanted: WantedImport) -> bool:
+    """Whether an import comes out the same, whatever the user's code before it is changed to."""
+    module = wanted.statement.module
+    is_known = _is_self_contained(module) or _top(module) in sys.stdlib_module_names
+    return is_known and not wanted.changes
 
 
 def _is_loaded_library(module: str) -> bool:

@@ -11,12 +11,13 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from agenarc._base.opened_files import noting_opened_files
 from agenarc._base.process import forks, variables
 from agenarc._base.process.census import has_had_children
 from agenarc._base.process.channel import Channel
@@ -30,7 +31,7 @@ from agenarc.cases.run.jobs import IMPORTING, WAITING, Job, ProgressNote, Unfork
 from agenarc.cases.run.playthrough import Playthrough
 from agenarc.cases.run.template import Farewell, WarmWorker
 from agenarc.cases.run.temporary import own_temporary_folder
-from agenarc.cases.run.warming import ImportLog, Libraries
+from agenarc.cases.run.warming import ImportLog, ImportsMade, Libraries
 from agenarc.config import user_secrets
 from agenarc.errors import AgenArcError, describe_error
 from agenarc.reports import Ending, Failure
@@ -68,9 +69,14 @@ def _serve_in_fork(
     log, own = ImportLog(libraries), os.getpid()
     users_code.before_first = log.users_code_begins
     held: ExitStack | None = None
+    has_run = False
     while True:
         job = next_job()
-        spec = job.case.spec
+        if job.is_pause:
+            lesson = log.lesson(job) if has_run else None
+            lesson = (lesson or ImportsMade([], {}))._replace(is_before_pause=True)
+            return Farewell(Attempt(), lesson, has_had_children())
+        spec, has_run = job.case.spec, True
         is_plain = not (spec.env or job.mode.record or spec.target.module)
         if is_plain and not spec.target.calls_tape_server:
             held = held or _held_for_many_cases()
@@ -153,7 +159,12 @@ def _run(
         secrets.watch_environment(partial(progress, None))  # the agent may print one and die
         if changes:
             progress(IMPORTING, secrets)
-        attempt = _attempt(Playthrough(job, secrets, progress), job, secrets)
+        noting = job.mode.notes_files and noting_opened_files(str(job.scratch.parent))
+        with noting or nullcontext() as opened:
+            attempt = _attempt(Playthrough(job, secrets, progress), job, secrets)
+        if opened:
+            opened.is_whole = forks.IS_SAFE and not has_had_children()
+            attempt.opened = opened
         secrets.stop_watching()
     attempt.spoils_worker |= _is_spoilt_by(job, attempt)
     return attempt

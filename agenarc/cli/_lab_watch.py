@@ -1,0 +1,152 @@
+"""`agenarc lab run --watch`: runs again whenever a file is saved, in a process that stays warm."""
+
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from importlib import invalidate_caches
+from importlib.util import cache_from_source
+from pathlib import Path
+from typing import NoReturn
+
+from agenarc import cases
+from agenarc import lab as course
+from agenarc._base.opened_files import OpenedFiles, noting_opened_files
+from agenarc._base.paths import PACKAGE
+from agenarc._base.process.interrupts import closed_whatever_happens
+from agenarc._base.project_files import holds_many_projects, project_of
+from agenarc._base.saves import Saves, stamp
+from agenarc._base.text import escape_controls, plural, some_of, with_short_paths
+from agenarc._base.user_modules import installed_folders, loaded_files
+from agenarc.cli import note
+from agenarc.cli._lab_targets import RunOptions, sorted_targets
+from agenarc.cli._own_output import GREETING, OwnOutput
+from agenarc.config import config_path, home
+from agenarc.errors import AgenArcError
+from agenarc.reports import CaseResult, SuiteResult, Terminal
+
+_MOST_TOLD_AT_ONCE = 5
+
+
+def watch(
+    targets: list[str],
+    options: RunOptions,
+    run: Callable[[RunOptions], SuiteResult],
+    reports: list[Path],
+) -> NoReturn:
+    """Calls `run` now and after each save, until it is interrupted. `run` writes the `reports`."""
+    refused = {"--failed": options.selection.failed, "--shard": options.shard, "--tx": options.tx}
+    for name in filter(refused.get, refused):
+        reason = "It keeps the verdict of every case on this machine, and reruns failures first."
+        raise AgenArcError(f"--watch cannot go with {name}. {reason}")
+    labs, paths = sorted_targets(targets, options)
+    watcher = _Watcher(options, run, OwnOutput(reports))
+    watcher.saves.add_folders(_folders(labs, paths, options))
+    Terminal().announce(f"{GREETING}\n")
+    with closed_whatever_happens() as cleanup:
+        cleanup.callback(watcher.runner.close)
+        watcher.go_on_while_fit()
+    sys.stdout.flush()
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+
+class _Watcher:
+    def __init__(
+        self, options: RunOptions, run: Callable[[RunOptions], SuiteResult], output: OwnOutput
+    ) -> None:
+        self.saves, self.runner = Saves(), cases.RerunningCaseRunner(self._tell_of)
+        self._options, self._run, self._output = options, run, output
+        self._terminal = Terminal()
+        self._red: set[str] = set()
+        """The ids of the cases and labs that did not pass when they last ran."""
+        self._reruns = self._told = 0
+        self._packages = _stamps_of_packages()
+
+    def go_on_while_fit(self) -> None:
+        """Returns when code has changed that this process holds, and cannot import again."""
+        while True:
+            opened = self._run_once()
+            self.runner.rest()
+            saves = self._output.without_those_of_run(self.saves.take(), opened, note)
+            if not saves:
+                self._terminal.announce("Waiting for a save.")
+            while not saves:
+                self.saves.wait()
+                saves = self._output.without_reports(self.saves.take())
+            names = some_of([with_short_paths(file) for file in saves])
+            self._terminal.announce(f"\nChanged: {escape_controls(names)}")
+            _drop_bytecode(saves)
+            if self._holds_any(saves) or self._packages != _stamps_of_packages():
+                return
+            self.runner.note_saves(saves)
+
+    def _run_once(self) -> OpenedFiles:
+        start, self._reruns, self._told = time.time(), 0, 0
+        self.runner.opened = OpenedFiles()
+        options = replace(self._options, runner=self.runner, first=frozenset(self._red))
+        with noting_opened_files(str(Path(tempfile.gettempdir(), "agenarc-"))) as opened:
+            try:
+                self._note(self._run(options))
+            except (AgenArcError, OSError) as error:  # a file may go while it is being read
+                note(f"error: {error}")
+        opened.add(self.runner.opened)
+        own = str(home() / "progress")
+        read = [file for file in opened.read - opened.written if not file.startswith(own)]
+        self.saves.add_files([*read, str(config_path())], since=start)
+        return opened
+
+    def _note(self, result: SuiteResult) -> None:
+        self._red = {case.id for case in result.cases if not case}
+        self._red |= {lab.id for lab in result.labs if lab.pass_code is None}
+        if self._options.jobs == 1 and (kept := len(result.cases) - self._reruns):
+            self._terminal.announce(f"Unaffected, and counted as before: {plural(kept, 'case')}.")
+
+    def _tell_of(self, result: CaseResult) -> None:
+        """Says at once how a failure's rerun went, since the rest of the run may be long."""
+        self._reruns += 1
+        if result.id in self._red and self._told < _MOST_TOLD_AT_ONCE:
+            self._told += 1
+            how = "Now passes" if result else "Still does not pass"
+            self._terminal.announce(f"{how}: {escape_controls(result.id)}")
+
+    def _holds_any(self, saves: dict[str, bool]) -> bool:
+        """Whether AgenArc or an extension of it was saved. No agent is ever imported here."""
+        if not (code := [Path(file).resolve() for file in saves if file.endswith(".py")]):
+            return False
+        held = set(map(Path.resolve, loaded_files()))
+        return any(file in held or file.is_relative_to(PACKAGE) for file in code)
+
+
+def _folders(labs: list[course.Lab], paths: list[str], options: RunOptions) -> set[Path]:
+    """Lists the projects of all that is named, and the user's folders on Python's search path."""
+    named = [Path(cases.split_address(path)[0]) for path in paths]
+    named += [lab.folder for lab in labs if not lab.is_bundled]
+    if options.app:
+        app = Path(options.app.rpartition(":")[0] or options.app)
+        named.append(app if app.exists() else Path())
+    places = [path if path.is_dir() else path.parent for path in map(Path.resolve, named)]
+    here = Path.cwd()
+    folders = {project_of(place, [here] * place.is_relative_to(here)) for place in places}
+    for entry in (Path(entry).resolve() for entry in sys.path[not sys.flags.safe_path :]):
+        is_installed = f"{entry}{os.sep}".startswith(installed_folders()) or entry == PACKAGE.parent
+        if entry.is_dir() and not (is_installed or holds_many_projects(entry)):
+            folders.add(entry)
+    return folders | {lab.folder for lab in labs}
+
+
+def _stamps_of_packages() -> object:
+    return [stamp(folder) for folder in installed_folders() if "-packages" in Path(folder).name]
+
+
+def _drop_bytecode(files: dict[str, bool]) -> None:
+    """Python takes bytecode for current if its source has the same size and second as it had."""
+    for file in (Path(file) for file in files if file.endswith(".py")):
+        for source in {file, file.resolve()}:
+            with suppress(OSError):
+                for compiled in Path(cache_from_source(source)).parent.iterdir():
+                    if compiled.name.startswith(f"{source.stem}."):
+                        compiled.unlink()
+    invalidate_caches()
