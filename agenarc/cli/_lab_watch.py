@@ -70,6 +70,7 @@ class _Watcher:
         while True:
             opened = self._run_once()
             self.runner.rest()
+            course.warm_up()
             saves = self._output.without_those_of_run(self.saves.take(), opened, note)
             if not saves:
                 self._terminal.announce("Waiting for a save.")

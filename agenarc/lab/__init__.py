@@ -11,11 +11,12 @@ if TYPE_CHECKING:
     from agenarc.lab.mutants import try_mutants
     from agenarc.lab.runner import LabOptions, LabRecording, record_lab, run_lab
     from agenarc.lab.stored import state_of
+    from agenarc.lab.warmth import warm_up
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
     "Lab", "LabOptions", "LabRecording", "build_pages", "bundled_folders", "bundled_labs",
     "progress_of", "record_lab", "run_lab", "select_labs", "state_of", "try_mutants",
-    "write_starter",
+    "warm_up", "write_starter",
 ]  # fmt: skip

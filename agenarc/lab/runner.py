@@ -27,6 +27,7 @@ from agenarc.lab.components import passwords
 from agenarc.lab.grader import Grader
 from agenarc.lab.seal import sealed_for_lab
 from agenarc.lab.slips import place_of
+from agenarc.lab.warmth import call_noting_imports
 from agenarc.reports import LabResult, Terminal, overall
 from agenarc.tape import (
     LedgerError,
@@ -78,7 +79,7 @@ def run_lab(lab: Lab, options: LabOptions, terminal: Terminal) -> LabResult:
     path = options.tape or find_tape(lab)
     player = open_player(path, secrets=user_secrets())
     load_framework(lab)
-    result = call_in_fork(lambda: grade(lab, player, options, terminal))
+    result = call_noting_imports(lambda: grade(lab, player, options, terminal))
     save_progress(lab, result)
     return result
 

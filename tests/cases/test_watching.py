@@ -174,14 +174,25 @@ def test_a_command_is_always_rerun_and_a_save_during_a_run_is_not_lost(tmp_path)
 
 def test_a_flow_meets_its_saved_bundle_and_tape(tmp_path):
     shutil.copytree(ROOT / "examples" / "translator.agrc", tmp_path / "flow.agrc")
-    tape = "turns: [{when: {system: French}, say: Bonjour}, {say: Morgen}]"
-    files = {"a.tape.yaml": tape, "a.case.yaml": case("{flow: flow.agrc}", "{reply: Morgen}")}
+    tape = (ROOT / "examples" / "translator.tape.yaml").read_text()
+    own = case("{flow: flow.agrc}", "{reply: {contains: Morgen}}").replace("Hi", "Good morning")
+    files = {"a.tape.yaml": tape, "a.case.yaml": own}
     with watching(tmp_path, files, ".") as watch:
         assert watch.red == []
         assert watch.save("a.tape.yaml", tape.replace("Morgen", "Abends")).red == ["a"]
         assert watch.save("a.tape.yaml", tape).red == []
         flow = (tmp_path / "flow.agrc" / "flow.json").read_text()
         assert watch.save("flow.agrc/flow.json", flow.replace("French", "Breton")).red == ["a"]
+
+
+def test_a_lab_is_graded_anew_on_the_saved_flow(tmp_path):
+    shutil.copytree(ROOT / "labs" / "g1" / "greeter.agrc", tmp_path / "mine.agrc")
+    flow = (tmp_path / "mine.agrc" / "flow.json").read_text()
+    with watching(tmp_path, {}, "g1", "--app", "mine.agrc") as watch:
+        assert "Pass code: " in watch.last
+        assert "Changed" not in watch.said  # such as the progress that it has stored
+        assert "Pass code: " not in watch.save("mine.agrc/flow.json", flow[:-9]).last
+        assert "Pass code: " in watch.save("mine.agrc/flow.json", flow).last
 
 
 @pytest.mark.parametrize("option", ["--failed", "--shard=1/2", "--tx=popen"])
