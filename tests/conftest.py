@@ -76,7 +76,7 @@ def warm_workers():
         yield
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cold_workers():
     """Each worker is a new interpreter, for the tests of what it imports and patches, and when."""
     with mock.patch.object(launch, "ChildProcess", ChildProcess):

@@ -83,6 +83,7 @@ def test_an_installed_agent_is_the_users_code_too(suite, tmp_path_factory):
 
 
 @pytest.mark.parametrize("versions", [["a", "a", "b"], ["", "", "a", "", "b"]])
+@pytest.mark.usefixtures("cold_workers")
 def test_a_library_reads_the_variables_that_its_case_has_set(suite, versions):
     code = "import os\ndef answer(text):\n    if text[1:]:\n"
     code += "        os.environ['OPENAI_API_VERSION'] = text[1:]\n"

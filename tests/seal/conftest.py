@@ -10,7 +10,7 @@ from tests.support import run_python
 _PROBE = f"from {CannotFilter.__module__} import *; {filter_this_thread.__name__}()"
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(autouse=True)
 def as_users_start_them(cold_workers):
     """The seal has to catch libraries that are imported after it is in place."""
 
