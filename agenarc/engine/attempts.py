@@ -70,7 +70,7 @@ async def attempt(call: NodeCall, filled: bool = False) -> AttemptResult:
     outputs = None
     if failure is None:
         if step.saves:
-            _begin(call, key)
+            await _begin(call, key)
         try:
             started = step.operator.run(call)
             outputs = started if isinstance(started, dict) else await _in_time(call, started)
@@ -84,6 +84,7 @@ async def attempt(call: NodeCall, filled: bool = False) -> AttemptResult:
     journal.unsaved.append((key, result))
     if step.saves:
         journal.save()
+        await journal.flush(blocks=run.shared.concurrency == 1)
         run.emit(CheckpointSaved(*call.place, "after"))
     return result
 
@@ -101,7 +102,7 @@ async def _replay(call: NodeCall, result: AttemptResult, can_run: bool) -> Attem
     return result
 
 
-def _begin(call: NodeCall, key: AttemptKey) -> None:
+async def _begin(call: NodeCall, key: AttemptKey) -> None:
     step, shared = call.step, call.run.shared
     if step.node.idempotent and not step.traits.effect:
         return
@@ -109,6 +110,9 @@ def _begin(call: NodeCall, key: AttemptKey) -> None:
     if call.interrupted and not step.node.idempotent and not shared.rerun_in_flight:
         raise InFlight(step.id, shared.run_id)
     shared.journal.save(begun=key)
+    # A model call that was under way is made again, whether or not that is known.
+    if not (step.traits.calls_model and step.node.idempotent):
+        await shared.journal.flush(blocks=shared.concurrency == 1)
     call.run.emit(CheckpointSaved(*call.place, "before"))
 
 

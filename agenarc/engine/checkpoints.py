@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from agenarc._base.flushing import Flusher
 from agenarc._base.secrets import Secret, Secrets
 from agenarc._base.sqlite import Database, StoreError, try_lock
 from agenarc.engine.approvals import ApprovalStore
@@ -60,6 +61,7 @@ class CheckpointStore(Database):
         super().__init__(folder / "runs.sqlite3" if folder else None, _MIGRATIONS)
         self._claimed: set[str] = set()
         self._vault = Vault(folder)
+        self.flusher = Flusher(self.path)
         self.approvals = ApprovalStore(self, self._vault)
         self._known = -1
         self._searched: set[Secret] = set()
@@ -106,14 +108,21 @@ class CheckpointStore(Database):
             database.execute("INSERT INTO checkpoints VALUES (?, 0, ?)", (run_id, body))
 
     def append(self, run_id: str, number: int, body: str, status: str | None = None) -> None:
-        """Adds a checkpoint. With a `status` it is the run's last."""
-        # A run that ends with its first checkpoint did nothing that could be done twice.
-        with self.transaction(durable=not status or number > 1) as database:
+        """Adds a checkpoint. With a `status` it is the run's last.
+
+        It survives a kill at once, and a power cut after `flusher.flush`.
+        """
+        with self.transaction(durable=False) as database:
             database.execute("INSERT INTO checkpoints VALUES (?, ?, ?)", (run_id, number, body))
             if status:
                 finish = "UPDATE runs SET status = ?, finished = ? WHERE id = ?"
                 database.execute(finish, (status, time.time(), run_id))
                 _delete(database, database.execute(_OUTDATED, (KEPT_FINISHED_RUNS,)).fetchall())
+        self.flusher.note()
+
+    def close(self) -> None:
+        self.flusher.close()
+        super().close()
 
     def without_secrets(self, body: str, secrets: Secrets, seals: bool = False) -> str:
         """Gives a checkpoint as it may be stored, and seals earlier ones that hold a new secret."""

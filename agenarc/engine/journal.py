@@ -183,10 +183,15 @@ class RunJournal:
     def save(self, begun: AttemptKey | None = None) -> None:
         self._append(None, begun=[begun] if begun else [])
 
+    async def flush(self, blocks: bool) -> None:
+        """Waits until what was saved would survive a power cut too."""
+        if self._store:
+            await self._store.flusher.flush(blocks)
+
     def pause(self) -> None:
         """Saves a run that is to wait, with none of its attempts under way."""
         if self.unsaved or self.paused:
-            self._append(None, paused=self.paused)
+            self._append(None)
 
     def finish(self, status: str, error: str | None) -> None:
         self._append(status, error=error)
@@ -206,6 +211,8 @@ class RunJournal:
             for key, attempt in self.unsaved
         ]
         self.unsaved.clear()
+        if self.paused:
+            members["paused"], self.paused = self.paused, []
         texts = self._codec.texts[self._saved_texts :]
         self._saved_texts += len(texts)
         body = json.dumps({"texts": texts, "attempts": attempts, **members}, separators=(",", ":"))
@@ -226,8 +233,11 @@ class RunJournal:
     def load(self) -> ExecutionContext:
         """Reads the run's checkpoints, and returns the context with which it started."""
         assert self._store
-        bodies = [json.loads(body) for body in self._store.bodies(self._run_id)]
+        stored = self._store.bodies(self._run_id)
         self._seals = self._store.has_sealed(self._run_id)
+        for text in stored if self._seals else ():  # This process has yet to learn its secrets.
+            self._secrets.add_fields(text)
+        bodies = list(map(json.loads, stored))
         context = ExecutionContext()
         try:
             self._codec.load_texts([text for body in bodies for text in body["texts"]])

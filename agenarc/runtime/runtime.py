@@ -270,6 +270,7 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
             await engine.execute(run)
         except engine.RunWaits:
             run.shared.journal.pause()
+            await run.shared.journal.flush(blocks=run.shared.concurrency == 1)
             raise
         try:
             if verify:
@@ -279,6 +280,7 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         if run.status != "failed" and run.held:
             run.shared.services.memory.commit(run.held, run.shared.origin.session)
         run.error = run.error and self.secrets.text(run.error)
+        # Not flushed: each effect has been, so after a power cut the rest is only worked out again.
         run.shared.journal.finish(run.status, run.error)
         self._paused_on.pop(run.shared.run_id, None)
 

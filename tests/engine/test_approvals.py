@@ -83,12 +83,25 @@ def test_a_decision_that_makes_no_sense_leaves_the_request_open(bundle, talk_to,
 
 def test_of_two_processes_only_the_first_decides(bundle, talk_to, home):
     talk = talk_to(bundle(*gate()), on_disk=True)
-    (asked,) = talk.send("a private wish").approvals
+    (asked,) = talk.send("x").approvals
     with closing(CheckpointStore(home / ".agenarc/checkpoints")) as other:
         other.approvals.decide(asked.id, Decision(False))
     with pytest.raises(ApprovalClosed, match="was denied"):
         talk.decide(asked, True)
     assert talk.resume(asked.run_id).order[-1] == "no"
+
+
+def test_a_secret_stays_off_the_disk_and_out_of_errors_after_a_wait(bundle, talk_to, home):
+    secret, copy = "made-up-door-code-41", node("copy", "Context_Set", defaults={"key": "kept"})
+    copy["inputs"].append({"name": "value", "type": "any", "default": "is {{payload.password}}"})
+    nodes, edges = gate()
+    talk = talk_to(bundle([*nodes, copy], f"{edges}, yes > copy"), on_disk=True)
+    (asked,) = talk.send({"password": secret}).approvals
+    talk.restart()
+    assert talk.decide(asked, True).context.get("kept") == f"is {secret}"
+    assert secret not in talk.runtime.secrets.text(secret)
+    files = [file for file in home.rglob("*") if file.is_file()]
+    assert [file.name for file in files if secret.encode() in file.read_bytes()] == []
 
 
 def test_calls_under_way_are_finished_before_the_wait_and_never_repeated(bundle, talk_to):

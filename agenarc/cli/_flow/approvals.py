@@ -34,7 +34,8 @@ def chosen(pending: Sequence[ApprovalRequest], wanted: str | None) -> list[str]:
     """Gives the ids of all requests, of the one whose id starts as `wanted`, or of the only one."""
     ids = [asked.id for asked in pending]
     if not ids:
-        raise AgenArcError("Nothing waits for a decision: it was decided already, or has expired.")
+        problem = "The run has no open request: any that it made was decided, or has expired."
+        raise AgenArcError(f"{problem} Resume it without a decision.")
     if wanted == ALL:
         return ids
     if len(found := [each for each in ids if each.startswith(wanted or "")]) != 1:

@@ -64,7 +64,10 @@ class EventQueue:
         self.webhook_paths = paths if sources else [DEFAULT_WEBHOOK_PATH]
 
     def accept(self, event: dict[str, Any], key: str | None = None) -> int:
-        """Stores a webhook's event, unless its session has one with its `key`. Returns its id."""
+        """Stores a webhook's event, unless its session has one with its `key`. Returns its id.
+
+        Flush the store before telling the sender.
+        """
         session = self._session_of(event)
         if key and (known := self.store.find(key, session)):
             return known
@@ -89,6 +92,7 @@ class EventQueue:
         finally:
             self._held_back -= 1
         self._add(node, event, session, None)
+        await self.store.flusher.flush()
 
     def _session_of(self, event: dict[str, Any]) -> str:
         if nested_too_deeply({"payload": event}):
@@ -101,11 +105,18 @@ class EventQueue:
         self._wake.set()
         return event_id
 
-    async def outcome(self, event_id: int, wait: float = 0) -> EventOutcome | None:
-        """Waits up to `wait` seconds for the event's run to end, or to come to an approval."""
+    async def outcome(
+        self, event_id: int, wait: float = 0, is_news: bool = False
+    ) -> EventOutcome | None:
+        """Waits up to `wait` seconds for the event's run to end, or to come to an approval.
+
+        That it waits for one already is an answer only if that `is_news` to the caller.
+        """
         outcome = self.store.outcome(event_id)
         has_stopped = self.is_stopping and not self._is_working
         if not (wait and outcome and outcome.is_pending) or has_stopped:
+            return outcome
+        if is_news and outcome.status == "waiting":
             return outcome
         with suppress(TimeoutError):
             async with asyncio.timeout(wait):
@@ -184,13 +195,15 @@ class EventQueue:
         self._note_webhooks()
 
     async def _process(self, line: str, event_id: int) -> None:
+        await self.store.flusher.flush()  # Or a power cut could leave an effect without its event.
         status, due = await self._runner.process(self.store.begin(event_id), self.flow.plan)
         if due is None:
             self.finished[status] += 1
             self.lines.finish(line)
         else:
             self.lines.park(line, due)
-        self._announce(event_id)
+        if due != 0:  # With 0 it has been decided meanwhile, and goes straight on.
+            self._announce(event_id)
 
     def _announce(self, *event_ids: int) -> None:
         for event_id in event_ids:

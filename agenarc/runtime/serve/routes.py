@@ -141,11 +141,13 @@ class EventRoutes:
         event = {name: fields[name] for name in _SENDERS_FIELDS if name in fields}
         event |= {"source": "webhook", "webhook_path": path, "timestamp": int(time.time())}
         event_id = self._queue.accept(event | {"payload": payload}, key and f"{path} {key}")
-        return await self._report(event_id, wait, unfinished=202)
+        response = await self._report(event_id, wait, unfinished=202)
+        await self._queue.store.flusher.flush()
+        return response
 
     async def _report(self, event_id: int, wait: float, unfinished: int) -> Response:
         """Answers with an event's outcome, under the status `unfinished` if it has none yet."""
-        outcome = await self._queue.outcome(event_id, wait)
+        outcome = await self._queue.outcome(event_id, wait, is_news=unfinished != 200)
         if outcome is None:
             raise RequestRefused(404, f"There is no event {event_id}, or it is no longer kept.")
         if outcome.is_pending:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import uuid4
 
+from agenarc._base.flushing import Flusher
 from agenarc._base.secrets import Secrets
 from agenarc._base.sqlite import Database
 from agenarc.engine import SecretCodec, Vault, session_id
@@ -83,6 +84,7 @@ class EventStore(Database):
         super().__init__(folder / "service.sqlite3", _MIGRATIONS)
         self._named_secrets: dict[str, str] = {}
         self._secrets, self._vault = secrets, Vault(folder)
+        self.flusher = Flusher(self.path)
         self.learn(named_secrets)
         with self.transaction(writes=False) as database:
             database.execute("PRAGMA secure_delete = ON")
@@ -95,7 +97,7 @@ class EventStore(Database):
         self._state = ContextCodec(self._named_secrets)
 
     def add(self, source: str, event: dict[str, Any], session: str, key: str | None = None) -> int:
-        """Queues an event, and returns its id once it is on the disk."""
+        """Queues an event, and returns its id. It is on the disk after `flusher.flush`."""
         row = (
             json.dumps(source),
             key and _scoped(key, session),
@@ -104,8 +106,9 @@ class EventStore(Database):
         )
         query = """INSERT INTO events (source, key, body, run, session, session_key, format)
             VALUES (?, ?, ?, ?, ?, ?, 2)"""
-        with self.transaction() as database:
+        with self.transaction(durable=False) as database:
             event_id = database.execute(query, (*row, *self._session_columns(session))).lastrowid
+        self.flusher.note()
         assert event_id
         return event_id
 
@@ -176,7 +179,7 @@ class EventStore(Database):
         """
         self._ended += 1
         row = (outcome.status, self._outcome(outcome), self._ended, event_id)
-        # Not durable: after a power cut, the run's own checkpoints say that it had finished.
+        # Not durable: after a power cut, the run's own checkpoints keep it from acting again.
         with self.transaction(durable=False) as database:
             query = """UPDATE events SET status = ?, outcome = ?, ended = ?, body = NULL,
                 session_key = NULL WHERE id = ?"""
@@ -203,6 +206,10 @@ class EventStore(Database):
         with self.transaction() as database:
             database.execute("DELETE FROM conversation")
             database.execute("DELETE FROM sessions")
+
+    def close(self) -> None:
+        self.flusher.close()
+        super().close()
 
     def _session_columns(self, session: str) -> tuple[str, str]:
         return session_id(session), self._written(session)
