@@ -87,12 +87,11 @@ def compare(folder: Path, url: str) -> list[tuple[str, float, float, float, floa
         (
             run("conversation", 400, "record", folder / f"new-{number}.tape.yaml")[0],
             run("conversation", 400, "no tape", folder)[0],
-            run("alike", 1000, "play", many)[0],
-            run("alike", 100, "play", few)[0],
         )
         for number in range(ROUNDS)
     ]
-    recorded, bare, of_many, of_few = map(statistics.median, zip(*rounds, strict=True))
+    recorded, bare = map(statistics.median, zip(*rounds, strict=True))
+    of_many, of_few = run("alike", 1000, "play", many)[0], run("alike", 100, "play", few)[0]
     seconds, megabytes = run("conversation", 2000, "play", long)
     return [
         ("Recording 400 turns / no tape", recorded, bare, recorded / bare, 3),

@@ -37,10 +37,11 @@ def edit(text: str, editor: Editor, key: str | None = None) -> str:
 
 def rewrite_url(url: str, editor: Editor) -> str:
     base, _, query = url.partition("?")
+    if not query:
+        return edit(base, editor)
     pairs = parse_qsl(query, keep_blank_values=True)
     edited = [(edit(name, editor), edit(value, editor)) for name, value in pairs]
-    mark = "?" if query else ""
-    return edit(base, editor) + mark + (query if edited == pairs else urlencode(edited))
+    return edit(base, editor) + "?" + (query if edited == pairs else urlencode(edited))
 
 
 def rewrite_sent(sent: Sent, editor: Editor) -> Sent:

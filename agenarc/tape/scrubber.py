@@ -146,7 +146,7 @@ class Scrubber:
         """Takes note of the credentials in a request's URL and body."""
         address = sent.address
         self.secrets.add([unquote(address.password or address.username or "")], "password")
-        for name, value in parse_qsl(address.query):
+        for name, value in parse_qsl(address.query) if address.query else ():
             if names_key_parameter(name) and not is_made_of_words(value):
                 self._add(name, value)
         new = self._provenance.hear(sent.content)
@@ -374,7 +374,7 @@ class Scrubber:
             ]
         elif sent.form == "text" and _FORM.fullmatch(content):
             content = self._clean_query(f"?{content}", False, widely)[1:]
-        return replace(sent, url=url, content=content)
+        return Sent(sent.method, url, sent.form, content, sent.headers)
 
     def _passed_on(self, data: Any, key: str) -> Any:
         """Hides the credentials in the headers and URL that a body gives for another server."""
@@ -398,6 +398,8 @@ class Scrubber:
 
     def _clean_query(self, url: str, for_provider: bool, widely: bool = True) -> str:
         base, _, query = url.partition("?")
+        if not query:
+            return url
         pairs = parse_qsl(query, keep_blank_values=True)
         cleaned = [
             (
@@ -409,7 +411,7 @@ class Scrubber:
             for name, value in pairs
         ]
         url = url if cleaned == pairs else f"{base}?{urlencode(cleaned)}"
-        return _PARAMETER.sub(self._parameter, url) if widely and query else url
+        return _PARAMETER.sub(self._parameter, url) if widely else url
 
     def _providers_key(self, value: str) -> str:
         """Hides a key that is not compared, like the header that it stands in for."""

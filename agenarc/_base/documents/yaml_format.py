@@ -323,6 +323,8 @@ class _Dumper(yaml.CSafeDumper):
 
 def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     """Picks the style that leaves the most characters as they are, so that grep finds them."""
+    if text.isascii() and text.isidentifier():  # as nearly every key is
+        return yaml.ScalarNode("tag:yaml.org,2002:str", text, style="")
     disguised = _ESCAPED_NEEDLESSLY.sub(_disguise, text)
     if re.search("[\x85\u2028\u2029]", text):  # line breaks to libyaml, unless escaped
         style = '"'

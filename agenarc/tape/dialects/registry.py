@@ -86,6 +86,7 @@ def _endpoints() -> tuple[re.Pattern[str], re.Pattern[str]]:
     return re.compile("|".join(models)), re.compile("|".join(accounts))
 
 
+@lru_cache(_PATHS_REMEMBERED)
 def provider_endpoint(path: str) -> str | None:
     """Gives the end of the path that is the same at every provider, if it is one of theirs."""
     models, accounts = _endpoints()

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
@@ -74,7 +74,7 @@ class Sent:
         return dialect.read_request(self.for_dialect) if (dialect := self.dialect) else None
 
     def with_content(self, content: Any) -> Self:
-        return replace(self, content=content)
+        return type(self)(self.method, self.url, self.form, content, self.headers)
 
 
 @dataclass(frozen=True)

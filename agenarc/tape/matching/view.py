@@ -264,7 +264,7 @@ class Viewer:
                 text = "(call id)" if is_call_id else _text_of(scalar, key, zone)
                 tokens = self.scanner.scan(text, key)
                 leaf = leaves[path] = Leaf(text, isinstance(scalar, str), tokens, key)
-                shape.update(json.dumps([path, leaf.is_string, leaf.masked]).encode())
+                shape.update(spelling_of((path, leaf.is_string, leaf.masked if tokens else text)))
             content = self._contents[known_as] = Content(leaves, shape.digest())
         return content
 
