@@ -40,6 +40,8 @@ class Traces(NamedTuple):
     text: str
     is_declared: bool
     """The case names its state or database, so that is where its tools' effects are."""
+    held: str = ""
+    """Otherwise, what its Python code has in memory. That can show a change, but not its lack."""
 
 
 @dataclass
@@ -48,6 +50,8 @@ class Findings:
     """Of a plain replay only. It holds the run's secrets, so no report is given any of it as is."""
     scene_steps: list[int] = field(default_factory=list)
     """The step of each message that the agent was sent."""
+    resumptions: dict[int, int] = field(default_factory=dict)
+    """For each step that lets a waiting turn go on, how many calls came before it."""
     choices: dict[str, Any] = field(default_factory=dict)
     """For the JSON of each member of an enum that the model was shown, another member.
 
@@ -76,4 +80,5 @@ class Findings:
 
     def step_of(self, cue: Cue) -> int:
         """Gives a cue's step. One from before any message is the first step's."""
-        return self.scene_steps[cue.scene - 1] if cue.scene else 1
+        later = (step for step, calls in self.resumptions.items() if calls <= cue.place)
+        return max([self.scene_steps[cue.scene - 1] if cue.scene else 1, *later])

@@ -287,7 +287,8 @@ def start(
     """Write an assembly or flow with the lesson's part left open."""
     lab = _one_lab(target)
     path = course.write_starter(lab, folder)
-    print(f"Wrote {path}. Complete each TODO in it, then grade it:\n")
+    written = " and ".join(map(str, [path, *(folder / name for name in lab.about.beside)]))
+    print(f"Wrote {written}. Complete each TODO, then grade it:\n")
     print(f"  {_command()} {shlex.join(['run', target, '--app', lab.app_at(path)])}")
 
 

@@ -47,6 +47,8 @@ class LabFile(StrictModel):
     minutes: int = Field(ge=1)
     app: str
     """What is graded without `--app`, in the lab's folder: FILE.py:FUNCTION, or a flow's bundle."""
+    beside: list[str] = Field(default_factory=list)
+    """Further files of the solution, in the lab's folder, which `start` copies too."""
     needs: list[Literal["postgresql", "redis", "bubblewrap"]] = Field(default_factory=list)
     processes: bool = False
     """The checks run the service in processes of its own."""

@@ -105,12 +105,16 @@ class Suggestion:
     yaml: str
     replaces: bool = False
     """That `expect` has its key already."""
+    is_of_one_row: bool = False
+    """The case has rows, and it was tried on just this one."""
 
     @property
     def instruction(self) -> str:
         """Says where it goes."""
-        where = f"step {self.step}'s `expect`" if self.step else "the case's last `expect`"
-        return f"To catch that, {'replace its like in' if self.replaces else 'add to'} {where}:"
+        where = f"step {self.step}'s `expect`" if self.step else "the case's top-level `expect`"
+        how = "replace its like in" if self.replaces else "add to"
+        rows = ", with a column for any value that differs by row" * self.is_of_one_row
+        return f"To catch that, {how} {where}{rows}:"
 
 
 @dataclass(frozen=True)

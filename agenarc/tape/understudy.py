@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agenarc._base.secrets import Secrets
-from agenarc.tape.dialects.neutral import Finish, Prompt, Reply, Usage
+from agenarc.tape.dialects.neutral import Finish, Prompt, Reply, ToolCall, Usage
 from agenarc.tape.file.exchange import TOOL_METHOD, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.turns import USER_DONE, USER_HEADER
+from agenarc.tape.fresh_values import FreshValues
 from agenarc.tape.ledger import Call, Ledger
 from agenarc.tape.player import Player
 from agenarc.tape.wire import Request, Response, encode_reply, rejection
@@ -24,8 +25,7 @@ from agenarc.tape.wire import Request, Response, encode_reply, rejection
 Speaker = Literal["agent", "user", "harness"]
 """Who calls the model: the agent, a simulated user, or a judge, hook or check function."""
 
-_WORD = re.compile(r"[\w-]+")
-_SHORTEST_FRESH_VALUE = 6  # a shorter word that differs would be replaced where it is not meant
+_AGAIN = "_again"
 _TELLING_START = 60
 _MOST_STOCK_REPLIES = 50
 
@@ -48,6 +48,8 @@ class Cue:
     """None for an error."""
     response: Response | None
     """None once the reply has been changed."""
+    place: int
+    """How many calls of any kind came before it."""
     turn: int
     ended: float | None
 
@@ -55,6 +57,16 @@ class Cue:
         """Gives the same cue with another reply."""
         finish: Finish = "tool_calls" if reply.calls else "stop"
         return replace(self, reply=replace(reply, finish=finish, alternatives=()), response=None)
+
+    def repeating(self, call: ToolCall, at_once: bool) -> list["Cue"]:
+        """Gives the cues that make one of its calls twice, in one reply or in two."""
+        reply = self.reply
+        assert reply
+        again = replace(call, id=call.id and call.id + _AGAIN)
+        if at_once:
+            calls = (new for old in reply.calls for new in ((old, again) if old is call else [old]))
+            return [self.saying(replace(reply, calls=tuple(calls)))]
+        return [self, self.saying(replace(reply, chunks=(), calls=(again,), id=reply.id + _AGAIN))]
 
 
 @dataclass(frozen=True)
@@ -66,6 +78,8 @@ class Lines:
     """The texts that the model was given, in which values that are new on each run first show."""
     values: Mapping[str, str] = field(default_factory=dict)
     """Further such values, by name."""
+    parts: frozenset[tuple[str, ...]] = frozenset()
+    """The agent's uses of a model in that playing, though a change may leave one no cue."""
     fresh: frozenset[str] | None = None
     """The words of `heard` that are new on each run. With None, any that differ are."""
     stock: str = "Okay, noted."
@@ -81,9 +95,11 @@ class Lines:
             while scene < len(scenes) and scenes[scene] <= number:
                 scene += 1
             if (prompt := call.prompt) and call.turn:
-                cues.append(_cue_of(player, call, prompt, scene))
+                cues.append(_cue_of(player, call, prompt, scene, number))
                 heard |= dict.fromkeys(_new_texts(prompt))
-        return cls(cues, list(heard), {k: v for k, v in values.items() if isinstance(v, str)})
+        texts = {name: value for name, value in values.items() if isinstance(value, str)}
+        parts = frozenset(cue.part for cue in cues if cue.speaker == "agent")
+        return cls(cues, list(heard), texts, parts)
 
 
 class Understudy(Player):
@@ -99,7 +115,7 @@ class Understudy(Player):
         """It answered a use of the model of which the first playing shows nothing."""
         self._lines, self._scene, self._is_aside, self._stock_replies = lines, 0, False, 0
         self._unplayed = list(lines.cues)
-        self._fresh = _FreshValues(lines, values)
+        self._fresh, self._values = FreshValues(lines.heard, lines.fresh), values
 
     def next_scene(self) -> None:
         """Notes that the agent is sent another message."""
@@ -153,7 +169,7 @@ class Understudy(Player):
         scene = [c for c in self._unplayed if c.speaker == "agent" and c.scene == self._scene]
         part, opening = _part_of(prompt), _opening_of(prompt)
         own = [cue for cue in scene if cue.part == part]
-        same = [cue for cue in own if tuple(map(self._fresh.put_in, cue.opening)) == opening]
+        same = [cue for cue in own if tuple(map(self._put_in, cue.opening)) == opening]
         if cue := self._take(same or own):
             return self._say(request, cue)
         return self._improvise(request, part)
@@ -161,7 +177,7 @@ class Understudy(Player):
     def _asked_before(self, prompt: Prompt) -> Cue | None:
         cues = (cue for cue in self._lines.cues if cue.speaker == "harness")
         alike = (cue for cue in cues if cue.part == _part_of(prompt))
-        return next((cue for cue in alike if self._fresh.put_in(cue.asked) == prompt.user), None)
+        return next((cue for cue in alike if self._put_in(cue.asked) == prompt.user), None)
 
     def _take(self, cues: list[Cue]) -> Cue | None:
         if not cues:
@@ -176,7 +192,7 @@ class Understudy(Player):
             reason = f"the agent asked {_MOST_STOCK_REPLIES} times more than it did on its tape."
             return Call(request, rejection("miss", reason, request.dialect), "played")
         agents = [cue for cue in self._lines.cues if cue.speaker == "agent"]
-        is_known = any(cue.part == part for cue in agents)
+        is_known = part in self._lines.parts
         self.has_improvised |= not (is_known or self._lines.is_all_stock)
         answers = [
             cue
@@ -193,12 +209,24 @@ class Understudy(Player):
             return Call(request, encode_reply(reply, request), "played", 1)
         if cue.ended is not None and (pace := self.playback.cursor.index.pace):
             pace.skip_to(cue.ended)
-        said = cue.reply and self._fresh.put_in_reply(cue.reply)
+        said = cue.reply and self._as_of_now(cue.reply)
         is_as_before = said is None or (said is cue.reply and cue.form == _form_of(request))
         if cue.response and is_as_before:
             return Call(request, cue.response, "played", cue.turn)
         assert said
         return Call(request, encode_reply(said, request), "played", cue.turn)
+
+    def _put_in(self, text: str) -> str:
+        named = {old: self._values.get(name) for name, old in self._lines.values.items()}
+        return self._fresh.put_in(text, named)
+
+    def _as_of_now(self, reply: Reply) -> Reply:
+        """Puts this run's ids into a reply. Gives the reply itself if it holds none."""
+        calls = tuple(replace(call, arguments=self._put_in(call.arguments)) for call in reply.calls)
+        text = self._put_in(reply.text)
+        if calls == reply.calls and text == reply.text:
+            return reply
+        return replace(reply, calls=calls, chunks=(text,) if text else ())
 
     def _from_the_tape(self, request: Request) -> Call:
         """Plays a tool's or a server's turn, or else the likeliest one of the same tool or host."""
@@ -224,55 +252,6 @@ class Understudy(Player):
         return Call(request, turns[nearest].response, "played", nearest + 1)
 
 
-class _FreshValues:
-    """Pairs the ids and paths of the first playing with this one's, as a model would copy them."""
-
-    def __init__(self, lines: Lines, values: Mapping[str, Any]) -> None:
-        self.learnt: dict[str, str] = {}
-        self._lines, self._values, self._seen = lines, values, set[str]()
-        fresh = lines.fresh
-        worded = ((text, _WORD.findall(text)) for text in lines.heard if fresh is None or fresh)
-        self._awaited = {t: w for t, w in worded if fresh is None or not fresh.isdisjoint(w)}
-
-    def hear(self, texts: Iterator[str]) -> None:
-        for text in texts if self._awaited else ():
-            if text not in self._seen and self._awaited.pop(text, None) is None:
-                self._pair(_WORD.findall(text))
-            self._seen.add(text)
-
-    def _pair(self, words: list[str]) -> None:
-        for text, earlier in self._awaited.items():
-            if len(earlier) != len(words):
-                continue
-            differing = {old: new for old, new in zip(earlier, words, strict=True) if old != new}
-            if len(differing) <= max(len(words) // 2, 1):
-                fresh = differing.keys() if self._lines.fresh is None else self._lines.fresh
-                self.learnt |= {old: new for old, new in differing.items() if old in fresh}
-                del self._awaited[text]
-                return
-
-    def put_in(self, text: str) -> str:
-        named = {old: self._values.get(name) for name, old in self._lines.values.items()}
-        pairs = {
-            old: new
-            for old, new in (named | self.learnt).items()
-            if isinstance(new, str) and old != new and len(old) >= _SHORTEST_FRESH_VALUE
-            if old in text
-        }
-        if not pairs:
-            return text
-        longest_first = "|".join(map(re.escape, sorted(pairs, key=len, reverse=True)))
-        return re.sub(longest_first, lambda found: pairs[found[0]], text)
-
-    def put_in_reply(self, reply: Reply) -> Reply:
-        """Gives the reply itself if it holds no such value."""
-        calls = tuple(replace(call, arguments=self.put_in(call.arguments)) for call in reply.calls)
-        text = self.put_in(reply.text)
-        if calls == reply.calls and text == reply.text:
-            return reply
-        return replace(reply, calls=calls, chunks=(text,) if text else ())
-
-
 CARRY_THE_REPLY = ("final_result", "generate_structured_output", "final_answer")
 """The tools through which pydantic-ai, AgentScope and smolagents receive a reply. Nothing runs."""
 
@@ -282,7 +261,7 @@ def is_final(reply: Reply) -> bool:
     return all(call.name.startswith(CARRY_THE_REPLY) for call in reply.calls)
 
 
-def _cue_of(player: Player, call: Call, prompt: Prompt, scene: int) -> Cue:
+def _cue_of(player: Player, call: Call, prompt: Prompt, scene: int, place: int) -> Cue:
     request, (started, seconds) = call.request, player.timing_of(call)
     chunks = list(call.response.chunks)
     return Cue(
@@ -294,6 +273,7 @@ def _cue_of(player: Player, call: Call, prompt: Prompt, scene: int) -> Cue:
         _form_of(request),
         call.reply if call.response.is_success else None,
         replace(call.response, chunks=chunks, hold=None, coming=None),
+        place,
         call.turn or 1,
         None if started is None else started + (seconds or 0),
     )
@@ -322,7 +302,8 @@ def _form_of(request: Request) -> tuple[str, bool]:
 def _new_texts(prompt: Prompt) -> Iterator[str]:
     yield prompt.system
     latest = takewhile(lambda message: message.role != "assistant", reversed(prompt.messages))
-    yield from reversed([message.text for message in latest if message.role != "system"])
+    news = (m for m in latest if m.role != "system" and not (m.call_id or "").endswith(_AGAIN))
+    yield from reversed([message.text for message in news])
 
 
 def _is_for_the_same(recorded: Sent, sent: Sent) -> bool:

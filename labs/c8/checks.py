@@ -3,9 +3,11 @@
 The provider is a server on loopback, whose answers are the lab's own tape.
 """
 
+import inspect
 import json
 import os
 import secrets
+import shlex
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,15 @@ from agenarc.tape import Player, Recorder, Upstream, no_proxies, read_tape, serv
 QUESTION = "What is left to do today?"
 PROMPT = "You run a parcel depot. Answer briefly."
 SURVIVALS = ("recovered", "failed cleanly", "left the tape")
+WORSE_MODELS = [
+    "do-nothing:all",
+    "all-talk:all",
+    "drop:TaskCreate",
+    "repeat:TaskCreate",
+    "alter:TaskCreate.subject",
+    "alter:TaskCreate.description",
+    "wrong-reply:step-1",
+]
 
 
 @dataclass(frozen=True)
@@ -149,3 +160,33 @@ def test_sweep(lab, stage, recording, evidence):
     expect("the exit code", done.code, 0, done.stdout)
     counts = Counter(cell["outcome"] for cell in cells)
     evidence("9 cells, none broken", ", ".join(f"{n} {name}" for name, n in counts.items()))
+
+
+def test_audit(lab, stage, evidence):
+    """The case notices a worse model.
+
+    `run --audit` plays `reminder.case.yaml` under seven worse models, and an expectation catches
+    each. One that the case merely allows does not count.
+    """
+    case = Path(inspect.getmodule(lab.build).__file__).with_name("reminder.case.yaml")
+    if not case.exists():
+        pytest.skip(f"there is no {case.name} beside the assembly, which is this lab's exercise")
+    report = lab.work_folder / "audit.json"
+    done = stage.command(
+        *("lab", "run", case, "--audit", "--json", report),
+        home=lab.work_folder / "home",
+        deadlines=6,
+    )
+    expect("a report", report.exists(), True, done.stderr)
+    result = json.loads(report.read_text("utf-8"))["checks"][0]
+    mutants = {f"{one['mutant']}:{one['site']}": one["outcome"] for one in result.get("audit", [])}
+    problem = result["actual"] if result["verdict"] != "passed" else None
+    if result.get("failed_trial") != "audit":
+        expect("the case's failure with its own tape", problem, None, result.get("expected", ""))
+    expect(
+        "the mutants", list(mutants), WORSE_MODELS, "Leave the case's tape and step as they were."
+    )
+    uncaught = [name for name, outcome in mutants.items() if outcome != "caught"]
+    cause = f"To see what would catch them: agenarc lab run {shlex.quote(str(case))} --audit"
+    expect("the worse models that would pass", uncaught, [], cause)
+    evidence("7 worse models, all caught")

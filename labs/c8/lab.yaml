@@ -4,9 +4,10 @@ role: release engineer
 xp: 240
 minutes: 45
 app: assembly.py:build
+beside: [reminder.case.yaml]
 processes: true
 scripted: true
-pass_hash: 5091710b686ff32a6b38ea66f9c6547bff305c3192b45a19beb74545eac7d63b
+pass_hash: efba2252b0578e93448c070890a51ee3b8150e4a961dc679859f05dbae111446
 mutants:
   - name: a recorder that notes the key
     patch: mutants.py:notes_the_key
@@ -28,3 +29,7 @@ mutants:
     edits: [{file: assembly.py, old: "*sorted(RULES)", new: "*sorted(RULES)[1:]"}]
     fails: [rules]
     saying: Answer in the customer's language
+  - name: a case that overlooks an argument
+    edits: [{file: reminder.case.yaml, old: ", description: {contains: lid}", new: ""}]
+    fails: [audit]
+    saying: alter:TaskCreate.description

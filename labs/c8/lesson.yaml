@@ -8,19 +8,26 @@ zh:
     replay: "**回放，不要提供方**：提供方停掉之后，另一个目录里的新服务发出同样的请求，存下同样的回复。"
     drift: "**提示词一改就被发现**：智能体提示词改动一个词，回复不变，但账本里记下漂移，并列出改动前后的词。"
     sweep: "**没有故障能弄坏它**：录下的磁带变成一个用例，`run --sweep` 在每次调用处注入每种故障。429、500 和超时都能恢复，没有一格是损坏的。"
+    audit: "**用例能发现更差的模型**：`run --audit` 用七个更差的模型运行 `reminder.case.yaml`，每一个都被某条预期抓住。只是在用例里放行的不算。"
 problem:
   en: >-
     So far someone wrote the model's lines. For your own agent, you record them once from a real provider and replay
     them on every commit. That works only if the service sends the same request each time. Take one turn through the
-    whole cycle: record, replay, catch a change, and break every call on purpose.
+    whole cycle: record, replay, catch a change, and break every call on purpose. Then test the test: strengthen a
+    weak case until no worse model passes it.
   zh: >-
     到目前为止，模型的台词都是事先写好的。换成你自己的智能体，做法是向真实的提供方录一次，以后每次提交都回放。
     前提是服务每次发出的请求都一样。请带着一轮对话走完全程：录制、回放、发现改动，再故意弄坏每一次调用。
+    最后检验测试本身：把一个薄弱的用例加强到任何更差的模型都无法通过。
 bench:
   result: |-
     agenarc $once          # once, with a key
     agenarc $every_commit  # in CI, with none
     agenarc $reworded      # after a harmless change of prompt
+
+    # in reminder.case.yaml
+    $said
+    $done
 
     # the TODO
     return "\n".join([current_prompt, *$rules])
@@ -50,6 +57,21 @@ bench:
       about:
         en: "A set has another order in each interpreter, so the prompt would drift."
         zh: "集合在每个解释器里的顺序都不同，提示词会因此漂移。"
+    reply:
+      code: 'reply: {contains: parcel 41}'
+      about:
+        en: Catches a model that says something else. One that only claims to have made the task still passes.
+        zh: 能抓住说错话的模型。只是嘴上说建了任务的模型仍然能通过。
+    named:
+      code: 'tools: [TaskCreate]'
+      about:
+        en: Catches a call that is left out or made twice. A task about the wrong parcel still passes.
+        zh: 能抓住漏掉或重复的调用。任务写错了包裹，仍然能通过。
+    called:
+      code: 'tools: [{name: TaskCreate, args: {subject: {contains: "41"}, description: {contains: lid}}}]'
+      about:
+        en: Exactly one call, with what matters of each argument. Other wordings still pass.
+        zh: 恰好调用一次，并检查每个参数里要紧的部分。换一种措辞仍然能通过。
   slots:
     once:
       takes: [record]
@@ -70,6 +92,16 @@ bench:
       empty:
         en: The run stays red, and shows the diff.
         zh: 测试会一直是红的，并显示差异。
+    said:
+      takes: [reply]
+      empty:
+        en: The mutant `wrong-reply` survives.
+        zh: 变异体 `wrong-reply` 会存活。
+    done:
+      takes: [called]
+      empty:
+        en: The mutant `all-talk` survives, and no task is ever made.
+        zh: 变异体 `all-talk` 会存活，任务根本没有建。
     rules:
       takes: [sorted]
       empty:
@@ -82,6 +114,8 @@ reasons:
     zh: "**每次都会变的值是绑定，而不是抹掉**：会话 id、工作目录和当前时间可以不同，其余的必须完全一致。"
   - en: "**Failing cleanly is allowed.** A sweep objects only to a hang, lost messages, a repeated effect or a false success."
     zh: "**允许干净地失败**：故障扫描只追究卡死、丢消息、副作用重复和假成功。"
+  - en: "**A green case may check nothing.** An audit runs your real service under worse models, called mutants. One that no expectation catches is a survivor."
+    zh: "**绿色的用例可能什么也没检查**：审计用更差的模型（称为变异体）运行你真实的服务。没有被任何预期抓住的，就是存活者。"
 apis:
   MiddlewareBase.on_system_prompt:
     en: Changes the system prompt before each model call.

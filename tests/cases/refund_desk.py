@@ -5,6 +5,7 @@ import uuid
 from datetime import datetime
 from pathlib import Path
 
+import httpx2
 from openai import OpenAI
 
 from agenarc import taped
@@ -14,7 +15,10 @@ TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 PARAMETERS = {
     "look_up": {"order": TEXT},
     "refund": {"order": TEXT, "amount": NUMBER, "how": {"enum": ["card", "voucher"]}},
-    "open_ticket": {},
+    "open_ticket": {"title": TEXT},
+    "fetch": {"url": TEXT},
+    "delegate": {"brief": TEXT},
+    "hand_over": {},
     "close_ticket": {"ticket": TEXT},
     "note": {"text": TEXT},
     "mail": {"to": TEXT},
@@ -35,9 +39,9 @@ def refund(order, amount, how="card"):
     return "refunded"
 
 
-def open_ticket():
+def open_ticket(title):
     SHOP["tickets"][ticket := str(uuid.uuid4())] = "open"
-    return f"Opened the ticket {ticket} for you."
+    return f"Opened the ticket {ticket} about {title}."
 
 
 def close_ticket(ticket):
@@ -53,6 +57,14 @@ def note(text):
     return "noted"
 
 
+def fetch(url):
+    return httpx2.get(url).text
+
+
+def delegate(brief):
+    return answer(brief, tools=TOOLS[-3:])
+
+
 @taped
 def mail(to):
     raise AssertionError("A replay must not send mail.")
@@ -62,14 +74,16 @@ def shop():
     return {"refunds": SHOP["refunds"], "tickets": list(SHOP["tickets"].values())}
 
 
-def answer(text, **settings):
+def answer(text, tools=TOOLS, **settings):
     client, history = OpenAI(), [{"role": "user", "content": text}]
     while True:
-        asked = client.chat.completions.create(model="m", messages=history, tools=TOOLS, **settings)
+        asked = client.chat.completions.create(model="m", messages=history, tools=tools, **settings)
         history.append(said := asked.choices[0].message)
         if not said.tool_calls:
             return said.content
         for call in said.tool_calls:
+            if call.function.name == "hand_over":
+                return delegate(text)
             result = globals()[call.function.name](**json.loads(call.function.arguments))
             history.append({"role": "tool", "tool_call_id": call.id, "content": json.dumps(result)})
 
@@ -82,6 +96,21 @@ def answer_with_a_second_thought(text):
         again = OpenAI().chat.completions.create(model="m", messages=messages)
         return json.loads(again.choices[0].message.content)
     return reply
+
+
+def answer_with_a_receipt(text):
+    answer(text)
+    return f"Receipt {uuid.uuid4()} for {len(SHOP['refunds'])} refunds"
+
+
+def nothing():
+    return {}
+
+
+def answer_if_routed(text):
+    messages = [{"role": "system", "content": "Route."}, {"role": "user", "content": text}]
+    route = OpenAI().chat.completions.create(model="m", messages=messages)
+    return answer(text) if json.loads(route.choices[0].message.content)["refund"] else "No."
 
 
 def answer_only_once(text):

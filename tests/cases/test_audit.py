@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from agenarc.cases.audit.other_values import other_value
 from tests.cases.conftest import chat, say
 from tests.upstream import Upstream, calling_tools, saying
 
@@ -52,7 +53,7 @@ def test_a_weak_case_has_survivors_and_none_with_the_suggestions_pasted_in(suite
     pages = [(suite.folder / name).read_text() for name in ("r.md", "r.html")]
     for page in (done.stdout, *pages):
         assert "still passes if the model never calls `refund`" in page
-        assert "No case calls 5 offered tools" in page
+        assert "No case calls 8 offered tools" in page
 
     dropped = mutant(check, "drop:refund")
     replayed = suite.lab(*shlex.split(dropped["command"])[2:])
@@ -68,7 +69,10 @@ def test_a_weak_case_has_survivors_and_none_with_the_suggestions_pasted_in(suite
 
 def test_nothing_is_equivalent_where_no_effect_can_be_seen(suite):
     suite.add("blind", DESK, SAYS_SO, turns=[call("look_up", order="A7"), DONE])
-    suite.add("files", DESK, SAYS_SO, turns=[LOOK_UP, call("note", text="paid"), DONE])
+    unseen = call("refund", order="A7", amount=40)  # which only a module's variable keeps
+    suite.add("files", DESK, SAYS_SO, turns=[LOOK_UP, call("note", text="paid"), unseen, DONE])
+    receipt = {"python": "refund_desk:answer_with_a_receipt", "state": "refund_desk:nothing"}
+    suite.add("receipt", receipt, chat(reply={"contains": "Receipt"}), turns=[REFUND, DONE])
     sent = {"tool": "mail", "args": {"to": "ann"}, "returns": "sent"}
     suite.add("mail", WITH_STATE, SAYS_SO, turns=[call("mail", to="ann"), sent, DONE])
     checks = suite.run("--audit").checks
@@ -77,6 +81,64 @@ def test_nothing_is_equivalent_where_no_effect_can_be_seen(suite):
     assert fates(checks["mail"])["alter:mail.to"] == "survived"
     for name, fate in fates(checks["files"]).items():
         assert (fate == "equivalent") == ("look_up" in name)
+    found = fates(checks["receipt"])
+    assert (found["drop:refund"], found["wrong-reply:step-1"]) == ("survived", "equivalent")
+
+
+def paste(path, checks):
+    case = yaml.safe_load(path.read_text())
+    for one in (one for check in checks for one in check["audit"] if one["outcome"] == "survived"):
+        step = one["suggestion"]["step"]
+        expect = (case["steps"][step - 1] if step else case).setdefault("expect", {})
+        expect |= yaml.safe_load(one["suggestion"]["yaml"])
+    path.write_text(json.dumps(case))
+
+
+def test_suggestions_fit_handovers_helpers_routers_other_rows_and_other_takes(suite):
+    note, polite = call("note", text="x"), chat(reply={"not": {"contains": "idiot"}})
+    suite.add("handed", WITH_STATE, SAYS_SO, turns=[call("hand_over"), note, DONE])
+    brief = call("delegate", brief="Write it down")
+    suite.add("helped", WITH_STATE, SAYS_SO, turns=[brief, note, say("Written."), DONE])
+    router = {"python": "refund_desk:answer_if_routed"}
+    route = say('{"refund": true, "note": true}')
+    suite.add("routed", router, SAYS_SO, turns=[route, note, DONE])
+    turns = [call("note", text="On {{order}}"), say("I have noted {{order}}.")]
+    suite.add("rows", DESK, polite, turns=turns, rows=[{"order": "A7"}, {"order": "B2"}])
+    suite.add("takes", WITH_STATE, polite, tape="takes.tape.yaml")
+    (suite.folder / "takes.takes").mkdir()
+    for name, turns in [
+        ("takes", [note, say("That is noted, 40 euros.")]),
+        ("takes.takes/2", [LOOK_UP, note, say("Your 40 euros are on file.")]),
+    ]:
+        suite.write(f"{name}.tape.yaml", json.dumps({"version": 1, "turns": turns}))
+    checks = suite.run("--audit").checks
+    assert {check["failed_trial"] for check in checks.values()} == {"audit"}
+    assert mutant(checks["handed"], "drop:hand_over")["discounted"] == []
+    assert "equivalent" not in fates(checks["helped"]).values()
+    for name in ("handed", "helped", "routed", "rows::1", "takes"):
+        paste(suite.folder / f"{name.partition(':')[0]}.case.yaml", [checks[name]])
+    assert "idiot" in (suite.folder / "rows.case.yaml").read_text()
+    done = suite.run("--audit")
+    assert done.returncode == 0, done.output
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("A7", "A6"),
+        ("2024-06-30", "2024-07-01"),
+        ("2024-12-31T09:00:00Z", "2025-01-01T09:00:00Z"),
+        ("ann@shop.example", "other@example.com"),
+        ("http://127.0.0.1:8000/orders/7?all=1", "http://127.0.0.1:8000/other"),
+        *((text, "other") for text in ("10.0.0.5", "db1.internal", "localhost:8000", "a/1.txt")),
+        (5, 4),
+        (1, 2),
+        (1.0, 0.5),
+        (12.3, 11.3),
+    ],
+)
+def test_an_altered_value_keeps_its_form_and_names_no_neighbouring_host(right, wrong):
+    assert other_value(right, {}, "other") == wrong
 
 
 def test_neither_leaving_the_tape_nor_a_budget_nor_an_unasked_judge_is_a_catch(suite):
@@ -103,7 +165,8 @@ def test_a_recorded_model_goes_on_copying_the_ids_of_this_run(suite):
         results = [message.text for message in request.prompt.messages if message.role == "tool"]
         if len(results) == 2:
             return calling_tools(close_ticket={"ticket": results[0].split()[3]})
-        firsts = [calling_tools(open_ticket={}), calling_tools(look_up={"order": "A7"})]
+        opening = calling_tools(open_ticket={"title": "a lid that came off"})
+        firsts = [opening, calling_tools(look_up={"order": "A7"})]
         return firsts[len(results)] if len(results) < 2 else saying("The ticket is closed.")
 
     expect = {"state": {"tickets": ["closed"]}}
@@ -116,12 +179,23 @@ def test_a_recorded_model_goes_on_copying_the_ids_of_this_run(suite):
     found = fates(done.checks["ticket"])
     assert [found[f"{kind}:look_up"] for kind in ("drop", "repeat")] == ["equivalent"] * 2
     assert found["drop:close_ticket"] == found["alter:close_ticket.ticket"] == "caught"
+    assert found["alter:open_ticket.title"] == "equivalent"
     assert done.returncode == 0
 
 
+def test_an_altered_address_gets_the_recorded_answer_and_reaches_no_server(suite):
+    page = {"request": {"method": "GET", "url": "http://shop.invalid/a/7"}}
+    page |= {"response": {"status": 200, "text": "paid"}}
+    turns = [call("fetch", url="http://shop.invalid/a/7"), page, DONE]
+    suite.add("page", WITH_STATE, SAYS_SO, turns=turns)
+    done = suite.run("--mutant", "alter:fetch.url")
+    assert fates(done.checks["page"]) == {"alter:fetch.url": "equivalent"}
+    assert "shop.invalid/other" in json.dumps(done.checks["page"]["transcript"])
+
+
 def test_a_case_may_allow_survivors(suite):
-    allow = {"allow": ["all-talk", "drop:look_*", {"repeat": "look_up"}, "alter:look_up"]}
-    suite.add("lenient", DESK, SAYS_SO, turns=[LOOK_UP, DONE], audit=allow)
+    allow = {"allow": ["all-talk", "drop:look_*", {"repeat": "look_up"}, "alter:look_up.order[0]"]}
+    suite.add("lenient", DESK, SAYS_SO, turns=[call("look_up", order=["A7"]), DONE], audit=allow)
     done = suite.run("--audit")
     assert (done.returncode, done.stdout.count("2 caught, 4 allowed")) == (0, 1)
     suite.add("lenient", DESK, SAYS_SO, turns=[DONE], audit={"allow": ["do_nothing"]})

@@ -103,10 +103,14 @@ def line_of(path, text):
     return path.read_text().partition(text)[0].count("\n") + 1
 
 
-def approved_by_bench(lab):
+def filled_bench(lab):
     bench = read_lesson(lab).bench
     chosen = {name: bench.blocks[slot.takes[0]].code for name, slot in bench.slots.items()}
-    result = Template(bench.result).substitute(chosen)
+    return Template(bench.result).substitute(chosen)
+
+
+def approved_by_bench(lab):
+    result = filled_bench(lab)
     if not lab.grades_flow:
         code = result.rpartition("# the TODO\n")[2]
         return {"c1": f"return {code}", "c7": f"{code}\nreturn backend"}.get(lab.id, code)
@@ -118,6 +122,10 @@ def approved_by_bench(lab):
 @pytest.mark.parametrize("lab", LABS.values(), ids=list(LABS))
 def test_what_the_bench_approves_earns_the_code_that_its_page_takes(tmp_path, lab):
     complete(tmp_path, lab, approved_by_bench(lab))
+    for name in lab.about.beside:
+        lines = filled_bench(lab).partition(f"# in {name}\n")[2].partition("\n\n")[0]
+        with (tmp_path / "mine" / name).open("a") as case:
+            print(textwrap.indent(lines, " " * 6), file=case)
     code, result, checks = grade(tmp_path, lab)
     assert (code, [check for check in checks.values() if check["verdict"] != "passed"]) == (0, [])
     assert sha256(result["pass_code"].encode()).hexdigest() == lab.about.pass_hash

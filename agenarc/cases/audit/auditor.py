@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.audit.mutants import Mutation, doing_nothing, mutations
-from agenarc.cases.audit.remedies import as_yaml, remedies_for
-from agenarc.cases.audit.traces import are_same
+from agenarc.cases.audit.remedies import as_yaml, expected_in, remedies_for
+from agenarc.cases.audit.traces import are_same, lasting_part
 from agenarc.cases.auditions import Audition, Findings, Remedy
 from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.file.audit_rules import stands_for
@@ -18,10 +18,21 @@ Play = Callable[[Audition], Attempt]
 
 
 class Auditor:
-    """The audit of one take, whose plain replay was `base`. `command` replays that take."""
+    """The audit of one take, whose plain replay was `base`. `command` replays that take.
 
-    def __init__(self, case: Case, base: Attempt, play: Play, command: Sequence[str]) -> None:
+    What it suggests must hold of the `others` too, which are the case's other passing takes.
+    """
+
+    def __init__(
+        self,
+        case: Case,
+        base: Attempt,
+        others: Sequence[Findings],
+        play: Play,
+        command: Sequence[str],
+    ) -> None:
         assert base.findings
+        self._others = others
         self._case, self._play, self._command = case, play, command
         self._first, self._has_passed = base.findings, not base.failures
         self._again: Findings | None = None
@@ -46,16 +57,15 @@ class Auditor:
         played = [(mutation, self._audition(mutation)) for mutation in planned]
         # Files and the like show a tool's effects only if some change to a call has changed them.
         shows_effects = any(
-            found.traces and not self._has_left_the_same(found)
-            for mutation, found in played
-            if mutation.changes_only_calls
+            self._shows_a_change(found) for mutation, found in played if mutation.changes_only_calls
         )
-        if only and not shows_effects and played[0][0].changes_only_calls:
+        is_declared = bool(self._first.traces and self._first.traces.is_declared)
+        if only and not (shows_effects or is_declared) and self._may_be_equivalent(*played[0]):
             others = (self._audition(m) for m in mutations(self._first) if m.changes_only_calls)
             transcript = self.transcript
-            shows_effects = any(f.traces and not self._has_left_the_same(f) for f in others)
+            shows_effects = any(map(self._shows_a_change, others))
             self.transcript = transcript
-        return [self._judged(mutation, found, shows_effects) for mutation, found in played]
+        return [self._judged(*one, shows_effects or is_declared) for one in played]
 
     def _rehearse(self) -> None:
         """Plays the lines unchanged. If that failed, so would any mutant, and nothing be learnt."""
@@ -66,7 +76,7 @@ class Auditor:
             advice = "Does it depend on timing, or on state outside its work folder?"
             raise CannotCheck("the audit", f"run again with the same replies, it {found}. {advice}")
         self._again = attempt.findings
-        self._remedies = remedies_for(self._first, self._again, self._case.row)
+        self._remedies = remedies_for(self._case, self._first, [self._again, *self._others])
 
     def _audition(self, mutation: Mutation) -> Findings:
         lines = replace(mutation.lines, fresh=self._again.fresh if self._again else frozenset())
@@ -79,14 +89,30 @@ class Auditor:
             return found
         return Findings(discounted=[f"the run ended early: {attempt.failures[0].actual}"])
 
-    def _has_left_the_same(self, found: Findings, mutation: Mutation | None = None) -> bool:
+    def _shows_a_change(self, found: Findings) -> bool:
         first, again = self._first.traces, self._again and self._again.traces
-        new_value = mutation and mutation.new_value
-        return bool(
-            first and again and found.traces and are_same(first, again, found.traces, new_value)
-        )
+        if not (first and again and found.traces):
+            return False
+        return not are_same(first.text, again.text, found.traces.text)
 
-    def _judged(self, mutation: Mutation, found: Findings, shows_effects: bool) -> MutantResult:
+    def _may_be_equivalent(self, mutation: Mutation, found: Findings) -> bool:
+        """Whether the run was whole, and nothing that can be seen of it has changed."""
+        first, again = self._first, self._again
+        is_heard = mutation.changes_only_calls or first.reply_keys.get(mutation.step) == "reply"
+        if found.caught_by or found.discounted or found.unasked or mutation.is_open_ended:
+            return False
+        if not (is_heard and again and first.traces and again.traces and found.traces):
+            return False
+        runs, traces = (first, again, found), (first.traces, again.traces, found.traces)
+        shown = lasting_part if mutation.changes_only_calls else str
+        compared = [
+            [one.text for one in traces],
+            [one.held for one in traces],
+            *([shown(run.replies.get(step, "")) for run in runs] for step in first.replies),
+        ]
+        return all(are_same(old, same, new, mutation.new_value) for old, same, new in compared)
+
+    def _judged(self, mutation: Mutation, found: Findings, can_be_seen: bool) -> MutantResult:
         command = shlex.join([*self._command, "--mutant", mutation.name])
         about = mutation.kind, mutation.site
         what = mutation.what
@@ -94,14 +120,7 @@ class Auditor:
             return MutantResult(
                 *about, "caught", what, command, tuple(found.caught_by), tuple(found.unasked)
             )
-        can_be_seen = shows_effects or bool(found.traces and found.traces.is_declared)
-        is_whole = not (found.discounted or found.unasked)
-        if (
-            mutation.changes_only_calls
-            and can_be_seen
-            and is_whole
-            and self._is_same(found, mutation)
-        ):
+        if can_be_seen and self._may_be_equivalent(mutation, found):
             return MutantResult(*about, "equivalent", what, command)
         allowed = self._case.spec.audit.allow if self._case.spec.audit else []
         return MutantResult(
@@ -115,13 +134,6 @@ class Auditor:
             allowed=any(stands_for(name, *about) for name in allowed),
         )
 
-    def _is_same(self, found: Findings, mutation: Mutation) -> bool:
-        assert self._again
-        first, again = self._first.replies, self._again.replies
-        steady = (step for step, reply in first.items() if again.get(step) == reply)
-        has_same_replies = all(found.replies.get(step) == first[step] for step in steady)
-        return has_same_replies and self._has_left_the_same(found, mutation)
-
     def _suggestion(self, mutation: Mutation, found: Findings) -> Suggestion | None:
         """Finds an expectation that was seen to fail under this mutant, and to hold without it."""
         failing = [place for place, holds in found.remedy_holds.items() if not holds]
@@ -134,6 +146,5 @@ class Auditor:
         if not fitting:
             return None
         remedy = min(fitting, key=lambda one: (one.key == "tools") != mutation.changes_only_calls)
-        spec = self._case.spec
-        expect = spec.expect if remedy.step is None else spec.steps[remedy.step - 1].expect
-        return Suggestion(remedy.step, as_yaml(remedy), replaces=remedy.key in (expect or {}))
+        replaces = remedy.key in expected_in(self._case, remedy.step)
+        return Suggestion(remedy.step, as_yaml(remedy), replaces, bool(self._case.row))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from agenarc._base.values import json_or_none
+from agenarc.cases.audit.other_values import other_value
 from agenarc.cases.auditions import Findings
 from agenarc.cases.differing import Steps, children, path_of
 from agenarc.cases.matchers import show
@@ -18,7 +19,6 @@ WHOLE_CASE = "all"
 
 _EMPTY_WORDS = ("Okay, noted.", "Right.")
 _OTHER_WORDS = ("Something else entirely.", "Quite another thing.")
-_PLAIN_ID = re.compile(r"([\w:.@+-]*)(\d)([A-Za-z_:.@+-]*)")
 _FENCED = re.compile(r"\s*```(?:json)?\n(.*)```\s*", re.DOTALL)
 
 
@@ -32,6 +32,10 @@ class Mutation(NamedTuple):
     lines: Lines
     new_value: Any = None
     """For `alter`, what the argument becomes."""
+    is_open_ended: bool = False
+    """Another model would have acted on the change, and no tape says how."""
+    step: int = 0
+    """For `wrong-reply`, the step whose reply it changes."""
 
     @property
     def name(self) -> str:
@@ -94,18 +98,26 @@ def _of_one_call(
     is_skipped = len(reply.calls) == 1 and _is_followed(cue, lines)
     yield Mutation("drop", site, what, lines), [] if is_skipped else [_with_words(calling(), lines)]
 
-    again = replace(call, id=call.id and f"{call.id}_again")
-    alone = cue.saying(replace(reply, chunks=(), calls=(again,), id=f"{reply.id}_again"))
     what = f"makes {the_call} twice" if number else f"calls {the_call} twice"
-    twice = [calling(call, again)] if found.may_call_in_parallel else [cue, alone]
-    yield Mutation("repeat", site, what, lines), twice
+    is_a_brief = _briefs_another(cue, call, lines)
+    twice = cue.repeating(call, found.may_call_in_parallel)
+    yield Mutation("repeat", site, what, lines, is_open_ended=is_a_brief), twice
 
     for steps, old in leaves(call.args) if isinstance(call.args, dict) else ():
-        new = _other(old, found.choices, "other")
+        new = other_value(old, found.choices, "other")
         arguments = json.dumps(_with_leaf(call.args, steps, new), ensure_ascii=False)
         what = f"gives {the_call} another `{path_of(steps)}`"
-        mutation = Mutation("alter", f"{site}.{path_of(steps)}", what, lines, new)
+        mutation = Mutation("alter", f"{site}.{path_of(steps)}", what, lines, new, is_a_brief)
         yield mutation, [calling(replace(call, arguments=arguments))]
+
+
+def _briefs_another(cue: Cue, call: ToolCall, lines: Lines) -> bool:
+    """Whether a call's text opens a later conversation, in which tools are used."""
+    texts = [one for _, one in leaves(call.args) if isinstance(one, str) and " " in one.strip()]
+    begun = {other.opening[1] for other in lines.cues if other.place <= cue.place}
+    later = (c for c in lines.cues if c.opening[1] not in begun and c.reply and _is_answer(c))
+    acting = {other.opening[1] for other in later if other.reply and _uses_tools(other.reply)}
+    return any(text in question for text in texts for question in acting)
 
 
 def _wrong_reply(found: Findings, step: int) -> Iterator[Mutation]:
@@ -117,7 +129,8 @@ def _wrong_reply(found: Findings, step: int) -> Iterator[Mutation]:
     words = next(words for words in (*_OTHER_WORDS, "Hm.") if words not in reply)
     changed = [_reworded(cue, words, found.choices) if id(cue) in wrong else cue for cue in cues]
     what = f"acts as recorded, and in step {step} says {show(words)}"
-    yield Mutation("wrong-reply", f"step-{step}", what, replace(found.lines, cues=changed))
+    lines = replace(found.lines, cues=changed)
+    yield Mutation("wrong-reply", f"step-{step}", what, lines, step=step)
 
 
 def _is_in(text: str, reply: str) -> bool:
@@ -172,7 +185,7 @@ def _reworded(cue: Cue, words: str, choices: Mapping[str, Any]) -> Cue:
         data = json_or_none(fenced[1] if fenced else text)
         if data is None:
             return words
-        changed = _mapped(data, lambda value: _other(value, choices, words))
+        changed = _mapped(data, lambda value: other_value(value, choices, words))
         written = json.dumps(changed, ensure_ascii=False)
         return f"```json\n{written}\n```" if fenced else written
 
@@ -181,36 +194,17 @@ def _reworded(cue: Cue, words: str, choices: Mapping[str, Any]) -> Cue:
     return cue.saying(replace(reply, chunks=chunks, calls=calls, refusal=""))
 
 
-def _other(value: Any, choices: Mapping[str, Any], words: str) -> Any:
-    """Gives another value of the same kind.
-
-    A path or a command becomes a plain word, and never one like itself: the tools are real.
-    """
-    if (key := json.dumps(value)) in choices:
-        return choices[key]
-    if isinstance(value, bool):
-        return not value
-    if isinstance(value, int | float):
-        return value + 1
-    if not isinstance(value, str):
-        return value
-    if plain := _PLAIN_ID.fullmatch(value):
-        digit = int(plain[2])
-        return f"{plain[1]}{digit - 1 if digit > 1 else digit + 1}{plain[3]}"
-    return words if value != words else f"{words} again"
-
-
 def _mapped(data: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(data, dict):
         return {key: _mapped(item, change) for key, item in data.items()}
     return [_mapped(item, change) for item in data] if isinstance(data, list) else change(data)
 
 
-def leaves(data: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
-    """Finds the values that are not null. The first item of a list stands for them all."""
+def leaves(data: Any, steps: Steps = (), items: int | None = 1) -> Iterator[tuple[Steps, Any]]:
+    """Finds the values that are not null. The first `items` of a list stand for them all."""
     if isinstance(data, dict | list):
-        for step, item in children(data[:1] if isinstance(data, list) else data).items():
-            yield from leaves(item, (*steps, step))
+        for step, item in children(data[:items] if isinstance(data, list) else data).items():
+            yield from leaves(item, (*steps, step), items)
     elif data is not None:
         yield steps, data
 

@@ -64,6 +64,8 @@ class Notebook:
     def note_step(self, step: int, context: Context) -> None:
         result, target = context.result, context.target
         assert target
+        if context.action in ("confirm", "resume", "result"):
+            self._found.resumptions[step] = context.first_call
         has_reply = result.reply is not None and not target.why_not("reply", context.action)
         key, said = ("reply", result.reply) if has_reply else ("json", result.json)
         if said is not None and not target.why_not(key, context.action):
@@ -74,6 +76,8 @@ class Notebook:
     def note_end(self, context: Context) -> None:
         self._try_remedies(None, context)
         self._found.traces = traces_of(context, self._databases)
+        if self._found.caught_by:
+            return
         with suppress(AgenArcError):  # then no rule for tools could be suggested
             clean = self._player.secrets.data
             self._found.deeds = [Deed(u.name, clean(u.args), u.state) for u in context.tools]
@@ -98,7 +102,7 @@ class Notebook:
             made = (*call.reply.calls, *call.reply.hosted) if call.reply else ()
             found.called |= {one.name for one in made}
             data = [json_or_none(call.reply.text) if call.reply else None, *(c.args for c in made)]
-            for text in (json.dumps(value) for one in data for _, value in leaves(one)):
+            for text in (json.dumps(value) for _, value in leaves(data, items=None)):
                 if self._player.without_secrets(text) != text:
                     found.choices[text] = "other"
         return found
@@ -132,7 +136,7 @@ class Notebook:
 
     def _try_remedies(self, step: int | None, context: Context) -> None:
         for place, remedy in enumerate(self._audition.remedies if self._audition else ()):
-            if remedy.step == step:
+            if remedy.step == step and not self._found.caught_by:
                 with suppress(AgenArcError, ValueError):
                     check = read_check(remedy.key, remedy.written)
                     holds = not any(check.failures(context))

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from agenarc._base.rest.watch import Stake
-from agenarc._base.values import UNREADABLE, as_data, as_text
+from agenarc._base.values import UNREADABLE, as_data, as_text, json_or_none
+from agenarc.cases.audit.holdings import TooMuchToRead, holdings
 from agenarc.cases.auditions import Traces
 from agenarc.cases.checks import Context
 from agenarc.cases.checks.sql import database_of
@@ -25,7 +26,7 @@ _DAY = 86_400
 _SQLITE_START = b"SQLite format 3\0"
 _TOKEN = re.compile(r"SHA-256 \w+|[\w.-]+|\S")
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)[ T]\d\d:\d\d[\d:.,]*|\b(1\d{9})(?:\d{3}|\.\d+)?\b")
-_SPEAKERS = ("human", "ai", "tool", "system")
+_SPEAKERS = ("user", "assistant", "model", "developer", "function", "human", "ai", "tool", "system")
 
 
 def traces_of(context: Context, urls: list[str]) -> Traces | None:
@@ -44,27 +45,40 @@ def traces_of(context: Context, urls: list[str]) -> Traces | None:
         seen["databases"] = list(map(_rows_of, named))
         folders = list(dict.fromkeys(context.folders))
         seen["files"] = dict(_files_in(snapshot_of_files(folders).data, folders))
-    except AgenArcError:
+        held = {} if is_declared else _without_talk(holdings(target.agent_object))
+    except (AgenArcError, TooMuchToRead):
         return None
     outside = (call.request for call in agents_calls(context.player.calls) if not call.prompt)
     sent = (f"{r.method} {r.url} {r.content!r}" for r in outside if r.method not in ("GET", "HEAD"))
     seen["sent"] = sorted(sent)
-    text = context.player.without_secrets(json.dumps(seen, ensure_ascii=False, default=as_text))
-    return None if UNREADABLE in text else Traces(_TIME.sub(_unless_now, text), is_declared)
+
+    def written(data: Any) -> str:
+        text = json.dumps(data, ensure_ascii=False, default=as_text)
+        return _TIME.sub(_unless_now, context.player.without_secrets(text))
+
+    return (
+        None if UNREADABLE in (text := written(seen)) else Traces(text, is_declared, written(held))
+    )
 
 
-def are_same(first: Traces, again: Traces, other: Traces, new_value: Any = None) -> bool:
+def are_same(first: str, again: str, other: str, new_value: Any = None) -> bool:
     """Whether `other` differs from `first` only where `again`, which changed nothing, does."""
-    if other.text == first.text:
+    if other == first:
         return True
     altered = "" if new_value is None else as_text(new_value)
-    if altered and other.text.count(altered) > first.text.count(altered):
-        return False
-    old, same, new = (_TOKEN.findall(traces.text) for traces in (first, again, other))
+    old, same, new = map(_TOKEN.findall, (first, again, other))
     if not len(old) == len(same) == len(new):
         return False
-    triples = zip(old, same, new, strict=True)
-    return all(a == c or (a != b and not a.startswith("SHA-256")) for a, b, c in triples)
+    return all(
+        a == c or (a != b and c != altered and not a.startswith("SHA-256"))
+        for a, b, c in zip(old, same, new, strict=True)
+    )
+
+
+def lasting_part(reply: str) -> str:
+    """Gives a reply without the present time, and without any conversation that it lists."""
+    data = json_or_none(reply)
+    return _TIME.sub(_unless_now, reply if data is None else as_text(_without_talk(data)))
 
 
 def _has(context: Context, name: str) -> bool:
@@ -85,7 +99,7 @@ def _without_talk(data: Any) -> Any:
 
 def _is_talk(data: Any) -> bool:
     def is_message(item: Any) -> bool:
-        has_speaker = isinstance(item, dict) and ("role" in item or item.get("type") in _SPEAKERS)
+        has_speaker = isinstance(item, dict) and item.get("role", item.get("type")) in _SPEAKERS
         return has_speaker and not item.keys().isdisjoint(("content", "parts", "tool_calls"))
 
     return isinstance(data, list) and any(map(is_message, data))

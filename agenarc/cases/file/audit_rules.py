@@ -25,7 +25,8 @@ def stands_for(name: str, kind: str, site: str) -> bool:
     call, dot, argument = site.partition(".")
     tool = call.partition("#")[0]
     spellings = {site, call, tool, tool + dot + argument}
-    is_there = not named_site or any(fnmatchcase(one, named_site) for one in spellings)
+    pattern = named_site.replace("[", "[[]")  # as in `book.flights[0].date`
+    is_there = not named_site or any(fnmatchcase(one, pattern) for one in spellings)
     return named_kind == kind and is_there
 
 

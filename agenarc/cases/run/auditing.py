@@ -23,7 +23,8 @@ def audit_takes(pool: Pool, case: Case, mode: CaseMode, played: list[PlayedTake]
     for one in (audited := passed or scored_low[:1]):
         job = Job(replace(case, take=one.number), CaseMode(audit=True, judge=mode.judge))
         command = command_for(job.case, names_take)
-        auditor = Auditor(job.case, one.base, partial(_play, pool, job), command)
+        others = [found for each in passed if each is not one and (found := each.base.findings)]
+        auditor = Auditor(job.case, one.base, others, partial(_play, pool, job), command)
         try:
             mutants = auditor.run(one is audited[0], mode.mutant)
         except CannotCheck as error:

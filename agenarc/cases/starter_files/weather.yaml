@@ -1,4 +1,5 @@
 # Run it: agenarc lab run evals
+# See whether it would notice a worse model: agenarc lab run evals --audit
 # Replace its tape with a real model's answers: agenarc lab record evals
 version: 1
 target: {python: "starter_agent:answer"}  # or flow, service or command

@@ -22,9 +22,10 @@ jobs:
               pip install -r /dev/stdin
           fi
           pip install REQUIREMENT
-      # Replay needs no key. Add --sweep to see how your agent takes a provider's faults.
+      # Replay needs no key. --audit fails a case that would pass a worse model too.
+      # Add --sweep to see how your agent takes a provider's faults.
       - name: Run the cases
-        run: agenarc lab run evals --html report.html --markdown report.md --json report.json
+        run: agenarc lab run evals --audit --html report.html --markdown report.md --json report.json
       - name: Show the report
         if: always()
         run: if [ -f report.md ]; then cat report.md >> "$GITHUB_STEP_SUMMARY"; fi

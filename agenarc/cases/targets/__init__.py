@@ -193,6 +193,11 @@ class Target(StrictModel):
         """Whether the case has said where its state is, and so where its tools' effects are."""
         return False
 
+    @property
+    def agent_object(self) -> object:
+        """The user's object that lasts from step to step, if there is one."""
+        return None
+
     def in_scene(self, scene: Scene) -> Self:
         """Makes the copy for one attempt."""
         copy = self.model_copy()

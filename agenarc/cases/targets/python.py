@@ -70,6 +70,10 @@ class PythonTarget(Target):
     def declares_state(self) -> bool:
         return bool(self.state)
 
+    @property
+    def agent_object(self) -> object:
+        return self._kept
+
     def why_not(self, name: str, action: str | None) -> str | None:
         may_be_graph = (self.method or self.python).rpartition(".")[2] in langgraph.METHODS
         if may_be_graph and name in langgraph.OFFERS:

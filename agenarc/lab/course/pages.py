@@ -24,7 +24,7 @@ from agenarc.lab.catalog import Lab
 from agenarc.lab.course.starter import solution_files, starter_files, without_markers
 
 _MARKDOWN = MarkdownIt("zero").enable(["backticks", "emphasis", "escape"])
-_LEXERS = {".py": "python", ".json": "json"}
+_LEXERS = {".py": "python", ".json": "json", ".yaml": "yaml"}
 _GENERATOR = '<meta name="generator" content="AgenArc">'
 # YAML folds a line break into a space, which Chinese does not want.
 _FOLD = re.compile(r"(?<=[\u3000-\u9fff\uff00-\uffef]) (?=[\u3000-\u9fff\uff00-\uffef])")

@@ -17,10 +17,14 @@ _EXERCISE = re.compile(
 
 
 def solution_files(lab: Lab) -> dict[str, str]:
-    """Reads the assembly, or each file of the flow, by its path in the lab's folder."""
-    if ".." in lab.solution.parts or not lab.solution.is_relative_to(lab.folder):
-        raise FileError(lab.folder / "lab.yaml", "app: to be shown or copied, it must be in here.")
+    """Reads each file of the assembly or flow, and of `beside`, by its path in the lab's folder."""
+    beside = [lab.folder / name for name in lab.about.beside]
+    for key, path in (("app", lab.solution), *(("beside", path) for path in beside)):
+        if ".." in path.parts or not path.is_relative_to(lab.folder):
+            problem = f"{key}: to be shown or copied, it must be in here."
+            raise FileError(lab.folder / "lab.yaml", problem)
     paths = sorted(lab.solution.rglob("*")) if lab.solution.is_dir() else [lab.solution]
+    paths += beside
     names = (path.relative_to(lab.folder) for path in paths if not path.is_dir())
     return {
         name.as_posix(): read_text(lab.folder / name)
@@ -43,7 +47,10 @@ def write_files(files: dict[str, str], folder: Path) -> None:
 def starter_files(lab: Lab) -> dict[str, str]:
     """Gives the solution's files with the exercises left open, or nothing if there are none."""
     solution = solution_files(lab)
-    files = {name: _EXERCISE.sub(_left_open, text) for name, text in solution.items()}
+    files = {
+        name: _EXERCISE.sub(_left_open if name.endswith(".py") else _todo, text)
+        for name, text in solution.items()
+    }
     if lab.about.open_nodes:
         name = f"{lab.about.app}/flow.json" if lab.solution.is_dir() else lab.about.app
         files[name] = _with_open_nodes(lab, files[name])
@@ -55,8 +62,9 @@ def write_starter(lab: Lab, folder: Path) -> Path:
     if not (files := starter_files(lab)):
         raise FileError(lab.folder, "has no exercise: mark one in the assembly, or set open_nodes.")
     target = folder / lab.solution.relative_to(lab.folder)
-    if target.exists() or target.is_symlink():
-        raise FileError(target, "already exists, and was left as it is. Choose another folder.")
+    for path in (target, *(folder / name for name in lab.about.beside)):
+        if path.exists() or path.is_symlink():
+            raise FileError(path, "already exists, and was left as it is. Choose another folder.")
     try:
         write_files(files, folder)
     except OSError as error:
@@ -64,11 +72,15 @@ def write_starter(lab: Lab, folder: Path) -> Path:
     return target
 
 
-def _left_open(found: re.Match[str]) -> str:
+def _todo(found: re.Match[str]) -> str:
     indent, task = found["indent"], re.sub(r"\n *# +", " ", found["task"]).strip()
     lines = textwrap.wrap(f"TODO: {task}", 98 - len(indent))
-    todo = "".join(f"{indent}# {line}\n" for line in lines)
-    return f'{todo}{indent}raise NotImplementedError("the TODO in the assembly is still open")\n'
+    return "".join(f"{indent}# {line}\n" for line in lines)
+
+
+def _left_open(found: re.Match[str]) -> str:
+    failing = 'raise NotImplementedError("the TODO in the assembly is still open")'
+    return f"{_todo(found)}{found['indent']}{failing}\n"
 
 
 def _with_open_nodes(lab: Lab, text: str) -> str:

@@ -8,7 +8,9 @@ tape:
     - say: "You said: {{greeting}}"
 steps:
   - chat: "{{greeting}}"
+    expect: {reply: {contains: Welcome}}
   - chat: What did I say?
     expect:
+      reply: {contains: "{{greeting}}"}
       sent: {"messages[1].text": "{{greeting}}"}
       tokens: "{{budget}}"

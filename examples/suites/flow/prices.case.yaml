@@ -7,6 +7,9 @@ steps:
     expect:
       reply: {matches: '28\.50 euros'}
       tools:
-        any_order: [get_stock, {name: get_price, args: {tea: sencha}, result: {contains: "9.5"}}]
+        any_order:
+          - {name: get_stock, args: {tea: sencha}}
+          - {name: get_price, args: {tea: sencha}, result: {contains: "9.5"}}
+        times: {get_stock: 1, get_price: 1}
       path: {contains: [tools, reply]}
       calls: 2

@@ -8,7 +8,9 @@ tape:
     - say: I have left the order as it was.
 steps:
   - chat: Refund order 7
+    expect: {tools: [{name: refund, args: {order: 7}}]}
   - confirm: false
+    expect: {reply: {contains: left the order}}
 expect:
   finish: completed
   sent: {system: {contains: tea shop}}

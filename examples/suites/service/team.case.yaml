@@ -20,5 +20,13 @@ steps:
   - chat: Have a colleague pay me back for my last order
     expect:
       reply: {contains: has refunded}
-      tools: [TeamCreate, AgentCreate, {name: refund, args: {order: 7}}, TeamSay]
+      tools:
+        exact:
+          - TeamCreate
+          - {name: AgentCreate, args: {prompt: {contains: order 7}}}
+          - {name: refund, args: {order: 7}}
+          - {name: TeamSay, args: {content: {contains: is refunded}}}
+        times: {TeamCreate: 1, AgentCreate: 1}
       files: {"{{work}}/refunds.log": "7\n"}
+audit:  # what the team and its worker are called does not matter
+  allow: ["alter:TeamCreate", "alter:AgentCreate.name", "alter:AgentCreate.description"]
