@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from agenarc.cases.run import launch
 from tests.cases.conftest import chat, say
 from tests.support import run_python
 
@@ -48,3 +49,15 @@ def test_plain_pytest_collects_cases(rows):
     )
     assert "3 failed, 11 passed" in done.stdout
     assert 'expected: step 1: reply "4"\nactual:   "?"' in done.stdout
+
+
+def test_the_worker_that_starts_early_is_the_only_one_and_goes_if_unused(suite, monkeypatch):
+    started, start = [], launch.WorkerProcess
+    monkeypatch.setattr(
+        launch, "WorkerProcess", lambda *a: started.append(start(*a)) or started[-1]
+    )
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-x")
+    suite.add("single", "echo", chat(reply="hi"))
+    assert (suite.run().returncode, len(started)) == (0, 1)
+    assert (suite.run("--deadline", "5").returncode, len(started)) == (2, 2)
+    assert [one for one in started if one.child.is_running or one.folder.exists()] == []

@@ -12,7 +12,7 @@ from typing import Any
 
 from agenarc._base.paths import PACKAGE
 from agenarc._base.process.group import OWNER_VARIABLE, ChildProcess, kill_strays
-from agenarc._base.process.variables import raw_variables
+from agenarc._base.process.variables import changed, raw_variables
 from agenarc.cases.project import own_library_folders
 
 _START = (
@@ -73,7 +73,9 @@ _early: list[WorkerProcess] = []
 @contextmanager
 def worker_started_early() -> Iterator[None]:
     """Starts the worker of the block's first case, so that it loads while this process does."""
-    _early.append(WorkerProcess())
+    # The sealed pytest that runs the cases has none of these.
+    with changed({name: None for name in os.environ if name.startswith("PYTEST_")}):
+        _early.append(WorkerProcess())
     try:
         yield
     finally:
