@@ -7,6 +7,7 @@ CASE_SUFFIX = ".case.yaml"
 CASE_SUFFIXES = (CASE_SUFFIX, ".case.yml")
 BUNDLE_SUFFIX = ".agrc"
 ROWS_SUFFIX, TAKES_SUFFIX, VARIANTS_SUFFIX = ".rows", ".takes", ".variants"
+SUITE_FILE = "agenarc.yaml"
 TAKES_COUNT = "count.txt"
 TAPE_FOLDER_SUFFIXES = (VARIANTS_SUFFIX, ROWS_SUFFIX, TAKES_SUFFIX)
 """The folders that may lie beside a case's tape, in the order in which they nest."""

@@ -6,7 +6,10 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from agenarc._base.paths import SUITE_FILE
+
 _MARKS_OF_A_PROJECT = (
+    SUITE_FILE,
     "pyproject.toml",
     "setup.py",
     "package.json",

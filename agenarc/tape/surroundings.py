@@ -9,12 +9,12 @@ from pathlib import Path
 from pydantic import Field
 
 from agenarc._base import documents
+from agenarc._base.paths import SUITE_FILE
 from agenarc._base.project_files import project_of
 from agenarc._base.secrets import Secrets
 from agenarc.config import redaction_key
 from agenarc.tape.file.format import Pattern
 
-SUITE_FILE = "agenarc.yaml"
 _DOTENV_FILES = (".env", ".env.local")
 
 

@@ -237,9 +237,10 @@ def test_a_tape_among_the_takes_that_would_not_be_played_is_an_error(tmp_path, n
 
 
 def test_an_id_that_is_a_customers_data_is_refused(tmp_path):
+    (below := tmp_path / "below").mkdir()  # nothing else marks the folder above as a project
     (tmp_path / "agenarc.yaml").write_text("redact: ['\\w+@example.com']")
     with pytest.raises(AgenArcError, match="matches the id of row 2") as raised:
-        loaded(tmp_path, rows=[{"id": "7"}, {"id": "ann@example.com"}])
+        loaded(below, rows=[{"id": "7"}, {"id": "ann@example.com"}])
     assert "ann@" not in str(raised.value)
 
 

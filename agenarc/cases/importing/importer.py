@@ -212,8 +212,9 @@ def _files_of(
     expects = not any("expect" in part for part in (shared, *objects(shared.get("steps"))))
     steps = shared.get("steps") or propose_steps(takes, expects)
     has_user = any("simulate" in step for step in objects(steps))
-    case = {"version": 1, **shared, **({"rows": [row]} if row else {}), "steps": steps}
+    case = {"version": 1, **shared}
     case |= {"takes": len(takes)} if len(takes) > (shared.get("takes") or 1) else {}
+    case |= {**({"rows": [row]} if row else {}), "steps": steps}
     is_by_step = "steps" not in shared and not needs_simulation(takes)
     ending = propose_ending(takes, not is_by_step) if expects else case.pop("expect", None)
     case |= {"expect": ending} if ending else {}
