@@ -57,7 +57,10 @@ def compare(
     html: HtmlOption = None,
     report: ReportOption = None,
 ) -> None:
-    """Say whether a run is better or worse than another, beyond chance. Exits 1 if it is worse."""
+    """Say whether a run is better or worse than another, beyond chance.
+
+    Exits 1 if it is worse, or if a case now crashes, leaves its tape or cannot be checked.
+    """
     files = report_files(report, [old, new], json=json, markdown=markdown, html=html)
     files.refuse_to_replace([old, new])
     earlier, result = _of_variant(old, old_variant), _of_variant(new, new_variant)
@@ -69,7 +72,8 @@ def compare(
         )
     reports.Terminal().show_comparison(result.baseline, f"{new} against {old}")
     files.write(result)
-    raise typer.Exit(EXIT_FAILED if result.baseline.verdict == "worse" else EXIT_PASSED)
+    has_failed = result.baseline.verdict == "worse" or result.baseline.newly_unfinished
+    raise typer.Exit(EXIT_FAILED if has_failed else EXIT_PASSED)
 
 
 def report(
@@ -91,6 +95,8 @@ def report(
     if min_score is not None and math.isnan(min_score):
         raise AgenArcError("--min-score is a number from 0 to 1, such as 0.9.")
     result, terminal = reports.join_reports(parts), reports.Terminal()
+    if min_score is not None:
+        _refuse_worst_cases(result, "--min-score cannot judge them")
     result.min_score = min_score
     if baseline:
         result.baseline = reports.Comparison.of(reports.read_baseline(baseline), result.checks)
@@ -101,8 +107,14 @@ def report(
     raise typer.Exit(result.exit_code)
 
 
+def _refuse_worst_cases(result: "reports.SuiteResult", consequence: str) -> None:
+    if any(one.endswith("--failed") for one in (result.selection or "").split("; ")):
+        raise AgenArcError(f"--failed took only the worst cases, so {consequence}.")
+
+
 def _of_variant(path: Path, variant: str | None) -> "reports.SuiteResult":
     result = reports.read_report(path)
+    _refuse_worst_cases(result, f"chance alone would move them. Make {path} without it")
     if variant is not None:
         known = {case.variant for case in result.cases if case.variant}
         if variant not in known:

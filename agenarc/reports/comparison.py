@@ -48,6 +48,8 @@ class Comparison(ResultModel):
     """The cases with more takes in one run. Only as many as the other has are compared."""
     unfinished: list[str] = []
     """The cases that crashed, left their tape or could not be checked, in either run."""
+    newly_unfinished: list[str] = []
+    """Those of them that had finished in the old run. No verdict makes up for one."""
     tokens: dict[str, tuple[int, int]] = {}
     """For each case that both runs know it of."""
     cost: tuple[float, float] | None = None
@@ -109,6 +111,9 @@ class Comparison(ResultModel):
         self.moved = dict(sorted(moved, key=lambda entry: entry[1][1] - entry[1][0]))
         self.uneven = [new.id for old, new in pairs if len(old.all_takes) != len(new.all_takes)]
         self.unfinished = [pair.new.id for pair in pairs if any(map(_is_unfinished, pair))]
+        self.newly_unfinished = [
+            new.id for old, new in pairs if _is_unfinished(new) and not _is_unfinished(old)
+        ]
 
     def _add_up(self, pairs: list[_Pair]) -> None:
         for pair in pairs:

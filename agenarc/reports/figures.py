@@ -122,6 +122,8 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
             f"In one of the runs, {plural(count, 'case')} crashed, left the tape or could not be "
             "checked. That counts as failing, but says nothing of the model."
         )
+    if names := comparison.newly_unfinished:
+        yield f"{plural(len(names), 'case')} did so only in the new run."
 
 
 def changes(comparison: Comparison) -> Iterator[tuple[str, str, str]]:

@@ -63,7 +63,8 @@ def join_reports(paths: Sequence[Path]) -> SuiteResult:
                 advice = "To hold two runs against each other, use `agenarc lab compare`."
                 raise FileError(path, f"{case.id} is in {homes[case.id]} too. {advice}")
             homes[case.id] = path
-    _require_all_shards(parts)
+    for selection in dict.fromkeys(part.selection for part in parts):
+        _require_all_shards([part for part in parts if part.selection == selection])
     if not homes:
         raise AgenArcError("The reports hold no case.")
     selections = dict.fromkeys(part.selection for part in parts if part.selection)
@@ -108,9 +109,9 @@ def _require_all_shards(parts: Sequence[SuiteResult]) -> None:
         sets = max(times for (_, of), times in given.items() if of == count)
         numbers = range(1, min(count, len(parts) + 100) + 1)
         if missing := [f"{n}/{count}" for n in numbers if given[n, count] < sets]:
-            raise AgenArcError(
-                f"The report of shard {some_of(missing)} is missing, so the suite cannot be judged."
-            )
+            chosen = f" with {parts[0].selection}" * bool(parts[0].selection)
+            problem = f"The report of shard {some_of(missing)}{chosen} is missing"
+            raise AgenArcError(f"{problem}, so the suite cannot be judged.")
 
 
 def _place_in_suite(case: CaseResult) -> tuple[str, int, int, str]:

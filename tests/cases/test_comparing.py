@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agenarc.reports import Cell, ReportFiles, SuiteResult, Terminal
+from agenarc.reports import Cell, Ending, ReportFiles, SuiteResult, Terminal
 from tests.cases.conftest import chat, say
 from tests.cases.test_statistics import SPREAD, case, run_of
 from tests.upstream import saying
@@ -34,6 +34,14 @@ def test_compare_exits_1_only_for_worse(suite):
     for old, new, verdict in (("new", "old", "better"), ("old", "near", "cannot tell")):
         done = suite.lab("compare", f"{old}.json", f"{new}.json")
         assert (done.returncode, f": {verdict}." in done.stdout) == (0, True)
+
+
+def test_no_verdict_makes_up_for_a_case_that_now_crashes(suite):
+    write(suite, "old.json", [case(0, True)])
+    write(suite, "new.json", [case(0, False, ending=Ending.TARGET_FAILED)])
+    done = suite.lab("compare", "old.json", "new.json")
+    assert (done.returncode, "1 case did so only in the new run" in done.stdout) == (1, True)
+    assert suite.lab("compare", "new.json", "new.json").returncode == 0
 
 
 def test_compare_pairs_two_variants(suite):
@@ -106,11 +114,16 @@ def test_a_joined_report_keeps_its_diffs_and_excuses_no_drift(suite, upstream):
         ("report agents.py", "is not a JSON report"),
         ("report none.json", "none.json"),
         ("compare 1.json 3.json", "no case in common"),
+        ("report 1.json chosen.json 3.json", "shard 2/3 is missing"),
+        ("report worst.json --min-score 0.5", "only the worst cases"),
+        ("compare 1.json worst.json", "only the worst cases"),
     ],
 )
 def test_what_cannot_be_joined_or_compared_is_refused(suite, arguments, told):
     write(suite, "1.json", [case(0, True)], shard="1/3")
     write(suite, "3.json", [case(2, True)], shard="3/3")
+    write(suite, "chosen.json", [case(1, True)], shard="2/3", selection="--tag a")
+    write(suite, "worst.json", [case(0, True)], selection="--failed")
     done = suite.lab(*arguments.split())
     assert (done.returncode, told in done.stderr) == (2, True), done.stderr
     assert (suite.folder / "1.json").exists()
