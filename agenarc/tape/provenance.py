@@ -1,5 +1,6 @@
 """Tells what a model made up from what it was told."""
 
+from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,8 @@ from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange
 from agenarc.tape.file.format import Tape
 from agenarc.tape.wire import decode_reply
 
+_CONVERSATIONS_KEPT = 8
+
 
 class Provenance:
     """Keeps what was said to the model and by it, in order. Who first said a value decides."""
@@ -19,12 +22,15 @@ class Provenance:
         self._said: list[tuple[bool, Any]] = []
         self._heard: set[int] = set()
         self._last: dict[str, Any] = {}
+        """The latest value of each key, though a request in between did not have it."""
+        self._histories: deque[tuple[str, list[Any]]] = deque(maxlen=_CONVERSATIONS_KEPT)
         self._is_made_up: dict[str, bool] = {}
 
     def hear(self, content: Any) -> Any:
         """Takes note of a request's body, and gives what of it the requests before did not have."""
         if isinstance(content, dict):
-            last, self._last = self._last, content
+            last = self._last | self._latest_like(content)
+            self._last = last | content
             changed = {key: value for key, value in content.items() if value != last.get(key)}
             content = changed | {
                 key: self._unheard(_after_common_start(last[key], changed[key]))
@@ -33,6 +39,18 @@ class Provenance:
             }
         self._said.append((False, content))
         return content
+
+    def _latest_like(self, content: dict[str, Any]) -> dict[str, Any]:
+        """Finds the histories that began as this request's do, where conversations take turns."""
+        found = {}
+        for key in HISTORY_KEYS:
+            if isinstance(history := content.get(key), list) and history:
+                alike = (h for h in self._histories if h[0] == key and h[1][0] == history[0])
+                if earlier := next(alike, None):
+                    found[key] = earlier[1]
+                    self._histories.remove(earlier)
+                self._histories.appendleft((key, history))
+        return found
 
     def _unheard(self, items: list[Any]) -> list[Any]:
         """Leaves out the entries that it has been given before, as after a new system message."""

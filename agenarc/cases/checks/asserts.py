@@ -62,8 +62,13 @@ def failed_assert(error: AssertionError) -> FailedAssert | None:
     return FailedAssert(linecache.getline(file, line).strip(), [])
 
 
+@cache
 def tree_of(file: str) -> ast.Module:
-    """Parses a file of the user's. One without source counts as empty."""
+    """Parses a file of the user's. One without source counts as empty. Do not change the tree."""
+    return _parsed(file)
+
+
+def _parsed(file: str) -> ast.Module:
     with suppress(SyntaxError, ValueError):
         return ast.parse("".join(linecache.getlines(file)))
     return ast.Module([], [])
@@ -101,7 +106,18 @@ def _codes_in(code: CodeType) -> Iterator[CodeType]:
 
 @cache
 def _compiled(file: str) -> dict[tuple[str, int], CodeType]:
-    tree = ast.fix_missing_locations(_Keeper().visit(tree_of(file)))
+    """Compiles only the parts of a file that may hold an `assert`, since each case pays for it."""
+    lines = [number for number, line in enumerate(linecache.getlines(file), 1) if "assert" in line]
+    if not lines:
+        return {}
+    tree = _parsed(file)
+    tree.body = [
+        part
+        for part in tree.body
+        if isinstance(part, ast.Import | ast.ImportFrom)  # they decide how the rest is compiled
+        or any(part.lineno <= line <= (part.end_lineno or 0) for line in lines)
+    ]
+    tree = ast.fix_missing_locations(_Keeper().visit(tree))
     codes = _codes_in(compile(tree, file, "exec", dont_inherit=True, optimize=0))
     # Two lambdas may share a line, and none holds an `assert`.
     return {(c.co_qualname, c.co_firstlineno): c for c in codes if c.co_name.isidentifier()}
