@@ -57,7 +57,7 @@ class _Watcher:
     def __init__(
         self, options: RunOptions, run: Callable[[RunOptions], SuiteResult], output: OwnOutput
     ) -> None:
-        self.saves, self.runner = Saves(), cases.RerunningCaseRunner(self._tell_of)
+        self.saves, self.runner = Saves(), cases.RerunningCaseRunner(options.jobs, self._tell_of)
         self._options, self._run, self._output = options, run, output
         self._terminal = Terminal()
         self._red: set[str] = set()
@@ -102,7 +102,7 @@ class _Watcher:
     def _note(self, result: SuiteResult) -> None:
         self._red = {case.id for case in result.cases if not case}
         self._red |= {lab.id for lab in result.labs if lab.pass_code is None}
-        if self._options.jobs == 1 and (kept := len(result.cases) - self._reruns):
+        if kept := len(result.cases) - self._reruns:
             self._terminal.announce(f"Unaffected, and counted as before: {plural(kept, 'case')}.")
 
     def _tell_of(self, result: CaseResult) -> None:

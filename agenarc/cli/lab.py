@@ -105,7 +105,7 @@ def run(
     traceback: TracebackOption = False,
 ) -> None:
     """Run labs or cases. Exits 0 if they pass, 1 if one fails, and 2 if they cannot run."""
-    if jobs == 1 and not tx and all(map(_may_name_cases, targets)):
+    if not tx and all(map(_may_name_cases, targets)):
         context.with_resource(cases.worker_started_early())
     from agenarc.cli._lab_targets import RunOptions, run_targets
 

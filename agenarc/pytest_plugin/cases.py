@@ -16,13 +16,8 @@ from agenarc.reports import CaseResult, failure_lines
 class CaseSession:
     """What the cases of one pytest run share."""
 
-    def __init__(
-        self, config: pytest.Config, mode: CaseMode, lent: CaseRunner | None = None
-    ) -> None:
-        self._config, self.mode = config, mode
-        self.runner = lent or CaseRunner()
-        if not lent:
-            config.add_cleanup(self.runner.close)
+    def __init__(self, config: pytest.Config, mode: CaseMode, runner: CaseRunner) -> None:
+        self._config, self.mode, self.runner = config, mode, runner
         config.pluginmanager.register(self, CASE_SESSION)
 
     @classmethod
@@ -45,7 +40,8 @@ class CaseSession:
             takes=option("case_takes"),
             judge=option("case_judge"),
         )
-        return cls(config, mode)
+        config.add_cleanup((runner := CaseRunner()).close)
+        return cls(config, mode, runner)
 
     def run(self, item: "CaseItem") -> CaseResult:
         mode = self.mode

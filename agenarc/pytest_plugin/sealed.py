@@ -42,6 +42,8 @@ class SuiteOrder:
     other_shards: bool
     first: list[str]
     """The ids of the cases that run before the others."""
+    jobs: int
+    """How many takes each process of pytest's plays at once."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -76,7 +78,10 @@ class _Suite:
         """Finds the cases before pytest applies `-k`, and takes the shard afterwards."""
         given = session.config.invocation_params.plugins or ()
         lent = next((one for one in given if isinstance(one, CaseRunner)), None)
-        self._cases = CaseSession(session.config, CaseMode(**self._order.mode), lent)
+        runner = lent or CaseRunner(self._order.jobs)
+        if not lent:
+            session.config.add_cleanup(runner.close)
+        self._cases = CaseSession(session.config, CaseMode(**self._order.mode), runner)
         if not self._cases.mode.record:
             self._cases.runner.warm_up()
         problems: list[Exception] = []
@@ -87,31 +92,43 @@ class _Suite:
             except pytest.UsageError as error:
                 problems.append(error)
             items[:] = self._own(items, problems)
-        self._places = {item: place for place, item in enumerate(items)}
-        if first := set(self._order.first):
-            items.sort(key=lambda item: item.case_id not in first)
         for problem in problems:
             report = pytest.CollectReport("", "failed", str(problem), None)
             session.config.hook.pytest_collectreport(report=report)
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> bool | None:
+        if first := set(self._order.first):
+            session.items.sort(key=lambda item: item.case_id not in first)
+        if self._order.jobs == 1 or session.testsfailed:  # as when a file does not load
+            return None
+        for item, result in self._cases.runner.side_by_side(self._result_of, session.items):
+            self._report(item, result)
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: CaseItem, nextitem: CaseItem | None) -> bool:
-        cases, config = self._cases, item.config
-        try:
-            result = cases.run(item)
-        except Exception:
-            result = crashed(item.nodeid, traceback.format_exc())
+        cases, result = self._cases, self._result_of(item)
         # The worker need not stand idle while this case is reported.
         if nextitem and not cases.mode.record:
             with suppress(Exception):  # it comes again, and is reported, as that case is run
                 cases.runner.start_early(nextitem.case, cases.mode)
+        self._report(item, result)
+        return True
+
+    def _result_of(self, item: CaseItem) -> CaseResult:
+        try:
+            return self._cases.run(item)
+        except Exception:
+            return crashed(item.nodeid, traceback.format_exc())
+
+    def _report(self, item: CaseItem, result: CaseResult) -> None:
+        config = item.config
         sent = result.to_message() if hasattr(config, "workerinput") else result
         place = item.nodeid, 0, item.nodeid
         extra: dict[str, Any] = {"case_result": sent, "case_marks": FailedCases.marks_of(item.case)}
-        extra["case_place"] = self._places[item]
         report = pytest.TestReport(item.nodeid, place, {}, "passed", None, "call", **extra)
         config.hook.pytest_runtest_logreport(report=report)
-        return True
 
     def _chosen(self, items: list[CaseItem], problems: list[Exception]) -> list[CaseItem]:
         if problems:  # a file that does not load may have the tag

@@ -35,12 +35,13 @@ class Spread:
     runner: CaseRunner | None = None
     """One that outlasts the run, for the cases that run in this process."""
 
-    def as_arguments(self) -> list[str]:
+    def as_arguments(self, is_recording: bool) -> list[str]:
+        """A replay on this machine needs no xdist, whose workers would each load every case."""
         arguments = [f"--tx={worker}" for worker in self.remote_workers]
         if self.remote_workers:
             arguments += ["-pxdist.plugin", "--dist=load"]
-        elif self.jobs > 1:
-            arguments += ["-pxdist.plugin", f"--numprocesses={self.jobs}"]
+        elif self.jobs > 1 and is_recording:
+            arguments += ["-pxdist.plugin", f"--numprocesses={self.jobs}", "--dist=loadgroup"]
         return arguments
 
 
@@ -48,7 +49,6 @@ class _Results:
     def __init__(self, on_result: OnResult) -> None:
         self.by_id: dict[str, CaseResult] = {}
         self.marks: dict[str, list[str]] = {}
-        self.places: dict[str, int] = {}
         self.ids: list[str] | None = None
         self._on_result = on_result
 
@@ -68,8 +68,6 @@ class _Results:
             result = CaseResult.from_message(result)
         self.by_id[report.nodeid] = result
         self.marks[report.nodeid] = getattr(report, "case_marks", [])
-        if hasattr(report, "case_place"):
-            self.places[report.nodeid] = report.case_place
         self._on_result(result, len(self.ids or ()))
 
 
@@ -90,15 +88,17 @@ def run_suite(
     selection, gate = selection or Selection(), gate or StaleGate()
     if selection.failed and spread.remote_workers:
         raise AgenArcError("--failed knows only this machine's runs, so it cannot go with --tx.")
+    jobs = 1 if mode.record or spread.remote_workers else spread.jobs
     shards = spread.shard, spread.other_shards
-    order = sealed.SuiteOrder(targets, asdict(mode), asdict(selection), *shards, [*spread.first])
+    order = sealed.SuiteOrder(
+        targets, asdict(mode), asdict(selection), *shards, [*spread.first], jobs
+    )
     arguments = [
         *("--noconftest", "--capture=no", "--assert=plain"),
         *(f"-pno:{plugin}" for plugin in _UNUSED_PLUGINS),
         *(f"-p{sealed.__name__}", f"--case-order={json.dumps(asdict(order))}"),
-        *spread.as_arguments(),
+        *spread.as_arguments(bool(mode.record)),
         *([f"-k{selection.keyword}"] if selection.keyword else []),
-        *(["--dist=loadgroup"] if mode.record and spread.jobs > 1 else []),
     ]
     results = _Results(on_result)
     run_sealed(arguments, Path.cwd(), [results, *filter(None, [spread.runner])])
@@ -106,8 +106,6 @@ def run_suite(
         raise AgenArcError("No worker could look for the cases.")
     if len(results.by_id) != len(results.ids):
         raise AgenArcError(f"Only {len(results.by_id)} of {len(results.ids)} cases ran.")
-    if spread.first:
-        results.ids.sort(key=lambda name: results.places.get(name, 0))
     judged, last = [gate.judged(results.by_id[name]) for name in results.ids], FailedCases()
     # One take, cell or mutant says nothing of the rest of its case.
     for name, result in zip(results.ids, judged, strict=True) if not mode.take else ():

@@ -106,7 +106,7 @@ def test_a_save_reruns_what_it_affects_and_the_summary_keeps_the_rest(tmp_path):
         "a.case.yaml": case('{python: "other:run"}', '{check: "checks:is_fine"}'),
         "b.case.yaml": python_case("agent"),
     }
-    with watching(tmp_path, files, ".") as watch:
+    with watching(tmp_path, files, ".", "-j2") as watch:
         assert watch.red == []
         assert "Changed" not in watch.said  # neither its report nor the agent's own file
         assert watch.save("words.py", "WORD = 'two'").red == ["b"]  # of the same size and second

@@ -7,11 +7,12 @@ import shutil
 import signal
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from agenarc._base.opened_files import OpenedFiles
 from agenarc._base.process import forks, group
@@ -32,6 +33,9 @@ from agenarc.cases.run.jobs import (
 from agenarc.cases.run.launch import worker_process
 from agenarc.config import user_secrets
 from agenarc.reports import Ending, Failure
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _IMPORT_SECONDS = 60
 _MOST_WORKERS = 8
@@ -143,8 +147,8 @@ class Pool:
     """
 
     def __init__(self, while_first_runs: Callable[[], object] = lambda: None) -> None:
-        self.opened = OpenedFiles()
-        """The files of the jobs that note them."""
+        self.opened: defaultdict[tuple[Path, str], OpenedFiles] = defaultdict(OpenedFiles)
+        """The files of the jobs that note them, by the path and name of their case."""
         self._while_first_runs, self._has_run = while_first_runs, False
         self._workers: list[_Worker] = []
         """The longest unused comes first."""
@@ -192,8 +196,18 @@ class Pool:
         if attempt.spoils_worker:
             worker.stop()
         if job.mode.notes_files:
-            self.opened.add(attempt.opened or OpenedFiles(is_whole=False))
+            unknown = OpenedFiles(is_whole=False)
+            self.opened[job.case.path, job.case.name].add(attempt.opened or unknown)
         return attempt
+
+    def each(self, play: Callable[[T], R], takes: Sequence[T]) -> list[R]:
+        """Calls `play`, which runs jobs here, on each take, and gives the results in order."""
+        return list(map(play, takes))
+
+    def interrupt(self) -> None:
+        """Makes a `run` in another thread end soon, with its tear-down done."""
+        if worker := self._under_way:
+            worker.child.process.kill()
 
     def rest(self) -> None:
         """Keeps of each worker only its libraries, so that the next job finds files as they are."""

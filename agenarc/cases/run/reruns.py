@@ -29,8 +29,9 @@ class RerunningCaseRunner(CaseRunner):
     Its workers outlast a run. `on_rerun` is told each result that is new.
     """
 
-    def __init__(self, on_rerun: Callable[[CaseResult], None]) -> None:
-        super().__init__()
+    def __init__(self, jobs: int, on_rerun: Callable[[CaseResult], None]) -> None:
+        super().__init__(jobs)
+        self._is_warm = False
         self.opened = OpenedFiles()
         """What the cases have opened, for the owner to take."""
         self._on_rerun = on_rerun
@@ -55,7 +56,9 @@ class RerunningCaseRunner(CaseRunner):
         self._pool.rest()
 
     def warm_up(self) -> None:
-        """Does nothing, since its workers are there or are started for their cases."""
+        if not self._is_warm:
+            self._is_warm = True
+            super().warm_up()
 
     def start_early(self, case: Case, mode: CaseMode) -> None:
         if (case.path, case.name) not in self._kept:
@@ -66,8 +69,8 @@ class RerunningCaseRunner(CaseRunner):
     ) -> CaseResult:
         if kept := self._kept.get((case.path, case.name)):
             return kept.result
-        opened = self._pool.opened = OpenedFiles()
         result = super().run(case, replace(mode or CaseMode(), notes_files=True), case_id)
+        opened = self._pool.opened.pop((case.path, case.name), OpenedFiles(is_whole=False))
         opened.read.update(map(str, (case.path, *case.tapes())))
         self.opened.add(opened)
         sources = (os.path.realpath(file) for file in opened.read if file.endswith(SOURCE_SUFFIXES))

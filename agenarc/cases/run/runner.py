@@ -2,10 +2,11 @@
 
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from os import PathLike, fspath
+from typing import TypeVar
 
 from agenarc._base.text import plural
 from agenarc.cases.attempt import Attempt
@@ -16,6 +17,7 @@ from agenarc.cases.run.labels import Labels
 from agenarc.cases.run.pool import Pool
 from agenarc.cases.run.recording import record_takes
 from agenarc.cases.run.replaying import command_for, is_missing, replay
+from agenarc.cases.run.shared_pool import SharedPool
 from agenarc.cases.run.verdicts import (
     PlayedTake,
     after_audit,
@@ -29,16 +31,21 @@ from agenarc.errors import FileError
 from agenarc.reports import CaseResult, Cell, Ending, Failure, TakeResult, in_take
 from agenarc.tape import prices_for, text_diff
 
+T = TypeVar("T")
+
 _SHARED_SCRIPT = (
     "A variant without a tape of its own played its case's script, which says nothing of a model."
 )
 
 
 class CaseRunner:
-    """Runs cases in worker processes, which it reuses until it is closed."""
+    """Runs cases in worker processes, which it reuses until it is closed.
 
-    def __init__(self) -> None:
-        self._pool = Pool(while_first_runs=load_prices)
+    With several `jobs`, it runs cases only within `side_by_side`, and so many takes at once.
+    """
+
+    def __init__(self, jobs: int = 1) -> None:
+        self._pool = SharedPool(jobs, load_prices) if jobs > 1 else Pool(load_prices)
         self._begun: list[Case] = []
         """The takes of the case that was started early."""
 
@@ -62,6 +69,8 @@ class CaseRunner:
             mode = replace(mode, sweep=False, cell=None, repeat=0, take=None)
             mode = replace(mode, audit=False, mutant=None)
         played = list(self._play(case, mode))
+        if not mode.record:  # its takes may have overlapped, or waited for those of other cases
+            start = time.perf_counter() - sum(one.seconds for one in played)
         if mode.cell and not any(
             one.cells or one.base.failures or one.failed_trial for one in played
         ):
@@ -100,6 +109,14 @@ class CaseRunner:
             **fields,
         )
 
+    def side_by_side(
+        self, run: Callable[[T], CaseResult], cases: Sequence[T]
+    ) -> Iterator[tuple[T, CaseResult]]:
+        """Calls `run`, which replays a case here, on each. It gives the results as they come."""
+        if isinstance(self._pool, SharedPool):
+            return self._pool.side_by_side(run, cases)
+        return ((case, run(case)) for case in cases)
+
     def close(self) -> None:
         """Ends the workers, with everything that they started."""
         self._pool.close()
@@ -111,13 +128,16 @@ class CaseRunner:
             yield from (PlayedTake(number, one) for number, one in enumerate(attempts, 1))
             return
         takes = takes or takes_of(case, only=mode.take)
-        for take in takes:
+
+        def play(take: Case) -> PlayedTake:
             job, start = Job(take, mode), time.perf_counter()
             played = PlayedTake(take.take, replay(self._pool, job, len(takes)))
             if not played.base.failures:
                 self._try_further(job, played, names_take=len(takes) > 1 or bool(mode.take))
             played.seconds = time.perf_counter() - start
-            yield played
+            return played
+
+        yield from self._pool.each(play, takes)
 
     def _try_further(self, job: Job, played: PlayedTake, names_take: bool) -> None:
         """Repeats and sweeps a take that has passed."""
