@@ -108,7 +108,10 @@ _WITH_SCHEME = re.compile(rf"{_SCHEME} +([\w.~+/=:-]+)", re.IGNORECASE)
 
 _TOKEN_FORM = re.compile(r"(?!<|0x)(?=\S*\d|\S*[A-Z]{2})\S+")
 _FIELD_HINTS = {
-    word: re.compile(rf"""{word}[\w-]{{0,40}}+(?:\\*["']|[ \t]{{0,40}}+[:=]|[^<>\n]{{0,80}}+>)""")
+    word: re.compile(
+        rf"""{word}[\w-]{{0,40}}+(?!": ?null[,}}])"""  # a null holds nothing, and is common
+        r"""(?:\\*["']|[ \t]{0,40}+[:=]|[^<>\n]{0,80}+>)"""
+    )
     for word in (
         *("pass", "token", "secret", "key", "auth", "pw", "assertion", "signature"),
         *("jwt", "credential", "bearer", "cookie", "hook"),

@@ -50,7 +50,7 @@ async def attempt(call: NodeCall, filled: bool = False) -> AttemptResult:
     run, step = call.run, call.step
     journal = run.shared.journal
     call.number = run.attempts[step.number] = run.attempts[step.number] + 1
-    key = call.key
+    key = (run.path, step.id, call.number)
     result = journal.recorded.get(key) if journal.recorded else None
     call.replayed = result is not None
     if run.turns and result is None and step.sees_outside:
@@ -84,9 +84,14 @@ async def attempt(call: NodeCall, filled: bool = False) -> AttemptResult:
     journal.unsaved.append((key, result))
     if step.saves:
         journal.save()
-        await journal.flush(blocks=run.shared.concurrency == 1)
+        await journal.flush(_is_alone(call))
         run.emit(CheckpointSaved(*call.place, "after"))
     return result
+
+
+def _is_alone(call: NodeCall) -> bool:
+    """Whether its run is unlikely to have other work that could go on meanwhile."""
+    return call.run.shared.concurrency == 1 or not (call.step.traits.overlaps or call.run.parent)
 
 
 async def _take_turn(call: NodeCall) -> None:
@@ -112,7 +117,7 @@ async def _begin(call: NodeCall, key: AttemptKey) -> None:
     shared.journal.save(begun=key)
     # A model call that was under way is made again, whether or not that is known.
     if not (step.traits.calls_model and step.node.idempotent):
-        await shared.journal.flush(blocks=shared.concurrency == 1)
+        await shared.journal.flush(_is_alone(call))
     call.run.emit(CheckpointSaved(*call.place, "before"))
 
 

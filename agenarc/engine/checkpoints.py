@@ -61,7 +61,7 @@ class CheckpointStore(Database):
         super().__init__(folder / "runs.sqlite3" if folder else None, _MIGRATIONS)
         self._claimed: set[str] = set()
         self._vault = Vault(folder)
-        self.flusher = Flusher(self.path)
+        self._flusher = Flusher(self.path)
         self.approvals = ApprovalStore(self, self._vault)
         self._known = -1
         self._searched: set[Secret] = set()
@@ -110,7 +110,7 @@ class CheckpointStore(Database):
     def append(self, run_id: str, number: int, body: str, status: str | None = None) -> None:
         """Adds a checkpoint. With a `status` it is the run's last.
 
-        It survives a kill at once, and a power cut after `flusher.flush`.
+        It survives a kill at once, and a power cut after `flush`.
         """
         with self.transaction(durable=False) as database:
             database.execute("INSERT INTO checkpoints VALUES (?, ?, ?)", (run_id, number, body))
@@ -118,10 +118,14 @@ class CheckpointStore(Database):
                 finish = "UPDATE runs SET status = ?, finished = ? WHERE id = ?"
                 database.execute(finish, (status, time.time(), run_id))
                 _delete(database, database.execute(_OUTDATED, (KEPT_FINISHED_RUNS,)).fetchall())
-        self.flusher.note()
+        self._flusher.note()
+
+    async def flush(self, is_alone: bool) -> None:
+        """Waits for the disk. A thread does so, unless the only run has nothing else under way."""
+        await self._flusher.flush(blocks=is_alone and len(self._claimed) <= 1)
 
     def close(self) -> None:
-        self.flusher.close()
+        self._flusher.close()
         super().close()
 
     def without_secrets(self, body: str, secrets: Secrets, seals: bool = False) -> str:

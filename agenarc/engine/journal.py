@@ -183,10 +183,10 @@ class RunJournal:
     def save(self, begun: AttemptKey | None = None) -> None:
         self._append(None, begun=[begun] if begun else [])
 
-    async def flush(self, blocks: bool) -> None:
+    async def flush(self, is_alone: bool) -> None:
         """Waits until what was saved would survive a power cut too."""
         if self._store:
-            await self._store.flusher.flush(blocks)
+            await self._store.flush(is_alone)
 
     def pause(self) -> None:
         """Saves a run that is to wait, with none of its attempts under way."""
@@ -206,9 +206,13 @@ class RunJournal:
     def _body(self, **members: Any) -> str:
         assert self._store
         encode = self._codec.encode_whole
-        attempts = [
-            self._entry(key, encode(attempt.outputs), (more := _extras(attempt)) and encode(more))
+        whole = [
+            (key, encode(attempt.outputs), (extras := _extras(attempt)) and encode(extras))
             for key, attempt in self.unsaved
+        ]
+        # Most nodes run once, and so have nothing to differ from.
+        attempts = [
+            self._as_delta(*each) if each[0][0] or each[0][2] > 1 else each for each in whole
         ]
         self.unsaved.clear()
         if self.paused:
@@ -220,9 +224,7 @@ class RunJournal:
         self._seals = Vault.is_sealed(body)
         return body
 
-    def _entry(self, key: AttemptKey, outputs: Any, extras: Any) -> tuple[AttemptKey, Any, Any]:
-        if key[2] == 1 and not key[0]:  # Most nodes run once.
-            return key, outputs, extras
+    def _as_delta(self, key: AttemptKey, outputs: Any, extras: Any) -> tuple[AttemptKey, Any, Any]:
         earlier = self._latest.get(slot := _slot(key), [None, None])
         self._latest[slot] = [outputs, extras]
         try:

@@ -270,7 +270,7 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
             await engine.execute(run)
         except engine.RunWaits:
             run.shared.journal.pause()
-            await run.shared.journal.flush(blocks=run.shared.concurrency == 1)
+            await run.shared.journal.flush(is_alone=True)
             raise
         try:
             if verify:

@@ -66,7 +66,7 @@ class EventQueue:
     def accept(self, event: dict[str, Any], key: str | None = None) -> int:
         """Stores a webhook's event, unless its session has one with its `key`. Returns its id.
 
-        Flush the store before telling the sender.
+        Await `flush` before telling the sender.
         """
         session = self._session_of(event)
         if key and (known := self.store.find(key, session)):
@@ -92,7 +92,11 @@ class EventQueue:
         finally:
             self._held_back -= 1
         self._add(node, event, session, None)
-        await self.store.flusher.flush()
+        await self.flush()
+
+    async def flush(self) -> None:
+        """Waits until the events so far are on the disk. A thread does so if others could run."""
+        await self.store.flusher.flush(blocks=self.lines.unfinished <= 1)
 
     def _session_of(self, event: dict[str, Any]) -> str:
         if nested_too_deeply({"payload": event}):
@@ -195,7 +199,7 @@ class EventQueue:
         self._note_webhooks()
 
     async def _process(self, line: str, event_id: int) -> None:
-        await self.store.flusher.flush()  # Or a power cut could leave an effect without its event.
+        await self.flush()  # Or a power cut could leave an effect without its event.
         status, due = await self._runner.process(self.store.begin(event_id), self.flow.plan)
         if due is None:
             self.finished[status] += 1

@@ -142,7 +142,7 @@ class EventRoutes:
         event |= {"source": "webhook", "webhook_path": path, "timestamp": int(time.time())}
         event_id = self._queue.accept(event | {"payload": payload}, key and f"{path} {key}")
         response = await self._report(event_id, wait, unfinished=202)
-        await self._queue.store.flusher.flush()
+        await self._queue.flush()
         return response
 
     async def _report(self, event_id: int, wait: float, unfinished: int) -> Response:
