@@ -21,6 +21,7 @@ from agenarc.cases.checks.expected_tools import (
     name_of,
 )
 from agenarc.cases.matchers import HiddenValue, mismatch
+from agenarc.cases.pairing import one_each
 from agenarc.cases.placeholders import Values
 from agenarc.cases.trajectory import ToolUse
 from agenarc.errors import RunFailed
@@ -191,7 +192,7 @@ def _holds_by(
         remaining = iter(counted)
         return all(any(fits(tool, use) for use in remaining) for tool in owed)
     options = {id(t): [i for i, use in enumerate(counted) if fits(t, use)] for t in demanded}
-    return _each_has_its_own([options[id(tool)] for tool in owed])
+    return one_each([options[id(tool)] for tool in owed]) is not None
 
 
 def _are_runs_of(
@@ -213,19 +214,3 @@ def _are_runs_of(
             ends.update(range(start + fewest, end + 1))
         starts = ends
     return len(uses) in starts
-
-
-def _each_has_its_own(options: list[list[int]]) -> bool:
-    """Pairs expectations with calls, so that a loose one takes no strict one's only call."""
-    taken_by: dict[int, int] = {}
-
-    def place(wanter: int, tried: set[int]) -> bool:
-        for option in options[wanter]:
-            if option not in tried:
-                tried.add(option)
-                if option not in taken_by or place(taken_by[option], tried):
-                    taken_by[option] = wanter
-                    return True
-        return False
-
-    return all(place(wanter, set()) for wanter in range(len(options)))
