@@ -47,6 +47,10 @@ CASES = {
         post("/later"), env={"ASKS": "shutdown"}, turns=[say("Done")], expect={"calls": 0},
         fails="a model call came after the last step",
     ),
+    "two-files-of-one-name": case(
+        get("/visit", http=200), databases={"A": "sqlite:///a/x.db", "B": "sqlite:///b/x.db"},
+        fails="A and B would both be x.db",
+    ),
     "factory": case(get("/visit", files={"made": "here"}), target={"asgi": "web_apps:factory"}),
     "bare": case(chat("hi", reply="hi"), target={"asgi": "web_apps:bare", "chat": "/"}),
     "wsgi": case(get("/", http=200), target={"asgi": "web_apps:wsgi"}, fails="WsgiToAsgi"),

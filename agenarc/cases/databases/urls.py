@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
@@ -71,6 +71,19 @@ def own_database(url: str, work: Path, purpose: str) -> Iterator[str]:
     else:
         options = "".join(address.partition("?")[1:])
         yield f"{scheme[0]}/{work / _file_at(address, work).name}{options}"
+
+
+def require_apart(urls: Mapping[str, str], work: Path) -> None:
+    """Refuses two variables whose SQLite files would become one in the work folder."""
+    first_of_name: dict[str, tuple[str, Path]] = {}
+    for variable, url in urls.items():
+        scheme, address = _split(url)
+        if scheme["kind"].lower().startswith("sqlite"):
+            file = _file_at(address, work)
+            other, others_file = first_of_name.setdefault(file.name, (variable, file))
+            if others_file != file:
+                reason = f"{other} and {variable} would both be {file.name}. Rename one file."
+                raise CannotCheck("the databases", reason)
 
 
 def _split(url: str) -> tuple[re.Match[str], str]:

@@ -19,7 +19,7 @@ from agenarc._base.secrets import Secrets
 from agenarc._base.user_modules import UserModules
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.blind_spots import CannotCheck
-from agenarc.cases.databases.urls import filled_url, own_database
+from agenarc.cases.databases.urls import filled_url, own_database, require_apart
 from agenarc.cases.run.case_tape import close_tape, open_tape
 from agenarc.cases.run.jobs import IMPORTING, RECORDING_SECONDS, WAITING, Job
 from agenarc.cases.run.narrator import Narrator
@@ -111,8 +111,10 @@ class Playthrough:
             self._tear_down()
 
     def _make_databases(self) -> None:
+        urls: dict[str, str] = {}
         for name, written in self._spec.databases.items():
-            url = filled_url(written, self._values, os.environ.get)
+            urls[name] = url = filled_url(written, self._values, os.environ.get)
+            require_apart(urls, self._job.work)
             with self._seal.only_model_calls():
                 own = own_database(url, self._job.work, name)
                 os.environ[name] = self._databases.enter_context(own)
