@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import threading
 from contextlib import suppress
 
 import agents
@@ -33,6 +34,20 @@ def is_short(run):
 async def is_short_in_time(run):
     await asyncio.sleep(0)
     is_short(run)
+
+
+def is_short_in_a_thread(run):
+    (thread := threading.Thread(target=is_short, args=[run])).start()
+    thread.join()
+
+
+async def is_short_in_a_task(run):
+    asyncio.create_task(is_short_in_time(run))  # noqa: RUF006
+    await asyncio.sleep(0.01)
+
+
+def forgets_to_assert(run):
+    run.reply == "no"  # noqa: B015
 
 
 def says_no(run):

@@ -15,6 +15,9 @@ OPAQUE, NESTED = {"python": "own:opaque"}, {"python": "own:nested"}
 ENDINGS = {
     "is_short": ("echo", "a b c", "failed", "assert len(words) < 2 too wordy\nlen(words) = 3"),
     "is_short_in_time": ("echo", "a b", "failed", "words = ['a', 'b']"),
+    "is_short_in_a_thread": ("echo", "a b", "failed", "words = ['a', 'b']"),
+    "is_short_in_a_task": ("echo", "a b", "failed", "words = ['a', 'b']"),
+    "forgets_to_assert": ("echo", "hi", "error", "drops the answer"),
     "says_no": ("echo", "hi", "failed", "it returned False"),
     "says_no_in_time": ("echo", "hi", "failed", "it returned False"),
     "scores": ("echo", "hi!", "failed", "it returned False for is_calm"),

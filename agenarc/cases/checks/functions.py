@@ -3,8 +3,10 @@
 import asyncio
 import inspect
 import sys
+import threading
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
 from os.path import relpath
 from pathlib import Path
 from typing import Annotated, Any
@@ -25,6 +27,7 @@ from agenarc.errors import describe_error, did_you_mean
 from agenarc.reports import Failure
 
 Bar = Annotated[NumberMatcher, BeforeValidator(lambda b: b if isinstance(b, dict) else {"min": b})]
+_NoteError = Callable[[object], None]
 
 
 class ScoredFunction(StrictModel):
@@ -84,7 +87,8 @@ def _failures(entry: ScoredFunction, scene: Scene, context: Context) -> Iterator
     keep_operands(function := scene.function(name))
     value, raised = None, None
     try:
-        value = _called(function, witness)
+        with _raising_stray_asserts() as note:
+            value = _called(function, witness, note)
     except BaseException as error:  # such as SystemExit, or what pytest.fail raises
         raised = error
     for call in witness.own_calls():
@@ -110,13 +114,45 @@ def _failures(entry: ScoredFunction, scene: Scene, context: Context) -> Iterator
                 raise CannotCheck(f"the score '{score}'", f"{name} did not return it.{advice}")
 
 
-def _called(function: Callable[..., Any], witness: Witness) -> Any:
+@contextmanager
+def _raising_stray_asserts() -> Iterator[_NoteError]:
+    """Raises an `assert` that failed in a thread or a task, where Python would only log it."""
+    errors: list[object] = []
+    usual = threading.excepthook
+
+    def note_threads(ending: threading.ExceptHookArgs) -> None:
+        errors.append(ending.exc_value)
+        usual(ending)
+
+    threading.excepthook = note_threads
+    try:
+        yield errors.append
+    finally:
+        threading.excepthook = usual
+    if failed := next((error for error in errors if isinstance(error, AssertionError)), None):
+        raise failed
+
+
+async def _noting_tasks(work: Awaitable[Any], note: _NoteError) -> Any:
+    def note_tasks(loop: asyncio.AbstractEventLoop, details: dict[str, Any]) -> None:
+        note(details.get("exception"))
+        loop.default_exception_handler(details)
+
+    usual = (loop := asyncio.get_running_loop()).get_exception_handler()
+    loop.set_exception_handler(note_tasks)
+    try:
+        return await work
+    finally:
+        loop.set_exception_handler(usual)
+
+
+def _called(function: Callable[..., Any], witness: Witness, note: _NoteError) -> Any:
     value, target = function(Run(witness)), witness.context.target
     while inspect.isawaitable(value):
         witness.fetch_state()
         # On the agent's own loop, a client that the two share stays usable.
         run = target.awaited if target else asyncio.run
-        value = run(asyncio.wait_for(value, None))
+        value = run(_noting_tasks(value, note))
     return value
 
 

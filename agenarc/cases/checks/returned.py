@@ -29,6 +29,8 @@ def read_returned(name: str, function: Callable[..., Any], value: Any) -> Return
         if _owes_a_value(function):
             problem = "it returned None, although it otherwise returns its verdict."
             raise CannotCheck(name, f"{problem} End each path with True, False or a bare `return`.")
+        if line := _dropped_comparison(function):
+            raise CannotCheck(name, f"line {line} compares, and drops the answer. Add `assert`.")
         return Returned({})
     if (verdict := _as_bool(value)) is not None:
         return Returned({}, "" if verdict else "it returned False")
@@ -76,13 +78,26 @@ def _owes_a_value(function: Callable[..., Any], depth: int = 0) -> bool:
     return not any(_is_constant(value, None) for value in values) and any(map(is_verdict, values))
 
 
+def _dropped_comparison(function: Callable[..., Any]) -> int | None:
+    found = function_behind(function)
+    steps = ast.walk(node) if found and (node := _source_of(found.__code__)) else ()
+    lone = (step.value for step in steps if isinstance(step, ast.Expr))
+    return next((value.lineno for value in lone if isinstance(value, ast.Compare)), None)
+
+
 def _returned_by(code: CodeType) -> list[ast.expr]:
+    if (node := _source_of(code)) is None:
+        return []
+    return [node.body] if isinstance(node, ast.Lambda) else list(_returns(node))
+
+
+def _source_of(code: CodeType) -> ast.AST | None:
     for node in ast.walk(tree_of(code.co_filename)):
         if isinstance(node, _FUNCTIONS) and code.co_name == getattr(node, "name", "<lambda>"):
             first = min(one.lineno for one in (node, *getattr(node, "decorator_list", ())))
             if first == code.co_firstlineno:
-                return [node.body] if isinstance(node, ast.Lambda) else list(_returns(node))
-    return []
+                return node
+    return None
 
 
 def _returns(node: ast.AST) -> Iterator[ast.expr]:
