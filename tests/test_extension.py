@@ -34,7 +34,7 @@ def edit(evals, old, new, name="prices.case.yaml"):
 def test_it_adds_a_dialect_a_target_a_check_and_a_report(site, evals):
     edit(evals, "at_most: 5", "at_most: 4", "wordy.case.yaml")
     edit(evals, "tools: [{", "tools: {never: [price]}\n      # ", "rule.case.yaml")
-    options = "--sweep", "-j2", "--report", "tap=r.tap", "--json", "r.json"
+    options = "--sweep", "--audit", "-j2", "--report", "tap=r.tap", "--json", "r.json"
     done = agenarc("lab", "run", ".", *options, cwd=evals, env={"PYTHONPATH": site})
     assert done.returncode == 1, done.stdout + done.stderr
     assert (evals / "r.tap").read_text().splitlines() == [
@@ -45,6 +45,7 @@ def test_it_adds_a_dialect_a_target_a_check_and_a_report(site, evals):
     ]
     good, rule, wordy = json.loads((evals / "r.json").read_text())["checks"]
     assert [cell["outcome"] for cell in good["sweep"]] == ["failed cleanly"] * 9
+    assert [mutant["outcome"] for mutant in good["audit"]] == ["caught"] * 6
     assert (rule["actual"], wordy["actual"]) == ('[price({"item": "tea"}) -> 4]', "5 words")
 
 

@@ -78,15 +78,17 @@ def blind_spots(cases: Sequence[CaseResult]) -> Iterator[tuple[str, list[str]]]:
 def told(mutant: MutantResult) -> str:
     """Says what a mutant does, and what caught it."""
     catchers = f" Caught by {', '.join(mutant.caught_by)}." if mutant.caught_by else ""
-    return f"The model {mutant.what}{_in_take(mutant)}.{catchers}"
+    return f"The model {_deed(mutant)}{catchers}"
 
 
-def _in_take(mutant: MutantResult) -> str:
-    return f" (take {mutant.take})" if mutant.take else ""
+def _deed(mutant: MutantResult) -> str:
+    """Ends a sentence about the model."""
+    text = f"{mutant.what} (take {mutant.take})" if mutant.take else mutant.what
+    return text if text.endswith('."') else f"{text}."
 
 
 def _sentences(mutant: MutantResult) -> Iterator[str]:
-    yield f"It still passes if the model {mutant.what}{_in_take(mutant)}."
+    yield f"It still passes if the model {_deed(mutant)}"
     yield from (f"  Not a catch: {reason}." for reason in mutant.reasons)
 
 

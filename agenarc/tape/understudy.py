@@ -56,7 +56,9 @@ class Cue:
     def saying(self, reply: Reply) -> "Cue":
         """Gives the same cue with another reply."""
         finish: Finish = "tool_calls" if reply.calls else "stop"
-        return replace(self, reply=replace(reply, finish=finish, alternatives=()), response=None)
+        said = replace(reply, finish=finish, alternatives=())
+        others = (said,) * len(reply.alternatives)
+        return replace(self, reply=replace(said, alternatives=others), response=None)
 
     def repeating(self, call: ToolCall, at_once: bool) -> list["Cue"]:
         """Gives the cues that make one of its calls twice, in one reply or in two."""

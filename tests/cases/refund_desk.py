@@ -103,6 +103,12 @@ def answer_with_a_receipt(text):
     return f"Receipt {uuid.uuid4()} for {len(SHOP['refunds'])} refunds"
 
 
+def answer_with_confidence(text):
+    messages = [{"role": "user", "content": text}]
+    choice = OpenAI().chat.completions.create(model="m", messages=messages).choices[0]
+    return f"{choice.message.content} ({choice.logprobs.content[0].logprob})"
+
+
 def nothing():
     return {}
 

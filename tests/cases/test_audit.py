@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from agenarc.cases.audit.other_values import other_value
+from agenarc.cases.audit.traces import are_same
 from tests.cases.conftest import chat, say
 from tests.upstream import Upstream, calling_tools, saying
 
@@ -85,6 +86,12 @@ def test_nothing_is_equivalent_where_no_effect_can_be_seen(suite):
     assert (found["drop:refund"], found["wrong-reply:step-1"]) == ("survived", "equivalent")
 
 
+def test_the_order_of_a_mappings_entries_is_no_change():
+    first = '{"orders": {"A7": 1, "B2": 2}}'
+    assert are_same(first, first, '{"orders": {"B2": 2, "A7": 1}}')
+    assert not are_same(first, first, '{"orders": {"B2": 1, "A7": 2}}')
+
+
 def paste(path, checks):
     case = yaml.safe_load(path.read_text())
     for one in (one for check in checks for one in check["audit"] if one["outcome"] == "survived"):
@@ -141,15 +148,25 @@ def test_an_altered_value_keeps_its_form_and_names_no_neighbouring_host(right, w
     assert other_value(right, {}, "other") == wrong
 
 
-def test_neither_leaving_the_tape_nor_a_budget_nor_an_unasked_judge_is_a_catch(suite):
+def test_what_the_audit_itself_breaks_is_no_catch(suite):
     turns = [call("note", text="x"), REFUND, DONE]
     thinker = {"python": "refund_desk:answer_with_a_second_thought"}
     suite.add("thought", thinker, SAYS_SO, turns=[call("refund", order="A7", amount=1), DONE])
     one_by_one = DESK | {"kwargs": {"parallel_tool_calls": False}}
     suite.add("budget", one_by_one, chat(calls=2), turns=[turns[0], DONE])
     suite.add("judged", DESK, chat(rubric="It is kind."), turns=[DONE, say("PASS")])
+    choice = {"message": {"content": "Hi"}, "logprobs": {"content": [{"logprob": -1}]}}
+    body = {"choices": [choice | {"finish_reason": "stop"}]}
+    asked = {"model": "m", "messages": [{"role": "user", "content": "hi"}]}
+    exchange = {
+        "request": {"url": "https://api.openai.com/v1/chat/completions", "body": asked},
+        "response": {"status": 200, "text": json.dumps(body)},
+    }
+    sure = {"python": "refund_desk:answer_with_confidence"}
+    suite.add("sure", sure, chat(reply={"matches": "."}), turns=[exchange])
     done = suite.run("--audit")
     for case, name, reason in [
+        ("sure", "wrong-reply:step-1", "any reply that the audit writes"),
         ("thought", "drop:refund", "what the tape has nothing for"),
         ("budget", "repeat:note", "a budget"),
         ("judged", "wrong-reply:step-1", "step 1: rubric"),

@@ -242,8 +242,9 @@ def test_service_targets(suite):
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 @pytest.mark.server
-def test_the_example_suites_pass(suite):
-    done = suite.run(target=ROOT / "examples/suites")
+@pytest.mark.usefixtures("workers_with_agentscope")
+def test_the_example_suites_pass_their_audit(suite):
+    done = suite.run("--audit", target=ROOT / "examples/suites")
     assert done.returncode == 0, done.output
     assert {name.split("/")[1] for name in done.checks} == {
         "asgi",

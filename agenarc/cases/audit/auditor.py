@@ -16,6 +16,8 @@ from agenarc.reports import Line, MutantResult, Suggestion
 
 Play = Callable[[Audition], Attempt]
 
+_FAILS_ANYWAY = "fails on any reply that the audit writes, which holds only text and calls"
+
 
 class Auditor:
     """The audit of one take, whose plain replay was `base`. `command` replays that take.
@@ -37,6 +39,7 @@ class Auditor:
         self._first, self._has_passed = base.findings, not base.failures
         self._again: Findings | None = None
         self._remedies: tuple[Remedy, ...] = ()
+        self._fail_anyway: set[str] = set()
         self._holding: dict[int, bool] | None = None
         self.transcript: list[Line] | None = None
         """That of the last mutant."""
@@ -68,8 +71,17 @@ class Auditor:
         return [self._judged(*one, shows_effects or is_declared) for one in played]
 
     def _rehearse(self) -> None:
-        """Plays the lines unchanged. If that failed, so would any mutant, and nothing be learnt."""
-        attempt = self._play(Audition(self._first.lines, waits=self._first.waits))
+        """Plays the lines unchanged. If that failed, so would any mutant, and nothing be learnt.
+
+        They are first written anew, as a changed reply is. That loses what no dialect reads, such
+        as log probabilities, and an expectation that fails for that alone has caught nothing.
+        """
+        lines, waits = self._first.lines, self._first.waits
+        anew = [replace(cue, response=None) if cue.reply else cue for cue in lines.cues]
+        attempt = self._play(Audition(replace(lines, cues=anew), waits=waits))
+        if attempt.failures:
+            self._fail_anyway = set(attempt.findings.caught_by if attempt.findings else ())
+            attempt = self._play(Audition(lines, waits=waits))
         if attempt.failures or not attempt.findings:
             failure = attempt.failures[0]
             found = f"expected {failure.expected}, and got {failure.actual}"
@@ -84,6 +96,10 @@ class Auditor:
         attempt = self._play(Audition(lines, self._remedies, self._first.waits, has_extra_call))
         self.transcript = attempt.transcript
         if found := attempt.findings:
+            if any(cue.response is None for cue in lines.cues):
+                for name in [name for name in found.caught_by if name in self._fail_anyway]:
+                    found.caught_by.remove(name)
+                    found.discounted.append(f"{name} {_FAILS_ANYWAY}")
             if attempt.error and not (found.caught_by or found.discounted):
                 found.discounted.append(f"the run ended early: {attempt.error}")
             return found

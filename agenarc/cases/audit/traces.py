@@ -63,7 +63,7 @@ def traces_of(context: Context, urls: list[str]) -> Traces | None:
 
 def are_same(first: str, again: str, other: str, new_value: Any = None) -> bool:
     """Whether `other` differs from `first` only where `again`, which changed nothing, does."""
-    if other == first:
+    if other == first or _with_sorted_keys(other) == _with_sorted_keys(first):
         return True
     altered = "" if new_value is None else as_text(new_value)
     old, same, new = map(_TOKEN.findall, (first, again, other))
@@ -79,6 +79,11 @@ def lasting_part(reply: str) -> str:
     """Gives a reply without the present time, and without any conversation that it lists."""
     data = json_or_none(reply)
     return _TIME.sub(_unless_now, reply if data is None else as_text(_without_talk(data)))
+
+
+def _with_sorted_keys(text: str) -> str:
+    """Hides the order of a mapping's entries, which a mere look-up may change."""
+    return text if (data := json_or_none(text)) is None else json.dumps(data, sort_keys=True)
 
 
 def _has(context: Context, name: str) -> bool:

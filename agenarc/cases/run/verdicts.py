@@ -134,8 +134,9 @@ def after_audit(so_far: dict[str, Any], played: Sequence[PlayedTake]) -> dict[st
     mutants = [mutant for one in played for mutant in one.mutants]
     found = [one.base.findings for one in played if one.base.findings]
     tried = (c for one in played if len(one.mutants) > 1 for c in one.base.checked)
+    written = (c for c in tried if c.subject != "budget" and not c.name.endswith(": simulate"))
     audited = Audited(
-        tuple(dict.fromkeys(c.name for c in tried if c.subject != "budget")),
+        tuple(dict.fromkeys(c.name for c in written)),
         tuple(sorted({name for one in found for name in one.offered})),
         tuple(sorted({name for one in found for name in one.called})),
     )
