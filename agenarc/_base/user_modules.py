@@ -16,6 +16,7 @@ from types import FrameType, ModuleType
 from typing import Any, Self, cast
 
 from agenarc._base.paths import PACKAGE
+from agenarc._base.saves import stamp
 from agenarc.errors import AgenArcError, MissingExtra, did_you_mean
 
 
@@ -158,6 +159,11 @@ def installed_folders() -> tuple[str, ...]:
     standard = map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib"))
     folders = (*standard, *site.getsitepackages(), site.getusersitepackages(), PACKAGE)
     return tuple(f"{folder}{os.sep}" for folder in folders)
+
+
+def stamps_of_packages() -> object:
+    """Gives a value that changes when a package is installed or removed."""
+    return [stamp(folder) for folder in site.getsitepackages()]
 
 
 def loaded_files() -> list[Path]:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,10 +19,10 @@ from agenarc._base.process.interrupts import closed_whatever_happens
 from agenarc._base.project_files import holds_many_projects, project_of
 from agenarc._base.saves import Saves, stamp
 from agenarc._base.text import escape_controls, plural, some_of, with_short_paths
-from agenarc._base.user_modules import installed_folders, loaded_files
+from agenarc._base.user_modules import installed_folders, loaded_files, stamps_of_packages
 from agenarc.cli import note
 from agenarc.cli._lab_targets import RunOptions, sorted_targets
-from agenarc.cli._own_output import GREETING, OwnOutput
+from agenarc.cli._own_output import GREETING, OwnOutput, scratch_prefix
 from agenarc.config import config_path, home
 from agenarc.errors import AgenArcError
 from agenarc.reports import CaseResult, SuiteResult, Terminal
@@ -63,7 +62,7 @@ class _Watcher:
         self._red: set[str] = set()
         """The ids of the cases and labs that did not pass when they last ran."""
         self._reruns = self._told = 0
-        self._packages = _stamps_of_packages()
+        self._at_start = _read_at_start()
 
     def go_on_while_fit(self) -> None:
         """Returns when code has changed that this process holds, and cannot import again."""
@@ -80,7 +79,7 @@ class _Watcher:
             names = some_of([with_short_paths(file) for file in saves])
             self._terminal.announce(f"\nChanged: {escape_controls(names)}")
             _drop_bytecode(saves)
-            if self._holds_any(saves) or self._packages != _stamps_of_packages():
+            if self._holds_any(saves) or self._at_start != _read_at_start():
                 return
             self.runner.note_saves(saves)
 
@@ -88,7 +87,7 @@ class _Watcher:
         start, self._reruns, self._told = time.time(), 0, 0
         self.runner.opened = OpenedFiles()
         options = replace(self._options, runner=self.runner, first=frozenset(self._red))
-        with noting_opened_files(str(Path(tempfile.gettempdir(), "agenarc-"))) as opened:
+        with noting_opened_files(scratch_prefix()) as opened:
             try:
                 self._note(self._run(options))
             except (AgenArcError, OSError) as error:  # a file may go while it is being read
@@ -138,8 +137,9 @@ def _folders(labs: list[course.Lab], paths: list[str], options: RunOptions) -> s
     return folders | {lab.folder for lab in labs}
 
 
-def _stamps_of_packages() -> object:
-    return [stamp(folder) for folder in installed_folders() if "-packages" in Path(folder).name]
+def _read_at_start() -> object:
+    """Stamps what this process and its workers read only once. The config names the secrets."""
+    return stamps_of_packages(), stamp(config_path())
 
 
 def _drop_bytecode(files: dict[str, bool]) -> None:

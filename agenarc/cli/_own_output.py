@@ -1,6 +1,7 @@
 """Tells the files that a watched run has written from those that its user has saved."""
 
 import os
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -51,7 +52,7 @@ class OwnOutput:
         return {file: changes[file] for file in doubtful if file not in output}
 
     def _is_report(self, file: str) -> bool:
-        if os.path.realpath(file) in self._reports:
+        if os.path.realpath(file) in self._reports or file.startswith(scratch_prefix()):
             return True
         for stream in (1, 2):
             with suppress(OSError):
@@ -62,6 +63,11 @@ class OwnOutput:
             is_our_log = GREETING.encode() in start[:200]  # as `tee` keeps it
             return is_our_log or (file not in self._read and is_report(Path(file), start))
         return False
+
+
+def scratch_prefix() -> str:
+    """Gives the start of the path of each of a run's temporary files."""
+    return str(Path(tempfile.gettempdir(), "agenarc-").resolve())
 
 
 def _place(file: str, came_or_went: bool) -> str:

@@ -15,7 +15,7 @@ _BEFORE_A_KEY = b'\n    "'
 
 
 @cache
-def _content_of(table: str) -> bytes:
+def content_of(table: str) -> bytes:
     data = Path(os.environ["AGENARC_TAU_BENCH"], "tau_bench", "envs", "airline", "data")
     content = (data / f"{table}.json").read_bytes()
     if not content.startswith(b"{" + _BEFORE_A_KEY):
@@ -24,7 +24,7 @@ def _content_of(table: str) -> bytes:
 
 
 def _stored(table: str, key: str) -> Record | None:
-    content, label = _content_of(table), f"\n    {json.dumps(key)}: ".encode()
+    content, label = content_of(table), f"\n    {json.dumps(key)}: ".encode()
     if (start := content.find(label)) < 0:
         return None
     end = content.index(b"\n    }", start) + len(b"\n    }")
@@ -35,7 +35,7 @@ def _stored(table: str, key: str) -> Record | None:
 @cache
 def all_flights() -> list[Record]:
     """Lists the flights, which no tool changes."""
-    return list(json.loads(_content_of("flights")).values())
+    return list(json.loads(content_of("flights")).values())
 
 
 class Database:

@@ -1,16 +1,20 @@
 """Runs the airline's agent, tools and grading with no harness, on a transport that only answers.
 
-    python benchmarks/tau_bench/bare.py RUNS.json
+    python benchmarks/tau_bench/bare.py RUNS.json [--forks]
 
-`speed.py` writes that file, and times this. It prints the number of runs that pass.
+`speed.py` writes that file, and times this. It prints the number of runs that pass. With
+`--forks`, each run has a process of its own, as a case does: the least that isolation costs.
 """
 
+import gc
 import json
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import airline_data
 import httpx2
 from airline import Agent
 from airline_data import Database
@@ -41,5 +45,17 @@ def passes(run: dict[str, Any]) -> bool:
     return agent.changes() == right.changes() and all(o.lower() in said for o in run["outputs"])
 
 
+def passes_in_fork(run: dict[str, Any]) -> bool:
+    if not (pid := os.fork()):
+        os._exit(2 * passes(run))
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 2
+
+
 if __name__ == "__main__":
-    print(sum(map(passes, json.loads(Path(sys.argv[1]).read_bytes()))))
+    first, *others = json.loads(Path(sys.argv[1]).read_bytes())
+    passed = passes(first)
+    if forks := "--forks" in sys.argv:  # the SDK stays warm, and the agent's own caches do not
+        airline_data.all_flights.cache_clear()
+        airline_data.content_of.cache_clear()
+        gc.freeze()
+    print(passed + sum(map(passes_in_fork if forks else passes, others)))

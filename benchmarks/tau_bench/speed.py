@@ -6,6 +6,7 @@ Every figure is for a whole command, which has to pass as many runs as were publ
 """
 
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -52,22 +53,38 @@ def timed(command: list[str], folder: Path) -> tuple[float, str]:
     return time.perf_counter() - start, ran.stdout
 
 
+def _passes_in(said: str, runs: int) -> int | None:
+    """Reads the bare program's count, or the suite's pass^1."""
+    if score := re.search(r"^pass\^k \(all pass\) +([\d.]+)", said, re.MULTILINE):
+        return round(float(score[1]) * runs)
+    return int(said) if said.strip().isdigit() else None
+
+
 def main(runs: list[PublishedRun], folder: Path) -> None:
     write_suite(runs, folder / "airline")
     (folder / "runs.json").write_text(json.dumps(list(map(for_bare_transport, runs))))
     serial = [sys.executable, "-m", "agenarc", "lab", "run", "airline"]
     bare = [sys.executable, str(HERE.absolute() / "bare.py"), "runs.json"]
-    commands = {"bare": bare, "serial": serial, "-j 2": [*serial, "-j", "2"]}
+    commands = {"bare": bare, "bare, in forks": [*bare, "--forks"]}
+    commands |= {"serial": serial, "-j 2": [*serial, "-j", "2"]}
     passing = sum(run["reward"] == 1 for run in runs)
     seconds: dict[str, list[float]] = {name: [] for name in commands}
     for _ in range(ROUNDS):
         for name, command in commands.items():
             took, said = timed(command, folder)
-            if not (said == f"{passing}\n" or f"{passing} of {len(runs)} takes" in said):
+            if passing != _passes_in(said, len(runs)):
                 sys.exit(f"'{name}' did not pass {passing} runs. It ended with:\n{said[-500:]}")
             seconds[name].append(took)
     median = {name: statistics.median(times) for name, times in seconds.items()}
-    rows: list[list[object]] = [["bare", median["bare"]]]
+    rows: list[list[object]] = [
+        ["bare", median["bare"]],
+        [
+            "bare, in forks",
+            median["bare, in forks"],
+            "bare",
+            median["bare, in forks"] / median["bare"],
+        ],
+    ]
     for (name, against), target in TARGETS.items():
         ratio = median[name] / median[against]
         verdict = "met" if ratio <= target else "MISSED"

@@ -155,6 +155,19 @@ def test_failures_run_first_and_rows_outside_the_project_are_watched(tmp_path):
         assert (project.parent / "agent.py.log").read_text() == "abba"
 
 
+def test_a_key_that_is_added_to_the_config_is_hidden_from_the_next_run(tmp_path, monkeypatch):
+    (settings := tmp_path / "home" / ".agenarc").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(settings.parent))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # its work files are in the project too
+    agent = "def run(text): return 'plum7quince4fig9'"
+    with watching(tmp_path, {"agent.py": agent, "a.case.yaml": python_case("agent")}, ".") as watch:
+        assert "plum7quince4fig9" in watch.said
+        assert "Changed" not in watch.said
+        watch.save(settings / "config.yaml", "providers: {mine: {api_key: plum7quince4fig9}}")
+        assert watch.red == ["a"]
+        assert "plum7quince4fig9" not in watch.said
+
+
 def test_a_command_is_always_rerun_and_a_save_during_a_run_is_not_lost(tmp_path):
     # The command itself makes the save, so that it surely falls within the run.
     script = 'cd "$1"; cat said.py; [ -e next.tmp ] && mv next.tmp said.py; date +%N > trace.txt'

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agenarc._base.saves import stamp
 from agenarc._base.top_imports import TopImports
-from agenarc._base.user_modules import loaded_files
+from agenarc._base.user_modules import loaded_files, stamps_of_packages
 from agenarc.cases.run.jobs import Job
 
 
@@ -18,7 +18,7 @@ class Grounds:
 
     def __init__(self, imports: TopImports, job: Job, folders: list[str]) -> None:
         self._imports = imports.leading, imports.later
-        self._since = time.time_ns()
+        self._since, self._packages = time.time_ns(), stamps_of_packages()
         self._folders = [*folders, str(job.case.folder)]
         self._modules = self._modules_in_folders()
         self._stamps = {file: stamp(file) for file in (*job.dotfiles, *loaded_files())}
@@ -29,6 +29,7 @@ class Grounds:
         held = (*job.dotfiles, *loaded_files())
         return (
             self._imports == (imports.leading, imports.later)
+            and self._packages == stamps_of_packages()
             and sys.modules.keys().isdisjoint(self._modules_in_folders() - self._modules)
             and all(map(self._is_unchanged, held))
         )
