@@ -8,7 +8,7 @@ import pytest
 from agenarc.errors import AgenArcError
 from agenarc.runtime import open_tape
 from agenarc.runtime.serve.contexts import KEPT_IN_MEMORY
-from agenarc.runtime.serve.lines import Lines, Precedence
+from agenarc.runtime.serve.lines import Precedence, SessionLines
 from tests.engine.drawing import START, llm, log, node, write_bundle
 from tests.plugins.in_loop import served, soon
 from tests.plugins.writing import python_plugin, source, use
@@ -159,7 +159,7 @@ async def test_a_reload_waits_for_the_runs_under_way(tmp_path, monkeypatch):
 
 
 def test_an_event_that_may_have_killed_the_service_runs_alone():
-    lines = Lines(most_at_once=8)
+    lines = SessionLines(most_at_once=8)
     for number, precedence in enumerate([Precedence.NONE, Precedence.ALONE, Precedence.ALONE]):
         lines.add(f"s{number}", number, precedence)
     for number in (1, 2, 0):

@@ -14,7 +14,7 @@ class Precedence(IntEnum):
     NONE = 2
 
 
-class Lines:
+class SessionLines:
     """The unfinished events, by session. It holds nothing of a session that has none."""
 
     def __init__(self, most_at_once: int) -> None:

@@ -12,7 +12,7 @@ from agenarc.engine import ApprovalClosed, ApprovalRequest, Decision, Plan, sess
 from agenarc.errors import AgenArcError
 from agenarc.plugins import DEFAULT_WEBHOOK_PATH, Schedule, Webhook
 from agenarc.runtime.reload import LiveFlow
-from agenarc.runtime.serve.lines import Lines, Precedence
+from agenarc.runtime.serve.lines import Precedence, SessionLines
 from agenarc.runtime.serve.runner import MOST_STARTS, EventRunner
 from agenarc.runtime.serve.store import EventOutcome, Unfinished
 from agenarc.runtime.sessions import session_of
@@ -34,7 +34,7 @@ class EventQueue:
         self.secrets = runner.runtime.secrets
         self.sources = runner.runtime.event_sources(self._from_plugin)
         self.limit = limit
-        self.lines = Lines(sessions)
+        self.lines = SessionLines(sessions)
         self.finished: Counter[str] = Counter()
         self.is_stopping = False
         self._runner = runner
