@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 from agenarc._base.credential_names import is_secret_name as is_secret_name
 from agenarc._base.credential_names import may_name_a_secret as may_name_a_secret
 from agenarc._base.credential_names import may_name_an_id, names_a_record
+from agenarc._base.process.variables import copy_of
 from agenarc._base.redaction import STAND_IN, Redaction
 from agenarc._base.secret_signs import MIN_SECRET_LENGTH as MIN_SECRET_LENGTH
 from agenarc._base.secret_signs import (
@@ -166,7 +167,7 @@ class Secrets:
 
     def add_environment(self, variables: Mapping[str, str] = os.environ) -> None:
         """Adds the values of variables with names like OPENAI_API_KEY or PGPASSWORD."""
-        for name, value in list(variables.items()):
+        for name, value in copy_of(variables).items():
             for secret in secrets_of_variable(name, value) if value != PLACEHOLDER_KEY else ():
                 if (name, secret) not in self.variables:
                     self.variables = self.variables | {(name, secret): None}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 Changes = Mapping[str, str | None]
@@ -12,6 +13,17 @@ Changes = Mapping[str, str | None]
 def raw_variables() -> dict[Any, Any]:
     """Copies the variables without decoding them, which is 50 times as quick."""
     return dict(os.environ._data)  # type: ignore[attr-defined]
+
+
+def copy_of(variables: Mapping[str, str]) -> dict[str, str]:
+    """Copies any variables. Those of this process are decoded again only if they have changed."""
+    raw = getattr(variables, "_data", None) if variables is os.environ else None
+    return dict(variables if raw is None else _decoded(tuple(raw.copy().items())))
+
+
+@lru_cache(maxsize=2)
+def _decoded(raw: tuple[tuple[Any, Any], ...]) -> dict[str, str]:
+    return {os.fsdecode(name): os.fsdecode(value) for name, value in raw}
 
 
 def changes_since(before: dict[Any, Any]) -> dict[str, str | None]:

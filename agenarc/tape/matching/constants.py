@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agenarc._base.paths import TAPE_SUFFIX
+from agenarc._base.process.variables import copy_of
 from agenarc._base.project_files import files_around
 from agenarc._base.user_modules import loaded_files
 from agenarc.tape.file.store import STORE_FOLDER
@@ -46,7 +47,7 @@ class Constants:
     def __init__(self) -> None:
         self.folder: Path | None = None
         """A folder of the project."""
-        self._variables = dict(os.environ)
+        self._variables = copy_of(os.environ)
 
     def holds(self, word: str) -> bool:
         """Whether the program itself or its environment spells out an id."""
