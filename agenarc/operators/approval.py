@@ -55,7 +55,8 @@ class Approval(Operator):
     def run(self, call: NodeCall) -> Outputs:
         store = call.run.shared.approvals
         assert store
-        asked = store.asked_at(call.run.shared.run_id, call.key) or _ask(call, store)
+        if (asked := store.asked_at(call.run.shared.run_id, call.key)) is None:
+            raise RunWaits([_ask(call, store)])
         if (ruling := store.ruling(asked)) is None:
             raise RunWaits([asked])
         branch = "allowed" if ruling.verdict in ("allowed", "edited") else "denied"

@@ -12,6 +12,12 @@ from tests.engine.drawing import START, log, node
 PROBED = [START, node("probe", "Probe")], "start.payload > probe.value"
 
 
+async def pass_turns(count):
+    """Takes a time that is measured in turns of the event loop, so that load changes nothing."""
+    for _ in range(50 * count):
+        await asyncio.sleep(0)
+
+
 @pytest.fixture
 def mapped(bundle):
     def write(child=PROBED, more=(), edges="", **config):
@@ -24,7 +30,7 @@ def mapped(bundle):
 
 def test_items_overlap_up_to_the_limit_and_keep_their_order(mapped, talk_to):
     talk = talk_to(mapped(concurrency=3, output="value"))
-    talk.probe.during = lambda number: asyncio.sleep((7 - number) / 1000)
+    talk.probe.during = lambda number: pass_turns(7 - number)
     assert talk.send([*range(7)]).outputs["each"] == {"results": [*range(7)], "errors": []}
     assert talk.probe.most_at_once == 3
     assert talk.probe.ended != sorted(talk.probe.ended)
@@ -95,7 +101,7 @@ def test_items_take_turns_at_what_they_share(mapped, talk_to, independent, seen)
     edges = f"{PROBED[1]}, probe > read, read > write, probe.value > write.value"
     child = [*PROBED[0], read, write], edges
     talk = talk_to(mapped(child, independent=independent, output="read.value"))
-    talk.probe.during = lambda number: asyncio.sleep(number / 100)
+    talk.probe.during = lambda number: pass_turns(number)
     assert talk.send([3, 2, 1]).outputs["each"]["results"] == seen
     assert talk.probe.most_at_once == 3
 

@@ -28,6 +28,9 @@ class Client:
     async def outcome(self, event_id, wait=60):
         return (await self.http.get(f"/events/{event_id}", params={"wait": wait})).json()
 
+    async def is_at(self, event_id, status):
+        return (await self.outcome(event_id, wait=0))["status"] == status
+
     async def health(self):
         return (await self.http.get("/health")).json()
 

@@ -15,7 +15,7 @@ from tests.plugins.writing import python_plugin, source, use
 
 pytestmark = pytest.mark.server
 
-# A message `meet N` ends only once N runs are in the node together. `hang` never ends.
+# A message `meet N` ends only once N runs are in the node together. `hang` waits for a file.
 _HEARS = """
     import asyncio
 
@@ -25,7 +25,9 @@ _HEARS = """
         async def execute(self, inputs, context):
             text = inputs["text"]
             self.inside += text.startswith("meet")
-            while text == "hang" or text.startswith("meet") and self.inside < int(text[5:]):
+            while text == "hang" and not (context.get("_bundle_path") / "open").exists():
+                await asyncio.sleep(0.005)
+            while text.startswith("meet") and self.inside < int(text[5:]):
                 await asyncio.sleep(0.005)
             context.set("heard", [*context.get("heard", []), text])
             return {"heard": context.get("heard")}
@@ -53,6 +55,7 @@ async def test_sessions_run_side_by_side_up_to_the_limit_and_each_in_order(tmp_p
         assert [each["answer"] for each in met] == [["meet 3"]] * 3
         posts = [("a", "hang"), ("a", "next"), ("b", "hang"), ("c", "hang"), ("d", "fourth")]
         ids = [(await client.say(user, text, wait=0))["id"] for user, text in posts]
+        await soon(lambda: client.is_at(ids[3], "running"))
         states = [(await client.outcome(each, wait=0.02))["status"] for each in ids]
         assert states == ["running", "queued", "running", "running", "queued"]
 
@@ -147,15 +150,16 @@ async def test_a_tape_hears_the_calls_before_an_approval_once(bundle, tape, tmp_
 
 
 @on_a_loop
-async def test_a_reload_waits_for_the_runs_under_way(tmp_path, monkeypatch):
+async def test_a_reload_waits_for_the_runs_under_way_and_later_ones_for_it(tmp_path, monkeypatch):
     monkeypatch.setattr("agenarc.runtime.reload.QUIET_SECONDS", 0.01)
     path = desk(tmp_path, manifest={"hot_reload": True})
     async with served(path, tmp_path / "state") as client:
-        first = await client.say("ann", "meet 2", wait=0.02)
-        plan = client.service.flow.plan
+        await client.say("ann", "hang", wait=0)
+        await soon(lambda: client.is_at(1, "running"))
         write_bundle(path, [START, log("out", defaults={"message": "new"})])
-        assert (await client.say("bob", "meet 2", wait=0.1))["status"] == "queued"
-        assert (client.service.flow.plan, first["status"]) == (plan, "running")
+        assert (await client.say("bob", "hi", wait=0.1))["status"] == "queued"
+        (path / "open").touch()
+        assert [(await client.outcome(n))["answer"] for n in (1, 2)] == [["hang"], "new"]
 
 
 def test_an_event_that_may_have_killed_the_service_runs_alone():
@@ -170,7 +174,7 @@ def test_an_event_that_may_have_killed_the_service_runs_alone():
 _DIES = {
     "task": "self.held = asyncio.create_task(self.fail())",
     "thread": "self.held = [threading.Thread(target=lambda: 1 / 0)]; self.held[0].start()",
-    "main loop": "await asyncio.sleep(0.1); await self.fail()",
+    "main loop": "await self.line_drops(); await self.fail()",
 }
 
 
@@ -197,6 +201,10 @@ async def test_a_dead_source_shows_in_health_and_is_started_again(
                 else:
                     await callback({{"payload": lives}})
 
+            async def line_drops(self):
+                while not os.path.exists({str(tmp_path / "up")!r}):
+                    await asyncio.sleep(0.005)
+
             async def fail(self):
                 raise ConnectionError("no line")
 
@@ -211,6 +219,7 @@ async def test_a_dead_source_shows_in_health_and_is_started_again(
             health = await client.health()
             return health["status"] == status and health["sources"]["feed"]
 
+        (tmp_path / "up").touch()
         assert (await soon(lambda: health_if("degraded")))["status"] == "restarting"
         (tmp_path / "mended").touch()
         assert (await soon(lambda: health_if("ok")))["restarts"] >= 1
