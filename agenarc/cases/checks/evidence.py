@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 from agenarc.cases.blind_spots import CannotCheck, named_in_text
 from agenarc.cases.checks import Context
 from agenarc.cases.checks.expected_tools import refuse_misspelt
-from agenarc.cases.checks.guarded import Guard, handed_out
+from agenarc.cases.checks.guarded import StandIns, handed_out
 from agenarc.cases.failure_rule import data_in
 from agenarc.cases.trajectory import ToolUse, disown, tokens_of
 from agenarc.errors import RunFailed
@@ -27,7 +27,7 @@ class Witness:
         self.doubts: list[RunFailed] = []
         self._first_own = len(context.player.calls)
         self._state: list[Any] = []
-        self._guard = Guard()
+        self._stand_ins = StandIns()
 
     def fetch_state(self) -> None:
         """Reads the state once. That may need the agent's event loop, which a coroutine holds."""
@@ -65,17 +65,17 @@ class Witness:
         return handed_out(self.guarded(data, what))
 
     def guarded(self, data: Any, what: str) -> Any:
-        return self._guard.copy(data, partial(self.refuse, what))
+        return self._stand_ins.copy(data, partial(self.refuse, what))
 
     def require_all_seen(self) -> None:
         """Raises the first doubt, once the function has ended."""
-        self._guard.close()
+        self._stand_ins.close()
         if self.doubts:
             raise self.doubts[0]
-        for text in self._guard.handed_out:
+        for text in self._stand_ins.handed_out:
             if not text.has_answered:
                 text.refuse()
-        if self._guard.was_rejected:
+        if self._stand_ins.was_rejected:
             self.refuse("a value", "it is not text or JSON data, or a part of it is hidden.")
 
 

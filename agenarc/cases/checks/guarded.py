@@ -15,7 +15,7 @@ Refuse = Callable[[str], NoReturn]
 _NAMES_A_STAND_IN = re.compile(r"\b(?:Unseen|PartlySeen)\b")
 
 
-class Guard:
+class StandIns:
     """Makes the stand-ins for one run of a function, and notices what is done with them.
 
     A C function, such as a pattern's `search`, rejects a stand-in without a word to it. So from
@@ -72,7 +72,7 @@ def handed_out(value: Any) -> Any:
     if type(value) is Unseen:
         value.refuse()
     if type(value) is PartlySeen:
-        value._guard.handed_out.append(value)
+        value._stand_ins.handed_out.append(value)
     return value
 
 
@@ -141,8 +141,8 @@ class _GuardedDict(dict[Any, Any]):
 class Unseen:
     """A value of which nothing is known. It is no `str`, which any C function could read."""
 
-    def __init__(self, text: str, why: str, refuse: Refuse, guard: Guard) -> None:
-        self._text, self._why, self._refuse, self._guard = text, why, refuse, guard
+    def __init__(self, text: str, why: str, refuse: Refuse, stand_ins: StandIns) -> None:
+        self._text, self._why, self._refuse, self._stand_ins = text, why, refuse, stand_ins
 
     def refuse(self, *_: object) -> NoReturn:
         """Says that it cannot be read."""
@@ -189,7 +189,7 @@ class PartlySeen(Unseen):
 
     def _in_its_place(self, text: str) -> "PartlySeen":
         self.has_answered = True
-        self._guard.handed_out.append(new := PartlySeen(text, self._why, self._refuse, self._guard))
+        handed_out(new := PartlySeen(text, self._why, self._refuse, self._stand_ins))
         return new
 
     def _answer(self, verdict: bool | None) -> bool:
