@@ -154,4 +154,5 @@ def test_one_history_for_each_user(bundle, run):
     path = bundle([START, ask], "start.message > ask.user")
     first = run(path, {"payload": {"user_id": 1, "message": "one"}})
     second = run(path, {"payload": {"user_id": 2, "message": "two"}}, context=first.context)
-    assert [second.context.get(user)[0]["content"] for user in "12"] == ["one", "two"]
+    histories = [second.context.get(f"_history.{user}") for user in "12"]
+    assert [history[0]["content"] for history in histories] == ["one", "two"]
