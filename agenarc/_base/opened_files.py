@@ -45,9 +45,14 @@ def noting_opened_files(scratch: str) -> Iterator[OpenedFiles]:
         opened.read = set(map(_source_of, opened.read))  # an import that fails reads only that
         for paths in (opened.read, opened.written):
             paths -= {p for p in paths if p.startswith(not_users) or "__pycache__" in p}
-        opened.read -= set(filter(os.path.isdir, opened.read))
+        opened.read -= {path for path in opened.read if _is_no_file(path)}
         source.update(path for path in opened.read if path.endswith(".py"))
         opened.read |= source | set(map(str, loaded_files()))
+
+
+def _is_no_file(path: str) -> bool:
+    """Whether it is a folder, a pipe or the like. A missing one may yet become a file."""
+    return os.path.exists(path) and not os.path.isfile(path)  # noqa: PTH110, PTH113
 
 
 def _source_of(path: str) -> str:
