@@ -31,6 +31,7 @@ OF_ITS_OWN = {
         "outputs": ({"start.payload": {"contains": "7"}}, {"start.payload": {"contains": "8"}}),
         "path": ({"contains": "tools"}, {"[0]": "tools"}),
         "memory": ({"last": "order 7"}, {"last": "order 8"}),
+        "approvals": ({"length(@)": 0}, {"length(@)": 1}),
     },
     "service": {
         "tools": ("refund", "cancel"),
