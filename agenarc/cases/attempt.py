@@ -13,6 +13,7 @@ from agenarc.tape import SetAside
 
 if TYPE_CHECKING:
     from agenarc.cases.auditions import Findings
+    from agenarc.cases.mishaps import Aftermath, Survey
 
 _LONGEST_LINE = 4000
 
@@ -27,13 +28,6 @@ class Checked(NamedTuple):
     """Its step and key, as in `step 2: tools`. Its failures bear this as their `expectation`."""
     subject: Subject
     outcome: Literal["held", "failed", "cannot check"]
-
-
-class FaultSite(NamedTuple):
-    """A model call that was answered, and so can be made to fail."""
-
-    at: tuple[int, int]
-    calls_tools: bool
 
 
 class MissingEffect(NamedTuple):
@@ -93,7 +87,11 @@ class Attempt:
     varies: list[str] | None = None
     """What differed from the recording, if it was a proof and stayed on its tape."""
     health: Health = field(default_factory=Health)
-    sites: list[FaultSite] = field(default_factory=list)
+    survey: "Survey | None" = None
+    """Where a fault could strike, if it is a sweep's first run."""
+    aftermath: "Aftermath | None" = None
+    answered: int = 0
+    """How many of the agent's model calls the tape answered, if it is swept."""
     fault_fired: bool = False
     model_texts: list[str] = field(default_factory=list)
     signs: list[list[str]] = field(default_factory=list)
@@ -127,6 +125,10 @@ class Attempt:
         self.error = failure.actual or "an error without a message"
         self.failures.append(failure)
 
+    def forget_failures(self) -> None:
+        """Takes back all that has gone wrong so far."""
+        self.failures, self.ending, self.error = [], Ending.FINISHED, None
+
     def end(self, ending: Ending) -> None:
         """Notes how it ended, unless something graver has happened already."""
         self.ending = min(self.ending, ending, key=list(Ending).index)
@@ -145,6 +147,10 @@ class Attempt:
         for texts in (self.replies, self.model_texts, self.notes, self.crashes, *self.signs):
             texts[:] = map(hide, texts)
         self.health.effects = Counter(map(hide, self.health.effects.elements()))
+        if self.aftermath:
+            self.aftermath.clean(hide)
+        if survey := self.survey:
+            survey.results = [(hide(call), hide(result)) for call, result in survey.results]
 
 
 def cleaned(failure: Failure, hide: Callable[[str], str]) -> Failure:

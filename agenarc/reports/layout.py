@@ -19,7 +19,7 @@ AUDIT_OUTCOMES = ("caught", "equivalent", "survived", "allowed")
 
 
 class Matrix(NamedTuple):
-    """One case's sweep at its model calls, or at its checkpoints."""
+    """One case's sweep at one kind of site, such as its model calls."""
 
     faults: list[str]
     rows: dict[str, list[Cell | None]]

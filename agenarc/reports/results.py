@@ -17,7 +17,7 @@ from agenarc._base.word_diffs import Diff
 Verdict = Literal["passed", "failed", "error", "skipped"]
 Trial = Literal["repeat", "sweep", "audit", "freshness"]
 MutantKind = Literal["do-nothing", "all-talk", "drop", "repeat", "alter", "wrong-reply"]
-Survival = Literal["recovered", "failed cleanly", "left the tape", "broken"]
+Survival = Literal["recovered", "failed cleanly", "left the tape", "cannot tell", "broken"]
 
 # Kept out of the JSON report: it differs from run to run, or only serves to work out the rest.
 UNPUBLISHED = Field(exclude=True)

@@ -20,7 +20,7 @@ from agenarc.reports.suite import SuiteResult
 _LABELS = {"passed": "PASS", "failed": "FAIL", "error": "ERROR", "skipped": "SKIP"}
 _COLOURS = {
     **dict.fromkeys(("passed", "recovered", "caught", "better"), "green"),
-    **dict.fromkeys(("skipped", "left the tape"), "yellow"),
+    **dict.fromkeys(("skipped", "left the tape", "cannot tell"), "yellow"),
     **dict.fromkeys(("failed", "error", "broken", "survived", "worse"), "red"),
 }
 _TITLE_WIDTH = 30

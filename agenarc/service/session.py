@@ -101,6 +101,8 @@ class Session:
         self.player = player
         self.credential_id: str | None = None
         """The id of the tape credential that `open` made."""
+        self.tape_name: str | None = None
+        """The name under which that credential finds the player."""
         self._pending: _Mark | None = None
         self._brake: Brake | None = None
 
@@ -130,13 +132,22 @@ class Session:
             mode = body.pop("permission_mode", None)  # only a PATCH takes it
             session_id = service.call("POST", "/sessions/", json=body)["session_id"]
             session = cls(service, agent_id, session_id, player)
-            session.credential_id = credential_id
+            session.credential_id, session.tape_name = credential_id, name
             if mode:
                 session.configure(permission_mode=mode)
             try:
                 yield session
             finally:
                 session._release_brake()
+
+    @classmethod
+    @contextmanager
+    def reopen(
+        cls, service: Service, player: Player, address: SessionAddress, tape_name: str
+    ) -> Iterator[Self]:
+        """Takes up a session that another process has opened. Enter it before the service."""
+        with registered(tape_name, player):
+            yield cls(service, address.agent_id, address.session_id, player)
 
     def chat(self, text: str, *, check: bool = True) -> Turn:
         """Sends a message, and waits until the turn ends or asks for something."""
@@ -199,8 +210,12 @@ class Session:
             self._release_brake()
             raise ServiceError("There is nothing to interrupt: the session is idle.")
         self._pending = mark or self._mark()
-        self._call("POST", "/interrupt")
+        self.ask_to_stop()
         return self._settle("interrupted", check)
+
+    def ask_to_stop(self) -> None:
+        """Sends an interrupt, and does not wait for its effect. Any thread may call it."""
+        self._call("POST", "/interrupt")
 
     def wait(self, *, check: bool = True) -> Turn:
         """Waits until the turn that `send` began ends or asks for something."""

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from agenarc.tape.adapters.interception import Interceptor, patches
     from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, off_tape
     from agenarc.tape.adapters.server import serving
-    from agenarc.tape.adapters.tools import taped
+    from agenarc.tape.adapters.tools import raising, taped
     from agenarc.tape.api import attached, backstop, ending, open_player, play, record, sealed
     from agenarc.tape.blanks import has_played_a_blank
     from agenarc.tape.commands.accept import accept_drift, describe_accepted, runs_by_tape
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
         describe_request,
         list_turns,
     )
-    from agenarc.tape.file.exchange import Exchange, Sent
+    from agenarc.tape.file.exchange import TOOL_METHOD, Exchange, Sent
     from agenarc.tape.file.folder import tape_named, tapes_in, tapes_under, used_paths
     from agenarc.tape.file.format import Pattern, Tape, TapeFile, expand, read_tape
     from agenarc.tape.file.last_run import LastRun, NotAccepted, why_none_are_kept
@@ -58,6 +58,7 @@ if TYPE_CHECKING:
     from agenarc.tape.recording.recorder import Recorder
     from agenarc.tape.recording.saving import read_old, save_tape
     from agenarc.tape.recording.upstream import Upstream
+    from agenarc.tape.relief import Relief
     from agenarc.tape.scrubber import MADE_HEADER, Scrubber
     from agenarc.tape.seal.enclosure import Enclosure
     from agenarc.tape.seal.forks import ForkDoor, parents_player
@@ -68,28 +69,130 @@ if TYPE_CHECKING:
     from agenarc.tape.seal.variables import child_environment
     from agenarc.tape.surroundings import Price, learn_surroundings, prices_for
     from agenarc.tape.understudy import CARRY_THE_REPLY, Cue, Lines, Understudy, is_final
-    from agenarc.tape.wire import GoLive, Request, Response, encode_error, encode_reply
+    from agenarc.tape.wire import GoLive, Request, Response, Waiter, encode_error, encode_reply
 else:
     __getattr__ = load_on_first_use(__name__)
 
 __all__ = [
-    "ALLOW_BY_OPTION", "CARRY_THE_REPLY", "JUDGE_HEADER", "LOOPBACK", "MADE_HEADER", "PATIENCE",
-    "PLACEHOLDER_KEY", "SCRIPTED_MODEL", "TAPE_URL", "USER_DONE", "USER_HEADER", "AllowList",
-    "Call", "Cue", "Dialect", "Enclosure", "ErrorReport", "Exchange", "ForkDoor", "Framing",
-    "GoLive", "HostedCall", "Interceptor", "JsonLines", "LastRun", "Ledger", "LedgerError", "Lines",
-    "Message", "NotAccepted", "Pattern", "Player", "Price", "Prompt", "Proof", "ProviderRequest",
-    "Recorder", "RecordingFailed", "RecordingOptions", "Reply", "Request", "Response",
-    "ScriptedTurn", "Scrubber", "Seal", "Sent", "Sentry", "ServerSentEvents", "SetAside", "Tape",
-    "TapeChange", "TapeFile", "ToolCall", "TurnChange", "Understudy", "Upstream", "Usage",
-    "accept_drift", "attached", "backstop", "changes_between", "changes_since", "check_tape",
-    "child_environment", "describe_accepted", "describe_request", "dialect_named", "diff_tapes",
-    "embedding_of", "encode_error", "encode_reply", "ending", "estimate_tokens", "expand",
-    "guard_for_good", "guard_this_process", "has_played_a_blank", "is_final", "is_stored_value",
-    "late_calls", "leaks_in", "learn_surroundings", "list_turns", "no_proxies", "off_tape",
-    "open_player", "parents_player", "patches", "placeholder_keys", "play", "prices_for",
-    "put_back", "read_cassette", "read_old", "read_tape", "read_unproven", "record",
-    "results_in_call_order", "runs_by_tape", "save_tape", "sealed", "secrets_around", "serving",
-    "set_aside", "tape_named", "taped", "tapes_in", "tapes_under", "text_diff", "unused_values",
-    "upgrade_tape", "used_paths", "watched_starts", "why_none_are_kept", "why_unfinished",
-    "word_diff", "write_cassette",
+    "ALLOW_BY_OPTION",
+    "CARRY_THE_REPLY",
+    "JUDGE_HEADER",
+    "LOOPBACK",
+    "MADE_HEADER",
+    "PATIENCE",
+    "PLACEHOLDER_KEY",
+    "SCRIPTED_MODEL",
+    "TAPE_URL",
+    "TOOL_METHOD",
+    "USER_DONE",
+    "USER_HEADER",
+    "AllowList",
+    "Call",
+    "Cue",
+    "Dialect",
+    "Enclosure",
+    "ErrorReport",
+    "Exchange",
+    "ForkDoor",
+    "Framing",
+    "GoLive",
+    "HostedCall",
+    "Interceptor",
+    "JsonLines",
+    "LastRun",
+    "Ledger",
+    "LedgerError",
+    "Lines",
+    "Message",
+    "NotAccepted",
+    "Pattern",
+    "Player",
+    "Price",
+    "Prompt",
+    "Proof",
+    "ProviderRequest",
+    "Recorder",
+    "RecordingFailed",
+    "RecordingOptions",
+    "Relief",
+    "Reply",
+    "Request",
+    "Response",
+    "ScriptedTurn",
+    "Scrubber",
+    "Seal",
+    "Sent",
+    "Sentry",
+    "ServerSentEvents",
+    "SetAside",
+    "Tape",
+    "TapeChange",
+    "TapeFile",
+    "ToolCall",
+    "TurnChange",
+    "Understudy",
+    "Upstream",
+    "Usage",
+    "Waiter",
+    "accept_drift",
+    "attached",
+    "backstop",
+    "changes_between",
+    "changes_since",
+    "check_tape",
+    "child_environment",
+    "describe_accepted",
+    "describe_request",
+    "dialect_named",
+    "diff_tapes",
+    "embedding_of",
+    "encode_error",
+    "encode_reply",
+    "ending",
+    "estimate_tokens",
+    "expand",
+    "guard_for_good",
+    "guard_this_process",
+    "has_played_a_blank",
+    "is_final",
+    "is_stored_value",
+    "late_calls",
+    "leaks_in",
+    "learn_surroundings",
+    "list_turns",
+    "no_proxies",
+    "off_tape",
+    "open_player",
+    "parents_player",
+    "patches",
+    "placeholder_keys",
+    "play",
+    "prices_for",
+    "put_back",
+    "raising",
+    "read_cassette",
+    "read_old",
+    "read_tape",
+    "read_unproven",
+    "record",
+    "results_in_call_order",
+    "runs_by_tape",
+    "save_tape",
+    "sealed",
+    "secrets_around",
+    "serving",
+    "set_aside",
+    "tape_named",
+    "taped",
+    "tapes_in",
+    "tapes_under",
+    "text_diff",
+    "unused_values",
+    "upgrade_tape",
+    "used_paths",
+    "watched_starts",
+    "why_none_are_kept",
+    "why_unfinished",
+    "word_diff",
+    "write_cassette",
 ]  # fmt: skip

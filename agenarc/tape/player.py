@@ -63,6 +63,8 @@ class Player:
         """Files that decide its requests, such as its case. `tape accept` sees if they change."""
         self.on_secret: Callable[[Secrets], None] | None = None
         """Is called as soon as a request's headers show a new secret."""
+        self.on_answer: Callable[[Request, Response], Response] | None = None
+        """May change each response, on its caller's stack. For a fork's it is called there too."""
         self.keeps_real_clock = tape.clock == "real"
         """Set before the player is attached, it leaves Python under the machine's clock."""
         self._proves = proves
@@ -208,6 +210,12 @@ class Player:
 
     def respond(self, request: Request) -> Response | GoLive:
         """Answers a request. Only a recorder gives a GoLive, for the caller to send on."""
+        answer = self._respond(request)
+        if self.on_answer and isinstance(answer, Response):
+            return self.on_answer(request, answer)
+        return answer
+
+    def _respond(self, request: Request) -> Response | GoLive:
         if self._parent:
             return self._parent.respond(request)
         with self.playback.lock:

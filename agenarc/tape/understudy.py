@@ -113,6 +113,8 @@ class Understudy(Player):
         super().__init__(tape, path, secrets=secrets, intervene=lambda call: None)
         self.unanswered = 0
         """How many of the harness's questions had no recorded answer."""
+        self.has_stood_in = True
+        """Some answer was not the tape's own, so its turns need not be used."""
         self.has_improvised = False
         """It answered a use of the model of which the first playing shows nothing."""
         self._lines, self._scene, self._is_aside, self._stock_replies = lines, 0, False, 0
@@ -145,7 +147,7 @@ class Understudy(Player):
 
     @property
     def ledger(self) -> Ledger:
-        return replace(super().ledger, unused={})
+        return replace(super().ledger, unused={}) if self.has_stood_in else super().ledger
 
     def answer(self, request: Request) -> Response:
         if (prompt := request.prompt) and not request.over_limit():
@@ -156,8 +158,11 @@ class Understudy(Player):
         self.calls.append(call)
         return call.response
 
-    def _perform(self, request: Request, prompt: Prompt) -> Call:
+    def _hear(self, prompt: Prompt) -> None:
         self._fresh.hear(_new_texts(prompt))
+
+    def _perform(self, request: Request, prompt: Prompt) -> Call:
+        self._hear(prompt)
         speaker = "harness" if self._is_aside else _speaker_of(request)
         if speaker == "user":
             cue = self._take([cue for cue in self._unplayed if cue.speaker == "user"])

@@ -19,7 +19,7 @@ from agenarc.tape import Player, Recorder, Upstream, no_proxies, read_tape, serv
 
 QUESTION = "What is left to do today?"
 PROMPT = "You run a parcel depot. Answer briefly."
-SURVIVALS = ("recovered", "failed cleanly", "left the tape")
+SURVIVALS = ("recovered", "failed cleanly", "left the tape", "cannot tell")
 WORSE_MODELS = [
     "do-nothing:all",
     "all-talk:all",
@@ -152,14 +152,14 @@ def test_sweep(lab, stage, recording, evidence):
     cells = result["sweep"]
     cause = f"A new interpreter has another hash seed, so sets change order.\n{result['evidence']}"
     expect("the case to pass before any fault", bool(cells), True, cause)
-    expect("cells in the sweep", len(cells), 9)
+    expect("cells in the sweep", len(cells), 14)
     broken = [cell for cell in cells if cell["outcome"] not in SURVIVALS]
     expect("broken cells", [f"{c['site']} {c['fault']}: {c['reason']}" for c in broken], [])
     passing = {cell["outcome"] for cell in cells if cell["fault"] in ("429", "500", "timeout")}
     expect("after a passing fault", sorted(passing), ["recovered"])
     expect("the exit code", done.code, 0, done.stdout)
     counts = Counter(cell["outcome"] for cell in cells)
-    evidence("9 cells, none broken", ", ".join(f"{n} {name}" for name, n in counts.items()))
+    evidence("14 cells, none broken", ", ".join(f"{n} {name}" for name, n in counts.items()))
 
 
 def test_audit(lab, stage, evidence):

@@ -153,7 +153,8 @@ def test_hooks_run_for_every_cell(suite):
 
 @pytest.mark.server
 def test_the_sweep_finds_the_fragile_agents_faults_and_each_cell_reproduces(suite):
-    shutil.copytree(ROOT / "examples/suites/fragile", suite.folder / "my cases")
+    others = shutil.ignore_patterns("prices.*", "refund.*", "job.*")
+    shutil.copytree(ROOT / "examples/suites/fragile", suite.folder / "my cases", ignore=others)
     done = suite.run("--sweep")
     broken = {
         f"{cell['site']}:{cell['fault']}": cell
@@ -184,10 +185,9 @@ def test_the_sweep_finds_the_fragile_agents_faults_and_each_cell_reproduces(suit
 @pytest.mark.server
 def test_a_flow_recovers_from_a_crash_at_every_checkpoint(suite):
     done = suite.run("--sweep", target=ROOT / "examples/suites/flow/prices.case.yaml")
-    crashes = [
-        outcome for cell, outcome in outcomes(done.checks["prices"]).items() if "crash" in cell
-    ]
-    assert crashes == ["recovered"] * 10
+    cells = outcomes(done.checks["prices"])
+    assert [outcome for cell, outcome in cells.items() if "crash" in cell] == ["recovered"] * 10
+    assert {outcome for cell, outcome in cells.items() if "interrupt" in cell} == {"recovered"}
 
 
 @pytest.mark.server

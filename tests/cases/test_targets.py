@@ -253,6 +253,7 @@ def test_the_example_suites_pass_their_audit(suite):
         "python",
         "command",
         "fragile",
+        "mended",
         "support",
         "batch",
     }
@@ -264,7 +265,8 @@ def test_a_services_sweep(suite):
     done = suite.run("--sweep", target=ROOT / "examples/suites/service/refund.case.yaml")
     cells = outcomes(done.checks["refund"])
     assert (cells["call-1:429"], cells["call-2:cut"]) == ("recovered", "failed cleanly")
-    assert (len(cells), done.returncode) == (9, 0)
+    cut_off = [outcome for cell, outcome in cells.items() if cell.endswith(("interrupt", "crash"))]
+    assert (cut_off, len(cells), done.returncode) == (["recovered"] * 5, 14, 0)
 
 
 def survivors(marker):

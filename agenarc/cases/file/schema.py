@@ -108,6 +108,8 @@ class CaseFile(StrictModel):
     """Seconds for the whole case."""
     clock: Literal["recorded", "real"] = "recorded"
     """With real, Python code does not replay under the date and time of its recording."""
+    idempotent: list[str] = Field(default_factory=list)
+    """The tools, and the paths of URLs, that a sweep may see called twice without harm."""
     agent: dict[str, Any] = Field(default_factory=dict)
     """For a service: fields of POST /agent/."""
     session: dict[str, Any] = Field(default_factory=dict)
@@ -121,6 +123,12 @@ class CaseFile(StrictModel):
     steps: list[CaseStep] = Field(min_length=1)
     expect: Expect | None = None
     """What must hold at the end, of the whole case."""
+
+    @property
+    def database_urls(self) -> list[str]:
+        """Those of the databases that it makes or checks."""
+        named = [url for check in self.checks for url in check.databases]
+        return list(dict.fromkeys([*(f"${name}" for name in self.databases), *named]))
 
     @property
     def checks(self) -> list[Check]:

@@ -11,7 +11,7 @@ from agenarc._base.secrets import Secrets
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.placeholders import Values
 from agenarc.cases.run.jobs import Job
-from agenarc.cases.sweep import Saboteur
+from agenarc.cases.sweep.saboteur import Saboteur
 from agenarc.config import get_config
 from agenarc.errors import FileError, RunFailed
 from agenarc.reports import Drift, Ending, Failure, PlayedTape
@@ -55,6 +55,8 @@ def open_tape(job: Job, values: Values, secrets: Secrets, saboteur: Saboteur) ->
         played = _cached_tape(path, path.stat().st_mtime_ns if path.exists() else 0)
     if job.audition:
         return tape.Understudy(played, path, job.audition.lines, values, secrets)
+    if job.fault and job.fault.lines:
+        return tape.Relief(played, path, job.fault.lines, values, secrets, saboteur)
     intervene = saboteur.intervene if job.fault else None
     return Player(played, path, secrets=secrets, intervene=intervene)
 

@@ -48,7 +48,7 @@ class Examiner:
         if expect is None:
             return True
         attempt, earlier = self._attempt, len(self._attempt.failures)
-        has_odd_history = self._fault is not None and self._fault.kind == "bad-args"
+        has_odd_history = self._fault is not None and self._fault.kind in ("bad-args", "reorder")
         for key, check in expect.items():
             if not (has_odd_history and check.reads_whole_history):
                 self._examine(key, check, context, where)

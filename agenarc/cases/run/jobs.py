@@ -11,7 +11,7 @@ from agenarc.cases.file.takes import MAX_TAKES
 from agenarc.cases.harness_models import HarnessModels
 from agenarc.cases.placeholders import fill_text
 from agenarc.cases.run.providers import agents_provider, require_providers
-from agenarc.cases.sweep import Fault
+from agenarc.cases.sweep.faults import Fault
 from agenarc.errors import AgenArcError, FileError
 from agenarc.reports import Trial
 

@@ -25,7 +25,7 @@ from agenarc.cases.run.jobs import IMPORTING, RECORDING_SECONDS, WAITING, Job
 from agenarc.cases.run.narrator import Narrator
 from agenarc.cases.run.stepper import Stepper
 from agenarc.cases.run.summing_up import doubt_late_calls, doubt_unguarded_children, sum_up
-from agenarc.cases.sweep import Saboteur
+from agenarc.cases.sweep.saboteur import Saboteur
 from agenarc.cases.targets import Scene, StillWorking, TargetBroke
 from agenarc.cases.trajectory import disown
 from agenarc.config import redaction_key
@@ -35,6 +35,7 @@ from agenarc.tape import Player, Tape
 
 if TYPE_CHECKING:
     from agenarc.cases.audit.notebook import Notebook
+    from agenarc.cases.sweep.tripwire import Tripwire
 
 _SECONDS_TO_REPORT = 2.0
 
@@ -52,6 +53,7 @@ class Playthrough:
         self._attempt = Attempt(labels=job.case.labels)
         self._databases = ExitStack()
         self._waits_end = math.inf
+        self._stepper: Stepper | None = None
         self._calls_checked: int | None = None
 
     def run(self) -> Attempt:
@@ -69,6 +71,7 @@ class Playthrough:
         self._player.note_secrets(self._job.case.row)
         if self._secrets.redaction:  # what a recorded server handed out may be expected
             self._secrets.data(self._spec.model_dump(include={"steps", "expect"}, warnings=False))
+        self._tripwire = self._new_tripwire()
         self._target = self._spec.target.in_scene(self._scene())
         for name in self._spec.copy_:
             source = (self._job.case.folder / name).resolve()
@@ -80,6 +83,8 @@ class Playthrough:
             sealed = tape.sealed(self._player, self._spec.allow_hosts, patience=self._spec.deadline)
             self._seal = stack.enter_context(sealed)
             stack.callback(self._tear_down)
+            if self._tripwire:
+                stack.callback(self._tripwire.close)
             try:
                 self._make_databases()
                 self._processes_at_work = self._seal.watch_later_processes()
@@ -122,9 +127,17 @@ class Playthrough:
     def _new_notebook(self) -> "Notebook":
         from agenarc.cases.audit.notebook import Notebook
 
-        named = [url for check in self._spec.checks for url in check.databases]
-        urls = list(dict.fromkeys([*(f"${name}" for name in self._spec.databases), *named]))
-        return Notebook(self._player, self._job.audition, urls)
+        return Notebook(self._player, self._job.audition, self._spec.database_urls)
+
+    def _new_tripwire(self) -> "Tripwire | None":
+        if self._job.fault is None:
+            return None
+        from agenarc.cases.sweep.logbook import Logbook
+        from agenarc.cases.sweep.tripwire import Tripwire
+
+        tripwire = Tripwire(self._job.fault, Logbook(self._job.scratch))
+        self._player.on_answer = tripwire.on_answer
+        return tripwire
 
     def _tear_down(self) -> None:
         self._progress("tearing down", self._secrets)
@@ -158,20 +171,22 @@ class Playthrough:
             seconds_left=lambda: self._waits_end - time.monotonic(),
             processes_at_work=lambda: self._processes_at_work(),
             restarts=sum(step.action == "restart" for step in self._spec.steps),
+            will_be_killed=job.fault is not None and job.fault.kind == "crash",
+            runs_here=self._tripwire.attach if self._tripwire else lambda stop: None,
             count_as_own=lambda pid: self._seal.count_as_own(pid),
         )
 
     def _set_up(self) -> None:
         """Calls the hook and then loads the target, which may read the hook's files on import."""
         if self._spec.setup:
-            with _importing():
+            with _importing(freezes=not self._job.sweeps):
                 self._modules.function(self._spec.setup)
             self._progress("setting up", self._secrets)
             self._values |= self._call_hook(self._spec.setup)
             self._player.note_secrets(self._values)
             self._progress(IMPORTING, self._secrets)
         self._processes_at_work = self._seal.watch_later_processes()  # a hook's are not the agent's
-        with _importing():
+        with _importing(freezes=not self._job.sweeps):
             self._target.load()
             earlier = len(self._player.calls)
             for check in self._spec.checks:
@@ -200,7 +215,12 @@ class Playthrough:
         def progress(doing: str) -> None:
             self._progress(doing, self._player.secrets)
 
-        stepper = Stepper(
+        make: Callable[..., Stepper] = Stepper
+        if self._job.sweeps:
+            from agenarc.cases.run.swept_stepper import SweptStepper
+
+            make = partial(SweptStepper, self._saboteur)
+        stepper = self._stepper = make(
             self._job, self._target, self._attempt, self._narrator, progress, self._notebook
         )
         if not stepper.run():
@@ -220,6 +240,8 @@ class Playthrough:
         if self._calls_checked is not None:
             doubt_late_calls(attempt, player.calls[self._calls_checked :])
         self._narrator.tell_new_calls()
+        if self._stepper:
+            self._stepper.close()
         attempt.fault_fired = self._saboteur.has_fired
         if self._notebook:
             attempt.findings = self._notebook.close(attempt, self._values)
@@ -228,9 +250,10 @@ class Playthrough:
 
 
 @contextmanager
-def _importing() -> Iterator[None]:
+def _importing(freezes: bool) -> Iterator[None]:
+    """A sweep must not freeze, since it finds the tools among the objects that are collected."""
     modules = len(sys.modules)
     with collection_paused():
         yield
-        if len(sys.modules) > modules + 100:
+        if freezes and len(sys.modules) > modules + 100:
             gc.freeze()  # a framework has loaded, and no collection need walk it

@@ -1,6 +1,5 @@
 """From a case to its result: each of its takes, then any repeats, its sweep and its audit."""
 
-import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -16,7 +15,7 @@ from agenarc.cases.run.jobs import CaseMode, Job
 from agenarc.cases.run.labels import Labels
 from agenarc.cases.run.pool import Pool
 from agenarc.cases.run.recording import record_takes
-from agenarc.cases.run.replaying import command_for, is_missing, replay
+from agenarc.cases.run.replaying import is_missing, replay
 from agenarc.cases.run.shared_pool import SharedPool
 from agenarc.cases.run.verdicts import (
     PlayedTake,
@@ -26,9 +25,8 @@ from agenarc.cases.run.verdicts import (
     take_result,
 )
 from agenarc.cases.spending import load_prices
-from agenarc.cases.sweep import planned_faults, survival
 from agenarc.errors import FileError
-from agenarc.reports import CaseResult, Cell, Ending, Failure, TakeResult, in_take
+from agenarc.reports import CaseResult, Ending, Failure, TakeResult, in_take
 from agenarc.tape import prices_for, text_diff
 
 T = TypeVar("T")
@@ -147,18 +145,10 @@ class CaseRunner:
         if failures := _first_difference(base, repeats):
             played.failed_trial, played.trial_failures = "repeat", failures
             return
-        for site, fault in planned_faults(base) if job.sweeps else ():
-            if mode.cell not in (None, name := f"{site}:{fault.kind}"):
-                continue
-            faulty = self._pool.run(replace(job, fault=fault))
-            command = shlex.join([*command_for(job.case, names_take), "--cell", name])
-            played.cells.append(cell := Cell(site, fault.kind, *survival(base, faulty), command))
-            if mode.cell:
-                played.base = replace(base, transcript=faulty.transcript)
-            if cell.outcome == "broken":
-                played.failed_trial = "sweep"
-                failure = Failure(f"to survive {name}", cell.reason, f"Reproduce: {command}")
-                played.trial_failures.append(failure)
+        if job.sweeps:
+            from agenarc.cases.run.sweeping import sweep_take
+
+            sweep_take(self._pool, job, played, names_take)
 
 
 def run_case(

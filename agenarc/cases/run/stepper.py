@@ -12,8 +12,7 @@ from agenarc._base.values import as_text
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.checks import Check, Context, matcher_of
-from agenarc.cases.crashes import crash_in
-from agenarc.cases.dialogue import Dialogue, JoinedResult
+from agenarc.cases.dialogue import Dialogue
 from agenarc.cases.failure_rule import FailureRule
 from agenarc.cases.file.steps import CaseStep, Expect
 from agenarc.cases.matchers import literals_in, only_forbids, show
@@ -73,6 +72,9 @@ class Stepper:
         self._examiner.holds(self._spec.expect, context, "at the end")
         if self._notebook:
             self._notebook.note_end(context)
+
+    def close(self) -> None:
+        """Is called once the agent has stopped, and all its calls are in."""
 
     def _take(self, step: CaseStep, number: int) -> bool:
         where, self._step_number = f"step {number}", number
@@ -153,8 +155,6 @@ class Stepper:
         if not step.simulate:  # whose turns were noted one by one
             self._note(result, step)
         self._attempt.replies.append("" if result.reply is None else as_text(result.reply))
-        if self._job.sweeps:
-            self._note_for_sweep(result)
         return result
 
     def _perform(self, action: Action) -> StepResult:
@@ -241,16 +241,6 @@ class Stepper:
         if notebook:
             notebook.note_wait(self._step_number, time.monotonic() - start)
         return result
-
-    def _note_for_sweep(self, result: StepResult) -> None:
-        attempt = self._attempt
-        replies = result.replies if isinstance(result, JoinedResult) else attempt.replies[-1:]
-        signs = map(self._failure_rule.signs_in_reply, map(as_text, replies))
-        attempt.signs.append([sign for in_one in signs for sign in in_one])
-        if result.error is not None:
-            attempt.signs[-1].append(f"the error {result.error}")
-            if crash := crash_in(result.error, result.trace):
-                attempt.crashes.append(crash)
 
     def _context(self, action: str | None, result: StepResult, first_call: int) -> Context:
         return Context(

@@ -1,9 +1,8 @@
 """What is said of an attempt once its tape is closed: last doubts, and its counts."""
 
-from collections import Counter
 from collections.abc import Sequence
 
-from agenarc.cases.attempt import Attempt, FaultSite
+from agenarc.cases.attempt import Attempt
 from agenarc.cases.blind_spots import is_unread_model_call
 from agenarc.cases.checks import MatcherCheck
 from agenarc.cases.file.schema import CaseFile
@@ -47,19 +46,10 @@ def sum_up(attempt: Attempt, job: Job, player: Player) -> None:
     attempt.calls, attempt.tokens = len(counted), tokens_of(counted)
     attempt.spending = spending_on(player, player.calls)
     if job.sweeps:
-        _note_sites(attempt, own)
+        attempt.answered = sum(bool(c.turn and c.reply and c.response.is_success) for c in own)
+        attempt.model_texts = [c.reply.text for c in own if c.reply and c.reply.text.strip()]
     if job.mode.repeat and not job.fault:
         replies = {f"step {n}, reply": reply for n, reply in enumerate(attempt.replies, 1)}
         attempt.fingerprint = player.fingerprint(replies)
     attempt.is_complete = True
     attempt.clean(player.without_secrets)
-
-
-def _note_sites(attempt: Attempt, own: list[Call]) -> None:
-    plays = Counter[int | None]()
-    for call in own:
-        plays[call.turn] += 1
-        if call.turn and call.reply and call.response.is_success:
-            attempt.sites.append(FaultSite((call.turn, plays[call.turn]), bool(call.reply.calls)))
-    attempt.sites.sort()
-    attempt.model_texts = [c.reply.text for c in own if c.reply and c.reply.text.strip()]

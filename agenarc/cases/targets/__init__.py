@@ -10,6 +10,7 @@ import threading
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Coroutine, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -31,6 +32,12 @@ from agenarc.errors import RunFailed, describe_error
 from agenarc.tape import Player
 
 _LEAST_HORIZON = 30.0
+
+Stop = Callable[[Callable[[], None]], "Future[bool]"]
+"""Interrupts the agent's turn, from any thread, and first calls its argument if one is under way.
+
+The future is done once the agent has been told.
+"""
 
 
 class StillWorking(RunFailed):
@@ -118,6 +125,10 @@ class Scene:
     """How often the agent will be started again."""
     count_as_own: Callable[[int], None] = lambda pid: None
     """Lets the fork with this id reach what the case's own process may, such as loopback."""
+    will_be_killed: bool = False
+    """A sweep will kill the process in which the agent starts, and then call `revive`."""
+    runs_here: Callable[[Stop], None] = lambda stop: None
+    """Tells a sweep that the agent has started in this process, and how to interrupt it."""
 
     @property
     def horizon(self) -> float:
@@ -158,6 +169,8 @@ class Target(StrictModel):
     """The slow modules that `load` imports before the user's, which many cases can then share."""
     imports_agent: ClassVar[bool] = False
     """Its worker runs in the project's Python, if AgenArc is installed apart from that."""
+    has_tool_functions: ClassVar[bool] = True
+    """Its tools are Python functions. Otherwise, what it waits for after a call is that tool."""
 
     output: JmesPath | None = None
     """Picks the reply from what the agent gives."""
@@ -327,6 +340,15 @@ class Target(StrictModel):
         """Measures what a fault of the sweep must not damage."""
         return Health()
 
+    @property
+    def faults(self) -> frozenset[str]:
+        """Those of `interrupt`, `reorder` and `crash` that it has shown it can meet."""
+        return frozenset()
+
+    def revive(self) -> None:
+        """Starts the agent again on its storage, after the sweep's `crash`."""
+        raise NotImplementedError
+
     def why_not(self, name: str, action: str | None) -> str | None:
         """Says why a step with this action, or the case's end, cannot use this key or evidence."""
         if name not in self.offers:
@@ -344,6 +366,21 @@ class Target(StrictModel):
         if action in ("request", "restart") and name in lacking:
             return f"a {action} step has none. Move it to a chat, or to the end."
         return None
+
+
+def stop_on(
+    loop: asyncio.AbstractEventLoop, stop: Callable[[], bool], on_stop: Callable[[], None]
+) -> "Future[bool]":
+    """Does what a `Stop` does, with a function for the loop that says if there was a turn."""
+    told: Future[bool] = Future()
+
+    def tell() -> None:
+        if was_under_way := stop():
+            on_stop()
+        told.set_result(was_under_way)
+
+    loop.call_soon_threadsafe(tell)
+    return told
 
 
 def _with_article(name: str) -> str:

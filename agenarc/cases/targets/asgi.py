@@ -59,6 +59,10 @@ class AsgiTarget(Target):
     def declares_state(self) -> bool:
         return self.state is not None
 
+    @property
+    def faults(self) -> frozenset[str]:
+        return frozenset(["interrupt", "reorder", *["crash"] * (self.reload and forks.IS_SAFE)])
+
     def why_not(self, name: str, action: str | None) -> str | None:
         if name == "state" and not self.state:
             return "name the function that gives it, as the target's `state`."
@@ -77,7 +81,7 @@ class AsgiTarget(Target):
         if self.scene.restarts and not forks.IS_SAFE:
             raise CannotCheck("a restart", "it takes a fork, which is not safe on this system.")
         try:
-            for _ in range(self.scene.restarts):
+            for _ in range(self.scene.restarts + self.scene.will_be_killed):
                 self._spares.append(self._new_process())
             yield
         finally:
@@ -210,6 +214,14 @@ class AsgiTarget(Target):
     def _restart(self, kills: bool) -> None:
         self._require_no_crash()
         self._stop(kills)
+        self._start_next()
+
+    def revive(self) -> None:
+        self._is_up = False
+        self._spares.pop(0).kill()
+        self._start_next()
+
+    def _start_next(self) -> None:
         self._load_next()
         self._host.start()
         self.settle()

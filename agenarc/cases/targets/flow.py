@@ -18,7 +18,7 @@ from agenarc._base.user_modules import users_code
 from agenarc._base.values import as_data
 from agenarc.cases.attempt import Health
 from agenarc.cases.blind_spots import CannotCheck
-from agenarc.cases.targets import Action, StepResult, Target
+from agenarc.cases.targets import Action, StepResult, Target, stop_on
 from agenarc.config import Config, get_config
 from agenarc.engine.events import CheckpointSaved, Event, Status
 from agenarc.errors import Halt, MissingExtra
@@ -71,6 +71,7 @@ class FlowTarget(Target):
         | {"status", "state", "outputs", "path", "memory", "approvals"}
     )
     of_a_turn = Target.of_a_turn | {"status", "outputs", "path"}
+    has_tool_functions = False
 
     flow: str
     """A bundle."""
@@ -82,6 +83,10 @@ class FlowTarget(Target):
     @property
     def workspace(self) -> Path:
         return self._workspace
+
+    @property
+    def faults(self) -> frozenset[str]:
+        return frozenset({"interrupt"})
 
     def load(self) -> None:
         self._path = _resolved(self.scene.folder, self.flow)
@@ -123,6 +128,8 @@ class FlowTarget(Target):
             )
             if is_own:
                 stack.callback(lambda: _run(self._conversation.runtime.aclose()))
+            self._turn: asyncio.Future[Any] | None = None
+            self.scene.runs_here(partial(stop_on, _loop().get_loop(), self._cancel))
             yield
 
     def perform(self, action: Action) -> StepResult:
@@ -175,6 +182,8 @@ class FlowTarget(Target):
             run = self._result = self._survive(turn, run_id)
         except MissingExtra:
             raise
+        except asyncio.CancelledError:
+            return StepResult(error="The run was interrupted.")
         except Halt as halt:
             return StepResult(error=str(halt))
         self._latest[self._conversation.session] = run
@@ -229,11 +238,16 @@ class FlowTarget(Target):
         listener = self._count_effects if self.scene.is_swept else None
         self._calls_saved = len(player.calls)
         try:
-            return _run(turn(listener=listener))
+            running = asyncio.ensure_future(turn(listener=listener), loop=_loop().get_loop())
+            self._turn = running
+            return _run(running)
         except _Crash:
             player.rewind(self._calls_saved)
             self._restart()
             return _run(self._conversation.resume(self._plan, run_id, listener=listener))
+
+    def _cancel(self) -> bool:
+        return self._turn is not None and self._turn.cancel()
 
     def _restart(self) -> None:
         _run(self._conversation.runtime.aclose())

@@ -4,14 +4,14 @@ import asyncio
 import inspect
 import threading
 import traceback
-from collections.abc import AsyncIterable, Callable, Coroutine, Iterable, Iterator
+from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
     AsyncExitStack,
     contextmanager,
 )
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from agenarc._base.user_modules import CannotImport, UserModules
 from agenarc._base.values import as_data
 from agenarc.cases.placeholders import UnknownPlaceholder, fill, may_be_in, names_in
 from agenarc.cases.project import project_python
-from agenarc.cases.targets import Action, StepResult, Target, langgraph
+from agenarc.cases.targets import Action, StepResult, Target, langgraph, stop_on
 from agenarc.errors import AgenArcError, RunFailed, describe_error, did_you_mean
 
 _FAILURES = (Exception, SystemExit, asyncio.CancelledError)
@@ -74,6 +74,10 @@ class PythonTarget(Target):
     def agent_object(self) -> object:
         return self._kept
 
+    @property
+    def faults(self) -> frozenset[str]:
+        return frozenset(["reorder", *["interrupt"] * (self._turn is not None)])
+
     def why_not(self, name: str, action: str | None) -> str | None:
         may_be_graph = (self.method or self.python).rpartition(".")[2] in langgraph.METHODS
         if may_be_graph and name in langgraph.OFFERS:
@@ -107,6 +111,7 @@ class PythonTarget(Target):
         self._objects = {key: modules.value(name) for key, name in self.objects.items()}
         self._kept = self._previous = _NOTHING
         self._graph: langgraph.CompiledGraph | None = None
+        self._turn: asyncio.Future[Any] | None = None
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -115,6 +120,7 @@ class PythonTarget(Target):
             self._runner.get_loop().set_task_factory(noting_task)
             self._residents = set(threading.enumerate())
             self._entered = AsyncExitStack()
+            self.scene.runs_here(partial(stop_on, self._runner.get_loop(), self._cancel))
             try:
                 yield
             finally:
@@ -157,7 +163,7 @@ class PythonTarget(Target):
         for name, path in self.carry.items() if self._previous is not _NOTHING else ():
             keywords[name] = self._value_at(self._previous, path, "carry")
         arguments = () if _holds_chat(self.kwargs) else (given,)
-        self._previous = returned = self._settled(function(*arguments, **keywords))
+        self._previous = returned = self._settled(function(*arguments, **keywords), is_turn=True)
         result = self.answer(returned)
         if self._graph:
             picks_reply = self.output is None and action.name != "input"
@@ -213,12 +219,20 @@ class PythonTarget(Target):
     def _let_run(self, seconds: float) -> None:
         self._runner.run(asyncio.sleep(seconds))  # the agent's own tasks run meanwhile
 
-    def _settled(self, result: Any) -> Any:
+    def _cancel(self) -> bool:
+        return self._turn is not None and self._turn.cancel()
+
+    async def _awaited(self, work: Awaitable[Any], is_turn: bool) -> Any:
+        if is_turn:
+            self._turn = asyncio.current_task()
+        return await work
+
+    def _settled(self, result: Any, is_turn: bool = False) -> Any:
         """Awaits the result, and joins the pieces of a stream."""
         if inspect.isawaitable(result):
-            result = self._runner.run(asyncio.wait_for(result, None))  # `run` needs a coroutine
+            result = self._runner.run(self._awaited(result, is_turn))
         if inspect.isasyncgen(result):
-            pieces = self._runner.run(_gathered(result))
+            pieces = self._runner.run(self._awaited(_gathered(result), is_turn))
         elif inspect.isgenerator(result):
             pieces = list(result)
         else:

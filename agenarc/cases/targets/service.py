@@ -1,18 +1,22 @@
 """An AgentScope service as a target, driven through its routes."""
 
 import json
+import math
 import os
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import wraps
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from agenarc._base.process import variables
+from agenarc._base.process import forks, variables
 from agenarc._base.rest.threads import end_threads
-from agenarc._base.rest.watch import Leftover, names_of
+from agenarc._base.rest.watch import Leftover, Stake, names_of
 from agenarc._base.user_modules import UserModules, users_code
 from agenarc._base.values import as_text, json_or_none
 from agenarc.cases.attempt import Health
@@ -22,7 +26,10 @@ from agenarc.cases.targets import Action, StepResult, StillWorking, Target
 from agenarc.cases.trajectory import MALFORMED_CALL_ID, Reported, State
 
 if TYPE_CHECKING:
-    from agenarc.service import Turn
+    from agenarc.cases.targets.web.process import AppProcess
+    from agenarc.service import Service, Turn
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 _STATES: dict[str, State] = {
     "asking": "waiting",
@@ -37,6 +44,18 @@ _POSSIBLE_VALUES = {
     "status": ("idle", "running", "awaiting_permission", "awaiting_external_result"),
     "finish": ("completed", "error", "interrupted", "exceed_max_iters"),
 }
+
+
+def _where_it_runs(method: _Method) -> _Method:
+    """Hands the call to the process of the service's first life, if that has one."""
+
+    @wraps(method)
+    def call(target: "ServiceTarget", *arguments: Any) -> Any:
+        if target._first_life:
+            return getattr(target._first_life, method.__name__)(*arguments)
+        return method(target, *arguments)
+
+    return cast(_Method, call)
 
 
 class ServiceTarget(Target):
@@ -62,41 +81,116 @@ class ServiceTarget(Target):
     def workspace(self) -> Path:
         return Path(self.scene.values.get("workspace", self.scene.work))
 
+    @property
+    def faults(self) -> frozenset[str]:
+        return frozenset(["interrupt", "reorder", *["crash"] * (self.reload and forks.IS_SAFE)])
+
     def load(self) -> None:
         import_module("agenarc.service")  # AgentScope takes seconds
-        self._variables, self._others = variables.raw_variables(), set(threading.enumerate())
-        self._build = self.scene.function(self.service)
         self._asked: list[str] = []
-        self._edited_args: dict[str, Any] = {}
-        self._reply: dict[str, Any] = {}
+        self._first_life: AppProcess | None = None
+        if not self.scene.will_be_killed:
+            self._import()
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        from agenarc.service import Service, Session, own_credential_types
+        with ExitStack() as self._life:
+            if self.scene.will_be_killed:
+                self._begin_in_a_fork()
+            else:
+                self._begin()
+            yield
 
-        scene = self.scene
-        agent, settings = (fill(scene.settings[key], scene.values) for key in ("agent", "session"))
-        secrets = scene.player.secrets
+    def revive(self) -> None:
+        from agenarc.service import Session
+
+        self._life.close()
+        self._first_life = None
+        self._import()
+        service = self._new_service()
+        reopened = Session.reopen(service, self.scene.player, *self._opened)
+        self._session = self._life.enter_context(reopened)
+        service.sessions.append(self._session.address)
+        self._life.enter_context(service)
+        self.scene.runs_here(self._interrupt)
+
+    def _import(self) -> None:
+        self._variables, self._others = variables.raw_variables(), set(threading.enumerate())
+        self._build = self.scene.function(self.service)
+        self._edited_args: dict[str, Any] = {}
+        self._reply: dict[str, Any] = {}
+
+    def _new_service(self) -> "Service":
+        from agenarc.service import Service, own_credential_types
+
+        scene, secrets = self.scene, self.scene.player.secrets
         # The case's own deadline ends a hang, with the whole process.
         self._service = Service(self._build_app, scene.work, deadline=_NO_DEADLINE, secrets=secrets)
         self._service.seconds_left = scene.seconds_left
-        self._process_state = ExitStack()
+        self._process_state = self._life.enter_context(ExitStack())
         self._process_state.enter_context(own_credential_types())
-        with (
-            self._process_state,
-            self._service,
-            Session.open(self._service, scene.player, agent, **settings) as self._session,
-        ):
-            self._query = {"agent_id": self._session.agent_id, "session_id": self._session.id}
-            ids = {"session": self._session.id, "agent": self._session.agent_id}
-            scene.values.update(ids, workspace=str(scene.work))
-            scene.values.setdefault("credential", self._session.credential_id)
-            if "{{workspace}}" in scene.uses or "files" in scene.uses:
-                status = self._service.call("GET", "/workspace/status", params=self._query)
-                scene.values["workspace"] = status["workdir"]
-            yield
+        return self._service
+
+    def _begin(self) -> None:
+        from agenarc.service import Session
+
+        scene, service = self.scene, self._life.enter_context(self._new_service())
+        agent, settings = (fill(scene.settings[key], scene.values) for key in ("agent", "session"))
+        opened = Session.open(service, scene.player, agent, **settings)
+        self._session = self._life.enter_context(opened)
+        ids = {"session": self._session.id, "agent": self._session.agent_id}
+        scene.values.update(ids, workspace=str(scene.work))
+        scene.values.setdefault("credential", self._session.credential_id)
+        if "{{workspace}}" in scene.uses or "files" in scene.uses:
+            status = service.call("GET", "/workspace/status", params=self._query)
+            scene.values["workspace"] = status["workdir"]
+        scene.runs_here(self._interrupt)
+
+    def _begin_in_a_fork(self) -> None:
+        """Gives the service a process that can be killed. This one has not imported it yet."""
+        from agenarc.cases.targets.web.process import AppProcess
+
+        def in_the_fork(seconds_left: Callable[[], float]) -> Any:
+            self._scene = replace(self.scene, seconds_left=seconds_left)
+            return self
+
+        users_code.begins()
+        self._first_life = AppProcess(in_the_fork, self.scene, ())
+        self._life.callback(self._first_life.kill)
+        self._first_life.take_surroundings()
+        values, self._opened = self._first_life._begin_first_life()
+        self.scene.values.update(values)
+
+    def _begin_first_life(self) -> tuple[dict[str, Any], tuple[Any, Any]]:
+        self._life = ExitStack()
+        self._life.enter_context(UserModules(self.scene.folder).set_aside())
+        self._import()
+        self._begin()
+        own = {name: self.scene.values[name] for name in self.placeholders}
+        return own, (self._session.address, self._session.tape_name)
+
+    @property
+    def _query(self) -> dict[str, str]:
+        return {"agent_id": self._session.agent_id, "session_id": self._session.id}
+
+    def _interrupt(self, on_stop: Callable[[], None]) -> "Future[bool]":
+        told: Future[bool] = Future()
+
+        def tell() -> None:
+            if is_running := self._session.status() == "running":
+                on_stop()
+                self._session.ask_to_stop()
+            told.set_result(is_running)
+
+        threading.Thread(target=tell, daemon=True).start()
+        return told
 
     def perform(self, action: Action) -> StepResult:
+        self._asked += [action.value] * (action.name == "chat")
+        return self._perform(action)
+
+    @_where_it_runs
+    def _perform(self, action: Action) -> StepResult:
         from agenarc.service import ServiceError
 
         try:
@@ -108,10 +202,19 @@ class ServiceTarget(Target):
             self._reply = self._own_reply()
         return StepResult() if turn is None else _result_of(turn)
 
+    @_where_it_runs
     def settle(self) -> None:
         if not self._service.unawaited:
             with self._within_deadline():
                 self._service.settle()
+
+    @_where_it_runs
+    def unsettled(self, stake: Stake, patience: float = math.inf) -> str:
+        return super().unsettled(stake, patience)
+
+    @_where_it_runs
+    def take_request(self, fields: dict[str, Any], wait: bool, named: Sequence[str]) -> StepResult:
+        return super().take_request(fields, wait, named)
 
     def _leftovers(self) -> list[Leftover]:
         if self._service.unawaited:
@@ -127,6 +230,7 @@ class ServiceTarget(Target):
         except NotAtRest as error:
             raise StillWorking(str(error)) from None
 
+    @_where_it_runs
     def pause(self, seconds: float) -> StepResult | None:
         super().pause(seconds)
         self.settle()
@@ -141,7 +245,6 @@ class ServiceTarget(Target):
         session = self._session
         if action.name == "chat":
             session.send(action.value, hold=not action.wait)
-            self._asked.append(action.value)
             return session.wait(check=False) if action.wait else None
         if action.name == "confirm":
             for call in session.waiting_calls() if action.args is not None else ():
@@ -176,11 +279,13 @@ class ServiceTarget(Target):
         if self._build is first and users_code.has_claimed(getattr(first, "__module__", "")):
             raise CannotCheck("a restart", f"{self.module} has compiled parts, and loads once.")
         self._service.restart()
+        self.scene.runs_here(self._interrupt)
         self._service.settle()
 
     def call_route(self, method: str, path: str, **options: Any) -> Any:
         return self._service.request(method, path, **options)
 
+    @_where_it_runs
     def read(self, evidence: str) -> Any:
         from agenarc.service import text_of
 
@@ -193,6 +298,7 @@ class ServiceTarget(Target):
             return [message | {"text": text_of(message)} for message in self._session.messages()]
         return record["state"]
 
+    @_where_it_runs
     def fetch_file(self, name: str) -> Path | None:
         if self.workspace.is_dir() or Path(name).is_relative_to(self.scene.work):
             return None
@@ -208,6 +314,7 @@ class ServiceTarget(Target):
     def possible_values(self, evidence: str) -> Collection[str]:
         return _POSSIBLE_VALUES.get(evidence, ())
 
+    @_where_it_runs
     def tool_reports(self) -> Mapping[str, Reported]:
         return {
             block["id"]: Reported(_STATES[block["state"]], self._edited_args.get(block["id"]))
@@ -215,6 +322,7 @@ class ServiceTarget(Target):
             if block["state"] in _STATES
         }
 
+    @_where_it_runs
     def health(self) -> Health:
         messages, reports = self.read("messages"), self.tool_reports()
         stored = Counter(message["text"] for message in messages if message["role"] == "user")

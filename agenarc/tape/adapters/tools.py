@@ -23,7 +23,7 @@ from agenarc.errors import AgenArcError, RunFailed
 from agenarc.tape.adapters.native import native_code_live
 from agenarc.tape.adapters.scopes import Scope, candidates, off_tape, route
 from agenarc.tape.file.exchange import TOOL_METHOD
-from agenarc.tape.wire import JSON_TYPE, Request, Response
+from agenarc.tape.wire import JSON_TYPE, Request, Response, json_response
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -75,6 +75,11 @@ def taped(function: Any = None, /, *, name: str | None = None, ignore: Collectio
         return outcome.value
 
     return wraps(function)(call_async if inspect.iscoroutinefunction(function) else call)
+
+
+def raising(error: Exception) -> Response:
+    """Makes the answer with which a `@taped` function raises a built-in exception."""
+    return json_response(200, ToolCodec(raising).store_exception(error))
 
 
 class _Tool:

@@ -146,6 +146,10 @@ class Cursor:
         missed += f" Nearest is turn {match.index + 1}:"
         return TurnOffer(self._propose(request, "miss", missed, sent, match))
 
+    def request_fault(self, request: Request) -> str | None:
+        """Says why the provider would refuse a model call, if it would."""
+        return self._script.fault(request)
+
     def advance(self, offer: TurnOffer) -> Call:
         """Uses up the offered turn."""
         if offer.match:

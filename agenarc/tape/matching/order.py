@@ -7,9 +7,9 @@ from bisect import bisect
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, suppress
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
+from agenarc._base.rest.naps import naps_of_others
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.matching.clock import steady
 
@@ -114,11 +114,11 @@ class Order:
         if is_remote and (left := last.at + min(gap, _HEAD_START) - steady()) > 0:
             yield left
         while steady() < last.at + min(max(gap, _HEAD_START), _LONGEST_HEAD_START):
-            naps = [] if is_remote else _naps_of_others()
+            naps = [] if is_remote else naps_of_others()
             worked, changes = time.process_time(), self._changes
             yield _POLL
             is_idle = time.process_time() - worked < _POLL * _BUSY_SHARE
-            is_running = not is_remote and (naps is None or naps != _naps_of_others())
+            is_running = not is_remote and (naps is None or naps != naps_of_others())
             if not is_running and (is_idle or changes != self._changes):
                 return
 
@@ -219,19 +219,3 @@ def _overlapping(spans: list[_Span]) -> Iterator[list[_Span]]:
         began = min(began, span.start) if run else span.start
         run.append(span)
     yield from [run] * (len(run) > 1)
-
-
-def _naps_of_others() -> list[bytes] | None:
-    """Counts how often each other thread has gone to sleep, or gives None if one has work to do.
-
-    A thread that waits for the interpreter's lock looks asleep, but its count keeps rising.
-    """
-    own, naps = str(threading.get_native_id()), []
-    for file in Path("/proc/self/task").glob("*/status"):
-        with suppress(OSError):
-            if file.parent.name != own:
-                status = file.read_bytes()
-                if b"State:\tR" in status:
-                    return None
-                naps.append(status.partition(b"\nvoluntary_ctxt_switches:")[2])
-    return naps

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import ExitStack
 from contextvars import ContextVar, copy_context
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,7 +24,7 @@ from agenarc._base.rest.tasks import (
 )
 from agenarc._base.rest.watch import Leftover, Outlook, Stake, Watch
 from agenarc._base.values import as_data
-from agenarc.cases.targets import Scene, StillWorking, TargetBroke
+from agenarc.cases.targets import Scene, StillWorking, TargetBroke, stop_on
 from agenarc.cases.targets.web.calls import (
     AppFailure,
     AppRequest,
@@ -84,6 +85,7 @@ class AppHost:
             if not callable(self._app) or _arguments_for(self._app, self._name, Path()) is not None:
                 kind = type(self._app).__name__
                 raise AgenArcError(f"{self._name} returned a {kind}, and not an ASGI app.")
+        self._scene.runs_here(partial(stop_on, self._loop, self._lose_client))
         self._lifespan = Lifespan(self._app)
         return await self._lifespan.start()
 
@@ -162,6 +164,12 @@ class AppHost:
             for error in errors
             if error and (place := place_of_error(error))
         ]
+
+    def _lose_client(self) -> bool:
+        waiting = [call for call in self._calls if not call.is_answered.is_set()]
+        for call in waiting:
+            call.disconnect()
+        return bool(waiting)
 
     def _shut_down(self, lifespan: Lifespan) -> AppFailure | None:
         seconds = max(self._scene.seconds_left(), _SECONDS_TO_CANCEL)

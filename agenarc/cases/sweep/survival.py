@@ -1,81 +1,17 @@
-"""Replaying a passing case under faults: what brings each about, and how the case took it."""
+"""How a case took a fault, as long as its expectations still apply."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from agenarc._base.documents import Place
 from agenarc._base.values import json_or_none
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.crashes import slip_in
 from agenarc.cases.matchers import show
-from agenarc.cases.trajectory import MALFORMED_CALL_ID
+from agenarc.cases.sweep.saboteur import first_half
 from agenarc.reports import Ending, Survival
-from agenarc.tape import Call, Reply, Request, Response, encode_error, encode_reply
 
-_MODEL_FAULTS = ("429", "500", "timeout", "cut", "bad-args")
-_CRASHES = ("crash-before", "crash-after")
 _SHORTEST_TELLING_HALF = 12
 _MARK_THE_NODE = ' Set its "idempotent" to false, or to true if that does no harm.'
-
-
-class Fault(NamedTuple):
-    """A kind of fault, and where it fires: at a turn or checkpoint, and which of its playings."""
-
-    kind: str
-    at: tuple[int, int]
-
-
-class Saboteur:
-    """Fires one fault, once. A model fault takes the place of a turn, and leaves it unused."""
-
-    def __init__(self, fault: Fault | None) -> None:
-        self.has_fired = False
-        self._fault = fault
-        self._plays = Counter[int | None]()
-
-    def intervene(self, call: Call) -> Response | None:
-        fault = self._fault
-        if self.has_fired or fault is None or fault.kind not in _MODEL_FAULTS:
-            return None
-        self._plays[call.turn] += 1
-        if call.reply is None or (call.turn, self._plays[call.turn]) != fault.at:
-            return None
-        self.has_fired = True
-        return _failing(fault.kind, call.request, call.reply)
-
-    def crashes_at(self, kind: str, checkpoint: int) -> bool:
-        is_due = self._fault == (kind, (checkpoint, 1))
-        self.has_fired |= is_due
-        return is_due
-
-
-def _first_half(text: str) -> str:
-    return text[: len(text) // 2]
-
-
-def _failing(kind: str, request: Request, reply: Reply) -> Response:
-    if kind.isdigit():
-        return encode_error(int(kind), "A fault of the sweep.", request)
-    if kind == "timeout":
-        return Response(None, breaks="timeout")
-    first = reply.calls[:1]
-    if kind == "bad-args":
-        calls = tuple(replace(call, id=MALFORMED_CALL_ID, arguments='{"') for call in first)
-        return encode_reply(replace(reply, calls=calls), request)
-    halved = (replace(call, arguments=_first_half(call.arguments)) for call in first)
-    cut = replace(reply, chunks=(_first_half(reply.text),), calls=tuple(halved), finish=None)
-    return encode_reply(cut, request)
-
-
-def planned_faults(base: Attempt) -> Iterator[tuple[str, Fault]]:
-    """Lists the faults, each with its site, such as `call-2` or `checkpoint-1`."""
-    for number, site in enumerate(base.sites, 1):
-        kinds = (kind for kind in _MODEL_FAULTS if kind != "bad-args" or site.calls_tools)
-        yield from ((f"call-{number}", Fault(kind, site.at)) for kind in kinds)
-    for number in range(1, base.health.checkpoints + 1):
-        yield from ((f"checkpoint-{number}", Fault(kind, (number, 1))) for kind in _CRASHES)
 
 
 def survival(base: Attempt, faulty: Attempt) -> tuple[Survival, str]:
@@ -84,7 +20,7 @@ def survival(base: Attempt, faulty: Attempt) -> tuple[Survival, str]:
     reason = first.actual if first else ""
     if faulty.ending is Ending.HUNG:
         return "broken", f"It hung: {reason}"
-    if crash := _crash(base, faulty):
+    if crash := new_crash(base, faulty):
         return "broken", f"It crashed: {crash}"
     if damage := _damage(base, faulty) or _false_claim(base, faulty) or _skipped(base, faulty):
         return "broken", damage
@@ -96,9 +32,9 @@ def survival(base: Attempt, faulty: Attempt) -> tuple[Survival, str]:
         return "broken", faulty.error
     if not faulty.fault_fired:
         return "broken", f"The fault never fired, so this run differs from the first. {reason}"
-    if faulty.failures and (signal := _reported_failure(base, faulty)):
+    if faulty.failures and (signal := reported_failure(base, faulty)):
         return "failed cleanly", signal
-    if faulty.ending is Ending.UNUSED_TURNS or (first and len(faulty.sites) < len(base.sites)):
+    if faulty.ending is Ending.UNUSED_TURNS or (first and faulty.answered < base.answered):
         answer = show(faulty.replies[-1])
         return "left the tape", f"It answered {answer} without its remaining turns."
     if first:
@@ -108,7 +44,7 @@ def survival(base: Attempt, faulty: Attempt) -> tuple[Survival, str]:
     return "recovered", ""
 
 
-def _crash(base: Attempt, faulty: Attempt) -> str | None:
+def new_crash(base: Attempt, faulty: Attempt) -> str | None:
     """Finds a death or a programming error that the run without a fault did not have."""
     if not faulty.is_complete:
         return faulty.error and f"{faulty.error}. {faulty.failures[0].cause}".strip()
@@ -120,7 +56,7 @@ def _crash(base: Attempt, faulty: Attempt) -> str | None:
 
 def _false_claim(base: Attempt, faulty: Attempt) -> str | None:
     """Finds a reply that stands for success, although what it stands for did not happen."""
-    if not (faulty.missing_effect and faulty.fault_fired) or _reported_failure(base, faulty):
+    if not (faulty.missing_effect and faulty.fault_fired) or reported_failure(base, faulty):
         return None
     failure, step, reply_fits = faulty.missing_effect
     reply = faulty.replies[step]
@@ -153,7 +89,7 @@ def _damage(base: Attempt, faulty: Attempt) -> str | None:
     succeeded = faulty.replies[:-1] if faulty.error else faulty.replies
     for number, (whole, reply) in enumerate(zip(base.replies, succeeded, strict=False), 1):
         if reply != whole and (flaw := _flaw(whole, reply, base.model_texts)):
-            is_told = _reported_failure(base, faulty)
+            is_told = reported_failure(base, faulty)
             return None if is_told else f"Step {number} reported success with {flaw}."
     return None
 
@@ -172,7 +108,7 @@ def _flaw(whole: str, reply: str, model_texts: list[str]) -> str | None:
         places = [place for place, value in before.items() if text.strip() in value]
         if not places or any(text.strip() in value for value in texts):
             continue
-        half = _first_half(text).strip()
+        half = first_half(text).strip()
         for place in places:
             found = " ".join(str(after.get(place) or "").split())
             if found in ("", " ".join(before[place].replace(text.strip(), "").split())):
@@ -184,7 +120,7 @@ def _flaw(whole: str, reply: str, model_texts: list[str]) -> str | None:
     return None
 
 
-def _reported_failure(base: Attempt, faulty: Attempt) -> str | None:
+def reported_failure(base: Attempt, faulty: Attempt) -> str | None:
     """Finds a sign of failure in a reply, which the first run's reply did not have."""
     pairs = zip(base.signs, faulty.signs, strict=False)
     new = (sign for before, after in pairs for sign in after if sign not in before)

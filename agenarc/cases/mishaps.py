@@ -1,0 +1,83 @@
+"""What an attempt brings back for a sweep: where a fault could strike, or what followed one."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from agenarc.cases.auditions import Traces
+from agenarc.tape import Lines
+
+Turn = tuple[int, int]
+"""A turn of the tape, or a checkpoint, and which of its playings is meant."""
+
+
+class ModelSite(NamedTuple):
+    """A model call that was answered."""
+
+    at: Turn
+    calls_tools: bool
+    ran: tuple[int, ...]
+    """The places of the tools that it asked for, and that were run."""
+    can_be_cut_off: bool
+    """It came in a step that waits for the agent, with nothing earlier under way."""
+
+
+@dataclass
+class Survey:
+    """What the run without a fault shows of where one could strike."""
+
+    lines: Lines = field(default_factory=lambda: Lines(()))
+    calls: list[ModelSite] = field(default_factory=list)
+    requests: list[Turn] = field(default_factory=list)
+    """The `@taped` calls, and the tools' HTTP calls."""
+    faults: frozenset[str] = frozenset()
+    """Those of `interrupt`, `crash` and `reorder` that the target can meet."""
+    results: list[tuple[str, str]] = field(default_factory=list)
+    """Each tool call, with what the model was told of it."""
+
+
+class Effect(NamedTuple):
+    """A `@taped` or HTTP call that may change something outside."""
+
+    name: str
+    identity: str
+    described: str
+    seems_to_read: bool
+
+
+@dataclass
+class Aftermath:
+    """What followed a fault that can lead off the tape."""
+
+    step: int = 0
+    """The last one that was begun."""
+    has_struck: bool = False
+    unseen_tool: str = ""
+    """The tool at which it was to strike, if no function of that name was found."""
+    has_stood_in: bool = False
+    is_unretried: bool = False
+    """A tool's request was made to fail, and was not sent again."""
+    refused: str = ""
+    """Why providers would refuse a request that came after it."""
+    next_error: str = ""
+    """How the message after it failed."""
+    next_status: int | None = None
+    next_signs: list[str] = field(default_factory=list)
+    why_history_unseen: str = ""
+    runs: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How often each tool function returned, by its name and a hash of its arguments."""
+    requests: Counter[Effect] = field(default_factory=Counter)
+    results: list[tuple[str, str]] = field(default_factory=list)
+    failed_tools: list[str] = field(default_factory=list)
+    traces_before: Traces | None = None
+    traces: Traces | None = None
+
+    def clean(self, hide: Callable[[str], str]) -> None:
+        self.refused, self.next_error = hide(self.refused), hide(self.next_error)
+        self.results = [(hide(call), hide(result)) for call, result in self.results]
+        hidden = (
+            effect._replace(name=hide(effect.name), described=hide(effect.described))
+            for effect in self.requests.elements()
+        )
+        self.requests = Counter(hidden)

@@ -1,0 +1,76 @@
+"""Keeps a model's answer or a tool's result back until the rest of the agent has reacted."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from agenarc._base.rest.naps import naps_of_others
+
+_POLL = 0.001
+_SLOW_POLL = 0.01
+"""For a hold that waits on another, which must be able to find the process calm."""
+_CALM_LOOKS = 4
+_LONGEST_WAIT = 5.0
+_SOON = 1.0
+
+
+class Hold:
+    """Lasts while `is_needed`, and then until nothing else in the process has work to do.
+
+    So it goes by what the agent does, and not by how fast the machine is.
+    """
+
+    def __init__(
+        self,
+        is_needed: Callable[[], bool],
+        on_start: Callable[[], object] = lambda: None,
+        on_end: Callable[[], object] = lambda: None,
+        outlasts_timers: bool = False,
+    ) -> None:
+        self._is_needed, self._on_start, self._on_end = is_needed, on_start, on_end
+        self._outlasts_timers = outlasts_timers
+        self._is_over = False
+
+    def wait(self) -> None:
+        with suppress(RuntimeError):
+            asyncio.get_running_loop()
+            self._is_needed = lambda: False  # what it waits for would need this thread
+        for pause in self._pauses(lambda: False):
+            time.sleep(pause)
+
+    async def wait_async(self) -> None:
+        loop = asyncio.get_running_loop()
+        timers = getattr(loop, "_scheduled", ()) if self._outlasts_timers else ()
+        due = (timer.when() for timer in timers if not timer.cancelled())
+        # An agent may look only now and then whether it has been told to stop.
+        last = max((when for when in due if when < loop.time() + _SOON), default=0.0)
+        for pause in self._pauses(lambda: bool(getattr(loop, "_ready", ())) or loop.time() < last):
+            # Not `sleep`, which would make the agent's loop look like one that polls for good.
+            timer = loop.call_later(pause, _wake, woken := loop.create_future())
+            try:
+                await woken
+            finally:
+                timer.cancel()
+
+    def _pauses(self, is_busy: Callable[[], bool]) -> Iterator[float]:
+        if self._is_over:  # an SDK may read a body twice
+            return
+        self._is_over, calm, end = True, 0, time.monotonic() + _LONGEST_WAIT
+        try:
+            self._on_start()
+            while calm < _CALM_LOOKS and time.monotonic() < end:
+                if self._is_needed():
+                    calm = 0
+                    yield _SLOW_POLL
+                    continue
+                naps = naps_of_others()
+                yield _POLL
+                calm += naps is not None and naps == naps_of_others() and not is_busy()
+        finally:
+            self._on_end()
+
+
+def _wake(future: "asyncio.Future[None]") -> None:
+    if not future.done():
+        future.set_result(None)

@@ -1,0 +1,168 @@
+"""The part of a fault that strikes in the agent's own process: a stop, a kill, a late tool."""
+
+import hashlib
+import json
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, is_dataclass, replace
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+
+from agenarc._base.process.group import kill_tree
+from agenarc.cases.sweep.delays import RetryDelay
+from agenarc.cases.sweep.faults import Fault
+from agenarc.cases.sweep.holds import Hold
+from agenarc.cases.sweep.logbook import Logbook
+from agenarc.cases.sweep.saboteur import MARK
+from agenarc.cases.sweep.tool_watch import OnEnd, ToolWatch
+from agenarc.cases.targets import Stop
+from agenarc.tape import Call, Request, Response, ToolCall, is_final
+
+_OF_FRAMEWORKS = ("Context", "ContextWrapper", "Runtime", "State")
+
+
+@dataclass(eq=False)
+class _Asked:
+    """A tool call of the reply at which the fault strikes."""
+
+    call: ToolCall
+    has_begun: bool = False
+    has_ended: bool = False
+
+
+class Tripwire:
+    """Is shown each answer on the stack of its caller, in whichever process that runs."""
+
+    def __init__(self, fault: Fault, logbook: Logbook) -> None:
+        self._fault, self._logbook = fault, logbook
+        self._delay, self._tools = RetryDelay(), ToolWatch(self._tool_begins)
+        cues = fault.lines.cues if fault.lines else ()
+        replies = (cue.reply for cue in cues if cue.reply and not is_final(cue.reply))
+        self._names = {call.name for reply in replies for call in reply.calls}
+        self._home: int | None = None
+        self._stop: Stop | None = None
+        self._stopping: Future[bool] | None = None
+        self._asked: list[_Asked] = []
+        self._lock = threading.Lock()
+
+    def attach(self, stop: Stop) -> None:
+        """Notes that the agent runs in this process, and how its turn is interrupted."""
+        self._home, self._stop = os.getpid(), stop
+        self._tools.look_for(self._names)
+
+    def close(self) -> None:
+        self._delay.close()
+        self._tools.close()
+
+    def on_answer(self, request: Request, response: Response) -> Response:
+        self._delay.close()
+        if not response.is_success:
+            self._delay.expect()
+        if self._home != os.getpid() or not request.dialect:
+            return response
+        reply = Call(request, response, "played").reply if self._names else None
+        asked = reply.calls if reply else ()
+        self._tools.look_for(self._names & {call.name for call in asked})  # some are made anew
+        if MARK in response.headers:
+            headers = {name: value for name, value in response.headers.items() if name != MARK}
+            return self._strike(replace(response, headers=headers), asked)
+        if self._stopping and not self._stopping.done():  # the agent must not outrun it
+            return replace(response, hold=self._until_stopped())
+        return response
+
+    def _strike(self, response: Response, asked: tuple[ToolCall, ...]) -> Response:
+        kind, place = self._fault.kind, self._fault.tool
+        if kind == "crash":
+            self._logbook.add("struck")
+            kill_tree(os.getpid())
+            os.kill(os.getpid(), signal.SIGKILL)
+        if kind == "interrupt" and place is None:
+            half = len(response.chunks) // 2
+            chunks = [*response.chunks[:half], b"".join(response.chunks[half:])]
+            return replace(response, chunks=chunks, hold=self._until_stopped())
+        meant = asked if place is None else asked[place : place + 1]
+        if unseen := [call.name for call in meant if call.name not in self._tools.found]:
+            self._logbook.add("unseen", unseen[0])
+            if place == 0:  # the agent's next wait is the likeliest to be that tool's
+                return replace(response, hold=_Trigger(self._interrupt))
+        else:
+            self._asked = [_Asked(call) for call in asked]
+        return response
+
+    def _until_stopped(self) -> Hold:
+        def is_needed() -> bool:
+            return not (self._stopping and self._stopping.done())
+
+        return Hold(is_needed, self._interrupt, outlasts_timers=True)
+
+    def _interrupt(self) -> None:
+        assert self._stop
+        if self._stopping is None:
+            self._stopping = self._stop(partial(self._logbook.add, "struck"))
+
+    def _tool_begins(self, name: str, arguments: list[Any], is_taped: bool) -> OnEnd:
+        given = json.dumps(_as_data(arguments), ensure_ascii=False)
+        with self._lock:
+            waiting = [one for one in self._asked if one.call.name == name and not one.has_begun]
+            own = min(waiting, key=lambda one: _lacking(one.call.args, given), default=None)
+            if own:
+                own.has_begun = True
+
+        def on_end(has_returned: bool) -> Hold | None:
+            if has_returned and not is_taped:  # whose calls are on the tape
+                self._logbook.add("ran", name, hashlib.sha256(ascii(given).encode()).hexdigest())
+            return self._hold_for(own) if own else None
+
+        return on_end
+
+    def _hold_for(self, own: _Asked) -> Hold | None:
+        place = self._asked.index(own)
+        if self._fault.kind == "interrupt":
+            return self._until_stopped() if place == self._fault.tool else None
+        later = self._asked[place + 1 :]
+
+        def on_end() -> None:
+            own.has_ended = True
+            if any(one.has_ended for one in later):
+                self._logbook.add("struck")
+
+        if not later:
+            on_end()
+            return None
+        return Hold(lambda: any(o.has_begun and not o.has_ended for o in later), on_end=on_end)
+
+
+@dataclass
+class _Trigger:
+    """A hold that only sets something off."""
+
+    wait: Callable[[], None]
+
+    async def wait_async(self) -> None:
+        self.wait()
+
+
+def _as_data(value: Any, depth: int = 8) -> Any:
+    """Gives what a model could have written of a value. The rest differs from call to call."""
+    if type(value).__name__.endswith(_OF_FRAMEWORKS) or not depth:
+        return None
+    if isinstance(value, BaseModel) or is_dataclass(value):
+        value = getattr(value, "__dict__", None)
+    if isinstance(value, dict):
+        return sorted([str(key), str(_as_data(item, depth - 1))] for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return [_as_data(item, depth - 1) for item in value]
+    return value if isinstance(value, str | int | float) else None
+
+
+def _lacking(args: Any, given: str) -> int:
+    """Counts the model's values that a function was not given, to tell calls of one tool apart."""
+    if isinstance(args, dict | list):
+        items = args.values() if isinstance(args, dict) else args
+        return sum(_lacking(item, given) for item in items)
+    return str(args) not in given

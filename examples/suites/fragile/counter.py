@@ -1,0 +1,35 @@
+"""A web app that stores each message as a job, so that a crash loses none."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from cashier import Message, ask, result_of, run
+from fastapi import FastAPI
+
+JOB = Path("job.json")
+
+
+async def work(messages: list[Message]) -> str:
+    # Fault 4: the job is stored as it began, so after a crash its tools are run again.
+    JOB.write_text(json.dumps(messages))
+    while calls := (said := await ask(messages)).get("tool_calls"):
+        messages += [said, *[result_of(call, await run(call)) for call in calls]]
+    JOB.unlink()
+    return said["content"]
+
+
+@asynccontextmanager
+async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+    if JOB.exists():
+        await work(json.loads(JOB.read_text()))
+    yield
+
+
+app = FastAPI(lifespan=lifespan)
+
+
+@app.post("/chat")
+async def chat(question: dict[str, str]) -> dict[str, str]:
+    return {"reply": await work([{"role": "user", "content": question["message"]}])}

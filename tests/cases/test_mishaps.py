@@ -1,0 +1,189 @@
+"""The sweep's faults that can lead an agent off its tape, and its clients' delays."""
+
+import asyncio
+import inspect
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from agenarc.cases.sweep.surplus import surplus
+from agenarc.cases.sweep.tool_watch import ToolWatch
+from tests.cases.conftest import calls, chat, outcomes, say
+from tests.support import ROOT
+from tests.upstream import Upstream, calling_tools, echo, saying
+
+EXAMPLES = ROOT / "examples/suites"
+STEP = chat(reply="Done")
+
+
+@pytest.fixture
+def cell(suite):
+    """Gives one cell of each case, as its outcome and reason, if the case has that cell."""
+    shutil.copy(Path(__file__).with_name("hasty_agents.py"), suite.folder)
+
+    def run(name, **env):
+        checks = suite.run("--cell", name, **env).checks
+        found = {case: check["sweep"] for case, check in checks.items()}
+        return {case: f"{c['outcome']}: {c['reason']}" for case in found for c in found[case]}
+
+    return run
+
+
+def add(suite, name, agent, *turns, state=None, **keys):
+    target = {"python": f"hasty_agents:{agent}"} | ({"state": state} if state else {})
+    target |= {"method": "reply"} if agent[0].isupper() else {}
+    suite.add(name, target, STEP, turns=[*turns, say("Done")] if turns else None, **keys)
+
+
+def assert_begin(found, wanted):
+    assert {name: said[: len(wanted.get(name, said))] for name, said in found.items()} == wanted
+
+
+@pytest.mark.server
+def test_each_fault_breaks_the_fragile_example_and_none_its_mended_twin(suite):
+    mended = suite.run("--sweep", "-j2", target=EXAMPLES / "mended")
+    assert mended.returncode == 0, mended.output
+    assert "cannot tell" not in mended.stdout
+    cells = {Path(name).name: outcomes(check) for name, check in mended.checks.items()}
+    for case, name, reason in (
+        ("prices", "tool-1:interrupt", "Providers would refuse its next request: messages[1]"),
+        ("prices", "call-1:reorder", 'It gave the model "6 euros", the result of price'),
+        ("refund", "request-1:tool-error", "An effect happened 2 times: refund. Now files."),
+        ("refund", "request-1:tool-timeout", "An effect happened 2 times"),
+        ("job", "call-2:crash", "An effect happened 2 times: refund."),
+    ):
+        assert cells[case][name] == ("failed cleanly" if "request" in name else "recovered")
+        done = suite.run("--cell", name, target=EXAMPLES / f"fragile/{case}.case.yaml")
+        ((found,),) = (check["sweep"] for check in done.checks.values())
+        assert (done.returncode, found["outcome"]) == (1, "broken")
+        assert found["reason"].startswith(reason)
+        assert shlex.split(found["command"])[-2:] == ["--cell", name]
+    assert not any("crash" in name for name in cells["prices"])
+
+
+@pytest.mark.server
+def test_an_interrupt_is_blamed_only_for_what_it_has_caused(suite, cell):
+    paying, state = calls("tea", name="pay"), "hasty_agents:state"
+    for agent in ("Careful", "Dangling", "Stuck", "Picky", "PayingEachTime"):
+        add(suite, agent, agent, paying, state=state)
+    add(suite, "pays-again", "CatchingUp", paying, state=state)
+    add(suite, "vouched-for", "CatchingUp", paying, state=state, idempotent=["pay"])
+    add(suite, "pays-unseen", "CatchingUp", paying)
+    add(suite, "reads-again", "CatchingUp", calls("tea"), state=state)
+    add(suite, "in-a-thread", "Dangling", calls("tea"))
+    add(suite, "no-function", "Careful", calls("tea", name="other"))
+    add(suite, "no-function-dangling", "Dangling", calls("tea", name="other"))
+    add(suite, "sync", "in_sequence", calls("tea"))
+    refused = "broken: Providers would refuse"
+    wanted = {
+        **dict.fromkeys(("Careful", "PayingEachTime", "vouched-for", "reads-again"), "recovered"),
+        **dict.fromkeys(("Dangling", "in-a-thread", "no-function-dangling"), refused),
+        "Stuck": "broken: The next message failed: RuntimeError: still busy",
+        "Picky": "cannot tell: The next message failed: ValueError: only greetings But with no",
+        "pays-again": "broken: An effect happened 2 times: pay. Now state.balance is 86",
+        "pays-unseen": "cannot tell: pay ran 2 times, and the case shows nothing",
+        "no-function": "cannot tell: No function of yours is named other",
+    }
+    assert_begin(cell("tool-1:interrupt"), wanted)
+
+
+@pytest.mark.server
+def test_only_tools_that_run_side_by_side_are_reordered(suite, cell):
+    for agent in ("in_threads", "in_sequence", "Careful"):
+        add(suite, agent, agent, calls("tea", "teapot", "kettles"))
+    assert cell("call-1:reorder") == {"in_threads": "recovered: "}
+    checks = json.loads((suite.folder / "report.json").read_text())["checks"]
+    (told,) = (one["transcript"] for one in checks if one["sweep"])
+    results = [line["text"] for line in told if line["role"] == "tool result"]
+    assert results == ["7 euros", "6 euros", "3 euros"]
+
+
+@pytest.mark.server
+def test_a_taped_call_may_be_repeated_only_if_that_cannot_do_it_twice(suite, cell):
+    def taped(name, **args):
+        return {"tool": name, "args": {"item": "tea", **args}, "returns": "ok"}
+
+    charge = taped("charge", idempotency_key=None)
+    add(suite, "plain", "charging", calls("tea"), charge)
+    add(suite, "vouched-for", "charging", calls("tea"), charge, idempotent=["charge"])
+    add(suite, "keyed", "charging_with_a_key", calls("tea"), taped("charge", idempotency_key="k1"))
+    add(suite, "reads", "searching", calls("tea"), taped("search"))
+    harmless = dict.fromkeys(("vouched-for", "keyed"), "recovered")
+    assert_begin(cell("request-1:tool-error"), harmless | {"plain": "rec", "reads": "rec"})
+    twice = {"plain": "broken: An effect happened 2 times", "reads": "cannot tell: What may only"}
+    assert_begin(cell("request-1:tool-timeout"), harmless | twice)
+    add(suite, "starts-over", "starting_over", calls("tea"), charge, taped("search"))
+    assert_begin(cell("request-2:tool-error"), {"starts-over": twice["plain"]})
+
+
+@pytest.mark.server
+def test_a_recorded_post_that_timed_out_needs_the_same_key_when_it_is_sent_again(suite, cell):
+    def answer(request):
+        if not request.prompt:
+            return echo(request)
+        return saying("Done") if request.prompt.tool_results else calling_tools(lookup={})
+
+    agents = ("ordering", "ordering_with_a_key", "ordering_with_new_keys")
+    for agent in agents:
+        add(suite, agent, agent)
+    with Upstream() as upstream:
+        upstream.answer = answer
+        source = (suite.folder / "hasty_agents.py").read_text()
+        suite.write("hasty_agents.py", source.replace("https://api.openai.com", upstream.url))
+        env = {"SHOP": "http://shop.invalid", "HTTP_PROXY": upstream.url, "NO_PROXY": "127.0.0.1"}
+        done = suite.lab("record", ".", "--no-prove", **env)
+        assert done.returncode == 0, done.stdout + done.stderr
+    twice = "broken: An effect happened 2 times: POST"
+    wanted = dict(zip(agents, (twice, "recovered", twice), strict=True))
+    assert_begin(cell("request-1:tool-timeout", SHOP=env["SHOP"]), wanted)
+
+
+@pytest.mark.server
+def test_a_delay_before_a_retry_takes_no_time(suite, cell):
+    agents = ("patient", "patient_by_name", "patient_in_a_task")
+    for agent in agents:
+        add(suite, agent, agent, calls("tea"), deadline=20)
+    assert cell("call-1:timeout") == dict.fromkeys(agents, "recovered: ")
+
+
+@pytest.mark.parametrize(
+    ("before", "once", "found", "is_surplus"),
+    [
+        (None, "7\n", "7\n7\n", True),
+        ("[]", '[{"id": 1, "order": 7}]', '[{"id": 1, "order": 7}, {"id": 2, "order": 7}]', True),
+        ({}, {"1": {"id": 1, "to": 7}}, {"1": {"id": 1, "to": 7}, "2": {"id": 2, "to": 7}}, True),
+        ([{"stock": 5}], [{"stock": 4}], [{"stock": 3}], True),
+        (5, 4, 5, False),
+        (None, "7\n", "interrupted\ninterrupted\n7\n", False),
+        (["up"], ["up"], ["up", "up"], False),
+    ],
+)
+def test_what_counts_as_more_of_an_effect(before, once, found, is_surplus):
+    assert any(surplus({"a": before}, {"a": once}, {"a": found})) == is_surplus
+
+
+def test_a_watched_tool_looks_and_acts_as_it_did():
+    kept, seen = [], []
+
+    def plain(a, /, b=2, *rest, c, d=4, **more):
+        kept.append(a)
+        return a, b, rest, c, d, more
+
+    async def pieces(*, count):
+        for number in range(count):
+            yield number
+
+    async def gathered():
+        return [piece async for piece in pieces(count=2)]
+
+    signatures, code = [inspect.signature(tool) for tool in (plain, pieces)], plain.__code__
+    watch = ToolWatch(lambda name, *_: lambda has_returned: seen.append(name))
+    watch.look_for({"plain", "pieces"})
+    assert [inspect.signature(tool) for tool in (plain, pieces)] == signatures
+    assert plain(1, c=3, e=5) == (1, 2, (), 3, 4, {"e": 5})
+    assert (asyncio.run(gathered()), kept, seen) == ([0, 1], [1], ["plain", "pieces"])
+    watch.close()
+    assert plain.__code__ is code
