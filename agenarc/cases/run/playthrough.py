@@ -25,6 +25,7 @@ from agenarc.cases.run.jobs import IMPORTING, RECORDING_SECONDS, WAITING, Job
 from agenarc.cases.run.narrator import Narrator
 from agenarc.cases.run.stepper import Stepper
 from agenarc.cases.run.summing_up import doubt_late_calls, doubt_unguarded_children, sum_up
+from agenarc.cases.sweep.faults import AT_A_CHECKPOINT
 from agenarc.cases.sweep.saboteur import Saboteur
 from agenarc.cases.targets import Scene, StillWorking, TargetBroke
 from agenarc.cases.trajectory import disown
@@ -171,6 +172,7 @@ class Playthrough:
             seconds_left=lambda: self._waits_end - time.monotonic(),
             processes_at_work=lambda: self._processes_at_work(),
             restarts=sum(step.action == "restart" for step in self._spec.steps),
+            uses_checkpoints=job.sweeps and (not job.fault or job.fault.kind in AT_A_CHECKPOINT),
             will_be_killed=job.fault is not None and job.fault.kind == "crash",
             runs_here=self._tripwire.attach if self._tripwire else lambda stop: None,
             count_as_own=lambda pid: self._seal.count_as_own(pid),

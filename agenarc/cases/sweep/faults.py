@@ -9,7 +9,7 @@ from agenarc.tape import Lines
 OF_THE_PROVIDER = ("429", "500", "timeout", "cut", "bad-args")
 OF_A_TOOL = ("tool-error", "tool-timeout")
 CUTTING_OFF = ("interrupt", "crash")
-_AT_A_CHECKPOINT = ("crash-before", "crash-after")
+AT_A_CHECKPOINT = ("crash-before", "crash-after")
 
 
 @dataclass(frozen=True)
@@ -50,4 +50,4 @@ def planned_faults(survey: Survey, checkpoints: int) -> Iterator[tuple[str, Faul
         fault = Fault("", at, lines=survey.lines)
         yield from ((f"request-{number}", replace(fault, kind=kind)) for kind in OF_A_TOOL)
     for number in range(1, checkpoints + 1):
-        yield from ((f"checkpoint-{number}", Fault(kind, (number, 1))) for kind in _AT_A_CHECKPOINT)
+        yield from ((f"checkpoint-{number}", Fault(kind, (number, 1))) for kind in AT_A_CHECKPOINT)

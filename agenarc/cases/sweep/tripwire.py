@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from agenarc._base.process.census import has_children
 from agenarc._base.process.group import kill_tree
 from agenarc.cases.sweep.delays import RetryDelay
 from agenarc.cases.sweep.faults import Fault
@@ -79,7 +80,8 @@ class Tripwire:
         kind, place = self._fault.kind, self._fault.tool
         if kind == "crash":
             self._logbook.add("struck")
-            kill_tree(os.getpid())
+            if has_children():
+                kill_tree(os.getpid())
             os.kill(os.getpid(), signal.SIGKILL)
         if kind == "interrupt" and place is None:
             half = len(response.chunks) // 2

@@ -125,6 +125,8 @@ class Scene:
     """How often the agent will be started again."""
     count_as_own: Callable[[int], None] = lambda pid: None
     """Lets the fork with this id reach what the case's own process may, such as loopback."""
+    uses_checkpoints: bool = False
+    """A sweep counts the checkpoints of this attempt, or crashes it at one."""
     will_be_killed: bool = False
     """A sweep will kill the process in which the agent starts, and then call `revive`."""
     runs_here: Callable[[Stop], None] = lambda stop: None

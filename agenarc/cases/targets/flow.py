@@ -103,7 +103,7 @@ class FlowTarget(Target):
         self._queued: dict[str, deque[Action]] = defaultdict(deque)
         self._effects = Counter[str]()
         self._checkpoints = self._calls_saved = 0
-        self._is_on_disk = self.scene.is_swept or "restart" in self.scene.uses
+        self._is_on_disk = self.scene.uses_checkpoints or "restart" in self.scene.uses
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -112,6 +112,8 @@ class FlowTarget(Target):
         may_write = any(step.may_change_files for step in steps)
         keeps_state = may_write or self._plan.can_wait or any(s.traits.uses_memory for s in steps)
         is_own = keeps_state or self._is_on_disk or player.is_recording or "env" in self.scene.uses
+        # Effects are counted at their checkpoints, which the shared runtime does not save.
+        is_own |= self.scene.is_swept and not all(step.traits.safe_to_repeat for step in steps)
         with ExitStack() as stack:
             self._opened = stack
             self._residents = set(threading.enumerate())
