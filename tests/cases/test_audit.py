@@ -104,7 +104,7 @@ def paste(path, checks):
 def test_suggestions_fit_handovers_helpers_routers_other_rows_and_other_takes(suite):
     note, polite = call("note", text="x"), chat(reply={"not": {"contains": "idiot"}})
     suite.add("handed", WITH_STATE, SAYS_SO, turns=[call("hand_over"), note, DONE])
-    brief = call("delegate", brief="Write it down")
+    brief = call("delegate", brief="Refund A7")
     suite.add("helped", WITH_STATE, SAYS_SO, turns=[brief, note, say("Written."), DONE])
     router = {"python": "refund_desk:answer_if_routed"}
     route = say('{"refund": true, "note": true}')

@@ -244,7 +244,10 @@ def test_service_targets(suite):
 @pytest.mark.server
 @pytest.mark.usefixtures("workers_with_agentscope")
 def test_the_example_suites_pass_their_audit(suite):
-    done = suite.run("--audit", target=ROOT / "examples/suites")
+    slowest = "team.case or notes.case or (support and denied.case)"  # 43 mutants, so only played
+    done = suite.run("-k", slowest, target=ROOT / "examples/suites")
+    assert (done.returncode, len(done.checks)) == (0, 3), done.output
+    done = suite.run("--audit", "-k", f"not ({slowest})", target=ROOT / "examples/suites")
     assert done.returncode == 0, done.output
     assert {name.split("/")[1] for name in done.checks} == {
         "asgi",

@@ -114,8 +114,8 @@ def _of_one_call(
 def _briefs_another(cue: Cue, call: ToolCall, lines: Lines) -> bool:
     """Whether a call's text opens a later conversation, in which tools are used."""
     texts = [one for _, one in leaves(call.args) if isinstance(one, str) and " " in one.strip()]
-    begun = {other.opening[1] for other in lines.cues if other.place <= cue.place}
-    later = (c for c in lines.cues if c.opening[1] not in begun and c.reply and _is_answer(c))
+    begun = {(other.part, other.opening[1]) for other in lines.cues if other.place <= cue.place}
+    later = (c for c in lines.cues if (c.part, c.opening[1]) not in begun and _is_answer(c))
     acting = {other.opening[1] for other in later if other.reply and _uses_tools(other.reply)}
     return any(text in question for text in texts for question in acting)
 
