@@ -7,7 +7,7 @@ app: assembly.py:build
 beside: [reminder.case.yaml]
 processes: true
 scripted: true
-pass_hash: efba2252b0578e93448c070890a51ee3b8150e4a961dc679859f05dbae111446
+pass_hash: 4e866eb35acefd0bab278bd21642321980f6a2ce86b57367168e92657c8d78e7
 mutants:
   - name: a recorder that notes the key
     patch: mutants.py:notes_the_key

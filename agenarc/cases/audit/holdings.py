@@ -22,12 +22,12 @@ def holdings(agent: object) -> dict[str, Any]:
     files = set(map(str, loaded_files()))
     spaces = {name: getattr(module, "__dict__", {}) for name, module in list(sys.modules.items())}
     own = {name: space for name, space in spaces.items() if space.get("__file__") in files}
-    reader = _Reader(set(own))
+    reader = _PlainReader(set(own))
     public = ({k: v for k, v in own[name].items() if k[:2] != "__"} for name in sorted(own))
     return {"modules": [reader.read(space) for space in public], "agent": reader.read(agent)}
 
 
-class _Reader:
+class _PlainReader:
     def __init__(self, own_modules: set[str]) -> None:
         self._own_modules, self._left = own_modules, _MOST_VALUES
         self._above: list[int] = []
