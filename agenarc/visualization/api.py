@@ -1,8 +1,9 @@
 """Everything that the page can ask for. Each public method is `POST api/NAME`."""
 
 import re
+from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
-from secrets import token_hex
 
 from agenarc._base.secrets import apply_edits
 from agenarc._base.values import MAX_NESTING, nested_too_deeply, parse_json
@@ -13,11 +14,14 @@ from agenarc.protocol.schema import Node
 from agenarc.runtime import learn_secrets
 from agenarc.tape import Call, accept_drift, why_none_are_kept
 from agenarc.visualization.analysis import analyse, preview
-from agenarc.visualization.cases import run_case, save_case
+from agenarc.visualization.cases import save_case
 from agenarc.visualization.catalog import node_kinds
 from agenarc.visualization.chat import Mode
+from agenarc.visualization.questions import Answers
+from agenarc.visualization.renaming import rename_file, rename_in_flow
 from agenarc.visualization.trace import Data
 from agenarc.visualization.workbench import Workbench
+from agenarc.visualization.workspace import LAYOUT_SUFFIX
 
 _MASK = re.compile(r"\[hidden key [0-9a-f]{8}\]")
 
@@ -28,10 +32,12 @@ class PageCalls:
     def __init__(self, bench: Workbench) -> None:
         self._bench = bench
         self._workspace = bench.workspace
-        self._masks: dict[str, str] = {}
+        self._keys: dict[str, str] = {}
         # These methods of others need no translation, so the page calls them as they are.
         self.delete = bench.workspace.delete
-        self.stop, self.resume = bench.stop, bench.resume
+        self.stop, self.resume, self.decide = bench.stop, bench.resume, bench.decide
+        self.tests, self.test_details = bench.cases.tests, bench.cases.test_details
+        self.start_tests, self.stop_tests = bench.cases.start_tests, bench.cases.stop_tests
         self.start_events, self.stop_events = bench.start_events, bench.stop_events
 
     def project(self) -> Data:
@@ -39,8 +45,10 @@ class PageCalls:
         flow = workspace.reference(workspace.location_of("").path)
         if flow is None:
             raise FileError(workspace.location.name, "its manifest's entry leaves the bundle.")
+        self._bench.history.keep_flow_on_disk(self._bench.chat.runtime)
         return {
             "name": workspace.location.path.name,
+            "identity": workspace.location.identity,
             "readOnly": workspace.is_zipped,
             "takesFiles": workspace.takes_files,
             "flow": flow,
@@ -69,41 +77,73 @@ class PageCalls:
     def read(self, path: str) -> Data:
         """Gives a file with a mask in place of each key. `save` turns the masks back into keys."""
         text, version = self._workspace.read(path)
-        # The flow may not load, so its secrets are taken from the manifests as they stand.
-        files = filter(Path.is_file, map(self._workspace.root.joinpath, self._workspace.files()))
-        learn_secrets(self._bench.secrets, config=self._bench.chat.config, files=files)
-        masks = [
-            (start, end, self._masks.setdefault(text[start:end], f"[hidden key {token_hex(4)}]"))
-            for start, end, _ in self._bench.secrets.edits(text)
-        ]
-        return {"text": apply_edits(text, masks), "version": version}
+        self._learn_secrets()
+        return {"text": self._masked(text), "version": version}
 
     def versions(self, paths: list[str]) -> list[str | None]:
         return [self._workspace.version(path) for path in paths]
 
     def save(self, path: str, text: str, version: str | None) -> str | None:
-        keys = {mask: key for key, mask in self._masks.items()}
-        text = _MASK.sub(lambda found: keys.get(found[0], found[0]), text)
+        # The page may have read the file from an earlier server, which gave the same masks.
+        as_on_disk = _MASK.findall(self.read(path)["text"]) if _MASK.search(text) else []
+        if unknown := set(_MASK.findall(text)).difference(self._keys, as_on_disk):
+            problem = f"the key behind {min(unknown)} is no longer known. Type it again."
+            raise FileError(path, problem)
+        if path.endswith(".json") and not path.endswith(LAYOUT_SUFFIX):
+            self._bench.history.keep_flow_on_disk(self._bench.chat.runtime)
+        text = _MASK.sub(lambda found: self._keys.get(found[0], found[0]), text)
         return self._workspace.save(path, text, version)
+
+    def _learn_secrets(self) -> None:
+        # The flow may not load, so its secrets are taken from the manifests as they stand.
+        files = filter(Path.is_file, map(self._workspace.root.joinpath, self._workspace.files()))
+        learn_secrets(self._bench.secrets, config=self._bench.chat.config, files=files)
+
+    def _masked(self, text: str) -> str:
+        masks = []
+        for start, end, _ in self._bench.secrets.edits(text):
+            name = sha256(ascii(text[start:end]).encode()).hexdigest()[:8]
+            self._keys[mask := f"[hidden key {name}]"] = text[start:end]
+            masks.append((start, end, mask))
+        return apply_edits(text, masks)
+
+    def renaming_in_flow(
+        self, file: str, node: str, port: str | None, to: str, unsaved: dict[str, str]
+    ) -> Data:
+        """Says what a new name for a node, or for its branch `port`, would change and leave."""
+        return rename_in_flow(self._texts() | unsaved, file, node, port, to)
+
+    def renaming_file(self, path: str, to: str, unsaved: dict[str, str]) -> Data:
+        self._workspace.check_rename(path, to)
+        return rename_file(self._texts() | unsaved, path, to)
+
+    def _texts(self) -> dict[str, str]:
+        self._learn_secrets()
+        texts = {}
+        for name in self._workspace.files():
+            with suppress(FileError):  # What is not text names nothing.
+                texts[name] = self._masked(self._workspace.read(name)[0])
+        return {name: text for name, text in texts.items() if not name.endswith(LAYOUT_SUFFIX)}
 
     def rename(self, path: str, to: str) -> None:
         was = self._workspace.locate(path)
         self._workspace.rename(path, to)
         self._bench.tapes.follow_rename(was, self._workspace.locate(to))
 
-    async def choose(self, mode: Mode, tape: str | None = None) -> None:
-        await self._bench.new_chat(mode, tape)
+    async def choose(self, mode: Mode, tape: str | None = None, answers: Answers = ()) -> None:
+        await self._bench.new_chat(mode, tape, answers=answers)
 
-    async def reset(self) -> None:
-        await self._bench.new_chat(self._bench.chat.mode)
+    async def reset(self, answers: Answers = ()) -> None:
+        await self._bench.new_chat(self._bench.chat.mode, answers=answers)
 
-    def send(self, text: str) -> None:
+    def send(self, text: str, user: str = "") -> None:
         """Sends a message. As in `agenarc shell`, it is JSON if it starts with a brace."""
-        text = text.strip()
+        if not (text := text.strip()):
+            raise AgenArcError("The message is empty. To run the flow with no input, send {}.")
         payload = parse_json(text, "The message") if text.startswith("{") else text
         if nested_too_deeply(payload):
             raise AgenArcError(f"The message is nested more than {MAX_NESTING} levels deep.")
-        self._bench.send(payload, None)
+        self._bench.send(payload, user=user.strip())
 
     def runs(self) -> list[Data]:
         return self._bench.history.summaries(self._bench.chat.runtime)
@@ -138,10 +178,7 @@ class PageCalls:
                     return call
         raise AgenArcError(f"The last run had no {outcome}.")
 
-    def save_case(self) -> Data:
+    def save_case(self, answers: Answers = ()) -> Data:
         self._bench.require_idle()
         with self._workspace.open_plan() as plan:
-            return save_case(self._workspace, self._bench.chat, plan)
-
-    async def run_case(self, path: str) -> Data:
-        return await run_case(self._workspace, path)
+            return save_case(self._workspace, self._bench.chat, plan, answers)

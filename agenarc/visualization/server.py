@@ -26,6 +26,7 @@ from agenarc.errors import AgenArcError
 from agenarc.tape import AllowList, read_tape
 from agenarc.vfs import MAX_FILE_BYTES
 from agenarc.visualization.api import PageCalls
+from agenarc.visualization.questions import MustAsk
 from agenarc.visualization.trace import Data
 from agenarc.visualization.workbench import Workbench
 from agenarc.visualization.workspace import ChangedOnDisk, Workspace
@@ -157,6 +158,8 @@ class _PageRoutes:
                 raise AgenArcError("The request should be a JSON object.")
             result = method(**parameters)
             result = await result if isawaitable(result) else result
+        except MustAsk as error:
+            return Response(self._pages.encode(error.question), 428, media_type="application/json")
         except (ValidationError, AgenArcError) as error:
             message = explain(error) if isinstance(error, ValidationError) else str(error)
             text = self._bench.secrets.text(message).encode(errors="replace")

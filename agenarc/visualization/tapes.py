@@ -23,9 +23,10 @@ from agenarc.errors import AgenArcError, FileError
 from agenarc.tape import Call, Exchange, GoLive, Player, Prompt, Recorder, TapeFile
 from agenarc.visualization.workspace import Workspace
 
+BLANK_TAPE = Path("(blank tape)")
+
 _TESTS_FOLDER = "tests"
 _MOST_EXPECTED = 3
-_LONGEST_CONDITION = 200
 _TURNS = re.compile(r"^turns: *(\[\])?(.*\n(?:[-#\s].*\n|\n)*)", re.MULTILINE)
 
 
@@ -47,6 +48,16 @@ class TapeShelf:
         if name and not tape:
             raise FileError(name, "is not one of this bundle's tapes.")
         return tape
+
+    def name_for(self, tape: Path) -> str:
+        """Gives the name by which `find` knows the tape that a stored run played."""
+        if tape.name == BLANK_TAPE.name:
+            return ""
+        for name, path in self._by_name().items():
+            if path.resolve() == tape:
+                return name
+        advice = "To go on with the run, start the IDE with that as its --tape."
+        raise FileError(tape, f"is not one of this bundle's tapes. {advice}")
 
     def describe(self, current: Path | None) -> dict[str, Any]:
         """Lists the tapes for the page's switch, which stands on `current`."""
@@ -85,7 +96,7 @@ class TapeShelf:
         if not tape or (tape.exists() and tape.read_bytes() != self._last_recorded):
             tape = self.begin_recording()
         write_calls(calls, tape, self._secrets)
-        self._last_recorded = tape.read_bytes()
+        self._last_recorded, self.played = tape.read_bytes(), tape
 
     def add_reply(self, prompt: Prompt, reply: str) -> None:
         """Adds a scripted turn to the played tape, or to a copy that is played from then on."""
@@ -156,8 +167,11 @@ def _with_reply(tape: str, name: str, prompt: Prompt, reply: str, secrets: Secre
     results = prompt.tool_results
     key, text = ("tool_result", results[-1].text) if results else ("user", prompt.user)
     turn: dict[str, Any] = {"say": secrets.text(reply)}
-    if text and not secrets.edits(text):
-        turn = {"when": {key: text[:_LONGEST_CONDITION]}} | turn
+    # No secret may go into a tape, so a message that has one is known by its longest other part.
+    cuts = [0, *(at for start, end, _ in secrets.edits(text) for at in (start, end)), len(text)]
+    part = max((text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True)), key=len)
+    if part.strip():
+        turn = {"when": {key: part} | ({"whole": True} if part == text else {})} | turn
     tape = (tape or "version: 1\nturns: []").removesuffix("\n") + "\n"
     before = parse_model(tape, Path(name), TapeFile).turns
     if found := _TURNS.search(tape):

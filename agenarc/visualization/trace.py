@@ -3,7 +3,7 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from agenarc._base.secrets import Secrets, SecretStream
 from agenarc._base.values import as_json_data
 from agenarc._base.word_diffs import spans_in
-from agenarc.engine import Plan, events
+from agenarc.engine import ApprovalRequest, Plan, events
 from agenarc.engine.state import ExecutionContext
 from agenarc.runtime import Conversation, RunResult
 from agenarc.tape import Call
@@ -44,6 +44,8 @@ class Trace:
 
     def __post_init__(self) -> None:
         self.status = "running"
+        self.session = self.user = ""
+        self._approvals: list[Data] = []
         self.context: ExecutionContext | None = None
         self._faults_placed = 0
         self._started, self._zero = time.time(), time.perf_counter()
@@ -59,6 +61,8 @@ class Trace:
             "started": round(self._started * 1000),
             "status": self.status,
             "input": None if self.payload is None else shown_as_text(self.payload, self.secrets),
+            "user": self.user,
+            "approvals": self._approvals,
             "timed": self.publish is not None,
             "omittedSteps": self._omitted,
             "steps": self._steps,
@@ -72,7 +76,7 @@ class Trace:
         self.context = result.context
         answer = (
             None
-            if result.status == "failed"
+            if result.status == "failed" or (result.status == "waiting" and result.answer is None)
             else shown_as_text(result.answer, self.secrets, is_answer=True)
         )
         self._ending = {"answer": answer, "context": _shown(result.context.values, self.secrets)}
@@ -80,8 +84,12 @@ class Trace:
 
     def end(self, status: str, error: str | None) -> None:
         self.status, self._ending["error"] = status, error
+        state = "waiting" if status == "waiting" else "stopped"
         for index in self._under_way.values():
-            self._steps[index] |= {"state": "stopped", "end": self._now()}
+            self._steps[index] |= {"state": state, "end": self._now()}
+
+    def note_approvals(self, pending: Iterable[ApprovalRequest]) -> None:
+        self._approvals = [_approval(asked, self.secrets) for asked in pending]
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.RunStarted):
@@ -109,9 +117,12 @@ class Trace:
             return None
         scope, node = place
         label = self.plan.step_at(scope, node).node.label or node
+        # Inside a Map, a scope's name also has the index of the item.
+        parents = [self.plan.step_at(scope[:at], name).id for at, name in enumerate(scope)]
+        item = "".join(map(str.removeprefix, scope, parents))
         self._under_way[place] = len(self._steps)
         self._steps.append(
-            {"scope": scope, "node": node, "label": label, "state": "running"}
+            {"scope": parents, "item": item, "node": node, "label": label, "state": "running"}
             | {"start": self._now(), "end": None, "inputs": {}, "outputs": {}, "error": None}
             | {"printed": "", "streamed": "", "calls": [], "faults": []}
         )
@@ -182,6 +193,19 @@ def _shortened(value: Any) -> Any:
         return [*map(_shortened, value[:_MOST_ITEMS]), *[f"… {more:,} more"] * (more > 0)]
     kept = {key: _shortened(item) for key, item in islice(value.items(), _MOST_ITEMS)}
     return kept | {"…": f"{more:,} more"} if more > 0 else kept
+
+
+def _approval(asked: ApprovalRequest, secrets: Secrets) -> Data:
+    request = _shown(asked.request, secrets)
+    return {
+        "id": asked.id,
+        "node": asked.node,
+        "message": asked.message,
+        "request": request,
+        # An edit of what is shortened or hidden would put those marks into the request.
+        "isEditable": request is not None and request == asked.request,
+        "expires": round(asked.expires * 1000),
+    }
 
 
 def _fault(call: Call) -> Data:

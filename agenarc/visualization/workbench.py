@@ -3,27 +3,41 @@
 import asyncio
 from collections import deque
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from agenarc._base.secrets import Secrets
-from agenarc.engine import Plan
+from agenarc.config import get_config
+from agenarc.engine import Decision, Plan
 from agenarc.errors import AgenArcError
-from agenarc.operators import load_model_sdk
+from agenarc.operators import HOW_TO_GET_A_MODEL, load_model_sdk
 from agenarc.plugins import EventSources, Webhook
-from agenarc.runtime import learn_secrets
+from agenarc.runtime import SessionWaits, learn_secrets, session_of
 from agenarc.runtime.events import event_inputs
 from agenarc.visualization.cases import why_unsavable
-from agenarc.visualization.chat import Chat, Mode
+from agenarc.visualization.chat import NO_PROVIDER, Chat, Mode
 from agenarc.visualization.history import RunHistory
+from agenarc.visualization.questions import Answers, answer_to
+from agenarc.visualization.speakers import event_from, speaker_of
 from agenarc.visualization.tapes import TapeShelf
+from agenarc.visualization.testing import CaseBench
 from agenarc.visualization.trace import Data, Publish, Trace
 from agenarc.visualization.workspace import Workspace
 
 _MOST_WAITING_EVENTS = 100
 _WEBHOOK_ADVICE = "A webhook listens only under `agenarc serve`. Here, send its JSON in the chat."
+_UNSAVED = (
+    "It has not been saved as a test, and its model calls are kept nowhere else. "
+    "Its runs stay under Runs."
+)
+_GOES_LIVE = (
+    "This run was live, so no tape has the rest of it. Going on calls your provider, "
+    "and uses your stored memory."
+)
+_FLOW_CHANGED = "The flow has changed since this run began. Undo that, or send the message again."
+_NEW_PROVIDER = "Your provider was set up after this conversation began. Start a new one."
 
 
 class Workbench:
@@ -46,6 +60,7 @@ class Workbench:
         self.chat = Chat("tape", self.tapes, secrets, allow_hosts)
         self._allow_hosts = allow_hosts
         self.history = RunHistory(workspace)
+        self.cases = CaseBench(workspace, secrets, publish)
         self._sources: EventSources | None = None
         self._waiting: deque[Data] = deque()
         self._publish = publish
@@ -54,6 +69,7 @@ class Workbench:
     async def aclose(self) -> None:
         await self._stop_sources()
         await self.stop()
+        await self.cases.stop_tests()
         await self.chat.aclose()
 
     def state(self) -> Data:
@@ -81,13 +97,19 @@ class Workbench:
             raise AgenArcError("A run is going on. Wait for it, or stop it.")
 
     async def new_chat(
-        self, mode: Mode, tape: str | None = None, earlier: Trace | None = None
+        self,
+        mode: Mode,
+        tape: str | None = None,
+        earlier: Trace | None = None,
+        answers: Answers = (),
     ) -> None:
         """Begins a new chat. For `tape`, "" is the blank tape, and None the one last played."""
         self.require_idle()
         played = self.tapes.played if tape is None else self.tapes.find(tape)
         if mode == "record" and not self.workspace.takes_files:
             raise AgenArcError("A zip or a bare flow has no folder to keep a recording in.")
+        if self.chat.mode == "live" and self.chat.turns and not self.chat.is_saved:
+            answer_to(answers, "Leave the live conversation?", _UNSAVED, leave="Leave it")
         await self.stop_events()
         self.require_idle()
         self.tapes.played = played
@@ -100,17 +122,55 @@ class Workbench:
         last = self.chat.shown[-1]
         self.send(last.payload, last.event, instead_of=last)
 
-    async def resume(self, id: str) -> None:
+    async def resume(self, id: str, answers: Answers = ()) -> None:
         """Finishes a stopped run, or goes on with the conversation that a finished one left."""
         self.require_idle()
         trace = await self.history.trace(self.chat.runtime, id)
         if trace.status == "failed":
             raise AgenArcError("A failed run cannot be resumed. Send its message again.")
-        if not self.chat.shown or self.chat.shown[-1] is not trace:
-            await self.new_chat(self.chat.mode, earlier=trace)
+        if trace.status not in ("success", "partial"):
+            await self._go_on(trace, None, answers)
+        elif not self.chat.shown or self.chat.shown[-1].id != trace.id:
+            await self.new_chat(self.chat.mode, earlier=trace, answers=answers)
             self._show(trace)
-        if trace.status == "interrupted":
-            self.send(trace.payload, trace.event, stopped_id=trace.id)
+
+    async def decide(
+        self, id: str, allow: bool, request: Any = None, reason: str = "", answers: Answers = ()
+    ) -> None:
+        """Allows, edits or denies a request, and goes on with the run that waits for it."""
+        self.require_idle()
+        decision, runtime = Decision(allow, request, reason), self.chat.runtime
+        asked = runtime.checkpoints.approvals.check(id, decision)
+        await self._go_on(await self.history.trace(runtime, asked.run_id), (id, decision), answers)
+
+    async def _go_on(
+        self, trace: Trace, verdict: tuple[str, Decision] | None, answers: Answers
+    ) -> None:
+        """Goes on with a run as it began: live, or on its own tape. Anything else would fail it."""
+        stored = self.chat.runtime.checkpoints.find(trace.id)
+        if stored.status == "running":
+            raise AgenArcError("Another program is running it. Wait for that, or stop it.")
+        shown = [each.id for each in self.chat.shown]
+        if trace.id not in (*shown[-1:], *self.chat.conversation.waiting.values()):
+            played = stored.settings["tape"]
+            tape = self.tapes.name_for(Path(played["path"])) if played else None
+            with self.history.open_to_resume(stored) as plan:
+                if plan.digest != stored.settings["flow"]:
+                    raise AgenArcError(_FLOW_CHANGED)
+                if not played:
+                    self._require_provider(plan)
+            if not played and self.chat.mode == "tape":
+                answer_to(answers, "Go on live?", _GOES_LIVE, live="Go on live")
+            await self.new_chat("tape" if played else "live", tape, answers=answers)
+        self.require_idle()
+        with ExitStack() as opened:
+            plan = opened.enter_context(self.history.open_to_resume(stored))
+            if plan.digest != stored.settings["flow"]:
+                raise AgenArcError(_FLOW_CHANGED)
+            self.chat.prepare_turn(stored, verdict[1] if verdict else None)
+            again = self._new_trace(trace.id, plan, trace.payload, trace.event)
+            self._running = self.chat.start(self._run(again, opened.pop_all(), True, verdict))
+        self._show(again)
 
     async def stop(self) -> None:
         if running := self._running:
@@ -144,36 +204,65 @@ class Workbench:
         self._take_event()
 
     def _take_event(self) -> None:
-        while self._waiting and not self._running:
-            event = self._waiting.popleft()
+        """Starts the first event whose session does not wait for an approval."""
+        for event in list(self._waiting):
+            if self._running:
+                return
             try:
                 self.send(event_inputs(event)["payload"], event)
+            except SessionWaits:
+                continue
             except AgenArcError as error:
                 self._publish({"kind": "notice", "text": f"An event was dropped: {error}"})
+            self._waiting.remove(event)
 
     def send(
         self,
         payload: Any,
-        event: Data | None,
+        event: Data | None = None,
+        user: str = "",
         instead_of: Trace | None = None,
-        stopped_id: str = "",
     ) -> None:
         """Starts a turn, or raises if the flow or its tape cannot be used."""
         self.require_idle()
-        chat, resumes = self.chat, bool(stopped_id)
-        stored = chat.runtime.checkpoints.find(stopped_id) if stopped_id else None
+        chat = self.chat
         with ExitStack() as opened:
-            plan = opened.enter_context(self.workspace.open_plan(stored))
-            chat.prepare_turn(resumes)
-            # The page is shown the message before the runtime has seen the plan.
-            learn_secrets(self.secrets, plan, config=chat.config)
-            run_id, conversation = stopped_id or str(uuid4()), chat.conversation
-            trace = Trace(run_id, plan, payload, self.secrets, event, conversation, self._publish)
-            self._running = chat.start(self._run(plan, trace, resumes, opened.pop_all()))
+            plan = opened.enter_context(self.workspace.open_plan())
+            if event is None:
+                earlier = next((each for each in reversed(chat.shown) if each.user == user), None)
+                event = event_from(plan, payload, user, earlier)
+            trace = self._new_trace(str(uuid4()), plan, payload, event)
+            if trace.session in chat.conversation.waiting:
+                raise SessionWaits("This conversation waits for an approval. Decide that first.")
+            if chat.mode != "tape":
+                self._require_provider(plan)
+            chat.prepare_turn(None, None)
+            self._running = chat.start(self._run(trace, opened.pop_all()))
         self._show(trace, instead_of)
 
-    async def _run(self, plan: Plan, trace: Trace, resumes: bool, opened: ExitStack) -> None:
+    def _require_provider(self, plan: Plan) -> None:
+        if plan.calls_model and not self.chat.config.provider_names():
+            is_new = get_config().provider_names()
+            raise AgenArcError(_NEW_PROVIDER if is_new else NO_PROVIDER)
+
+    def _new_trace(self, run_id: str, plan: Plan, payload: Any, event: Data | None) -> Trace:
+        # The page is shown the message before the runtime has seen the plan.
+        learn_secrets(self.secrets, plan, config=self.chat.config)
+        conversation = self.chat.conversation
+        trace = Trace(run_id, plan, payload, self.secrets, event, conversation, self._publish)
+        trace.session = "" if event is None else session_of(plan, event)
+        trace.user = speaker_of(plan, trace.session, event)
+        return trace
+
+    async def _run(
+        self,
+        trace: Trace,
+        opened: ExitStack,
+        resumes: bool = False,
+        verdict: tuple[str, Decision] | None = None,
+    ) -> None:
         """Runs a turn to its end. Whatever goes wrong is told by the trace."""
+        plan, runtime = trace.plan, self.chat.runtime
         try:
             with opened:
                 if plan.calls_model:
@@ -181,15 +270,19 @@ class Workbench:
                     await asyncio.to_thread(load_model_sdk)
                 if self._sources:
                     await self._sources.start(plan)  # An edited source is started anew.
-                await self.chat.run_turn(plan, trace, resumes)
+                await self.chat.run_turn(plan, trace, resumes, verdict)
         except (Exception, asyncio.CancelledError) as error:
-            stored = self.chat.runtime.checkpoints.get(trace.id)
+            stored = runtime.checkpoints.get(trace.id)
             reason = str(error) if isinstance(error, AgenArcError) else repr(error)
             if isinstance(error, asyncio.CancelledError):
                 reason = "" if stored else "It was stopped before it began."
+            reason = reason.replace(HOW_TO_GET_A_MODEL, "Mend that, or switch to Tape.")
             trace.end(stored.status if stored else "failed", reason or None)
         finally:
             self._running = None
+            with suppress(AgenArcError):  # The trace has told of a store that cannot be used.
+                trace.note_approvals(runtime.checkpoints.approvals.pending(trace.id))
+                self.history.keep_flow(runtime, plan)
             self._show(trace)
             self._take_event()
 

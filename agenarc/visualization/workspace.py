@@ -17,7 +17,8 @@ from agenarc.protocol import FLOW_FILE, MANIFEST_FILE, Location
 from agenarc.runtime import open_flow, open_flow_of
 from agenarc.vfs import MAX_FILE_BYTES
 
-_LAYOUT_SUFFIX = ".layout.json"
+LAYOUT_SUFFIX = ".layout.json"
+
 _MOST_LISTED = 5000
 _NOT_THE_BUNDLES = ("__pycache__", "node_modules")
 _BOM = "\ufeff"
@@ -82,7 +83,7 @@ class Workspace:
             raise FileError(name, "this path or link leaves the bundle.")
         if self.is_bare:
             flow = self.location.path
-            if path not in (flow, flow.with_suffix(_LAYOUT_SUFFIX)):
+            if path not in (flow, flow.with_suffix(LAYOUT_SUFFIX)):
                 raise FileError(name, "a bare flow has no files; open its folder instead.")
         elif any(map(_is_hidden, path.relative_to(self.root).parts)):
             raise FileError(name, "the IDE leaves hidden files and caches alone.")
@@ -123,10 +124,15 @@ class Workspace:
         write_atomically(path, content)
         return _version_of(content)
 
-    def rename(self, name: str, to: str) -> None:
+    def check_rename(self, name: str, to: str) -> tuple[Path, Path]:
+        """Raises if a file cannot get this name, and gives its path before and after."""
         source, target = self._entry(name), self._writable(to)
         if os.path.lexists(target):
             raise FileError(to, "exists already.")
+        return source, target
+
+    def rename(self, name: str, to: str) -> None:
+        source, target = self.check_rename(name, to)
         with _explained(name):
             target.parent.mkdir(parents=True, exist_ok=True)
             source.rename(target)

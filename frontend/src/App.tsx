@@ -10,11 +10,15 @@ import { Inspector } from "./inspector/Inspector";
 import { Chat } from "./run/Chat";
 import { Details } from "./run/Details";
 import { RunList } from "./run/RunList";
-import { resolveConflict, useDocuments } from "./state/documents";
+import { resolveConflict } from "./state/disk";
+import { hasUnsaved, useDocuments } from "./state/documents";
 import { useEditor, useLevel } from "./state/editor";
 import { useNotice } from "./state/notices";
+import { moveTo } from "./state/recovery";
 import { useRuns } from "./state/runs";
 import { TopBar } from "./TopBar";
+import { TestsPanel } from "./tests/TestsPanel";
+import { Asking } from "./ui/Asking";
 import { Dialog } from "./ui/Dialog";
 import { IconButton } from "./ui/IconButton";
 import { Splitter } from "./ui/Splitter";
@@ -44,7 +48,7 @@ function Stage() {
   useLayoutEffect(() => setHasSize(true), []);
   const close = () => useEditor.setState({ file: null });
   return (
-    <main className="stage">
+    <main className="stage" tabIndex={-1}>
       {file && (
         <>
           <header className="bar">
@@ -73,36 +77,72 @@ function Conflict() {
         </button>
       }
     >
-      <p>Something else changed the file after you opened it, so your edits have not been saved.</p>
+      <p>
+        Your text lacks a change that something else made to the file, so it has not been saved. If
+        you load the disk's version, Undo brings yours back.
+      </p>
     </Dialog>
+  );
+}
+
+function Stopped() {
+  const unsaved = useDocuments(hasUnsaved);
+  const [address, setAddress] = useState("");
+  return (
+    <div className="notice stopped" role="alert">
+      <p>
+        {UNREACHABLE}
+        {unsaved && " Then paste its new address here, to take your unsaved edits along."}
+      </p>
+      {unsaved && (
+        <form
+          className="row"
+          onSubmit={(event) => {
+            event.preventDefault();
+            moveTo(address.trim());
+          }}
+        >
+          <input
+            required
+            aria-label="The new address"
+            placeholder="http://127.0.0.1:…"
+            pattern="\s*http://(127\.0\.0\.1|localhost):\d+/.*"
+            value={address}
+            onChange={(event) => setAddress(event.target.value)}
+          />
+          <button type="submit">Open it</button>
+        </form>
+      )}
+    </div>
   );
 }
 
 function Notice() {
   const connected = useRuns((state) => state.connected);
   const { text } = useNotice();
-  if (connected && !text) return null;
+  if (!connected) return <Stopped />;
+  if (!text) return null;
   return (
     <div className="notice" role="alert">
-      <p>{connected ? text : UNREACHABLE}</p>
-      {connected && (
-        <IconButton label="Dismiss" icon={X} onClick={() => useNotice.setState({ text: null })} />
-      )}
+      <p>{text}</p>
+      <IconButton label="Dismiss" icon={X} onClick={() => useNotice.setState({ text: null })} />
     </div>
   );
 }
 
 function Workbench() {
+  const showsTests = useEditor((state) => state.showsTests);
   const [dock, setDock] = useState(() => Math.min(Math.max(260, innerHeight * 0.38), 400));
   const [inspector, setInspector] = useState(() => Math.max(290, Math.round(innerWidth * 0.19)));
   return (
     <div
       className="workbench"
+      tabIndex={-1}
       style={{ gridTemplate: `46px minmax(0, 1fr) ${dock}px / auto minmax(0, 1fr) ${inspector}px` }}
     >
       <TopBar />
       <Sidebar />
-      <Stage />
+      {showsTests ? <TestsPanel /> : <Stage />}
       <div className="dock">
         <Chat />
         <Details />
@@ -111,6 +151,7 @@ function Workbench() {
       <Splitter edge="bottom" size={dock} onResize={setDock} />
       <Splitter edge="right" size={inspector} onResize={setInspector} />
       <Conflict />
+      <Asking />
     </div>
   );
 }

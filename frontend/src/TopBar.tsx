@@ -1,9 +1,11 @@
 import { ChevronRight, Contrast, Lock } from "lucide-react";
 import { Fragment, useEffect } from "react";
 import { ModeSwitch } from "./run/ModeSwitch";
-import { hasUnsaved, saveAll, useDocuments } from "./state/documents";
+import { saveAll } from "./state/disk";
+import { hasUnsaved, useDocuments } from "./state/documents";
 import { climbTo, useEditor, useProject } from "./state/editor";
 import { useSession } from "./state/runs";
+import { TestsButton } from "./tests/TestsPanel";
 import { IconButton } from "./ui/IconButton";
 
 // The port differs from one start to the next. Cookies are shared between ports; storage is not.
@@ -55,7 +57,7 @@ function Breadcrumbs() {
 }
 
 export function TopBar() {
-  const { readOnly } = useProject();
+  const { readOnly, takesFiles } = useProject();
   const { mode } = useSession();
   const unsaved = useDocuments(hasUnsaved);
   useEffect(() => {
@@ -68,6 +70,7 @@ export function TopBar() {
       <Breadcrumbs />
       <ModeSwitch />
       <div className="end">
+        {takesFiles && <TestsButton />}
         <IconButton label="Switch between light and dark" icon={Contrast} onClick={toggleTheme} />
         {readOnly ? (
           <span className="row" title="A zipped bundle cannot be changed. Unzip it to edit it.">

@@ -24,6 +24,8 @@ export interface FlowRef {
 
 export interface Project {
   name: string;
+  /** The same for this bundle at every start. */
+  identity: string;
   readOnly: boolean;
   /** False for a zip or a bare flow. */
   takesFiles: boolean;
@@ -75,10 +77,15 @@ export interface Analysis {
   hasEventSources: boolean;
 }
 
+export interface Span {
+  side: "same" | "old" | "new";
+  text: string;
+}
+
 export interface Fault {
   outcome: "miss" | "drift" | "refusal";
   detail: string;
-  spans: { side: "same" | "old" | "new"; text: string }[];
+  spans: Span[];
 }
 
 export interface ModelCall {
@@ -88,11 +95,14 @@ export interface ModelCall {
   tokensOut: number | null;
 }
 
-export type StepState = "running" | "completed" | "skipped" | "failed" | "gated" | "stopped";
+export type StepState =
+  "running" | "completed" | "skipped" | "failed" | "gated" | "stopped" | "waiting";
 
 /** One attempt at one node. Times are milliseconds into the run. */
 export interface Step {
   scope: string[];
+  /** Inside a Map, the index of the item, as in `[2]`. */
+  item: string;
   node: string;
   label: string;
   state: StepState;
@@ -108,16 +118,32 @@ export interface Step {
 }
 
 export type Mode = "tape" | "live" | "record";
-export type RunStatus = "running" | "success" | "partial" | "failed" | "interrupted";
+export type RunStatus = "running" | "success" | "partial" | "failed" | "interrupted" | "waiting";
 
-export interface RunSummary {
+interface RunFacts {
   id: string;
   started: number;
   status: RunStatus;
   input: string | null;
 }
 
-export interface Run extends RunSummary {
+export interface RunSummary extends RunFacts {
+  session: string;
+  wasLive: boolean;
+}
+
+export interface Approval {
+  id: string;
+  message: string;
+  request: unknown;
+  /** False if part of the request is hidden or shortened. */
+  isEditable: boolean;
+  expires: number;
+}
+
+export interface Run extends RunFacts {
+  user: string;
+  approvals: Approval[];
   /** False if it was read back from checkpoints, which keep no times. */
   timed: boolean;
   answer: string | null;
@@ -150,4 +176,66 @@ export type Update =
   | { kind: "run"; run: Run }
   | { kind: "step"; run: string; index: number; step: Step }
   | { kind: "text"; run: string; index: number; text: string }
+  | { kind: "tests" }
   | { kind: "notice"; text: string };
+
+export interface Renaming {
+  changes: { path: string; before: string; after: string }[];
+  /** Places that may still mean the old name. */
+  left: { path: string; line: number | null; text: string }[];
+  moreLeft: number;
+}
+
+export type TestTask = "run" | "sweep" | "audit" | "record" | "accept" | "expect";
+
+export interface Verdict {
+  verdict: "passed" | "failed" | "error";
+  /** False if a file on disk has changed since. */
+  isCurrent: boolean;
+}
+
+export interface CaseSummary {
+  id: string;
+  /** Its row and variant, if it has any. */
+  name: string;
+  title: string | null;
+  replay: (Verdict & { text: string; canAccept: boolean; canExpect: boolean }) | null;
+  sweep: Verdict | null;
+  audit: Verdict | null;
+}
+
+export interface CaseFile {
+  name: string;
+  /** Why it cannot be read. */
+  problem: string | null;
+  cases: CaseSummary[];
+}
+
+export interface Tests {
+  files: CaseFile[];
+  busy: { task: TestTask; ids: string[] } | null;
+  /** What the last task has to say besides its verdicts. */
+  outcome: { tone: "good" | "warning" | "error"; text: string; log?: string } | null;
+}
+
+export interface Replay {
+  failures: { expected: string; spans: Span[]; cause: string }[];
+  moreFailures: number;
+  takes: { title: string; verdict: Verdict["verdict"] }[];
+  notes: string[];
+  row: Fields;
+  transcript: { role: string; text: string }[];
+}
+
+export interface FindingGroup {
+  tone: "passed" | "failed" | "unknown";
+  title: string;
+  items: { text: string; detail: string; code: string }[];
+}
+
+export interface CaseDetails {
+  command: string;
+  replay: Replay | null;
+  sweep: FindingGroup[] | null;
+  audit: FindingGroup[] | null;
+}

@@ -47,6 +47,10 @@ class Refused(Exception):
     pass
 
 
+class Asked(Exception):
+    """The server has done nothing, and wants the user asked."""
+
+
 class Client:
     """Speaks to the server as the page does."""
 
@@ -61,6 +65,8 @@ class Client:
         self.received.append(response.text)
         if response.status_code in (400, 409):
             raise Refused(response.text)
+        if response.status_code == 428:
+            raise Asked(response.json()["title"])
         return response.raise_for_status().json()
 
     @contextmanager
@@ -86,8 +92,20 @@ class Client:
             next(run for run in runs if run["status"] == "running")
             return next(run for run in runs if run["status"] != "running")
 
-    def say(self, text):
-        return self.run_by("send", text=text)
+    def say(self, text, **more):
+        return self.run_by("send", text=text, **more)
+
+    def cases(self):
+        return {case["id"]: case for file in self("tests")["files"] for case in file["cases"]}
+
+    def test(self, task="run", ids=None, **more):
+        """Does a task of the Tests panel, and gives the verdict on each case that has one."""
+        with self.updates() as updates:
+            self("start_tests", task=task, ids=ids, **more)
+            news = (self("tests") for update in updates if update["kind"] == "tests")
+            self.outcome = next(tests for tests in news if not tests["busy"])["outcome"]
+        cases = self.cases().items()
+        return {name: case["replay"]["verdict"] for name, case in cases if case["replay"]}
 
 
 class Ide:
@@ -95,6 +113,7 @@ class Ide:
         self.page = page
         self.inspector = page.get_by_role("complementary", name="Inspector")
         self.chat = page.get_by_role("region", name="Chat")
+        self.dialog = page.get_by_role("dialog")
         self.nodes = page.locator(".react-flow__node")
         self.wires = page.locator(".wire")
 
@@ -115,6 +134,10 @@ class Ide:
 
     def select(self, node_id):
         self.node(node_id).locator(".names").click()
+
+    def rename(self, node_id):
+        self.field("Id").fill(node_id)
+        self.page.keyboard.press("Enter")
 
     def drop(self, kind, x, y):
         entry = self.page.locator(".palette").get_by_role("button", name=kind, exact=True)
@@ -147,7 +170,7 @@ class Ide:
 
     def open_file(self, name):
         self.tab("Files")
-        self.page.locator(".file-tree").get_by_role("button", name=name, exact=True).click()
+        self.page.locator(".file-tree").get_by_text(name, exact=True).click()
         return self.page.locator(".code.file .cm-content")
 
 

@@ -1,13 +1,12 @@
 """Tapes, live calls, recordings, earlier runs and cases, through the server's calls."""
 
 import json
-import re
 import threading
 
 import pytest
 
 from agenarc.tape import read_tape
-from tests.ide.driving import Refused, flow_in, scripted_bundle, snapshot
+from tests.ide.driving import Asked, Refused, flow_in, scripted_bundle, snapshot
 from tests.upstream import calling_tools, saying
 
 pytestmark = pytest.mark.server
@@ -72,7 +71,8 @@ def test_a_recorded_tool_loop_is_played_back(connect, example, provider):
     recording = client.session["tape"]
     client("reset")
     assert client.session["tape"] != recording
-    client("choose", mode="tape", tape=recording)
+    client("choose", mode="tape")
+    assert client.session["tape"] == recording
     assert client.session["expected"] == ["Price?"]
     assert client.say("Price?")["answer"] == "9.50"
     assert len(provider.requests) == 3
@@ -164,27 +164,71 @@ def test_a_stopped_run_is_shown_and_resumed_without_repeating_a_call(connect, ex
     assert (listed["status"], listed["input"]) == ("interrupted", "Price?")
     steps = later("run", id=listed["id"])["steps"]
     assert [step["state"] for step in steps[-2:]] == ["completed", "stopped"]
+    assert listed["wasLive"]
+    with pytest.raises(Asked, match="Go on live"):
+        later("resume", id=listed["id"])
+    assert (later.session["mode"], later("runs")[0]["status"]) == ("tape", "interrupted")
     assert len(provider.requests) == 2
 
     assert client.run_by("resume", id=listed["id"])["answer"] == "9.50"
     assert len(provider.requests) == 3
     saved = client("save_case")
     assert not saved["hasEffects"]
-    verdict = client("run_case", path=saved["case"])
-    assert verdict["passed"], verdict["output"]
+    assert len(read_tape(bundle / saved["tape"]).turns) == 2
 
 
-def test_an_earlier_conversation_goes_on_but_is_no_case(connect, example, provider):
+def test_an_earlier_conversation_goes_on_and_becomes_a_case(connect, example, provider):
     bundle = example()
-    run_id = connect(bundle).say("Hello!")["id"]
+    run_id = connect(bundle).say("Hello, {{you}}!")["id"]
     client = connect(bundle)
     client("choose", mode="live")
     client("resume", id=run_id)
     client.say("Again")
     sent = [message.text for message in provider.requests[0].prompt.messages[1:]]
-    assert sent == ["Hello!", "Hello! How can I help?", "Again"]
-    with pytest.raises(Refused, match="goes on from an earlier run"):
-        client("save_case")
+    assert sent == ["Hello, {{you}}!", "Hello! How can I help?", "Again"]
+    for method, parameters in [
+        ("choose", {"mode": "tape"}),
+        ("reset", {}),
+        ("resume", {"id": run_id}),
+    ]:
+        with pytest.raises(Asked, match="Leave the live conversation"):
+            client(method, **parameters)
+    saved = client("save_case")
+    assert client("save_case") == saved
+    assert len(list(bundle.glob("tests/*"))) == 2
+    client("choose", mode="tape")
+    assert client.test() == {saved["case"]: "passed"}
+
+
+def test_a_new_reply_answers_only_its_own_message(connect, example):
+    client = connect(example())
+    client("choose", mode="tape", tape="")
+    client.say("hi")
+    assert client.run_by("add_reply", text="Hello.")["answer"] == "Hello."
+    client("reset")
+    assert client.say("Is this tea from China?")["status"] == "failed"
+    assert client.say("hi")["answer"] == "Hello."
+
+
+def test_what_cannot_run_is_refused_before_it_starts(connect, example):
+    client = connect(example())
+    with pytest.raises(Refused, match="message is empty"):
+        client("send", text=" \n")
+    client("choose", mode="live")
+    with pytest.raises(Refused, match="No provider is set up"):
+        client("send", text="Hello")
+    assert client("runs") == []
+
+
+def test_earlier_runs_open_after_any_edit_of_the_flow(connect, example):
+    bundle = example()
+    run_id = connect(bundle).say("Hello!")["id"]
+    flow = flow_in(bundle)
+    flow["nodes"][2]["label"] = "Another label"
+    del flow["nodes"][3], flow["edges"][4], flow["edges"][2]
+    (bundle / "flow.json").write_text(json.dumps(flow))
+    run = connect(bundle)("run", id=run_id)
+    assert (run["answer"], run["steps"][2]["label"]) == ("Hello! How can I help?", "Answer")
 
 
 def test_data_makes_a_case_with_no_tape_but_a_live_clock_makes_one_that_fails(connect, tmp_path):
@@ -192,20 +236,17 @@ def test_data_makes_a_case_with_no_tape_but_a_live_clock_makes_one_that_fails(co
     client = connect(scripted_bundle(tmp_path, script))
     client.say('{"{{a}}": [1, null]}')
     client.say("no")
-    assert client.say("")["answer"] == "2025-01-01"
+    assert client.say("{}")["answer"] == "2025-01-01"
     assert client("save_case")["tape"] is None
     first = snapshot(tmp_path)
 
     client("choose", mode="live")
-    assert client.say("")["answer"] != "2025-01-01"
+    assert client.say("{}")["answer"] != "2025-01-01"
     assert client("save_case")["case"] == "tests/case-2.case.yaml"
     assert len(first) + 1 == len(snapshot(tmp_path))
     assert first.items() <= snapshot(tmp_path).items()
 
-    verdict = client("run_case", path="tests")  # Both at once, since starting is most of the cost.
-    assert not verdict["passed"]
-    assert re.findall(r"^FAIL .*/(.*)", verdict["output"], re.MULTILINE) == ["case-2.case.yaml"]
-    assert "1 passed" in verdict["output"]
+    assert client.test() == {"tests/case.case.yaml": "passed", "tests/case-2.case.yaml": "failed"}
 
 
 def test_a_reply_is_kept_only_for_the_flow_that_ran_and_its_model(connect, example, provider):

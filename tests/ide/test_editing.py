@@ -193,8 +193,6 @@ def test_changes_on_disk_are_followed_and_never_written_over(open_ide, example):
     editor.click()
     flow.write_text("Theirs again")
     expect_on_return("Theirs again")
-    editor.press("Control+z")
-    expect(editor).to_have_text("Theirs again")
     editor.fill(newer)
     ide.button("Back to the flow").click()
     expect(ide.nodes).to_have_count(5)

@@ -48,9 +48,10 @@ def test_from_an_empty_folder_to_a_case_that_passes(open_ide, tmp_path):
 
     assert "trigger" in json.loads((tmp_path / "flow.layout.json").read_text())["positions"]
 
-    ide.button("Save as test").click()
+    ide.button("Save as test").dblclick()
     dialog = ide.page.get_by_role("dialog")
     expect(dialog).to_contain_text("The case passes.")
+    assert len(list(tmp_path.glob("tests/*.case.yaml"))) == 1
     case = shlex.split(dialog.locator(".command").inner_text())[-1]
     done = run_python("lab.py", "run", case)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -58,12 +58,14 @@ def test_file_routes_stay_inside_the_bundle(connect, example, tmp_path):
             ("delete", {"path": path}),
             ("rename", {"path": path, "to": "moved"}),
             ("rename", {"path": "flow.json", "to": path}),
-            ("run_case", {"path": path}),
+            ("renaming_file", {"path": path, "to": "moved", "unsaved": {}}),
         ]:
             with pytest.raises(Refused, match=r"leaves the bundle|hidden files"):
                 client(method, **parameters)
     with pytest.raises(Refused, match="leaves the bundle"):
         client("analyse", bundle="..", text="{}")
+    with pytest.raises(Refused, match="not one of this bundle's cases"):
+        client("start_tests", task="run", ids=[str(outside)])
     with pytest.raises(Refused, match="not one of this bundle's tapes"):
         client("choose", mode="tape", tape=str(outside))
     assert ".env" not in client("files")
@@ -141,6 +143,11 @@ def test_keys_never_reach_the_page_and_stay_in_their_files(connect, example, pro
     opened = client("read", path="prompts/system.pt")
     client("save", path="prompts/system.pt", text=opened["text"] + "!", version=opened["version"])
     assert prompt.read_text() == f"Use {provider.key} or {SHAPED_KEY}.!"
+    restarted, (version,) = connect(bundle), client("versions", paths=["prompts/system.pt"])
+    with pytest.raises(Refused, match="no longer known"):
+        restarted("save", path="prompts/system.pt", text="[hidden key 0123abcd]", version=version)
+    restarted("save", path="prompts/system.pt", text=opened["text"], version=version)
+    assert prompt.read_text() == f"Use {provider.key} or {SHAPED_KEY}."
 
     client("choose", mode="record")
     run = client.say("Which key?")
@@ -198,7 +205,7 @@ def test_secrets_that_manifests_declare_are_hidden_from_the_start(connect, tmp_p
 
 def test_values_that_json_lacks_or_that_are_huge_are_still_shown(connect, tmp_path):
     script = "{'set': {1}, 'nan': float('nan'), 'long': 'x' * 50000, 'many': list(range(999))}"
-    run = connect(scripted_bundle(tmp_path, script)).say("")
+    run = connect(scripted_bundle(tmp_path, script)).say("{}")
     result = run["steps"][1]["outputs"]["result"]
     assert (result["set"], result["nan"], result["many"][-1]) == ([1], "nan", "… 799 more")
     assert result["long"].endswith("(30,000 more characters)")

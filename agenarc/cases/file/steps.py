@@ -127,6 +127,8 @@ class CaseStep(StrictModel):
     """Allows, or with false denies, the tool calls that wait."""
     args: dict[str, Any] | None = None
     """With confirm: the arguments to run the tool with."""
+    reason: str = ""
+    """With a flow's confirm: what its Approval node gives as the reason."""
     result: Annotated[Text | Annotated[list[str], Tag("(list)")], text_or("(list)")] | None = None
     """The result of each external tool call that waits."""
     resume: Any = None
@@ -166,6 +168,8 @@ class CaseStep(StrictModel):
                 raise ValueError(f"a maximum holds at once. To wait, write {key}: {{min: N}}")
         if self.args is not None and not self.confirm:
             raise ValueError("args goes with confirm: true")
+        if self.reason and self.confirm is None:
+            raise ValueError("reason goes with confirm")
         if not (self.wait or self.request) and (self.chat is None or self.expect or self.capture):
             raise ValueError(
                 "wait: false goes with a request, or a chat that has no expect or capture"
@@ -177,6 +181,8 @@ class CaseStep(StrictModel):
         """What its action's settings ask of the target, each with its place in the step."""
         if self.request and self.request.events:
             return {"events": ("request", "events")}
+        if self.reason:
+            return {"reason": ("reason",)}
         return {"kill": ("restart",)} if self.restart == "kill" else {}
 
     @property

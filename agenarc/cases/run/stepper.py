@@ -147,7 +147,8 @@ class Stepper:
             result = replace(self._last_turn, error=None)
         else:
             value = [given] if isinstance(step.result, str) else given
-            result = self._perform(Action(name, value, fill(step.args, values), step.wait))
+            args, reason = fill(step.args, values), fill_text(step.reason, values)
+            result = self._perform(Action(name, value, args, step.wait, reason))
         if step.until and (step.request or result.error is None):
             result = self._wait_until(step, given, result)
         if step.wait:

@@ -63,6 +63,7 @@ class Action:
     value: Any
     args: dict[str, Any] | None = None
     wait: bool = True
+    reason: str = ""
 
 
 @dataclass(frozen=True)

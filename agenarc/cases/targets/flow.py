@@ -6,6 +6,7 @@ import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from copy import deepcopy
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -18,9 +19,11 @@ from agenarc._base.user_modules import users_code
 from agenarc._base.values import as_data
 from agenarc.cases.attempt import Health
 from agenarc.cases.blind_spots import CannotCheck
+from agenarc.cases.placeholders import fill
 from agenarc.cases.targets import Action, StepResult, Target, stop_on
 from agenarc.config import Config, get_config
 from agenarc.engine.events import CheckpointSaved, Event, Status
+from agenarc.engine.state import ExecutionContext
 from agenarc.errors import Halt, MissingExtra
 
 T = TypeVar("T")
@@ -67,7 +70,7 @@ class FlowTarget(Target):
 
     offers = (
         Target.offers
-        | {"event", "confirm", "restart"}
+        | {"event", "confirm", "reason", "restart"}
         | {"status", "state", "outputs", "path", "memory", "approvals"}
     )
     of_a_turn = Target.of_a_turn | {"status", "outputs", "path"}
@@ -75,6 +78,10 @@ class FlowTarget(Target):
 
     flow: str
     """A bundle."""
+    context: dict[str, Any] | None = None
+    """The context that the conversation starts with, as if it had had earlier turns."""
+    sessions: dict[str, dict[str, Any]] | None = None
+    """The same for the sessions of events, by keys such as `user_id=ann`."""
 
     def mistakes(self, folder: Path) -> Iterator[tuple[str, str]]:
         if not (folder / self.flow).exists():
@@ -128,6 +135,10 @@ class FlowTarget(Target):
                 concurrency=1,
                 tolerates_drift=True,
             )
+            for session, values in ({"": self.context} | (self.sessions or {})).items():
+                if values is not None:
+                    filled = deepcopy(fill(values, self.scene.values))
+                    self._conversation.contexts[session] = ExecutionContext(filled)
             if is_own:
                 stack.callback(lambda: _run(self._conversation.runtime.aclose()))
             self._turn: asyncio.Future[Any] | None = None
@@ -141,7 +152,7 @@ class FlowTarget(Target):
                 self._plan = self._opened.enter_context(runtime.open_flow(self._workspace))
             return StepResult()
         if action.name == "confirm":
-            return self._confirm(engine.Decision(action.value, action.args))
+            return self._confirm(engine.Decision(action.value, action.args, action.reason))
         is_event = action.name == "event"
         session = runtime.session_of(self._plan, action.value) if is_event else ""
         self._queued[session].append(action)

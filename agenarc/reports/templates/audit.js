@@ -10,5 +10,10 @@ function auditPanel({ audit }) {
     ]),
   );
   const summary = element("summary", {}, `Audit: all ${audit.length} mutants`);
-  return element("details", { class: "more" }, summary, element("dl", { class: "reasons" }, mutants));
+  return element(
+    "details",
+    { class: "more" },
+    summary,
+    element("dl", { class: "reasons" }, mutants),
+  );
 }

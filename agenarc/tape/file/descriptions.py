@@ -74,8 +74,9 @@ def _describe_call(name: str, arguments: str, secrets: Secrets) -> str:
 
 
 def _describe_scripted(turn: ScriptedTurn, secrets: Secrets) -> tuple[str, str]:
-    conditions = turn.when.model_dump(exclude_none=True) if turn.when else {}
-    waits = ", ".join(f"{key} has {quote(text, secrets)}" for key, text in conditions.items())
+    conditions = turn.when.texts if turn.when else {}
+    verb = "is" if turn.when and turn.when.whole else "has"
+    waits = ", ".join(f"{key} {verb} {quote(text, secrets)}" for key, text in conditions.items())
     text = None if turn.say is None else "".join(turn.say)
     calls = [(call.name, arguments_text(call.args)) for call in turn.call or []]
     does = _describe_reply(turn.think or "", text, calls, secrets)

@@ -62,10 +62,17 @@ class When(StrictModel):
     """In a tool result since the last assistant message."""
     model: str | None = None
     """In the model's name."""
+    whole: bool = False
+    """Each text must be all that stands there, apart from space at its ends."""
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """Its conditions, by key."""
+        return {key: text for key, text in vars(self).items() if isinstance(text, str)}
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        given = self.model_fields_set
+        given = self.model_fields_set - {"whole"}
         if not given or any(getattr(self, key) is None for key in given):
             raise ValueError("a condition has no text. Give it some, or remove it")
         return self

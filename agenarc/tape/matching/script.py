@@ -115,8 +115,9 @@ class Script:
             size = plural(len(self._turns), "turn")
             return f"The tape has {size}, and none is left{whose}. Add one."
         index, turn = waiting[0]
+        verb = "be" if turn.when and turn.when.whole else "contain"
         unmet = [
-            f"wants {key} to contain {quote(wanted, secrets)}, but "
+            f"wants {key} to {verb} {quote(wanted, secrets)}, but "
             + (f"it is {quote(sent, secrets)}" if sent else "the request has none")
             for key, wanted, sent in unmet_conditions(turn.when, prompt)
         ]
@@ -155,10 +156,11 @@ class Script:
 def unmet_conditions(when: When | None, prompt: Prompt) -> list[tuple[str, str, str]]:
     """Lists each condition that fails: its key, the text it wants and the text that was sent."""
     unmet = []
+    is_whole = when and when.whole
     for key, wanted in vars(when).items() if when else ():
-        if wanted is not None:
+        if isinstance(wanted, str):
             sent = _result_texts(prompt) if key == "tool_result" else [getattr(prompt, key)]
-            if not any(wanted in text for text in sent):
+            if not any(wanted.strip() == t.strip() if is_whole else wanted in t for t in sent):
                 unmet.append((key, wanted, "\n".join(sent)))
     return unmet
 

@@ -18,6 +18,7 @@ import {
 } from "@codemirror/view";
 import { classHighlighter } from "@lezer/highlight";
 import { useEffect, useEffectEvent, useRef } from "react";
+import type { Direction } from "../state/travel";
 
 export type Language = "python" | "json" | "yaml" | "template" | "text";
 
@@ -51,6 +52,17 @@ interface Props {
   placeholder?: string;
   /** A whole file has line numbers, and takes the Tab key. */
   isFile?: boolean;
+  /** Undoes and redoes, in place of a history of the editor's own, which would end with it. */
+  onTravel?(direction: Direction): void;
+}
+
+/** The smallest one change that makes `old` into `text`. */
+function changeBetween(old: string, text: string) {
+  const shortest = Math.min(old.length, text.length);
+  let [from, tail] = [0, 0];
+  while (from < shortest && old[from] === text[from]) from++;
+  while (from + tail < shortest && old.at(-1 - tail) === text.at(-1 - tail)) tail++;
+  return { from, to: old.length - tail, insert: text.slice(from, text.length - tail) };
 }
 
 export function CodeEditor(props: Props) {
@@ -59,6 +71,12 @@ export function CodeEditor(props: Props) {
   const view = useRef<EditorView>(null);
   const changed = useEffectEvent(onChange);
   const current = useEffectEvent(() => value);
+  const hasOwnHistory = !props.onTravel;
+  const travel = useEffectEvent(({ key, ctrlKey, metaKey, altKey, shiftKey }: KeyboardEvent) => {
+    if (!(ctrlKey || metaKey) || altKey || !/^[zy]$/i.test(key)) return false;
+    props.onTravel?.(shiftKey || /y/i.test(key) ? "future" : "past");
+    return true;
+  });
 
   useEffect(() => {
     const editor = new EditorView({
@@ -69,9 +87,11 @@ export function CodeEditor(props: Props) {
         syntaxHighlighting(classHighlighter),
         highlightSpecialChars(),
         language === "template" ? [] : bracketMatching(),
-        undoable.of(history()),
+        hasOwnHistory
+          ? [undoable.of(history()), keymap.of(historyKeymap)]
+          : EditorView.domEventHandlers({ keydown: (event) => travel(event) }),
         hint ? placeholder(hint) : [],
-        keymap.of([...defaultKeymap, ...historyKeymap]),
+        keymap.of(defaultKeymap),
         isFile ? [lineNumbers(), keymap.of([indentWithTab])] : [],
         EditorView.lineWrapping,
         EditorView.contentAttributes.of({ "aria-label": label }),
@@ -86,15 +106,20 @@ export function CodeEditor(props: Props) {
     });
     view.current = editor;
     return () => editor.destroy();
-  }, [label, language, readOnly, isFile, hint]);
+  }, [label, language, readOnly, isFile, hint, hasOwnHistory]);
 
   useEffect(() => {
     const doc = view.current?.state.doc;
     if (!doc || doc.toString() === value) return;
-    const changes = { from: 0, to: doc.length, insert: value };
-    // Undoing from here would quietly put back the text from before another program's change.
+    const changes = changeBetween(doc.toString(), value);
+    // A field's text is in the flow's history. Its own would quietly undo another program's change.
     const forget = undoable.reconfigure([]);
     view.current?.dispatch({ changes, effects: forget, annotations: fromOutside.of(true) });
+    const anchor = Math.min(
+      changes.from + changes.insert.length,
+      view.current?.state.doc.length ?? 0,
+    );
+    view.current?.dispatch({ selection: { anchor }, scrollIntoView: view.current.hasFocus });
     view.current?.dispatch({ effects: undoable.reconfigure(history()) });
   }, [value]);
 

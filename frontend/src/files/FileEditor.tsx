@@ -1,5 +1,6 @@
 import { edit, useText } from "../state/documents";
 import { useProject } from "../state/editor";
+import { travel } from "../state/travel";
 import { CodeEditor, type Language } from "./CodeEditor";
 import { Preview } from "./Preview";
 
@@ -22,7 +23,8 @@ export function FileEditor({ path }: { path: string }) {
         language={language}
         value={text}
         readOnly={readOnly}
-        onChange={(typed) => edit(path, { [path]: typed }, "typing")}
+        onChange={(typed) => edit({ [path]: typed }, "typing")}
+        onTravel={(direction) => travel(path, direction)}
       />
       {language === "template" && <Preview template={text} />}
     </div>

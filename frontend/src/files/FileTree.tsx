@@ -1,8 +1,10 @@
 import { FilePlus, FileText, Pencil, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { LAYOUT_SUFFIX } from "../flow/model";
-import { createFile, isDirty, moveFile, useDocuments } from "../state/documents";
+import { createFile, moveFile } from "../state/disk";
+import { isDirty, useDocuments } from "../state/documents";
 import { showFile, useEditor, useProject } from "../state/editor";
+import { renameFile } from "../state/renaming";
 import { Dialog } from "../ui/Dialog";
 import { IconButton } from "../ui/IconButton";
 
@@ -17,10 +19,10 @@ function TaskDialog({ task: { verb, path }, onClose }: { task: Task; onClose(): 
     // The path is spelt as the tree will list it, or a file could be open under two names.
     const wanted = typed.trim().replace(/(?<=^|\/)\.\/+|(?<=\/)\/+/g, "");
     if (verb === "Create") await createFile(wanted, starterFor(wanted));
-    else await moveFile(path, verb === "Rename" ? wanted : undefined);
-    if (verb !== "Delete") await showFile(wanted);
-    else if (useEditor.getState().file === path) useEditor.setState({ file: null });
+    else await (verb === "Rename" ? renameFile(path, wanted) : moveFile(path));
     onClose();
+    if (verb === "Delete" && useEditor.getState().file === path) useEditor.setState({ file: null });
+    else if (useDocuments.getState().files.includes(wanted)) await showFile(wanted);
   };
   return (
     <Dialog

@@ -13,7 +13,7 @@ import {
 } from "@xyflow/react";
 import { Maximize, Minus, Network, Plus, Redo2, Undo2 } from "lucide-react";
 import { type DragEvent, useEffect, useMemo, useState } from "react";
-import { useDocuments } from "../state/documents";
+import { touches, useDocuments } from "../state/documents";
 import { drillInto, select, showFile, useEditor, useLevel, useProject } from "../state/editor";
 import type { Problem } from "../types";
 import { IconButton } from "../ui/IconButton";
@@ -36,7 +36,8 @@ const NO_DRAG: Positions = new Map();
 
 const viewports = new Map<string, Viewport>();
 
-export const stageBox = () => (document.querySelector(".stage") as Element).getBoundingClientRect();
+const stage = () => document.querySelector(".stage") as HTMLElement;
+export const stageBox = () => stage().getBoundingClientRect();
 
 /** The whole flow if it can be read at that size, and otherwise its start. */
 function firstViewport(nodes: CardNode[], { width, height }: DOMRect): Viewport {
@@ -79,7 +80,8 @@ const onConnectEnd: OnConnectEnd = (event, { fromHandle, toHandle }) => {
 function Tools() {
   const { zoomIn, zoomOut, fitView } = useReactFlow();
   const { file } = useLevel();
-  const history = useDocuments((state) => state.histories.get(file));
+  const canUndo = useDocuments(({ past }) => past.some((step) => touches(step, file)));
+  const canRedo = useDocuments(({ future }) => future.some((step) => touches(step, file)));
   const { readOnly } = useProject();
   const tidyAndFit = () => {
     tidy();
@@ -87,18 +89,8 @@ function Tools() {
   };
   return (
     <Panel position="bottom-left" className="tools">
-      <IconButton
-        label="Undo"
-        icon={Undo2}
-        disabled={!history?.past.length}
-        onClick={() => undo("past")}
-      />
-      <IconButton
-        label="Redo"
-        icon={Redo2}
-        disabled={!history?.future.length}
-        onClick={() => undo("future")}
-      />
+      <IconButton label="Undo" icon={Undo2} disabled={!canUndo} onClick={() => undo("past")} />
+      <IconButton label="Redo" icon={Redo2} disabled={!canRedo} onClick={() => undo("future")} />
       <hr />
       <IconButton label="Zoom out" icon={Minus} onClick={() => zoomOut()} />
       <IconButton label="Zoom in" icon={Plus} onClick={() => zoomIn()} />
@@ -194,6 +186,7 @@ export function Canvas() {
     const kind = level.kinds.find((each) => each.name === event.dataTransfer.getData(DRAGGED_KIND));
     const { x, y } = screenToFlowPosition({ x: event.clientX, y: event.clientY });
     if (kind) addNode(kind, { x: x - WIDTH / 2, y: y - HEADER / 2 });
+    stage().focus();
   };
 
   if (!drawing.flow.readable) {

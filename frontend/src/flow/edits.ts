@@ -1,35 +1,43 @@
 /** Every change to the flow on screen. Each is one step to undo. */
 
 import * as json from "../json";
-import { edit, textOf, travel } from "../state/documents";
+import { edit, textOf } from "../state/documents";
 import { currentLevel, select, useEditor } from "../state/editor";
 import { complain } from "../state/notices";
+import { renameInFlow } from "../state/renaming";
+import { type Direction, travel } from "../state/travel";
 import type { NodeKind } from "../types";
 import { ANY, CONTROL, portOf } from "./cards";
 import { useDrawing } from "./drawing";
 import { arrange, type Point, type Positions, writePositions } from "./layout";
-import { type FlowNode, flowOf, layoutFileOf } from "./model";
+import { type FlowEdge, type FlowNode, flowOf, layoutFileOf } from "./model";
 
 const PASTE_OFFSET = 32;
 
 const drawing = useDrawing.getState;
 
-function change(rewrite: (text: string) => string, moved?: Positions, gesture?: string): void {
+/** `others` are texts that change in the same step. If the flow's is one, it is rewritten further. */
+function change(
+  rewrite: (text: string) => string,
+  moved?: Positions,
+  gesture?: string,
+  others: Record<string, string> = {},
+): void {
   if (useEditor.getState().project?.readOnly || !drawing().flow.readable) return;
   const { file } = currentLevel();
-  const text = rewrite(textOf(file));
-  const texts = { [file]: text };
+  const text = rewrite(others[file] ?? textOf(file));
+  const texts = { ...others, [file]: text };
   if (moved) {
     const { nodes } = flowOf(text);
     const all = [...drawing().positions, ...moved].filter(([id]) => nodes.has(id));
     const layout = layoutFileOf(file);
     texts[layout] = writePositions(textOf(layout), new Map(all));
   }
-  edit(file, texts, gesture);
+  edit(texts, gesture);
 }
 
-export function undo(direction: "past" | "future"): void {
-  travel(currentLevel().file, direction);
+export async function undo(direction: Direction): Promise<void> {
+  await travel(currentLevel().file, direction);
   select(useEditor.getState().selection.nodes);
 }
 
@@ -125,7 +133,7 @@ export function removeSelection(): void {
   select([]);
 }
 
-/** Makes whatever names a node in this text, templates and conditions too, use its new id. */
+/** Gives nodes new ids, in their edges and wherever else the flow's structure names them. */
 function withNewIds(text: string, ids: ReadonlyMap<string, string>): string {
   const { edges, nodes, fields } = flowOf(text);
   const renamed = (value: unknown) => ids.get(json.asString(value));
@@ -142,34 +150,73 @@ function withNewIds(text: string, ids: ReadonlyMap<string, string>): string {
     const id = renamed(old);
     return id ? [[path, id]] : [];
   });
-  return json
-    .replaceStrings(text, changes)
-    .replace(
-      /(?<=(?:\{\{\s*|\{% *(?:if|for \w+ in) +|"ref"\s*:\s*")nodes\.)[^.\s"}]+/g,
-      (old) => JSON.stringify(ids.get(old) ?? "").slice(1, -1) || old,
-    );
+  return json.replaceStrings(text, changes);
 }
 
-export function renameNode(old: string, id: string): void {
+/** Makes the templates and conditions of pasted nodes read their own copies. */
+function withCopiedKeys(text: string, ids: ReadonlyMap<string, string>): string {
+  return text.replace(
+    /(?<=(?:\{\{\s*|\{% *(?:if|for \w+ in) +|"ref"\s*:\s*")nodes\.)[^.\s"}]+/g,
+    (old) => JSON.stringify(ids.get(old) ?? "").slice(1, -1) || old,
+  );
+}
+
+export async function renameNode(old: string, id: string): Promise<void> {
   if (!id || id === old) return;
-  if (drawing().flow.nodes.has(id)) {
-    complain(`Another node has the id '${id}'.`);
-    return;
-  }
-  const position = drawing().positions.get(old) ?? { x: 0, y: 0 };
-  change((text) => withNewIds(text, new Map([[old, id]])), new Map([[id, position]]));
-  select([id]);
+  if (drawing().flow.nodes.has(id)) return complain(`Another node has the id '${id}'.`);
+  const { file } = currentLevel();
+  await renameInFlow({ file, node: old, port: null, to: id }, (texts) => {
+    const card = drawing().cards.get(old);
+    if (!card || currentLevel().file !== file) return;
+    // A history is kept under its node's id unless it is named, and must not be left behind.
+    const hasHistory = card.node.type !== "Plugin" && card.kind?.schema.properties?.history;
+    const needsName = hasHistory && !json.asFields(card.node.fields.config).history;
+    const rewrite = (text: string) => {
+      const renamed = withNewIds(text, new Map([[old, id]]));
+      const path = ["nodes", card.node.index, "config", "history"];
+      return needsName ? json.set(renamed, path, old) : renamed;
+    };
+    const position = drawing().positions.get(old) ?? { x: 0, y: 0 };
+    const wasSelected = useEditor.getState().selection.nodes.has(old);
+    change(rewrite, new Map([[id, position]]), undefined, texts);
+    if (wasSelected) select([id]);
+  });
 }
 
-/** Renames a Router's branch at `path`. Its edges follow, unless another branch keeps the name. */
-export function renameBranch(node: FlowNode, path: json.Path, old: string, name: string): void {
+/** The edges that leave a Router's branch, or null if another branch has its name too. */
+function edgesOfBranch(node: FlowNode, name: string): FlowEdge[] | null {
   const config = json.asFields(node.fields.config);
   const names = json.asList(config.conditions).map((each) => json.asFields(each).output);
-  const follows = name && [...names, config.default].filter((each) => each === old).length === 1;
-  const changes = drawing()
-    .flow.edges.filter((edge) => follows && edge.source === node.id && edge.sourcePort === old)
-    .map((edge): [json.Path, string] => [["edges", edge.index, "sourcePort"], name]);
-  change((text) => json.replaceStrings(json.set(text, path, name || undefined), changes));
+  if ([...names, config.default].filter((each) => each === name).length !== 1) return null;
+  return drawing().flow.edges.filter((edge) => edge.source === node.id && edge.sourcePort === name);
+}
+
+/** Removes what is at `path`, which is a Router's branch or its name, and the branch's edges. */
+export function removeBranch(node: FlowNode, path: json.Path, name: string): void {
+  const lost = new Set(edgesOfBranch(node, name)?.map((edge) => edge.index));
+  change((text) => json.removeAt(json.set(text, path, undefined), ["edges"], lost));
+}
+
+/** Renames a Router's branch at `path`. What refers to it follows, unless another keeps the name. */
+export async function renameBranch(node: FlowNode, path: json.Path, old: string, name: string) {
+  if (!name) return removeBranch(node, path, old);
+  if (!edgesOfBranch(node, old)) return change((text) => json.set(text, path, name));
+  const { file } = currentLevel();
+  await renameInFlow({ file, node: node.id, port: old, to: name }, (texts) => {
+    if (currentLevel().file !== file) return;
+    const ports = (edgesOfBranch(node, old) ?? []).map((edge): [json.Path, string] => [
+      ["edges", edge.index, "sourcePort"],
+      name,
+    ]);
+    // An edge with no targetPort delivers under its source port's name.
+    const unnamed = (edgesOfBranch(node, old) ?? []).filter((edge) => !edge.fields.targetPort);
+    const rewrite = (text: string) =>
+      unnamed.reduce(
+        (soFar, { index }) => json.set(soFar, ["edges", index, "targetPort"], old),
+        json.replaceStrings(json.set(text, path, name), ports),
+      );
+    change(rewrite, undefined, undefined, texts);
+  });
 }
 
 /** The selected nodes and the edges between them, as text for the clipboard. */
@@ -203,7 +250,7 @@ export function paste(clip: string): void {
     while (!moved.size && occupied.some(covers)) offset += PASTE_OFFSET;
     moved.set(id, { x: x + offset, y: y + offset });
   }
-  const { nodes, edges } = flowOf(withNewIds(clip, ids));
+  const { nodes, edges } = flowOf(withCopiedKeys(withNewIds(clip, ids), ids));
   const fieldsOf = (part: { fields: json.Fields }) => part.fields;
   change((text) => {
     const withNodes = json.append(text, ["nodes"], [...nodes.values()].map(fieldsOf));

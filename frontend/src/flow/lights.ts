@@ -56,6 +56,7 @@ export function wasTaken(edge: FlowEdge, routes: boolean, lights: ReadonlyMap<st
   const ran = (step: Step) => step.state !== "gated";
   const sent = (step: Step) =>
     ran(step) &&
+    step.state !== "waiting" &&
     step.end !== null &&
     (!routes || !edge.sourcePort || edge.sourcePort in step.outputs);
   return !!lights.get(edge.source)?.steps.some(sent) && !!lights.get(edge.target)?.steps.some(ran);

@@ -8,6 +8,12 @@ function isForText(event: Event): boolean {
   return event.target instanceof Element && !!event.target.closest(editing);
 }
 
+/** Keys that remove nodes count only on the canvas, or if nothing at all has the focus. */
+function isCanvasFocused(): boolean {
+  const focused = document.activeElement;
+  return focused === document.body || !!focused?.closest(".stage");
+}
+
 const WITH_CONTROL: Record<string, (event: KeyboardEvent) => void> = {
   z: (event) => undo(event.shiftKey ? "future" : "past"),
   y: () => undo("future"),
@@ -23,6 +29,7 @@ const PLAIN: typeof WITH_CONTROL = {
 function onKey(event: KeyboardEvent): void {
   const action = (event.ctrlKey || event.metaKey ? WITH_CONTROL : PLAIN)[event.key.toLowerCase()];
   if (!action || isForText(event)) return;
+  if (action === removeSelection && !isCanvasFocused()) return;
   event.preventDefault();
   action(event);
 }
@@ -32,7 +39,7 @@ function onCopy(event: ClipboardEvent): void {
   if (!clip) return;
   event.preventDefault();
   event.clipboardData?.setData("text/plain", clip);
-  if (event.type === "cut") removeSelection();
+  if (event.type === "cut" && isCanvasFocused()) removeSelection();
 }
 
 function onPaste(event: ClipboardEvent): void {

@@ -1,7 +1,7 @@
 /** The editor for a Router's branches. */
 
 import { Plus, X } from "lucide-react";
-import { renameBranch, setValue } from "../flow/edits";
+import { removeBranch, renameBranch, setValue } from "../flow/edits";
 import type { FlowNode } from "../flow/model";
 import { asFields, asList, asString, type Fields, type Path } from "../json";
 import { IconButton } from "../ui/IconButton";
@@ -54,7 +54,8 @@ interface Props {
   path: Path;
   condition: Fields;
   operators: unknown[];
-  removable?: boolean;
+  /** Null if it cannot be removed. By default, only it goes. */
+  onRemove?: (() => void) | null;
 }
 
 function Comparison({ path, condition, operators }: Props) {
@@ -84,7 +85,7 @@ function Comparison({ path, condition, operators }: Props) {
   );
 }
 
-function Condition({ path, condition, operators, removable = true }: Props) {
+function Condition({ path, condition, operators, onRemove }: Props) {
   const form = formOf(condition);
   const parts = partsOf(condition);
   return (
@@ -101,11 +102,11 @@ function Condition({ path, condition, operators, removable = true }: Props) {
             </option>
           ))}
         </select>
-        {removable && (
+        {onRemove !== null && (
           <IconButton
             label="Remove the condition"
             icon={X}
-            onClick={() => setValue(path, undefined)}
+            onClick={onRemove ?? (() => setValue(path, undefined))}
           />
         )}
       </div>
@@ -118,7 +119,7 @@ function Condition({ path, condition, operators, removable = true }: Props) {
             path={form === "not" ? [...path, form] : [...path, form, at]}
             condition={asFields(part)}
             operators={operators}
-            removable={form !== "not"}
+            onRemove={form === "not" ? null : undefined}
           />
         ))
       )}
@@ -160,6 +161,9 @@ export function Conditions({ node, operators }: { node: FlowNode; operators: unk
             path={[...path, "conditions", at]}
             condition={condition}
             operators={operators}
+            onRemove={() =>
+              removeBranch(node, [...path, "conditions", at], asString(condition.output))
+            }
           />
           <div className="row">
             <span>send to</span>

@@ -28,9 +28,9 @@ export function NodeRun({ id }: { id: string }) {
             value={light.steps.indexOf(step)}
             onChange={(event) => setPicked({ of: light, at: Number(event.target.value) })}
           >
-            {light.steps.map((_, at) => (
+            {light.steps.map(({ item }, at) => (
               <option key={at} value={at}>
-                Visit {at + 1} of {light.steps.length}
+                Visit {at + 1} of {light.steps.length} {item && `(item ${item})`}
               </option>
             ))}
           </select>

@@ -14,7 +14,6 @@ export interface InputProps {
 
 export interface Codec {
   show(value: unknown): string;
-  /** Undefined if the text is not a value yet. */
   read(text: string): unknown;
 }
 
@@ -32,25 +31,25 @@ export const LOOSE: Codec = {
   },
 };
 
-/** JSON, or the address or template that stands for it. */
+/** JSON, or the address or template that stands for it. Unfinished JSON is kept as text. */
 const STRUCTURE: Codec = {
   show: (value) => asText(value, 2),
-  read: (text) => (/^(agrc:\/\/|\{\{|\{%)/.test(text) ? text : tryParse(text)),
+  read: (text) => tryParse(text) ?? text,
 };
+
+const isUnfinished = (text: string) =>
+  text !== "" && !/^agrc:\/\/|\{\{\s*\w|\{%/.test(text) && tryParse(text) === undefined;
 
 /** Keeps the text as typed, for as long as the value is the one that it gave. */
 function useDraft({ value, onChange }: InputProps, codec: Codec) {
-  const [draft, setDraft] = useState<{ text: string; gave?: string; invalid: boolean } | null>(
-    null,
-  );
+  const [draft, setDraft] = useState<{ text: string; gave?: string } | null>(null);
   const current = draft && draft.gave === JSON.stringify(value) ? draft : null;
   const type = (text: string) => {
     const read = text === "" ? undefined : codec.read(text);
-    const invalid = text !== "" && read === undefined;
-    setDraft({ text, gave: JSON.stringify(invalid ? value : read), invalid });
-    if (!invalid) onChange(read);
+    setDraft({ text, gave: JSON.stringify(read) });
+    onChange(read);
   };
-  return { text: current?.text ?? codec.show(value), invalid: current?.invalid, type };
+  return { text: current?.text ?? codec.show(value), type };
 }
 
 export function TextInput({ codec = TEXT, ...props }: InputProps & { codec?: Codec }) {
@@ -69,7 +68,7 @@ export function TextInput({ codec = TEXT, ...props }: InputProps & { codec?: Cod
 }
 
 export function JsonInput(props: InputProps) {
-  const { text, invalid, type } = useDraft(props, STRUCTURE);
+  const { text, type } = useDraft(props, STRUCTURE);
   const { readOnly } = useProject();
   return (
     <>
@@ -81,7 +80,9 @@ export function JsonInput(props: InputProps) {
         onChange={type}
         readOnly={readOnly}
       />
-      {invalid && <small className="error">Not JSON yet, so the flow keeps the last value.</small>}
+      {isUnfinished(text) && (
+        <small className="error">Not JSON yet. It is kept as you typed it.</small>
+      )}
     </>
   );
 }

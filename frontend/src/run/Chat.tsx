@@ -5,6 +5,7 @@ import { useEditor } from "../state/editor";
 import { saveAndCall, useRuns, useSession } from "../state/runs";
 import { IconButton } from "../ui/IconButton";
 import { type SavedCase, SavedCaseDialog, saveCase } from "./SaveCase";
+import { Speaker } from "./Speaker";
 import { Turn } from "./Turn";
 
 const PLACEHOLDERS = {
@@ -13,15 +14,16 @@ const PLACEHOLDERS = {
   record: "Message the flow, live and recording",
 };
 
-function Composer() {
+function Composer({ waits }: { waits: boolean }) {
+  const user = useRuns((state) => state.user);
   const { mode, busy, expected } = useSession();
   const [text, setText] = useState("");
   const send = async (message: string) => {
-    if (busy) return;
+    if (busy || waits || !message.trim()) return;
     setText("");
     let sent = false;
     try {
-      sent = await saveAndCall("send", { text: message });
+      sent = await saveAndCall("send", { text: message, user });
     } finally {
       if (!sent) setText((typed) => typed || message);
     }
@@ -29,11 +31,11 @@ function Composer() {
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing) return;
     event.preventDefault();
-    if (text.trim()) send(text);
+    send(text);
   };
   return (
     <footer>
-      {expected.length > 0 && !busy && (
+      {expected.length > 0 && !busy && !waits && (
         <div className="expected">
           <small>The tape expects</small>
           {expected.map((message) => (
@@ -47,7 +49,7 @@ function Composer() {
         <textarea
           rows={1}
           aria-label="Message"
-          placeholder={PLACEHOLDERS[mode]}
+          placeholder={waits ? "Decide the request first" : PLACEHOLDERS[mode]}
           value={text}
           onChange={(event) => setText(event.target.value)}
           onKeyDown={onKeyDown}
@@ -55,7 +57,12 @@ function Composer() {
         {busy ? (
           <IconButton label="Stop" icon={Square} onClick={() => call("stop")} />
         ) : (
-          <IconButton label="Send" icon={ArrowUp} onClick={() => send(text)} />
+          <IconButton
+            label="Send"
+            icon={ArrowUp}
+            disabled={waits || !text.trim()}
+            onClick={() => send(text)}
+          />
         )}
       </div>
     </footer>
@@ -69,11 +76,21 @@ export function Chat() {
   const session = useSession();
   const runs = useRuns((state) => state.runs);
   const [saved, setSaved] = useState<SavedCase | null>(null);
-  const turns = session.runs.flatMap((id) => runs.get(id) ?? []);
+  const [isSaving, setIsSaving] = useState(false);
+  const user = useRuns((state) => state.user);
+  const all = session.runs.flatMap((id) => runs.get(id) ?? []);
+  const turns = all.filter((run) => run.user === user);
+  const save = () => {
+    setIsSaving(true);
+    saveCase()
+      .then(setSaved)
+      .finally(() => setIsSaving(false));
+  };
   return (
     <section className="chat" aria-label="Chat">
       <header className="bar">
         <h2>Chat</h2>
+        <Speaker runs={all} />
         {(hasEventSources || session.listening) && (
           <button
             type="button"
@@ -85,9 +102,9 @@ export function Chat() {
         )}
         <button
           type="button"
-          disabled={!!session.unsavable || session.busy}
+          disabled={!!session.unsavable || session.busy || isSaving}
           title={session.unsavable ?? "Save this conversation as a tape and a case"}
-          onClick={() => saveCase().then(setSaved)}
+          onClick={save}
         >
           <FlaskConical size={14} /> Save as test
         </button>
@@ -100,8 +117,8 @@ export function Chat() {
       </header>
       <div className="turns scroll" role="log">
         <div>
-          {turns.map((run, at) => (
-            <Turn key={run.id} run={run} isLast={at === turns.length - 1} />
+          {turns.map((run) => (
+            <Turn key={run.id} run={run} isLast={run === all.at(-1)} />
           ))}
           {session.tapeProblem && <p className="note error">{session.tapeProblem}</p>}
           {!turns.length && (
@@ -112,7 +129,7 @@ export function Chat() {
           )}
         </div>
       </div>
-      <Composer />
+      <Composer waits={turns.some((run) => run.status === "waiting")} />
       {saved && <SavedCaseDialog saved={saved} onClose={() => setSaved(null)} />}
     </section>
   );

@@ -1,9 +1,9 @@
-import { useCallback, useEffect, useState } from "react";
 import { call } from "../api";
-import { refresh } from "../state/documents";
-import { showFile } from "../state/editor";
+import { refresh, saveAll } from "../state/disk";
+import { showFile, showTests } from "../state/editor";
+import { refreshTests, startTests, useTests } from "../state/tests";
+import { StandingIcon } from "../tests/StandingIcon";
 import { Dialog } from "../ui/Dialog";
-import { StateIcon } from "./StateIcon";
 
 export interface SavedCase {
   case: string;
@@ -14,34 +14,54 @@ export interface SavedCase {
   hasEffects: boolean;
 }
 
-type Verdict = { passed: boolean; output: string } | "running" | null;
+const SENTENCES: Record<string, string> = {
+  passed: "The case passes.",
+  failed: "The case does not pass.",
+  running: "Running the case",
+};
 
-export async function saveCase(): Promise<SavedCase> {
+/** Saves the files first, so that the verdict is for them as they are shown. */
+export async function saveCase(): Promise<SavedCase | null> {
+  if (!(await saveAll())) return null;
   const saved = await call<SavedCase>("save_case");
   await refresh();
+  await refreshTests();
+  const { files, busy } = useTests.getState();
+  const isUsable = files.some(({ name, problem }) => name === saved.case && !problem);
+  if (isUsable && !saved.hasEffects && !busy) await startTests("run", [saved.case]);
   return saved;
 }
 
 export function SavedCaseDialog({ saved, onClose }: { saved: SavedCase; onClose(): void }) {
-  const [verdict, setVerdict] = useState<Verdict>(null);
-  const run = useCallback(async () => {
-    setVerdict("running");
-    const failure = (error: Error) => ({ passed: false, output: error.message });
-    setVerdict(await call<Verdict>("run_case", { path: saved.case }).catch(failure));
-  }, [saved]);
-  useEffect(() => {
-    if (!saved.hasEffects) run();
-  }, [saved, run]);
+  const test = useTests((state) => state.tests.find(({ id }) => id === saved.case));
+  const problem = useTests(
+    ({ files, outcome }) =>
+      files.find(({ name }) => name === saved.case)?.problem ??
+      (outcome?.tone === "error" && outcome.text),
+  );
+  const needsRun = test?.standing === "unrun" || test?.standing === "outdated";
   const link = (path: string) => (
     <button type="button" className="link" onClick={() => showFile(path).then(onClose)}>
       {path}
     </button>
   );
+  const show = () => {
+    useTests.setState({ selected: saved.case });
+    showTests();
+    onClose();
+  };
   return (
     <Dialog
       title="Saved as a test"
       onClose={onClose}
-      action={verdict ? undefined : { label: "Run it", run }}
+      action={
+        needsRun ? { label: "Run it", run: () => startTests("run", [saved.case]) } : undefined
+      }
+      otherButtons={
+        <button type="button" onClick={show}>
+          Show in Tests
+        </button>
+      }
     >
       <p>
         {link(saved.case)} holds your messages, and expects the same replies and path.{" "}
@@ -49,23 +69,15 @@ export function SavedCaseDialog({ saved, onClose }: { saved: SavedCase; onClose(
         key:
       </p>
       <pre className="command">{saved.command}</pre>
-      {!verdict && (
+      {needsRun && saved.hasEffects && (
         <p className="hint">This flow acts outside itself, and running the case does that again.</p>
       )}
-      {verdict === "running" && (
+      {test && !needsRun && (
         <p className="row">
-          <StateIcon state="running" /> Running the case
+          <StandingIcon test={test} /> {SENTENCES[test.standing] ?? test.words}
         </p>
       )}
-      {verdict && verdict !== "running" && (
-        <>
-          <p className="row">
-            <StateIcon state={verdict.passed ? "success" : "failed"} />
-            {verdict.passed ? "The case passes." : "The case does not pass."}
-          </p>
-          {!verdict.passed && <pre className="command">{verdict.output}</pre>}
-        </>
-      )}
+      {problem && <p className="note error">{problem}</p>}
     </Dialog>
   );
 }

@@ -4,6 +4,7 @@ import {
   CircleDashed,
   CirclePause,
   CircleX,
+  Hourglass,
   LoaderCircle,
 } from "lucide-react";
 import type { Fault, RunStatus, StepState } from "../types";
@@ -20,6 +21,7 @@ export const STATE_WORDS: Record<State, string> = {
   gated: "Not reached",
   stopped: "Stopped",
   interrupted: "Stopped",
+  waiting: "Waiting for approval",
   miss: "Not on the tape",
   drift: "Drifted from the tape",
   refusal: "Refused by the tape",
@@ -30,6 +32,7 @@ const LOOKS = [
   { states: ["running"], Icon: LoaderCircle, tone: "busy" },
   { states: ["completed", "success"], Icon: CircleCheck, tone: "good" },
   { states: ["skipped", "partial", "drift"], Icon: CircleAlert, tone: "warning" },
+  { states: ["waiting"], Icon: Hourglass, tone: "warning" },
   { states: ["gated"], Icon: CircleDashed, tone: "idle" },
   { states: ["stopped", "interrupted"], Icon: CirclePause, tone: "idle" },
 ];

@@ -49,6 +49,7 @@ const Row = memo(function Row({ step, index, timed, when }: RowProps) {
     >
       <span className="name" style={{ paddingLeft: step.scope.length * 14 }}>
         <StateIcon state={step.faults[0]?.outcome ?? step.state} />
+        {step.item && <small title="The Map's item">{step.item}</small>}
         <span>{step.label}</span>
       </span>
       <span className="track">

@@ -2,6 +2,7 @@ import { memo, useState } from "react";
 import { reveal, useProject } from "../state/editor";
 import { saveAndCall, showRun, useRuns, useSession } from "../state/runs";
 import type { Run, Step } from "../types";
+import { Approvals } from "./Approval";
 import { STATE_WORDS, StateIcon } from "./StateIcon";
 import { tokens } from "./wording";
 
@@ -61,7 +62,6 @@ export const Turn = memo(function Turn({ run, isLast }: { run: Run; isLast: bool
   const culprit = faulty ?? (run.error ? ran.findLast((step) => step.error) : undefined);
   const facts = [
     fault ? `${STATE_WORDS[fault.outcome]} at ${faulty.label}` : STATE_WORDS[run.status],
-
     run.status === "success" && tokens(ran.flatMap((step) => step.calls)),
   ];
   const show = async () => {
@@ -83,6 +83,7 @@ export const Turn = memo(function Turn({ run, isLast }: { run: Run; isLast: bool
         <StateIcon state={fault?.outcome ?? run.status} />
         {facts.filter(Boolean).join(" · ")}
       </button>
+      {run.status === "waiting" && <Approvals run={run} />}
       {isLast && <Remedy run={run} faulty={faulty} />}
     </article>
   );

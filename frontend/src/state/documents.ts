@@ -1,28 +1,37 @@
-/** The text of every open file, its undo history, and saving. A flow is a file like any other. */
+/** The text of every open file, and the steps that led to it. A flow is a file like any other. */
 
 import { create } from "zustand";
-import { call, Refusal } from "../api";
+import { call } from "../api";
 
-interface Stored {
+export interface Stored {
   text: string;
   /** Null if the file does not exist. */
   version: string | null;
 }
 
-export interface Document extends Stored {
-  saved: string;
+/** A text, and how many changes by other programs had been taken in when it was written. */
+export interface Draft {
+  text: string;
+  era: number;
 }
 
-type Texts = Record<string, string>;
+export interface Document extends Stored, Draft {
+  saved: string;
+  /** A text from before this era lacks another program's change, so saving it needs a yes. */
+  diskEra: number;
+}
 
-interface History {
-  past: Texts[];
-  future: Texts[];
+/** What undoing or redoing does: puts texts in place, and perhaps gives a file another name. */
+export interface Step {
+  drafts: ReadonlyMap<string, Draft>;
+  move?: { from: string; to: string };
 }
 
 interface Documents {
   open: ReadonlyMap<string, Document>;
-  histories: ReadonlyMap<string, History>;
+  /** The steps of all files, the next to be taken last. Each file is undone apart from the others. */
+  past: Step[];
+  future: Step[];
   files: string[];
   /** A file with unsaved edits that has also changed on disk. */
   conflict: string | null;
@@ -32,11 +41,12 @@ interface Documents {
 
 const MOST_UNDOS = 200;
 const ONE_GESTURE_MS = 1500;
-const NO_HISTORY: History = { past: [], future: [] };
+const NEW: Document = { text: "", saved: "", version: null, era: 0, diskEra: 0 };
 
 export const useDocuments = create<Documents>(() => ({
   open: new Map(),
-  histories: new Map(),
+  past: [],
+  future: [],
   files: [],
   conflict: null,
   diskChanges: 0,
@@ -45,15 +55,18 @@ const { getState, setState } = useDocuments;
 
 export const isDirty = (document?: Document) => !!document && document.text !== document.saved;
 export const hasUnsaved = (state: Documents) => [...state.open.values()].some(isDirty);
+export const unsaved = () => [...getState().open].filter(([, document]) => isDirty(document));
 export const textOf = (path: string) => getState().open.get(path)?.text ?? "";
 export const useText = (path: string) => useDocuments((state) => state.open.get(path)?.text);
 
-function update(path: string, change: Partial<Document>): void {
-  const old = getState().open.get(path) ?? { text: "", saved: "", version: null };
-  setState({ open: new Map(getState().open).set(path, { ...old, ...change }) });
-}
+export const filesOf = ({ drafts, move }: Step) => [...drafts.keys(), ...(move ? [move.from] : [])];
+export const touches = (step: Step, path: string) => filesOf(step).includes(path);
 
-const noteDiskChange = () => setState({ diskChanges: getState().diskChanges + 1 });
+export function update(path: string, change: Partial<Document>): void {
+  const document = { ...(getState().open.get(path) ?? NEW), ...change };
+  if (!isDirty(document)) document.era = document.diskEra;
+  setState({ open: new Map(getState().open).set(path, document) });
+}
 
 /** Opens a file. `blank` is the text of one that does not exist yet. */
 export async function load(path: string, blank = ""): Promise<void> {
@@ -63,118 +76,72 @@ export async function load(path: string, blank = ""): Promise<void> {
   if (!getState().open.has(path)) update(path, { text, saved: text, version: stored.version });
 }
 
-/** Puts these texts in place, and returns those that they replace. */
-function swap(texts: Texts): Texts {
-  const before = Object.fromEntries(Object.keys(texts).map((path) => [path, textOf(path)]));
-  for (const [path, text] of Object.entries(texts)) update(path, { text });
-  return before;
+export function draftsOf(paths: Iterable<string>): Map<string, Draft> {
+  return new Map(
+    [...paths].map((path) => {
+      const { text, era } = getState().open.get(path) ?? NEW;
+      return [path, { text, era }];
+    }),
+  );
 }
 
-function setHistory(owner: string, history: History): void {
-  setState({ histories: new Map(getState().histories).set(owner, history) });
-}
-
-let lastGesture = { name: "", at: 0 };
-
-/** One step in `owner`'s history. Quick edits with the same `gesture` are undone together. */
-export function edit(owner: string, texts: Texts, gesture?: string): void {
-  if (Object.entries(texts).every(([path, text]) => text === textOf(path))) return;
-  const { past } = getState().histories.get(owner) ?? NO_HISTORY;
-  const [name, at] = [gesture ? `${owner} ${gesture}` : "", performance.now()];
-  const continues = name && name === lastGesture.name && at - lastGesture.at < ONE_GESTURE_MS;
-  const before = swap(texts);
-  lastGesture = { name, at };
-  const steps = continues
-    ? [...past.slice(0, -1), { ...before, ...past.at(-1) }]
-    : [...past, before];
-  setHistory(owner, { past: steps.slice(-MOST_UNDOS), future: [] });
-}
-
-export function travel(owner: string, to: keyof History): void {
-  const history = getState().histories.get(owner) ?? NO_HISTORY;
-  const from = to === "past" ? "future" : "past";
-  const texts = history[to].at(-1);
-  if (!texts) return;
-  lastGesture.name = "";
-  const moved = { [to]: history[to].slice(0, -1), [from]: [...history[from], swap(texts)] };
-  setHistory(owner, { ...history, ...moved });
-}
-
-// One at a time, or a look at the disk could take this page's own save for someone else's.
-let queue: Promise<unknown> = Promise.resolve();
-function inTurn<T>(task: () => Promise<T>): Promise<T> {
-  const result = queue.then(task);
-  queue = result.catch(() => {});
-  return result;
-}
-
-/** Saves every edit. False if a file has changed on disk, and then the user is asked. */
-export function saveAll(): Promise<boolean> {
-  return inTurn(async () => {
-    for (const [path, document] of getState().open) {
-      if (!isDirty(document)) continue;
-      const { text, version } = document;
-      try {
-        update(path, { saved: text, version: await call<string>("save", { path, text, version }) });
-      } catch (error) {
-        if (!(error instanceof Refusal && error.isConflict)) throw error;
-        setState({ conflict: path });
-        return false;
-      }
-      noteDiskChange();
-    }
-    await listFiles();
+/** Takes the steps that touch these files, and those that touch the other files of any of them. */
+export function entangled(steps: Step[], paths: string[]): Step[] {
+  const files = new Set(paths);
+  return steps.filter((step) => {
+    if (!filesOf(step).some((path) => files.has(path))) return false;
+    for (const path of filesOf(step)) files.add(path);
     return true;
   });
 }
 
-export async function resolveConflict(path: string, keep: "mine" | "theirs"): Promise<void> {
-  const { text, version } = await call<Stored>("read", { path });
-  update(path, { saved: text, version });
-  if (keep === "theirs") edit(path, { [path]: text });
-  setState({ conflict: null });
-  await saveAll();
+let lastGesture = { name: "", at: 0 };
+
+export function endGesture(): void {
+  lastGesture.name = "";
 }
 
-async function listFiles(): Promise<void> {
-  const files = await call<string[]>("files");
-  if (files.join("\n") === getState().files.join("\n")) return;
-  setState({ files });
-  noteDiskChange();
+/** Adds a step that can be undone, and leaves what could be redone. */
+export function remember(step: Step): void {
+  const { past } = getState();
+  const own = past.filter((each) => touches(each, filesOf(step)[0] ?? ""));
+  const oldest = own.length >= MOST_UNDOS ? own[0] : undefined;
+  setState({ past: [...past.filter((each) => each !== oldest), step] });
+  endGesture();
 }
 
-/** Follows what other programs have done to files that have no unsaved edits here. */
-export function refresh(): Promise<void> {
-  return inTurn(async () => {
-    await listFiles();
-    const paths = [...getState().open.keys()];
-    const versions = await call<(string | null)[]>("versions", { paths });
-    for (const [at, path] of paths.entries()) {
-      const document = getState().open.get(path);
-      if (!document || isDirty(document) || document.version === versions[at]) continue;
-      const { text, version } = await call<Stored>("read", { path });
-      if (getState().open.get(path) !== document) continue;
-      update(path, { text, saved: text, version });
-      // Undoing from here would quietly put back the text from before the other program's change.
-      setHistory(path, NO_HISTORY);
-      noteDiskChange();
-    }
-  });
+/** Changes files in one step. Quick edits with the same `gesture` are undone together. */
+export function edit(texts: Record<string, string>, gesture?: string, move?: Step["move"]): void {
+  const paths = Object.keys(texts);
+  if (!move && paths.every((path) => texts[path] === textOf(path))) return;
+  const [name, at] = [gesture ? `${paths[0]} ${gesture}` : "", performance.now()];
+  const continues = name && name === lastGesture.name && at - lastGesture.at < ONE_GESTURE_MS;
+  const step = { drafts: draftsOf(paths), move };
+  const { past, future } = getState();
+  if (continues) {
+    const drafts = new Map([...step.drafts, ...(past.at(-1)?.drafts ?? [])]);
+    setState({ past: past.with(-1, { drafts }) });
+  } else remember(step);
+  lastGesture = { name, at };
+  const overtaken = entangled(future.toReversed(), filesOf(step));
+  setState({ future: future.filter((each) => !overtaken.includes(each)) });
+  for (const [path, text] of Object.entries(texts)) update(path, { text });
 }
 
-export async function createFile(path: string, text: string): Promise<void> {
-  await call("save", { path, text, version: null });
-  await refresh();
-}
-
-/** Renames a file, or without `to` deletes it. */
-export async function moveFile(path: string, to?: string): Promise<void> {
-  if (to && !(await saveAll())) return;
-  await inTurn(async () => {
-    await (to ? call("rename", { path, to }) : call("delete", { path }));
-    const open = new Map(getState().open);
-    open.delete(path);
-    setState({ open });
-  });
-  await refresh();
+/** Gives a file's text and its steps a new name, or without `to` forgets them. */
+export function relocate(path: string, to?: string): void {
+  const renamed = <T>(entries: ReadonlyMap<string, T>) => {
+    const [result, value] = [new Map(entries), entries.get(path)];
+    result.delete(path);
+    return to && value ? result.set(to, value) : result;
+  };
+  const followed = (steps: Step[]) =>
+    steps
+      .map(({ drafts, move }) => ({
+        drafts: renamed(drafts),
+        move: move?.from !== path ? move : to ? { ...move, from: to } : undefined,
+      }))
+      .filter((step) => filesOf(step).length);
+  const { open, past, future } = getState();
+  setState({ open: renamed(open), past: followed(past), future: followed(future) });
 }

@@ -5,7 +5,8 @@ import { call } from "../api";
 import { BLANK_FLOW, flowOf, layoutFileOf } from "../flow/model";
 import { asText } from "../json";
 import type { Analysis, FlowRef, NodeKind, Project } from "../types";
-import { hasUnsaved, load, refresh, textOf, useDocuments } from "./documents";
+import { refresh } from "./disk";
+import { hasUnsaved, load, textOf, useDocuments } from "./documents";
 import { complain } from "./notices";
 
 /** One flow on the way down through SubGraphs. `node` is the one that led to it. */
@@ -28,6 +29,7 @@ interface Editor {
   selection: Selection;
   /** The file that is shown in place of the canvas. */
   file: string | null;
+  showsTests: boolean;
   /** A node for the canvas to scroll to. A new object asks again. */
   revealed: { node: string } | null;
   inspectorTab: "settings" | "run";
@@ -43,6 +45,7 @@ export const useEditor = create<Editor>(() => ({
   analysis: { problems: [], nodes: [], hasEventSources: false },
   selection: NOTHING,
   file: null,
+  showsTests: false,
   revealed: null,
   inspectorTab: "settings",
 }));
@@ -83,7 +86,7 @@ export async function climbTo(depth: number): Promise<void> {
   const { trail } = getState();
   const level = trail[depth];
   if (level && depth < trail.length - 1) await enter(trail.slice(0, depth), level);
-  setState({ file: null });
+  setState({ file: null, showsTests: false });
 }
 
 /** Selects a node and brings it into view, going up or down through SubGraphs to reach it. */
@@ -103,7 +106,11 @@ export async function reveal(scope: string[], node: string, tab: Editor["inspect
 
 export async function showFile(path: string): Promise<void> {
   await load(path);
-  setState({ file: path });
+  setState({ file: path, showsTests: false });
+}
+
+export function showTests(showsTests = true): void {
+  setState({ showsTests });
 }
 
 function analyseOnChange(): void {
@@ -130,7 +137,7 @@ async function refreshPalette(): Promise<void> {
   setState({ trail: getState().trail.with(-1, { ...level, kinds }) });
 }
 
-export async function openProject(): Promise<void> {
+export async function openProject(): Promise<Project> {
   const [project] = await Promise.all([call<Project>("project"), refresh()]);
   await enter([], { ...project.flow, node: "", label: project.name });
   setState({ project });
@@ -146,4 +153,5 @@ export async function openProject(): Promise<void> {
   addEventListener("beforeunload", (event) => {
     if (hasUnsaved(useDocuments.getState())) event.preventDefault();
   });
+  return project;
 }

@@ -4,8 +4,10 @@ import { create } from "zustand";
 import { call } from "../api";
 import { parse } from "../json";
 import type { Run, Session, Update } from "../types";
-import { saveAll } from "./documents";
+import { saveAll } from "./disk";
+import { showTests } from "./editor";
 import { complain } from "./notices";
+import { refreshTests } from "./tests";
 
 interface Runs {
   connected: boolean;
@@ -14,6 +16,8 @@ interface Runs {
   shown: string | null;
   /** The step that the user has stepped to. Null shows the whole run. */
   cursor: number | null;
+  /** Whose conversation the chat shows. It is empty for messages that name no user. */
+  user: string;
 }
 
 export const useRuns = create<Runs>(() => ({
@@ -22,6 +26,7 @@ export const useRuns = create<Runs>(() => ({
   runs: new Map(),
   shown: null,
   cursor: null,
+  user: "",
 }));
 const { getState, setState } = useRuns;
 
@@ -51,12 +56,18 @@ function apply(updates: Update[]): void {
     } else if (update.kind === "run") {
       next.runs.set(update.run.id, update.run);
       if (update.run.status === "running") next.cursor = null;
+      // While events come in, the user who is being read must not change by itself.
+      if (update.run.id === next.session?.runs.at(-1) && !next.session.listening) {
+        next.user = update.run.user;
+      }
     } else if (update.kind === "step") {
       stepsOf(update.run)[update.index] = update.step;
     } else if (update.kind === "text") {
       const steps = stepsOf(update.run);
       const step = steps[update.index];
       if (step) steps[update.index] = { ...step, streamed: step.streamed + update.text };
+    } else if (update.kind === "tests") {
+      refreshTests();
     } else {
       complain(update.text);
     }
@@ -71,8 +82,18 @@ export function listen(): void {
 }
 
 export async function showRun(id: string): Promise<void> {
-  const run = getState().runs.get(id) ?? (await call<Run>("run", { id }));
+  const known = getState().runs.get(id);
+  // Another program may have decided for a run that waited.
+  const run = known && known.status !== "waiting" ? known : await call<Run>("run", { id });
   setState({ runs: new Map(getState().runs).set(id, run), shown: id, cursor: null });
+  showTests(false);
+}
+
+/** Turns the chat, the trace and the context to this user's conversation. */
+export function speakAs(user: string): void {
+  const { session, runs } = getState();
+  const shown = session?.runs.findLast((id) => runs.get(id)?.user === user) ?? null;
+  setState({ user, shown, cursor: null });
 }
 
 /** Saves, and then makes a call that starts a run from disk. False if it could not save. */

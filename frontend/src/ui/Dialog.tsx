@@ -1,4 +1,5 @@
 import { type ReactNode, useState } from "react";
+import { Declined } from "../state/questions";
 
 interface Props {
   title: string;
@@ -17,7 +18,9 @@ export function Dialog({ title, onClose, action, otherButtons, children }: Props
   const submit = async () => {
     setBusy(true);
     setError("");
-    await action?.run().catch((reason: Error) => setError(reason.message));
+    await action
+      ?.run()
+      .catch((reason: Error) => reason instanceof Declined || setError(reason.message));
     setBusy(false);
   };
   return (

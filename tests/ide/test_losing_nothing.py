@@ -1,0 +1,123 @@
+"""Renames, undo, restarts and questions, in a real browser."""
+
+import json
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.ide.driving import Ide, flow_in, scripted_bundle, serving, snapshot
+
+pytestmark = pytest.mark.browser
+
+
+def test_a_rename_changes_every_file_in_one_step_and_asks_before_undoing_more(open_ide, example):
+    bundle = example()
+    (prompt := bundle / "prompts/system.pt").write_text("Answer {{nodes.start.payload}}")
+    (bundle / "notes.py").write_text("name = 'start'")
+    before = snapshot(bundle)
+    ide = open_ide(bundle)
+    ide.select("start")
+    ide.rename("my start")
+    expect(ide.page.get_by_role("alert")).to_contain_text("will not do")
+    ide.rename("entry")
+    expect(ide.dialog.get_by_label("Changed with it")).to_contain_text("nodes.entry.payload")
+    expect(ide.dialog.get_by_label("Left for you to check")).to_contain_text("notes.py, line 1")
+    ide.button("Rename").click()
+    ide.save()
+    assert prompt.read_text() == "Answer {{nodes.entry.payload}}"
+    assert flow_in(bundle)["edges"][0]["source"] == "entry"
+
+    ide.open_file("system.pt").fill("Later: {{nodes.entry.payload}}")
+    ide.button("Back to the flow").click()
+    ide.button("Undo").click()
+    expect(ide.dialog).to_contain_text("prompts/system.pt")
+    ide.button("Undo them all").click()
+    ide.save()
+    assert before.items() <= snapshot(bundle).items()
+
+    ide.page.locator(".file-row", has_text="system.pt").hover()
+    ide.button("Rename system.pt").click()
+    ide.page.get_by_label("Path in the bundle").fill("prompts/rules.pt")
+    ide.page.keyboard.press("Enter")
+    ide.page.get_by_role("dialog", name="to prompts/rules.pt").get_by_text(
+        "Rename", exact=True
+    ).click()
+    expect(ide.page.locator(".stage h2").first).to_have_text("prompts/rules.pt")
+    assert flow_in(bundle)["nodes"][2]["config"]["system_prompt"] == "agrc://prompts/rules.pt"
+    ide.page.locator(".code.file .cm-content").press("Control+z")
+    expect(ide.page.locator(".stage h2").first).to_have_text("prompts/system.pt")
+    ide.button("Saved").wait_for()
+    assert before.items() <= snapshot(bundle).items()
+
+
+def test_no_text_and_no_history_is_lost(open_ide, example):
+    bundle = example()
+    (prompt := bundle / "prompts/system.pt").write_text("Old")
+    ide = open_ide(bundle)
+    editor = ide.open_file("system.pt")
+    editor.fill("Mine")
+    ide.button("Back to the flow").click()
+
+    ide.select("model")
+    ide.field("Response schema").fill(unfinished := '{"type": "object",}')
+    ide.select("ask")
+    ide.page.get_by_role("tab", name="Files").press("Backspace")
+    expect(ide.node("model").locator(".card-problem")).to_contain_text("not valid JSON")
+    ide.select("model")
+    expect(ide.field("Response schema")).to_have_text(unfinished)
+    expect(ide.inspector).to_contain_text("Not JSON yet")
+    expect(ide.nodes).to_have_count(5)
+    expect(ide.button("Send")).to_be_disabled()
+
+    ide.open_file("system.pt")
+    prompt.write_text("Old, and theirs")
+    editor.press("Control+z")
+    expect(editor).to_have_text("Old, and theirs")
+    editor.press("Control+Shift+z")
+    expect(editor).to_have_text("Mine")
+    ide.button("Save").click()
+    expect(ide.dialog).to_contain_text("changed on disk")
+    assert prompt.read_text() == "Old, and theirs"
+    ide.button("Replace it with mine").click()
+    ide.button("Saved").wait_for()
+    assert prompt.read_text() == "Mine"
+
+
+def test_removing_a_branch_removes_its_edge(open_ide, tmp_path):
+    branches = {"conditions": [{"value": 1, "output": "one"}], "default": "other"}
+    router = {"id": "route", "type": "Router", "label": "Route", "config": branches}
+    flow = flow_in(scripted_bundle(tmp_path, "input", router))
+    kept = [*flow["edges"], {"source": "route", "sourcePort": "other", "target": "work"}]
+    flow["edges"] = [*kept, {"source": "route", "sourcePort": "one", "target": "reply"}]
+    (tmp_path / "flow.json").write_text(json.dumps(flow))
+    ide = open_ide(tmp_path)
+    ide.select("route")
+    ide.button("Remove the condition").click()
+    ide.save()
+    assert flow_in(tmp_path)["edges"] == kept
+
+
+def test_an_unsaved_edit_outlives_its_server(window, built_page, tmp_path, home):
+    bundle, ide = scripted_bundle(tmp_path / "a.agrc", "input"), Ide(window)
+    with serving(bundle, built_page) as url:
+        window.goto(url)
+        ide.select("work")
+        ide.field("Label").fill("Mine")
+    with serving(bundle, built_page, port=urlsplit(url).port) as url:
+        window.goto(url)
+        ide.button("Restore them").click()
+        expect(ide.node("work")).to_contain_text("Mine")
+    with ExitStack() as cleanup:
+        window.get_by_label("The new address").fill(
+            cleanup.enter_context(serving(bundle, built_page))
+        )
+        with window.expect_popup() as opened:
+            ide.button("Open it").click()
+        cleanup.callback(opened.value.close)
+        cleanup.callback(window.goto, "about:blank")
+        moved = Ide(opened.value)
+        moved.button("Restore them").click()
+        moved.save()
+    assert flow_in(bundle)["nodes"][1]["label"] == "Mine"
