@@ -28,6 +28,7 @@ from agenarc.cases.run.verdicts import PlayedTake
 SUITES = Path(__file__).resolve().parents[1] / "examples/suites"
 CASES = ("mended/refund", "mended/job", "flow/prices")
 LIMIT = 1.5
+ROUNDS = 2
 
 
 class TimingPool(Pool):
@@ -58,12 +59,16 @@ def rows_for(name: str, case: Case, pool: TimingPool) -> list[list[str]]:
             played = PlayedTake(1, pool.run(job := Job(case, mode)))
         assert not played.base.failures, played.base.failures
         pool.seconds.clear()
-        if mode.sweep:
-            sweep_take(pool, job, played, names_take=False)
-        else:
-            audit_takes(pool, case, mode, [played])
+        count = 0
+        for _ in range(ROUNDS):
+            tried = PlayedTake(1, played.base)
+            if mode.sweep:
+                sweep_take(pool, job, tried, names_take=False)
+            else:
+                audit_takes(pool, case, mode, [tried])
+            count += len(tried.cells or tried.mutants)
         plain = pool.seconds.pop("plain")
-        usual, count = statistics.median(plain), len(played.cells or played.mutants)
+        usual = statistics.median(plain)
         typical = {kind: statistics.median(times) for kind, times in pool.seconds.items()}
         total = sum(typical[kind] * len(times) for kind, times in pool.seconds.items())
         typical.pop("control", None)

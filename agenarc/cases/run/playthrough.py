@@ -136,7 +136,8 @@ class Playthrough:
         from agenarc.cases.sweep.logbook import Logbook
         from agenarc.cases.sweep.tripwire import Tripwire
 
-        tripwire = Tripwire(self._job.fault, Logbook(self._job.scratch))
+        logbook = Logbook(self._job.scratch)
+        tripwire = Tripwire(self._job.fault, logbook, self._spec.target.has_tool_functions)
         self._player.on_answer = tripwire.on_answer
         return tripwire
 

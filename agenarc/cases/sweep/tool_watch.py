@@ -34,13 +34,15 @@ class ToolWatch:
 
     def __init__(self, on_start: OnStart) -> None:
         self.found: set[str] = set()
+        self.lasting: set[str] = set()
+        """The names found outside any function. The others may be made anew for each turn."""
         self._on_start = on_start
         self._own_code: dict[FunctionType, CodeType] = {}
 
     def look_for(self, names: Collection[str]) -> None:
         """Watches the functions of these names that exist by now."""
-        named = (one for one in gc.get_objects() if type(one) is FunctionType) if names else ()
-        for function in [one for one in named if one.__name__ in names]:
+        functions = filter(FunctionType.__instancecheck__, gc.get_objects() if names else ())
+        for function in [one for one in functions if one.__name__ in names]:
             is_taped = function.__globals__.get("__name__") == "agenarc.tape.adapters.tools"
             if function not in self._own_code and (is_taped or is_users_function(function)):
                 self._watch(function, is_taped)
@@ -63,6 +65,8 @@ class ToolWatch:
         self._own_code[function] = code
         function.__code__ = _calling(partial(run, name, is_taped, own), code, kind)
         self.found.add(name)
+        if "<locals>" not in function.__qualname__:
+            self.lasting.add(name)
 
     def _begin(self, name: str, is_taped: bool, args: Any, options: Any) -> OnEnd:
         if name in _inside.get():  # a decorator, or a helper of the same name

@@ -39,12 +39,12 @@ class _Asked:
 class Tripwire:
     """Is shown each answer on the stack of its caller, in whichever process that runs."""
 
-    def __init__(self, fault: Fault, logbook: Logbook) -> None:
+    def __init__(self, fault: Fault, logbook: Logbook, has_tool_functions: bool) -> None:
         self._fault, self._logbook = fault, logbook
         self._delay, self._tools = RetryDelay(), ToolWatch(self._tool_begins)
         cues = fault.lines.cues if fault.lines else ()
         replies = (cue.reply for cue in cues if cue.reply and not is_final(cue.reply))
-        self._names = {call.name for reply in replies for call in reply.calls}
+        self._names = {call.name for one in replies for call in one.calls if has_tool_functions}
         self._home: int | None = None
         self._stop: Stop | None = None
         self._stopping: Future[bool] | None = None
@@ -66,9 +66,10 @@ class Tripwire:
             self._delay.expect()
         if self._home != os.getpid() or not request.dialect:
             return response
-        reply = Call(request, response, "played").reply if self._names else None
+        is_read = self._names or MARK in response.headers
+        reply = Call(request, response, "played").reply if is_read else None
         asked = reply.calls if reply else ()
-        self._tools.look_for(self._names & {call.name for call in asked})  # some are made anew
+        self._tools.look_for((self._names - self._tools.lasting) & {call.name for call in asked})
         if MARK in response.headers:
             headers = {name: value for name, value in response.headers.items() if name != MARK}
             return self._strike(replace(response, headers=headers), asked)
