@@ -10,8 +10,8 @@ from agenarc.cases.run.pool import Pool
 from agenarc.cases.run.replaying import command_for
 from agenarc.cases.run.verdicts import PlayedTake
 from agenarc.cases.sweep.faults import CUTTING_OFF, Fault, planned_faults
-from agenarc.cases.sweep.judge import Judge
 from agenarc.cases.sweep.survival import survival
+from agenarc.cases.sweep.umpire import Umpire
 from agenarc.reports import Cell, Failure
 
 
@@ -30,12 +30,14 @@ def sweep_take(pool: Pool, job: Job, played: PlayedTake, names_take: bool) -> No
     def control(step: int, follows_up: bool) -> Attempt:
         return play(Fault.control(survey.lines, step or len(spec.steps), follows_up))
 
-    judge = Judge(base, control, spec.idempotent)
+    umpire = Umpire(base, control, spec.idempotent)
     for site, fault in planned_faults(survey, base.health.checkpoints):
         if job.mode.cell not in (None, name := f"{site}:{fault.kind}"):
             continue
         faulty = play(fault)
-        if not (verdict := judge.verdict(fault, faulty) if fault.lines else survival(base, faulty)):
+        if not (
+            verdict := umpire.verdict(fault, faulty) if fault.lines else survival(base, faulty)
+        ):
             continue
         command = shlex.join([*command_for(job.case, names_take), "--cell", name])
         played.cells.append(cell := Cell(site, fault.kind, *verdict, command))

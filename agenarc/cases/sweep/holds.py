@@ -15,7 +15,7 @@ _LONGEST_WAIT = 5.0
 _SOON = 1.0
 
 
-class Hold:
+class CalmHold:
     """Lasts while `is_needed`, and then until nothing else in the process has work to do.
 
     So it goes by what the agent does, and not by how fast the machine is.

@@ -17,7 +17,7 @@ from agenarc._base.process.census import has_children
 from agenarc._base.process.group import kill_tree
 from agenarc.cases.sweep.delays import RetryDelay
 from agenarc.cases.sweep.faults import Fault
-from agenarc.cases.sweep.holds import Hold
+from agenarc.cases.sweep.holds import CalmHold
 from agenarc.cases.sweep.logbook import Logbook
 from agenarc.cases.sweep.saboteur import MARK
 from agenarc.cases.sweep.tool_watch import OnEnd, ToolWatch
@@ -97,11 +97,11 @@ class Tripwire:
             self._asked = [_Asked(call) for call in asked]
         return response
 
-    def _until_stopped(self) -> Hold:
+    def _until_stopped(self) -> CalmHold:
         def is_needed() -> bool:
             return not (self._stopping and self._stopping.done())
 
-        return Hold(is_needed, self._interrupt, outlasts_timers=True)
+        return CalmHold(is_needed, self._interrupt, outlasts_timers=True)
 
     def _interrupt(self) -> None:
         assert self._stop
@@ -116,14 +116,14 @@ class Tripwire:
             if own:
                 own.has_begun = True
 
-        def on_end(has_returned: bool) -> Hold | None:
+        def on_end(has_returned: bool) -> CalmHold | None:
             if has_returned and not is_taped:  # whose calls are on the tape
                 self._logbook.add("ran", name, hashlib.sha256(ascii(given).encode()).hexdigest())
             return self._hold_for(own) if own else None
 
         return on_end
 
-    def _hold_for(self, own: _Asked) -> Hold | None:
+    def _hold_for(self, own: _Asked) -> CalmHold | None:
         place = self._asked.index(own)
         if self._fault.kind == "interrupt":
             return self._until_stopped() if place == self._fault.tool else None
@@ -137,7 +137,7 @@ class Tripwire:
         if not later:
             on_end()
             return None
-        return Hold(lambda: any(o.has_begun and not o.has_ended for o in later), on_end=on_end)
+        return CalmHold(lambda: any(o.has_begun and not o.has_ended for o in later), on_end=on_end)
 
 
 @dataclass

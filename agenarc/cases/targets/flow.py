@@ -120,7 +120,9 @@ class FlowTarget(Target):
         keeps_state = may_write or self._plan.can_wait or any(s.traits.uses_memory for s in steps)
         is_own = keeps_state or self._is_on_disk or player.is_recording or "env" in self.scene.uses
         # Effects are counted at their checkpoints, which the shared runtime does not save.
-        is_own |= self.scene.is_swept and not all(step.traits.safe_to_repeat for step in steps)
+        is_own |= self.scene.is_swept and any(
+            s.saves and not s.traits.safe_to_repeat for s in steps
+        )
         with ExitStack() as stack:
             self._opened = stack
             self._residents = set(threading.enumerate())

@@ -19,7 +19,7 @@ _FORGOTTEN = (401, 403, 404, 410)
 _VOUCH = " If that does no harm, list {} under the case's `idempotent`."
 
 
-class Judge:
+class Umpire:
     """Blames the agent only for what does not also happen in a control, where nothing is wrong."""
 
     def __init__(self, base: Attempt, control: Control, idempotent: Collection[str]) -> None:
