@@ -57,6 +57,8 @@ class Findings:
 
     A secret has a plain word here, since a value like it would give it away.
     """
+    secret_keys: set[str] = field(default_factory=set)
+    """The keys within arguments that a mutant's name must not show."""
     may_call_in_parallel: bool = True
     offered: set[str] = field(default_factory=set)
     called: set[str] = field(default_factory=set)

@@ -235,6 +235,7 @@ def test_a_case_that_fails_by_itself_when_run_again_catches_nothing(suite):
 def test_no_secret_shows_in_a_mutant_even_altered(suite):
     key = "sk-proj-Zq81mWx07pLd93KfTr55aB2"
     suite.add("secret", DESK, SAYS_SO, turns=[call("look_up", order=key), DONE])
+    suite.add("keyed", DESK, SAYS_SO, turns=[call("look_up", order={key: 1}), DONE])
     for options in (["--audit", "-v"], ["--mutant", "alter:look_up.order"]):
         done = suite.run(*options, SHOP_API_KEY=key)
         assert "alter:look_up.order" in done.stdout

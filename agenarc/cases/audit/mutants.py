@@ -106,8 +106,9 @@ def _of_one_call(
     for steps, old in leaves(call.args) if isinstance(call.args, dict) else ():
         new = other_value(old, found.choices, "other")
         arguments = json.dumps(_with_leaf(call.args, steps, new), ensure_ascii=False)
-        what = f"gives {the_call} another `{path_of(steps)}`"
-        mutation = Mutation("alter", f"{site}.{path_of(steps)}", what, lines, new, is_a_brief)
+        path = path_of(tuple("hidden" if key in found.secret_keys else key for key in steps))
+        what = f"gives {the_call} another `{path}`"
+        mutation = Mutation("alter", f"{site}.{path}", what, lines, new, is_a_brief)
         yield mutation, [calling(replace(call, arguments=arguments))]
 
 

@@ -102,10 +102,14 @@ class Notebook:
             made = (*call.reply.calls, *call.reply.hosted) if call.reply else ()
             found.called |= {one.name for one in made}
             data = [json_or_none(call.reply.text) if call.reply else None, *(c.args for c in made)]
-            for text in (json.dumps(value) for _, value in leaves(data, items=None)):
-                if self._player.without_secrets(text) != text:
+            for steps, value in leaves(data, items=None):
+                found.secret_keys |= {key for key in map(str, steps) if self._is_secret(key)}
+                if self._is_secret(text := json.dumps(value)):
                     found.choices[text] = "other"
         return found
+
+    def _is_secret(self, text: str) -> bool:
+        return self._player.without_secrets(text) != text
 
     def _note_stop(self, attempt: Attempt) -> None:
         """Counts a step that failed, which the case expects not to even if it does not say so."""
