@@ -1,6 +1,7 @@
 """Earlier runs, read back from their checkpoints. Nothing that they did is done again."""
 
 import json
+import re
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -10,12 +11,15 @@ from agenarc._base.values import json_or_none
 from agenarc.config import get_config
 from agenarc.engine import Origin, Plan, RunJournal, StoredRun, events
 from agenarc.errors import AgenArcError, Halt
-from agenarc.runtime import Runtime, TapeLink, learn_secrets
+from agenarc.runtime import Runtime, TapeLink, learn_secrets, open_flow
+from agenarc.vfs import SCHEME, Pins
 from agenarc.visualization.speakers import speaker_of
 from agenarc.visualization.trace import MOST_TRACES, Data, Trace, shown_as_text
 from agenarc.visualization.workspace import Workspace
 
 _LONGEST_SUMMARY = 100
+_ADDRESS = re.compile(rf'"{SCHEME}([^"\\]+)"')
+_ANY_SOURCE = "{{payload}}"  # It is valid as a prompt, as a script and in place of JSON.
 _FOR_PEOPLE = ("label", "description")
 
 
@@ -93,8 +97,19 @@ class RunHistory:
         texts = _copied_texts(run)
         with suppress(AgenArcError):
             if all(_meaning(read_text(Path(p))) == _meaning(text) for p, text in texts.items()):
-                return self._workspace.open_plan(_with_flows(run, texts))
+                flows = {"flow_files": texts | run.settings.get("flow_files", {})}
+                run = run._replace(settings=run.settings | flows)
         return self._workspace.open_plan(run)
+
+    def _open_to_read(self, run: StoredRun) -> AbstractContextManager[Plan]:
+        """Plans a run's flow. Reading needs none of its prompts or scripts, which may be gone."""
+        if self._workspace.is_zipped:
+            return self._workspace.open_plan()
+        flows = _copied_texts(run) | run.settings.get("flow_files", {})
+        drafts, pins = {Path(name): text for name, text in flows.items()}, Pins()
+        for flow, text in drafts.items():
+            pins.texts |= {flow.parent / name: _ANY_SOURCE for name in _ADDRESS.findall(text)}
+        return open_flow(run.bundle, pins=pins, drafts=drafts)
 
     def _runs(self, runtime: Runtime) -> list[StoredRun]:
         bundle = self._workspace.location.identity
@@ -112,7 +127,7 @@ class RunHistory:
         # A run that played a tape asks for one, though it stops before any call.
         unused = TapeLink(None, providers=lambda choices, messages: ())
         payload, session, event = _start_of(runtime, run)
-        with self._workspace.open_plan(_with_flows(run, _copied_texts(run))) as plan:
+        with self._open_to_read(run) as plan:
             trace = Trace(run.id, plan, payload, runtime.secrets, event)
             trace.session, trace.user = session, speaker_of(plan, session, event)
             replay = runtime.resume(plan, run.id, tape=unused, listener=listener, verify=_halt)
@@ -156,11 +171,6 @@ def _copied_texts(run: StoredRun) -> dict[str, str]:
         if isinstance(texts := json_or_none(read_text(_copy_for(run.settings["flow"]))), dict):
             return texts
     return {}
-
-
-def _with_flows(run: StoredRun, texts: dict[str, str]) -> StoredRun:
-    files = texts | run.settings.get("flow_files", {})
-    return run._replace(settings=run.settings | {"flow_files": files})
 
 
 def _meaning(text: str) -> Any:

@@ -78,6 +78,9 @@ def test_each_row_and_variant_has_a_verdict_until_its_files_change(connect, tmp_
     (bundle / "rows.case.yaml").write_text(
         "target: {flow: .}\nsteps: [{chat: a, expect: {reply: A}}]\n"
     )
+    (bundle / "rows.takes").mkdir()
+    for take in ("rows.tape.yaml", "rows.takes/2.tape.yaml"):
+        (bundle / take).write_text("version: 1\nturns: []\n")
     (tests / "broken.case.yaml").write_text("target: {flow: ..}\nstep: []\n")
     client = connect(bundle)
     problems = {file["name"]: file["problem"] for file in client("tests")["files"]}
@@ -86,6 +89,9 @@ def test_each_row_and_variant_has_a_verdict_until_its_files_change(connect, tmp_
 
     chosen = ["rows.case.yaml", "tests/rows.case.yaml::a[w]", "tests/rows.case.yaml::b[v]"]
     assert client.test(ids=chosen) == dict(zip(chosen, ["passed", "passed", "failed"], strict=True))
+
+    takes = client("test_details", id=chosen[0])["replay"]["takes"]
+    assert [take["verdict"] for take in takes] == ["passed", "passed"]
 
     def current():
         return [client.cases()[case]["replay"]["isCurrent"] for case in chosen[:2]]

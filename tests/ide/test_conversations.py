@@ -170,6 +170,11 @@ def test_a_stopped_run_is_shown_and_resumed_without_repeating_a_call(connect, ex
     assert (later.session["mode"], later("runs")[0]["status"]) == ("tape", "interrupted")
     assert len(provider.requests) == 2
 
+    flow = (path := bundle / "flow.json").read_text()
+    path.write_text(flow.replace('"chat"', '"talk"'))
+    with pytest.raises(Refused, match="The flow has changed"):
+        client("resume", id=listed["id"])
+    path.write_text(flow.replace('"label": "', '"label": "New: '))
     assert client.run_by("resume", id=listed["id"])["answer"] == "9.50"
     assert len(provider.requests) == 3
     saved = client("save_case")
@@ -221,14 +226,14 @@ def test_what_cannot_run_is_refused_before_it_starts(connect, example):
 
 
 def test_earlier_runs_open_after_any_edit_of_the_flow(connect, example):
-    bundle = example()
-    run_id = connect(bundle).say("Hello!")["id"]
-    flow = flow_in(bundle)
-    flow["nodes"][2]["label"] = "Another label"
-    del flow["nodes"][3], flow["edges"][4], flow["edges"][2]
-    (bundle / "flow.json").write_text(json.dumps(flow))
-    run = connect(bundle)("run", id=run_id)
-    assert (run["answer"], run["steps"][2]["label"]) == ("Hello! How can I help?", "Answer")
+    bundle = example("tool_loop")
+    before = connect(bundle).say("Some sencha?")
+    scripted_bundle(bundle, "input")
+    for folder in ("prompts", "scripts", "assets"):
+        (bundle / folder).rename(bundle / f"old-{folder}")
+    after = connect(bundle)("run", id=before["id"])
+    assert "28.50" in after["answer"]
+    assert [s["label"] for s in after["steps"]] == [s["label"] for s in before["steps"]]
 
 
 def test_data_makes_a_case_with_no_tape_but_a_live_clock_makes_one_that_fails(connect, tmp_path):

@@ -1,11 +1,12 @@
 """Several users in one chat, and the requests for which their runs wait."""
 
 import json
+import time
 
 import pytest
 
 from agenarc.tape import read_tape
-from tests.ide.driving import Asked, Refused, flow_in
+from tests.ide.driving import Asked, Refused, flow_in, scripted_bundle
 from tests.upstream import calling_tools, saying
 
 pytestmark = pytest.mark.server
@@ -90,3 +91,17 @@ def test_deciding_for_a_live_run_asks_before_it_goes_live(connect, example, prov
 
     later.say("Thanks", user="ann")
     assert "user_id=ann" in (bundle / later("save_case")["case"]).read_text()
+
+
+def test_a_request_that_has_expired_goes_on_as_denied(connect, tmp_path):
+    ask = {"id": "ask", "type": "Approval", "label": "Sure?", "config": {"timeout": 0.3}}
+    flow = flow_in(scripted_bundle(tmp_path, "input", ask))
+    flow["edges"][0] |= {"source": "ask", "sourcePort": "decision"}
+    flow["edges"].append({"source": "start", "target": "ask"})
+    (tmp_path / "flow.json").write_text(json.dumps(flow))
+    client = connect(tmp_path)
+    run = client.say("Go")
+    if run["status"] == "waiting":  # On a busy machine, it may have expired at once.
+        time.sleep(0.3)
+        run = client.run_by("resume", id=run["id"])
+    assert (run["status"], run["answer"]) == ("success", "expired")
