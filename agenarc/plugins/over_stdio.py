@@ -13,7 +13,7 @@ from agenarc.plugins.discovery import CPP_FOLDER, Plugin
 from agenarc.plugins.external import Broken, External, check_size, decode, excerpt
 
 
-class _Connection(AsyncChild):
+class _PluginProcess(AsyncChild):
     """A plugin's process, with the requests to it and its answers."""
 
     def __init__(self, secrets: Secrets) -> None:
@@ -72,7 +72,7 @@ class StdioPlugin(External):
 
     def __init__(self, plugin: Plugin, secrets: Secrets) -> None:
         super().__init__(plugin, secrets)
-        self._connection: _Connection | None = None
+        self._connection: _PluginProcess | None = None
         self._turn = asyncio.Lock()
         self._command = self.config.command
         if plugin.manifest.kind == "cpp":
@@ -96,7 +96,7 @@ class StdioPlugin(External):
             if connection:
                 await connection.stop(watches_stdin=True)
 
-    async def _running(self, functions: Collection[str]) -> _Connection:
+    async def _running(self, functions: Collection[str]) -> _PluginProcess:
         self._check_open()
         if self._connection and self._connection.exited.done():
             await self._drop(self._connection)
@@ -104,8 +104,8 @@ class StdioPlugin(External):
         self._check_offered(functions)
         return connection
 
-    async def _connect(self) -> _Connection:
-        connection = _Connection(self._secrets)
+    async def _connect(self) -> _PluginProcess:
+        connection = _PluginProcess(self._secrets)
         await self._launch(connection, self._command)
         capabilities = ["operators", "health"]
         hello = {"name": self.plugin.name, "version": "1.0.0", "capabilities": capabilities}
@@ -123,7 +123,9 @@ class StdioPlugin(External):
         if child:
             await child.kill()
 
-    async def _ask(self, connection: _Connection, method: str, params: Any, deadline: str) -> Any:
+    async def _ask(
+        self, connection: _PluginProcess, method: str, params: Any, deadline: str
+    ) -> Any:
         request_id = next(connection.ids)
         request = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
         message = self._encode(request)

@@ -62,7 +62,7 @@ class TapeLink(NamedTuple):
         """
         providers: ProviderSource | None = None
         if not player.is_recording:
-            providers = _StandIns(player)
+            providers = _RecordedProviders(player)
         elif provider:
             providers = lambda choices, messages: [provider]  # noqa: E731
         return cls(player.transport(), player, providers, fixes_clock, rewinds)
@@ -133,7 +133,7 @@ def _recorder(
 
 def environment_for(tape: TapeLink | None, allowed: Collection[str]) -> Mapping[str, str]:
     """The variables that a run reads. A replay needs none that its recording was made with."""
-    if tape and allowed and isinstance(tape.providers, _StandIns):
+    if tape and allowed and isinstance(tape.providers, _RecordedProviders):
         return os.environ | tape.providers.variables(allowed)
     return os.environ
 
@@ -166,7 +166,7 @@ class _Recorded(NamedTuple):
     provider: Provider
 
 
-class _StandIns:
+class _RecordedProviders:
     """The providers of a played tape, which are the same whatever the user has configured.
 
     What a node leaves to its provider, such as the model, comes from the recording.

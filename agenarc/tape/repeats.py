@@ -6,10 +6,10 @@ from bisect import bisect
 from dataclasses import dataclass
 from typing import Any
 
+from agenarc._base.lenient import mapping
 from agenarc._base.values import nested_too_deeply
 from agenarc.tape.dialects.base import Json, KnownBody, ReadEntries
 from agenarc.tape.dialects.framing import read_json
-from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.dialects.neutral import Prompt
 from agenarc.tape.file.exchange import HISTORY_KEYS, Sent
 from agenarc.tape.identity import common_start

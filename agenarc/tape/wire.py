@@ -10,12 +10,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, Protocol, Self, TypeVar, overload
 from urllib.parse import unquote, urlsplit
 
+from agenarc._base.lenient import mapping, objects
 from agenarc._base.values import nested_too_deeply
 from agenarc.errors import describe_error
 from agenarc.tape.dialects import shapes
 from agenarc.tape.dialects.base import Dialect, ProviderRequest, usual_error
 from agenarc.tape.dialects.framing import SSE, Framing, JsonLines, compact_json, read_json
-from agenarc.tape.dialects.lenient import mapping, objects
 from agenarc.tape.dialects.neutral import ErrorReport, Finish, Prompt, Reply
 from agenarc.tape.dialects.registry import (
     dialects_at,

@@ -39,6 +39,7 @@ def test_only_a_verdict_that_depends_on_a_hidden_value_is_withheld(matcher, actu
         assert (mismatch(matcher, actual, {}) is None) == verdict
 
 
+SIGNATURE = "c2lnbmF0dXJl"
 AGENT = """
 import base64, pathlib
 from agenarc import taped
@@ -76,13 +77,15 @@ def test_no_replay_passes_a_check_that_the_recording_failed(suite):
 
 
 @pytest.mark.server
-def test_a_token_that_the_agent_reads_can_be_declared_no_secret(suite):
+def test_a_token_keeps_its_claims_and_if_declared_no_secret_its_signature(suite):
     suite.write("hiding.py", AGENT)
     suite.add("claims", {"python": "hiding:decodes"}, chat(reply={"contains": "north"}))
-    refused = suite.lab("record", ".").stdout
-    assert "__secret.id_token__" in refused
-    assert "not_secret:" in refused
+    tape = suite.folder / "claims.tape.yaml"
+    assert suite.lab("record", ".").returncode == 0
+    suite.assert_verdicts({})
+    assert SIGNATURE not in tape.read_text()
     suite.write("agenarc.yaml", r"not_secret: ['eyJ[\w.-]+']")
     assert suite.lab("record", ".").returncode == 0
     suite.assert_verdicts({})
-    assert "Made-up" not in (suite.folder / "claims.tape.yaml").read_text()
+    assert SIGNATURE in tape.read_text()
+    assert "Made-up" not in tape.read_text()

@@ -87,7 +87,9 @@ def failed_keys(check):
 
 @pytest.mark.parametrize("kind", OF_ITS_OWN)
 def test_the_table_has_every_key(kind):
-    offered = {key for key, check in CHECKS.items() if check.needs <= TARGETS[kind].offers}
+    # These take more than a value, and pass and fail in the tests of budgets, databases and so on.
+    others = CHECKS.keys() - {"cost", "seconds", "check", "sql", "changes", "headers"}
+    offered = {key for key in others if CHECKS[key].needs <= TARGETS[kind].offers}
     assert offered == {*OF_ANY_TURN, *OF_ITS_OWN[kind], *OF_A_REQUEST, "rubric"}
 
 

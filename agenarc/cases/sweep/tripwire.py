@@ -28,7 +28,7 @@ _OF_FRAMEWORKS = ("Context", "ContextWrapper", "Runtime", "State")
 
 
 @dataclass(eq=False)
-class _Asked:
+class _AwaitedCall:
     """A tool call of the reply at which the fault strikes."""
 
     call: ToolCall
@@ -48,7 +48,7 @@ class Tripwire:
         self._home: int | None = None
         self._stop: Stop | None = None
         self._stopping: Future[bool] | None = None
-        self._asked: list[_Asked] = []
+        self._asked: list[_AwaitedCall] = []
         self._lock = threading.Lock()
 
     def attach(self, stop: Stop) -> None:
@@ -92,9 +92,9 @@ class Tripwire:
         if unseen := [call.name for call in meant if call.name not in self._tools.found]:
             self._logbook.add("unseen", unseen[0])
             if place == 0:  # the agent's next wait is the likeliest to be that tool's
-                return replace(response, hold=_Trigger(self._interrupt))
+                return replace(response, hold=_Tripping(self._interrupt))
         else:
-            self._asked = [_Asked(call) for call in asked]
+            self._asked = [_AwaitedCall(call) for call in asked]
         return response
 
     def _until_stopped(self) -> CalmHold:
@@ -123,7 +123,7 @@ class Tripwire:
 
         return on_end
 
-    def _hold_for(self, own: _Asked) -> CalmHold | None:
+    def _hold_for(self, own: _AwaitedCall) -> CalmHold | None:
         place = self._asked.index(own)
         if self._fault.kind == "interrupt":
             return self._until_stopped() if place == self._fault.tool else None
@@ -141,7 +141,7 @@ class Tripwire:
 
 
 @dataclass
-class _Trigger:
+class _Tripping:
     """A hold that only sets something off."""
 
     wait: Callable[[], None]

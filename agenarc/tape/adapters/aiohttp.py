@@ -91,7 +91,7 @@ class _Written(asyncio.Transport):
 
 
 @dataclass
-class _Source:
+class _BodySource:
     """Where a body comes from."""
 
     next_chunk: Callable[[], Awaitable[bytes]]
@@ -103,7 +103,7 @@ class _Source:
 class _PulledBody(aiohttp.StreamReader):
     """A body that asks for a chunk only when it is read, so that a break follows the last one."""
 
-    source: _Source
+    source: _BodySource
 
     async def _wait(self, func_name: str) -> None:
         try:
@@ -183,7 +183,7 @@ class _TapedConnection(ResponseHandler):
             raise error
         return parse_request(self._origin, bytes(self._written.data), "utf-8")
 
-    async def _play(self, response: Response, request: Request) -> tuple[ResponseHead, _Source]:
+    async def _play(self, response: Response, request: Request) -> tuple[ResponseHead, _BodySource]:
         if response.was_abandoned:  # an error here would be retried, which a cancellation is not
             await asyncio.sleep(self._settings.get("read_timeout") or LONGEST_WAIT)
         if response.status is None:
@@ -200,9 +200,9 @@ class _TapedConnection(ResponseHandler):
             is_late = response.breaks == "timeout"
             raise _ReadTimeout(TIMES_OUT) if is_late else aiohttp.ClientPayloadError(BREAKS_OFF)
 
-        return head, _Source(next_chunk, is_at_hand=head.length is not None)
+        return head, _BodySource(next_chunk, is_at_hand=head.length is not None)
 
-    async def _relay(self, take: GoLive, asked: Request) -> tuple[ResponseHead, _Source]:
+    async def _relay(self, take: GoLive, asked: Request) -> tuple[ResponseHead, _BodySource]:
         with take.watching(TimeoutError), self._req._timer, off_tape():
             response, read = await self._patiently(take, has_same_origin(take.outgoing, asked))
         self._live = take, response
@@ -219,7 +219,7 @@ class _TapedConnection(ResponseHandler):
                 take.end()
             return chunk
 
-        return head, _Source(next_chunk, is_at_hand=response.content.is_eof())
+        return head, _BodySource(next_chunk, is_at_hand=response.content.is_eof())
 
     async def _patiently(
         self, take: GoLive, is_same_origin: bool

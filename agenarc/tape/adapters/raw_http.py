@@ -19,13 +19,13 @@ _LAST_CHUNK = b"0\r\n\r\n"
 
 
 @dataclass
-class _Unfinished:
+class _UnfinishedRequest:
     written: bytearray = field(default_factory=bytearray)
     length: int | None = None
     """Of the whole request, if its head has told it."""
 
 
-_unfinished: WeakKeyDictionary[Any, _Unfinished] = WeakKeyDictionary()
+_unfinished: WeakKeyDictionary[Any, _UnfinishedRequest] = WeakKeyDictionary()
 
 
 class PostReader:
@@ -33,11 +33,11 @@ class PostReader:
 
     def __init__(self, check: Callable[[Request], None]) -> None:
         self._check = check
-        self._request: _Unfinished | None = None
+        self._request: _UnfinishedRequest | None = None
 
     def feed(self, piece: bytes) -> None:
         if piece.startswith(_START):
-            self._request = _Unfinished()
+            self._request = _UnfinishedRequest()
         if request := self._request:
             earlier = len(request.written)
             request.written += piece
@@ -75,7 +75,7 @@ def _checking(write: Any, check: Callable[[Request], None]) -> Any:
     def check_and_write(channel: Any, data: Any, *args: Any, **options: Any) -> Any:
         piece = data if isinstance(data, bytes | bytearray | memoryview) else b""
         if piece[: len(_START)] == _START and candidates():
-            request = _unfinished[channel] = _Unfinished()
+            request = _unfinished[channel] = _UnfinishedRequest()
         elif not _unfinished or (request := _unfinished.get(channel)) is None:  # type: ignore[assignment]
             return write(channel, data, *args, **options)
         earlier = len(request.written)
@@ -93,7 +93,9 @@ def _checking(write: Any, check: Callable[[Request], None]) -> Any:
     return check_and_write
 
 
-def _has_checked_all(request: _Unfinished, earlier: int, check: Callable[[Request], None]) -> bool:
+def _has_checked_all(
+    request: _UnfinishedRequest, earlier: int, check: Callable[[Request], None]
+) -> bool:
     written = request.written
     if len(written) > MAX_BODY_BYTES:
         return True

@@ -55,6 +55,7 @@ def accept_drift(
         accepted[turn - 1] = _miss_for(turn, run, tape, path)
     if not accepted:
         return []
+    accepted = {index: replace(p, changed=_changed_in(p)) for index, p in accepted.items()}
     _require_leave(list(accepted.values()), {MODEL: other_model, TOOL_RESULT: tool_results}, path)
     turns, exchanges = list(tape.turns), tape.exchanges
     for index, proposal in accepted.items():
@@ -136,6 +137,16 @@ def _joined(runs: Sequence[LastRun], tape: Tape, path: Path) -> LastRun:
             raise NotAccepted(f"{path}: {problem}. Give each a tape of its own.")
     lacked = [placeholder for run in runs for placeholder in run.lacked]
     return LastRun(proposals, [index for run in runs for index in run.used], tape.digest, lacked)
+
+
+def _changed_in(proposal: Proposal) -> list[str]:
+    if proposal.changed:
+        return proposal.changed
+    places = [line.partition(": ")[0] for line in proposal.diff]  # as 1.0.0 kept it
+    is_model = {"model", "(deployment)"}.intersection(places)
+    is_result = any("(tool result)" in place for place in places)
+    is_result |= proposal.outcome == "drift" and any("(user)" in place for place in places)
+    return [MODEL] * bool(is_model) + [TOOL_RESULT] * is_result or [PROMPT]
 
 
 def _require_leave(proposals: list[Proposal], allowed: Mapping[str, bool], path: Path) -> None:

@@ -44,6 +44,8 @@ def error_among(events: Sequence[Json], is_from_model: bool) -> str:
 def _is_plainly_an_error(event: Json, is_first: bool) -> bool:
     if "choices" in event or event.get("type") == "response.failed":
         return True
+    if event.get("type") == "error" and isinstance(event.get("error"), dict):
+        return True
     return next(iter(event), None) == "error" and (isinstance(event["error"], dict) or not is_first)
 
 

@@ -14,9 +14,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator
 
 from agenarc._base import documents
+from agenarc._base.lenient import mapping
 from agenarc._base.paths import TAPE_SUFFIX
 from agenarc.errors import FileError
-from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.file import store
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange
 from agenarc.tape.file.replies import without_echoes

@@ -42,7 +42,7 @@ class Proposal:
     """The time that the request holds in place of each of the turn's."""
     present: list[str]
     """The times in the request that were the present."""
-    changed: list[str]
+    changed: list[str] = field(default_factory=list)
     """Which of `model`, `tool result` and `prompt` differ. Any other setting counts as prompt."""
 
 
@@ -96,10 +96,11 @@ def recall(path: Path, tape: Tape) -> LastRun | None:
         kept = json.loads(read_text(file, max_bytes=2**32))
         if (run := LastRun.from_data(kept)).digest != tape.digest:
             return None
-        if (days := int((time.time() - file.stat().st_mtime) / _DAY)) > 0:
+        ran_at = file.stat().st_mtime
+        if (days := int((time.time() - ran_at) / _DAY)) > 0:
             raise NotAccepted(f"{path}: its last run was {plural(days, 'day')} ago. {_RUN_AGAIN}")
-        changed = _changed_since(kept["sources"])
-    except (ValueError, KeyError, FileError):
+        changed = _changed_since(path, kept.get("sources"), ran_at)
+    except (ValueError, FileError):
         raise NotAccepted(f"{path}: its last run cannot be read. {_RUN_AGAIN}") from None
     if changed:
         problem = f"{with_short_paths(some_of(list(map(str, changed))))} changed after its last run"
@@ -156,8 +157,10 @@ def _sweep(older_than: float) -> None:
                 file.unlink()
 
 
-def _changed_since(lists: list[str]) -> list[Path]:
+def _changed_since(path: Path, lists: list[str] | None, ran_at: float) -> list[Path]:
     from agenarc.tape.file import sources
 
+    if lists is None:  # 1.0.0 kept no checksums
+        return [source for source in sources.sources_of(path) if source.stat().st_mtime > ran_at]
     checksums = (json.loads(read_text(_folder() / name)) for name in lists)
     return [source for part in checksums for source in sources.changed_among(part)]

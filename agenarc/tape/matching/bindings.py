@@ -33,7 +33,7 @@ _TIMEDELTA = re.compile(r"0:\d\d:\d\d\.\d+")
 
 
 @dataclass
-class Comparison:
+class TurnComparison:
     """A recorded request against a live one, with the new bindings that bring them closest."""
 
     recorded: View
@@ -133,9 +133,9 @@ class Bindings:
 
     def compare(
         self, recorded: View, live: View, any_host: bool = False, started: float | None = None
-    ) -> Comparison:
+    ) -> TurnComparison:
         forward, backward = ChainMap({}, self._forward), ChainMap({}, self._backward)
-        result = Comparison(recorded, live, forward, backward, started=started)
+        result = TurnComparison(recorded, live, forward, backward, started=started)
         labels = []
         for slot, piece in (recorded.pieces | live.pieces).items():
             old, new = recorded.pieces.get(slot), live.pieces.get(slot)
@@ -178,7 +178,7 @@ class Bindings:
                 forms |= found or set()
         return forms
 
-    def adopt(self, comparison: Comparison) -> None:
+    def adopt(self, comparison: TurnComparison) -> None:
         self._forward |= comparison.forward.maps[0]
         self._backward |= comparison.backward.maps[0]
         self._times |= comparison.times
@@ -198,7 +198,7 @@ class Bindings:
         self,
         request: bytes = b"",
         value_of: Callable[[str, str | None], str] = lambda placeholder, key: placeholder,
-        pending: Comparison | None = None,
+        pending: TurnComparison | None = None,
     ) -> Editor:
         """Edits a recorded reply. A value that the request holds as it is stays as it is."""
         forward = pending.forward if pending else self._forward
@@ -212,7 +212,7 @@ class Bindings:
 
         return self._editor(replacement, ChainMap(times, forward))
 
-    def to_tape(self, pending: Comparison | None = None, times: bool = False) -> Editor:
+    def to_tape(self, pending: TurnComparison | None = None, times: bool = False) -> Editor:
         """Edits live text that is to stand beside the turns already on the tape.
 
         With `times`, the times that `pending` has bound go back to the tape's clock.
@@ -246,7 +246,7 @@ class Bindings:
 
         return edits
 
-    def _bind(self, old: Token, new: Token, zone: Zone, result: Comparison) -> bool:
+    def _bind(self, old: Token, new: Token, zone: Zone, result: TurnComparison) -> bool:
         is_equal = old.text == new.text
         if old.kind == ANY:
             return True
@@ -272,7 +272,7 @@ class Bindings:
             result.varied[self._entry(old)] = None
         return fits
 
-    def _is_in_range(self, form: Form, old: str, new: str, result: Comparison) -> bool:
+    def _is_in_range(self, form: Form, old: str, new: str, result: TurnComparison) -> bool:
         if form.kind == "time":
             times = _as_time(old), _as_time(new)
             return not self._pace or self._pace.is_same(*times, result.started, False, True)
@@ -299,7 +299,7 @@ class Bindings:
             return False
         return not self._written.holds_uuid(new.text)
 
-    def _bind_time(self, old: Token, new: Token, result: Comparison) -> bool:
+    def _bind_time(self, old: Token, new: Token, result: TurnComparison) -> bool:
         is_bound = self._times.get(old.text) == new.text
         if not is_bound and (not self._is_same_time(old, new, result) or self._is_edit(old, new)):
             return False
@@ -323,7 +323,7 @@ class Bindings:
             is_worded and pace.may_be_from_clock(time, started)
         )
 
-    def _is_same_time(self, old: Token, new: Token, result: Comparison) -> bool:
+    def _is_same_time(self, old: Token, new: Token, result: TurnComparison) -> bool:
         pace, was_present = self._pace, old.text in self._recorded_now
         may_vary = self._may_vary(old)
         if may_vary and _TIMEDELTA.fullmatch(old.text) and _TIMEDELTA.fullmatch(new.text):
@@ -341,7 +341,7 @@ class Bindings:
         return pace.is_same(old, new, result.started, was_present, may_vary)
 
     def _label_fits(
-        self, name: object, old: Piece | None, new: Piece | None, result: Comparison
+        self, name: object, old: Piece | None, new: Piece | None, result: TurnComparison
     ) -> bool:
         """Compares a field like `metadata` entry by entry, since one that varies need not bind."""
         olds, news = (piece.content.leaves if piece else {} for piece in (old, new))
@@ -354,7 +354,7 @@ class Bindings:
             result.varied[entry] = None
         return True
 
-    def _leaf_fits(self, old: Leaf, new: Leaf, result: Comparison) -> bool:
+    def _leaf_fits(self, old: Leaf, new: Leaf, result: TurnComparison) -> bool:
         if old.is_string != new.is_string:
             return False
         pairs = zip(old.tokens, new.tokens, strict=False)

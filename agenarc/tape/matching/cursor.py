@@ -12,7 +12,7 @@ from agenarc.tape.file.format import Tape, Turn
 from agenarc.tape.file.last_run import Proposal
 from agenarc.tape.ledger import Call, Outcome
 from agenarc.tape.matching.answer_streams import AnswerStream, endpoint_named_in, endpoint_of
-from agenarc.tape.matching.bindings import Comparison
+from agenarc.tape.matching.bindings import TurnComparison
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.diffs import diffs_in, volatile_hint, what_changed
@@ -283,7 +283,9 @@ class Cursor:
             answer = self._scrubber.written_back(answer, None)
             stream.coming.extend(self._made_live(answer, request, None).chunks)
 
-    def _made_live(self, reply: Response, request: Request, pending: Comparison | None) -> Response:
+    def _made_live(
+        self, reply: Response, request: Request, pending: TurnComparison | None
+    ) -> Response:
         self._name_root()
         to_live = self.index.bindings.to_live(request.content, self._scrubber.value_of, pending)
         return rewrite_response(reply, to_live, request.dialect)

@@ -8,7 +8,7 @@ from agenarc._base.secrets import apply_edits
 from agenarc._base.text import escape_controls
 from agenarc._base.word_diffs import Diff, DiffSpan, diff_of, replacements
 from agenarc.tape.file.last_run import MODEL, PROMPT, TOOL_RESULT
-from agenarc.tape.matching.bindings import Comparison
+from agenarc.tape.matching.bindings import TurnComparison
 from agenarc.tape.matching.tokens import Scanner
 from agenarc.tape.matching.view import Content, Leaf, Piece
 
@@ -26,7 +26,7 @@ def text_diff(place: str, old: str, new: str) -> Diff:
     return diff_of(place, old, new, _without_tokens)
 
 
-def diffs_in(comparison: Comparison, hide: Callable[[str], str]) -> list[Diff]:
+def diffs_in(comparison: TurnComparison, hide: Callable[[str], str]) -> list[Diff]:
     """Gives a diff for each of the first few places that differ, after `hide` has seen it."""
     differences = [(hide(at), hide(old), hide(new)) for at, old, new in _differences(comparison)]
     diffs = [text_diff(*difference) for difference in differences[:_MOST_LINES]]
@@ -38,7 +38,7 @@ def diffs_in(comparison: Comparison, hide: Callable[[str], str]) -> list[Diff]:
     return diffs
 
 
-def what_changed(comparison: Comparison) -> list[str]:
+def what_changed(comparison: TurnComparison) -> list[str]:
     """Says which of the model, a tool result and the prompt differ, the gravest first."""
     zones = {
         MODEL if slot in _NAME_THE_MODEL else comparison.zone_of(slot)
@@ -48,7 +48,7 @@ def what_changed(comparison: Comparison) -> list[str]:
     return [kind for kind, has_changed in kinds.items() if has_changed]
 
 
-def volatile_hint(comparison: Comparison) -> str | None:
+def volatile_hint(comparison: TurnComparison) -> str | None:
     """Suggests a `volatile:` entry, if every difference looks like a generated value."""
     patterns = [
         _pattern(old[: one.start], old[one.start : one.end], new[one.new_start : one.new_end])
@@ -61,7 +61,7 @@ def volatile_hint(comparison: Comparison) -> str | None:
     return f"If that differs on every run, add to the tape: volatile: [{entries}]"
 
 
-def _differences(comparison: Comparison) -> Iterator[tuple[str, str, str]]:
+def _differences(comparison: TurnComparison) -> Iterator[tuple[str, str, str]]:
     for slot in comparison.differing:
         old, new = comparison.recorded.pieces.get(slot), comparison.live.pieces.get(slot)
         if old and new:
@@ -71,7 +71,7 @@ def _differences(comparison: Comparison) -> Iterator[tuple[str, str, str]]:
 
 
 def _leaf_differences(
-    old: Content, new: Piece, comparison: Comparison
+    old: Content, new: Piece, comparison: TurnComparison
 ) -> Iterator[tuple[str, str, str]]:
     for path in new.content.leaves | old.leaves:
         a, b = old.leaves.get(path), new.content.leaves.get(path)

@@ -6,13 +6,13 @@ from functools import cached_property
 from itertools import islice
 
 from agenarc._base.documents import collection_paused
+from agenarc._base.lenient import mapping
 from agenarc._base.secrets import REDACTED
-from agenarc.tape.dialects.lenient import mapping
 from agenarc.tape.failures import is_answer
 from agenarc.tape.file.exchange import HISTORY_KEYS, SESSION_HEADER, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.shared import Digests
-from agenarc.tape.matching.bindings import Bindings, Comparison
+from agenarc.tape.matching.bindings import Bindings, TurnComparison
 from agenarc.tape.matching.clock import TIME_KINDS, Clock
 from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.forms import form_in
@@ -27,7 +27,7 @@ _MOST_PIECES_KEPT = 500_000
 @dataclass(frozen=True)
 class Match:
     index: int
-    comparison: Comparison | None = None
+    comparison: TurnComparison | None = None
     """None for literal equality."""
 
 
@@ -224,7 +224,7 @@ class Index:
         while self._unpinned:
             self.bindings.pin(self.views[self._unpinned.pop()])
 
-    def _compare(self, index: int, live: View, any_host: bool = False) -> Comparison:
+    def _compare(self, index: int, live: View, any_host: bool = False) -> TurnComparison:
         self._pin()
         started = self.exchanges[index].started
         return self.bindings.compare(self.views[index], live, any_host, started)
