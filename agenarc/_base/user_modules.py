@@ -16,6 +16,7 @@ from types import FrameType, ModuleType
 from typing import Any, Self, cast
 
 from agenarc._base.paths import PACKAGE
+from agenarc._base.project_files import holds_many_projects
 from agenarc._base.saves import stamp
 from agenarc.errors import AgenArcError, MissingExtra, did_you_mean
 
@@ -159,6 +160,16 @@ def installed_folders() -> tuple[str, ...]:
     standard = map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib"))
     folders = (*standard, *site.getsitepackages(), site.getusersitepackages(), PACKAGE)
     return tuple(f"{folder}{os.sep}" for folder in folders)
+
+
+def users_search_folders() -> set[Path]:
+    """Lists the folders on Python's search path that hold the user's own code."""
+    folders = set()
+    for entry in (Path(entry).resolve() for entry in sys.path[not sys.flags.safe_path :]):
+        is_installed = f"{entry}{os.sep}".startswith(installed_folders()) or entry == PACKAGE.parent
+        if entry.is_dir() and not (is_installed or holds_many_projects(entry)):
+            folders.add(entry)
+    return folders
 
 
 def stamps_of_packages() -> object:

@@ -1,5 +1,6 @@
 """`agenarc lab run --watch`: runs again whenever a file is saved, in a process that stays warm."""
 
+import json
 import os
 import sys
 import time
@@ -16,10 +17,10 @@ from agenarc import lab as course
 from agenarc._base.opened_files import OpenedFiles, noting_opened_files
 from agenarc._base.paths import PACKAGE
 from agenarc._base.process.interrupts import closed_whatever_happens
-from agenarc._base.project_files import holds_many_projects, project_of
+from agenarc._base.project_files import project_of
 from agenarc._base.saves import Saves, stamp
 from agenarc._base.text import escape_controls, plural, some_of, with_short_paths
-from agenarc._base.user_modules import installed_folders, loaded_files, stamps_of_packages
+from agenarc._base.user_modules import loaded_files, stamps_of_packages, users_search_folders
 from agenarc.cli import note
 from agenarc.cli._lab_targets import RunOptions, sorted_targets
 from agenarc.cli._own_output import GREETING, OwnOutput, scratch_prefix
@@ -50,6 +51,25 @@ def watch(
         watcher.go_on_while_fit()
     sys.stdout.flush()
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+
+def run_noting_files(
+    options: RunOptions, run: Callable[[RunOptions], SuiteResult], notes: Path
+) -> SuiteResult:
+    """Calls `run` once, and writes what it read to `notes`, for a watcher in another process."""
+    runner = cases.RerunningCaseRunner(options.jobs, lambda _: None)
+    with closed_whatever_happens() as cleanup, noting_opened_files(scratch_prefix()) as opened:
+        cleanup.callback(runner.close)
+        result = run(replace(options, runner=runner))
+    opened.add(runner.opened)
+    notes.write_text(json.dumps({"read": _inputs(opened), "is_whole": opened.is_whole}), "utf-8")
+    return result
+
+
+def _inputs(opened: OpenedFiles) -> list[str]:
+    own = str(home() / "progress")
+    read = [file for file in opened.read - opened.written if not file.startswith(own)]
+    return [*read, str(config_path())]
 
 
 class _Watcher:
@@ -93,9 +113,7 @@ class _Watcher:
             except (AgenArcError, OSError) as error:  # a file may go while it is being read
                 note(f"error: {error}")
         opened.add(self.runner.opened)
-        own = str(home() / "progress")
-        read = [file for file in opened.read - opened.written if not file.startswith(own)]
-        self.saves.add_files([*read, str(config_path())], since=start)
+        self.saves.add_files(_inputs(opened), since=start)
         return opened
 
     def _note(self, result: SuiteResult) -> None:
@@ -130,11 +148,7 @@ def _folders(labs: list[course.Lab], paths: list[str], options: RunOptions) -> s
     places = [path if path.is_dir() else path.parent for path in map(Path.resolve, named)]
     here = Path.cwd()
     folders = {project_of(place, [here] * place.is_relative_to(here)) for place in places}
-    for entry in (Path(entry).resolve() for entry in sys.path[not sys.flags.safe_path :]):
-        is_installed = f"{entry}{os.sep}".startswith(installed_folders()) or entry == PACKAGE.parent
-        if entry.is_dir() and not (is_installed or holds_many_projects(entry)):
-            folders.add(entry)
-    return folders | {lab.folder for lab in labs}
+    return folders | users_search_folders() | {lab.folder for lab in labs}
 
 
 def _read_at_start() -> object:

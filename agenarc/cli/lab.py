@@ -103,6 +103,7 @@ def run(
         bool, typer.Option("--verbose", "-v", help="Show each case's transcript.")
     ] = False,
     traceback: TracebackOption = False,
+    opened_files: Annotated[Path | None, typer.Option(hidden=True)] = None,  # for the IDE
 ) -> None:
     """Run labs or cases. Exits 0 if they pass, 1 if one fails, and 2 if they cannot run."""
     if not tx and all(map(_may_name_cases, targets)):
@@ -141,6 +142,10 @@ def run(
         from agenarc.cli import _lab_watch
 
         _lab_watch.watch(targets, options, run_and_report, files.paths)
+    if opened_files:
+        from agenarc.cli._lab_watch import run_noting_files
+
+        raise typer.Exit(run_noting_files(options, run_and_report, opened_files).exit_code)
     raise typer.Exit(run_and_report(options).exit_code)
 
 

@@ -1,10 +1,12 @@
 """The Tests panel: runs `agenarc lab` on a bundle's cases, and keeps what it found."""
 
 import asyncio
+import json
 import os
 import re
 import shlex
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
@@ -23,7 +25,7 @@ from agenarc.visualization import findings
 from agenarc.visualization.case_text import WrittenText, texts_in, with_texts, without_placeholders
 from agenarc.visualization.chat import NO_PROVIDER
 from agenarc.visualization.questions import Answers, answer_to
-from agenarc.visualization.suite import CaseShelf, ListedFile
+from agenarc.visualization.suite import CaseShelf, ListedFile, Surroundings
 from agenarc.visualization.trace import Data, Publish
 from agenarc.visualization.workspace import Workspace
 
@@ -38,6 +40,7 @@ class _Found(NamedTuple):
     result: CaseResult
     fingerprint: str
     """That of its file when the run began."""
+    surroundings: Surroundings
 
 
 class CaseBench:
@@ -49,15 +52,17 @@ class CaseBench:
         self._reading = asyncio.Lock()
         self._found: dict[str, dict[str, _Found]] = defaultdict(dict)
         """For each case, its latest result under `run`, and that of each trial under its name."""
+        self._unchanged: set[Surroundings] = set()
         self._working: asyncio.Task[None] | None = None
         self._busy: Data | None = None
         self._outcome: Data | None = None
 
     async def tests(self) -> Data:
+        listed = await self._files()
         files = [
             {"name": file.name, "problem": file.problem}
             | {"cases": [self._summary(file, case) for case in file.cases]}
-            for file in await self._files()
+            for file in listed
         ]
         return {"files": files, "busy": self._busy, "outcome": self._outcome}
 
@@ -103,7 +108,12 @@ class CaseBench:
         async with self._reading:
             if follows_children:
                 self._shelf.follow_children()
+            around = {one.surroundings for own in self._found.values() for one in own.values()}
+            self._unchanged = await asyncio.to_thread(self._shelf.unchanged, around)
             return await asyncio.to_thread(self._shelf.files)
+
+    def _holds(self, found: _Found, file: ListedFile) -> bool:
+        return found.fingerprint == file.fingerprint and found.surroundings in self._unchanged
 
     async def _choose(self, ids: list[str] | None) -> _Chosen:
         files, wanted = await self._files(), set(ids or ())
@@ -120,8 +130,8 @@ class CaseBench:
         found, listed = self._found.get(case, {}), file.cases[case]
         summary: Data = {"id": case, "name": case.removeprefix(file.name).removeprefix("::")}
         summary |= {"title": listed.title, "replay": None, "sweep": None, "audit": None}
-        for key, (result, fingerprint) in found.items():
-            entry: Data = {"isCurrent": fingerprint == file.fingerprint}
+        for key, one in found.items():
+            result, entry = one.result, dict[str, Any](isCurrent=self._holds(one, file))
             if key == "run":
                 entry["verdict"] = findings.plain_verdict(result)
                 entry["text"] = findings.summary_of(result)
@@ -145,13 +155,18 @@ class CaseBench:
             self._publish({"kind": "tests"})
 
     async def _run(self, ids: _Chosen, task: str = "run") -> None:
+        began = time.time_ns()
         chosen = await self._choose(list(ids))  # They may have just been recorded or changed.
         with TemporaryDirectory(prefix="agenarc-") as folder:
             report, options = Path(folder, "report.json"), [f"--{task}"] * (task in _TRIALS)
-            _, printed = await self._lab("run", chosen, *options, f"--json={report}")
-            if not report.exists():
+            options += [f"--json={report}", f"--opened-files={(notes := Path(folder, 'opened'))}"]
+            _, printed = await self._lab("run", chosen, *options)
+            if not (report.exists() and notes.exists()):
                 raise AgenArcError(printed)
             results = (await asyncio.to_thread(read_report, report)).cases
+            opened = json.loads(notes.read_bytes())
+        async with self._reading:
+            around = await asyncio.to_thread(self._shelf.surroundings, **opened, since_ns=began)
         # A report names its cases from the folder that they have in common.
         whole = {f"{self._workspace.root.as_posix()}/{case}": case for case in chosen}
         first = min(whole, key=len, default="")
@@ -162,7 +177,7 @@ class CaseBench:
         for result in results:
             if case := whole.get(first[:start] + result.id):
                 found = self._found[case]
-                found["run"] = _Found(result, chosen[case].fingerprint)
+                found["run"] = _Found(result, chosen[case].fingerprint, around)
                 if task in _TRIALS:
                     found.pop(task, None)
                     if findings.plain_verdict(result) == "passed":
@@ -237,7 +252,7 @@ class CaseBench:
     ) -> dict[str, CaseResult]:
         """Gives the results that fit, of those that are for the files as they are now."""
         found = {case: self._found[case]["run"] for case in chosen if "run" in self._found[case]}
-        current = {c: f.result for c, f in found.items() if f.fingerprint == chosen[c].fingerprint}
+        current = {c: f.result for c, f in found.items() if self._holds(f, chosen[c])}
         if not current:
             raise AgenArcError("There is no result for the files as they are now. Run them first.")
         return {case: result for case, result in current.items() if fits(result)}

@@ -77,7 +77,12 @@ let latest = "";
 
 export async function refreshTests(): Promise<void> {
   const asked = { diskChanges: useDocuments.getState().diskChanges, request: ++requests };
-  const tests = await call<Tests>("tests");
+  const tests = await call<Tests>("tests").catch((error) => {
+    // Nobody can tell now whether the files have changed, so no verdict holds.
+    askedAt = { ...askedAt, diskChanges: -1 };
+    judge();
+    throw error;
+  });
   if (asked.request < askedAt.request) return;
   askedAt = asked;
   const text = JSON.stringify(tests);
