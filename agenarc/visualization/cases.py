@@ -138,11 +138,13 @@ def _step(turn: KeptTurn, plan: Plan) -> Data:
     answer, expect = as_data(turn.answer), dict[str, Any]()
     if answer is not None or turn.status != "waiting":
         expect["reply"] = answer if isinstance(answer, str) else {"equals": answer}
-    expect["path"] = _renamed(turn, plan)
+    ids = _new_ids(turn, plan)
+    expect["path"] = [ids.get(node, node) for node in turn.path]
     if turn.status != "success":
         expect["status"] = turn.status
     if decision := turn.decision:
-        more = {"args": as_data(decision.request), "reason": decision.reason or None}
+        node = re.sub(r"^[^/\[]+", lambda found: ids.get(found[0], found[0]), turn.asker) or None
+        more = {"node": node, "args": as_data(decision.request), "reason": decision.reason or None}
         given = {key: value for key, value in more.items() if value is not None}
         return {"confirm": decision.allow, **given, "expect": expect}
     if turn.event is not None:
@@ -151,9 +153,8 @@ def _step(turn: KeptTurn, plan: Plan) -> Data:
     return {key: as_data(turn.payload), "expect": expect}
 
 
-def _renamed(turn: KeptTurn, plan: Plan) -> list[str]:
-    """Gives the turn's path with today's ids: a new id in an old one's place is the same node."""
+def _new_ids(turn: KeptTurn, plan: Plan) -> dict[str, str]:
+    """Finds the nodes renamed since a turn: a new id in an old one's place is the same node."""
     then, now = turn.node_ids, [step.id for step in plan.steps]
     gone, come = set(then).difference(now), set(now).difference(then)
-    ids = {old: new for old, new in zip(then, now, strict=False) if old in gone and new in come}
-    return [ids.get(node, node) for node in turn.path]
+    return {old: new for old, new in zip(then, now, strict=False) if old in gone and new in come}

@@ -37,6 +37,8 @@ class KeptTurn(NamedTuple):
     event: Data | None
     decision: Decision | None
     """With one, it is the rest of a run that waited for an approval."""
+    asker: str
+    """The node whose request was decided, if its run had several."""
     status: str
     answer: Any
     path: list[str]
@@ -85,6 +87,7 @@ class Chat:
         self._calls_before_stop: list[Call] = []
         self._calls_again = 0
         self._decision: Decision | None = None
+        self._asker = ""
         self._is_known = True
         if earlier and earlier.context:
             context = ExecutionContext(deepcopy(earlier.context.values))
@@ -174,6 +177,8 @@ class Chat:
         if not resumes:
             self._begun.add(trace.id)
         if verdict:
+            store = self.runtime.checkpoints.approvals
+            self._asker = store.get(verdict[0]).node if len(store.pending(trace.id)) > 1 else ""
             result = await conversation.decide(plan, *verdict, listener=trace)
         elif resumes:
             result = await conversation.resume(plan, trace.id, event=event, listener=trace)
@@ -196,7 +201,7 @@ class Chat:
             self.savable = [turn for turn in self.savable if turn.run_id != trace.id]
         else:
             calls = self._calls_before_stop + conversation.latest_calls[self._calls_again :]
-            asked = trace.id, trace.payload, trace.event, self._decision
+            asked = trace.id, trace.payload, trace.event, self._decision, self._asker
             outcome = result.status, result.answer, result.order
             node_ids = [step.id for step in result.plan.steps]
             self.turns.append(turn := KeptTurn(*asked, *outcome, node_ids, calls))

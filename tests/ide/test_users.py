@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -52,6 +53,27 @@ def test_users_keep_apart_and_their_decisions_become_a_case(connect, example, pr
 
     saved = client("save_case")
     assert client.test() == {saved["case"]: "passed"}, client("test_details", id=saved["case"])
+
+
+def test_requests_of_one_run_may_be_decided_in_any_order(connect, example, provider):
+    def refunding_twice(request):
+        if results := request.prompt.tool_results:
+            return saying(" / ".join(result.text for result in results))
+        one, other = (calling_tools(refund={"order": 7, "euros": euros}) for euros in (1, 2))
+        return replace(one, calls=one.calls + other.calls)
+
+    provider.answer, bundle = refunding_twice, example("support_bot")
+    client = connect(bundle)
+    client("choose", mode="live")
+    first, second = client.say(DAMP, user="ann")["approvals"]
+    assert client.run_by("decide", id=second["id"], allow=False, reason="No")["status"] == "waiting"
+    assert client.run_by("decide", id=first["id"], allow=True)["status"] == "success"
+    case = client("save_case")["case"]
+    assert client.test() == {case: "passed"}, client("test_details", id=case)
+
+    renaming = {"file": "flow.json", "node": "tools", "port": None, "to": "each", "unsaved": {}}
+    changes = {c["path"]: c["after"] for c in client("renaming_in_flow", **renaming)["changes"]}
+    assert second["node"].replace("tools", "each") in changes[case]
 
 
 def test_a_run_waits_on_its_own_tape_through_a_restart_and_a_new_label(connect, example, provider):

@@ -129,6 +129,8 @@ class CaseStep(StrictModel):
     """With confirm: the arguments to run the tool with."""
     reason: str = ""
     """With a flow's confirm: what its Approval node gives as the reason."""
+    node: str = ""
+    """With a flow's confirm: the node whose request it decides, such as `each[2]/ask`."""
     result: Annotated[Text | Annotated[list[str], Tag("(list)")], text_or("(list)")] | None = None
     """The result of each external tool call that waits."""
     resume: Any = None
@@ -168,8 +170,8 @@ class CaseStep(StrictModel):
                 raise ValueError(f"a maximum holds at once. To wait, write {key}: {{min: N}}")
         if self.args is not None and not self.confirm:
             raise ValueError("args goes with confirm: true")
-        if self.reason and self.confirm is None:
-            raise ValueError("reason goes with confirm")
+        if (self.reason or self.node) and self.confirm is None:
+            raise ValueError(f"{'reason' if self.reason else 'node'} goes with confirm")
         if not (self.wait or self.request) and (self.chat is None or self.expect or self.capture):
             raise ValueError(
                 "wait: false goes with a request, or a chat that has no expect or capture"
@@ -181,8 +183,8 @@ class CaseStep(StrictModel):
         """What its action's settings ask of the target, each with its place in the step."""
         if self.request and self.request.events:
             return {"events": ("request", "events")}
-        if self.reason:
-            return {"reason": ("reason",)}
+        if self.reason or self.node:
+            return {key: (key,) for key in ("reason", "node") if getattr(self, key)}
         return {"kill": ("restart",)} if self.restart == "kill" else {}
 
     @property

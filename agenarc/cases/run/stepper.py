@@ -148,7 +148,8 @@ class Stepper:
         else:
             value = [given] if isinstance(step.result, str) else given
             args, reason = fill(step.args, values), fill_text(step.reason, values)
-            result = self._perform(Action(name, value, args, step.wait, reason))
+            node = fill_text(step.node, values)
+            result = self._perform(Action(name, value, args, step.wait, reason, node))
         if step.until and (step.request or result.error is None):
             result = self._wait_until(step, given, result)
         if step.wait:

@@ -64,6 +64,7 @@ class Action:
     args: dict[str, Any] | None = None
     wait: bool = True
     reason: str = ""
+    node: str = ""
 
 
 @dataclass(frozen=True)

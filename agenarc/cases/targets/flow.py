@@ -15,6 +15,7 @@ from uuid import uuid4
 
 from agenarc import engine, operators, runtime
 from agenarc._base.rest.watch import Leftover
+from agenarc._base.text import some_of
 from agenarc._base.user_modules import users_code
 from agenarc._base.values import as_data
 from agenarc.cases.attempt import Health
@@ -70,7 +71,7 @@ class FlowTarget(Target):
 
     offers = (
         Target.offers
-        | {"event", "confirm", "reason", "restart"}
+        | {"event", "confirm", "reason", "node", "restart"}
         | {"status", "state", "outputs", "path", "memory", "approvals"}
     )
     of_a_turn = Target.of_a_turn | {"status", "outputs", "path"}
@@ -154,7 +155,8 @@ class FlowTarget(Target):
                 self._plan = self._opened.enter_context(runtime.open_flow(self._workspace))
             return StepResult()
         if action.name == "confirm":
-            return self._confirm(engine.Decision(action.value, action.args, action.reason))
+            decision = engine.Decision(action.value, action.args, action.reason)
+            return self._confirm(decision, action.node)
         is_event = action.name == "event"
         session = runtime.session_of(self._plan, action.value) if is_event else ""
         self._queued[session].append(action)
@@ -172,13 +174,16 @@ class FlowTarget(Target):
                 return self._work_off(session, self._take_turn(resume, run_id))
         return None
 
-    def _confirm(self, decision: "engine.Decision") -> StepResult:
-        """Decides the first request of the latest step's session, or else of another."""
+    def _confirm(self, decision: "engine.Decision", node: str) -> StepResult:
+        """Decides the first request, or the `node`'s, in the latest step's session or else any."""
         conversation = self._conversation
         pending = conversation.approvals()
         if not pending:
             return StepResult(error="There is nothing to confirm: no run waits for an approval.")
-        asked = min(pending, key=lambda each: each.session != conversation.session)
+        if not (named := [each for each in pending if node in ("", each.node)]):
+            waiting = some_of([each.node for each in pending])
+            return StepResult(error=f"There is nothing to confirm at {node}, only at {waiting}.")
+        asked = min(named, key=lambda each: each.session != conversation.session)
         decide = partial(conversation.decide, self._plan, asked.id, decision)
         return self._work_off(asked.session, self._take_turn(decide, asked.run_id))
 
