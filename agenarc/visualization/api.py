@@ -125,10 +125,14 @@ class PageCalls:
                 texts[name] = self._masked(self._workspace.read(name)[0])
         return {name: text for name, text in texts.items() if not name.endswith(LAYOUT_SUFFIX)}
 
-    def rename(self, path: str, to: str) -> None:
-        was = self._workspace.locate(path)
-        self._workspace.rename(path, to)
-        self._bench.tapes.follow_rename(was, self._workspace.locate(to))
+    def rename(self, path: str, to: str) -> list[list[str]]:
+        """Gives the old and the new name of each folder that has moved with the file."""
+        workspace = self._workspace
+        was = workspace.locate(path)
+        _, *folders = workspace.rename(path, to).items()
+        for old, new in ((was, workspace.locate(to)), *folders):
+            self._bench.tapes.follow_rename(old, new)
+        return [list(map(workspace.name_of, move)) for move in folders]
 
     async def choose(self, mode: Mode, tape: str | None = None, answers: Answers = ()) -> None:
         await self._bench.new_chat(mode, tape, answers=answers)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from agenarc._base.paths import CASE_SUFFIXES, TAPE_FOLDER_SUFFIXES, TAPE_SUFFIX
+from agenarc._base.paths import CASE_SUFFIXES, TAPE_SUFFIX
 from agenarc._base.text import shorten
 from agenarc._base.values import json_or_none
 from agenarc.errors import AgenArcError
@@ -37,6 +37,11 @@ _NOT_REFERENCES = {
 }
 _IMMUTABLE_NODES = re.compile(r'"immutable_(?:nodes|anchors)"\s*:\s*\[[^\]]*')
 _PATHS_OF_A_CASE = re.compile(r"(?:variants/[^/]+/)?(?:tape|rows|target/flow)")
+_NAMED_HISTORY = re.compile(r'"history"\s*:\s*"[^"]*\{\{')
+_KEPT_BY_ID = (
+    "What this SubGraph keeps between turns lies under its id. "
+    "Conversations that have begun, under `agenarc serve` too, go on without it."
+)
 _MOST_LISTED = 50
 _LONGEST_LINE = 160
 
@@ -98,6 +103,7 @@ class _NewName:
         if is_output and len(inside) == 1:
             return re.sub(rf"^(){re.escape(self._node)}(?=[.\[]|$)", self._after_group, value)
         is_asker = check == "approvals" and not text.is_key and inside[-1:] == ["node"]
+        is_asker |= not text.is_key and place[:1] == ("steps",) and place[2:] == ("node",)
         if is_asker or (check == "memory" and text.is_key and "/" in value):
             return re.sub(rf"^(){re.escape(self._node)}(?=[/\[]|$)", self._after_group, value)
         return value
@@ -111,7 +117,8 @@ def rename_in_flow(texts: Texts, flow_file: str, node: str, port: str | None, ne
     if not _NAME.fullmatch(new):
         problem = "a template or a condition could not name it"
         raise AgenArcError(f"'{new}' will not do: {problem}. Use letters, digits, _ and -.")
-    name = _NewName(json_or_none(texts.get(flow_file, "")), node, port, new)
+    flow = json_or_none(texts.get(flow_file, ""))
+    name = _NewName(flow, node, port, new)
     home = _bundle_of(flow_file, texts)
     own = {path for path in texts if _bundle_of(path, texts) == home}
     changed = dict(texts)
@@ -131,7 +138,8 @@ def rename_in_flow(texts: Texts, flow_file: str, node: str, port: str | None, ne
     dotted = rf"{_BEFORE}{re.escape(node)}\.{word}" if port else rf"nodes\.{word}|{word}\.\w+"
     dotted = rf"{_BEFORE}(?:{dotted}){_AFTER}(?<!\.py)(?<!\.pt)"
     quoted = rf"""{dotted}|["']{word}\\?["']|/{word}\\?["']|{word}\[\d"""
-    left: list[Data] = []
+    loses_context = not port and _keeps_context(flow, node, home, texts)
+    left: list[Data] = [{"path": flow_file, "line": None, "text": _KEPT_BY_ID}] * loses_context
     for path, text in changed.items():
         if path == flow_file:
             left += _mentions(path, _settings_in(text), quoted)
@@ -176,11 +184,6 @@ def rename_file(texts: Texts, old: str, new: str) -> Data:
     for path, text in changed.items():
         # A file that keeps its last name is still mentioned by the new address.
         left += _mentions(path, text.replace(now, "") if base in now else text, mention)
-    for suffix in TAPE_FOLDER_SUFFIXES if old.endswith(TAPE_SUFFIX) else ():
-        folder = old.removesuffix(TAPE_SUFFIX) + suffix
-        if any(path.startswith(f"{folder}/") for path in texts):
-            advice = "These recordings are found by the tape's name. Rename this folder too."
-            left.append({"path": folder, "line": None, "text": advice})
     return _outcome(texts, changed, left)
 
 
@@ -239,16 +242,28 @@ def _is_a_flow(text: str) -> bool:
     return isinstance(data, dict) and "nodes" in data and "edges" in data
 
 
-def _ports_into_joins(flow: Any, node: str) -> set[str]:
-    def parts(key: str) -> list[Data]:
-        listed = flow.get(key) if isinstance(flow, dict) else None
-        return (
-            [part for part in listed if isinstance(part, dict)] if isinstance(listed, list) else []
-        )
+def _parts(flow: Any, key: str) -> list[Data]:
+    listed = flow.get(key) if isinstance(flow, dict) else None
+    return [part for part in listed if isinstance(part, dict)] if isinstance(listed, list) else []
 
-    joins = [part.get("id") for part in parts("nodes") if part.get("type") == "Join"]
-    edges = (e for e in parts("edges") if e.get("source") == node and e.get("target") in joins)
-    return {str(edge["sourcePort"]) for edge in edges if edge.get("sourcePort")}
+
+def _ports_into_joins(flow: Any, node: str) -> set[str]:
+    joins = [part.get("id") for part in _parts(flow, "nodes") if part.get("type") == "Join"]
+    edges = (e for e in _parts(flow, "edges") if e.get("source") == node)
+    return {str(e["sourcePort"]) for e in edges if e.get("target") in joins and e.get("sourcePort")}
+
+
+def _keeps_context(flow: Any, node: str, home: str, texts: Texts) -> bool:
+    """Whether a node is a SubGraph that may carry something over to its next run."""
+    found = next((part for part in _parts(flow, "nodes") if part.get("id") == node), {})
+    if found.get("type") != "SubGraph" or not isinstance(config := found.get("config"), dict):
+        return False
+    if (keeps := config.get("keep_context")) is not None:
+        return bool(keeps)
+    child = config.get("bundle")
+    starts = tuple(posixpath.normpath(f"{home}{folder}{child}") for folder in ("", "sub/"))
+    inside = [text for path, text in texts.items() if path.startswith(starts)]
+    return not inside or any(map(_NAMED_HISTORY.search, inside))
 
 
 def _in_json(source: str, change: Callable[[str, str], str]) -> str:

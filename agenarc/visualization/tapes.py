@@ -80,9 +80,11 @@ class TapeShelf:
         return self._stamps != before
 
     def follow_rename(self, was: Path, now: Path) -> None:
+        def followed(tape: Path | None) -> Path | None:
+            return now / tape.relative_to(was) if tape and tape.is_relative_to(was) else tape
+
         if not was.exists():  # Or else only a link to it was renamed.
-            self.played = now if self.played == was else self.played
-            self.recording = now if self.recording == was else self.recording
+            self.played, self.recording = followed(self.played), followed(self.recording)
 
     def begin_recording(self) -> Path:
         workspace = self._workspace

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 
 from agenarc import protocol
 from agenarc._base.documents import read_text, write_atomically
-from agenarc._base.paths import BUNDLE_SUFFIX
+from agenarc._base.paths import BUNDLE_SUFFIX, TAPE_FOLDER_SUFFIXES, TAPE_SUFFIX, folder_beside
 from agenarc._base.values import parse_json
 from agenarc.engine import Plan, StoredRun
 from agenarc.errors import AgenArcError, FileError
@@ -124,18 +124,34 @@ class Workspace:
         write_atomically(path, content)
         return _version_of(content)
 
-    def check_rename(self, name: str, to: str) -> tuple[Path, Path]:
-        """Raises if a file cannot get this name, and gives its path before and after."""
-        source, target = self._entry(name), self._writable(to)
-        if os.path.lexists(target):
-            raise FileError(to, "exists already.")
-        return source, target
+    def check_rename(self, name: str, to: str) -> dict[Path, Path]:
+        """Raises if a file cannot get this name, and gives the new path of all that would move.
 
-    def rename(self, name: str, to: str) -> None:
-        source, target = self.check_rename(name, to)
-        with _explained(name):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            source.rename(target)
+        A tape's takes, rows and variants are found by its name, so their folders go with it.
+        """
+        source, target = self._entry(name), self._writable(to)
+        moves, taken = {source: target}, [target]
+        for suffix in TAPE_FOLDER_SUFFIXES if name.endswith(TAPE_SUFFIX) else ():
+            folder, then = folder_beside(source, suffix), folder_beside(target, suffix)
+            taken += [then] * to.endswith(TAPE_SUFFIX)  # It must not gain another tape's takes.
+            if os.path.lexists(folder):
+                if not to.endswith(TAPE_SUFFIX) or target.is_relative_to(folder):
+                    problem = f"{folder.name} goes with the tape, so it needs a name that ends in"
+                    raise FileError(to, f"{problem} {TAPE_SUFFIX}, outside that folder.")
+                moves[folder] = then
+        for path in filter(os.path.lexists, taken):
+            raise FileError(self.name_of(path), "exists already.")
+        return moves
+
+    def rename(self, name: str, to: str) -> dict[Path, Path]:
+        moves = self.check_rename(name, to)
+        with _explained(name), ExitStack() as undoing:
+            for source, target in moves.items():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                source.rename(target)
+                undoing.callback(target.rename, source)
+            undoing.pop_all()
+        return moves
 
     def delete(self, path: str) -> None:
         with _explained(path):

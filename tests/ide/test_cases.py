@@ -111,6 +111,69 @@ def test_each_row_and_variant_has_a_verdict_until_its_files_change(connect, tmp_
     assert "stopped" in client("tests")["outcome"]["text"]
 
 
+def test_a_verdict_rests_on_hidden_files_and_on_what_lies_outside_the_bundle(connect, tmp_path):
+    (library := tmp_path / "project/library").mkdir(parents=True)
+    script = (
+        f"import sys\nsys.path.append({str(library)!r})\nimport greeting\nresult = greeting.TEXT"
+    )
+    bundle = scripted_bundle(library.parent / "a.agrc", script, script_trust_level="developer")
+    (module := library / "greeting.py").write_text("TEXT = 'Hi'")
+    (data := tmp_path / "elsewhere.txt").write_text("Hi")
+    (bundle / "hooks.py").write_text(f"def read(*_):\n    open({str(data)!r}).close()\n")
+    (bundle / "a.case.yaml").write_text(
+        "target: {flow: .}\nsetup: hooks:read\nsteps: [{chat: a, expect: {reply: Hi}}]\n"
+    )
+    client = connect(bundle)
+    assert client.test() == {"a.case.yaml": "passed"}, client("test_details", id="a.case.yaml")
+
+    def is_current():
+        return client.cases()["a.case.yaml"]["replay"]["isCurrent"]
+
+    for bystander in (bundle / ".flow.json.swp", library / "notes.md"):
+        bystander.write_text("Unrelated")
+    assert is_current()
+    for new in (bundle / ".prices", bundle / ".env", library.parent / "agenarc.yaml"):
+        new.write_text("# New")
+        assert not is_current(), new
+        new.unlink()
+        assert is_current()
+    for file in (module, data):
+        before = file.read_text()
+        file.write_text("TEXT = 'Bye'")
+        assert not is_current(), file
+        file.write_text(before)
+        assert is_current()
+
+    # The run may see either text, so its verdict holds for neither.
+    before = (flow := bundle / "flow.json").read_text()
+    with client.updates() as updates:
+        client("start_tests", task="run", ids=None)
+        client("tests")
+        flow.write_text(before + "\n")
+        next(update for update in updates if not client("tests")["busy"])
+    flow.write_text(before)
+    assert not is_current()
+
+
+def test_a_tape_is_renamed_with_its_takes(connect, tmp_path):
+    bundle = scripted_bundle(tmp_path / "a.agrc", "input")
+    for name in ("a.tape.yaml", "a.takes/2.tape.yaml", "a.rows/x.tape.yaml", "c.takes/2.tape.yaml"):
+        (bundle / name).parent.mkdir(exist_ok=True)
+        (bundle / name).write_text("version: 1\nturns: []\n")
+    client, before = connect(bundle), snapshot(bundle)
+    client("choose", mode="tape", tape="a.takes/2.tape.yaml")
+    for unfit in ("c.tape.yaml", "a.txt", "a.takes/3.tape.yaml"):
+        with pytest.raises(Refused, match=r"\.takes|\.rows"):
+            client("rename", path="a.tape.yaml", to=unfit)
+    assert snapshot(bundle) == before
+
+    moved = client("rename", path="a.tape.yaml", to="tests/b.tape.yaml")
+    assert moved == [["a.rows", "tests/b.rows"], ["a.takes", "tests/b.takes"]]
+    assert client.session["tape"] == "tests/b.takes/2.tape.yaml"
+    client("rename", path="tests/b.tape.yaml", to="a.tape.yaml")
+    assert snapshot(bundle) == before
+
+
 @pytest.mark.parametrize("outcome", get_args(Survival))
 def test_every_outcome_of_a_sweep_has_its_words(outcome):
     cell = Cell("call-2", "429", outcome, "Why.", "agenarc lab run")

@@ -85,6 +85,25 @@ def test_no_text_and_no_history_is_lost(open_ide, example):
     assert prompt.read_text() == "Mine"
 
 
+def test_a_conversation_goes_on_after_its_builder_is_renamed(open_ide, example, provider):
+    flow = flow_in(bundle := example())
+    flow["nodes"] = [node for node in flow["nodes"] if node["id"] != "remember"]
+    flow["edges"] = [e for e in flow["edges"] if "remember" not in (e["source"], e["target"])]
+    flow["nodes"][1]["config"] = {}
+    (bundle / "flow.json").write_text(json.dumps(flow))
+    ide = open_ide(bundle)
+    ide.button("Live").click()
+    expect(ide.button("Live")).to_have_attribute("aria-pressed", "true")
+    ide.say("Before")
+    expect(ide.chat.locator(".answer")).to_have_count(1)
+    ide.select("ask")
+    ide.rename("question")
+    ide.say("After")
+    expect(ide.chat.locator(".answer")).to_have_count(2)
+    assert flow_in(bundle)["nodes"][1]["id"] == "question"
+    assert "Before" in provider.requests[-1].content.decode()
+
+
 def test_removing_a_branch_removes_its_edge(open_ide, tmp_path):
     branches = {"conditions": [{"value": 1, "output": "one"}], "default": "other"}
     router = {"id": "route", "type": "Router", "label": "Route", "config": branches}

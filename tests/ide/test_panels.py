@@ -1,9 +1,11 @@
 """The Tests panel, users and approvals, in a real browser."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.ide.driving import flow_in
+from tests.ide.driving import flow_in, scripted_bundle
 
 pytestmark = pytest.mark.browser
 
@@ -88,3 +90,17 @@ def test_each_user_has_a_conversation_and_requests_are_decided(open_ide, example
     ide.button("Leave it").click()
     expect(ide.chat.locator(".answer")).to_contain_text("I have refunded 28.50")
     assert len(provider.requests) == 1
+
+
+def test_a_request_that_expires_on_the_page_can_only_go_on_as_denied(open_ide, tmp_path):
+    ask = {"id": "ask", "type": "Approval", "label": "Sure?", "config": {"timeout": 3}}
+    flow = flow_in(scripted_bundle(tmp_path, "input", ask))
+    flow["edges"][0] |= {"source": "ask", "sourcePort": "decision"}
+    flow["edges"].append({"source": "start", "target": "ask"})
+    (tmp_path / "flow.json").write_text(json.dumps(flow))
+    ide = open_ide(tmp_path)
+    ide.say("Go")
+    expect(late := ide.button("Nobody decided in time. Go on as denied")).to_be_visible()
+    expect(ide.button("Allow")).to_have_count(0)
+    late.click()
+    expect(ide.chat.locator(".answer")).to_have_text("expired")

@@ -70,6 +70,19 @@ def test_what_may_mean_the_node_and_cannot_be_changed_is_listed():
     ]
 
 
+@pytest.mark.parametrize(
+    ("keeps", "history", "is_told"),
+    [(True, "chat", True), (None, "{{who}}", True), (None, "chat", False), (False, "{{a}}", False)],
+)
+def test_a_subgraph_that_would_lose_its_conversation_is_asked_about(keeps, history, is_told):
+    node = {"id": "a", "type": "SubGraph", "config": {"bundle": "c.agrc", "keep_context": keeps}}
+    child = {"nodes": [{"config": {"history": history}}], "edges": []}
+    texts = {"flow.json": json.dumps({"nodes": [node]}), "sub/c.agrc/flow.json": json.dumps(child)}
+    assert left_in(rename_in_flow(texts, "flow.json", "a", None, "b")) == is_told * [
+        ("flow.json", None)
+    ]
+
+
 def test_a_branch_is_renamed_in_keys_calls_and_expectations():
     texts = {
         "flow.json": "{}",

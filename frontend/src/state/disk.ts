@@ -90,8 +90,15 @@ export async function createFile(path: string, text: string): Promise<void> {
 /** Renames a file, or without `to` deletes it. */
 export function moveFile(path: string, to?: string): Promise<void> {
   return inTurn(async () => {
-    await (to ? call("rename", { path, to }) : call("delete", { path }));
+    const folders = await (to
+      ? call<[string, string][]>("rename", { path, to })
+      : call("delete", { path }));
     relocate(path, to);
+    for (const [from, into] of folders ?? []) {
+      for (const inner of [...getState().open.keys()]) {
+        if (inner.startsWith(`${from}/`)) relocate(inner, into + inner.slice(from.length));
+      }
+    }
     await listFiles();
   });
 }
