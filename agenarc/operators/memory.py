@@ -44,7 +44,11 @@ class MemoryStore(Database):
 
     def __init__(self, folder: Path | None) -> None:
         super().__init__(folder / "memory.sqlite3" if folder else None, _MIGRATIONS)
-        self.is_fleeting = folder is None
+
+    @property
+    def fleeting(self) -> "MemoryStore | None":
+        """What of it ends with the process, and so must be written again when a run resumes."""
+        return None if self.path else self
 
     def read(self, bundle: str, key: str, session: str | None = "") -> Any:
         query = f"SELECT value {_VISIBLE} AND key = ? ORDER BY owner DESC"
@@ -71,6 +75,10 @@ class MemoryStore(Database):
                     else:
                         row = (*place, json.dumps(_codec.encode(box[0])))
                         database.execute("REPLACE INTO memory VALUES (?, ?, ?, ?)", row)
+
+    def clear(self) -> None:
+        with self.transaction() as database:
+            database.execute("DELETE FROM memory")
 
 
 def bundle_of(store: str) -> str:
@@ -134,9 +142,10 @@ class MemoryIO(Operator):
         return {"value": value, "success": True}
 
     async def replay(self, call: NodeCall) -> None:
-        """Writes again for a resumed replay, whose memory ended with its process."""
-        is_lost = call.services.rewinds_tape and call.services.memory.is_fleeting
-        if is_lost and call.step.traits.effect and not call.settings.transactional:
+        """Writes again for a run that is resumed on a tape, to the memory that it has lost."""
+        lost = call.services.memory.fleeting if call.services.rewinds_tape else None
+        if lost and call.step.traits.effect and not call.settings.transactional:
+            call.services = call.services._replace(memory=lost)
             with suppress(AgenArcError):
                 self.run(call)
 

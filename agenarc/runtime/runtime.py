@@ -21,6 +21,7 @@ from agenarc.engine.state import ExecutionContext
 from agenarc.errors import AgenArcError, Halt, RunFailed
 from agenarc.operators import MemoryStore, Models, ScriptRunners
 from agenarc.runtime.loader import open_flow, refusals_of_draft
+from agenarc.runtime.recorded_memory import RecordedMemory
 from agenarc.runtime.results import RunResult, result_of
 from agenarc.runtime.secrets import named_secrets_of, secrets_of
 from agenarc.runtime.sessions import name_histories
@@ -80,6 +81,7 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         self._sources: set[plugin_api.EventSources] = set()
         # The players of the runs that wait, which have had the calls so far.
         self._paused_on: dict[str, object] = {}
+        self._recorded_memories: dict[object, RecordedMemory] = {}
         self._writable_flows = WeakKeyDictionary[Plan, dict[str, str]]()
 
     async def __aexit__(self, *exc_info: object) -> None:
@@ -255,6 +257,8 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
             services = services._replace(models=models)
         if settings["tape"] or (tape and tape.is_replay):
             services = services._replace(memory=self._replay_memory)
+        elif tape and tape.player and self._replay_memory is not self.memory:
+            services = services._replace(memory=self._memory_recorded_by(tape.player))
         # A played tape answers at once, so nothing is lost by asking it in file order.
         concurrency = 1 if tape and tape.is_replay else settings["concurrency"]
         store = self.checkpoints if self._resumable else None
@@ -263,6 +267,12 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         guarded = None if listener is None else _guarded(listener)
         shared = RunResources(run_id, journal, guarded, concurrency, services, environment)
         return shared._replace(approvals=self.checkpoints.approvals)
+
+    def _memory_recorded_by(self, player: Any) -> RecordedMemory:
+        if (memory := self._recorded_memories.get(player)) is None:
+            memory = self._recorded_memories[player] = RecordedMemory(self.memory, player.remarks)
+            self._cleanup.callback(memory.close)
+        return memory
 
     async def _finish(self, run: Run, verify: Verify | None, resumed: bool) -> None:
         run.emit(RunStarted(run.shared.run_id, resumed))

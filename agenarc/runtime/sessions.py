@@ -2,11 +2,14 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 from agenarc._base.values import Codec, as_json_data
 from agenarc.engine import Plan, descend
+from agenarc.errors import AgenArcError
 from agenarc.operators import HISTORY_PREFIX, fixed_histories, has_named_histories
+from agenarc.vfs import SCHEME
 
 SHARED = "shared"
 
@@ -80,6 +83,7 @@ def inheritance(
 
     That is each key whose name begins or ends with the event's user or group, as `chat_ann` does,
     and their entries in objects such as `carts`. Other keys may be about anyone, and stay behind.
+    So does one that the flow spells out: `builder_1` is everyone's history, and not user 1's.
     """
     places = (event, event.get("payload"))
     named = [*_naming(plan, event).values(), *(_field(p, f) for p in places for f in _USUAL_FIELDS)]
@@ -89,9 +93,22 @@ def inheritance(
     for name in names:
         pattern = re.compile(rf"(?<![^\W_]){re.escape(name)}\Z|\A{re.escape(name)}(?![^\W_])")
         for key, value in old.items():
-            if name in str(key) and pattern.search(str(key).removeprefix(HISTORY_PREFIX)):
+            is_named = name in str(key) and pattern.search(str(key).removeprefix(HISTORY_PREFIX))
+            if is_named and not _is_spelt_out(str(key), plan):
                 share[key] = value
             elif isinstance(value, dict) and (own := [k for k in value if str(k) == name]):
                 share[key] = share.get(key, {}) | {k: value[k] for k in own}
     share = {key: value for key, value in share.items() if key not in values}
     return share | {_INHERITED: [*had, *names]} if share else {}
+
+
+def _is_spelt_out(key: str, plan: Plan) -> bool:
+    """Whether the flow or one of its scripts has the whole key in quotes."""
+    texts = [member.bundle.flow_text for member in plan.family()]
+    for member in plan.family():
+        for script in (step.node.config.get("script") for step in member.steps):
+            if isinstance(script, str) and script.startswith(SCHEME):
+                with suppress(AgenArcError):
+                    texts.append(member.files.read_source(script))
+    quoted = re.compile(rf"[\"']{re.escape(key)}\\?[\"']")
+    return key in fixed_histories(plan) or any(map(quoted.search, texts))

@@ -28,6 +28,10 @@ class Client:
     async def outcome(self, event_id, wait=60):
         return (await self.http.get(f"/events/{event_id}", params={"wait": wait})).json()
 
+    def id_of(self, nth):
+        """The id of the service's `nth` event, from 1."""
+        return self.service.store.ticket_of(nth)
+
     async def is_at(self, event_id, status):
         return (await self.outcome(event_id, wait=0))["status"] == status
 

@@ -145,7 +145,7 @@ def _memory_until(served, count):
 
 def _stored(state, prompts):
     with closing(sqlite3.connect(f"file:{state}/service.sqlite3?mode=ro", uri=True)) as database:
-        rows = database.execute("SELECT id, status, starts FROM events").fetchall()
+        rows = database.execute("SELECT ticket, status, starts FROM events").fetchall()
     return SimpleNamespace(
         finished={event_id for event_id, status, _ in rows if status},
         under_way=sum(bool(starts and not status) for _, status, starts in rows),

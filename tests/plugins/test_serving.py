@@ -111,7 +111,8 @@ def test_bodies_become_payloads(echo):
 
 
 def test_bad_requests_are_refused_and_store_nothing(echo):
-    first = echo.ask()["id"]
+    echo.ask()
+    before = sum(echo.health()["finished"].values())
     for code, method, path, body, headers in [
         (400, "POST", "/webhook", "{", {"content-type": JSON}),
         (400, "POST", "/webhook", b"\xff", {}),
@@ -137,7 +138,8 @@ def test_bad_requests_are_refused_and_store_nothing(echo):
         head = b"POST /webhook HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n"
         client.sendall(head + b"3e9\r\n" + b"x" * 1001 + b"\r\n")
         assert client.recv(100).startswith(b"HTTP/1.1 413")
-    assert echo.ask()["id"] == first + 1
+    echo.ask()
+    assert sum(echo.health()["finished"].values()) == before + 1
 
 
 def test_an_idempotency_key_gives_the_same_event(echo):
@@ -197,10 +199,10 @@ def test_a_failing_event_stops_nothing_and_a_sender_cannot_set_the_context(bundl
     served = serve(worker(bundle))
     assert served.answer(TURNS) == 1
     for code in ("1 / 0", "exit()", "context.set('x', threading.Lock())"):
-        assert served.ask(code)["status"] == "failed"
+        assert (failed := served.ask(code))["status"] == "failed"
     assert served.answer({"message": TURNS, "turns": 50}) == 2
     assert served.health()["finished"] == {"success": 2, "partial": 0, "failed": 3}
-    assert "error: event 2: node 'op' failed" in served.output
+    assert f"error: event {failed['id']}: node 'op' failed" in served.output
     served.ask("context.values.update(uncopyable=threading.Lock())")
     assert [served.ask(TURNS)["answer"] for _ in range(2)] == [None, 4]
 

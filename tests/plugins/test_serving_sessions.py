@@ -6,10 +6,11 @@ from functools import wraps
 import pytest
 
 from agenarc.errors import AgenArcError
-from agenarc.runtime import open_tape
+from agenarc.runtime import open_flow, open_tape
 from agenarc.runtime.serve.contexts import KEPT_IN_MEMORY
 from agenarc.runtime.serve.lines import Precedence, SessionLines
-from tests.engine.drawing import START, llm, log, node, write_bundle
+from agenarc.runtime.sessions import inheritance
+from tests.engine.drawing import START, llm, log, node, script, write_bundle
 from tests.plugins.in_loop import served, soon
 from tests.plugins.writing import python_plugin, source, use
 
@@ -65,9 +66,51 @@ async def test_idle_sessions_leave_memory_and_come_back_from_the_store(tmp_path)
     async with served(desk(tmp_path), tmp_path / "state") as client:
         for user in range(KEPT_IN_MEMORY + 1):
             last = client.service.accept({"user_id": user, "message": f"I am {user}"})
-        await client.outcome(last)
+        await client.outcome(client.id_of(last))
         assert (await client.say(0, "again"))["answer"] == ["I am 0", "again"]
         assert (await client.say("0", "text"))["answer"] == ["text"]
+
+
+@on_a_loop
+async def test_counting_finds_no_other_senders_event(tmp_path):
+    async with served(desk(tmp_path), tmp_path / "state") as client:
+        ann, bob = [(await client.say(user, user))["id"] for user in ("ann", "bob")]
+        assert (await client.outcome(ann))["answer"] == ["ann"]
+        assert abs(ann - bob) > 1000
+        assert max(ann, bob) < 2**53
+        for guess in (0, 1, 2, bob - 1, bob + 1):
+            assert (await client.http.get(f"/events/{guess}")).status_code == 404
+
+
+def test_a_key_that_all_users_shared_is_not_inherited_by_one_whose_id_is_in_its_name(bundle):
+    nodes = [START, node("builder_1", "Prompt_Builder"), script("s", "context.get('order_1')")]
+    nodes += [script("t", "agrc://scripts/t.py")]
+    edges, files = "start.message > builder_1.user", {"scripts/t.py": 'context.get("card_1")'}
+    old = dict.fromkeys(("builder_1", "order_1", "card_1", "chat_1"), "ann's")
+    with open_flow(bundle(nodes, edges, files=files)) as plan:
+        assert old.keys() & inheritance(old, {}, plan, {"user_id": 1}).keys() == {"chat_1"}
+
+
+@on_a_loop
+async def test_a_reset_replay_starts_with_no_memory(bundle, tape, tmp_path):
+    nodes = [START, node("old", "Memory_I/O", {"key": "k"}, mode="read"), log("out")]
+    nodes += [node("new", "Memory_I/O", {"key": "k", "value": "kept"}, mode="write")]
+    path, answers = bundle(nodes, "start > old, old > new, old.success > out.data"), []
+    for reset in (False, False, True):
+        with open_tape(tape()) as link:
+            async with served(path, tmp_path / "state", link, reset=reset) as client:
+                answers.append((await client.say("ann", "hi"))["answer"])
+    assert answers == [False, True, False]
+
+
+@on_a_loop
+async def test_a_recording_says_that_its_sessions_are_older(bundle, provider, tmp_path, capsys):
+    path = bundle([START, llm("m")], "start.message > m.messages")
+    for is_old in (False, True):
+        with open_tape(None, tmp_path / "t.tape.yaml") as link:
+            async with served(path, tmp_path / "state", link) as client:
+                await client.say("ann", "hi")
+        assert ("from before this recording" in capsys.readouterr().out) == is_old
 
 
 @on_a_loop
@@ -85,7 +128,8 @@ async def test_a_waiting_session_holds_only_its_own_queue_and_outlives_a_new_ver
     monkeypatch.setattr("agenarc.runtime.serve.store.KEPT_FINISHED_EVENTS", 2)
     path, state = desk(tmp_path), tmp_path / "state"
     async with served(path, state, sessions=1, queue_size=2) as client:
-        assert await client.say("ann", "refund 9") == {"id": 1, "status": "waiting", "answer": None}
+        first = await client.say("ann", "refund 9")
+        assert first == {"id": client.id_of(1), "status": "waiting", "answer": None}
         assert (await client.say("ann", "and?", wait=0))["status"] == "queued"
         assert "queue is full" in (await client.say("ann", "well?"))["error"]
         for text in "xyz":
@@ -97,10 +141,10 @@ async def test_a_waiting_session_holds_only_its_own_queue_and_outlives_a_new_ver
     async with served(path, state) as client:
         (asked,) = await client.approvals()
         shown = [asked[name] for name in ("event", "session", "node", "request")]
-        assert shown == [1, "user_id=ann", "ask", "refund 9"]
+        assert shown == [first["id"], "user_id=ann", "ask", "refund 9"]
         decided = await client.decide(asked, allow=True, request="refund 5")
         assert (decided.status_code, decided.json()["answer"]) == (200, ["refund 5"])
-        assert (await client.outcome(2))["answer"] == ["refund 5", "and?"]
+        assert (await client.outcome(client.id_of(2)))["answer"] == ["refund 5", "and?"]
         assert (await client.decide(asked, allow=False)).status_code == 409
         assert await client.approvals() == []
 
@@ -134,7 +178,7 @@ async def test_a_request_that_expires_lets_its_session_go_on(tmp_path):
     async with served(desk(tmp_path, timeout=0.05), tmp_path / "state") as client:
         await client.say("ann", "refund", wait=0)
         assert (await client.say("ann", "next"))["answer"] == ["next"]
-        assert (await client.outcome(1))["status"] == "success"
+        assert (await client.outcome(client.id_of(1)))["status"] == "success"
 
 
 @on_a_loop
@@ -155,11 +199,12 @@ async def test_a_reload_waits_for_the_runs_under_way_and_later_ones_for_it(tmp_p
     path = desk(tmp_path, manifest={"hot_reload": True})
     async with served(path, tmp_path / "state") as client:
         await client.say("ann", "hang", wait=0)
-        await soon(lambda: client.is_at(1, "running"))
+        await soon(lambda: client.is_at(client.id_of(1), "running"))
         write_bundle(path, [START, log("out", defaults={"message": "new"})])
         assert (await client.say("bob", "hi", wait=0.1))["status"] == "queued"
         (path / "open").touch()
-        assert [(await client.outcome(n))["answer"] for n in (1, 2)] == [["hang"], "new"]
+        answers = [(await client.outcome(client.id_of(n)))["answer"] for n in (1, 2)]
+        assert answers == [["hang"], "new"]
 
 
 def test_an_event_that_may_have_killed_the_service_runs_alone():
@@ -223,4 +268,4 @@ async def test_a_dead_source_shows_in_health_and_is_started_again(
         assert (await soon(lambda: health_if("degraded")))["status"] == "restarting"
         (tmp_path / "mended").touch()
         assert (await soon(lambda: health_if("ok")))["restarts"] >= 1
-        assert (await client.outcome(1))["answer"] == ["start", "stop", "start"]
+        assert (await client.outcome(client.id_of(1)))["answer"] == ["start", "stop", "start"]

@@ -128,8 +128,8 @@ class EventQueue:
         return self.store.outcome(event_id)
 
     def approvals(self) -> list[tuple[ApprovalRequest, int]]:
-        """Lists the requests that can be decided now, each with its event's id."""
-        events = {left.run_id: left.id for left in self.store.unfinished()}
+        """Lists the requests that can be decided now, each with its event's ticket."""
+        events = {left.run_id: left.ticket for left in self.store.unfinished()}
         pending = self._approvals.pending()
         return [(asked, events[asked.run_id]) for asked in pending if asked.run_id in events]
 

@@ -103,14 +103,17 @@ class EventRoutes:
         return _json(503 if queue.is_stopping else 200, report)
 
     async def _event(self, request: Request) -> Response:
-        if not re.fullmatch(r"[0-9]{1,15}", event_id := request.path_params["id"]):
+        if not re.fullmatch(r"[0-9]{1,16}", ticket := request.path_params["id"]):
             raise RequestRefused(404, "An event's id is the number that its post was given.")
-        return await self._report(int(event_id), _wait(request), unfinished=200)
+        wait = _wait(request)
+        if (event_id := self._queue.store.with_ticket(int(ticket))) is None:
+            raise _no_event(int(ticket))
+        return await self._report(event_id, wait, unfinished=200)
 
     async def _approvals(self, request: Request) -> Response:
         listed = [
-            {"id": asked.id, "event": event_id, **_shown(asked)}
-            for asked, event_id in self._queue.approvals()
+            {"id": asked.id, "event": ticket, **_shown(asked)}
+            for asked, ticket in self._queue.approvals()
         ]
         return _json(200, {"approvals": self._queue.secrets.answer(listed)})
 
@@ -147,13 +150,18 @@ class EventRoutes:
 
     async def _report(self, event_id: int, wait: float, unfinished: int) -> Response:
         """Answers with an event's outcome, under the status `unfinished` if it has none yet."""
+        ticket = self._queue.store.ticket_of(event_id)
         outcome = await self._queue.outcome(event_id, wait, is_news=unfinished != 200)
         if outcome is None:
-            raise RequestRefused(404, f"There is no event {event_id}, or it is no longer kept.")
+            raise _no_event(ticket)
         if outcome.is_pending:
             so_far = {"answer": outcome.answer} if outcome.status == "waiting" else {}
-            return _json(unfinished, {"id": event_id, "status": outcome.status, **so_far})
-        return _json(200, {"id": event_id, **outcome._asdict()})
+            return _json(unfinished, {"id": ticket, "status": outcome.status, **so_far})
+        return _json(200, {"id": ticket, **outcome._asdict()})
+
+
+def _no_event(ticket: int) -> RequestRefused:
+    return RequestRefused(404, f"There is no event {ticket}, or it is no longer kept.")
 
 
 def _json(status: int, body: Any, headers: Any = None) -> Response:

@@ -72,9 +72,9 @@ class EventRunner:
         else:
             watcher.finish(result._replace(error=None))
         if due is not None:
-            self.tell(f"Event {begun.id} waits for an approval.")
+            self.tell(f"Event {begun.ticket} waits for an approval.")
         elif outcome.error:
-            self.tell(f"error: event {begun.id}: {outcome.error}")
+            self.tell(f"error: event {begun.ticket}: {outcome.error}")
         return outcome.status, due
 
     def _store(
@@ -120,7 +120,7 @@ class EventRunner:
             except Unresumable as error:
                 if stored.finished or not all(step.node.idempotent for step in plan.all_steps()):
                     raise
-                self.tell(f"warning: event {begun.id} starts over. {error}")
+                self.tell(f"warning: event {begun.ticket} starts over. {error}")
                 self.runtime.checkpoints.forget(run_id)
         conversation.context, watcher = self._contexts.before(begun, plan), self.watch(plan)
         sent = conversation.send_event(

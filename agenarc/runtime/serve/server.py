@@ -75,13 +75,20 @@ async def open_service(
         stack.callback(lock.close)
         # Its own checkpoints: other runs must not push out one that tells an event has finished.
         checkpoints = CheckpointStore(folder)
-        memory = MemoryStore(folder) if tape and tape.is_replay else None
+        memory = MemoryStore(folder / "replay") if is_replay else None
         runtime = Runtime(checkpoints=checkpoints, memory=memory, secrets=secrets)
         await stack.enter_async_context(runtime)
         store = EventStore(folder, runtime.named_secrets(flow.plan), secrets)
         stack.callback(store.close)
         if options.reset:
             store.forget_contexts()
+            if memory:
+                memory.clear()
+        elif tape and not is_replay and store.has_contexts():
+            tell(
+                "warning: the sessions go on from before this recording. A replay's do not, so it "
+                "may drift. To record from the start, give --state a new folder."
+            )
         runner = EventRunner(runtime, tape, options.concurrency, store, watch, tell)
         # On a tape, the order of calls must not depend on timing.
         service = EventQueue(flow, runner, options.queue_size, 1 if tape else options.sessions)

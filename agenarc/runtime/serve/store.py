@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from secrets import choice
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -14,6 +15,9 @@ from agenarc.engine.state import ExecutionContext
 from agenarc.runtime.context_codec import ContextCodec
 
 KEPT_FINISHED_EVENTS = 10_000
+
+# Whoever has an event's ticket may read its answer. Each is a number that JavaScript keeps whole.
+_TICKETS = range(10**15, 2**53)
 
 # Text that comes from outside is stored as JSON, which can carry any Python string.
 _MIGRATIONS = [
@@ -38,6 +42,10 @@ _MIGRATIONS = [
         "ALTER TABLE events ADD ended INTEGER",
         "UPDATE events SET ended = id WHERE status NOT NULL",
         "CREATE INDEX ended_events ON events (ended) WHERE ended NOT NULL",
+        # The id that people know it by. Senders of format 1 were told the row's own.
+        "ALTER TABLE events ADD ticket INTEGER",
+        "UPDATE events SET ticket = id",
+        "CREATE UNIQUE INDEX tickets ON events (ticket)",
     ],
 ]
 _UNFINISHED = "FROM events INDEXED BY waiting_events WHERE status IS NULL"
@@ -47,6 +55,7 @@ class Unfinished(NamedTuple):
     """Where an event that has not ended stands."""
 
     id: int
+    ticket: int
     session_id: str
     run_id: str
     starts: int
@@ -58,6 +67,7 @@ class BegunEvent(NamedTuple):
     """An event whose run is about to begin, or to go on."""
 
     id: int
+    ticket: int
     event: dict[str, Any]
     session: str
     run_id: str
@@ -103,9 +113,11 @@ class EventStore(Database):
             key and _scoped(key, session),
             self._written(event),
             str(uuid4()),
+            self._new_ticket(),
         )
-        query = """INSERT INTO events (source, key, body, run, session, session_key, format)
-            VALUES (?, ?, ?, ?, ?, ?, 2)"""
+        query = """INSERT INTO events
+            (source, key, body, run, ticket, session, session_key, format)
+            VALUES (?, ?, ?, ?, ?, ?, ?, 2)"""
         with self.transaction(durable=False) as database:
             event_id = database.execute(query, (*row, *self._session_columns(session))).lastrowid
         self.flusher.note()
@@ -114,9 +126,24 @@ class EventStore(Database):
 
     def find(self, key: str, session: str) -> int | None:
         """Finds the session's event with this idempotency key."""
-        query = "SELECT id FROM events WHERE key = ? OR (key = ? AND format = 1)"
-        row = self._one(query, _scoped(key, session), json.dumps(key))
+        # An event that ended in format 1 has no session, and its key counted for all.
+        query = """SELECT id FROM events
+            WHERE key = ?1 OR (key = ?2 AND format = 1 AND coalesce(session, ?3) = ?3)"""
+        row = self._one(query, _scoped(key, session), json.dumps(key), session_id(session))
         return row[0] if row else None
+
+    def ticket_of(self, event_id: int) -> int:
+        """Gives the id that senders know an event by, from which no other's can be guessed."""
+        return int(self._one("SELECT ticket FROM events WHERE id = ?", event_id)[0])
+
+    def with_ticket(self, ticket: int) -> int | None:
+        row = self._one("SELECT id FROM events WHERE ticket = ?", ticket)
+        return row[0] if row else None
+
+    def _new_ticket(self) -> int:
+        while self.with_ticket(ticket := choice(_TICKETS)):
+            pass
+        return ticket
 
     def sort_into_sessions(self, session_of: Callable[[dict[str, Any]], str]) -> None:
         """Gives each queued event of format 1 its session."""
@@ -128,7 +155,7 @@ class EventStore(Database):
 
     def unfinished(self, run_id: str | None = None) -> list[Unfinished]:
         """Lists the events that have not ended, oldest first: all, or the one of a run."""
-        query = f"""SELECT id, session, run, starts, due, format {_UNFINISHED}
+        query = f"""SELECT id, ticket, session, run, starts, due, format {_UNFINISHED}
             AND run = coalesce(?, run) ORDER BY id"""
         with self.transaction(writes=False) as database:
             return list(map(Unfinished._make, database.execute(query, (run_id,))))
@@ -148,12 +175,14 @@ class EventStore(Database):
 
     def begin(self, event_id: int) -> BegunEvent:
         with self.transaction(durable=False) as database:
-            query = "SELECT body, session_key, run, starts, outcome FROM events WHERE id = ?"
-            body, key, run_id, starts, outcome = database.execute(query, (event_id,)).fetchone()
+            query = """SELECT ticket, body, session_key, run, starts, outcome FROM events
+                WHERE id = ?"""
+            row = database.execute(query, (event_id,)).fetchone()
+            ticket, body, key, run_id, starts, outcome = row
             event, session = self._read(body), self._read(key)
             query = "UPDATE events SET starts = starts + 1, due = NULL WHERE id = ?"
             database.execute(query, (event_id,))
-        return BegunEvent(event_id, event, session, run_id, starts, outcome is not None)
+        return BegunEvent(event_id, ticket, event, session, run_id, starts, outcome is not None)
 
     def park(self, event_id: int, outcome: EventOutcome, due: float) -> None:
         """Notes that an event waits for an approval, until `due` at the latest."""
@@ -201,6 +230,9 @@ class EventStore(Database):
         else:
             row = self._one("SELECT body FROM sessions WHERE id = ?", session_id(session))
         return self._state.load(self._vault.read(row[0])) if row else None
+
+    def has_contexts(self) -> bool:
+        return bool(self._one("SELECT 1 FROM sessions UNION ALL SELECT 1 FROM conversation"))
 
     def forget_contexts(self) -> None:
         with self.transaction() as database:
