@@ -80,7 +80,7 @@ async def attempt(call: NodeCall, filled: bool = False) -> AttemptResult:
         except Exception as error:
             failure = _as_failure(error)
     changes = None if step.traits.overlaps else run.context.take_changes()
-    result = AttemptResult(outputs, failure, changes, call.held, call.partial or False)
+    result = AttemptResult(outputs, failure, changes, call.held, call.partial or False, call.asked)
     journal.unsaved.append((key, result))
     if step.saves:
         journal.save()
@@ -101,6 +101,7 @@ async def _take_turn(call: NodeCall) -> None:
 
 async def _replay(call: NodeCall, result: AttemptResult, can_run: bool) -> AttemptResult:
     if can_run:
+        call.asked = result.asked or []
         await call.step.operator.replay(call)
     if result.changes:
         call.context.apply(result.changes)

@@ -323,6 +323,8 @@ class NodeCall:
         self.partial: str | None = None
         # What it leaves under its `own_key`, if it succeeds. Its `replay` must set this too.
         self.kept: Any = None
+        # What it has asked a tape. The journal keeps that, and gives it back for its `replay`.
+        self.asked: list[Any] = []
 
     @property
     def place(self) -> tuple[Scope, str]:

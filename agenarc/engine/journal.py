@@ -12,7 +12,7 @@ A checkpoint is a JSON object, with values as `values.Codec` writes them:
     origin    first checkpoint only, since format 2: the run's session and its event's keys
     begun     the keys of attempts that were about to act on the world
     paused    those of them that have stopped in good order, to wait for an approval
-    attempts  [key, outputs, extras]; extras may have failure, changes, held and partial
+    attempts  [key, outputs, extras]; extras may have failure, changes, held, partial and asked
     error     last checkpoint only: why the run failed
 
 A key is [path through SubGraphs, node id, which of the node's attempts]. A node that runs again, in
@@ -63,6 +63,7 @@ class AttemptResult(NamedTuple):
     changes: Changes | None = None
     held: Held | None = None
     partial: bool | str = False
+    asked: list[Any] | None = None
 
 
 class _JournalCodec(SecretCodec):
@@ -271,15 +272,15 @@ def _slot(key: AttemptKey) -> tuple[str, str]:
 
 
 def _extras(attempt: AttemptResult) -> dict[str, Any] | None:
-    _, failure, changes, held, partial = attempt
-    if not (failure or changes or held or partial):
+    _, failure, changes, held, partial, asked = attempt
+    if not (failure or changes or held or partial or asked):
         return None
     return {
         "failure": failure and [failure.message, failure.kind, failure.details],
         "changes": changes and list(changes),
         "held": held,
         "partial": partial,
-    }
+    } | ({"asked": asked} if asked else {})
 
 
 def _attempt(outputs: Outputs | None, extras: dict[str, Any] | None) -> AttemptResult:
@@ -287,7 +288,8 @@ def _attempt(outputs: Outputs | None, extras: dict[str, Any] | None) -> AttemptR
         return AttemptResult(outputs)
     failure = extras["failure"] and NodeFailure(*extras["failure"])
     changes = extras["changes"] and Changes(*extras["changes"])
-    return AttemptResult(outputs, failure, changes, extras["held"], extras["partial"])
+    held, partial, asked = extras["held"], extras["partial"], extras.get("asked")
+    return AttemptResult(outputs, failure, changes, held, partial, asked)
 
 
 Journal = RunJournal  # the name that copies of the labs of 1.0.0 import

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from agenarc.operators.models.access import Models, ProviderSource, load_model_sdk, name_on_tape
     from agenarc.operators.models.exchange import SCHEMA_DEMAND, ChatMessage, Choice, ModelRequest
     from agenarc.operators.models.habits import habits_shown
-    from agenarc.operators.models.task import HOW_TO_GET_A_MODEL, ask_model
+    from agenarc.operators.models.task import HOW_TO_GET_A_MODEL, ask_again, ask_model
     from agenarc.operators.scripts.runners import ScriptRunners
 else:
     __getattr__ = load_on_first_use(__name__)
@@ -20,6 +20,6 @@ else:
 __all__ = [
     "BUILTIN_OPERATORS", "HISTORY_PREFIX", "HOW_TO_GET_A_MODEL", "SCHEMA_DEMAND", "TRIGGER_PORTS",
     "ChatMessage", "Choice", "Log", "MemoryStore", "ModelRequest", "Models", "ProviderSource",
-    "ScriptRunners", "ask_model", "bundle_of", "drop_inputs", "fixed_histories", "habits_shown",
-    "has_named_histories", "load_model_sdk", "name_on_tape",
+    "ScriptRunners", "ask_again", "ask_model", "bundle_of", "drop_inputs", "fixed_histories",
+    "habits_shown", "has_named_histories", "load_model_sdk", "name_on_tape",
 ]  # fmt: skip

@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from agenarc._base.documents import explain
 from agenarc.engine import NodeCall, NodeSettings, Operator, Outputs, Site, Traits
+from agenarc.operators import ask_again
 from agenarc.plugins.errors import PluginError, no_such_operator
 from agenarc.protocol import Bundle
 
@@ -60,6 +61,9 @@ class PluginNode(Operator):
         if not call.settings.function:
             return {}
         return cast("Outputs", await call.services.plugins().execute(call))
+
+    async def replay(self, call: NodeCall) -> None:
+        await ask_again(call)
 
 
 def own_config(config: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from agenarc.engine import NodeFailure
 from agenarc.operators import ModelRequest, Models
 from agenarc.tape.commands.cassettes import read_cassette
 from agenarc.tape.file.replies import decode_reply
-from tests.engine.drawing import EXAMPLES, START, llm, node, script
+from tests.engine.drawing import EXAMPLES, START, llm, log, node, script
 from tests.plugins.writing import external_plugin, python_plugin, use
 
 ASK = "start.payload > m.messages"
@@ -222,17 +222,55 @@ OVER_STDIO = """
         print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}))
 """
 IN_A_SCRIPT = "context.ask_model(messages, max_tokens=9)['response']"
+OVER_HTTP = """
+    import json, sys
+    from http.server import BaseHTTPRequestHandler, HTTPServer
 
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self, result={}):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(result).encode())
 
-@pytest.mark.parametrize(
+        def do_POST(self):
+            asked = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            question = {"messages": asked["inputs"]["messages"], "max_tokens": 9}
+            answers = asked["context"].get("_model_answers")
+            self.do_GET({"result": answers[0]["response"]} if answers else {"_ask_model": question})
+
+    HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+_HTTP = {"protocol": "http", "url": "http://127.0.0.1:{port}"}
+each_asker = pytest.mark.parametrize(
     ("asker", "files"),
     [
         (use("m"), python_plugin(IN_PYTHON)),
         (use("m"), external_plugin(OVER_STDIO)),
+        (use("m"), external_plugin(OVER_HTTP, "{port}", **_HTTP)),
         (script("m", IN_A_SCRIPT, script_trust_level="developer"), {}),
     ],
-    ids=["python", "stdio", "script"],
+    ids=["python", "stdio", "http", "script"],
 )
+
+
+@each_asker
+def test_a_resumed_run_finds_its_place_behind_what_was_asked(bundle, tape, cli, asker, files):
+    nodes = [START, asker, node("ok", "Approval"), llm("last"), log("out")]
+    edges = f"{ASK}, m.result > ok.request, ok.allowed > last.messages, last.response > out.message"
+    played = tape({"say": "Draft"}, {"say": "Sent"})
+    given = ("--input", '{"payload": "Hi"}', "--tape", played, "--json")
+    waiting = json.loads(cli("run", bundle(nodes, edges, files=files), *given).out)
+    resumed = cli("resume", waiting["run_id"], "--allow")
+    assert (resumed.code, resumed.out) == (0, "Sent\n"), resumed.err
+
+
+@each_asker
+def test_asking_with_no_provider_says_how_to_get_one(bundle, cli, asker, files):
+    ended = cli("run", bundle([START, asker], ASK, files=files), "--input", '{"payload": "Hi"}')
+    assert (ended.code, "agenarc init" in ended.err) == (2, True), ended.err
+
+
+@each_asker
 def test_plugins_and_scripts_ask_the_provider_on_the_tape(bundle, sent, asker, files):
     (body,) = sent(bundle([START, asker], ASK, files=files), "main", "tiny", ["Hello there"])
     assert (body["messages"], body["max_tokens"]) == ([{"role": "user", "content": "Hi"}], 9)
@@ -262,3 +300,15 @@ def test_a_replay_neither_reads_nor_changes_real_memory(bundle, run, tape):
     assert remembered("real") is None
     assert remembered("from a replay", tape()) is None
     assert remembered("x") == "real"
+
+
+def test_a_recording_says_if_it_read_what_a_replay_will_not_have(bundle, cli, provider, tmp_path):
+    nodes = [START, node("old", "Memory_I/O", {"key": "k"}, mode="read"), llm("m")]
+    nodes += [node("new", "Memory_I/O", {"key": "k", "value": "Hi"}, mode="write")]
+    nodes += [node("ok", "Approval"), node("own", "Memory_I/O", {"key": "k"}, mode="read")]
+    edges = "start > old, old > new, new > ok, ok.allowed > own, own.value > m.messages"
+    path = bundle(nodes, edges)
+    for is_old in (False, True):
+        begun = cli("run", path, "--json", "--record", tmp_path / f"{is_old}.tape.yaml")
+        ended = cli("resume", json.loads(begun.out)["run_id"], "--allow")
+        assert (ended.code, "read memory from before" in begun.err + ended.err) == (0, is_old)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from copy import deepcopy
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
@@ -142,8 +143,20 @@ async def ask_model(call: NodeCall, messages: Any, /, **config: Any) -> Outputs:
         settings = LLMTask.Settings.model_validate(config)
     except ValidationError as error:
         raise NodeFailure(f"ask_model: {explain(error)}", "validation_error") from None
+    messages = _messages(messages)
+    if call.services.taped:
+        given = settings.model_dump(exclude_unset=True, exclude_none=True)
+        call.asked.append(deepcopy([messages, given]))
     outputs = await _ask_in_turn(call, settings, {"messages": messages})
     return {port: value for port, value in outputs.items() if port not in ("success", "error")}
+
+
+async def ask_again(call: NodeCall) -> None:
+    """Repeats a finished node's `ask_model` calls, if its run is resumed on a rewound tape."""
+    for messages, config in call.asked if call.services.rewinds_tape else ():
+        with suppress(NodeFailure):
+            settings = LLMTask.Settings.model_validate(config)
+            await _ask_in_turn(call, settings, {"messages": messages})
 
 
 async def _ask_in_turn(call: NodeCall, settings: LLMTask.Settings, inputs: Inputs) -> Outputs:

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from agenarc._base.values import with_ordered_sets
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
+from agenarc.operators.models.task import ask_again
 from agenarc.operators.scripts import dialect
 from agenarc.operators.scripts.job import ScriptHost, ScriptJob
 from agenarc.vfs import SCHEME, AddressError, NoSuchFile
@@ -79,6 +80,9 @@ class ScriptNode(Operator):
 
     def failure_outputs(self, call: NodeCall, failure: NodeFailure) -> Outputs:
         return {"result": None, "success": False, "error": failure.message}
+
+    async def replay(self, call: NodeCall) -> None:
+        await ask_again(call)
 
 
 def _source(call: NodeCall) -> str:
