@@ -21,6 +21,9 @@ class Database:
     Each of `migrations` takes the format one version up. Append to them, and never edit one.
     """
 
+    is_scratch: bool = False
+    """Nobody would open it after a power cut, so nothing waits for the disk."""
+
     def __init__(self, path: Path | None, migrations: Sequence[Sequence[str]]) -> None:
         self.path = path
         self._migrations = migrations
@@ -33,7 +36,8 @@ class Database:
         """Opens a transaction. Any commit survives a kill, and a `durable` one a power cut too."""
         try:
             connection = self._connection = self._connection or self._open()
-            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            level = "OFF" if self.is_scratch else "FULL" if durable else "NORMAL"
+            connection.execute(f"PRAGMA synchronous = {level}")
             with connection:
                 # A writer locks at once: SQLite does not wait to upgrade a read lock.
                 connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
@@ -61,6 +65,8 @@ class Database:
         file = self.path or ":memory:"
         connection = sqlite3.connect(file, timeout=_BUSY_SECONDS, isolation_level=None)
         try:
+            if self.is_scratch:
+                connection.execute("PRAGMA synchronous = OFF")
             if self._version(connection) < len(self._migrations):
                 _use_write_ahead_log(connection)
                 self._migrate(connection)

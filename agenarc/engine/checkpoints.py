@@ -61,7 +61,7 @@ class CheckpointStore(Database):
         super().__init__(folder / "runs.sqlite3" if folder else None, _MIGRATIONS)
         self._claimed: set[str] = set()
         self._vault = Vault(folder)
-        self._flusher = Flusher(self.path)
+        self._flusher = Flusher(None if self.is_scratch else self.path)
         self.approvals = ApprovalStore(self, self._vault)
         self._known = -1
         self._searched: set[Secret] = set()

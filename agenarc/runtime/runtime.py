@@ -103,6 +103,11 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         self._cleanup.push_async_callback(host.aclose)
         return host
 
+    def _borrow_from(self, lender: "Runtime") -> None:
+        """Uses what is slow to make and holds nothing of a run. The lender must outlast it."""
+        self._services.models.share_replay_clients(lender._services.models)
+        self._services.scripts.share_interpreter(lender._services.scripts)
+
     def event_sources(self, on_event: "plugin_api.OnEvent") -> "plugin_api.EventSources":
         """Makes event sources, yet to be started, that share their plugins with the runs."""
         sources = plugin_api.EventSources(self.plugins, self._config, on_event)

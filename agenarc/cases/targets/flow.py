@@ -14,6 +14,7 @@ from typing import Any, TypeVar, get_args
 from uuid import uuid4
 
 from agenarc import engine, operators, runtime
+from agenarc._base.process.census import account_for_child
 from agenarc._base.rest.watch import Leftover
 from agenarc._base.text import some_of
 from agenarc._base.user_modules import users_code
@@ -35,6 +36,10 @@ _until_worker_ends = ExitStack()
 
 class _Crash(Halt):
     """Stops a run as a kill would: with only what its checkpoints hold."""
+
+
+class _ScratchMemory(operators.MemoryStore):
+    is_scratch = True
 
 
 @cache
@@ -147,6 +152,8 @@ class FlowTarget(Target):
             self._turn: asyncio.Future[Any] | None = None
             self.scene.runs_here(partial(stop_on, _loop().get_loop(), self._cancel))
             yield
+            if not (users_code.has_run or "teardown" in self.scene.uses):
+                account_for_child()  # any is an idle interpreter, so the seal need not search
 
     def perform(self, action: Action) -> StepResult:
         if action.name == "restart":
@@ -277,6 +284,8 @@ class FlowTarget(Target):
         scene, target = self.scene, self
 
         class WatchedStore(engine.CheckpointStore):
+            is_scratch = True
+
             def append(self, *arguments: Any, **options: Any) -> None:
                 target._checkpoints += 1
                 target._crash_if_due("crash-before")
@@ -285,12 +294,15 @@ class FlowTarget(Target):
                 target._crash_if_due("crash-after")
 
         providers = get_config().get("providers", {}) if scene.player.is_recording else {}
-        return runtime.Runtime(
+        made = runtime.Runtime(
             Config({"providers": providers} if providers else {}),
             checkpoints=WatchedStore(scene.scratch / "runs" if self._is_on_disk else None),
-            memory=operators.MemoryStore(scene.scratch / "memory" if self._is_on_disk else None),
+            memory=_ScratchMemory(scene.scratch / "memory" if self._is_on_disk else None),
             secrets=scene.player.secrets,
         )
+        if scene.is_swept and "env" not in scene.uses:
+            made._borrow_from(_shared_runtime())
+        return made
 
     def _crash_if_due(self, kind: str) -> None:
         if self.scene.crashes_at(kind, self._checkpoints):

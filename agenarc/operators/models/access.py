@@ -69,6 +69,10 @@ class Models:
         models._idle, models._replays = self._idle, replays
         return models
 
+    def share_replay_clients(self, lender: "Models") -> None:
+        """Takes turns with another's clients, in the runs that replay."""
+        self._idle = lender._idle
+
     def providers(
         self, choices: list[Choice], messages: list[ChatMessage], warn: Callable[[str], None]
     ) -> Iterable[Provider]:

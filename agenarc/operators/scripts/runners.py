@@ -23,6 +23,7 @@ class ScriptRunners:
     def __init__(self, cleanup: AsyncExitStack) -> None:
         self._cleanup = cleanup
         self._idle: list[AsyncWorker] = []  # kept, so that heavy imports are paid for once
+        self._lender: ScriptRunners | None = None
         cleanup.push_async_callback(self._dismiss_workers)
 
     async def run_unconfined(self, script: ScriptJob, host: ScriptHost) -> Any:
@@ -55,11 +56,15 @@ class ScriptRunners:
             raise NodeFailure(*details)
         return details[0]
 
+    def share_interpreter(self, lender: "ScriptRunners") -> None:
+        """Has another run its confined scripts, which leave nothing behind in the interpreter."""
+        self._lender = lender
+
     @cached_property
     def confined(self) -> "Confined":
         from agenarc.operators.scripts.confined import Confined
 
-        return Confined(self._cleanup)
+        return self._lender.confined if self._lender else Confined(self._cleanup)
 
     async def _dismiss_workers(self) -> None:
         """Lets each leave by itself, so that it flushes the files that a script left open."""
