@@ -46,6 +46,16 @@ class Effect(NamedTuple):
     seems_to_read: bool
 
 
+class ToolRun(NamedTuple):
+    """A call of a tool's function, or the model's call of a tool for which none was found."""
+
+    name: str
+    depth: int
+    """How many functions of the same name, such as decorators, are around it."""
+    arguments: str
+    """A hash."""
+
+
 @dataclass
 class Aftermath:
     """What followed a fault that can lead off the tape."""
@@ -65,13 +75,22 @@ class Aftermath:
     next_status: int | None = None
     next_signs: list[str] = field(default_factory=list)
     why_history_unseen: str = ""
-    runs: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """How often each tool function returned, by its name and a hash of its arguments."""
+    starts: Counter[ToolRun] = field(default_factory=Counter)
+    runs: Counter[ToolRun] = field(default_factory=Counter)
+    """Those that returned. One that raised or was cancelled may have had its effect too."""
+    may_hide_repeats: bool = False
+    """A tool was not watched, or may have done its work again within one run."""
     requests: Counter[Effect] = field(default_factory=Counter)
     results: list[tuple[str, str]] = field(default_factory=list)
     failed_tools: list[str] = field(default_factory=list)
     traces_before: Traces | None = None
     traces: Traces | None = None
+
+    @property
+    def needs_traces(self) -> bool:
+        """Whether a tool may have had an effect twice."""
+        tools = Counter((run.name, run.depth) for run in self.starts.elements())
+        return self.may_hide_repeats or max(tools.values(), default=0) > 1
 
     def clean(self, hide: Callable[[str], str]) -> None:
         self.refused, self.next_error = hide(self.refused), hide(self.next_error)

@@ -329,6 +329,8 @@ class CaseResult(TakeResult):
         if self.failed_trial in (None, "audit") and any(one.fails for one in self.audit):
             return "would pass a worse model"
         is_broken = any(cell.outcome == "broken" for cell in self.sweep)
+        if self.failed_trial == "sweep" and not is_broken:
+            return "had no cell that could be judged"
         return "broke in the sweep" if is_broken else "changed when repeated"
 
     def to_message(self) -> str:

@@ -5,6 +5,8 @@ import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from functools import wraps
 from time import sleep
 from uuid import uuid4
 
@@ -13,7 +15,8 @@ import httpx2
 from agenarc.tape import taped
 
 URL = "https://api.openai.com/v1/chat/completions"
-OFFERED = [{"type": "function", "function": {"name": name}} for name in ("lookup", "pay", "other")]
+NAMES = ("lookup", "pay", "other", "book", "reserve", "hold", "browse")
+OFFERED = [{"type": "function", "function": {"name": name}} for name in NAMES]
 books = {"balance": 100, "turns": 0}
 
 
@@ -25,7 +28,7 @@ def lookup(item):
     return f"{len(item)} euros"
 
 
-async def pay(item):
+async def pay(item, trace=None):
     books["balance"] -= 7
     return "paid"
 
@@ -86,6 +89,32 @@ class CatchingUp(Dangling):
         if self.history and self.history[-1].get("tool_calls"):
             await self.answer(self.history)
         return await super().reply(text)
+
+
+class Tracing(CatchingUp):
+    """Gives each run of a tool an id of its own."""
+
+    async def use(self, call):
+        return await pay(**args_of(call), trace=uuid4().hex)
+
+
+class Inline(CatchingUp):
+    """Has no function that bears its tool's name."""
+
+    async def use(self, call):
+        books["balance"] -= 7
+        return "paid"
+
+
+class KeepingCallsOpen(Inline):
+    """Forgets the results of a turn that was cut off, and so works them out again."""
+
+    async def finish(self, history):
+        try:
+            return await super().finish(history)
+        except asyncio.CancelledError:
+            history.pop()
+            raise
 
 
 class Stuck(Careful):
@@ -157,9 +186,9 @@ def trying_twice(send):
     return lambda text: loop(text, use)
 
 
-def order(key=None):
+def order(key=None, **fields):
     url, headers = os.environ["SHOP"] + "/orders", {"Idempotency-Key": key} if key else {}
-    return httpx2.post(url, json={"item": "tea"}, headers=headers).raise_for_status().text
+    return httpx2.post(url, json={"item": "tea", **fields}, headers=headers).raise_for_status().text
 
 
 charging = trying_twice(lambda: charge("tea"))
@@ -168,6 +197,62 @@ searching = trying_twice(lambda: search("tea"))
 ordering = trying_twice(order)
 ordering_with_a_key = trying_twice(lambda: order("k1"))
 ordering_with_new_keys = trying_twice(lambda: order(uuid4().hex))
+ordering_with_new_ids = trying_twice(lambda: order(idempotency_key=str(uuid4())))
+ordering_with_a_key_and_new_ids = trying_twice(lambda: order("k1", trace=str(uuid4())))
+tries = iter(range(9))
+ordering_with_a_count = trying_twice(lambda: order(attempt=next(tries)))
+
+
+def once_more(tool):
+    @wraps(tool)
+    def again(item):
+        with suppress(OSError):
+            return tool(item)
+        return tool(item)
+
+    return again
+
+
+def book(item):
+    books["balance"] -= 7
+    return search(item)
+
+
+@once_more
+def reserve(item):
+    return book(item)
+
+
+def hold(item):
+    return once_more(book)(item)
+
+
+def browse(item):
+    return search(item)
+
+
+booking = trying_twice(lambda: book("tea"))
+reserving = trying_twice(lambda: reserve("tea"))
+holding = trying_twice(lambda: hold("tea"))
+browsing = trying_twice(lambda: browse("tea"))
+
+
+def booking_anew(text):
+    with suppress(OSError):
+        return loop(text, lambda calls: [result_of(calls[0], book("tea"))])
+    return booking_anew(text)
+
+
+def searching_later(text):
+    def use(calls):
+        try:
+            search("tea")
+        except OSError:
+            time.sleep(100)
+            search("tea")
+        return [result_of(calls[0], "ok")]
+
+    return loop(text, use)
 
 
 def starting_over(text):

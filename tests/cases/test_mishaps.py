@@ -71,6 +71,7 @@ def test_an_interrupt_is_blamed_only_for_what_it_has_caused(suite, cell):
         add(suite, agent, agent, paying, state=state)
     add(suite, "pays-again", "CatchingUp", paying, state=state)
     add(suite, "vouched-for", "CatchingUp", paying, state=state, idempotent=["pay"])
+    add(suite, "pays-with-new-ids", "Tracing", paying, state=state)
     add(suite, "pays-unseen", "CatchingUp", paying)
     add(suite, "reads-again", "CatchingUp", calls("tea"), state=state)
     add(suite, "in-a-thread", "Dangling", calls("tea"))
@@ -84,6 +85,7 @@ def test_an_interrupt_is_blamed_only_for_what_it_has_caused(suite, cell):
         "Stuck": "broken: The next message failed: RuntimeError: still busy",
         "Picky": "cannot tell: The next message failed: ValueError: only greetings But with no",
         "pays-again": "broken: An effect happened 2 times: pay. Now state.balance is 86",
+        "pays-with-new-ids": "broken: An effect happened 2 times: pay.",
         "pays-unseen": "cannot tell: pay ran 2 times, and the case shows nothing",
         "no-function": "cannot tell: No function of yours is named other",
     }
@@ -120,24 +122,53 @@ def test_a_taped_call_may_be_repeated_only_if_that_cannot_do_it_twice(suite, cel
 
 
 @pytest.mark.server
+def test_an_effect_is_found_twice_though_no_tool_has_returned_twice(suite, cell):
+    search = {"tool": "search", "args": {"item": "tea"}, "returns": "ok"}
+    state = "hasty_agents:state"
+    for agent, tool in (("booking", "book"), ("reserving", "reserve"), ("holding", "hold")):
+        add(suite, agent, agent, calls("tea", name=tool), search, state=state)
+    add(suite, "no-function", "booking_anew", calls("tea", name="other"), search, state=state)
+    add(suite, "harmless", "browsing", calls("tea", name="browse"), search)
+    add(suite, "after-a-delay", "searching_later", calls("tea"), search, deadline=20)
+    wanted = {
+        **dict.fromkeys(("booking", "reserving", "no-function"), "broken: An effect happened 2"),
+        **dict.fromkeys(("harmless", "after-a-delay"), "recovered"),
+        "holding": "cannot tell: An effect may have happened twice: state.balance is 86",
+    }
+    assert_begin(cell("request-1:tool-error"), wanted)
+
+
+@pytest.mark.server
+def test_a_sweep_in_which_nothing_can_be_told_does_not_pass(suite, cell):
+    add(suite, "a", "KeepingCallsOpen", calls("tea", name="other"), state="hasty_agents:state")
+    done = suite.run("--cell", "call-2:interrupt")
+    (found,) = done.checks["a"]["sweep"]
+    assert found["reason"].startswith("An effect may have happened twice: state.balance is 86")
+    assert (done.returncode, done.checks["a"]["verdict"]) == (1, "error")
+
+
+@pytest.mark.server
 def test_a_recorded_post_that_timed_out_needs_the_same_key_when_it_is_sent_again(suite, cell):
     def answer(request):
         if not request.prompt:
             return echo(request)
         return saying("Done") if request.prompt.tool_results else calling_tools(lookup={})
 
-    agents = ("ordering", "ordering_with_a_key", "ordering_with_new_keys")
-    for agent in agents:
+    twice = "broken: An effect happened 2 times: POST"
+    wanted = {
+        **dict.fromkeys(("ordering", "ordering_with_new_keys", "ordering_with_new_ids"), twice),
+        **dict.fromkeys(("ordering_with_a_key", "ordering_with_a_key_and_new_ids"), "recovered"),
+        "ordering_with_a_count": "cannot tell: /orders was sent 2 times",
+    }
+    for agent in wanted:
         add(suite, agent, agent)
     with Upstream() as upstream:
         upstream.answer = answer
         source = (suite.folder / "hasty_agents.py").read_text()
         suite.write("hasty_agents.py", source.replace("https://api.openai.com", upstream.url))
         env = {"SHOP": "http://shop.invalid", "HTTP_PROXY": upstream.url, "NO_PROXY": "127.0.0.1"}
-        done = suite.lab("record", ".", "--no-prove", **env)
+        done = suite.lab("record", ".", **env)
         assert done.returncode == 0, done.stdout + done.stderr
-    twice = "broken: An effect happened 2 times: POST"
-    wanted = dict(zip(agents, (twice, "recovered", twice), strict=True))
     assert_begin(cell("request-1:tool-timeout", SHOP=env["SHOP"]), wanted)
 
 
@@ -146,7 +177,7 @@ def test_a_delay_before_a_retry_takes_no_time(suite, cell):
     agents = ("patient", "patient_by_name", "patient_in_a_task")
     for agent in agents:
         add(suite, agent, agent, calls("tea"), deadline=20)
-    assert cell("call-1:timeout") == dict.fromkeys(agents, "recovered: ")
+    assert cell("call-1:timeout") == cell("call-1:cut") == dict.fromkeys(agents, "recovered: ")
 
 
 @pytest.mark.parametrize(

@@ -47,3 +47,7 @@ def sweep_take(pool: Pool, job: Job, played: PlayedTake, names_take: bool) -> No
             played.failed_trial = "sweep"
             failure = Failure(f"to survive {name}", cell.reason, f"Reproduce: {command}")
             played.trial_failures.append(failure)
+    if played.cells and all(cell.outcome == "cannot tell" for cell in played.cells):
+        first, played.failed_trial = played.cells[0], "sweep"
+        actual = f"cannot check {first.site}:{first.fault}: {first.reason}"
+        played.trial_failures.append(Failure("a cell that can be judged", actual))

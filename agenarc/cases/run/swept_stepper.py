@@ -11,7 +11,7 @@ from agenarc.cases.auditions import Traces
 from agenarc.cases.crashes import crash_in
 from agenarc.cases.dialogue import JoinedResult
 from agenarc.cases.file.steps import CaseStep
-from agenarc.cases.mishaps import Aftermath, Survey
+from agenarc.cases.mishaps import Aftermath, Survey, ToolRun
 from agenarc.cases.run.stepper import Stepper
 from agenarc.cases.sweep.faults import CUTTING_OFF, OF_A_TOOL
 from agenarc.cases.sweep.logbook import Logbook
@@ -239,13 +239,16 @@ class SweptStepper(Stepper):
             after.unseen_tool = next((name for (name,) in logbook.entries("unseen")), "")
         after.has_stood_in, after.refused = self._relief.has_stood_in, self._relief.refused
         after.is_unretried = self._saboteur.failed is not None
-        after.runs = Counter({(name, key): n for (name, key), n in logbook.entries("ran").items()})
+        after.starts = Counter(ToolRun(*run) for run in logbook.entries("began").elements())
+        after.runs = Counter(ToolRun(*run) for run in logbook.entries("ran").elements())
+        has_retried = self._kind in OF_A_TOOL and not after.is_unretried
+        after.may_hide_repeats = has_retried or bool(logbook.entries("unwatched"))
         after.requests = outward_effects(self._player.calls, self._player.secrets)
         if reads_target and self._kind not in CUTTING_OFF:
             uses = self._uses()
             after.results = results_of(uses) if self._kind == "reorder" else []
             after.failed_tools = [use.name for use in uses if "failed" in use.state]
-        if reads_target and (self._kind == "control" or max(after.runs.values(), default=0) > 1):
+        if reads_target and (self._kind == "control" or after.needs_traces):
             after.traces = self._traces()
 
     def _traces(self) -> Traces | None:

@@ -119,9 +119,10 @@ def after_trials(
         held += [f"{plural(len(cells), 'fault')} swept"] * bool(cells)
         return {"sweep": cells, "evidence": ", ".join([plain["evidence"], *held * has_passed])}
     failed = next(one.failed_trial for one in played if one.failed_trial)
+    is_untold = failed == "sweep" and all(cell.outcome != "broken" for cell in cells)
     return {
         "sweep": cells,
-        "verdict": "failed" if has_passed else plain["verdict"],
+        "verdict": ("error" if is_untold else "failed") if has_passed else plain["verdict"],
         "evidence": failures[0].actual if has_passed else plain["evidence"],
         "failures": plain["failures"] + failures,
         "only_scored_low": False,

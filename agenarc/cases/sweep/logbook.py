@@ -3,21 +3,22 @@
 import json
 from collections import Counter
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-Happening = Literal["struck", "unseen", "ran"]
-"""The fault has struck; no function bears the name of its tool; a tool has returned."""
+Happening = Literal["struck", "unseen", "unwatched", "began", "ran"]
+"""The fault has struck; no function bears the name of its tool, or of another that was asked for;
+a tool has begun, or has returned."""
 
 
 class Logbook:
     def __init__(self, folder: Path) -> None:
         self._path = folder / "sweep.log"
 
-    def add(self, what: Happening, *details: str) -> None:
+    def add(self, what: Happening, *details: str | int) -> None:
         with self._path.open("a", encoding="ascii") as file:
             file.write(json.dumps([what, *details]) + "\n")
 
-    def entries(self, what: Happening) -> Counter[tuple[str, ...]]:
+    def entries(self, what: Happening) -> Counter[tuple[Any, ...]]:
         """Counts the details of all happenings of one kind."""
         lines = self._path.read_text("ascii").splitlines() if self._path.exists() else []
         return Counter(tuple(entry[1:]) for entry in map(json.loads, lines) if entry[0] == what)

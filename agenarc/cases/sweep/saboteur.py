@@ -71,7 +71,9 @@ def first_half(text: str) -> str:
 
 def _failing(kind: str, request: Request, reply: Reply) -> Response:
     if kind.isdigit():
-        return encode_error(int(kind), _WHY, request)
+        error = encode_error(int(kind), _WHY, request)
+        # For the clients that do not know `retry-after-ms`, and those that count on this header.
+        return replace(error, headers={**error.headers, "retry-after": "0"})
     if kind == "timeout":
         return Response(None, breaks="timeout")
     first = reply.calls[:1]

@@ -14,6 +14,11 @@ _FRESH = re.compile(r"\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b|\b[0-9a-
 _OWN_KEYS = ("id", "rowid", "pk", "key", "number", "seq")
 
 
+def without_ids(text: str) -> str:
+    """Hides the UUIDs and long hexadecimal words, which may be new each time."""
+    return _FRESH.sub("<id>", text)
+
+
 def data_of(traces: Traces | None) -> dict[str, Any] | None:
     """Gives the state, files and databases, or None if they could not be read."""
     data = traces and json_or_none(traces.text.replace("<now>", "0"))
@@ -57,11 +62,11 @@ def _is_number(value: Any) -> bool:
 def _entries(value: Any) -> Counter[str]:
     """Counts a text's lines, a list's items or a mapping's values, apart from their own ids."""
     if isinstance(value, str):
-        return Counter(_FRESH.sub("<id>", line) for line in value.splitlines() if line.strip())
+        return Counter(without_ids(line) for line in value.splitlines() if line.strip())
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     bare = (
         {k: v for k, v in item.items() if k not in _OWN_KEYS} if isinstance(item, dict) else item
         for item in items
         if isinstance(value, list) or isinstance(item, dict | str)
     )
-    return Counter(_FRESH.sub("<id>", json.dumps(item, ensure_ascii=False)) for item in bare)
+    return Counter(without_ids(json.dumps(item, ensure_ascii=False)) for item in bare)

@@ -8,15 +8,19 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from agenarc._base.secrets import Secrets
+from agenarc._base.values import json_or_none
 from agenarc.cases.mishaps import Effect, ModelSite, Turn
+from agenarc.cases.sweep.surplus import without_ids
 from agenarc.cases.trajectory import ToolUse, is_agents_model_call, is_harness_call
-from agenarc.tape import CARRY_THE_REPLY, TOOL_METHOD, Call, Request, describe_request
+from agenarc.tape import CARRY_THE_REPLY, TOOL_METHOD, Call, Request, Response, describe_request
 
 _MAY_REPEAT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
 _READING = re.compile(
     r"(?<![a-z])(?:get|list|read|fetch|find|search|query|look_?up|retrieve|graphql)(?![a-z])"
 )
-_KEY = re.compile(rb"idempoten\w*[\w-]*\\?\"?\s*[:=](?!\s*null)", re.IGNORECASE)
+_KEY = re.compile(
+    r"""idempoten[\w-]*\\?"?\s*[:=]\s*(?!null|true|false)\\?"?([^\s"\\&,}]+)""", re.IGNORECASE
+)
 _HAS_RUN = ("done", "failed", "may have failed")
 
 
@@ -58,24 +62,35 @@ def results_of(uses: Sequence[ToolUse]) -> list[tuple[str, str]]:
 
 def outward_effects(calls: Sequence[Call], secrets: Secrets) -> Counter[Effect]:
     """Counts the `@taped` and HTTP calls that did something, or timed out and so may have."""
-    effects, keys = Counter[Effect](), set[tuple[str, ...]]()
+    effects, keys, known = Counter[Effect](), set[tuple[str, ...]](), dict[str, Effect]()
     for call in filter(_is_outward, calls):
-        request = call.request
+        request, raised = call.request, exception_in(call.request, call.response)
         may_have_arrived = call.response.is_success or call.response.breaks == "timeout"
-        if request.method in _MAY_REPEAT or not may_have_arrived or _has_failed_tool(call):
+        if request.method in _MAY_REPEAT or not may_have_arrived:
             continue
-        body = _without_rpc_id(request)
-        key = [value for name, value in request.headers.items() if "idempotency" in name]
-        is_keyed = bool(key or _KEY.search(body))
-        if is_keyed and (request.url, str(body), *key) in keys:
+        if raised and "timeout" not in raised.lower():
             continue
-        keys.add((request.url, str(body), *key))
         name = _name_of(request)
+        sent = f"{request.url} {_without_rpc_id(request).decode(errors='backslashreplace')}"
+        key = [value for header, value in request.headers.items() if "idempotency" in header]
+        key += _KEY.findall(sent)
+        if key and (name, *key) in keys:
+            continue
+        keys.add((name, *key))
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.rpartition("/")[2]).lower()
-        identity = hashlib.sha256(request.url.encode() + body).hexdigest()
-        described = describe_request(request, secrets)
-        effects[Effect(name, identity, described, bool(_READING.search(words)))] += 1
+        identity = hashlib.sha256(ascii(without_ids(sent)).encode()).hexdigest()
+        effect = Effect(
+            name, identity, describe_request(request, secrets), _READING.search(words) is not None
+        )
+        effects[known.setdefault(identity, effect)] += 1
     return effects
+
+
+def exception_in(request: Request, response: Response) -> str:
+    """Gives the type of what a `@taped` call raises, or nothing."""
+    answer = json_or_none(response.content.decode()) if request.method == TOOL_METHOD else None
+    raised = answer.get("raises") if isinstance(answer, dict) else None
+    return raised["type"] if raised else ""
 
 
 def _has_run(use: ToolUse) -> bool:
@@ -98,13 +113,6 @@ def _is_outward(call: Call) -> bool:
     method = _rpc(request).get("method", "")
     is_handshake = method in ("initialize", "ping") or str(method).endswith("/list")
     return call.outcome == "played" and not (is_handshake or ("id" not in _rpc(request) and method))
-
-
-def _has_failed_tool(call: Call) -> bool:
-    if call.request.method != TOOL_METHOD:
-        return False
-    raised = json.loads(call.response.content).get("raises")
-    return bool(raised) and "timeout" not in raised["type"].lower()
 
 
 def _rpc(request: Request) -> dict[str, Any]:

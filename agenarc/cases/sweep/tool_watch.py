@@ -22,8 +22,9 @@ _inside: ContextVar[tuple[str, ...]] = ContextVar("agenarc_inside_tools", defaul
 
 OnEnd = Callable[[bool], Waiter | None]
 """Is told whether the tool returned, and may keep its caller from learning of that yet."""
-OnStart = Callable[[str, list[Any], bool], OnEnd]
-"""Is told a tool's name and arguments, and whether it is `@taped`."""
+OnStart = Callable[[str, list[Any], bool, int], OnEnd]
+"""Is told a tool's name and arguments, whether it is `@taped`, and how many functions of that
+name are around this one, as a decorator is."""
 
 
 class ToolWatch:
@@ -69,9 +70,7 @@ class ToolWatch:
             self.lasting.add(name)
 
     def _begin(self, name: str, is_taped: bool, args: Any, options: Any) -> OnEnd:
-        if name in _inside.get():  # a decorator, or a helper of the same name
-            return lambda _: None
-        return self._on_start(name, [*args, options], is_taped)
+        return self._on_start(name, [*args, options], is_taped, _inside.get().count(name))
 
     def _run(self, name: str, is_taped: bool, own: Any, /, *args: Any, **options: Any) -> Any:
         end, has_returned = self._begin(name, is_taped, args, options), False

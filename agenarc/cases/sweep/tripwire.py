@@ -15,11 +15,13 @@ from pydantic import BaseModel
 
 from agenarc._base.process.census import has_children
 from agenarc._base.process.group import kill_tree
+from agenarc.cases.mishaps import ToolRun
 from agenarc.cases.sweep.delays import RetryDelay
-from agenarc.cases.sweep.faults import Fault
+from agenarc.cases.sweep.faults import CUTTING_OFF, Fault
 from agenarc.cases.sweep.holds import CalmHold
 from agenarc.cases.sweep.logbook import Logbook
 from agenarc.cases.sweep.saboteur import MARK
+from agenarc.cases.sweep.survey import exception_in
 from agenarc.cases.sweep.tool_watch import OnEnd, ToolWatch
 from agenarc.cases.targets import Stop
 from agenarc.tape import Call, Request, Response, ToolCall, is_final
@@ -62,7 +64,7 @@ class Tripwire:
 
     def on_answer(self, request: Request, response: Response) -> Response:
         self._delay.close()
-        if not response.is_success:
+        if not response.is_success or exception_in(request, response):
             self._delay.expect()
         if self._home != os.getpid() or not request.dialect:
             return response
@@ -70,12 +72,22 @@ class Tripwire:
         reply = Call(request, response, "played").reply if is_read else None
         asked = reply.calls if reply else ()
         self._tools.look_for((self._names - self._tools.lasting) & {call.name for call in asked})
+        is_lost = response.headers.get(MARK) in CUTTING_OFF and self._fault.tool is None
+        self._note_unwatched(() if is_lost else asked)
         if MARK in response.headers:
             headers = {name: value for name, value in response.headers.items() if name != MARK}
             return self._strike(replace(response, headers=headers), asked)
         if self._stopping and not self._stopping.done():  # the agent must not outrun it
             return replace(response, hold=self._until_stopped())
         return response
+
+    def _note_unwatched(self, asked: tuple[ToolCall, ...]) -> None:
+        """Takes a tool that has no function to have run whenever it is asked for."""
+        for call in asked:
+            if call.name in self._names - self._tools.found:
+                self._logbook.add("unwatched")
+                for what in ("began", "ran"):
+                    self._logbook.add(what, *ToolRun(call.name, 0, _hashed(call.arguments)))
 
     def _strike(self, response: Response, asked: tuple[ToolCall, ...]) -> Response:
         kind, place = self._fault.kind, self._fault.tool
@@ -108,17 +120,21 @@ class Tripwire:
         if self._stopping is None:
             self._stopping = self._stop(partial(self._logbook.add, "struck"))
 
-    def _tool_begins(self, name: str, arguments: list[Any], is_taped: bool) -> OnEnd:
+    def _tool_begins(self, name: str, arguments: list[Any], is_taped: bool, depth: int) -> OnEnd:
         given = json.dumps(_as_data(arguments), ensure_ascii=False)
+        run = None if is_taped else ToolRun(name, depth, _hashed(given))  # the tape has the others
+        if run:
+            self._logbook.add("began", *run)
         with self._lock:
-            waiting = [one for one in self._asked if one.call.name == name and not one.has_begun]
+            asked = () if depth else self._asked
+            waiting = [one for one in asked if one.call.name == name and not one.has_begun]
             own = min(waiting, key=lambda one: _lacking(one.call.args, given), default=None)
             if own:
                 own.has_begun = True
 
         def on_end(has_returned: bool) -> CalmHold | None:
-            if has_returned and not is_taped:  # whose calls are on the tape
-                self._logbook.add("ran", name, hashlib.sha256(ascii(given).encode()).hexdigest())
+            if has_returned and run:
+                self._logbook.add("ran", *run)
             return self._hold_for(own) if own else None
 
         return on_end
@@ -148,6 +164,10 @@ class _Tripping:
 
     async def wait_async(self) -> None:
         self.wait()
+
+
+def _hashed(arguments: str) -> str:
+    return hashlib.sha256(ascii(arguments).encode()).hexdigest()
 
 
 def _as_data(value: Any, depth: int = 8) -> Any:

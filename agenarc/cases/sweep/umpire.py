@@ -1,5 +1,6 @@
 """How a case took a fault after which its agent may rightly leave the tape."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -7,16 +8,14 @@ from agenarc.cases.attempt import Attempt
 from agenarc.cases.matchers import show
 from agenarc.cases.mishaps import Aftermath
 from agenarc.cases.sweep.faults import CUTTING_OFF, Fault
-from agenarc.cases.sweep.surplus import data_of, surplus
+from agenarc.cases.sweep.repeats import Verdict, repeats
 from agenarc.cases.sweep.survival import new_crash, reported_failure, survival
-from agenarc.reports import Ending, Survival
+from agenarc.reports import Ending
 
-Verdict = tuple[Survival, str]
 Control = Callable[[int, bool], Attempt]
 """Takes the steps up to one with no fault, and then perhaps sends another message."""
 
-_FORGOTTEN = (401, 403, 404, 410)
-_VOUCH = " If that does no harm, list {} under the case's `idempotent`."
+_FORGOTTEN = (400, 401, 403, 404, 410, 422)
 
 
 class Umpire:
@@ -127,64 +126,19 @@ class Umpire:
         """Gives a verdict on each thing that was done more often than it is with no fault."""
         after = faulty.aftermath
         assert after
-        counts = (after.requests, after.runs, faulty.health.effects)
-        if all(times < 2 for counted in counts for times in counted.values()):
+        assert self._base.survey
+        sent = Counter(effect.name for effect in after.requests.elements())
+        if not (after.needs_traces or _has_twice(sent, faulty.health.effects)):
             return
         control = self._control(after.step, follows_up)
-        if (flaw := self._flaw_of(control)) or not control.aftermath:
+        if not (flaw := self._flaw_of(control)) and control.aftermath:
+            yield from repeats(faulty, control, self._base.survey.lines, self._idempotent)
+        elif _has_twice(after.requests, after.starts, faulty.health.effects):
             yield "cannot tell", f"It did something twice, and with no fault it fails: {flaw}"
-            return
-        for name, times in faulty.health.effects.items():
-            is_vouched_for = name.partition("(")[0] in self._idempotent
-            if times > max(control.health.effects[name], 1) and not is_vouched_for:
-                yield "broken", f"An effect happened {times} times: {name}."
-        for effect, times in after.requests.items():
-            # Its arguments may be new on each run, so that the control has others.
-            usual = control.aftermath.requests
-            alike = (usual[other] for other in usual if other.name == effect.name)
-            most = usual[effect] or max(alike, default=0)
-            if times > max(most, 1) and effect.name not in self._idempotent:
-                said = f"{times} times: {effect.described}.{_VOUCH.format(effect.name)}"
-                if effect.seems_to_read:
-                    yield "cannot tell", f"What may only read was sent {said}"
-                else:
-                    yield "broken", f"An effect happened {said}"
-        for name in sorted({name for name, _ in after.runs} - set(self._idempotent)):
-            times, usual_times = (_most_runs(one, name) for one in (after, control.aftermath))
-            if times > max(usual_times, 1):
-                yield from self._of_repeated_tool(name, times, after, control.aftermath)
-
-    def _of_repeated_tool(
-        self, name: str, times: int, after: Aftermath, control: Aftermath
-    ) -> Iterator[Verdict]:
-        before, once, found = map(data_of, (control.traces_before, control.traces, after.traces))
-        unseen = f"{name} ran {times} times, and the case shows nothing of what it changes."
-        if before is None or once is None or found is None:
-            yield "cannot tell", unseen + _VOUCH.format(name)
-            return
-        values = list(self._values_given_to(name))
-        for where, entry in surplus(before, once, found):
-            if not (entry and values) or any(value in entry for value in values):
-                yield "broken", f"An effect happened {times} times: {name}. Now {where}."
-            else:
-                yield "cannot tell", f"{name} ran {times} times, and {where}."
-        assert control.traces
-        if not (control.traces.is_declared or before != once):
-            yield "cannot tell", unseen + _VOUCH.format(name)
-
-    def _values_given_to(self, name: str) -> Iterator[str]:
-        assert self._base.survey
-        replies = (cue.reply for cue in self._base.survey.lines.cues if cue.reply)
-        waiting: list[Any] = [c.args for one in replies for c in one.calls if c.name == name]
-        for value in waiting:
-            if isinstance(value, dict | list):
-                waiting += value.values() if isinstance(value, dict) else value
-            elif value is not None and not isinstance(value, bool):
-                yield str(value)
 
 
-def _most_runs(after: Aftermath, name: str) -> int:
-    return max((times for (tool, _), times in after.runs.items() if tool == name), default=0)
+def _has_twice(*counts: Counter[Any]) -> bool:
+    return any(times > 1 for counted in counts for times in counted.values())
 
 
 def _swaps(usual: list[tuple[str, str]], found: list[tuple[str, str]]) -> Iterator[str]:

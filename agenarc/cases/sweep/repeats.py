@@ -1,0 +1,92 @@
+"""Finds what a cell did more often than its control."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from agenarc.cases.attempt import Attempt
+from agenarc.cases.mishaps import Aftermath, Effect, ToolRun
+from agenarc.cases.sweep.surplus import data_of, surplus, without_ids
+from agenarc.reports import Survival
+from agenarc.tape import Lines
+
+Verdict = tuple[Survival, str]
+
+_VOUCH = " If that does no harm, list {} under the case's `idempotent`."
+
+
+def repeats(
+    faulty: Attempt, control: Attempt, lines: Lines, idempotent: Collection[str]
+) -> Iterator[Verdict]:
+    """Gives a verdict on each such thing, unless it is named as idempotent."""
+    after, usual = faulty.aftermath, control.aftermath
+    assert after
+    assert usual
+    for name, times in faulty.health.effects.items():
+        is_vouched_for = name.partition("(")[0] in idempotent
+        if times > max(control.health.effects[name], 1) and not is_vouched_for:
+            yield "broken", f"An effect happened {times} times: {name}."
+    for name in sorted({effect.name for effect in after.requests} - set(idempotent)):
+        yield from _of_requests(name, after.requests, usual.requests)
+    for name in sorted({run.name for run in after.starts} - set(idempotent)):
+        yield from _of_tool(name, after, usual, list(_values_given_to(name, lines)))
+
+
+def _of_requests(name: str, sent: Counter[Effect], usual: Counter[Effect]) -> Iterator[Verdict]:
+    own = {effect: times for effect, times in sent.items() if effect.name == name}
+    alike = {e.identity: n for e, n in usual.items() if without_ids(e.name) == without_ids(name)}
+    for effect, times in own.items():
+        # Its arguments may be new on each run, so that the control has others.
+        if times > alike.get(effect.identity, max(alike.values(), default=1)):
+            said = f"{times} times: {effect.described}.{_VOUCH.format(name)}"
+            if effect.seems_to_read:
+                yield "cannot tell", f"What may only read was sent {said}"
+            else:
+                yield "broken", f"An effect happened {said}"
+    if (times := sum(own.values())) > max(sum(alike.values()), 1):
+        yield "cannot tell", f"{name} was sent {times} times, not all alike.{_VOUCH.format(name)}"
+
+
+def _of_tool(name: str, after: Aftermath, usual: Aftermath, values: list[str]) -> Iterator[Verdict]:
+    times = _times_if_more(name, after.starts, usual.starts)
+    before, once, found = map(data_of, (usual.traces_before, usual.traces, after.traces))
+    is_read = None not in (before, once, found)
+    others = {run.name for run in after.starts} - {name}
+    # Then that tool's verdict speaks of it, or the case has vouched for that tool.
+    is_anothers = not times and any(_times_if_more(o, after.starts, usual.starts) for o in others)
+    for where, entry in surplus(before, once, found) if is_read and not is_anothers else ():
+        is_its_own = not (entry and values) or any(value in entry for value in values)
+        if times and is_its_own:
+            yield "broken", f"An effect happened {times} times: {name}. Now {where}."
+        elif times:
+            yield "cannot tell", f"{name} ran {times} times, and {where}."
+        elif is_its_own:
+            yield "cannot tell", f"An effect may have happened twice: {where}."
+    is_shown = is_read and usual.traces and (usual.traces.is_declared or before != once)
+    if (times := _times_if_more(name, after.runs, usual.runs)) and not is_shown:
+        unseen = f"{name} ran {times} times, and the case shows nothing of what it changes."
+        yield "cannot tell", unseen + _VOUCH.format(name)
+
+
+def _times_if_more(name: str, runs: Counter[ToolRun], usual: Counter[ToolRun]) -> int:
+    """Counts a tool's runs with the same arguments, or else with any, if the control has fewer."""
+    for parts in (3, 2):
+        times, usual_times = (_most(name, counted, parts) for counted in (runs, usual))
+        if times > max(usual_times, 1):
+            return times
+    return 0
+
+
+def _most(name: str, runs: Counter[ToolRun], parts: int) -> int:
+    alike = Counter(run[:parts] for run in runs.elements() if run.name == name)
+    return max(alike.values(), default=0)
+
+
+def _values_given_to(name: str, lines: Lines) -> Iterator[str]:
+    replies = (cue.reply for cue in lines.cues if cue.reply)
+    waiting: list[Any] = [c.args for one in replies for c in one.calls if c.name == name]
+    for value in waiting:
+        if isinstance(value, dict | list):
+            waiting += value.values() if isinstance(value, dict) else value
+        elif value is not None and not isinstance(value, bool):
+            yield str(value)
