@@ -187,13 +187,22 @@ def test_a_delay_before_a_retry_takes_no_time(suite, cell):
         ("[]", '[{"id": 1, "order": 7}]', '[{"id": 1, "order": 7}, {"id": 2, "order": 7}]', True),
         ({}, {"1": {"id": 1, "to": 7}}, {"1": {"id": 1, "to": 7}, "2": {"id": 2, "to": 7}}, True),
         ([{"stock": 5}], [{"stock": 4}], [{"stock": 3}], True),
+        ([], [{"to": 7, "ref": "ab"}], [{"to": 7, "ref": "cd"}, {"to": 7, "ref": "ef"}], True),
+        ([], [{"text": "Is 7 paid?"}], [{"text": "Is 7 paid?"}, {"text": "7 is paid"}], False),
+        ([], [{"to": 7, "is": "done"}], [{"to": 7, "is": "tried"}, {"to": 7, "is": "done"}], False),
         (5, 4, 5, False),
         (None, "7\n", "interrupted\ninterrupted\n7\n", False),
         (["up"], ["up"], ["up", "up"], False),
     ],
 )
 def test_what_counts_as_more_of_an_effect(before, once, found, is_surplus):
-    assert any(surplus({"a": before}, {"a": once}, {"a": found})) == is_surplus
+    more = surplus({"a": before}, {"a": once}, {"a": found}, given=["7"])
+    assert any(one.is_the_tools for one in more) == is_surplus
+
+
+def test_more_entries_that_are_not_alike_raise_a_doubt():
+    (more,) = surplus({}, {"log": "Refund #1\n"}, {"log": "Refund #1\nRefund #2\n"}, given=["7"])
+    assert more == ("log has 2 entries, and not 1", False)
 
 
 def test_a_watched_tool_looks_and_acts_as_it_did():

@@ -54,8 +54,8 @@ def _of_tool(name: str, after: Aftermath, usual: Aftermath, values: list[str]) -
     others = {run.name for run in after.starts} - {name}
     # Then that tool's verdict speaks of it, or the case has vouched for that tool.
     is_anothers = not times and any(_times_if_more(o, after.starts, usual.starts) for o in others)
-    for where, entry in surplus(before, once, found) if is_read and not is_anothers else ():
-        is_its_own = not (entry and values) or any(value in entry for value in values)
+    more = surplus(before, once, found, values) if is_read and not is_anothers else ()
+    for where, is_its_own in more:
         if times and is_its_own:
             yield "broken", f"An effect happened {times} times: {name}. Now {where}."
         elif times:
