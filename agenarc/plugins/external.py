@@ -15,11 +15,11 @@ from agenarc._base.process.async_child import AsyncChild
 from agenarc._base.process.group import tail
 from agenarc._base.secrets import Secrets
 from agenarc._base.values import MAX_NESTING, nested_too_deeply
-from agenarc.engine import NodeCall, Outputs
+from agenarc.engine import NodeCall, Origin, Outputs
 from agenarc.engine.events import Printed
 from agenarc.operators import ask_model
 from agenarc.plugins.discovery import Plugin
-from agenarc.plugins.errors import no_such_operator
+from agenarc.plugins.errors import PluginError, no_such_operator
 from agenarc.plugins.loaded import Loaded
 from agenarc.plugins.node import own_config
 
@@ -35,6 +35,14 @@ class Broken(Exception):
     def __init__(self, problem: str, kind: str = "ProtocolError") -> None:
         self.problem = problem
         self.kind = kind
+
+
+class _QuotingError(PluginError):
+    """A failure that quotes what the plugin's process wrote, perhaps for another call."""
+
+    def __init__(self, plugin: str, problem: str, kind: str, unquoted: str) -> None:
+        super().__init__(plugin, problem, kind)
+        self.unquoted = unquoted
 
 
 class External(Loaded):
@@ -71,7 +79,7 @@ class External(Loaded):
         context: dict[str, Any] = {"_node_config": call.config} if own_config(call.config) else {}
         request = {"inputs": self.inputs(function, call), "context": context}
         for _ in range(_MAX_MODEL_CALLS + 1):
-            outputs = self.outputs(function, await self._execute(function, request, call))
+            outputs = self.outputs(function, await self._call(function, request, call))
             if (question := outputs.get("_ask_model")) is None:
                 return outputs
             if not isinstance(question, dict) or "messages" not in question:
@@ -79,6 +87,16 @@ class External(Loaded):
             if len(answers := context.setdefault("_model_answers", [])) < _MAX_MODEL_CALLS:
                 answers.append(await ask_model(call, question.pop("messages"), **question))
         raise self.error(f"{function} asked a model more than {_MAX_MODEL_CALLS} times.")
+
+    async def _call(self, function: str, request: dict[str, Any], call: NodeCall) -> Any:
+        try:
+            return await self._execute(function, request, call)
+        except _QuotingError as error:
+            if call.run.shared.origin == Origin():
+                raise
+            # All sessions share the process, and a failure reaches this one's sender and prompts.
+            call.run.emit(Printed(*call.place, f"{error.message}\n"))
+            raise self.error(error.unquoted, error.kind) from None
 
     @abstractmethod
     async def _execute(self, function: str, request: dict[str, Any], call: NodeCall) -> Any:
@@ -124,11 +142,18 @@ class External(Loaded):
         if child and kind == "Crash" and child.exited.done():
             problem = _how_it_ended(child.exit_code)
         await self._drop(child)
-        raise self.error(problem + self._last_words(child), kind) from None
+        raise self._failure(problem, child, kind) from None
 
-    def _last_words(self, child: AsyncChild | None) -> str:
-        text = self._shown(child.output).strip() if child else ""
-        return f" Its standard error:\n{text}" if text else ""
+    def _failure(
+        self, problem: str, child: AsyncChild | None, kind: str = "PluginError"
+    ) -> PluginError:
+        """Makes an error that ends with the child's standard error."""
+        unquoted = "it broke the protocol." if kind == "ProtocolError" else problem
+        if child and (text := self._shown(child.output).strip()):
+            problem += f" Its standard error:\n{text}"
+        if problem == unquoted:
+            return self.error(problem, kind)
+        return _QuotingError(self.plugin.name, problem, kind, unquoted)
 
     def _show_output(self, child: AsyncChild | None, call: NodeCall) -> None:
         if child and (lines := child.take_lines()):

@@ -1,8 +1,8 @@
 """A plugin that is an HTTP server: one that is running already, or one that its command starts."""
 
 import asyncio
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -27,6 +27,8 @@ class HttpPlugin(External):
         self._child: AsyncChild | None = None
         self._url: str | None = None  # Set while the server is believed to be up.
         self._starting = asyncio.Lock()
+        # For each child with calls under way: how many. One that is dropped lives until they end.
+        self._calls: dict[AsyncChild, int] = {}
 
     async def start(self, functions: Collection[str]) -> None:
         async with self._starting:
@@ -39,14 +41,31 @@ class HttpPlugin(External):
         body = self._encode(request)
         await self.start([function])
         child, path = self._child, f"/operators/{quote(function, safe='')}/execute"
-        async with self._limit(child, f"POST {path}", "request_timeout"):
+        async with self._using(child), self._limit(child, f"POST {path}", "request_timeout"):
             status, content = await self._fetch(f"{self._url}{path}", body)
             result = decode(content, self._secrets) if status == 200 else None
         if status != 200:
-            said = excerpt(content, self._secrets) + self._last_words(child)
-            raise self.error(f"{function} failed with HTTP {status}: {said}")
+            said = excerpt(content, self._secrets)
+            raise self._failure(f"{function} failed with HTTP {status}: {said}", child)
         self._show_output(child, call)
         return result
+
+    @asynccontextmanager
+    async def _using(self, child: AsyncChild | None) -> AsyncIterator[None]:
+        """Counts a call, so that another's timeout does not kill the server under it."""
+        if child:
+            self._calls[child] = self._calls.get(child, 0) + 1
+        try:
+            yield
+        finally:
+            if child and self._calls[child] > 1:
+                self._calls[child] -= 1
+            elif child:
+                try:
+                    if child is not self._child:
+                        await child.kill()
+                finally:
+                    del self._calls[child]
 
     async def stop(self) -> None:
         client, child = self._client, self._child
@@ -61,6 +80,8 @@ class HttpPlugin(External):
         port = str(free_port()) if _FREE_PORT in self.config.url else ""
         url = self.config.url.replace(_FREE_PORT, port).rstrip("/")
         if self.is_exclusive:
+            while self._calls:  # The last child still has the port.
+                await asyncio.sleep(_POLL_SECONDS)
             await self._refuse_a_stranger(url)
         if self.config.command:
             child = AsyncChild()
@@ -99,7 +120,7 @@ class HttpPlugin(External):
     async def _drop(self, child: AsyncChild | None) -> None:
         if child is self._child:  # A call that overlapped this one may have restarted it already.
             self._child = self._url = None
-        if child:
+        if child and child not in self._calls:
             await child.kill()
 
     async def _fetch(self, url: str, body: bytes | None = None) -> tuple[int, bytes]:

@@ -133,7 +133,7 @@ class StdioPlugin(External):
             response = await connection.exchange(request_id, message)
         if (refusal := response.get("error")) is not None:
             reason = refusal.get("message", refusal) if isinstance(refusal, dict) else refusal
-            said = self._last_words(connection)
+            failure = self._failure(f"{method} failed: {reason}", connection)
             connection.take_lines()
-            raise self.error(f"{method} failed: {reason}{said}")
+            raise failure
         return response.get("result")
