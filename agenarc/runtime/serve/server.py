@@ -24,6 +24,10 @@ from agenarc.runtime.serve.runner import EventRunner, RunWatcher
 from agenarc.runtime.serve.store import EventStore
 from agenarc.runtime.tape import TapeLink
 
+_APPROVERS_TOKEN = "approver.token"
+# This file marks a state folder with real events, which a replay must neither answer nor reset.
+_LIVE = "live"
+
 
 @dataclass(frozen=True)
 class ServeOptions:
@@ -53,6 +57,8 @@ async def open_service(
     """Gives a service whose sources and routes are up, and its URL. Await its `work`."""
     is_replay = bool(tape and tape.is_replay)
     folder = options.state or _state_folder(flow.plan, is_replay)
+    if is_replay and (folder / _LIVE).exists():
+        folder /= "tape"
     if flow.plan.calls_model and not is_replay and not get_config().provider_names():
         problem = "The flow calls a model, and no provider is set up."
         raise AgenArcError(f"{problem} {HOW_TO_GET_A_MODEL}")
@@ -61,21 +67,24 @@ async def open_service(
             f"Others can reach '{options.host}', so it needs a token. Set AGENARC_SERVE_TOKEN to a "
             "long random text, or leave --host out."
         )
-    if options.token and options.token == options.approver_token:
+    approver = options.approver_token or key_in(folder / _APPROVERS_TOKEN).decode()
+    if options.token == approver:
         raise AgenArcError(
             "The approver's token is the same as the senders', so a customer could approve their "
             "own request. Set AGENARC_APPROVER_TOKEN to another long random text."
         )
-    secrets.add([options.token or "", options.approver_token or ""])
+    secrets.add([options.token or "", approver])
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(listen(options.host, options.port))
         if (lock := try_lock(folder / "service.lock", wait=0.5)) is None:
             advice = "Stop it, or give this one a --state folder of its own."
             raise AgenArcError(f"Another service is using {folder}. {advice}")
         stack.callback(lock.close)
+        if not is_replay:
+            (folder / _LIVE).touch()
         # Its own checkpoints: other runs must not push out one that tells an event has finished.
         checkpoints = CheckpointStore(folder)
-        memory = MemoryStore(folder / "replay") if is_replay else None
+        memory = MemoryStore(folder / "replay", secrets) if is_replay else None
         runtime = Runtime(checkpoints=checkpoints, memory=memory, secrets=secrets)
         await stack.enter_async_context(runtime)
         store = EventStore(folder, runtime.named_secrets(flow.plan), secrets)
@@ -97,12 +106,8 @@ async def open_service(
             await service.start()
         except PluginError as error:
             raise AgenArcError(secrets.text(error.message)) from error
-        approver = options.approver_token
-        if not approver:
-            approver = key_in(file := folder / "approver.token").decode()
-            secrets.add([approver])
-            if flow.plan.can_wait:
-                tell(f"Approvals need the token in {file}")
+        if flow.plan.can_wait and not options.approver_token:
+            tell(f"Approvals need the token in {folder / _APPROVERS_TOKEN}")
         routes = EventRoutes(service, options.token, approver, options.max_body_bytes)
         await stack.enter_async_context(serve_in_loop(routes, listener))
         yield service, url_of(options.host, listener)
