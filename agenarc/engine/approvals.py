@@ -121,6 +121,13 @@ class ApprovalStore:
         )
         return Ruling(*self._read(rows[0][0])) if rows else None
 
+    def withdraw_others(self, run_id: str, awaited: list[ApprovalRequest]) -> None:
+        """Ends the requests that a run has left behind, as a Map does that times out."""
+        ids = {asked.id for asked in awaited}
+        for asked in self.pending(run_id):
+            if asked.id not in ids:
+                self._close(asked.id, Ruling("expired", asked.request, "The run has gone on."))
+
     def asked_at(self, run_id: str, place: object) -> ApprovalRequest | None:
         """Finds what a run asked at this attempt of a node, before it was resumed."""
         return next(iter(self._select("run = ? AND place = ?", run_id, json.dumps(place))), None)

@@ -96,9 +96,21 @@ class CheckpointStore(Database):
         with self.transaction(writes=False) as database:
             rows = database.execute(query, parameters).fetchall()
         return [
-            StoredRun(id_, json.loads(path), started, status or self._state(id_), json.loads(text))
+            StoredRun(id_, json.loads(path), started, status or self._state(id_), self._read(text))
             for id_, path, started, status, text in rows
         ]
+
+    def sealed(self, text: str) -> str:
+        """Encrypts one of the `flow_files` of a run's settings. Reading the run undoes that."""
+        return self._vault.sealed(text)
+
+    def _read(self, text: str) -> dict[str, Any]:
+        settings: dict[str, Any] = json.loads(text)
+        flows = settings.get("flow_files", {})
+        for path in list(flows):
+            with suppress(StoreError):  # A lost key must not keep the runs from being listed.
+                flows[path] = self._vault.read(flows.pop(path))
+        return settings
 
     def create(self, run_id: str, bundle: str, settings: dict[str, Any], body: str) -> None:
         # The path is stored as JSON, since a file's name need not be valid Unicode.

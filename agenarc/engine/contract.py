@@ -292,6 +292,8 @@ class Run:
         self.outputs: dict[str, Outputs] = {}
         self.order: list[str] = []
         self.held: Held = {}
+        # What the items before it hold back, if it is one of a Map's and they take turns.
+        self.held_before: Held = {}
         context.facts = _facts(plan, shared.run_id)
 
     def emit(self, event: Event) -> None:

@@ -49,8 +49,7 @@ class Map(Operator):
             raise engine.RunWaits([request for each in requests for request in each])
         call.held = {}
         for index in sorted(batch.held):
-            for store, writes in batch.held[index].items():
-                call.held.setdefault(store, {}).update(writes)
+            _add(call.held, batch.held[index])
         errors = [batch.errors[index] for index in sorted(batch.errors)]
         if errors and not _takes_errors(call):
             first = f"The first, at index {errors[0]['index']}: {errors[0]['error']}"
@@ -80,6 +79,7 @@ class _Batch:
         self._turns: dict[int, asyncio.Event] = defaultdict(asyncio.Event)
         self._over: set[int] = set()
         self._first_open = 0
+        self._held_so_far: engine.Held = {}
         self.results: list[Any] = [None] * len(self._items)
         self.errors: dict[int, dict[str, Any]] = {}
         self.held: dict[int, engine.Held] = {}
@@ -109,8 +109,10 @@ class _Batch:
         call, item = self._call, self._items[index]
         context = ExecutionContext(deepcopy(self._constants | {"payload": item, "index": index}))
         child = Run(self._plan, context, call.run.shared, call, index)
-        if self._takes_turns and index > self._first_open:
-            child.turns = (*child.turns, self._turns[index])
+        if self._takes_turns:
+            child.held_before = self._held_so_far
+            if index > self._first_open:
+                child.turns = (*child.turns, self._turns[index])
         await engine.execute(child)
         if (journal := call.run.shared.journal).unsaved:
             journal.save()
@@ -125,9 +127,15 @@ class _Batch:
         self._over.add(index)
         while self._first_open in self._over:
             self._over.remove(self._first_open)
+            _add(self._held_so_far, self.held.get(self._first_open, {}))
             self._first_open += 1
         if turn := self._turns.pop(self._first_open, None):
             turn.set()
+
+
+def _add(held: engine.Held, later: engine.Held) -> None:
+    for store, writes in later.items():
+        held.setdefault(store, {}).update(writes)
 
 
 def _items(given: Any) -> list[Any]:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from agenarc import engine
+from agenarc._base.secrets import Secrets
 from agenarc._base.sqlite import Database
 from agenarc._base.values import Codec
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
@@ -39,11 +40,13 @@ _VISIBLE = "FROM memory WHERE bundle = ? AND owner IN (?, '')"
 class MemoryStore(Database):
     """Keeps what bundles remember, in a folder or with None off the disk.
 
-    Each session has keys of its own. Those of the session None are the whole bundle's.
+    Each session has keys of its own. Those of the session None are the whole bundle's. A value that
+    holds one of the `secrets`, or text shaped like one, is encrypted.
     """
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, secrets: Secrets | None = None) -> None:
         super().__init__(folder / "memory.sqlite3" if folder else None, _MIGRATIONS)
+        self._secrets, self._vault = secrets or Secrets(), engine.Vault(folder)
 
     @property
     def fleeting(self) -> "MemoryStore | None":
@@ -55,13 +58,13 @@ class MemoryStore(Database):
         place = (json.dumps(bundle), _owner(session), json.dumps(key))
         with self.transaction(writes=False) as database:
             row = database.execute(query, place).fetchone()
-        return _codec.decode(json.loads(row[0])) if row else None
+        return self._read(row[0]) if row else None
 
     def items(self, bundle: str, session: str | None = "") -> dict[str, Any]:
         query = f"SELECT key, value {_VISIBLE} ORDER BY key, owner"
         with self.transaction(writes=False) as database:
             rows = database.execute(query, (json.dumps(bundle), _owner(session))).fetchall()
-        return {json.loads(key): _codec.decode(json.loads(value)) for key, value in rows}
+        return {json.loads(key): self._read(value) for key, value in rows}
 
     def commit(self, writes: engine.Held, session: str = "") -> None:
         """Makes all the writes or none."""
@@ -73,12 +76,18 @@ class MemoryStore(Database):
                     if box is None:
                         database.execute(f"DELETE {_VISIBLE} AND key = ?", place)
                     else:
-                        row = (*place, json.dumps(_codec.encode(box[0])))
+                        row = (*place, self._written(box[0]))
                         database.execute("REPLACE INTO memory VALUES (?, ?, ?, ?)", row)
 
     def clear(self) -> None:
         with self.transaction() as database:
             database.execute("DELETE FROM memory")
+
+    def _written(self, value: Any) -> str:
+        return self._vault.stored(json.dumps(_codec.encode(value)), self._secrets)
+
+    def _read(self, stored: str) -> Any:
+        return _codec.decode(json.loads(self._vault.read(stored)))
 
 
 def bundle_of(store: str) -> str:
@@ -151,7 +160,10 @@ class MemoryIO(Operator):
 
 
 def _held(run: engine.Run | None, bundle: str, key: str) -> dict[str, list[Any] | None] | None:
-    """The held writes that have `key`, in this run or the nearest around it."""
-    while run and key not in run.held.get(bundle, ()):
+    """The held writes that have `key`, in this run or the nearest before or around it."""
+    while run:
+        for held in (run.held, run.held_before):
+            if key in held.get(bundle, ()):
+                return held[bundle]
         run = run.parent
-    return run.held[bundle] if run else None
+    return None

@@ -58,7 +58,8 @@ def inside(root: Path, relative: str) -> Path | None:
 class Opener:
     """Opens a bundle and its children. `cleanup` owns the folders that zips are unpacked into.
 
-    `drafts` has an editor's text for flow files, which need not exist yet.
+    `drafts` has other text for flow files, which need not exist yet. A file in a zip has the path
+    that it would have if the zip were a folder.
     """
 
     def __init__(
@@ -71,14 +72,15 @@ class Opener:
 
     def open(self, location: Location) -> Bundle:
         path = location.path
-        is_new = path / FLOW_FILE in self._drafts
+        is_new = path / FLOW_FILE in self._drafts and not os.path.isfile(path)  # noqa: PTH113
         if is_new or os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises on an overlong name)
             return self._read(location, path, location.zipped)
         if path not in self._drafts and not os.path.isfile(path):  # noqa: PTH113
             siblings = (p.name for p in path.parent.glob("*"))
             raise FileError(location.name, f"no such bundle.{did_you_mean(path.name, siblings)}")
         if path.suffix.lower() == ".json":
-            return Bundle(location, None, False, Manifest(), *self._flow(path, location.name))
+            flow = self._flow(path, location.name, Path(location.identity))
+            return Bundle(location, None, False, Manifest(), *flow)
         return self._read(location, self._unpack(location), True)
 
     def _unpack(self, location: Location) -> Path:
@@ -111,10 +113,11 @@ class Opener:
         if path not in self._drafts and not path.is_file():
             hint = did_you_mean(manifest.entry, (p.name for p in root.glob("*.json")))
             raise FileError(location.name, f"not a bundle: it has no {manifest.entry}.{hint}")
-        return Bundle(location, root, zipped, manifest, *self._flow(path, name))
+        known_as = Path(location.identity, manifest.entry) if zipped else path
+        return Bundle(location, root, zipped, manifest, *self._flow(path, name, known_as))
 
-    def _flow(self, path: Path, name: str) -> tuple[str, str, Flow]:
-        text = self._drafts[path] if path in self._drafts else _text(path, name)
+    def _flow(self, path: Path, name: str, known_as: Path) -> tuple[str, str, Flow]:
+        text = self._drafts[known_as] if known_as in self._drafts else _text(path, name)
         return name, text, read_flow(parse_json(text, name), ProblemLog(name, self.problems))
 
 

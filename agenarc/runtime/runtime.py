@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from copy import deepcopy
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 from weakref import WeakKeyDictionary
@@ -60,13 +61,13 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         folder = None if in_memory else config.checkpoint_dir
         self.checkpoints = checkpoints or CheckpointStore(folder)
         self._resumable = resumable
-        self.memory = memory or MemoryStore(None if in_memory else config.storage_dir)
+        self.secrets = secrets or Secrets()
+        self.memory = memory or MemoryStore(None if in_memory else config.storage_dir, self.secrets)
         # A replay neither reads nor spoils what live runs have remembered.
         self._replay_memory = self.memory if memory or in_memory else MemoryStore(None)
         in_environment = {value for name, value in os.environ.items() if is_secret_name(name)}
         self._users_secrets = {n: v for n, v in os.environ.items() if v in in_environment}
         self._users_secrets |= config.named_secrets()
-        self.secrets = secrets or Secrets()
         self.secrets.watch_environment()
         self.secrets.add(self._users_secrets.values())
         self._cleanup = AsyncExitStack()
@@ -220,7 +221,8 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
                 if member.files.is_writable(address := SCHEME + member.bundle.manifest.entry)
             }
             texts.update(_flow_files(plan) if plan.can_wait else ())
-        return {path: text for path, text in texts.items() if not self.secrets.edits(text)}
+        seal = self.checkpoints.sealed
+        return {path: seal(t) if self.secrets.edits(t) else t for path, t in texts.items()}
 
     async def _load_plugins(self, plan: Plan) -> None:
         if plan.has_plugins:
@@ -283,8 +285,9 @@ class Runtime(AbstractAsyncContextManager["Runtime"]):
         run.emit(RunStarted(run.shared.run_id, resumed))
         try:
             await engine.execute(run)
-        except engine.RunWaits:
+        except engine.RunWaits as waits:
             run.shared.journal.pause()
+            self.checkpoints.approvals.withdraw_others(run.shared.run_id, waits.requests)
             await run.shared.journal.flush(is_alone=True)
             raise
         try:
@@ -331,9 +334,9 @@ def _event_in(inputs: dict[str, Any], origin: Origin) -> dict[str, Any] | None:
 
 
 def _flow_files(plan: Plan) -> Iterator[tuple[str, str]]:
-    for bundle in (member.bundle for member in plan.family() if not member.bundle.zipped):
-        file = bundle.root / bundle.manifest.entry if bundle.root else bundle.location.path
-        yield str(file.resolve()), bundle.flow_text
+    for bundle in (member.bundle for member in plan.family()):
+        file = Path(bundle.location.identity, bundle.manifest.entry if bundle.root else "")
+        yield os.path.realpath(file), bundle.flow_text
 
 
 def _guarded(listener: Listener) -> Listener:

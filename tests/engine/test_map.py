@@ -7,7 +7,7 @@ import pytest
 from agenarc.engine.events import NodeFinished
 from agenarc.errors import Halt
 from agenarc.runtime import check_flow
-from tests.engine.drawing import START, log, node
+from tests.engine.drawing import START, log, node, script
 
 PROBED = [START, node("probe", "Probe")], "start.payload > probe.value"
 
@@ -122,3 +122,16 @@ def test_an_item_that_waits_for_an_approval_gives_way(mapped, talk_to):
     assert talk.decide(second, True, 15).approvals == (first,)
     assert talk.decide(first, False).outputs["each"]["results"] == [None, 1, 15, 2]
     assert talk.probe.begun == [1, 2, 15]
+
+
+@pytest.mark.parametrize("concurrency", [1, 8])
+def test_an_item_sees_the_transactional_writes_of_those_before_it(bundle, run, concurrency):
+    key = {"key": "seen"}
+    nodes = [START, node("old", "Memory_I/O", key, mode="read")]
+    nodes += [script("add", "[*(old or []), 1 // item and item]")]
+    nodes += [node("new", "Memory_I/O", key | {"value": None}, mode="write", transactional=True)]
+    edges = "start > old, old.value > add.old, start.payload > add.item, add.result > new.value"
+    each = node("each", "Map", bundle=str(bundle(nodes, edges)), concurrency=concurrency)
+    path = bundle([START, each], "start.payload > each.items")
+    run(path, {"payload": [1, 0, -2, -3]})  # The second item fails.
+    assert run(path, {"payload": [-4]}).outputs["each"]["results"][0]["value"] == [1, -2, -3, -4]
