@@ -1,6 +1,8 @@
 """Reads JSON that may have any shape. A value of the wrong type reads as empty."""
 
 import json
+import re
+from functools import cache
 from typing import Any
 
 
@@ -31,3 +33,13 @@ def arguments_text(arguments: Any) -> str:
     if arguments is None or isinstance(arguments, str):
         return string(arguments)
     return json.dumps(arguments, ensure_ascii=False)
+
+
+@cache
+def snake_case(name: str) -> str:
+    return re.sub("[A-Z]", r"_\g<0>", name).lower()
+
+
+def field(holder: dict[str, Any], name: str) -> Any:
+    """Reads a field of protobuf's JSON, which may spell it in camel case or in snake case."""
+    return holder.get(name, holder.get(snake_case(name)))

@@ -42,3 +42,14 @@ def some_of(names: Sequence[str], most: int = 5) -> str:
 def shorten(text: str, limit: int) -> str:
     """Cuts long text between words, because half a secret would not be recognised as one."""
     return text if len(text) <= limit else re.sub(r"[!#-~]+$", "", text[:limit]) + "..."
+
+
+def unfenced(text: str) -> str:
+    """Takes JSON out of the block of Markdown code in which a model may have put it."""
+    fenced = re.fullmatch(r"```(?:json)?\n(.*)```", text.strip(), re.DOTALL)
+    return fenced[1] if fenced else text
+
+
+def escape_braces(text: str) -> str:
+    """Writes text for a case file, so that nothing in it is filled as a placeholder."""
+    return text.replace("{{", "\\{{")

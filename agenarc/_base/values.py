@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import marshal
 import math
 from base64 import b64decode, b64encode
 from collections import Counter
@@ -96,6 +97,11 @@ def nested_too_deeply(value: Any, limit: int = MAX_NESTING) -> bool:
         if not level:
             return False
     return True
+
+
+def spelling_of(value: Any) -> bytes:
+    """Gives bytes that two JSON values share only if they are equal, in type and order too."""
+    return marshal.dumps(value, 2)  # later versions also note which objects are the same one
 
 
 def as_text(value: Any) -> str:

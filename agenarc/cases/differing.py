@@ -1,7 +1,6 @@
 """Finds the places at which two values differ, and words them for a failure."""
 
 import json
-import marshal
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,10 +12,10 @@ from typing import Any
 
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import plural, shorten
-from agenarc._base.values import UNREADABLE, as_data, as_text
+from agenarc._base.trees import Steps
+from agenarc._base.values import UNREADABLE, as_data, as_text, spelling_of
 from agenarc.cases.blind_spots import CannotCheck
 
-Steps = tuple[str | int, ...]
 """The keys and positions that lead to a place."""
 
 _MOST_LISTED = 20
@@ -101,13 +100,6 @@ def path_of(steps: Steps) -> str:
     return "".join(map(written, steps)).removeprefix(".") or "the whole value"
 
 
-def children(value: Any) -> dict[str | int, Any]:
-    """Gives what is inside JSON data, by key or position."""
-    if isinstance(value, list):
-        return dict(enumerate(value))
-    return value if isinstance(value, dict) else {}
-
-
 def _between(old: Any, new: Any, at: Steps) -> Iterator[Discrepancy]:
     if _is_surely_same(old, new):
         return
@@ -132,8 +124,8 @@ def _is_surely_same(old: Any, new: Any) -> bool:
     """Compares in C, for speed. Equality alone would take true for 1, and pass the unreadable."""
     with suppress(ValueError, TypeError, RecursionError):
         if old == new:
-            stored = marshal.dumps(old, 2)  # later versions depend on which objects are shared
-            return stored == marshal.dumps(new, 2) and _UNREADABLE not in stored
+            stored = spelling_of(old)
+            return stored == spelling_of(new) and _UNREADABLE not in stored
     return False
 
 

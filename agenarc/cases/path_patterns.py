@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from agenarc._base.trees import Steps, children
 from agenarc._base.values import json_or_none
-from agenarc.cases.differing import ABSENT, Discrepancy, Steps, children
+from agenarc.cases.differing import ABSENT, Discrepancy
 from agenarc.cases.placeholders import Values, fill_text
 
 _PART = re.compile(

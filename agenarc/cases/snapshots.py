@@ -14,7 +14,6 @@ from agenarc._base.values import UNREADABLE
 from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.databases.base import AgentDatabase, NoDatabaseFile
 from agenarc.cases.databases.tables import Table, aligned
-from agenarc.cases.differing import Discrepancy, differences
 from agenarc.cases.written_text import text_of_file
 
 _LARGEST_TEXT = 2**20
@@ -28,10 +27,6 @@ class Snapshot:
 
     def comparable(self, later: Self, varying: Collection[str] = ()) -> tuple[Any, Any]:
         return self.data, later.data
-
-    def changes_until(self, later: Self) -> list[Discrepancy]:
-        """Lists what has changed. One that `is_unreadable` may or may not have."""
-        return differences(*self.comparable(later))
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,12 @@ A delta is the new value itself, or one of these:
 Each new item of a splice is a delta from the earlier item in its place, counted from B.
 """
 
-import marshal
 from typing import Any
 
-from agenarc._base.values import tagged
+from agenarc._base.values import spelling_of, tagged
 
 _SAME = tagged("same", None)
 _SHORT_TEXT = 20
-_BY_VALUE = 2  # Later versions of `marshal` also note which objects are the same one.
 
 
 def delta(old: Any, new: Any) -> Any:
@@ -47,7 +45,7 @@ def patched(old: Any, change: Any) -> Any:
 def _is_same(old: Any, new: Any) -> bool:
     """Compares more strictly than `==`, to which true is 1 and the order of keys is nothing."""
     try:
-        return bool(old == new) and marshal.dumps(old, _BY_VALUE) == marshal.dumps(new, _BY_VALUE)
+        return bool(old == new) and spelling_of(old) == spelling_of(new)
     except ValueError:  # It holds a subclass of str.
         return False
 

@@ -1,13 +1,12 @@
 """Holds and reads only once what each request of a conversation repeats."""
 
-import marshal
 import os
 from bisect import bisect
 from dataclasses import dataclass
 from typing import Any
 
 from agenarc._base.lenient import mapping
-from agenarc._base.values import nested_too_deeply
+from agenarc._base.values import nested_too_deeply, spelling_of
 from agenarc.tape.dialects.base import Json, KnownBody, ReadEntries
 from agenarc.tape.dialects.framing import read_json
 from agenarc.tape.dialects.neutral import Prompt
@@ -16,11 +15,6 @@ from agenarc.tape.identity import common_start
 from agenarc.tape.wire import MAX_BODY_BYTES, MAX_BODY_DEPTH, Request, once
 
 _BETWEEN_ITEMS = b"},"
-
-
-def spelling_of(value: Any) -> bytes:
-    """Gives bytes that two JSON values share only if they are equal, in type and order too."""
-    return marshal.dumps(value, 2)  # a later version heeds identity
 
 
 class _CompactRequest(Request):

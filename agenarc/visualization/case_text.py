@@ -64,8 +64,3 @@ def as_yaml(text: str) -> str:
         return text
     quoted = json.dumps(text, ensure_ascii=False)
     return "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in quoted)
-
-
-def without_placeholders(text: str) -> str:
-    """Escapes the braces that a case would fill."""
-    return text.replace("{{", "\\{{")

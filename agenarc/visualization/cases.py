@@ -8,10 +8,10 @@ from typing import Any
 from agenarc._base.documents import format_yaml, parse_yaml
 from agenarc._base.paths import CASE_SUFFIX, TAPE_SUFFIX
 from agenarc._base.secrets import map_text
+from agenarc._base.text import escape_braces
 from agenarc._base.values import as_data
 from agenarc.engine import Plan
 from agenarc.errors import AgenArcError, FileError
-from agenarc.visualization.case_text import without_placeholders
 from agenarc.visualization.chat import Chat, KeptTurn
 from agenarc.visualization.questions import Answers, answer_to
 from agenarc.visualization.tapes import free_name, write_calls
@@ -41,7 +41,7 @@ def save_case(workspace: Workspace, chat: Chat, plan: Plan, answers: Answers) ->
     secrets, calls = chat.runtime.secrets, [call for turn in chat.savable for call in turn.calls]
 
     def as_written(data: Any) -> Any:
-        return map_text(secrets.data(data), lambda text, _: without_placeholders(text))
+        return map_text(secrets.data(data), lambda text, _: escape_braces(text))
 
     steps = as_written([_step(turn, plan) for turn in _in_order(chat.savable)])
     sessions = dict(chat.opening or {})

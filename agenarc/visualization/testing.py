@@ -17,12 +17,12 @@ from typing import Any, Literal, NamedTuple
 from agenarc import tape
 from agenarc._base.process.async_child import AsyncChild
 from agenarc._base.secrets import REDACTED, Secrets
-from agenarc._base.text import plural, some_of
+from agenarc._base.text import escape_braces, plural, some_of
 from agenarc.config import get_config
 from agenarc.errors import AgenArcError
 from agenarc.reports import CaseResult, read_report
 from agenarc.visualization import findings
-from agenarc.visualization.case_text import WrittenText, texts_in, with_texts, without_placeholders
+from agenarc.visualization.case_text import WrittenText, texts_in, with_texts
 from agenarc.visualization.chat import NO_PROVIDER
 from agenarc.visualization.questions import Answers, answer_to
 from agenarc.visualization.suite import CaseShelf, ListedFile, Surroundings
@@ -233,7 +233,7 @@ class CaseBench:
             for text in texts_in(source) if len(file.cases) == 1 else ():
                 match text.place:
                     case ("steps", int(at), "expect", "reply") if not text.is_key and at in replies:
-                        changes[text] = without_placeholders(self._secrets.text(replies[at]))
+                        changes[text] = escape_braces(self._secrets.text(replies[at]))
             if (text_then := with_texts(source, changes)) != source:
                 self._workspace.save(file.name, text_then, version)
                 changed[case] = file

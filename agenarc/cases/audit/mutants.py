@@ -1,16 +1,17 @@
 """The worse models that a playing is tried under, each as the lines of an understudy."""
 
 import json
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from agenarc._base.text import unfenced
+from agenarc._base.trees import Steps, leaves, map_leaves
 from agenarc._base.values import json_or_none
 from agenarc.cases.audit.other_values import other_value
 from agenarc.cases.auditions import Findings
-from agenarc.cases.differing import Steps, children, path_of
+from agenarc.cases.differing import path_of
 from agenarc.cases.matchers import show
 from agenarc.reports import MutantKind
 from agenarc.tape import CARRY_THE_REPLY, Cue, Lines, Reply, ToolCall, is_final
@@ -19,7 +20,6 @@ WHOLE_CASE = "all"
 
 _EMPTY_WORDS = ("Okay, noted.", "Right.")
 _OTHER_WORDS = ("Something else entirely.", "Quite another thing.")
-_FENCED = re.compile(r"\s*```(?:json)?\n(.*)```\s*", re.DOTALL)
 
 
 class Mutation(NamedTuple):
@@ -103,7 +103,7 @@ def _of_one_call(
     twice = cue.repeating(call, found.may_call_in_parallel)
     yield Mutation("repeat", site, what, lines, is_open_ended=is_a_brief), twice
 
-    for steps, old in leaves(call.args) if isinstance(call.args, dict) else ():
+    for steps, old in leaves(call.args, items=1) if isinstance(call.args, dict) else ():
         new = other_value(old, found.choices, "other")
         arguments = json.dumps(_with_leaf(call.args, steps, new), ensure_ascii=False)
         path = path_of(tuple("hidden" if key in found.secret_keys else key for key in steps))
@@ -114,7 +114,9 @@ def _of_one_call(
 
 def _briefs_another(cue: Cue, call: ToolCall, lines: Lines) -> bool:
     """Whether a call's text opens a later conversation, in which tools are used."""
-    texts = [one for _, one in leaves(call.args) if isinstance(one, str) and " " in one.strip()]
+    texts = [
+        one for _, one in leaves(call.args, items=1) if isinstance(one, str) and " " in one.strip()
+    ]
     begun = {(other.part, other.opening[1]) for other in lines.cues if other.place <= cue.place}
     later = (c for c in lines.cues if (c.part, c.opening[1]) not in begun and _is_answer(c))
     acting = {other.opening[1] for other in later if other.reply and _uses_tools(other.reply)}
@@ -182,32 +184,16 @@ def _reworded(cue: Cue, words: str, choices: Mapping[str, Any]) -> Cue:
         return cue
 
     def other_text(text: str) -> str:
-        fenced = _FENCED.fullmatch(text)
-        data = json_or_none(fenced[1] if fenced else text)
+        data = json_or_none(bare := unfenced(text))
         if data is None:
             return words
-        changed = _mapped(data, lambda value: other_value(value, choices, words))
+        changed = map_leaves(data, lambda value: other_value(value, choices, words))
         written = json.dumps(changed, ensure_ascii=False)
-        return f"```json\n{written}\n```" if fenced else written
+        return written if bare == text else f"```json\n{written}\n```"
 
     calls = tuple(replace(call, arguments=other_text(call.arguments)) for call in reply.calls)
     chunks = (other_text(reply.text),) if reply.text or not calls else ()
     return cue.saying(replace(reply, chunks=chunks, calls=calls, refusal=""))
-
-
-def _mapped(data: Any, change: Callable[[Any], Any]) -> Any:
-    if isinstance(data, dict):
-        return {key: _mapped(item, change) for key, item in data.items()}
-    return [_mapped(item, change) for item in data] if isinstance(data, list) else change(data)
-
-
-def leaves(data: Any, steps: Steps = (), items: int | None = 1) -> Iterator[tuple[Steps, Any]]:
-    """Finds the values that are not null. The first `items` of a list stand for them all."""
-    if isinstance(data, dict | list):
-        for step, item in children(data[:items] if isinstance(data, list) else data).items():
-            yield from leaves(item, (*steps, step), items)
-    elif data is not None:
-        yield steps, data
 
 
 def _with_leaf(data: Any, steps: Steps, value: Any) -> Any:

@@ -1,13 +1,13 @@
 """Notes, inside a worker, what an audit needs to know of one attempt."""
 
 import json
-from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
+from agenarc._base.lenient import objects
+from agenarc._base.trees import leaves, parts_of
 from agenarc._base.values import as_text, json_or_none
 from agenarc.cases.attempt import Attempt
-from agenarc.cases.audit.mutants import leaves
 from agenarc.cases.audit.traces import traces_of
 from agenarc.cases.auditions import Audition, Deed, Findings
 from agenarc.cases.blind_spots import is_unread_model_call
@@ -102,7 +102,7 @@ class Notebook:
             made = (*call.reply.calls, *call.reply.hosted) if call.reply else ()
             found.called |= {one.name for one in made}
             data = [json_or_none(call.reply.text) if call.reply else None, *(c.args for c in made)]
-            for steps, value in leaves(data, items=None):
+            for steps, value in leaves(data):
                 found.secret_keys |= {key for key in map(str, steps) if self._is_secret(key)}
                 if self._is_secret(text := json.dumps(value)):
                     found.choices[text] = "other"
@@ -151,7 +151,7 @@ class Notebook:
 def _choices_in(settings: Any) -> dict[str, Any]:
     return {
         json.dumps(member): members[(at + 1) % len(members)]
-        for holder in _objects_in(settings)
+        for holder in objects(list(parts_of(settings)))
         if isinstance(members := holder.get("enum"), list) and len(members) > 1
         for at, member in enumerate(members)
     }
@@ -161,13 +161,3 @@ def _forbids_parallel_calls(settings: dict[str, Any]) -> bool:
     choice = settings.get("tool_choice")
     is_off = isinstance(choice, dict) and bool(choice.get("disable_parallel_tool_use"))
     return is_off or settings.get("parallel_tool_calls") is False or "functions" in settings
-
-
-def _objects_in(data: Any) -> Iterator[dict[str, Any]]:
-    waiting = [data]
-    for item in waiting:
-        if isinstance(item, dict):
-            yield item
-            waiting += item.values()
-        elif isinstance(item, list):
-            waiting += item

@@ -7,10 +7,11 @@ from typing import Any
 
 from agenarc._base.documents import OneLine, format_yaml
 from agenarc._base.secrets import REDACTED
+from agenarc._base.text import escape_braces
+from agenarc._base.trees import parts_of
 from agenarc._base.values import as_text, json_or_none
 from agenarc.cases.auditions import Deed, Findings, Remedy
 from agenarc.cases.checks import Check
-from agenarc.cases.differing import children
 from agenarc.cases.file.case import Case
 from agenarc.cases.matchers import OPERATORS
 from agenarc.tape import CARRY_THE_REPLY
@@ -132,9 +133,8 @@ def _words(text: str) -> list[str]:
 
 
 def _texts_of(reply: Any) -> Iterator[str]:
-    waiting = [json_or_none(reply.text) or reply.text, *(call.args for call in reply.calls)]
-    for item in waiting:
-        waiting += children(item).values()
+    said = [json_or_none(reply.text) or reply.text, *(call.args for call in reply.calls)]
+    for item in parts_of(said):
         if isinstance(item, str) and (not reply.calls or item is not reply.text):
             yield item
 
@@ -163,7 +163,7 @@ def _as_written(data: Any, cells: Mapping[str, str], key: str = "") -> Any:
         return f"{{{{{column}}}}}"
     if not isinstance(data, str):
         return data
-    text = data.replace("{{", "\\{{")
+    text = escape_braces(data)
     within = [cell for cell in cells if cell.strip() and cell in text] if is_a_value else []
     if not within:
         return text

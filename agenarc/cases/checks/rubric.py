@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import Discriminator, Field, Tag
 
 from agenarc._base.rest.watch import Stake
+from agenarc._base.trees import parts_of
 from agenarc._base.values import UNREADABLE, as_text
 from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.checks import Context, MatcherCheck
@@ -101,7 +102,8 @@ class Rubric(MatcherCheck):
             raise CannotCheck("rubric", f"the judge's answer was cut short: {show(said)}")
         # A bare word that a script gives, or that the judge was asked for, is no echo of the reply.
         is_own = said.strip().isalpha() and (player.tape.has_script or wants_a_word)
-        judged = [] if is_own else list(_texts_in({**shown, "rubric": None}))
+        parts = () if is_own else parts_of({**shown, "rubric": None})
+        judged = [part for part in parts if isinstance(part, str)]
         if judgement := read_judgement(said, judged):
             return judgement
         problem = "the judge must give one verdict of its own, PASS or FAIL, but said"
@@ -117,14 +119,6 @@ def _readable(reply: Any) -> str:
 def _as_shown(use: ToolUse) -> dict[str, Any]:
     result = use.shown_result() if use.result_is_hidden else use.result
     return {"name": use.name, "args": use.args, "result": result, "state": use.state}
-
-
-def _texts_in(data: Any) -> Iterator[str]:
-    if isinstance(data, str):
-        yield data
-    elif isinstance(data, dict | list):
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from _texts_in(item)
 
 
 def _recorded_like(player: Player, wordings: tuple[str, ...], question: str) -> Sent | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from agenarc._base.secrets import map_text
+from agenarc._base.text import escape_braces
 from agenarc._base.values import as_text
 from agenarc.cases.failure_rule import FailureRule
 from agenarc.cases.hidden_values import hidden_in
@@ -61,7 +62,7 @@ def note_missing_results(conversation: PastConversation) -> None:
 
 
 def _as_plain_text(data: Any) -> Any:
-    return map_text(data, lambda text, _: text.replace("{{", "\\{{"))
+    return map_text(data, lambda text, _: escape_braces(text))
 
 
 def _expected_of(one: Round, conversation: PastConversation) -> Json:

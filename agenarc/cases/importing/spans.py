@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from agenarc._base.lenient import field as _field
 from agenarc._base.lenient import mapping, objects, string
 from agenarc.cases.importing.messages import Json
 
@@ -89,31 +90,26 @@ def _exports_in(data: Any, depth: int = 2) -> Iterator[Json]:
                 yield from _exports_in(item.get(key), depth - 1)
 
 
-def _get(holder: Json, name: str) -> Any:
-    """Reads a field of protobuf's JSON, which may spell it in camel case or in snake case."""
-    return holder.get(name, holder.get(re.sub("[A-Z]", r"_\g<0>", name).lower()))
-
-
 def _scopes(export: Json, batch_keys: tuple[str, ...], kind: str) -> Iterator[tuple[Json, Json]]:
     """Gives the attributes of each resource, with what each instrumentation made for it."""
     for batch in (batch for key in batch_keys for batch in objects(export.get(key))):
         resource = _attributes(mapping(batch.get("resource")).get("attributes"))
-        made = _get(batch, f"scope{kind}") or _get(batch, f"instrumentationLibrary{kind}")
+        made = _field(batch, f"scope{kind}") or _field(batch, f"instrumentationLibrary{kind}")
         yield from ((resource, scope) for scope in objects(made))
 
 
 def _otlp_spans(export: Json) -> Iterator[TraceSpan]:
     for resource, made in _scopes(export, _SPAN_BATCHES, "Spans"):
-        scope = mapping(made.get("scope") or _get(made, "instrumentationLibrary"))
+        scope = mapping(made.get("scope") or _field(made, "instrumentationLibrary"))
         for span in objects(made.get("spans")):
             status = mapping(span.get("status"))
-            dropped = (_get(span, f"dropped{kind}Count") for kind in ("Attributes", "Events"))
+            dropped = (_field(span, f"dropped{kind}Count") for kind in ("Attributes", "Events"))
             yield TraceSpan(
-                _id(_get(span, "traceId")),
-                _id(_get(span, "spanId")),
-                _id(_get(span, "parentSpanId")),
-                start=whole_number(_get(span, "startTimeUnixNano")),
-                end=whole_number(_get(span, "endTimeUnixNano")),
+                _id(_field(span, "traceId")),
+                _id(_field(span, "spanId")),
+                _id(_field(span, "parentSpanId")),
+                start=whole_number(_field(span, "startTimeUnixNano")),
+                end=whole_number(_field(span, "endTimeUnixNano")),
                 attributes=_attributes(span.get("attributes")),
                 events=[
                     Event(string(event.get("name")), _attributes(event.get("attributes")))
@@ -128,14 +124,14 @@ def _otlp_spans(export: Json) -> Iterator[TraceSpan]:
 
 def _otlp_logs(export: Json) -> Iterator[tuple[str, str, Event]]:
     for _, made in _scopes(export, _LOG_BATCHES, "Logs"):
-        for log in objects(_get(made, "logRecords")):
+        for log in objects(_field(made, "logRecords")):
             attributes = _attributes(log.get("attributes"))
-            name = string(_get(log, "eventName") or attributes.get("event.name"))
-            time = whole_number(_get(log, "timeUnixNano"))
-            time = time or whole_number(_get(log, "observedTimeUnixNano"))
-            if name.startswith("gen_ai.") and (span_id := _id(_get(log, "spanId"))):
+            name = string(_field(log, "eventName") or attributes.get("event.name"))
+            time = whole_number(_field(log, "timeUnixNano"))
+            time = time or whole_number(_field(log, "observedTimeUnixNano"))
+            if name.startswith("gen_ai.") and (span_id := _id(_field(log, "spanId"))):
                 event = Event(name, attributes, _value(log.get("body")), time)
-                yield _id(_get(log, "traceId")), span_id, event
+                yield _id(_field(log, "traceId")), span_id, event
 
 
 def _jaeger_spans(trace: Json) -> Iterator[TraceSpan]:

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from typing import Any
 
+from agenarc._base.trees import leaves
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.mishaps import Aftermath, Effect, ToolRun
 from agenarc.cases.sweep.surplus import data_of, surplus, without_ids
@@ -84,9 +84,5 @@ def _most(name: str, runs: Counter[ToolRun], parts: int) -> int:
 
 def _values_given_to(name: str, lines: Lines) -> Iterator[str]:
     replies = (cue.reply for cue in lines.cues if cue.reply)
-    waiting: list[Any] = [c.args for one in replies for c in one.calls if c.name == name]
-    for value in waiting:
-        if isinstance(value, dict | list):
-            waiting += value.values() if isinstance(value, dict) else value
-        elif value is not None and not isinstance(value, bool):
-            yield str(value)
+    given = leaves([c.args for one in replies for c in one.calls if c.name == name])
+    return (str(value) for _, value in given if not isinstance(value, bool))

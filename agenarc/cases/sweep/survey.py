@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from agenarc._base.credential_names import in_words
 from agenarc._base.secrets import Secrets
 from agenarc._base.values import json_or_none
 from agenarc.cases.mishaps import Effect, ModelSite, Turn
@@ -77,7 +78,7 @@ def outward_effects(calls: Sequence[Call], secrets: Secrets) -> Counter[Effect]:
         if key and (name, *key) in keys:
             continue
         keys.add((name, *key))
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.rpartition("/")[2]).lower()
+        words = in_words(name.rpartition("/")[2])
         identity = hashlib.sha256(ascii(without_ids(sent)).encode()).hexdigest()
         effect = Effect(
             name, identity, describe_request(request, secrets), _READING.search(words) is not None

@@ -3,6 +3,7 @@
 from typing import Any
 
 from agenarc._base.documents import Place
+from agenarc._base.trees import leaves
 from agenarc._base.values import json_or_none
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.crashes import slip_in
@@ -129,12 +130,4 @@ def reported_failure(base: Attempt, faulty: Attempt) -> str | None:
 
 def _leaves(reply: str) -> dict[Place, Any]:
     data = json_or_none(reply)
-    leaves: dict[Place, Any] = {}
-    waiting: list[tuple[Place, Any]] = [((), data if isinstance(data, dict | list) else reply)]
-    for place, value in waiting:
-        if isinstance(value, dict | list):
-            entries = value.items() if isinstance(value, dict) else enumerate(value)
-            waiting += [((*place, key), item) for key, item in entries]
-        else:
-            leaves[place] = value
-    return leaves
+    return dict(leaves(data if isinstance(data, dict | list) else reply))

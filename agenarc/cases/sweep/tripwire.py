@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from agenarc._base.process.census import has_children
 from agenarc._base.process.group import kill_tree
+from agenarc._base.trees import leaves
 from agenarc.cases.mishaps import ToolRun
 from agenarc.cases.sweep.delays import RetryDelay
 from agenarc.cases.sweep.faults import CUTTING_OFF, Fault
@@ -185,7 +186,4 @@ def _as_data(value: Any, depth: int = 8) -> Any:
 
 def _lacking(args: Any, given: str) -> int:
     """Counts the model's values that a function was not given, to tell calls of one tool apart."""
-    if isinstance(args, dict | list):
-        items = args.values() if isinstance(args, dict) else args
-        return sum(_lacking(item, given) for item in items)
-    return str(args) not in given
+    return sum(str(value) not in given for _, value in leaves(args))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import urlsplit
 
+from agenarc._base.lenient import objects
 from agenarc.config import KNOWN_ADDRESSES, Habits, Protocol, Provider, ReasoningRule, SchemaForm
 from agenarc.operators.models.schemas import is_for_an_object, restricted
 
@@ -52,7 +53,7 @@ def habits_shown(bodies: Iterable[dict[str, Any]], protocol: Protocol) -> Habits
     That also keeps a recording good when what is known of its provider changes.
     """
     bodies = list(bodies)
-    messages = [m for body in bodies for m in _objects(body.get("messages"))]
+    messages = [m for body in bodies for m in objects(body.get("messages"))]
     return Habits(
         "max_completion_tokens"
         if any("max_completion_tokens" in body for body in bodies)
@@ -65,7 +66,7 @@ def habits_shown(bodies: Iterable[dict[str, Any]], protocol: Protocol) -> Habits
 
 def _schemas_shown(bodies: list[dict[str, Any]], protocol: Protocol) -> SchemaForm:
     if protocol == "anthropic":
-        forms = _objects([each.get("format") for each in _fields(bodies, "output_config")])
+        forms = objects([each.get("format") for each in _fields(bodies, "output_config")])
         if not forms:
             return "json_object"
         schemas = (form.get("schema") for form in forms)
@@ -82,7 +83,7 @@ def _reasoning_shown(answers: list[dict[str, Any]]) -> ReasoningRule:
     if with_calls and all("reasoning_content" in answer for answer in with_calls):
         return "required"
     for answer in answers:
-        blocks, calls = _objects(answer.get("content")), _objects(answer.get("tool_calls"))
+        blocks, calls = objects(answer.get("content")), objects(answer.get("tool_calls"))
         if (
             not answer.keys().isdisjoint(REASONING_FIELDS)
             or any(block.get("type") in THOUGHT_BLOCKS for block in blocks)
@@ -93,8 +94,4 @@ def _reasoning_shown(answers: list[dict[str, Any]]) -> ReasoningRule:
 
 
 def _fields(holders: list[dict[str, Any]], key: str) -> list[dict[str, Any]]:
-    return _objects([holder.get(key) for holder in holders])
-
-
-def _objects(items: Any) -> list[dict[str, Any]]:
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+    return objects([holder.get(key) for holder in holders])

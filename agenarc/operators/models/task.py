@@ -1,7 +1,6 @@
 """The LLM_Task node, which calls a model."""
 
 import json
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from copy import deepcopy
@@ -10,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from agenarc._base.documents import explain
+from agenarc._base.text import unfenced
 from agenarc._base.values import as_text, json_or_none
 from agenarc.config import ConfigError, Provider
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
@@ -20,7 +20,6 @@ from agenarc.operators.models.access import LEFT_THE_TAPE, Models, name_on_tape
 from agenarc.operators.models.exchange import ChatMessage, Choice, ModelReply, ModelRequest
 
 _RETRYABLE = ("rate_limit", "timeout", "connection_error", "api_error", "invalid_response")
-_CODE_FENCE = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
 _WHY_EMPTY = {
     **dict.fromkeys(("content_filter", "refusal"), "the provider's filter stopped it."),
     **dict.fromkeys(("length", "max_tokens"), "it ran out of max_tokens first."),
@@ -276,9 +275,8 @@ def _parsed(text: str, schema: dict[str, Any]) -> Any:
     from jsonschema.validators import validator_for
     from referencing import Registry
 
-    fenced = _CODE_FENCE.fullmatch(text.strip())
     try:
-        value = json.loads(fenced[1] if fenced else text)
+        value = json.loads(unfenced(text))
     except (ValueError, RecursionError):
         raise NodeFailure(f"the reply is not JSON: {text:.200}", "invalid_response") from None
     # An empty registry keeps a $ref from being fetched.

@@ -8,10 +8,19 @@ from itertools import groupby
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from agenarc._base.lenient import arguments_text, count, mapping, objects, string, text_of
+from agenarc._base.lenient import (
+    arguments_text,
+    count,
+    field,
+    mapping,
+    objects,
+    snake_case,
+    string,
+    text_of,
+)
 from agenarc.tape.dialects import google_sign_in
 from agenarc.tape.dialects.base import Dialect, Json, ProviderRequest
-from agenarc.tape.dialects.gemini_reading import field, of_kind, read_call, read_events, snake_case
+from agenarc.tape.dialects.gemini_reading import of_kind, read_call, read_events
 from agenarc.tape.dialects.neutral import ErrorReport, Finish, Message, Prompt, Reply, Usage
 from agenarc.tape.dialects.stand_ins import SCRIPTED_MODEL, embedding_of
 

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
-from typing import Any
 
-from agenarc._base.lenient import arguments_text, count, mapping, objects, string, text_of
+from agenarc._base.lenient import arguments_text, count, field, mapping, objects, string, text_of
 from agenarc.tape.dialects.base import Json
 from agenarc.tape.dialects.counts import settled
 from agenarc.tape.dialects.neutral import Absence, Finish, HostedCall, Reply, ToolCall, Usage
@@ -43,16 +41,6 @@ def read_events(events: list[Json], unstated_finish: Finish | None) -> Reply:
     has_written = any(c.text or c.calls or c.thinking or c.hosted for c in choices)
     usage, reply_id = _read_usage(counts, has_written), string(whole.get("responseId"))
     return replace(reply, usage=usage, id=reply_id, alternatives=tuple(others))
-
-
-@cache
-def snake_case(name: str) -> str:
-    return re.sub("[A-Z]", r"_\g<0>", name).lower()
-
-
-def field(holder: Json, name: str) -> Any:
-    """Reads a field of a request, which may spell it in camel case or in snake case."""
-    return holder.get(name, holder.get(snake_case(name)))
 
 
 def of_kind(parts: list[Json], kind: str) -> list[Json]:

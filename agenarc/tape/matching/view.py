@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, unquote
 
 from agenarc._base.lenient import mapping
 from agenarc._base.secrets import REDACTED, Edit, apply_edits
-from agenarc._base.values import json_or_none
+from agenarc._base.values import json_or_none, spelling_of
 from agenarc.tape.dialects.base import Dialect, KnownBody, ReadEntries, tool_name
 from agenarc.tape.dialects.neutral import Message, ToolCall
 from agenarc.tape.dialects.registry import is_model_endpoint, provider_endpoint, recognise
@@ -24,7 +24,6 @@ from agenarc.tape.matching.clock import TIME_KINDS
 from agenarc.tape.matching.forms import UUID, Form
 from agenarc.tape.matching.jsonrpc import without_ids
 from agenarc.tape.matching.tokens import ANY, Scanner, Token
-from agenarc.tape.repeats import spelling_of
 
 Zone = Literal["system", "user", "assistant", "tool", "setting", "fixed"]
 """`fixed` is what names a conversation that the provider holds, and all of plain HTTP."""
