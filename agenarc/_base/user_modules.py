@@ -196,6 +196,12 @@ def is_users(frame: FrameType) -> bool:
     return _is_users_place(frame.f_code.co_filename, frame.f_globals.get("__name__"))
 
 
+def last_own_frame(error: BaseException) -> tuple[FrameType, int] | None:
+    """Gives the innermost of the user's frames that an error passed through, with its line."""
+    frames = reversed(list(traceback.walk_tb(error.__traceback__)))
+    return next((at for at in frames if is_users(at[0])), None)
+
+
 def is_users_function(function: object) -> bool:
     code = getattr(function, "__code__", None)
     return code is not None and _is_users_place(code.co_filename, function.__module__)

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from agenarc._base.saves import Stamp, stamp
+from agenarc._base.syntax import bound_names
 from agenarc._base.user_modules import UserModules
 from agenarc.errors import did_you_mean
 
@@ -49,12 +50,4 @@ def _names_in(file: Path, version: Stamp) -> list[str] | None:
         tree = ast.parse(source := file.read_bytes())
     except (OSError, SyntaxError, ValueError):
         return None
-    names = set[str]()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.alias):
-            names.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            names.add(node.id)
-        elif isinstance(bound := getattr(node, "name", None), str):
-            names.add(bound)
-    return None if _MAKES_NAMES.search(source) else sorted(names)
+    return None if _MAKES_NAMES.search(source) else sorted(bound_names(tree))

@@ -16,6 +16,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, Self
 
+from agenarc._base.syntax import own_nodes, parsed_file
 from agenarc._base.text import with_short_paths
 from agenarc._base.user_modules import installed_folders
 from agenarc.errors import did_you_mean
@@ -59,14 +60,8 @@ class LearnersCode:
 
     def slips_in_source(self) -> list[str]:
         """Finds the slips that raise nothing where they are made, such as a missing `await`."""
-        found = sorted(_slips_in(self._tree()))
+        found = sorted(_slips_in(parsed_file(self.file or "")))
         return [f"{place(self.file or '', line)}: {slip}" for line, slip in found]
-
-    def _tree(self) -> ast.Module:
-        try:
-            return ast.parse("".join(linecache.getlines(self.file or "")))
-        except (SyntaxError, ValueError):
-            return ast.parse("")
 
     def holds(self, file: str) -> bool:
         """Whether a source file is the learner's."""
@@ -90,7 +85,7 @@ class LearnersCode:
     def _called_wrongly(self, error: BaseException) -> str | None:
         """A call that does not fit a signature fails in the caller, which is the framework."""
         if isinstance(error, TypeError) and (called := re.match(r"(\S+)\(\) ", str(error))):
-            for function in _functions(self._tree()):
+            for function in _functions(parsed_file(self.file or "")):
                 if function.name == called[1].rpartition(".")[2]:
                     where = place(self.file or "", function.lineno)
                     return f"{where}: {_described(error)} Keep the starter's parameters."
@@ -140,14 +135,6 @@ def _functions(tree: ast.AST) -> list[_Function]:
     return [node for node in ast.walk(tree) if isinstance(node, _Function)]
 
 
-def _own_nodes(function: ast.AST) -> Iterator[ast.AST]:
-    """Walks a function's body, without the functions and classes inside it."""
-    for child in ast.iter_child_nodes(function):
-        if not isinstance(child, _Function | ast.ClassDef | ast.Lambda):
-            yield child
-            yield from _own_nodes(child)
-
-
 def _slips_in(tree: ast.Module) -> Iterator[tuple[int, str]]:
     functions = _functions(tree)
     awaitable = {f.name for f in functions if isinstance(f, ast.AsyncFunctionDef)}
@@ -158,7 +145,7 @@ def _slips_in(tree: ast.Module) -> Iterator[tuple[int, str]]:
         if isinstance(node, ast.keyword) and node.arg in _AWAITED_FACTORIES
     }
     for function in functions:
-        nodes = list(_own_nodes(function))
+        nodes = list(own_nodes(function))
         if isinstance(function, ast.AsyncFunctionDef):
             yield from _not_awaited(nodes, awaitable)
         elif function.name in must_be_async:

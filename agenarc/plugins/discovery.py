@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from pydantic import ValidationError
 
 from agenarc._base.documents import explain, read_text
+from agenarc._base.syntax import bound_names
 from agenarc._base.values import parse_json
 from agenarc.config import home
 from agenarc.errors import FileError, did_you_mean
@@ -223,7 +224,7 @@ def outline(plugin: Plugin) -> Outline:
             is_plugin_class = bases & {"IOperator", "EventPlugin"}
             if is_plugin_class and name not in offers and not name.startswith("_"):
                 offers[name] = _offer(OperatorEntry(name=name), classes)
-    names = set(_bound_names(tree))
+    names = bound_names(tree)
     return Outline(offers, None if "*" in names else names)
 
 
@@ -238,16 +239,6 @@ def _parse(plugin: Plugin) -> ast.Module:
     except (ValueError, RecursionError, MemoryError) as error:
         problem = f"{plugin.manifest.entry!r} is not Python source: {error}"
     raise PluginError(plugin.name, problem)
-
-
-def _bound_names(tree: ast.Module) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ClassDef):
-            yield node.name
-        elif isinstance(node, ast.alias):
-            yield node.asname or node.name
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            yield node.id
 
 
 def _lineage(name: str, classes: dict[str, ast.ClassDef]) -> list[ast.ClassDef]:

@@ -174,7 +174,7 @@ class _Summary:
         lines = sorted(f"drift in {len(same):,} tests: {min(same)}" for same in shared)
         lines += sorted(set(self._notes))
         if _ran_everything(config) and terminalreporter._session.testsfailed == 0:
-            found = {p for f in self._folders for p in Path(f).resolve().rglob(f"*{TAPE_SUFFIX}")}
+            found = {p for f in self._folders for p in tapes.tapes_under(Path(f).resolve())}
             unused = (path for path in sorted(found) if str(path.resolve()) not in self._used)
             lines += [f"no test used {path}" for path in unused]
         if lines:

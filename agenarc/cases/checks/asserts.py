@@ -8,15 +8,15 @@ import ast
 import inspect
 import linecache
 import re
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from agenarc._base.syntax import parsed_file
 from agenarc._base.text import shorten
-from agenarc._base.user_modules import is_users, is_users_function
+from agenarc._base.user_modules import is_users_function, last_own_frame
 from agenarc.cases.matchers import show_around
 
 _NOT_REACHED = ...
@@ -44,12 +44,6 @@ def keep_operands(function: Callable[..., Any]) -> None:
             one.__code__ = new
 
 
-def last_own_frame(error: BaseException) -> tuple[FrameType, int] | None:
-    """Gives the innermost of the user's frames that an error passed through, with its line."""
-    frames = reversed(list(traceback.walk_tb(error.__traceback__)))
-    return next((at for at in frames if is_users(at[0])), None)
-
-
 def failed_assert(error: AssertionError) -> FailedAssert | None:
     """Explains the error, if it passed through the user's code."""
     if (own := last_own_frame(error)) is None:
@@ -65,13 +59,7 @@ def failed_assert(error: AssertionError) -> FailedAssert | None:
 @cache
 def tree_of(file: str) -> ast.Module:
     """Parses a file of the user's. One without source counts as empty. Do not change the tree."""
-    return _parsed(file)
-
-
-def _parsed(file: str) -> ast.Module:
-    with suppress(SyntaxError, ValueError):
-        return ast.parse("".join(linecache.getlines(file)))
-    return ast.Module([], [])
+    return parsed_file(file)
 
 
 def function_behind(callable_: Any) -> FunctionType | None:
@@ -110,7 +98,7 @@ def _compiled(file: str) -> dict[tuple[str, int], CodeType]:
     lines = [number for number, line in enumerate(linecache.getlines(file), 1) if "assert" in line]
     if not lines:
         return {}
-    tree = _parsed(file)
+    tree = parsed_file(file)
     tree.body = [
         part
         for part in tree.body

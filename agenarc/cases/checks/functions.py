@@ -14,10 +14,10 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from agenarc._base.documents import StrictModel
-from agenarc._base.user_modules import CannotImport
+from agenarc._base.user_modules import CannotImport, last_own_frame
 from agenarc.cases.blind_spots import CannotCheck, CheckCrashed
 from agenarc.cases.checks import Context, MatcherCheck
-from agenarc.cases.checks.asserts import failed_assert, keep_operands, last_own_frame
+from agenarc.cases.checks.asserts import failed_assert, keep_operands
 from agenarc.cases.checks.evidence import Run, Witness
 from agenarc.cases.checks.returned import read_returned
 from agenarc.cases.function_names import why_misspelt

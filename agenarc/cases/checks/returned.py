@@ -2,11 +2,12 @@
 
 import ast
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from numbers import Number
 from types import CodeType
 from typing import Any, NamedTuple
 
+from agenarc._base.syntax import own_nodes
 from agenarc._base.text import shorten
 from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.checks.asserts import function_behind, tree_of
@@ -88,7 +89,10 @@ def _dropped_comparison(function: Callable[..., Any]) -> int | None:
 def _returned_by(code: CodeType) -> list[ast.expr]:
     if (node := _source_of(code)) is None:
         return []
-    return [node.body] if isinstance(node, ast.Lambda) else list(_returns(node))
+    if isinstance(node, ast.Lambda):
+        return [node.body]
+    returns = (one for one in own_nodes(node) if isinstance(one, ast.Return))
+    return [one.value or ast.Constant(None) for one in returns]
 
 
 def _source_of(code: CodeType) -> ast.AST | None:
@@ -98,14 +102,6 @@ def _source_of(code: CodeType) -> ast.AST | None:
             if first == code.co_firstlineno:
                 return node
     return None
-
-
-def _returns(node: ast.AST) -> Iterator[ast.expr]:
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.Return):
-            yield child.value or ast.Constant(None)
-        elif not isinstance(child, _FUNCTIONS):
-            yield from _returns(child)
 
 
 def _is_constant(node: ast.expr, value: object) -> bool:

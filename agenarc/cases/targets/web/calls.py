@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from agenarc._base.process.group import MAX_OUTPUT_BYTES
-from agenarc._base.user_modules import is_users
+from agenarc._base.user_modules import last_own_frame
 from agenarc.cases.targets.web.replies import EventCounter
 from agenarc.errors import describe_error
 
@@ -35,10 +35,8 @@ class AppRequest(NamedTuple):
 
 def place_of_error(error: BaseException) -> str:
     """Says where in the user's own code it was raised, or gives nothing if it was not there."""
-    own = [
-        (frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if is_users(frame)
-    ]
-    return "".join(f" ({Path(at.f_code.co_filename).name}:{line})" for at, line in own[-1:])
+    own = last_own_frame(error)
+    return f" ({Path(own[0].f_code.co_filename).name}:{own[1]})" if own else ""
 
 
 class AppFailure(NamedTuple):
