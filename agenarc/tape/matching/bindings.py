@@ -2,10 +2,12 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from agenarc._base.secrets import Edit, apply_edits
 from agenarc.tape.blanks import fills_blanks
@@ -23,13 +25,21 @@ from agenarc.tape.matching.forms import (
 )
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.tokens import ANY, Scanner, Token, with_key
-from agenarc.tape.matching.view import NOW, ORIGIN, Content, Leaf, Piece, Slot, View, Zone
+from agenarc.tape.matching.pieces import Content, Leaf, Piece, Pieces, Slot, Stretch, Zone
+from agenarc.tape.matching.view import NOW, ORIGIN, View
 from agenarc.tape.rewrite import Editor
 
 _BINDS_UUIDS: tuple[Zone, ...] = ("system", "tool")
 _VERSIONS_OF_A_NAME = "35"
 _LONG_WORD = re.compile(r"[\w-]{6,}")
 _TIMEDELTA = re.compile(r"0:\d\d:\d\d\.\d+")
+
+
+class _Fit(NamedTuple):
+    """The recorded history that a live one has equalled, with the times that this bound."""
+
+    recorded: Stretch
+    times: tuple[tuple[str, str], ...]
 
 
 @dataclass
@@ -46,6 +56,9 @@ class TurnComparison:
     """When in its recording the request was sent."""
     varied: dict[str, None] = field(default_factory=dict)
     """The entries for `varies` that say what was let differ."""
+    any_host: bool = False
+    fits: dict[Stretch, _Fit] = field(default_factory=dict)
+    """The beginnings of the live history that it has found equal."""
 
     def zone_of(self, slot: Slot) -> Zone:
         return (self.live.pieces.get(slot) or self.recorded.pieces[slot]).zone
@@ -101,13 +114,14 @@ class Bindings:
         self._backward: dict[str, str] = {}
         self._times: dict[str, str] = {}
         self._renumbered: dict[str, str] = {}
+        self._fits = WeakKeyDictionary[Stretch, _Fit]()
 
     def __bool__(self) -> bool:
         return bool(self._forward or self._times)
 
-    def note_origins(self, recorded: View) -> None:
+    def note_origins(self, recorded: Iterable[Piece]) -> None:
         """Takes note of a turn's ids. By the guess, one that a user first typed is a constant."""
-        for piece in recorded.pieces.values():
+        for piece in recorded:
             for token in piece.content.tokens:
                 if token.text in self._ids or not self._is_unique_id(token):
                     continue
@@ -118,9 +132,9 @@ class Bindings:
                 if is_typed if self._guesses else not self._may_vary(token):
                     self.constants.add(token.text)
 
-    def pin(self, recorded: View) -> None:
+    def pin(self, recorded: Iterable[Piece]) -> None:
         """Binds to themselves the UUIDs of a turn that was literally equal to its request."""
-        for _, (_, _, kind, text) in recorded.tokens():
+        for _, _, kind, text in (token for piece in recorded for token in piece.content.tokens):
             if kind == "uuid" and text not in self._forward and text not in self._backward:
                 self._forward[text] = self._backward[text] = text
 
@@ -135,11 +149,40 @@ class Bindings:
         self, recorded: View, live: View, any_host: bool = False, started: float | None = None
     ) -> TurnComparison:
         forward, backward = ChainMap({}, self._forward), ChainMap({}, self._backward)
-        result = TurnComparison(recorded, live, forward, backward, started=started)
+        result = TurnComparison(recorded, live, forward, backward, started=started, any_host=any_host)
+        if recorded.history.shape == live.history.shape:
+            self._compare_pieces(recorded.opening, live.opening, result)
+            self._compare_histories(recorded.history, live.history, result)
+            self._compare_pieces(recorded.settings, live.settings, result)
+        else:
+            self._compare_pieces(recorded.pieces, live.pieces, result)
+        order = {slot: at for at, slot in enumerate(live.pieces)} if result.differing else {}
+        result.differing.sort(key=lambda slot: order.get(slot, len(order)))
+        return result
+
+    def _compare_histories(self, recorded: Stretch, live: Stretch, result: TurnComparison) -> None:
+        """Compares two of one shape, from where an earlier turn has shown them to be equal."""
+        rest = []
+        while recorded.before and live.before:
+            if (fit := self._fits.get(live)) and fit.recorded is recorded:
+                break
+            rest.append((recorded, live))
+            recorded, live = recorded.before, live.before
+        times = self._fits[live].times if live.before else ()
+        of_opening, differing = result.times, len(result.differing)
+        for old, new in reversed(rest):
+            result.times = {}
+            self._compare_pieces(old.pieces, new.pieces, result)
+            times += tuple(result.times.items())
+            if len(result.differing) == differing:
+                result.fits[new] = _Fit(old, times)
+        result.times = of_opening | dict(times)  # another history may have bound them anew
+
+    def _compare_pieces(self, recorded: Pieces, live: Pieces, result: TurnComparison) -> None:
         labels = []
-        for slot, piece in (recorded.pieces | live.pieces).items():
-            old, new = recorded.pieces.get(slot), live.pieces.get(slot)
-            if slot == ORIGIN and any_host:
+        for slot, piece in (recorded | live).items():
+            old, new = recorded.get(slot), live.get(slot)
+            if slot == ORIGIN and result.any_host:
                 continue
             if piece.is_label:
                 labels.append((slot, old, new))
@@ -155,9 +198,6 @@ class Bindings:
         result.differing += [
             s for s, old, new in labels if not self._label_fits(s[0], old, new, result)
         ]
-        order = {slot: at for at, slot in enumerate(live.pieces)} if result.differing else {}
-        result.differing.sort(key=lambda slot: order.get(slot, len(order)))
-        return result
 
     def forms_between(self, recorded: View, live: View, started: float | None) -> set[Form] | None:
         """Gives the forms in which the two differ, or None if not all of it looks generated."""
@@ -183,6 +223,7 @@ class Bindings:
         self._backward |= comparison.backward.maps[0]
         self._times |= comparison.times
         self.varied |= comparison.varied
+        self._fits.update(comparison.fits)
 
     def steadied_times(self) -> Callable[[str, str], str]:
         """Gives a function from a live time's kind and text to what is the same on every run."""

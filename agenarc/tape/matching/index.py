@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from weakref import WeakKeyDictionary, WeakSet
 
 from agenarc._base.documents import collection_paused
-from agenarc._base.lenient import mapping
 from agenarc._base.secrets import REDACTED
 from agenarc.tape.failures import is_answer
-from agenarc.tape.file.exchange import HISTORY_KEYS, SESSION_HEADER, Exchange, Sent
+from agenarc.tape.file.exchange import SESSION_HEADER, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.file.shared import Digests
 from agenarc.tape.matching.bindings import Bindings, TurnComparison
@@ -17,11 +17,11 @@ from agenarc.tape.matching.clock import TIME_KINDS, Clock
 from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.forms import form_in
 from agenarc.tape.matching.pace import Pace
-from agenarc.tape.matching.view import DRIFTABLE, ORIGIN, View, Viewer, origin_of
-from agenarc.tape.repeats import News
+from agenarc.tape.matching.view import DRIFTABLE, View, Viewer, origin_of
+from agenarc.tape.matching.pieces import NO_HISTORY, Piece, Pieces, Slot, Stretch
 
 _MOST_DRIFT_CANDIDATES = 200
-_MOST_PIECES_KEPT = 500_000
+_MOST_STRETCHES_KEPT = 50_000
 
 
 @dataclass(frozen=True)
@@ -62,18 +62,19 @@ class _Buckets:
 
 
 class _Views(Mapping[int, View]):
-    """The turns' views. Those of a long conversation grow as its square, so not all are kept."""
+    """The turns' views. Those of histories that share little grow as a square, so not all are kept."""
 
     def __init__(self, exchanges: Mapping[int, Exchange], viewer: Viewer) -> None:
         self._exchanges, self._viewer = exchanges, viewer
         self._kept: dict[int, View] = {}
-        self._room = _MOST_PIECES_KEPT
+        self._stretches: set[Stretch] = set()
 
     def __getitem__(self, index: int) -> View:
         if (view := self._kept.get(index)) is None:
             view = self._viewer.view(self._exchanges[index].sent)
-            if self._room > 0:
-                self._kept[index], self._room = view, self._room - len(view.pieces)
+            if len(self._stretches) < _MOST_STRETCHES_KEPT:
+                self._stretches.update(view.history.since(self._stretches))
+                self._kept[index] = view
         return view
 
     def __iter__(self) -> Iterator[int]:
@@ -82,13 +83,10 @@ class _Views(Mapping[int, View]):
     def __len__(self) -> int:
         return len(self._exchanges)
 
-    def news(self) -> Iterator[View]:
-        """Gives each turn's view without the messages that an earlier turn has."""
-        news = News()
-        for index, turn in self._exchanges.items():
-            new = news.of(turn.sent)
-            is_short = _length_of(turn.sent) <= _length_of(new) + 2  # its whole view is needed too
-            yield self[index] if is_short else self._viewer.view(new)
+    def pieces(self) -> Iterator[Piece]:
+        """Gives each turn's pieces, without the history that an earlier turn has."""
+        seen = WeakSet[Stretch]()
+        return (piece for view in self.values() for piece in view.pieces_not_in(seen))
 
 
 class Index:
@@ -105,6 +103,8 @@ class Index:
         self.pace = Pace(tape.recorded_at, tape.zone, clock, proves) if tape.recorded_at else None
         self.bindings = Bindings(self.viewer.scanner, tape, clock, written, self.pace, proves)
         self._unpinned: list[int] = []
+        self._pinned = WeakSet[Stretch]()
+        self._constants_in = WeakKeyDictionary({NO_HISTORY: 0})
         self.used: dict[int, None] = {}
         gists = ((index, self.viewer.gist(turn.sent)) for index, turn in self.exchanges.items())
         self._by_gist = _Buckets(gists, self.used)
@@ -118,8 +118,7 @@ class Index:
     @cached_property
     def views(self) -> _Views:
         views = _Views(self.exchanges, self.viewer)
-        for view in views.news():
-            self.bindings.note_origins(view)
+        self.bindings.note_origins(views.pieces())
         return views
 
     @cached_property
@@ -164,8 +163,7 @@ class Index:
 
     def holds(self, text: str) -> bool:
         """Whether any recorded request has the text in it."""
-        pieces = (piece for view in self.views.news() for piece in view.pieces.values())
-        contents = {id(piece.content): piece.content for piece in pieces}.values()
+        contents = {id(piece.content): piece.content for piece in self.views.pieces()}.values()
         return any(text in leaf.text for content in contents for leaf in content.leaves.values())
 
     def repeat_of(self, index: int) -> Exchange | None:
@@ -196,15 +194,17 @@ class Index:
         return False
 
     def _shape(self, view: View) -> object:
-        if not (constants := self.bindings.constants):
+        if not self.bindings.constants:
             return view.shape
-        pieces = (
-            (slot, p.content)
-            for slot, p in view.pieces.items()
-            if not p.is_label and slot != ORIGIN
-        )
-        held = ((s, t.text) for s, content in pieces for t in content.tokens if t.text in constants)
-        return view.shape, hash(frozenset(held))
+        known = self._constants_in
+        for stretch in view.history.since(known):
+            known[stretch] = hash((known[stretch.before or NO_HISTORY], self._held(stretch.pieces)))
+        return view.shape, known[view.history], hash(self._held(view.frame))
+
+    def _held(self, pieces: Pieces) -> frozenset[tuple[Slot, str]]:
+        """Gives the constants in these pieces, each after its slot."""
+        tokens = ((slot, t.text) for slot, piece in pieces.items() for t in piece.content.tokens)
+        return frozenset(pair for pair in tokens if pair[1] in self.bindings.constants)
 
     def _candidates(self, live: View) -> Iterator[int]:
         """Gives the unused turns that may equal the request, without reading all of one shape."""
@@ -222,7 +222,7 @@ class Index:
 
     def _pin(self) -> None:
         while self._unpinned:
-            self.bindings.pin(self.views[self._unpinned.pop()])
+            self.bindings.pin(self.views[self._unpinned.pop()].pieces_not_in(self._pinned))
 
     def _compare(self, index: int, live: View, any_host: bool = False) -> TurnComparison:
         self._pin()
@@ -264,11 +264,6 @@ class Index:
     def nearest(self, live: View, any_host: bool) -> Match:
         index = min(self.views, key=lambda i: (_distance(self.views[i], live), i in self.used))
         return Match(index, self._compare(index, live, any_host))
-
-
-def _length_of(sent: Sent) -> int:
-    histories = map(mapping(sent.content).get, HISTORY_KEYS)
-    return sum(len(history) for history in histories if isinstance(history, list))
 
 
 def _distance(recorded: View, live: View) -> float:

@@ -3,90 +3,72 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableSet, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import blake2b
-from itertools import groupby
-from typing import Any, Literal, NamedTuple
+from itertools import takewhile
+from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from agenarc._base.lenient import mapping
 from agenarc._base.secrets import REDACTED, Edit, apply_edits
 from agenarc._base.values import json_or_none, spelling_of
 from agenarc.tape.dialects.base import Dialect, KnownBody, ReadEntries, tool_name
-from agenarc.tape.dialects.neutral import Message, ToolCall
+from agenarc.tape.dialects.neutral import Message
 from agenarc.tape.dialects.registry import is_model_endpoint, provider_endpoint, recognise
 from agenarc.tape.file.exchange import HISTORY_KEYS, SESSION_HEADER, Sent
 from agenarc.tape.file.shared import Digests
+from agenarc.tape.identity import Fold
 from agenarc.tape.matching.clock import TIME_KINDS
 from agenarc.tape.matching.forms import UUID, Form
 from agenarc.tape.matching.jsonrpc import without_ids
+from agenarc.tape.matching.pieces import LABELS, NO_HISTORY, Content, Cutting, Leaf, Piece, Pieces, Slot, Stretch, Zone
 from agenarc.tape.matching.tokens import ANY, Scanner, Token
-
-Zone = Literal["system", "user", "assistant", "tool", "setting", "fixed"]
-"""`fixed` is what names a conversation that the provider holds, and all of plain HTTP."""
-Slot = tuple[object, ...]
-"""Pieces of two requests that have the same slot are compared with each other."""
 
 DRIFTABLE: tuple[Zone, ...] = ("system", "tool", "setting")
 ORIGIN: Slot = ("(host)",)
 ENDPOINT = "(endpoint)"
-LABELS = ("user", "safety_identifier", "metadata", "store", "labels", "requestMetadata")
-"""The fields that do not bear on the reply, but say whose a call is and what is kept of it."""
 NOW = "<now>"
 _MOST_ENTRIES_KEPT = 30_000
 _KEY_PARAMETERS = {"key", "api_key", "api-key"}
 
 
-class Leaf(NamedTuple):
-    text: str
-    is_string: bool
-    tokens: list[Token]
-    key: str | None = None
-
-    @property
-    def masked(self) -> str:
-        return apply_edits(self.text, ((t.start, t.end, f"\0{t.kind}\0") for t in self.tokens))
-
-
-@dataclass(frozen=True)
-class Content:
-    leaves: dict[str, Leaf]
-    """Each scalar, by its path."""
-    shape: bytes
-    """A hash of the leaves with their tokens masked."""
-
-    @cached_property
-    def tokens(self) -> list[Token]:
-        return [token for leaf in self.leaves.values() for token in leaf.tokens]
-
-    @cached_property
-    def words(self) -> frozenset[str]:
-        return frozenset(w for leaf in self.leaves.values() for w in re.findall(r"\w+", leaf.text))
-
-
-class Piece(NamedTuple):
-    zone: Zone
-    label: str
-    content: Content
-
-    @property
-    def is_label(self) -> bool:
-        return self.label in LABELS and self.zone == "setting"
-
-
 @dataclass(frozen=True)
 class View:
-    pieces: dict[Slot, Piece]
+    opening: Pieces
+    """The system messages that come first. They may change while the history goes on."""
+    history: Stretch
+    settings: Pieces
+    """All that is no message."""
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        return self._with(self.history.since())
+
+    def pieces_not_in(self, seen: MutableSet[Stretch]) -> Iterable[Piece]:
+        """Gives its pieces, but for those of the stretches that were seen, which it adds to."""
+        seen |= set(new := self.history.since(seen))
+        return self._with(new).values()
+
+    def _with(self, stretches: list[Stretch]) -> Pieces:
+        pieces = dict(self.opening)
+        for stretch in stretches:
+            pieces |= stretch.pieces
+        return pieces | self.settings
+
+    @cached_property
+    def frame(self) -> Pieces:
+        """The pieces around the history, without labels and host."""
+        pieces = (self.opening | self.settings).items()
+        return {slot: piece for slot, piece in pieces if slot != ORIGIN and not piece.is_label}
 
     @cached_property
     def shape(self) -> int:
         """A hash that requests share if they differ at most in tokens, labels and host."""
-        pieces = self.pieces.items()
-        shapes = ((s, p.content.shape) for s, p in pieces if s != ORIGIN and not p.is_label)
-        return hash(frozenset(shapes))
+        shapes = frozenset((slot, piece.content.shape) for slot, piece in self.frame.items())
+        return hash((shapes, self.history.shape))
 
     @cached_property
     def conversation(self) -> int:
@@ -123,22 +105,27 @@ class Viewer:
         self._ignores_history = any({*path[:1]} & {"*", *HISTORY_KEYS} for path in self._ignored)
         self._contents: dict[tuple[Zone, str], Content] = {}
         self._read: ReadEntries = {}
-        self._pieces: dict[tuple[int, str, str], tuple[Piece, Piece | None, Any]] = {}
-        self._slots: dict[Slot, Slot] = {}
+        self._pieces: dict[object, tuple[tuple[Piece, Piece | None], Any]] = {}
+        self._cutters: dict[Dialect, Fold[Message, Cutting]] = {}
 
     def add_forms(self, forms: Iterable[Form]) -> None:
         self.scanner.add_forms(forms)
         self._contents.clear()
         self._pieces.clear()
+        self._cutters.clear()
 
     def view(self, sent: Sent) -> View:
-        fields, pieces = self._fields(sent), dict[Slot, Piece]()
+        fields, opening, pieces, history = self._fields(sent), Pieces(), Pieces(), NO_HISTORY
         if dialect := sent.dialect:
             if len(self._read) > _MOST_ENTRIES_KEPT:  # they may be copies that no request holds
                 self._read.clear()
                 self._pieces.clear()
+                self._cutters.clear()
             messages = dialect.messages_of(KnownBody(fields, self._read))
-            pieces |= self._messages(messages, dialect)
+            for number, message in enumerate(takewhile(lambda m: m.role == "system", messages), 1):
+                opening["system", 0, number] = self._pieces_of(message, dialect)[0]
+            history, marks = self._history_of(messages[len(opening) :], dialect)
+            pieces |= {("cache_control", n): mark for n, mark in enumerate(marks, 1)}
             systems = (message.place for message in messages if message.role == "system")
             for name in (dialect.history_key, dialect.system_key or "", *systems):
                 fields.pop(name, None)
@@ -151,7 +138,7 @@ class Viewer:
             pieces[name,] = Piece(zone, name, self._content(value, zone))
         if origin := origin_of(sent):
             pieces[ORIGIN] = Piece("fixed", "(host)", self._content(origin, "fixed"))
-        return View(pieces)
+        return View(opening, history, pieces)
 
     def gist(self, sent: Sent) -> object:
         """Gives a key that is quick to make, and that literally equal requests share."""
@@ -224,23 +211,21 @@ class Viewer:
             piece = Piece("setting", f"tools[{name}]", self._content(tool, "setting"))
             yield ("tools", name, seen[name]), piece
 
-    def _messages(self, messages: list[Message], dialect: Dialect) -> Iterator[tuple[Slot, Piece]]:
-        position, systems, marks = 0, Counter[int](), 0
-        for message, answers in _in_call_order(messages):
-            if (role := message.role) == "system":
-                systems[position] += 1
-                slot: Slot = ("system", position, systems[position])
-            else:
-                position += 1
-                slot = (role, position, answers)
-            if (pieces := self._pieces.get(key := (id(message.raw), message.place, role))) is None:
-                pieces = self._pieces[key] = *self._pieces_of(message, dialect), message.raw
-            if pieces[1]:
-                yield ("cache_control", marks := marks + 1), pieces[1]
-            yield self._slots.setdefault(slot, slot), pieces[0]
+    def _history_of(self, messages: list[Message], dialect: Dialect) -> tuple[Stretch, Sequence[Piece]]:
+        """Gives the messages as stretches, and their marks for the cache."""
+        if dialect not in self._cutters:
+            pieces_of = partial(self._pieces_of, dialect=dialect)
+            self._cutters[dialect] = Fold(Cutting(pieces_of), Cutting.followed_by, _identity_of)
+        cut = self._cutters[dialect].over(messages).ended
+        return cut.history, cut.marks
 
     def _pieces_of(self, message: Message, dialect: Dialect) -> tuple[Piece, Piece | None]:
         """Gives a message's piece, and that of a tool result's mark for the cache."""
+        if (known := self._pieces.get(key := _identity_of(message))) is None:
+            known = self._pieces[key] = self._new_pieces(message, dialect), message.raw
+        return known[0]
+
+    def _new_pieces(self, message: Message, dialect: Dialect) -> tuple[Piece, Piece | None]:
         call_ids = {call.id for call in message.calls} | {message.call_id}
         raw, mark = message.raw, None
         if message.role == "tool" and "cache_control" in mapping(raw):
@@ -321,25 +306,9 @@ def _without(value: Any, path: list[str]) -> Any:
     return kept if isinstance(value, dict) else list(kept.values())
 
 
-def _in_call_order(messages: Sequence[Message]) -> Iterator[tuple[Message, object]]:
-    """Gives each message, and for a result the number of the call that it answers.
-
-    That number stands in for the ids, which a client may rename. Parallel results are sorted by it.
-    """
-    waiting: dict[int, ToolCall] = {}
-    calls = 0
-    for are_results, run in groupby(messages, lambda message: message.role == "tool"):
-        linked: list[tuple[Message, object]] = []
-        for message in run:
-            number = None
-            if are_results:
-                number = next((n for n, call in waiting.items() if message.answers(call)), None)
-                waiting.pop(number or 0, None)
-            linked.append((message, number or message.call_id))
-            for call in message.calls:
-                calls += 1
-                waiting[calls] = call
-        yield from sorted(linked, key=lambda pair: str(pair[1])) if are_results else linked
+def _identity_of(message: Message) -> object:
+    """Gives what a message is known by, since a dialect may make it anew from the same entry."""
+    return id(message.raw), message.place, message.role, message.name, message.call_id
 
 
 def _scalars(value: Any, path: str, key: str | None) -> Iterator[tuple[str, str | None, Any]]:
