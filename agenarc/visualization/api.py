@@ -81,7 +81,15 @@ class PageCalls:
         return {"text": self._masked(text), "version": version}
 
     def versions(self, paths: list[str]) -> list[str | None]:
-        return [self._workspace.version(path) for path in paths]
+        """Gives each file's version, or for one that cannot be read the reason."""
+
+        def version(path: str) -> str | None:
+            try:
+                return self._workspace.version(path)
+            except FileError as error:
+                return str(error)
+
+        return list(map(version, paths))
 
     def save(self, path: str, text: str, version: str | None) -> str | None:
         # The page may have read the file from an earlier server, which gave the same masks.
@@ -111,18 +119,19 @@ class PageCalls:
         self, file: str, node: str, port: str | None, to: str, unsaved: dict[str, str]
     ) -> Data:
         """Says what a new name for a node, or for its branch `port`, would change and leave."""
-        return rename_in_flow(self._texts() | unsaved, file, node, port, to)
+        return rename_in_flow(self._texts(unsaved), file, node, port, to)
 
     def renaming_file(self, path: str, to: str, unsaved: dict[str, str]) -> Data:
         self._workspace.check_rename(path, to)
-        return rename_file(self._texts() | unsaved, path, to)
+        return rename_file(self._texts(unsaved), path, to)
 
-    def _texts(self) -> dict[str, str]:
+    def _texts(self, unsaved: dict[str, str]) -> dict[str, str]:
         self._learn_secrets()
         texts = {}
         for name in self._workspace.files():
             with suppress(FileError):  # What is not text names nothing.
                 texts[name] = self._masked(self._workspace.read(name)[0])
+        texts |= {name: self._masked(text) for name, text in unsaved.items()}
         return {name: text for name, text in texts.items() if not name.endswith(LAYOUT_SUFFIX)}
 
     def rename(self, path: str, to: str) -> list[list[str]]:

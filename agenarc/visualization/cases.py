@@ -20,6 +20,10 @@ from agenarc.visualization.workspace import Workspace
 
 _WORDS_IN_A_NAME = 5
 _LONGEST_NAME = 40
+_STARTS_LATER = (
+    "A test cannot repeat a run whose request expired, or that began or was decided elsewhere. "
+    "It can start with your next message."
+)
 _KEYS_OF_A_SAVED_CASE = {"version", "title", "tags", "target", "tape", "allow_hosts", "steps"}
 
 
@@ -31,6 +35,8 @@ def why_unsavable(workspace: Workspace, chat: Chat) -> str | None:
     edits = (turn.decision.request for turn in chat.savable if turn.decision)
     if any(not isinstance(edit, dict | None) for edit in edits):
         return "A test can edit only a request that is a JSON object."
+    if chat.turns and not chat.savable:
+        return _STARTS_LATER
     return None if chat.savable else "Send a message that succeeds first."
 
 
@@ -70,6 +76,7 @@ def save_case(workspace: Workspace, chat: Chat, plan: Plan, answers: Answers) ->
     return {
         "case": file,
         "tape": tape,
+        "leftOut": chat.turns_left_out,
         "command": shlex.join(["agenarc", "lab", "run", os.path.normpath(path)]),
         "hasEffects": any(each.effect and not each.safe_to_repeat for each in traits),
     }

@@ -121,6 +121,11 @@ class Chat:
         return {"tape": self._tapes.played, "record": self._tapes.recording}.get(self.mode)
 
     @property
+    def turns_left_out(self) -> int:
+        """How many runs come before the point from which a case can start."""
+        return len({turn.run_id for turn in self.turns} - {turn.run_id for turn in self.savable})
+
+    @property
     def calls(self) -> list[Call]:
         return [call for turn in self.turns for call in turn.calls]
 

@@ -104,7 +104,7 @@ def _mutant(mutant: MutantResult) -> Data:
     details += [f"Not a catch: {reason}." for reason in mutant.reasons if mutant.fails]
     code = ""
     if mutant.fails and mutant.suggestion:
-        details.append(mutant.suggestion.instruction)
+        details.append(mutant.suggestion.instruction.replace("`", ""))
         code = mutant.suggestion.yaml
     elif mutant.fails:
         details.append("If that is fine, add to the case:")

@@ -167,15 +167,10 @@ class CaseBench:
             opened = json.loads(notes.read_bytes())
         async with self._reading:
             around = await asyncio.to_thread(self._shelf.surroundings, **opened, since_ns=began)
-        # A report names its cases from the folder that they have in common.
         whole = {f"{self._workspace.root.as_posix()}/{case}": case for case in chosen}
-        first = min(whole, key=len, default="")
-        start = min(
-            (len(p) - len(results[0].id) for p in whole if p.endswith(f"/{results[0].id}")),
-            default=0,
-        )
+        start = _start_of([result.id for result in results], set(whole))
         for result in results:
-            if case := whole.get(first[:start] + result.id):
+            if case := whole.get(start + result.id):
                 found = self._found[case]
                 found["run"] = _Found(result, chosen[case].fingerprint, around)
                 if task in _TRIALS:
@@ -279,6 +274,12 @@ class CaseBench:
         finally:
             await child.stop(watches_stdin=False)
         return child.exit_code, child.output.decode(errors="replace").strip()
+
+
+def _start_of(ids: list[str], paths: set[str]) -> str:
+    """Finds the folder from which a report names its cases. It has to fit them all."""
+    starts = (p.removesuffix(first) for first in ids[:1] for p in paths if p.endswith(f"/{first}"))
+    return next((start for start in starts if all(start + each in paths for each in ids)), "")
 
 
 def _new_replies(result: CaseResult) -> Iterator[tuple[int, str]]:

@@ -29,14 +29,14 @@ from agenarc.visualization.workspace import Workspace
 _MOST_WAITING_EVENTS = 100
 _WEBHOOK_ADVICE = "A webhook listens only under `agenarc serve`. Here, send its JSON in the chat."
 _UNSAVED = (
-    "It has not been saved as a test, and its model calls are kept nowhere else. "
+    "It has not been saved as a test in full, and its model calls are kept nowhere else. "
     "Its runs stay under Runs."
 )
 _GOES_LIVE = (
     "This run was live, so no tape has the rest of it. Going on calls your provider, "
     "and uses your stored memory."
 )
-_FLOW_CHANGED = "The flow has changed since this run began. Undo that, or send the message again."
+_FLOW_CHANGED = "The flow has changed since this run began. Undo that, or start a new conversation."
 _NEW_PROVIDER = "Your provider was set up after this conversation began. Start a new one."
 
 
@@ -108,7 +108,8 @@ class Workbench:
         played = self.tapes.played if tape is None else self.tapes.find(tape)
         if mode == "record" and not self.workspace.takes_files:
             raise AgenArcError("A zip or a bare flow has no folder to keep a recording in.")
-        if self.chat.mode == "live" and self.chat.turns and not self.chat.is_saved:
+        is_kept = self.chat.is_saved and not self.chat.turns_left_out
+        if self.chat.mode == "live" and self.chat.turns and not is_kept:
             answer_to(answers, "Leave the live conversation?", _UNSAVED, leave="Leave it")
         await self.stop_events()
         self.require_idle()

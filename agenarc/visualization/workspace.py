@@ -117,7 +117,7 @@ class Workspace:
             problem = "has changed on disk since it was opened." if version else "exists already."
             raise ChangedOnDisk(name, problem)
         with _explained(name):
-            before = (old or b"").decode()
+            before = (old or b"").decode(errors="replace")
             text = text.replace("\n", "\r\n") if _is_crlf(before) else text
             content = (_BOM * before.startswith(_BOM) + text).encode()
         _check_size(name, len(content))

@@ -175,6 +175,11 @@ def test_a_tape_is_renamed_with_its_takes(connect, tmp_path):
 
 
 @pytest.mark.parametrize("outcome", get_args(Survival))
+def test_a_verdict_never_goes_to_a_case_of_the_same_name_in_another_folder():
+    paths = {"/b/tests/tests/z.case.yaml", "/b/tests/z.case.yaml"}
+    assert testing._start_of(["tests/z.case.yaml", "z.case.yaml"], paths) == "/b/tests/"
+
+
 def test_every_outcome_of_a_sweep_has_its_words(outcome):
     cell = Cell("call-2", "429", outcome, "Why.", "agenarc lab run")
     (group,) = sweep_of(CaseResult(id="a", title="a", verdict="passed", evidence="", sweep=[cell]))

@@ -104,6 +104,66 @@ def test_a_conversation_goes_on_after_its_builder_is_renamed(open_ide, example, 
     assert "Before" in provider.requests[-1].content.decode()
 
 
+def test_no_builder_joins_a_conversation_through_a_rename_or_a_copy(open_ide, tmp_path):
+    first = {"id": "prompt_builder", "type": "Prompt_Builder", "label": "Customer"}
+    second = first | {"id": "answer", "config": {"history": "prompt_builder"}}
+    (tmp_path / "flow.json").write_text(json.dumps({"nodes": [first, second], "edges": []}))
+    ide = open_ide(tmp_path)
+    ide.page.keyboard.press("Control+a")
+    ide.page.keyboard.press("Control+d")
+    ide.node("prompt_builder").locator(".names").dispatch_event("click")
+    ide.rename("customer")
+    ide.button("Rename").click()
+    expect(ide.node("customer")).to_be_visible()
+    ide.drop("Prompt_Builder", 60, 40)
+    expect(ide.field("Id")).to_have_value("prompt_builder_3")
+    ide.rename("critic")
+    ide.save()
+    nodes = flow_in(tmp_path)["nodes"]
+    assert {node["id"]: node.get("config", {}).get("history") for node in nodes} == {
+        "customer": "prompt_builder",
+        "answer": "prompt_builder",
+        "prompt_builder_2": None,
+        "answer_2": "prompt_builder_2",
+        "critic": None,
+    }
+
+
+def test_an_edit_outlives_what_happens_to_its_file_and_holds_up_no_other(open_ide, example):
+    bundle, key = example(), "sk-A1b2C3d4E5f6G7h8I9j0K1l2M3n4O5p6Q7r8"
+    files = [bundle / name for name in ("blocked.txt", "gone.txt", "binary.txt")]
+    for file in files:
+        file.write_text("Old")
+    ide = open_ide(bundle)
+    for file in files:
+        ide.open_file(file.name)
+        ide.page.get_by_label(file.name, exact=True).fill("{{nodes.start.payload}} " + key)
+    ide.button("Back to the flow").click()
+    ide.select("start")
+    ide.rename("entry")
+    ide.button("Rename").click()
+    expect(ide.node("entry")).to_be_visible()
+
+    blocked, gone, binary = files
+    blocked.unlink()
+    blocked.mkdir()
+    gone.unlink()
+    binary.write_bytes(b"\xff\xfe")
+    ide.button("Save").click()
+    expect(ide.dialog).to_contain_text("gone.txt")
+    ide.button("Load the disk's version").click()
+    expect(ide.dialog).to_contain_text("binary.txt")
+    ide.button("Replace it with mine").click()
+    expect(ide.page.get_by_role("alert")).to_contain_text("blocked.txt: is not a file")
+    assert binary.read_text() == "{{nodes.entry.payload}} " + key
+    assert flow_in(bundle)["nodes"][0]["id"] == "entry"
+
+    editor = ide.open_file("gone.txt")
+    expect(editor).to_have_text("")
+    editor.press("Control+z")
+    expect(editor).to_contain_text("{{nodes.entry.payload}}")
+
+
 def test_removing_a_branch_removes_its_edge(open_ide, tmp_path):
     branches = {"conditions": [{"value": 1, "output": "one"}], "default": "other"}
     router = {"id": "route", "type": "Router", "label": "Route", "config": branches}

@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 
 import pytest
+import time_machine
 
 from agenarc.tape import read_tape
 from tests.ide.driving import Asked, Refused, flow_in, scripted_bundle
@@ -127,3 +128,22 @@ def test_a_request_that_has_expired_goes_on_as_denied(connect, tmp_path):
         time.sleep(0.3)
         run = client.run_by("resume", id=run["id"])
     assert (run["status"], run["answer"]) == ("success", "expired")
+
+
+def test_a_test_says_which_turns_it_leaves_out_and_they_count_as_unsaved(
+    connect, example, provider, cleanup
+):
+    provider.answer, client = refunding, connect(example("support_bot"))
+    client("choose", mode="live")
+    client.say("Hello", user="bob")
+    waiting = client.say(DAMP, user="ann")
+    (asked,) = waiting["approvals"]
+    cleanup.enter_context(time_machine.travel(asked["expires"] / 1000 + 1))
+    with pytest.raises(Refused, match="has expired"):
+        client("decide", id=asked["id"], allow=True)
+    assert "Nobody decided" in client.run_by("resume", id=waiting["id"])["answer"]
+    assert "whose request expired" in client.session["unsavable"]
+    client.say("Thanks", user="ann")
+    assert client("save_case")["leftOut"] == 2
+    with pytest.raises(Asked, match="Leave the live conversation"):
+        client("choose", mode="tape")

@@ -1,8 +1,9 @@
 import { FilePlus, FileText, Pencil, Trash2 } from "lucide-react";
 import { useState } from "react";
+import { useShallow } from "zustand/react/shallow";
 import { LAYOUT_SUFFIX } from "../flow/model";
 import { createFile, moveFile } from "../state/disk";
-import { isDirty, useDocuments } from "../state/documents";
+import { isDirty, strays, useDocuments } from "../state/documents";
 import { showFile, useEditor, useProject } from "../state/editor";
 import { renameFile } from "../state/renaming";
 import { Dialog } from "../ui/Dialog";
@@ -53,21 +54,25 @@ function FileRow({ path, name, start }: { path: string; name: string; start(task
   const isShown = useEditor((state) => state.file === path);
   const isFlow = useEditor((state) => state.trail.some((level) => level.file === path));
   const dirty = useDocuments((state) => isDirty(state.open.get(path)));
+  const isOnDisk = useDocuments((state) => state.files.includes(path));
   const { takesFiles } = useProject();
   return (
     <div className="file-row" aria-current={isShown}>
       <button type="button" className="item" title={path} onClick={() => showFile(path)}>
         <FileText size={14} />
         <span>{name}</span>
+        {!isOnDisk && <small>not on disk</small>}
         {dirty && <i className="dot" title="Not saved" />}
       </button>
       {takesFiles && !isFlow && (
         <span className="actions">
-          <IconButton
-            label={`Rename ${name}`}
-            icon={Pencil}
-            onClick={() => start({ verb: "Rename", path })}
-          />
+          {isOnDisk && (
+            <IconButton
+              label={`Rename ${name}`}
+              icon={Pencil}
+              onClick={() => start({ verb: "Rename", path })}
+            />
+          )}
           <IconButton
             label={`Delete ${name}`}
             icon={Trash2}
@@ -108,7 +113,7 @@ function Folder({
 }
 
 export function FileTree() {
-  const files = useDocuments((state) => state.files);
+  const files = useDocuments(useShallow((state) => [...state.files, ...strays(state)]));
   const { takesFiles } = useProject();
   const [task, setTask] = useState<Task | null>(null);
   return (

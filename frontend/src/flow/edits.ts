@@ -1,7 +1,7 @@
 /** Every change to the flow on screen. Each is one step to undo. */
 
 import * as json from "../json";
-import { edit, textOf } from "../state/documents";
+import { edit, textOf, unsaved, useDocuments } from "../state/documents";
 import { currentLevel, select, useEditor } from "../state/editor";
 import { complain } from "../state/notices";
 import { renameInFlow } from "../state/renaming";
@@ -68,8 +68,18 @@ function freeId(wanted: string, taken: { has(id: string): boolean }): string {
   return id;
 }
 
+const historyOf = (node: FlowNode) => json.asString(json.asFields(node.fields.config).history);
+/** Such a node's conversation lies under its id. */
+const hasUnnamedHistory = (node: FlowNode) => node.type === "Prompt_Builder" && !historyOf(node);
+
+/** A history's name is taken too, or a new Prompt_Builder would join that conversation unasked. */
+function takenIds(): Set<string> {
+  const nodes = [...drawing().flow.nodes.values()];
+  return new Set([...nodes.map((node) => node.id), ...nodes.map(historyOf)]);
+}
+
 export function addNode(kind: NodeKind, at: Point): void {
-  const id = freeId(kind.name.toLowerCase().replace(/\W+/g, "_"), drawing().flow.nodes);
+  const id = freeId(kind.name.toLowerCase().replace(/\W+/g, "_"), takenIds());
   const config = Object.keys(kind.config).length ? kind.config : undefined;
   const node = { id, type: kind.type, label: kind.name.replaceAll("_", " "), config };
   change((text) => json.append(text, ["nodes"], [node]), new Map([[id, at]]));
@@ -161,6 +171,14 @@ function withCopiedKeys(text: string, ids: ReadonlyMap<string, string>): string 
   );
 }
 
+/** Whether anything may rest on an id: a node had it when the flow was saved, or an edit names it. */
+function isInUse(id: string, file: string, renamedFlow: string): boolean {
+  const others = unsaved().filter(([path]) => path !== file && path !== layoutFileOf(file));
+  const saved = useDocuments.getState().open.get(file)?.saved ?? "";
+  const words = [saved, renamedFlow, ...others.map(([, { text }]) => text)].join(" ");
+  return /[^\w-]/.test(id) || words.split(/[^\w-]+/).includes(id);
+}
+
 export async function renameNode(old: string, id: string): Promise<void> {
   if (!id || id === old) return;
   if (drawing().flow.nodes.has(id)) return complain(`Another node has the id '${id}'.`);
@@ -168,11 +186,11 @@ export async function renameNode(old: string, id: string): Promise<void> {
   await renameInFlow({ file, node: old, port: null, to: id }, (texts) => {
     const card = drawing().cards.get(old);
     if (!card || currentLevel().file !== file) return;
-    // A history is kept under its node's id unless it is named, and must not be left behind.
-    const hasHistory = card.node.type !== "Plugin" && card.kind?.schema.properties?.history;
-    const needsName = hasHistory && !json.asFields(card.node.fields.config).history;
     const rewrite = (text: string) => {
       const renamed = withNewIds(text, new Map([[old, id]]));
+      // A conversation must neither be left behind, nor join one that has the new id as its name.
+      const needsName =
+        hasUnnamedHistory(card.node) && (isInUse(old, file, renamed) || takenIds().has(id));
       const path = ["nodes", card.node.index, "config", "history"];
       return needsName ? json.set(renamed, path, old) : renamed;
     };
@@ -236,7 +254,7 @@ export function copySelection(): string | null {
 export function paste(clip: string): void {
   const copied = flowOf(clip);
   if (!copied.nodes.size) return;
-  const taken = new Set(drawing().flow.nodes.keys());
+  const taken = takenIds();
   const occupied = [...drawing().positions.values()];
   const [ids, moved] = [new Map<string, string>(), new Map<string, Point>()];
   let offset = 0;
@@ -250,7 +268,13 @@ export function paste(clip: string): void {
     while (!moved.size && occupied.some(covers)) offset += PASTE_OFFSET;
     moved.set(id, { x: x + offset, y: y + offset });
   }
-  const { nodes, edges } = flowOf(withCopiedKeys(withNewIds(clip, ids), ids));
+  const histories = [...copied.nodes.values()].flatMap((node): [json.Path, string][] => {
+    const owner = copied.nodes.get(historyOf(node));
+    const id = owner && hasUnnamedHistory(owner) && ids.get(owner.id);
+    return id ? [[["nodes", node.index, "config", "history"], id]] : [];
+  });
+  const renamed = withNewIds(json.replaceStrings(clip, histories), ids);
+  const { nodes, edges } = flowOf(withCopiedKeys(renamed, ids));
   const fieldsOf = (part: { fields: json.Fields }) => part.fields;
   change((text) => {
     const withNodes = json.append(text, ["nodes"], [...nodes.values()].map(fieldsOf));

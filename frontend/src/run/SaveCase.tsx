@@ -4,11 +4,14 @@ import { showFile, showTests } from "../state/editor";
 import { refreshTests, startTests, useTests } from "../state/tests";
 import { StandingIcon } from "../tests/StandingIcon";
 import { Dialog } from "../ui/Dialog";
+import { plural } from "./wording";
 
 export interface SavedCase {
   case: string;
   /** Null if no model was called. */
   tape: string | null;
+  /** How many earlier turns a case could not repeat. */
+  leftOut: number;
   command: string;
   /** The flow acts outside itself, so the case is not run unasked. */
   hasEffects: boolean;
@@ -69,6 +72,13 @@ export function SavedCaseDialog({ saved, onClose }: { saved: SavedCase; onClose(
         key:
       </p>
       <pre className="command">{saved.command}</pre>
+      {saved.leftOut > 0 && (
+        <p className="note warning">
+          It starts from the context that {plural(saved.leftOut, "earlier turn")} left, and checks
+          only what came after. A test cannot repeat a run whose request expired, or that began or
+          was decided elsewhere.
+        </p>
+      )}
       {needsRun && saved.hasEffects && (
         <p className="hint">This flow acts outside itself, and running the case does that again.</p>
       )}

@@ -14,6 +14,8 @@ import {
 
 const { getState, setState } = useDocuments;
 
+const NOT_TEXT = "\0";
+
 const noteDiskChange = () => setState({ diskChanges: getState().diskChanges + 1 });
 
 // One at a time, or a look at the disk could take this page's own save for someone else's.
@@ -24,21 +26,28 @@ export function inTurn<T>(task: () => Promise<T>): Promise<T> {
   return result;
 }
 
-/** Saves every edit. False if that would undo another program's change, and the user is asked. */
+/**
+ * Saves every edit. False if that would undo another program's change, and the user is asked.
+ * A file that cannot be written keeps no other from being saved.
+ */
 export function saveAll(): Promise<boolean> {
   return inTurn(async () => {
+    const failures: unknown[] = [];
     for (const [path, { text, version, era, diskEra }] of unsaved()) {
       try {
         if (era < diskEra) throw new Refusal("", true);
         update(path, { saved: text, version: await call<string>("save", { path, text, version }) });
       } catch (error) {
-        if (!(error instanceof Refusal && error.isConflict)) throw error;
-        setState({ conflict: path });
-        return false;
+        if (error instanceof Refusal && error.isConflict) {
+          setState({ conflict: path });
+          return false;
+        }
+        failures.push(error);
       }
       noteDiskChange();
     }
     await listFiles();
+    if (failures.length) throw failures[0];
     return true;
   });
 }
@@ -53,7 +62,12 @@ function takeIn(path: string, { text, version }: Stored): void {
 }
 
 export async function resolveConflict(path: string, keep: "mine" | "theirs"): Promise<void> {
-  const stored = await call<Stored>("read", { path });
+  const stored = await call<Stored>("read", { path }).catch(async (error) => {
+    if (keep === "theirs") throw error;
+    // What is no longer text cannot be loaded, but may be replaced.
+    const [version = null] = await call<(string | null)[]>("versions", { paths: [path] });
+    return { text: NOT_TEXT, version };
+  });
   if (keep === "theirs") takeIn(path, stored);
   else update(path, { saved: stored.text, version: stored.version, diskEra: 0 });
   setState({ conflict: null });
@@ -76,8 +90,9 @@ export function refresh(): Promise<void> {
     for (const [at, path] of paths.entries()) {
       const document = getState().open.get(path);
       if (!document || isDirty(document) || document.version === versions[at]) continue;
-      const stored = await call<Stored>("read", { path });
-      if (getState().open.get(path) === document) takeIn(path, stored);
+      // One that is no longer text must not hold up the others. Saving it asks first.
+      const stored = await call<Stored>("read", { path }).catch(() => null);
+      if (stored && getState().open.get(path) === document) takeIn(path, stored);
     }
   });
 }
@@ -92,7 +107,9 @@ export function moveFile(path: string, to?: string): Promise<void> {
   return inTurn(async () => {
     const folders = await (to
       ? call<[string, string][]>("rename", { path, to })
-      : call("delete", { path }));
+      : getState().files.includes(path)
+        ? call("delete", { path })
+        : undefined);
     relocate(path, to);
     for (const [from, into] of folders ?? []) {
       for (const inner of [...getState().open.keys()]) {

@@ -62,6 +62,13 @@ export const useText = (path: string) => useDocuments((state) => state.open.get(
 export const filesOf = ({ drafts, move }: Step) => [...drafts.keys(), ...(move ? [move.from] : [])];
 export const touches = (step: Step, path: string) => filesOf(step).includes(path);
 
+/** The files that are not on the disk, but whose text or steps this page still has. */
+export function strays({ open, files, past, future }: Documents): string[] {
+  const hasSteps = (path: string) => [...past, ...future].some((step) => touches(step, path));
+  const gone = [...open.keys()].filter((path) => !files.includes(path));
+  return gone.filter((path) => isDirty(open.get(path)) || hasSteps(path));
+}
+
 export function update(path: string, change: Partial<Document>): void {
   const document = { ...(getState().open.get(path) ?? NEW), ...change };
   if (!isDirty(document)) document.era = document.diskEra;

@@ -1,10 +1,11 @@
 /** Renames that reach into other files. The user sees them first, and they are one step to undo. */
 
 import { call, Refusal } from "../api";
+import { LAYOUT_SUFFIX } from "../flow/model";
 import { plural } from "../run/wording";
 import type { Renaming } from "../types";
 import { inTurn, saveAll } from "./disk";
-import { edit, load, textOf, unsaved } from "./documents";
+import { edit, isDirty, load, textOf, useDocuments } from "./documents";
 import { ask } from "./questions";
 import { moveShown } from "./travel";
 
@@ -56,11 +57,21 @@ function Reach({ changes, left, moreLeft }: Renaming) {
   );
 }
 
-async function plan(method: string, parameters: object): Promise<Renaming> {
-  const texts = Object.fromEntries(unsaved().map(([path, { text }]) => [path, text]));
-  const renaming = await call<Renaming>(method, { ...parameters, unsaved: texts });
+interface Plan extends Renaming {
+  /** The open files as they were sent. A key that was typed into one comes back hidden. */
+  sent: ReadonlyMap<string, string>;
+}
+
+async function plan(method: string, parameters: object): Promise<Plan> {
+  const sent = new Map<string, string>();
+  for (const [path, document] of useDocuments.getState().open) {
+    const exists = document.version || isDirty(document);
+    if (exists && !path.endsWith(LAYOUT_SUFFIX)) sent.set(path, document.text);
+  }
+  const unsaved = Object.fromEntries(sent);
+  const renaming = await call<Renaming>(method, { ...parameters, unsaved });
   await Promise.all(renaming.changes.map(({ path }) => load(path)));
-  return renaming;
+  return { ...renaming, sent };
 }
 
 function confirm(renaming: Renaming, old: string, to: string): Promise<string> {
@@ -72,8 +83,8 @@ function confirm(renaming: Renaming, old: string, to: string): Promise<string> {
   });
 }
 
-function newTexts({ changes }: Renaming): Record<string, string> {
-  const moved = changes.find(({ path, before }) => textOf(path) !== before);
+function newTexts({ changes, sent }: Plan): Record<string, string> {
+  const moved = changes.find(({ path, before }) => textOf(path) !== (sent.get(path) ?? before));
   if (moved)
     throw new Refusal(`${moved.path} has just changed, so nothing was renamed. Try again.`);
   return Object.fromEntries(changes.map(({ path, after }) => [path, after]));

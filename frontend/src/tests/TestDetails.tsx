@@ -15,7 +15,7 @@ const TRIALS = {
   audit: ["Audit: would the case notice a worse model?", "worse model"],
 } as const;
 
-/** Sets what stands between backticks as code. */
+/** Sets what stands between backticks as code. It is not for text that may quote a model. */
 function WithCode({ text }: { text: string }) {
   return text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part));
 }
@@ -78,10 +78,7 @@ function Trial({ kind, groups, isCurrent }: TrialProps) {
           <ul>
             {items.map(({ text, detail, code }, at) => (
               <li key={at}>
-                <WithCode text={text} />{" "}
-                <span className="hint">
-                  <WithCode text={detail} />
-                </span>
+                <WithCode text={text} /> <span className="hint">{detail}</span>
                 {code && <pre className="command">{code}</pre>}
               </li>
             ))}
