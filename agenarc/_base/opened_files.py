@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -30,10 +30,13 @@ class OpenedFiles:
 
 
 @contextmanager
-def noting_opened_files(scratch: str) -> Iterator[OpenedFiles]:
-    """Gives those of a block, but for any whose path begins with `scratch`.
+def noting_opened_files(
+    is_scratch: Callable[[str], bool], lasts: bool = False
+) -> Iterator[OpenedFiles]:
+    """Gives those of a block, but for scratch files.
 
     Python source counts as read for the rest of the process's life, which keeps what it made of it.
+    So does every file, if the block's work `lasts`.
     """
     opened, (open_blocks, source) = OpenedFiles(), _notes()
     open_blocks.append(opened)
@@ -41,12 +44,13 @@ def noting_opened_files(scratch: str) -> Iterator[OpenedFiles]:
         yield opened
     finally:
         open_blocks.pop()
-        not_users = (*installed_folders(), *_NO_FILES, scratch)
+        not_users = (*installed_folders(), *_NO_FILES)
         opened.read = set(map(_source_of, opened.read))  # an import that fails reads only that
         for paths in (opened.read, opened.written):
             paths -= {p for p in paths if p.startswith(not_users) or "__pycache__" in p}
+            paths -= set(filter(is_scratch, paths))
         opened.read -= {path for path in opened.read if _is_no_file(path)}
-        source.update(path for path in opened.read if path.endswith(".py"))
+        source.update(path for path in opened.read if lasts or path.endswith(".py"))
         opened.read |= source | set(map(str, loaded_files()))
 
 
@@ -66,10 +70,11 @@ def _notes() -> tuple[list[OpenedFiles], set[str]]:
     open_blocks: list[OpenedFiles] = []
 
     def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and open_blocks and not isinstance(arguments[0], int):
+        if event in ("open", "os.rename") and open_blocks:
+            is_opened = event == "open"  # a careful program writes a draft, and renames it
             with suppress(OSError, TypeError, ValueError):
-                path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100
-                writes = arguments[2] & (os.O_WRONLY | os.O_RDWR)
+                path = os.path.abspath(os.fsdecode(arguments[0 if is_opened else 1]))  # noqa: PTH100
+                writes = not is_opened or arguments[2] & (os.O_WRONLY | os.O_RDWR)
                 (open_blocks[-1].written if writes else open_blocks[-1].read).add(path)
 
     sys.addaudithook(note)

@@ -77,10 +77,11 @@ def files_around(
     unseen: list[Path] | None = None,
     follows_links: bool = True,
     with_databases: bool = False,
+    links: list[Path] | None = None,
 ) -> Iterator[Path]:
     """Lists the files under `top`, those nearest to `folder` first, without what tools leave.
 
-    It adds to `unseen` the folders that cannot be searched.
+    It adds to `unseen` the folders that cannot be searched, and to `links` the symbolic links.
     """
     seen: set[str] = set()
     waiting = [up for up in (*reversed(folder.parents), folder) if up.is_relative_to(top)]
@@ -91,17 +92,21 @@ def files_around(
         seen.add(real)
         try:
             with os.scandir(here) as listing:
-                entries = sorted((entry.name, entry.is_dir(), entry.is_file()) for entry in listing)
+                entries = sorted((e.name, e.is_dir(), e.is_file(), e.is_symlink()) for e in listing)
         except OSError:
             if unseen is not None:
                 unseen.append(here)
             continue
-        for name, is_folder, is_file in entries:
+        for name, is_folder, is_file, is_link in entries:
             if is_folder and not (_OF_A_TOOL.fullmatch(name) or is_foreign(here / name)):
-                if follows_links or not (here / name).is_symlink():
+                if follows_links or not is_link:
                     waiting.append(here / name)
             elif is_file and (".case." in name or not _is_by_product(name, with_databases)):
                 yield here / name
+            else:
+                continue
+            if is_link and links is not None:
+                links.append(here / name)
 
 
 def _is_by_product(name: str, with_databases: bool) -> bool:

@@ -11,6 +11,7 @@ from agenarc.errors import AgenArcError
 
 Stamp = tuple[int, ...] | None
 MOST_FILES = 100_000
+LINK = " -> "
 
 _SECONDS_BETWEEN_LOOKS = 0.025
 _SHARE_OF_A_CORE = 0.02
@@ -43,7 +44,7 @@ class Saves:
         for folder in sorted(folders):
             if not any(map(folder.is_relative_to, self._folders)):
                 self._folders.add(folder)
-                self._stamps = {file: _wary_stamp(file) for file in _under(folder)} | self._stamps
+                self._stamps = _stamps_under(folder) | self._stamps
 
     def add_files(self, files: Iterable[str], since: float) -> None:
         """Watches these too, and most closely. One that has changed `since` counts as saved."""
@@ -54,7 +55,10 @@ class Saves:
                 self._stamps[file] = () if now and now[3] >= since * 1e9 else now
 
     def take(self) -> dict[str, bool]:
-        """Gives what has changed since the last time, each with whether it came or went."""
+        """Gives what has changed since the last time, each with whether it came or went.
+
+        A link also counts as `PATH -> TARGET`, which goes when it is pointed elsewhere.
+        """
         before, self._stamps = self._stamps, self._stamp_all()
         return {
             file: None in (before.get(file), self._stamps.get(file))
@@ -76,18 +80,23 @@ class Saves:
 
     def _stamp_all(self) -> dict[str, Stamp]:
         start = time.thread_time()
-        files = self._named.union(*map(_under, self._folders))
-        stamps = {file: _wary_stamp(file) for file in files}
+        stamps: dict[str, Stamp] = {}
+        for folder in self._folders:
+            stamps |= _stamps_under(folder)
+        stamps |= {file: _wary_stamp(file) for file in self._named - stamps.keys()}
         self._seconds_to_list = time.thread_time() - start
         return stamps
 
 
-def _under(folder: Path) -> list[str]:
-    files = list(map(str, islice(files_around(folder, folder, with_databases=True), MOST_FILES)))
+def _stamps_under(folder: Path) -> dict[str, Stamp]:
+    links: list[Path] = []
+    found = files_around(folder, folder, with_databases=True, links=links)
+    files = list(map(str, islice(found, MOST_FILES)))
     if len(files) == MOST_FILES:
         advice = "Move the cases to a smaller project, or the bulk of the files out of this one."
         raise AgenArcError(f"{folder} has too many files to watch: over {MOST_FILES:,}. {advice}")
-    return files
+    stamps = {file: _wary_stamp(file) for file in files}
+    return stamps | {f"{link}{LINK}{os.path.realpath(link)}": () for link in links}
 
 
 def _wary_stamp(file: str) -> Stamp:

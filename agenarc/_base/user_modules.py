@@ -174,7 +174,7 @@ def users_search_folders() -> set[Path]:
 
 def stamps_of_packages() -> object:
     """Gives a value that changes when a package is installed or removed."""
-    return [stamp(folder) for folder in site.getsitepackages()]
+    return [stamp(folder) for folder in (*site.getsitepackages(), site.getusersitepackages())]
 
 
 def loaded_files() -> list[Path]:

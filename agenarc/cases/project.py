@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agenarc._base.paths import PACKAGE
+from agenarc._base.saves import stamp
 
 _MARKS_OF_A_TOOL = ("uv-receipt.toml", "pipx_metadata.json")
 _UV_CACHE = re.compile(r"(?:archive|environments)-v\d+")
@@ -62,6 +63,16 @@ def _project_python(folder: Path, active: str | None, conda: str | None) -> Proj
                 return ProjectPython(str(place / name), _version_in(place))
     base = getattr(sys, "_base_executable", sys.executable)
     return ProjectPython(base, _own_version()) if is_tool else None
+
+
+def stamps_of_project(folder: Path) -> object:
+    """Gives a value that changes with the project's Python, or with the packages that it has."""
+    _project_python.cache_clear()  # its environment may have been made, or made anew
+    if (python := project_python(folder)) is None:
+        return None
+    place = Path(python.path).parent.parent
+    folders = (*place.glob("lib/python*/*-packages"), place / "Lib" / "site-packages")
+    return python, list(map(stamp, folders))
 
 
 def _own_version() -> str:

@@ -23,10 +23,10 @@ from agenarc._base.text import escape_controls, plural, some_of, with_short_path
 from agenarc._base.user_modules import loaded_files, stamps_of_packages, users_search_folders
 from agenarc.cli import note
 from agenarc.cli._lab_targets import RunOptions, sorted_targets
-from agenarc.cli._own_output import GREETING, OwnOutput, scratch_prefix
+from agenarc.cli._own_output import GREETING, OwnOutput, scratch_rule
 from agenarc.config import config_path, home
 from agenarc.errors import AgenArcError
-from agenarc.reports import CaseResult, SuiteResult, Terminal
+from agenarc.reports import CaseResult, ReportFiles, SuiteResult, Terminal
 
 _MOST_TOLD_AT_ONCE = 5
 
@@ -35,7 +35,7 @@ def watch(
     targets: list[str],
     options: RunOptions,
     run: Callable[[RunOptions], SuiteResult],
-    reports: list[Path],
+    reports: ReportFiles,
 ) -> NoReturn:
     """Calls `run` now and after each save, until it is interrupted. `run` writes the `reports`."""
     refused = {"--failed": options.selection.failed, "--shard": options.shard, "--tx": options.tx}
@@ -43,7 +43,7 @@ def watch(
         reason = "It keeps the verdict of every case on this machine, and reruns failures first."
         raise AgenArcError(f"--watch cannot go with {name}. {reason}")
     labs, paths = sorted_targets(targets, options)
-    watcher = _Watcher(options, run, OwnOutput(reports))
+    watcher = _Watcher(options, run, reports)
     watcher.saves.add_folders(_folders(labs, paths, options))
     Terminal().announce(f"{GREETING}\n")
     with closed_whatever_happens() as cleanup:
@@ -58,7 +58,7 @@ def run_noting_files(
 ) -> SuiteResult:
     """Calls `run` once, and writes what it read to `notes`, for a watcher in another process."""
     runner = cases.RerunningCaseRunner(options.jobs, lambda _: None)
-    with closed_whatever_happens() as cleanup, noting_opened_files(scratch_prefix()) as opened:
+    with closed_whatever_happens() as cleanup, noting_opened_files(scratch_rule()) as opened:
         cleanup.callback(runner.close)
         result = run(replace(options, runner=runner))
     opened.add(runner.opened)
@@ -74,11 +74,11 @@ def _inputs(opened: OpenedFiles) -> list[str]:
 
 class _Watcher:
     def __init__(
-        self, options: RunOptions, run: Callable[[RunOptions], SuiteResult], output: OwnOutput
+        self, options: RunOptions, run: Callable[[RunOptions], SuiteResult], reports: ReportFiles
     ) -> None:
         self.saves, self.runner = Saves(), cases.RerunningCaseRunner(options.jobs, self._tell_of)
-        self._options, self._run, self._output = options, run, output
-        self._terminal = Terminal()
+        self._options, self._run, self._reports = options, run, reports
+        self._terminal, self._output = Terminal(), OwnOutput(reports.paths)
         self._red: set[str] = set()
         """The ids of the cases and labs that did not pass when they last ran."""
         self._reruns = self._told = 0
@@ -90,7 +90,10 @@ class _Watcher:
             opened = self._run_once()
             self.runner.rest()
             course.warm_up()
-            saves = self._output.without_those_of_run(self.saves.take(), opened, note)
+            saves, unsure = self._output.without_those_of_run(self.saves.take(), opened, note)
+            if unsure:
+                self._reports.remove_old()
+                note("These verdicts may be out of date, so there is no report until the next run.")
             if not saves:
                 self._terminal.announce("Waiting for a save.")
             while not saves:
@@ -98,7 +101,7 @@ class _Watcher:
                 saves = self._output.without_reports(self.saves.take())
             names = some_of([with_short_paths(file) for file in saves])
             self._terminal.announce(f"\nChanged: {escape_controls(names)}")
-            _drop_bytecode(saves)
+            _drop_bytecode(saves := unsure | saves)
             if self._holds_any(saves) or self._at_start != _read_at_start():
                 return
             self.runner.note_saves(saves)
@@ -107,7 +110,7 @@ class _Watcher:
         start, self._reruns, self._told = time.time(), 0, 0
         self.runner.opened = OpenedFiles()
         options = replace(self._options, runner=self.runner, first=frozenset(self._red))
-        with noting_opened_files(scratch_prefix()) as opened:
+        with noting_opened_files(self._output.is_scratch) as opened:
             try:
                 self._note(self._run(options))
             except (AgenArcError, OSError) as error:  # a file may go while it is being read

@@ -112,7 +112,7 @@ def run(
 
     shortcuts = {"json": json, "junit": junit, "markdown": markdown, "html": html}
     files = of_reports.report_files(report, [baseline], **shortcuts)
-    earlier = reports.read_baseline(baseline) if baseline else None
+    first = reports.read_baseline(baseline) if baseline else None
     for_cases = sweep, cell, repeat, jobs, shard, tx or [], min_score
     options = RunOptions(
         assembly,
@@ -131,6 +131,9 @@ def run(
 
     def run_and_report(options: RunOptions) -> "reports.SuiteResult":
         files.remove_old()
+        earlier = first
+        if watch and baseline and baseline.resolve() not in map(Path.resolve, files.paths):
+            earlier = reports.read_baseline(baseline)  # it may have been saved
         result = run_targets(targets, options, terminal)
         if earlier is not None:
             result.baseline = reports.Comparison.of(earlier, result.checks)
@@ -141,7 +144,7 @@ def run(
     if watch:
         from agenarc.cli import _lab_watch
 
-        _lab_watch.watch(targets, options, run_and_report, files.paths)
+        _lab_watch.watch(targets, options, run_and_report, files)
     if opened_files:
         from agenarc.cli._lab_watch import run_noting_files
 

@@ -3,10 +3,12 @@
 import os
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import invalidate_caches
 from pathlib import Path
 
+from agenarc._base.opened_files import noting_opened_files
 from agenarc._base.saves import stamp
 from agenarc._base.top_imports import TopImports
 from agenarc._base.user_modules import loaded_files, stamps_of_packages
@@ -23,10 +25,20 @@ class Grounds:
         self._modules = self._modules_in_folders()
         self._stamps = {file: stamp(file) for file in (*job.dotfiles, *loaded_files())}
 
+    @contextmanager
+    def noting_files(self, job: Job) -> Iterator[None]:
+        """Adds the files that libraries read as the block imports them, such as a `.env`."""
+        start = time.time_ns()
+        with noting_opened_files(job.is_scratch, lasts=True) as opened:
+            yield
+        for file in map(Path, opened.read):
+            now = stamp(file)
+            self._stamps.setdefault(file, () if now and now[-1] >= start else now)
+
     def hold(self, imports: TopImports, job: Job) -> bool:
         """Whether the imports are the same, none is now shadowed, and nothing held was saved."""
         invalidate_caches()
-        held = (*job.dotfiles, *loaded_files())
+        held = (*self._stamps, *job.dotfiles, *loaded_files())
         return (
             self._imports == (imports.leading, imports.later)
             and self._packages == stamps_of_packages()

@@ -119,6 +119,10 @@ class Job:
         hidden = (name for name in self.case.spec.copy_ if Path(name).name.startswith("."))
         return tuple(filter(Path.is_file, ((self.case.folder / name).resolve() for name in hidden)))
 
+    def is_scratch(self, path: str) -> bool:
+        """Whether a file is in the folder of the job's worker."""
+        return path.startswith(str(self.scratch.parent))
+
     def variables(self, work: str | None = None) -> dict[str, str]:
         """Gives the case's `env`, filled in with its row and with this or its own work folder."""
         if not self.case.spec.env:

@@ -219,6 +219,12 @@ class Pool:
         if not self._workers and self._has_run:
             self.warm_up()
 
+    def renew(self) -> None:
+        """Ends the workers that have imported any case's libraries."""
+        for worker in [one for one in self._workers if one.kind.family]:
+            self._workers.remove(worker)
+            worker.close()
+
     def _pause(self, worker: _Worker) -> bool:
         # The first ends the fork, and for the second the worker imports what that one had to.
         for _ in range(2):

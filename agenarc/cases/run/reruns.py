@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from agenarc._base.opened_files import OpenedFiles
 from agenarc._base.paths import CASE_SUFFIXES, TAPE_SUFFIX
+from agenarc._base.saves import LINK
 from agenarc.cases.file.case import Case
+from agenarc.cases.project import stamps_of_project
 from agenarc.cases.run.jobs import CaseMode
 from agenarc.cases.run.runner import CaseRunner
 from agenarc.reports import CaseResult
@@ -36,15 +38,25 @@ class RerunningCaseRunner(CaseRunner):
         """What the cases have opened, for the owner to take."""
         self._on_rerun = on_rerun
         self._kept: dict[tuple[Path, str], _Kept] = {}
+        self._projects: dict[Path, object] = {}
+        """For each folder of cases, its project's packages as they were before any of them ran."""
 
     def note_saves(self, saves: Mapping[str, bool]) -> None:
         """Drops the results that these files affect. Each has whether it came or went."""
         real = set(map(os.path.realpath, saves))
         # What asks whether a file exists, or lists a folder, is not seen.
         is_traceable = all(
-            file.endswith(CASE_SUFFIXES if came_or_went else SOURCE_SUFFIXES)
+            file.endswith(CASE_SUFFIXES if came_or_went else SOURCE_SUFFIXES) and LINK not in file
             for file, came_or_went in saves.items()
         )
+        before, self._projects = (
+            self._projects,
+            {at: stamps_of_project(at) for at in self._projects},
+        )
+        is_traceable &= before == self._projects
+        # A library may have looked for it as it was imported, or may now be shadowed by it.
+        if any(saves[file] and not file.endswith((TAPE_SUFFIX, *CASE_SUFFIXES)) for file in saves):
+            self._pool.renew()
         self._kept = {
             name: kept
             for name, kept in self._kept.items()
@@ -62,6 +74,7 @@ class RerunningCaseRunner(CaseRunner):
 
     def start_early(self, case: Case, mode: CaseMode) -> None:
         if (case.path, case.name) not in self._kept:
+            self._note_project(case)
             super().start_early(case, replace(mode, notes_files=True))
 
     def run(
@@ -69,6 +82,7 @@ class RerunningCaseRunner(CaseRunner):
     ) -> CaseResult:
         if kept := self._kept.get((case.path, case.name)):
             return kept.result
+        self._note_project(case)
         result = super().run(case, replace(mode or CaseMode(), notes_files=True), case_id)
         opened = self._pool.opened.pop((case.path, case.name), OpenedFiles(is_whole=False))
         opened.read.update(map(str, (case.path, *case.tapes())))
@@ -79,3 +93,7 @@ class RerunningCaseRunner(CaseRunner):
         self._kept[case.path, case.name] = _Kept(result, frozenset(sources) if is_known else None)
         self._on_rerun(result)
         return result
+
+    def _note_project(self, case: Case) -> None:
+        if case.folder not in self._projects:
+            self._projects[case.folder] = stamps_of_project(case.folder)

@@ -63,6 +63,10 @@ class SharedPool(Pool):
         for pool in self._pools:
             pool.rest()
 
+    def renew(self) -> None:
+        for pool in self._pools:
+            pool.renew()
+
     def close(self) -> None:
         self._is_closed = True
         for threads in (self._for_cases, self._for_takes):

@@ -224,6 +224,8 @@ class Libraries:
             self._is_audited = True
             sys.addaudithook(self._audit)
         with ExitStack() as stack, collection_paused():
+            if self._grounds:
+                stack.enter_context(self._grounds.noting_files(job))
             stack.enter_context(variables.changed(job.variables()))
             if not job.mode.record:
                 stack.enter_context(tape.placeholder_keys.held())

@@ -159,7 +159,7 @@ def _run(
         secrets.watch_environment(partial(progress, None))  # the agent may print one and die
         if changes:
             progress(IMPORTING, secrets)
-        noting = job.mode.notes_files and noting_opened_files(str(job.scratch.parent))
+        noting = job.mode.notes_files and noting_opened_files(job.is_scratch)
         with noting or nullcontext() as opened:
             attempt = _attempt(Playthrough(job, secrets, progress), job, secrets)
         if opened:
