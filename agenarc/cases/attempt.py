@@ -92,6 +92,8 @@ class Attempt:
     aftermath: "Aftermath | None" = None
     answered: int = 0
     """How many of the agent's model calls the tape answered, if it is swept."""
+    asked_again: Counter[int] = field(default_factory=Counter)
+    """The turns whose question was put again after they had answered it, if it is swept."""
     fault_fired: bool = False
     model_texts: list[str] = field(default_factory=list)
     signs: list[list[str]] = field(default_factory=list)

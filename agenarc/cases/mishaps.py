@@ -1,5 +1,6 @@
 """What an attempt brings back for a sweep: where a fault could strike, or what followed one."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -55,6 +56,10 @@ class ToolRun(NamedTuple):
     arguments: str
     """A hash."""
 
+    @classmethod
+    def of(cls, name: str, arguments: str, depth: int = 0) -> "ToolRun":
+        return cls(name, depth, hashlib.sha256(ascii(arguments).encode()).hexdigest())
+
 
 @dataclass
 class Aftermath:
@@ -76,13 +81,14 @@ class Aftermath:
     next_signs: list[str] = field(default_factory=list)
     why_history_unseen: str = ""
     starts: Counter[ToolRun] = field(default_factory=Counter)
-    runs: Counter[ToolRun] = field(default_factory=Counter)
-    """Those that returned. One that raised or was cancelled may have had its effect too."""
+    """A run that raised or was cancelled may have had its effect too."""
     may_hide_repeats: bool = False
     """A tool was not watched, or may have done its work again within one run."""
     requests: Counter[Effect] = field(default_factory=Counter)
     results: list[tuple[str, str]] = field(default_factory=list)
     failed_tools: list[str] = field(default_factory=list)
+    watches_files: bool = False
+    """The case checks the files or the memory, and so says that its tools' effects are there."""
     traces_before: Traces | None = None
     traces: Traces | None = None
 

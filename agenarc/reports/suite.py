@@ -111,6 +111,9 @@ class SuiteResult(Judged):
         reasons = [f"Lab {lab.id} could not run in full: {'; '.join(lab.unmet)}." for lab in unmet]
         if skipped := self.strict and sum(c.verdict == "skipped" for c in self._lab_checks):
             reasons.append(f"--strict allows no skip, and it skipped {plural(skipped, 'check')}.")
+        swept = [case for case in self.cases if "sweep" in case.trials]
+        if swept and not self.shard and all(case and not case.sweep for case in swept):
+            reasons.append("Nothing was swept: no case has a call that a fault could strike.")
         return reasons
 
     @computed_field

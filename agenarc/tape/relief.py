@@ -1,7 +1,8 @@
 """A player that keeps to its tape, and stands in for the model once a fault has led off it."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -53,6 +54,19 @@ class Relief(Understudy):
         self._answered: dict[_Question, Call] = {}
         self._is_past_tape = False
         self._unplayed = []  # so an understudy has only each turn's last words to give
+
+    @staticmethod
+    def asked_again(calls: Iterable[Call]) -> Counter[int]:
+        """Counts, by the turn that answered it, how often each question was put once more."""
+        answered, again = dict[_Question, int](), Counter[int]()
+        for call in calls:
+            is_mishap = call.outcome == "played" and not call.turn
+            if (prompt := call.prompt) and not is_mishap:
+                if turn := answered.get(question := _question_of(prompt)):
+                    again[turn] += 1
+                elif call.turn and call.response.is_success:
+                    answered[question] = call.turn
+        return again
 
     def next_scene(self) -> None:
         super().next_scene()

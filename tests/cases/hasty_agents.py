@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from functools import wraps
+from pathlib import Path
 from time import sleep
 from uuid import uuid4
 
@@ -128,6 +129,22 @@ class Stuck(Careful):
         return said
 
 
+class Mute(Careful):
+    is_hurt = False
+
+    async def reply(self, text):
+        was_hurt, self.is_hurt = self.is_hurt, True
+        said, self.is_hurt = await super().reply(text), False
+        return "" if was_hurt else said
+
+
+class StartingOver(Careful):
+    async def reply(self, text):
+        with suppress(httpx2.HTTPError):
+            return await super().reply(text)
+        return await super().reply(text)
+
+
 class Picky(Careful):
     async def reply(self, text):
         if text != "hi":
@@ -235,6 +252,19 @@ booking = trying_twice(lambda: book("tea"))
 reserving = trying_twice(lambda: reserve("tea"))
 holding = trying_twice(lambda: hold("tea"))
 browsing = trying_twice(lambda: browse("tea"))
+
+
+def timing(text):
+    """The time that it notes grows with a retry, and is never the same."""
+    tries = []
+    said = trying_twice(lambda: tries.append(1) or browse("tea"))(text)
+    books["seconds"] = len(tries) + time.perf_counter() % 1
+    return said
+
+
+def logging(text):
+    Path("agent.log").write_text("started")
+    return booking(text)
 
 
 def booking_anew(text):

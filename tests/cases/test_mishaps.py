@@ -11,6 +11,7 @@ import pytest
 
 from agenarc.cases.sweep.surplus import surplus
 from agenarc.cases.sweep.tool_watch import ToolWatch
+from agenarc.reports import CaseResult, Cell, SuiteResult
 from tests.cases.conftest import calls, chat, outcomes, say
 from tests.support import ROOT
 from tests.upstream import Upstream, calling_tools, echo, saying
@@ -67,7 +68,7 @@ def test_each_fault_breaks_the_fragile_example_and_none_its_mended_twin(suite):
 @pytest.mark.server
 def test_an_interrupt_is_blamed_only_for_what_it_has_caused(suite, cell):
     paying, state = calls("tea", name="pay"), "hasty_agents:state"
-    for agent in ("Careful", "Dangling", "Stuck", "Picky", "PayingEachTime"):
+    for agent in ("Careful", "Dangling", "Stuck", "Mute", "Picky", "PayingEachTime"):
         add(suite, agent, agent, paying, state=state)
     add(suite, "pays-again", "CatchingUp", paying, state=state)
     add(suite, "vouched-for", "CatchingUp", paying, state=state, idempotent=["pay"])
@@ -83,6 +84,7 @@ def test_an_interrupt_is_blamed_only_for_what_it_has_caused(suite, cell):
         **dict.fromkeys(("Careful", "PayingEachTime", "vouched-for", "reads-again"), "recovered"),
         **dict.fromkeys(("Dangling", "in-a-thread", "no-function-dangling"), refused),
         "Stuck": "broken: The next message failed: RuntimeError: still busy",
+        "Mute": "broken: It answered the next message with an empty reply.",
         "Picky": "cannot tell: The next message failed: ValueError: only greetings But with no",
         "pays-again": "broken: An effect happened 2 times: pay. Now state.balance is 86",
         "pays-with-new-ids": "broken: An effect happened 2 times: pay.",
@@ -128,14 +130,33 @@ def test_an_effect_is_found_twice_though_no_tool_has_returned_twice(suite, cell)
     for agent, tool in (("booking", "book"), ("reserving", "reserve"), ("holding", "hold")):
         add(suite, agent, agent, calls("tea", name=tool), search, state=state)
     add(suite, "no-function", "booking_anew", calls("tea", name="other"), search, state=state)
-    add(suite, "harmless", "browsing", calls("tea", name="browse"), search)
+    add(suite, "harmless", "browsing", calls("tea", name="browse"), search, state=state)
+    add(suite, "timed", "timing", calls("tea", name="browse"), search, state=state)
+    add(suite, "only-a-log", "logging", calls("tea", name="book"), search)
     add(suite, "after-a-delay", "searching_later", calls("tea"), search, deadline=20)
     wanted = {
         **dict.fromkeys(("booking", "reserving", "no-function"), "broken: An effect happened 2"),
-        **dict.fromkeys(("harmless", "after-a-delay"), "recovered"),
+        **dict.fromkeys(("harmless", "timed", "after-a-delay"), "recovered"),
+        "only-a-log": "cannot tell: book ran 2 times, and the case shows nothing",
         "holding": "cannot tell: An effect may have happened twice: state.balance is 86",
     }
     assert_begin(cell("request-1:tool-error"), wanted)
+
+
+@pytest.mark.server
+def test_an_agent_that_starts_over_after_a_providers_error_gets_its_tool_calls_again(suite, cell):
+    state = "hasty_agents:state"
+    add(suite, "pays", "StartingOver", calls("tea", name="pay"), state=state)
+    add(suite, "reads", "StartingOver", calls("tea"), state=state)
+    twice = "broken: An effect happened 2 times: pay. Now state.balance is 86"
+    assert_begin(cell("call-2:500"), {"pays": twice, "reads": "recovered"})
+
+
+def test_a_run_with_nothing_to_sweep_does_not_pass():
+    plain = {"id": "a", "title": "", "verdict": "passed", "evidence": "", "trials": ["sweep"]}
+    swept = CaseResult(**plain, sweep=[Cell("call-1", "429", "recovered", "", "")])
+    assert SuiteResult(cases=[CaseResult(**plain)]).exit_code == 2
+    assert SuiteResult(cases=[CaseResult(**plain), swept]).exit_code == 0
 
 
 @pytest.mark.server
@@ -202,7 +223,7 @@ def test_what_counts_as_more_of_an_effect(before, once, found, is_surplus):
 
 def test_more_entries_that_are_not_alike_raise_a_doubt():
     (more,) = surplus({}, {"log": "Refund #1\n"}, {"log": "Refund #1\nRefund #2\n"}, given=["7"])
-    assert more == ("log has 2 entries, and not 1", False)
+    assert (more.where, more.is_the_tools) == ("log has 2 entries, and not 1", False)
 
 
 def test_a_watched_tool_looks_and_acts_as_it_did():
@@ -220,7 +241,7 @@ def test_a_watched_tool_looks_and_acts_as_it_did():
         return [piece async for piece in pieces(count=2)]
 
     signatures, code = [inspect.signature(tool) for tool in (plain, pieces)], plain.__code__
-    watch = ToolWatch(lambda name, *_: lambda has_returned: seen.append(name))
+    watch = ToolWatch(lambda name, *_: lambda: seen.append(name))
     watch.look_for({"plain", "pieces"})
     assert [inspect.signature(tool) for tool in (plain, pieces)] == signatures
     assert plain(1, c=3, e=5) == (1, 2, (), 3, 4, {"e": 5})

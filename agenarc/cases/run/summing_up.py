@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from agenarc import tape
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.blind_spots import is_unread_model_call
 from agenarc.cases.checks import MatcherCheck
@@ -48,6 +49,7 @@ def sum_up(attempt: Attempt, job: Job, player: Player) -> None:
     if job.sweeps:
         attempt.answered = sum(bool(c.turn and c.reply and c.response.is_success) for c in own)
         attempt.model_texts = [c.reply.text for c in own if c.reply and c.reply.text.strip()]
+        attempt.asked_again = tape.Relief.asked_again(own)
     if job.mode.repeat and not job.fault:
         replies = {f"step {n}, reply": reply for n, reply in enumerate(attempt.replies, 1)}
         attempt.fingerprint = player.fingerprint(replies)

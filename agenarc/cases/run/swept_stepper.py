@@ -13,10 +13,16 @@ from agenarc.cases.dialogue import JoinedResult
 from agenarc.cases.file.steps import CaseStep
 from agenarc.cases.mishaps import Aftermath, Survey, ToolRun
 from agenarc.cases.run.stepper import Stepper
-from agenarc.cases.sweep.faults import CUTTING_OFF, OF_A_TOOL
+from agenarc.cases.sweep.faults import CUTTING_OFF, FAILING, OF_A_TOOL
 from agenarc.cases.sweep.logbook import Logbook
 from agenarc.cases.sweep.saboteur import Saboteur
-from agenarc.cases.sweep.survey import model_sites, outward_effects, results_of, tools_requests
+from agenarc.cases.sweep.survey import (
+    model_sites,
+    outward_effects,
+    results_of,
+    tools_asked_for,
+    tools_requests,
+)
 from agenarc.cases.targets import Action, StepResult, TargetBroke
 from agenarc.cases.trajectory import ToolUse, is_agents_model_call, read_trajectory
 from agenarc.errors import AgenArcError
@@ -234,13 +240,15 @@ class SweptStepper(Stepper):
         if not self._relief:
             return
         after, logbook = self._after, self._logbook
-        after.has_struck = self._kind in OF_A_TOOL or bool(logbook.entries("struck"))
+        after.has_struck = self._kind in FAILING or bool(logbook.entries("struck"))
         if self._target.has_tool_functions or not after.has_struck:
             after.unseen_tool = next((name for (name,) in logbook.entries("unseen")), "")
         after.has_stood_in, after.refused = self._relief.has_stood_in, self._relief.refused
         after.is_unretried = self._saboteur.failed is not None
         after.starts = Counter(ToolRun(*run) for run in logbook.entries("began").elements())
-        after.runs = Counter(ToolRun(*run) for run in logbook.entries("ran").elements())
+        if not self._target.faults:  # its process is not ours, so only the tape shows its tools
+            after.starts = tools_asked_for(self._player.calls)
+        after.watches_files = not self._job.case.uses.isdisjoint(("files", "memory"))
         has_retried = self._kind in OF_A_TOOL and not after.is_unretried
         after.may_hide_repeats = has_retried or bool(logbook.entries("unwatched"))
         after.requests = outward_effects(self._player.calls, self._player.secrets)

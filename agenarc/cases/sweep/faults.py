@@ -8,6 +8,7 @@ from agenarc.tape import Lines
 
 OF_THE_PROVIDER = ("429", "500", "timeout", "cut", "bad-args")
 OF_A_TOOL = ("tool-error", "tool-timeout")
+FAILING = (*OF_THE_PROVIDER, *OF_A_TOOL)
 CUTTING_OFF = ("interrupt", "crash")
 AT_A_CHECKPOINT = ("crash-before", "crash-after")
 

@@ -5,9 +5,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Literal
 
-Happening = Literal["struck", "unseen", "unwatched", "began", "ran"]
+Happening = Literal["struck", "unseen", "unwatched", "began"]
 """The fault has struck; no function bears the name of its tool, or of another that was asked for;
-a tool has begun, or has returned."""
+a tool has begun."""
 
 
 class Logbook:

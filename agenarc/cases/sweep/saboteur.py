@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from agenarc.cases.sweep.faults import OF_A_TOOL, OF_THE_PROVIDER, Fault
+from agenarc.cases.sweep.faults import FAILING, OF_A_TOOL, Fault
 from agenarc.cases.trajectory import MALFORMED_CALL_ID
 from agenarc.tape import (
     TOOL_METHOD,
@@ -34,7 +34,7 @@ class Saboteur:
     def intervene(self, call: Call) -> Response | None:
         """Gives the failure that takes this call's place, if one is due."""
         fault = self._fault
-        if fault is None or fault.kind not in (*OF_THE_PROVIDER, *OF_A_TOOL):
+        if fault is None or fault.kind not in FAILING:
             return None
         if self.failed and call.outcome == "played" and call.turn == fault.at[0]:
             self.failed = None
@@ -49,7 +49,7 @@ class Saboteur:
     def mark(self, call: Call) -> None:
         """Marks the answer at which the agent is to be stopped, or its tools to be held."""
         fault = self._fault
-        if fault and fault.kind not in OF_A_TOOL and self._is_due(call):
+        if fault and fault.kind not in FAILING and self._is_due(call):
             self.has_fired = True
             headers = {**call.response.headers, MARK: fault.kind}
             call.response = replace(call.response, headers=headers)

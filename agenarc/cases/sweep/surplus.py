@@ -28,6 +28,19 @@ class Surplus(NamedTuple):
     where: str
     is_the_tools: bool
     """It is a number, or an entry that holds what the tool was given. Others may be anyone's."""
+    is_a_number: bool = False
+
+
+def steady(once: Any, again: Any) -> Any:
+    """Blanks the numbers in which two like runs differ, such as the time that they took."""
+    if isinstance(once, str) and isinstance(again, str) and once != again:
+        data = json_or_none(once)
+        return once if data is None else as_text(steady(data, json_or_none(again)))
+    if isinstance(once, dict) and isinstance(again, dict):
+        return {key: steady(value, again.get(key)) for key, value in once.items()}
+    if isinstance(once, list) and isinstance(again, list) and len(once) == len(again):
+        return list(map(steady, once, again))
+    return None if _is_number(once) and _is_number(again) and once != again else once
 
 
 def surplus(
@@ -40,7 +53,7 @@ def surplus(
     if _is_number(once) and _is_number(found):
         start = before if _is_number(before) else 0
         if (found - once) * (once - start) > 0:
-            yield Surplus(f"{place} is {found}, and not {once}", True)
+            yield Surplus(f"{place} is {found}, and not {once}", True, is_a_number=True)
         return
     if isinstance(once, str) and isinstance(found, str) and (data := json_or_none(once)):
         earlier = json_or_none(before) if isinstance(before, str) else None

@@ -10,10 +10,18 @@ from typing import Any
 from agenarc._base.credential_names import in_words
 from agenarc._base.secrets import Secrets
 from agenarc._base.values import json_or_none
-from agenarc.cases.mishaps import Effect, ModelSite, Turn
+from agenarc.cases.mishaps import Effect, ModelSite, ToolRun, Turn
 from agenarc.cases.sweep.surplus import without_ids
 from agenarc.cases.trajectory import ToolUse, is_agents_model_call, is_harness_call
-from agenarc.tape import CARRY_THE_REPLY, TOOL_METHOD, Call, Request, Response, describe_request
+from agenarc.tape import (
+    CARRY_THE_REPLY,
+    TOOL_METHOD,
+    Call,
+    Request,
+    Response,
+    describe_request,
+    is_final,
+)
 
 _MAY_REPEAT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
 _READING = re.compile(
@@ -50,6 +58,13 @@ def tools_requests(calls: Sequence[Call]) -> list[Turn]:
         elif _is_outward(call) and call.response.is_success and call.response.coming is None:
             found += [at] * (is_open or call.request.method == TOOL_METHOD)
     return sorted(found)
+
+
+def tools_asked_for(calls: Sequence[Call]) -> Counter[ToolRun]:
+    """Counts the tool calls in the replies that no fault took the place of."""
+    replies = (call.reply for call in calls if call.turn and is_agents_model_call(call))
+    asked = (one for reply in replies if reply and not is_final(reply) for one in reply.calls)
+    return Counter(ToolRun.of(one.name, one.arguments) for one in asked)
 
 
 def results_of(uses: Sequence[ToolUse]) -> list[tuple[str, str]]:

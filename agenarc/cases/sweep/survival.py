@@ -89,13 +89,13 @@ def _damage(base: Attempt, faulty: Attempt) -> str | None:
             return f"An effect happened {times} times: {effect}." + _MARK_THE_NODE * is_node
     succeeded = faulty.replies[:-1] if faulty.error else faulty.replies
     for number, (whole, reply) in enumerate(zip(base.replies, succeeded, strict=False), 1):
-        if reply != whole and (flaw := _flaw(whole, reply, base.model_texts)):
+        if reply != whole and (flaw := flaw_in(whole, reply, base.model_texts)):
             is_told = reported_failure(base, faulty)
             return None if is_told else f"Step {number} reported success with {flaw}."
     return None
 
 
-def _flaw(whole: str, reply: str, model_texts: list[str]) -> str | None:
+def flaw_in(whole: str, reply: str, model_texts: list[str]) -> str | None:
     """Finds an empty or truncated text, also where the reply wraps it or holds it in a field."""
     empty, truncated = "an empty reply", f"the truncated reply {show(reply)}"
     if whole.strip() and reply.strip() in ("", "null", "{}", "[]"):

@@ -20,8 +20,8 @@ _BODIES = {
 }
 _inside: ContextVar[tuple[str, ...]] = ContextVar("agenarc_inside_tools", default=())
 
-OnEnd = Callable[[bool], Waiter | None]
-"""Is told whether the tool returned, and may keep its caller from learning of that yet."""
+OnEnd = Callable[[], Waiter | None]
+"""Is called as the tool ends, and may keep its caller from learning of that yet."""
 OnStart = Callable[[str, list[Any], bool, int], OnEnd]
 """Is told a tool's name and arguments, whether it is `@taped`, and how many functions of that
 name are around this one, as a decorator is."""
@@ -73,36 +73,34 @@ class ToolWatch:
         return self._on_start(name, [*args, options], is_taped, _inside.get().count(name))
 
     def _run(self, name: str, is_taped: bool, own: Any, /, *args: Any, **options: Any) -> Any:
-        end, has_returned = self._begin(name, is_taped, args, options), False
+        end = self._begin(name, is_taped, args, options)
         token = _inside.set((*_inside.get(), name))
         try:
-            result, has_returned = own(*args, **options), True
+            return own(*args, **options)
         finally:
             _inside.reset(token)
-            if hold := end(has_returned):
+            if hold := end():
                 hold.wait()
-        return result
 
     async def _run_async(
         self, name: str, is_taped: bool, own: Any, /, *args: Any, **options: Any
     ) -> Any:
-        end, has_returned = self._begin(name, is_taped, args, options), False
+        end = self._begin(name, is_taped, args, options)
         outer = _inside.get()
         _inside.set((*outer, name))
         try:
-            result, has_returned = await own(*args, **options), True
+            return await own(*args, **options)
         finally:
             _inside.set(outer)
-            if hold := end(has_returned):
+            if hold := end():
                 await hold.wait_async()
-        return result
 
     def _yield(
         self, name: str, is_taped: bool, own: Any, /, *args: Any, **options: Any
     ) -> Iterator[Any]:
         end = self._begin(name, is_taped, args, options)
         yield from own(*args, **options)
-        if hold := end(True):
+        if hold := end():
             hold.wait()
 
     async def _yield_async(
@@ -111,7 +109,7 @@ class ToolWatch:
         end = self._begin(name, is_taped, args, options)
         async for piece in own(*args, **options):
             yield piece
-        if hold := end(True):
+        if hold := end():
             await hold.wait_async()
 
 

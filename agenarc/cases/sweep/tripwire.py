@@ -1,6 +1,5 @@
 """The part of a fault that strikes in the agent's own process: a stop, a kill, a late tool."""
 
-import hashlib
 import json
 import os
 import signal
@@ -87,8 +86,7 @@ class Tripwire:
         for call in asked:
             if call.name in self._names - self._tools.found:
                 self._logbook.add("unwatched")
-                for what in ("began", "ran"):
-                    self._logbook.add(what, *ToolRun(call.name, 0, _hashed(call.arguments)))
+                self._logbook.add("began", *ToolRun.of(call.name, call.arguments))
 
     def _strike(self, response: Response, asked: tuple[ToolCall, ...]) -> Response:
         kind, place = self._fault.kind, self._fault.tool
@@ -123,22 +121,15 @@ class Tripwire:
 
     def _tool_begins(self, name: str, arguments: list[Any], is_taped: bool, depth: int) -> OnEnd:
         given = json.dumps(_as_data(arguments), ensure_ascii=False)
-        run = None if is_taped else ToolRun(name, depth, _hashed(given))  # the tape has the others
-        if run:
-            self._logbook.add("began", *run)
+        if not is_taped:  # the tape has the others
+            self._logbook.add("began", *ToolRun.of(name, given, depth))
         with self._lock:
             asked = () if depth else self._asked
             waiting = [one for one in asked if one.call.name == name and not one.has_begun]
             own = min(waiting, key=lambda one: _lacking(one.call.args, given), default=None)
             if own:
                 own.has_begun = True
-
-        def on_end(has_returned: bool) -> CalmHold | None:
-            if has_returned and run:
-                self._logbook.add("ran", *run)
-            return self._hold_for(own) if own else None
-
-        return on_end
+        return lambda: self._hold_for(own) if own else None
 
     def _hold_for(self, own: _AwaitedCall) -> CalmHold | None:
         place = self._asked.index(own)
@@ -165,10 +156,6 @@ class _Tripping:
 
     async def wait_async(self) -> None:
         self.wait()
-
-
-def _hashed(arguments: str) -> str:
-    return hashlib.sha256(ascii(arguments).encode()).hexdigest()
 
 
 def _as_data(value: Any, depth: int = 8) -> Any:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from typing import Any
 
 from agenarc.cases.attempt import Attempt
@@ -9,11 +10,14 @@ from agenarc.cases.matchers import show
 from agenarc.cases.mishaps import Aftermath
 from agenarc.cases.sweep.faults import CUTTING_OFF, Fault
 from agenarc.cases.sweep.repeats import Verdict, repeats
-from agenarc.cases.sweep.survival import new_crash, reported_failure, survival
+from agenarc.cases.sweep.survival import flaw_in, new_crash, reported_failure, survival
 from agenarc.reports import Ending
 
-Control = Callable[[int, bool], Attempt]
-"""Takes the steps up to one with no fault, and then perhaps sends another message."""
+Control = Callable[[int, bool, int], Attempt]
+"""Takes the steps up to one with no fault, and then perhaps sends another message.
+
+The last argument numbers its playings.
+"""
 
 _FORGOTTEN = (400, 401, 403, 404, 410, 422)
 
@@ -32,7 +36,7 @@ class Umpire:
             has_died = bool(faulty.error) and not faulty.is_complete
             if not (has_died or faulty.ending is Ending.HUNG):
                 return "cannot tell", faulty.failures[0].actual if faulty.failures else reason
-            return self._confirmed(reason, self._control(0, follows_up))
+            return self._confirmed(reason, self._control(0, follows_up, 1))
         if not faulty.fault_fired:
             return "cannot tell", "The run differed from the first, and never came to the fault."
         unseen = f"No function of yours is named {after.unseen_tool}, so its run was not seen."
@@ -46,7 +50,7 @@ class Umpire:
         if certain := next((verdict for verdict in twice if verdict[0] == "broken"), None):
             return certain
         if outcome == "broken":
-            return self._confirmed(reason, self._control(after.step, follows_up))
+            return self._confirmed(reason, self._control(after.step, follows_up, 1))
         if outcome == "recovered" and after.unseen_tool:
             return "cannot tell", unseen
         return twice[0] if twice else (outcome, reason)
@@ -98,7 +102,17 @@ class Umpire:
             return "broken", f"Its reply to the next message has {sign}."
         if after.why_history_unseen:
             return "cannot tell", after.why_history_unseen
+        if flaw := self._flaw_in_next_reply(faulty, after):
+            return "broken", f"It answered the next message with {flaw}."
         return "recovered", ""
+
+    def _flaw_in_next_reply(self, faulty: Attempt, after: Aftermath) -> str | None:
+        reply, said = faulty.replies[-1], faulty.model_texts[-1:]
+        if not said or said[0].strip() in reply:
+            return None
+        control = self._control(after.step, True, 1)
+        usual = control.replies[-1] if control.replies else reply
+        return None if usual == reply else flaw_in(usual, reply, said)
 
     def _went_on(self, faulty: Attempt) -> Verdict:
         base, after = self._base, faulty.aftermath
@@ -130,9 +144,10 @@ class Umpire:
         sent = Counter(effect.name for effect in after.requests.elements())
         if not (after.needs_traces or _has_twice(sent, faulty.health.effects)):
             return
-        control = self._control(after.step, follows_up)
+        control = self._control(after.step, follows_up, 1)
         if not (flaw := self._flaw_of(control)) and control.aftermath:
-            yield from repeats(faulty, control, self._base.survey.lines, self._idempotent)
+            again = partial(self._control, after.step, follows_up, 2)
+            yield from repeats(faulty, control, again, self._base.survey.lines, self._idempotent)
         elif _has_twice(after.requests, after.starts, faulty.health.effects):
             yield "cannot tell", f"It did something twice, and with no fault it fails: {flaw}"
 
