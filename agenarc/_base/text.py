@@ -50,6 +50,14 @@ def unfenced(text: str) -> str:
     return fenced[1] if fenced else text
 
 
+def without_thought(text: str) -> str:
+    """Drops the reasoning that some models write, in tags, ahead of their answer."""
+    tagged = r"\s*<(think|thinking|reasoning|thought)>.*?(?:</\1>\s*|\Z)"
+    # Some servers put the opening tag in the prompt.
+    thought = re.match(tagged, text, re.S | re.I) or re.match(r".*</think>\s*", text, re.S)
+    return text[thought.end() :] if thought else text
+
+
 def escape_braces(text: str) -> str:
     """Writes text for a case file, so that nothing in it is filled as a placeholder."""
     return text.replace("{{", "\\{{")

@@ -7,6 +7,7 @@ from jsonschema.exceptions import best_match
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
+from agenarc._base.text import shorten
 from agenarc._base.values import json_or_none
 from agenarc.errors import did_you_mean
 
@@ -41,4 +42,6 @@ def schema_problem(schema: Any, actual: Any) -> str | None:
     # An empty registry, so that no reference is fetched.
     checker = validator(schema, registry=Registry(), format_checker=validator.FORMAT_CHECKER)
     error = best_match(checker.iter_errors(actual))
-    return error and f"{error.json_path} fails {error.validator}: {error.validator_value!r:.100}"
+    if error is None:
+        return None
+    return f"{error.json_path} fails {error.validator}: {shorten(repr(error.validator_value), 100)}"

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from agenarc._base.text import shorten
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
 from agenarc.graph import SELECTED
 
@@ -99,8 +100,9 @@ class Condition(BaseModel):
         try:
             return TESTS[name](actual, self.value, *limit)
         except TypeError:
-            comparison = f"{actual!r:.60} {self.operator} {self.value!r:.60}"
-            raise NodeFailure(f"cannot test {ref}: {comparison}.", "TypeError") from None
+            left, right = (shorten(repr(side), 60) for side in (actual, self.value))
+            message = f"cannot test {ref}: {left} {self.operator} {right}."
+            raise NodeFailure(message, "TypeError") from None
 
 
 class Router(Operator):

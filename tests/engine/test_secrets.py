@@ -9,7 +9,7 @@ from agenarc._base.secrets import Secrets
 from agenarc._base.text import shorten
 from agenarc.config import Config
 from agenarc.runtime import Runtime, learn_secrets, open_flow
-from tests.engine.drawing import START, log
+from tests.engine.drawing import START, llm, log, node
 
 PHRASE = "correct horse battery staple"
 KNOWN = [PHRASE, "plainlettersonly", "密码是芝麻开门请不要告诉别人", "tok-9f8e7d6c5b4a"]
@@ -55,6 +55,20 @@ def test_a_secret_of_several_words_is_hidden_though_it_was_cut_first(secret, par
     for limit in range(text.index(part) + len(part) + 1, len(text)):
         assert part not in secrets.text(shorten(text, limit))
     assert Secrets(["Bearer abcdef0123456789"]).text("Send Bearer ...") == "Send Bearer ..."
+
+
+def test_an_error_that_quotes_a_long_value_shows_no_half_of_a_secret(
+    bundle, run, tape, monkeypatch
+):
+    monkeypatch.setenv("SHOP_API_KEY", key := "q7Zk2" * 50)
+    router = node("r", "Router", conditions=[{"operator": "gt", "value": 1, "output": "more"}])
+    parser = llm("m", defaults={"prompt": "Hi"}, response_schema={"type": "object"})
+    results = [run(bundle([START, router], "start.payload > r.input"), {"payload": key})]
+    for turn in ({"say": f"It is {key}"}, {"say": json.dumps([key, key])}):
+        results.append(run(bundle([START, parser], "start > m"), tape=tape(turn)))
+    for result, cause in zip(results, ("cannot test", "not JSON", "breaks"), strict=True):
+        assert cause in result.error
+        assert key[:10] not in result.error
 
 
 def test_all_that_a_bundle_and_the_config_make_secret_is_learned(bundle, monkeypatch):

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-_THOUGHT = re.compile(r"\s*<(think|thinking|reasoning|thought)>.*?(?:</\1>|\Z)", re.S | re.I)
+from agenarc._base.text import without_thought
+
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)(?:[a-z]*[ \t]*$)?|```[ \t]*$", re.MULTILINE)
 _LABEL = (
     r"(?:(?:final|overall|my|the) )*(?:verdict|answer|result|grade|decision|judge?ment|conclusion)"
@@ -80,7 +81,7 @@ class _Statement(NamedTuple):
 
 def read_judgement(said: str, judged: Sequence[str]) -> Judgement | None:
     """Gives the one verdict of an answer, or None. No words of the `judged` texts count as one."""
-    text = _FENCE.sub("", _without_thought(said, judged)).strip()
+    text = _FENCE.sub("", _answer_in(said, judged)).strip()
     statements = list(_statements(text))
     if any(_POSES.search(one) for one in judged):
         is_echo = any(_words(text) <= _words(one) for one in judged)
@@ -99,12 +100,10 @@ def read_judgement(said: str, judged: Sequence[str]) -> Judgement | None:
     return Judgement(True, statements[0].reason)
 
 
-def _without_thought(said: str, judged: Sequence[str]) -> str:
+def _answer_in(said: str, judged: Sequence[str]) -> str:
     if any(re.search(r"</(?:think|reasoning|thought)", one, re.IGNORECASE) for one in judged):
         return said  # a quotation could end the thought early, so all of it must agree
-    if thought := _THOUGHT.match(said):
-        return said[thought.end() :]
-    return said.rpartition("</think>")[2]  # some servers put the opening tag in the prompt
+    return without_thought(said)
 
 
 def _statements(text: str) -> Iterator[_Statement]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from agenarc._base.text import plural
+from agenarc._base.text import plural, without_thought
 from agenarc._base.values import UNREADABLE, as_text
 from agenarc.cases.blind_spots import CannotCheck
 from agenarc.cases.checks import Check, Context
@@ -29,7 +29,6 @@ _INSTRUCTIONS = (
 )
 _OPENING, _SILENCE = "(The chat is open. Write first.)", "(The agent says nothing.)"
 _SAYS_DONE = re.compile(rf"{re.escape(USER_DONE)}\W*\Z", re.IGNORECASE)
-_THOUGHT = re.compile(r"\A\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
 _ROLE = "user (simulated)"
 
 
@@ -78,7 +77,7 @@ def _next_words(simulation: Simulation, context: Context) -> str:
     messages = [Message("system", _INSTRUCTIONS + goal), *_as_the_user_sees(context)]
     like = next((s for s in unplayed_first(context.player) if USER_HEADER in s.headers), None)
     answer = context.models.ask(context.player, "user", simulation, context.values, messages, like)
-    words = _THOUGHT.sub("", answer.text)
+    words = without_thought(answer.text)
     if answer.finish in ("length", "content_filter") or not words.strip():
         said = show(answer.text + answer.refusal)
         raise CannotCheck("simulate", f"the simulated user's answer is empty or cut short: {said}")

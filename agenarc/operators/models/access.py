@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from agenarc._base.extras import from_extra
 from agenarc._base.secrets import REDACTED
+from agenarc._base.text import shorten
 from agenarc.config import KNOWN_ADDRESSES, Config, ConfigError, Habits, Provider
 from agenarc.engine import NodeFailure
 from agenarc.errors import did_you_mean
@@ -238,4 +239,5 @@ def _reason(error: Any) -> str:
     body = error.body
     if isinstance(body, dict) and isinstance(body.get("error"), dict):
         body = body["error"]
-    return str(body.get("message", body) if isinstance(body, dict) else body or error)[:2000]
+    said = body.get("message", body) if isinstance(body, dict) else body or error
+    return shorten(str(said), 2000)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from agenarc._base.text import shorten
 from agenarc.engine import NodeFailure
 
 ChatMessage = dict[str, Any]
@@ -77,4 +78,5 @@ def not_a_reply(answer: Any) -> NodeFailure:
     said = error.get("message", error) if isinstance(error, dict) else error
     if said is None and not isinstance(answer, str):
         return NodeFailure("the answer has no message in it.", "api_error")
-    return NodeFailure(f"the answer is no model's reply: {said or answer!s:.200}", "api_error")
+    shown = shorten(str(said or answer), 200)
+    return NodeFailure(f"the answer is no model's reply: {shown}", "api_error")

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from agenarc._base.documents import explain
-from agenarc._base.text import unfenced
+from agenarc._base.text import shorten, unfenced
 from agenarc._base.values import as_text, json_or_none
 from agenarc.config import ConfigError, Provider
 from agenarc.engine import NodeCall, NodeFailure, NodeSettings, Operator, Outputs, Site, Traits
@@ -265,8 +265,8 @@ def _read_reply(reply: ModelReply, request: ModelRequest, provider: str) -> Outp
 def _arguments(tool: str, text: str) -> dict[str, Any]:
     if isinstance(arguments := json_or_none(text or "{}"), dict):
         return arguments
-    message = f"the model called '{tool}' with arguments that are no JSON object: {text:.200}"
-    raise NodeFailure(message, "invalid_response")
+    problem = f"the model called '{tool}' with arguments that are no JSON object"
+    raise NodeFailure(f"{problem}: {shorten(text, 200)}", "invalid_response")
 
 
 def _parsed(text: str, schema: dict[str, Any]) -> Any:
@@ -278,10 +278,12 @@ def _parsed(text: str, schema: dict[str, Any]) -> Any:
     try:
         value = json.loads(unfenced(text))
     except (ValueError, RecursionError):
-        raise NodeFailure(f"the reply is not JSON: {text:.200}", "invalid_response") from None
+        raise NodeFailure(
+            f"the reply is not JSON: {shorten(text, 200)}", "invalid_response"
+        ) from None
     # An empty registry keeps a $ref from being fetched.
     validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
     if error := best_match(validator.iter_errors(value)):
-        message = f"the reply breaks response_schema at {error.json_path}: {error.message:.300}"
-        raise NodeFailure(message, "invalid_response")
+        problem = f"the reply breaks response_schema at {error.json_path}"
+        raise NodeFailure(f"{problem}: {shorten(error.message, 300)}", "invalid_response")
     return value
