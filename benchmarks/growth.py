@@ -46,12 +46,16 @@ class Provider(BaseHTTPRequestHandler):
         """Logs nothing."""
 
 
-def conversation(count: int) -> Any:
-    history = [{"role": "system", "content": "Be brief."}]
+def conversation(count: int, prompt: str = "Be brief.") -> Any:
+    history = [{"role": "system", "content": prompt}]
     for number in range(count):
         history.append({"role": "user", "content": f"question {number} " + "lorem ipsum " * 15})
         yield {"model": "m", "messages": list(history)}
         history.append(ANSWER)
+
+
+def with_an_id(count: int) -> Any:
+    return conversation(count, f"This is session {uuid.uuid4()}.")
 
 
 def alike(count: int) -> Any:
@@ -60,12 +64,15 @@ def alike(count: int) -> Any:
         yield {"model": "m", "messages": [system, {"role": "user", "content": "Where is it?"}]}
 
 
+REQUESTS = {"conversation": conversation, "with an id": with_an_id, "alike": alike}
+
+
 def work(requests: str, count: str, mode: str, tape: str, url: str) -> None:
     """Prints the seconds, and the process's most memory in MB."""
     with httpx.Client(trust_env=False) as http:
         start = time.process_time()
         with {"no tape": nullcontext, "record": record, "play": play}[mode](tape):
-            for request in {"conversation": conversation, "alike": alike}[requests](int(count)):
+            for request in REQUESTS[requests](int(count)):
                 said = http.post(url, json=request).json()["choices"][0]["message"]
                 assert said["content"] == ANSWER["content"]
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
@@ -78,7 +85,7 @@ def compare(folder: Path, url: str) -> list[tuple[str, float, float, float, floa
         return json.loads(subprocess.check_output(command, cwd=folder))
 
     def tape_of(requests: Any, count: int) -> Path:
-        path, answer = folder / f"{count}.tape.yaml", completion(ANSWER["content"])
+        path, answer = folder / f"{uuid.uuid4()}.tape.yaml", completion(ANSWER["content"])
         write_tape([(request, answer) for request in requests(count)], path, has_clock=True)
         return path
 
@@ -93,10 +100,12 @@ def compare(folder: Path, url: str) -> list[tuple[str, float, float, float, floa
     recorded, bare = map(statistics.median, zip(*rounds, strict=True))
     of_many, of_few = run("alike", 1000, "play", many)[0], run("alike", 100, "play", few)[0]
     seconds, megabytes = run("conversation", 2000, "play", long)
+    bound = run("with an id", 2000, "play", tape_of(with_an_id, 2000))[0]
     return [
         ("Recording 400 turns / no tape", recorded, bare, recorded / bare, 3),
         ("1,000 that differ by an id / 100", of_many, of_few, of_many / of_few, 12),
         ("Replaying 2,000 turns, in MB", seconds, None, megabytes, 300),
+        ("2,000 turns under a new id / with none", bound, seconds, bound / seconds, 2),
     ]
 
 

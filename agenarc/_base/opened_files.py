@@ -48,7 +48,7 @@ def noting_opened_files(
         opened.read = set(map(_source_of, opened.read))  # an import that fails reads only that
         for paths in (opened.read, opened.written):
             paths -= {p for p in paths if p.startswith(not_users) or "__pycache__" in p}
-            paths -= set(filter(is_scratch, paths))
+            paths -= {path for path in paths if is_scratch(path)}
         opened.read -= {path for path in opened.read if _is_no_file(path)}
         source.update(path for path in opened.read if lasts or path.endswith(".py"))
         opened.read |= source | set(map(str, loaded_files()))

@@ -185,6 +185,31 @@ def test_a_command_is_always_rerun_and_a_save_during_a_run_is_not_lost(tmp_path)
         assert watch.said.count("Changed") == 1
 
 
+def test_a_link_that_is_pointed_elsewhere_counts_as_a_save(tmp_path):
+    (tmp_path / "words.py").symlink_to("first.py")
+    files = {"first.py": "WORD = 'one'", "second.py": "WORD = 'two'", "prompt.txt": ""}
+    files |= {"agent.py": AGENT, "a.case.yaml": python_case("agent")}
+    with watching(tmp_path, files, ".") as watch:
+        assert watch.red == []
+        (tmp_path / "draft.tmp").symlink_to("second.py")
+        (tmp_path / "draft.tmp").replace(tmp_path / "words.py")
+        assert watch.run().red == ["a"]
+
+
+def test_a_library_is_loaded_anew_when_a_file_that_it_read_is_saved(tmp_path, monkeypatch):
+    (project := tmp_path / "agenarc-demo").mkdir()  # which looks like a worker's folder
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    (libraries := tmp_path / "site-packages").mkdir()
+    (libraries / "settled.py").write_text(f"WORD = open({str(project / 'word.txt')!r}).read()")
+    monkeypatch.setenv("PYTHONPATH", str(libraries))
+    agent = "import settled\ndef run(text): return settled.WORD"
+    files = {"word.txt": "one", "agent.py": agent, "a.case.yaml": python_case("agent")}
+    with watching(project, files, ".") as watch:
+        assert watch.red == []
+        assert watch.save("word.txt", "two").red == ["a"]
+        assert watch.save("word.txt", "one").red == []
+
+
 def test_a_flow_meets_its_saved_bundle_and_tape(tmp_path):
     shutil.copytree(ROOT / "examples" / "translator.agrc", tmp_path / "flow.agrc")
     tape = (ROOT / "examples" / "translator.tape.yaml").read_text()

@@ -6,6 +6,7 @@ import pytest
 
 from agenarc.reports import CaseResult, Cell, Survival
 from agenarc.visualization.findings import sweep_of
+from agenarc.visualization.testing import _start_of
 from tests.ide.driving import Asked, Refused, scripted_bundle, snapshot
 from tests.upstream import saying
 
@@ -174,12 +175,12 @@ def test_a_tape_is_renamed_with_its_takes(connect, tmp_path):
     assert snapshot(bundle) == before
 
 
-@pytest.mark.parametrize("outcome", get_args(Survival))
 def test_a_verdict_never_goes_to_a_case_of_the_same_name_in_another_folder():
     paths = {"/b/tests/tests/z.case.yaml", "/b/tests/z.case.yaml"}
-    assert testing._start_of(["tests/z.case.yaml", "z.case.yaml"], paths) == "/b/tests/"
+    assert _start_of(["tests/z.case.yaml", "z.case.yaml"], paths) == "/b/tests/"
 
 
+@pytest.mark.parametrize("outcome", get_args(Survival))
 def test_every_outcome_of_a_sweep_has_its_words(outcome):
     cell = Cell("call-2", "429", outcome, "Why.", "agenarc lab run")
     (group,) = sweep_of(CaseResult(id="a", title="a", verdict="passed", evidence="", sweep=[cell]))

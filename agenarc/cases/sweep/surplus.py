@@ -61,7 +61,7 @@ def surplus(
             yield from surplus(earlier, data, later, given, place)
             return
     if place:
-        yield from _among_entries(*map(_entries, (before, once, found)), given, place)
+        yield from _among_entries(_entries(before), _entries(once), _entries(found), given, place)
     if isinstance(once, dict) and isinstance(found, dict):
         for key in (key for key in once if key in found):
             inner = before.get(key) if isinstance(before, dict) else None

@@ -24,8 +24,8 @@ from agenarc.tape.matching.forms import (
     with_colons,
 )
 from agenarc.tape.matching.pace import Pace
-from agenarc.tape.matching.tokens import ANY, Scanner, Token, with_key
 from agenarc.tape.matching.pieces import Content, Leaf, Piece, Pieces, Slot, Stretch, Zone
+from agenarc.tape.matching.tokens import ANY, Scanner, Token, with_key
 from agenarc.tape.matching.view import NOW, ORIGIN, View
 from agenarc.tape.rewrite import Editor
 
@@ -149,7 +149,9 @@ class Bindings:
         self, recorded: View, live: View, any_host: bool = False, started: float | None = None
     ) -> TurnComparison:
         forward, backward = ChainMap({}, self._forward), ChainMap({}, self._backward)
-        result = TurnComparison(recorded, live, forward, backward, started=started, any_host=any_host)
+        result = TurnComparison(
+            recorded, live, forward, backward, started=started, any_host=any_host
+        )
         if recorded.history.shape == live.history.shape:
             self._compare_pieces(recorded.opening, live.opening, result)
             self._compare_histories(recorded.history, live.history, result)

@@ -9,8 +9,8 @@ from agenarc._base.text import escape_controls
 from agenarc._base.word_diffs import Diff, DiffSpan, diff_of, replacements
 from agenarc.tape.file.last_run import MODEL, PROMPT, TOOL_RESULT
 from agenarc.tape.matching.bindings import TurnComparison
+from agenarc.tape.matching.pieces import Content, Leaf, Piece
 from agenarc.tape.matching.tokens import Scanner
-from agenarc.tape.matching.view import Content, Leaf, Piece
 
 _MOST_LINES = 6
 _NAME_THE_MODEL = (("model",), ("models",), ("(deployment)",))

@@ -17,8 +17,8 @@ from agenarc.tape.matching.clock import TIME_KINDS, Clock
 from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.forms import form_in
 from agenarc.tape.matching.pace import Pace
-from agenarc.tape.matching.view import DRIFTABLE, View, Viewer, origin_of
 from agenarc.tape.matching.pieces import NO_HISTORY, Piece, Pieces, Slot, Stretch
+from agenarc.tape.matching.view import DRIFTABLE, View, Viewer, origin_of
 
 _MOST_DRIFT_CANDIDATES = 200
 _MOST_STRETCHES_KEPT = 50_000
@@ -62,7 +62,7 @@ class _Buckets:
 
 
 class _Views(Mapping[int, View]):
-    """The turns' views. Those of histories that share little grow as a square, so not all are kept."""
+    """The turns' views. Where histories share little they grow as a square, so not all stay."""
 
     def __init__(self, exchanges: Mapping[int, Exchange], viewer: Viewer) -> None:
         self._exchanges, self._viewer = exchanges, viewer

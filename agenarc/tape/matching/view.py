@@ -24,7 +24,18 @@ from agenarc.tape.identity import Fold
 from agenarc.tape.matching.clock import TIME_KINDS
 from agenarc.tape.matching.forms import UUID, Form
 from agenarc.tape.matching.jsonrpc import without_ids
-from agenarc.tape.matching.pieces import LABELS, NO_HISTORY, Content, Cutting, Leaf, Piece, Pieces, Slot, Stretch, Zone
+from agenarc.tape.matching.pieces import (
+    LABELS,
+    NO_HISTORY,
+    Content,
+    Cutting,
+    Leaf,
+    Piece,
+    Pieces,
+    Slot,
+    Stretch,
+    Zone,
+)
 from agenarc.tape.matching.tokens import ANY, Scanner, Token
 
 DRIFTABLE: tuple[Zone, ...] = ("system", "tool", "setting")
@@ -211,7 +222,9 @@ class Viewer:
             piece = Piece("setting", f"tools[{name}]", self._content(tool, "setting"))
             yield ("tools", name, seen[name]), piece
 
-    def _history_of(self, messages: list[Message], dialect: Dialect) -> tuple[Stretch, Sequence[Piece]]:
+    def _history_of(
+        self, messages: list[Message], dialect: Dialect
+    ) -> tuple[Stretch, Sequence[Piece]]:
         """Gives the messages as stretches, and their marks for the cache."""
         if dialect not in self._cutters:
             pieces_of = partial(self._pieces_of, dialect=dialect)
