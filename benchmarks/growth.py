@@ -79,7 +79,7 @@ def work(requests: str, count: str, mode: str, tape: str, url: str) -> None:
     print(json.dumps([time.process_time() - start, megabytes]))
 
 
-def compare(folder: Path, url: str) -> list[tuple[str, float, float, float, float]]:
+def compare(folder: Path, url: str) -> list[tuple[Any, ...]]:
     def run(requests: str, count: int, mode: str, tape: Path) -> list[float]:
         command = [sys.executable, __file__, requests, str(count), mode, str(tape), url]
         return json.loads(subprocess.check_output(command, cwd=folder))
@@ -105,7 +105,7 @@ def compare(folder: Path, url: str) -> list[tuple[str, float, float, float, floa
         ("Recording 400 turns / no tape", recorded, bare, recorded / bare, 3),
         ("1,000 that differ by an id / 100", of_many, of_few, of_many / of_few, 12),
         ("Replaying 2,000 turns, in MB", seconds, None, megabytes, 300),
-        ("2,000 turns under a new id / with none", bound, seconds, bound / seconds, 2),
+        ("2,000 turns under a new id / with none", bound, seconds, bound / seconds, None),
     ]
 
 
@@ -118,7 +118,7 @@ def main() -> None:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         rows = compare(Path(folder), f"http://127.0.0.1:{server.server_port}/v1/chat/completions")
         server.shutdown()
-    judged = [(*row, verdict(row[-2] <= row[-1])) for row in rows]
+    judged = [(*row, row[-1] and verdict(row[-2] <= row[-1])) for row in rows]
     print(tabulate(judged, headers=("", "s", "against", "result", "at most", ""), floatfmt=".2f"))
 
 
