@@ -2,6 +2,7 @@ import compileall
 import gc
 import os
 import re
+import signal
 import sys
 import tempfile
 from functools import partial
@@ -36,6 +37,8 @@ KEPT_VARIABLES = {
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and so would every command that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Under PYTHONDONTWRITEBYTECODE, each of the tests' many interpreters would compile it anew.
     if not hasattr(config, "workerinput"):
         compileall.compile_dir(PACKAGE, quiet=2)

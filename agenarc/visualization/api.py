@@ -93,7 +93,9 @@ class PageCalls:
 
     def save(self, path: str, text: str, version: str | None) -> str | None:
         # The page may have read the file from an earlier server, which gave the same masks.
-        as_on_disk = _MASK.findall(self.read(path)["text"]) if _MASK.search(text) else []
+        as_on_disk = []
+        with suppress(FileError):  # What is no longer text holds no key, and may be replaced.
+            as_on_disk = _MASK.findall(self.read(path)["text"]) if _MASK.search(text) else []
         if unknown := set(_MASK.findall(text)).difference(self._keys, as_on_disk):
             problem = f"the key behind {min(unknown)} is no longer known. Type it again."
             raise FileError(path, problem)

@@ -142,7 +142,7 @@ class StartingOver(Careful):
     async def reply(self, text):
         with suppress(httpx2.HTTPError):
             return await super().reply(text)
-        return await super().reply(text)
+        return (await self.finish([{"role": "user", "content": text}]))[-1]["content"]
 
 
 class Picky(Careful):

@@ -19,7 +19,7 @@ from tests.upstream import echo
 pytestmark = pytest.mark.server
 
 AGENT = """
-import json, os, pathlib, random, sys, urllib.request, uuid
+import json, os, pathlib, sys, urllib.request, uuid
 
 HERE = pathlib.Path(__file__).parent
 
@@ -31,7 +31,7 @@ def answer(text):
         if len((HERE / "runs").read_text()) == fuse["at"]:
             os.kill(fuse["pid"], 9)
             os._exit(1)
-    luck = " ".join(random.choices(["good", "bad", "fair"], k=30)) * (HERE / "lucky").exists()
+    luck = ("good " * len((HERE / "runs").read_text()) + "day") * (HERE / "lucky").exists()
     prompt = f"{os.environ.get('PROMPT', 'Be brief.')} Request {uuid.uuid4()}. Luck: {luck}."
     messages = [{"role": "system", "content": prompt}, {"role": "user", "content": text}]
     request = urllib.request.Request(

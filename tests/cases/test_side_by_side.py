@@ -55,7 +55,6 @@ def test_ctrl_c_ends_each_running_case_and_tears_it_down(tmp_path):
         [sys.executable, "-m", "agenarc", "lab", "run", ".", "-j2"],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as command:
         try:
             while len(list(tmp_path.glob("*.pid"))) < 2 and command.poll() is None:

@@ -62,7 +62,7 @@ def test_an_error_that_quotes_a_long_value_shows_no_half_of_a_secret(
 ):
     monkeypatch.setenv("SHOP_API_KEY", key := "q7Zk2" * 50)
     router = node("r", "Router", conditions=[{"operator": "gt", "value": 1, "output": "more"}])
-    parser = llm("m", defaults={"prompt": "Hi"}, response_schema={"type": "object"})
+    parser = llm("m", defaults={"messages": "Hi"}, response_schema={"type": "object"})
     results = [run(bundle([START, router], "start.payload > r.input"), {"payload": key})]
     for turn in ({"say": f"It is {key}"}, {"say": json.dumps([key, key])}):
         results.append(run(bundle([START, parser], "start > m"), tape=tape(turn)))

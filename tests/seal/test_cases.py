@@ -136,7 +136,9 @@ def test_a_connection_round_the_tape_fails_a_recording(suite, upstream):
 def test_a_hooks_model_calls_are_on_the_tape_and_are_not_the_agents(suite, upstream):
     step, setup = chat("{{summary}}", reply="short"), "agents:build_index"
     suite.add("hook", "echo", step, turns=[say("short")], setup=setup, expect={"calls": 0})
-    suite.assert_verdicts({}, "--sweep", FIXED=upstream.url)
+    suite.assert_verdicts({}, FIXED=upstream.url)
+    swept = suite.run("--sweep", FIXED=upstream.url)
+    assert (swept.returncode, "Nothing was swept" in swept.stdout) == (2, True)
     assert {request.path for request in upstream.requests} == {"/documents"}
 
 

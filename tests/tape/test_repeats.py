@@ -98,7 +98,7 @@ def test_a_long_replay_holds_each_message_once(run, tape_path):
 
 
 def test_turns_whose_views_are_not_kept_still_bind_and_drift(run, monkeypatch):
-    monkeypatch.setattr(index, "_MOST_PIECES_KEPT", 10)
+    monkeypatch.setattr(index, "_MOST_STRETCHES_KEPT", 4)
     run(lambda player: converse(player, 6, f"Run {uuid4()}"), "all")
     run(lambda player: converse(player, 6, f"Run {uuid4()}"))
     with pytest.raises(LedgerError, match="6 drifts"):
