@@ -105,6 +105,10 @@ class Job:
         return self.scratch / "work"
 
     @property
+    def temporary(self) -> Path:
+        return self.scratch / "tmp"
+
+    @property
     def provider(self) -> str | None:
         """The provider that takes the place of the agent's own, if any."""
         return agents_provider(self.case, self.mode.provider) if self.mode.record else None

@@ -172,8 +172,7 @@ class Pool:
         scratch = worker.folder / "case"
         job = replace(job, scratch=scratch, unforkable=self._unforkable.get(kind, frozenset()))
         if not worker.new_folders:
-            scratch.mkdir()
-            job.work.mkdir()
+            _make_folders(job)
             worker.new_folders = _look_at(job)
         worker.send(job)
         self._under_way = worker
@@ -228,7 +227,7 @@ class Pool:
     def _pause(self, worker: _Worker) -> bool:
         # The first ends the fork, and for the second the worker imports what that one had to.
         for _ in range(2):
-            worker.job.work.mkdir(parents=True, exist_ok=True)
+            _make_folders(worker.job)
             worker.send(replace(worker.job, is_pause=True))
             if isinstance(outcome := worker.outcome(), Unforkable) and outcome.module:
                 self._unforkable[worker.kind] = worker.job.unforkable | {outcome.module}
@@ -299,6 +298,11 @@ class Pool:
         return worker
 
 
+def _make_folders(job: Job) -> None:
+    for folder in (job.scratch, job.work, job.temporary):
+        folder.mkdir(exist_ok=True)
+
+
 def _look_at(job: Job) -> list[object]:
     """Gives what a case could notice of its folders: their entries, rights and times of change."""
     seen: list[object] = []
@@ -306,4 +310,6 @@ def _look_at(job: Job) -> list[object]:
         for folder in (job.scratch, job.work):
             status = os.lstat(folder)
             seen += [status.st_mode, status.st_ctime_ns, os.listdir(folder)]  # noqa: PTH208
+        # The seal itself has a file there for a while, so this one's time of change says nothing.
+        seen += [os.lstat(job.temporary).st_mode, os.listdir(job.temporary)]  # noqa: PTH208
     return seen

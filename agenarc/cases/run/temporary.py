@@ -28,19 +28,20 @@ def own_temporary_folder(job: Job) -> Iterator[None]:
         yield
         return
     with ExitStack() as stack:
+        folder = None  # the case's own is read from its variables
         if _NAMES[0] not in spec.env:
             shared, folder = Path(tempfile.gettempdir()), _new_folder(job, stack)
             caches = {
                 k: str(shared / name) for k, name in _DOWNLOADS.items() if k not in os.environ
             }
             stack.enter_context(variables.changed(dict.fromkeys(_NAMES, folder) | caches))
-        tempfile.tempdir = None  # it is read from the variables again
+        tempfile.tempdir = folder
         stack.callback(setattr, tempfile, "tempdir", usual)
         yield
 
 
 def _new_folder(job: Job, stack: ExitStack) -> str:
-    folder = job.scratch / "tmp"
+    folder = job.temporary
     if (
         len(os.fsencode(folder)) > _LONGEST_PATH
         and os.name == "posix"
@@ -50,5 +51,4 @@ def _new_folder(job: Job, stack: ExitStack) -> str:
             prefix="agenarc-", dir="/tmp", ignore_cleanup_errors=True
         )
         return stack.enter_context(short)
-    folder.mkdir(exist_ok=True)
     return str(folder)
