@@ -77,9 +77,9 @@ class Engine:
         self._runtime = Runtime()
         cleanup.callback(lambda: self._loop.run(self._runtime.aclose()))
 
-    def running(self, path: Path, expected: Any = VALUE) -> Contender:
+    def running(self, path: Path, expected: Any = VALUE, payload: Any = VALUE) -> Contender:
         plan = self._cleanup.enter_context(open_flow(path))
-        return lambda: self._run(plan, expected)
+        return lambda: self._run(plan, expected, payload)
 
     def loading_and_running(self, path: Path) -> Contender:
         def contender() -> None:
@@ -88,9 +88,9 @@ class Engine:
 
         return contender
 
-    def _run(self, plan: Any, expected: Any = VALUE) -> None:
+    def _run(self, plan: Any, expected: Any = VALUE, payload: Any = VALUE) -> None:
         async def run() -> None:
-            result = await self._runtime.run(plan, {"payload": VALUE})
+            result = await self._runtime.run(plan, {"payload": payload})
             assert len(result.order) == len(plan.steps), result.error
             assert expected in result.outputs[result.order[-1]].values()
 
