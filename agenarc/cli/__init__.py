@@ -7,7 +7,9 @@ inside its functions, so that start-up stays quick.
 import atexit
 import gc
 import io
+import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -73,6 +75,23 @@ def _agenarc(
         print(ctx.get_help())
 
 
+def _head_start(words: list[str]) -> AbstractContextManager[None]:
+    """Lets a worker load while the command line is parsed, if that seems to run cases.
+
+    A wrong guess costs only a process that is not used.
+    """
+    if words[:2] != ["lab", "run"] or any(word.startswith(("--tx", "--help")) for word in words):
+        return nullcontext()
+    from agenarc import cases
+    from agenarc._base.paths import CASE_SUFFIXES
+
+    def may_name_cases(word: str) -> bool:
+        is_folder = os.path.isdir(word) and not os.path.exists(f"{word}/lab.yaml")  # noqa: PTH110, PTH112
+        return is_folder or any(suffix in word for suffix in CASE_SUFFIXES)
+
+    return cases.worker_started_early() if any(map(may_name_cases, words[2:])) else nullcontext()
+
+
 def main(args: list[str] | None = None) -> None:
     """Runs the `agenarc` command with these arguments, or those of the process, and exits."""
     # Any text must be printable: a pipe gets UTF-8, and a terminal escapes what it cannot show.
@@ -84,7 +103,8 @@ def main(args: list[str] | None = None) -> None:
     usual = gc.get_threshold()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
-        _root(args, prog_name="agenarc", obj={"owns_process": args is None})
+        with _head_start(sys.argv[1:] if args is None else args):
+            _root(args, prog_name="agenarc", obj={"owns_process": args is None})
     except AgenArcError as error:
         note(f"error: {error}")
         sys.exit(error.exit_code)

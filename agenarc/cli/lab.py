@@ -11,7 +11,7 @@ import typer
 from agenarc import cases, reports
 from agenarc import lab as course
 from agenarc._base import documents
-from agenarc._base.paths import BUNDLED, CASE_SUFFIXES
+from agenarc._base.paths import BUNDLED
 from agenarc._base.text import escape_controls
 from agenarc.cli import _lab_reports as of_reports
 from agenarc.cli import new_app
@@ -56,7 +56,6 @@ Targets = Annotated[
 
 @app.command()
 def run(
-    context: typer.Context,
     targets: Targets,
     assembly: AppOption = None,
     tape: TapeOption = None,
@@ -106,8 +105,6 @@ def run(
     opened_files: Annotated[Path | None, typer.Option(hidden=True)] = None,  # for the IDE
 ) -> None:
     """Run labs or cases. Exits 0 if they pass, 1 if one fails, and 2 if they cannot run."""
-    if not tx and all(map(_may_name_cases, targets)):
-        context.with_resource(cases.worker_started_early())
     from agenarc.cli._lab_targets import RunOptions, run_targets
 
     shortcuts = {"json": json, "junit": junit, "markdown": markdown, "html": html}
@@ -315,12 +312,6 @@ def mutants(
             line = ": ".join(filter(None, [finding.subject, finding.detail]))
             typer.echo(f"  {label} {escape_controls(line)}")
     raise typer.Exit(EXIT_PASSED if all_hold else EXIT_FAILED)
-
-
-def _may_name_cases(target: str) -> bool:
-    """Guesses, without the imports that it takes to know."""
-    is_folder = os.path.isdir(target) and not os.path.exists(Path(target, "lab.yaml"))  # noqa: PTH110, PTH112
-    return is_folder or any(suffix in target for suffix in CASE_SUFFIXES)
 
 
 def _one_lab(target: str) -> "course.Lab":
