@@ -312,3 +312,18 @@ def test_a_recording_says_if_it_read_what_a_replay_will_not_have(bundle, cli, pr
         begun = cli("run", path, "--json", "--record", tmp_path / f"{is_old}.tape.yaml")
         ended = cli("resume", json.loads(begun.out)["run_id"], "--allow")
         assert (ended.code, "read memory from before" in begun.err + ended.err) == (0, is_old)
+
+
+@pytest.mark.parametrize("name", ["openai", "anthropic"])
+def test_a_gateway_may_answer_a_stream_all_at_once(bundle, sent, name):
+    message = {"content": [{"type": "text", "text": "Tea."}], "stop_reason": "end_turn"}
+    answer = completion(content="Tea.") if name == "openai" else message
+    nodes = [START, node("m", "LLM_Task", provider=name, stream=True), log("out")]
+    (request,) = sent(bundle(nodes, ASK, "m.response > out.message"), name, "tiny", [answer])
+    assert (request["stream"], sent.printed) == (True, "Tea.\n")
+
+
+def test_a_gateways_error_in_place_of_a_stream_is_quoted(bundle, run, provider):
+    provider.answer = lambda body: {"error": {"message": "No credit is left."}}
+    result = run(bundle([START, llm("m", stream=True)], ASK), {"payload": "Hi"})
+    assert "No credit is left." in result.error

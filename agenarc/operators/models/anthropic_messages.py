@@ -34,10 +34,14 @@ async def send(
     answer = await client.messages.create(**_parameters(request, habits))
     if request.stream:
         async with answer:
-            return await _read_stream(answer, on_text)
+            if (whole := await exchange.unstreamed(answer.response)) is None:
+                return await _read_stream(answer, on_text)
+        answer = sdk.types.Message.construct(**whole)
     if getattr(answer, "content", None) is None:
         raise exchange.not_a_reply(answer)
     text = "".join(block.text for block in answer.content if block.type == "text")
+    if text and request.stream:
+        on_text(text)
     uses = (block for block in answer.content if block.type == "tool_use")
     calls = [ModelToolCall(use.id, use.name, json.dumps(use.input)) for use in uses]
     thoughts = [block.to_dict() for block in answer.content if block.type in THOUGHT_BLOCKS]

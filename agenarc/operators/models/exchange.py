@@ -68,6 +68,14 @@ def asking_for(schema: dict[str, Any], messages: list[ChatMessage]) -> list[Chat
     return [{"role": "system", "content": demand}, *messages]
 
 
+async def unstreamed(response: Any) -> dict[str, Any] | None:
+    """Gives the JSON with which a gateway has answered, if it ignored the wish for a stream."""
+    if not response.headers.get("content-type", "").startswith("application/json"):
+        return None
+    content = await response.aread()
+    return json.loads(content) if content.lstrip().startswith(b"{") else None
+
+
 def cut_short() -> NodeFailure:
     return NodeFailure("the stream ended before the reply did.", "connection_error")
 

@@ -28,11 +28,14 @@ async def send(
     answer = await client.chat.completions.create(**_parameters(request, habits))
     if request.stream:
         async with answer:
-            return await _read_stream(answer, on_text)
+            if (whole := await exchange.unstreamed(answer.response)) is None:
+                return await _read_stream(answer, on_text)
+        answer = sdk.types.chat.ChatCompletion.construct(**whole)
     if not getattr(answer, "choices", None) or answer.choices[0].message is None:
         raise exchange.not_a_reply(answer)
     reader = _ReplyPieces()
-    reader.add(answer.choices[0].message)
+    if (text := reader.add(answer.choices[0].message)) and request.stream:
+        on_text(text)
     return reader.reply(answer.usage, answer.choices[0].finish_reason)
 
 
