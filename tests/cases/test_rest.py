@@ -106,6 +106,25 @@ def test_each_case_has_a_temporary_folder_that_can_hold_a_socket(suite):
     suite.assert_verdicts({}, TMPDIR=str(deep))
 
 
+@pytest.mark.skipif(not hasattr(os, "setxattr"), reason="needs extended attributes")
+def test_a_mark_on_an_empty_temporary_folder_does_not_reach_the_next_case(suite):
+    code = "import os, tempfile\ndef answer(text):\n    folder = tempfile.gettempdir()\n"
+    code += "    seen = 'user.mark' in os.listxattr(folder)\n"
+    suite.write(
+        "marks.py", code + "    os.setxattr(folder, 'user.mark', b'')\n    return str(seen)"
+    )
+    rows = [{"id": name} for name in "abc"]
+    suite.add("marks", {"python": "marks:answer"}, chat(reply="False"), rows=rows)
+    suite.assert_verdicts({})
+
+
+def test_a_case_that_removes_its_folders_and_dies_is_torn_down(suite):
+    code = "import os, shutil\ndef answer(text):\n    shutil.rmtree(os.path.dirname(os.getcwd()))\n"
+    suite.write("wrecks.py", code + "    os._exit(3)\ndef tidy():\n    raise OSError('so sticky')")
+    suite.add("wrecks", {"python": "wrecks:answer"}, chat(reply="a"), teardown="wrecks:tidy")
+    suite.assert_verdicts({"wrecks": "wrecks:tidy raised OSError: so sticky"})
+
+
 def test_what_a_flows_plugin_leaves_going_is_waited_for(suite):
     plugin = Path(lingering.__file__).read_text() + "class Leave:\n"
     plugin += "    async def execute(self, inputs, context):\n"

@@ -319,7 +319,7 @@ def test_a_gateway_may_answer_a_stream_all_at_once(bundle, sent, name):
     message = {"content": [{"type": "text", "text": "Tea."}], "stop_reason": "end_turn"}
     answer = completion(content="Tea.") if name == "openai" else message
     nodes = [START, node("m", "LLM_Task", provider=name, stream=True), log("out")]
-    (request,) = sent(bundle(nodes, ASK, "m.response > out.message"), name, "tiny", [answer])
+    (request,) = sent(bundle(nodes, f"{ASK}, m.response > out.message"), name, "tiny", [answer])
     assert (request["stream"], sent.printed) == (True, "Tea.\n")
 
 

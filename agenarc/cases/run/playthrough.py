@@ -109,12 +109,14 @@ class Playthrough:
                 self._attempt.stop(Failure("a target that starts", str(error)))
         return self._summed_up()
 
-    def only_tear_down(self) -> None:
+    def only_tear_down(self) -> Attempt:
         """Cleans up after an attempt that was killed. Its tape is gone, so no model answers."""
         with tape.sealed(Player(Tape(), self._job.case.path), self._spec.allow_hosts) as self._seal:
             with suppress(CannotCheck):
                 self._make_databases()  # in place of those that were left
             self._tear_down()
+        self._attempt.clean(self._secrets.text)
+        return self._attempt
 
     def _make_databases(self) -> None:
         urls: dict[str, str] = {}

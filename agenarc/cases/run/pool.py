@@ -191,6 +191,8 @@ class Pool:
                 self._unforkable[worker.kind] = worker.job.unforkable | {attempt.module}
             worker.stop()
             worker = self.start(job, hash_seed)
+        self._under_way = None  # an interrupt must not tear down a second time
+        attempt.failures += self._tear_down_after(worker)
         self._clear_up(worker)
         if attempt.spoils_worker:
             worker.stop()
@@ -240,6 +242,7 @@ class Pool:
         try:
             if self._under_way:
                 self._under_way.stop()
+                self._tear_down_after(self._under_way)
                 self._clear_up(self._under_way)
         finally:
             while self._workers:
@@ -264,13 +267,21 @@ class Pool:
             self._search_folders[folder, module] = UserModules(folder).search_folder(module)
         return self._search_folders[folder, module]
 
+    def _tear_down_after(self, worker: _Worker) -> list[Failure]:
+        """Has another worker clean up for one that has died, and gives what went wrong there."""
+        job, spec = worker.job, worker.job.case.spec
+        if worker.child.is_running or not (spec.teardown or spec.databases):
+            return []
+        with suppress(OSError):  # the cleaner then says what it lacks
+            _make_folders(job)
+        with closing(_Worker(_Kind(python=worker.python))) as cleaner:
+            cleaner.send(replace(job, only_teardown=True))
+            outcome = cleaner.outcome()
+        return outcome.failures if isinstance(outcome, Attempt) else []
+
     def _clear_up(self, worker: _Worker) -> None:
         self._under_way = None
         spec = worker.job.case.spec
-        if not worker.child.is_running and (spec.teardown or spec.databases):
-            with closing(_Worker(_Kind(python=worker.python))) as cleaner:
-                cleaner.send(replace(worker.job, only_teardown=True))
-                cleaner.outcome()
         self._jobs, self._spent = self._jobs + 1, None
         # Most cases leave nothing there. Without `reload`, a child may yet write to them.
         if spec.target.reload and _look_at(worker.job) == worker.new_folders:
@@ -311,5 +322,7 @@ def _look_at(job: Job) -> list[object]:
             status = os.lstat(folder)
             seen += [status.st_mode, status.st_ctime_ns, os.listdir(folder)]  # noqa: PTH208
         # The seal itself has a file there for a while, so this one's time of change says nothing.
-        seen += [os.lstat(job.temporary).st_mode, os.listdir(job.temporary)]  # noqa: PTH208
+        status = os.lstat(job.temporary)
+        seen += [status.st_mode, status.st_uid, status.st_gid, list(job.temporary.iterdir())]
+        seen += [os.listxattr(job.temporary) if hasattr(os, "listxattr") else status.st_ctime_ns]
     return seen

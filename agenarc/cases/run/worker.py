@@ -172,10 +172,7 @@ def _run(
 
 def _attempt(playthrough: Playthrough, job: Job, secrets: Secrets) -> Attempt:
     try:
-        if not job.only_teardown:
-            return playthrough.run()
-        playthrough.only_tear_down()
-        return Attempt()
+        return playthrough.only_tear_down() if job.only_teardown else playthrough.run()
     except AgenArcError as error:
         attempt = Attempt([Failure("a case that can run", str(error))], Ending.CANNOT_RUN)
     except Exception as error:
