@@ -51,6 +51,7 @@ print(json.load(urllib.request.urlopen(request))["choices"][0]["message"]["conte
 TARGETS: dict[str, tuple[dict[str, Any], int]] = {
     "flow": ({"flow": "../flow.json"}, 300),
     "python": ({"python": "agent:run"}, 100),
+    "python, shared": ({"python": "agent:run", "reload": False}, 300),
     "asgi": ({"asgi": "app:app", "chat": "/chat"}, 100),
     "command": ({"command": ["python", "../command.py"]}, 20),
     "service": ({"service": "../shop.py:build"}, 10),
