@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 Steps = tuple[str | int, ...]
+"""The keys and positions that lead to a place."""
 
 
 def children(value: Any) -> dict[str | int, Any]:

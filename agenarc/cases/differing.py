@@ -16,8 +16,6 @@ from agenarc._base.trees import Steps
 from agenarc._base.values import UNREADABLE, as_data, as_text, spelling_of
 from agenarc.cases.blind_spots import CannotCheck
 
-"""The keys and positions that lead to a place."""
-
 _MOST_LISTED = 20
 _LONGEST_VALUE = 200
 _PLAIN_KEY = re.compile(r"""[^\s.\[\]"'*{}]+""")

@@ -191,9 +191,7 @@ class Pool:
                 self._unforkable[worker.kind] = worker.job.unforkable | {attempt.module}
             worker.stop()
             worker = self.start(job, hash_seed)
-        self._under_way = None  # an interrupt must not tear down a second time
-        attempt.failures += self._tear_down_after(worker)
-        self._clear_up(worker)
+        attempt.failures += self._finish(worker)
         if attempt.spoils_worker:
             worker.stop()
         if job.mode.notes_files:
@@ -240,10 +238,9 @@ class Pool:
 
     def close(self) -> None:
         try:
-            if self._under_way:
-                self._under_way.stop()
-                self._tear_down_after(self._under_way)
-                self._clear_up(self._under_way)
+            if worker := self._under_way:
+                worker.stop()
+                self._finish(worker)
         finally:
             while self._workers:
                 self._workers.pop().close()
@@ -267,6 +264,13 @@ class Pool:
             self._search_folders[folder, module] = UserModules(folder).search_folder(module)
         return self._search_folders[folder, module]
 
+    def _finish(self, worker: _Worker) -> list[Failure]:
+        """Clears up after a job, and gives the failures of a late tear-down."""
+        self._under_way = None  # first, so that an interrupt does not tear down a second time
+        failures = self._tear_down_after(worker)
+        self._clear_up(worker)
+        return failures
+
     def _tear_down_after(self, worker: _Worker) -> list[Failure]:
         """Has another worker clean up for one that has died, and gives what went wrong there."""
         job, spec = worker.job, worker.job.case.spec
@@ -280,7 +284,6 @@ class Pool:
         return outcome.failures if isinstance(outcome, Attempt) else []
 
     def _clear_up(self, worker: _Worker) -> None:
-        self._under_way = None
         spec = worker.job.case.spec
         self._jobs, self._spent = self._jobs + 1, None
         # Most cases leave nothing there. Without `reload`, a child may yet write to them.

@@ -278,9 +278,8 @@ def _parsed(text: str, schema: dict[str, Any]) -> Any:
     try:
         value = json.loads(unfenced(text))
     except (ValueError, RecursionError):
-        raise NodeFailure(
-            f"the reply is not JSON: {shorten(text, 200)}", "invalid_response"
-        ) from None
+        problem = f"the reply is not JSON: {shorten(text, 200)}"
+        raise NodeFailure(problem, "invalid_response") from None
     # An empty registry keeps a $ref from being fetched.
     validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
     if error := best_match(validator.iter_errors(value)):
