@@ -217,11 +217,6 @@ def get_config() -> Config:
     return config
 
 
-def redaction_key() -> bytes:
-    """Gives the key that makes the stand-ins of `redact:`, which a team and its CI share."""
-    return os.fsencode(os.environ.get("AGENARC_REDACT_KEY", "").strip())
-
-
 def user_secrets() -> Secrets:
     """Makes a `Secrets` that knows those of the config and the environment.
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from hashlib import pbkdf2_hmac
+from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
@@ -20,17 +21,31 @@ _URL_ESCAPE = r"(?:%[0-9A-F]{2})+"
 _ESCAPE = re.compile(f"{_JSON_ESCAPE}|{_URL_ESCAPE}")
 
 
-class Redaction:
-    """A stand-in is a slow hash. With a key, nobody who lacks that can try likely values."""
+class RedactKey(NamedTuple):
+    """A key for stand-ins, and the variable or the file that it came from."""
 
-    def __init__(self, patterns: Sequence[str], key: bytes) -> None:
-        self.patterns = tuple(patterns)
+    value: bytes
+    source: str
+
+    @property
+    def name(self) -> str:
+        """The letters with which each of its stand-ins begins."""
+        return _letters("", self.value)[:4]
+
+
+NO_KEY = RedactKey(b"", "")
+"""What made the stand-ins of the earliest tapes that have any."""
+
+
+class Redaction:
+    """A stand-in is a keyed hash, so nobody who lacks the key can try likely values."""
+
+    def __init__(self, patterns: Sequence[str], key: RedactKey) -> None:
+        self.patterns, self.key = tuple(patterns), key
         self._compiled = [re.compile(pattern) for pattern in patterns]
-        self._key = key
-        self.key_name = _letters("", key)[:4]
 
     def stand_in(self, value: str) -> str:
-        return f"__redacted.{self.key_name}{_letters(value, self._key)[:12]}__"
+        return f"__redacted.{self.key.name}{_letters(value, self.key.value)[:12]}__"
 
     def covers(self, text: str) -> bool:
         return any(pattern.fullmatch(text) for pattern in self._compiled)

@@ -16,7 +16,7 @@ from agenarc._base.credential_names import is_secret_name as is_secret_name
 from agenarc._base.credential_names import may_name_a_secret as may_name_a_secret
 from agenarc._base.credential_names import may_name_an_id, names_a_record
 from agenarc._base.process.variables import copy_of
-from agenarc._base.redaction import STAND_IN, Redaction
+from agenarc._base.redaction import STAND_IN, Redaction, RedactKey
 from agenarc._base.secret_signs import MIN_SECRET_LENGTH as MIN_SECRET_LENGTH
 from agenarc._base.secret_signs import (
     can_be_hidden,
@@ -189,9 +189,10 @@ class Secrets:
     def stop_watching(self) -> None:
         _environment_watchers().pop(self, None)
 
-    def redact(self, patterns: Iterable[str], key: bytes) -> None:
+    def redact(self, patterns: Iterable[str], key: RedactKey) -> None:
         """Replaces whatever these patterns match by a stand-in that is made with the key."""
-        if new := [pattern for pattern in patterns if pattern not in self.patterns]:
+        new = [pattern for pattern in patterns if pattern not in self.patterns]
+        if new or (self.redaction and self.redaction.key != key):
             self.redaction = Redaction([*self.patterns, *new], key)
             self._changes += 1
 

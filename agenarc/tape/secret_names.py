@@ -12,7 +12,7 @@ from urllib.parse import quote, quote_plus
 
 from agenarc._base.credential_names import announces_a_credential, names_a_record
 from agenarc._base.lenient import mapping
-from agenarc._base.redaction import STAND_IN, checksum_of, number_for
+from agenarc._base.redaction import NO_KEY, STAND_IN, checksum_of, number_for
 from agenarc._base.secret_signs import is_made_of_words
 from agenarc._base.secrets import (
     MIN_SECRET_LENGTH,
@@ -26,6 +26,7 @@ from agenarc._base.secrets import (
 from agenarc._base.web_tokens import WEB_TOKEN, claims_of, without_signature
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
+from agenarc.tape.redact_key import VARIABLE
 from agenarc.tape.rewrite import JSON_TEXT, NUMBER
 
 _MARK = "__secret."
@@ -69,6 +70,12 @@ class SecretNames:
         """The placeholder of each number that it has made up."""
         self.changes = 0
         """A number that grows whenever a value gets another placeholder than it had."""
+        if secrets.redaction and self._key_names() == {NO_KEY.name}:
+            secrets.redact((), NO_KEY)
+
+    def _key_names(self) -> set[str]:
+        """Names the keys that made the stand-ins of the recorded requests."""
+        return {name for text in self.recorded.values() for name in STAND_IN.findall(text)}
 
     @cached_property
     def recorded(self) -> dict[int, str]:
@@ -317,15 +324,26 @@ class SecretNames:
             for name in names
         )
 
+    def remarks_on_key(self) -> list[str]:
+        """Tells whoever has recorded a stand-in what other machines need, if they may lack it."""
+        redaction = self._secrets.redaction
+        if not redaction or redaction.key.source in (VARIABLE, NO_KEY.source):
+            return []
+        needed = (
+            f"Its stand-ins were made with the key in {redaction.key.source}. Keep that file, and "
+            f"give its text to your team and your CI as the secret {VARIABLE}."
+        )
+        return [needed] * any(map(STAND_IN.fullmatch, self._values))
+
     def advice(self) -> str:
         """Says why hidden values may not match: an id has changed, or another key made them."""
         redaction = self._secrets.redaction
-        keys = {key for text in self.recorded.values() for key in STAND_IN.findall(text)}
-        if not redaction or keys <= {redaction.key_name}:
+        if not redaction or self._key_names() <= {redaction.key.name}:
             return self._advice_on_ids()
         return (
-            "\nCannot check the redacted values: another key made this tape's stand-ins. Set "
-            "AGENARC_REDACT_KEY as it was for the recording, or unset it if it was not set."
+            "\nCannot check the redacted values: this tape's stand-ins were not made with the key "
+            f"in {redaction.key.source}. Set {VARIABLE} to the recording's key. Whoever recorded "
+            "has it in that variable, or in the project's .agenarc/redact.key."
         )
 
 

@@ -12,8 +12,8 @@ from agenarc._base import documents
 from agenarc._base.paths import SUITE_FILE
 from agenarc._base.project_files import project_of
 from agenarc._base.secrets import Secrets
-from agenarc.config import redaction_key
 from agenarc.tape.file.format import Pattern
+from agenarc.tape.redact_key import redact_key_for
 
 _DOTENV_FILES = (".env", ".env.local")
 
@@ -61,7 +61,7 @@ def learn_surroundings(secrets: Secrets, tape_path: Path, patterns: Iterable[str
         else:
             secrets.add_dotenv(file)
     if patterns:
-        secrets.redact(patterns, redaction_key())
+        secrets.redact(patterns, redact_key_for(tape_path))
 
 
 @lru_cache(maxsize=256)

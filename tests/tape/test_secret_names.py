@@ -2,7 +2,10 @@
 
 import json
 import os
+import shutil
+import subprocess
 from itertools import pairwise
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -11,7 +14,7 @@ from hypothesis import strategies as st
 
 from agenarc import LedgerError
 from agenarc._base.secrets import Secrets
-from agenarc.tape import NotAccepted, Request, accept_drift, open_player, read_tape
+from agenarc.tape import NotAccepted, Request, accept_drift, leaks_in, open_player, read_tape
 from agenarc.tape.dialects.neutral import Reply, ToolCall
 from agenarc.tape.wire import GoLive, Response, decode_reply, encode_reply, json_response
 from tests.support import agenarc_in_process
@@ -353,20 +356,50 @@ def test_a_stand_in_is_stable_and_stands_for_one_customer(run, tape_path):
 
 
 @pytest.mark.usefixtures("redacting")
-def test_stand_ins_are_the_same_on_another_machine(run, tmp_path, monkeypatch):
-    run(about("ann@shop.test"), "all")
-    monkeypatch.setenv("HOME", str(tmp_path / "elsewhere"))
+def test_no_guess_can_be_tried_without_the_key_that_the_project_keeps(run, tape_path, monkeypatch):
+    subprocess.run(["git", "init", "-q", tape_path.parent], check=True)
+    recorder, _ = run(lambda player: (player, about("ann@shop.test")(player)), "all")
+    key_file = tape_path.parent / ".agenarc" / "redact.key"
+    assert str(key_file) in recorder.remarks[0]
+    listed = ["git", "-C", tape_path.parent, "ls-files", "--others", "--exclude-standard"]
+    assert (
+        ".agenarc" not in subprocess.run(listed, check=True, capture_output=True, text=True).stdout
+    )
+    monkeypatch.setenv("HOME", str(tape_path.parent / "elsewhere"))
+    assert run(about("ann@shop.test")) == "Wrote to ann@shop.test"
+
+    key = key_file.read_text()
+    assert key.strip() not in tape_path.read_text()
+    shutil.rmtree(key_file.parent)  # as in a teammate's clone
+    with pytest.raises(LedgerError, match="Set AGENARC_REDACT_KEY"):
+        run(about("ann@shop.test"))
+    with pytest.raises(NotAccepted, match="another key"):
+        accept_drift(tape_path, tool_results=True)
+    monkeypatch.setenv("AGENARC_REDACT_KEY", key)
     assert run(about("ann@shop.test")) == "Wrote to ann@shop.test"
 
 
 @pytest.mark.usefixtures("redacting")
-def test_with_a_key_no_guess_can_be_tried_without_it(run, monkeypatch):
-    with monkeypatch.context() as keyed:
-        keyed.setenv("AGENARC_REDACT_KEY", "the team's own")
-        run(about("ann@shop.test"), "all")
-        assert run(about("ann@shop.test")) == "Wrote to ann@shop.test"
-    with pytest.raises(LedgerError, match="Set AGENARC_REDACT_KEY"):
-        run(about("ann@shop.test"))
+def test_what_only_a_recorded_response_held_replays_without_the_key(run, tape_path):
+    def agent(player):
+        customer = fetch(player, "people/7", {"email": "ann@shop.test"})
+        return ask(player, "Hi", *with_result(customer.content.decode()), says=["Done"])
+
+    run(agent, "all")
+    shutil.rmtree(tape_path.parent / ".agenarc")
+    assert "__redacted." in tape_path.read_text()
+    assert run(agent) == "Done"
+
+
+@pytest.mark.usefixtures("redacting")
+def test_stand_ins_without_a_key_replay_until_they_are_recorded_again(run, tape_path):
+    shutil.copy(Path(__file__).with_name("version_2") / "without_key.tape.yaml", tape_path)
+    assert run(about("ann@shop.test")) == "Wrote to ann@shop.test"
+    with pytest.raises(LedgerError, match="miss"):
+        run(about("eve@shop.test"))
+    assert "without a key" in str(*leaks_in(tape_path))
+    run(about("ann@shop.test"), "all")
+    assert not leaks_in(tape_path)
 
 
 def test_a_tapes_own_pattern_hides_its_value_wherever_it_turns_up(run, tape_path):

@@ -29,7 +29,6 @@ from agenarc.cases.sweep.faults import AT_A_CHECKPOINT
 from agenarc.cases.sweep.saboteur import Saboteur
 from agenarc.cases.targets import Scene, StillWorking, TargetBroke
 from agenarc.cases.trajectory import disown
-from agenarc.config import redaction_key
 from agenarc.errors import RunFailed, describe_error
 from agenarc.reports import Ending, Failure
 from agenarc.tape import Player, Tape
@@ -60,7 +59,7 @@ class Playthrough:
     def run(self) -> Attempt:
         """Plays the case to its end. Raises AgenArcError if it cannot run at all."""
         if self._spec.redact:
-            self._secrets.redact(self._spec.redact, redaction_key())
+            tape.learn_surroundings(self._secrets, self._job.case.path, self._spec.redact)
         self._player = open_tape(self._job, self._values, self._secrets, self._saboteur)
         self._player.on_secret = partial(self._progress, None)  # the agent may print it and die
         self._narrator = Narrator(self._player, self._attempt.transcript)

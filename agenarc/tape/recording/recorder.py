@@ -152,6 +152,7 @@ class Recorder(Player):
                 if not failed:
                     self._save()
                     self._is_saved = True
+                    self.remarks += self.playback.scrubber.names.remarks_on_key()
             finally:
                 if not self._is_saved or self.set_aside:
                     self._keeper.clean()
