@@ -108,12 +108,12 @@ class _Suite:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: CaseItem, nextitem: CaseItem | None) -> bool:
-        cases, result = self._cases, self._result_of(item)
-        # The worker need not stand idle while this case is reported.
+        cases = self._cases
+        # The worker need not stand idle while this case is judged and reported.
         if nextitem and not cases.mode.record:
             with suppress(Exception):  # it comes again, and is reported, as that case is run
-                cases.runner.start_early(nextitem.case, cases.mode)
-        self._report(item, result)
+                cases.runner.expect(nextitem.case, cases.mode)
+        self._report(item, self._result_of(item))
         return True
 
     def _result_of(self, item: CaseItem) -> CaseResult:

@@ -10,7 +10,16 @@ if TYPE_CHECKING:
     from agenarc.tape.adapters.scopes import LOOPBACK, AllowList, off_tape
     from agenarc.tape.adapters.server import serving
     from agenarc.tape.adapters.tools import raising, taped
-    from agenarc.tape.api import attached, backstop, ending, open_player, play, record, sealed
+    from agenarc.tape.api import (
+        attached,
+        backstop,
+        ending,
+        open_player,
+        play,
+        record,
+        seal_kept_ready,
+        sealed,
+    )
     from agenarc.tape.blanks import has_played_a_blank
     from agenarc.tape.commands.accept import accept_drift, describe_accepted, runs_by_tape
     from agenarc.tape.commands.cassettes import read_cassette, write_cassette
@@ -65,7 +74,6 @@ if TYPE_CHECKING:
     from agenarc.tape.seal.own_guard import guard_for_good, guard_this_process
     from agenarc.tape.seal.run import ALLOW_BY_OPTION, PATIENCE, Seal, late_calls, why_unfinished
     from agenarc.tape.seal.sentry import Sentry
-    from agenarc.tape.seal.starts import watched_starts
     from agenarc.tape.seal.variables import child_environment
     from agenarc.tape.surroundings import Price, learn_surroundings, prices_for
     from agenarc.tape.understudy import CARRY_THE_REPLY, Cue, Lines, Understudy, is_final
@@ -178,6 +186,7 @@ __all__ = [
     "results_in_call_order",
     "runs_by_tape",
     "save_tape",
+    "seal_kept_ready",
     "sealed",
     "secrets_around",
     "serving",
@@ -190,7 +199,6 @@ __all__ = [
     "unused_values",
     "upgrade_tape",
     "used_paths",
-    "watched_starts",
     "why_none_are_kept",
     "why_unfinished",
     "word_diff",

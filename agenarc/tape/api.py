@@ -100,7 +100,7 @@ def attached(
     player: Player, *, intercept: bool = True, allow_hosts: Iterable[str] = LOOPBACK
 ) -> Iterator[Seal | None]:
     """Sends the block's calls to a player that someone else will close."""
-    used_paths.add(player.path.resolve())
+    used_paths.add(player.path.absolute())
     allowed = AllowList(allow_hosts) if intercept else None
     seal = Seal(player, allowed, allowed, ALLOW_BY_SETTING) if allowed else None
     with _on_its_clock(player, seal), _holding(seal) if seal else opened(Scope(player, None)):
@@ -110,6 +110,13 @@ def attached(
 
 
 _taped_pools = ProcessPatch(partial(patch_pools, attached))
+
+
+@contextmanager
+def seal_kept_ready() -> Iterator[None]:
+    """Holds the parts of a seal that are the same for all replays, and slow to put in place."""
+    with placeholder_keys.held(), watched_starts.held(), _taped_pools.held():
+        yield
 
 
 @contextmanager
@@ -127,7 +134,7 @@ def sealed(
     A thread or child that is still at work `patience` seconds after the block is a refusal.
     Without `sets_clock`, the process keeps the machine's time.
     """
-    used_paths.add(player.path.resolve())
+    used_paths.add(player.path.absolute())
     child_hosts = AllowList(allow_hosts)
     seal = Seal(player, AllowList((*LOOPBACK, *child_hosts.entries)), child_hosts, advice, patience)
     with _on_its_clock(player, seal) if sets_clock else nullcontext(), _holding(seal):

@@ -43,7 +43,7 @@ class SuiteFile(documents.StrictModel):
 def prices_for(path: Path, own: Mapping[str, Price]) -> dict[str, Price]:
     """Joins a file's own prices with those of the folders above it. The nearest one counts."""
     prices = dict(own)
-    for file in _files_around(path, Path.cwd()):
+    for file in _files_around(path.parent, Path.cwd()):
         if file.name == SUITE_FILE and file.is_file():
             prices = _suite_in(documents.read_text(file), file).prices | prices
     return prices
@@ -52,7 +52,7 @@ def prices_for(path: Path, own: Mapping[str, Price]) -> dict[str, Price]:
 def learn_surroundings(secrets: Secrets, tape_path: Path, patterns: Iterable[str] = ()) -> None:
     """Teaches `secrets` these patterns, and what the project's folders down to the tape hold."""
     patterns = list(patterns)
-    for file in filter(os.path.isfile, _files_around(tape_path, Path.cwd())):
+    for file in filter(os.path.isfile, _files_around(tape_path.parent, Path.cwd())):
         if file.name == SUITE_FILE:
             suite = _suite_in(documents.read_text(file), file)
             patterns += suite.redact
@@ -65,8 +65,8 @@ def learn_surroundings(secrets: Secrets, tape_path: Path, patterns: Iterable[str
 
 
 @lru_cache(maxsize=256)
-def _files_around(tape_path: Path, here: Path) -> list[Path]:
-    folder = (here / tape_path.parent).resolve()
+def _files_around(tape_folder: Path, here: Path) -> list[Path]:
+    folder = (here / tape_folder).resolve()
     top = project_of(folder, [here])
     folders = [up for up in (folder, *folder.parents) if up.is_relative_to(top)]
     dotenvs = [up / name for up in dict.fromkeys((here, *folders)) for name in _DOTENV_FILES]

@@ -3,6 +3,7 @@
 A script's worker runs this as a file, so it imports nothing of AgenArc.
 """
 
+import io
 import os
 import pickle
 import struct
@@ -27,13 +28,19 @@ class Channel:
     @classmethod
     def to_parent(cls) -> Self:
         """Takes over the standard streams, so that other code may print and read as it likes."""
-        channel = cls(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
+        # It never reads ahead, since the next message may be for another fork.
+        incoming = io.BufferedReader(io.FileIO(os.dup(0)), buffer_size=1)
+        channel = cls(incoming, os.fdopen(os.dup(1), "wb"))
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         return channel
 
     def send(self, message: object) -> None:
-        self._outgoing.write(frame(message))
+        self.send_frame(frame(message))
+
+    def send_frame(self, framed: bytes) -> None:
+        """Sends what `frame` has made of a message."""
+        self._outgoing.write(framed)
         self._outgoing.flush()
 
     def receive(self) -> Any:

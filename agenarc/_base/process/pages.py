@@ -8,17 +8,20 @@ import ctypes
 import mmap
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 Pages = tuple[tuple[int, int], ...]
 """Stretches of memory, each as its address and size."""
 
 _WRITABLE = re.compile(rb"^(\w+)-(\w+) rw-p ", re.MULTILINE)
+_ANONYMOUS = re.compile(rb"^(\w+)-(\w+) rw-p \S+ \S+ 0 ", re.MULTILINE)
 _ENTRY_BYTES = 8
 _PRESENT_AND_UNSHARED = re.compile(rb"\x81+")  # the highest byte of an entry in the page map
 _LARGEST_MAPPING = 2**30  # a larger one is only reserved
-_MADV_POPULATE_WRITE = 23
+_MADV_POPULATE_WRITE, _MADV_COLLAPSE = 23, 25
 
 
 def own_pages() -> Pages:
@@ -37,10 +40,23 @@ def own_pages() -> Pages:
     return tuple(found)
 
 
+def merge_pages() -> None:
+    """Moves this process's own memory to huge pages, of which a fork has far fewer to map."""
+    with suppress(OSError):
+        for bounds in _ANONYMOUS.findall(Path("/proc/self/maps").read_bytes()):
+            start, end = (int(bound, 16) for bound in bounds)
+            if end - start <= _LARGEST_MAPPING:
+                _advise()(start, end - start, _MADV_COLLAPSE)
+
+
 def unshare(pages: Pages) -> None:
     """Gives this process its own copy of each. No content changes, wherever they point."""
-    if pages:
-        advise = ctypes.CDLL(None).madvise
-        advise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
-        for start, size in pages:
-            advise(start, size, _MADV_POPULATE_WRITE)
+    for start, size in pages:
+        _advise()(start, size, _MADV_POPULATE_WRITE)
+
+
+@cache
+def _advise() -> Callable[[int, int, int], int]:
+    advise = ctypes.CDLL(None).madvise
+    advise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+    return advise

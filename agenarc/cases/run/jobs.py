@@ -1,15 +1,19 @@
 """What goes to a worker, and what it says of itself."""
 
 import mmap
+import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, cast
 
+from agenarc._base.process.channel import Channel
 from agenarc.cases.file.case import Case
 from agenarc.cases.file.loader import takes_of
 from agenarc.cases.file.takes import MAX_TAKES
 from agenarc.cases.harness_models import HarnessModels
 from agenarc.cases.placeholders import fill_text
+from agenarc.cases.run.launch import LOG_NAME
 from agenarc.cases.run.providers import agents_provider, require_providers
 from agenarc.cases.sweep.faults import Fault
 from agenarc.errors import AgenArcError, FileError
@@ -24,9 +28,12 @@ WAITING = "waiting for its threads and children"
 """Tells the pool the same, at the end of a case."""
 RECORDING_SECONDS = 600
 """The least deadline of a case that is being recorded."""
+POSTPONED = "postponed"
+"""Tells the pool that a queued job has not begun, since the one before it has used the folders."""
 ANY_WORK_FOLDER = "{{work}}"
 """Stands for the work folder, where two cases' variables are compared."""
 _NOTE_BYTES = 128
+_WORK, _TEMPORARY = "work", "tmp"
 
 
 @dataclass(frozen=True)
@@ -99,14 +106,16 @@ class Job:
     audition: "Audition | None" = None
     unforkable: frozenset[str] = frozenset()
     """The modules that each case must import for itself."""
+    expected_folders: list[object] | None = None
+    """For a job that was queued behind another, what `look_at_folders` must still give."""
 
     @property
     def work(self) -> Path:
-        return self.scratch / "work"
+        return self.scratch / _WORK
 
     @property
     def temporary(self) -> Path:
-        return self.scratch / "tmp"
+        return self.scratch / _TEMPORARY
 
     @property
     def provider(self) -> str | None:
@@ -118,10 +127,33 @@ class Job:
         return self.mode.sweep or self.mode.cell is not None
 
     @property
+    def is_guarded(self) -> bool:
+        """Whether the kernel is to show each connection that its process makes."""
+        return not (self.mode.record or "*" in self.case.spec.allow_hosts)
+
+    @property
     def dotfiles(self) -> tuple[Path, ...]:
         """The copied files, such as `.env`, that a library may look for as it is imported."""
         hidden = (name for name in self.case.spec.copy_ if Path(name).name.startswith("."))
         return tuple(filter(Path.is_file, ((self.case.folder / name).resolve() for name in hidden)))
+
+    def make_folders(self) -> None:
+        for folder in (self.scratch, self.work, self.temporary):
+            folder.mkdir(exist_ok=True)
+
+    def look_at_folders(self) -> list[object]:
+        """Gives what a case could notice of them: their entries, rights and times of change."""
+        seen: list[object] = []
+        scratch = str(self.scratch)  # a Path is slow to make, and this is done for each case
+        with suppress(OSError):
+            for folder in (scratch, f"{scratch}/{_WORK}"):
+                status = os.lstat(folder)
+                seen += [status.st_mode, status.st_ctime_ns, os.listdir(folder)]  # noqa: PTH208
+            # The seal itself may have had a file there, so this one's time of change says nothing.
+            status = os.lstat(folder := f"{scratch}/{_TEMPORARY}")
+            seen += [status.st_mode, status.st_uid, status.st_gid, os.listdir(folder)]  # noqa: PTH208
+            seen += [os.listxattr(folder) if hasattr(os, "listxattr") else status.st_ctime_ns]
+        return seen
 
     def is_scratch(self, path: str) -> bool:
         """Whether a file is in the folder of the job's worker."""
@@ -142,9 +174,16 @@ class ProgressNote:
     """
 
     def __init__(self, worker_folder: Path) -> None:
+        self._log = worker_folder / LOG_NAME
         with (worker_folder / "progress").open("a+b", buffering=0) as file:
             file.write(bytes(_NOTE_BYTES - file.tell()))  # the first to come gives it its size
             self._memory = mmap.mmap(file.fileno(), _NOTE_BYTES)
+
+    def begin_job(self) -> None:
+        """Forgets what the last job did and printed."""
+        with suppress(OSError):  # the last may have removed the log
+            os.truncate(self._log, 0)
+        self.write(IMPORTING)
 
     def write(self, doing: str) -> None:
         self._memory[:] = doing.encode().ljust(_NOTE_BYTES)
@@ -154,6 +193,16 @@ class ProgressNote:
 
     def close(self) -> None:
         self._memory.close()
+
+
+def next_job(pool: Channel, note: ProgressNote) -> Job:
+    """Waits in a worker for a job that may begin. Raises EOFError once the pool has gone."""
+    while (job := pool.receive()).expected_folders is not None:
+        if job.look_at_folders() == job.expected_folders:
+            note.begin_job()
+            break
+        pool.send(POSTPONED)
+    return cast("Job", job)
 
 
 @dataclass

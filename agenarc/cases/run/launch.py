@@ -15,6 +15,9 @@ from agenarc._base.process.group import OWNER_VARIABLE, ChildProcess, kill_stray
 from agenarc._base.process.variables import changed, raw_variables
 from agenarc.cases.project import own_library_folders
 
+LOG_NAME = "output"
+"""The file in a worker's folder that gets what its case prints."""
+
 _START = (
     "import gc, sys; gc.disable(); sys.path.append(sys.argv.pop()); "
     "from agenarc.cases.run.worker import main; main()"
@@ -37,7 +40,7 @@ class WorkerProcess:
 
     def __init__(self, hash_seed: int = 0, python: str | None = None) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="agenarc-")).resolve()
-        self.log = (self.folder / "output").open("a+b", buffering=0)
+        self.log = (self.folder / LOG_NAME).open("a+b", buffering=0)
         self._inherited = _inherited()
         own = {"PYTHONHASHSEED": str(hash_seed), OWNER_VARIABLE: str(self.folder)}
         flags = "-Pu" + "B" * sys.dont_write_bytecode

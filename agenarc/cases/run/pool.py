@@ -1,6 +1,5 @@
 """Runs jobs in child processes, under their deadlines."""
 
-import os
 import queue
 import re
 import shutil
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from agenarc._base.opened_files import OpenedFiles
 from agenarc._base.process import forks, group
+from agenarc._base.process.channel import frame
 from agenarc._base.secrets import Secrets
 from agenarc._base.user_modules import UserModules
 from agenarc.cases.attempt import Attempt
@@ -23,6 +23,7 @@ from agenarc.cases.project import project_python
 from agenarc.cases.run.jobs import (
     ANY_WORK_FOLDER,
     IMPORTING,
+    POSTPONED,
     RECORDING_SECONDS,
     WAITING,
     Dependence,
@@ -40,6 +41,8 @@ R = TypeVar("R")
 _IMPORT_SECONDS = 60
 _MOST_WORKERS = 8
 _TAIL_BYTES = 6000
+_LARGEST_QUEUED_JOB = 8192
+"""Any pipe holds so many bytes, so that we never wait to write to a worker that hangs."""
 _READ_BY_NATIVE_CODE = re.compile(
     r"(?:TZ|LANG|LANGUAGE)$|(?:LC|LD|OMP|KMP|MKL|NPY|OPENBLAS|OPENSSL|GRPC|CUDA|TF|RUST|POLARS)_"
 )
@@ -60,8 +63,14 @@ class _Worker:
         self.kind = kind
         self.dependence = Dependence()
         self.is_paused = True
+        self.is_forking = False
+        """Whether it has shown that it replaces, by itself, a process that a case has spoilt."""
         self.new_folders: list[object] = []
         """How its case's folders looked when they were made, while they are as good as new."""
+        self.is_left_clean = True
+        """Whether its last case has left the folders as they were, as the next one may too."""
+        self.queued: Job | None = None
+        """The job that it will begin by itself, as soon as the present one has ended."""
         self.python = kind.python
         self.process = worker_process(kind.hash_seed, kind.python)
         self.folder, self.child = self.process.folder, self.process.child
@@ -71,14 +80,31 @@ class _Worker:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, job: Job) -> None:
-        self.job, self.is_paused = job, job.is_pause
-        self.process.log.truncate(0)
-        self._progress.write(IMPORTING)
-        self._secrets: Secrets | None = None
-        with suppress(OSError, ValueError):  # if it has died, the listener says so
-            self._channel.send(job)
+        self.turn_to(job)
+        self._progress.begin_job()
+        self._write(frame(job))
 
-    def outcome(self) -> Attempt | Unforkable:
+    def queue(self, job: Job) -> None:
+        job = replace(
+            job,
+            scratch=self.job.scratch,
+            unforkable=self.job.unforkable,
+            expected_folders=self.new_folders,
+        )
+        if len(framed := frame(job)) <= _LARGEST_QUEUED_JOB:
+            self.queued = job
+            self._write(framed)
+
+    def turn_to(self, job: Job) -> None:
+        self.job, self.is_paused, self.queued = job, job.is_pause, None
+        self._secrets: Secrets | None = None
+
+    def _write(self, framed: bytes) -> None:
+        with suppress(OSError, ValueError):  # if it has died, the listener says so
+            self._channel.send_frame(framed)
+
+    def outcome(self) -> Attempt | Unforkable | None:
+        """Waits for the end of its job. Gives None for a queued one that it has not begun."""
         least = RECORDING_SECONDS if self.job.mode.record else 0
         seconds = max(self.job.case.spec.deadline, least)
         limit = max(seconds, _IMPORT_SECONDS)
@@ -95,8 +121,10 @@ class _Worker:
                 message = None  # a descendant holds the pipe open
             if isinstance(message, Attempt | Unforkable):
                 return message
+            if message == POSTPONED:
+                return None
             if isinstance(message, Dependence):
-                self.dependence = message
+                self.dependence, self.is_forking = message, True
                 continue
             if isinstance(message, Secrets):  # if it dies, what it printed must be cleaned here
                 self._secrets = message
@@ -113,6 +141,7 @@ class _Worker:
         return self._end(f"it was stopped at its deadline of {limit:g} s", Ending.HUNG)
 
     def stop(self) -> None:
+        self.queued = None
         self.process.stop()
 
     def close(self) -> None:
@@ -163,41 +192,69 @@ class Pool:
 
     def start(self, job: Job, hash_seed: int = 0) -> _Worker:
         """Lets a job begin early. The next `run` must be for that same job."""
-        project = project_python(job.case.folder) if job.case.spec.target.imports_agent else None
-        python = project.path if project and not project.why_no_worker() else None
-        variables = job.variables(ANY_WORK_FOLDER)
-        kind = _Kind(hash_seed, python, self._family(job, variables))
-        worker = self._worker(kind, variables)
+        kind = self._kind_of(job, hash_seed)
+        worker = self._worker(kind, job.variables(ANY_WORK_FOLDER))
         # Always the same path, since a library may note the current folder as it is imported.
         scratch = worker.folder / "case"
         job = replace(job, scratch=scratch, unforkable=self._unforkable.get(kind, frozenset()))
         if not worker.new_folders:
-            _make_folders(job)
-            worker.new_folders = _look_at(job)
+            job.make_folders()
+            worker.new_folders = job.look_at_folders()
         worker.send(job)
         self._under_way = worker
         if self._spent:  # only now, so that the worker need not wait for it
             shutil.rmtree(self._spent, ignore_errors=True)
         return worker
 
-    def run(self, job: Job, hash_seed: int = 0) -> Attempt:
+    def run(self, job: Job, hash_seed: int = 0, then: Job | None = None) -> Attempt:
+        """Runs a job to its end. `then` begins right after it, and the next `run` is for that."""
         worker = self._under_way or self.start(job, hash_seed)
         assert worker.job.case is job.case
+        if then and self._may_follow(worker, then):
+            worker.queue(then)
         if not self._has_run:
             self._has_run = True
             self._while_first_runs()
-        while isinstance(attempt := worker.outcome(), Unforkable):  # the case has not begun
-            if attempt.module:
-                self._unforkable[worker.kind] = worker.job.unforkable | {attempt.module}
-            worker.stop()
+        while not isinstance(attempt := worker.outcome(), Attempt):  # the case has not begun
+            self._prepare_again(worker, attempt)
             worker = self.start(job, hash_seed)
-        attempt.failures += self._finish(worker)
-        if attempt.spoils_worker:
-            worker.stop()
         if job.mode.notes_files:
             unknown = OpenedFiles(is_whole=False)
             self.opened[job.case.path, job.case.name].add(attempt.opened or unknown)
+        if worker.queued:
+            worker.turn_to(worker.queued)
+            return attempt
+        attempt.failures += self._finish(worker)
+        if attempt.spoils_worker:
+            worker.stop()
+        if then:
+            with suppress(Exception):  # it comes again, and is reported, as that job is run
+                self.start(then)
         return attempt
+
+    def _may_follow(self, worker: _Worker, then: Job) -> bool:
+        """Whether a worker can go on to that job without a word from us, whatever happens."""
+        specs = worker.job.case.spec, then.case.spec
+        if any(spec.teardown or spec.databases or not spec.target.reload for spec in specs):
+            return False
+        with suppress(Exception):  # it comes again, and is reported, as that job is run
+            return (
+                worker.is_forking
+                and worker.is_left_clean
+                and then.variables(ANY_WORK_FOLDER) == worker.job.variables(ANY_WORK_FOLDER)
+                and self._kind_of(then, 0) == worker.kind
+            )
+        return False
+
+    def _prepare_again(self, worker: _Worker, outcome: Unforkable | None) -> None:
+        if outcome is None:
+            if worker.queued:
+                worker.outcome()  # which is postponed too
+            self._clear_up(worker)
+            return
+        if outcome.module:
+            self._unforkable[worker.kind] = worker.job.unforkable | {outcome.module}
+        worker.stop()
 
     def each(self, play: Callable[[T], R], takes: Sequence[T]) -> list[R]:
         """Calls `play`, which runs jobs here, on each take, and gives the results in order."""
@@ -227,13 +284,13 @@ class Pool:
     def _pause(self, worker: _Worker) -> bool:
         # The first ends the fork, and for the second the worker imports what that one had to.
         for _ in range(2):
-            _make_folders(worker.job)
+            worker.job.make_folders()
             worker.send(replace(worker.job, is_pause=True))
             if isinstance(outcome := worker.outcome(), Unforkable) and outcome.module:
                 self._unforkable[worker.kind] = worker.job.unforkable | {outcome.module}
-            if isinstance(outcome, Unforkable) or outcome.failures:
+            if not isinstance(outcome, Attempt) or outcome.failures:
                 return False
-        worker.new_folders = _look_at(worker.job)
+        worker.new_folders = worker.job.look_at_folders()
         return True
 
     def close(self) -> None:
@@ -245,6 +302,11 @@ class Pool:
             while self._workers:
                 self._workers.pop().close()
 
+    def _kind_of(self, job: Job, hash_seed: int) -> _Kind:
+        project = project_python(job.case.folder) if job.case.spec.target.imports_agent else None
+        python = project.path if project and not project.why_no_worker() else None
+        return _Kind(hash_seed, python, self._family(job, job.variables(ANY_WORK_FOLDER)))
+
     def _family(self, job: Job, variables: dict[str, str]) -> Hashable:
         spec, folder = job.case.spec, job.case.folder
         modules = (spec.target.module, (spec.setup or "").rpartition(":")[0])
@@ -255,6 +317,7 @@ class Pool:
             # Modules that are not reloaded must not meet another file's of the same name.
             spec.target.reload or job.case.path,
             job.mode.record,
+            job.is_guarded,
             job.dotfiles,
             frozenset(each for each in variables.items() if _READ_BY_NATIVE_CODE.match(each[0])),
         )
@@ -277,7 +340,7 @@ class Pool:
         if worker.child.is_running or not (spec.teardown or spec.databases):
             return []
         with suppress(OSError):  # the cleaner then says what it lacks
-            _make_folders(job)
+            job.make_folders()
         with closing(_Worker(_Kind(python=worker.python))) as cleaner:
             cleaner.send(replace(job, only_teardown=True))
             outcome = cleaner.outcome()
@@ -287,7 +350,8 @@ class Pool:
         spec = worker.job.case.spec
         self._jobs, self._spent = self._jobs + 1, None
         # Most cases leave nothing there. Without `reload`, a child may yet write to them.
-        if spec.target.reload and _look_at(worker.job) == worker.new_folders:
+        worker.is_left_clean = worker.job.look_at_folders() == worker.new_folders
+        if spec.target.reload and worker.is_left_clean:
             return
         worker.new_folders = []
         try:
@@ -310,22 +374,3 @@ class Pool:
         self._workers.append(worker := worker or _Worker(kind))
         worker.kind = kind
         return worker
-
-
-def _make_folders(job: Job) -> None:
-    for folder in (job.scratch, job.work, job.temporary):
-        folder.mkdir(exist_ok=True)
-
-
-def _look_at(job: Job) -> list[object]:
-    """Gives what a case could notice of its folders: their entries, rights and times of change."""
-    seen: list[object] = []
-    with suppress(OSError):
-        for folder in (job.scratch, job.work):
-            status = os.lstat(folder)
-            seen += [status.st_mode, status.st_ctime_ns, os.listdir(folder)]  # noqa: PTH208
-        # The seal itself has a file there for a while, so this one's time of change says nothing.
-        status = os.lstat(job.temporary)
-        seen += [status.st_mode, status.st_uid, status.st_gid, list(job.temporary.iterdir())]
-        seen += [os.listxattr(job.temporary) if hasattr(os, "listxattr") else status.st_ctime_ns]
-    return seen

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +16,9 @@ from pydantic import BaseModel
 
 from agenarc import tape
 from agenarc._base.process import variables
+from agenarc.cases.project import project_python
+from agenarc.cases.run.jobs import Job
+from agenarc.cases.run.temporary import own_temporary_folder
 from agenarc.cases.trajectory import tokens_of
 
 _CLIENT: dict[str, Any] = {"api_key": "none", "base_url": tape.TAPE_URL, "max_retries": 0}
@@ -39,6 +42,18 @@ def rehearse(used: frozenset[str]) -> None:
                         part.model_dump(warnings=False)
                 tokens_of(player.calls)
                 player.close()
+
+
+def rehearse_opening(job: Job) -> None:
+    """Looks up what each case in this one's folder looks up before it begins."""
+    import agenarc._base.rest.threads  # noqa: F401
+
+    project_python(job.case.folder)
+    # A case may choose another temporary folder, so Python must not keep the one that it finds.
+    usual = tempfile.tempdir
+    with suppress(Exception), chdir(job.work), own_temporary_folder(job):
+        tape.Player(tape.Tape(), job.case.path).close()
+    tempfile.tempdir = usual
 
 
 def rehearse_service(folder: Path) -> None:

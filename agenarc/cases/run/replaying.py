@@ -19,10 +19,10 @@ def is_missing(take: Case, among: int) -> bool:
     return not path.exists() if path else take.take > 1
 
 
-def replay(pool: Pool, job: Job, among: int) -> Attempt:
-    """Plays the job's take, which is one `among` so many."""
+def replay(pool: Pool, job: Job, among: int, then: Job | None = None) -> Attempt:
+    """Plays the job's take, which is one `among` so many. `then` may begin right after it."""
     if not is_missing(take := job.case, among):
-        return pool.run(job)
+        return pool.run(job, then=then)
     path, wanted = take.tape_path(), str(max(among, take.take))
     command = shlex.join(["agenarc", "lab", "record", take.address, "--takes", wanted])
     advice, first = f"Record it: {command}", replace(take, take=1).tape_path()

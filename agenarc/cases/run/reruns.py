@@ -72,15 +72,16 @@ class RerunningCaseRunner(CaseRunner):
             self._is_warm = True
             super().warm_up()
 
-    def start_early(self, case: Case, mode: CaseMode) -> None:
+    def expect(self, case: Case, mode: CaseMode) -> None:
         if (case.path, case.name) not in self._kept:
             self._note_project(case)
-            super().start_early(case, replace(mode, notes_files=True))
+            super().expect(case, replace(mode, notes_files=True))
 
     def run(
         self, case: Case, mode: CaseMode | None = None, case_id: str | None = None
     ) -> CaseResult:
         if kept := self._kept.get((case.path, case.name)):
+            self._expected = None
             return kept.result
         self._note_project(case)
         result = super().run(case, replace(mode or CaseMode(), notes_files=True), case_id)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from os import PathLike, fspath
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from agenarc._base.text import plural
 from agenarc.cases.attempt import Attempt
@@ -36,6 +36,15 @@ _SHARED_SCRIPT = (
 )
 
 
+class _Expected(NamedTuple):
+    takes: list[Case]
+    mode: CaseMode
+
+    @property
+    def job(self) -> Job:
+        return Job(self.takes[0], self.mode)
+
+
 class CaseRunner:
     """Runs cases in worker processes, which it reuses until it is closed.
 
@@ -46,17 +55,19 @@ class CaseRunner:
         self._pool = SharedPool(jobs, load_prices) if jobs > 1 else Pool(load_prices)
         self._begun: list[Case] = []
         """The takes of the case that was started early."""
+        self._expected: _Expected | None = None
 
     def warm_up(self) -> None:
         """Starts a worker ahead of the first case."""
         self._pool.warm_up()
 
-    def start_early(self, case: Case, mode: CaseMode) -> None:
-        """Lets a case begin at once. The next `run` must be for that same case and mode."""
+    def expect(self, case: Case, mode: CaseMode) -> None:
+        """Lets a case begin as soon as the next `run` has played its own, and needs no worker.
+
+        The `run` after that one must be for this same case and mode.
+        """
         takes = takes_of(case, only=mode.take)
-        if not is_missing(takes[0], len(takes)):
-            self._pool.start(Job(takes[0], mode))
-            self._begun = takes
+        self._expected = None if is_missing(takes[0], len(takes)) else _Expected(takes, mode)
 
     def run(
         self, case: Case, mode: CaseMode | None = None, case_id: str | None = None
@@ -66,7 +77,8 @@ class CaseRunner:
         if mode.record:
             mode = replace(mode, sweep=False, cell=None, repeat=0, take=None)
             mode = replace(mode, audit=False, mutant=None)
-        played = list(self._play(case, mode))
+        expected, self._expected = self._expected, None
+        played = list(self._play(case, mode, None if mode.trials else expected))
         if not mode.record:  # its takes may have overlapped, or waited for those of other cases
             start = time.perf_counter() - sum(one.seconds for one in played)
         if mode.cell and not any(
@@ -119,7 +131,7 @@ class CaseRunner:
         """Ends the workers, with everything that they started."""
         self._pool.close()
 
-    def _play(self, case: Case, mode: CaseMode) -> Iterator[PlayedTake]:
+    def _play(self, case: Case, mode: CaseMode, expected: _Expected | None) -> Iterator[PlayedTake]:
         takes, self._begun = self._begun, []
         if mode.record:
             attempts = record_takes(self._pool, case, mode)
@@ -127,15 +139,22 @@ class CaseRunner:
             return
         takes = takes or takes_of(case, only=mode.take)
 
-        def play(take: Case) -> PlayedTake:
-            job, start = Job(take, mode), time.perf_counter()
-            played = PlayedTake(take.take, replay(self._pool, job, len(takes)))
+        followers: list[Job | None] = [
+            None if mode.trials or is_missing(take, len(takes)) else Job(take, mode)
+            for take in takes[1:]
+        ]
+        followers.append(expected and expected.job)
+        self._begun = expected.takes if expected else []
+
+        def play(index: int) -> PlayedTake:
+            job, start = Job(take := takes[index], mode), time.perf_counter()
+            played = PlayedTake(take.take, replay(self._pool, job, len(takes), followers[index]))
             if not played.base.failures:
                 self._try_further(job, played, names_take=len(takes) > 1 or bool(mode.take))
             played.seconds = time.perf_counter() - start
             return played
 
-        yield from self._pool.each(play, takes)
+        yield from self._pool.each(play, range(len(takes)))
 
     def _try_further(self, job: Job, played: PlayedTake, names_take: bool) -> None:
         """Repeats and sweeps a take that has passed."""

@@ -45,7 +45,7 @@ class SharedPool(Pool):
         with self._waiting():
             return [one.result() for one in started]
 
-    def run(self, job: Job, hash_seed: int = 0) -> Attempt:
+    def run(self, job: Job, hash_seed: int = 0, then: Job | None = None) -> Attempt:
         with self._waiting():
             pool = self._free.get()
             try:

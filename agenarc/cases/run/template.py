@@ -13,9 +13,10 @@ from typing import NamedTuple, NoReturn
 from agenarc._base.process.channel import Channel
 from agenarc._base.process.forks import Fork
 from agenarc._base.process.group import OWNER_VARIABLE, kill_strays
-from agenarc._base.process.pages import Pages, own_pages, unshare
-from agenarc.cases.attempt import Attempt
+from agenarc._base.process.pages import Pages, merge_pages, own_pages, unshare
 from agenarc.cases.run.jobs import Job, Unforkable
+from agenarc.cases.run.lasting_seal import lasting_seal
+from agenarc.cases.run.rehearsal import rehearse_opening
 from agenarc.cases.run.warming import ImportsMade, Libraries
 from agenarc.tape import Sentry, guard_this_process
 
@@ -25,7 +26,8 @@ _MILLISECONDS_BETWEEN_LOOKS = 100
 class Farewell(NamedTuple):
     """A fork's last message: how its last case went, and what the template should know of it."""
 
-    attempt: Attempt
+    attempt: bytes
+    """As `frame` gives it. To read it, the template would have to copy many pages."""
     lesson: ImportsMade | None
     has_started_processes: bool
     pages: Pages | None = None
@@ -43,14 +45,16 @@ class WarmWorker:
     The kernel shows this process each connection of a fork that replays.
     """
 
-    def __init__(self, pool: Channel, serve: Serve) -> None:
-        self._pool, self._serve = pool, serve
+    def __init__(self, pool: Channel, next_job: Callable[[], Job], serve: Serve) -> None:
+        self._pool, self._next_job, self._serve = pool, next_job, serve
         self._libraries = Libraries(self._give_up)
         self._forks: list[Fork] = []
         """The one whose turn it is, and then the one that waits."""
         self._leaving: list[Fork] = []
         self._sentries: dict[Fork, Sentry] = {}
         self._pages: Pages | None = None
+        self._is_guarded = True
+        """Whether its forks are. It is the same for all cases that share a worker."""
 
     def run(self) -> NoReturn:
         """Serves the pool. Raises EOFError once that has gone."""
@@ -60,22 +64,27 @@ class WarmWorker:
             self._dismiss_first()
             if farewell.has_started_processes:
                 kill_strays(os.environ[OWNER_VARIABLE], [fork.pid for fork in self._forks])
-            self._pool.send(farewell.attempt)
+            self._pool.send_frame(farewell.attempt)
             if farewell.lesson or not self._forks:
                 while self._forks:
                     self._dismiss_first()
                 self._begin_with(partial(self._libraries.learn, lesson=farewell.lesson))
             else:
                 self._forks[0].channel.send("go")
-                self._pages = self._pages if farewell.pages is None else farewell.pages
+                if self._pages is None and farewell.pages is not None:
+                    self._pages = farewell.pages
+                    merge_pages()  # only now, since it is worth it only for many forks
             self._forks.append(self._fork(None))
 
     def _begin_with(self, warm: Callable[[Job], None]) -> None:
         """Waits for a job before it imports anything, since there may be none."""
-        job = self._pool.receive()
+        job = self._next_job()
         faulthandler.register(signal.SIGUSR1)
+        lasting_seal.let_go()
         warm(job)
-        self._pages = None
+        lasting_seal.suit(job)
+        rehearse_opening(job)
+        self._pages, self._is_guarded = None, job.is_guarded
         faulthandler.unregister(signal.SIGUSR1)
         self._pool.send(self._libraries.dependence)
         gc.freeze()  # or a fork's collections would copy every page
@@ -96,14 +105,14 @@ class WarmWorker:
         faulthandler.register(signal.SIGUSR1)
         own, line = os.getpid(), sentry.enter_fork()
         with suppress(EOFError):
-            if not job:
-                unshare(self._pages or ())
-                template.receive()
-            in_hand = [job := job or self._pool.receive()]
-            if not (job.mode.record or "*" in job.case.spec.allow_hosts):
+            unshare(self._pages or ())
+            if self._is_guarded:
                 guard_this_process(line)
+            if not job:
+                template.receive()
+            in_hand = [job] if job else []
             farewell = self._serve(
-                self._libraries, lambda: in_hand.pop() if in_hand else self._pool.receive()
+                self._libraries, lambda: in_hand.pop() if in_hand else self._next_job()
             )
             if os.getpid() == own:  # and not a fork that the agent made
                 is_asked = self._pages is None and not farewell.lesson

@@ -7,11 +7,10 @@ import os
 import queue
 import shutil
 import signal
-import tempfile
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from copy import copy
 from functools import partial
 from pathlib import Path
@@ -20,14 +19,15 @@ from typing import NoReturn
 from agenarc._base.opened_files import noting_opened_files
 from agenarc._base.process import forks, variables
 from agenarc._base.process.census import has_had_children
-from agenarc._base.process.channel import Channel
+from agenarc._base.process.channel import Channel, frame
 from agenarc._base.process.group import OWNER_VARIABLE, kill_strays, kill_tree
 from agenarc._base.secrets import Secrets
 from agenarc._base.user_modules import UserModules, users_code
 from agenarc.cases.attempt import Attempt
 from agenarc.cases.project import withhold_packages
 from agenarc.cases.run.certificates import load_roots_late
-from agenarc.cases.run.jobs import IMPORTING, WAITING, Job, ProgressNote, Unforkable
+from agenarc.cases.run.jobs import IMPORTING, WAITING, Job, ProgressNote, Unforkable, next_job
+from agenarc.cases.run.lasting_seal import lasting_seal
 from agenarc.cases.run.playthrough import Playthrough
 from agenarc.cases.run.template import Farewell, WarmWorker
 from agenarc.cases.run.temporary import own_temporary_folder
@@ -35,8 +35,10 @@ from agenarc.cases.run.warming import ImportLog, ImportsMade, Libraries
 from agenarc.config import user_secrets
 from agenarc.errors import AgenArcError, describe_error
 from agenarc.reports import Ending, Failure
-from agenarc.tape import patches, placeholder_keys, watched_starts
+from agenarc.tape import patches
 
+_OBJECTS_BETWEEN_COLLECTIONS = 5000
+"""A short case then ends before its fork has collected anything."""
 _sending = threading.Lock()  # any thread that calls a model may have a secret to tell
 
 
@@ -52,10 +54,12 @@ def main(withheld: Sequence[str] = ()) -> None:
     with patches.held():
         gc.freeze()
         gc.enable()  # it was off for the imports
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         if not forks.IS_SAFE:
             _serve_in_place(parent, note, known_to_all, folder)
         with suppress(EOFError, BrokenPipeError):
-            WarmWorker(parent, partial(_serve_in_fork, parent, note, known_to_all)).run()
+            serve = partial(_serve_in_fork, parent, note, known_to_all)
+            WarmWorker(parent, partial(next_job, parent, note), serve).run()
         _leave(folder)
 
 
@@ -64,45 +68,27 @@ def _serve_in_fork(
     note: ProgressNote,
     known_to_all: Secrets,
     libraries: Libraries,
-    next_job: Callable[[], Job],
+    take_job: Callable[[], Job],
 ) -> Farewell:
     log, own = ImportLog(libraries), os.getpid()
     users_code.before_first = log.users_code_begins
-    held: ExitStack | None = None
     has_run = False
     while True:
-        job = next_job()
+        job = take_job()
         if job.is_pause:
             lesson = log.lesson(job) if has_run else None
             lesson = (lesson or ImportsMade([], {}))._replace(is_before_pause=True)
-            return Farewell(Attempt(), lesson, has_had_children())
-        spec, has_run = job.case.spec, True
-        is_plain = not (spec.env or job.mode.record or spec.target.module)
-        if is_plain and not spec.target.calls_tape_server:
-            held = held or _held_for_many_cases()
-        elif held:
-            held.close()
-            held = None
+            return Farewell(frame(Attempt()), lesson, has_had_children())
+        has_run = True
+        lasting_seal.suit(job)
         attempt = _run(job, known_to_all, parent, note, libraries.changes, log)
         if os.getpid() == own and not job.mode.record and (module := log.misled_module):
             parent.send(Unforkable(module))
             os._exit(0)
         if attempt.spoils_worker or os.getpid() != own:
             attempt.spoils_worker = False  # it was only this fork
-            return Farewell(attempt, log.lesson(job), has_had_children())
+            return Farewell(frame(attempt), log.lesson(job), has_had_children())
         parent.send(attempt)
-
-
-def _held_for_many_cases() -> ExitStack:
-    """Holds the parts of a seal that are the same for all cases, and slow to put in place."""
-    stack, usual = ExitStack(), tempfile.tempdir
-    tempfile.tempdir = os.environ[OWNER_VARIABLE]  # their files must go if we are killed
-    try:
-        stack.enter_context(placeholder_keys.held())
-        stack.enter_context(watched_starts.held())
-    finally:
-        tempfile.tempdir = usual
-    return stack
 
 
 def _serve_in_place(

@@ -130,16 +130,17 @@ class Sentry:
 
     def serve(self, others: "select.poll", milliseconds: int) -> dict[int, int]:
         """Waits once for work of its own or for `others`, and gives those that are ready."""
-        own = [self._line.fileno()] * self._is_open
-        own += [self._listener] if self._listener is not None else []
-        for descriptor in own:
-            others.register(descriptor, select.POLLIN)
+        # A new rule need not wake it, since that is read before any call is judged.
+        awaits_word = self._listener is None or bool(self._asked)
+        own = {self._line.fileno(): select.POLLIN * awaits_word} if self._is_open else {}
+        own |= {self._listener: select.POLLIN} if self._listener is not None else {}
+        for descriptor, events in own.items():
+            others.register(descriptor, events)
         ready = dict(others.poll(milliseconds))
         listener = self._listener
         is_held = listener is not None and ready.get(listener, 0) & select.POLLIN
         call = next_call(listener) if listener is not None and is_held else None
-        if call or self._line.fileno() in ready:
-            self._read_line()  # the rule may have changed just before the call
+        self._read_line()  # only now, since the rule may have changed just before the call
         if call:
             self._take(call)
         for key in [key for key, end in self._unheard.items() if end < time.monotonic()]:
