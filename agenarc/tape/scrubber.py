@@ -81,6 +81,7 @@ class Scrubber:
         self._provenance = Provenance(tape)
         self._tape = tape
         self._unread: dict[int, Request] = {}
+        self._last_read: Request | None = None
         self._placeholders: dict[str, str] = {}
         self._values: dict[str, str] = {}
         self._roots: set[str] = set()
@@ -126,7 +127,8 @@ class Scrubber:
 
     def learn_later(self, request: Request) -> None:
         """Puts off `learn` until `catch_up`, because a literal match needs none of it."""
-        self._unread[id(request)] = request
+        if request is not self._last_read:
+            self._unread[id(request)] = request
 
     def catch_up(self) -> None:
         unread, self._unread = self._unread, {}
@@ -137,6 +139,7 @@ class Scrubber:
         """Takes note of the request's own credentials, wherever else they may turn up."""
         self.learn_headers(request.headers)
         self.learn_sent(Sent.of(request))
+        self._last_read = request
         made = json_or_none(request.headers.get(MADE_HEADER, "null"))
         for kind, value in made.items() if isinstance(made, dict) else ():
             with suppress(ValueError):

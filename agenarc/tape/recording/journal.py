@@ -149,6 +149,17 @@ class _JournalWriter:
 
     def _history(self, items: list[Any]) -> list[Any]:
         numbers = self._number.of_each(items)
+        packed = self._packed(numbers)
+        for number in packed:
+            if isinstance(number, int):
+                self._first_in[number] = len(self._histories)
+        self._histories.append(numbers)
+        return packed
+
+    def _packed(self, numbers: list[int]) -> list[Any]:
+        latest = self._histories[-1] if self._histories else []
+        if latest and numbers[: len(latest)] == latest:
+            return [[len(self._histories) - 1, 0, len(latest)], *numbers[len(latest) :]]
         # The history that it continues is the one that brought its newest known item.
         base = max(map(self._first_in.get, numbers, repeat(-1)), default=-1)
         earlier = self._histories[base] if base >= 0 else []
@@ -159,10 +170,6 @@ class _JournalWriter:
             stop = start + len(list(run))
             packed += [[base, start, stop]] if is_same else numbers[start:stop]
             start = stop
-        for number in packed:
-            if isinstance(number, int):
-                self._first_in[number] = len(self._histories)
-        self._histories.append(numbers)
         return packed
 
 
