@@ -4,23 +4,25 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-_SECRET_VARIABLE = re.compile(
+from agenarc._base.patterns import lazy_pattern
+
+_SECRET_VARIABLE = lazy_pattern(
     r"(?:(?:^|_)(?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET)|PASSWORD)$"
 )
-_PASSWORD_VARIABLE = re.compile(r"(?:PASS(?:WORD|WD|PHRASE)|(?:^|_)PASS|_PWD?)(?:_\d+)?$")
-_MAYBE_SECRET_VARIABLE = re.compile(
+_PASSWORD_VARIABLE = lazy_pattern(r"(?:PASS(?:WORD|WD|PHRASE)|(?:^|_)PASS|_PWD?)(?:_\d+)?$")
+_MAYBE_SECRET_VARIABLE = lazy_pattern(
     r"(?:^|_)(?:KEY|PASS|PASSWD|AUTH|CREDENTIALS?|DSN|TOKEN)(?:_|$)"
 )
-_SECRET_IF_NOT_WORDS = re.compile(
+_SECRET_IF_NOT_WORDS = lazy_pattern(
     r"(?:^|_)(?:(?:API|AUTH|ACCESS|SECRET|PRIVATE)?(?:KEY|TOKEN)S?|SECRETS?|PASSWORD|AUTH"
     r"|AUTHORIZATION|CREDENTIALS?|PAT|JWT|BEARER|COOKIE|SALT)(?:_|$)"
 )
-_NO_CREDENTIAL = re.compile(
+_NO_CREDENTIAL = lazy_pattern(
     r"(?:^|_)(?:PUBLIC|PUBLISHABLE|CACHE|IDEMPOTENCY|PARTITION|SORT|ROUTING|OBJECT|GPG)_KEY"
     r"|_(?:FILE|PATH|DIR|SOCK|URL|URI|ENDPOINT|HOST|DOMAIN|NAME|ID|ARN|TYPE|HEADER|PREFIX|USER)$"
 )
-_OF_A_TABLE = re.compile(r"PRIMARY|FOREIGN|UNIQUE|LOOKUP|COLUMN|FIELD")
-_HOOK_VARIABLE = re.compile(r"(?:^|_)(?:WEB)?HOOK")
+_OF_A_TABLE = lazy_pattern(r"PRIMARY|FOREIGN|UNIQUE|LOOKUP|COLUMN|FIELD")
+_HOOK_VARIABLE = lazy_pattern(r"(?:^|_)(?:WEB)?HOOK")
 
 # The names below are as `in_words` gives them.
 _RECORD = (
@@ -28,48 +30,48 @@ _RECORD = (
     r"|product|store|shard|row|region|feature|flag|experiment|s3|partition|routing|cache|sort"
     r"|object|company|namespace|dataset|collection|document|bucket|entity|record|foreign|lookup)"
 )
-_KEY_OF_A_RECORD = re.compile(rf"(?:.*_)?{_RECORD}_keys?(?:_\d+)?")
-_ANY_KEY = re.compile(r"(?:.*_)?keys?(?:_.*)?")
-_OPENS_SOMETHING = re.compile(
+_KEY_OF_A_RECORD = lazy_pattern(rf"(?:.*_)?{_RECORD}_keys?(?:_\d+)?")
+_ANY_KEY = lazy_pattern(r"(?:.*_)?keys?(?:_.*)?")
+_OPENS_SOMETHING = lazy_pattern(
     r"(?:^|_)(?:api|auth\w*|access|secret|private|token|password|jwt|sign(?:ing)?|encryption|master"
     r"|admin|service|license|subscription|webhook|ssh|deploy|consumer|hmac|write|openai|anthropic"
     r"|gemini|google|azure|aws|stripe|sendgrid|twilio|mailgun|supabase|pinecone|tavily)(?:_|$)"
 )
-_CALLS_IT_A_KEY = re.compile(
+_CALLS_IT_A_KEY = lazy_pattern(
     rf"(?:\b|_)(?:(?P<record>{_RECORD}[ _-]?)?(?:api)?key|bearer|token|secret|password|credentials?"
     r"|auth\w*)(?: is| was| provided)?\W{1,8}$",
     re.IGNORECASE,
 )
-_CREDENTIAL_FIELD = re.compile(
+_CREDENTIAL_FIELD = lazy_pattern(
     r"(?:.*[_-])?(?:api[_-]?key|(?:access|refresh|id|api|auth|authorization|security|bearer|bot"
     r"|identity|subject)[_-]?token|(?:client)?[_-]?secret|(?:secret|access|subscription|private)[_-]?key"
     r"|pass(?:word|wd|phrase))|(?:(?:proxy|http|x)[_-])?authorization"
     r"|x_(?:amz|goog)_(?:signature|credential)",
     re.IGNORECASE,
 )
-_MAYBE_PASSWORD = re.compile(r"(?:.*_)?(?:pass|pwd|pw|passcode)")
-_OF_AN_ACCOUNT = re.compile(
+_MAYBE_PASSWORD = lazy_pattern(r"(?:.*_)?(?:pass|pwd|pw|passcode)")
+_OF_AN_ACCOUNT = lazy_pattern(
     r"(?:.*_)?(?:db|database|pg|postgres|mysql|sql|redis|mongo|smtp|e?mail|imap|s?ftp|ssh|ldap"
     r"|proxy|admin|root|user|login|auth)_(?:pass|pwd|pw)"
 )
-_ANOTHER_PASS = re.compile(
+_ANOTHER_PASS = lazy_pattern(
     r"(?:.*_)?(?:first|second|third|last|final|next|single|multi|forward|backward|render|boarding"
     r"|day|season|gate|bus|rail|guest_day|tests?|checks?|all|must|did|low|high|band)_pass"
 )
 
 # These are as `_bare` gives them.
-_CREDENTIAL_PARAMETER = re.compile(
+_CREDENTIAL_PARAMETER = lazy_pattern(
     r"(?:private|personal|oauth|job|deploy|admin|app|user|client|secret|license)token"
     r"|(?:hapi|app|auth|license|consumer|master|functions?)key|pwd|pass(?:code)?|jwt"
     r"|(?:auth|authorization|device)code|(?:code|oauth)verifier|oauthsignature"
 )
 _PARAMETERS_IF_NOT_WORDS = {"key", "token", "auth", "appid", "sig", "signature"}
 _NOT_A_PLACE = r"(?!.*(?:page|next|continuation|cursor|sync|delta|skip|resume))"
-_PARAMETER_IF_RANDOM = re.compile(
+_PARAMETER_IF_RANDOM = lazy_pattern(
     r"code|ticket|credentials?|bearer|hmac|otp|(?:session|user|client|account|service)key"
     rf"|{_NOT_A_PLACE}.*token"
 )
-_FIELD_IF_RANDOM = re.compile(
+_FIELD_IF_RANDOM = lazy_pattern(
     rf"{_NOT_A_PLACE}(?!.*(?:idempotency|request|pagination|payment|card|lock|change|version))"
     r"(?!(?:from|to|in|out|input|output|base|quote|buy|sell|src|dst|source|target|client)token).*token"
     r"|(?:client|saml)?assertion|.*jwt|.*credentials?|bearer|.*secret(?:string|value|text|binary)"
@@ -77,17 +79,17 @@ _FIELD_IF_RANDOM = re.compile(
 )
 
 # These are headers' names, in lower case.
-_CREDENTIAL_HEADER = re.compile(
+_CREDENTIAL_HEADER = lazy_pattern(
     r"auth(?!or\b)|cookie|token|secret|password|signature|credential|jwt|(?<!idempotency-)key"
 )
-_ABOUT_CREDENTIALS = re.compile(
+_ABOUT_CREDENTIALS = lazy_pattern(
     r"\b(?:(?:rate)?limit|count|tokens|usage|spend|cost|budget|authenticate|scopes|expir\w+)\b"
 )
-_PLACE_IN_A_LIST = re.compile(r"\b(?:page|continuation|next|cursor|cache|surrogate)\b")
-_SURE_HEADER = re.compile(r"auth(?!or\b)|api-?key|access|secret|password")
-_KEY_TO_A_SERVICE = re.compile(r"(?:subscription|license|private|app|admin|master)-?key")
-_SESSION_HEADER = re.compile(r"session|pass|bearer")
-_PREFERENCE = re.compile(r"lang|locale|theme|zone|tz|region|country|currency|team|route", re.I)
+_PLACE_IN_A_LIST = lazy_pattern(r"\b(?:page|continuation|next|cursor|cache|surrogate)\b")
+_SURE_HEADER = lazy_pattern(r"auth(?!or\b)|api-?key|access|secret|password")
+_KEY_TO_A_SERVICE = lazy_pattern(r"(?:subscription|license|private|app|admin|master)-?key")
+_SESSION_HEADER = lazy_pattern(r"session|pass|bearer")
+_PREFERENCE = lazy_pattern(r"lang|locale|theme|zone|tz|region|country|currency|team|route", re.I)
 
 
 @lru_cache(maxsize=4096)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from agenarc._base.paths import SUITE_FILE
+from agenarc._base.patterns import lazy_pattern
 
 _MARKS_OF_A_PROJECT = (
     SUITE_FILE,
@@ -16,14 +17,14 @@ _MARKS_OF_A_PROJECT = (
     "requirements.txt",
     "flow.json",
 )
-_OF_A_TOOL = re.compile(
+_OF_A_TOOL = lazy_pattern(
     r"\.(?:agenarc|git|hg|svn|[tn]ox|idea|vscode|hypothesis|.*cache)|__pycache__"
 )
-_BY_PRODUCT = re.compile(
+_BY_PRODUCT = lazy_pattern(
     r"\.(?:log(?:\.\d+)?|out|pid|lock|tmp|bak|orig|rej|journal|sw.|py[co]|DS_Store|coverage(?:\..*)?)$|~$"
 )
-_DATABASE = re.compile(r"\.(?:db|sqlite3?)(?:-\w+)?$")
-_OUR_OUTPUT = re.compile(
+_DATABASE = lazy_pattern(r"\.(?:db|sqlite3?)(?:-\w+)?$")
+_OUR_OUTPUT = lazy_pattern(
     rb'\A\{\s+"verdict": |\A## AgenArc|<title>AgenArc: |\A<\?xml[^>]*>\s*<testsuites'
     rb"|\A=+ test session starts|^[E ]*(?:\w+: +)?call \d+: (?:drift|miss): |^Drift in [\d,]+ "
     rb"|%\. [\d,]+ calls?, [^.]*tokens?[ .]|^(?:Would remove|Removed) [\d,]+ tapes? and ",

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
+from agenarc._base.patterns import lazy_pattern
+
 STAND_IN = re.compile(r"__redacted\.([a-p]{4})[a-p]{12}__")
 """Its first letters tell which key made it."""
 MADE_UP_NUMBER = re.compile(r"(?<!\d)909090\d{9}(?!\d)")
@@ -18,7 +20,7 @@ _ROUNDS = 4000  # Stored stand-ins depend on it.
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _JSON_ESCAPE = r'\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]'
 _URL_ESCAPE = r"(?:%[0-9A-F]{2})+"
-_ESCAPE = re.compile(f"{_JSON_ESCAPE}|{_URL_ESCAPE}")
+_ESCAPE = lazy_pattern(f"{_JSON_ESCAPE}|{_URL_ESCAPE}")
 
 
 class RedactKey(NamedTuple):

@@ -23,6 +23,7 @@ from agenarc._base.credential_names import (
     suggests_secret_variable,
     suggests_token,
 )
+from agenarc._base.patterns import lazy_pattern
 from agenarc._base.values import json_or_none
 
 MIN_SECRET_LENGTH = 12
@@ -30,7 +31,7 @@ MIN_SECRET_LENGTH = 12
 _SHORTEST_PASSWORD = 6
 
 # Each shape needs a left boundary and a long tail: `task-list` and `hf_model` are not keys.
-_KEY_SHAPE = re.compile(
+_KEY_SHAPE = lazy_pattern(
     r"""
     (?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[0-9A-F]{2}) )
     (?: (?:glpat|xox[abprs])-(?=[\w-]*[0-9A-Z])[\w-]{20,}
@@ -57,7 +58,7 @@ _KEY_HINTS = (
 )
 _URL_HINTS = ("=", "://", ".com/", ".org/")
 # HTTP libraries put the whole URL into their exceptions. A group's name is the secret's.
-_IN_URL = re.compile(
+_IN_URL = lazy_pattern(
     r"""
       [?&] [\w-]{0,30} (?:api[_-]?key|(?:access|private|auth|api)[_-]?token|secret|password) =
       (?P<token> (?=[\w%.~+/=-]{0,200}\d) [\w%.~+/=-]{11,} [\w=] )
@@ -70,45 +71,45 @@ _IN_URL = re.compile(
     """,
     re.VERBOSE | re.ASCII | re.IGNORECASE,
 )
-_EXAMPLE = re.compile(
+_EXAMPLE = lazy_pattern(
     r"(?:(?:my|your|db|the)[_-]?)?(?:pass(?:word|wd)?|pwd?|secret)(?:[_-]here)?"
     r"|\*+|x+|\.+|\$\w+|%s|\{.*\}|<.*>|\[.*\]|\$\{.*\}",
     re.IGNORECASE,
 )
 _OPAQUE_KEYS = {"signature", "encrypted_content", "thought_signature", "thoughtSignature"}
-_BASE64 = re.compile(r"data:[\w/+.;=-]*;base64,[\w+/=\s-]*|[A-Za-z0-9+/=]{256,}", re.ASCII)
+_BASE64 = lazy_pattern(r"data:[\w/+.;=-]*;base64,[\w+/=\s-]*|[A-Za-z0-9+/=]{256,}", re.ASCII)
 
-_LONG_RANDOM_RUN = re.compile(r"[A-Za-z0-9+]{20}")
-_COIN_ADDRESS = re.compile(r"0x[0-9a-fA-F]{1,40}")
-_MEASURE = re.compile(r"\d+(?:\.\d+)?(?: ?/ ?\d+|%)|\d+\.\d+")
-_URL = re.compile(r"[\w+:.-]+://(?:([^/\s]*)@)?[^/\s?]*/?([^\s?#]*)\??([^\s#]*)")
-_IN_CONNECTION_STRING = re.compile(
+_LONG_RANDOM_RUN = lazy_pattern(r"[A-Za-z0-9+]{20}")
+_COIN_ADDRESS = lazy_pattern(r"0x[0-9a-fA-F]{1,40}")
+_MEASURE = lazy_pattern(r"\d+(?:\.\d+)?(?: ?/ ?\d+|%)|\d+\.\d+")
+_URL = lazy_pattern(r"[\w+:.-]+://(?:([^/\s]*)@)?[^/\s?]*/?([^\s?#]*)\??([^\s#]*)")
+_IN_CONNECTION_STRING = lazy_pattern(
     r"(?:^|[;\s?&])(?:password|pwd|(?:account|sharedaccess|access|api_?)key)=([^;\s&]+)", re.I
 )
-_PATH = re.compile(r"(?:~|\.{0,2})(?:/[\w.@ -]+)+/?|[A-Z]:\\.*")
-_WORDS = re.compile(
+_PATH = lazy_pattern(r"(?:~|\.{0,2})(?:/[\w.@ -]+)+/?|[A-Z]:\\.*")
+_WORDS = lazy_pattern(
     r"(?:[A-Z]?[a-z]{1,20}(?:[A-Z][a-z]{2,15})*+|[A-Z]{1,20})?\d{0,4}|\d{1,10}|[a-z]\d+[a-z]"
 )
-_SAYS_SECRET = re.compile(r"secret|password|token", re.IGNORECASE)
+_SAYS_SECRET = lazy_pattern(r"secret|password|token", re.IGNORECASE)
 
-_RANDOM = re.compile(
+_RANDOM = lazy_pattern(
     r"(?!0x)(?=\S{16})(?=.*(?:[^\W_]{12}|\S{32}))(?=.*[a-z]|.{32})(?=.*\d|.*[A-Z].*[A-Z].*[A-Z])"
     r"[\w.~+/=*!$-]+",
     re.ASCII,
 )
-_OF_OAUTH = re.compile(r"[?&](?:grant_type|redirect_uri|code_verifier)=")
-_IN_A_HEADER = re.compile(
+_OF_OAUTH = lazy_pattern(r"[?&](?:grant_type|redirect_uri|code_verifier)=")
+_IN_A_HEADER = lazy_pattern(
     r"(?:\bBearer |[?#&](?:(?:access|id|private|refresh)_token|sig|signature)=)([^&\s<>\",;]+)",
     re.IGNORECASE,
 )
-_WORD_AND_NUMBER = re.compile(r"[A-Za-z]{4,}\d+")
-_SIGNED_PART = re.compile(r"\b(?:Credential|Signature)=(\w+)")
+_WORD_AND_NUMBER = lazy_pattern(r"[A-Za-z]{4,}\d+")
+_SIGNED_PART = lazy_pattern(r"\b(?:Credential|Signature)=(\w+)")
 _SCHEME = r"(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm|oauth|ssws|splunk)"
-_WITH_SCHEME = re.compile(rf"{_SCHEME} +([\w.~+/=:-]+)", re.IGNORECASE)
+_WITH_SCHEME = lazy_pattern(rf"{_SCHEME} +([\w.~+/=:-]+)", re.IGNORECASE)
 
-_TOKEN_FORM = re.compile(r"(?!<|0x)(?=\S*\d|\S*[A-Z]{2})\S+")
+_TOKEN_FORM = lazy_pattern(r"(?!<|0x)(?=\S*\d|\S*[A-Z]{2})\S+")
 _FIELD_HINTS = {
-    word: re.compile(
+    word: lazy_pattern(
         rf"""{word}[\w-]{{0,40}}+(?!": ?null[,}}])"""  # a null holds nothing, and is common
         r"""(?:\\*["']|[ \t]{0,40}+[:=]|[^<>\n]{0,80}+>)"""
     )
@@ -117,20 +118,20 @@ _FIELD_HINTS = {
         *("jwt", "credential", "bearer", "cookie", "hook"),
     )
 }
-_FIELD_IN_TEXT = re.compile(
+_FIELD_IN_TEXT = lazy_pattern(
     r"""(?<![\w-]) ((?i:(?:api|secret|access)\ (?:key|token)|client\ secret) | [\w-]{3,60}+)
     (?:\\?["'])? [\ \t]{0,40}+ [:=] [\ \t]{0,40}+
     (?: \\?"((?:[^"\\\n]|\\[^"\n]){6,4096}+)\\?" | '([^'\n]{6,4096}+)'
       | (?:Bearer\ )? ([^\s"'\\,;&()\[\]{}<>]{6,4096}+) (?![(\[]) )""",
     re.VERBOSE | re.ASCII,
 )
-_HEADER_IN_TEXT = re.compile(
+_HEADER_IN_TEXT = lazy_pattern(
     rf"""(authorization|cookie) \\?["']? [\ \t]{{0,40}}+ [:=] [\ \t]{{0,40}}+ \\?["']?
     ( {_SCHEME}\ +[\w.~+/=:-]*[\w=] | [\w.-]+=[^\s;"'\\]*+ (?:;\ ?[\w.-]+=[^\s;"'\\]*+)* )""",
     re.VERBOSE | re.IGNORECASE,
 )
-_ELEMENT = re.compile(r"<(?:\w+:)?([\w-]+)(?: [^<>]*)?>(?:<!\[CDATA\[)?([^<]+?)(?:\]\]>)?(?=</)")
-_BETWEEN_SEMICOLONS = re.compile(r";[ \t]*(pwd|password)=([^;\s\"'\\]+)", re.IGNORECASE)
+_ELEMENT = lazy_pattern(r"<(?:\w+:)?([\w-]+)(?: [^<>]*)?>(?:<!\[CDATA\[)?([^<]+?)(?:\]\]>)?(?=</)")
+_BETWEEN_SEMICOLONS = lazy_pattern(r";[ \t]*(pwd|password)=([^;\s\"'\\]+)", re.IGNORECASE)
 
 Named = tuple[str, str]
 """What a secret is called, and its value."""

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 from agenarc._base.credential_names import is_secret_name as is_secret_name
 from agenarc._base.credential_names import may_name_a_secret as may_name_a_secret
 from agenarc._base.credential_names import may_name_an_id, names_a_record
+from agenarc._base.patterns import lazy_pattern
 from agenarc._base.process.variables import copy_of
 from agenarc._base.redaction import STAND_IN, Redaction, RedactKey
 from agenarc._base.secret_signs import MIN_SECRET_LENGTH as MIN_SECRET_LENGTH
@@ -39,21 +40,21 @@ After the name, a number tells two apart, and letters are the checksum of a valu
 PLACEHOLDER_KEY = "agenarc-placeholder-key"
 """What an SDK gets for a key on replay, so that it starts without a real one."""
 
-_ALREADY_HIDDEN = re.compile(
+_ALREADY_HIDDEN = lazy_pattern(
     "|".join([SECRET_PLACEHOLDER.pattern, STAND_IN.pattern, NO_SIGNATURE, re.escape(REDACTED)])
 )
 _SHORTEST_REDACTED_ANYWHERE = 3
 # Where `shorten` may cut: after a space, a quote or a character that is not ASCII.
-_WORD_BREAK = re.compile(r"[^!#-~]")
+_WORD_BREAK = lazy_pattern(r"[^!#-~]")
 _LONGEST_HARMLESS_START = len("Bearer ")
 # The last word of a stream may yet grow into a secret, so it waits unless it is short and plain.
 _WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
-_PLAIN_WORD = re.compile(r"(?:[A-Z]?[a-z']{0,8})[.,!?:;]*")
+_PLAIN_WORD = lazy_pattern(r"(?:[A-Z]?[a-z']{0,8})[.,!?:;]*")
 _LONGEST_WORD_HELD = 4096
-_UNFINISHED_PRIVATE_KEY = re.compile(
+_UNFINISHED_PRIVATE_KEY = lazy_pattern(
     r"-----BEGIN [A-Z ]{0,40}(?:-{0,5}|PRIVATE KEY-----[^-]*+-{0,5}[A-Z ]{0,40}-{0,4})\Z"
 )
-_DOTENV_LINE = re.compile(
+_DOTENV_LINE = lazy_pattern(
     r"""^[ \t]*(?:export +)?(\w+) *= *(?:"([^"]*)"|'([^']*)'|(.*?)(?: +#.*)?$)""", re.MULTILINE
 )
 

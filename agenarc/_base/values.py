@@ -222,7 +222,8 @@ class Codec:
     """
 
     def encode(self, value: Any) -> Any:
-        kind = type(value)
+        if (kind := type(value)) is dict:
+            return self._encode_dict(value)
         if value is None or kind is bool or kind is float or (kind is int and abs(value) < _HUGE):
             return value
         if isinstance(value, str):
@@ -243,7 +244,10 @@ class Codec:
         for key in value:
             if type(key) is not str or key == "$" or type(self.encode_text(key)) is not str:
                 return tagged("dict", [[self.encode(k), self.encode(v)] for k, v in value.items()])
-        return {key: self.encode(item) for key, item in value.items()}
+        encoded = {}
+        for key, item in value.items():  # a comprehension would be one more call for each dict
+            encoded[key] = self.encode_text(item) if type(item) is str else self.encode(item)
+        return encoded
 
     def encode_text(self, text: str) -> Any:
         return text

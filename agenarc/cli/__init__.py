@@ -26,6 +26,8 @@ _FLOW_COMMANDS = ("info", "pack", "resume", "run", "runs", "serve", "shell", "va
 _COMMANDS = ("init", "lab", "plugins", "tape", "visualize", *_FLOW_COMMANDS)
 # At Python's usual 700, a tenth of a command's start goes on searching its imports for garbage.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
+# These soon end. An SDK's import makes more objects than this, and frees next to none.
+_BRIEF_COMMANDS, _OBJECTS_IN_A_BRIEF_COMMAND = {"resume", "run", "validate"}, 200_000
 
 
 class _LazyCommands(TyperGroup):
@@ -100,10 +102,11 @@ def main(args: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     # Python's last collection frees only what exit frees anyway, and takes longer than most runs.
     atexit.register(gc.freeze)
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    usual, words = gc.get_threshold(), sys.argv[1:] if args is None else args
+    is_brief = not _BRIEF_COMMANDS.isdisjoint(words[:1])
+    gc.set_threshold(_OBJECTS_IN_A_BRIEF_COMMAND if is_brief else _OBJECTS_BETWEEN_COLLECTIONS)
     try:
-        with _head_start(sys.argv[1:] if args is None else args):
+        with _head_start(words):
             _root(args, prog_name="agenarc", obj={"owns_process": args is None})
     except AgenArcError as error:
         note(f"error: {error}")

@@ -80,7 +80,8 @@ async def attempt(call: NodeCall, filled: bool = False) -> AttemptResult:
         except Exception as error:
             failure = _as_failure(error)
     changes = None if step.traits.overlaps else run.context.take_changes()
-    result = AttemptResult(outputs, failure, changes, call.held, call.partial or False, call.asked)
+    ended = outputs, failure, changes, call.held, call.partial or False, call.asked
+    result = tuple.__new__(AttemptResult, ended)  # in half the time of its own constructor
     journal.unsaved.append((key, result))
     if step.saves:
         journal.save()

@@ -46,7 +46,8 @@ class Frontier:
         while not self._ready and (self._jumps or self._exits or self.laps):
             if not self._turn_loops():
                 break
-        ready, self._ready = sorted(self._ready), []
+        ready, self._ready = self._ready, []
+        ready.sort()
         return ready
 
     def is_gated(self, node: int) -> bool:
@@ -128,7 +129,7 @@ class Frontier:
                 self._jumps[self._graph.loop_of[link.target]].add(number)
                 continue
             self._sent[number] = self._wave
-            if link.exits in self._exits:
+            if link.exits and link.exits in self._exits:
                 self._exits[link.exits].pop(number, None)
             self._decide(link)
 

@@ -39,6 +39,8 @@ AttemptKey = tuple[str, str, int]
 _LONG_TEXT = 100
 _RECENT_TEXTS = 16
 _WHICH_RUN = re.compile(r"#[^/]*")
+# What the codec has made holds no circle, and to look for one takes a third of the time.
+_as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Origin(NamedTuple):
@@ -207,20 +209,21 @@ class RunJournal:
     def _body(self, **members: Any) -> str:
         assert self._store
         encode = self._codec.encode_whole
-        whole = [
-            (key, encode(attempt.outputs), (extras := _extras(attempt)) and encode(extras))
-            for key, attempt in self.unsaved
-        ]
-        # Most nodes run once, and so have nothing to differ from.
-        attempts = [
-            self._as_delta(*each) if each[0][0] or each[0][2] > 1 else each for each in whole
-        ]
+        attempts = []
+        for key, attempt in self.unsaved:
+            outputs = encode(attempt.outputs)
+            extras = encode(_extras(attempt)) if any(attempt[1:]) else None
+            # Most nodes run once, and so have nothing to differ from.
+            may_repeat = key[0] or key[2] > 1
+            attempts.append(
+                self._as_delta(key, outputs, extras) if may_repeat else (key, outputs, extras)
+            )
         self.unsaved.clear()
         if self.paused:
             members["paused"], self.paused = self.paused, []
         texts = self._codec.texts[self._saved_texts :]
         self._saved_texts += len(texts)
-        body = json.dumps({"texts": texts, "attempts": attempts, **members}, separators=(",", ":"))
+        body = _as_json({"texts": texts, "attempts": attempts, **members})
         body = self._store.without_secrets(body, self._secrets, self._seals)
         self._seals = Vault.is_sealed(body)
         return body
@@ -271,10 +274,8 @@ def _slot(key: AttemptKey) -> tuple[str, str]:
     return _WHICH_RUN.sub("", key[0]), key[1]
 
 
-def _extras(attempt: AttemptResult) -> dict[str, Any] | None:
+def _extras(attempt: AttemptResult) -> dict[str, Any]:
     _, failure, changes, held, partial, asked = attempt
-    if not (failure or changes or held or partial or asked):
-        return None
     return {
         "failure": failure and [failure.message, failure.kind, failure.details],
         "changes": changes and list(changes),

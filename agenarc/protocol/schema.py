@@ -14,6 +14,15 @@ SessionField = Annotated[str, Field(pattern=r"^[^\s.,={}]+(\.[^\s.,={}]+)*$")]
 AutonomyLevel = Literal["level_0", "level_1", "level_2", "level_3", 0, 1, 2, 3]
 
 
+# Pydantic reads a factory's signature. For `list` and `dict`, that slows each command's start.
+def _no_items() -> list[Any]:
+    return []
+
+
+def _no_keys() -> dict[Any, Any]:
+    return {}
+
+
 class Document(BaseModel):
     """Part of a bundle file. Values are never coerced; unknown keys are kept, to be warned of."""
 
@@ -50,9 +59,9 @@ class Node(Document):
     type: str
     label: str
     description: str | None = ""
-    config: dict[str, Any] = Field(default_factory=dict)
-    inputs: list[Port] = Field(default_factory=list)
-    outputs: list[Port] = Field(default_factory=list)
+    config: dict[str, Any] = Field(default_factory=_no_keys)
+    inputs: list[Port] = Field(default_factory=_no_items)
+    outputs: list[Port] = Field(default_factory=_no_items)
     error_handling: ErrorHandling | None = Field(default=None, alias="errorHandling")
     checkpoint: bool = Field(default=False, description="Save the run once this node has finished.")
     idempotent: bool = Field(default=True, description="False if running the node twice does harm.")
@@ -110,13 +119,13 @@ class Permissions(Document):
     allow_flow_modification: bool = False
     allow_manifest_modification: bool = False
     allowed_env: list[str] = Field(
-        default_factory=list, description="The variables that {{env.NAME}} may read."
+        default_factory=_no_items, description="The variables that {{env.NAME}} may read."
     )
     autonomy_level: AutonomyLevel | None = None
     max_memory_mb: int = Field(
         default=128, ge=1, le=2**20, description="The memory limit of a script."
     )
-    allowed_modules: list[str] = Field(default_factory=list, description="Has no effect.")
+    allowed_modules: list[str] = Field(default_factory=_no_items, description="Has no effect.")
     gas_budget: int = Field(default=1000, description="Has no effect.")
 
     @property
@@ -150,8 +159,8 @@ class Manifest(Document):
         default=None,
         description="The event's field or fields that name its session, or `shared` for only one.",
     )
-    immutable_nodes: list[str] = Field(default_factory=list)
-    immutable_anchors: list[Anchor] = Field(default_factory=list)
+    immutable_nodes: list[str] = Field(default_factory=_no_items)
+    immutable_anchors: list[Anchor] = Field(default_factory=_no_items)
     autonomy_level: AutonomyLevel | None = None
     permissions: Permissions = Field(default_factory=Permissions)
 

@@ -1,7 +1,6 @@
 """Takes one run from a command line to an exit code."""
 
 import asyncio
-import gc
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -18,7 +17,6 @@ from agenarc.errors import EXIT_FAILED, EXIT_PASSED, RunFailed
 from agenarc.runtime import RunResult, Runtime, open_tape
 
 EXIT_INTERRUPTED = 130
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # an SDK's import makes more, and frees next to none
 
 
 def run_and_exit(
@@ -33,7 +31,6 @@ def run_and_exit(
     verbose: bool,
 ) -> NoReturn:
     """Shows a run, and exits. `start` is `Runtime.run` or `.resume`, with its own options bound."""
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     show_warnings(plan)
     runtime = Runtime()
     display = Display(plan, runtime.secrets, verbose, as_json)

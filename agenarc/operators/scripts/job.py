@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 from agenarc._base.values import with_ordered_sets
 from agenarc.engine import NodeCall, NodeFailure, Outputs
 from agenarc.engine.events import Printed
-from agenarc.operators.models.task import ask_model
 
 _VALUE_METHODS = ("peek", "set", "get_node_output", "get_node_outputs")
 _HISTORY_METHODS = ("snapshot", "restore_snapshot", "checkpoint", "restore")
@@ -54,6 +53,8 @@ class ScriptHost:
 
     async def ask_model(self, messages: Any, config: dict[str, Any]) -> Outputs | str:
         """Gives a model's answer, or else the text of the error for the script to raise."""
+        from agenarc.operators.models.task import ask_model  # which most runs need not load
+
         try:
             return await ask_model(self._call, messages, **config)
         except NodeFailure as failure:
