@@ -274,19 +274,39 @@ def elements_in(text: str) -> list[Named]:
     return [(name, value.strip()) for name, value in _ELEMENT.findall(text)]
 
 
-def secret_fields(data: Any, name: Any = None) -> Iterator[Named]:
-    """Finds the fields with secret names in data, and in the JSON or `name=value` of its texts."""
+def secret_fields(data: Any, name: Any = None) -> list[Named]:
+    """Finds the fields with secret names in data, and in the JSON or `name=value` of its texts.
+
+    In data that holds itself, or is nested too deeply, it finds those that come before that.
+    """
+    found: list[Named] = []
+    with suppress(RecursionError):
+        _gather_fields(data, name, found)
+    return found
+
+
+def _gather_fields(data: Any, name: Any, found: list[Named]) -> None:
     if isinstance(data, str):
-        if isinstance(name, str) and (found := _secrets_of_field(name, data)):
-            yield from ((name, value) for value in found)
+        may_be_secret = isinstance(name, str) and _may_name_secret_field(name)
+        if may_be_secret and (values := _secrets_of_field(name, data)):
+            found += ((name, value) for value in values)
         elif len(data) > _SHORTEST_PASSWORD and (":" in data or "=" in data or "</" in data):
-            yield from _fields_in_text(data)
-    elif isinstance(data, list | tuple):
-        for item in data:
-            yield from secret_fields(item, name)
+            found += _fields_in_text(data)
     elif isinstance(data, dict):
         for key, item in data.items():
-            yield from secret_fields(item, data.get("name", name) if key == "value" else key)
+            _gather_fields(item, data.get("name", name) if key == "value" else key, found)
+    elif isinstance(data, (list, tuple)):
+        for item in data:
+            _gather_fields(item, name, found)
+
+
+@lru_cache(maxsize=4096)
+def _may_name_secret_field(name: str) -> bool:
+    """Whether `_secrets_of_field` could find any under this name. For most names it cannot."""
+    words = in_words(name)
+    if words.endswith(("cookie", "cookies", "authorization")) or name.isupper() or "hook" in words:
+        return True
+    return names_credential(name) or suggests_token(name) or kind_of_pass(words) is not None
 
 
 def _secrets_of_field(name: str, value: str) -> tuple[str, ...]:

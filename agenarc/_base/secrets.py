@@ -154,10 +154,9 @@ class Secrets:
 
     def add_fields(self, data: Any, unless: Callable[[str], bool] | None = None) -> None:
         """Adds the values that data holds under names like `api_key`."""
-        with suppress(RecursionError):
-            for name, value in secret_fields(data):
-                if can_be_hidden(value) and not (unless and unless(value)):
-                    self._learn(Secret(name, value, "field"))
+        for name, value in secret_fields(data):
+            if can_be_hidden(value) and not (unless and unless(value)):
+                self._learn(Secret(name, value, "field"))
 
     def forget_fields(self, keep: int) -> None:
         """Forgets all but the latest of the fields' values, for a process that runs for ever."""
