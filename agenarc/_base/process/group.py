@@ -205,11 +205,23 @@ def kill_tree(pid: int) -> None:
     _signal_group(pid, "SIGKILL")
 
 
+def possible_descendants() -> Iterator["psutil.Process"]:
+    """Gives all processes but the kernel's own, which are many and slow to read."""
+    import psutil
+
+    # Those have no session. A descendant is in ours, or in a new one.
+    has_session = _HAS_GROUPS and os.getsid(0)
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if not has_session or os.getsid(pid):
+                yield psutil.Process(pid)
+
+
 def marked_processes(owner: str, variable: str = OWNER_VARIABLE) -> Iterator["psutil.Process"]:
     """Finds the others with this mark, though they have lost their parent and left its group."""
     import psutil
 
-    for process in psutil.process_iter():
+    for process in possible_descendants():
         with suppress(psutil.Error):
             if process.pid != os.getpid() and process.environ().get(variable) == owner:
                 yield process

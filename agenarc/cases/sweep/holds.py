@@ -57,12 +57,13 @@ class CalmHold:
         if self._is_over:  # an SDK may read a body twice
             return
         self._is_over, calm, end = True, 0, time.monotonic() + _LONGEST_WAIT
+        pause = _POLL / 4
         try:
             self._on_start()
             while calm < _CALM_LOOKS and time.monotonic() < end:
                 if self._is_needed():
                     calm = 0
-                    yield _SLOW_POLL
+                    yield (pause := min(2 * pause, _SLOW_POLL))
                     continue
                 naps = naps_of_others()
                 yield _POLL

@@ -14,6 +14,7 @@ from typing import TypeVar
 import psutil
 
 from agenarc._base.http import listen, url_of
+from agenarc._base.process.group import possible_descendants
 from agenarc._base.process.seccomp import Address, CannotFilter, filter_this_thread, supervise
 from agenarc.tape.adapters.native import PROXY_EXCEPTIONS, PROXY_VARIABLES
 from agenarc.tape.adapters.plumbing import on_own_thread, readable
@@ -207,7 +208,7 @@ class Enclosure:
             with suppress(psutil.Error):
                 family |= {child, *child.children(recursive=True)}
         leaders = {child.pid for child in list(self._children)}
-        for process in psutil.process_iter():
+        for process in possible_descendants():
             with suppress(psutil.Error, OSError):
                 # One that is just starting a program shows no variables, but has kept its group.
                 is_led = os.name == "posix" and os.getpgid(process.pid) in leaders
