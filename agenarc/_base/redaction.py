@@ -1,6 +1,7 @@
 """Finds what `redact:` patterns match, and makes the stand-in for each value."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -26,28 +27,38 @@ _ESCAPE = lazy_pattern(f"{_JSON_ESCAPE}|{_URL_ESCAPE}")
 class RedactKey(NamedTuple):
     """A key for stand-ins, and the variable or the file that it came from."""
 
-    value: bytes
-    source: str
+    text: str | None
+    source: str = ""
 
     @property
     def name(self) -> str:
         """The letters with which each of its stand-ins begins."""
-        return _letters("", self.value)[:4]
+        return "aaaa" if self.text is None else _letters("", os.fsencode(self.text))[:4]
 
 
-NO_KEY = RedactKey(b"", "")
+EMPTY_KEY = RedactKey("")
 """What made the stand-ins of the earliest tapes that have any."""
+LACKING_KEY = RedactKey(None)
+"""With it, values are only numbered as they come. That will do for a report, but for no tape."""
 
 
 class Redaction:
     """A stand-in is a keyed hash, so nobody who lacks the key can try likely values."""
 
-    def __init__(self, patterns: Sequence[str], key: RedactKey) -> None:
+    def __init__(
+        self, patterns: Sequence[str], key: RedactKey, earlier: "Redaction | None" = None
+    ) -> None:
         self.patterns, self.key = tuple(patterns), key
         self._compiled = [re.compile(pattern) for pattern in patterns]
+        self._numbers: dict[str, int] = earlier._numbers if earlier else {}
 
     def stand_in(self, value: str) -> str:
-        return f"__redacted.{self.key.name}{_letters(value, self.key.value)[:12]}__"
+        if self.key.text is None:
+            number = self._numbers.setdefault(value, len(self._numbers))
+            letters = f"{number:012x}".translate(_AS_LETTERS)
+        else:
+            letters = _letters(value, os.fsencode(self.key.text))[:12]
+        return f"__redacted.{self.key.name}{letters}__"
 
     def covers(self, text: str) -> bool:
         return any(pattern.fullmatch(text) for pattern in self._compiled)

@@ -173,11 +173,16 @@ class Secrets:
                     self.variables = self.variables | {(name, secret): None}
                     self._learn(Secret(name, secret, "variable"))
 
-    def add_dotenv(self, file: Path) -> None:
-        """Adds the secrets of a `.env` file, which may be read without setting any variable."""
+    def add_dotenv(self, file: Path) -> dict[str, str]:
+        """Adds the secrets of a `.env` file, which may be read without setting any variable.
+
+        It gives all the file's variables.
+        """
         with suppress(OSError):
             lines = _DOTENV_LINE.findall(file.read_text("utf-8-sig", "replace"))
-            self.add_environment({name: "".join(value) for name, *value in lines})
+            self.add_environment(variables := {name: "".join(value) for name, *value in lines})
+            return variables
+        return {}
 
     def watch_environment(self, tell: "Callable[[Secrets], None] | None" = None) -> None:
         """From now on adds each secret as it is put in the environment, and calls `tell`."""
@@ -192,8 +197,11 @@ class Secrets:
     def redact(self, patterns: Iterable[str], key: RedactKey) -> None:
         """Replaces whatever these patterns match by a stand-in that is made with the key."""
         new = [pattern for pattern in patterns if pattern not in self.patterns]
+        if self.redaction and key.text is None:  # a recording may share these with a replay
+            key = self.redaction.key
         if new or (self.redaction and self.redaction.key != key):
-            self.redaction = Redaction([*self.patterns, *new], key)
+            self.redaction = Redaction([*self.patterns, *new], key, self.redaction)
+            self.add([key.text or ""])
             self._changes += 1
 
     def is_declared_plain(self, value: str) -> bool:

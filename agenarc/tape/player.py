@@ -74,7 +74,7 @@ class Player:
         is_scripted = tape.has_script or not (tape.turns or self.is_recording)
         secrets = secrets or Secrets()
         secrets.watch_environment()
-        learn_surroundings(secrets, path, tape.redact)
+        learn_surroundings(secrets, path, tape.redact, writes=self.is_recording)
         self.playback = Playback(tape, secrets, is_scripted, plays_drift, proves)
         """What a subclass answers with."""
         self.made_root(path.absolute().parent)

@@ -1,38 +1,61 @@
 """Finds the key of the stand-ins of `redact:`, without which nobody can test a guess at one."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from agenarc._base.documents import read_text
 from agenarc._base.keys import key_in
 from agenarc._base.project_files import project_of
-from agenarc._base.redaction import RedactKey
-from agenarc.config import home
+from agenarc._base.redaction import EMPTY_KEY, LACKING_KEY, STAND_IN, RedactKey
+from agenarc.errors import AgenArcError, FileError
+from agenarc.tape.file.folder import tapes_under
 
 VARIABLE = "AGENARC_REDACT_KEY"
+_FILE = ".agenarc/redact.key"
+HOW_TO_GET_IT = (
+    f"Set {VARIABLE} to the recording's key. Whoever recorded has it in that variable, or in the "
+    f"project's {_FILE}."
+)
 
-_FOLDER, _NAME = ".agenarc", "redact.key"
 
-
-def redact_key_for(tape_path: Path) -> RedactKey:
-    """Gives the variable's key, or else that of the nearest key file, which it may have to make."""
-    if given := os.environ.get(VARIABLE, "").strip():
-        return RedactKey(os.fsencode(given), VARIABLE)
+def redact_key_for(tape_path: Path, dotenv: Mapping[str, str], makes: bool) -> RedactKey:
+    """Gives the variable's key, or else that of the nearest key file, which it `makes` if asked."""
+    if given := os.environ.get(VARIABLE, "").strip() or dotenv.get(VARIABLE, "").strip():
+        return RedactKey(given, VARIABLE)
     folder = tape_path.parent.resolve()
-    files = [up / _FOLDER / _NAME for up in (folder, *folder.parents)]
-    with suppress(RuntimeError):  # a user without a home
-        files.append(home() / _NAME)
-    file = next(filter(os.path.isfile, files), None) or _new_file(folder) or files[-1]
-    return RedactKey(key_in(file), str(file))
+    file = next(filter(os.path.lexists, (up / _FILE for up in (folder, *folder.parents))), None)
+    if not (file or makes):
+        return LACKING_KEY
+    file = file or _new_file(project_of(folder, [Path.cwd()]))
+    _hide_from_git(file)
+    if not (key := read_text(file).strip()):
+        raise FileError(file, "is empty. Put your team's key for `redact:` in it, or remove it.")
+    return RedactKey(key, str(file))
 
 
-def _new_file(folder: Path) -> Path | None:
-    """Gives a place at the top of the project that git ignores, if that can be written."""
-    hidden = project_of(folder, [Path.cwd()]) / _FOLDER
-    try:
-        hidden.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (hidden / ".gitignore").open("a") as ignored:
-            ignored.write(f"\n/.gitignore\n/{_NAME}\n")
-    except OSError:
-        return None
-    return hidden / _NAME
+def _new_file(project: Path) -> Path:
+    file = project / _FILE
+    # A recording beside this one may have made the key meanwhile.
+    if (tape := next(filter(_has_key, tapes_under(project)), None)) and not file.exists():
+        raise AgenArcError(
+            f"The stand-ins of {tape} were made with a key that this machine lacks, so nothing was "
+            f"recorded. {HOW_TO_GET_IT} If it is lost, set a new one, and record all tapes again."
+        )
+    key_in(file)
+    if not file.exists():
+        raise FileError(file, f"cannot be written, and `redact:` needs a key. Set {VARIABLE}.")
+    return file
+
+
+def _has_key(tape: Path) -> bool:
+    with suppress(FileError):
+        return bool({*STAND_IN.findall(read_text(tape))} - {EMPTY_KEY.name})
+    return False
+
+
+def _hide_from_git(file: Path) -> None:
+    """Does so for a file that was put there by hand too. One that is committed stays so."""
+    with suppress(OSError), file.with_name(".gitignore").open("x") as ignored:
+        ignored.write(f"/.gitignore\n/{file.name}\n")

@@ -12,7 +12,7 @@ from urllib.parse import quote, quote_plus
 
 from agenarc._base.credential_names import announces_a_credential, names_a_record
 from agenarc._base.lenient import mapping
-from agenarc._base.redaction import NO_KEY, STAND_IN, checksum_of, number_for
+from agenarc._base.redaction import EMPTY_KEY, STAND_IN, checksum_of, number_for
 from agenarc._base.secret_signs import is_made_of_words
 from agenarc._base.secrets import (
     MIN_SECRET_LENGTH,
@@ -26,7 +26,7 @@ from agenarc._base.secrets import (
 from agenarc._base.web_tokens import WEB_TOKEN, claims_of, without_signature
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
-from agenarc.tape.redact_key import VARIABLE
+from agenarc.tape.redact_key import HOW_TO_GET_IT, VARIABLE
 from agenarc.tape.rewrite import JSON_TEXT, NUMBER
 
 _MARK = "__secret."
@@ -70,8 +70,8 @@ class SecretNames:
         """The placeholder of each number that it has made up."""
         self.changes = 0
         """A number that grows whenever a value gets another placeholder than it had."""
-        if secrets.redaction and self._key_names() == {NO_KEY.name}:
-            secrets.redact((), NO_KEY)
+        if secrets.redaction and self._key_names() == {EMPTY_KEY.name}:
+            secrets.redact((), EMPTY_KEY)
 
     def _key_names(self) -> set[str]:
         """Names the keys that made the stand-ins of the recorded requests."""
@@ -327,24 +327,33 @@ class SecretNames:
     def remarks_on_key(self) -> list[str]:
         """Tells whoever has recorded a stand-in what other machines need, if they may lack it."""
         redaction = self._secrets.redaction
-        if not redaction or redaction.key.source in (VARIABLE, NO_KEY.source):
+        if not redaction or redaction.key.source == VARIABLE:
             return []
         needed = (
-            f"Its stand-ins were made with the key in {redaction.key.source}. Keep that file, and "
-            f"give its text to your team and your CI as the secret {VARIABLE}."
+            f"The stand-ins of `redact:` were made with the key in {redaction.key.source}. Keep "
+            f"that file, and give its text to your team and your CI as the secret {VARIABLE}."
         )
         return [needed] * any(map(STAND_IN.fullmatch, self._values))
 
-    def advice(self) -> str:
-        """Says why hidden values may not match: an id has changed, or another key made them."""
+    def why_none_can_be_added(self) -> str | None:
+        """Says why this run must not add turns to the tape, if their stand-ins would not do."""
+        if self._secrets.redaction and self._secrets.redaction.key == EMPTY_KEY:
+            return "its stand-ins were made without a key. Record all of it again."
+        return self._about_other_key()
+
+    def _about_other_key(self) -> str | None:
         redaction = self._secrets.redaction
         if not redaction or self._key_names() <= {redaction.key.name}:
-            return self._advice_on_ids()
-        return (
-            "\nCannot check the redacted values: this tape's stand-ins were not made with the key "
-            f"in {redaction.key.source}. Set {VARIABLE} to the recording's key. Whoever recorded "
-            "has it in that variable, or in the project's .agenarc/redact.key."
-        )
+            return None
+        source = redaction.key.source
+        which = f"another key than that in {source}" if source else "a key that this machine lacks"
+        return f"its stand-ins were made with {which}. {HOW_TO_GET_IT}"
+
+    def advice(self) -> str:
+        """Says why hidden values may not match: an id has changed, or another key made them."""
+        if problem := self._about_other_key():
+            return f"\nCannot check the tape's redacted values: {problem}"
+        return self._advice_on_ids()
 
 
 def _checksum_in(placeholder: str) -> str:

@@ -49,9 +49,14 @@ def prices_for(path: Path, own: Mapping[str, Price]) -> dict[str, Price]:
     return prices
 
 
-def learn_surroundings(secrets: Secrets, tape_path: Path, patterns: Iterable[str] = ()) -> None:
-    """Teaches `secrets` these patterns, and what the project's folders down to the tape hold."""
-    patterns = list(patterns)
+def learn_surroundings(
+    secrets: Secrets, tape_path: Path, patterns: Iterable[str] = (), *, writes: bool = False
+) -> None:
+    """Teaches `secrets` these patterns, and what the project's folders down to the tape hold.
+
+    A caller that `writes` the tape gets a key for `redact:`, which may have to be made.
+    """
+    patterns, dotenv = list(patterns), dict[str, str]()
     for file in filter(os.path.isfile, _files_around(tape_path.parent, Path.cwd())):
         if file.name == SUITE_FILE:
             suite = _suite_in(documents.read_text(file), file)
@@ -59,9 +64,9 @@ def learn_surroundings(secrets: Secrets, tape_path: Path, patterns: Iterable[str
             plain = (*secrets.not_secret, *map(re.compile, suite.not_secret))
             secrets.not_secret = tuple(dict.fromkeys(plain))
         else:
-            secrets.add_dotenv(file)
-    if patterns:
-        secrets.redact(patterns, redact_key_for(tape_path))
+            dotenv |= secrets.add_dotenv(file)
+    if patterns or secrets.redaction:
+        secrets.redact(patterns, redact_key_for(tape_path, dotenv, makes=writes))
 
 
 @lru_cache(maxsize=256)

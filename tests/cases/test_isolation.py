@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import sys
 import textwrap
 from contextlib import closing
@@ -175,6 +176,37 @@ def test_a_case_finds_its_folders_as_new(suite):
         results = [runner.run(case) for case in load_cases(suite.folder / "folders.case.yaml")]
     assert all(results)
     assert len({result.transcript[-1].text for result in results}) == 1
+
+
+QUEUED = """
+import os, time
+from pathlib import Path
+
+def act(text):
+    with open(Path(__file__).with_name("order"), "a") as order:
+        print(text, file=order)
+    print("printed by", text)
+    credentials = Path(os.environ["GOOGLE_APPLICATION_CREDENTIALS"])
+    is_as_new = not os.listdir() and "service_account" in credentials.read_text()
+    match text.rstrip("0123456789"):
+        case "writes": Path("left").touch()
+        case "spoils": credentials.write_text("spoilt")
+        case "exits": os._exit(3)
+        case "hangs": time.sleep(99)
+    return is_as_new
+"""
+
+
+@pytest.mark.server
+def test_cases_that_wait_in_a_worker_run_once_each_in_order_whatever_came_before(suite):
+    suite.write("queued.py", QUEUED)
+    deeds = ["", "", "writes", "", "", "writes", "writes", "", "", "spoils", "", "exits"]
+    texts = [f"{deed}{n}" for n, deed in enumerate([*deeds, "", "", "", "hangs", "", ""])]
+    step, rows = chat("{{id}}", json=True), [{"id": text} for text in texts]
+    suite.add("a", {"python": "queued:act"}, step, rows=rows, deadline=1)
+    done = suite.assert_verdicts({"a::exits11": "status 3", "a::hangs15": "deadline"}, "-v")
+    assert (suite.folder / "order").read_text().split() == texts
+    assert re.findall(r"printed by (\w+)", done.output) == ["exits11", "hangs15"]
 
 
 @pytest.mark.server

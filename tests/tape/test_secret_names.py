@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agenarc import LedgerError
+from agenarc import AgenArcError, LedgerError
 from agenarc._base.secrets import Secrets
 from agenarc.tape import NotAccepted, Request, accept_drift, leaks_in, open_player, read_tape
 from agenarc.tape.dialects.neutral import Reply, ToolCall
@@ -373,10 +373,30 @@ def test_no_guess_can_be_tried_without_the_key_that_the_project_keeps(run, tape_
     shutil.rmtree(key_file.parent)  # as in a teammate's clone
     with pytest.raises(LedgerError, match="Set AGENARC_REDACT_KEY"):
         run(about("ann@shop.test"))
-    with pytest.raises(NotAccepted, match="another key"):
+    with pytest.raises(NotAccepted, match="did not have its key"):
         accept_drift(tape_path, tool_results=True)
+    for mode in ("all", "missing"):
+        with pytest.raises(AgenArcError, match="a key that this machine lacks"):
+            run(about("ann@shop.test"), mode)
+    assert not key_file.exists()
+    tape_path.with_name(".env").write_text("AGENARC_REDACT_KEY=another-teams-own")
+    with pytest.raises(AgenArcError, match=r"nothing can be added.*another key"):
+        run(about("ann@shop.test"), "missing")
     monkeypatch.setenv("AGENARC_REDACT_KEY", key)
     assert run(about("ann@shop.test")) == "Wrote to ann@shop.test"
+
+
+@pytest.mark.usefixtures("redacting")
+def test_a_key_file_must_hold_a_key_which_stays_a_secret(run, tape_path):
+    (key_file := tape_path.parent / ".agenarc" / "redact.key").parent.mkdir()
+    key_file.write_text("\n")
+    with pytest.raises(AgenArcError, match=r"redact\.key: is empty"):
+        run(about("ann@shop.test"), "all")
+    key_file.write_text(f"{A}\r\n")
+    for mode in ("all", None):
+        assert run(lambda player: ask(player, f"It holds {A}", says=[A]), mode) == A
+    assert A not in tape_path.read_text()
+    assert "/redact.key" in key_file.with_name(".gitignore").read_text()
 
 
 @pytest.mark.usefixtures("redacting")
@@ -397,6 +417,8 @@ def test_stand_ins_without_a_key_replay_until_they_are_recorded_again(run, tape_
     assert run(about("ann@shop.test")) == "Wrote to ann@shop.test"
     with pytest.raises(LedgerError, match="miss"):
         run(about("eve@shop.test"))
+    with pytest.raises(AgenArcError, match="Record all of it again"):
+        run(about("eve@shop.test"), "missing")
     assert "without a key" in str(*leaks_in(tape_path))
     run(about("ann@shop.test"), "all")
     assert not leaks_in(tape_path)

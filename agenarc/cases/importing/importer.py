@@ -89,7 +89,7 @@ def import_cases(
     """
     file, folder, secrets = Path(file), Path(folder), user_secrets()
     shared = read_template(Path(template) if template else None, target, folder)
-    learn_surroundings(secrets, folder / f"any{TAPE_SUFFIX}", shared.get("redact", ()))
+    learn_surroundings(secrets, folder / f"any{TAPE_SUFFIX}", shared.get("redact", ()), writes=True)
     imported = Imported(has_target=bool(shared["target"]))
     conversations = _usable(_read(file), file, imported, secrets)
     for one in conversations:

@@ -197,10 +197,12 @@ class ProgressNote:
 
 def next_job(pool: Channel, note: ProgressNote) -> Job:
     """Waits in a worker for a job that may begin. Raises EOFError once the pool has gone."""
+    has_postponed = False  # then none that was queued behind that one may overtake it
     while (job := pool.receive()).expected_folders is not None:
-        if job.look_at_folders() == job.expected_folders:
+        if not has_postponed and job.look_at_folders() == job.expected_folders:
             note.begin_job()
             break
+        has_postponed = True
         pool.send(POSTPONED)
     return cast("Job", job)
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from agenarc._base.redaction import STAND_IN
+from agenarc._base.redaction import LACKING_KEY, STAND_IN
 from agenarc._base.secrets import Edit
 from agenarc._base.text import escape_controls, plural
 from agenarc.errors import AgenArcError
@@ -27,7 +27,7 @@ from agenarc.tape.file.last_run import (
 from agenarc.tape.matching.tokens import Scanner
 from agenarc.tape.recording.lock import TapeLock
 from agenarc.tape.recording.saving import save_tape, with_comments_of
-from agenarc.tape.redact_key import VARIABLE
+from agenarc.tape.redact_key import HOW_TO_GET_IT
 from agenarc.tape.rewrite import rewrite_response
 
 _MOST_TAPES_LISTED = 5
@@ -163,10 +163,10 @@ def _require_placeholders(old: Sent, new: Sent, lacked: list[str], path: Path) -
     """Refuses a request that has a blank or a dummy where a run with the secret would send it."""
     before, after = (f"{sent.url} {sent.content}" for sent in (old, new))
     had, has = set(STAND_IN.findall(before)), set(STAND_IN.findall(after))
-    if had and has - had:
+    if (had and has - had) or LACKING_KEY.name in has:
         raise NotAccepted(
-            f"{path}: its run had another key for `redact:` than its recording. Set {VARIABLE} to "
-            "the recording's key, and run again."
+            f"{path}: its run did not have its key for `redact:`. {HOW_TO_GET_IT} Then run again. "
+            "If it has never had a key, record it again."
         )
     for placeholder in lacked:
         if after.count(placeholder) < before.count(placeholder):

@@ -39,7 +39,7 @@ def read_cassette(path: Path, tape_path: Path | None = None) -> Tape:
     calls = list(_calls(path))
     scrubber, viewer = Scrubber(Secrets(), Tape()), Viewer([], [])
     if tape_path:
-        learn_surroundings(scrubber.secrets, tape_path)
+        learn_surroundings(scrubber.secrets, tape_path, writes=True)
     for request, response in calls:
         scrubber.learn(request)
         scrubber.learn_response(response, request.dialect)

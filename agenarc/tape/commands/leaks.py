@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from agenarc._base.documents import parse_yaml, read_text
 from agenarc._base.paths import CASE_SUFFIX, folder_beside, lineage_of
-from agenarc._base.redaction import NO_KEY, STAND_IN
+from agenarc._base.redaction import EMPTY_KEY, STAND_IN
 from agenarc._base.secret_signs import is_opaque
 from agenarc._base.secrets import Edit, Secret, Secrets, map_text
 from agenarc.config import user_secrets
@@ -60,7 +60,7 @@ def leaks_in(path: Path) -> list[Leak]:
 
 def _without_key(files: list[Path]) -> list[Leak]:
     found = (one for file in files for one in STAND_IN.finditer(read_text(file)))
-    if first := next((one[0] for one in found if one[1] == NO_KEY.name), None):
+    if first := next((one[0] for one in found if one[1] == EMPTY_KEY.name), None):
         what = "it holds stand-ins that were made without a key, so that guesses can be tested"
         return [Leak(next(_lines_with(first, files)), what)]
     return []

@@ -83,10 +83,12 @@ class Recorder(Player):
             playable = self._held.nothing()
             if self._only_adds or options.resumes:
                 playable = self._held.playable(self._journal, self._only_adds, options.fill)
+            super().__init__(playable, path, secrets=secrets, proves=self._held.binds_freely)
+            if problem := self.playback.scrubber.names.why_none_can_be_added():
+                raise FileError(path, f"nothing can be added to it: {problem}")
         except BaseException:
             self._unlock()
             raise
-        super().__init__(playable, path, secrets=secrets, proves=self._held.binds_freely)
         self.upstream = upstream
         """The provider that was named for the recording, if any."""
         self.harness_upstream: Upstream | None = None
