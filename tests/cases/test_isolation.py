@@ -204,7 +204,9 @@ def test_cases_that_wait_in_a_worker_run_once_each_in_order_whatever_came_before
     texts = [f"{deed}{n}" for n, deed in enumerate([*deeds, "", "", "", "hangs", "", ""])]
     step, rows = chat("{{id}}", json=True), [{"id": text} for text in texts]
     suite.add("a", {"python": "queued:act"}, step, rows=rows, deadline=1)
-    done = suite.assert_verdicts({"a::exits11": "status 3", "a::hangs15": "deadline"}, "-v")
+    done = suite.assert_verdicts(
+        {"a::exits11": "status 3", "a::hangs15": "deadline"}, "--traceback"
+    )
     assert (suite.folder / "order").read_text().split() == texts
     assert re.findall(r"printed by (\w+)", done.output) == ["exits11", "hangs15"]
 
