@@ -60,6 +60,13 @@ def pytest_ignore_collect(collection_path, config):
     return None
 
 
+def pytest_collection_modifyitems(items):
+    """Coverage would slow the marked tests, and see few of their processes."""
+    for item in items:
+        if any(map(item.get_closest_marker, ("browser", "server", "wheel"))):
+            item.add_marker(pytest.mark.no_cover)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
     """Spares the garbage collector the SDKs, which it would walk again and again to no end."""
