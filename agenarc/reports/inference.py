@@ -101,6 +101,8 @@ def _students_t(degrees: int) -> float:
 
 @lru_cache(maxsize=1024)
 def _beta_quantile(chance: float, a: float, b: float) -> float:
+    if b == 1:  # as when every case passes, for which the series is slowest
+        return float(chance ** (1 / a))
     low, high = 0.0, 1.0
     for _ in range(44):
         middle = (low + high) / 2
