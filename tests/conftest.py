@@ -61,10 +61,11 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def pytest_collection_modifyitems(items):
-    """Coverage would slow the marked tests, and see few of their processes."""
     for item in items:
         if any(map(item.get_closest_marker, ("browser", "server", "wheel"))):
-            item.add_marker(pytest.mark.no_cover)
+            item.add_marker(pytest.mark.no_cover)  # most of their work is in other processes
+        elif "upstream" in item.fixturenames:
+            item.add_marker(pytest.mark.server)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -75,6 +76,7 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)
         gc.enable()
 
 

@@ -13,7 +13,10 @@ import pytest
 
 from tests.support import ROOT, agenarc_in_process
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it counts on warm workers")
+pytestmark = [
+    pytest.mark.server,
+    pytest.mark.skipif(sys.platform != "linux", reason="it counts on warm workers"),
+]
 
 AGENT = """\
 import os
