@@ -13,10 +13,10 @@ from agenarc.errors import AgenArcError, FileError
 from agenarc.tape.file.folder import tapes_under
 
 VARIABLE = "AGENARC_REDACT_KEY"
-_FILE = ".agenarc/redact.key"
+KEY_FILE = ".agenarc/redact.key"
 HOW_TO_GET_IT = (
     f"Set {VARIABLE} to the recording's key. Whoever recorded has it in that variable, or in the "
-    f"project's {_FILE}."
+    f"project's {KEY_FILE}."
 )
 
 
@@ -25,7 +25,7 @@ def redact_key_for(tape_path: Path, dotenv: Mapping[str, str], makes: bool) -> R
     if given := os.environ.get(VARIABLE, "").strip() or dotenv.get(VARIABLE, "").strip():
         return RedactKey(given, VARIABLE)
     folder = tape_path.parent.resolve()
-    file = next(filter(os.path.lexists, (up / _FILE for up in (folder, *folder.parents))), None)
+    file = next(filter(os.path.lexists, (up / KEY_FILE for up in (folder, *folder.parents))), None)
     if not (file or makes):
         return LACKING_KEY
     file = file or _new_file(project_of(folder, [Path.cwd()]))
@@ -36,7 +36,7 @@ def redact_key_for(tape_path: Path, dotenv: Mapping[str, str], makes: bool) -> R
 
 
 def _new_file(project: Path) -> Path:
-    file = project / _FILE
+    file = project / KEY_FILE
     # A recording beside this one may have made the key meanwhile.
     if (tape := next(filter(_has_key, tapes_under(project)), None)) and not file.exists():
         raise AgenArcError(

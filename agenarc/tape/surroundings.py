@@ -1,8 +1,9 @@
-"""What the files around a tape say: a suite's `agenarc.yaml`, and `.env`."""
+"""What the files around a tape say: a suite's `agenarc.yaml`, `.env`, and the key of `redact:`."""
 
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from agenarc._base import documents
 from agenarc._base.paths import SUITE_FILE
 from agenarc._base.project_files import project_of
 from agenarc._base.secrets import Secrets
+from agenarc.errors import FileError
 from agenarc.tape.file.format import Pattern
-from agenarc.tape.redact_key import redact_key_for
+from agenarc.tape.redact_key import KEY_FILE, redact_key_for
 
 _DOTENV_FILES = (".env", ".env.local")
 
@@ -63,6 +65,9 @@ def learn_surroundings(
             patterns += suite.redact
             plain = (*secrets.not_secret, *map(re.compile, suite.not_secret))
             secrets.not_secret = tuple(dict.fromkeys(plain))
+        elif file.name not in _DOTENV_FILES:  # the key, which a tape with no pattern must hide too
+            with suppress(FileError):
+                secrets.add([documents.read_text(file).strip()])
         else:
             dotenv |= secrets.add_dotenv(file)
     if patterns or secrets.redaction:
@@ -75,7 +80,7 @@ def _files_around(tape_folder: Path, here: Path) -> list[Path]:
     top = project_of(folder, [here])
     folders = [up for up in (folder, *folder.parents) if up.is_relative_to(top)]
     dotenvs = [up / name for up in dict.fromkeys((here, *folders)) for name in _DOTENV_FILES]
-    return [*(up / SUITE_FILE for up in folders), *dotenvs]
+    return [*(up / name for name in (SUITE_FILE, KEY_FILE) for up in folders), *dotenvs]
 
 
 @lru_cache(maxsize=32)

@@ -396,6 +396,9 @@ def test_a_key_file_must_hold_a_key_which_stays_a_secret(run, tape_path):
     for mode in ("all", None):
         assert run(lambda player: ask(player, f"It holds {A}", says=[A]), mode) == A
     assert A not in tape_path.read_text()
+    tape_path.with_name("agenarc.yaml").unlink()
+    run(lambda player: ask(player, f"It holds {A}"), "all")
+    assert A not in tape_path.read_text()
     assert "/redact.key" in key_file.with_name(".gitignore").read_text()
 
 
