@@ -85,13 +85,9 @@ class _Worker:
         self._write(frame(job))
 
     def queue(self, job: Job) -> None:
-        job = replace(
-            job,
-            scratch=self.job.scratch,
-            unforkable=self.job.unforkable,
-            expected_folders=self.new_folders,
-        )
-        if len(framed := frame(job)) <= _LARGEST_QUEUED_JOB:
+        job = replace(job, scratch=self.job.scratch, unforkable=self.job.unforkable)
+        framed = frame(replace(job, expected_folders=self.new_folders))
+        if len(framed) <= _LARGEST_QUEUED_JOB:
             self.queued = job
             self._write(framed)
 
