@@ -81,7 +81,7 @@ async def attempt(call: NodeCall, filled: bool = False) -> AttemptResult:
             failure = _as_failure(error)
     changes = None if step.traits.overlaps else run.context.take_changes()
     ended = outputs, failure, changes, call.held, call.partial or False, call.asked
-    result = tuple.__new__(AttemptResult, ended)  # in half the time of its own constructor
+    result = tuple.__new__(AttemptResult, ended)  # its own constructor is a call for each node
     journal.unsaved.append((key, result))
     if step.saves:
         journal.save()

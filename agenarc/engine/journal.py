@@ -39,7 +39,7 @@ AttemptKey = tuple[str, str, int]
 _LONG_TEXT = 100
 _RECENT_TEXTS = 16
 _WHICH_RUN = re.compile(r"#[^/]*")
-# What the codec has made holds no circle, and to look for one takes a third of the time.
+# What the codec has made holds no circle, so the encoder need not look for one.
 _as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 

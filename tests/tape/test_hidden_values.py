@@ -13,7 +13,7 @@ from agenarc.tape import Request, read_tape
 from agenarc.tape.dialects.neutral import Reply, ToolCall
 from agenarc.tape.file.format import write_tape
 from agenarc.tape.wire import decode_reply, encode_reply
-from tests.tape.test_secret_names import ask, fetch, run, send, system, with_result, written
+from tests.tape.plain_agent import ask, fetch, run, send, system, with_result, written
 
 __all__ = ["run"]
 

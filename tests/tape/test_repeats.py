@@ -14,7 +14,7 @@ from agenarc.tape.matching import index
 from agenarc.tape.repeats import Compactor
 from agenarc.tape.wire import json_response
 from tests.support import system, user
-from tests.tape.test_secret_names import ask, run
+from tests.tape.plain_agent import ask, run
 
 __all__ = ["run"]
 

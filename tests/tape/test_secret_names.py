@@ -1,88 +1,24 @@
-"""On a tape a secret is a named placeholder, and `redact:` data a stand-in. All else stays."""
+"""On a tape a secret is a named placeholder. All else stays."""
 
 import json
 import os
-import shutil
-import subprocess
 from itertools import pairwise
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agenarc import AgenArcError, LedgerError
+from agenarc import LedgerError
 from agenarc._base.secrets import Secrets
-from agenarc.tape import NotAccepted, Request, accept_drift, leaks_in, open_player, read_tape
-from agenarc.tape.dialects.neutral import Reply, ToolCall
-from agenarc.tape.wire import GoLive, Response, decode_reply, encode_reply, json_response
+from agenarc.tape import NotAccepted, Request, accept_drift, open_player, read_tape
+from agenarc.tape.wire import Response, decode_reply, json_response
 from tests.support import agenarc_in_process
+from tests.tape.plain_agent import A, B, C, ask, fetch, send, system, with_result, written
+from tests.tape.plain_agent import run as run
 
-A, B, C = "Aq7madeup1x9z8y7w6", "Bq7madeup2x9z8y7w6", "Cq7madeup3x9z8y7w6"
 SHAPED = "sk-proj-Madeup0123456789abcdefghij"
 EMAIL = r"[\w.+-]+@[\w-]+\.test"
-
-
-def send(player, request, answer):
-    """Gives the tape's response, or while recording the one that a provider would have given."""
-    got = player.respond(request)
-    if not isinstance(got, GoLive):
-        return got
-    got.begin(answer.status, answer.headers)
-    for chunk in answer.chunks:
-        got.feed(chunk)
-    got.end()
-    return answer
-
-
-def ask(player, *messages, says=("ok",), arguments=None, headers=None, **fields):
-    history = [{"role": "user", "content": m} if isinstance(m, str) else m for m in messages]
-    body = json.dumps({"model": "m", "messages": history, **fields}).encode()
-    request = Request("POST", "https://provider.invalid/v1/chat/completions", headers or {}, body)
-    calls = (ToolCall("c1", "login", json.dumps(arguments)),) if arguments else ()
-    answer = encode_reply(Reply(tuple(says), calls=calls, finish="stop"), request)
-    reply = decode_reply(send(player, request, answer), request.dialect)
-    return reply and (reply.calls[0].args if reply.calls else reply.text)
-
-
-def fetch(player, path, answer=None, body=None):
-    content = json.dumps(body).encode() if body else b""
-    request = Request("POST", f"https://shop.invalid/{path}", {}, content)
-    return send(
-        player, request, answer if isinstance(answer, Response) else json_response(200, answer)
-    )
-
-
-def system(text):
-    return {"role": "system", "content": text}
-
-
-def with_result(text, arguments="{}"):
-    call = {"id": "c1", "type": "function", "function": {"name": "login", "arguments": arguments}}
-    result = {"role": "tool", "tool_call_id": "c1", "content": text}
-    return {"role": "assistant", "tool_calls": [call]}, result
-
-
-@pytest.fixture
-def run(tape_path):
-    def run(agent, mode=None):
-        player = open_player(tape_path, mode)
-        try:
-            return agent(player)
-        finally:
-            player.close()
-
-    return run
-
-
-def written(tape_path):
-    """Gives all files of the test, and each reply as one text however it was split."""
-    folders = (tape_path.parent, tape_path.home())
-    files = [p.read_text() for folder in folders for p in folder.rglob("*") if p.is_file()]
-    turns = read_tape(tape_path).turns if tape_path.exists() else []
-    replies = [decode_reply(turn.response, turn.sent.dialect) for turn in turns]
-    return "\n".join([*files, *(reply.text for reply in replies if reply)])
 
 
 @pytest.mark.parametrize(
@@ -325,117 +261,6 @@ def test_a_secret_with_quotes_is_written_back_into_arguments(run, monkeypatch):
     run(lambda player: ask(player, "Go", arguments={"with": A}), "all")
     monkeypatch.setenv("DB_PASSWORD", odd := 'a"b\\cé1')
     assert run(lambda player: ask(player, "Go")) == {"with": odd}
-
-
-def about(customer, other="bob@shop.test"):
-    def agent(player):
-        result = json.dumps({"note": f"to\n{customer}", "cc": other})
-        fetch(player, f"people/{customer.replace('@', '%40')}")
-        pieces = [f"Wrote to {customer[:5]}", customer[5:]]
-        return ask(player, "Hi", *with_result(result), says=pieces, stream=True)
-
-    return agent
-
-
-@pytest.fixture
-def redacting(tape_path):
-    tape_path.with_name("agenarc.yaml").write_text(f"redact: ['{EMAIL}']")
-
-
-@pytest.mark.usefixtures("redacting")
-def test_a_stand_in_is_stable_and_stands_for_one_customer(run, tape_path):
-    assert run(about("zoë@shop.test"), "all") == run(about("zoë@shop.test"))
-    first = [turn.sent for turn in read_tape(tape_path).turns]
-    tape_path.unlink()
-    run(about("zoë@shop.test"), "all")
-    assert [turn.sent for turn in read_tape(tape_path).turns] == first
-    assert json.loads(first[1].prompt.messages[-1].text)["note"].startswith("to\n__redacted.")
-    with pytest.raises(LedgerError, match="miss") as caught:
-        run(about("eve@shop.test"))
-    assert "shop.test" not in written(tape_path) + str(caught.value)
-
-
-@pytest.mark.usefixtures("redacting")
-def test_no_guess_can_be_tried_without_the_key_that_the_project_keeps(run, tape_path, monkeypatch):
-    subprocess.run(["git", "init", "-q", tape_path.parent], check=True)
-    recorder, _ = run(lambda player: (player, about("ann@shop.test")(player)), "all")
-    key_file = tape_path.parent / ".agenarc" / "redact.key"
-    assert str(key_file) in recorder.remarks[0]
-    listed = ["git", "-C", tape_path.parent, "ls-files", "--others", "--exclude-standard"]
-    assert (
-        ".agenarc" not in subprocess.run(listed, check=True, capture_output=True, text=True).stdout
-    )
-    monkeypatch.setenv("HOME", str(tape_path.parent / "elsewhere"))
-    assert run(about("ann@shop.test")) == "Wrote to ann@shop.test"
-
-    key = key_file.read_text()
-    assert key.strip() not in tape_path.read_text()
-    shutil.rmtree(key_file.parent)  # as in a teammate's clone
-    with pytest.raises(LedgerError, match="Set AGENARC_REDACT_KEY"):
-        run(about("ann@shop.test"))
-    with pytest.raises(NotAccepted, match="did not have its key"):
-        accept_drift(tape_path, tool_results=True)
-    for mode in ("all", "missing"):
-        with pytest.raises(AgenArcError, match="a key that this machine lacks"):
-            run(about("ann@shop.test"), mode)
-    assert not key_file.exists()
-    tape_path.with_name(".env").write_text("AGENARC_REDACT_KEY=another-teams-own")
-    with pytest.raises(AgenArcError, match=r"nothing can be added.*another key"):
-        run(about("ann@shop.test"), "missing")
-    monkeypatch.setenv("AGENARC_REDACT_KEY", key)
-    assert run(about("ann@shop.test")) == "Wrote to ann@shop.test"
-
-
-@pytest.mark.usefixtures("redacting")
-def test_a_key_file_must_hold_a_key_which_stays_a_secret(run, tape_path):
-    (key_file := tape_path.parent / ".agenarc" / "redact.key").parent.mkdir()
-    key_file.write_text("\n")
-    with pytest.raises(AgenArcError, match=r"redact\.key: is empty"):
-        run(about("ann@shop.test"), "all")
-    key_file.write_text(f"{A}\r\n")
-    for mode in ("all", None):
-        assert run(lambda player: ask(player, f"It holds {A}", says=[A]), mode) == A
-    assert A not in tape_path.read_text()
-    tape_path.with_name("agenarc.yaml").unlink()
-    run(lambda player: ask(player, f"It holds {A}"), "all")
-    assert A not in tape_path.read_text()
-    assert "/redact.key" in key_file.with_name(".gitignore").read_text()
-
-
-@pytest.mark.usefixtures("redacting")
-def test_what_only_a_recorded_response_held_replays_without_the_key(run, tape_path):
-    def agent(player):
-        customer = fetch(player, "people/7", {"email": "ann@shop.test"})
-        return ask(player, "Hi", *with_result(customer.content.decode()), says=["Done"])
-
-    run(agent, "all")
-    shutil.rmtree(tape_path.parent / ".agenarc")
-    assert "__redacted." in tape_path.read_text()
-    assert run(agent) == "Done"
-
-
-@pytest.mark.usefixtures("redacting")
-def test_stand_ins_without_a_key_replay_until_they_are_recorded_again(run, tape_path):
-    shutil.copy(Path(__file__).with_name("version_2") / "without_key.tape.yaml", tape_path)
-    assert run(about("ann@shop.test")) == "Wrote to ann@shop.test"
-    with pytest.raises(LedgerError, match="miss"):
-        run(about("eve@shop.test"))
-    with pytest.raises(AgenArcError, match="Record all of it again"):
-        run(about("eve@shop.test"), "missing")
-    assert "without a key" in str(*leaks_in(tape_path))
-    run(about("ann@shop.test"), "all")
-    assert not leaks_in(tape_path)
-
-
-def test_a_tapes_own_pattern_hides_its_value_wherever_it_turns_up(run, tape_path):
-    tape_path.write_text("redact: ['Name: (?P<value>\\w+)']\nturns: []")
-
-    def agent(player):
-        return ask(player, "Name: Annabel", says=["Hello, Annabel! Name: it"])
-
-    assert run(agent, "all") == "Hello, Annabel! Name: it"
-    assert run(agent).startswith("Hello, Annabel! Name: __redacted.")
-    assert "Annabel" not in written(tape_path)
 
 
 @pytest.mark.parametrize(

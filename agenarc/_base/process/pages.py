@@ -8,7 +8,7 @@ import ctypes
 import mmap
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -28,25 +28,29 @@ def own_pages() -> Pages:
     """Lists the pages that this process shares with no other, or none if it cannot tell."""
     found: list[tuple[int, int]] = []
     with suppress(OSError), Path("/proc/self/pagemap").open("rb", buffering=0) as page_map:
-        for bounds in _WRITABLE.findall(Path("/proc/self/maps").read_bytes()):
-            start, end = (int(bound, 16) for bound in bounds)
-            if end - start <= _LARGEST_MAPPING:
-                first, count = start // mmap.PAGESIZE, (end - start) // mmap.PAGESIZE
-                entries = os.pread(page_map.fileno(), count * _ENTRY_BYTES, first * _ENTRY_BYTES)
-                found += (
-                    (start + run.start() * mmap.PAGESIZE, len(run[0]) * mmap.PAGESIZE)
-                    for run in _PRESENT_AND_UNSHARED.finditer(entries[7::_ENTRY_BYTES])
-                )
+        for start, size in _mappings(_WRITABLE):
+            first, count = start // mmap.PAGESIZE, size // mmap.PAGESIZE
+            entries = os.pread(page_map.fileno(), count * _ENTRY_BYTES, first * _ENTRY_BYTES)
+            found += (
+                (start + run.start() * mmap.PAGESIZE, len(run[0]) * mmap.PAGESIZE)
+                for run in _PRESENT_AND_UNSHARED.finditer(entries[7::_ENTRY_BYTES])
+            )
     return tuple(found)
 
 
 def merge_pages() -> None:
     """Moves this process's own memory to huge pages, of which a fork has far fewer to map."""
     with suppress(OSError):
-        for bounds in _ANONYMOUS.findall(Path("/proc/self/maps").read_bytes()):
-            start, end = (int(bound, 16) for bound in bounds)
-            if end - start <= _LARGEST_MAPPING:
-                _advise()(start, end - start, _MADV_COLLAPSE)
+        for start, size in _mappings(_ANONYMOUS):
+            _advise()(start, size, _MADV_COLLAPSE)
+
+
+def _mappings(kind: re.Pattern[bytes]) -> Iterator[tuple[int, int]]:
+    """Gives the address and size of each mapping of this process whose line is of that kind."""
+    for bounds in kind.findall(Path("/proc/self/maps").read_bytes()):
+        start, end = (int(bound, 16) for bound in bounds)
+        if end - start <= _LARGEST_MAPPING:
+            yield start, end - start
 
 
 def unshare(pages: Pages) -> None:
