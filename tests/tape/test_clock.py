@@ -215,9 +215,11 @@ def test_an_expiry_does_not_make_two_runs_differ(tape_path, prepare):
         assert agent(second) == one
 
 
-def test_a_proven_deadline_is_a_constant_to_the_second(tape_path):
-    proven(tape_path, lambda player: from_tool(player, "Ends 2030-01-01T12:00:00Z"))
-    assert not passes(tape_path, lambda player: from_tool(player, "Ends 2030-01-01T12:00:01Z"))
+@pytest.mark.parametrize("seconds", [0, 278, 280, 282])  # after 280, it is a quarter past eleven
+def test_a_proven_deadline_is_a_constant_to_the_second(tape_path, seconds):
+    with machine_at(seconds / 86400):
+        proven(tape_path, lambda player: from_tool(player, "Ends 2030-01-01T12:00:00Z"))
+        assert not passes(tape_path, lambda player: from_tool(player, "Ends 2030-01-01T12:00:01Z"))
 
 
 @pytest.fixture

@@ -134,6 +134,9 @@ class Pace:
         offsets = (0,) if reading.has_zone else (0, self._offset_then())
         if reading.step == 1 and any(abs(since - offset) < _HOUR for offset in offsets):
             return True
+        # A time that is round itself was typed. A recording may begin at a round time by chance.
+        if reading.step == 1 and reading.seconds % _ROUND_DISTANCE == 0:
+            return False
         return (since + _JITTER) % _ROUND_DISTANCE <= lasted + reading.step + 2 * _JITTER
 
     def was_the_time(self, old: Token, started: float | None) -> bool:
