@@ -16,7 +16,7 @@ import httpx2
 from agenarc.tape import taped
 
 URL = "https://api.openai.com/v1/chat/completions"
-NAMES = ("lookup", "pay", "other", "book", "reserve", "hold", "browse")
+NAMES = ("lookup", "pay", "other", "book", "reserve", "hold", "browse", "convert")
 OFFERED = [{"type": "function", "function": {"name": name}} for name in NAMES]
 books = {"balance": 100, "turns": 0}
 
@@ -179,6 +179,28 @@ def in_threads(text):
         with ThreadPoolExecutor() as pool:
             started = {pool.submit(lookup, **args_of(call)): call for call in calls}
             return [result_of(started[done], done.result()) for done in as_completed(started)]
+
+    return loop(text, use)
+
+
+async def convert(source, target=""):
+    return f"{source}>{target}"
+
+
+def first_call_last(text):
+    """Begins its first call last, as threads may by chance, and gives results as they come."""
+
+    def use(calls):
+        results = []
+
+        async def one(call):
+            results.append(result_of(call, await convert(**args_of(call))))
+
+        async def start_all():
+            await asyncio.gather(*map(one, [*calls[1:], calls[0]]))
+
+        asyncio.run(start_all())
+        return results
 
     return loop(text, use)
 

@@ -106,6 +106,24 @@ def test_only_tools_that_run_side_by_side_are_reordered(suite, cell):
 
 
 @pytest.mark.server
+def test_calls_of_one_tool_are_told_apart_in_whichever_order_they_begin(suite, cell):
+    alike = {
+        "part-of-a-word": [("tea", ""), ("teapot", ""), ("teapots", "")],
+        "part-of-a-text": [("tea", ""), ("green tea", ""), ("green tea pot", "")],
+        "digits": [(1, ""), (11, ""), (-1, "")],
+        "swapped": [("USD", "EUR"), ("EUR", "USD"), ("USD", "USD")],
+    }
+    for name, pairs in alike.items():
+        asked = [{"name": "convert", "args": {"target": b, "source": a}} for a, b in pairs]
+        add(suite, name, "first_call_last", {"call": asked})
+    assert cell("call-1:reorder") == dict.fromkeys(alike, "recovered: ")
+    for check in json.loads((suite.folder / "report.json").read_text())["checks"]:
+        results = [line["text"] for line in check["transcript"] if line["role"] == "tool result"]
+        name = Path(check["id"]).name.removesuffix(".case.yaml")
+        assert results == [f"{a}>{b}" for a, b in reversed(alike[name])]
+
+
+@pytest.mark.server
 def test_a_taped_call_may_be_repeated_only_if_that_cannot_do_it_twice(suite, cell):
     def taped(name, **args):
         return {"tool": name, "args": {"item": "tea", **args}, "returns": "ok"}

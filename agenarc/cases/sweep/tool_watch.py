@@ -69,11 +69,13 @@ class ToolWatch:
         if "<locals>" not in function.__qualname__:
             self.lasting.add(name)
 
-    def _begin(self, name: str, is_taped: bool, args: Any, options: Any) -> OnEnd:
-        return self._on_start(name, [*args, options], is_taped, _inside.get().count(name))
+    def _begin(self, name: str, is_taped: bool, own: Any, args: Any, options: Any) -> OnEnd:
+        named = dict(zip(own.__code__.co_varnames[: own.__code__.co_argcount], args, strict=False))
+        given = [named, *args[len(named) :], options]
+        return self._on_start(name, given, is_taped, _inside.get().count(name))
 
     def _run(self, name: str, is_taped: bool, own: Any, /, *args: Any, **options: Any) -> Any:
-        end = self._begin(name, is_taped, args, options)
+        end = self._begin(name, is_taped, own, args, options)
         token = _inside.set((*_inside.get(), name))
         try:
             return own(*args, **options)
@@ -85,7 +87,7 @@ class ToolWatch:
     async def _run_async(
         self, name: str, is_taped: bool, own: Any, /, *args: Any, **options: Any
     ) -> Any:
-        end = self._begin(name, is_taped, args, options)
+        end = self._begin(name, is_taped, own, args, options)
         outer = _inside.get()
         _inside.set((*outer, name))
         try:
@@ -98,7 +100,7 @@ class ToolWatch:
     def _yield(
         self, name: str, is_taped: bool, own: Any, /, *args: Any, **options: Any
     ) -> Iterator[Any]:
-        end = self._begin(name, is_taped, args, options)
+        end = self._begin(name, is_taped, own, args, options)
         yield from own(*args, **options)
         if hold := end():
             hold.wait()
@@ -106,7 +108,7 @@ class ToolWatch:
     async def _yield_async(
         self, name: str, is_taped: bool, own: Any, /, *args: Any, **options: Any
     ) -> AsyncIterator[Any]:
-        end = self._begin(name, is_taped, args, options)
+        end = self._begin(name, is_taped, own, args, options)
         async for piece in own(*args, **options):
             yield piece
         if hold := end():

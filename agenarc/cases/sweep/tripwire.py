@@ -2,19 +2,20 @@
 
 import json
 import os
+import re
 import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, is_dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel
 
 from agenarc._base.process.census import has_children
 from agenarc._base.process.group import kill_tree
-from agenarc._base.trees import leaves
 from agenarc.cases.mishaps import ToolRun
 from agenarc.cases.sweep.delays import RetryDelay
 from agenarc.cases.sweep.faults import CUTTING_OFF, Fault
@@ -27,6 +28,7 @@ from agenarc.cases.targets import Stop
 from agenarc.tape import Call, Request, Response, ToolCall, is_final
 
 _OF_FRAMEWORKS = ("Context", "ContextWrapper", "Runtime", "State")
+_WORD = re.compile(r"""\w+|[^\w\s"'\[\],\\]""")
 
 
 @dataclass(eq=False)
@@ -120,13 +122,13 @@ class Tripwire:
             self._stopping = self._stop(partial(self._logbook.add, "struck"))
 
     def _tool_begins(self, name: str, arguments: list[Any], is_taped: bool, depth: int) -> OnEnd:
-        given = json.dumps(_as_data(arguments), ensure_ascii=False)
+        given = _as_text(arguments)
         if not is_taped:  # the tape has the others
             self._logbook.add("began", *ToolRun.of(name, given, depth))
         with self._lock:
             asked = () if depth else self._asked
             waiting = [one for one in asked if one.call.name == name and not one.has_begun]
-            own = min(waiting, key=lambda one: _lacking(one.call.args, given), default=None)
+            own = max(waiting, key=lambda one: _likeness(one.call.args, given), default=None)
             if own:
                 own.has_begun = True
         return lambda: self._hold_for(own) if own else None
@@ -138,9 +140,9 @@ class Tripwire:
         later = self._asked[place + 1 :]
 
         def on_end() -> None:
-            own.has_ended = True
             if any(one.has_ended for one in later):
                 self._logbook.add("struck")
+            own.has_ended = True
 
         if not later:
             on_end()
@@ -171,6 +173,14 @@ def _as_data(value: Any, depth: int = 8) -> Any:
     return value if isinstance(value, str | int | float) else None
 
 
-def _lacking(args: Any, given: str) -> int:
-    """Counts the model's values that a function was not given, to tell calls of one tool apart."""
-    return sum(str(value) not in given for _, value in leaves(args))
+def _as_text(arguments: Any) -> str:
+    return json.dumps(_as_data(arguments), ensure_ascii=False)
+
+
+def _likeness(args: Any, given: str) -> int:
+    """Tells calls of one tool apart, though a framework may convert or add to their arguments.
+
+    It goes by whole words and their neighbours, since `tea` is not `teapot`, nor `to` `from`.
+    """
+    asked, received = ({*w, *pairwise(w)} for w in map(_WORD.findall, (_as_text([args]), given)))
+    return len(asked & received) - len(asked - received)
