@@ -8,14 +8,15 @@ from pathlib import Path
 def naps_of_others() -> list[bytes] | None:
     """Counts how often each other thread has gone to sleep, or gives None if one has work to do.
 
-    A thread that waits for the interpreter's lock looks asleep, but its count keeps rising.
+    A thread that waits for the interpreter's lock looks asleep, but its count keeps rising. One
+    that waits for the disk is in the middle of its work, and Linux gives it a state of its own.
     """
     own, naps = str(threading.get_native_id()), []
     for file in Path("/proc/self/task").glob("*/status"):
         with suppress(OSError):
             if file.parent.name != own:
                 status = file.read_bytes()
-                if b"State:\tR" in status:
+                if b"State:\tR" in status or b"State:\tD" in status:
                     return None
                 naps.append(status.partition(b"\nvoluntary_ctxt_switches:")[2])
     return naps
