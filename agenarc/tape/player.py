@@ -14,6 +14,7 @@ from agenarc.tape.file.last_run import LastRun, remember
 from agenarc.tape.ledger import Call, Ledger, LedgerError
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.cursor import TurnOffer
+from agenarc.tape.matching.pace import MOVED_CLOCK
 from agenarc.tape.matching.view import fingerprint
 from agenarc.tape.playback import Playback
 from agenarc.tape.surroundings import learn_surroundings
@@ -77,6 +78,8 @@ class Player:
         learn_surroundings(secrets, path, tape.redact, writes=self.is_recording)
         self.playback = Playback(tape, secrets, is_scripted, plays_drift, proves)
         """What a subclass answers with."""
+        if proves and not self.is_recording:
+            self.playback.cursor.index.run_ahead()
         self.made_root(path.absolute().parent)
         blanks.note_opened(self)
 
@@ -172,7 +175,9 @@ class Player:
     def varies(self) -> list[str]:
         """The recorded values and the fields that have differed so far, as a tape lists them."""
         with self.playback.lock:
-            return sorted(self.playback.cursor.index.bindings.varied)
+            index = self.playback.cursor.index
+            ran_ahead = index.pace and index.pace.lead and self.clock.shift is not None
+            return sorted([*index.bindings.varied, *[MOVED_CLOCK] * bool(ran_ahead)])
 
     def note_credentials(self, request: Request) -> None:
         """Adds to the secrets the credentials of a request that goes past the tape."""

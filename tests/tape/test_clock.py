@@ -129,7 +129,7 @@ def test_a_countdown_moves_only_as_far_as_the_clock(tape_path, wording):
 
 
 @pytest.mark.parametrize("ahead", [0, 90, 3600, 7 * 86400])
-def test_a_time_that_the_proof_read_in_the_same_second_binds_on_a_slower_run(tape_path, ahead):
+def test_a_time_that_an_unmoved_proof_saw_in_the_same_second_binds(tape_path, ahead):
     with machine_at():
         recorded(tape_path, lambda player: from_tool(player, at(seconds=ahead)))
     write_tape(replace(read_tape(tape_path), varies=[]), tape_path)
@@ -215,11 +215,74 @@ def test_an_expiry_does_not_make_two_runs_differ(tape_path, prepare):
         assert agent(second) == one
 
 
-@pytest.mark.parametrize("seconds", [0, 278, 280, 282])  # after 280, it is a quarter past eleven
-def test_a_proven_deadline_is_a_constant_to_the_second(tape_path, seconds):
-    with machine_at(seconds / 86400):
-        proven(tape_path, lambda player: from_tool(player, "Ends 2030-01-01T12:00:00Z"))
-        assert not passes(tape_path, lambda player: from_tool(player, "Ends 2030-01-01T12:00:01Z"))
+def proven_a_while_later(tape_path, agent):
+    """A proof under a test's own clock, set to the recording's time, would leave it as it is."""
+    with machine_at():
+        recorded(tape_path, agent)
+    with machine_at(0.01), play(tape_path, intercept=False, proves=True) as player:
+        agent(player)
+    write_tape(replace(read_tape(tape_path), varies=player.varies), tape_path)
+
+
+def slowed(tape_path, started):
+    """Has the tape's only call begin later, as it does after slow imports."""
+    tape = read_tape(tape_path)
+    write_tape(replace(tape, turns=[replace(tape.turns[0], started=started)]), tape_path)
+
+
+@pytest.mark.parametrize("ahead", [0, 30, 90, 3599, 3600, 7 * 86400, 7 * 86400 + 13])
+@pytest.mark.parametrize("form", ["%FT%TZ", "%s", "%F %T.250"])
+def test_a_proof_tells_a_typed_time_from_one_that_follows_the_clock(tape_path, ahead, form):
+    def telling(present, more=0):
+        return lambda player: from_tool(
+            player, f"Ends {present() + timedelta(seconds=ahead + more):{form}}"
+        )
+
+    for present, follows_the_clock in ((lambda: THEN, False), (lambda: datetime.now(UTC), True)):
+        proven_a_while_later(tape_path, telling(present))
+        for days in (0.1, 40):
+            with machine_at(days):
+                assert passes(tape_path, telling(present))
+                assert passes(tape_path, telling(present, 1)) == follows_the_clock
+                assert passes(tape_path, telling(present, -1)) == follows_the_clock
+
+
+@pytest.mark.parametrize("ahead", [0, 30, 3600])
+def test_under_a_frozen_clock_no_time_moves(tape_path, ahead):
+    with time_machine.travel(THEN, tick=False):
+        proven(tape_path, lambda player: from_tool(player, at(seconds=ahead)))
+        assert passes(tape_path, lambda player: from_tool(player, at(seconds=ahead)))
+        assert not passes(tape_path, lambda player: from_tool(player, at(seconds=ahead + 1)))
+
+
+@pytest.mark.parametrize("form", ["%F %R", "%R"])
+@pytest.mark.parametrize("follows_the_clock", [False, True])
+def test_a_proof_tells_them_apart_by_the_minute_too(tape_path, form, follows_the_clock):
+    def telling(minutes):
+        def agent(player):
+            present = datetime.now(UTC) if follows_the_clock else THEN
+            from_tool(player, f"Pick it up at {present + timedelta(minutes=minutes):{form}}")
+
+        return agent
+
+    proven_a_while_later(tape_path, telling(30))
+    with machine_at(0.1), suppress(LedgerError), play(tape_path, intercept=False) as player:
+        player.clock.shift += 45  # a slow run, into the next minute
+        telling(30 if follows_the_clock else 31)(player)
+    assert player.ledger.clean == follows_the_clock
+
+
+@pytest.mark.parametrize("imports", [0, 1, 2, 3, 7])
+def test_a_proof_that_starts_faster_than_its_recording_still_sees_an_expiry(tape_path, imports):
+    def agent(player):
+        from_tool(player, at(hours=1))
+
+    with machine_at():
+        recorded(tape_path, lambda player: from_tool(player, at(hours=1, seconds=imports)))
+    slowed(tape_path, imports + 0.5)
+    with play(tape_path, intercept=False, proves=True) as player:
+        agent(player)
+    assert player.varies == [(THEN + timedelta(0, 3600 + imports)).isoformat(), "the clock"]
 
 
 @pytest.fixture

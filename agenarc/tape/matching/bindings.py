@@ -23,7 +23,7 @@ from agenarc.tape.matching.forms import (
     forms_between,
     with_colons,
 )
-from agenarc.tape.matching.pace import Pace
+from agenarc.tape.matching.pace import MOVED_CLOCK, Pace
 from agenarc.tape.matching.pieces import Content, Leaf, Piece, Pieces, Slot, Stretch, Zone
 from agenarc.tape.matching.tokens import ANY, Scanner, Token, with_key
 from agenarc.tape.matching.view import NOW, ORIGIN, View
@@ -118,6 +118,12 @@ class Bindings:
 
     def __bool__(self) -> bool:
         return bool(self._forward or self._times)
+
+    def times_in(self, recorded: Iterable[Piece]) -> Iterator[tuple[Token, bool]]:
+        """Gives each time in these pieces, and whether it was the present."""
+        tokens = (token for piece in recorded for token in piece.content.tokens)
+        times = {token.text: token for token in tokens if token.kind in TIME_KINDS}
+        return ((token, text in self._recorded_now) for text, token in times.items())
 
     def note_origins(self, recorded: Iterable[Piece]) -> None:
         """Takes note of a turn's ids. By the guess, one that a user first typed is a constant."""
@@ -379,8 +385,9 @@ class Bindings:
             return pace.is_same_day(old.text, new.text)
         if self._guesses:
             may_vary = pace.may_be_from_clock(old, result.started)
-        elif not may_vary:  # the proof may have read the clock in the same second
-            may_vary = was_present or pace.is_in_step(old, result.started)
+        elif not may_vary:
+            ran_ahead = MOVED_CLOCK in self._varies
+            may_vary = pace.may_have_hidden(old, result.started, was_present, ran_ahead)
         return pace.is_same(old, new, result.started, was_present, may_vary)
 
     def _label_fits(

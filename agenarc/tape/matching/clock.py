@@ -111,7 +111,12 @@ class Clock:
     @property
     def is_overruled(self) -> bool:
         """Whether the program has set a clock of its own since the playing began."""
-        return abs(time.time() - self.machine_now()) > _LARGEST_WOBBLE
+        return not self.is_frozen and abs(time.time() - self.machine_now()) > _LARGEST_WOBBLE
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether the program stopped the time before the playing began, and has left it so."""
+        return time.time() == self.opened
 
     def is_present(self, kind: str, text: str) -> bool:
         if text not in self.present and (reading := read_time(kind, text)):

@@ -139,6 +139,12 @@ class Index:
     def _by_conversation(self) -> _Buckets:
         return _Buckets(((i, view.conversation) for i, view in self.views.items()), self.used)
 
+    def run_ahead(self) -> None:
+        """Sets a proof's clock so far ahead that the times which follow it differ."""
+        if self.pace:
+            times = self.bindings.times_in(self.views.pieces())
+            self.pace.run_ahead(times, self.exchanges.values())
+
     def take(self, match: Match) -> None:
         self.used[match.index] = None
         if match.comparison:

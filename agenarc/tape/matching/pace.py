@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.matching.clock import (
     DAY,
     Clock,
@@ -23,6 +24,10 @@ _HOUR = 3600
 _JITTER = 2
 _SECONDS_TO_START = 10
 _FURTHEST_EPOCH = 400 * DAY  # a number that is further off is taken for an id
+_LONGEST_GAP = 10
+
+MOVED_CLOCK = "the clock"
+"""In `varies`, says that the proof ran ahead, so the times which follow the clock differed."""
 
 
 @dataclass
@@ -48,6 +53,8 @@ class Pace:
         self._clock = clock
         self._proves = proves
         self._reached = self._began
+        self.lead = 0.0
+        """The seconds by which a proof's clock is set ahead of the recording's."""
         self._machine, self._program = _Lags(), _Lags()
         self._machine.add(clock.opened - self._began)
         self.has_children: Callable[[], bool] = lambda: False
@@ -56,7 +63,21 @@ class Pace:
     @property
     def start(self) -> float:
         """The moment that the program's clock is set to."""
-        return self._began
+        return self._began + self.lead
+
+    def run_ahead(self, times: Iterable[tuple[Token, bool]], calls: Iterable[Exchange]) -> None:
+        """Sets a lead at which each of these times differs, if the clock gave it.
+
+        Each comes with whether it was the present. A tape that needs no lead gets none, since a
+        proof should run as its replays will.
+        """
+        reached = longest_gap = 0.0
+        for started, seconds in sorted((call.started or 0, call.seconds or 0) for call in calls):
+            longest_gap = max(longest_gap, started - reached)
+            reached = max(reached, started + seconds)
+        # The proof may do in no time what the recording did between two calls, such as imports.
+        if step := max((self._step_to_show(*time, reached) for time in times), default=0):
+            self.lead = step + 1 + min(longest_gap, _LONGEST_GAP)
 
     def note(self, seconds: float) -> None:
         """Takes note that the playing is where the recording was after so many seconds."""
@@ -68,7 +89,8 @@ class Pace:
         A proof stops at the start of that second, so that a measured duration varies in it.
         """
         clock, moment = self._clock, self._began + seconds
-        machine, goal = clock.machine_now(), moment // 1 if self._proves else moment
+        machine = clock.machine_now()
+        goal = (moment + self.lead) // 1 if self._proves else moment
         if clock.shift is not None and goal > (now := machine + clock.shift):
             clock.shift += goal - now
         self._note(moment, machine)
@@ -96,7 +118,9 @@ class Pace:
             if old.kind == "time":
                 moved = least + (moved - least) % DAY
             if least <= 0 <= most:
-                is_likely = may_vary or (was_present and is_machine and sees_machine)
+                is_likely = may_vary or (
+                    is_machine and self._may_be_the_machines(old, after, started, was_present)
+                )
             else:  # a date that someone changed may well have moved by as many days as have passed
                 is_likely = before.step < DAY or was_present or sees_machine or not is_machine
             if is_likely and least <= moved <= most:
@@ -124,7 +148,35 @@ class Pace:
             if self._sees_machine or not is_machine
         )
 
-    def is_in_step(self, old: Token, started: float | None) -> bool:
+    def may_have_hidden(
+        self, old: Token, started: float | None, was_present: bool, ran_ahead: bool
+    ) -> bool:
+        """Whether a time may follow the tape's clock, though it was the same in the proof."""
+        if self._clock.shift is None:
+            return False
+        if ran_ahead:
+            return was_present and not self._step_to_show(old, was_present, started)
+        return was_present or self._is_in_step(old, started)
+
+    def _step_to_show(self, old: Token, was_present: bool, started: float | None) -> int:
+        """Gives how far the clock must move to show if it gave a time, or 0 if that is no doubt."""
+        if not (reading := read_time(old.kind, old.text)):
+            return 0
+        is_in_doubt = reading.step == 1 or (not was_present and self._is_in_step(old, started))
+        return reading.step * is_in_doubt
+
+    def _may_be_the_machines(
+        self, old: Token, live: Reading, started: float | None, was_present: bool
+    ) -> bool:
+        """Whether the machine's clock, which no proof can set ahead, may have given a time."""
+        if self._clock.is_frozen:
+            return False
+        if self._sees_machine:
+            return was_present or self._is_in_step(old, started)
+        span = self._clock.opened, self._clock.machine_now()
+        return was_present and lies_within(live, old.kind, *span)  # as a database tells the time
+
+    def _is_in_step(self, old: Token, started: float | None) -> bool:
         """Whether a time lay as an expiry does: close to the present, or a round distance off."""
         reading = read_time(old.kind, old.text)
         if not (reading and reading.step < DAY and self.may_be_from_clock(old, started)):
