@@ -179,8 +179,17 @@ def stamps_of_packages() -> object:
 
 def loaded_files() -> list[Path]:
     """Lists the files of the user's own modules that this process has imported."""
-    places, installed = map(_place_of, list(sys.modules.values())), installed_folders()
-    return [Path(p) for p in places if not p.startswith(installed) and p.endswith(".py")]
+    return [Path(_place_of(module)) for module in loaded_modules().values()]
+
+
+def loaded_modules() -> dict[str, ModuleType]:
+    """Gives by name the user's own modules that this process has imported."""
+    installed = installed_folders()
+    return {
+        name: module
+        for name, module in sys.modules.copy().items()
+        if not (place := _place_of(module)).startswith(installed) and place.endswith(".py")
+    }
 
 
 def runs_users_code(thread: threading.Thread) -> bool:

@@ -4,6 +4,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+_THREADS = Path("/proc/self/task")
+
 
 def naps_of_others() -> list[bytes] | None:
     """Counts how often each other thread has gone to sleep, or gives None if one has work to do.
@@ -12,10 +14,10 @@ def naps_of_others() -> list[bytes] | None:
     that waits for the disk is in the middle of its work, and Linux gives it a state of its own.
     """
     own, naps = str(threading.get_native_id()), []
-    for file in Path("/proc/self/task").glob("*/status"):
+    for thread in _THREADS.iterdir() if _THREADS.exists() else ():
         with suppress(OSError):
-            if file.parent.name != own:
-                status = file.read_bytes()
+            if thread.name != own:
+                status = (thread / "status").read_bytes()
                 if b"State:\tR" in status or b"State:\tD" in status:
                     return None
                 naps.append(status.partition(b"\nvoluntary_ctxt_switches:")[2])

@@ -1,13 +1,12 @@
 """What the user's own modules and objects hold in memory, whether or not the case names it."""
 
 import sqlite3
-import sys
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from agenarc._base.user_modules import loaded_files
+from agenarc._base.user_modules import loaded_modules
 
 _MOST_VALUES = 200_000
 _DEEPEST = 12
@@ -19,9 +18,7 @@ class TooMuchToRead(Exception):
 
 def holdings(agent: object) -> dict[str, Any]:
     """Gives the plain data of each module, and of the agent. A library's objects are left out."""
-    files = set(map(str, loaded_files()))
-    spaces = {name: getattr(module, "__dict__", {}) for name, module in list(sys.modules.items())}
-    own = {name: space for name, space in spaces.items() if space.get("__file__") in files}
+    own = {name: vars(module) for name, module in loaded_modules().items()}
     reader = _PlainReader(set(own))
     public = ({k: v for k, v in own[name].items() if k[:2] != "__"} for name in sorted(own))
     return {"modules": [reader.read(space) for space in public], "agent": reader.read(agent)}

@@ -1,6 +1,9 @@
 """Keeps a model's answer or a tool's result back until the rest of the agent has reacted."""
 
 import asyncio
+import concurrent.futures.thread
+import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,6 +16,7 @@ _SLOW_POLL = 0.01
 _CALM_LOOKS = 4
 _LONGEST_WAIT = 5.0
 _SOON = 1.0
+_IDLE_WORKER = concurrent.futures.thread._worker.__code__
 
 
 class CalmHold:
@@ -36,7 +40,7 @@ class CalmHold:
         with suppress(RuntimeError):
             asyncio.get_running_loop()
             self._is_needed = lambda: False  # what it waits for would need this thread
-        for pause in self._pauses(lambda: False):
+        for pause in self._pauses(lambda: False, lambda: False):
             time.sleep(pause)
 
     async def wait_async(self) -> None:
@@ -45,7 +49,13 @@ class CalmHold:
         due = (timer.when() for timer in timers if not timer.cancelled())
         # An agent may look only now and then whether it has been told to stop.
         last = max((when for when in due if when < loop.time() + _SOON), default=0.0)
-        for pause in self._pauses(lambda: bool(getattr(loop, "_ready", ())) or loop.time() < last):
+
+        def is_busy() -> bool:
+            return bool(getattr(loop, "_ready", ())) or loop.time() < last
+
+        for pause in self._pauses(
+            is_busy, lambda: loop.time() >= last and _waits_for_nothing(loop)
+        ):
             # Not `sleep`, which would make the agent's loop look like one that polls for good.
             timer = loop.call_later(pause, _wake, woken := loop.create_future())
             try:
@@ -53,7 +63,7 @@ class CalmHold:
             finally:
                 timer.cancel()
 
-    def _pauses(self, is_busy: Callable[[], bool]) -> Iterator[float]:
+    def _pauses(self, is_busy: Callable[[], bool], is_alone: Callable[[], bool]) -> Iterator[float]:
         if self._is_over:  # an SDK may read a body twice
             return
         self._is_over, calm, end = True, 0, time.monotonic() + _LONGEST_WAIT
@@ -63,13 +73,29 @@ class CalmHold:
             while calm < _CALM_LOOKS and time.monotonic() < end:
                 if self._is_needed():
                     calm = 0
-                    yield (pause := min(2 * pause, _SLOW_POLL))
+                    has_work = is_busy() and is_alone()
+                    yield 0 if has_work else (pause := min(2 * pause, _SLOW_POLL))
                     continue
                 naps = naps_of_others()
-                yield _POLL
+                yield 0 if is_alone() else _POLL
                 calm += naps is not None and naps == naps_of_others() and not is_busy()
         finally:
             self._on_end()
+
+
+def _waits_for_nothing(loop: asyncio.AbstractEventLoop) -> bool:
+    """Whether no socket, timer or thread can give the loop work, so that a pause gains nothing."""
+    selector = getattr(loop, "_selector", None)
+    if not selector or len(selector.get_map()) > 1:  # it always has one, by which it is woken
+        return False
+    soon = loop.time() + _SLOW_POLL
+    if any(t.when() < soon and not t.cancelled() for t in getattr(loop, "_scheduled", ())):
+        return False
+    tops, own = sys._current_frames(), threading.current_thread()
+    others = (
+        tops.get(t.ident or 0) for t in threading.enumerate() if t is not own and t.name != "seal"
+    )
+    return all(top and top.f_code is _IDLE_WORKER for top in others)
 
 
 def _wake(future: "asyncio.Future[None]") -> None:

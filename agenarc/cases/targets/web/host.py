@@ -39,6 +39,7 @@ T = TypeVar("T")
 LookAround = Callable[[asyncio.AbstractEventLoop, Collection[threading.Thread]], list[Leftover]]
 
 _SECONDS_TO_CANCEL = 0.5
+_SECONDS_TO_NOTICE = 0.05
 _ENDLESS = (Outlook.PATROLS, Outlook.BEATS, Outlook.WILL_BEAT, Outlook.IDLES)
 _serving: ContextVar[OpenRequest | None] = ContextVar("agenarc_serving", default=None)
 
@@ -50,6 +51,7 @@ class AppHost:
         self._name, self._scene, self._look_around = name, scene, look_around
         self._watch = Watch(self._leftovers, self.let_run)
         self._calls: list[OpenRequest] = []
+        self._deserted: list[OpenRequest] = []
         self._failed_tasks: list[asyncio.Task[Any]] = []
         self._lifespan: Lifespan | None = None
         self._undo = ExitStack()
@@ -120,6 +122,10 @@ class AppHost:
 
     def wait(self, seconds: float, stake: Stake = Stake.REPLY) -> list[Leftover]:
         """Waits as `Watch.wait` does."""
+        # A request whose client has left mostly ends at once, and a look at it would take longer.
+        deserted, self._deserted = [call.tasks[0] for call in self._deserted], []
+        if deserted:
+            self.awaited(asyncio.wait(deserted, timeout=_SECONDS_TO_NOTICE))
         return [Leftover(one.name, one.outlook) for one in self._watch.wait(seconds, stake)]
 
     def let_run(self, seconds: float) -> None:
@@ -166,10 +172,10 @@ class AppHost:
         ]
 
     def _lose_client(self) -> bool:
-        waiting = [call for call in self._calls if not call.is_answered.is_set()]
-        for call in waiting:
+        self._deserted = [call for call in self._calls if not call.is_answered.is_set()]
+        for call in self._deserted:
             call.disconnect()
-        return bool(waiting)
+        return bool(self._deserted)
 
     def _shut_down(self, lifespan: Lifespan) -> AppFailure | None:
         seconds = max(self._scene.seconds_left(), _SECONDS_TO_CANCEL)
@@ -204,9 +210,14 @@ class AppHost:
         found = [one for one in around if not (self._lifespan and one.key is self._lifespan.task)]
         horizon = self._scene.horizon
         for call in self._calls:
-            if _is_at_work(call, horizon) or call.close_dropped_stream():
+            if _is_at_work(call, horizon) or (call.close_dropped_stream() and self._has_work()):
                 found.append(Leftover(f"the work of {call.asked}", Outlook.WORKS, call))
         return found
+
+    def _has_work(self) -> bool:
+        """Whether the loop has anything but the app's lifespan, or may have."""
+        tasks = asyncio.all_tasks(self._loop) - {self._lifespan and self._lifespan.task}
+        return bool(tasks or getattr(self._loop, "_ready", True))
 
 
 def _is_at_work(call: OpenRequest, horizon: float) -> bool:
