@@ -1,6 +1,7 @@
 """Finds the key of the stand-ins of `redact:`, without which nobody can test a guess at one."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from agenarc.tape.file.folder import tapes_under
 
 VARIABLE = "AGENARC_REDACT_KEY"
 KEY_FILE = ".agenarc/redact.key"
+_REFERENCE = re.compile(r"\$\{.*\}|^\$[A-Z_][A-Z\d_]*$|^\$\(.*\)$")
 HOW_TO_GET_IT = (
     f"Set {VARIABLE} to the recording's key. Whoever recorded has it in that variable, or in the "
     f"project's {KEY_FILE}."
@@ -23,6 +25,10 @@ HOW_TO_GET_IT = (
 def redact_key_for(tape_path: Path, dotenv: Mapping[str, str], makes: bool) -> RedactKey:
     """Gives the variable's key, or else that of the nearest key file, which it `makes` if asked."""
     if given := os.environ.get(VARIABLE, "").strip() or dotenv.get(VARIABLE, "").strip():
+        if _REFERENCE.search(given):  # as a key, that text would be no secret
+            raise AgenArcError(
+                f"{VARIABLE} names another variable, which is not expanded. Give it the key itself."
+            )
         return RedactKey(given, VARIABLE)
     folder = tape_path.parent.resolve()
     file = next(filter(os.path.lexists, (up / KEY_FILE for up in (folder, *folder.parents))), None)
@@ -57,5 +63,9 @@ def _has_key(tape: Path) -> bool:
 
 def _hide_from_git(file: Path) -> None:
     """Does so for a file that was put there by hand too. One that is committed stays so."""
-    with suppress(OSError), file.with_name(".gitignore").open("x") as ignored:
-        ignored.write(f"/.gitignore\n/{file.name}\n")
+    ignored, line = file.with_name(".gitignore"), f"/{file.name}"
+    with suppress(OSError, FileError):
+        text = read_text(ignored) if ignored.exists() else None
+        if text is None or file.name not in text:  # a line may also say to keep it
+            with ignored.open("a") as rules:
+                rules.write(f"{'/.gitignore' if text is None else ''}\n{line}\n")

@@ -91,6 +91,29 @@ def test_a_key_file_must_hold_a_key_which_stays_a_secret(run, tape_path):
 
 
 @pytest.mark.usefixtures("redacting")
+@pytest.mark.parametrize("reference", ["${TEAM_KEY}", "$TEAM_KEY", '"$(pass show key)"'])
+def test_the_name_of_another_variable_is_no_key(run, tape_path, reference):
+    tape_path.with_name(".env").write_text(f"AGENARC_REDACT_KEY={reference}")
+    with pytest.raises(AgenArcError, match="not expanded"):
+        run(about("ann@shop.test"), "all")
+
+
+@pytest.mark.usefixtures("redacting")
+def test_a_new_key_is_ignored_and_a_tape_with_another_is_named(run, tape_path, monkeypatch):
+    subprocess.run(["git", "init", "-q", tape_path.parent], check=True)
+    (folder := tape_path.parent / ".agenarc").mkdir()
+    (folder / ".gitignore").write_text("*.log")
+    run(about("ann@shop.test"), "all")
+    ignored = ["git", "-C", folder, "check-ignore", "redact.key", "a.log"]
+    assert subprocess.check_output(ignored, text=True).split() == ["redact.key", "a.log"]
+    assert not leaks_in(tape_path)
+    monkeypatch.setenv("AGENARC_REDACT_KEY", "a-stale-key-of-last-year")
+    (warning,) = leaks_in(tape_path)
+    assert str(warning).startswith("warning")
+    assert "another key than that in AGENARC_REDACT_KEY" in str(warning)
+
+
+@pytest.mark.usefixtures("redacting")
 def test_what_only_a_recorded_response_held_replays_without_the_key(run, tape_path):
     def agent(player):
         customer = fetch(player, "people/7", {"email": "ann@shop.test"})

@@ -55,15 +55,19 @@ def leaks_in(path: Path) -> list[Leak]:
     comments = re.findall(r"(?m)^[ \t]*#.*", text)
     for secret in _plainly_in([tape.note, tape.varies, comments], secrets):
         leaks.setdefault(secret.value, _leak(secret, files))
-    return [*leaks.values(), *_without_key(files)]
+    return [*leaks.values(), *_about_keys(files, secrets)]
 
 
-def _without_key(files: list[Path]) -> list[Leak]:
-    found = (one for file in files for one in STAND_IN.finditer(read_text(file)))
-    if first := next((one[0] for one in found if one[1] == EMPTY_KEY.name), None):
-        what = "it holds stand-ins that were made without a key, so that guesses can be tested"
-        return [Leak(next(_lines_with(first, files)), what)]
-    return []
+def _about_keys(files: list[Path], secrets: Secrets) -> Iterator[Leak]:
+    by_key = {one[1]: one[0] for file in files for one in STAND_IN.finditer(read_text(file))}
+    own = secrets.redaction and secrets.redaction.key
+    for name, stand_in in by_key.items():
+        place = next(_lines_with(stand_in, files))
+        if name == EMPTY_KEY.name:
+            what = "it holds stand-ins that were made without a key, so that guesses can be tested"
+            yield Leak(place, what)
+        elif own and own.text and name != own.name:
+            yield Leak(place, f"its stand-ins have another key than that in {own.source}", False)
 
 
 def secrets_around(paths: Sequence[Path], tapes: Sequence[Tape]) -> Secrets:
