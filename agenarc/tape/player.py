@@ -114,7 +114,12 @@ class Player:
 
     @property
     def clock_advice(self) -> str:
-        """What to tell of a run that failed under a clock far from the machine's, if it was."""
+        """What to tell of a run that failed under a clock that it could not expect, if it did."""
+        if (pace := self.playback.cursor.index.pace) and pace.lead and self.clock.shift is not None:
+            return (
+                f"The proof's clock was {pace.lead:.0f} s ahead, to tell typed times from the "
+                "present. If that is why it differed, record without a proof."
+            )
         if self.is_recording or abs(self.clock.shift or 0) < _SECONDS_WORTH_ADVICE:
             return ""
         return (
@@ -176,8 +181,8 @@ class Player:
         """The recorded values and the fields that have differed so far, as a tape lists them."""
         with self.playback.lock:
             index = self.playback.cursor.index
-            ran_ahead = index.pace and index.pace.lead and self.clock.shift is not None
-            return sorted([*index.bindings.varied, *[MOVED_CLOCK] * bool(ran_ahead)])
+            ran_ahead = index.pace is not None and index.pace.has_kept_ahead
+            return sorted([*index.bindings.varied, *[MOVED_CLOCK] * ran_ahead])
 
     def note_credentials(self, request: Request) -> None:
         """Adds to the secrets the credentials of a request that goes past the tape."""

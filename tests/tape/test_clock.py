@@ -16,9 +16,10 @@ import pytest
 import time_machine
 
 from agenarc import AgenArcError, LedgerError, play, record
-from agenarc.tape import off_tape, read_tape
+from agenarc.tape import accept_drift, off_tape, read_tape
 from agenarc.tape.file.format import write_tape
 from tests.support import agenarc_in_fork, python_in_fork, system, user
+from tests.tape.plain_agent import ask
 from tests.tape.test_proven_values import from_tool, passes, proven, recorded, send
 
 THEN = datetime(2026, 3, 1, 23, 10, 20, tzinfo=UTC)
@@ -224,6 +225,10 @@ def proven_a_while_later(tape_path, agent):
     write_tape(replace(read_tape(tape_path), varies=player.varies), tape_path)
 
 
+def last_text(tape_path):
+    return read_tape(tape_path).turns[-1].sent.prompt.messages[-1].text
+
+
 def slowed(tape_path, started):
     """Has the tape's only call begin later, as it does after slow imports."""
     tape = read_tape(tape_path)
@@ -282,7 +287,76 @@ def test_a_proof_that_starts_faster_than_its_recording_still_sees_an_expiry(tape
     slowed(tape_path, imports + 0.5)
     with play(tape_path, intercept=False, proves=True) as player:
         agent(player)
-    assert player.varies == [(THEN + timedelta(0, 3600 + imports)).isoformat(), "the clock"]
+    assert player.varies == [last_text(tape_path), "the clock"]
+
+
+def test_a_proof_that_fell_behind_its_recording_does_not_vouch_for_the_clock(tape_path):
+    with machine_at():
+        recorded(tape_path, lambda player: from_tool(player, at(seconds=30)))
+    slowed(tape_path, 30.1)
+    with play(tape_path, intercept=False, proves=True) as player:
+        from_tool(player, at())
+    assert player.varies == list(read_tape(tape_path).now)
+
+
+@pytest.mark.parametrize("typed", ["2025-06-01 14:{}", "14:{}", "2025-06-01T14:{}:00Z"])
+def test_a_typed_time_does_not_bind_by_moving_as_the_machines_clock_has(tape_path, typed):
+    proven_a_while_later(tape_path, lambda player: from_tool(player, typed.format(30)))
+    with machine_at(120 / 86400):
+        assert not passes(tape_path, lambda player: from_tool(player, typed.format(32)))
+
+
+def test_a_proof_on_the_machines_clock_sees_an_expiry_however_soon_it_follows(tape_path):
+    typed = at(minutes=10)
+
+    def agent(player):
+        from_tool(player, [typed, at(hours=1)])
+
+    recorded(tape_path, agent)
+    with play(tape_path, intercept=False, proves=True, clock="real") as player:
+        agent(player)
+    assert player.varies == [json.loads(last_text(tape_path))[1], "the clock"]
+
+
+def test_a_time_that_is_left_counts_down_with_the_clock(tape_path):
+    def telling(minutes):
+        end = THEN + timedelta(minutes=minutes)
+        return lambda player: from_tool(player, f"{end - datetime.now(UTC).replace(microsecond=0)}")
+
+    proven_a_while_later(tape_path, telling(50))
+    assert passes(tape_path, telling(50))
+    assert not passes(tape_path, telling(51))
+
+
+def test_a_time_from_the_start_of_a_long_stream_binds(tape_path):
+    def agent(player):
+        ask(player, "Hi", says=["Hel", "lo"], stream=True)
+        from_tool(player, at())
+
+    with machine_at():
+        recorded(tape_path, agent)
+    first, second = (tape := read_tape(tape_path)).turns
+    turns = [replace(first, seconds=30), replace(second, started=30.1)]
+    write_tape(replace(tape, turns=turns, varies=list(tape.now)), tape_path)
+    assert passes(tape_path, agent)
+
+
+@pytest.mark.parametrize("gains_a_time", [False, True])
+def test_an_accepted_prompt_keeps_its_times_free_to_move(tape_path, gains_a_time):
+    def telling(words, more=False, late=0):
+        def agent(player):
+            player.clock.shift = player.clock.shift and player.clock.shift + late
+            told = f"You are a careful agent of the shop. {words} Open until {at(hours=1)}."
+            send(player, system(told + f" Also {at(hours=2)}." * more), user("Hi"))
+
+        return agent
+
+    proven_a_while_later(tape_path, telling("Be brief."))
+    assert not passes(tape_path, telling("Be kind.", gains_a_time, late=1))
+    accept_drift(tape_path)
+    assert ("the clock" in read_tape(tape_path).varies) != gains_a_time
+    for late in (0, 1, 3):
+        assert passes(tape_path, telling("Be kind.", gains_a_time, late))
 
 
 @pytest.fixture

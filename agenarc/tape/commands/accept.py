@@ -26,7 +26,7 @@ from agenarc.tape.file.last_run import (
 )
 from agenarc.tape.matching.tokens import Scanner
 from agenarc.tape.recording.lock import TapeLock
-from agenarc.tape.recording.saving import save_tape, with_comments_of
+from agenarc.tape.recording.saving import save_tape, with_comments_of, with_unproven_times
 from agenarc.tape.redact_key import HOW_TO_GET_IT
 from agenarc.tape.rewrite import rewrite_response
 
@@ -72,10 +72,14 @@ def accept_drift(
             elif proposal.outcome == "miss" and (sent := _continued(exchange.sent, old, proposal)):
                 turns[other] = _with_request(exchange, replace(proposal, sent=sent), tape)
     now = [*tape.now, *(time for p in accepted.values() for time in p.present)]
+    listed = tape.varies or []
+    moved = (new for p in accepted.values() for old, new in p.times.items() if old in listed)
+    varies = tape.varies and list(dict.fromkeys([*listed, *moved]))
+    changed = with_unproven_times(replace(tape, turns=turns, now=now, varies=varies), tape)
     with TapeLock(path):
         if read_tape(path).digest != tape.digest:
             raise NotAccepted(f"{path}: it has just been changed. Run it again, and accept that.")
-        save_tape(with_comments_of(path, replace(tape, turns=turns, now=now)), path)
+        save_tape(with_comments_of(path, changed), path)
     with suppress(OSError, RuntimeError):  # a run of the tape as it was is never taken anyway
         forget(path)
     return list(accepted.values())

@@ -375,10 +375,16 @@ class Bindings:
     def _is_same_time(self, old: Token, new: Token, result: TurnComparison) -> bool:
         pace, was_present = self._pace, old.text in self._recorded_now
         may_vary = self._may_vary(old)
+        ran_ahead, before = MOVED_CLOCK in self._varies, read_time(old.kind, old.text)
         if may_vary and _TIMEDELTA.fullmatch(old.text) and _TIMEDELTA.fullmatch(new.text):
             return True
+        if may_vary and pace and pace.counts_down(old, new, result.started):
+            return True
+        is_shown = ran_ahead and before and before.step == 1 and not self._clock.is_overruled
+        if is_shown and not may_vary:
+            return False  # whichever clock gave it, the proof would have seen it differ
         if not pace:
-            before, after = read_time(old.kind, old.text), read_time(new.kind, new.text)
+            after = read_time(new.kind, new.text)
             has_its_form = before and after and before.form == after.form
             return bool(was_present and has_its_form and self._clock.is_present(new.kind, new.text))
         if old.kind == "day":
@@ -386,7 +392,6 @@ class Bindings:
         if self._guesses:
             may_vary = pace.may_be_from_clock(old, result.started)
         elif not may_vary:
-            ran_ahead = MOVED_CLOCK in self._varies
             may_vary = pace.may_have_hidden(old, result.started, was_present, ran_ahead)
         return pace.is_same(old, new, result.started, was_present, may_vary)
 

@@ -263,14 +263,13 @@ class Cursor:
         turn, pace = self.index.exchanges[index], self.index.pace
         if pace and turn.started is not None:
             pace.note(turn.started)
-            end = turn.started + (turn.seconds or 0)
+            since = turn.started if len(call.response.chunks) > 1 else None
+            finish = partial(pace.skip_to, turn.started + (turn.seconds or 0), since)
             if self._order.holds(index):
-                hold = ReplyHold(
-                    self._order, index, call.request.is_remote, partial(pace.skip_to, end)
-                )
+                hold = ReplyHold(self._order, index, call.request.is_remote, finish)
                 call.response = replace(call.response, hold=hold)
             else:
-                pace.skip_to(end)
+                finish()
 
     def _feed_streams(self, turn: Exchange, call: Call) -> None:
         """Opens the stream that a turn begins, or sends on one the answer to the turn's call."""

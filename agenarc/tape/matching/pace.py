@@ -55,6 +55,7 @@ class Pace:
         self._reached = self._began
         self.lead = 0.0
         """The seconds by which a proof's clock is set ahead of the recording's."""
+        self._step_shown = 0
         self._machine, self._program = _Lags(), _Lags()
         self._machine.add(clock.opened - self._began)
         self.has_children: Callable[[], bool] = lambda: False
@@ -66,24 +67,34 @@ class Pace:
         return self._began + self.lead
 
     def run_ahead(self, times: Iterable[tuple[Token, bool]], calls: Iterable[Exchange]) -> None:
-        """Sets a lead at which each of these times differs, if the clock gave it.
+        """Puts a proof so far ahead that each of these times differs, if a clock gave it.
 
         Each comes with whether it was the present. A tape that needs no lead gets none, since a
         proof should run as its replays will.
         """
-        reached = longest_gap = 0.0
+        started = reached = longest_gap = 0.0
         for started, seconds in sorted((call.started or 0, call.seconds or 0) for call in calls):
             longest_gap = max(longest_gap, started - reached)
             reached = max(reached, started + seconds)
+        step = max((self._step_to_show(*time, reached) for time in times), default=0)
+        too_soon = self._began + started + 1 - self._clock.machine_now()
+        if not step or self._clock.is_frozen or too_soon > _JITTER:  # the clock is the program's
+            return
+        time.sleep(max(too_soon, 0))  # no other means moves the machine's clock
         # The proof may do in no time what the recording did between two calls, such as imports.
-        if step := max((self._step_to_show(*time, reached) for time in times), default=0):
-            self.lead = step + 1 + min(longest_gap, _LONGEST_GAP)
+        self._step_shown, self.lead = step, step + 1 + min(longest_gap, _LONGEST_GAP)
+
+    @property
+    def has_kept_ahead(self) -> bool:
+        """Whether this is a proof that has been ahead of its recording at every call."""
+        is_ahead = self._clock.shift is None or self._program.least >= self._step_shown
+        return bool(self._step_shown) and is_ahead
 
     def note(self, seconds: float) -> None:
         """Takes note that the playing is where the recording was after so many seconds."""
         self._note(self._began + seconds, self._clock.machine_now())
 
-    def skip_to(self, seconds: float) -> None:
+    def skip_to(self, seconds: float, streamed_since: float | None = None) -> None:
         """Moves the program's clock on, as if a call had taken its recorded time.
 
         A proof stops at the start of that second, so that a measured duration varies in it.
@@ -94,6 +105,8 @@ class Pace:
         if clock.shift is not None and goal > (now := machine + clock.shift):
             clock.shift += goal - now
         self._note(moment, machine)
+        if streamed_since is not None:  # the program reads the first piece only now
+            self._note(self._began + streamed_since, machine)
 
     def is_same(
         self, old: Token, new: Token, started: float | None, was_present: bool, may_vary: bool
@@ -121,8 +134,9 @@ class Pace:
                 is_likely = may_vary or (
                     is_machine and self._may_be_the_machines(old, after, started, was_present)
                 )
-            else:  # a date that someone changed may well have moved by as many days as have passed
-                is_likely = before.step < DAY or was_present or sees_machine or not is_machine
+            else:  # someone may well have changed it by as many minutes or days as have passed
+                is_likely = was_present or sees_machine or not is_machine
+                is_likely |= before.step == 1 or (may_vary and before.step < DAY)
             if is_likely and least <= moved <= most:
                 return True
         return False
@@ -148,6 +162,13 @@ class Pace:
             if self._sees_machine or not is_machine
         )
 
+    def counts_down(self, old: Token, new: Token, started: float | None) -> bool:
+        """Whether a text like `0:59:58` has gone back as far as the clock has gone on."""
+        before, after = read_time(old.kind, old.text), read_time(new.kind, new.text)
+        if not (before and after and old.kind == "time" and before.step == after.step == 1):
+            return False
+        return self.explains(after.seconds - before.seconds, 1, started)
+
     def may_have_hidden(
         self, old: Token, started: float | None, was_present: bool, ran_ahead: bool
     ) -> bool:
@@ -155,7 +176,7 @@ class Pace:
         if self._clock.shift is None:
             return False
         if ran_ahead:
-            return was_present and not self._step_to_show(old, was_present, started)
+            return was_present
         return was_present or self._is_in_step(old, started)
 
     def _step_to_show(self, old: Token, was_present: bool, started: float | None) -> int:

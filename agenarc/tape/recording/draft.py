@@ -16,7 +16,7 @@ from agenarc.tape.matching.cursor import Cursor
 from agenarc.tape.recording.holdings import Holdings
 from agenarc.tape.recording.options import RecordingOptions
 from agenarc.tape.recording.reconciling import Reconciler, Unasked
-from agenarc.tape.recording.saving import tokens_in, values_in
+from agenarc.tape.recording.saving import tokens_in, values_in, with_unproven_times
 from agenarc.tape.wire import LIBRARIES
 
 _HOW_TO_KEEP = "To record the failure itself, use --keep-failures (in Python, keep_failures=True)."
@@ -92,7 +92,7 @@ class Draft:
         )
         kept = {text: places for text, places in old.constants.items() if text in tokens}
         tape = replace(tape, constants=kept | self._written.among(new))
-        return tape, reconciler.summary(turns)
+        return with_unproven_times(tape, old), reconciler.summary(turns)
 
     def _check_worth_keeping(self, calls: Sequence[Made], unchanged: str) -> None:
         old = self._held.old

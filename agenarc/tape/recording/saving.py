@@ -21,6 +21,8 @@ from agenarc.tape.file.format import (
 )
 from agenarc.tape.file.last_run import forget
 from agenarc.tape.file.store import StoredValueLost
+from agenarc.tape.matching.clock import TIME_KINDS
+from agenarc.tape.matching.pace import MOVED_CLOCK
 from agenarc.tape.matching.tokens import Token
 from agenarc.tape.matching.view import Viewer
 from agenarc.tape.recording.backups import back_up
@@ -91,6 +93,16 @@ def tokens_in(tape: Tape) -> dict[str, Token]:
         view = viewer.view(news.of(turn.sent))
         found |= {token.text: token for _, token in view.tokens()}
     return found
+
+
+def with_unproven_times(tape: Tape, old: Tape) -> Tape:
+    """Takes back a proof's word on the clock, if the tape has gained a time that it never saw."""
+    if not tape.varies or MOVED_CLOCK not in tape.varies:
+        return tape
+    times = {text for text, token in tokens_in(tape).items() if token.kind in TIME_KINDS}
+    if times <= {*values_in(old), *tape.varies}:
+        return tape
+    return replace(tape, varies=[entry for entry in tape.varies if entry != MOVED_CLOCK])
 
 
 def put_in_place(tape: Tape | None, path: Path, backup: str | None) -> str:
