@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from agenarc.errors import Halt
 
@@ -28,23 +29,35 @@ class Database:
         self.path = path
         self._migrations = migrations
         self._connection: sqlite3.Connection | None = None
+        self._level: str | None = None
 
     @contextmanager
-    def transaction(
-        self, writes: bool = True, durable: bool = True
-    ) -> Iterator[sqlite3.Connection]:
+    def transaction(self, durable: bool = True) -> Iterator[sqlite3.Connection]:
         """Opens a transaction. Any commit survives a kill, and a `durable` one a power cut too."""
         try:
             connection = self._connection = self._connection or self._open()
             level = "OFF" if self.is_scratch else "FULL" if durable else "NORMAL"
-            connection.execute(f"PRAGMA synchronous = {level}")
+            if level != self._level:
+                connection.execute(f"PRAGMA synchronous = {level}")
+                self._level = level
             with connection:
-                # A writer locks at once: SQLite does not wait to upgrade a read lock.
-                connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+                # It locks at once: SQLite does not wait to upgrade a read lock.
+                connection.execute("BEGIN IMMEDIATE")
                 yield connection
         except (sqlite3.Error, OSError) as error:
-            advice = "Check that it can be written; if it is damaged, move it away."
-            raise StoreError(f"{self.path}: cannot be used: {error}. {advice}") from error
+            raise self._unusable(error) from error
+
+    def rows(self, query: str, *parameters: Any) -> list[Any]:
+        """Runs one statement that changes no data."""
+        try:
+            connection = self._connection = self._connection or self._open()
+            return connection.execute(query, parameters).fetchall()
+        except (sqlite3.Error, OSError) as error:
+            raise self._unusable(error) from error
+
+    def _unusable(self, error: Exception) -> StoreError:
+        advice = "Check that it can be written; if it is damaged, move it away."
+        return StoreError(f"{self.path}: cannot be used: {error}. {advice}")
 
     def rewrite(self, table: str, column: str, text: str, change: Callable[[str], str]) -> None:
         """Changes each value of a column that holds the text, and erases the old from the disk."""
@@ -94,7 +107,7 @@ class Database:
     def close(self) -> None:
         if self._connection:
             self._connection.close()
-            self._connection = None
+            self._connection = self._level = None
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
@@ -116,7 +129,7 @@ def try_lock(path: Path | None, wait: float) -> sqlite3.Connection | None:
     SQLite's lock is portable, and a killed process gives it up. Without a path nobody shares it.
     """
     try:
-        if path:
+        if path and not path.parent.is_dir():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = sqlite3.connect(path or ":memory:", timeout=wait, isolation_level=None)
     except (OSError, sqlite3.Error) as error:

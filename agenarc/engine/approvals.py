@@ -161,8 +161,7 @@ class ApprovalStore:
     def _rows(self, query: str, *parameters: Any) -> list[Any]:
         if self._database.path and not self._database.path.exists():
             return []
-        with self._database.transaction(writes=False) as database:
-            return database.execute(query, parameters).fetchall()
+        return self._database.rows(query, *parameters)
 
     def _written(self, fields: tuple[Any, ...]) -> str:
         return self._vault.sealed(json.dumps(_codec.encode(list(fields))))

@@ -93,8 +93,7 @@ class CheckpointStore(Database):
         if self.path and not self.path.exists():
             return []
         query = f"SELECT id, bundle, started, status, settings FROM runs {clause}"
-        with self.transaction(writes=False) as database:
-            rows = database.execute(query, parameters).fetchall()
+        rows = self.rows(query, *parameters)
         return [
             StoredRun(id_, json.loads(path), started, status or self._state(id_), self._read(text))
             for id_, path, started, status, text in rows
@@ -157,15 +156,13 @@ class CheckpointStore(Database):
         return body
 
     def bodies(self, run_id: str) -> list[str]:
-        with self.transaction(writes=False) as database:
-            query = "SELECT body FROM checkpoints WHERE run = ? ORDER BY number"
-            return [self._vault.read(body) for (body,) in database.execute(query, (run_id,))]
+        query = "SELECT body FROM checkpoints WHERE run = ? ORDER BY number"
+        return [self._vault.read(body) for (body,) in self.rows(query, run_id)]
 
     def has_sealed(self, run_id: str) -> bool:
         """Whether one of the run's checkpoints is encrypted."""
-        with self.transaction(writes=False) as database:
-            query = "SELECT substr(body, 1, 20) FROM checkpoints WHERE run = ?"
-            return any(Vault.is_sealed(start) for (start,) in database.execute(query, (run_id,)))
+        query = "SELECT substr(body, 1, 20) FROM checkpoints WHERE run = ?"
+        return any(Vault.is_sealed(start) for (start,) in self.rows(query, run_id))
 
     @contextmanager
     def claim(self, run_id: str) -> Iterator[None]:

@@ -56,14 +56,12 @@ class MemoryStore(Database):
     def read(self, bundle: str, key: str, session: str | None = "") -> Any:
         query = f"SELECT value {_VISIBLE} AND key = ? ORDER BY owner DESC"
         place = (json.dumps(bundle), _owner(session), json.dumps(key))
-        with self.transaction(writes=False) as database:
-            row = database.execute(query, place).fetchone()
-        return self._read(row[0]) if row else None
+        rows = self.rows(query, *place)
+        return self._read(rows[0][0]) if rows else None
 
     def items(self, bundle: str, session: str | None = "") -> dict[str, Any]:
         query = f"SELECT key, value {_VISIBLE} ORDER BY key, owner"
-        with self.transaction(writes=False) as database:
-            rows = database.execute(query, (json.dumps(bundle), _owner(session))).fetchall()
+        rows = self.rows(query, json.dumps(bundle), _owner(session))
         return {json.loads(key): self._read(value) for key, value in rows}
 
     def commit(self, writes: engine.Held, session: str = "") -> None:

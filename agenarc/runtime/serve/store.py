@@ -96,8 +96,7 @@ class EventStore(Database):
         self._secrets, self._vault = secrets, Vault(folder)
         self.flusher = Flusher(self.path)
         self.learn(named_secrets)
-        with self.transaction(writes=False) as database:
-            database.execute("PRAGMA secure_delete = ON")
+        self.rows("PRAGMA secure_delete = ON")
         self._ended: int = self._one("SELECT max(ended) FROM events WHERE ended NOT NULL")[0] or 0
 
     def learn(self, named_secrets: Mapping[str, str]) -> None:
@@ -157,8 +156,7 @@ class EventStore(Database):
         """Lists the events that have not ended, oldest first: all, or the one of a run."""
         query = f"""SELECT id, ticket, session, run, starts, due, format {_UNFINISHED}
             AND run = coalesce(?, run) ORDER BY id"""
-        with self.transaction(writes=False) as database:
-            return list(map(Unfinished._make, database.execute(query, (run_id,))))
+        return list(map(Unfinished._make, self.rows(query, run_id)))
 
     def has_unstarted(self, source: str) -> bool:
         query = f"SELECT 1 {_UNFINISHED} AND source = ? AND starts = 0 AND outcome IS NULL"
@@ -259,8 +257,7 @@ class EventStore(Database):
         return self._vault.stored(record, self._secrets)
 
     def _one(self, query: str, *parameters: Any) -> Any:
-        with self.transaction(writes=False) as database:
-            return database.execute(f"{query} LIMIT 1", parameters).fetchone()
+        return next(iter(self.rows(f"{query} LIMIT 1", *parameters)), None)
 
 
 def _scoped(key: str, session: str) -> str:
