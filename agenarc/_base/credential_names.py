@@ -169,6 +169,8 @@ def suggests_token(name: str) -> bool:
 
 def kind_of_pass(name: str) -> Literal["password", "unclear", "another"] | None:
     """Tells `db_pass` from `pass` and from `boarding_pass`. Gives None for any other name."""
+    if "pass" not in name and "pw" not in name:
+        return None
     if _ANOTHER_PASS.fullmatch(name):
         return "another"
     if _OF_AN_ACCOUNT.fullmatch(name):

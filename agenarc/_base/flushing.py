@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent import futures
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,8 +17,8 @@ class Flusher:
 
     def __init__(self, database: Path | None) -> None:
         self._log = database and database.with_name(f"{database.name}-wal")
-        self._thread: ThreadPoolExecutor | None = None
-        self._under_way: Future[None] | None = None
+        self._thread: futures.ThreadPoolExecutor | None = None
+        self._under_way: futures.Future[None] | None = None
         self._noted = self._flushed = 0
 
     def note(self) -> None:
@@ -33,7 +33,7 @@ class Flusher:
                 self._sync()
                 continue
             if self._under_way is None or self._under_way.done():
-                self._thread = self._thread or ThreadPoolExecutor(1, "agenarc-flush")
+                self._thread = self._thread or futures.ThreadPoolExecutor(1, "agenarc-flush")
                 self._under_way = self._thread.submit(self._sync)
             await asyncio.shield(asyncio.wrap_future(self._under_way))
 

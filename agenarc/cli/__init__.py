@@ -112,4 +112,5 @@ def main(args: list[str] | None = None) -> None:
         note(f"error: {error}")
         sys.exit(error.exit_code)
     finally:
-        gc.set_threshold(*usual)
+        if args is not None:  # else the process ends, and this would set off a collection
+            gc.set_threshold(*usual)

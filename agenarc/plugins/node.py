@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import ConfigDict, Field, ValidationError
 
+from agenarc import operators
 from agenarc._base.documents import explain
 from agenarc.engine import NodeCall, NodeSettings, Operator, Outputs, Site, Traits
-from agenarc.operators import ask_again
 from agenarc.plugins.errors import PluginError, no_such_operator
 from agenarc.protocol import Bundle
 
@@ -63,7 +63,7 @@ class PluginNode(Operator):
         return cast("Outputs", await call.services.plugins().execute(call))
 
     async def replay(self, call: NodeCall) -> None:
-        await ask_again(call)
+        await operators.ask_again(call)
 
 
 def own_config(config: dict[str, Any]) -> dict[str, Any]:

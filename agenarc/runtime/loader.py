@@ -44,8 +44,8 @@ def open_flow(
         loader = _Loader(Opener(cleanup, [], drafts), operators, pins)
         with collection_paused():
             plan = loader.load(Location.of(path))
-            # One pass takes the plan to the oldest generation, where Python would make two.
-            gc.collect(1)
+            if gc.get_count()[0] > gc.get_threshold()[0]:
+                gc.collect(1)  # takes the plan to the oldest generation, which Python does in two
         if plan is None or protocol.errors_in(loader.problems):
             raise InvalidBundle(loader.problems)
         plan.warnings = loader.problems
