@@ -21,6 +21,8 @@ from agenarc.cases.run.warming import ImportsMade, Libraries
 from agenarc.tape import Sentry, guard_this_process
 
 _MILLISECONDS_BETWEEN_LOOKS = 100
+_FORKS_WORTH_A_MERGE = 40
+"""To merge pages takes about as long as it then saves on so many forks."""
 
 
 class Farewell(NamedTuple):
@@ -53,6 +55,7 @@ class WarmWorker:
         self._leaving: list[Fork] = []
         self._sentries: dict[Fork, Sentry] = {}
         self._pages: Pages | None = None
+        self._forks_served = 0
         self._is_guarded = True
         """Whether its forks are. It is the same for all cases that share a worker."""
 
@@ -71,9 +74,10 @@ class WarmWorker:
                 self._begin_with(partial(self._libraries.learn, lesson=farewell.lesson))
             else:
                 self._forks[0].channel.send("go")
-                if self._pages is None and farewell.pages is not None:
-                    self._pages = farewell.pages
-                    merge_pages()  # only now, since it is worth it only for many forks
+                self._pages = farewell.pages if self._pages is None else self._pages
+                self._forks_served += 1
+                if self._forks_served == _FORKS_WORTH_A_MERGE:
+                    merge_pages()
             self._forks.append(self._fork(None))
 
     def _begin_with(self, warm: Callable[[Job], None]) -> None:
@@ -84,7 +88,7 @@ class WarmWorker:
         warm(job)
         lasting_seal.suit(job)
         rehearse_opening(job)
-        self._pages, self._is_guarded = None, job.is_guarded
+        self._pages, self._forks_served, self._is_guarded = None, 0, job.is_guarded
         faulthandler.unregister(signal.SIGUSR1)
         self._pool.send(self._libraries.dependence)
         gc.freeze()  # or a fork's collections would copy every page
