@@ -72,10 +72,7 @@ def accept_drift(
             elif proposal.outcome == "miss" and (sent := _continued(exchange.sent, old, proposal)):
                 turns[other] = _with_request(exchange, replace(proposal, sent=sent), tape)
     now = [*tape.now, *(time for p in accepted.values() for time in p.present)]
-    listed = tape.varies or []
-    moved = (new for p in accepted.values() for old, new in p.times.items() if old in listed)
-    varies = tape.varies and list(dict.fromkeys([*listed, *moved]))
-    changed = with_unproven_times(replace(tape, turns=turns, now=now, varies=varies), tape)
+    changed = with_unproven_times(replace(tape, turns=turns, now=now), tape)
     with TapeLock(path):
         if read_tape(path).digest != tape.digest:
             raise NotAccepted(f"{path}: it has just been changed. Run it again, and accept that.")
