@@ -84,6 +84,8 @@ Found = tuple[int, int, Secret]
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    if not edits:
+        return text
     pieces, done = [], 0
     for start, end, replacement in edits:
         pieces += [text[done:start], replacement]

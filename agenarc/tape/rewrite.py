@@ -1,7 +1,7 @@
 """Changes the text in a request or response, also where a stream has split it across events."""
 
 import base64
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
@@ -67,16 +67,17 @@ def rewrite_response(
     """
     headers = {name: rewrite_url(value, editor) for name, value in response.headers.items()}
     framing, keys = _framing_of(response, dialect), dialect or Dialect
-    frames, originals = framing.split(response.content), payloads(response, dialect)
+    frames = framing.split(response.content)
+    originals = _payloads_of(frames, framing)
     in_pieces = keys.delta_keys if len(frames) > 1 else ()
 
-    @cache  # the events of a stream repeat nearly all of their text
     def whole(text: str, key: str | None) -> str:
         if key in in_pieces or text.startswith(_AS_NUMBER):
             return text
         return edit(text, editor, JSON_TEXT if key in keys.json_text_keys else key)
 
-    edited = [map_text(payload, whole) for payload in originals]
+    change = cache(whole) if len(frames) > 1 else whole  # events repeat nearly all of their text
+    edited = [map_text(payload, change) for payload in originals]
     channels: dict[Channel, list[tuple[Any, Any]]] = {}
     for channel, holder, key in slots(edited):
         if isinstance(holder[key], str):
@@ -126,7 +127,11 @@ def rewrite_exchange(exchange: Exchange, editor: Editor) -> Exchange:
 def payloads(response: Response, dialect: Dialect | None) -> list[Any]:
     """Reads the JSON of each event, line or whole body, and None for one that is not JSON."""
     framing = _framing_of(response, dialect)
-    events = map(framing.unframe, framing.split(response.content))
+    return _payloads_of(framing.split(response.content), framing)
+
+
+def _payloads_of(frames: Iterable[bytes], framing: Framing) -> list[Any]:
+    events = map(framing.unframe, frames)
     return [event if isinstance(event, dict | list) else None for event in events]
 
 

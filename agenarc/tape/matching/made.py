@@ -23,7 +23,9 @@ def root_around(folder: Path) -> Path | None:
 
 def made_by_agentscope(request: Request) -> Iterator[tuple[str, str]]:
     """Gives the kind and value of each id in the system text, whichever credential sent it."""
-    system = request.prompt.system if _IN_A_SESSION in request.plain and request.prompt else ""
+    if not (_IN_A_SESSION in request.plain and request.prompt):
+        return
+    system = request.prompt.system
     if session := _SESSION.search(system):
         yield "session", session[1]
     if workspace := _WORKSPACE.search(system):
