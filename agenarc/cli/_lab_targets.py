@@ -138,8 +138,9 @@ def _run_cases(
 
 def _unused_tapes(paths: list[str], results: list[CaseResult]) -> list[str]:
     folders = [folder for folder in map(Path, paths) if folder.is_dir()]
-    played = [Path(take.tape.path) for case in results for take in case.all_takes if take.tape]
-    return [with_short_paths(str(tape)) for tape in cases.TapeUses(folders, played).unused]
+    played = {take.tape.path for case in results for take in case.all_takes if take.tape}
+    unused = cases.TapeUses(folders, list(map(Path, played))).unused
+    return [with_short_paths(str(tape)) for tape in unused]
 
 
 def _holds_cases(folder: Path) -> bool:

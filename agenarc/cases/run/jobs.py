@@ -4,6 +4,7 @@ import mmap
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast
 
@@ -109,11 +110,11 @@ class Job:
     expected_folders: list[object] | None = None
     """For a job that was queued behind another, what `look_at_folders` must still give."""
 
-    @property
+    @cached_property
     def work(self) -> Path:
         return self.scratch / _WORK
 
-    @property
+    @cached_property
     def temporary(self) -> Path:
         return self.scratch / _TEMPORARY
 

@@ -275,11 +275,9 @@ def _is_accounted_for(transport: Any, depth: int = 4) -> bool:
 
     It is then left to run, with whatever it adds, such as retries.
     """
-    packages = {
-        kind.__name__: kind.__module__.partition(".")[0] for kind in type(transport).__mro__
-    }
-    if any(packages.get(name) in _PACKAGES for name in _KNOWN_TRANSPORTS):
-        return not any(map(_uses_pool_itself, type(transport).__mro__))
+    kinds = type(transport).__mro__
+    if any(map(_is_known_transport, kinds)):
+        return not any(map(_uses_pool_itself, kinds))
     if hasattr(transport, "app"):  # a test client, such as Starlette's
         return True
     held = [*getattr(transport, "__dict__", {}).values()]
@@ -290,6 +288,11 @@ def _is_accounted_for(transport: Any, depth: int = 4) -> bool:
         if hasattr(type(value), "handle_request") or hasattr(type(value), "handle_async_request")
     ]
     return bool(inner and depth) and all(_is_accounted_for(value, depth - 1) for value in inner)
+
+
+@cache
+def _is_known_transport(kind: type) -> bool:
+    return kind.__name__ in _KNOWN_TRANSPORTS and kind.__module__.partition(".")[0] in _PACKAGES
 
 
 @cache
