@@ -3,11 +3,14 @@
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from agenarc._base.text import some_of
 from agenarc._base.values import as_text
-from agenarc.cases.file.case import Case
 from agenarc.errors import AgenArcError, did_you_mean
+
+if TYPE_CHECKING:  # a lab's run has a selection too, and needs nothing of cases
+    from agenarc.cases.file.case import Case
 
 _MOST_NAMED = 10
 
@@ -35,7 +38,7 @@ class Selection:
         options += [f"--take {self.take}"] if self.take else []
         return " ".join(options + ["--failed"] * self.failed)
 
-    def fits(self, cases: Sequence[Case]) -> list[bool]:
+    def fits(self, cases: Sequence["Case"]) -> list[bool]:
         """Says of each case whether it is chosen. A name that none of them has is an error."""
         _require_known("tag", self.tags, (tag for case in cases for tag in case.spec.tags))
         _require_known("variant", self.variants, (case.variant for case in cases if case.variant))
@@ -63,7 +66,7 @@ class Selection:
         return cells
 
 
-def _cell(case: Case, column: str) -> str | None:
+def _cell(case: "Case", column: str) -> str | None:
     return as_text(case.cells[column]).strip() if column in case.cells else None
 
 
