@@ -27,7 +27,7 @@ from timing import compile_package, verdict
 
 from agenarc import play, record
 
-ROUNDS = 3
+ROUNDS = 9
 ANSWER = {"role": "assistant", "content": "It has shipped."}
 
 
