@@ -89,9 +89,10 @@ def main(arguments):
         prepare_venv(extras)
         python = str(VENV_PYTHON)
     elif not testing:
-        from agenarc.cli import main as agenarc
+        from agenarc.__main__ import start
 
-        return agenarc(["lab", *arguments])
+        sys.argv[1:] = ["lab", *arguments]
+        return start()
     if testing:
         os.chdir(ROOT)
     module = ["pytest", *arguments[1:]] if testing else ["agenarc", "lab", *arguments]

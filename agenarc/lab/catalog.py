@@ -115,13 +115,13 @@ def bundled_labs() -> list[Lab]:
 
 def select_labs(targets: list[str]) -> list[Lab]:
     """Finds the labs that the targets name. A target is a lab's id, `all`, or a lab's folder."""
-    bundled = {lab.id: lab for lab in bundled_labs()}
+    bundled = {folder.name: folder for folder in bundled_folders()}
     chosen: list[Lab] = []
     for target in targets:
         if target == "all":
-            chosen += bundled.values()
+            chosen += bundled_labs()
         elif target.lower() in bundled:
-            chosen.append(bundled[target.lower()])
+            chosen.append(load_lab(bundled[target.lower()]))
         elif (Path(target) / "lab.yaml").is_file():
             chosen.append(load_lab(Path(target)))
         else:
