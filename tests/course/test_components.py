@@ -53,10 +53,10 @@ def test_what_is_missing_is_skipped_with_its_install_command(learner):
     ("arguments", "exit_code"), [(["all"], 0), (["all", "--strict"], 2), (["all", "needy"], 2)]
 )
 def test_all_judges_the_rest_unless_strict_or_asked_for_by_name(learner, arguments, exit_code):
-    needy_lab(learner)
+    (learner.folder / "needy").symlink_to(needy_lab(learner))
     script = (
         "import pathlib, agenarc.cli, agenarc.lab.catalog as c;"
-        "c.bundled_labs = lambda: [c.load_lab(pathlib.Path())]; agenarc.cli.main()"
+        "c.bundled_folders = lambda: [pathlib.Path('needy')]; agenarc.cli.main()"
     )
     nothing = {"PATH": learner.folder}
     done = python_in_fork("-c", script, "lab", "run", *arguments, cwd=learner.folder, env=nothing)

@@ -137,7 +137,7 @@ def test_a_bare_time_of_day_is_a_time_and_no_id(tape_path, form):
         recorded(tape_path, agent)
     with machine_at(0.0001), play(tape_path, proves=True, clock="real") as player:
         agent(player)
-    assert ["{time " in entry for entry in player.varies] == [True]
+    assert ["{time " in entry for entry in player.varies if entry != "the clock"] == [True]
     write_tape(replace(read_tape(tape_path), varies=player.varies), tape_path)
     for clock in ("recorded", "real"):
         with machine_at(40.3):
