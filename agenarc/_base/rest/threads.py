@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from weakref import WeakSet
 
 from agenarc._base.rest import source, tasks
-from agenarc._base.rest.watch import Leftover, Outlook
+from agenarc._base.rest.watch import STIRRING, Leftover, Outlook
 from agenarc._base.user_modules import is_users, runs_users_code
 
 
@@ -42,6 +42,8 @@ _CALLS = {
     ),
 }
 _Doing = Literal["runs", "sleeps", "waits a while", "waits", "unknown"]
+_SHORTEST_REST = 0.005
+"""A thread with shorter pauses may never be seen asleep."""
 _AWAITS_AN_ANSWER = ("socket", "ssl", "httpcore", "httpcore2")
 _ended: WeakSet[threading.Thread] = WeakSet()
 
@@ -135,7 +137,9 @@ def _leftovers_in(
     if outlook is Outlook.WORKS and (not is_own or (is_parked and pause is None)):
         outlook = Outlook.POLLS
     if outlook and not (is_resident and (pause or 0) >= horizon):
-        one = Leftover(_name(thread, frames), outlook, thread, pause or 0, _round(thread))
+        is_stirring = doing == "runs" and (pause or 0) >= _SHORTEST_REST
+        seen = STIRRING if is_stirring else _round(thread)
+        one = Leftover(_name(thread, frames), outlook, thread, pause or 0, seen)
         yield from filter(None, [source.weighed(one, frames, horizon)])
 
 

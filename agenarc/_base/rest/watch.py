@@ -9,6 +9,8 @@ _POLL = 0.005
 SOON = 1.0
 _SECONDS_FOR_A_POLLER = 5.0
 _LEAST_WAIT = 0.25
+STIRRING = "stirring"
+"""The `round` of a thread that is on its way into a pause, or out of one."""
 
 
 class Outlook(Enum):
@@ -71,12 +73,14 @@ class Watch:
             found, now = list(self._look()), time.monotonic()
             pollers = (one.key for one in found if one.outlook is Outlook.POLLS)
             self._polling_since = {key: self._polling_since.get(key, now) for key in pollers}
-            for one in found:
+            # Only a round that begins after it was seen at rest is sure to find all its work.
+            for one in filter(_is_paused, found):
                 first_rounds.setdefault(one.key, [o.round for o in found if o.key == one.key])
+            unwoken = (not _is_paused(one) or one.round in first_rounds[one.key] for one in found)
             awaited = [
                 one
-                for one in found
-                if self._is_awaited(one, stake, one.round in first_rounds[one.key], now - start)
+                for one, is_unwoken in zip(found, unwoken, strict=True)
+                if self._is_awaited(one, stake, is_unwoken, now - start)
             ]
             if not awaited and was_calm:  # twice, since work may have been between two hands
                 return []
@@ -104,11 +108,17 @@ class Watch:
             case Outlook.PATROLS if matters:
                 return is_unwoken
             case Outlook.WILL_BEAT if not is_soon:
+                if one.round == STIRRING:
+                    return matters
                 is_first = self._first_beats.setdefault(one.key, one.round) == one.round
                 return matters and is_first and is_unwoken
             case Outlook.PATROLS | Outlook.BEATS | Outlook.WILL_BEAT:
                 return is_checked and is_soon and is_unwoken
         return one.outlook is Outlook.WORKS
+
+
+def _is_paused(one: Leftover) -> bool:
+    return one.outlook not in (Outlook.WORKS, Outlook.POLLS) and one.round != STIRRING
 
 
 def names_of(leftovers: Iterable[Leftover]) -> str:
