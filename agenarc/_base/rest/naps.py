@@ -4,6 +4,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+SEAL_THREAD = "seal"
+"""The name of the threads that serve a seal, and so do none of the agent's work."""
 _THREADS = Path("/proc/self/task")
 
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from agenarc._base.rest.naps import naps_of_others
+from agenarc._base.rest.naps import SEAL_THREAD, naps_of_others
 
 _POLL = 0.001
 _SLOW_POLL = 0.01
@@ -93,7 +93,9 @@ def _waits_for_nothing(loop: asyncio.AbstractEventLoop) -> bool:
         return False
     tops, own = sys._current_frames(), threading.current_thread()
     others = (
-        tops.get(t.ident or 0) for t in threading.enumerate() if t is not own and t.name != "seal"
+        tops.get(t.ident or 0)
+        for t in threading.enumerate()
+        if t is not own and t.name != SEAL_THREAD
     )
     return all(top and top.f_code is _IDLE_WORKER for top in others)
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
+from agenarc._base.rest.naps import SEAL_THREAD
 from agenarc.tape.adapters.scopes import off_tape
 
 READ_BYTES = 2**16
@@ -57,7 +58,7 @@ class _OwnThreads:
 
 def _thread(function: Callable[..., object], *arguments: object) -> threading.Thread:
     run = contextvars.Context().run
-    return threading.Thread(target=run, args=(function, *arguments), name="seal", daemon=True)
+    return threading.Thread(target=run, args=(function, *arguments), name=SEAL_THREAD, daemon=True)
 
 
 def _start(thread: threading.Thread) -> None:

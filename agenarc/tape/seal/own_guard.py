@@ -17,6 +17,7 @@ from agenarc._base.process.seccomp import (
     readdress,
     show_memory_to,
 )
+from agenarc._base.rest.naps import SEAL_THREAD
 from agenarc.tape.adapters.interception import before_connecting
 from agenarc.tape.adapters.native import open_native_port, take_native
 from agenarc.tape.adapters.plumbing import on_own_thread, own_threads, readable
@@ -74,7 +75,7 @@ class _OwnGuard:
         before_connecting.append(self._announce)
 
     def _announce(self, thread: int, descriptor: int) -> None:
-        if self._line and threading.current_thread().name != "seal":  # which has no filter
+        if self._line and threading.current_thread().name != SEAL_THREAD:  # which has no filter
             tell(self._line, OwnConnect(thread, descriptor))
 
     @contextmanager
