@@ -14,7 +14,7 @@ from agenarc.tape.file.last_run import LastRun, remember
 from agenarc.tape.ledger import Call, Ledger, LedgerError
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.cursor import TurnOffer
-from agenarc.tape.matching.pace import MOVED_CLOCK
+from agenarc.tape.matching.times import MOVED_CLOCK
 from agenarc.tape.matching.view import fingerprint
 from agenarc.tape.playback import Playback
 from agenarc.tape.surroundings import learn_surroundings
@@ -123,8 +123,9 @@ class Player:
         if self.is_recording or abs(self.clock.shift or 0) < _SECONDS_WORTH_ADVICE:
             return ""
         return (
-            "Python ran under the tape's recorded clock, but databases and files' times keep the "
-            "machine's. If the agent compares the two, set `clock: real` in the case or the tape."
+            "Python ran under the tape's recorded clock, but child processes, databases and "
+            "files' times keep the machine's. If the agent takes a time from those, set "
+            "`clock: real` in the case or the tape."
         )
 
     @property
@@ -181,7 +182,7 @@ class Player:
         """The recorded values and the fields that have differed so far, as a tape lists them."""
         with self.playback.lock:
             index = self.playback.cursor.index
-            ran_ahead = index.pace is not None and index.pace.has_kept_ahead
+            ran_ahead = bool(index.pace and index.pace.lead)
             return sorted([*index.bindings.varied, *[MOVED_CLOCK] * ran_ahead])
 
     def note_credentials(self, request: Request) -> None:

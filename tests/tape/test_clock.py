@@ -16,10 +16,9 @@ import pytest
 import time_machine
 
 from agenarc import AgenArcError, LedgerError, play, record
-from agenarc.tape import accept_drift, off_tape, read_tape
+from agenarc.tape import off_tape, read_tape
 from agenarc.tape.file.format import write_tape
 from tests.support import agenarc_in_fork, python_in_fork, system, user
-from tests.tape.plain_agent import ask
 from tests.tape.test_proven_values import from_tool, passes, proven, recorded, send
 
 THEN = datetime(2026, 3, 1, 23, 10, 20, tzinfo=UTC)
@@ -216,149 +215,6 @@ def test_an_expiry_does_not_make_two_runs_differ(tape_path, prepare):
         assert agent(second) == one
 
 
-def proven_a_while_later(tape_path, agent):
-    """A proof under a test's own clock, set to the recording's time, would leave it as it is."""
-    with machine_at():
-        recorded(tape_path, agent)
-    with machine_at(0.01), play(tape_path, intercept=False, proves=True) as player:
-        agent(player)
-    write_tape(replace(read_tape(tape_path), varies=player.varies), tape_path)
-
-
-def last_text(tape_path):
-    return read_tape(tape_path).turns[-1].sent.prompt.messages[-1].text
-
-
-def slowed(tape_path, started):
-    """Has the tape's only call begin later, as it does after slow imports."""
-    tape = read_tape(tape_path)
-    write_tape(replace(tape, turns=[replace(tape.turns[0], started=started)]), tape_path)
-
-
-@pytest.mark.parametrize("ahead", [0, 30, 90, 3599, 3600, 7 * 86400, 7 * 86400 + 13])
-@pytest.mark.parametrize("form", ["%FT%TZ", "%s", "%F %T.250"])
-def test_a_proof_tells_a_typed_time_from_one_that_follows_the_clock(tape_path, ahead, form):
-    def telling(present, more=0):
-        return lambda player: from_tool(
-            player, f"Ends {present() + timedelta(seconds=ahead + more):{form}}"
-        )
-
-    for present, follows_the_clock in ((lambda: THEN, False), (lambda: datetime.now(UTC), True)):
-        proven_a_while_later(tape_path, telling(present))
-        for days in (0.1, 40):
-            with machine_at(days):
-                assert passes(tape_path, telling(present))
-                assert passes(tape_path, telling(present, 1)) == follows_the_clock
-                assert passes(tape_path, telling(present, -1)) == follows_the_clock
-
-
-@pytest.mark.parametrize("ahead", [0, 30, 3600])
-def test_under_a_frozen_clock_no_time_moves(tape_path, ahead):
-    with time_machine.travel(THEN, tick=False):
-        proven(tape_path, lambda player: from_tool(player, at(seconds=ahead)))
-        assert passes(tape_path, lambda player: from_tool(player, at(seconds=ahead)))
-        assert not passes(tape_path, lambda player: from_tool(player, at(seconds=ahead + 1)))
-
-
-@pytest.mark.parametrize("form", ["%F %R", "%R"])
-@pytest.mark.parametrize("follows_the_clock", [False, True])
-def test_a_proof_tells_them_apart_by_the_minute_too(tape_path, form, follows_the_clock):
-    def telling(minutes):
-        def agent(player):
-            present = datetime.now(UTC) if follows_the_clock else THEN
-            from_tool(player, f"Pick it up at {present + timedelta(minutes=minutes):{form}}")
-
-        return agent
-
-    proven_a_while_later(tape_path, telling(30))
-    with machine_at(0.1), suppress(LedgerError), play(tape_path, intercept=False) as player:
-        player.clock.shift += 45  # a slow run, into the next minute
-        telling(30 if follows_the_clock else 31)(player)
-    assert player.ledger.clean == follows_the_clock
-
-
-@pytest.mark.parametrize("imports", [0, 1, 2, 3, 7])
-def test_a_proof_that_starts_faster_than_its_recording_still_sees_an_expiry(tape_path, imports):
-    def agent(player):
-        from_tool(player, at(hours=1))
-
-    with machine_at():
-        recorded(tape_path, lambda player: from_tool(player, at(hours=1, seconds=imports)))
-    slowed(tape_path, imports + 0.5)
-    with play(tape_path, intercept=False, proves=True) as player:
-        agent(player)
-    assert player.varies == [last_text(tape_path), "the clock"]
-
-
-def test_a_proof_that_fell_behind_its_recording_does_not_vouch_for_the_clock(tape_path):
-    with machine_at():
-        recorded(tape_path, lambda player: from_tool(player, at(seconds=30)))
-    slowed(tape_path, 30.1)
-    with play(tape_path, intercept=False, proves=True) as player:
-        from_tool(player, at())
-    assert player.varies == list(read_tape(tape_path).now)
-
-
-@pytest.mark.parametrize("typed", ["2025-06-01 14:{}", "14:{}", "2025-06-01T14:{}:00Z"])
-def test_a_typed_time_does_not_bind_by_moving_as_the_machines_clock_has(tape_path, typed):
-    proven_a_while_later(tape_path, lambda player: from_tool(player, typed.format(30)))
-    with machine_at(120 / 86400):
-        assert not passes(tape_path, lambda player: from_tool(player, typed.format(32)))
-
-
-def test_a_proof_on_the_machines_clock_sees_an_expiry_however_soon_it_follows(tape_path):
-    typed = at(minutes=10)
-
-    def agent(player):
-        from_tool(player, [typed, at(hours=1)])
-
-    recorded(tape_path, agent)
-    with play(tape_path, intercept=False, proves=True, clock="real") as player:
-        agent(player)
-    assert player.varies == [json.loads(last_text(tape_path))[1], "the clock"]
-
-
-def test_a_time_that_is_left_counts_down_with_the_clock(tape_path):
-    def telling(minutes):
-        end = THEN + timedelta(minutes=minutes)
-        return lambda player: from_tool(player, f"{end - datetime.now(UTC).replace(microsecond=0)}")
-
-    proven_a_while_later(tape_path, telling(50))
-    assert passes(tape_path, telling(50))
-    assert not passes(tape_path, telling(51))
-
-
-def test_a_time_from_the_start_of_a_long_stream_binds(tape_path):
-    def agent(player):
-        ask(player, "Hi", says=["Hel", "lo"], stream=True)
-        from_tool(player, at())
-
-    with machine_at():
-        recorded(tape_path, agent)
-    first, second = (tape := read_tape(tape_path)).turns
-    turns = [replace(first, seconds=30), replace(second, started=30.1)]
-    write_tape(replace(tape, turns=turns, varies=list(tape.now)), tape_path)
-    assert passes(tape_path, agent)
-
-
-@pytest.mark.parametrize("gains_a_time", [False, True])
-def test_an_accepted_prompt_keeps_its_times_free_to_move(tape_path, gains_a_time):
-    def telling(words, more=False, late=0):
-        def agent(player):
-            player.clock.shift = player.clock.shift and player.clock.shift + late
-            told = f"You are a careful agent of the shop. {words} Open until {at(hours=1)}."
-            send(player, system(told + f" Also {at(hours=2)}." * more), user("Hi"))
-
-        return agent
-
-    proven_a_while_later(tape_path, telling("Be brief."))
-    assert not passes(tape_path, telling("Be kind.", gains_a_time, late=1))
-    accept_drift(tape_path)
-    assert ("the clock" in read_tape(tape_path).varies) != gains_a_time
-    for late in (0, 1, 3):
-        assert passes(tape_path, telling("Be kind.", gains_a_time, late))
-
-
 @pytest.fixture
 def old_tape(tmp_path):
     def make(days=0, seconds=0.001):
@@ -450,23 +306,43 @@ def test_what_goes_live_is_signed_with_the_true_time(old_tape):
 
 
 @pytest.mark.server
-def test_a_childs_times_keep_their_distance_from_its_present(tape_path):
-    def agent(player, days=1, child=False):
-        code = (
-            f"from datetime import *; n = datetime.now(UTC) + timedelta({days}); print(n, n.date())"
-        )
-        if child:
-            told = subprocess.check_output([sys.executable, "-c", code], text=True).strip()
-        else:
-            told = f"{(due := datetime.now(UTC) + timedelta(days))} {due.date()}"
-        from_tool(player, told)
+@pytest.mark.parametrize("form", ["%F %T", "%F", "%F %R", "%d/%m/%Y"])
+def test_a_childs_present_binds_and_so_does_an_expiry_with_seconds(tape_path, form):
+    def telling(days, child=True):
+        def agent(player):
+            code = f"print(f'{{datetime.now(UTC) + timedelta({days}):{form}}}')"
+            command = [sys.executable, "-c", f"from datetime import *; {code}"]
+            told = f"{datetime.now(UTC) + timedelta(days):{form}}"
+            from_tool(
+                player, subprocess.check_output(command, text=True).strip() if child else told
+            )
+
+        return agent
+
+    def is_clean(agent, **options):
+        with suppress(LedgerError), play(tape_path, **options) as player:
+            agent(player)
+        return player.ledger.clean
+
+    for days in (0, 1):
+        with machine_at():
+            recorded(tape_path, telling(days, child=False))
+        assert is_clean(telling(days)) == (days == 0 or "%T" in form)
+        assert is_clean(telling(days), clock="real")
+        assert not is_clean(telling(days + 1))
+
+
+@pytest.mark.server
+@pytest.mark.parametrize("form", ["%F", "%F %R", "%d/%m/%Y"])
+def test_a_child_does_not_let_the_agents_own_times_move(tape_path, form):
+    def agent(player, days):
+        subprocess.run(["true"], check=True)
+        from_tool(player, f"Due {datetime.now() + timedelta(days):{form}}")
 
     with machine_at():
-        recorded(tape_path, agent)
-    with play(tape_path) as player:
-        agent(player, child=True)
-    with pytest.raises(AgenArcError, match="1 drift"), play(tape_path) as player:
-        agent(player, days=2, child=True)
+        recorded(tape_path, lambda player: agent(player, 7))
+    with machine_at(1), pytest.raises(LedgerError, match="1 drift"), play(tape_path) as player:
+        agent(player, 8)
 
 
 AGENT = """

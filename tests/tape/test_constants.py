@@ -11,7 +11,7 @@ from uuid import NAMESPACE_DNS, uuid4, uuid5
 import pytest
 
 from agenarc import LedgerError, play
-from agenarc.tape import read_tape
+from agenarc.tape import accept_drift, read_tape
 from agenarc.tape.file.format import write_tape
 from agenarc.tape.matching import constants
 from tests.support import system, user
@@ -111,6 +111,57 @@ def test_a_day_that_was_edited_by_the_days_that_passed_is_a_change(tape_path, fo
         assert passes(tape_path, agent, clock="real")
         edit()
         assert not passes(tape_path, agent, clock="real")
+
+
+def accepted(path, agent):
+    proven(path, lambda p: send(p, system("You are the careful agent of a shop."), user("Hi")))
+    assert not passes(path, agent, clock="real")
+    with machine_at():  # a run is taken for a day from its file's time
+        accept_drift(path)
+
+
+@pytest.mark.parametrize("prepare", [recorded, proven, accepted])
+@pytest.mark.parametrize("form", ["%F %R", "%FT%R+02:00", "%R", "%-I:%M %p", "%a, %d %b %Y %R GMT"])
+def test_a_time_that_was_edited_by_the_minutes_that_passed_is_a_change(tape_path, form, prepare):
+    def edit():
+        file.write_text(f"Meet at {datetime.now() + timedelta(minutes=97):{form}}")
+        as_if_earlier(file)
+
+    def agent(player):
+        send(player, system(f"You are the careful agent of a shop. {file.read_text()}"), user("Hi"))
+
+    file = tape_path.with_name("prompt.txt")
+    with machine_at(3000):
+        edit()
+        prepare(tape_path, agent)
+    with machine_at(3000 + 1 / 48):
+        assert passes(tape_path, agent, clock="real")
+        edit()
+        assert not passes(tape_path, agent, clock="real")
+
+
+def test_without_a_proof_a_typed_time_that_is_edited_by_a_second_is_a_change(tape_path):
+    def telling(*fields):
+        file.write_text(f"CLOSES = datetime{fields}\n")
+        as_if_earlier(file)
+        return lambda player: from_tool(player, datetime(*fields).isoformat())
+
+    file = tape_path.with_name("hours.py")
+    recorded(tape_path, telling(2031, 5, 1, 23, 59, 59))
+    assert not passes(tape_path, telling(2031, 5, 2, 0, 0))
+
+
+def test_an_expiry_binds_although_a_timetable_has_it_by_chance(tape_path):
+    def agent(player):
+        from_tool(player, f"Held until {datetime.now() + timedelta(minutes=50):%R}")
+
+    (file := tape_path.with_name("trains.txt")).write_text("00:00, 00:30")
+    as_if_earlier(file)
+    with machine_at():
+        recorded(tape_path, agent)
+    assert read_tape(tape_path).constants["00:00"].count(file.name)
+    with machine_at(1 / 48):
+        assert passes(tape_path, agent, clock="real")
 
 
 def test_today_binds_although_a_file_has_it_by_chance(tape_path):

@@ -24,9 +24,16 @@ from agenarc.tape.file.last_run import (
     forget,
     recall,
 )
+from agenarc.tape.matching.clock import TIME_KINDS
+from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.tokens import Scanner
 from agenarc.tape.recording.lock import TapeLock
-from agenarc.tape.recording.saving import save_tape, with_comments_of, with_unproven_times
+from agenarc.tape.recording.saving import (
+    save_tape,
+    tokens_gained,
+    with_comments_of,
+    with_unproven_times,
+)
 from agenarc.tape.redact_key import HOW_TO_GET_IT
 from agenarc.tape.rewrite import rewrite_response
 
@@ -72,7 +79,7 @@ def accept_drift(
             elif proposal.outcome == "miss" and (sent := _continued(exchange.sent, old, proposal)):
                 turns[other] = _with_request(exchange, replace(proposal, sent=sent), tape)
     now = [*tape.now, *(time for p in accepted.values() for time in p.present)]
-    changed = with_unproven_times(replace(tape, turns=turns, now=now), tape)
+    changed = _with_new_times(replace(tape, turns=turns, now=now), tape, path)
     with TapeLock(path):
         if read_tape(path).digest != tape.digest:
             raise NotAccepted(f"{path}: it has just been changed. Run it again, and accept that.")
@@ -123,6 +130,15 @@ def describe_accepted(accepted: dict[Path, list[Proposal]]) -> str:
     mark = _mark(kind for taken in accepted.values() for p in taken for kind in p.changed)
     remark = f"They stay marked as {describe_stale(mark)} until you record them again."
     return "\n".join([*lines, f"Accepted {total} in {plural(len(accepted), 'tape')}. {remark}"])
+
+
+def _with_new_times(tape: Tape, old: Tape, path: Path) -> Tape:
+    """Notes the times that a tape has gained, and the files in which any of them were typed."""
+    gained, written = tokens_gained(tape, old), Constants()
+    written.folder = path.parent
+    times = [token for token in gained if token.kind in TIME_KINDS and token.text not in tape.now]
+    tape = replace(tape, constants={**tape.constants, **written.among(times)})
+    return with_unproven_times(tape, gained)
 
 
 def _joined(runs: Sequence[LastRun], tape: Tape, path: Path) -> LastRun:

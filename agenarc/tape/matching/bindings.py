@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from agenarc._base.secrets import Edit, apply_edits
 from agenarc.tape.blanks import fills_blanks
 from agenarc.tape.file.format import Tape
-from agenarc.tape.matching.clock import DAY, TIME_KINDS, Clock, read_time
+from agenarc.tape.matching.clock import TIME_KINDS, Clock
 from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.forms import (
     MASK,
@@ -21,10 +21,10 @@ from agenarc.tape.matching.forms import (
     are_fresh_uuids,
     are_random,
     forms_between,
-    with_colons,
 )
-from agenarc.tape.matching.pace import MOVED_CLOCK, Pace
+from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.pieces import Content, Leaf, Piece, Pieces, Slot, Stretch, Zone
+from agenarc.tape.matching.times import Times, are_near
 from agenarc.tape.matching.tokens import ANY, Scanner, Token, with_key
 from agenarc.tape.matching.view import NOW, ORIGIN, View
 from agenarc.tape.rewrite import Editor
@@ -32,7 +32,6 @@ from agenarc.tape.rewrite import Editor
 _BINDS_UUIDS: tuple[Zone, ...] = ("system", "tool")
 _VERSIONS_OF_A_NAME = "35"
 _LONG_WORD = re.compile(r"[\w-]{6,}")
-_TIMEDELTA = re.compile(r"0:\d\d:\d\d\.\d+")
 
 
 class _Fit(NamedTuple):
@@ -101,29 +100,22 @@ class Bindings:
         """The entries for `varies` that say what has differed so far."""
         self.constants: set[str] = set()
         """The ids on the tape that never bind."""
+        self.times = Times(tape, clock, written, pace, proves)
         self._ids: set[str] = set()
         self._scanner = scanner
-        self._recorded_now = set(tape.now)
         self._written, self._was_written = written, tape.constants
         self._clock = clock
         self._varies = set(varies or ())
         self._guesses = varies is None and not proves
-        self._pace = pace
         self._proves = proves
         self._forward: dict[str, str] = {}
         self._backward: dict[str, str] = {}
-        self._times: dict[str, str] = {}
+        self._live_times: dict[str, str] = {}
         self._renumbered: dict[str, str] = {}
         self._fits = WeakKeyDictionary[Stretch, _Fit]()
 
     def __bool__(self) -> bool:
-        return bool(self._forward or self._times)
-
-    def times_in(self, recorded: Iterable[Piece]) -> Iterator[tuple[Token, bool]]:
-        """Gives each time in these pieces, and whether it was the present."""
-        tokens = (token for piece in recorded for token in piece.content.tokens)
-        times = {token.text: token for token in tokens if token.kind in TIME_KINDS}
-        return ((token, text in self._recorded_now) for text, token in times.items())
+        return bool(self._forward or self._live_times)
 
     def note_origins(self, recorded: Iterable[Piece]) -> None:
         """Takes note of a turn's ids. By the guess, one that a user first typed is a constant."""
@@ -229,13 +221,13 @@ class Bindings:
     def adopt(self, comparison: TurnComparison) -> None:
         self._forward |= comparison.forward.maps[0]
         self._backward |= comparison.backward.maps[0]
-        self._times |= comparison.times
+        self._live_times |= comparison.times
         self.varied |= comparison.varied
         self._fits.update(comparison.fits)
 
     def steadied_times(self) -> Callable[[str, str], str]:
         """Gives a function from a live time's kind and text to what is the same on every run."""
-        recorded = {live: old for old, live in self._times.items()}
+        recorded = {live: old for old, live in self._live_times.items()}
 
         def steadied(kind: str, text: str) -> str:
             old = recorded.get(text, text)
@@ -251,7 +243,7 @@ class Bindings:
     ) -> Editor:
         """Edits a recorded reply. A value that the request holds as it is stays as it is."""
         forward = pending.forward if pending else self._forward
-        times = ChainMap(pending.times if pending else {}, self._times)
+        times = ChainMap(pending.times if pending else {}, self._live_times)
 
         def replacement(token: Token, key: str | None) -> str:
             live = times.get(token.text) or forward.get(token.text, token.text)
@@ -322,13 +314,9 @@ class Bindings:
         return fits
 
     def _is_in_range(self, form: Form, old: str, new: str, result: TurnComparison) -> bool:
-        if form.kind == "time":
-            times = _as_time(old), _as_time(new)
-            return not self._pace or self._pace.is_same(*times, result.started, False, True)
-        if form.kind != "countdown":
-            return not form.is_id or form.could_give(old, new)
-        moved = (float(new) - float(old)) * form.unit
-        return bool(self._pace and self._pace.explains(moved, form.unit, result.started))
+        if form.kind in ("time", "countdown"):
+            return self.times.has_moved_in_form(form, old, new, result.started)
+        return not form.is_id or form.could_give(old, new)
 
     def _may_pair(self, old: Token, new: Token, zone: Zone) -> bool:
         """Whether a live id that is new to this playing can be the recorded one, made afresh."""
@@ -349,51 +337,11 @@ class Bindings:
         return not self._written.holds_uuid(new.text)
 
     def _bind_time(self, old: Token, new: Token, result: TurnComparison) -> bool:
-        is_bound = self._times.get(old.text) == new.text
-        if not is_bound and (not self._is_same_time(old, new, result) or self._is_edit(old, new)):
+        is_bound = self._live_times.get(old.text) == new.text
+        if not (is_bound or self.times.are_same(old, new, result.started)):
             return False
         result.times[old.text], result.varied[old.text] = new.text, None
         return True
-
-    def _is_edit(self, old: Token, new: Token) -> bool:
-        """Whether a day stands where the recorded one was written, so that no clock moved it."""
-        if not (places := set(self._was_written.get(old.text, ()))):
-            return False
-        places.intersection_update(self._written.places_of_day(new))
-        if old.kind == "day" or old.text in self._recorded_now:  # a file has two such by chance
-            places.difference_update(self._written.places_of_day(old) if places else ())
-        return bool(places)
-
-    def _was_a_time(self, started: float | None, digits: str, is_worded: bool) -> bool:
-        pace, time = self._pace, _as_time(digits)
-        if not pace:
-            return False
-        return pace.was_the_time(time, started) or (
-            is_worded and pace.may_be_from_clock(time, started)
-        )
-
-    def _is_same_time(self, old: Token, new: Token, result: TurnComparison) -> bool:
-        pace, was_present = self._pace, old.text in self._recorded_now
-        may_vary = self._may_vary(old)
-        ran_ahead, before = MOVED_CLOCK in self._varies, read_time(old.kind, old.text)
-        if may_vary and _TIMEDELTA.fullmatch(old.text) and _TIMEDELTA.fullmatch(new.text):
-            return True
-        if may_vary and pace and pace.counts_down(old, new, result.started):
-            return True
-        is_shown = ran_ahead and before and before.step == 1 and not self._clock.is_overruled
-        if is_shown and not may_vary:
-            return False  # whichever clock gave it, the proof would have seen it differ
-        if not pace:
-            after = read_time(new.kind, new.text)
-            has_its_form = before and after and before.form == after.form
-            return bool(was_present and has_its_form and self._clock.is_present(new.kind, new.text))
-        if old.kind == "day":
-            return pace.is_same_day(old.text, new.text)
-        if self._guesses:
-            may_vary = pace.may_be_from_clock(old, result.started)
-        elif not may_vary:
-            may_vary = pace.may_have_hidden(old, result.started, was_present, ran_ahead)
-        return pace.is_same(old, new, result.started, was_present, may_vary)
 
     def _label_fits(
         self, name: object, old: Piece | None, new: Piece | None, result: TurnComparison
@@ -425,7 +373,7 @@ class Bindings:
 
     def _forms_in(self, old: Leaf, new: Leaf, started: float | None) -> set[Form] | None:
         doubtful = ([t for t in leaf.tokens if t.may_be_an_id] for leaf in (old, new))
-        times = {t for pair in zip(*doubtful, strict=False) if _are_near(*pair) for t in pair}
+        times = {t for pair in zip(*doubtful, strict=False) if are_near(*pair) for t in pair}
 
         def worded(leaf: Leaf) -> str:
             known = (t for t in leaf.tokens if t in times or not t.may_be_an_id)
@@ -436,7 +384,7 @@ class Bindings:
 
         if old.text == new.text:
             return set()
-        is_time = partial(self._was_a_time, started)
+        is_time = partial(self.times.was_a_time, started)
         return forms_between(worded(old), worded(new), self._forward, is_time)
 
     def _is_unique_id(self, token: Token) -> bool:
@@ -450,18 +398,6 @@ class Bindings:
     def _entry(self, recorded: Token) -> str:
         form = self._scanner.forms.get(recorded.kind)
         return form.entry(recorded.text) if form else recorded.text
-
-
-def _as_time(digits: str) -> Token:
-    return Token(0, 0, "time", with_colons(digits))
-
-
-def _are_near(old: Token, new: Token) -> bool:
-    """Whether both are times that one clock could have given, and so no random numbers."""
-    before, after = read_time(old.kind, old.text), read_time(new.kind, new.text)
-    if not (before and after and old.kind == new.kind):
-        return False
-    return abs(before.seconds - after.seconds) < (DAY if old.kind == "epoch" else DAY / 24)
 
 
 def _pairs(old: Content, new: Content) -> Iterator[tuple[Token, Token]]:

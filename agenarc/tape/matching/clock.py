@@ -201,7 +201,7 @@ def read_time(kind: str, text: str) -> Reading | None:
     return None
 
 
-def is_same_day(old: str, then: date, new: str, today: date) -> bool:
+def is_same_day(old: str, then: date, new: str, today: date, only_today: bool) -> bool:
     """Whether two texts of the kind `day` are worded alike, and as far from `today` as from `then`.
 
     The old one is taken to name the nearest day that it can, which tells a day from a month.
@@ -211,7 +211,7 @@ def is_same_day(old: str, then: date, new: str, today: date) -> bool:
     olds, news = _parts_of_day(old), _parts_of_day(new)
     numbers, words = olds
     has_day = any(number <= 31 for number in numbers)
-    reach = 0 if not has_day else 400 if len(numbers) + len(words) >= 3 else 31
+    reach = 0 if only_today or not has_day else 400 if len(numbers) + len(words) >= 3 else 31
     for distance in sorted(range(-reach, reach + 1), key=abs):
         if orders := _orders_naming(then + timedelta(distance), *olds):
             return bool(orders & _orders_naming(today + timedelta(distance), *news))

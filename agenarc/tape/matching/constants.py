@@ -5,6 +5,7 @@ import re
 import sys
 import tempfile
 import time
+from calendar import timegm
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
@@ -29,7 +30,15 @@ _UUID_TAIL = re.compile(rb"-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}")
 _A_DIARY = re.compile(r"README|CHANGE|HISTORY|NEWS|RELEASE", re.IGNORECASE)
 _A_DATE = re.compile(rb"20\d\d[-/]\d\d[-/]\d\d|\d\d?[/.]\d\d?[/.]20\d\d")
 _A_WEEKDAY = re.compile(rb"\b(mon|tue|wed|thu|fri|sat|sun)(?:(?:s|nes|rs|ur)?day)?\b")
-_DATES_IN_A_CALENDAR, _WEEKDAYS_IN_A_CALENDAR = 20, 5
+_A_TIME = re.compile(
+    rb"""(?=\d) (?<!\d)
+    (?: (?P<dated> 20\d\d (?:[-/,][ ]?\d\d?){2} (?:[t, ]|,[ ]) \d\d? (?:[:,][ ]?\d\d?){1,2} )
+      | (?P<epoch> [12]\d{9} )
+      | \d\d?:\d\d (?::\d\d)? )""",
+    re.VERBOSE,
+)
+_DATES_IN_A_CALENDAR, _WEEKDAYS_IN_A_CALENDAR, _TIMES_IN_A_TIMETABLE = 20, 5, 200
+_HALF_A_DAY = DAY // 2  # so that `2:30 PM` and `14:30` are one
 
 
 class _Source(NamedTuple):
@@ -57,7 +66,17 @@ class Constants:
     def holds_uuid(self, uuid: str) -> bool:
         return uuid[8:].lower().encode() in self._uuids
 
-    def places_of_day(self, day: Token) -> list[str]:
+    def places_of(self, token: Token) -> list[str]:
+        """Names the files and variables that spell out a day or a time."""
+        if is_a_day(token):
+            return self._places_of_day(token)
+        if not (reading := read_time(token.kind, token.text)):
+            return []
+        shown = int(reading.seconds + reading.offset)
+        moments = (shown,) if token.kind == "epoch" else (shown, shown % _HALF_A_DAY)
+        return sorted({name for moment in moments for name in self._moments.get(moment, ())})
+
+    def _places_of_day(self, day: Token) -> list[str]:
         """Names the files and variables that spell out a day, but for those that list many."""
         spellings, hint = [re.escape(day.text.lower())], day.text.lower().encode()
         if reading := read_time(day.kind, day.text):
@@ -70,12 +89,12 @@ class Constants:
         return sorted({source.name for source in found})
 
     def among(self, tokens: Iterable[Token]) -> dict[str, list[str]]:
-        """Gives each UUID and day that is written down, with the names of the places."""
+        """Gives each UUID, day and time that is written down, with the names of the places."""
         found = {}
         for token in {token.text: token for token in tokens}.values():
             if token.kind == "uuid" and self.holds_uuid(token.text):
                 found[token.text] = sorted(self._uuids[token.text[8:].lower().encode()])
-            elif is_a_day(token) and (places := self.places_of_day(token)):
+            elif token.kind in TIME_KINDS and (places := self.places_of(token)):
                 found[token.text] = places
         return found
 
@@ -101,6 +120,27 @@ class Constants:
             for tail in _UUID_TAIL.findall(text):
                 places.setdefault(tail, set()).add(name)
         return places
+
+    @cached_property
+    def _moments(self) -> dict[int, set[str]]:
+        """The places of each time, by `_seconds_in`, but for those that list many."""
+        places: dict[int, set[str]] = {}
+        for name, text in self._all():
+            found = list(islice(_A_TIME.finditer(text), _TIMES_IN_A_TIMETABLE))
+            for match in found if len(found) < _TIMES_IN_A_TIMETABLE else ():
+                with suppress(ValueError):
+                    places.setdefault(_seconds_in(match), set()).add(name)
+        return places
+
+
+def _seconds_in(match: re.Match[bytes]) -> int:
+    """Counts from 1970 as if in UTC, or without a date from the last twelve o'clock."""
+    numbers = [int(number) for number in re.findall(rb"\d+", match[0])]
+    if match.lastgroup == "dated":
+        return timegm((*numbers, 0))
+    if match.lastgroup == "epoch":
+        return numbers[0]
+    return timegm((1970, 1, 1, *numbers, 0)) % _HALF_A_DAY
 
 
 def is_a_day(token: Token) -> bool:

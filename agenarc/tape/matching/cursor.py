@@ -86,6 +86,8 @@ class Cursor:
         dialect = request.dialect  # first: if this raises, the scrubber could not read it either
         self._scrubber.learn_later(request)
         self._name_ids(request)
+        if request.is_remote and self.index.pace:
+            self.index.pace.has_remote_caller = True
         if self.index.exchanges and (match := self._recorded_turn(request)):
             return self._offer(request, match)
         if not dialect and request.is_for_provider and (token := _signed_in(request)):

@@ -142,7 +142,7 @@ class Index:
     def run_ahead(self) -> None:
         """Sets a proof's clock so far ahead that the times which follow it differ."""
         if self.pace:
-            times = self.bindings.times_in(self.views.pieces())
+            times = self.bindings.times.found_in(self.views.pieces())
             self.pace.run_ahead(times, self.exchanges.values())
 
     def take(self, match: Match) -> None:

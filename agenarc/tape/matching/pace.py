@@ -2,6 +2,7 @@
 
 import math
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,10 +25,7 @@ _HOUR = 3600
 _JITTER = 2
 _SECONDS_TO_START = 10
 _FURTHEST_EPOCH = 400 * DAY  # a number that is further off is taken for an id
-_LONGEST_GAP = 10
-
-MOVED_CLOCK = "the clock"
-"""In `varies`, says that the proof ran ahead, so the times which follow the clock differed."""
+_LONGEST_STEADY_LEAD = 10
 
 
 @dataclass
@@ -56,15 +54,18 @@ class Pace:
         self.lead = 0.0
         """The seconds by which a proof's clock is set ahead of the recording's."""
         self._step_shown = 0
+        self._starts: list[float] = []
         self._machine, self._program = _Lags(), _Lags()
         self._machine.add(clock.opened - self._began)
         self.has_children: Callable[[], bool] = lambda: False
         """Whether the run has started a process, which sees the machine's clock."""
+        self.has_remote_caller = False
+        """Whether a request has come through a socket, as a child's does."""
 
     @property
     def start(self) -> float:
         """The moment that the program's clock is set to."""
-        return self._began + self.lead
+        return self._ahead_of(0)
 
     def run_ahead(self, times: Iterable[tuple[Token, bool]], calls: Iterable[Exchange]) -> None:
         """Puts a proof so far ahead that each of these times differs, if a clock gave it.
@@ -73,7 +74,8 @@ class Pace:
         proof should run as its replays will.
         """
         started = reached = longest_gap = 0.0
-        for started, seconds in sorted((call.started or 0, call.seconds or 0) for call in calls):
+        spans = sorted((call.started or 0, call.seconds or 0) for call in calls)
+        for started, seconds in spans:
             longest_gap = max(longest_gap, started - reached)
             reached = max(reached, started + seconds)
         step = max((self._step_to_show(*time, reached) for time in times), default=0)
@@ -82,13 +84,17 @@ class Pace:
             return
         time.sleep(max(too_soon, 0))  # no other means moves the machine's clock
         # The proof may do in no time what the recording did between two calls, such as imports.
-        self._step_shown, self.lead = step, step + 1 + min(longest_gap, _LONGEST_GAP)
+        self._step_shown, self.lead = step, step + 1 + min(longest_gap, _LONGEST_STEADY_LEAD)
+        self._starts = [started for started, _ in spans]
 
-    @property
-    def has_kept_ahead(self) -> bool:
-        """Whether this is a proof that has been ahead of its recording at every call."""
-        is_ahead = self._clock.shift is None or self._program.least >= self._step_shown
-        return bool(self._step_shown) and is_ahead
+    def _ahead_of(self, seconds: float) -> float:
+        """Gives the moment for the program's clock when it is so far into its recording.
+
+        Before a long gap a proof skips to its end, so that it stays ahead if it needs no time.
+        """
+        at = bisect_left(self._starts, seconds)
+        next_call = [started + self._step_shown + 1 for started in self._starts[at : at + 1]]
+        return self._began + max([seconds + self.lead, *next_call])
 
     def note(self, seconds: float) -> None:
         """Takes note that the playing is where the recording was after so many seconds."""
@@ -101,7 +107,7 @@ class Pace:
         """
         clock, moment = self._clock, self._began + seconds
         machine = clock.machine_now()
-        goal = (moment + self.lead) // 1 if self._proves else moment
+        goal = self._ahead_of(seconds) // 1 if self._proves else moment
         if clock.shift is not None and goal > (now := machine + clock.shift):
             clock.shift += goal - now
         self._note(moment, machine)
@@ -125,7 +131,6 @@ class Pace:
             return clock.is_present(new.kind, new.text)
         if was_present and self._is_from_import(before, after, old.kind):
             return True
-        sees_machine = self._sees_machine
         moved = after.seconds - before.seconds
         for is_machine, least, most in self._moves(before, max(asked, self._reached), asked):
             if old.kind == "time":
@@ -135,8 +140,8 @@ class Pace:
                     is_machine and self._may_be_the_machines(old, after, started, was_present)
                 )
             else:  # someone may well have changed it by as many minutes or days as have passed
-                is_likely = was_present or sees_machine or not is_machine
-                is_likely |= before.step == 1 or (may_vary and before.step < DAY)
+                is_likely = was_present or before.step == 1
+                is_likely |= not is_machine or self._asks_by_machine
             if is_likely and least <= moved <= most:
                 return True
         return False
@@ -145,9 +150,9 @@ class Pace:
         """Whether a text like `03/01/26` or `Friday` has moved with the machine's clock."""
         if not self._sees_machine:
             return False
-        now = self._clock.machine_now()
+        now, only_today = self._clock.machine_now(), not self._asks_by_machine
         return any(
-            is_same_day(old, day_of(recorded + then), new, day_of(live + here))
+            is_same_day(old, day_of(recorded + then), new, day_of(live + here), only_today)
             for then, here in {(0, 0), (self._offset_then(), time.localtime(now).tm_gmtoff)}
             for recorded, live in ((self._began, self._clock.opened), (self._reached, now))
         )
@@ -192,7 +197,7 @@ class Pace:
         """Whether the machine's clock, which no proof can set ahead, may have given a time."""
         if self._clock.is_frozen:
             return False
-        if self._sees_machine:
+        if self._sees_machine if live.step == 1 else self._asks_by_machine:
             return was_present or self._is_in_step(old, started)
         span = self._clock.opened, self._clock.machine_now()
         return was_present and lies_within(live, old.kind, *span)  # as a database tells the time
@@ -234,6 +239,11 @@ class Pace:
     @property
     def _sees_machine(self) -> bool:
         return self._clock.shift is None or self.has_children()
+
+    @property
+    def _asks_by_machine(self) -> bool:
+        """Whether the code that writes the requests runs on the machine's clock."""
+        return self._clock.shift is None or (self.has_remote_caller and self.has_children())
 
     def _asked(self, started: float | None) -> float:
         return self._reached if started is None else self._began + started

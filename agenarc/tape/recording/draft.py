@@ -12,11 +12,12 @@ from agenarc.tape.failures import (
 )
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape
+from agenarc.tape.matching.constants import is_a_day
 from agenarc.tape.matching.cursor import Cursor
 from agenarc.tape.recording.holdings import Holdings
 from agenarc.tape.recording.options import RecordingOptions
 from agenarc.tape.recording.reconciling import Reconciler, Unasked
-from agenarc.tape.recording.saving import tokens_in, values_in, with_unproven_times
+from agenarc.tape.recording.saving import tokens_gained, tokens_in, values_in, with_unproven_times
 from agenarc.tape.wire import LIBRARIES
 
 _HOW_TO_KEEP = "To record the failure itself, use --keep-failures (in Python, keep_failures=True)."
@@ -83,16 +84,16 @@ class Draft:
         now = [*old.now, *self._clock.present]
         tape = replace(old, turns=turns, now=now, note=note or old.note)
         tape = replace(tape, recorded_at=dated.recorded_at, zone=dated.zone)
-        tokens, earlier = tokens_in(tape), set(values_in(old))
-        if old.varies is not None and not tokens.keys() <= {*earlier, *now}:
+        tokens, gained = tokens_in(tape), tokens_gained(tape, old)
+        present = set(now)
+        new = [token for token in gained if token.text not in present]
+        if new:
             tape = replace(tape, varies=None)  # no proof has seen the new values
-        # What an earlier run made may have been written to a file since.
-        new = (
-            token for text, token in tokens.items() if text not in earlier or token.kind != "uuid"
-        )
+        # An id or a time that an earlier run made may have been written to a file since.
+        found = self._written.among([*new, *filter(is_a_day, tokens.values())])
         kept = {text: places for text, places in old.constants.items() if text in tokens}
-        tape = replace(tape, constants=kept | self._written.among(new))
-        return with_unproven_times(tape, old), reconciler.summary(turns)
+        tape = with_unproven_times(replace(tape, constants=kept | found), gained)
+        return tape, reconciler.summary(turns)
 
     def _check_worth_keeping(self, calls: Sequence[Made], unchanged: str) -> None:
         old = self._held.old

@@ -9,7 +9,12 @@ from agenarc._base.documents import read_text, write_atomically
 from agenarc.errors import FileError
 from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.recording.lock import TapeLock
-from agenarc.tape.recording.saving import put_in_place, unproven_path
+from agenarc.tape.recording.saving import (
+    put_in_place,
+    unproven_path,
+    values_in,
+    with_unproven_among,
+)
 
 _REASON = "# not proven: "
 
@@ -48,10 +53,7 @@ class Proof:
         tape = read_unproven(self._path)
         gains_proof = tape.varies is None and varies is not None and tape.recorded_at
         if varies is not None:
-            # Turns that this run did not play keep what an earlier proof saw.
-            has_spare = any(turn.spare for turn in tape.exchanges.values())
-            earlier = tape.varies if has_spare and tape.varies else []
-            tape = replace(tape, varies=list(dict.fromkeys([*earlier, *varies])))
+            tape = replace(tape, varies=list(dict.fromkeys([*_kept_for_spares(tape), *varies])))
         new = tape if recorded.is_changed or gains_proof else None
         return recorded.outcome + put_in_place(new, self._path, recorded.backup)
 
@@ -75,6 +77,15 @@ def read_unproven(path: Path) -> Tape:
     tape = read_tape(unproven_path(path))
     lines = tape.comments.splitlines(keepends=True)
     return replace(tape, comments="".join(one for one in lines if not one.startswith(_REASON)))
+
+
+def _kept_for_spares(tape: Tape) -> list[str]:
+    """Gives what an earlier proof saw, if the tape has turns that this run did not play."""
+    played = [turn for turn in tape.exchanges.values() if not turn.spare]
+    if len(played) == len(tape.exchanges):
+        return []
+    unseen = {*values_in(tape)}.difference(values_in(replace(tape, turns=[*played])))
+    return with_unproven_among(unseen, tape).varies or []
 
 
 def _printable(line: str) -> str:

@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +23,8 @@ from agenarc.tape.file.format import (
 from agenarc.tape.file.last_run import forget
 from agenarc.tape.file.store import StoredValueLost
 from agenarc.tape.matching.clock import TIME_KINDS
-from agenarc.tape.matching.pace import MOVED_CLOCK
+from agenarc.tape.matching.constants import is_a_day
+from agenarc.tape.matching.times import MOVED_CLOCK, UNPROVEN
 from agenarc.tape.matching.tokens import Token
 from agenarc.tape.matching.view import Viewer
 from agenarc.tape.recording.backups import back_up
@@ -56,10 +58,19 @@ def read_old(path: Path) -> OldTape:
 
 
 def save_tape(tape: Tape, path: Path) -> None:
-    """Writes a tape, with only the `now` entries that its requests still hold."""
-    if present := set(tape.now):
-        tape = replace(tape, now=[text for text in values_in(tape) if text in present])
+    """Writes a tape, without its entries on times that its requests no longer hold."""
+    if tape.now or any(entry.startswith(UNPROVEN) for entry in tape.varies or ()):
+        present, held = set(tape.now), values_in(tape)
+        tape = replace(tape, now=[text for text in held if text in present])
+        tape = with_unproven_among(held, tape)
     write_tape(tape, path)
+
+
+def with_unproven_among(values: Iterable[str], tape: Tape) -> Tape:
+    """Drops the entries that call a time unproven, except for these times."""
+    kept = {UNPROVEN + text for text in values}
+    varies = tape.varies and [e for e in tape.varies if e in kept or not e.startswith(UNPROVEN)]
+    return replace(tape, varies=varies)
 
 
 def with_comments_of(path: Path, tape: Tape) -> Tape:
@@ -95,14 +106,19 @@ def tokens_in(tape: Tape) -> dict[str, Token]:
     return found
 
 
-def with_unproven_times(tape: Tape, old: Tape) -> Tape:
-    """Takes back a proof's word on the clock, if the tape has gained a time that it never saw."""
+def tokens_gained(tape: Tape, old: Tape) -> list[Token]:
+    """Finds the ids and times in a tape's requests that the old tape lacked."""
+    earlier = tokens_in(old)
+    return [token for text, token in tokens_in(tape).items() if text not in earlier]
+
+
+def with_unproven_times(tape: Tape, gained: Iterable[Token]) -> Tape:
+    """Says of the times that a tape has gained that its proof never saw them."""
     if not tape.varies or MOVED_CLOCK not in tape.varies:
         return tape
-    times = {text for text, token in tokens_in(tape).items() if token.kind in TIME_KINDS}
-    if times <= {*values_in(old), *tape.varies}:
-        return tape
-    return replace(tape, varies=[entry for entry in tape.varies if entry != MOVED_CLOCK])
+    times = (token.text for token in gained if token.kind in TIME_KINDS and not is_a_day(token))
+    unproven = [UNPROVEN + text for text in times if text not in tape.varies]
+    return replace(tape, varies=list(dict.fromkeys([*tape.varies, *unproven])))
 
 
 def put_in_place(tape: Tape | None, path: Path, backup: str | None) -> str:

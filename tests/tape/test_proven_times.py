@@ -1,0 +1,185 @@
+"""How a proof tells a typed time from one that follows a clock, and what then binds."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import time_machine
+
+from agenarc import LedgerError, play, record
+from agenarc.tape import accept_drift, read_tape
+from agenarc.tape.file.format import write_tape
+from tests.support import system, user
+from tests.tape.plain_agent import ask
+from tests.tape.test_clock import THEN, at, machine_at
+from tests.tape.test_proven_values import from_tool, passes, proven, recorded, send
+
+
+def proven_a_while_later(tape_path, agent):
+    """A proof under a test's own clock, set to the recording's time, would leave it as it is."""
+    with machine_at():
+        recorded(tape_path, agent)
+    with machine_at(0.01), play(tape_path, intercept=False, proves=True) as player:
+        agent(player)
+    write_tape(replace(read_tape(tape_path), varies=player.varies), tape_path)
+
+
+def last_text(tape_path):
+    return read_tape(tape_path).turns[-1].sent.prompt.messages[-1].text
+
+
+def slowed(tape_path, started):
+    """Has the tape's only call begin later, as it does after slow imports."""
+    tape = read_tape(tape_path)
+    write_tape(replace(tape, turns=[replace(tape.turns[0], started=started)]), tape_path)
+
+
+@pytest.mark.parametrize("ahead", [0, 30, 90, 3599, 3600, 7 * 86400, 7 * 86400 + 13])
+@pytest.mark.parametrize("form", ["%FT%TZ", "%s", "%F %T.250"])
+def test_a_proof_tells_a_typed_time_from_one_that_follows_the_clock(tape_path, ahead, form):
+    def telling(present, more=0):
+        return lambda player: from_tool(
+            player, f"Ends {present() + timedelta(seconds=ahead + more):{form}}"
+        )
+
+    for present, follows_the_clock in ((lambda: THEN, False), (lambda: datetime.now(UTC), True)):
+        proven_a_while_later(tape_path, telling(present))
+        for days in (0.1, 40):
+            with machine_at(days):
+                assert passes(tape_path, telling(present))
+                assert passes(tape_path, telling(present, 1)) == follows_the_clock
+                assert passes(tape_path, telling(present, -1)) == follows_the_clock
+
+
+@pytest.mark.parametrize("ahead", [0, 30, 3600])
+def test_under_a_frozen_clock_no_time_moves(tape_path, ahead):
+    with time_machine.travel(THEN, tick=False):
+        proven(tape_path, lambda player: from_tool(player, at(seconds=ahead)))
+        assert passes(tape_path, lambda player: from_tool(player, at(seconds=ahead)))
+        assert not passes(tape_path, lambda player: from_tool(player, at(seconds=ahead + 1)))
+
+
+@pytest.mark.parametrize("form", ["%F %R", "%R"])
+@pytest.mark.parametrize("follows_the_clock", [False, True])
+def test_a_proof_tells_them_apart_by_the_minute_too(tape_path, form, follows_the_clock):
+    def telling(minutes):
+        def agent(player):
+            present = datetime.now(UTC) if follows_the_clock else THEN
+            from_tool(player, f"Pick it up at {present + timedelta(minutes=minutes):{form}}")
+
+        return agent
+
+    proven_a_while_later(tape_path, telling(30))
+    with machine_at(0.1), suppress(LedgerError), play(tape_path, intercept=False) as player:
+        player.clock.shift += 45  # a slow run, into the next minute
+        telling(30 if follows_the_clock else 31)(player)
+    assert player.ledger.clean == follows_the_clock
+
+
+@pytest.mark.parametrize("imports", [0, 1, 2, 3, 7, 11, 12, 13, 30])
+def test_a_proof_that_starts_faster_than_its_recording_still_sees_an_expiry(tape_path, imports):
+    def agent(player):
+        from_tool(player, at(hours=1))
+
+    with machine_at():
+        recorded(tape_path, lambda player: from_tool(player, at(hours=1, seconds=imports)))
+    slowed(tape_path, imports + 0.5)
+    with play(tape_path, intercept=False, proves=True) as player:
+        agent(player)
+    assert player.varies == [last_text(tape_path), "the clock"]
+
+
+@pytest.mark.parametrize("work", [11, 12, 13, 40])
+def test_a_proof_stays_ahead_although_a_cache_saves_it_long_work(tape_path, work):
+    def agent(player, late=0, edit=0):
+        send(player, user("Hi"))
+        typed = (THEN + timedelta(seconds=100 + edit)).isoformat()
+        from_tool(player, [typed, at(hours=1, seconds=late)])
+
+    with machine_at():
+        recorded(tape_path, lambda player: agent(player, late=work))
+    first, second = (tape := read_tape(tape_path)).turns
+    write_tape(replace(tape, turns=[first, replace(second, started=work + 0.5)]), tape_path)
+    with play(tape_path, intercept=False, proves=True) as player:
+        agent(player)
+    assert player.varies == [json.loads(last_text(tape_path))[1], "the clock"]
+    write_tape(replace(read_tape(tape_path), varies=player.varies), tape_path)
+    assert passes(tape_path, agent)
+    assert not passes(tape_path, lambda player: agent(player, edit=1))
+
+
+@pytest.mark.parametrize("typed", ["2025-06-01 14:{}", "14:{}", "2025-06-01T14:{}:00Z"])
+def test_a_typed_time_does_not_bind_by_moving_as_the_machines_clock_has(tape_path, typed):
+    proven_a_while_later(tape_path, lambda player: from_tool(player, typed.format(30)))
+    with machine_at(120 / 86400):
+        assert not passes(tape_path, lambda player: from_tool(player, typed.format(32)))
+
+
+def test_a_proof_on_the_machines_clock_sees_an_expiry_however_soon_it_follows(tape_path):
+    typed = at(minutes=10)
+
+    def agent(player):
+        from_tool(player, [typed, at(hours=1)])
+
+    recorded(tape_path, agent)
+    with play(tape_path, intercept=False, proves=True, clock="real") as player:
+        agent(player)
+    assert player.varies == [json.loads(last_text(tape_path))[1], "the clock"]
+
+
+def test_a_time_that_is_left_counts_down_with_the_clock(tape_path):
+    def telling(minutes):
+        end = THEN + timedelta(minutes=minutes)
+        return lambda player: from_tool(player, f"{end - datetime.now(UTC).replace(microsecond=0)}")
+
+    proven_a_while_later(tape_path, telling(50))
+    assert passes(tape_path, telling(50))
+    assert not passes(tape_path, telling(51))
+
+
+def test_a_time_from_the_start_of_a_long_stream_binds(tape_path):
+    def agent(player):
+        ask(player, "Hi", says=["Hel", "lo"], stream=True)
+        from_tool(player, at())
+
+    with machine_at():
+        recorded(tape_path, agent)
+    first, second = (tape := read_tape(tape_path)).turns
+    turns = [replace(first, seconds=30), replace(second, started=30.1)]
+    write_tape(replace(tape, turns=turns, varies=list(tape.now)), tape_path)
+    assert passes(tape_path, agent)
+
+
+@pytest.mark.parametrize("gains_a_time", [False, True])
+def test_an_accepted_prompt_keeps_its_times_free_to_move_or_fixed(tape_path, gains_a_time):
+    def telling(words, more=False, late=0, edit=0):
+        def agent(player):
+            player.clock.shift = player.clock.shift and player.clock.shift + late
+            told = f"You are a careful agent of the shop. {words} Open until {at(hours=1)}."
+            told += f" Lunch ends at {THEN + timedelta(seconds=100 + edit)}."
+            send(player, system(told + f" Also {at(hours=2)}." * more), user("Hi"))
+
+        return agent
+
+    proven_a_while_later(tape_path, telling("Be brief."))
+    assert not passes(tape_path, telling("Be kind.", gains_a_time, late=1))
+    accept_drift(tape_path)
+    assert not passes(tape_path, telling("Be kind.", gains_a_time, edit=1))
+    for late in (0, 1, 3):
+        assert passes(tape_path, telling("Be kind.", gains_a_time, late))
+
+
+def test_a_turn_that_is_added_without_a_proof_leaves_the_typed_times_fixed(tape_path):
+    def agent(player, asks_again=True, late=0, edit=0):
+        from_tool(player, f"Lunch ends at {THEN + timedelta(seconds=100 + edit)}.")
+        if asks_again:
+            send(player, user(f"It is {at(seconds=late)}."))
+
+    proven_a_while_later(tape_path, lambda player: agent(player, asks_again=False))
+    with record(tape_path, missing=True, intercept=False) as recorder:
+        agent(recorder)
+    assert read_tape(tape_path).varies == ["the clock", f"maybe {last_text(tape_path)[6:-1]}"]
+    assert passes(tape_path, lambda player: agent(player, late=1))
+    assert not passes(tape_path, lambda player: agent(player, edit=1))
