@@ -17,6 +17,7 @@ from agenarc.tape.adapters.time_travel import keeping_time, travelling
 from agenarc.tape.file.descriptions import describe_sent
 from agenarc.tape.file.folder import used_paths
 from agenarc.tape.file.format import Tape, read_tape
+from agenarc.tape.matching.imported import imported_values
 from agenarc.tape.player import Player
 from agenarc.tape.recording.options import RecordingOptions
 from agenarc.tape.recording.recorder import Recorder
@@ -147,7 +148,10 @@ def _on_its_clock(player: Player, seal: Seal | None) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(keeping_time(player.clock))
         if pace and tape.recorded_at and not player.keeps_real_clock:
-            pace.has_children = lambda: bool(seal and seal.has_children)
+            readers = player.clock.readers
+            readers.has_children = lambda: bool(seal and seal.has_children)
+            if not readers.has_others:
+                imported_values.note_new_modules()
             stack.enter_context(travelling(player.clock, pace.start, tape.recorded_at, tape.zone))
         yield
 

@@ -90,6 +90,8 @@ class Ledger:
     remarks: Sequence[str] = ()
     marks: Mapping[int, str] = field(default_factory=dict)
     """What was accepted for each of the stale turns."""
+    is_proof: bool = False
+    """Its tape is not in place yet, so there is nothing to accept."""
 
     @property
     def notes(self) -> list[str]:
@@ -146,7 +148,8 @@ class Ledger:
             for number, turn in self.unused.items()
         )
         lines = _shortened(faults, len(faults)) + _shortened(unused, len(self.unused)) + self.notes
-        if self.drifts and not any(remark.startswith(NOT_KEPT) for remark in self.remarks):
+        is_kept = not (self.is_proof or any(said.startswith(NOT_KEPT) for said in self.remarks))
+        if self.drifts and is_kept:
             command = shlex.join(["agenarc", "tape", "accept", self.tape, *self.accept_flags])
             lines.append(f"Record again, or keep the old replies: {command}")
         indented = ("  " + line.replace("\n", "\n    ") for line in lines)

@@ -14,7 +14,6 @@ from agenarc.tape.file.last_run import LastRun, remember
 from agenarc.tape.ledger import Call, Ledger, LedgerError
 from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.cursor import TurnOffer
-from agenarc.tape.matching.times import MOVED_CLOCK
 from agenarc.tape.matching.view import fingerprint
 from agenarc.tape.playback import Playback
 from agenarc.tape.surroundings import learn_surroundings
@@ -108,7 +107,9 @@ class Player:
             unused, secrets = cursor.unused(), self.playback.scrubber.secrets
             calls, stale = list(self.calls), list(marks)
             ledger = Ledger(str(self.path), calls, unused, secrets, stale, self.remarks, marks)
-            if (ledger.drifts or ledger.misses) and (advice := self.clock_advice):
+            ledger = replace(ledger, is_proof=True) if self._proves else ledger
+            has_left = ledger.drifts or ledger.misses or (self._proves and unused)
+            if has_left and (advice := self.clock_advice):
                 return replace(ledger, remarks=list(dict.fromkeys([*self.remarks, advice])))
             return ledger
 
@@ -123,9 +124,9 @@ class Player:
         if self.is_recording or abs(self.clock.shift or 0) < _SECONDS_WORTH_ADVICE:
             return ""
         return (
-            "Python ran under the tape's recorded clock, but child processes, databases and "
-            "files' times keep the machine's. If the agent takes a time from those, set "
-            "`clock: real` in the case or the tape."
+            "Python ran under the tape's recorded clock, but child processes, databases, files' "
+            "times and code that ran before the tape opened have the machine's. If the agent takes "
+            "a time from those, set `clock: real` in the case or the tape."
         )
 
     @property
@@ -182,8 +183,7 @@ class Player:
         """The recorded values and the fields that have differed so far, as a tape lists them."""
         with self.playback.lock:
             index = self.playback.cursor.index
-            ran_ahead = bool(index.pace and index.pace.lead)
-            return sorted([*index.bindings.varied, *[MOVED_CLOCK] * ran_ahead])
+            return sorted([*index.bindings.varied, *index.clock_entries()])
 
     def note_credentials(self, request: Request) -> None:
         """Adds to the secrets the credentials of a request that goes past the tape."""

@@ -125,6 +125,22 @@ def test_a_script_that_ends_its_process_fails_its_node(bundle, run):
     )
 
 
+def test_a_developer_script_has_the_recorded_clock_but_signs_with_the_true_one(
+    bundle, run, tmp_path
+):
+    source = (
+        "import datetime, time\n"
+        "signed = eval('time.time()', {'time': time, '__name__': 'botocore.auth'})\n"
+        "context.set('seen', [str(datetime.date.today() + datetime.timedelta(1)), signed])"
+    )
+    path, began = bundle([script("s", source, script_trust_level="developer")]), time.time()
+    old = tmp_path / "old.tape.yaml"
+    old.write_text("recorded_at: '2026-03-01T12:00:00+00:00'\nzone: UTC\nturns: []\n")
+    tomorrow, signed = run(path, tape=old).context.get("seen")
+    assert (tomorrow, signed >= began) == ("2026-03-02", True)
+    assert run(path).context.get("seen")[0] != tomorrow
+
+
 def test_under_a_tape_the_clock_and_seed_are_fixed(bundle, run, tape):
     source = (
         "import datetime, random\n"

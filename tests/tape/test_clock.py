@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from email.utils import formatdate
+from importlib import import_module
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -399,3 +400,70 @@ def test_the_marker_sets_the_clock_but_not_that_of_pytests_reports(old_tape, tmp
     plugins = ("--disable-plugin-autoload", "-p", "agenarc.pytest_plugin")
     done = python_in_fork("-m", "pytest", *plugins, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+SHIPPING = """
+import datetime, os
+from openai import OpenAI
+
+def chat(text):
+    day = {day}
+    messages = [{{"role": "user", "content": f"Ships on {{day}}"}}]
+    return OpenAI().chat.completions.create(model="m", messages=messages).choices[0].message.content
+"""
+DAYS_BY_SOURCE = {
+    "a wrong sum": (
+        f"datetime.date.today() + (datetime.date.fromordinal({{}}) - {THEN.date()!r})",
+        1,
+    ),
+    "a database": ("__import__('sqlite3').connect('').execute('select date()').fetchone()[0]", 0),
+    "a file": ("open('a', 'w') and datetime.date.fromtimestamp(os.stat('a').st_mtime)", 0),
+}
+
+
+@pytest.mark.server
+@pytest.mark.parametrize("source", DAYS_BY_SOURCE)
+def test_a_case_may_send_the_machines_day_only_if_something_could_tell_it(tmp_path, source):
+    day, exit_code = DAYS_BY_SOURCE[source]
+    day = day.format(datetime.now(UTC).toordinal())
+    (tmp_path / "agent.py").write_text(SHIPPING.format(day=day))
+    (tmp_path / "a.case.yaml").write_text(
+        "target: {python: 'agent:chat'}\nsteps: [{chat: Hi, expect: {calls: 1}}]"
+    )
+    with machine_at():
+        recorded(tmp_path / "a.tape.yaml", lambda p: send(p, user(f"Ships on {date.today()}")))
+    done = agenarc_in_fork("lab", "run", tmp_path)
+    assert (done.returncode, "1 miss" in done.stdout) == (exit_code, exit_code), done.stdout
+
+
+IMPORTED = """
+from datetime import date, timedelta
+from types import SimpleNamespace
+
+DAY = date.today() + timedelta({days})
+TEXT = f"Due {{DAY:{form}}}"
+{only}
+"""
+
+
+@pytest.mark.parametrize("days", [0, 1])
+@pytest.mark.parametrize("form", ["%A", "%m/%d/%Y", "%F (%A)"])
+@pytest.mark.parametrize("only", ["del TEXT", "TEXT = SimpleNamespace(rules=[TEXT]); del DAY"])
+def test_a_day_that_a_module_worked_out_on_import_binds(tape_path, monkeypatch, only, form, days):
+    def agent(player, more=0):
+        day = true_day + timedelta(days + more)
+        send(player, system(f"Due {day:{form}}"), user("Hi"))
+
+    (file := tape_path.with_name("rules.py")).write_text(IMPORTED.format(**locals()))
+    with machine_at():
+        true_day = date.today()
+        recorded(tape_path, agent)
+    with machine_at(3003):
+        true_day = date.today()
+        monkeypatch.syspath_prepend(file.parent)
+        import_module("rules")
+        try:
+            assert passes(tape_path, agent)
+            assert not passes(tape_path, lambda player: agent(player, 1))
+        finally:
+            del sys.modules["rules"]

@@ -58,7 +58,7 @@ def test_a_uuid_of_the_source_binds_to_no_other(tape_path, place):
         return lambda player: PLACES[place](player, str(value))
 
     recorded(tape_path, telling(ACME))
-    assert read_tape(tape_path).constants == {ACME: ["test_constants.py"]}
+    assert list(read_tape(tape_path).constants) == [ACME]
     assert [passes(tape_path, telling(v)) for v in (ACME, GLOBEX, uuid4())] == [True, False, False]
     recorded(tape_path, telling(GLOBEX))
     assert passes(tape_path, telling(GLOBEX))
@@ -159,9 +159,24 @@ def test_an_expiry_binds_although_a_timetable_has_it_by_chance(tape_path):
     as_if_earlier(file)
     with machine_at():
         recorded(tape_path, agent)
-    assert read_tape(tape_path).constants["00:00"].count(file.name)
+    assert "00:00" in read_tape(tape_path).constants
     with machine_at(1 / 48):
         assert passes(tape_path, agent, clock="real")
+
+
+def test_a_files_name_stays_off_the_tape_and_one_that_is_on_it_still_counts(tape_path):
+    def telling(day):
+        file.write_text(day)
+        as_if_earlier(file)
+        return lambda player: from_tool(player, day)
+
+    file = tape_path.with_name("ann.lee@example.com.json")
+    with machine_at():
+        recorded(tape_path, telling(day := str(date(2031, 3, 4))))
+    assert "ann.lee" not in tape_path.read_text()
+    write_tape(replace(read_tape(tape_path), constants={day: [file.name]}), tape_path)
+    with machine_at(1):
+        assert not passes(tape_path, telling(str(date(2031, 3, 5))), clock="real")
 
 
 def test_today_binds_although_a_file_has_it_by_chance(tape_path):

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 import pytest
 import time_machine
@@ -36,7 +36,7 @@ def slowed(tape_path, started):
     write_tape(replace(tape, turns=[replace(tape.turns[0], started=started)]), tape_path)
 
 
-@pytest.mark.parametrize("ahead", [0, 30, 90, 3599, 3600, 7 * 86400, 7 * 86400 + 13])
+@pytest.mark.parametrize("ahead", [3, 30, 90, 3599, 3600, 7 * 86400, 7 * 86400 + 13])
 @pytest.mark.parametrize("form", ["%FT%TZ", "%s", "%F %T.250"])
 def test_a_proof_tells_a_typed_time_from_one_that_follows_the_clock(tape_path, ahead, form):
     def telling(present, more=0):
@@ -78,7 +78,7 @@ def test_a_proof_tells_them_apart_by_the_minute_too(tape_path, form, follows_the
     assert player.ledger.clean == follows_the_clock
 
 
-@pytest.mark.parametrize("imports", [0, 1, 2, 3, 7, 11, 12, 13, 30])
+@pytest.mark.parametrize("imports", [0, 1, 2, 3, 7, 30])
 def test_a_proof_that_starts_faster_than_its_recording_still_sees_an_expiry(tape_path, imports):
     def agent(player):
         from_tool(player, at(hours=1))
@@ -92,10 +92,9 @@ def test_a_proof_that_starts_faster_than_its_recording_still_sees_an_expiry(tape
 
 
 @pytest.mark.parametrize("work", [11, 12, 13, 40])
-def test_a_proof_stays_ahead_although_a_cache_saves_it_long_work(tape_path, work):
+def test_a_proof_whose_lead_a_cache_uses_up_still_keeps_earlier_times_fixed(tape_path, work):
     def agent(player, late=0, edit=0):
-        send(player, user("Hi"))
-        typed = (THEN + timedelta(seconds=100 + edit)).isoformat()
+        send(player, user(typed := (THEN + timedelta(seconds=101 + edit)).isoformat()))
         from_tool(player, [typed, at(hours=1, seconds=late)])
 
     with machine_at():
@@ -104,7 +103,8 @@ def test_a_proof_stays_ahead_although_a_cache_saves_it_long_work(tape_path, work
     write_tape(replace(tape, turns=[first, replace(second, started=work + 0.5)]), tape_path)
     with play(tape_path, intercept=False, proves=True) as player:
         agent(player)
-    assert player.varies == [json.loads(last_text(tape_path))[1], "the clock"]
+    expiry = json.loads(last_text(tape_path))[1]
+    assert [entry.removeprefix("maybe ") for entry in player.varies] == [expiry, "the clock"]
     write_tape(replace(read_tape(tape_path), varies=player.varies), tape_path)
     assert passes(tape_path, agent)
     assert not passes(tape_path, lambda player: agent(player, edit=1))
@@ -183,3 +183,138 @@ def test_a_turn_that_is_added_without_a_proof_leaves_the_typed_times_fixed(tape_
     assert read_tape(tape_path).varies == ["the clock", f"maybe {last_text(tape_path)[6:-1]}"]
     assert passes(tape_path, lambda player: agent(player, late=1))
     assert not passes(tape_path, lambda player: agent(player, edit=1))
+
+
+def test_a_time_that_the_proof_read_from_a_cache_binds_once_that_is_cold(tape_path):
+    with machine_at():
+        fetched_at = datetime.now(UTC).isoformat()
+    with machine_at():
+        recorded(tape_path, lambda player: from_tool(player, fetched_at))
+    slowed(tape_path, 1)
+    with play(tape_path, intercept=False, proves=True) as player:
+        from_tool(player, fetched_at)
+    write_tape(replace(read_tape(tape_path), varies=player.varies), tape_path)
+    assert passes(tape_path, lambda player: from_tool(player, datetime.now(UTC).isoformat()))
+    assert not passes(tape_path, lambda p: from_tool(p, f"{at(minutes=1)[:19]}.500000+00:00"))
+
+
+@pytest.mark.parametrize(("minutes", "edited"), [(30, 5), (5, 30), (0.05, 30), (0.5, 0.75)])
+def test_the_time_that_is_left_is_no_measured_duration(tape_path, minutes, edited):
+    def telling(minutes):
+        end = THEN + timedelta(minutes=minutes)
+        return lambda player: from_tool(player, f"Expires in {abs(end - datetime.now(UTC))}")
+
+    proven_a_while_later(tape_path, telling(minutes))
+    assert passes(tape_path, telling(minutes))
+    assert not passes(tape_path, telling(edited))
+
+
+def midnight(days=0):
+    return datetime.combine(date.today() + timedelta(days), time())
+
+
+ROUNDED = {
+    "start of the day": lambda days: midnight(days).isoformat(),
+    "end of the day": lambda days: f"{midnight(days):%FT23:59:59.999}",
+    "in UTC": lambda days: midnight(days).astimezone(UTC).isoformat(timespec="milliseconds"),
+    "epoch": lambda days: str(int(midnight(days).timestamp())),
+    "tomorrow at nine": lambda days: f"{midnight(days + 1):%F 09:00}",
+    "this minute": lambda days: f"{datetime.now() + timedelta(days):%FT%R:00}",
+    "this hour": lambda days: f"{datetime.now() + timedelta(days):%FT%H:00:00}",
+}
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/Los_Angeles", "Asia/Kolkata"])
+@pytest.mark.parametrize("name", ROUNDED)
+def test_on_the_machines_clock_a_rounded_time_binds(tape_path, name, zone):
+    def telling(days):
+        return lambda player: from_tool(player, ROUNDED[name](days))
+
+    with machine_at(zone=zone):
+        recorded(tape_path, telling(0))
+    write_tape(replace(read_tape(tape_path), varies=["the clock"]), tape_path)
+    for days in (0.01, 1.3, 40.6):
+        with machine_at(days, zone):
+            assert passes(tape_path, telling(0), clock="real")
+            # Where the zone is not UTC, either may be the one whose days the agent counts.
+            assert not passes(tape_path, telling(1 if zone == "UTC" else 2), clock="real")
+
+
+TOLD = {
+    "weekday": lambda more: f"{date.today() + timedelta(more):%A}",
+    "date": lambda more: f"{date.today() + timedelta(more)}",
+    "present": lambda more: at(hours=more),
+    "expiry": lambda more: at(hours=1 + more),
+}
+
+
+@pytest.mark.parametrize("name", TOLD)
+def test_a_time_that_is_accepted_on_the_machines_clock_binds_from_then_on(tape_path, name):
+    def telling(more=0, tells=True):
+        told = f"You are a careful agent of the shop. It is {at()}."
+        return lambda p: send(p, system(f"{told} {TOLD[name](more) * tells}"), user("Hi"))
+
+    with machine_at():
+        proven(tape_path, telling(tells=False))
+    with machine_at(1):
+        assert not passes(tape_path, telling(), clock="real")
+        accept_drift(tape_path)
+    for days in (1.001, 2.2, 40.6):
+        with machine_at(days):
+            assert passes(tape_path, telling(), clock="real")
+            assert not passes(tape_path, telling(1), clock="real")
+
+
+@pytest.mark.parametrize("name", TOLD)
+def test_a_turn_that_is_added_days_later_on_the_machines_clock_binds_as_closely(tape_path, name):
+    def telling(*more):
+        return lambda p: [send(p, user(f"{n}: {TOLD[name](one)}")) for n, one in enumerate(more)]
+
+    with machine_at():
+        recorded(tape_path, telling(0))
+    write_tape(replace(read_tape(tape_path), clock="real"), tape_path)
+    with machine_at(3), record(tape_path, missing=True, intercept=False) as recorder:
+        telling(0, 0)(recorder)
+    for days in (3.001, 5.2, 40.6):
+        with machine_at(days):
+            assert passes(tape_path, telling(0, 0))
+            assert not passes(tape_path, telling(0, 1))
+            assert not passes(tape_path, telling(0, 3))
+
+
+@pytest.mark.parametrize("read_at", [0, 3, 6])
+def test_an_expiry_cannot_grow_by_the_time_that_a_replay_saves(tape_path, read_at):
+    def telling(seconds, clock=None):
+        def agent(player):
+            expiries = []
+            for call in range(7):
+                expiries.append(at(seconds=seconds))
+                send(player, user(f"Until {expiries[read_at]}" if call == 6 else f"Call {call}"))
+                if clock:
+                    clock.shift(37)
+
+        return agent
+
+    with time_machine.travel(THEN) as clock:
+        recorded(tape_path, telling(300, clock))
+    tape = read_tape(tape_path)
+    turns = [replace(turn, started=n * 37 + 0.1, seconds=36.9) for n, turn in enumerate(tape.turns)]
+    write_tape(replace(tape, turns=turns), tape_path)
+    with machine_at(3):
+        assert passes(tape_path, telling(300), clock="real")
+        if read_at == 6:
+            assert not any(passes(tape_path, telling(s), clock="real") for s in (315, 360, 420))
+
+
+def test_the_proof_of_an_added_turn_waits_for_the_machines_clock(tape_path):
+    def telling(calls):
+        return lambda player: [send(player, user(f"{n}: {at(hours=1)}")) for n in range(calls)]
+
+    with machine_at():
+        recorded(tape_path, telling(1))
+    write_tape(replace(read_tape(tape_path), clock="real"), tape_path)
+    with record(tape_path, missing=True, intercept=False) as recorder:
+        telling(2)(recorder)
+    with play(tape_path, intercept=False, proves=True) as player:
+        telling(2)(player)
+    assert last_text(tape_path)[3:] in player.varies

@@ -23,6 +23,7 @@ from agenarc.cases.databases.urls import filled_url, own_database, require_apart
 from agenarc.cases.run.case_tape import close_tape, open_tape
 from agenarc.cases.run.jobs import IMPORTING, RECORDING_SECONDS, WAITING, Job
 from agenarc.cases.run.narrator import Narrator
+from agenarc.cases.run.other_clocks import has_met_other_clocks
 from agenarc.cases.run.stepper import Stepper
 from agenarc.cases.run.summing_up import doubt_late_calls, doubt_unguarded_children, sum_up
 from agenarc.cases.sweep.faults import AT_A_CHECKPOINT
@@ -44,6 +45,8 @@ Progress = Callable[[str | None, Secrets], None]
 
 
 class Playthrough:
+    _seal: tape.Seal
+
     def __init__(self, job: Job, secrets: Secrets, progress: Progress) -> None:
         self._job, self._spec = job, job.case.spec
         self._values: dict[str, Any] = {**job.case.row, "work": str(job.work)}
@@ -66,6 +69,10 @@ class Playthrough:
         self._notebook = self._new_notebook() if self._job.mode.audits else None
         self._player.made("folder", self._job.work)
         self._player.keeps_real_clock |= self._spec.clock == "real"
+        if self._spec.target.reload:
+            self._player.clock.readers.has_others = lambda: has_met_other_clocks(
+                self._job, self._seal
+            )
         self._player.made_root(self._job.case.folder)
         self._player.sources.append(self._job.case.path)
         self._player.note_secrets(self._job.case.row)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import time
 from contextlib import AsyncExitStack
 from functools import cached_property
 from pathlib import Path
@@ -31,7 +32,7 @@ class ScriptRunners:
         users_code.begins()
         worker = self._idle.pop() if self._idle else await _start_worker()
         try:
-            worker.send(script._asdict())
+            worker.send(script._asdict() | {"clock_shift": _clock_shift()})
             while True:
                 kind, *details = await worker.receive()
                 if kind == "print":
@@ -70,6 +71,14 @@ class ScriptRunners:
         """Lets each leave by itself, so that it flushes the files that a script left open."""
         while self._idle:
             await self._idle.pop().stop(watches_stdin=True, spares_others=True)
+
+
+def _clock_shift() -> float:
+    """Gives how far a tape, or a test, has set this process's wall clock ahead of the machine's."""
+    machine = sys.modules.get("time_machine")
+    if not (machine and machine.escape_hatch.is_travelling()):
+        return 0
+    return float(time.time() - machine.escape_hatch.time.time())
 
 
 async def _start_worker() -> "AsyncWorker":

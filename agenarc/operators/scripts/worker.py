@@ -4,8 +4,10 @@ import io
 import runpy
 import sys
 import threading
+import time
 import traceback
-from contextlib import redirect_stdout, suppress
+from contextlib import nullcontext, redirect_stdout, suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -83,15 +85,28 @@ def _describe(error: BaseException) -> tuple[str, str]:
     return message + (f" (line {lines[-1]})" if lines else ""), kind
 
 
+def _clock_ahead_by(seconds: float) -> Any:
+    """Gives a script the engine's wall clock, which on a replay is the tape's."""
+    if not seconds:
+        return nullcontext()
+    zero = time.time() + seconds - time.monotonic()
+    return _own_module("_base/wall_clock.py")["wall_clock_from"](lambda: zero + time.monotonic())
+
+
+@cache
+def _own_module(name: str) -> dict[str, Any]:
+    return runpy.run_path(str(Path(__file__).parents[2] / name))
+
+
 def _serve() -> None:
-    folder = Path(__file__).parent
-    guest = runpy.run_path(str(folder / "guest.py"))
-    channels = runpy.run_path(str(folder.parents[1] / "_base/process/channel.py"))
-    engine = _Engine(channel := channels["Channel"].to_parent())
+    guest = _own_module("operators/scripts/guest.py")
+    engine = _Engine(channel := _own_module("_base/process/channel.py")["Channel"].to_parent())
     for script in channel:
         _limit_memory(script["memory_bytes"])
         try:
-            engine.send("returned", _execute(script, guest, engine))
+            with _clock_ahead_by(script["clock_shift"]):
+                value = _execute(script, guest, engine)
+            engine.send("returned", value)
         except BaseException as error:
             engine.send("raised", *_describe(error))
 

@@ -197,6 +197,8 @@ def _guarded_connect(real: Any) -> Any:
         is_inet = sock.family in (socket.AF_INET, socket.AF_INET6)
         if is_inet and sock.type == socket.SOCK_STREAM:
             _guard(str(address[0]), address[1])
+        for scope in candidates():
+            scope.has_connected = True
         checked_threads.add(thread := threading.get_native_id())
         for tell in before_connecting:
             tell(thread, sock.fileno())

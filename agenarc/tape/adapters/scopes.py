@@ -116,6 +116,8 @@ class Scope:
     """The scopes that it was opened in, innermost first."""
     server: str | None = None
     """The URL of a tape server whose own ledger has the calls that are sent to it."""
+    has_connected = False
+    """Whether Python has made a real connection under it."""
 
     def covers_caller(self) -> bool:
         """Whether, as a backstop, it is for the calling thread or task."""

@@ -8,25 +8,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from datetime import datetime
-from functools import cache
-from types import FrameType
 from typing import Any
 
 from agenarc.tape.adapters.interception import ProcessPatch
 from agenarc.tape.adapters.scopes import OFF_TAPE
 from agenarc.tape.matching.clock import Clock, fixed_zone
 
-_NEED_THE_TRUE_TIME = (
-    # They sign requests, or judge credentials and certificates, for servers that are real.
-    *("botocore", "aiobotocore", "google.auth", "google.oauth2", "azure", "msal", "oauthlib"),
-    *("alibabacloud_credentials", "minio", "cryptography", "trustme", "urllib3.connection"),
-    # They keep books that outlast the playing.
-    *("_pytest", "xdist", "psutil", "agenarc.engine.checkpoints", "agenarc.visualization"),
-    *("agenarc.tape.matching.clock", "agenarc.tape.recording", "agenarc.tape.file", __name__),
-    *("agenarc.tape.adapters.clock_patch", "agenarc.engine.approvals"),
-    "agenarc.runtime.serve.queue",
-)
-_PASS_THE_TIME_ON = ("time_machine", "email.utils")
 _SAME_MOMENT = 60
 
 _own: ContextVar[Clock | None] = ContextVar("agenarc_clock", default=None)
@@ -58,10 +45,10 @@ def travelling(
         if zone:
             undo.enter_context(_in_zone(zone, recorded_at))
         if not _is_set_by_program(recorded_at):
-            from agenarc.tape.adapters.clock_patch import wall_clock_from
+            from agenarc._base.wall_clock import wall_clock_from
 
             clock.set(start)
-            undo.enter_context(wall_clock_from(_time_for))
+            undo.enter_context(wall_clock_from(_time_on_tape))
             undo.enter_context(_time_as_text.held())
         yield
 
@@ -82,13 +69,18 @@ def _is_set_by_program(recorded_at: datetime) -> bool:
 
 def _patch_time_as_text(undo: ExitStack) -> None:
     """Covers the two functions that read the clock and that time-machine leaves alone."""
+    from agenarc._base.wall_clock import time_for
+
     ctime, asctime = time.ctime, time.asctime
 
+    def callers_time() -> float:
+        return time_for(sys._getframe(2), _time_on_tape) or time.time()
+
     def ctime_on_tape(seconds: float | None = None, /) -> str:
-        return ctime(_time_for(sys._getframe(1)) or time.time() if seconds is None else seconds)
+        return ctime(callers_time() if seconds is None else seconds)
 
     def asctime_on_tape(*moment: Any) -> str:
-        return asctime(*moment) if moment else ctime(_time_for(sys._getframe(1)) or time.time())
+        return asctime(*moment) if moment else ctime(callers_time())
 
     for name, replacement in (("ctime", ctime_on_tape), ("asctime", asctime_on_tape)):
         undo.callback(setattr, time, name, getattr(time, name))
@@ -98,20 +90,11 @@ def _patch_time_as_text(undo: ExitStack) -> None:
 _time_as_text = ProcessPatch(_patch_time_as_text)
 
 
-def _time_for(frame: FrameType) -> float | None:
-    """Gives the time that the code in a frame is to see, or None for the machine's."""
+def _time_on_tape() -> float | None:
+    """Gives the time that the running code is to see, or None for the machine's."""
     own = _own.get()
     clock = own if own in _clocks else next(iter(_clocks[-1:]), None)
-    if clock is None or clock.shift is None or OFF_TAPE.get():
-        return None
-    while frame.f_back and frame.f_globals.get("__name__") in _PASS_THE_TIME_ON:
-        frame = frame.f_back
-    return None if _needs_true_time(str(frame.f_globals.get("__name__"))) else clock.now()
-
-
-@cache
-def _needs_true_time(module: str) -> bool:
-    return any(f"{module}.".startswith(f"{name}.") for name in _NEED_THE_TRUE_TIME)
+    return None if clock is None or clock.shift is None or OFF_TAPE.get() else clock.now()
 
 
 @contextmanager

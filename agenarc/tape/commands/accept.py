@@ -32,6 +32,7 @@ from agenarc.tape.recording.saving import (
     save_tape,
     tokens_gained,
     with_comments_of,
+    with_times_told,
     with_unproven_times,
 )
 from agenarc.tape.redact_key import HOW_TO_GET_IT
@@ -80,6 +81,7 @@ def accept_drift(
                 turns[other] = _with_request(exchange, replace(proposal, sent=sent), tape)
     now = [*tape.now, *(time for p in accepted.values() for time in p.present)]
     changed = _with_new_times(replace(tape, turns=turns, now=now), tape, path)
+    changed = with_times_told(changed, tape, ((p.sent, p.told) for p in accepted.values()))
     with TapeLock(path):
         if read_tape(path).digest != tape.digest:
             raise NotAccepted(f"{path}: it has just been changed. Run it again, and accept that.")

@@ -53,7 +53,9 @@ def leaks_in(path: Path) -> list[Leak]:
         if secret.value not in leaks:
             leaks[secret.value] = _leak(secret, files, number)._replace(is_sure=is_sure)
     comments = re.findall(r"(?m)^[ \t]*#.*", text)
-    for secret in _plainly_in([tape.note, tape.varies, comments], secrets):
+    for secret in _plainly_in(
+        [tape.note, tape.varies, [*tape.constants.values()], comments], secrets
+    ):
         leaks.setdefault(secret.value, _leak(secret, files))
     return [*leaks.values(), *_about_keys(files, secrets)]
 

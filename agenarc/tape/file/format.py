@@ -104,7 +104,11 @@ class TapeFile(documents.StrictModel):
     now: list[str] = Field(default_factory=list)
     """The dates and times in the requests that were the present when recorded."""
     constants: dict[str, list[str]] = Field(default_factory=dict)
-    """The UUIDs and days in the requests that a file or a variable spelled out, and its name."""
+    """The UUIDs and times in the requests that a file or a variable spelled out, and where."""
+    told: dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]] = Field(
+        default_factory=dict
+    )
+    """The times that a later run added, and when after `recorded_at` it began and sent each."""
     shared: dict[str, Any] = Field(default_factory=dict)
     """The values that several recorded requests hold."""
     stored: dict[str, str] = Field(default_factory=dict)
@@ -141,6 +145,7 @@ class Tape:
     redact: list[str] = field(default_factory=list)
     clock: Literal["recorded", "real"] = "recorded"
     constants: Mapping[str, list[str]] = field(default_factory=dict)
+    told: Mapping[str, list[float]] = field(default_factory=dict)
     shared: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """The values that the file had names for. Writing the tape again keeps those names."""
 
@@ -198,6 +203,7 @@ def expand(
         redact=file.redact,
         clock=file.clock,
         constants=file.constants,
+        told=file.told,
         shared=shared if file.version > 1 else {},  # version 1 named each by its content
     )
 
@@ -289,6 +295,7 @@ def lay_out(tape: Tape, path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         "turns": turns,
         "now": tape.now,
         "constants": documents.tighten(dict(tape.constants), 1),
+        "told": documents.tighten(dict(tape.told), 1),
         "shared": shared,
         "stored": stored,
     }

@@ -24,7 +24,7 @@ from agenarc.tape.matching.forms import (
 )
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.pieces import Content, Leaf, Piece, Pieces, Slot, Stretch, Zone
-from agenarc.tape.matching.times import Times, are_near
+from agenarc.tape.matching.times import TimeJudge, are_near
 from agenarc.tape.matching.tokens import ANY, Scanner, Token, with_key
 from agenarc.tape.matching.view import NOW, ORIGIN, View
 from agenarc.tape.rewrite import Editor
@@ -100,7 +100,7 @@ class Bindings:
         """The entries for `varies` that say what has differed so far."""
         self.constants: set[str] = set()
         """The ids on the tape that never bind."""
-        self.times = Times(tape, clock, written, pace, proves)
+        self.times = TimeJudge(tape, clock, written, pace, proves)
         self._ids: set[str] = set()
         self._scanner = scanner
         self._written, self._was_written = written, tape.constants

@@ -3,8 +3,9 @@
 import os
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
@@ -84,6 +85,18 @@ class Reading(NamedTuple):
     """The seconds by which the zone that it names is ahead of UTC."""
 
 
+@dataclass
+class MachineReaders:
+    """Which parts of a run read the machine's clock while Python is on the tape's."""
+
+    has_children: Callable[[], bool] = lambda: False
+    has_remote_caller: bool = False
+    """A request has come through a socket, as a child's does."""
+    has_others: Callable[[], bool] | None = None
+    """Whether it has met a database, a server or a file's time. It is given for a run whose code
+    is all imported under the tape's clock. Any other may have read the machine's beforehand."""
+
+
 class Clock:
     """The time of one playing. A text that was the present stays so, since a history repeats it."""
 
@@ -97,6 +110,7 @@ class Clock:
         """How far the program's clock is ahead of the machine's, while it is the tape's."""
         self.set_to = self.opened
         """The program's time when the playing began."""
+        self.readers = MachineReaders()
 
     def machine_now(self) -> float:
         return self.opened + steady() - self._opened
@@ -107,6 +121,23 @@ class Clock:
 
     def set(self, moment: float) -> None:
         self.shift, self.set_to = moment - self.machine_now(), moment
+
+    @property
+    def asks_by_machine(self) -> bool:
+        """Whether the code that writes the requests runs on the machine's clock."""
+        readers = self.readers
+        return self.shift is None or (readers.has_remote_caller and readers.has_children())
+
+    @property
+    def runs_on_machine(self) -> bool:
+        """Whether any of the run's processes does."""
+        return self.shift is None or self.readers.has_children()
+
+    @property
+    def may_hear_from_machine(self) -> bool:
+        """Whether anything could have told the run the machine's time."""
+        has_others = self.readers.has_others
+        return self.runs_on_machine or has_others is None or has_others()
 
     @property
     def is_overruled(self) -> bool:
@@ -216,6 +247,14 @@ def is_same_day(old: str, then: date, new: str, today: date, only_today: bool) -
         if orders := _orders_naming(then + timedelta(distance), *olds):
             return bool(orders & _orders_naming(today + timedelta(distance), *news))
     return False
+
+
+def names_day(kind: str, text: str, day: date) -> bool:
+    """Whether a text names that day, or a time of it."""
+    if kind == "day":
+        return bool(_orders_naming(day, *_parts_of_day(text)))
+    reading = read_time(kind, text)
+    return bool(reading and day_of(reading.seconds + reading.offset).toordinal() == day.toordinal())
 
 
 def _parts_of_day(text: str) -> tuple[list[int], list[str]]:

@@ -5,6 +5,7 @@ import re
 import sys
 import tempfile
 import time
+import zlib
 from calendar import timegm
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -27,6 +28,7 @@ _MOST_BYTES = 2**25
 _LARGEST_FILE = 2**22
 _OWN_PACKAGE = Path(__file__).parents[2]
 _UUID_TAIL = re.compile(rb"-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}")
+_A_PLACE = re.compile(r"\$(?:\w+|@)|file \d{1,3}")
 _A_DIARY = re.compile(r"README|CHANGE|HISTORY|NEWS|RELEASE", re.IGNORECASE)
 _A_DATE = re.compile(rb"20\d\d[-/]\d\d[-/]\d\d|\d\d?[/.]\d\d?[/.]20\d\d")
 _A_WEEKDAY = re.compile(rb"\b(mon|tue|wed|thu|fri|sat|sun)(?:(?:s|nes|rs|ur)?day)?\b")
@@ -63,6 +65,11 @@ class Constants:
         spellings = [text.lower().encode() for text in (word, word.replace("-", ""))]
         return any(_has_word(one.text, text) for one in self._program for text in spellings)
 
+    def spells_out(self, text: str) -> bool:
+        """Whether the program or its environment has that very text."""
+        spelling = text.lower().encode(errors="replace")
+        return any(spelling in source.text for source in self._program)
+
     def holds_uuid(self, uuid: str) -> bool:
         return uuid[8:].lower().encode() in self._uuids
 
@@ -86,7 +93,7 @@ class Constants:
         pattern = re.compile(rf"(?<![a-z0-9])(?:{'|'.join(spellings)})(?![a-z0-9])".encode())
         likely = (one for one in self._all() if hint in one.text)
         found = (one for one in likely if pattern.search(one.text) and not _is_calendar(one, day))
-        return sorted({source.name for source in found})
+        return sorted({place_named(source.name) for source in found})
 
     def among(self, tokens: Iterable[Token]) -> dict[str, list[str]]:
         """Gives each UUID, day and time that is written down, with the names of the places."""
@@ -118,7 +125,7 @@ class Constants:
         places: dict[bytes, set[str]] = {}
         for name, text in self._all():
             for tail in _UUID_TAIL.findall(text):
-                places.setdefault(tail, set()).add(name)
+                places.setdefault(tail, set()).add(place_named(name))
         return places
 
     @cached_property
@@ -129,8 +136,13 @@ class Constants:
             found = list(islice(_A_TIME.finditer(text), _TIMES_IN_A_TIMETABLE))
             for match in found if len(found) < _TIMES_IN_A_TIMETABLE else ():
                 with suppress(ValueError):
-                    places.setdefault(_seconds_in(match), set()).add(name)
+                    places.setdefault(_seconds_in(match), set()).add(place_named(name))
         return places
+
+
+def place_named(name: str) -> str:
+    """Gives what a tape calls a variable or a file. A file may be named after a customer."""
+    return name if _A_PLACE.fullmatch(name) else f"file {zlib.crc32(os.fsencode(name)) % 1000}"
 
 
 def _seconds_in(match: re.Match[bytes]) -> int:

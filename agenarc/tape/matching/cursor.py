@@ -86,8 +86,8 @@ class Cursor:
         dialect = request.dialect  # first: if this raises, the scrubber could not read it either
         self._scrubber.learn_later(request)
         self._name_ids(request)
-        if request.is_remote and self.index.pace:
-            self.index.pace.has_remote_caller = True
+        if request.is_remote:
+            self.clock.readers.has_remote_caller = True
         if self.index.exchanges and (match := self._recorded_turn(request)):
             return self._offer(request, match)
         if not dialect and request.is_for_provider and (token := _signed_in(request)):
@@ -314,7 +314,9 @@ class Cursor:
             self.clock.present_in(comparison.live.times()),
             {} if has_clock else comparison.times,
         )
-        proposal = Proposal(outcome, match.index, for_tape, lines, times, now, changed)
+        pace = self.index.pace
+        told = pace.seconds_on_machine if pace and self.clock.may_hear_from_machine else []
+        proposal = Proposal(outcome, match.index, for_tape, lines, times, now, changed, told)
         self.proposals.append(proposal)
         detail = "\n".join(filter(None, [heading, *lines, volatile_hint(comparison)]))
         detail += self._scrubber.names.advice()

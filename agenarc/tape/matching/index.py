@@ -14,10 +14,11 @@ from agenarc.tape.file.format import Tape
 from agenarc.tape.file.shared import Digests
 from agenarc.tape.matching.bindings import Bindings, TurnComparison
 from agenarc.tape.matching.clock import TIME_KINDS, Clock
-from agenarc.tape.matching.constants import Constants
+from agenarc.tape.matching.constants import Constants, is_a_day
 from agenarc.tape.matching.forms import form_in
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.pieces import NO_HISTORY, Piece, Pieces, Slot, Stretch
+from agenarc.tape.matching.times import MOVED_CLOCK, UNPROVEN
 from agenarc.tape.matching.view import DRIFTABLE, View, Viewer, origin_of
 
 _MOST_DRIFT_CANDIDATES = 200
@@ -143,7 +144,21 @@ class Index:
         """Sets a proof's clock so far ahead that the times which follow it differ."""
         if self.pace:
             times = self.bindings.times.found_in(self.views.pieces())
-            self.pace.run_ahead(times, self.exchanges.values())
+            self.pace.run_ahead(times, self.exchanges.values(), self.bindings.times.last_told)
+
+    def clock_entries(self) -> list[str]:
+        """Gives what a proof that ran ahead adds to `varies`."""
+        if not (self.pace and self.pace.lead):
+            return []
+        level, doubtful, seen = self.pace.caught_up_at, list[str](), set[str]()
+        stretches = set[Stretch]()
+        for index in self.used if level else ():
+            pieces = self.views[index].pieces_not_in(stretches)
+            times = {t.text for t, _ in self.bindings.times.found_in(pieces) if not is_a_day(t)}
+            if self.exchanges[index].started in level:
+                doubtful += times - seen - self.bindings.varied.keys()
+            seen |= times
+        return [MOVED_CLOCK, *(UNPROVEN + text for text in doubtful)]
 
     def take(self, match: Match) -> None:
         self.used[match.index] = None

@@ -1,0 +1,59 @@
+"""Narrows down at which point of its recording a program read the clock.
+
+A replay does not wait for the model, so it gains on its recording with each call. If an expiry
+could have been read at any point, it could grow unnoticed by as long as all those calls took.
+"""
+
+from typing import NamedTuple
+
+JITTER = 2
+"""The seconds by which a time may differ for no reason that can be seen."""
+_ROUND_SPAN = 30
+
+
+class Point(NamedTuple):
+    """A moment of the recording, and how far the machine's clock was ahead of it on replay."""
+
+    moment: float
+    lag: float
+
+
+class Gaps:
+    """The stretches between one call's end and the next one's start, when the program ran."""
+
+    def __init__(self, start: Point) -> None:
+        self._past: list[tuple[Point, Point]] = []
+        self._since: Point | None = start
+        self._has_overlapped = False
+
+    def call_begins(self, point: Point) -> None:
+        if self._since and self._since.moment <= point.moment + 0.01:  # which is for rounding
+            self._past.append((self._since, point))
+        else:
+            self._has_overlapped = True
+        self._since = None
+
+    def call_ends(self, point: Point) -> None:
+        self._since = point
+
+    def allow(self, seconds: float, moved: float, request: Point) -> bool:
+        """Whether a recorded time can have moved so far by the time of this request.
+
+        One at a round span from the last gap was read there, or in another gap that explains it.
+        """
+        since = self._since
+        if self._has_overlapped or not since or since.moment > request.moment + 0.01:
+            return True
+        if not _explains(last := (since, request), seconds) or _fits(last, moved):
+            return True
+        return any(_explains(gap, seconds) and _fits(gap, moved) for gap in self._past)
+
+
+def _explains(gap: tuple[Point, Point], seconds: float) -> bool:
+    start, end = gap
+    return (seconds + 1 - start.moment) % _ROUND_SPAN <= end.moment - start.moment + 1
+
+
+def _fits(gap: tuple[Point, Point], moved: float) -> bool:
+    lags = [point.lag for point in gap]
+    return min(lags) - JITTER <= moved <= max(lags) + JITTER
