@@ -417,6 +417,10 @@ DAYS_BY_SOURCE = {
         1,
     ),
     "a database": ("__import__('sqlite3').connect('').execute('select date()').fetchone()[0]", 0),
+    "a file of the project": (
+        "open(f := __file__ + '.txt', 'w') and datetime.date.fromtimestamp(os.stat(f).st_mtime)",
+        0,
+    ),
     "a file": ("open('a', 'w') and datetime.date.fromtimestamp(os.stat('a').st_mtime)", 0),
 }
 
@@ -444,11 +448,12 @@ DAY = date.today() + timedelta({days})
 TEXT = f"Due {{DAY:{form}}}"
 {only}
 """
+HELD = ["del TEXT", "TEXT = SimpleNamespace(rules=[TEXT]); del DAY", "DAY = date.today(); del TEXT"]
 
 
 @pytest.mark.parametrize("days", [0, 1])
 @pytest.mark.parametrize("form", ["%A", "%m/%d/%Y", "%F (%A)"])
-@pytest.mark.parametrize("only", ["del TEXT", "TEXT = SimpleNamespace(rules=[TEXT]); del DAY"])
+@pytest.mark.parametrize("only", HELD)
 def test_a_day_that_a_module_worked_out_on_import_binds(tape_path, monkeypatch, only, form, days):
     def agent(player, more=0):
         day = true_day + timedelta(days + more)

@@ -318,3 +318,92 @@ def test_the_proof_of_an_added_turn_waits_for_the_machines_clock(tape_path):
     with play(tape_path, intercept=False, proves=True) as player:
         telling(2)(player)
     assert last_text(tape_path)[3:] in player.varies
+
+
+def today_and(days, words="Mind the address."):
+    told = f"Today is {date.today()}. Delivery is on {date.today() + timedelta(days)}."
+    return system(f"You are a careful agent of the shop. {told} {words}")
+
+
+@pytest.mark.parametrize("days", [1, -1, 7])
+@pytest.mark.parametrize("upkeep", ["accept", "accept a date", "add"])
+def test_upkeep_on_the_day_that_the_tape_spoke_of_keeps_its_dates_moving(tape_path, upkeep, days):
+    def agent(player, days=days):
+        if upkeep == "add":
+            send(player, today_and(days), user("Hi"))
+            send(player, today_and(days), user("Bye"))
+        else:
+            more = f"We ask again on {date.today() + timedelta(3)}." * (upkeep == "accept a date")
+            send(player, today_and(days, f"Mind the street. {more}"), user("Hi"))
+
+    with machine_at():
+        proven(tape_path, lambda player: send(player, today_and(days), user("Hi")))
+    write_tape(replace(read_tape(tape_path), clock="real"), tape_path)
+    with machine_at(abs(days)):
+        if upkeep == "add":
+            with record(tape_path, missing=True, intercept=False) as recorder:
+                agent(recorder)
+        else:
+            assert not passes(tape_path, agent)
+            with machine_at():
+                accept_drift(tape_path)
+    for later in (0, 1, 30):
+        with machine_at(abs(days) + later):
+            assert passes(tape_path, agent)
+            assert not passes(tape_path, lambda player: agent(player, days + 2))
+
+
+def test_an_accepted_date_of_the_recorded_clock_cannot_shrink_by_the_tapes_age(tape_path):
+    def agent(days):
+        def ask_with_date(player):
+            told = f"Pay by {date.today() + timedelta(days)}." if days else ""
+            send(player, system(f"You are a careful agent of the shop. {told}"), user("Hi"))
+
+        return ask_with_date
+
+    with machine_at():
+        proven(tape_path, agent(0))
+    with machine_at(7):
+        assert not passes(tape_path, agent(14))
+        accept_drift(tape_path)
+    with machine_at(9):
+        assert (passes(tape_path, agent(14)), passes(tape_path, agent(7))) == (True, False)
+
+
+def test_the_machines_present_binds_in_a_turn_that_is_added_on_the_recorded_clock(tape_path):
+    def telling(calls):
+        present = at()
+        return lambda player: [send(player, user(f"{n}: {present}")) for n in range(calls)]
+
+    with machine_at():
+        recorded(tape_path, telling(1))
+    with machine_at(3):
+        agent = telling(2)
+        with record(tape_path, missing=True, intercept=False) as recorder:
+            agent(recorder)
+    with machine_at(7):
+        assert passes(tape_path, telling(2))
+
+
+@pytest.mark.parametrize("is_read_early", [False, True])
+def test_a_proof_finds_out_when_the_clock_was_read(tape_path, is_read_early):
+    def telling(seconds, is_read_early=is_read_early):
+        def agent(player):
+            early = at(seconds=seconds + 30)
+            send(player, user("Hi"))
+            from_tool(player, early if is_read_early else at(seconds=seconds))
+
+        return agent
+
+    with machine_at():
+        recorded(tape_path, telling(60, is_read_early=True))
+    first, second = (tape := read_tape(tape_path)).turns
+    turns = [replace(first, started=0.0, seconds=30.0), replace(second, started=30.0)]
+    write_tape(replace(tape, turns=turns, clock="real"), tape_path)
+    with machine_at(1), play(tape_path, intercept=False, proves=True) as player:
+        telling(60)(player)
+    write_tape(replace(read_tape(tape_path), varies=player.varies), tape_path)
+    assert (f"early {last_text(tape_path)}" in player.varies) == is_read_early
+    with machine_at(2):
+        assert passes(tape_path, telling(60))
+        assert is_read_early or not passes(tape_path, telling(90))

@@ -32,7 +32,6 @@ from agenarc.tape.recording.saving import (
     save_tape,
     tokens_gained,
     with_comments_of,
-    with_times_told,
     with_unproven_times,
 )
 from agenarc.tape.redact_key import HOW_TO_GET_IT
@@ -78,10 +77,11 @@ def accept_drift(
             if exchange.sent == old.sent and not is_answer(exchange):
                 turns[other] = _with_request(exchange, proposal, tape)  # its failed attempts
             elif proposal.outcome == "miss" and (sent := _continued(exchange.sent, old, proposal)):
-                turns[other] = _with_request(exchange, replace(proposal, sent=sent), tape)
+                turns[other] = _with_request(
+                    exchange, replace(proposal, sent=sent, told=None), tape
+                )
     now = [*tape.now, *(time for p in accepted.values() for time in p.present)]
     changed = _with_new_times(replace(tape, turns=turns, now=now), tape, path)
-    changed = with_times_told(changed, tape, ((p.sent, p.told) for p in accepted.values()))
     with TapeLock(path):
         if read_tape(path).digest != tape.digest:
             raise NotAccepted(f"{path}: it has just been changed. Run it again, and accept that.")
@@ -227,7 +227,7 @@ def _with_request(old: Exchange, proposal: Proposal, tape: Tape) -> Exchange:
     sent = replace(proposal.sent, headers={**old.sent.headers, **proposal.sent.headers})
     response = rewrite_response(old.response, times, old.sent.dialect)
     stale = _mark([*old.stale.split(", "), *proposal.changed])
-    return replace(old, sent=sent, response=response, stale=stale)
+    return replace(old, sent=sent, response=response, stale=stale, told=proposal.told or old.told)
 
 
 def _continued(later: Sent, old: Exchange, proposal: Proposal) -> Sent | None:

@@ -91,6 +91,8 @@ class Exchange:
     """How long the call took."""
     spare: bool = False
     """It may play, but need not."""
+    told: list[str] | None = field(default=None, compare=False)
+    """If a later run sent it: when that began and when it asked, by the machine's clock."""
 
 
 def as_storable(content: bytes) -> tuple[Literal["text", "base64"], str]:

@@ -23,6 +23,7 @@ from agenarc.tape.file.replies import without_echoes
 from agenarc.tape.file.shared import BULKY, Packer, Unpacker
 from agenarc.tape.file.stencils import STORED_PART
 from agenarc.tape.file.turns import (
+    Moment,
     RecordedResponse,
     RecordedTurn,
     ScriptedTurn,
@@ -60,15 +61,6 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
-def _is_moment(text: str) -> str:
-    try:
-        if datetime.fromisoformat(text).tzinfo:
-            return text
-    except ValueError:
-        pass
-    raise ValueError("expected a time with its offset, such as 2026-03-01T09:30:00+01:00")
-
-
 Pattern = Annotated[str, AfterValidator(_compiles)]
 
 
@@ -79,7 +71,7 @@ class TapeFile(documents.StrictModel):
     """The version of the format."""
     note: str | None = None
     """Free text, such as what made the tape."""
-    recorded_at: Annotated[str, AfterValidator(_is_moment)] | None = None
+    recorded_at: Moment | None = None
     """When the recording began, such as 2026-03-01T09:30:00+01:00."""
     zone: str | None = None
     """The time zone of the recording, such as Europe/Paris."""
@@ -105,10 +97,6 @@ class TapeFile(documents.StrictModel):
     """The dates and times in the requests that were the present when recorded."""
     constants: dict[str, list[str]] = Field(default_factory=dict)
     """The UUIDs and times in the requests that a file or a variable spelled out, and where."""
-    told: dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]] = Field(
-        default_factory=dict
-    )
-    """The times that a later run added, and when after `recorded_at` it began and sent each."""
     shared: dict[str, Any] = Field(default_factory=dict)
     """The values that several recorded requests hold."""
     stored: dict[str, str] = Field(default_factory=dict)
@@ -145,7 +133,6 @@ class Tape:
     redact: list[str] = field(default_factory=list)
     clock: Literal["recorded", "real"] = "recorded"
     constants: Mapping[str, list[str]] = field(default_factory=dict)
-    told: Mapping[str, list[float]] = field(default_factory=dict)
     shared: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """The values that the file had names for. Writing the tape again keeps those names."""
 
@@ -203,7 +190,6 @@ def expand(
         redact=file.redact,
         clock=file.clock,
         constants=file.constants,
-        told=file.told,
         shared=shared if file.version > 1 else {},  # version 1 named each by its content
     )
 
@@ -295,7 +281,6 @@ def lay_out(tape: Tape, path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         "turns": turns,
         "now": tape.now,
         "constants": documents.tighten(dict(tape.constants), 1),
-        "told": documents.tighten(dict(tape.told), 1),
         "shared": shared,
         "stored": stored,
     }

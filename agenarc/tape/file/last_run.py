@@ -44,8 +44,8 @@ class Proposal:
     """The times in the request that were the present."""
     changed: list[str] = field(default_factory=list)
     """Which of `model`, `tool result` and `prompt` differ. Any other setting counts as prompt."""
-    told: list[float] = field(default_factory=list)
-    """What the tape's `told` is to say of a new time, if the machine's clock may have given it."""
+    told: list[str] | None = None
+    """The turn's new `told`, if the request holds this run's times and not the tape's."""
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,18 @@ import base64
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, ValidationError, WrapValidator, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationError,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from agenarc._base.documents import OneLine, StrictModel, fits_yaml
@@ -279,9 +287,23 @@ class RecordedResponse(_Payload, ShownReply):
         return Response(self.status, headers, chunks, self.ends)
 
 
+def _is_moment(text: str) -> str:
+    try:
+        if datetime.fromisoformat(text).tzinfo:
+            return text
+    except ValueError:
+        pass
+    raise ValueError("expected a time with its offset, such as 2026-03-01T09:30:00+01:00")
+
+
+Moment = Annotated[str, AfterValidator(_is_moment)]
+
+
 class _Marked(StrictModel):
     stale: bool | str = False
     """Set by `tape accept`, to what has changed since the recording. `true` means `prompt`."""
+    told: Annotated[list[Moment], Field(min_length=2, max_length=2)] | None = None
+    """If a later run sent it: when that began and when it asked, by the machine's clock."""
     started: float | None = Field(default=None, allow_inf_nan=False)
     """When the call began, in seconds since `recorded_at`."""
     seconds: float | None = Field(default=None, ge=0, allow_inf_nan=False)
@@ -291,7 +313,7 @@ class _Marked(StrictModel):
 
     def marked(self, sent: Sent, response: Response) -> Exchange:
         stale = "prompt" if self.stale is True else self.stale or ""
-        return Exchange(sent, response, stale, self.started, self.seconds, self.spare)
+        return Exchange(sent, response, stale, self.started, self.seconds, self.spare, self.told)
 
 
 class RecordedTurn(_Marked):
@@ -348,6 +370,7 @@ def _write_marks(exchange: Exchange) -> dict[str, Any]:
     times = {"started": exchange.started, "seconds": exchange.seconds}
     marks: dict[str, Any] = {"stale": exchange.stale} if exchange.stale else {}
     marks |= {key: round(value, 3) for key, value in times.items() if value is not None}
+    marks |= {"told": list(exchange.told)} if exchange.told else {}
     return marks | ({"spare": True} if exchange.spare else {})
 
 

@@ -24,7 +24,7 @@ from agenarc.tape.matching.forms import (
 )
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.pieces import Content, Leaf, Piece, Pieces, Slot, Stretch, Zone
-from agenarc.tape.matching.times import TimeJudge, are_near
+from agenarc.tape.matching.times import TimeJudge, When, are_near
 from agenarc.tape.matching.tokens import ANY, Scanner, Token, with_key
 from agenarc.tape.matching.view import NOW, ORIGIN, View
 from agenarc.tape.rewrite import Editor
@@ -51,13 +51,18 @@ class TurnComparison:
     backward: ChainMap[str, str]
     times: dict[str, str] = field(default_factory=dict)
     differing: list[Slot] = field(default_factory=list)
-    started: float | None = None
-    """When in its recording the request was sent."""
+    when: When = field(default_factory=When)
     varied: dict[str, None] = field(default_factory=dict)
     """The entries for `varies` that say what was let differ."""
     any_host: bool = False
     fits: dict[Stretch, _Fit] = field(default_factory=dict)
     """The beginnings of the live history that it has found equal."""
+
+    @property
+    def has_new_times(self) -> bool:
+        """Whether the live request holds a time that stands for none of the recorded one's."""
+        olds, news = ([text for _, text in view.times()] for view in (self.recorded, self.live))
+        return len(news) > len(olds) or not {*olds, *self.times.values()}.issuperset(news)
 
     def zone_of(self, slot: Slot) -> Zone:
         return (self.live.pieces.get(slot) or self.recorded.pieces[slot]).zone
@@ -144,11 +149,11 @@ class Bindings:
         return None
 
     def compare(
-        self, recorded: View, live: View, any_host: bool = False, started: float | None = None
+        self, recorded: View, live: View, any_host: bool = False, when: When | None = None
     ) -> TurnComparison:
         forward, backward = ChainMap({}, self._forward), ChainMap({}, self._backward)
         result = TurnComparison(
-            recorded, live, forward, backward, started=started, any_host=any_host
+            recorded, live, forward, backward, when=when or When(), any_host=any_host
         )
         if recorded.history.shape == live.history.shape:
             self._compare_pieces(recorded.opening, live.opening, result)
@@ -199,7 +204,7 @@ class Bindings:
             s for s, old, new in labels if not self._label_fits(s[0], old, new, result)
         ]
 
-    def forms_between(self, recorded: View, live: View, started: float | None) -> set[Form] | None:
+    def forms_between(self, recorded: View, live: View, when: When) -> set[Form] | None:
         """Gives the forms in which the two differ, or None if not all of it looks generated."""
         slots = [{s for s, p in view.pieces.items() if not p.is_label} for view in (recorded, live)]
         if slots[0] - {ORIGIN} != slots[1] - {ORIGIN}:
@@ -212,7 +217,7 @@ class Bindings:
             if old.leaves.keys() != new.leaves.keys():
                 return None
             for path, leaf in old.leaves.items():
-                found = self._forms_in(leaf, new.leaves[path], started)
+                found = self._forms_in(leaf, new.leaves[path], when)
                 if found is None and slot != ORIGIN:
                     return None
                 forms |= found or set()
@@ -315,7 +320,7 @@ class Bindings:
 
     def _is_in_range(self, form: Form, old: str, new: str, result: TurnComparison) -> bool:
         if form.kind in ("time", "countdown"):
-            return self.times.has_moved_in_form(form, old, new, result.started)
+            return self.times.has_moved_in_form(form, old, new, result.when)
         return not form.is_id or form.could_give(old, new)
 
     def _may_pair(self, old: Token, new: Token, zone: Zone) -> bool:
@@ -338,7 +343,7 @@ class Bindings:
 
     def _bind_time(self, old: Token, new: Token, result: TurnComparison) -> bool:
         is_bound = self._live_times.get(old.text) == new.text
-        if not (is_bound or self.times.are_same(old, new, result.started)):
+        if not (is_bound or self.times.are_same(old, new, result.when)):
             return False
         result.times[old.text], result.varied[old.text] = new.text, None
         return True
@@ -363,7 +368,7 @@ class Bindings:
         pairs = zip(old.tokens, new.tokens, strict=False)
         if old.masked == new.masked and all(self._bind(a, b, "system", result) for a, b in pairs):
             return True
-        if not self._guesses or self._forms_in(old, new, result.started) is None:
+        if not self._guesses or self._forms_in(old, new, result.when) is None:
             return False
         changed = set(_LONG_WORD.findall(new.text)).difference(_LONG_WORD.findall(old.text))
         if any(map(self._written.holds, changed)):
@@ -371,7 +376,7 @@ class Bindings:
         uuids = ([t for t in leaf.tokens if t.kind == "uuid"] for leaf in (old, new))
         return all(self._bind(a, b, "system", result) for a, b in zip(*uuids, strict=False))
 
-    def _forms_in(self, old: Leaf, new: Leaf, started: float | None) -> set[Form] | None:
+    def _forms_in(self, old: Leaf, new: Leaf, when: When) -> set[Form] | None:
         doubtful = ([t for t in leaf.tokens if t.may_be_an_id] for leaf in (old, new))
         times = {t for pair in zip(*doubtful, strict=False) if are_near(*pair) for t in pair}
 
@@ -384,7 +389,7 @@ class Bindings:
 
         if old.text == new.text:
             return set()
-        is_time = partial(self.times.was_a_time, started)
+        is_time = partial(self.times.was_a_time, when)
         return forms_between(worded(old), worded(new), self._forward, is_time)
 
     def _is_unique_id(self, token: Token) -> bool:
@@ -407,6 +412,8 @@ def _pairs(old: Content, new: Content) -> Iterator[tuple[Token, Token]]:
     # The text has drifted. Pair what is likely the same value, so that later turns still work.
     for kind in dict.fromkeys(token.kind for token in old.tokens):
         olds, news = ({t.text: t for t in side.tokens if t.kind == kind} for side in (old, new))
-        same = set() if kind.startswith("made") else olds.keys() & news.keys()
+        # Yesterday's "tomorrow" is the text of today's "today", so times go by their order.
+        goes_by_order = kind.startswith("made") or (kind in TIME_KINDS and len(olds) == len(news))
+        same = set() if goes_by_order else olds.keys() & news.keys()
         rests = ([t for text, t in side.items() if text not in same] for side in (olds, news))
         yield from zip(*rests, strict=False)

@@ -139,6 +139,13 @@ class Clock:
         has_others = self.readers.has_others
         return self.runs_on_machine or has_others is None or has_others()
 
+    def told(self) -> list[str] | None:
+        """Gives the `told` of a request that is sent now, if it may hold the machine's time."""
+        if not self.may_hear_from_machine:
+            return None
+        moments = (datetime.fromtimestamp(at, UTC) for at in (self.opened, self.machine_now()))
+        return [moment.astimezone().isoformat(timespec="milliseconds") for moment in moments]
+
     @property
     def is_overruled(self) -> bool:
         """Whether the program has set a clock of its own since the playing began."""

@@ -308,14 +308,13 @@ class Cursor:
         assert comparison
         diffs = diffs_in(comparison, self._scrubber.secrets.text)
         lines, changed = list(map(str, diffs)), what_changed(comparison)
-        has_clock = self.index.pace is not None
-        for_tape = rewrite_sent(sent, self.index.bindings.to_tape(comparison, has_clock))
-        now, times = (
-            self.clock.present_in(comparison.live.times()),
-            {} if has_clock else comparison.times,
-        )
-        pace = self.index.pace
-        told = pace.seconds_on_machine if pace and self.clock.may_hear_from_machine else []
+        # A new time cannot be put back to the tape's clock, so then all stay as this run told them.
+        is_dated = self.index.pace is not None
+        told = self.clock.told() if is_dated and comparison.has_new_times else None
+        goes_back = is_dated and not told
+        for_tape = rewrite_sent(sent, self.index.bindings.to_tape(comparison, goes_back))
+        now = self.clock.present_in(comparison.live.times())
+        times = {} if goes_back else comparison.times
         proposal = Proposal(outcome, match.index, for_tape, lines, times, now, changed, told)
         self.proposals.append(proposal)
         detail = "\n".join(filter(None, [heading, *lines, volatile_hint(comparison)]))

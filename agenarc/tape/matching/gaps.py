@@ -4,11 +4,13 @@ A replay does not wait for the model, so it gains on its recording with each cal
 could have been read at any point, it could grow unnoticed by as long as all those calls took.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-JITTER = 2
-"""The seconds by which a time may differ for no reason that can be seen."""
 _ROUND_SPAN = 30
+_SLACK_IN_A_PROOF, _SLACK = 1, 4  # what only just fits in a proof must fit on every replay
+
+Read = Literal["unknown", "on trial", "late", "early"]
+"""When the clock was read. A proof puts a time on trial, and finds it to be late or early."""
 
 
 class Point(NamedTuple):
@@ -36,7 +38,7 @@ class Gaps:
     def call_ends(self, point: Point) -> None:
         self._since = point
 
-    def allow(self, seconds: float, moved: float, request: Point) -> bool:
+    def allow(self, seconds: float, moved: float, request: Point, read: Read) -> bool:
         """Whether a recorded time can have moved so far by the time of this request.
 
         One at a round span from the last gap was read there, or in another gap that explains it.
@@ -44,9 +46,11 @@ class Gaps:
         since = self._since
         if self._has_overlapped or not since or since.moment > request.moment + 0.01:
             return True
-        if not _explains(last := (since, request), seconds) or _fits(last, moved):
+        last, slack = (since, request), _SLACK_IN_A_PROOF if read == "on trial" else _SLACK
+        if read == "early" or not _explains(last, seconds) or _fits(last, moved, slack):
             return True
-        return any(_explains(gap, seconds) and _fits(gap, moved) for gap in self._past)
+        earlier = self._past if read == "unknown" else ()
+        return any(_explains(gap, seconds) and _fits(gap, moved, slack) for gap in earlier)
 
 
 def _explains(gap: tuple[Point, Point], seconds: float) -> bool:
@@ -54,6 +58,6 @@ def _explains(gap: tuple[Point, Point], seconds: float) -> bool:
     return (seconds + 1 - start.moment) % _ROUND_SPAN <= end.moment - start.moment + 1
 
 
-def _fits(gap: tuple[Point, Point], moved: float) -> bool:
+def _fits(gap: tuple[Point, Point], moved: float, slack: float) -> bool:
     lags = [point.lag for point in gap]
-    return min(lags) - JITTER <= moved <= max(lags) + JITTER
+    return min(lags) - slack <= moved <= max(lags) + slack

@@ -18,7 +18,7 @@ from agenarc.tape.matching.constants import Constants, is_a_day
 from agenarc.tape.matching.forms import form_in
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.pieces import NO_HISTORY, Piece, Pieces, Slot, Stretch
-from agenarc.tape.matching.times import MOVED_CLOCK, UNPROVEN
+from agenarc.tape.matching.times import MOVED_CLOCK, UNPROVEN, When
 from agenarc.tape.matching.view import DRIFTABLE, View, Viewer, origin_of
 
 _MOST_DRIFT_CANDIDATES = 200
@@ -144,7 +144,7 @@ class Index:
         """Sets a proof's clock so far ahead that the times which follow it differ."""
         if self.pace:
             times = self.bindings.times.found_in(self.views.pieces())
-            self.pace.run_ahead(times, self.exchanges.values(), self.bindings.times.last_told)
+            self.pace.run_ahead(times, self.exchanges.values())
 
     def clock_entries(self) -> list[str]:
         """Gives what a proof that ran ahead adds to `varies`."""
@@ -158,7 +158,11 @@ class Index:
             if self.exchanges[index].started in level:
                 doubtful += times - seen - self.bindings.varied.keys()
             seen |= times
-        return [MOVED_CLOCK, *(UNPROVEN + text for text in doubtful)]
+        return [
+            MOVED_CLOCK,
+            *self.bindings.times.read_early,
+            *(UNPROVEN + text for text in doubtful),
+        ]
 
     def take(self, match: Match) -> None:
         self.used[match.index] = None
@@ -205,7 +209,7 @@ class Index:
         known = set(self.viewer.scanner.forms.values())
         unused = ((index, self.views[index]) for index in self.views if index not in self.used)
         for index, view in unused:
-            found = self.bindings.forms_between(view, live, self.exchanges[index].started)
+            found = self.bindings.forms_between(view, live, When.of(self.exchanges[index]))
             if new := (found or known) - known:
                 self.viewer.add_forms(new)
                 for name, member in vars(Index).items():
@@ -247,8 +251,8 @@ class Index:
 
     def _compare(self, index: int, live: View, any_host: bool = False) -> TurnComparison:
         self._pin()
-        started = self.exchanges[index].started
-        return self.bindings.compare(self.views[index], live, any_host, started)
+        when = When.of(self.exchanges[index])
+        return self.bindings.compare(self.views[index], live, any_host, when)
 
     @cached_property
     def _with_secrets(self) -> _Buckets:

@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 from agenarc.tape.file.exchange import Exchange
@@ -17,12 +18,13 @@ from agenarc.tape.matching.clock import (
     lies_within,
     read_time,
 )
-from agenarc.tape.matching.gaps import JITTER, Gaps, Point
+from agenarc.tape.matching.gaps import Gaps, Point, Read
 from agenarc.tape.matching.tokens import Token
 
 _QUARTER_HOUR = 900  # every zone's midnight falls on one
 _ROUND_DISTANCE = 300
 _HOUR = 3600
+_JITTER = 2
 _SECONDS_TO_START = 10
 _FURTHEST_EPOCH = 400 * DAY  # a number that is further off is taken for an id
 _LONGEST_GAP = 10
@@ -38,6 +40,7 @@ class Known(NamedTuple):
     """A proof saw that its seconds follow no clock. It may still be one that was rounded."""
     is_machines: bool = False
     """The code that wrote it ran on the machine's clock."""
+    read: Read = "unknown"
 
 
 @dataclass
@@ -63,6 +66,7 @@ class Pace:
         self._clock = clock
         self._proves = proves
         self._reached = self._began
+        self._reads_machines_clock = self._reads_tapes_clock = True
         self.lead = 0.0
         """The seconds by which a proof's clock is set ahead of the recording's."""
         self._step_shown = 0
@@ -77,21 +81,21 @@ class Pace:
         """The moment that the program's clock is set to."""
         return self._began + self.lead
 
-    @property
-    def seconds_on_machine(self) -> list[float]:
-        """How long after the recording's start this playing began, and how long after it is now."""
-        moments = self._clock.opened, self._clock.machine_now()
-        return [round(moment - self._began, 1) for moment in moments]
-
-    def of_later_run(self, began: float, asked: float) -> "Pace":
-        """Gives this playing's pace against a run that began, and asked, at these later seconds."""
-        pace = Pace(self._recorded_at + timedelta(seconds=began), self._zone, self._clock, False)
-        pace.note(asked - began)
+    def of_later_run(self, told: Sequence[str]) -> "Pace":
+        """Gives the pace of the machine's clock against the run that added a request."""
+        began, asked = map(datetime.fromisoformat, told)
+        pace = Pace(began, None, self._clock, False)
+        pace._reads_tapes_clock = False
+        pace.note((asked - began).total_seconds())
         return pace
 
-    def run_ahead(
-        self, times: Iterable[tuple[Token, bool]], calls: Iterable[Exchange], last_told: float
-    ) -> None:
+    def without_machine(self) -> "Pace":
+        """Gives this pace for a request whose times of the machine's clock are a later run's."""
+        pace = copy(self)
+        pace._reads_machines_clock = False
+        return pace
+
+    def run_ahead(self, times: Iterable[tuple[Token, bool]], calls: Collection[Exchange]) -> None:
         """Puts a proof so far ahead that each of these times differs, if a clock gave it.
 
         Each comes with whether it was the present. A tape that needs no lead gets none, since a
@@ -102,8 +106,9 @@ class Pace:
             longest_gap = max(longest_gap, started - reached)
             reached = max(reached, started + seconds)
         step = max((self._step_to_show(*time, reached) for time in times), default=0)
-        too_soon = self._began + max(started, last_told) + 1 - self._clock.machine_now()
-        if not step or self._clock.is_frozen or too_soon > JITTER:  # the clock is the program's
+        added = [datetime.fromisoformat(call.told[1]).timestamp() for call in calls if call.told]
+        too_soon = max([self._began + started, *added]) + 1 - self._clock.machine_now()
+        if not step or self._clock.is_frozen or too_soon > _JITTER:  # the clock is the program's
             return
         time.sleep(max(too_soon, 0))  # no other means moves the machine's clock
         # The proof may do in no time what the recording did between two calls, such as imports.
@@ -167,7 +172,9 @@ class Pace:
                 continue
             request = Point(asked, clock.machine_now() - asked)
             is_by_seconds = is_machine and before.step == 1
-            if is_by_seconds and not self._gaps.allow(before.seconds, moved - rezoned, request):
+            if is_by_seconds and not self._gaps.allow(
+                before.seconds, moved - rezoned, request, known.read
+            ):
                 continue
             if least <= 0 <= most:
                 is_likely = known.may_vary or (
@@ -202,6 +209,8 @@ class Pace:
 
     def _moments(self) -> Iterator[tuple[int, int, float, float]]:
         """Gives the offsets of both runs' zones, and both runs' times at their start or now."""
+        if not self._reads_machines_clock:
+            return
         now = self._clock.machine_now()
         for then, here in {(0, 0), (self._offset_then(), time.localtime(now).tm_gmtoff)}:
             for recorded, live in ((self._began, self._clock.opened), (self._reached, now)):
@@ -275,12 +284,12 @@ class Pace:
         # A time that is round itself was typed. A recording may begin at a round time by chance.
         if reading.step == 1 and reading.seconds % _ROUND_DISTANCE == 0:
             return False
-        return (since + JITTER) % _ROUND_DISTANCE <= lasted + reading.step + 2 * JITTER
+        return (since + _JITTER) % _ROUND_DISTANCE <= lasted + reading.step + 2 * _JITTER
 
     def was_the_time(self, old: Token, started: float | None) -> bool:
         """Whether a time of day was shown by the recording's clock, in its zone or in UTC."""
         last = max(self._asked(started), self._reached)
-        return self._was_shown(old, self._began - _SECONDS_TO_START, last + JITTER)
+        return self._was_shown(old, self._began - _SECONDS_TO_START, last + _JITTER)
 
     def _was_shown(self, old: Token, first: float, last: float) -> bool:
         reading = read_time(old.kind, old.text)
@@ -297,7 +306,7 @@ class Pace:
         if old.kind != "time":
             return abs(since) < (_FURTHEST_EPOCH if old.kind == "epoch" else math.inf)
         lasted = max(self._reached - self._began, started or 0)
-        return (since + JITTER) % _QUARTER_HOUR <= lasted + reading.step + 2 * JITTER
+        return (since + _JITTER) % _QUARTER_HOUR <= lasted + reading.step + 2 * _JITTER
 
     def _asked(self, started: float | None) -> float:
         return self._reached if started is None else self._began + started
@@ -332,8 +341,10 @@ class Pace:
     ) -> Iterator[tuple[bool, float, float, int]]:
         """Gives for each clock and zone how far a text can have moved, and how far by the zone."""
         clock, step = self._clock, reading.step
-        clocks = [(True, self._machine, clock.opened, clock.machine_now())]
-        if clock.shift is not None:
+        clocks = [
+            (True, self._machine, clock.opened, clock.machine_now())
+        ] * self._reads_machines_clock
+        if clock.shift is not None and self._reads_tapes_clock:
             if clock.runs_on_machine:  # a fork has the tape's clock, but is not moved on with it
                 unmoved = min(self._machine.least, clock.machine_now() - asked)
                 self._program.add(unmoved + clock.set_to - clock.opened)
@@ -344,8 +355,8 @@ class Pace:
                 offsets.add((self._offset_then(), time.localtime(now).tm_gmtoff))
             for then, here in offsets:
                 ends = (opened - self._began, now - asked)
-                least = min(lags.least, *ends) + here - then - JITTER
-                most = max(lags.most, *ends) + here - then + JITTER
+                least = min(lags.least, *ends) + here - then - _JITTER
+                most = max(lags.most, *ends) + here - then + _JITTER
                 if step > 1:
                     first, latest = (opened + here) // step, (now + here) // step
                     least = step * max(least // step, first - (last + then) // step)

@@ -1,10 +1,13 @@
 """Whether a live time is the recorded one, as a clock has moved it, or is a change."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from time import localtime
+from typing import NamedTuple, Self
 
+from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape
-from agenarc.tape.matching.clock import DAY, TIME_KINDS, Clock, names_day, read_time
+from agenarc.tape.matching.clock import DAY, TIME_KINDS, Clock, day_of, names_day, read_time
 from agenarc.tape.matching.constants import Constants, is_a_day, place_named
 from agenarc.tape.matching.forms import Form, with_colons
 from agenarc.tape.matching.imported import imported_values
@@ -16,8 +19,21 @@ MOVED_CLOCK = "the clock"
 """In `varies`, says that the proof ran ahead, so the times which follow the clock differed."""
 UNPROVEN = "maybe "
 """In `varies`, stands before a time of which that proof says nothing."""
+_EARLY = "early "
+"""In `varies`, stands before a time that was read well before the request that first held it."""
 
 _TIMEDELTA = re.compile(r"0:(\d\d):(\d\d\.\d+)")
+
+
+class When(NamedTuple):
+    """When a recorded request was sent, as its turn says."""
+
+    started: float | None = None
+    told: Sequence[str] | None = None
+
+    @classmethod
+    def of(cls, turn: Exchange) -> Self:
+        return cls(turn.started, turn.told)
 
 
 class TimeJudge:
@@ -28,14 +44,11 @@ class TimeJudge:
     ) -> None:
         self._clock, self._pace, self._proves = clock, pace, proves
         self._written, self._was_written = written, tape.constants
-        self._recorded_now, self._told = set(tape.now), tape.told
+        self._recorded_now = set(tape.now)
         self._varies = set(() if proves else tape.varies or ())
         self._guesses = tape.varies is None and not proves
-
-    @property
-    def last_told(self) -> float:
-        """The seconds from the recording's start to the last time that a later run added."""
-        return max((sent for _, sent in self._told.values()), default=0)
+        self.read_early: set[str] = set()
+        """The entries for `varies` of the times that this proof has found to be so."""
 
     def found_in(self, recorded: Iterable[Piece]) -> Iterator[tuple[Token, bool]]:
         """Gives each time in these pieces, and whether it was the present."""
@@ -43,59 +56,55 @@ class TimeJudge:
         times = {token.text: token for token in tokens if token.kind in TIME_KINDS}
         return ((token, text in self._recorded_now) for text, token in times.items())
 
-    def are_same(self, old: Token, new: Token, started: float | None) -> bool:
-        """Whether `old`, in a request sent after `started` seconds, has become `new` unedited."""
-        return self._has_moved(old, new, started) and not self._is_edit(old, new)
+    def are_same(self, old: Token, new: Token, when: When) -> bool:
+        """Whether the recorded time has become the live one with no edit."""
+        if self._pace:
+            has_moved = any(self._has_moved(old, new, *paced) for paced in self._paces(when))
+        else:
+            before, after = read_time(old.kind, old.text), read_time(new.kind, new.text)
+            is_alike = bool(before and after and before.form == after.form)
+            was_present = is_alike and old.text in self._recorded_now
+            has_moved = was_present and self._clock.is_present(new.kind, new.text)
+            has_moved |= self._varied(old) and _spans_in(old, new) is not None
+        return has_moved and not self._is_edit(old, new)
 
-    def has_moved_in_form(self, form: Form, old: str, new: str, started: float | None) -> bool:
+    def has_moved_in_form(self, form: Form, old: str, new: str, when: When) -> bool:
         """Whether a bare time of day or a countdown has moved no further than the clock."""
-        pace = self._pace
-        if form.kind == "time":
-            known = Known(is_machines=self._clock.asks_by_machine)
-            return not pace or pace.is_same(_as_time(old), _as_time(new), started, known)
-        moved = (float(new) - float(old)) * form.unit
-        return bool(pace and pace.explains(moved, form.unit, started))
+        paces = self._paces(when)
+        if form.kind != "time":
+            moved = (float(new) - float(old)) * form.unit
+            return any(pace.explains(moved, form.unit, started) for pace, started in paces)
+        times = _as_time(old), _as_time(new)
+        known = Known(is_machines=self._clock.asks_by_machine, read="early")
+        return not self._pace or any(pace.is_same(*times, at, known) for pace, at in paces)
 
-    def was_a_time(self, started: float | None, digits: str, is_worded: bool) -> bool:
+    def was_a_time(self, when: When, digits: str, is_worded: bool) -> bool:
         """Whether digits like `140509` can have been the recording's time of day."""
-        pace, time = self._pace, _as_time(digits)
-        if not pace:
-            return False
-        return pace.was_the_time(time, started) or (
-            is_worded and pace.may_be_from_clock(time, started)
+        time = _as_time(digits)
+        return any(
+            pace.was_the_time(time, at) or (is_worded and pace.may_be_from_clock(time, at))
+            for pace, at in self._paces(when)
         )
 
-    def _has_moved(self, old: Token, new: Token, started: float | None) -> bool:
-        pace, clock = self._pace, self._clock
-        if self._varied(old) and self._is_same_span(old, new, started):
-            return True
-        if not pace:
-            before, after = read_time(old.kind, old.text), read_time(new.kind, new.text)
-            is_alike = before and after and before.form == after.form
-            return bool(is_alike and old.text in self._recorded_now) and clock.is_present(
-                new.kind, new.text
-            )
-        if told := self._told.get(old.text):
-            later = pace.of_later_run(*told)
-            if self._has_kept_pace(later, old, new, None):
+    def _paces(self, when: When) -> Iterator[tuple[Pace, float | None]]:
+        """Gives each pace by which a request's times may move, and the request's start in it."""
+        if self._pace and when.told:
+            yield self._pace.without_machine(), when.started
+            yield self._pace.of_later_run(when.told), None
+        elif self._pace:
+            yield self._pace, when.started
+
+    def _has_moved(self, old: Token, new: Token, pace: Pace, started: float | None) -> bool:
+        if self._varied(old):
+            spans = _spans_in(old, new)
+            is_measured = spans is not None and pace.could_have_measured(*spans, started)
+            if is_measured or pace.counts_down(old, new, started):
                 return True
-            if clock.shift is None:
-                return False
-        return self._has_kept_pace(pace, old, new, started)
-
-    def _is_same_span(self, old: Token, new: Token, started: float | None) -> bool:
-        """Whether a text like `0:00:02.5` is a measured duration, or counts down to one moment."""
-        pace, spans = self._pace, [_TIMEDELTA.fullmatch(token.text) for token in (old, new)]
-        seconds = [int(span[1]) * 60 + float(span[2]) for span in spans if span]
-        if len(seconds) == 2 and (
-            not pace or pace.could_have_measured(seconds[0], seconds[1], started)
-        ):
-            return True
-        return bool(pace and pace.counts_down(old, new, started))
-
-    def _has_kept_pace(self, pace: Pace, old: Token, new: Token, started: float | None) -> bool:
         known = self._known(pace, old, started)
         if pace.is_same(old, new, started, known):
+            return True
+        if self._proves and pace.is_same(old, new, started, known._replace(read="early")):
+            self.read_early.add(_EARLY + old.text)
             return True
         may_be_imported = not (known.is_machines or self._clock.readers.has_others)
         return (
@@ -108,8 +117,10 @@ class TimeJudge:
         known = Known(old.text in self._recorded_now, is_machines=self._clock.asks_by_machine)
         if self._guesses:
             return known._replace(may_vary=pace.may_be_from_clock(old, started))
+        if self._proves:
+            return known._replace(read="on trial")
         if self._varied(old):
-            return known
+            return known._replace(read="early" if _EARLY + old.text in self._varies else "late")
         ran_ahead = MOVED_CLOCK in self._varies and UNPROVEN + old.text not in self._varies
         reading = read_time(old.kind, old.text)
         is_fixed = ran_ahead and reading and reading.step == 1 and not self._clock.is_overruled
@@ -119,11 +130,16 @@ class TimeJudge:
         return known._replace(may_vary=may_vary, is_fixed=bool(is_fixed))
 
     def _was_made_on_import(self, live: Token) -> bool:
-        """Whether one of the user's modules held it, with no source that spells it out."""
+        """Whether a module held it, or the machine's day, from which any other can be reckoned."""
+        opened = self._clock.opened
+        todays = {
+            day_of(opened + offset).toordinal() for offset in (0, localtime(opened).tm_gmtoff)
+        }
         return any(
             live.text in value and not self._written.spells_out(value)
             if isinstance(value, str)
-            else names_day(live.kind, live.text, value)
+            else (is_a_day(live) and value.toordinal() in todays)
+            or names_day(live.kind, live.text, value)
             for value in imported_values
         )
 
@@ -148,6 +164,13 @@ def are_near(old: Token, new: Token) -> bool:
     if not (before and after and old.kind == new.kind):
         return False
     return abs(before.seconds - after.seconds) < (DAY if old.kind == "epoch" else DAY / 24)
+
+
+def _spans_in(old: Token, new: Token) -> tuple[float, float] | None:
+    """Reads two texts like `0:00:02.5` as seconds."""
+    spans = filter(None, (_TIMEDELTA.fullmatch(token.text) for token in (old, new)))
+    seconds = [int(span[1]) * 60 + float(span[2]) for span in spans]
+    return (seconds[0], seconds[1]) if len(seconds) == 2 else None
 
 
 def _as_time(digits: str) -> Token:

@@ -21,10 +21,8 @@ from agenarc.tape.recording.saving import (
     tokens_gained,
     tokens_in,
     values_in,
-    with_times_told,
     with_unproven_times,
 )
-from agenarc.tape.recording.timing import end_of
 from agenarc.tape.wire import LIBRARIES
 
 _HOW_TO_KEEP = "To record the failure itself, use --keep-failures (in Python, keep_failures=True)."
@@ -91,7 +89,6 @@ class Draft:
         now = [*old.now, *self._clock.present]
         tape = replace(old, turns=turns, now=now, note=note or old.note)
         tape = replace(tape, recorded_at=dated.recorded_at, zone=dated.zone)
-        tape = self._in_one_run(tape) if self._only_adds else replace(tape, told={})
         tokens, gained = tokens_in(tape), tokens_gained(tape, old)
         present = set(now)
         new = [token for token in gained if token.text not in present]
@@ -102,22 +99,6 @@ class Draft:
         kept = {text: places for text, places in old.constants.items() if text in tokens}
         tape = with_unproven_times(replace(tape, constants=kept | found), gained)
         return tape, reconciler.summary(turns)
-
-    def _in_one_run(self, tape: Tape) -> Tape:
-        """Moves up the turns that were added on the machine's clock, and notes when they were told.
-
-        Left days after the others, they would let any later time differ by as much.
-        """
-        old, at = self._held.old, tape.recorded_at
-        if not (at and at == old.recorded_at and self._clock.asks_by_machine):
-            return tape
-        began = self._clock.opened - at.timestamp()
-        pause, turns, told = began - end_of(old.exchanges.values()), list(tape.turns), []
-        for index, turn in tape.exchanges.items() if pause > 0 else ():
-            if turn.started is not None and turn.started >= began:
-                turns[index] = replace(turn, started=round(turn.started - pause, 3))
-                told.append((turn.sent, [round(began, 1), round(turn.started, 1)]))
-        return with_times_told(replace(tape, turns=turns), old, told)
 
     def _check_worth_keeping(self, calls: Sequence[Made], unchanged: str) -> None:
         old = self._held.old

@@ -111,6 +111,9 @@ class Recorder(Player):
         self._is_closed = self._is_saved = False
         self._rewriter, self._old_ids = HistoryRewriter(), OldIds()
         self._dated = self._dating(playable)
+        self._is_later_run = bool(playable.exchanges and playable.recorded_at)
+        self._told: dict[int, list[str] | None] = {}
+        """The `told` of each call, by its id."""
         # After all that is held, so that no new call seems to overlap with an old one.
         self._held_until = end_of(playable.exchanges.values())
         self._zero = steady() - self._held_until
@@ -243,10 +246,16 @@ class Recorder(Player):
         if self.upstream and self.upstream.passes_over(outgoing) and not request.is_of_harness:
             self._mishaps.passed_over(outgoing)
         self.calls.append(call := Call(request, Response(None), "recorded"))
+        self._told_of(call)
         self._live[take] = _LiveCall(
             call, self._time_on_tape(request), steady(), backoff, refreshes
         )
         return take
+
+    def _told_of(self, call: Call) -> list[str] | None:
+        if self._is_later_run and id(call) not in self._told:
+            self._told[id(call)] = self.clock.told()
+        return self._told.get(id(call))
 
     def _time_on_tape(self, request: Request) -> float:
         """Gives the seconds since `recorded_at`, by the clock that the request's sender sees."""
@@ -254,6 +263,8 @@ class Recorder(Player):
             return steady() - self._zero
         if pace := self.playback.cursor.index.pace:
             pace.skip_to(self._held_until)
+        if self._is_later_run and (request.is_remote or self.clock.shift is None):
+            return steady() - self._zero  # its `told` has the machine's time
         now = self.clock.machine_now() if request.is_remote else self.clock.now()
         return max(now - self._dated.recorded_at.timestamp(), steady() - self._zero)
 
@@ -333,11 +344,12 @@ class Recorder(Player):
         if not cleaned or knowledge != scrubber.knowledge:
             cleaned = scrubber.clean_exchange(call.request, call.response)
             self._as_cleaned[id(call)] = scrubber.knowledge, cleaned
+        told = self._told_of(call)
         if call.turn and isinstance(played := self.tape.turns[call.turn - 1], Exchange):
-            return replace(cleaned, started=played.started, seconds=played.seconds)
+            return replace(cleaned, started=played.started, seconds=played.seconds, told=told)
         started, seconds = self._times.get(id(call), (None, None))
         started = started if self._dated.recorded_at else None
-        return replace(cleaned, started=started, seconds=seconds)
+        return replace(cleaned, started=started, seconds=seconds, told=told)
 
     @collection_paused()
     def _save(self) -> None:

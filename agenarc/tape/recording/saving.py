@@ -12,7 +12,7 @@ from agenarc._base.documents import comments_in, lines_of, read_text
 from agenarc.errors import FileError
 from agenarc.tape.failures import is_answer
 from agenarc.tape.file.conflicts import side_texts, sides_of
-from agenarc.tape.file.exchange import Exchange, Sent
+from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import (
     MergeConflict,
     Tape,
@@ -59,10 +59,9 @@ def read_old(path: Path) -> OldTape:
 
 def save_tape(tape: Tape, path: Path) -> None:
     """Writes a tape, without its entries on times that its requests no longer hold."""
-    if tape.now or tape.told or any(entry.startswith(UNPROVEN) for entry in tape.varies or ()):
+    if tape.now or any(entry.startswith(UNPROVEN) for entry in tape.varies or ()):
         present, held = set(tape.now), values_in(tape)
-        told = {text: tape.told[text] for text in held if text in tape.told}
-        tape = replace(tape, now=[text for text in held if text in present], told=told)
+        tape = replace(tape, now=[text for text in held if text in present])
         tape = with_unproven_among(held, tape)
     places = {text: sorted({*map(place_named, names)}) for text, names in tape.constants.items()}
     write_tape(replace(tape, constants=places), path)
@@ -121,17 +120,6 @@ def with_unproven_times(tape: Tape, gained: Iterable[Token]) -> Tape:
     times = (token.text for token in gained if token.kind in TIME_KINDS and not is_a_day(token))
     unproven = [UNPROVEN + text for text in times if text not in tape.varies]
     return replace(tape, varies=list(dict.fromkeys([*tape.varies, *unproven])))
-
-
-def with_times_told(tape: Tape, old: Tape, sent: Iterable[tuple[Sent, list[float]]]) -> Tape:
-    """Notes for each new time in these requests when, by the machine's clock, it was first sent."""
-    told, viewer, news = dict(tape.told), Viewer(tape.ignore, []), News()
-    gained = {token.text for token in tokens_gained(tape, old) if token.kind in TIME_KINDS}
-    for request, seconds in sent if gained else ():
-        for _, token in viewer.view(news.of(request)).tokens() if seconds else ():
-            if token.text in gained:
-                told.setdefault(token.text, seconds)
-    return replace(tape, told=told)
 
 
 def put_in_place(tape: Tape | None, path: Path, backup: str | None) -> str:
