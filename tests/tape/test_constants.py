@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -216,3 +217,20 @@ def test_a_counter_that_could_be_a_time_of_day_is_an_id(tape_path):
     with machine_at(), suppress(LedgerError):
         proven(tape_path, lambda player: from_tool(player, f"ORD-{next(numbers)}"))
     assert passes(tape_path, lambda player: from_tool(player, f"ORD-{next(numbers)}"))
+
+
+SEARCH = """
+import pathlib, sys
+from agenarc.tape.matching.constants import Constants
+written = Constants()
+written.folder = pathlib.Path.cwd()
+sys.exit(not written.holds_uuid(input()))
+"""
+
+
+@pytest.mark.server
+def test_a_file_that_was_saved_just_before_the_process_began_counts(tmp_path):
+    for _ in range(5):
+        (tmp_path / "settings.json").write_text(tenant := str(uuid4()))
+        command = [sys.executable, "-c", SEARCH]
+        subprocess.run(command, cwd=tmp_path, input=tenant, text=True, check=True)

@@ -26,6 +26,7 @@ from agenarc.tape.matching.tokens import Token
 _MOST_FILES = 10_000
 _MOST_BYTES = 2**25
 _LARGEST_FILE = 2**22
+_FIRST_PROCESS, _TWO_TICKS = os.getpid(), 0.02
 _OWN_PACKAGE = Path(__file__).parents[2]
 _UUID_TAIL = re.compile(rb"-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}")
 _A_PLACE = re.compile(r"\$(?:\w+|@)|file \d{1,3}")
@@ -204,4 +205,6 @@ def _start_of_process(pid: int) -> float:
         return started
     with tempfile.TemporaryFile() as probe:  # Linux tells the time of its boot only to the second
         now = os.fstat(probe.fileno()).st_mtime
-    return now - time.clock_gettime(time.CLOCK_BOOTTIME) + started - psutil.boot_time()
+    # The start is rounded down to a tick. Unlike a fork, a new interpreter writes nothing so soon.
+    slack = _TWO_TICKS if pid == _FIRST_PROCESS else 0
+    return now - time.clock_gettime(time.CLOCK_BOOTTIME) + started - psutil.boot_time() + slack
