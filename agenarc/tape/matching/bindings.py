@@ -24,7 +24,7 @@ from agenarc.tape.matching.forms import (
 )
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.pieces import Content, Leaf, Piece, Pieces, Slot, Stretch, Zone
-from agenarc.tape.matching.times import TimeJudge, When, are_near
+from agenarc.tape.matching.times import SentAt, TimeJudge, are_near
 from agenarc.tape.matching.tokens import ANY, Scanner, Token, with_key
 from agenarc.tape.matching.view import NOW, ORIGIN, View
 from agenarc.tape.rewrite import Editor
@@ -51,7 +51,7 @@ class TurnComparison:
     backward: ChainMap[str, str]
     times: dict[str, str] = field(default_factory=dict)
     differing: list[Slot] = field(default_factory=list)
-    when: When = field(default_factory=When)
+    when: SentAt = field(default_factory=SentAt)
     varied: dict[str, None] = field(default_factory=dict)
     """The entries for `varies` that say what was let differ."""
     any_host: bool = False
@@ -149,11 +149,11 @@ class Bindings:
         return None
 
     def compare(
-        self, recorded: View, live: View, any_host: bool = False, when: When | None = None
+        self, recorded: View, live: View, any_host: bool = False, when: SentAt | None = None
     ) -> TurnComparison:
         forward, backward = ChainMap({}, self._forward), ChainMap({}, self._backward)
         result = TurnComparison(
-            recorded, live, forward, backward, when=when or When(), any_host=any_host
+            recorded, live, forward, backward, when=when or SentAt(), any_host=any_host
         )
         if recorded.history.shape == live.history.shape:
             self._compare_pieces(recorded.opening, live.opening, result)
@@ -204,7 +204,7 @@ class Bindings:
             s for s, old, new in labels if not self._label_fits(s[0], old, new, result)
         ]
 
-    def forms_between(self, recorded: View, live: View, when: When) -> set[Form] | None:
+    def forms_between(self, recorded: View, live: View, when: SentAt) -> set[Form] | None:
         """Gives the forms in which the two differ, or None if not all of it looks generated."""
         slots = [{s for s, p in view.pieces.items() if not p.is_label} for view in (recorded, live)]
         if slots[0] - {ORIGIN} != slots[1] - {ORIGIN}:
@@ -376,7 +376,7 @@ class Bindings:
         uuids = ([t for t in leaf.tokens if t.kind == "uuid"] for leaf in (old, new))
         return all(self._bind(a, b, "system", result) for a, b in zip(*uuids, strict=False))
 
-    def _forms_in(self, old: Leaf, new: Leaf, when: When) -> set[Form] | None:
+    def _forms_in(self, old: Leaf, new: Leaf, when: SentAt) -> set[Form] | None:
         doubtful = ([t for t in leaf.tokens if t.may_be_an_id] for leaf in (old, new))
         times = {t for pair in zip(*doubtful, strict=False) if are_near(*pair) for t in pair}
 

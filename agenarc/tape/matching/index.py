@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -18,7 +18,7 @@ from agenarc.tape.matching.constants import Constants, is_a_day
 from agenarc.tape.matching.forms import form_in
 from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.pieces import NO_HISTORY, Piece, Pieces, Slot, Stretch
-from agenarc.tape.matching.times import MOVED_CLOCK, UNPROVEN, When
+from agenarc.tape.matching.times import MOVED_CLOCK, UNPROVEN, SentAt, times_in
 from agenarc.tape.matching.view import DRIFTABLE, View, Viewer, origin_of
 
 _MOST_DRIFT_CANDIDATES = 200
@@ -143,8 +143,8 @@ class Index:
     def run_ahead(self) -> None:
         """Sets a proof's clock so far ahead that the times which follow it differ."""
         if self.pace:
-            times = self.bindings.times.found_in(self.views.pieces())
-            self.pace.run_ahead(times, self.exchanges.values())
+            step_by = partial(self.bindings.times.step_to_show, self.views.pieces())
+            self.pace.run_ahead(step_by, self.exchanges.values())
 
     def clock_entries(self) -> list[str]:
         """Gives what a proof that ran ahead adds to `varies`."""
@@ -154,7 +154,7 @@ class Index:
         stretches = set[Stretch]()
         for index in self.used if level else ():
             pieces = self.views[index].pieces_not_in(stretches)
-            times = {t.text for t, _ in self.bindings.times.found_in(pieces) if not is_a_day(t)}
+            times = {time.text for time in times_in(pieces) if not is_a_day(time)}
             if self.exchanges[index].started in level:
                 doubtful += times - seen - self.bindings.varied.keys()
             seen |= times
@@ -209,7 +209,7 @@ class Index:
         known = set(self.viewer.scanner.forms.values())
         unused = ((index, self.views[index]) for index in self.views if index not in self.used)
         for index, view in unused:
-            found = self.bindings.forms_between(view, live, When.of(self.exchanges[index]))
+            found = self.bindings.forms_between(view, live, SentAt.of(self.exchanges[index]))
             if new := (found or known) - known:
                 self.viewer.add_forms(new)
                 for name, member in vars(Index).items():
@@ -251,7 +251,7 @@ class Index:
 
     def _compare(self, index: int, live: View, any_host: bool = False) -> TurnComparison:
         self._pin()
-        when = When.of(self.exchanges[index])
+        when = SentAt.of(self.exchanges[index])
         return self.bindings.compare(self.views[index], live, any_host, when)
 
     @cached_property

@@ -9,9 +9,10 @@ from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.clock import DAY, TIME_KINDS, Clock, day_of, names_day, read_time
 from agenarc.tape.matching.constants import Constants, is_a_day, place_named
+from agenarc.tape.matching.distances import Distances, Known
 from agenarc.tape.matching.forms import Form, with_colons
 from agenarc.tape.matching.imported import imported_values
-from agenarc.tape.matching.pace import Known, Pace
+from agenarc.tape.matching.pace import Pace
 from agenarc.tape.matching.pieces import Piece
 from agenarc.tape.matching.tokens import Token
 
@@ -25,7 +26,7 @@ _EARLY = "early "
 _TIMEDELTA = re.compile(r"0:(\d\d):(\d\d\.\d+)")
 
 
-class When(NamedTuple):
+class SentAt(NamedTuple):
     """When a recorded request was sent, as its turn says."""
 
     started: float | None = None
@@ -50,16 +51,19 @@ class TimeJudge:
         self.read_early: set[str] = set()
         """The entries for `varies` of the times that this proof has found to be so."""
 
-    def found_in(self, recorded: Iterable[Piece]) -> Iterator[tuple[Token, bool]]:
-        """Gives each time in these pieces, and whether it was the present."""
-        tokens = (token for piece in recorded for token in piece.content.tokens)
-        times = {token.text: token for token in tokens if token.kind in TIME_KINDS}
-        return ((token, text in self._recorded_now) for text, token in times.items())
+    def step_to_show(self, recorded: Iterable[Piece], lasted: float) -> int:
+        """Gives how far a proof's clock must move, so that those of their times differ that can."""
+        steps = (
+            distances.step_to_show(time, time.text in self._recorded_now, lasted)
+            for distances, _ in self._distances(SentAt())
+            for time in times_in(recorded)
+        )
+        return max(steps, default=0)
 
-    def are_same(self, old: Token, new: Token, when: When) -> bool:
+    def are_same(self, old: Token, new: Token, when: SentAt) -> bool:
         """Whether the recorded time has become the live one with no edit."""
         if self._pace:
-            has_moved = any(self._has_moved(old, new, *paced) for paced in self._paces(when))
+            has_moved = any(self._has_moved(old, new, *paced) for paced in self._distances(when))
         else:
             before, after = read_time(old.kind, old.text), read_time(new.kind, new.text)
             is_alike = bool(before and after and before.form == after.form)
@@ -68,55 +72,62 @@ class TimeJudge:
             has_moved |= self._varied(old) and _spans_in(old, new) is not None
         return has_moved and not self._is_edit(old, new)
 
-    def has_moved_in_form(self, form: Form, old: str, new: str, when: When) -> bool:
+    def has_moved_in_form(self, form: Form, old: str, new: str, when: SentAt) -> bool:
         """Whether a bare time of day or a countdown has moved no further than the clock."""
-        paces = self._paces(when)
+        at_each_pace = self._distances(when)
         if form.kind != "time":
             moved = (float(new) - float(old)) * form.unit
-            return any(pace.explains(moved, form.unit, started) for pace, started in paces)
+            return any(
+                distances.explains(moved, form.unit, started) for distances, started in at_each_pace
+            )
         times = _as_time(old), _as_time(new)
         known = Known(is_machines=self._clock.asks_by_machine, read="early")
-        return not self._pace or any(pace.is_same(*times, at, known) for pace, at in paces)
+        return not self._pace or any(
+            distances.is_same(*times, at, known) for distances, at in at_each_pace
+        )
 
-    def was_a_time(self, when: When, digits: str, is_worded: bool) -> bool:
+    def was_a_time(self, when: SentAt, digits: str, is_worded: bool) -> bool:
         """Whether digits like `140509` can have been the recording's time of day."""
         time = _as_time(digits)
         return any(
-            pace.was_the_time(time, at) or (is_worded and pace.may_be_from_clock(time, at))
-            for pace, at in self._paces(when)
+            distances.was_the_time(time, at)
+            or (is_worded and distances.may_be_from_clock(time, at))
+            for distances, at in self._distances(when)
         )
 
-    def _paces(self, when: When) -> Iterator[tuple[Pace, float | None]]:
-        """Gives each pace by which a request's times may move, and the request's start in it."""
+    def _distances(self, when: SentAt) -> Iterator[tuple[Distances, float | None]]:
+        """Gives them at each pace by which a request's times may move, with its start in that."""
         if self._pace and when.told:
-            yield self._pace.without_machine(), when.started
-            yield self._pace.of_later_run(when.told), None
+            yield Distances(self._pace.without_machine()), when.started
+            yield Distances(self._pace.of_later_run(when.told)), None
         elif self._pace:
-            yield self._pace, when.started
+            yield Distances(self._pace), when.started
 
-    def _has_moved(self, old: Token, new: Token, pace: Pace, started: float | None) -> bool:
+    def _has_moved(
+        self, old: Token, new: Token, distances: Distances, started: float | None
+    ) -> bool:
         if self._varied(old):
             spans = _spans_in(old, new)
-            is_measured = spans is not None and pace.could_have_measured(*spans, started)
-            if is_measured or pace.counts_down(old, new, started):
+            is_measured = spans is not None and distances.could_have_measured(*spans, started)
+            if is_measured or distances.counts_down(old, new, started):
                 return True
-        known = self._known(pace, old, started)
-        if pace.is_same(old, new, started, known):
+        known = self._known(distances, old, started)
+        if distances.is_same(old, new, started, known):
             return True
-        if self._proves and pace.is_same(old, new, started, known._replace(read="early")):
+        if self._proves and distances.is_same(old, new, started, known._replace(read="early")):
             self.read_early.add(_EARLY + old.text)
             return True
         may_be_imported = not (known.is_machines or self._clock.readers.has_others)
         return (
             may_be_imported
-            and pace.is_same(old, new, started, known._replace(is_machines=True))
+            and distances.is_same(old, new, started, known._replace(is_machines=True))
             and self._was_made_on_import(new)
         )
 
-    def _known(self, pace: Pace, old: Token, started: float | None) -> Known:
+    def _known(self, distances: Distances, old: Token, started: float | None) -> Known:
         known = Known(old.text in self._recorded_now, is_machines=self._clock.asks_by_machine)
         if self._guesses:
-            return known._replace(may_vary=pace.may_be_from_clock(old, started))
+            return known._replace(may_vary=distances.may_be_from_clock(old, started))
         if self._proves:
             return known._replace(read="on trial")
         if self._varied(old):
@@ -125,8 +136,8 @@ class TimeJudge:
         reading = read_time(old.kind, old.text)
         is_fixed = ran_ahead and reading and reading.step == 1 and not self._clock.is_overruled
         # The proof may have read from a cache the very time that its recording put there.
-        is_fixed = is_fixed and not pace.was_during_run(old, started)
-        may_vary = pace.may_have_hidden(old, started, known.was_present, ran_ahead)
+        is_fixed = is_fixed and not distances.was_during_run(old, started)
+        may_vary = distances.may_have_hidden(old, started, known.was_present, ran_ahead)
         return known._replace(may_vary=may_vary, is_fixed=bool(is_fixed))
 
     def _was_made_on_import(self, live: Token) -> bool:
@@ -156,6 +167,11 @@ class TimeJudge:
 
     def _varied(self, recorded: Token) -> bool:
         return self._proves or recorded.text in self._varies
+
+
+def times_in(pieces: Iterable[Piece]) -> Iterable[Token]:
+    tokens = (token for piece in pieces for token in piece.content.tokens)
+    return {token.text: token for token in tokens if token.kind in TIME_KINDS}.values()
 
 
 def are_near(old: Token, new: Token) -> bool:
