@@ -180,6 +180,19 @@ def test_a_files_name_stays_off_the_tape_and_one_that_is_on_it_still_counts(tape
         assert not passes(tape_path, telling(str(date(2031, 3, 5))), clock="real")
 
 
+def test_a_time_that_an_accept_takes_out_of_the_requests_leaves_the_tape(tape_path):
+    def telling(more):
+        return lambda p: send(p, system(f"You are the careful agent of a shop. {more}"), user("Hi"))
+
+    (file := tape_path.with_name("ann.txt")).write_text("Born 2001-04-12 03:14:15")
+    as_if_earlier(file)
+    recorded(tape_path, telling(file.read_text()))
+    assert read_tape(tape_path).constants
+    assert not passes(tape_path, telling(""))
+    accept_drift(tape_path)
+    assert "03:14" not in tape_path.read_text()
+
+
 def test_today_binds_although_a_file_has_it_by_chance(tape_path):
     def agent(player):
         send(player, system(f"Today is {date.today()}"), user("Hi"))

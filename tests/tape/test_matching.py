@@ -225,9 +225,9 @@ def test_r8_today_may_change_but_a_booking_date_may_not(deck):
             client, system(f"Today: {datetime.now(UTC).date()}"), f"Book {day}"
         )
 
-    deck.record(booking("2026-03-02"))
-    assert deck.replay(booking("2026-03-02")) == ["played"]
-    assert deck.replay(booking("2026-03-03")) == ["miss"]
+    deck.record(booking("2024-07-02"))
+    assert deck.replay(booking("2024-07-02")) == ["played"]
+    assert deck.replay(booking("2024-07-03")) == ["miss"]
 
 
 def test_two_times_may_fall_together_on_a_faster_replay(deck):

@@ -407,3 +407,73 @@ def test_a_proof_finds_out_when_the_clock_was_read(tape_path, is_read_early):
     with machine_at(2):
         assert passes(tape_path, telling(60))
         assert is_read_early or not passes(tape_path, telling(90))
+
+
+def booking(player, before="", words="Be brief."):
+    """Whether the model, which repeats its last message, names tomorrow."""
+    slot = date.today() + timedelta(1)
+    rules = system(f"{before}You are a careful agent of the shop. {words} Today is {date.today()}.")
+    return send(player, rules, user(f"Book {slot}")).endswith(str(slot))
+
+
+@pytest.mark.parametrize("days", [1, 3])
+@pytest.mark.parametrize("before", ["", "Policy of 2024-05-01. "])
+def test_a_reply_follows_its_date_on_any_day_and_through_an_accept(tape_path, before, days):
+    with machine_at():
+        proven(tape_path, booking)
+    with machine_at(days):
+        with play(tape_path, clock="real") as player:
+            assert booking(player)
+        with suppress(LedgerError), play(tape_path, clock="real") as player:
+            assert booking(player, before, "Be kind.")
+        with machine_at():
+            accept_drift(tape_path)
+    with machine_at(days + 5), play(tape_path, clock="real") as player:
+        assert booking(player, before, "Be kind.")
+
+
+def test_a_date_in_front_of_the_others_leaves_them_paired(tape_path):
+    def agent(player, before=""):
+        rules = f"{before}You are a careful agent of the shop. Offer {date.today() + timedelta(2)}."
+        send(player, system(rules), user("Hi"))
+
+    with machine_at():
+        proven(tape_path, agent)
+    with machine_at(3), suppress(LedgerError), play(tape_path, clock="real") as player:
+        agent(player, "Policy of 2024-05-01. ")
+    old, new = (str(THEN.date() + timedelta(days)) for days in (2, 5))
+    assert player.last_run.proposals[0].times == {old: new}
+
+
+def test_an_added_turns_day_does_not_take_over_what_its_text_is_bound_to(tape_path):
+    def telling(*days):
+        return lambda p: [
+            send(p, user(f"{n}: {date.today() + timedelta(d)}")) for n, d in enumerate(days)
+        ]
+
+    with machine_at():
+        recorded(tape_path, telling(3))
+    write_tape(replace(read_tape(tape_path), clock="real"), tape_path)
+    with machine_at(3), record(tape_path, missing=True, intercept=False) as recorder:
+        telling(3, 0)(recorder)
+    with machine_at(11):
+        assert (passes(tape_path, telling(3, 0)), passes(tape_path, telling(3, 3))) == (True, False)
+
+
+def test_finishing_a_stopped_addition_pays_for_no_dated_turn_twice(tape_path):
+    def telling(calls):
+        return lambda player: [send(player, user(f"{n}: {date.today()}")) for n in range(calls)]
+
+    with machine_at():
+        proven(tape_path, telling(2))
+    write_tape(replace(read_tape(tape_path), clock="real"), tape_path)
+    with (
+        machine_at(3),
+        suppress(KeyError),
+        record(tape_path, missing=True, intercept=False) as first,
+    ):
+        telling(3)(first)
+        raise KeyError
+    with machine_at(4), record(tape_path, missing=True, intercept=False) as second:
+        telling(4)(second)
+    assert [call.outcome for call in second.calls] == ["played"] * 3 + ["recorded"]

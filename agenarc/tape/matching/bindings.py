@@ -1,8 +1,8 @@
 """Which recorded value stands for which live one."""
 
 import re
-from collections import ChainMap
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import ChainMap, deque
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -13,7 +13,7 @@ from agenarc._base.secrets import Edit, apply_edits
 from agenarc.tape.blanks import fills_blanks
 from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.clock import TIME_KINDS, Clock
-from agenarc.tape.matching.constants import Constants
+from agenarc.tape.matching.constants import Constants, is_a_day
 from agenarc.tape.matching.forms import (
     MASK,
     SHORTEST_UNIQUE,
@@ -195,9 +195,10 @@ class Bindings:
             if old and new:
                 if old.content is new.content and not new.content.tokens:
                     continue
-                pairs = _pairs(old.content, new.content)
-                fitting = [self._bind(a, b, new.zone, result) for a, b in pairs]
-                if old.content.shape == new.content.shape and all(fitting):
+                bind = partial(self._bind, zone=new.zone, result=result)
+                if old.content.shape != new.content.shape:
+                    _bind_what_is_alike(old.content, new.content, bind)
+                elif all(list(map(bind, old.content.tokens, new.content.tokens))):
                     continue
             result.differing.append(slot)
         result.differing += [
@@ -254,7 +255,9 @@ class Bindings:
             live = times.get(token.text) or forward.get(token.text, token.text)
             if token.kind.startswith("made"):
                 return value_of(live, key)
-            return token.text if live != token.text and token.text.encode() in request else live
+            # Yesterday's "tomorrow" is in the request as today's "today", which is another value.
+            is_held = live != token.text and token.text.encode() in request
+            return token.text if is_held and token.text not in times.values() else live
 
         return self._editor(replacement, ChainMap(times, forward))
 
@@ -343,6 +346,7 @@ class Bindings:
 
     def _bind_time(self, old: Token, new: Token, result: TurnComparison) -> bool:
         is_bound = self._live_times.get(old.text) == new.text
+        is_bound &= not (result.when.told and is_a_day(old))  # in a later run it meant another day
         if not (is_bound or self.times.are_same(old, new, result.when)):
             return False
         result.times[old.text], result.varied[old.text] = new.text, None
@@ -405,15 +409,26 @@ class Bindings:
         return form.entry(recorded.text) if form else recorded.text
 
 
-def _pairs(old: Content, new: Content) -> Iterator[tuple[Token, Token]]:
-    if old.shape == new.shape:
-        yield from zip(old.tokens, new.tokens, strict=True)
-        return
-    # The text has drifted. Pair what is likely the same value, so that later turns still work.
+def _bind_what_is_alike(old: Content, new: Content, bind: Callable[[Token, Token], bool]) -> None:
+    """Pairs in a text that has drifted what is likely the same value, so that later turns work."""
     for kind in dict.fromkeys(token.kind for token in old.tokens):
         olds, news = ({t.text: t for t in side.tokens if t.kind == kind} for side in (old, new))
         # Yesterday's "tomorrow" is the text of today's "today", so times go by their order.
-        goes_by_order = kind.startswith("made") or (kind in TIME_KINDS and len(olds) == len(news))
+        goes_by_order = kind.startswith("made") or kind in TIME_KINDS
         same = set() if goes_by_order else olds.keys() & news.keys()
-        rests = ([t for text, t in side.items() if text not in same] for side in (olds, news))
-        yield from zip(*rests, strict=False)
+        before, after = (
+            deque(t for t in side.values() if t.text not in same) for side in (olds, news)
+        )
+        if kind in TIME_KINDS:
+            _drop_fitting_ends(before, after, lambda a, b: a.text == b.text)
+            _drop_fitting_ends(before, after, bind)
+        for pair in zip(before, after, strict=False):
+            bind(*pair)
+
+
+def _drop_fitting_ends(
+    olds: deque[Token], news: deque[Token], fit: Callable[[Token, Token], bool]
+) -> None:
+    for end in (0, -1):
+        while olds and news and fit(olds[end], news[end]):
+            del olds[end], news[end]

@@ -96,8 +96,7 @@ class Draft:
             tape = replace(tape, varies=None)  # no proof has seen the new values
         # An id or a time that an earlier run made may have been written to a file since.
         found = self._written.among([*new, *filter(is_a_day, tokens.values())])
-        kept = {text: places for text, places in old.constants.items() if text in tokens}
-        tape = with_unproven_times(replace(tape, constants=kept | found), gained)
+        tape = with_unproven_times(replace(tape, constants={**old.constants, **found}), gained)
         return tape, reconciler.summary(turns)
 
     def _check_worth_keeping(self, calls: Sequence[Made], unchanged: str) -> None:

@@ -76,7 +76,8 @@ class Holdings:
         """Holds the old tape's turns to their own proof, however freely the others bind."""
         if not (self.binds_freely and match.comparison and match.index in self._old):
             return True
-        return match.comparison.varied.keys() <= {*(self.old.varies or ())}
+        # Days and minutes bind without being listed.
+        return match.comparison.varied.keys() <= {*(self.old.varies or ()), *match.comparison.times}
 
     def place_in_old(self, index: int) -> int | None:
         """Gives a playable turn's place in the old tape, if it is from there."""

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,18 +54,26 @@ def read_old(path: Path) -> OldTape:
             sides.append(parse_tape(f"{head}\nturns: []\n", path))
     ours, theirs = (sides[0], sides[-1]) if sides else (Tape(), Tape())
     redact = list(dict.fromkeys([*ours.redact, *theirs.redact]))
-    others = [] if theirs is ours else list(theirs.exchanges.values())
+    others = [] if theirs is ours else [_dated(t, theirs) for t in theirs.exchanges.values()]
     return OldTape(replace(ours, redact=redact, varies=None), others, is_damaged=True)
 
 
+def _dated(turn: Exchange, tape: Tape) -> Exchange:
+    """Has a turn say when it was sent, since it is to play beside those of another day."""
+    if turn.told or not tape.recorded_at:
+        return turn
+    moments = tape.recorded_at, tape.recorded_at + timedelta(seconds=turn.started or 0)
+    return replace(turn, told=[moment.isoformat() for moment in moments])
+
+
 def save_tape(tape: Tape, path: Path) -> None:
-    """Writes a tape, without its entries on times that its requests no longer hold."""
-    if tape.now or any(entry.startswith(UNPROVEN) for entry in tape.varies or ()):
-        present, held = set(tape.now), values_in(tape)
-        tape = replace(tape, now=[text for text in held if text in present])
+    """Writes a tape, without its entries on values that its requests no longer hold."""
+    if tape.now or tape.constants or any(one.startswith(UNPROVEN) for one in tape.varies or ()):
+        present, written, held = set(tape.now), tape.constants, values_in(tape)
+        places = {t: sorted({*map(place_named, written[t])}) for t in held if t in written}
+        tape = replace(tape, now=[text for text in held if text in present], constants=places)
         tape = with_unproven_among(held, tape)
-    places = {text: sorted({*map(place_named, names)}) for text, names in tape.constants.items()}
-    write_tape(replace(tape, constants=places), path)
+    write_tape(tape, path)
 
 
 def with_unproven_among(values: Iterable[str], tape: Tape) -> Tape:
