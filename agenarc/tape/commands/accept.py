@@ -31,6 +31,7 @@ from agenarc.tape.recording.lock import TapeLock
 from agenarc.tape.recording.saving import (
     save_tape,
     tokens_gained,
+    tokens_in,
     with_comments_of,
     with_unproven_times,
 )
@@ -136,7 +137,7 @@ def describe_accepted(accepted: dict[Path, list[Proposal]]) -> str:
 
 def _with_new_times(tape: Tape, old: Tape, path: Path) -> Tape:
     """Notes the times that a tape has gained, and the files in which any of them were typed."""
-    gained, written = tokens_gained(tape, old), Constants()
+    gained, written = tokens_gained(tokens_in(tape), old), Constants()
     written.folder = path.parent
     times = [token for token in gained if token.kind in TIME_KINDS and token.text not in tape.now]
     tape = replace(tape, constants={**tape.constants, **written.among(times)})

@@ -89,8 +89,8 @@ class Draft:
         now = [*old.now, *self._clock.present]
         tape = replace(old, turns=turns, now=now, note=note or old.note)
         tape = replace(tape, recorded_at=dated.recorded_at, zone=dated.zone)
-        tokens, gained = tokens_in(tape), tokens_gained(tape, old)
-        present = set(now)
+        tokens, present = tokens_in(tape), set(now)
+        gained = tokens_gained(tokens, old)
         new = [token for token in gained if token.text not in present]
         if new:
             tape = replace(tape, varies=None)  # no proof has seen the new values

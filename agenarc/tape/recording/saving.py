@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -116,10 +116,10 @@ def tokens_in(tape: Tape) -> dict[str, Token]:
     return found
 
 
-def tokens_gained(tape: Tape, old: Tape) -> list[Token]:
-    """Finds the ids and times in a tape's requests that the old tape lacked."""
+def tokens_gained(tokens: Mapping[str, Token], old: Tape) -> list[Token]:
+    """Picks from a tape's ids and times those that the old tape lacked."""
     earlier = tokens_in(old)
-    return [token for text, token in tokens_in(tape).items() if text not in earlier]
+    return [token for text, token in tokens.items() if text not in earlier]
 
 
 def with_unproven_times(tape: Tape, gained: Iterable[Token]) -> Tape:
