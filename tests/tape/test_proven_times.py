@@ -385,8 +385,9 @@ def test_the_machines_present_binds_in_a_turn_that_is_added_on_the_recorded_cloc
         assert passes(tape_path, telling(2))
 
 
+@pytest.mark.parametrize("span", [60, 77])
 @pytest.mark.parametrize("is_read_early", [False, True])
-def test_a_proof_finds_out_when_the_clock_was_read(tape_path, is_read_early):
+def test_a_proof_finds_out_when_the_clock_was_read(tape_path, is_read_early, span):
     def telling(seconds, is_read_early=is_read_early):
         def agent(player):
             early = at(seconds=seconds + 30)
@@ -396,17 +397,17 @@ def test_a_proof_finds_out_when_the_clock_was_read(tape_path, is_read_early):
         return agent
 
     with machine_at():
-        recorded(tape_path, telling(60, is_read_early=True))
+        recorded(tape_path, telling(span, is_read_early=True))
     first, second = (tape := read_tape(tape_path)).turns
     turns = [replace(first, started=0.0, seconds=30.0), replace(second, started=30.0)]
     write_tape(replace(tape, turns=turns, clock="real"), tape_path)
     with machine_at(1), play(tape_path, intercept=False, proves=True) as player:
-        telling(60)(player)
+        telling(span)(player)
     write_tape(replace(read_tape(tape_path), varies=player.varies), tape_path)
     assert (f"early {last_text(tape_path)}" in player.varies) == is_read_early
     with machine_at(2):
-        assert passes(tape_path, telling(60))
-        assert is_read_early or not passes(tape_path, telling(90))
+        assert passes(tape_path, telling(span))
+        assert is_read_early or not passes(tape_path, telling(span + 15))
 
 
 def booking(player, before="", words="Be brief."):

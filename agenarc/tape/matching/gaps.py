@@ -41,16 +41,19 @@ class Gaps:
     def allow(self, seconds: float, moved: float, request: Point, read: Read) -> bool:
         """Whether a recorded time can have moved so far by the time of this request.
 
-        One at a round span from the last gap was read there, or in another gap that explains it.
+        Where no proof has told, one at a round span from the last gap was read there, or in another
+        gap that explains it.
         """
         since = self._since
         if self._has_overlapped or not since or since.moment > request.moment + 0.01:
             return True
         last, slack = (since, request), _SLACK_IN_A_PROOF if read == "on trial" else _SLACK
-        if read == "early" or not _explains(last, seconds) or _fits(last, moved, slack):
+        if read == "early" or _fits(last, moved, slack):
             return True
-        earlier = self._past if read == "unknown" else ()
-        return any(_explains(gap, seconds) and _fits(gap, moved, slack) for gap in earlier)
+        return read == "unknown" and (
+            not _explains(last, seconds)
+            or any(_explains(gap, seconds) and _fits(gap, moved, slack) for gap in self._past)
+        )
 
 
 def _explains(gap: tuple[Point, Point], seconds: float) -> bool:

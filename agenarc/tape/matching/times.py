@@ -131,7 +131,10 @@ class TimeJudge:
         if self._proves:
             return known._replace(read="on trial")
         if self._varied(old):
-            return known._replace(read="early" if _EARLY + old.text in self._varies else "late")
+            if _EARLY + old.text in self._varies:
+                return known._replace(read="early")
+            is_own_witness = distances.was_during_run(old, started)  # it says when it was read
+            return known if is_own_witness else known._replace(read="late")
         ran_ahead = MOVED_CLOCK in self._varies and UNPROVEN + old.text not in self._varies
         reading = read_time(old.kind, old.text)
         is_fixed = ran_ahead and reading and reading.step == 1 and not self._clock.is_overruled
