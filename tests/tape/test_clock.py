@@ -11,6 +11,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from email.utils import formatdate
 from importlib import import_module
+from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -239,6 +240,13 @@ def test_the_clock_moves_on_by_a_calls_time_and_the_monotonic_one_does_not(old_t
         assert time.ctime()[:13] == time.asctime()[:13] == "Sun Mar  1 23"
         assert today(player) == THEN.date() + timedelta(1)
         assert 0 < time.monotonic() - began < 3600
+
+
+def test_a_stub_in_the_place_of_a_module_is_passed_over(old_tape, monkeypatch, tmp_path):
+    path = old_tape()
+    monkeypatch.setitem(sys.modules, "stub", SimpleNamespace(__file__=str(tmp_path / "stub.py")))
+    with play(path) as player:
+        assert today(player) == THEN.date()
 
 
 def test_the_real_clock_can_be_kept(old_tape):

@@ -27,6 +27,8 @@ class _ImportedValues:
         self._newest = newest
         known, self._by_module, seen = self._by_module, {}, set[int]()
         for module in loaded_modules().values():
+            if not issubclass(type(module), ModuleType):  # a test's stub
+                continue
             if module not in known:
                 held = _nearest_first(module, seen)
                 known[module] = [value for value in held if issubclass(type(value), str | date)]
