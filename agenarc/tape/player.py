@@ -106,8 +106,8 @@ class Player:
             marks = {i + 1: turn.stale for i, turn in turns if turn.stale and not turn.spare}
             unused, secrets = cursor.unused(), self.playback.scrubber.secrets
             calls, stale = list(self.calls), list(marks)
-            ledger = Ledger(str(self.path), calls, unused, secrets, stale, self.remarks, marks)
-            ledger = replace(ledger, is_proof=True) if self._proves else ledger
+            name, remarks = str(self.path), self.remarks
+            ledger = Ledger(name, calls, unused, secrets, stale, remarks, marks, self._proves)
             has_left = ledger.drifts or ledger.misses or (self._proves and unused)
             if has_left and (advice := self.clock_advice):
                 return replace(ledger, remarks=list(dict.fromkeys([*self.remarks, advice])))

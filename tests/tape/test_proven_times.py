@@ -26,6 +26,13 @@ def proven_a_while_later(tape_path, agent):
     write_tape(replace(read_tape(tape_path), varies=player.varies), tape_path)
 
 
+def for_the_real_clock(prepare, tape_path, agent):
+    """Makes a tape that plays, and is added to, on the machine's clock, as a command's is."""
+    with machine_at():
+        prepare(tape_path, agent)
+    write_tape(replace(read_tape(tape_path), clock="real"), tape_path)
+
+
 def last_text(tape_path):
     return read_tape(tape_path).turns[-1].sent.prompt.messages[-1].text
 
@@ -270,9 +277,7 @@ def test_a_turn_that_is_added_days_later_on_the_machines_clock_binds_as_closely(
     def telling(*more):
         return lambda p: [send(p, user(f"{n}: {TOLD[name](one)}")) for n, one in enumerate(more)]
 
-    with machine_at():
-        recorded(tape_path, telling(0))
-    write_tape(replace(read_tape(tape_path), clock="real"), tape_path)
+    for_the_real_clock(recorded, tape_path, telling(0))
     with machine_at(3), record(tape_path, missing=True, intercept=False) as recorder:
         telling(0, 0)(recorder)
     for days in (3.001, 5.2, 40.6):
@@ -310,9 +315,7 @@ def test_the_proof_of_an_added_turn_waits_for_the_machines_clock(tape_path):
     def telling(calls):
         return lambda player: [send(player, user(f"{n}: {at(hours=1)}")) for n in range(calls)]
 
-    with machine_at():
-        recorded(tape_path, telling(1))
-    write_tape(replace(read_tape(tape_path), clock="real"), tape_path)
+    for_the_real_clock(recorded, tape_path, telling(1))
     with record(tape_path, missing=True, intercept=False) as recorder:
         telling(2)(recorder)
     with play(tape_path, intercept=False, proves=True) as player:
@@ -336,9 +339,7 @@ def test_upkeep_on_the_day_that_the_tape_spoke_of_keeps_its_dates_moving(tape_pa
             more = f"We ask again on {date.today() + timedelta(3)}." * (upkeep == "accept a date")
             send(player, today_and(days, f"Mind the street. {more}"), user("Hi"))
 
-    with machine_at():
-        proven(tape_path, lambda player: send(player, today_and(days), user("Hi")))
-    write_tape(replace(read_tape(tape_path), clock="real"), tape_path)
+    for_the_real_clock(proven, tape_path, lambda player: send(player, today_and(days), user("Hi")))
     with machine_at(abs(days)):
         if upkeep == "add":
             with record(tape_path, missing=True, intercept=False) as recorder:
@@ -452,9 +453,7 @@ def test_an_added_turns_day_does_not_take_over_what_its_text_is_bound_to(tape_pa
             send(p, user(f"{n}: {date.today() + timedelta(d)}")) for n, d in enumerate(days)
         ]
 
-    with machine_at():
-        recorded(tape_path, telling(3))
-    write_tape(replace(read_tape(tape_path), clock="real"), tape_path)
+    for_the_real_clock(recorded, tape_path, telling(3))
     with machine_at(3), record(tape_path, missing=True, intercept=False) as recorder:
         telling(3, 0)(recorder)
     with machine_at(11):
@@ -465,9 +464,7 @@ def test_finishing_a_stopped_addition_pays_for_no_dated_turn_twice(tape_path):
     def telling(calls):
         return lambda player: [send(player, user(f"{n}: {date.today()}")) for n in range(calls)]
 
-    with machine_at():
-        proven(tape_path, telling(2))
-    write_tape(replace(read_tape(tape_path), clock="real"), tape_path)
+    for_the_real_clock(proven, tape_path, telling(2))
     with (
         machine_at(3),
         suppress(KeyError),

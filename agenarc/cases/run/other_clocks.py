@@ -3,7 +3,6 @@
 import sys
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 from agenarc._base.project_files import files_around, project_of
 from agenarc.cases.run.jobs import Job
@@ -26,12 +25,8 @@ def has_met_other_clocks(job: Job, seal: Seal) -> bool:
 
 def _has_written_beside(job: Job, since: float) -> bool:
     folder = job.case.folder.resolve()
-    files = files_around(folder, project_of(folder), with_databases=True)
-    stamps = filter(None, map(_changed_at, islice(files, _MOST_FILES)))
-    return any(changed >= since - 0.02 for changed in stamps)  # files have a coarser clock
-
-
-def _changed_at(file: Path) -> float | None:
-    with suppress(OSError):
-        return file.stat().st_mtime
-    return None
+    for file in islice(files_around(folder, project_of(folder), with_databases=True), _MOST_FILES):
+        with suppress(OSError):
+            if file.stat().st_mtime >= since - 0.02:  # files have a coarser clock
+                return True
+    return False

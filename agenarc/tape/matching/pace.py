@@ -134,9 +134,9 @@ class Pace:
     ) -> Iterator[tuple[bool, float, float, int]]:
         """Gives for each clock and zone how far a text can have moved, and how far by the zone."""
         clock, step = self.clock, reading.step
-        clocks = [
-            (True, self._machine, clock.opened, clock.machine_now())
-        ] * self._reads_machines_clock
+        clocks = []
+        if self._reads_machines_clock:
+            clocks.append((True, self._machine, clock.opened, clock.machine_now()))
         if clock.shift is not None and self._reads_tapes_clock:
             if clock.runs_on_machine:  # a fork has the tape's clock, but is not moved on with it
                 unmoved = min(self._machine.least, clock.machine_now() - asked)

@@ -246,7 +246,7 @@ class Recorder(Player):
         if self.upstream and self.upstream.passes_over(outgoing) and not request.is_of_harness:
             self._mishaps.passed_over(outgoing)
         self.calls.append(call := Call(request, Response(None), "recorded"))
-        self._told_of(call)
+        self._told_of(call)  # now, while the clock shows when it was sent
         self._live[take] = _LiveCall(
             call, self._time_on_tape(request), steady(), backoff, refreshes
         )
