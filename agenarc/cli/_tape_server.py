@@ -152,6 +152,7 @@ def _run(
     program = shutil.which(command[0])
     if program is None:
         raise AgenArcError(f"Cannot run '{command[0]}': there is no such program on the PATH.")
+    playings.first.clock.readers.has_others = lambda: True
     stops: list[int] = []
     enclosure = Enclosure(
         lambda: playings.first,

@@ -116,10 +116,17 @@ class Player:
     @property
     def clock_advice(self) -> str:
         """What to tell of a run that failed under a clock that it could not expect, if it did."""
-        if (pace := self.playback.cursor.index.pace) and pace.lead and self.clock.shift is not None:
+        index = self.playback.cursor.index
+        if (pace := index.pace) and pace.lead and self.clock.shift is not None:
             return (
                 f"The proof's clock was {pace.lead:.0f} s ahead, to tell typed times from the "
                 "present. If that is why it differed, record without a proof."
+            )
+        if index.bindings.times.reads.has_refused_by_guess:
+            return (
+                "A time is not as far from the present as it was, if the clock was read for it "
+                "where the tape suggests. If the agent is unchanged, record with a proof, which "
+                "finds out where it was."
             )
         if self.is_recording or abs(self.clock.shift or 0) < _SECONDS_WORTH_ADVICE:
             return ""

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
@@ -100,6 +101,28 @@ def test_taped_tools_keep_the_order(tape_path):
     overlap(tape_path)
     with play(tape_path):
         assert in_tasks(look_up) == RECORDED_ORDER
+
+
+def test_the_clock_stays_behind_a_call_that_a_tool_is_leading_up_to(tape):
+    recorded = read_tape(tape)
+    spans = zip(recorded.turns, [(0, 10), (0, 300), (30, 900), (301, 1)], strict=True)
+    turns = [replace(turn, started=started, seconds=seconds) for turn, (started, seconds) in spans]
+    write_tape(replace(recorded, turns=turns), tape)
+
+    async def lane(texts):
+        await by_httpx(texts[0])
+        await asyncio.sleep(0.1)
+        passed = time.time() - recorded.recorded_at.timestamp()
+        await by_httpx(texts[1])
+        return texts[1], passed // 100
+
+    with play(tape):
+        assert dict(in_tasks(lane, ["ac", "bd"])) == {"c": 0, "d": 3}
+
+
+def test_a_pool_that_is_smaller_than_the_recordings_is_not_held_up(tape):
+    with play(tape), ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(by_urllib, RECORDED_ORDER)) == RECORDED_ORDER
 
 
 def test_an_agent_that_now_calls_one_after_the_other_is_not_held_up(tape):

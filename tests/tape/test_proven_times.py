@@ -12,7 +12,6 @@ from agenarc import LedgerError, play, record
 from agenarc.tape import accept_drift, read_tape
 from agenarc.tape.file.format import write_tape
 from tests.support import system, user
-from tests.tape.plain_agent import ask
 from tests.tape.test_clock import THEN, at, machine_at
 from tests.tape.test_proven_values import from_tool, passes, proven, recorded, send
 
@@ -146,19 +145,6 @@ def test_a_time_that_is_left_counts_down_with_the_clock(tape_path):
     assert not passes(tape_path, telling(51))
 
 
-def test_a_time_from_the_start_of_a_long_stream_binds(tape_path):
-    def agent(player):
-        ask(player, "Hi", says=["Hel", "lo"], stream=True)
-        from_tool(player, at())
-
-    with machine_at():
-        recorded(tape_path, agent)
-    first, second = (tape := read_tape(tape_path)).turns
-    turns = [replace(first, seconds=30), replace(second, started=30.1)]
-    write_tape(replace(tape, turns=turns, varies=list(tape.now)), tape_path)
-    assert passes(tape_path, agent)
-
-
 @pytest.mark.parametrize("gains_a_time", [False, True])
 def test_an_accepted_prompt_keeps_its_times_free_to_move_or_fixed(tape_path, gains_a_time):
     def telling(words, more=False, late=0, edit=0):
@@ -287,30 +273,6 @@ def test_a_turn_that_is_added_days_later_on_the_machines_clock_binds_as_closely(
             assert not passes(tape_path, telling(0, 3))
 
 
-@pytest.mark.parametrize("read_at", [0, 3, 6])
-def test_an_expiry_cannot_grow_by_the_time_that_a_replay_saves(tape_path, read_at):
-    def telling(seconds, clock=None):
-        def agent(player):
-            expiries = []
-            for call in range(7):
-                expiries.append(at(seconds=seconds))
-                send(player, user(f"Until {expiries[read_at]}" if call == 6 else f"Call {call}"))
-                if clock:
-                    clock.shift(37)
-
-        return agent
-
-    with time_machine.travel(THEN) as clock:
-        recorded(tape_path, telling(300, clock))
-    tape = read_tape(tape_path)
-    turns = [replace(turn, started=n * 37 + 0.1, seconds=36.9) for n, turn in enumerate(tape.turns)]
-    write_tape(replace(tape, turns=turns), tape_path)
-    with machine_at(3):
-        assert passes(tape_path, telling(300), clock="real")
-        if read_at == 6:
-            assert not any(passes(tape_path, telling(s), clock="real") for s in (315, 360, 420))
-
-
 def test_the_proof_of_an_added_turn_waits_for_the_machines_clock(tape_path):
     def telling(calls):
         return lambda player: [send(player, user(f"{n}: {at(hours=1)}")) for n in range(calls)]
@@ -384,31 +346,6 @@ def test_the_machines_present_binds_in_a_turn_that_is_added_on_the_recorded_cloc
             agent(recorder)
     with machine_at(7):
         assert passes(tape_path, telling(2))
-
-
-@pytest.mark.parametrize("span", [60, 77])
-@pytest.mark.parametrize("is_read_early", [False, True])
-def test_a_proof_finds_out_when_the_clock_was_read(tape_path, is_read_early, span):
-    def telling(seconds, is_read_early=is_read_early):
-        def agent(player):
-            early = at(seconds=seconds + 30)
-            send(player, user("Hi"))
-            from_tool(player, early if is_read_early else at(seconds=seconds))
-
-        return agent
-
-    with machine_at():
-        recorded(tape_path, telling(span, is_read_early=True))
-    first, second = (tape := read_tape(tape_path)).turns
-    turns = [replace(first, started=0.0, seconds=30.0), replace(second, started=30.0)]
-    write_tape(replace(tape, turns=turns, clock="real"), tape_path)
-    with machine_at(1), play(tape_path, intercept=False, proves=True) as player:
-        telling(span)(player)
-    write_tape(replace(read_tape(tape_path), varies=player.varies), tape_path)
-    assert (f"early {last_text(tape_path)}" in player.varies) == is_read_early
-    with machine_at(2):
-        assert passes(tape_path, telling(span))
-        assert is_read_early or not passes(tape_path, telling(span + 15))
 
 
 def booking(player, before="", words="Be brief."):

@@ -36,6 +36,15 @@ def keeping_time(clock: Clock) -> Iterator[None]:
         _own.set(outer)
 
 
+def _note_fork() -> None:
+    for clock in _clocks:
+        clock.note_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_parent=_note_fork)
+
+
 @contextmanager
 def travelling(
     clock: Clock, start: float, recorded_at: datetime, zone: str | None

@@ -13,6 +13,7 @@ from agenarc._base.secrets import Edit, apply_edits
 from agenarc.tape.blanks import fills_blanks
 from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.clock import TIME_KINDS, Clock
+from agenarc.tape.matching.clock_reads import ReadFinding
 from agenarc.tape.matching.constants import Constants, is_a_day
 from agenarc.tape.matching.forms import (
     MASK,
@@ -54,6 +55,7 @@ class TurnComparison:
     when: SentAt = field(default_factory=SentAt)
     varied: dict[str, None] = field(default_factory=dict)
     """The entries for `varies` that say what was let differ."""
+    findings: list[ReadFinding] = field(default_factory=list)
     any_host: bool = False
     fits: dict[Stretch, _Fit] = field(default_factory=dict)
     """The beginnings of the live history that it has found equal."""
@@ -103,6 +105,8 @@ class Bindings:
         varies = None if proves else tape.varies
         self.varied: dict[str, None] = {}
         """The entries for `varies` that say what has differed so far."""
+        self.findings: list[ReadFinding] = []
+        """What a proof has seen of when the clock was read for the times that it has bound."""
         self.constants: set[str] = set()
         """The ids on the tape that never bind."""
         self.times = TimeJudge(tape, clock, written, pace, proves)
@@ -116,6 +120,7 @@ class Bindings:
         self._forward: dict[str, str] = {}
         self._backward: dict[str, str] = {}
         self._live_times: dict[str, str] = {}
+        self._bound_times: set[tuple[str, str]] = set()
         self._renumbered: dict[str, str] = {}
         self._fits = WeakKeyDictionary[Stretch, _Fit]()
 
@@ -163,6 +168,7 @@ class Bindings:
             self._compare_pieces(recorded.pieces, live.pieces, result)
         order = {slot: at for at, slot in enumerate(live.pieces)} if result.differing else {}
         result.differing.sort(key=lambda slot: order.get(slot, len(order)))
+        result.findings = self.times.reads.take_findings()
         return result
 
     def _compare_histories(self, recorded: Stretch, live: Stretch, result: TurnComparison) -> None:
@@ -228,7 +234,9 @@ class Bindings:
         self._forward |= comparison.forward.maps[0]
         self._backward |= comparison.backward.maps[0]
         self._live_times |= comparison.times
+        self._bound_times.update(comparison.times.items())
         self.varied |= comparison.varied
+        self.findings += comparison.findings
         self._fits.update(comparison.fits)
 
     def steadied_times(self) -> Callable[[str, str], str]:
@@ -345,7 +353,7 @@ class Bindings:
         return not self._written.holds_uuid(new.text)
 
     def _bind_time(self, old: Token, new: Token, result: TurnComparison) -> bool:
-        is_bound = self._live_times.get(old.text) == new.text
+        is_bound = (old.text, new.text) in self._bound_times
         is_bound &= not (result.when.told and is_a_day(old))  # in a later run it meant another day
         if not (is_bound or self.times.are_same(old, new, result.when)):
             return False

@@ -11,7 +11,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 
 DAY = 86400
-_SLACK = 120
+NEAR = 120
+"""A time within so many seconds of the present is listed as such."""
 _SECONDS_TO_START = 30
 _LARGEST_WOBBLE = 5
 
@@ -94,7 +95,7 @@ class MachineReaders:
     """A request has come through a socket, as a child's does."""
     has_others: Callable[[], bool] | None = None
     """Whether it has met a database, a server or a file's time. It is given for a run whose code
-    is all imported under the tape's clock. Any other may have read the machine's beforehand."""
+    all starts after the tape has opened. Any other may have read the machine's beforehand."""
 
 
 class Clock:
@@ -111,6 +112,8 @@ class Clock:
         self.set_to = self.opened
         """The program's time when the playing began."""
         self.readers = MachineReaders()
+        self.fork_shifts: list[float] = []
+        """The `shift` at the first fork and the latest. A fork's clock keeps it from then on."""
 
     def machine_now(self) -> float:
         return self.opened + steady() - self._opened
@@ -121,6 +124,10 @@ class Clock:
 
     def set(self, moment: float) -> None:
         self.shift, self.set_to = moment - self.machine_now(), moment
+
+    def note_fork(self) -> None:
+        if self.shift is not None:
+            self.fork_shifts = list(dict.fromkeys([*self.fork_shifts[:1], self.shift]))
 
     @property
     def asks_by_machine(self) -> bool:
@@ -156,9 +163,15 @@ class Clock:
         """Whether the program stopped the time before the playing began, and has left it so."""
         return time.time() == self.opened
 
+    def span_of_own(self) -> tuple[float, float]:
+        """Gives the first and last time that the program's own clock can have shown so far."""
+        now = time.time()
+        time.sleep(1e-6)
+        return now if now == time.time() else now - (steady() - self._opened), now
+
     def is_present(self, kind: str, text: str) -> bool:
         if text not in self.present and (reading := read_time(kind, text)):
-            spans = ((first - _SLACK, last + _SLACK) for first, last in self._spans())
+            spans = ((first - NEAR, last + NEAR) for first, last in self._spans())
             if any(lies_within(reading, kind, *span) for span in spans):
                 self.present[text] = None
         return text in self.present
@@ -168,10 +181,11 @@ class Clock:
         return [text for kind, text in times if self.is_present(kind, text)]
 
     def is_from_import(self, reading: Reading, kind: str) -> bool:
-        """Whether it is a moment at which this process was still loading its modules."""
+        """Whether it is a moment at which the program was loading, before its tape opened."""
         loaded = self.opened - (self._opened - _LOADED)
-        last = min(loaded + _SLACK, self.opened)
-        return lies_within(reading, kind, loaded - _SECONDS_TO_START, last)
+        last = min(loaded + NEAR, self.opened)
+        may_be_older = self.readers.has_others is None
+        return may_be_older and lies_within(reading, kind, loaded - _SECONDS_TO_START, last)
 
     def _spans(self) -> list[tuple[float, float]]:
         if self._at is not None:

@@ -263,10 +263,13 @@ class Cursor:
     def _keep_pace(self, index: int, call: Call) -> None:
         """Moves the clock to the end of a turn, once those that ended before it have."""
         turn, pace = self.index.exchanges[index], self.index.pace
+        if pace and turn.told:
+            pace.note_added(turn.told, turn.seconds or 0)
         if pace and turn.started is not None:
             pace.note(turn.started)
             since = turn.started if len(call.response.chunks) > 1 else None
             finish = partial(pace.skip_to, turn.started + (turn.seconds or 0), since)
+            self._order.note_made(index)
             if self._order.holds(index):
                 hold = ReplyHold(self._order, index, call.request.is_remote, finish)
                 call.response = replace(call.response, hold=hold)

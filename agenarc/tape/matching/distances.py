@@ -2,22 +2,24 @@
 
 import math
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from agenarc.tape.matching.clock import (
     DAY,
+    NEAR,
     Reading,
     day_of,
     is_same_day,
     lies_within,
     read_time,
 )
-from agenarc.tape.matching.gaps import Point, Read
+from agenarc.tape.matching.clock_reads import ClockRead, ReadJudge, kind_of_read
+from agenarc.tape.matching.gaps import ROUND_DISTANCE
 from agenarc.tape.matching.pace import JITTER, Pace
 from agenarc.tape.matching.tokens import Token
 
 _QUARTER_HOUR = 900  # every zone's midnight falls on one
-_ROUND_DISTANCE = 300
 _HOUR = 3600
 _SECONDS_TO_START = 10
 _FURTHEST_EPOCH = 400 * DAY  # a number that is further off is taken for an id
@@ -33,14 +35,15 @@ class Known(NamedTuple):
     """A proof saw that its seconds follow no clock. It may still be one that was rounded."""
     is_machines: bool = False
     """The code that wrote it ran on the machine's clock."""
-    read: Read = "unknown"
+    was_equal: bool = False
+    """It was the same in a proof. If it is in minutes, it was read in its request's minute."""
 
 
 class Distances:
     """Tells at one pace how a recorded time lay to its run, and whether a live one lies alike."""
 
-    def __init__(self, pace: Pace) -> None:
-        self._pace, self._clock = pace, pace.clock
+    def __init__(self, pace: Pace, reads: ReadJudge) -> None:
+        self._pace, self._clock, self._reads = pace, pace.clock, reads
 
     def is_same(self, old: Token, new: Token, started: float | None, known: Known) -> bool:
         """Whether the live time is as far from its present as the recorded one was from its own."""
@@ -63,34 +66,64 @@ class Distances:
     def _has_kept_its_distance(
         self, old: Token, new: Token, before: Reading, started: float | None, known: Known
     ) -> bool:
-        pace, clock, was_present = self._pace, self._clock, known.was_present
-        asked = pace.asked(started)
         after = (read_time(new.kind, new.text) or before)._replace(step=before.step)
-        if was_present and clock.is_overruled:
-            return clock.is_present(new.kind, new.text)
-        if was_present and self._is_from_import(before, after, old.kind):
-            return True
-        moved = after.seconds - before.seconds
-        request = Point(asked, clock.machine_now() - asked)
-        for is_machine, least, most, rezoned in pace.moves(before, max(asked, pace.reached), asked):
+        if known.was_present and self._clock.is_overruled:
+            return self._has_moved_with_own_clock(new, before, after, started)
+        reads = self._possible_reads(old, before, after, started, known)
+        if before.step == DAY:
+            return any(reads)
+        return self._reads.allow(old.text, reads) or (
+            known.was_present and self._is_from_import(before, after, old.kind)
+        )
+
+    def _has_moved_with_own_clock(
+        self, new: Token, before: Reading, after: Reading, started: float | None
+    ) -> bool:
+        """Judges a time near the present of a clock that the program has set by itself."""
+        first, last = self._clock.span_of_own()
+        lasted = self._pace.asked(started) - self._pace.began
+        if not lies_within(before, new.kind, first - NEAR, last + lasted + NEAR):
+            return self._clock.is_present(new.kind, new.text)  # it is set elsewhere in this run
+        are_present = lies_within(before, new.kind, first - JITTER, last + lasted + JITTER)
+        are_present &= lies_within(after, new.kind, first - JITTER, last + JITTER)
+        return first < last and (are_present or abs(after.seconds - before.seconds) <= JITTER)
+
+    def _possible_reads(
+        self, old: Token, before: Reading, after: Reading, started: float | None, known: Known
+    ) -> Iterator[ClockRead]:
+        """Gives a read of each clock that could have moved the time so far, at any point."""
+        pace, moved = self._pace, after.seconds - before.seconds
+        asked = pace.asked(started)
+        seconds, step = self._nearest_to(asked, before, old.kind), before.step
+        was_late = known.was_equal and step > 1
+        for move in pace.moves(before, max(asked, pace.reached), asked):
             if old.kind == "time":
-                moved = least + (moved - least) % DAY
-            if not least <= moved <= most:
+                moved = move.least + (moved - move.least) % DAY
+            if not move.least <= moved <= move.most:
                 continue
-            is_paced = is_machine and before.step == 1
-            lag = moved - rezoned
-            if is_paced and not pace.gaps.allow(before.seconds, lag, request, known.read):
-                continue
-            if least <= 0 <= most:
+            is_machine = move.clock == "machine"
+            if move.least <= 0 <= move.most:
                 is_likely = known.may_vary or (
-                    is_machine and self._may_be_the_machines(old, after, started, was_present)
+                    is_machine and self._may_be_the_machines(old, after, started, known.was_present)
                 )
             else:  # someone may well have changed it by as much time as has passed
-                is_heard = (was_present or before.step == 1) and clock.may_hear_from_machine
+                is_heard = known.was_present or before.step == 1
+                is_heard = is_heard and self._clock.may_hear_from_machine
                 is_likely = not is_machine or known.is_machines or is_heard
             if is_likely:
-                return True
-        return False
+                lag = moved - move.rezoned
+                yield kind_of_read(move)(pace, move, lag, asked, seconds, step, was_late)
+
+    def _nearest_to(self, moment: float, reading: Reading, kind: str) -> float:
+        """Gives a recorded time in seconds since 1970, by the zone and day nearest to a moment."""
+        ahead = [reading.seconds - offset - moment for offset in self._offsets(reading)]
+        if kind == "time":
+            ahead = [(seconds + DAY / 2) % DAY - DAY / 2 for seconds in ahead]
+        return moment + min(ahead, key=abs)
+
+    def _offsets(self, recorded: Reading) -> tuple[int, ...]:
+        """Gives the zones in which a recorded time may be, as seconds to take from it."""
+        return (0,) if recorded.has_zone else (0, self._pace.offset_then())
 
     def _has_moved_by_unit(self, before: Reading, after: Reading) -> bool:
         """Whether a set time of day has moved by the days that passed, or an hour by the hours."""
@@ -124,24 +157,24 @@ class Distances:
         live = self._clock.now() - self._clock.set_to + self._pace.lead
         return old <= recorded + _SECONDS_TO_START and new <= live + _SECONDS_TO_START
 
-    def explains(self, moved: float, unit: float, started: float | None) -> bool:
+    def explains(self, old: str, moved: float, unit: float, started: float | None) -> bool:
         """Whether a count of the time to or since a moment can have moved by so many seconds."""
         asked, slack = self._pace.asked(started), unit if unit > 1 else 0
-        return any(
-            least - slack < seconds < most + slack
-            for is_machine, least, most, _ in self._pace.moves(
-                Reading(0, 1, True, None), asked, asked
-            )
+        reads = (
+            kind_of_read(move)(self._pace, move, seconds, asked, unit=max(unit, 1))
+            for move in self._pace.moves(Reading(0, 1, True, None), asked, asked)
             for seconds in (moved, -moved)
-            if self._clock.runs_on_machine or not is_machine
+            if move.least - slack < seconds < move.most + slack
+            and (self._clock.runs_on_machine or move.clock != "machine")
         )
+        return self._reads.allow(old, reads)
 
     def counts_down(self, old: Token, new: Token, started: float | None) -> bool:
         """Whether a text like `0:59:58` has gone back as far as the clock has gone on."""
         before, after = read_time(old.kind, old.text), read_time(new.kind, new.text)
         if not (before and after and old.kind == "time" and before.step == after.step == 1):
             return False
-        return self.explains(after.seconds - before.seconds, 1, started)
+        return self.explains(old.text, after.seconds - before.seconds, 1, started)
 
     def may_have_hidden(
         self, old: Token, started: float | None, was_present: bool, ran_ahead: bool
@@ -178,13 +211,12 @@ class Distances:
             return False
         since = reading.seconds + reading.step - self._pace.began
         lasted = max(self._pace.reached - self._pace.began, started or 0)
-        offsets = (0,) if reading.has_zone else (0, self._pace.offset_then())
-        if reading.step == 1 and any(abs(since - offset) < _HOUR for offset in offsets):
+        if reading.step == 1 and any(abs(since - zone) < _HOUR for zone in self._offsets(reading)):
             return True
         # A time that is round itself was typed. A recording may begin at a round time by chance.
-        if reading.step == 1 and reading.seconds % _ROUND_DISTANCE == 0:
+        if reading.step == 1 and reading.seconds % ROUND_DISTANCE == 0:
             return False
-        return (since + JITTER) % _ROUND_DISTANCE <= lasted + reading.step + 2 * JITTER
+        return (since + JITTER) % ROUND_DISTANCE <= lasted + reading.step + 2 * JITTER
 
     def was_the_time(self, old: Token, started: float | None) -> bool:
         """Whether a time of day was shown by the recording's clock, in its zone or in UTC."""
@@ -195,7 +227,7 @@ class Distances:
         reading = read_time(old.kind, old.text)
         return reading is not None and any(
             lies_within(Reading(reading.seconds - offset, 1, True, None), old.kind, first, last)
-            for offset in ((0,) if reading.has_zone else (0, self._pace.offset_then()))
+            for offset in self._offsets(reading)
         )
 
     def may_be_from_clock(self, old: Token, started: float | None) -> bool:
@@ -219,7 +251,7 @@ class Distances:
         return (before.offset, after.offset) == (self._pace.offset_then(), here)
 
     def _is_from_import(self, before: Reading, after: Reading, kind: str) -> bool:
-        if before.step == DAY or not self._clock.is_from_import(after, kind):
+        if not self._clock.is_from_import(after, kind):
             return False
         earlier = DAY / 24 if kind == "time" else DAY
         in_utc = before.seconds - (0 if before.has_zone else self._pace.offset_then())
@@ -230,6 +262,6 @@ class Distances:
 
 
 def _are_rounded(before: Reading, after: Reading) -> bool:
-    """Whether both name the start or the end of a minute, as the bounds of a day do."""
-    second = int(before.seconds % 60)
-    return before.step < DAY and second in (0, 59) and before.seconds % 60 == after.seconds % 60
+    """Whether both name the start of a minute or the end of an hour, as the bounds of a day do."""
+    is_bound = int(before.seconds % 60) == 0 or int(before.seconds + 1) % _QUARTER_HOUR == 0
+    return before.step < DAY and is_bound and before.seconds % 60 == after.seconds % 60

@@ -1,16 +1,17 @@
-"""Narrows down at which point of its recording a program read the clock.
+"""The stretches of a recording in which the program ran, and so could read a clock."""
 
-A replay does not wait for the model, so it gains on its recording with each call. If an expiry
-could have been read at any point, it could grow unnoticed by as long as all those calls took.
-"""
+from bisect import bisect, bisect_left, insort
+from itertools import takewhile
+from operator import attrgetter
+from typing import NamedTuple
 
-from typing import Literal, NamedTuple
+ROUND_DISTANCE = 300
+_SHORT_DISTANCES = (10, 15, 20, 30, 45, 60, 90, 120, 180)
+"""The usual seconds from the present to an expiry, besides the multiples of the round one."""
+_ROUNDING = 0.01  # a tape holds milliseconds
+_SECONDS_TO_OPEN = 2
 
-_ROUND_SPAN = 30
-_SLACK_IN_A_PROOF, _SLACK = 1, 4  # what only just fits in a proof must fit on every replay
-
-Read = Literal["unknown", "on trial", "late", "early"]
-"""When the clock was read. A proof puts a time on trial, and finds it to be late or early."""
+_moment, _end = attrgetter("moment"), attrgetter("end.moment")
 
 
 class Point(NamedTuple):
@@ -20,47 +21,87 @@ class Point(NamedTuple):
     lag: float
 
 
+class Gap(NamedTuple):
+    """From the end of one call to the start of the next."""
+
+    start: Point
+    end: Point
+
+
 class Gaps:
-    """The stretches between one call's end and the next one's start, when the program ran."""
+    """The gaps that a playing has come through.
+
+    If calls overlap, the one that ended last need not be the one that led to the next. So each
+    call's end is also a gap by itself.
+    """
 
     def __init__(self, start: Point) -> None:
-        self._past: list[tuple[Point, Point]] = []
-        self._since: Point | None = start
+        self._ends = [start]
+        self._gaps: list[Gap] = []
+        self._first_request = float("inf")
+        self._open_calls = 0
         self._has_overlapped = False
 
     def call_begins(self, point: Point) -> None:
-        if self._since and self._since.moment <= point.moment + 0.01:  # which is for rounding
-            self._past.append((self._since, point))
-        else:
-            self._has_overlapped = True
-        self._since = None
+        self._has_overlapped = self.overlap(point)
+        self._open_calls += 1
+        self._first_request = min(self._first_request, point.moment)
+        insort(self._gaps, self.before(point), key=_end)
 
     def call_ends(self, point: Point) -> None:
-        self._since = point
+        self._open_calls = max(self._open_calls - 1, 0)
+        insort(self._ends, point, key=_moment)
+        insort(self._gaps, Gap(point, point), key=_end)
 
-    def allow(self, seconds: float, moved: float, request: Point, read: Read) -> bool:
-        """Whether a recorded time can have moved so far by the time of this request.
+    def overlap(self, request: Point) -> bool:
+        """Whether any calls have overlapped, with this request."""
+        is_within_one = self._ends[-1].moment > request.moment + _ROUNDING
+        return self._has_overlapped or self._open_calls > 0 or is_within_one
 
-        Where no proof has told, one at a round span from the last gap was read there, or in another
-        gap that explains it.
-        """
-        since = self._since
-        if self._has_overlapped or not since or since.moment > request.moment + 0.01:
-            return True
-        last, slack = (since, request), _SLACK_IN_A_PROOF if read == "on trial" else _SLACK
-        if read == "early" or _fits(last, moved, slack):
-            return True
-        return read == "unknown" and (
-            not _explains(last, seconds)
-            or any(_explains(gap, seconds) and _fits(gap, moved, slack) for gap in self._past)
+    def before(self, request: Point) -> Gap:
+        ended = bisect(self._ends, request.moment + _ROUNDING, key=_moment)
+        return Gap(self._ends[max(ended - 1, 0)], request)
+
+    def is_usual(self, seconds: float, step: int, request: Point) -> bool:
+        """Whether a time lay as far from the gap before a request as people set an expiry."""
+        least, most = _distances(seconds, step, self.before(request).start.moment, request.moment)
+        return most // ROUND_DISTANCE * ROUND_DISTANCE >= least or any(
+            least <= sign * distance <= most for distance in _SHORT_DISTANCES for sign in (1, -1)
         )
 
+    def was_present(self, seconds: float, step: int, request: Point) -> bool:
+        """Guesses whether a time was the present when it was read."""
+        if not self._ends[0].moment - _SECONDS_TO_OPEN - step <= seconds <= request.moment + 1:
+            return False
+        is_in_gap = seconds + step >= self.before(request).start.moment or self.at(seconds, step)
+        return bool(is_in_gap) or not self.is_usual(seconds, step, request)
 
-def _explains(gap: tuple[Point, Point], seconds: float) -> bool:
-    start, end = gap
-    return (seconds + 1 - start.moment) % _ROUND_SPAN <= end.moment - start.moment + 1
+    def likeliest(self, seconds: float, step: int, request: Point) -> list[Gap]:
+        """Guesses in which gap an expiry was worked out, or in which of those that overlap.
+
+        It settles on one moment, so that no other distance from the present fits.
+        """
+        last = [self.before(request)]
+        if self.is_usual(seconds, step, request) or not self._gaps:
+            return last
+        began, unit = self._ends[0].moment - _SECONDS_TO_OPEN, max(60, 5 * step)
+        least, most = _distances(seconds, step, began, self._first_request)
+        if most // unit * unit >= least:
+            return self.at(self._ends[0].moment, step=0)
+        moment = request.moment - (request.moment - seconds) % ROUND_DISTANCE
+        while moment + step >= began:
+            if found := self.at(moment, step):
+                return found
+            moment -= ROUND_DISTANCE
+        return last
+
+    def at(self, moment: float, step: int) -> list[Gap]:
+        """Gives the gaps in which a clock showed that moment, to the nearest step below."""
+        first = bisect_left(self._gaps, moment - _ROUNDING, key=_end)
+        later = (self._gaps[index] for index in range(first, len(self._gaps)))
+        return list(takewhile(lambda gap: gap.start.moment <= moment + step + _ROUNDING, later))
 
 
-def _fits(gap: tuple[Point, Point], moved: float, slack: float) -> bool:
-    lags = [point.lag for point in gap]
-    return min(lags) - slack <= moved <= max(lags) + slack
+def _distances(seconds: float, step: int, first: float, last: float) -> tuple[float, float]:
+    """Gives how far ahead a time lay, at least and at most, if it was read between two moments."""
+    return seconds - last - _ROUNDING, seconds + step - first + _ROUNDING

@@ -14,6 +14,7 @@ from agenarc.tape.file.format import Tape
 from agenarc.tape.file.shared import Digests
 from agenarc.tape.matching.bindings import Bindings, TurnComparison
 from agenarc.tape.matching.clock import TIME_KINDS, Clock
+from agenarc.tape.matching.clock_reads import entries_for
 from agenarc.tape.matching.constants import Constants, is_a_day
 from agenarc.tape.matching.forms import form_in
 from agenarc.tape.matching.pace import Pace
@@ -147,9 +148,10 @@ class Index:
             self.pace.run_ahead(step_by, self.exchanges.values())
 
     def clock_entries(self) -> list[str]:
-        """Gives what a proof that ran ahead adds to `varies`."""
+        """Gives what a proof adds to `varies` on how its times follow the clock."""
+        reads = entries_for(self.bindings.findings)
         if not (self.pace and self.pace.lead):
-            return []
+            return [*reads]
         level, doubtful, seen = self.pace.caught_up_at, list[str](), set[str]()
         stretches = set[Stretch]()
         for index in self.used if level else ():
@@ -158,11 +160,7 @@ class Index:
             if self.exchanges[index].started in level:
                 doubtful += times - seen - self.bindings.varied.keys()
             seen |= times
-        return [
-            MOVED_CLOCK,
-            *self.bindings.times.read_early,
-            *(UNPROVEN + text for text in doubtful),
-        ]
+        return [MOVED_CLOCK, *reads, *(UNPROVEN + text for text in doubtful)]
 
     def take(self, match: Match) -> None:
         self.used[match.index] = None

@@ -20,6 +20,7 @@ _POLL, _SLOW_POLL = 0.002, 0.5
 _LOOP_TURNS = 8
 _HEAD_START, _LONGEST_HEAD_START = 0.05, 1.0
 _BUSY_SHARE = 0.4
+_WELL_BEFORE = 1.0  # a client may act on a reply a little before its recorded end
 _ROUNDING = 0.0015  # a tape holds milliseconds
 
 
@@ -35,6 +36,22 @@ class _Finish(NamedTuple):
     at: float
     recorded_end: float
     thread: int
+
+
+class _Patience:
+    """Measures for how long a call has been awaited, and how much of that the program was idle."""
+
+    def __init__(self) -> None:
+        self._idle = self._waited = 0.0
+        self._began, self._worked = steady(), time.process_time()
+
+    def has_run_out(self, time_to_ask: float) -> bool:
+        began, worked = self._began, self._worked
+        self._began, self._worked = steady(), time.process_time()
+        passed = self._began - began
+        self._waited += passed
+        self._idle += passed * (self._worked - worked < passed * _BUSY_SHARE)
+        return self._idle > _PATIENCE + time_to_ask or self._waited > _LONGEST_WAIT
 
 
 class Order:
@@ -54,12 +71,18 @@ class Order:
         self._ends = [span.end for span in spans]
         self._starts = sorted(span.start for span in spans)
         self._queues = {span.turn: queue for queue in _overlapping(spans) for span in queue}
+        self._by_start = sorted((s for s in spans if s.turn in self._queues), key=lambda s: s.start)
+        self._made: set[int] = set()
+        self._first_awaited = 0
         self._lock = threading.Lock()
         self._finished: set[int] = set()
         self._waking: dict[int, Callable[[], object]] = {}
         self._last: _Finish | None = None
         self._changes = 0
         self._is_given_up = False
+
+    def note_made(self, index: int) -> None:
+        self._made.add(index)
 
     def holds(self, index: int) -> bool:
         """Whether a turn's answer has to wait, because it overlapped another."""
@@ -78,26 +101,41 @@ class Order:
         try:
             yield from self._until_due(index)
             yield from self._head_start(index, is_remote)
+            yield from self._until_earlier_calls_are_made(index)
         finally:
             self._finish(index)
 
     def _until_due(self, index: int) -> Iterator[float]:
-        changes, idle, waited = self._changes, 0.0, 0.0
+        changes, patience = self._changes, _Patience()
         while (due := self._due(index)) and due.turn != index:
             # One call watches for the one that is due, and the others wait to be woken.
             watches = (
                 index == next(iter(self._waking.copy()), None) and due.turn not in self._waking
             )
-            began, worked = steady(), time.process_time()
             yield _POLL * 10 if watches else _SLOW_POLL
-            passed = steady() - began
             if changes != self._changes:
-                changes, idle, waited = self._changes, 0, 0
-                continue
-            waited += passed
-            idle += passed * (time.process_time() - worked < passed * _BUSY_SHARE)
-            if idle > _PATIENCE + self._time_to_ask(due) or waited > _LONGEST_WAIT:
+                changes, patience = self._changes, _Patience()
+            elif patience.has_run_out(self._time_to_ask(due)):
                 self._give_up()
+
+    def _until_earlier_calls_are_made(self, index: int) -> Iterator[float]:
+        """Keeps the clock from moving past the start of a call that a tool is still leading up to.
+
+        A smaller pool than the recording's cannot make them, so one wait in vain ends these waits.
+        """
+        own = self._due(index)
+        for position in range(self._first_awaited, len(self._by_start)):
+            coming = self._by_start[position]
+            if not own or coming.start > own.end - _WELL_BEFORE:
+                return
+            patience = _Patience()
+            while coming.turn not in self._made:
+                yield _POLL
+                self._changes += 1  # those who wait for this one do not wait in vain
+                if patience.has_run_out(self._time_to_ask(coming)):
+                    self._first_awaited = len(self._by_start)
+                    return
+            self._first_awaited = position + 1
 
     def _head_start(self, index: int, is_remote: bool) -> Iterator[float]:
         """Lets the program take in the turn before, and start its next calls, as it had time to."""

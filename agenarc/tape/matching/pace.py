@@ -1,16 +1,15 @@
 """How this playing's time stands to the recording's."""
 
 import time
+from bisect import bisect, insort
 from collections.abc import Callable, Collection, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal, NamedTuple
 
 from agenarc.tape.file.exchange import Exchange
-from agenarc.tape.matching.clock import (
-    Clock,
-    Reading,
-)
+from agenarc.tape.matching.clock import Clock, Reading
 from agenarc.tape.matching.gaps import Gaps, Point
 
 JITTER = 2
@@ -32,6 +31,18 @@ class _Lags:
             self.most = lag
 
 
+class Move(NamedTuple):
+    """How far a text can have moved with one clock, if that was read at any point."""
+
+    clock: Literal["tape", "machine", "fork"]
+    least: float
+    most: float
+    rezoned: int
+    """How much of that is from a change of zone."""
+    shift: float
+    """How far a fork's clock is ahead of the machine's."""
+
+
 class Pace:
     """Keeps a playing's clock in step with its tape, and knows how far each clock is from it."""
 
@@ -50,19 +61,36 @@ class Pace:
         self._machine, self._program = _Lags(), _Lags()
         self._machine.add(lag := clock.opened - self.began)
         self.gaps = Gaps(Point(self.began, lag))
+        self._streams: list[tuple[float, float]] = []
+        """When each one ended and began, in order."""
+        self._longest_stream = 0.0
+        self._later_runs: dict[str, Pace] = {}
 
     @property
     def start(self) -> float:
         """The moment that the program's clock is set to."""
         return self.began + self.lead
 
-    def of_later_run(self, told: Sequence[str]) -> "Pace":
-        """Gives the pace of the machine's clock against the run that added a request."""
+    def of_later_run(self, told: Sequence[str]) -> tuple["Pace", float]:
+        """Gives the machine's pace against the run that added a request, and its start in that."""
+        later, started = self._later_run(told)
+        pace = copy(later)
+        pace.reached = max(later.reached, later.began + started)
+        return pace, started
+
+    def note_added(self, told: Sequence[str], seconds: float) -> None:
+        """Takes note that a call has played which a later run added, and which took so long."""
+        later, started = self._later_run(told)
+        moment, machine = later.began + started, self.clock.machine_now()
+        later.gaps.call_begins(later._note(moment, machine))
+        later.gaps.call_ends(later._note(moment + seconds, machine))
+
+    def _later_run(self, told: Sequence[str]) -> tuple["Pace", float]:
         began, asked = map(datetime.fromisoformat, told)
-        pace = Pace(began, None, self.clock, False)
-        pace._reads_tapes_clock = False
-        pace.note((asked - began).total_seconds())
-        return pace
+        if not (later := self._later_runs.get(told[0])):
+            later = self._later_runs[told[0]] = Pace(began, None, self.clock, False)
+            later._reads_tapes_clock = False
+        return later, (asked - began).total_seconds()
 
     def without_machine(self) -> "Pace":
         """Gives this pace for a request whose times of the machine's clock are a later run's."""
@@ -108,7 +136,14 @@ class Pace:
             clock.shift += goal - now
         self.gaps.call_ends(self._note(moment, machine))
         if streamed_since is not None:  # the program reads the first piece only now
-            self._note(self.began + streamed_since, machine)
+            insort(self._streams, (moment, self.began + streamed_since))
+            self._longest_stream = max(self._longest_stream, seconds - streamed_since)
+
+    def ends_of_streams_at(self, moment: float) -> Iterator[float]:
+        """Gives the end of each stream that had begun by a second, and ran on well past it."""
+        first = bisect(self._streams, (moment + JITTER,))
+        last = bisect(self._streams, (moment + self._longest_stream + 1,))
+        return (end for end, start in self._streams[first:last] if start < moment + 1)
 
     def moments(self) -> Iterator[tuple[int, int, float, float]]:
         """Gives the offsets of both runs' zones, and both runs' times at their start or now."""
@@ -129,32 +164,38 @@ class Pace:
         self._program.add(lag + (self.clock.shift or 0))
         return Point(moment, lag)
 
-    def moves(
-        self, reading: Reading, last: float, asked: float
-    ) -> Iterator[tuple[bool, float, float, int]]:
-        """Gives for each clock and zone how far a text can have moved, and how far by the zone."""
-        clock, step = self.clock, reading.step
-        clocks = []
-        if self._reads_machines_clock:
-            clocks.append((True, self._machine, clock.opened, clock.machine_now()))
-        if clock.shift is not None and self._reads_tapes_clock:
-            if clock.runs_on_machine:  # a fork has the tape's clock, but is not moved on with it
-                unmoved = min(self._machine.least, clock.machine_now() - asked)
-                self._program.add(unmoved + clock.set_to - clock.opened)
-            clocks.append((False, self._program, clock.set_to, clock.now()))
-        for is_machine, lags, opened, now in clocks:
+    def program_lags(self, asked: float) -> tuple[float, float]:
+        """Gives the least and the most that the program's clock has been ahead, between calls."""
+        ends = self.clock.set_to - self.began, self.clock.now() - asked
+        return min(self._program.least, *ends), max(self._program.most, *ends)
+
+    def moves(self, reading: Reading, last: float, asked: float) -> Iterator[Move]:
+        """Gives for each clock and zone how far a text can have moved."""
+        step = reading.step
+        for move, opened, now in self._clocks(asked):
             offsets = {(0, 0)}
             if not reading.has_zone:
                 offsets.add((self.offset_then(), time.localtime(now).tm_gmtoff))
             for then, here in offsets:
-                ends = (opened - self.began, now - asked)
-                least = min(lags.least, *ends) + here - then - JITTER
-                most = max(lags.most, *ends) + here - then + JITTER
+                least, most = move.least + here - then - JITTER, move.most + here - then + JITTER
                 if step > 1:
                     first, latest = (opened + here) // step, (now + here) // step
                     least = step * max(least // step, first - (last + then) // step)
                     most = step * min(-(-most // step), latest - (self.began + then) // step)
-                yield is_machine, least, most, here - then
+                yield move._replace(least=least, most=most, rezoned=here - then)
+
+    def _clocks(self, asked: float) -> Iterator[tuple[Move, float, float]]:
+        """Gives each clock's lags, and what it showed when the playing began and shows now."""
+        clock, now = self.clock, self.clock.machine_now()
+        lags = self._machine.least, self._machine.most, now - asked
+        if clock.shift is not None and self._reads_tapes_clock:
+            least, most = self.program_lags(asked)
+            yield Move("tape", least, most + self._longest_stream, 0, 0), clock.set_to, clock.now()
+            for shift in clock.fork_shifts:
+                move = Move("fork", min(lags) + shift, max(lags) + shift, 0, shift)
+                yield move, clock.opened + shift, now + shift
+        if self._reads_machines_clock:
+            yield Move("machine", min(lags), max(lags), 0, 0), clock.opened, now
 
     def offset_then(self) -> int:
         from zoneinfo import ZoneInfo

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.clock import DAY, TIME_KINDS, Clock, day_of, names_day, read_time
+from agenarc.tape.matching.clock_reads import ReadJudge
 from agenarc.tape.matching.constants import Constants, is_a_day, place_named
 from agenarc.tape.matching.distances import Distances, Known
 from agenarc.tape.matching.forms import Form, with_colons
@@ -20,8 +21,6 @@ MOVED_CLOCK = "the clock"
 """In `varies`, says that the proof ran ahead, so the times which follow the clock differed."""
 UNPROVEN = "maybe "
 """In `varies`, stands before a time of which that proof says nothing."""
-_EARLY = "early "
-"""In `varies`, stands before a time that was read well before the request that first held it."""
 
 _TIMEDELTA = re.compile(r"0:(\d\d):(\d\d\.\d+)")
 
@@ -48,8 +47,7 @@ class TimeJudge:
         self._recorded_now = set(tape.now)
         self._varies = set(() if proves else tape.varies or ())
         self._guesses = tape.varies is None and not proves
-        self.read_early: set[str] = set()
-        """The entries for `varies` of the times that this proof has found to be so."""
+        self.reads = ReadJudge(self._varies, proves)
 
     def step_to_show(self, recorded: Iterable[Piece], lasted: float) -> int:
         """Gives how far a proof's clock must move, so that those of their times differ that can."""
@@ -78,10 +76,11 @@ class TimeJudge:
         if form.kind != "time":
             moved = (float(new) - float(old)) * form.unit
             return any(
-                distances.explains(moved, form.unit, started) for distances, started in at_each_pace
+                distances.explains(old, moved, form.unit, started)
+                for distances, started in at_each_pace
             )
         times = _as_time(old), _as_time(new)
-        known = Known(is_machines=self._clock.asks_by_machine, read="early")
+        known = Known(is_machines=self._clock.asks_by_machine)
         return not self._pace or any(
             distances.is_same(*times, at, known) for distances, at in at_each_pace
         )
@@ -98,24 +97,22 @@ class TimeJudge:
     def _distances(self, when: SentAt) -> Iterator[tuple[Distances, float | None]]:
         """Gives them at each pace by which a request's times may move, with its start in that."""
         if self._pace and when.told:
-            yield Distances(self._pace.without_machine()), when.started
-            yield Distances(self._pace.of_later_run(when.told)), None
+            yield Distances(self._pace.without_machine(), self.reads), when.started
+            later, started = self._pace.of_later_run(when.told)
+            yield Distances(later, self.reads), started
         elif self._pace:
-            yield Distances(self._pace), when.started
+            yield Distances(self._pace, self.reads), when.started
 
     def _has_moved(
         self, old: Token, new: Token, distances: Distances, started: float | None
     ) -> bool:
-        if self._varied(old):
-            spans = _spans_in(old, new)
-            is_measured = spans is not None and distances.could_have_measured(*spans, started)
-            if is_measured or distances.counts_down(old, new, started):
-                return True
-        known = self._known(distances, old, started)
-        if distances.is_same(old, new, started, known):
+        spans = _spans_in(old, new) if self._varied(old) else None
+        if spans and distances.could_have_measured(*spans, started):
             return True
-        if self._proves and distances.is_same(old, new, started, known._replace(read="early")):
-            self.read_early.add(_EARLY + old.text)
+        # Both are asked, because a proof that follows soon may not be able to tell them apart.
+        counts_down = self._varied(old) and distances.counts_down(old, new, started)
+        known = self._known(distances, old, started)
+        if distances.is_same(old, new, started, known) or counts_down:
             return True
         may_be_imported = not (known.is_machines or self._clock.readers.has_others)
         return (
@@ -128,20 +125,16 @@ class TimeJudge:
         known = Known(old.text in self._recorded_now, is_machines=self._clock.asks_by_machine)
         if self._guesses:
             return known._replace(may_vary=distances.may_be_from_clock(old, started))
-        if self._proves:
-            return known._replace(read="on trial")
         if self._varied(old):
-            if _EARLY + old.text in self._varies:
-                return known._replace(read="early")
-            is_own_witness = distances.was_during_run(old, started)  # it says when it was read
-            return known if is_own_witness else known._replace(read="late")
-        ran_ahead = MOVED_CLOCK in self._varies and UNPROVEN + old.text not in self._varies
+            return known
+        was_equal = UNPROVEN + old.text not in self._varies
+        ran_ahead = was_equal and MOVED_CLOCK in self._varies
         reading = read_time(old.kind, old.text)
         is_fixed = ran_ahead and reading and reading.step == 1 and not self._clock.is_overruled
         # The proof may have read from a cache the very time that its recording put there.
         is_fixed = is_fixed and not distances.was_during_run(old, started)
         may_vary = distances.may_have_hidden(old, started, known.was_present, ran_ahead)
-        return known._replace(may_vary=may_vary, is_fixed=bool(is_fixed))
+        return known._replace(may_vary=may_vary, is_fixed=bool(is_fixed), was_equal=was_equal)
 
     def _was_made_on_import(self, live: Token) -> bool:
         """Whether a module held it, or the machine's day, from which any other can be reckoned."""
