@@ -29,7 +29,7 @@ class Bounds(NamedTuple):
 
 @dataclass
 class ClockRead(ABC):
-    """That one clock gave a live value, which has moved as far as that clock allows anywhere."""
+    """A clock that could have given a live value, if it may have been read at any point."""
 
     pace: Pace
     move: Move
@@ -40,7 +40,7 @@ class ClockRead(ABC):
     """The recorded time, if it may tell when it was read."""
     step: int = 1
     is_in_requests_step: bool = False
-    """A clock that runs in real time can only have been read in the minute of the request."""
+    """If a clock that runs in real time gave it, that was in the minute of the request."""
     unit: float = 1
     """The seconds in the unit of a countdown, which is rounded in a way of its own."""
 
@@ -132,6 +132,8 @@ class TapeTimeRead(ClockRead):
         return any(self._overlaps(Bounds(left, left), slack) for left in (0, *self._streams_left()))
 
     def bears_out_guess(self) -> bool:
+        if self.step == 1 and self.pace.longest_stream <= _SLACK - JITTER:
+            return True  # the guess allows all that this clock can do
         return not self._streams_left() and self.fits_guess(_SLACK_IN_A_PROOF)
 
     def _likely_gaps(self) -> list[Gap]:

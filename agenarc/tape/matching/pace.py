@@ -63,7 +63,7 @@ class Pace:
         self.gaps = Gaps(Point(self.began, lag))
         self._streams: list[tuple[float, float]] = []
         """When each one ended and began, in order."""
-        self._longest_stream = 0.0
+        self.longest_stream = 0.0
         self._later_runs: dict[str, Pace] = {}
 
     @property
@@ -137,12 +137,12 @@ class Pace:
         self.gaps.call_ends(self._note(moment, machine))
         if streamed_since is not None:  # the program reads the first piece only now
             insort(self._streams, (moment, self.began + streamed_since))
-            self._longest_stream = max(self._longest_stream, seconds - streamed_since)
+            self.longest_stream = max(self.longest_stream, seconds - streamed_since)
 
     def ends_of_streams_at(self, moment: float) -> Iterator[float]:
         """Gives the end of each stream that had begun by a second, and ran on well past it."""
         first = bisect(self._streams, (moment + JITTER,))
-        last = bisect(self._streams, (moment + self._longest_stream + 1,))
+        last = bisect(self._streams, (moment + self.longest_stream + 1,))
         return (end for end, start in self._streams[first:last] if start < moment + 1)
 
     def moments(self) -> Iterator[tuple[int, int, float, float]]:
@@ -190,7 +190,7 @@ class Pace:
         lags = self._machine.least, self._machine.most, now - asked
         if clock.shift is not None and self._reads_tapes_clock:
             least, most = self.program_lags(asked)
-            yield Move("tape", least, most + self._longest_stream, 0, 0), clock.set_to, clock.now()
+            yield Move("tape", least, most + self.longest_stream, 0, 0), clock.set_to, clock.now()
             for shift in clock.fork_shifts:
                 move = Move("fork", min(lags) + shift, max(lags) + shift, 0, shift)
                 yield move, clock.opened + shift, now + shift
