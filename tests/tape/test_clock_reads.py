@@ -200,8 +200,23 @@ def test_the_present_and_a_look_back_do_not_pass_for_each_other(
     assert [agent.passes(tape_path, more) for more in (0, 45, 60, -15)] == [True, *[False] * 3]
 
 
+@pytest.mark.parametrize(
+    ("read_before", "span", "edited"), [(4, 60, 30), (0, 120, 60), (6, -25, -60), (6, 1000, 900)]
+)
+def test_without_a_proof_an_unusual_distance_binds_too(tape_path, read_before, span, edited):
+    agent = Agent(ALONE, read_before, span)
+    agent.record(tape_path, proves=False)
+    assert [agent.passes(tape_path, more) for more in (0, edited - span)] == [True, False]
+
+
+def test_a_look_back_that_reaches_into_a_slow_tool_is_not_taken_for_the_present(tape_path):
+    agent = Agent((lane(4, 4, 4, 4, work=4.5),), read_before=3, span=-20)
+    agent.record(tape_path, proves=True)
+    assert [agent.passes(tape_path, more) for more in (0, 15, 20)] == [True, False, False]
+
+
 def test_a_wrong_guess_fails_and_points_to_a_proof(tape_path):
-    agent = Agent(ALONE, read_before=3, span=277)
+    agent = Agent(ALONE, read_before=3, span=287)
     agent.record(tape_path, proves=False)
     assert "record with a proof" in " ".join(agent.replay(tape_path).remarks)
 
@@ -271,9 +286,10 @@ def test_a_long_stream_gives_an_expiry_no_room(tape_path, proves, span):
 
 
 @pytest.mark.parametrize(("proves", "span"), [(False, 0), (True, 0), (True, 300)])
-def test_a_time_from_within_a_stream_binds_as_closely(tape_path, proves, span):
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_time_from_within_a_call_binds_as_closely(tape_path, proves, span, stream):
     def agent(call, span):
-        call(call("Hi", stream=True, meanwhile=lambda: until(span)))
+        call(call("Hi", stream=stream, meanwhile=lambda: until(span)))
 
     passes = on_the_tapes_clock(tape_path, agent, span, proves)
     assert [passes(span + more) for more in (0, -10, -20)] == [True, False, False]

@@ -12,11 +12,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from agenarc.tape.matching.gaps import Gap, Point
+from agenarc.tape.matching.gaps import Gap, Guess, Point, is_usual
 from agenarc.tape.matching.pace import JITTER, Move, Pace
 
 _SLACK_IN_A_PROOF, _SLACK = 1, 4  # what only just fits in a proof must fit on every replay
-_WORDS = {"machine": "read", "fork": "forked", "tape": "streamed"}
+_WORDS = {"machine": "read", "fork": "forked", "tape": "mid-call"}
 _ENTRY = re.compile(rf"({'|'.join(_WORDS.values())}) (-?\d+)\.\.(-?\d+) (.+)")
 
 
@@ -67,6 +67,16 @@ class ClockRead(ABC):
     def _request(self) -> Point:
         return Point(self.asked, self.pace.clock.machine_now() - self.asked)
 
+    def _guess(self) -> Guess:
+        request = self._request()
+        if self.seconds is None:
+            return Guess([self.pace.gaps.before(request)])
+        return self.pace.gaps.guess(self.seconds, self._precision(), request)
+
+    def _precision(self) -> float:
+        has_fraction = self.step == 1 and round(self.seconds or 0, 3) % 1
+        return 0.1 if has_fraction else self.step
+
     def _shown(self, moment: float) -> float:
         return moment // self.step * self.step
 
@@ -89,18 +99,23 @@ class RealTimeRead(ClockRead):
         return low - slack <= 0 <= high + slack
 
     def fits_guess(self, slack: float) -> bool:
-        gaps, request, seconds = self.pace.gaps, self._request(), self.seconds
-        if seconds is None or self.is_in_requests_step:
-            return self._fits_gap(gaps.before(request), slack)
-        if gaps.was_present(seconds, self.step, request):
-            return self._is_within(seconds, seconds, slack)
-        likeliest = gaps.likeliest(seconds, self.step, request)
-        return any(self._fits_gap(gap, slack) for gap in likeliest)
+        if self.is_in_requests_step:
+            return self._fits_gap(self.pace.gaps.before(self._request()), slack)
+        guess, seconds = self._guess(), self.seconds or 0
+        if guess.is_present and self._is_within(seconds, seconds, slack):
+            return True
+        if (last := guess.unlikely) and self._fits_gap(last, slack):
+            # If the live distance is a usual one, then someone has typed it in place of another.
+            live = seconds + self.moved - self.move.shift, self._precision()
+            is_typed = is_usual(*live, *(point.moment + point.lag for point in last))
+            if not (is_typed and (guess.gaps or guess.is_present)):
+                return True
+        return any(self._fits_gap(gap, slack) for gap in guess.gaps)
 
     def bears_out_guess(self) -> bool:
-        gaps, request = self.pace.gaps, self._request()
-        was_present = self.seconds is not None and gaps.was_present(self.seconds, 1, request)
-        is_sure = self.step == 1 and (was_present or not gaps.overlap(request))
+        guess = self._guess()
+        has_one_point = not guess.unlikely or not (guess.gaps or guess.is_present)
+        is_sure = self.step == 1 and has_one_point and not self.pace.gaps.overlap(self._request())
         return is_sure and self.fits_guess(_SLACK_IN_A_PROOF)
 
     def _fits_gap(self, gap: Gap, slack: float) -> bool:
@@ -116,10 +131,13 @@ class RealTimeRead(ClockRead):
 
 
 class TapeTimeRead(ClockRead):
-    """A read of the tape's clock, which is at a stream's end before its first piece is read."""
+    """A read of the tape's clock, which jumps to a call's end.
+
+    What the program did during that call, such as reading its stream, now comes after it.
+    """
 
     def bounds(self) -> Bounds:
-        """Gives how long before the end of a stream it was read."""
+        """Gives how long before the end of a call it was read."""
         least, most = self.pace.program_lags(self.asked)
         return Bounds(self.moved - most, self.moved - least)
 
@@ -128,36 +146,32 @@ class TapeTimeRead(ClockRead):
 
     def fits_guess(self, slack: float) -> bool:
         if self.step > 1:
-            return any(map(self._may_cross_over, self._likely_gaps()))
-        return any(self._overlaps(Bounds(left, left), slack) for left in (0, *self._streams_left()))
+            last = self.pace.gaps.before(self._request())
+            return any(map(self._may_cross_over, [last, *self._guess().gaps]))
+        return any(self._overlaps(Bounds(left, left), slack) for left in (0, *self._calls_left()))
 
     def bears_out_guess(self) -> bool:
-        if self.step == 1 and self.pace.longest_stream <= _SLACK - JITTER:
+        if self.step == 1 and self.pace.longest_call <= _SLACK - JITTER:
             return True  # the guess allows all that this clock can do
-        return not self._streams_left() and self.fits_guess(_SLACK_IN_A_PROOF)
-
-    def _likely_gaps(self) -> list[Gap]:
-        gaps, request = self.pace.gaps, self._request()
-        seconds = self.asked if self.seconds is None else self.seconds
-        is_present = gaps.was_present(seconds, self.step, request)
-        likely = gaps.at(seconds, self.step) if is_present else []
-        return [gaps.before(request), *(likely or gaps.likeliest(seconds, self.step, request))]
+        return not self._calls_left() and self.fits_guess(_SLACK_IN_A_PROOF)
 
     def _may_cross_over(self, gap: Gap) -> bool:
-        """Whether a read in that gap, or in the stream after it, can be so many minutes off."""
+        """Whether a read in that gap, or in the call after it, can be so many minutes off."""
         least, most = self.pace.program_lags(self.asked)
         first, last = gap.start.moment, gap.end.moment
-        latest = max([last, *self.pace.ends_of_streams_at(last)]) + most + _SLACK_IN_A_PROOF
+        latest = max([last, *self.pace.ends_of_calls_at(last)]) + most + _SLACK_IN_A_PROOF
         earliest = first + least - _SLACK_IN_A_PROOF
         shown = self._shown
         return shown(earliest) - shown(last) <= self.moved <= shown(latest) - shown(first)
 
-    def _streams_left(self) -> list[float]:
-        """Gives how long each stream had still to run, if the time was the present within it."""
-        seconds = self.seconds
-        if seconds is None or self.step > 1 or self.pace.gaps.is_usual(seconds, 1, self._request()):
+    def _calls_left(self) -> list[float]:
+        """Gives how long each call had still to run, if the time was the present within it."""
+        seconds, last = self.seconds, self.pace.gaps.before(self._request())
+        if seconds is None or self.step > 1:
             return []
-        return [end - seconds for end in self.pace.ends_of_streams_at(seconds)]
+        if is_usual(seconds, self._precision(), last.start.moment, last.end.moment):
+            return []
+        return [end - seconds for end in self.pace.ends_of_calls_at(seconds)]
 
     def _overlaps(self, other: Bounds, slack: float) -> bool:
         own, slack = self.bounds(), slack * self.unit + self.step - 1
@@ -172,7 +186,7 @@ class ReadFinding(NamedTuple):
     """What a proof saw of one read."""
 
     recorded: str
-    entries: tuple[str, ...]
+    entries: list[str]
     bore_out_guess: bool
 
 
@@ -207,16 +221,16 @@ class ReadJudge:
         return findings
 
     def _note(self, recorded: str, reads: Iterable[ClockRead]) -> bool:
-        entries: tuple[str, ...] = ()
+        """So soon after a recording several clocks may fit. The tape's, which is first, wins."""
+        entries, clocks, holds = list[str](), set[str](), False
         for read in reads:
             least, most = map(round, read.bounds())
-            entry = f"{read.word} {least}..{most} {recorded}"
-            if read.bears_out_guess():
-                self._findings.append(ReadFinding(recorded, (entry,), True))
-                return True
-            entries += (entry,)
+            entries.append(f"{read.word} {least}..{most} {recorded}")
+            clocks.add(read.word)
+            if holds := len(clocks) == 1 and read.bears_out_guess():
+                break
         if entries:
-            self._findings.append(ReadFinding(recorded, entries, False))
+            self._findings.append(ReadFinding(recorded, entries, holds))
         return bool(entries)
 
 

@@ -267,8 +267,7 @@ class Cursor:
             pace.note_added(turn.told, turn.seconds or 0)
         if pace and turn.started is not None:
             pace.note(turn.started)
-            since = turn.started if len(call.response.chunks) > 1 else None
-            finish = partial(pace.skip_to, turn.started + (turn.seconds or 0), since)
+            finish = partial(pace.skip_to, turn.started + (turn.seconds or 0), turn.started)
             self._order.note_made(index)
             if self._order.holds(index):
                 hold = ReplyHold(self._order, index, call.request.is_remote, finish)

@@ -98,7 +98,7 @@ def _without_tokens(text: str) -> str:
 
 
 def _pattern(before: str, was: str, now: str) -> str | None:
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", was):  # today's date is bound, so it is another
+    if re.fullmatch(r"\d{4}-\d\d-\d\d(?:T.+)?|\d+:\d\d:\d\d.*", was):  # the present is bound
         return None
     old, new = (re.split(r"([-_.:])", word) for word in (was, now))
     runs = old[::2] + new[::2]

@@ -28,6 +28,16 @@ class Gap(NamedTuple):
     end: Point
 
 
+class Guess(NamedTuple):
+    """Where a time may have been read, by the recording alone."""
+
+    gaps: list[Gap]
+    is_present: bool = False
+    """It may have been the present at a point that no gap tells."""
+    unlikely: Gap | None = None
+    """The gap before its request, if it lay an unusual distance from that."""
+
+
 class Gaps:
     """The gaps that a playing has come through.
 
@@ -62,46 +72,47 @@ class Gaps:
         ended = bisect(self._ends, request.moment + _ROUNDING, key=_moment)
         return Gap(self._ends[max(ended - 1, 0)], request)
 
-    def is_usual(self, seconds: float, step: int, request: Point) -> bool:
-        """Whether a time lay as far from the gap before a request as people set an expiry."""
-        least, most = _distances(seconds, step, self.before(request).start.moment, request.moment)
-        return most // ROUND_DISTANCE * ROUND_DISTANCE >= least or any(
-            least <= sign * distance <= most for distance in _SHORT_DISTANCES for sign in (1, -1)
-        )
+    def guess(self, seconds: float, step: float, request: Point) -> Guess:
+        """Guesses where a time was read, which was cut down to a multiple of `step`."""
+        last, began = self.before(request), self._ends[0].moment - _SECONDS_TO_OPEN
+        was_shown = began - step <= seconds <= request.moment + 1
+        if was_shown:
+            showing = self.at(seconds, step) + [last] * (seconds + step >= last.start.moment)
+            if showing:
+                return Guess(showing, is_present=self.overlap(request))
+        if is_usual(seconds, step, last.start.moment, request.moment):
+            return Guess([last])
+        if not was_shown and (gaps := self._at_multiple(ROUND_DISTANCE, seconds, step, request)):
+            return Guess(gaps)
+        gaps = self._at_multiple(60, seconds, step, request) if step < 60 else []
+        return Guess(gaps, was_shown, last)
 
-    def was_present(self, seconds: float, step: int, request: Point) -> bool:
-        """Guesses whether a time was the present when it was read."""
-        if not self._ends[0].moment - _SECONDS_TO_OPEN - step <= seconds <= request.moment + 1:
-            return False
-        is_in_gap = seconds + step >= self.before(request).start.moment or self.at(seconds, step)
-        return bool(is_in_gap) or not self.is_usual(seconds, step, request)
+    def _at_multiple(self, unit: int, seconds: float, step: float, request: Point) -> list[Gap]:
+        """Gives the gaps at the start, or else the latest, from which a time lay whole units."""
+        began = self._ends[0].moment
+        least, most = _distances(seconds, step, began - _SECONDS_TO_OPEN, self._first_request)
+        if self._gaps and (distance := most // unit * unit) >= least:
+            return self.at(began, 0) + self.at(seconds - distance, step)
+        moment = request.moment - (request.moment - seconds) % unit
+        while moment + step >= began and not self.at(moment, step):
+            moment -= unit
+        return self.at(moment, step)
 
-    def likeliest(self, seconds: float, step: int, request: Point) -> list[Gap]:
-        """Guesses in which gap an expiry was worked out, or in which of those that overlap.
-
-        It settles on one moment, so that no other distance from the present fits.
-        """
-        last = [self.before(request)]
-        if self.is_usual(seconds, step, request) or not self._gaps:
-            return last
-        began, unit = self._ends[0].moment - _SECONDS_TO_OPEN, max(60, 5 * step)
-        least, most = _distances(seconds, step, began, self._first_request)
-        if most // unit * unit >= least:
-            return self.at(self._ends[0].moment, step=0)
-        moment = request.moment - (request.moment - seconds) % ROUND_DISTANCE
-        while moment + step >= began:
-            if found := self.at(moment, step):
-                return found
-            moment -= ROUND_DISTANCE
-        return last
-
-    def at(self, moment: float, step: int) -> list[Gap]:
+    def at(self, moment: float, step: float) -> list[Gap]:
         """Gives the gaps in which a clock showed that moment, to the nearest step below."""
         first = bisect_left(self._gaps, moment - _ROUNDING, key=_end)
         later = (self._gaps[index] for index in range(first, len(self._gaps)))
         return list(takewhile(lambda gap: gap.start.moment <= moment + step + _ROUNDING, later))
 
 
-def _distances(seconds: float, step: int, first: float, last: float) -> tuple[float, float]:
+def is_usual(seconds: float, step: float, first: float, last: float) -> bool:
+    """Whether a time lay as far from a moment between these two as people set an expiry."""
+    least, most = _distances(seconds, step, first, last)
+    return most // ROUND_DISTANCE * ROUND_DISTANCE >= least or any(
+        least <= sign * distance <= most for distance in _SHORT_DISTANCES for sign in (1, -1)
+    )
+
+
+def _distances(seconds: float, step: float, first: float, last: float) -> tuple[float, float]:
     """Gives how far ahead a time lay, at least and at most, if it was read between two moments."""
     return seconds - last - _ROUNDING, seconds + step - first + _ROUNDING

@@ -61,9 +61,9 @@ class Pace:
         self._machine, self._program = _Lags(), _Lags()
         self._machine.add(lag := clock.opened - self.began)
         self.gaps = Gaps(Point(self.began, lag))
-        self._streams: list[tuple[float, float]] = []
+        self._calls: list[tuple[float, float]] = []
         """When each one ended and began, in order."""
-        self.longest_stream = 0.0
+        self.longest_call = 0.0
         self._later_runs: dict[str, Pace] = {}
 
     @property
@@ -124,7 +124,7 @@ class Pace:
         if is_led and abs(self.clock.now() - self.began - seconds) < self._step_shown:
             self.caught_up_at.add(seconds)
 
-    def skip_to(self, seconds: float, streamed_since: float | None = None) -> None:
+    def skip_to(self, seconds: float, started: float | None = None) -> None:
         """Moves the program's clock on, as if a call had taken its recorded time.
 
         A proof stops at the start of that second, so that a measured duration varies in it.
@@ -135,15 +135,15 @@ class Pace:
         if clock.shift is not None and goal > (now := machine + clock.shift):
             clock.shift += goal - now
         self.gaps.call_ends(self._note(moment, machine))
-        if streamed_since is not None:  # the program reads the first piece only now
-            insort(self._streams, (moment, self.began + streamed_since))
-            self.longest_stream = max(self.longest_stream, seconds - streamed_since)
+        if started is not None:
+            insort(self._calls, (moment, self.began + started))
+            self.longest_call = max(self.longest_call, seconds - started)
 
-    def ends_of_streams_at(self, moment: float) -> Iterator[float]:
-        """Gives the end of each stream that had begun by a second, and ran on well past it."""
-        first = bisect(self._streams, (moment + JITTER,))
-        last = bisect(self._streams, (moment + self.longest_stream + 1,))
-        return (end for end, start in self._streams[first:last] if start < moment + 1)
+    def ends_of_calls_at(self, moment: float) -> Iterator[float]:
+        """Gives the end of each call that had begun by a second, and ran on well past it."""
+        first = bisect(self._calls, (moment + JITTER,))
+        last = bisect(self._calls, (moment + self.longest_call + 1,))
+        return (end for end, start in self._calls[first:last] if start < moment + 1)
 
     def moments(self) -> Iterator[tuple[int, int, float, float]]:
         """Gives the offsets of both runs' zones, and both runs' times at their start or now."""
@@ -190,7 +190,7 @@ class Pace:
         lags = self._machine.least, self._machine.most, now - asked
         if clock.shift is not None and self._reads_tapes_clock:
             least, most = self.program_lags(asked)
-            yield Move("tape", least, most + self.longest_stream, 0, 0), clock.set_to, clock.now()
+            yield Move("tape", least, most + self.longest_call, 0, 0), clock.set_to, clock.now()
             for shift in clock.fork_shifts:
                 move = Move("fork", min(lags) + shift, max(lags) + shift, 0, shift)
                 yield move, clock.opened + shift, now + shift
