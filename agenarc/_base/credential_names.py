@@ -9,7 +9,9 @@ from agenarc._base.patterns import lazy_pattern
 _SECRET_VARIABLE = lazy_pattern(
     r"(?:(?:^|_)(?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET)|PASSWORD)$"
 )
-_PASSWORD_VARIABLE = lazy_pattern(r"(?:PASS(?:WORD|WD|PHRASE)|(?:^|_)PASS|_PWD?)(?:_\d+)?$")
+_PASSWORD_VARIABLE = lazy_pattern(
+    r"(?:PASS(?:WORD|WD|PHRASE)|(?:^|_|DB|PG|SQL|SSH|SMTP|FTP|ADMIN|ROOT)PASS|_PWD?)(?:_\d+)?$"
+)
 _MAYBE_SECRET_VARIABLE = lazy_pattern(
     r"(?:^|_)(?:KEY|PASS|PASSWD|AUTH|CREDENTIALS?|DSN|TOKEN)(?:_|$)"
 )
@@ -32,10 +34,13 @@ _RECORD = (
 )
 _KEY_OF_A_RECORD = lazy_pattern(rf"(?:.*_)?{_RECORD}_keys?(?:_\d+)?")
 _ANY_KEY = lazy_pattern(r"(?:.*_)?keys?(?:_.*)?")
+_SERVICES = (
+    "openai|anthropic|gemini|google|azure|aws|stripe|sendgrid|twilio|mailgun|supabase|pinecone"
+    "|tavily"
+)
 _OPENS_SOMETHING = lazy_pattern(
     r"(?:^|_)(?:api|auth\w*|access|secret|private|token|password|jwt|sign(?:ing)?|encryption|master"
-    r"|admin|service|license|subscription|webhook|ssh|deploy|consumer|hmac|write|openai|anthropic"
-    r"|gemini|google|azure|aws|stripe|sendgrid|twilio|mailgun|supabase|pinecone|tavily)(?:_|$)"
+    rf"|admin|service|license|subscription|webhook|ssh|deploy|consumer|hmac|write|{_SERVICES})(?:_|$)"
 )
 _CALLS_IT_A_KEY = lazy_pattern(
     rf"(?:\b|_)(?:(?P<record>{_RECORD}[ _-]?)?(?:api)?key|bearer|token|secret|password|credentials?"
@@ -76,6 +81,7 @@ _FIELD_IF_RANDOM = lazy_pattern(
     r"(?!(?:from|to|in|out|input|output|base|quote|buy|sell|src|dst|source|target|client)token).*token"
     r"|(?:client|saml)?assertion|.*jwt|.*credentials?|bearer|.*secret(?:string|value|text|binary)"
     r"|(?:hapi|app|auth|license|consumer|master|account|signing|encryption)key"
+    rf"|(?:{_SERVICES})key"
 )
 
 # These are headers' names, in lower case.

@@ -1,5 +1,6 @@
 """Finds what `redact:` patterns match, and makes the stand-in for each value."""
 
+import html
 import json
 import os
 import re
@@ -21,7 +22,8 @@ _ROUNDS = 4000  # Stored stand-ins depend on it.
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _JSON_ESCAPE = r'\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]'
 _URL_ESCAPE = r"(?:%[0-9A-F]{2})+"
-_ESCAPE = lazy_pattern(f"{_JSON_ESCAPE}|{_URL_ESCAPE}")
+_HTML_ESCAPE = r"&#\d{2,5};|&#x[0-9a-fA-F]{2,4};"
+_ESCAPE = lazy_pattern(f"{_JSON_ESCAPE}|{_URL_ESCAPE}|{_HTML_ESCAPE}")
 
 
 class RedactKey(NamedTuple):
@@ -64,12 +66,12 @@ class Redaction:
         return any(pattern.fullmatch(text) for pattern in self._compiled)
 
     def matches(self, text: str) -> Iterator[tuple[int, int, str]]:
-        """Gives each span and its value, which JSON or a URL may have spelled with escapes."""
+        """Gives each span and its value, which may have the escapes of JSON, HTML or a URL."""
         plain, places = _unescaped(text)
         for pattern in self._compiled:
             part = "value" if "value" in pattern.groupindex else 0
             for found in pattern.finditer(plain):
-                if found[part] and found[part].strip():
+                if found[part] and any(map(str.isalnum, found[part])):
                     yield places[found.start(part)], places[found.end(part)], found[part]
 
 
@@ -91,7 +93,7 @@ def _letters(value: str, key: bytes) -> str:
 
 def _unescaped(text: str) -> tuple[str, Sequence[int]]:
     """Gives the text without escapes, and where each of its characters was, and its end."""
-    if "\\" not in text and "%" not in text:
+    if "\\" not in text and "%" not in text and "&#" not in text:
         return text, range(len(text) + 1)
     pieces, places, done = list[str](), list[int](), 0
     for found in _ESCAPE.finditer(text):
@@ -107,6 +109,8 @@ def _unescaped(text: str) -> tuple[str, Sequence[int]]:
 
 
 def _meaning(escape: str) -> str:
+    if escape[0] == "&":
+        return html.unescape(escape)
     try:
         return unquote(escape, errors="strict") if escape[0] == "%" else json.loads(f'"{escape}"')
     except ValueError:

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -24,11 +24,13 @@ from agenarc._base.credential_names import (
     suggests_token,
 )
 from agenarc._base.patterns import lazy_pattern
+from agenarc._base.secret_tables import cells_in_rows, cells_in_text
 from agenarc._base.values import json_or_none
 
 MIN_SECRET_LENGTH = 12
 """Anything shorter may be a dummy such as `test`, and removing it could damage ordinary text."""
 _SHORTEST_PASSWORD = 6
+_LARGEST_PIN = 99_999
 
 # Each shape needs a left boundary and a long tail: `task-list` and `hf_model` are not keys.
 _KEY_SHAPE = lazy_pattern(
@@ -76,6 +78,8 @@ _EXAMPLE = lazy_pattern(
     r"|\*+|x+|\.+|\$\w+|%s|\{.*\}|<.*>|\[.*\]|\$\{.*\}",
     re.IGNORECASE,
 )
+_ALSO_AN_ID = lazy_pattern(r"0?123456(?:7(?:8(?:90?)?)?)?|(\d)\1+|abc123", re.IGNORECASE)
+"""Passwords that keep nobody out, and that test data has for other things too."""
 _OPAQUE_KEYS = {"signature", "encrypted_content", "thought_signature", "thoughtSignature"}
 _BASE64 = lazy_pattern(r"data:[\w/+.;=-]*;base64,[\w+/=\s-]*|[A-Za-z0-9+/=]{256,}", re.ASCII)
 
@@ -125,6 +129,16 @@ _FIELD_IN_TEXT = lazy_pattern(
       | (?:Bearer\ )? ([^\s"'\\,;&()\[\]{}<>]{6,4096}+) (?![(\[]) )""",
     re.VERBOSE | re.ASCII,
 )
+_ATTRIBUTE = lazy_pattern(r"(?=.*_)[A-Za-z_]+(?:\.[A-Za-z_]+)+")
+_WHOLE_LINE = lazy_pattern(
+    r"""^[ \t]*+(?:export |- )?([\w.-]{3,60}+)(?:=|: )([^\s"']{6,4096}+)[ \t]*\r?$""", re.MULTILINE
+)
+_ENDS_A_WORD = lazy_pattern(r"[\\,;&()\[\]{}<>]")
+"""Within a line of other text, a value without quotes ends at one of these."""
+_MORE_THAN_A_VALUE = lazy_pattern(
+    r"[\w.$]*[(\[{<].*[)\]}>][,;]?|[\w.-]+[,;)\]}]+|.*[&;,][\w-]+[=:].*"
+)
+"""Code, as in `load(path2),`, or further fields."""
 _HEADER_IN_TEXT = lazy_pattern(
     rf"""(authorization|cookie) \\?["']? [\ \t]{{0,40}}+ [:=] [\ \t]{{0,40}}+ \\?["']?
     ( {_SCHEME}\ +[\w.~+/=:-]*[\w=] | [\w.-]+=[^\s;"'\\]*+ (?:;\ ?[\w.-]+=[^\s;"'\\]*+)* )""",
@@ -171,9 +185,11 @@ def shapes_in(text: str) -> Iterator[tuple[int, int, str]]:
 def secrets_of_variable(name: str, value: str) -> tuple[str, ...]:
     """Gives the secrets in an environment variable: its value, or parts of an address."""
     name, value = name.upper(), value.strip()
-    found = _IN_CONNECTION_STRING.findall(value) if "=" in value else []
-    if address := _URL.fullmatch(value):
-        found += _secrets_of_address(name, *address.groups(""))
+    address = _URL.fullmatch(value)
+    found = [*_parts_of_variable(name, value)]
+    found += _secrets_of_address(name, *address.groups("")) if address else ()
+    if _ALSO_AN_ID.fullmatch(value):
+        return ()
     if name.endswith("_PWD") and _PATH.fullmatch(value):  # a shell's folder
         return ()
     if kind_of_pass(name.lower()) == "another" or _COIN_ADDRESS.fullmatch(value):
@@ -192,6 +208,15 @@ def secrets_of_variable(name: str, value: str) -> tuple[str, ...]:
     elif is_secret_name(name) and len(value) >= MIN_SECRET_LENGTH:
         found.append(value)
     return tuple(v for v in dict.fromkeys(found) if can_be_hidden(v) and not _EXAMPLE.fullmatch(v))
+
+
+def _parts_of_variable(name: str, value: str) -> Iterator[str]:
+    yield from _IN_CONNECTION_STRING.findall(value) if "=" in value else ()
+    if name.endswith("_HEADERS"):  # as OpenTelemetry lists them
+        headers = (unquote(pair).partition("=")[2] for pair in value.split(","))
+        yield from filter(_looks_secret, (header.rpartition(" ")[2] for header in headers))
+    if value.startswith("{"):
+        yield from (secret for _, secret in secret_fields(json_or_none(value)))
 
 
 def _looks_secret(value: str) -> bool:
@@ -290,14 +315,40 @@ def _gather_fields(data: Any, name: Any, found: list[Named]) -> None:
         may_be_secret = isinstance(name, str) and _may_name_secret_field(name)
         if may_be_secret and (values := _secrets_of_field(name, data)):
             found += ((name, value) for value in values)
-        elif len(data) > _SHORTEST_PASSWORD and (":" in data or "=" in data or "</" in data):
+        elif len(data) > _SHORTEST_PASSWORD and (
+            ":" in data or "=" in data or "</" in data or "\n" in data
+        ):
             found += _fields_in_text(data)
     elif isinstance(data, dict):
         for key, item in data.items():
-            _gather_fields(item, data.get("name", name) if key == "value" else key, found)
+            _gather_fields(item, _label_of(data, name) if key in ("value", "Value") else key, found)
+        if isinstance(data.get("columns"), list):
+            rows = data.get("rows") or data.get("data")
+            found += _in_cells(
+                cells_in_rows(data["columns"], rows if isinstance(rows, list) else ())
+            )
     elif isinstance(data, (list, tuple)):
+        if isinstance(name, str) and name.endswith("s") and names_credential(name[:-1]):
+            found += _in_cells((name[:-1], item) for item in data if isinstance(item, str))
         for item in data:
             _gather_fields(item, name, found)
+    elif type(data) is int and data > _LARGEST_PIN and isinstance(name, str):
+        is_password = name.lower().endswith("password") and not _ALSO_AN_ID.fullmatch(str(data))
+        found += [(name, str(data))] * is_password
+
+
+def _label_of(pair: dict[Any, Any], name: Any) -> Any:
+    """Gives the name of the `value` in an object like `{"Name": "/prod/DB_PASSWORD", ...}`."""
+    label = next((pair[key] for key in ("name", "Name", "key", "Key") if key in pair), name)
+    return label.rpartition("/")[2] if isinstance(label, str) else label
+
+
+def _in_cells(cells: Iterable[Named]) -> Iterator[Named]:
+    """Picks the secrets from a list or a column, which may as well hold the names of some."""
+    for name, cell in cells:
+        is_odd = not is_made_of_words(cell) or _WORD_AND_NUMBER.fullmatch(cell)
+        if is_odd and _TOKEN_FORM.fullmatch(cell):
+            yield from ((name, secret) for secret in _secrets_of_field(name, cell))
 
 
 @lru_cache(maxsize=4096)
@@ -330,6 +381,7 @@ def _secrets_of_field(name: str, value: str) -> tuple[str, ...]:
 
 def _fields_in_text(text: str) -> Iterator[Named]:
     lowered = text.lower()
+    yield from _in_cells(cells_in_text(text, lowered))
     hints = (hint.search(lowered) for word, hint in _FIELD_HINTS.items() if word in lowered)
     if not any(hints) or is_opaque(text):
         return
@@ -338,6 +390,13 @@ def _fields_in_text(text: str) -> Iterator[Named]:
         return
     whole = [*_HEADER_IN_TEXT.findall(text), *(elements_in(text) if "</" in text else ())]
     whole += [("password", value) for _, value in _BETWEEN_SEMICOLONS.findall(text)]
+    whole += [
+        (name.rpartition(".")[2], value)
+        for name, value in _WHOLE_LINE.findall(text)
+        if _ENDS_A_WORD.search(value)
+        and re.search(r"\d", value)
+        and not _MORE_THAN_A_VALUE.fullmatch(value)
+    ]
     yield from (
         (name, secret) for name, value in whole for secret in _secrets_of_field(name, value)
     )
@@ -351,6 +410,8 @@ def _fields_in_text(text: str) -> Iterator[Named]:
             is_value = not is_made_of_words(value) or any(map(str.isdigit, value))
         if text.endswith(("?", "&"), 0, found.start()) and is_likely_token(name, value):
             is_value = False  # it may be a page's: `shapes_in` judges it
+        if " = " in found[0] and (value == name or _ATTRIBUTE.fullmatch(value)):
+            is_value = False
         secrets = _secrets_of_field(name, value) if is_value else ()
         yield from ((name, secret) for secret in secrets)
         at = found.end() if secrets else found.end(1)

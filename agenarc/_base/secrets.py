@@ -1,5 +1,6 @@
 """Keeping secrets out of tapes, logs, checkpoints and reports."""
 
+import html
 import json
 import os
 import re
@@ -180,11 +181,15 @@ class Secrets:
 
         It gives all the file's variables.
         """
-        with suppress(OSError):
-            lines = _DOTENV_LINE.findall(file.read_text("utf-8-sig", "replace"))
-            self.add_environment(variables := {name: "".join(value) for name, *value in lines})
-            return variables
-        return {}
+        self.add_environment(variables := _variables_in(file))
+        return variables
+
+    def add_settings(self, file: Path) -> None:
+        """Adds the secrets of a file like `.env.prod`, which need not be those of this run."""
+        for name, value in _variables_in(file).items():
+            for secret in secrets_of_variable(name, value):
+                if not Secret(name, secret, "variable").may_be_an_id:
+                    self.add_certain(secret, name)
 
     def watch_environment(self, tell: "Callable[[Secrets], None] | None" = None) -> None:
         """From now on adds each secret as it is put in the environment, and calls `tell`."""
@@ -320,6 +325,7 @@ class Secrets:
             return
         escaped, raw = json.dumps(value)[1:-1], value.encode(errors="replace")
         forms = [value, escaped, escaped.replace("/", "\\/"), json.dumps(escaped)[1:-1]]
+        forms += [repr(value)[1:-1], html.escape(value), html.escape(value, quote=False)]
         forms += [quote(raw), quote(raw, safe=""), quote_plus(raw)]
         if len(value) >= MIN_SECRET_LENGTH and secret.source != "pattern":
             forms += [*_cut_short(value), *_cut_short(escaped)]
@@ -373,6 +379,13 @@ def _environment_watchers() -> "WeakKeyDictionary[Secrets, Callable[[Secrets], N
     if hasattr(os, "register_at_fork"):  # a child must not speak on its parent's channels
         os.register_at_fork(after_in_child=watchers.clear)
     return watchers
+
+
+def _variables_in(dotenv: Path) -> dict[str, str]:
+    with suppress(OSError):
+        lines = _DOTENV_LINE.findall(dotenv.read_text("utf-8-sig", "replace"))
+        return {name: "".join(value) for name, *value in lines}
+    return {}
 
 
 def _cut_short(secret: str) -> Iterator[str]:

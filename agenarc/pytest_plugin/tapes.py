@@ -67,6 +67,8 @@ def _agenarc_tape(request: pytest.FixtureRequest) -> Iterator[None]:
                 raise AgenArcError(f"The tape marker has no '{key}'.{advice}")
             if (clock := options.pop("clock", "recorded")) not in ("recorded", "real"):
                 raise AgenArcError(f"The marker's clock is 'recorded' or 'real', not {clock!r}.")
+            if item.config.getoption("tape_record") and not path.exists():
+                _refuse_private_name(item, path)
             player, proof = _open(path, item.config)
             player.keeps_real_clock |= clock == "real"
             item.stash[_PLAYER] = player
@@ -141,6 +143,8 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
     # A subtest's failure stands, although the test then passes. A rerun starts afresh.
     had_failed = report.when != "setup" and item.stash.get(_FAILED, False)
     item.stash[_FAILED] = had_failed or not report.passed
+    if (report.failed or report.sections) and _PLAYER in item.stash:
+        _hide_secrets_in(report, item.stash[_PLAYER], item.config)
     if report.when == "teardown":
         used = tapes.used_paths if "agenarc.tape.api" in sys.modules else set()
         opened = [used.pop() for _ in range(len(used))]
@@ -152,6 +156,19 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
             drifts = item.stash[_PLAYER].ledger.drifts if _PLAYER in item.stash else []
             report.tape_drift = {diff.change: str(diff) for call in drifts for diff in call.diffs}
     return report
+
+
+def _hide_secrets_in(report: Any, player: "tapes.Player", config: pytest.Config) -> None:
+    """Cleans a traceback and the captured output, since a replay writes real values back."""
+    from agenarc._base.secrets import map_text
+
+    hide = player.without_secrets
+    report.sections = [(title, hide(text)) for title, text in report.sections]
+    if report.failed and hide(report.longreprtext) != report.longreprtext:
+        data = config.hook.pytest_report_to_serializable(config=config, report=report)
+        data["longrepr"] = map_text(data["longrepr"], lambda text, _: hide(text))
+        cleaned = config.hook.pytest_report_from_serializable(config=config, data=data)
+        report.longrepr = cleaned.longrepr
 
 
 class _Summary:
@@ -200,6 +217,19 @@ def _tape_of(item: pytest.Item) -> Path | None:
     elif str(name).endswith((".yaml", ".yml")):
         return Path(item.path.parent, name)
     return item.path.parent / "tapes" / f"{name}{TAPE_SUFFIX}"
+
+
+def _refuse_private_name(item: pytest.Item, path: Path) -> None:
+    from agenarc._base.secrets import Secrets
+
+    parameters = item.name.partition("[")[2]
+    if parameters and "[" in path.name:
+        tapes.learn_surroundings(secrets := Secrets(), path)
+        if any(found.source != "shape" for *_, found in secrets.find(parameters[:-1])):
+            raise AgenArcError(
+                "This test's id holds a secret or what `redact` matches, and would name its tape. "
+                "Give its parameters other `ids`."
+            )
 
 
 def _wants_our_fixture(item: pytest.Item) -> bool:

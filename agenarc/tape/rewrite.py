@@ -1,9 +1,11 @@
 """Changes the text in a request or response, also where a stream has split it across events."""
 
 import base64
+import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -28,6 +30,7 @@ NUMBER = "(number)"
 _AS_NUMBER = "__number:"  # starts a text that stands in a response for a hidden number
 _KEYS_OF_DATA = {"input", "args", "arguments", "action", "result", "results", "toolResult"}
 _CHANNEL_KEYS = ("type", "index", "output_index", "content_index", "summary_index")
+_CHARSET = re.compile(r"""charset=["']?([\w-]+)""", re.IGNORECASE)
 _SMALLEST_VARYING_NUMBER = 10**9
 
 
@@ -93,9 +96,11 @@ def rewrite_response(
     for channel, pieces in channels.items():
         is_json = channel[-1] in keys.json_text_keys or JSON_TEXT in str(channel[0])
         _edit_pieces(pieces, editor, JSON_TEXT if is_json else channel[-1])
+    declared = _CHARSET.search(response.headers.get("content-type", ""))
+    rewrite = partial(_rewrite_bytes, editor=editor, charset=declared and declared[1])
     chunks = [
         # Once its event is edited, only a frame's other lines are left.
-        _rewrite_bytes(frame if new == old else framing.reframe(frame, new), editor, old is None)
+        rewrite(frame if new == old else framing.reframe(frame, new), may_be_text=old is None)
         for frame, old, new in zip(frames, originals, edited, strict=True)
     ]
     return replace(response, headers=headers, chunks=chunks)
@@ -179,8 +184,13 @@ def _edit_pieces(pieces: list[tuple[Any, Any]], editor: Editor, key: str) -> Non
         done = max(done, end)
 
 
-def _rewrite_bytes(content: bytes, editor: Editor, may_be_text: bool = False) -> bytes:
-    try:
-        return edit(content.decode(), editor, None if may_be_text else OPAQUE).encode()
-    except UnicodeDecodeError:
-        return edit(content.decode("latin-1"), editor, OPAQUE).encode("latin-1")
+def _rewrite_bytes(
+    content: bytes, editor: Editor, may_be_text: bool = False, charset: str | None = None
+) -> bytes:
+    """Edits bytes as text. Many servers that declare another charset send UTF-8 all the same."""
+    for encoding in filter(None, ("utf-8" * (b"\0" not in content or not charset), charset)):
+        with suppress(UnicodeError, LookupError):
+            text = content.decode(encoding)
+            edited = edit(text, editor, None if may_be_text else OPAQUE)
+            return content if edited == text else edited.encode(encoding, "replace")
+    return edit(content.decode("latin-1"), editor, OPAQUE).encode("latin-1")

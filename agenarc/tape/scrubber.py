@@ -41,6 +41,7 @@ from agenarc._base.values import json_or_none
 from agenarc._base.web_tokens import NO_SIGNATURE
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.registry import provider_endpoint
+from agenarc.tape.encoded_text import edits_in_base64, lists_tokens, without_tokens
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.headers import kept_of_request, kept_of_response
@@ -50,6 +51,7 @@ from agenarc.tape.rewrite import (
     JSON_TEXT,
     OPAQUE,
     edit,
+    rewrite_payloads,
     rewrite_response,
     rewrite_sent,
     with_true_length,
@@ -61,6 +63,7 @@ MADE_HEADER = "x-agenarc-made"
 """The header in which a client names what its run made, as JSON from each kind to its value."""
 PLACEHOLDER = re.compile(r"<<tape:([a-z]+):(\d+)>>")
 
+_MARKS = (b"__secret.", b"__redacted.")
 _PARAMETER = re.compile(r"(?<=[?&])([\w-]+)=([^&#]*)")
 _FORM = re.compile(r"[\w.%+\[\]-]+=[^&\s]*(?:&[^&\s]*)*")
 _QUERY = re.compile(r"\?[^\s<>\"]+")
@@ -242,12 +245,15 @@ class Scrubber:
     def written_back(self, response: Response, dialect: Dialect | None) -> Response:
         """Gives a recorded response with this run's values in the place of their placeholders."""
         if not (
-            response.mentions(b"__secret.", b"__redacted.")
+            response.mentions(*_MARKS, in_base64=not dialect)
             or "__" in "".join(response.headers.values())
         ):
             return response
         self.catch_up()
-        return rewrite_response(response, self.names.to_live, dialect)
+        return rewrite_response(response, self._to_live, dialect)
+
+    def _to_live(self, text: str, key: str | None) -> list[Edit]:
+        return self.names.to_live(text, key) or edits_in_base64(text, self.names.to_live)
 
     def clean_text(self, text: str) -> str:
         text = self.secrets.text(text)
@@ -282,9 +288,9 @@ class Scrubber:
         """Hides each secret that is not within a made value, and names the other made values."""
         if (text, key) in self._plain and self._cleaned_knowing == self.knowledge:
             return []
-        hidden = [s for s in self._found_in(text, key) if not self._is_harmless(s[2])]
-        made = self._made_edits(text, key)
+        hidden, made = self._found_in(text, key), self._made_edits(text, key)
         if not hidden:
+            made = made or edits_in_base64(text, self._secret_edits)
             if not made and len(text) <= _LONGEST_REMEMBERED:
                 self._plain.add((text, key))
             return made
@@ -293,7 +299,13 @@ class Scrubber:
         apart = [m for m in made if all(b <= m[0] or m[1] <= a for a, b, _ in hidden)]
         return sorted([(a, b, self._hide(secret, text[a:b])) for a, b, secret in hidden] + apart)
 
+    def _secret_edits(self, text: str, key: str | None) -> list[Edit]:
+        return [(a, b, self._hide(secret, text[a:b])) for a, b, secret in self._found_in(text, key)]
+
     def _found_in(self, text: str, key: str | None) -> list[Found]:
+        return [one for one in self._with_numbers(text, key) if not self._is_harmless(one[2])]
+
+    def _with_numbers(self, text: str, key: str | None) -> list[Found]:
         """Finds the secrets, and the numbers that this run was given in the place of some."""
         if not (numbers := self.names.numbers):
             return self.secrets.find(text, key)
@@ -337,6 +349,8 @@ class Scrubber:
         }
         numbers = self.secrets.may_hide_number if self.secrets.hides_numbers else None
         kept = rewrite_response(replace(response, headers=headers), self._edits, dialect, numbers)
+        if dialect and lists_tokens(kept.content) and kept.mentions(*_MARKS):
+            kept = rewrite_payloads(kept, without_tokens)
         kept.take_readings_of(response)
         return kept
 

@@ -5,19 +5,22 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from pydantic import Field
 
 from agenarc._base import documents
 from agenarc._base.paths import SUITE_FILE
-from agenarc._base.project_files import project_of
+from agenarc._base.project_files import files_around, holds_many_projects, project_of
 from agenarc._base.secrets import Secrets
 from agenarc.errors import FileError
 from agenarc.tape.file.format import Pattern
 from agenarc.tape.redact_key import KEY_FILE, redact_key_for
 
 _DOTENV_FILES = (".env", ".env.local")
+_DOTENV = re.compile(r"(?!.*(?:example|sample|template|dist))(?:\.env(?:[.-].+)?|.+\.env)")
+_MOST_FILES = 10_000
 
 
 class Price(documents.StrictModel):
@@ -52,11 +55,17 @@ def prices_for(path: Path, own: Mapping[str, Price]) -> dict[str, Price]:
 
 
 def learn_surroundings(
-    secrets: Secrets, tape_path: Path, patterns: Iterable[str] = (), *, writes: bool = False
+    secrets: Secrets,
+    tape_path: Path,
+    patterns: Iterable[str] = (),
+    *,
+    writes: bool = False,
+    checks: bool = False,
 ) -> None:
     """Teaches `secrets` these patterns, and what the project's folders down to the tape hold.
 
-    A caller that `writes` the tape gets a key for `redact:`, which may have to be made.
+    A caller that `writes` the tape gets a key for `redact:`, which may have to be made. For it, and
+    for one that `checks` a tape, the whole project is searched for files like `.env.prod`.
     """
     patterns, dotenv = list(patterns), dict[str, str]()
     for file in filter(os.path.isfile, _files_around(tape_path.parent, Path.cwd())):
@@ -70,6 +79,8 @@ def learn_surroundings(
                 secrets.add([documents.read_text(file).strip()])
         else:
             dotenv |= secrets.add_dotenv(file)
+    for file in _other_dotenvs(tape_path.parent, Path.cwd()) if writes or checks else ():
+        secrets.add_settings(file)
     if patterns or secrets.redaction:
         secrets.redact(patterns, redact_key_for(tape_path, dotenv, makes=writes))
 
@@ -81,6 +92,16 @@ def _files_around(tape_folder: Path, here: Path) -> list[Path]:
     folders = [up for up in (folder, *folder.parents) if up.is_relative_to(top)]
     dotenvs = [up / name for up in dict.fromkeys((here, *folders)) for name in _DOTENV_FILES]
     return [*(up / name for name in (SUITE_FILE, KEY_FILE) for up in folders), *dotenvs]
+
+
+@lru_cache(maxsize=256)
+def _other_dotenvs(tape_folder: Path, here: Path) -> list[Path]:
+    """Lists those that a command may load, whose variables cannot be watched."""
+    folder = (here / tape_folder).resolve()
+    if holds_many_projects(top := project_of(folder, [here])):
+        return []
+    files = islice(files_around(folder, top), _MOST_FILES)
+    return [file for file in files if _DOTENV.fullmatch(file.name)]
 
 
 @lru_cache(maxsize=32)

@@ -161,3 +161,34 @@ def test_shared(text): ask(text)
     )
     assert not (tmp_path / "tapes/sub.tape.yaml").exists()
     assert "Re: first" in (tmp_path / "tapes/shared.tape.yaml").read_text()
+
+
+@pytest.mark.server
+def test_a_failure_shows_no_secret_and_no_redacted_value(run, tmp_path):
+    (tmp_path / "agenarc.yaml").write_text(r"redact: ['\w+@shop\.test']")
+    tests = """
+import os
+
+@pytest.mark.tape
+def test_it():
+    reply = ask(os.environ["CUSTOMER"] + " " + os.environ["PGPASSWORD"])
+    print(reply)
+    assert os.environ["WORD"] in reply
+"""
+    variables = {"CUSTOMER": "zoe@shop.test", "PGPASSWORD": "Xk29vLq8Zt4w", "OPENAI_API_KEY": "x"}
+    assert "1 passed" in run(tests, "--tape-record", WORD="Re", **variables)
+    shown = run(tests, "--junitxml=report.xml", "--showlocals", WORD="No", **variables)
+    for report in (shown, (tmp_path / "report.xml").read_text()):
+        assert "'No' in 'Re: __redacted." in report
+        assert "zoe@" not in report
+        assert "Xk29" not in report
+
+
+def test_a_parameter_that_is_redacted_names_no_tape(run, tmp_path):
+    (tmp_path / "agenarc.yaml").write_text(r"redact: ['\w+@shop\.test']")
+    tests = """
+@pytest.mark.parametrize("customer", ["zoe@shop.test"])
+def test_it(tape, customer): ...
+"""
+    assert "other `ids`" in run(tests, "--tape-record", OPENAI_API_KEY="x")
+    assert not any((tmp_path / "tapes").rglob("*zoe*"))

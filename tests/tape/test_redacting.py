@@ -25,6 +25,13 @@ def about(customer, other="bob@shop.test"):
     return agent
 
 
+def test_a_diff_of_two_customers_keeps_its_marks(run, tape_path):
+    tape_path.with_name("agenarc.yaml").write_text("redact: ['Customer: (?P<value>.+)']")
+    run(lambda player: ask(player, "Customer: Zoë Müller"), "all")
+    with pytest.raises(LedgerError, match=r"Customer: \[-__redacted\.\w+-\]\{\+__redacted"):
+        run(lambda player: ask(player, "Customer: Hans Gruber"))
+
+
 @pytest.fixture
 def redacting(tape_path):
     tape_path.with_name("agenarc.yaml").write_text(f"redact: ['{EMAIL}']")

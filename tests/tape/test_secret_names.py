@@ -35,6 +35,9 @@ EMAIL = r"[\w.+-]+@[\w-]+\.test"
         ("ALERT_WEBHOOK_URL", f"https://hooks.test/services/T0/B0/{A}", A),
         ("SENTRY_DSN", f"https://{A}@sentry.test/7", A),
         ("DATABASE_URL", "postgres://app:p%40ss-w0rd@db.test/shop", "p@ss-w0rd"),
+        ("SSHPASS", A, None),
+        ("OTEL_EXPORTER_OTLP_HEADERS", f"x-team={A},x-dataset=production", A),
+        ("SHOP_CREDENTIALS", json.dumps({"user": "ann", "password": A}), A),
         ("STORAGE", f"AccountName=shop;AccountKey={A};Suffix=x", A),
     ],
     ids=lambda text: str(text)[:12],  # pytest puts a test's id in the environment
@@ -61,6 +64,21 @@ def test_a_dotenv_file_is_learned_though_nothing_loads_it(run, tape_path):
     assert "__secret.SHOP_API_KEY__ and __secret.B_PASS__" in written(tape_path)
 
 
+def test_a_recording_learns_the_projects_other_dotenv_files(run, tape_path):
+    (folder := tape_path.with_name("config")).mkdir()
+    (folder / ".env.prod").write_text(f"PGPASSWORD={A}")
+    (folder / ".env.example").write_text("PGPASSWORD=change-this-1")
+    for mode in ("all", None):
+        run(lambda player: ask(player, f"{A} was refused, as was change-this-1"), mode)
+    assert "__secret.pgpassword__ was refused, as was change-this-1" in tape_path.read_text()
+
+
+def test_a_password_that_is_a_number_is_hidden(run, tape_path):
+    for mode in ("all", None):
+        run(lambda player: ask(player, "Hi", *with_result('{"password": 83920174}')), mode)
+    assert "83920174" not in written(tape_path)
+
+
 ORDINARY = {
     "SORT_KEY": "created_at",
     "PRIMARY_KEY": "customer_order_id",
@@ -71,6 +89,7 @@ ORDINARY = {
     "FOREIGN_KEY": "access_token_id",
     "INIT_PWD": "/home/ann/shop",
     "LOCAL_API_KEY": "UNUSED",
+    "MYSQL_ROOT_PASSWORD": "123456",
     "MAX_TOKEN": "128000",
     "FIRST_PASS": "enabled",
     "TOKEN_URL": "https://login.test/oauth2/token",
@@ -83,7 +102,13 @@ HARMLESS = [
     "https://shop.test/items?token=page2of17items",
     "https://jira.test/b?key=PROJECT-10001",
     "password: required",
+    "\npassword=read_key(path2),\n",
+    "\npassword: Optional[Text2]\n",
+    "\n    password,\n    kdf_rounds=self._rounds2,\n",
+    "\nname,password\nann,required\n",
+    '{"api_keys": ["billing-service", "reports"]}',
     "api_key=settings.api_key",
+    "SHOP_API_KEY = self.api_key",
     '{"password": "<your password>", "page_token": "Zm9yLXRlc3Rz1"}',
 ]
 
@@ -274,6 +299,15 @@ def test_a_secret_with_quotes_is_written_back_into_arguments(run, monkeypatch):
         f"> GET /\n> Authorization: Basic {A}==\n> Cookie: lang=en; sid={B}",
         f"password   = {A}\nAPI key:\t{B}",
         f"<db><password>{A}</password></db>",
+        *(f"HOST=db\nDB_PASSWORD=Q7{sign}{A}{sign}x\n" for sign in "([{&;<,"),
+        f"db:\n  password: Q7(x9){A}\n",
+        {"api_keys": [A, B]},
+        {"stripe_key": A},
+        {"Name": "/prod/DB_PASSWORD", "Value": A},
+        {"key": "DB_PASSWORD", "value": A},
+        f'id,password\r\n1,{A}\r\n2,"x,{B}"',
+        f"Found:\n\n| user | API key |\n|---|---|\n| ann | {A} |",
+        {"columns": ["user", "password"], "rows": [["ann", A]]},
     ],
 )
 def test_a_credential_in_a_tools_result_reaches_no_file(run, tape_path, result):

@@ -42,11 +42,11 @@ def leaks_in(path: Path) -> list[Leak]:
     """Searches a tape with the shared values that it names, or one shared value."""
     secrets = user_secrets()
     if is_stored_value(path):
-        learn_surroundings(secrets, path.parent)
+        learn_surroundings(secrets, path.parent, checks=True)
         found = _plainly_in(parse_yaml(read_text(path), path), secrets)
         return [_leak(secret, [path]) for secret in dict.fromkeys(found)]
     tape, text = read_tape(path), read_text(path)
-    learn_surroundings(secrets, path, [*tape.redact, *_patterns_of_case(path)])
+    learn_surroundings(secrets, path, [*tape.redact, *_patterns_of_case(path)], checks=True)
     stored = dict.fromkeys(store_of(path) / name[0] for name in STORED_NAME.finditer(text))
     files, leaks = [path, *filter(Path.is_file, stored)], dict[str, Leak]()
     for number, secret, is_sure in _in_turns(tape, secrets):

@@ -108,15 +108,13 @@ class RealTimeRead(ClockRead):
             # If the live distance is a usual one, then someone has typed it in place of another.
             live = seconds + self.moved - self.move.shift, self._precision()
             is_typed = is_usual(*live, *(point.moment + point.lag for point in last))
-            if not (is_typed and (guess.gaps or guess.is_present)):
+            if not (is_typed and guess.is_in_doubt):
                 return True
         return any(self._fits_gap(gap, slack) for gap in guess.gaps)
 
     def bears_out_guess(self) -> bool:
-        guess = self._guess()
-        has_one_point = not guess.unlikely or not (guess.gaps or guess.is_present)
-        is_sure = self.step == 1 and has_one_point and not self.pace.gaps.overlap(self._request())
-        return is_sure and self.fits_guess(_SLACK_IN_A_PROOF)
+        is_in_doubt = self._guess().is_in_doubt or self.pace.gaps.overlap(self._request())
+        return self.step == 1 and not is_in_doubt and self.fits_guess(_SLACK_IN_A_PROOF)
 
     def _fits_gap(self, gap: Gap, slack: float) -> bool:
         if self.step > 1:

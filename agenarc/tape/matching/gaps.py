@@ -36,6 +36,8 @@ class Guess(NamedTuple):
     """It may have been the present at a point that no gap tells."""
     unlikely: Gap | None = None
     """The gap before its request, if it lay an unusual distance from that."""
+    is_in_doubt: bool = False
+    """It allows more than one point."""
 
 
 class Gaps:
@@ -76,16 +78,17 @@ class Gaps:
         """Guesses where a time was read, which was cut down to a multiple of `step`."""
         last, began = self.before(request), self._ends[0].moment - _SECONDS_TO_OPEN
         was_shown = began - step <= seconds <= request.moment + 1
-        if was_shown:
-            showing = self.at(seconds, step) + [last] * (seconds + step >= last.start.moment)
-            if showing:
-                return Guess(showing, is_present=self.overlap(request))
+        showing = self.at(seconds, step) if was_shown else []
+        if was_shown and seconds + step >= last.start.moment:
+            return Guess([*showing, last], self.overlap(request))
         if is_usual(seconds, step, last.start.moment, request.moment):
-            return Guess([last])
+            return Guess([*showing, last], is_in_doubt=bool(showing))
+        if showing:
+            return Guess(showing, self.overlap(request), last, is_in_doubt=True)
         if not was_shown and (gaps := self._at_multiple(ROUND_DISTANCE, seconds, step, request)):
             return Guess(gaps)
         gaps = self._at_multiple(60, seconds, step, request) if step < 60 else []
-        return Guess(gaps, was_shown, last)
+        return Guess(gaps, was_shown, last, is_in_doubt=bool(gaps) or was_shown)
 
     def _at_multiple(self, unit: int, seconds: float, step: float, request: Point) -> list[Gap]:
         """Gives the gaps at the start, or else the latest, from which a time lay whole units."""

@@ -1,0 +1,98 @@
+"""A secret or a customer's data is hidden in whatever form a tape would hold it."""
+
+import base64
+import json
+
+import pytest
+
+from agenarc import LedgerError, play, record, taped
+from agenarc.tape import Request, leaks_in, read_tape
+from agenarc.tape.wire import Response, json_response
+from tests.tape.plain_agent import A, B, ask, fetch, send
+from tests.tape.plain_agent import run as run
+
+ADDRESS = "zoe@shop.test"
+
+
+@pytest.fixture(autouse=True)
+def private(tape_path, monkeypatch):
+    tape_path.with_name("agenarc.yaml").write_text(r"redact: ['\w+@shop\.test']")
+    monkeypatch.setenv("PGPASSWORD", A)
+
+
+def table(password=A, address=ADDRESS):
+    return f"Zoë,{address},{password}\n"
+
+
+def is_clean(text):
+    return A not in text and ADDRESS not in text and "__secret.PGPASSWORD__" in text
+
+
+def test_the_bytes_of_a_taped_tool(tape_path, monkeypatch):
+    @taped
+    def download(query):
+        return table().encode()
+
+    with record(tape_path):
+        download(table().encode())
+    (turn,) = read_tape(tape_path).turns
+    for stored in (
+        turn.sent.content["query"],
+        json.loads(turn.response.content)["returns"]["value"],
+    ):
+        assert is_clean(base64.urlsafe_b64decode(stored).decode())
+    monkeypatch.setenv("PGPASSWORD", B)
+    with play(tape_path):
+        assert download(table(B).encode()) == table(B).encode()
+
+
+def test_an_attachment_is_hidden_and_still_compared(run, tape_path):
+    def attaching(text):
+        data = f"data:text/csv;base64,{base64.b64encode(text.encode()).decode()}"
+        message = {"role": "user", "content": [{"type": "file", "file": {"file_data": data}}]}
+        return lambda player: ask(player, message)
+
+    for mode in ("all", None):
+        run(attaching(table()), mode)
+    (part,) = read_tape(tape_path).turns[0].sent.content["messages"][0]["content"]
+    assert is_clean(base64.b64decode(part["file"]["file_data"].partition(",")[2]).decode())
+    with pytest.raises(LedgerError):
+        run(attaching(table(address="bob@shop.test")))
+
+
+def test_a_check_finds_a_secret_in_the_base64_of_an_older_tape(run, tape_path, monkeypatch):
+    monkeypatch.delenv("PGPASSWORD")
+    file = {"content": base64.encodebytes(f"{'-' * 80} {A}".encode()).decode()}
+    run(lambda player: fetch(player, "contents", file), "all")
+    monkeypatch.setenv("PGPASSWORD", A)
+    assert "PGPASSWORD" in str(*leaks_in(tape_path))
+
+
+@pytest.mark.parametrize("charset", ["iso-8859-1", "utf-16", "utf-16le"])
+def test_a_response_in_the_charset_that_it_declares(run, tape_path, charset):
+    answer = Response(
+        200, {"content-type": f"text/csv; charset={charset}"}, [table().encode(charset)]
+    )
+    run(lambda player: fetch(player, "table", answer), "all")
+    stored = read_tape(tape_path).turns[0].response.content.decode(charset)
+    assert is_clean(stored)
+    assert stored.startswith("Zoë,")
+
+
+def test_an_address_in_html_escapes(run, tape_path):
+    answer = Response(200, {"content-type": "text/html"}, [b"<a>zoe&#64;shop.test</a>"])
+    run(lambda player: fetch(player, "page", answer), "all")
+    assert "zoe" not in tape_path.read_text()
+
+
+@pytest.mark.parametrize(("said", "stays"), [(A, False), ("Qq7madeup1x9z8y7w6", True)])
+def test_the_tokens_of_log_probabilities(run, tape_path, said, stays):
+    tokens = [{"token": t, "logprob": -0.5, "bytes": [*t.encode()]} for t in (said[:9], said[9:])]
+    choice = {"message": {"role": "assistant", "content": said}, "logprobs": {"content": tokens}}
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hi"}]}).encode()
+    request = Request("POST", "https://provider.invalid/v1/chat/completions", {}, body)
+    answer = json_response(200, {"choices": [choice]})
+    run(lambda player: send(player, request, answer), "all")
+    played = json.loads(run(lambda player: send(player, request, answer)).content)["choices"][0]
+    blank = [{"token": "", "logprob": -0.5, "bytes": None}] * 2
+    assert played == choice | {"logprobs": {"content": tokens if stays else blank}}
