@@ -24,7 +24,7 @@ from agenarc._base.credential_names import (
     suggests_token,
 )
 from agenarc._base.patterns import lazy_pattern
-from agenarc._base.secret_tables import cells_in_rows, cells_in_text
+from agenarc._base.secret_tables import cells_in_list, cells_in_rows, cells_in_text
 from agenarc._base.values import json_or_none
 
 MIN_SECRET_LENGTH = 12
@@ -316,20 +316,17 @@ def _gather_fields(data: Any, name: Any, found: list[Named]) -> None:
         if may_be_secret and (values := _secrets_of_field(name, data)):
             found += ((name, value) for value in values)
         elif len(data) > _SHORTEST_PASSWORD and (
-            ":" in data or "=" in data or "</" in data or "\n" in data
+            ":" in data or "=" in data or "</" in data or "\n" in data or data[0] == "["
         ):
             found += _fields_in_text(data)
     elif isinstance(data, dict):
         for key, item in data.items():
             _gather_fields(item, _label_of(data, name) if key in ("value", "Value") else key, found)
-        if isinstance(data.get("columns"), list):
-            rows = data.get("rows") or data.get("data")
-            found += _in_cells(
-                cells_in_rows(data["columns"], rows if isinstance(rows, list) else ())
-            )
+        if "columns" in data:
+            found += _in_cells(cells_in_rows(data["columns"], data.get("rows") or data.get("data")))
     elif isinstance(data, (list, tuple)):
-        if isinstance(name, str) and name.endswith("s") and names_credential(name[:-1]):
-            found += _in_cells((name[:-1], item) for item in data if isinstance(item, str))
+        if data and isinstance(data[0], str):
+            found += _in_cells(cells_in_list(name, data))
         for item in data:
             _gather_fields(item, name, found)
     elif type(data) is int and data > _LARGEST_PIN and isinstance(name, str):

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -33,8 +33,16 @@ def cells_in_text(text: str, lowered: str) -> Iterator[tuple[str, str]]:
                 yield from cells_in_rows(headings, [_cells(line[0], found[1])])
 
 
-def cells_in_rows(headings: Sequence[Any], rows: Iterable[Any]) -> Iterator[tuple[str, str]]:
-    for row in rows:
+def cells_in_list(name: Any, items: Sequence[Any]) -> Iterator[tuple[str, str]]:
+    """Gives the items of a list like `api_keys`, and the value of a pair, as headers have them."""
+    if isinstance(name, str) and name.endswith("s") and names_credential(name[:-1]):
+        yield from ((name[:-1], item) for item in items if isinstance(item, str))
+    if len(items) == 2:
+        yield from cells_in_rows([items[0]], [items[1:]])
+
+
+def cells_in_rows(headings: Any, rows: Any) -> Iterator[tuple[str, str]]:
+    for row in rows if isinstance(headings, list) and isinstance(rows, list) else ():
         if isinstance(row, list | tuple) and len(row) == len(headings):
             for heading, cell in zip(headings, row, strict=True):
                 if isinstance(heading, str) and isinstance(cell, str) and names_credential(heading):

@@ -144,7 +144,9 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
     had_failed = report.when != "setup" and item.stash.get(_FAILED, False)
     item.stash[_FAILED] = had_failed or not report.passed
     if (report.failed or report.sections) and _PLAYER in item.stash:
-        _hide_secrets_in(report, item.stash[_PLAYER], item.config)
+        from agenarc.pytest_plugin.hiding import hide_secrets_in
+
+        hide_secrets_in(report, item.stash[_PLAYER], item.config)
     if report.when == "teardown":
         used = tapes.used_paths if "agenarc.tape.api" in sys.modules else set()
         opened = [used.pop() for _ in range(len(used))]
@@ -156,19 +158,6 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
             drifts = item.stash[_PLAYER].ledger.drifts if _PLAYER in item.stash else []
             report.tape_drift = {diff.change: str(diff) for call in drifts for diff in call.diffs}
     return report
-
-
-def _hide_secrets_in(report: Any, player: "tapes.Player", config: pytest.Config) -> None:
-    """Cleans a traceback and the captured output, since a replay writes real values back."""
-    from agenarc._base.secrets import map_text
-
-    hide = player.without_secrets
-    report.sections = [(title, hide(text)) for title, text in report.sections]
-    if report.failed and hide(report.longreprtext) != report.longreprtext:
-        data = config.hook.pytest_report_to_serializable(config=config, report=report)
-        data["longrepr"] = map_text(data["longrepr"], lambda text, _: hide(text))
-        cleaned = config.hook.pytest_report_from_serializable(config=config, data=data)
-        report.longrepr = cleaned.longrepr
 
 
 class _Summary:

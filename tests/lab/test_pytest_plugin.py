@@ -184,6 +184,22 @@ def test_it():
         assert "Xk29" not in report
 
 
+@pytest.mark.server
+@pytest.mark.parametrize("before", [0, 35, 60])
+def test_nor_the_pieces_of_one_that_pytest_has_cut_short(run, before):
+    tests = f"""
+import os
+
+@pytest.mark.tape
+def test_it():
+    secret = os.environ["PGPASSWORD"]
+    assert ask(secret + " " * {before} + secret + "!") == "Re: " + secret + " " * {before} + secret
+"""
+    shown = run(tests, "--tape-record", PGPASSWORD="Xk29vLq8Zt4wPp7HJ3mN", OPENAI_API_KEY="x")
+    assert "1 failed" in shown
+    assert not any(piece in shown for piece in ("Xk29", "J3mN"))
+
+
 def test_a_parameter_that_is_redacted_names_no_tape(run, tmp_path):
     (tmp_path / "agenarc.yaml").write_text(r"redact: ['\w+@shop\.test']")
     tests = """

@@ -303,6 +303,7 @@ def test_a_secret_with_quotes_is_written_back_into_arguments(run, monkeypatch):
         f"db:\n  password: Q7(x9){A}\n",
         {"api_keys": [A, B]},
         {"stripe_key": A},
+        [["user", "ann"], ["password", A]],
         {"Name": "/prod/DB_PASSWORD", "Value": A},
         {"key": "DB_PASSWORD", "value": A},
         f'id,password\r\n1,{A}\r\n2,"x,{B}"',

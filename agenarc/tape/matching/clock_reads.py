@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from agenarc.tape.matching.gaps import Gap, Guess, Point, is_usual
+from agenarc.tape.matching.gaps import CallGap, Point, ReadGuess, is_usual
 from agenarc.tape.matching.pace import JITTER, Move, Pace
 
 _SLACK_IN_A_PROOF, _SLACK = 1, 4  # what only just fits in a proof must fit on every replay
@@ -67,10 +67,10 @@ class ClockRead(ABC):
     def _request(self) -> Point:
         return Point(self.asked, self.pace.clock.machine_now() - self.asked)
 
-    def _guess(self) -> Guess:
+    def _guess(self) -> ReadGuess:
         request = self._request()
         if self.seconds is None:
-            return Guess([self.pace.gaps.before(request)])
+            return ReadGuess([self.pace.gaps.before(request)])
         return self.pace.gaps.guess(self.seconds, self._precision(), request)
 
     def _precision(self) -> float:
@@ -116,7 +116,7 @@ class RealTimeRead(ClockRead):
         is_in_doubt = self._guess().is_in_doubt or self.pace.gaps.overlap(self._request())
         return self.step == 1 and not is_in_doubt and self.fits_guess(_SLACK_IN_A_PROOF)
 
-    def _fits_gap(self, gap: Gap, slack: float) -> bool:
+    def _fits_gap(self, gap: CallGap, slack: float) -> bool:
         if self.step > 1:
             return self._is_within(gap.start.moment, gap.end.moment, slack)
         least, most = sorted(point.lag + self.move.shift for point in gap)
@@ -153,7 +153,7 @@ class TapeTimeRead(ClockRead):
             return True  # the guess allows all that this clock can do
         return not self._calls_left() and self.fits_guess(_SLACK_IN_A_PROOF)
 
-    def _may_cross_over(self, gap: Gap) -> bool:
+    def _may_cross_over(self, gap: CallGap) -> bool:
         """Whether a read in that gap, or in the call after it, can be so many minutes off."""
         least, most = self.pace.program_lags(self.asked)
         first, last = gap.start.moment, gap.end.moment

@@ -21,20 +21,20 @@ class Point(NamedTuple):
     lag: float
 
 
-class Gap(NamedTuple):
+class CallGap(NamedTuple):
     """From the end of one call to the start of the next."""
 
     start: Point
     end: Point
 
 
-class Guess(NamedTuple):
+class ReadGuess(NamedTuple):
     """Where a time may have been read, by the recording alone."""
 
-    gaps: list[Gap]
+    gaps: list[CallGap]
     is_present: bool = False
     """It may have been the present at a point that no gap tells."""
-    unlikely: Gap | None = None
+    unlikely: CallGap | None = None
     """The gap before its request, if it lay an unusual distance from that."""
     is_in_doubt: bool = False
     """It allows more than one point."""
@@ -49,7 +49,7 @@ class Gaps:
 
     def __init__(self, start: Point) -> None:
         self._ends = [start]
-        self._gaps: list[Gap] = []
+        self._gaps: list[CallGap] = []
         self._first_request = float("inf")
         self._open_calls = 0
         self._has_overlapped = False
@@ -63,34 +63,34 @@ class Gaps:
     def call_ends(self, point: Point) -> None:
         self._open_calls = max(self._open_calls - 1, 0)
         insort(self._ends, point, key=_moment)
-        insort(self._gaps, Gap(point, point), key=_end)
+        insort(self._gaps, CallGap(point, point), key=_end)
 
     def overlap(self, request: Point) -> bool:
         """Whether any calls have overlapped, with this request."""
         is_within_one = self._ends[-1].moment > request.moment + _ROUNDING
         return self._has_overlapped or self._open_calls > 0 or is_within_one
 
-    def before(self, request: Point) -> Gap:
+    def before(self, request: Point) -> CallGap:
         ended = bisect(self._ends, request.moment + _ROUNDING, key=_moment)
-        return Gap(self._ends[max(ended - 1, 0)], request)
+        return CallGap(self._ends[max(ended - 1, 0)], request)
 
-    def guess(self, seconds: float, step: float, request: Point) -> Guess:
+    def guess(self, seconds: float, step: float, request: Point) -> ReadGuess:
         """Guesses where a time was read, which was cut down to a multiple of `step`."""
         last, began = self.before(request), self._ends[0].moment - _SECONDS_TO_OPEN
         was_shown = began - step <= seconds <= request.moment + 1
         showing = self.at(seconds, step) if was_shown else []
         if was_shown and seconds + step >= last.start.moment:
-            return Guess([*showing, last], self.overlap(request))
+            return ReadGuess([*showing, last], self.overlap(request))
         if is_usual(seconds, step, last.start.moment, request.moment):
-            return Guess([*showing, last], is_in_doubt=bool(showing))
+            return ReadGuess([*showing, last], is_in_doubt=bool(showing))
         if showing:
-            return Guess(showing, self.overlap(request), last, is_in_doubt=True)
+            return ReadGuess(showing, self.overlap(request), last, is_in_doubt=True)
         if not was_shown and (gaps := self._at_multiple(ROUND_DISTANCE, seconds, step, request)):
-            return Guess(gaps)
+            return ReadGuess(gaps)
         gaps = self._at_multiple(60, seconds, step, request) if step < 60 else []
-        return Guess(gaps, was_shown, last, is_in_doubt=bool(gaps) or was_shown)
+        return ReadGuess(gaps, was_shown, last, is_in_doubt=bool(gaps) or was_shown)
 
-    def _at_multiple(self, unit: int, seconds: float, step: float, request: Point) -> list[Gap]:
+    def _at_multiple(self, unit: int, seconds: float, step: float, request: Point) -> list[CallGap]:
         """Gives the gaps at the start, or else the latest, from which a time lay whole units."""
         began = self._ends[0].moment
         least, most = _distances(seconds, step, began - _SECONDS_TO_OPEN, self._first_request)
@@ -101,7 +101,7 @@ class Gaps:
             moment -= unit
         return self.at(moment, step)
 
-    def at(self, moment: float, step: float) -> list[Gap]:
+    def at(self, moment: float, step: float) -> list[CallGap]:
         """Gives the gaps in which a clock showed that moment, to the nearest step below."""
         first = bisect_left(self._gaps, moment - _ROUNDING, key=_end)
         later = (self._gaps[index] for index in range(first, len(self._gaps)))
