@@ -34,13 +34,11 @@ _RECORD = (
 )
 _KEY_OF_A_RECORD = lazy_pattern(rf"(?:.*_)?{_RECORD}_keys?(?:_\d+)?")
 _ANY_KEY = lazy_pattern(r"(?:.*_)?keys?(?:_.*)?")
-_SERVICES = (
-    "openai|anthropic|gemini|google|azure|aws|stripe|sendgrid|twilio|mailgun|supabase|pinecone"
-    "|tavily"
-)
+_SERVICES = "openai|anthropic|gemini|stripe|sendgrid|twilio|mailgun|supabase|pinecone|tavily"
 _OPENS_SOMETHING = lazy_pattern(
     r"(?:^|_)(?:api|auth\w*|access|secret|private|token|password|jwt|sign(?:ing)?|encryption|master"
-    rf"|admin|service|license|subscription|webhook|ssh|deploy|consumer|hmac|write|{_SERVICES})(?:_|$)"
+    rf"|admin|service|license|subscription|webhook|ssh|deploy|consumer|hmac|write|google|azure|aws"
+    rf"|{_SERVICES})(?:_|$)"
 )
 _CALLS_IT_A_KEY = lazy_pattern(
     rf"(?:\b|_)(?:(?P<record>{_RECORD}[ _-]?)?(?:api)?key|bearer|token|secret|password|credentials?"

@@ -22,7 +22,7 @@ _ROUNDS = 4000  # Stored stand-ins depend on it.
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _JSON_ESCAPE = r'\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]'
 _URL_ESCAPE = r"(?:%[0-9A-F]{2})+"
-_HTML_ESCAPE = r"&#\d{2,5};|&#x[0-9a-fA-F]{2,4};"
+_HTML_ESCAPE = r"&#0?(?:64|46|x40|x2[eE]);"  # with which pages keep addresses from robots
 _ESCAPE = lazy_pattern(f"{_JSON_ESCAPE}|{_URL_ESCAPE}|{_HTML_ESCAPE}")
 
 

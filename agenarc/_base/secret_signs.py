@@ -24,7 +24,7 @@ from agenarc._base.credential_names import (
     suggests_token,
 )
 from agenarc._base.patterns import lazy_pattern
-from agenarc._base.secret_tables import cells_in_list, cells_in_rows, cells_in_text
+from agenarc._base.secret_tables import cells_in_list, cells_in_rows, cells_in_text, labelled_value
 from agenarc._base.values import json_or_none
 
 MIN_SECRET_LENGTH = 12
@@ -106,6 +106,7 @@ _IN_A_HEADER = lazy_pattern(
     r"(?:\bBearer |[?#&](?:(?:access|id|private|refresh)_token|sig|signature)=)([^&\s<>\",;]+)",
     re.IGNORECASE,
 )
+_OWN_PASSWORD = lazy_pattern(r"(?:[a-z]+[_-]?)?password", re.IGNORECASE)
 _WORD_AND_NUMBER = lazy_pattern(r"[A-Za-z]{4,}\d+")
 _SIGNED_PART = lazy_pattern(r"\b(?:Credential|Signature)=(\w+)")
 _SCHEME = r"(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm|oauth|ssws|splunk)"
@@ -136,7 +137,7 @@ _WHOLE_LINE = lazy_pattern(
 _ENDS_A_WORD = lazy_pattern(r"[\\,;&()\[\]{}<>]")
 """Within a line of other text, a value without quotes ends at one of these."""
 _MORE_THAN_A_VALUE = lazy_pattern(
-    r"[\w.$]*[(\[{<].*[)\]}>][,;]?|[\w.-]+[,;)\]}]+|.*[&;,][\w-]+[=:].*"
+    r"[\w.$]*[(\[{<].*[)\]}>](?:\.\w+)*;?|[\w.-]+[;)\]}]+|.*,|\^.*\$|.*[&;,][\w-]+[=:].*"
 )
 """Code, as in `load(path2),`, or further fields."""
 _HEADER_IN_TEXT = lazy_pattern(
@@ -321,27 +322,28 @@ def _gather_fields(data: Any, name: Any, found: list[Named]) -> None:
             found += _fields_in_text(data)
     elif isinstance(data, dict):
         for key, item in data.items():
-            _gather_fields(item, _label_of(data, name) if key in ("value", "Value") else key, found)
+            _gather_fields(item, data.get("name", name) if key == "value" else key, found)
+        if "value" in data or "Value" in data:
+            found += _random_among(labelled_value(data))
         if "columns" in data:
             found += _in_cells(cells_in_rows(data["columns"], data.get("rows") or data.get("data")))
     elif isinstance(data, (list, tuple)):
         if data and isinstance(data[0], str):
-            found += _in_cells(cells_in_list(name, data))
+            found += _random_among(cells_in_list(name, data))
         for item in data:
             _gather_fields(item, name, found)
     elif type(data) is int and data > _LARGEST_PIN and isinstance(name, str):
-        is_password = name.lower().endswith("password") and not _ALSO_AN_ID.fullmatch(str(data))
+        is_password = bool(_OWN_PASSWORD.fullmatch(name)) and not _ALSO_AN_ID.fullmatch(str(data))
         found += [(name, str(data))] * is_password
 
 
-def _label_of(pair: dict[Any, Any], name: Any) -> Any:
-    """Gives the name of the `value` in an object like `{"Name": "/prod/DB_PASSWORD", ...}`."""
-    label = next((pair[key] for key in ("name", "Name", "key", "Key") if key in pair), name)
-    return label.rpartition("/")[2] if isinstance(label, str) else label
+def _random_among(cells: Iterable[Named]) -> Iterator[Named]:
+    """Picks the secrets from values that may as well be a choice like `oauth2`, or a label."""
+    return _in_cells((name, cell) for name, cell in cells if not is_made_of_words(cell))
 
 
 def _in_cells(cells: Iterable[Named]) -> Iterator[Named]:
-    """Picks the secrets from a list or a column, which may as well hold the names of some."""
+    """Picks the secrets from a column, which may as well hold the names of some."""
     for name, cell in cells:
         is_odd = not is_made_of_words(cell) or _WORD_AND_NUMBER.fullmatch(cell)
         if is_odd and _TOKEN_FORM.fullmatch(cell):

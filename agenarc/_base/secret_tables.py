@@ -41,6 +41,14 @@ def cells_in_list(name: Any, items: Sequence[Any]) -> Iterator[tuple[str, str]]:
         yield from cells_in_rows([items[0]], [items[1:]])
 
 
+def labelled_value(pair: dict[Any, Any]) -> Iterator[tuple[str, str]]:
+    """Reads an object like `{"Name": "/prod/DB_PASSWORD", "Value": ...}`."""
+    value = pair.get("value", pair.get("Value"))
+    for label in map(pair.get, ("name", "Name", "key", "Key")):
+        if isinstance(label, str) and isinstance(value, str):
+            yield label.rpartition("/")[2], value
+
+
 def cells_in_rows(headings: Any, rows: Any) -> Iterator[tuple[str, str]]:
     for row in rows if isinstance(headings, list) and isinstance(rows, list) else ():
         if isinstance(row, list | tuple) and len(row) == len(headings):

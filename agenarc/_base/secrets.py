@@ -22,6 +22,7 @@ from agenarc._base.redaction import STAND_IN, Redaction, RedactKey
 from agenarc._base.secret_signs import MIN_SECRET_LENGTH as MIN_SECRET_LENGTH
 from agenarc._base.secret_signs import (
     can_be_hidden,
+    is_made_of_words,
     is_opaque,
     secret_fields,
     secrets_of_variable,
@@ -45,6 +46,7 @@ _ALREADY_HIDDEN = lazy_pattern(
     "|".join([SECRET_PLACEHOLDER.pattern, STAND_IN.pattern, NO_SIGNATURE, re.escape(REDACTED)])
 )
 _SHORTEST_REDACTED_ANYWHERE = 3
+_WORD_START = lazy_pattern(r"(?<![^\W_])|(?<=\\[nrt])|(?<=%\w\w)")
 # Where `shorten` may cut: after a space, a quote or a character that is not ASCII.
 _WORD_BREAK = lazy_pattern(r"[^!#-~]")
 _LONGEST_HARMLESS_START = len("Bearer ")
@@ -188,7 +190,8 @@ class Secrets:
         """Adds the secrets of a file like `.env.prod`, which need not be those of this run."""
         for name, value in _variables_in(file).items():
             for secret in secrets_of_variable(name, value):
-                if not Secret(name, secret, "variable").may_be_an_id:
+                # A project's name is often the password of its own test database too.
+                if not (is_made_of_words(secret) or Secret(name, secret, "variable").may_be_an_id):
                     self.add_certain(secret, name)
 
     def watch_environment(self, tell: "Callable[[Secrets], None] | None" = None) -> None:
@@ -336,13 +339,16 @@ class Secrets:
 
     def _known_in(self, text: str, key: str | None) -> Iterator[Found]:
         for spelling, secret in self._spellings.items():
-            if spelling in text:
-                pattern = re.escape(spelling)
-                if len(secret.value) < MIN_SECRET_LENGTH or secret.source == "pattern":
-                    if is_opaque(text, key):
-                        continue
-                    pattern = rf"(?:(?<![^\W_])|(?<=\\[nrt])|(?<=%\w\w)){pattern}(?![^\W_])"
-                yield from ((*found.span(), secret) for found in re.finditer(pattern, text))
+            if (start := text.find(spelling)) < 0:
+                continue
+            must_be_word = len(secret.value) < MIN_SECRET_LENGTH or secret.source == "pattern"
+            if must_be_word and is_opaque(text, key):
+                continue
+            while start >= 0:
+                end = start + len(spelling)
+                if is_found := not must_be_word or _is_whole_word(text, start, end):
+                    yield start, end, secret
+                start = text.find(spelling, end if is_found else start + 1)
 
     def _redacted_in(self, text: str) -> Iterator[Found]:
         if not self.redaction:
@@ -379,6 +385,10 @@ def _environment_watchers() -> "WeakKeyDictionary[Secrets, Callable[[Secrets], N
     if hasattr(os, "register_at_fork"):  # a child must not speak on its parent's channels
         os.register_at_fork(after_in_child=watchers.clear)
     return watchers
+
+
+def _is_whole_word(text: str, start: int, end: int) -> bool:
+    return bool(_WORD_START.match(text, start)) and not text[end : end + 1].isalnum()
 
 
 def _variables_in(dotenv: Path) -> dict[str, str]:

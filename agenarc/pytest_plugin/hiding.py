@@ -17,7 +17,10 @@ _CUT = re.compile(r"(\.\.\.|^(?:E +| +)[-+] )", re.MULTILINE)
 def hide_secrets_in(report: Any, player: Player, config: pytest.Config) -> None:
     """Hides the player's secrets in a report's traceback and captured output."""
     report.sections = [(title, player.without_secrets(text)) for title, text in report.sections]
-    if not report.failed:
+    if reason := getattr(report, "wasxfail", None):
+        report.wasxfail = player.without_secrets(reason)
+    if isinstance(report.longrepr, tuple):  # the place of a skip, and its reason
+        report.longrepr = (*report.longrepr[:-1], player.without_secrets(report.longrepr[-1]))
         return
 
     def hide(text: str, key: str | None = None) -> str:

@@ -40,6 +40,7 @@ def pytest_configure(config: pytest.Config) -> None:
     meaning = "play a tape from the folder tapes/ beside the test"
     config.addinivalue_line("markers", f"tape(name=None, allow_hosts=...): {meaning}")
     config.pluginmanager.register(_Summary(), "agenarc-summary")
+    config.pluginmanager.register(_Hiding(), "agenarc-hiding")
     if order := config.getoption("tape_proof"):
         from agenarc.pytest_plugin.proofs import ProofRun
 
@@ -143,10 +144,6 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
     # A subtest's failure stands, although the test then passes. A rerun starts afresh.
     had_failed = report.when != "setup" and item.stash.get(_FAILED, False)
     item.stash[_FAILED] = had_failed or not report.passed
-    if (report.failed or report.sections) and _PLAYER in item.stash:
-        from agenarc.pytest_plugin.hiding import hide_secrets_in
-
-        hide_secrets_in(report, item.stash[_PLAYER], item.config)
     if report.when == "teardown":
         used = tapes.used_paths if "agenarc.tape.api" in sys.modules else set()
         opened = [used.pop() for _ in range(len(used))]
@@ -158,6 +155,25 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
             drifts = item.stash[_PLAYER].ledger.drifts if _PLAYER in item.stash else []
             report.tape_drift = {diff.change: str(diff) for call in drifts for diff in call.diffs}
     return report
+
+
+class _Hiding:
+    """Cleans a report when it is logged, since only then has a subtest's got its output."""
+
+    def __init__(self) -> None:
+        self._item: pytest.Item | None = None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        self._item = item
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        item = self._item
+        if item and _PLAYER in item.stash and (report.longrepr or report.sections):
+            from agenarc.pytest_plugin.hiding import hide_secrets_in
+
+            hide_secrets_in(report, item.stash[_PLAYER], item.config)
 
 
 class _Summary:

@@ -1,29 +1,61 @@
 """Reaches the text that a request or response holds in another form: in base64, or as tokens."""
 
 import base64
-from collections.abc import Callable
-from typing import Any
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
 
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.secrets import Edit, apply_edits
 
-_BASE64 = lazy_pattern(r"(?:data:[\w/+.;=-]*;base64,)?([A-Za-z0-9+/_\n-]{10,}+={0,2})\n?")
+_DIGIT = "[A-Za-z0-9+/_-]"
+_LINE_BREAK = r"(?:\r?\n|(?:\\+r)?\\+n)"
+# The parts of a web token are left alone, since it is hidden as a whole or not at all.
+_BASE64 = lazy_pattern(
+    rf"(?:(?<![\w+/.\\-])|(?<=\\n))(?={_DIGIT}{{12}})"
+    rf"(?:{_DIGIT}{{60,76}}+{_LINE_BREAK}(?={_DIGIT}))*+{_DIGIT}++={{0,2}}+(?!\.\w)",
+    re.ASCII,
+)
 _TOKENS = lazy_pattern(r'"logprobs(?:Result)?": ?[\[{]')
 _WITHOUT_TEXT = {"token": "", "tokenId": 0, "bytes": None, "tokens": []}
 
 
+class EncodedText(NamedTuple):
+    """A run of base64 within a text, and the text that it spells."""
+
+    run: re.Match[str]
+    plain: str
+
+    def replaced_by(self, plain: str) -> Edit:
+        """Gives the edit that has it spell another text, in one line."""
+        is_for_urls = "-" in self.run[0] or "_" in self.run[0]
+        encode = base64.urlsafe_b64encode if is_for_urls else base64.b64encode
+        return *self.run.span(), encode(plain.encode(errors="replace")).decode()
+
+
+def texts_in_base64(text: str) -> Iterator[EncodedText]:
+    """Finds those that a text holds, as an attachment, a file from an API or a tool's bytes."""
+    for run in _BASE64.finditer(text):
+        digits = re.sub(_LINE_BREAK, "", run[0]) if "\\" in run[0] else run[0]
+        try:
+            plain = base64.urlsafe_b64decode(f"{digits}==").decode()
+        except ValueError:
+            continue
+        if "\0" not in plain:
+            yield EncodedText(run, plain)
+
+
 def edits_in_base64(text: str, editor: Callable[[str, None], list[Edit]]) -> list[Edit]:
-    """Edits the text that base64 spells, as that of an attachment or a tool's bytes may."""
-    if not (found := _BASE64.fullmatch(text)):
-        return []
-    try:
-        plain = base64.urlsafe_b64decode(found[1]).decode()
-    except ValueError:
-        return []
-    if "\0" in plain or not (edits := editor(plain, None)):
-        return []
-    encode = base64.urlsafe_b64encode if {*"-_"} & {*found[1]} else base64.b64encode
-    return [(*found.span(1), encode(apply_edits(plain, edits).encode()).decode())]
+    found = ((one, editor(one.plain, None)) for one in texts_in_base64(text))
+    return [one.replaced_by(apply_edits(one.plain, edits)) for one, edits in found if edits]
+
+
+@cache
+def marks_in_base64(mark: bytes) -> tuple[bytes, ...]:
+    """Gives for each of the three ways to align a mark what its neighbours do not bear on."""
+    parts = (mark[start:] for start in range(3))
+    return tuple(base64.b64encode(part[: len(part) // 3 * 3]) for part in parts)
 
 
 def lists_tokens(content: bytes) -> bool:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +17,7 @@ from agenarc.tape.matching.clock import Clock
 from agenarc.tape.matching.cursor import TurnOffer
 from agenarc.tape.matching.view import fingerprint
 from agenarc.tape.playback import Playback
-from agenarc.tape.surroundings import learn_surroundings
+from agenarc.tape.surroundings import learn_other_dotenvs, learn_surroundings
 from agenarc.tape.wire import GoLive, Request, Responder, Response
 
 if TYPE_CHECKING:
@@ -77,6 +78,7 @@ class Player:
         learn_surroundings(secrets, path, tape.redact, writes=self.is_recording)
         self.playback = Playback(tape, secrets, is_scripted, plays_drift, proves)
         """What a subclass answers with."""
+        self.playback.scrubber.search_further = partial(learn_other_dotenvs, secrets, path)
         if proves and not self.is_recording:
             self.playback.cursor.index.run_ahead()
         self.made_root(path.absolute().parent)

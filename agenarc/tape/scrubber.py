@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -50,13 +50,14 @@ from agenarc.tape.provenance import Provenance
 from agenarc.tape.rewrite import (
     JSON_TEXT,
     OPAQUE,
+    Editor,
     edit,
     rewrite_payloads,
     rewrite_response,
     rewrite_sent,
     with_true_length,
 )
-from agenarc.tape.secret_names import SecretNames
+from agenarc.tape.secret_names import WRITTEN_BACK, SecretNames
 from agenarc.tape.wire import Request, Response, decode_reply
 
 MADE_HEADER = "x-agenarc-made"
@@ -81,6 +82,8 @@ class Scrubber:
     def __init__(self, secrets: Secrets, tape: Tape) -> None:
         self.secrets = secrets
         self.names = SecretNames(secrets, tape)
+        self.search_further: Callable[[], None] | None = None
+        """Learns the secrets that take a while to find, which most replays never need."""
         self._provenance = Provenance(tape)
         self._tape = tape
         self._unread: dict[int, Request] = {}
@@ -137,6 +140,13 @@ class Scrubber:
         unread, self._unread = self._unread, {}
         for request in unread.values():
             self.learn(request)
+
+    def learns_more(self) -> bool:
+        """Searches further, once, if the tape hides a secret. It says whether that found any."""
+        known, search, self.search_further = self.secrets.known, self.search_further, None
+        if search and any(hidden.startswith("__secret.") for hidden in self._hidden_on_tape):
+            search()
+        return self.secrets.known != known
 
     def learn(self, request: Request) -> None:
         """Takes note of the request's own credentials, wherever else they may turn up."""
@@ -241,6 +251,8 @@ class Scrubber:
         """
         yield rewrite_sent(sent, self._made_edits)
         yield rewrite_sent(self._without_credential_fields(sent, widely=False), self._made_edits)
+        if self._hidden_on_tape:
+            yield rewrite_sent(self._without_credential_fields(sent), self._edits_on_tape)
 
     def written_back(self, response: Response, dialect: Dialect | None) -> Response:
         """Gives a recorded response with this run's values in the place of their placeholders."""
@@ -253,7 +265,7 @@ class Scrubber:
         return rewrite_response(response, self._to_live, dialect)
 
     def _to_live(self, text: str, key: str | None) -> list[Edit]:
-        return self.names.to_live(text, key) or edits_in_base64(text, self.names.to_live)
+        return _with_base64(self.names.to_live(text, key), text, key, self.names.to_live)
 
     def clean_text(self, text: str) -> str:
         text = self.secrets.text(text)
@@ -285,14 +297,26 @@ class Scrubber:
         return map_numbers(data, partial(edit, editor=self._edits), self.secrets.may_hide_number)
 
     def _edits(self, text: str, key: str | None) -> list[Edit]:
-        """Hides each secret that is not within a made value, and names the other made values."""
         if (text, key) in self._plain and self._cleaned_knowing == self.knowledge:
             return []
+        edits = _with_base64(self._plain_edits(text, key), text, key, self._secret_edits)
+        if not edits and len(text) <= _LONGEST_REMEMBERED:
+            self._plain.add((text, key))
+        return edits
+
+    def _edits_on_tape(self, text: str, key: str | None) -> list[Edit]:
+        """Gives those of the edits that the recording is seen to have made."""
+        edits = self._plain_edits(text, key)
+        return [one for one in edits if one[2].startswith("<<") or one[2] in self._hidden_on_tape]
+
+    @cached_property
+    def _hidden_on_tape(self) -> set[str]:
+        return {found[0] for found in WRITTEN_BACK.finditer("".join(self.names.recorded.values()))}
+
+    def _plain_edits(self, text: str, key: str | None) -> list[Edit]:
+        """Hides each secret that is not within a made value, and names the other made values."""
         hidden, made = self._found_in(text, key), self._made_edits(text, key)
         if not hidden:
-            made = made or edits_in_base64(text, self._secret_edits)
-            if not made and len(text) <= _LONGEST_REMEMBERED:
-                self._plain.add((text, key))
             return made
         named = [edit[:2] for edit in made] + [found.span() for found in PLACEHOLDER.finditer(text)]
         hidden = [h for h in hidden if not any(a <= h[0] and h[1] <= b for a, b in named)]
@@ -464,3 +488,11 @@ class Scrubber:
             for value in sorted(present, key=len, reverse=True)
         )
         return [(*m.span(), self._placeholders[m[0]]) for m in re.finditer(longest_first, text)]
+
+
+def _with_base64(edits: list[Edit], text: str, key: str | None, editor: Editor) -> list[Edit]:
+    """Adds to a text's edits those within the runs of base64 that they leave whole."""
+    if key == OPAQUE or not (within := edits_in_base64(text, editor)):
+        return edits
+    apart = (one for one in within if all(b <= one[0] or one[1] <= a for a, b, _ in edits))
+    return sorted([*edits, *apart])

@@ -22,15 +22,17 @@ from agenarc._base.secrets import (
     Edit,
     Secret,
     Secrets,
+    apply_edits,
 )
 from agenarc._base.web_tokens import WEB_TOKEN, claims_of, without_signature
+from agenarc.tape.encoded_text import marks_in_base64, texts_in_base64
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.redact_key import HOW_TO_GET_IT, VARIABLE
 from agenarc.tape.rewrite import JSON_TEXT, NUMBER
 
 _MARK = "__secret."
-_WRITTEN_BACK = re.compile(f"{SECRET_PLACEHOLDER.pattern}|{STAND_IN.pattern}")
+WRITTEN_BACK = re.compile(f"{SECRET_PLACEHOLDER.pattern}|{STAND_IN.pattern}")
 _ANY_WORD = r"""[^\s"&]*?"""
 _DUMMY = re.compile(r"[\w.-]+")
 _SAYS_DUMMY = re.compile(r"dummy|placeholder|example|fake|x{8}|0{8}|^__secret\.", re.IGNORECASE)
@@ -100,7 +102,7 @@ class SecretNames:
     def placeholder(self, secret: Secret, spelled: str = "") -> str:
         """Gives what the tape is to hold in a secret's place."""
         value = secret.value
-        if _WRITTEN_BACK.fullmatch(value) or value == REDACTED or value.startswith("<<tape:"):
+        if WRITTEN_BACK.fullmatch(value) or value == REDACTED or value.startswith("<<tape:"):
             return value
         self.hidden[value] = secret
         if stand_in := self._secrets.stand_in(secret):
@@ -171,7 +173,7 @@ class SecretNames:
     def to_live(self, text: str, key: str | None) -> list[Edit]:
         """Edits a recorded reply so that it holds this run's values."""
         edits = []
-        for found in _WRITTEN_BACK.finditer(text):
+        for found in WRITTEN_BACK.finditer(text):
             value = self._value_of(found)
             if value == found[0] and _stands_for_a_number(found, key):
                 value = self._made_up_number(found[0])
@@ -247,6 +249,8 @@ class SecretNames:
 
         def aligned(old: Any, new: Any) -> Any:
             if isinstance(old, str) and isinstance(new, str):
+                if old != new and _has_mark_in_base64(old):
+                    new = apply_edits(new, [*self._fitted_in_base64(old, new, values)])
                 return self._fitted(old, new, values) if _MARK in old and old != new else new
             if old == new:
                 return new
@@ -260,6 +264,11 @@ class SecretNames:
 
         url, content = aligned(recorded.url, live.url), aligned(recorded.content, live.content)
         return Guess(replace(live, url=url, content=content), values) if values else None
+
+    def _fitted_in_base64(self, recorded: str, live: str, values: dict[str, str]) -> Iterator[Edit]:
+        for old, new in zip(texts_in_base64(recorded), texts_in_base64(live), strict=False):
+            if _MARK in old.plain and old.plain != new.plain:
+                yield new.replaced_by(self._fitted(old.plain, new.plain, values))
 
     def _fitted(self, recorded: str, live: str, values: dict[str, str]) -> str:
         places = list(SECRET_PLACEHOLDER.finditer(recorded))
@@ -422,8 +431,14 @@ def _marked(sent: Sent, texts: dict[int, str]) -> Iterator[str]:
         for part in value if isinstance(value, list) else [value]:
             if id(part) not in texts:
                 text = str(part)
+                if _has_mark_in_base64(text):
+                    text += "".join(one.plain for one in texts_in_base64(text))
                 texts[id(part)] = text if _is_marked(text) else ""
             yield texts[id(part)]
+
+
+def _has_mark_in_base64(text: str) -> bool:
+    return any(mark.decode() in text for mark in marks_in_base64(_MARK.encode()))
 
 
 def _is_marked(text: str) -> bool:

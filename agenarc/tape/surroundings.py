@@ -55,17 +55,12 @@ def prices_for(path: Path, own: Mapping[str, Price]) -> dict[str, Price]:
 
 
 def learn_surroundings(
-    secrets: Secrets,
-    tape_path: Path,
-    patterns: Iterable[str] = (),
-    *,
-    writes: bool = False,
-    checks: bool = False,
+    secrets: Secrets, tape_path: Path, patterns: Iterable[str] = (), *, writes: bool = False
 ) -> None:
     """Teaches `secrets` these patterns, and what the project's folders down to the tape hold.
 
-    A caller that `writes` the tape gets a key for `redact:`, which may have to be made. For it, and
-    for one that `checks` a tape, the whole project is searched for files like `.env.prod`.
+    A caller that `writes` the tape gets a key for `redact:`, which may have to be made. For it the
+    whole project is searched for files like `.env.prod`.
     """
     patterns, dotenv = list(patterns), dict[str, str]()
     for file in filter(os.path.isfile, _files_around(tape_path.parent, Path.cwd())):
@@ -79,10 +74,16 @@ def learn_surroundings(
                 secrets.add([documents.read_text(file).strip()])
         else:
             dotenv |= secrets.add_dotenv(file)
-    for file in _other_dotenvs(tape_path.parent, Path.cwd()) if writes or checks else ():
-        secrets.add_settings(file)
+    if writes:
+        learn_other_dotenvs(secrets, tape_path)
     if patterns or secrets.redaction:
         secrets.redact(patterns, redact_key_for(tape_path, dotenv, makes=writes))
+
+
+def learn_other_dotenvs(secrets: Secrets, tape_path: Path) -> None:
+    """Reads those that a command may load, whose variables cannot be watched."""
+    for file in _other_dotenvs(tape_path.parent, Path.cwd()):
+        secrets.add_settings(file)
 
 
 @lru_cache(maxsize=256)
@@ -96,7 +97,6 @@ def _files_around(tape_folder: Path, here: Path) -> list[Path]:
 
 @lru_cache(maxsize=256)
 def _other_dotenvs(tape_folder: Path, here: Path) -> list[Path]:
-    """Lists those that a command may load, whose variables cannot be watched."""
     folder = (here / tape_folder).resolve()
     if holds_many_projects(top := project_of(folder, [here])):
         return []

@@ -1,6 +1,5 @@
 """What passes between an adapter and a player: a request, and a response or a live take."""
 
-import base64
 import json
 import zlib
 from collections import deque
@@ -25,6 +24,7 @@ from agenarc.tape.dialects.registry import (
     takes_any_body,
 )
 from agenarc.tape.dialects.stated_errors import error_among, frames_an_error, may_state_error
+from agenarc.tape.encoded_text import marks_in_base64
 
 LIBRARIES = "httpx, httpcore, aiohttp, urllib3 and http.client"
 """Those whose requests reach a tape, as messages name them."""
@@ -226,9 +226,7 @@ class Response:
     def mentions(self, *marks: bytes, in_base64: bool = False) -> bool:
         """Whether its body may hold any of these. Bedrock's events always have base64."""
         if in_base64 or "amazon.eventstream" in self.headers.get("content-type", ""):
-            # Of each of the three ways to align a mark, what its neighbours do not bear on.
-            parts = (mark[start:] for mark in marks for start in range(3))
-            marks += tuple(base64.b64encode(part[: len(part) // 3 * 3]) for part in parts)
+            marks += tuple(encoded for mark in marks for encoded in marks_in_base64(mark))
         return any(map(self.content.__contains__, marks))
 
     def framing(self, dialect: Dialect | None) -> Framing | None:

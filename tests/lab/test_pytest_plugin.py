@@ -200,6 +200,24 @@ def test_it():
     assert not any(piece in shown for piece in ("Xk29", "J3mN"))
 
 
+@pytest.mark.server
+def test_nor_an_expected_failure_or_a_skip(run):
+    tests = """
+import os
+
+@pytest.mark.xfail
+def test_fails(tape):
+    assert not ask(os.environ["PGPASSWORD"])
+
+def test_skips(tape):
+    pytest.skip(ask(os.environ["PGPASSWORD"]))
+"""
+    options = "--tape-record", "--xfail-tb", "-rA"
+    shown = run(tests, *options, PGPASSWORD="Xk29vLq8Zt4w", OPENAI_API_KEY="x")
+    assert "assert not 'Re: [REDACTED]'" in shown
+    assert "Xk29" not in shown
+
+
 def test_a_parameter_that_is_redacted_names_no_tape(run, tmp_path):
     (tmp_path / "agenarc.yaml").write_text(r"redact: ['\w+@shop\.test']")
     tests = """

@@ -8,7 +8,7 @@ import pytest
 from agenarc import LedgerError, play, record, taped
 from agenarc.tape import Request, leaks_in, read_tape
 from agenarc.tape.wire import Response, json_response
-from tests.tape.plain_agent import A, B, ask, fetch, send
+from tests.tape.plain_agent import A, B, ask, fetch, send, with_result
 from tests.tape.plain_agent import run as run
 
 ADDRESS = "zoe@shop.test"
@@ -46,7 +46,7 @@ def test_the_bytes_of_a_taped_tool(tape_path, monkeypatch):
         assert download(table(B).encode()) == table(B).encode()
 
 
-def test_an_attachment_is_hidden_and_still_compared(run, tape_path):
+def test_an_attachment_is_hidden_and_still_compared(run, tape_path, monkeypatch):
     def attaching(text):
         data = f"data:text/csv;base64,{base64.b64encode(text.encode()).decode()}"
         message = {"role": "user", "content": [{"type": "file", "file": {"file_data": data}}]}
@@ -58,6 +58,28 @@ def test_an_attachment_is_hidden_and_still_compared(run, tape_path):
     assert is_clean(base64.b64decode(part["file"]["file_data"].partition(",")[2]).decode())
     with pytest.raises(LedgerError):
         run(attaching(table(address="bob@shop.test")))
+    monkeypatch.delenv("PGPASSWORD")
+    run(attaching(table()))
+
+
+@pytest.mark.parametrize("has_variable", [True, False])
+@pytest.mark.parametrize("encode", [base64.encodebytes, base64.urlsafe_b64encode])
+@pytest.mark.parametrize("more", [0, 1, 2, 90])
+def test_a_file_that_the_agent_hands_on_in_base64(
+    run, tape_path, monkeypatch, encode, more, has_variable
+):
+    def agent(player):
+        content = encode(f"{'?' * more}\n{table()}".encode()).decode().removesuffix("=")
+        file = fetch(player, "contents", {"content": content}).content.decode()
+        return ask(player, "Hi", *with_result(file))
+
+    run(agent, "all")
+    fetched, asked = read_tape(tape_path).turns
+    for file in (fetched.response.content, asked.sent.prompt.messages[-1].text):
+        assert is_clean(base64.urlsafe_b64decode(json.loads(file)["content"]).decode())
+    if not has_variable:
+        monkeypatch.delenv("PGPASSWORD")
+    assert run(agent) == "ok"
 
 
 def test_a_check_finds_a_secret_in_the_base64_of_an_older_tape(run, tape_path, monkeypatch):

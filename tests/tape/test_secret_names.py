@@ -64,13 +64,23 @@ def test_a_dotenv_file_is_learned_though_nothing_loads_it(run, tape_path):
     assert "__secret.SHOP_API_KEY__ and __secret.B_PASS__" in written(tape_path)
 
 
-def test_a_recording_learns_the_projects_other_dotenv_files(run, tape_path):
+def test_the_projects_other_dotenv_files_count_too(run, tape_path):
     (folder := tape_path.with_name("config")).mkdir()
-    (folder / ".env.prod").write_text(f"PGPASSWORD={A}")
-    (folder / ".env.example").write_text("PGPASSWORD=change-this-1")
+    (folder / ".env.prod").write_text(f"PGPASSWORD={A}&{B}")
+    (folder / ".env.example").write_text(f"PGPASSWORD={C}")
+    (folder / "db.env").write_text("POSTGRES_PASSWORD=shop_dev")
     for mode in ("all", None):
-        run(lambda player: ask(player, f"{A} was refused, as was change-this-1"), mode)
-    assert "__secret.pgpassword__ was refused, as was change-this-1" in tape_path.read_text()
+        run(lambda player: ask(player, f"{A}&{B} was refused by shop_dev, as was {C}"), mode)
+    assert f"__secret.pgpassword__ was refused by shop_dev, as was {C}" in tape_path.read_text()
+
+
+def test_a_tape_that_hid_only_some_of_what_is_known_by_now_still_matches(run, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", A)
+    run(lambda player: ask(player, f"{A} and {B}"), "all")
+    monkeypatch.setenv("PGPASSWORD", B)
+    run(lambda player: ask(player, f"{A} and {B}"))
+    with pytest.raises(LedgerError):
+        run(lambda player: ask(player, f"{A} and {C}"))
 
 
 def test_a_password_that_is_a_number_is_hidden(run, tape_path):
@@ -108,6 +118,7 @@ HARMLESS = [
     "\nname,password\nann,required\n",
     '{"api_keys": ["billing-service", "reports"]}',
     "api_key=settings.api_key",
+    "\npassword=row[2].value,\n",
     "SHOP_API_KEY = self.api_key",
     '{"password": "<your password>", "page_token": "Zm9yLXRlc3Rz1"}',
 ]
@@ -303,6 +314,7 @@ def test_a_secret_with_quotes_is_written_back_into_arguments(run, monkeypatch):
         f"db:\n  password: Q7(x9){A}\n",
         {"api_keys": [A, B]},
         {"stripe_key": A},
+        {"api_key": {"key": "prod", "value": A}},
         [["user", "ann"], ["password", A]],
         {"Name": "/prod/DB_PASSWORD", "Value": A},
         {"key": "DB_PASSWORD", "value": A},
@@ -326,6 +338,10 @@ def test_a_credential_in_a_tools_result_reaches_no_file(run, tape_path, result):
         ('{"token": "0x%s"}', "A0b86991c6" * 4, "6B175474E8" * 4),
         ('{"token": "%s"}', "WRAPPED-ETHER-2", "USDC"),
         ('{"boarding_pass": "%s"}', "BA117x12A9", "BA118x12A9"),
+        ('["api_key", "%s"]', "oauth2", "saml20"),
+        ('{"key": "password", "value": "%s"}', "Mot de passe", "Passwort"),
+        ('{"last_changed_password": %s}', 712345678, 712345679),
+        ('{"aws_key": "uploads/%s.pdf"}', "a8f3k2j9x0q1", "b8f3k2j9x0q2"),
         ('{"pwd": "%s"}', "/srv/app1x", "/srv/other"),
         ("SUITE_PASS=%s", "118/120", "0/120"),
         ("TENANT_KEY=%s", "north-7f3a9c21d4", "south-11aa22bb33"),

@@ -19,7 +19,7 @@ from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.file.store import STORE_FOLDER, STORED_NAME, store_of
 from agenarc.tape.rewrite import rewrite_response
 from agenarc.tape.scrubber import Scrubber
-from agenarc.tape.surroundings import learn_surroundings
+from agenarc.tape.surroundings import learn_other_dotenvs, learn_surroundings
 
 
 class Leak(NamedTuple):
@@ -42,11 +42,13 @@ def leaks_in(path: Path) -> list[Leak]:
     """Searches a tape with the shared values that it names, or one shared value."""
     secrets = user_secrets()
     if is_stored_value(path):
-        learn_surroundings(secrets, path.parent, checks=True)
+        learn_surroundings(secrets, path.parent)
+        learn_other_dotenvs(secrets, path.parent)
         found = _plainly_in(parse_yaml(read_text(path), path), secrets)
         return [_leak(secret, [path]) for secret in dict.fromkeys(found)]
     tape, text = read_tape(path), read_text(path)
-    learn_surroundings(secrets, path, [*tape.redact, *_patterns_of_case(path)], checks=True)
+    learn_surroundings(secrets, path, [*tape.redact, *_patterns_of_case(path)])
+    learn_other_dotenvs(secrets, path)
     stored = dict.fromkeys(store_of(path) / name[0] for name in STORED_NAME.finditer(text))
     files, leaks = [path, *filter(Path.is_file, stored)], dict[str, Leak]()
     for number, secret, is_sure in _in_turns(tape, secrets):

@@ -200,7 +200,9 @@ class Cursor:
         if match := self.index.literal(sent, any_host):
             return match
         cleaned, live = self.view(request)
-        while not (match := self._bound(cleaned, live, any_host)) and self._learns_forms(cleaned):
+        while not (match := self._bound(cleaned, live, any_host)) and (
+            self._scrubber.learns_more() or self._learns_forms(cleaned)
+        ):
             cleaned, live = self.view(request)
         if match or cleaned == sent:
             return match
