@@ -175,6 +175,13 @@ class _Hiding:
 
             hide_secrets_in(report, item.stash[_PLAYER], item.config)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_warning_recorded(self, warning_message: Any) -> None:
+        if self._item and (player := self._item.stash.get(_PLAYER, None)):
+            told = str(warning_message.message)
+            if (hidden := player.without_secrets(told)) != told:
+                warning_message.message = hidden
+
 
 class _Summary:
     def __init__(self) -> None:

@@ -201,7 +201,7 @@ def test_it():
 
 
 @pytest.mark.server
-def test_nor_an_expected_failure_or_a_skip(run):
+def test_nor_an_expected_failure_a_skip_or_a_warning(run):
     tests = """
 import os
 
@@ -210,11 +210,13 @@ def test_fails(tape):
     assert not ask(os.environ["PGPASSWORD"])
 
 def test_skips(tape):
-    pytest.skip(ask(os.environ["PGPASSWORD"]))
+    __import__("warnings").warn(reply := ask(os.environ["PGPASSWORD"]))
+    pytest.skip(reply)
 """
     options = "--tape-record", "--xfail-tb", "-rA"
     shown = run(tests, *options, PGPASSWORD="Xk29vLq8Zt4w", OPENAI_API_KEY="x")
     assert "assert not 'Re: [REDACTED]'" in shown
+    assert "UserWarning: Re: [REDACTED]" in shown
     assert "Xk29" not in shown
 
 
