@@ -191,6 +191,7 @@ def _rewrite_bytes(
     for encoding in filter(None, ("utf-8" * (b"\0" not in content or not charset), charset)):
         with suppress(UnicodeError, LookupError):
             text = content.decode(encoding)
-            edited = edit(text, editor, None if may_be_text else OPAQUE)
+            is_text = may_be_text and (encoding == "utf-8" or "\0" not in text)
+            edited = edit(text, editor, None if is_text else OPAQUE)
             return content if edited == text else edited.encode(encoding, "replace")
     return edit(content.decode("latin-1"), editor, OPAQUE).encode("latin-1")

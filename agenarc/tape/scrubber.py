@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode
 
@@ -41,7 +42,7 @@ from agenarc._base.values import json_or_none
 from agenarc._base.web_tokens import NO_SIGNATURE
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.registry import provider_endpoint
-from agenarc.tape.encoded_text import edits_in_base64, lists_tokens, without_tokens
+from agenarc.tape.encoded_text import edits_in_base64, lists_tokens, marks_in_base64, without_tokens
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.headers import kept_of_request, kept_of_response
@@ -64,7 +65,8 @@ MADE_HEADER = "x-agenarc-made"
 """The header in which a client names what its run made, as JSON from each kind to its value."""
 PLACEHOLDER = re.compile(r"<<tape:([a-z]+):(\d+)>>")
 
-_MARKS = (b"__secret.", b"__redacted.")
+_PLAIN_MARKS = (b"__secret.", b"__redacted.")
+_MARKS = (*_PLAIN_MARKS, *chain.from_iterable(map(marks_in_base64, _PLAIN_MARKS)))
 _PARAMETER = re.compile(r"(?<=[?&])([\w-]+)=([^&#]*)")
 _FORM = re.compile(r"[\w.%+\[\]-]+=[^&\s]*(?:&[^&\s]*)*")
 _QUERY = re.compile(r"\?[^\s<>\"]+")
@@ -256,10 +258,7 @@ class Scrubber:
 
     def written_back(self, response: Response, dialect: Dialect | None) -> Response:
         """Gives a recorded response with this run's values in the place of their placeholders."""
-        if not (
-            response.mentions(*_MARKS, in_base64=not dialect)
-            or "__" in "".join(response.headers.values())
-        ):
+        if not (response.mentions(*_MARKS) or "__" in "".join(response.headers.values())):
             return response
         self.catch_up()
         return rewrite_response(response, self._to_live, dialect)

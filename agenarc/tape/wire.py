@@ -223,9 +223,9 @@ class Response:
         if old == new:
             vars(self)["readings"] = original.readings
 
-    def mentions(self, *marks: bytes, in_base64: bool = False) -> bool:
-        """Whether its body may hold any of these. Bedrock's events always have base64."""
-        if in_base64 or "amazon.eventstream" in self.headers.get("content-type", ""):
+    def mentions(self, *marks: bytes) -> bool:
+        """Whether its body may hold any of these, also in the base64 of Bedrock's events."""
+        if "amazon.eventstream" in self.headers.get("content-type", ""):
             marks += tuple(encoded for mark in marks for encoded in marks_in_base64(mark))
         return any(map(self.content.__contains__, marks))
 

@@ -82,6 +82,21 @@ def test_a_file_that_the_agent_hands_on_in_base64(
     assert run(agent) == "ok"
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_base64_that_a_model_hands_to_a_tool_comes_back_whole(run, tape_path, stream):
+    arguments = {"content": base64.b64encode(table().encode()).decode()}
+    for mode in ("all", None):
+        assert run(lambda p: ask(p, table(), arguments=arguments, stream=stream), mode) == arguments
+    assert arguments["content"] not in tape_path.read_text()
+
+
+def test_a_picture_that_declares_a_charset_stays_whole(run, tape_path):
+    picture = b"\x89PNG\0\0 x@shop.test \xff"
+    answer = Response(200, {"content-type": "image/png; charset=iso-8859-1"}, [picture])
+    run(lambda player: fetch(player, "logo", answer), "all")
+    assert read_tape(tape_path).turns[0].response.content == picture
+
+
 def test_a_check_finds_a_secret_in_the_base64_of_an_older_tape(run, tape_path, monkeypatch):
     monkeypatch.delenv("PGPASSWORD")
     file = {"content": base64.encodebytes(f"{'-' * 80} {A}".encode()).decode()}
