@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     from agenarc.tape.file.store import unused_values
     from agenarc.tape.file.turns import JUDGE_HEADER, USER_DONE, USER_HEADER, ScriptedTurn
     from agenarc.tape.ledger import Call, Ledger, LedgerError
+    from agenarc.tape.made_values import MADE_HEADER
     from agenarc.tape.matching.diffs import text_diff, word_diff
     from agenarc.tape.matching.results import results_in_call_order
     from agenarc.tape.player import Player
@@ -68,7 +69,7 @@ if TYPE_CHECKING:
     from agenarc.tape.recording.saving import read_old, save_tape
     from agenarc.tape.recording.upstream import Upstream
     from agenarc.tape.relief import Relief
-    from agenarc.tape.scrubber import MADE_HEADER, Scrubber
+    from agenarc.tape.scrubber import Scrubber
     from agenarc.tape.seal.enclosure import Enclosure
     from agenarc.tape.seal.forks import ForkDoor, parents_player
     from agenarc.tape.seal.own_guard import guard_for_good, guard_this_process

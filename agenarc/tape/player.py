@@ -176,7 +176,7 @@ class Player:
     def made(self, kind: str, value: str | PathLike[str]) -> None:
         """Names a value that is new on each run, such as a work folder, so that it is bound."""
         with self.playback.lock:
-            self.playback.scrubber.made(kind, fspath(value))
+            self.playback.scrubber.made.add(kind, fspath(value))
 
     def made_root(self, folder: Path) -> None:
         """Names a folder of the project whose root is bound, if the tape's own is not one."""

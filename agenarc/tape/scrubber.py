@@ -1,55 +1,44 @@
 """Takes credentials, and the names of this run's folders and sessions, out of what is stored."""
 
 import json
-import re
-from collections.abc import Callable, Container, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlencode
+from urllib.parse import parse_qsl, unquote
 
 from agenarc._base.credential_names import (
     hands_out_credential,
     may_be_credential,
-    names_credential,
     names_key_parameter,
-    passes_on_credential,
     surely_holds_credential,
 )
 from agenarc._base.redaction import MADE_UP_NUMBER
 from agenarc._base.secret_signs import (
-    credentials_within,
     elements_in,
-    is_likely_token,
     is_made_of_words,
-    is_secret_parameter,
     secrets_of_header,
 )
 from agenarc._base.secrets import (
-    MIN_SECRET_LENGTH,
-    REDACTED,
     Edit,
     Found,
     Secret,
     Secrets,
     apply_edits,
     map_numbers,
-    map_text,
 )
 from agenarc._base.values import json_or_none
-from agenarc._base.web_tokens import NO_SIGNATURE
+from agenarc.tape.credential_fields import CredentialFields
 from agenarc.tape.dialects.base import Dialect
-from agenarc.tape.dialects.registry import provider_endpoint
 from agenarc.tape.encoded_text import edits_in_base64, lists_tokens, marks_in_base64, without_tokens
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
-from agenarc.tape.headers import kept_of_request, kept_of_response
+from agenarc.tape.headers import kept_of_request
 from agenarc.tape.identity import ByIdentity
+from agenarc.tape.made_values import PLACEHOLDER, MadeValues
 from agenarc.tape.provenance import Provenance
 from agenarc.tape.rewrite import (
-    JSON_TEXT,
     OPAQUE,
     Editor,
     edit,
@@ -61,18 +50,9 @@ from agenarc.tape.rewrite import (
 from agenarc.tape.secret_names import WRITTEN_BACK, SecretNames
 from agenarc.tape.wire import Request, Response, decode_reply
 
-MADE_HEADER = "x-agenarc-made"
-"""The header in which a client names what its run made, as JSON from each kind to its value."""
-PLACEHOLDER = re.compile(r"<<tape:([a-z]+):(\d+)>>")
-
 _PLAIN_MARKS = (b"__secret.", b"__redacted.")
 _MARKS = (*_PLAIN_MARKS, *chain.from_iterable(map(marks_in_base64, _PLAIN_MARKS)))
-_PARAMETER = re.compile(r"(?<=[?&])([\w-]+)=([^&#]*)")
-_FORM = re.compile(r"[\w.%+\[\]-]+=[^&\s]*(?:&[^&\s]*)*")
-_QUERY = re.compile(r"\?[^\s<>\"]+")
-_SHORTEST_MADE_VALUE = 4
 _LONGEST_REMEMBERED = 64
-_WHOLE_PATH = r"(?:(?<![\w.-])|(?<=\\[nrt])){}(?![\w-]|\.\w)"
 
 
 class Scrubber:
@@ -84,15 +64,13 @@ class Scrubber:
     def __init__(self, secrets: Secrets, tape: Tape) -> None:
         self.secrets = secrets
         self.names = SecretNames(secrets, tape)
+        self.made = MadeValues(tape)
         self.search_further: Callable[[], None] | None = None
         """Learns the secrets that take a while to find, which most replays never need."""
         self._provenance = Provenance(tape)
-        self._tape = tape
+        self._fields = CredentialFields(secrets, self.names, self._provenance)
         self._unread: dict[int, Request] = {}
         self._last_read: Request | None = None
-        self._placeholders: dict[str, str] = {}
-        self._values: dict[str, str] = {}
-        self._roots: set[str] = set()
         self._cleaned: dict[tuple[str | None, str], Any] = {}
         self._entries = ByIdentity(partial(self._clean_part, None))
         self._plain: set[tuple[str, str | None]] = set()
@@ -102,36 +80,7 @@ class Scrubber:
     @property
     def knowledge(self) -> object:
         """A value that stays equal for as long as the same text is cleaned alike."""
-        return self.secrets.known, self.names.changes, len(self._placeholders)
-
-    def made(self, kind: str, value: str, is_root: bool = False) -> None:
-        """Gives the value a placeholder, which stands for it even if it is a secret.
-
-        A root is replaced only as a whole path, and not in reports.
-        """
-        if value in self._placeholders or len(value) < _SHORTEST_MADE_VALUE:
-            return
-        number = 1 + sum(known.startswith(f"<<tape:{kind}:") for known in self._values)
-        placeholder = f"<<tape:{kind}:{number}>>"
-        if not PLACEHOLDER.fullmatch(placeholder):
-            raise ValueError(f"The kind of a made value is a lower-case word, not {kind!r}.")
-        self._values[placeholder] = value
-        # Tapes of earlier releases have no placeholder for what looks secret by name or shape.
-        hidden = Secrets().text(value) if self._tape.exchanges else value
-        if hidden != value and hidden in self._recorded and placeholder not in self._recorded:
-            placeholder = hidden
-        spellings = (value, json.dumps(value)[1:-1])
-        self._placeholders |= dict.fromkeys(spellings, placeholder)
-        self._roots.update(spellings if is_root else ())
-
-    @cached_property
-    def _recorded(self) -> str:
-        requests = [turn.sent.content for turn in self._tape.exchanges.values()]
-        return json.dumps(requests, ensure_ascii=False)
-
-    def value_of(self, placeholder: str, key: str | None) -> str:
-        value = self._values.get(placeholder, placeholder)
-        return json.dumps(value)[1:-1] if key == JSON_TEXT else value
+        return self.secrets.known, self.names.changes, len(self.made)
 
     def learn_later(self, request: Request) -> None:
         """Puts off `learn` until `catch_up`, because a literal match needs none of it."""
@@ -155,10 +104,7 @@ class Scrubber:
         self.learn_headers(request.headers)
         self.learn_sent(Sent.of(request))
         self._last_read = request
-        made = json_or_none(request.headers.get(MADE_HEADER, "null"))
-        for kind, value in made.items() if isinstance(made, dict) else ():
-            with suppress(ValueError):
-                self.made(kind, str(value))
+        self.made.add_those_named_in(request.headers)
 
     def learn_sent(self, sent: Sent) -> None:
         """Takes note of the credentials in a request's URL and body."""
@@ -166,9 +112,9 @@ class Scrubber:
         self.secrets.add([unquote(address.password or address.username or "")], "password")
         for name, value in parse_qsl(address.query) if address.query else ():
             if names_key_parameter(name) and not is_made_of_words(value):
-                self._add(name, value)
+                self._fields.learn(name, value)
         new = self._provenance.hear(sent.content)
-        self._without_credential_fields(sent, only=new if isinstance(new, dict) else None)
+        self._fields.hidden_in(sent, only=new if isinstance(new, dict) else None)
         self.learn_fields(new)
         self.names.hear(new)
 
@@ -195,7 +141,7 @@ class Scrubber:
 
     def learn_fields(self, data: Any) -> None:
         """Takes note of the fields with secret names, unless a model made up their values."""
-        self.secrets.add_fields(data, unless=self._is_made_up)
+        self.secrets.add_fields(data, unless=self._provenance.is_made_up)
 
     def learn_given(self, data: Any) -> None:
         """Takes note of what a test gives or gets, so that stand-ins for it are written back."""
@@ -210,22 +156,6 @@ class Scrubber:
                 found = secrets_of_header(name, value)
                 self.secrets.add((v for v in found if is_sure or not is_made_of_words(v)), name)
 
-    def _add(self, name: str, *values: str) -> None:
-        long = (value for value in values if len(value) >= MIN_SECRET_LENGTH)
-        self.secrets.add((value for value in long if not self._is_made_up(value)), name)
-
-    def _is_made_up(self, value: str) -> bool:
-        return self._provenance.is_made_up(value)
-
-    def _named(self, name: str, value: str) -> str:
-        """Gives the placeholder for a field's value, which is hidden there however short it is."""
-        is_plain = self.secrets.is_declared_plain(value) or value.endswith(NO_SIGNATURE)
-        if is_plain or self._is_made_up(value):
-            return value
-        found = self.secrets.find(value)
-        is_whole = [span[:2] for span in found] == [(0, len(value))]
-        return self.names.placeholder(found[0][2] if is_whole else Secret(name, value, "field"))
-
     def clean(self, sent: Sent) -> Sent:
         """Gives a request as a tape keeps it."""
         known = self.secrets.known
@@ -234,7 +164,7 @@ class Scrubber:
         return cleaned if self.secrets.known == known else self._clean_once(sent)
 
     def _clean_once(self, sent: Sent) -> Sent:
-        sent = self._without_credential_fields(sent)
+        sent = self._fields.hidden_in(sent)
         if not isinstance(sent.content, dict):
             return rewrite_sent(sent.with_content(self._without_numbers(sent.content)), self._edits)
         self._forget_if_outdated()
@@ -251,10 +181,10 @@ class Scrubber:
 
         They have secrets in them, and so are only to compare.
         """
-        yield rewrite_sent(sent, self._made_edits)
-        yield rewrite_sent(self._without_credential_fields(sent, widely=False), self._made_edits)
+        yield rewrite_sent(sent, self.made.edits)
+        yield rewrite_sent(self._fields.hidden_in(sent, widely=False), self.made.edits)
         if self._hidden_on_tape:
-            yield rewrite_sent(self._without_credential_fields(sent), self._edits_on_tape)
+            yield rewrite_sent(self._fields.hidden_in(sent), self._edits_on_tape)
 
     def written_back(self, response: Response, dialect: Dialect | None) -> Response:
         """Gives a recorded response with this run's values in the place of their placeholders."""
@@ -267,9 +197,7 @@ class Scrubber:
         return _with_base64(self.names.to_live(text, key), text, key, self.names.to_live)
 
     def clean_text(self, text: str) -> str:
-        text = self.secrets.text(text)
-        made = self._made_edits(text, None)
-        return apply_edits(text, (e for e in made if text[e[0] : e[1]] not in self._roots))
+        return self.made.in_report(self.secrets.text(text))
 
     def clean_file(self, text: str) -> str:
         """Names the known secrets in the text of a tape that is hand-written or does not open."""
@@ -314,7 +242,7 @@ class Scrubber:
 
     def _plain_edits(self, text: str, key: str | None) -> list[Edit]:
         """Hides each secret that is not within a made value, and names the other made values."""
-        hidden, made = self._found_in(text, key), self._made_edits(text, key)
+        hidden, made = self._found_in(text, key), self.made.edits(text, key)
         if not hidden:
             return made
         named = [edit[:2] for edit in made] + [found.span() for found in PLACEHOLDER.finditer(text)]
@@ -338,7 +266,7 @@ class Scrubber:
         return [*self.secrets.find(rest, key), *found]
 
     def _is_harmless(self, secret: Secret) -> bool:
-        return secret.source in ("shape", "field") and self._is_made_up(secret.value)
+        return secret.source in ("shape", "field") and self._provenance.is_made_up(secret.value)
 
     def _hide(self, secret: Secret, spelled: str) -> str:
         if secret.source == "shape":  # it may turn up again without what gave it away
@@ -363,130 +291,13 @@ class Scrubber:
         return replace(turn, sent=cleaned[0], response=with_true_length(cleaned[1], sent.method))
 
     def clean_response(self, response: Response, dialect: Dialect | None) -> Response:
-        self.secrets.add(credentials_within(response.headers), "token")
-        headers = {
-            name: self._handed_out(name, response.headers[name])
-            if value == REDACTED
-            else _QUERY.sub(lambda query: self._clean_query(query[0], False), value)
-            for name, value in kept_of_response(response, bool(dialect)).items()
-        }
+        headers = self._fields.headers_of(response, is_model_call=bool(dialect))
         numbers = self.secrets.may_hide_number if self.secrets.hides_numbers else None
         kept = rewrite_response(replace(response, headers=headers), self._edits, dialect, numbers)
         if dialect and lists_tokens(kept.content) and kept.mentions(*_MARKS):
             kept = rewrite_payloads(kept, without_tokens)
         kept.take_readings_of(response)
         return kept
-
-    def _handed_out(self, name: str, value: str) -> str:
-        if not surely_holds_credential(name) and is_made_of_words(value):
-            return value
-        return self._field(value, name, is_credential=True)
-
-    def _without_credential_fields(
-        self, sent: Sent, widely: bool = True, only: Container[str] | None = None
-    ) -> Sent:
-        """Hides credential fields by name, however short, so that replay may send a dummy.
-
-        Unless `widely`, it leaves those that only a URL or a mapping of headers shows to be such.
-        """
-        address = sent.address._replace(netloc=sent.address.netloc.rpartition("@")[2], fragment="")
-        dialect = sent.dialect
-        for_provider = bool(dialect or provider_endpoint(address.path))
-        url = self._clean_query(address.geturl(), for_provider, widely)
-        content = sent.content
-        if isinstance(content, dict):
-            # A history is the conversation: a field called password there is no credential.
-            histories = (*HISTORY_KEYS, dialect and dialect.history_key)
-            content = {
-                key: value if key in histories else map_text(value, self._field, key)
-                for key, value in content.items()
-                if only is None or key in only
-            }
-            if widely:
-                settings = (key for key in content if key not in histories)
-                content |= {key: self._passed_on(content[key], key) for key in settings}
-        elif sent.form == "parts":
-            content = [
-                part | {"text": self._field(part["text"], part.get("name"))}
-                if "text" in part
-                else part
-                for part in content
-            ]
-        elif sent.form == "text" and _FORM.fullmatch(content):
-            content = self._clean_query(f"?{content}", False, widely)[1:]
-        return Sent(sent.method, url, sent.form, content, sent.headers)
-
-    def _passed_on(self, data: Any, key: str) -> Any:
-        """Hides the credentials in the headers and URL that a body gives for another server."""
-        if isinstance(data, list):
-            return [self._passed_on(item, key) for item in data]
-        if isinstance(data, dict) and key.lower().endswith("headers"):
-            return {name: self._header(name, value) for name, value in data.items()}
-        if isinstance(data, dict):
-            return {name: self._passed_on(value, name) for name, value in data.items()}
-        is_url = isinstance(data, str) and key.lower().endswith("url") and data.startswith("http")
-        return self._clean_query(data, False) if is_url else data
-
-    def _header(self, name: str, value: Any) -> Any:
-        name = name.lower()
-        if not (passes_on_credential(name) and isinstance(value, str) and value):
-            return value
-        if not surely_holds_credential(name) and is_made_of_words(value):
-            return value
-        self._add(name, *secrets_of_header(name, value))
-        return self._field(value, name, is_credential=True)
-
-    def _clean_query(self, url: str, for_provider: bool, widely: bool = True) -> str:
-        base, _, query = url.partition("?")
-        if not query:
-            return url
-        pairs = parse_qsl(query, keep_blank_values=True)
-        cleaned = [
-            (
-                name,
-                self._providers_key(value)
-                if for_provider and name == "key"
-                else self._field(value, name),
-            )
-            for name, value in pairs
-        ]
-        url = url if cleaned == pairs else f"{base}?{urlencode(cleaned)}"
-        return _PARAMETER.sub(self._parameter, url) if widely else url
-
-    def _providers_key(self, value: str) -> str:
-        """Hides a key that is not compared, like the header that it stands in for."""
-        self.secrets.add([value])
-        if len(value) >= MIN_SECRET_LENGTH:
-            self.names.hidden[value] = Secret("key", value, "given")
-        return value and REDACTED
-
-    def _parameter(self, found: re.Match[str]) -> str:
-        """Hides a value in its place, so that a URL which has a dummy there still fits."""
-        name, value = found[1], unquote(found[2])
-        if not is_secret_parameter(name, value, found.string):
-            return found[0]
-        self._add(name, value, found[2])
-        return found[0] if (hidden := self._named(name, value)) == value else f"{name}={hidden}"
-
-    def _field(self, value: str, name: str | None, is_credential: bool = False) -> str:
-        if not (value and name and (is_credential or names_credential(name))):
-            if name and is_likely_token(name, value):
-                self._add(name, value)
-            return value
-        bare = value.removeprefix("Bearer ") or value
-        self._add(name, bare)
-        hidden = self._named(name, bare)
-        return hidden if hidden == REDACTED else value.removesuffix(bare) + hidden
-
-    def _made_edits(self, text: str, key: str | None) -> list[Edit]:
-        present = [] if key == OPAQUE else [v for v in self._placeholders if v in text]
-        if not present:
-            return []
-        longest_first = "|".join(
-            _WHOLE_PATH.format(re.escape(value)) if value in self._roots else re.escape(value)
-            for value in sorted(present, key=len, reverse=True)
-        )
-        return [(*m.span(), self._placeholders[m[0]]) for m in re.finditer(longest_first, text)]
 
 
 def _with_base64(edits: list[Edit], text: str, key: str | None, editor: Editor) -> list[Edit]:

@@ -254,13 +254,13 @@ class Cursor:
     def _name_ids(self, request: Request) -> None:
         named, self._named = self._named, request
         for kind, value in () if request is named else made_by_agentscope(request):
-            self._scrubber.made(kind, value)
+            self._scrubber.made.add(kind, value)
 
     def _name_root(self) -> None:
         """Makes the project's root a made value, unless the tape has it spelt out."""
         folder, self.folder = self.folder, None
         if folder and (root := root_around(folder)) and not self.index.holds(str(root)):
-            self._scrubber.made("root", str(root), is_root=True)
+            self._scrubber.made.add("root", str(root), is_root=True)
 
     def _keep_pace(self, index: int, call: Call) -> None:
         """Moves the clock to the end of a turn, once those that ended before it have."""
@@ -292,7 +292,9 @@ class Cursor:
         self, reply: Response, request: Request, pending: TurnComparison | None
     ) -> Response:
         self._name_root()
-        to_live = self.index.bindings.to_live(request.content, self._scrubber.value_of, pending)
+        to_live = self.index.bindings.to_live(
+            request.content, self._scrubber.made.value_of, pending
+        )
         return rewrite_response(reply, to_live, request.dialect)
 
     def _advice(self, request: Request) -> str:

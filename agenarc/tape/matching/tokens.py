@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from agenarc._base.secret_signs import is_opaque
 from agenarc._base.secrets import apply_edits
+from agenarc.tape.made_values import PLACEHOLDER
 from agenarc.tape.matching.clock import STAMP, TIME
 from agenarc.tape.matching.forms import NUMBER, UUID, WORD_START, Form
-from agenarc.tape.scrubber import PLACEHOLDER
 
 ANY = "any"
 """The kind of a value that is neither compared nor bound."""
