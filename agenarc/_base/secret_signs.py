@@ -1,4 +1,4 @@
-"""Tells a secret from ordinary text: by how it looks under its name, or by its shape."""
+"""Tells a secret from ordinary text: by how it looks under its name."""
 
 import base64
 import re
@@ -23,8 +23,17 @@ from agenarc._base.credential_names import (
     suggests_secret_variable,
     suggests_token,
 )
+from agenarc._base.named_values import (
+    SCHEME,
+    Named,
+    arguments_in,
+    cells_in_list,
+    cells_in_rows,
+    cells_in_text,
+    labelled_value,
+    whole_values_in,
+)
 from agenarc._base.patterns import lazy_pattern
-from agenarc._base.secret_tables import cells_in_list, cells_in_rows, cells_in_text, labelled_value
 from agenarc._base.values import json_or_none
 
 MIN_SECRET_LENGTH = 12
@@ -32,47 +41,6 @@ MIN_SECRET_LENGTH = 12
 _SHORTEST_PASSWORD = 6
 _LARGEST_PIN = 99_999
 
-# Each shape needs a left boundary and a long tail: `task-list` and `hf_model` are not keys.
-_KEY_SHAPE = lazy_pattern(
-    r"""
-    (?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[0-9A-F]{2}) )
-    (?: (?:glpat|xox[abprs])-(?=[\w-]*[0-9A-Z])[\w-]{20,}
-      | (?:sk|xai|pplx)-(?=[\w-]{0,200}?(?:[^\W_]{20}|\d[^\W_]{11}|[^\W_]{11}\d))[\w-]{20,}
-      | (?:hf|gsk|r8|gh[pousr]|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{20,}
-      | (?:github_pat|lsv2)_\w{20,}
-      | AIza[\w-]{35}
-      | (?:AKIA|ASIA)[0-9A-Z]{16}(?![A-Za-z0-9])
-      | ya29\.[\w-]{20,}
-      | eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{10,}
-    )
-    | -----BEGIN\ [A-Z ]{0,20}PRIVATE\ KEY-----
-      (?: [^-]+-----END\ [A-Z ]{0,20}PRIVATE\ KEY-----
-        | [\w+/=\s]{64,}+ (?:-----END\ [A-Z ]{0,30})? \.\.\.  # as `shorten` leaves one
-      )
-    """,
-    re.VERBOSE | re.ASCII,
-)
-# Each shape holds one of these, which are far quicker to look for.
-_KEY_HINTS = (
-    *("glpat-", "xox", "sk-", "xai-", "pplx-", "hf_", "gsk_", "r8_", "k_live_", "k_test_"),
-    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "lsv2_", "AIza", "AKIA", "ASIA"),
-    *("ya29.", "eyJ", "-----BEGIN"),
-)
-_URL_HINTS = ("=", "://", ".com/", ".org/")
-# HTTP libraries put the whole URL into their exceptions. A group's name is the secret's.
-_IN_URL = lazy_pattern(
-    r"""
-      [?&] [\w-]{0,30} (?:api[_-]?key|(?:access|private|auth|api)[_-]?token|secret|password) =
-      (?P<token> (?=[\w%.~+/=-]{0,200}\d) [\w%.~+/=-]{11,} [\w=] )
-    | [?&] (?: key|token|appid|sig | code (?==[\w%.~+/=-]{40}) ) =
-      (?P<key> (?=[\w%.~+/=-]{0,200}\d) [\w%.~+/=-]{15,} [\w=] )
-    | :// [\w%.~+-]{0,100} : (?P<password> [^\s/@"'<>{}\[\]]{1,200} ) @
-    | (?: hooks\.slack\.com/(?:services|triggers|workflows) | discord(?:app)?\.com/api/webhooks ) /
-      (?P<webhook> (?:\w+/)+ [\w-]{20,} )
-    | api\.telegram\.org/bot (?P<bot> \d+:[\w-]{30,} )
-    """,
-    re.VERBOSE | re.ASCII | re.IGNORECASE,
-)
 _EXAMPLE = lazy_pattern(
     r"(?:(?:my|your|db|the)[_-]?)?(?:pass(?:word|wd)?|pwd?|secret)(?:[_-]here)?"
     r"|\*+|x+|\.+|\$\w+|%s|\{.*\}|<.*>|\[.*\]|\$\{.*\}",
@@ -109,10 +77,10 @@ _IN_A_HEADER = lazy_pattern(
 _OWN_PASSWORD = lazy_pattern(r"(?:[a-z]+[_-]?)?password", re.IGNORECASE)
 _WORD_AND_NUMBER = lazy_pattern(r"[A-Za-z]{4,}\d+")
 _SIGNED_PART = lazy_pattern(r"\b(?:Credential|Signature)=(\w+)")
-_SCHEME = r"(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm|oauth|ssws|splunk)"
-_WITH_SCHEME = lazy_pattern(rf"{_SCHEME} +([\w.~+/=:-]+)", re.IGNORECASE)
+_WITH_SCHEME = lazy_pattern(rf"{SCHEME} +([\w.~+/=:-]+)", re.IGNORECASE)
 
 _TOKEN_FORM = lazy_pattern(r"(?!<|0x)(?=\S*\d|\S*[A-Z]{2})\S+")
+_MAY_HOLD_FIELDS = lazy_pattern(r"[:=\n]|</|--|', |^\[")
 _FIELD_HINTS = {
     word: lazy_pattern(
         rf"""{word}[\w-]{{0,40}}+(?!": ?null[,}}])"""  # a null holds nothing, and is common
@@ -131,25 +99,6 @@ _FIELD_IN_TEXT = lazy_pattern(
     re.VERBOSE | re.ASCII,
 )
 _ATTRIBUTE = lazy_pattern(r"(?=.*_)[A-Za-z_]+(?:\.[A-Za-z_]+)+")
-_WHOLE_LINE = lazy_pattern(
-    r"""^[ \t]*+(?:export |- )?([\w.-]{3,60}+)(?:=|: )([^\s"']{6,4096}+)[ \t]*\r?$""", re.MULTILINE
-)
-_ENDS_A_WORD = lazy_pattern(r"[\\,;&()\[\]{}<>]")
-"""Within a line of other text, a value without quotes ends at one of these."""
-_MORE_THAN_A_VALUE = lazy_pattern(
-    r"[\w.$]*[(\[{<].*[)\]}>](?:\.\w+)*;?|[\w.-]+[;)\]}]+|.*,|\^.*\$|.*[&;,][\w-]+[=:].*"
-)
-"""Code, as in `load(path2),`, or further fields."""
-_HEADER_IN_TEXT = lazy_pattern(
-    rf"""(authorization|cookie) \\?["']? [\ \t]{{0,40}}+ [:=] [\ \t]{{0,40}}+ \\?["']?
-    ( {_SCHEME}\ +[\w.~+/=:-]*[\w=] | [\w.-]+=[^\s;"'\\]*+ (?:;\ ?[\w.-]+=[^\s;"'\\]*+)* )""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_ELEMENT = lazy_pattern(r"<(?:\w+:)?([\w-]+)(?: [^<>]*)?>(?:<!\[CDATA\[)?([^<]+?)(?:\]\]>)?(?=</)")
-_BETWEEN_SEMICOLONS = lazy_pattern(r";[ \t]*(pwd|password)=([^;\s\"'\\]+)", re.IGNORECASE)
-
-Named = tuple[str, str]
-"""What a secret is called, and its value."""
 
 
 def is_opaque(text: str, key: str | None = None) -> bool:
@@ -163,23 +112,17 @@ def is_made_of_words(value: str) -> bool:
     return all(not part.isascii() or _WORDS.fullmatch(part) for part in parts)
 
 
+def is_example(value: str) -> bool:
+    """Whether a value only shows where a secret goes, as `your_password` and `$TOKEN` do."""
+    return _EXAMPLE.fullmatch(value) is not None
+
+
 def can_be_hidden(value: str) -> bool:
     """Whether a secret is long or odd enough that to hide it everywhere damages no other text."""
     if len(value) >= MIN_SECRET_LENGTH:
         return True
     is_plain_word = value.isalpha() and (value[1:].islower() or value.isupper())
     return len(value) >= _SHORTEST_PASSWORD and not is_plain_word
-
-
-def shapes_in(text: str) -> Iterator[tuple[int, int, str]]:
-    """Gives the span of each string that is shaped like a secret, and a name for it."""
-    if any(map(text.__contains__, _KEY_HINTS)):
-        yield from ((*found.span(), "key") for found in _KEY_SHAPE.finditer(text))
-    for found in _IN_URL.finditer(text) if any(map(text.__contains__, _URL_HINTS)) else ():
-        name = found.lastgroup or ""
-        value = found[name]
-        if not (_EXAMPLE.fullmatch(value) or (name == "key" and is_made_of_words(value))):
-            yield *found.span(name), name
 
 
 @lru_cache(maxsize=1024)
@@ -208,7 +151,7 @@ def secrets_of_variable(name: str, value: str) -> tuple[str, ...]:
             return ()
     elif is_secret_name(name) and len(value) >= MIN_SECRET_LENGTH:
         found.append(value)
-    return tuple(v for v in dict.fromkeys(found) if can_be_hidden(v) and not _EXAMPLE.fullmatch(v))
+    return tuple(v for v in dict.fromkeys(found) if can_be_hidden(v) and not is_example(v))
 
 
 def _parts_of_variable(name: str, value: str) -> Iterator[str]:
@@ -295,11 +238,6 @@ def secrets_of_header(header: str, value: str) -> Iterator[str]:
             yield password or user  # a key may be sent as the name, with no password
 
 
-def elements_in(text: str) -> list[Named]:
-    """Lists the name and text of each XML element that holds only text."""
-    return [(name, value.strip()) for name, value in _ELEMENT.findall(text)]
-
-
 def secret_fields(data: Any, name: Any = None) -> list[Named]:
     """Finds the fields with secret names in data, and in the JSON or `name=value` of its texts.
 
@@ -316,9 +254,7 @@ def _gather_fields(data: Any, name: Any, found: list[Named]) -> None:
         may_be_secret = isinstance(name, str) and _may_name_secret_field(name)
         if may_be_secret and (values := _secrets_of_field(name, data)):
             found += ((name, value) for value in values)
-        elif len(data) > _SHORTEST_PASSWORD and (
-            ":" in data or "=" in data or "</" in data or "\n" in data or data[0] == "["
-        ):
+        elif len(data) > _SHORTEST_PASSWORD and _MAY_HOLD_FIELDS.search(data):
             found += _fields_in_text(data)
     elif isinstance(data, dict):
         for key, item in data.items():
@@ -345,8 +281,9 @@ def _random_among(cells: Iterable[Named]) -> Iterator[Named]:
 def _in_cells(cells: Iterable[Named]) -> Iterator[Named]:
     """Picks the secrets from a column, which may as well hold the names of some."""
     for name, cell in cells:
-        is_odd = not is_made_of_words(cell) or _WORD_AND_NUMBER.fullmatch(cell)
-        if is_odd and _TOKEN_FORM.fullmatch(cell):
+        value = with_scheme[1] if (with_scheme := _WITH_SCHEME.fullmatch(cell)) else cell
+        is_odd = not is_made_of_words(value) or _WORD_AND_NUMBER.fullmatch(value)
+        if is_odd and _TOKEN_FORM.fullmatch(value):
             yield from ((name, secret) for secret in _secrets_of_field(name, cell))
 
 
@@ -375,30 +312,21 @@ def _secrets_of_field(name: str, value: str) -> tuple[str, ...]:
         found.append(value.removeprefix("Bearer "))
     elif name.isupper() or ("hook" in words and _URL.fullmatch(value)):
         return secrets_of_variable(name if name.isupper() else words, value)
-    return tuple(v for v in found if can_be_hidden(v) and not _EXAMPLE.fullmatch(v))
+    return tuple(v for v in found if can_be_hidden(v) and not is_example(v))
 
 
 def _fields_in_text(text: str) -> Iterator[Named]:
     lowered = text.lower()
     yield from _in_cells(cells_in_text(text, lowered))
+    yield from _in_cells(arguments_in(text))
     hints = (hint.search(lowered) for word, hint in _FIELD_HINTS.items() if word in lowered)
     if not any(hints) or is_opaque(text):
         return
     if text.lstrip()[0] in "{[" and (data := json_or_none(text)) is not None:
         yield from secret_fields(data)
         return
-    whole = [*_HEADER_IN_TEXT.findall(text), *(elements_in(text) if "</" in text else ())]
-    whole += [("password", value) for _, value in _BETWEEN_SEMICOLONS.findall(text)]
-    whole += [
-        (name.rpartition(".")[2], value)
-        for name, value in _WHOLE_LINE.findall(text)
-        if _ENDS_A_WORD.search(value)
-        and re.search(r"\d", value)
-        and not _MORE_THAN_A_VALUE.fullmatch(value)
-    ]
-    yield from (
-        (name, secret) for name, value in whole for secret in _secrets_of_field(name, value)
-    )
+    for name, value in whole_values_in(text):
+        yield from ((name, secret) for secret in _secrets_of_field(name, value))
     at = 0
     while found := _FIELD_IN_TEXT.search(text, at):
         name, quoted, bare = found[1], found[2] or found[3], found[4]

@@ -19,6 +19,7 @@ from agenarc._base.credential_names import may_name_an_id, names_a_record
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.process.variables import copy_of
 from agenarc._base.redaction import STAND_IN, Redaction, RedactKey
+from agenarc._base.secret_shapes import shapes_in
 from agenarc._base.secret_signs import MIN_SECRET_LENGTH as MIN_SECRET_LENGTH
 from agenarc._base.secret_signs import (
     can_be_hidden,
@@ -26,7 +27,6 @@ from agenarc._base.secret_signs import (
     is_opaque,
     secret_fields,
     secrets_of_variable,
-    shapes_in,
 )
 from agenarc._base.text import shorten
 from agenarc._base.web_tokens import NO_SIGNATURE

@@ -14,9 +14,9 @@ from agenarc._base.credential_names import (
     names_key_parameter,
     surely_holds_credential,
 )
+from agenarc._base.named_values import elements_in
 from agenarc._base.redaction import MADE_UP_NUMBER
 from agenarc._base.secret_signs import (
-    elements_in,
     is_made_of_words,
     secrets_of_header,
 )
