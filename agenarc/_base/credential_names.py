@@ -69,7 +69,7 @@ _CREDENTIAL_PARAMETER = lazy_pattern(
     r"|(?:auth|authorization|device)code|(?:code|oauth)verifier|oauthsignature"
 )
 _PARAMETERS_IF_NOT_WORDS = {"key", "token", "auth", "appid", "sig", "signature"}
-_NOT_A_PLACE = r"(?!.*(?:page|next|continuation|cursor|sync|delta|skip|resume))"
+_NOT_A_PLACE = r"(?!.*(?:page|next|continuation|cursor|sync|delta|skip|resume|starting))"
 _PARAMETER_IF_RANDOM = lazy_pattern(
     r"code|ticket|credentials?|bearer|hmac|otp|(?:session|user|client|account|service)key"
     rf"|{_NOT_A_PLACE}.*token"
@@ -77,7 +77,7 @@ _PARAMETER_IF_RANDOM = lazy_pattern(
 _FIELD_IF_RANDOM = lazy_pattern(
     rf"{_NOT_A_PLACE}(?!.*(?:idempotency|request|pagination|payment|card|lock|change|version))"
     r"(?!(?:from|to|in|out|input|output|base|quote|buy|sell|src|dst|source|target|client)token).*token"
-    r"|(?:client|saml)?assertion|.*jwt|.*credentials?|bearer|.*secret(?:string|value|text|binary)"
+    r"|(?:client|saml)?assertion|.*jwt|.*credentials?|(?:oauth2?)?bearer|.*secret(?:string|value|text|binary)"
     r"|(?:hapi|app|auth|license|consumer|master|account|signing|encryption)key"
     rf"|(?:{_SERVICES})key"
 )

@@ -1,10 +1,9 @@
-"""Finds what stands under a name like `password`: in tables, lines, XML and commands."""
+"""Finds what stands under a name like `password`: in tables, lines, XML and code."""
 
 import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
 from typing import Any
 
 from agenarc._base.credential_names import names_credential
@@ -16,6 +15,10 @@ _HEADINGS = lazy_pattern(
     rf"^(?:(?! )|(?=[\w ]++\|))\|?{_NAME}([,;|\t])(?:{_NAME}\1)*+(?:{_NAME}|(?<=\|))\r?\n",
     re.MULTILINE,
 )
+_RULE = lazy_pattern(r"[-+=\u2500-\u257f]{3}")
+_AS_BARS = str.maketrans("\u2502\u2503", "||")
+_DATA_FRAME = lazy_pattern(r"^ {2}([\w ]++)\n((?:\d++ .*+\n?)++)", re.MULTILINE)
+"""A table as pandas prints it."""
 _LINE = lazy_pattern(r".+\n?")
 _HINTS = ("pass", "secret", "key", "token")
 
@@ -26,7 +29,7 @@ _WHOLE_LINE = lazy_pattern(
 )
 _ENDS_A_WORD = lazy_pattern(r"[\\,;&()\[\]{}<>]")
 """Within a line of other text, a value without quotes ends at one of these."""
-_MORE_THAN_A_VALUE = lazy_pattern(
+MORE_THAN_A_VALUE = lazy_pattern(
     r"[\w.$]*[(\[{<].*[)\]}>](?:\.\w+)*;?|[\w.-]+[;)\]}]+|.*,|\^.*\$|.*[&;,][\w-]+[=:].*"
 )
 """Code, as in `load(path2),`, or further fields."""
@@ -37,17 +40,23 @@ _HEADER_IN_TEXT = lazy_pattern(
 )
 _ELEMENT = lazy_pattern(r"<(?:\w+:)?([\w-]+)(?: [^<>]*)?>(?:<!\[CDATA\[)?([^<]+?)(?:\]\]>)?(?=</)")
 _BETWEEN_SEMICOLONS = lazy_pattern(r";[ \t]*(pwd|password)=([^;\s\"'\\]+)", re.IGNORECASE)
-_OPTION = lazy_pattern(
-    r"""--(?<![^\s"']--) (\w[\w-]{2,60}+)
-    (?: \ ++(?:\\*+["'])? | \\*+["'],\s*+\\*+["'] )  # on a line, or in a printed list
-    (?![-$`]) ([^\s"'`\\]{6,4096}+)""",
-    re.VERBOSE,
-)
-_ACCOUNT_OF_CURL = lazy_pattern(
-    r"""curl\b(?:[^\n|;]|(?<=\\)\n){0,500}?\s(?:-u *|--user[ =])(?:\\*+["'])?"""
-    r"""([^\s:"'`\\]*+):([^\s"'`\\]*+)"""
-)
-_PAIR = lazy_pattern(r"""[(\[]b?'([\w-]{3,60}+)', b?'([^'\n\\]{6,4096}+)'[)\]]""")
+_QUOTED_PAIR = r"""b?['"]([\w-]{3,60}+)['"], b?['"]([^'"\n\\]{6,4096}+)['"] ?[)\]]"""
+# Each pattern gives a name and a value, and is tried only on a text that holds one of its hints.
+_SIDE_BY_SIDE = {
+    # A pair that stands alone may be a list of two names, and `('PASS', ...)` is a verdict.
+    ("[(", "[[", "(("): lazy_pattern(rf"(?:[(\[]|[)\]], )[(\[](?!(?i:.pass\W)){_QUOTED_PAIR}"),
+    ("define(", "env(", "environ."): lazy_pattern(
+        rf"(?:define|[gs]etenv|environ\.(?:get|setdefault))\( ?{_QUOTED_PAIR}"
+    ),
+    ("value",): lazy_pattern(  # as Kubernetes and .NET have them
+        r"""(?:name: |key=)"?([\w.-]{3,60}+)"?\s++value(?:: |=)["']?([^\s"']{6,4096}+)"""
+    ),
+    ("ENV ", "configure set ", "machine "): lazy_pattern(  # Dockerfiles, the AWS CLI and `.netrc`
+        r"""(?:ENV|configure set|login \S++)\s++(\w{3,60}+) ["']?([^\s"'\\]{6,4096}+)"""
+    ),
+    ("-[ RECORD",): lazy_pattern(r"(?m)^(\w{3,60}+) ++\| (\S{6,4096}+)\r?$"),  # psql's
+    ("PASSWORD '",): lazy_pattern(r"(PASSWORD) '([^'\n]{6,4096}+)'"),
+}
 
 Named = tuple[str, str]
 """What a secret is called, and its value."""
@@ -65,42 +74,40 @@ def whole_values_in(text: str) -> Iterator[Named]:
     yield from (("password", value) for _, value in _BETWEEN_SEMICOLONS.findall(text))
     for name, value in _WHOLE_LINE.findall(text):
         is_cut_elsewhere = _ENDS_A_WORD.search(value) and re.search(r"\d", value)
-        if is_cut_elsewhere and not _MORE_THAN_A_VALUE.fullmatch(value):
+        if is_cut_elsewhere and not MORE_THAN_A_VALUE.fullmatch(value):
             yield name.rpartition(".")[2], value
 
 
-def arguments_in(text: str) -> Iterator[Named]:
-    """Gives the credentials of a command's options, and of the pairs that Python prints."""
-    options = ((name, value.rstrip(".,;)")) for name, value in _OPTION.findall(text))
-    yield from ((name, value) for name, value in options if not _MORE_THAN_A_VALUE.fullmatch(value))
-    for user, password in _ACCOUNT_OF_CURL.findall(text):
-        yield "password", password or user  # a key may stand for the name
-    yield from _PAIR.findall(text) if "', " in text else ()
+def pairs_in(text: str) -> Iterator[Named]:
+    """Gives the names and values that stand side by side, with no sign between them."""
+    for hints, pattern in _SIDE_BY_SIDE.items():
+        if any(map(text.__contains__, hints)):
+            yield from pattern.findall(text)
 
 
 def cells_in_text(text: str, lowered: str) -> Iterator[Named]:
     """Gives the heading and the text of each cell that may hold a credential."""
     if "\n" not in text or not any(map(lowered.__contains__, _HINTS)):
         return
-    at = 0
+    text, at = text.translate(_AS_BARS) if not text.isascii() else text, 0
     while found := _HEADINGS.search(text, at):
         at = found.end()
         headings = _cells(found[0], found[1])
         if any(map(names_credential, headings)):
-            while (line := _LINE.match(text, at)) and found[1] in line[0]:
+            while (line := _LINE.match(text, at)) and (found[1] in line[0] or _RULE.match(line[0])):
                 at = line.end()
                 yield from cells_in_rows(headings, [_cells(line[0], found[1])])
+    for frame in _DATA_FRAME.finditer(text) if "\n0 " in text else ():
+        rows = [line.split()[1:] for line in frame[2].splitlines()]
+        yield from cells_in_rows(frame[1].split(), rows)
 
 
 def cells_in_list(name: Any, items: Sequence[Any]) -> Iterator[Named]:
-    """Gives the items of a list like `api_keys`, a header's value, and those of options."""
+    """Gives the items of a list like `api_keys`, and the value of a pair, as headers have them."""
     if isinstance(name, str) and name.endswith("s") and names_credential(name[:-1]):
         yield from ((name[:-1], item) for item in items if isinstance(item, str))
     if len(items) == 2:
         yield from cells_in_rows([items[0]], [items[1:]])
-    for option, value in pairwise(items):
-        if isinstance(option, str) and option.startswith("--") and isinstance(value, str):
-            yield option[2:], value
 
 
 def labelled_value(pair: dict[Any, Any]) -> Iterator[Named]:

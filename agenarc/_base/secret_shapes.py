@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from agenarc._base.ordinary_values import is_example, is_made_of_words
 from agenarc._base.patterns import lazy_pattern
-from agenarc._base.secret_signs import is_example, is_made_of_words
 
 # Each shape needs a left boundary and a long tail: `task-list` and `hf_model` are not keys.
 _KEY_SHAPE = lazy_pattern(

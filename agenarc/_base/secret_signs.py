@@ -2,12 +2,13 @@
 
 import base64
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
+from agenarc._base.command_options import credentials_in_commands
 from agenarc._base.credential_names import (
     in_words,
     is_secret_name,
@@ -26,12 +27,22 @@ from agenarc._base.credential_names import (
 from agenarc._base.named_values import (
     SCHEME,
     Named,
-    arguments_in,
     cells_in_list,
     cells_in_rows,
     cells_in_text,
     labelled_value,
+    pairs_in,
     whole_values_in,
+)
+from agenarc._base.ordinary_values import (
+    PATH,
+    is_code,
+    is_example,
+    is_made_of_words,
+    is_message,
+    is_name_of_a_test,
+    is_path,
+    only_names_a_secret,
 )
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.values import json_or_none
@@ -41,11 +52,6 @@ MIN_SECRET_LENGTH = 12
 _SHORTEST_PASSWORD = 6
 _LARGEST_PIN = 99_999
 
-_EXAMPLE = lazy_pattern(
-    r"(?:(?:my|your|db|the)[_-]?)?(?:pass(?:word|wd)?|pwd?|secret)(?:[_-]here)?"
-    r"|\*+|x+|\.+|\$\w+|%s|\{.*\}|<.*>|\[.*\]|\$\{.*\}",
-    re.IGNORECASE,
-)
 _ALSO_AN_ID = lazy_pattern(r"0?123456(?:7(?:8(?:90?)?)?)?|(\d)\1+|abc123", re.IGNORECASE)
 """Passwords that keep nobody out, and that test data has for other things too."""
 _OPAQUE_KEYS = {"signature", "encrypted_content", "thought_signature", "thoughtSignature"}
@@ -57,10 +63,6 @@ _MEASURE = lazy_pattern(r"\d+(?:\.\d+)?(?: ?/ ?\d+|%)|\d+\.\d+")
 _URL = lazy_pattern(r"[\w+:.-]+://(?:([^/\s]*)@)?[^/\s?]*/?([^\s?#]*)\??([^\s#]*)")
 _IN_CONNECTION_STRING = lazy_pattern(
     r"(?:^|[;\s?&])(?:password|pwd|(?:account|sharedaccess|access|api_?)key)=([^;\s&]+)", re.I
-)
-_PATH = lazy_pattern(r"(?:~|\.{0,2})(?:/[\w.@ -]+)+/?|[A-Z]:\\.*")
-_WORDS = lazy_pattern(
-    r"(?:[A-Z]?[a-z]{1,20}(?:[A-Z][a-z]{2,15})*+|[A-Z]{1,20})?\d{0,4}|\d{1,10}|[a-z]\d+[a-z]"
 )
 _SAYS_SECRET = lazy_pattern(r"secret|password|token", re.IGNORECASE)
 
@@ -76,15 +78,16 @@ _IN_A_HEADER = lazy_pattern(
 )
 _OWN_PASSWORD = lazy_pattern(r"(?:[a-z]+[_-]?)?password", re.IGNORECASE)
 _WORD_AND_NUMBER = lazy_pattern(r"[A-Za-z]{4,}\d+")
+_WORDS_AND_NUMBER = lazy_pattern(r"[A-Za-z][A-Za-z_.@#-]{3,}\d+")
 _SIGNED_PART = lazy_pattern(r"\b(?:Credential|Signature)=(\w+)")
 _WITH_SCHEME = lazy_pattern(rf"{SCHEME} +([\w.~+/=:-]+)", re.IGNORECASE)
 
 _TOKEN_FORM = lazy_pattern(r"(?!<|0x)(?=\S*\d|\S*[A-Z]{2})\S+")
-_MAY_HOLD_FIELDS = lazy_pattern(r"[:=\n]|</|--|', |^\[")
+_MAY_HOLD_FIELDS = lazy_pattern(r"[:=\n]|</| -|--|', |^\[|ENV |PASSWORD '|configure set |machine ")
 _FIELD_HINTS = {
     word: lazy_pattern(
         rf"""{word}[\w-]{{0,40}}+(?!": ?null[,}}])"""  # a null holds nothing, and is common
-        r"""(?:\\*["']|[ \t]{0,40}+[:=]|[^<>\n]{0,80}+>)"""
+        r"""(?:\\*["']|\*{0,2}[ \t]{0,40}+[:=]|[^<>\n]{0,80}+>)"""
     )
     for word in (
         *("pass", "token", "secret", "key", "auth", "pw", "assertion", "signature"),
@@ -93,28 +96,16 @@ _FIELD_HINTS = {
 }
 _FIELD_IN_TEXT = lazy_pattern(
     r"""(?<![\w-]) ((?i:(?:api|secret|access)\ (?:key|token)|client\ secret) | [\w-]{3,60}+)
-    (?:\\?["'])? [\ \t]{0,40}+ [:=] [\ \t]{0,40}+
-    (?: \\?"((?:[^"\\\n]|\\[^"\n]){6,4096}+)\\?" | '([^'\n]{6,4096}+)'
-      | (?:Bearer\ )? ([^\s"'\\,;&()\[\]{}<>]{6,4096}+) (?![(\[]) )""",
+    (?:\\?["']\]?|\*\*|:\ str)? [\ \t]{0,40}+ (?:=>|:\*\*|[:=]) [\ \t]{0,40}+
+    (?: b?\\?"((?:[^"\\\n]|\\[^"\n]){6,4096}+)\\?" | b?'([^'\n]{6,4096}+)'
+      | (?:Bearer\ |`)? ([^\s"'`\\,;&()\[\]{}<>]{6,4096}+) (?![(\[]) )""",
     re.VERBOSE | re.ASCII,
 )
-_ATTRIBUTE = lazy_pattern(r"(?=.*_)[A-Za-z_]+(?:\.[A-Za-z_]+)+")
 
 
 def is_opaque(text: str, key: str | None = None) -> bool:
     """Whether text is a signature, encrypted or media, and so may match a key's shape by chance."""
     return key in _OPAQUE_KEYS or _BASE64.fullmatch(text) is not None
-
-
-def is_made_of_words(value: str) -> bool:
-    """Whether a value reads like `created_at`, `customer-support` or `reports/2024/q3.csv`."""
-    parts = re.split(r"[\s_.,:;/#|@{}-]+", value)
-    return all(not part.isascii() or _WORDS.fullmatch(part) for part in parts)
-
-
-def is_example(value: str) -> bool:
-    """Whether a value only shows where a secret goes, as `your_password` and `$TOKEN` do."""
-    return _EXAMPLE.fullmatch(value) is not None
 
 
 def can_be_hidden(value: str) -> bool:
@@ -134,7 +125,7 @@ def secrets_of_variable(name: str, value: str) -> tuple[str, ...]:
     found += _secrets_of_address(name, *address.groups("")) if address else ()
     if _ALSO_AN_ID.fullmatch(value):
         return ()
-    if name.endswith("_PWD") and _PATH.fullmatch(value):  # a shell's folder
+    if name.endswith("_PWD") and PATH.fullmatch(value):  # a shell's folder
         return ()
     if kind_of_pass(name.lower()) == "another" or _COIN_ADDRESS.fullmatch(value):
         return ()
@@ -164,7 +155,7 @@ def _parts_of_variable(name: str, value: str) -> Iterator[str]:
 
 
 def _looks_secret(value: str) -> bool:
-    if _PATH.fullmatch(value) and ("." in value or is_made_of_words(value)):
+    if is_path(value):
         return False
     is_long = len(value) >= MIN_SECRET_LENGTH
     return is_long and (not is_made_of_words(value) or bool(_SAYS_SECRET.search(value)))
@@ -196,9 +187,10 @@ def _is_likely_password(name: str, value: str) -> bool:
     """Whether a field called `pass` or `pwd` holds a password, and no score, ticket or folder."""
     if (kind := kind_of_pass(name)) != "unclear":
         return kind == "password"
-    if _PATH.fullmatch(value) or _MEASURE.fullmatch(value) or re.search(r"\s|::|^0x", value):
+    if PATH.fullmatch(value) or _MEASURE.fullmatch(value) or re.search(r"\s|::|^0x", value):
         return False
-    return not is_made_of_words(value) or _WORD_AND_NUMBER.fullmatch(value) is not None
+    is_odd = not is_made_of_words(value) or _WORD_AND_NUMBER.fullmatch(value) is not None
+    return is_odd and not is_name_of_a_test(value)
 
 
 def is_secret_parameter(name: str, value: str, url: str) -> bool:
@@ -233,9 +225,13 @@ def secrets_of_header(header: str, value: str) -> Iterator[str]:
     yield credentials or value
     yield from _SIGNED_PART.findall(credentials)
     if scheme.lower() == "basic":
-        with suppress(ValueError):
-            user, _, password = base64.b64decode(credentials).decode().partition(":")
-            yield password or user  # a key may be sent as the name, with no password
+        yield from _password_of_basic(credentials)
+
+
+def _password_of_basic(credentials: str) -> Iterator[str]:
+    with suppress(ValueError):
+        user, _, password = base64.b64decode(credentials, validate=True).decode().partition(":")
+        yield password or user  # a key may be sent as the name, with no password
 
 
 def secret_fields(data: Any, name: Any = None) -> list[Named]:
@@ -264,13 +260,22 @@ def _gather_fields(data: Any, name: Any, found: list[Named]) -> None:
         if "columns" in data:
             found += _in_cells(cells_in_rows(data["columns"], data.get("rows") or data.get("data")))
     elif isinstance(data, (list, tuple)):
-        if data and isinstance(data[0], str):
-            found += _random_among(cells_in_list(name, data))
+        found += _in_list(name, data) if data and isinstance(data[0], str | list) else ()
         for item in data:
             _gather_fields(item, name, found)
     elif type(data) is int and data > _LARGEST_PIN and isinstance(name, str):
         is_password = bool(_OWN_PASSWORD.fullmatch(name)) and not _ALSO_AN_ID.fullmatch(str(data))
         found += [(name, str(data))] * is_password
+
+
+def _in_list(name: Any, items: Sequence[Any]) -> Iterator[Named]:
+    """Reads a list as keys, as a header, as a command, and as a table with a row of headings."""
+    if isinstance(items[0], str):
+        yield from _random_among(cells_in_list(name, items))
+        if any(isinstance(item, str) and item.startswith("-") for item in items):
+            yield from _in_cells(credentials_in_commands(" ".join(map(str, items))))
+    elif len(items[0]) > 2:  # else it is one of several pairs
+        yield from _in_cells(cells_in_rows(items[0], items[1:]))
 
 
 def _random_among(cells: Iterable[Named]) -> Iterator[Named]:
@@ -282,7 +287,8 @@ def _in_cells(cells: Iterable[Named]) -> Iterator[Named]:
     """Picks the secrets from a column, which may as well hold the names of some."""
     for name, cell in cells:
         value = with_scheme[1] if (with_scheme := _WITH_SCHEME.fullmatch(cell)) else cell
-        is_odd = not is_made_of_words(value) or _WORD_AND_NUMBER.fullmatch(value)
+        with_number = _WORDS_AND_NUMBER if "password" in name.lower() else _WORD_AND_NUMBER
+        is_odd = not is_made_of_words(value) or with_number.fullmatch(value)
         if is_odd and _TOKEN_FORM.fullmatch(value):
             yield from ((name, secret) for secret in _secrets_of_field(name, cell))
 
@@ -293,12 +299,19 @@ def _may_name_secret_field(name: str) -> bool:
     words = in_words(name)
     if words.endswith(("cookie", "cookies", "authorization")) or name.isupper() or "hook" in words:
         return True
-    return names_credential(name) or suggests_token(name) or kind_of_pass(words) is not None
+    is_password = kind_of_pass(words) is not None or name == "auth"
+    return is_password or names_credential(name) or suggests_token(name)
 
 
 def _secrets_of_field(name: str, value: str) -> tuple[str, ...]:
     words, found = in_words(name), list[str]()
-    if words.endswith(("cookie", "cookies")):
+    if is_message(value) or is_path(value) or only_names_a_secret(name, value):
+        return ()
+    if name == "--secret" and is_made_of_words(value):  # the name of one in a vault
+        return ()
+    if name == "auth":  # Docker's
+        found += _password_of_basic(value)
+    elif words.endswith(("cookie", "cookies")):
         found += (v for v in secrets_of_header("cookie", value) if len(v) >= MIN_SECRET_LENGTH)
     elif words.endswith("authorization"):  # it may as well be an insurer's or a bank's
         if with_scheme := _WITH_SCHEME.fullmatch(value):
@@ -310,7 +323,7 @@ def _secrets_of_field(name: str, value: str) -> tuple[str, ...]:
         names_credential(name) or is_likely_token(name, value) or _is_likely_password(words, value)
     ):
         found.append(value.removeprefix("Bearer "))
-    elif name.isupper() or ("hook" in words and _URL.fullmatch(value)):
+    elif (name.isupper() and name != "PASS") or ("hook" in words and _URL.fullmatch(value)):
         return secrets_of_variable(name if name.isupper() else words, value)
     return tuple(v for v in found if can_be_hidden(v) and not is_example(v))
 
@@ -318,7 +331,8 @@ def _secrets_of_field(name: str, value: str) -> tuple[str, ...]:
 def _fields_in_text(text: str) -> Iterator[Named]:
     lowered = text.lower()
     yield from _in_cells(cells_in_text(text, lowered))
-    yield from _in_cells(arguments_in(text))
+    yield from _in_cells(credentials_in_commands(text))
+    yield from _in_cells(pairs_in(text))
     hints = (hint.search(lowered) for word, hint in _FIELD_HINTS.items() if word in lowered)
     if not any(hints) or is_opaque(text):
         return
@@ -337,7 +351,7 @@ def _fields_in_text(text: str) -> Iterator[Named]:
             is_value = not is_made_of_words(value) or any(map(str.isdigit, value))
         if text.endswith(("?", "&"), 0, found.start()) and is_likely_token(name, value):
             is_value = False  # it may be a page's: `shapes_in` judges it
-        if " = " in found[0] and (value == name or _ATTRIBUTE.fullmatch(value)):
+        if bare and is_code(value, found[0][: -len(bare)], text[found.end() : found.end() + 40]):
             is_value = False
         secrets = _secrets_of_field(name, value) if is_value else ()
         yield from ((name, secret) for secret in secrets)

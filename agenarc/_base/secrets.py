@@ -16,6 +16,7 @@ from weakref import WeakKeyDictionary
 from agenarc._base.credential_names import is_secret_name as is_secret_name
 from agenarc._base.credential_names import may_name_a_secret as may_name_a_secret
 from agenarc._base.credential_names import may_name_an_id, names_a_record
+from agenarc._base.ordinary_values import UNSPACED_LETTER, is_made_of_words
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.process.variables import copy_of
 from agenarc._base.redaction import STAND_IN, Redaction, RedactKey
@@ -23,7 +24,6 @@ from agenarc._base.secret_shapes import shapes_in
 from agenarc._base.secret_signs import MIN_SECRET_LENGTH as MIN_SECRET_LENGTH
 from agenarc._base.secret_signs import (
     can_be_hidden,
-    is_made_of_words,
     is_opaque,
     secret_fields,
     secrets_of_variable,
@@ -46,7 +46,9 @@ _ALREADY_HIDDEN = lazy_pattern(
     "|".join([SECRET_PLACEHOLDER.pattern, STAND_IN.pattern, NO_SIGNATURE, re.escape(REDACTED)])
 )
 _SHORTEST_REDACTED_ANYWHERE = 3
-_WORD_START = lazy_pattern(r"(?<![^\W_])|(?<=\\[nrt])|(?<=%\w\w)")
+_SHORTEST_WITHIN_A_WORD = 8
+# The letter before a word may belong to an escape, a terminal's colour or an option.
+_NO_PART_OF_A_WORD = lazy_pattern(r"(?:\\[nrt]|\\u[\da-fA-F]{4}|%\w\w|\[[\d;]*m|\s-\w)\Z")
 # Where `shorten` may cut: after a space, a quote or a character that is not ASCII.
 _WORD_BREAK = lazy_pattern(r"[^!#-~]")
 _LONGEST_HARMLESS_START = len("Bearer ")
@@ -357,7 +359,7 @@ class Secrets:
         for start, end, value in self.redaction.matches(blanked):
             secret = Secret("redact", value, "pattern")
             # A reply may repeat it without the words by which the pattern knew it.
-            if len(value) >= _SHORTEST_REDACTED_ANYWHERE:
+            if len(value) + bool(UNSPACED_LETTER.match(value)) >= _SHORTEST_REDACTED_ANYWHERE:
                 self._learn(secret)
             yield start, end, secret
 
@@ -388,7 +390,18 @@ def _environment_watchers() -> "WeakKeyDictionary[Secrets, Callable[[Secrets], N
 
 
 def _is_whole_word(text: str, start: int, end: int) -> bool:
-    return bool(_WORD_START.match(text, start)) and not text[end : end + 1].isalnum()
+    """Whether a value does not just happen to be part of a longer word or number."""
+    value = text[start:end]
+    is_distinct = len(value) >= _SHORTEST_WITHIN_A_WORD and any(map(str.isdigit, value))
+
+    def runs_on(edge: str, neighbour: str) -> bool:
+        if UNSPACED_LETTER.search(edge + neighbour):
+            return False
+        return edge.isdigit() and neighbour.isdigit() if is_distinct else neighbour.isalnum()
+
+    before = text[max(start - 20, 0) : start]
+    begins = not runs_on(value[0], before[-1:]) or _NO_PART_OF_A_WORD.search(before)
+    return bool(begins) and not runs_on(value[-1], text[end : end + 1])
 
 
 def _variables_in(dotenv: Path) -> dict[str, str]:

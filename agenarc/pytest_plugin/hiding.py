@@ -1,31 +1,35 @@
 """Cleans what pytest shows of a test, since a replay writes the real values back into replies."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pytest
 
-from agenarc._base.secrets import REDACTED, map_text
-from agenarc.tape import Player
+from agenarc._base.secrets import REDACTED, Secrets, map_text
 
 _SHORTEST_PIECE = 4
-# pytest cuts long values in the middle, and skips what two texts begin with alike.
-_CUT = re.compile(r"(\.\.\.|^(?:E +| +)[-+] )", re.MULTILINE)
+# pytest and unittest cut long values in the middle, and skip what two texts begin with alike.
+_CUT = re.compile(r"(\.\.\.|\[\d+ chars\]|^(?:E +| +)[-+] )", re.MULTILINE)
 
 
-def hide_secrets_in(report: Any, player: Player, config: pytest.Config) -> None:
-    """Hides the player's secrets in a report's traceback and captured output."""
-    report.sections = [(title, player.without_secrets(text)) for title, text in report.sections]
+def hide_secrets_in(
+    report: Any, clean: Callable[[str], str], secrets: Secrets, config: pytest.Config
+) -> None:
+    """Has `clean` hide the secrets in a report's traceback, captured output and properties."""
+    report.sections = [(title, clean(text)) for title, text in report.sections]
+    report.user_properties = [
+        (name, value if (text := clean(str(value))) == str(value) else text)
+        for name, value in report.user_properties
+    ]
     if reason := getattr(report, "wasxfail", None):
-        report.wasxfail = player.without_secrets(reason)
+        report.wasxfail = clean(reason)
     if isinstance(report.longrepr, tuple):  # the place of a skip, and its reason
-        report.longrepr = (*report.longrepr[:-1], player.without_secrets(report.longrepr[-1]))
+        report.longrepr = (*report.longrepr[:-1], clean(report.longrepr[-1]))
         return
 
     def hide(text: str, key: str | None = None) -> str:
-        text = player.without_secrets(text)
-        return _without_pieces(text, [s.value for s in player.playback.scrubber.secrets.learned()])
+        return _without_pieces(clean(text), [secret.value for secret in secrets.learned()])
 
     if hide(report.longreprtext) != report.longreprtext:
         data = config.hook.pytest_report_to_serializable(config=config, report=report)

@@ -2,9 +2,9 @@
 
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -12,6 +12,9 @@ from agenarc import tape as tapes
 from agenarc._base.paths import TAPE_SUFFIX
 from agenarc._base.text import file_name
 from agenarc.errors import AgenArcError, FileError, did_you_mean
+
+if TYPE_CHECKING:
+    from agenarc._base.secrets import Secrets
 
 _PLAYER = pytest.StashKey["tapes.Player"]()
 _SEAL = pytest.StashKey["tapes.Seal | None"]()
@@ -167,20 +170,39 @@ class _Hiding:
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         self._item = item
 
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        logs = session.config.pluginmanager.get_plugin("logging-plugin")
+        for handler in (logs.log_cli_handler, logs.log_file_handler) if logs else ():
+            handler.format = lambda record, real=handler.format: self._in_log(real(record))
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
         item = self._item
-        if item and _PLAYER in item.stash and (report.longrepr or report.sections):
-            from agenarc.pytest_plugin.hiding import hide_secrets_in
+        is_shown = report.longrepr or report.sections or report.user_properties
+        if not (item and is_shown and (path := _tape_of(item))):
+            return
+        from agenarc.pytest_plugin.hiding import hide_secrets_in
 
-            hide_secrets_in(report, item.stash[_PLAYER], item.config)
+        if player := item.stash.get(_PLAYER, None):
+            clean, secrets = player.without_secrets, player.playback.scrubber.secrets
+        else:  # a wider fixture has failed before the tape could open
+            secrets = _secrets_around(path)
+            clean = secrets.text
+        hide_secrets_in(report, clean, secrets, item.config)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_warning_recorded(self, warning_message: Any) -> None:
-        if self._item and (player := self._item.stash.get(_PLAYER, None)):
+        if player := self._player():
             told = str(warning_message.message)
             if (hidden := player.without_secrets(told)) != told:
                 warning_message.message = hidden
+
+    def _in_log(self, line: str) -> str:
+        """Takes no lock of the player's, since the handler holds its own."""
+        return player.playback.scrubber.secrets.text(line) if (player := self._player()) else line
+
+    def _player(self) -> "tapes.Player | None":
+        return self._item.stash.get(_PLAYER, None) if self._item else None
 
 
 class _Summary:
@@ -231,12 +253,19 @@ def _tape_of(item: pytest.Item) -> Path | None:
     return item.path.parent / "tapes" / f"{name}{TAPE_SUFFIX}"
 
 
-def _refuse_private_name(item: pytest.Item, path: Path) -> None:
+def _secrets_around(path: Path) -> "Secrets":
     from agenarc._base.secrets import Secrets
 
+    secrets = Secrets()
+    with suppress(AgenArcError):  # the tape tells of a broken `agenarc.yaml` when it opens
+        tapes.learn_surroundings(secrets, path)
+    return secrets
+
+
+def _refuse_private_name(item: pytest.Item, path: Path) -> None:
     parameters = item.name.partition("[")[2]
     if parameters and "[" in path.name:
-        tapes.learn_surroundings(secrets := Secrets(), path)
+        secrets = _secrets_around(path)
         if any(found.source != "shape" for *_, found in secrets.find(parameters[:-1])):
             raise AgenArcError(
                 "This test's id holds a secret or what `redact` matches, and would name its tape. "

@@ -6,7 +6,7 @@ from typing import Protocol
 from weakref import WeakSet
 
 from agenarc._base.credential_names import may_name_a_secret
-from agenarc._base.secret_signs import is_made_of_words
+from agenarc._base.ordinary_values import is_made_of_words
 from agenarc._base.secrets import REDACTED
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape

@@ -10,10 +10,10 @@ from agenarc._base.credential_names import (
     passes_on_credential,
     surely_holds_credential,
 )
+from agenarc._base.ordinary_values import is_made_of_words
 from agenarc._base.secret_signs import (
     credentials_within,
     is_likely_token,
-    is_made_of_words,
     is_secret_parameter,
     secrets_of_header,
 )

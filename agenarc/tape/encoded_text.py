@@ -11,12 +11,17 @@ from agenarc._base.secrets import Edit, apply_edits
 
 _DIGIT = "[A-Za-z0-9+/_-]"
 _LINE_BREAK = r"(?:\r?\n|(?:\\+r)?\\+n)"
-# The parts of a web token are left alone, since it is hidden as a whole or not at all.
 _BASE64 = lazy_pattern(
-    rf"(?:(?<![\w+/.\\-])|(?<=\\n))(?={_DIGIT}{{12}})"
-    rf"(?:{_DIGIT}{{60,76}}+{_LINE_BREAK}(?={_DIGIT}))*+{_DIGIT}++={{0,2}}+(?!\.\w)",
+    rf"(?:(?<![\w+.\\-])|(?<=\\n))(?={_DIGIT}{{12}})"
+    rf"(?:{_DIGIT}{{60,76}}+{_LINE_BREAK}(?={_DIGIT}))*+{_DIGIT}++={{0,2}}+",
     re.ASCII,
 )
+# A run may be no text as a whole: a word follows on the next line, or it ends a URL's path.
+_FULL_LINE = lazy_pattern(rf"(?<!\\){_DIGIT}{{60,}}+")
+_PART_OF_A_PATH = lazy_pattern(r"[\w+-]{16,}+=*", re.ASCII)
+_LONGEST_IN_PIECES = 2048
+_GOES_ON = lazy_pattern(r"\.\w")
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _TOKENS = lazy_pattern(r'"logprobs(?:Result)?": ?[\[{]')
 _WITHOUT_TEXT = {"token": "", "tokenId": 0, "bytes": None, "tokens": []}
 
@@ -31,19 +36,45 @@ class EncodedText(NamedTuple):
         """Gives the edit that has it spell another text, in one line."""
         is_for_urls = "-" in self.run[0] or "_" in self.run[0]
         encode = base64.urlsafe_b64encode if is_for_urls else base64.b64encode
-        return *self.run.span(), encode(plain.encode(errors="replace")).decode()
+        return *self.run.span(), encode(plain.encode(errors="surrogateescape")).decode()
 
 
 def texts_in_base64(text: str) -> Iterator[EncodedText]:
     """Finds those that a text holds, as an attachment, a file from an API or a tool's bytes."""
     for run in _BASE64.finditer(text):
-        digits = re.sub(_LINE_BREAK, "", run[0]) if "\\" in run[0] else run[0]
-        try:
-            plain = base64.urlsafe_b64decode(f"{digits}==").decode()
-        except ValueError:
+        # The parts of a web token are left alone, since it is hidden as a whole or not at all.
+        if _GOES_ON.match(text, run.end()):
             continue
-        if "\0" not in plain:
-            yield EncodedText(run, plain)
+        if whole := _decoded(run):
+            yield whole
+        elif len(run[0]) <= _LONGEST_IN_PIECES:
+            pieces = _FULL_LINE if _is_wrapped(run) else _PART_OF_A_PATH
+            parts = (one for one in pieces.finditer(text, *run.span()) if one[0] != run[0])
+            yield from filter(None, map(_decoded, parts))
+
+
+def _decoded(run: re.Match[str]) -> EncodedText | None:
+    """Reads a run that is text, though it may be cut short or have a few letters of Latin-1."""
+    digits = (re.sub(_LINE_BREAK, "", run[0]) if _is_wrapped(run) else run[0]).rstrip("=")
+    spelled = base64.urlsafe_b64decode(f"{digits[:-1] if len(digits) % 4 == 1 else digits}==")
+    if b"\0" in spelled:
+        return None
+    strays = len(spelled) - len(spelled.decode(errors="ignore").encode())
+    if strays and (strays > len(spelled) / 10 or _CONTROL.search(spelled)):
+        return None
+    return EncodedText(run, spelled.decode(errors="surrogateescape"))
+
+
+def _is_wrapped(run: re.Match[str]) -> bool:
+    return "\n" in run[0] or "\\" in run[0]
+
+
+def decoded_texts(data: Any) -> list[str]:
+    """Lists the texts that the strings of JSON data hold in base64."""
+    if isinstance(data, str):
+        return [one.plain for one in texts_in_base64(data)]
+    items = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+    return [text for item in items for text in decoded_texts(item)]
 
 
 def edits_in_base64(text: str, editor: Callable[[str, None], list[Edit]]) -> list[Edit]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from agenarc._base.secrets import map_text
 from agenarc.tape.dialects.neutral import Reply
+from agenarc.tape.encoded_text import decoded_texts
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange
 from agenarc.tape.file.format import Tape
 from agenarc.tape.wire import decode_reply
@@ -63,6 +64,10 @@ class Provenance:
             self._said += [(True, call.arguments), (False, call.result)]
         self._said.append((True, list(_own_words(reply))))
 
+    def hear_more(self, texts: list[str], by_model: bool) -> None:
+        """Takes note of what was said in another spelling, such as base64."""
+        self._said += [(by_model, texts)] * bool(texts)
+
     def is_made_up(self, value: str) -> bool:
         """Whether a model said the value before anyone else had."""
         if value not in self._is_made_up:
@@ -94,8 +99,9 @@ def _after_common_start(old: list[Any], new: list[Any]) -> list[Any]:
 def _own_words(reply: Reply) -> Iterator[Any]:
     """Leaves out what hosted tools returned, which is real."""
     for choice in (reply, *reply.alternatives):
-        yield from (choice.text, choice.thinking, choice.refusal)
-        yield from (call.arguments for call in (*choice.calls, *choice.hosted))
+        arguments = [call.arguments for call in (*choice.calls, *choice.hosted)]
+        yield from (choice.text, choice.thinking, choice.refusal, *arguments)
+        yield from decoded_texts([choice.text, *arguments])
 
 
 def _holds(data: Any, value: str) -> bool:

@@ -15,11 +15,9 @@ from agenarc._base.credential_names import (
     surely_holds_credential,
 )
 from agenarc._base.named_values import elements_in
+from agenarc._base.ordinary_values import is_made_of_words
 from agenarc._base.redaction import MADE_UP_NUMBER
-from agenarc._base.secret_signs import (
-    is_made_of_words,
-    secrets_of_header,
-)
+from agenarc._base.secret_signs import secrets_of_header
 from agenarc._base.secrets import (
     Edit,
     Found,
@@ -31,7 +29,13 @@ from agenarc._base.secrets import (
 from agenarc._base.values import json_or_none
 from agenarc.tape.credential_fields import CredentialFields
 from agenarc.tape.dialects.base import Dialect
-from agenarc.tape.encoded_text import edits_in_base64, lists_tokens, marks_in_base64, without_tokens
+from agenarc.tape.encoded_text import (
+    decoded_texts,
+    edits_in_base64,
+    lists_tokens,
+    marks_in_base64,
+    without_tokens,
+)
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.headers import kept_of_request
@@ -141,7 +145,8 @@ class Scrubber:
 
     def learn_fields(self, data: Any) -> None:
         """Takes note of the fields with secret names, unless a model made up their values."""
-        self.secrets.add_fields(data, unless=self._provenance.is_made_up)
+        self._provenance.hear_more(decoded := decoded_texts(data), by_model=False)
+        self.secrets.add_fields([data, decoded], unless=self._provenance.is_made_up)
 
     def learn_given(self, data: Any) -> None:
         """Takes note of what a test gives or gets, so that stand-ins for it are written back."""
@@ -191,10 +196,14 @@ class Scrubber:
         if not (response.mentions(*_MARKS) or "__" in "".join(response.headers.values())):
             return response
         self.catch_up()
-        return rewrite_response(response, self._to_live, dialect)
+        return rewrite_response(response, partial(self._to_live, bool(dialect)), dialect)
 
-    def _to_live(self, text: str, key: str | None) -> list[Edit]:
-        return _with_base64(self.names.to_live(text, key), text, key, self.names.to_live)
+    def _to_live(self, by_model: bool, text: str, key: str | None) -> list[Edit]:
+        plain = self.names.to_live(text, key)
+        edits = _with_base64(plain, text, key, self.names.to_live)
+        if by_model:  # so that it is cleaned as when recorded, though it be a `Basic` header's
+            self._provenance.hear_more([one[2] for one in edits if one not in plain], by_model)
+        return edits
 
     def clean_text(self, text: str) -> str:
         return self.made.in_report(self.secrets.text(text))

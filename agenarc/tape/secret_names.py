@@ -12,8 +12,8 @@ from urllib.parse import quote, quote_plus
 
 from agenarc._base.credential_names import announces_a_credential, names_a_record
 from agenarc._base.lenient import mapping
+from agenarc._base.ordinary_values import is_made_of_words
 from agenarc._base.redaction import EMPTY_KEY, STAND_IN, checksum_of, number_for
-from agenarc._base.secret_signs import is_made_of_words
 from agenarc._base.secrets import (
     MIN_SECRET_LENGTH,
     PLACEHOLDER_KEY,

@@ -220,6 +220,34 @@ def test_skips(tape):
     assert "Xk29" not in shown
 
 
+@pytest.mark.server
+def test_nor_a_live_log_a_property_a_wider_fixture_or_unittest(run, tmp_path):
+    tests = """
+import logging, os, unittest
+
+def test_logs(tape, record_property):
+    logging.warning("got %s", reply := ask(os.environ["PGPASSWORD"]))
+    record_property("reply", reply)
+
+@pytest.fixture(scope="module")
+def database():
+    raise RuntimeError("refused " + os.environ["PGPASSWORD"])
+
+def test_needs(tape, database): ...
+
+def test_compares(tape):
+    unittest.TestCase().assertEqual({"a": "pad " * 7 + os.environ["PGPASSWORD"] + " tail" * 20}, {})
+"""
+    options = "--tape-record", "--log-cli-level=WARNING", "--log-file=all.log", "--junitxml=j.xml"
+    shown = run(tests, *options, PGPASSWORD="Xk29vLq8Zt4wPp7HJ3mN", OPENAI_API_KEY="x")
+    shown += (tmp_path / "all.log").read_text() + (tmp_path / "j.xml").read_text()
+    assert shown.count("got Re: [REDACTED]") == 2
+    assert 'value="Re: [REDACTED]"' in shown
+    assert "refused [REDACTED]" in shown
+    assert "[REDACTED][" in shown
+    assert "Xk29" not in shown
+
+
 def test_a_parameter_that_is_redacted_names_no_tape(run, tmp_path):
     (tmp_path / "agenarc.yaml").write_text(r"redact: ['\w+@shop\.test']")
     tests = """

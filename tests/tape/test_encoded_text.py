@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import pytest
 
@@ -88,6 +89,44 @@ def test_base64_that_a_model_hands_to_a_tool_comes_back_whole(run, tape_path, st
     for mode in ("all", None):
         assert run(lambda p: ask(p, table(), arguments=arguments, stream=stream), mode) == arguments
     assert arguments["content"] not in tape_path.read_text()
+
+
+def test_a_basic_header_that_a_model_hands_to_a_tool(run, tape_path):
+    header = f"Authorization: Basic {base64.b64encode(f'ann:{A}'.encode()).decode()}"
+
+    def agent(player):
+        arguments = ask(player, A, arguments={"header": header})
+        ask(player, A, *with_result("done", json.dumps(arguments)))
+        return arguments["header"]
+
+    assert run(agent, "all") == run(agent) == header
+    assert header[-12:] not in tape_path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("form", "plain", "cut"),
+    [
+        *(("Here: %s...", f"abc{A} and some more text", cut) for cut in (3, 4, 5)),
+        ("https://x.test/q/%s", f"abc{A}", 0),
+        ("%s\nDone", f"{'x' * 27}{A}", 0),
+        ("%s", f"café {A * 2}", 0),
+        ("%s", f"DB_PASSWORD={B}\n", 0),
+    ],
+)
+def test_base64_as_tools_return_it(run, tape_path, form, plain, cut):
+    text = form % base64.b64encode(plain.encode("latin-1")).decode()[: -cut or None]
+    for mode in ("all", None):
+        run(lambda player: ask(player, "Hi", *with_result(text)), mode)
+    stored = read_tape(tape_path).turns[0].sent.prompt.messages[-1].text
+    spelled = base64.b64decode(re.search(r"[^\W_]{20}[\w+/]*", stored)[0] + "==")
+    assert b"__secret." in spelled
+    assert b"madeup" not in spelled
+
+
+def test_a_password_that_a_model_makes_up_in_base64_stays(run, tape_path):
+    arguments = {"content": base64.b64encode(f"password: {B}".encode()).decode()}
+    for mode in ("all", None):
+        assert run(lambda player: ask(player, "Hi", arguments=arguments), mode) == arguments
 
 
 def test_a_picture_that_declares_a_charset_stays_whole(run, tape_path):

@@ -1,0 +1,39 @@
+"""Finds the passwords and keys that a command is given, on a line or as a printed list."""
+
+import re
+from collections.abc import Iterator
+
+from agenarc._base.named_values import MORE_THAN_A_VALUE, Named
+from agenarc._base.patterns import lazy_pattern
+
+_GAP = r"""(?:(?:\ ++(?:\\+r?\n\ *+)?|\\*+["'],\s*+)(?:\\*+["'])?)"""
+_SAME_COMMAND = r"""(?:(?!&&)[^\n|;'"]|'[^'\n]{0,200}+'|"[^"\n]{0,200}+"|['"]|(?<=\\)\n){0,400}?"""
+_OPTION_START = r"""(?<![^\s"'])"""
+_VALUE = r"""(?![-$`])([^\s"'`\\]{6,4096}+)"""
+_LONG_OPTION = lazy_pattern(rf"""(--(?<![^\s"']--)\w[\w-]{{2,60}}+){_GAP}{_VALUE}""")
+_SWITCH = lazy_pattern(r"--(?:no|ask|prompt|show|with|use|skip)-")
+
+# In other commands the same letter is a port, a user or a folder.
+_PASSWORD_OPTIONS = {
+    "curl": rf"""(?:-[a-zA-Z]{{0,6}}u{_GAP}?|--user(?:={_GAP}?|{_GAP}))
+        (?:[^\s:"'`\\]*+:(?=[^\s"'`\\])|(?=[^\s:"'`\\]++:))([^\s"'`\\]+?):?(?![^\s"'`\\])""",
+    "mysql": rf"""-p(?:\\*+["'])?{_VALUE}""",
+    "sshpass": rf"-p{_GAP}?{_VALUE}",
+    "login": rf"-p{_GAP}{_VALUE}",
+    "redis-cli": rf"-a{_GAP}{_VALUE}",
+}
+_COMMANDS = {
+    command: lazy_pattern(rf"{command}{_SAME_COMMAND}{_OPTION_START}{option}", re.VERBOSE)
+    for command, option in _PASSWORD_OPTIONS.items()
+}
+
+
+def credentials_in_commands(text: str) -> Iterator[Named]:
+    """Gives the name and the value of each long option, and the passwords of well-known tools."""
+    for name, spelled in _LONG_OPTION.findall(text):
+        value = spelled.rstrip(".,;)")
+        if not (_SWITCH.match(name) or MORE_THAN_A_VALUE.fullmatch(value) or value[:3] == "id="):
+            yield name, value
+    for command, pattern in _COMMANDS.items():
+        if command in text:
+            yield from (("password", value) for value in pattern.findall(text))
