@@ -7,8 +7,10 @@ from agenarc._base.named_values import MORE_THAN_A_VALUE, Named
 from agenarc._base.patterns import lazy_pattern
 
 _GAP = r"""(?:(?:\ ++(?:\\+r?\n\ *+)?|\\*+["'],\s*+)(?:\\*+["'])?)"""
-_SAME_COMMAND = r"""(?:(?!&&)[^\n|;'"]|'[^'\n]{0,200}+'|"[^"\n]{0,200}+"|['"]|(?<=\\)\n){0,400}?"""
-_OPTION_START = r"""(?<![^\s"'])"""
+_END_OF_AN_ITEM = r"""(?:\\*+["'],)?+"""
+# Atomic, since a quote that may be read in two ways would double the work each time.
+_WITHIN_A_COMMAND = r"""(?>(?!&&)[^\n|;'"]|'[^'\n]{0,200}+'|"[^"\n]{0,200}+"|['"]|(?<=\\)\n)"""
+_OPTION_START = r"""["']?(?<![^\s"'])"""
 _VALUE = r"""(?![-$`])([^\s"'`\\]{6,4096}+)"""
 _LONG_OPTION = lazy_pattern(rf"""(--(?<![^\s"']--)\w[\w-]{{2,60}}+){_GAP}{_VALUE}""")
 _SWITCH = lazy_pattern(r"--(?:no|ask|prompt|show|with|use|skip)-")
@@ -23,7 +25,11 @@ _PASSWORD_OPTIONS = {
     "redis-cli": rf"-a{_GAP}{_VALUE}",
 }
 _COMMANDS = {
-    command: lazy_pattern(rf"{command}{_SAME_COMMAND}{_OPTION_START}{option}", re.VERBOSE)
+    command: lazy_pattern(
+        rf"""{command}{_END_OF_AN_ITEM} (?:(?!{command}){_WITHIN_A_COMMAND}){{0,400}}?
+        {_OPTION_START}{option}""",
+        re.VERBOSE,
+    )
     for command, option in _PASSWORD_OPTIONS.items()
 }
 
