@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from agenarc._base.named_values import MORE_THAN_A_VALUE, Named
 from agenarc._base.patterns import lazy_pattern
 
-_GAP = r"""(?:(?:\ ++(?:\\+r?\n\ *+)?|\\*+["'],\s*+)(?:\\*+["'])?)"""
+_GAP = r"""(?:(?:\ ++(?:\\+r?\n\ *+)?|\\*+["'](?:,\s*+|\ ))(?:\\*+["'])?)"""
 _END_OF_AN_ITEM = r"""(?:\\*+["'],)?+"""
 # Atomic, since a quote that may be read in two ways would double the work each time.
 _WITHIN_A_COMMAND = r"""(?>(?!&&)[^\n|;'"]|'[^'\n]{0,200}+'|"[^"\n]{0,200}+"|['"]|(?<=\\)\n)"""
