@@ -1,9 +1,12 @@
 """Finds the passwords and keys that a command is given, on a line or as a printed list."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
 
 from agenarc._base.named_values import MORE_THAN_A_VALUE, Named
+from agenarc._base.ordinary_values import is_made_of_words
 from agenarc._base.patterns import lazy_pattern
 
 _GAP = r"""(?:(?:\ ++(?:\\+r?\n\ *+)?|\\*+["'](?:,\s*+|\ ))(?:\\*+["'])?)"""
@@ -18,12 +21,14 @@ _SWITCH = lazy_pattern(r"--(?:no|ask|prompt|show|with|use|skip)-")
 # In other commands the same letter is a port, a user or a folder.
 _PASSWORD_OPTIONS = {
     "curl": rf"""(?:-[a-zA-Z]{{0,6}}u{_GAP}?|--user(?:={_GAP}?|{_GAP}))
-        (?:[^\s:"'`\\]*+:(?=[^\s"'`\\])|(?=[^\s:"'`\\]++:))([^\s"'`\\]+?):?(?![^\s"'`\\])""",
+        ([^\s:"'`\\]*+:[^\s"'`\\]*+)""",
     "mysql": rf"""-p(?:\\*+["'])?{_VALUE}""",
     "sshpass": rf"-p{_GAP}?{_VALUE}",
     "login": rf"-p{_GAP}{_VALUE}",
     "redis-cli": rf"-a{_GAP}{_VALUE}",
 }
+_SIGNS_IN = lazy_pattern(rf"\b(?:docker|podman|skopeo|registry|az|oc|cf){_GAP}login\b")
+_SHORTEST_KEY_AS_A_USER = 16
 _COMMANDS = {
     command: lazy_pattern(
         rf"""{command}{_END_OF_AN_ITEM} (?:(?!{command}){_WITHIN_A_COMMAND}){{0,400}}?
@@ -38,8 +43,26 @@ def credentials_in_commands(text: str) -> Iterator[Named]:
     """Gives the name and the value of each long option, and the passwords of well-known tools."""
     for name, spelled in _LONG_OPTION.findall(text):
         value = spelled.rstrip(".,;)")
-        if not (_SWITCH.match(name) or MORE_THAN_A_VALUE.fullmatch(value) or value[:3] == "id="):
+        is_switch = _SWITCH.match(name) and is_made_of_words(value)
+        if not (is_switch or MORE_THAN_A_VALUE.fullmatch(value) or value[:3] == "id="):
             yield name, value
     for command, pattern in _COMMANDS.items():
-        if command in text:
-            yield from (("password", value) for value in pattern.findall(text))
+        if command in text and (command != "login" or _SIGNS_IN.search(text)):
+            for value in pattern.findall(text):
+                yield from _of_an_account(value) if command == "curl" else [("password", value)]
+
+
+def credentials_in_arguments(items: Sequence[Any]) -> Iterator[Named]:
+    """Reads a command that is given as a list, where no sign in a value is the shell's."""
+    yield from credentials_in_commands(" ".join(words := [str(item) for item in items]))
+    for name, value in pairwise(words):
+        if name.startswith("--") and not _SWITCH.match(name) and value.startswith(("-", "$")):
+            yield from [] if value.startswith("--") else [(name, value)]
+
+
+def _of_an_account(account: str) -> Iterator[Named]:
+    """Reads `user:password`. Some services take a key as the user, and ignore what follows."""
+    user, _, password = account.partition(":")
+    yield "password", password or user
+    if len(user) >= _SHORTEST_KEY_AS_A_USER and user.isalnum() and is_made_of_words(password):
+        yield "password", user

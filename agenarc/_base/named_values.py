@@ -27,10 +27,11 @@ SCHEME = r"(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm|oauth|ssws|splu
 _WHOLE_LINE = lazy_pattern(
     r"""^[ \t]*+(?:export |- )?([\w.-]{3,60}+)(?:=|: )([^\s"']{6,4096}+)[ \t]*\r?$""", re.MULTILINE
 )
-_ENDS_A_WORD = lazy_pattern(r"[\\,;&()\[\]{}<>]")
+_ENDS_A_WORD = lazy_pattern(r"[\\,;&()\[\]{}<>`]")
 """Within a line of other text, a value without quotes ends at one of these."""
 MORE_THAN_A_VALUE = lazy_pattern(
     r"[\w.$]*[(\[{<].*[)\]}>](?:\.\w+)*;?|[\w.-]+[;)\]}]+|.*,|\^.*\$|.*[&;,][\w-]+[=:].*"
+    r"|`.*"
 )
 """Code, as in `load(path2),`, or further fields."""
 _HEADER_IN_TEXT = lazy_pattern(
@@ -41,10 +42,11 @@ _HEADER_IN_TEXT = lazy_pattern(
 _ELEMENT = lazy_pattern(r"<(?:\w+:)?([\w-]+)(?: [^<>]*)?>(?:<!\[CDATA\[)?([^<]+?)(?:\]\]>)?(?=</)")
 _BETWEEN_SEMICOLONS = lazy_pattern(r";[ \t]*(pwd|password)=([^;\s\"'\\]+)", re.IGNORECASE)
 _QUOTED_PAIR = r"""b?['"]([\w-]{3,60}+)['"], b?['"]([^'"\n\\]{6,4096}+)['"] ?[)\]]"""
+_ANY_PAIR = lazy_pattern(rf"[(\[]{_QUOTED_PAIR}")
 # Each pattern gives a name and a value, and is tried only on a text that holds one of its hints.
 _SIDE_BY_SIDE = {
     # A pair that stands alone may be a list of two names, and `('PASS', ...)` is a verdict.
-    ("[(", "[[", "(("): lazy_pattern(rf"(?:[(\[]|[)\]], )[(\[](?!(?i:.pass\W)){_QUOTED_PAIR}"),
+    ("[(", "[[", "(("): lazy_pattern(rf"(?:[(\[]|[)\]],\s++)[(\[](?!(?i:.pass\W)){_QUOTED_PAIR}"),
     ("define(", "env(", "environ."): lazy_pattern(
         rf"(?:define|[gs]etenv|environ\.(?:get|setdefault))\( ?{_QUOTED_PAIR}"
     ),
@@ -83,6 +85,11 @@ def pairs_in(text: str) -> Iterator[Named]:
     for hints, pattern in _SIDE_BY_SIDE.items():
         if any(map(text.__contains__, hints)):
             yield from pattern.findall(text)
+
+
+def lone_pairs_in(text: str) -> list[Named]:
+    """Lists each two quoted texts in brackets, which may as well be two names."""
+    return _ANY_PAIR.findall(text) if "', " in text or '", ' in text else []
 
 
 def cells_in_text(text: str, lowered: str) -> Iterator[Named]:

@@ -62,6 +62,11 @@ class Redaction:
             letters = _letters(value, os.fsencode(self.key.text))[:12]
         return f"__redacted.{self.key.name}{letters}__"
 
+    def value_of(self, stand_in: str, spelled: str) -> str | None:
+        """Gives what a text spells, if that is the value which the stand-in was made for."""
+        values = (spelled, _unescaped(spelled)[0]) if self.key.text is not None else ()
+        return next((value for value in values if self.stand_in(value) == stand_in), None)
+
     def covers(self, text: str) -> bool:
         return any(pattern.fullmatch(text) for pattern in self._compiled)
 
@@ -78,6 +83,11 @@ class Redaction:
 def checksum_of(value: str) -> str:
     """Gives eight letters by which a long random value is known again, and which hide it."""
     return _letters(value, b"")[:8]
+
+
+def short_checksum_of(value: str) -> str:
+    """Gives as many letters for a value that could be guessed. One guess in 65,536 has the same."""
+    return f"aaaa{checksum_of(value)[:4]}"
 
 
 def number_for(placeholder: str) -> str:

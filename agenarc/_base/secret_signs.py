@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
-from agenarc._base.command_options import credentials_in_commands
+from agenarc._base.command_options import credentials_in_arguments, credentials_in_commands
 from agenarc._base.credential_names import (
     in_words,
     is_secret_name,
@@ -31,6 +31,7 @@ from agenarc._base.named_values import (
     cells_in_rows,
     cells_in_text,
     labelled_value,
+    lone_pairs_in,
     pairs_in,
     whole_values_in,
 )
@@ -43,6 +44,7 @@ from agenarc._base.ordinary_values import (
     is_name_of_a_test,
     is_path,
     only_names_a_secret,
+    without_note,
 )
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.values import json_or_none
@@ -103,6 +105,13 @@ _FIELD_IN_TEXT = lazy_pattern(
 )
 
 
+class SecretField(NamedTuple):
+    name: str
+    value: str
+    is_sure: bool = True
+    """Else it may be an ordinary value, which is hidden all the same, but has to be compared."""
+
+
 def is_opaque(text: str, key: str | None = None) -> bool:
     """Whether text is a signature, encrypted or media, and so may match a key's shape by chance."""
     return key in _OPAQUE_KEYS or _BASE64.fullmatch(text) is not None
@@ -151,7 +160,7 @@ def _parts_of_variable(name: str, value: str) -> Iterator[str]:
         headers = (unquote(pair).partition("=")[2] for pair in value.split(","))
         yield from filter(_looks_secret, (header.rpartition(" ")[2] for header in headers))
     if value.startswith("{"):
-        yield from (secret for _, secret in secret_fields(json_or_none(value)))
+        yield from (field.value for field in secret_fields(json_or_none(value)))
 
 
 def _looks_secret(value: str) -> bool:
@@ -229,27 +238,27 @@ def secrets_of_header(header: str, value: str) -> Iterator[str]:
 
 
 def _password_of_basic(credentials: str) -> Iterator[str]:
-    with suppress(ValueError):
-        user, _, password = base64.b64decode(credentials, validate=True).decode().partition(":")
+    if account := _text_in_base64(credentials):
+        user, _, password = account.partition(":")
         yield password or user  # a key may be sent as the name, with no password
 
 
-def secret_fields(data: Any, name: Any = None) -> list[Named]:
+def secret_fields(data: Any, name: Any = None) -> list[SecretField]:
     """Finds the fields with secret names in data, and in the JSON or `name=value` of its texts.
 
     In data that holds itself, or is nested too deeply, it finds those that come before that.
     """
-    found: list[Named] = []
+    found: list[SecretField] = []
     with suppress(RecursionError):
         _gather_fields(data, name, found)
     return found
 
 
-def _gather_fields(data: Any, name: Any, found: list[Named]) -> None:
+def _gather_fields(data: Any, name: Any, found: list[SecretField]) -> None:
     if isinstance(data, str):
         may_be_secret = isinstance(name, str) and _may_name_secret_field(name)
-        if may_be_secret and (values := _secrets_of_field(name, data)):
-            found += ((name, value) for value in values)
+        if may_be_secret and (fields := _secrets_of_field(name, data)):
+            found += fields
         elif len(data) > _SHORTEST_PASSWORD and _MAY_HOLD_FIELDS.search(data):
             found += _fields_in_text(data)
     elif isinstance(data, dict):
@@ -265,32 +274,32 @@ def _gather_fields(data: Any, name: Any, found: list[Named]) -> None:
             _gather_fields(item, name, found)
     elif type(data) is int and data > _LARGEST_PIN and isinstance(name, str):
         is_password = bool(_OWN_PASSWORD.fullmatch(name)) and not _ALSO_AN_ID.fullmatch(str(data))
-        found += [(name, str(data))] * is_password
+        found += [SecretField(name, str(data))] * is_password
 
 
-def _in_list(name: Any, items: Sequence[Any]) -> Iterator[Named]:
+def _in_list(name: Any, items: Sequence[Any]) -> Iterator[SecretField]:
     """Reads a list as keys, as a header, as a command, and as a table with a row of headings."""
     if isinstance(items[0], str):
         yield from _random_among(cells_in_list(name, items))
         if any(isinstance(item, str) and item.startswith("-") for item in items):
-            yield from _in_cells(credentials_in_commands(" ".join(map(str, items))))
+            yield from _in_cells(credentials_in_arguments(items))
     elif len(items[0]) > 2:  # else it is one of several pairs
         yield from _in_cells(cells_in_rows(items[0], items[1:]))
 
 
-def _random_among(cells: Iterable[Named]) -> Iterator[Named]:
+def _random_among(cells: Iterable[Named]) -> Iterator[SecretField]:
     """Picks the secrets from values that may as well be a choice like `oauth2`, or a label."""
     return _in_cells((name, cell) for name, cell in cells if not is_made_of_words(cell))
 
 
-def _in_cells(cells: Iterable[Named]) -> Iterator[Named]:
+def _in_cells(cells: Iterable[Named]) -> Iterator[SecretField]:
     """Picks the secrets from a column, which may as well hold the names of some."""
     for name, cell in cells:
         value = with_scheme[1] if (with_scheme := _WITH_SCHEME.fullmatch(cell)) else cell
         with_number = _WORDS_AND_NUMBER if "password" in name.lower() else _WORD_AND_NUMBER
-        is_odd = not is_made_of_words(value) or with_number.fullmatch(value)
-        if is_odd and _TOKEN_FORM.fullmatch(value):
-            yield from ((name, secret) for secret in _secrets_of_field(name, cell))
+        is_words = is_made_of_words(value)
+        if (not is_words or with_number.fullmatch(value)) and _TOKEN_FORM.fullmatch(value):
+            yield from _secrets_of_field(name, cell, is_sure=not is_words)
 
 
 @lru_cache(maxsize=4096)
@@ -303,7 +312,30 @@ def _may_name_secret_field(name: str) -> bool:
     return is_password or names_credential(name) or suggests_token(name)
 
 
-def _secrets_of_field(name: str, value: str) -> tuple[str, ...]:
+def _secrets_of_field(name: str, value: str, is_sure: bool = True) -> list[SecretField]:
+    if not _may_name_secret_field(name):
+        return []
+    found = _secret_parts(name, value := without_note(value))
+    if name.isupper() and not names_credential(name) and not names_password_variable(name):
+        is_sure = is_sure and _RANDOM.fullmatch(value) is not None
+    is_phrase = " " in value and is_made_of_words(value)  # or a message in other words
+    fields = [SecretField(name, part, is_sure and not is_phrase) for part in found]
+    # A Kubernetes secret and a `Basic` header have it in base64, and a reply may say it plainly.
+    for text in filter(None, map(_text_in_base64, found if name != "auth" else ())):
+        plain = text.partition(":")[2] if value.lower().startswith("basic ") else text
+        fields = [field for field in fields if field.value != plain]
+        fields += [SecretField(f"{name}_decoded", plain)] * can_be_hidden(plain)
+    return fields
+
+
+def _text_in_base64(value: str) -> str | None:
+    with suppress(ValueError):
+        text = base64.b64decode(value, validate=True).decode().strip()
+        return text if text.isprintable() else None
+    return None
+
+
+def _secret_parts(name: str, value: str) -> tuple[str, ...]:
     words, found = in_words(name), list[str]()
     if is_message(value) or is_path(value) or only_names_a_secret(name, value):
         return ()
@@ -328,11 +360,12 @@ def _secrets_of_field(name: str, value: str) -> tuple[str, ...]:
     return tuple(v for v in found if can_be_hidden(v) and not is_example(v))
 
 
-def _fields_in_text(text: str) -> Iterator[Named]:
+def _fields_in_text(text: str) -> Iterator[SecretField]:
     lowered = text.lower()
     yield from _in_cells(cells_in_text(text, lowered))
     yield from _in_cells(credentials_in_commands(text))
     yield from _in_cells(pairs_in(text))
+    yield from _random_among(lone_pairs_in(text))
     hints = (hint.search(lowered) for word, hint in _FIELD_HINTS.items() if word in lowered)
     if not any(hints) or is_opaque(text):
         return
@@ -340,7 +373,7 @@ def _fields_in_text(text: str) -> Iterator[Named]:
         yield from secret_fields(data)
         return
     for name, value in whole_values_in(text):
-        yield from ((name, secret) for secret in _secrets_of_field(name, value))
+        yield from _secrets_of_field(name, value)
     at = 0
     while found := _FIELD_IN_TEXT.search(text, at):
         name, quoted, bare = found[1], found[2] or found[3], found[4]
@@ -351,8 +384,12 @@ def _fields_in_text(text: str) -> Iterator[Named]:
             is_value = not is_made_of_words(value) or any(map(str.isdigit, value))
         if text.endswith(("?", "&"), 0, found.start()) and is_likely_token(name, value):
             is_value = False  # it may be a page's: `shapes_in` judges it
-        if bare and is_code(value, found[0][: -len(bare)], text[found.end() : found.end() + 40]):
+        after = text[found.end() : found.end() + 40]
+        if bare and is_code(name, value, found[0][: -len(bare)], after):
             is_value = False
-        secrets = _secrets_of_field(name, value) if is_value else ()
-        yield from ((name, secret) for secret in secrets)
+        may_be_a_name = bare and after.startswith((",", ")")) and is_made_of_words(value)
+        secrets = _secrets_of_field(name, value, not may_be_a_name) if is_value else []
+        if found[0].startswith("PASS="):  # after a colon it is a verdict
+            secrets = [SecretField(name, secret) for secret in secrets_of_variable(name, value)]
+        yield from secrets
         at = found.end() if secrets else found.end(1)

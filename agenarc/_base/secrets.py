@@ -47,8 +47,8 @@ _ALREADY_HIDDEN = lazy_pattern(
 )
 _SHORTEST_REDACTED_ANYWHERE = 3
 _SHORTEST_WITHIN_A_WORD = 8
-# The letter before a word may belong to an escape, a terminal's colour or an option.
-_NO_PART_OF_A_WORD = lazy_pattern(r"(?:\\[nrt]|\\u[\da-fA-F]{4}|%\w\w|\[[\d;]*m|\s-\w)\Z")
+# What touches a word may be an escape, a terminal's colour, an option or a country's code.
+_NO_PART_OF_A_WORD = lazy_pattern(r"(?:\\[nrt]|\\u[\da-fA-F]{4}|%\w\w|\[[\d;]*m|\s-\w|\+\d{1,3})\Z")
 # Where `shorten` may cut: after a space, a quote or a character that is not ASCII.
 _WORD_BREAK = lazy_pattern(r"[^!#-~]")
 _LONGEST_HARMLESS_START = len("Bearer ")
@@ -75,10 +75,13 @@ class Secret(NamedTuple):
     name: str
     value: str
     source: Source
+    is_sure: bool = True
 
     @property
     def may_be_an_id(self) -> bool:
-        """Whether nothing but the word `key` in its name speaks for a credential."""
+        """Whether too little speaks for a credential, such as only the word `key` in its name."""
+        if not self.is_sure:
+            return True
         if self.source == "variable":
             return may_name_an_id(self.name) and not any(shapes_in(self.value))
         return self.source != "pattern" and names_a_record(self.name)
@@ -161,9 +164,14 @@ class Secrets:
 
     def add_fields(self, data: Any, unless: Callable[[str], bool] | None = None) -> None:
         """Adds the values that data holds under names like `api_key`."""
-        for name, value in secret_fields(data):
+        for name, value, is_sure in secret_fields(data):
             if can_be_hidden(value) and not (unless and unless(value)):
-                self._learn(Secret(name, value, "field"))
+                self._learn(Secret(name, value, "field", is_sure))
+
+    def add_redacted(self, value: str) -> None:
+        """Adds a value that a pattern matched, since it may recur without the words around it."""
+        if len(value) + bool(UNSPACED_LETTER.match(value)) >= _SHORTEST_REDACTED_ANYWHERE:
+            self._learn(Secret("redact", value, "pattern"))
 
     def forget_fields(self, keep: int) -> None:
         """Forgets all but the latest of the fields' values, for a process that runs for ever."""
@@ -357,11 +365,8 @@ class Secrets:
             return
         blanked = _ALREADY_HIDDEN.sub(lambda found: "\n" * len(found[0]), text)
         for start, end, value in self.redaction.matches(blanked):
-            secret = Secret("redact", value, "pattern")
-            # A reply may repeat it without the words by which the pattern knew it.
-            if len(value) + bool(UNSPACED_LETTER.match(value)) >= _SHORTEST_REDACTED_ANYWHERE:
-                self._learn(secret)
-            yield start, end, secret
+            self.add_redacted(value)
+            yield start, end, Secret("redact", value, "pattern")
 
 
 _SURENESS: tuple[Source, ...] = ("variable", "given", "pattern", "field", "shape")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any
 
 import pytest
@@ -13,11 +14,19 @@ _SHORTEST_PIECE = 4
 _CUT = re.compile(r"(\.\.\.|\[\d+ chars\]|^(?:E +| +)[-+] )", re.MULTILINE)
 
 
+def cleaned_output(text: str, secrets: Secrets) -> str:
+    """Also hides the text's own fields. A tape must not learn those, as a replay may log less."""
+    (wider := copy(secrets)).add_fields(text)
+    return wider.text(text)
+
+
 def hide_secrets_in(
     report: Any, clean: Callable[[str], str], secrets: Secrets, config: pytest.Config
 ) -> None:
     """Has `clean` hide the secrets in a report's traceback, captured output and properties."""
-    report.sections = [(title, clean(text)) for title, text in report.sections]
+    report.sections = [
+        (title, cleaned_output(clean(text), secrets)) for title, text in report.sections
+    ]
     report.user_properties = [
         (name, value if (text := clean(str(value))) == str(value) else text)
         for name, value in report.user_properties

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -165,6 +166,7 @@ class _Hiding:
 
     def __init__(self) -> None:
         self._item: pytest.Item | None = None
+        self._around = lru_cache(maxsize=1)(_secrets_around)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -199,7 +201,15 @@ class _Hiding:
 
     def _in_log(self, line: str) -> str:
         """Takes no lock of the player's, since the handler holds its own."""
-        return player.playback.scrubber.secrets.text(line) if (player := self._player()) else line
+        if player := self._player():
+            secrets = player.playback.scrubber.secrets
+        elif self._item and (path := _tape_of(self._item)):  # a wider fixture is being set up
+            (secrets := self._around(path)).add_environment()
+        else:
+            return line
+        from agenarc.pytest_plugin.hiding import cleaned_output
+
+        return cleaned_output(line, secrets)
 
     def _player(self) -> "tapes.Player | None":
         return self._item.stash.get(_PLAYER, None) if self._item else None

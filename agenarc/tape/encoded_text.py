@@ -2,7 +2,9 @@
 
 import base64
 import re
+from codecs import BOM_UTF16_LE
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -20,6 +22,7 @@ _BASE64 = lazy_pattern(
 _FULL_LINE = lazy_pattern(rf"(?<!\\){_DIGIT}{{60,}}+")
 _PART_OF_A_PATH = lazy_pattern(r"[\w+-]{16,}+=*", re.ASCII)
 _LONGEST_IN_PIECES = 2048
+_LONGEST_TEXT_BY_CHANCE = 48
 _GOES_ON = lazy_pattern(r"\.\w")
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _TOKENS = lazy_pattern(r'"logprobs(?:Result)?": ?[\[{]')
@@ -31,12 +34,14 @@ class EncodedText(NamedTuple):
 
     run: re.Match[str]
     plain: str
+    charset: str
 
     def replaced_by(self, plain: str) -> Edit:
         """Gives the edit that has it spell another text, in one line."""
         is_for_urls = "-" in self.run[0] or "_" in self.run[0]
         encode = base64.urlsafe_b64encode if is_for_urls else base64.b64encode
-        return *self.run.span(), encode(plain.encode(errors="surrogateescape")).decode()
+        errors = "surrogateescape" if self.charset == "utf-8" else "replace"
+        return *self.run.span(), encode(plain.encode(self.charset, errors)).decode()
 
 
 def texts_in_base64(text: str) -> Iterator[EncodedText]:
@@ -54,15 +59,22 @@ def texts_in_base64(text: str) -> Iterator[EncodedText]:
 
 
 def _decoded(run: re.Match[str]) -> EncodedText | None:
-    """Reads a run that is text, though it may be cut short or have a few letters of Latin-1."""
+    """Reads a run that is text, though it may be cut short or be in an older charset."""
     digits = (re.sub(_LINE_BREAK, "", run[0]) if _is_wrapped(run) else run[0]).rstrip("=")
     spelled = base64.urlsafe_b64decode(f"{digits[:-1] if len(digits) % 4 == 1 else digits}==")
-    if b"\0" in spelled:
+    if spelled.startswith(BOM_UTF16_LE):
+        with suppress(UnicodeError):
+            return EncodedText(run, spelled.decode("utf-16-le"), "utf-16-le")
+    # A PDF may read as text, but its offsets would be wrong after any change.
+    if b"\0" in spelled or spelled.startswith(b"%PDF-"):
         return None
-    strays = len(spelled) - len(spelled.decode(errors="ignore").encode())
-    if strays and (strays > len(spelled) / 10 or _CONTROL.search(spelled)):
+    readable = spelled.decode(errors="ignore")
+    strays = len(spelled) - len(readable.encode())
+    may_be_chance = len(spelled) < _LONGEST_TEXT_BY_CHANCE and strays > len(spelled) / 10
+    if strays and (may_be_chance or _CONTROL.search(spelled)):
         return None
-    return EncodedText(run, spelled.decode(errors="surrogateescape"))
+    charset = "latin-1" if strays and readable.isascii() else "utf-8"
+    return EncodedText(run, spelled.decode(charset, "surrogateescape"), charset)
 
 
 def _is_wrapped(run: re.Match[str]) -> bool:
@@ -84,8 +96,9 @@ def edits_in_base64(text: str, editor: Callable[[str, None], list[Edit]]) -> lis
 
 @cache
 def marks_in_base64(mark: bytes) -> tuple[bytes, ...]:
-    """Gives for each of the three ways to align a mark what its neighbours do not bear on."""
-    parts = (mark[start:] for start in range(3))
+    """Gives for each way to spell and align a mark what its neighbours do not bear on."""
+    wide = mark.decode().encode("utf-16-le")
+    parts = (spelled[start:] for spelled in (mark, wide) for start in range(3))
     return tuple(base64.b64encode(part[: len(part) // 3 * 3]) for part in parts)
 
 

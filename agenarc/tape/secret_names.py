@@ -13,7 +13,13 @@ from urllib.parse import quote, quote_plus
 from agenarc._base.credential_names import announces_a_credential, names_a_record
 from agenarc._base.lenient import mapping
 from agenarc._base.ordinary_values import is_made_of_words
-from agenarc._base.redaction import EMPTY_KEY, STAND_IN, checksum_of, number_for
+from agenarc._base.redaction import (
+    EMPTY_KEY,
+    STAND_IN,
+    checksum_of,
+    number_for,
+    short_checksum_of,
+)
 from agenarc._base.secrets import (
     MIN_SECRET_LENGTH,
     PLACEHOLDER_KEY,
@@ -34,6 +40,7 @@ from agenarc.tape.rewrite import JSON_TEXT, NUMBER
 _MARK = "__secret."
 WRITTEN_BACK = re.compile(f"{SECRET_PLACEHOLDER.pattern}|{STAND_IN.pattern}")
 _ANY_WORD = r"""[^\s"&]*?"""
+_ANY_WORDS = r"[^\n]{1,200}?"
 _DUMMY = re.compile(r"[\w.-]+")
 _SAYS_DUMMY = re.compile(r"dummy|placeholder|example|fake|x{8}|0{8}|^__secret\.", re.IGNORECASE)
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+(?:"|$)')
@@ -64,6 +71,7 @@ class SecretNames:
         self._placeholders: dict[str, str] = {}
         self._values: dict[str, str] = {}
         self._in_urls: dict[str, str] = {}
+        self._numbering: dict[str, Iterator[int]] = {}
         self._handed_out: dict[str, str] = {}
         """The web tokens that a server was first to show, by what they are without a signature."""
         self.hidden: dict[str, Secret] = {}
@@ -126,7 +134,7 @@ class SecretNames:
             s for s in doubted if self._secrets.is_in_doubt(s) and not names_a_record(s.name)
         ]
         told = str(_without_replies(content)) if doubted else ""
-        for _, value, _ in doubted:
+        for value in (secret.value for secret in doubted):
             starts = (found.start() for found in re.finditer(re.escape(value), told))
             if any(announces_a_credential(told[max(at - _LONGEST_LEAD, 0) : at]) for at in starts):
                 self._secrets.confirm(value)
@@ -153,21 +161,33 @@ class SecretNames:
 
     def _is_compared(self, secret: Secret, stem: str) -> bool:
         """Whether its placeholder has a checksum. The tape decides, as its run saw the most."""
-        earlier = [name for name in self._on_tape if name.startswith((f"{stem}.", f"{stem}__"))]
-        if secret.may_be_an_id and earlier:
-            return any(map(_checksum_in, earlier))
+        if secret.may_be_an_id and stem in self._has_checksums:
+            return self._has_checksums[stem]
         return self._secrets.is_in_doubt(secret)
+
+    @cached_property
+    def _has_checksums(self) -> dict[str, bool]:
+        """Whether any of the tape's placeholders has one, by how they begin."""
+        names = sorted(self._on_tape, key=_checksum_in)
+        return {
+            _MARK + "-".join(_names_in(n)).partition(".")[0]: bool(_checksum_in(n)) for n in names
+        }
 
     def _fresh(self, secret: Secret) -> str:
         # Upper case marks a variable. Of two with one value, the agent may have read either.
         variables = sorted(n.upper() for n, v in self._secrets.variables if v == secret.value)
         stem = _MARK + "-".join(map(_as_name, variables[:_MOST_NAMES] or [secret.name.lower()]))
         if self._is_compared(secret, stem):
-            return f"{stem}.{checksum_of(secret.value)}__"
+            short = f"{stem}.{short_checksum_of(secret.value)}__"
+            is_free = self._values.get(short, secret.value) == secret.value
+            return (
+                short if is_free and not secret.is_sure else f"{stem}.{checksum_of(secret.value)}__"
+            )
         if variables and f"{stem}__" not in self._values:
             return f"{stem}__"
         # Numbers follow the order of one run, so they say nothing of which is which on the tape.
-        names = (f"{stem}__" if number == 1 else f"{stem}.{number}__" for number in count(1))
+        numbers = self._numbering.setdefault(stem, count(1))
+        names = (f"{stem}__" if number == 1 else f"{stem}.{number}__" for number in numbers)
         return next(n for n in names if n not in self._values and n not in self._on_tape)
 
     def to_live(self, text: str, key: str | None) -> list[Edit]:
@@ -200,7 +220,8 @@ class SecretNames:
         if not placeholder.startswith(_MARK):
             self._values |= {name: s.value for s in learned if (name := self._secrets.stand_in(s))}
             return self._values.get(placeholder, placeholder)
-        named = [s.value for s in learned if not found[2] and _as_name(s.name.lower()) == found[1]]
+        named = [s.value for s in learned if _as_name(s.name.lower()) == found[1]]
+        named = [v for v in named if not found[2] or _has_checksum(v, _checksum_in(placeholder))]
         free = [value for value in named if self._placeholders.get(value) not in self._on_tape]
         # What a recorded server handed out has no value here, so the placeholder serves as one.
         value = [placeholder, *free, *self._of_variable(placeholder)][-1]
@@ -226,6 +247,9 @@ class SecretNames:
         """Binds the tape's placeholders to these values for the rest of the playing."""
         for placeholder, value in values.items():
             self._values[placeholder] = value
+            if not placeholder.startswith(_MARK):  # it was said before a pattern could match it
+                self._secrets.add_redacted(value)
+                continue
             if self._placeholders.get(value) not in self._on_tape:
                 self._placeholders[value] = placeholder
                 self.changes += 1
@@ -237,12 +261,16 @@ class SecretNames:
         turns = (
             self._tape.turns[i]
             for i, text in self.recorded.items()
-            if i not in unless and _MARK in text
+            if i not in unless and self._has_open_place(text)
         )
         sents = (turn.sent for turn in turns if isinstance(turn, Exchange))
         outline = _outline(live) if self.recorded else None
         alike = (sent for sent in sents if _outline(sent) == outline)
         return filter(None, (self._guess(sent, live) for sent in islice(alike, _MOST_GUESSES)))
+
+    def _has_open_place(self, text: str) -> bool:
+        """Whether a recorded text has a secret, or a stand-in whose value this run has not seen."""
+        return _MARK in text or any(one[0] not in self._values for one in STAND_IN.finditer(text))
 
     def _guess(self, recorded: Sent, live: Sent) -> Guess | None:
         values: dict[str, str] = {}
@@ -251,7 +279,8 @@ class SecretNames:
             if isinstance(old, str) and isinstance(new, str):
                 if old != new and _has_mark_in_base64(old):
                     new = apply_edits(new, [*self._fitted_in_base64(old, new, values)])
-                return self._fitted(old, new, values) if _MARK in old and old != new else new
+                is_open = old != new and self._has_open_place(old)
+                return self._fitted(old, new, values) if is_open else new
             if old == new:
                 return new
             if isinstance(old, dict) and isinstance(new, dict):
@@ -271,15 +300,17 @@ class SecretNames:
                 yield new.replaced_by(self._fitted(old.plain, new.plain, values))
 
     def _fitted(self, recorded: str, live: str, values: dict[str, str]) -> str:
-        places = list(SECRET_PLACEHOLDER.finditer(recorded))
+        places = list(WRITTEN_BACK.finditer(recorded))
         starts, ends = [*(p.start() for p in places), None], [0, *(p.end() for p in places)]
         between = [recorded[end:start] for end, start in zip(ends, starts, strict=True)]
         pieces, done = list[str](), 0
         for number, place in enumerate(places):
             before, after, placeholder = between[number], between[number + 1], place[0]
-            allowed = self._allowed(placeholder, values)
+            is_secret = placeholder.startswith(_MARK)
+            allowed = self._allowed(placeholder, values) if is_secret else []
             spellings = {self._spelled(value): value for value in allowed}
-            word = "|".join([placeholder, *spellings]) if allowed else _ANY_WORD
+            unknown = _ANY_WORD if is_secret else f"{placeholder}|{_ANY_WORDS}"
+            word = "|".join([placeholder, *spellings]) if allowed else unknown
             is_last = number == len(places) - 1 and len(after) <= _CONTEXT
             rest = f"({word})(?={_loosely(after[:_CONTEXT])}{'$' * is_last})"
             found = live.startswith(before, done) and re.compile(rest).match(
@@ -289,7 +320,12 @@ class SecretNames:
                 found = re.compile(_loosely(before[-_CONTEXT:]) + rest).search(live, done)
             if not found:
                 continue
-            if found[1] != placeholder:
+            if found[1] != placeholder and not is_secret:
+                redaction = self._secrets.redaction
+                if not (redaction and (value := redaction.value_of(placeholder, found[1]))):
+                    continue
+                values[placeholder] = value
+            elif found[1] != placeholder:
                 fitting = (v for pattern, v in spellings.items() if re.fullmatch(pattern, found[1]))
                 value = next(fitting, None) if allowed else self._free_value(found[1], values)
                 if value is None or not _may_stand_for(placeholder, value):
@@ -326,6 +362,7 @@ class SecretNames:
         sent = {name for name in self._values if _checksum_in(name) and name not in self._on_tape}
         taped = {"-".join(_names_in(name)) for name in self._on_tape if _checksum_in(name)}
         names = sorted(taped.intersection("-".join(_names_in(name)) for name in sent))
+        names = [name for name in names if name.isupper() or names_a_record(name)]
         return "".join(
             f"\n{name} has another value than when it was recorded. It was not used as a "
             "credential, so it is compared as an id. If it is a key, name it like *_API_KEY, and "
@@ -377,12 +414,17 @@ def _names_in(placeholder: str) -> list[str]:
 
 def _may_stand_for(placeholder: str, value: str) -> bool:
     """Whether the value has the placeholder's checksum, if any. A dummy does for a mere key."""
-    if not (checksum := _checksum_in(placeholder)) or checksum == checksum_of(value):
+    if not (checksum := _checksum_in(placeholder)) or _has_checksum(value, checksum):
         return True
     is_dummy = (
         len(value) < MIN_SECRET_LENGTH or is_made_of_words(value) or _SAYS_DUMMY.search(value)
     )
-    return bool(is_dummy) and not any(map(names_a_record, _names_in(placeholder)))
+    names = _names_in(placeholder)
+    return bool(is_dummy) and all(name.isupper() and not names_a_record(name) for name in names)
+
+
+def _has_checksum(value: str, checksum: str) -> bool:
+    return bool(checksum) and checksum in (checksum_of(value), short_checksum_of(value))
 
 
 def _stands_for_a_number(found: re.Match[str], key: str | None) -> bool:

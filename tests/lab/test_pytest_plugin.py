@@ -231,6 +231,7 @@ def test_logs(tape, record_property):
 
 @pytest.fixture(scope="module")
 def database():
+    logging.warning("using %s and %s", os.environ["PGPASSWORD"], {"password": "Xk" + "29-other7"})
     raise RuntimeError("refused " + os.environ["PGPASSWORD"])
 
 def test_needs(tape, database): ...
@@ -244,6 +245,7 @@ def test_compares(tape):
     assert shown.count("got Re: [REDACTED]") == 2
     assert 'value="Re: [REDACTED]"' in shown
     assert "refused [REDACTED]" in shown
+    assert "using [REDACTED] and {'password': '[REDACTED]'}" in shown
     assert "[REDACTED][" in shown
     assert "Xk29" not in shown
 

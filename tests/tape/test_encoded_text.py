@@ -172,3 +172,34 @@ def test_the_tokens_of_log_probabilities(run, tape_path, said, stays):
     played = json.loads(run(lambda player: send(player, request, answer)).content)["choices"][0]
     blank = [{"token": "", "logprob": -0.5, "bytes": None}] * 2
     assert played == choice | {"logprobs": {"content": tokens if stays else blank}}
+
+
+def test_a_pdf_is_left_whole(tape_path):
+    document = b"%PDF-1.4\n%\xe2\xe3\n/Author (" + ADDRESS.encode() + b")\nstartxref\n42\n"
+
+    @taped
+    def download():
+        return document
+
+    for playing in (record, play):
+        with playing(tape_path):
+            assert download() == document
+
+
+@pytest.mark.parametrize(
+    ("charset", "name"), [("latin-1", "josé"), ("utf-16", "josé"), ("gbk", "已经发货了请查收,zoe")]
+)
+def test_an_attachment_in_an_older_charset(run, tape_path, charset, name):
+    def attaching(name):
+        text = f"address,password\n{name}@shop.test,{A}\n"
+        said = f"{name.split(',')[-1]}@shop.test"
+        result = with_result(base64.b64encode(text.encode(charset)).decode())
+        return lambda player: ask(player, "Hi", *result, says=[said]) == said
+
+    assert run(attaching(name), "all")
+    assert run(attaching(name))
+    stored = read_tape(tape_path).turns[0].sent.content["messages"][-1]["content"]
+    assert is_clean(text := base64.b64decode(stored).decode(charset))
+    assert "shop.test" not in text + tape_path.read_text()
+    with pytest.raises(LedgerError):
+        run(attaching(f"{name}2"))

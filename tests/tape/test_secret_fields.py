@@ -1,10 +1,12 @@
 """What a tool returns is searched for credentials, and all else in it is compared."""
 
+import base64
 import json
 
 import pytest
 
 from agenarc import LedgerError
+from agenarc._base.redaction import short_checksum_of
 from tests.tape.plain_agent import A, B, ask, system, with_result, written
 from tests.tape.plain_agent import run as run
 
@@ -64,6 +66,13 @@ from tests.tape.plain_agent import run as run
         [["id", "user", "password"], [1, "ann", A]],
         f"dict_items([('user', 'ann'), ('password', '{A}')])",
         f"Headers([(b'authorization', b'Bearer {A}')])",
+        f"[('user', 'ann'),\n ('password', '{A}')]",
+        f"request.add_header('X-Api-Key', '{A}')",
+        f"deploy --with-token {A}",
+        f"curl -u {A}:X https://desk.test",
+        {"argv": ["deploy", "--password", f"${A}", "--token", f"-{B}"]},
+        f"DB_PASSWORD=Ab3`{A}",
+        {"password": f"/{A}.x"},
     ],
 )
 def test_a_credential_in_a_tools_result_reaches_no_file(run, tape_path, result):
@@ -110,6 +119,9 @@ def test_a_credential_in_a_tools_result_reaches_no_file(run, tape_path, result):
         ("fields = ['password', '%s']", "address1", "address2"),
         ("curl -s x.test && date -u +%%H:%s", "%M:%SZ", "%M"),
         ("mysql -h db -P %s --protocol tcp", "330606", "330607"),
+        ("docker compose -f login.yml -p %s up", "shop2024", "prod2025"),
+        ("- name: AUTH_IMAGE\n  value: auth:%s", "v1.2.3-7f3a9c2", "v1.2.4-8f3a9c2"),
+        ('{"password": ["%s"]}', "has already been taken", "needs one digit"),
         ("SUITE_PASS=%s", "118/120", "0/120"),
         ("TENANT_KEY=%s", "north-7f3a9c21d4", "south-11aa22bb33"),
     ],
@@ -130,12 +142,65 @@ def test_ordinary_data_under_a_suggestive_name_is_compared(run, tape_path, form,
         ("User(name=ann, password=%s)", "hunter22"),
         ("[db]\npassword = %s", "secret123"),
         ("DB_PASSWORD=%s", "supersecretpassword"),
+        ("redis:6379,password=%s,ssl=True", "RedisPass2024"),
+        ("User(name=ann, password=%s)", "monkey2024"),
+        ("POSTGRES_PASSWORD: %s", "AcmeProdPassword"),
+        ("spring.datasource.password = %s", "Prod2024SecretKey"),
+        ("USER=ann\nPASS=%s", "correct-horse-battery-staple"),
+        ("JWT_SECRET = '%s'", "ACME_PROD_SECRET_KEY_2024"),
+        ('{"pwd": "%s"}', "TestUser#2024!"),
+        ('{"password": "%s (must be changed at first login)"}', "Summer2024"),
+        ("password: %s\uff0c请登录后立即修改您的初始密码", "Xk39dLq2"),
+        ('{"passphrase": "%s"}', "my cat is not a dog 1987"),
         ('{"auths": {"r.test": {"auth": "YW5uOmh1bnRlcjIy"}}, "note": "%s"}', "hunter22"),
     ],
 )
 def test_a_password_that_is_made_of_words_is_still_one(run, tape_path, form, password):
     run(lambda player: ask(player, "Hi", *with_result(form % password)), "all")
     assert password not in written(tape_path)
+
+
+@pytest.mark.parametrize(
+    ("form", "old", "new"),
+    [
+        ('{"password": "%s"}', "ist zu kurz", "ist zu lang"),
+        ("user,password\nann,%s", "reset-2024", "expired-2025"),
+        ("psql --password %s", "tenant42", "tenant43"),
+        ("connect(password=%s)", "new_password1", "old_password1"),
+        ("ENV AUTH_POOL %s", "eu-west-1a-prod", "us-east-1b-prod"),
+    ],
+)
+def test_what_may_be_a_password_or_not_is_hidden_and_compared(run, tape_path, form, old, new):
+    def agent(value):
+        return lambda player: ask(player, "Hi", *with_result(form % value), says=[f"({old})"])
+
+    assert run(agent(old), "all") == run(agent(old)) == f"({old})"
+    assert old not in written(tape_path)
+    for other in (new, "ok", "dummy"):
+        with pytest.raises(LedgerError):
+            run(agent(other))
+
+
+def test_two_passwords_with_one_short_checksum_are_each_written_back(run, tape_path):
+    seen = {}
+    for second in (f"winter{number}" for number in range(10, 9999)):
+        if (first := seen.setdefault(short_checksum_of(second), second)) != second:
+            break
+    table, said = f"id,password\n1,{first}\n2,{second}", f"{second} and {first}"
+    for mode in ("all", None):
+        assert run(lambda player: ask(player, "Hi", *with_result(table), says=[said]), mode) == said
+    assert first != second
+    assert "winter" not in written(tape_path)
+
+
+@pytest.mark.parametrize(
+    ("form", "plain"), [("data:\n  password: %s", A), ("Authorization: Basic %s", f"ann:{A}")]
+)
+def test_a_password_in_base64_that_a_reply_says_plainly(run, tape_path, form, plain):
+    result = with_result(form % base64.b64encode(plain.encode()).decode())
+    for mode in ("all", None):
+        assert run(lambda player: ask(player, "Hi", *result, says=[f"It is {A}"]), mode)[6:] == A
+    assert A not in written(tape_path)
 
 
 @pytest.mark.parametrize("form", ["用密码%s登录", "mysql -p%s", "\x1b[1;32m%s\x1b[0m", "7z -x%s a"])
@@ -167,3 +232,23 @@ def test_a_redacted_value_in_a_language_without_spaces(run, tape_path, value, sa
     for mode in ("all", None):
         assert run(lambda player: ask(player, f"Customer: {value}", says=[said]), mode) == said
     assert (value in written(tape_path)) == stays
+
+
+@pytest.mark.parametrize(
+    ("form", "name", "other"),
+    [
+        ("I am %s, where is it?", "Ann Lee", "Bob Lee"),
+        ("我是%s。", "张伟", "王芳"),
+        ("Call +86%s", "13800138000", "13800138001"),
+    ],
+)
+def test_a_customer_who_is_named_before_a_pattern_can_match(run, tape_path, form, name, other):
+    def agent(player, first=name):
+        said = ask(player, form % first, says=[f"Hello, {name}"])
+        return said, ask(player, form % first, *with_result(f"Customer: {name}"))
+
+    tape_path.with_name("agenarc.yaml").write_text("redact: ['Customer: (?P<value>.+)']")
+    assert run(agent, "all") == run(agent) == (f"Hello, {name}", "ok")
+    assert name not in written(tape_path)
+    with pytest.raises(LedgerError):
+        run(lambda player: agent(player, other))
