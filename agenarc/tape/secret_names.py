@@ -362,11 +362,10 @@ class SecretNames:
         sent = {name for name in self._values if _checksum_in(name) and name not in self._on_tape}
         taped = {"-".join(_names_in(name)) for name in self._on_tape if _checksum_in(name)}
         names = sorted(taped.intersection("-".join(_names_in(name)) for name in sent))
-        names = [name for name in names if name.isupper() or names_a_record(name)]
         return "".join(
             f"\n{name} has another value than when it was recorded. It was not used as a "
-            "credential, so it is compared as an id. If it is a key, name it like *_API_KEY, and "
-            "record again."
+            "credential, so it is compared as an id. If it is a secret, keep it in a variable "
+            "like *_API_KEY or *_PASSWORD, and record again."
             for name in names
         )
 
