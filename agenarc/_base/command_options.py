@@ -49,7 +49,8 @@ def credentials_in_commands(text: str) -> Iterator[Named]:
     for command, pattern in _COMMANDS.items():
         if command in text and (command != "login" or _SIGNS_IN.search(text)):
             for value in pattern.findall(text):
-                yield from _of_an_account(value) if command == "curl" else [("password", value)]
+                parts = secrets_of_account(value) if command == "curl" else [value]
+                yield from (("password", part) for part in parts)
 
 
 def credentials_in_arguments(items: Sequence[Any]) -> Iterator[Named]:
@@ -60,9 +61,12 @@ def credentials_in_arguments(items: Sequence[Any]) -> Iterator[Named]:
             yield from [] if value.startswith("--") else [(name, value)]
 
 
-def _of_an_account(account: str) -> Iterator[Named]:
+def secrets_of_account(account: str) -> list[str]:
     """Reads `user:password`. Some services take a key as the user, and ignore what follows."""
     user, _, password = account.partition(":")
-    yield "password", password or user
-    if len(user) >= _SHORTEST_KEY_AS_A_USER and user.isalnum() and is_made_of_words(password):
-        yield "password", user
+    is_key = len(user) >= _SHORTEST_KEY_AS_A_USER and user.isalnum() and not is_made_of_words(user)
+    return (
+        [password, user]
+        if password and is_key and is_made_of_words(password)
+        else [password or user]
+    )

@@ -24,6 +24,7 @@ _WORDS = lazy_pattern(
 _OF_A_SENTENCE = lazy_pattern(
     r"\b(?:must|should|can't|cannot|too|least|required|(?:in)?valid|incorrect|wrong|blank|missing"
     r"|expired|weak|ok|accepted|changed|updated|configured|characters|already|\w+fully"
+    r"|please|enter|needs"
     r"|not (?:set|found|match|provided|allowed|available)|(?:password|key|token|secret)s?\b.*\.$)"
     r"(?!\w)",
     re.IGNORECASE,

@@ -62,11 +62,6 @@ class Redaction:
             letters = _letters(value, os.fsencode(self.key.text))[:12]
         return f"__redacted.{self.key.name}{letters}__"
 
-    def value_of(self, stand_in: str, spelled: str) -> str | None:
-        """Gives what a text spells, if that is the value which the stand-in was made for."""
-        values = (spelled, _unescaped(spelled)[0]) if self.key.text is not None else ()
-        return next((value for value in values if self.stand_in(value) == stand_in), None)
-
     def covers(self, text: str) -> bool:
         return any(pattern.fullmatch(text) for pattern in self._compiled)
 
@@ -99,6 +94,10 @@ def number_for(placeholder: str) -> str:
 def _letters(value: str, key: bytes) -> str:
     digest = pbkdf2_hmac("sha256", value.encode(errors="surrogatepass"), b"agenarc" + key, _ROUNDS)
     return digest.hex().translate(_AS_LETTERS)
+
+
+def without_escapes(text: str) -> str:
+    return _unescaped(text)[0]
 
 
 def _unescaped(text: str) -> tuple[str, Sequence[int]]:

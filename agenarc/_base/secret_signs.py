@@ -8,7 +8,11 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
-from agenarc._base.command_options import credentials_in_arguments, credentials_in_commands
+from agenarc._base.command_options import (
+    credentials_in_arguments,
+    credentials_in_commands,
+    secrets_of_account,
+)
 from agenarc._base.credential_names import (
     in_words,
     is_secret_name,
@@ -237,10 +241,8 @@ def secrets_of_header(header: str, value: str) -> Iterator[str]:
         yield from _password_of_basic(credentials)
 
 
-def _password_of_basic(credentials: str) -> Iterator[str]:
-    if account := _text_in_base64(credentials):
-        user, _, password = account.partition(":")
-        yield password or user  # a key may be sent as the name, with no password
+def _password_of_basic(credentials: str) -> list[str]:
+    return secrets_of_account(account) if (account := _text_in_base64(credentials)) else []
 
 
 def secret_fields(data: Any, name: Any = None) -> list[SecretField]:
@@ -319,13 +321,16 @@ def _secrets_of_field(name: str, value: str, is_sure: bool = True) -> list[Secre
     if name.isupper() and not names_credential(name) and not names_password_variable(name):
         is_sure = is_sure and _RANDOM.fullmatch(value) is not None
     is_phrase = " " in value and is_made_of_words(value)  # or a message in other words
-    fields = [SecretField(name, part, is_sure and not is_phrase) for part in found]
-    # A Kubernetes secret and a `Basic` header have it in base64, and a reply may say it plainly.
-    for text in filter(None, map(_text_in_base64, found if name != "auth" else ())):
-        plain = text.partition(":")[2] if value.lower().startswith("basic ") else text
-        fields = [field for field in fields if field.value != plain]
-        fields += [SecretField(f"{name}_decoded", plain)] * can_be_hidden(plain)
-    return fields
+    # A `Basic` header and a Kubernetes secret have it in base64, and a reply may say it plainly.
+    if value.lower().startswith("basic "):
+        found, decoded = found[:1], found[1:]
+    else:
+        decoded = tuple(filter(None, map(_text_in_base64, found)))
+    return [SecretField(name, part, is_sure and not is_phrase) for part in found] + [
+        SecretField(f"{name}_decoded", plain, not is_made_of_words(plain))
+        for plain in decoded
+        if can_be_hidden(plain) and not _ALSO_AN_ID.fullmatch(plain)
+    ]
 
 
 def _text_in_base64(value: str) -> str | None:

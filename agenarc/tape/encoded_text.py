@@ -2,7 +2,7 @@
 
 import base64
 import re
-from codecs import BOM_UTF16_LE
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -23,6 +23,10 @@ _FULL_LINE = lazy_pattern(rf"(?<!\\){_DIGIT}{{60,}}+")
 _PART_OF_A_PATH = lazy_pattern(r"[\w+-]{16,}+=*", re.ASCII)
 _LONGEST_IN_PIECES = 2048
 _LONGEST_TEXT_BY_CHANCE = 48
+_LONGEST_CUT_LETTER = 3
+_BY_MARK = {BOM_UTF16_LE: "utf-16-le", BOM_UTF16_BE: "utf-16-be"}
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]")
+_WAS_WESTERN = b"__charset.cp1252__"
 _GOES_ON = lazy_pattern(r"\.\w")
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _TOKENS = lazy_pattern(r'"logprobs(?:Result)?": ?[\[{]')
@@ -35,13 +39,21 @@ class EncodedText(NamedTuple):
     run: re.Match[str]
     plain: str
     charset: str
+    says_charset: bool = False
 
-    def replaced_by(self, plain: str) -> Edit:
-        """Gives the edit that has it spell another text, in one line."""
+    def replaced_by(self, plain: str, to_keep: bool = False) -> Edit:
+        """Gives the edit that has it spell another text, in one line.
+
+        One `to_keep` says its charset if it has lost the letters that showed it.
+        """
         is_for_urls = "-" in self.run[0] or "_" in self.run[0]
         encode = base64.urlsafe_b64encode if is_for_urls else base64.b64encode
-        errors = "surrogateescape" if self.charset == "utf-8" else "replace"
-        return *self.run.span(), encode(plain.encode(self.charset, errors)).decode()
+        spelled = plain.encode(
+            self.charset, "surrogateescape" if self.charset == "utf-8" else "replace"
+        )
+        if to_keep and self.charset == "cp1252" and spelled.isascii():
+            spelled += _WAS_WESTERN
+        return *self.run.span(), encode(spelled).decode()
 
 
 def texts_in_base64(text: str) -> Iterator[EncodedText]:
@@ -62,9 +74,13 @@ def _decoded(run: re.Match[str]) -> EncodedText | None:
     """Reads a run that is text, though it may be cut short or be in an older charset."""
     digits = (re.sub(_LINE_BREAK, "", run[0]) if _is_wrapped(run) else run[0]).rstrip("=")
     spelled = base64.urlsafe_b64decode(f"{digits[:-1] if len(digits) % 4 == 1 else digits}==")
-    if spelled.startswith(BOM_UTF16_LE):
+    if spelled.endswith(_WAS_WESTERN):
+        return EncodedText(
+            run, spelled.removesuffix(_WAS_WESTERN).decode("latin-1"), "cp1252", True
+        )
+    if wide := _BY_MARK.get(spelled[:2]):
         with suppress(UnicodeError):
-            return EncodedText(run, spelled.decode("utf-16-le"), "utf-16-le")
+            return EncodedText(run, spelled.decode(wide), wide)
     # A PDF may read as text, but its offsets would be wrong after any change.
     if b"\0" in spelled or spelled.startswith(b"%PDF-"):
         return None
@@ -73,8 +89,11 @@ def _decoded(run: re.Match[str]) -> EncodedText | None:
     may_be_chance = len(spelled) < _LONGEST_TEXT_BY_CHANCE and strays > len(spelled) / 10
     if strays and (may_be_chance or _CONTROL.search(spelled)):
         return None
-    charset = "latin-1" if strays and readable.isascii() else "utf-8"
-    return EncodedText(run, spelled.decode(charset, "surrogateescape"), charset)
+    if not strays or (strays <= _LONGEST_CUT_LETTER and not readable.isascii()):
+        return EncodedText(run, spelled.decode(errors="surrogateescape"), "utf-8")
+    if _NOT_WESTERN.search(spelled):  # only its ASCII is read, and the other bytes stay
+        return EncodedText(run, spelled.decode("ascii", "surrogateescape"), "utf-8")
+    return EncodedText(run, spelled.decode("cp1252"), "cp1252")
 
 
 def _is_wrapped(run: re.Match[str]) -> bool:
@@ -89,9 +108,15 @@ def decoded_texts(data: Any) -> list[str]:
     return [text for item in items for text in decoded_texts(item)]
 
 
-def edits_in_base64(text: str, editor: Callable[[str, None], list[Edit]]) -> list[Edit]:
+def edits_in_base64(
+    text: str, editor: Callable[[str, None], list[Edit]], to_keep: bool = False
+) -> list[Edit]:
     found = ((one, editor(one.plain, None)) for one in texts_in_base64(text))
-    return [one.replaced_by(apply_edits(one.plain, edits)) for one, edits in found if edits]
+    return [
+        one.replaced_by(apply_edits(one.plain, edits), to_keep)
+        for one, edits in found
+        if edits or (one.says_charset and not to_keep)
+    ]
 
 
 @cache

@@ -232,10 +232,11 @@ class Scrubber:
             return data
         return map_numbers(data, partial(edit, editor=self._edits), self.secrets.may_hide_number)
 
-    def _edits(self, text: str, key: str | None) -> list[Edit]:
+    def _edits(self, text: str, key: str | None, is_response: bool = False) -> list[Edit]:
         if (text, key) in self._plain and self._cleaned_knowing == self.knowledge:
             return []
-        edits = _with_base64(self._plain_edits(text, key), text, key, self._secret_edits)
+        plain = self._plain_edits(text, key)
+        edits = _with_base64(plain, text, key, self._secret_edits, to_keep=is_response)
         if not edits and len(text) <= _LONGEST_REMEMBERED:
             self._plain.add((text, key))
         return edits
@@ -299,19 +300,30 @@ class Scrubber:
             cleaned = self.clean(sent), self.clean_response(turn.response, sent.dialect)
         return replace(turn, sent=cleaned[0], response=with_true_length(cleaned[1], sent.method))
 
+    def clean_kept(self, turn: Exchange) -> Exchange:
+        """Takes out of an earlier recording's turn what only this run has shown to be private."""
+        learned = (s.value for s in self.secrets.learned() if s.source in ("pattern", "field"))
+        texts = f"{turn.sent.content}", turn.response.content.decode(errors="replace")
+        return (
+            self.clean_stored(turn) if any(v in text for v in learned for text in texts) else turn
+        )
+
     def clean_response(self, response: Response, dialect: Dialect | None) -> Response:
         headers = self._fields.headers_of(response, is_model_call=bool(dialect))
         numbers = self.secrets.may_hide_number if self.secrets.hides_numbers else None
-        kept = rewrite_response(replace(response, headers=headers), self._edits, dialect, numbers)
+        edits = partial(self._edits, is_response=True)
+        kept = rewrite_response(replace(response, headers=headers), edits, dialect, numbers)
         if dialect and lists_tokens(kept.content) and kept.mentions(*_MARKS):
             kept = rewrite_payloads(kept, without_tokens)
         kept.take_readings_of(response)
         return kept
 
 
-def _with_base64(edits: list[Edit], text: str, key: str | None, editor: Editor) -> list[Edit]:
+def _with_base64(
+    edits: list[Edit], text: str, key: str | None, editor: Editor, to_keep: bool = False
+) -> list[Edit]:
     """Adds to a text's edits those within the runs of base64 that they leave whole."""
-    if key == OPAQUE or not (within := edits_in_base64(text, editor)):
+    if key == OPAQUE or not (within := edits_in_base64(text, editor, to_keep)):
         return edits
     apart = (one for one in within if all(b <= one[0] or one[1] <= a for a, b, _ in edits))
     return sorted([*edits, *apart])

@@ -31,24 +31,32 @@ from agenarc._base.secrets import (
     apply_edits,
 )
 from agenarc._base.web_tokens import WEB_TOKEN, claims_of, without_signature
+from agenarc.tape.early_values import EarlyValues
 from agenarc.tape.encoded_text import marks_in_base64, texts_in_base64
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
+from agenarc.tape.placeholders import (
+    MARK,
+    as_name,
+    checksum_in,
+    has_checksum,
+    may_stand_for,
+    names_in,
+)
 from agenarc.tape.redact_key import HOW_TO_GET_IT, VARIABLE
 from agenarc.tape.rewrite import JSON_TEXT, NUMBER
 
-_MARK = "__secret."
 WRITTEN_BACK = re.compile(f"{SECRET_PLACEHOLDER.pattern}|{STAND_IN.pattern}")
 _ANY_WORD = r"""[^\s"&]*?"""
 _ANY_WORDS = r"[^\n]{1,200}?"
 _DUMMY = re.compile(r"[\w.-]+")
-_SAYS_DUMMY = re.compile(r"dummy|placeholder|example|fake|x{8}|0{8}|^__secret\.", re.IGNORECASE)
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+(?:"|$)')
 _LONGEST_LEAD = 40
 _PROVIDERS_KEY = re.compile(r"[?&]key=%5BREDACTED%5D")
 _CONTEXT = 16
 _MOST_NAMES = 3
 _MOST_GUESSES = 200
+_MOST_TURNS_SEARCHED = 3
 
 
 class Guess(NamedTuple):
@@ -71,6 +79,7 @@ class SecretNames:
         self._placeholders: dict[str, str] = {}
         self._values: dict[str, str] = {}
         self._in_urls: dict[str, str] = {}
+        self._early = EarlyValues()
         self._numbering: dict[str, Iterator[int]] = {}
         self._handed_out: dict[str, str] = {}
         """The web tokens that a server was first to show, by what they are without a signature."""
@@ -156,27 +165,25 @@ class SecretNames:
 
     def _has_lost_its_doubt(self, secret: Secret) -> bool:
         given = self._placeholders[secret.value]
-        is_new_checksum = _checksum_in(given) and given not in self._on_tape
+        is_new_checksum = checksum_in(given) and given not in self._on_tape
         return bool(is_new_checksum) and not self._secrets.is_in_doubt(secret)
 
     def _is_compared(self, secret: Secret, stem: str) -> bool:
         """Whether its placeholder has a checksum. The tape decides, as its run saw the most."""
-        if secret.may_be_an_id and stem in self._has_checksums:
+        if secret.is_sure and secret.may_be_an_id and stem in self._has_checksums:
             return self._has_checksums[stem]
         return self._secrets.is_in_doubt(secret)
 
     @cached_property
     def _has_checksums(self) -> dict[str, bool]:
         """Whether any of the tape's placeholders has one, by how they begin."""
-        names = sorted(self._on_tape, key=_checksum_in)
-        return {
-            _MARK + "-".join(_names_in(n)).partition(".")[0]: bool(_checksum_in(n)) for n in names
-        }
+        names = sorted(self._on_tape, key=checksum_in)
+        return {MARK + "-".join(names_in(n)).partition(".")[0]: bool(checksum_in(n)) for n in names}
 
     def _fresh(self, secret: Secret) -> str:
         # Upper case marks a variable. Of two with one value, the agent may have read either.
         variables = sorted(n.upper() for n, v in self._secrets.variables if v == secret.value)
-        stem = _MARK + "-".join(map(_as_name, variables[:_MOST_NAMES] or [secret.name.lower()]))
+        stem = MARK + "-".join(map(as_name, variables[:_MOST_NAMES] or [secret.name.lower()]))
         if self._is_compared(secret, stem):
             short = f"{stem}.{short_checksum_of(secret.value)}__"
             is_free = self._values.get(short, secret.value) == secret.value
@@ -217,11 +224,11 @@ class SecretNames:
         if placeholder in self._values:
             return self._values[placeholder]
         learned = self._secrets.learned()
-        if not placeholder.startswith(_MARK):
+        if not placeholder.startswith(MARK):
             self._values |= {name: s.value for s in learned if (name := self._secrets.stand_in(s))}
             return self._values.get(placeholder, placeholder)
-        named = [s.value for s in learned if _as_name(s.name.lower()) == found[1]]
-        named = [v for v in named if not found[2] or _has_checksum(v, _checksum_in(placeholder))]
+        named = [s.value for s in learned if as_name(s.name.lower()) == found[1]]
+        named = [v for v in named if not found[2] or has_checksum(v, checksum_in(placeholder))]
         free = [value for value in named if self._placeholders.get(value) not in self._on_tape]
         # What a recorded server handed out has no value here, so the placeholder serves as one.
         value = [placeholder, *free, *self._of_variable(placeholder)][-1]
@@ -230,26 +237,25 @@ class SecretNames:
 
     def _of_variable(self, placeholder: str) -> list[str]:
         """Gives the values that the variables of a placeholder have had, the present one last."""
-        names = _names_in(placeholder)
-        had = [(n, v) for n, v in self._secrets.variables if _as_name(n.upper()) in names]
+        names = names_in(placeholder)
+        had = [(n, v) for n, v in self._secrets.variables if as_name(n.upper()) in names]
         values = [value for _, value in sorted(had, key=lambda p: os.environ.get(p[0]) == p[1])]
         dummies = (os.environ.get(name, PLACEHOLDER_KEY) for name in names if name.isupper())
         values = values or [v for v in dummies if v != PLACEHOLDER_KEY and _DUMMY.fullmatch(v)]
-        return [value for value in values if _may_stand_for(placeholder, value)]
+        return [value for value in values if may_stand_for(placeholder, value)]
 
     def lacked(self) -> list[str]:
-        """Lists the tape's placeholders for variables that have had no secret in this run."""
-        had = {_as_name(name.upper()) for name, _ in self._secrets.variables}
+        """Lists the placeholders of unset variables, and of values that it may have missed."""
+        had = {as_name(name.upper()) for name, _ in self._secrets.variables}
         found = filter(None, map(SECRET_PLACEHOLDER.fullmatch, sorted(self._on_tape)))
-        return [one[0] for one in found if one[1].isupper() and had.isdisjoint(one[1].split("-"))]
+        unset = [one[0] for one in found if one[1].isupper() and had.isdisjoint(one[1].split("-"))]
+        missed = self._unknown_stand_ins().values() if self._early.has_given_up else ()
+        return [*unset, *sorted({name for names in missed for name in names})]
 
     def adopt(self, values: Mapping[str, str]) -> None:
         """Binds the tape's placeholders to these values for the rest of the playing."""
         for placeholder, value in values.items():
             self._values[placeholder] = value
-            if not placeholder.startswith(_MARK):  # it was said before a pattern could match it
-                self._secrets.add_redacted(value)
-                continue
             if self._placeholders.get(value) not in self._on_tape:
                 self._placeholders[value] = placeholder
                 self.changes += 1
@@ -261,16 +267,40 @@ class SecretNames:
         turns = (
             self._tape.turns[i]
             for i, text in self.recorded.items()
-            if i not in unless and self._has_open_place(text)
+            if i not in unless and MARK in text
         )
         sents = (turn.sent for turn in turns if isinstance(turn, Exchange))
         outline = _outline(live) if self.recorded else None
         alike = (sent for sent in sents if _outline(sent) == outline)
         return filter(None, (self._guess(sent, live) for sent in islice(alike, _MOST_GUESSES)))
 
-    def _has_open_place(self, text: str) -> bool:
-        """Whether a recorded text has a secret, or a stand-in whose value this run has not seen."""
-        return _MARK in text or any(one[0] not in self._values for one in STAND_IN.finditer(text))
+    def learns_redacted(self, live: Sent, unless: Container[int]) -> bool:
+        """Looks in a cleaned request for a value that the tape hides and no pattern has shown."""
+        redaction = self._secrets.redaction
+        if not redaction or self._about_other_key():
+            return False
+        unknown = self._unknown_stand_ins()
+        unused = [(i, turn.sent) for i, turn in self._tape.exchanges.items() if i not in unless]
+        alike = [
+            (i, sent) for i, sent in unused if i in unknown and _outline(sent) == _outline(live)
+        ]
+        nearest = [sent for i, sent in (alike or unused[:1])[:_MOST_TURNS_SEARCHED] if i in unknown]
+        wanted = {name for names in unknown.values() for name in names}
+        if not (nearest and (value := self._early.find(wanted, nearest, live, redaction))):
+            return False
+        self._values[redaction.stand_in(value)] = value
+        self._secrets.add_redacted(value)
+        return True
+
+    def _unknown_stand_ins(self) -> dict[int, set[str]]:
+        """Gives by turn those of the recorded requests whose values this run has not had."""
+        return {
+            i: new for i, names in self._stand_ins.items() if (new := names - self._values.keys())
+        }
+
+    @cached_property
+    def _stand_ins(self) -> dict[int, set[str]]:
+        return {i: {one[0] for one in STAND_IN.finditer(text)} for i, text in self.recorded.items()}
 
     def _guess(self, recorded: Sent, live: Sent) -> Guess | None:
         values: dict[str, str] = {}
@@ -279,8 +309,7 @@ class SecretNames:
             if isinstance(old, str) and isinstance(new, str):
                 if old != new and _has_mark_in_base64(old):
                     new = apply_edits(new, [*self._fitted_in_base64(old, new, values)])
-                is_open = old != new and self._has_open_place(old)
-                return self._fitted(old, new, values) if is_open else new
+                return self._fitted(old, new, values) if MARK in old and old != new else new
             if old == new:
                 return new
             if isinstance(old, dict) and isinstance(new, dict):
@@ -296,20 +325,19 @@ class SecretNames:
 
     def _fitted_in_base64(self, recorded: str, live: str, values: dict[str, str]) -> Iterator[Edit]:
         for old, new in zip(texts_in_base64(recorded), texts_in_base64(live), strict=False):
-            if _MARK in old.plain and old.plain != new.plain:
+            if MARK in old.plain and old.plain != new.plain:
                 yield new.replaced_by(self._fitted(old.plain, new.plain, values))
 
     def _fitted(self, recorded: str, live: str, values: dict[str, str]) -> str:
-        places = list(WRITTEN_BACK.finditer(recorded))
+        places = list(SECRET_PLACEHOLDER.finditer(recorded))
         starts, ends = [*(p.start() for p in places), None], [0, *(p.end() for p in places)]
         between = [recorded[end:start] for end, start in zip(ends, starts, strict=True)]
         pieces, done = list[str](), 0
         for number, place in enumerate(places):
             before, after, placeholder = between[number], between[number + 1], place[0]
-            is_secret = placeholder.startswith(_MARK)
-            allowed = self._allowed(placeholder, values) if is_secret else []
+            allowed = self._allowed(placeholder, values)
             spellings = {self._spelled(value): value for value in allowed}
-            unknown = _ANY_WORD if is_secret else f"{placeholder}|{_ANY_WORDS}"
+            unknown = _ANY_WORDS if checksum_in(placeholder) else _ANY_WORD
             word = "|".join([placeholder, *spellings]) if allowed else unknown
             is_last = number == len(places) - 1 and len(after) <= _CONTEXT
             rest = f"({word})(?={_loosely(after[:_CONTEXT])}{'$' * is_last})"
@@ -320,15 +348,10 @@ class SecretNames:
                 found = re.compile(_loosely(before[-_CONTEXT:]) + rest).search(live, done)
             if not found:
                 continue
-            if found[1] != placeholder and not is_secret:
-                redaction = self._secrets.redaction
-                if not (redaction and (value := redaction.value_of(placeholder, found[1]))):
-                    continue
-                values[placeholder] = value
-            elif found[1] != placeholder:
+            if found[1] != placeholder:
                 fitting = (v for pattern, v in spellings.items() if re.fullmatch(pattern, found[1]))
                 value = next(fitting, None) if allowed else self._free_value(found[1], values)
-                if value is None or not _may_stand_for(placeholder, value):
+                if value is None or not may_stand_for(placeholder, value):
                     continue
                 values[placeholder] = value
             pieces += [live[done : found.start(1)], placeholder]
@@ -359,9 +382,9 @@ class SecretNames:
 
     def _advice_on_ids(self) -> str:
         """Says why a key is compared, if this run has another value for it than the tape."""
-        sent = {name for name in self._values if _checksum_in(name) and name not in self._on_tape}
-        taped = {"-".join(_names_in(name)) for name in self._on_tape if _checksum_in(name)}
-        names = sorted(taped.intersection("-".join(_names_in(name)) for name in sent))
+        sent = {name for name in self._values if checksum_in(name) and name not in self._on_tape}
+        taped = {"-".join(names_in(name)) for name in self._on_tape if checksum_in(name)}
+        names = sorted(taped.intersection("-".join(names_in(name)) for name in sent))
         return "".join(
             f"\n{name} has another value than when it was recorded. It was not used as a "
             "credential, so it is compared as an id. If it is a secret, keep it in a variable "
@@ -401,31 +424,6 @@ class SecretNames:
         return self._advice_on_ids()
 
 
-def _checksum_in(placeholder: str) -> str:
-    found = SECRET_PLACEHOLDER.fullmatch(placeholder)
-    return found[2][1:] if found and found[2] and found[2][1:].isalpha() else ""
-
-
-def _names_in(placeholder: str) -> list[str]:
-    named = placeholder.removeprefix(_MARK).removesuffix("__")
-    return named.removesuffix(f".{_checksum_in(placeholder)}").split("-")
-
-
-def _may_stand_for(placeholder: str, value: str) -> bool:
-    """Whether the value has the placeholder's checksum, if any. A dummy does for a mere key."""
-    if not (checksum := _checksum_in(placeholder)) or _has_checksum(value, checksum):
-        return True
-    is_dummy = (
-        len(value) < MIN_SECRET_LENGTH or is_made_of_words(value) or _SAYS_DUMMY.search(value)
-    )
-    names = _names_in(placeholder)
-    return bool(is_dummy) and all(name.isupper() and not names_a_record(name) for name in names)
-
-
-def _has_checksum(value: str, checksum: str) -> bool:
-    return bool(checksum) and checksum in (checksum_of(value), short_checksum_of(value))
-
-
 def _stands_for_a_number(found: re.Match[str], key: str | None) -> bool:
     """Whether a placeholder has taken the place of a number, or stands in JSON with no quotes."""
     if key != JSON_TEXT or found.string.lstrip()[:1] not in ("{", "["):
@@ -442,10 +440,6 @@ def _without_replies(content: Any) -> Any:
     if not isinstance(content, list):
         return content
     return [item for item in content if mapping(item).get("role") not in ("assistant", "model")]
-
-
-def _as_name(name: str) -> str:
-    return "_".join(re.findall("[A-Za-z0-9]+", name)) or "key"
 
 
 def _outline(sent: Sent) -> object:
@@ -479,8 +473,8 @@ def _marked(sent: Sent, texts: dict[int, str]) -> Iterator[str]:
 
 
 def _has_mark_in_base64(text: str) -> bool:
-    return any(mark.decode() in text for mark in marks_in_base64(_MARK.encode()))
+    return any(mark.decode() in text for mark in marks_in_base64(MARK.encode()))
 
 
 def _is_marked(text: str) -> bool:
-    return _MARK in text or "REDACTED" in text or "__redacted." in text
+    return MARK in text or "REDACTED" in text or "__redacted." in text

@@ -203,3 +203,22 @@ def test_an_attachment_in_an_older_charset(run, tape_path, charset, name):
     assert "shop.test" not in text + tape_path.read_text()
     with pytest.raises(LedgerError):
         run(attaching(f"{name}2"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "to;josé@shop.test;12;paid\n".encode("cp1252"),
+        f"客户邮箱{ADDRESS} {'已经发货' * 6}".encode("gbk"),
+    ],
+)
+def test_bytes_in_an_older_charset_come_back_in_it(tape_path, content):
+    @taped
+    def download(addresses):
+        return content
+
+    for playing in (record, play):
+        with playing(tape_path):
+            assert download(["josé@shop.test", ADDRESS]) == content
+    stored = json.loads(read_tape(tape_path).turns[0].response.content)["returns"]["value"]
+    assert b"shop.test" not in base64.urlsafe_b64decode(stored)

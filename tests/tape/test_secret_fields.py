@@ -167,6 +167,7 @@ def test_a_password_that_is_made_of_words_is_still_one(run, tape_path, form, pas
         ("user,password\nann,%s", "reset-2024", "expired-2025"),
         ("psql --password %s", "tenant42", "tenant43"),
         ("connect(password=%s)", "new_password1", "old_password1"),
+        ("name: %s\npassword: d29yZHByZXNzLWRi", "wordpress-db", "redis-cache"),
         ("ENV AUTH_POOL %s", "eu-west-1a-prod", "us-east-1b-prod"),
     ],
 )
@@ -194,7 +195,11 @@ def test_two_passwords_with_one_short_checksum_are_each_written_back(run, tape_p
 
 
 @pytest.mark.parametrize(
-    ("form", "plain"), [("data:\n  password: %s", A), ("Authorization: Basic %s", f"ann:{A}")]
+    ("form", "plain"),
+    [
+        ("data:\n  password: %s", A),
+        *(("Authorization: Basic %s", account) for account in (f"ann:{A}", f"{A}:", f"{A}:X")),
+    ],
 )
 def test_a_password_in_base64_that_a_reply_says_plainly(run, tape_path, form, plain):
     result = with_result(form % base64.b64encode(plain.encode()).decode())
@@ -234,21 +239,14 @@ def test_a_redacted_value_in_a_language_without_spaces(run, tape_path, value, sa
     assert (value in written(tape_path)) == stays
 
 
-@pytest.mark.parametrize(
-    ("form", "name", "other"),
-    [
-        ("I am %s, where is it?", "Ann Lee", "Bob Lee"),
-        ("我是%s。", "张伟", "王芳"),
-        ("Call +86%s", "13800138000", "13800138001"),
-    ],
-)
-def test_a_customer_who_is_named_before_a_pattern_can_match(run, tape_path, form, name, other):
-    def agent(player, first=name):
-        said = ask(player, form % first, says=[f"Hello, {name}"])
-        return said, ask(player, form % first, *with_result(f"Customer: {name}"))
+def test_a_missing_turn_is_compared_beside_a_sure_password(run, tape_path):
+    def agent(player, *statuses):
+        ask(player, "Hi", *with_result(json.dumps({"password": A})))
+        for status in statuses:
+            ask(player, "And?", *with_result(f"user,password\nann,{status}"))
 
-    tape_path.with_name("agenarc.yaml").write_text("redact: ['Customer: (?P<value>.+)']")
-    assert run(agent, "all") == run(agent) == (f"Hello, {name}", "ok")
-    assert name not in written(tape_path)
+    run(agent, "all")
+    run(lambda player: agent(player, "reset-2024"), "missing")
+    run(lambda player: agent(player, "reset-2024"))
     with pytest.raises(LedgerError):
-        run(lambda player: agent(player, other))
+        run(lambda player: agent(player, "expired-2025"))

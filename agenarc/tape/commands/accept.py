@@ -189,7 +189,13 @@ def _require_placeholders(old: Sent, new: Sent, lacked: list[str], path: Path) -
             "If it has never had a key, record it again."
         )
     for placeholder in lacked:
-        if after.count(placeholder) < before.count(placeholder):
+        is_lost = after.count(placeholder) < before.count(placeholder)
+        if is_lost and STAND_IN.fullmatch(placeholder):
+            raise NotAccepted(
+                f"{path}: too much has changed to tell whether its run sent the value behind "
+                f"{placeholder}, which the tape would then show. Record it again."
+            )
+        if is_lost:
             raise NotAccepted(
                 f"{path}: its run did not have the secret behind {placeholder}, which the tape "
                 "would lose. Set that variable, if only to a made-up key, and run again."

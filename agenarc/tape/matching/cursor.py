@@ -201,7 +201,9 @@ class Cursor:
             return match
         cleaned, live = self.view(request)
         while not (match := self._bound(cleaned, live, any_host)) and (
-            self._scrubber.learns_more() or self._learns_forms(cleaned)
+            self._scrubber.learns_more()
+            or self._scrubber.names.learns_redacted(cleaned, unless=self.index.used)
+            or self._learns_forms(cleaned)
         ):
             cleaned, live = self.view(request)
         if match or cleaned == sent:

@@ -363,6 +363,7 @@ class Recorder(Player):
         if tape is None and held.is_borrowed:
             self.outcome = f"{options.starts_from} lacks nothing."
             return
+        tape = tape and self._with_kept_turns_cleaned(tape)
         outcome = self._mishaps.after(f"{self.path}: {summary}.") + self._put_away_unused()
         old = None if held.is_damaged else held.old
         backup = backup_text(self.path, old, self.playback.scrubber) if tape else None
@@ -375,6 +376,14 @@ class Recorder(Player):
         except FileError as error:
             raise RecordingFailed(f"{error} {self.outcome}") from error
         self.outcome = outcome
+
+    def _with_kept_turns_cleaned(self, tape: Tape) -> Tape:
+        kept = set(map(id, self._held.old.exchanges.values()))
+        if not kept or not self.playback.scrubber.names.hidden:
+            return tape
+        clean = self.playback.scrubber.clean_kept
+        cleaned = {i: clean(turn) for i, turn in tape.exchanges.items() if id(turn) in kept}
+        return replace(tape, turns=[cleaned.get(i, turn) for i, turn in enumerate(tape.turns)])
 
     def _put_away_unused(self) -> str:
         """Keeps an earlier attempt's answers that this one had no use for, and says where."""

@@ -1,0 +1,40 @@
+"""Reads a secret's placeholder: whose it is, and which values it may stand for."""
+
+import re
+
+from agenarc._base.credential_names import names_a_record
+from agenarc._base.ordinary_values import is_made_of_words
+from agenarc._base.redaction import checksum_of, short_checksum_of
+from agenarc._base.secrets import MIN_SECRET_LENGTH, SECRET_PLACEHOLDER
+
+MARK = "__secret."
+_SAYS_DUMMY = re.compile(r"dummy|placeholder|example|fake|x{8}|0{8}|^__secret\.", re.IGNORECASE)
+
+
+def checksum_in(placeholder: str) -> str:
+    found = SECRET_PLACEHOLDER.fullmatch(placeholder)
+    return found[2][1:] if found and found[2] and found[2][1:].isalpha() else ""
+
+
+def names_in(placeholder: str) -> list[str]:
+    named = placeholder.removeprefix(MARK).removesuffix("__")
+    return named.removesuffix(f".{checksum_in(placeholder)}").split("-")
+
+
+def may_stand_for(placeholder: str, value: str) -> bool:
+    """Whether the value has the placeholder's checksum, if any. A dummy does for a mere key."""
+    if not (checksum := checksum_in(placeholder)) or has_checksum(value, checksum):
+        return True
+    is_dummy = (
+        len(value) < MIN_SECRET_LENGTH or is_made_of_words(value) or _SAYS_DUMMY.search(value)
+    )
+    names = names_in(placeholder)
+    return bool(is_dummy) and all(name.isupper() and not names_a_record(name) for name in names)
+
+
+def has_checksum(value: str, checksum: str) -> bool:
+    return bool(checksum) and checksum in (checksum_of(value), short_checksum_of(value))
+
+
+def as_name(name: str) -> str:
+    return "_".join(re.findall("[A-Za-z0-9]+", name)) or "key"

@@ -1,0 +1,66 @@
+"""A customer is named before the turn in which a `redact:` pattern can tell."""
+
+import pytest
+
+from agenarc import LedgerError
+from agenarc.tape.commands.accept import NotAccepted, accept_drift
+from tests.tape.plain_agent import ask, with_result, written
+from tests.tape.plain_agent import run as run
+
+
+@pytest.fixture(autouse=True)
+def private(tape_path):
+    tape_path.with_name("agenarc.yaml").write_text(
+        r"redact: ['Customer: (?P<value>.+)', '555-\d+']"
+    )
+
+
+def agent(greeting, name="Ann Lee"):
+    def calls(player):
+        said = ask(player, greeting, says=[f"Hello, {name}"])
+        return said, ask(player, greeting, *with_result(f"Customer: {name}"))
+
+    return calls
+
+
+@pytest.mark.parametrize(
+    ("form", "name", "other"),
+    [
+        ("I am %s, where is it?", "Ann Lee", "Bob Lee"),
+        ("%s 555-0134", "Ann Lee", "Ann"),
+        ("For %s", "Lee & Sons, Inc.", "Lee"),
+        ("收件人%s的3个订单", "张伟", "王芳"),
+        ("Call +86%s", "13800138000", "13800138001"),
+    ],
+)
+def test_it_is_hidden_written_back_and_compared(run, tape_path, form, name, other):
+    for mode in ("all", None):
+        assert run(agent(form % name, name), mode) == (f"Hello, {name}", "ok")
+    assert name not in written(tape_path)
+    with pytest.raises(LedgerError):
+        run(agent(form % other, name))
+
+
+def test_a_missing_turn_hides_it_in_those_that_stay(run, tape_path):
+    run(lambda player: ask(player, "I am Ann Lee", says=["Hello, Ann Lee"]), "all")
+    run(agent("I am Ann Lee"), "missing")
+    assert "Ann Lee" not in written(tape_path)
+    assert run(agent("I am Ann Lee")) == ("Hello, Ann Lee", "ok")
+
+
+def test_a_reworded_message_is_reported_and_accepted_without_it(run, tape_path):
+    run(agent("I am Ann Lee, hi"), "all")
+    with pytest.raises(LedgerError) as failure:
+        run(lambda player: ask(player, "Hello there. This is Ann Lee speaking"))
+    accept_drift(tape_path, turn=1)
+    assert "Ann Lee" not in f"{failure.value}{written(tape_path)}"
+    assert run(agent("Hello there. This is Ann Lee speaking")) == ("Hello, Ann Lee", "ok")
+
+
+def test_accept_refuses_if_too_much_is_new_to_find_it(run, tape_path):
+    run(agent("I am Ann Lee"), "all")
+    with pytest.raises(LedgerError):
+        run(lambda player: ask(player, " ".join([*map(str, range(2000)), "Ann Lee", "!"])))
+    with pytest.raises(NotAccepted, match="too much has changed"):
+        accept_drift(tape_path, turn=1)
+    assert "Ann Lee" not in tape_path.read_text()
