@@ -473,7 +473,8 @@ def _marked(sent: Sent, texts: dict[int, str]) -> Iterator[str]:
 
 
 def _has_mark_in_base64(text: str) -> bool:
-    return any(mark.decode() in text for mark in marks_in_base64(MARK.encode()))
+    marks = (*marks_in_base64(MARK.encode()), *marks_in_base64(b"__redacted."))
+    return any(mark.decode() in text for mark in marks)
 
 
 def _is_marked(text: str) -> bool:

@@ -1,5 +1,7 @@
 """A customer is named before the turn in which a `redact:` pattern can tell."""
 
+import base64
+
 import pytest
 
 from agenarc import LedgerError
@@ -64,3 +66,8 @@ def test_accept_refuses_if_too_much_is_new_to_find_it(run, tape_path):
     with pytest.raises(NotAccepted, match="too much has changed"):
         accept_drift(tape_path, turn=1)
     assert "Ann Lee" not in tape_path.read_text()
+
+
+def test_it_is_found_in_an_attachment(run):
+    letter = base64.b64encode(b"Dear shop, I am Ann Lee and my parcel is late").decode()
+    assert run(agent(letter), "all") == run(agent(letter)) == ("Hello, Ann Lee", "ok")
