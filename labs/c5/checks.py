@@ -15,7 +15,10 @@ CATEGORIES = {  # a status: its category, and how many attempts it is worth
     500: ("upstream", 4),
 }
 LINE_WITH_WORDS = re.compile(r".*\w.*")
-OF_FAILURE = re.compile(r"fail|error|exception|401", re.IGNORECASE)
+# An id, a time or a duration may hold the status's digits by chance.
+OF_FAILURE = re.compile(
+    r"fail|error|exception|(?<!\w)(?<!\d[.,])401\b(?![.,]\d| ?ms)", re.IGNORECASE
+)
 
 
 @pytest.fixture(scope="module")

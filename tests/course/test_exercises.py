@@ -154,6 +154,8 @@ def test_a_todo_that_does_nothing_earns_no_code(tmp_path, lab):
     assert saying in failure(tmp_path, lab, check)
 
 
+BY_CHANCE = """(seen := globals().setdefault('SEEN', [])).append('a401f at 09:30:00.401 in 401 ms')
+log.warning('calling after %s', seen[1:])"""
 LAZY = [
     ("c1", ASSEMBLE.replace("message_bus or ", ""), "wrong_slot", "without the message_bus"),
     ("c1", ASSEMBLE.replace("workspace_manager or ", ""), "wrong_slot", "the workspace_manager"),
@@ -162,6 +164,7 @@ LAZY = [
     ("c2", f"return given or {SQLITE}".replace("{work}/", ""), "pages[default]", "under `work`"),
     ("c4", "return [FunctionTool(lab_ship)]", "own_tools", '["lab_ship"]'),
     ("c5", f"log.warning('calling %s', input_kwargs)\nreturn {CALL}", "log", "the same as"),
+    ("c5", f"{BY_CHANCE}\nreturn {CALL}", "log", "for a call that works"),
     ("c5", CATCH + "print()\n    raise", "log", "a line in the log"),
     ("c5", CATCH + "log.error(error)\n    raise OSError from error", "log", "a bare `raise`"),
     ("c7", WHOLE_SERVICE, "reach", '"database": true'),
