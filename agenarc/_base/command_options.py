@@ -57,8 +57,9 @@ def credentials_in_arguments(items: Sequence[Any]) -> Iterator[Named]:
     """Reads a command that is given as a list, where no sign in a value is the shell's."""
     yield from credentials_in_commands(" ".join(words := [str(item) for item in items]))
     for name, value in pairwise(words):
-        if name.startswith("--") and not _SWITCH.match(name) and value.startswith(("-", "$")):
-            yield from [] if value.startswith("--") else [(name, value)]
+        looks_like_syntax = value.startswith(("-", "$")) and not value.startswith("--")
+        if looks_like_syntax and name.startswith("--") and not _SWITCH.match(name):
+            yield name, value
 
 
 def secrets_of_account(account: str) -> list[str]:

@@ -6,11 +6,12 @@ one. A replay has only the stand-in to know it by, and so tries the words that s
 
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from agenarc._base.ordinary_values import UNSPACED_LETTER
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.redaction import STAND_IN, Redaction, without_escapes
+from agenarc._base.trees import leaves
 from agenarc.tape.encoded_text import decoded_texts
 from agenarc.tape.file.exchange import Sent
 
@@ -55,17 +56,8 @@ class EarlyValues:
 
 
 def _text_of(sent: Sent) -> str:
-    return without_escapes(
-        "\n".join([sent.url, *_leaves(sent.content), *decoded_texts(sent.content)])
-    )
-
-
-def _leaves(data: object) -> Iterator[str]:
-    if isinstance(data, dict | list):
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from _leaves(item)
-    else:
-        yield str(data)
+    values = (str(value) for _, value in leaves(sent.content))
+    return without_escapes("\n".join([sent.url, *values, *decoded_texts(sent.content)]))
 
 
 def _candidates(old: str, new: str) -> Iterator[str]:
@@ -73,7 +65,7 @@ def _candidates(old: str, new: str) -> Iterator[str]:
     lines = zip(old.splitlines(True), new.splitlines(True), strict=False)
     same = sum(len(line) for line, _ in takewhile(lambda pair: pair[0] == pair[1], lines))
     before, after = (
-        list(_PIECE.finditer(text, same))[:_MOST_PIECES_COMPARED] for text in (old, new)
+        list(islice(_PIECE.finditer(text, same), _MOST_PIECES_COMPARED)) for text in (old, new)
     )
     words = [piece[0] for piece in before]
     changes = SequenceMatcher(None, words, [piece[0] for piece in after]).get_opcodes()

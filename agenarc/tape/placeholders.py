@@ -6,8 +6,12 @@ from agenarc._base.credential_names import names_a_record
 from agenarc._base.ordinary_values import is_made_of_words
 from agenarc._base.redaction import checksum_of, short_checksum_of
 from agenarc._base.secrets import MIN_SECRET_LENGTH, SECRET_PLACEHOLDER
+from agenarc.tape.encoded_text import marks_in_base64
 
 MARK = "__secret."
+PLAIN_MARKS = (MARK.encode(), b"__redacted.")
+"""How a placeholder and a stand-in begin."""
+ENCODED_MARKS = tuple(spelled for mark in PLAIN_MARKS for spelled in marks_in_base64(mark))
 _SAYS_DUMMY = re.compile(r"dummy|placeholder|example|fake|x{8}|0{8}|^__secret\.", re.IGNORECASE)
 
 

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
@@ -33,7 +32,6 @@ from agenarc.tape.encoded_text import (
     decoded_texts,
     edits_in_base64,
     lists_tokens,
-    marks_in_base64,
     without_tokens,
 )
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
@@ -41,6 +39,7 @@ from agenarc.tape.file.format import Tape
 from agenarc.tape.headers import kept_of_request
 from agenarc.tape.identity import ByIdentity
 from agenarc.tape.made_values import PLACEHOLDER, MadeValues
+from agenarc.tape.placeholders import ENCODED_MARKS, PLAIN_MARKS
 from agenarc.tape.provenance import Provenance
 from agenarc.tape.rewrite import (
     OPAQUE,
@@ -54,8 +53,7 @@ from agenarc.tape.rewrite import (
 from agenarc.tape.secret_names import WRITTEN_BACK, SecretNames
 from agenarc.tape.wire import Request, Response, decode_reply
 
-_PLAIN_MARKS = (b"__secret.", b"__redacted.")
-_MARKS = (*_PLAIN_MARKS, *chain.from_iterable(map(marks_in_base64, _PLAIN_MARKS)))
+_MARKS = (*PLAIN_MARKS, *ENCODED_MARKS)
 _LONGEST_REMEMBERED = 64
 
 

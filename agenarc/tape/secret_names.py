@@ -32,10 +32,11 @@ from agenarc._base.secrets import (
 )
 from agenarc._base.web_tokens import WEB_TOKEN, claims_of, without_signature
 from agenarc.tape.early_values import EarlyValues
-from agenarc.tape.encoded_text import marks_in_base64, texts_in_base64
+from agenarc.tape.encoded_text import texts_in_base64
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.placeholders import (
+    ENCODED_MARKS,
     MARK,
     as_name,
     checksum_in,
@@ -279,11 +280,9 @@ class SecretNames:
         redaction = self._secrets.redaction
         if not redaction or self._about_other_key():
             return False
-        unknown = self._unknown_stand_ins()
+        unknown, outline = self._unknown_stand_ins(), _outline(live)
         unused = [(i, turn.sent) for i, turn in self._tape.exchanges.items() if i not in unless]
-        alike = [
-            (i, sent) for i, sent in unused if i in unknown and _outline(sent) == _outline(live)
-        ]
+        alike = [(i, sent) for i, sent in unused if i in unknown and _outline(sent) == outline]
         nearest = [sent for i, sent in (alike or unused[:1])[:_MOST_TURNS_SEARCHED] if i in unknown]
         wanted = {name for names in unknown.values() for name in names}
         if not (nearest and (value := self._early.find(wanted, nearest, live, redaction))):
@@ -473,8 +472,7 @@ def _marked(sent: Sent, texts: dict[int, str]) -> Iterator[str]:
 
 
 def _has_mark_in_base64(text: str) -> bool:
-    marks = (*marks_in_base64(MARK.encode()), *marks_in_base64(b"__redacted."))
-    return any(mark.decode() in text for mark in marks)
+    return any(mark.decode() in text for mark in ENCODED_MARKS)
 
 
 def _is_marked(text: str) -> bool:
