@@ -4,7 +4,7 @@ import re
 
 from agenarc._base.credential_names import names_a_record
 from agenarc._base.ordinary_values import is_made_of_words
-from agenarc._base.redaction import checksum_of, short_checksum_of
+from agenarc._base.redaction import STAND_IN, checksum_of, short_checksum_of
 from agenarc._base.secrets import MIN_SECRET_LENGTH, SECRET_PLACEHOLDER
 from agenarc.tape.encoded_text import marks_in_base64
 
@@ -12,7 +12,12 @@ MARK = "__secret."
 PLAIN_MARKS = (MARK.encode(), b"__redacted.")
 """How a placeholder and a stand-in begin."""
 ENCODED_MARKS = tuple(spelled for mark in PLAIN_MARKS for spelled in marks_in_base64(mark))
+WRITTEN_BACK = re.compile(f"{SECRET_PLACEHOLDER.pattern}|{STAND_IN.pattern}")
 _SAYS_DUMMY = re.compile(r"dummy|placeholder|example|fake|x{8}|0{8}|^__secret\.", re.IGNORECASE)
+
+
+def has_mark_in_base64(text: str) -> bool:
+    return any(mark.decode() in text for mark in ENCODED_MARKS)
 
 
 def checksum_in(placeholder: str) -> str:

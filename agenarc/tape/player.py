@@ -150,8 +150,8 @@ class Player:
                 replace(p, sent=scrubber.clean(p.sent), diff=scrubber.secrets.data(p.diff))
                 for p in cursor.proposals
             ]
-            used, lacked = list(cursor.index.used), scrubber.names.lacked()
-            return LastRun(proposals, used, self.tape.digest, lacked)
+            lacked = [*scrubber.names.lacked(), *scrubber.redacted.missed()]
+            return LastRun(proposals, list(cursor.index.used), self.tape.digest, lacked)
 
     @property
     def secrets(self) -> Secrets:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
@@ -37,10 +37,12 @@ from agenarc.tape.encoded_text import (
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
 from agenarc.tape.headers import kept_of_request
+from agenarc.tape.hidden_on_tape import HiddenOnTape
 from agenarc.tape.identity import ByIdentity
 from agenarc.tape.made_values import PLACEHOLDER, MadeValues
 from agenarc.tape.placeholders import ENCODED_MARKS, PLAIN_MARKS
 from agenarc.tape.provenance import Provenance
+from agenarc.tape.redacted_values import RedactedValues
 from agenarc.tape.rewrite import (
     OPAQUE,
     Editor,
@@ -50,7 +52,8 @@ from agenarc.tape.rewrite import (
     rewrite_sent,
     with_true_length,
 )
-from agenarc.tape.secret_names import WRITTEN_BACK, SecretNames
+from agenarc.tape.secret_fitting import SecretFitter
+from agenarc.tape.secret_names import SecretNames
 from agenarc.tape.wire import Request, Response, decode_reply
 
 _MARKS = (*PLAIN_MARKS, *ENCODED_MARKS)
@@ -65,7 +68,10 @@ class Scrubber:
 
     def __init__(self, secrets: Secrets, tape: Tape) -> None:
         self.secrets = secrets
-        self.names = SecretNames(secrets, tape)
+        self._on_tape = HiddenOnTape(tape)
+        self.names = SecretNames(secrets, self._on_tape)
+        self.fitter = SecretFitter(self.names, self._on_tape)
+        self.redacted = RedactedValues(secrets, self.names, self._on_tape)
         self.made = MadeValues(tape)
         self.search_further: Callable[[], None] | None = None
         """Learns the secrets that take a while to find, which most replays never need."""
@@ -97,7 +103,7 @@ class Scrubber:
     def learns_more(self) -> bool:
         """Searches further, once, if the tape hides a secret. It says whether that found any."""
         known, search, self.search_further = self.secrets.known, self.search_further, None
-        if search and any(hidden.startswith("__secret.") for hidden in self._hidden_on_tape):
+        if search and any(hidden.startswith("__secret.") for hidden in self._on_tape.in_requests):
             search()
         return self.secrets.known != known
 
@@ -186,7 +192,7 @@ class Scrubber:
         """
         yield rewrite_sent(sent, self.made.edits)
         yield rewrite_sent(self._fields.hidden_in(sent, widely=False), self.made.edits)
-        if self._hidden_on_tape:
+        if self._on_tape.in_requests:
             yield rewrite_sent(self._fields.hidden_in(sent), self._edits_on_tape)
 
     def written_back(self, response: Response, dialect: Dialect | None) -> Response:
@@ -242,11 +248,9 @@ class Scrubber:
     def _edits_on_tape(self, text: str, key: str | None) -> list[Edit]:
         """Gives those of the edits that the recording is seen to have made."""
         edits = self._plain_edits(text, key)
-        return [one for one in edits if one[2].startswith("<<") or one[2] in self._hidden_on_tape]
-
-    @cached_property
-    def _hidden_on_tape(self) -> set[str]:
-        return {found[0] for found in WRITTEN_BACK.finditer("".join(self.names.recorded.values()))}
+        return [
+            one for one in edits if one[2].startswith("<<") or one[2] in self._on_tape.in_requests
+        ]
 
     def _plain_edits(self, text: str, key: str | None) -> list[Edit]:
         """Hides each secret that is not within a made value, and names the other made values."""

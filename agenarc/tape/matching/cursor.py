@@ -116,7 +116,7 @@ class Cursor:
             return token
         index, secrets = self.index, self._scrubber.secrets
         sent, live = self.view(request)
-        for guess in self._scrubber.names.guesses(sent):
+        for guess in self._scrubber.fitter.guesses(sent):
             view = index.viewer.view(guess.sent)
             if index.used_up(view, request.any_host) or (request.dialect and index.drifted(view)):
                 self._scrubber.names.adopt(guess.values)
@@ -202,7 +202,7 @@ class Cursor:
         cleaned, live = self.view(request)
         while not (match := self._bound(cleaned, live, any_host)) and (
             self._scrubber.learns_more()
-            or self._scrubber.names.learns_redacted(cleaned, unless=self.index.used)
+            or self._scrubber.redacted.learns_one(cleaned, unless=self.index.used)
             or self._learns_forms(cleaned)
         ):
             cleaned, live = self.view(request)
@@ -216,7 +216,7 @@ class Cursor:
         """Finds the turn that equals a request, if need be by binding the secrets on the tape."""
         if match := self.index.bound(live, any_host):
             return match
-        for guess in self._scrubber.names.guesses(cleaned, unless=self.index.used):
+        for guess in self._scrubber.fitter.guesses(cleaned, unless=self.index.used):
             if match := self.index.bound(self.index.viewer.view(guess.sent), any_host):
                 self._scrubber.names.adopt(guess.values)
                 return match
@@ -226,7 +226,7 @@ class Cursor:
         """In a proof, learns what varies in a request that matched no turn. A secret does not."""
         if not self._proves or self._misses >= _MOST_MISSES_EXPLAINED:
             return False
-        guess = next(self._scrubber.names.guesses(cleaned, unless=self.index.used), None)
+        guess = next(self._scrubber.fitter.guesses(cleaned, unless=self.index.used), None)
         return self.index.learn_forms(self.index.viewer.view(guess.sent if guess else cleaned))
 
     def _offer(self, request: Request, match: Match) -> TurnOffer:
@@ -326,7 +326,7 @@ class Cursor:
         proposal = Proposal(outcome, match.index, for_tape, lines, times, now, changed, told)
         self.proposals.append(proposal)
         detail = "\n".join(filter(None, [heading, *lines, volatile_hint(comparison)]))
-        detail += self._scrubber.names.advice()
+        detail += self._scrubber.redacted.advice() or self._scrubber.names.advice()
         call = self.reject(request, outcome, detail, match.index + 1).call
         return replace(call, diffs=diffs, changed=changed)
 

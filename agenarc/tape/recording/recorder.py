@@ -84,7 +84,7 @@ class Recorder(Player):
             if self._only_adds or options.resumes:
                 playable = self._held.playable(self._journal, self._only_adds, options.fill)
             super().__init__(playable, path, secrets=secrets, proves=self._held.binds_freely)
-            if problem := self.playback.scrubber.names.why_none_can_be_added():
+            if problem := self.playback.scrubber.redacted.why_none_can_be_added():
                 raise FileError(path, f"nothing can be added to it: {problem}")
         except BaseException:
             self._unlock()
@@ -157,7 +157,7 @@ class Recorder(Player):
                 if not failed:
                     self._save()
                     self._is_saved = True
-                    self.remarks += self.playback.scrubber.names.remarks_on_key()
+                    self.remarks += self.playback.scrubber.redacted.remarks_on_key()
             finally:
                 if not self._is_saved or self.set_aside:
                     self._keeper.clean()

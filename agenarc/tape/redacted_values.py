@@ -1,0 +1,83 @@
+"""Finds this run's values for a tape's stand-ins, and says when that takes another key."""
+
+from collections.abc import Container
+
+from agenarc._base.redaction import EMPTY_KEY, STAND_IN
+from agenarc._base.secrets import Secrets
+from agenarc.tape.early_values import EarlyValues
+from agenarc.tape.file.exchange import Sent
+from agenarc.tape.hidden_on_tape import HiddenOnTape
+from agenarc.tape.redact_key import HOW_TO_GET_IT, VARIABLE
+from agenarc.tape.secret_fitting import outline_of
+from agenarc.tape.secret_names import SecretNames
+
+_MOST_TURNS_SEARCHED = 3
+
+
+class RedactedValues:
+    def __init__(self, secrets: Secrets, names: SecretNames, on_tape: HiddenOnTape) -> None:
+        self._secrets, self._names, self._on_tape = secrets, names, on_tape
+        self._early = EarlyValues()
+        if secrets.redaction and on_tape.key_names == {EMPTY_KEY.name}:
+            secrets.redact((), EMPTY_KEY)
+
+    def learns_one(self, live: Sent, unless: Container[int]) -> bool:
+        """Looks in a cleaned request for a value that the tape hides and no pattern has shown."""
+        redaction = self._secrets.redaction
+        if not redaction or self._about_other_key():
+            return False
+        unknown, outline = self._unknown_stand_ins(), outline_of(live)
+        unused = [
+            (i, turn.sent) for i, turn in self._on_tape.tape.exchanges.items() if i not in unless
+        ]
+        alike = [(i, sent) for i, sent in unused if i in unknown and outline_of(sent) == outline]
+        nearest = [sent for i, sent in (alike or unused[:1])[:_MOST_TURNS_SEARCHED] if i in unknown]
+        wanted = {name for names in unknown.values() for name in names}
+        if not (nearest and (value := self._early.find(wanted, nearest, live, redaction))):
+            return False
+        self._names.values[redaction.stand_in(value)] = value
+        self._secrets.add_redacted(value)
+        return True
+
+    def _unknown_stand_ins(self) -> dict[int, set[str]]:
+        """Gives by turn those of the recorded requests whose values this run has not had."""
+        return {
+            i: new
+            for i, names in self._on_tape.stand_ins.items()
+            if (new := names - self._names.values.keys())
+        }
+
+    def missed(self) -> list[str]:
+        """Lists the stand-ins whose values may have been sent, if the search has given up."""
+        missed = self._unknown_stand_ins().values() if self._early.has_given_up else ()
+        return sorted({name for names in missed for name in names})
+
+    def remarks_on_key(self) -> list[str]:
+        """Tells whoever has recorded a stand-in what other machines need, if they may lack it."""
+        redaction = self._secrets.redaction
+        if not redaction or redaction.key.source == VARIABLE:
+            return []
+        needed = (
+            f"The stand-ins of `redact:` were made with the key in {redaction.key.source}. Keep "
+            f"that file, and give its text to your team and your CI as the secret {VARIABLE}."
+        )
+        return [needed] * any(map(STAND_IN.fullmatch, self._names.values))
+
+    def why_none_can_be_added(self) -> str | None:
+        """Says why this run must not add turns to the tape, if their stand-ins would not do."""
+        if self._secrets.redaction and self._secrets.redaction.key == EMPTY_KEY:
+            return "its stand-ins were made without a key. Record all of it again."
+        return self._about_other_key()
+
+    def _about_other_key(self) -> str | None:
+        redaction = self._secrets.redaction
+        if not redaction or self._on_tape.key_names <= {redaction.key.name}:
+            return None
+        source = redaction.key.source
+        which = f"another key than that in {source}" if source else "a key that this machine lacks"
+        return f"its stand-ins were made with {which}. {HOW_TO_GET_IT}"
+
+    def advice(self) -> str:
+        """Says that stand-ins cannot match, if another key made them."""
+        problem = self._about_other_key()
+        return f"\nCannot check the tape's redacted values: {problem}" if problem else ""
