@@ -12,22 +12,30 @@ from agenarc._base.patterns import lazy_pattern
 _GAP = r"""(?:(?:\ ++(?:\\+r?\n\ *+)?|\\*+["'](?:,\s*+|\ ))(?:\\*+["'])?)"""
 _END_OF_AN_ITEM = r"""(?:\\*+["'],)?+"""
 # Atomic, since a quote that may be read in two ways would double the work each time.
-_WITHIN_A_COMMAND = r"""(?>(?!&&)[^\n|;'"]|'[^'\n]{0,200}+'|"[^"\n]{0,200}+"|['"]|(?<=\\)\n)"""
+_WITHIN_A_COMMAND = (
+    r"""(?>(?!(?<!\S)&&|&&(?!\w+=))[^\n|;'"]|'[^'\n]{0,200}+'|"[^"\n]{0,200}+"|['"]|(?<=\\)\n)"""
+)
 _OPTION_START = r"""["']?(?<![^\s"'])"""
 _VALUE = r"""(?![-$`])([^\s"'`\\]{6,4096}+)"""
+_ACCOUNT = r"""([^\s:"'`\\]*+:(?!//)[^\s"'`\\]*+)"""
+_QUOTED_WORDS = lazy_pattern(r"""(--\w[\w-]{2,60}+)(?:=| |['"], )(['"])([^'"\n]{6,200}+)\2""")
 _LONG_OPTION = lazy_pattern(rf"""(--(?<![^\s"']--)\w[\w-]{{2,60}}+){_GAP}{_VALUE}""")
 _SWITCH = lazy_pattern(r"--(?:no|ask|prompt|show|with|use|skip)-")
 
 # In other commands the same letter is a port, a user or a folder.
 _PASSWORD_OPTIONS = {
-    "curl": rf"""(?:-[a-zA-Z]{{0,6}}u{_GAP}?|--user(?:={_GAP}?|{_GAP}))
-        ([^\s:"'`\\]*+:[^\s"'`\\]*+)""",
+    "curl": rf"(?:-[a-zA-Z]{{0,6}}u{_GAP}?|--user(?:={_GAP}?|{_GAP})){_ACCOUNT}",
+    "http": rf"(?:-a{_GAP}|--auth(?:={_GAP}?|{_GAP})){_ACCOUNT}",  # HTTPie
     "mysql": rf"""-p(?:\\*+["'])?{_VALUE}""",
     "sshpass": rf"-p{_GAP}?{_VALUE}",
     "login": rf"-p{_GAP}{_VALUE}",
     "redis-cli": rf"-a{_GAP}{_VALUE}",
 }
-_SIGNS_IN = lazy_pattern(rf"\b(?:docker|podman|skopeo|registry|az|oc|cf){_GAP}login\b")
+_IS_RUN = {  # else the word is too common
+    "login": lazy_pattern(rf"\b(?:docker|podman|skopeo|registry|az|oc|cf){_GAP}login\b"),
+    "http": lazy_pattern(r"""http(?<![\w/-]http)s?[ '"]"""),
+    "mysql": lazy_pattern(r"mysql(?<!/lib/mysql)(?<!/etc/mysql)(?<!/log/mysql)"),
+}
 _SHORTEST_KEY_AS_A_USER = 16
 _COMMANDS = {
     command: lazy_pattern(
@@ -47,9 +55,9 @@ def credentials_in_commands(text: str) -> Iterator[Named]:
         if not (is_switch or MORE_THAN_A_VALUE.fullmatch(value) or value[:3] == "id="):
             yield name, value
     for command, pattern in _COMMANDS.items():
-        if command in text and (command != "login" or _SIGNS_IN.search(text)):
+        if command in text and (command not in _IS_RUN or _IS_RUN[command].search(text)):
             for value in pattern.findall(text):
-                parts = secrets_of_account(value) if command == "curl" else [value]
+                parts = secrets_of_account(value) if command in ("curl", "http") else [value]
                 yield from (("password", part) for part in parts)
 
 
@@ -60,6 +68,12 @@ def credentials_in_arguments(items: Sequence[Any]) -> Iterator[Named]:
         looks_like_syntax = value.startswith(("-", "$")) and not value.startswith("--")
         if looks_like_syntax and name.startswith("--") and not _SWITCH.match(name):
             yield name, value
+
+
+def phrases_in_commands(text: str) -> Iterator[Named]:
+    """Gives the long options whose values have spaces, and so are in quotes."""
+    found = _QUOTED_WORDS.findall(text) if "--" in text else ()
+    return ((name, value) for name, _, value in found if " " in value and "$" not in value[0])
 
 
 def secrets_of_account(account: str) -> list[str]:

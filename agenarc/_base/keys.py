@@ -1,9 +1,12 @@
-"""Keys that AgenArc makes for itself, and text that is sealed with one."""
+"""Keys that AgenArc makes for itself, and what is encrypted with one."""
 
 import base64
+import hmac
 import os
 from contextlib import suppress
 from pathlib import Path
+
+_NONCE_LENGTH = 12
 
 
 def key_in(file: Path | None) -> bytes:
@@ -50,3 +53,28 @@ def unseal(sealed: str, key: bytes) -> str | None:
         return Fernet(key).decrypt(sealed.encode()).decode(errors="surrogatepass")
     except (InvalidToken, ValueError):
         return None
+
+
+def encrypt_file(content: bytes, key: str) -> bytes:
+    """Unlike `seal`, gives the same bytes each time, so that a new recording shows no change."""
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+    nonce = hmac.digest(key_for("nonce", key), content, "sha256")[:_NONCE_LENGTH]
+    return nonce + AESGCM(key_for("file", key)).encrypt(nonce, content, None)
+
+
+def decrypt_file(encrypted: bytes, key: str) -> bytes | None:
+    """Gives the file back, or None if it was changed or has another key."""
+    from cryptography.exceptions import InvalidTag
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+    nonce, rest = encrypted[:_NONCE_LENGTH], encrypted[_NONCE_LENGTH:]
+    try:
+        return AESGCM(key_for("file", key)).decrypt(nonce, rest, None)
+    except (InvalidTag, ValueError):
+        return None
+
+
+def key_for(purpose: str, key: str) -> bytes:
+    """Derives a key for one use. Stored tapes depend on each `purpose`."""
+    return hmac.digest(os.fsencode(key), purpose.encode(), "sha256")

@@ -1,5 +1,6 @@
 """Finds what stands under a name like `password`: in tables, lines, XML and code."""
 
+import ast
 import csv
 import re
 from collections.abc import Iterator, Sequence
@@ -43,6 +44,11 @@ _ELEMENT = lazy_pattern(r"<(?:\w+:)?([\w-]+)(?: [^<>]*)?>(?:<!\[CDATA\[)?([^<]+?
 _BETWEEN_SEMICOLONS = lazy_pattern(r";[ \t]*(pwd|password)=([^;\s\"'\\]+)", re.IGNORECASE)
 _QUOTED_PAIR = r"""b?['"]([\w-]{3,60}+)['"], b?['"]([^'"\n\\]{6,4096}+)['"] ?[)\]]"""
 _ANY_PAIR = lazy_pattern(rf"[(\[]{_QUOTED_PAIR}")
+_ACCOUNT_IN_CODE = lazy_pattern(
+    r"""(?:auth['"]?(?: ?= ?|: )|Auth)\(['"][^'"\n]{0,200}+['"], ?['"]([^'"\n\\]{6,4096}+)['"]"""
+)
+_PRINTED_ROWS = lazy_pattern(r"\[[(\[]'[^\n\])]*+[)\]](?:,\s*+[(\[][^\n\])]*+[)\]]){1,1000}+")
+"""A list of rows as Python prints it, whose first may hold the headings."""
 # Each pattern gives a name and a value, and is tried only on a text that holds one of its hints.
 _SIDE_BY_SIDE = {
     # A pair that stands alone may be a list of two names, and `('PASS', ...)` is a verdict.
@@ -82,6 +88,8 @@ def whole_values_in(text: str) -> Iterator[Named]:
 
 def pairs_in(text: str) -> Iterator[Named]:
     """Gives the names and values that stand side by side, with no sign between them."""
+    if "auth" in text or "Auth(" in text:
+        yield from (("password", value) for value in _ACCOUNT_IN_CODE.findall(text))
     for hints, pattern in _SIDE_BY_SIDE.items():
         if any(map(text.__contains__, hints)):
             yield from pattern.findall(text)
@@ -94,7 +102,13 @@ def lone_pairs_in(text: str) -> list[Named]:
 
 def cells_in_text(text: str, lowered: str) -> Iterator[Named]:
     """Gives the heading and the text of each cell that may hold a credential."""
-    if "\n" not in text or not any(map(lowered.__contains__, _HINTS)):
+    if not any(map(lowered.__contains__, _HINTS)):
+        return
+    for printed in _PRINTED_ROWS.findall(text) if "[('" in text or "[['" in text else ():
+        with suppress(ValueError, SyntaxError, TypeError):
+            headings, *rows = map(list, ast.literal_eval(f"{printed}]"))
+            yield from cells_in_rows(headings, rows) if len(headings) > 2 else ()
+    if "\n" not in text:
         return
     text, at = text.translate(_AS_BARS) if not text.isascii() else text, 0
     while found := _HEADINGS.search(text, at):
@@ -114,6 +128,8 @@ def cells_in_list(name: Any, items: Sequence[Any]) -> Iterator[Named]:
     if isinstance(name, str) and name.endswith("s") and names_credential(name[:-1]):
         yield from ((name[:-1], item) for item in items if isinstance(item, str))
     if len(items) == 2:
+        if name == "auth" and isinstance(items[1], str):
+            yield "password", items[1]
         yield from cells_in_rows([items[0]], [items[1:]])
 
 

@@ -21,6 +21,7 @@ _EXAMPLE = lazy_pattern(
 _WORDS = lazy_pattern(
     r"(?:[A-Z]?[a-z]{1,20}(?:[A-Z][a-z]{2,15})*+|[A-Z]{1,20})?\d{0,4}|\d{1,10}|[a-z]\d+[a-z]"
 )
+_TERM = lazy_pattern(r"(?=.*[a-z]{4})[a-z._-]*+[\d.-]*+[a-z._-]*+")
 _OF_A_SENTENCE = lazy_pattern(
     r"\b(?:must|should|can't|cannot|too|least|required|(?:in)?valid|incorrect|wrong|blank|missing"
     r"|expired|weak|ok|accepted|changed|updated|configured|characters|already|\w+fully"
@@ -44,6 +45,11 @@ def is_made_of_words(value: str) -> bool:
     """Whether a value reads like `created_at`, `customer-support` or `reports/2024/q3.csv`."""
     parts = re.split(r"[\s_.,:;/#|@{}-]+", value)
     return all(not part.isascii() or _WORDS.fullmatch(part) for part in parts)
+
+
+def may_be_a_term(value: str) -> bool:
+    """Whether a value has one number in small letters, as `argon2id` and `8-64characters` do."""
+    return _TERM.fullmatch(value) is not None
 
 
 def is_example(value: str) -> bool:

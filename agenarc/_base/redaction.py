@@ -1,16 +1,18 @@
 """Finds what `redact:` patterns match, and makes the stand-in for each value."""
 
+import hmac
 import html
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from hashlib import pbkdf2_hmac
 from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
+from agenarc._base.keys import key_for
 from agenarc._base.patterns import lazy_pattern
 
 STAND_IN = re.compile(r"__redacted\.([a-p]{4})[a-p]{12}__")
@@ -19,6 +21,7 @@ MADE_UP_NUMBER = re.compile(r"(?<!\d)909090\d{9}(?!\d)")
 """What an agent is given for a hidden number that its run does not have."""
 
 _ROUNDS = 4000  # Stored stand-ins depend on it.
+_START = 3
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _JSON_ESCAPE = r'\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]'
 _URL_ESCAPE = r"(?:%[0-9A-F]{2})+"
@@ -53,6 +56,9 @@ class Redaction:
         self.patterns, self.key = tuple(patterns), key
         self._compiled = [re.compile(pattern) for pattern in patterns]
         self._numbers: dict[str, int] = earlier._numbers if earlier else {}
+        self.in_files: dict[str, None] = earlier.in_files if earlier else {}
+        """What the patterns have matched in files. Those may hold far more than a run repeats."""
+        self._by_start: dict[str, list[str]] = earlier._by_start if earlier else {}
 
     def stand_in(self, value: str) -> str:
         if self.key.text is None:
@@ -61,6 +67,27 @@ class Redaction:
         else:
             letters = _letters(value, os.fsencode(self.key.text))[:12]
         return f"__redacted.{self.key.name}{letters}__"
+
+    def stand_in_for_file(self, content: bytes) -> str:
+        digest = hmac.digest(key_for("stand-in", self.key.text or ""), content, "sha256").hex()
+        if self.key.text is None:
+            return self.stand_in(digest)
+        return f"__redacted.{self.key.name}{digest[:12].translate(_AS_LETTERS)}__"
+
+    def expect(self, values: Iterable[str]) -> None:
+        """Takes note of a file's values, for `expected_in` to find."""
+        for value in values:
+            if value not in self.in_files:
+                self.in_files[value] = None
+                self._by_start.setdefault(value[:_START], []).append(value)
+
+    def expected_in(self, text: str) -> list[str]:
+        if not self._by_start:
+            return []
+        plain = without_escapes(text)
+        starts = {plain[at : at + n] for n in (_START - 1, _START) for at in range(len(plain))}
+        alike = (self._by_start[start] for start in sorted(starts & self._by_start.keys()))
+        return [value for values in alike for value in values if value in plain]
 
     def covers(self, text: str) -> bool:
         return any(pattern.fullmatch(text) for pattern in self._compiled)

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, unquote
 from agenarc._base.command_options import (
     credentials_in_arguments,
     credentials_in_commands,
+    phrases_in_commands,
     secrets_of_account,
 )
 from agenarc._base.credential_names import (
@@ -47,6 +48,7 @@ from agenarc._base.ordinary_values import (
     is_message,
     is_name_of_a_test,
     is_path,
+    may_be_a_term,
     only_names_a_secret,
     without_note,
 )
@@ -89,7 +91,9 @@ _SIGNED_PART = lazy_pattern(r"\b(?:Credential|Signature)=(\w+)")
 _WITH_SCHEME = lazy_pattern(rf"{SCHEME} +([\w.~+/=:-]+)", re.IGNORECASE)
 
 _TOKEN_FORM = lazy_pattern(r"(?!<|0x)(?=\S*\d|\S*[A-Z]{2})\S+")
-_MAY_HOLD_FIELDS = lazy_pattern(r"[:=\n]|</| -|--|', |^\[|ENV |PASSWORD '|configure set |machine ")
+_MAY_HOLD_FIELDS = lazy_pattern(
+    r"[:=\n]|</| -|--|', |^\[|ENV |PASSWORD '|configure set |machine |Auth\("
+)
 _FIELD_HINTS = {
     word: lazy_pattern(
         rf"""{word}[\w-]{{0,40}}+(?!": ?null[,}}])"""  # a null holds nothing, and is common
@@ -285,6 +289,7 @@ def _in_list(name: Any, items: Sequence[Any]) -> Iterator[SecretField]:
         yield from _random_among(cells_in_list(name, items))
         if any(isinstance(item, str) and item.startswith("-") for item in items):
             yield from _in_cells(credentials_in_arguments(items))
+            yield from _in_phrases(phrases_in_commands(str(list(items))))
     elif len(items[0]) > 2:  # else it is one of several pairs
         yield from _in_cells(cells_in_rows(items[0], items[1:]))
 
@@ -301,7 +306,13 @@ def _in_cells(cells: Iterable[Named]) -> Iterator[SecretField]:
         with_number = _WORDS_AND_NUMBER if "password" in name.lower() else _WORD_AND_NUMBER
         is_words = is_made_of_words(value)
         if (not is_words or with_number.fullmatch(value)) and _TOKEN_FORM.fullmatch(value):
-            yield from _secrets_of_field(name, cell, is_sure=not is_words)
+            yield from _secrets_of_field(name, cell, not (is_words or may_be_a_term(value)))
+
+
+def _in_phrases(options: Iterable[Named]) -> Iterator[SecretField]:
+    for name, phrase in options:
+        if name.endswith(("password", "passphrase")):
+            yield from _secrets_of_field(name, phrase)
 
 
 @lru_cache(maxsize=4096)
@@ -369,6 +380,7 @@ def _fields_in_text(text: str) -> Iterator[SecretField]:
     lowered = text.lower()
     yield from _in_cells(cells_in_text(text, lowered))
     yield from _in_cells(credentials_in_commands(text))
+    yield from _in_phrases(phrases_in_commands(text))
     yield from _in_cells(pairs_in(text))
     yield from _random_among(lone_pairs_in(text))
     hints = (hint.search(lowered) for word, hint in _FIELD_HINTS.items() if word in lowered)
@@ -393,6 +405,7 @@ def _fields_in_text(text: str) -> Iterator[SecretField]:
         if bare and is_code(name, value, found[0][: -len(bare)], after):
             is_value = False
         may_be_a_name = bare and after.startswith((",", ")")) and is_made_of_words(value)
+        may_be_a_name = may_be_a_name or ("**" in found[0] and may_be_a_term(value))
         secrets = _secrets_of_field(name, value, not may_be_a_name) if is_value else []
         if found[0].startswith("PASS="):  # after a colon it is a verdict
             secrets = [SecretField(name, secret) for secret in secrets_of_variable(name, value)]

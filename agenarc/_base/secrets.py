@@ -19,7 +19,7 @@ from agenarc._base.credential_names import may_name_an_id, names_a_record
 from agenarc._base.ordinary_values import UNSPACED_LETTER, is_made_of_words
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.process.variables import copy_of
-from agenarc._base.redaction import STAND_IN, Redaction, RedactKey
+from agenarc._base.redaction import LACKING_KEY, STAND_IN, Redaction, RedactKey
 from agenarc._base.secret_shapes import shapes_in
 from agenarc._base.secret_signs import MIN_SECRET_LENGTH as MIN_SECRET_LENGTH
 from agenarc._base.secret_signs import (
@@ -136,6 +136,8 @@ class Secrets:
         self.variables: dict[tuple[str, str], None] = {}
         """Each name and secret value that the environment has had, in order."""
         self.redaction: Redaction | None = None
+        self.find_key: Callable[[], RedactKey] | None = None
+        """Gives the project's key, which a run with no pattern needs only to hide a file."""
         self.not_secret: tuple[re.Pattern[str], ...] = ()
         """Patterns for values that only look secret. A variable's value is hidden all the same."""
         self.add_environment()
@@ -172,6 +174,15 @@ class Secrets:
         """Adds a value that a pattern matched, since it may recur without the words around it."""
         if len(value) + bool(UNSPACED_LETTER.match(value)) >= _SHORTEST_REDACTED_ANYWHERE:
             self._learn(Secret("redact", value, "pattern"))
+
+    def expect_redacted(self, texts: Iterable[str]) -> Secret | None:
+        """Finds what the patterns match in a file's texts, to learn each value once it recurs."""
+        values = [value for text in texts for *_, value in self._matches(text)]
+        if not (values and self.redaction):
+            return None
+        self.redaction.expect(values)
+        self._changes += 1
+        return Secret("redact", values[0], "pattern")
 
     def forget_fields(self, keep: int) -> None:
         """Forgets all but the latest of the fields' values, for a process that runs for ever."""
@@ -224,6 +235,14 @@ class Secrets:
             self.add([key.text or ""])
             self._changes += 1
 
+    def with_key(self) -> Redaction:
+        """Gives what makes stand-ins, though there be no pattern."""
+        if not self.redaction:
+            key = self.find_key() if self.find_key else LACKING_KEY
+            self.redaction = Redaction((), key)
+            self.add([key.text or ""])
+        return self.redaction
+
     def is_declared_plain(self, value: str) -> bool:
         """Whether a `not_secret:` pattern matches all of a value that is not surely hidden."""
         if not any(pattern.fullmatch(value) for pattern in self.not_secret):
@@ -244,7 +263,7 @@ class Secrets:
     @property
     def hides_numbers(self) -> bool:
         """Whether a number in JSON data may have to be hidden."""
-        return self.redaction is not None or any(map(str.isdigit, self._spellings))
+        return bool(self.patterns) or any(map(str.isdigit, self._spellings))
 
     def may_hide_number(self, value: Any) -> bool:
         """Whether it is a whole number, or a fraction that is to be hidden as a whole.
@@ -262,6 +281,9 @@ class Secrets:
 
     def find(self, text: str, key: str | None = None, is_answer: bool = False) -> list[Found]:
         """Finds the secrets in order, and joins those that overlap."""
+        if self.redaction and self.redaction.in_files and not is_opaque(text, key):
+            for value in self.redaction.expected_in(text):
+                self.add_redacted(value)
         spans = list(self._known_in(text, key))
         if is_answer:
             spans = [span for span in spans if span[2].source in ("variable", "given")]
@@ -361,12 +383,14 @@ class Secrets:
                 start = text.find(spelling, end if is_found else start + 1)
 
     def _redacted_in(self, text: str) -> Iterator[Found]:
-        if not self.redaction:
-            return
-        blanked = _ALREADY_HIDDEN.sub(lambda found: "\n" * len(found[0]), text)
-        for start, end, value in self.redaction.matches(blanked):
+        for start, end, value in self._matches(text):
             self.add_redacted(value)
             yield start, end, Secret("redact", value, "pattern")
+
+    def _matches(self, text: str) -> Iterable[tuple[int, int, str]]:
+        if not (self.redaction and self.redaction.patterns):
+            return ()
+        return self.redaction.matches(_ALREADY_HIDDEN.sub(lambda one: "\n" * len(one[0]), text))
 
 
 _SURENESS: tuple[Source, ...] = ("variable", "given", "pattern", "field", "shape")

@@ -1,7 +1,7 @@
 """Cleans what pytest shows of a test, since a replay writes the real values back into replies."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from typing import Any
 
@@ -27,10 +27,12 @@ def hide_secrets_in(
     report.sections = [
         (title, cleaned_output(clean(text), secrets)) for title, text in report.sections
     ]
-    report.user_properties = [
-        (name, value if (text := clean(str(value))) == str(value) else text)
-        for name, value in report.user_properties
-    ]
+    report.user_properties = _cleaned_pairs(report.user_properties, clean)
+    for junit in config.pluginmanager.get_plugins():
+        if hasattr(junit, "global_properties"):  # two fixtures write to it directly
+            junit.global_properties[:] = _cleaned_pairs(junit.global_properties, clean)
+            for case in junit.node_reporters.values():
+                case.attrs.update(_cleaned_pairs(case.attrs.items(), clean))
     if reason := getattr(report, "wasxfail", None):
         report.wasxfail = clean(reason)
     if isinstance(report.longrepr, tuple):  # the place of a skip, and its reason
@@ -45,6 +47,15 @@ def hide_secrets_in(
         data["longrepr"] = map_text(data["longrepr"], hide)
         cleaned = config.hook.pytest_report_from_serializable(config=config, data=data)
         report.longrepr = cleaned.longrepr
+
+
+def _cleaned_pairs(
+    pairs: Iterable[tuple[str, Any]], clean: Callable[[str], str]
+) -> list[tuple[str, Any]]:
+    return [
+        (name, value if (text := clean(str(value))) == str(value) else text)
+        for name, value in pairs
+    ]
 
 
 def _without_pieces(text: str, secrets: Sequence[str]) -> str:

@@ -181,6 +181,7 @@ class _Hiding:
     def pytest_runtest_logreport(self, report: Any) -> None:
         item = self._item
         is_shown = report.longrepr or report.sections or report.user_properties
+        is_shown = is_shown or (item and item.config.getoption("xmlpath", None))
         if not (item and is_shown and (path := _tape_of(item))):
             return
         from agenarc.pytest_plugin.hiding import hide_secrets_in

@@ -55,12 +55,16 @@ class EarlyValues:
         return None
 
 
+def in_place_of_stand_ins(recorded: Sent, live: Sent) -> Iterator[str]:
+    return _candidates(_text_of(recorded), _text_of(live), with_parts=False)
+
+
 def _text_of(sent: Sent) -> str:
     values = (str(value) for _, value in leaves(sent.content))
     return without_escapes("\n".join([sent.url, *values, *decoded_texts(sent.content)]))
 
 
-def _candidates(old: str, new: str) -> Iterator[str]:
+def _candidates(old: str, new: str, with_parts: bool = True) -> Iterator[str]:
     """Gives what has taken a stand-in's place, and then the parts of all that is new."""
     lines = zip(old.splitlines(True), new.splitlines(True), strict=False)
     same = sum(len(line) for line, _ in takewhile(lambda pair: pair[0] == pair[1], lines))
@@ -74,7 +78,8 @@ def _candidates(old: str, new: str) -> Iterator[str]:
         if kind in ("replace", "insert"):
             had_one = any(map(STAND_IN.fullmatch, words[first:last]))
             (in_place if had_one else elsewhere).append((start, end))
-    for start, end in (*in_place, *_parts_of(in_place), *_parts_of(elsewhere)):
+    parts = (*_parts_of(in_place), *_parts_of(elsewhere)) if with_parts else ()
+    for start, end in (*in_place, *parts):
         if not STAND_IN.search(text := new[after[start].start() : after[end - 1].end()]):
             yield text
 

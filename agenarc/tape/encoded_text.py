@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.secrets import Edit, apply_edits
+from agenarc.tape.file_kinds import CONTROL_BYTE, is_packed
 
 _DIGIT = "[A-Za-z0-9+/_-]"
 _LINE_BREAK = r"(?:\r?\n|(?:\\+r)?\\+n)"
@@ -28,52 +29,93 @@ _BY_MARK = {BOM_UTF16_LE: "utf-16-le", BOM_UTF16_BE: "utf-16-be"}
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]")
 _WAS_WESTERN = b"__charset.cp1252__"
 _GOES_ON = lazy_pattern(r"\.\w")
-_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _TOKENS = lazy_pattern(r'"logprobs(?:Result)?": ?[\[{]')
 _WITHOUT_TEXT = {"token": "", "tokenId": 0, "bytes": None, "tokens": []}
 
 
-class EncodedText(NamedTuple):
-    """A run of base64 within a text, and the text that it spells."""
+class Base64Run(NamedTuple):
+    """A run of base64 digits within a text, and the bytes that it spells."""
 
-    run: re.Match[str]
+    found: re.Match[str]
+    content: bytes
+
+    @property
+    def may_be_a_file(self) -> bool:
+        """Whether it is unlike a word or an id, which spells a few bytes too."""
+        found = self.found
+        is_announced = found[0].endswith("=") or found.string.endswith("base64,", 0, found.start())
+        return len(self.content) >= _LONGEST_TEXT_BY_CHANCE or is_announced
+
+    def replaced_by(self, content: bytes) -> Edit:
+        """Gives the edit that has it spell other bytes, in one line."""
+        is_for_urls = "-" in self.found[0] or "_" in self.found[0]
+        encode = base64.urlsafe_b64encode if is_for_urls else base64.b64encode
+        return *self.found.span(), encode(content).decode()
+
+
+class EncodedText(NamedTuple):
+    """A run of base64 that spells a text."""
+
+    run: Base64Run
     plain: str
     charset: str
     says_charset: bool = False
 
+    def spelled(self, plain: str) -> bytes:
+        return plain.encode(
+            self.charset, "surrogateescape" if self.charset == "utf-8" else "replace"
+        )
+
     def replaced_by(self, plain: str, to_keep: bool = False) -> Edit:
-        """Gives the edit that has it spell another text, in one line.
+        """Gives the edit that has it spell another text.
 
         One `to_keep` says its charset if it has lost the letters that showed it.
         """
-        is_for_urls = "-" in self.run[0] or "_" in self.run[0]
-        encode = base64.urlsafe_b64encode if is_for_urls else base64.b64encode
-        spelled = plain.encode(
-            self.charset, "surrogateescape" if self.charset == "utf-8" else "replace"
-        )
+        spelled = self.spelled(plain)
         if to_keep and self.charset == "cp1252" and spelled.isascii():
             spelled += _WAS_WESTERN
-        return *self.run.span(), encode(spelled).decode()
+        return self.run.replaced_by(spelled)
+
+
+FileEditor = Callable[[Base64Run, list[EncodedText]], Edit | None]
+"""A function that may replace a run as a whole, given the texts that it spells."""
+
+
+def runs_of_base64(text: str) -> Iterator[Base64Run]:
+    for found in _BASE64.finditer(text):
+        # The parts of a web token are left alone, since it is hidden as a whole or not at all.
+        if not _GOES_ON.match(text, found.end()):
+            yield _run(found)
 
 
 def texts_in_base64(text: str) -> Iterator[EncodedText]:
     """Finds those that a text holds, as an attachment, a file from an API or a tool's bytes."""
-    for run in _BASE64.finditer(text):
-        # The parts of a web token are left alone, since it is hidden as a whole or not at all.
-        if _GOES_ON.match(text, run.end()):
-            continue
-        if whole := _decoded(run):
-            yield whole
-        elif len(run[0]) <= _LONGEST_IN_PIECES:
-            pieces = _FULL_LINE if _is_wrapped(run) else _PART_OF_A_PATH
-            parts = (one for one in pieces.finditer(text, *run.span()) if one[0] != run[0])
-            yield from filter(None, map(_decoded, parts))
+    for run in runs_of_base64(text):
+        yield from _texts_in(run)
 
 
-def _decoded(run: re.Match[str]) -> EncodedText | None:
+def _texts_in(run: Base64Run) -> list[EncodedText]:
+    if is_packed(run.content):  # it may read as text, but its offsets would be wrong after a change
+        return []
+    return [whole] if (whole := _decoded(run)) else list(_texts_in_pieces(run.found))
+
+
+def _texts_in_pieces(run: re.Match[str]) -> Iterator[EncodedText]:
+    if len(run[0]) <= _LONGEST_IN_PIECES:
+        pieces = _FULL_LINE if _is_wrapped(run) else _PART_OF_A_PATH
+        parts = (one for one in pieces.finditer(run.string, *run.span()) if one[0] != run[0])
+        yield from filter(None, (_decoded(_run(part)) for part in parts))
+
+
+def _run(found: re.Match[str]) -> Base64Run:
+    digits = (re.sub(_LINE_BREAK, "", found[0]) if _is_wrapped(found) else found[0]).rstrip("=")
+    whole = digits[:-1] if len(digits) % 4 == 1 else digits
+    return Base64Run(found, base64.urlsafe_b64decode(f"{whole}=="))
+
+
+def _decoded(run: Base64Run) -> EncodedText | None:
     """Reads a run that is text, though it may be cut short or be in an older charset."""
-    digits = (re.sub(_LINE_BREAK, "", run[0]) if _is_wrapped(run) else run[0]).rstrip("=")
-    spelled = base64.urlsafe_b64decode(f"{digits[:-1] if len(digits) % 4 == 1 else digits}==")
+    spelled = run.content
     if spelled.endswith(_WAS_WESTERN):
         return EncodedText(
             run, spelled.removesuffix(_WAS_WESTERN).decode("latin-1"), "cp1252", True
@@ -81,13 +123,12 @@ def _decoded(run: re.Match[str]) -> EncodedText | None:
     if wide := _BY_MARK.get(spelled[:2]):
         with suppress(UnicodeError):
             return EncodedText(run, spelled.decode(wide), wide)
-    # A PDF may read as text, but its offsets would be wrong after any change.
-    if b"\0" in spelled or spelled.startswith(b"%PDF-"):
+    if b"\0" in spelled:
         return None
     readable = spelled.decode(errors="ignore")
     strays = len(spelled) - len(readable.encode())
     may_be_chance = len(spelled) < _LONGEST_TEXT_BY_CHANCE and strays > len(spelled) / 10
-    if strays and (may_be_chance or _CONTROL.search(spelled)):
+    if strays and (may_be_chance or CONTROL_BYTE.search(spelled)):
         return None
     if not strays or (strays <= _LONGEST_CUT_LETTER and not readable.isascii()):
         return EncodedText(run, spelled.decode(errors="surrogateescape"), "utf-8")
@@ -109,14 +150,19 @@ def decoded_texts(data: Any) -> list[str]:
 
 
 def edits_in_base64(
-    text: str, editor: Callable[[str, None], list[Edit]], to_keep: bool = False
+    text: str, editor: Callable[[str, None], list[Edit]], files: FileEditor, to_keep: bool = False
 ) -> list[Edit]:
-    found = ((one, editor(one.plain, None)) for one in texts_in_base64(text))
-    return [
-        one.replaced_by(apply_edits(one.plain, edits), to_keep)
-        for one, edits in found
-        if edits or (one.says_charset and not to_keep)
-    ]
+    """Has `files` replace each run as a whole, or else `editor` edit the text that it spells."""
+    edits = []
+    for run in runs_of_base64(text):
+        texts = _texts_in(run)
+        if run.may_be_a_file and (whole := files(run, texts)):
+            edits.append(whole)
+            continue
+        for one in texts:
+            if (within := editor(one.plain, None)) or (one.says_charset and not to_keep):
+                edits.append(one.replaced_by(apply_edits(one.plain, within), to_keep))
+    return edits
 
 
 @cache

@@ -6,7 +6,7 @@ from agenarc._base.credential_names import names_a_record
 from agenarc._base.ordinary_values import is_made_of_words
 from agenarc._base.redaction import STAND_IN, checksum_of, short_checksum_of
 from agenarc._base.secrets import MIN_SECRET_LENGTH, SECRET_PLACEHOLDER
-from agenarc.tape.encoded_text import marks_in_base64
+from agenarc.tape.encoded_text import marks_in_base64, runs_of_base64
 
 MARK = "__secret."
 PLAIN_MARKS = (MARK.encode(), b"__redacted.")
@@ -18,6 +18,13 @@ _SAYS_DUMMY = re.compile(r"dummy|placeholder|example|fake|x{8}|0{8}|^__secret\."
 
 def has_mark_in_base64(text: str) -> bool:
     return any(mark.decode() in text for mark in ENCODED_MARKS)
+
+
+def stand_ins_in(text: str) -> list[re.Match[str]]:
+    """Finds them in base64 too, where one may stand for a whole file."""
+    runs = runs_of_base64(text) if has_mark_in_base64(text) else ()
+    texts = (text, *(run.content.replace(b"\0", b"").decode("latin-1") for run in runs))
+    return [found for one in texts for found in STAND_IN.finditer(one)]
 
 
 def checksum_in(placeholder: str) -> str:

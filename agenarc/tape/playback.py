@@ -8,6 +8,7 @@ from agenarc._base.secrets import Secrets
 from agenarc.errors import describe_error
 from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.cursor import Cursor
+from agenarc.tape.private_files import NoKeyForFile
 from agenarc.tape.repeats import Compactor
 from agenarc.tape.scrubber import Scrubber
 from agenarc.tape.wire import Request
@@ -34,5 +35,7 @@ class Playback:
         bare = replace(request, content=b"")  # so that no dialect reads it again
         self.scrubber.learn(bare)
         self.scrubber.learn_fields(request.json)
+        if isinstance(error, NoKeyForFile):
+            return bare, str(error)
         file, line, *_ = traceback.extract_tb(error.__traceback__)[-1]
         return bare, f"handling it failed at {file}:{line}: {describe_error(error)}"

@@ -9,12 +9,14 @@ from pathlib import Path
 from agenarc._base.documents import read_text
 from agenarc._base.keys import key_in
 from agenarc._base.project_files import project_of
-from agenarc._base.redaction import EMPTY_KEY, LACKING_KEY, STAND_IN, RedactKey
+from agenarc._base.redaction import EMPTY_KEY, LACKING_KEY, RedactKey
 from agenarc.errors import AgenArcError, FileError
 from agenarc.tape.file.folder import tapes_under
+from agenarc.tape.placeholders import stand_ins_in
 
 VARIABLE = "AGENARC_REDACT_KEY"
 KEY_FILE = ".agenarc/redact.key"
+_SHORTEST_KEY = 16
 _REFERENCE = re.compile(r"\$\{.*\}|^\$[A-Z_][A-Z\d_]*$|^\$\(.*\)$")
 HOW_TO_GET_IT = (
     f"Set {VARIABLE} to the recording's key. Whoever recorded has it in that variable, or in the "
@@ -29,7 +31,7 @@ def redact_key_for(tape_path: Path, dotenv: Mapping[str, str], makes: bool) -> R
             raise AgenArcError(
                 f"{VARIABLE} names another variable, which is not expanded. Give it the key itself."
             )
-        return RedactKey(given, VARIABLE)
+        return _checked(RedactKey(given, VARIABLE), makes)
     folder = tape_path.parent.resolve()
     file = next(filter(os.path.lexists, (up / KEY_FILE for up in (folder, *folder.parents))), None)
     if not (file or makes):
@@ -38,7 +40,17 @@ def redact_key_for(tape_path: Path, dotenv: Mapping[str, str], makes: bool) -> R
     _hide_from_git(file)
     if not (key := read_text(file).strip()):
         raise FileError(file, "is empty. Put your team's key for `redact:` in it, or remove it.")
-    return RedactKey(key, str(file))
+    return _checked(RedactKey(key, str(file)), makes)
+
+
+def _checked(key: RedactKey, is_to_write: bool) -> RedactKey:
+    """Lets a key that could be guessed open older tapes, and make no new one."""
+    if is_to_write and len(key.text or "") < _SHORTEST_KEY:
+        raise AgenArcError(
+            f"The key in {key.source} has under {_SHORTEST_KEY} characters, so is too weak. "
+            "Set a random one, such as `openssl rand -hex 32` prints, and record the tapes again."
+        )
+    return key
 
 
 def _new_file(project: Path) -> Path:
@@ -57,7 +69,7 @@ def _new_file(project: Path) -> Path:
 
 def _has_key(tape: Path) -> bool:
     with suppress(FileError):
-        return bool({*STAND_IN.findall(read_text(tape))} - {EMPTY_KEY.name})
+        return bool({found[1] for found in stand_ins_in(read_text(tape))} - {EMPTY_KEY.name})
     return False
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Container
 
-from agenarc._base.redaction import EMPTY_KEY, STAND_IN
+from agenarc._base.redaction import EMPTY_KEY
 from agenarc._base.secrets import Secrets
-from agenarc.tape.early_values import EarlyValues
+from agenarc.tape.early_values import EarlyValues, in_place_of_stand_ins
 from agenarc.tape.file.exchange import Sent
 from agenarc.tape.hidden_on_tape import HiddenOnTape
 from agenarc.tape.redact_key import HOW_TO_GET_IT, VARIABLE
@@ -24,7 +24,7 @@ class RedactedValues:
     def learns_one(self, live: Sent, unless: Container[int]) -> bool:
         """Looks in a cleaned request for a value that the tape hides and no pattern has shown."""
         redaction = self._secrets.redaction
-        if not redaction or self._about_other_key():
+        if not redaction:
             return False
         unknown, outline = self._unknown_stand_ins(), outline_of(live)
         unused = [
@@ -32,6 +32,11 @@ class RedactedValues:
         ]
         alike = [(i, sent) for i, sent in unused if i in unknown and outline_of(sent) == outline]
         nearest = [sent for i, sent in (alike or unused[:1])[:_MOST_TURNS_SEARCHED] if i in unknown]
+        if self._about_other_key():  # the run fails, and its report must not show them
+            known = self._secrets.known
+            for text in (text for sent in nearest for text in in_place_of_stand_ins(sent, live)):
+                self._secrets.add_redacted(text)
+            return self._secrets.known != known
         wanted = {name for names in unknown.values() for name in names}
         if not (nearest and (value := self._early.find(wanted, nearest, live, redaction))):
             return False
@@ -52,16 +57,14 @@ class RedactedValues:
         missed = self._unknown_stand_ins().values() if self._early.has_given_up else ()
         return sorted({name for names in missed for name in names})
 
-    def remarks_on_key(self) -> list[str]:
-        """Tells whoever has recorded a stand-in what other machines need, if they may lack it."""
+    def how_to_share_key(self) -> list[str]:
         redaction = self._secrets.redaction
         if not redaction or redaction.key.source == VARIABLE:
             return []
-        needed = (
-            f"The stand-ins of `redact:` were made with the key in {redaction.key.source}. Keep "
+        return [
+            f"The stand-ins were made with the key in {redaction.key.source}. Keep "
             f"that file, and give its text to your team and your CI as the secret {VARIABLE}."
-        )
-        return [needed] * any(map(STAND_IN.fullmatch, self._names.values))
+        ]
 
     def why_none_can_be_added(self) -> str | None:
         """Says why this run must not add turns to the tape, if their stand-ins would not do."""

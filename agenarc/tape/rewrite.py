@@ -51,7 +51,7 @@ def rewrite_sent(sent: Sent, editor: Editor) -> Sent:
     def change(text: str, key: str | None) -> str:
         if key != "base64" or sent.form == "body":
             return edit(text, editor, key)
-        return base64.b64encode(_rewrite_bytes(base64.b64decode(text), editor)).decode()
+        return base64.b64encode(rewrite_bytes(base64.b64decode(text), editor)).decode()
 
     content = map_text(sent.content, change, sent.form)
     headers = {name: edit(value, editor, name) for name, value in sent.headers.items()}
@@ -96,14 +96,18 @@ def rewrite_response(
     for channel, pieces in channels.items():
         is_json = channel[-1] in keys.json_text_keys or JSON_TEXT in str(channel[0])
         _edit_pieces(pieces, editor, JSON_TEXT if is_json else channel[-1])
-    declared = _CHARSET.search(response.headers.get("content-type", ""))
-    rewrite = partial(_rewrite_bytes, editor=editor, charset=declared and declared[1])
+    rewrite = partial(rewrite_bytes, editor=editor, charset=charset_of(response))
     chunks = [
         # Once its event is edited, only a frame's other lines are left.
         rewrite(frame if new == old else framing.reframe(frame, new), may_be_text=old is None)
         for frame, old, new in zip(frames, originals, edited, strict=True)
     ]
     return replace(response, headers=headers, chunks=chunks)
+
+
+def charset_of(response: Response) -> str | None:
+    declared = _CHARSET.search(response.headers.get("content-type", ""))
+    return declared and declared[1]
 
 
 def rewrite_payloads(response: Response, change: Callable[[Any], Any]) -> Response:
@@ -184,7 +188,7 @@ def _edit_pieces(pieces: list[tuple[Any, Any]], editor: Editor, key: str) -> Non
         done = max(done, end)
 
 
-def _rewrite_bytes(
+def rewrite_bytes(
     content: bytes, editor: Editor, may_be_text: bool = False, charset: str | None = None
 ) -> bytes:
     """Edits bytes as text. Many servers that declare another charset send UTF-8 all the same."""

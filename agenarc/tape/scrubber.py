@@ -15,7 +15,8 @@ from agenarc._base.credential_names import (
 )
 from agenarc._base.named_values import elements_in
 from agenarc._base.ordinary_values import is_made_of_words
-from agenarc._base.redaction import MADE_UP_NUMBER
+from agenarc._base.patterns import lazy_pattern
+from agenarc._base.redaction import MADE_UP_NUMBER, STAND_IN
 from agenarc._base.secret_signs import secrets_of_header
 from agenarc._base.secrets import (
     Edit,
@@ -29,6 +30,7 @@ from agenarc._base.values import json_or_none
 from agenarc.tape.credential_fields import CredentialFields
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.encoded_text import (
+    FileEditor,
     decoded_texts,
     edits_in_base64,
     lists_tokens,
@@ -36,11 +38,13 @@ from agenarc.tape.encoded_text import (
 )
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.file.format import Tape
+from agenarc.tape.file_kinds import is_plain_text
 from agenarc.tape.headers import kept_of_request
 from agenarc.tape.hidden_on_tape import HiddenOnTape
 from agenarc.tape.identity import ByIdentity
 from agenarc.tape.made_values import PLACEHOLDER, MadeValues
-from agenarc.tape.placeholders import ENCODED_MARKS, PLAIN_MARKS
+from agenarc.tape.placeholders import ENCODED_MARKS, PLAIN_MARKS, stand_ins_in
+from agenarc.tape.private_files import PrivateFiles
 from agenarc.tape.provenance import Provenance
 from agenarc.tape.redacted_values import RedactedValues
 from agenarc.tape.rewrite import (
@@ -58,6 +62,8 @@ from agenarc.tape.wire import Request, Response, decode_reply
 
 _MARKS = (*PLAIN_MARKS, *ENCODED_MARKS)
 _LONGEST_REMEMBERED = 64
+_PAGE = lazy_pattern(r"html|script|css")
+"""Its code calls much by names like `token` that is no secret."""
 
 
 class Scrubber:
@@ -77,6 +83,7 @@ class Scrubber:
         """Learns the secrets that take a while to find, which most replays never need."""
         self._provenance = Provenance(tape)
         self._fields = CredentialFields(secrets, self.names, self._provenance)
+        self.files = PrivateFiles(secrets, self._on_tape, self._provenance)
         self._unread: dict[int, Request] = {}
         self._last_read: Request | None = None
         self._cleaned: dict[tuple[str | None, str], Any] = {}
@@ -88,7 +95,7 @@ class Scrubber:
     @property
     def knowledge(self) -> object:
         """A value that stays equal for as long as the same text is cleaned alike."""
-        return self.secrets.known, self.names.changes, len(self.made)
+        return self.secrets.known, self.names.changes, len(self.made), self.files.unpacks
 
     def learn_later(self, request: Request) -> None:
         """Puts off `learn` until `catch_up`, because a literal match needs none of it."""
@@ -105,7 +112,9 @@ class Scrubber:
         known, search, self.search_further = self.secrets.known, self.search_further, None
         if search and any(hidden.startswith("__secret.") for hidden in self._on_tape.in_requests):
             search()
-        return self.secrets.known != known
+        was_unread = self.files.has_left_one_unread and not self.files.unpacks
+        self.files.unpacks = True
+        return self.secrets.known != known or was_unread
 
     def learn(self, request: Request) -> None:
         """Takes note of the request's own credentials, wherever else they may turn up."""
@@ -145,6 +154,9 @@ class Scrubber:
         elif "xml" in response.headers.get("content-type", ""):
             fields = elements_in(response.content.decode(errors="replace"))
             body = [{name: value} for name, value in fields]
+        elif body is None and is_plain_text(response.content):
+            is_a_page = _PAGE.search(response.headers.get("content-type", ""))
+            body = None if is_a_page else response.content.decode()
         self.learn_fields(body)
 
     def learn_fields(self, data: Any) -> None:
@@ -173,7 +185,7 @@ class Scrubber:
         return cleaned if self.secrets.known == known else self._clean_once(sent)
 
     def _clean_once(self, sent: Sent) -> Sent:
-        sent = self._fields.hidden_in(sent)
+        sent = self._fields.hidden_in(self.files.hidden_in_request(sent))
         if not isinstance(sent.content, dict):
             return rewrite_sent(sent.with_content(self._without_numbers(sent.content)), self._edits)
         self._forget_if_outdated()
@@ -192,6 +204,8 @@ class Scrubber:
         """
         yield rewrite_sent(sent, self.made.edits)
         yield rewrite_sent(self._fields.hidden_in(sent, widely=False), self.made.edits)
+        if self.files.found:
+            yield rewrite_sent(self._fields.hidden_in(sent), self._edits_but_for_files)
         if self._on_tape.in_requests:
             yield rewrite_sent(self._fields.hidden_in(sent), self._edits_on_tape)
 
@@ -200,14 +214,26 @@ class Scrubber:
         if not (response.mentions(*_MARKS) or "__" in "".join(response.headers.values())):
             return response
         self.catch_up()
-        return rewrite_response(response, partial(self._to_live, bool(dialect)), dialect)
+        to_live = partial(self._to_live, bool(dialect))
+        if (file := self.files.opened_body(response)) is not None:
+            return _with_file(response, file, to_live)
+        return rewrite_response(response, to_live, dialect)
 
     def _to_live(self, by_model: bool, text: str, key: str | None) -> list[Edit]:
         plain = self.names.to_live(text, key)
-        edits = _with_base64(plain, text, key, self.names.to_live)
+        edits = _with_base64(plain, text, key, self.names.to_live, self.files.opened_run)
         if by_model:  # so that it is cleaned as when recorded, though it be a `Basic` header's
             self._provenance.hear_more([one[2] for one in edits if one not in plain], by_model)
         return edits
+
+    def remarks_on_key(self) -> list[str]:
+        """Tells whoever has recorded a stand-in what other machines need, if they may lack it."""
+        if self.files.found:
+            names = sorted({secret.name for secret in self.files.found.values()} - {"redact"})
+            about = f"A file is hidden as a whole, for what it holds: {', '.join(names)}."
+            return [*[about] * bool(names), *self.redacted.how_to_share_key()]
+        has_stand_in = any(map(STAND_IN.fullmatch, self.names.values))
+        return self.redacted.how_to_share_key() if has_stand_in else []
 
     def clean_text(self, text: str) -> str:
         return self.made.in_report(self.secrets.text(text))
@@ -240,10 +266,15 @@ class Scrubber:
         if (text, key) in self._plain and self._cleaned_knowing == self.knowledge:
             return []
         plain = self._plain_edits(text, key)
-        edits = _with_base64(plain, text, key, self._secret_edits, to_keep=is_response)
+        files = partial(self.files.hidden_run, is_response)
+        edits = _with_base64(plain, text, key, self._secret_edits, files, to_keep=is_response)
         if not edits and len(text) <= _LONGEST_REMEMBERED:
             self._plain.add((text, key))
         return edits
+
+    def _edits_but_for_files(self, text: str, key: str | None) -> list[Edit]:
+        plain = self._plain_edits(text, key)
+        return _with_base64(plain, text, key, self._secret_edits, lambda *_: None)
 
     def _edits_on_tape(self, text: str, key: str | None) -> list[Edit]:
         """Gives those of the edits that the recording is seen to have made."""
@@ -304,28 +335,52 @@ class Scrubber:
 
     def clean_kept(self, turn: Exchange) -> Exchange:
         """Takes out of an earlier recording's turn what only this run has shown to be private."""
-        learned = (s.value for s in self.secrets.learned() if s.source in ("pattern", "field"))
-        texts = f"{turn.sent.content}", turn.response.content.decode(errors="replace")
-        return (
-            self.clean_stored(turn) if any(v in text for v in learned for text in texts) else turn
-        )
+        old, new = map(_text_of, (turn, cleaned := self.clean_stored(turn)))
+        learned = [s.value for s in self.secrets.learned() if s.source == "field"]
+        has_field = any(value in text for text in (old, *decoded_texts(old)) for value in learned)
+        return cleaned if has_field or len(stand_ins_in(new)) > len(stand_ins_in(old)) else turn
 
     def clean_response(self, response: Response, dialect: Dialect | None) -> Response:
         headers = self._fields.headers_of(response, is_model_call=bool(dialect))
         numbers = self.secrets.may_hide_number if self.secrets.hides_numbers else None
         edits = partial(self._edits, is_response=True)
-        kept = rewrite_response(replace(response, headers=headers), edits, dialect, numbers)
+        response, original = replace(response, headers=headers), response
+        if not dialect and (file := self.files.body_to_keep(response)) is not None:
+            return _with_file(response, file, edits)
+        kept = rewrite_response(response, edits, dialect, numbers)
         if dialect and lists_tokens(kept.content) and kept.mentions(*_MARKS):
             kept = rewrite_payloads(kept, without_tokens)
-        kept.take_readings_of(response)
+        kept.take_readings_of(original)
         return kept
 
 
+def _text_of(turn: Exchange) -> str:
+    return f"{turn.sent.url} {turn.sent.content} {turn.response.content.decode(errors='replace')}"
+
+
+def _with_file(response: Response, file: bytes, editor: Editor) -> Response:
+    """Edits only the headers of a response, whose body is to be that file."""
+    return replace(rewrite_response(replace(response, chunks=[]), editor, None), chunks=[file])
+
+
 def _with_base64(
-    edits: list[Edit], text: str, key: str | None, editor: Editor, to_keep: bool = False
+    edits: list[Edit],
+    text: str,
+    key: str | None,
+    editor: Editor,
+    files: FileEditor,
+    to_keep: bool = False,
 ) -> list[Edit]:
-    """Adds to a text's edits those within the runs of base64 that they leave whole."""
-    if key == OPAQUE or not (within := edits_in_base64(text, editor, to_keep)):
+    """Adds to a text's edits those within its runs of base64, unless they hide a run anyway."""
+    if key == OPAQUE or not (within := edits_in_base64(text, editor, files, to_keep)):
         return edits
-    apart = (one for one in within if all(b <= one[0] or one[1] <= a for a, b, _ in edits))
-    return sorted([*edits, *apart])
+    for run in within:
+        touching = [one for one in edits if one[0] < run[1] and run[0] < one[1]]
+        if all(_is_small_part(one, run) for one in touching):
+            edits = [*(one for one in edits if one not in touching), run]
+    return sorted(edits)
+
+
+def _is_small_part(edit: Edit, run: Edit) -> bool:
+    """Whether an edit lies within a run of base64, where a pattern has matched by chance."""
+    return run[0] <= edit[0] and edit[1] <= run[1] and edit[1] - edit[0] < (run[1] - run[0]) / 2

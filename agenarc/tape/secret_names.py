@@ -4,13 +4,14 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from agenarc._base.credential_names import announces_a_credential, names_a_record
 from agenarc._base.lenient import mapping
 from agenarc._base.ordinary_values import is_made_of_words
 from agenarc._base.redaction import (
+    STAND_IN,
     checksum_of,
     number_for,
     short_checksum_of,
@@ -41,6 +42,7 @@ _DUMMY = re.compile(r"[\w.-]+")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+(?:"|$)')
 _LONGEST_LEAD = 40
 _MOST_NAMES = 3
+_MOST_VALUES_OF_FILES = 5000
 
 
 class SecretNames:
@@ -174,7 +176,7 @@ class SecretNames:
         learned = self._secrets.learned()
         if not placeholder.startswith(MARK):
             self.values |= {name: s.value for s in learned if (name := self._secrets.stand_in(s))}
-            return self.values.get(placeholder, placeholder)
+            return self.values.get(placeholder) or self._from_a_file(placeholder) or placeholder
         named = [s.value for s in learned if as_name(s.name.lower()) == found[1]]
         named = [v for v in named if not found[2] or has_checksum(v, checksum_in(placeholder))]
         free = [
@@ -186,6 +188,17 @@ class SecretNames:
         value = [placeholder, *free, *self.of_variable(placeholder)][-1]
         self.adopt({placeholder: value})
         return value
+
+    def _from_a_file(self, stand_in: str) -> str | None:
+        """Finds the value among those of the run's files, which a model may have read."""
+        redaction = self._secrets.redaction
+        if not redaction or STAND_IN.findall(stand_in) != [redaction.key.name]:
+            return None
+        for value in islice(redaction.in_files, _MOST_VALUES_OF_FILES):
+            if redaction.stand_in(value) == stand_in:
+                self._secrets.add_redacted(value)
+                return value
+        return None
 
     def of_variable(self, placeholder: str) -> list[str]:
         """Gives the values that the variables of a placeholder have had, the present one last."""

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -76,8 +76,11 @@ def learn_surroundings(
             dotenv |= secrets.add_dotenv(file)
     if writes:
         learn_other_dotenvs(secrets, tape_path)
+    find_key = partial(redact_key_for, tape_path.absolute(), dotenv, makes=writes)
+    if writes or not secrets.find_key:
+        secrets.find_key = find_key
     if patterns or secrets.redaction:
-        secrets.redact(patterns, redact_key_for(tape_path, dotenv, makes=writes))
+        secrets.redact(patterns, find_key())
 
 
 def learn_other_dotenvs(secrets: Secrets, tape_path: Path) -> None:

@@ -225,9 +225,10 @@ def test_nor_a_live_log_a_property_a_wider_fixture_or_unittest(run, tmp_path):
     tests = """
 import logging, os, unittest
 
-def test_logs(tape, record_property):
+def test_logs(tape, record_property, record_testsuite_property, record_xml_attribute):
     logging.warning("got %s", reply := ask(os.environ["PGPASSWORD"]))
-    record_property("reply", reply)
+    for record in (record_property, record_testsuite_property, record_xml_attribute):
+        record("reply", reply)
 
 @pytest.fixture(scope="module")
 def database():
@@ -240,10 +241,12 @@ def test_compares(tape):
     unittest.TestCase().assertEqual({"a": "pad " * 7 + os.environ["PGPASSWORD"] + " tail" * 20}, {})
 """
     options = "--tape-record", "--log-cli-level=WARNING", "--log-file=all.log", "--junitxml=j.xml"
+    options += ("-o", "junit_family=xunit1", "-W", "ignore")
     shown = run(tests, *options, PGPASSWORD="Xk29vLq8Zt4wPp7HJ3mN", OPENAI_API_KEY="x")
     shown += (tmp_path / "all.log").read_text() + (tmp_path / "j.xml").read_text()
     assert shown.count("got Re: [REDACTED]") == 2
-    assert 'value="Re: [REDACTED]"' in shown
+    assert shown.count('value="Re: [REDACTED]"') == 2
+    assert 'reply="Re: [REDACTED]"' in shown
     assert "refused [REDACTED]" in shown
     assert "using [REDACTED] and {'password': '[REDACTED]'}" in shown
     assert "[REDACTED][" in shown

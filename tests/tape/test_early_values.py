@@ -5,6 +5,8 @@ import base64
 import pytest
 
 from agenarc import LedgerError
+from agenarc.errors import AgenArcError
+from agenarc.tape import leaks_in
 from agenarc.tape.commands.accept import NotAccepted, accept_drift
 from tests.tape.plain_agent import ask, with_result, written
 from tests.tape.plain_agent import run as run
@@ -71,3 +73,32 @@ def test_accept_refuses_if_too_much_is_new_to_find_it(run, tape_path):
 def test_it_is_found_in_an_attachment(run):
     letter = base64.b64encode(b"Dear shop, I am Ann Lee and my parcel is late").decode()
     assert run(agent(letter), "all") == run(agent(letter)) == ("Hello, Ann Lee", "ok")
+
+
+def test_a_run_without_the_key_does_not_show_the_name(run, tape_path):
+    run(agent("I am Ann Lee, where is it?"), "all")
+    tape_path.with_name(".agenarc").joinpath("redact.key").unlink()
+    with pytest.raises(LedgerError, match="Set AGENARC_REDACT_KEY") as failure:
+        run(lambda player: ask(player, "I am Ann Lee, where is it?"))
+    assert "Ann" not in str(failure.value) + written(tape_path)
+
+
+def test_an_earlier_backup_loses_what_is_redacted_later(run, tape_path):
+    suite = tape_path.with_name("agenarc.yaml")
+    patterns = suite.read_text()
+    suite.unlink()
+    for said in ("First", "Second"):
+        run(lambda player, said=said: ask(player, "Customer: Ann Lee", says=[said]), "all")
+    suite.write_text(patterns)
+    assert [leak.is_sure for leak in leaks_in(tape_path)] == [True, False]
+    run(lambda player: ask(player, "Customer: Ann Lee", says=["Third"]), "all")
+    assert "Ann Lee" not in written(tape_path)
+    tape_path.with_name(f"{tape_path.name}.bak").replace(tape_path)
+    assert run(lambda player: ask(player, "Customer: Ann Lee")) == "First"
+
+
+def test_a_short_key_makes_no_tape(run, tape_path, monkeypatch):
+    monkeypatch.setenv("AGENARC_REDACT_KEY", "hunter2")
+    with pytest.raises(AgenArcError, match="under 16 characters"):
+        run(agent("Hi"), "all")
+    assert not tape_path.exists()

@@ -174,18 +174,6 @@ def test_the_tokens_of_log_probabilities(run, tape_path, said, stays):
     assert played == choice | {"logprobs": {"content": tokens if stays else blank}}
 
 
-def test_a_pdf_is_left_whole(tape_path):
-    document = b"%PDF-1.4\n%\xe2\xe3\n/Author (" + ADDRESS.encode() + b")\nstartxref\n42\n"
-
-    @taped
-    def download():
-        return document
-
-    for playing in (record, play):
-        with playing(tape_path):
-            assert download() == document
-
-
 @pytest.mark.parametrize(
     ("charset", "name"), [("latin-1", "josé"), ("utf-16", "josé"), ("gbk", "已经发货了请查收,zoe")]
 )

@@ -7,7 +7,8 @@ import pytest
 
 from agenarc import LedgerError
 from agenarc._base.redaction import short_checksum_of
-from tests.tape.plain_agent import A, B, ask, system, with_result, written
+from agenarc.tape.wire import Response
+from tests.tape.plain_agent import A, B, ask, fetch, system, with_result, written
 from tests.tape.plain_agent import run as run
 
 
@@ -73,6 +74,14 @@ from tests.tape.plain_agent import run as run
         {"argv": ["deploy", "--password", f"${A}", "--token", f"-{B}"]},
         f"DB_PASSWORD=Ab3`{A}",
         {"password": f"/{A}.x"},
+        f"http -a bob:{A} GET https://ci.test",
+        f"requests.get(url, auth=('bob', '{A}'))",
+        f'HTTPBasicAuth("bob", "{B}")',
+        {"auth": ["bob", A]},
+        f"[('id', 'user', 'password'), (1, 'ann', '{A}'), (2, None, '{B}')]",
+        {"argv": ["deploy", "--password", f"my own {A}"]},
+        f"deploy --password 'my own {A}'",
+        f"curl https://ci.test/?a=1&&c=2 -u ann:{A}",
     ],
 )
 def test_a_credential_in_a_tools_result_reaches_no_file(run, tape_path, result):
@@ -122,6 +131,9 @@ def test_a_credential_in_a_tools_result_reaches_no_file(run, tape_path, result):
         ("docker compose -f login.yml -p %s up", "shop2024", "prod2025"),
         ("- name: AUTH_IMAGE\n  value: auth:%s", "v1.2.3-7f3a9c2", "v1.2.4-8f3a9c2"),
         ('{"password": ["%s"]}', "has already been taken", "needs one digit"),
+        ("find /var/lib/mysql -print%s", "f2024x", "f2025x"),
+        ("the http server: grep -a %s log", "http://a1b2c3.test", "http://b1b2c3.test"),
+        ('{"auth": ["basic", "%s"]}', "oauth2", "saml20"),
         ("SUITE_PASS=%s", "118/120", "0/120"),
         ("TENANT_KEY=%s", "north-7f3a9c21d4", "south-11aa22bb33"),
     ],
@@ -165,6 +177,9 @@ def test_a_password_that_is_made_of_words_is_still_one(run, tape_path, form, pas
     [
         ('{"password": "%s"}', "ist zu kurz", "ist zu lang"),
         ("user,password\nann,%s", "reset-2024", "expired-2025"),
+        ("user,password\nann,%s", "argon2id", "md5crypt"),
+        ("**Password:** %s", "8-64characters", "12-64characters"),
+        ("**API key:** `%s`", "settings.api_key2", "settings.api_key3"),
         ("psql --password %s", "tenant42", "tenant43"),
         ("connect(password=%s)", "new_password1", "old_password1"),
         ("name: %s\npassword: d29yZHByZXNzLWRi", "wordpress-db", "redis-cache"),
@@ -250,3 +265,10 @@ def test_a_missing_turn_is_compared_beside_a_sure_password(run, tape_path):
     run(lambda player: agent(player, "reset-2024"))
     with pytest.raises(LedgerError):
         run(lambda player: agent(player, "expired-2025"))
+
+
+def test_a_password_in_a_text_that_is_only_downloaded(run, tape_path):
+    answer = Response(200, {"content-type": "text/plain"}, [f"HOST=db\nDB_PASSWORD={A}\n".encode()])
+    for mode in ("all", None):
+        assert b"HOST=db" in run(lambda player: fetch(player, "settings", answer), mode).content
+    assert A not in written(tape_path)

@@ -27,6 +27,7 @@ from agenarc.tape.file.last_run import (
 from agenarc.tape.matching.clock import TIME_KINDS
 from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.tokens import Scanner
+from agenarc.tape.placeholders import stand_ins_in
 from agenarc.tape.recording.lock import TapeLock
 from agenarc.tape.recording.saving import (
     save_tape,
@@ -182,7 +183,7 @@ def _require_leave(proposals: list[Proposal], allowed: Mapping[str, bool], path:
 def _require_placeholders(old: Sent, new: Sent, lacked: list[str], path: Path) -> None:
     """Refuses a request that has a blank or a dummy where a run with the secret would send it."""
     before, after = (f"{sent.url} {sent.content}" for sent in (old, new))
-    had, has = set(STAND_IN.findall(before)), set(STAND_IN.findall(after))
+    had, has = ({found[1] for found in stand_ins_in(text)} for text in (before, after))
     if (had and has - had) or LACKING_KEY.name in has:
         raise NotAccepted(
             f"{path}: its run did not have its key for `redact:`. {HOW_TO_GET_IT} Then run again. "

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from agenarc._base.documents import parse_yaml, read_text
 from agenarc._base.paths import CASE_SUFFIX, folder_beside, lineage_of
-from agenarc._base.redaction import EMPTY_KEY, STAND_IN
+from agenarc._base.redaction import EMPTY_KEY
 from agenarc._base.secret_signs import is_opaque
 from agenarc._base.secrets import Edit, Secret, Secrets, map_text
 from agenarc.config import user_secrets
@@ -17,6 +17,8 @@ from agenarc.errors import FileError
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.file.store import STORE_FOLDER, STORED_NAME, store_of
+from agenarc.tape.placeholders import stand_ins_in
+from agenarc.tape.recording.backups import backups_of
 from agenarc.tape.rewrite import rewrite_response
 from agenarc.tape.scrubber import Scrubber
 from agenarc.tape.surroundings import learn_other_dotenvs, learn_surroundings
@@ -59,14 +61,24 @@ def leaks_in(path: Path) -> list[Leak]:
         [tape.note, tape.varies, [*tape.constants.values()], comments], secrets
     ):
         leaks.setdefault(secret.value, _leak(secret, files))
-    return [*leaks.values(), *_about_keys(files, secrets)]
+    return [*leaks.values(), *_about_keys(files, secrets), *_in_backups(path, secrets)]
+
+
+def _in_backups(path: Path, secrets: Secrets) -> Iterator[Leak]:
+    """Only warns, since a copy is seldom committed."""
+    for copy in backups_of(path):
+        with suppress(FileError):
+            if sure := [
+                (n, one) for n, one, is_sure in _in_turns(read_tape(copy), secrets) if is_sure
+            ]:
+                yield _leak(sure[0][1], [copy], sure[0][0])._replace(is_sure=False)
 
 
 def _about_keys(files: list[Path], secrets: Secrets) -> Iterator[Leak]:
-    by_key = {one[1]: one[0] for file in files for one in STAND_IN.finditer(read_text(file))}
-    own = secrets.redaction and secrets.redaction.key
+    by_key = {one[1]: one[0] for file in files for one in stand_ins_in(read_text(file))}
+    own = secrets.with_key().key if by_key else None
     for name, stand_in in by_key.items():
-        place = next(_lines_with(stand_in, files))
+        place = next(_lines_with(stand_in, files), str(files[0]))
         if name == EMPTY_KEY.name:
             what = "it holds stand-ins that were made without a key, so that guesses can be tested"
             yield Leak(place, what)
@@ -104,8 +116,10 @@ def _in_turns(tape: Tape, secrets: Secrets) -> Iterator[tuple[int, Secret, bool]
             yield from ((number, s, True) for s in _plainly_in(each.model_dump(), secrets))
             continue
         scrubber.names.hidden.clear()
+        scrubber.files.found.clear()
         cleaned = scrubber.clean_stored(each)
-        found = [(secret, True) for secret in scrubber.names.hidden.values()]
+        hidden = (*scrubber.names.hidden.values(), *scrubber.files.found.values())
+        found = [(secret, True) for secret in hidden]
         # A recording that has a date leaves a key in a reply only if the model made it up.
         is_sure = tape.recorded_at is None
         found += [(secret, is_sure) for secret in _plainly_in(_texts_of(cleaned), secrets)]
@@ -151,7 +165,7 @@ def _leak(secret: Secret, files: list[Path], turn: int | None = None) -> Leak:
         "pattern": "text that a `redact:` pattern matches",
         "shape": f"text shaped like a secret ({secret.name})",
     }.get(secret.source, f"a secret ({secret.name})")
-    place = next(_lines_with(secret.value, files), str(files[0]))
+    place = next(_lines_with(secret.value, files if secret.value else []), str(files[0]))
     return Leak(place, f"{f'turn {turn}' if turn else 'it'} holds {what}")
 
 

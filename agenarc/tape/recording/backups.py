@@ -1,5 +1,7 @@
 """Sees to it that a replaced tape can be had back: from git, or from a copy without secrets."""
 
+import glob
+import re
 import shlex
 from contextlib import suppress
 from dataclasses import replace
@@ -11,9 +13,10 @@ from agenarc._base.project_files import repository_of
 from agenarc._base.secrets import apply_edits
 from agenarc.errors import FileError
 from agenarc.tape.file.conflicts import conflict_between, has_base, side_texts, sides_of
-from agenarc.tape.file.format import Tape, standalone_text, tape_text
+from agenarc.tape.file.format import Tape, read_tape, standalone_text, tape_text
 from agenarc.tape.file.git import ask_git
 from agenarc.tape.file.store import STORED_NAME, store_of
+from agenarc.tape.private_files import NoKeyForFile
 from agenarc.tape.scrubber import Scrubber
 
 
@@ -44,6 +47,26 @@ def backup_text(path: Path, old: Tape | None, scrubber: Scrubber) -> str | None:
         text = standalone_text(path)
         clean = scrubber.clean_file(text) if old else _clean_damaged(text, path, scrubber)
         return clean if clean != text else None
+    return None
+
+
+def clean_backups(path: Path, scrubber: Scrubber) -> None:
+    """Takes out of a tape's earlier copies what has since become known as private."""
+    for copy in backups_of(path):
+        with suppress(FileError, NoKeyForFile):
+            if text := backup_text(copy, _opened(copy), scrubber):
+                write_atomically(copy, text)
+
+
+def backups_of(path: Path) -> list[Path]:
+    name = re.compile(rf"{re.escape(path.name)}(?:\.\d+)?\.bak")
+    copies = path.parent.glob(f"{glob.escape(path.name)}*.bak")
+    return sorted(copy for copy in copies if name.fullmatch(copy.name))
+
+
+def _opened(copy: Path) -> Tape | None:
+    with suppress(FileError):
+        return read_tape(copy)
     return None
 
 

@@ -21,7 +21,7 @@ from agenarc.tape.matching.clock import local_zone, steady
 from agenarc.tape.matching.jsonrpc import is_answered
 from agenarc.tape.player import Player
 from agenarc.tape.recording.backoff import Backoff
-from agenarc.tape.recording.backups import backup_text
+from agenarc.tape.recording.backups import backup_text, clean_backups
 from agenarc.tape.recording.draft import Draft
 from agenarc.tape.recording.histories import HistoryRewriter
 from agenarc.tape.recording.holdings import Holdings
@@ -157,7 +157,7 @@ class Recorder(Player):
                 if not failed:
                     self._save()
                     self._is_saved = True
-                    self.remarks += self.playback.scrubber.redacted.remarks_on_key()
+                    self.remarks += self.playback.scrubber.remarks_on_key()
             finally:
                 if not self._is_saved or self.set_aside:
                     self._keeper.clean()
@@ -367,6 +367,7 @@ class Recorder(Player):
         outcome = self._mishaps.after(f"{self.path}: {summary}.") + self._put_away_unused()
         old = None if held.is_damaged else held.old
         backup = backup_text(self.path, old, self.playback.scrubber) if tape else None
+        clean_backups(self.path, self.playback.scrubber)
         try:
             if options.sets_aside:
                 save_tape(tape or held.old, unproven_path(self.path))
@@ -379,10 +380,10 @@ class Recorder(Player):
 
     def _with_kept_turns_cleaned(self, tape: Tape) -> Tape:
         kept = set(map(id, self._held.old.exchanges.values()))
-        if not kept or not self.playback.scrubber.names.hidden:
+        scrubber = self.playback.scrubber
+        if not (kept and (scrubber.names.hidden or scrubber.secrets.redaction)):
             return tape
-        clean = self.playback.scrubber.clean_kept
-        cleaned = {i: clean(turn) for i, turn in tape.exchanges.items() if id(turn) in kept}
+        cleaned = {i: scrubber.clean_kept(t) for i, t in tape.exchanges.items() if id(t) in kept}
         return replace(tape, turns=[cleaned.get(i, turn) for i, turn in enumerate(tape.turns)])
 
     def _put_away_unused(self) -> str:

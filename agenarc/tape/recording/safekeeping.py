@@ -6,6 +6,7 @@ from contextlib import suppress
 from agenarc.errors import FileError
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape
+from agenarc.tape.private_files import NoKeyForFile
 from agenarc.tape.recording.journal import RecordingJournal
 from agenarc.tape.scrubber import Scrubber
 
@@ -37,7 +38,12 @@ class Safekeeper:
         """Takes out of the journal what a later call has shown to be secret."""
         if self._known == self._scrubber.secrets.known:
             return
-        cleaned = list(map(self._scrubber.clean_stored, self._answers))
+        cleaned = []
+        for answer in self._answers:
+            try:
+                cleaned.append(self._scrubber.clean_stored(answer))
+            except NoKeyForFile as error:
+                self.trouble = self.trouble or f"An earlier call cannot be kept: {error}"
         with suppress(FileError):  # as it is, it still has the answers
             if cleaned != self._answers:
                 self._journal.rewrite_attempt(cleaned, self._head())

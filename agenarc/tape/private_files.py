@@ -1,0 +1,224 @@
+"""Hides as a whole a file that holds a secret, if an edit would miss the secret or break the file.
+
+A request keeps only the file's stand-in, which is enough to compare it. A response keeps it
+encrypted too, since the agent must get the same bytes.
+"""
+
+from base64 import b64decode
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from hashlib import sha256
+from typing import Any
+
+from agenarc._base.credential_names import names_credential
+from agenarc._base.keys import decrypt_file, encrypt_file
+from agenarc._base.patterns import lazy_pattern
+from agenarc._base.redaction import STAND_IN
+from agenarc._base.secrets import Edit, Secret, Secrets
+from agenarc.errors import AgenArcError
+from agenarc.tape.encoded_text import Base64Run, EncodedText, runs_of_base64
+from agenarc.tape.file.exchange import Sent
+from agenarc.tape.file_kinds import CONTROL_BYTE, is_packed, is_plain_text
+from agenarc.tape.file_texts import FileTexts
+from agenarc.tape.hidden_on_tape import HiddenOnTape
+from agenarc.tape.provenance import Provenance
+from agenarc.tape.redact_key import HOW_TO_GET_IT
+from agenarc.tape.rewrite import charset_of, rewrite_bytes
+from agenarc.tape.wire import Response
+
+_GAP = b"\0\xff\xff\xff"
+"""After the stand-in. In base64 it shows which of the two alphabets the file came in."""
+_AS_BYTES, _AS_WRITTEN = b"b", b"w"
+"""Begin what is encrypted: the file, or its base64 if that has line breaks or lacks padding."""
+_STAND_IN_LENGTH = len("__redacted.__") + 16
+_SHORTEST_IN_RAW_BYTES = 6
+_SHORTEST_NUMBER_IN_RAW_BYTES = 10
+_HEADING = lazy_pattern(r"(?m)^\w[\w -]{4,30}$")
+
+
+class NoKeyForFile(AgenArcError):
+    """This machine lacks the key with which to hide a file, or to open one."""
+
+
+class PrivateFiles:
+    def __init__(self, secrets: Secrets, on_tape: HiddenOnTape, provenance: Provenance) -> None:
+        self._secrets, self._on_tape, self._provenance = secrets, on_tape, provenance
+        self.unpacks = True
+        """Else it leaves PDFs and archives unread, unless the tape hides them."""
+        self.has_left_one_unread = False
+        self.found: dict[str, Secret] = {}
+        """Why it has hidden each file, by its stand-in."""
+        self._unpacked: dict[bytes, FileTexts] = {}
+        self._learned: dict[bytes, Secret | None] = {}
+        """For each file that was read, the first thing in it that a pattern matched."""
+
+    def hidden_in_request(self, sent: Sent) -> Sent:
+        """Hides a body that is a file, and the files among a form's parts."""
+        if sent.form == "parts":
+            return sent.with_content(list(map(self._hidden_part, sent.content)))
+        if sent.form == "body" or not sent.content:
+            return sent
+        ((form, content),) = self._hidden_part({sent.form: sent.content}).items()
+        return replace(sent, form=form, content=content)
+
+    def _hidden_part(self, part: dict[Any, Any]) -> dict[Any, Any]:
+        form = "base64" if "base64" in part else "text"
+        spelled = part.get(form, "")
+        content = b64decode(spelled) if form == "base64" else spelled.encode(errors="replace")
+        if is_plain_text(content) or not (hidden := self._stand_in_for_body(content)):
+            return part
+        return {key: value for key, value in part.items() if key != form} | {
+            "text": hidden.decode()
+        }
+
+    def body_to_keep(self, response: Response) -> bytes | None:
+        """Gives what a tape holds of a body that is a file, or None for one to edit as text."""
+        if is_plain_text(content := response.content):
+            return None
+        if _is_encrypted(content):
+            return content
+        if stand_in := self._stand_in_for_body(content, charset_of(response)):
+            return self._with_encrypted(stand_in, _AS_BYTES + content)
+        return content if is_packed(content) else None
+
+    def hidden_run(self, to_keep: bool, run: Base64Run, texts: list[EncodedText]) -> Edit | None:
+        """Hides a file in base64. One `to_keep` is a response's."""
+        if _is_encrypted(run.content):
+            return *run.found.span(), run.found[0]  # so that no edit is made within it by chance
+        if not (stand_in := self._stand_in_for_run(run, texts)):
+            return None
+        if not to_keep:
+            return run.replaced_by(stand_in)
+        is_usual = run.replaced_by(run.content)[2] == run.found[0]
+        kept = _AS_BYTES + run.content if is_usual else _AS_WRITTEN + run.found[0].encode()
+        return run.replaced_by(self._with_encrypted(stand_in, kept))
+
+    def opened_body(self, response: Response) -> bytes | None:
+        """Gives back a body that the tape holds encrypted, and None for any other."""
+        if not _is_encrypted(response.content):
+            return None
+        self._read(content := self._decrypted(response.content).removeprefix(_AS_BYTES))
+        return content
+
+    def opened_run(self, run: Base64Run, texts: list[EncodedText]) -> Edit | None:
+        if not _is_encrypted(run.content):
+            return None
+        form, content = (kept := self._decrypted(run.content))[:1], kept[1:]
+        edit = (
+            run.replaced_by(content) if form == _AS_BYTES else (*run.found.span(), content.decode())
+        )
+        for file in runs_of_base64(edit[2]):  # later turns may have stand-ins for what it says
+            self._read(file.content)
+        return edit
+
+    def _with_encrypted(self, stand_in: bytes, kept: bytes) -> bytes:
+        """With no key, which only a check or a report may lack, it gives the stand-in alone."""
+        key = self._secrets.with_key().key.text
+        return stand_in + _GAP + encrypt_file(kept, key) if key else stand_in
+
+    def _decrypted(self, stored: bytes) -> bytes:
+        key = self._secrets.with_key().key
+        if key.text and (kept := decrypt_file(stored[_STAND_IN_LENGTH + len(_GAP) :], key.text)):
+            return kept
+        which = f"the key in {key.source} does not open" if key.source else "needs a key"
+        raise NoKeyForFile(
+            f"its recorded response holds an encrypted file, which {which}. {HOW_TO_GET_IT}"
+        )
+
+    def _stand_in_for_run(self, run: Base64Run, texts: list[EncodedText]) -> bytes | None:
+        if sum(len(text.run.content) for text in texts) < len(run.content) / 2:
+            return self._stand_in(run.content)
+        if (text := texts[0]).run is not run:  # other text has run into its digits
+            return None
+        holds_files = any(inner.may_be_a_file for inner in runs_of_base64(text.plain))
+        if is_plain_text(run.content) and not holds_files:
+            return None
+        return self._stand_in(run.content, lambda: text.spelled(self._secrets.text(text.plain)))
+
+    def _stand_in_for_body(self, content: bytes, charset: str | None = None) -> bytes | None:
+        is_wide = (charset or "").lower().startswith(("utf-16", "utf-32"))
+        if is_packed(content) or (CONTROL_BYTE.search(content) and not is_wide):
+            return self._stand_in(content)
+        edited = partial(rewrite_bytes, content, self._secrets.edits, True, charset)
+        return self._stand_in(content, edited)
+
+    def _stand_in(self, content: bytes, edited: Callable[[], bytes] | None = None) -> bytes | None:
+        """Gives None for a file that may stay. `edited` gives what is left of one that is text."""
+        is_on_tape = self._is_on_tape(content)
+        if is_packed(content) and not (self.unpacks or is_on_tape):
+            self.has_left_one_unread = True
+            return None
+        file, secret = self._read(content)
+        if edited and (rest := edited()) != content:
+            file, secret = self._read(rest)
+        if not ((secret := secret or self._secret_in(file)) or is_on_tape):
+            return None
+        try:
+            stand_in = self._secrets.with_key().stand_in_for_file(content)
+        except AgenArcError as error:
+            raise NoKeyForFile(
+                f"a file holds a secret, and to hide it takes a key. {error}"
+            ) from None
+        if secret:
+            self.found[stand_in] = secret
+        return stand_in.encode()
+
+    def _is_on_tape(self, content: bytes) -> bool:
+        """Whether the recording hid it, which may have known a secret that this run does not."""
+        if not self._on_tape.key_names:
+            return False
+        return self._secrets.with_key().stand_in_for_file(content) in self._on_tape.in_requests
+
+    def _read(self, content: bytes) -> tuple[FileTexts, Secret | None]:
+        """Learns a file's secrets, since a reply may repeat them."""
+        digest = sha256(content).digest()
+        file = self._unpacked.get(digest) or FileTexts(content)
+        if is_packed(content):
+            self._unpacked[digest] = file
+        if digest not in self._learned:
+            texts = list(filter(None, file.texts))
+            self._provenance.hear_more(texts, by_model=False)
+            self._secrets.add_fields(texts, unless=self._provenance.is_made_up)
+            self._learned[digest] = self._secrets.expect_redacted(texts) or (
+                self._doubt_about(file) if is_packed(content) or file.has_closed_part else None
+            )
+        return file, self._learned[digest]
+
+    def _doubt_about(self, file: FileTexts) -> Secret | None:
+        """Takes what it cannot search for private. So it does a table of passwords."""
+        if file.is_too_large or (file.has_closed_part and self._secrets.patterns):
+            return Secret("a part that cannot be searched", "", "field")
+        headings = (found[0] for text in file.texts for found in _HEADING.finditer(text))
+        named = (name for name in headings if name.lower().endswith(("password", "api key")))
+        return next((Secret(name, "", "field") for name in named if names_credential(name)), None)
+
+    def _secret_in(self, file: FileTexts) -> Secret | None:
+        if file.is_too_large:
+            return self._doubt_about(file)
+        for text in filter(None, file.texts):
+            for *_, secret in self._secrets.find(text):
+                is_example = secret.source == "shape" and self._provenance.is_made_up(secret.value)
+                if not is_example:
+                    return secret
+        # A page may break a value over two lines, and a database sets no space between two.
+        unspaced = ["".join(text.split()) for text in file.texts] if file.raw else []
+        for secret in filter(_is_beyond_chance, self._secrets.learned()):
+            spellings = (secret.value.encode(name, "replace") for name in ("utf-8", "utf-16-le"))
+            is_raw = any(spelled in part for spelled in spellings for part in file.raw)
+            value = "".join(secret.value.split())
+            is_there = is_raw or any(value in text for text in unspaced)
+            if is_there and not self._secrets.is_declared_plain(secret.value):
+                return secret
+        return None
+
+
+def _is_beyond_chance(secret: Secret) -> bool:
+    shortest = _SHORTEST_NUMBER_IN_RAW_BYTES if secret.value.isdigit() else _SHORTEST_IN_RAW_BYTES
+    return len(secret.value) >= shortest
+
+
+def _is_encrypted(content: bytes) -> bool:
+    """Whether bytes are an encrypted file, as a tape holds one."""
+    start = content[:_STAND_IN_LENGTH].decode("latin-1")
+    return content.startswith(_GAP, _STAND_IN_LENGTH) and STAND_IN.fullmatch(start) is not None

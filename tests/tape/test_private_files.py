@@ -1,0 +1,301 @@
+"""A file that holds a secret and cannot be edited as text is hidden as a whole."""
+
+import base64
+import bz2
+import gzip
+import io
+import json
+import lzma
+import random
+import re
+import sqlite3
+import tarfile
+import zipfile
+import zlib
+from contextlib import closing
+
+import httpx2
+import pytest
+
+from agenarc import LedgerError, play, record, taped
+from agenarc.errors import AgenArcError
+from agenarc.tape import Request, leaks_in, read_tape
+from agenarc.tape.commands.accept import accept_drift
+from agenarc.tape.wire import Response, json_response
+from tests.tape.plain_agent import A, B, ask, fetch, send, system, with_result, written
+from tests.tape.plain_agent import run as run
+
+NAME = "Ann Lee"
+
+
+def pdf(text):
+    """Writes a page whose text is compressed and kerned, as printers' drivers write it."""
+    kerned = " 0 ".join(f"({letter})" for letter in text)
+    page = zlib.compress(f"BT /F 12 Tf 72 720 Td [{kerned}] TJ ET".encode())
+    font = b"<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
+    objects = [
+        b"<</Type/Catalog/Pages 2 0 R>>",
+        b"<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents 4 0 R/Resources%s>>" % font,
+        b"<</Length %d/Filter/FlateDecode>>\nstream\n%s\nendstream" % (len(page), page),
+    ]
+    body, table = b"%PDF-1.4\n", b"xref\n0 5\n0000000000 65535 f \n"
+    for number, content in enumerate(objects, 1):
+        table += b"%010d 00000 n \n" % len(body)
+        body += b"%d 0 obj\n%s\nendobj\n" % (number, content)
+    return body + table + b"trailer\n<</Size 5/Root 1 0 R>>\nstartxref\n%d\n%%%%EOF\n" % len(body)
+
+
+def zipped(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return file.getvalue()
+
+
+def docx(text):
+    runs = "".join(f"<w:r><w:t>{text[at : at + 5]}</w:t></w:r>" for at in range(0, len(text), 5))
+    page = f'<w:document w:rsid="5550134000"><w:p>{runs}</w:p><w:p>End</w:p></w:document>'
+    return zipped({"[Content_Types].xml": "<Types/>", "word/document.xml": page})
+
+
+def tarball(text):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
+        (member := tarfile.TarInfo("notes.pdf")).size = len(content := pdf(text))
+        archive.addfile(member, io.BytesIO(content))
+    return gzip.compress(file.getvalue(), mtime=0)
+
+
+def database(text):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute("create table notes as select ? as text", [text])
+        return connection.serialize()
+
+
+def email(text):
+    return b"Subject: Your invoice\n\n" + base64.encodebytes(pdf(text))
+
+
+def padded(text):
+    return f"{'已经发货' * 8}\n{text}\n"
+
+
+FORMATS = {
+    "pdf": pdf,
+    "zip": lambda text: zipped({"notes.txt": text}),
+    "docx": docx,
+    "tar.gz": tarball,
+    "bz2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
+    "sqlite": database,
+    "email": email,
+    "utf-16-le": lambda text: padded(text).encode("utf-16-le"),
+    "utf-16-be": lambda text: padded(text).encode("utf-16-be"),
+}
+each_format = pytest.mark.parametrize("make", FORMATS.values(), ids=FORMATS)
+
+
+@pytest.fixture
+def redacting(tape_path):
+    patterns = ["Customer: (?P<value>.+)", "(?:客户|Клиент): (?P<value>.+)", r"\b\d{10}\b"]
+    tape_path.with_name("agenarc.yaml").write_text(json.dumps({"redact": patterns}))
+
+
+def attachment(content):
+    data = f"data:application/octet-stream;base64,{base64.b64encode(content).decode()}"
+    return {"role": "user", "content": [{"type": "file", "file": {"file_data": data}}]}
+
+
+def download(player, content):
+    answer = Response(200, {"content-type": "application/octet-stream"}, [content])
+    return fetch(player, "file", answer).content
+
+
+def holds(tape_path, content):
+    """Whether a file is on the tape as it is, in any of the ways in which bytes are stored."""
+    turns = read_tape(tape_path).turns
+    texts = [f"{turn.sent.content} {turn.response.content}" for turn in turns]
+    runs = re.findall(r"[\w+/-]{24,}", " ".join(texts), re.ASCII)
+    decoded = [base64.urlsafe_b64decode(f"{run[: len(run) // 4 * 4]}") for run in runs]
+    return any(content[:-2] in one for one in (*decoded, *(t.response.content for t in turns)))
+
+
+def lose_key(tape_path):
+    tape_path.with_name(".agenarc").joinpath("redact.key").unlink()
+
+
+@each_format
+def test_a_customers_file_is_fetched_attached_and_quoted(run, tape_path, redacting, make):
+    content = make(f"Customer: {NAME}")
+
+    def agent(player):
+        file = download(player, content)
+        return file, ask(player, attachment(file), says=[f"It is for {NAME}."])
+
+    assert run(agent, "all") == run(agent) == (content, f"It is for {NAME}.")
+    assert not holds(tape_path, content)
+    assert NAME not in written(tape_path)
+    assert leaks_in(tape_path) == []
+
+
+@each_format
+def test_an_attachment_is_compared(run, tape_path, redacting, make):
+    def agent(name):
+        return lambda player: ask(player, attachment(make(f"Customer: {name}")), says=[name])
+
+    assert run(agent(NAME), "all") == run(agent(NAME)) == NAME
+    with pytest.raises(LedgerError):
+        run(agent("Bob Lee"))
+    assert base64.b64encode(make("Customer: Bob Lee")).decode() not in written(tape_path)
+
+
+@each_format
+def test_a_secret_that_the_replay_does_not_know(run, tape_path, monkeypatch, make):
+    content = make(f"Sign in with {A}")
+
+    def agent(player):
+        return ask(player, attachment(download(player, content)))
+
+    monkeypatch.setenv("SHOP_API_KEY", A)
+    run(agent, "all")
+    assert not holds(tape_path, content)
+    monkeypatch.delenv("SHOP_API_KEY")
+    assert run(agent) == "ok"
+
+
+@each_format
+def test_a_file_with_nothing_to_hide_stays_and_needs_no_key(run, tape_path, redacting, make):
+    content = make("Invoice 7, total 12 EUR")
+    run(lambda player: ask(player, attachment(download(player, content))), "all")
+    assert "__redacted" not in written(tape_path)
+    assert read_tape(tape_path).turns[0].response.content == content
+    lose_key(tape_path)
+    assert run(lambda player: ask(player, attachment(download(player, content)))) == "ok"
+
+
+@pytest.mark.parametrize(
+    ("charset", "line"),
+    [
+        ("gbk", "客户: 张伟"),
+        ("shift_jis", "Customer: 山田太郎"),
+        ("cp1251", "Клиент: Иван Петров"),
+        ("cp1250", "Customer: Łukasz Nowak"),
+    ],
+)
+def test_a_name_in_an_older_charset(run, tape_path, redacting, charset, line):
+    name, content = line.partition(": ")[2], f"{'-' * 50}\n{line}\n".encode(charset)
+
+    def agent(player):
+        return ask(player, attachment(download(player, content)), says=[f"To {name}!"])
+
+    assert run(agent, "all") == run(agent) == f"To {name}!"
+    assert name not in written(tape_path)
+    assert not holds(tape_path, content)
+
+
+def test_a_password_in_a_file_that_a_reply_repeats(run, tape_path):
+    def agent(player):
+        return ask(player, attachment(zipped({".env": f"DB_PASSWORD={B}\n"})), says=[B])
+
+    assert run(agent, "all") == run(agent) == B
+    assert B not in written(tape_path)
+
+
+def test_a_file_whose_secret_a_later_call_shows(run, tape_path):
+    content = pdf(f"Sign in with {B}")
+
+    def agent(player):
+        ask(player, attachment(download(player, content)))
+        return ask(player, "Hi", *with_result(json.dumps({"password": B})))
+
+    run(agent, "all")
+    assert not holds(tape_path, content)
+    assert run(agent) == "ok"
+
+
+def test_the_bytes_of_a_taped_tool_and_an_upload(run, tape_path, redacting):
+    content = pdf(f"Customer: {NAME}")
+
+    @taped
+    def invoice():
+        return content
+
+    for playing in (record, play):
+        with playing(tape_path):
+            assert invoice() == content
+    assert not holds(tape_path, content)
+
+    def uploads(player):
+        for how in ({"files": {"file": ("a.pdf", content)}}, {"content": content}):
+            made = httpx2.Request("POST", "https://shop.invalid/files", **how)
+            request = Request("POST", str(made.url), dict(made.headers), made.read())
+            send(player, request, json_response(200, {}))
+
+    run(uploads, "all")
+    assert not holds(tape_path, content)
+    run(uploads)
+
+
+def test_without_the_key_a_replay_says_so(run, tape_path, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", A)
+    with record(tape_path) as player:
+        download(player, pdf(A))
+    assert "SHOP_API_KEY" in player.remarks[0]
+    assert "AGENARC_REDACT_KEY" in player.remarks[1]
+    recorded = read_tape(tape_path).turns
+    run(lambda player: download(player, pdf(A)), "all")
+    assert read_tape(tape_path).turns == recorded
+    lose_key(tape_path)
+    with pytest.raises(LedgerError, match=r"encrypted file, which needs a key\. Set AGENARC"):
+        run(lambda player: download(player, b""))
+    with pytest.raises(AgenArcError, match="a key that this machine lacks"):
+        run(lambda player: download(player, pdf(A)), "all")
+    assert read_tape(tape_path).turns == recorded
+
+
+def test_an_accept_does_not_put_the_file_on_the_tape(run, tape_path, redacting):
+    content = docx(f"Customer: {NAME}")
+    run(lambda player: ask(player, system("Be brief"), "Hi"), "all")
+
+    def changed(player):
+        return ask(player, system(f"Read {base64.b64encode(content).decode()}"), "Hi")
+
+    with pytest.raises(LedgerError):
+        run(changed)
+    assert accept_drift(tape_path)
+    assert not holds(tape_path, content)
+    assert run(changed) == "ok"
+
+
+def test_an_older_tape_replays_and_a_check_finds_its_file(run, tape_path, request):
+    def agent(player):
+        return ask(player, attachment(download(player, pdf(f"Customer: {NAME}"))))
+
+    run(agent, "all")
+    request.getfixturevalue("redacting")
+    assert run(agent) == "ok"
+    assert "turn 1 holds text that a `redact:` pattern matches" in str(*leaks_in(tape_path))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        gzip.compress(bytes(65 * 2**20), 1),
+        b"PAR1" + random.Random(1).randbytes(200),
+        pdf("Cut short")[:300],
+        zipped({"users.csv": "a"})[:-30],
+    ],
+    ids=["large", "parquet", "damaged pdf", "damaged zip"],
+)
+def test_what_cannot_be_searched_is_hidden(run, tape_path, redacting, content):
+    for mode in ("all", None):
+        assert run(lambda player: download(player, content), mode) == content
+    assert not holds(tape_path, content)
+
+
+def test_random_bytes_match_no_pattern(run, tape_path):
+    tape_path.with_name("agenarc.yaml").write_text(r"redact: ['\w+@\w+\.\w+', '\d{4}']")
+    noise = random.Random(2)
+    for content in (noise.randbytes(2**20), b"\xff\xd8\xff" + b"a@b.test" * 99 + b"\0"):
+        run(lambda player, content=content: download(player, content), "all")
+        assert read_tape(tape_path).turns[0].response.content == content
