@@ -17,15 +17,23 @@ _WITHIN_A_COMMAND = (
 )
 _OPTION_START = r"""["']?(?<![^\s"'])"""
 _VALUE = r"""(?![-$`])([^\s"'`\\]{6,4096}+)"""
-_ACCOUNT = r"""([^\s:"'`\\]*+:(?!//)[^\s"'`\\]*+)"""
-_QUOTED_WORDS = lazy_pattern(r"""(--\w[\w-]{2,60}+)(?:=| |['"], )(['"])([^'"\n]{6,200}+)\2""")
+_ACCOUNT = r"""[^\s:"'`\\]*+:(?!//|\d++/)[^\s"'`\\]*+"""
+_QUOTED_WORDS = lazy_pattern(
+    r"""(--\w[\w-]{2,60}+)(?:=| |\\*+['"], )(\\*+['"])([^'"\n\\]{6,200}+)\2"""
+)
+_ACCOUNT_IN_CODE = lazy_pattern(
+    r"""(?:(?:auth|AUTH)['"]?(?:\ ?=\ ?|:\ ) | (?:Basic|Digest|Proxy|Ntlm)Auth) \( \s*+
+    (?: ['"]([^'"\n]{0,200}+)['"] | [\w.]++ ) , \s*+ ['"]([^'"\n\\]{0,4096}+)['"]""",
+    re.VERBOSE,
+)
 _LONG_OPTION = lazy_pattern(rf"""(--(?<![^\s"']--)\w[\w-]{{2,60}}+){_GAP}{_VALUE}""")
 _SWITCH = lazy_pattern(r"--(?:no|ask|prompt|show|with|use|skip)-")
 
 # In other commands the same letter is a port, a user or a folder.
 _PASSWORD_OPTIONS = {
-    "curl": rf"(?:-[a-zA-Z]{{0,6}}u{_GAP}?|--user(?:={_GAP}?|{_GAP})){_ACCOUNT}",
-    "http": rf"(?:-a{_GAP}|--auth(?:={_GAP}?|{_GAP})){_ACCOUNT}",  # HTTPie
+    "curl": rf"(?:-[a-zA-Z]{{0,6}}u{_GAP}?|--user(?:={_GAP}?|{_GAP}))({_ACCOUNT})",
+    "http": rf"(?:-a{_GAP}|--auth(?:={_GAP}?|{_GAP}))({_ACCOUNT}|[\w.-]{{12,}}+(?!:))",  # HTTPie
+    "xh": rf"-a{_GAP}({_ACCOUNT})",
     "mysql": rf"""-p(?:\\*+["'])?{_VALUE}""",
     "sshpass": rf"-p{_GAP}?{_VALUE}",
     "login": rf"-p{_GAP}{_VALUE}",
@@ -33,7 +41,8 @@ _PASSWORD_OPTIONS = {
 }
 _IS_RUN = {  # else the word is too common
     "login": lazy_pattern(rf"\b(?:docker|podman|skopeo|registry|az|oc|cf){_GAP}login\b"),
-    "http": lazy_pattern(r"""http(?<![\w/-]http)s?[ '"]"""),
+    "http": lazy_pattern(r"""http(?:(?<![\w/-]http)|(?<=bin/http))s?[ '"]"""),
+    "xh": lazy_pattern(r"xh(?<!\wxh) "),
     "mysql": lazy_pattern(r"mysql(?<!/lib/mysql)(?<!/etc/mysql)(?<!/log/mysql)"),
 }
 _SHORTEST_KEY_AS_A_USER = 16
@@ -57,7 +66,7 @@ def credentials_in_commands(text: str) -> Iterator[Named]:
     for command, pattern in _COMMANDS.items():
         if command in text and (command not in _IS_RUN or _IS_RUN[command].search(text)):
             for value in pattern.findall(text):
-                parts = secrets_of_account(value) if command in ("curl", "http") else [value]
+                parts = secrets_of_account(value) if command in ("curl", "http", "xh") else [value]
                 yield from (("password", part) for part in parts)
 
 
@@ -74,6 +83,12 @@ def phrases_in_commands(text: str) -> Iterator[Named]:
     """Gives the long options whose values have spaces, and so are in quotes."""
     found = _QUOTED_WORDS.findall(text) if "--" in text else ()
     return ((name, value) for name, _, value in found if " " in value and "$" not in value[0])
+
+
+def credentials_in_code(text: str) -> Iterator[Named]:
+    """Reads an account as HTTP clients take it, as in `auth=("ann", "...")`."""
+    for user, password in _ACCOUNT_IN_CODE.findall(text) if "uth" in text or "AUTH" in text else ():
+        yield from (("password", part) for part in secrets_of_account(f"{user}:{password}"))
 
 
 def secrets_of_account(account: str) -> list[str]:

@@ -5,7 +5,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from agenarc._base.credential_names import names_credential
 from agenarc._base.patterns import lazy_pattern
@@ -44,11 +44,14 @@ _ELEMENT = lazy_pattern(r"<(?:\w+:)?([\w-]+)(?: [^<>]*)?>(?:<!\[CDATA\[)?([^<]+?
 _BETWEEN_SEMICOLONS = lazy_pattern(r";[ \t]*(pwd|password)=([^;\s\"'\\]+)", re.IGNORECASE)
 _QUOTED_PAIR = r"""b?['"]([\w-]{3,60}+)['"], b?['"]([^'"\n\\]{6,4096}+)['"] ?[)\]]"""
 _ANY_PAIR = lazy_pattern(rf"[(\[]{_QUOTED_PAIR}")
-_ACCOUNT_IN_CODE = lazy_pattern(
-    r"""(?:auth['"]?(?: ?= ?|: )|Auth)\(['"][^'"\n]{0,200}+['"], ?['"]([^'"\n\\]{6,4096}+)['"]"""
-)
-_PRINTED_ROWS = lazy_pattern(r"\[[(\[]'[^\n\])]*+[)\]](?:,\s*+[(\[][^\n\])]*+[)\]]){1,1000}+")
+_QUOTED = r"""(?:'[^'\n]{0,4096}+'|"[^"\n]{0,4096}+")"""
+_CALL = rf"""\((?:{_QUOTED}|[^'"()\n]|\([^()\n]*+\))*+\)"""
+_ROW = rf"""[(\[](?:{_QUOTED}|{_CALL}|[^'"()\[\]\n])*+[)\]]"""
+_PRINTED_ROWS = lazy_pattern(rf"\[(?=[(\[]'){_ROW}(?:,\s*+{_ROW})++")
 """A list of rows as Python prints it, whose first may hold the headings."""
+_HEADINGS_APART = lazy_pattern(rf"(?=\[')({_ROW})[\w\s:=,]{{1,20}}\[({_ROW}(?:,\s*+{_ROW})*+)")
+_NAMES_AN_ACCOUNT = lazy_pattern(r"(?i)user|mail|login|account|^id$")
+_SHORTEST_IN_AN_ACCOUNT = 10
 # Each pattern gives a name and a value, and is tried only on a text that holds one of its hints.
 _SIDE_BY_SIDE = {
     # A pair that stands alone may be a list of two names, and `('PASS', ...)` is a verdict.
@@ -88,8 +91,6 @@ def whole_values_in(text: str) -> Iterator[Named]:
 
 def pairs_in(text: str) -> Iterator[Named]:
     """Gives the names and values that stand side by side, with no sign between them."""
-    if "auth" in text or "Auth(" in text:
-        yield from (("password", value) for value in _ACCOUNT_IN_CODE.findall(text))
     for hints, pattern in _SIDE_BY_SIDE.items():
         if any(map(text.__contains__, hints)):
             yield from pattern.findall(text)
@@ -105,12 +106,12 @@ def cells_in_text(text: str, lowered: str) -> Iterator[Named]:
     if not any(map(lowered.__contains__, _HINTS)):
         return
     for printed in _PRINTED_ROWS.findall(text) if "[('" in text or "[['" in text else ():
-        with suppress(ValueError, SyntaxError, TypeError):
-            headings, *rows = map(list, ast.literal_eval(f"{printed}]"))
-            yield from cells_in_rows(headings, rows) if len(headings) > 2 else ()
+        yield from cells_below_headings(_rows_printed_in(printed))
+    for top, rows in _HEADINGS_APART.findall(text) if "['" in text else ():
+        yield from cells_below_headings(_rows_printed_in(f"[{top}, {rows}"))
     if "\n" not in text:
         return
-    text, at = text.translate(_AS_BARS) if not text.isascii() else text, 0
+    text, at = text.translate(_AS_BARS).lstrip("\ufeff") if not text.isascii() else text, 0
     while found := _HEADINGS.search(text, at):
         at = found.end()
         headings = _cells(found[0], found[1])
@@ -123,12 +124,30 @@ def cells_in_text(text: str, lowered: str) -> Iterator[Named]:
         yield from cells_in_rows(frame[1].split(), rows)
 
 
+def _rows_printed_in(printed: str) -> list[list[Any]]:
+    """Gives None for a cell like `Decimal('1.50')`. A `repr` that is no Python spoils all."""
+    with suppress(ValueError, SyntaxError, AttributeError):
+        rows = cast(Any, ast.parse(f"{printed}]", mode="eval").body).elts
+        return [[getattr(cell, "value", None) for cell in row.elts] for row in rows]
+    return []
+
+
+def cells_below_headings(rows: Sequence[Any]) -> Iterator[Named]:
+    """Reads a list of rows, unless they are pairs like `('type', 'password')`."""
+    if rows and rows[0] and (len(rows[0]) > 2 or _NAMES_AN_ACCOUNT.search(str(rows[0][0]))):
+        yield from cells_in_rows(rows[0], rows[1:])
+
+
 def cells_in_list(name: Any, items: Sequence[Any]) -> Iterator[Named]:
     """Gives the items of a list like `api_keys`, and the value of a pair, as headers have them."""
     if isinstance(name, str) and name.endswith("s") and names_credential(name[:-1]):
         yield from ((name[:-1], item) for item in items if isinstance(item, str))
     if len(items) == 2:
-        if name == "auth" and isinstance(items[1], str):
+        if (
+            name == "auth"
+            and isinstance(items[1], str)
+            and len(items[1]) >= _SHORTEST_IN_AN_ACCOUNT
+        ):
             yield "password", items[1]
         yield from cells_in_rows([items[0]], [items[1:]])
 

@@ -15,6 +15,7 @@ _FILE = lazy_pattern(
 _EXAMPLE = lazy_pattern(
     r"(?:(?:my|your|db|the)[_-]?)?(?:pass(?:word|wd)?|pwd?|secret)(?:[_-]here)?"
     r"|\*+|x+|\.+|%s|\{.*\}|<.*>|\[.*\]|\$\{.*\}|\$(?:[a-z_]+\d*|(?-i:[A-Z\d_]+|[a-z\d_]+))"
+    r"|your[_-][a-z_-]+|[a-z]{2,4}[_-](?:x{3,}|\.{3})"
     r"|n?(?:var)?(?:char2?|binary)(?:\(\w+\))?",  # the type of a column
     re.IGNORECASE,
 )
@@ -35,6 +36,8 @@ UNSPACED_LETTER = lazy_pattern(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-
 _IDENTIFIER = lazy_pattern(r"(?:[a-z]{2,}+|[A-Z]++[a-z]{2,}+|[A-Z]++(?![a-z])|v?\d{1,5}+|[._])+")
 _SAYS_CREDENTIAL = lazy_pattern(r"(?:^|_)(?:pass|pwd|secret|token|key|credential|auth)")
 _TYPE_OR_ATTRIBUTE = lazy_pattern(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+|_?[A-Z]\w*[A-Z][a-z]+T?")
+_REFERENCE = lazy_pattern(r"(?:existing|pull|tls)_(?:\w+_)?secret$")
+"""Kubernetes and Helm give the name of a secret there."""
 _ATTRIBUTE = lazy_pattern(r"(?=.*_)[A-Za-z_]+(?:\.[A-Za-z_]+)+")
 _PROSE_GOES_ON = lazy_pattern(r" [A-Za-z]+[ .,]")
 _NAME_OF_A_TEST = lazy_pattern(r"(?:\S*[/:.])?[Tt]est(?:s/|[A-Z_])[\w/:.-]*(?:\[.*)?")
@@ -88,6 +91,8 @@ def only_names_a_secret(name: str, value: str) -> bool:
     """Whether a value is a variable's name, or repeats its own, as in `KEY_FIELD = "key"`."""
     is_variable = value.isupper() and "_" in value and not value[-1].isdigit()
     if is_variable and may_name_a_secret(value) and is_made_of_words(value):
+        return True
+    if _REFERENCE.search(in_words(name)) and is_made_of_words(value):
         return True
     return set(in_words(value).split("_")) <= {"", *in_words(name).split("_")}
 

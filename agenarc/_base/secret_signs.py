@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, unquote
 
 from agenarc._base.command_options import (
     credentials_in_arguments,
+    credentials_in_code,
     credentials_in_commands,
     phrases_in_commands,
     secrets_of_account,
@@ -32,6 +33,7 @@ from agenarc._base.credential_names import (
 from agenarc._base.named_values import (
     SCHEME,
     Named,
+    cells_below_headings,
     cells_in_list,
     cells_in_rows,
     cells_in_text,
@@ -290,13 +292,14 @@ def _in_list(name: Any, items: Sequence[Any]) -> Iterator[SecretField]:
         if any(isinstance(item, str) and item.startswith("-") for item in items):
             yield from _in_cells(credentials_in_arguments(items))
             yield from _in_phrases(phrases_in_commands(str(list(items))))
-    elif len(items[0]) > 2:  # else it is one of several pairs
-        yield from _in_cells(cells_in_rows(items[0], items[1:]))
+    else:
+        yield from _in_cells(cells_below_headings(items))
 
 
 def _random_among(cells: Iterable[Named]) -> Iterator[SecretField]:
     """Picks the secrets from values that may as well be a choice like `oauth2`, or a label."""
-    return _in_cells((name, cell) for name, cell in cells if not is_made_of_words(cell))
+    for field in _in_cells((name, cell) for name, cell in cells if not is_made_of_words(cell)):
+        yield field if len(field.value) >= MIN_SECRET_LENGTH else field._replace(is_sure=False)
 
 
 def _in_cells(cells: Iterable[Named]) -> Iterator[SecretField]:
@@ -331,7 +334,8 @@ def _secrets_of_field(name: str, value: str, is_sure: bool = True) -> list[Secre
     found = _secret_parts(name, value := without_note(value))
     if name.isupper() and not names_credential(name) and not names_password_variable(name):
         is_sure = is_sure and _RANDOM.fullmatch(value) is not None
-    is_phrase = " " in value and is_made_of_words(value)  # or a message in other words
+    # It may be a message or a label in another language.
+    is_phrase = (" " in value and is_made_of_words(value)) or (value.isalpha() and value.istitle())
     # A `Basic` header and a Kubernetes secret have it in base64, and a reply may say it plainly.
     if value.lower().startswith("basic "):
         found, decoded = found[:1], found[1:]
@@ -381,6 +385,7 @@ def _fields_in_text(text: str) -> Iterator[SecretField]:
     yield from _in_cells(cells_in_text(text, lowered))
     yield from _in_cells(credentials_in_commands(text))
     yield from _in_phrases(phrases_in_commands(text))
+    yield from _in_cells(credentials_in_code(text))
     yield from _in_cells(pairs_in(text))
     yield from _random_among(lone_pairs_in(text))
     hints = (hint.search(lowered) for word, hint in _FIELD_HINTS.items() if word in lowered)

@@ -28,11 +28,6 @@ def hide_secrets_in(
         (title, cleaned_output(clean(text), secrets)) for title, text in report.sections
     ]
     report.user_properties = _cleaned_pairs(report.user_properties, clean)
-    for junit in config.pluginmanager.get_plugins():
-        if hasattr(junit, "global_properties"):  # two fixtures write to it directly
-            junit.global_properties[:] = _cleaned_pairs(junit.global_properties, clean)
-            for case in junit.node_reporters.values():
-                case.attrs.update(_cleaned_pairs(case.attrs.items(), clean))
     if reason := getattr(report, "wasxfail", None):
         report.wasxfail = clean(reason)
     if isinstance(report.longrepr, tuple):  # the place of a skip, and its reason
@@ -49,11 +44,20 @@ def hide_secrets_in(
         report.longrepr = cleaned.longrepr
 
 
+def hide_secrets_in_junit(clean: Callable[[str], str], config: pytest.Config) -> None:
+    """Cleans what `record_testsuite_property` and `record_xml_attribute` write past the report."""
+    for junit in config.pluginmanager.get_plugins():
+        if hasattr(junit, "global_properties"):
+            junit.global_properties[:] = _cleaned_pairs(junit.global_properties, clean)
+            for case in junit.node_reporters.values():
+                case.attrs.update(_cleaned_pairs(case.attrs.items(), clean))
+
+
 def _cleaned_pairs(
     pairs: Iterable[tuple[str, Any]], clean: Callable[[str], str]
 ) -> list[tuple[str, Any]]:
     return [
-        (name, value if (text := clean(str(value))) == str(value) else text)
+        (clean(str(name)), value if (text := clean(str(value))) == str(value) else text)
         for name, value in pairs
     ]
 

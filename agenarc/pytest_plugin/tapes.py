@@ -166,6 +166,7 @@ class _Hiding:
 
     def __init__(self) -> None:
         self._item: pytest.Item | None = None
+        self._last_player: tapes.Player | None = None
         self._around = lru_cache(maxsize=1)(_secrets_around)
 
     @pytest.hookimpl(tryfirst=True)
@@ -180,8 +181,14 @@ class _Hiding:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
         item = self._item
+        # A wider fixture may write to JUnit's file after the last test that has a tape.
+        if item and item.config.getoption("xmlpath", None):
+            self._last_player = self._player() or self._last_player
+            if self._last_player:
+                from agenarc.pytest_plugin.hiding import hide_secrets_in_junit
+
+                hide_secrets_in_junit(self._last_player.without_secrets, item.config)
         is_shown = report.longrepr or report.sections or report.user_properties
-        is_shown = is_shown or (item and item.config.getoption("xmlpath", None))
         if not (item and is_shown and (path := _tape_of(item))):
             return
         from agenarc.pytest_plugin.hiding import hide_secrets_in

@@ -1,5 +1,6 @@
 """Opens a tape to play or to record, most often for the length of a `with` block."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -94,6 +95,8 @@ def record(
     recorder = Recorder(Path(tape), missing=missing, note=note, secrets=secrets, options=options)
     with ending(recorder), attached(recorder, intercept=intercept, allow_hosts=allow_hosts):
         yield recorder
+    if (scrubber := recorder.playback.scrubber).files.found:  # nobody has asked for a key
+        print(*scrubber.remarks_on_key(), sep="\n", file=sys.stderr)
 
 
 @contextmanager

@@ -4,9 +4,10 @@ A recording hides a customer's name in the greeting too, once a tool's result ha
 one. A replay has only the stand-in to know it by, and so tries the words that stand in its place.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
-from itertools import islice, takewhile
+from itertools import chain, filterfalse, islice
 
 from agenarc._base.ordinary_values import UNSPACED_LETTER
 from agenarc._base.patterns import lazy_pattern
@@ -19,6 +20,10 @@ _PIECE = lazy_pattern(
     rf"{STAND_IN.pattern}|(?<=\+)\d|(?<=\+\d)\d|(?<=\+\d\d)\d|\d+"  # after a country's code
     rf"|(?:(?!{UNSPACED_LETTER.pattern})[^\W\d_])+|\S"
 )
+_SENTENCE_END = lazy_pattern(r"(?<=\n)|(?<=[a-z]{4}\. )|(?<=\},)|(?<=。)")
+_CONTEXT = 10
+_MOST_PLACES = 200
+_MOST_FITS = 5
 _MOST_PIECES = 16
 _MOST_PIECES_COMPARED = 5000
 _MOST_TRIES = 1500
@@ -42,46 +47,78 @@ class EarlyValues:
         new = _text_of(live)
         self._in_vain = min(self._in_vain, _MOST_TRIES - _FEWEST_TRIES)
         for old in map(_text_of, recorded):
-            for spelled in _candidates(old, new):
-                for value in {spelled, spelled.replace("+", " ").strip()} - self._tried:
-                    if self._in_vain >= _MOST_TRIES:
-                        self.has_given_up = True
-                        return None
-                    self._tried.add(value)
-                    self._in_vain += 1
-                    if redaction.stand_in(value) in wanted:
-                        self._in_vain = 0
-                        return value
+            change = _Change(old, new)
+            for value in _readings(chain(change.between_same_words(), change.candidates())):
+                if value in self._tried:
+                    continue
+                if self._in_vain >= _MOST_TRIES:
+                    self.has_given_up = True
+                    return None
+                self._tried.add(value)
+                self._in_vain += 1
+                if redaction.stand_in(value) in wanted:
+                    self._in_vain = 0
+                    return value
+            self.has_given_up |= change.is_too_long
         return None
 
 
 def in_place_of_stand_ins(recorded: Sent, live: Sent) -> Iterator[str]:
-    return _candidates(_text_of(recorded), _text_of(live), with_parts=False)
+    change = _Change(_text_of(recorded), _text_of(live))
+    return _readings(chain(change.between_same_words(), change.candidates(with_parts=False)))
 
 
 def _text_of(sent: Sent) -> str:
     values = (str(value) for _, value in leaves(sent.content))
-    return without_escapes("\n".join([sent.url, *values, *decoded_texts(sent.content)]))
+    return without_escapes("\n".join([sent.url, *values, *decoded_texts(sent.content), ""]))
 
 
-def _candidates(old: str, new: str, with_parts: bool = True) -> Iterator[str]:
-    """Gives what has taken a stand-in's place, and then the parts of all that is new."""
-    lines = zip(old.splitlines(True), new.splitlines(True), strict=False)
-    same = sum(len(line) for line, _ in takewhile(lambda pair: pair[0] == pair[1], lines))
-    before, after = (
-        list(islice(_PIECE.finditer(text, same), _MOST_PIECES_COMPARED)) for text in (old, new)
-    )
-    words = [piece[0] for piece in before]
-    changes = SequenceMatcher(None, words, [piece[0] for piece in after]).get_opcodes()
-    in_place, elsewhere = list[_Span](), list[_Span]()
-    for kind, first, last, start, end in changes:
-        if kind in ("replace", "insert"):
-            had_one = any(map(STAND_IN.fullmatch, words[first:last]))
-            (in_place if had_one else elsewhere).append((start, end))
-    parts = (*_parts_of(in_place), *_parts_of(elsewhere)) if with_parts else ()
-    for start, end in (*in_place, *parts):
-        if not STAND_IN.search(text := new[after[start].start() : after[end - 1].end()]):
-            yield text
+def _readings(texts: Iterable[str]) -> Iterator[str]:
+    """Gives each as it is and as a form's field, unless part of it is hidden already."""
+    for text in filterfalse(STAND_IN.search, texts):
+        yield from dict.fromkeys([text, text.replace("+", " ").strip()])
+
+
+class _Change:
+    """The lines and sentences in which two requests differ."""
+
+    def __init__(self, old: str, new: str) -> None:
+        before, after = _SENTENCE_END.split(old), _SENTENCE_END.split(new)
+        common = set(before).intersection(after)
+        self._old, self._new = (
+            "".join("\n" if part in common else part for part in parts) for parts in (before, after)
+        )
+        self.is_too_long = False
+        """Whether `candidates` has left some of it out."""
+
+    def between_same_words(self) -> Iterator[str]:
+        """Gives what stands between a stand-in's neighbours, however much else has changed."""
+        old, new = f"\n{self._old}", f"\n{self._new}"
+        for place in islice(STAND_IN.finditer(old), _MOST_PLACES):
+            lead = old[max(place.start() - _CONTEXT, 0) : place.start()]
+            tail = old[place.end() : place.end() + _CONTEXT]
+            lead, tail = lead[max(lead.rfind("\n"), 0) :], "".join(tail.partition("\n")[:2])
+            if (lead + tail).strip():
+                between = f"{re.escape(lead)}(.{{1,200}}?){re.escape(tail)}"
+                yield from (found[1] for found in islice(re.finditer(between, new), _MOST_FITS))
+
+    def candidates(self, with_parts: bool = True) -> Iterator[str]:
+        """Gives what has taken a stand-in's place, and then the parts of all that is new."""
+        before, after = (
+            list(islice(_PIECE.finditer(text), _MOST_PIECES_COMPARED))
+            for text in (self._old, self._new)
+        )
+        self.is_too_long = len(after) == _MOST_PIECES_COMPARED
+        words = [piece[0] for piece in before]
+        changes = SequenceMatcher(None, words, [piece[0] for piece in after]).get_opcodes()
+        in_place, elsewhere = list[_Span](), list[_Span]()
+        for kind, first, last, start, end in changes:
+            if kind in ("replace", "insert"):
+                had_one = any(map(STAND_IN.fullmatch, words[first:last]))
+                (in_place if had_one else elsewhere).append((start, end))
+        parts = chain(_parts_of(in_place), _parts_of(elsewhere)) if with_parts else ()
+        for start, end in chain(in_place, parts):
+            yield self._new[after[start].start() : after[end - 1].end()]
 
 
 def _parts_of(spans: list[_Span]) -> Iterator[_Span]:

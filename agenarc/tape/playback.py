@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from agenarc._base.secrets import Secrets
 from agenarc.errors import describe_error
+from agenarc.tape.attachments.hiding import NoKeyForFile
 from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.cursor import Cursor
-from agenarc.tape.private_files import NoKeyForFile
 from agenarc.tape.repeats import Compactor
 from agenarc.tape.scrubber import Scrubber
 from agenarc.tape.wire import Request

@@ -17,7 +17,7 @@ from agenarc._base.named_values import elements_in
 from agenarc._base.ordinary_values import is_made_of_words
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.redaction import MADE_UP_NUMBER, STAND_IN
-from agenarc._base.secret_signs import secrets_of_header
+from agenarc._base.secret_signs import secret_fields, secrets_of_header
 from agenarc._base.secrets import (
     Edit,
     Found,
@@ -27,6 +27,7 @@ from agenarc._base.secrets import (
     map_numbers,
 )
 from agenarc._base.values import json_or_none
+from agenarc.tape.attachments.hiding import PrivateFiles
 from agenarc.tape.credential_fields import CredentialFields
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.encoded_text import (
@@ -44,7 +45,6 @@ from agenarc.tape.hidden_on_tape import HiddenOnTape
 from agenarc.tape.identity import ByIdentity
 from agenarc.tape.made_values import PLACEHOLDER, MadeValues
 from agenarc.tape.placeholders import ENCODED_MARKS, PLAIN_MARKS, stand_ins_in
-from agenarc.tape.private_files import PrivateFiles
 from agenarc.tape.provenance import Provenance
 from agenarc.tape.redacted_values import RedactedValues
 from agenarc.tape.rewrite import (
@@ -154,10 +154,20 @@ class Scrubber:
         elif "xml" in response.headers.get("content-type", ""):
             fields = elements_in(response.content.decode(errors="replace"))
             body = [{name: value} for name, value in fields]
-        elif body is None and is_plain_text(response.content):
-            is_a_page = _PAGE.search(response.headers.get("content-type", ""))
-            body = None if is_a_page else response.content.decode()
+        elif body is None and not _PAGE.search(response.headers.get("content-type", "")):
+            self._learn_download(
+                response.content.decode() if is_plain_text(response.content) else ""
+            )
         self.learn_fields(body)
+
+    def _learn_download(self, text: str) -> None:
+        """Takes only passwords and random values, since it may be a manual full of examples."""
+        fields = secret_fields(text)
+        plain = {
+            f.value for f in fields if "pass" not in f.name.lower() and is_made_of_words(f.value)
+        }
+        if len(plain) < len(fields):
+            self.secrets.add_fields(text, lambda v: v in plain or self._provenance.is_made_up(v))
 
     def learn_fields(self, data: Any) -> None:
         """Takes note of the fields with secret names, unless a model made up their values."""
@@ -236,7 +246,9 @@ class Scrubber:
         return self.redacted.how_to_share_key() if has_stand_in else []
 
     def clean_text(self, text: str) -> str:
-        return self.made.in_report(self.secrets.text(text))
+        plain, files = self.secrets.edits(text), self.files.run_in_report
+        edits = _with_base64(plain, text, None, self.secrets.edits, files)
+        return self.made.in_report(apply_edits(text, edits))
 
     def clean_file(self, text: str) -> str:
         """Names the known secrets in the text of a tape that is hand-written or does not open."""

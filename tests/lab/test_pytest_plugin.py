@@ -237,8 +237,15 @@ def database():
 
 def test_needs(tape, database): ...
 
+@pytest.fixture(scope="session", autouse=True)
+def summary(record_testsuite_property):
+    yield
+    record_testsuite_property("used", os.environ["PGPASSWORD"])
+
 def test_compares(tape):
     unittest.TestCase().assertEqual({"a": "pad " * 7 + os.environ["PGPASSWORD"] + " tail" * 20}, {})
+
+def test_without_a_tape(): ...
 """
     options = "--tape-record", "--log-cli-level=WARNING", "--log-file=all.log", "--junitxml=j.xml"
     options += ("-o", "junit_family=xunit1", "-W", "ignore")

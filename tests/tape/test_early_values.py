@@ -8,7 +8,7 @@ from agenarc import LedgerError
 from agenarc.errors import AgenArcError
 from agenarc.tape import leaks_in
 from agenarc.tape.commands.accept import NotAccepted, accept_drift
-from tests.tape.plain_agent import ask, with_result, written
+from tests.tape.plain_agent import ask, system, with_result, written
 from tests.tape.plain_agent import run as run
 
 
@@ -102,3 +102,33 @@ def test_a_short_key_makes_no_tape(run, tape_path, monkeypatch):
     with pytest.raises(AgenArcError, match="under 16 characters"):
         run(agent("Hi"), "all")
     assert not tape_path.exists()
+
+
+@pytest.mark.parametrize("gap", [". ", " ", "\n"])
+def test_a_long_prompt_that_has_changed_does_not_hide_where_the_name_is(run, tape_path, gap):
+    rules = gap.join(f"Rule {number} says to answer kindly" for number in range(2000))
+
+    def prompted(prompt):
+        def calls(player):
+            opening = system(prompt), "Hi, I am Maria Lopez"
+            return ask(player, *opening), ask(
+                player, *opening, *with_result("Customer: Maria Lopez")
+            )
+
+        return calls
+
+    run(prompted(f"Be brief {rules}"), "all")
+    for prompt in (f"Be warm {rules}", rules.upper()):
+        with pytest.raises(LedgerError, match="2 drift") as failure:
+            run(prompted(prompt))
+        assert "Maria" not in str(failure.value) + written(tape_path)
+
+
+def test_a_backup_loses_the_early_name_of_a_customer_that_is_gone(run, tape_path):
+    suite = tape_path.with_name("agenarc.yaml")
+    patterns = suite.read_text()
+    suite.unlink()
+    run(agent("I am Ann Lee"), "all")
+    suite.write_text(patterns)
+    run(agent("I am Bob Ray", "Bob Ray"), "all")
+    assert "Ann Lee" not in written(tape_path)

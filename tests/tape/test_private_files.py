@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import lzma
+import pickle
 import random
 import re
 import sqlite3
@@ -30,8 +31,9 @@ NAME = "Ann Lee"
 
 def pdf(text):
     """Writes a page whose text is compressed and kerned, as printers' drivers write it."""
-    kerned = " 0 ".join(f"({letter})" for letter in text)
-    page = zlib.compress(f"BT /F 12 Tf 72 720 Td [{kerned}] TJ ET".encode())
+    lines = (" 0 ".join(f"({letter})" for letter in line) for line in text.splitlines())
+    shown = " 0 -14 Td ".join(f"[{line}] TJ" for line in lines)
+    page = zlib.compress(f"BT /F 12 Tf 72 720 Td {shown} ET".encode())
     font = b"<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
     objects = [
         b"<</Type/Catalog/Pages 2 0 R>>",
@@ -68,12 +70,35 @@ def tarball(text):
 
 def database(text):
     with closing(sqlite3.connect(":memory:")) as connection:
-        connection.execute("create table notes as select ? as text", [text])
+        connection.execute("create table notes as select 'Oslo' as a, ? as b, 'paid' as c", [text])
         return connection.serialize()
 
 
+def xlsx(*rows):
+    """Leaves out empty cells and keeps the texts apart, as Excel does."""
+    texts = [cell for row in rows for cell in row]
+    sheet = "".join(
+        "<row>"
+        + "".join(
+            f'<c r="{c}1" t="s"><v>{texts.index(t)}</v></c>'
+            for c, t in zip("ABC", row, strict=False)
+            if t
+        )
+        + "</row>"
+        for row in rows
+    )
+    shared = "".join(f"<si><t>{text}</t></si>" for text in texts)
+    return zipped(
+        {
+            "[Content_Types].xml": "<Types/>",
+            "xl/sheet1.xml": f"<worksheet><sheetData>{sheet}</sheetData></worksheet>",
+            "xl/sharedStrings.xml": f"<sst>{shared}</sst>",
+        }
+    )
+
+
 def email(text):
-    return b"Subject: Your invoice\n\n" + base64.encodebytes(pdf(text))
+    return b"Subject: Yours\nContent-Transfer-Encoding: base64\n\n" + base64.encodebytes(pdf(text))
 
 
 def padded(text):
@@ -82,6 +107,8 @@ def padded(text):
 
 FORMATS = {
     "pdf": pdf,
+    "pdf after a mark": lambda text: b"\xef\xbb\xbf\n" + pdf(text),
+    "zlib": lambda text: zlib.compress(text.encode()),
     "zip": lambda text: zipped({"notes.txt": text}),
     "docx": docx,
     "tar.gz": tarball,
@@ -165,7 +192,7 @@ def test_a_secret_that_the_replay_does_not_know(run, tape_path, monkeypatch, mak
 
 @each_format
 def test_a_file_with_nothing_to_hide_stays_and_needs_no_key(run, tape_path, redacting, make):
-    content = make("Invoice 7, total 12 EUR")
+    content = make("Reset your password\nInvoice 7, total 12 EUR")
     run(lambda player: ask(player, attachment(download(player, content))), "all")
     assert "__redacted" not in written(tape_path)
     assert read_tape(tape_path).turns[0].response.content == content
@@ -193,12 +220,45 @@ def test_a_name_in_an_older_charset(run, tape_path, redacting, charset, line):
     assert not holds(tape_path, content)
 
 
-def test_a_password_in_a_file_that_a_reply_repeats(run, tape_path):
+@pytest.mark.parametrize(
+    ("content", "value"),
+    [
+        (zipped({".env": f"DB_PASSWORD={B}\n"}), B),
+        (xlsx(["Accounts"], ["user", "note", "api_key"], ["ann", "", B]), B),
+        (xlsx(["Customer:", NAME, "Oslo"]), NAME),
+        (pickle.dumps({"user": "ann", "access_token": B, "retries": 3}), B),
+        (pdf("Call 55501\n34000 today"), "5550134000"),
+    ],
+    ids=["variable", "column", "label", "pickle", "wrapped"],
+)
+def test_what_only_a_file_shows_is_hidden_in_a_reply(run, tape_path, redacting, content, value):
     def agent(player):
-        return ask(player, attachment(zipped({".env": f"DB_PASSWORD={B}\n"})), says=[B])
+        return ask(player, attachment(content), says=[value])
 
-    assert run(agent, "all") == run(agent) == B
-    assert B not in written(tape_path)
+    assert run(agent, "all") == run(agent) == value
+    assert value not in written(tape_path)
+    assert not holds(tape_path, content)
+
+
+def test_a_text_that_is_edited_as_an_attachment_and_hidden_as_an_upload(run, redacting):
+    content = f"{'-' * 50}\nCustomer: Zoë Lee\n".encode("cp1252")
+
+    def agent(player):
+        ask(player, attachment(content))
+        send(player, Request("PUT", "https://shop.invalid/a", {}, content), json_response(200, {}))
+
+    for mode in ("all", None):
+        run(agent, mode)
+
+
+def test_a_report_does_not_show_a_hidden_file(tape_path, redacting):
+    sent = attachment(pdf(f"Customer: {NAME}"))
+    with record(tape_path) as player:
+        ask(player, sent)
+    assert "base64,[REDACTED]" in player.without_secrets(str(sent))
+    with pytest.raises(LedgerError) as failure, play(tape_path) as player:
+        ask(player, attachment(pdf("Customer: Bob Lee")))
+    assert "volatile" not in str(failure.value)
 
 
 def test_a_file_whose_secret_a_later_call_shows(run, tape_path):
@@ -236,12 +296,11 @@ def test_the_bytes_of_a_taped_tool_and_an_upload(run, tape_path, redacting):
     run(uploads)
 
 
-def test_without_the_key_a_replay_says_so(run, tape_path, monkeypatch):
+def test_without_the_key_a_replay_says_so(run, tape_path, monkeypatch, capsys):
     monkeypatch.setenv("SHOP_API_KEY", A)
     with record(tape_path) as player:
         download(player, pdf(A))
-    assert "SHOP_API_KEY" in player.remarks[0]
-    assert "AGENARC_REDACT_KEY" in player.remarks[1]
+    assert re.search("(?s)SHOP_API_KEY.*AGENARC_REDACT_KEY", capsys.readouterr().err)
     recorded = read_tape(tape_path).turns
     run(lambda player: download(player, pdf(A)), "all")
     assert read_tape(tape_path).turns == recorded

@@ -11,6 +11,7 @@ from agenarc.tape.file.last_run import MODEL, PROMPT, TOOL_RESULT
 from agenarc.tape.matching.bindings import TurnComparison
 from agenarc.tape.matching.pieces import Content, Leaf, Piece
 from agenarc.tape.matching.tokens import Scanner
+from agenarc.tape.placeholders import has_mark_in_base64
 
 _MOST_LINES = 6
 _NAME_THE_MODEL = (("model",), ("models",), ("(deployment)",))
@@ -55,6 +56,8 @@ def volatile_hint(comparison: TurnComparison) -> str | None:
         for _, old, new in islice(_differences(comparison), _MOST_LINES)
         for one in replacements(old, new)
     ]
+    if any(has_mark_in_base64(old) for _, old, _ in islice(_differences(comparison), _MOST_LINES)):
+        return None  # the stand-in of a file looks generated
     if not patterns or None in patterns or MODEL in what_changed(comparison):
         return None
     entries = ", ".join(dict.fromkeys("'" + str(p).replace("'", "''") + "'" for p in patterns))

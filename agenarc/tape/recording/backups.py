@@ -12,11 +12,11 @@ from agenarc._base.documents import parse_yaml, read_text, write_atomically
 from agenarc._base.project_files import repository_of
 from agenarc._base.secrets import apply_edits
 from agenarc.errors import FileError
+from agenarc.tape.attachments.hiding import NoKeyForFile
 from agenarc.tape.file.conflicts import conflict_between, has_base, side_texts, sides_of
 from agenarc.tape.file.format import Tape, read_tape, standalone_text, tape_text
 from agenarc.tape.file.git import ask_git
 from agenarc.tape.file.store import STORED_NAME, store_of
-from agenarc.tape.private_files import NoKeyForFile
 from agenarc.tape.scrubber import Scrubber
 
 
@@ -90,12 +90,14 @@ def _restoring_command(path: Path) -> str | None:
 
 def _without_secrets(tape: Tape, scrubber: Scrubber) -> Tape | None:
     """Gives the cleaned tape, if it holds what this run knows to be secret."""
-    turns, has_secrets = list(tape.turns), False
-    for index, turn in tape.exchanges.items():
-        turns[index] = cleaned = scrubber.clean_stored(turn)
-        has_secrets |= cleaned.sent != turn.sent
-        has_secrets |= cleaned.response.content != turn.response.content
-    return replace(tape, turns=turns) if has_secrets else None
+    known = -1
+    while known != scrubber.secrets.known:  # a later turn may show what an earlier one holds
+        known = scrubber.secrets.known
+        cleaned = {index: scrubber.clean_stored(turn) for index, turn in tape.exchanges.items()}
+    pairs = ((turn, cleaned[index]) for index, turn in tape.exchanges.items())
+    if all(a.sent == b.sent and a.response.content == b.response.content for a, b in pairs):
+        return None
+    return replace(tape, turns=[cleaned.get(i, turn) for i, turn in enumerate(tape.turns)])
 
 
 def _clean_damaged(text: str, path: Path, scrubber: Scrubber) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from agenarc.errors import FileError
+from agenarc.tape.attachments.hiding import NoKeyForFile
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape
-from agenarc.tape.private_files import NoKeyForFile
 from agenarc.tape.recording.journal import RecordingJournal
 from agenarc.tape.scrubber import Scrubber
 

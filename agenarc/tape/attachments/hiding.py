@@ -11,16 +11,15 @@ from functools import partial
 from hashlib import sha256
 from typing import Any
 
-from agenarc._base.credential_names import names_credential
 from agenarc._base.keys import decrypt_file, encrypt_file
-from agenarc._base.patterns import lazy_pattern
 from agenarc._base.redaction import STAND_IN
-from agenarc._base.secrets import Edit, Secret, Secrets
+from agenarc._base.secrets import REDACTED, Edit, Secret, Secrets
 from agenarc.errors import AgenArcError
+from agenarc.tape.attachments.contents import FileContents
+from agenarc.tape.attachments.reading import read_file
 from agenarc.tape.encoded_text import Base64Run, EncodedText, runs_of_base64
 from agenarc.tape.file.exchange import Sent
 from agenarc.tape.file_kinds import CONTROL_BYTE, is_packed, is_plain_text
-from agenarc.tape.file_texts import FileTexts
 from agenarc.tape.hidden_on_tape import HiddenOnTape
 from agenarc.tape.provenance import Provenance
 from agenarc.tape.redact_key import HOW_TO_GET_IT
@@ -32,9 +31,12 @@ _GAP = b"\0\xff\xff\xff"
 _AS_BYTES, _AS_WRITTEN = b"b", b"w"
 """Begin what is encrypted: the file, or its base64 if that has line breaks or lacks padding."""
 _STAND_IN_LENGTH = len("__redacted.__") + 16
+_OF_AN_EMAIL = b"\nContent-Transfer-Encoding: base64"
+_IN_BASE64, _AS_A_BODY = b"base64:", b"body:"
+_CHARSETS_OF_RAW_BYTES = ("utf-8", "utf-16-le", "utf-32-le")
 _SHORTEST_IN_RAW_BYTES = 6
 _SHORTEST_NUMBER_IN_RAW_BYTES = 10
-_HEADING = lazy_pattern(r"(?m)^\w[\w -]{4,30}$")
+_UNSEARCHED = Secret("a part that cannot be searched", "", "field")
 
 
 class NoKeyForFile(AgenArcError):
@@ -49,7 +51,9 @@ class PrivateFiles:
         self.has_left_one_unread = False
         self.found: dict[str, Secret] = {}
         """Why it has hidden each file, by its stand-in."""
-        self._unpacked: dict[bytes, FileTexts] = {}
+        self._private: set[bytes] = set()
+        """The digests of the files that it has hidden or opened."""
+        self._unpacked: dict[bytes, FileContents] = {}
         self._learned: dict[bytes, Secret | None] = {}
         """For each file that was read, the first thing in it that a pattern matched."""
 
@@ -74,7 +78,8 @@ class PrivateFiles:
 
     def body_to_keep(self, response: Response) -> bytes | None:
         """Gives what a tape holds of a body that is a file, or None for one to edit as text."""
-        if is_plain_text(content := response.content):
+        content = response.content
+        if is_plain_text(content) and _OF_AN_EMAIL not in content:
             return None
         if _is_encrypted(content):
             return content
@@ -98,7 +103,7 @@ class PrivateFiles:
         """Gives back a body that the tape holds encrypted, and None for any other."""
         if not _is_encrypted(response.content):
             return None
-        self._read(content := self._decrypted(response.content).removeprefix(_AS_BYTES))
+        self._note_opened(content := self._decrypted(response.content).removeprefix(_AS_BYTES))
         return content
 
     def opened_run(self, run: Base64Run, texts: list[EncodedText]) -> Edit | None:
@@ -108,9 +113,18 @@ class PrivateFiles:
         edit = (
             run.replaced_by(content) if form == _AS_BYTES else (*run.found.span(), content.decode())
         )
-        for file in runs_of_base64(edit[2]):  # later turns may have stand-ins for what it says
-            self._read(file.content)
+        for file in runs_of_base64(edit[2]):
+            self._note_opened(file.content)
         return edit
+
+    def run_in_report(self, run: Base64Run, texts: list[EncodedText]) -> Edit | None:
+        """Hides a file that is known to be private. A tape must learn nothing from a report."""
+        is_private = self._private and sha256(run.content).digest() in self._private
+        return (*run.found.span(), REDACTED) if is_private else None
+
+    def _note_opened(self, content: bytes) -> None:
+        self._private.add(sha256(content).digest())
+        self._read(content)  # later turns may have stand-ins for what it says
 
     def _with_encrypted(self, stand_in: bytes, kept: bytes) -> bytes:
         """With no key, which only a check or a report may lack, it gives the stand-in alone."""
@@ -128,24 +142,31 @@ class PrivateFiles:
 
     def _stand_in_for_run(self, run: Base64Run, texts: list[EncodedText]) -> bytes | None:
         if sum(len(text.run.content) for text in texts) < len(run.content) / 2:
-            return self._stand_in(run.content)
+            return self._stand_in(run.content, _IN_BASE64)
         if (text := texts[0]).run is not run:  # other text has run into its digits
             return None
         holds_files = any(inner.may_be_a_file for inner in runs_of_base64(text.plain))
         if is_plain_text(run.content) and not holds_files:
             return None
-        return self._stand_in(run.content, lambda: text.spelled(self._secrets.text(text.plain)))
+        return self._stand_in(
+            run.content, _IN_BASE64, lambda: text.spelled(self._secrets.text(text.plain))
+        )
 
     def _stand_in_for_body(self, content: bytes, charset: str | None = None) -> bytes | None:
         is_wide = (charset or "").lower().startswith(("utf-16", "utf-32"))
         if is_packed(content) or (CONTROL_BYTE.search(content) and not is_wide):
-            return self._stand_in(content)
+            return self._stand_in(content, _AS_A_BODY)
         edited = partial(rewrite_bytes, content, self._secrets.edits, True, charset)
-        return self._stand_in(content, edited)
+        return self._stand_in(content, _AS_A_BODY, edited)
 
-    def _stand_in(self, content: bytes, edited: Callable[[], bytes] | None = None) -> bytes | None:
-        """Gives None for a file that may stay. `edited` gives what is left of one that is text."""
-        is_on_tape = self._is_on_tape(content)
+    def _stand_in(
+        self, content: bytes, form: bytes, edited: Callable[[], bytes] | None = None
+    ) -> bytes | None:
+        """Gives None for a file that may stay. `edited` gives what is left of one that is text.
+
+        Each `form` has its own stand-in, since a file may be edited in one and hidden in another.
+        """
+        is_on_tape = self._is_on_tape(form + content)
         if is_packed(content) and not (self.unpacks or is_on_tape):
             self.has_left_one_unread = True
             return None
@@ -154,12 +175,12 @@ class PrivateFiles:
             file, secret = self._read(rest)
         if not ((secret := secret or self._secret_in(file)) or is_on_tape):
             return None
+        self._private.add(sha256(content).digest())
         try:
-            stand_in = self._secrets.with_key().stand_in_for_file(content)
+            stand_in = self._secrets.with_key().stand_in_for_file(form + content)
         except AgenArcError as error:
-            raise NoKeyForFile(
-                f"a file holds a secret, and to hide it takes a key. {error}"
-            ) from None
+            problem = f"a file holds a secret, and to hide it takes a key. {error}"
+            raise NoKeyForFile(problem) from None
         if secret:
             self.found[stand_in] = secret
         return stand_in.encode()
@@ -170,44 +191,31 @@ class PrivateFiles:
             return False
         return self._secrets.with_key().stand_in_for_file(content) in self._on_tape.in_requests
 
-    def _read(self, content: bytes) -> tuple[FileTexts, Secret | None]:
+    def _read(self, content: bytes) -> tuple[FileContents, Secret | None]:
         """Learns a file's secrets, since a reply may repeat them."""
         digest = sha256(content).digest()
-        file = self._unpacked.get(digest) or FileTexts(content)
+        file = self._unpacked.get(digest) or read_file(content)
         if is_packed(content):
             self._unpacked[digest] = file
         if digest not in self._learned:
             texts = list(filter(None, file.texts))
             self._provenance.hear_more(texts, by_model=False)
-            self._secrets.add_fields(texts, unless=self._provenance.is_made_up)
-            self._learned[digest] = self._secrets.expect_redacted(texts) or (
-                self._doubt_about(file) if is_packed(content) or file.has_closed_part else None
-            )
+            self._secrets.add_fields([texts, file.tables], unless=self._provenance.is_made_up)
+            self._learned[digest] = self._secrets.expect_redacted([*texts, *file.rejoined])
+            file.tables.clear()
         return file, self._learned[digest]
 
-    def _doubt_about(self, file: FileTexts) -> Secret | None:
-        """Takes what it cannot search for private. So it does a table of passwords."""
+    def _secret_in(self, file: FileContents) -> Secret | None:
         if file.is_too_large or (file.has_closed_part and self._secrets.patterns):
-            return Secret("a part that cannot be searched", "", "field")
-        headings = (found[0] for text in file.texts for found in _HEADING.finditer(text))
-        named = (name for name in headings if name.lower().endswith(("password", "api key")))
-        return next((Secret(name, "", "field") for name in named if names_credential(name)), None)
-
-    def _secret_in(self, file: FileTexts) -> Secret | None:
-        if file.is_too_large:
-            return self._doubt_about(file)
-        for text in filter(None, file.texts):
+            return _UNSEARCHED
+        for text in filter(None, (*file.texts, *file.rejoined)):
             for *_, secret in self._secrets.find(text):
                 is_example = secret.source == "shape" and self._provenance.is_made_up(secret.value)
                 if not is_example:
                     return secret
-        # A page may break a value over two lines, and a database sets no space between two.
-        unspaced = ["".join(text.split()) for text in file.texts] if file.raw else []
         for secret in filter(_is_beyond_chance, self._secrets.learned()):
-            spellings = (secret.value.encode(name, "replace") for name in ("utf-8", "utf-16-le"))
-            is_raw = any(spelled in part for spelled in spellings for part in file.raw)
-            value = "".join(secret.value.split())
-            is_there = is_raw or any(value in text for text in unspaced)
+            spellings = (secret.value.encode(name, "replace") for name in _CHARSETS_OF_RAW_BYTES)
+            is_there = any(spelled in part for spelled in spellings for part in file.raw)
             if is_there and not self._secrets.is_declared_plain(secret.value):
                 return secret
         return None

@@ -1,0 +1,1 @@
+"""The files that calls carry: what they say, and how one that holds a secret is hidden."""
