@@ -8,6 +8,8 @@ import re
 from agenarc._base.credential_names import in_words, may_name_a_secret
 from agenarc._base.patterns import lazy_pattern
 
+MIN_SECRET_LENGTH = 12
+"""Anything shorter may be a dummy such as `test`, and removing it could damage ordinary text."""
 PATH = lazy_pattern(r"(?:~|\.{0,2})(?:/[\w.@ -]+)+/?|[A-Z]:\\.*")
 _FILE = lazy_pattern(
     r"(?:[\w./-]*/)?[\w-]+(?:\.\w+)?\.(?:pem|key|crt|p12|json|ya?ml|txt|sh|py|[jt]s)"

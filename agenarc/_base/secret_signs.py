@@ -1,8 +1,7 @@
 """Tells a secret from ordinary text: by how it looks under its name."""
 
-import base64
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,22 +12,25 @@ from agenarc._base.command_options import (
     credentials_in_code,
     credentials_in_commands,
     phrases_in_commands,
-    secrets_of_account,
 )
 from agenarc._base.credential_names import (
     in_words,
     is_secret_name,
     kind_of_pass,
     names_a_column,
-    names_a_preference,
     names_a_record,
     names_a_webhook,
     names_credential,
-    names_credential_parameter,
     names_password_variable,
-    suggests_credential_parameter,
     suggests_secret_variable,
     suggests_token,
+)
+from agenarc._base.http_credentials import (
+    RANDOM,
+    SIGNED_PART,
+    password_of_basic,
+    secrets_of_header,
+    text_in_base64,
 )
 from agenarc._base.named_values import (
     SCHEME,
@@ -43,6 +45,7 @@ from agenarc._base.named_values import (
     whole_values_in,
 )
 from agenarc._base.ordinary_values import (
+    MIN_SECRET_LENGTH,
     PATH,
     is_code,
     is_example,
@@ -57,8 +60,6 @@ from agenarc._base.ordinary_values import (
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.values import json_or_none
 
-MIN_SECRET_LENGTH = 12
-"""Anything shorter may be a dummy such as `test`, and removing it could damage ordinary text."""
 _SHORTEST_PASSWORD = 6
 _LARGEST_PIN = 99_999
 
@@ -76,20 +77,9 @@ _IN_CONNECTION_STRING = lazy_pattern(
 )
 _SAYS_SECRET = lazy_pattern(r"secret|password|token", re.IGNORECASE)
 
-_RANDOM = lazy_pattern(
-    r"(?!0x)(?=\S{16})(?=.*(?:[^\W_]{12}|\S{32}))(?=.*[a-z]|.{32})(?=.*\d|.*[A-Z].*[A-Z].*[A-Z])"
-    r"[\w.~+/=*!$-]+",
-    re.ASCII,
-)
-_OF_OAUTH = lazy_pattern(r"[?&](?:grant_type|redirect_uri|code_verifier)=")
-_IN_A_HEADER = lazy_pattern(
-    r"(?:\bBearer |[?#&](?:(?:access|id|private|refresh)_token|sig|signature)=)([^&\s<>\",;]+)",
-    re.IGNORECASE,
-)
 _OWN_PASSWORD = lazy_pattern(r"(?:[a-z]+[_-]?)?password", re.IGNORECASE)
 _WORD_AND_NUMBER = lazy_pattern(r"[A-Za-z]{4,}\d+")
 _WORDS_AND_NUMBER = lazy_pattern(r"[A-Za-z][A-Za-z_.@#-]{3,}\d+")
-_SIGNED_PART = lazy_pattern(r"\b(?:Credential|Signature)=(\w+)")
 _WITH_SCHEME = lazy_pattern(rf"{SCHEME} +([\w.~+/=:-]+)", re.IGNORECASE)
 
 _TOKEN_FORM = lazy_pattern(r"(?!<|0x)(?=\S*\d|\S*[A-Z]{2})\S+")
@@ -212,45 +202,6 @@ def _is_likely_password(name: str, value: str) -> bool:
     return is_odd and not is_name_of_a_test(value)
 
 
-def is_secret_parameter(name: str, value: str, url: str) -> bool:
-    """Whether a URL's parameter holds a credential. `code=US` and `from_token=ETH` do not."""
-    if value in ("", "[REDACTED]", "true", "false"):
-        return False
-    if names_credential_parameter(name):
-        return True
-    is_function_key = ".azurewebsites.net/" in url and len(value) >= MIN_SECRET_LENGTH
-    if name.lower() == "code" and (is_function_key or _OF_OAUTH.search(url)):
-        return True
-    return bool(suggests_credential_parameter(name) and _RANDOM.fullmatch(value))
-
-
-def credentials_within(headers: Mapping[str, str]) -> list[str]:
-    """Finds the bearer tokens, and the tokens and signatures of links, in a response's headers."""
-    values = (value for name, value in headers.items() if not name.endswith("authenticate"))
-    found = [secret for value in values for secret in _IN_A_HEADER.findall(value)]
-    return [*found, *map(unquote, found)]
-
-
-def secrets_of_header(header: str, value: str) -> Iterator[str]:
-    """Gives the secret parts of a header that holds credentials or cookies."""
-    if "cookie" in header:
-        # Several Set-Cookie lines arrive joined by commas, each with its attributes.
-        for name, content in re.findall(r'([^=;,\s]+)="?([^;,"]*)', value):
-            is_plain = names_a_preference(name) and is_made_of_words(content)
-            if not (is_plain or name.lower() in ("domain", "path", "expires", "samesite")):
-                yield from (content, unquote(content))
-        return
-    scheme, _, credentials = value.partition(" ")
-    yield credentials or value
-    yield from _SIGNED_PART.findall(credentials)
-    if scheme.lower() == "basic":
-        yield from _password_of_basic(credentials)
-
-
-def _password_of_basic(credentials: str) -> list[str]:
-    return secrets_of_account(account) if (account := _text_in_base64(credentials)) else []
-
-
 def secret_fields(data: Any, name: Any = None) -> list[SecretField]:
     """Finds the fields with secret names in data, and in the JSON or `name=value` of its texts.
 
@@ -333,26 +284,19 @@ def _secrets_of_field(name: str, value: str, is_sure: bool = True) -> list[Secre
         return []
     found = _secret_parts(name, value := without_note(value))
     if name.isupper() and not names_credential(name) and not names_password_variable(name):
-        is_sure = is_sure and _RANDOM.fullmatch(value) is not None
+        is_sure = is_sure and RANDOM.fullmatch(value) is not None
     # It may be a message or a label in another language.
     is_phrase = (" " in value and is_made_of_words(value)) or (value.isalpha() and value.istitle())
     # A `Basic` header and a Kubernetes secret have it in base64, and a reply may say it plainly.
     if value.lower().startswith("basic "):
         found, decoded = found[:1], found[1:]
     else:
-        decoded = tuple(filter(None, map(_text_in_base64, found)))
+        decoded = tuple(filter(None, map(text_in_base64, found)))
     return [SecretField(name, part, is_sure and not is_phrase) for part in found] + [
         SecretField(f"{name}_decoded", plain, not is_made_of_words(plain))
         for plain in decoded
         if can_be_hidden(plain) and not _ALSO_AN_ID.fullmatch(plain)
     ]
-
-
-def _text_in_base64(value: str) -> str | None:
-    with suppress(ValueError):
-        text = base64.b64decode(value, validate=True).decode().strip()
-        return text if text.isprintable() else None
-    return None
 
 
 def _secret_parts(name: str, value: str) -> tuple[str, ...]:
@@ -362,7 +306,7 @@ def _secret_parts(name: str, value: str) -> tuple[str, ...]:
     if name == "--secret" and is_made_of_words(value):  # the name of one in a vault
         return ()
     if name == "auth":  # Docker's
-        found += _password_of_basic(value)
+        found += password_of_basic(value)
     elif words.endswith(("cookie", "cookies")):
         found += (v for v in secrets_of_header("cookie", value) if len(v) >= MIN_SECRET_LENGTH)
     elif words.endswith("authorization"):  # it may as well be an insurer's or a bank's
@@ -370,7 +314,7 @@ def _secret_parts(name: str, value: str) -> tuple[str, ...]:
             is_prose = is_made_of_words(with_scheme[1]) and not value.startswith("Bearer ")
             found += () if is_prose else secrets_of_header(words, " ".join(value.split()))
         elif names_credential(name) and _looks_secret(value):
-            found += [value] if _TOKEN_FORM.fullmatch(value) else _SIGNED_PART.findall(value)
+            found += [value] if _TOKEN_FORM.fullmatch(value) else SIGNED_PART.findall(value)
     elif (
         names_credential(name) or is_likely_token(name, value) or _is_likely_password(words, value)
     ):

@@ -16,12 +16,12 @@ from weakref import WeakKeyDictionary
 from agenarc._base.credential_names import is_secret_name as is_secret_name
 from agenarc._base.credential_names import may_name_a_secret as may_name_a_secret
 from agenarc._base.credential_names import may_name_an_id, names_a_record
+from agenarc._base.ordinary_values import MIN_SECRET_LENGTH as MIN_SECRET_LENGTH
 from agenarc._base.ordinary_values import UNSPACED_LETTER, is_made_of_words
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.process.variables import copy_of
 from agenarc._base.redaction import LACKING_KEY, STAND_IN, Redaction, RedactKey
 from agenarc._base.secret_shapes import shapes_in
-from agenarc._base.secret_signs import MIN_SECRET_LENGTH as MIN_SECRET_LENGTH
 from agenarc._base.secret_signs import (
     can_be_hidden,
     is_opaque,

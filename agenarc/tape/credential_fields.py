@@ -10,13 +10,13 @@ from agenarc._base.credential_names import (
     passes_on_credential,
     surely_holds_credential,
 )
-from agenarc._base.ordinary_values import is_made_of_words
-from agenarc._base.secret_signs import (
+from agenarc._base.http_credentials import (
     credentials_within,
-    is_likely_token,
     is_secret_parameter,
     secrets_of_header,
 )
+from agenarc._base.ordinary_values import is_made_of_words
+from agenarc._base.secret_signs import is_likely_token
 from agenarc._base.secrets import (
     MIN_SECRET_LENGTH,
     REDACTED,

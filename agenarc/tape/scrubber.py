@@ -13,11 +13,12 @@ from agenarc._base.credential_names import (
     names_key_parameter,
     surely_holds_credential,
 )
+from agenarc._base.http_credentials import secrets_of_header
 from agenarc._base.named_values import elements_in
 from agenarc._base.ordinary_values import is_made_of_words
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.redaction import MADE_UP_NUMBER, STAND_IN
-from agenarc._base.secret_signs import secret_fields, secrets_of_header
+from agenarc._base.secret_signs import secret_fields
 from agenarc._base.secrets import (
     Edit,
     Found,
