@@ -51,6 +51,14 @@ _PRINTED_ROWS = lazy_pattern(rf"\[(?=[(\[]'){_ROW}(?:,\s*+{_ROW})++")
 """A list of rows as Python prints it, whose first may hold the headings."""
 _HEADINGS_APART = lazy_pattern(rf"(?=\[')({_ROW})[\w\s:=,]{{1,20}}\[({_ROW}(?:,\s*+{_ROW})*+)")
 _NAMES_AN_ACCOUNT = lazy_pattern(r"(?i)user|mail|login|account|^id$")
+_USUAL_HEADING = lazy_pattern(
+    r"(?i)^(?:\w+[_ ])?(?:id|user(?:name)?|e?mail|login|account|name|host|server|service|site|url"
+    r"|env\w*|database|db|phone|role)$"
+)
+_SUBJECT = lazy_pattern(
+    r"(?i)(?:forgot\w*|reset|change|lost|wrong|expired|invalid|missing|rotate|enter)\b"
+)
+_LONGEST_ROW = 2000
 _SHORTEST_IN_AN_ACCOUNT = 10
 # Each pattern gives a name and a value, and is tried only on a text that holds one of its hints.
 _SIDE_BY_SIDE = {
@@ -115,13 +123,21 @@ def cells_in_text(text: str, lowered: str) -> Iterator[Named]:
     while found := _HEADINGS.search(text, at):
         at = found.end()
         headings = _cells(found[0], found[1])
-        if any(map(names_credential, headings)):
+        if any(map(heads_credentials, headings)) and not _is_a_later_row(found):
             while (line := _LINE.match(text, at)) and (found[1] in line[0] or _RULE.match(line[0])):
                 at = line.end()
                 yield from cells_in_rows(headings, [_cells(line[0], found[1])])
     for frame in _DATA_FRAME.finditer(text) if "\n0 " in text else ():
         rows = [line.split()[1:] for line in frame[2].splitlines()]
         yield from cells_in_rows(frame[1].split(), rows)
+
+
+def _is_a_later_row(line: re.Match[str]) -> bool:
+    """Whether the line above has as many cells, unless that is the top of a box."""
+    above = line.string[max(line.start() - _LONGEST_ROW, 0) : line.start()].splitlines()[-2:]
+    if above and _RULE.search(above[-1]):
+        above = above[:-1]
+    return bool(above) and above[-1].count(line[1]) == line[0].count(line[1])
 
 
 def _rows_printed_in(printed: str) -> list[list[Any]]:
@@ -133,8 +149,10 @@ def _rows_printed_in(printed: str) -> list[list[Any]]:
 
 
 def cells_below_headings(rows: Sequence[Any]) -> Iterator[Named]:
-    """Reads a list of rows, unless they are pairs like `('type', 'password')`."""
-    if rows and rows[0] and (len(rows[0]) > 2 or _NAMES_AN_ACCOUNT.search(str(rows[0][0]))):
+    """Reads a list of rows, if the first has usual headings. Most lists have none."""
+    top = [str(cell) for cell in rows[0]] if rows else []
+    tells = _NAMES_AN_ACCOUNT if len(top) <= 2 else _USUAL_HEADING
+    if any(map(tells.search, top)):
         yield from cells_in_rows(rows[0], rows[1:])
 
 
@@ -160,11 +178,22 @@ def labelled_value(pair: dict[Any, Any]) -> Iterator[Named]:
             yield label.rpartition("/")[2], value
 
 
+def heads_credentials(cell: str) -> bool:
+    """Whether a cell names one, and is no subject like `Forgot password`."""
+    if not any(map(cell.lower().__contains__, (*_HINTS, "auth"))):
+        return False
+    return names_credential(cell) and not _SUBJECT.match(cell)
+
+
 def cells_in_rows(headings: Any, rows: Any) -> Iterator[Named]:
     for row in rows if isinstance(headings, list) and isinstance(rows, list) else ():
         if isinstance(row, list | tuple) and len(row) == len(headings):
             for heading, cell in zip(headings, row, strict=True):
-                if isinstance(heading, str) and isinstance(cell, str) and names_credential(heading):
+                if (
+                    isinstance(heading, str)
+                    and isinstance(cell, str)
+                    and heads_credentials(heading)
+                ):
                     yield heading, cell
 
 

@@ -18,7 +18,8 @@ _EXAMPLE = lazy_pattern(
     r"(?:(?:my|your|db|the)[_-]?)?(?:pass(?:word|wd)?|pwd?|secret)(?:[_-]here)?"
     r"|\*+|x+|\.+|%s|\{.*\}|<.*>|\[.*\]|\$\{.*\}|\$(?:[a-z_]+\d*|(?-i:[A-Z\d_]+|[a-z\d_]+))"
     r"|your[_-][a-z_-]+|[a-z]{2,4}[_-](?:x{3,}|\.{3})"
-    r"|n?(?:var)?(?:char2?|binary)(?:\(\w+\))?",  # the type of a column
+    r"|\d{1,3}(?:day|char(?:acter)?|digit|bit|byte)s"  # as a policy has them
+    r"|n?(?:var)?(?:char2?|binary)(?:\(\w+\))?|(?:string|text)\(\d+\)",  # the type of a column
     re.IGNORECASE,
 )
 _WORDS = lazy_pattern(

@@ -198,7 +198,8 @@ def _is_likely_password(name: str, value: str) -> bool:
         return kind == "password"
     if PATH.fullmatch(value) or _MEASURE.fullmatch(value) or re.search(r"\s|::|^0x", value):
         return False
-    is_odd = not is_made_of_words(value) or _WORD_AND_NUMBER.fullmatch(value) is not None
+    is_odd = not (is_made_of_words(value) or (value[:1].isdigit() and may_be_a_term(value)))
+    is_odd = is_odd or _WORD_AND_NUMBER.fullmatch(value) is not None
     return is_odd and not is_name_of_a_test(value)
 
 

@@ -178,11 +178,14 @@ class Secrets:
     def expect_redacted(self, texts: Iterable[str]) -> Secret | None:
         """Finds what the patterns match in a file's texts, to learn each value once it recurs."""
         values = [value for text in texts for *_, value in self._matches(text)]
-        if not (values and self.redaction):
-            return None
-        self.redaction.expect(values)
+        if values:
+            self.expect(values)
+        return Secret("redact", values[0], "pattern") if values else None
+
+    def expect(self, values: Iterable[str]) -> None:
+        """Has each of a file's values get a stand-in, should it recur."""
+        self.with_key().expect(values)
         self._changes += 1
-        return Secret("redact", values[0], "pattern")
 
     def forget_fields(self, keep: int) -> None:
         """Forgets all but the latest of the fields' values, for a process that runs for ever."""

@@ -79,7 +79,8 @@ class Player:
         self.playback = Playback(tape, secrets, is_scripted, plays_drift, proves)
         """What a subclass answers with."""
         self.playback.scrubber.search_further = partial(learn_other_dotenvs, secrets, path)
-        self.playback.scrubber.files.unpacks = self.is_recording
+        if not self.is_recording:
+            self.playback.scrubber.files.note_replay()
         if proves and not self.is_recording:
             self.playback.cursor.index.run_ahead()
         self.made_root(path.absolute().parent)

@@ -23,9 +23,9 @@ class RedactedValues:
 
     def learns_one(self, live: Sent, unless: Container[int]) -> bool:
         """Looks in a cleaned request for a value that the tape hides and no pattern has shown."""
-        redaction = self._secrets.redaction
-        if not redaction:
+        if not self._on_tape.key_names:
             return False
+        redaction = self._secrets.with_key()
         unknown, outline = self._unknown_stand_ins(), outline_of(live)
         unused = [
             (i, turn.sent) for i, turn in self._on_tape.tape.exchanges.items() if i not in unless

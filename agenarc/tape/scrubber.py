@@ -84,7 +84,7 @@ class Scrubber:
         """Learns the secrets that take a while to find, which most replays never need."""
         self._provenance = Provenance(tape)
         self._fields = CredentialFields(secrets, self.names, self._provenance)
-        self.files = PrivateFiles(secrets, self._on_tape, self._provenance)
+        self.files = PrivateFiles(secrets, self._on_tape, self._provenance, self.names)
         self._unread: dict[int, Request] = {}
         self._last_read: Request | None = None
         self._cleaned: dict[tuple[str | None, str], Any] = {}
@@ -113,9 +113,7 @@ class Scrubber:
         known, search, self.search_further = self.secrets.known, self.search_further, None
         if search and any(hidden.startswith("__secret.") for hidden in self._on_tape.in_requests):
             search()
-        was_unread = self.files.has_left_one_unread and not self.files.unpacks
-        self.files.unpacks = True
-        return self.secrets.known != known or was_unread
+        return self.files.begin_to_unpack() or self.secrets.known != known
 
     def learn(self, request: Request) -> None:
         """Takes note of the request's own credentials, wherever else they may turn up."""
@@ -165,7 +163,9 @@ class Scrubber:
         """Takes only passwords and random values, since it may be a manual full of examples."""
         fields = secret_fields(text)
         plain = {
-            f.value for f in fields if "pass" not in f.name.lower() and is_made_of_words(f.value)
+            value
+            for name, value, _ in fields
+            if is_made_of_words(value) and not ("pass" in name.lower() and "-" not in value)
         }
         if len(plain) < len(fields):
             self.secrets.add_fields(text, lambda v: v in plain or self._provenance.is_made_up(v))
@@ -231,11 +231,16 @@ class Scrubber:
         return rewrite_response(response, to_live, dialect)
 
     def _to_live(self, by_model: bool, text: str, key: str | None) -> list[Edit]:
-        plain = self.names.to_live(text, key)
-        edits = _with_base64(plain, text, key, self.names.to_live, self.files.opened_run)
+        plain = self._names_to_live(text, key)
+        edits = _with_base64(plain, text, key, self._names_to_live, self.files.opened_run)
         if by_model:  # so that it is cleaned as when recorded, though it be a `Basic` header's
             self._provenance.hear_more([one[2] for one in edits if one not in plain], by_model)
         return edits
+
+    def _names_to_live(self, text: str, key: str | None) -> list[Edit]:
+        if "__redacted." in text:
+            self.files.catch_up()
+        return self.names.to_live(text, key)
 
     def remarks_on_key(self) -> list[str]:
         """Tells whoever has recorded a stand-in what other machines need, if they may lack it."""

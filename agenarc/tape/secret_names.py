@@ -76,7 +76,10 @@ class SecretNames:
         if WRITTEN_BACK.fullmatch(value) or value == REDACTED or value.startswith("<<tape:"):
             return value
         self.hidden[value] = secret
-        if stand_in := self._secrets.stand_in(secret):
+        is_bound = (
+            value in self.placeholders and self.placeholders[value] in self._on_tape.placeholders
+        )
+        if not is_bound and (stand_in := self._secrets.stand_in(secret)):
             self.values[stand_in] = value
             return stand_in
         if self._on_tape.is_unnamed:

@@ -23,7 +23,7 @@ from agenarc.errors import AgenArcError
 from agenarc.tape import Request, leaks_in, read_tape
 from agenarc.tape.commands.accept import accept_drift
 from agenarc.tape.wire import Response, json_response
-from tests.tape.plain_agent import A, B, ask, fetch, send, system, with_result, written
+from tests.tape.plain_agent import A, B, C, ask, fetch, send, system, with_result, written
 from tests.tape.plain_agent import run as run
 
 NAME = "Ann Lee"
@@ -225,11 +225,13 @@ def test_a_name_in_an_older_charset(run, tape_path, redacting, charset, line):
     [
         (zipped({".env": f"DB_PASSWORD={B}\n"}), B),
         (xlsx(["Accounts"], ["user", "note", "api_key"], ["ann", "", B]), B),
+        (xlsx(["Setting", "Value", "Note"], ["smtp_password", B, "Mail"]), B),
+        (xlsx(["", "Password", B]), B),
         (xlsx(["Customer:", NAME, "Oslo"]), NAME),
         (pickle.dumps({"user": "ann", "access_token": B, "retries": 3}), B),
         (pdf("Call 55501\n34000 today"), "5550134000"),
     ],
-    ids=["variable", "column", "label", "pickle", "wrapped"],
+    ids=["variable", "column", "setting", "pair", "label", "pickle", "wrapped"],
 )
 def test_what_only_a_file_shows_is_hidden_in_a_reply(run, tape_path, redacting, content, value):
     def agent(player):
@@ -238,6 +240,58 @@ def test_what_only_a_file_shows_is_hidden_in_a_reply(run, tape_path, redacting, 
     assert run(agent, "all") == run(agent) == value
     assert value not in written(tape_path)
     assert not holds(tape_path, content)
+
+
+@pytest.mark.parametrize("has_variable", [False, True])
+@pytest.mark.parametrize("is_attached", [False, True])
+@pytest.mark.parametrize(
+    "content",
+    [
+        xlsx(["user", "password"], ["ann", A], ["bo", B], ["cy", C]),
+        f"user,password\nann,{A}\nbo,{B}\ncy,{C}\n\n客户: 张伟先生".encode("gbk"),
+    ],
+    ids=["xlsx", "gbk"],
+)
+def test_each_password_of_a_file_is_itself(
+    run, tape_path, monkeypatch, redacting, content, is_attached, has_variable
+):
+    def agent(password):
+        def calls(player):
+            if is_attached:
+                ask(player, attachment(content))
+            else:
+                download(player, content)
+            said = ask(player, f"Sign in with {password}", says=[f"{B} and {A}"])
+            return said, ask(player, f"Again with {password}")
+
+        return calls
+
+    if has_variable:
+        monkeypatch.setenv("DB_PASSWORD", A)
+    run(agent(A), "all")
+    monkeypatch.delenv("DB_PASSWORD", raising=False)
+    assert run(agent(A)) == (f"{B} and {A}", "ok")
+    assert "madeup" not in written(tape_path)
+    for other in () if has_variable else (B, C, "None"):
+        with pytest.raises(LedgerError):
+            run(agent(other))
+
+
+def test_a_password_that_a_call_shows_before_a_file_does(run, tape_path):
+    def agent(player):
+        ask(player, "Hi", *with_result(json.dumps({"password": A})))
+        said = ask(player, attachment(zipped({".env": f"DB_PASSWORD={A}\n"})), says=[A])
+        return said, ask(player, f"Use {A}")
+
+    assert run(agent, "all") == run(agent) == (A, "ok")
+    assert A not in written(tape_path)
+
+
+def test_a_table_that_only_speaks_of_passwords_stays(run, tape_path):
+    rows = ["Subject", "Ticket"], ["Password", "90days"], ["access_token", "String(64)"]
+    rows += ["Reset password", "INC0012346"], ["Office365", "INC0012347"]
+    run(lambda player: download(player, xlsx(*rows)), "all")
+    assert holds(tape_path, xlsx(*rows))
 
 
 def test_a_text_that_is_edited_as_an_attachment_and_hidden_as_an_upload(run, redacting):

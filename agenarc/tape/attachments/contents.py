@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import IO, Any
 
+from agenarc._base.named_values import heads_credentials
+
 _MOST_BYTES_UNPACKED = 64 * 2**20
 _MOST_ROWS_ABOVE_HEADINGS = 5
+_LONGEST_LABEL = 60
 
 
 class FileTooLarge(Exception):
@@ -31,12 +34,22 @@ class FileContents:
         self.texts.append("\n".join(line for line in lines if isinstance(line, str)))
 
     def add_table(self, rows: Sequence[list[str]]) -> None:
-        """Takes any of the first rows for the headings, and a cell like `Name:` for a label."""
-        width = max(map(len, rows), default=0)
-        even = [row + [""] * (width - len(row)) for row in rows]
-        tops = enumerate(even[:_MOST_ROWS_ABOVE_HEADINGS], 1)
-        self.tables += ({"columns": top, "rows": even[at:]} for at, top in tops)
-        self.tables += (row for row in rows if len(row) == 2)
+        """Reads columns under headings, and a label beside its value."""
+        sizes = [sum(map(bool, row)) for row in rows[:_MOST_ROWS_ABOVE_HEADINGS]]
+        at = sizes.index(max(sizes)) if sizes else 0  # a title fills fewer cells
+        headings = rows[at] if rows else []
+        if any(map(heads_credentials, headings)):
+            below = [(row + [""] * len(headings))[: len(headings)] for row in rows[at + 1 :]]
+            self.tables.append({"columns": headings, "rows": below})
+        values = [n for n, heading in enumerate(headings) if n and heading.lower() == "value"]
+        for row in rows:
+            pair = row[values[0] - 1 : values[0] + 1] if values else list(filter(None, row))
+            if (
+                len(pair) == 2
+                and len(pair[0]) < _LONGEST_LABEL
+                and heads_credentials(pair[0].rstrip(":"))
+            ):
+                self.tables.append([pair[0].rstrip(":"), pair[1]])
         self.add_lines(
             f"{a} {b}" for row in rows for a, b in pairwise(row) if a.endswith((":", "\uff1a"))
         )

@@ -12,7 +12,9 @@ from hashlib import sha256
 from typing import Any
 
 from agenarc._base.keys import decrypt_file, encrypt_file
-from agenarc._base.redaction import STAND_IN
+from agenarc._base.redaction import STAND_IN, Redaction
+from agenarc._base.secret_shapes import shapes_in
+from agenarc._base.secret_signs import can_be_hidden, secret_fields
 from agenarc._base.secrets import REDACTED, Edit, Secret, Secrets
 from agenarc.errors import AgenArcError
 from agenarc.tape.attachments.contents import FileContents
@@ -21,9 +23,11 @@ from agenarc.tape.encoded_text import Base64Run, EncodedText, runs_of_base64
 from agenarc.tape.file.exchange import Sent
 from agenarc.tape.file_kinds import CONTROL_BYTE, is_packed, is_plain_text
 from agenarc.tape.hidden_on_tape import HiddenOnTape
+from agenarc.tape.placeholders import WRITTEN_BACK
 from agenarc.tape.provenance import Provenance
 from agenarc.tape.redact_key import HOW_TO_GET_IT
 from agenarc.tape.rewrite import charset_of, rewrite_bytes
+from agenarc.tape.secret_names import SecretNames
 from agenarc.tape.wire import Response
 
 _GAP = b"\0\xff\xff\xff"
@@ -44,18 +48,24 @@ class NoKeyForFile(AgenArcError):
 
 
 class PrivateFiles:
-    def __init__(self, secrets: Secrets, on_tape: HiddenOnTape, provenance: Provenance) -> None:
+    def __init__(
+        self, secrets: Secrets, on_tape: HiddenOnTape, provenance: Provenance, names: SecretNames
+    ) -> None:
         self._secrets, self._on_tape, self._provenance = secrets, on_tape, provenance
+        self._names, self._is_replay = names, False
         self.unpacks = True
-        """Else it leaves PDFs and archives unread, unless the tape hides them."""
-        self.has_left_one_unread = False
+        """Else it puts off the reading of PDFs and archives, which most replays never need."""
+        self._has_left_one_unread = False
+        self._unread: dict[bytes, bytes] = {}
         self.found: dict[str, Secret] = {}
         """Why it has hidden each file, by its stand-in."""
         self._private: set[bytes] = set()
         """The digests of the files that it has hidden or opened."""
         self._unpacked: dict[bytes, FileContents] = {}
-        self._learned: dict[bytes, Secret | None] = {}
-        """For each file that was read, the first thing in it that a pattern matched."""
+        self._learned: dict[tuple[bytes, bool], Secret | None] = {}
+
+    def note_replay(self) -> None:
+        self._is_replay, self.unpacks = True, False
 
     def hidden_in_request(self, sent: Sent) -> Sent:
         """Hides a body that is a file, and the files among a form's parts."""
@@ -103,7 +113,7 @@ class PrivateFiles:
         """Gives back a body that the tape holds encrypted, and None for any other."""
         if not _is_encrypted(response.content):
             return None
-        self._note_opened(content := self._decrypted(response.content).removeprefix(_AS_BYTES))
+        self._note_hidden(content := self._decrypted(response.content).removeprefix(_AS_BYTES))
         return content
 
     def opened_run(self, run: Base64Run, texts: list[EncodedText]) -> Edit | None:
@@ -114,7 +124,7 @@ class PrivateFiles:
             run.replaced_by(content) if form == _AS_BYTES else (*run.found.span(), content.decode())
         )
         for file in runs_of_base64(edit[2]):
-            self._note_opened(file.content)
+            self._note_hidden(file.content)
         return edit
 
     def run_in_report(self, run: Base64Run, texts: list[EncodedText]) -> Edit | None:
@@ -122,9 +132,24 @@ class PrivateFiles:
         is_private = self._private and sha256(run.content).digest() in self._private
         return (*run.found.span(), REDACTED) if is_private else None
 
-    def _note_opened(self, content: bytes) -> None:
-        self._private.add(sha256(content).digest())
-        self._read(content)  # later turns may have stand-ins for what it says
+    def catch_up(self) -> bool:
+        """Reads the hidden files that it has put off, and says whether there were any."""
+        unread, self._unread = self._unread, {}
+        for content in unread.values():
+            self._read(content, is_edited=False)
+        return bool(unread)
+
+    def begin_to_unpack(self) -> bool:
+        """Reads all files from now on, and says whether that may clean a request otherwise."""
+        was_unread, self.unpacks = self._has_left_one_unread and not self.unpacks, True
+        return self.catch_up() or was_unread
+
+    def _note_hidden(self, content: bytes) -> None:
+        """Other turns may have stand-ins for what it says."""
+        self._private.add(digest := sha256(content).digest())
+        self._unread[digest] = content
+        if self.unpacks:
+            self.catch_up()
 
     def _with_encrypted(self, stand_in: bytes, kept: bytes) -> bytes:
         """With no key, which only a check or a report may lack, it gives the stand-in alone."""
@@ -166,24 +191,27 @@ class PrivateFiles:
 
         Each `form` has its own stand-in, since a file may be edited in one and hidden in another.
         """
-        is_on_tape = self._is_on_tape(form + content)
-        if is_packed(content) and not (self.unpacks or is_on_tape):
-            self.has_left_one_unread = True
+        if self._is_on_tape(form + content):
+            self._note_hidden(content)
+            return self._redaction().stand_in_for_file(form + content).encode()
+        if is_packed(content) and not self.unpacks:
+            self._has_left_one_unread = True
             return None
-        file, secret = self._read(content)
+        file, secret = self._read(content, is_edited=bool(edited))
         if edited and (rest := edited()) != content:
-            file, secret = self._read(rest)
-        if not ((secret := secret or self._secret_in(file)) or is_on_tape):
+            file, secret = self._read(rest, is_edited=False)
+        if not (secret := secret or self._secret_in(file)):
             return None
-        self._private.add(sha256(content).digest())
+        self._note_hidden(content)
+        self.found[stand_in := self._redaction().stand_in_for_file(form + content)] = secret
+        return stand_in.encode()
+
+    def _redaction(self) -> Redaction:
         try:
-            stand_in = self._secrets.with_key().stand_in_for_file(form + content)
+            return self._secrets.with_key()
         except AgenArcError as error:
             problem = f"a file holds a secret, and to hide it takes a key. {error}"
             raise NoKeyForFile(problem) from None
-        if secret:
-            self.found[stand_in] = secret
-        return stand_in.encode()
 
     def _is_on_tape(self, content: bytes) -> bool:
         """Whether the recording hid it, which may have known a secret that this run does not."""
@@ -191,19 +219,38 @@ class PrivateFiles:
             return False
         return self._secrets.with_key().stand_in_for_file(content) in self._on_tape.in_requests
 
-    def _read(self, content: bytes) -> tuple[FileContents, Secret | None]:
-        """Learns a file's secrets, since a reply may repeat them."""
+    def _read(self, content: bytes, is_edited: bool) -> tuple[FileContents, Secret | None]:
+        """Takes note of a file's private values, which a reply may repeat, and gives the first."""
         digest = sha256(content).digest()
         file = self._unpacked.get(digest) or read_file(content)
         if is_packed(content):
             self._unpacked[digest] = file
-        if digest not in self._learned:
+        if (digest, is_edited) not in self._learned:
             texts = list(filter(None, file.texts))
             self._provenance.hear_more(texts, by_model=False)
-            self._secrets.add_fields([texts, file.tables], unless=self._provenance.is_made_up)
-            self._learned[digest] = self._secrets.expect_redacted([*texts, *file.rejoined])
-            file.tables.clear()
-        return file, self._learned[digest]
+            redacted = self._secrets.expect_redacted([*texts, *file.rejoined])
+            if is_edited:
+                self._secrets.add_fields(texts, unless=self._provenance.is_made_up)
+            secret = None if is_edited else self._expect_secrets(texts, file.tables)
+            self._learned[digest, is_edited] = secret or redacted
+        return file, self._learned[digest, is_edited]
+
+    def _expect_secrets(self, texts: list[str], tables: list[Any]) -> Secret | None:
+        """Has them get stand-ins, as no request shows which is which for a placeholder."""
+        found = [Secret(name, value, "field") for name, value, _ in secret_fields([texts, tables])]
+        found += (Secret(name, t[a:b], "shape") for t in texts for a, b, name in shapes_in(t))
+        found = [one for one in found if self._is_private(one.value)]
+        if found:
+            # A replay could not find the stand-in of one that a call before the file has shown.
+            known = () if self._is_replay else self._names.placeholders
+            self._redaction()
+            self._secrets.expect(one.value for one in found if one.value not in known)
+        return next(iter(found), None)
+
+    def _is_private(self, value: str) -> bool:
+        is_hidden = WRITTEN_BACK.search(value) or REDACTED in value
+        is_plain = not can_be_hidden(value) or self._secrets.is_declared_plain(value)
+        return not (is_hidden or is_plain or self._provenance.is_made_up(value))
 
     def _secret_in(self, file: FileContents) -> Secret | None:
         if file.is_too_large or (file.has_closed_part and self._secrets.patterns):

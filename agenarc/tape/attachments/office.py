@@ -19,7 +19,7 @@ _SAID_IN_A_TAG = lazy_pattern(
     r'|(?:Target|href)(?=="(?:mailto|tel|https?):))="([^"]*)"'
 )
 _TABLES, _ROWS = ("sheetData", "tbl", "table"), ("row", "tr", "table-row")
-_CELLS = ("c", "tc", "table-cell")
+_CELLS = ("c", "tc", "table-cell", "covered-table-cell")
 _MOST_COLUMNS = 702
 
 
@@ -53,6 +53,9 @@ class OfficeDocument:
             cells += [""] * (min(column, _MOST_COLUMNS) - 1 - len(cells))
             text = "".join(cell.itertext()).strip()
             cells.append(self._shared[int(text)] if cell.get("t") == "s" and text else text)
+            cells += [""] * (min(_width_of(cell), _MOST_COLUMNS) - 1)
+        while cells and not cells[-1]:
+            cells.pop()
         return cells
 
     @cached_property
@@ -60,6 +63,15 @@ class OfficeDocument:
         """A workbook keeps each text once, and a cell has its number."""
         texts = _parsed(self._members["xl/sharedStrings.xml"])
         return ["".join(text.itertext()).strip() for text in texts]
+
+
+def _width_of(cell: "Element") -> int:
+    """Counts the columns of a merged cell, or of one that stands for several alike."""
+    if _name_of(cell) == "tc":
+        spans = (next(iter(span.attrib.values())) for span in _named(cell, ("gridSpan",)))
+    else:
+        spans = (value for name, value in cell.items() if name.endswith("columns-repeated"))
+    return int(next(spans, 1))
 
 
 def _parsed(xml: bytes) -> "Element":

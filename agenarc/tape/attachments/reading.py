@@ -14,6 +14,7 @@ from agenarc.tape.attachments.pdf import read_pdf
 from agenarc.tape.encoded_text import runs_of_base64
 
 _MOST_LEVELS = 6
+_LONGEST_ID = 32
 _MOST_OF_A_ZLIB_STREAM = 2**27
 
 
@@ -105,7 +106,15 @@ def _of_sqlite(content: bytes, into: FileContents) -> Iterator[bytes]:
             with suppress(sqlite3.Error):  # it needs an extension, and its bytes are still read
                 cursor = database.execute('select * from "{}"'.format(table.replace('"', '""')))
                 rows = cursor.fetchall()
-                said = [[str(c) if isinstance(c, str | int) else "" for c in row] for row in rows]
+                said = [list(map(_text_of_cell, row)) for row in rows]
                 into.add_lines(cell for row in said for cell in row)
                 into.add_table([[column[0] for column in cursor.description], *said])
-                yield from (cell for row in rows for cell in row if isinstance(cell, bytes))
+                blobs = (cell for row in rows for cell in row if isinstance(cell, bytes))
+                yield from (blob for blob in blobs if len(blob) > _LONGEST_ID)
+
+
+def _text_of_cell(cell: object) -> str:
+    """pandas stores whole numbers as fractions, if their column has a gap."""
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() else ""
+    return str(cell) if isinstance(cell, str | int) else ""
