@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, cast
 
-from agenarc._base.credential_names import names_credential
+from agenarc._base.credential_names import in_words, names_credential
 from agenarc._base.patterns import lazy_pattern
 
 _NAME = r"""[ "]*+\w[\w -]{0,60}+"?"""
@@ -22,6 +22,7 @@ _DATA_FRAME = lazy_pattern(r"^ {2}([\w ]++)\n((?:\d++ .*+\n?)++)", re.MULTILINE)
 """A table as pandas prints it."""
 _LINE = lazy_pattern(r".+\n?")
 _HINTS = ("pass", "secret", "key", "token")
+_HINT = lazy_pattern("|".join([*_HINTS, "auth"]))
 
 SCHEME = r"(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm|oauth|ssws|splunk)"
 """The word before the credentials in an `Authorization` header."""
@@ -50,14 +51,19 @@ _ROW = rf"""[(\[](?:{_QUOTED}|{_CALL}|[^'"()\[\]\n])*+[)\]]"""
 _PRINTED_ROWS = lazy_pattern(rf"\[(?=[(\[]'){_ROW}(?:,\s*+{_ROW})++")
 """A list of rows as Python prints it, whose first may hold the headings."""
 _HEADINGS_APART = lazy_pattern(rf"(?=\[')({_ROW})[\w\s:=,]{{1,20}}\[({_ROW}(?:,\s*+{_ROW})*+)")
-_NAMES_AN_ACCOUNT = lazy_pattern(r"(?i)user|mail|login|account|^id$")
+_ACCOUNT = r"id|user(?:name)?|e?mail|login|account"
+_NAMES_AN_ACCOUNT = lazy_pattern(rf"(?:\w+_)?(?:{_ACCOUNT})|user_name")
 _USUAL_HEADING = lazy_pattern(
-    r"(?i)^(?:\w+[_ ])?(?:id|user(?:name)?|e?mail|login|account|name|host|server|service|site|url"
-    r"|env\w*|database|db|phone|role)$"
+    rf"(?:\w+_)?(?:{_ACCOUNT}|name|host|server|service|site|url|env\w*|database|db|phone|role|owner)"
 )
+_LOOKS_GENERATED = lazy_pattern(
+    r"(?=\S{8,}+$)(?![\da-f-]{36}$)(?:(?:\D*+\d++(?=[A-Za-z])){2}|(?=.*\d)(?=.*[a-z]).*[!#$%^&*])"
+)
+"""Unlike `ThinkPadX1` and `base64Data`, it has several numbers within, or a sign."""
 _SUBJECT = lazy_pattern(
     r"(?i)(?:forgot\w*|reset|change|lost|wrong|expired|invalid|missing|rotate|enter)\b"
 )
+_LONGEST_HEADING = 100
 _LONGEST_ROW = 2000
 _SHORTEST_IN_AN_ACCOUNT = 10
 # Each pattern gives a name and a value, and is tried only on a text that holds one of its hints.
@@ -123,10 +129,12 @@ def cells_in_text(text: str, lowered: str) -> Iterator[Named]:
     while found := _HEADINGS.search(text, at):
         at = found.end()
         headings = _cells(found[0], found[1])
-        if any(map(heads_credentials, headings)) and not _is_a_later_row(found):
+        if any(map(heads_credentials, headings)):
+            rows = [headings]
             while (line := _LINE.match(text, at)) and (found[1] in line[0] or _RULE.match(line[0])):
                 at = line.end()
-                yield from cells_in_rows(headings, [_cells(line[0], found[1])])
+                rows.append(_cells(line[0], found[1]))
+            yield from cells_below_headings(rows, starts_with_headings=not _is_a_later_row(found))
     for frame in _DATA_FRAME.finditer(text) if "\n0 " in text else ():
         rows = [line.split()[1:] for line in frame[2].splitlines()]
         yield from cells_in_rows(frame[1].split(), rows)
@@ -148,12 +156,35 @@ def _rows_printed_in(printed: str) -> list[list[Any]]:
     return []
 
 
-def cells_below_headings(rows: Sequence[Any]) -> Iterator[Named]:
-    """Reads a list of rows, if the first has usual headings. Most lists have none."""
-    top = [str(cell) for cell in rows[0]] if rows else []
-    tells = _NAMES_AN_ACCOUNT if len(top) <= 2 else _USUAL_HEADING
-    if any(map(tells.search, top)):
-        yield from cells_in_rows(rows[0], rows[1:])
+def cells_below_headings(
+    rows: Sequence[Any], starts_with_headings: bool = False
+) -> Iterator[Named]:
+    """Reads a table in which any row may be the headings, or may only look like them.
+
+    A row surely is if it also has a usual one, such as `user`. Below or beside another, a cell
+    counts only if it looks generated.
+    """
+    columns: dict[tuple[int, int], tuple[str, bool]] = {}  # by the row's length, and the place
+    for number, row in enumerate(rows):
+        cells = (
+            [c if isinstance(c, str) else "" for c in row] if isinstance(row, list | tuple) else []
+        )
+        for (length, at), (heading, is_sure) in columns.items():
+            if length == len(cells) and (is_sure or _LOOKS_GENERATED.match(cells[at])):
+                yield heading, cells[at]
+        if named := [at for at, cell in enumerate(cells) if heads_credentials(cell)]:
+            tells = _NAMES_AN_ACCOUNT if len(cells) == 2 else _USUAL_HEADING
+            is_first = starts_with_headings and not number
+            if is_sure := is_first or any(
+                tells.fullmatch(in_words(c)) for c in cells if len(c) < 40
+            ):
+                columns = {place: (heading, False) for place, (heading, _) in columns.items()}
+            for at in named:
+                # In a list of pairs, the next line's value has another name.
+                if is_sure or (len(cells) > 2 and (len(cells), at) not in columns):
+                    columns[len(cells), at] = cells[at], is_sure
+                beside = next(filter(None, cells[at + 1 :]), "")
+                yield from [(cells[at], beside)] * bool(_LOOKS_GENERATED.match(beside))
 
 
 def cells_in_list(name: Any, items: Sequence[Any]) -> Iterator[Named]:
@@ -180,9 +211,8 @@ def labelled_value(pair: dict[Any, Any]) -> Iterator[Named]:
 
 def heads_credentials(cell: str) -> bool:
     """Whether a cell names one, and is no subject like `Forgot password`."""
-    if not any(map(cell.lower().__contains__, (*_HINTS, "auth"))):
-        return False
-    return names_credential(cell) and not _SUBJECT.match(cell)
+    is_likely = len(cell) <= _LONGEST_HEADING and _HINT.search(cell.lower())
+    return bool(is_likely) and names_credential(cell) and not _SUBJECT.match(cell)
 
 
 def cells_in_rows(headings: Any, rows: Any) -> Iterator[Named]:

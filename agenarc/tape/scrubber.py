@@ -157,6 +157,8 @@ class Scrubber:
             self._learn_download(
                 response.content.decode() if is_plain_text(response.content) else ""
             )
+        if fields_of_body := secret_fields(body):  # a model that says one did not make it up
+            self._provenance.hear_more([one.value for one in fields_of_body], by_model=False)
         self.learn_fields(body)
 
     def _learn_download(self, text: str) -> None:

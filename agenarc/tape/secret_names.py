@@ -76,10 +76,7 @@ class SecretNames:
         if WRITTEN_BACK.fullmatch(value) or value == REDACTED or value.startswith("<<tape:"):
             return value
         self.hidden[value] = secret
-        is_bound = (
-            value in self.placeholders and self.placeholders[value] in self._on_tape.placeholders
-        )
-        if not is_bound and (stand_in := self._secrets.stand_in(secret)):
+        if stand_in := self._stand_in_for(secret):
             self.values[stand_in] = value
             return stand_in
         if self._on_tape.is_unnamed:
@@ -92,6 +89,19 @@ class SecretNames:
         if "%" in spelled and spelled != value:
             self._in_urls[value] = spelled
         return self.placeholders[value]
+
+    def _stand_in_for(self, secret: Secret) -> str | None:
+        """A file's value keeps its stand-in wherever it is used, unless it is a variable's."""
+        value, redaction = secret.value, self._secrets.redaction
+        if not redaction:
+            return None
+        if value in self.placeholders and self.placeholders[value] in self._on_tape.placeholders:
+            return None
+        if value not in redaction.in_files or secret.source == "pattern":
+            return self._secrets.stand_in(secret)
+        stand_in = redaction.stand_in(value)
+        is_kept = secret.source != "variable" or stand_in in self._on_tape.in_requests
+        return stand_in if is_kept else None
 
     def hear(self, content: Any) -> None:
         """Takes note of the keys in doubt that a request's new parts announce as credentials."""

@@ -227,11 +227,16 @@ def test_a_name_in_an_older_charset(run, tape_path, redacting, charset, line):
         (xlsx(["Accounts"], ["user", "note", "api_key"], ["ann", "", B]), B),
         (xlsx(["Setting", "Value", "Note"], ["smtp_password", B, "Mail"]), B),
         (xlsx(["", "Password", B]), B),
+        (
+            xlsx(["Owner", "IT", "May"], ["", "user", "password"], ["0", "ann", "Summer2024"]),
+            "Summer2024",
+        ),
+        (xlsx(["Host", "db", "Old"], ["Password", B, "New"]), B),
         (xlsx(["Customer:", NAME, "Oslo"]), NAME),
         (pickle.dumps({"user": "ann", "access_token": B, "retries": 3}), B),
         (pdf("Call 55501\n34000 today"), "5550134000"),
     ],
-    ids=["variable", "column", "setting", "pair", "label", "pickle", "wrapped"],
+    ids=["variable", "column", "setting", "pair", "index", "note", "label", "pickle", "wrapped"],
 )
 def test_what_only_a_file_shows_is_hidden_in_a_reply(run, tape_path, redacting, content, value):
     def agent(player):
@@ -285,6 +290,19 @@ def test_a_password_that_a_call_shows_before_a_file_does(run, tape_path):
 
     assert run(agent, "all") == run(agent) == (A, "ok")
     assert A not in written(tape_path)
+
+
+@pytest.mark.parametrize("has_variable", [False, True])
+def test_a_files_password_that_the_agent_signs_in_with(run, monkeypatch, has_variable):
+    def agent(player):
+        said = ask(player, attachment(zipped({".env": f"DB_PASSWORD={A}\n"})), says=[A])
+        fetch(player, "login", {}, {"password": said})
+        return said
+
+    run(agent, "all")
+    if has_variable:
+        monkeypatch.setenv("DB_PASSWORD", A)
+    assert run(agent) == A
 
 
 def test_a_table_that_only_speaks_of_passwords_stays(run, tape_path):

@@ -78,6 +78,10 @@ from tests.tape.plain_agent import run as run
         f"requests.get(url, auth=('bob', '{A}'))",
         f'HTTPBasicAuth("bob", "{B}")',
         {"auth": ["bob", A]},
+        f"Hi, please import these:\nuser,password\nann,{A}",
+        f"Staging accounts,,\napp,password,since\nshop,{A},May",
+        f"[('app', 'since', 'api_key'), ('shop', 'May', '{A}')]",
+        [["Accounts"], ["userId", "displayName", "password"], [1, "Ann", A]],
         f"xh -a bob:{A} ci.test",
         f"Columns: ['id', 'user', 'password']\nRows: [(1, 'bob', '{A}')]",
         f'get(url, auth=(user, "{A}"))\nAUTH = (\n    "{B}",\n    "X",\n)',
@@ -290,4 +294,9 @@ def test_a_password_in_a_text_that_is_only_downloaded(run, tape_path):
     answer = Response(200, {"content-type": "text/plain"}, [f"HOST=db\nDB_PASSWORD={A}\n".encode()])
     for mode in ("all", None):
         assert b"HOST=db" in run(lambda player: fetch(player, "settings", answer), mode).content
+    assert A not in written(tape_path)
+
+
+def test_a_password_that_a_server_gave_before_the_model_said_it(run, tape_path):
+    run(lambda player: (fetch(player, "me", {"password": A}), ask(player, "Hi", says=[A])), "all")
     assert A not in written(tape_path)

@@ -8,8 +8,6 @@ from typing import IO, Any
 from agenarc._base.named_values import heads_credentials
 
 _MOST_BYTES_UNPACKED = 64 * 2**20
-_MOST_ROWS_ABOVE_HEADINGS = 5
-_LONGEST_LABEL = 60
 
 
 class FileTooLarge(Exception):
@@ -35,20 +33,15 @@ class FileContents:
 
     def add_table(self, rows: Sequence[list[str]]) -> None:
         """Reads columns under headings, and a label beside its value."""
-        sizes = [sum(map(bool, row)) for row in rows[:_MOST_ROWS_ABOVE_HEADINGS]]
-        at = sizes.index(max(sizes)) if sizes else 0  # a title fills fewer cells
-        headings = rows[at] if rows else []
-        if any(map(heads_credentials, headings)):
-            below = [(row + [""] * len(headings))[: len(headings)] for row in rows[at + 1 :]]
-            self.tables.append({"columns": headings, "rows": below})
+        headings = rows[0] if rows else []
+        if any(heads_credentials(cell) for row in rows for cell in row):
+            width = max(map(len, rows))
+            even = [row + [""] * (width - len(row)) for row in rows]
+            self.tables += [even, {"columns": even[0], "rows": even[1:]}]
         values = [n for n, heading in enumerate(headings) if n and heading.lower() == "value"]
         for row in rows:
             pair = row[values[0] - 1 : values[0] + 1] if values else list(filter(None, row))
-            if (
-                len(pair) == 2
-                and len(pair[0]) < _LONGEST_LABEL
-                and heads_credentials(pair[0].rstrip(":"))
-            ):
+            if len(pair) == 2 and heads_credentials(pair[0].rstrip(":")):
                 self.tables.append([pair[0].rstrip(":"), pair[1]])
         self.add_lines(
             f"{a} {b}" for row in rows for a, b in pairwise(row) if a.endswith((":", "\uff1a"))
