@@ -267,7 +267,7 @@ def _in_cells(cells: Iterable[Named]) -> Iterator[SecretField]:
 def _in_phrases(options: Iterable[Named]) -> Iterator[SecretField]:
     for name, phrase in options:
         if name.endswith(("password", "passphrase")):
-            yield from _secrets_of_field(name, phrase)
+            yield from _secrets_of_field(name, phrase, any(map(str.isdigit, phrase)))
 
 
 @lru_cache(maxsize=4096)

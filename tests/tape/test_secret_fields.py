@@ -203,6 +203,7 @@ def test_a_password_that_is_made_of_words_is_still_one(run, tape_path, form, pas
         ("**API key:** `%s`", "settings.api_key2", "settings.api_key3"),
         ('["API Key", "%s"]', "OAuth2", "mTLS13"),
         ('{"reset_password": "%s"}', "Zurücksetzen", "Wiederherstellen"),
+        ('--forgot-password "%s"', "Forgot it all?", "Lost it all?"),
         ("psql --password %s", "tenant42", "tenant43"),
         ("connect(password=%s)", "new_password1", "old_password1"),
         ("name: %s\npassword: d29yZHByZXNzLWRi", "wordpress-db", "redis-cache"),
