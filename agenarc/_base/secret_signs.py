@@ -35,10 +35,7 @@ from agenarc._base.http_credentials import (
 from agenarc._base.named_values import (
     SCHEME,
     Named,
-    cells_below_headings,
     cells_in_list,
-    cells_in_rows,
-    cells_in_text,
     labelled_value,
     lone_pairs_in,
     pairs_in,
@@ -58,6 +55,7 @@ from agenarc._base.ordinary_values import (
     without_note,
 )
 from agenarc._base.patterns import lazy_pattern
+from agenarc._base.table_cells import TableCell, cells_below_headings, cells_in_rows, cells_in_text
 from agenarc._base.values import json_or_none
 
 _SHORTEST_PASSWORD = 6
@@ -245,7 +243,7 @@ def _in_list(name: Any, items: Sequence[Any]) -> Iterator[SecretField]:
             yield from _in_cells(credentials_in_arguments(items))
             yield from _in_phrases(phrases_in_commands(str(list(items))))
     else:
-        yield from _in_cells(cells_below_headings(items))
+        yield from _in_table(cells_below_headings(items))
 
 
 def _random_among(cells: Iterable[Named]) -> Iterator[SecretField]:
@@ -262,6 +260,11 @@ def _in_cells(cells: Iterable[Named]) -> Iterator[SecretField]:
         is_words = is_made_of_words(value)
         if (not is_words or with_number.fullmatch(value)) and _TOKEN_FORM.fullmatch(value):
             yield from _secrets_of_field(name, cell, not (is_words or may_be_a_term(value)))
+
+
+def _in_table(cells: Iterable[TableCell]) -> Iterator[SecretField]:
+    for heading, text, is_sure in cells:
+        yield from (f._replace(is_sure=f.is_sure and is_sure) for f in _in_cells([(heading, text)]))
 
 
 def _in_phrases(options: Iterable[Named]) -> Iterator[SecretField]:
@@ -327,7 +330,7 @@ def _secret_parts(name: str, value: str) -> tuple[str, ...]:
 
 def _fields_in_text(text: str) -> Iterator[SecretField]:
     lowered = text.lower()
-    yield from _in_cells(cells_in_text(text, lowered))
+    yield from _in_table(cells_in_text(text, lowered))
     yield from _in_cells(credentials_in_commands(text))
     yield from _in_phrases(phrases_in_commands(text))
     yield from _in_cells(credentials_in_code(text))

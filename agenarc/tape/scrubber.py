@@ -169,7 +169,8 @@ class Scrubber:
             for name, value, _ in fields
             if is_made_of_words(value) and not ("pass" in name.lower() and "-" not in value)
         }
-        if len(plain) < len(fields):
+        if found := [value for _, value, _ in fields if value not in plain]:
+            self._provenance.hear_more(found, by_model=False)
             self.secrets.add_fields(text, lambda v: v in plain or self._provenance.is_made_up(v))
 
     def learn_fields(self, data: Any) -> None:

@@ -78,6 +78,8 @@ from tests.tape.plain_agent import run as run
         f"requests.get(url, auth=('bob', '{A}'))",
         f'HTTPBasicAuth("bob", "{B}")',
         {"auth": ["bob", A]},
+        f"Office wifi,\nNetwork,Password\nGuest,{A}",
+        [["Email Address", "Password", "Note"], ["ann@shop.test", A]],
         f"Hi, please import these:\nuser,password\nann,{A}",
         f"Staging accounts,,\napp,password,since\nshop,{A},May",
         f"[('app', 'since', 'api_key'), ('shop', 'May', '{A}')]",
@@ -155,6 +157,8 @@ def test_a_credential_in_a_tools_result_reaches_no_file(run, tape_path, result):
         ("subject,state\nAdmin password,open\n%s,open\n", "MacBookM2", "ThinkPadX1"),
         ("| name | type |\n|---|---|\n| api_key | str |\n| %s | str |\n", "base64Data", "utf8Data"),
         ("PASS: %s", "12tests", "11tests"),
+        ("event,who,method,request\nlogin,ann,password,req_%s", "7f3a9c2e1b", "8f3a9c2e1b"),
+        ('[["09:00", "login", "password"], ["09:05", "order", "ORD-%s"]]', "7F3K92", "8F3K92"),
         ("SUITE_PASS=%s", "118/120", "0/120"),
         ("TENANT_KEY=%s", "north-7f3a9c21d4", "south-11aa22bb33"),
     ],
@@ -171,6 +175,8 @@ def test_ordinary_data_under_a_suggestive_name_is_compared(run, tape_path, form,
     [
         ("login --password '%s'", "Winter_2024"),
         ('{"password": "%s"}', "this is my long phrase"),
+        ("name,role,method,password\nbob,user,password,\nann,admin,password,%s", "Sunflower2024"),
+        ("Vendors,,\nVendor,Password,Notes\nAcme,%s,", "Sunflower2024"),
         ("password: %s and a user", "hunter22"),
         ("User(name=ann, password=%s)", "hunter22"),
         ("[db]\npassword = %s", "secret123"),
@@ -204,6 +210,7 @@ def test_a_password_that_is_made_of_words_is_still_one(run, tape_path, form, pas
         ('["API Key", "%s"]', "OAuth2", "mTLS13"),
         ('{"reset_password": "%s"}', "Zurücksetzen", "Wiederherstellen"),
         ('--forgot-password "%s"', "Forgot it all?", "Lost it all?"),
+        ("Accounts,\nuser,password\nann,%s", A, B),
         ("psql --password %s", "tenant42", "tenant43"),
         ("connect(password=%s)", "new_password1", "old_password1"),
         ("name: %s\npassword: d29yZHByZXNzLWRi", "wordpress-db", "redis-cache"),
@@ -298,6 +305,9 @@ def test_a_password_in_a_text_that_is_only_downloaded(run, tape_path):
     assert A not in written(tape_path)
 
 
-def test_a_password_that_a_server_gave_before_the_model_said_it(run, tape_path):
-    run(lambda player: (fetch(player, "me", {"password": A}), ask(player, "Hi", says=[A])), "all")
+@pytest.mark.parametrize(
+    "answer", [{"password": A}, Response(200, {}, [f"password: {A}".encode()])]
+)
+def test_a_password_that_a_server_gave_before_the_model_said_it(run, tape_path, answer):
+    run(lambda player: (fetch(player, "me", answer), ask(player, "Hi", says=[A])), "all")
     assert A not in written(tape_path)

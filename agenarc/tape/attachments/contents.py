@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import IO, Any
 
-from agenarc._base.named_values import heads_credentials
+from agenarc._base.table_cells import heads_credentials
 
 _MOST_BYTES_UNPACKED = 64 * 2**20
 

@@ -1,0 +1,154 @@
+"""Finds the cells of a table that stand under a heading like `password`."""
+
+import ast
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, cast
+
+from agenarc._base.credential_names import in_words, names_credential
+from agenarc._base.patterns import lazy_pattern
+
+_NAME = r"""[ "]*+\w[\w -]{0,60}+"?"""
+# Indented names, and a last comma, are those of code. Only a table's bars may stand outside.
+_HEADINGS = lazy_pattern(
+    rf"^(?:(?! )|(?=[\w ]++\|))\|?{_NAME}([,;|\t])(?:{_NAME}\1)*+(?:{_NAME}|(?<=\|))\r?\n",
+    re.MULTILINE,
+)
+_RULE = lazy_pattern(r"[-+=\u2500-\u257f]{3}")
+_AS_BARS = str.maketrans("\u2502\u2503", "||")
+_DATA_FRAME = lazy_pattern(r"^ {2}([\w ]++)\n((?:\d++ .*+\n?)++)", re.MULTILINE)
+"""A table as pandas prints it."""
+_LINE = lazy_pattern(r".+\n?")
+_HINTS = ("pass", "secret", "key", "token")
+_HINT = lazy_pattern("|".join([*_HINTS, "auth"]))
+
+_QUOTED = r"""(?:'[^'\n]{0,4096}+'|"[^"\n]{0,4096}+")"""
+_CALL = rf"""\((?:{_QUOTED}|[^'"()\n]|\([^()\n]*+\))*+\)"""
+_ROW = rf"""[(\[](?:{_QUOTED}|{_CALL}|[^'"()\[\]\n])*+[)\]]"""
+_PRINTED_ROWS = lazy_pattern(rf"\[(?=[(\[]'){_ROW}(?:,\s*+{_ROW})++")
+"""A list of rows as Python prints it, whose first may hold the headings."""
+_HEADINGS_APART = lazy_pattern(rf"(?=\[')({_ROW})[\w\s:=,]{{1,20}}\[({_ROW}(?:,\s*+{_ROW})*+)")
+_LIKE_A_HEADING = lazy_pattern(r"(?:[^\W\d]|[ ()/#.*?-]){0,40}+\d?")
+_USUAL_HEADING = lazy_pattern(
+    r"user|mail|login|account|(?:^|_)(?:id|name|host|server|service|site|url|env|db|database|role)$"
+)
+_LOOKS_GENERATED = lazy_pattern(
+    r"(?=\S{8,}+$)(?![\da-f-]{36}$)"
+    r"(?:(?:\D*+\d++(?=[A-Za-z])){2}|(?=.*\d)(?=.*[a-z]).*[!#$%^&*]|(?:[^A-Z]*+[A-Z]++){5})"
+)
+"""Unlike `ThinkPadX1` and `base64Data`, it has a sign, or many numbers or capitals within."""
+_SUBJECT = lazy_pattern(
+    r"(?i)(?:forgot\w*|reset|change|lost|wrong|expired|invalid|missing|rotate|enter)\b"
+)
+_LONGEST_HEADING = 100
+_LONGEST_ROW = 2000
+
+
+class TableCell(NamedTuple):
+    heading: str
+    text: str
+    is_sure: bool
+    """Else what was taken for its heading may be data, so the cell has to be compared."""
+
+
+class _Column(NamedTuple):
+    heading: str
+    width: int
+    takes_any: bool
+    """Else only a cell that looks generated counts."""
+    is_sure: bool
+
+
+def cells_in_text(text: str, lowered: str) -> Iterator[TableCell]:
+    """Gives the heading and the text of each cell that may hold a credential."""
+    if not any(map(lowered.__contains__, _HINTS)):
+        return
+    for printed in _PRINTED_ROWS.findall(text) if "[('" in text or "[['" in text else ():
+        yield from cells_below_headings(_rows_printed_in(printed))
+    for top, rows in _HEADINGS_APART.findall(text) if "['" in text else ():
+        yield from cells_below_headings(_rows_printed_in(f"[{top}, {rows}"))
+    if "\n" not in text:
+        return
+    text, at = text.translate(_AS_BARS).lstrip("\ufeff") if not text.isascii() else text, 0
+    while found := _HEADINGS.search(text, at):
+        at = found.end()
+        headings = _cells(found[0], found[1])
+        if any(map(heads_credentials, headings)):
+            rows = [*(above := _row_above(found)), headings]
+            while (line := _LINE.match(text, at)) and (found[1] in line[0] or _RULE.match(line[0])):
+                at = line.end()
+                rows.append(_cells(line[0], found[1]))
+            yield from cells_below_headings(rows, starts_with_headings=not above)
+    for frame in _DATA_FRAME.finditer(text) if "\n0 " in text else ():
+        rows = [line.split()[1:] for line in frame[2].splitlines()]
+        yield from cells_below_headings([frame[1].split(), *rows], starts_with_headings=True)
+
+
+def _row_above(line: re.Match[str]) -> list[list[str]]:
+    """Gives the line above if it has as many cells, and is not the top of a box."""
+    above = line.string[max(line.start() - _LONGEST_ROW, 0) : line.start()].splitlines()[-2:]
+    if above and _RULE.search(above[-1]):
+        above = above[:-1]
+    alike = (one for one in above[-1:] if one.count(line[1]) == line[0].count(line[1]))
+    return [_cells(one, line[1]) for one in alike]
+
+
+def _rows_printed_in(printed: str) -> list[list[Any]]:
+    """Gives None for a cell like `Decimal('1.50')`. A `repr` that is no Python spoils all."""
+    with suppress(ValueError, SyntaxError, AttributeError):
+        rows = cast(Any, ast.parse(f"{printed}]", mode="eval").body).elts
+        return [[getattr(cell, "value", None) for cell in row.elts] for row in rows]
+    return []
+
+
+def cells_below_headings(
+    rows: Sequence[Any], starts_with_headings: bool = False
+) -> Iterator[TableCell]:
+    """Reads a table whose headings may stand below a title or another table, or be missing."""
+    columns: dict[int, _Column] = {}
+    fullest = 0
+    for number, row in enumerate(one for one in rows if isinstance(one, list | tuple)):
+        for at, column in columns.items():
+            # Some leave out a row's last cells if they are empty.
+            is_there = at < len(row) <= column.width and isinstance(row[at], str)
+            if is_there and (column.takes_any or _LOOKS_GENERATED.match(row[at])):
+                yield TableCell(column.heading, row[at], column.is_sure)
+        filled = [str(cell) for cell in row if cell not in (None, "")]
+        is_below_a_title, fullest = number and len(filled) > fullest, max(fullest, len(filled))
+        if not any(map(heads_credentials, filled)):
+            continue
+        is_given = starts_with_headings and not number
+        if is_given or all(map(_LIKE_A_HEADING.fullmatch, filled)):
+            is_usual = any(_USUAL_HEADING.search(in_words(cell)) for cell in filled)
+            takes_any = bool(is_given or is_usual or is_below_a_title)
+            for at, cell in enumerate(map(str, row)):
+                if heads_credentials(cell) and not (at in columns and columns[at].takes_any):
+                    columns[at] = _Column(cell, len(row), takes_any, takes_any and not number)
+        elif heads_credentials(filled[0]) and filled[1:] and _LOOKS_GENERATED.match(filled[1]):
+            yield TableCell(filled[0], filled[1], False)  # a label, and its value
+
+
+def heads_credentials(cell: str) -> bool:
+    """Whether a cell names one, and is no subject like `Forgot password`."""
+    is_likely = len(cell) <= _LONGEST_HEADING and _HINT.search(cell.lower())
+    return bool(is_likely) and names_credential(cell) and not _SUBJECT.match(cell)
+
+
+def cells_in_rows(headings: Any, rows: Any) -> Iterator[tuple[str, str]]:
+    for row in rows if isinstance(headings, list) and isinstance(rows, list) else ():
+        if isinstance(row, list | tuple) and len(row) == len(headings):
+            for heading, cell in zip(headings, row, strict=True):
+                if (
+                    isinstance(heading, str)
+                    and isinstance(cell, str)
+                    and heads_credentials(heading)
+                ):
+                    yield heading, cell
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    with suppress(csv.Error):
+        return [cell.strip() for cell in next(csv.reader([line.rstrip()], delimiter=delimiter), [])]
+    return []
