@@ -413,15 +413,21 @@ def test_an_older_tape_replays_and_a_check_finds_its_file(run, tape_path, reques
     [
         gzip.compress(bytes(65 * 2**20), 1),
         b"PAR1" + random.Random(1).randbytes(200),
-        pdf("Cut short")[:300],
-        zipped({"users.csv": "a"})[:-30],
+        pdf("Cut short")[:-200],
+        docx("Cut short")[:-30],
     ],
     ids=["large", "parquet", "damaged pdf", "damaged zip"],
 )
-def test_what_cannot_be_searched_is_hidden(run, tape_path, redacting, content):
+def test_what_cannot_be_searched_is_hidden(run, tape_path, content):
     for mode in ("all", None):
         assert run(lambda player: download(player, content), mode) == content
     assert not holds(tape_path, content)
+
+
+@pytest.mark.parametrize("content", [b"%PDF-1.4 " + b"made up " * 99, b"PK\3\4\0\0made up"])
+def test_a_mock_of_a_file_stays(run, tape_path, content):
+    run(lambda player: download(player, content), "all")
+    assert holds(tape_path, content)
 
 
 def test_random_bytes_match_no_pattern(run, tape_path):

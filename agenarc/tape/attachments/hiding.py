@@ -253,7 +253,7 @@ class PrivateFiles:
         return not (is_hidden or is_plain or self._provenance.is_made_up(value))
 
     def _secret_in(self, file: FileContents) -> Secret | None:
-        if file.is_too_large or (file.has_closed_part and self._secrets.patterns):
+        if file.is_too_large or file.has_closed_part:
             return _UNSEARCHED
         for text in filter(None, (*file.texts, *file.rejoined)):
             for *_, secret in self._secrets.find(text):
