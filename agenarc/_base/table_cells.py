@@ -5,6 +5,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, NamedTuple, cast
 
 from agenarc._base.credential_names import in_words, names_credential
@@ -34,6 +35,18 @@ _LIKE_A_HEADING = lazy_pattern(r"(?:[^\W\d]|[ ()/#.*?-]){0,40}+\d?")
 _USUAL_HEADING = lazy_pattern(
     r"user|mail|login|account|(?:^|_)(?:id|name|host|server|service|site|url|env|db|database|role)$"
 )
+_SURE_HEADINGS = {
+    "id",
+    "user",
+    "username",
+    "user_name",
+    "user_id",
+    "email",
+    "name",
+    "host",
+    "account",
+}
+_OF_BOTH_CASES = lazy_pattern(r"(?=.*[a-z])(?=.*[A-Z])[^_]+$")
 _LOOKS_GENERATED = lazy_pattern(
     r"(?=\S{8,}+$)(?![\da-f-]{36}$)"
     r"(?:(?:\D*+\d++(?=[A-Za-z])){2}|(?=.*\d)(?=.*[a-z]).*[!#$%^&*]|(?:[^A-Z]*+[A-Z]++){5})"
@@ -50,7 +63,7 @@ class TableCell(NamedTuple):
     heading: str
     text: str
     is_sure: bool
-    """Else what was taken for its heading may be data, so the cell has to be compared."""
+    """Else what was taken for its heading could be data, so the cell has to be compared."""
 
 
 class _Column(NamedTuple):
@@ -108,26 +121,37 @@ def cells_below_headings(
 ) -> Iterator[TableCell]:
     """Reads a table whose headings may stand below a title or another table, or be missing."""
     columns: dict[int, _Column] = {}
-    fullest = 0
+    fullest, has_a_sentence = 0, False
     for number, row in enumerate(one for one in rows if isinstance(one, list | tuple)):
         for at, column in columns.items():
-            # Some leave out a row's last cells if they are empty.
-            is_there = at < len(row) <= column.width and isinstance(row[at], str)
-            if is_there and (column.takes_any or _LOOKS_GENERATED.match(row[at])):
+            # Some leave out a row's last cells if they are empty. A longer row may be prose.
+            takes_any = column.takes_any and len(row) <= column.width
+            is_there = at < len(row) and isinstance(row[at], str)
+            if is_there and (takes_any or _LOOKS_GENERATED.match(row[at])):
                 yield TableCell(column.heading, row[at], column.is_sure)
-        filled = [str(cell) for cell in row if cell not in (None, "")]
-        is_below_a_title, fullest = number and len(filled) > fullest, max(fullest, len(filled))
+        filled = [str(cell).removesuffix(":") for cell in row if cell not in (None, "")]
+        is_below_a_title = number and (len(filled) > fullest or (number == 1 and has_a_sentence))
+        fullest = max(fullest, len(filled))
+        has_a_sentence = not number and any(cell.count(" ") > 1 for cell in filled)
         if not any(map(heads_credentials, filled)):
             continue
-        is_given = starts_with_headings and not number
-        if is_given or all(map(_LIKE_A_HEADING.fullmatch, filled)):
-            is_usual = any(_USUAL_HEADING.search(in_words(cell)) for cell in filled)
-            takes_any = bool(is_given or is_usual or is_below_a_title)
-            for at, cell in enumerate(map(str, row)):
-                if heads_credentials(cell) and not (at in columns and columns[at].takes_any):
-                    columns[at] = _Column(cell, len(row), takes_any, takes_any and not number)
-        elif heads_credentials(filled[0]) and filled[1:] and _LOOKS_GENERATED.match(filled[1]):
-            yield TableCell(filled[0], filled[1], False)  # a label, and its value
+        names = [in_words(cell) for cell in filled if _LIKE_A_HEADING.fullmatch(cell)]
+        is_likely = is_below_a_title or any(map(_USUAL_HEADING.search, names))
+        is_likely = is_likely and len(filled) - len(names) <= (0 if number else len(filled) / 2)
+        takes_any = bool(is_likely or (starts_with_headings and not number))
+        is_sure = takes_any and not number and not _SURE_HEADINGS.isdisjoint(names)
+        for at, cell in enumerate(str(one).removesuffix(":") for one in row):
+            if heads_credentials(cell):
+                column = _Column(cell, len(row), takes_any, is_sure)
+                old = columns.get(at, column)
+                columns[at] = (old if old.takes_any else column)._replace(
+                    width=max(old.width, len(row))
+                )
+        for at, (label, value) in enumerate(pairwise(filled)):
+            # Further right, a label may be a way to sign in, and what follows a request's id.
+            is_value = _LOOKS_GENERATED.match(value) and (not at or _OF_BOTH_CASES.match(value))
+            if is_value and heads_credentials(label):
+                yield TableCell(label, value, False)
 
 
 def heads_credentials(cell: str) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.secrets import Edit, apply_edits
@@ -14,8 +15,16 @@ from agenarc.tape.file_kinds import CONTROL_BYTE, is_packed
 
 _DIGIT = "[A-Za-z0-9+/_-]"
 _LINE_BREAK = r"(?:\r?\n|(?:\\+r)?\\+n)"
+# A PDF, an archive or a hidden file is known by its start, though it be indented or escaped.
+_FILE_START = "UEsDB|JVBERi|H4sI|U1FMaXRl|/Td6WF|QlpoO|UEFSM|KLUv|X19yZWRh"
+_ESCAPE = r"%2[BF]|\\++(?:/|u002[Bb])"
+_ESCAPED_DIGIT = f"(?:{_DIGIT}|{_ESCAPE})"
+_INDENTED_BREAK = r"(?:[\r\n]|\\+[rn]|&#(?:1[03]|x[ADad]);|%0[AD])++(?:[ \t]|\\+t)*+"
 _BASE64 = lazy_pattern(
-    rf"(?:(?<![\w+.\\-])|(?<=\\n))(?={_DIGIT}{{12}})"
+    rf"(?={_FILE_START})(?:(?<![\w+.\\-])|(?<=\\n)|(?<=%2[2C]))(?={_ESCAPED_DIGIT}{{12}})"
+    rf"(?:{_ESCAPED_DIGIT}{{60,76}}+{_INDENTED_BREAK}(?={_ESCAPED_DIGIT}))*+"
+    rf"(?:{_DIGIT}++|{_ESCAPE})++(?:=|%3D){{0,2}}+"
+    rf"|(?!2[2C](?:{_FILE_START}))(?:(?<![\w+.\\-])|(?<=\\n))(?={_DIGIT}{{12}})"
     rf"(?:{_DIGIT}{{60,76}}+{_LINE_BREAK}(?={_DIGIT}))*+{_DIGIT}++={{0,2}}+",
     re.ASCII,
 )
@@ -108,7 +117,10 @@ def _texts_in_pieces(run: re.Match[str]) -> Iterator[EncodedText]:
 
 
 def _run(found: re.Match[str]) -> Base64Run:
-    digits = (re.sub(_LINE_BREAK, "", found[0]) if _is_wrapped(found) else found[0]).rstrip("=")
+    digits = found[0]
+    if _is_wrapped(found):
+        digits = re.sub(r"\\+u002[Bb]", "+", re.sub(_INDENTED_BREAK, "", digits)).replace("\\", "")
+    digits = unquote(digits).rstrip("=")
     whole = digits[:-1] if len(digits) % 4 == 1 else digits
     return Base64Run(found, base64.urlsafe_b64decode(f"{whole}=="))
 
@@ -138,7 +150,7 @@ def _decoded(run: Base64Run) -> EncodedText | None:
 
 
 def _is_wrapped(run: re.Match[str]) -> bool:
-    return "\n" in run[0] or "\\" in run[0]
+    return any(map(run[0].__contains__, ("\n", "\r", "\\", "&", "%0")))
 
 
 def decoded_texts(data: Any) -> list[str]:

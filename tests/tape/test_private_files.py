@@ -11,9 +11,11 @@ import random
 import re
 import sqlite3
 import tarfile
+import textwrap
 import zipfile
 import zlib
 from contextlib import closing
+from urllib.parse import quote
 
 import httpx2
 import pytest
@@ -424,10 +426,31 @@ def test_what_cannot_be_searched_is_hidden(run, tape_path, content):
     assert not holds(tape_path, content)
 
 
-@pytest.mark.parametrize("content", [b"%PDF-1.4 " + b"made up " * 99, b"PK\3\4\0\0made up"])
+@pytest.mark.parametrize(
+    "content",
+    [b"%PDF-1.4\n" + bytes(999), b"PK\3\4\0\0made up", b"PAR1\0", gzip.compress(b"Hi") + b"\n"],
+)
 def test_a_mock_of_a_file_stays(run, tape_path, content):
     run(lambda player: download(player, content), "all")
     assert holds(tape_path, content)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda digits: "<file>\n" + textwrap.indent(digits, "    ") + "</file>",
+        lambda digits: digits.replace("\n", "&#13;\n"),
+        lambda digits: "file=" + quote("data:;base64," + digits.replace("\n", ""), safe=""),
+        lambda digits: digits.replace("\n", "").replace("/", "\\/").replace("+", "\\u002B"),
+    ],
+    ids=["indented", "entities", "form", "json"],
+)
+def test_base64_that_is_indented_or_escaped(run, tape_path, monkeypatch, spell):
+    monkeypatch.setenv("SHOP_API_KEY", A)
+    body = spell(base64.encodebytes(docx(f"Sign in with {A}")).decode()).encode()
+    for mode in ("all", None):
+        assert run(lambda player: download(player, body), mode) == body
+    assert body[-60:-20] not in read_tape(tape_path).turns[0].response.content
 
 
 def test_random_bytes_match_no_pattern(run, tape_path):

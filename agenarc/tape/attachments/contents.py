@@ -1,9 +1,10 @@
 """What has been read in a file, and in the files within it."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import IO, Any
+from typing import Any
 
 from agenarc._base.table_cells import heads_credentials
 
@@ -52,13 +53,11 @@ class FileContents:
         if self._unpacked > _MOST_BYTES_UNPACKED:
             raise FileTooLarge
 
-    def all_of(self, file: IO[bytes]) -> bytes:
+    def all_of(self, file: Any) -> bytes:
         """Reads a file that is being unpacked, as far as it goes if it is cut short."""
         pieces = []
-        try:
-            while piece := file.read(2**14):
+        with suppress(EOFError, OSError):
+            while piece := file.read1(2**16):
                 self.count(len(piece))
                 pieces.append(piece)
-        except (EOFError, OSError):
-            self.has_closed_part = True
         return b"".join(pieces)

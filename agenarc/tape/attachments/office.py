@@ -61,7 +61,8 @@ class OfficeDocument:
     @cached_property
     def _shared(self) -> list[str]:
         """A workbook keeps each text once, and a cell has its number."""
-        texts = _parsed(self._members["xl/sharedStrings.xml"])
+        members = {name.lower(): content for name, content in self._members.items()}
+        texts = _parsed(members["xl/sharedstrings.xml"])
         return ["".join(text.itertext()).strip() for text in texts]
 
 
@@ -75,9 +76,13 @@ def _width_of(cell: "Element") -> int:
 
 
 def _parsed(xml: bytes) -> "Element":
-    from xml.etree.ElementTree import fromstring
+    """Gives an empty element for a book's page with HTML's entities, whose text is read anyway."""
+    from xml.etree.ElementTree import Element, ParseError, fromstring
 
-    return fromstring(xml)
+    try:
+        return fromstring(xml)
+    except ParseError:
+        return Element("")
 
 
 def _named(element: "Element", names: tuple[str, ...]) -> Iterator["Element"]:

@@ -3,7 +3,7 @@
 import io
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from agenarc.tape.attachments.contents import FileContents
@@ -26,11 +26,12 @@ def read_pdf(content: bytes, into: FileContents) -> list[bytes]:
             into.texts.append(text)
             into.rejoined += (gap.join(map(str.strip, text.splitlines())) for gap in ("", " "))
             for note in page.annotations or ():
-                said += _said_in(note.get_object())
+                said += _said_in(found) if isinstance(found := note.get_object(), dict) else ()
         said += (field.value for field in (reader.get_fields() or {}).values())
         said += _titles_in(reader.outline)
-        if "/Metadata" in (root := reader.trailer["/Root"]):
-            said.append(without_markup(root["/Metadata"].get_data().decode(errors="replace")))
+        with suppress(KeyError, AttributeError):  # it has none
+            more = reader.trailer["/Root"]["/Metadata"].get_data()
+            said.append(without_markup(more.decode(errors="replace")))
         into.add_lines(said)
         attached = [file for files in reader.attachments.values() for file in files]
     into.count(sum(map(len, attached)))

@@ -43,16 +43,23 @@ def _read(content: bytes, into: FileContents, level: int) -> None:
         except FileTooLarge:
             raise
         except Exception:  # it is damaged or has a password, and each library has its own errors
-            # A test's mock of a file is short or all text, and its bytes show all that it holds.
-            is_mock = len(content) <= _LONGEST_MOCK or not file_kinds.CONTROL_BYTE.search(content)
-            into.has_closed_part |= not is_mock
-    into.has_closed_part |= file_kinds.is_closed(content)
+            into.has_closed_part |= (
+                b"/Filter" in content if kind == "pdf" else not _is_mock(content)
+            )
+    into.has_closed_part |= file_kinds.is_closed(content) and not _is_mock(content)
     if not file_kinds.CONTROL_BYTE.search(content):
         _read_text(content.decode("cp1252", "replace"), into, level)
         into.texts += in_older_charsets(content)
     elif not file_kinds.is_media(content):
         into.texts += in_wide_charsets(content) or strings_in(content, has_fields=not kind)
     return None
+
+
+def _is_mock(content: bytes) -> bool:
+    """Whether it only begins like a file, as those of tests do, and its bytes show all of it."""
+    return len(content.rstrip(b"\0")) <= _LONGEST_MOCK or not file_kinds.CONTROL_BYTE.search(
+        content
+    )
 
 
 def _read_text(text: str, into: FileContents, level: int) -> None:

@@ -119,7 +119,7 @@ def _in_turns(tape: Tape, secrets: Secrets) -> Iterator[tuple[int, Secret, bool]
         scrubber.files.found.clear()
         cleaned = scrubber.clean_stored(each)
         hidden = (*scrubber.names.hidden.values(), *scrubber.files.found.values())
-        found = [(secret, True) for secret in hidden]
+        found = [(secret, bool(secret.value)) for secret in hidden]
         # A recording that has a date leaves a key in a reply only if the model made it up.
         is_sure = tape.recorded_at is None
         found += [(secret, is_sure) for secret in _plainly_in(_texts_of(cleaned), secrets)]
@@ -164,7 +164,9 @@ def _leak(secret: Secret, files: list[Path], turn: int | None = None) -> Leak:
         "variable": f"the value of {secret.name}",
         "pattern": "text that a `redact:` pattern matches",
         "shape": f"text shaped like a secret ({secret.name})",
-    }.get(secret.source, f"a secret ({secret.name})")
+    }.get(
+        secret.source, f"a secret ({secret.name})" if secret.value else f"a file with {secret.name}"
+    )
     place = next(_lines_with(secret.value, files if secret.value else []), str(files[0]))
     return Leak(place, f"{f'turn {turn}' if turn else 'it'} holds {what}")
 
