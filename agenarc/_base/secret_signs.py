@@ -81,6 +81,7 @@ _WORDS_AND_NUMBER = lazy_pattern(r"[A-Za-z][A-Za-z_.@#-]{3,}\d+")
 _WITH_SCHEME = lazy_pattern(rf"{SCHEME} +([\w.~+/=:-]+)", re.IGNORECASE)
 
 _TOKEN_FORM = lazy_pattern(r"(?!<|0x)(?=\S*\d|\S*[A-Z]{2})\S+")
+_RANDOM_LETTERS = lazy_pattern(r"(?:[a-z]*+[A-Z]){4,}+[a-z]*")
 _MAY_HOLD_FIELDS = lazy_pattern(
     r"[:=\n]|</| -|--|', |^\[|ENV |PASSWORD '|configure set |machine |Auth\("
 )
@@ -260,6 +261,8 @@ def _in_cells(cells: Iterable[Named]) -> Iterator[SecretField]:
         is_words = is_made_of_words(value)
         if (not is_words or with_number.fullmatch(value)) and _TOKEN_FORM.fullmatch(value):
             yield from _secrets_of_field(name, cell, not (is_words or may_be_a_term(value)))
+        elif _RANDOM_LETTERS.fullmatch(value) and not is_words:
+            yield from _secrets_of_field(name, cell, is_sure=False)
 
 
 def _in_table(cells: Iterable[TableCell]) -> Iterator[SecretField]:

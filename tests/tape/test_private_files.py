@@ -234,11 +234,23 @@ def test_a_name_in_an_older_charset(run, tape_path, redacting, charset, line):
             "Summer2024",
         ),
         (xlsx(["Host", "db", "Old"], ["Password", B, "New"]), B),
+        (b"\xff\xd8\xff\xe1\0\x20Exif\0\0Customer: Ann Lee\0\xff\xdb" + bytes(64), NAME),
         (xlsx(["Customer:", NAME, "Oslo"]), NAME),
         (pickle.dumps({"user": "ann", "access_token": B, "retries": 3}), B),
         (pdf("Call 55501\n34000 today"), "5550134000"),
     ],
-    ids=["variable", "column", "setting", "pair", "index", "note", "label", "pickle", "wrapped"],
+    ids=[
+        "variable",
+        "column",
+        "setting",
+        "pair",
+        "index",
+        "note",
+        "photo",
+        "label",
+        "pickle",
+        "wrapped",
+    ],
 )
 def test_what_only_a_file_shows_is_hidden_in_a_reply(run, tape_path, redacting, content, value):
     def agent(player):

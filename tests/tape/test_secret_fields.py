@@ -216,6 +216,7 @@ def test_a_password_that_is_made_of_words_is_still_one(run, tape_path, form, pas
         ("Accounts,\nuser,password\nann,%s", A, B),
         ('[["09:00", "login", "password"], ["09:05", "order", "%s"]]', "ORD-7F3K92", "ORD-8F3K92"),
         ("ann,login,password\nbob,purchase,%s", "ORD-7F3K92", "ORD-8F3K92"),
+        ('[["host", "db"], ["password", "%s"]]', "qhTzLmWvRbNcXkPd", "qhTzLmWvRbNcXkPe"),
         ("psql --password %s", "tenant42", "tenant43"),
         ("connect(password=%s)", "new_password1", "old_password1"),
         ("name: %s\npassword: d29yZHByZXNzLWRi", "wordpress-db", "redis-cache"),

@@ -52,6 +52,8 @@ def _read(content: bytes, into: FileContents, level: int) -> None:
         into.texts += in_older_charsets(content)
     elif not file_kinds.is_media(content):
         into.texts += in_wide_charsets(content) or strings_in(content, has_fields=not kind)
+    else:
+        into.texts += strings_in(file_kinds.head_of_picture(content), has_fields=True)
     return None
 
 
