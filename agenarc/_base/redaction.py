@@ -57,7 +57,7 @@ class Redaction:
         self._compiled = [re.compile(pattern) for pattern in patterns]
         self._numbers: dict[str, int] = earlier._numbers if earlier else {}
         self.in_files: dict[str, None] = earlier.in_files if earlier else {}
-        """What the patterns have matched in files. Those may hold far more than a run repeats."""
+        """The private values of files, which may hold far more than a run repeats."""
         self._by_start: dict[str, list[str]] = earlier._by_start if earlier else {}
 
     def stand_in(self, value: str) -> str:

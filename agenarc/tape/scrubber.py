@@ -395,11 +395,13 @@ def _with_base64(
     """Adds to a text's edits those within its runs of base64, unless they hide a run anyway."""
     if key == OPAQUE or not (within := edits_in_base64(text, editor, files, to_keep)):
         return edits
+    runs, by_chance = list[Edit](), set[Edit]()
     for run in within:
         touching = [one for one in edits if one[0] < run[1] and run[0] < one[1]]
         if all(_is_small_part(one, run) for one in touching):
-            edits = [*(one for one in edits if one not in touching), run]
-    return sorted(edits)
+            runs.append(run)
+            by_chance.update(touching)
+    return sorted([*runs, *(one for one in edits if one not in by_chance)])
 
 
 def _is_small_part(edit: Edit, run: Edit) -> bool:

@@ -51,13 +51,14 @@ def what_changed(comparison: TurnComparison) -> list[str]:
 
 def volatile_hint(comparison: TurnComparison) -> str | None:
     """Suggests a `volatile:` entry, if every difference looks like a generated value."""
+    differences = list(islice(_differences(comparison), _MOST_LINES))
+    if any(has_mark_in_base64(old) for _, old, _ in differences):
+        return None  # the stand-in of a file looks generated
     patterns = [
         _pattern(old[: one.start], old[one.start : one.end], new[one.new_start : one.new_end])
-        for _, old, new in islice(_differences(comparison), _MOST_LINES)
+        for _, old, new in differences
         for one in replacements(old, new)
     ]
-    if any(has_mark_in_base64(old) for _, old, _ in islice(_differences(comparison), _MOST_LINES)):
-        return None  # the stand-in of a file looks generated
     if not patterns or None in patterns or MODEL in what_changed(comparison):
         return None
     entries = ", ".join(dict.fromkeys("'" + str(p).replace("'", "''") + "'" for p in patterns))
