@@ -440,7 +440,12 @@ def test_what_cannot_be_searched_is_hidden(run, tape_path, content):
 
 @pytest.mark.parametrize(
     "content",
-    [b"%PDF-1.4\n" + bytes(999), b"PK\3\4\0\0made up", b"PAR1\0", gzip.compress(b"Hi") + b"\n"],
+    [
+        b"%PDF-1.4\n" + bytes(999),
+        b"PK\3\4\0\0made up",
+        b"PAR1\0",
+        gzip.compress(b"Hi", mtime=0) + b"\n",
+    ],
 )
 def test_a_mock_of_a_file_stays(run, tape_path, content):
     run(lambda player: download(player, content), "all")
