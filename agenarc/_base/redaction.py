@@ -61,12 +61,15 @@ class Redaction:
         self._by_start: dict[str, list[str]] = earlier._by_start if earlier else {}
 
     def stand_in(self, value: str) -> str:
+        return f"__redacted.{self.checksum(value)}__"
+
+    def checksum(self, value: str) -> str:
         if self.key.text is None:
             number = self._numbers.setdefault(value, len(self._numbers))
             letters = f"{number:012x}".translate(_AS_LETTERS)
         else:
             letters = _letters(value, os.fsencode(self.key.text))[:12]
-        return f"__redacted.{self.key.name}{letters}__"
+        return self.key.name + letters
 
     def stand_in_for_file(self, content: bytes) -> str:
         digest = hmac.digest(key_for("stand-in", self.key.text or ""), content, "sha256").hex()
@@ -105,11 +108,6 @@ class Redaction:
 def checksum_of(value: str) -> str:
     """Gives eight letters by which a long random value is known again, and which hide it."""
     return _letters(value, b"")[:8]
-
-
-def short_checksum_of(value: str) -> str:
-    """Gives as many letters for a value that could be guessed. One guess in 65,536 has the same."""
-    return f"aaaa{checksum_of(value)[:4]}"
 
 
 def number_for(placeholder: str) -> str:

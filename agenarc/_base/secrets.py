@@ -33,7 +33,7 @@ from agenarc._base.web_tokens import NO_SIGNATURE
 
 REDACTED = "[REDACTED]"
 SECRET_PLACEHOLDER = re.compile(
-    r"__secret\.([A-Za-z0-9]+(?:[_-][A-Za-z0-9]+)*)(\.\d+|\.[a-p]{8})?__"
+    r"__secret\.([A-Za-z0-9]+(?:[_-][A-Za-z0-9]+)*)(\.\d+|\.[a-p]{8}|\.[a-p]{16})?__"
 )
 """What a tape holds in a secret's place. No URL, header or XML has to escape any of it.
 

@@ -95,7 +95,7 @@ def record(
     recorder = Recorder(Path(tape), missing=missing, note=note, secrets=secrets, options=options)
     with ending(recorder), attached(recorder, intercept=intercept, allow_hosts=allow_hosts):
         yield recorder
-    if (scrubber := recorder.playback.scrubber).files.found:  # nobody has asked for a key
+    if (scrubber := recorder.playback.scrubber).why_key_is_needed():
         print(*scrubber.remarks_on_key(), sep="\n", file=sys.stderr)
 
 

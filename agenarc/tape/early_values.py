@@ -5,22 +5,28 @@ one. A replay has only the stand-in to know it by, and so tries the words that s
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import chain, filterfalse, islice
+from urllib.parse import parse_qsl, unquote
 
 from agenarc._base.ordinary_values import UNSPACED_LETTER
 from agenarc._base.patterns import lazy_pattern
-from agenarc._base.redaction import STAND_IN, Redaction, without_escapes
+from agenarc._base.redaction import Redaction, without_escapes
 from agenarc._base.trees import leaves
+from agenarc._base.values import json_or_none
 from agenarc.tape.encoded_text import decoded_texts
 from agenarc.tape.file.exchange import Sent
+from agenarc.tape.made_values import PLACEHOLDER
+from agenarc.tape.placeholders import MADE_WITH_KEY, WRITTEN_BACK
 
 _PIECE = lazy_pattern(
-    rf"{STAND_IN.pattern}|(?<=\+)\d|(?<=\+\d)\d|(?<=\+\d\d)\d|\d+"  # after a country's code
+    rf"{MADE_WITH_KEY.pattern}|(?<=\+)\d|(?<=\+\d)\d|(?<=\+\d\d)\d|\d+"  # after a country's code
     rf"|(?:(?!{UNSPACED_LETTER.pattern})[^\W\d_])+|\S"
 )
 _SENTENCE_END = lazy_pattern(r"(?<=\n)|(?<=[a-z]{4}\. )|(?<=\},)|(?<=。)")
+_NOT_PLAIN = lazy_pattern(f"{WRITTEN_BACK.pattern}|{PLACEHOLDER.pattern}")
+_OF_THE_PROTOCOL = ("role", "type", "model")
 _CONTEXT = 10
 _MOST_PLACES = 200
 _MOST_FITS = 5
@@ -43,7 +49,7 @@ class EarlyValues:
     def find(
         self, wanted: set[str], recorded: Iterable[Sent], live: Sent, redaction: Redaction
     ) -> str | None:
-        """Gives a value of the live request that one of the `wanted` stand-ins was made for."""
+        """Gives a value of the live request that has one of the `wanted` keyed checksums."""
         new = _text_of(live)
         self._in_vain = min(self._in_vain, _MOST_TRIES - _FEWEST_TRIES)
         for old in map(_text_of, recorded):
@@ -56,7 +62,7 @@ class EarlyValues:
                     return None
                 self._tried.add(value)
                 self._in_vain += 1
-                if redaction.stand_in(value) in wanted:
+                if redaction.checksum(value) in wanted:
                     self._in_vain = 0
                     return value
             self.has_given_up |= change.is_too_long
@@ -68,6 +74,23 @@ def in_place_of_stand_ins(recorded: Sent, live: Sent) -> Iterator[str]:
     return _readings(chain(change.between_same_words(), change.candidates(with_parts=False)))
 
 
+def new_texts(recorded: Sequence[Sent], live: Sent) -> list[str]:
+    """Lists the texts of a cleaned request that no recorded one has, less what is hidden."""
+    old = {part for sent in recorded for part in _plain_parts(sent)}
+    return [part for part in dict.fromkeys(_plain_parts(live)) if part not in old]
+
+
+def _plain_parts(sent: Sent) -> Iterator[str]:
+    address = sent.address
+    query = [value for _, value in parse_qsl(address.query)]
+    data = [unquote(address.path).split("/"), query, sent.content, decoded_texts(sent.content)]
+    # A report may show the JSON of a tool's result in another layout.
+    within = [json_or_none(text) for _, text in leaves(data) if str(text).startswith(("{", "["))]
+    for steps, value in leaves([data, within]):
+        if type(value) in (str, int) and steps[-1] not in _OF_THE_PROTOCOL:
+            yield from map(str.strip, _NOT_PLAIN.sub("\0", str(value)).split("\0"))
+
+
 def _text_of(sent: Sent) -> str:
     values = (str(value) for _, value in leaves(sent.content))
     return without_escapes("\n".join([sent.url, *values, *decoded_texts(sent.content), ""]))
@@ -75,7 +98,7 @@ def _text_of(sent: Sent) -> str:
 
 def _readings(texts: Iterable[str]) -> Iterator[str]:
     """Gives each as it is and as a form's field, unless part of it is hidden already."""
-    for text in filterfalse(STAND_IN.search, texts):
+    for text in filterfalse(MADE_WITH_KEY.search, texts):
         yield from dict.fromkeys([text, text.replace("+", " ").strip()])
 
 
@@ -94,7 +117,7 @@ class _Change:
     def between_same_words(self) -> Iterator[str]:
         """Gives what stands between a stand-in's neighbours, however much else has changed."""
         old, new = f"\n{self._old}", f"\n{self._new}"
-        for place in islice(STAND_IN.finditer(old), _MOST_PLACES):
+        for place in islice(MADE_WITH_KEY.finditer(old), _MOST_PLACES):
             lead = old[max(place.start() - _CONTEXT, 0) : place.start()]
             tail = old[place.end() : place.end() + _CONTEXT]
             lead, tail = lead[max(lead.rfind("\n"), 0) :], "".join(tail.partition("\n")[:2])
@@ -114,7 +137,7 @@ class _Change:
         in_place, elsewhere = list[_Span](), list[_Span]()
         for kind, first, last, start, end in changes:
             if kind in ("replace", "insert"):
-                had_one = any(map(STAND_IN.fullmatch, words[first:last]))
+                had_one = any(map(MADE_WITH_KEY.fullmatch, words[first:last]))
                 (in_place if had_one else elsewhere).append((start, end))
         parts = chain(_parts_of(in_place), _parts_of(elsewhere)) if with_parts else ()
         for start, end in chain(in_place, parts):

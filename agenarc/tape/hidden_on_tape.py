@@ -5,12 +5,19 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from agenarc._base.redaction import STAND_IN
 from agenarc._base.secrets import SECRET_PLACEHOLDER
 from agenarc.tape.encoded_text import texts_in_base64
 from agenarc.tape.file.exchange import Sent
 from agenarc.tape.file.format import Tape
-from agenarc.tape.placeholders import MARK, WRITTEN_BACK, checksum_in, has_mark_in_base64, names_in
+from agenarc.tape.placeholders import (
+    MADE_WITH_KEY,
+    MARK,
+    SHORT_CHECKSUM,
+    WRITTEN_BACK,
+    checksum_in,
+    has_mark_in_base64,
+    names_in,
+)
 
 _PROVIDERS_KEY = re.compile(r"[?&]key=%5BREDACTED%5D")
 
@@ -46,8 +53,14 @@ class HiddenOnTape:
         return {MARK + "-".join(names_in(n)).partition(".")[0]: bool(checksum_in(n)) for n in names}
 
     @cached_property
+    def has_short_checksums(self) -> bool:
+        return any(map(SHORT_CHECKSUM.fullmatch, self.placeholders))
+
+    @cached_property
     def stand_ins(self) -> dict[int, set[str]]:
-        return {i: {one[0] for one in STAND_IN.finditer(text)} for i, text in self.requests.items()}
+        """What a key has made for each recorded request, by its turn."""
+        found = {i: MADE_WITH_KEY.finditer(text) for i, text in self.requests.items()}
+        return {i: {one[0] for one in each} for i, each in found.items()}
 
     @cached_property
     def in_requests(self) -> set[str]:
@@ -57,7 +70,7 @@ class HiddenOnTape:
     @cached_property
     def key_names(self) -> set[str]:
         """Names the keys that made the stand-ins of the recorded requests."""
-        return {name for text in self.requests.values() for name in STAND_IN.findall(text)}
+        return {name for text in self.requests.values() for name in MADE_WITH_KEY.findall(text)}
 
 
 def _marked(sent: Sent, texts: dict[int, str]) -> Iterator[str]:

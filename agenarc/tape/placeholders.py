@@ -1,11 +1,9 @@
-"""Reads a secret's placeholder: whose it is, and which values it may stand for."""
+"""Reads a secret's placeholder: whose it is, and which key made it."""
 
 import re
 
-from agenarc._base.credential_names import names_a_record
-from agenarc._base.ordinary_values import is_made_of_words
-from agenarc._base.redaction import STAND_IN, checksum_of, short_checksum_of
-from agenarc._base.secrets import MIN_SECRET_LENGTH, SECRET_PLACEHOLDER
+from agenarc._base.redaction import STAND_IN
+from agenarc._base.secrets import SECRET_PLACEHOLDER
 from agenarc.tape.encoded_text import marks_in_base64, runs_of_base64
 
 MARK = "__secret."
@@ -13,7 +11,10 @@ PLAIN_MARKS = (MARK.encode(), b"__redacted.")
 """How a placeholder and a stand-in begin."""
 ENCODED_MARKS = tuple(spelled for mark in PLAIN_MARKS for spelled in marks_in_base64(mark))
 WRITTEN_BACK = re.compile(f"{SECRET_PLACEHOLDER.pattern}|{STAND_IN.pattern}")
-_SAYS_DUMMY = re.compile(r"dummy|placeholder|example|fake|x{8}|0{8}|^__secret\.", re.IGNORECASE)
+MADE_WITH_KEY = re.compile(r"__(?:redacted|secret\.[\w-]+)\.([a-p]{4})[a-p]{12}__")
+"""A stand-in, or a placeholder with a keyed checksum. The group names the key."""
+SHORT_CHECKSUM = re.compile(r"__secret\.[\w-]+\.aaaa[a-p]{4}__")
+"""A placeholder as older tapes have it for a value that could be guessed."""
 
 
 def has_mark_in_base64(text: str) -> bool:
@@ -21,10 +22,10 @@ def has_mark_in_base64(text: str) -> bool:
 
 
 def stand_ins_in(text: str) -> list[re.Match[str]]:
-    """Finds them in base64 too, where one may stand for a whole file."""
+    """Finds all that a key made, in base64 too, where one may stand for a whole file."""
     runs = runs_of_base64(text) if has_mark_in_base64(text) else ()
     texts = (text, *(run.content.replace(b"\0", b"").decode("latin-1") for run in runs))
-    return [found for one in texts for found in STAND_IN.finditer(one)]
+    return [found for one in texts for found in MADE_WITH_KEY.finditer(one)]
 
 
 def checksum_in(placeholder: str) -> str:
@@ -35,21 +36,6 @@ def checksum_in(placeholder: str) -> str:
 def names_in(placeholder: str) -> list[str]:
     named = placeholder.removeprefix(MARK).removesuffix("__")
     return named.removesuffix(f".{checksum_in(placeholder)}").split("-")
-
-
-def may_stand_for(placeholder: str, value: str) -> bool:
-    """Whether the value has the placeholder's checksum, if any. A dummy does for a mere key."""
-    if not (checksum := checksum_in(placeholder)) or has_checksum(value, checksum):
-        return True
-    is_dummy = (
-        len(value) < MIN_SECRET_LENGTH or is_made_of_words(value) or _SAYS_DUMMY.search(value)
-    )
-    names = names_in(placeholder)
-    return bool(is_dummy) and all(name.isupper() and not names_a_record(name) for name in names)
-
-
-def has_checksum(value: str, checksum: str) -> bool:
-    return bool(checksum) and checksum in (checksum_of(value), short_checksum_of(value))
 
 
 def as_name(name: str) -> str:

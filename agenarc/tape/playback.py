@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from agenarc._base.secrets import Secrets
 from agenarc.errors import describe_error
-from agenarc.tape.attachments.hiding import NoKeyForFile
 from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.cursor import Cursor
+from agenarc.tape.redact_key import KeyNeeded
 from agenarc.tape.repeats import Compactor
 from agenarc.tape.scrubber import Scrubber
 from agenarc.tape.wire import Request
@@ -35,7 +35,7 @@ class Playback:
         bare = replace(request, content=b"")  # so that no dialect reads it again
         self.scrubber.learn(bare)
         self.scrubber.learn_fields(request.json)
-        if isinstance(error, NoKeyForFile):
+        if isinstance(error, KeyNeeded):
             return bare, str(error)
         file, line, *_ = traceback.extract_tb(error.__traceback__)[-1]
         return bare, f"handling it failed at {file}:{line}: {describe_error(error)}"

@@ -9,7 +9,8 @@ from pathlib import Path
 from agenarc._base.documents import read_text
 from agenarc._base.keys import key_in
 from agenarc._base.project_files import project_of
-from agenarc._base.redaction import EMPTY_KEY, LACKING_KEY, RedactKey
+from agenarc._base.redaction import EMPTY_KEY, LACKING_KEY, Redaction, RedactKey
+from agenarc._base.secrets import Secrets
 from agenarc.errors import AgenArcError, FileError
 from agenarc.tape.file.folder import tapes_under
 from agenarc.tape.placeholders import stand_ins_in
@@ -22,6 +23,18 @@ HOW_TO_GET_IT = (
     f"Set {VARIABLE} to the recording's key. Whoever recorded has it in that variable, or in the "
     f"project's {KEY_FILE}."
 )
+
+
+class KeyNeeded(AgenArcError):
+    """This machine lacks the key with which to hide something, or to open a file."""
+
+
+def redaction_for(secrets: Secrets, why: str) -> Redaction:
+    """Gives what makes stand-ins, or says why a run with no pattern needs a key for them."""
+    try:
+        return secrets.with_key()
+    except AgenArcError as error:
+        raise KeyNeeded(f"{why}, and to hide it takes a key. {error}") from None
 
 
 def redact_key_for(tape_path: Path, dotenv: Mapping[str, str], makes: bool) -> RedactKey:

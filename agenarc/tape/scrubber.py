@@ -245,14 +245,21 @@ class Scrubber:
             self.files.catch_up()
         return self.names.to_live(text, key)
 
+    def why_key_is_needed(self) -> list[str]:
+        """Says what takes the project's key, though no pattern has asked for it."""
+        files = {secret.name for secret in self.files.found.values()} - {"redact"}
+        reasons = {
+            "A file is hidden as a whole, for what it holds: {}.": files,
+            "What may be a password or not is hidden, and compared with the help of a key: {}. "
+            "If it is none, list it under `not_secret:` and record again.": self.names.keyed(),
+        }
+        return [why.format(", ".join(sorted(names))) for why, names in reasons.items() if names]
+
     def remarks_on_key(self) -> list[str]:
         """Tells whoever has recorded a stand-in what other machines need, if they may lack it."""
-        if self.files.found:
-            names = sorted({secret.name for secret in self.files.found.values()} - {"redact"})
-            about = f"A file is hidden as a whole, for what it holds: {', '.join(names)}."
-            return [*[about] * bool(names), *self.redacted.how_to_share_key()]
-        has_stand_in = any(map(STAND_IN.fullmatch, self.names.values))
-        return self.redacted.how_to_share_key() if has_stand_in else []
+        reasons = self.why_key_is_needed()
+        is_needed = reasons or self.files.found or any(map(STAND_IN.fullmatch, self.names.values))
+        return [*reasons, *self.redacted.how_to_share_key()] if is_needed else []
 
     def clean_text(self, text: str) -> str:
         plain, files = self.secrets.edits(text), self.files.run_in_report

@@ -18,7 +18,7 @@ from agenarc._base.secrets import (
 from agenarc.tape.encoded_text import texts_in_base64
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.hidden_on_tape import HiddenOnTape
-from agenarc.tape.placeholders import MARK, checksum_in, has_mark_in_base64, may_stand_for
+from agenarc.tape.placeholders import MARK, checksum_in, has_mark_in_base64
 from agenarc.tape.secret_names import SecretNames
 
 _ANY_WORD = r"""[^\s"&]*?"""
@@ -99,7 +99,7 @@ class SecretFitter:
             if found[1] != placeholder:
                 fitting = (v for pattern, v in spellings.items() if re.fullmatch(pattern, found[1]))
                 value = next(fitting, None) if allowed else self._free_value(found[1], values)
-                if value is None or not may_stand_for(placeholder, value):
+                if value is None or not self._names.checksums.allows(placeholder, value):
                     continue
                 values[placeholder] = value
             pieces += [live[done : found.start(1)], placeholder]

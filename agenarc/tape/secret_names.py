@@ -10,12 +10,7 @@ from typing import Any
 from agenarc._base.credential_names import announces_a_credential, names_a_record
 from agenarc._base.lenient import mapping
 from agenarc._base.ordinary_values import is_made_of_words
-from agenarc._base.redaction import (
-    STAND_IN,
-    checksum_of,
-    number_for,
-    short_checksum_of,
-)
+from agenarc._base.redaction import STAND_IN, number_for
 from agenarc._base.secrets import (
     PLACEHOLDER_KEY,
     REDACTED,
@@ -25,15 +20,15 @@ from agenarc._base.secrets import (
     Secrets,
 )
 from agenarc._base.web_tokens import WEB_TOKEN, claims_of, without_signature
+from agenarc.tape.checksums import Checksums
 from agenarc.tape.file.exchange import HISTORY_KEYS
 from agenarc.tape.hidden_on_tape import HiddenOnTape
 from agenarc.tape.placeholders import (
+    MADE_WITH_KEY,
     MARK,
     WRITTEN_BACK,
     as_name,
     checksum_in,
-    has_checksum,
-    may_stand_for,
     names_in,
 )
 from agenarc.tape.rewrite import JSON_TEXT, NUMBER
@@ -55,6 +50,7 @@ class SecretNames:
 
     def __init__(self, secrets: Secrets, on_tape: HiddenOnTape) -> None:
         self._secrets, self._on_tape = secrets, on_tape
+        self.checksums = Checksums(secrets, on_tape)
         self.placeholders: dict[str, str] = {}
         """By their values."""
         self.values: dict[str, str] = {}
@@ -146,11 +142,7 @@ class SecretNames:
         variables = sorted(n.upper() for n, v in self._secrets.variables if v == secret.value)
         stem = MARK + "-".join(map(as_name, variables[:_MOST_NAMES] or [secret.name.lower()]))
         if self._is_compared(secret, stem):
-            short = f"{stem}.{short_checksum_of(secret.value)}__"
-            is_free = self.values.get(short, secret.value) == secret.value
-            return (
-                short if is_free and not secret.is_sure else f"{stem}.{checksum_of(secret.value)}__"
-            )
+            return self.checksums.placeholder(stem, secret)
         if variables and f"{stem}__" not in self.values:
             return f"{stem}__"
         # Numbers follow the order of one run, so they say nothing of which is which on the tape.
@@ -191,7 +183,7 @@ class SecretNames:
             self.values |= {name: s.value for s in learned if (name := self._secrets.stand_in(s))}
             return self.values.get(placeholder) or self._from_a_file(placeholder) or placeholder
         named = [s.value for s in learned if as_name(s.name.lower()) == found[1]]
-        named = [v for v in named if not found[2] or has_checksum(v, checksum_in(placeholder))]
+        named = [v for v in named if not found[2] or self.checksums.is_for(placeholder, v)]
         free = [
             value
             for value in named
@@ -220,7 +212,12 @@ class SecretNames:
         values = [value for _, value in sorted(had, key=lambda p: os.environ.get(p[0]) == p[1])]
         dummies = (os.environ.get(name, PLACEHOLDER_KEY) for name in names if name.isupper())
         values = values or [v for v in dummies if v != PLACEHOLDER_KEY and _DUMMY.fullmatch(v)]
-        return [value for value in values if may_stand_for(placeholder, value)]
+        return [value for value in values if self.checksums.allows(placeholder, value)]
+
+    def keyed(self) -> set[str]:
+        """Names the values whose placeholders have a keyed checksum."""
+        with_key = filter(MADE_WITH_KEY.fullmatch, self.placeholders.values())
+        return {name for placeholder in with_key for name in names_in(placeholder)}
 
     def lacked(self) -> list[str]:
         """Lists the placeholders of the variables that this run has not had."""

@@ -1,6 +1,7 @@
 """A customer is named before the turn in which a `redact:` pattern can tell."""
 
 import base64
+import json
 
 import pytest
 
@@ -8,6 +9,7 @@ from agenarc import LedgerError
 from agenarc.errors import AgenArcError
 from agenarc.tape import leaks_in
 from agenarc.tape.commands.accept import NotAccepted, accept_drift
+from agenarc.tape.encoded_text import decoded_texts
 from tests.tape.plain_agent import ask, system, with_result, written
 from tests.tape.plain_agent import run as run
 
@@ -61,13 +63,27 @@ def test_a_reworded_message_is_reported_and_accepted_without_it(run, tape_path):
     assert run(agent("Hello there. This is Ann Lee speaking")) == ("Hello, Ann Lee", "ok")
 
 
-def test_accept_refuses_if_too_much_is_new_to_find_it(run, tape_path):
+MUCH = " ".join(map(str, range(2000)))
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [f"{MUCH} Ann Lee !"],
+        [system(f"{MUCH} You talk to Ann Lee today"), "I am here"],
+        ["I am here", *with_result(json.dumps({"rows": MUCH, "for": "Ann Lee"}))],
+        [base64.b64encode(f"{MUCH} Ann Lee !".encode()).decode()],
+    ],
+    ids=["in its place", "moved", "in JSON", "in base64"],
+)
+def test_if_too_much_is_new_to_find_it_all_that_is_new_is_hidden(run, tape_path, messages):
     run(agent("I am Ann Lee"), "all")
-    with pytest.raises(LedgerError):
-        run(lambda player: ask(player, " ".join([*map(str, range(2000)), "Ann Lee", "!"])))
+    with pytest.raises(LedgerError, match="Too much has changed") as failure:
+        run(lambda player: ask(player, *messages))
     with pytest.raises(NotAccepted, match="too much has changed"):
-        accept_drift(tape_path, turn=1)
-    assert "Ann Lee" not in tape_path.read_text()
+        accept_drift(tape_path, turn=1, tool_results=True)
+    shown = [str(failure.value), written(tape_path)]
+    assert "Ann" not in "".join([*shown, *decoded_texts(shown)])
 
 
 def test_it_is_found_in_an_attachment(run):
@@ -75,11 +91,12 @@ def test_it_is_found_in_an_attachment(run):
     assert run(agent(letter), "all") == run(agent(letter)) == ("Hello, Ann Lee", "ok")
 
 
-def test_a_run_without_the_key_does_not_show_the_name(run, tape_path):
+@pytest.mark.parametrize("now", ["I am Ann Lee, where is it?", "I am back, where is it? Ann Lee"])
+def test_a_run_without_the_key_does_not_show_the_name(run, tape_path, now):
     run(agent("I am Ann Lee, where is it?"), "all")
     tape_path.with_name(".agenarc").joinpath("redact.key").unlink()
     with pytest.raises(LedgerError, match="Set AGENARC_REDACT_KEY") as failure:
-        run(lambda player: ask(player, "I am Ann Lee, where is it?"))
+        run(lambda player: ask(player, now))
     assert "Ann" not in str(failure.value) + written(tape_path)
 
 

@@ -68,7 +68,7 @@ def test_no_guess_can_be_tried_without_the_key_that_the_project_keeps(run, tape_
     shutil.rmtree(key_file.parent)  # as in a teammate's clone
     with pytest.raises(LedgerError, match="Set AGENARC_REDACT_KEY"):
         run(about("ann@shop.test"))
-    with pytest.raises(NotAccepted, match="did not have its key"):
+    with pytest.raises(NotAccepted, match="did not have the key"):
         accept_drift(tape_path, tool_results=True)
     for mode in ("all", "missing"):
         with pytest.raises(AgenArcError, match="a key that this machine lacks"):

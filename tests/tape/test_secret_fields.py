@@ -6,7 +6,6 @@ import json
 import pytest
 
 from agenarc import LedgerError
-from agenarc._base.redaction import short_checksum_of
 from agenarc.tape.wire import Response
 from tests.tape.plain_agent import A, B, ask, fetch, system, with_result, written
 from tests.tape.plain_agent import run as run
@@ -232,18 +231,6 @@ def test_what_may_be_a_password_or_not_is_hidden_and_compared(run, tape_path, fo
     for other in (new, "ok", "dummy"):
         with pytest.raises(LedgerError):
             run(agent(other))
-
-
-def test_two_passwords_with_one_short_checksum_are_each_written_back(run, tape_path):
-    seen = {}
-    for second in (f"winter{number}" for number in range(10, 9999)):
-        if (first := seen.setdefault(short_checksum_of(second), second)) != second:
-            break
-    table, said = f"id,password\n1,{first}\n2,{second}", f"{second} and {first}"
-    for mode in ("all", None):
-        assert run(lambda player: ask(player, "Hi", *with_result(table), says=[said]), mode) == said
-    assert first != second
-    assert "winter" not in written(tape_path)
 
 
 @pytest.mark.parametrize(

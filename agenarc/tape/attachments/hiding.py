@@ -16,7 +16,6 @@ from agenarc._base.redaction import STAND_IN, Redaction
 from agenarc._base.secret_shapes import shapes_in
 from agenarc._base.secret_signs import can_be_hidden, secret_fields
 from agenarc._base.secrets import REDACTED, Edit, Secret, Secrets
-from agenarc.errors import AgenArcError
 from agenarc.tape.attachments.contents import FileContents
 from agenarc.tape.attachments.reading import read_file
 from agenarc.tape.encoded_text import Base64Run, EncodedText, runs_of_base64
@@ -25,7 +24,7 @@ from agenarc.tape.file_kinds import CONTROL_BYTE, is_packed, is_plain_text
 from agenarc.tape.hidden_on_tape import HiddenOnTape
 from agenarc.tape.placeholders import WRITTEN_BACK
 from agenarc.tape.provenance import Provenance
-from agenarc.tape.redact_key import HOW_TO_GET_IT
+from agenarc.tape.redact_key import HOW_TO_GET_IT, KeyNeeded, redaction_for
 from agenarc.tape.rewrite import charset_of, rewrite_bytes
 from agenarc.tape.secret_names import SecretNames
 from agenarc.tape.wire import Response
@@ -41,10 +40,6 @@ _CHARSETS_OF_RAW_BYTES = ("utf-8", "utf-16-le", "utf-32-le")
 _SHORTEST_IN_RAW_BYTES = 6
 _SHORTEST_NUMBER_IN_RAW_BYTES = 10
 _UNSEARCHED = Secret("a part that cannot be searched", "", "field")
-
-
-class NoKeyForFile(AgenArcError):
-    """This machine lacks the key with which to hide a file, or to open one."""
 
 
 class PrivateFiles:
@@ -161,7 +156,7 @@ class PrivateFiles:
         if key.text and (kept := decrypt_file(stored[_STAND_IN_LENGTH + len(_GAP) :], key.text)):
             return kept
         which = f"the key in {key.source} does not open" if key.source else "needs a key"
-        raise NoKeyForFile(
+        raise KeyNeeded(
             f"its recorded response holds an encrypted file, which {which}. {HOW_TO_GET_IT}"
         )
 
@@ -207,11 +202,7 @@ class PrivateFiles:
         return stand_in.encode()
 
     def _redaction(self) -> Redaction:
-        try:
-            return self._secrets.with_key()
-        except AgenArcError as error:
-            problem = f"a file holds a secret, and to hide it takes a key. {error}"
-            raise NoKeyForFile(problem) from None
+        return redaction_for(self._secrets, "a file holds a secret")
 
     def _is_on_tape(self, content: bytes) -> bool:
         """Whether the recording hid it, which may have known a secret that this run does not."""

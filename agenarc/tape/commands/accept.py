@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from agenarc._base.redaction import LACKING_KEY, STAND_IN
+from agenarc._base.redaction import LACKING_KEY
 from agenarc._base.secrets import Edit
 from agenarc._base.text import escape_controls, plural
 from agenarc.errors import AgenArcError
@@ -27,7 +27,7 @@ from agenarc.tape.file.last_run import (
 from agenarc.tape.matching.clock import TIME_KINDS
 from agenarc.tape.matching.constants import Constants
 from agenarc.tape.matching.tokens import Scanner
-from agenarc.tape.placeholders import stand_ins_in
+from agenarc.tape.placeholders import MADE_WITH_KEY, stand_ins_in
 from agenarc.tape.recording.lock import TapeLock
 from agenarc.tape.recording.saving import (
     save_tape,
@@ -186,17 +186,17 @@ def _require_placeholders(old: Sent, new: Sent, lacked: list[str], path: Path) -
     had, has = ({found[1] for found in stand_ins_in(text)} for text in (before, after))
     if (had and has - had) or LACKING_KEY.name in has:
         raise NotAccepted(
-            f"{path}: its run did not have its key for `redact:`. {HOW_TO_GET_IT} Then run again. "
-            "If it has never had a key, record it again."
+            f"{path}: its run did not have the key for its stand-ins. {HOW_TO_GET_IT} Then run "
+            "again. If it has never had a key, record it again."
         )
     for placeholder in lacked:
-        is_lost = after.count(placeholder) < before.count(placeholder)
-        if is_lost and STAND_IN.fullmatch(placeholder):
+        gained = after.count(placeholder) - before.count(placeholder)
+        if gained and MADE_WITH_KEY.fullmatch(placeholder):
             raise NotAccepted(
-                f"{path}: too much has changed to tell whether its run sent the value behind "
-                f"{placeholder}, which the tape would then show. Record it again."
+                f"{path}: too much has changed to tell whether its run sent a value that the tape "
+                "hides, and would then show. Record it again."
             )
-        if is_lost:
+        if gained < 0:
             raise NotAccepted(
                 f"{path}: its run did not have the secret behind {placeholder}, which the tape "
                 "would lose. Set that variable, if only to a made-up key, and run again."

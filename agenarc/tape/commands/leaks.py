@@ -17,7 +17,7 @@ from agenarc.errors import FileError
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape, read_tape
 from agenarc.tape.file.store import STORE_FOLDER, STORED_NAME, store_of
-from agenarc.tape.placeholders import stand_ins_in
+from agenarc.tape.placeholders import SHORT_CHECKSUM, stand_ins_in
 from agenarc.tape.recording.backups import backups_of
 from agenarc.tape.rewrite import rewrite_response
 from agenarc.tape.scrubber import Scrubber
@@ -75,6 +75,9 @@ def _in_backups(path: Path, secrets: Secrets) -> Iterator[Leak]:
 
 
 def _about_keys(files: list[Path], secrets: Secrets) -> Iterator[Leak]:
+    if short := next(filter(None, (SHORT_CHECKSUM.search(read_text(f)) for f in files)), None):
+        what = "it holds a checksum that was made without a key, and narrows guesses at a password"
+        yield Leak(next(_lines_with(short[0], files)), what, is_sure=False)
     by_key = {one[1]: one[0] for file in files for one in stand_ins_in(read_text(file))}
     own = secrets.with_key().key if by_key else None
     for name, stand_in in by_key.items():

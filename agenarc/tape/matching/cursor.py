@@ -115,21 +115,18 @@ class Cursor:
         if token := _signed_in(request):
             return token
         index, secrets = self.index, self._scrubber.secrets
-        sent, live = self.view(request)
-        for guess in self._scrubber.fitter.guesses(sent):
-            view = index.viewer.view(guess.sent)
-            if index.used_up(view, request.any_host) or (request.dialect and index.drifted(view)):
-                self._scrubber.names.adopt(guess.values)
-                sent, live = guess.sent, view
-                break
+        sent, live = self._fitted_view(request)
+        if is_listening(request) and sent.headers[SESSION_HEADER] in index.sessions:
+            return TurnOffer(Call(request, NO_STREAM, "played"))
+        match = index.used_up(live, request.any_host)
+        if match and request.method == "GET":
+            return self._offer(request, match)
+        if not match and self._scrubber.redacted.hides_what_is_new(sent, unless=index.used):
+            live = index.viewer.view(sent := self._scrubber.clean(sent))
         missed = f"no turn answers {describe_sent(sent, secrets)}."
         if not index.exchanges:
             return self.reject(request, "miss", f"{missed} {self._advice(request)}")
-        if is_listening(request) and sent.headers[SESSION_HEADER] in index.sessions:
-            return TurnOffer(Call(request, NO_STREAM, "played"))
-        if match := index.used_up(live, request.any_host):
-            if request.method == "GET":
-                return self._offer(request, match)
+        if match:
             detail = f"{missed} It equals turn {match.index + 1}, which is used up."
             return self.reject(request, "miss", detail, match.index + 1)
         if request.dialect and (match := index.drifted(live)):
@@ -194,6 +191,16 @@ class Cursor:
         turns, used = self.index.exchanges.items(), self.index.used
         recorded = (i for i, turn in turns if i not in used and not _is_optional(turn))
         return {i + 1: self._tape.turns[i] for i in sorted({*self._script.owed(), *recorded})}
+
+    def _fitted_view(self, request: Request) -> tuple[Sent, View]:
+        """Binds the secrets with which a request is a turn's that is used up, or a drift of one."""
+        index, (sent, live) = self.index, self.view(request)
+        for guess in self._scrubber.fitter.guesses(sent):
+            view = index.viewer.view(guess.sent)
+            if index.used_up(view, request.any_host) or (request.dialect and index.drifted(view)):
+                self._scrubber.names.adopt(guess.values)
+                return guess.sent, view
+        return sent, live
 
     def _recorded_turn(self, request: Request) -> Match | None:
         sent, any_host = Sent.of(request), request.any_host or request.dialect is not None

@@ -12,11 +12,11 @@ from agenarc._base.documents import parse_yaml, read_text, write_atomically
 from agenarc._base.project_files import repository_of
 from agenarc._base.secrets import apply_edits
 from agenarc.errors import FileError
-from agenarc.tape.attachments.hiding import NoKeyForFile
 from agenarc.tape.file.conflicts import conflict_between, has_base, side_texts, sides_of
 from agenarc.tape.file.format import Tape, read_tape, standalone_text, tape_text
 from agenarc.tape.file.git import ask_git
 from agenarc.tape.file.store import STORED_NAME, store_of
+from agenarc.tape.redact_key import KeyNeeded
 from agenarc.tape.scrubber import Scrubber
 
 
@@ -53,7 +53,7 @@ def backup_text(path: Path, old: Tape | None, scrubber: Scrubber) -> str | None:
 def clean_backups(path: Path, scrubber: Scrubber) -> None:
     """Takes out of a tape's earlier copies what has since become known as private."""
     for copy in backups_of(path):
-        with suppress(FileError, NoKeyForFile):
+        with suppress(FileError, KeyNeeded):
             if text := backup_text(copy, _opened(copy), scrubber):
                 write_atomically(copy, text)
 

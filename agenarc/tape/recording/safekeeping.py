@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from agenarc.errors import FileError
-from agenarc.tape.attachments.hiding import NoKeyForFile
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape
 from agenarc.tape.recording.journal import RecordingJournal
+from agenarc.tape.redact_key import KeyNeeded
 from agenarc.tape.scrubber import Scrubber
 
 
@@ -42,7 +42,7 @@ class Safekeeper:
         for answer in self._answers:
             try:
                 cleaned.append(self._scrubber.clean_stored(answer))
-            except NoKeyForFile as error:
+            except KeyNeeded as error:
                 self.trouble = self.trouble or f"An earlier call cannot be kept: {error}"
         with suppress(FileError):  # as it is, it still has the answers
             if cleaned != self._answers:

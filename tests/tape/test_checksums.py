@@ -1,0 +1,128 @@
+"""A value that may be a password or not is compared, and the tape confirms no guess at it."""
+
+import json
+import re
+
+import pytest
+
+from agenarc import LedgerError
+from agenarc.tape import leaks_in, record
+from agenarc.tape.commands.accept import NotAccepted, accept_drift
+from tests.tape.plain_agent import A, B, ask, fetch, system, with_result, written
+from tests.tape.plain_agent import run as run
+
+WEAK, TWIN = "winter181", "winter293"
+OLDER_PLACEHOLDER = "__secret.password.aaaapjpd__"
+"""Older tapes have this one for both."""
+
+
+def agent(password, prompt="Be brief", said=WEAK):
+    def calls(player):
+        table = with_result(f"id,password\n1,{password}")
+        return ask(player, system(prompt), "Hi", *table, says=[f"It is {said}"])
+
+    return calls
+
+
+def early_agent(greeting):
+    def calls(player):
+        return ask(player, greeting, says=[f"It is {WEAK}"]), agent(WEAK)(player)
+
+    return calls
+
+
+def lose_key(tape_path):
+    tape_path.with_name(".agenarc").joinpath("redact.key").unlink()
+
+
+def placeholders_in(tape_path):
+    return set(re.findall(r"__secret\.[\w.]+", tape_path.read_text()))
+
+
+def test_no_other_value_passes(run):
+    assert run(agent(WEAK), "all") == run(agent(WEAK)) == f"It is {WEAK}"
+    with pytest.raises(LedgerError, match="password has another value") as failure:
+        run(agent(TWIN))
+    assert "winter" not in str(failure.value)
+
+
+def test_the_checksum_depends_on_the_key(run, tape_path, monkeypatch):
+    seen = set()
+    for key in (A, B):
+        monkeypatch.setenv("AGENARC_REDACT_KEY", key)
+        run(agent(WEAK), "all")
+        seen |= {name[-14:] for name in placeholders_in(tape_path)}
+    assert len(seen) == 2
+
+
+def test_the_recording_says_that_a_replay_needs_the_key(run, tape_path, capsys):
+    with record(tape_path) as player:
+        agent(WEAK)(player)
+    assert re.search("(?s)key: password.*not_secret.*AGENARC_REDACT_KEY", capsys.readouterr().err)
+    lose_key(tape_path)
+    with pytest.raises(LedgerError, match="Set AGENARC_REDACT_KEY"):
+        run(agent(WEAK))
+    with pytest.raises(NotAccepted, match="did not have the key"):
+        accept_drift(tape_path, tool_results=True)
+
+
+def test_a_recording_that_lacks_the_projects_key_makes_no_call(run, tape_path):
+    run(agent(WEAK), "all")
+    lose_key(tape_path)
+    before = tape_path.read_text()
+    with pytest.raises(LedgerError, match=r"1 call, 1 refusal\s.*to hide it takes a key"):
+        run(agent(WEAK), "all")
+    assert tape_path.read_text() == before
+
+
+def test_a_long_random_one_takes_no_key(run, tape_path):
+    def reads(cell):
+        return lambda player: ask(
+            player, "Hi", *with_result(f"Accounts,\nuser,password\nann,{cell}")
+        )
+
+    assert run(reads(A), "all") == run(reads(A))
+    with pytest.raises(LedgerError):
+        run(reads(B))
+    assert not tape_path.with_name(".agenarc").joinpath("redact.key").exists()
+
+
+def test_one_that_a_server_handed_out_replays_without_the_key(run, tape_path):
+    def relays(player):
+        table = json.loads(fetch(player, "users", f"id,password\n1,{WEAK}").content)
+        return ask(player, "Hi", *with_result(table))
+
+    run(relays, "all")
+    assert WEAK not in written(tape_path)
+    lose_key(tape_path)
+    assert run(relays) == "ok"
+
+
+def test_an_earlier_mention_is_found_though_it_is_reworded(run, tape_path):
+    run(early_agent(f"Is {WEAK} mine?"), "all")
+    reworded = early_agent(f"Tell me about {WEAK}, please")
+    with pytest.raises(LedgerError) as failure:
+        run(lambda player: ask(player, f"Tell me about {WEAK}, please"))
+    accept_drift(tape_path, turn=1)
+    assert WEAK not in f"{failure.value}{written(tape_path)}"
+    assert run(reworded) == (f"It is {WEAK}",) * 2
+
+
+def test_a_run_without_the_key_does_not_show_an_earlier_mention(run, tape_path):
+    run(early_agent(f"Is {WEAK} mine?"), "all")
+    lose_key(tape_path)
+    with pytest.raises(LedgerError, match="Set AGENARC_REDACT_KEY") as failure:
+        run(lambda player: ask(player, f"Is {WEAK} mine?"))
+    assert WEAK not in f"{failure.value}{written(tape_path)}"
+
+
+def test_an_older_tape_replays_with_no_key_and_a_check_warns(run, tape_path):
+    run(agent(WEAK, said="set"), "all")
+    (placeholder,) = placeholders_in(tape_path)
+    tape_path.write_text(tape_path.read_text().replace(placeholder, OLDER_PLACEHOLDER))
+    lose_key(tape_path)
+    assert run(agent(WEAK)) == "It is set"
+    (leak,) = leaks_in(tape_path)
+    assert re.match("warning: .*checksum that was made without a key", str(leak))
+    run(agent(WEAK), "all")
+    assert not leaks_in(tape_path)
