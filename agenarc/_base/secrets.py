@@ -4,7 +4,6 @@ import html
 import json
 import os
 import re
-import string
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -29,6 +28,7 @@ from agenarc._base.secret_signs import (
     secrets_of_variable,
 )
 from agenarc._base.text import shorten
+from agenarc._base.text_edits import Edit, apply_edits, map_text
 from agenarc._base.web_tokens import NO_SIGNATURE
 
 REDACTED = "[REDACTED]"
@@ -52,20 +52,9 @@ _NO_PART_OF_A_WORD = lazy_pattern(r"(?:\\[nrt]|\\u[\da-fA-F]{4}|%\w\w|\[[\d;]*m|
 # Where `shorten` may cut: after a space, a quote or a character that is not ASCII.
 _WORD_BREAK = lazy_pattern(r"[^!#-~]")
 _LONGEST_HARMLESS_START = len("Bearer ")
-# The last word of a stream may yet grow into a secret, so it waits unless it is short and plain.
-_WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
-_PLAIN_WORD = lazy_pattern(r"(?:[A-Z]?[a-z']{0,8})[.,!?:;]*")
-_LONGEST_WORD_HELD = 4096
-_UNFINISHED_PRIVATE_KEY = lazy_pattern(
-    r"-----BEGIN [A-Z ]{0,40}(?:-{0,5}|PRIVATE KEY-----[^-]*+-{0,5}[A-Z ]{0,40}-{0,4})\Z"
-)
 _DOTENV_LINE = lazy_pattern(
     r"""^[ \t]*(?:export +)?(\w+) *= *(?:"([^"]*)"|'([^']*)'|(.*?)(?: +#.*)?$)""", re.MULTILINE
 )
-
-Edit = tuple[int, int, str]
-"""The start and end of a span of text, and what takes its place."""
-
 
 Source = Literal["variable", "given", "field", "shape", "pattern"]
 """How a value is known. Only the first two are sure enough to be hidden from a user's answer."""
@@ -89,36 +78,6 @@ class Secret(NamedTuple):
 
 Found = tuple[int, int, Secret]
 """The start and end of a span of text, and the secret that it spells."""
-
-
-def apply_edits(text: str, edits: Iterable[Edit]) -> str:
-    if not edits:
-        return text
-    pieces, done = [], 0
-    for start, end, replacement in edits:
-        pieces += [text[done:start], replacement]
-        done = end
-    return "".join([*pieces, text[done:]])
-
-
-def map_text(data: Any, change: Callable[[str, str | None], str], key: str | None = None) -> Any:
-    """A copy of JSON data in which each string, keys too, went through `change(text, its key)`."""
-    if isinstance(data, str):
-        return change(data, key)
-    if isinstance(data, dict):
-        return {map_text(k, change): map_text(v, change, k) for k, v in data.items()}
-    if isinstance(data, list | tuple):
-        return [map_text(item, change, key) for item in data]
-    return data
-
-
-def map_numbers(data: Any, change: Callable[[str], str], wanted: Callable[[Any], bool]) -> Any:
-    """A copy of JSON data in which a `wanted` number is text, if `change` alters its digits."""
-    if isinstance(data, dict):
-        return {key: map_numbers(value, change, wanted) for key, value in data.items()}
-    if isinstance(data, list | tuple):
-        return [map_numbers(item, change, wanted) for item in data]
-    return changed if wanted(data) and (changed := change(str(data))) != str(data) else data
 
 
 class Secrets:
@@ -282,6 +241,10 @@ class Secrets:
         """Lists the secrets whose values it knows, the latest last."""
         return list(dict.fromkeys(self._spellings.values()))
 
+    def spellings(self) -> Iterable[str]:
+        """Gives each form in which a text may hold a known secret."""
+        return self._spellings.keys()
+
     def find(self, text: str, key: str | None = None, is_answer: bool = False) -> list[Found]:
         """Finds the secrets in order, and joins those that overlap."""
         if self.redaction and self.redaction.in_files and not is_opaque(text, key):
@@ -336,21 +299,6 @@ class Secrets:
     def shorten(self, text: str, limit: int) -> str:
         """Hides the secrets in the text, and then cuts it to about `limit` characters."""
         return shorten(self.text(text), limit)
-
-    def stream(self, is_answer: bool = False) -> "SecretStream":
-        """Makes a filter for text that arrives in pieces, between which a secret may be split."""
-        return SecretStream(self, is_answer)
-
-    def unfinished_from(self, text: str) -> int:
-        """Where a known secret or a private key begins that the text breaks off, else its end."""
-        key = _UNFINISHED_PRIVATE_KEY.search(text)
-        earliest = key.start() if key else len(text)
-        for secret in self._spellings:
-            start = text.find(secret[0], max(len(text) - len(secret) + 1, 0), earliest)
-            while start >= 0 and not secret.startswith(text[start:]):
-                start = text.find(secret[0], start + 1, earliest)
-            earliest = earliest if start < 0 else start
-        return earliest
 
     def _learn(self, secret: Secret) -> None:
         value, known = secret.value, self._spellings.get(secret.value)
@@ -447,41 +395,3 @@ def _cut_short(secret: str) -> Iterator[str]:
     """What `shorten` may leave of a secret of several words, if it comes to the text first."""
     breaks = _WORD_BREAK.finditer(secret, _LONGEST_HARMLESS_START)
     return (f"{secret[: found.end()]}..." for found in breaks)
-
-
-class SecretStream:
-    """Hides the secrets in streamed text, by holding back whatever may yet grow into one."""
-
-    def __init__(self, secrets: Secrets, is_answer: bool = False) -> None:
-        self._secrets, self._is_answer = secrets, is_answer
-        # The text that later pieces may still bear on, and how much of it has been given out.
-        self._text = ""
-        self._given = 0
-
-    def add(self, piece: str) -> str:
-        """Takes the next piece, and returns the text that can be shown now."""
-        text = self._text = self._text + piece
-        last_word = len(text.rstrip(_WORD_CHARACTERS))
-        if len(text) - last_word > _LONGEST_WORD_HELD:
-            last_word = len(text)
-        end = len(text) if _PLAIN_WORD.fullmatch(text, last_word) else last_word
-        ready = self._give(min(end, self._secrets.unfinished_from(text)))
-        done = min(last_word, self._given)
-        self._text, self._given = text[done:], self._given - done
-        return ready
-
-    def flush(self) -> str:
-        """Ends the text, and returns what was held back. The next `add` begins another."""
-        rest = self._give(len(self._text))
-        self._text, self._given = "", 0
-        return rest
-
-    def _give(self, end: int) -> str:
-        given = self._given
-        if end <= given:
-            return ""
-        edits = self._secrets.edits(self._text, is_answer=self._is_answer)
-        # A secret that reaches into what is held back waits with it.
-        end = self._given = max(given, next((a for a, b, _ in edits if a < end < b), end))
-        due = [(max(a - given, 0), b - given, new) for a, b, new in edits if given < b <= end]
-        return apply_edits(self._text[given:end], due)

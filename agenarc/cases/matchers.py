@@ -12,8 +12,8 @@ from typing import Any
 
 from jmespath.exceptions import JMESPathError
 
-from agenarc._base.secrets import map_text
 from agenarc._base.text import shorten
+from agenarc._base.text_edits import map_text
 from agenarc._base.values import UNREADABLE, as_text, json_or_none
 from agenarc.cases.hidden_values import (
     UNLIKE_VALUES,

@@ -7,7 +7,8 @@ from typing import Any
 
 import pytest
 
-from agenarc._base.secrets import REDACTED, Secrets, map_text
+from agenarc._base.secrets import REDACTED, Secrets
+from agenarc._base.text_edits import map_text
 
 _SHORTEST_PIECE = 4
 # pytest and unittest cut long values in the middle, and skip what two texts begin with alike.

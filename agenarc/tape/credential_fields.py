@@ -17,13 +17,8 @@ from agenarc._base.http_credentials import (
 )
 from agenarc._base.ordinary_values import is_made_of_words
 from agenarc._base.secret_signs import is_likely_token
-from agenarc._base.secrets import (
-    MIN_SECRET_LENGTH,
-    REDACTED,
-    Secret,
-    Secrets,
-    map_text,
-)
+from agenarc._base.secrets import MIN_SECRET_LENGTH, REDACTED, Secret, Secrets
+from agenarc._base.text_edits import map_text
 from agenarc._base.web_tokens import NO_SIGNATURE
 from agenarc.tape.dialects.registry import provider_endpoint
 from agenarc.tape.file.exchange import HISTORY_KEYS, Sent

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from agenarc._base.patterns import lazy_pattern
-from agenarc._base.secrets import Edit, apply_edits
+from agenarc._base.text_edits import Edit, apply_edits
 from agenarc.tape.file_kinds import CONTROL_BYTE, is_packed
 
 _DIGIT = "[A-Za-z0-9+/_-]"

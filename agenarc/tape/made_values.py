@@ -6,11 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 
-from agenarc._base.secrets import (
-    Edit,
-    Secrets,
-    apply_edits,
-)
+from agenarc._base.secrets import Secrets
+from agenarc._base.text_edits import Edit, apply_edits
 from agenarc._base.values import json_or_none
 from agenarc.tape.file.format import Tape
 from agenarc.tape.rewrite import (

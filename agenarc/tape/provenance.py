@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from agenarc._base.secrets import map_text
+from agenarc._base.text_edits import map_text
 from agenarc.tape.dialects.neutral import Reply
 from agenarc.tape.encoded_text import decoded_texts
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from agenarc._base.secrets import Edit, apply_edits, map_text
+from agenarc._base.text_edits import Edit, apply_edits, map_text
 from agenarc._base.values import json_or_none
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.dialects.framing import Framing, WholeBody

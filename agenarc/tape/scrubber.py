@@ -19,14 +19,8 @@ from agenarc._base.ordinary_values import is_made_of_words
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.redaction import MADE_UP_NUMBER, STAND_IN
 from agenarc._base.secret_signs import secret_fields
-from agenarc._base.secrets import (
-    Edit,
-    Found,
-    Secret,
-    Secrets,
-    apply_edits,
-    map_numbers,
-)
+from agenarc._base.secrets import Found, Secret, Secrets
+from agenarc._base.text_edits import Edit, apply_edits, map_numbers
 from agenarc._base.values import json_or_none
 from agenarc.tape.attachments.hiding import PrivateFiles
 from agenarc.tape.credential_fields import CredentialFields

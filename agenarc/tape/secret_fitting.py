@@ -8,13 +8,8 @@ from itertools import filterfalse, islice
 from typing import Any, NamedTuple
 from urllib.parse import quote, quote_plus
 
-from agenarc._base.secrets import (
-    MIN_SECRET_LENGTH,
-    PLACEHOLDER_KEY,
-    SECRET_PLACEHOLDER,
-    Edit,
-    apply_edits,
-)
+from agenarc._base.secrets import MIN_SECRET_LENGTH, PLACEHOLDER_KEY, SECRET_PLACEHOLDER
+from agenarc._base.text_edits import Edit, apply_edits
 from agenarc.tape.encoded_text import texts_in_base64
 from agenarc.tape.file.exchange import HISTORY_KEYS, Exchange, Sent
 from agenarc.tape.hidden_on_tape import HiddenOnTape

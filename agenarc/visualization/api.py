@@ -5,7 +5,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from agenarc._base.secrets import apply_edits
+from agenarc._base.text_edits import apply_edits
 from agenarc._base.values import MAX_NESTING, nested_too_deeply, parse_json
 from agenarc.engine import NodeSettings
 from agenarc.engine.state import ExecutionContext

@@ -7,8 +7,8 @@ from typing import Any
 
 from agenarc._base.documents import format_yaml, parse_yaml
 from agenarc._base.paths import CASE_SUFFIX, TAPE_SUFFIX
-from agenarc._base.secrets import map_text
 from agenarc._base.text import escape_braces
+from agenarc._base.text_edits import map_text
 from agenarc._base.values import as_data
 from agenarc.engine import Plan
 from agenarc.errors import AgenArcError, FileError

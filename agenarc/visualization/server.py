@@ -20,7 +20,8 @@ from starlette.types import Message, Receive, Scope, Send
 
 from agenarc._base.documents import explain
 from agenarc._base.http import Guard, RequestRefused, listen, read_body, serve_in_loop
-from agenarc._base.secrets import Secrets, apply_edits, map_text
+from agenarc._base.secrets import Secrets
+from agenarc._base.text_edits import apply_edits, map_text
 from agenarc._base.values import parse_json
 from agenarc.errors import AgenArcError
 from agenarc.tape import AllowList, read_tape

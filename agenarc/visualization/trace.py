@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from agenarc._base.secrets import Secrets, SecretStream
+from agenarc._base.secret_stream import SecretStream
+from agenarc._base.secrets import Secrets
 from agenarc._base.values import as_json_data
 from agenarc._base.word_diffs import spans_in
 from agenarc.engine import ApprovalRequest, Plan, events
@@ -52,7 +53,7 @@ class Trace:
         self._steps: list[Data] = []
         self._omitted = 0
         self._under_way: dict[_Place, int] = {}
-        self._streams: dict[int, SecretStream] = defaultdict(self.secrets.stream)
+        self._streams: dict[int, SecretStream] = defaultdict(lambda: SecretStream(self.secrets))
         self._ending: Data = {"answer": None, "error": None, "context": None}
 
     def as_data(self) -> Data:

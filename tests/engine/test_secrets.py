@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agenarc._base.secret_stream import SecretStream
 from agenarc._base.secrets import Secrets
 from agenarc._base.text import shorten
 from agenarc.config import Config
@@ -31,7 +32,7 @@ ORDINARY = [
 def test_a_stream_hides_what_the_whole_text_would_wherever_it_is_split(words, data):
     secrets, text = Secrets(KNOWN), " ".join(words)
     size = data.draw(st.integers(1, 40))
-    stream = secrets.stream()
+    stream = SecretStream(secrets)
     shown = "".join(stream.add(text[at : at + size]) for at in range(0, len(text), size))
     # One plain letter of a key that is known only by its shape may go ahead of it.
     whole = (shown + stream.flush()).replace("A[REDACTED]", "[REDACTED]")
@@ -130,7 +131,7 @@ def test_an_answer_loses_only_what_is_known_to_be_secret():
     secrets = Secrets([PHRASE])
     secrets.add_fields({"password": "Xy91zz-made-up"})
     text = f"{SHAPED[1]} {SHAPED[2]} Xy91zz-made-up"
-    stream = secrets.stream(is_answer=True)
+    stream = SecretStream(secrets, is_answer=True)
     streamed = "".join(map(stream.add, f"{text} {PHRASE}")) + stream.flush()
     assert streamed == secrets.answer(f"{text} {PHRASE}") == f"{text} [REDACTED]"
     assert secrets.text(text).count("[REDACTED]") == 3

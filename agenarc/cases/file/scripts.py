@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agenarc._base.documents import parse_model, read_text
-from agenarc._base.secrets import map_text
+from agenarc._base.text_edits import map_text
 from agenarc._base.values import as_text
 from agenarc.cases.placeholders import Values, fill, fill_text, names_in
 from agenarc.errors import FileError

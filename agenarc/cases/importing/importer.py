@@ -21,8 +21,9 @@ from agenarc._base.paths import (
     TAPE_SUFFIX,
     VARIANTS_SUFFIX,
 )
-from agenarc._base.secrets import Secrets, map_text
+from agenarc._base.secrets import Secrets
 from agenarc._base.text import escape_controls, file_name, plural, some_of
+from agenarc._base.text_edits import map_text
 from agenarc._base.values import as_text, nested_too_deeply, parse_json
 from agenarc.cases.file.takes import MAX_TAKES, path_of_take
 from agenarc.cases.importing.conversation import PastConversation, Round

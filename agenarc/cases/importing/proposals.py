@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from agenarc._base.secrets import map_text
 from agenarc._base.text import escape_braces
+from agenarc._base.text_edits import map_text
 from agenarc._base.values import as_text
 from agenarc.cases.failure_rule import FailureRule
 from agenarc.cases.hidden_values import hidden_in

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agenarc import plugins
+from agenarc._base.secret_stream import SecretStream
 from agenarc._base.secrets import Secrets
 from agenarc._base.values import as_json_data
 from agenarc.cli import note
@@ -41,7 +42,7 @@ class Display:
         self._answering = _answering_node(plan) if self.answers_a_user and not as_json else None
         # Taken now, since what plugins print during the run is sent to standard error.
         self._out = sys.stdout
-        self._stream = secrets.stream(self.answers_a_user)
+        self._stream = SecretStream(secrets, self.answers_a_user)
         self._written = ""
         self._last_log: str | None = None
 

@@ -15,7 +15,8 @@ from agenarc._base.keys import decrypt_file, encrypt_file
 from agenarc._base.redaction import STAND_IN, Redaction
 from agenarc._base.secret_shapes import shapes_in
 from agenarc._base.secret_signs import can_be_hidden, secret_fields
-from agenarc._base.secrets import REDACTED, Edit, Secret, Secrets
+from agenarc._base.secrets import REDACTED, Secret, Secrets
+from agenarc._base.text_edits import Edit
 from agenarc.tape.attachments.contents import FileContents
 from agenarc.tape.attachments.reading import read_file
 from agenarc.tape.encoded_text import Base64Run, EncodedText, runs_of_base64

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from agenarc._base.redaction import LACKING_KEY
-from agenarc._base.secrets import Edit
 from agenarc._base.text import escape_controls, plural
+from agenarc._base.text_edits import Edit
 from agenarc.errors import AgenArcError
 from agenarc.tape.failures import is_answer
 from agenarc.tape.file.descriptions import describe_stale

@@ -11,7 +11,8 @@ from agenarc._base.documents import parse_yaml, read_text
 from agenarc._base.paths import CASE_SUFFIX, folder_beside, lineage_of
 from agenarc._base.redaction import EMPTY_KEY
 from agenarc._base.secret_signs import is_opaque
-from agenarc._base.secrets import Edit, Secret, Secrets, map_text
+from agenarc._base.secrets import Secret, Secrets
+from agenarc._base.text_edits import Edit, map_text
 from agenarc.config import user_secrets
 from agenarc.errors import FileError
 from agenarc.tape.file.exchange import Exchange

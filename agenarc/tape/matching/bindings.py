@@ -9,7 +9,7 @@ from itertools import count
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from agenarc._base.secrets import Edit, apply_edits
+from agenarc._base.text_edits import Edit, apply_edits
 from agenarc.tape.blanks import fills_blanks
 from agenarc.tape.file.format import Tape
 from agenarc.tape.matching.clock import TIME_KINDS, Clock

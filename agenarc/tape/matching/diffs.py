@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from agenarc._base.secrets import apply_edits
 from agenarc._base.text import escape_controls
+from agenarc._base.text_edits import apply_edits
 from agenarc._base.word_diffs import Diff, DiffSpan, diff_of, replacements
 from agenarc.tape.file.last_run import MODEL, PROMPT, TOOL_RESULT
 from agenarc.tape.matching.bindings import TurnComparison

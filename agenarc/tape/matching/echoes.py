@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from agenarc._base.secrets import Edit
+from agenarc._base.text_edits import Edit
 from agenarc.tape.file.exchange import Exchange, Sent
 from agenarc.tape.headers import SHORTEST_ID, is_correlation
 from agenarc.tape.matching.jsonrpc import under_live_ids

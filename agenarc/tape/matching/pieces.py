@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from agenarc._base.secrets import apply_edits
+from agenarc._base.text_edits import apply_edits
 from agenarc.tape.dialects.neutral import Message, ToolCall
 from agenarc.tape.matching.tokens import Token
 

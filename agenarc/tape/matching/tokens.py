@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from agenarc._base.secret_signs import is_opaque
-from agenarc._base.secrets import apply_edits
+from agenarc._base.text_edits import apply_edits
 from agenarc.tape.made_values import PLACEHOLDER
 from agenarc.tape.matching.clock import STAMP, TIME
 from agenarc.tape.matching.forms import NUMBER, UUID, WORD_START, Form

@@ -13,7 +13,8 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from agenarc._base.lenient import mapping
-from agenarc._base.secrets import REDACTED, Edit, apply_edits
+from agenarc._base.secrets import REDACTED
+from agenarc._base.text_edits import Edit, apply_edits
 from agenarc._base.values import json_or_none, spelling_of
 from agenarc.tape.dialects.base import Dialect, KnownBody, ReadEntries, tool_name
 from agenarc.tape.dialects.neutral import Message

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agenarc._base.documents import parse_yaml, read_text, write_atomically
 from agenarc._base.project_files import repository_of
-from agenarc._base.secrets import apply_edits
+from agenarc._base.text_edits import apply_edits
 from agenarc.errors import FileError
 from agenarc.tape.file.conflicts import conflict_between, has_base, side_texts, sides_of
 from agenarc.tape.file.format import Tape, read_tape, standalone_text, tape_text

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-from agenarc._base.secrets import Edit
 from agenarc._base.text import plural
+from agenarc._base.text_edits import Edit
 from agenarc.tape.dialects.base import Dialect
 from agenarc.tape.failures import is_answer, is_cut_short, is_failure
 from agenarc.tape.file.exchange import SESSION_HEADER, Exchange, Sent
