@@ -2,6 +2,7 @@
 
 import ast
 import csv
+import html
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -21,6 +22,14 @@ _RULE = lazy_pattern(r"[-+=\u2500-\u257f]{3}")
 _AS_BARS = str.maketrans("\u2502\u2503", "||")
 _DATA_FRAME = lazy_pattern(r"^ {2}([\w ]++)\n((?:\d++ .*+\n?)++)", re.MULTILINE)
 """A table as pandas prints it."""
+_ALIGNED_HEADINGS = lazy_pattern(
+    r"^ *+(?:\w++(?:[ -]\w++){0,3}+ {2,}+)++[\w -]{0,60}+\r?\n", re.MULTILINE
+)
+_ALIGNED_CELL = lazy_pattern(r"\S++(?: \S++)*+")
+_HTML_ROW = lazy_pattern(r"<tr\b", re.IGNORECASE)
+_HTML_CELL = lazy_pattern(
+    r"<t[dh]\b[^<>]*+>(?:\s*+<(?!/?t[dhr]\b)[^<>]*+>)*+([^<]*+)", re.IGNORECASE
+)
 _LINE = lazy_pattern(r".+\n?")
 _HINTS = ("pass", "secret", "key", "token")
 _HINT = lazy_pattern("|".join([*_HINTS, "auth"]))
@@ -82,6 +91,10 @@ def cells_in_text(text: str, lowered: str) -> Iterator[TableCell]:
         yield from cells_below_headings(_rows_printed_in(printed))
     for top, rows in _HEADINGS_APART.findall(text) if "['" in text else ():
         yield from cells_below_headings(_rows_printed_in(f"[{top}, {rows}"))
+    for table in text.split("</table>") if "</td>" in lowered else ():
+        rows = [_HTML_CELL.findall(row) for row in _HTML_ROW.split(table)[1:]]
+        rows = [[html.unescape(cell).strip() for cell in row] for row in rows]
+        yield from cells_below_headings(rows)
     if "\n" not in text:
         return
     text, at = text.translate(_AS_BARS).lstrip("\ufeff") if not text.isascii() else text, 0
@@ -97,6 +110,28 @@ def cells_in_text(text: str, lowered: str) -> Iterator[TableCell]:
     for frame in _DATA_FRAME.finditer(text) if "\n0 " in text else ():
         rows = [line.split()[1:] for line in frame[2].splitlines()]
         yield from cells_below_headings([frame[1].split(), *rows], starts_with_headings=True)
+    yield from _in_aligned_columns(text) if "  " in text else ()
+
+
+def _in_aligned_columns(text: str) -> Iterator[TableCell]:
+    """Reads tables that only spaces lay out, down to the first line with other columns."""
+    at = 0
+    while found := _ALIGNED_HEADINGS.search(text, at):
+        at, rows = found.end(), [_ALIGNED_CELL.findall(found[0])]
+        if len(rows[0]) > 1 and any(map(heads_credentials, rows[0])):
+            while line := _LINE.match(text, at):
+                row = _ALIGNED_CELL.findall(line[0])
+                if not (1 < len(row) <= len(rows[0]) or _RULE.search(line[0])):
+                    break
+                at = line.end()
+                # With a cell left empty, the others would be taken for the wrong columns.
+                rows.append(row if len(row) == len(rows[0]) else _by_place(line[0], found[0]))
+            yield from cells_below_headings(rows)
+
+
+def _by_place(line: str, headings: str) -> list[str]:
+    cells = {cell.start(): cell[0] for cell in _ALIGNED_CELL.finditer(line)}
+    return [cells.get(heading.start(), "") for heading in _ALIGNED_CELL.finditer(headings)]
 
 
 def _row_above(line: re.Match[str]) -> list[list[str]]:

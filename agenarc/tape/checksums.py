@@ -11,9 +11,9 @@ from agenarc.tape.placeholders import MADE_WITH_KEY, checksum_in, names_in
 from agenarc.tape.redact_key import redaction_for
 
 _SAYS_DUMMY = re.compile(r"dummy|placeholder|example|fake|x{8}|0{8}|^__secret\.", re.IGNORECASE)
-_LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}")
+_LONG_RUN = re.compile(r"[A-Za-z0-9]{24,}")
 _SWITCH = re.compile(r"[a-z](?=[A-Z])|[A-Za-z](?=\d)|\d(?=[A-Za-z])")
-_FEWEST_SWITCHES = 6
+_FEWEST_SWITCHES = 8
 
 
 class Checksums:

@@ -5,7 +5,7 @@ one. A replay has only the stand-in to know it by, and so tries the words that s
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from itertools import chain, filterfalse, islice
 from urllib.parse import parse_qsl, unquote
@@ -30,7 +30,9 @@ _OF_THE_PROTOCOL = ("role", "type", "model")
 _CONTEXT = 10
 _MOST_PLACES = 200
 _MOST_FITS = 5
-_MOST_PIECES = 16
+_USUAL_PIECES = 16
+_LONGEST_VALUE = 200
+_WIDEST_GAP = 3
 _MOST_PIECES_COMPARED = 5000
 _MOST_TRIES = 1500
 """Each takes some milliseconds, by design of the hash."""
@@ -45,12 +47,13 @@ class EarlyValues:
         self._tried: set[str] = set()
         self._in_vain = 0
         self.has_given_up = False
+        """Whether the last search ended before it had tried all."""
 
     def find(
         self, wanted: set[str], recorded: Iterable[Sent], live: Sent, redaction: Redaction
     ) -> str | None:
         """Gives a value of the live request that has one of the `wanted` keyed checksums."""
-        new = _text_of(live)
+        new, self.has_given_up = _text_of(live), False
         self._in_vain = min(self._in_vain, _MOST_TRIES - _FEWEST_TRIES)
         for old in map(_text_of, recorded):
             change = _Change(old, new)
@@ -74,9 +77,9 @@ def in_place_of_stand_ins(recorded: Sent, live: Sent) -> Iterator[str]:
     return _readings(chain(change.between_same_words(), change.candidates(with_parts=False)))
 
 
-def new_texts(recorded: Sequence[Sent], live: Sent) -> list[str]:
-    """Lists the texts of a cleaned request that no recorded one has, less what is hidden."""
-    old = {part for sent in recorded for part in _plain_parts(sent)}
+def new_texts(recorded: Sent, live: Sent) -> list[str]:
+    """Lists the texts of a cleaned request that the recorded one lacks, less what is hidden."""
+    old = set(_plain_parts(recorded))
     return [part for part in dict.fromkeys(_plain_parts(live)) if part not in old]
 
 
@@ -122,7 +125,7 @@ class _Change:
             tail = old[place.end() : place.end() + _CONTEXT]
             lead, tail = lead[max(lead.rfind("\n"), 0) :], "".join(tail.partition("\n")[:2])
             if (lead + tail).strip():
-                between = f"{re.escape(lead)}(.{{1,200}}?){re.escape(tail)}"
+                between = f"{re.escape(lead)}(.{{1,{_LONGEST_VALUE}}}?){re.escape(tail)}"
                 yield from (found[1] for found in islice(re.finditer(between, new), _MOST_FITS))
 
     def candidates(self, with_parts: bool = True) -> Iterator[str]:
@@ -139,11 +142,33 @@ class _Change:
             if kind in ("replace", "insert"):
                 had_one = any(map(MADE_WITH_KEY.fullmatch, words[first:last]))
                 (in_place if had_one else elsewhere).append((start, end))
-        parts = chain(_parts_of(in_place), _parts_of(elsewhere)) if with_parts else ()
-        for start, end in chain(in_place, parts):
+        joined = _joined(sorted(in_place + elsewhere))
+        parts = chain(_parts_of(in_place), _parts_of(joined), _long_parts_of(joined, after))
+        for start, end in chain(in_place, parts if with_parts else ()):
             yield self._new[after[start].start() : after[end - 1].end()]
 
 
+def _joined(spans: list[_Span]) -> list[_Span]:
+    """Bridges small gaps, since a value may have a comma or a word in common with the old text."""
+    joined = list[_Span]()
+    for start, end in spans:
+        is_near = joined and start - joined[-1][1] <= _WIDEST_GAP
+        joined.append((joined.pop()[0] if is_near else start, end))
+    return joined
+
+
 def _parts_of(spans: list[_Span]) -> Iterator[_Span]:
-    for size in range(1, _MOST_PIECES + 1):
+    for size in range(1, _USUAL_PIECES + 1):
         yield from ((at, at + size) for start, end in spans for at in range(start, end - size + 1))
+
+
+def _long_parts_of(spans: list[_Span], pieces: list[re.Match[str]]) -> Iterator[_Span]:
+    """Gives those that could be an address, which begins with a word and has no quotes."""
+    for start, end in spans:
+        for first in (at for at in range(start, end) if pieces[at][0].isalnum()):
+            for last in range(first, end):
+                length = pieces[last].end() - pieces[first].start()
+                if length > _LONGEST_VALUE or pieces[last][0] == '"':
+                    break
+                if last - first >= _USUAL_PIECES:
+                    yield first, last + 1

@@ -15,14 +15,14 @@ from agenarc.tape.file_kinds import CONTROL_BYTE, is_packed
 
 _DIGIT = "[A-Za-z0-9+/_-]"
 _LINE_BREAK = r"(?:\r?\n|(?:\\+r)?\\+n)"
-# A PDF, an archive or a hidden file is known by its start, though it be indented or escaped.
+# A PDF, an archive or a hidden file is known by its start, even if indented, quoted or escaped.
 _FILE_START = "UEsDB|JVBERi|H4sI|U1FMaXRl|/Td6WF|QlpoO|UEFSM|KLUv|X19yZWRh"
 _ESCAPE = r"%2[BF]|\\++(?:/|u002[Bb])"
 _ESCAPED_DIGIT = f"(?:{_DIGIT}|{_ESCAPE})"
-_INDENTED_BREAK = r"(?:[\r\n]|\\+[rn]|&#(?:1[03]|x[ADad]);|%0[AD])++(?:[ \t]|\\+t)*+"
+_INDENTED_BREAK = r"(?:[\r\n]|\\+[rn]|&#(?:1[03]|x[ADad]);|%0[AD])++(?:[ \t>]|\\+t)*+"
 _BASE64 = lazy_pattern(
     rf"(?={_FILE_START})(?:(?<![\w+.\\-])|(?<=\\n)|(?<=%2[2C]))(?={_ESCAPED_DIGIT}{{12}})"
-    rf"(?:{_ESCAPED_DIGIT}{{60,76}}+{_INDENTED_BREAK}(?={_ESCAPED_DIGIT}))*+"
+    rf"(?:{_ESCAPED_DIGIT}{{60,128}}+{_INDENTED_BREAK}(?={_ESCAPED_DIGIT}))*+"
     rf"(?:{_DIGIT}++|{_ESCAPE})++(?:=|%3D){{0,2}}+"
     rf"|(?!2[2C](?:{_FILE_START}))(?:(?<![\w+.\\-])|(?<=\\n))(?={_DIGIT}{{12}})"
     rf"(?:{_DIGIT}{{60,76}}+{_LINE_BREAK}(?={_DIGIT}))*+{_DIGIT}++={{0,2}}+",

@@ -67,9 +67,3 @@ def is_closed(content: bytes) -> bool:
 
 def is_media(content: bytes) -> bool:
     return _MEDIA.match(content[:8].decode("latin-1")) is not None
-
-
-def head_of_picture(content: bytes) -> bytes:
-    """Gives what a JPEG or a PNG has before its pixels, such as its author."""
-    pixels = {b"\xff\xd8": b"\xff\xdb", b"\x89P": b"IDAT"}.get(content[:2])
-    return content[: max(content.find(pixels), 0)] if pixels else b""

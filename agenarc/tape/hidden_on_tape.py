@@ -17,6 +17,7 @@ from agenarc.tape.placeholders import (
     checksum_in,
     has_mark_in_base64,
     names_in,
+    stand_ins_in,
 )
 
 _PROVIDERS_KEY = re.compile(r"[?&]key=%5BREDACTED%5D")
@@ -61,6 +62,15 @@ class HiddenOnTape:
         """What a key has made for each recorded request, by its turn."""
         found = {i: MADE_WITH_KEY.finditer(text) for i, text in self.requests.items()}
         return {i: {one[0] for one in each} for i, each in found.items()}
+
+    @cached_property
+    def handed_out(self) -> set[str]:
+        """The stand-ins that a response was first to hold, whose values a replay never gets."""
+        sent, said = set[str](), set[str]()
+        for index, turn in self.tape.exchanges.items():
+            sent |= self.stand_ins.get(index, set())
+            said |= {one[0] for one in stand_ins_in(turn.response.content.decode("latin-1"))} - sent
+        return said
 
     @cached_property
     def in_requests(self) -> set[str]:

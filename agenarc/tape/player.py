@@ -152,7 +152,7 @@ class Player:
                 replace(p, sent=scrubber.clean(p.sent), diff=scrubber.secrets.data(p.diff))
                 for p in cursor.proposals
             ]
-            lacked = [*scrubber.names.lacked(), *scrubber.redacted.missed()]
+            lacked = [*scrubber.names.lacked(), *scrubber.redacted.unsearched()]
             return LastRun(proposals, list(cursor.index.used), self.tape.digest, lacked)
 
     @property
@@ -290,6 +290,7 @@ class Player:
             if failed and (advice := self.clock_advice) and advice not in self.remarks:
                 self.remarks.append(advice)
             blanks.note_ended(self)
+            self.playback.cursor.revise_faults()
             ledger = self.ledger
             self._keep_proposals()
         if ledger.faults or (ledger.unused and not failed):

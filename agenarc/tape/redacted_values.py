@@ -1,25 +1,32 @@
 """Finds this run's values for a tape's stand-ins, and says when that takes another key."""
 
-from collections.abc import Container, Iterable
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Container
 
 from agenarc._base.redaction import EMPTY_KEY, STAND_IN
-from agenarc._base.secrets import Secrets
+from agenarc._base.secrets import SECRET_PLACEHOLDER, Secrets
 from agenarc.tape.early_values import EarlyValues, in_place_of_stand_ins, new_texts
 from agenarc.tape.file.exchange import Sent
 from agenarc.tape.hidden_on_tape import HiddenOnTape
+from agenarc.tape.placeholders import MADE_WITH_KEY, MARK, stand_ins_in
 from agenarc.tape.redact_key import HOW_TO_GET_IT, VARIABLE
 from agenarc.tape.secret_fitting import outline_of
 from agenarc.tape.secret_names import SecretNames
 
 _MOST_TURNS_SEARCHED = 3
-_TOO_MUCH_IS_NEW = (
-    "\nToo much has changed to find a value that the tape hides, so the new text is hidden too. "
-    "Record the tape again."
-)
+_WHY_IT_IS_HIDDEN = "\nThe new text is hidden, as it may hold what the tape hides. Record again."
 
 
 class RedactedValues:
-    def __init__(self, secrets: Secrets, names: SecretNames, on_tape: HiddenOnTape) -> None:
+    def __init__(
+        self,
+        secrets: Secrets,
+        names: SecretNames,
+        on_tape: HiddenOnTape,
+        clean: Callable[[Sent], Sent],
+    ) -> None:
+        self._clean = clean
         self._secrets, self._names, self._on_tape = secrets, names, on_tape
         self._early = EarlyValues()
         self._unsearched: set[str] = set()
@@ -28,11 +35,55 @@ class RedactedValues:
 
     def learns_one(self, live: Sent, unless: Container[int]) -> bool:
         """Looks in a cleaned request for a value that the tape hides and no pattern has shown."""
-        if not (nearest := self._nearest(live, unless)):
+        if not self._on_tape.key_names:
             return False
-        redaction = self._secrets.with_key()
+        self._secrets.with_key()
+        unknown, outline = self._unknown_stand_ins(), outline_of(live)
+        unused = [
+            (i, turn.sent) for i, turn in self._on_tape.tape.exchanges.items() if i not in unless
+        ]
+        alike = [(i, sent) for i, sent in unused if i in unknown and outline_of(sent) == outline]
+        nearest = [sent for i, sent in (alike or unused[:1])[:_MOST_TURNS_SEARCHED] if i in unknown]
+        return bool(nearest) and self._finds_one(live, nearest)
+
+    def concealed(self, live: Sent, turn: int, unplayed: Collection[int] = ()) -> Sent:
+        """Gives a cleaned request that differs from its turn, with no value that the tape hides.
+
+        It may hold those of the `unplayed` turns too. If one cannot be ruled out, all that is new
+        is hidden.
+        """
+        recorded = self._on_tape.tape.exchanges[turn].sent
+        has_secrets = MARK in self._on_tape.requests.get(turn, "")
+        is_unsearched = has_secrets and _has_lost_a_secret(recorded, live)
+        while self._may_hold_one(live, turn, unplayed):
+            if not self._finds_one(live, [recorded]):
+                is_unsearched |= self._early.has_given_up or bool(self._about_other_key())
+                break
+            live = self._clean(live)
+        if not is_unsearched:
+            return live
+        self._secrets.with_key()
+        texts = [*in_place_of_stand_ins(recorded, live), *new_texts(recorded, live)]
+        for text in texts:
+            self._secrets.add_redacted(text)
+        self._unsearched.update(texts)
+        return self._clean(live)
+
+    def _may_hold_one(self, live: Sent, turn: int, unplayed: Collection[int]) -> bool:
+        if not self._on_tape.key_names:
+            return False
+        unknown, recorded = self._unknown_stand_ins(), self._on_tape.tape.exchanges[turn].sent
+        before, after = _stand_ins_of(recorded), _stand_ins_of(live)
+        lost = unknown.get(turn, set()).intersection(before - after)
+        ahead = {name for i in unplayed for name in unknown.get(i, ())}.difference(after)
+        return bool(lost or (ahead and ahead - self._on_tape.handed_out))
+
+    def _finds_one(self, live: Sent, nearest: list[Sent]) -> bool:
+        redaction, known = self._secrets.with_key(), self._secrets.known
         if self._about_other_key():  # the run fails, and its report must not show them
-            return self._hides(t for sent in nearest for t in in_place_of_stand_ins(sent, live))
+            for text in (text for sent in nearest for text in in_place_of_stand_ins(sent, live)):
+                self._secrets.add_redacted(text)
+            return self._secrets.known != known
         unknown = {name for names in self._unknown_stand_ins().values() for name in names}
         wanted = {name: name.removesuffix("__").rpartition(".")[2] for name in unknown}
         if not (value := self._early.find(set(wanted.values()), nearest, live, redaction)):
@@ -46,34 +97,6 @@ class RedactedValues:
                 self._secrets.add_certain(value, source="field")
         return True
 
-    def hides_what_is_new(self, live: Sent, unless: Container[int]) -> bool:
-        """Keeps out of a failed run's report all the text in which it could not find a value."""
-        nearest = self._nearest(live, unless)
-        if not (nearest and (self._early.has_given_up or self._about_other_key())):
-            return False
-        in_place = [text for sent in nearest for text in in_place_of_stand_ins(sent, live)]
-        texts = [*in_place, *new_texts(nearest, live)]
-        self._unsearched.update(texts)
-        return self._hides(texts)
-
-    def _hides(self, texts: Iterable[str]) -> bool:
-        known = self._secrets.known
-        for text in texts:
-            self._secrets.add_redacted(text)
-        return self._secrets.known != known
-
-    def _nearest(self, live: Sent, unless: Container[int]) -> list[Sent]:
-        """Gives the requests that a live one may be, if they hide values that this run lacks."""
-        if not self._on_tape.key_names:
-            return []
-        self._secrets.with_key()
-        unknown, outline = self._unknown_stand_ins(), outline_of(live)
-        unused = [
-            (i, turn.sent) for i, turn in self._on_tape.tape.exchanges.items() if i not in unless
-        ]
-        alike = [(i, sent) for i, sent in unused if i in unknown and outline_of(sent) == outline]
-        return [sent for i, sent in (alike or unused[:1])[:_MOST_TURNS_SEARCHED] if i in unknown]
-
     def _unknown_stand_ins(self) -> dict[int, set[str]]:
         """Gives by turn those of the recorded requests whose values this run has not had."""
         return {
@@ -82,12 +105,9 @@ class RedactedValues:
             if (new := names - self._names.values.keys())
         }
 
-    def missed(self) -> list[str]:
-        """Lists what the search gave up on: the tape's stand-ins, and those of the new text."""
-        if not self._early.has_given_up:
-            return []
-        new = (name for name, value in self._names.values.items() if value in self._unsearched)
-        return sorted(set(new).union(*self._unknown_stand_ins().values()))
+    def unsearched(self) -> list[str]:
+        """Lists the stand-ins of the new text that is hidden for what it may hold."""
+        return sorted(name for name, text in self._names.values.items() if text in self._unsearched)
 
     def how_to_share_key(self) -> list[str]:
         redaction = self._secrets.redaction
@@ -116,4 +136,21 @@ class RedactedValues:
         """Says that stand-ins cannot match if another key made them, or why new text has some."""
         if problem := self._about_other_key():
             return f"\nCannot check the tape's redacted values: {problem}"
-        return _TOO_MUCH_IS_NEW if self._unsearched else ""
+        return _WHY_IT_IS_HIDDEN if self._unsearched else ""
+
+
+def _stand_ins_of(sent: Sent) -> Counter[str]:
+    return Counter(found[0] for found in stand_ins_in(f"{sent.url} {sent.content}"))
+
+
+def _has_lost_a_secret(recorded: Sent, live: Sent) -> bool:
+    """Whether its prose has fewer of those that no variable holds, and no search can find."""
+
+    def in_prose(sent: Sent) -> list[re.Match[str]]:
+        messages = sent.prompt.messages if sent.prompt else ()
+        prose = (m.text for m in messages if m.role in ("system", "user") and not m.observations)
+        return [one for one in SECRET_PLACEHOLDER.finditer(" ".join(prose)) if one[1].islower()]
+
+    before = in_prose(recorded)
+    has_unkeyed = any(not MADE_WITH_KEY.fullmatch(one[0]) for one in before)
+    return has_unkeyed and len(in_prose(live)) < len(before)

@@ -72,7 +72,7 @@ class Scrubber:
         self._on_tape = HiddenOnTape(tape)
         self.names = SecretNames(secrets, self._on_tape)
         self.fitter = SecretFitter(self.names, self._on_tape)
-        self.redacted = RedactedValues(secrets, self.names, self._on_tape)
+        self.redacted = RedactedValues(secrets, self.names, self._on_tape, self.clean)
         self.made = MadeValues(tape)
         self.search_further: Callable[[], None] | None = None
         """Learns the secrets that take a while to find, which most replays never need."""

@@ -40,7 +40,7 @@ def test_a_stream_hides_what_the_whole_text_would_wherever_it_is_split(words, da
 
 
 def test_a_stream_holds_back_only_what_may_become_a_secret():
-    stream = Secrets([PHRASE]).stream()
+    stream = SecretStream(Secrets([PHRASE]))
     pieces = ["Hello", " 你好", " correct ho", "use", " sk-12", " x"]
     assert [stream.add(piece) for piece in pieces] == [
         *["Hello", " 你好", " ", "correct house", " ", "sk-12 x"]

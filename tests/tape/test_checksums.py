@@ -6,6 +6,7 @@ import re
 import pytest
 
 from agenarc import LedgerError
+from agenarc.errors import AgenArcError
 from agenarc.tape import leaks_in, record
 from agenarc.tape.commands.accept import NotAccepted, accept_drift
 from tests.tape.plain_agent import A, B, ask, fetch, system, with_result, written
@@ -81,10 +82,33 @@ def test_a_long_random_one_takes_no_key(run, tape_path):
             player, "Hi", *with_result(f"Accounts,\nuser,password\nann,{cell}")
         )
 
-    assert run(reads(A), "all") == run(reads(A))
+    key = tape_path.with_name(".agenarc") / "redact.key"
+    assert run(reads(A + B), "all") == run(reads(A + B))
     with pytest.raises(LedgerError):
-        run(reads(B))
-    assert not tape_path.with_name(".agenarc").joinpath("redact.key").exists()
+        run(reads(B + A))
+    assert not key.exists()
+    run(reads("1q2w3e4r5t6y7u8i"), "all")
+    assert key.exists()
+
+
+def test_an_answer_that_cannot_be_kept_without_the_key_is_named(run, tape_path):
+    run(agent(WEAK), "all")
+    lose_key(tape_path)
+    with pytest.raises(AgenArcError, match=r"An earlier call cannot be kept.* 1 answer stayed"):
+        run(lambda player: (ask(player, "Hi"), early_agent(f"Is {WEAK} mine?")(player)), "all")
+    assert WEAK not in written(tape_path)
+
+
+def test_a_reworded_mention_of_one_with_no_checksum_is_not_shown_or_accepted(run, tape_path):
+    def calls(player):
+        return ask(player, f"Is {A} mine?"), ask(player, json.dumps({"password": A}))
+
+    run(calls, "all")
+    with pytest.raises(LedgerError, match="The new text is hidden") as failure:
+        run(lambda player: ask(player, f"Tell me about {A}, please"))
+    with pytest.raises(NotAccepted, match="too much has changed"):
+        accept_drift(tape_path, turn=1)
+    assert A not in f"{failure.value}{written(tape_path)}"
 
 
 def test_one_that_a_server_handed_out_replays_without_the_key(run, tape_path):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from contextlib import nullcontext
 
 import pytest
 
@@ -10,7 +11,7 @@ from agenarc.errors import AgenArcError
 from agenarc.tape import leaks_in
 from agenarc.tape.commands.accept import NotAccepted, accept_drift
 from agenarc.tape.encoded_text import decoded_texts
-from tests.tape.plain_agent import ask, system, with_result, written
+from tests.tape.plain_agent import ask, fetch, system, with_result, written
 from tests.tape.plain_agent import run as run
 
 
@@ -78,7 +79,7 @@ MUCH = " ".join(map(str, range(2000)))
 )
 def test_if_too_much_is_new_to_find_it_all_that_is_new_is_hidden(run, tape_path, messages):
     run(agent("I am Ann Lee"), "all")
-    with pytest.raises(LedgerError, match="Too much has changed") as failure:
+    with pytest.raises(LedgerError, match="The new text is hidden") as failure:
         run(lambda player: ask(player, *messages))
     with pytest.raises(NotAccepted, match="too much has changed"):
         accept_drift(tape_path, turn=1, tool_results=True)
@@ -149,3 +150,74 @@ def test_a_backup_loses_the_early_name_of_a_customer_that_is_gone(run, tape_path
     suite.write_text(patterns)
     run(agent("I am Bob Ray", "Bob Ray"), "all")
     assert "Ann Lee" not in written(tape_path)
+
+
+def routed(prompt, topic):
+    def calls(player):
+        if ask(player, system(prompt), topic):
+            ask(player, "Look it up", *with_result("Customer: Ann Lee"))
+
+    return calls
+
+
+@pytest.mark.parametrize("has_key", [True, False])
+@pytest.mark.parametrize(
+    "now", [("Classify", "refund for Ann Lee"), ("Classify it for Ann Lee", "refund")]
+)
+def test_it_is_not_shown_where_it_has_moved_to_another_turn(run, tape_path, now, has_key):
+    run(routed("Classify", "refund"), "all")
+    if not has_key:
+        tape_path.with_name(".agenarc").joinpath("redact.key").unlink()
+    with pytest.raises(LedgerError) as failure:
+        run(routed(*now))
+    with nullcontext() if has_key else pytest.raises(NotAccepted):
+        accept_drift(tape_path, turn=1)
+    assert "Ann" not in str(failure.value) + written(tape_path)
+    if has_key:
+        run(routed(*now))
+
+
+def test_it_is_not_shown_if_the_run_ends_after_such_a_drift(run, tape_path):
+    run(routed("Classify", "refund"), "all")
+    with pytest.raises(LedgerError, match="1 drift") as failure:
+        run(lambda player: ask(player, system("Classify it for Ann Lee"), "refund"))
+    assert "Ann" not in str(failure.value) + written(tape_path)
+
+
+def test_a_long_new_prompt_is_shown_and_accepted_if_the_run_plays_on(run, tape_path):
+    run(routed("Classify", "refund"), "all")
+    with pytest.raises(LedgerError, match="0 1 2 3"):
+        run(routed(MUCH, "refund"))
+    accept_drift(tape_path)
+    run(routed(MUCH, "refund"))
+
+
+@pytest.mark.parametrize("has_key", [True, False])
+def test_what_only_a_server_told_hides_no_new_text(run, tape_path, has_key):
+    def relays(prompt):
+        def calls(player):
+            ask(player, system(prompt), "Hi")
+            told = json.loads(fetch(player, "orders", "Customer: Ann Lee").content)
+            ask(player, system(prompt), "Hi", *with_result(told))
+
+        return calls
+
+    run(relays("Be brief"), "all")
+    if not has_key:
+        tape_path.with_name(".agenarc").joinpath("redact.key").unlink()
+    with pytest.raises(LedgerError, match="0 1 2 3"):
+        run(lambda player: ask(player, system("Be brief"), MUCH))
+    with pytest.raises(LedgerError, match="0 1 2 3"):
+        run(relays(MUCH))
+    accept_drift(tape_path)
+    run(relays(MUCH))
+
+
+@pytest.mark.parametrize("new", ["Please deliver at %s soon", "At %s, to be sure, today"])
+def test_a_long_address_is_found_in_other_words(run, tape_path, new):
+    address = "Flat 4B, 221-223 St. John's Wood Rd., next to the park, London NW8 7HF, U.K."
+    run(agent(f"Ship to {address} today, to the door", address), "all")
+    with pytest.raises(LedgerError) as failure:
+        run(lambda player: ask(player, new % address))
+    accept_drift(tape_path, turn=1)
+    assert "London" not in str(failure.value) + written(tape_path)

@@ -459,8 +459,11 @@ def test_a_mock_of_a_file_stays(run, tape_path, content):
         lambda digits: digits.replace("\n", "&#13;\n"),
         lambda digits: "file=" + quote("data:;base64," + digits.replace("\n", ""), safe=""),
         lambda digits: digits.replace("\n", "").replace("/", "\\/").replace("+", "\\u002B"),
+        lambda digits: textwrap.indent(
+            "\n".join(re.findall(".{1,80}", "".join(digits.split()))), "> "
+        ),
     ],
-    ids=["indented", "entities", "form", "json"],
+    ids=["indented", "entities", "form", "json", "quoted"],
 )
 def test_base64_that_is_indented_or_escaped(run, tape_path, monkeypatch, spell):
     monkeypatch.setenv("SHOP_API_KEY", A)
@@ -476,3 +479,34 @@ def test_random_bytes_match_no_pattern(run, tape_path):
     for content in (noise.randbytes(2**20), b"\xff\xd8\xff" + b"a@b.test" * 99 + b"\0"):
         run(lambda player, content=content: download(player, content), "all")
         assert read_tape(tape_path).turns[0].response.content == content
+
+
+def segment(marker, data):
+    return bytes([0xFF, marker]) + (len(data) + 2).to_bytes(2) + data
+
+
+def chunk(kind, data):
+    return len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4)
+
+
+PIXELS = random.Random(3).randbytes(2000)
+PNG = b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", bytes(13)) + chunk(b"IDAT", PIXELS)
+THUMBNAIL = segment(0xE1, b"Exif\0\0\xff\xd8" + segment(0xDB, bytes(65)) + PIXELS)
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [
+        lambda text: b"\xff\xd8" + THUMBNAIL + segment(0xE1, text) + segment(0xDA, PIXELS),
+        lambda text: PNG + chunk(b"tEXt", b"Author\0" + text),
+        lambda text: PNG + chunk(b"zTXt", b"Author\0\0" + zlib.compress(text)),
+        lambda text: PNG + chunk(b"iTXt", b"Author\0\1\0en\0\0" + zlib.compress(text)),
+    ],
+    ids=["after a thumbnail", "after the pixels", "zTXt", "iTXt"],
+)
+def test_a_property_is_searched_wherever_it_stands(run, tape_path, redacting, picture):
+    for text, stays in ((f"Customer: {NAME}", False), ("A garden in spring", True)):
+        content = picture(text.encode())
+        for mode in ("all", None):
+            assert run(lambda player, content=content: download(player, content), mode) == content
+        assert (read_tape(tape_path).turns[0].response.content == content) == stays

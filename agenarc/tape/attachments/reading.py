@@ -11,6 +11,7 @@ from agenarc.tape.attachments.contents import FileContents, FileTooLarge
 from agenarc.tape.attachments.loose_texts import in_older_charsets, in_wide_charsets, strings_in
 from agenarc.tape.attachments.office import OfficeDocument
 from agenarc.tape.attachments.pdf import read_pdf
+from agenarc.tape.attachments.pictures import properties_of
 from agenarc.tape.encoded_text import runs_of_base64
 
 _MOST_LEVELS = 6
@@ -53,7 +54,7 @@ def _read(content: bytes, into: FileContents, level: int) -> None:
     elif not file_kinds.is_media(content):
         into.texts += in_wide_charsets(content) or strings_in(content, has_fields=not kind)
     else:
-        into.texts += strings_in(file_kinds.head_of_picture(content), has_fields=True)
+        into.texts += strings_in(b"\0\0".join(properties_of(content, into)), has_fields=True)
     return None
 
 

@@ -36,7 +36,7 @@ from agenarc.tape.recording.saving import (
     with_comments_of,
     with_unproven_times,
 )
-from agenarc.tape.redact_key import HOW_TO_GET_IT
+from agenarc.tape.redact_key import HOW_TO_GET_IT, VARIABLE
 from agenarc.tape.rewrite import rewrite_response
 
 _MOST_TAPES_LISTED = 5
@@ -184,7 +184,7 @@ def _require_placeholders(old: Sent, new: Sent, lacked: list[str], path: Path) -
     """Refuses a request that has a blank or a dummy where a run with the secret would send it."""
     before, after = (f"{sent.url} {sent.content}" for sent in (old, new))
     had, has = ({found[1] for found in stand_ins_in(text)} for text in (before, after))
-    if (had and has - had) or LACKING_KEY.name in has:
+    if had and has - had:
         raise NotAccepted(
             f"{path}: its run did not have the key for its stand-ins. {HOW_TO_GET_IT} Then run "
             "again. If it has never had a key, record it again."
@@ -201,6 +201,11 @@ def _require_placeholders(old: Sent, new: Sent, lacked: list[str], path: Path) -
                 f"{path}: its run did not have the secret behind {placeholder}, which the tape "
                 "would lose. Set that variable, if only to a made-up key, and run again."
             )
+    if LACKING_KEY.name in has:
+        raise NotAccepted(
+            f"{path}: its run sent a value that takes the project's key to hide, and had none. Set "
+            f"{VARIABLE} and run again. If the project has no key yet, record the tape again."
+        )
 
 
 def _mark(kinds: Iterable[str]) -> str:

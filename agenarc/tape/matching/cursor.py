@@ -46,6 +46,17 @@ class TurnOffer(NamedTuple):
     """The recorded turn that it plays, if any."""
 
 
+class _Fault(NamedTuple):
+    """A drift or a miss, with what it takes to describe it again."""
+
+    call: Call
+    heading: str
+    sent: Sent
+    match: Match
+    known: int
+    """`Secrets.known` when it was described."""
+
+
 class Cursor:
     """Finds and plays the turns of one playing. The caller holds the lock."""
 
@@ -75,6 +86,8 @@ class Cursor:
         self.index = Index(self._tape, self.clock, self.written, self._proves)
         self._order = Order(self.index.exchanges)
         self.proposals: list[Proposal] = []
+        self._faults: list[_Fault] = []
+        """One for each of the proposals."""
         self._echoes = Echoes()
         self._streams: dict[str, AnswerStream] = {}
         self._script = Script(self._tape, self.index.used, self._scrubber.secrets)
@@ -114,36 +127,37 @@ class Cursor:
         """Deals with what `find` did not: a repeated GET, which plays again, a drift or a miss."""
         if token := _signed_in(request):
             return token
-        index, secrets = self.index, self._scrubber.secrets
-        sent, live = self._fitted_view(request)
+        index, (sent, live) = self.index, self._fitted_view(request)
         if is_listening(request) and sent.headers[SESSION_HEADER] in index.sessions:
             return TurnOffer(Call(request, NO_STREAM, "played"))
-        match = index.used_up(live, request.any_host)
-        if match and request.method == "GET":
-            return self._offer(request, match)
-        if not match and self._scrubber.redacted.hides_what_is_new(sent, unless=index.used):
-            live = index.viewer.view(sent := self._scrubber.clean(sent))
-        missed = f"no turn answers {describe_sent(sent, secrets)}."
         if not index.exchanges:
-            return self.reject(request, "miss", f"{missed} {self._advice(request)}")
-        if match:
-            detail = f"{missed} It equals turn {match.index + 1}, which is used up."
+            return self.reject(request, "miss", f"{self._no_turn(sent)} {self._advice(request)}")
+        if match := index.used_up(live, request.any_host):
+            if request.method == "GET":
+                return self._offer(request, match)
+            detail = f"{self._no_turn(sent)} It equals turn {match.index + 1}, which is used up."
             return self.reject(request, "miss", detail, match.index + 1)
-        if request.dialect and (match := index.drifted(live)):
-            drift = self._propose(request, "drift", f"turn {match.index + 1} differs:", sent, match)
-            if not self._plays_drift:
-                return TurnOffer(drift)
-            return TurnOffer(
-                replace(drift, response=self._offer(request, match).call.response), match
-            )
-        if request.prompt and self._script.owed():
-            missed += f" {self._advice(request)}"
-        self._misses += 1
-        if self._misses > _MOST_MISSES_EXPLAINED:
-            return self.reject(request, "miss", missed)
-        match = index.nearest(live, request.any_host)
-        missed += f" Nearest is turn {match.index + 1}:"
-        return TurnOffer(self._propose(request, "miss", missed, sent, match))
+        if not (request.dialect and (match := index.drifted(live))):
+            return self._miss(request, sent, live)
+        sent = self._concealed(sent, match.index, is_final=not self._plays_drift)
+        drift = self._propose(request, "drift", f"turn {match.index + 1} differs:", sent, match)
+        if not self._plays_drift:
+            return TurnOffer(drift)
+        drift.response = self._offer(request, match).call.response
+        return TurnOffer(drift, match)
+
+    def revise_faults(self) -> None:
+        """Takes out of the drifts and misses what the rest of the run has shown to be private."""
+        if self._faults:
+            self._scrubber.catch_up()
+        sents = [self._concealed(self._scrubber.clean(f.sent), f.match.index) for f in self._faults]
+        unsearched, secrets = self._scrubber.redacted.unsearched(), self._scrubber.secrets
+        for at, (fault, sent) in enumerate(zip(self._faults, sents, strict=True)):
+            if fault.known != secrets.known:
+                self._describe(fault.call, fault.heading, fault.match)
+                kept = sent if unsearched else self.proposals[at].sent
+                lines = list(map(str, fault.call.diffs))
+                self.proposals[at] = replace(self.proposals[at], sent=kept, diff=lines)
 
     def request_fault(self, request: Request) -> str | None:
         """Says why the provider would refuse a model call, if it would."""
@@ -191,6 +205,27 @@ class Cursor:
         turns, used = self.index.exchanges.items(), self.index.used
         recorded = (i for i, turn in turns if i not in used and not _is_optional(turn))
         return {i + 1: self._tape.turns[i] for i in sorted({*self._script.owed(), *recorded})}
+
+    def _miss(self, request: Request, sent: Sent, live: View) -> TurnOffer:
+        self._misses += 1
+        is_explained = self._misses <= _MOST_MISSES_EXPLAINED
+        match = self.index.nearest(live, request.any_host) if is_explained else None
+        sent = self._concealed(sent, match.index if match else next(iter(self.index.exchanges)))
+        missed = self._no_turn(sent)
+        if request.prompt and self._script.owed():
+            missed += f" {self._advice(request)}"
+        if not match:
+            return self.reject(request, "miss", missed)
+        missed += f" Nearest is turn {match.index + 1}:"
+        return TurnOffer(self._propose(request, "miss", missed, sent, match))
+
+    def _no_turn(self, sent: Sent) -> str:
+        return f"no turn answers {describe_sent(sent, self._scrubber.secrets)}."
+
+    def _concealed(self, sent: Sent, turn: int, is_final: bool = True) -> Sent:
+        """Unless it `is_final`, the run plays on, and may yet show the values of later turns."""
+        unplayed = self.index.exchanges.keys() - self.index.used if is_final else ()
+        return self._scrubber.redacted.concealed(sent, turn, unplayed)
 
     def _fitted_view(self, request: Request) -> tuple[Sent, View]:
         """Binds the secrets with which a request is a turn's that is used up, or a drift of one."""
@@ -321,8 +356,13 @@ class Cursor:
         """Keeps the request for `tape accept`, and rejects it with how it differs."""
         comparison = match.comparison
         assert comparison
-        diffs = diffs_in(comparison, self._scrubber.secrets.text)
-        lines, changed = list(map(str, diffs)), what_changed(comparison)
+        call = Call(request, Response(None), outcome, match.index + 1)
+        self._scrubber.learn_headers(request.headers)
+        self._describe(call, heading, match)
+        call.response = rejection(outcome, call.detail, request.dialect)
+        self._faults.append(_Fault(call, heading, sent, match, self._scrubber.secrets.known))
+        lines, changed = list(map(str, call.diffs)), what_changed(comparison)
+        call.changed = changed
         # A new time cannot be put back to the tape's clock, so then all stay as this run told them.
         is_dated = self.index.pace is not None
         told = self.clock.told() if is_dated and comparison.has_new_times else None
@@ -332,10 +372,15 @@ class Cursor:
         times = {} if goes_back else comparison.times
         proposal = Proposal(outcome, match.index, for_tape, lines, times, now, changed, told)
         self.proposals.append(proposal)
-        detail = "\n".join(filter(None, [heading, *lines, volatile_hint(comparison)]))
-        detail += self._scrubber.redacted.advice() or self._scrubber.names.advice()
-        call = self.reject(request, outcome, detail, match.index + 1).call
-        return replace(call, diffs=diffs, changed=changed)
+        return call
+
+    def _describe(self, call: Call, heading: str, match: Match) -> None:
+        assert match.comparison
+        scrubber = self._scrubber
+        call.diffs = diffs_in(match.comparison, scrubber.clean_text)
+        lines = [heading, *map(str, call.diffs), volatile_hint(match.comparison)]
+        advice = scrubber.redacted.advice() or scrubber.names.advice()
+        call.detail = scrubber.secrets.text("\n".join(filter(None, lines)) + advice)
 
 
 def _signed_in(request: Request) -> TurnOffer | None:

@@ -106,7 +106,6 @@ class Recorder(Player):
         self._times_of_day: set[str] = set()
         self._mishaps = Mishaps(self.playback.scrubber.secrets)
         self._limited_hosts: set[str] = set()
-        self._paid = 0
         self._keeper = Safekeeper(self._journal, self.playback.scrubber, self._for_journal_head)
         self._is_closed = self._is_saved = False
         self._rewriter, self._old_ids = HistoryRewriter(), OldIds()
@@ -149,6 +148,7 @@ class Recorder(Player):
                 self.playback.scrubber.catch_up()
                 for take in list(self._live):
                     take.end("closed")
+                self._keeper.clean()
                 self.outcome = self._mishaps.after(self._unchanged())
                 if self._keeper.trouble:
                     raise RecordingFailed(f"{self._keeper.trouble} {self.outcome}")
@@ -304,7 +304,6 @@ class Recorder(Player):
                 call.outcome = "refusal"
                 call.detail = f"the response is over the limit of {MAX_BODY_BYTES // 2**20} MiB."
             elif answer:
-                self._paid += 1
                 self._keeper.add(answer)
 
     def _note_times(self, live: _LiveCall, host: str, response: Response) -> None:
@@ -332,7 +331,7 @@ class Recorder(Player):
         return self._rewriter.exchange(cleaned, bindings.to_tape()) if bindings else cleaned
 
     def _unchanged(self) -> str:
-        paid = self._paid
+        paid = len(self._keeper.answers)
         return f"{self.path} is unchanged." + bool(paid) * (
             f" {plural(paid, 'answer')} stayed in {self._journal.path.name}: "
             "record only the missing turns to use them."

@@ -20,12 +20,12 @@ class Safekeeper:
         self.trouble = ""
         """Why the journal cannot be written. It is not raised, as the agent could swallow that."""
         self._journal, self._scrubber, self._head = journal, scrubber, head
-        self._answers: list[Exchange] = []
+        self.answers: list[Exchange] = []
         self._known = scrubber.secrets.known
 
     def add(self, answer: Exchange) -> None:
         self.clean()
-        self._answers.append(answer)
+        self.answers.append(answer)
         try:
             self._journal.append(answer, self._head())
         except FileError as error:
@@ -39,12 +39,12 @@ class Safekeeper:
         if self._known == self._scrubber.secrets.known:
             return
         cleaned = []
-        for answer in self._answers:
+        for answer in self.answers:
             try:
                 cleaned.append(self._scrubber.clean_stored(answer))
             except KeyNeeded as error:
                 self.trouble = self.trouble or f"An earlier call cannot be kept: {error}"
         with suppress(FileError):  # as it is, it still has the answers
-            if cleaned != self._answers:
+            if cleaned != self.answers:
                 self._journal.rewrite_attempt(cleaned, self._head())
-            self._answers, self._known = cleaned, self._scrubber.secrets.known
+            self.answers, self._known = cleaned, self._scrubber.secrets.known
