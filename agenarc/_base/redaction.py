@@ -5,8 +5,9 @@ import html
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache, lru_cache, partial
 from hashlib import pbkdf2_hmac
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -19,7 +20,9 @@ STAND_IN = re.compile(r"__redacted\.([a-p]{4})[a-p]{12}__")
 """Its first letters tell which key made it."""
 MADE_UP_NUMBER = re.compile(r"(?<!\d)909090\d{9}(?!\d)")
 """What an agent is given for a hidden number that its run does not have."""
+JSON_STRING = lazy_pattern(r'"(?:[^"\\]|\\.)*+(?:"|$)')
 
+_BEGINS_JSON = lazy_pattern(r'[\s\[]*+\{?\s*+"')
 _ROUNDS = 4000  # Stored stand-ins depend on it.
 _START = 3
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
@@ -59,6 +62,8 @@ class Redaction:
         self.in_files: dict[str, None] = earlier.in_files if earlier else {}
         """The private values of files, which may hold far more than a run repeats."""
         self._by_start: dict[str, list[str]] = earlier._by_start if earlier else {}
+        self.recorded: Collection[str] = earlier.recorded if earlier else ()
+        """The stand-ins of the tape that plays. An older one's may reach past a string's end."""
 
     def stand_in(self, value: str) -> str:
         return f"__redacted.{self.checksum(value)}__"
@@ -98,11 +103,28 @@ class Redaction:
     def matches(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Gives each span and its value, which may have the escapes of JSON, HTML or a URL."""
         plain, places = _unescaped(text)
+        quotes = cache(partial(_quotes_of_json, text, places))
         for pattern in self._compiled:
-            part = "value" if "value" in pattern.groupindex else 0
-            for found in pattern.finditer(plain):
-                if found[part] and any(map(str.isalnum, found[part])):
-                    yield places[found.start(part)], places[found.end(part)], found[part]
+            part, at = "value" if "value" in pattern.groupindex else 0, 0
+            while at < len(plain) and (found := pattern.search(plain, at)):
+                (start, end), at = found.span(part), max(found.end(), found.start() + 1)
+                if plain.find('"', start, end) >= 0:
+                    # A pattern like `.+` knows nothing of where a string of JSON ends.
+                    after = bisect_left(quotes(), start)
+                    closing = quotes()[after] if after % 2 and after < len(quotes()) else end
+                    if closing < end and not self._is_recorded(plain, start, end):
+                        end, at = closing, closing + 1
+                if any(map(str.isalnum, value := plain[start:end])):
+                    yield places[start], places[end], value
+
+    def _is_recorded(self, text: str, start: int, end: int) -> bool:
+        return bool(self.recorded) and self.stand_in(text[start:end]) in self.recorded
+
+
+def _quotes_of_json(text: str, places: Sequence[int]) -> list[int]:
+    """Gives where the strings of a text that is JSON open and close, once it has no escapes."""
+    strings = JSON_STRING.finditer(text) if _BEGINS_JSON.match(text) else ()
+    return [bisect_left(places, at) for one in strings for at in (one.start(), one.end() - 1)]
 
 
 def checksum_of(value: str) -> str:

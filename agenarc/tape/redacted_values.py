@@ -32,6 +32,8 @@ class RedactedValues:
         self._unsearched: set[str] = set()
         if secrets.redaction and on_tape.key_names == {EMPTY_KEY.name}:
             secrets.redact((), EMPTY_KEY)
+        if secrets.redaction:
+            secrets.redaction.recorded = on_tape.in_requests
 
     def learns_one(self, live: Sent, unless: Container[int]) -> bool:
         """Looks in a cleaned request for a value that the tape hides and no pattern has shown."""

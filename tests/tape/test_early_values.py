@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from contextlib import nullcontext
 
 import pytest
@@ -221,3 +222,25 @@ def test_a_long_address_is_found_in_other_words(run, tape_path, new):
         run(lambda player: ask(player, new % address))
     accept_drift(tape_path, turn=1)
     assert "London" not in str(failure.value) + written(tape_path)
+
+
+ORDERS = [{"for": 'Customer: Ann "Annie" Lee', "n": 1}, {"for": "Customer: Bob Ray", "n": 2}]
+
+
+@pytest.mark.parametrize("is_fetched", [True, False])
+def test_a_value_ends_with_its_string_in_json(run, tape_path, is_fetched):
+    def calls(player):
+        orders = json.loads(fetch(player, "orders", ORDERS).content) if is_fetched else ORDERS
+        result = with_result(json.dumps(orders))
+        return ask(player, "Hi", *result, says=['Ann "Annie" Lee and Bob Ray'])
+
+    said = run(calls, "all")
+    assert not re.search("Ann|Bob|Lee", written(tape_path))
+    assert (run(calls) == said) != is_fetched
+
+
+def test_an_older_stand_in_that_took_in_the_rest_of_the_json_still_matches(run, tape_path):
+    result = json.dumps(ORDERS[1])
+    run(lambda player: ask(player, "Hi", *with_result(f"Result {result}")), "all")
+    tape_path.write_text(tape_path.read_text().replace("Result ", ""))
+    assert run(lambda player: ask(player, "Hi", *with_result(result))) == "ok"

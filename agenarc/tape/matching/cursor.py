@@ -46,7 +46,7 @@ class TurnOffer(NamedTuple):
     """The recorded turn that it plays, if any."""
 
 
-class _Fault(NamedTuple):
+class _DescribedFault(NamedTuple):
     """A drift or a miss, with what it takes to describe it again."""
 
     call: Call
@@ -86,7 +86,7 @@ class Cursor:
         self.index = Index(self._tape, self.clock, self.written, self._proves)
         self._order = Order(self.index.exchanges)
         self.proposals: list[Proposal] = []
-        self._faults: list[_Fault] = []
+        self._faults: list[_DescribedFault] = []
         """One for each of the proposals."""
         self._echoes = Echoes()
         self._streams: dict[str, AnswerStream] = {}
@@ -360,7 +360,9 @@ class Cursor:
         self._scrubber.learn_headers(request.headers)
         self._describe(call, heading, match)
         call.response = rejection(outcome, call.detail, request.dialect)
-        self._faults.append(_Fault(call, heading, sent, match, self._scrubber.secrets.known))
+        self._faults.append(
+            _DescribedFault(call, heading, sent, match, self._scrubber.secrets.known)
+        )
         lines, changed = list(map(str, call.diffs)), what_changed(comparison)
         call.changed = changed
         # A new time cannot be put back to the tape's clock, so then all stay as this run told them.
