@@ -6,7 +6,7 @@ import json
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, lru_cache, partial
 from hashlib import pbkdf2_hmac
 from typing import NamedTuple
@@ -22,7 +22,8 @@ MADE_UP_NUMBER = re.compile(r"(?<!\d)909090\d{9}(?!\d)")
 """What an agent is given for a hidden number that its run does not have."""
 JSON_STRING = lazy_pattern(r'"(?:[^"\\]|\\.)*+(?:"|$)')
 
-_BEGINS_JSON = lazy_pattern(r'[\s\[]*+\{?\s*+"')
+_AFTER_A_KEY = lazy_pattern(r"\s*+:")
+_HAS_CONTEXT = lazy_pattern(r"\(\?(?:P<value>|<?[=!])|(?<![\[\\])\^|(?<!\\)\$|\\[AZ]")
 _ROUNDS = 4000  # Stored stand-ins depend on it.
 _START = 3
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
@@ -30,6 +31,8 @@ _JSON_ESCAPE = r'\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]'
 _URL_ESCAPE = r"(?:%[0-9A-F]{2})+"
 _HTML_ESCAPE = r"&#0?(?:64|46|x40|x2[eE]);"  # with which pages keep addresses from robots
 _ESCAPE = lazy_pattern(f"{_JSON_ESCAPE}|{_URL_ESCAPE}|{_HTML_ESCAPE}")
+
+_Span = tuple[int, int]
 
 
 class RedactKey(NamedTuple):
@@ -97,34 +100,61 @@ class Redaction:
         alike = (self._by_start[start] for start in sorted(starts & self._by_start.keys()))
         return [value for values in alike for value in values if value in plain]
 
+    @property
+    def needs_context(self) -> bool:
+        """Whether a pattern may miss its own value among other words."""
+        return any(map(_HAS_CONTEXT.search, self.patterns))
+
     def covers(self, text: str) -> bool:
         return any(pattern.fullmatch(text) for pattern in self._compiled)
 
     def matches(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Gives each span and its value, which may have the escapes of JSON, HTML or a URL."""
         plain, places = _unescaped(text)
-        quotes = cache(partial(_quotes_of_json, text, places))
+        strings = cache(partial(_strings_of_json, text, places))
         for pattern in self._compiled:
-            part, at = "value" if "value" in pattern.groupindex else 0, 0
-            while at < len(plain) and (found := pattern.search(plain, at)):
-                (start, end), at = found.span(part), max(found.end(), found.start() + 1)
-                if plain.find('"', start, end) >= 0:
-                    # A pattern like `.+` knows nothing of where a string of JSON ends.
-                    after = bisect_left(quotes(), start)
-                    closing = quotes()[after] if after % 2 and after < len(quotes()) else end
-                    if closing < end and not self._is_recorded(plain, start, end):
-                        end, at = closing, closing + 1
+            if "value" in pattern.groupindex:
+                spans = self._values_in(plain, pattern, strings)
+            else:
+                spans = (found.span() for found in pattern.finditer(plain))
+            for start, end in spans:
                 if any(map(str.isalnum, value := plain[start:end])):
                     yield places[start], places[end], value
 
-    def _is_recorded(self, text: str, start: int, end: int) -> bool:
-        return bool(self.recorded) and self.stand_in(text[start:end]) in self.recorded
+    def _values_in(
+        self, text: str, pattern: re.Pattern[str], strings: Callable[[], list[_Span]]
+    ) -> Iterator[_Span]:
+        """Ends each with its string in JSON, of which a pattern like `.+` knows nothing."""
+        at = cut_until = 0
+        while at < len(text) and (found := pattern.search(text, at)):
+            (start, end), at = found.span("value"), max(found.end(), found.start() + 1)
+            within = text.find('"', start, end) >= 0 and _within_string(found, strings())
+            if within and (start < cut_until or not self._is_recorded(text[start:end])):
+                cut_until, (start, end), at = end, within.span("value"), within.end()
+            yield start, end
+
+    def _is_recorded(self, value: str) -> bool:
+        return bool(self.recorded) and self.stand_in(value) in self.recorded
 
 
-def _quotes_of_json(text: str, places: Sequence[int]) -> list[int]:
-    """Gives where the strings of a text that is JSON open and close, once it has no escapes."""
-    strings = JSON_STRING.finditer(text) if _BEGINS_JSON.match(text) else ()
-    return [bisect_left(places, at) for one in strings for at in (one.start(), one.end() - 1)]
+def _strings_of_json(text: str, places: Sequence[int]) -> list[_Span]:
+    """Gives where the strings that are no keys lie once a text has no escapes, if it is JSON."""
+    try:
+        json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return []
+    values = (one for one in JSON_STRING.finditer(text) if not _AFTER_A_KEY.match(text, one.end()))
+    return [(bisect_left(places, v.start()), bisect_left(places, v.end() - 1)) for v in values]
+
+
+def _within_string(found: re.Match[str], strings: list[_Span]) -> re.Match[str] | None:
+    """Matches again up to the end of the string in which the value begins, if it runs past that."""
+    start, end = found.span("value")
+    before = bisect_left(strings, (start, 0))
+    if not (before and start < (closing := strings[before - 1][1]) < end):
+        return None
+    within = found.re.match(found.string, found.start(), closing)
+    return within if within and any(map(str.isalnum, within["value"] or "")) else None
 
 
 def checksum_of(value: str) -> str:

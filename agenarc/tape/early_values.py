@@ -13,6 +13,7 @@ from urllib.parse import parse_qsl, unquote
 from agenarc._base.ordinary_values import UNSPACED_LETTER
 from agenarc._base.patterns import lazy_pattern
 from agenarc._base.redaction import Redaction, without_escapes
+from agenarc._base.secret_signs import can_be_hidden
 from agenarc._base.trees import leaves
 from agenarc._base.values import json_or_none
 from agenarc.tape.encoded_text import decoded_texts
@@ -26,6 +27,9 @@ _PIECE = lazy_pattern(
 )
 _SENTENCE_END = lazy_pattern(r"(?<=\n)|(?<=[a-z]{4}\. )|(?<=\},)|(?<=。)")
 _NOT_PLAIN = lazy_pattern(f"{WRITTEN_BACK.pattern}|{PLACEHOLDER.pattern}")
+_WORD = lazy_pattern(r"""[^\s"'(`][^\s"]*[^\s"'.,;:?!)`]""")
+_PLAIN_WORDS = lazy_pattern(r"[A-Za-z][a-z]{0,15}(?:['-][a-z]{1,15})?|[A-Z]+")
+_OF_AN_ID_OR_TIME = lazy_pattern(r"(?:-[\da-f]{4}){3}-|\d{4}-\d\d-\d\d|\d:\d\d:\d\d")
 _OF_THE_PROTOCOL = ("role", "type", "model")
 _CONTEXT = 10
 _MOST_PLACES = 200
@@ -81,6 +85,14 @@ def new_texts(recorded: Sent, live: Sent) -> list[str]:
     """Lists the texts of a cleaned request that the recorded one lacks, less what is hidden."""
     old = set(_plain_parts(recorded))
     return [part for part in dict.fromkeys(_plain_parts(live)) if part not in old]
+
+
+def odd_new_words(recorded: Sent, live: Sent) -> list[str]:
+    """Lists those that may be a password: no plain words, and no ids or times that a run makes."""
+    old = _text_of(recorded)
+    words = (word for text in new_texts(recorded, live) for word in _WORD.findall(text))
+    odd = (word for word in words if can_be_hidden(word) and not _PLAIN_WORDS.fullmatch(word))
+    return [word for word in odd if word not in old and not _OF_AN_ID_OR_TIME.search(word)]
 
 
 def _plain_parts(sent: Sent) -> Iterator[str]:
@@ -143,7 +155,8 @@ class _Change:
                 had_one = any(map(MADE_WITH_KEY.fullmatch, words[first:last]))
                 (in_place if had_one else elsewhere).append((start, end))
         joined = _joined(sorted(in_place + elsewhere))
-        parts = chain(_parts_of(in_place), _parts_of(joined), _long_parts_of(joined, after))
+        wide = [(max(a - _WIDEST_GAP, 0), min(b + _WIDEST_GAP, len(after))) for a, b in joined]
+        parts = chain(*map(_parts_of, (in_place, joined, wide)), _long_parts_of(wide, after))
         for start, end in chain(in_place, parts if with_parts else ()):
             yield self._new[after[start].start() : after[end - 1].end()]
 

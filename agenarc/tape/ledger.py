@@ -92,6 +92,8 @@ class Ledger:
     """What was accepted for each of the stale turns."""
     is_proof: bool = False
     """Its tape is not in place yet, so there is nothing to accept."""
+    is_acceptable: bool = True
+    """Else `tape accept` would refuse it, whatever its options."""
 
     @property
     def notes(self) -> list[str]:
@@ -149,7 +151,7 @@ class Ledger:
         )
         lines = _shortened(faults, len(faults)) + _shortened(unused, len(self.unused)) + self.notes
         is_kept = not (self.is_proof or any(said.startswith(NOT_KEPT) for said in self.remarks))
-        if self.drifts and is_kept:
+        if self.drifts and is_kept and self.is_acceptable:
             command = shlex.join(["agenarc", "tape", "accept", self.tape, *self.accept_flags])
             lines.append(f"Record again, or keep the old replies: {command}")
         indented = ("  " + line.replace("\n", "\n    ") for line in lines)

@@ -111,7 +111,10 @@ class Player:
             unused, secrets = cursor.unused(), self.playback.scrubber.secrets
             calls, stale = list(self.calls), list(marks)
             name, remarks = str(self.path), self.remarks
-            ledger = Ledger(name, calls, unused, secrets, stale, remarks, marks, self._proves)
+            is_acceptable = not self.playback.scrubber.redacted.bars_accepting
+            ledger = Ledger(
+                name, calls, unused, secrets, stale, remarks, marks, self._proves, is_acceptable
+            )
             has_left = ledger.drifts or ledger.misses or (self._proves and unused)
             if has_left and (advice := self.clock_advice):
                 return replace(ledger, remarks=list(dict.fromkeys([*self.remarks, advice])))

@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Container
+from itertools import filterfalse
 
-from agenarc._base.redaction import EMPTY_KEY, STAND_IN
+from agenarc._base.redaction import EMPTY_KEY, LACKING_KEY, STAND_IN
 from agenarc._base.secrets import SECRET_PLACEHOLDER, Secrets
-from agenarc.tape.early_values import EarlyValues, in_place_of_stand_ins, new_texts
+from agenarc.tape.early_values import EarlyValues, in_place_of_stand_ins, new_texts, odd_new_words
 from agenarc.tape.file.exchange import Sent
 from agenarc.tape.hidden_on_tape import HiddenOnTape
 from agenarc.tape.placeholders import MADE_WITH_KEY, MARK, stand_ins_in
@@ -15,7 +16,7 @@ from agenarc.tape.secret_fitting import outline_of
 from agenarc.tape.secret_names import SecretNames
 
 _MOST_TURNS_SEARCHED = 3
-_WHY_IT_IS_HIDDEN = "\nThe new text is hidden, as it may hold what the tape hides. Record again."
+_WHY_IT_IS_HIDDEN = "\nSome new text is hidden, as it may hold what the tape hides. Record again."
 
 
 class RedactedValues:
@@ -55,17 +56,18 @@ class RedactedValues:
         is hidden.
         """
         recorded = self._on_tape.tape.exchanges[turn].sent
-        has_secrets = MARK in self._on_tape.requests.get(turn, "")
-        is_unsearched = has_secrets and _has_lost_a_secret(recorded, live)
+        texts = list[str]()
         while self._may_hold_one(live, turn, unplayed):
             if not self._finds_one(live, [recorded]):
-                is_unsearched |= self._early.has_given_up or bool(self._about_other_key())
+                if self._early.has_given_up or self._about_other_key():
+                    texts += [*in_place_of_stand_ins(recorded, live), *new_texts(recorded, live)]
                 break
             live = self._clean(live)
-        if not is_unsearched:
+        if MARK in self._on_tape.requests.get(turn, "") and _has_lost_a_secret(recorded, live):
+            texts += odd_new_words(recorded, live)
+        if not texts:
             return live
         self._secrets.with_key()
-        texts = [*in_place_of_stand_ins(recorded, live), *new_texts(recorded, live)]
         for text in texts:
             self._secrets.add_redacted(text)
         self._unsearched.update(texts)
@@ -78,6 +80,8 @@ class RedactedValues:
         before, after = _stand_ins_of(recorded), _stand_ins_of(live)
         lost = unknown.get(turn, set()).intersection(before - after)
         ahead = {name for i in unplayed for name in unknown.get(i, ())}.difference(after)
+        if not self._secrets.with_key().needs_context:
+            ahead = set(filterfalse(STAND_IN.fullmatch, ahead))
         return bool(lost or (ahead and ahead - self._on_tape.handed_out))
 
     def _finds_one(self, live: Sent, nearest: list[Sent]) -> bool:
@@ -110,6 +114,13 @@ class RedactedValues:
     def unsearched(self) -> list[str]:
         """Lists the stand-ins of the new text that is hidden for what it may hold."""
         return sorted(name for name, text in self._names.values.items() if text in self._unsearched)
+
+    @property
+    def bars_accepting(self) -> bool:
+        """Whether it has hidden something that no tape could hold in that form."""
+        redaction = self._secrets.redaction
+        lacks_key = redaction and redaction.key == LACKING_KEY
+        return bool(self._unsearched or (lacks_key and self._names.keyed()))
 
     def how_to_share_key(self) -> list[str]:
         redaction = self._secrets.redaction

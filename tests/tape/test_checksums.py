@@ -104,7 +104,7 @@ def test_a_reworded_mention_of_one_with_no_checksum_is_not_shown_or_accepted(run
         return ask(player, f"Is {A} mine?"), ask(player, json.dumps({"password": A}))
 
     run(calls, "all")
-    with pytest.raises(LedgerError, match="The new text is hidden") as failure:
+    with pytest.raises(LedgerError, match="new text is hidden") as failure:
         run(lambda player: ask(player, f"Tell me about {A}, please"))
     with pytest.raises(NotAccepted, match="too much has changed"):
         accept_drift(tape_path, turn=1)
@@ -150,3 +150,14 @@ def test_an_older_tape_replays_with_no_key_and_a_check_warns(run, tape_path):
     assert re.match("warning: .*checksum that was made without a key", str(leak))
     run(agent(WEAK), "all")
     assert not leaks_in(tape_path)
+
+
+def test_a_password_can_be_taken_out_of_a_prompt(run, tape_path):
+    def prompted(prompt):
+        return lambda player: ask(player, system(prompt), "Hi")
+
+    run(prompted(f"Use postgres://app:{A}@db/shop. Answer briefly."), "all")
+    with pytest.raises(LedgerError, match="well-meant"):
+        run(changed := prompted("Answer briefly, with well-meant recommendations."))
+    accept_drift(tape_path)
+    run(changed)

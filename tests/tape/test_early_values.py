@@ -9,7 +9,7 @@ import pytest
 
 from agenarc import LedgerError
 from agenarc.errors import AgenArcError
-from agenarc.tape import leaks_in
+from agenarc.tape import leaks_in, read_tape
 from agenarc.tape.commands.accept import NotAccepted, accept_drift
 from agenarc.tape.encoded_text import decoded_texts
 from tests.tape.plain_agent import ask, fetch, system, with_result, written
@@ -80,7 +80,7 @@ MUCH = " ".join(map(str, range(2000)))
 )
 def test_if_too_much_is_new_to_find_it_all_that_is_new_is_hidden(run, tape_path, messages):
     run(agent("I am Ann Lee"), "all")
-    with pytest.raises(LedgerError, match="The new text is hidden") as failure:
+    with pytest.raises(LedgerError, match="new text is hidden") as failure:
         run(lambda player: ask(player, *messages))
     with pytest.raises(NotAccepted, match="too much has changed"):
         accept_drift(tape_path, turn=1, tool_results=True)
@@ -244,3 +244,51 @@ def test_an_older_stand_in_that_took_in_the_rest_of_the_json_still_matches(run, 
     run(lambda player: ask(player, "Hi", *with_result(f"Result {result}")), "all")
     tape_path.write_text(tape_path.read_text().replace("Result ", ""))
     assert run(lambda player: ask(player, "Hi", *with_result(result))) == "ok"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "result"),
+    [
+        (r"ssn\W+\d{3}-\d+", '{"ssn": "078-1120"}'),
+        (r"ssn\W+\d{3}-\d+", '["ssn", "078-1120"]'),
+        (r"s(?P<value>sn.*)", '{"ssn": "078-1120"}'),
+        (r"(?P<value>ssn\W+\d{3}-\d+)", '["ssn", "078-1120"]'),
+        ("Customer: (?P<value>.+)", '"for"\n"Customer: Robert ""Bob"" 1120"'),
+    ],
+)
+def test_a_match_that_needs_what_follows_its_string_is_not_cut(run, tape_path, pattern, result):
+    tape_path.with_name("agenarc.yaml").write_text(json.dumps({"redact": [pattern]}))
+    for mode in ("all", None):
+        run(lambda player: ask(player, "Hi", *with_result(result)), mode)
+    assert not re.search(r"[ -]1120", str(read_tape(tape_path).turns[0].sent.content))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "name"),
+    [
+        ("Write to the customer.", "Write to %s", "Kowalski Dental Inc."),
+        ("Ship to London today", "Ship to %s today", "12 Kowalski Street, London"),
+    ],
+)
+def test_it_is_found_though_its_end_was_there_before(run, tape_path, old, new, name):
+    run(lambda player: (ask(player, old), ask(player, f"Customer: {name}")), "all")
+    with pytest.raises(LedgerError) as failure:
+        run(lambda player: ask(player, new % name))
+    accept_drift(tape_path, turn=1)
+    assert "Kowalski" not in str(failure.value) + written(tape_path)
+
+
+def test_a_pattern_that_matches_anywhere_hides_no_new_text(run, tape_path):
+    tape_path.with_name("agenarc.yaml").write_text("redact: ['Ann Lee']")
+    run(routed("Classify", "refund"), "all")
+    with pytest.raises(LedgerError, match="0 1 2 3"):
+        run(routed("Classify", MUCH))
+    accept_drift(tape_path, turn=1)
+    run(routed("Classify", MUCH))
+
+
+def test_a_report_does_not_advise_an_accept_that_would_refuse(run):
+    run(routed("Classify", "refund"), "all")
+    with pytest.raises(LedgerError, match="new text is hidden") as failure:
+        run(lambda player: ask(player, system(MUCH), "refund"))
+    assert "tape accept" not in str(failure.value)

@@ -89,7 +89,7 @@ def close_tape(player: Player, job: Job, attempt: Attempt) -> None:
             failure = Failure("a run that stays on its tape", str(error), advice)
             diffs = tuple(dict.fromkeys(diff for call in ledger.faults for diff in call.diffs))
             is_drift = bool(diffs) and len(ledger.drifts) == len(ledger.faults)
-            is_drift &= not ledger.unused
+            is_drift &= ledger.is_acceptable and not ledger.unused
             attempt.failures.insert(0, replace(failure, diffs=diffs, is_drift=is_drift))
     if not player.is_recording:
         _note_tape(player, ledger, attempt)
