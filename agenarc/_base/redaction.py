@@ -5,8 +5,7 @@ import html
 import json
 import os
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, lru_cache, partial
 from hashlib import pbkdf2_hmac
 from typing import NamedTuple
@@ -15,15 +14,15 @@ from zlib import crc32
 
 from agenarc._base.keys import key_for
 from agenarc._base.patterns import lazy_pattern
+from agenarc._base.redacted_groups import strings_of_json, values_in
 
 STAND_IN = re.compile(r"__redacted\.([a-p]{4})[a-p]{12}__")
 """Its first letters tell which key made it."""
 MADE_UP_NUMBER = re.compile(r"(?<!\d)909090\d{9}(?!\d)")
 """What an agent is given for a hidden number that its run does not have."""
-JSON_STRING = lazy_pattern(r'"(?:[^"\\]|\\.)*+(?:"|$)')
 
-_AFTER_A_KEY = lazy_pattern(r"\s*+:")
 _HAS_CONTEXT = lazy_pattern(r"\(\?(?:P<value>|<?[=!])|(?<![\[\\])\^|(?<!\\)\$|\\[AZ]")
+_BOUNDARY = lazy_pattern(r"(?<!\\)\\[bB]")
 _ROUNDS = 4000  # Stored stand-ins depend on it.
 _START = 3
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
@@ -31,8 +30,6 @@ _JSON_ESCAPE = r'\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]'
 _URL_ESCAPE = r"(?:%[0-9A-F]{2})+"
 _HTML_ESCAPE = r"&#0?(?:64|46|x40|x2[eE]);"  # with which pages keep addresses from robots
 _ESCAPE = lazy_pattern(f"{_JSON_ESCAPE}|{_URL_ESCAPE}|{_HTML_ESCAPE}")
-
-_Span = tuple[int, int]
 
 
 class RedactKey(NamedTuple):
@@ -100,10 +97,11 @@ class Redaction:
         alike = (self._by_start[start] for start in sorted(starts & self._by_start.keys()))
         return [value for values in alike for value in values if value in plain]
 
-    @property
-    def needs_context(self) -> bool:
-        """Whether a pattern may miss its own value among other words."""
-        return any(map(_HAS_CONTEXT.search, self.patterns))
+    def may_miss_one_in(self, text: str) -> bool:
+        """Whether a text that it has cleaned may still hold a value, for want of its context."""
+        unbounded = (_BOUNDARY.sub("(?:)", p) for p in self.patterns if _BOUNDARY.search(p))
+        has_context = any(map(_HAS_CONTEXT.search, self.patterns))
+        return has_context or any(re.search(pattern, text) for pattern in unbounded)
 
     def covers(self, text: str) -> bool:
         return any(pattern.fullmatch(text) for pattern in self._compiled)
@@ -111,50 +109,18 @@ class Redaction:
     def matches(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Gives each span and its value, which may have the escapes of JSON, HTML or a URL."""
         plain, places = _unescaped(text)
-        strings = cache(partial(_strings_of_json, text, places))
+        strings = cache(partial(strings_of_json, text, places))
         for pattern in self._compiled:
             if "value" in pattern.groupindex:
-                spans = self._values_in(plain, pattern, strings)
+                spans = values_in(plain, pattern, strings, self._is_recorded)
             else:
                 spans = (found.span() for found in pattern.finditer(plain))
             for start, end in spans:
                 if any(map(str.isalnum, value := plain[start:end])):
                     yield places[start], places[end], value
 
-    def _values_in(
-        self, text: str, pattern: re.Pattern[str], strings: Callable[[], list[_Span]]
-    ) -> Iterator[_Span]:
-        """Ends each with its string in JSON, of which a pattern like `.+` knows nothing."""
-        at = cut_until = 0
-        while at < len(text) and (found := pattern.search(text, at)):
-            (start, end), at = found.span("value"), max(found.end(), found.start() + 1)
-            within = text.find('"', start, end) >= 0 and _within_string(found, strings())
-            if within and (start < cut_until or not self._is_recorded(text[start:end])):
-                cut_until, (start, end), at = end, within.span("value"), within.end()
-            yield start, end
-
     def _is_recorded(self, value: str) -> bool:
         return bool(self.recorded) and self.stand_in(value) in self.recorded
-
-
-def _strings_of_json(text: str, places: Sequence[int]) -> list[_Span]:
-    """Gives where the strings that are no keys lie once a text has no escapes, if it is JSON."""
-    try:
-        json.loads(text, strict=False)
-    except (ValueError, RecursionError):
-        return []
-    values = (one for one in JSON_STRING.finditer(text) if not _AFTER_A_KEY.match(text, one.end()))
-    return [(bisect_left(places, v.start()), bisect_left(places, v.end() - 1)) for v in values]
-
-
-def _within_string(found: re.Match[str], strings: list[_Span]) -> re.Match[str] | None:
-    """Matches again up to the end of the string in which the value begins, if it runs past that."""
-    start, end = found.span("value")
-    before = bisect_left(strings, (start, 0))
-    if not (before and start < (closing := strings[before - 1][1]) < end):
-        return None
-    within = found.re.match(found.string, found.start(), closing)
-    return within if within and any(map(str.isalnum, within["value"] or "")) else None
 
 
 def checksum_of(value: str) -> str:

@@ -27,8 +27,8 @@ _PIECE = lazy_pattern(
 )
 _SENTENCE_END = lazy_pattern(r"(?<=\n)|(?<=[a-z]{4}\. )|(?<=\},)|(?<=。)")
 _NOT_PLAIN = lazy_pattern(f"{WRITTEN_BACK.pattern}|{PLACEHOLDER.pattern}")
-_WORD = lazy_pattern(r"""[^\s"'(`][^\s"]*[^\s"'.,;:?!)`]""")
-_PLAIN_WORDS = lazy_pattern(r"[A-Za-z][a-z]{0,15}(?:['-][a-z]{1,15})?|[A-Z]+")
+_WORD = lazy_pattern(r"""[^\s"'(`]\S*[^\s"'.,;:?!)`]""")
+_TWO_WORDS = lazy_pattern(r"[A-Za-z][a-z]{0,10}['-][a-z]{1,11}")
 _OF_AN_ID_OR_TIME = lazy_pattern(r"(?:-[\da-f]{4}){3}-|\d{4}-\d\d-\d\d|\d:\d\d:\d\d")
 _OF_THE_PROTOCOL = ("role", "type", "model")
 _CONTEXT = 10
@@ -57,9 +57,9 @@ class EarlyValues:
         self, wanted: set[str], recorded: Iterable[Sent], live: Sent, redaction: Redaction
     ) -> str | None:
         """Gives a value of the live request that has one of the `wanted` keyed checksums."""
-        new, self.has_given_up = _text_of(live), False
+        new, self.has_given_up = text_of(live), False
         self._in_vain = min(self._in_vain, _MOST_TRIES - _FEWEST_TRIES)
-        for old in map(_text_of, recorded):
+        for old in map(text_of, recorded):
             change = _Change(old, new)
             for value in _readings(chain(change.between_same_words(), change.candidates())):
                 if value in self._tried:
@@ -77,7 +77,7 @@ class EarlyValues:
 
 
 def in_place_of_stand_ins(recorded: Sent, live: Sent) -> Iterator[str]:
-    change = _Change(_text_of(recorded), _text_of(live))
+    change = _Change(text_of(recorded), text_of(live))
     return _readings(chain(change.between_same_words(), change.candidates(with_parts=False)))
 
 
@@ -89,10 +89,11 @@ def new_texts(recorded: Sent, live: Sent) -> list[str]:
 
 def odd_new_words(recorded: Sent, live: Sent) -> list[str]:
     """Lists those that may be a password: no plain words, and no ids or times that a run makes."""
-    old = _text_of(recorded)
+    old, new = text_of(recorded), text_of(live)
     words = (word for text in new_texts(recorded, live) for word in _WORD.findall(text))
-    odd = (word for word in words if can_be_hidden(word) and not _PLAIN_WORDS.fullmatch(word))
-    return [word for word in odd if word not in old and not _OF_AN_ID_OR_TIME.search(word)]
+    odd = [w for w in words if can_be_hidden(w) and not _TWO_WORDS.fullmatch(w) and w not in old]
+    has_more_ids = len(_OF_AN_ID_OR_TIME.findall(new)) > len(_OF_AN_ID_OR_TIME.findall(old))
+    return odd if has_more_ids else list(filterfalse(_OF_AN_ID_OR_TIME.search, odd))
 
 
 def _plain_parts(sent: Sent) -> Iterator[str]:
@@ -106,7 +107,7 @@ def _plain_parts(sent: Sent) -> Iterator[str]:
             yield from map(str.strip, _NOT_PLAIN.sub("\0", str(value)).split("\0"))
 
 
-def _text_of(sent: Sent) -> str:
+def text_of(sent: Sent) -> str:
     values = (str(value) for _, value in leaves(sent.content))
     return without_escapes("\n".join([sent.url, *values, *decoded_texts(sent.content), ""]))
 

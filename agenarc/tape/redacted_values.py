@@ -7,7 +7,13 @@ from itertools import filterfalse
 
 from agenarc._base.redaction import EMPTY_KEY, LACKING_KEY, STAND_IN
 from agenarc._base.secrets import SECRET_PLACEHOLDER, Secrets
-from agenarc.tape.early_values import EarlyValues, in_place_of_stand_ins, new_texts, odd_new_words
+from agenarc.tape.early_values import (
+    EarlyValues,
+    in_place_of_stand_ins,
+    new_texts,
+    odd_new_words,
+    text_of,
+)
 from agenarc.tape.file.exchange import Sent
 from agenarc.tape.hidden_on_tape import HiddenOnTape
 from agenarc.tape.placeholders import MADE_WITH_KEY, MARK, stand_ins_in
@@ -80,7 +86,7 @@ class RedactedValues:
         before, after = _stand_ins_of(recorded), _stand_ins_of(live)
         lost = unknown.get(turn, set()).intersection(before - after)
         ahead = {name for i in unplayed for name in unknown.get(i, ())}.difference(after)
-        if not self._secrets.with_key().needs_context:
+        if ahead and not self._secrets.with_key().may_miss_one_in(text_of(live)):
             ahead = set(filterfalse(STAND_IN.fullmatch, ahead))
         return bool(lost or (ahead and ahead - self._on_tape.handed_out))
 
@@ -119,8 +125,9 @@ class RedactedValues:
     def bars_accepting(self) -> bool:
         """Whether it has hidden something that no tape could hold in that form."""
         redaction = self._secrets.redaction
-        lacks_key = redaction and redaction.key == LACKING_KEY
-        return bool(self._unsearched or (lacks_key and self._names.keyed()))
+        lacks_key = redaction and (redaction.key == LACKING_KEY or self._about_other_key())
+        made = (name for name, value in self._names.values.items() if name != value)
+        return bool(self._unsearched or (lacks_key and any(map(MADE_WITH_KEY.fullmatch, made))))
 
     def how_to_share_key(self) -> list[str]:
         redaction = self._secrets.redaction

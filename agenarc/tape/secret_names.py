@@ -10,7 +10,8 @@ from typing import Any
 from agenarc._base.credential_names import announces_a_credential, names_a_record
 from agenarc._base.lenient import mapping
 from agenarc._base.ordinary_values import is_made_of_words
-from agenarc._base.redaction import JSON_STRING, STAND_IN, number_for
+from agenarc._base.redacted_groups import JSON_STRING
+from agenarc._base.redaction import STAND_IN, number_for
 from agenarc._base.secrets import PLACEHOLDER_KEY, REDACTED, SECRET_PLACEHOLDER, Secret, Secrets
 from agenarc._base.text_edits import Edit
 from agenarc._base.web_tokens import WEB_TOKEN, claims_of, without_signature

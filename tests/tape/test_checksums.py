@@ -61,10 +61,11 @@ def test_the_recording_says_that_a_replay_needs_the_key(run, tape_path, capsys):
         agent(WEAK)(player)
     assert re.search("(?s)key: password.*not_secret.*AGENARC_REDACT_KEY", capsys.readouterr().err)
     lose_key(tape_path)
-    with pytest.raises(LedgerError, match="Set AGENARC_REDACT_KEY"):
+    with pytest.raises(LedgerError, match="Set AGENARC_REDACT_KEY") as failure:
         run(agent(WEAK))
+    assert "tape accept" not in str(failure.value)
     with pytest.raises(NotAccepted, match="did not have the key"):
-        accept_drift(tape_path, tool_results=True)
+        accept_drift(tape_path)
 
 
 def test_a_recording_that_lacks_the_projects_key_makes_no_call(run, tape_path):
@@ -99,16 +100,21 @@ def test_an_answer_that_cannot_be_kept_without_the_key_is_named(run, tape_path):
     assert WEAK not in written(tape_path)
 
 
-def test_a_reworded_mention_of_one_with_no_checksum_is_not_shown_or_accepted(run, tape_path):
+@pytest.mark.parametrize(
+    "password", [A, "0cbd810c-4466-43c9-a735-cce4b6e48b71", "letmeinplease", 'Xk9m"Q2vL']
+)
+def test_a_reworded_mention_of_one_with_no_checksum_is_not_shown_or_accepted(
+    run, tape_path, password
+):
     def calls(player):
-        return ask(player, f"Is {A} mine?"), ask(player, json.dumps({"password": A}))
+        return ask(player, f"Is {password} mine?"), ask(player, json.dumps({"password": password}))
 
     run(calls, "all")
     with pytest.raises(LedgerError, match="new text is hidden") as failure:
-        run(lambda player: ask(player, f"Tell me about {A}, please"))
+        run(lambda player: ask(player, f"Tell me about {password}, please"))
     with pytest.raises(NotAccepted, match="too much has changed"):
         accept_drift(tape_path, turn=1)
-    assert A not in f"{failure.value}{written(tape_path)}"
+    assert password not in f"{failure.value}{written(tape_path)}"
 
 
 def test_one_that_a_server_handed_out_replays_without_the_key(run, tape_path):
@@ -158,6 +164,6 @@ def test_a_password_can_be_taken_out_of_a_prompt(run, tape_path):
 
     run(prompted(f"Use postgres://app:{A}@db/shop. Answer briefly."), "all")
     with pytest.raises(LedgerError, match="well-meant"):
-        run(changed := prompted("Answer briefly, with well-meant recommendations."))
+        run(changed := prompted("Answer briefly, with well-meant advice."))
     accept_drift(tape_path)
     run(changed)

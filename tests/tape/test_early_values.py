@@ -253,6 +253,8 @@ def test_an_older_stand_in_that_took_in_the_rest_of_the_json_still_matches(run, 
         (r"ssn\W+\d{3}-\d+", '["ssn", "078-1120"]'),
         (r"s(?P<value>sn.*)", '{"ssn": "078-1120"}'),
         (r"(?P<value>ssn\W+\d{3}-\d+)", '["ssn", "078-1120"]'),
+        (r'phones": \["(?P<value>[^\]]+)', '{"phones": ["555-0111", "555-1120"]}'),
+        ("(?s)Address:(?P<value>.+)", '["Address: Main Street", "Flat 1120"]'),
         ("Customer: (?P<value>.+)", '"for"\n"Customer: Robert ""Bob"" 1120"'),
     ],
 )
@@ -292,3 +294,29 @@ def test_a_report_does_not_advise_an_accept_that_would_refuse(run):
     with pytest.raises(LedgerError, match="new text is hidden") as failure:
         run(lambda player: ask(player, system(MUCH), "refund"))
     assert "tape accept" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        json.dumps({"content": [{"text": json.dumps(ORDERS)}]}),
+        "\n".join(map(json.dumps, ORDERS)),
+        f"Result: {json.dumps(ORDERS)}",
+    ],
+    ids=["nested", "lines", "after a word"],
+)
+def test_a_reply_loses_a_name_whose_match_ran_past_its_string(run, tape_path, result):
+    def calls(player):
+        return ask(player, "Hi", *with_result(result), says=["Hello, Bob Ray"])
+
+    assert run(calls, "all") == run(calls) == "Hello, Bob Ray"
+    assert "Bob" not in written(tape_path)
+    assert not leaks_in(tape_path)
+
+
+def test_a_number_that_has_moved_into_a_word_is_found(run, tape_path):
+    tape_path.with_name("agenarc.yaml").write_text(r"redact: ['\b1\d{10}\b']")
+    run(lambda player: (ask(player, "Hi"), ask(player, "Call 13812345678")), "all")
+    with pytest.raises(LedgerError) as failure:
+        run(lambda player: ask(player, "请回电到13812345678谢谢"))
+    assert "1381234" not in str(failure.value) + written(tape_path)

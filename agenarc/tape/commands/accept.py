@@ -67,10 +67,10 @@ def accept_drift(
     if not accepted:
         return []
     accepted = {index: replace(p, changed=_changed_in(p)) for index, p in accepted.items()}
-    _require_leave(list(accepted.values()), {MODEL: other_model, TOOL_RESULT: tool_results}, path)
     turns, exchanges = list(tape.turns), tape.exchanges
     for index, proposal in accepted.items():
         _require_placeholders(exchanges[index].sent, proposal.sent, run.lacked, path)
+    _require_leave(list(accepted.values()), {MODEL: other_model, TOOL_RESULT: tool_results}, path)
     unused = {i: e for i, e in exchanges.items() if i not in run.used and i not in accepted}
     for index, proposal in accepted.items():
         old = exchanges[index]
