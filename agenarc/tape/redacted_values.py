@@ -96,7 +96,8 @@ class RedactedValues:
             for text in (text for sent in nearest for text in in_place_of_stand_ins(sent, live)):
                 self._secrets.add_redacted(text)
             return self._secrets.known != known
-        unknown = {name for names in self._unknown_stand_ins().values() for name in names}
+        said = self._on_tape.handed_out - self._names.values.keys()
+        unknown = said.union(*self._unknown_stand_ins().values())
         wanted = {name: name.removesuffix("__").rpartition(".")[2] for name in unknown}
         if not (value := self._early.find(set(wanted.values()), nearest, live, redaction)):
             return False

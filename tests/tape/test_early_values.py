@@ -320,3 +320,11 @@ def test_a_number_that_has_moved_into_a_word_is_found(run, tape_path):
     with pytest.raises(LedgerError) as failure:
         run(lambda player: ask(player, "请回电到13812345678谢谢"))
     assert "1381234" not in str(failure.value) + written(tape_path)
+
+
+def test_a_miss_does_not_show_a_name_that_only_a_reply_has_by_itself(run, tape_path):
+    result = with_result(f"Result: {json.dumps(ORDERS[1])}")
+    run(lambda player: ask(player, "Hi", *result, says=["Hello, Bob Ray"]), "all")
+    with pytest.raises(LedgerError) as failure:
+        run(lambda player: ask(player, "Bob Ray forgot"))
+    assert "Bob" not in str(failure.value) + written(tape_path)

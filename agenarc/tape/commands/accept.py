@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 from agenarc._base.redaction import LACKING_KEY
@@ -68,8 +69,8 @@ def accept_drift(
         return []
     accepted = {index: replace(p, changed=_changed_in(p)) for index, p in accepted.items()}
     turns, exchanges = list(tape.turns), tape.exchanges
-    for index, proposal in accepted.items():
-        _require_placeholders(exchanges[index].sent, proposal.sent, run.lacked, path)
+    changes = [(exchanges[index].sent, proposal.sent) for index, proposal in accepted.items()]
+    _require_placeholders(changes, run.lacked, path)
     _require_leave(list(accepted.values()), {MODEL: other_model, TOOL_RESULT: tool_results}, path)
     unused = {i: e for i, e in exchanges.items() if i not in run.used and i not in accepted}
     for index, proposal in accepted.items():
@@ -180,16 +181,16 @@ def _require_leave(proposals: list[Proposal], allowed: Mapping[str, bool], path:
         raise NotAccepted(f"{path}: {problem}. {why} Record again, or accept with {flags}.")
 
 
-def _require_placeholders(old: Sent, new: Sent, lacked: list[str], path: Path) -> None:
+def _require_placeholders(changes: list[tuple[Sent, Sent]], lacked: list[str], path: Path) -> None:
     """Refuses a request that has a blank or a dummy where a run with the secret would send it."""
-    before, after = (f"{sent.url} {sent.content}" for sent in (old, new))
-    had, has = ({found[1] for found in stand_ins_in(text)} for text in (before, after))
+    texts = [[f"{sent.url} {sent.content}" for sent in change] for change in changes]
+    had, has = ({found[1] for one in texts for found in stand_ins_in(one[at])} for at in (0, 1))
     if had and has - had:
         raise NotAccepted(
             f"{path}: its run did not have the key for its stand-ins. {HOW_TO_GET_IT} Then run "
             "again. If it has never had a key, record it again."
         )
-    for placeholder in lacked:
+    for placeholder, (before, after) in product(lacked, texts):
         gained = after.count(placeholder) - before.count(placeholder)
         if gained and MADE_WITH_KEY.fullmatch(placeholder):
             raise NotAccepted(
