@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from hashlib import pbkdf2_hmac
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -14,7 +14,7 @@ from zlib import crc32
 
 from agenarc._base.keys import key_for
 from agenarc._base.patterns import lazy_pattern
-from agenarc._base.redacted_groups import strings_of_json, values_in
+from agenarc._base.redacted_groups import GroupFinder
 
 STAND_IN = re.compile(r"__redacted\.([a-p]{4})[a-p]{12}__")
 """Its first letters tell which key made it."""
@@ -109,15 +109,16 @@ class Redaction:
     def matches(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Gives each span and its value, which may have the escapes of JSON, HTML or a URL."""
         plain, places = _unescaped(text)
-        strings = cache(partial(strings_of_json, text, places))
         for pattern in self._compiled:
             if "value" in pattern.groupindex:
-                spans = values_in(plain, pattern, strings, self._is_recorded)
+                spans = GroupFinder(text, plain, places).spans(pattern, self._is_recorded)
             else:
-                spans = (found.span() for found in pattern.finditer(plain))
-            for start, end in spans:
+                spans = ((*found.span(), False) for found in pattern.finditer(plain))
+            for start, end, is_cut in spans:
                 if any(map(str.isalnum, value := plain[start:end])):
-                    yield places[start], places[end], value
+                    meant = without_escapes(value)  # JSON within JSON has them twice
+                    for one in dict.fromkeys([meant] if is_cut else [value, meant]):
+                        yield places[start], places[end], one
 
     def _is_recorded(self, value: str) -> bool:
         return bool(self.recorded) and self.stand_in(value) in self.recorded

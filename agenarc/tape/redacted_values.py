@@ -55,19 +55,21 @@ class RedactedValues:
         nearest = [sent for i, sent in (alike or unused[:1])[:_MOST_TURNS_SEARCHED] if i in unknown]
         return bool(nearest) and self._finds_one(live, nearest)
 
-    def concealed(self, live: Sent, turn: int, unplayed: Collection[int] = ()) -> Sent:
+    def concealed(self, live: Sent, turn: int, unplayed: Collection[int], is_final: bool) -> Sent:
         """Gives a cleaned request that differs from its turn, with no value that the tape hides.
 
-        It may hold those of the `unplayed` turns too. If one cannot be ruled out, all that is new
-        is hidden.
+        Unless it `is_final`, the run plays on, and may yet show the values of the `unplayed` turns.
+        If one cannot be ruled out, all that is new is hidden.
         """
         recorded = self._on_tape.tape.exchanges[turn].sent
         texts = list[str]()
-        while self._may_hold_one(live, turn, unplayed):
+        while self._may_hold_one(live, turn, unplayed if is_final else ()):
             if not self._finds_one(live, [recorded]):
                 if self._early.has_given_up or self._about_other_key():
                     texts += [*in_place_of_stand_ins(recorded, live), *new_texts(recorded, live)]
                 break
+            live = self._clean(live)
+        while is_final and self._may_hold_a_servers(live) and self._finds_one(live, [recorded]):
             live = self._clean(live)
         if MARK in self._on_tape.requests.get(turn, "") and _has_lost_a_secret(recorded, live):
             texts += odd_new_words(recorded, live)
@@ -89,6 +91,14 @@ class RedactedValues:
         if ahead and not self._secrets.with_key().may_miss_one_in(text_of(live)):
             ahead = set(filterfalse(STAND_IN.fullmatch, ahead))
         return bool(lost or (ahead and ahead - self._on_tape.handed_out))
+
+    def _may_hold_a_servers(self, live: Sent) -> bool:
+        """A replay is never given such a value, so to give up on it hides nothing."""
+        redaction = self._secrets.redaction
+        if not (redaction and redaction.key.text and not self._about_other_key()):
+            return False
+        unknown = self._on_tape.handed_out - self._names.values.keys()
+        return bool(unknown) and redaction.may_miss_one_in(text_of(live))
 
     def _finds_one(self, live: Sent, nearest: list[Sent]) -> bool:
         redaction, known = self._secrets.with_key(), self._secrets.known

@@ -10,7 +10,6 @@ from typing import Any
 from agenarc._base.credential_names import announces_a_credential, names_a_record
 from agenarc._base.lenient import mapping
 from agenarc._base.ordinary_values import is_made_of_words
-from agenarc._base.redacted_groups import JSON_STRING
 from agenarc._base.redaction import STAND_IN, number_for
 from agenarc._base.secrets import PLACEHOLDER_KEY, REDACTED, SECRET_PLACEHOLDER, Secret, Secrets
 from agenarc._base.text_edits import Edit
@@ -29,6 +28,7 @@ from agenarc.tape.placeholders import (
 from agenarc.tape.rewrite import JSON_TEXT, NUMBER
 
 _DUMMY = re.compile(r"[\w.-]+")
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+(?:"|$)')
 _LONGEST_LEAD = 40
 _MOST_NAMES = 3
 _MOST_VALUES_OF_FILES = 5000
@@ -252,7 +252,7 @@ def _stands_for_a_number(found: re.Match[str], key: str | None) -> bool:
     """Whether a placeholder has taken the place of a number, or stands in JSON with no quotes."""
     if key != JSON_TEXT or found.string.lstrip()[:1] not in ("{", "["):
         return key == NUMBER
-    return not any(s.start() < found.start() < s.end() for s in JSON_STRING.finditer(found.string))
+    return not any(s.start() < found.start() < s.end() for s in _JSON_STRING.finditer(found.string))
 
 
 def _without_replies(content: Any) -> Any:

@@ -241,8 +241,8 @@ def test_a_value_ends_with_its_string_in_json(run, tape_path, is_fetched):
 
 def test_an_older_stand_in_that_took_in_the_rest_of_the_json_still_matches(run, tape_path):
     result = json.dumps(ORDERS[1])
-    run(lambda player: ask(player, "Hi", *with_result(f"Result {result}")), "all")
-    tape_path.write_text(tape_path.read_text().replace("Result ", ""))
+    run(lambda player: ask(player, "Hi", *with_result(result.replace('"C', '"*"C'))), "all")
+    tape_path.write_text(tape_path.read_text().replace('"*"C', '"C'))
     assert run(lambda player: ask(player, "Hi", *with_result(result))) == "ok"
 
 
@@ -323,8 +323,53 @@ def test_a_number_that_has_moved_into_a_word_is_found(run, tape_path):
 
 
 def test_a_miss_does_not_show_a_name_that_only_a_reply_has_by_itself(run, tape_path):
-    result = with_result(f"Result: {json.dumps(ORDERS[1])}")
+    result = with_result('"for","n"\n"Customer: Bob Ray","2"')
     run(lambda player: ask(player, "Hi", *result, says=["Hello, Bob Ray"]), "all")
     with pytest.raises(LedgerError) as failure:
         run(lambda player: ask(player, "Bob Ray forgot"))
     assert "Bob" not in str(failure.value) + written(tape_path)
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        lambda rows: f"Orders: {json.dumps(rows)}",
+        lambda rows: "\n".join(map(json.dumps, rows)),
+        lambda rows: json.dumps({"text": json.dumps(rows)}),
+        lambda rows: json.dumps(rows, indent=2, ensure_ascii=False),
+        lambda rows: "\n".join(f'msg="{row["for"]}" n={row["n"]}' for row in rows),
+        str,
+    ],
+    ids=["after a word", "lines", "nested", "indented", "log", "repr"],
+)
+@pytest.mark.parametrize("name", ["José Núñez", "Bob Ray"])
+def test_what_a_server_told_can_be_passed_on_in_any_form(run, tape_path, printed, name):
+    def relays(number):
+        def calls(player):
+            names = json.loads(fetch(player, "names", [name, "Ann Lee"]).content)
+            rows = [{"for": f"Customer: {one}", "n": number} for one in names]
+            ask(player, "Hi", *with_result(printed(rows)), says=[f"Hello, {name}"])
+
+        return calls
+
+    for mode in ("all", None):
+        run(relays(1), mode)
+    assert not re.search("Jos|Bob|Ann", written(tape_path))
+    with pytest.raises(LedgerError):
+        run(relays(2))
+
+
+def test_a_name_that_only_a_server_told_is_found_in_a_new_prompt(run, tape_path):
+    def prompted(prompt):
+        def calls(player):
+            ask(player, system(prompt), "Hi")
+            fetch(player, "orders", ORDERS)
+
+        return calls
+
+    run(prompted("Be brief."), "all")
+    with pytest.raises(LedgerError) as failure:
+        run(changed := prompted("Be brief. The caller is Bob Ray."))
+    accept_drift(tape_path)
+    assert "Bob" not in str(failure.value) + written(tape_path)
+    run(changed)

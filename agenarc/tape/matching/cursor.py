@@ -223,9 +223,8 @@ class Cursor:
         return f"no turn answers {describe_sent(sent, self._scrubber.secrets)}."
 
     def _concealed(self, sent: Sent, turn: int, is_final: bool = True) -> Sent:
-        """Unless it `is_final`, the run plays on, and may yet show the values of later turns."""
-        unplayed = self.index.exchanges.keys() - self.index.used if is_final else ()
-        return self._scrubber.redacted.concealed(sent, turn, unplayed)
+        unplayed = self.index.exchanges.keys() - self.index.used
+        return self._scrubber.redacted.concealed(sent, turn, unplayed, is_final)
 
     def _fitted_view(self, request: Request) -> tuple[Sent, View]:
         """Binds the secrets with which a request is a turn's that is used up, or a drift of one."""
