@@ -12,6 +12,7 @@ from agenarc._base.patterns import lazy_pattern
 
 _QUOTES = "\"'"
 _ANY_QUOTE = lazy_pattern(f"[{_QUOTES}]")
+_IN_QUOTES = lazy_pattern(rf'[{_QUOTES}]([^"]+)[{_QUOTES}]\s*')
 _BEFORE_A_STRING = lazy_pattern(r"(?:[:,\[(]\s*+|=)\Z")
 _AFTER_A_STRING = lazy_pattern(r"\s*+[,}\])]| [\w.]++=|\r?\n|\Z")
 _END_OF_A_STRING = lazy_pattern(rf"(?<!\\)\\*+[{_QUOTES}](?=\s*+[,}}\])])")
@@ -48,7 +49,9 @@ class GroupFinder:
                 yield *within.span("value"), True
                 continue
             yield start, end, False
-            if has_quote:
+            if bare := has_quote and _IN_QUOTES.fullmatch(plain, start, end):
+                yield *bare.span(1), False
+            elif has_quote:
                 yield from ((a, b, False) for a, b in _shorter_ones(found) if b <= end)
 
     def _within_string(self, found: re.Match[str]) -> re.Match[str] | None:

@@ -373,3 +373,13 @@ def test_a_name_that_only_a_server_told_is_found_in_a_new_prompt(run, tape_path)
     accept_drift(tape_path)
     assert "Bob" not in str(failure.value) + written(tape_path)
     run(changed)
+
+
+def test_a_reply_loses_a_name_that_was_matched_with_its_quotes(run, tape_path):
+    tape_path.with_name("agenarc.yaml").write_text(r"""redact: ['"name":\s*(?P<value>[^,}]+)']""")
+
+    def calls(player):
+        return ask(player, "Hi", *with_result('{"name": "Bob Ray"}'), says=["Hi, Bob Ray"])
+
+    assert run(calls, "all") == run(calls) == "Hi, Bob Ray"
+    assert "Bob" not in written(tape_path)
