@@ -114,11 +114,9 @@ class Redaction:
                 spans = GroupFinder(text, plain, places).spans(pattern, self._is_recorded)
             else:
                 spans = ((*found.span(), False) for found in pattern.finditer(plain))
-            for start, end, is_cut in spans:
+            for start, end, is_nested in spans:
                 if any(map(str.isalnum, value := plain[start:end])):
-                    meant = without_escapes(value)  # JSON within JSON has them twice
-                    for one in dict.fromkeys([meant] if is_cut else [value, meant]):
-                        yield places[start], places[end], one
+                    yield places[start], places[end], without_escapes(value) if is_nested else value
 
     def _is_recorded(self, value: str) -> bool:
         return bool(self.recorded) and self.stand_in(value) in self.recorded

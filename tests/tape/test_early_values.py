@@ -254,6 +254,9 @@ def test_an_older_stand_in_that_took_in_the_rest_of_the_json_still_matches(run, 
         (r"s(?P<value>sn.*)", '{"ssn": "078-1120"}'),
         (r"(?P<value>ssn\W+\d{3}-\d+)", '["ssn", "078-1120"]'),
         (r'phones": \["(?P<value>[^\]]+)', '{"phones": ["555-0111", "555-1120"]}'),
+        ("Patient: (?P<value>.+)", '[ER] "Ow," he said.\nPatient: Bob, 6\'1", room 1120'),
+        ("Customer: (?P<value>.+)", '<a title="Customer: Bob" href="/c-1120">'),
+        ("Address: (?P<value>.+)", "VALUES ('Address: Main St', 'Flat 1120')"),
         ("(?s)Address:(?P<value>.+)", '["Address: Main Street", "Flat 1120"]'),
         ("Customer: (?P<value>.+)", '"for"\n"Customer: Robert ""Bob"" 1120"'),
     ],
@@ -383,3 +386,28 @@ def test_a_reply_loses_a_name_that_was_matched_with_its_quotes(run, tape_path):
 
     assert run(calls, "all") == run(calls) == "Hi, Bob Ray"
     assert "Bob" not in written(tape_path)
+
+
+@pytest.mark.parametrize("pattern", [r'"name":\s*(?P<value>[^,}]+)', '"name": (?P<value>.+)'])
+def test_a_name_in_quotes_that_a_server_told_can_be_passed_on(run, tape_path, pattern):
+    tape_path.with_name("agenarc.yaml").write_text(json.dumps({"redact": [pattern]}))
+
+    def calls(player):
+        told = json.loads(fetch(player, "user", {"name": "Bob Ray"}).content)
+        return ask(player, "Hi", *with_result(json.dumps(told)))
+
+    assert run(calls, "all") == run(calls)
+    assert "Bob" not in written(tape_path)
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_backslash_in_a_value_comes_back_as_it_was(run, tape_path, depth):
+    login, result = "CORP\\nancy", {"for": "Customer: CORP\\nancy", "n": 1}
+    for _ in range(depth):
+        result = json.dumps([result])
+
+    def calls(player):
+        return ask(player, "Hi", *with_result(result), says=[f"Hi {login}"])
+
+    assert run(calls, "all") == run(calls) == f"Hi {login}"
+    assert "ancy" not in written(tape_path)
