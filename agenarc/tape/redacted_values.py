@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Container
+from collections.abc import Callable, Container
 from itertools import filterfalse
 
 from agenarc._base.redaction import EMPTY_KEY, LACKING_KEY, STAND_IN
@@ -55,15 +55,15 @@ class RedactedValues:
         nearest = [sent for i, sent in (alike or unused[:1])[:_MOST_TURNS_SEARCHED] if i in unknown]
         return bool(nearest) and self._finds_one(live, nearest)
 
-    def concealed(self, live: Sent, turn: int, unplayed: Collection[int], is_final: bool) -> Sent:
+    def concealed(self, live: Sent, turn: int, played: Container[int], is_final: bool) -> Sent:
         """Gives a cleaned request that differs from its turn, with no value that the tape hides.
 
-        Unless it `is_final`, the run plays on, and may yet show the values of the `unplayed` turns.
+        Unless it `is_final`, the run plays on, and may yet show the values of turns not `played`.
         If one cannot be ruled out, all that is new is hidden.
         """
         recorded = self._on_tape.tape.exchanges[turn].sent
         texts = list[str]()
-        while self._may_hold_one(live, turn, unplayed if is_final else ()):
+        while self._may_hold_one(live, turn, played, is_final):
             if not self._finds_one(live, [recorded]):
                 if self._early.has_given_up or self._about_other_key():
                     texts += [*in_place_of_stand_ins(recorded, live), *new_texts(recorded, live)]
@@ -81,13 +81,14 @@ class RedactedValues:
         self._unsearched.update(texts)
         return self._clean(live)
 
-    def _may_hold_one(self, live: Sent, turn: int, unplayed: Collection[int]) -> bool:
+    def _may_hold_one(self, live: Sent, turn: int, played: Container[int], is_final: bool) -> bool:
         if not self._on_tape.key_names:
             return False
         unknown, recorded = self._unknown_stand_ins(), self._on_tape.tape.exchanges[turn].sent
         before, after = _stand_ins_of(recorded), _stand_ins_of(live)
         lost = unknown.get(turn, set()).intersection(before - after)
-        ahead = {name for i in unplayed for name in unknown.get(i, ())}.difference(after)
+        unplayed = (names for i, names in unknown.items() if is_final and i not in played)
+        ahead = set[str]().union(*unplayed).difference(after)
         if ahead and not self._secrets.with_key().may_miss_one_in(text_of(live)):
             ahead = set(filterfalse(STAND_IN.fullmatch, ahead))
         return bool(lost or (ahead and ahead - self._on_tape.handed_out))

@@ -70,3 +70,7 @@ def written(tape_path):
     turns = read_tape(tape_path).turns if tape_path.exists() else []
     replies = [decode_reply(turn.response, turn.sent.dialect) for turn in turns]
     return "\n".join([*files, *(reply.text for reply in replies if reply)])
+
+
+def lose_key(tape_path):
+    tape_path.with_name(".agenarc").joinpath("redact.key").unlink()

@@ -9,7 +9,7 @@ from agenarc import LedgerError
 from agenarc.errors import AgenArcError
 from agenarc.tape import leaks_in, record
 from agenarc.tape.commands.accept import NotAccepted, accept_drift
-from tests.tape.plain_agent import A, B, ask, fetch, system, with_result, written
+from tests.tape.plain_agent import A, B, ask, fetch, lose_key, system, with_result, written
 from tests.tape.plain_agent import run as run
 
 WEAK, TWIN = "winter181", "winter293"
@@ -30,10 +30,6 @@ def early_agent(greeting):
         return ask(player, greeting, says=[f"It is {WEAK}"]), agent(WEAK)(player)
 
     return calls
-
-
-def lose_key(tape_path):
-    tape_path.with_name(".agenarc").joinpath("redact.key").unlink()
 
 
 def placeholders_in(tape_path):

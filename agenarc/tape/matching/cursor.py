@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from agenarc._base.word_diffs import Diff
 from agenarc.tape.dialects.registry import signing_in_to
 from agenarc.tape.file.descriptions import describe_sent
 from agenarc.tape.file.exchange import SESSION_HEADER, TOOL_METHOD, Exchange, Sent
@@ -52,7 +53,7 @@ class _DescribedFault(NamedTuple):
     call: Call
     heading: str
     sent: Sent
-    match: Match
+    comparison: TurnComparison
     known: int
     """`Secrets.known` when it was described."""
 
@@ -150,14 +151,15 @@ class Cursor:
         """Takes out of the drifts and misses what the rest of the run has shown to be private."""
         if self._faults:
             self._scrubber.catch_up()
-        sents = [self._concealed(self._scrubber.clean(f.sent), f.match.index) for f in self._faults]
+        pairs = list(zip(self._faults, self.proposals, strict=True))
+        sents = [self._concealed(self._scrubber.clean(f.sent), p.index) for f, p in pairs]
         unsearched, secrets = self._scrubber.redacted.unsearched(), self._scrubber.secrets
-        for at, (fault, sent) in enumerate(zip(self._faults, sents, strict=True)):
+        for at, (fault, proposal) in enumerate(pairs):
             if fault.known != secrets.known:
-                self._describe(fault.call, fault.heading, fault.match)
-                kept = sent if unsearched else self.proposals[at].sent
-                lines = list(map(str, fault.call.diffs))
-                self.proposals[at] = replace(self.proposals[at], sent=kept, diff=lines)
+                diffs, detail = self._described(fault.heading, fault.comparison)
+                fault.call.diffs, fault.call.detail = diffs, secrets.text(detail)
+                sent = sents[at] if unsearched else proposal.sent
+                self.proposals[at] = replace(proposal, sent=sent, diff=list(map(str, diffs)))
 
     def request_fault(self, request: Request) -> str | None:
         """Says why the provider would refuse a model call, if it would."""
@@ -223,8 +225,7 @@ class Cursor:
         return f"no turn answers {describe_sent(sent, self._scrubber.secrets)}."
 
     def _concealed(self, sent: Sent, turn: int, is_final: bool = True) -> Sent:
-        unplayed = self.index.exchanges.keys() - self.index.used
-        return self._scrubber.redacted.concealed(sent, turn, unplayed, is_final)
+        return self._scrubber.redacted.concealed(sent, turn, self.index.used, is_final)
 
     def _fitted_view(self, request: Request) -> tuple[Sent, View]:
         """Binds the secrets with which a request is a turn's that is used up, or a drift of one."""
@@ -355,15 +356,8 @@ class Cursor:
         """Keeps the request for `tape accept`, and rejects it with how it differs."""
         comparison = match.comparison
         assert comparison
-        call = Call(request, Response(None), outcome, match.index + 1)
-        self._scrubber.learn_headers(request.headers)
-        self._describe(call, heading, match)
-        call.response = rejection(outcome, call.detail, request.dialect)
-        self._faults.append(
-            _DescribedFault(call, heading, sent, match, self._scrubber.secrets.known)
-        )
-        lines, changed = list(map(str, call.diffs)), what_changed(comparison)
-        call.changed = changed
+        diffs, detail = self._described(heading, comparison)
+        lines, changed = list(map(str, diffs)), what_changed(comparison)
         # A new time cannot be put back to the tape's clock, so then all stay as this run told them.
         is_dated = self.index.pace is not None
         told = self.clock.told() if is_dated and comparison.has_new_times else None
@@ -373,15 +367,18 @@ class Cursor:
         times = {} if goes_back else comparison.times
         proposal = Proposal(outcome, match.index, for_tape, lines, times, now, changed, told)
         self.proposals.append(proposal)
+        call = self.reject(request, outcome, detail, match.index + 1).call
+        call.diffs, call.changed = diffs, changed
+        known = self._scrubber.secrets.known
+        self._faults.append(_DescribedFault(call, heading, sent, comparison, known))
         return call
 
-    def _describe(self, call: Call, heading: str, match: Match) -> None:
-        assert match.comparison
+    def _described(self, heading: str, comparison: TurnComparison) -> tuple[list[Diff], str]:
         scrubber = self._scrubber
-        call.diffs = diffs_in(match.comparison, scrubber.clean_text)
-        lines = [heading, *map(str, call.diffs), volatile_hint(match.comparison)]
+        diffs = diffs_in(comparison, scrubber.clean_text)
+        lines = [heading, *map(str, diffs), volatile_hint(comparison)]
         advice = scrubber.redacted.advice() or scrubber.names.advice()
-        call.detail = scrubber.secrets.text("\n".join(filter(None, lines)) + advice)
+        return diffs, "\n".join(filter(None, lines)) + advice
 
 
 def _signed_in(request: Request) -> TurnOffer | None:
