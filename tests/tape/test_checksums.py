@@ -88,12 +88,28 @@ def test_a_long_random_one_takes_no_key(run, tape_path):
     assert key.exists()
 
 
-def test_an_answer_that_cannot_be_kept_without_the_key_is_named(run, tape_path):
+@pytest.mark.parametrize("is_fetched", [False, True])
+def test_an_answer_that_takes_the_lacking_key_waits_for_it(run, tape_path, monkeypatch, is_fetched):
+    def calls(said):
+        def calls(player):
+            first = ask(player, "Hi" if is_fetched else f"Is {WEAK} mine?", says=[said])
+            if is_fetched:
+                told = {"table": f"id,password\n1,{WEAK}", "api_key": A, "said": said}
+                return first, json.loads(fetch(player, "users", told).content)["said"]
+            agent(WEAK)(player)
+            return first, first
+
+        return calls
+
     run(agent(WEAK), "all")
     lose_key(tape_path)
-    with pytest.raises(AgenArcError, match=r"An earlier call cannot be kept.* 1 answer stayed"):
-        run(lambda player: (ask(player, "Hi"), early_agent(f"Is {WEAK} mine?")(player)), "all")
+    tape_path.rename(tape_path.with_name("other.tape.yaml"))
+    with pytest.raises(AgenArcError, match=r"takes a key.* answers? stayed"):
+        run(calls("paid for"), "all")
     assert WEAK not in written(tape_path)
+    monkeypatch.setenv("AGENARC_REDACT_KEY", B)
+    assert run(calls("asked again"), "missing") == run(calls("")) == ("paid for",) * 2
+    assert not re.search(f"{WEAK}|{A}", written(tape_path))
 
 
 @pytest.mark.parametrize(

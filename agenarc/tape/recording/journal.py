@@ -6,6 +6,8 @@ a JSON object, that is written apart, so that what each request repeats is store
     values  the values that the attempt has not seen yet, numbered on from the earlier ones
     body    for each key, a value's number. For a history, a list of numbers and of slices
             [HISTORY, START, STOP] of the attempt's earlier histories
+
+A line may instead be `sealed` as a whole, with a key in the home folder.
 """
 
 import hashlib
@@ -20,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from agenarc._base.documents import validate_model, write_atomically
+from agenarc._base.keys import key_in, seal, unseal
 from agenarc._base.values import json_or_none
 from agenarc.config import home
 from agenarc.errors import FileError
@@ -64,6 +67,11 @@ class RecordingJournal:
         """Keeps in the home folder an answer for which the tape's disk has no room."""
         _append(self._elsewhere(), _JournalWriter().line(answer, about))
         return self._elsewhere()
+
+    def append_sealed(self, answer: Exchange, about: Tape) -> None:
+        """Keeps in the home folder, encrypted, an answer that still holds something private."""
+        sealed = seal(_JournalWriter().line(answer, about).decode(), _sealing_key())
+        _append(self._elsewhere(), _GAP + json.dumps({"sealed": sealed}).encode() + b"\n")
 
     def rewrite_attempt(self, answers: Iterable[Exchange], about: Tape) -> None:
         """Puts these in the place of what this recording has added."""
@@ -190,6 +198,8 @@ def _entries(attempt: bytes) -> Iterator[Json]:
         return items
 
     for entry in map(json_or_none, attempt.splitlines()):
+        if isinstance(entry, dict) and "sealed" in entry:
+            entry = json_or_none(unseal(entry["sealed"], _sealing_key()) or "")
         if isinstance(entry, dict):
             values += entry.get("values", ())
             if "body" in entry:
@@ -198,6 +208,10 @@ def _entries(attempt: bytes) -> Iterator[Json]:
                 except IndexError:  # a line that it leans on is gone
                     return
             yield entry
+
+
+def _sealing_key() -> bytes:
+    return key_in(home() / "journals" / "journal.key")
 
 
 def _bytes_of(path: Path) -> bytes:

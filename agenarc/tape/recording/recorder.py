@@ -35,6 +35,7 @@ from agenarc.tape.recording.safekeeping import Safekeeper
 from agenarc.tape.recording.saving import put_in_place, save_tape, unproven_path
 from agenarc.tape.recording.timing import end_of
 from agenarc.tape.recording.upstream import Upstream, as_kept
+from agenarc.tape.redact_key import KeyNeeded
 from agenarc.tape.wire import MAX_BODY_BYTES, GoLive, Request, Response, decode_reply
 
 _NOT_STALE = (
@@ -185,7 +186,10 @@ class Recorder(Player):
             if index is not None and self._is_to_refresh(index):
                 refreshes = call.response
                 break
-            self._asks_for_anything |= index in self._held.rescued
+            if index in self._held.rescued:
+                self._asks_for_anything = True
+                # A sealed answer is not cleaned yet.
+                self.playback.scrubber.learn_response(call.response, request.dialect)
             call.request = request
             self.calls.append(call)
             return call.response
@@ -297,6 +301,9 @@ class Recorder(Player):
                 self._note_refreshed(live)
                 is_whole = is_good and not take.is_over_limit
                 answer = self._for_journal(call) if is_whole else None
+            except KeyNeeded as error:
+                self._keeper.add_sealed(Exchange(Sent.of(call.request), response), error)
+                return
             except Exception as error:
                 self.refuse(*self.playback.grounds_to_refuse(call.request, error))
                 return
@@ -331,7 +338,7 @@ class Recorder(Player):
         return self._rewriter.exchange(cleaned, bindings.to_tape()) if bindings else cleaned
 
     def _unchanged(self) -> str:
-        paid = len(self._keeper.answers)
+        paid = self._keeper.count
         return f"{self.path} is unchanged." + bool(paid) * (
             f" {plural(paid, 'answer')} stayed in {self._journal.path.name}: "
             "record only the missing turns to use them."

@@ -20,12 +20,26 @@ class Safekeeper:
         self.trouble = ""
         """Why the journal cannot be written. It is not raised, as the agent could swallow that."""
         self._journal, self._scrubber, self._head = journal, scrubber, head
-        self.answers: list[Exchange] = []
+        self._answers: list[Exchange] = []
+        self._sealed = 0
         self._known = scrubber.secrets.known
+
+    @property
+    def count(self) -> int:
+        return len(self._answers) + self._sealed
+
+    def add_sealed(self, answer: Exchange, error: KeyNeeded) -> None:
+        """Fails the recording, and keeps an answer for one that has the key to clean it with."""
+        try:
+            self._journal.append_sealed(answer, self._head())
+            self._sealed += 1
+            self.trouble = self.trouble or f"A call cannot go on the tape: {error}"
+        except FileError as other:
+            self.trouble = f"An answer cannot be kept, since {other} To clean it failed: {error}"
 
     def add(self, answer: Exchange) -> None:
         self.clean()
-        self.answers.append(answer)
+        self._answers.append(answer)
         try:
             self._journal.append(answer, self._head())
         except FileError as error:
@@ -39,12 +53,12 @@ class Safekeeper:
         if self._known == self._scrubber.secrets.known:
             return
         cleaned = []
-        for answer in self.answers:
+        for answer in self._answers:
             try:
                 cleaned.append(self._scrubber.clean_stored(answer))
             except KeyNeeded as error:
-                self.trouble = self.trouble or f"An earlier call cannot be kept: {error}"
+                self.add_sealed(answer, error)
         with suppress(FileError):  # as it is, it still has the answers
-            if cleaned != self.answers:
+            if cleaned != self._answers:
                 self._journal.rewrite_attempt(cleaned, self._head())
-            self.answers, self._known = cleaned, self._scrubber.secrets.known
+            self._answers, self._known = cleaned, self._scrubber.secrets.known
