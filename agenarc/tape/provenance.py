@@ -71,7 +71,8 @@ class Provenance:
     def is_made_up(self, value: str) -> bool:
         """Whether a model said the value before anyone else had."""
         if value not in self._is_made_up:
-            said = [(True, self._on_tape), *self._said]
+            on_tape = next((turn for turn in self._on_tape if _holds(turn[1], value)), None)
+            said = [(False, on_tape[0]), (True, on_tape[1]), *self._said] if on_tape else self._said
             first = next((by_model for by_model, data in said if _holds(data, value)), None)
             if first is None:
                 return False
@@ -79,15 +80,15 @@ class Provenance:
         return self._is_made_up[value]
 
     @cached_property
-    def _on_tape(self) -> list[Any]:
-        """What the tape's replies say. Of a secret, they would hold only the placeholder."""
-        words: list[Any] = []
+    def _on_tape(self) -> list[tuple[Any, Any]]:
+        """What each turn asked and said. Its recording may not have known a value for a secret."""
+        turns: list[tuple[Any, Any]] = []
         for turn in self._tape.turns:
             if not isinstance(turn, Exchange):
-                words.append(turn.model_dump(include={"say", "choices", "call", "think"}))
+                turns.append((None, turn.model_dump(include={"say", "choices", "call", "think"})))
             elif reply := decode_reply(turn.response, turn.sent.dialect):
-                words += _own_words(reply)
-        return words
+                turns.append((turn.sent.content, list(_own_words(reply))))
+        return turns
 
 
 def _after_common_start(old: list[Any], new: list[Any]) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import nullcontext
 
 import pytest
 
@@ -179,3 +180,34 @@ def test_a_password_can_be_taken_out_of_a_prompt(run, tape_path):
         run(changed := prompted("Answer briefly, with well-meant advice."))
     accept_drift(tape_path)
     run(changed)
+
+
+@pytest.mark.parametrize("is_finished", [False, True], ids=["journal", "tape"])
+def test_added_turns_show_that_an_earlier_reply_repeats_a_password(run, tape_path, is_finished):
+    def first(player):
+        ask(player, f"Is {WEAK} mine?", says=[f"It is {WEAK}"])
+        assert is_finished
+
+    with nullcontext() if is_finished else pytest.raises(AssertionError):
+        run(first, "all")
+    whole = early_agent(f"Is {WEAK} mine?")
+    assert run(whole, "missing") == run(whole) == (f"It is {WEAK}",) * 2
+    assert WEAK not in written(tape_path)
+
+
+def test_answers_that_wait_for_the_key_keep_their_order(run, tape_path, monkeypatch):
+    def samples(*answers):
+        def calls(player):
+            said = [ask(player, f"Is {WEAK} mine?", says=[answer]) for answer in answers]
+            agent(WEAK)(player)
+            return said
+
+        return calls
+
+    run(agent(WEAK), "all")
+    lose_key(tape_path)
+    tape_path.rename(tape_path.with_name("other.tape.yaml"))
+    with pytest.raises(AgenArcError, match=r"3 answers stayed in ~/\.agenarc"):
+        run(samples("a", "b", "c"), "all")
+    monkeypatch.setenv("AGENARC_REDACT_KEY", B)
+    assert run(samples("x", "y", "z"), "missing") == ["a", "b", "c"]

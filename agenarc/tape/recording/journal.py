@@ -43,6 +43,8 @@ class RecordingJournal:
         self.path = tape_path.with_name(tape_path.name + ".journal")
         self._earlier = self.path.stat().st_size if self.path.is_file() else 0
         self._attempt = _JournalWriter()
+        self.sealed = 0
+        """How many answers this attempt has sealed."""
 
     @property
     def has_earlier_attempts(self) -> bool:
@@ -71,7 +73,9 @@ class RecordingJournal:
     def append_sealed(self, answer: Exchange, about: Tape) -> None:
         """Keeps in the home folder, encrypted, an answer that still holds something private."""
         sealed = seal(_JournalWriter().line(answer, about).decode(), _sealing_key())
-        _append(self._elsewhere(), _GAP + json.dumps({"sealed": sealed}).encode() + b"\n")
+        gap = b"" if self.sealed else _GAP
+        _append(self._elsewhere(), gap + json.dumps({"sealed": sealed}).encode() + b"\n")
+        self.sealed += 1
 
     def rewrite_attempt(self, answers: Iterable[Exchange], about: Tape) -> None:
         """Puts these in the place of what this recording has added."""
@@ -199,8 +203,8 @@ def _entries(attempt: bytes) -> Iterator[Json]:
 
     for entry in map(json_or_none, attempt.splitlines()):
         if isinstance(entry, dict) and "sealed" in entry:
-            entry = json_or_none(unseal(entry["sealed"], _sealing_key()) or "")
-        if isinstance(entry, dict):
+            yield from _entries((unseal(entry["sealed"], _sealing_key()) or "").encode())
+        elif isinstance(entry, dict):
             values += entry.get("values", ())
             if "body" in entry:
                 try:

@@ -10,7 +10,6 @@ from uuid import uuid4
 
 from agenarc._base.documents import collection_paused
 from agenarc._base.secrets import Secrets
-from agenarc._base.text import plural
 from agenarc.errors import AgenArcError, FileError
 from agenarc.tape.dialects.framing import compact_json
 from agenarc.tape.failures import RecordingFailed, answer_after, is_answer, is_failure
@@ -159,6 +158,8 @@ class Recorder(Player):
                     self._save()
                     self._is_saved = True
                     self.remarks += self.playback.scrubber.remarks_on_key()
+            except KeyNeeded as error:
+                raise RecordingFailed(f"{error} {self.outcome}") from None
             finally:
                 if not self._is_saved or self.set_aside:
                     self._keeper.clean()
@@ -338,11 +339,7 @@ class Recorder(Player):
         return self._rewriter.exchange(cleaned, bindings.to_tape()) if bindings else cleaned
 
     def _unchanged(self) -> str:
-        paid = self._keeper.count
-        return f"{self.path} is unchanged." + bool(paid) * (
-            f" {plural(paid, 'answer')} stayed in {self._journal.path.name}: "
-            "record only the missing turns to use them."
-        )
+        return f"{self.path} is unchanged.{self._keeper.what_stayed()}"
 
     def _cleaned(self, call: Call) -> Exchange:
         scrubber = self.playback.scrubber

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from agenarc._base.text import plural
 from agenarc.errors import FileError
 from agenarc.tape.file.exchange import Exchange
 from agenarc.tape.file.format import Tape
@@ -21,18 +22,20 @@ class Safekeeper:
         """Why the journal cannot be written. It is not raised, as the agent could swallow that."""
         self._journal, self._scrubber, self._head = journal, scrubber, head
         self._answers: list[Exchange] = []
-        self._sealed = 0
         self._known = scrubber.secrets.known
 
-    @property
-    def count(self) -> int:
-        return len(self._answers) + self._sealed
+    def what_stayed(self) -> str:
+        counts = {
+            self._journal.path.name: len(self._answers),
+            "~/.agenarc/journals, encrypted": self._journal.sealed,
+        }
+        kept = [f"{plural(n, 'answer')} stayed in {place}" for place, n in counts.items() if n]
+        return f" {', and '.join(kept)}: record only the missing turns to use them." * bool(kept)
 
     def add_sealed(self, answer: Exchange, error: KeyNeeded) -> None:
         """Fails the recording, and keeps an answer for one that has the key to clean it with."""
         try:
             self._journal.append_sealed(answer, self._head())
-            self._sealed += 1
             self.trouble = self.trouble or f"A call cannot go on the tape: {error}"
         except FileError as other:
             self.trouble = f"An answer cannot be kept, since {other} To clean it failed: {error}"
