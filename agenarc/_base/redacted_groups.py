@@ -18,7 +18,7 @@ _BEFORE_AN_ITEM = lazy_pattern(r"[:,\[]\s*+\Z")
 _BEFORE_A_FIELD = lazy_pattern(r"^[^<\n]*=\Z", re.MULTILINE)
 _AFTER_A_STRING = lazy_pattern(r"\s*+[,}\])]| [\w.]++=|\r?\n|\Z")
 _END_OF_A_STRING = lazy_pattern(rf"(?<!\\)\\*+[{_QUOTES}](?=\s*+[,}}\])])")
-_ESCAPED_LETTER = lazy_pattern(r"\\u[\da-f]{4}")
+ESCAPED_LETTER = lazy_pattern(r"\\u[\da-f]{4}")
 _BRACKET = lazy_pattern(r"[{\[]")
 _LINE_BREAK = lazy_pattern(r"(?<!\n)\n{1,5}+(?!\n)")
 """A longer run is what is left of a value that is hidden already."""
@@ -63,7 +63,7 @@ class GroupFinder:
 
     def _is_nested(self, start: int, end: int) -> bool:
         """Whether a value was escaped twice, as its own letters or its string's quotes show."""
-        if _ESCAPED_LETTER.search(self._plain, start, end):
+        if ESCAPED_LETTER.search(self._plain, start, end):
             return True
         opening = self._plain.find("\\", start, end) >= 0 and self._opening(start, '"')
         return bool(opening and opening[1])

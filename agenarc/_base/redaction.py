@@ -14,7 +14,7 @@ from zlib import crc32
 
 from agenarc._base.keys import key_for
 from agenarc._base.patterns import lazy_pattern
-from agenarc._base.redacted_groups import GroupFinder
+from agenarc._base.redacted_groups import ESCAPED_LETTER, GroupFinder
 
 STAND_IN = re.compile(r"__redacted\.([a-p]{4})[a-p]{12}__")
 """Its first letters tell which key made it."""
@@ -116,7 +116,7 @@ class Redaction:
                 spans = ((*found.span(), False) for found in pattern.finditer(plain))
             for start, end, is_nested in spans:
                 if any(map(str.isalnum, value := plain[start:end])):
-                    yield places[start], places[end], without_escapes(value) if is_nested else value
+                    yield places[start], places[end], _out_of_nesting(value) if is_nested else value
 
     def _is_recorded(self, value: str) -> bool:
         return bool(self.recorded) and self.stand_in(value) in self.recorded
@@ -140,6 +140,12 @@ def _letters(value: str, key: bytes) -> str:
 
 def without_escapes(text: str) -> str:
     return _unescaped(text)[0]
+
+
+def _out_of_nesting(value: str) -> str:
+    """Unescapes once, and again for as long as a letter is left escaped."""
+    plain = without_escapes(value)
+    return _out_of_nesting(plain) if plain != value and ESCAPED_LETTER.search(plain) else plain
 
 
 def _unescaped(text: str) -> tuple[str, Sequence[int]]:

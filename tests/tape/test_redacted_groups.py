@@ -85,10 +85,11 @@ def test_a_reply_loses_a_name_whose_match_ran_past_its_string(run, tape_path, re
         lambda rows: json.dumps({"text": json.dumps(rows)}),
         lambda rows: json.dumps(rows, indent=2, ensure_ascii=False),
         lambda rows: "\n".join(f'msg="{row["for"]}" n={row["n"]}' for row in rows),
+        lambda rows: json.dumps([json.dumps({"text": json.dumps(rows)})]),
         str,
         lambda rows: str({"text": json.dumps(rows)}),
     ],
-    ids=["after a word", "lines", "nested", "indented", "log", "repr", "JSON in a repr"],
+    ids=["after a word", "lines", "nested", "indented", "log", "thrice", "repr", "JSON in a repr"],
 )
 @pytest.mark.parametrize("name", ["José Núñez", "Bob Ray"])
 def test_what_a_server_told_can_be_passed_on_in_any_form(run, tape_path, printed, name):
